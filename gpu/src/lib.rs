@@ -1,2 +1,42 @@
-//! Kernels.
+//! The mathematics of [tuplewise](https://docs.rs/tuplewise), written once: this crate is compiled
+//! to PTX for the GPU and also linked into the host library, which runs it on CPU vectors.
+//!
+//! Depend on it directly to write a [`Term`] of your own, or to use the [`index`] maps in a kernel.
+//! Modules that this documentation does not show are internal, and change without notice.
+
 #![no_std]
+#![cfg_attr(
+    target_arch = "nvptx64",
+    feature(
+        asm_experimental_arch,
+        const_type_name,
+        core_intrinsics,
+        link_llvm_intrinsics,
+        stdarch_nvptx
+    ),
+    allow(internal_features)
+)]
+
+pub mod index;
+mod real;
+mod term;
+pub mod terms;
+
+pub use real::Real;
+pub use term::{Pair, Term};
+
+#[doc(hidden)]
+pub mod arch;
+mod block;
+#[doc(hidden)]
+pub mod kernels;
+#[doc(hidden)]
+pub mod pairs;
+#[doc(hidden)]
+pub mod reduction;
+#[doc(hidden)]
+pub mod vector;
+
+mod sealed {
+    pub trait Sealed {}
+}

@@ -1,1 +1,58 @@
-//! The library.
+//! Reductions over all pairs of points, on NVIDIA GPUs and on the CPU: one call, accurate,
+//! repeatable to the bit, and near the hardware's limit.
+//!
+//! ```
+//! use tuplewise::reductions::{ArgMin, Max, Sum};
+//! use tuplewise::terms::{Distance, InverseDistance};
+//! use tuplewise::{Device, Table};
+//!
+//! let device = Device::auto();
+//! let points = Table::from_rows(&[0.0, 0.0, 3.0, 4.0, 9.0, 12.0], 2)?;
+//!
+//! let energy = device.pairs(&points).reduce(InverseDistance::new(), Sum)?;
+//! assert!((energy - (1.0 / 5.0 + 1.0 / 15.0 + 1.0 / 10.0)).abs() < 1e-15);
+//!
+//! let (nearest, longest) = device.pairs(&points).reduce(Distance, (ArgMin, Max))?;
+//! assert_eq!((nearest, longest), (Some((0, 1)), Some(15.0)));
+//! # Ok::<(), tuplewise::Error>(())
+//! ```
+//!
+//! A [`Device`] runs jobs, and a [`Table`] borrows their input. The [`Pairs`] job applies one of
+//! the [`terms`], or a [`Term`] of your own, to every pair, and combines the values with any of the
+//! [`reductions`].
+//!
+//! # Features
+//! - `cuda`: run on NVIDIA GPUs. Without it, nothing of CUDA is needed to build or to run.
+//! - `cli` (default): the `tuplewise` command. A library user can turn it off.
+
+mod cpu;
+#[cfg(feature = "cuda")]
+mod cuda;
+mod device;
+mod error;
+mod float;
+mod kernels;
+mod launch;
+mod pairs;
+mod progress;
+pub mod reductions;
+mod table;
+mod tree;
+
+pub use device::{Backend, Device, GpuInfo};
+pub use error::{Error, Result};
+pub use float::Float;
+pub use kernels::Kernels;
+pub use pairs::Pairs;
+pub use progress::Progress;
+pub use table::Table;
+#[doc(inline)]
+pub use tuplewise_gpu::{Pair, Real, Term, index, terms};
+
+/// For this workspace's own tests and tools. Not part of the API: it changes without notice.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::cpu::simd::InstructionSet;
+    pub use crate::launch::ptx::with_constants;
+    pub use crate::launch::{Driver, KernelId, Module};
+}

@@ -1,0 +1,55 @@
+//! Marks in the PTX that the host reads or fills in before it loads a module.
+
+use super::on;
+
+/// The comment that follows a load-time constant's `mov`, before the number of its slot.
+pub const CONSTANT_MARK: &str = "// tuplewise constant ";
+/// The comment in a kernel's body that precedes its [`signature`].
+pub const SIGNATURE_MARK: &str = "// tuplewise signature ";
+
+/// A number that the host chooses as it loads the module. Rust's compiler keeps every branch on it,
+/// and the driver's compiler then removes those not taken.
+#[inline(always)]
+pub fn load_time_constant<const SLOT: usize>() -> u32 {
+    on! {
+        // SAFETY: only sets a register.
+        gpu: unsafe {
+            let value: u32;
+            core::arch::asm!(
+                "mov.u32 {}, 1; // tuplewise constant {}", out(reg32) value, const SLOT,
+                options(pure, nomem, nostack)
+            );
+            value
+        },
+        host: super::emulated::thread().load_time_constant(SLOT),
+    }
+}
+
+/// Leaves the [`signature`] of the arguments `A` in the kernel's PTX.
+#[inline(always)]
+pub fn sign<A>() {
+    #[cfg(target_arch = "nvptx64")]
+    // SAFETY: only a comment.
+    unsafe {
+        core::arch::asm!(
+            "// tuplewise signature {};", const signature(core::any::type_name::<A>(), size_of::<A>()),
+            options(nomem, nostack)
+        );
+    }
+}
+
+/// A hash (FNV-1a) of this crate's version, and of the name and size of a kernel's argument type.
+pub const fn signature(type_name: &str, size: usize) -> u64 {
+    const fn add(mut hash: u64, mut bytes: &[u8]) -> u64 {
+        while let [byte, rest @ ..] = bytes {
+            hash = (hash ^ *byte as u64).wrapping_mul(0x100_0000_01b3);
+            bytes = rest;
+        }
+        hash
+    }
+    let hash = add(0xcbf2_9ce4_8422_2325, env!("CARGO_PKG_VERSION").as_bytes());
+    add(
+        add(hash, type_name.as_bytes()),
+        &(size as u64).to_le_bytes(),
+    )
+}

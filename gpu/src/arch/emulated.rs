@@ -1,0 +1,24 @@
+//! What a kernel needs of an emulator. Only a program that runs a kernel's body on the host needs
+//! to define `tuplewise_emulated_thread`; nothing else refers to it.
+
+/// The GPU thread that is running.
+pub trait Thread {
+    fn thread_index(&self) -> u32;
+    fn block_index(&self) -> u32;
+    fn load_time_constant(&self, slot: usize) -> u32;
+    fn sync_threads(&self);
+    fn shuffle_down(&self, value: u32, distance: u32) -> u32;
+    fn load_shared(&self, word: u32) -> u32;
+    fn store_shared(&self, word: u32, value: u32);
+    /// Panics unless the bytes lie in one allocation, at a multiple of `alignment`.
+    fn check_global(&self, address: u64, bytes: usize, alignment: usize);
+}
+
+unsafe extern "Rust" {
+    safe fn tuplewise_emulated_thread() -> &'static dyn Thread;
+}
+
+#[inline(always)]
+pub(super) fn thread() -> &'static dyn Thread {
+    tuplewise_emulated_thread()
+}

@@ -1,0 +1,123 @@
+//! Float instructions that `core` lacks. The `fast_` ones flush subnormal numbers to zero on the
+//! GPU, which saves the three instructions that would scale them.
+
+use super::on;
+
+#[cfg(target_arch = "nvptx64")]
+unsafe extern "C" {
+    #[link_name = "llvm.nvvm.rsqrt.approx.ftz.f"]
+    safe fn rsqrt_approx_f32(x: f32) -> f32;
+    #[link_name = "llvm.nvvm.rcp.approx.ftz.f"]
+    safe fn recip_approx_f32(x: f32) -> f32;
+    #[link_name = "llvm.nvvm.ex2.approx.ftz.f32"]
+    safe fn exp2_approx_f32(x: f32) -> f32;
+    /// Good to about 20 bits.
+    #[link_name = "llvm.nvvm.rsqrt.approx.ftz.d"]
+    safe fn rsqrt_approx_f64(x: f64) -> f64;
+    /// Good to about 20 bits.
+    #[link_name = "llvm.nvvm.rcp.approx.ftz.d"]
+    safe fn recip_approx_f64(x: f64) -> f64;
+}
+
+#[inline(always)]
+pub fn fma_f32(a: f32, b: f32, c: f32) -> f32 {
+    on!(gpu: core::intrinsics::fmaf32(a, b, c), host: libm::fmaf(a, b, c))
+}
+
+#[inline(always)]
+pub fn fma_f64(a: f64, b: f64, c: f64) -> f64 {
+    on!(gpu: core::intrinsics::fmaf64(a, b, c), host: libm::fma(a, b, c))
+}
+
+#[inline(always)]
+pub fn sqrt_f32(x: f32) -> f32 {
+    on!(gpu: core::intrinsics::sqrtf32(x), host: libm::sqrtf(x))
+}
+
+#[inline(always)]
+pub fn sqrt_f64(x: f64) -> f64 {
+    on!(gpu: core::intrinsics::sqrtf64(x), host: libm::sqrt(x))
+}
+
+/// The correctly rounded root of zero, or of a finite number from 2^-100 up: the steps that the
+/// driver makes of `sqrt.rn`, less their branch for other arguments.
+#[inline(always)]
+pub fn sqrt_in_range_f32(x: f32) -> f32 {
+    on! {
+        gpu: {
+            let inverse = rsqrt_approx_f32(x.max(f32::MIN_POSITIVE));
+            let root = x * inverse;
+            fma_f32(fma_f32(-root, root, x), 0.5 * inverse, root)
+        },
+        host: sqrt_f32(x),
+    }
+}
+
+#[inline(always)]
+pub fn fast_rsqrt_f32(x: f32) -> f32 {
+    on!(gpu: rsqrt_approx_f32(x), host: 1.0 / sqrt_f32(flushed_f32(x)))
+}
+
+#[inline(always)]
+pub fn fast_recip_f32(x: f32) -> f32 {
+    on!(gpu: recip_approx_f32(x), host: flushed_f32(1.0 / flushed_f32(x)))
+}
+
+#[inline(always)]
+pub fn fast_exp_f32(x: f32) -> f32 {
+    on! {
+        gpu: exp2_approx_f32(x * core::f32::consts::LOG2_E),
+        host: crate::vector::Vector::exp(x),
+    }
+}
+
+#[inline(always)]
+pub fn fast_rsqrt_f64(x: f64) -> f64 {
+    on! {
+        gpu: {
+            // One third-order step: y (1 + e/2 + 3 e^2/8), where e = 1 - x y^2.
+            let y = rsqrt_approx_f64(x);
+            let error = nan_to_positive(fma_f64(-(x * y), y, 1.0));
+            fma_f64(fma_f64(error, 0.375, 0.5), y * error, y)
+        },
+        host: 1.0 / sqrt_f64(x),
+    }
+}
+
+#[inline(always)]
+pub fn fast_recip_f64(x: f64) -> f64 {
+    on! {
+        gpu: {
+            // One third-order step: y (1 + e + e^2), where e = 1 - x y.
+            let y = recip_approx_f64(x);
+            let error = nan_to_positive(fma_f64(-x, y, 1.0));
+            fma_f64(y, fma_f64(error, error, error), y)
+        },
+        host: 1.0 / x,
+    }
+}
+
+/// Leaves a number below 1 alone, and makes NaN and the infinities about 1. An estimate of zero or
+/// infinity is already right but its error is not finite; any positive error leaves it as it is.
+/// Read as an `f32`, the high word of such an error is NaN, so this takes one `f32` instruction
+/// and nothing of the `f64` unit, which is the bottleneck.
+#[cfg(target_arch = "nvptx64")]
+#[inline(always)]
+fn nan_to_positive(error: f64) -> f64 {
+    let result: f64;
+    // SAFETY: only touches registers.
+    unsafe {
+        core::arch::asm!(
+            "{{ .reg .b32 low, high; mov.b64 {{low, high}}, {1}; min.f32 high, high, 0f3FF00000; mov.b64 {0}, {{low, high}}; }}",
+            out(reg64) result, in(reg64) error, options(pure, nomem, nostack)
+        );
+    }
+    result
+}
+
+/// As the GPU does, so that the emulator shows what depends on it.
+#[cfg(not(target_arch = "nvptx64"))]
+#[inline(always)]
+fn flushed_f32(x: f32) -> f32 {
+    if x.is_subnormal() { 0.0 * x } else { x }
+}

@@ -1,0 +1,32 @@
+//! The only code that knows the compiler and the instruction set. Names follow `cuda_std`.
+//!
+//! Each function has a GPU side and a host side. On the host, arithmetic is portable and the rest
+//! asks the [`emulated`] thread, so that the kernels' own source runs in tests without a GPU.
+
+pub mod constant;
+#[cfg(not(target_arch = "nvptx64"))]
+pub mod emulated;
+pub(crate) mod float;
+pub mod global;
+pub mod shared;
+pub mod thread;
+pub mod warp;
+
+/// Chooses between a function's two sides.
+macro_rules! on {
+    (gpu: $gpu:expr, host: $host:expr $(,)?) => {{
+        #[cfg(target_arch = "nvptx64")]
+        let value = $gpu;
+        #[cfg(not(target_arch = "nvptx64"))]
+        let value = $host;
+        value
+    }};
+}
+use on;
+
+/// A panic ends the kernel, and the host reports the launch as failed.
+#[cfg(target_arch = "nvptx64")]
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    core::intrinsics::abort()
+}

@@ -1,0 +1,63 @@
+//! Reductions over a block's threads, by a fixed binary tree: neighbours first, then pairs of
+//! neighbours, and so on.
+
+use bytemuck::Pod;
+
+use crate::arch::shared;
+use crate::arch::thread::{THREADS_IN_A_BLOCK, sync_threads, thread_idx_x};
+use crate::arch::warp::{WARP_SIZE, lane_id, shuffle_down, warp_id};
+use crate::reduction::Merge;
+
+pub const WARPS_IN_A_BLOCK: u32 = THREADS_IN_A_BLOCK / WARP_SIZE;
+
+/// Merges every thread's `value`. Thread 0 gets the result.
+///
+/// # Safety
+/// Every thread of the block makes this same call, and nothing else is using shared memory.
+#[inline(always)]
+pub unsafe fn reduce<T: Merge + Pod>(value: T) -> T {
+    let words = const {
+        assert!(
+            align_of::<T>() >= 4 && size_of::<T>() as u32 / 4 * WARPS_IN_A_BLOCK <= shared::WORDS
+        );
+        size_of::<T>() as u32 / 4
+    };
+    // SAFETY: all threads reach each shuffle and barrier; the assertion bounds the shared words;
+    // the barriers separate their stores from their loads, here and in a later call.
+    unsafe {
+        let mut value = reduce_lanes(value, WARP_SIZE);
+        if lane_id() == 0 {
+            map_words(value, |word, bits| {
+                shared::store(warp_id() * words + word, bits);
+                bits
+            });
+        }
+        sync_threads();
+        let warp = thread_idx_x() % WARPS_IN_A_BLOCK;
+        value = map_words(value, |word, _| shared::load(warp * words + word));
+        sync_threads();
+        reduce_lanes(value, WARPS_IN_A_BLOCK)
+    }
+}
+
+/// Merges the values of a warp's first `lanes` lanes into lane 0.
+#[inline(always)]
+unsafe fn reduce_lanes<T: Merge + Pod>(mut value: T, lanes: u32) -> T {
+    for level in 0..lanes.ilog2() {
+        // SAFETY: the whole warp is here, as `reduce` was promised.
+        value = value.merge(map_words(value, |_, bits| unsafe {
+            shuffle_down(bits, 1 << level)
+        }));
+    }
+    value
+}
+
+#[inline(always)]
+fn map_words<T: Pod>(mut value: T, mut map: impl FnMut(u32, u32) -> u32) -> T {
+    let words = (&raw mut value).cast::<u32>();
+    for word in 0..size_of::<T>() / 4 {
+        // SAFETY: inside `value`, which is aligned for words and valid with any bits.
+        unsafe { *words.add(word) = map(word as u32, *words.add(word)) };
+    }
+    value
+}

@@ -1,0 +1,80 @@
+//! What the back ends of the `pairs` job share: everything but the order of their loops.
+//!
+//! The pairs are cut into numbered square [`Tile`]s. A back end walks a tile in [`Batch`]es, one
+//! pair a lane, and adds each to a [`Running`] summary.
+
+mod batch;
+mod running;
+mod tiling;
+
+pub use batch::Batch;
+pub use running::{Doubles, Running};
+pub use tiling::{Coverage, Tile, Tiling};
+
+use crate::arch::constant::load_time_constant;
+
+/// The choices that a loop is compiled for, so that it pays nothing for those not taken. On the GPU
+/// they are load-time constants.
+#[derive(Clone, Copy, Debug)]
+pub struct Variant {
+    pub width: u32,
+    pub weighted: bool,
+    pub statistics: Statistics,
+}
+
+impl Variant {
+    pub(crate) const TERM_SLOT: usize = 0;
+    const WIDTH_SLOT: usize = 1;
+    const WEIGHTED_SLOT: usize = 2;
+    const STATISTICS_SLOT: usize = 3;
+
+    /// Up to this width a kernel is compiled for the width. Past it, one kernel serves all widths,
+    /// as the loop over the axes then costs little beside its work.
+    pub const WIDEST_CONSTANT: u32 = 8;
+
+    /// The load-time constants that select this variant, and built-in term number `term`.
+    pub fn constants(self, term: u32) -> [u32; 4] {
+        let mut constants = [0; 4];
+        constants[Self::TERM_SLOT] = term;
+        if self.width <= Self::WIDEST_CONSTANT {
+            constants[Self::WIDTH_SLOT] = self.width;
+        }
+        constants[Self::WEIGHTED_SLOT] = self.weighted.into();
+        constants[Self::STATISTICS_SLOT] = self.statistics.0;
+        constants
+    }
+
+    /// The variant that the running kernel was loaded as.
+    #[inline(always)]
+    pub(crate) fn loaded(run_time_width: u32) -> Self {
+        let width = load_time_constant::<{ Self::WIDTH_SLOT }>();
+        Self {
+            width: if width == 0 { run_time_width } else { width },
+            weighted: load_time_constant::<{ Self::WEIGHTED_SLOT }>() != 0,
+            statistics: Statistics(load_time_constant::<{ Self::STATISTICS_SLOT }>()),
+        }
+    }
+}
+
+/// A set of the fields of a [`Summary`](crate::reduction::Summary).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Statistics(u32);
+
+impl Statistics {
+    pub const NONE: Self = Self(0);
+    pub const SUM: Self = Self(1);
+    pub const MOMENTS: Self = Self(2);
+    pub const LEAST: Self = Self(4);
+    pub const GREATEST: Self = Self(8);
+    pub const ALL: Self = Self(15);
+
+    #[inline(always)]
+    pub const fn and(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    #[inline(always)]
+    pub const fn has_any(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+}

@@ -1,0 +1,142 @@
+//! Groups of floats that are computed together: a GPU thread's registers, or CPU vectors.
+//!
+//! A back end supplies one register's instructions, and [`Twice`] builds larger groups from it.
+//! Everything is inlined, so that on the CPU it takes on the caller's instruction set.
+
+mod exp;
+mod scalar;
+mod twice;
+
+use core::ops::{Add, BitAnd, BitOr, Div, Mul, Not, Sub};
+
+use bytemuck::Pod;
+
+pub use scalar::Scalar;
+pub use twice::{Four, Twice};
+
+/// The most lanes that [`Vector::counting`] supports.
+pub const MOST_LANES: usize = 64;
+
+/// A truth value for each lane.
+pub trait Mask: Copy + BitAnd<Output = Self> + BitOr<Output = Self> + Not<Output = Self> {}
+
+impl<M: Copy + BitAnd<Output = M> + BitOr<Output = M> + Not<Output = M>> Mask for M {}
+
+/// Lanes of `f32` or `f64`. Methods named `fast_` may differ between processors by a few units in
+/// the last place; all others give the same bits everywhere.
+pub trait Vector:
+    Pod + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+{
+    type Scalar: Scalar;
+    type Mask: Mask;
+    /// The hardware register that this is made of.
+    type Register: Vector<Scalar = Self::Scalar>;
+    /// The same lanes in `f64`.
+    type Wide: Vector<Scalar = f64>;
+
+    const LANES: usize = size_of::<Self>() / size_of::<Self::Scalar>();
+
+    fn splat(value: Self::Scalar) -> Self;
+    fn mul_add(self, factor: Self, addend: Self) -> Self;
+    fn sqrt(self) -> Self;
+    fn less(self, other: Self) -> Self::Mask;
+    fn at_most(self, other: Self) -> Self::Mask;
+    fn equals(self, other: Self) -> Self::Mask;
+    fn select(mask: Self::Mask, yes: Self, no: Self) -> Self;
+    fn any(mask: Self::Mask) -> bool;
+    fn widen(self) -> Self::Wide;
+    /// Adds the integer in the lowest bits of `rounded` to the exponent field.
+    fn shift_exponent(self, rounded: Self) -> Self;
+    fn repeat_register(register: Self::Register) -> Self;
+    /// The registers, added as a balanced tree.
+    fn sum_registers(self) -> Self::Register;
+    /// The least of the registers, lane by lane, given that none is NaN.
+    fn min_registers(self) -> Self::Register;
+
+    /// [`Vector::sqrt`] of a value that is zero, or finite and at least [`Scalar::TINY_SQUARE`].
+    #[inline(always)]
+    fn sqrt_in_range(self) -> Self {
+        self.sqrt()
+    }
+
+    /// `1 / sqrt(self)`. Arguments below twice the least normal number may count as zero.
+    #[inline(always)]
+    fn fast_rsqrt(self) -> Self {
+        Self::constant(1.0) / self.sqrt()
+    }
+
+    /// [`Vector::fast_rsqrt`] of a value that is zero, or finite and at least [`Scalar::TINY_SQUARE`].
+    #[inline(always)]
+    fn fast_rsqrt_in_range(self) -> Self {
+        self.fast_rsqrt()
+    }
+
+    /// `1 / self`. Subnormal arguments and results may count as zero.
+    #[inline(always)]
+    fn fast_recip(self) -> Self {
+        Self::constant(1.0) / self
+    }
+
+    #[inline(always)]
+    fn fast_exp(self) -> Self {
+        self.exp()
+    }
+
+    /// `e^self`, or zero where that would be subnormal.
+    #[inline(always)]
+    fn exp(self) -> Self {
+        exp::exp(self)
+    }
+
+    #[inline(always)]
+    fn constant(value: f64) -> Self {
+        Self::splat(Self::Scalar::from_f64(value))
+    }
+
+    /// `first`, `first + 1`, and so on.
+    #[inline(always)]
+    fn counting(first: u32) -> Self {
+        Self::load(Self::Scalar::COUNTING) + Self::splat(Self::Scalar::from_u32(first))
+    }
+
+    /// The first [`Vector::LANES`] of `values`.
+    #[inline(always)]
+    fn load(values: &[Self::Scalar]) -> Self {
+        let lanes = &values[..Self::LANES];
+        // SAFETY: `lanes` has the size of `Self`, for which any bits are valid.
+        unsafe { lanes.as_ptr().cast::<Self>().read_unaligned() }
+    }
+
+    #[inline(always)]
+    fn lanes(&self) -> &[Self::Scalar] {
+        bytemuck::cast_slice(core::slice::from_ref(self))
+    }
+
+    #[inline(always)]
+    fn negated(self) -> Self {
+        Self::constant(-0.0) - self
+    }
+
+    /// The lesser; `self` if either is NaN.
+    #[inline(always)]
+    fn lesser(self, other: Self) -> Self {
+        Self::select(other.less(self), other, self)
+    }
+
+    /// The greater; `self` if either is NaN.
+    #[inline(always)]
+    fn greater(self, other: Self) -> Self {
+        Self::select(self.less(other), other, self)
+    }
+
+    /// The least lane, given that none is NaN.
+    #[inline(always)]
+    fn min_lane(self) -> Self::Scalar {
+        let register = self.min_registers();
+        let mut least = register.lanes()[0];
+        for lane in 1..Self::Register::LANES {
+            least = least.lesser(register.lanes()[lane]);
+        }
+        least
+    }
+}

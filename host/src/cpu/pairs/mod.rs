@@ -1,0 +1,108 @@
+//! Shares the tiles of a `pairs` job among threads.
+
+mod tile;
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rayon::prelude::*;
+use tuplewise_gpu::pairs::Tiling;
+use tuplewise_gpu::reduction::Summary;
+
+use super::Cpu;
+use super::simd::Simd;
+use crate::pairs::Problem;
+use crate::progress::{Callback, in_steps};
+use crate::tree::Tree;
+use crate::{Backend, Device, Result, Term};
+use tile::Scratch;
+
+/// The lanes of the widest batch.
+const SHORTEST_SIDE: u32 = 64;
+/// A few for each thread of a large machine. Fewer and longer tiles copy each point less often.
+const ENOUGH_TILES: u64 = 256;
+/// Bounds a thread's copy of a tile's columns, where the points are wide.
+const MOST_VALUES_IN_A_SIDE: u32 = 1 << 20;
+/// A thread's [cost](Problem::cost) between reports of progress: about 0.1 s. At each report, threads
+/// idle for half a tile on average.
+const COST_OF_A_STEP: f64 = 8e9;
+
+pub(crate) fn summarise<T: Simd, F: Term>(
+    device: &Device,
+    problem: &Problem<T>,
+    term: F,
+    progress: &mut Callback,
+) -> Result<Summary> {
+    let instruction_set = device.cpu.instruction_set;
+    share_tiles(device, problem, progress, &|tiling, number, scratch| {
+        tile::summarise(instruction_set, problem, term, tiling.tile(number), scratch)
+    })
+}
+
+type SummariseTile<'a, T> = dyn Fn(&Tiling, u64, &mut Scratch<T>) -> Summary + Sync + 'a;
+
+/// Apart from [`summarise`], so that it is not compiled again for each term.
+fn share_tiles<T: Simd>(
+    device: &Device,
+    problem: &Problem<T>,
+    progress: &mut Callback,
+    summarise_tile: &SummariseTile<T>,
+) -> Result<Summary> {
+    let longest_side =
+        Tiling::LONGEST_SIDE.min(MOST_VALUES_IN_A_SIDE / problem.variant.width.max(1));
+    let tiling = problem.tiling(SHORTEST_SIDE, longest_side, ENOUGH_TILES);
+    let tiles = tiling.tile_count();
+
+    let scratch_bytes = Scratch::bytes(problem, &tiling);
+    let affordable = (device.spare_memory(scratch_bytes)? / scratch_bytes).saturating_add(1);
+    let workers = if tiles <= 1 {
+        tiles
+    } else {
+        tiles.min(affordable).min(device.cpu.threads() as u64)
+    };
+    let mut scratches = (0..workers)
+        .map(|_| Scratch::new(problem, &tiling))
+        .collect::<Result<Vec<_>>>()?;
+
+    let tile_cost = problem.cost(f64::from(tiling.side()).powi(2));
+    let step = workers * ((COST_OF_A_STEP / tile_cost) as u64).clamp(4, 1024);
+    let mut tree = Tree::new();
+    in_steps(tiles, step, Backend::Cpu, progress, |numbers| {
+        let summaries = in_parallel(&device.cpu, numbers, &mut scratches, |number, scratch| {
+            summarise_tile(&tiling, number, scratch)
+        });
+        summaries.for_each(|summary| tree.push(summary));
+        Ok(())
+    })?;
+    Ok(tree.root().unwrap_or(Summary::EMPTY))
+}
+
+/// The results of `work` for `numbers`, in order. A thread for each of `states` takes the next number
+/// whenever it is free.
+fn in_parallel<S: Send, R: Send>(
+    cpu: &Cpu,
+    numbers: Range<u64>,
+    states: &mut [S],
+    work: impl Fn(u64, &mut S) -> R + Sync,
+) -> impl Iterator<Item = R> {
+    let next = AtomicU64::new(numbers.start);
+    let take =
+        || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|number| numbers.contains(number));
+    let worker = |state: &mut S| {
+        std::iter::from_fn(take)
+            .map(|number| (number, work(number, state)))
+            .collect::<Vec<_>>()
+    };
+    let mut results: Vec<_> = match states {
+        [state] => worker(state),
+        _ => cpu.install(|| {
+            states
+                .par_iter_mut()
+                .with_max_len(1)
+                .flat_map_iter(worker)
+                .collect()
+        }),
+    };
+    results.sort_by_key(|&(number, _)| number);
+    results.into_iter().map(|(_, result)| result)
+}

@@ -1,0 +1,285 @@
+//! [`Driver`] on a GPU's primary context, with one stream and a memory pool of its own.
+
+use std::ffi::{CStr, c_void};
+use std::ptr::{null, null_mut};
+use std::sync::{PoisonError, RwLock};
+
+use cust::context::{Context, CurrentContext};
+use cust::device::{Device, DeviceAttribute};
+use cust::function::Function;
+use cust::module::Module as CudaModule;
+use cust::stream::{Stream, StreamFlags};
+use cust::sys;
+use tuplewise_gpu::arch::shared;
+use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
+
+use crate::launch::ptx::with_constants;
+use crate::launch::{Driver, KernelId, Module};
+use crate::{Backend, Error, Result};
+
+pub struct Cuda {
+    index: usize,
+    /// In `f32` and in `f64`.
+    instructions_per_second: (f64, f64),
+    // Fields drop in order, and each needs those after it.
+    kernels: RwLock<Vec<LoadedKernel>>,
+    pool: Pool,
+    stream: Stream,
+    context: Context,
+}
+
+struct LoadedKernel {
+    /// Borrows the module in truth, and is never handed out.
+    function: Function<'static>,
+    _module: Box<CudaModule>,
+}
+
+impl Cuda {
+    pub fn start(index: usize) -> Result<Self, String> {
+        let device = Device::get_device(index as u32).map_err(named)?;
+        let context = Context::new(device).map_err(named)?;
+
+        let attribute = |attribute| {
+            device
+                .get_attribute(attribute)
+                .map(f64::from)
+                .map_err(named)
+        };
+        // An SM's f32 lanes. Some cards of capability 8 have 128, and just get shorter launches.
+        let lanes = if attribute(DeviceAttribute::ComputeCapabilityMajor)? >= 9.0 {
+            128.0
+        } else {
+            64.0
+        };
+        let single = attribute(DeviceAttribute::MultiprocessorCount)?
+            * lanes
+            * attribute(DeviceAttribute::ClockRate)?
+            * 1e3;
+        let double = single / attribute(DeviceAttribute::SingleToDoublePrecisionPerfRatio)?;
+
+        Ok(Self {
+            index,
+            instructions_per_second: (single, double),
+            kernels: RwLock::default(),
+            pool: Pool::new(device)?,
+            stream: Stream::new(StreamFlags::DEFAULT, None).map_err(named)?,
+            context,
+        })
+    }
+
+    /// A context is current on one thread, and any thread may call, so every call starts here.
+    fn enter(&self) -> Result<()> {
+        CurrentContext::set_current(&self.context)
+            .map_err(|error| failed("entering its context", named(error)))
+    }
+
+    fn wait(&self) -> Result<()> {
+        // SAFETY: the stream is this context's.
+        check(unsafe { sys::cuStreamSynchronize(self.stream.as_inner()) }).map_err(|cause| {
+            Error::Gpu(format!(
+                "running a kernel: {cause}; the process must restart to use it again"
+            ))
+        })
+    }
+}
+
+impl Driver for Cuda {
+    fn instructions_per_second(&self, is_f64: bool) -> f64 {
+        if is_f64 {
+            self.instructions_per_second.1
+        } else {
+            self.instructions_per_second.0
+        }
+    }
+
+    fn allocate(&self, bytes: u64) -> Result<u64> {
+        self.enter()?;
+        let mut address = 0;
+        // SAFETY: the pool and the stream are this context's.
+        match unsafe {
+            sys::cuMemAllocFromPoolAsync(
+                &mut address,
+                bytes as usize,
+                self.pool.0,
+                self.stream.as_inner(),
+            )
+        } {
+            sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(Error::OutOfMemory {
+                backend: Backend::Cuda(self.index),
+                bytes,
+            }),
+            code => check(code)
+                .map(|()| address)
+                .map_err(|cause| failed("allocating memory", cause)),
+        }
+    }
+
+    unsafe fn free(&self, address: u64) {
+        // This fails only once the context has, which the next call reports.
+        if self.enter().is_ok() {
+            // SAFETY: the caller's promise.
+            unsafe { sys::cuMemFreeAsync(address, self.stream.as_inner()) };
+        }
+    }
+
+    fn trim(&self) -> Result<()> {
+        self.enter()?;
+        self.wait()?;
+        // SAFETY: the pool is alive.
+        check(unsafe { sys::cuMemPoolTrimTo(self.pool.0, 0) })
+            .map_err(|cause| failed("releasing memory", cause))
+    }
+
+    unsafe fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        self.enter()?;
+        // SAFETY: the caller's promise. Waiting covers bytes in pinned memory, which the GPU reads
+        // after the call returns.
+        let code = unsafe {
+            sys::cuMemcpyHtoDAsync_v2(
+                address,
+                bytes.as_ptr().cast(),
+                bytes.len(),
+                self.stream.as_inner(),
+            )
+        };
+        check(code).map_err(|cause| failed("uploading", cause))?;
+        self.wait()
+    }
+
+    unsafe fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
+        self.enter()?;
+        // SAFETY: the caller's promise, and the copy is over before the borrow is.
+        let code = unsafe {
+            sys::cuMemcpyDtoHAsync_v2(
+                bytes.as_mut_ptr().cast(),
+                address,
+                bytes.len(),
+                self.stream.as_inner(),
+            )
+        };
+        self.wait()?;
+        check(code).map_err(|cause| failed("downloading", cause))
+    }
+
+    fn load(&self, module: Module, entry: &str, constants: &[u32]) -> Result<KernelId> {
+        let ptx = match module {
+            Module::Support => include_str!("../../ptx/support.ptx"),
+            Module::PairsF32 => include_str!("../../ptx/pairs_f32.ptx"),
+            Module::PairsF64 => include_str!("../../ptx/pairs_f64.ptx"),
+            Module::User(text) => text.0,
+        };
+        self.enter()?;
+        let not_loaded = |error| {
+            Error::Gpu(format!(
+                "compiling the kernel {entry}: {error:?}; a newer driver may help"
+            ))
+        };
+        let module = Box::new(
+            CudaModule::from_ptx(with_constants(ptx, constants), &[]).map_err(not_loaded)?,
+        );
+        // SAFETY: the box keeps the module in place, and outlives the function beside it.
+        let function = unsafe { &*std::ptr::from_ref(&*module) }
+            .get_function(entry)
+            .map_err(not_loaded)?;
+        let mut kernels = self.kernels.write().unwrap_or_else(PoisonError::into_inner);
+        kernels.push(LoadedKernel {
+            function,
+            _module: module,
+        });
+        Ok(KernelId(kernels.len() - 1))
+    }
+
+    unsafe fn launch(&self, kernel: KernelId, blocks: u32, arguments: *const c_void) -> Result<()> {
+        self.enter()?;
+        let kernels = self.kernels.read().unwrap_or_else(PoisonError::into_inner);
+        let function = &kernels[kernel.0].function;
+        // SAFETY: the caller's promise; the driver only reads the arguments.
+        unsafe {
+            self.stream.launch(
+                function,
+                blocks,
+                THREADS_IN_A_BLOCK,
+                4 * shared::WORDS,
+                &[arguments.cast_mut()],
+            )
+        }
+        .map_err(|error| failed("launching a kernel", named(error)))
+    }
+}
+
+impl Drop for Cuda {
+    fn drop(&mut self) {
+        // `cust` unloads modules in whichever context is current. Nothing can be done on failure.
+        let _ = self.enter().and_then(|()| self.wait());
+    }
+}
+
+/// Keeps freed memory for the next job. The device's default pool belongs to the whole process.
+struct Pool(sys::CUmemoryPool);
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Pool {}
+// SAFETY: as above.
+unsafe impl Sync for Pool {}
+
+impl Pool {
+    fn new(device: Device) -> Result<Self, String> {
+        let properties = sys::CUmemPoolProps {
+            allocType: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
+            handleTypes: sys::CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE,
+            location: sys::CUmemLocation {
+                type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
+                id: device.as_raw(),
+            },
+            win32SecurityAttributes: null_mut(),
+            reserved: [0; 64],
+        };
+        let mut handle = null_mut();
+        let mut keep_all = u64::MAX;
+        let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+        // SAFETY: the pointers are to live values of the types that the driver documents.
+        unsafe {
+            check(sys::cuMemPoolCreate(&mut handle, &properties))?;
+            let pool = Self(handle);
+            check(sys::cuMemPoolSetAttribute(
+                handle,
+                threshold,
+                (&raw mut keep_all).cast(),
+            ))?;
+            Ok(pool)
+        }
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        // SAFETY: every buffer keeps the driver alive, so none is left.
+        unsafe { sys::cuMemPoolDestroy(self.0) };
+    }
+}
+
+/// The driver's own words for a failure, as `cust` does not know the newer codes.
+fn check(code: sys::CUresult) -> Result<(), String> {
+    if code == sys::CUresult::CUDA_SUCCESS {
+        return Ok(());
+    }
+    let mut text = null();
+    // SAFETY: the driver leaves null, or a pointer to a static string.
+    unsafe {
+        sys::cuGetErrorString(code, &mut text);
+        Err(if text.is_null() {
+            "unknown error".into()
+        } else {
+            CStr::from_ptr(text).to_string_lossy().into_owned()
+        })
+    }
+}
+
+/// The error's name. Its `Display` asks the driver, and panics in `format!` if that fails too.
+fn named(error: cust::error::CudaError) -> String {
+    format!("{error:?}")
+}
+
+fn failed(action: &str, cause: String) -> Error {
+    Error::Gpu(format!("{action}: {cause}"))
+}

@@ -1,0 +1,243 @@
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use crate::cpu::Cpu;
+use crate::cpu::simd::InstructionSet;
+use crate::error::require;
+use crate::launch::ptx::UserKernel;
+use crate::launch::{Driver, Gpu};
+use crate::table::Storage;
+use crate::{Error, Float, Kernels, Result, Table};
+
+#[cfg(feature = "cuda")]
+use crate::cuda;
+
+/// Where jobs run, and with what resources.
+///
+/// Keep one for as long as you have work: it holds the GPU's loaded kernels and its memory pool.
+/// Clones share them, and threads can share a device.
+///
+/// ```
+/// use tuplewise::Device;
+///
+/// let device = Device::cpu().with_threads(2)?.with_memory_limit(512 << 20);
+/// # Ok::<(), tuplewise::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Device {
+    choice: Choice,
+    pub(crate) cpu: Cpu,
+    pub(crate) memory_limit: u64,
+    pub(crate) user_kernels: Vec<UserKernel>,
+}
+
+#[derive(Clone)]
+enum Choice {
+    Cpu,
+    Gpu(Arc<Gpu>),
+    /// The GPU is started when a job first wants it.
+    Auto(Arc<OnceLock<Option<Arc<Gpu>>>>),
+}
+
+impl Device {
+    /// The first usable GPU for large jobs, and the CPU for small ones or when there is no GPU.
+    ///
+    /// The choice is made once for a whole job, from its size and never from what ran before. A GPU
+    /// that fails during a job is an error. A job on [uploaded](Device::upload) tables runs where
+    /// they are.
+    pub fn auto() -> Self {
+        Self::new(Choice::Auto(Arc::default()))
+    }
+
+    /// The CPU. It uses the current `rayon` thread pool unless you set [`Device::with_threads`].
+    pub fn cpu() -> Self {
+        Self::new(Choice::Cpu)
+    }
+
+    /// The NVIDIA GPU with this index, counting from 0. Fails with [`Error::NoGpu`] if it cannot be
+    /// used, as in a build without the `cuda` feature.
+    pub fn cuda(index: usize) -> Result<Self> {
+        Ok(Self::from_driver(cuda::open(index)?, index))
+    }
+
+    /// The machine's NVIDIA GPUs, usable or not. If there are none, the error says why.
+    pub fn gpus() -> Result<Vec<GpuInfo>> {
+        cuda::list()
+    }
+
+    /// Runs CPU jobs on a pool of this many threads, from 1 to 4096. Results do not depend on it.
+    pub fn with_threads(mut self, threads: usize) -> Result<Self> {
+        self.cpu.set_threads(threads)?;
+        Ok(self)
+    }
+
+    /// Caps each job's working memory, which is what it needs besides the tables that it is given.
+    /// Results do not depend on it. A job that cannot keep to it fails with [`Error::MemoryLimit`].
+    pub fn with_memory_limit(mut self, bytes: u64) -> Self {
+        self.memory_limit = bytes;
+        self
+    }
+
+    /// Lets the terms of a crate of your own run on the GPU. Call it once for each such crate.
+    pub fn with_kernels(mut self, kernels: Kernels) -> Self {
+        self.user_kernels.extend(UserKernel::all_in(kernels.ptx));
+        self
+    }
+
+    /// Copies a table to where this device computes, so that many jobs can use it without another
+    /// transfer: to the GPU if there is one, and otherwise to memory of its own on the host.
+    ///
+    /// A table on a GPU can be used with this device and its clones, and no other.
+    pub fn upload<'a, T: Float>(
+        &self,
+        table: impl Into<Table<'a, T>>,
+    ) -> Result<Table<'static, T>> {
+        let table = table.into();
+        let storage = match self.gpu_for([&table], true)? {
+            Some(gpu) => Storage::Gpu(gpu.resident(&table)?),
+            None => Storage::Host(table.on_host().to_owned()?),
+        };
+        Ok(Table { storage })
+    }
+
+    /// Gives the GPU memory that finished jobs left in the pool back to the driver.
+    pub fn trim(&self) -> Result<()> {
+        self.started_gpu().map_or(Ok(()), |gpu| gpu.trim())
+    }
+
+    #[doc(hidden)]
+    pub fn from_driver(driver: Box<dyn Driver>, index: usize) -> Self {
+        Self::new(Choice::Gpu(Gpu::new(driver, index)))
+    }
+
+    #[doc(hidden)]
+    pub fn with_instruction_set(mut self, instruction_set: InstructionSet) -> Self {
+        self.cpu.instruction_set = instruction_set;
+        self
+    }
+
+    /// The GPU that a job on these tables runs on, or `None` for the CPU. `suits_gpu` is the job's
+    /// own advice, which only an automatic device takes.
+    pub(crate) fn gpu_for<'t, T: 't>(
+        &self,
+        tables: impl IntoIterator<Item = &'t Table<'t, T>>,
+        suits_gpu: bool,
+    ) -> Result<Option<&Arc<Gpu>>> {
+        let mut any_resident = false;
+        for resident in tables.into_iter().filter_map(Table::resident) {
+            require!(
+                self.started_gpu().is_some_and(|gpu| resident.is_on(gpu)),
+                "the table was uploaded to another device: use that one, or a clone of it"
+            );
+            any_resident = true;
+        }
+        Ok(match &self.choice {
+            Choice::Cpu => None,
+            Choice::Gpu(gpu) => Some(gpu),
+            Choice::Auto(gpu) if suits_gpu || any_resident => {
+                gpu.get_or_init(first_usable_gpu).as_ref()
+            }
+            Choice::Auto(_) => None,
+        })
+    }
+
+    /// What is left of the memory limit after `needed` bytes.
+    pub(crate) fn spare_memory(&self, needed: u64) -> Result<u64> {
+        let limit = self.memory_limit;
+        limit
+            .checked_sub(needed)
+            .ok_or(Error::MemoryLimit { needed, limit })
+    }
+
+    fn new(choice: Choice) -> Self {
+        Self {
+            choice,
+            cpu: Cpu::new(),
+            memory_limit: u64::MAX,
+            user_kernels: Vec::new(),
+        }
+    }
+
+    fn started_gpu(&self) -> Option<&Arc<Gpu>> {
+        match &self.choice {
+            Choice::Cpu => None,
+            Choice::Gpu(gpu) => Some(gpu),
+            Choice::Auto(gpu) => gpu.get()?.as_ref(),
+        }
+    }
+}
+
+fn first_usable_gpu() -> Option<Arc<Gpu>> {
+    let gpus = cuda::list().ok()?;
+    gpus.iter()
+        .find_map(|gpu| Some(Gpu::new(cuda::open(gpu.index).ok()?, gpu.index)))
+}
+
+impl Default for Device {
+    /// [`Device::auto`].
+    fn default() -> Self {
+        Self::auto()
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match &self.choice {
+            Choice::Cpu => write!(formatter, "Device(cpu)"),
+            Choice::Gpu(gpu) => write!(formatter, "Device({})", gpu.backend()),
+            Choice::Auto(_) => write!(formatter, "Device(auto)"),
+        }
+    }
+}
+
+/// The processor that a job runs on. It prints as `cpu` or `cuda:0`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Backend {
+    /// The CPU.
+    Cpu,
+    /// The NVIDIA GPU with this index.
+    Cuda(usize),
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Cpu => write!(formatter, "cpu"),
+            Self::Cuda(index) => write!(formatter, "cuda:{index}"),
+        }
+    }
+}
+
+/// One of [`Device::gpus`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct GpuInfo {
+    /// The argument of [`Device::cuda`] that selects it.
+    pub index: usize,
+    /// The model's name.
+    pub name: String,
+    /// Its memory in bytes.
+    pub memory: u64,
+    /// Its compute capability, major and minor.
+    pub capability: (u32, u32),
+    /// Why it cannot be used and what to do, or `None` if it can.
+    pub problem: Option<String>,
+}
+
+#[cfg(not(feature = "cuda"))]
+mod cuda {
+    use super::{Driver, Error, GpuInfo, Result};
+
+    pub fn list() -> Result<Vec<GpuInfo>> {
+        Err(not_built_in())
+    }
+
+    pub fn open(_index: usize) -> Result<Box<dyn Driver>> {
+        Err(not_built_in())
+    }
+
+    fn not_built_in() -> Error {
+        Error::NoGpu("this build has no GPU support; build it with `--features cuda`".into())
+    }
+}

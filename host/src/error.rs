@@ -1,0 +1,74 @@
+use std::fmt;
+
+/// The result of a call that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. Each prints as one line that names the cause and, if there is one, the remedy.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The data or an option is not something that the job can take.
+    #[error("{0}")]
+    InvalidInput(String),
+
+    /// A GPU was asked for, and none can be used.
+    #[error("no usable GPU: {0}")]
+    NoGpu(String),
+
+    /// The GPU or its driver failed during the call.
+    #[error("the GPU failed: {0}")]
+    Gpu(String),
+
+    /// The term, named here, was to run on a GPU, and the device has no kernels for it.
+    #[error(
+        "no GPU kernels for the term `{0}`: give `Device::with_kernels` the crate that calls \
+         `pair_kernels!` on it, built with this version of tuplewise"
+    )]
+    MissingKernels(&'static str),
+
+    /// The job cannot run within [`Device::with_memory_limit`](crate::Device::with_memory_limit).
+    #[error("this job needs at least {} of working memory, and the limit is {}", Size(*.needed), Size(*.limit))]
+    #[non_exhaustive]
+    MemoryLimit {
+        /// The least limit that would do, in bytes.
+        needed: u64,
+        /// The limit, in bytes.
+        limit: u64,
+    },
+
+    /// An allocation failed.
+    #[error("out of memory on {backend}: could not allocate {}", Size(*.bytes))]
+    #[non_exhaustive]
+    OutOfMemory {
+        /// Whose memory ran out.
+        backend: crate::Backend,
+        /// The size of the allocation.
+        bytes: u64,
+    },
+
+    /// The progress callback stopped the job.
+    #[error("the job was cancelled")]
+    Cancelled,
+}
+
+/// Returns [`Error::InvalidInput`] with the formatted message unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            return Err($crate::Error::InvalidInput(format!($($message)+)));
+        }
+    };
+}
+pub(crate) use require;
+
+struct Size(u64);
+
+impl fmt::Display for Size {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} bytes", self.0)?;
+        match self.0 >> 20 {
+            0 => Ok(()),
+            _ => write!(formatter, " ({} MiB)", self.0.div_ceil(1 << 20)),
+        }
+    }
+}

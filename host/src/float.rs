@@ -1,0 +1,49 @@
+use std::fmt::{Debug, Display};
+
+/// The types that jobs compute in: `f32` and `f64`.
+pub trait Float:
+    sealed::Sealed + Copy + PartialOrd + Debug + Display + Into<f64> + Send + Sync + 'static
+{
+}
+
+pub(crate) mod sealed {
+    use tuplewise_gpu::pairs::Statistics;
+    use tuplewise_gpu::reduction::Summary;
+
+    use crate::{Pairs, Result, Term};
+
+    /// Leads from the public trait to code with internal bounds, whose methods would otherwise
+    /// appear on every `T: Float`.
+    pub trait Sealed: bytemuck::Pod {
+        /// Of a value that came from `Self`, so it is exact.
+        fn narrowed(value: f64) -> Self;
+        fn summarise_pairs(
+            job: Pairs<Self>,
+            term: impl Term,
+            statistics: Statistics,
+        ) -> Result<(u64, Summary)>;
+    }
+
+    macro_rules! float {
+        ($type:ty) => {
+            impl super::Float for $type {}
+
+            impl Sealed for $type {
+                fn narrowed(value: f64) -> Self {
+                    value as $type
+                }
+
+                fn summarise_pairs(
+                    job: Pairs<Self>,
+                    term: impl Term,
+                    statistics: Statistics,
+                ) -> Result<(u64, Summary)> {
+                    crate::pairs::summarise(job, term, statistics)
+                }
+            }
+        };
+    }
+
+    float!(f32);
+    float!(f64);
+}

@@ -1,0 +1,78 @@
+//! All that a schedule needs of a GPU.
+
+use std::ffi::c_void;
+use std::hash::{Hash, Hasher};
+
+use crate::Result;
+
+/// A GPU with one queue: its calls take effect in the order in which they are made.
+pub trait Driver: Send + Sync {
+    /// The `f32` or `f64` instructions that it can run in a second, roughly. It sizes launches.
+    fn instructions_per_second(&self, is_f64: bool) -> f64;
+
+    /// The address of `bytes > 0` bytes, aligned to 256.
+    fn allocate(&self, bytes: u64) -> Result<u64>;
+
+    /// # Safety
+    /// `address` came from [`Driver::allocate`], and no later call uses it.
+    unsafe fn free(&self, address: u64);
+
+    /// Releases the memory that was freed.
+    fn trim(&self) -> Result<()>;
+
+    /// Queues a copy. `bytes` may change as soon as it returns.
+    ///
+    /// # Safety
+    /// The destination lies in one allocation.
+    unsafe fn upload(&self, address: u64, bytes: &[u8]) -> Result<()>;
+
+    /// Waits for the queue, and copies.
+    ///
+    /// # Safety
+    /// The source lies in one allocation.
+    unsafe fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()>;
+
+    /// Compiles a kernel with these values in the slots of its load-time constants.
+    fn load(&self, module: Module, entry: &str, constants: &[u32]) -> Result<KernelId>;
+
+    /// Queues a kernel with `blocks > 0` blocks.
+    ///
+    /// # Safety
+    /// `arguments` points at the kernel's argument struct, which is as that type documents.
+    unsafe fn launch(&self, kernel: KernelId, blocks: u32, arguments: *const c_void) -> Result<()>;
+}
+
+/// A driver's number for a kernel that it has loaded.
+#[derive(Clone, Copy, Debug)]
+pub struct KernelId(pub usize);
+
+/// A PTX module.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Module {
+    /// The kernels that do not depend on a term.
+    Support,
+    /// The built-in terms in `f32`.
+    PairsF32,
+    /// The built-in terms in `f64`.
+    PairsF64,
+    /// A user's crate.
+    User(PtxText),
+}
+
+/// Compared by address, so that finding a loaded kernel does not read its module.
+#[derive(Clone, Copy)]
+pub struct PtxText(pub &'static str);
+
+impl PartialEq for PtxText {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0)
+    }
+}
+
+impl Eq for PtxText {}
+
+impl Hash for PtxText {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self.0, state);
+    }
+}

@@ -1,0 +1,153 @@
+//! Each job's GPU schedule: its buffers, grids and passes. This is always compiled, and reaches the
+//! hardware only through [`Driver`], so tests run the same schedules on an emulator.
+
+mod driver;
+pub(crate) mod pairs;
+pub(crate) mod ptx;
+mod resident;
+
+use std::collections::HashMap;
+use std::marker::PhantomData;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use bytemuck::Pod;
+use tuplewise_gpu::arch::global::Global;
+use tuplewise_gpu::kernels::Kernel;
+
+use crate::{Backend, Result};
+pub use driver::{Driver, KernelId, Module};
+pub(crate) use resident::Resident;
+
+/// A driver, and the kernels that it has loaded.
+pub(crate) struct Gpu {
+    driver: Box<dyn Driver>,
+    index: usize,
+    loaded: Mutex<HashMap<(Entry, Vec<u32>), KernelId>>,
+}
+
+/// Where a kernel is.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Entry {
+    pub module: Module,
+    pub name: &'static str,
+}
+
+impl Gpu {
+    pub fn new(driver: Box<dyn Driver>, index: usize) -> Arc<Self> {
+        Arc::new(Self {
+            driver,
+            index,
+            loaded: Mutex::default(),
+        })
+    }
+
+    pub fn backend(&self) -> Backend {
+        Backend::Cuda(self.index)
+    }
+
+    pub fn trim(&self) -> Result<()> {
+        self.driver.trim()
+    }
+
+    /// Room for `count` values of `T`, which hold nothing in particular.
+    fn allocate<T>(self: &Arc<Self>, count: u64) -> Result<Buffer> {
+        let bytes = count.saturating_mul(size_of::<T>() as u64);
+        let address = if bytes == 0 {
+            0
+        } else {
+            self.driver.allocate(bytes)?
+        };
+        Ok(Buffer {
+            gpu: Arc::clone(self),
+            address,
+            bytes,
+        })
+    }
+
+    /// The kernel, compiled for these load-time constants on first use.
+    fn load<K: Kernel>(&self, entry: Entry, constants: &[u32]) -> Result<Loaded<'_, K>> {
+        let loaded = || self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = (entry, constants.to_vec());
+        let known = loaded().get(&key).copied();
+        let id = match known {
+            Some(id) => id,
+            None => {
+                // Unlocked, so that other threads' jobs go on while this one compiles.
+                let id = self.driver.load(entry.module, entry.name, constants)?;
+                *loaded().entry(key).or_insert(id)
+            }
+        };
+        Ok(Loaded {
+            gpu: self,
+            id,
+            arguments: PhantomData,
+        })
+    }
+}
+
+/// A kernel that takes the arguments `K`.
+struct Loaded<'a, K> {
+    gpu: &'a Gpu,
+    id: KernelId,
+    arguments: PhantomData<K>,
+}
+
+impl<K: Kernel> Loaded<'_, K> {
+    /// Queues the kernel, and does not wait.
+    ///
+    /// # Safety
+    /// The entry that was loaded takes `K`, and `arguments` and `blocks` are as `K` documents.
+    unsafe fn launch(&self, blocks: u32, arguments: K) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.gpu
+                .driver
+                .launch(self.id, blocks, (&raw const arguments).cast())
+        }
+    }
+}
+
+/// GPU memory, which goes back to the pool once the work queued so far is done with it.
+struct Buffer {
+    gpu: Arc<Gpu>,
+    address: u64,
+    bytes: u64,
+}
+
+impl Buffer {
+    fn global<T: Pod>(&self) -> Global<T> {
+        Global::new(self.address)
+    }
+
+    /// Writes `values` from element `first` on.
+    fn write<T: Pod>(&self, first: usize, values: &[T]) -> Result<()> {
+        let offset = (first * size_of::<T>()) as u64;
+        assert!(offset + size_of_val(values) as u64 <= self.bytes);
+        // SAFETY: inside the buffer, as asserted.
+        unsafe {
+            self.gpu
+                .driver
+                .upload(self.address + offset, bytemuck::cast_slice(values))
+        }
+    }
+
+    /// Waits for the queued work, and reads the first elements.
+    fn read<T: Pod>(&self, values: &mut [T]) -> Result<()> {
+        assert!(size_of_val(values) as u64 <= self.bytes);
+        // SAFETY: inside the buffer, as asserted.
+        unsafe {
+            self.gpu
+                .driver
+                .download(self.address, bytemuck::cast_slice_mut(values))
+        }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if self.bytes > 0 {
+            // SAFETY: this driver allocated it, and nothing else frees it.
+            unsafe { self.gpu.driver.free(self.address) }
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Reads and fills in the marks that `tuplewise_gpu::arch::constant` leaves in PTX.
+
+use tuplewise_gpu::arch::constant::{CONSTANT_MARK, SIGNATURE_MARK, signature};
+
+use super::driver::PtxText;
+use super::{Entry, Module};
+
+/// `ptx`, with each load-time constant set to the value in its slot of `constants`.
+pub fn with_constants(ptx: &str, constants: &[u32]) -> String {
+    let filled_in = |line: &str| {
+        let (instruction, slot) = line.split_once(CONSTANT_MARK)?;
+        let (destination, _) = instruction.split_once(',')?;
+        let value = constants.get(slot.trim().parse::<usize>().ok()?)?;
+        Some(format!("{destination}, {value};\n"))
+    };
+    let mut text = String::with_capacity(ptx.len());
+    for line in ptx.split_inclusive('\n') {
+        text += filled_in(line).as_deref().unwrap_or(line);
+    }
+    text
+}
+
+/// A kernel in a user's PTX, known by the signature of its arguments.
+#[derive(Clone, Copy)]
+pub(crate) struct UserKernel {
+    signature: u64,
+    entry: Entry,
+}
+
+impl UserKernel {
+    pub fn all_in(ptx: &'static str) -> impl Iterator<Item = Self> {
+        ptx.split(".entry ").skip(1).filter_map(move |kernel| {
+            let (name, body) = kernel.split_once('(')?;
+            let (signature, _) = body.split_once(SIGNATURE_MARK)?.1.split_once(';')?;
+            let entry = Entry {
+                module: Module::User(PtxText(ptx)),
+                name,
+            };
+            Some(Self {
+                signature: signature.parse().ok()?,
+                entry,
+            })
+        })
+    }
+
+    /// The kernel that was compiled for the arguments `K` by this version of the library.
+    pub fn find<K>(kernels: &[Self]) -> Option<Entry> {
+        let wanted = signature(std::any::type_name::<K>(), size_of::<K>());
+        kernels
+            .iter()
+            .find(|kernel| kernel.signature == wanted)
+            .map(|kernel| kernel.entry)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_constant_takes_the_value_of_its_slot() {
+        let ptx = "\tmov.u32 %r1, 1; // tuplewise constant 1\r\n\
+                   \tmov.u32 %r2, 1;\n\
+                   \tmov.u32 %r3, 1; // tuplewise constant 0\n\
+                   \tmov.u32 %r4, 1; // tuplewise constant 1\n";
+        let expected =
+            "\tmov.u32 %r1, 9;\n\tmov.u32 %r2, 1;\n\tmov.u32 %r3, 7;\n\tmov.u32 %r4, 9;\n";
+        assert_eq!(with_constants(ptx, &[7, 9]), expected);
+    }
+
+    #[test]
+    fn a_kernel_is_found_only_for_its_own_arguments() {
+        let kernel = |name: &str, signature: u64| {
+            format!(".visible .entry {name}(\n) {{ {SIGNATURE_MARK}{signature};\n}}\n")
+        };
+        let ptx = [
+            ".visible .entry unsigned(\n) {}\n".to_owned(),
+            kernel("bytes", signature("u8", 1)),
+            kernel("floats", signature("f32", 4)),
+            kernel("resized", signature("f64", 4)),
+        ];
+        let kernels: Vec<_> = UserKernel::all_in(ptx.concat().leak()).collect();
+        assert_eq!(
+            UserKernel::find::<f32>(&kernels).map(|entry| entry.name),
+            Some("floats")
+        );
+        assert_eq!(
+            UserKernel::find::<u8>(&kernels).map(|entry| entry.name),
+            Some("bytes")
+        );
+        assert!(UserKernel::find::<f64>(&kernels).is_none());
+        assert!(UserKernel::find::<u32>(&kernels).is_none());
+    }
+}

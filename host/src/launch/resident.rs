@@ -1,0 +1,72 @@
+//! Tables in a GPU's memory.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use tuplewise_gpu::arch::global::Global;
+
+use super::{Buffer, Gpu};
+use crate::table::{Storage, Strides, View};
+use crate::{Result, Table};
+
+/// A table with gaps is gathered on the host in pieces of about this size, which stay in its cache.
+const STAGING_BYTES: usize = 1 << 20;
+
+/// A table's cells, row by row or column by column without gaps.
+#[derive(Clone)]
+pub(crate) struct Resident {
+    buffer: Arc<Buffer>,
+    pub shape: (usize, usize),
+    pub strides: Strides,
+}
+
+impl Resident {
+    pub fn is_on(&self, gpu: &Arc<Gpu>) -> bool {
+        Arc::ptr_eq(&self.buffer.gpu, gpu)
+    }
+
+    pub fn transposed(self) -> Self {
+        Self {
+            shape: (self.shape.1, self.shape.0),
+            strides: self.strides.transposed(),
+            ..self
+        }
+    }
+
+    pub(super) fn global<T: Pod>(&self) -> Global<T> {
+        self.buffer.global()
+    }
+}
+
+impl Gpu {
+    /// The table on this GPU: itself if it is there, or else a copy.
+    pub fn resident<T: Pod>(self: &Arc<Self>, table: &Table<T>) -> Result<Resident> {
+        match &table.storage {
+            Storage::Gpu(resident) => Ok(resident.clone()),
+            Storage::Host(view) => self.upload(view),
+        }
+    }
+
+    fn upload<T: Pod>(self: &Arc<Self>, view: &View<T>) -> Result<Resident> {
+        let (rows, width) = view.shape();
+        let buffer = self.allocate::<T>((rows as u64).saturating_mul(width as u64))?;
+        let mut strides = Strides::row_major(width);
+        if let Some((values, dense_strides)) = view.dense() {
+            buffer.write(0, values)?;
+            strides = dense_strides;
+        } else if buffer.bytes > 0 {
+            let rows_in_a_piece = (STAGING_BYTES / size_of::<T>() / width).clamp(1, rows);
+            let mut staging = crate::cpu::allocate(rows_in_a_piece * width)?;
+            for first in (0..rows).step_by(rows_in_a_piece) {
+                let count = rows_in_a_piece.min(rows - first);
+                view.copy_rows(first..first + count, &mut staging, strides);
+                buffer.write(first * width, &staging[..count * width])?;
+            }
+        }
+        Ok(Resident {
+            buffer: Arc::new(buffer),
+            shape: (rows, width),
+            strides,
+        })
+    }
+}

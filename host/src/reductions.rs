@@ -1,0 +1,165 @@
+//! What becomes of a job's values.
+//!
+//! A tuple of reductions is computed in one pass, and gives a tuple of results. An `Option` of one
+//! lets you decide at run time. Each result has the same bits whichever others share its pass.
+//!
+//! ```
+//! use tuplewise::reductions::{Count, Mean, Std};
+//! use tuplewise::{Device, terms::Distance};
+//!
+//! let wanted = false;
+//! let (count, mean, spread) =
+//!     Device::cpu().pairs(&[0.0, 1.0, 3.0]).reduce(Distance, (Count, Mean, wanted.then_some(Std)))?;
+//! assert_eq!((count, mean, spread), (3, Some(2.0), None));
+//! # Ok::<(), tuplewise::Error>(())
+//! ```
+//!
+//! NaN propagates: one NaN value makes the sum, the variance, the minimum and the maximum NaN, and
+//! [`ArgMin`] and [`ArgMax`] then give the first pair that has one.
+
+use tuplewise_gpu::pairs::Statistics;
+use tuplewise_gpu::reduction::{Least, Summary};
+
+use crate::Float;
+use sealed::Sealed;
+
+/// A reduction that [`Pairs::reduce`](crate::Pairs::reduce) takes, for points of the type `T`.
+pub trait PairReduction<T: Float>: Sealed {
+    /// Its result.
+    type Output;
+
+    #[doc(hidden)]
+    fn output(&self, outcome: &Outcome) -> Self::Output;
+}
+
+pub(crate) use sealed::Outcome;
+
+pub(crate) mod sealed {
+    use super::{Statistics, Summary};
+
+    pub trait Sealed {
+        fn statistics(&self) -> Statistics;
+    }
+
+    /// What a job has computed.
+    pub struct Outcome {
+        pub count: u64,
+        pub summary: Summary,
+        pub ddof: u64,
+    }
+}
+
+impl Outcome {
+    fn variance(&self) -> Option<f64> {
+        let freedom = self
+            .count
+            .checked_sub(self.ddof)
+            .filter(|&freedom| freedom > 0)?;
+        Some(self.summary.moments.squared_deviations / freedom as f64)
+    }
+
+    fn if_any<V>(&self, value: V) -> Option<V> {
+        (self.count > 0).then_some(value)
+    }
+
+    fn pair(&self, least: Least) -> Option<(usize, usize)> {
+        self.if_any((least.i as usize, least.j as usize))
+    }
+}
+
+macro_rules! reductions {
+    ($($(#[$doc:meta])* $name:ident: $statistics:ident, |$outcome:ident| -> $output:ty $value:block)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        pub struct $name;
+
+        impl Sealed for $name {
+            fn statistics(&self) -> Statistics {
+                Statistics::$statistics
+            }
+        }
+
+        impl<T: Float> PairReduction<T> for $name {
+            type Output = $output;
+
+            fn output(&self, $outcome: &Outcome) -> $output $value
+        }
+    )*};
+}
+
+reductions! {
+    /// The number of values.
+    Count: NONE, |outcome| -> u64 { outcome.count }
+
+    /// The sum, as an `f64` for `f32` points too. It is 0 for no values.
+    Sum: SUM, |outcome| -> f64 { outcome.summary.sum }
+
+    /// The sum divided by the count, also with weights. `None` for no values.
+    Mean: SUM, |outcome| -> Option<f64> { outcome.if_any(outcome.summary.sum / outcome.count as f64) }
+
+    /// The variance: the squared deviations divided by the count less [`ddof`](crate::Pairs::ddof),
+    /// which is 1 by default. `None` unless that is positive.
+    Var: MOMENTS, |outcome| -> Option<f64> { outcome.variance() }
+
+    /// The square root of [`Var`].
+    Std: MOMENTS, |outcome| -> Option<f64> { outcome.variance().map(f64::sqrt) }
+
+    /// The least value, with the same bits on every device. `None` for no values.
+    // Adding zero turns -0 into 0, as the two tie and back ends may meet either first.
+    Min: LEAST, |outcome| -> Option<T> { outcome.if_any(T::narrowed(outcome.summary.least.value + 0.0)) }
+
+    /// The greatest value, with the same bits on every device. `None` for no values.
+    Max: GREATEST, |outcome| -> Option<T> { outcome.if_any(T::narrowed(0.0 - outcome.summary.greatest.value)) }
+
+    /// The pair `(i, j)` with the least value; of equals, that with the least `i`, then the least
+    /// `j`. Every device finds the same pair. `None` for no values.
+    ArgMin: LEAST, |outcome| -> Option<(usize, usize)> { outcome.pair(outcome.summary.least) }
+
+    /// The pair with the greatest value, and of equals the first, as for [`ArgMin`].
+    ArgMax: GREATEST, |outcome| -> Option<(usize, usize)> { outcome.pair(outcome.summary.greatest) }
+}
+
+impl<R: Sealed> Sealed for Option<R> {
+    fn statistics(&self) -> Statistics {
+        self.as_ref().map_or(Statistics::NONE, R::statistics)
+    }
+}
+
+impl<T: Float, R: PairReduction<T>> PairReduction<T> for Option<R> {
+    type Output = Option<R::Output>;
+
+    fn output(&self, outcome: &Outcome) -> Self::Output {
+        self.as_ref().map(|reduction| reduction.output(outcome))
+    }
+}
+
+/// Implements the traits for the tuple of these types, and for each shorter one.
+macro_rules! tuples {
+    () => {};
+    ($first:ident $($rest:ident)*) => {
+        #[allow(non_snake_case, reason = "the types' names double as the fields'")]
+        const _: () = {
+            impl<$first: Sealed, $($rest: Sealed),*> Sealed for ($first, $($rest),*) {
+                fn statistics(&self) -> Statistics {
+                    let ($first, $($rest),*) = self;
+                    $first.statistics()$(.and($rest.statistics()))*
+                }
+            }
+
+            impl<T: Float, $first: PairReduction<T>, $($rest: PairReduction<T>),*> PairReduction<T>
+                for ($first, $($rest),*)
+            {
+                type Output = ($first::Output, $($rest::Output),*);
+
+                fn output(&self, outcome: &Outcome) -> Self::Output {
+                    let ($first, $($rest),*) = self;
+                    ($first.output(outcome), $($rest.output(outcome)),*)
+                }
+            }
+        };
+
+        tuples!($($rest)*);
+    };
+}
+
+tuples!(A B C D E F G H I);

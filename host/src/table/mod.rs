@@ -1,0 +1,169 @@
+//! The input of every job.
+
+mod convert;
+mod view;
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::error::require;
+use crate::launch::Resident;
+use crate::{Float, Result};
+pub(crate) use view::{Strides, View};
+
+/// Rows of numbers, all of one width; for pair jobs, a row is a point.
+///
+/// A table borrows the data where it lies, in whatever layout, and is cheap to clone. Besides the
+/// constructors, anything that converts with [`From`] can be given to a job as it is:
+///
+/// | From a reference to | Rows |
+/// |---|---|
+/// | a slice, array or `Vec` of numbers | one number each |
+/// | a slice, array or `Vec` of `[T; D]`, `nalgebra::Point` or `nalgebra::SVector` | one element each |
+/// | any `nalgebra` matrix or view | the matrix's rows; see [`Table::transposed`] |
+///
+/// [`Device::upload`](crate::Device::upload) makes a table that stays on the GPU.
+///
+/// ```
+/// use tuplewise::Table;
+///
+/// let interleaved = Table::from_rows(&[0.0, 0.0, 3.0, 4.0, 9.0, 12.0], 2)?;
+/// let separate = Table::from_columns([&[0.0, 3.0, 9.0], &[0.0, 4.0, 12.0]])?;
+/// let arrays = Table::from(&[[0.0, 0.0], [3.0, 4.0], [9.0, 12.0]]);
+/// for table in [interleaved, separate, arrays] {
+///     assert_eq!((table.rows(), table.width()), (3, 2));
+/// }
+/// # Ok::<(), tuplewise::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Table<'a, T> {
+    pub(crate) storage: Storage<'a, T>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Storage<'a, T> {
+    Host(View<'a, T>),
+    Gpu(Resident),
+}
+
+impl<'a, T: Float> Table<'a, T> {
+    /// Rows of `width` values, one row after another.
+    pub fn from_rows(values: &'a [T], width: usize) -> Result<Self> {
+        require!(
+            width > 0 && values.len().is_multiple_of(width),
+            "{} values do not make rows of width {width}",
+            values.len()
+        );
+        Self::from_strides(values, (values.len() / width, width), (width, 1))
+    }
+
+    /// A slice for each column. They must have the same length.
+    pub fn from_columns<C>(columns: impl IntoIterator<Item = &'a C>) -> Result<Self>
+    where
+        C: AsRef<[T]> + ?Sized + 'a,
+    {
+        Self::from_slices(columns, "column").map(Self::transposed)
+    }
+
+    /// A slice for each row, as in a `Vec<Vec<T>>`. They must have the same length.
+    pub fn from_row_slices<R>(rows: impl IntoIterator<Item = &'a R>) -> Result<Self>
+    where
+        R: AsRef<[T]> + ?Sized + 'a,
+    {
+        Self::from_slices(rows, "row")
+    }
+
+    /// The table of shape `(rows, width)` whose cell `(r, c)` is
+    /// `values[r * strides.0 + c * strides.1]`. Column-major data has the strides `(1, rows)`.
+    pub fn from_strides(
+        values: &'a [T],
+        shape: (usize, usize),
+        strides: (usize, usize),
+    ) -> Result<Self> {
+        let strides = Strides {
+            row: strides.0,
+            column: strides.1,
+        };
+        require!(
+            strides.span(shape).is_some_and(|span| span <= values.len()),
+            "{} rows of width {}, with the strides {} and {}, reach past the {} values given",
+            shape.0,
+            shape.1,
+            strides.row,
+            strides.column,
+            values.len()
+        );
+        // SAFETY: every cell lies in `values`, as just checked.
+        Ok(unsafe { View::strided(values.as_ptr(), shape, strides) }.into_table())
+    }
+
+    /// The same data, with the columns as rows. Nothing is copied.
+    pub fn transposed(self) -> Self {
+        let storage = match self.storage {
+            Storage::Host(view) => Storage::Host(view.transposed()),
+            Storage::Gpu(resident) => Storage::Gpu(resident.transposed()),
+        };
+        Self { storage }
+    }
+
+    fn from_slices<S>(slices: impl IntoIterator<Item = &'a S>, name: &str) -> Result<Self>
+    where
+        S: AsRef<[T]> + ?Sized + 'a,
+    {
+        let slices: Arc<[&[T]]> = slices.into_iter().map(S::as_ref).collect();
+        let length = slices.first().map_or(0, |first| first.len());
+        for (number, slice) in slices.iter().enumerate() {
+            require!(
+                slice.len() == length,
+                "{name} {number} has {} values, and {name} 0 has {length}",
+                slice.len()
+            );
+        }
+        Ok(View::of_rows(slices, length).into_table())
+    }
+}
+
+impl<'a, T> Table<'a, T> {
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.shape().0
+    }
+
+    /// The number of values in a row.
+    pub fn width(&self) -> usize {
+        self.shape().1
+    }
+
+    fn shape(&self) -> (usize, usize) {
+        match &self.storage {
+            Storage::Host(view) => view.shape(),
+            Storage::Gpu(resident) => resident.shape,
+        }
+    }
+
+    /// For a job that the device has sent to the CPU.
+    pub(crate) fn on_host(&self) -> &View<'a, T> {
+        match &self.storage {
+            Storage::Host(view) => view,
+            Storage::Gpu(_) => unreachable!("a job on a GPU's table runs on that GPU"),
+        }
+    }
+
+    pub(crate) fn resident(&self) -> Option<&Resident> {
+        match &self.storage {
+            Storage::Host(_) => None,
+            Storage::Gpu(resident) => Some(resident),
+        }
+    }
+}
+
+impl<T> fmt::Debug for Table<'_, T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter
+            .debug_struct("Table")
+            .field("rows", &self.rows())
+            .field("width", &self.width())
+            .field("on_gpu", &self.resident().is_some())
+            .finish()
+    }
+}

@@ -1,0 +1,195 @@
+//! A table in the host's memory.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Storage, Table};
+
+/// The distance between neighbouring rows, and between neighbouring columns, in values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Strides {
+    pub row: usize,
+    pub column: usize,
+}
+
+impl Strides {
+    pub fn row_major(width: usize) -> Self {
+        Self {
+            row: width,
+            column: 1,
+        }
+    }
+
+    pub fn transposed(self) -> Self {
+        Self {
+            row: self.column,
+            column: self.row,
+        }
+    }
+
+    /// The values from a table's first cell to its last, or `None` if the count overflows.
+    pub fn span(self, (rows, width): (usize, usize)) -> Option<usize> {
+        if rows == 0 || width == 0 {
+            return Some(0);
+        }
+        let last_row = (rows - 1).checked_mul(self.row)?;
+        last_row
+            .checked_add((width - 1).checked_mul(self.column)?)?
+            .checked_add(1)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct View<'a, T> {
+    shape: (usize, usize),
+    layout: Layout<'a, T>,
+}
+
+#[derive(Clone)]
+enum Layout<'a, T> {
+    /// A pointer and not a slice, because someone else may be writing between a view's cells.
+    Strided {
+        first: *const T,
+        strides: Strides,
+        borrow: PhantomData<&'a T>,
+        _owner: Option<Arc<Vec<T>>>,
+    },
+    Rows(Arc<[&'a [T]]>),
+    Columns(Arc<[&'a [T]]>),
+}
+
+// SAFETY: the pointer stands for a shared borrow, or for the `Arc` beside it.
+unsafe impl<T: Send + Sync> Send for View<'_, T> {}
+// SAFETY: as above.
+unsafe impl<T: Send + Sync> Sync for View<'_, T> {}
+
+impl<'a, T> View<'a, T> {
+    /// # Safety
+    /// Every cell can be read, and is not written, for `'a`.
+    pub unsafe fn strided(first: *const T, shape: (usize, usize), strides: Strides) -> Self {
+        Self {
+            shape,
+            layout: Layout::Strided {
+                first,
+                strides,
+                borrow: PhantomData,
+                _owner: None,
+            },
+        }
+    }
+
+    pub fn of_rows(rows: Arc<[&'a [T]]>, width: usize) -> Self {
+        Self {
+            shape: (rows.len(), width),
+            layout: Layout::Rows(rows),
+        }
+    }
+
+    pub fn into_table(self) -> Table<'a, T> {
+        Table {
+            storage: Storage::Host(self),
+        }
+    }
+
+    pub fn shape(&self) -> (usize, usize) {
+        self.shape
+    }
+
+    pub fn transposed(self) -> Self {
+        let layout = match self.layout {
+            Layout::Strided {
+                first,
+                strides,
+                borrow,
+                _owner,
+            } => Layout::Strided {
+                first,
+                strides: strides.transposed(),
+                borrow,
+                _owner,
+            },
+            Layout::Rows(rows) => Layout::Columns(rows),
+            Layout::Columns(columns) => Layout::Rows(columns),
+        };
+        Self {
+            shape: (self.shape.1, self.shape.0),
+            layout,
+        }
+    }
+
+    /// All the values as one slice, if they lie row by row or column by column without gaps.
+    pub fn dense(&self) -> Option<(&[T], Strides)> {
+        let Layout::Strided { first, strides, .. } = self.layout else {
+            return None;
+        };
+        let (rows, width) = self.shape;
+        let is_dense = strides == Strides::row_major(width)
+            || strides == Strides::row_major(rows).transposed();
+        if !is_dense || rows == 0 || width == 0 {
+            return None;
+        }
+        // SAFETY: with these strides the cells are exactly this slice.
+        let values = unsafe { std::slice::from_raw_parts(first, rows * width) };
+        Some((values, strides))
+    }
+}
+
+impl<T: bytemuck::Pod> View<'_, T> {
+    /// Copies `rows` to the start of `output`, with these strides.
+    #[inline(always)]
+    pub fn copy_rows(&self, rows: Range<usize>, output: &mut [T], to: Strides) {
+        assert!(rows.end <= self.shape.0);
+        match &self.layout {
+            Layout::Strided { first, strides, .. } => {
+                self.copy_cells(rows, output, to, |row, column| {
+                    // SAFETY: the cell is in the table, by the assertion and `copy_cells`' loops.
+                    unsafe {
+                        first
+                            .add(row * strides.row + column * strides.column)
+                            .read()
+                    }
+                })
+            }
+            Layout::Rows(slices) => {
+                self.copy_cells(rows, output, to, |row, column| slices[row][column])
+            }
+            Layout::Columns(slices) => {
+                self.copy_cells(rows, output, to, |row, column| slices[column][row])
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn copy_cells(
+        &self,
+        rows: Range<usize>,
+        output: &mut [T],
+        to: Strides,
+        cell: impl Fn(usize, usize) -> T,
+    ) {
+        for (place, row) in rows.enumerate() {
+            for column in 0..self.shape.1 {
+                output[place * to.row + column * to.column] = cell(row, column);
+            }
+        }
+    }
+
+    /// A copy that borrows nothing.
+    pub fn to_owned(&self) -> crate::Result<View<'static, T>> {
+        let (rows, width) = self.shape;
+        let mut values = crate::cpu::allocate(rows.saturating_mul(width))?;
+        let strides = Strides::row_major(width);
+        self.copy_rows(0..rows, &mut values, strides);
+        let (first, _owner) = (values.as_ptr(), Some(Arc::new(values)));
+        Ok(View {
+            shape: self.shape,
+            layout: Layout::Strided {
+                first,
+                strides,
+                borrow: PhantomData,
+                _owner,
+            },
+        })
+    }
+}

@@ -1,0 +1,48 @@
+"""Measures how many operations a second the GPU's units can do, with nothing else to do."""
+
+import json
+
+import cupy
+from timing import median_seconds
+
+CHAINS = 8
+STEPS = 16384
+THREADS = 256
+
+SOURCE = """
+extern "C" __global__ void spin(REAL *out, REAL a, REAL b) {
+    REAL x[CHAINS], sum = 0;
+    for (int c = 0; c < CHAINS; c++) x[c] = a + threadIdx.x + c;
+    #pragma unroll 64
+    for (int step = 0; step < STEPS; step++)
+        for (int c = 0; c < CHAINS; c++) x[c] = OPERATION;
+    for (int c = 0; c < CHAINS; c++) sum += x[c];
+    out[blockIdx.x * blockDim.x + threadIdx.x] = sum;
+}
+"""
+
+
+def rate(real: str, operation: str) -> float:
+    dtype = cupy.float32 if real == "float" else cupy.float64
+    macros = {"REAL": real, "OPERATION": operation, "CHAINS": CHAINS, "STEPS": STEPS}
+    header = "".join(f"#define {name} {value}\n" for name, value in macros.items())
+    kernel = cupy.RawKernel(header + SOURCE, "spin", options=("--use_fast_math",))
+    device = cupy.cuda.Device()
+    blocks: int = 64 * device.attributes["MultiProcessorCount"]
+    out = cupy.empty(blocks * THREADS, dtype)
+
+    def call() -> None:
+        kernel((blocks,), (THREADS,), (out, dtype(0.999), dtype(0.5)))
+        device.synchronize()
+
+    call()
+    return blocks * THREADS * CHAINS * STEPS / median_seconds(call)
+
+
+if __name__ == "__main__":
+    units = {
+        "rsqrt": rate("float", "rsqrtf(x[c])"),
+        "f32": rate("float", "x[c] * a + b"),
+        "f64": rate("double", "x[c] * a + b"),
+    }
+    print(json.dumps(units))

@@ -1,0 +1,138 @@
+//! Assembles the PTX as the driver will, to see without a GPU what the kernels become.
+
+use std::fs;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
+use regex_lite::Regex;
+use tuplewise::internal::with_constants;
+use tuplewise_gpu::pairs::{Statistics, Variant};
+use tuplewise_gpu::terms::BuiltIn;
+
+use crate::output_of;
+use crate::ptx::{OWN_TERM, PAIRS_F32, PAIRS_F64, SUPPORT};
+
+/// The H100, for which the kernels are tuned.
+const ARCH: &str = "sm_90";
+/// The oldest that CUDA 13's assembler knows, and a recent desktop card.
+const OTHER_ARCHES: [&str; 2] = ["sm_75", "sm_120"];
+
+pub fn check() -> Result<()> {
+    let mut jobs = vec![(SUPPORT, ARCH, Vec::new())];
+    for path in [SUPPORT, PAIRS_F32, PAIRS_F64] {
+        jobs.extend(OTHER_ARCHES.map(|arch| (path, arch, Vec::new())));
+    }
+    for width in [2, 3, Variant::WIDEST_CONSTANT, Variant::WIDEST_CONSTANT + 1] {
+        for (weighted, statistics) in [(false, Statistics::SUM), (true, Statistics::ALL)] {
+            let constants = |term| {
+                Variant {
+                    width,
+                    weighted,
+                    statistics,
+                }
+                .constants(term)
+                .to_vec()
+            };
+            jobs.push((OWN_TERM, ARCH, constants(0)));
+            for path in [PAIRS_F32, PAIRS_F64] {
+                jobs.extend(BuiltIn::KINDS.map(|term| (path, ARCH, constants(term))));
+            }
+        }
+    }
+    let registers = jobs.par_iter().map(|(path, arch, constants)| {
+        let registers = assemble(path, arch, constants)
+            .and_then(|assembled| assembled.registers_without_spills());
+        registers.with_context(|| format!("{path} for {arch} with the constants {constants:?}"))
+    });
+    let most = registers
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .max()
+        .unwrap_or_default();
+    println!(
+        "{} variants assemble with no spills or local memory, in at most {most} registers",
+        jobs.len()
+    );
+    check_dead_branches_vanish()
+}
+
+/// Of the built-in terms, only the Gaussian has an exponential, and only extremes compare in `f64`.
+fn check_dead_branches_vanish() -> Result<()> {
+    let variant = Variant {
+        width: 2,
+        weighted: false,
+        statistics: Statistics::SUM,
+    };
+    let listings = BuiltIn::KINDS
+        .map(|term| assemble(PAIRS_F32, ARCH, &variant.constants(term))?.disassembly());
+    let listings = listings.collect::<Result<Vec<_>>>()?;
+    let with = |instruction| {
+        listings
+            .iter()
+            .filter(|listing| listing.contains(instruction))
+            .count()
+    };
+    ensure!(
+        with("MUFU.EX2") == 1,
+        "the term's constant leaves other terms' code in the kernel"
+    );
+    ensure!(
+        with("DSETP") == 0,
+        "the statistics' constant leaves other statistics' code in the kernel"
+    );
+    println!("load-time constants remove the branches that are not taken");
+    Ok(())
+}
+
+struct Assembled {
+    folder: tempfile::TempDir,
+    report: String,
+}
+
+fn assemble(path: &str, arch: &str, constants: &[u32]) -> Result<Assembled> {
+    let folder = tempfile::tempdir()?;
+    fs::write(
+        folder.path().join("in.ptx"),
+        with_constants(&fs::read_to_string(path)?, constants),
+    )?;
+    let arguments = [
+        "--verbose",
+        "--gpu-name",
+        arch,
+        "in.ptx",
+        "--output-file",
+        "out.cubin",
+    ];
+    let (_, report) = output_of(Command::new("ptxas").args(arguments).current_dir(&folder))?;
+    Ok(Assembled { folder, report })
+}
+
+impl Assembled {
+    fn registers_without_spills(&self) -> Result<u32> {
+        let most = |pattern| -> Result<u32> {
+            let pattern = Regex::new(pattern)?;
+            let numbers = pattern
+                .captures_iter(&self.report)
+                .filter_map(|found| found[1].parse().ok());
+            numbers
+                .max()
+                .with_context(|| format!("ptxas said nothing like `{pattern}`"))
+        };
+        ensure!(
+            most(r"(\d+) bytes (?:stack|spill)")? == 0,
+            "it uses local memory:\n{}",
+            self.report
+        );
+        most(r"Used (\d+) registers")
+    }
+
+    fn disassembly(&self) -> Result<String> {
+        Ok(output_of(
+            Command::new("nvdisasm")
+                .arg("out.cubin")
+                .current_dir(&self.folder),
+        )?
+        .0)
+    }
+}

@@ -31,6 +31,9 @@ mod cuda;
 mod device;
 mod error;
 mod float;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod io;
 mod kernels;
 mod launch;
 mod pairs;

@@ -1,0 +1,131 @@
+//! A matrix of any of NumPy's real types, and its conversion to the floats that jobs compute in.
+
+use std::ops::Range;
+
+use bytemuck::Pod;
+use half::f16;
+
+use super::{Matrix, Result, Value, Words, refuse};
+
+/// A table in the type that its `.npy` file gave it. Booleans are `U8`, 0 or 1.
+#[derive(Debug)]
+#[expect(missing_docs, reason = "each variant is named after its type")]
+pub enum Array {
+    I8(Matrix<i8>),
+    I16(Matrix<i16>),
+    I32(Matrix<i32>),
+    I64(Matrix<i64>),
+    U8(Matrix<u8>),
+    U16(Matrix<u16>),
+    U32(Matrix<u32>),
+    U64(Matrix<u64>),
+    F16(Matrix<f16>),
+    F32(Matrix<f32>),
+    F64(Matrix<f64>),
+}
+
+/// Evaluates `$body` on whichever matrix the array holds. `$wrap` is that matrix's variant.
+macro_rules! with_matrix {
+    ($array:expr, |$matrix:ident, $wrap:pat_param| $body:expr) => {
+        with_matrix!($array, $matrix, $wrap, $body, I8 I16 I32 I64 U8 U16 U32 U64 F16 F32 F64)
+    };
+    ($array:expr, $matrix:ident, $wrap:pat_param, $body:expr, $($variant:ident)*) => {
+        match $array {
+            $(Array::$variant($matrix) => {
+                let $wrap = Array::$variant;
+                $body
+            })*
+        }
+    };
+}
+
+impl Array {
+    /// The numbers of rows and of columns.
+    pub fn shape(&self) -> (usize, usize) {
+        with_matrix!(self, |matrix, _| matrix.shape())
+    }
+
+    pub(super) fn select(self, runs: &[Range<usize>]) -> Self {
+        with_matrix!(self, |matrix, wrap| wrap(matrix.select(runs)))
+    }
+
+    pub(super) fn transposed_if(self, transpose: bool) -> Self {
+        with_matrix!(self, |matrix, wrap| wrap(matrix.transposed_if(transpose)))
+    }
+
+    pub(super) fn column_as_floats(&self, column: usize) -> Vec<f64> {
+        let rows = 0..self.shape().0;
+        with_matrix!(self, |matrix, _| rows
+            .map(|row| matrix.get(row, column).to_f64())
+            .collect())
+    }
+
+    pub(super) fn column_as_words(&self, column: usize) -> Words {
+        let text = |row| with_matrix!(self, |matrix, _| matrix.get(row, column).to_text());
+        (0..self.shape().0).map(text).collect()
+    }
+
+    /// The same table in `T`, copied only if it is in another type.
+    pub(super) fn into_floats<T: FileFloat>(self) -> Result<Matrix<T>> {
+        T::unwrap_array(self).or_else(|other| with_matrix!(other, |matrix, _| convert(&matrix)))
+    }
+}
+
+fn convert<S: Pod + Value, T: FileFloat>(matrix: &Matrix<S>) -> Result<Matrix<T>> {
+    let (rows, width) = matrix.shape();
+    let mut values = Vec::with_capacity(rows * width);
+    for value in matrix.iter() {
+        let Some(rounded) = T::nearest(value.to_f64()) else {
+            let (row, column) = (values.len() / width, values.len() % width);
+            refuse!(
+                "row {row}, column {column}: {} {}",
+                value.to_text(),
+                T::TOO_LARGE
+            );
+        };
+        values.push(rounded);
+    }
+    Ok(Matrix::from_rows(values, (rows, width)))
+}
+
+/// A float type that a file can be read as.
+pub trait FileFloat: Pod + Value + fast_float2::FastFloat {
+    /// What is said of a value beyond this type's range.
+    const TOO_LARGE: &str;
+
+    /// The nearest value, unless that would turn a finite number into an infinity.
+    fn nearest(value: f64) -> Option<Self>;
+
+    /// The array's matrix if it has this type, or else the array back.
+    fn unwrap_array(array: Array) -> std::result::Result<Matrix<Self>, Array>;
+}
+
+impl FileFloat for f32 {
+    const TOO_LARGE: &str = "is too large for f32; pass --precision f64";
+
+    fn nearest(value: f64) -> Option<Self> {
+        Some(value as f32).filter(|rounded| rounded.is_finite() || !value.is_finite())
+    }
+
+    fn unwrap_array(array: Array) -> std::result::Result<Matrix<Self>, Array> {
+        match array {
+            Array::F32(matrix) => Ok(matrix),
+            other => Err(other),
+        }
+    }
+}
+
+impl FileFloat for f64 {
+    const TOO_LARGE: &str = "is too large for f64";
+
+    fn nearest(value: f64) -> Option<Self> {
+        Some(value)
+    }
+
+    fn unwrap_array(array: Array) -> std::result::Result<Matrix<Self>, Array> {
+        match array {
+            Array::F64(matrix) => Ok(matrix),
+            other => Err(other),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! The command's files: one reader and one writer for every job.
+//!
+//! This module is not part of the library's supported interface.
+
+mod array;
+mod column;
+mod matrix;
+mod npy;
+mod select;
+mod source;
+mod text;
+mod write;
+
+pub use array::{Array, FileFloat};
+pub use column::{Column, Words};
+pub use matrix::Matrix;
+pub use source::{Source, read_weights};
+pub use text::{MAX_COLUMNS, MAX_LINE_BYTES};
+pub use write::{Destination, Shape, TableWriter, Value};
+
+/// What the user said about a file. Whatever is left out is guessed.
+///
+/// Columns and the header are those of the file as it is written; `transpose` applies last.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Names, numbers and half-open ranges. Empty means all but the labels and weights.
+    pub columns: Vec<String>,
+    /// The column that names the rows.
+    pub labels: Option<String>,
+    /// The column, or else the file, that holds a weight for each row.
+    pub weights: Option<String>,
+    /// Whether the table's first row names the columns.
+    pub header: Option<bool>,
+    /// The number of lines above the table.
+    pub skip: Option<u64>,
+    /// The byte between cells. A space stands for any run of spaces and tabs.
+    pub delimiter: Option<u8>,
+    /// The decimal mark, a point or a comma.
+    pub decimal: Option<u8>,
+    /// Whether to exchange rows and columns, and with them the labels and names.
+    pub transpose: bool,
+}
+
+/// What a file holds.
+#[derive(Debug)]
+pub struct Contents<V> {
+    /// The selected cells.
+    pub values: V,
+    /// A name for each column of `values`.
+    pub names: Option<Words>,
+    /// A name for each row of `values`.
+    pub labels: Option<Words>,
+    /// A weight for each row of `values`.
+    pub weights: Option<Vec<f64>>,
+    /// The guesses that the user should hear of, a line each.
+    pub notes: Vec<String>,
+}
+
+impl<V> Contents<V> {
+    fn try_map<W>(self, convert: impl FnOnce(V) -> Result<W>) -> Result<Contents<W>> {
+        Ok(Contents {
+            values: convert(self.values)?,
+            names: self.names,
+            labels: self.labels,
+            weights: self.weights,
+            notes: self.notes,
+        })
+    }
+}
+
+/// Cells in the types that they were written in.
+#[derive(Debug)]
+pub enum Typed {
+    /// From a `.npy` file: one type throughout.
+    Array(Array),
+    /// From text: a type for each column.
+    Columns(Vec<Column>),
+}
+
+/// Why a file was refused, in one line.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+impl Error {
+    /// Puts a place, such as a file or a line, before the message.
+    fn at(self, place: impl std::fmt::Display) -> Self {
+        Self(format!("{place}: {self}"))
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+type Result<T> = std::result::Result<T, Error>;
+
+/// Returns an [`Error`] with a formatted message.
+macro_rules! refuse {
+    ($($message:tt)*) => {
+        return Err($crate::io::Error(format!($($message)*)))
+    };
+}
+use refuse;
+
+/// A file's text as a message shows it: quoted, short, and on one line.
+pub fn quoted(text: &[u8]) -> String {
+    const SHOWN: usize = 40;
+    let text = String::from_utf8_lossy(text);
+    let mut shown: String = text.chars().take(SHOWN).collect();
+    if shown.len() < text.len() {
+        shown.push_str("...");
+    }
+    format!("{shown:?}")
+}
+
+/// A count with its noun, such as "1 column" or "2 columns".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

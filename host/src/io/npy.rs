@@ -1,0 +1,236 @@
+//! NumPy's `.npy` format.
+
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+
+use bytemuck::Pod;
+use memmap2::MmapOptions;
+use py_literal::Value as Literal;
+
+use super::matrix::Storage;
+use super::{Array, Error, Matrix, Result, Shape, quoted, refuse};
+
+pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
+
+/// NumPy's own limit. The header of a plain array takes about 120 bytes.
+const MAX_HEADER_BYTES: u32 = 10_000;
+
+/// What a file says about the array in it.
+pub(super) struct Header {
+    /// NumPy's name for the type without its byte order, such as `f4`.
+    element: String,
+    swapped: bool,
+    column_major: bool,
+    shape: (usize, usize),
+    /// The number of bytes before the values.
+    length: u64,
+}
+
+impl Header {
+    /// Reads the header of a file, from its first byte.
+    pub(super) fn read(stream: &mut dyn Read) -> Result<Self> {
+        let mut read = |bytes: &mut [u8]| {
+            stream
+                .read_exact(bytes)
+                .map_err(|error| match error.kind() {
+                    ErrorKind::UnexpectedEof => {
+                        Error("the file is truncated inside its .npy header".into())
+                    }
+                    _ => error.into(),
+                })
+        };
+        let mut start = [0; MAGIC.len() + 2];
+        read(&mut start)?;
+        let length_bytes = match start[MAGIC.len()] {
+            1 => 2,
+            2 | 3 => 4,
+            version => refuse!("version {version} of the .npy format is not supported"),
+        };
+        let mut length = [0; 4];
+        read(&mut length[..length_bytes])?;
+        let length = u32::from_le_bytes(length);
+        if length > MAX_HEADER_BYTES {
+            refuse!("the .npy header claims {length} bytes, and the limit is {MAX_HEADER_BYTES}");
+        }
+        let mut text = vec![0; length as usize];
+        read(&mut text)?;
+        Self::parse(&text, (start.len() + length_bytes + text.len()) as u64)
+    }
+
+    fn parse(text: &[u8], length: u64) -> Result<Self> {
+        if text.contains(&b'[') {
+            refuse!(
+                "this is a record array (structured, with named fields); save its numeric fields \
+                 as a plain array, for example with numpy.column_stack"
+            );
+        }
+        let Some((descriptor, column_major, lengths)) = parse_dictionary(text) else {
+            refuse!("the .npy header is damaged: {}", quoted(text));
+        };
+        let shape = match lengths[..] {
+            [] => (1, 1),
+            [rows] => (rows, 1),
+            [rows, width] => (rows, width),
+            _ => refuse!(
+                "the array has {} dimensions, and a table has 1 or 2; reshape it",
+                lengths.len()
+            ),
+        };
+        let foreign = if cfg!(target_endian = "little") {
+            '>'
+        } else {
+            '<'
+        };
+        Ok(Self {
+            element: descriptor
+                .trim_start_matches(['<', '>', '|', '='])
+                .to_owned(),
+            swapped: descriptor.starts_with(foreign),
+            column_major,
+            shape,
+            length,
+        })
+    }
+
+    /// Whether the values are floats that f32 holds exactly.
+    pub(super) fn is_single_precision(&self) -> bool {
+        matches!(&*self.element, "f2" | "f4")
+    }
+
+    /// Reads the values that follow the header in `stream`, or maps them if `file` is given.
+    pub(super) fn read_array(&self, stream: &mut dyn Read, file: Option<&File>) -> Result<Array> {
+        Ok(match &*self.element {
+            "i1" => Array::I8(self.read_matrix(stream, file)?),
+            "i2" => Array::I16(self.read_matrix(stream, file)?),
+            "i4" => Array::I32(self.read_matrix(stream, file)?),
+            "i8" => Array::I64(self.read_matrix(stream, file)?),
+            "u1" | "b1" => Array::U8(self.read_matrix(stream, file)?),
+            "u2" => Array::U16(self.read_matrix(stream, file)?),
+            "u4" => Array::U32(self.read_matrix(stream, file)?),
+            "u8" => Array::U64(self.read_matrix(stream, file)?),
+            "f2" => Array::F16(self.read_matrix(stream, file)?),
+            "f4" => Array::F32(self.read_matrix(stream, file)?),
+            "f8" => Array::F64(self.read_matrix(stream, file)?),
+            other => refuse!("the array holds {}", unsupported(other)),
+        })
+    }
+
+    fn read_matrix<T: Pod>(&self, stream: &mut dyn Read, file: Option<&File>) -> Result<Matrix<T>> {
+        let (rows, width) = self.shape;
+        let claimed = (rows as u128 * width as u128).saturating_mul(size_of::<T>() as u128);
+        let require = |held: u64| {
+            if u128::from(held) < claimed {
+                refuse!(
+                    "the file is truncated: its header claims {rows} x {width} values \
+                     ({claimed} bytes), but only {held} bytes follow"
+                );
+            }
+            Ok(claimed as usize)
+        };
+        let storage = if let Some(file) = file {
+            let bytes = require(file.metadata()?.len().saturating_sub(self.length))?;
+            if bytes > 0 && !self.swapped && self.length.is_multiple_of(align_of::<T>() as u64) {
+                // SAFETY: the mapping is only read, and every bit pattern is a valid `T`. As with
+                // any mapped file, the manual asks that it not be rewritten while a job runs.
+                Storage::Mapped(unsafe {
+                    MmapOptions::new()
+                        .offset(self.length)
+                        .len(bytes)
+                        .map(file)?
+                })
+            } else {
+                let mut values = vec![T::zeroed(); rows * width];
+                stream.read_exact(bytemuck::cast_slice_mut(&mut values))?;
+                self.in_native_order(values)
+            }
+        } else {
+            // A pipe has no length to check first, so memory grows only with what arrives.
+            let mut bytes = Vec::new();
+            stream
+                .take(claimed.try_into().unwrap_or(u64::MAX))
+                .read_to_end(&mut bytes)?;
+            require(bytes.len() as u64)?;
+            self.in_native_order(
+                bytes
+                    .chunks_exact(size_of::<T>())
+                    .map(bytemuck::pod_read_unaligned)
+                    .collect(),
+            )
+        };
+        let stored_shape = if self.column_major {
+            (width, rows)
+        } else {
+            (rows, width)
+        };
+        Ok(Matrix::from_storage(storage, stored_shape).transposed_if(self.column_major))
+    }
+
+    fn in_native_order<T: Pod>(&self, mut values: Vec<T>) -> Storage<T> {
+        if self.swapped {
+            values
+                .iter_mut()
+                .for_each(|value| bytemuck::bytes_of_mut(value).reverse());
+        }
+        Storage::Owned(values)
+    }
+}
+
+/// The type, whether it is column-major, and the shape.
+fn parse_dictionary(text: &[u8]) -> Option<(String, bool, Vec<usize>)> {
+    // A plain array's header opens one dictionary and one tuple. Nesting would only cost time.
+    if text.iter().filter(|byte| b"{(".contains(byte)).count() != 2 {
+        return None;
+    }
+    // Python 2 wrote lengths as `2L`.
+    let text = str::from_utf8(text)
+        .ok()?
+        .trim()
+        .replace("L,", ",")
+        .replace("L)", ")");
+    let literal: Literal = text.parse().ok()?;
+    let field = |name: &str| {
+        let mut entries = literal.as_dict()?.iter();
+        entries.find_map(|(key, value)| (key.as_string()? == name).then_some(value))
+    };
+    let lengths = field("shape")?
+        .as_tuple()?
+        .iter()
+        .map(|length| length.as_integer()?.try_into().ok());
+    Some((
+        field("descr")?.as_string()?.clone(),
+        field("fortran_order")?.as_boolean()?,
+        lengths.collect::<Option<_>>()?,
+    ))
+}
+
+fn unsupported(element: &str) -> String {
+    let what = match element.chars().next() {
+        Some('c') => "complex numbers; save their real and imaginary parts as columns",
+        Some('f') => "long doubles, whose layout depends on the machine; save them as float64",
+        Some('O') => "Python objects; save them with .astype(float)",
+        Some('S' | 'U') => "text; save it as CSV",
+        Some('M' | 'm') => "dates or durations; save them as int64",
+        _ => return format!("values of the unknown type {}", quoted(element.as_bytes())),
+    };
+    what.to_owned()
+}
+
+/// Everything that comes before the little-endian, row-major values of type `element`.
+pub(super) fn encode_header(element: &str, shape: Shape) -> Vec<u8> {
+    const BEFORE_TEXT: usize = MAGIC.len() + 4;
+    let shape = match shape {
+        Shape::List(length) => format!("({length},)"),
+        Shape::Table(rows, width) => format!("({rows}, {width})"),
+    };
+    let text = format!("{{'descr': '<{element}', 'fortran_order': False, 'shape': {shape}, }}");
+    // The format starts the values at a multiple of 64 bytes.
+    let padded = (BEFORE_TEXT + text.len() + 1).next_multiple_of(64) - BEFORE_TEXT - 1;
+    let text = format!("{text:padded$}\n");
+    [
+        MAGIC,
+        &[1, 0],
+        &(text.len() as u16).to_le_bytes(),
+        text.as_bytes(),
+    ]
+    .concat()
+}

@@ -1,0 +1,182 @@
+//! Opening a file of either kind, and the steps that both kinds share.
+
+use std::fs::File;
+use std::io::{Cursor, Read};
+use std::path::Path;
+
+use super::select::Choices;
+use super::{
+    Array, Contents, FileFloat, Matrix, Options, Result, Typed, counted, npy, refuse, text,
+};
+
+/// An open file whose kind is known, but whose values have not been read.
+pub struct Source {
+    name: String,
+    stream: Box<dyn Read>,
+    /// The same file again, if it is of a kind that can be mapped.
+    file: Option<File>,
+    npy: Option<npy::Header>,
+}
+
+impl Source {
+    /// Opens a file, or standard input for `-`. Its first bytes say whether it is `.npy` or text.
+    pub fn open(path: &Path) -> Result<Self> {
+        if path == "-" {
+            return Self::from_reader("standard input", std::io::stdin());
+        }
+        let name = path.display().to_string();
+        let open = || -> Result<(File, Option<File>)> {
+            let file = File::open(path)?;
+            let mappable = file
+                .metadata()?
+                .is_file()
+                .then(|| file.try_clone())
+                .transpose()?;
+            Ok((file, mappable))
+        };
+        let (stream, file) = open().map_err(|error| error.at(&name))?;
+        let source = Self {
+            file,
+            ..Self::from_reader(&name, stream)?
+        };
+        if source.npy.is_none()
+            && path
+                .extension()
+                .is_some_and(|ending| ending.eq_ignore_ascii_case("npy"))
+        {
+            refuse!(
+                "{name}: the file does not start as a .npy file does; write it with numpy.save"
+            );
+        }
+        Ok(source)
+    }
+
+    /// Opens a stream, which messages will call `name`.
+    pub fn from_reader(name: &str, mut stream: impl Read + 'static) -> Result<Self> {
+        let open = || -> Result<Self> {
+            let mut start = Vec::new();
+            stream
+                .by_ref()
+                .take(npy::MAGIC.len() as u64)
+                .read_to_end(&mut start)?;
+            let is_npy = start == npy::MAGIC;
+            let mut stream = Box::new(Cursor::new(start).chain(stream));
+            let npy = is_npy.then(|| npy::Header::read(&mut stream)).transpose()?;
+            Ok(Self {
+                name: name.to_owned(),
+                stream,
+                file: None,
+                npy,
+            })
+        };
+        open().map_err(|error| error.at(name))
+    }
+
+    /// What messages call the file.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether the file's own type is a float of at most 32 bits.
+    pub fn is_single_precision(&self) -> bool {
+        self.npy
+            .as_ref()
+            .is_some_and(npy::Header::is_single_precision)
+    }
+
+    /// Reads the selected cells as floats, refusing any that is not a number.
+    pub fn read_floats<T: FileFloat>(self, options: &Options) -> Result<Contents<Matrix<T>>> {
+        self.read(options, text::read_floats, Array::into_floats, |matrix| {
+            matrix.shape().0
+        })
+    }
+
+    /// Reads the selected cells in their own types: integers stay exact, and words stay words.
+    pub fn read_typed(self, options: &Options) -> Result<Contents<Typed>> {
+        let rows = |values: &Typed| match values {
+            Typed::Array(array) => array.shape().0,
+            Typed::Columns(columns) => columns.first().map_or(0, super::Column::len),
+        };
+        self.read(
+            options,
+            text::read_typed,
+            |array| Ok(Typed::Array(array)),
+            rows,
+        )
+    }
+
+    fn read<V>(
+        mut self,
+        options: &Options,
+        from_text: fn(&mut dyn Read, &Options) -> Result<Contents<V>>,
+        from_array: fn(Array) -> Result<V>,
+        rows: fn(&V) -> usize,
+    ) -> Result<Contents<V>> {
+        let contents = match &self.npy {
+            Some(header) => header
+                .read_array(&mut self.stream, self.file.as_ref())
+                .and_then(|array| select_from_array(array, options)?.try_map(from_array)),
+            None => from_text(&mut self.stream, options),
+        };
+        let mut contents = contents.map_err(|error| error.at(&self.name))?;
+        for note in &mut contents.notes {
+            *note = format!("{}: {note}", self.name);
+        }
+        if options.transpose {
+            std::mem::swap(&mut contents.names, &mut contents.labels);
+        }
+        if let (Some(path), None) = (&options.weights, &contents.weights) {
+            let weights = read_weights(Path::new(path), rows(&contents.values), options.decimal)?;
+            contents.weights = Some(weights.values);
+            contents.notes.extend(weights.notes);
+        }
+        Ok(contents)
+    }
+}
+
+fn select_from_array(array: Array, options: &Options) -> Result<Contents<Array>> {
+    let selection = Choices {
+        width: array.shape().1,
+        names: None,
+        implied_labels: false,
+    }
+    .select(options)?;
+    let mut notes = selection.notes;
+    if options.skip.is_some_and(|lines| lines > 0) || options.header == Some(true) {
+        notes.push("--skip and --header apply only to text, so every row was read".into());
+    }
+    Ok(Contents {
+        names: None,
+        labels: selection.labels.map(|column| array.column_as_words(column)),
+        weights: selection
+            .weights
+            .map(|column| array.column_as_floats(column)),
+        values: array
+            .select(&selection.runs)
+            .transposed_if(options.transpose),
+        notes,
+    })
+}
+
+/// Reads a file that holds one weight for each of `points` points, as a column or as a row.
+pub fn read_weights(path: &Path, points: usize, decimal: Option<u8>) -> Result<Contents<Vec<f64>>> {
+    let source = Source::open(path)?;
+    let name = source.name.clone();
+    source
+        .read_floats(&Options {
+            decimal,
+            ..Options::default()
+        })?
+        .try_map(|matrix| {
+            let (rows, width) = matrix.shape();
+            if ![(points, 1), (1, points)].contains(&(rows, width)) {
+                refuse!(
+                    "{name}: {} need one column of as many weights, but this has {} and {}",
+                    counted(points, "point"),
+                    counted(rows, "row"),
+                    counted(width, "column"),
+                );
+            }
+            Ok(matrix.iter().collect())
+        })
+}

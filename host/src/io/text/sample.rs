@@ -1,0 +1,206 @@
+//! The first rows of a text, and the delimiter that makes a table of them.
+
+use std::collections::BTreeMap;
+use std::io::BufRead;
+
+use super::number::is_number;
+use super::records::{Lines, MAX_LINE_BYTES, Records, SPACES, comment};
+use crate::io::{Options, Result, Words, refuse};
+
+/// Guesses look at this many rows, or at `FEWEST_ROWS` once they have `ENOUGH_BYTES`.
+const ENOUGH_ROWS: usize = 200;
+const FEWEST_ROWS: usize = 4;
+const ENOUGH_BYTES: usize = 1 << 20;
+
+/// The lines that the guesses look at.
+pub(super) struct Head {
+    pub text: Vec<u8>,
+    /// The number of lines before `text`.
+    pub skipped: u64,
+}
+
+impl Head {
+    pub(super) fn read(lines: &mut Lines<impl BufRead>, skip: u64) -> Result<Self> {
+        // Archives, workbooks and the like all have control codes among their first bytes.
+        if lines
+            .stream
+            .fill_buf()?
+            .iter()
+            .take(8)
+            .any(|byte| matches!(byte, 0..=8 | 14..=26 | 28..=31))
+        {
+            refuse!(
+                "this is neither .npy nor text in UTF-8 or in UTF-16 with a byte-order mark; unpack it, or save it as CSV"
+            );
+        }
+        let mut line = Vec::new();
+        while lines.number < skip && lines.read(&mut line)? {}
+        let (mut text, mut rows) = (Vec::new(), 0);
+        while rows < ENOUGH_ROWS
+            && text.len()
+                < if rows < FEWEST_ROWS {
+                    2 * MAX_LINE_BYTES
+                } else {
+                    ENOUGH_BYTES
+                }
+            && lines.read(&mut line)?
+        {
+            rows += usize::from(comment(&line).is_none() && !line.trim_ascii().is_empty());
+            text.extend_from_slice(&line);
+            text.push(b'\n');
+        }
+        Ok(Self {
+            text,
+            skipped: skip,
+        })
+    }
+
+    /// The comment above `row` as a row, which is where `numpy.savetxt` puts a header.
+    pub(super) fn comment_above(&self, row: &Row, delimiter: u8) -> Option<Row> {
+        let line = row.line - 1;
+        let text = self
+            .text
+            .split(|&byte| byte == b'\n')
+            .nth(line.checked_sub(self.skipped + 1)? as usize)?;
+        let head = Self {
+            text: comment(text)?.to_vec(),
+            skipped: line - 1,
+        };
+        Sample::split(&head, delimiter).ok()?.rows.pop()
+    }
+}
+
+/// A row of the sample.
+#[derive(Clone)]
+pub(super) struct Row {
+    pub line: u64,
+    pub cells: Words,
+    /// The number of cells up to the last that is not empty.
+    pub filled: usize,
+    /// The number of cells that are numbers.
+    pub numbers: usize,
+    /// Whether the first cell is in quotes, as R writes row names.
+    pub is_quoted: bool,
+}
+
+/// The head, cut into cells by one delimiter.
+pub(super) struct Sample {
+    pub delimiter: u8,
+    pub rows: Vec<Row>,
+    /// The number of cells in the rows that hold most of the numbers.
+    pub width: usize,
+}
+
+impl Sample {
+    /// Cuts the head by the delimiter that was given, or else by the one that suits it.
+    pub(super) fn guess(head: &Head, options: &Options) -> Result<Self> {
+        if let Some(delimiter) = options.delimiter {
+            return Self::split(head, delimiter);
+        }
+        // Decimal commas can stand between commas only in quotes.
+        let commas_are_taken = options.decimal == Some(b',')
+            && !head
+                .text
+                .windows(2)
+                .any(|pair| pair == b"\"," || pair == b",\"");
+        // The less often a sign stands inside a cell, the earlier it comes.
+        let candidates = [b'\t', b';', b',', b'|', SPACES].into_iter();
+        let mut samples = Vec::new();
+        for delimiter in candidates.filter(|&sign| !(sign == b',' && commas_are_taken)) {
+            if delimiter == SPACES || head.text.contains(&delimiter) {
+                let sample = Self::split(head, delimiter)?;
+                if sample.width > 1 && !sample.is_aligned_with_tabs() {
+                    samples.push((sample.clean_rows(), sample));
+                }
+            }
+        }
+        // A title or a typo may suit a wrong delimiter, so the best need not win by every row.
+        let most = samples.iter().map(|(clean, _)| *clean).max().unwrap_or(0);
+        match samples.into_iter().find(|(clean, _)| 2 * clean >= most) {
+            Some((_, sample)) => Ok(sample),
+            None => Self::split(head, if commas_are_taken { b';' } else { b',' }),
+        }
+    }
+
+    fn split(head: &Head, delimiter: u8) -> Result<Self> {
+        let mut records = Records::new(
+            Lines {
+                stream: head.text.as_slice(),
+                number: head.skipped,
+            },
+            delimiter,
+        );
+        let mut rows = Vec::new();
+        loop {
+            match records.advance() {
+                Ok(true) => {}
+                Err(error) if rows.is_empty() && delimiter != SPACES => return Err(error),
+                // The head may end inside a quoted cell. A real fault is met again by the reader.
+                Ok(false) | Err(_) => break,
+            }
+            let cells: Words = records.cells().collect();
+            let filled = (0..cells.len())
+                .rfind(|&column| !cells[column].is_empty())
+                .map_or(0, |last| last + 1);
+            let numbers = cells.iter().filter(|cell| is_number(cell)).count();
+            rows.push(Row {
+                line: records.line,
+                cells,
+                filled,
+                numbers,
+                is_quoted: records.is_quoted(),
+            });
+        }
+        Ok(Self {
+            delimiter,
+            width: usual_width(&rows),
+            rows,
+        })
+    }
+
+    /// The rows of the usual width.
+    pub(super) fn body(&self) -> impl Iterator<Item = &Row> + Clone {
+        self.rows.iter().filter(|row| row.cells.len() == self.width)
+    }
+
+    /// The number of rows that have numbers, and no cell that is numbers run together, like `5;2`.
+    fn clean_rows(&self) -> usize {
+        let is_run_together = |cell: &[u8]| {
+            let mut parts = cell
+                .split(|byte| b"\t;,| ".contains(byte))
+                .filter(|part| !part.is_empty());
+            !cell.is_empty() && !is_number(cell) && parts.all(is_number)
+        };
+        self.body()
+            .filter(|row| row.numbers > 0 && !row.cells.iter().any(is_run_together))
+            .count()
+    }
+
+    /// Whether rows differ only in how many tabs stand between their cells.
+    fn is_aligned_with_tabs(&self) -> bool {
+        let mut rows = self.rows.iter().filter(|row| row.numbers > 0);
+        let Some(first) = rows.clone().next().filter(|_| self.delimiter == b'\t') else {
+            return false;
+        };
+        let used = |row: &Row| row.cells.iter().filter(|cell| !cell.is_empty()).count();
+        rows.clone().all(|row| used(row) == used(first))
+            && rows.any(|row| row.filled != first.filled && row.cells.len() != first.cells.len())
+    }
+}
+
+/// The width with the most numbers, then the most rows, then the earliest row.
+fn usual_width(rows: &[Row]) -> usize {
+    let mut votes = BTreeMap::new();
+    for row in rows {
+        let (numbers, count, _) =
+            votes
+                .entry(row.cells.len())
+                .or_insert((0, 0, std::cmp::Reverse(row.line)));
+        *numbers += row.numbers;
+        *count += 1;
+    }
+    votes
+        .into_iter()
+        .max_by_key(|&(_, vote)| vote)
+        .map_or(0, |(width, _)| width)
+}

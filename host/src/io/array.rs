@@ -93,8 +93,17 @@ pub trait FileFloat: Pod + Value + fast_float2::FastFloat {
     /// What is said of a value beyond this type's range.
     const TOO_LARGE: &str;
 
+    /// The number of significant bits.
+    const MANTISSA_DIGITS: u32;
+
+    /// The nearest value, which may be an infinity.
+    fn rounded(value: f64) -> Self;
+
     /// The nearest value, unless that would turn a finite number into an infinity.
-    fn nearest(value: f64) -> Option<Self>;
+    fn nearest(value: f64) -> Option<Self> {
+        Some(Self::rounded(value))
+            .filter(|rounded| rounded.to_f64().is_finite() || !value.is_finite())
+    }
 
     /// The array's matrix if it has this type, or else the array back.
     fn unwrap_array(array: Array) -> std::result::Result<Matrix<Self>, Array>;
@@ -102,9 +111,10 @@ pub trait FileFloat: Pod + Value + fast_float2::FastFloat {
 
 impl FileFloat for f32 {
     const TOO_LARGE: &str = "is too large for f32; pass --precision f64";
+    const MANTISSA_DIGITS: u32 = f32::MANTISSA_DIGITS;
 
-    fn nearest(value: f64) -> Option<Self> {
-        Some(value as f32).filter(|rounded| rounded.is_finite() || !value.is_finite())
+    fn rounded(value: f64) -> Self {
+        value as f32
     }
 
     fn unwrap_array(array: Array) -> std::result::Result<Matrix<Self>, Array> {
@@ -117,9 +127,10 @@ impl FileFloat for f32 {
 
 impl FileFloat for f64 {
     const TOO_LARGE: &str = "is too large for f64";
+    const MANTISSA_DIGITS: u32 = f64::MANTISSA_DIGITS;
 
-    fn nearest(value: f64) -> Option<Self> {
-        Some(value)
+    fn rounded(value: f64) -> Self {
+        value
     }
 
     fn unwrap_array(array: Array) -> std::result::Result<Matrix<Self>, Array> {

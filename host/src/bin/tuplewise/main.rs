@@ -1,3 +1,45 @@
-//! The command.
+//! The `tuplewise` command: a subcommand for each job, over shared input, running and output.
 
-fn main() {}
+mod devices;
+mod failure;
+mod input;
+mod output;
+mod pairs;
+mod random;
+mod running;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+const EXAMPLES: &str = "\
+Examples:
+  tuplewise pairs points.csv --term inverse-distance
+  tuplewise pairs --help
+  tuplewise devices";
+
+/// Fast, repeatable reductions over all pairs of points, on NVIDIA GPUs and on the CPU.
+#[derive(Parser)]
+#[command(name = "tuplewise", version, after_help = EXAMPLES)]
+struct Command {
+    #[command(subcommand)]
+    job: Job,
+}
+
+#[derive(Subcommand)]
+enum Job {
+    /// Reduce a term over all pairs of points, within one set or between two
+    #[command(after_help = pairs::EXAMPLES)]
+    Pairs(Box<pairs::Arguments>),
+    /// List the processors that jobs can run on, and say why a GPU cannot be used
+    #[command(after_help = devices::EXAMPLES)]
+    Devices,
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse().job {
+        Job::Pairs(arguments) => pairs::run(&arguments),
+        Job::Devices => devices::run(),
+    };
+    outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+}

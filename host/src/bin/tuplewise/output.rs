@@ -1,0 +1,67 @@
+//! The options that say where results go, and the forms that numbers take there.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+
+use clap::Args;
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use tuplewise::io::{Destination, Value};
+
+use crate::failure::{Failure, Result};
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// Write the results to a .npy, .csv or .tsv file instead of printing them
+    #[arg(short = 'o', long = "output", value_name = "FILE")]
+    #[arg(value_parser = PathBufValueParser::new().try_map(Destination::new))]
+    pub file: Option<Destination>,
+
+    /// Print one JSON object, with the device and the seconds that the computation took
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Output {
+    /// Fails before any work if the file could not be written, or would replace an input.
+    pub fn check(&self, inputs: &[&Path]) -> Result<()> {
+        let Some(file) = &self.file else {
+            return Ok(());
+        };
+        if let Ok(target) = fs::canonicalize(file.path())
+            && inputs
+                .iter()
+                .any(|input| fs::canonicalize(input).is_ok_and(|input| input == target))
+        {
+            return Err(Failure::Usage(format!(
+                "-o would replace the input {}",
+                file.path().display()
+            )));
+        }
+        file.check().map_err(|error| cannot_write(file, &error))
+    }
+}
+
+pub fn cannot_write(file: &Destination, error: &io::Error) -> Failure {
+    Failure::Job(format!("cannot write {}: {error}", file.path().display()))
+}
+
+pub fn print_lines(lines: impl IntoIterator<Item = String>) -> Result<()> {
+    let mut out = io::stdout().lock();
+    let written = lines
+        .into_iter()
+        .try_for_each(|line| writeln!(out, "{line}"));
+    written.map_err(|error| match error.kind() {
+        io::ErrorKind::BrokenPipe => Failure::ClosedPipe,
+        _ => Failure::Job(format!("cannot write to standard output: {error}")),
+    })
+}
+
+/// JSON has no numbers that are not finite, so those become strings.
+pub fn json_number(value: impl Value) -> serde_json::Value {
+    // By way of its digits, so that an f32 does not gain those of the f64 that equals it.
+    let text = value.to_text();
+    let number = text.parse().ok().and_then(serde_json::Number::from_f64);
+    number.map_or_else(|| text.into(), Into::into)
+}

@@ -1,0 +1,253 @@
+//! `tuplewise pairs`.
+
+mod points;
+mod results;
+mod term;
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use tuplewise::io::{FileFloat, Source, Value};
+use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Mean, Min, Std, Sum, Var};
+use tuplewise::terms::{Distance, Gaussian, InverseDistance, LennardJones, SquaredDistance};
+use tuplewise::{Device, Float, Table, Term};
+
+use crate::failure::{Failure, Result, note};
+use crate::input::Input;
+use crate::output::Output;
+use crate::random;
+use crate::running::{Precision, Running, Watch};
+use points::Sets;
+use results::{Answer, Reduction, Results};
+use term::{Parameters, TermName};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  tuplewise pairs points.csv --term inverse-distance
+  tuplewise pairs points.npy --term distance --reduce min,argmin,mean --json
+  tuplewise pairs atoms.csv --columns x,y,z --weights charge --term inverse-distance
+  tuplewise pairs atoms.xyz --skip 2 --labels 0 --term lennard-jones --set sigma=3.4
+  tuplewise pairs a.csv b.csv --term gaussian --set sigma=0.5 --reduce mean
+  tuplewise pairs --random 100000x2 --term inverse-distance";
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Points, one a row: .npy or delimited text, or - for standard input
+    #[arg(required_unless_present = "random")]
+    file: Option<PathBuf>,
+
+    /// A second set. Each point of FILE is then paired with each of these
+    other: Option<PathBuf>,
+
+    /// The function of each pair, whose distance is r
+    #[arg(long, ignore_case = true)]
+    term: TermName,
+
+    /// A parameter of the term: softening (default 0), sigma (1) or epsilon (1)
+    #[arg(long, value_name = "NAME=VALUE", value_parser = term::parse_setting)]
+    set: Vec<(String, f64)>,
+
+    /// What to make of the terms, all in one pass
+    #[arg(
+        long,
+        value_name = "LIST",
+        value_delimiter = ',',
+        default_value = "sum",
+        ignore_case = true
+    )]
+    reduce: Vec<Reduction>,
+
+    /// var and std divide by the number of pairs less this
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    ddof: u64,
+
+    /// Multiply each term by w_i w_j, from this column or file
+    #[arg(long, value_name = "COL|FILE")]
+    weights: Option<String>,
+
+    /// The weights of OTHER. A set without weights has weights of 1
+    #[arg(
+        long,
+        value_name = "COL|FILE",
+        requires = "other",
+        conflicts_with = "random"
+    )]
+    other_weights: Option<String>,
+
+    /// N uniform points in the unit cube of D dimensions, instead of a file
+    #[arg(long, value_name = "NxD", value_parser = random::parse_shape, conflicts_with_all = ["file", "reading"])]
+    random: Option<(usize, usize)>,
+
+    /// Which random points
+    #[arg(long, value_name = "S", default_value_t = 0, conflicts_with = "file")]
+    seed: u64,
+
+    #[command(flatten)]
+    input: Input,
+
+    #[command(flatten)]
+    running: Running,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let mut parameters = Parameters::new(&arguments.set)?;
+    match arguments.term {
+        TermName::Distance => arguments.run_term(Distance, &parameters),
+        TermName::SquaredDistance => arguments.run_term(SquaredDistance, &parameters),
+        TermName::InverseDistance => arguments.run_term(
+            InverseDistance::softened(parameters.take("softening", 0.0)),
+            &parameters,
+        ),
+        TermName::Gaussian => {
+            arguments.run_term(Gaussian::new(parameters.take("sigma", 1.0)), &parameters)
+        }
+        TermName::LennardJones => {
+            let (sigma, epsilon) = (
+                parameters.take("sigma", 1.0),
+                parameters.take("epsilon", 1.0),
+            );
+            arguments.run_term(LennardJones::new(sigma, epsilon), &parameters)
+        }
+    }
+}
+
+impl Arguments {
+    fn run_term(&self, term: impl Term, parameters: &Parameters) -> Result<()> {
+        parameters.check_all_taken()?;
+        let files: Vec<&Path> = self
+            .file
+            .iter()
+            .chain(&self.other)
+            .map(PathBuf::as_path)
+            .collect();
+        let weights = self
+            .weights
+            .iter()
+            .chain(&self.other_weights)
+            .map(Path::new);
+        let inputs: Vec<&Path> = files.iter().copied().chain(weights).collect();
+        if inputs.iter().filter(|&&path| path == "-").count() > 1 {
+            return Err(Failure::usage("standard input (-) can be read only once"));
+        }
+        self.output.check(&inputs)?;
+        let device = self.running.device()?;
+
+        let sources = files
+            .into_iter()
+            .map(Source::open)
+            .collect::<std::result::Result<Vec<_>, _>>()?;
+        // With no files the points are random, and those are f32 too.
+        let own = if sources.iter().all(Source::is_single_precision) {
+            Precision::F32
+        } else {
+            Precision::F64
+        };
+        match self.running.precision.unwrap_or(own) {
+            Precision::F32 => self.run_in::<f32>(&device, term, sources),
+            Precision::F64 => self.run_in::<f64>(&device, term, sources),
+        }
+    }
+
+    fn run_in<T: Float + FileFloat>(
+        &self,
+        device: &Device,
+        term: impl Term,
+        sources: Vec<Source>,
+    ) -> Result<()> {
+        // A job without points finds a bad parameter before a large file is read.
+        let no_points = Table::<T>::from_rows(&[], 1)?;
+        Device::cpu()
+            .pairs(&no_points)
+            .reduce(term, Count)
+            .map_err(Failure::usage)?;
+
+        let sets = Sets::<T>::load(self, sources)?;
+        sets.notes().for_each(note);
+        self.running.mention_unused_gpu();
+        let results = self.reduce(device, &sets, term)?;
+        results.deliver(&self.output)?;
+        if let Some((reduction, value)) = results.first_total_not_finite() {
+            note(format_args!(
+                "the {reduction} is {}: {}",
+                value.to_text(),
+                blame(device, &sets, term)?
+            ));
+        }
+        Ok(())
+    }
+
+    fn reduce<T: Float + FileFloat>(
+        &self,
+        device: &Device,
+        sets: &Sets<T>,
+        term: impl Term,
+    ) -> Result<Results<T>> {
+        let wanted = |reduction| self.reduce.contains(&reduction);
+        let reductions = (
+            Count,
+            wanted(Reduction::Sum).then_some(Sum),
+            wanted(Reduction::Mean).then_some(Mean),
+            wanted(Reduction::Var).then_some(Var),
+            wanted(Reduction::Std).then_some(Std),
+            wanted(Reduction::Min).then_some(Min),
+            wanted(Reduction::Max).then_some(Max),
+            wanted(Reduction::Argmin).then_some(ArgMin),
+            wanted(Reduction::Argmax).then_some(ArgMax),
+        );
+        let mut watch = Watch::new("pairs");
+        let job = sets
+            .pairs(device)?
+            .ddof(self.ddof)
+            .progress(|progress| watch.update(progress));
+        let (pairs, sum, mean, var, std, min, max, argmin, argmax) =
+            job.reduce(term, reductions)?;
+        let seconds = watch.seconds();
+
+        let answer = |reduction| match reduction {
+            Reduction::Sum => sum.map(Answer::Total),
+            Reduction::Mean => mean.flatten().map(Answer::Total),
+            Reduction::Var => var.flatten().map(Answer::Total),
+            Reduction::Std => std.flatten().map(Answer::Total),
+            Reduction::Min => min.flatten().map(Answer::Term),
+            Reduction::Max => max.flatten().map(Answer::Term),
+            Reduction::Argmin => argmin.flatten().map(Answer::Pair),
+            Reduction::Argmax => argmax.flatten().map(Answer::Pair),
+        };
+        let mut answers = Vec::new();
+        for &reduction in &self.reduce {
+            if answers.iter().all(|&(earlier, _)| earlier != reduction) {
+                answers.push((reduction, answer(reduction)));
+            }
+        }
+        Ok(Results {
+            answers,
+            pairs,
+            backend: watch.backend,
+            seconds,
+        })
+    }
+}
+
+/// Why a total is not finite, found by a second pass over the pairs.
+fn blame<T: Float + FileFloat>(device: &Device, sets: &Sets<T>, term: impl Term) -> Result<String> {
+    let mut watch = Watch::new("finding the pair to blame");
+    let job = sets
+        .pairs(device)?
+        .progress(|progress| watch.update(progress));
+    let (min, argmin, max, argmax) = job.reduce(term, (Min, ArgMin, Max, ArgMax))?;
+    let extremes = argmin.zip(min).into_iter().chain(argmax.zip(max));
+    let first = extremes
+        .filter(|(_, value)| !value.to_f64().is_finite())
+        .min_by_key(|&(pair, _)| pair);
+    Ok(match first {
+        Some((pair, value)) => format!(
+            "the first pair whose term is {} is {}",
+            value.to_text(),
+            sets.describe(pair)
+        ),
+        None => "every term is finite, but adding them overflowed".into(),
+    })
+}

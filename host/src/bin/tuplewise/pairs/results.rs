@@ -1,0 +1,119 @@
+//! What `pairs` found, as lines, as JSON and as a table.
+
+use std::{fmt, io};
+
+use clap::ValueEnum;
+use serde_json::json;
+use tuplewise::Backend;
+use tuplewise::io::{Destination, Shape, TableWriter, Value};
+
+use crate::failure::Result;
+use crate::output::{Output, cannot_write, json_number, print_lines};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Reduction {
+    Sum,
+    Mean,
+    Var,
+    Std,
+    Min,
+    Max,
+    Argmin,
+    Argmax,
+}
+
+impl fmt::Display for Reduction {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.to_possible_value().unwrap_or_default().get_name())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Answer<T> {
+    /// Made from every term, and carried in f64.
+    Total(f64),
+    /// One term, in the type that it was computed in.
+    Term(T),
+    Pair((usize, usize)),
+}
+
+pub struct Results<T> {
+    /// In the order asked for. Without enough pairs, some have no answer.
+    pub answers: Vec<(Reduction, Option<Answer<T>>)>,
+    pub pairs: u64,
+    pub backend: Backend,
+    pub seconds: f64,
+}
+
+impl<T: Value> Results<T> {
+    pub fn deliver(&self, output: &Output) -> Result<()> {
+        if let Some(file) = &output.file {
+            self.write(file)
+                .map_err(|error| cannot_write(file, &error))?;
+        }
+        if output.json {
+            print_lines([self.json().to_string()])
+        } else if output.file.is_none() {
+            print_lines(self.lines())
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn first_total_not_finite(&self) -> Option<(Reduction, f64)> {
+        self.answers
+            .iter()
+            .find_map(|&(reduction, answer)| match answer {
+                Some(Answer::Total(value)) if !value.is_finite() => Some((reduction, value)),
+                _ => None,
+            })
+    }
+
+    fn lines(&self) -> impl Iterator<Item = String> {
+        self.answers.iter().map(|(reduction, answer)| match answer {
+            Some(Answer::Total(value)) => format!("{reduction} {}", value.to_text()),
+            Some(Answer::Term(value)) => format!("{reduction} {}", value.to_text()),
+            Some(Answer::Pair((i, j))) => format!("{reduction} {i} {j}"),
+            None => format!("{reduction} null"),
+        })
+    }
+
+    fn json(&self) -> serde_json::Value {
+        let mut object = json!({ "device": self.backend.to_string(), "seconds": self.seconds, "pairs": self.pairs });
+        for &(reduction, answer) in &self.answers {
+            object[reduction.to_string()] = match answer {
+                Some(Answer::Total(value)) => json_number(value),
+                Some(Answer::Term(value)) => json_number(value),
+                Some(Answer::Pair((i, j))) => json!([i, j]),
+                None => json!(null),
+            };
+        }
+        object
+    }
+
+    /// A table holds one f64 a row, so a pair takes two rows, and no answer is NaN.
+    fn write(&self, file: &Destination) -> io::Result<()> {
+        let mut rows = Vec::new();
+        for &(reduction, answer) in &self.answers {
+            let values = match answer {
+                Some(Answer::Total(value)) => [value; 2],
+                Some(Answer::Term(value)) => [value.to_f64(); 2],
+                Some(Answer::Pair((i, j))) => [i as f64, j as f64],
+                None => [f64::NAN; 2],
+            };
+            let is_pair = matches!(reduction, Reduction::Argmin | Reduction::Argmax);
+            let endings: &[&str] = if is_pair { &["_i", "_j"] } else { &[""] };
+            rows.extend(
+                endings
+                    .iter()
+                    .map(|ending| format!("{reduction}{ending}"))
+                    .zip(values),
+            );
+        }
+        let mut writer = TableWriter::create(file, Shape::List(rows.len() as u64), None)?;
+        for (name, value) in rows {
+            writer.write_row(Some(name.as_bytes()), &[value])?;
+        }
+        writer.finish()
+    }
+}

@@ -1,0 +1,117 @@
+//! The `tuplewise` command, as a shell runs it.
+
+mod failures;
+mod pairs;
+
+use std::fs;
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// Three points whose distances are 5, 15 and 10.
+const POINTS: &str = "0,0\n3,4\n9,12\n";
+
+/// A folder of files to run the command in.
+struct Folder(TempDir);
+
+#[derive(Debug)]
+struct Run {
+    status: i32,
+    out: String,
+    err: String,
+}
+
+impl Folder {
+    /// It always has `p.csv`, which is also the command's standard input.
+    fn with(files: &[(&str, &str)]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, text) in [("p.csv", POINTS)].iter().chain(files) {
+            fs::write(folder.path().join(name), text).unwrap();
+        }
+        Self(folder)
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    fn run(&self, line: &str) -> Run {
+        self.run_into(line, Stdio::piped())
+    }
+
+    fn run_into(&self, line: &str, out: Stdio) -> Run {
+        let output = Command::new(env!("CARGO_BIN_EXE_tuplewise"))
+            .args(line.split_whitespace())
+            .current_dir(self.0.path())
+            .stdin(fs::File::open(self.0.path().join("p.csv")).unwrap())
+            .stdout(out)
+            .output()
+            .unwrap();
+        let [out, err] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Run {
+            status: output.status.code().unwrap(),
+            out,
+            err,
+        }
+    }
+
+    /// A run of `pairs` that must succeed. On the CPU, so that it says the same on any machine.
+    #[track_caller]
+    fn pairs(&self, line: &str) -> Run {
+        let run = self.run(&format!("pairs --device cpu {line}"));
+        assert_eq!(run.status, 0, "{line}: {run:?}");
+        run
+    }
+
+    #[track_caller]
+    fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&self.pairs(&format!("{line} --json")).out).unwrap()
+    }
+
+    #[track_caller]
+    fn assert_sum(&self, line: &str, expected: f64) {
+        let sum = self.json(line)["sum"].as_f64().unwrap();
+        assert!(
+            (sum / expected - 1.0).abs() < 1e-13,
+            "{line}: {sum}, not {expected}"
+        );
+    }
+}
+
+#[test]
+fn every_help_ends_with_examples() {
+    for line in ["--help", "pairs --help", "pairs -h", "devices --help"] {
+        let run = Folder::with(&[]).run(line);
+        let (_, examples) = run.out.split_once("\nExamples:\n").unwrap();
+        assert!(
+            run.status == 0
+                && examples
+                    .lines()
+                    .all(|line| line.starts_with("  tuplewise ")),
+            "{run:?}"
+        );
+    }
+}
+
+#[test]
+fn devices_lists_the_cpu_and_then_gpus_or_why_there_are_none() {
+    let run = Folder::with(&[]).run("devices");
+    let lines: Vec<&str> = run.out.lines().collect();
+    assert!(
+        run.status == 0 && lines[0].starts_with("cpu ") && lines[1].starts_with("cuda"),
+        "{run:?}"
+    );
+    assert_eq!(run.out.contains("--features cuda"), !cfg!(feature = "cuda"));
+}
+
+#[test]
+fn a_closed_pipe_ends_the_command_quietly() {
+    for line in ["pairs p.csv --term distance --device cpu", "devices"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let run = Folder::with(&[]).run_into(line, writer.into());
+        assert_eq!((run.status, &*run.err), (0, ""));
+    }
+}

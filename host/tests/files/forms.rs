@@ -1,0 +1,237 @@
+//! Text files that give the clean file's table.
+
+use crate::{read, rows, texts};
+
+const TABLE: [[f64; 2]; 3] = [[0.5, -1.0], [3.0, 4.25], [9.0, 12.0]];
+
+#[track_caller]
+fn check(cases: &[(&str, &str)]) {
+    let describe = |&(text, flags): &(&str, &str)| match read(text, flags) {
+        Ok(contents) if rows(&contents.values) == TABLE => None,
+        other => Some(format!(
+            "{text:?} {flags}: {:?}",
+            other.map(|contents| rows(&contents.values))
+        )),
+    };
+    let wrong: Vec<String> = cases.iter().filter_map(describe).collect();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+fn notes(text: &str, flags: &str) -> String {
+    read(text, flags).unwrap().notes.join("\n")
+}
+
+#[test]
+fn delimiters() {
+    check(&[
+        ("0.5,-1\n3,4.25\n9,12\n", ""),
+        ("0.5, -1\n3, 4.25\n9, 12", ""),
+        ("0.5;-1\n3;4.25\n9;12\n", ""),
+        ("0.5\t-1\n3\t4.25\n9\t12\n", ""),
+        ("0.5|-1\n3|4.25\n9|12\n", ""),
+        ("  0.5   -1\n  3   4.25 \n  9     12\n", ""),
+        ("0.5 \t-1\n3 4.25\n\t9\t12\n", ""),
+        ("0.5\t\t-1\n3\t4.25\n9\t\t\t12\n", ""),
+        ("0.5,\t-1\n3,\t4.25\n9,\t12\n", ""),
+        ("0.5,-1,\n3,4.25,\n9,12,\n", ""),
+        ("x,y\n0.5,-1,\n3,4.25,\n9,12\n", ""),
+        ("0.5:-1\n3:4.25\n9:12\n", "--delimiter :"),
+        ("Site 1,0.5,-1\nSite 2,3,4.25\nSite 3,9,12\n", "--labels 0"),
+        ("a;b,0.5,-1\nc;d,3,4.25\ne;f,9,12\n", "--labels 0"),
+        (
+            "Oslo, NO\t0.5\t-1\nRome, IT\t3\t4.25\nLima, PE\t9\t12\n",
+            "--labels 0",
+        ),
+    ]);
+}
+
+#[test]
+fn spellings_of_numbers() {
+    check(&[
+        ("0,5;-1\n3;4,25\n9;12\n", ""),
+        ("0,5\t-1,0\n3,0\t4,25\n9,0\t12,0\n", ""),
+        ("0,5 -1,0\n3,0 4,25\n9,0 12,0\n", ""),
+        ("\"0,5\",-1\n3,\"4,25\"\n9,12\n", ""),
+        ("\"0,5\",-1\n3,\"4,25\"\n9,12\n", "--decimal ,"),
+        (".5,-1.\n+3,425E-2\n9.000,1.2e+01\n", ""),
+        ("5.0D-01 \u{2212}1\n3 4.25\n9 1.2d1\n", ""),
+    ]);
+    let column = |text, flags| read(text, flags).unwrap().values.iter().collect::<Vec<_>>();
+    assert_eq!(column("1,250\n2,500\n", "--decimal ,"), [1.25, 2.5]);
+    assert_eq!(column("1,250;2,500\n", ""), [1.25, 2.5]);
+    assert_eq!(
+        format!("{:?}", column("NA,nan,1\n#N/A,Inf,-inf\n", "")),
+        "[NaN, NaN, 1.0, NaN, inf, -inf]"
+    );
+}
+
+#[test]
+fn line_ends_quotes_comments_and_empty_rows() {
+    check(&[
+        ("x,y\r\n0.5,-1\r\n3,4.25\r\n9,12\r\n", ""),
+        ("x,y\r0.5,-1\r3,4.25\r9,12\r", ""),
+        ("x,y\r\r\n0.5,-1\r\r\n3,4.25\r\r\n9,12\r\r\n", ""),
+        ("\u{feff}0.5,-1\n3,4.25\n9,12\n", ""),
+        ("\"x\",\"y\"\n\"0.5\",\"-1\"\n\"3\", \"4.25\"\n9,12\n", ""),
+        ("\n\n0.5,-1\n  \n3,4.25\n,\n9,12\n,,,\n\n", ""),
+        (
+            "# it's \"quoted\n0.5,-1\n  # 7,7\n3,4.25 # a remark, or two\n9,12\n#",
+            "",
+        ),
+        (
+            "\"a\n#b\",0.5,-1\n\"c,\"\"d\"\"\",3,4.25\nrun 1 #2,9,12\n",
+            "--labels 0",
+        ),
+    ]);
+}
+
+#[test]
+fn utf16_in_both_byte_orders() {
+    for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        let text = "\u{feff}é\tY\r\n0.5\t-1\r\n3\t4.25\r\n9\t12\r\n";
+        let bytes: Vec<u8> = text.encode_utf16().flat_map(to_bytes).collect();
+        assert_eq!(rows(&read(bytes, "--columns É,y").unwrap().values), TABLE);
+    }
+}
+
+#[test]
+fn titles() {
+    check(&[
+        ("Survey\nx,y\n0.5,-1\n3,4.25\n9,12\n", ""),
+        ("Survey\n0.5,-1\n3,4.25\n9,12\n", ""),
+        ("Survey,\n,\nx,y\n0.5,-1\n3,4.25\n9,12\n", ""),
+        ("Survey of May, second run\nx,y\n0.5,-1\n3,4.25\n9,12\n", ""),
+        ("Version,2\nUnits,m\n\nx,y\n0.5,-1\n3,4.25\n9,12\n", ""),
+        ("My points\nx y\n0.5 -1\n3 4.25\n9 12\n", ""),
+        ("Results of run 5\n0.5 -1\n3 4.25\n9 12\n", ""),
+        ("\"Survey\nx,y\n0.5,-1\n3,4.25\n9,12\n", "--skip 1"),
+        ("sep=;\nx;y\n0,5;-1\n3;4,25\n9;12\n", ""),
+        ("3\n\nO 0.5 -1\nH 3 4.25\nH 9 12\n", "--skip 2 --labels 0"),
+    ]);
+    assert_eq!(
+        notes("Survey\nof May\n\nx,y\n1,2\n", ""),
+        "t: skipped lines 1 to 2 as a title; --skip sets the number of lines above the table\n\
+         t: took line 4 as the header (\"x\", \"y\"); pass --no-header if it is data"
+    );
+    assert_eq!(notes("Survey\nx,y\n1,2\n", "--skip 1 --header"), "");
+    assert_eq!(notes("0,0\n3,4\n", ""), "");
+}
+
+#[test]
+fn columns_by_name_number_and_range() {
+    let text = "Name,X,note,Y,Charge\na,0.5,?,-1,1\nb,3,,4.25,-1\nc,9,2o,12,2\n";
+    check(&[
+        (text, "--columns x,y"),
+        (text, "--columns 1,3"),
+        (text, "--columns 1:2,3: --weights charge"),
+        ("y,x\n-1,0.5\n4.25,3\n12,9\n", "--columns x,y"),
+        ("x,X\n-1,0.5\n4.25,3\n12,9\n", "--columns X,x"),
+        (
+            "land,2020,2021\na,0.5,-1\nb,3,4.25\nc,9,12\n",
+            "--columns 2020,2021",
+        ),
+        ("# x y\n0.5 -1\n3 4.25\n9 12\n", "--columns x,y"),
+        ("x,q,y\n0.5,7,-1\n3,7,4.25\n9,7,12\n", "--weights q"),
+        ("Na,Cl\n0.5,-1\n3,4.25\n9,12\n", ""),
+        ("x,y,remark\n0.5,-1,\n3,4.25,\n9,12,\n", "--columns :2"),
+    ]);
+    let contents = read(text, "--columns y,x --labels name --weights 4").unwrap();
+    assert_eq!(texts(contents.names.as_ref()), ["Y", "X"]);
+    assert_eq!(texts(contents.labels.as_ref()), ["a", "b", "c"]);
+    assert_eq!(contents.weights.unwrap(), [1.0, -1.0, 2.0]);
+}
+
+#[test]
+fn row_names_from_pandas_and_r() {
+    let cases = [
+        (",x,y\n0,0.5,-1\n1,3,4.25\n2,9,12\n", ["0", "1", "2"]),
+        (",0,1\n7,0.5,-1\n2,3,4.25\n5,9,12\n", ["7", "2", "5"]),
+        (
+            "\t6\t12\na\t0.5\t-1\nb\t3\t4.25\nc\t9\t12\n",
+            ["a", "b", "c"],
+        ),
+        (
+            "Unnamed: 0,x,y\n0,0.5,-1\n1,3,4.25\n2,9,12\n",
+            ["0", "1", "2"],
+        ),
+        (
+            "\"\",\"x\",\"y\"\n\"1\",0.5,-1\n\"2\",3,4.25\n\"3\",9,12\n",
+            ["1", "2", "3"],
+        ),
+        (
+            "\"x\" \"y\"\n\"a b\" 0.5 -1\n\"c\" 3 4.25\n\"d\" 9 12\n",
+            ["a b", "c", "d"],
+        ),
+        (
+            "\"x\" \"y\"\n\"7\" 0.5 -1\n\"2\" 3 4.25\n\"5\" 9 12\n",
+            ["7", "2", "5"],
+        ),
+        ("x\ty\n1\t0.5\t-1\n2\t3\t4.25\n3\t9\t12\n", ["1", "2", "3"]),
+        ("x,y\n7,0.5,-1\n2,3,4.25\n5,9,12\n", ["7", "2", "5"]),
+    ];
+    for (text, labels) in cases {
+        check(&[(text, "")]);
+        assert_eq!(
+            texts(read(text, "").unwrap().labels.as_ref()),
+            labels,
+            "{text:?}"
+        );
+        assert!(
+            notes(text, "").contains("took column 0 as row names"),
+            "{text:?}"
+        );
+    }
+    check(&[("6 12\na 0.5 -1\nb 3 4.25\nc 9 12\n", "--header")]);
+}
+
+#[test]
+fn transposing_exchanges_names_and_labels() {
+    let contents = read(
+        "gene,a,b,c\ng1,0.5,3,9\ng2,-1,4.25,12\n",
+        "--labels gene --transpose",
+    )
+    .unwrap();
+    assert_eq!(rows(&contents.values), TABLE);
+    assert_eq!(texts(contents.labels.as_ref()), ["a", "b", "c"]);
+    assert_eq!(texts(contents.names.as_ref()), ["g1", "g2"]);
+}
+
+#[test]
+fn a_guess_that_cannot_be_sure_says_what_settles_it() {
+    for (text, flags, part) in [
+        ("0,1,2\n0.5,3,9\n", "", "pass --header"),
+        ("0\n0.5\n3\n", "", "pass --header"),
+        ("gene,0,6,12\ng1,5,3,9\n", "--labels 0", "pass --header"),
+        ("x\n0,5\n3,25\n", "", "--decimal ,"),
+        (
+            ",0,1,2\na,5,3,9\n",
+            "--columns 1,2",
+            "the column named \"1\" is number 2",
+        ),
+        (
+            "a,2,1\n#b,3,4\nc,5,6\n",
+            "--labels 0",
+            "skipped line 2 as a comment",
+        ),
+        (
+            "a,2,1\nb,3,4\nTotal,5,5\n",
+            "--columns 1:",
+            "line 3 looks like a row of totals",
+        ),
+    ] {
+        assert!(
+            notes(text, flags).contains(part),
+            "{text:?}: {}",
+            notes(text, flags)
+        );
+    }
+    check(&[
+        ("0,1\n0.5,-1\n3,4.25\n9,12\n", "--header"),
+        ("gene,0,6\na,0.5,-1\nb,3,4.25\nc,9,12\n", "--labels gene"),
+    ]);
+}
+
+#[test]
+fn a_header_alone_is_a_table_without_rows() {
+    assert_eq!(read("x,y,z\n", "").unwrap().values.shape(), (0, 3));
+}

@@ -1,0 +1,82 @@
+//! Columns of text keep their types.
+
+use tuplewise::io::{Column, Typed};
+
+use crate::{options, source};
+
+fn columns(text: impl AsRef<[u8]>, flags: &str) -> Vec<Column> {
+    match source(text)
+        .unwrap()
+        .read_typed(&options(flags))
+        .unwrap()
+        .values
+    {
+        Typed::Columns(columns) => columns,
+        Typed::Array(array) => panic!("text gave {array:?}"),
+    }
+}
+
+fn words(words: &[&str]) -> Column {
+    Column::Words(words.iter().collect())
+}
+
+#[test]
+fn each_column_takes_the_first_type_that_loses_nothing() {
+    assert_eq!(
+        columns(
+            "i,u,f,w\n9007199254740992,18446744073709551615,1,red\n-9007199254740993,0,2.5,7\n",
+            ""
+        ),
+        [
+            Column::I64(vec![9007199254740992, -9007199254740993]),
+            Column::U64(vec![u64::MAX, 0]),
+            Column::F64(vec![1.0, 2.5]),
+            words(&["red", "7"]),
+        ]
+    );
+    assert_eq!(
+        columns("1.000000000000000056e-01\n0\n", ""),
+        [Column::F64(vec![0.1, 0.0])]
+    );
+    assert_eq!(
+        columns("0,5;1\n2;2\n", "--columns 0"),
+        [Column::F64(vec![0.5, 2.0])]
+    );
+}
+
+#[test]
+fn cells_that_differ_are_never_merged() {
+    for cells in [
+        ["007", "7"],
+        ["9007199254740993", "0.5"],
+        ["1e-999", "0"],
+        ["", "1"],
+        ["1,234", "1.234"],
+    ] {
+        let text = format!("k\tv\n1\t{}\n2\t{}\n", cells[0], cells[1]);
+        assert_eq!(columns(text, "--columns v"), [words(&cells)]);
+    }
+    let latin1 = columns(b"name,n\ncaf\xe9,1\ncaf\xe8,2\n", "--columns name");
+    assert_eq!(
+        latin1,
+        [Column::Words(
+            [b"caf\xe9", b"caf\xe8"].into_iter().collect()
+        )]
+    );
+}
+
+#[test]
+fn tables_of_words_and_transposed_ones() {
+    assert_eq!(
+        columns("red,big\nblue,small\n", "--no-header"),
+        [words(&["red", "blue"]), words(&["big", "small"])]
+    );
+    assert_eq!(
+        columns("1,2,3\n4,5,6.5\n", "--transpose"),
+        [
+            Column::I64(vec![1, 4]),
+            Column::I64(vec![2, 5]),
+            Column::F64(vec![3.0, 6.5])
+        ]
+    );
+}

@@ -1,0 +1,181 @@
+//! Runs a launch block by block, with a coroutine for each thread. A thread runs until it reaches a
+//! shuffle or a barrier.
+
+use std::cell::{Cell, RefCell};
+use std::ptr::null;
+
+use corosensei::stack::DefaultStack;
+use corosensei::{Coroutine, CoroutineResult, Yielder};
+use fastrand::Rng;
+use tuplewise_gpu::arch::emulated::Thread;
+use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
+use tuplewise_gpu::arch::warp::WARP_SIZE;
+
+use super::memory::Map;
+use super::shared::Shared;
+
+/// Room for a panic's backtrace too.
+const STACK_BYTES: usize = 512 << 10;
+
+thread_local! {
+    static RUNNING: Cell<*const Context> = const { Cell::new(null()) };
+    static SPARE_STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
+}
+
+/// What all the threads of a launch see.
+pub struct Launch {
+    /// The size of the grid.
+    pub blocks: u32,
+    /// The load-time constants, by slot.
+    pub constants: Vec<u32>,
+    /// The memory that may be touched.
+    pub memory: Map,
+}
+
+/// Why a thread has stopped.
+#[derive(Clone, Copy, PartialEq)]
+enum Stop {
+    Shuffle { value: u32, distance: u32 },
+    Barrier,
+    End,
+}
+
+type Lane = Coroutine<u32, Stop, ()>;
+
+impl Launch {
+    /// Calls `body` as each thread of each block.
+    pub fn run(&self, random: &mut Rng, body: impl Fn() + Copy + 'static) {
+        let mut blocks: Vec<u32> = (0..self.blocks).collect();
+        random.shuffle(&mut blocks);
+        for block in blocks {
+            self.run_block(block, random, body);
+        }
+    }
+
+    fn run_block(&self, block: u32, random: &mut Rng, body: impl Fn() + Copy + 'static) {
+        let shared = RefCell::new(Shared::new());
+        let (launch, shared_pointer) = (&raw const *self, &raw const shared);
+        let start = |thread| {
+            let stack = SPARE_STACKS.with_borrow_mut(Vec::pop);
+            let stack = stack.unwrap_or_else(|| DefaultStack::new(STACK_BYTES).unwrap());
+            Lane::with_stack(stack, move |yielder, _| {
+                let context = Context {
+                    launch,
+                    shared: shared_pointer,
+                    yielder,
+                    block,
+                    thread,
+                };
+                RUNNING.set(&context);
+                body();
+            })
+        };
+        let mut lanes: Vec<Lane> = (0..THREADS_IN_A_BLOCK).map(start).collect();
+
+        let mut warps: Vec<_> = lanes.chunks_mut(WARP_SIZE as usize).collect();
+        loop {
+            random.shuffle(&mut warps);
+            let stops: Vec<Stop> = warps.iter_mut().map(|warp| run_warp(warp)).collect();
+            assert!(
+                stops.iter().all(|&stop| stop == stops[0]),
+                "some threads miss a barrier"
+            );
+            if stops[0] == Stop::End {
+                break;
+            }
+            shared.borrow_mut().pass_barrier();
+        }
+        SPARE_STACKS.with_borrow_mut(|spare| spare.extend(lanes.into_iter().map(Lane::into_stack)));
+    }
+}
+
+/// Takes a warp through its shuffles, to a barrier or to its end.
+fn run_warp(lanes: &mut [Lane]) -> Stop {
+    let mut received = [0; WARP_SIZE as usize];
+    loop {
+        let stops: [Stop; WARP_SIZE as usize] =
+            std::array::from_fn(|lane| match lanes[lane].resume(received[lane]) {
+                CoroutineResult::Yield(stop) => stop,
+                CoroutineResult::Return(()) => Stop::End,
+            });
+        if stops.iter().all(|&stop| stop == stops[0]) && !matches!(stops[0], Stop::Shuffle { .. }) {
+            return stops[0];
+        }
+        let offers = stops.map(|stop| match stop {
+            Stop::Shuffle { value, distance } => (value, distance as usize),
+            _ => panic!("some threads miss a shuffle or a barrier"),
+        });
+        received = std::array::from_fn(|lane| {
+            let source = offers.get(lane + offers[lane].1);
+            source.unwrap_or(&offers[lane]).0
+        });
+    }
+}
+
+/// One thread's view. It lives on that thread's stack, and its pointers outlive the thread.
+struct Context {
+    launch: *const Launch,
+    shared: *const RefCell<Shared>,
+    yielder: *const Yielder<u32, Stop>,
+    block: u32,
+    thread: u32,
+}
+
+impl Context {
+    fn launch(&self) -> &Launch {
+        // SAFETY: see the type.
+        unsafe { &*self.launch }
+    }
+
+    fn shared(&self) -> &RefCell<Shared> {
+        // SAFETY: see the type.
+        unsafe { &*self.shared }
+    }
+
+    fn stop(&self, stop: Stop) -> u32 {
+        // SAFETY: see the type.
+        let received = unsafe { &*self.yielder }.suspend(stop);
+        RUNNING.set(self);
+        received
+    }
+}
+
+impl Thread for Context {
+    fn thread_index(&self) -> u32 {
+        self.thread
+    }
+
+    fn block_index(&self) -> u32 {
+        self.block
+    }
+
+    fn load_time_constant(&self, slot: usize) -> u32 {
+        self.launch().constants[slot]
+    }
+
+    fn sync_threads(&self) {
+        self.stop(Stop::Barrier);
+    }
+
+    fn shuffle_down(&self, value: u32, distance: u32) -> u32 {
+        self.stop(Stop::Shuffle { value, distance })
+    }
+
+    fn load_shared(&self, word: u32) -> u32 {
+        self.shared().borrow_mut().load(self.thread, word)
+    }
+
+    fn store_shared(&self, word: u32, value: u32) {
+        self.shared().borrow_mut().store(self.thread, word, value);
+    }
+
+    fn check_global(&self, address: u64, bytes: usize, alignment: usize) {
+        self.launch().memory.check(address, bytes, alignment);
+    }
+}
+
+#[unsafe(no_mangle)]
+fn tuplewise_emulated_thread() -> &'static dyn Thread {
+    // SAFETY: only a kernel's body asks, and its context was set as it started or went on.
+    unsafe { RUNNING.get().as_ref() }.expect("a kernel's body runs only in the emulator")
+}

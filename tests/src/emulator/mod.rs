@@ -1,0 +1,146 @@
+//! A [`Driver`] that runs the kernels' own source on the host, under the library's own schedules.
+//!
+//! It panics on what a GPU would get wrong in silence: an access outside an allocation or off its
+//! alignment, a race or an unwritten word in shared memory, and a barrier or shuffle that some
+//! threads miss. Fresh memory holds NaN. Blocks and warps run in an order drawn from a seed.
+
+mod block;
+mod memory;
+mod shared;
+
+use std::ffi::c_void;
+use std::sync::{Arc, Mutex};
+
+use fastrand::Rng;
+use probe::Probe;
+use tuplewise::internal::{Driver, KernelId, Module};
+use tuplewise::{Device, Result, Term};
+use tuplewise_gpu::arch::thread::{block_idx_x, thread_idx_x};
+use tuplewise_gpu::kernels::{Fold, Kernel, Pack, ReducePairs};
+use tuplewise_gpu::reduction::Summary;
+use tuplewise_gpu::terms::BuiltIn;
+use tuplewise_gpu::vector::Scalar;
+
+pub use block::Launch;
+pub use memory::Memory;
+
+/// An emulated GPU.
+pub struct Emulator {
+    seed: u64,
+    first_row: u64,
+    memory: Arc<Memory>,
+    kernels: Mutex<Vec<(Body, Vec<u32>)>>,
+}
+
+/// One thread of a kernel, given the first row to compute and the address of its arguments.
+type Body = unsafe fn(u64, *const c_void);
+
+impl Emulator {
+    /// One that orders its blocks and warps by this seed.
+    pub fn new(seed: u64) -> Self {
+        Self {
+            seed,
+            first_row: 0,
+            memory: Arc::default(),
+            kernels: Mutex::default(),
+        }
+    }
+
+    /// Leaves out the tiles that start above this row, so that the end of a huge job can be checked.
+    pub fn only_rows_from(self, first_row: u64) -> Self {
+        Self { first_row, ..self }
+    }
+
+    /// Its memory, which can still be watched once it is a device.
+    pub fn memory(&self) -> Arc<Memory> {
+        Arc::clone(&self.memory)
+    }
+
+    /// The device that runs on it.
+    pub fn into_device(self) -> Device {
+        Device::from_driver(Box::new(self), 0)
+    }
+}
+
+impl Driver for Emulator {
+    /// So slow that small jobs take several launches.
+    fn instructions_per_second(&self, _is_f64: bool) -> f64 {
+        if self.first_row == 0 { 2e8 } else { 1e13 }
+    }
+
+    fn allocate(&self, bytes: u64) -> Result<u64> {
+        Ok(self.memory.allocate(bytes as usize))
+    }
+
+    unsafe fn free(&self, address: u64) {
+        self.memory.free(address);
+    }
+
+    fn trim(&self) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        self.memory.map().check(address, bytes.len(), 1);
+        // SAFETY: just checked.
+        unsafe { (address as *mut u8).copy_from(bytes.as_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    unsafe fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
+        self.memory.map().check(address, bytes.len(), 1);
+        // SAFETY: just checked.
+        unsafe { (address as *const u8).copy_to(bytes.as_mut_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    fn load(&self, module: Module, entry: &str, constants: &[u32]) -> Result<KernelId> {
+        let body: Body = match (module, entry) {
+            (Module::Support, "pack_f32") => whole::<Pack<f32>>,
+            (Module::Support, "pack_f64") => whole::<Pack<f64>>,
+            (Module::Support, "fold") => whole::<Fold>,
+            (Module::PairsF32, "pairs_f32_BuiltIn") => windowed::<f32, BuiltIn>,
+            (Module::PairsF64, "pairs_f64_BuiltIn") => windowed::<f64, BuiltIn>,
+            (Module::User(_), "pairs_f32_Probe") => windowed::<f32, Probe>,
+            (Module::User(_), "pairs_f64_Probe") => windowed::<f64, Probe>,
+            _ => panic!("the emulator has no kernel {entry} in that module"),
+        };
+        let mut kernels = self.kernels.lock().unwrap();
+        kernels.push((body, constants.to_vec()));
+        Ok(KernelId(kernels.len() - 1))
+    }
+
+    unsafe fn launch(&self, kernel: KernelId, blocks: u32, arguments: *const c_void) -> Result<()> {
+        assert!(blocks > 0, "a launch with no blocks");
+        let (body, constants) = self.kernels.lock().unwrap()[kernel.0].clone();
+        let first_row = self.first_row;
+        let launch = Launch {
+            blocks,
+            constants,
+            memory: self.memory.map(),
+        };
+        // SAFETY: the caller promised that these are the kernel's arguments.
+        launch.run(&mut Rng::with_seed(self.seed), move || unsafe {
+            body(first_row, arguments)
+        });
+        Ok(())
+    }
+}
+
+unsafe fn whole<K: Kernel>(_first_row: u64, arguments: *const c_void) {
+    // SAFETY: `load` matched the entry to its arguments.
+    unsafe { arguments.cast::<K>().read().run() }
+}
+
+unsafe fn windowed<T: Scalar, F: Term>(first_row: u64, arguments: *const c_void) {
+    // SAFETY: as in `whole`; and the kernel too stores a summary a block.
+    unsafe {
+        let kernel = arguments.cast::<ReducePairs<T, F>>().read();
+        let block = u64::from(block_idx_x());
+        if kernel.tiling.tile(kernel.first_tile + block).first_row >= first_row {
+            kernel.run();
+        } else if thread_idx_x() == 0 {
+            kernel.summaries.skip(block).store(Summary::EMPTY);
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! The emulator catches the faults that it is there to catch.
+
+use fastrand::Rng;
+use tuplewise_gpu::arch::global::Global;
+use tuplewise_gpu::arch::shared;
+use tuplewise_gpu::arch::thread::{sync_threads, thread_idx_x};
+use tuplewise_gpu::arch::warp::shuffle_down;
+use tuplewise_tests::emulator::{Launch, Memory};
+
+/// Runs one block, whose threads get their index and an array of eight values.
+fn run(body: unsafe fn(u32, Global<f32>)) {
+    let memory = Memory::default();
+    let array = Global::new(memory.allocate(32));
+    let launch = Launch {
+        blocks: 1,
+        constants: Vec::new(),
+        memory: memory.map(),
+    };
+    // SAFETY: the emulator panics before a faulty access happens.
+    launch.run(&mut Rng::with_seed(0), move || unsafe {
+        body(thread_idx_x(), array)
+    });
+}
+
+macro_rules! faults {
+    ($($name:ident: $message:literal, |$thread:pat_param, $array:pat_param| $body:expr;)*) => {$(
+        #[test]
+        #[should_panic(expected = $message)]
+        fn $name() {
+            // SAFETY: as in `run`.
+            run(|$thread, $array| unsafe { $body; });
+        }
+    )*};
+}
+
+faults! {
+    load_past_the_end: "outside any allocation", |_, array| array.skip(8).load();
+    misaligned_vector: "misaligned", |_, array| array.skip(1).load_vector::<[f32; 4]>();
+    shared_past_the_end: "outside shared memory", |_, _| shared::store(shared::WORDS, 0);
+    unwritten_shared_word: "unwritten", |_, _| shared::load(3);
+    two_writers: "race", |thread, _| shared::store(thread / 2, 0);
+    missing_second_barrier: "race", |thread, _| {
+        shared::store(thread, 0);
+        sync_threads();
+        shared::store(thread, shared::load(thread ^ 32));
+    };
+    barrier_in_one_warp: "miss a barrier", |thread, _| if thread < 32 { sync_threads() };
+    shuffle_in_a_branch: "miss a shuffle", |thread, _| if thread != 5 { shuffle_down(0, 1); };
+}
+
+#[test]
+fn a_sound_kernel_sees_what_a_gpu_would_show_it() {
+    // SAFETY: each thread writes its own word, and all reach the barrier and the shuffle.
+    run(|thread, array| unsafe {
+        assert!(array.skip(7).load().is_nan());
+        shared::store(thread, thread);
+        sync_threads();
+        assert_eq!(shared::load(127 - thread), 127 - thread);
+        let expected = if thread % 32 < 29 { thread + 3 } else { thread };
+        assert_eq!(shuffle_down(thread, 3), expected);
+    });
+}

@@ -1,0 +1,21 @@
+//! One test program, as each would compile every term's loops again.
+
+mod emulator;
+mod gpu;
+mod pairs;
+mod ptx;
+mod real;
+mod tables;
+mod triangle;
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// Seeded, so that a failure repeats, and with no files of regressions.
+fn property_config(cases: u32) -> Config {
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}

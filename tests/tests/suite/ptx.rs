@@ -1,0 +1,51 @@
+//! What the compiler must not do to the kernels.
+
+/// Each module, and for each of its kernels the calls of `block::reduce` in the source.
+const MODULES: [(&str, &[(&str, usize)]); 4] = [
+    (
+        include_str!("../../../host/ptx/support.ptx"),
+        &[("fold", 1), ("pack_f32", 1), ("pack_f64", 1)],
+    ),
+    (
+        include_str!("../../../host/ptx/pairs_f32.ptx"),
+        &[("pairs_f32_BuiltIn", 4)],
+    ),
+    (
+        include_str!("../../../host/ptx/pairs_f64.ptx"),
+        &[("pairs_f64_BuiltIn", 4)],
+    ),
+    (
+        include_str!("../../probe/probe.ptx"),
+        &[("pairs_f32_Probe", 4), ("pairs_f64_Probe", 4)],
+    ),
+];
+
+/// In `block::reduce` one lane acts, all synchronise, and one acts again: the pattern in which the
+/// compiler copies a barrier into both branches, where it deadlocks.
+#[test]
+fn no_barrier_is_copied_or_lost() {
+    for (ptx, expected) in MODULES {
+        let kernels = ptx.split(".entry ").skip(1).map(|kernel| {
+            let (name, body) = kernel.split_once('(').unwrap();
+            (
+                name,
+                body.matches("bar.sync").count() + body.matches("barrier.sync").count(),
+            )
+        });
+        let mut barriers: Vec<_> = kernels.collect();
+        barriers.sort();
+        let expected: Vec<_> = expected
+            .iter()
+            .map(|&(name, calls)| (name, 2 * calls))
+            .collect();
+        assert_eq!(barriers, expected);
+    }
+}
+
+#[test]
+fn kernels_call_nothing_and_have_no_local_memory() {
+    for (ptx, _) in MODULES {
+        assert!(ptx.contains("\n.target sm_70\n"));
+        assert!(!ptx.contains(".local") && !ptx.contains("\tcall"));
+    }
+}

@@ -55,7 +55,7 @@ impl<T: Scalar, F: Term> Kernel for ReducePairs<T, F> {
         let variant = Variant::loaded(self.width);
         let tile = self.tiling.tile(self.first_tile + u64::from(block_idx_x()));
         let strip_width = (self.tiling.side() / WARPS_IN_A_BLOCK).min(MOST_COLUMNS_IN_A_STRIP);
-        let mut running = Running::<T>::new(tile, variant);
+        let mut running = Running::<T>::new(tile);
 
         let mut top = 0;
         while top < tile.rows {
@@ -94,6 +94,7 @@ impl<T: Scalar, F: Term> ReducePairs<T, F> {
         if coverage == Coverage::None {
             return;
         }
+        let variant = Variant::loaded(self.width);
         let row = top + lane_id() * ROWS_IN_A_THREAD;
         // Threads past a ragged edge read the tile's last rows, and their values are masked.
         let readable_row = row.min((tile.rows - 1) / ROWS_IN_A_THREAD * ROWS_IN_A_THREAD);
@@ -107,22 +108,23 @@ impl<T: Scalar, F: Term> ReducePairs<T, F> {
                 | needs_care(self.columns, tile.first_column + u64::from(left));
             if coverage == Coverage::All && !careful {
                 loop {
-                    running.add_plain(Cells::<T, T::Step>::new(rows, columns), &self.term);
+                    running.add_plain(variant, Cells::<T, T::Step>::new(rows, columns), &self.term);
                     columns = columns.skip(T::Step::LANES as u32);
                     if columns.number == left + width {
                         break;
                     }
                 }
-                running.end_run();
+                running.end_run(variant);
             } else {
                 // Small batches keep this loop's registers from lowering the other's occupancy.
                 while columns.number < (left + width).min(tile.columns) {
                     running.add_any(
+                        variant,
                         Cells::<T, Twice<T>>::new(rows, columns),
                         &self.term,
                         careful,
                     );
-                    running.end_run();
+                    running.end_run(variant);
                     columns = columns.skip(2);
                 }
             }

@@ -12,10 +12,10 @@ use crate::vector::{Scalar, Vector};
 /// The `f64` register of the processor that has the vector `V`.
 pub type Doubles<V> = <<V as Vector>::Wide as Vector>::Register;
 
-/// Accumulators in registers of the type `R`.
+/// Accumulators in registers of the type `R`. Every call for a tile gives the same [`Variant`]; it is
+/// an argument so that a hot loop can give it as a constant.
 pub struct Running<R: Vector> {
     tile: Tile,
-    variant: Variant,
     /// The sum since [`Running::end_run`], in the job's own type.
     run: R,
     sum: Doubles<R>,
@@ -30,10 +30,9 @@ impl<R: Vector> Running<R> {
     pub const BATCHES_IN_A_RUN: u32 = 8;
 
     #[inline(always)]
-    pub fn new(tile: Tile, variant: Variant) -> Self {
+    pub fn new(tile: Tile) -> Self {
         Self {
             tile,
-            variant,
             run: R::zeroed(),
             sum: Zeroable::zeroed(),
             moments: Moments::zeroed(),
@@ -48,14 +47,14 @@ impl<R: Vector> Running<R> {
     /// # Safety
     /// The batch's points have the width, and the weights if any, that the variant says.
     #[inline(always)]
-    pub unsafe fn add_plain<B, F: Term>(&mut self, batch: B, term: &F)
+    pub unsafe fn add_plain<B, F: Term>(&mut self, variant: Variant, batch: B, term: &F)
     where
         B: Batch<
             Vector: Vector<Scalar = R::Scalar, Register = R, Wide: Vector<Register = Doubles<R>>>,
         >,
     {
         // SAFETY: the caller's promise.
-        unsafe { self.add(batch, term, None, false) }
+        unsafe { self.add(variant, batch, term, None, false) }
     }
 
     /// Adds any batch, leaving out the cells that are not pairs.
@@ -63,8 +62,13 @@ impl<R: Vector> Running<R> {
     /// # Safety
     /// As for [`Running::add_plain`].
     #[inline(always)]
-    pub unsafe fn add_any<B, F: Term>(&mut self, batch: B, term: &F, careful: bool)
-    where
+    pub unsafe fn add_any<B, F: Term>(
+        &mut self,
+        variant: Variant,
+        batch: B,
+        term: &F,
+        careful: bool,
+    ) where
         B: Batch<
             Vector: Vector<Scalar = R::Scalar, Register = R, Wide: Vector<Register = Doubles<R>>>,
         >,
@@ -80,12 +84,13 @@ impl<R: Vector> Running<R> {
         let columns = B::Vector::splat(Scalar::from_u32(columns));
         let is_pair = row.less(if on_diagonal { column } else { rows }) & column.less(columns);
         // SAFETY: the caller's promise.
-        unsafe { self.add(batch, term, Some(is_pair), careful) }
+        unsafe { self.add(variant, batch, term, Some(is_pair), careful) }
     }
 
     #[inline(always)]
     unsafe fn add<V, B, F: Term>(
         &mut self,
+        variant: Variant,
         batch: B,
         term: &F,
         is_pair: Option<V::Mask>,
@@ -98,7 +103,7 @@ impl<R: Vector> Running<R> {
             width,
             weighted,
             statistics,
-        } = self.variant;
+        } = variant;
         // SAFETY: the caller promised that the variant describes the batch.
         let (pair, weight) = unsafe {
             let weight = if weighted {
@@ -135,8 +140,8 @@ impl<R: Vector> Running<R> {
 
     /// Carries the run's sum into `f64`.
     #[inline(always)]
-    pub fn end_run(&mut self) {
-        if self.variant.statistics.has_any(Statistics::SUM) {
+    pub fn end_run(&mut self, variant: Variant) {
+        if variant.statistics.has_any(Statistics::SUM) {
             self.sum = self.sum + self.run.widen().sum_registers();
             self.run = R::zeroed();
         }

@@ -10,7 +10,6 @@
 //! The tile's points are first copied out of the caller's layout, so the loop sees only one, and
 //! working memory does not grow with their number. The multiply units limit the speed.
 
-use std::marker::PhantomData;
 use std::ops::Range;
 
 use tuplewise_gpu::pairs::{Batch, Coverage, Running, Statistics, Tile, Tiling, Variant};
@@ -71,14 +70,7 @@ pub(super) fn summarise<T: Simd, F: Term>(
         tile,
         scratch,
     };
-    match (problem.variant.statistics, problem.variant.width) {
-        (Statistics::SUM, 2) => T::dispatch(instruction_set, CompiledFor::<_, true, 2>(work)),
-        (Statistics::SUM, 3) => T::dispatch(instruction_set, CompiledFor::<_, true, 3>(work)),
-        (Statistics::SUM, _) => {
-            T::dispatch(instruction_set, CompiledFor::<_, true, ANY_WIDTH>(work))
-        }
-        _ => T::dispatch(instruction_set, CompiledFor::<_, false, ANY_WIDTH>(work)),
-    }
+    T::dispatch(instruction_set, work)
 }
 
 struct Work<'a, T, F> {
@@ -88,40 +80,18 @@ struct Work<'a, T, F> {
     scratch: &'a mut Scratch<T>,
 }
 
-/// Fixes parts of the variant at compile time, which keeps the accumulators, and the rows of points
-/// in a plane or in space, in registers. Each choice is compiled for every term and instruction set.
-struct CompiledFor<W, const ONLY_SUM: bool, const WIDTH: u32>(W);
-
-const ANY_WIDTH: u32 = 0;
-
-impl<T: Scalar, F: Term, const ONLY_SUM: bool, const WIDTH: u32> Vectorised<T>
-    for CompiledFor<Work<'_, T, F>, ONLY_SUM, WIDTH>
-{
+impl<T: Scalar, F: Term> Vectorised<T> for Work<'_, T, F> {
     type Output = Summary;
 
     #[inline(always)]
     fn run<R: Vector<Scalar = T, Register = R>>(self) -> Summary {
-        let mut variant = self.0.problem.variant;
-        if ONLY_SUM {
-            variant.statistics = Statistics::SUM;
-        }
-        if WIDTH != ANY_WIDTH {
-            variant.width = WIDTH;
-        }
-        self.0.sweep::<R>(variant)
-    }
-}
-
-impl<T: Scalar, F: Term> Work<'_, T, F> {
-    #[inline(always)]
-    fn sweep<R: Vector<Scalar = T, Register = R>>(self, variant: Variant) -> Summary {
         let Self {
             problem,
             term,
             tile,
             scratch,
         } = self;
-        let lanes = Four::<R>::LANES as u32;
+        let (variant, lanes) = (problem.variant, Four::<R>::LANES as u32);
         let point_size = problem.values_in_a_point();
         let aligned = scratch.rows.as_ptr().align_offset(CACHE_LINE);
         let (rows, columns) = (&mut scratch.rows[aligned..], &mut scratch.columns);
@@ -135,7 +105,7 @@ impl<T: Scalar, F: Term> Work<'_, T, F> {
             Strides::row_major(point_size),
         );
 
-        let mut running = Running::<R>::new(tile, variant);
+        let mut running = Running::<R>::new(tile);
         for top in (0..tile.rows).step_by(lanes as usize) {
             let batch_rows = numbers(tile.first_row, top..tile.rows.min(top + lanes));
             let pitch = batch_rows.len();
@@ -146,38 +116,81 @@ impl<T: Scalar, F: Term> Work<'_, T, F> {
                 rows,
                 Strides::row_major(pitch).transposed(),
             ) | columns_need_care;
-            let cells = |column: u32| Cells::<R> {
+            let mut cells = Cells::<R> {
                 rows: rows.as_ptr(),
                 pitch,
                 top,
-                point: columns.as_ptr().wrapping_add(column as usize * point_size),
-                column,
-                register: PhantomData,
+                point: columns.as_ptr(),
+                point_size,
+                column: 0,
             };
 
             let run = Running::<R>::BATCHES_IN_A_RUN;
-            for left in (0..tile.columns).step_by(run as usize) {
+            while cells.column < tile.columns {
+                let left = cells.column;
                 // SAFETY: `copy` has put these rows and columns, as the variant describes them, in
                 // the scratch, whose slack covers the lanes past `pitch`.
-                unsafe {
+                let added = unsafe {
                     match tile.coverage(top..top + lanes, left..left + run) {
-                        Coverage::None => continue,
+                        Coverage::None => run,
+                        // So is every whole run to the right of it.
                         Coverage::All if !careful => {
-                            for column in left..left + run {
-                                running.add_plain(cells(column), &term);
-                            }
+                            let runs = (tile.columns - left) / run;
+                            add_plain_runs(&mut running, variant, cells, runs, &term);
+                            runs * run
                         }
                         _ => {
-                            for column in left..tile.columns.min(left + run) {
-                                running.add_any(cells(column), &term, careful);
+                            for column in 0..run.min(tile.columns - left) {
+                                running.add_any(variant, cells.skip(column), &term, careful);
                             }
+                            running.end_run(variant);
+                            run
                         }
                     }
-                }
-                running.end_run();
+                };
+                cells = cells.skip(added);
             }
         }
         running.summary()
+    }
+}
+
+/// Sums get loops of their own, in which the accumulators, and the rows of points in a plane or in
+/// space, stay in registers. Each is compiled for every term and instruction set, so they are few.
+///
+/// # Safety
+/// As for [`Running::add_plain`], for all the columns of the runs.
+#[inline(always)]
+unsafe fn add_plain_runs<R: Vector<Register = R>>(
+    running: &mut Running<R>,
+    variant: Variant,
+    mut cells: Cells<R>,
+    runs: u32,
+    term: &impl Term,
+) {
+    macro_rules! add_runs {
+        ($variant:expr) => {
+            for _ in 0..runs {
+                for _ in 0..Running::<R>::BATCHES_IN_A_RUN {
+                    // SAFETY: the caller's promise.
+                    unsafe { running.add_plain($variant, cells, term) };
+                    cells = cells.skip(1);
+                }
+                running.end_run($variant);
+            }
+        };
+    }
+    let sum = |width| Variant {
+        width,
+        statistics: Statistics::SUM,
+        ..variant
+    };
+    let has_vectors = const { R::LANES > 1 };
+    match (variant.statistics, variant.width) {
+        (Statistics::SUM, 2) if has_vectors => add_runs!(sum(2)),
+        (Statistics::SUM, 3) if has_vectors => add_runs!(sum(3)),
+        (Statistics::SUM, width) if has_vectors => add_runs!(sum(width)),
+        _ => add_runs!(variant),
     }
 }
 
@@ -222,8 +235,20 @@ struct Cells<R: Vector> {
     pitch: usize,
     top: u32,
     point: *const R::Scalar,
+    /// The distance between the columns' points.
+    point_size: usize,
     column: u32,
-    register: PhantomData<R>,
+}
+
+impl<R: Vector> Cells<R> {
+    #[inline(always)]
+    fn skip(self, columns: u32) -> Self {
+        Self {
+            point: self.point.wrapping_add(columns as usize * self.point_size),
+            column: self.column + columns,
+            ..self
+        }
+    }
 }
 
 impl<R: Vector> Batch for Cells<R> {
@@ -231,7 +256,7 @@ impl<R: Vector> Batch for Cells<R> {
 
     #[inline(always)]
     unsafe fn load(self, axis: u32) -> (Four<R>, Four<R>) {
-        // SAFETY: `sweep` points these at whole points, and the caller keeps to their axes.
+        // SAFETY: `Work::run` points these at whole points, and the caller keeps to their axes.
         unsafe {
             let rows = self.rows.add(axis as usize * self.pitch).cast::<Four<R>>();
             (

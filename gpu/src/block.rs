@@ -3,38 +3,39 @@
 
 use bytemuck::Pod;
 
-use crate::arch::shared;
+use crate::arch::shared::Shared;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, sync_threads, thread_idx_x};
 use crate::arch::warp::{WARP_SIZE, lane_id, shuffle_down, warp_id};
 use crate::reduction::Merge;
 
 pub const WARPS_IN_A_BLOCK: u32 = THREADS_IN_A_BLOCK / WARP_SIZE;
+/// The shared memory that [`reduce`] uses, from its start.
+pub const SHARED_BYTES: u32 = 384;
 
 /// Merges every thread's `value`. Thread 0 gets the result.
 ///
 /// # Safety
-/// Every thread of the block makes this same call, and nothing else is using shared memory.
+/// Every thread of the block makes this same call, and nothing else is using those [`SHARED_BYTES`].
 #[inline(always)]
 pub unsafe fn reduce<T: Merge + Pod>(value: T) -> T {
     let words = const {
-        assert!(
-            align_of::<T>() >= 4 && size_of::<T>() as u32 / 4 * WARPS_IN_A_BLOCK <= shared::WORDS
-        );
+        assert!(align_of::<T>() >= 4 && size_of::<T>() as u32 * WARPS_IN_A_BLOCK <= SHARED_BYTES);
         size_of::<T>() as u32 / 4
     };
+    let shared = Shared::<u32>::at(0);
     // SAFETY: all threads reach each shuffle and barrier; the assertion bounds the shared words;
     // the barriers separate their stores from their loads, here and in a later call.
     unsafe {
         let mut value = reduce_lanes(value, WARP_SIZE);
         if lane_id() == 0 {
             map_words(value, |word, bits| {
-                shared::store(warp_id() * words + word, bits);
+                shared.skip(warp_id() * words + word).store(bits);
                 bits
             });
         }
         sync_threads();
         let warp = thread_idx_x() % WARPS_IN_A_BLOCK;
-        value = map_words(value, |word, _| shared::load(warp * words + word));
+        value = map_words(value, |word, _| shared.skip(warp * words + word).load());
         sync_threads();
         reduce_lanes(value, WARPS_IN_A_BLOCK)
     }

@@ -147,10 +147,10 @@ pub struct BuiltIn {
 
 impl BuiltIn {
     const DISTANCE: u32 = 0;
-    const INVERSE_DISTANCE: u32 = 1;
+    pub(crate) const INVERSE_DISTANCE: u32 = 1;
     const SQUARED_DISTANCE: u32 = 2;
-    const SOFTENED: u32 = 3;
-    const GAUSSIAN: u32 = 4;
+    pub(crate) const SOFTENED: u32 = 3;
+    pub(crate) const GAUSSIAN: u32 = 4;
     const LENNARD_JONES: u32 = 5;
     pub const KINDS: core::ops::Range<u32> = 0..6;
 

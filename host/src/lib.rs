@@ -56,6 +56,7 @@ pub use tuplewise_gpu::{Pair, Real, Term, index, terms};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::cpu::simd::InstructionSet;
-    pub use crate::launch::ptx::with_constants;
-    pub use crate::launch::{Driver, KernelId, Module};
+    pub use crate::launch::pairs::load_options as pairs_load_options;
+    pub use crate::launch::ptx::with_options;
+    pub use crate::launch::{Driver, KernelId, LoadOptions, Module};
 }

@@ -16,13 +16,13 @@ pub struct Progress {
 
 pub(crate) type Callback<'a> = dyn FnMut(Progress) -> ControlFlow<()> + Send + 'a;
 
-/// Calls `work` on `0..total` in ranges of `step`, reporting before the first and after each.
+/// Gives `work` what is left of `0..total` until nothing is, reporting before the first call and after
+/// each. It does some pieces from the start of that range, and says how many.
 pub(crate) fn in_steps(
     total: u64,
-    step: u64,
     backend: Backend,
     callback: &mut Callback,
-    mut work: impl FnMut(Range<u64>) -> Result<()>,
+    mut work: impl FnMut(Range<u64>) -> Result<u64>,
 ) -> Result<()> {
     let mut done = 0;
     loop {
@@ -38,8 +38,6 @@ pub(crate) fn in_steps(
         if done == total {
             return Ok(());
         }
-        let end = done + step.min(total - done);
-        work(done..end)?;
-        done = end;
+        done += work(done..total)?;
     }
 }

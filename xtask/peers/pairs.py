@@ -62,7 +62,7 @@ def jax_fused(points: Points) -> Callable[[], float]:
 
 def main() -> None:
     peer, path, precision, width = sys.argv[1:]
-    points = np.fromfile(path, np.float32 if precision == "f32" else np.float64)
+    points: Points = np.fromfile(path, "float32" if precision == "f32" else "float64")
     peers = {"C": tuned_c, "KeOps": keops, "JAX": jax_fused}
     report(peers[peer](points.reshape(-1, int(width))))
 

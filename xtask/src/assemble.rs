@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use regex_lite::Regex;
-use tuplewise::internal::with_constants;
+use tuplewise::internal::{LoadOptions, pairs_load_options, with_options};
 use tuplewise_gpu::pairs::{Statistics, Variant};
 use tuplewise_gpu::terms::BuiltIn;
 
@@ -19,31 +19,28 @@ const ARCH: &str = "sm_90";
 const OTHER_ARCHES: [&str; 2] = ["sm_75", "sm_120"];
 
 pub fn check() -> Result<()> {
-    let mut jobs = vec![(SUPPORT, ARCH, Vec::new())];
+    let mut jobs = vec![(SUPPORT, ARCH, LoadOptions::default())];
     for path in [SUPPORT, PAIRS_F32, PAIRS_F64] {
-        jobs.extend(OTHER_ARCHES.map(|arch| (path, arch, Vec::new())));
+        jobs.extend(OTHER_ARCHES.map(|arch| (path, arch, LoadOptions::default())));
     }
     for width in [2, 3, Variant::WIDEST_CONSTANT, Variant::WIDEST_CONSTANT + 1] {
         for (weighted, statistics) in [(false, Statistics::SUM), (true, Statistics::ALL)] {
-            let constants = |term| {
-                Variant {
-                    width,
-                    weighted,
-                    statistics,
-                }
-                .constants(term)
-                .to_vec()
+            let variant = Variant {
+                width,
+                weighted,
+                statistics,
             };
-            jobs.push((OWN_TERM, ARCH, constants(0)));
-            for path in [PAIRS_F32, PAIRS_F64] {
-                jobs.extend(BuiltIn::KINDS.map(|term| (path, ARCH, constants(term))));
+            jobs.push((OWN_TERM, ARCH, pairs_load_options::<f32>(variant, None)));
+            for term in BuiltIn::KINDS.map(Some) {
+                jobs.push((PAIRS_F32, ARCH, pairs_load_options::<f32>(variant, term)));
+                jobs.push((PAIRS_F64, ARCH, pairs_load_options::<f64>(variant, term)));
             }
         }
     }
-    let registers = jobs.par_iter().map(|(path, arch, constants)| {
-        let registers = assemble(path, arch, constants)
+    let registers = jobs.par_iter().map(|(path, arch, options)| {
+        let registers = assemble(path, arch, options)
             .and_then(|assembled| assembled.registers_without_spills());
-        registers.with_context(|| format!("{path} for {arch} with the constants {constants:?}"))
+        registers.with_context(|| format!("{path} for {arch} with {options:?}"))
     });
     let most = registers
         .collect::<Result<Vec<_>>>()?
@@ -64,8 +61,14 @@ fn check_dead_branches_vanish() -> Result<()> {
         weighted: false,
         statistics: Statistics::SUM,
     };
-    let listings = BuiltIn::KINDS
-        .map(|term| assemble(PAIRS_F32, ARCH, &variant.constants(term))?.disassembly());
+    let listings = BuiltIn::KINDS.map(|term| {
+        assemble(
+            PAIRS_F32,
+            ARCH,
+            &pairs_load_options::<f32>(variant, Some(term)),
+        )?
+        .disassembly()
+    });
     let listings = listings.collect::<Result<Vec<_>>>()?;
     let with = |instruction| {
         listings
@@ -90,11 +93,11 @@ struct Assembled {
     report: String,
 }
 
-fn assemble(path: &str, arch: &str, constants: &[u32]) -> Result<Assembled> {
+fn assemble(path: &str, arch: &str, options: &LoadOptions) -> Result<Assembled> {
     let folder = tempfile::tempdir()?;
     fs::write(
         folder.path().join("in.ptx"),
-        with_constants(&fs::read_to_string(path)?, constants),
+        with_options(&fs::read_to_string(path)?, options),
     )?;
     let arguments = [
         "--verbose",

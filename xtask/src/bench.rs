@@ -33,7 +33,8 @@ pub struct Options {
 #[derive(Deserialize)]
 struct Row {
     name: String,
-    answer: f64,
+    /// `None` if it is not finite, which JSON cannot hold.
+    answer: Option<f64>,
     /// The relative difference allowed between a peer's answer and ours.
     tolerance: f64,
     /// Each peer's name, and its script with the arguments.
@@ -93,12 +94,12 @@ pub fn run(options: &Options) -> Result<()> {
         for (name, arguments) in &row.peers {
             peers.push(match script::<Measurement>(options, arguments) {
                 Ok(peer) => {
-                    let agrees =
-                        (peer.answer - row.answer).abs() <= row.tolerance * row.answer.abs();
+                    let ours = row.answer.unwrap_or(f64::NAN);
+                    let agrees = (peer.answer - ours).abs() <= row.tolerance * ours.abs();
                     if !agrees {
                         disagreements.push(format!(
-                            "{}: {} from {name}, {} from us",
-                            row.name, peer.answer, row.answer
+                            "{}: {} from {name}, {ours} from us",
+                            row.name, peer.answer
                         ));
                     }
                     format!(

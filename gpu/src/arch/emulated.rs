@@ -6,10 +6,10 @@ pub trait Thread {
     fn thread_index(&self) -> u32;
     fn block_index(&self) -> u32;
     fn load_time_constant(&self, slot: usize) -> u32;
-    fn sync_threads(&self);
+    fn sync_threads_or(&self, vote: bool) -> bool;
     fn shuffle_down(&self, value: u32, distance: u32) -> u32;
-    fn load_shared(&self, word: u32) -> u32;
-    fn store_shared(&self, word: u32, value: u32);
+    fn load_shared(&self, address: u32, bytes: &mut [u8]);
+    fn store_shared(&self, address: u32, bytes: &[u8]);
     /// Panics unless the bytes lie in one allocation, at a multiple of `alignment`.
     fn check_global(&self, address: u64, bytes: usize, alignment: usize);
 }

@@ -56,41 +56,35 @@ impl<T: Pod> Global<T> {
         unsafe { self.pointer::<T>(align_of::<T>()).write(value) }
     }
 
-    /// The first elements as one `V` of 8, 16 or 32 bytes, in the widest loads through the
+    /// The first elements as one `V` of 1, 2 or 4 of them, in the widest loads through the
     /// read-only cache. The compiler may move it out of a loop.
     ///
     /// # Safety
     /// As for [`Global::load`], for all of them; and the address is a multiple of `V`'s size, or of 16.
     #[inline(always)]
     pub unsafe fn load_vector<V: Pod>(self) -> V {
-        const { assert!(matches!(size_of::<V>(), 8 | 16 | 32)) };
-        // SAFETY: the caller's promise; the words have the size of `V`, for which any bits are valid.
+        const {
+            assert!(
+                matches!(size_of::<T>(), 4 | 8)
+                    && matches!(size_of::<V>() / size_of::<T>(), 1 | 2 | 4)
+            )
+        };
+        // SAFETY: the caller's promise; the registers have the size of `V`, for which any bits are valid.
         unsafe {
             on! {
                 gpu: {
-                    macro_rules! load {
-                        ($instruction:literal, $class:ident, $word:ty, $offset:literal, $($name:ident)*) => {{
-                            $(let $name: $word;)*
-                            core::arch::asm!(
-                                $instruction, $(out($class) $name,)* in(reg64) self.address + $offset,
-                                options(pure, nomem, nostack)
-                            );
-                            [$($name),*]
-                        }};
-                    }
-                    macro_rules! four_singles {
-                        ($offset:literal) => { load!("ld.global.nc.v4.b32 {{{}, {}, {}, {}}}, [{}];", reg32, f32, $offset, a b c d) };
-                    }
-                    macro_rules! two_doubles {
-                        ($offset:literal) => { load!("ld.global.nc.v2.b64 {{{}, {}}}, [{}];", reg64, f64, $offset, a b) };
-                    }
-                    use core::mem::transmute_copy as cast;
+                    use super::load_registers as load;
+                    let at = self.address;
                     match (size_of::<T>(), size_of::<V>()) {
-                        (_, 8) => cast(&load!("ld.global.nc.v2.b32 {{{}, {}}}, [{}];", reg32, f32, 0, a b)),
-                        (4, 16) => cast(&four_singles!(0)),
-                        (4, _) => cast(&[four_singles!(0), four_singles!(16)]),
-                        (_, 16) => cast(&two_doubles!(0)),
-                        (_, _) => cast(&[two_doubles!(0), two_doubles!(16)]),
+                        (_, 4) => load!("ld.global.nc.b32 {}, [{}];", reg64 at, nomem, reg32 f32: a),
+                        (4, 8) => load!("ld.global.nc.v2.b32 {{{}, {}}}, [{}];", reg64 at, nomem, reg32 f32: a b),
+                        (4, _) => load!("ld.global.nc.v4.b32 {{{}, {}, {}, {}}}, [{}];", reg64 at, nomem, reg32 f32: a b c d),
+                        (_, 8) => load!("ld.global.nc.b64 {}, [{}];", reg64 at, nomem, reg64 f64: a),
+                        (_, 16) => load!("ld.global.nc.v2.b64 {{{}, {}}}, [{}];", reg64 at, nomem, reg64 f64: a b),
+                        (_, _) => load!(
+                            "ld.global.nc.v2.b64 {{{0}, {1}}}, [{4}]; ld.global.nc.v2.b64 {{{2}, {3}}}, [{4}+16];",
+                            reg64 at, nomem, reg64 f64: a b c d
+                        ),
                     }
                 },
                 host: self.pointer::<V>(size_of::<V>().min(16)).read(),

@@ -24,6 +24,19 @@ macro_rules! on {
 }
 use on;
 
+/// Runs a load whose operands are the named registers and then the address, and gives their bits as
+/// whatever type of that size is expected.
+#[cfg(target_arch = "nvptx64")]
+macro_rules! load_registers {
+    ($instruction:literal, $space:ident $address:expr, $access:ident, $class:ident $word:ty: $($name:ident)*) => {{
+        $(let $name: $word;)*
+        core::arch::asm!($instruction, $(out($class) $name,)* in($space) $address, options(pure, $access, nostack));
+        core::mem::transmute_copy(&[$($name),*])
+    }};
+}
+#[cfg(target_arch = "nvptx64")]
+use load_registers;
+
 /// A panic ends the kernel, and the host reports the launch as failed.
 #[cfg(target_arch = "nvptx64")]
 #[panic_handler]

@@ -1,49 +1,97 @@
-//! A block's shared memory, as 32-bit words. It is reached by its own 32-bit addresses, because
-//! through a Rust pointer the compiler emits the slower generic loads.
+//! A block's shared memory. It is reached by its own 32-bit addresses, because through a Rust
+//! pointer the compiler emits the slower generic loads.
+
+use core::marker::PhantomData;
+
+use bytemuck::Pod;
 
 use super::on;
-
-/// The words that every launch provides.
-pub const WORDS: u32 = 128;
 
 #[cfg(target_arch = "nvptx64")]
 core::arch::global_asm!(".extern .shared .align 16 .b8 tuplewise_shared[];");
 
-#[cfg(target_arch = "nvptx64")]
-#[inline(always)]
-fn address(word: u32) -> u32 {
-    let base: u32;
-    // SAFETY: only takes an address.
-    unsafe {
-        core::arch::asm!("mov.u32 {}, tuplewise_shared;", out(reg32) base, options(pure, nomem, nostack));
-    }
-    base + 4 * word
+/// The place of an array of `T`, which has 4 or 8 bytes, in the shared memory that the launch gave.
+#[derive(Clone, Copy)]
+pub struct Shared<T> {
+    address: u32,
+    element: PhantomData<T>,
 }
 
-/// # Safety
-/// `word` is below [`WORDS`], and a barrier separates this load from another thread's store.
-#[inline(always)]
-pub unsafe fn load(word: u32) -> u32 {
-    on! {
-        // SAFETY: the caller's promise.
-        gpu: unsafe {
-            let value: u32;
-            core::arch::asm!("ld.shared.b32 {}, [{}];", out(reg32) value, in(reg32) address(word), options(readonly, nostack));
-            value
-        },
-        host: super::emulated::thread().load_shared(word),
+impl<T: Pod> Shared<T> {
+    /// The array that starts this many bytes in.
+    #[inline(always)]
+    pub fn at(offset: u32) -> Self {
+        let base = on! {
+            // SAFETY: only takes an address.
+            gpu: unsafe {
+                let base: u32;
+                core::arch::asm!("mov.u32 {}, tuplewise_shared;", out(reg32) base, options(pure, nomem, nostack));
+                base
+            },
+            host: 0,
+        };
+        Self {
+            address: base + offset,
+            element: PhantomData,
+        }
     }
-}
 
-/// # Safety
-/// `word` is below [`WORDS`], and a barrier separates this store from another thread's access.
-#[inline(always)]
-pub unsafe fn store(word: u32, value: u32) {
-    on! {
-        // SAFETY: the caller's promise.
-        gpu: unsafe {
-            core::arch::asm!("st.shared.b32 [{}], {};", in(reg32) address(word), in(reg32) value, options(nostack));
-        },
-        host: super::emulated::thread().store_shared(word, value),
+    /// The array that starts `elements` later.
+    #[inline(always)]
+    pub fn skip(self, elements: u32) -> Self {
+        Self {
+            address: self.address + elements * size_of::<T>() as u32,
+            ..self
+        }
+    }
+
+    /// The first elements as one `V` of one or four of them, in the widest loads.
+    ///
+    /// # Safety
+    /// They are in the launch's shared memory, at a multiple of `V`'s size or of 16, and a barrier separates
+    /// this load from another thread's store.
+    #[inline(always)]
+    pub unsafe fn load<V: Pod>(self) -> V {
+        const { assert!(matches!(size_of::<V>() / size_of::<T>(), 1 | 4)) };
+        on! {
+            // SAFETY: the caller's promise.
+            gpu: unsafe {
+                use super::load_registers as load;
+                match (size_of::<T>(), size_of::<V>()) {
+                    (_, 4) => load!("ld.shared.b32 {}, [{}];", reg32 self.address, readonly, reg32 f32: a),
+                    (4, _) => load!("ld.shared.v4.b32 {{{}, {}, {}, {}}}, [{}];", reg32 self.address, readonly, reg32 f32: a b c d),
+                    (_, 8) => load!("ld.shared.b64 {}, [{}];", reg32 self.address, readonly, reg64 f64: a),
+                    (_, _) => load!(
+                        "ld.shared.v2.b64 {{{0}, {1}}}, [{4}]; ld.shared.v2.b64 {{{2}, {3}}}, [{4}+16];",
+                        reg32 self.address, readonly, reg64 f64: a b c d
+                    ),
+                }
+            },
+            host: {
+                let mut value = V::zeroed();
+                super::emulated::thread().load_shared(self.address, bytemuck::bytes_of_mut(&mut value));
+                value
+            },
+        }
+    }
+
+    /// # Safety
+    /// The first element is in the launch's shared memory, and a barrier separates this store from
+    /// another thread's access.
+    #[inline(always)]
+    pub unsafe fn store(self, value: T) {
+        const { assert!(matches!(size_of::<T>(), 4 | 8)) };
+        on! {
+            // SAFETY: the caller's promise; each copy has the size of `T`.
+            gpu: unsafe {
+                use core::{arch::asm, mem::transmute_copy as cast};
+                if size_of::<T>() == 4 {
+                    asm!("st.shared.b32 [{}], {};", in(reg32) self.address, in(reg32) cast::<T, u32>(&value), options(nostack));
+                } else {
+                    asm!("st.shared.b64 [{}], {};", in(reg32) self.address, in(reg64) cast::<T, u64>(&value), options(nostack));
+                }
+            },
+            host: super::emulated::thread().store_shared(self.address, bytemuck::bytes_of(&value)),
+        }
     }
 }

@@ -12,6 +12,8 @@ pub const THREADS_IN_A_BLOCK: u32 = 128;
 unsafe extern "C" {
     #[link_name = "llvm.nvvm.barrier.cta.sync.aligned.all"]
     fn barrier(id: u32);
+    #[link_name = "llvm.nvvm.barrier0.or"]
+    fn barrier_or(vote: u32) -> u32;
 }
 
 #[inline(always)]
@@ -41,6 +43,19 @@ pub unsafe fn sync_threads() {
     on! {
         // SAFETY: the caller's promise.
         gpu: unsafe { barrier(0) },
-        host: super::emulated::thread().sync_threads(),
+        host: _ = super::emulated::thread().sync_threads_or(false),
+    }
+}
+
+/// [`sync_threads`], which also tells every thread whether any voted `true`.
+///
+/// # Safety
+/// As for [`sync_threads`].
+#[inline(always)]
+pub unsafe fn sync_threads_or(vote: bool) -> bool {
+    on! {
+        // SAFETY: the caller's promise.
+        gpu: unsafe { barrier_or(vote.into()) != 0 },
+        host: super::emulated::thread().sync_threads_or(vote),
     }
 }

@@ -11,6 +11,11 @@ pub use pairs::ReducePairs;
 /// The arguments of a kernel, as a `repr(C)` struct. Blocks have
 /// [`THREADS_IN_A_BLOCK`](crate::arch::thread::THREADS_IN_A_BLOCK) threads.
 pub trait Kernel: Copy + 'static {
+    /// The shared memory that a block needs.
+    fn shared_bytes(&self) -> u32 {
+        crate::block::SHARED_BYTES
+    }
+
     /// One thread's work.
     ///
     /// # Safety

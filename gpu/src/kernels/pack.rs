@@ -22,7 +22,7 @@ pub struct Packed<T> {
 impl<T> Packed<T> {
     pub const POINTS_IN_A_GROUP: u32 = THREADS_IN_A_BLOCK;
     /// The most points that a thread loads at once.
-    pub const PITCH_MULTIPLE: u64 = 8;
+    pub const PITCH_MULTIPLE: u64 = 4;
 }
 
 /// Launched with a block for each group.

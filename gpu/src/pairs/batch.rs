@@ -1,5 +1,8 @@
 //! A batch of pairs, and their distances in the one order of operations that all back ends share.
 
+use core::ops::Range;
+
+use super::Variant;
 use crate::real::Lanes;
 use crate::sealed::Sealed;
 use crate::vector::{Scalar, Vector};
@@ -8,6 +11,9 @@ use crate::{Pair, Real};
 /// A back end's view of some cells of a tile, one in each lane.
 pub trait Batch: Copy {
     type Vector: Vector;
+
+    /// Whether wide points load four axes before using one, as nothing else hides the loads' latency.
+    const LOADS_AHEAD: bool = false;
 
     /// Each cell's row's coordinate, and its column's. Weights are the axis after the last.
     ///
@@ -23,87 +29,81 @@ const AXES_IN_A_RUN: u32 = 32;
 
 /// A batch as a term sees it.
 #[derive(Clone, Copy)]
-pub(super) struct Separation<B: Batch> {
-    batch: B,
-    width: u32,
-    squared: B::Vector,
+pub(super) struct Separation<V> {
+    squared: V,
     /// Whether `squared` may be tiny, huge or not finite.
     careful: bool,
+    /// The power of two that brings `r` into the range where it can be squared.
+    scale: V,
+    /// `(r scale)^2`.
+    rescaled: V,
 }
 
-impl<B: Batch> Separation<B> {
+impl<V: Vector> Separation<V> {
     /// # Safety
     /// `width` is the points' width, and is not zero.
     #[inline(always)]
-    pub unsafe fn new(batch: B, width: u32, careful: bool) -> Self {
+    pub unsafe fn new(batch: impl Batch<Vector = V>, width: u32, careful: bool) -> Self {
         // SAFETY: the caller's promise.
         let squared = unsafe { sum_of_squares(batch, width, None) };
+        let (mut scale, mut rescaled) = (V::constant(1.0), squared);
+        if careful {
+            let tiny = squared.less(V::constant(V::Scalar::TINY_SQUARE));
+            let huge = V::constant(V::Scalar::HUGE_SQUARE).less(squared);
+            if V::any(tiny | huge) {
+                core::hint::cold_path();
+                scale = V::select(huge, V::constant(1.0 / V::Scalar::RESCALE), scale);
+                scale = V::select(tiny, V::constant(V::Scalar::RESCALE), scale);
+                // SAFETY: the caller's promise.
+                rescaled = unsafe { sum_of_squares(batch, width, Some(scale)) };
+            }
+        }
         Self {
-            batch,
-            width,
             squared,
             careful,
-        }
-    }
-
-    /// `(r^2 + extra^2) scale^2`, and the power of two `scale` that keeps this in range.
-    #[inline(always)]
-    fn rescaled(self, extra: f64) -> (B::Vector, B::Vector) {
-        type T<B> = <<B as Batch>::Vector as Vector>::Scalar;
-        let constant = B::Vector::constant;
-        let squared = self.squared + constant(extra * extra);
-        let tiny = squared.less(constant(T::<B>::TINY_SQUARE));
-        let huge = constant(T::<B>::HUGE_SQUARE).less(squared);
-        if !B::Vector::any(tiny | huge) {
-            return (squared, constant(1.0));
-        }
-        let scale = Vector::select(huge, constant(1.0 / T::<B>::RESCALE), constant(1.0));
-        let scale = Vector::select(tiny, constant(T::<B>::RESCALE), scale);
-        // SAFETY: `new` was promised that this is the width.
-        let scaled = unsafe { sum_of_squares(self.batch, self.width, Some(scale)) };
-        let extra = constant(extra) * scale;
-        (
-            Vector::select(tiny | huge, extra.mul_add(extra, scaled), squared),
             scale,
-        )
+            rescaled,
+        }
     }
 }
 
-impl<B: Batch> Sealed for Separation<B> {}
+impl<V> Sealed for Separation<V> {}
 
-impl<B: Batch, const EXACT: bool> Pair<Lanes<B::Vector, EXACT>> for Separation<B> {
+impl<V: Vector, const EXACT: bool> Pair<Lanes<V, EXACT>> for Separation<V> {
     #[inline(always)]
-    fn squared_distance(self) -> Lanes<B::Vector, EXACT> {
+    fn squared_distance(self) -> Lanes<V, EXACT> {
         Lanes(self.squared)
     }
 
     #[inline(always)]
-    fn distance(self) -> Lanes<B::Vector, EXACT> {
+    fn distance(self) -> Lanes<V, EXACT> {
         if self.careful {
-            let (squared, scale) = self.rescaled(0.0);
-            Lanes(squared.sqrt() / scale)
+            Lanes(self.rescaled.sqrt() / self.scale)
         } else {
             Lanes(self.squared.sqrt_in_range())
         }
     }
 
     #[inline(always)]
-    fn inverse_distance(self) -> Lanes<B::Vector, EXACT> {
+    fn inverse_distance(self) -> Lanes<V, EXACT> {
         if self.careful {
-            let (squared, scale) = self.rescaled(0.0);
-            Lanes(squared).rsqrt() * Lanes(scale)
+            Lanes(self.rescaled).rsqrt() * Lanes(self.scale)
         } else {
             rsqrt_in_range(self.squared)
         }
     }
 
     #[inline(always)]
-    fn softened_inverse_distance(self, softening: f64) -> Lanes<B::Vector, EXACT> {
+    fn softened_inverse_distance(self, softening: f64) -> Lanes<V, EXACT> {
+        let softened = self.squared + V::constant(softening * softening);
         if self.careful {
-            let (squared, scale) = self.rescaled(softening);
-            Lanes(squared).rsqrt() * Lanes(scale)
+            // Beside the softening, what a tiny square has lost is nothing.
+            let huge = self.scale.less(V::constant(1.0));
+            let extra = V::constant(softening) * self.scale;
+            let squared = V::select(huge, extra.mul_add(extra, self.rescaled), softened);
+            Lanes(squared).rsqrt() * Lanes(self.scale.lesser(V::constant(1.0)))
         } else {
-            rsqrt_in_range(self.squared + B::Vector::constant(softening * softening))
+            rsqrt_in_range(softened)
         }
     }
 }
@@ -125,43 +125,61 @@ fn rsqrt_in_range<V: Vector, const EXACT: bool>(squared: V) -> Lanes<V, EXACT> {
 #[inline(always)]
 unsafe fn sum_of_squares<B: Batch>(batch: B, width: u32, scale: Option<B::Vector>) -> B::Vector {
     let zero = B::Vector::constant(0.0);
-    // SAFETY: in both calls the axes are below `width`.
+    let ahead = B::LOADS_AHEAD;
+    // SAFETY: in each call the axes are below `width`.
     unsafe {
-        let mut total = add_squares(batch, 0, width.min(AXES_IN_A_RUN), scale, zero);
+        // Apart, because the driver unrolls only the simplest loop.
+        if width <= Variant::WIDEST_CONSTANT {
+            return add_squares(batch, 0..width, false, scale, zero);
+        }
+        let mut total = add_squares(batch, 0..width.min(AXES_IN_A_RUN), ahead, scale, zero);
         let mut carry = zero;
         let mut start = AXES_IN_A_RUN;
         while start < width {
             let end = start + (width - start).min(AXES_IN_A_RUN);
-            let run = add_squares(batch, start, end, scale, carry);
+            let run = add_squares(batch, start..end, ahead, scale, carry);
             let sum = total + run;
             let finite = sum.less(B::Vector::constant(f64::INFINITY));
             carry = Vector::select(finite, run - (sum - total), zero);
-            total = sum;
-            start = end;
+            (total, start) = (sum, end);
         }
         total
     }
 }
 
 /// # Safety
-/// `start < end`, and `end` is at most the points' width.
+/// There is at least one of the `axes`, and the points have them all.
 #[inline(always)]
 unsafe fn add_squares<B: Batch>(
     batch: B,
-    start: u32,
-    end: u32,
+    axes: Range<u32>,
+    loads_ahead: bool,
     scale: Option<B::Vector>,
     mut sum: B::Vector,
 ) -> B::Vector {
-    let mut axis = start;
+    let Range {
+        start: mut axis,
+        end,
+    } = axes;
+    macro_rules! add_axes {
+        ($($name:ident $ahead:literal),*) => {
+            // SAFETY: the caller's promise, and the loops' conditions.
+            $(let $name = unsafe { batch.load(axis + $ahead) };)*
+            $(
+                let mut difference = $name.0 - $name.1;
+                if let Some(scale) = scale {
+                    difference = difference * scale;
+                }
+                sum = difference.mul_add(difference, sum);
+            )*
+        };
+    }
+    while loads_ahead && end - axis > 4 {
+        add_axes!(first 0, second 1, third 2, fourth 3);
+        axis += 4;
+    }
     loop {
-        // SAFETY: the caller's promise.
-        let (row, column) = unsafe { batch.load(axis) };
-        let mut difference = row - column;
-        if let Some(scale) = scale {
-            difference = difference * scale;
-        }
-        sum = difference.mul_add(difference, sum);
+        add_axes!(only 0);
         axis += 1;
         if axis == end {
             return sum;

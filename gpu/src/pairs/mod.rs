@@ -12,6 +12,7 @@ pub use running::{Doubles, Running};
 pub use tiling::{Coverage, Tile, Tiling};
 
 use crate::arch::constant::load_time_constant;
+use crate::terms::BuiltIn;
 
 /// The choices that a loop is compiled for, so that it pays nothing for those not taken. On the GPU
 /// they are load-time constants.
@@ -42,6 +43,36 @@ impl Variant {
         constants[Self::WEIGHTED_SLOT] = self.weighted.into();
         constants[Self::STATISTICS_SLOT] = self.statistics.0;
         constants
+    }
+
+    /// The shared memory that a kernel takes for each column of its tile.
+    pub fn staged_bytes<T>(width: u32, weighted: bool) -> u32 {
+        let is_staged = width <= Self::WIDEST_CONSTANT;
+        if is_staged {
+            (width + u32::from(weighted)) * size_of::<T>() as u32
+        } else {
+            0
+        }
+    }
+
+    /// A cap on a thread's registers, for built-in term number `term`, where one was measured to help
+    /// and spills nothing. With fewer to spare, the driver spreads a batch's roots among its other
+    /// instructions and does not queue them all at once; and more warps hide wide points' loads.
+    pub fn most_registers<T>(self, term: u32) -> Option<u32> {
+        if size_of::<T>() != 4 || self.statistics != Statistics::SUM || self.weighted {
+            return None;
+        }
+        match (self.width, term) {
+            (2, BuiltIn::INVERSE_DISTANCE) => Some(56),
+            (3, BuiltIn::INVERSE_DISTANCE | BuiltIn::SOFTENED | BuiltIn::GAUSSIAN) => Some(72),
+            (width, _) => (width > Self::WIDEST_CONSTANT).then_some(168),
+        }
+    }
+
+    /// Whether the running kernel was loaded for one width.
+    #[inline(always)]
+    pub(crate) fn loaded_is_narrow() -> bool {
+        load_time_constant::<{ Self::WIDTH_SLOT }>() != 0
     }
 
     /// The variant that the running kernel was loaded as.

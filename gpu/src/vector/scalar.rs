@@ -7,8 +7,8 @@ use crate::arch::float;
 pub trait Scalar:
     Vector<Scalar = Self, Mask = bool, Register = Self, Wide = f64> + PartialOrd + Send + Sync
 {
-    /// The 32 bytes of values that a GPU thread takes from the second set in one step.
-    type Step: Vector<Scalar = Self, Register = Self, Wide: Vector<Register = f64>>;
+    /// The 16 bytes that a GPU thread can load at once.
+    type Widest: Vector<Scalar = Self, Register = Self, Wide: Vector<Register = f64>>;
 
     const NAME: &'static str;
     const MANTISSA_BITS: i32;
@@ -46,11 +46,11 @@ pub(super) const fn power_of_two(exponent: i32) -> f64 {
 
 macro_rules! scalar {
     (
-        $type:ident, step: $step:ty, squares: 2^$tiny:literal to 2^$huge:literal, rescale: 2^$rescale:literal,
+        $type:ident, widest: $widest:ty, squares: 2^$tiny:literal to 2^$huge:literal, rescale: 2^$rescale:literal,
         $($method:ident($($argument:ident),*) = $instruction:ident;)*
     ) => {
         impl Scalar for $type {
-            type Step = $step;
+            type Widest = $widest;
 
             const NAME: &'static str = stringify!($type);
             const MANTISSA_BITS: i32 = $type::MANTISSA_DIGITS as i32 - 1;
@@ -163,7 +163,7 @@ macro_rules! scalar {
 }
 
 scalar! {
-    f32, step: Twice<Four<f32>>, squares: 2^-100 to 2^126, rescale: 2^100,
+    f32, widest: Four<f32>, squares: 2^-100 to 2^126, rescale: 2^100,
     mul_add(factor, addend) = fma_f32;
     sqrt() = sqrt_f32;
     sqrt_in_range() = sqrt_in_range_f32;
@@ -173,7 +173,7 @@ scalar! {
 }
 
 scalar! {
-    f64, step: Four<f64>, squares: 2^-960 to 2^1000, rescale: 2^600,
+    f64, widest: Twice<f64>, squares: 2^-960 to 2^1000, rescale: 2^600,
     mul_add(factor, addend) = fma_f64;
     sqrt() = sqrt_f64;
     fast_rsqrt() = fast_rsqrt_f64;

@@ -119,7 +119,8 @@ impl<V: Vector> Vector for Twice<V> {
 
     #[inline(always)]
     fn sum_registers(self) -> V::Register {
-        (self.0 + self.1).sum_registers()
+        // Neighbours first, so that values are done with as they come, and take fewer registers.
+        self.0.sum_registers() + self.1.sum_registers()
     }
 
     #[inline(always)]

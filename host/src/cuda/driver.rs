@@ -10,11 +10,10 @@ use cust::function::Function;
 use cust::module::Module as CudaModule;
 use cust::stream::{Stream, StreamFlags};
 use cust::sys;
-use tuplewise_gpu::arch::shared;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 
-use crate::launch::ptx::with_constants;
-use crate::launch::{Driver, KernelId, Module};
+use crate::launch::ptx::with_options;
+use crate::launch::{Driver, KernelId, LoadOptions, Module};
 use crate::{Backend, Error, Result};
 
 pub struct Cuda {
@@ -161,7 +160,7 @@ impl Driver for Cuda {
         check(code).map_err(|cause| failed("downloading", cause))
     }
 
-    fn load(&self, module: Module, entry: &str, constants: &[u32]) -> Result<KernelId> {
+    fn load(&self, module: Module, entry: &str, options: &LoadOptions) -> Result<KernelId> {
         let ptx = match module {
             Module::Support => include_str!("../../ptx/support.ptx"),
             Module::PairsF32 => include_str!("../../ptx/pairs_f32.ptx"),
@@ -174,9 +173,8 @@ impl Driver for Cuda {
                 "compiling the kernel {entry}: {error:?}; a newer driver may help"
             ))
         };
-        let module = Box::new(
-            CudaModule::from_ptx(with_constants(ptx, constants), &[]).map_err(not_loaded)?,
-        );
+        let module =
+            Box::new(CudaModule::from_ptx(with_options(ptx, options), &[]).map_err(not_loaded)?);
         // SAFETY: the box keeps the module in place, and outlives the function beside it.
         let function = unsafe { &*std::ptr::from_ref(&*module) }
             .get_function(entry)
@@ -189,7 +187,13 @@ impl Driver for Cuda {
         Ok(KernelId(kernels.len() - 1))
     }
 
-    unsafe fn launch(&self, kernel: KernelId, blocks: u32, arguments: *const c_void) -> Result<()> {
+    unsafe fn launch(
+        &self,
+        kernel: KernelId,
+        blocks: u32,
+        shared_bytes: u32,
+        arguments: *const c_void,
+    ) -> Result<()> {
         self.enter()?;
         let kernels = self.kernels.read().unwrap_or_else(PoisonError::into_inner);
         let function = &kernels[kernel.0].function;
@@ -199,7 +203,7 @@ impl Driver for Cuda {
                 function,
                 blocks,
                 THREADS_IN_A_BLOCK,
-                4 * shared::WORDS,
+                shared_bytes,
                 &[arguments.cast_mut()],
             )
         }

@@ -32,14 +32,29 @@ pub trait Driver: Send + Sync {
     /// The source lies in one allocation.
     unsafe fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()>;
 
-    /// Compiles a kernel with these values in the slots of its load-time constants.
-    fn load(&self, module: Module, entry: &str, constants: &[u32]) -> Result<KernelId>;
+    /// Compiles a kernel.
+    fn load(&self, module: Module, entry: &str, options: &LoadOptions) -> Result<KernelId>;
 
-    /// Queues a kernel with `blocks > 0` blocks.
+    /// Queues a kernel with `blocks > 0` blocks, which each have this much shared memory.
     ///
     /// # Safety
     /// `arguments` points at the kernel's argument struct, which is as that type documents.
-    unsafe fn launch(&self, kernel: KernelId, blocks: u32, arguments: *const c_void) -> Result<()>;
+    unsafe fn launch(
+        &self,
+        kernel: KernelId,
+        blocks: u32,
+        shared_bytes: u32,
+        arguments: *const c_void,
+    ) -> Result<()>;
+}
+
+/// What makes one variant of a kernel.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct LoadOptions {
+    /// The values for the slots of its load-time constants.
+    pub constants: Vec<u32>,
+    /// A cap on a thread's registers.
+    pub most_registers: Option<u32>,
 }
 
 /// A driver's number for a kernel that it has loaded.

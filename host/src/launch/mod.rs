@@ -15,14 +15,14 @@ use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::kernels::Kernel;
 
 use crate::{Backend, Result};
-pub use driver::{Driver, KernelId, Module};
+pub use driver::{Driver, KernelId, LoadOptions, Module};
 pub(crate) use resident::Resident;
 
 /// A driver, and the kernels that it has loaded.
 pub(crate) struct Gpu {
     driver: Box<dyn Driver>,
     index: usize,
-    loaded: Mutex<HashMap<(Entry, Vec<u32>), KernelId>>,
+    loaded: Mutex<HashMap<(Entry, LoadOptions), KernelId>>,
 }
 
 /// Where a kernel is.
@@ -64,16 +64,16 @@ impl Gpu {
         })
     }
 
-    /// The kernel, compiled for these load-time constants on first use.
-    fn load<K: Kernel>(&self, entry: Entry, constants: &[u32]) -> Result<Loaded<'_, K>> {
+    /// The kernel, compiled with these options on first use.
+    fn load<K: Kernel>(&self, entry: Entry, options: LoadOptions) -> Result<Loaded<'_, K>> {
         let loaded = || self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = (entry, constants.to_vec());
+        let key = (entry, options);
         let known = loaded().get(&key).copied();
         let id = match known {
             Some(id) => id,
             None => {
                 // Unlocked, so that other threads' jobs go on while this one compiles.
-                let id = self.driver.load(entry.module, entry.name, constants)?;
+                let id = self.driver.load(entry.module, entry.name, &key.1)?;
                 *loaded().entry(key).or_insert(id)
             }
         };
@@ -100,9 +100,12 @@ impl<K: Kernel> Loaded<'_, K> {
     unsafe fn launch(&self, blocks: u32, arguments: K) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
-            self.gpu
-                .driver
-                .launch(self.id, blocks, (&raw const arguments).cast())
+            self.gpu.driver.launch(
+                self.id,
+                blocks,
+                arguments.shared_bytes(),
+                (&raw const arguments).cast(),
+            )
         }
     }
 }

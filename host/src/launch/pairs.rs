@@ -2,17 +2,18 @@
 //! to a summary, fold neighbouring summaries, and merge the few that are left on the host.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::kernels::{Fold, Kernel, Pack, Packed, ReducePairs};
-use tuplewise_gpu::pairs::Tiling;
+use tuplewise_gpu::pairs::{Tiling, Variant};
 use tuplewise_gpu::reduction::Summary;
 use tuplewise_gpu::terms::BuiltIn;
 use tuplewise_gpu::vector::Scalar;
 
 use super::ptx::UserKernel;
-use super::{Buffer, Entry, Gpu, Module};
+use super::{Buffer, Entry, Gpu, LoadOptions, Module};
 use crate::pairs::{Problem, Set};
 use crate::progress::{Callback, in_steps};
 use crate::tree::Tree;
@@ -21,18 +22,28 @@ use crate::{Device, Error, Result, Term};
 /// One strip's height.
 const SHORTEST_SIDE: u32 = 128;
 /// Longer tiles save nothing more, and leave more of the card idle at the end of a launch.
-const LONGEST_SIDE: u32 = 1024;
-/// About ten rounds of a large card's blocks.
-const ENOUGH_TILES: u64 = 8192;
+const LONGEST_SIDE: u32 = 2048;
+/// Several rounds of a large card's blocks.
+const ENOUGH_TILES: u64 = 6000;
 /// Bounds a block's time where the points are wide.
 const MOST_VALUES_IN_A_SIDE: u32 = 1 << 14;
+/// Leaves room in an SM for as many blocks as its registers hold.
+const MOST_STAGED_BYTES: u32 = 20 << 10;
 
-/// A launch is sized to take this long if a term is as costly as [`INSTRUCTIONS_IN_A_TERM`]. A
-/// desktop's watchdog allows 2 s, which leaves room for a term twenty times costlier still.
-const SECONDS_IN_A_LAUNCH: f64 = 0.1;
+/// A desktop's watchdog allows 2 s. The first launch is sized to take this long if a term is as
+/// costly as [`INSTRUCTIONS_IN_A_TERM`], and each later one from the time that the last took.
+const SECONDS_IN_A_LAUNCH: f64 = 0.15;
 const INSTRUCTIONS_IN_A_TERM: f64 = 100.0;
-/// Bounds the summaries' buffer to 5 MiB.
-const MOST_TILES_IN_A_LAUNCH: u64 = 1 << 16;
+/// Bounds the summaries' buffer to 10 MiB.
+const MOST_TILES_IN_A_LAUNCH: u64 = 1 << 17;
+
+/// How the kernel is loaded for a variant, and for built-in term number `term` if it is one.
+pub fn load_options<T>(variant: Variant, term: Option<u32>) -> LoadOptions {
+    LoadOptions {
+        constants: variant.constants(term.unwrap_or_default()).into(),
+        most_registers: term.and_then(|term| variant.most_registers::<T>(term)),
+    }
+}
 
 /// What a job will do, known without starting a GPU.
 pub(crate) struct Plan {
@@ -58,7 +69,12 @@ impl Plan {
             None => UserKernel::find::<ReducePairs<T, F>>(&device.user_kernels)
                 .ok_or(Error::MissingKernels(std::any::type_name::<F>()))?,
         };
-        let longest_side = LONGEST_SIDE.min(MOST_VALUES_IN_A_SIDE / problem.variant.width.max(1));
+        let Variant {
+            width, weighted, ..
+        } = problem.variant;
+        let longest_side = LONGEST_SIDE
+            .min(MOST_VALUES_IN_A_SIDE / width.max(1))
+            .min(MOST_STAGED_BYTES / Variant::staged_bytes::<T>(width, weighted).max(1));
         let tiling = problem.tiling(SHORTEST_SIDE, longest_side, ENOUGH_TILES);
 
         // A tile needs its own summary, and at worst a node's.
@@ -83,13 +99,17 @@ impl Plan {
         progress: &mut Callback,
     ) -> Result<Summary> {
         if problem.count == 0 {
-            return in_steps(0, 1, gpu.backend(), progress, |_| Ok(())).map(|()| Summary::EMPTY);
+            return in_steps(0, gpu.backend(), progress, |_| Ok(0)).map(|()| Summary::EMPTY);
         }
         match term.built_in() {
-            Some(built_in) => {
-                self.reduce::<T, BuiltIn>(gpu, problem, built_in, built_in.kind as u32, progress)
-            }
-            None => self.reduce(gpu, problem, term, 0, progress),
+            Some(built_in) => self.reduce::<T, BuiltIn>(
+                gpu,
+                problem,
+                built_in,
+                Some(built_in.kind as u32),
+                progress,
+            ),
+            None => self.reduce(gpu, problem, term, None, progress),
         }
     }
 
@@ -98,10 +118,10 @@ impl Plan {
         gpu: &Arc<Gpu>,
         problem: &Problem<T>,
         term: F,
-        term_constant: u32,
+        kind: Option<u32>,
         progress: &mut Callback,
     ) -> Result<Summary> {
-        let reduce = gpu.load(self.entry, &problem.variant.constants(term_constant))?;
+        let reduce = gpu.load(self.entry, load_options::<T>(problem.variant, kind))?;
         let fold = support::<Fold>(gpu, "fold")?;
         let rows = PackedSet::new(gpu, problem, &problem.rows)?;
         let others = problem
@@ -111,64 +131,67 @@ impl Plan {
             .transpose()?;
 
         let tiles = self.tiling.tile_count();
-        let (tiles_in_a_launch, tiles_in_a_node) = self.launch_size(gpu, problem);
-        let most_tiles = tiles.min(tiles_in_a_launch.into());
+        let most_tiles = tiles.min(self.affordable_tiles).min(MOST_TILES_IN_A_LAUNCH);
+        let mut tiles_in_time = self.first_launch(gpu, problem);
+        // A launch is a whole number of nodes, and a node is a subtree of the one `Tree`, so neither
+        // size changes the result.
+        let tiles_in_a_node = 1
+            << tiles_in_time
+                .clamp(1, most_tiles)
+                .min(THREADS_IN_A_BLOCK.into())
+                .ilog2();
         let summaries = gpu.allocate::<Summary>(most_tiles)?;
         let nodes = gpu.allocate::<Summary>(most_tiles.div_ceil(tiles_in_a_node.into()))?;
 
         let mut tree = Tree::new();
-        in_steps(
-            tiles,
-            tiles_in_a_launch.into(),
-            gpu.backend(),
-            progress,
-            |range| {
-                let count = (range.end - range.start) as u32;
-                let node_count = count.div_ceil(tiles_in_a_node);
-                let arguments = ReducePairs::<T, F> {
-                    rows: rows.packed(),
-                    columns: others.as_ref().unwrap_or(&rows).packed(),
-                    tiling: self.tiling,
-                    first_tile: range.start,
-                    summaries: summaries.global(),
-                    width: problem.variant.width,
-                    term,
-                };
-                // SAFETY: `Plan::new` chose the entry for these arguments; the sets were packed for this
-                // tiling and variant; and the buffers have room for the largest launch.
-                unsafe {
-                    reduce.launch(count, arguments)?;
-                    fold.launch(
-                        node_count,
-                        Fold {
-                            tiles: summaries.global(),
-                            nodes: nodes.global(),
-                            count,
-                            tiles_in_a_node,
-                        },
-                    )?;
-                }
-                let mut folded = vec![Summary::EMPTY; node_count as usize];
-                nodes.read(&mut folded)?;
-                folded.into_iter().for_each(|node| tree.push(node));
-                Ok(())
-            },
-        )?;
+        in_steps(tiles, gpu.backend(), progress, |remaining| {
+            let started = Instant::now();
+            let room = tiles_in_time.clamp(tiles_in_a_node.into(), most_tiles) as u32;
+            let count = match u32::try_from(remaining.end - remaining.start) {
+                Ok(all) if all <= room => all,
+                _ => room - room % tiles_in_a_node,
+            };
+            let node_count = count.div_ceil(tiles_in_a_node);
+            let arguments = ReducePairs::<T, F> {
+                rows: rows.packed(),
+                columns: others.as_ref().unwrap_or(&rows).packed(),
+                tiling: self.tiling,
+                first_tile: remaining.start,
+                summaries: summaries.global(),
+                width: problem.variant.width,
+                weighted: problem.variant.weighted.into(),
+                term,
+            };
+            // SAFETY: `Plan::new` chose the entry for these arguments; the sets were packed for this
+            // tiling and variant; and the buffers have room for the largest launch.
+            unsafe {
+                reduce.launch(count, arguments)?;
+                fold.launch(
+                    node_count,
+                    Fold {
+                        tiles: summaries.global(),
+                        nodes: nodes.global(),
+                        count,
+                        tiles_in_a_node,
+                    },
+                )?;
+            }
+            let mut folded = vec![Summary::EMPTY; node_count as usize];
+            nodes.read(&mut folded)?;
+            folded.into_iter().for_each(|node| tree.push(node));
+            let tiles_in_a_second = f64::from(count) / started.elapsed().as_secs_f64();
+            tiles_in_time = (SECONDS_IN_A_LAUNCH * tiles_in_a_second) as u64;
+            Ok(count.into())
+        })?;
         Ok(tree.root().unwrap_or(Summary::EMPTY))
     }
 
-    /// The tiles in a launch and in a node. A launch is a whole number of nodes, and a node is a
-    /// subtree of the one [`Tree`], so neither size changes the result.
-    fn launch_size<T>(&self, gpu: &Gpu, problem: &Problem<T>) -> (u32, u32) {
+    /// The tiles that there is time for, before any has been timed.
+    fn first_launch<T>(&self, gpu: &Gpu, problem: &Problem<T>) -> u64 {
         let instructions =
             SECONDS_IN_A_LAUNCH * gpu.driver.instructions_per_second(size_of::<T>() == 8);
         let in_a_pair = INSTRUCTIONS_IN_A_TERM + 4.0 * f64::from(problem.variant.width);
-        let in_time = (instructions / in_a_pair / f64::from(self.tiling.side()).powi(2)) as u64;
-        let tiles = in_time
-            .min(self.affordable_tiles)
-            .clamp(1, MOST_TILES_IN_A_LAUNCH) as u32;
-        let in_a_node = THREADS_IN_A_BLOCK.min(1 << tiles.ilog2());
-        (tiles - tiles % in_a_node, in_a_node)
+        (instructions / in_a_pair / f64::from(self.tiling.side()).powi(2)) as u64
     }
 }
 
@@ -255,7 +278,7 @@ fn support<'a, K: Kernel>(gpu: &'a Gpu, name: &'static str) -> Result<super::Loa
             module: Module::Support,
             name,
         },
-        &[],
+        LoadOptions::default(),
     )
 }
 

@@ -3,10 +3,11 @@
 use tuplewise_gpu::arch::constant::{CONSTANT_MARK, SIGNATURE_MARK, signature};
 
 use super::driver::PtxText;
-use super::{Entry, Module};
+use super::{Entry, LoadOptions, Module};
 
-/// `ptx`, with each load-time constant set to the value in its slot of `constants`.
-pub fn with_constants(ptx: &str, constants: &[u32]) -> String {
+/// `ptx`, with each load-time constant set to the value in its slot, and any cap on registers.
+pub fn with_options(ptx: &str, options: &LoadOptions) -> String {
+    let constants = &options.constants;
     let filled_in = |line: &str| {
         let (instruction, slot) = line.split_once(CONSTANT_MARK)?;
         let (destination, _) = instruction.split_once(',')?;
@@ -14,7 +15,17 @@ pub fn with_constants(ptx: &str, constants: &[u32]) -> String {
         Some(format!("{destination}, {value};\n"))
     };
     let mut text = String::with_capacity(ptx.len());
+    let mut in_heading = false;
     for line in ptx.split_inclusive('\n') {
+        in_heading |= line.contains(".entry ");
+        if in_heading && line.starts_with('{') {
+            in_heading = false;
+            text.extend(
+                options
+                    .most_registers
+                    .map(|most| format!(".maxnreg {most}\n")),
+            );
+        }
         text += filled_in(line).as_deref().unwrap_or(line);
     }
     text
@@ -65,7 +76,22 @@ mod tests {
                    \tmov.u32 %r4, 1; // tuplewise constant 1\n";
         let expected =
             "\tmov.u32 %r1, 9;\n\tmov.u32 %r2, 1;\n\tmov.u32 %r3, 7;\n\tmov.u32 %r4, 9;\n";
-        assert_eq!(with_constants(ptx, &[7, 9]), expected);
+        let options = LoadOptions {
+            constants: vec![7, 9],
+            most_registers: None,
+        };
+        assert_eq!(with_options(ptx, &options), expected);
+    }
+
+    #[test]
+    fn a_cap_on_registers_precedes_each_body() {
+        let ptx = ".visible .entry a(\n)\n{\n{ inner }\n}\n".repeat(2);
+        let options = LoadOptions {
+            constants: Vec::new(),
+            most_registers: Some(56),
+        };
+        let expected = ".visible .entry a(\n)\n.maxnreg 56\n{\n{ inner }\n}\n".repeat(2);
+        assert_eq!(with_options(&ptx, &options), expected);
     }
 
     #[test]

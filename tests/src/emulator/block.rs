@@ -26,6 +26,8 @@ thread_local! {
 pub struct Launch {
     /// The size of the grid.
     pub blocks: u32,
+    /// The size of a block's shared memory.
+    pub shared_bytes: u32,
     /// The load-time constants, by slot.
     pub constants: Vec<u32>,
     /// The memory that may be touched.
@@ -53,15 +55,18 @@ impl Launch {
     }
 
     fn run_block(&self, block: u32, random: &mut Rng, body: impl Fn() + Copy + 'static) {
-        let shared = RefCell::new(Shared::new());
-        let (launch, shared_pointer) = (&raw const *self, &raw const shared);
+        let state = Block {
+            launch: self,
+            index: block,
+            shared: RefCell::new(Shared::new(self.shared_bytes)),
+            votes: Cell::new(false),
+        };
+        let block = (&raw const state).cast::<Block<'static>>();
         let start = |thread| {
             let stack = SPARE_STACKS.with_borrow_mut(Vec::pop);
             let stack = stack.unwrap_or_else(|| DefaultStack::new(STACK_BYTES).unwrap());
             Lane::with_stack(stack, move |yielder, _| {
                 let context = Context {
-                    launch,
-                    shared: shared_pointer,
                     yielder,
                     block,
                     thread,
@@ -73,9 +78,13 @@ impl Launch {
         let mut lanes: Vec<Lane> = (0..THREADS_IN_A_BLOCK).map(start).collect();
 
         let mut warps: Vec<_> = lanes.chunks_mut(WARP_SIZE as usize).collect();
+        let mut any_vote = false;
         loop {
             random.shuffle(&mut warps);
-            let stops: Vec<Stop> = warps.iter_mut().map(|warp| run_warp(warp)).collect();
+            let stops: Vec<Stop> = warps
+                .iter_mut()
+                .map(|warp| run_warp(warp, any_vote))
+                .collect();
             assert!(
                 stops.iter().all(|&stop| stop == stops[0]),
                 "some threads miss a barrier"
@@ -83,15 +92,16 @@ impl Launch {
             if stops[0] == Stop::End {
                 break;
             }
-            shared.borrow_mut().pass_barrier();
+            state.shared.borrow_mut().pass_barrier();
+            any_vote = state.votes.take();
         }
         SPARE_STACKS.with_borrow_mut(|spare| spare.extend(lanes.into_iter().map(Lane::into_stack)));
     }
 }
 
-/// Takes a warp through its shuffles, to a barrier or to its end.
-fn run_warp(lanes: &mut [Lane]) -> Stop {
-    let mut received = [0; WARP_SIZE as usize];
+/// Takes a warp from the last barrier, through its shuffles, to the next or to its end.
+fn run_warp(lanes: &mut [Lane], any_vote: bool) -> Stop {
+    let mut received = [any_vote.into(); WARP_SIZE as usize];
     loop {
         let stops: [Stop; WARP_SIZE as usize] =
             std::array::from_fn(|lane| match lanes[lane].resume(received[lane]) {
@@ -112,24 +122,26 @@ fn run_warp(lanes: &mut [Lane]) -> Stop {
     }
 }
 
+/// What a block's threads share.
+struct Block<'a> {
+    launch: &'a Launch,
+    index: u32,
+    shared: RefCell<Shared>,
+    /// Whether any thread at the coming barrier has voted `true`.
+    votes: Cell<bool>,
+}
+
 /// One thread's view. It lives on that thread's stack, and its pointers outlive the thread.
 struct Context {
-    launch: *const Launch,
-    shared: *const RefCell<Shared>,
+    block: *const Block<'static>,
     yielder: *const Yielder<u32, Stop>,
-    block: u32,
     thread: u32,
 }
 
 impl Context {
-    fn launch(&self) -> &Launch {
+    fn block(&self) -> &Block<'_> {
         // SAFETY: see the type.
-        unsafe { &*self.launch }
-    }
-
-    fn shared(&self) -> &RefCell<Shared> {
-        // SAFETY: see the type.
-        unsafe { &*self.shared }
+        unsafe { &*self.block }
     }
 
     fn stop(&self, stop: Stop) -> u32 {
@@ -146,31 +158,38 @@ impl Thread for Context {
     }
 
     fn block_index(&self) -> u32 {
-        self.block
+        self.block().index
     }
 
     fn load_time_constant(&self, slot: usize) -> u32 {
-        self.launch().constants[slot]
+        self.block().launch.constants[slot]
     }
 
-    fn sync_threads(&self) {
-        self.stop(Stop::Barrier);
+    fn sync_threads_or(&self, vote: bool) -> bool {
+        self.block().votes.update(|any| any | vote);
+        self.stop(Stop::Barrier) != 0
     }
 
     fn shuffle_down(&self, value: u32, distance: u32) -> u32 {
         self.stop(Stop::Shuffle { value, distance })
     }
 
-    fn load_shared(&self, word: u32) -> u32 {
-        self.shared().borrow_mut().load(self.thread, word)
+    fn load_shared(&self, address: u32, bytes: &mut [u8]) {
+        self.block()
+            .shared
+            .borrow_mut()
+            .load(self.thread, address, bytes);
     }
 
-    fn store_shared(&self, word: u32, value: u32) {
-        self.shared().borrow_mut().store(self.thread, word, value);
+    fn store_shared(&self, address: u32, bytes: &[u8]) {
+        self.block()
+            .shared
+            .borrow_mut()
+            .store(self.thread, address, bytes);
     }
 
     fn check_global(&self, address: u64, bytes: usize, alignment: usize) {
-        self.launch().memory.check(address, bytes, alignment);
+        self.block().launch.memory.check(address, bytes, alignment);
     }
 }
 

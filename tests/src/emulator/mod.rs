@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 
 use fastrand::Rng;
 use probe::Probe;
-use tuplewise::internal::{Driver, KernelId, Module};
+use tuplewise::internal::{Driver, KernelId, LoadOptions, Module};
 use tuplewise::{Device, Result, Term};
 use tuplewise_gpu::arch::thread::{block_idx_x, thread_idx_x};
 use tuplewise_gpu::kernels::{Fold, Kernel, Pack, ReducePairs};
@@ -65,7 +65,7 @@ impl Emulator {
 impl Driver for Emulator {
     /// So slow that small jobs take several launches.
     fn instructions_per_second(&self, _is_f64: bool) -> f64 {
-        if self.first_row == 0 { 2e8 } else { 1e13 }
+        if self.first_row == 0 { 1e8 } else { 1e13 }
     }
 
     fn allocate(&self, bytes: u64) -> Result<u64> {
@@ -94,7 +94,7 @@ impl Driver for Emulator {
         Ok(())
     }
 
-    fn load(&self, module: Module, entry: &str, constants: &[u32]) -> Result<KernelId> {
+    fn load(&self, module: Module, entry: &str, options: &LoadOptions) -> Result<KernelId> {
         let body: Body = match (module, entry) {
             (Module::Support, "pack_f32") => whole::<Pack<f32>>,
             (Module::Support, "pack_f64") => whole::<Pack<f64>>,
@@ -106,16 +106,23 @@ impl Driver for Emulator {
             _ => panic!("the emulator has no kernel {entry} in that module"),
         };
         let mut kernels = self.kernels.lock().unwrap();
-        kernels.push((body, constants.to_vec()));
+        kernels.push((body, options.constants.clone()));
         Ok(KernelId(kernels.len() - 1))
     }
 
-    unsafe fn launch(&self, kernel: KernelId, blocks: u32, arguments: *const c_void) -> Result<()> {
+    unsafe fn launch(
+        &self,
+        kernel: KernelId,
+        blocks: u32,
+        shared_bytes: u32,
+        arguments: *const c_void,
+    ) -> Result<()> {
         assert!(blocks > 0, "a launch with no blocks");
         let (body, constants) = self.kernels.lock().unwrap()[kernel.0].clone();
         let first_row = self.first_row;
         let launch = Launch {
             blocks,
+            shared_bytes,
             constants,
             memory: self.memory.map(),
         };

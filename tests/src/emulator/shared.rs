@@ -1,35 +1,41 @@
 //! A block's shared memory, which knows who has touched each word since the last barrier.
 
-use tuplewise_gpu::arch::shared::WORDS;
+/// What a launch may have without asking the driver for more.
+const MOST_BYTES: u32 = 48 << 10;
 
-pub(super) struct Shared([Word; WORDS as usize]);
+pub(super) struct Shared(Vec<Word>);
 
 #[derive(Clone, Copy, Default)]
 struct Word {
-    value: Option<u32>,
+    value: Option<[u8; 4]>,
     /// A bit for each thread.
     readers: u128,
     writers: u128,
 }
 
 impl Shared {
-    pub fn new() -> Self {
-        Self([Word::default(); WORDS as usize])
+    pub fn new(bytes: u32) -> Self {
+        assert!(bytes <= MOST_BYTES, "too much shared memory");
+        Self(vec![Word::default(); bytes as usize / 4])
     }
 
-    pub fn load(&mut self, thread: u32, word: u32) -> u32 {
-        let word = self.word(word);
-        assert!(word.writers & !(1 << thread) == 0, "race in shared memory");
-        word.readers |= 1 << thread;
-        word.value.expect("load of unwritten shared memory")
+    pub fn load(&mut self, thread: u32, address: u32, bytes: &mut [u8]) {
+        let words = self.words(address, bytes.len());
+        for (word, bytes) in words.iter_mut().zip(bytes.as_chunks_mut().0) {
+            assert!(word.writers & !(1 << thread) == 0, "race in shared memory");
+            word.readers |= 1 << thread;
+            *bytes = word.value.expect("load of unwritten shared memory");
+        }
     }
 
-    pub fn store(&mut self, thread: u32, word: u32, value: u32) {
-        let word = self.word(word);
-        let others = (word.readers | word.writers) & !(1 << thread);
-        assert!(others == 0, "race in shared memory");
-        word.writers |= 1 << thread;
-        word.value = Some(value);
+    pub fn store(&mut self, thread: u32, address: u32, bytes: &[u8]) {
+        let words = self.words(address, bytes.len());
+        for (word, bytes) in words.iter_mut().zip(bytes.as_chunks().0) {
+            let others = (word.readers | word.writers) & !(1 << thread);
+            assert!(others == 0, "race in shared memory");
+            word.writers |= 1 << thread;
+            word.value = Some(*bytes);
+        }
     }
 
     pub fn pass_barrier(&mut self) {
@@ -38,9 +44,10 @@ impl Shared {
         }
     }
 
-    fn word(&mut self, word: u32) -> &mut Word {
-        self.0
-            .get_mut(word as usize)
-            .expect("access outside shared memory")
+    fn words(&mut self, address: u32, bytes: usize) -> &mut [Word] {
+        let start = address as usize;
+        assert!(start.is_multiple_of(bytes.min(16)), "misaligned access");
+        let words = self.0.get_mut(start / 4..(start + bytes) / 4);
+        words.expect("access outside shared memory")
     }
 }

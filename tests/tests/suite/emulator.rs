@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 use tuplewise_gpu::arch::global::Global;
-use tuplewise_gpu::arch::shared;
-use tuplewise_gpu::arch::thread::{sync_threads, thread_idx_x};
+use tuplewise_gpu::arch::shared::Shared;
+use tuplewise_gpu::arch::thread::{sync_threads, sync_threads_or, thread_idx_x};
 use tuplewise_gpu::arch::warp::shuffle_down;
 use tuplewise_tests::emulator::{Launch, Memory};
 
@@ -13,6 +13,7 @@ fn run(body: unsafe fn(u32, Global<f32>)) {
     let array = Global::new(memory.allocate(32));
     let launch = Launch {
         blocks: 1,
+        shared_bytes: 4 * 128,
         constants: Vec::new(),
         memory: memory.map(),
     };
@@ -20,6 +21,10 @@ fn run(body: unsafe fn(u32, Global<f32>)) {
     launch.run(&mut Rng::with_seed(0), move || unsafe {
         body(thread_idx_x(), array)
     });
+}
+
+fn word(number: u32) -> Shared<u32> {
+    Shared::at(4 * number)
 }
 
 macro_rules! faults {
@@ -36,13 +41,13 @@ macro_rules! faults {
 faults! {
     load_past_the_end: "outside any allocation", |_, array| array.skip(8).load();
     misaligned_vector: "misaligned", |_, array| array.skip(1).load_vector::<[f32; 4]>();
-    shared_past_the_end: "outside shared memory", |_, _| shared::store(shared::WORDS, 0);
-    unwritten_shared_word: "unwritten", |_, _| shared::load(3);
-    two_writers: "race", |thread, _| shared::store(thread / 2, 0);
+    shared_past_the_end: "outside shared memory", |_, _| word(128).store(0);
+    unwritten_shared_word: "unwritten", |_, _| word(3).load::<u32>();
+    two_writers: "race", |thread, _| word(thread / 2).store(0);
     missing_second_barrier: "race", |thread, _| {
-        shared::store(thread, 0);
+        word(thread).store(0);
         sync_threads();
-        shared::store(thread, shared::load(thread ^ 32));
+        word(thread).store(word(thread ^ 32).load());
     };
     barrier_in_one_warp: "miss a barrier", |thread, _| if thread < 32 { sync_threads() };
     shuffle_in_a_branch: "miss a shuffle", |thread, _| if thread != 5 { shuffle_down(0, 1); };
@@ -53,9 +58,9 @@ fn a_sound_kernel_sees_what_a_gpu_would_show_it() {
     // SAFETY: each thread writes its own word, and all reach the barrier and the shuffle.
     run(|thread, array| unsafe {
         assert!(array.skip(7).load().is_nan());
-        shared::store(thread, thread);
-        sync_threads();
-        assert_eq!(shared::load(127 - thread), 127 - thread);
+        word(thread).store(thread);
+        assert!(sync_threads_or(thread == 77) && !sync_threads_or(false));
+        assert_eq!(word(127 - thread).load::<u32>(), 127 - thread);
         let expected = if thread % 32 < 29 { thread + 3 } else { thread };
         assert_eq!(shuffle_down(thread, 3), expected);
     });

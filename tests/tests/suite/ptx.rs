@@ -1,22 +1,23 @@
 //! What the compiler must not do to the kernels.
 
-/// Each module, and for each of its kernels the calls of `block::reduce` in the source.
+/// Each module, and for each of its kernels the barriers in the source: two in each call of
+/// `block::reduce`, and one that votes.
 const MODULES: [(&str, &[(&str, usize)]); 4] = [
     (
         include_str!("../../../host/ptx/support.ptx"),
-        &[("fold", 1), ("pack_f32", 1), ("pack_f64", 1)],
+        &[("fold", 2), ("pack_f32", 2), ("pack_f64", 2)],
     ),
     (
         include_str!("../../../host/ptx/pairs_f32.ptx"),
-        &[("pairs_f32_BuiltIn", 4)],
+        &[("pairs_f32_BuiltIn", 9)],
     ),
     (
         include_str!("../../../host/ptx/pairs_f64.ptx"),
-        &[("pairs_f64_BuiltIn", 4)],
+        &[("pairs_f64_BuiltIn", 9)],
     ),
     (
         include_str!("../../probe/probe.ptx"),
-        &[("pairs_f32_Probe", 4), ("pairs_f64_Probe", 4)],
+        &[("pairs_f32_Probe", 9), ("pairs_f64_Probe", 9)],
     ),
 ];
 
@@ -27,17 +28,14 @@ fn no_barrier_is_copied_or_lost() {
     for (ptx, expected) in MODULES {
         let kernels = ptx.split(".entry ").skip(1).map(|kernel| {
             let (name, body) = kernel.split_once('(').unwrap();
+            let forms = ["bar.sync", "barrier.sync", "bar.red", "barrier.red"];
             (
                 name,
-                body.matches("bar.sync").count() + body.matches("barrier.sync").count(),
+                forms.map(|form| body.matches(form).count()).iter().sum(),
             )
         });
-        let mut barriers: Vec<_> = kernels.collect();
+        let mut barriers: Vec<(&str, usize)> = kernels.collect();
         barriers.sort();
-        let expected: Vec<_> = expected
-            .iter()
-            .map(|&(name, calls)| (name, 2 * calls))
-            .collect();
         assert_eq!(barriers, expected);
     }
 }

@@ -67,12 +67,14 @@ fn share_tiles<T: Simd>(
     let tile_cost = problem.cost(f64::from(tiling.side()).powi(2));
     let step = workers * ((COST_OF_A_STEP / tile_cost) as u64).clamp(4, 1024);
     let mut tree = Tree::new();
-    in_steps(tiles, step, Backend::Cpu, progress, |numbers| {
+    in_steps(tiles, Backend::Cpu, progress, |remaining| {
+        let count = step.min(remaining.end - remaining.start);
+        let numbers = remaining.start..remaining.start + count;
         let summaries = in_parallel(&device.cpu, numbers, &mut scratches, |number, scratch| {
             summarise_tile(&tiling, number, scratch)
         });
         summaries.for_each(|summary| tree.push(summary));
-        Ok(())
+        Ok(count)
     })?;
     Ok(tree.root().unwrap_or(Summary::EMPTY))
 }

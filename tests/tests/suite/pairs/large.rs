@@ -85,10 +85,10 @@ fn cpu_with_every_side_of_tile() {
 fn emulator() {
     many_more_terms_than_f32_counts(&devices::emulator(), 17_000);
 
-    // The last two rows of tiles, with sides of 256, 512 and 1024.
+    // The last two rows of tiles, for each longer side.
     let random = &mut Rng::with_seed(1);
-    for side in [256, 512, 1024] {
-        for (tiles, excess) in [(130, -1), (130, 0), (129, 1)] {
+    for side in [256, 512, 1024, 2048] {
+        for (tiles, excess) in [(130, -1), (129, 0), (129, 1)] {
             let job = Job::within(Points::<f32>::random(
                 (tiles * side + excess) as usize,
                 2,
@@ -119,7 +119,7 @@ gpu_test! {
         lines_past_32_bits(device);
         many_more_terms_than_f32_counts(device, 17_000_000);
         finds_a_planted_pair(device, 300_001);
-        for side in [256, 512, 1024] {
+        for side in [256, 512, 1024, 2048] {
             for n in [130 * side - 1, 130 * side, 130 * side + 1] {
                 potential_of_a_line::<f32>(device, n);
                 potential_of_a_line::<f64>(device, n);

@@ -3,14 +3,28 @@
 mod failures;
 mod pairs;
 
-use std::fs;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::{env, fs};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
 /// Three points whose distances are 5, 15 and 10.
 const POINTS: &str = "0,0\n3,4\n9,12\n";
+
+/// The command, found at run time so that the tests can be copied to another machine with it.
+fn program() -> PathBuf {
+    let name = format!("tuplewise{}", env::consts::EXE_SUFFIX);
+    let tests = env::current_exe().unwrap();
+    let nearby = tests.ancestors().skip(1).take(2);
+    env::var_os("CARGO_BIN_EXE_tuplewise")
+        .map(PathBuf::from)
+        .into_iter()
+        .chain(nearby.map(|folder| folder.join(&name)))
+        .find(|path| path.is_file())
+        .expect("`tuplewise` is beside this program or in the folder above")
+}
 
 /// A folder of files to run the command in.
 struct Folder(TempDir);
@@ -41,7 +55,7 @@ impl Folder {
     }
 
     fn run_into(&self, line: &str, out: Stdio) -> Run {
-        let output = Command::new(env!("CARGO_BIN_EXE_tuplewise"))
+        let output = Command::new(program())
             .args(line.split_whitespace())
             .current_dir(self.0.path())
             .stdin(fs::File::open(self.0.path().join("p.csv")).unwrap())

@@ -96,7 +96,7 @@ fn ragged_rows() {
         "",
         "line 2, column 2: the row has 3 cells",
     );
-    assert_refused("1,2\n3,4,5\n", "", "line 2, column 2: the row has 3 cells");
+    assert_refused("1,2\n3,4,5\n", "", "line 1, column 2: the row has 2 cells");
     assert_refused(
         "x,y\n1,2\n3,4,5\n",
         "",

@@ -73,10 +73,6 @@ fn tables_of_words_and_transposed_ones() {
     );
     assert_eq!(
         columns("1,2,3\n4,5,6.5\n", "--transpose"),
-        [
-            Column::I64(vec![1, 4]),
-            Column::I64(vec![2, 5]),
-            Column::F64(vec![3.0, 6.5])
-        ]
+        [Column::I64(vec![1, 2, 3]), Column::F64(vec![4.0, 5.0, 6.5])]
     );
 }

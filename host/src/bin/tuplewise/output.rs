@@ -14,7 +14,7 @@ use crate::failure::{Failure, Result};
 #[command(next_help_heading = "Output")]
 pub struct Output {
     /// Write the results to a .npy, .csv or .tsv file instead of printing them
-    #[arg(short = 'o', long = "output", value_name = "FILE")]
+    #[arg(id = "output", short, long, value_name = "FILE")]
     #[arg(value_parser = PathBufValueParser::new().try_map(Destination::new))]
     pub file: Option<Destination>,
 

@@ -259,6 +259,7 @@ impl<'a> Guess<'a> {
             && !self.stands_apart(index)
             && (self.has_row_names(index)
                 || self.options.labels.is_some()
+                || (row.filled > 1 && !self.has_spaces(row) && self.fits_row_names(index))
                 || self.sample.rows[index + 1].is_quoted)
     }
 

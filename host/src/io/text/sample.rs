@@ -35,7 +35,7 @@ impl Head {
         }
         let mut line = Vec::new();
         while lines.number < skip && lines.read(&mut line)? {}
-        let (mut text, mut rows) = (Vec::new(), 0);
+        let (skipped, mut text, mut rows) = (lines.number, Vec::new(), 0);
         while rows < ENOUGH_ROWS
             && text.len()
                 < if rows < FEWEST_ROWS {
@@ -49,10 +49,7 @@ impl Head {
             text.extend_from_slice(&line);
             text.push(b'\n');
         }
-        Ok(Self {
-            text,
-            skipped: skip,
-        })
+        Ok(Self { text, skipped })
     }
 
     /// The comment above `row` as a row, which is where `numpy.savetxt` puts a header.
@@ -108,7 +105,10 @@ impl Sample {
         let mut samples = Vec::new();
         for delimiter in candidates.filter(|&sign| !(sign == b',' && commas_are_taken)) {
             if delimiter == SPACES || head.text.contains(&delimiter) {
-                let sample = Self::split(head, delimiter)?;
+                let sample = match Self::split(head, delimiter) {
+                    Err(_) if !samples.is_empty() => continue,
+                    sample => sample?,
+                };
                 if sample.width > 1 && !sample.is_aligned_with_tabs() {
                     samples.push((sample.clean_rows(), sample));
                 }
@@ -134,7 +134,7 @@ impl Sample {
         loop {
             match records.advance() {
                 Ok(true) => {}
-                Err(error) if rows.is_empty() && delimiter != SPACES => return Err(error),
+                Err(error) if rows.is_empty() => return Err(error),
                 // The head may end inside a quoted cell. A real fault is met again by the reader.
                 Ok(false) | Err(_) => break,
             }
@@ -188,7 +188,7 @@ impl Sample {
     }
 }
 
-/// The width with the most numbers, then the most rows, then the earliest row.
+/// The width with the most numbers and rows together, then the most rows, then the earliest row.
 fn usual_width(rows: &[Row]) -> usize {
     let mut votes = BTreeMap::new();
     for row in rows {
@@ -196,7 +196,7 @@ fn usual_width(rows: &[Row]) -> usize {
             votes
                 .entry(row.cells.len())
                 .or_insert((0, 0, std::cmp::Reverse(row.line)));
-        *numbers += row.numbers;
+        *numbers += row.numbers + 1;
         *count += 1;
     }
     votes

@@ -75,7 +75,7 @@ impl Column {
 
     pub(super) fn from_cells<'a>(
         cells: impl Iterator<Item = &'a [u8]> + Clone,
-        mut numbers: NumberReader,
+        numbers: &mut NumberReader,
     ) -> Self {
         if !cells.clone().any(has_leading_zero) {
             if let Some(values) = cells.clone().map(whole).collect() {
@@ -91,7 +91,7 @@ impl Column {
                     .filter(|&value| keeps_digits(cell, value))
             };
             if let Some(values) = cells.clone().map(exact).collect()
-                && numbers.doubt().is_none()
+                && numbers.verdict().is_ok()
             {
                 return Self::F64(values);
             }

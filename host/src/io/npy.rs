@@ -127,35 +127,24 @@ impl Header {
             }
             Ok(claimed as usize)
         };
-        let storage = if let Some(file) = file {
-            let bytes = require(file.metadata()?.len().saturating_sub(self.length))?;
-            if bytes > 0 && !self.swapped && self.length.is_multiple_of(align_of::<T>() as u64) {
-                // SAFETY: the mapping is only read, and every bit pattern is a valid `T`. As with
-                // any mapped file, the manual asks that it not be rewritten while a job runs.
-                Storage::Mapped(unsafe {
-                    MmapOptions::new()
-                        .offset(self.length)
-                        .len(bytes)
-                        .map(file)?
-                })
-            } else {
-                let mut values = vec![T::zeroed(); rows * width];
-                stream.read_exact(bytemuck::cast_slice_mut(&mut values))?;
-                self.in_native_order(values)
+        let mappable = match file {
+            Some(file) => {
+                let bytes = require(file.metadata()?.len().saturating_sub(self.length))?;
+                let is_aligned = self.length.is_multiple_of(align_of::<T>() as u64);
+                (bytes > 0 && is_aligned && !self.swapped).then_some((file, bytes))
             }
+            None => None,
+        };
+        let storage = if let Some((file, bytes)) = mappable {
+            let mut options = MmapOptions::new();
+            // SAFETY: the mapping is only read, and every bit pattern is a valid `T`. As with any
+            // mapped file, the manual asks that it not be rewritten while a job runs.
+            Storage::Mapped(unsafe { options.offset(self.length).len(bytes).map(file)? })
         } else {
-            // A pipe has no length to check first, so memory grows only with what arrives.
-            let mut bytes = Vec::new();
-            stream
-                .take(claimed.try_into().unwrap_or(u64::MAX))
-                .read_to_end(&mut bytes)?;
-            require(bytes.len() as u64)?;
-            self.in_native_order(
-                bytes
-                    .chunks_exact(size_of::<T>())
-                    .map(bytemuck::pod_read_unaligned)
-                    .collect(),
-            )
+            let (values, bytes) =
+                self.copy_values(stream, claimed.try_into().unwrap_or(u64::MAX))?;
+            require(bytes)?;
+            Storage::Owned(values)
         };
         let stored_shape = if self.column_major {
             (width, rows)
@@ -165,13 +154,22 @@ impl Header {
         Ok(Matrix::from_storage(storage, stored_shape).transposed_if(self.column_major))
     }
 
-    fn in_native_order<T: Pod>(&self, mut values: Vec<T>) -> Storage<T> {
-        if self.swapped {
-            values
-                .iter_mut()
-                .for_each(|value| bytemuck::bytes_of_mut(value).reverse());
+    /// The values in up to `most_bytes`, and the bytes that there were. A pipe has no length to
+    /// check first, so memory grows only with what arrives.
+    fn copy_values<T: Pod>(&self, stream: &mut dyn Read, most_bytes: u64) -> Result<(Vec<T>, u64)> {
+        const BLOCK_BYTES: u64 = 1 << 16;
+        let mut stream = stream.take(most_bytes);
+        let (mut values, mut block) = (Vec::new(), Vec::new());
+        while stream.by_ref().take(BLOCK_BYTES).read_to_end(&mut block)? > 0 {
+            values.extend(block.chunks_exact_mut(size_of::<T>()).map(|bytes| {
+                if self.swapped {
+                    bytes.reverse();
+                }
+                bytemuck::pod_read_unaligned::<T>(bytes)
+            }));
+            block.clear();
         }
-        Storage::Owned(values)
+        Ok((values, most_bytes - stream.limit()))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Which columns `--columns`, `--labels` and `--weights` mean.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 
@@ -12,6 +13,8 @@ pub(super) struct Selection {
     pub labels: Option<usize>,
     /// `None` also when the weights are in a file of their own.
     pub weights: Option<usize>,
+    /// The columns that were left out as empty, and must stay so.
+    pub blanks: Vec<usize>,
     pub notes: Vec<String>,
 }
 
@@ -19,8 +22,10 @@ pub(super) struct Selection {
 pub(super) struct Choices<'a> {
     pub width: usize,
     pub names: Option<&'a Words>,
-    /// Whether the file's form says that column 0 names the rows.
-    pub implied_labels: bool,
+    /// The columns that the file's form says are row names.
+    pub row_names: &'a [usize],
+    /// The columns that seem to hold nothing.
+    pub blanks: &'a [usize],
 }
 
 impl Selection {
@@ -30,13 +35,20 @@ impl Selection {
 }
 
 impl Choices<'_> {
+    /// Columns of which nothing is known but their number.
+    pub(super) fn numbered(width: usize) -> Self {
+        Self {
+            width,
+            names: None,
+            row_names: &[],
+            blanks: &[],
+        }
+    }
+
     pub(super) fn select(&self, options: &Options) -> Result<Selection> {
         let mut notes = Vec::new();
-        let labels = options
-            .labels
-            .as_deref()
-            .map(|item| self.find(item, &mut notes))
-            .transpose()?;
+        let labels = options.labels.as_deref();
+        let labels = labels.map(|item| self.find(item, &mut notes)).transpose()?;
         let weights = match options.weights.as_deref() {
             Some(item) => self.find_weights(item, &mut notes)?,
             None => None,
@@ -45,47 +57,74 @@ impl Choices<'_> {
             refuse!("with --transpose a column is a point, so the weights must come from a file");
         }
 
-        let mut set_aside: Vec<usize> = labels.into_iter().chain(weights).collect();
-        set_aside.extend(self.implied_labels.then_some(0));
+        let has_role = |column: &usize| [labels, weights].contains(&Some(*column));
+        let without_role = |columns: &[usize]| -> Vec<usize> {
+            let columns = columns.iter().copied();
+            columns.filter(|column| !has_role(column)).collect()
+        };
+        let (row_names, mut blanks) = (without_role(self.row_names), Vec::new());
+        let mut set_aside: BTreeSet<usize> = labels.into_iter().chain(weights).collect();
+        set_aside.extend(&row_names);
         let mut runs = Vec::new();
+        let mut passes_row_names = options.columns.is_empty();
         if options.columns.is_empty() {
+            blanks = without_role(self.blanks);
+            set_aside.extend(&blanks);
             push_run(&mut runs, 0..self.width, &set_aside);
         }
         for item in options.columns.iter().map(|item| item.trim()) {
             if let Some(range) = self.range(item)? {
+                passes_row_names |= row_names.last().is_some_and(|&last| range.start <= last);
                 push_run(&mut runs, range, &set_aside);
                 continue;
             }
             let column = self.find(item, &mut notes)?;
-            if [labels, weights].contains(&Some(column)) {
+            if has_role(&column) {
                 let role = if labels == Some(column) {
                     "labels"
                 } else {
                     "weights"
                 };
-                refuse!(
-                    "column {} holds the {role}; leave it out of --columns",
-                    quoted(item.as_bytes())
-                );
+                let item = quoted(item.as_bytes());
+                refuse!("column {item} holds the {role}; leave it out of --columns");
             }
-            push_run(&mut runs, column..column + 1, &[]);
+            push_run(&mut runs, column..column + 1, &BTreeSet::new());
         }
-        if runs.is_empty() && self.width > 0 {
-            refuse!(
-                "no column is left for the values, of the {} in the table",
-                self.width
-            );
-        }
+        self.check(&runs)?;
 
-        // Naming column 0 among the values overrules the guess that it holds labels.
-        let implied =
-            self.implied_labels && runs.iter().all(|run| run.start > 0) && weights != Some(0);
+        if passes_row_names && !row_names.is_empty() {
+            notes.push(format!(
+                "took {} as row names, having no name in the header; --labels and --columns \
+                 settle it",
+                numbers(&row_names)
+            ));
+        }
+        if !blanks.is_empty() {
+            notes.push(format!("left out the empty {}", numbers(&blanks)));
+        }
+        // Naming such a column among the values overrules the guess that it holds labels.
+        let implied = row_names.last().copied();
+        let implied = implied.filter(|column| !runs.iter().any(|run| run.contains(column)));
         Ok(Selection {
             runs,
-            labels: labels.or(implied.then_some(0)),
+            labels: labels.or(implied),
             weights,
+            blanks,
             notes,
         })
+    }
+
+    fn check(&self, runs: &[Range<usize>]) -> Result<()> {
+        if runs.is_empty() && self.width > 0 {
+            let width = self.width;
+            refuse!("no column is left for the values, of the {width} in the table");
+        }
+        let mut sorted = runs.to_vec();
+        sorted.sort_unstable_by_key(|run| run.start);
+        if let Some(pair) = sorted.windows(2).find(|pair| pair[1].start < pair[0].end) {
+            refuse!("--columns gives column {} twice", pair[1].start);
+        }
+        Ok(())
     }
 
     fn find_weights(&self, item: &str, notes: &mut Vec<String>) -> Result<Option<usize>> {
@@ -175,14 +214,15 @@ impl Choices<'_> {
 }
 
 /// Appends `run` less the columns in `except`, joining runs that touch.
-fn push_run(runs: &mut Vec<Range<usize>>, run: Range<usize>, except: &[usize]) {
-    if let Some(&gap) = except.iter().find(|column| run.contains(column)) {
-        push_run(runs, run.start..gap, except);
-        push_run(runs, gap + 1..run.end, except);
-    } else if let Some(last) = runs.last_mut().filter(|last| last.end == run.start) {
-        last.end = run.end;
-    } else if !run.is_empty() {
-        runs.push(run);
+fn push_run(runs: &mut Vec<Range<usize>>, run: Range<usize>, except: &BTreeSet<usize>) {
+    let mut start = run.start;
+    for end in except.range(run.clone()).copied().chain([run.end]) {
+        match runs.last_mut() {
+            Some(last) if last.end == start => last.end = end,
+            _ if start < end => runs.push(start..end),
+            _ => {}
+        }
+        start = end.saturating_add(1);
     }
 }
 
@@ -193,10 +233,22 @@ pub(super) fn is_named(cell: &[u8], name: &str) -> bool {
 
 /// The first few names, for a message.
 pub(super) fn list(names: &Words) -> String {
+    first_few(names.iter().map(quoted), names.len())
+}
+
+/// Such as "column 0" or "columns 0, 1".
+fn numbers(columns: &[usize]) -> String {
+    let noun = if columns.len() == 1 {
+        "column"
+    } else {
+        "columns"
+    };
+    let shown = first_few(columns.iter().map(usize::to_string), columns.len());
+    format!("{noun} {shown}")
+}
+
+fn first_few(items: impl Iterator<Item = String>, count: usize) -> String {
     const SHOWN: usize = 8;
-    let mut shown: Vec<String> = names.iter().take(SHOWN).map(quoted).collect();
-    if names.len() > SHOWN {
-        shown.push(format!("and {} more", names.len() - SHOWN));
-    }
-    shown.join(", ")
+    let more = (count > SHOWN).then(|| format!("and {} more", count - SHOWN));
+    items.take(SHOWN).chain(more).collect::<Vec<_>>().join(", ")
 }

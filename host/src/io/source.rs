@@ -135,12 +135,7 @@ impl Source {
 }
 
 fn select_from_array(array: Array, options: &Options) -> Result<Contents<Array>> {
-    let selection = Choices {
-        width: array.shape().1,
-        names: None,
-        implied_labels: false,
-    }
-    .select(options)?;
+    let selection = Choices::numbered(array.shape().1).select(options)?;
     let mut notes = selection.notes;
     if options.skip.is_some_and(|lines| lines > 0) || options.header == Some(true) {
         notes.push("--skip and --header apply only to text, so every row was read".into());

@@ -73,6 +73,7 @@ fn line_ends_quotes_comments_and_empty_rows() {
         ("x,y\r\r\n0.5,-1\r\r\n3,4.25\r\r\n9,12\r\r\n", ""),
         ("\u{feff}0.5,-1\n3,4.25\n9,12\n", ""),
         ("\"x\",\"y\"\n\"0.5\",\"-1\"\n\"3\", \"4.25\"\n9,12\n", ""),
+        ("0.5 -1# first\n3 4.25\t# 2nd\n9 12 #last\n", ""),
         ("\n\n0.5,-1\n  \n3,4.25\n,\n9,12\n,,,\n\n", ""),
         (
             "# it's \"quoted\n0.5,-1\n  # 7,7\n3,4.25 # a remark, or two\n9,12\n#",
@@ -102,6 +103,7 @@ fn titles() {
         ("Survey,\n,\nx,y\n0.5,-1\n3,4.25\n9,12\n", ""),
         ("Survey of May, second run\nx,y\n0.5,-1\n3,4.25\n9,12\n", ""),
         ("Version,2\nUnits,m\n\nx,y\n0.5,-1\n3,4.25\n9,12\n", ""),
+        ("2024,\nx,y\n0.5,-1\n3,4.25\n9,12\n", ""),
         ("My points\nx y\n0.5 -1\n3 4.25\n9 12\n", ""),
         ("Results of run 5\n0.5 -1\n3 4.25\n9 12\n", ""),
         ("\"Survey\nx,y\n0.5,-1\n3,4.25\n9,12\n", "--skip 1"),
@@ -114,7 +116,6 @@ fn titles() {
          t: took line 4 as the header (\"x\", \"y\"); pass --no-header if it is data"
     );
     assert_eq!(notes("Survey\nx,y\n1,2\n", "--skip 1 --header"), "");
-    assert_eq!(notes("0,0\n3,4\n", ""), "");
 }
 
 #[test]
@@ -181,7 +182,12 @@ fn row_names_from_pandas_and_r() {
             "{text:?}"
         );
     }
-    check(&[("6 12\na 0.5 -1\nb 3 4.25\nc 9 12\n", "--header")]);
+    check(&[
+        ("6 12\na 0.5 -1\nb 3 4.25\nc 9 12\n", "--header"),
+        (",,x,y\n1,5,0.5,-1\n1,6,3,4.25\n2,5,9,12\n", ""),
+        (",Unnamed: 0,x,y\n0,0,0.5,-1\n1,1,3,4.25\n2,2,9,12\n", ""),
+        ("#,x,y\n1,0.5,-1\n2,3,4.25\n3,9,12\n", ""),
+    ]);
 }
 
 #[test]
@@ -202,7 +208,20 @@ fn a_guess_that_cannot_be_sure_says_what_settles_it() {
         ("0,1,2\n0.5,3,9\n", "", "pass --header"),
         ("0\n0.5\n3\n", "", "pass --header"),
         ("gene,0,6,12\ng1,5,3,9\n", "--labels 0", "pass --header"),
+        ("2023,2024\n0.5,3\n1,4.5\n", "", "pass --header"),
+        ("\"0\",\"6\",\"12\"\n5,3,9\n", "", "pass --header"),
+        ("# x y\n1 2\n3 4\n", "--header", "leave out --header"),
+        ("0,0.5\n1,3\n2,9\n3,7\n", "", "pass --labels 0"),
+        ("id,x\n1,0.5\n2,3\n3,9\n4,7\n", "", "pass --labels 0"),
         ("x\n0,5\n3,25\n", "", "--decimal ,"),
+        ("1.234;5\n12.500;6\n", "", "line 1: took the point in"),
+        ("1\n---\n2\n", "", "skipped line 2"),
+        ("x,y\n", "", "no rows below the header"),
+        (
+            "#a,2,1\nb,3,4\n",
+            "--columns 1:",
+            "skipped line 1 as a comment",
+        ),
         (
             ",0,1,2\na,5,3,9\n",
             "--columns 1,2",
@@ -216,7 +235,7 @@ fn a_guess_that_cannot_be_sure_says_what_settles_it() {
         (
             "a,2,1\nb,3,4\nTotal,5,5\n",
             "--columns 1:",
-            "line 3 looks like a row of totals",
+            "took line 3 as data, though it looks like totals",
         ),
     ] {
         assert!(
@@ -229,6 +248,62 @@ fn a_guess_that_cannot_be_sure_says_what_settles_it() {
         ("0,1\n0.5,-1\n3,4.25\n9,12\n", "--header"),
         ("gene,0,6\na,0.5,-1\nb,3,4.25\nc,9,12\n", "--labels gene"),
     ]);
+}
+
+#[test]
+fn a_plain_table_of_numbers_has_no_notes() {
+    for (text, flags) in [
+        ("0,0\n3,4\n", ""),
+        ("1,2,3\n4,5,6\n", ""),
+        ("0\n1\n2\n3\n4\n", ""),
+        ("0.1,0.2\n0.5,0.3\n", ""),
+        ("1.234;5.1\n", ""),
+        ("1.234;5\n", "--decimal ."),
+        ("0,0.5\n1,3\n2,9\n3,7\n", "--columns 0:"),
+    ] {
+        assert_eq!(notes(text, flags), "", "{text:?}");
+    }
+}
+
+#[test]
+fn thousands_separators_that_cannot_be_decimal_marks() {
+    for (text, flags) in [
+        ("\"1,500.25\",\"-2,000,000\",7\n", ""),
+        ("1.500,25;-2.000.000;7\n", ""),
+        ("1\u{202f}500,25;\u{2212}2\u{a0}000\u{a0}000;7\n", ""),
+        ("1'500.25;-2'000'000;7\n", ""),
+        ("1,500.25\t-2,000,000.00\t7\n", ""),
+    ] {
+        let table = rows(&read(text, flags).unwrap().values);
+        assert_eq!(table, [[1500.25, -2e6, 7.0]], "{text:?}");
+    }
+    for (text, flags) in [
+        ("1,500\t0.5\n", "--decimal ."),
+        ("1.500;0,5\n", "--decimal ,"),
+    ] {
+        assert_eq!(rows(&read(text, flags).unwrap().values), [[1500.0, 0.5]]);
+    }
+}
+
+#[test]
+fn margins_gaps_and_rules() {
+    check(&[
+        (",0.5,-1\n,3,4.25\n,9,12\n", ""),
+        (",,Survey,\n,,x,y\n,,0.5,-1\n,,3,4.25\n,,9,12\n", ""),
+        ("x,,y\n0.5,,-1\n3,,4.25\n9,,12\n", ""),
+        (",,x,y\n,a,0.5,-1\n,b,3,4.25\n,c,9,12\n", ""),
+        (
+            "  x     y\n---- ----\n0.5 -1\n3 4.25\n9 12\n=========\n",
+            "",
+        ),
+        (
+            "| x | y |\n|---|--:|\n| 0.5 | -1 |\n| 3 | 4.25 |\n| 9 | 12 |\n",
+            "",
+        ),
+        ("```csv\nx,y\n0.5,-1\n3,4.25\n9,12\n```\n", ""),
+        (&(",\n".repeat(300) + "0.5,-1\n3,4.25\n9,12\n"), ""),
+    ]);
+    assert!(notes(",1,2\n,4,3\n", "").contains("left out the empty column 0"));
 }
 
 #[test]

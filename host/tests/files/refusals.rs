@@ -37,6 +37,7 @@ fn bad_cells() {
         "line 2, column 1: the cell is empty",
     );
     assert_refused("1,2\n#DIV/0!,4\n", "", "line 2, column 0: \"#DIV/0!\"");
+    assert_refused("1 2\n**** ****\n3 4\n", "", "line 2, column 0");
     assert_refused("1,2\n3,1e999\n", "", "\"1e999\" is too large for f64");
     assert_refused(
         "1,2\n\"3,4\n5,6\n",
@@ -131,15 +132,50 @@ fn thousands_separators() {
     assert_refused(
         "1.5,2\n\"1,234\",3\n",
         "",
-        "line 2, column 0: \"1,234\" has a comma",
+        "marks thousands, pass --decimal .",
     );
+    assert_refused("1,5;2\n1.234;3\n", "", "marks thousands, pass --decimal ,");
     assert_refused(
-        "1,5;2\n1.234;3\n",
+        "1,234\t2.5\n",
         "",
-        "line 2, column 0: \"1.234\" has a point",
+        "marks thousands above, pass --decimal .",
     );
-    assert_refused("1,5;2\n1.234,5;3\n", "", "without thousands separators");
-    assert_refused("1.5;2\n", "--decimal ,", "\"1.5\" has a point");
+    assert_refused("1,5;2\n1,234.5;3\n", "", "line 2, column 0");
+    assert_refused("1.5;2\n12,34.5;3\n", "", "\"12,34.5\" is not a number");
+    assert_refused(
+        "1.5;2\n",
+        "--decimal ,",
+        "\"1.5\" does not keep to the decimal mark",
+    );
+}
+
+#[test]
+fn a_remedy_fits_the_fault() {
+    for (text, remedy) in [
+        ("id,x\na,1\nNA,2\nb,3\n", "pass --labels 0"),
+        ("x,y\n1,5%\n2,7%\n", "without units"),
+        (
+            "x,y\nm,m\n1,2\n",
+            "if this line holds units, put a # before it",
+        ),
+        ("x,y\n1,2\n3,4\nTotal,6\n", "put a # before it"),
+        ("x,y\n1,2\n3,4\n\nSource: a survey\n", "put a # before it"),
+        ("x,y\n1,2\nx,y\n3,4\n", "put a # before it"),
+        ("Samples,2,\n,,\n1,2,3\n4,5,6\n", "if a title, --skip 1"),
+    ] {
+        assert_refused(text, "", remedy);
+    }
+}
+
+#[test]
+fn a_column_is_left_out_only_while_it_is_empty() {
+    let text = ",1,2\n".repeat(500) + "7,1,2\n";
+    assert_refused(
+        text,
+        "",
+        "line 501, column 0: \"7\" is in a column that was empty",
+    );
+    assert_refused("1,,3\n4,,6\n", "", "line 1, column 1: the cell is empty");
 }
 
 #[test]
@@ -150,6 +186,7 @@ fn columns_that_are_not_there() {
         "line 1: no column is named \"w\"; the header has \"x\", \"y\"",
     );
     assert_refused("1,2\n", "--columns x", "there is no header");
+    assert_refused("x,y\n1,2\n", "--columns y,0:", "gives column 1 twice");
     assert_refused("1,2\n", "--columns 2", "column 2 is out of range");
     assert_refused("1,2\n", "--columns 0:3", "column 0:3 is out of range");
     assert_refused("1,2\n", "--columns 1:1", "the range 1:1 is empty");
@@ -186,6 +223,8 @@ fn files_without_a_table() {
         "after the skipped lines",
     );
     assert_refused(b"PK\x03\x04\x14\x00", "", "neither .npy nor text");
+    assert_refused("[[1,2],[3,4]]", "", "JSON");
+    assert_refused("{\"x\":[1,2]}", "", "JSON");
 }
 
 #[test]

@@ -1,18 +1,25 @@
-//! Where the table starts: which lines are a title, and which is the header.
+//! A table's header and unnamed columns, and the notes that own up to each guess.
 
-use super::number::{is_number, is_whole, parse, starts_like_a_number};
-use super::records::SPACES;
+use super::guess::{Guess, counts_from};
+use super::number::{is_number, is_whole, parse};
 use super::sample::{Head, Row, Sample};
-use crate::io::select::{Choices, is_named, list};
-use crate::io::{Options, Result, Words, refuse};
+use crate::io::select::list;
+use crate::io::{Options, Result, Words, counted, refuse};
+
+/// Fewer rows than this count 0, 1, 2 by chance too often to be worth a note.
+const FEWEST_COUNTED_ROWS: usize = 4;
 
 /// The form of a table, as guessed from its first rows.
+#[derive(Default)]
 pub(super) struct Layout {
     /// The number of columns, less any that trailing delimiters leave empty.
     pub width: usize,
     /// The line of the header, and a name for every column.
     pub header: Option<(u64, Words)>,
-    pub implied_labels: bool,
+    /// The first columns, if the header leaves them unnamed.
+    pub row_names: Vec<usize>,
+    /// The columns with neither a name nor values: a sheet's margins and gaps.
+    pub blanks: Vec<usize>,
     /// Rows on this line and after it are data.
     pub first_line: u64,
     /// The line of the first row that is plainly data.
@@ -22,352 +29,136 @@ pub(super) struct Layout {
 
 impl Layout {
     pub(super) fn guess(head: &Head, sample: &Sample, options: &Options) -> Result<Self> {
-        if sample.rows.is_empty() {
-            let place = if head.skipped > 0 {
-                " after the skipped lines"
-            } else {
-                ""
-            };
-            refuse!("the file is empty{place}, or holds only comments");
+        let rows = &sample.rows;
+        if rows.is_empty() && head.skipped > 0 {
+            refuse!("the file is empty after the skipped lines, or holds only comments");
+        } else if rows.is_empty() {
+            refuse!("the file is empty, or holds only comments");
         }
         let guess = Guess::new(sample, options);
-        let rows = &sample.rows;
         let (start, has_header) = guess.start()?;
-        let data = &rows[start + usize::from(has_header)..];
+        let (first, data) = (&rows[start], &rows[start + usize::from(has_header)..]);
         let mut layout = Self {
             width: guess.width,
-            header: None,
-            implied_labels: false,
-            first_line: rows[start].line + u64::from(has_header),
+            first_line: first.line + u64::from(has_header),
             sure_line: rows.get(guess.sure).map_or(0, |row| row.line),
-            notes: Vec::new(),
+            ..Self::default()
         };
-        if let [first, ..] = &rows[..start] {
-            layout
-                .notes
-                .push(guess.title_note(first.line, rows[start - 1].line, has_header));
+        if start > 0 {
+            let note = guess.title_note(rows[0].line, rows[start - 1].line, has_header);
+            layout.notes.push(note);
         }
+
+        let line = first.line;
+        let comment = head.comment_above(first, sample.delimiter);
+        let comment = comment.filter(|row| row.filled == guess.width && row.numbers < row.filled);
         if has_header {
-            layout.take_header(&rows[start], sample.width, options)?;
-        } else if let Some(row) = head.comment_above(&rows[start], sample.delimiter)
-            && row.filled == guess.width
-            && options.header.is_none()
-            && guess.is_asked_for(&row)
-        {
-            layout.take_header(&row, sample.width, options)?;
-        } else if options.header.is_none() && guess.could_be_names(data) {
-            let line = data[0].line;
-            layout.notes.push(format!("took line {line} as data; pass --header if it names the columns, or --no-header if not"));
+            layout.take_header(first, sample.width, options)?;
+            if comment.is_some() && first.numbers == first.filled {
+                layout.notes.push(format!(
+                    "took line {line} as the header; if the comment above it is the header, leave \
+                     out --header"
+                ));
+            }
+        } else if options.header.is_none() {
+            // An empty first cell was a `#` that headed a column of row numbers.
+            let is_header = |row: &Row| guess.is_asked_for(row) || row.cells[0].is_empty();
+            if let Some(row) = comment.filter(is_header) {
+                layout.take_header(&row, sample.width, options)?;
+            } else if guess.fits(first) && could_be_names(first, &data[1..]) {
+                layout.notes.push(format!(
+                    "took line {line} as data; pass --header if it names the columns, or \
+                     --no-header if not"
+                ));
+            }
         }
+        layout.find_unnamed_columns(data, options);
         Ok(layout)
     }
 
     fn take_header(&mut self, row: &Row, most_columns: usize, options: &Options) -> Result<()> {
+        let line = row.line;
         let is_one_short = row.cells.len() + 1 == self.width;
         if !is_one_short && (row.cells.len() < self.width || row.filled > most_columns) {
-            let (line, names, width) = (row.line, row.filled, self.width);
             refuse!(
-                "line {line}: the header has {names} names, but the rows have {width} columns; to leave it out, pass --skip {line} --no-header"
+                "line {line}: the header has {}, but the rows have {}; to leave it out, pass \
+                 --skip {line} --no-header",
+                counted(row.filled, "name"),
+                counted(self.width, "column"),
             );
         }
         self.width = self.width.max(row.filled);
         let corner = is_one_short.then_some(&b""[..]);
-        let names: Words = corner
-            .into_iter()
-            .chain(row.cells.iter())
-            .take(self.width)
-            .collect();
-        // The second is what pandas makes of its own empty corner.
-        self.implied_labels = self.width > 1 && matches!(&names[0], b"" | b"Unnamed: 0");
+        let names = corner.into_iter().chain(row.cells.iter()).take(self.width);
+        self.header = Some((line, names.collect()));
         if options.header.is_none() {
-            let (line, names) = (row.line, list(&row.cells));
             self.notes.push(format!(
-                "took line {line} as the header ({names}); pass --no-header if it is data"
+                "took line {line} as the header ({}); pass --no-header if it is data",
+                list(&row.cells)
             ));
         }
-        self.header = Some((row.line, names));
         Ok(())
     }
-}
 
-/// What the sample and the options say about each row.
-struct Guess<'a> {
-    sample: &'a Sample,
-    options: &'a Options,
-    /// The number of columns that the data fills.
-    width: usize,
-    /// The columns that must hold numbers, as far as is known without a header.
-    selected: Vec<usize>,
-    /// The index of the first row with as many numbers as most have, or the number of rows.
-    sure: usize,
-}
-
-impl<'a> Guess<'a> {
-    fn new(sample: &'a Sample, options: &'a Options) -> Self {
-        let with_numbers = sample.body().filter(|row| row.numbers > 0);
-        let filled = |row: &Row| row.filled;
-        let width = with_numbers
-            .map(filled)
-            .max()
-            .or(sample.body().map(filled).max())
-            .unwrap_or(0);
-        let selected = match (Choices {
-            width,
-            names: None,
-            implied_labels: false,
-        })
-        .select(options)
-        {
-            Ok(selection) => selection.columns().chain(selection.weights).collect(),
-            Err(_) => (0..width).collect(),
-        };
-        let mut guess = Self {
-            sample,
-            options,
-            width,
-            selected,
-            sure: 0,
-        };
-        let mut counts: Vec<usize> = sample
-            .body()
-            .filter(|row| guess.is_data(row))
-            .map(|row| row.numbers)
-            .collect();
-        counts.sort_unstable();
-        let usual = counts.get(counts.len() / 2).copied().unwrap_or(0);
-        let is_sure = |row: &Row| guess.fits(row) && guess.is_data(row) && row.numbers >= usual;
-        guess.sure = sample
-            .rows
-            .iter()
-            .position(is_sure)
-            .unwrap_or(sample.rows.len());
-        guess
-    }
-
-    /// The index of the table's first row, and whether that row is a header.
-    fn start(&self) -> Result<(usize, bool)> {
-        let rows = &self.sample.rows;
-        let header = if self.options.header == Some(false) {
-            None
-        } else {
-            self.header()
-        };
-        let ends_title = |(index, row): (usize, &Row)| match header {
-            _ if self.options.skip.is_some() => true,
-            Some(header) => index == header || row.numbers == row.filled,
-            None => index == self.sure || !self.is_title(index),
-        };
-        let start = rows.iter().enumerate().position(ends_title).unwrap_or(0);
-        let row = &rows[start];
-        if let Some(has_header) = self.options.header {
-            return Ok((start, has_header));
-        }
-        let is_words = !self.is_data(row);
-        if header.is_none()
-            && is_words
-            && row.cells.len() + 1 == self.width
-            && self.fits_row_names(start)
-        {
-            let line = row.line;
-            refuse!(
-                "line {line}: one cell short of the rows below; pass --header if it is a header and column 0 names the rows, or --skip {line} if it is a title"
-            );
-        }
-        Ok((start, header == Some(start) || (is_words && self.fits(row))))
-    }
-
-    fn header(&self) -> Option<usize> {
-        let rows = &self.sample.rows;
-        let through_sure = &rows[..rows.len().min(self.sure + 1)];
-        let can_name = |row: &Row| self.fits(row) || row.cells.len() + 1 == self.width;
-        if let Some(named) = through_sure
-            .iter()
-            .position(|row| can_name(row) && self.is_asked_for(row))
-        {
-            return Some(named);
-        }
-        let is_full = |index: usize| {
-            rows[index]
-                .cells
-                .iter()
-                .take(self.width)
-                .skip(1)
-                .all(|cell| !cell.is_empty())
-        };
-        let is_words = |index: usize| {
-            let row = &rows[index];
-            self.fits(row) && !self.is_data(row) && row.filled >= self.width.min(2)
-        };
-        if self.sure == rows.len() {
-            return (0..rows.len()).find(|&index| is_words(index));
-        }
-        let Some(mut header) =
-            (0..self.sure).rfind(|&index| is_words(index) || self.is_r_header(index))
-        else {
-            return (0..through_sure.len()).find(|&index| self.is_pandas_header(index));
-        };
-        // Of two rows of words the lower may be bad data, so the upper is skipped only as prose.
-        while header > 0
-            && is_words(header - 1)
-            && is_full(header - 1)
-            && !self.stands_apart(header - 1)
-            && !self.is_prose_above(&rows[header - 1], &rows[header])
-        {
-            header -= 1;
-        }
-        Some(header)
-    }
-
-    fn fits(&self, row: &Row) -> bool {
-        row.cells.len() >= self.width && row.filled <= self.sample.width
-    }
-
-    /// Whether a selected cell is a number, or the row is one of numbers with a typo in it.
-    fn is_data(&self, row: &Row) -> bool {
-        if row.cells.len() < self.width {
-            return row.numbers > 0;
-        }
-        let mut cells = self.selected.iter().map(|&column| &row.cells[column]);
-        cells.clone().any(is_number)
-            || (cells.all(starts_like_a_number) && (row.numbers > 0 || self.selected.len() == 1))
-    }
-
-    /// Whether the row has a name that an option mentions.
-    fn is_asked_for(&self, row: &Row) -> bool {
-        let Options {
-            columns,
-            labels,
-            weights,
-            ..
-        } = self.options;
-        let is_position = |item: &str| item.parse().is_ok_and(|column: usize| column < self.width);
-        let mut names = columns
-            .iter()
-            .chain(labels)
-            .chain(weights)
-            .filter(|item| !is_position(item));
-        // A number could be one of the values, unless the row has words too.
-        row.numbers < row.filled
-            && names.any(|name| row.cells.iter().any(|cell| is_named(cell, name)))
-    }
-
-    /// R leaves the column of row names out of the header.
-    fn is_r_header(&self, index: usize) -> bool {
-        let row = &self.sample.rows[index];
-        row.cells.len() + 1 == self.width
-            && row.numbers == 0
-            && !self.stands_apart(index)
-            && (self.has_row_names(index)
-                || self.options.labels.is_some()
-                || (row.filled > 1 && !self.has_spaces(row) && self.fits_row_names(index))
-                || self.sample.rows[index + 1].is_quoted)
-    }
-
-    /// pandas leaves the corner empty, even when the names beside it are numbers.
-    fn is_pandas_header(&self, index: usize) -> bool {
-        let row = &self.sample.rows[index];
-        let names_count_up = || self.width > 2 && counts_from(0, row.cells.iter().skip(1));
-        self.fits(row) && row.cells[0].is_empty() && (self.has_row_names(index) || names_count_up())
-    }
-
-    /// Column 0 of the rows below row `index`.
-    fn first_cells(&self, index: usize) -> impl Iterator<Item = &[u8]> + Clone {
-        self.sample.rows[index + 1..]
-            .iter()
-            .map(|row| &row.cells[0])
-    }
-
-    /// Whether column 0 below row `index` is words, or counts the rows.
-    fn has_row_names(&self, index: usize) -> bool {
-        let cells = self.first_cells(index);
-        let (rows, words) = (
-            cells.clone().count(),
-            cells
+    fn find_unnamed_columns(&mut self, data: &[Row], options: &Options) {
+        let data = data.iter().filter(|row| row.cells.len() >= self.width);
+        let cells = |column: usize| data.clone().map(move |row| &row.cells[column]);
+        let rows = data.clone().count();
+        let is_empty = |&column: &usize| rows > 0 && cells(column).all(<[u8]>::is_empty);
+        let columns = 0..self.width;
+        if let Some((_, names)) = &self.header {
+            // The second is what pandas makes of its own empty corner.
+            let is_unnamed = |&column: &usize| {
+                names[column].is_empty() || names[column].starts_with(b"Unnamed: ")
+            };
+            self.blanks = columns
                 .clone()
-                .filter(|cell| !cell.is_empty() && !is_number(cell)),
-        );
-        2 * words.count() > rows
-            || (rows > 1 && (counts_from(0, cells.clone()) || counts_from(1, cells)))
-    }
+                .filter(is_unnamed)
+                .filter(is_empty)
+                .collect();
+            let first_named = columns.clone().find(|column| !is_unnamed(column));
+            let leading = 0..first_named.unwrap_or(0);
+            self.row_names = leading.filter(|column| !is_empty(column)).collect();
+        } else if rows > 1 {
+            // Without a header, a gap between values may be values that are missing.
+            self.blanks = columns.take_while(is_empty).collect();
+        }
 
-    /// Whether column 0 below row `index` could be what is left of numbered rows.
-    fn fits_row_names(&self, index: usize) -> bool {
-        let mut seen = std::collections::HashSet::new();
-        self.first_cells(index)
-            .all(|cell| is_whole(cell) && seen.insert(cell))
-    }
-
-    /// Whether a row above a table without a header is safe to skip.
-    fn is_title(&self, index: usize) -> bool {
-        let row = &self.sample.rows[index];
-        if 2 * row.numbers >= row.filled
-            || (self.fits(row) && (self.is_data(row) || row.filled >= self.width.min(2)))
+        let first = (0..).zip(&self.blanks).take_while(|(a, b)| a == *b).count();
+        let is_chosen = !options.columns.is_empty() || options.labels.is_some();
+        if !is_chosen
+            && self.row_names.is_empty()
+            && first + 1 < self.width
+            && rows >= FEWEST_COUNTED_ROWS
+            && (counts_from(0, cells(first)) || counts_from(1, cells(first)))
         {
-            return false;
+            self.notes.push(format!(
+                "took column {first} as values, though it counts the rows; pass --labels {first} \
+                 if it names them, or --columns {first}: if not"
+            ));
         }
-        let could_be_r = row.cells.len() + 1 == self.width && self.fits_row_names(index);
-        row.filled == 1 || self.stands_apart(index) || (self.has_spaces(row) && !could_be_r)
-    }
-
-    /// Whether an empty line or a comment follows row `index`.
-    fn stands_apart(&self, index: usize) -> bool {
-        matches!(&self.sample.rows[index..], [row, next, ..] if next.line > row.line + 1)
-    }
-
-    fn has_spaces(&self, row: &Row) -> bool {
-        (self.sample.delimiter == SPACES && row.filled > 1)
-            || row.cells.iter().any(|cell| cell.contains(&b' '))
-    }
-
-    fn is_prose_above(&self, upper: &Row, lower: &Row) -> bool {
-        let length = |row: &Row| row.cells.iter().map(<[u8]>::len).sum::<usize>();
-        let is_name = |cell: &[u8]| {
-            cell.is_empty() || String::from_utf8_lossy(cell).starts_with(char::is_alphabetic)
-        };
-        self.has_spaces(upper) && length(upper) > length(lower) && lower.cells.iter().all(is_name)
-    }
-
-    /// Whether the first row of `data` is like pandas' `0,1,2`, or like `gene,0,6,12`.
-    fn could_be_names(&self, data: &[Row]) -> bool {
-        let Some(row) = data.first().filter(|row| self.fits(row)) else {
-            return false;
-        };
-        let is_whole_row = |row: &Row| {
-            row.cells
-                .iter()
-                .filter(|cell| is_number(cell))
-                .all(is_whole)
-        };
-        let differs_from_next = is_whole_row(row) && !data.iter().all(is_whole_row);
-        if row.numbers == row.filled {
-            return counts_from(0, row.cells.iter().take(row.filled))
-                && (row.filled > 1 || differs_from_next);
-        }
-        let values: Vec<f64> = row.cells.iter().filter_map(parse).collect();
-        let is_rising = values.len() > 1 && values.is_sorted_by(|a, b| a < b);
-        is_rising || (differs_from_next && values.iter().any(|&value| value != 0.0))
-    }
-
-    fn title_note(&self, first: u64, last: u64, has_header: bool) -> String {
-        let lines = if first == last {
-            format!("line {first}")
-        } else {
-            format!("lines {first} to {last}")
-        };
-        let could_be_one_column = !has_header
-            && (self.sample.delimiter, self.width) == (b',', 2)
-            && self.sample.body().all(|row| is_whole(&row.cells[1]));
-        let remedy = if could_be_one_column {
-            "pass --decimal , if it heads one column with decimal commas"
-        } else {
-            "--skip sets the number of lines above the table"
-        };
-        format!("skipped {lines} as a title; {remedy}")
     }
 }
 
-fn counts_from<'a>(first: usize, cells: impl Iterator<Item = &'a [u8]>) -> bool {
-    cells
-        .zip(first..)
-        .all(|(cell, number)| cell == itoa::Buffer::new().format(number).as_bytes())
+/// Whether a row with numbers is like pandas' `0,1,2`, or like `gene,0,6,12` or `2023,2024`.
+fn could_be_names(row: &Row, below: &[Row]) -> bool {
+    let is_whole_row = |row: &Row| {
+        let mut numbers = row.cells.iter().filter(|cell| is_number(cell));
+        numbers.all(is_whole)
+    };
+    let rises = |row: &Row| {
+        let values = row.cells.iter().filter_map(parse);
+        values.is_sorted_by(|a, b| a < b)
+    };
+    let (is_whole, has_word) = (is_whole_row(row), row.numbers < row.filled);
+    let is_alike = |other: &Row| rises(other) && (!is_whole || is_whole_row(other));
+    let stands_out = !below.is_empty() && !below.iter().any(is_alike);
+    let counts = counts_from(0, row.cells.iter().take(row.filled));
+    match row.numbers {
+        0 => false,
+        1 if has_word => stands_out,
+        1 => counts && !below.iter().all(is_whole_row),
+        _ if is_whole => counts || (rises(row) && (has_word || stands_out)),
+        _ => rises(row) && has_word && stands_out,
+    }
 }

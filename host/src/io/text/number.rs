@@ -4,7 +4,12 @@ use crate::io::{FileFloat, Options, quoted};
 
 /// Whether the cell is a number, with either decimal mark.
 pub(in crate::io) fn is_number(cell: &[u8]) -> bool {
-    parse::<f64>(cell).is_some()
+    parse(cell).is_some()
+}
+
+pub(super) fn parse(cell: &[u8]) -> Option<f64> {
+    let plain = fast_float2::parse(cell).ok();
+    plain.or_else(|| Some(interpret(cell, None)?.0))
 }
 
 pub(super) fn is_whole(cell: &[u8]) -> bool {
@@ -17,117 +22,164 @@ pub(super) fn starts_like_a_number(cell: &[u8]) -> bool {
         .is_some_and(u8::is_ascii_digit)
 }
 
-pub(super) fn parse<T: FileFloat>(cell: &[u8]) -> Option<T> {
-    fast_float2::parse(cell)
-        .ok()
-        .or_else(|| parse_respelled(cell))
-}
-
-fn parse_respelled<T: FileFloat>(cell: &[u8]) -> Option<T> {
+/// The cell's value, and the decimal mark that it implies. `given` is the mark of `--decimal`.
+fn interpret<T: FileFloat>(cell: &[u8], given: Option<char>) -> Option<(T, Option<char>)> {
     // The letter case matters: `Na` is sodium.
-    if let b"NA" | b"N/A" | b"n/a" | b"#N/A" = cell {
-        return T::nearest(f64::NAN);
+    if let b"NA" | b"N/A" | b"n/a" | b"#N/A" | b"<NA>" = cell {
+        return Some((T::rounded(f64::NAN), None));
     }
-    let text = str::from_utf8(cell).ok()?.trim();
+    let text = str::from_utf8(cell).ok()?.trim().replace('\u{2212}', "-");
     // `1,` is a number beside a delimiter, not a number with a decimal comma.
     if text.ends_with(',') || text.starts_with(',') {
         return None;
     }
-    let is_fortran = text.contains('.') && !text.ends_with(['d', 'D']);
-    let plain = text.chars().map(|letter| match letter {
-        ',' => b'.',
-        '\u{2212}' => b'-',
-        'd' | 'D' if is_fortran => b'e',
-        _ => u8::try_from(letter).unwrap_or(b'?'),
-    });
-    let mut spelled = Vec::with_capacity(cell.len());
-    spelled.extend(plain);
-    fast_float2::parse(spelled).ok()
+    let first_mark = text.chars().find(|&sign| matches!(sign, '.' | ','));
+    let convert = |digits: &str, mark| {
+        let mut digits = digits.replace(',', ".");
+        // Fortran writes `1.5D+03`.
+        if digits.contains('.') {
+            digits = digits.replace(['d', 'D'], "e");
+        }
+        Some((fast_float2::parse(digits).ok()?, mark))
+    };
+    let grouped = |mark| convert(&ungrouped(&text, mark)?, first_mark.and(Some(mark)));
+    // Unless the mark is given, `1,234` has decimals. Only a cell like `1,234.5` has thousands.
+    given
+        .and_then(grouped)
+        .or_else(|| convert(&text, first_mark))
+        .or_else(|| grouped('.'))
+        .or_else(|| grouped(','))
+}
+
+/// The text without its thousands separators, if it has some and each is in its place.
+fn ungrouped(text: &str, decimal_mark: char) -> Option<String> {
+    const SEPARATORS: [char; 6] = [',', '.', '\'', '\u{2019}', '\u{a0}', '\u{202f}'];
+    let (whole, fraction) = text.split_at(text.find(decimal_mark).unwrap_or(text.len()));
+    let (first, others) = whole.split_once(SEPARATORS)?;
+    let first = first.strip_prefix(['+', '-']).unwrap_or(first);
+    let is_group = |group: &str| group.len() == 3 && is_whole(group.as_bytes());
+    let leads = first.len() <= 3 && is_whole(first.as_bytes()) && !first.starts_with('0');
+    (leads && others.split(SEPARATORS).all(is_group))
+        .then(|| whole.replace(SEPARATORS, "") + fraction)
+}
+
+/// Whether the cell is like `1,234` or `-12.345`, which can be read either way.
+fn could_be_thousands(cell: &[u8]) -> bool {
+    let sign = cell
+        .iter()
+        .take_while(|byte| !byte.is_ascii_digit() && !b".,".contains(byte));
+    match cell[sign.count()..].split_last_chunk::<3>() {
+        Some(([b'1'..=b'9', more @ .., b'.' | b','], last)) => more.len() <= 2 && is_whole(last),
+        _ => false,
+    }
 }
 
 /// Reads a file's numbers, and refuses a mixture of decimal marks: one would be a thousands mark.
 #[derive(Clone)]
 pub(in crate::io) struct NumberReader {
-    mark: Option<u8>,
-    /// Whether a comma is known to be a decimal mark, and not the one in `1,234`.
-    comma_is_decimal: bool,
-    first_comma: Option<Vec<u8>>,
+    given: Option<char>,
+    mark: Option<char>,
+    /// The sign that marks thousands where files with this delimiter are usual.
+    thousands_mark: char,
+    /// The first cell with `mark`, for as long as it could mark thousands in every cell.
+    doubt: Option<Vec<u8>>,
+    respelled: Vec<u8>,
 }
 
 impl NumberReader {
     pub(super) fn new(options: &Options, delimiter: u8) -> Self {
-        let comma_is_decimal = options.decimal.is_some() || delimiter == b';';
+        let given = options.decimal.map(char::from);
         Self {
-            mark: options.decimal,
-            comma_is_decimal,
-            first_comma: None,
+            given,
+            mark: given,
+            thousands_mark: if delimiter == b';' { '.' } else { ',' },
+            doubt: None,
+            respelled: Vec::new(),
         }
     }
 
     /// The cell's value, or what is wrong with it.
+    #[inline]
     pub(in crate::io) fn read<T: FileFloat>(&mut self, cell: &[u8]) -> Result<T, String> {
-        let (value, mark) = match fast_float2::parse::<T, _>(cell) {
-            // Nearly every cell comes this way, and has nothing to add to what is known.
-            Ok(value) if self.mark == Some(b'.') => (value, None),
-            plain => match plain.ok().or_else(|| parse_respelled(cell)) {
-                Some(value) => (
-                    value,
-                    cell.iter().copied().find(|byte| b".,".contains(byte)),
-                ),
-                None if cell.is_empty() => return Err("the cell is empty".into()),
-                None => return Err(format!("{} is not a number", quoted(cell))),
-            },
+        // Nearly every cell is plainly spelled, and has nothing to add to what is known.
+        let plain = match self.mark {
+            Some('.') => Some(cell),
+            _ if cell.contains(&b'.') => None,
+            Some(_) => {
+                let point = |&byte: &u8| if byte == b',' { b'.' } else { byte };
+                self.respelled.clear();
+                self.respelled.extend(cell.iter().map(point));
+                Some(self.respelled.as_slice())
+            }
+            None => Some(cell),
         };
-        if value.to_f64().is_infinite() && cell.iter().any(u8::is_ascii_digit) {
-            return Err(format!("{} {}", quoted(cell), T::TOO_LARGE));
-        }
-        if let Some(mark) = mark {
-            self.keep_to(mark, cell)?;
+        let value = match plain.map(fast_float2::parse::<T, _>) {
+            Some(Ok(value)) if !value.to_f64().is_infinite() => value,
+            _ => self.read_unusual(cell)?,
+        };
+        let has_mark = || cell.iter().any(|byte| matches!(byte, b'.' | b','));
+        if self.doubt.is_some() && has_mark() && !could_be_thousands(cell) {
+            self.doubt = None;
         }
         Ok(value)
     }
 
-    fn keep_to(&mut self, mark: u8, cell: &[u8]) -> Result<(), String> {
-        if *self.mark.get_or_insert(mark) != mark {
-            let (found, usual) = if mark == b',' {
-                ("comma", "point")
-            } else {
-                ("point", "comma")
-            };
-            return Err(format!(
-                "{} has a {found}, but the file's decimal mark is a {usual}",
-                quoted(cell)
-            ));
+    #[inline(never)]
+    fn read_unusual<T: FileFloat>(&mut self, cell: &[u8]) -> Result<T, String> {
+        if cell.is_empty() {
+            return Err("the cell is empty".into());
         }
-        if mark == b',' && !self.comma_is_decimal {
-            self.comma_is_decimal = !could_be_thousands(cell);
-            self.first_comma.get_or_insert_with(|| cell.to_vec());
+        let Some((value, mark)) = interpret::<T>(cell, self.given) else {
+            return Err(format!("{} is not a number", quoted(cell)));
+        };
+        if value.to_f64().is_infinite() && cell.iter().any(u8::is_ascii_digit) {
+            return Err(format!("{} {}", quoted(cell), T::TOO_LARGE));
         }
-        Ok(())
+        let Some(mark) = mark else {
+            return Ok(value);
+        };
+        match self.mark {
+            None => {
+                self.mark = Some(mark);
+                self.doubt = (mark == self.thousands_mark).then(|| cell.to_vec());
+            }
+            Some(usual) if usual != mark => {
+                let remedy = if could_be_thousands(cell) {
+                    format!("; if \"{mark}\" marks thousands, pass --decimal {usual}")
+                } else if self.doubt.is_some() {
+                    format!("; if \"{usual}\" marks thousands above, pass --decimal {mark}")
+                } else {
+                    String::new()
+                };
+                return Err(format!(
+                    "{} does not keep to the decimal mark \"{usual}\"{remedy}",
+                    quoted(cell)
+                ));
+            }
+            Some(_) => {}
+        }
+        Ok(value)
     }
 
-    /// The first cell with a comma, if every comma so far could just as well mark thousands.
-    pub(in crate::io) fn doubt(&self) -> Option<&[u8]> {
-        self.first_comma
-            .as_deref()
-            .filter(|_| !self.comma_is_decimal)
+    /// Whether the decimal mark could mark thousands in every cell so far.
+    pub(super) fn has_doubt(&self) -> bool {
+        self.doubt.is_some()
     }
-}
 
-fn could_be_thousands(cell: &[u8]) -> bool {
-    let sign = cell
-        .iter()
-        .take_while(|byte| !byte.is_ascii_digit())
-        .count();
-    matches!(&cell[sign..], [b'1'..=b'9', more @ .., b',', _, _, _] if more.len() <= 2)
-}
-
-/// Whether the cell would be a number without the marks between its groups of digits.
-pub(super) fn has_thousands_marks(cell: &[u8]) -> bool {
-    let text = String::from_utf8_lossy(cell);
-    let groups: Vec<&str> = text
-        .split([',', '.', '\'', ' ', '\u{a0}', '\u{202f}'])
-        .collect();
-    groups.get(1).is_some_and(|group| group.len() == 3)
-        && is_whole(groups.concat().trim_start_matches('-').as_bytes())
+    /// What to say of that doubt: a note for a point, which is far more often right, and a refusal
+    /// for a comma.
+    pub(in crate::io) fn verdict(&self) -> Result<Option<String>, String> {
+        match (self.doubt.as_deref().map(quoted), self.mark) {
+            (Some(cell), Some(',')) => Err(format!(
+                "the comma in {cell} could mark decimals or thousands; pass --decimal , for \
+                 decimals or --decimal . for thousands"
+            )),
+            (cell, _) => Ok(cell.map(|cell| {
+                format!(
+                    "took the point in {cell} as a decimal mark; pass --decimal , if it marks \
+                     thousands, or --decimal . if not"
+                )
+            })),
+        }
+    }
 }

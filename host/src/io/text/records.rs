@@ -1,9 +1,11 @@
 //! Cutting text into numbered lines, and lines into cells.
 
 use std::io::BufRead;
+use std::ops::Range;
 
-use csv_core::{ReadRecordResult, ReaderBuilder, Terminator};
+use csv_core::{ReadFieldResult, ReaderBuilder, Terminator};
 
+use super::number::is_number;
 use crate::io::{Result, refuse};
 
 /// The longest line, or row of several lines, in bytes.
@@ -24,6 +26,7 @@ pub(super) struct Lines<R> {
 
 impl<R: BufRead> Lines<R> {
     /// Replaces `line` with the next one, without its end. False when there are no more.
+    #[inline]
     pub(super) fn read(&mut self, line: &mut Vec<u8>) -> Result<bool> {
         line.clear();
         self.number += 1;
@@ -53,20 +56,23 @@ impl<R: BufRead> Lines<R> {
     }
 }
 
-/// The rows of a text, one at a time, without its comments and empty rows.
+/// The rows of a text, one at a time, without its comments, rules and empty rows.
 pub(super) struct Records<R> {
     lines: Lines<R>,
     delimiter: u8,
     parser: csv_core::Reader,
+    /// The current row, and where in it each cell is.
     text: Vec<u8>,
-    /// Room for the current row's cells, and for where each ends. `width` of them are in use.
-    bytes: Vec<u8>,
-    ends: Vec<usize>,
-    width: usize,
+    cells: Vec<Range<usize>>,
+    unquoted: Vec<u8>,
     /// The line on which the current row starts.
     pub line: u64,
+    /// Whether the row's first cell is in quotes and its last is not, as R writes a named row.
+    pub has_quoted_name: bool,
     /// The first comment that could also be a row whose label starts with `#`.
     pub doubtful_comment: Option<u64>,
+    /// The last line that only drew a rule.
+    pub rule: Option<u64>,
 }
 
 impl<R: BufRead> Records<R> {
@@ -79,11 +85,12 @@ impl<R: BufRead> Records<R> {
                 .terminator(Terminator::Any(b'\n'))
                 .build(),
             text: Vec::new(),
-            bytes: Vec::new(),
-            ends: vec![0; 16],
-            width: 0,
+            cells: Vec::new(),
+            unquoted: Vec::new(),
             line: 0,
+            has_quoted_name: false,
             doubtful_comment: None,
+            rule: None,
         }
     }
 
@@ -91,71 +98,95 @@ impl<R: BufRead> Records<R> {
     pub(super) fn advance(&mut self) -> Result<bool> {
         while self.lines.read(&mut self.text)? {
             self.line = self.lines.number;
-            if let Some(comment) = comment(&self.text) {
-                let is_like_a_row = comment.first().is_some_and(u8::is_ascii_alphanumeric)
-                    && comment.last().is_some_and(u8::is_ascii_digit)
-                    && comment.split(|&byte| byte == self.delimiter).count() == self.width;
-                if is_like_a_row {
+            if is_rule(&self.text) {
+                self.rule = Some(self.line);
+                continue;
+            }
+            if memchr::memchr2(b'"', b'#', &self.text).is_none() {
+                self.split_plain();
+            } else if let Some(comment) = comment(&self.text) {
+                if self.is_like_a_row(comment) {
                     self.doubtful_comment.get_or_insert(self.line);
                 }
-            } else if !self.text.trim_ascii().is_empty() {
+                continue;
+            } else {
                 self.text.truncate(length_before_comment(&self.text));
-                self.split()?;
-                if self.cells().any(|cell| !cell.is_empty()) {
-                    return Ok(true);
-                }
+                self.split_quoted()?;
+            }
+            if self.width() > MAX_COLUMNS {
+                refuse!(
+                    "line {}: more than the limit of {MAX_COLUMNS} columns",
+                    self.line
+                );
+            }
+            if self.cells().any(|cell| !cell.is_empty()) {
+                return Ok(true);
             }
         }
         Ok(false)
     }
 
+    fn is_like_a_row(&self, comment: &[u8]) -> bool {
+        let cells = comment.split(|&byte| byte == self.delimiter);
+        let mut after_label = cells.skip(1).map(<[u8]>::trim_ascii);
+        comment.first().is_some_and(u8::is_ascii_alphanumeric) && after_label.any(is_number)
+    }
+
+    /// A line without quotes is cut where it lies, which is twice as fast as parsing it.
+    fn split_plain(&mut self) {
+        self.cells.clear();
+        self.has_quoted_name = false;
+        let start = self.text.as_ptr().addr();
+        let place = |cell: &[u8]| {
+            let offset = cell.as_ptr().addr() - start;
+            offset..offset + cell.len()
+        };
+        if self.delimiter == SPACES {
+            let cells = self.text.split(|byte| matches!(byte, b' ' | b'\t'));
+            let cells = cells.filter(|cell| !cell.is_empty());
+            self.cells.extend(cells.take(MAX_COLUMNS + 1).map(place));
+        } else {
+            let cells = self.text.split(|&byte| byte == self.delimiter);
+            let cells = cells.map(<[u8]>::trim_ascii);
+            self.cells.extend(cells.take(MAX_COLUMNS + 1).map(place));
+        }
+    }
+
     /// Parses the current line, and as many more as its quoted cells run over.
-    fn split(&mut self) -> Result<()> {
-        let mut used = 0;
-        self.width = 0;
+    fn split_quoted(&mut self) -> Result<()> {
+        self.cells.clear();
+        self.has_quoted_name = self.text.starts_with(b"\"") && !self.text.ends_with(b"\"");
+        let (mut start, mut end) = (0, 0);
         loop {
             if self.delimiter == SPACES {
-                self.text
-                    .iter_mut()
-                    .filter(|byte| **byte == b'\t')
-                    .for_each(|byte| *byte = b' ');
+                let tabs = self.text.iter_mut().filter(|byte| **byte == b'\t');
+                tabs.for_each(|byte| *byte = b' ');
             }
             self.text.push(b'\n');
-            if self.bytes.len() <= used + self.text.len() {
-                self.bytes.resize(used + self.text.len() + 1, 0);
-            }
+            self.unquoted.resize(end + self.text.len(), 0);
             let mut input = self.text.as_slice();
             while !input.is_empty() {
-                let before = self.width;
-                let (state, read, written, ended) = self.parser.read_record(
-                    input,
-                    &mut self.bytes[used..],
-                    &mut self.ends[before..],
-                );
+                let output = &mut self.unquoted[end..];
+                let (state, read, written) = self.parser.read_field(input, output);
                 input = &input[read..];
-                used += written;
-                self.width += ended;
-                if self.delimiter == SPACES {
-                    self.width = drop_empty_cells(&mut self.ends[..self.width], before);
+                end += written;
+                let ReadFieldResult::Field { record_end } = state else {
+                    continue;
+                };
+                if end > start || self.delimiter != SPACES {
+                    self.cells.push(trimmed(&self.unquoted, start..end));
                 }
-                if self.width > MAX_COLUMNS {
-                    refuse!(
-                        "line {}: more than the limit of {MAX_COLUMNS} columns",
-                        self.line
-                    );
-                }
-                if state == ReadRecordResult::Record {
+                start = end;
+                if record_end || self.cells.len() > MAX_COLUMNS {
+                    std::mem::swap(&mut self.text, &mut self.unquoted);
                     return Ok(());
                 }
-                if self.width == self.ends.len() {
-                    self.ends.resize(2 * self.width, 0);
-                }
             }
-            if used > MAX_LINE_BYTES || !self.lines.read(&mut self.text)? {
+            if end > MAX_LINE_BYTES || !self.lines.read(&mut self.text)? {
                 refuse!(
                     "line {}, column {}: a quote opens here and is not closed",
                     self.line,
-                    self.width
+                    self.width()
                 );
             }
         }
@@ -165,41 +196,34 @@ impl<R: BufRead> Records<R> {
 impl<R> Records<R> {
     /// The number of cells in the current row.
     pub(super) fn width(&self) -> usize {
-        self.width
-    }
-
-    /// Whether the row's first cell is in quotes, and its last is not.
-    pub(super) fn is_quoted(&self) -> bool {
-        self.text.starts_with(b"\"") && !self.text.ends_with(b"\"\n")
+        self.cells.len()
     }
 
     pub(super) fn cell(&self, column: usize) -> &[u8] {
-        let start = column.checked_sub(1).map_or(0, |before| self.ends[before]);
-        match &self.bytes[start..self.ends[column]] {
-            // The parser sees no quotes after `, `.
-            padded @ [b' ', ..] => match padded.trim_ascii() {
-                [b'"', inside @ .., b'"'] => inside,
-                cell => cell,
-            },
-            cell => cell.trim_ascii(),
-        }
+        &self.text[self.cells[column].clone()]
     }
 
     pub(super) fn cells(&self) -> impl Iterator<Item = &[u8]> {
-        (0..self.width).map(|column| self.cell(column))
+        self.cells.iter().map(|cell| &self.text[cell.clone()])
     }
 }
 
-/// Removes the cells from `first` on that lie between two spaces. Returns how many cells remain.
-fn drop_empty_cells(ends: &mut [usize], first: usize) -> usize {
-    let mut kept = first;
-    for index in first..ends.len() {
-        if ends[index] > kept.checked_sub(1).map_or(0, |before| ends[before]) {
-            ends[kept] = ends[index];
-            kept += 1;
-        }
-    }
-    kept
+/// The cell without its padding, or the quotes that the parser does not see after `, `.
+fn trimmed(text: &[u8], cell: Range<usize>) -> Range<usize> {
+    let padded = &text[cell.clone()];
+    let start = cell.end - padded.trim_ascii_start().len();
+    let inner = padded.trim_ascii();
+    let quotes = usize::from(start > cell.start && matches!(inner, [b'"', .., b'"']));
+    start + quotes..start + inner.len() - quotes
+}
+
+/// Whether the line is like the dashes under a header. Stars are not: they are Fortran's overflow.
+fn is_rule(line: &[u8]) -> bool {
+    let is_stroke = |byte: &u8| matches!(byte, b'-' | b'=' | b'_' | b'`');
+    let is_joint = |byte: &u8| matches!(byte, b'+' | b'|' | b':' | b' ' | b'\t');
+    let mut backwards = line.iter().rev();
+    backwards.all(|byte| is_stroke(byte) || is_joint(byte))
+        && line.windows(3).any(|run| run.iter().all(is_stroke))
 }
 
 /// What follows the `#`, if the line is a comment.
@@ -214,18 +238,20 @@ pub(super) fn comment(line: &[u8]) -> Option<&[u8]> {
     .then_some(text)
 }
 
-/// A comment may also follow a number and a space. Any other `#` is part of a cell.
+/// A comment may also follow a number, with a space on one side of its `#`. Any other `#` is part
+/// of a cell.
 fn length_before_comment(line: &[u8]) -> usize {
     let Some(mark) = memchr::memchr(b'#', line) else {
         return line.len();
     };
     let (before, after) = line.split_at(mark);
-    let is_comment = before.ends_with(b" ")
-        && before
-            .trim_ascii_end()
-            .last()
-            .is_some_and(u8::is_ascii_digit)
+    let is_set_off = |text: &[u8]| match text.first() {
+        Some(b' ') => true,
+        next => before.ends_with(b" ") && !next.is_some_and(u8::is_ascii_digit),
+    };
+    let before_blanks = before.trim_ascii_end();
+    let is_comment = before_blanks.last().is_some_and(u8::is_ascii_digit)
         && memchr::memchr_iter(b'"', before).count().is_multiple_of(2)
-        && comment(after).is_some_and(|text| !text.first().is_some_and(u8::is_ascii_digit));
+        && comment(after).is_some_and(is_set_off);
     if is_comment { mark } else { line.len() }
 }

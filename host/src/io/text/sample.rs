@@ -21,31 +21,17 @@ pub(super) struct Head {
 
 impl Head {
     pub(super) fn read(lines: &mut Lines<impl BufRead>, skip: u64) -> Result<Self> {
-        // Archives, workbooks and the like all have control codes among their first bytes.
-        if lines
-            .stream
-            .fill_buf()?
-            .iter()
-            .take(8)
-            .any(|byte| matches!(byte, 0..=8 | 14..=26 | 28..=31))
-        {
-            refuse!(
-                "this is neither .npy nor text in UTF-8 or in UTF-16 with a byte-order mark; unpack it, or save it as CSV"
-            );
-        }
+        refuse_other_formats(lines.stream.fill_buf()?)?;
         let mut line = Vec::new();
         while lines.number < skip && lines.read(&mut line)? {}
         let (skipped, mut text, mut rows) = (lines.number, Vec::new(), 0);
-        while rows < ENOUGH_ROWS
-            && text.len()
-                < if rows < FEWEST_ROWS {
-                    2 * MAX_LINE_BYTES
-                } else {
-                    ENOUGH_BYTES
-                }
-            && lines.read(&mut line)?
-        {
-            rows += usize::from(comment(&line).is_none() && !line.trim_ascii().is_empty());
+        let most_bytes = |rows| match rows {
+            0..FEWEST_ROWS => 2 * MAX_LINE_BYTES,
+            _ => ENOUGH_BYTES,
+        };
+        while rows < ENOUGH_ROWS && text.len() < most_bytes(rows) && lines.read(&mut line)? {
+            let is_empty = line.iter().all(|byte| b"\t;,| ".contains(byte));
+            rows += usize::from(!is_empty && comment(&line).is_none());
             text.extend_from_slice(&line);
             text.push(b'\n');
         }
@@ -67,6 +53,22 @@ impl Head {
     }
 }
 
+/// Files that would otherwise pass for a header without rows, or get a baffling message.
+fn refuse_other_formats(start: &[u8]) -> Result<()> {
+    let is_control = |byte: &u8| matches!(byte, 0..=8 | 14..=26 | 28..=31);
+    // Archives, workbooks and the like all have control codes among their first bytes.
+    if start.iter().take(8).any(is_control) {
+        refuse!(
+            "this is neither .npy nor text in UTF-8 or in UTF-16 with a byte-order mark; unpack \
+             it, or save it as CSV"
+        );
+    }
+    if let [b'[' | b'{', b'[' | b'{' | b'"' | b'\r' | b'\n', ..] = start {
+        refuse!("this looks like JSON or a printed array; save it as CSV or .npy");
+    }
+    Ok(())
+}
+
 /// A row of the sample.
 #[derive(Clone)]
 pub(super) struct Row {
@@ -76,8 +78,8 @@ pub(super) struct Row {
     pub filled: usize,
     /// The number of cells that are numbers.
     pub numbers: usize,
-    /// Whether the first cell is in quotes, as R writes row names.
-    pub is_quoted: bool,
+    /// Whether the first cell is in quotes and the last is not, as R writes a named row.
+    pub has_quoted_name: bool,
 }
 
 /// The head, cut into cells by one delimiter.
@@ -148,7 +150,7 @@ impl Sample {
                 cells,
                 filled,
                 numbers,
-                is_quoted: records.is_quoted(),
+                has_quoted_name: records.has_quoted_name,
             });
         }
         Ok(Self {

@@ -138,6 +138,22 @@ fn a_sum_that_is_not_finite_names_the_pair_to_blame() {
 }
 
 #[test]
+fn labels_name_the_nearest_pair() {
+    let folder = Folder::with(&[("named.csv", "far,9\n\"a \"\"b\"\"\",1\n007,2\n")]);
+    let line = "named.csv --labels 0 --no-header --term distance --reduce argmin";
+    let run = folder.pairs(line);
+    assert_eq!(run.out, "argmin 1 2\n");
+    assert_eq!(
+        run.err,
+        "note: the argmin is (1, 2), \"a \\\"b\\\"\" and \"007\"\n"
+    );
+    assert_eq!(
+        folder.json(line)["argmin_labels"],
+        json!(["a \"b\"", "007"])
+    );
+}
+
+#[test]
 fn results_go_to_a_file_in_the_format_of_its_ending() {
     let folder = Folder::with(&[]);
     let line = "p.csv --term distance --reduce sum,argmax -o";

@@ -14,7 +14,8 @@ use crate::failure::{Failure, Result, note};
 #[command(next_help_heading = "Running")]
 pub struct Running {
     /// Where to compute. "auto" takes a GPU if one is usable and the job repays starting it
-    #[arg(long, value_name = "auto|cpu|cuda[:N]", default_value = "auto", value_parser = parse_device)]
+    #[arg(long, value_name = "auto|cpu|cuda[:N]", default_value = "auto")]
+    #[arg(value_parser = parse_device)]
     device: Choice,
 
     /// CPU threads [default: one a core]
@@ -72,7 +73,8 @@ impl Running {
             && DRIVER_FILES.iter().any(|file| Path::new(file).exists())
         {
             note(
-                "this machine has an NVIDIA driver, but this build cannot use it; build with `--features cuda`, or pass --device cpu to silence this",
+                "this machine has an NVIDIA driver, but this build cannot use it; build with \
+                 `--features cuda`, or pass --device cpu to silence this",
             );
         }
     }

@@ -75,7 +75,8 @@ pub struct Arguments {
     other_weights: Option<String>,
 
     /// N uniform points in the unit cube of D dimensions, instead of a file
-    #[arg(long, value_name = "NxD", value_parser = random::parse_shape, conflicts_with_all = ["file", "reading"])]
+    #[arg(long, value_name = "NxD", value_parser = random::parse_shape)]
+    #[arg(conflicts_with_all = ["file", "reading"])]
     random: Option<(usize, usize)>,
 
     /// Which random points
@@ -169,6 +170,11 @@ impl Arguments {
         self.running.mention_unused_gpu();
         let results = self.reduce(device, &sets, term)?;
         results.deliver(&self.output)?;
+        for (reduction, answer) in results.answers.iter().filter(|_| !self.output.json) {
+            if let Some(Answer::Pair(pair, Some(_))) = answer {
+                note(format_args!("the {reduction} is {}", sets.describe(*pair)));
+            }
+        }
         if let Some((reduction, value)) = results.first_total_not_finite() {
             note(format_args!(
                 "the {reduction} is {}: {}",
@@ -206,6 +212,7 @@ impl Arguments {
             job.reduce(term, reductions)?;
         let seconds = watch.seconds();
 
+        let labelled = |pair| Answer::Pair(pair, sets.labels(pair));
         let answer = |reduction| match reduction {
             Reduction::Sum => sum.map(Answer::Total),
             Reduction::Mean => mean.flatten().map(Answer::Total),
@@ -213,8 +220,8 @@ impl Arguments {
             Reduction::Std => std.flatten().map(Answer::Total),
             Reduction::Min => min.flatten().map(Answer::Term),
             Reduction::Max => max.flatten().map(Answer::Term),
-            Reduction::Argmin => argmin.flatten().map(Answer::Pair),
-            Reduction::Argmax => argmax.flatten().map(Answer::Pair),
+            Reduction::Argmin => argmin.flatten().map(labelled),
+            Reduction::Argmax => argmax.flatten().map(labelled),
         };
         let mut answers = Vec::new();
         for &reduction in &self.reduce {
@@ -233,6 +240,7 @@ impl Arguments {
 
 /// Why a total is not finite, found by a second pass over the pairs.
 fn blame<T: Float + FileFloat>(device: &Device, sets: &Sets<T>, term: impl Term) -> Result<String> {
+    const OVERFLOW: &str = "every term is finite, but combining them overflowed";
     let mut watch = Watch::new("finding the pair to blame");
     let job = sets
         .pairs(device)?
@@ -248,6 +256,7 @@ fn blame<T: Float + FileFloat>(device: &Device, sets: &Sets<T>, term: impl Term)
             value.to_text(),
             sets.describe(pair)
         ),
-        None => "every term is finite, but adding them overflowed".into(),
+        None if size_of::<T>() == 4 => format!("{OVERFLOW}; try --precision f64"),
+        None => OVERFLOW.into(),
     })
 }

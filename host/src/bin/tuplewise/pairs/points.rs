@@ -38,8 +38,10 @@ impl<T: Float + FileFloat> Sets<T> {
     pub fn notes(&self) -> impl Iterator<Item = String> {
         let sets = || std::iter::once(&self.first).chain(&self.other);
         let is_any_weighted = sets().any(|set| set.weights.is_some());
-        let unweighted = sets().filter(move |set| is_any_weighted && set.weights.is_none()).map(|set| {
-            format!("{}: its weights are 1, since --weights and --other-weights each apply to one file", set.name)
+        let unweighted = sets().filter(move |set| is_any_weighted && set.weights.is_none());
+        let unweighted = unweighted.map(|set| {
+            let why = "--weights and --other-weights each apply to one file";
+            format!("{}: its weights are 1, since {why}", set.name)
         });
         sets()
             .flat_map(|set| set.contents.notes.iter().cloned())
@@ -60,25 +62,29 @@ impl<T: Float + FileFloat> Sets<T> {
         Ok(job)
     }
 
-    /// A pair's row numbers, and its labels where it has them.
-    pub fn describe(&self, (i, j): (usize, usize)) -> String {
+    /// The names of a pair's rows, if either set has labels. A row without one goes by its number.
+    pub fn labels(&self, (i, j): (usize, usize)) -> Option<[String; 2]> {
         let rows = [
             (&self.first, i),
             (self.other.as_ref().unwrap_or(&self.first), j),
         ];
-        let label = |(set, row): (&Set<T>, usize)| {
-            set.contents
-                .labels
-                .as_ref()
-                .map(|labels| quoted(&labels[row]))
-        };
-        match rows.map(label) {
-            [None, None] => format!("({i}, {j})"),
-            [first, second] => format!(
-                "({i}, {j}), {} and {}",
-                first.unwrap_or(i.to_string()),
-                second.unwrap_or(j.to_string())
-            ),
+        let is_labelled = rows.iter().any(|(set, _)| set.contents.labels.is_some());
+        is_labelled.then(|| {
+            rows.map(|(set, row)| match &set.contents.labels {
+                Some(labels) => String::from_utf8_lossy(&labels[row]).into_owned(),
+                None => row.to_string(),
+            })
+        })
+    }
+
+    /// A pair's row numbers, and its labels where it has them.
+    pub fn describe(&self, pair: (usize, usize)) -> String {
+        match self
+            .labels(pair)
+            .map(|names| names.map(|name| quoted(name.as_bytes())))
+        {
+            Some([first, second]) => format!("{pair:?}, {first} and {second}"),
+            None => format!("{pair:?}"),
         }
     }
 }
@@ -147,7 +153,8 @@ impl<T: Float + FileFloat> Set<T> {
         let [width, other_width] = [self, other].map(|set| set.contents.values.shape().1);
         if width != other_width {
             return Err(Failure::Job(format!(
-                "the widths differ: {} has {} and {} has {other_width}; choose the coordinates with --columns",
+                "the widths differ: {} has {} and {} has {other_width}; choose the coordinates \
+                 with --columns",
                 self.name,
                 counted(width, "column"),
                 other.name,
@@ -167,7 +174,8 @@ impl<T: Float + FileFloat> Set<T> {
             others.sort_unstable();
             if names == others {
                 return Err(Failure::Job(format!(
-                    "{} and {} name the same coordinates in different orders; give their names to --columns",
+                    "{} and {} name the same coordinates in different orders; give their names to \
+                     --columns",
                     self.name, other.name
                 )));
             }

@@ -28,13 +28,13 @@ impl fmt::Display for Reduction {
     }
 }
 
-#[derive(Clone, Copy)]
 pub enum Answer<T> {
     /// Made from every term, and carried in f64.
     Total(f64),
     /// One term, in the type that it was computed in.
     Term(T),
-    Pair((usize, usize)),
+    /// Its rows, and their labels.
+    Pair((usize, usize), Option<[String; 2]>),
 }
 
 pub struct Results<T> {
@@ -63,8 +63,8 @@ impl<T: Value> Results<T> {
     pub fn first_total_not_finite(&self) -> Option<(Reduction, f64)> {
         self.answers
             .iter()
-            .find_map(|&(reduction, answer)| match answer {
-                Some(Answer::Total(value)) if !value.is_finite() => Some((reduction, value)),
+            .find_map(|(reduction, answer)| match answer {
+                Some(Answer::Total(value)) if !value.is_finite() => Some((*reduction, *value)),
                 _ => None,
             })
     }
@@ -73,20 +73,24 @@ impl<T: Value> Results<T> {
         self.answers.iter().map(|(reduction, answer)| match answer {
             Some(Answer::Total(value)) => format!("{reduction} {}", value.to_text()),
             Some(Answer::Term(value)) => format!("{reduction} {}", value.to_text()),
-            Some(Answer::Pair((i, j))) => format!("{reduction} {i} {j}"),
+            Some(Answer::Pair((i, j), _)) => format!("{reduction} {i} {j}"),
             None => format!("{reduction} null"),
         })
     }
 
     fn json(&self) -> serde_json::Value {
-        let mut object = json!({ "device": self.backend.to_string(), "seconds": self.seconds, "pairs": self.pairs });
-        for &(reduction, answer) in &self.answers {
-            object[reduction.to_string()] = match answer {
+        let device = self.backend.to_string();
+        let mut object = json!({ "device": device, "seconds": self.seconds, "pairs": self.pairs });
+        for (reduction, answer) in &self.answers {
+            object[reduction.to_string()] = match *answer {
                 Some(Answer::Total(value)) => json_number(value),
                 Some(Answer::Term(value)) => json_number(value),
-                Some(Answer::Pair((i, j))) => json!([i, j]),
+                Some(Answer::Pair((i, j), _)) => json!([i, j]),
                 None => json!(null),
             };
+            if let Some(Answer::Pair(_, Some(labels))) = answer {
+                object[format!("{reduction}_labels")] = json!(labels);
+            }
         }
         object
     }
@@ -94,11 +98,11 @@ impl<T: Value> Results<T> {
     /// A table holds one f64 a row, so a pair takes two rows, and no answer is NaN.
     fn write(&self, file: &Destination) -> io::Result<()> {
         let mut rows = Vec::new();
-        for &(reduction, answer) in &self.answers {
-            let values = match answer {
+        for (reduction, answer) in &self.answers {
+            let values = match *answer {
                 Some(Answer::Total(value)) => [value; 2],
                 Some(Answer::Term(value)) => [value.to_f64(); 2],
-                Some(Answer::Pair((i, j))) => [i as f64, j as f64],
+                Some(Answer::Pair((i, j), _)) => [i as f64, j as f64],
                 None => [f64::NAN; 2],
             };
             let is_pair = matches!(reduction, Reduction::Argmin | Reduction::Argmax);

@@ -1,6 +1,6 @@
 //! Text files that give the clean file's table.
 
-use crate::{read, rows, texts};
+use crate::{assert_refused, read, rows, texts};
 
 const TABLE: [[f64; 2]; 3] = [[0.5, -1.0], [3.0, 4.25], [9.0, 12.0]];
 
@@ -304,6 +304,21 @@ fn margins_gaps_and_rules() {
         (&(",\n".repeat(300) + "0.5,-1\n3,4.25\n9,12\n"), ""),
     ]);
     assert!(notes(",1,2\n,4,3\n", "").contains("left out the empty column 0"));
+}
+
+#[test]
+fn a_long_file_keeps_every_row_and_its_line_numbers() {
+    let expected: Vec<[f64; 2]> = (0..50_000)
+        .map(|row| [f64::from(row) / 8.0, -7.0])
+        .collect();
+    for end in ["\n", "\r\n", "\r"] {
+        let line = |[x, y]: &[f64; 2]| format!("p{x},{x},{y}{end}");
+        let text: String = expected.iter().map(line).collect();
+        let contents = read(&text, "--labels 0").unwrap();
+        assert_eq!(rows(&contents.values), expected);
+        assert_eq!(texts(contents.labels.as_ref())[49_999], "p6249.875");
+        assert_refused(text + "q,1,2o", "--labels 0", "line 50001, column 2");
+    }
 }
 
 #[test]

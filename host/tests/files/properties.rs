@@ -1,10 +1,12 @@
 //! What holds for every table, on seeded random ones.
 
+use std::io::{Cursor, Read};
+
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
-use tuplewise::io::Shape;
+use tuplewise::io::{Shape, Source};
 
 use crate::arrays::npy;
 use crate::writing::written;
@@ -49,6 +51,25 @@ fn cells(table: &[Vec<f64>], mark: &str) -> Vec<Vec<String>> {
 
 fn join(cells: &[Vec<String>], delimiter: &str, end: &str) -> String {
     cells.iter().map(|row| row.join(delimiter) + end).collect()
+}
+
+/// `~` stands for the file's decimal mark.
+fn awkward_cell() -> impl Strategy<Value = String> {
+    prop_oneof![
+        8 => "-?[0-9]{1,2}(~[0-9]{1,3})?",
+        2 => " ?\"?[0-9](~5)?\"? ?",
+        1 => "([01.,~e\"# \t-]|NA|inf|e999|Total|0000000000000000){0,3}",
+    ]
+}
+
+const ROW_ENDS: [&str; 8] = ["\n", "\n", "\r\n", "\r", " \n", ",\n", "\t\n", " # x\n"];
+
+struct Trickle(Cursor<String>);
+
+impl Read for Trickle {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        self.0.by_ref().take(1).read(buffer)
+    }
 }
 
 proptest! {
@@ -110,6 +131,28 @@ proptest! {
         for lines in [floats, typed].map(|outcome| outcome.unwrap_or_else(|error| vec![error.to_string()])) {
             prop_assert!(lines.iter().all(|line| line.starts_with("t: ") && !line.contains(['\n', '\r'])));
         }
+    }
+
+    /// Past the lines that the guesses look at, a file that arrives a byte at a time never has a
+    /// whole row in the buffer, so it takes no shortcut.
+    #[test]
+    fn the_shortcut_for_plain_rows_changes_nothing(
+        (delimiter, mark) in dialect(),
+        first in select(&["1", "1.5", "1.500"][..]),
+        rows in vec((vec(awkward_cell(), 3), select(&ROW_ENDS[..])), 1..5),
+        flags in select(&["", "--labels 0", "--columns 2,1", "--labels 2 --weights 0"][..]),
+    ) {
+        let first = first.replace('.', mark);
+        let usual = [&*first; 3].join(delimiter) + "\n";
+        let mut text = usual.repeat(202);
+        for (cells, end) in rows {
+            text += &(cells.join(delimiter).replace('~', mark) + end);
+        }
+        text += &usual.repeat(6);
+        let options = options(&format!("--no-header {flags}"));
+        let [whole, trickled] = [source(&text), Source::from_reader("t", Trickle(Cursor::new(text.clone())))]
+            .map(|source| format!("{:?}", source.unwrap().read_floats::<f64>(&options)));
+        prop_assert!(whole == trickled, "{:?}", &text[202 * usual.len()..]);
     }
 
     #[test]

@@ -38,7 +38,6 @@ impl Form {
     }
 
     /// Fails unless the row has the table's columns, and nothing outside them.
-    #[inline]
     pub(super) fn check_row<R>(&self, row: &Records<R>) -> Result<()> {
         let width = self.layout.width;
         if row.width() < width || row.cells().skip(width).any(|cell| !cell.is_empty()) {

@@ -4,6 +4,7 @@ mod form;
 mod guess;
 mod layout;
 mod number;
+mod plain;
 mod records;
 mod sample;
 
@@ -16,6 +17,7 @@ pub use records::{MAX_COLUMNS, MAX_LINE_BYTES};
 
 use super::{Column, Contents, Error, FileFloat, Matrix, Options, Result, Typed, Words};
 use form::Form;
+use plain::PlainRows;
 use records::{Lines, Records};
 use sample::Head;
 
@@ -24,20 +26,14 @@ pub(super) fn read_floats<T: FileFloat>(
     options: &Options,
 ) -> Result<Contents<Matrix<T>>> {
     let mut values = Vec::new();
-    let contents = read_cells(stream, options, |cell, numbers| {
-        values.push(numbers.read(cell)?);
-        Ok(())
-    })?;
+    let contents = read_cells(stream, options, &mut values)?;
     contents
         .try_map(|(shape, _)| Ok(Matrix::from_rows(values, shape).transposed_if(options.transpose)))
 }
 
 pub(super) fn read_typed(stream: &mut dyn Read, options: &Options) -> Result<Contents<Typed>> {
     let mut cells = Words::default();
-    let contents = read_cells(stream, options, |cell, _| {
-        cells.push(cell);
-        Ok(())
-    })?;
+    let contents = read_cells(stream, options, &mut cells)?;
     let mut doubt = None;
     let mut contents = contents.try_map(|((rows, width), numbers)| {
         let (shape, strides) = if options.transpose {
@@ -60,19 +56,54 @@ pub(super) fn read_typed(stream: &mut dyn Read, options: &Options) -> Result<Con
     Ok(contents)
 }
 
-/// Hands each selected cell to `take`, row by row, which may say what is wrong with it.
-/// The values returned are the cells' shape, and the reader for the file's numbers.
+/// Where the selected cells go, row by row.
+trait Cells {
+    /// Takes a cell, or says what is wrong with it.
+    fn take(&mut self, cell: &[u8], numbers: &mut NumberReader) -> std::result::Result<(), String>;
+
+    /// May take whole rows from the start of `text`. Returns the rest.
+    fn take_rows<'a>(&mut self, _: &PlainRows, text: &'a [u8], _: &mut Rows) -> &'a [u8] {
+        text
+    }
+}
+
+impl<T: FileFloat> Cells for Vec<T> {
+    fn take(&mut self, cell: &[u8], numbers: &mut NumberReader) -> std::result::Result<(), String> {
+        numbers.read(cell).map(|value| self.push(value))
+    }
+
+    fn take_rows<'a>(&mut self, plain: &PlainRows, text: &'a [u8], rows: &mut Rows) -> &'a [u8] {
+        plain.read(text, self, rows)
+    }
+}
+
+impl Cells for Words {
+    fn take(&mut self, cell: &[u8], _: &mut NumberReader) -> std::result::Result<(), String> {
+        self.push(cell);
+        Ok(())
+    }
+}
+
+/// What the rows so far have given, besides their selected cells.
+struct Rows {
+    count: usize,
+    labels: Words,
+    weights: Vec<f64>,
+    numbers: NumberReader,
+}
+
+/// Fills `cells`. The values returned are their shape, and the reader for the file's numbers.
 fn read_cells(
     stream: &mut dyn Read,
     options: &Options,
-    mut take: impl FnMut(&[u8], &mut NumberReader) -> std::result::Result<(), String>,
+    cells: &mut impl Cells,
 ) -> Result<Contents<((usize, usize), NumberReader)>> {
     let decoded = DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)
         .build(stream);
     let mut lines = Lines {
-        stream: BufReader::with_capacity(1 << 16, decoded),
+        stream: BufReader::with_capacity(1 << 18, decoded),
         number: 0,
     };
     let head = Head::read(&mut lines, options.skip.unwrap_or(0))?;
@@ -85,8 +116,13 @@ fn read_cells(
     let mut records = Records::new(lines, form.sample.delimiter);
 
     let columns: Vec<usize> = selection.columns().collect();
-    let mut numbers = NumberReader::new(options, form.sample.delimiter);
-    let (mut rows, mut labels, mut weights) = (0, Words::default(), Vec::new());
+    let plain = PlainRows::new(&form);
+    let mut rows = Rows {
+        count: 0,
+        labels: Words::default(),
+        weights: Vec::new(),
+        numbers: NumberReader::new(options, form.sample.delimiter),
+    };
     let (mut first_doubt, mut total) = (None, None);
     while records.advance()? {
         if records.line < layout.first_line {
@@ -94,29 +130,34 @@ fn read_cells(
         }
         form.check_row(&records)?;
         for &column in &columns {
-            take(records.cell(column), &mut numbers)
-                .map_err(|fault| form.bad_cell(&records, column, &fault))?;
+            let taken = cells.take(records.cell(column), &mut rows.numbers);
+            taken.map_err(|fault| form.bad_cell(&records, column, &fault))?;
         }
         if let Some(column) = selection.weights {
-            let weight = numbers.read(records.cell(column));
-            weights.push(weight.map_err(|fault| form.bad_cell(&records, column, &fault))?);
+            let weight = rows.numbers.read(records.cell(column));
+            let weight = weight.map_err(|fault| form.bad_cell(&records, column, &fault))?;
+            rows.weights.push(weight);
         }
         if let Some(column) = selection.labels {
-            labels.push(records.cell(column));
-        }
-        if numbers.has_doubt() {
-            first_doubt.get_or_insert(records.line);
+            rows.labels.push(records.cell(column));
         }
         if is_total(records.cell(selection.labels.unwrap_or(0))) {
             total.get_or_insert(records.line);
         }
-        rows += 1;
+        rows.count += 1;
+
+        if rows.numbers.has_doubt() {
+            first_doubt.get_or_insert(records.line);
+        } else if let Some(plain) = &plain {
+            let before = rows.count;
+            records.lend(|text| (cells.take_rows(plain, text, &mut rows), rows.count - before))?;
+        }
     }
 
     let mut notes = [&layout.notes[..], &selection.notes].concat();
     if let Some(line) = first_doubt {
         let at_line = |message| format!("line {line}: {message}");
-        let note = numbers.verdict().map_err(at_line).map_err(Error)?;
+        let note = rows.numbers.verdict().map_err(at_line).map_err(Error)?;
         notes.extend(note.map(at_line));
     }
     let starts_with_labels = !columns.contains(&0) && selection.weights != Some(0);
@@ -133,15 +174,15 @@ fn read_cells(
             "took line {line} as data, though it looks like totals; a # before it leaves it out"
         ));
     }
-    if rows == 0 {
+    if rows.count == 0 {
         notes.push("there are no rows below the header".into());
     }
     let names = layout.header.as_ref().map(|(_, names)| names);
     Ok(Contents {
-        values: ((rows, columns.len()), numbers),
+        values: ((rows.count, columns.len()), rows.numbers),
         names: names.map(|names| columns.iter().map(|&column| &names[column]).collect()),
-        labels: selection.labels.map(|_| labels),
-        weights: selection.weights.map(|_| weights),
+        labels: selection.labels.map(|_| rows.labels),
+        weights: selection.weights.map(|_| rows.weights),
         notes,
     })
 }

@@ -98,24 +98,38 @@ impl NumberReader {
         }
     }
 
-    /// The cell's value, or what is wrong with it.
-    #[inline]
-    pub(in crate::io) fn read<T: FileFloat>(&mut self, cell: &[u8]) -> Result<T, String> {
-        // Nearly every cell is plainly spelled, and has nothing to add to what is known.
-        let plain = match self.mark {
-            Some('.') => Some(cell),
-            _ if cell.contains(&b'.') => None,
+    /// The decimal mark, once a cell or `--decimal` has shown it.
+    pub(super) fn mark(&self) -> Option<char> {
+        self.mark
+    }
+
+    /// The cell's value, if it is plainly spelled and says nothing new about the decimal mark.
+    fn read_plain<T: FileFloat>(&mut self, cell: &[u8]) -> Option<T> {
+        let digits = match self.mark {
+            Some('.') => cell,
             Some(_) => {
-                let point = |&byte: &u8| if byte == b',' { b'.' } else { byte };
+                // A point becomes a comma, which no number has.
+                let swap = |&byte: &u8| match byte {
+                    b',' => b'.',
+                    b'.' => b',',
+                    _ => byte,
+                };
                 self.respelled.clear();
-                self.respelled.extend(cell.iter().map(point));
-                Some(self.respelled.as_slice())
+                self.respelled.extend(cell.iter().map(swap));
+                &self.respelled
             }
-            None => Some(cell),
+            None if cell.contains(&b'.') => return None,
+            None => cell,
         };
-        let value = match plain.map(fast_float2::parse::<T, _>) {
-            Some(Ok(value)) if !value.to_f64().is_infinite() => value,
-            _ => self.read_unusual(cell)?,
+        let value = fast_float2::parse::<T, _>(digits).ok();
+        value.filter(|value| !value.to_f64().is_infinite())
+    }
+
+    /// The cell's value, or what is wrong with it.
+    pub(in crate::io) fn read<T: FileFloat>(&mut self, cell: &[u8]) -> Result<T, String> {
+        let value = match self.read_plain(cell) {
+            Some(value) => value,
+            None => self.read_unusual(cell)?,
         };
         let has_mark = || cell.iter().any(|byte| matches!(byte, b'.' | b','));
         if self.doubt.is_some() && has_mark() && !could_be_thousands(cell) {
@@ -124,7 +138,6 @@ impl NumberReader {
         Ok(value)
     }
 
-    #[inline(never)]
     fn read_unusual<T: FileFloat>(&mut self, cell: &[u8]) -> Result<T, String> {
         if cell.is_empty() {
             return Err("the cell is empty".into());

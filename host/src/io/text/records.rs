@@ -26,7 +26,6 @@ pub(super) struct Lines<R> {
 
 impl<R: BufRead> Lines<R> {
     /// Replaces `line` with the next one, without its end. False when there are no more.
-    #[inline]
     pub(super) fn read(&mut self, line: &mut Vec<u8>) -> Result<bool> {
         line.clear();
         self.number += 1;
@@ -61,10 +60,11 @@ pub(super) struct Records<R> {
     lines: Lines<R>,
     delimiter: u8,
     parser: csv_core::Reader,
-    /// The current row, and where in it each cell is.
+    /// The last line read.
     text: Vec<u8>,
-    cells: Vec<Range<usize>>,
+    /// The current row, and where in it each cell is.
     unquoted: Vec<u8>,
+    cells: Vec<Range<usize>>,
     /// The line on which the current row starts.
     pub line: u64,
     /// Whether the row's first cell is in quotes and its last is not, as R writes a named row.
@@ -85,8 +85,8 @@ impl<R: BufRead> Records<R> {
                 .terminator(Terminator::Any(b'\n'))
                 .build(),
             text: Vec::new(),
-            cells: Vec::new(),
             unquoted: Vec::new(),
+            cells: Vec::new(),
             line: 0,
             has_quoted_name: false,
             doubtful_comment: None,
@@ -100,30 +100,29 @@ impl<R: BufRead> Records<R> {
             self.line = self.lines.number;
             if is_rule(&self.text) {
                 self.rule = Some(self.line);
-                continue;
-            }
-            if memchr::memchr2(b'"', b'#', &self.text).is_none() {
-                self.split_plain();
             } else if let Some(comment) = comment(&self.text) {
                 if self.is_like_a_row(comment) {
                     self.doubtful_comment.get_or_insert(self.line);
                 }
-                continue;
-            } else {
+            } else if !self.text.is_empty() {
                 self.text.truncate(length_before_comment(&self.text));
-                self.split_quoted()?;
-            }
-            if self.width() > MAX_COLUMNS {
-                refuse!(
-                    "line {}: more than the limit of {MAX_COLUMNS} columns",
-                    self.line
-                );
-            }
-            if self.cells().any(|cell| !cell.is_empty()) {
-                return Ok(true);
+                self.split()?;
+                if self.cells().any(|cell| !cell.is_empty()) {
+                    return Ok(true);
+                }
             }
         }
         Ok(false)
+    }
+
+    /// Lets `take` have lines from the buffer. It returns what is left, and the lines that it took.
+    pub(super) fn lend(&mut self, take: impl FnOnce(&[u8]) -> (&[u8], usize)) -> Result<()> {
+        let buffer = self.lines.stream.fill_buf()?;
+        let (rest, lines) = take(buffer);
+        let taken = buffer.len() - rest.len();
+        self.lines.stream.consume(taken);
+        self.lines.number += lines as u64;
+        Ok(())
     }
 
     fn is_like_a_row(&self, comment: &[u8]) -> bool {
@@ -132,28 +131,8 @@ impl<R: BufRead> Records<R> {
         comment.first().is_some_and(u8::is_ascii_alphanumeric) && after_label.any(is_number)
     }
 
-    /// A line without quotes is cut where it lies, which is twice as fast as parsing it.
-    fn split_plain(&mut self) {
-        self.cells.clear();
-        self.has_quoted_name = false;
-        let start = self.text.as_ptr().addr();
-        let place = |cell: &[u8]| {
-            let offset = cell.as_ptr().addr() - start;
-            offset..offset + cell.len()
-        };
-        if self.delimiter == SPACES {
-            let cells = self.text.split(|byte| matches!(byte, b' ' | b'\t'));
-            let cells = cells.filter(|cell| !cell.is_empty());
-            self.cells.extend(cells.take(MAX_COLUMNS + 1).map(place));
-        } else {
-            let cells = self.text.split(|&byte| byte == self.delimiter);
-            let cells = cells.map(<[u8]>::trim_ascii);
-            self.cells.extend(cells.take(MAX_COLUMNS + 1).map(place));
-        }
-    }
-
     /// Parses the current line, and as many more as its quoted cells run over.
-    fn split_quoted(&mut self) -> Result<()> {
+    fn split(&mut self) -> Result<()> {
         self.cells.clear();
         self.has_quoted_name = self.text.starts_with(b"\"") && !self.text.ends_with(b"\"");
         let (mut start, mut end) = (0, 0);
@@ -177,8 +156,11 @@ impl<R: BufRead> Records<R> {
                     self.cells.push(trimmed(&self.unquoted, start..end));
                 }
                 start = end;
-                if record_end || self.cells.len() > MAX_COLUMNS {
-                    std::mem::swap(&mut self.text, &mut self.unquoted);
+                if self.cells.len() > MAX_COLUMNS {
+                    let line = self.line;
+                    refuse!("line {line}: more than the limit of {MAX_COLUMNS} columns");
+                }
+                if record_end {
                     return Ok(());
                 }
             }
@@ -200,11 +182,11 @@ impl<R> Records<R> {
     }
 
     pub(super) fn cell(&self, column: usize) -> &[u8] {
-        &self.text[self.cells[column].clone()]
+        &self.unquoted[self.cells[column].clone()]
     }
 
     pub(super) fn cells(&self) -> impl Iterator<Item = &[u8]> {
-        self.cells.iter().map(|cell| &self.text[cell.clone()])
+        (0..self.width()).map(|column| self.cell(column))
     }
 }
 

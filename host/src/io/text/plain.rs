@@ -1,0 +1,189 @@
+//! A shortcut for the rows that need no thought, which in a large file is nearly all of them.
+//!
+//! It converts each number where it lies in the read buffer, and so passes over the text once. It
+//! takes a row only if the general reader would make the same of it, and leaves every other row,
+//! and so every note and refusal, to that reader.
+
+use super::form::Form;
+use super::records::SPACES;
+use super::{Rows, is_total};
+use crate::io::FileFloat;
+
+/// A fixed length lets a few vector instructions exchange the decimal marks.
+const LONGEST_RESPELLED: usize = 32;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// With its place among the row's values.
+    Value(usize),
+    Weight,
+    Label,
+    Blank,
+    Unused,
+}
+
+pub(super) struct PlainRows {
+    roles: Vec<Role>,
+    values_in_a_row: usize,
+    delimiter: u8,
+    /// For each byte, whether it may stand around a cell.
+    is_padding: [bool; 256],
+    /// For each byte, whether a plain cell cannot go on past it.
+    is_stop: [bool; 256],
+}
+
+impl PlainRows {
+    /// `None` if one column has two roles.
+    pub(super) fn new(form: &Form) -> Option<Self> {
+        let (selection, delimiter) = (&form.selection, form.sample.delimiter);
+        let values = selection.columns().zip((0..).map(Role::Value));
+        let blanks = selection.blanks.iter().map(|&column| (column, Role::Blank));
+        let weights = selection.weights.map(|column| (column, Role::Weight));
+        let labels = selection.labels.map(|column| (column, Role::Label));
+        let mut roles = vec![Role::Unused; form.layout.width];
+        for (column, role) in values.chain(blanks).chain(weights).chain(labels) {
+            if std::mem::replace(&mut roles[column], role) != Role::Unused {
+                return None;
+            }
+        }
+        let is_blank = |byte| matches!(byte, b' ' | b'\t');
+        let is_delimiter = |byte| byte == delimiter || (delimiter == SPACES && is_blank(byte));
+        let table = |test: &dyn Fn(u8) -> bool| std::array::from_fn(|byte| test(byte as u8));
+        Some(Self {
+            roles,
+            values_in_a_row: selection.columns().count(),
+            delimiter,
+            is_padding: table(&|byte| is_blank(byte) && (delimiter == SPACES || byte != delimiter)),
+            is_stop: table(&|byte| is_delimiter(byte) || b"\"#\r\n".contains(&byte)),
+        })
+    }
+
+    /// Takes rows from the start of `text` for as long as they are plain, and returns the rest.
+    pub(super) fn read<'a, T: FileFloat>(
+        &self,
+        mut text: &'a [u8],
+        values: &mut Vec<T>,
+        rows: &mut Rows,
+    ) -> &'a [u8] {
+        loop {
+            let start = values.len();
+            values.resize(start + self.values_in_a_row, T::zeroed());
+            let Some(rest) = self.read_row(text, &mut values[start..], rows) else {
+                values.truncate(start);
+                return text;
+            };
+            text = rest;
+        }
+    }
+
+    #[inline(always)]
+    fn read_row<'a, T: FileFloat>(
+        &self,
+        mut text: &'a [u8],
+        values: &mut [T],
+        rows: &mut Rows,
+    ) -> Option<&'a [u8]> {
+        let (mark, mut label, mut weight) = (rows.numbers.mark(), None, None);
+        for (column, role) in self.roles.iter().enumerate() {
+            if column > 0 {
+                text = self.after_delimiter(text)?;
+            }
+            match *role {
+                Role::Value(place) => values[place] = self.number(&mut text, mark)?,
+                Role::Weight => weight = Some(self.number::<f64>(&mut text, mark)?),
+                Role::Label => label = Some(self.word(&mut text).filter(|word| !is_total(word))?),
+                Role::Blank => _ = self.word(&mut text).filter(|word| word.is_empty())?,
+                Role::Unused => _ = self.word(&mut text).filter(|word| !is_total(word))?,
+            }
+        }
+        let rest = loop {
+            match self.unpadded(text) {
+                // After a last `\r`, the next buffer may start with its `\n`.
+                [b'\r'] => return None,
+                [b'\n', rest @ ..] | [b'\r', b'\n', rest @ ..] | [b'\r', rest @ ..] => break rest,
+                [first, rest @ ..] if *first == self.delimiter => text = rest,
+                _ => return None,
+            }
+        };
+        rows.count += 1;
+        rows.weights.extend(weight);
+        label.inspect(|label| rows.labels.push(label));
+        Some(rest)
+    }
+
+    #[inline(always)]
+    fn after_delimiter<'a>(&self, text: &'a [u8]) -> Option<&'a [u8]> {
+        match text.split_first()? {
+            (&first, rest) if first == self.delimiter => Some(rest),
+            (b'\t', rest) if self.delimiter == SPACES => Some(rest),
+            _ => self.unpadded(text).strip_prefix(&[self.delimiter]),
+        }
+    }
+
+    /// A number that says nothing new about the decimal mark, bare or in quotes.
+    #[inline(always)]
+    fn number<T: FileFloat>(&self, text: &mut &[u8], mark: Option<char>) -> Option<T> {
+        let is_quoted = text.first() == Some(&b'"');
+        let start = if is_quoted {
+            &text[1..]
+        } else {
+            self.unpadded(text)
+        };
+        let respelled: [u8; LONGEST_RESPELLED];
+        let digits = if mark == Some('.') {
+            start
+        } else {
+            let is_decimal = mark.is_some() && (is_quoted || self.delimiter != b',');
+            // A number with a point then ends too soon, and so its row is not plain.
+            respelled = exchanged(start.first_chunk()?, if is_decimal { b',' } else { b'.' });
+            &respelled
+        };
+        let (value, length) = fast_float2::parse_partial::<T, _>(digits).ok()?;
+        *text = &start[length..];
+        if is_quoted {
+            *text = text.strip_prefix(b"\"")?;
+        }
+        (!value.to_f64().is_infinite()).then_some(value)
+    }
+
+    /// A cell that is bare, or in quotes that hold nothing special.
+    #[inline(always)]
+    fn word<'a>(&self, text: &mut &'a [u8]) -> Option<&'a [u8]> {
+        let is_aligned = self.delimiter == SPACES;
+        let start = if is_aligned {
+            self.unpadded(text)
+        } else {
+            *text
+        };
+        let cell;
+        if let [b'"', inside @ ..] = start {
+            let is_special = |byte: &u8| matches!(byte, b'"' | b'\t' | b'\r' | b'\n');
+            let (quoted, rest) = inside.split_at(inside.iter().position(is_special)?);
+            (cell, *text) = (quoted, rest.strip_prefix(b"\"")?);
+        } else {
+            let is_stop = |&byte: &u8| self.is_stop[usize::from(byte)];
+            (cell, *text) = start.split_at(start.iter().position(is_stop)?);
+        }
+        (!is_aligned || !cell.is_empty()).then(|| cell.trim_ascii())
+    }
+
+    #[inline(always)]
+    fn unpadded<'a>(&self, mut text: &'a [u8]) -> &'a [u8] {
+        while let [first, rest @ ..] = text
+            && self.is_padding[usize::from(*first)]
+        {
+            text = rest;
+        }
+        text
+    }
+}
+
+/// The bytes with each point made a comma, and `sign` made the other mark.
+#[inline]
+fn exchanged(bytes: &[u8; LONGEST_RESPELLED], sign: u8) -> [u8; LONGEST_RESPELLED] {
+    let mut exchanged = *bytes;
+    for byte in &mut exchanged {
+        *byte ^= u8::from((*byte == b'.') | (*byte == sign)) * (b'.' ^ b',');
+    }
+    exchanged
+}

@@ -89,7 +89,7 @@ fn convert<S: Pod + Value, T: FileFloat>(matrix: &Matrix<S>) -> Result<Matrix<T>
 }
 
 /// A float type that a file can be read as.
-pub trait FileFloat: Pod + Value + fast_float2::FastFloat {
+pub trait FileFloat: Pod + Send + Value + fast_float2::FastFloat {
     /// What is said of a value beyond this type's range.
     const TOO_LARGE: &str;
 

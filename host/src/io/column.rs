@@ -31,6 +31,12 @@ impl Words {
         self.bytes.extend_from_slice(word);
         self.ends.push(self.bytes.len());
     }
+
+    pub(super) fn append(&mut self, more: &Self) {
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice(&more.bytes);
+        self.ends.extend(more.ends.iter().map(|end| start + end));
+    }
 }
 
 impl std::ops::Index<usize> for Words {

@@ -322,6 +322,32 @@ fn a_long_file_keeps_every_row_and_its_line_numbers() {
 }
 
 #[test]
+fn unusual_rows_anywhere_in_a_long_file_keep_their_places() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for rarity in [3, 300, 100_000] {
+        let (mut text, mut names) = (String::from("name,x,w\n"), Vec::new());
+        for row in 0..400_000 {
+            // The lines inside this name would pass for rows, if a thread started among them.
+            let is_unusual = random.u32(..rarity) == 0;
+            let lines = if is_unusual {
+                20_000 / (1 + 100_000 / rarity)
+            } else {
+                0
+            };
+            let name = format!("n{row}{}x", "\nq,1,1\n".repeat(lines as usize));
+            let above = if is_unusual { "\n# remark\r" } else { "" };
+            text += &format!("{above}\"{name}\",{row}.5,{row}\n");
+            names.push(name);
+        }
+        let contents = read(&text, "--labels name --weights w").unwrap();
+        let numbers = || (0..400_000).map(f64::from);
+        assert!(contents.values.iter().eq(numbers().map(|row| row + 0.5)));
+        assert!(numbers().eq(contents.weights.unwrap()));
+        assert!(texts(contents.labels.as_ref()) == names);
+    }
+}
+
+#[test]
 fn a_header_alone_is_a_table_without_rows() {
     assert_eq!(read("x,y,z\n", "").unwrap().values.shape(), (0, 3));
 }

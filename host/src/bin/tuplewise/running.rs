@@ -53,6 +53,10 @@ impl Running {
         };
         if let Some(threads) = self.threads {
             device = device.with_threads(threads).map_err(Failure::usage)?;
+            // Files are read on the global pool.
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+            pool.build_global()
+                .map_err(|error| Failure::Job(format!("cannot start the threads: {error}")))?;
         }
         if let Some(bytes) = self.memory {
             device = device.with_memory_limit(bytes);

@@ -7,6 +7,7 @@ mod number;
 mod plain;
 mod records;
 mod sample;
+mod shortcut;
 
 use std::io::{BufReader, Cursor, Read};
 
@@ -17,9 +18,12 @@ pub use records::{MAX_COLUMNS, MAX_LINE_BYTES};
 
 use super::{Column, Contents, Error, FileFloat, Matrix, Options, Result, Typed, Words};
 use form::Form;
-use plain::PlainRows;
 use records::{Lines, Records};
 use sample::Head;
+use shortcut::Shortcut;
+
+/// Enough for every thread to have several pieces between reads.
+const BUFFER_BYTES: usize = 4 << 20;
 
 pub(super) fn read_floats<T: FileFloat>(
     stream: &mut dyn Read,
@@ -62,7 +66,7 @@ trait Cells {
     fn take(&mut self, cell: &[u8], numbers: &mut NumberReader) -> std::result::Result<(), String>;
 
     /// May take whole rows from the start of `text`. Returns the rest.
-    fn take_rows<'a>(&mut self, _: &PlainRows, text: &'a [u8], _: &mut Rows) -> &'a [u8] {
+    fn take_rows<'a>(&mut self, _: &mut Shortcut, text: &'a [u8], _: &mut Rows) -> &'a [u8] {
         text
     }
 }
@@ -72,8 +76,13 @@ impl<T: FileFloat> Cells for Vec<T> {
         numbers.read(cell).map(|value| self.push(value))
     }
 
-    fn take_rows<'a>(&mut self, plain: &PlainRows, text: &'a [u8], rows: &mut Rows) -> &'a [u8] {
-        plain.read(text, self, rows)
+    fn take_rows<'a>(
+        &mut self,
+        shortcut: &mut Shortcut,
+        text: &'a [u8],
+        rows: &mut Rows,
+    ) -> &'a [u8] {
+        shortcut.read(text, self, rows)
     }
 }
 
@@ -103,7 +112,7 @@ fn read_cells(
         .strip_bom(true)
         .build(stream);
     let mut lines = Lines {
-        stream: BufReader::with_capacity(1 << 18, decoded),
+        stream: BufReader::with_capacity(BUFFER_BYTES, decoded),
         number: 0,
     };
     let head = Head::read(&mut lines, options.skip.unwrap_or(0))?;
@@ -116,7 +125,7 @@ fn read_cells(
     let mut records = Records::new(lines, form.sample.delimiter);
 
     let columns: Vec<usize> = selection.columns().collect();
-    let plain = PlainRows::new(&form);
+    let mut shortcut = Shortcut::new(&form);
     let mut rows = Rows {
         count: 0,
         labels: Words::default(),
@@ -148,9 +157,14 @@ fn read_cells(
 
         if rows.numbers.has_doubt() {
             first_doubt.get_or_insert(records.line);
-        } else if let Some(plain) = &plain {
+        } else if let Some(shortcut) = &mut shortcut {
             let before = rows.count;
-            records.lend(|text| (cells.take_rows(plain, text, &mut rows), rows.count - before))?;
+            records.lend(|text| {
+                (
+                    cells.take_rows(shortcut, text, &mut rows),
+                    rows.count - before,
+                )
+            })?;
         }
     }
 

@@ -1,13 +1,13 @@
-//! A shortcut for the rows that need no thought, which in a large file is nearly all of them.
+//! The rows that need no thought, which in a large file is nearly all of them.
 //!
-//! It converts each number where it lies in the read buffer, and so passes over the text once. It
-//! takes a row only if the general reader would make the same of it, and leaves every other row,
-//! and so every note and refusal, to that reader.
+//! Each number is converted where it lies in the read buffer. A row is plain only if the general
+//! reader would make the same of it. Every other row, and so every note and refusal, is left to
+//! that reader.
 
 use super::form::Form;
+use super::is_total;
 use super::records::SPACES;
-use super::{Rows, is_total};
-use crate::io::FileFloat;
+use crate::io::{FileFloat, Words};
 
 /// A fixed length lets a few vector instructions exchange the decimal marks.
 const LONGEST_RESPELLED: usize = 32;
@@ -20,6 +20,15 @@ enum Role {
     Label,
     Blank,
     Unused,
+}
+
+/// Plain rows that follow one another, less their values.
+#[derive(Default)]
+pub(super) struct Run {
+    pub rows: usize,
+    pub bytes: usize,
+    pub labels: Words,
+    pub weights: Vec<f64>,
 }
 
 pub(super) struct PlainRows {
@@ -58,22 +67,26 @@ impl PlainRows {
         })
     }
 
-    /// Takes rows from the start of `text` for as long as they are plain, and returns the rest.
-    pub(super) fn read<'a, T: FileFloat>(
+    pub(super) fn values_in_a_row(&self) -> usize {
+        self.values_in_a_row
+    }
+
+    /// Reads rows from the start of `text`, until one is not plain or `values` is full.
+    pub(super) fn read<T: FileFloat>(
         &self,
-        mut text: &'a [u8],
-        values: &mut Vec<T>,
-        rows: &mut Rows,
-    ) -> &'a [u8] {
-        loop {
-            let start = values.len();
-            values.resize(start + self.values_in_a_row, T::zeroed());
-            let Some(rest) = self.read_row(text, &mut values[start..], rows) else {
-                values.truncate(start);
-                return text;
+        text: &[u8],
+        values: &mut [T],
+        mark: Option<char>,
+    ) -> Run {
+        let mut run = Run::default();
+        for row in values.chunks_exact_mut(self.values_in_a_row) {
+            let Some(rest) = self.read_row(&text[run.bytes..], row, mark, &mut run) else {
+                break;
             };
-            text = rest;
+            run.rows += 1;
+            run.bytes = text.len() - rest.len();
         }
+        run
     }
 
     #[inline(always)]
@@ -81,20 +94,27 @@ impl PlainRows {
         &self,
         mut text: &'a [u8],
         values: &mut [T],
-        rows: &mut Rows,
+        mark: Option<char>,
+        run: &mut Run,
     ) -> Option<&'a [u8]> {
-        let (mark, mut label, mut weight) = (rows.numbers.mark(), None, None);
-        for (column, role) in self.roles.iter().enumerate() {
-            if column > 0 {
-                text = self.after_delimiter(text)?;
+        let (mut label, mut weight) = (None, None);
+        let mut roles = self.roles.iter();
+        let mut role = roles.next()?;
+        loop {
+            if let Role::Value(place) = *role {
+                values[place] = self.number(&mut text, mark)?;
+            } else if *role == Role::Weight {
+                weight = Some(self.number(&mut text, mark)?);
+            } else {
+                let word = self.word(&mut text).filter(|word| !is_total(word))?;
+                match role {
+                    Role::Label => label = Some(word),
+                    Role::Blank if !word.is_empty() => return None,
+                    _ => {}
+                }
             }
-            match *role {
-                Role::Value(place) => values[place] = self.number(&mut text, mark)?,
-                Role::Weight => weight = Some(self.number::<f64>(&mut text, mark)?),
-                Role::Label => label = Some(self.word(&mut text).filter(|word| !is_total(word))?),
-                Role::Blank => _ = self.word(&mut text).filter(|word| word.is_empty())?,
-                Role::Unused => _ = self.word(&mut text).filter(|word| !is_total(word))?,
-            }
+            let Some(next) = roles.next() else { break };
+            (role, text) = (next, self.after_delimiter(text)?);
         }
         let rest = loop {
             match self.unpadded(text) {
@@ -105,9 +125,8 @@ impl PlainRows {
                 _ => return None,
             }
         };
-        rows.count += 1;
-        rows.weights.extend(weight);
-        label.inspect(|label| rows.labels.push(label));
+        weight.inspect(|&weight| run.weights.push(weight));
+        label.inspect(|label| run.labels.push(label));
         Some(rest)
     }
 

@@ -220,7 +220,8 @@ macro_rules! impl_value {
     )*};
 }
 
-impl_value!(push_integer, f64::from, i8: "i1", i16: "i2", i32: "i4", u8: "u1", u16: "u2", u32: "u4");
+impl_value!(push_integer, f64::from, i8: "i1", i16: "i2", i32: "i4");
+impl_value!(push_integer, f64::from, u8: "u1", u16: "u2", u32: "u4");
 impl_value!(push_integer, |value| value as f64, i64: "i8", u64: "u8");
 impl_value!(push_float, f64::from, f32: "f4", f64: "f8");
 impl_value!(|value, text| push_float(f32::from(value), text), f64::from, f16: "f2");

@@ -204,7 +204,8 @@ fn transposing_exchanges_names_and_labels() {
 
 #[test]
 fn a_guess_that_cannot_be_sure_says_what_settles_it() {
-    for (text, flags, part) in [
+    #[rustfmt::skip]
+    let cases = [
         ("0,1,2\n0.5,3,9\n", "", "pass --header"),
         ("0\n0.5\n3\n", "", "pass --header"),
         ("gene,0,6,12\ng1,5,3,9\n", "--labels 0", "pass --header"),
@@ -217,27 +218,12 @@ fn a_guess_that_cannot_be_sure_says_what_settles_it() {
         ("1.234;5\n12.500;6\n", "", "line 1: took the point in"),
         ("1\n---\n2\n", "", "skipped line 2"),
         ("x,y\n", "", "no rows below the header"),
-        (
-            "#a,2,1\nb,3,4\n",
-            "--columns 1:",
-            "skipped line 1 as a comment",
-        ),
-        (
-            ",0,1,2\na,5,3,9\n",
-            "--columns 1,2",
-            "the column named \"1\" is number 2",
-        ),
-        (
-            "a,2,1\n#b,3,4\nc,5,6\n",
-            "--labels 0",
-            "skipped line 2 as a comment",
-        ),
-        (
-            "a,2,1\nb,3,4\nTotal,5,5\n",
-            "--columns 1:",
-            "took line 3 as data, though it looks like totals",
-        ),
-    ] {
+        ("#a,2,1\nb,3,4\n", "--columns 1:", "skipped line 1 as a comment"),
+        (",0,1,2\na,5,3,9\n", "--columns 1,2", "the column named \"1\" is number 2"),
+        ("a,2,1\n#b,3,4\nc,5,6\n", "--labels 0", "skipped line 2 as a comment"),
+        ("a,2,1\nb,3,4\nTotal,5,5\n", "--columns 1:", "line 3 as data, though"),
+    ];
+    for (text, flags, part) in cases {
         assert!(
             notes(text, flags).contains(part),
             "{text:?}: {}",

@@ -81,9 +81,13 @@ proptest! {
     })]
 
     #[test]
-    fn what_is_written_reads_back(table in table(any::<f64>()), name in select(&["t.csv", "t.tsv", "t.npy"][..])) {
+    fn what_is_written_reads_back(
+        table in table(any::<f64>()),
+        name in select(&["t.csv", "t.tsv", "t.npy"][..]),
+    ) {
         let unlabelled: Vec<_> = table.iter().map(|row| (None, row.as_slice())).collect();
-        let file = written(name, Shape::Table(table.len() as u64, table[0].len()), &[], &unlabelled);
+        let shape = Shape::Table(table.len() as u64, table[0].len());
+        let file = written(name, shape, &[], &unlabelled);
         prop_assert_eq!(rows(&read(file, "").unwrap().values), table);
     }
 
@@ -92,7 +96,7 @@ proptest! {
         table in table(everyday_number()),
         (delimiter, mark) in dialect(),
         end in select(&["\n", "\r\n", "\r", "\n\n"][..]),
-        above in select(&["", "\u{feff}", "# a, b; c\n", "Survey of the north field, in May\n\n"][..]),
+        above in select(&["", "\u{feff}", "# a, b; c\n", "Survey of the field, in May\n\n"][..]),
         (has_header, has_labels) in any::<(bool, bool)>(),
     ) {
         let mut cells = cells(&table, mark);
@@ -100,11 +104,14 @@ proptest! {
             cells.insert(0, (0..table[0].len()).map(|column| format!("c{column}")).collect());
         }
         if has_labels {
-            cells.iter_mut().enumerate().for_each(|(row, cells)| cells.insert(0, format!("r{row}")));
+            for (row, cells) in cells.iter_mut().enumerate() {
+                cells.insert(0, format!("r{row}"));
+            }
         }
         let text = above.to_owned() + &join(&cells, delimiter, end);
         let contents = read(&text, if has_labels { "--labels 0" } else { "" });
-        prop_assert_eq!(contents.map(|contents| rows(&contents.values)).map_err(|error| error.to_string()), Ok(table), "{:?}", text);
+        let outcome = contents.map(|contents| rows(&contents.values));
+        prop_assert_eq!(outcome.map_err(|error| error.to_string()), Ok(table), "{:?}", text);
     }
 
     #[test]
@@ -118,18 +125,24 @@ proptest! {
         cells[row][column].push('o');
         let text = join(&cells, delimiter, "\n");
         let message = read(&text, "").unwrap_err().to_string();
-        prop_assert!(message.starts_with(&format!("t: line {}, column {column}:", row + 1)), "{text:?}: {message}");
+        let place = format!("t: line {}, column {column}:", row + 1);
+        prop_assert!(message.starts_with(&place), "{text:?}: {message}");
     }
 
     #[test]
     fn any_text_is_read_or_refused_in_one_line(
         text in "([0-2,,;\t \n\n\r\"#.x-]|1,2\n|NA|é){0,30}",
-        flags in select(&["", "--header", "--no-header", "--labels 0", "--columns x,1", "--weights 1", "--skip 1 --transpose"][..]),
+        flags in select(&[
+            "", "--header", "--no-header", "--labels 0", "--columns x,1", "--weights 1",
+            "--skip 1 --transpose",
+        ][..]),
     ) {
         let floats = read(&text, flags).map(|contents| contents.notes);
-        let typed = source(&text).unwrap().read_typed(&options(flags)).map(|contents| contents.notes);
-        for lines in [floats, typed].map(|outcome| outcome.unwrap_or_else(|error| vec![error.to_string()])) {
-            prop_assert!(lines.iter().all(|line| line.starts_with("t: ") && !line.contains(['\n', '\r'])));
+        let typed = source(&text).unwrap().read_typed(&options(flags));
+        for outcome in [floats, typed.map(|contents| contents.notes)] {
+            for line in outcome.unwrap_or_else(|error| vec![error.to_string()]) {
+                prop_assert!(line.starts_with("t: ") && !line.contains(['\n', '\r']));
+            }
         }
     }
 
@@ -150,13 +163,17 @@ proptest! {
         }
         text += &usual.repeat(6);
         let options = options(&format!("--no-header {flags}"));
-        let [whole, trickled] = [source(&text), Source::from_reader("t", Trickle(Cursor::new(text.clone())))]
+        let trickle = Source::from_reader("t", Trickle(Cursor::new(text.clone())));
+        let [whole, trickled] = [source(&text), trickle]
             .map(|source| format!("{:?}", source.unwrap().read_floats::<f64>(&options)));
         prop_assert!(whole == trickled, "{:?}", &text[202 * usual.len()..]);
     }
 
     #[test]
-    fn a_damaged_array_is_refused_or_stays_within_its_data(place in 6..80usize, byte in any::<u8>()) {
+    fn a_damaged_array_is_refused_or_stays_within_its_data(
+        place in 6..80usize,
+        byte in any::<u8>(),
+    ) {
         let mut file = npy("'<i2'", "False", "(2, 3)", &[0; 12]);
         file[place] = byte;
         match read(file, "") {

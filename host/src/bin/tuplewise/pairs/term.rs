@@ -52,7 +52,7 @@ impl<'a> Parameters<'a> {
             .map_or(default, |&(_, value)| value)
     }
 
-    /// A name that nothing uses is most likely a typo, which would otherwise leave a default in place.
+    /// A name that nothing uses is likely a typo, which would otherwise leave a default in place.
     pub fn check_all_taken(&self) -> Result<()> {
         let Some((name, _)) = self
             .settings

@@ -217,6 +217,7 @@ fn a_guess_that_cannot_be_sure_says_what_settles_it() {
         ("x\n0,5\n3,25\n", "", "--decimal ,"),
         ("1.234;5\n12.500;6\n", "", "line 1: took the point in"),
         ("1\n---\n2\n", "", "skipped line 2"),
+        ("x,y,\n1,2,0\n3,4,1\n", "", "column 2 has no name"),
         ("x,y\n", "", "no rows below the header"),
         ("#a,2,1\nb,3,4\n", "--columns 1:", "skipped line 1 as a comment"),
         (",0,1,2\na,5,3,9\n", "--columns 1,2", "the column named \"1\" is number 2"),

@@ -1,7 +1,7 @@
 //! Everything that is settled before the rows are read, and what to say of a row that breaks it.
 
 use super::layout::Layout;
-use super::number::{is_number, starts_like_a_number};
+use super::number::is_number;
 use super::records::Records;
 use super::sample::{Head, Sample};
 use crate::io::select::{Choices, Selection};
@@ -110,7 +110,7 @@ impl Form {
             "write NA for a missing value, or pass --header if this line is one".into()
         } else if cell.is_empty() {
             "write NA for a missing value".into()
-        } else if words > numbers && starts_like_a_number(cell) {
+        } else if words > numbers && is_decorated_number(cell) {
             "write the numbers without units or other signs, or leave the column out with \
              --columns or --labels"
                 .into()
@@ -134,4 +134,10 @@ impl Form {
             return None;
         })
     }
+}
+
+/// Whether the cell is like `5 kg`, `$5` or `(5)`.
+fn is_decorated_number(cell: &[u8]) -> bool {
+    let first = cell.iter().find(|byte| byte.is_ascii_alphanumeric());
+    first.is_some_and(u8::is_ascii_digit)
 }

@@ -106,6 +106,7 @@ impl Layout {
         let rows = data.clone().count();
         let is_empty = |&column: &usize| rows > 0 && cells(column).all(<[u8]>::is_empty);
         let columns = 0..self.width;
+        let is_chosen = !options.columns.is_empty() || options.labels.is_some();
         if let Some((_, names)) = &self.header {
             // The second is what pandas makes of its own empty corner.
             let is_unnamed = |&column: &usize| {
@@ -118,14 +119,20 @@ impl Layout {
                 .collect();
             let first_named = columns.clone().find(|column| !is_unnamed(column));
             let leading = 0..first_named.unwrap_or(0);
-            self.row_names = leading.filter(|column| !is_empty(column)).collect();
+            self.row_names = leading.clone().filter(|column| !is_empty(column)).collect();
+            let mut stray = (leading.end..self.width).filter(is_unnamed);
+            if let Some(column) = stray.find(|column| !is_chosen && !is_empty(column)) {
+                self.notes.push(format!(
+                    "column {column} has no name in the header; --labels or --columns leaves it \
+                     out of the values"
+                ));
+            }
         } else if rows > 1 {
             // Without a header, a gap between values may be values that are missing.
             self.blanks = columns.take_while(is_empty).collect();
         }
 
         let first = (0..).zip(&self.blanks).take_while(|(a, b)| a == *b).count();
-        let is_chosen = !options.columns.is_empty() || options.labels.is_some();
         if !is_chosen
             && self.row_names.is_empty()
             && first + 1 < self.width

@@ -7,6 +7,12 @@ pub mod pairs;
 
 use tuplewise::Float;
 
+/// Runs the manual's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/pairs.md")]
+struct Manual;
+
 /// `f32` and `f64`, as the tests need them.
 pub trait Precision: Float + bytemuck::Pod {
     /// The distance from 1 to the next number.

@@ -111,7 +111,7 @@ impl PtxBuilder {
     fn command(&self, crate_dir: &Path, target_dir: &Path, emitted: &Path) -> Command {
         // Jump threading copies barriers and shuffles into branches, where they deadlock.
         let flags = format!(
-            "-Ctarget-cpu={}\x1f-Zmir-enable-passes=-JumpThreading",
+            "-Ctarget-cpu={}\x1f-Zmir-enable-passes=-JumpThreading\x1f--cfg=tuplewise_build",
             self.arch
         );
         // Given here and not in a manifest, where they would also apply to the host's build.

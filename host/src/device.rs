@@ -44,7 +44,8 @@ impl Device {
     ///
     /// The choice is made once for a whole job, from its size and never from what ran before. A GPU
     /// that fails during a job is an error. A job on [uploaded](Device::upload) tables runs where
-    /// they are.
+    /// they are. A term of your own runs on the CPU unless the device has
+    /// [kernels](Device::with_kernels) for it.
     pub fn auto() -> Self {
         Self::new(Choice::Auto(Arc::default()))
     }
@@ -78,10 +79,11 @@ impl Device {
         self
     }
 
-    /// Lets the terms of a crate of your own run on the GPU. Call it once for each such crate.
-    pub fn with_kernels(mut self, kernels: Kernels) -> Self {
-        self.user_kernels.extend(UserKernel::all_in(kernels.ptx));
-        self
+    /// Lets the terms of a crate of your own run on the GPU. Call it once for each such crate. It
+    /// refuses kernels that were built with another version of this library.
+    pub fn with_kernels(mut self, kernels: Kernels) -> Result<Self> {
+        self.user_kernels.extend(UserKernel::all_in(kernels.ptx)?);
+        Ok(self)
     }
 
     /// Copies a table to where this device computes, so that many jobs can use it without another

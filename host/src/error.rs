@@ -13,17 +13,20 @@ pub enum Error {
 
     /// A GPU was asked for, and none can be used.
     #[error("no usable GPU: {0}")]
+    #[non_exhaustive]
     NoGpu(String),
 
     /// The GPU or its driver failed during the call.
     #[error("the GPU failed: {0}")]
+    #[non_exhaustive]
     Gpu(String),
 
     /// The term, named here, was to run on a GPU, and the device has no kernels for it.
     #[error(
         "no GPU kernels for the term `{0}`: give `Device::with_kernels` the crate that calls \
-         `pair_kernels!` on it, built with this version of tuplewise"
+         `pair_kernels!` on it"
     )]
+    #[non_exhaustive]
     MissingKernels(&'static str),
 
     /// The job cannot run within [`Device::with_memory_limit`](crate::Device::with_memory_limit).

@@ -8,6 +8,7 @@ use tuplewise_gpu::reduction::Summary;
 
 use crate::cpu::simd::Simd;
 use crate::error::require;
+use crate::launch::pairs::Plan;
 use crate::progress::Callback;
 use crate::reductions::{Outcome, PairReduction};
 use crate::{Device, Error, Float, Progress, Result, Table, Term, cpu, launch};
@@ -15,6 +16,8 @@ use crate::{Device, Error, Float, Progress, Result, Table, Term, cpu, launch};
 /// The [cost](Problem::cost) from which an automatic device starts a GPU: about what a laptop's CPU
 /// does in the half second that starting one takes.
 const COST_THAT_REPAYS_A_GPU: f64 = 5e10;
+/// Fewer make too few tiles to use much of a card, however wide the points are.
+const PAIRS_THAT_FILL_A_GPU: u64 = 500_000;
 
 impl Device {
     /// Starts a reduction over the pairs `i < j` of one set of points.
@@ -71,7 +74,8 @@ pub struct Pairs<'a, T> {
 
 impl<'a, T: Float> Pairs<'a, T> {
     /// Gives each point a weight, such as a mass or a charge. Every pair's term is multiplied by
-    /// `w_i w_j` before it is reduced. Between two sets, a set without weights has weights of 1.
+    /// `w_i w_j` before it is reduced. That is in the points' type, so in `f32` choose units in
+    /// which the product is neither tiny nor huge. Between two sets, a set without weights has weights of 1.
     pub fn weights(mut self, weights: impl Into<Table<'a, T>>) -> Self {
         self.weights = Some(weights.into());
         self
@@ -154,10 +158,14 @@ pub(crate) fn summarise<T: Simd, F: Term>(
         .transpose()?;
     let problem = Problem::new(Set::new(points, weights, "weights")?, others, statistics)?;
 
-    let on_gpu = launch::pairs::Plan::new::<T, F>(device, &problem, term);
-    let suits_gpu = on_gpu.is_ok() && problem.cost(problem.count as f64) >= COST_THAT_REPAYS_A_GPU;
+    let entry = launch::pairs::entry::<T, F>(device, term);
+    let suits_gpu = entry.is_ok()
+        && problem.count >= PAIRS_THAT_FILL_A_GPU
+        && problem.cost(problem.count as f64) >= COST_THAT_REPAYS_A_GPU;
     let summary = match device.gpu_for(problem.tables(), suits_gpu)? {
-        Some(gpu) => on_gpu?.run(gpu, &problem, term, &mut progress)?,
+        Some(gpu) => {
+            Plan::new(device, &problem, entry?)?.run(gpu, &problem, term, &mut progress)?
+        }
         None => cpu::pairs::summarise(device, &problem, term, &mut progress)?,
     };
     Ok((problem.count, summary))

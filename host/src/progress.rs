@@ -1,4 +1,5 @@
-use std::ops::{ControlFlow, Range};
+use std::ops::{ControlFlow, Range, RangeInclusive};
+use std::time::{Duration, Instant};
 
 use crate::{Backend, Error, Result};
 
@@ -39,5 +40,55 @@ pub(crate) fn in_steps(
             return Ok(());
         }
         done += work(done..total)?;
+    }
+}
+
+/// Sizes each step of a job from the time that the last took, as a term can cost anything.
+pub(crate) struct Pace {
+    pieces: u64,
+    allowed: RangeInclusive<u64>,
+    started: Instant,
+}
+
+impl Pace {
+    /// What a step should take.
+    pub const SECONDS: f64 = 0.15;
+
+    pub fn new(first: u64, allowed: RangeInclusive<u64>) -> Self {
+        Self {
+            pieces: first,
+            allowed,
+            started: Instant::now(),
+        }
+    }
+
+    /// Starts a step, and gives its number of pieces.
+    pub fn start(&mut self) -> u64 {
+        self.started = Instant::now();
+        self.pieces
+    }
+
+    pub fn finish(&mut self, pieces: u64) {
+        self.learn(pieces, self.started.elapsed());
+    }
+
+    fn learn(&mut self, pieces: u64, time: Duration) {
+        let in_time = Self::SECONDS * pieces as f64 / time.as_secs_f64();
+        self.pieces = (in_time as u64).clamp(*self.allowed.start(), *self.allowed.end());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn steps_follow_the_measured_speed_within_their_bounds() {
+        let mut pace = Pace::new(100, 10..=600);
+        assert_eq!(pace.start(), 100);
+        for (milliseconds, next) in [(400, 37), (40, 375), (0, 600), (60_000, 10)] {
+            pace.learn(100, Duration::from_millis(milliseconds));
+            assert_eq!(pace.start(), next);
+        }
     }
 }

@@ -91,7 +91,8 @@ reductions! {
     /// The number of values.
     Count: NONE, |outcome| -> u64 { outcome.count }
 
-    /// The sum, as an `f64` for `f32` points too. It is 0 for no values.
+    /// The sum, as an `f64` for `f32` points too. It is 0 for no values. Short runs are added in
+    /// the points' type first, so `f32` values beyond 1e36 can make it infinite.
     Sum: SUM, |outcome| -> f64 { outcome.summary.sum }
 
     /// The sum divided by the count, also with weights. `None` for no values.

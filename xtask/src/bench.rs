@@ -109,7 +109,7 @@ pub fn run(options: &Options) -> Result<()> {
                     )
                 }
                 Err(error) => {
-                    eprintln!("{}: {name} did not run: {error}", row.name);
+                    disagreements.push(format!("{}: {name} did not run: {error}", row.name));
                     format!("{name} did not run")
                 }
             });
@@ -124,7 +124,7 @@ pub fn run(options: &Options) -> Result<()> {
     }
     ensure!(
         disagreements.is_empty(),
-        "answers differ:\n{}",
+        "not every peer confirmed our answer:\n{}",
         disagreements.join("\n")
     );
     Ok(())

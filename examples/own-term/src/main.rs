@@ -8,7 +8,7 @@ const SIDE: usize = 32;
 
 fn main() -> tuplewise::Result<()> {
     #[cfg(feature = "cuda")]
-    let device = Device::cuda(0)?.with_kernels(tuplewise::include_kernels!(yukawa));
+    let device = Device::cuda(0)?.with_kernels(tuplewise::include_kernels!(yukawa))?;
     #[cfg(not(feature = "cuda"))]
     let device = Device::cpu();
 

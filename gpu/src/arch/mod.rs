@@ -37,8 +37,9 @@ macro_rules! load_registers {
 #[cfg(target_arch = "nvptx64")]
 use load_registers;
 
-/// A panic ends the kernel, and the host reports the launch as failed.
-#[cfg(target_arch = "nvptx64")]
+/// A panic ends the kernel, and the host reports the launch as failed. A crate that is compiled
+/// without `tuplewise-build` brings its own handler.
+#[cfg(all(target_arch = "nvptx64", tuplewise_build))]
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {
     core::intrinsics::abort()

@@ -30,10 +30,10 @@ pub trait Kernel: Copy + 'static {
 #[macro_export]
 macro_rules! pair_kernels {
     ($term:ident) => {
-        $crate::pair_kernels!($term, f32);
-        $crate::pair_kernels!($term, f64);
+        $crate::pair_kernels!(@in f32, $term);
+        $crate::pair_kernels!(@in f64, $term);
     };
-    ($term:ident, $float:ident) => {
+    (@in $float:ident, $term:ident) => {
         $crate::entry_point!(
             concat!("pairs_", stringify!($float), "_", stringify!($term)),
             $crate::kernels::ReducePairs<$float, $term>
@@ -67,9 +67,9 @@ mod modules {
     use crate::terms::BuiltIn;
 
     #[cfg(tuplewise_module = "pairs_f32")]
-    crate::pair_kernels!(BuiltIn, f32);
+    crate::pair_kernels!(@in f32, BuiltIn);
     #[cfg(tuplewise_module = "pairs_f64")]
-    crate::pair_kernels!(BuiltIn, f64);
+    crate::pair_kernels!(@in f64, BuiltIn);
 
     #[cfg(tuplewise_module = "support")]
     const _: () = {

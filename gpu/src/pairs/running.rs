@@ -18,7 +18,9 @@ pub struct Running<R: Vector> {
     tile: Tile,
     /// The sum since [`Running::end_run`], in the job's own type.
     run: R,
+    /// The sum of the runs since [`Running::end_rows`].
     sum: Doubles<R>,
+    earlier_rows: Doubles<R>,
     moments: Moments<Doubles<R>>,
     least: LeastInTile<R::Scalar>,
     greatest: LeastInTile<R::Scalar>,
@@ -28,6 +30,7 @@ impl<R: Vector> Running<R> {
     /// The most batches of `f32` between calls of [`Running::end_run`]. With the tree inside a
     /// batch, a value is rounded at most 12 times before it reaches an `f64`: 7.2e-7 at worst.
     pub const BATCHES_IN_A_RUN: u32 = 8;
+    const IS_DOUBLE: bool = size_of::<R::Scalar>() == 8;
 
     #[inline(always)]
     pub fn new(tile: Tile) -> Self {
@@ -35,6 +38,7 @@ impl<R: Vector> Running<R> {
             tile,
             run: R::zeroed(),
             sum: Zeroable::zeroed(),
+            earlier_rows: Zeroable::zeroed(),
             moments: Moments::zeroed(),
             least: LeastInTile::none(),
             greatest: LeastInTile::none(),
@@ -105,18 +109,17 @@ impl<R: Vector> Running<R> {
             statistics,
         } = variant;
         // SAFETY: the caller promised that the variant describes the batch.
-        let (pair, weight) = unsafe {
-            let weight = if weighted {
-                let (row, column) = batch.load(width);
-                Some(row * column)
+        let (pair, weights) = unsafe {
+            let weights = if weighted {
+                Some(batch.load(width))
             } else {
                 None
             };
-            (Separation::new(batch, width, careful), weight)
+            (Separation::new(batch, width, careful), weights)
         };
 
         if statistics.has_any(Statistics::SUM.and(Statistics::MOMENTS)) {
-            let values = times(term.value::<Lanes<V, false>>(pair).0, weight);
+            let values = times(term.value::<Lanes<V, false>>(pair).0, weights);
             let values = or_else(is_pair, values, 0.0);
             if statistics.has_any(Statistics::SUM) {
                 self.run = self.run + values.sum_registers();
@@ -128,7 +131,7 @@ impl<R: Vector> Running<R> {
 
         // Extremes choose a pair, so they use values that every processor agrees on.
         if statistics.has_any(Statistics::LEAST.and(Statistics::GREATEST)) {
-            let values = times(term.value::<Lanes<V, true>>(pair).0, weight);
+            let values = times(term.value::<Lanes<V, true>>(pair).0, weights);
             if statistics.has_any(Statistics::LEAST) {
                 self.least.add(batch, values, is_pair);
             }
@@ -147,9 +150,24 @@ impl<R: Vector> Running<R> {
         }
     }
 
-    /// The summary, after the last run has ended.
+    /// Sets the sum aside after a sweep across the tile, so that neither level adds more than about a
+    /// thousand values in a row. A sum of `f32` values has digits to spare.
+    #[inline(always)]
+    pub fn end_rows(&mut self) {
+        if Self::IS_DOUBLE {
+            self.earlier_rows = self.earlier_rows + self.sum;
+            self.sum = Zeroable::zeroed();
+        }
+    }
+
+    /// The summary, after the last run and its rows have ended.
     #[inline(always)]
     pub fn summary(&self) -> Summary {
+        let sum = if Self::IS_DOUBLE {
+            self.earlier_rows
+        } else {
+            self.sum
+        };
         let lane = |lane: usize| {
             let Moments {
                 count,
@@ -162,7 +180,7 @@ impl<R: Vector> Running<R> {
                 squared_deviations: squared_deviations.lanes()[lane],
             };
             Summary {
-                sum: self.sum.lanes()[lane],
+                sum: sum.lanes()[lane],
                 moments,
                 ..Summary::EMPTY
             }
@@ -177,10 +195,11 @@ impl<R: Vector> Running<R> {
     }
 }
 
+/// One weight at a time, as two in physical units often overflow or underflow where the value does not.
 #[inline(always)]
-fn times<V: Vector>(values: V, weight: Option<V>) -> V {
-    match weight {
-        Some(weight) => values * weight,
+fn times<V: Vector>(values: V, weights: Option<(V, V)>) -> V {
+    match weights {
+        Some((row, column)) => values * column * row,
         None => values,
     }
 }

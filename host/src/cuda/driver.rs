@@ -36,6 +36,7 @@ struct LoadedKernel {
 impl Cuda {
     pub fn start(index: usize) -> Result<Self, String> {
         let device = Device::get_device(index as u32).map_err(named)?;
+        let _callers = CallersContext::save();
         let context = Context::new(device).map_err(named)?;
 
         let attribute = |attribute| {
@@ -67,9 +68,11 @@ impl Cuda {
     }
 
     /// A context is current on one thread, and any thread may call, so every call starts here.
-    fn enter(&self) -> Result<()> {
+    fn enter(&self) -> Result<CallersContext> {
+        let callers = CallersContext::save();
         CurrentContext::set_current(&self.context)
-            .map_err(|error| failed("entering its context", named(error)))
+            .map_err(|error| failed("entering its context", named(error)))?;
+        Ok(callers)
     }
 
     fn wait(&self) -> Result<()> {
@@ -92,7 +95,7 @@ impl Driver for Cuda {
     }
 
     fn allocate(&self, bytes: u64) -> Result<u64> {
-        self.enter()?;
+        let _entered = self.enter()?;
         let mut address = 0;
         // SAFETY: the pool and the stream are this context's.
         match unsafe {
@@ -115,14 +118,14 @@ impl Driver for Cuda {
 
     unsafe fn free(&self, address: u64) {
         // This fails only once the context has, which the next call reports.
-        if self.enter().is_ok() {
+        if let Ok(_entered) = self.enter() {
             // SAFETY: the caller's promise.
             unsafe { sys::cuMemFreeAsync(address, self.stream.as_inner()) };
         }
     }
 
     fn trim(&self) -> Result<()> {
-        self.enter()?;
+        let _entered = self.enter()?;
         self.wait()?;
         // SAFETY: the pool is alive.
         check(unsafe { sys::cuMemPoolTrimTo(self.pool.0, 0) })
@@ -130,7 +133,7 @@ impl Driver for Cuda {
     }
 
     unsafe fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
-        self.enter()?;
+        let _entered = self.enter()?;
         // SAFETY: the caller's promise. Waiting covers bytes in pinned memory, which the GPU reads
         // after the call returns.
         let code = unsafe {
@@ -146,7 +149,7 @@ impl Driver for Cuda {
     }
 
     unsafe fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
-        self.enter()?;
+        let _entered = self.enter()?;
         // SAFETY: the caller's promise, and the copy is over before the borrow is.
         let code = unsafe {
             sys::cuMemcpyDtoHAsync_v2(
@@ -167,7 +170,7 @@ impl Driver for Cuda {
             Module::PairsF64 => include_str!("../../ptx/pairs_f64.ptx"),
             Module::User(text) => text.0,
         };
-        self.enter()?;
+        let _entered = self.enter()?;
         let not_loaded = |error| {
             Error::Gpu(format!(
                 "compiling the kernel {entry}: {error:?}; a newer driver may help"
@@ -194,7 +197,7 @@ impl Driver for Cuda {
         shared_bytes: u32,
         arguments: *const c_void,
     ) -> Result<()> {
-        self.enter()?;
+        let _entered = self.enter()?;
         let kernels = self.kernels.read().unwrap_or_else(PoisonError::into_inner);
         let function = &kernels[kernel.0].function;
         // SAFETY: the caller's promise; the driver only reads the arguments.
@@ -214,7 +217,28 @@ impl Driver for Cuda {
 impl Drop for Cuda {
     fn drop(&mut self) {
         // `cust` unloads modules in whichever context is current. Nothing can be done on failure.
-        let _ = self.enter().and_then(|()| self.wait());
+        let _entered = self.enter();
+        let _ = self.wait();
+        self.kernels = RwLock::default();
+    }
+}
+
+/// Makes the thread's own context current again when dropped, for callers who also use CUDA.
+struct CallersContext(sys::CUcontext);
+
+impl CallersContext {
+    fn save() -> Self {
+        let mut context = null_mut();
+        // SAFETY: it writes one handle, and leaves the null on failure.
+        unsafe { sys::cuCtxGetCurrent(&mut context) };
+        Self(context)
+    }
+}
+
+impl Drop for CallersContext {
+    fn drop(&mut self) {
+        // SAFETY: it was current on this thread a moment ago; null means none.
+        unsafe { sys::cuCtxSetCurrent(self.0) };
     }
 }
 

@@ -2,7 +2,6 @@
 //! to a summary, fold neighbouring summaries, and merge the few that are left on the host.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
@@ -15,7 +14,7 @@ use tuplewise_gpu::vector::Scalar;
 use super::ptx::UserKernel;
 use super::{Buffer, Entry, Gpu, LoadOptions, Module};
 use crate::pairs::{Problem, Set};
-use crate::progress::{Callback, in_steps};
+use crate::progress::{Callback, Pace, in_steps};
 use crate::tree::Tree;
 use crate::{Device, Error, Result, Term};
 
@@ -25,15 +24,18 @@ const SHORTEST_SIDE: u32 = 128;
 const LONGEST_SIDE: u32 = 2048;
 /// Several rounds of a large card's blocks.
 const ENOUGH_TILES: u64 = 6000;
-/// Bounds a block's time where the points are wide.
+/// Shortens the tiles of wide points, which keeps more of them in the cache.
 const MOST_VALUES_IN_A_SIDE: u32 = 1 << 14;
 /// Leaves room in an SM for as many blocks as its registers hold.
 const MOST_STAGED_BYTES: u32 = 20 << 10;
 
-/// A desktop's watchdog allows 2 s. The first launch is sized to take this long if a term is as
-/// costly as [`INSTRUCTIONS_IN_A_TERM`], and each later one from the time that the last took.
-const SECONDS_IN_A_LAUNCH: f64 = 0.15;
+/// The first launch is sized as if a term took this many instructions, and later ones by [`Pace`].
 const INSTRUCTIONS_IN_A_TERM: f64 = 100.0;
+/// Later tiles may need care, and take ten times as long. This keeps even those inside the 2 s that a
+/// desktop's watchdog allows.
+const MOST_GROWTH: u64 = 6;
+/// A launch of fewer tiles than a card runs at once is no shorter.
+const TILES_AT_ONCE: u64 = 1024;
 /// Bounds the summaries' buffer to 10 MiB.
 const MOST_TILES_IN_A_LAUNCH: u64 = 1 << 17;
 
@@ -45,7 +47,25 @@ pub fn load_options<T>(variant: Variant, term: Option<u32>) -> LoadOptions {
     }
 }
 
-/// What a job will do, known without starting a GPU.
+/// The kernel for this term.
+pub(crate) fn entry<T: Scalar, F: Term>(device: &Device, term: F) -> Result<Entry> {
+    match term.built_in() {
+        Some(_) => Ok(by_type::<T, _>(
+            Entry {
+                module: Module::PairsF32,
+                name: "pairs_f32_BuiltIn",
+            },
+            Entry {
+                module: Module::PairsF64,
+                name: "pairs_f64_BuiltIn",
+            },
+        )),
+        None => UserKernel::find::<ReducePairs<T, F>>(&device.user_kernels)
+            .ok_or(Error::MissingKernels(std::any::type_name::<F>())),
+    }
+}
+
+/// How a job is cut up.
 pub(crate) struct Plan {
     entry: Entry,
     tiling: Tiling,
@@ -54,21 +74,7 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    pub fn new<T: Scalar, F: Term>(device: &Device, problem: &Problem<T>, term: F) -> Result<Self> {
-        let entry = match term.built_in() {
-            Some(_) => by_type::<T, _>(
-                Entry {
-                    module: Module::PairsF32,
-                    name: "pairs_f32_BuiltIn",
-                },
-                Entry {
-                    module: Module::PairsF64,
-                    name: "pairs_f64_BuiltIn",
-                },
-            ),
-            None => UserKernel::find::<ReducePairs<T, F>>(&device.user_kernels)
-                .ok_or(Error::MissingKernels(std::any::type_name::<F>()))?,
-        };
+    pub fn new<T: Scalar>(device: &Device, problem: &Problem<T>, entry: Entry) -> Result<Self> {
         let Variant {
             width, weighted, ..
         } = problem.variant;
@@ -132,21 +138,20 @@ impl Plan {
 
         let tiles = self.tiling.tile_count();
         let most_tiles = tiles.min(self.affordable_tiles).min(MOST_TILES_IN_A_LAUNCH);
-        let mut tiles_in_time = self.first_launch(gpu, problem);
+        let first = self.first_launch(gpu, problem).clamp(1, most_tiles);
+        let mut pace = Pace::new(
+            first,
+            first.min(TILES_AT_ONCE)..=most_tiles.min(MOST_GROWTH * first),
+        );
         // A launch is a whole number of nodes, and a node is a subtree of the one `Tree`, so neither
         // size changes the result.
-        let tiles_in_a_node = 1
-            << tiles_in_time
-                .clamp(1, most_tiles)
-                .min(THREADS_IN_A_BLOCK.into())
-                .ilog2();
+        let tiles_in_a_node = THREADS_IN_A_BLOCK.min(1 << first.ilog2());
         let summaries = gpu.allocate::<Summary>(most_tiles)?;
         let nodes = gpu.allocate::<Summary>(most_tiles.div_ceil(tiles_in_a_node.into()))?;
 
         let mut tree = Tree::new();
         in_steps(tiles, gpu.backend(), progress, |remaining| {
-            let started = Instant::now();
-            let room = tiles_in_time.clamp(tiles_in_a_node.into(), most_tiles) as u32;
+            let room = pace.start() as u32;
             let count = match u32::try_from(remaining.end - remaining.start) {
                 Ok(all) if all <= room => all,
                 _ => room - room % tiles_in_a_node,
@@ -162,7 +167,7 @@ impl Plan {
                 weighted: problem.variant.weighted.into(),
                 term,
             };
-            // SAFETY: `Plan::new` chose the entry for these arguments; the sets were packed for this
+            // SAFETY: `entry` chose the kernel for these arguments; the sets were packed for this
             // tiling and variant; and the buffers have room for the largest launch.
             unsafe {
                 reduce.launch(count, arguments)?;
@@ -179,8 +184,7 @@ impl Plan {
             let mut folded = vec![Summary::EMPTY; node_count as usize];
             nodes.read(&mut folded)?;
             folded.into_iter().for_each(|node| tree.push(node));
-            let tiles_in_a_second = f64::from(count) / started.elapsed().as_secs_f64();
-            tiles_in_time = (SECONDS_IN_A_LAUNCH * tiles_in_a_second) as u64;
+            pace.finish(count.into());
             Ok(count.into())
         })?;
         Ok(tree.root().unwrap_or(Summary::EMPTY))
@@ -188,8 +192,7 @@ impl Plan {
 
     /// The tiles that there is time for, before any has been timed.
     fn first_launch<T>(&self, gpu: &Gpu, problem: &Problem<T>) -> u64 {
-        let instructions =
-            SECONDS_IN_A_LAUNCH * gpu.driver.instructions_per_second(size_of::<T>() == 8);
+        let instructions = Pace::SECONDS * gpu.driver.instructions_per_second(size_of::<T>() == 8);
         let in_a_pair = INSTRUCTIONS_IN_A_TERM + 4.0 * f64::from(problem.variant.width);
         (instructions / in_a_pair / f64::from(self.tiling.side()).powi(2)) as u64
     }

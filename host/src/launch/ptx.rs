@@ -1,9 +1,11 @@
 //! Reads and fills in the marks that `tuplewise_gpu::arch::constant` leaves in PTX.
 
-use tuplewise_gpu::arch::constant::{CONSTANT_MARK, SIGNATURE_MARK, signature};
+use tuplewise_gpu::arch::constant::{CONSTANT_MARK, SIGNATURE_MARK, VERSION, signature};
 
 use super::driver::PtxText;
 use super::{Entry, LoadOptions, Module};
+use crate::Result;
+use crate::error::require;
 
 /// `ptx`, with each load-time constant set to the value in its slot, and any cap on registers.
 pub fn with_options(ptx: &str, options: &LoadOptions) -> String {
@@ -39,10 +41,11 @@ pub(crate) struct UserKernel {
 }
 
 impl UserKernel {
-    pub fn all_in(ptx: &'static str) -> impl Iterator<Item = Self> {
-        ptx.split(".entry ").skip(1).filter_map(move |kernel| {
+    pub fn all_in(ptx: &'static str) -> Result<Vec<Self>> {
+        let mark = format!("{SIGNATURE_MARK}{VERSION} ");
+        let kernels = ptx.split(".entry ").skip(1).filter_map(|kernel| {
             let (name, body) = kernel.split_once('(')?;
-            let (signature, _) = body.split_once(SIGNATURE_MARK)?.1.split_once(';')?;
+            let (signature, _) = body.split_once(&mark)?.1.split_once(';')?;
             let entry = Entry {
                 module: Module::User(PtxText(ptx)),
                 name,
@@ -51,7 +54,14 @@ impl UserKernel {
                 signature: signature.parse().ok()?,
                 entry,
             })
-        })
+        });
+        let kernels: Vec<_> = kernels.collect();
+        require!(
+            !kernels.is_empty(),
+            "the PTX has no kernels for tuplewise {}: build it again with that version of tuplewise-gpu",
+            env!("CARGO_PKG_VERSION")
+        );
+        Ok(kernels)
     }
 
     /// The kernel that was compiled for the arguments `K` by this version of the library.
@@ -97,7 +107,7 @@ mod tests {
     #[test]
     fn a_kernel_is_found_only_for_its_own_arguments() {
         let kernel = |name: &str, signature: u64| {
-            format!(".visible .entry {name}(\n) {{ {SIGNATURE_MARK}{signature};\n}}\n")
+            format!(".visible .entry {name}(\n) {{ {SIGNATURE_MARK}{VERSION} {signature};\n}}\n")
         };
         let ptx = [
             ".visible .entry unsigned(\n) {}\n".to_owned(),
@@ -105,7 +115,7 @@ mod tests {
             kernel("floats", signature("f32", 4)),
             kernel("resized", signature("f64", 4)),
         ];
-        let kernels: Vec<_> = UserKernel::all_in(ptx.concat().leak()).collect();
+        let kernels = UserKernel::all_in(ptx.concat().leak()).unwrap();
         assert_eq!(
             UserKernel::find::<f32>(&kernels).map(|entry| entry.name),
             Some("floats")
@@ -116,5 +126,9 @@ mod tests {
         );
         assert!(UserKernel::find::<f64>(&kernels).is_none());
         assert!(UserKernel::find::<u32>(&kernels).is_none());
+
+        let other_version = ptx.concat().replace(&VERSION.to_string(), "1");
+        let refusal = UserKernel::all_in(other_version.leak()).err().unwrap();
+        assert!(refusal.to_string().contains("build it again"));
     }
 }

@@ -109,7 +109,7 @@ impl Reference {
         assert_eq!(format!("{:?}", results.mean), format!("{mean:?}"), "{what}");
         assert_eq!(results.var.is_some(), count > 1, "{what}");
         if let Some(variance) = results.var {
-            self.check_variance(variance);
+            self.check_squared_deviations(variance * (count - 1) as f64);
             assert_within(results.std.unwrap(), variance.sqrt(), 0.0, ("std", what));
         }
         self.check_extremes(results);
@@ -130,8 +130,9 @@ impl Reference {
         self.check_extreme(-1.0, results.max, results.argmax);
     }
 
+    /// Panics unless this is the sum of the squared deviations from the mean.
     #[track_caller]
-    fn check_variance(&self, got: f64) {
+    pub fn check_squared_deviations(&self, got: f64) {
         let count = self.values.len() as f64;
         let mean = sum(self.each(|value| value.exact)) / count;
         let deviations = sum(self.each(|value| (value.exact - mean).powi(2)));
@@ -139,7 +140,7 @@ impl Reference {
         let errors = sum(self.each(|value| self.allowed(value).powi(2)));
         let allowed = 2.0 * deviations.sqrt() * errors.sqrt() + errors;
         let what = ("var", &self.description);
-        assert_within(got * (count - 1.0), deviations, allowed, what);
+        assert_within(got, deviations, allowed, what);
     }
 
     /// Rounding may favour another pair that is as good to within its error, but never a later one

@@ -2,18 +2,23 @@
 
 use std::ops::ControlFlow;
 
+use probe::Probe;
 use tuplewise::reductions::Sum;
 use tuplewise::terms::Distance;
-use tuplewise::{Backend, Device, Error, Table};
+use tuplewise::{Backend, Device, Error, Table, Term};
 use tuplewise_tests::{devices, gpu_test};
 
 fn backend_of(device: &Device, points: &Table<f32>) -> Backend {
+    backend_for(Distance, device, points)
+}
+
+fn backend_for(term: impl Term, device: &Device, points: &Table<f32>) -> Backend {
     let mut backend = None;
     let pairs = device.pairs(points).progress(|progress| {
         backend = Some(progress.backend);
         ControlFlow::Break(())
     });
-    assert!(matches!(pairs.reduce(Distance, Sum), Err(Error::Cancelled)));
+    assert!(matches!(pairs.reduce(term, Sum), Err(Error::Cancelled)));
     backend.unwrap()
 }
 
@@ -42,7 +47,7 @@ fn the_suite_passes_with_the_cuda_feature() {
 #[test]
 fn a_build_without_cuda_says_so_and_falls_to_the_cpu() {
     for error in [Device::cuda(0).unwrap_err(), Device::gpus().unwrap_err()] {
-        assert!(matches!(error, Error::NoGpu(_)));
+        assert!(matches!(error, Error::NoGpu { .. }));
         assert!(error.to_string().contains("--features cuda"));
     }
     assert_eq!(
@@ -65,6 +70,19 @@ gpu_test! {
         assert_eq!(backend_of(&device, &copies(1_000_000)), Backend::Cuda(0));
         assert_eq!(backend_of(&device, &copies(100)), Backend::Cpu);
         assert_eq!(backend_of(&device, &device.upload(copies(100)).unwrap()), Backend::Cuda(0));
+    }
+
+    fn auto_never_takes_the_cpu_for_lack_of_memory() {
+        let device = Device::auto().with_memory_limit(1 << 20);
+        let outcome = device.pairs(copies(1_000_000)).reduce(Distance, Sum);
+        assert!(matches!(outcome, Err(Error::MemoryLimit { .. })));
+    }
+
+    fn auto_takes_the_gpu_for_an_own_term_only_with_its_kernels() {
+        let term = Probe { function: Probe::SQRT, factor: 1.0 };
+        let equipped = Device::auto().with_kernels(devices::PROBE_KERNELS).unwrap();
+        assert_eq!(backend_for(term, &Device::auto(), &copies(1_000_000)), Backend::Cpu);
+        assert_eq!(backend_for(term, &equipped, &copies(1_000_000)), Backend::Cuda(0));
     }
 
     fn running_out_of_memory_leaves_the_device_usable() {

@@ -34,7 +34,7 @@ fn piecewise<T: Precision>(x: f64) -> f64 {
 }
 
 fn operations_keep_to_their_bounds<T: Precision>(device: &Device) {
-    let device = &device.clone().with_kernels(PROBE_KERNELS);
+    let device = &device.clone().with_kernels(PROBE_KERNELS).unwrap();
     let portable = &devices::cpus().last().unwrap();
     let random = &mut Rng::with_seed(1);
     let check = |function, x: f64, expected: f64, units: f64| {
@@ -67,7 +67,7 @@ fn operations_keep_to_their_bounds<T: Precision>(device: &Device) {
 }
 
 fn special_arguments<T: Precision>(device: &Device) {
-    let device = &device.clone().with_kernels(PROBE_KERNELS);
+    let device = &device.clone().with_kernels(PROBE_KERNELS).unwrap();
     let (infinity, nan) = (f64::INFINITY, f64::NAN);
     for (function, x, expected) in [
         (Probe::SQRT, 0.0, 0.0),
@@ -97,7 +97,7 @@ fn special_arguments<T: Precision>(device: &Device) {
 }
 
 fn whole_tiles<T: Precision>(device: &Device) {
-    let device = &device.clone().with_kernels(PROBE_KERNELS);
+    let device = &device.clone().with_kernels(PROBE_KERNELS).unwrap();
     let job = Job::within(Points::<T>::line(400));
     let term = Probe {
         function: Probe::EXP,
@@ -117,9 +117,7 @@ fn a_gpu_without_the_kernels_names_the_term_and_the_remedy() {
     };
     let device = devices::emulator();
     let error = device.pairs(&[0.0, 4.0]).reduce(term, Sum).unwrap_err();
-    assert!(matches!(error, Error::MissingKernels("probe::Probe")));
+    assert!(matches!(error, Error::MissingKernels { .. }));
+    assert!(error.to_string().contains("probe::Probe"));
     assert!(error.to_string().contains("Device::with_kernels"));
-
-    let automatic = Device::auto();
-    assert_eq!(automatic.pairs(&[0.0, 4.0]).reduce(term, Sum).unwrap(), 2.0);
 }

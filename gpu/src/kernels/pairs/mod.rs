@@ -80,6 +80,7 @@ impl<T: Scalar, F: Term> Kernel for ReducePairs<T, F> {
             let mut top = 0;
             while top < tile.rows {
                 sweep.add_strips(&mut running, top);
+                running.end_rows();
                 top += ROWS_IN_A_STRIP;
             }
 

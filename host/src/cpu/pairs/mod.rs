@@ -2,7 +2,7 @@
 
 mod tile;
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
@@ -12,7 +12,7 @@ use tuplewise_gpu::reduction::Summary;
 use super::Cpu;
 use super::simd::Simd;
 use crate::pairs::Problem;
-use crate::progress::{Callback, in_steps};
+use crate::progress::{Callback, Pace, in_steps};
 use crate::tree::Tree;
 use crate::{Backend, Device, Result, Term};
 use tile::Scratch;
@@ -23,9 +23,10 @@ const SHORTEST_SIDE: u32 = 64;
 const ENOUGH_TILES: u64 = 256;
 /// Bounds a thread's copy of a tile's columns, where the points are wide.
 const MOST_VALUES_IN_A_SIDE: u32 = 1 << 20;
-/// A thread's [cost](Problem::cost) between reports of progress: about 0.1 s. At each report, threads
-/// idle for half a tile on average.
-const COST_OF_A_STEP: f64 = 8e9;
+/// A thread's [cost](Problem::cost) in the first step: about 10 ms with a simple term.
+const COST_OF_THE_FIRST_STEP: f64 = 5e8;
+/// A thread's tiles in a step. At the end of each, threads idle for half a tile on average.
+const TILES_IN_A_STEP: RangeInclusive<u64> = 2..=512;
 
 pub(crate) fn summarise<T: Simd, F: Term>(
     device: &Device,
@@ -53,8 +54,10 @@ fn share_tiles<T: Simd>(
     let tiling = problem.tiling(SHORTEST_SIDE, longest_side, ENOUGH_TILES);
     let tiles = tiling.tile_count();
 
-    let scratch_bytes = Scratch::bytes(problem, &tiling);
-    let affordable = (device.spare_memory(scratch_bytes)? / scratch_bytes).saturating_add(1);
+    // A step's summaries are collected by each thread, and then by all.
+    let summaries_bytes = 2 * TILES_IN_A_STEP.end() * size_of::<(u64, Summary)>() as u64;
+    let worker_bytes = Scratch::bytes(problem, &tiling) + summaries_bytes;
+    let affordable = (device.spare_memory(worker_bytes)? / worker_bytes).saturating_add(1);
     let workers = if tiles <= 1 {
         tiles
     } else {
@@ -65,15 +68,18 @@ fn share_tiles<T: Simd>(
         .collect::<Result<Vec<_>>>()?;
 
     let tile_cost = problem.cost(f64::from(tiling.side()).powi(2));
-    let step = workers * ((COST_OF_A_STEP / tile_cost) as u64).clamp(4, 1024);
+    let (least, most) = TILES_IN_A_STEP.into_inner();
+    let first = ((COST_OF_THE_FIRST_STEP / tile_cost) as u64).clamp(least, most);
+    let mut pace = Pace::new(workers * first, workers * least..=workers * most);
     let mut tree = Tree::new();
     in_steps(tiles, Backend::Cpu, progress, |remaining| {
-        let count = step.min(remaining.end - remaining.start);
+        let count = pace.start().min(remaining.end - remaining.start);
         let numbers = remaining.start..remaining.start + count;
         let summaries = in_parallel(&device.cpu, numbers, &mut scratches, |number, scratch| {
             summarise_tile(&tiling, number, scratch)
         });
         summaries.for_each(|summary| tree.push(summary));
+        pace.finish(count);
         Ok(count)
     })?;
     Ok(tree.root().unwrap_or(Summary::EMPTY))

@@ -150,6 +150,7 @@ impl<T: Scalar, F: Term> Vectorised<T> for Work<'_, T, F> {
                 };
                 cells = cells.skip(added);
             }
+            running.end_rows();
         }
         running.summary()
     }

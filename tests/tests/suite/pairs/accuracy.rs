@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use tuplewise::Device;
-use tuplewise::reductions::{Mean, Sum};
+use tuplewise::reductions::Mean;
 use tuplewise_tests::pairs::{Job, Kind, Points, Value};
 use tuplewise_tests::{Precision, assert_within, on_every_device};
 
@@ -13,6 +13,7 @@ on_every_device!(
     wide_points_do_not_drift<T>,
     variance_survives_an_offset,
     sums_of_f32_may_exceed_its_range,
+    weights_whose_product_leaves_the_range,
 );
 
 fn differences_come_before_squares(device: &Device) {
@@ -69,10 +70,22 @@ fn variance_survives_an_offset(device: &Device) {
 }
 
 fn sums_of_f32_may_exceed_its_range(device: &Device) {
-    let job = Job::between(
+    let mut job = Job::between(
         Points::<f32>::repeated(256, &[0.0; 3]),
-        Points::repeated(256, &[1e18, 0.0, 0.0]),
+        Points::repeated(256, &[1e9, 0.0, 0.0]),
     );
-    let sum = Kind::SquaredDistance.reduce(job.on(device), Sum).unwrap();
+    job.points.weights = Some(vec![1e18; 256]);
+    let sum = Kind::SquaredDistance.results(job.on(device)).sum;
     assert_within(sum, 65536e36, 65536e30, "sum");
+}
+
+fn weights_whose_product_leaves_the_range(device: &Device) {
+    for (weight, r, expected) in [(1e-24, 1e-15, 1e-33), (1e20, 1e11, 1e29)] {
+        let mut points = Points::<f32>::new(3, [0.0, 0.0, 0.0, r, 0.0, 0.0]);
+        points.weights = Some(vec![weight; 2]);
+        let sum = Kind::InverseDistance
+            .results(Job::within(points).on(device))
+            .sum;
+        assert_within(sum, expected, 1e-6 * expected, weight);
+    }
 }

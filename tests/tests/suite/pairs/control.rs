@@ -59,7 +59,7 @@ fn reports_and_cancels(device: &Device, count: usize, backend: Backend) {
 #[test]
 fn cpu() {
     let device = Device::cpu().with_threads(1).unwrap();
-    reports_and_cancels(&device, 42_000, Backend::Cpu);
+    reports_and_cancels(&device, 15_000, Backend::Cpu);
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! Jobs with more pairs than 32 bits count, and with the longest tiles. The emulator runs their ends.
 
+use std::ops::ControlFlow;
+
 use fastrand::Rng;
-use tuplewise::Device;
-use tuplewise::reductions::{ArgMin, Count, Sum};
+use tuplewise::reductions::{ArgMin, Count, Mean, Sum};
+use tuplewise::{Device, Error};
 use tuplewise_tests::emulator::Emulator;
 use tuplewise_tests::pairs::{Job, Kind, Points, Reference};
 use tuplewise_tests::{Precision, assert_within, devices, gpu_test};
@@ -37,6 +39,36 @@ fn many_more_terms_than_f32_counts(device: &Device, rows: usize) {
     assert_eq!(sum, 3000.0 * rows as f64);
 }
 
+/// In the longest tiles, and with `offset` in the loop for coordinates that need care.
+fn equal_doubles_do_not_drift(device: &Device, count: usize, offset: f64) {
+    let job = Job::between(
+        Points::<f64>::repeated(count, &[0.0, offset]),
+        Points::repeated(count, &[3.0, offset]),
+    );
+    let mean = Kind::InverseDistance.reduce(job.on(device), Mean).unwrap();
+    assert_within(mean.unwrap(), 1.0 / 3.0, 1e-14, offset);
+}
+
+/// Jobs for each of the kernel's loops whose last `rows` rows lie in tiles of several strips. Deep in
+/// those are a tiny coordinate, and a pair that only it keeps apart.
+fn awkward_jobs<T: Precision>(count: usize, rows: usize) -> Vec<Job<T>> {
+    let random = &mut Rng::with_seed(3);
+    let jobs = [(3, false), (8, true), (9, true), (37, false)].map(|(width, weighted)| {
+        let mut points = Points::<T>::random(count, width, random);
+        if weighted {
+            points = points.weighted(random);
+        }
+        let (i, j) = (count - rows + 200, count - 150);
+        points
+            .values
+            .copy_within(i * width..(i + 1) * width, j * width);
+        points.values[i * width] = T::nearest(0.0);
+        points.values[j * width] = T::nearest(T::LEAST * 1e6);
+        Job::within(points)
+    });
+    jobs.into()
+}
+
 /// With the nearest pair planted in the last tile, and then in the last cell of a whole one.
 fn finds_a_planted_pair(device: &Device, n: usize) {
     for (i, j) in [(n - 2, n - 1), (4095, 8191)] {
@@ -52,6 +84,7 @@ fn finds_a_planted_pair(device: &Device, n: usize) {
 fn cpu() {
     let device = &Device::cpu();
     lines_past_32_bits(device);
+    equal_doubles_do_not_drift(device, 65_536, 0.0);
     finds_a_planted_pair(device, 94_209);
     potential_of_a_line::<f32>(device, 94_207);
     for device in &devices::cpus().collect::<Vec<_>>() {
@@ -113,11 +146,67 @@ fn emulator() {
     assert_eq!(got, (4_295_022_903, 522.0 * 523.0 * 524.0 / 6.0));
 }
 
+#[test]
+fn emulator_with_every_loop_in_long_tiles() {
+    fn check<T: Precision>() {
+        let (first_row, rows) = (112 * 512, 900);
+        for job in awkward_jobs::<T>(first_row + rows, rows) {
+            let device = Emulator::new(1)
+                .only_rows_from(first_row as u64)
+                .into_device();
+            let results = Kind::Distance.results(job.on(&device));
+            let reference = Reference::new(&job, Kind::Distance, first_row);
+            reference.check_sum(results.sum);
+            reference.check_squared_deviations(results.var.unwrap() * (results.count - 1) as f64);
+            reference.check_extremes(&results);
+        }
+    }
+    check::<f32>();
+    check::<f64>();
+}
+
+/// The limit is checked before the first report.
+#[test]
+fn a_million_points_need_little_memory() {
+    let job = Job::within(Points::<f64>::repeated(1_000_000, &[0.0, 0.0]));
+    let emulator = Emulator::new(0).only_rows_from(1);
+    let memory = emulator.memory();
+    for device in [
+        emulator.into_device(),
+        Device::cpu().with_memory_limit(1 << 20),
+    ] {
+        let pairs = job.on(&device).progress(|_| ControlFlow::Break(()));
+        assert!(matches!(
+            Kind::Distance.reduce(pairs, Sum),
+            Err(Error::Cancelled)
+        ));
+    }
+    assert!((16_000_000..50_000_000).contains(&memory.peak()));
+}
+
 gpu_test! {
+    fn gpu_with_every_loop_in_long_tiles() {
+        fn check<T: Precision>() {
+            let mut jobs = awkward_jobs::<T>(57_001, 1001);
+            let others = jobs[1].points.clone();
+            jobs.push(Job::between(Points::random(7001, 8, &mut Rng::with_seed(4)), others));
+            for job in jobs {
+                let [got, expected] = [devices::gpu(), Device::cpu()].map(|device| Kind::Distance.results(job.on(&device)));
+                assert_eq!(got.extremes(), expected.extremes());
+                assert_within(got.sum, expected.sum, 10.0 * T::TOLERANCE * expected.sum, "sum");
+                assert_within(got.var.unwrap(), expected.var.unwrap(), 1e-9, "var");
+            }
+        }
+        check::<f32>();
+        check::<f64>();
+    }
+
     fn gpu() {
         let device = &devices::gpu();
         lines_past_32_bits(device);
         many_more_terms_than_f32_counts(device, 17_000_000);
+        equal_doubles_do_not_drift(device, 200_000, 0.0);
+        equal_doubles_do_not_drift(device, 200_000, 1e-200);
         finds_a_planted_pair(device, 300_001);
         for side in [256, 512, 1024, 2048] {
             for n in [130 * side - 1, 130 * side, 130 * side + 1] {

@@ -29,13 +29,28 @@ pub use term::{Pair, Term};
 pub mod arch;
 mod block;
 #[doc(hidden)]
+pub mod distances;
+#[doc(hidden)]
 pub mod kernels;
 #[doc(hidden)]
 pub mod pairs;
 #[doc(hidden)]
 pub mod reduction;
 #[doc(hidden)]
+pub mod tiling;
+#[doc(hidden)]
 pub mod vector;
+
+/// Repeats a block with a constant for each number, as there is no pragma to unroll a loop.
+macro_rules! unrolled {
+    ($name:ident in $($number:literal)* => $body:block) => {
+        $({
+            const $name: u32 = $number;
+            $body
+        })*
+    };
+}
+use unrolled;
 
 mod sealed {
     pub trait Sealed {}

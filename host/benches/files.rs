@@ -160,6 +160,6 @@ fn write(path: &Path, values: &[f64], width: usize) {
 
 /// Seeded values from 0 to 1000.
 fn uniform(count: usize) -> Vec<f64> {
-    let mut random = fastrand::Rng::with_seed(1);
-    (0..count).map(|_| 1000.0 * random.f64()).collect()
+    let values = support::uniform::<f64>(count).into_iter();
+    values.map(|value| 1000.0 * value).collect()
 }

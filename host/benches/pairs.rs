@@ -6,7 +6,7 @@ mod support;
 use std::any::type_name;
 
 use criterion::Criterion;
-use support::{Comparison, input_path, workload};
+use support::{Comparison, Uniform, input_path, uniform, workload};
 use tuplewise::reductions::{ArgMax, ArgMin, Sum, Var};
 use tuplewise::terms::{Distance, Gaussian, InverseDistance, LennardJones, SquaredDistance};
 use tuplewise::{Device, Float, Pairs, Table, Term};
@@ -174,26 +174,4 @@ impl Suite<'_> {
 
 fn sum<T: Float>(pairs: Pairs<T>, term: impl Term) -> f64 {
     pairs.reduce(term, Sum).unwrap()
-}
-
-trait Uniform: Float {
-    fn draw(random: &mut fastrand::Rng) -> Self;
-}
-
-impl Uniform for f32 {
-    fn draw(random: &mut fastrand::Rng) -> Self {
-        random.f64() as f32
-    }
-}
-
-impl Uniform for f64 {
-    fn draw(random: &mut fastrand::Rng) -> Self {
-        random.f64()
-    }
-}
-
-/// Seeded values from 0 to 1.
-fn uniform<T: Uniform>(count: usize) -> Vec<T> {
-    let mut random = fastrand::Rng::with_seed(1);
-    (0..count).map(|_| T::draw(&mut random)).collect()
 }

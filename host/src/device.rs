@@ -12,6 +12,10 @@ use crate::{Error, Float, Kernels, Result, Table};
 #[cfg(feature = "cuda")]
 use crate::cuda;
 
+/// The `f32` instructions in a job from which an automatic device starts a GPU: about what a laptop's
+/// CPU does in the half second that starting one takes.
+pub(crate) const COST_THAT_REPAYS_A_GPU: f64 = 5e10;
+
 /// Where jobs run, and with what resources.
 ///
 /// Keep one for as long as you have work: it holds the GPU's loaded kernels and its memory pool.
@@ -72,8 +76,8 @@ impl Device {
         Ok(self)
     }
 
-    /// Caps each job's working memory, which is what it needs besides the tables that it is given.
-    /// Results do not depend on it. A job that cannot keep to it fails with [`Error::MemoryLimit`].
+    /// Caps each job's working memory, which is what it needs besides the tables that it is given,
+    /// and includes a result that it returns. Results do not depend on it. A job that cannot keep to it fails with [`Error::MemoryLimit`].
     pub fn with_memory_limit(mut self, bytes: u64) -> Self {
         self.memory_limit = bytes;
         self
@@ -102,7 +106,7 @@ impl Device {
         Ok(Table { storage })
     }
 
-    /// Gives the GPU memory that finished jobs left in the pool back to the driver.
+    /// Gives the GPU memory and the pinned memory that finished jobs left in the pool back to the driver.
     pub fn trim(&self) -> Result<()> {
         self.started_gpu().map_or(Ok(()), |gpu| gpu.trim())
     }

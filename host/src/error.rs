@@ -49,6 +49,16 @@ pub enum Error {
         bytes: u64,
     },
 
+    /// A result cannot be held whole. It can still be streamed, or computed a range of rows at a time.
+    #[error("the result has {}, which does not fit ({cause}); take it in blocks with `stream`, or in part with `rows`", Size(*.bytes))]
+    #[non_exhaustive]
+    ResultTooLarge {
+        /// Its size.
+        bytes: u128,
+        /// The [`Error::MemoryLimit`] or [`Error::OutOfMemory`] that it met.
+        cause: Box<Error>,
+    },
+
     /// The progress callback stopped the job.
     #[error("the job was cancelled")]
     Cancelled,
@@ -64,14 +74,18 @@ macro_rules! require {
 }
 pub(crate) use require;
 
-struct Size(u64);
+/// A number of bytes, as a message gives it.
+pub(crate) struct Size<N>(pub N);
 
-impl fmt::Display for Size {
+impl<N: Copy + Into<u128>> fmt::Display for Size<N> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{} bytes", self.0)?;
-        match self.0 >> 20 {
+        let bytes = self.0.into();
+        write!(formatter, "{bytes} bytes")?;
+        // Rounded up, so that the figure will do as a limit.
+        match bytes >> 20 {
             0 => Ok(()),
-            _ => write!(formatter, " ({} MiB)", self.0.div_ceil(1 << 20)),
+            1..10_240 => write!(formatter, " ({} MiB)", bytes.div_ceil(1 << 20)),
+            _ => write!(formatter, " ({} GiB)", bytes.div_ceil(1 << 30)),
         }
     }
 }

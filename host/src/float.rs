@@ -10,7 +10,8 @@ pub(crate) mod sealed {
     use tuplewise_gpu::pairs::Statistics;
     use tuplewise_gpu::reduction::Summary;
 
-    use crate::{Pairs, Result, Term};
+    use crate::distances::run::{self, Take};
+    use crate::{Distances, Float, Pairs, ResidentDistances, Result, Term};
 
     /// Leads from the public trait to code with internal bounds, whose methods would otherwise
     /// appear on every `T: Float`.
@@ -22,11 +23,17 @@ pub(crate) mod sealed {
             term: impl Term,
             statistics: Statistics,
         ) -> Result<(u64, Summary)>;
+        fn distances(job: Distances<Self>, resident: bool) -> Result<ResidentDistances<Self>>
+        where
+            Self: Float;
+        fn stream_distances(job: Distances<Self>, take: &mut Take<Self>) -> Result<()>
+        where
+            Self: Float;
     }
 
     macro_rules! float {
         ($type:ty) => {
-            impl super::Float for $type {}
+            impl Float for $type {}
 
             impl Sealed for $type {
                 fn narrowed(value: f64) -> Self {
@@ -39,6 +46,17 @@ pub(crate) mod sealed {
                     statistics: Statistics,
                 ) -> Result<(u64, Summary)> {
                     crate::pairs::summarise(job, term, statistics)
+                }
+
+                fn distances(
+                    job: Distances<Self>,
+                    resident: bool,
+                ) -> Result<ResidentDistances<Self>> {
+                    run::whole(job, resident)
+                }
+
+                fn stream_distances(job: Distances<Self>, take: &mut Take<Self>) -> Result<()> {
+                    run::stream(job, take)
                 }
             }
         };

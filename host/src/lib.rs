@@ -29,6 +29,7 @@ mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod device;
+mod distances;
 mod error;
 mod float;
 #[cfg(feature = "cli")]
@@ -36,6 +37,7 @@ mod float;
 pub mod io;
 mod kernels;
 mod launch;
+mod overlap;
 mod pairs;
 mod progress;
 pub mod reductions;
@@ -43,6 +45,7 @@ mod table;
 mod tree;
 
 pub use device::{Backend, Device, GpuInfo};
+pub use distances::{DistanceMatrix, Distances, Metric, ResidentDistances};
 pub use error::{Error, Result};
 pub use float::Float;
 pub use kernels::Kernels;
@@ -56,6 +59,7 @@ pub use tuplewise_gpu::{Pair, Real, Term, index, terms};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::cpu::simd::InstructionSet;
+    pub use crate::launch::distances::kernel as distances_kernel;
     pub use crate::launch::pairs::load_options as pairs_load_options;
     pub use crate::launch::ptx::with_options;
     pub use crate::launch::{Driver, KernelId, LoadOptions, Module};

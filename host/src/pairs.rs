@@ -3,19 +3,18 @@
 use std::ops::ControlFlow;
 
 use tuplewise_gpu::index::Triangle;
-use tuplewise_gpu::pairs::{Statistics, Tiling, Variant};
+use tuplewise_gpu::pairs::{Statistics, Variant};
 use tuplewise_gpu::reduction::Summary;
+use tuplewise_gpu::tiling::Tiling;
 
 use crate::cpu::simd::Simd;
+use crate::device::COST_THAT_REPAYS_A_GPU;
 use crate::error::require;
 use crate::launch::pairs::Plan;
 use crate::progress::Callback;
 use crate::reductions::{Outcome, PairReduction};
 use crate::{Device, Error, Float, Progress, Result, Table, Term, cpu, launch};
 
-/// The [cost](Problem::cost) from which an automatic device starts a GPU: about what a laptop's CPU
-/// does in the half second that starting one takes.
-const COST_THAT_REPAYS_A_GPU: f64 = 5e10;
 /// Fewer make too few tiles to use much of a card, however wide the points are.
 const PAIRS_THAT_FILL_A_GPU: u64 = 500_000;
 
@@ -218,22 +217,9 @@ impl<'a, T> Problem<'a, T> {
         let count =
             count.ok_or_else(|| Error::InvalidInput("there are 2^64 pairs or more".into()))?;
 
-        // An empty list of rows has no width to compare.
-        let known_width = |set: &Set<T>| {
-            Some(set.points.width()).filter(|&width| width > 0 || set.points.rows() > 0)
-        };
-        if let (Some(width), Some(other_width)) =
-            (known_width(&rows), others.as_ref().and_then(known_width))
-        {
-            require!(
-                width == other_width,
-                "the first set's points have {width} coordinates, and the second's have {other_width}"
-            );
-        }
-        require!(
-            known_width(&rows) != Some(0),
-            "the points have no coordinates"
-        );
+        let common =
+            Table::common_width(&rows.points, others.as_ref().map(|others| &others.points))?;
+        require!(common != Some(0), "the points have no coordinates");
         require!(
             u32::try_from(width).is_ok(),
             "points have {width} coordinates, and the limit is 2^32 - 1"

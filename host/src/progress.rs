@@ -13,9 +13,68 @@ pub struct Progress {
     pub total: u64,
     /// Where the job is running.
     pub backend: Backend,
+    /// The time that the finished pieces took to compute, without any spent in callbacks.
+    pub computing: Duration,
 }
 
 pub(crate) type Callback<'a> = dyn FnMut(Progress) -> ControlFlow<()> + Send + 'a;
+
+/// Hears what share of some work is done, and may cancel the rest.
+pub(crate) type PartWay<'a> = dyn FnMut(f64) -> Result<()> + 'a;
+
+/// Tells a callback when a job starts, and whenever more of it is done.
+pub(crate) struct Reporter<'a> {
+    progress: Progress,
+    callback: &'a mut Callback<'a>,
+    resumed: Instant,
+}
+
+impl<'a> Reporter<'a> {
+    pub fn start(total: u64, backend: Backend, callback: &'a mut Callback) -> Result<Self> {
+        let progress = Progress {
+            done: 0,
+            total,
+            backend,
+            computing: Duration::ZERO,
+        };
+        let mut reporter = Self {
+            progress,
+            callback,
+            resumed: Instant::now(),
+        };
+        reporter.report().map(|()| reporter)
+    }
+
+    /// So many more pieces are done, and took this long.
+    pub fn advance(&mut self, pieces: u64, time: Duration) -> Result<()> {
+        if pieces == 0 {
+            return Ok(());
+        }
+        self.progress.done += pieces;
+        self.progress.computing += time;
+        self.report()
+    }
+
+    /// About this share of the job is done, but not all.
+    pub fn part_way(&mut self, share: f64) -> Result<()> {
+        let total = self.progress.total;
+        self.reach(((share * total as f64) as u64).min(total.saturating_sub(1)))
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.reach(self.progress.total)
+    }
+
+    fn reach(&mut self, done: u64) -> Result<()> {
+        self.advance(done - self.progress.done, self.resumed.elapsed())
+    }
+
+    fn report(&mut self) -> Result<()> {
+        let flow = (self.callback)(self.progress);
+        self.resumed = Instant::now();
+        flow.continue_value().ok_or(Error::Cancelled)
+    }
+}
 
 /// Gives `work` what is left of `0..total` until nothing is, reporting before the first call and after
 /// each. It does some pieces from the start of that range, and says how many.
@@ -25,22 +84,13 @@ pub(crate) fn in_steps(
     callback: &mut Callback,
     mut work: impl FnMut(Range<u64>) -> Result<u64>,
 ) -> Result<()> {
+    let mut reporter = Reporter::start(total, backend, callback)?;
     let mut done = 0;
-    loop {
-        if callback(Progress {
-            done,
-            total,
-            backend,
-        })
-        .is_break()
-        {
-            return Err(Error::Cancelled);
-        }
-        if done == total {
-            return Ok(());
-        }
+    while done < total {
         done += work(done..total)?;
+        reporter.reach(done)?;
     }
+    Ok(())
 }
 
 /// Sizes each step of a job from the time that the last took, as a term can cost anything.

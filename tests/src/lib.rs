@@ -2,6 +2,7 @@
 //! that share no code with the library.
 
 pub mod devices;
+pub mod distances;
 pub mod emulator;
 pub mod pairs;
 

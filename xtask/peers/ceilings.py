@@ -39,10 +39,23 @@ def rate(real: str, operation: str) -> float:
     return blocks * THREADS * CHAINS * STEPS / median_seconds(call)
 
 
+def bytes_written() -> float:
+    buffer = cupy.empty(1 << 31, cupy.uint8)
+
+    def call() -> None:
+        for _ in range(8):
+            buffer.data.memset_async(0x5A, buffer.size)
+        cupy.cuda.Device().synchronize()
+
+    call()
+    return 8 * int(buffer.size) / median_seconds(call)
+
+
 if __name__ == "__main__":
     units = {
         "rsqrt": rate("float", "rsqrtf(x[c])"),
         "f32": rate("float", "x[c] * a + b"),
         "f64": rate("double", "x[c] * a + b"),
+        "write": bytes_written(),
     }
     print(json.dumps(units))

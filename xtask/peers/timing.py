@@ -4,6 +4,7 @@ import json
 import statistics
 import time
 from collections.abc import Callable
+from typing import Any
 
 LEAST_RUNS = 5
 LEAST_SECONDS = 1.0
@@ -19,7 +20,11 @@ def median_seconds(call: Callable[[], object]) -> float:
     return statistics.median(times)
 
 
-def report(call: Callable[[], float]) -> None:
-    """Print the line that `cargo xtask bench` reads."""
-    answer = call()
+def report_on(call: Callable[[], Any], answer_of: Callable[[Any], float]) -> None:
+    """Print the line that `cargo xtask bench` reads. Finding the answer is not timed."""
+    answer = answer_of(call())
     print(json.dumps({"seconds": median_seconds(call), "answer": answer}))
+
+
+def report(call: Callable[[], float]) -> None:
+    report_on(call, float)

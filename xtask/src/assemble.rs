@@ -6,12 +6,13 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use regex_lite::Regex;
-use tuplewise::internal::{LoadOptions, pairs_load_options, with_options};
+use tuplewise::internal::{LoadOptions, distances_kernel, pairs_load_options, with_options};
+use tuplewise_gpu::distances::{self, Formula};
 use tuplewise_gpu::pairs::{Statistics, Variant};
 use tuplewise_gpu::terms::BuiltIn;
 
 use crate::output_of;
-use crate::ptx::{OWN_TERM, PAIRS_F32, PAIRS_F64, SUPPORT};
+use crate::ptx::{MODULES, OWN_TERM, path_of};
 
 /// The H100, for which the kernels are tuned.
 const ARCH: &str = "sm_90";
@@ -19,24 +20,14 @@ const ARCH: &str = "sm_90";
 const OTHER_ARCHES: [&str; 2] = ["sm_75", "sm_120"];
 
 pub fn check() -> Result<()> {
-    let mut jobs = vec![(SUPPORT, ARCH, LoadOptions::default())];
-    for path in [SUPPORT, PAIRS_F32, PAIRS_F64] {
-        jobs.extend(OTHER_ARCHES.map(|arch| (path, arch, LoadOptions::default())));
+    let mut jobs = Vec::from(
+        ["support", "rows"].map(|module| (path_of(module), ARCH, LoadOptions::default())),
+    );
+    for module in MODULES {
+        jobs.extend(OTHER_ARCHES.map(|arch| (path_of(module), arch, LoadOptions::default())));
     }
-    for width in [2, 3, Variant::WIDEST_CONSTANT, Variant::WIDEST_CONSTANT + 1] {
-        for (weighted, statistics) in [(false, Statistics::SUM), (true, Statistics::ALL)] {
-            let variant = Variant {
-                width,
-                weighted,
-                statistics,
-            };
-            jobs.push((OWN_TERM, ARCH, pairs_load_options::<f32>(variant, None)));
-            for term in BuiltIn::KINDS.map(Some) {
-                jobs.push((PAIRS_F32, ARCH, pairs_load_options::<f32>(variant, term)));
-                jobs.push((PAIRS_F64, ARCH, pairs_load_options::<f64>(variant, term)));
-            }
-        }
-    }
+    let variants = pairs_variants().into_iter().chain(distances_variants());
+    jobs.extend(variants.map(|(path, options)| (path, ARCH, options)));
     let registers = jobs.par_iter().map(|(path, arch, options)| {
         let registers = assemble(path, arch, options)
             .and_then(|assembled| assembled.registers_without_spills());
@@ -54,6 +45,54 @@ pub fn check() -> Result<()> {
     check_dead_branches_vanish()
 }
 
+fn pairs_variants() -> Vec<(String, LoadOptions)> {
+    let mut variants = Vec::new();
+    for width in [2, 3, Variant::WIDEST_CONSTANT, Variant::WIDEST_CONSTANT + 1] {
+        for (weighted, statistics) in [(false, Statistics::SUM), (true, Statistics::ALL)] {
+            let variant = Variant {
+                width,
+                weighted,
+                statistics,
+            };
+            variants.push((OWN_TERM.into(), pairs_load_options::<f32>(variant, None)));
+            for term in BuiltIn::KINDS.map(Some) {
+                variants.push((
+                    path_of("pairs_f32"),
+                    pairs_load_options::<f32>(variant, term),
+                ));
+                variants.push((
+                    path_of("pairs_f64"),
+                    pairs_load_options::<f64>(variant, term),
+                ));
+            }
+        }
+    }
+    variants
+}
+
+fn distances_variants() -> Vec<(String, LoadOptions)> {
+    let mut variants = Vec::new();
+    for formula in Formula::all() {
+        for (axes, careful) in [3, 100, 1000]
+            .into_iter()
+            .flat_map(|axes| [(axes, false), (axes, true)])
+        {
+            let variant = distances::Variant {
+                careful,
+                ..distances::Variant::new(formula, axes)
+            };
+            if !careful || formula.can_take_care() {
+                let kernels = [
+                    distances_kernel::<f32>(variant),
+                    distances_kernel::<f64>(variant),
+                ];
+                variants.extend(kernels.map(|(_, name, options)| (path_of(name), options)));
+            }
+        }
+    }
+    variants
+}
+
 /// Of the built-in terms, only the Gaussian has an exponential, and only extremes compare in `f64`.
 fn check_dead_branches_vanish() -> Result<()> {
     let variant = Variant {
@@ -63,7 +102,7 @@ fn check_dead_branches_vanish() -> Result<()> {
     };
     let listings = BuiltIn::KINDS.map(|term| {
         assemble(
-            PAIRS_F32,
+            &path_of("pairs_f32"),
             ARCH,
             &pairs_load_options::<f32>(variant, Some(term)),
         )?

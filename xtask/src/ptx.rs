@@ -8,20 +8,33 @@ use tuplewise_build::PtxBuilder;
 /// For the library's own modules. Larger ones take the driver too long to load.
 const MOST_BYTES_IN_A_MODULE: usize = 400_000;
 
-pub const SUPPORT: &str = "host/ptx/support.ptx";
-pub const PAIRS_F32: &str = "host/ptx/pairs_f32.ptx";
-pub const PAIRS_F64: &str = "host/ptx/pairs_f64.ptx";
+/// The library's own, each by the value of the cfg that enables it.
+pub const MODULES: [&str; 8] = [
+    "support",
+    "pairs_f32",
+    "pairs_f64",
+    "rows",
+    "strips_f32",
+    "strips_f64",
+    "tiles_f32",
+    "tiles_f64",
+];
 /// Committed so that the tests can run a term from outside the library without a kernel compiler.
 pub const OWN_TERM: &str = "tests/probe/probe.ptx";
 
+pub fn path_of(module: &str) -> String {
+    format!("host/ptx/{module}.ptx")
+}
+
 pub fn build(check: bool) -> Result<()> {
-    let built_in = |module| PtxBuilder::new("gpu").cfg("tuplewise_module", module);
-    let modules = [
-        (SUPPORT, built_in("support")),
-        (PAIRS_F32, built_in("pairs_f32")),
-        (PAIRS_F64, built_in("pairs_f64")),
-        (OWN_TERM, PtxBuilder::new("tests/probe")),
-    ];
+    let built_in = |module| {
+        (
+            path_of(module),
+            PtxBuilder::new("gpu").cfg("tuplewise_module", module),
+        )
+    };
+    let own_term = (OWN_TERM.to_owned(), PtxBuilder::new("tests/probe"));
+    let modules = MODULES.map(built_in).into_iter().chain([own_term]);
     let mut stale = Vec::new();
     for (path, builder) in modules {
         let fresh = fs::read_to_string(builder.build()?)?;
@@ -30,13 +43,13 @@ pub fn build(check: bool) -> Result<()> {
             "{path} would have {} bytes: split it",
             fresh.len()
         );
-        let state = if fs::read_to_string(path).is_ok_and(|committed| committed == fresh) {
+        let state = if fs::read_to_string(&path).is_ok_and(|committed| committed == fresh) {
             "up to date"
         } else if check {
-            stale.push(path);
+            stale.push(path.clone());
             "stale"
         } else {
-            fs::write(path, &fresh)?;
+            fs::write(&path, &fresh)?;
             "written"
         };
         println!("{path}: {state}, {} KB", fresh.len() / 1000);

@@ -53,6 +53,12 @@ pub fn sqrt_in_range_f32(x: f32) -> f32 {
     }
 }
 
+/// The greater of `a`, which is not NaN, and `b`, in one instruction. A NaN `b` is passed over.
+#[inline(always)]
+pub fn max_f32(a: f32, b: f32) -> f32 {
+    on!(gpu: a.max(b), host: if a < b { b } else { a })
+}
+
 #[inline(always)]
 pub fn fast_rsqrt_f32(x: f32) -> f32 {
     on!(gpu: rsqrt_approx_f32(x), host: 1.0 / sqrt_f32(flushed_f32(x)))

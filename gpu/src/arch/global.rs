@@ -34,10 +34,19 @@ impl<T: Pod> Global<T> {
         self.address == 0
     }
 
-    /// The array that starts `elements` later.
+    /// How many elements it starts past a multiple of this many, which is a power of two.
+    #[inline(always)]
+    pub const fn misalignment(self, elements: u32) -> u32 {
+        self.address as u32 / size_of::<T>() as u32 % elements
+    }
+
+    /// The array that starts `elements` later. That wraps, so it can also be earlier.
     #[inline(always)]
     pub const fn skip(self, elements: u64) -> Self {
-        Self::new(self.address + elements * size_of::<T>() as u64)
+        Self::new(
+            self.address
+                .wrapping_add(elements.wrapping_mul(size_of::<T>() as u64)),
+        )
     }
 
     /// # Safety
@@ -54,6 +63,29 @@ impl<T: Pod> Global<T> {
     pub unsafe fn store(self, value: T) {
         // SAFETY: the caller's promise.
         unsafe { self.pointer::<T>(align_of::<T>()).write(value) }
+    }
+
+    /// [`Global::store`] of 4 or 8 bytes that will not be read soon, which the cache then evicts first.
+    ///
+    /// # Safety
+    /// As for [`Global::store`].
+    #[inline(always)]
+    pub unsafe fn store_streaming(self, value: T) {
+        const { assert!(matches!(size_of::<T>(), 4 | 8)) };
+        // SAFETY: the caller's promise; each copy has the size of `T`.
+        unsafe {
+            on! {
+                gpu: {
+                    use core::{arch::asm, mem::transmute_copy as cast};
+                    if size_of::<T>() == 4 {
+                        asm!("st.global.cs.b32 [{}], {};", in(reg64) self.address, in(reg32) cast::<T, u32>(&value), options(nostack));
+                    } else {
+                        asm!("st.global.cs.b64 [{}], {};", in(reg64) self.address, in(reg64) cast::<T, u64>(&value), options(nostack));
+                    }
+                },
+                host: self.store(value),
+            }
+        }
     }
 
     /// The first elements as one `V` of 1, 2 or 4 of them, in the widest loads through the

@@ -3,3 +3,4 @@
 mod triangle;
 
 pub use triangle::Triangle;
+pub(crate) use triangle::pairs_before;

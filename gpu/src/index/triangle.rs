@@ -83,10 +83,16 @@ impl Triangle {
     }
 }
 
+/// The pairs `i < j < n` whose `i` is below `row`, which is at most `n`. Only the result need fit.
+#[inline]
+pub(crate) const fn pairs_before(row: u64, n: u64) -> u64 {
+    row.wrapping_mul(n).wrapping_sub(triangular(row))
+}
+
 /// `t (t + 1) / 2`, halving the even factor first so that nothing overflows on the way.
 #[inline]
 const fn triangular(t: u64) -> u64 {
-    t.div_ceil(2) * (t | 1)
+    t.div_ceil(2).wrapping_mul(t | 1)
 }
 
 /// The largest `t` with `triangular(t) <= count`, for `count < triangular(MOST_ROWS)`.

@@ -1,5 +1,6 @@
 //! The kernels. Each is a type of arguments, shared with the host, whose [`Kernel::run`] is the body.
 
+pub mod distances;
 mod fold;
 mod pack;
 mod pairs;
@@ -76,5 +77,26 @@ mod modules {
         crate::entry_point!("pack_f32", super::Pack<f32>);
         crate::entry_point!("pack_f64", super::Pack<f64>);
         crate::entry_point!("fold", super::Fold);
+    };
+
+    #[cfg(tuplewise_module = "strips_f32")]
+    crate::entry_point!("strips_f32", super::distances::Strips<f32>);
+    #[cfg(tuplewise_module = "strips_f64")]
+    crate::entry_point!("strips_f64", super::distances::Strips<f64>);
+    #[cfg(tuplewise_module = "tiles_f32")]
+    crate::entry_point!("tiles_f32", super::distances::Tiles<f32>);
+    #[cfg(tuplewise_module = "tiles_f64")]
+    crate::entry_point!("tiles_f64", super::distances::Tiles<f64>);
+
+    #[cfg(tuplewise_module = "rows")]
+    const _: () = {
+        use super::distances::{Mirror, Prepare, ZeroDiagonal};
+
+        crate::entry_point!("prepare_f32", Prepare<f32>);
+        crate::entry_point!("prepare_f64", Prepare<f64>);
+        crate::entry_point!("mirror_f32", Mirror<f32>);
+        crate::entry_point!("mirror_f64", Mirror<f64>);
+        crate::entry_point!("zero_diagonal_f32", ZeroDiagonal<f32>);
+        crate::entry_point!("zero_diagonal_f64", ZeroDiagonal<f64>);
     };
 }

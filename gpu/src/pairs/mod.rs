@@ -1,15 +1,13 @@
 //! What the back ends of the `pairs` job share: everything but the order of their loops.
 //!
-//! The pairs are cut into numbered square [`Tile`]s. A back end walks a tile in [`Batch`]es, one
+//! The pairs are cut into numbered square [tiles](crate::tiling). A back end walks a tile in [`Batch`]es, one
 //! pair a lane, and adds each to a [`Running`] summary.
 
 mod batch;
 mod running;
-mod tiling;
 
 pub use batch::Batch;
 pub use running::{Doubles, Running};
-pub use tiling::{Coverage, Tile, Tiling};
 
 use crate::arch::constant::load_time_constant;
 use crate::terms::BuiltIn;

@@ -3,10 +3,11 @@
 use bytemuck::Zeroable;
 
 use super::batch::{Batch, Separation};
-use super::{Statistics, Tile, Tiling, Variant};
+use super::{Statistics, Variant};
 use crate::Term;
 use crate::real::Lanes;
 use crate::reduction::{Least, Merge, Moments, Summary, displaces};
+use crate::tiling::{Tile, Tiling};
 use crate::vector::{Scalar, Vector};
 
 /// The `f64` register of the processor that has the vector `V`.

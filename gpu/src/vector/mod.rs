@@ -5,6 +5,7 @@
 
 mod exp;
 mod scalar;
+pub(crate) mod series;
 mod twice;
 
 use core::ops::{Add, BitAnd, BitOr, Div, Mul, Not, Sub};
@@ -12,6 +13,7 @@ use core::ops::{Add, BitAnd, BitOr, Div, Mul, Not, Sub};
 use bytemuck::Pod;
 
 pub use scalar::Scalar;
+pub(crate) use scalar::power_of_two;
 pub use twice::{Four, Twice};
 
 /// The most lanes that [`Vector::counting`] supports.
@@ -110,6 +112,44 @@ pub trait Vector:
     #[inline(always)]
     fn lanes(&self) -> &[Self::Scalar] {
         bytemuck::cast_slice(core::slice::from_ref(self))
+    }
+
+    #[inline(always)]
+    fn lanes_mut(&mut self) -> &mut [Self::Scalar] {
+        bytemuck::cast_slice_mut(core::slice::from_mut(self))
+    }
+
+    /// Combines the lanes one by one. The compiler makes vector instructions of a simple function.
+    #[inline(always)]
+    fn zip_lanes(
+        mut self,
+        other: Self,
+        combine: impl Fn(Self::Scalar, Self::Scalar) -> Self::Scalar + Copy,
+    ) -> Self {
+        for lane in 0..Self::LANES {
+            self.lanes_mut()[lane] = combine(self.lanes()[lane], other.lanes()[lane]);
+        }
+        self
+    }
+
+    #[inline(always)]
+    fn map_lanes(self, map: impl Fn(Self::Scalar) -> Self::Scalar + Copy) -> Self {
+        self.zip_lanes(
+            self,
+            #[inline(always)]
+            move |lane, _| map(lane),
+        )
+    }
+
+    #[inline(always)]
+    fn magnitude(self) -> Self {
+        self.map_lanes(Scalar::abs)
+    }
+
+    /// [`Vector::greater`], given that `self` is not NaN, and that neither is -0.
+    #[inline(always)]
+    fn greatest(self, other: Self) -> Self {
+        self.greater(other)
     }
 
     #[inline(always)]

@@ -29,6 +29,12 @@ pub trait Scalar:
     fn from_f64(value: f64) -> Self;
     fn from_u32(value: u32) -> Self;
     fn to_u32(self) -> u32;
+    /// The value whose bits are the lowest of these.
+    fn from_word(bits: u64) -> Self;
+    fn to_word(self) -> u64;
+    fn abs(self) -> Self;
+    /// A positive normal number as a factor between the roots of 1/2 and 2, and a power of two's exponent.
+    fn split_exponent(self) -> (Self, Self);
 
     /// Whether distances from a point with this coordinate may need rescaling, or not be finite.
     #[inline(always)]
@@ -40,7 +46,7 @@ pub trait Scalar:
     }
 }
 
-pub(super) const fn power_of_two(exponent: i32) -> f64 {
+pub(crate) const fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((1023 + exponent) as u64) << 52)
 }
 
@@ -88,6 +94,33 @@ macro_rules! scalar {
             #[inline(always)]
             fn to_u32(self) -> u32 {
                 self as u32
+            }
+
+            #[inline(always)]
+            fn from_word(bits: u64) -> Self {
+                Self::from_bits(bits as _)
+            }
+
+            #[inline(always)]
+            fn to_word(self) -> u64 {
+                self.to_bits().into()
+            }
+
+            #[inline(always)]
+            fn abs(self) -> Self {
+                $type::abs(self)
+            }
+
+            #[inline(always)]
+            fn split_exponent(self) -> (Self, Self) {
+                let (one, least) = ((1.0 as $type).to_bits(), core::$type::consts::FRAC_1_SQRT_2.to_bits());
+                // The exponent field steps up at the root of 2, and no longer at 2.
+                let shifted = self.to_bits().wrapping_add(one - least);
+                let factor = Self::from_bits((shifted & ((1 << Self::MANTISSA_BITS) - 1)) + least);
+                // As the last bits of a large power of two, the field becomes a float without a conversion.
+                let large = power_of_two(Self::MANTISSA_BITS) as $type;
+                let field = Self::from_bits(large.to_bits() | shifted >> Self::MANTISSA_BITS);
+                (factor, field - (large + (Self::MAX_EXPONENT - 1) as $type))
             }
         }
 
@@ -170,6 +203,7 @@ scalar! {
     fast_rsqrt() = fast_rsqrt_f32;
     fast_recip() = fast_recip_f32;
     fast_exp() = fast_exp_f32;
+    greatest(other) = max_f32;
 }
 
 scalar! {

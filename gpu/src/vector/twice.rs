@@ -90,6 +90,19 @@ impl<V: Vector> Vector for Twice<V> {
         fast_rsqrt_in_range() -> Self;
         fast_recip() -> Self;
         fast_exp() -> Self;
+        greatest(other) -> Self;
+    }
+
+    #[inline(always)]
+    fn zip_lanes(
+        self,
+        other: Self,
+        combine: impl Fn(V::Scalar, V::Scalar) -> V::Scalar + Copy,
+    ) -> Self {
+        Twice(
+            self.0.zip_lanes(other.0, combine),
+            self.1.zip_lanes(other.1, combine),
+        )
     }
 
     #[inline(always)]

@@ -79,3 +79,26 @@ fn record(
     rows.and_then(|mut rows| writeln!(rows, "{row}"))
         .expect("the row can be written");
 }
+
+/// The types that workloads compute in.
+pub trait Uniform: tuplewise::Float {
+    fn nearest(value: f64) -> Self;
+}
+
+impl Uniform for f32 {
+    fn nearest(value: f64) -> Self {
+        value as f32
+    }
+}
+
+impl Uniform for f64 {
+    fn nearest(value: f64) -> Self {
+        value
+    }
+}
+
+/// Seeded values from 0 to 1.
+pub fn uniform<T: Uniform>(count: usize) -> Vec<T> {
+    let mut random = fastrand::Rng::with_seed(1);
+    (0..count).map(|_| T::nearest(random.f64())).collect()
+}

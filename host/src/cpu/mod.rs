@@ -1,17 +1,22 @@
 //! The CPU back end: `rayon` threads take tiles, and work through them in vector registers.
 
+pub(crate) mod distances;
 pub(crate) mod pairs;
 pub(crate) mod simd;
 
+use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::prelude::*;
+use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
 
 use crate::error::require;
 use crate::{Backend, Error, Result};
 use simd::InstructionSet;
 
 const MOST_THREADS: usize = 4096;
+const CACHE_LINE: usize = 64;
 
 #[derive(Clone)]
 pub(crate) struct Cpu {
@@ -41,7 +46,7 @@ impl Cpu {
         Ok(())
     }
 
-    fn threads(&self) -> usize {
+    pub fn threads(&self) -> usize {
         self.pool
             .as_ref()
             .map_or_else(rayon::current_num_threads, |pool| {
@@ -49,18 +54,77 @@ impl Cpu {
             })
     }
 
-    fn install<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+    pub fn install<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
         match &self.pool {
             Some(pool) => pool.install(work),
             None => work(),
         }
     }
+
+    /// Runs `work` on this thread, and what it spawns on the pool.
+    pub fn in_place_scope<'s, R>(&self, work: impl FnOnce(&Scope<'s>) -> R) -> R {
+        match &self.pool {
+            Some(pool) => pool.in_place_scope(work),
+            None => rayon::in_place_scope(work),
+        }
+    }
+}
+
+/// The results of `work` for `numbers`, in order. A thread for each of `states` takes the next number
+/// whenever it is free.
+fn in_parallel<S: Send, R: Send>(
+    cpu: &Cpu,
+    numbers: Range<u64>,
+    states: &mut [S],
+    work: impl Fn(u64, &mut S) -> R + Sync,
+) -> impl Iterator<Item = R> {
+    let next = AtomicU64::new(numbers.start);
+    let take =
+        || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|number| numbers.contains(number));
+    let worker = |state: &mut S| {
+        std::iter::from_fn(take)
+            .map(|number| (number, work(number, state)))
+            .collect::<Vec<_>>()
+    };
+    let mut results: Vec<_> = match states {
+        [state] => worker(state),
+        _ => cpu.install(|| {
+            states
+                .par_iter_mut()
+                .with_max_len(1)
+                .flat_map_iter(worker)
+                .collect()
+        }),
+    };
+    results.sort_by_key(|&(number, _)| number);
+    results.into_iter().map(|(_, result)| result)
 }
 
 /// Zeros, or an error where a `Vec` would end the process.
 pub(crate) fn allocate<T: bytemuck::Zeroable>(length: usize) -> Result<Vec<T>> {
-    bytemuck::try_zeroed_vec(length).map_err(|()| Error::OutOfMemory {
+    let mut values = bytemuck::try_zeroed_vec(length).map_err(|()| Error::OutOfMemory {
         backend: Backend::Cpu,
         bytes: (length as u64).saturating_mul(size_of::<T>() as u64),
-    })
+    })?;
+    prefer_huge_pages(&mut values);
+    Ok(values)
+}
+
+/// Faulting in a large table 4 KiB at a time can take longer than filling it.
+pub(crate) fn prefer_huge_pages<T>(_values: &mut Vec<T>) {
+    #[cfg(target_os = "linux")]
+    if _values.capacity() * size_of::<T>() >= 4 << 20 {
+        // SAFETY: these are the pages that the vector lies in, and advice changes no contents.
+        unsafe {
+            // All of them, because a mapping that is advised in part can grow only by being copied.
+            let start = _values.as_mut_ptr().cast::<u8>();
+            let before = start.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            let bytes = before + _values.capacity() * size_of::<T>();
+            libc::madvise(
+                start.wrapping_sub(before).cast(),
+                bytes,
+                libc::MADV_HUGEPAGE,
+            );
+        }
+    }
 }

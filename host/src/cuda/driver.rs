@@ -75,7 +75,7 @@ impl Cuda {
         Ok(callers)
     }
 
-    fn wait(&self) -> Result<()> {
+    fn synchronise(&self) -> Result<()> {
         // SAFETY: the stream is this context's.
         check(unsafe { sys::cuStreamSynchronize(self.stream.as_inner()) }).map_err(|cause| {
             Error::Gpu(format!(
@@ -126,10 +126,38 @@ impl Driver for Cuda {
 
     fn trim(&self) -> Result<()> {
         let _entered = self.enter()?;
-        self.wait()?;
+        self.synchronise()?;
         // SAFETY: the pool is alive.
         check(unsafe { sys::cuMemPoolTrimTo(self.pool.0, 0) })
             .map_err(|cause| failed("releasing memory", cause))
+    }
+
+    fn allocate_pinned(&self, bytes: usize) -> Result<*mut u8> {
+        let _entered = self.enter()?;
+        let mut address = null_mut();
+        // SAFETY: it writes one pointer.
+        match unsafe { sys::cuMemAllocHost_v2(&mut address, bytes) } {
+            sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(Error::OutOfMemory {
+                backend: Backend::Cpu,
+                bytes: bytes as u64,
+            }),
+            code => check(code)
+                .map(|()| address.cast())
+                .map_err(|cause| failed("pinning memory", cause)),
+        }
+    }
+
+    unsafe fn free_pinned(&self, address: *mut u8) {
+        // As in `free`.
+        if let Ok(_entered) = self.enter() {
+            // SAFETY: the caller's promise.
+            unsafe { sys::cuMemFreeHost(address.cast()) };
+        }
+    }
+
+    fn wait(&self) -> Result<()> {
+        let _entered = self.enter()?;
+        self.synchronise()
     }
 
     unsafe fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
@@ -145,7 +173,7 @@ impl Driver for Cuda {
             )
         };
         check(code).map_err(|cause| failed("uploading", cause))?;
-        self.wait()
+        self.synchronise()
     }
 
     unsafe fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
@@ -159,7 +187,7 @@ impl Driver for Cuda {
                 self.stream.as_inner(),
             )
         };
-        self.wait()?;
+        self.synchronise()?;
         check(code).map_err(|cause| failed("downloading", cause))
     }
 
@@ -168,6 +196,11 @@ impl Driver for Cuda {
             Module::Support => include_str!("../../ptx/support.ptx"),
             Module::PairsF32 => include_str!("../../ptx/pairs_f32.ptx"),
             Module::PairsF64 => include_str!("../../ptx/pairs_f64.ptx"),
+            Module::Rows => include_str!("../../ptx/rows.ptx"),
+            Module::StripsF32 => include_str!("../../ptx/strips_f32.ptx"),
+            Module::StripsF64 => include_str!("../../ptx/strips_f64.ptx"),
+            Module::TilesF32 => include_str!("../../ptx/tiles_f32.ptx"),
+            Module::TilesF64 => include_str!("../../ptx/tiles_f64.ptx"),
             Module::User(text) => text.0,
         };
         let _entered = self.enter()?;
@@ -218,7 +251,7 @@ impl Drop for Cuda {
     fn drop(&mut self) {
         // `cust` unloads modules in whichever context is current. Nothing can be done on failure.
         let _entered = self.enter();
-        let _ = self.wait();
+        let _ = self.synchronise();
         self.kernels = RwLock::default();
     }
 }

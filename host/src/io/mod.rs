@@ -4,6 +4,7 @@
 
 mod array;
 mod column;
+mod draft;
 mod matrix;
 mod npy;
 mod select;

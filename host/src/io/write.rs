@@ -1,13 +1,17 @@
 //! Writing a table as `.npy`, CSV or TSV, whole or not at all.
 
-use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use half::f16;
-use tempfile::NamedTempFile;
+use rayon::prelude::*;
 
+use super::draft::Draft;
 use super::{Words, npy, refuse, text};
+
+/// The values that a thread spells at once, and that all do between writes.
+const VALUES_IN_A_PIECE: usize = 1 << 13;
+const VALUES_IN_A_WRITE: usize = 32 * VALUES_IN_A_PIECE;
 
 /// A file to write, in the format that its ending names.
 #[derive(Clone, Debug)]
@@ -37,30 +41,12 @@ impl Destination {
 
     /// Fails if the file could not be written, so that a long job can find out before it starts.
     pub fn check(&self) -> io::Result<()> {
-        self.draft().map(drop)
+        Draft::new(&self.path, 0).map(drop)
     }
 
-    /// A temporary file, and the path beside it that it is to replace.
-    fn draft(&self) -> io::Result<(NamedTempFile, PathBuf)> {
-        // Resolving links replaces the file that a link points to, and keeps the link.
-        let target = fs::canonicalize(&self.path).or_else(|_| std::path::absolute(&self.path))?;
-        let existing = fs::metadata(&target).ok();
-        if existing
-            .as_ref()
-            .is_some_and(|file| !file.is_file() || file.permissions().readonly())
-        {
-            return Err(io::Error::other("it is read-only, or not a plain file"));
-        }
-        // `File::create_new` gives the usual permissions, where `tempfile` would give private ones.
-        let draft = tempfile::Builder::new()
-            .prefix(".tuplewise-")
-            .make_in(target.parent().unwrap_or(&target), |path| {
-                fs::File::create_new(path)
-            })?;
-        if let Some(existing) = existing {
-            draft.as_file().set_permissions(existing.permissions())?;
-        }
-        Ok((draft, target))
+    /// Whether it can hold a header and labels.
+    pub fn is_text(&self) -> bool {
+        self.delimiter.is_some()
     }
 }
 
@@ -73,10 +59,18 @@ pub enum Shape {
     Table(u64, usize),
 }
 
-/// Writes a table a row at a time. Dropped before [`Self::finish`], it leaves no file behind.
+impl Shape {
+    fn rows_and_width(self) -> (u64, usize) {
+        match self {
+            Self::List(length) => (length, 1),
+            Self::Table(rows, width) => (rows, width),
+        }
+    }
+}
+
+/// Writes a table some rows at a time. Dropped before [`Self::finish`], it leaves no file behind.
 pub struct TableWriter<T> {
-    draft: BufWriter<NamedTempFile>,
-    target: PathBuf,
+    sink: BufWriter<Sink>,
     delimiter: Option<u8>,
     width: usize,
     rows_left: u64,
@@ -84,37 +78,73 @@ pub struct TableWriter<T> {
     element: std::marker::PhantomData<T>,
 }
 
+enum Sink {
+    File(Draft),
+    StandardOutput,
+}
+
+impl Write for Sink {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self {
+            Self::File(draft) => draft.write(bytes),
+            Self::StandardOutput => io::stdout().write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        match self {
+            Self::File(draft) => draft.flush(),
+            Self::StandardOutput => io::stdout().flush(),
+        }
+    }
+}
+
 impl<T: Value> TableWriter<T> {
-    /// Starts a table. `header` is the first line of a text file, with a cell for the labels if
-    /// the rows have them. A `.npy` file holds neither header nor labels.
+    /// Starts a file, unless the disk is sure to be too small. `header` is the first line of a text
+    /// file, with a cell for the labels if the rows have them. A `.npy` file holds neither.
     pub fn create(
         destination: &Destination,
         shape: Shape,
         header: Option<&Words>,
     ) -> io::Result<Self> {
-        let (draft, target) = destination.draft()?;
-        let mut draft = BufWriter::with_capacity(1 << 18, draft);
+        let (rows, width) = shape.rows_and_width();
+        // A digit and a delimiter.
+        let least_for_a_value = if destination.is_text() {
+            2
+        } else {
+            size_of::<T>()
+        };
+        let least_bytes =
+            (u128::from(rows) * width as u128).saturating_mul(least_for_a_value as u128);
+        let draft = Draft::new(&destination.path, least_bytes)?;
+        Self::start(Sink::File(draft), destination.delimiter, shape, header)
+    }
+
+    /// Starts CSV on standard output.
+    pub fn print(shape: Shape, header: Option<&Words>) -> io::Result<Self> {
+        Self::start(Sink::StandardOutput, Some(b','), shape, header)
+    }
+
+    fn start(
+        sink: Sink,
+        delimiter: Option<u8>,
+        shape: Shape,
+        header: Option<&Words>,
+    ) -> io::Result<Self> {
+        let mut sink = BufWriter::with_capacity(1 << 18, sink);
         let mut line = Vec::new();
-        match (destination.delimiter, header) {
+        match (delimiter, header) {
             (None, _) => line = npy::encode_header(T::NPY_TYPE, shape),
             (Some(delimiter), Some(header)) => {
-                for name in header.iter() {
-                    push_word(&mut line, name);
-                    line.push(delimiter);
-                }
+                push_words(&mut line, header.iter(), delimiter);
                 end_line(&mut line);
             }
             (Some(_), None) => {}
         }
-        draft.write_all(&line)?;
-        let (rows_left, width) = match shape {
-            Shape::List(length) => (length, 1),
-            Shape::Table(rows, width) => (rows, width),
-        };
-        let delimiter = destination.delimiter;
+        sink.write_all(&line)?;
+        let (rows_left, width) = shape.rows_and_width();
         Ok(Self {
-            draft,
-            target,
+            sink,
             delimiter,
             width,
             rows_left,
@@ -123,38 +153,78 @@ impl<T: Value> TableWriter<T> {
         })
     }
 
-    /// Appends a row.
-    pub fn write_row(&mut self, label: Option<&[u8]>, values: &[T]) -> io::Result<()> {
-        if values.len() != self.width || self.rows_left == 0 {
-            return Err(io::Error::other("a row does not fit the table's shape"));
-        }
-        self.rows_left -= 1;
+    /// Appends a row, which in text starts with its labels.
+    pub fn write_row<'a>(
+        &mut self,
+        labels: impl IntoIterator<Item = &'a [u8]>,
+        values: &[T],
+    ) -> io::Result<()> {
+        let Some(delimiter) = self.delimiter else {
+            return self.write_rows(1, values);
+        };
+        self.count_rows(1, values)?;
         self.line.clear();
-        if let Some(delimiter) = self.delimiter {
-            if let Some(label) = label {
-                push_word(&mut self.line, label);
-                self.line.push(delimiter);
-            }
-            for value in values {
-                value.push_text(&mut self.line);
-                self.line.push(delimiter);
-            }
-            end_line(&mut self.line);
-        } else {
-            values
-                .iter()
-                .for_each(|value| value.push_bytes(&mut self.line));
+        push_words(&mut self.line, labels, delimiter);
+        for value in values {
+            value.push_text(&mut self.line);
+            self.line.push(delimiter);
         }
-        self.draft.write_all(&self.line)
+        end_line(&mut self.line);
+        self.sink.write_all(&self.line)
     }
 
-    /// Puts the finished file in its place, in one step.
-    pub fn finish(self) -> io::Result<()> {
+    /// Appends so many rows without labels. Threads share the spelling of text.
+    pub fn write_rows(&mut self, rows: usize, values: &[T]) -> io::Result<()> {
+        self.count_rows(rows, values)?;
+        let Some(delimiter) = self.delimiter else {
+            const { assert!(cfg!(target_endian = "little"), "the header says so") };
+            return self.sink.write_all(bytemuck::cast_slice(values));
+        };
+        let width = self.width;
+        let spell = |start: usize| {
+            let (mut text, mut column) = (Vec::new(), start % width);
+            for value in values[start..].iter().take(VALUES_IN_A_PIECE) {
+                value.push_text(&mut text);
+                column = if column + 1 == width { 0 } else { column + 1 };
+                text.push(if column == 0 { b'\n' } else { delimiter });
+            }
+            text
+        };
+        for first in (0..values.len()).step_by(VALUES_IN_A_WRITE) {
+            let starts = (first..values.len().min(first + VALUES_IN_A_WRITE)).into_par_iter();
+            let texts: Vec<_> = starts.step_by(VALUES_IN_A_PIECE).map(spell).collect();
+            texts
+                .iter()
+                .try_for_each(|text| self.sink.write_all(text))?;
+        }
+        Ok(())
+    }
+
+    /// Puts a finished file in its place, in one step.
+    pub fn finish(mut self) -> io::Result<()> {
         if self.rows_left > 0 {
             return Err(io::Error::other("the table lacks some of its rows"));
         }
-        self.draft.into_inner()?.persist(self.target)?;
+        self.sink.flush()?;
+        match self.sink.into_inner()? {
+            Sink::File(draft) => draft.finish(),
+            Sink::StandardOutput => Ok(()),
+        }
+    }
+
+    fn count_rows(&mut self, rows: usize, values: &[T]) -> io::Result<()> {
+        if rows.checked_mul(self.width) != Some(values.len()) || self.rows_left < rows as u64 {
+            return Err(io::Error::other("a row does not fit the table's shape"));
+        }
+        self.rows_left -= rows as u64;
         Ok(())
+    }
+}
+
+fn push_words<'a>(line: &mut Vec<u8>, words: impl IntoIterator<Item = &'a [u8]>, delimiter: u8) {
+    for word in words {
+        push_word(line, word);
+        line.push(delimiter);
     }
 }
 
@@ -179,15 +249,12 @@ fn push_word(line: &mut Vec<u8>, word: &[u8]) {
 }
 
 /// A number that a table can hold.
-pub trait Value: Copy {
+pub trait Value: bytemuck::Pod + Sync {
     /// NumPy's name for the type, without the byte order.
     const NPY_TYPE: &str;
 
     /// Appends the fewest digits that read back as the same value.
     fn push_text(self, text: &mut Vec<u8>);
-
-    /// Appends the little-endian bytes of an `NPY_TYPE`.
-    fn push_bytes(self, bytes: &mut Vec<u8>);
 
     /// The nearest f64.
     fn to_f64(self) -> f64;
@@ -207,10 +274,6 @@ macro_rules! impl_value {
 
             fn push_text(self, text: &mut Vec<u8>) {
                 $push_text(self, text);
-            }
-
-            fn push_bytes(self, bytes: &mut Vec<u8>) {
-                bytes.extend_from_slice(&self.to_le_bytes());
             }
 
             fn to_f64(self) -> f64 {

@@ -20,6 +20,16 @@ pub trait Driver: Send + Sync {
     /// Releases the memory that was freed.
     fn trim(&self) -> Result<()>;
 
+    /// `bytes > 0` bytes of the host's memory, aligned to 256, which the GPU can copy at full speed.
+    fn allocate_pinned(&self, bytes: usize) -> Result<*mut u8>;
+
+    /// # Safety
+    /// `address` came from [`Driver::allocate_pinned`], and nothing uses it any more.
+    unsafe fn free_pinned(&self, address: *mut u8);
+
+    /// Waits for the queue.
+    fn wait(&self) -> Result<()>;
+
     /// Queues a copy. `bytes` may change as soon as it returns.
     ///
     /// # Safety
@@ -64,12 +74,22 @@ pub struct KernelId(pub usize);
 /// A PTX module.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Module {
-    /// The kernels that do not depend on a term.
+    /// The kernels of `pairs` that do not depend on a term.
     Support,
     /// The built-in terms in `f32`.
     PairsF32,
     /// The built-in terms in `f64`.
     PairsF64,
+    /// The kernels of `distances` that do not depend on a formula.
+    Rows,
+    /// Distances between narrow rows, in `f32`.
+    StripsF32,
+    /// The same in `f64`.
+    StripsF64,
+    /// Distances between wide rows, in `f32`.
+    TilesF32,
+    /// The same in `f64`.
+    TilesF64,
     /// A user's crate.
     User(PtxText),
 }

@@ -1,10 +1,12 @@
 //! Each job's GPU schedule: its buffers, grids and passes. This is always compiled, and reaches the
 //! hardware only through [`Driver`], so tests run the same schedules on an emulator.
 
+pub(crate) mod distances;
 mod driver;
 pub(crate) mod pairs;
 pub(crate) mod ptx;
 mod resident;
+pub(crate) mod transfer;
 
 use std::collections::HashMap;
 use std::marker::PhantomData;
@@ -23,6 +25,7 @@ pub(crate) struct Gpu {
     driver: Box<dyn Driver>,
     index: usize,
     loaded: Mutex<HashMap<(Entry, LoadOptions), KernelId>>,
+    pinned: Mutex<Option<transfer::Pinned>>,
 }
 
 /// Where a kernel is.
@@ -38,6 +41,7 @@ impl Gpu {
             driver,
             index,
             loaded: Mutex::default(),
+            pinned: Mutex::default(),
         })
     }
 
@@ -46,11 +50,12 @@ impl Gpu {
     }
 
     pub fn trim(&self) -> Result<()> {
+        self.keep_pinned(None);
         self.driver.trim()
     }
 
     /// Room for `count` values of `T`, which hold nothing in particular.
-    fn allocate<T>(self: &Arc<Self>, count: u64) -> Result<Buffer> {
+    pub fn allocate<T>(self: &Arc<Self>, count: u64) -> Result<Buffer> {
         let bytes = count.saturating_mul(size_of::<T>() as u64);
         let address = if bytes == 0 {
             0
@@ -83,6 +88,25 @@ impl Gpu {
             arguments: PhantomData,
         })
     }
+
+    /// A kernel that has no variants.
+    fn load_plain<K: Kernel>(&self, module: Module, name: &'static str) -> Result<Loaded<'_, K>> {
+        self.load(Entry { module, name }, LoadOptions::default())
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        self.keep_pinned(None);
+    }
+}
+
+fn by_type<T, V>(for_f32: V, for_f64: V) -> V {
+    if size_of::<T>() == 4 {
+        for_f32
+    } else {
+        for_f64
+    }
 }
 
 /// A kernel that takes the arguments `K`.
@@ -111,38 +135,54 @@ impl<K: Kernel> Loaded<'_, K> {
 }
 
 /// GPU memory, which goes back to the pool once the work queued so far is done with it.
-struct Buffer {
+pub(crate) struct Buffer {
     gpu: Arc<Gpu>,
     address: u64,
     bytes: u64,
 }
 
 impl Buffer {
+    pub fn backend(&self) -> Backend {
+        self.gpu.backend()
+    }
+
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
     fn global<T: Pod>(&self) -> Global<T> {
         Global::new(self.address)
     }
 
     /// Writes `values` from element `first` on.
     fn write<T: Pod>(&self, first: usize, values: &[T]) -> Result<()> {
-        let offset = (first * size_of::<T>()) as u64;
-        assert!(offset + size_of_val(values) as u64 <= self.bytes);
-        // SAFETY: inside the buffer, as asserted.
-        unsafe {
-            self.gpu
-                .driver
-                .upload(self.address + offset, bytemuck::cast_slice(values))
-        }
+        self.place(first, values).map_or(Ok(()), |address| {
+            // SAFETY: inside the buffer, as `place` asserts.
+            unsafe {
+                self.gpu
+                    .driver
+                    .upload(address, bytemuck::cast_slice(values))
+            }
+        })
     }
 
-    /// Waits for the queued work, and reads the first elements.
-    fn read<T: Pod>(&self, values: &mut [T]) -> Result<()> {
-        assert!(size_of_val(values) as u64 <= self.bytes);
-        // SAFETY: inside the buffer, as asserted.
-        unsafe {
-            self.gpu
-                .driver
-                .download(self.address, bytemuck::cast_slice_mut(values))
-        }
+    /// Waits for the queued work, and reads from element `first` on.
+    pub fn read<T: Pod>(&self, first: usize, values: &mut [T]) -> Result<()> {
+        self.place(first, values).map_or(Ok(()), |address| {
+            // SAFETY: inside the buffer, as `place` asserts.
+            unsafe {
+                self.gpu
+                    .driver
+                    .download(address, bytemuck::cast_slice_mut(values))
+            }
+        })
+    }
+
+    /// The address of element `first`, unless there are no `values` to go there.
+    fn place<T>(&self, first: usize, values: &[T]) -> Option<u64> {
+        let offset = (first * size_of::<T>()) as u64;
+        assert!(offset + size_of_val(values) as u64 <= self.bytes);
+        (!values.is_empty()).then_some(self.address + offset)
     }
 }
 

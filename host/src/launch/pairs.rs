@@ -5,18 +5,19 @@ use std::sync::Arc;
 
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
-use tuplewise_gpu::kernels::{Fold, Kernel, Pack, Packed, ReducePairs};
-use tuplewise_gpu::pairs::{Tiling, Variant};
+use tuplewise_gpu::kernels::{Fold, Pack, Packed, ReducePairs};
+use tuplewise_gpu::pairs::Variant;
 use tuplewise_gpu::reduction::Summary;
 use tuplewise_gpu::terms::BuiltIn;
+use tuplewise_gpu::tiling::Tiling;
 use tuplewise_gpu::vector::Scalar;
 
 use super::ptx::UserKernel;
-use super::{Buffer, Entry, Gpu, LoadOptions, Module};
+use super::{Buffer, Entry, Gpu, LoadOptions, Module, by_type};
 use crate::pairs::{Problem, Set};
 use crate::progress::{Callback, Pace, in_steps};
 use crate::tree::Tree;
-use crate::{Device, Error, Result, Term};
+use crate::{Device, Error, Result, Table, Term};
 
 /// One strip's height.
 const SHORTEST_SIDE: u32 = 128;
@@ -128,7 +129,7 @@ impl Plan {
         progress: &mut Callback,
     ) -> Result<Summary> {
         let reduce = gpu.load(self.entry, load_options::<T>(problem.variant, kind))?;
-        let fold = support::<Fold>(gpu, "fold")?;
+        let fold = gpu.load_plain::<Fold>(Module::Support, "fold")?;
         let rows = PackedSet::new(gpu, problem, &problem.rows)?;
         let others = problem
             .others
@@ -182,7 +183,7 @@ impl Plan {
                 )?;
             }
             let mut folded = vec![Summary::EMPTY; node_count as usize];
-            nodes.read(&mut folded)?;
+            nodes.read(0, &mut folded)?;
             folded.into_iter().for_each(|node| tree.push(node));
             pace.finish(count.into());
             Ok(count.into())
@@ -234,7 +235,7 @@ impl PackedSet {
         // SAFETY: the entry is for `T`, and the buffers have the sizes that `Packed` needs. As they
         // were allocated, there are far fewer than 2^31 groups.
         unsafe {
-            support(gpu, by_type::<T, _>("pack_f32", "pack_f64"))?
+            gpu.load_plain(Module::Support, by_type::<T, _>("pack_f32", "pack_f64"))?
                 .launch(groups as u32, arguments)?
         };
         Ok(packed)
@@ -244,12 +245,10 @@ impl PackedSet {
     fn bytes<T>(problem: &Problem<T>, set: &Set<T>) -> u64 {
         let (_, values, groups) = Self::sizes(problem, set);
         let on_host = set.tables().filter(|table| table.resident().is_none());
-        let uploads =
-            on_host.map(|table| (table.rows() as u64).saturating_mul(table.width() as u64));
-        let values = uploads.fold(values, u64::saturating_add);
-        values
+        let own = values
             .saturating_mul(size_of::<T>() as u64)
-            .saturating_add(groups * size_of::<u32>() as u64)
+            .saturating_add(groups * size_of::<u32>() as u64);
+        on_host.map(Table::bytes).fold(own, u64::saturating_add)
     }
 
     /// The pitch, and the numbers of values and of groups.
@@ -272,23 +271,5 @@ impl PackedSet {
             careful: self.careful.global(),
             pitch: self.pitch,
         }
-    }
-}
-
-fn support<'a, K: Kernel>(gpu: &'a Gpu, name: &'static str) -> Result<super::Loaded<'a, K>> {
-    gpu.load(
-        Entry {
-            module: Module::Support,
-            name,
-        },
-        LoadOptions::default(),
-    )
-}
-
-fn by_type<T, V>(for_f32: V, for_f64: V) -> V {
-    if size_of::<T>() == 4 {
-        for_f32
-    } else {
-        for_f64
     }
 }

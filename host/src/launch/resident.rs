@@ -33,6 +33,12 @@ impl Resident {
         }
     }
 
+    pub fn download<'a, T: Pod + Send + Sync>(&self) -> Result<View<'a, T>> {
+        let mut values = crate::cpu::allocate(self.shape.0 * self.shape.1)?;
+        self.buffer.download(&mut values)?;
+        Ok(View::owning(values, self.shape, self.strides))
+    }
+
     pub(super) fn global<T: Pod>(&self) -> Global<T> {
         self.buffer.global()
     }
@@ -40,19 +46,19 @@ impl Resident {
 
 impl Gpu {
     /// The table on this GPU: itself if it is there, or else a copy.
-    pub fn resident<T: Pod>(self: &Arc<Self>, table: &Table<T>) -> Result<Resident> {
+    pub fn resident<T: Pod + Send + Sync>(self: &Arc<Self>, table: &Table<T>) -> Result<Resident> {
         match &table.storage {
             Storage::Gpu(resident) => Ok(resident.clone()),
             Storage::Host(view) => self.upload(view),
         }
     }
 
-    fn upload<T: Pod>(self: &Arc<Self>, view: &View<T>) -> Result<Resident> {
+    fn upload<T: Pod + Send + Sync>(self: &Arc<Self>, view: &View<T>) -> Result<Resident> {
         let (rows, width) = view.shape();
         let buffer = self.allocate::<T>((rows as u64).saturating_mul(width as u64))?;
         let mut strides = Strides::row_major(width);
         if let Some((values, dense_strides)) = view.dense() {
-            buffer.write(0, values)?;
+            buffer.upload(values)?;
             strides = dense_strides;
         } else if buffer.bytes > 0 {
             let rows_in_a_piece = (STAGING_BYTES / size_of::<T>() / width).clamp(1, rows);

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use crate::error::require;
 use crate::launch::Resident;
-use crate::{Float, Result};
+use crate::{Float, Result, cpu};
 pub(crate) use view::{Strides, View};
 
 /// Rows of numbers, all of one width; for pair jobs, a row is a point.
@@ -106,6 +106,14 @@ impl<'a, T: Float> Table<'a, T> {
         Self { storage }
     }
 
+    /// The table in the host's memory: itself if it is there, or else a copy.
+    pub(crate) fn to_host(&self) -> Result<View<'a, T>> {
+        match &self.storage {
+            Storage::Host(view) => Ok(view.clone()),
+            Storage::Gpu(resident) => resident.download(),
+        }
+    }
+
     fn from_slices<S>(slices: impl IntoIterator<Item = &'a S>, name: &str) -> Result<Self>
     where
         S: AsRef<[T]> + ?Sized + 'a,
@@ -120,6 +128,28 @@ impl<'a, T: Float> Table<'a, T> {
             );
         }
         Ok(View::of_rows(slices, length).into_table())
+    }
+}
+
+impl Table<'_, f64> {
+    /// A copy on the host with every value rounded to `f32`, for GPUs whose `f64` is slow. It refuses
+    /// a finite value that would become infinite.
+    pub fn to_f32(&self) -> Result<Table<'static, f32>> {
+        let (view, (rows, width)) = (self.to_host()?, self.shape());
+        let mut narrow = cpu::allocate::<f32>(rows.saturating_mul(width))?;
+        let mut wide = cpu::allocate(width.min(narrow.len()))?;
+        let strides = Strides::row_major(width);
+        for (row, cells) in narrow.chunks_mut(width.max(1)).enumerate() {
+            view.copy_rows(row..row + 1, &mut wide, strides);
+            for (column, (cell, &value)) in cells.iter_mut().zip(&wide).enumerate() {
+                *cell = value as f32;
+                require!(
+                    cell.is_finite() || !value.is_finite(),
+                    "row {row}, column {column}: {value:e} is too large for f32"
+                );
+            }
+        }
+        Ok(View::owning(narrow, (rows, width), strides).into_table())
     }
 }
 
@@ -139,6 +169,26 @@ impl<'a, T> Table<'a, T> {
             Storage::Host(view) => view.shape(),
             Storage::Gpu(resident) => resident.shape,
         }
+    }
+
+    /// The memory that a copy takes.
+    pub(crate) fn bytes(&self) -> u64 {
+        let cells = (self.rows() as u64).saturating_mul(self.width() as u64);
+        cells.saturating_mul(size_of::<T>() as u64)
+    }
+
+    /// The width that the sets of a job must share. An empty list of rows has none.
+    pub(crate) fn common_width(&self, other: Option<&Self>) -> Result<Option<usize>> {
+        let known =
+            |table: &Self| Some(table.width()).filter(|&width| width > 0 || table.rows() > 0);
+        let widths = (known(self), other.and_then(known));
+        if let (Some(width), Some(other_width)) = widths {
+            require!(
+                width == other_width,
+                "the first set's points have {width} coordinates, and the second's have {other_width}"
+            );
+        }
+        Ok(widths.0.or(widths.1))
     }
 
     /// For a job that the device has sent to the CPU.

@@ -79,6 +79,19 @@ impl<'a, T> View<'a, T> {
         }
     }
 
+    pub fn owning(values: Vec<T>, shape: (usize, usize), strides: Strides) -> Self {
+        assert!(strides.span(shape).is_some_and(|span| span <= values.len()));
+        Self {
+            shape,
+            layout: Layout::Strided {
+                first: values.as_ptr(),
+                strides,
+                borrow: PhantomData,
+                _owner: Some(Arc::new(values)),
+            },
+        }
+    }
+
     pub fn of_rows(rows: Arc<[&'a [T]]>, width: usize) -> Self {
         Self {
             shape: (rows.len(), width),
@@ -168,7 +181,8 @@ impl<T: bytemuck::Pod> View<'_, T> {
         to: Strides,
         cell: impl Fn(usize, usize) -> T,
     ) {
-        for (place, row) in rows.enumerate() {
+        // A table without columns can have more rows than could ever be stepped through.
+        for (place, row) in rows.enumerate().take_while(|_| self.shape.1 > 0) {
             for column in 0..self.shape.1 {
                 output[place * to.row + column * to.column] = cell(row, column);
             }
@@ -181,15 +195,6 @@ impl<T: bytemuck::Pod> View<'_, T> {
         let mut values = crate::cpu::allocate(rows.saturating_mul(width))?;
         let strides = Strides::row_major(width);
         self.copy_rows(0..rows, &mut values, strides);
-        let (first, _owner) = (values.as_ptr(), Some(Arc::new(values)));
-        Ok(View {
-            shape: self.shape,
-            layout: Layout::Strided {
-                first,
-                strides,
-                borrow: PhantomData,
-                _owner,
-            },
-        })
+        Ok(View::owning(values, self.shape, strides))
     }
 }

@@ -1,5 +1,6 @@
 //! The `tuplewise` command, as a shell runs it.
 
+mod distances;
 mod failures;
 mod pairs;
 
@@ -96,7 +97,13 @@ impl Folder {
 
 #[test]
 fn every_help_ends_with_examples() {
-    for line in ["--help", "pairs --help", "pairs -h", "devices --help"] {
+    for line in [
+        "--help",
+        "pairs --help",
+        "pairs -h",
+        "distances --help",
+        "devices --help",
+    ] {
         let run = Folder::with(&[]).run(line);
         let (_, examples) = run.out.split_once("\nExamples:\n").unwrap();
         assert!(

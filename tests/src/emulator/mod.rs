@@ -9,6 +9,7 @@ mod memory;
 mod shared;
 
 use std::ffi::c_void;
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 
 use fastrand::Rng;
@@ -16,6 +17,7 @@ use probe::Probe;
 use tuplewise::internal::{Driver, KernelId, LoadOptions, Module};
 use tuplewise::{Device, Result, Term};
 use tuplewise_gpu::arch::thread::{block_idx_x, thread_idx_x};
+use tuplewise_gpu::kernels::distances::{Mirror, Prepare, Strips, Tiles, ZeroDiagonal};
 use tuplewise_gpu::kernels::{Fold, Kernel, Pack, ReducePairs};
 use tuplewise_gpu::reduction::Summary;
 use tuplewise_gpu::terms::BuiltIn;
@@ -30,6 +32,7 @@ pub struct Emulator {
     first_row: u64,
     memory: Arc<Memory>,
     kernels: Mutex<Vec<(Body, Vec<u32>)>>,
+    launches: Option<Sender<()>>,
 }
 
 /// One thread of a kernel, given the first row to compute and the address of its arguments.
@@ -43,12 +46,21 @@ impl Emulator {
             first_row: 0,
             memory: Arc::default(),
             kernels: Mutex::default(),
+            launches: None,
         }
     }
 
     /// Leaves out the tiles that start above this row, so that the end of a huge job can be checked.
     pub fn only_rows_from(self, first_row: u64) -> Self {
         Self { first_row, ..self }
+    }
+
+    /// Sends a message as each launch starts.
+    pub fn reporting_launches(self, launches: Sender<()>) -> Self {
+        Self {
+            launches: Some(launches),
+            ..self
+        }
     }
 
     /// Its memory, which can still be watched once it is a device.
@@ -80,6 +92,18 @@ impl Driver for Emulator {
         Ok(())
     }
 
+    fn allocate_pinned(&self, bytes: usize) -> Result<*mut u8> {
+        Ok(self.memory.allocate(bytes) as *mut u8)
+    }
+
+    unsafe fn free_pinned(&self, address: *mut u8) {
+        self.memory.free(address as u64);
+    }
+
+    fn wait(&self) -> Result<()> {
+        Ok(())
+    }
+
     unsafe fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
         self.memory.map().check(address, bytes.len(), 1);
         // SAFETY: just checked.
@@ -101,6 +125,16 @@ impl Driver for Emulator {
             (Module::Support, "fold") => whole::<Fold>,
             (Module::PairsF32, "pairs_f32_BuiltIn") => windowed::<f32, BuiltIn>,
             (Module::PairsF64, "pairs_f64_BuiltIn") => windowed::<f64, BuiltIn>,
+            (Module::Rows, "prepare_f32") => whole::<Prepare<f32>>,
+            (Module::Rows, "prepare_f64") => whole::<Prepare<f64>>,
+            (Module::Rows, "mirror_f32") => whole::<Mirror<f32>>,
+            (Module::Rows, "mirror_f64") => whole::<Mirror<f64>>,
+            (Module::Rows, "zero_diagonal_f32") => whole::<ZeroDiagonal<f32>>,
+            (Module::Rows, "zero_diagonal_f64") => whole::<ZeroDiagonal<f64>>,
+            (Module::StripsF32, "strips_f32") => whole::<Strips<f32>>,
+            (Module::StripsF64, "strips_f64") => whole::<Strips<f64>>,
+            (Module::TilesF32, "tiles_f32") => whole::<Tiles<f32>>,
+            (Module::TilesF64, "tiles_f64") => whole::<Tiles<f64>>,
             (Module::User(_), "pairs_f32_Probe") => windowed::<f32, Probe>,
             (Module::User(_), "pairs_f64_Probe") => windowed::<f64, Probe>,
             _ => panic!("the emulator has no kernel {entry} in that module"),
@@ -118,6 +152,9 @@ impl Driver for Emulator {
         arguments: *const c_void,
     ) -> Result<()> {
         assert!(blocks > 0, "a launch with no blocks");
+        self.launches
+            .iter()
+            .for_each(|launches| _ = launches.send(()));
         let (body, constants) = self.kernels.lock().unwrap()[kernel.0].clone();
         let first_row = self.first_row;
         let launch = Launch {

@@ -47,7 +47,7 @@ faults! {
     missing_second_barrier: "race", |thread, _| {
         word(thread).store(0);
         sync_threads();
-        word(thread).store(word(thread ^ 32).load());
+        word(thread).store::<u32>(word(thread ^ 32).load());
     };
     barrier_in_one_warp: "miss a barrier", |thread, _| if thread < 32 { sync_threads() };
     shuffle_in_a_branch: "miss a shuffle", |thread, _| if thread != 5 { shuffle_down(0, 1); };

@@ -1,11 +1,13 @@
 //! One test program, as each would compile every term's loops again.
 
+mod distances;
 mod emulator;
 mod gpu;
 mod pairs;
 mod ptx;
 mod real;
 mod tables;
+mod tour;
 mod triangle;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -1,8 +1,35 @@
 //! What the compiler must not do to the kernels.
 
 /// Each module, and for each of its kernels the barriers in the source: two in each call of
-/// `block::reduce`, and one that votes.
-const MODULES: [(&str, &[(&str, usize)]); 4] = [
+/// `block::reduce` and in each fold over a tile's axes, and one for each vote or turned tile.
+const MODULES: [(&str, &[(&str, usize)]); 9] = [
+    (
+        include_str!("../../../host/ptx/strips_f32.ptx"),
+        &[("strips_f32", 0)],
+    ),
+    (
+        include_str!("../../../host/ptx/strips_f64.ptx"),
+        &[("strips_f64", 0)],
+    ),
+    (
+        include_str!("../../../host/ptx/tiles_f32.ptx"),
+        &[("tiles_f32", 19)],
+    ),
+    (
+        include_str!("../../../host/ptx/tiles_f64.ptx"),
+        &[("tiles_f64", 19)],
+    ),
+    (
+        include_str!("../../../host/ptx/rows.ptx"),
+        &[
+            ("mirror_f32", 1),
+            ("mirror_f64", 1),
+            ("prepare_f32", 2),
+            ("prepare_f64", 2),
+            ("zero_diagonal_f32", 0),
+            ("zero_diagonal_f64", 0),
+        ],
+    ),
     (
         include_str!("../../../host/ptx/support.ptx"),
         &[("fold", 2), ("pack_f32", 2), ("pack_f64", 2)],

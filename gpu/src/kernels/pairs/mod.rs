@@ -24,8 +24,9 @@ use crate::arch::shared::Shared;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, sync_threads_or, thread_idx_x};
 use crate::arch::warp::{WARP_SIZE, lane_id, warp_id};
 use crate::block::{self, WARPS_IN_A_BLOCK};
-use crate::pairs::{Coverage, Running, Statistics, Tile, Tiling, Variant};
+use crate::pairs::{Running, Statistics, Variant};
 use crate::reduction::Summary;
+use crate::tiling::{Coverage, Tile, Tiling};
 use crate::vector::{Scalar, Vector};
 use cells::{Edge, Plain, Points, ROWS_IN_A_STRIP, Staged};
 
@@ -135,7 +136,7 @@ impl<T: Scalar, F: Term> Sweep<'_, T, F> {
             let point = self.columns.skip(column);
             for axis in 0..staged.values_in_a_point {
                 // SAFETY: the column is a point, and is this thread's alone.
-                unsafe { staged.place(column, axis).store(point.load(axis)) };
+                unsafe { staged.place(column, axis).store::<T>(point.load(axis)) };
             }
             column += THREADS_IN_A_BLOCK;
         }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use tuplewise::io::{Destination, Value};
+use tuplewise::io::{Destination, Shape, TableWriter, Value, Words};
 
 use crate::failure::{Failure, Result};
 
@@ -39,7 +39,34 @@ impl Output {
                 file.path().display()
             )));
         }
-        file.check().map_err(|error| cannot_write(file, &error))
+        file.check().map_err(|error| self.failure(&error))
+    }
+
+    /// Starts the table where it is to go, which with `--json` and no file is nowhere.
+    pub fn table<T: Value>(
+        &self,
+        shape: Shape,
+        header: Option<&Words>,
+    ) -> Result<Option<TableWriter<T>>> {
+        let writer = match &self.file {
+            Some(file) => TableWriter::create(file, shape, header),
+            None if self.json => return Ok(None),
+            None => TableWriter::print(shape, header),
+        };
+        writer.map(Some).map_err(|error| self.failure(&error))
+    }
+
+    /// Whether the table goes where it can have labels.
+    pub fn is_text(&self) -> bool {
+        self.file.as_ref().is_none_or(Destination::is_text)
+    }
+
+    /// What an error in writing the table means.
+    pub fn failure(&self, error: &io::Error) -> Failure {
+        match &self.file {
+            Some(file) => cannot_write(file, error),
+            None => cannot_print(error),
+        }
     }
 }
 
@@ -47,15 +74,19 @@ pub fn cannot_write(file: &Destination, error: &io::Error) -> Failure {
     Failure::Job(format!("cannot write {}: {error}", file.path().display()))
 }
 
+fn cannot_print(error: &io::Error) -> Failure {
+    match error.kind() {
+        io::ErrorKind::BrokenPipe => Failure::ClosedPipe,
+        _ => Failure::Job(format!("cannot write to standard output: {error}")),
+    }
+}
+
 pub fn print_lines(lines: impl IntoIterator<Item = String>) -> Result<()> {
     let mut out = io::stdout().lock();
     let written = lines
         .into_iter()
         .try_for_each(|line| writeln!(out, "{line}"));
-    written.map_err(|error| match error.kind() {
-        io::ErrorKind::BrokenPipe => Failure::ClosedPipe,
-        _ => Failure::Job(format!("cannot write to standard output: {error}")),
-    })
+    written.map_err(|error| cannot_print(&error))
 }
 
 /// JSON has no numbers that are not finite, so those become strings.

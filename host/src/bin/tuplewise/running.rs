@@ -122,6 +122,7 @@ fn parse_size(text: &str) -> std::result::Result<u64, &'static str> {
 pub struct Watch {
     activity: &'static str,
     started: Instant,
+    computing: Duration,
     bar: Option<ProgressBar>,
     pub backend: Backend,
 }
@@ -133,12 +134,14 @@ impl Watch {
         Self {
             activity,
             started: Instant::now(),
+            computing: Duration::ZERO,
             bar: None,
             backend: Backend::Cpu,
         }
     }
 
     pub fn update(&mut self, progress: Progress) -> ControlFlow<()> {
+        self.computing = progress.computing;
         if progress.done == 0 {
             self.started = Instant::now();
             self.backend = progress.backend;
@@ -159,6 +162,6 @@ impl Watch {
     }
 
     pub fn seconds(&self) -> f64 {
-        self.started.elapsed().as_secs_f64()
+        self.computing.as_secs_f64()
     }
 }

@@ -2,14 +2,12 @@
 
 mod tile;
 
-use std::ops::{Range, RangeInclusive};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::ops::RangeInclusive;
 
-use rayon::prelude::*;
-use tuplewise_gpu::pairs::Tiling;
 use tuplewise_gpu::reduction::Summary;
+use tuplewise_gpu::tiling::Tiling;
 
-use super::Cpu;
+use super::in_parallel;
 use super::simd::Simd;
 use crate::pairs::Problem;
 use crate::progress::{Callback, Pace, in_steps};
@@ -83,34 +81,4 @@ fn share_tiles<T: Simd>(
         Ok(count)
     })?;
     Ok(tree.root().unwrap_or(Summary::EMPTY))
-}
-
-/// The results of `work` for `numbers`, in order. A thread for each of `states` takes the next number
-/// whenever it is free.
-fn in_parallel<S: Send, R: Send>(
-    cpu: &Cpu,
-    numbers: Range<u64>,
-    states: &mut [S],
-    work: impl Fn(u64, &mut S) -> R + Sync,
-) -> impl Iterator<Item = R> {
-    let next = AtomicU64::new(numbers.start);
-    let take =
-        || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|number| numbers.contains(number));
-    let worker = |state: &mut S| {
-        std::iter::from_fn(take)
-            .map(|number| (number, work(number, state)))
-            .collect::<Vec<_>>()
-    };
-    let mut results: Vec<_> = match states {
-        [state] => worker(state),
-        _ => cpu.install(|| {
-            states
-                .par_iter_mut()
-                .with_max_len(1)
-                .flat_map_iter(worker)
-                .collect()
-        }),
-    };
-    results.sort_by_key(|&(number, _)| number);
-    results.into_iter().map(|(_, result)| result)
 }

@@ -12,17 +12,16 @@
 
 use std::ops::Range;
 
-use tuplewise_gpu::pairs::{Batch, Coverage, Running, Statistics, Tile, Tiling, Variant};
+use tuplewise_gpu::pairs::{Batch, Running, Statistics, Variant};
 use tuplewise_gpu::reduction::Summary;
+use tuplewise_gpu::tiling::{Coverage, Tile, Tiling};
 use tuplewise_gpu::vector::{Four, MOST_LANES, Scalar, Vector};
 
-use crate::cpu::allocate;
 use crate::cpu::simd::{InstructionSet, Simd, Vectorised};
+use crate::cpu::{CACHE_LINE, allocate};
 use crate::pairs::{Problem, Set};
 use crate::table::Strides;
 use crate::{Result, Term};
-
-const CACHE_LINE: usize = 64;
 
 /// A thread's copies of points. A weight follows the last coordinate, as one more axis.
 pub(super) struct Scratch<T> {

@@ -45,7 +45,12 @@ impl Shortcut {
             let room = width * cuts.iter().map(|&(_, lines)| lines).sum::<usize>();
             if room == 0 {
                 return text;
-            } else if cuts.len() == 1 {
+            }
+            if room > values.capacity() - filled {
+                values.reserve(room);
+                crate::cpu::prefer_huge_pages(values);
+            }
+            if cuts.len() == 1 {
                 values.resize(filled + room, T::zeroed());
             } else {
                 // The first touch of new memory is slow enough to share out too.

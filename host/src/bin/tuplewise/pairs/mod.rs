@@ -4,7 +4,7 @@ mod points;
 mod results;
 mod term;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use clap::Args;
 use tuplewise::io::{FileFloat, Source, Value};
@@ -13,13 +13,13 @@ use tuplewise::terms::{Distance, Gaussian, InverseDistance, LennardJones, Square
 use tuplewise::{Device, Float, Table, Term};
 
 use crate::failure::{Failure, Result, note};
-use crate::input::Input;
 use crate::output::Output;
-use crate::random;
+use crate::parameters::{Parameters, parse_setting};
+use crate::points::Points;
 use crate::running::{Precision, Running, Watch};
 use points::Sets;
 use results::{Answer, Reduction, Results};
-use term::{Parameters, TermName};
+use term::TermName;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -32,19 +32,12 @@ Examples:
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Points, one a row: .npy or delimited text, or - for standard input
-    #[arg(required_unless_present = "random")]
-    file: Option<PathBuf>,
-
-    /// A second set. Each point of FILE is then paired with each of these
-    other: Option<PathBuf>,
-
     /// The function of each pair, whose distance is r
     #[arg(long, ignore_case = true)]
     term: TermName,
 
     /// A parameter of the term: softening (default 0), sigma (1) or epsilon (1)
-    #[arg(long, value_name = "NAME=VALUE", value_parser = term::parse_setting)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_setting)]
     set: Vec<(String, f64)>,
 
     /// What to make of the terms, all in one pass
@@ -74,17 +67,8 @@ pub struct Arguments {
     )]
     other_weights: Option<String>,
 
-    /// N uniform points in the unit cube of D dimensions, instead of a file
-    #[arg(long, value_name = "NxD", value_parser = random::parse_shape)]
-    #[arg(conflicts_with_all = ["file", "reading"])]
-    random: Option<(usize, usize)>,
-
-    /// Which random points
-    #[arg(long, value_name = "S", default_value_t = 0, conflicts_with = "file")]
-    seed: u64,
-
     #[command(flatten)]
-    input: Input,
+    points: Points,
 
     #[command(flatten)]
     running: Running,
@@ -117,35 +101,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
 impl Arguments {
     fn run_term(&self, term: impl Term, parameters: &Parameters) -> Result<()> {
-        parameters.check_all_taken()?;
-        let files: Vec<&Path> = self
-            .file
-            .iter()
-            .chain(&self.other)
-            .map(PathBuf::as_path)
-            .collect();
-        let weights = self
-            .weights
-            .iter()
-            .chain(&self.other_weights)
-            .map(Path::new);
-        let inputs: Vec<&Path> = files.iter().copied().chain(weights).collect();
-        if inputs.iter().filter(|&&path| path == "-").count() > 1 {
-            return Err(Failure::usage("standard input (-) can be read only once"));
-        }
-        self.output.check(&inputs)?;
+        parameters.check_all_taken("term")?;
+        let weights = self.weights.iter().chain(&self.other_weights);
+        self.points.check(weights.map(Path::new), &self.output)?;
         let device = self.running.device()?;
-
-        let sources = files
-            .into_iter()
-            .map(Source::open)
-            .collect::<std::result::Result<Vec<_>, _>>()?;
-        // With no files the points are random, and those are f32 too.
-        let own = if sources.iter().all(Source::is_single_precision) {
-            Precision::F32
-        } else {
-            Precision::F64
-        };
+        let (sources, own) = self.points.open()?;
         match self.running.precision.unwrap_or(own) {
             Precision::F32 => self.run_in::<f32>(&device, term, sources),
             Precision::F64 => self.run_in::<f64>(&device, term, sources),

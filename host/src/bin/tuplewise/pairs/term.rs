@@ -1,8 +1,6 @@
-//! `--term` and `--set`.
+//! `--term`.
 
 use clap::ValueEnum;
-
-use crate::failure::{Failure, Result};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum TermName {
@@ -16,58 +14,4 @@ pub enum TermName {
     Gaussian,
     /// 4 epsilon ((sigma/r)^12 - (sigma/r)^6)
     LennardJones,
-}
-
-pub fn parse_setting(text: &str) -> std::result::Result<(String, f64), &'static str> {
-    let setting = text
-        .split_once('=')
-        .and_then(|(name, value)| Some((name.trim().to_owned(), value.trim().parse().ok()?)));
-    setting.ok_or("expected a name and a number, such as sigma=0.5")
-}
-
-/// The values of `--set`, and the names that a term has asked for.
-pub struct Parameters<'a> {
-    settings: &'a [(String, f64)],
-    taken: Vec<&'static str>,
-}
-
-impl<'a> Parameters<'a> {
-    pub fn new(settings: &'a [(String, f64)]) -> Result<Self> {
-        for (index, (name, _)) in settings.iter().enumerate() {
-            if settings[..index].iter().any(|(earlier, _)| earlier == name) {
-                return Err(Failure::Usage(format!("--set gives {name:?} twice")));
-            }
-        }
-        Ok(Self {
-            settings,
-            taken: Vec::new(),
-        })
-    }
-
-    pub fn take(&mut self, name: &'static str, default: f64) -> f64 {
-        self.taken.push(name);
-        self.settings
-            .iter()
-            .find(|(given, _)| given == name)
-            .map_or(default, |&(_, value)| value)
-    }
-
-    /// A name that nothing uses is likely a typo, which would otherwise leave a default in place.
-    pub fn check_all_taken(&self) -> Result<()> {
-        let Some((name, _)) = self
-            .settings
-            .iter()
-            .find(|(name, _)| !self.taken.contains(&name.as_str()))
-        else {
-            return Ok(());
-        };
-        let known = if self.taken.is_empty() {
-            "none".into()
-        } else {
-            self.taken.join(" and ")
-        };
-        Err(Failure::Usage(format!(
-            "this term has no parameter {name:?}; it has {known}"
-        )))
-    }
 }

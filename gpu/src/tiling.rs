@@ -5,7 +5,7 @@ use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::index::Triangle;
+use crate::index::{Triangle, pairs_before};
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
@@ -40,6 +40,15 @@ impl Tiling {
         match self.triangle() {
             Some(triangle) => triangle.len(),
             None => self.tiles_along(self.rows) * self.tiles_along(self.columns),
+        }
+    }
+
+    /// The tiles that have any of the first `rows`. They are numbered first.
+    pub fn tiles_above(&self, rows: u64) -> u64 {
+        let (down, across) = (self.tiles_along(rows), self.tiles_along(self.columns));
+        match self.triangle() {
+            Some(_) => pairs_before(down, across + 1),
+            None => down * across,
         }
     }
 

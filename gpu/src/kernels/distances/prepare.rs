@@ -1,0 +1,100 @@
+//! Prepares each row, and lays the results out axis by axis. A thread takes a row. A few passes over
+//! the input, so its time vanishes beside the distances'.
+
+use super::COLUMNS_IN_A_BATCH;
+use crate::arch::global::Global;
+use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
+use crate::block;
+use crate::distances::Preparation;
+use crate::kernels::Kernel;
+use crate::vector::Scalar;
+
+/// The first value of all `count` rows, then the second of all, and so on.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Prepared<T> {
+    pub values: Global<T>,
+    pub count: u64,
+}
+
+impl<T: Scalar> Prepared<T> {
+    /// The values allocated before the first and after the last. With them, a batch that hangs over
+    /// an edge loads without a check, and only its stores need one.
+    pub const MARGIN: u64 = COLUMNS_IN_A_BATCH as u64;
+
+    /// The same, from a later row.
+    #[inline(always)]
+    pub(super) fn skip(self, rows: u64) -> Self {
+        Self {
+            values: self.values.skip(rows),
+            ..self
+        }
+    }
+
+    /// # Safety
+    /// The rows have this axis, and the row is within the margin of being one of them.
+    #[inline(always)]
+    pub(super) unsafe fn load(self, row: u32, axis: u32) -> T {
+        let axis = self.values.skip(u64::from(axis) * self.count);
+        // SAFETY: the caller's promise.
+        unsafe { axis.skip(row.into()).load_vector() }
+    }
+}
+
+/// Launched with a thread for each row, and there is at least one.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Prepare<T> {
+    pub prepared: Prepared<T>,
+    /// Room for a flag a block, which is set if a value [needs care](Scalar::needs_care).
+    pub careful: Global<u32>,
+    /// Its cells lie at `row * row_stride + column * column_stride`.
+    pub table: Global<T>,
+    pub row_stride: u64,
+    pub column_stride: u64,
+    pub width: u32,
+    /// The values in a prepared row.
+    pub values: u32,
+    pub preparation: Preparation,
+}
+
+impl<T: Scalar> Kernel for Prepare<T> {
+    #[inline(always)]
+    unsafe fn run(self) {
+        const { assert!(Prepared::<T>::MARGIN == THREADS_IN_A_BLOCK as u64) };
+        let Prepared { values, count } = self.prepared;
+        let row =
+            u64::from(block_idx_x()) * u64::from(THREADS_IN_A_BLOCK) + u64::from(thread_idx_x());
+        let mut needs_care = false;
+        // SAFETY: each thread has its own row, or its own place in the margins, and all reduce.
+        unsafe {
+            if row < count {
+                let cells = self.table.skip(row * self.row_stride);
+                self.preparation.apply(
+                    self.width,
+                    |column| {
+                        cells
+                            .skip(u64::from(column) * self.column_stride)
+                            .load_vector()
+                    },
+                    |axis, value: T| {
+                        values.skip(u64::from(axis) * count + row).store(value);
+                        needs_care |= value.needs_care();
+                    },
+                );
+            }
+            if block_idx_x() == 0 {
+                values
+                    .skip(row.wrapping_sub(Prepared::<T>::MARGIN))
+                    .store(T::zeroed());
+                values
+                    .skip(u64::from(self.values) * count + row)
+                    .store(T::zeroed());
+            }
+            let any = block::reduce(u32::from(needs_care));
+            if thread_idx_x() == 0 {
+                self.careful.skip(block_idx_x().into()).store(any);
+            }
+        }
+    }
+}

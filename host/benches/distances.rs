@@ -1,0 +1,209 @@
+//! The `distances` workloads: whole library calls on rows that are already on the device, whose
+//! result stays there. `cargo xtask bench` runs them beside their peers.
+
+mod support;
+
+use std::any::type_name;
+use std::hint::black_box;
+
+use criterion::Criterion;
+use support::{Comparison, Uniform, input_path, uniform, workload};
+use tuplewise::{Device, Distances, Error, Metric, Table};
+
+const WIDTHS: [usize; 16] = [1, 2, 3, 4, 5, 6, 8, 9, 16, 17, 31, 33, 64, 129, 257, 1025];
+
+fn main() {
+    let criterion = &mut support::criterion();
+
+    let mut cpu = Suite {
+        criterion,
+        device: Device::cpu(),
+        group: "distances-cpu",
+    };
+    cpu.condensed::<f64>(Metric::Euclidean, (16_384, 3), &["SciPy"]);
+    cpu.condensed::<f64>(Metric::Euclidean, (8192, 128), &["SciPy"]);
+    cpu.every_metric::<f64>((1500, 64), &["SciPy"]);
+    cpu.neighbouring_workloads::<f64>(4097);
+
+    if cfg!(feature = "cuda") {
+        let mut gpu = Suite {
+            criterion,
+            device: Device::cuda(0).expect("a GPU for the `cuda` feature"),
+            group: "distances-gpu",
+        };
+        gpu.condensed::<f32>(Metric::Euclidean, (65_536, 3), &["JAX", "torch.cdist"]);
+        gpu.condensed::<f32>(
+            Metric::Euclidean,
+            (32_768, 128),
+            &["torch.cdist", "torch.pdist"],
+        );
+        gpu.condensed::<f64>(Metric::Euclidean, (32_768, 128), &["torch.cdist"]);
+        gpu.condensed::<f32>(Metric::Euclidean, (16_384, 768), &["torch.cdist"]);
+        gpu.condensed::<f32>(Metric::CityBlock, (32_768, 128), &["torch.pdist"]);
+        gpu.every_metric::<f32>((16_384, 128), &[]);
+        gpu.neighbouring_workloads::<f32>(32_769);
+        gpu.transfers();
+    }
+    criterion.final_summary();
+}
+
+struct Suite<'a> {
+    criterion: &'a mut Criterion,
+    device: Device,
+    group: &'static str,
+}
+
+impl Suite<'_> {
+    fn every_metric<T: Uniform>(&mut self, (count, width): (usize, usize), peers: &[&'static str]) {
+        for metric in Metric::all() {
+            match metric {
+                Metric::Haversine => self.condensed::<T>(metric, (count, 2), &[]),
+                Metric::Minkowski(_) => {
+                    self.condensed::<T>(Metric::Minkowski(3.0), (count, width), peers)
+                }
+                _ => self.condensed::<T>(metric, (count, width), peers),
+            }
+        }
+    }
+
+    /// Other widths, shapes and layouts, to show that none falls off a cliff.
+    fn neighbouring_workloads<T: Uniform>(&mut self, count: usize) {
+        for width in WIDTHS {
+            self.condensed::<T>(Metric::Euclidean, (count, width), &[]);
+        }
+        for width in [3, 128] {
+            self.other::<T>("square", (count, width), |device, rows| {
+                keep(device.distances(rows, Metric::Euclidean).square());
+            });
+        }
+        self.other::<T>("between", (count, 128), |device, rows| {
+            keep(device.distances_between(rows, rows, Metric::Euclidean));
+        });
+        self.other::<T>("column-major", (128, count), |device, rows| {
+            keep(device.distances(rows.clone().transposed(), Metric::Euclidean));
+        });
+    }
+
+    /// Each moves 2 GiB between the host and the GPU.
+    fn transfers(&mut self) {
+        self.other::<f32>("streamed", (32_768, 3), |device, rows| {
+            let job = device.distances(rows, Metric::Euclidean);
+            job.stream::<Error>(|block| Ok(_ = black_box(block)))
+                .unwrap();
+        });
+        self.other::<f32>("to-host", (32_768, 3), |device, rows| {
+            black_box(device.distances(rows, Metric::Euclidean).run().unwrap());
+        });
+        let device = &self.device;
+        workload(self.criterion, self.group, "upload-4194304x128-f32", || {
+            let values = vec![[1.0_f32; 128]; 1 << 22];
+            (
+                move || device.upload(&values).unwrap().rows() as f64,
+                Comparison::default(),
+            )
+        });
+    }
+
+    fn condensed<T: Uniform>(
+        &mut self,
+        metric: Metric,
+        (count, width): (usize, usize),
+        peers: &[&'static str],
+    ) {
+        let name = format!("{metric}-{count}x{width}-{}", type_name::<T>());
+        let (device, is_gpu) = (&self.device, self.group.ends_with("gpu"));
+        workload(self.criterion, self.group, &name, || {
+            let values = values::<T>(metric, count * width);
+            let path = input_path(&name);
+            if !peers.is_empty() {
+                std::fs::write(&path, bytemuck::cast_slice(&values)).unwrap();
+            }
+            let script = |peer| {
+                let (path, width, metric) = (
+                    path.to_str().unwrap(),
+                    width.to_string(),
+                    metric.to_string(),
+                );
+                Vec::from(
+                    [
+                        "distances.py",
+                        peer,
+                        path,
+                        type_name::<T>(),
+                        &width,
+                        &metric,
+                    ]
+                    .map(String::from),
+                )
+            };
+            let rows = device
+                .upload(Table::from_rows(&values, width).unwrap())
+                .unwrap();
+
+            // The answer is the sum over the same scattered pairs that the peers take.
+            let matrix = device.distances(&rows, metric).run_resident().unwrap();
+            let scattered = (1..=100).map(|k| matrix.get(k * 7919 % count, k * 104_729 % count));
+            let answer: f64 = scattered
+                .map(|distance| distance.unwrap().unwrap().into())
+                .sum();
+
+            let pairs = (count * (count - 1) / 2) as f64;
+            let mut work = Vec::new();
+            if is_gpu && matches!(metric, Metric::Euclidean | Metric::CityBlock) {
+                work.push(("write", pairs * size_of::<T>() as f64));
+                work.push((type_name::<T>(), pairs * 2.0 * width as f64));
+            }
+            let comparison = Comparison {
+                tolerance: if size_of::<T>() == 4 { 1e-4 } else { 1e-10 },
+                peers: peers.iter().map(|&peer| (peer, script(peer))).collect(),
+                work,
+            };
+            let call = move || {
+                keep(device.distances(&rows, metric));
+                answer
+            };
+            (call, comparison)
+        });
+    }
+
+    fn other<T: Uniform>(
+        &mut self,
+        name: &str,
+        (count, width): (usize, usize),
+        job: fn(&Device, &Table<T>),
+    ) {
+        let (name, device) = (
+            format!("{name}-{count}x{width}-{}", type_name::<T>()),
+            &self.device,
+        );
+        workload(self.criterion, self.group, &name, || {
+            let rows = device
+                .upload(Table::from_rows(&uniform::<T>(count * width), width).unwrap())
+                .unwrap();
+            let call = move || {
+                job(device, &rows);
+                0.0
+            };
+            (call, Comparison::default())
+        });
+    }
+}
+
+fn keep<T: Uniform>(job: Distances<T>) {
+    black_box(job.run_resident().unwrap());
+}
+
+/// Uniform values, or zeros and ones for the metrics that count.
+fn values<T: Uniform>(metric: Metric, count: usize) -> Vec<T> {
+    use Metric::*;
+    let mut values = uniform::<T>(count);
+    if matches!(
+        metric,
+        Hamming | Jaccard | Dice | RogersTanimoto | RussellRao | SokalSneath | Yule
+    ) {
+        values
+            .iter_mut()
+            .for_each(|value| *value = T::nearest((*value).into().round()));
+    }
+    values
+}

@@ -1,0 +1,207 @@
+//! `tuplewise distances`.
+
+use std::f64::consts::FRAC_PI_2;
+use std::io;
+
+use clap::Args;
+use serde_json::json;
+use tuplewise::io::{FileFloat, Shape, Source, TableWriter, Value, Words};
+use tuplewise::{Device, DistanceMatrix, Float, Metric, Table};
+
+use crate::failure::{Failure, Result, note};
+use crate::output::{Output, print_lines};
+use crate::parameters::{Parameters, parse_setting};
+use crate::points::{Points, Set};
+use crate::running::{Precision, Running, Watch};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  tuplewise distances points.csv -o distances.npy
+  tuplewise distances cities.csv --labels name --metric haversine --square
+  tuplewise distances queries.npy library.npy --metric cosine -o scores.npy
+  tuplewise distances points.csv --metric minkowski --set p=3 --rows 0:10
+  tuplewise distances --random 50000x128 --memory 256M -o large.npy";
+
+#[derive(Args)]
+pub struct Arguments {
+    #[arg(long, value_name = "NAME", default_value = "euclidean", help = metric_help())]
+    metric: Metric,
+
+    /// A parameter of the metric: minkowski's p (default 2)
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_setting)]
+    set: Vec<(String, f64)>,
+
+    /// Whole rows, instead of the pairs i < j in one list
+    #[arg(long, conflicts_with = "other")]
+    square: bool,
+
+    /// Only the rows from A up to, and not including, B
+    #[arg(long, value_name = "A:B", value_parser = parse_rows)]
+    rows: Option<(usize, Option<usize>)>,
+
+    #[command(flatten)]
+    points: Points,
+
+    #[command(flatten)]
+    running: Running,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+fn metric_help() -> String {
+    let names: Vec<_> = Metric::all().map(|metric| metric.to_string()).collect();
+    format!("How to measure: {}", names.join(", "))
+}
+
+fn parse_rows(text: &str) -> std::result::Result<(usize, Option<usize>), &'static str> {
+    let number = |text: &str| (!text.is_empty()).then(|| text.parse()).transpose().ok();
+    let ends = text
+        .split_once(':')
+        .and_then(|(start, end)| Some((number(start.trim())?.unwrap_or(0), number(end.trim())?)));
+    ends.filter(|&(start, end)| end.is_none_or(|end| start <= end))
+        .ok_or("expected a first row and an end that is not before it, such as 0:100 or 100:")
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let mut parameters = Parameters::new(&arguments.set)?;
+    let metric = match arguments.metric {
+        Metric::Minkowski(default) => Metric::Minkowski(parameters.take("p", default)),
+        metric => metric,
+    };
+    parameters.check_all_taken("metric")?;
+    // A job without points finds a bad parameter before a large file is read.
+    let no_points = Table::<f64>::from_rows(&[], 2)?;
+    Device::cpu()
+        .distances(no_points, metric)
+        .count()
+        .map_err(Failure::usage)?;
+
+    arguments.points.check([], &arguments.output)?;
+    let device = arguments.running.device()?;
+    let (sources, own) = arguments.points.open()?;
+    match arguments.running.precision.unwrap_or(own) {
+        Precision::F32 => arguments.run_in::<f32>(&device, metric, sources),
+        Precision::F64 => arguments.run_in::<f64>(&device, metric, sources),
+    }
+}
+
+impl Arguments {
+    fn run_in<T: Float + FileFloat>(
+        &self,
+        device: &Device,
+        metric: Metric,
+        sources: Vec<Source>,
+    ) -> Result<()> {
+        let (first, other) = self.points.load::<T>(sources, [None, None])?;
+        for set in std::iter::once(&first).chain(&other) {
+            set.contents.notes.iter().for_each(note);
+            if metric == Metric::Haversine {
+                mention_degrees(set);
+            }
+        }
+        self.running.mention_unused_gpu();
+
+        let (start, end) = self.rows.unwrap_or((0, None));
+        let rows = start..end.unwrap_or(first.contents.values.shape().0);
+        let job = match &other {
+            Some(other) => device.distances_between(first.table()?, other.table()?, metric),
+            None if self.square => device.distances(first.table()?, metric).square(),
+            None => device.distances(first.table()?, metric),
+        };
+        let job = job.rows(rows.clone());
+        let count = job.count()?;
+        let columns = other.as_ref().unwrap_or(&first);
+        let (shape, dimensions) = match columns.contents.values.shape().0 {
+            width if self.square || other.is_some() => (
+                Shape::Table(rows.len() as u64, width),
+                json!([rows.len(), width]),
+            ),
+            _ => (Shape::List(count), json!([count])),
+        };
+
+        let labels = Labels {
+            rows: first
+                .contents
+                .labels
+                .as_ref()
+                .filter(|_| self.output.is_text()),
+            columns: columns.contents.labels.as_ref(),
+        };
+        let failed = |error| self.output.failure(&error);
+        let mut writer = self.output.table(shape, labels.header(shape).as_ref())?;
+        let mut watch = Watch::new("distances");
+        job.progress(|progress| watch.update(progress))
+            .stream(|block| match &mut writer {
+                Some(writer) => labels.write(writer, &block).map_err(failed),
+                None => Ok(()),
+            })?;
+        writer.map_or(Ok(()), TableWriter::finish).map_err(failed)?;
+
+        let report = json!({ "device": watch.backend.to_string(), "seconds": watch.seconds(), "shape": dimensions });
+        drop(watch);
+        print_lines(self.output.json.then(|| report.to_string()))
+    }
+}
+
+fn mention_degrees<T: Float + FileFloat>(set: &Set<T>) {
+    let values = &set.contents.values;
+    // A pole, rounded to a few digits, can be just past a quarter turn.
+    let is_past_a_pole = |(_, latitude): &(usize, T)| latitude.to_f64().abs() > FRAC_PI_2 + 0.01;
+    if let Some((row, latitude)) = values
+        .iter()
+        .step_by(2)
+        .enumerate()
+        .find(is_past_a_pole)
+        .filter(|_| values.shape().1 == 2)
+    {
+        note(format_args!(
+            "{}: the latitude of row {row} is {}, which is past a pole; haversine takes latitude and then \
+             longitude, in radians, so multiply degrees by pi/180",
+            set.name,
+            latitude.to_text()
+        ));
+    }
+}
+
+/// The names of the matrix's rows and columns.
+struct Labels<'a> {
+    rows: Option<&'a Words>,
+    columns: Option<&'a Words>,
+}
+
+impl Labels<'_> {
+    /// With an empty corner above the rows' labels, as pandas and R write it.
+    fn header(&self, shape: Shape) -> Option<Words> {
+        let columns = self.columns.filter(|_| matches!(shape, Shape::Table(..)))?;
+        let corner = self.rows.map(|_| b"".as_slice());
+        Some(corner.into_iter().chain(columns.iter()).collect())
+    }
+
+    fn write<T: Float + Value>(
+        &self,
+        writer: &mut TableWriter<T>,
+        block: &DistanceMatrix<T>,
+    ) -> io::Result<()> {
+        let (values, rows) = (block.values(), block.rows());
+        let Some(labels) = self.rows else {
+            let lines = if block.is_condensed() {
+                values.len()
+            } else {
+                rows.len()
+            };
+            return writer.write_rows(lines, values);
+        };
+        for i in rows {
+            let row = block.row(i).unwrap_or_default();
+            if block.is_condensed() {
+                for (j, &distance) in (i + 1..).zip(row) {
+                    writer.write_row([&labels[i], &labels[j]], &[distance])?;
+                }
+            } else {
+                writer.write_row([&labels[i]], row)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,266 @@
+//! One tile on one thread.
+//!
+//! ```text
+//!           panel   panel   panel
+//!         +-------+-------+-------   A batch is four rows by a panel, which is two registers of
+//!  4 rows | batch | batch | ...      columns. Its eight sums stay in registers, while each axis loads
+//!         +-------+-------+-------   the panel and broadcasts the rows.
+//! ```
+//!
+//! The tile's rows are prepared first, and then as many panels at a time as stay in the L2 cache. So
+//! working memory does not grow with the tables. Wide rows are limited by the arithmetic units, and
+//! narrow ones by memory.
+
+use std::ops::Range;
+
+use tuplewise_gpu::distances::{Axes, Measure, Preparation, Variant};
+use tuplewise_gpu::tiling::Tile;
+use tuplewise_gpu::vector::{Four, Scalar, Twice, Vector};
+
+use super::Output;
+use crate::cpu::simd::{InstructionSet, Simd, Vectorised};
+use crate::cpu::{CACHE_LINE, allocate};
+use crate::distances::problem::Problem;
+use crate::table::Strides;
+use crate::{Result, Table};
+
+const ROWS_IN_A_BATCH: usize = 4;
+/// Two of the widest registers.
+const MOST_BYTES_IN_A_PANEL_AXIS: usize = 128;
+const BYTES_OF_PANELS: usize = 128 << 10;
+
+/// A thread's prepared rows.
+pub(super) struct Scratch<T> {
+    /// The tile's rows, one after another.
+    rows: Vec<T>,
+    /// Panels, each axis by axis.
+    columns: Vec<T>,
+    /// A row before it is prepared.
+    raw: Vec<T>,
+    /// The columns that there is room for: whole panels, or else all that there are.
+    columns_at_once: usize,
+}
+
+impl<T: Scalar> Scratch<T> {
+    pub fn new(problem: &Problem<T>, side: u32) -> Result<Self> {
+        let ([rows, columns, raw], columns_at_once) = Self::lengths(problem, side);
+        Ok(Self {
+            rows: allocate(rows)?,
+            columns: allocate(columns)?,
+            raw: allocate(raw)?,
+            columns_at_once,
+        })
+    }
+
+    pub fn bytes(problem: &Problem<T>, side: u32) -> u64 {
+        Self::lengths(problem, side).0.iter().sum::<usize>() as u64 * size_of::<T>() as u64
+    }
+
+    fn lengths(problem: &Problem<T>, side: u32) -> ([usize; 3], usize) {
+        let (values, side) = (problem.values_in_a_row() as usize, side as usize);
+        let panel = MOST_BYTES_IN_A_PANEL_AXIS / size_of::<T>();
+        let panels = (BYTES_OF_PANELS / MOST_BYTES_IN_A_PANEL_AXIS / values.max(1)).max(1);
+        let columns = (panels * panel).min(side).min(problem.extent.columns);
+        let rows = side
+            .min(problem.extent.rows.len())
+            .next_multiple_of(ROWS_IN_A_BATCH);
+        // Room to align the panels, and for a narrow one's last axis to be read in full.
+        let slack = CACHE_LINE / size_of::<T>() + panel;
+        (
+            [
+                rows * values,
+                columns * values + slack,
+                problem.width as usize,
+            ],
+            columns,
+        )
+    }
+}
+
+/// # Safety
+/// The tile's cells are in the output, and no other thread touches them. The scratch was made for
+/// this problem, and for a side as long as the tile's.
+pub(super) unsafe fn fill<T: Simd>(
+    instruction_set: InstructionSet,
+    problem: &Problem<T>,
+    tile: Tile,
+    scratch: &mut Scratch<T>,
+    output: &Output<T>,
+) {
+    let work = Work {
+        problem,
+        tile,
+        scratch,
+        output,
+    };
+    T::dispatch(instruction_set, work);
+}
+
+struct Work<'a, T> {
+    problem: &'a Problem<'a, T>,
+    tile: Tile,
+    scratch: &'a mut Scratch<T>,
+    output: &'a Output<'a, T>,
+}
+
+impl<T: Scalar> Vectorised<T> for Work<'_, T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<R: Vector<Scalar = T, Register = R>>(self) {
+        let Self {
+            problem,
+            tile,
+            scratch,
+            output,
+        } = self;
+        let (values, lanes) = (problem.values_in_a_row() as usize, Twice::<R>::LANES);
+        let aligned = scratch.columns.as_ptr().align_offset(CACHE_LINE);
+        let (rows, columns, raw) = (
+            &mut scratch.rows,
+            &mut scratch.columns[aligned..],
+            &mut scratch.raw,
+        );
+        let needs_care = |prepared: &[T]| {
+            problem.variant.formula.can_take_care()
+                && prepared
+                    .iter()
+                    .fold(false, |any, value| any | value.needs_care())
+        };
+
+        let (top, first_column) = (tile.first_row as usize, tile.first_column as usize);
+        let (bottom, column_end) = (
+            top + tile.rows as usize,
+            first_column + tile.columns as usize,
+        );
+        prepare(
+            problem,
+            &problem.points,
+            top..bottom,
+            raw,
+            rows,
+            Strides::row_major(values),
+        );
+        let rows_need_care = needs_care(&rows[..(bottom - top) * values]);
+
+        for start in (first_column..column_end).step_by(scratch.columns_at_once) {
+            let end = column_end.min(start + scratch.columns_at_once);
+            for left in (start..end).step_by(lanes) {
+                let panel = left..end.min(left + lanes);
+                let to = Strides::row_major(panel.len()).transposed();
+                prepare(
+                    problem,
+                    problem.columns(),
+                    panel,
+                    raw,
+                    &mut columns[(left - start) * values..],
+                    to,
+                );
+            }
+            let measure = Measure {
+                variant: Variant {
+                    careful: rows_need_care || needs_care(&columns[..(end - start) * values]),
+                    ..problem.variant
+                },
+                width: T::from_u32(problem.width),
+                power: problem.power,
+                factor: |axis: u32| problem.factors[axis as usize],
+            };
+
+            for row in (top..bottom).step_by(ROWS_IN_A_BATCH) {
+                let first_pair = |row: usize| if tile.on_diagonal { row + 1 } else { 0 };
+                let places =
+                    [0, 1, 2, 3].map(|down| output.place((row + down).min(bottom - 1) as u64, 0));
+                let mut left = start + first_pair(row).saturating_sub(start) / lanes * lanes;
+                while left < end {
+                    let right = end.min(left + lanes);
+                    let batch = Batch::<R> {
+                        rows: rows.as_ptr().wrapping_add((row - top) * values),
+                        row_pitch: values,
+                        panel: columns.as_ptr().wrapping_add((left - start) * values),
+                        panel_pitch: right - left,
+                    };
+                    // SAFETY: the scratch has these rows, and slack for a batch that hangs over an
+                    // edge. Only the tile's cells are stored, which are this thread's.
+                    unsafe {
+                        let Twice(Twice(a, b), Twice(c, d)) = measure.distances(batch);
+                        let last = row + ROWS_IN_A_BATCH - 1;
+                        if right - left == lanes && last < bottom && first_pair(last) <= left {
+                            for (place, distances) in places.into_iter().zip([a, b, c, d]) {
+                                place
+                                    .wrapping_add(left)
+                                    .cast::<Twice<R>>()
+                                    .write_unaligned(distances);
+                            }
+                        } else {
+                            for (row, distances) in (row..bottom).zip(&[a, b, c, d]) {
+                                let from = first_pair(row).clamp(left, right);
+                                let cells = &distances.lanes()[from - left..right - left];
+                                output
+                                    .place(row as u64, from as u64)
+                                    .copy_from_nonoverlapping(cells.as_ptr(), cells.len());
+                            }
+                        }
+                    }
+                    left = right;
+                }
+            }
+        }
+    }
+}
+
+/// Prepares `rows` of the table into the start of `output`, with these strides.
+#[inline(never)]
+fn prepare<T: Scalar>(
+    problem: &Problem<T>,
+    table: &Table<T>,
+    rows: Range<usize>,
+    raw: &mut [T],
+    output: &mut [T],
+    to: Strides,
+) {
+    let view = table.on_host();
+    if problem.preparation == Preparation::NONE {
+        return view.copy_rows(rows, output, to);
+    }
+    for (place, row) in rows.enumerate() {
+        view.copy_rows(row..row + 1, raw, Strides::row_major(raw.len()));
+        problem.preparation.apply(
+            problem.width,
+            |column| raw[column as usize],
+            |axis, value| output[place * to.row + axis as usize * to.column] = value,
+        );
+    }
+}
+
+/// Four rows by a panel.
+#[derive(Clone, Copy)]
+struct Batch<R: Vector> {
+    rows: *const R::Scalar,
+    /// From a row to the next.
+    row_pitch: usize,
+    panel: *const R::Scalar,
+    /// From an axis to the next.
+    panel_pitch: usize,
+}
+
+impl<R: Vector> Axes for Batch<R> {
+    type Vector = Four<Twice<R>>;
+
+    #[inline(always)]
+    unsafe fn load(self, axis: u32) -> (Self::Vector, Self::Vector) {
+        // SAFETY: `Work::run` points these at prepared rows, and the caller keeps to their axes.
+        unsafe {
+            let row = |down: usize| self.rows.add(down * self.row_pitch + axis as usize).read();
+            let panel = self
+                .panel
+                .add(axis as usize * self.panel_pitch)
+                .cast::<Twice<R>>();
+            let rows = Twice(Twice(row(0), row(1)), Twice(row(2), row(3)));
+            (
+                Four::splat_quarters(rows),
+                Four::repeat(panel.read_unaligned()),
+            )
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! A `distances` job that has passed its checks.
+
+use std::ops::{Bound, Range};
+
+use tuplewise_gpu::distances::{Preparation, Variant};
+use tuplewise_gpu::index::Triangle;
+
+use super::extent::{Extent, Form};
+use super::spread::Sample;
+use super::{Distances, Metric};
+use crate::error::require;
+use crate::{Float, Result, Table};
+
+/// Leaves 32-bit counts of axes room to step past the last.
+const WIDEST: usize = 1 << 31;
+/// The counts that an `f32` holds exactly.
+const MOST_BITS_IN_F32: usize = 1 << 24;
+/// The instructions for a distance that take as long as to read and write its image.
+const COST_OF_MIRRORING: f64 = 48.0;
+
+pub(crate) struct Problem<'a, T> {
+    pub points: Table<'a, T>,
+    /// `None` within one set.
+    pub others: Option<Table<'a, T>>,
+    pub extent: Extent,
+    pub width: u32,
+    pub preparation: Preparation,
+    pub variant: Variant,
+    /// Minkowski's `p`.
+    pub power: T,
+    /// For `seuclidean`, one for each axis.
+    pub factors: Vec<T>,
+}
+
+impl<'a, T: Float> Problem<'a, T> {
+    /// Checks a job, without reading its tables.
+    pub(super) fn new(job: &Distances<'a, T>) -> Result<Self> {
+        let (preparation, formula) = job.metric.recipe()?;
+        let width = Table::common_width(&job.points, job.others.as_ref())?;
+        let extent = extent(job)?;
+        check_options(job, width)?;
+        let width = width.unwrap_or(0);
+        require!(
+            width <= WIDEST,
+            "the rows have {width} columns, and the limit is 2^31"
+        );
+        require!(
+            !formula.counts_bits() || size_of::<T>() == 8 || width <= MOST_BITS_IN_F32,
+            "{} counts up to 2^24 columns in f32, and the rows have {width}; use f64",
+            job.metric
+        );
+        let power = match job.metric {
+            // Below this, `f32` would take it for 0.
+            Metric::Minkowski(p) => p.max(1e-30),
+            _ => 2.0,
+        };
+        Ok(Self {
+            points: job.points.clone(),
+            others: job.others.clone(),
+            extent,
+            width: width as u32,
+            preparation,
+            variant: Variant::new(formula, preparation.axes::<T>(width as u32)),
+            power: T::narrowed(power),
+            factors: Vec::new(),
+        })
+    }
+
+    /// The memory that [`Problem::take_in_spread`] needs.
+    pub(super) fn spread_bytes(&self, metric: Metric) -> u64 {
+        let width = u64::from(self.width);
+        let downloads = self.tables().filter(|table| table.resident().is_some());
+        let downloads = downloads.map(Table::bytes).fold(0, u64::saturating_add);
+        match metric {
+            Metric::SEuclidean => downloads,
+            Metric::Mahalanobis => {
+                let matrices = (width * width).saturating_mul(3 * size_of::<f64>() as u64);
+                let whitened = self.tables().map(Table::bytes);
+                whitened.fold(downloads.saturating_add(matrices), u64::saturating_add)
+            }
+            _ => 0,
+        }
+    }
+
+    /// Finds the factors or whitens the rows, if the metric measures in units of the columns' spread.
+    pub(super) fn take_in_spread(&mut self, job: &Distances<T>) -> Result<()> {
+        if !matches!(job.metric, Metric::SEuclidean | Metric::Mahalanobis)
+            || self.extent.len() == 0
+            || self.width == 0
+        {
+            return Ok(());
+        }
+        if self.others.is_none() && self.points.rows() == 1 {
+            // The only cell is on the diagonal, whatever the units.
+            self.factors = vec![T::zeroed(); self.width as usize];
+            return Ok(());
+        }
+        let needed = self.tables().filter(|_| job.variances.is_none());
+        let sample = Sample {
+            views: needed.map(Table::to_host).collect::<Result<_>>()?,
+            width: self.width as usize,
+        };
+        if job.metric == Metric::SEuclidean {
+            self.factors = sample.factors(job.variances)?;
+        } else {
+            let given = job.inverse_covariance;
+            let mut whitened = job
+                .device
+                .cpu
+                .install(|| sample.whitened(given))?
+                .into_iter();
+            self.points = whitened.next().expect("there is a first set");
+            self.others = whitened.next();
+        }
+        Ok(())
+    }
+}
+
+impl<'a, T> Problem<'a, T> {
+    pub fn columns(&self) -> &Table<'a, T> {
+        self.others.as_ref().unwrap_or(&self.points)
+    }
+
+    pub fn tables(&self) -> impl Iterator<Item = &Table<'a, T>> {
+        std::iter::once(&self.points).chain(&self.others)
+    }
+
+    /// The values in a prepared row.
+    pub fn values_in_a_row(&self) -> u32 {
+        self.preparation.values::<T>(self.width)
+    }
+
+    /// Roughly the instructions that a distance takes, in the rows' type.
+    pub fn cost(&self) -> f64 {
+        self.variant.formula.instructions() * f64::from(self.variant.axes) + 8.0
+    }
+
+    /// Whether to copy one half of a square from the other. If distances are cheap, computing both
+    /// halves is faster, and gives the same bits.
+    pub fn mirrors(&self) -> bool {
+        self.extent.form == Form::Square && self.cost() > COST_OF_MIRRORING
+    }
+}
+
+fn extent<T>(job: &Distances<T>) -> Result<Extent> {
+    let count = job.points.rows();
+    let (form, columns) = match (&job.others, job.is_square) {
+        (None, false) => (Form::Condensed, count),
+        (None, true) => (Form::Square, count),
+        (Some(others), is_square) => {
+            require!(
+                !is_square,
+                "only the distances within one set can be square"
+            );
+            (Form::Rectangle, others.rows())
+        }
+    };
+    let can_be_counted = match form {
+        Form::Condensed => Triangle::new(count as u64).is_some(),
+        _ => (count as u64).checked_mul(columns as u64).is_some(),
+    };
+    require!(can_be_counted, "there are 2^64 distances or more");
+    Ok(Extent {
+        form,
+        rows: row_range(job.rows, count)?,
+        columns,
+    })
+}
+
+fn row_range(bounds: (Bound<usize>, Bound<usize>), count: usize) -> Result<Range<usize>> {
+    let start = match bounds.0 {
+        Bound::Included(start) => start,
+        Bound::Excluded(before) => before.saturating_add(1),
+        Bound::Unbounded => 0,
+    };
+    let end = match bounds.1 {
+        Bound::Included(last) => last.saturating_add(1),
+        Bound::Excluded(end) => end,
+        Bound::Unbounded => count,
+    };
+    require!(
+        start.max(end) <= count,
+        "the rows asked for reach {}, and there are {count}",
+        start.max(end)
+    );
+    require!(
+        start <= end,
+        "the rows asked for start at {start}, after their end at {end}"
+    );
+    Ok(start..end)
+}
+
+/// `width` is `None` if no row shows it.
+fn check_options<T>(job: &Distances<T>, width: Option<usize>) -> Result<()> {
+    let metric = job.metric;
+    let fits = |count| width.is_none_or(|width| width == count);
+    let width = width.unwrap_or_default();
+    require!(
+        metric != Metric::Haversine || fits(2),
+        "haversine takes two columns, latitude and longitude, and the rows have {width}"
+    );
+    if let Some(variances) = job.variances {
+        require!(
+            metric == Metric::SEuclidean,
+            "only seuclidean takes variances, and the metric is {metric}"
+        );
+        require!(
+            fits(variances.len()),
+            "there are {} variances for {width} columns",
+            variances.len()
+        );
+        for (column, variance) in variances.iter().enumerate() {
+            require!(
+                *variance > 0.0,
+                "the variance of column {column} must be above 0, and is {variance}"
+            );
+        }
+    }
+    if let Some(matrix) = job.inverse_covariance {
+        let (rows, columns) = matrix.shape();
+        require!(
+            metric == Metric::Mahalanobis,
+            "only mahalanobis takes an inverse covariance, and the metric is {metric}"
+        );
+        require!(
+            rows == columns && fits(rows),
+            "the inverse covariance is {rows} x {columns}, and the rows have {width} columns"
+        );
+        require!(
+            matrix.iter().all(|value| value.is_finite()),
+            "the inverse covariance has a NaN or an infinity"
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,200 @@
+//! Picks a back end for a `distances` job, shares out the memory, and delivers the result.
+
+use std::sync::Arc;
+
+use super::extent::Extent;
+use super::matrix::{Values, allocate, too_large};
+use super::problem::Problem;
+use super::{DistanceMatrix, Distances, ResidentDistances};
+use crate::cpu::distances::Workers;
+use crate::cpu::simd::Simd;
+use crate::device::COST_THAT_REPAYS_A_GPU;
+use crate::launch::distances::Plan;
+use crate::launch::{Gpu, transfer};
+use crate::overlap::overlapped;
+use crate::progress::Reporter;
+use crate::{Backend, Error, Float, Result, cpu};
+
+/// Long enough that starting a block costs little, and short enough to keep the pipeline full.
+const MOST_BYTES_IN_A_BLOCK: u64 = 32 << 20;
+/// A block's [cost](Problem::cost) on each CPU thread, and on a GPU: about 0.15 s.
+const MOST_COST_IN_A_BLOCK: (f64, f64) = (5e9, 2e12);
+
+pub(crate) type Take<'a, T> = dyn FnMut(DistanceMatrix<'_, T>) -> Result<()> + 'a;
+
+/// The whole result, on the host unless it is to be `resident`.
+pub(crate) fn whole<T: Simd + Float>(
+    job: Distances<T>,
+    resident: bool,
+) -> Result<ResidentDistances<T>> {
+    let mut run = Run::new(job, resident)?;
+    let extent = run.problem.extent.clone();
+    let blame = |error| too_large::<T>(&extent, error);
+    let bytes = u64::try_from(extent.bytes::<T>()).unwrap_or(u64::MAX);
+    // Alone first, so that a limit too low even for streaming is not blamed on the result.
+    run.job.device.spare_memory(run.needed)?;
+    run.needed = run.needed.saturating_add(bytes);
+    let spare = run.job.device.spare_memory(run.needed).map_err(blame)?;
+
+    let values = match run.gpu {
+        None => Values::Host(run.on_cpu(allocate(&extent)?, spare)?),
+        Some(gpu) if resident => {
+            Values::Gpu(run.on_gpu(gpu, gpu.allocate::<T>(extent.len()).map_err(blame)?)?)
+        }
+        Some(gpu) => {
+            let mut values = allocate(&extent)?;
+            // Blocks can mirror only within themselves, so such a square stays whole if it can.
+            let stays_whole =
+                (run.problem.mirrors() || bytes < transfer::LEAST_STAGED_BYTES) && bytes <= spare;
+            match stays_whole.then(|| gpu.allocate::<T>(extent.len())) {
+                Some(Ok(buffer)) => run.on_gpu(gpu, buffer)?.download(&mut values)?,
+                None | Some(Err(Error::OutOfMemory { .. })) => {
+                    let mut rest = values.as_mut_slice();
+                    run.in_blocks(&mut |block| {
+                        let output = rest.split_off_mut(..block.values().len());
+                        transfer::copy(
+                            block.values(),
+                            output.expect("the blocks add up to the whole"),
+                        );
+                        Ok(())
+                    })
+                    .map_err(blame)?;
+                }
+                Some(Err(error)) => return Err(error),
+            }
+            Values::Host(values)
+        }
+    };
+    Ok(ResidentDistances { extent, values })
+}
+
+pub(crate) fn stream<T: Simd + Float>(job: Distances<T>, take: &mut Take<T>) -> Result<()> {
+    Run::new(job, false)?.in_blocks(take)
+}
+
+/// A job whose back end is chosen, and which has read nothing yet.
+struct Run<'a, T> {
+    job: Distances<'a, T>,
+    problem: Problem<'a, T>,
+    gpu: Option<&'a Arc<Gpu>>,
+    /// The least memory that it needs, besides blocks of the result.
+    needed: u64,
+}
+
+impl<'a, T: Simd + Float> Run<'a, T> {
+    fn new(job: Distances<'a, T>, resident: bool) -> Result<Self> {
+        let (device, problem) = (job.device, Problem::new(&job)?);
+        let for_spread = problem.spread_bytes(job.metric);
+        let on_gpu = for_spread.saturating_add(Plan::bytes(&problem, job.metric));
+        let cost = problem.cost() * (size_of::<T>() / 4) as f64 * problem.extent.len() as f64;
+        let with_blocks = on_gpu.saturating_add(least_block_bytes::<T>(&problem.extent, true));
+        let suits_gpu =
+            resident || (cost >= COST_THAT_REPAYS_A_GPU && with_blocks <= device.memory_limit);
+        let gpu = device.gpu_for(problem.tables(), suits_gpu)?;
+        let needed = match gpu {
+            Some(_) => on_gpu,
+            None => for_spread.saturating_add(Workers::least_bytes(&problem)),
+        };
+        Ok(Self {
+            job,
+            problem,
+            gpu,
+            needed,
+        })
+    }
+
+    fn on_cpu(mut self, mut values: Vec<T>, spare: u64) -> Result<Vec<T>> {
+        self.problem.take_in_spread(&self.job)?;
+        let extent = &self.problem.extent;
+        let mut workers = Workers::new(&self.job.device.cpu, &self.problem, spare)?;
+        let mut reporter = Reporter::start(extent.len(), Backend::Cpu, &mut self.job.progress)?;
+        workers.fill(extent, &mut values, &mut |share| reporter.part_way(share))?;
+        reporter.finish()?;
+        Ok(values)
+    }
+
+    fn on_gpu(
+        mut self,
+        gpu: &Arc<Gpu>,
+        buffer: crate::launch::Buffer,
+    ) -> Result<crate::launch::Buffer> {
+        self.problem.take_in_spread(&self.job)?;
+        let extent = &self.problem.extent;
+        let plan = Plan::new(gpu, &self.problem)?;
+        let mut reporter = Reporter::start(extent.len(), gpu.backend(), &mut self.job.progress)?;
+        plan.fill(extent, &buffer, &mut |share| reporter.part_way(share))?;
+        reporter.finish()?;
+        Ok(buffer)
+    }
+
+    fn in_blocks(mut self, take: &mut Take<T>) -> Result<()> {
+        let (device, extent) = (self.job.device, self.problem.extent.clone());
+        let least = least_block_bytes::<T>(&extent, self.gpu.is_some());
+        let spare = device.spare_memory(self.needed.saturating_add(least))?;
+        // The CPU's threads get half of what is spare, for their copies of rows.
+        let (for_blocks, most_cost) = match self.gpu {
+            Some(_) => (spare, MOST_COST_IN_A_BLOCK.1),
+            None => (
+                spare / 2,
+                MOST_COST_IN_A_BLOCK.0 * device.cpu.threads() as f64,
+            ),
+        };
+        let bytes =
+            ((least + for_blocks) / buffer_count(self.gpu.is_some())).min(MOST_BYTES_IN_A_BLOCK);
+        let in_time = (most_cost / self.problem.cost()) as u64;
+        let length = (bytes / size_of::<T>() as u64)
+            .min(in_time)
+            .clamp(extent.longest_row(), extent.len());
+
+        self.problem.take_in_spread(&self.job)?;
+        let (blocks, progress) = (extent.blocks(length), &mut *self.job.progress);
+        let deliver =
+            |buffers, backend, fill: &mut (dyn FnMut(&Extent, &mut [T]) -> Result<()> + Send)| {
+                let mut reporter = Reporter::start(extent.len(), backend, progress)?;
+                overlapped(
+                    &device.cpu,
+                    blocks,
+                    buffers,
+                    |block, values| fill(block, &mut values[..block.len() as usize]),
+                    |block, values, time| {
+                        take(DistanceMatrix::new(
+                            block.clone(),
+                            &values[..block.len() as usize],
+                        ))?;
+                        reporter.advance(block.len(), time)
+                    },
+                )
+            };
+        match self.gpu {
+            Some(gpu) => {
+                let (plan, buffer) = (Plan::new(gpu, &self.problem)?, gpu.allocate::<T>(length)?);
+                let mut staging = gpu.staging::<T>(length as usize)?;
+                deliver(staging.halves(), gpu.backend(), &mut |block, values| {
+                    plan.fill(block, &buffer, &mut |_| Ok(()))?;
+                    buffer.read(0, values)
+                })
+            }
+            None => {
+                let mut workers = Workers::new(&device.cpu, &self.problem, spare - for_blocks)?;
+                let length = usize::try_from(length).unwrap_or(usize::MAX);
+                let (mut first, mut second) = (cpu::allocate(length)?, cpu::allocate(length)?);
+                deliver(
+                    [&mut first, &mut second],
+                    Backend::Cpu,
+                    &mut |block, values| workers.fill(block, values, &mut |_| Ok(())),
+                )
+            }
+        }
+    }
+}
+
+/// One block is being taken while one is filled, which a GPU does by way of its own memory.
+fn buffer_count(on_gpu: bool) -> u64 {
+    2 + u64::from(on_gpu)
+}
+
+fn least_block_bytes<T>(extent: &Extent, on_gpu: bool) -> u64 {
+    extent
+        .longest_row()
+        .saturating_mul(buffer_count(on_gpu) * size_of::<T>() as u64)
+}

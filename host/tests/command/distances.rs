@@ -1,0 +1,220 @@
+//! `tuplewise distances`.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::{Folder, Run};
+
+const NAMED: (&str, &str) = ("named.csv", "name,x,y\n=a,0,0\n\"b, c\",3,4\nd,9,12\n");
+
+impl Folder {
+    #[track_caller]
+    fn distances(&self, line: &str) -> Run {
+        let run = self.run(&format!("distances --device cpu {line}"));
+        assert_eq!(run.status, 0, "{line}: {run:?}");
+        run
+    }
+
+    fn names(&self) -> Vec<String> {
+        let entries = fs::read_dir(self.0.path()).unwrap();
+        let mut names: Vec<_> = entries
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect();
+        names.sort();
+        names
+    }
+}
+
+/// The header's text, and the data.
+fn split_npy(bytes: &[u8]) -> (&str, &[u8]) {
+    let (header, data) =
+        bytes[10..].split_at(usize::from(u16::from_le_bytes([bytes[8], bytes[9]])));
+    (str::from_utf8(header).unwrap(), data)
+}
+
+#[test]
+fn prints_each_shape_with_any_labels() {
+    let folder = Folder::with(&[NAMED, ("one.csv", "0,12\n")]);
+    for (line, expected) in [
+        ("p.csv", "5\n15\n10\n"),
+        ("- --metric CityBlock", "7\n21\n14\n"),
+        ("p.csv --metric minkowski --set p=inf", "4\n12\n8\n"),
+        ("p.csv --square", "0,5,15\n5,0,10\n15,10,0\n"),
+        ("p.csv --rows 1:", "10\n"),
+        ("p.csv --rows 1:2 --square", "5,0,10\n"),
+        ("p.csv --rows 3:3", ""),
+        ("one.csv", ""),
+        ("p.csv one.csv --metric chebyshev --rows :2", "12\n8\n"),
+        (
+            "named.csv --labels name",
+            "'=a,\"b, c\",5\n'=a,d,15\n\"b, c\",d,10\n",
+        ),
+        (
+            "named.csv --labels name --square --rows 2:",
+            ",'=a,\"b, c\",d\nd,15,10,0\n",
+        ),
+        (
+            "named.csv named.csv --labels 0 --rows 2:",
+            ",'=a,\"b, c\",d\nd,15,10,0\n",
+        ),
+    ] {
+        assert_eq!(folder.distances(line).out, expected, "{line}");
+    }
+}
+
+#[test]
+fn writes_npy_in_the_precision_asked_for_and_reports_the_shape() {
+    let folder = Folder::with(&[NAMED]);
+    let run = folder.distances("named.csv --labels name -o d.npy --precision f32 --json");
+    let report: Value = serde_json::from_str(&run.out).unwrap();
+    assert_eq!(
+        (&report["shape"], &report["device"]),
+        (&json!([3]), &json!("cpu"))
+    );
+    assert!(report["seconds"].as_f64().unwrap() > 0.0);
+    let file = folder.read("d.npy");
+    let (header, data) = split_npy(&file);
+    assert!(
+        header.contains("'<f4'") && header.contains("(3,)"),
+        "{header}"
+    );
+    assert_eq!(data, [5.0_f32, 15.0, 10.0].map(f32::to_le_bytes).concat());
+
+    let report: Value =
+        serde_json::from_str(&folder.distances("p.csv --square --rows 1: --json").out).unwrap();
+    assert_eq!(report["shape"], json!([2, 3]));
+}
+
+#[test]
+fn unsigned_integers_do_not_wrap() {
+    let folder = Folder::with(&[]);
+    let header = format!(
+        "{:<117}\n",
+        "{'descr': '|u1', 'fortran_order': False, 'shape': (2, 2), }"
+    );
+    let file = [
+        b"\x93NUMPY\x01\x00\x76\x00",
+        header.as_bytes(),
+        &[10, 200, 250, 20],
+    ]
+    .concat();
+    fs::write(folder.0.path().join("bytes.npy"), file).unwrap();
+    assert_eq!(folder.distances("bytes.npy").out, "300\n");
+    assert_eq!(
+        folder.distances("bytes.npy --metric cityblock").out,
+        "420\n"
+    );
+}
+
+#[test]
+fn a_memory_limit_changes_no_byte() {
+    let folder = Folder::with(&[]);
+    for (shape, file) in [("", "d.npy"), ("--square", "d.tsv")] {
+        let [free, capped] = ["", "--memory 100K --threads 1"].map(|limit| {
+            folder.distances(&format!("--random 601x30 {shape} {limit} -o {file}"));
+            folder.read(file)
+        });
+        assert!(free == capped);
+    }
+    let text = String::from_utf8(folder.read("d.tsv")).unwrap();
+    let diagonal = text
+        .lines()
+        .enumerate()
+        .map(|(i, line)| (line.split('\t').nth(i), line.split('\t').count()));
+    assert!(diagonal.eq([(Some("0"), 601); 601]));
+}
+
+#[test]
+fn latitudes_in_degrees_get_a_note() {
+    let folder = Folder::with(&[("poles.csv", "1.5708,0\n-1.5708,3\n")]);
+    assert!(
+        folder
+            .distances("p.csv --metric haversine")
+            .err
+            .contains("row 1 is 3, which is past a pole")
+    );
+    assert_eq!(folder.distances("poles.csv --metric haversine").err, "");
+}
+
+#[test]
+fn a_refusal_names_its_cause_and_leaves_files_alone() {
+    let folder = Folder::with(&[("kept.csv", "old")]);
+    for (line, status, part) in [
+        (
+            "p.csv --metric euclidian",
+            2,
+            "the nearest name is euclidean",
+        ),
+        ("p.csv --metric minkowski --set p=0", 2, "p must be above 0"),
+        ("p.csv --set p=3", 2, "no parameter \"p\""),
+        ("p.csv p.csv --square", 2, "--square"),
+        ("p.csv --rows 2:1", 2, "0:100"),
+        ("p.csv --rows 2:4", 1, "there are 3"),
+        ("p.csv --rows 4:", 1, "there are 3"),
+        ("p.csv --metric mahalanobis", 1, "singular"),
+        ("p.csv --memory 1", 1, "needs at least"),
+        #[cfg(unix)]
+        (
+            "--random 40000000x1 --square",
+            1,
+            "needs at least 3200000000000000 bytes",
+        ),
+    ] {
+        let run = folder.run(&format!("distances --device cpu {line} -o kept.csv"));
+        assert!(
+            run.status == status && run.out.is_empty() && run.err.contains(part),
+            "{line}: {run:?}"
+        );
+    }
+    assert_eq!(folder.names(), ["kept.csv", "p.csv"]);
+    assert_eq!(folder.read("kept.csv"), b"old");
+}
+
+#[test]
+fn a_closed_pipe_ends_a_huge_matrix_at_once() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let run =
+        Folder::with(&[]).run_into("distances --random 2000000x2 --device cpu", writer.into());
+    assert_eq!((run.status, &*run.err), (0, ""));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_failed_or_interrupted_write_leaves_no_trace() {
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::{Command, Stdio};
+
+    let folder = Folder::with(&[("kept.csv", "old")]);
+    let start = |limit: &str| {
+        let script =
+            format!("{limit} exec \"$0\" distances --random 20000x2 --device cpu -o kept.csv");
+        let mut shell = Command::new("sh");
+        shell
+            .args(["-c", &script])
+            .arg(crate::program())
+            .current_dir(folder.0.path());
+        shell.stderr(Stdio::piped()).spawn().unwrap()
+    };
+    let failed = start("ulimit -f 100;").wait_with_output().unwrap();
+    assert_eq!(failed.status.code(), Some(1));
+    assert!(
+        failed
+            .stderr
+            .starts_with(b"error: cannot write kept.csv: File too large")
+    );
+
+    let mut child = start("");
+    let has_data =
+        |name: &String| fs::metadata(folder.0.path().join(name)).is_ok_and(|file| file.len() > 100);
+    while !folder.names().iter().any(has_data) {
+        assert!(child.try_wait().unwrap().is_none());
+    }
+    // SAFETY: it signals only our own child, which has not been reaped.
+    unsafe { libc::kill(child.id() as i32, libc::SIGTERM) };
+    assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGTERM));
+
+    assert_eq!(folder.names(), ["kept.csv", "p.csv"]);
+    assert_eq!(folder.read("kept.csv"), b"old");
+}

@@ -40,6 +40,8 @@ fn main() {
         gpu.condensed::<f64>(Metric::Euclidean, (32_768, 128), &["torch.cdist"]);
         gpu.condensed::<f32>(Metric::Euclidean, (16_384, 768), &["torch.cdist"]);
         gpu.condensed::<f32>(Metric::CityBlock, (32_768, 128), &["torch.pdist"]);
+        gpu.condensed::<f64>(Metric::Euclidean, (65_536, 3), &[]);
+        gpu.condensed::<f64>(Metric::Euclidean, (16_384, 768), &[]);
         gpu.every_metric::<f32>((16_384, 128), &[]);
         gpu.neighbouring_workloads::<f32>(32_769);
         gpu.transfers();

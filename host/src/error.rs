@@ -67,7 +67,8 @@ pub enum Error {
 /// Returns [`Error::InvalidInput`] with the formatted message unless the condition holds.
 macro_rules! require {
     ($condition:expr, $($message:tt)+) => {
-        if !$condition {
+        let holds: bool = $condition;
+        if !holds {
             return Err($crate::Error::InvalidInput(format!($($message)+)));
         }
     };

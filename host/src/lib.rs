@@ -1,5 +1,5 @@
-//! Reductions over all pairs of points, on NVIDIA GPUs and on the CPU: one call, accurate,
-//! repeatable to the bit, and near the hardware's limit.
+//! Reductions over all pairs of points, and distance matrices, on NVIDIA GPUs and on the CPU: one
+//! call, accurate, repeatable to the bit, and near the hardware's limit.
 //!
 //! ```
 //! use tuplewise::reductions::{ArgMin, Max, Sum};
@@ -19,7 +19,7 @@
 //!
 //! A [`Device`] runs jobs, and a [`Table`] borrows their input. The [`Pairs`] job applies one of
 //! the [`terms`], or a [`Term`] of your own, to every pair, and combines the values with any of the
-//! [`reductions`].
+//! [`reductions`]. The [`Distances`] job stores a [`Metric`] of every pair.
 //!
 //! # Features
 //! - `cuda`: run on NVIDIA GPUs. Without it, nothing of CUDA is needed to build or to run.

@@ -12,6 +12,7 @@ use tuplewise::Float;
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/pairs.md")]
+#[doc = include_str!("../../docs/distances.md")]
 struct Manual;
 
 /// `f32` and `f64`, as the tests need them.

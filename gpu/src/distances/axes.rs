@@ -45,6 +45,21 @@ pub trait Axes: Copy {
         Self::Vector::any(mask)
     }
 
+    /// Adds a run's `part` to the `total` of those before it, which is zero if it `is_first`. A batch
+    /// may keep that total elsewhere, and ignore the one given.
+    ///
+    /// # Safety
+    /// Only [`Axes::sum`] calls it.
+    #[inline(always)]
+    unsafe fn add_run(
+        self,
+        total: Self::Vector,
+        part: Self::Vector,
+        _is_first: bool,
+    ) -> Self::Vector {
+        total + part
+    }
+
     /// [`Axes::fold`] over all the variant's axes, for a `step` that adds. It adds runs of them first,
     /// so the error grows only as the root of their number.
     ///
@@ -66,7 +81,8 @@ pub trait Axes: Copy {
             if !variant.is_long {
                 return part;
             }
-            (total, start) = (total + part, end);
+            // SAFETY: this is `sum`.
+            (total, start) = (unsafe { self.add_run(total, part, start == 0) }, end);
             if start == variant.axes {
                 return total;
             }

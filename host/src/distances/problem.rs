@@ -6,7 +6,7 @@ use tuplewise_gpu::distances::{Preparation, Variant};
 use tuplewise_gpu::index::Triangle;
 
 use super::extent::{Extent, Form};
-use super::spread::Sample;
+use super::spread::{self, Sample};
 use super::{Distances, Metric};
 use crate::error::require;
 use crate::{Float, Result, Table};
@@ -68,13 +68,16 @@ impl<'a, T: Float> Problem<'a, T> {
 
     /// The memory that [`Problem::take_in_spread`] needs.
     pub(super) fn spread_bytes(&self, metric: Metric) -> u64 {
-        let width = u64::from(self.width);
         let downloads = self.tables().filter(|table| table.resident().is_some());
         let downloads = downloads.map(Table::bytes).fold(0, u64::saturating_add);
         match metric {
             Metric::SEuclidean => downloads,
             Metric::Mahalanobis => {
-                let matrices = (width * width).saturating_mul(3 * size_of::<f64>() as u64);
+                let count = self
+                    .tables()
+                    .map(Table::rows)
+                    .fold(0, usize::saturating_add);
+                let matrices = spread::matrix_bytes(count, self.width as usize);
                 let whitened = self.tables().map(Table::bytes);
                 whitened.fold(downloads.saturating_add(matrices), u64::saturating_add)
             }
@@ -101,7 +104,8 @@ impl<'a, T: Float> Problem<'a, T> {
             width: self.width as usize,
         };
         if job.metric == Metric::SEuclidean {
-            self.factors = sample.factors(job.variances)?;
+            let given = job.variances;
+            self.factors = job.device.cpu.install(|| sample.factors(given))?;
         } else {
             let given = job.inverse_covariance;
             let mut whitened = job

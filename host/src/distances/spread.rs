@@ -12,7 +12,9 @@ use crate::{Error, Float, Result, Table, cpu};
 
 /// A column is dependent on those before it if they explain all but this share of its variance.
 const LEAST_UNEXPLAINED: f64 = 1e-12;
-const ROWS_IN_A_CHUNK: usize = 128;
+const ROWS_IN_A_CHUNK: usize = 64;
+const LEAST_ROWS_IN_A_PART: usize = 256;
+const MOST_PARTS: usize = 64;
 
 /// The columns' means, in two parts, as one number loses too much where they are far from zero.
 struct Centre {
@@ -89,15 +91,24 @@ impl<T: Float> Sample<'_, T> {
             "the covariance is singular: mahalanobis needs more rows than columns, and there are {count} rows of {width}"
         );
         let deviations = self.deviations(centre, "mahalanobis")?;
-        let mut correlations = DMatrix::zeros(width, width);
-        for mut chunk in self.chunks() {
-            for mut row in chunk.column_iter_mut() {
-                row -= &centre.nearest;
-                row -= &centre.rest;
-                row.component_div_assign(&deviations);
+        let of_part = |part: &Part<T>| {
+            let mut sums = DMatrix::zeros(width, width);
+            for mut chunk in part.chunks() {
+                for mut row in chunk.column_iter_mut() {
+                    row -= &centre.nearest;
+                    row -= &centre.rest;
+                    row.component_div_assign(&deviations);
+                }
+                sums.gemm(1.0 / (count - 1) as f64, &chunk, &chunk.transpose(), 1.0);
             }
-            correlations.gemm(1.0 / (count - 1) as f64, &chunk, &chunk.transpose(), 1.0);
-        }
+            sums
+        };
+        let parts = self.parts(matrices_at_once(width));
+        let sums: Vec<DMatrix<f64>> = parts.par_iter().map(of_part).collect();
+        let correlations = sums
+            .into_iter()
+            .reduce(|total, part| total + part)
+            .expect("there are rows");
         let factor = Cholesky::new_with_substitute(correlations, LEAST_UNEXPLAINED / 2.0)
             .expect("the substitute is positive")
             .unpack();
@@ -116,15 +127,22 @@ impl<T: Float> Sample<'_, T> {
     /// The mean of each column's finite values, which is exact if they are all equal.
     fn centre(&self) -> Centre {
         // The first, the count, and the sum of the differences from the first.
-        let sums = self.fold((0.0, 0.0, 0.0), |(first, count, sum), _, value| {
+        let merge = |(first, count, sum): (f64, f64, f64), other: (f64, f64, f64)| match count {
+            0.0 => other,
+            _ => (
+                first,
+                count + other.1,
+                sum + other.2 + other.1 * (other.0 - first),
+            ),
+        };
+        let of_cell = |_, value: f64| {
             if value.is_finite() {
-                if *count == 0.0 {
-                    *first = value;
-                }
-                *count += 1.0;
-                *sum += value - *first;
+                (value, 1.0, 0.0)
+            } else {
+                (0.0, 0.0, 0.0)
             }
-        });
+        };
+        let sums = self.reduce(of_cell, merge);
         let parts = |column: usize| {
             let (first, count, sum) = sums[column];
             let offset = sum / f64::max(count, 1.0);
@@ -141,12 +159,10 @@ impl<T: Float> Sample<'_, T> {
         let off_centre =
             |column: usize, value: f64| value - centre.nearest[column] - centre.rest[column];
         // Squares are taken as shares of the largest, so that none overflows.
-        let largest = self.fold(0.0, |largest: &mut f64, column, value| {
-            *largest = largest.max(off_centre(column, value).abs());
-        });
-        let squares = self.fold(0.0, |sum, column, value| {
-            *sum += (off_centre(column, value) / largest[column].max(f64::MIN_POSITIVE)).powi(2);
-        });
+        let largest = self.reduce(|column, value| off_centre(column, value).abs(), f64::max);
+        let share =
+            |column, value| off_centre(column, value) / largest[column].max(f64::MIN_POSITIVE);
+        let squares = self.reduce(|column, value| share(column, value).powi(2), |a, b| a + b);
         let deviation =
             |column: usize| largest[column] * (squares[column] / (self.count() - 1) as f64).sqrt();
         for column in 0..self.width {
@@ -162,30 +178,77 @@ impl<T: Float> Sample<'_, T> {
         Ok(DVector::from_fn(self.width, |column, _| deviation(column)))
     }
 
-    /// Calls `add(state, column, value)` for every cell, with a state for each column.
-    fn fold<S: Clone>(&self, start: S, add: impl Fn(&mut S, usize, f64)) -> Vec<S> {
-        let mut states = vec![start; self.width];
-        for chunk in self.chunks() {
-            for row in chunk.as_slice().chunks(self.width) {
-                for (column, (state, &value)) in states.iter_mut().zip(row).enumerate() {
-                    add(state, column, value);
+    /// For each column, `of_cell(column, value)` of its cells, merged from the default in their order.
+    fn reduce<S: Copy + Default + Send>(
+        &self,
+        of_cell: impl Fn(usize, f64) -> S + Sync,
+        merge: impl Fn(S, S) -> S + Sync,
+    ) -> Vec<S> {
+        let start = || vec![S::default(); self.width];
+        let of_part = |part: &Part<T>| {
+            let mut states = start();
+            for chunk in part.chunks() {
+                for row in chunk.as_slice().chunks(self.width) {
+                    for (column, (state, &value)) in states.iter_mut().zip(row).enumerate() {
+                        *state = merge(*state, of_cell(column, value));
+                    }
                 }
             }
-        }
-        states
+            states
+        };
+        let parts: Vec<_> = self.parts(MOST_PARTS).par_iter().map(of_part).collect();
+        let merge_all = |all: Vec<S>, part: Vec<S>| {
+            all.into_iter()
+                .zip(part)
+                .map(|(a, b)| merge(a, b))
+                .collect()
+        };
+        parts.into_iter().fold(start(), merge_all)
     }
 
     fn count(&self) -> usize {
         self.views.iter().map(|view| view.shape().0).sum()
     }
 
-    fn chunks(&self) -> impl Iterator<Item = DMatrix<f64>> {
-        self.views.iter().flat_map(|view| {
-            let rows = view.shape().0;
-            let firsts = (0..rows).step_by(ROWS_IN_A_CHUNK);
-            firsts.map(move |first| load(view, first..rows.min(first + ROWS_IN_A_CHUNK)))
-        })
+    /// At most so many, and one more if there are two sets.
+    fn parts(&self, most: usize) -> Vec<Part<'_, T>> {
+        let length = self.count().div_ceil(most).max(LEAST_ROWS_IN_A_PART);
+        let mut parts = Vec::new();
+        for view in &self.views {
+            let count = view.shape().0;
+            let rows = (0..count)
+                .step_by(length)
+                .map(|first| first..count.min(first + length));
+            parts.extend(rows.map(|rows| Part { view, rows }));
+        }
+        parts
     }
+}
+
+/// The rows that one thread sums.
+struct Part<'a, T> {
+    view: &'a View<'a, T>,
+    rows: Range<usize>,
+}
+
+impl<T: Float> Part<'_, T> {
+    fn chunks(&self) -> impl Iterator<Item = DMatrix<f64>> {
+        let firsts = self.rows.clone().step_by(ROWS_IN_A_CHUNK);
+        firsts.map(|first| load(self.view, first..self.rows.end.min(first + ROWS_IN_A_CHUNK)))
+    }
+}
+
+/// The parts that sum a covariance each. More than one have at most 4 MiB in all.
+fn matrices_at_once(width: usize) -> usize {
+    ((1 << 19) / width / width).clamp(1, MOST_PARTS)
+}
+
+/// The memory of the matrices that whitening takes, for so many rows.
+pub(super) fn matrix_bytes(count: usize, width: usize) -> u64 {
+    let sums = matrices_at_once(width.max(1)).min(count.div_ceil(LEAST_ROWS_IN_A_PART));
+    (width as u64)
+        .pow(2)
+        .saturating_mul((sums as u64 + 2) * size_of::<f64>() as u64)
 }
 
 /// The rows, as the columns of a matrix.

@@ -21,7 +21,7 @@ use crate::{Metric, Result, Table};
 /// Past this many axes, the loads of [`Strips`] cost more than the unaligned writes of [`Tiles`].
 const MOST_AXES_IN_STRIPS: u32 = 5;
 /// Several rows a warp repay a block's start, where each is cheap.
-const ROWS_IN_A_NARROW_STRIP: u32 = 16;
+const ROWS_IN_A_NARROW_STRIP: u32 = 32;
 /// A row a warp makes the most blocks, so that small jobs fill the card too.
 const ROWS_IN_A_HEAVY_STRIP: u32 = 4;
 /// A launch of fewer blocks than a card runs at once is no shorter.
@@ -43,19 +43,15 @@ pub fn kernel<T>(variant: Variant) -> (Module, &'static str, LoadOptions) {
     };
     let options = LoadOptions {
         constants: variant
-            .constants(variant.axes <= tune("AXES", MOST_AXES_IN_STRIPS))
+            .constants(variant.axes <= MOST_AXES_IN_STRIPS)
             .into(),
-        most_registers: Some(tune("REGS", 0)).filter(|&most| most > 0),
+        most_registers: None,
     };
     (module, name, options)
 }
 
-fn tune(name: &str, default: u32) -> u32 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}
-
 fn takes_strips(variant: Variant) -> bool {
-    variant.axes <= tune("AXES", MOST_AXES_IN_STRIPS) || variant.formula.is_heavy()
+    variant.axes <= MOST_AXES_IN_STRIPS || variant.formula.is_heavy()
 }
 
 enum Measuring<'a, T> {
@@ -117,7 +113,7 @@ impl<'a, T: Scalar> Plan<'a, T> {
         let (side, rows_in_a_block) = match ready.kernel {
             Measuring::Tiles(_) => (Tiles::<T>::SIDE, Tiles::<T>::ROWS_IN_A_BLOCK),
             _ if problem.variant.formula.is_heavy() => (Strips::<T>::SIDE, ROWS_IN_A_HEAVY_STRIP),
-            _ => (Strips::<T>::SIDE, tune("ROWS", ROWS_IN_A_NARROW_STRIP)),
+            _ => (Strips::<T>::SIDE, ROWS_IN_A_NARROW_STRIP),
         };
         let instructions =
             Pace::SECONDS * self.gpu.driver.instructions_per_second(size_of::<T>() == 8);

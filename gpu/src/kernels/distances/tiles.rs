@@ -17,10 +17,10 @@ use bytemuck::Zeroable;
 
 use super::{COLUMNS_IN_A_BATCH, Prepared, Work, across_batch, store_batch};
 use crate::arch::shared::Shared;
-use crate::arch::thread::{sync_threads, sync_threads_or};
+use crate::arch::thread::{THREADS_IN_A_BLOCK, sync_threads, sync_threads_or, thread_idx_x};
 use crate::arch::warp::{WARP_SIZE, lane_id, warp_id};
 use crate::block::WARPS_IN_A_BLOCK;
-use crate::distances::{Axes, Step};
+use crate::distances::{Axes, Step, Variant};
 use crate::kernels::Kernel;
 use crate::tiling::Tile;
 use crate::unrolled;
@@ -43,11 +43,23 @@ impl<T: Scalar> Tiles<T> {
     /// A buffer holds, for each axis, the columns and then the rows.
     const VALUES_IN_AN_AXIS: u32 = Self::SIDE + Self::ROWS_IN_A_BLOCK;
     const VALUES_IN_A_BUFFER: u32 = AXES_IN_A_BUFFER * Self::VALUES_IN_AN_AXIS;
+
+    /// Whether the totals of long rows take the second buffer's place. In registers they leave room
+    /// for too few blocks to hide the loads. In `f64` they would pass a block's 48 KiB.
+    #[inline(always)]
+    fn parks_totals(is_long: bool) -> bool {
+        is_long && size_of::<T>() == 4
+    }
 }
 
 impl<T: Scalar> Kernel for Tiles<T> {
     fn shared_bytes(&self) -> u32 {
-        2 * Self::VALUES_IN_A_BUFFER * size_of::<T>() as u32
+        let second = if Self::parks_totals(self.0.axes > Variant::SHORTEST_RUN) {
+            Self::ROWS_IN_A_BLOCK * Self::SIDE
+        } else {
+            Self::VALUES_IN_A_BUFFER
+        };
+        (Self::VALUES_IN_A_BUFFER + second) * size_of::<T>() as u32
     }
 
     #[inline(always)]
@@ -60,6 +72,7 @@ impl<T: Scalar> Kernel for Tiles<T> {
         let batch = Batch {
             rows: work.rows.skip(slice.first_row),
             columns: work.columns.skip(slice.first_column),
+            parks_totals: Self::parks_totals(Variant::loaded(work.axes).is_long),
         };
         // SAFETY: the whole block is here, and the slice's corner is a cell, so the rest is within
         // the margins.
@@ -118,6 +131,7 @@ unsafe fn store<T: Scalar, const CHECKS: bool>(
 struct Batch<T> {
     rows: Prepared<T>,
     columns: Prepared<T>,
+    parks_totals: bool,
 }
 
 impl<T: Scalar> Axes for Batch<T> {
@@ -187,12 +201,42 @@ impl<T: Scalar> Axes for Batch<T> {
                     }
                 }
                 axis += count;
-                buffer_start ^= Tiles::<T>::VALUES_IN_A_BUFFER;
+                if !self.parks_totals {
+                    buffer_start ^= Tiles::<T>::VALUES_IN_A_BUFFER;
+                }
             }
             // The next fold starts with the first buffer again.
             sync_threads();
         }
         so_far
+    }
+
+    #[inline(always)]
+    unsafe fn add_run(
+        self,
+        total: Self::Vector,
+        mut part: Self::Vector,
+        is_first: bool,
+    ) -> Self::Vector {
+        if !Tiles::<T>::parks_totals(true) {
+            return total + part;
+        }
+        let mine =
+            Shared::<T>::at(0).skip(Tiles::<T>::VALUES_IN_A_BUFFER + thread_idx_x() * Self::GROUP);
+        unrolled!(NUMBER in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => {
+            let place = mine.skip(NUMBER * Self::GROUP * THREADS_IN_A_BLOCK);
+            let lanes = &mut part.lanes_mut()[(NUMBER * Self::GROUP) as usize..][..Self::GROUP as usize];
+            let mut group = T::Widest::load(lanes);
+            // SAFETY: the place is this thread's alone, and the first run has written it.
+            unsafe {
+                if !is_first {
+                    group = place.load::<T::Widest>() + group;
+                }
+                place.store(group);
+            }
+            lanes.copy_from_slice(group.lanes());
+        });
+        part
     }
 
     #[inline(always)]
@@ -210,7 +254,7 @@ impl<T: Scalar> Batch<T> {
     /// takes four axes, and loads them all before it stores any, so that their latencies overlap.
     ///
     /// # Safety
-    /// The rows have those axes, and no thread is reading the buffer.
+    /// The rows have those axes, and every thread makes this call. Of two buffers, none is reading this.
     #[inline(always)]
     unsafe fn stage(self, first: u32, count: u32, buffer: Shared<T>) {
         const AXES_IN_A_WARP: u32 = AXES_IN_A_BUFFER / WARPS_IN_A_BLOCK;
@@ -228,6 +272,10 @@ impl<T: Scalar> Batch<T> {
                     if has_second_row { rows.load(WARP_SIZE, axis) } else { T::zeroed() },
                 );
             });
+            // With one buffer, other warps may still be reading it.
+            if self.parks_totals {
+                sync_threads();
+            }
             unrolled!(AXIS in 0 1 2 3 => {
                 let (columns, row, second_row) = loaded[AXIS as usize];
                 let places = buffer.skip((my_first + AXIS) * Tiles::<T>::VALUES_IN_AN_AXIS);

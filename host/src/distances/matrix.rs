@@ -65,6 +65,11 @@ impl<'a, T: Float> DistanceMatrix<'a, T> {
         self.values.into_owned()
     }
 
+    /// The same, borrowing nothing, so that a streamed block can be kept.
+    pub fn into_owned(self) -> DistanceMatrix<'static, T> {
+        DistanceMatrix::new(self.extent, self.values.into_owned())
+    }
+
     /// The values of row `i`, if it is one of the [rows](DistanceMatrix::rows).
     pub fn row(&self, i: usize) -> Option<&[T]> {
         Some(&self.values[self.extent.row(i)?])
@@ -153,6 +158,26 @@ pub(super) enum Values<T> {
 }
 
 impl<T: Float> ResidentDistances<T> {
+    /// As [`DistanceMatrix::rows`].
+    pub fn rows(&self) -> Range<usize> {
+        self.extent.rows.clone()
+    }
+
+    /// As [`DistanceMatrix::columns`].
+    pub fn columns(&self) -> usize {
+        self.extent.columns
+    }
+
+    /// As [`DistanceMatrix::is_condensed`].
+    pub fn is_condensed(&self) -> bool {
+        self.extent.form == Form::Condensed
+    }
+
+    /// The number of values.
+    pub fn count(&self) -> u64 {
+        self.extent.len()
+    }
+
     /// Whose memory they are in.
     pub fn backend(&self) -> Backend {
         match &self.values {

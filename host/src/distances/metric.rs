@@ -37,7 +37,8 @@ pub enum Metric {
     CityBlock,
     /// `max |u - v|`.
     Chebyshev,
-    /// `(sum |u - v|^p)^(1/p)`, for this `p`, which is above 0 and may be infinite. Its name parses to `p = 2`.
+    /// `(sum |u - v|^p)^(1/p)`, for this `p`, which is above 0 and may be infinite. Its name
+    /// leaves out `p`, and parses to `p = 2`.
     Minkowski(f64),
     /// `1 - u.v / (|u| |v|)`, from 0 to 2. NaN for a row of zeros.
     Cosine,

@@ -116,13 +116,14 @@ impl<'a, T: Float> Distances<'a, T> {
         self
     }
 
-    /// The number of values that it would give, or else what is wrong with its options. It computes nothing.
+    /// The number of values that it would give, or an error if its shapes and options do not go together.
+    /// It computes nothing, so it cannot tell that a covariance is singular.
     pub fn count(&self) -> Result<u64> {
         Ok(problem::Problem::new(self)?.extent.len())
     }
 
-    /// Computes the distances into the host's memory. If they do not fit there, or within the
-    /// device's memory limit, it fails at once with [`Error::ResultTooLarge`].
+    /// Computes the distances into the host's memory. If the system refuses that memory, or they pass
+    /// the device's memory limit, it fails at once with [`Error::ResultTooLarge`].
     pub fn run(self) -> Result<DistanceMatrix<'static, T>> {
         T::distances(self, false)?.download()
     }

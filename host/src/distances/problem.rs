@@ -15,6 +15,9 @@ use crate::{Float, Result, Table};
 const WIDEST: usize = 1 << 31;
 /// The counts that an `f32` holds exactly.
 const MOST_BITS_IN_F32: usize = 1 << 24;
+/// Past these, the spread's own vectors and matrices would take many GiB.
+const WIDEST_STANDARDISED: usize = 1 << 24;
+const WIDEST_WHITENED: usize = 1 << 14;
 /// The instructions for a distance that take as long as to read and write its image.
 const COST_OF_MIRRORING: f64 = 48.0;
 
@@ -40,9 +43,28 @@ impl<'a, T: Float> Problem<'a, T> {
         let extent = extent(job)?;
         check_options(job, width)?;
         let width = width.unwrap_or(0);
+        let count = job
+            .points
+            .rows()
+            .saturating_add(job.others.as_ref().map_or(0, Table::rows));
+        let needs_covariance = job.metric == Metric::Mahalanobis
+            && job.inverse_covariance.is_none()
+            && count > 1
+            && extent.len() > 0;
         require!(
-            width <= WIDEST,
-            "the rows have {width} columns, and the limit is 2^31"
+            !needs_covariance || count > width,
+            "the covariance is singular: mahalanobis needs more rows than columns, and there are {count} rows of {width}"
+        );
+        let widest = match job.metric {
+            Metric::SEuclidean => WIDEST_STANDARDISED,
+            Metric::Mahalanobis => WIDEST_WHITENED,
+            _ => WIDEST,
+        };
+        require!(
+            width <= widest,
+            "the rows have {width} columns, and for {} the limit is 2^{}",
+            job.metric,
+            widest.ilog2()
         );
         require!(
             !formula.counts_bits() || size_of::<T>() == 8 || width <= MOST_BITS_IN_F32,
@@ -70,17 +92,18 @@ impl<'a, T: Float> Problem<'a, T> {
     pub(super) fn spread_bytes(&self, metric: Metric) -> u64 {
         let downloads = self.tables().filter(|table| table.resident().is_some());
         let downloads = downloads.map(Table::bytes).fold(0, u64::saturating_add);
+        let count = self
+            .tables()
+            .map(Table::rows)
+            .fold(0, usize::saturating_add);
+        let finding =
+            |whitens| downloads.saturating_add(spread::bytes(count, self.width as usize, whitens));
         match metric {
-            Metric::SEuclidean => downloads,
-            Metric::Mahalanobis => {
-                let count = self
-                    .tables()
-                    .map(Table::rows)
-                    .fold(0, usize::saturating_add);
-                let matrices = spread::matrix_bytes(count, self.width as usize);
-                let whitened = self.tables().map(Table::bytes);
-                whitened.fold(downloads.saturating_add(matrices), u64::saturating_add)
-            }
+            Metric::SEuclidean => finding(false),
+            Metric::Mahalanobis => self
+                .tables()
+                .map(Table::bytes)
+                .fold(finding(true), u64::saturating_add),
             _ => 0,
         }
     }

@@ -10,13 +10,19 @@ use crate::cpu::distances::Workers;
 use crate::cpu::simd::Simd;
 use crate::device::COST_THAT_REPAYS_A_GPU;
 use crate::launch::distances::Plan;
-use crate::launch::{Gpu, transfer};
+use crate::launch::{Buffer, Gpu, transfer};
 use crate::overlap::overlapped;
 use crate::progress::Reporter;
 use crate::{Backend, Error, Float, Result, cpu};
 
 /// Long enough that starting a block costs little, and short enough to keep the pipeline full.
-const MOST_BYTES_IN_A_BLOCK: u64 = 32 << 20;
+const BYTES_IN_A_BLOCK: u64 = 32 << 20;
+/// Each block goes over every column, which for wide rows takes up to this many rows to repay.
+const MOST_ROWS_TO_REPAY: u64 = 256;
+/// On the CPU, a square of this size and [cost](Problem::cost) is streamed as one block, as mirroring
+/// it saves more than the overlap would.
+const MOST_BYTES_IN_ONE_BLOCK: u64 = 1 << 30;
+const LEAST_COST_OF_ONE_BLOCK: f64 = 256.0;
 /// A block's [cost](Problem::cost) on each CPU thread, and on a GPU: about 0.15 s.
 const MOST_COST_IN_A_BLOCK: (f64, f64) = (5e9, 2e12);
 
@@ -69,7 +75,16 @@ pub(crate) fn whole<T: Simd + Float>(
 }
 
 pub(crate) fn stream<T: Simd + Float>(job: Distances<T>, take: &mut Take<T>) -> Result<()> {
-    Run::new(job, false)?.in_blocks(take)
+    let run = Run::new(job, false)?;
+    let extent = run.problem.extent.clone();
+    let room = run.job.device.memory_limit.saturating_sub(run.needed);
+    let repays_one_block =
+        run.gpu.is_none() && run.problem.mirrors() && run.problem.cost() >= LEAST_COST_OF_ONE_BLOCK;
+    if repays_one_block && extent.bytes::<T>() <= (room / 2).min(MOST_BYTES_IN_ONE_BLOCK).into() {
+        let values = run.on_cpu(allocate(&extent)?, room / 2)?;
+        return take(DistanceMatrix::new(extent, values));
+    }
+    run.in_blocks(take)
 }
 
 /// A job whose back end is chosen, and which has read nothing yet.
@@ -113,11 +128,7 @@ impl<'a, T: Simd + Float> Run<'a, T> {
         Ok(values)
     }
 
-    fn on_gpu(
-        mut self,
-        gpu: &Arc<Gpu>,
-        buffer: crate::launch::Buffer,
-    ) -> Result<crate::launch::Buffer> {
+    fn on_gpu(mut self, gpu: &Arc<Gpu>, buffer: Buffer) -> Result<Buffer> {
         self.problem.take_in_spread(&self.job)?;
         let extent = &self.problem.extent;
         let plan = Plan::new(gpu, &self.problem)?;
@@ -139,11 +150,21 @@ impl<'a, T: Simd + Float> Run<'a, T> {
                 MOST_COST_IN_A_BLOCK.0 * device.cpu.threads() as f64,
             ),
         };
-        let bytes =
-            ((least + for_blocks) / buffer_count(self.gpu.is_some())).min(MOST_BYTES_IN_A_BLOCK);
+        let affordable =
+            (least + for_blocks) / buffer_count(self.gpu.is_some()) / size_of::<T>() as u64;
         let in_time = (most_cost / self.problem.cost()) as u64;
-        let length = (bytes / size_of::<T>() as u64)
+        // With half as many rows as the width, the two blocks are no larger than the columns' table.
+        let rows_to_repay = u64::from(self.problem.width / 2).min(MOST_ROWS_TO_REPAY);
+        let is_heavy = self.problem.variant.formula.is_heavy();
+        let repaying = if is_heavy {
+            0
+        } else {
+            extent.longest_row().saturating_mul(rows_to_repay)
+        };
+        let length = (BYTES_IN_A_BLOCK / size_of::<T>() as u64)
             .min(in_time)
+            .max(repaying)
+            .min(affordable)
             .clamp(extent.longest_row(), extent.len());
 
         self.problem.take_in_spread(&self.job)?;

@@ -12,13 +12,18 @@ use crate::{Error, Float, Result, Table, cpu};
 
 /// A column is dependent on those before it if they explain all but this share of its variance.
 const LEAST_UNEXPLAINED: f64 = 1e-12;
+/// Below this share, it is also dependent if the rest could be the rounding of the values.
+const MOST_THAT_IS_ROUNDING: f64 = 1e-3;
 const ROWS_IN_A_CHUNK: usize = 64;
+/// The sums that all the parts keep at once, unless one part has more.
+const MOST_SUMS: usize = 1 << 19;
 const LEAST_ROWS_IN_A_PART: usize = 256;
 const MOST_PARTS: usize = 64;
 
 /// The columns' means, in two parts, as one number loses too much where they are far from zero.
 struct Centre {
-    nearest: DVector<f64>,
+    /// A value from each column.
+    anchor: DVector<f64>,
     rest: DVector<f64>,
 }
 
@@ -33,7 +38,12 @@ impl<T: Float> Sample<'_, T> {
     pub fn factors(&self, variances: Option<&[f64]>) -> Result<Vec<T>> {
         let deviations: Vec<f64> = match variances {
             Some(variances) => variances.iter().map(|variance| variance.sqrt()).collect(),
-            None => self.deviations(&self.centre(), "seuclidean")?.data.into(),
+            None => {
+                let first_row = load(&self.views[0], 0..1).column(0).into();
+                self.deviations(&self.centre(first_row), "seuclidean")?
+                    .data
+                    .into()
+            }
         };
         let factor = |(column, deviation): (usize, f64)| {
             let factor = T::narrowed(1.0 / deviation);
@@ -51,7 +61,8 @@ impl<T: Float> Sample<'_, T> {
         &self,
         inverse_covariance: Option<&DMatrix<f64>>,
     ) -> Result<Vec<Table<'static, T>>> {
-        let centre = self.centre();
+        // Rounding a whitened row costs in proportion to its distance from here.
+        let medians = self.medians();
         let whitening = match inverse_covariance {
             Some(given) => Cholesky::new((given + given.transpose()) / 2.0)
                 .ok_or_else(|| {
@@ -59,7 +70,7 @@ impl<T: Float> Sample<'_, T> {
                 })?
                 .unpack()
                 .transpose(),
-            None => self.whitening(&centre)?,
+            None => self.whitening(&self.centre(medians.clone()))?,
         };
         let width = self.width;
         let whiten = |view: &View<T>| {
@@ -70,7 +81,7 @@ impl<T: Float> Sample<'_, T> {
                 let chunk = load(view, first..first + output.len() / width);
                 // Row by row, so that equal rows stay equal wherever they are.
                 for (row, output) in chunk.column_iter().zip(output.chunks_mut(width)) {
-                    let whitened = &whitening * (row - &centre.nearest);
+                    let whitened = &whitening * (row - &medians);
                     output
                         .iter_mut()
                         .zip(&whitened)
@@ -86,16 +97,12 @@ impl<T: Float> Sample<'_, T> {
     /// the columns' units neither overflow nor hide a dependence.
     fn whitening(&self, centre: &Centre) -> Result<DMatrix<f64>> {
         let (count, width) = (self.count(), self.width);
-        require!(
-            count > width,
-            "the covariance is singular: mahalanobis needs more rows than columns, and there are {count} rows of {width}"
-        );
         let deviations = self.deviations(centre, "mahalanobis")?;
         let of_part = |part: &Part<T>| {
             let mut sums = DMatrix::zeros(width, width);
-            for mut chunk in part.chunks() {
+            for mut chunk in part.chunks(ROWS_IN_A_CHUNK) {
                 for mut row in chunk.column_iter_mut() {
-                    row -= &centre.nearest;
+                    row -= &centre.anchor;
                     row -= &centre.rest;
                     row.component_div_assign(&deviations);
                 }
@@ -103,7 +110,7 @@ impl<T: Float> Sample<'_, T> {
             }
             sums
         };
-        let parts = self.parts(matrices_at_once(width));
+        let parts = self.parts(width * width);
         let sums: Vec<DMatrix<f64>> = parts.par_iter().map(of_part).collect();
         let correlations = sums
             .into_iter()
@@ -112,52 +119,59 @@ impl<T: Float> Sample<'_, T> {
         let factor = Cholesky::new_with_substitute(correlations, LEAST_UNEXPLAINED / 2.0)
             .expect("the substitute is positive")
             .unpack();
-        if let Some(column) =
-            (0..width).find(|&column| factor[(column, column)].powi(2) < LEAST_UNEXPLAINED)
-        {
-            return Err(Error::InvalidInput(format!(
-                "the covariance is singular: column {column} is a combination of those before it; leave it out"
-            )));
-        }
         let mut whitening = DMatrix::from_diagonal(&deviations.map(f64::recip));
         factor.solve_lower_triangular_unchecked_mut(&mut whitening);
+
+        let epsilon = if size_of::<T>() == 4 {
+            f32::EPSILON.into()
+        } else {
+            f64::EPSILON
+        };
+        let last_places = (centre.anchor.abs() + deviations).transpose() * epsilon;
+        for column in 0..width {
+            let unexplained = factor[(column, column)].powi(2);
+            let could_be_rounding = whitening.row(column).component_mul(&last_places).norm() > 1.0;
+            require!(
+                unexplained
+                    >= if could_be_rounding {
+                        MOST_THAT_IS_ROUNDING
+                    } else {
+                        LEAST_UNEXPLAINED
+                    },
+                "the covariance is singular: column {column} is a combination of those before it; leave it out"
+            );
+        }
         Ok(whitening)
     }
 
-    /// The mean of each column's finite values, which is exact if they are all equal.
-    fn centre(&self) -> Centre {
-        // The first, the count, and the sum of the differences from the first.
-        let merge = |(first, count, sum): (f64, f64, f64), other: (f64, f64, f64)| match count {
-            0.0 => other,
-            _ => (
-                first,
-                count + other.1,
-                sum + other.2 + other.1 * (other.0 - first),
-            ),
-        };
-        let of_cell = |_, value: f64| {
-            if value.is_finite() {
-                (value, 1.0, 0.0)
-            } else {
-                (0.0, 0.0, 0.0)
-            }
-        };
-        let sums = self.reduce(of_cell, merge);
-        let parts = |column: usize| {
-            let (first, count, sum) = sums[column];
-            let offset = sum / f64::max(count, 1.0);
-            (first + offset, first - (first + offset) + offset)
-        };
+    /// Of each column's finite values in some evenly spaced rows. Outliers do not move them.
+    fn medians(&self) -> DVector<f64> {
+        let spaced = self.views.iter().flat_map(|view| {
+            let rows = (0..view.shape().0).step_by(self.count().div_ceil(ROWS_IN_A_CHUNK));
+            rows.map(|row| load(view, row..row + 1))
+        });
+        let rows: Vec<_> = spaced.collect();
+        DVector::from_fn(self.width, |column, _| {
+            let values = rows.iter().map(|row| row[column]);
+            let mut values: Vec<f64> = values.filter(|value| value.is_finite()).collect();
+            values.sort_by(f64::total_cmp);
+            values.get(values.len() / 2).copied().unwrap_or(0.0)
+        })
+    }
+
+    /// It is exact for a constant column.
+    fn centre(&self, anchor: DVector<f64>) -> Centre {
+        let sums = self.reduce(|column, value| value - anchor[column], |a, b| a + b);
         Centre {
-            nearest: DVector::from_fn(self.width, |column, _| parts(column).0),
-            rest: DVector::from_fn(self.width, |column, _| parts(column).1),
+            anchor,
+            rest: DVector::from_vec(sums) / self.count() as f64,
         }
     }
 
     /// Each column's standard deviation, which divides by one less than the number of rows.
     fn deviations(&self, centre: &Centre, metric: &str) -> Result<DVector<f64>> {
         let off_centre =
-            |column: usize, value: f64| value - centre.nearest[column] - centre.rest[column];
+            |column: usize, value: f64| value - centre.anchor[column] - centre.rest[column];
         // Squares are taken as shares of the largest, so that none overflows.
         let largest = self.reduce(|column, value| off_centre(column, value).abs(), f64::max);
         let share =
@@ -178,16 +192,16 @@ impl<T: Float> Sample<'_, T> {
         Ok(DVector::from_fn(self.width, |column, _| deviation(column)))
     }
 
-    /// For each column, `of_cell(column, value)` of its cells, merged from the default in their order.
-    fn reduce<S: Copy + Default + Send>(
+    /// For each column, `of_cell(column, value)` of its cells, merged from zero in their order.
+    fn reduce(
         &self,
-        of_cell: impl Fn(usize, f64) -> S + Sync,
-        merge: impl Fn(S, S) -> S + Sync,
-    ) -> Vec<S> {
-        let start = || vec![S::default(); self.width];
+        of_cell: impl Fn(usize, f64) -> f64 + Sync,
+        merge: impl Fn(f64, f64) -> f64 + Sync,
+    ) -> Vec<f64> {
+        let start = || vec![0.0; self.width];
         let of_part = |part: &Part<T>| {
             let mut states = start();
-            for chunk in part.chunks() {
+            for chunk in part.chunks(1 + 1024 / self.width) {
                 for row in chunk.as_slice().chunks(self.width) {
                     for (column, (state, &value)) in states.iter_mut().zip(row).enumerate() {
                         *state = merge(*state, of_cell(column, value));
@@ -196,8 +210,8 @@ impl<T: Float> Sample<'_, T> {
             }
             states
         };
-        let parts: Vec<_> = self.parts(MOST_PARTS).par_iter().map(of_part).collect();
-        let merge_all = |all: Vec<S>, part: Vec<S>| {
+        let parts: Vec<_> = self.parts(self.width).par_iter().map(of_part).collect();
+        let merge_all = |all: Vec<f64>, part: Vec<f64>| {
             all.into_iter()
                 .zip(part)
                 .map(|(a, b)| merge(a, b))
@@ -207,18 +221,21 @@ impl<T: Float> Sample<'_, T> {
     }
 
     fn count(&self) -> usize {
-        self.views.iter().map(|view| view.shape().0).sum()
+        self.views
+            .iter()
+            .map(|view| view.shape().0)
+            .fold(0, usize::saturating_add)
     }
 
-    /// At most so many, and one more if there are two sets.
-    fn parts(&self, most: usize) -> Vec<Part<'_, T>> {
-        let length = self.count().div_ceil(most).max(LEAST_ROWS_IN_A_PART);
+    /// For work in which each part keeps so many sums.
+    fn parts(&self, sums: usize) -> Vec<Part<'_, T>> {
+        let length = self.count().div_ceil(part_count(self.count(), sums));
         let mut parts = Vec::new();
         for view in &self.views {
             let count = view.shape().0;
             let rows = (0..count)
                 .step_by(length)
-                .map(|first| first..count.min(first + length));
+                .map(|first| first..count.min(first.saturating_add(length)));
             parts.extend(rows.map(|rows| Part { view, rows }));
         }
         parts
@@ -232,23 +249,29 @@ struct Part<'a, T> {
 }
 
 impl<T: Float> Part<'_, T> {
-    fn chunks(&self) -> impl Iterator<Item = DMatrix<f64>> {
-        let firsts = self.rows.clone().step_by(ROWS_IN_A_CHUNK);
-        firsts.map(|first| load(self.view, first..self.rows.end.min(first + ROWS_IN_A_CHUNK)))
+    fn chunks(&self, length: usize) -> impl Iterator<Item = DMatrix<f64>> {
+        let firsts = self.rows.clone().step_by(length);
+        firsts.map(move |first| load(self.view, first..first + length.min(self.rows.end - first)))
     }
 }
 
-/// The parts that sum a covariance each. More than one have at most 4 MiB in all.
-fn matrices_at_once(width: usize) -> usize {
-    ((1 << 19) / width / width).clamp(1, MOST_PARTS)
+/// A second set can add one more.
+fn part_count(rows: usize, sums: usize) -> usize {
+    (MOST_SUMS / sums.max(1))
+        .min(rows / LEAST_ROWS_IN_A_PART)
+        .clamp(1, MOST_PARTS)
 }
 
-/// The memory of the matrices that whitening takes, for so many rows.
-pub(super) fn matrix_bytes(count: usize, width: usize) -> u64 {
-    let sums = matrices_at_once(width.max(1)).min(count.div_ceil(LEAST_ROWS_IN_A_PART));
-    (width as u64)
-        .pow(2)
-        .saturating_mul((sums as u64 + 2) * size_of::<f64>() as u64)
+/// The memory that finding the spread of so many rows takes, besides any whitened copy of them.
+pub(super) fn bytes(rows: usize, width: usize, whitens: bool) -> u64 {
+    let (sums, rows_at_once) = if whitens {
+        (width * width, ROWS_IN_A_CHUNK)
+    } else {
+        (width, 1)
+    };
+    // Each part has its sums and two copies of some rows, and as much again is kept besides.
+    let values = (part_count(rows, sums) + 2) as u64 * (sums + 2 * rows_at_once * width) as u64;
+    values * size_of::<f64>() as u64
 }
 
 /// The rows, as the columns of a matrix.

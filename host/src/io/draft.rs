@@ -119,7 +119,7 @@ mod unix {
         unsafe {
             // Passing a limit on file sizes is then a failed write like any other.
             libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-            for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+            for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT] {
                 // One that the caller ignores, as `nohup` does, stays ignored.
                 if libc::signal(signal, remove_and_end as *const () as libc::sighandler_t)
                     == libc::SIG_IGN

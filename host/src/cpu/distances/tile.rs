@@ -28,6 +28,15 @@ const ROWS_IN_A_BATCH: usize = 4;
 /// Two of the widest registers.
 const MOST_BYTES_IN_A_PANEL_AXIS: usize = 128;
 const BYTES_OF_PANELS: usize = 128 << 10;
+const MOST_COLUMNS_TO_TURN: usize = 12;
+
+/// Whether the two sets change places, as the second is too small to fill a panel.
+fn is_turned<T>(problem: &Problem<T>) -> bool {
+    let extent = &problem.extent;
+    problem.others.is_some()
+        && extent.columns <= MOST_COLUMNS_TO_TURN
+        && extent.columns < extent.rows.len()
+}
 
 /// A thread's prepared rows.
 pub(super) struct Scratch<T> {
@@ -60,10 +69,15 @@ impl<T: Scalar> Scratch<T> {
         let (values, side) = (problem.values_in_a_row() as usize, side as usize);
         let panel = MOST_BYTES_IN_A_PANEL_AXIS / size_of::<T>();
         let panels = (BYTES_OF_PANELS / MOST_BYTES_IN_A_PANEL_AXIS / values.max(1)).max(1);
-        let columns = (panels * panel).min(side).min(problem.extent.columns);
-        let rows = side
-            .min(problem.extent.rows.len())
-            .next_multiple_of(ROWS_IN_A_BATCH);
+        let mut counts =
+            [problem.extent.rows.len(), problem.extent.columns].map(|count| count.min(side));
+        if is_turned(problem) {
+            counts.reverse();
+        }
+        let (rows, columns) = (
+            counts[0].next_multiple_of(ROWS_IN_A_BATCH),
+            counts[1].min(panels * panel),
+        );
         // Room to align the panels, and for a narrow one's last axis to be read in full.
         let slack = CACHE_LINE / size_of::<T>() + panel;
         (
@@ -128,14 +142,23 @@ impl<T: Scalar> Vectorised<T> for Work<'_, T> {
                     .fold(false, |any, value| any | value.needs_care())
         };
 
-        let (top, first_column) = (tile.first_row as usize, tile.first_column as usize);
-        let (bottom, column_end) = (
-            top + tile.rows as usize,
-            first_column + tile.columns as usize,
-        );
+        let mut sides = [
+            (&problem.points, tile.first_row as usize, tile.rows as usize),
+            (
+                problem.columns(),
+                tile.first_column as usize,
+                tile.columns as usize,
+            ),
+        ];
+        let is_turned = is_turned(problem);
+        if is_turned {
+            sides.reverse();
+        }
+        let [(down, top, height), (across, first_column, length)] = sides;
+        let (bottom, column_end) = (top + height, first_column + length);
         prepare(
             problem,
-            &problem.points,
+            down,
             top..bottom,
             raw,
             rows,
@@ -144,13 +167,13 @@ impl<T: Scalar> Vectorised<T> for Work<'_, T> {
         let rows_need_care = needs_care(&rows[..(bottom - top) * values]);
 
         for start in (first_column..column_end).step_by(scratch.columns_at_once) {
-            let end = column_end.min(start + scratch.columns_at_once);
+            let end = start + scratch.columns_at_once.min(column_end - start);
             for left in (start..end).step_by(lanes) {
-                let panel = left..end.min(left + lanes);
+                let panel = left..left + lanes.min(end - left);
                 let to = Strides::row_major(panel.len()).transposed();
                 prepare(
                     problem,
-                    problem.columns(),
+                    across,
                     panel,
                     raw,
                     &mut columns[(left - start) * values..],
@@ -169,11 +192,20 @@ impl<T: Scalar> Vectorised<T> for Work<'_, T> {
 
             for row in (top..bottom).step_by(ROWS_IN_A_BATCH) {
                 let first_pair = |row: usize| if tile.on_diagonal { row + 1 } else { 0 };
-                let places =
-                    [0, 1, 2, 3].map(|down| output.place((row + down).min(bottom - 1) as u64, 0));
+                // Turned, these would be no rows of the output, and go unused.
+                let places = [0, 1, 2, 3].map(|down| {
+                    output.place(
+                        if is_turned {
+                            0
+                        } else {
+                            row + down.min(bottom - 1 - row)
+                        } as u64,
+                        0,
+                    )
+                });
                 let mut left = start + first_pair(row).saturating_sub(start) / lanes * lanes;
                 while left < end {
-                    let right = end.min(left + lanes);
+                    let right = left + lanes.min(end - left);
                     let batch = Batch::<R> {
                         rows: rows.as_ptr().wrapping_add((row - top) * values),
                         row_pitch: values,
@@ -184,8 +216,14 @@ impl<T: Scalar> Vectorised<T> for Work<'_, T> {
                     // edge. Only the tile's cells are stored, which are this thread's.
                     unsafe {
                         let Twice(Twice(a, b), Twice(c, d)) = measure.distances(batch);
-                        let last = row + ROWS_IN_A_BATCH - 1;
-                        if right - left == lanes && last < bottom && first_pair(last) <= left {
+                        let is_whole = right - left == lanes && bottom - row >= ROWS_IN_A_BATCH;
+                        if is_turned {
+                            for (row, distances) in (row..bottom).zip(&[a, b, c, d]) {
+                                for (column, &distance) in (left..right).zip(distances.lanes()) {
+                                    output.place(column as u64, row as u64).write(distance);
+                                }
+                            }
+                        } else if is_whole && first_pair(row + (ROWS_IN_A_BATCH - 1)) <= left {
                             for (place, distances) in places.into_iter().zip([a, b, c, d]) {
                                 place
                                     .wrapping_add(left)

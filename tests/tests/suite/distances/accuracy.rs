@@ -20,6 +20,7 @@ on_every_device!(
     close_and_opposite_points_on_the_sphere<T>,
     close_distributions<T>,
     given_spreads<T>,
+    an_outlier_harms_no_other_pair<T>,
 );
 
 fn tolerance<T>() -> f64 {
@@ -242,4 +243,20 @@ fn given_spreads<T: Precision>(device: &Device) {
             );
         }
     }
+}
+
+fn an_outlier_harms_no_other_pair<T: Precision>(device: &Device) {
+    let (rows, identity) = (
+        Rows::<T>::of(&[[1e20, -1e20], [0.1, 0.2], [0.4, 0.6]]),
+        DMatrix::identity(2, 2),
+    );
+    let job = device
+        .distances(rows.table(), Metric::Mahalanobis)
+        .inverse_covariance(&identity);
+    assert_within(
+        job.run().unwrap().values()[2].into(),
+        0.5,
+        tolerance::<T>(),
+        "beside an outlier",
+    );
 }

@@ -66,6 +66,12 @@ fn indices_deep_in_a_huge_triangle() {
         job().rows(6_074_000_996..).run().unwrap().values(),
         [0.0; 6]
     );
+
+    let most = Table::from_strides(&[1.0_f32], (usize::MAX, 1), (0, 0)).unwrap();
+    let last = device
+        .distances_between(&most, &[0.0], Metric::Euclidean)
+        .rows(usize::MAX - 3..);
+    assert_eq!(last.run().unwrap().values(), [1.0; 3]);
 }
 
 gpu_test! {

@@ -92,6 +92,15 @@ fn a_resident_result_answers_as_its_download(device: &Device) {
         .unwrap();
     cells().for_each(|(i, j)| assert_eq!(resident.get(i, j).unwrap(), distance(i, j)));
     assert_eq!(
+        (
+            resident.rows(),
+            resident.columns(),
+            resident.is_condensed(),
+            resident.count()
+        ),
+        (0..4, 4, true, 6)
+    );
+    assert_eq!(
         resident.device_address().is_none(),
         resident.backend() == Backend::Cpu
     );

@@ -95,6 +95,17 @@ fn singular_spreads(device: &Device) {
         device.distances(dependent.table(), Metric::Mahalanobis),
         "singular: column 2 is a combination",
     );
+    let kelvin = Rows::<f32>::from_fn(500, 2, |row, column| {
+        15.0 + 8.0 * (row as f64).sin() + 273.15 * column as f64
+    });
+    assert_refused(
+        device.distances(kelvin.table(), Metric::Mahalanobis),
+        "column 1 is a combination",
+    );
+    assert_refused(
+        device.distances(copies(2, 1 << 25), Metric::SEuclidean),
+        "the limit is 2^24",
+    );
     assert_refused(
         device.distances(copies(3, 3), Metric::Mahalanobis),
         "3 rows of 3",

@@ -206,3 +206,34 @@ fn jobs_can_stream_from_every_thread_of_a_pool() {
         8 * 1500 * 1499 / 2
     );
 }
+
+#[test]
+fn blocks_grow_where_that_saves_work() {
+    let device = Device::cpu().with_threads(1).unwrap();
+    let first_block = |job: Distances<f64>| {
+        let mut first = None;
+        let outcome = job.stream(|block| {
+            first = Some(block.into_owned());
+            Err(Error::Cancelled)
+        });
+        assert!(outcome.is_err());
+        first.unwrap().rows()
+    };
+    let copies = |shape| tuplewise::Table::from_strides(&[1.0], shape, (0, 0)).unwrap();
+    assert_eq!(
+        first_block(device.distances(copies((1 << 20, 2)), Metric::Euclidean)),
+        0..4
+    );
+    assert_eq!(
+        first_block(device.distances(copies((1 << 20, 16)), Metric::Euclidean)),
+        0..8
+    );
+    assert_eq!(
+        first_block(
+            device
+                .distances(copies((2100, 128)), Metric::Euclidean)
+                .square()
+        ),
+        0..2100
+    );
+}

@@ -54,7 +54,10 @@ fn pairs_variants() -> Vec<(String, LoadOptions)> {
                 weighted,
                 statistics,
             };
-            variants.push((OWN_TERM.into(), pairs_load_options::<f32>(variant, None)));
+            // The tests' term is five functions in one, too many for wide points with every statistic.
+            if width <= Variant::WIDEST_CONSTANT || statistics == Statistics::SUM {
+                variants.push((OWN_TERM.into(), pairs_load_options::<f32>(variant, None)));
+            }
             for term in BuiltIn::KINDS.map(Some) {
                 variants.push((
                     path_of("pairs_f32"),

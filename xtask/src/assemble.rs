@@ -96,7 +96,8 @@ fn distances_variants() -> Vec<(String, LoadOptions)> {
     variants
 }
 
-/// Of the built-in terms, only the Gaussian has an exponential, and only extremes compare in `f64`.
+/// Of the built-in terms, only the Gaussian has an exponential, and each statistic adds two barriers to
+/// the tile's one.
 fn check_dead_branches_vanish() -> Result<()> {
     let variant = Variant {
         width: 2,
@@ -123,7 +124,9 @@ fn check_dead_branches_vanish() -> Result<()> {
         "the term's constant leaves other terms' code in the kernel"
     );
     ensure!(
-        with("DSETP") == 0,
+        listings
+            .iter()
+            .all(|listing| listing.matches("BAR.").count() == 3),
         "the statistics' constant leaves other statistics' code in the kernel"
     );
     println!("load-time constants remove the branches that are not taken");

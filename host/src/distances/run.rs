@@ -55,6 +55,7 @@ pub(crate) fn whole<T: Simd + Float>(
             match stays_whole.then(|| gpu.allocate::<T>(extent.len())) {
                 Some(Ok(buffer)) => run.on_gpu(gpu, buffer)?.download(&mut values)?,
                 None | Some(Err(Error::OutOfMemory { .. })) => {
+                    transfer::fault_in(&mut values);
                     let mut rest = values.as_mut_slice();
                     run.in_blocks(&mut |block| {
                         let output = rest.split_off_mut(..block.values().len());

@@ -117,6 +117,7 @@ impl Buffer {
         if self.bytes < LEAST_STAGED_BYTES {
             return self.read(0, values);
         }
+        fault_in(values);
         let (length, pieces) = pieces::<T>(values.len());
         overlapped(
             &Cpu::new(),
@@ -129,6 +130,16 @@ impl Buffer {
             },
         )
     }
+}
+
+/// Touches each page of memory that is about to be overwritten. Each thread takes a long stretch, which
+/// is faster than faulting during a copy, where threads share huge pages and wait for the slowest.
+pub(crate) fn fault_in<T: Pod + Send>(fresh: &mut [T]) {
+    const PAGE: usize = 4096;
+    let pages = fresh.par_chunks_mut(PAGE / size_of::<T>());
+    pages
+        .with_min_len(BYTES_IN_A_PIECE / PAGE)
+        .for_each(|page| page[0] = T::zeroed());
 }
 
 /// Copies on several threads, as one cannot keep up with the GPU.

@@ -29,15 +29,23 @@ pub use term::{Pair, Term};
 pub mod arch;
 mod block;
 #[doc(hidden)]
+pub mod columns;
+#[doc(hidden)]
 pub mod distances;
+#[doc(hidden)]
+pub mod element;
 #[doc(hidden)]
 pub mod kernels;
 #[doc(hidden)]
 pub mod pairs;
 #[doc(hidden)]
+pub mod product;
+#[doc(hidden)]
 pub mod reduction;
 #[doc(hidden)]
 pub mod tiling;
+#[doc(hidden)]
+pub mod unique;
 #[doc(hidden)]
 pub mod vector;
 

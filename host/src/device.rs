@@ -5,9 +5,8 @@ use crate::cpu::Cpu;
 use crate::cpu::simd::InstructionSet;
 use crate::error::require;
 use crate::launch::ptx::UserKernel;
-use crate::launch::{Driver, Gpu};
-use crate::table::Storage;
-use crate::{Error, Float, Kernels, Result, Table};
+use crate::launch::{Driver, Gpu, Resident};
+use crate::{Element, Error, Kernels, Result, Table};
 
 #[cfg(feature = "cuda")]
 use crate::cuda;
@@ -94,16 +93,17 @@ impl Device {
     /// transfer: to the GPU if there is one, and otherwise to memory of its own on the host.
     ///
     /// A table on a GPU can be used with this device and its clones, and no other.
-    pub fn upload<'a, T: Float>(
+    pub fn upload<'a, T: Element>(
         &self,
         table: impl Into<Table<'a, T>>,
     ) -> Result<Table<'static, T>> {
-        let table = table.into();
-        let storage = match self.gpu_for([&table], true)? {
-            Some(gpu) => Storage::Gpu(gpu.resident(&table)?),
-            None => Storage::Host(table.on_host().to_owned()?),
+        let bits = table.into().into_bits();
+        let copy = match self.gpu_for(bits.resident(), true)? {
+            Some(gpu) => gpu.resident(&bits)?.into_table(),
+            None => bits.on_host().to_owned()?.into_table(),
         };
-        Ok(Table { storage })
+        // SAFETY: it has the same cells.
+        Ok(unsafe { Table::from_bits(copy) })
     }
 
     /// Gives the GPU memory and the pinned memory that finished jobs left in the pool back to the driver.
@@ -122,15 +122,15 @@ impl Device {
         self
     }
 
-    /// The GPU that a job on these tables runs on, or `None` for the CPU. `suits_gpu` is the job's
-    /// own advice, which only an automatic device takes.
-    pub(crate) fn gpu_for<'t, T: 't>(
+    /// The GPU for a job, of whose tables these are on a GPU, or `None` for the CPU. `suits_gpu` is
+    /// the job's own advice, which only an automatic device takes.
+    pub(crate) fn gpu_for<'t>(
         &self,
-        tables: impl IntoIterator<Item = &'t Table<'t, T>>,
+        residents: impl IntoIterator<Item = &'t Resident>,
         suits_gpu: bool,
     ) -> Result<Option<&Arc<Gpu>>> {
         let mut any_resident = false;
-        for resident in tables.into_iter().filter_map(Table::resident) {
+        for resident in residents {
             require!(
                 self.started_gpu().is_some_and(|gpu| resident.is_on(gpu)),
                 "the table was uploaded to another device: use that one, or a clone of it"

@@ -1,10 +1,7 @@
-use std::fmt::{Debug, Display};
+use crate::Element;
 
-/// The types that jobs compute in: `f32` and `f64`.
-pub trait Float:
-    sealed::Sealed + Copy + PartialOrd + Debug + Display + Into<f64> + Send + Sync + 'static
-{
-}
+/// The types that pair jobs compute in: `f32` and `f64`.
+pub trait Float: sealed::Sealed + Element + Into<f64> {}
 
 pub(crate) mod sealed {
     use tuplewise_gpu::pairs::Statistics;

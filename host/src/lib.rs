@@ -25,11 +25,13 @@
 //! - `cuda`: run on NVIDIA GPUs. Without it, nothing of CUDA is needed to build or to run.
 //! - `cli` (default): the `tuplewise` command. A library user can turn it off.
 
+mod columns;
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod device;
 mod distances;
+mod element;
 mod error;
 mod float;
 #[cfg(feature = "cli")]
@@ -39,21 +41,27 @@ mod kernels;
 mod launch;
 mod overlap;
 mod pairs;
+mod product;
 mod progress;
 pub mod reductions;
 mod table;
 mod tree;
+mod unique;
 
+pub use columns::*;
 pub use device::{Backend, Device, GpuInfo};
 pub use distances::{DistanceMatrix, Distances, Metric, ResidentDistances};
+pub use element::Element;
 pub use error::{Error, Result};
 pub use float::Float;
 pub use kernels::Kernels;
 pub use pairs::Pairs;
+pub use product::*;
 pub use progress::Progress;
-pub use table::Table;
+pub use table::{Fields, Mixed, MixedTable, Table, Tuples};
 #[doc(inline)]
 pub use tuplewise_gpu::{Pair, Real, Term, index, terms};
+pub use unique::*;
 
 /// For this workspace's own tests and tools. Not part of the API: it changes without notice.
 #[doc(hidden)]

@@ -161,7 +161,7 @@ pub(crate) fn summarise<T: Simd, F: Term>(
     let suits_gpu = entry.is_ok()
         && problem.count >= PAIRS_THAT_FILL_A_GPU
         && problem.cost(problem.count as f64) >= COST_THAT_REPAYS_A_GPU;
-    let summary = match device.gpu_for(problem.tables(), suits_gpu)? {
+    let summary = match device.gpu_for(problem.tables().filter_map(Table::resident), suits_gpu)? {
         Some(gpu) => {
             Plan::new(device, &problem, entry?)?.run(gpu, &problem, term, &mut progress)?
         }

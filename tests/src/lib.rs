@@ -13,6 +13,9 @@ use tuplewise::Float;
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/pairs.md")]
 #[doc = include_str!("../../docs/distances.md")]
+#[doc = include_str!("../../docs/product.md")]
+#[doc = include_str!("../../docs/unique.md")]
+#[doc = include_str!("../../docs/columns.md")]
 struct Manual;
 
 /// `f32` and `f64`, as the tests need them.

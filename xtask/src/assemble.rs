@@ -6,28 +6,27 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use regex_lite::Regex;
-use tuplewise::internal::{LoadOptions, distances_kernel, pairs_load_options, with_options};
-use tuplewise_gpu::distances::{self, Formula};
+use tuplewise::internal::{LoadOptions, Module, pairs_load_options, with_options};
 use tuplewise_gpu::pairs::{Statistics, Variant};
 use tuplewise_gpu::terms::BuiltIn;
 
-use crate::output_of;
-use crate::ptx::{MODULES, OWN_TERM, path_of};
+use crate::ptx::path_of;
+use crate::{output_of, variants};
 
 /// The H100, for which the kernels are tuned.
 const ARCH: &str = "sm_90";
 /// The oldest that CUDA 13's assembler knows, and a recent desktop card.
 const OTHER_ARCHES: [&str; 2] = ["sm_75", "sm_120"];
 
-pub fn check() -> Result<()> {
+pub fn check(only: &str) -> Result<()> {
     let mut jobs = Vec::from(
         ["support", "rows"].map(|module| (path_of(module), ARCH, LoadOptions::default())),
     );
-    for module in MODULES {
+    for (_, module) in Module::BUILT_IN {
         jobs.extend(OTHER_ARCHES.map(|arch| (path_of(module), arch, LoadOptions::default())));
     }
-    let variants = pairs_variants().into_iter().chain(distances_variants());
-    jobs.extend(variants.map(|(path, options)| (path, ARCH, options)));
+    jobs.extend(variants::all().map(|(path, options)| (path, ARCH, options)));
+    jobs.retain(|(path, ..)| path.contains(only));
     let registers = jobs.par_iter().map(|(path, arch, options)| {
         let registers = assemble(path, arch, options)
             .and_then(|assembled| assembled.registers_without_spills());
@@ -42,58 +41,10 @@ pub fn check() -> Result<()> {
         "{} variants assemble with no spills or local memory, in at most {most} registers",
         jobs.len()
     );
-    check_dead_branches_vanish()
-}
-
-fn pairs_variants() -> Vec<(String, LoadOptions)> {
-    let mut variants = Vec::new();
-    for width in [2, 3, Variant::WIDEST_CONSTANT, Variant::WIDEST_CONSTANT + 1] {
-        for (weighted, statistics) in [(false, Statistics::SUM), (true, Statistics::ALL)] {
-            let variant = Variant {
-                width,
-                weighted,
-                statistics,
-            };
-            // The tests' term is five functions in one, too many for wide points with every statistic.
-            if width <= Variant::WIDEST_CONSTANT || statistics == Statistics::SUM {
-                variants.push((OWN_TERM.into(), pairs_load_options::<f32>(variant, None)));
-            }
-            for term in BuiltIn::KINDS.map(Some) {
-                variants.push((
-                    path_of("pairs_f32"),
-                    pairs_load_options::<f32>(variant, term),
-                ));
-                variants.push((
-                    path_of("pairs_f64"),
-                    pairs_load_options::<f64>(variant, term),
-                ));
-            }
-        }
+    if path_of("pairs_f32").contains(only) {
+        check_dead_branches_vanish()?;
     }
-    variants
-}
-
-fn distances_variants() -> Vec<(String, LoadOptions)> {
-    let mut variants = Vec::new();
-    for formula in Formula::all() {
-        for (axes, careful) in [3, 100, 1000]
-            .into_iter()
-            .flat_map(|axes| [(axes, false), (axes, true)])
-        {
-            let variant = distances::Variant {
-                careful,
-                ..distances::Variant::new(formula, axes)
-            };
-            if !careful || formula.can_take_care() {
-                let kernels = [
-                    distances_kernel::<f32>(variant),
-                    distances_kernel::<f64>(variant),
-                ];
-                variants.extend(kernels.map(|(_, name, options)| (path_of(name), options)));
-            }
-        }
-    }
-    variants
+    Ok(())
 }
 
 /// Of the built-in terms, only the Gaussian has an exponential, and each statistic adds two barriers to

@@ -3,6 +3,7 @@
 mod assemble;
 mod bench;
 mod ptx;
+mod variants;
 
 use std::env;
 use std::path::PathBuf;
@@ -19,9 +20,16 @@ enum Task {
         /// Change nothing, and fail if a committed file is stale.
         #[arg(long)]
         check: bool,
+        /// Only the files whose paths have this text.
+        #[arg(default_value = "")]
+        only: String,
     },
     /// Assemble variants of the committed PTX, and fail on spills or local memory. Needs ptxas and nvdisasm.
-    CheckPtx,
+    CheckPtx {
+        /// Only the files whose paths have this text.
+        #[arg(default_value = "")]
+        only: String,
+    },
     /// Time each workload beside its peers, check that the answers agree, and print the table.
     Bench(bench::Options),
 }
@@ -29,8 +37,8 @@ enum Task {
 fn main() -> Result<()> {
     env::set_current_dir(workspace_root()?)?;
     match Task::parse() {
-        Task::BuildPtx { check } => ptx::build(check),
-        Task::CheckPtx => assemble::check(),
+        Task::BuildPtx { check, only } => ptx::build(check, &only),
+        Task::CheckPtx { only } => assemble::check(&only),
         Task::Bench(options) => bench::run(&options),
     }
 }

@@ -3,22 +3,12 @@
 use std::fs;
 
 use anyhow::{Result, ensure};
+use tuplewise::internal::Module;
 use tuplewise_build::PtxBuilder;
 
 /// For the library's own modules. Larger ones take the driver too long to load.
 const MOST_BYTES_IN_A_MODULE: usize = 400_000;
 
-/// The library's own, each by the value of the cfg that enables it.
-pub const MODULES: [&str; 8] = [
-    "support",
-    "pairs_f32",
-    "pairs_f64",
-    "rows",
-    "strips_f32",
-    "strips_f64",
-    "tiles_f32",
-    "tiles_f64",
-];
 /// Committed so that the tests can run a term from outside the library without a kernel compiler.
 pub const OWN_TERM: &str = "tests/probe/probe.ptx";
 
@@ -26,17 +16,17 @@ pub fn path_of(module: &str) -> String {
     format!("host/ptx/{module}.ptx")
 }
 
-pub fn build(check: bool) -> Result<()> {
-    let built_in = |module| {
+pub fn build(check: bool, only: &str) -> Result<()> {
+    let built_in = |(_, module)| {
         (
             path_of(module),
             PtxBuilder::new("gpu").cfg("tuplewise_module", module),
         )
     };
     let own_term = (OWN_TERM.to_owned(), PtxBuilder::new("tests/probe"));
-    let modules = MODULES.map(built_in).into_iter().chain([own_term]);
+    let modules = Module::BUILT_IN.map(built_in).into_iter().chain([own_term]);
     let mut stale = Vec::new();
-    for (path, builder) in modules {
+    for (path, builder) in modules.filter(|(path, _)| path.contains(only)) {
         let fresh = fs::read_to_string(builder.build()?)?;
         ensure!(
             fresh.len() <= MOST_BYTES_IN_A_MODULE || path == OWN_TERM,

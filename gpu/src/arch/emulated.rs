@@ -7,9 +7,12 @@ pub trait Thread {
     fn block_index(&self) -> u32;
     fn load_time_constant(&self, slot: usize) -> u32;
     fn sync_threads_or(&self, vote: bool) -> bool;
-    fn shuffle_down(&self, value: u32, distance: u32) -> u32;
+    /// What each lane of the warp gives.
+    fn exchange(&self, value: u32) -> [u32; super::warp::WARP_SIZE as usize];
     fn load_shared(&self, address: u32, bytes: &mut [u8]);
     fn store_shared(&self, address: u32, bytes: &[u8]);
+    /// Adds to a word of shared memory atomically, and gives what it held.
+    fn add_shared(&self, address: u32, value: u32) -> u32;
     /// Panics unless the bytes lie in one allocation, at a multiple of `alignment`.
     fn check_global(&self, address: u64, bytes: usize, alignment: usize);
 }

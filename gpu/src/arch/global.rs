@@ -34,6 +34,17 @@ impl<T: Pod> Global<T> {
         self.address == 0
     }
 
+    /// The same place, as an array of another type.
+    #[inline(always)]
+    pub const fn cast<U: Pod>(self) -> Global<U> {
+        Global::new(self.address)
+    }
+
+    #[inline(always)]
+    pub const fn address(self) -> u64 {
+        self.address
+    }
+
     /// How many elements it starts past a multiple of this many, which is a power of two.
     #[inline(always)]
     pub const fn misalignment(self, elements: u32) -> u32 {
@@ -65,25 +76,59 @@ impl<T: Pod> Global<T> {
         unsafe { self.pointer::<T>(align_of::<T>()).write(value) }
     }
 
-    /// [`Global::store`] of 4 or 8 bytes that will not be read soon, which the cache then evicts first.
+    /// [`Global::store`] of 1, 2, 4, 8 or 16 bytes that will not be read soon, which the cache then
+    /// evicts first.
     ///
     /// # Safety
-    /// As for [`Global::store`].
+    /// As for [`Global::store`]; and the address is a multiple of `T`'s size.
     #[inline(always)]
     pub unsafe fn store_streaming(self, value: T) {
-        const { assert!(matches!(size_of::<T>(), 4 | 8)) };
+        const { assert!(matches!(size_of::<T>(), 1 | 2 | 4 | 8 | 16)) };
         // SAFETY: the caller's promise; each copy has the size of `T`.
         unsafe {
             on! {
                 gpu: {
                     use core::{arch::asm, mem::transmute_copy as cast};
-                    if size_of::<T>() == 4 {
-                        asm!("st.global.cs.b32 [{}], {};", in(reg64) self.address, in(reg32) cast::<T, u32>(&value), options(nostack));
-                    } else {
-                        asm!("st.global.cs.b64 [{}], {};", in(reg64) self.address, in(reg64) cast::<T, u64>(&value), options(nostack));
+                    match size_of::<T>() {
+                        1 => asm!("st.global.cs.u8 [{}], {};", in(reg64) self.address, in(reg32) u32::from(cast::<T, u8>(&value)), options(nostack)),
+                        2 => asm!("st.global.cs.b16 [{}], {};", in(reg64) self.address, in(reg16) cast::<T, u16>(&value), options(nostack)),
+                        4 => asm!("st.global.cs.b32 [{}], {};", in(reg64) self.address, in(reg32) cast::<T, u32>(&value), options(nostack)),
+                        8 => asm!("st.global.cs.b64 [{}], {};", in(reg64) self.address, in(reg64) cast::<T, u64>(&value), options(nostack)),
+                        _ => {
+                            let [a, b, c, d]: [u32; 4] = cast(&value);
+                            asm!(
+                                "st.global.cs.v4.b32 [{}], {{{}, {}, {}, {}}};",
+                                in(reg64) self.address, in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d, options(nostack)
+                            );
+                        }
                     }
                 },
-                host: self.store(value),
+                host: self.pointer::<T>(size_of::<T>()).write(value),
+            }
+        }
+    }
+
+    /// [`Global::load`] of 1, 2, 4 or 8 bytes, through the read-only cache.
+    ///
+    /// # Safety
+    /// As for [`Global::load`].
+    #[inline(always)]
+    pub unsafe fn load_cached(self) -> T {
+        const { assert!(matches!(size_of::<T>(), 1 | 2 | 4 | 8)) };
+        // SAFETY: the caller's promise; the register holds at least a `T`, in its low bytes.
+        unsafe {
+            on! {
+                gpu: {
+                    use super::load_registers as load;
+                    let at = self.address;
+                    match size_of::<T>() {
+                        1 => load!("ld.global.nc.u8 {}, [{}];", reg64 at, readonly, reg32 u32: a),
+                        2 => load!("ld.global.nc.u16 {}, [{}];", reg64 at, readonly, reg32 u32: a),
+                        4 => load!("ld.global.nc.b32 {}, [{}];", reg64 at, readonly, reg32 u32: a),
+                        _ => load!("ld.global.nc.b64 {}, [{}];", reg64 at, readonly, reg64 u64: a),
+                    }
+                },
+                host: self.pointer::<T>(size_of::<T>()).read(),
             }
         }
     }
@@ -125,7 +170,7 @@ impl<T: Pod> Global<T> {
     }
 
     #[inline(always)]
-    fn pointer<V>(self, _alignment: usize) -> *mut V {
+    pub(super) fn pointer<V>(self, _alignment: usize) -> *mut V {
         #[cfg(not(target_arch = "nvptx64"))]
         super::emulated::thread().check_global(self.address, size_of::<V>(), _alignment);
         self.address as *mut V

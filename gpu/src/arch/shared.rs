@@ -10,7 +10,7 @@ use super::on;
 #[cfg(target_arch = "nvptx64")]
 core::arch::global_asm!(".extern .shared .align 16 .b8 tuplewise_shared[];");
 
-/// The place of an array of `T`, which has 4 or 8 bytes, in the shared memory that the launch gave.
+/// The place of an array of `T` in the shared memory that the launch gave.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Shared<T> {
     address: u32,
@@ -45,7 +45,17 @@ impl<T: Pod> Shared<T> {
         }
     }
 
-    /// The first elements as one `V` of one or four of them, or of 16 bytes, in the widest loads.
+    /// The same place, as an array of another type.
+    #[inline(always)]
+    pub fn cast<U>(self) -> Shared<U> {
+        Shared {
+            address: self.address,
+            element: PhantomData,
+        }
+    }
+
+    /// The first elements as one `V`, in the widest loads. It is one of them; or for those of 4 or 8 bytes,
+    /// four of them or 16 bytes.
     ///
     /// # Safety
     /// They are in the launch's shared memory, at a multiple of `V`'s size or of 16, and a barrier separates
@@ -55,7 +65,7 @@ impl<T: Pod> Shared<T> {
         const {
             assert!(matches!(
                 (size_of::<T>(), size_of::<V>()),
-                (4, 4 | 16) | (8, 8 | 16 | 32)
+                (1, 1) | (2, 2) | (4, 4 | 16) | (8, 8 | 16 | 32)
             ))
         };
         on! {
@@ -63,6 +73,8 @@ impl<T: Pod> Shared<T> {
             gpu: unsafe {
                 use super::load_registers as load;
                 match (size_of::<T>(), size_of::<V>()) {
+                    (1, _) => load!("ld.shared.u8 {}, [{}];", reg32 self.address, readonly, reg32 u32: a),
+                    (2, _) => load!("ld.shared.u16 {}, [{}];", reg32 self.address, readonly, reg32 u32: a),
                     (_, 4) => load!("ld.shared.b32 {}, [{}];", reg32 self.address, readonly, reg32 f32: a),
                     (4, _) => load!("ld.shared.v4.b32 {{{}, {}, {}, {}}}, [{}];", reg32 self.address, readonly, reg32 f32: a b c d),
                     (_, 8) => load!("ld.shared.b64 {}, [{}];", reg32 self.address, readonly, reg64 f64: a),
@@ -81,7 +93,7 @@ impl<T: Pod> Shared<T> {
         }
     }
 
-    /// Stores one element, or 16 bytes of them.
+    /// Stores one element, or 16 bytes of those that have 4 or 8.
     ///
     /// # Safety
     /// They are in the launch's shared memory, at a multiple of their size, and a barrier separates
@@ -91,7 +103,7 @@ impl<T: Pod> Shared<T> {
         const {
             assert!(matches!(
                 (size_of::<T>(), size_of::<V>()),
-                (4, 4 | 16) | (8, 8 | 16)
+                (1, 1) | (2, 2) | (4, 4 | 16) | (8, 8 | 16)
             ))
         };
         on! {
@@ -99,6 +111,8 @@ impl<T: Pod> Shared<T> {
             gpu: unsafe {
                 use core::{arch::asm, mem::transmute_copy as cast};
                 match (size_of::<T>(), size_of::<V>()) {
+                    (1, _) => asm!("st.shared.u8 [{}], {};", in(reg32) self.address, in(reg32) u32::from(cast::<V, u8>(&value)), options(nostack)),
+                    (2, _) => asm!("st.shared.u16 [{}], {};", in(reg32) self.address, in(reg16) cast::<V, u16>(&value), options(nostack)),
                     (_, 4) => asm!("st.shared.b32 [{}], {};", in(reg32) self.address, in(reg32) cast::<V, u32>(&value), options(nostack)),
                     (_, 8) => asm!("st.shared.b64 [{}], {};", in(reg32) self.address, in(reg64) cast::<V, u64>(&value), options(nostack)),
                     (4, _) => {
@@ -115,6 +129,25 @@ impl<T: Pod> Shared<T> {
                 }
             },
             host: super::emulated::thread().store_shared(self.address, bytemuck::bytes_of(&value)),
+        }
+    }
+}
+
+impl Shared<u32> {
+    /// Adds to the first element atomically, and gives what it held.
+    ///
+    /// # Safety
+    /// It is in the launch's shared memory, and a barrier separates this from another thread's load or store.
+    #[inline(always)]
+    pub unsafe fn fetch_add(self, value: u32) -> u32 {
+        on! {
+            // SAFETY: the caller's promise.
+            gpu: unsafe {
+                let before: u32;
+                core::arch::asm!("atom.shared.add.u32 {}, [{}], {};", out(reg32) before, in(reg32) self.address, in(reg32) value, options(nostack));
+                before
+            },
+            host: super::emulated::thread().add_shared(self.address, value),
         }
     }
 }

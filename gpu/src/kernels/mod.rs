@@ -1,9 +1,12 @@
 //! The kernels. Each is a type of arguments, shared with the host, whose [`Kernel::run`] is the body.
 
+pub mod columns;
 pub mod distances;
 mod fold;
 mod pack;
 mod pairs;
+pub mod product;
+pub mod unique;
 
 pub use fold::Fold;
 pub use pack::{Pack, Packed};
@@ -61,42 +64,47 @@ macro_rules! entry_point {
     };
 }
 
-/// The library's own PTX modules. A cfg enables one at a time, or they would all land in every
-/// user's PTX too.
-mod modules {
-    #[cfg(any(tuplewise_module = "pairs_f32", tuplewise_module = "pairs_f64"))]
-    use crate::terms::BuiltIn;
+/// One thread's work, given the address of its kernel's arguments.
+#[cfg(not(target_arch = "nvptx64"))]
+pub type Body = unsafe fn(*const core::ffi::c_void);
 
-    #[cfg(tuplewise_module = "pairs_f32")]
-    crate::pair_kernels!(@in f32, BuiltIn);
-    #[cfg(tuplewise_module = "pairs_f64")]
-    crate::pair_kernels!(@in f64, BuiltIn);
+/// Lists some of the library's own PTX modules, with their entries. A cfg enables one at a time, or
+/// they would all land in every user's PTX too. On the host, `body` finds an entry for an emulator.
+macro_rules! modules {
+    ($($module:literal { $($entry:literal: $kernel:ty),* $(,)? })*) => {
+        $(
+            #[cfg(tuplewise_module = $module)]
+            const _: () = { $($crate::entry_point!($entry, $kernel);)* };
+        )*
 
-    #[cfg(tuplewise_module = "support")]
-    const _: () = {
-        crate::entry_point!("pack_f32", super::Pack<f32>);
-        crate::entry_point!("pack_f64", super::Pack<f64>);
-        crate::entry_point!("fold", super::Fold);
+        #[cfg(not(target_arch = "nvptx64"))]
+        #[inline(always)]
+        pub fn body(module: &str, entry: &str) -> Option<$crate::kernels::Body> {
+            $($(if (module, entry) == ($module, $entry) {
+                // SAFETY: whoever calls a body gives it that kernel's arguments.
+                return Some(|arguments| unsafe { $crate::kernels::Kernel::run(arguments.cast::<$kernel>().read()) });
+            })*)*
+            let _ = (module, entry);
+            None
+        }
     };
+}
+use modules;
 
-    #[cfg(tuplewise_module = "strips_f32")]
-    crate::entry_point!("strips_f32", super::distances::Strips<f32>);
-    #[cfg(tuplewise_module = "strips_f64")]
-    crate::entry_point!("strips_f64", super::distances::Strips<f64>);
-    #[cfg(tuplewise_module = "tiles_f32")]
-    crate::entry_point!("tiles_f32", super::distances::Tiles<f32>);
-    #[cfg(tuplewise_module = "tiles_f64")]
-    crate::entry_point!("tiles_f64", super::distances::Tiles<f64>);
-
-    #[cfg(tuplewise_module = "rows")]
-    const _: () = {
-        use super::distances::{Mirror, Prepare, ZeroDiagonal};
-
-        crate::entry_point!("prepare_f32", Prepare<f32>);
-        crate::entry_point!("prepare_f64", Prepare<f64>);
-        crate::entry_point!("mirror_f32", Mirror<f32>);
-        crate::entry_point!("mirror_f64", Mirror<f64>);
-        crate::entry_point!("zero_diagonal_f32", ZeroDiagonal<f32>);
-        crate::entry_point!("zero_diagonal_f64", ZeroDiagonal<f64>);
-    };
+modules! {
+    "support" { "pack_f32": Pack<f32>, "pack_f64": Pack<f64>, "fold": Fold }
+    "pairs_f32" { "pairs_f32_BuiltIn": ReducePairs<f32, crate::terms::BuiltIn> }
+    "pairs_f64" { "pairs_f64_BuiltIn": ReducePairs<f64, crate::terms::BuiltIn> }
+    "strips_f32" { "strips_f32": distances::Strips<f32> }
+    "strips_f64" { "strips_f64": distances::Strips<f64> }
+    "tiles_f32" { "tiles_f32": distances::Tiles<f32> }
+    "tiles_f64" { "tiles_f64": distances::Tiles<f64> }
+    "rows" {
+        "prepare_f32": distances::Prepare<f32>,
+        "prepare_f64": distances::Prepare<f64>,
+        "mirror_f32": distances::Mirror<f32>,
+        "mirror_f64": distances::Mirror<f64>,
+        "zero_diagonal_f32": distances::ZeroDiagonal<f32>,
+        "zero_diagonal_f64": distances::ZeroDiagonal<f64>,
+    }
 }

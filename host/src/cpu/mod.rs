@@ -1,8 +1,11 @@
 //! The CPU back end: `rayon` threads take tiles, and work through them in vector registers.
 
+pub(crate) mod columns;
 pub(crate) mod distances;
 pub(crate) mod pairs;
+pub(crate) mod product;
 pub(crate) mod simd;
+pub(crate) mod unique;
 
 use std::ops::Range;
 use std::sync::Arc;

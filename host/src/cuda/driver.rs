@@ -201,6 +201,11 @@ impl Driver for Cuda {
             Module::StripsF64 => include_str!("../../ptx/strips_f64.ptx"),
             Module::TilesF32 => include_str!("../../ptx/tiles_f32.ptx"),
             Module::TilesF64 => include_str!("../../ptx/tiles_f64.ptx"),
+            Module::Product => include_str!("../../ptx/product.ptx"),
+            Module::Columns => include_str!("../../ptx/columns.ptx"),
+            Module::Grouped => include_str!("../../ptx/grouped.ptx"),
+            Module::Unique => include_str!("../../ptx/unique.ptx"),
+            Module::Sort => include_str!("../../ptx/sort.ptx"),
             Module::User(text) => text.0,
         };
         let _entered = self.enter()?;

@@ -13,7 +13,7 @@ use crate::launch::distances::Plan;
 use crate::launch::{Buffer, Gpu, transfer};
 use crate::overlap::overlapped;
 use crate::progress::Reporter;
-use crate::{Backend, Error, Float, Result, cpu};
+use crate::{Backend, Error, Float, Result, Table, cpu};
 
 /// Long enough that starting a block costs little, and short enough to keep the pipeline full.
 const BYTES_IN_A_BLOCK: u64 = 32 << 20;
@@ -106,7 +106,7 @@ impl<'a, T: Simd + Float> Run<'a, T> {
         let with_blocks = on_gpu.saturating_add(least_block_bytes::<T>(&problem.extent, true));
         let suits_gpu =
             resident || (cost >= COST_THAT_REPAYS_A_GPU && with_blocks <= device.memory_limit);
-        let gpu = device.gpu_for(problem.tables(), suits_gpu)?;
+        let gpu = device.gpu_for(problem.tables().filter_map(Table::resident), suits_gpu)?;
         let needed = match gpu {
             Some(_) => on_gpu,
             None => for_spread.saturating_add(Workers::least_bytes(&problem)),

@@ -90,8 +90,37 @@ pub enum Module {
     TilesF32,
     /// The same in `f64`.
     TilesF64,
+    /// The kernels of `product`.
+    Product,
+    /// Reductions of whole columns.
+    Columns,
+    /// Reductions of columns by key.
+    Grouped,
+    /// The kernels of `unique`.
+    Unique,
+    /// Scan, compaction and radix sort.
+    Sort,
     /// A user's crate.
     User(PtxText),
+}
+
+impl Module {
+    /// The library's own, and their names in `tuplewise_gpu::kernels` and in `host/ptx`.
+    pub const BUILT_IN: [(Self, &str); 13] = [
+        (Self::Support, "support"),
+        (Self::PairsF32, "pairs_f32"),
+        (Self::PairsF64, "pairs_f64"),
+        (Self::Rows, "rows"),
+        (Self::StripsF32, "strips_f32"),
+        (Self::StripsF64, "strips_f64"),
+        (Self::TilesF32, "tiles_f32"),
+        (Self::TilesF64, "tiles_f64"),
+        (Self::Product, "product"),
+        (Self::Columns, "columns"),
+        (Self::Grouped, "grouped"),
+        (Self::Unique, "unique"),
+        (Self::Sort, "sort"),
+    ];
 }
 
 /// Compared by address, so that finding a loaded kernel does not read its module.

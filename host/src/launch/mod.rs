@@ -1,12 +1,15 @@
 //! Each job's GPU schedule: its buffers, grids and passes. This is always compiled, and reaches the
 //! hardware only through [`Driver`], so tests run the same schedules on an emulator.
 
+pub(crate) mod columns;
 pub(crate) mod distances;
 mod driver;
 pub(crate) mod pairs;
+pub(crate) mod product;
 pub(crate) mod ptx;
 mod resident;
 pub(crate) mod transfer;
+pub(crate) mod unique;
 
 use std::collections::HashMap;
 use std::marker::PhantomData;

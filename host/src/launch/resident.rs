@@ -21,6 +21,40 @@ pub(crate) struct Resident {
 }
 
 impl Resident {
+    pub fn new(buffer: Buffer, shape: (usize, usize), strides: Strides) -> Self {
+        Self {
+            buffer: Arc::new(buffer),
+            shape,
+            strides,
+        }
+    }
+
+    pub fn into_table<'a, T>(self) -> Table<'a, T> {
+        Table {
+            storage: Storage::Gpu(self),
+        }
+    }
+
+    pub fn buffer(&self) -> &Buffer {
+        &self.buffer
+    }
+
+    pub fn read_row<T: Pod>(&self, row: usize, cells: &mut [T]) -> Result<()> {
+        // A column-major row takes a copy for each cell.
+        let run = if self.strides.column == 1 {
+            cells.len().max(1)
+        } else {
+            1
+        };
+        cells
+            .chunks_mut(run)
+            .enumerate()
+            .try_for_each(|(number, cells)| {
+                self.buffer
+                    .read(row * self.strides.row + number * self.strides.column, cells)
+            })
+    }
+
     pub fn is_on(&self, gpu: &Arc<Gpu>) -> bool {
         Arc::ptr_eq(&self.buffer.gpu, gpu)
     }
@@ -69,10 +103,6 @@ impl Gpu {
                 buffer.write(first * width, &staging[..count * width])?;
             }
         }
-        Ok(Resident {
-            buffer: Arc::new(buffer),
-            shape: (rows, width),
-            strides,
-        })
+        Ok(Resident::new(buffer, (rows, width), strides))
     }
 }

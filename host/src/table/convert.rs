@@ -3,15 +3,15 @@
 use nalgebra::{Dim, Matrix, Point, RawStorage, SVector};
 
 use super::{Strides, Table, View};
-use crate::Float;
+use crate::Element;
 
-impl<'a, T: Float> From<&'a Table<'_, T>> for Table<'a, T> {
+impl<'a, T: Element> From<&'a Table<'_, T>> for Table<'a, T> {
     fn from(table: &'a Table<'_, T>) -> Self {
         table.clone()
     }
 }
 
-impl<'a, T: Float, R: Dim, C: Dim, S: RawStorage<T, R, C>> From<&'a Matrix<T, R, C, S>>
+impl<'a, T: Element, R: Dim, C: Dim, S: RawStorage<T, R, C>> From<&'a Matrix<T, R, C, S>>
     for Table<'a, T>
 {
     fn from(matrix: &'a Matrix<T, R, C, S>) -> Self {
@@ -25,7 +25,7 @@ impl<'a, T: Float, R: Dim, C: Dim, S: RawStorage<T, R, C>> From<&'a Matrix<T, R,
 /// Converts slices, arrays and `Vec`s whose elements are `$width` values of `T` and nothing else.
 macro_rules! lists_of {
     ($element:ty, $width:tt $(, const $parameter:ident)?) => {
-        impl<'a, T: Float $(, const $parameter: usize)?> From<&'a [$element]> for Table<'a, T> {
+        impl<'a, T: Element $(, const $parameter: usize)?> From<&'a [$element]> for Table<'a, T> {
             fn from(rows: &'a [$element]) -> Self {
                 const { assert!(size_of::<$element>() == $width * size_of::<T>()) };
                 let shape = (rows.len(), $width);
@@ -34,13 +34,13 @@ macro_rules! lists_of {
             }
         }
 
-        impl<'a, T: Float, const N: usize $(, const $parameter: usize)?> From<&'a [$element; N]> for Table<'a, T> {
+        impl<'a, T: Element, const N: usize $(, const $parameter: usize)?> From<&'a [$element; N]> for Table<'a, T> {
             fn from(rows: &'a [$element; N]) -> Self {
                 Self::from(rows.as_slice())
             }
         }
 
-        impl<'a, T: Float $(, const $parameter: usize)?> From<&'a Vec<$element>> for Table<'a, T> {
+        impl<'a, T: Element $(, const $parameter: usize)?> From<&'a Vec<$element>> for Table<'a, T> {
             fn from(rows: &'a Vec<$element>) -> Self {
                 Self::from(rows.as_slice())
             }

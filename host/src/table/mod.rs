@@ -1,6 +1,9 @@
-//! The input of every job.
+//! The input of every job, and the result of those that give rows.
 
+mod bits;
 mod convert;
+mod read;
+mod tuples;
 mod view;
 
 use std::fmt;
@@ -8,10 +11,12 @@ use std::sync::Arc;
 
 use crate::error::require;
 use crate::launch::Resident;
-use crate::{Float, Result, cpu};
+use crate::{Element, Result, cpu};
+pub(crate) use bits::{AnyTable, BitsTable, with_bits};
+pub use tuples::{Fields, Mixed, MixedTable, Tuples};
 pub(crate) use view::{Strides, View};
 
-/// Rows of numbers, all of one width; for pair jobs, a row is a point.
+/// Rows of one width, of any [`Element`] type; for pair jobs, a row is a point.
 ///
 /// A table borrows the data where it lies, in whatever layout, and is cheap to clone. Besides the
 /// constructors, anything that converts with [`From`] can be given to a job as it is:
@@ -22,7 +27,8 @@ pub(crate) use view::{Strides, View};
 /// | a slice, array or `Vec` of `[T; D]`, `nalgebra::Point` or `nalgebra::SVector` | one element each |
 /// | any `nalgebra` matrix or view | the matrix's rows; see [`Table::transposed`] |
 ///
-/// [`Device::upload`](crate::Device::upload) makes a table that stays on the GPU.
+/// [`Device::upload`](crate::Device::upload) makes a table that stays on the GPU. Jobs that give rows
+/// return a table that owns them, which [`Table::into_vec`] and [`Table::as_slice`] read.
 ///
 /// ```
 /// use tuplewise::Table;
@@ -46,7 +52,7 @@ pub(crate) enum Storage<'a, T> {
     Gpu(Resident),
 }
 
-impl<'a, T: Float> Table<'a, T> {
+impl<'a, T: Element> Table<'a, T> {
     /// Rows of `width` values, one row after another.
     pub fn from_rows(values: &'a [T], width: usize) -> Result<Self> {
         require!(
@@ -108,10 +114,7 @@ impl<'a, T: Float> Table<'a, T> {
 
     /// The table in the host's memory: itself if it is there, or else a copy.
     pub(crate) fn to_host(&self) -> Result<View<'a, T>> {
-        match &self.storage {
-            Storage::Host(view) => Ok(view.clone()),
-            Storage::Gpu(resident) => resident.download(),
-        }
+        Ok(self.clone().download()?.on_host().clone())
     }
 
     fn from_slices<S>(slices: impl IntoIterator<Item = &'a S>, name: &str) -> Result<Self>
@@ -164,7 +167,7 @@ impl<'a, T> Table<'a, T> {
         self.shape().1
     }
 
-    fn shape(&self) -> (usize, usize) {
+    pub(crate) fn shape(&self) -> (usize, usize) {
         match &self.storage {
             Storage::Host(view) => view.shape(),
             Storage::Gpu(resident) => resident.shape,

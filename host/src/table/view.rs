@@ -1,5 +1,6 @@
 //! A table in the host's memory.
 
+use std::any::Any;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
@@ -19,6 +20,10 @@ impl Strides {
             row: width,
             column: 1,
         }
+    }
+
+    pub fn column_major(rows: usize) -> Self {
+        Self::row_major(rows).transposed()
     }
 
     pub fn transposed(self) -> Self {
@@ -53,7 +58,8 @@ enum Layout<'a, T> {
         first: *const T,
         strides: Strides,
         borrow: PhantomData<&'a T>,
-        _owner: Option<Arc<Vec<T>>>,
+        /// The `Vec` that `first` points into, if it is not borrowed.
+        owner: Option<Arc<dyn Any + Send + Sync>>,
     },
     Rows(Arc<[&'a [T]]>),
     Columns(Arc<[&'a [T]]>),
@@ -74,12 +80,15 @@ impl<'a, T> View<'a, T> {
                 first,
                 strides,
                 borrow: PhantomData,
-                _owner: None,
+                owner: None,
             },
         }
     }
 
-    pub fn owning(values: Vec<T>, shape: (usize, usize), strides: Strides) -> Self {
+    pub fn owning(values: Vec<T>, shape: (usize, usize), strides: Strides) -> Self
+    where
+        T: Send + Sync + 'static,
+    {
         assert!(strides.span(shape).is_some_and(|span| span <= values.len()));
         Self {
             shape,
@@ -87,7 +96,7 @@ impl<'a, T> View<'a, T> {
                 first: values.as_ptr(),
                 strides,
                 borrow: PhantomData,
-                _owner: Some(Arc::new(values)),
+                owner: Some(Arc::new(values)),
             },
         }
     }
@@ -115,12 +124,12 @@ impl<'a, T> View<'a, T> {
                 first,
                 strides,
                 borrow,
-                _owner,
+                owner,
             } => Layout::Strided {
                 first,
                 strides: strides.transposed(),
                 borrow,
-                _owner,
+                owner,
             },
             Layout::Rows(rows) => Layout::Columns(rows),
             Layout::Columns(columns) => Layout::Rows(columns),
@@ -131,14 +140,64 @@ impl<'a, T> View<'a, T> {
         }
     }
 
+    /// # Safety
+    /// Every cell has the bits of a `U`.
+    pub unsafe fn reinterpreted<U>(self) -> View<'a, U> {
+        const { assert!(size_of::<T>() == size_of::<U>() && align_of::<T>() == align_of::<U>()) };
+        // SAFETY: the caller's promise, and the assertion.
+        let cast = |slice: &&'a [T]| unsafe {
+            std::slice::from_raw_parts(slice.as_ptr().cast(), slice.len())
+        };
+        let layout = match self.layout {
+            Layout::Strided {
+                first,
+                strides,
+                owner,
+                ..
+            } => Layout::Strided {
+                first: first.cast(),
+                strides,
+                borrow: PhantomData,
+                owner,
+            },
+            Layout::Rows(rows) => Layout::Rows(rows.iter().map(cast).collect()),
+            Layout::Columns(columns) => Layout::Columns(columns.iter().map(cast).collect()),
+        };
+        View {
+            shape: self.shape,
+            layout,
+        }
+    }
+
+    pub fn strides(&self) -> Option<Strides> {
+        match self.layout {
+            Layout::Strided { strides, .. } => Some(strides),
+            Layout::Rows(_) | Layout::Columns(_) => None,
+        }
+    }
+
+    /// The address of a column's first cell and the distance to the next, in values, unless there is a
+    /// slice for each row. The cells can be read for as long as the view lives.
+    pub fn column(&self, column: usize) -> Option<(*const T, usize)> {
+        assert!(column < self.shape.1);
+        match &self.layout {
+            Layout::Strided { first, strides, .. } => {
+                let offset = column.wrapping_mul(strides.column);
+                Some((first.wrapping_add(offset), strides.row))
+            }
+            Layout::Columns(columns) => Some((columns[column].as_ptr(), 1)),
+            Layout::Rows(_) => None,
+        }
+    }
+
     /// All the values as one slice, if they lie row by row or column by column without gaps.
     pub fn dense(&self) -> Option<(&[T], Strides)> {
         let Layout::Strided { first, strides, .. } = self.layout else {
             return None;
         };
         let (rows, width) = self.shape;
-        let is_dense = strides == Strides::row_major(width)
-            || strides == Strides::row_major(rows).transposed();
+        let is_dense =
+            strides == Strides::row_major(width) || strides == Strides::column_major(rows);
         if !is_dense || rows == 0 || width == 0 {
             return None;
         }
@@ -148,7 +207,7 @@ impl<'a, T> View<'a, T> {
     }
 }
 
-impl<T: bytemuck::Pod> View<'_, T> {
+impl<T: bytemuck::Pod + Send + Sync> View<'_, T> {
     /// Copies `rows` to the start of `output`, with these strides.
     #[inline(always)]
     pub fn copy_rows(&self, rows: Range<usize>, output: &mut [T], to: Strides) {
@@ -191,10 +250,29 @@ impl<T: bytemuck::Pod> View<'_, T> {
 
     /// A copy that borrows nothing.
     pub fn to_owned(&self) -> crate::Result<View<'static, T>> {
+        let strides = Strides::row_major(self.shape.1);
+        Ok(View::owning(self.to_vec()?, self.shape, strides))
+    }
+
+    /// The values row by row, which are not copied if it alone owns just those.
+    pub fn into_vec(mut self) -> crate::Result<Vec<T>> {
+        let (rows, width) = self.shape;
+        if let Layout::Strided { strides, owner, .. } = &mut self.layout
+            && (width <= 1 || strides.column == 1)
+            && (rows <= 1 || strides.row == width)
+            && let Some(owner) = owner.as_mut().and_then(Arc::get_mut)
+            && let Some(values) = owner.downcast_mut::<Vec<T>>()
+            && values.len() == rows * width
+        {
+            return Ok(std::mem::take(values));
+        }
+        self.to_vec()
+    }
+
+    fn to_vec(&self) -> crate::Result<Vec<T>> {
         let (rows, width) = self.shape;
         let mut values = crate::cpu::allocate(rows.saturating_mul(width))?;
-        let strides = Strides::row_major(width);
-        self.copy_rows(0..rows, &mut values, strides);
-        Ok(View::owning(values, self.shape, strides))
+        self.copy_rows(0..rows, &mut values, Strides::row_major(width));
+        Ok(values)
     }
 }

@@ -1,8 +1,11 @@
 //! The `tuplewise` command, as a shell runs it.
 
+mod columns;
 mod distances;
 mod failures;
 mod pairs;
+mod product;
+mod unique;
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};

@@ -37,12 +37,13 @@ pub struct Launch {
 /// Why a thread has stopped.
 #[derive(Clone, Copy, PartialEq)]
 enum Stop {
-    Shuffle { value: u32, distance: u32 },
+    Exchange(u32),
     Barrier,
     End,
 }
 
-type Lane = Coroutine<u32, Stop, ()>;
+type Lane = Coroutine<(), Stop, ()>;
+type Offers = [u32; WARP_SIZE as usize];
 
 impl Launch {
     /// Calls `body` as each thread of each block.
@@ -60,6 +61,8 @@ impl Launch {
             index: block,
             shared: RefCell::new(Shared::new(self.shared_bytes)),
             votes: Cell::new(false),
+            any_vote: Cell::new(false),
+            offers: Cell::default(),
         };
         let block = (&raw const state).cast::<Block<'static>>();
         let start = |thread| {
@@ -78,12 +81,11 @@ impl Launch {
         let mut lanes: Vec<Lane> = (0..THREADS_IN_A_BLOCK).map(start).collect();
 
         let mut warps: Vec<_> = lanes.chunks_mut(WARP_SIZE as usize).collect();
-        let mut any_vote = false;
         loop {
             random.shuffle(&mut warps);
             let stops: Vec<Stop> = warps
                 .iter_mut()
-                .map(|warp| run_warp(warp, any_vote))
+                .map(|warp| run_warp(warp, &state.offers))
                 .collect();
             assert!(
                 stops.iter().all(|&stop| stop == stops[0]),
@@ -93,32 +95,27 @@ impl Launch {
                 break;
             }
             state.shared.borrow_mut().pass_barrier();
-            any_vote = state.votes.take();
+            state.any_vote.set(state.votes.take());
         }
         SPARE_STACKS.with_borrow_mut(|spare| spare.extend(lanes.into_iter().map(Lane::into_stack)));
     }
 }
 
 /// Takes a warp from the last barrier, through its shuffles, to the next or to its end.
-fn run_warp(lanes: &mut [Lane], any_vote: bool) -> Stop {
-    let mut received = [any_vote.into(); WARP_SIZE as usize];
+fn run_warp(lanes: &mut [Lane], offers: &Cell<Offers>) -> Stop {
     loop {
         let stops: [Stop; WARP_SIZE as usize] =
-            std::array::from_fn(|lane| match lanes[lane].resume(received[lane]) {
+            std::array::from_fn(|lane| match lanes[lane].resume(()) {
                 CoroutineResult::Yield(stop) => stop,
                 CoroutineResult::Return(()) => Stop::End,
             });
-        if stops.iter().all(|&stop| stop == stops[0]) && !matches!(stops[0], Stop::Shuffle { .. }) {
+        if stops.iter().all(|&stop| stop == stops[0]) && !matches!(stops[0], Stop::Exchange(_)) {
             return stops[0];
         }
-        let offers = stops.map(|stop| match stop {
-            Stop::Shuffle { value, distance } => (value, distance as usize),
+        offers.set(stops.map(|stop| match stop {
+            Stop::Exchange(value) => value,
             _ => panic!("some threads miss a shuffle or a barrier"),
-        });
-        received = std::array::from_fn(|lane| {
-            let source = offers.get(lane + offers[lane].1);
-            source.unwrap_or(&offers[lane]).0
-        });
+        }));
     }
 }
 
@@ -129,12 +126,16 @@ struct Block<'a> {
     shared: RefCell<Shared>,
     /// Whether any thread at the coming barrier has voted `true`.
     votes: Cell<bool>,
+    /// The same, for the last barrier.
+    any_vote: Cell<bool>,
+    /// What the running warp's lanes gave to its last shuffle.
+    offers: Cell<Offers>,
 }
 
 /// One thread's view. It lives on that thread's stack, and its pointers outlive the thread.
 struct Context {
     block: *const Block<'static>,
-    yielder: *const Yielder<u32, Stop>,
+    yielder: *const Yielder<(), Stop>,
     thread: u32,
 }
 
@@ -144,11 +145,10 @@ impl Context {
         unsafe { &*self.block }
     }
 
-    fn stop(&self, stop: Stop) -> u32 {
+    fn stop(&self, stop: Stop) {
         // SAFETY: see the type.
-        let received = unsafe { &*self.yielder }.suspend(stop);
+        unsafe { &*self.yielder }.suspend(stop);
         RUNNING.set(self);
-        received
     }
 }
 
@@ -167,11 +167,20 @@ impl Thread for Context {
 
     fn sync_threads_or(&self, vote: bool) -> bool {
         self.block().votes.update(|any| any | vote);
-        self.stop(Stop::Barrier) != 0
+        self.stop(Stop::Barrier);
+        self.block().any_vote.get()
     }
 
-    fn shuffle_down(&self, value: u32, distance: u32) -> u32 {
-        self.stop(Stop::Shuffle { value, distance })
+    fn exchange(&self, value: u32) -> Offers {
+        self.stop(Stop::Exchange(value));
+        self.block().offers.get()
+    }
+
+    fn add_shared(&self, address: u32, value: u32) -> u32 {
+        self.block()
+            .shared
+            .borrow_mut()
+            .add(self.thread, address, value)
     }
 
     fn load_shared(&self, address: u32, bytes: &mut [u8]) {

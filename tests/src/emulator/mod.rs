@@ -17,8 +17,7 @@ use probe::Probe;
 use tuplewise::internal::{Driver, KernelId, LoadOptions, Module};
 use tuplewise::{Device, Result, Term};
 use tuplewise_gpu::arch::thread::{block_idx_x, thread_idx_x};
-use tuplewise_gpu::kernels::distances::{Mirror, Prepare, Strips, Tiles, ZeroDiagonal};
-use tuplewise_gpu::kernels::{Fold, Kernel, Pack, ReducePairs};
+use tuplewise_gpu::kernels::{self, Kernel, ReducePairs};
 use tuplewise_gpu::reduction::Summary;
 use tuplewise_gpu::terms::BuiltIn;
 use tuplewise_gpu::vector::Scalar;
@@ -35,8 +34,13 @@ pub struct Emulator {
     launches: Option<Sender<()>>,
 }
 
-/// One thread of a kernel, given the first row to compute and the address of its arguments.
-type Body = unsafe fn(u64, *const c_void);
+/// One thread of a kernel.
+#[derive(Clone, Copy)]
+enum Body {
+    Whole(kernels::Body),
+    /// Also takes the first row to compute.
+    Windowed(unsafe fn(u64, *const c_void)),
+}
 
 impl Emulator {
     /// One that orders its blocks and warps by this seed.
@@ -119,25 +123,12 @@ impl Driver for Emulator {
     }
 
     fn load(&self, module: Module, entry: &str, options: &LoadOptions) -> Result<KernelId> {
-        let body: Body = match (module, entry) {
-            (Module::Support, "pack_f32") => whole::<Pack<f32>>,
-            (Module::Support, "pack_f64") => whole::<Pack<f64>>,
-            (Module::Support, "fold") => whole::<Fold>,
-            (Module::PairsF32, "pairs_f32_BuiltIn") => windowed::<f32, BuiltIn>,
-            (Module::PairsF64, "pairs_f64_BuiltIn") => windowed::<f64, BuiltIn>,
-            (Module::Rows, "prepare_f32") => whole::<Prepare<f32>>,
-            (Module::Rows, "prepare_f64") => whole::<Prepare<f64>>,
-            (Module::Rows, "mirror_f32") => whole::<Mirror<f32>>,
-            (Module::Rows, "mirror_f64") => whole::<Mirror<f64>>,
-            (Module::Rows, "zero_diagonal_f32") => whole::<ZeroDiagonal<f32>>,
-            (Module::Rows, "zero_diagonal_f64") => whole::<ZeroDiagonal<f64>>,
-            (Module::StripsF32, "strips_f32") => whole::<Strips<f32>>,
-            (Module::StripsF64, "strips_f64") => whole::<Strips<f64>>,
-            (Module::TilesF32, "tiles_f32") => whole::<Tiles<f32>>,
-            (Module::TilesF64, "tiles_f64") => whole::<Tiles<f64>>,
-            (Module::User(_), "pairs_f32_Probe") => windowed::<f32, Probe>,
-            (Module::User(_), "pairs_f64_Probe") => windowed::<f64, Probe>,
-            _ => panic!("the emulator has no kernel {entry} in that module"),
+        let body = match (module, entry) {
+            (Module::PairsF32, "pairs_f32_BuiltIn") => Body::Windowed(windowed::<f32, BuiltIn>),
+            (Module::PairsF64, "pairs_f64_BuiltIn") => Body::Windowed(windowed::<f64, BuiltIn>),
+            (Module::User(_), "pairs_f32_Probe") => Body::Windowed(windowed::<f32, Probe>),
+            (Module::User(_), "pairs_f64_Probe") => Body::Windowed(windowed::<f64, Probe>),
+            _ => Body::Whole(built_in(module, entry).expect("the module has that kernel")),
         };
         let mut kernels = self.kernels.lock().unwrap();
         kernels.push((body, options.constants.clone()));
@@ -165,19 +156,28 @@ impl Driver for Emulator {
         };
         // SAFETY: the caller promised that these are the kernel's arguments.
         launch.run(&mut Rng::with_seed(self.seed), move || unsafe {
-            body(first_row, arguments)
+            match body {
+                Body::Whole(body) => body(arguments),
+                Body::Windowed(body) => body(first_row, arguments),
+            }
         });
         Ok(())
     }
 }
 
-unsafe fn whole<K: Kernel>(_first_row: u64, arguments: *const c_void) {
-    // SAFETY: `load` matched the entry to its arguments.
-    unsafe { arguments.cast::<K>().read().run() }
+fn built_in(module: Module, entry: &str) -> Option<kernels::Body> {
+    let (_, name) = Module::BUILT_IN.iter().find(|(each, _)| *each == module)?;
+    let jobs = [
+        kernels::body,
+        kernels::product::body,
+        kernels::unique::body,
+        kernels::columns::body,
+    ];
+    jobs.iter().find_map(|body| body(name, entry))
 }
 
 unsafe fn windowed<T: Scalar, F: Term>(first_row: u64, arguments: *const c_void) {
-    // SAFETY: as in `whole`; and the kernel too stores a summary a block.
+    // SAFETY: `load` matched the entry to its arguments; and the kernel too stores a summary a block.
     unsafe {
         let kernel = arguments.cast::<ReducePairs<T, F>>().read();
         let block = u64::from(block_idx_x());

@@ -1,53 +1,111 @@
-//! A block's shared memory, which knows who has touched each word since the last barrier.
+//! A block's shared memory, which knows who has touched each byte since the last barrier.
 
 /// What a launch may have without asking the driver for more.
 const MOST_BYTES: u32 = 48 << 10;
 
-pub(super) struct Shared(Vec<Word>);
+pub(super) struct Shared {
+    bytes: Vec<Byte>,
+    barriers: u32,
+}
 
 #[derive(Clone, Copy, Default)]
-struct Word {
-    value: Option<[u8; 4]>,
-    /// A bit for each thread.
-    readers: u128,
-    writers: u128,
+struct Byte {
+    value: Option<u8>,
+    /// The barriers that came before the accesses below.
+    barriers: u32,
+    readers: Threads,
+    writers: Threads,
+    /// Those that added to it atomically.
+    adders: Threads,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Threads {
+    #[default]
+    None,
+    One(u8),
+    Several,
+}
+
+impl Threads {
+    fn has_other_than(self, thread: u32) -> bool {
+        self != Self::None && self != Self::One(thread as u8)
+    }
+
+    fn add(&mut self, thread: u32) {
+        *self = if self.has_other_than(thread) {
+            Self::Several
+        } else {
+            Self::One(thread as u8)
+        };
+    }
 }
 
 impl Shared {
     pub fn new(bytes: u32) -> Self {
         assert!(bytes <= MOST_BYTES, "too much shared memory");
-        Self(vec![Word::default(); bytes as usize / 4])
-    }
-
-    pub fn load(&mut self, thread: u32, address: u32, bytes: &mut [u8]) {
-        let words = self.words(address, bytes.len());
-        for (word, bytes) in words.iter_mut().zip(bytes.as_chunks_mut().0) {
-            assert!(word.writers & !(1 << thread) == 0, "race in shared memory");
-            word.readers |= 1 << thread;
-            *bytes = word.value.expect("load of unwritten shared memory");
+        Self {
+            bytes: vec![Byte::default(); bytes as usize],
+            barriers: 0,
         }
     }
 
-    pub fn store(&mut self, thread: u32, address: u32, bytes: &[u8]) {
-        let words = self.words(address, bytes.len());
-        for (word, bytes) in words.iter_mut().zip(bytes.as_chunks().0) {
-            let others = (word.readers | word.writers) & !(1 << thread);
-            assert!(others == 0, "race in shared memory");
-            word.writers |= 1 << thread;
-            word.value = Some(*bytes);
+    pub fn load(&mut self, thread: u32, address: u32, values: &mut [u8]) {
+        for (byte, value) in self.at(address, values.len()).zip(values) {
+            assert_alone(thread, [byte.writers, byte.adders]);
+            byte.readers.add(thread);
+            *value = byte.value.expect("load of unwritten shared memory");
         }
+    }
+
+    pub fn store(&mut self, thread: u32, address: u32, values: &[u8]) {
+        for (byte, &value) in self.at(address, values.len()).zip(values) {
+            assert_alone(thread, [byte.readers, byte.writers, byte.adders]);
+            byte.writers.add(thread);
+            byte.value = Some(value);
+        }
+    }
+
+    pub fn add(&mut self, thread: u32, address: u32, value: u32) -> u32 {
+        let mut before = [0; 4];
+        for (byte, before) in self.at(address, 4).zip(&mut before) {
+            assert_alone(thread, [byte.readers, byte.writers]);
+            byte.adders.add(thread);
+            *before = byte.value.expect("load of unwritten shared memory");
+        }
+        let before = u32::from_ne_bytes(before);
+        for (byte, after) in self
+            .at(address, 4)
+            .zip(before.wrapping_add(value).to_ne_bytes())
+        {
+            byte.value = Some(after);
+        }
+        before
     }
 
     pub fn pass_barrier(&mut self) {
-        for word in &mut self.0 {
-            (word.readers, word.writers) = (0, 0);
-        }
+        self.barriers += 1;
     }
 
-    fn words(&mut self, address: u32, bytes: usize) -> &mut [Word] {
-        let start = address as usize;
-        assert!(start.is_multiple_of(bytes.min(16)), "misaligned access");
-        let words = self.0.get_mut(start / 4..(start + bytes) / 4);
-        words.expect("access outside shared memory")
+    fn at(&mut self, address: u32, count: usize) -> impl Iterator<Item = &mut Byte> {
+        let (start, barriers) = (address as usize, self.barriers);
+        assert!(start.is_multiple_of(count.min(16)), "misaligned access");
+        let bytes = self.bytes.get_mut(start..start + count);
+        let bytes = bytes.expect("access outside shared memory");
+        for byte in bytes.iter_mut().filter(|byte| byte.barriers != barriers) {
+            *byte = Byte {
+                value: byte.value,
+                barriers,
+                ..Byte::default()
+            };
+        }
+        bytes.iter_mut()
     }
+}
+
+fn assert_alone<const N: usize>(thread: u32, accesses: [Threads; N]) {
+    let races = accesses
+        .iter()
+        .any(|threads| threads.has_other_than(thread));
+    assert!(!races, "race in shared memory");
 }

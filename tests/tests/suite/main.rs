@@ -1,14 +1,17 @@
 //! One test program, as each would compile every term's loops again.
 
+mod columns;
 mod distances;
 mod emulator;
 mod gpu;
 mod pairs;
+mod product;
 mod ptx;
 mod real;
 mod tables;
 mod tour;
 mod triangle;
+mod unique;
 
 use proptest::test_runner::{Config, RngSeed};
 

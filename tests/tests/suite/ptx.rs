@@ -48,29 +48,30 @@ const MODULES: [(&str, &[(&str, usize)]); 9] = [
     ),
 ];
 
-/// In `block::reduce` one lane acts, all synchronise, and one acts again: the pattern in which the
-/// compiler copies a barrier into both branches, where it deadlocks.
 #[test]
-fn no_barrier_is_copied_or_lost() {
-    for (ptx, expected) in MODULES {
-        let kernels = ptx.split(".entry ").skip(1).map(|kernel| {
-            let (name, body) = kernel.split_once('(').unwrap();
-            let forms = ["bar.sync", "barrier.sync", "bar.red", "barrier.red"];
-            (
-                name,
-                forms.map(|form| body.matches(form).count()).iter().sum(),
-            )
-        });
-        let mut barriers: Vec<(&str, usize)> = kernels.collect();
-        barriers.sort();
-        assert_eq!(barriers, expected);
+fn the_kernels_of_pairs_and_distances_are_intact() {
+    for (ptx, barriers) in MODULES {
+        assert_intact(ptx, barriers);
     }
 }
 
-#[test]
-fn kernels_call_nothing_and_have_no_local_memory() {
-    for (ptx, _) in MODULES {
-        assert!(ptx.contains("\n.target sm_70\n"));
-        assert!(!ptx.contains(".local") && !ptx.contains("\tcall"));
-    }
+/// Its kernels, by name, have just these barriers; and they call nothing and have no local memory.
+///
+/// In `block::reduce` one lane acts, all synchronise, and one acts again: the pattern in which the
+/// compiler copies a barrier into both branches, where it deadlocks.
+#[track_caller]
+pub fn assert_intact(ptx: &str, expected: &[(&str, usize)]) {
+    let kernels = ptx.split(".entry ").skip(1).map(|kernel| {
+        let (name, body) = kernel.split_once('(').unwrap();
+        let forms = ["bar.sync", "barrier.sync", "bar.red", "barrier.red"];
+        (
+            name,
+            forms.map(|form| body.matches(form).count()).iter().sum(),
+        )
+    });
+    let mut barriers: Vec<(&str, usize)> = kernels.collect();
+    barriers.sort();
+    assert_eq!(barriers, expected);
+    assert!(ptx.contains("\n.target sm_70\n"));
+    assert!(!ptx.contains(".local") && !ptx.contains("\tcall"));
 }

@@ -1,0 +1,3 @@
+//! The kernels of `columns`.
+
+super::modules! {}

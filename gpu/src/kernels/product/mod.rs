@@ -1,0 +1,3 @@
+//! The kernels of `product`.
+
+super::modules! {}

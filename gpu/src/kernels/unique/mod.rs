@@ -1,0 +1,3 @@
+//! The kernels of `unique`.
+
+super::modules! {}

@@ -1,0 +1,3 @@
+//! The `columns` workloads.
+
+fn main() {}

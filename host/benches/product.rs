@@ -1,0 +1,3 @@
+//! The `product` workloads.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! The `unique` workloads.
+
+fn main() {}

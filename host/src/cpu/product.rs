@@ -1,0 +1,1 @@
+//! The CPU schedule of `product`.

@@ -1,0 +1,1 @@
+//! The GPU schedule of `product`.

@@ -1,0 +1,84 @@
+//! Getting values out of a table, such as one that a job has returned.
+
+use std::mem::ManuallyDrop;
+
+use super::{Storage, Strides, Table};
+use crate::error::require;
+use crate::{Backend, Element, Result, cpu};
+
+impl<'a, T: Element> Table<'a, T> {
+    /// Whose memory it is in.
+    pub fn backend(&self) -> Backend {
+        self.resident()
+            .map_or(Backend::Cpu, |table| table.buffer().backend())
+    }
+
+    /// The distance between neighbouring rows and between neighbouring columns, in values. `None` if
+    /// it was made from a slice for each row or column.
+    pub fn strides(&self) -> Option<(usize, usize)> {
+        let strides = match &self.storage {
+            Storage::Host(view) => view.strides()?,
+            Storage::Gpu(resident) => resident.strides,
+        };
+        Some((strides.row, strides.column))
+    }
+
+    /// Its values as they lie, if they are in the host's memory, row by row or column by column
+    /// without gaps. That is so for whatever a job's `run` or `stream` gives.
+    pub fn as_slice(&self) -> Option<&[T]> {
+        match &self.storage {
+            Storage::Host(_) if self.bytes() == 0 => Some(&[]),
+            Storage::Host(view) => Some(view.dense()?.0),
+            Storage::Gpu(_) => None,
+        }
+    }
+
+    /// On a GPU, the address of its first value in the primary context, for kernels of your own. The
+    /// values are complete, and stay there until the table and its clones are dropped. Only read them.
+    pub fn device_address(&self) -> Option<u64> {
+        self.resident().map(|table| table.buffer().address())
+    }
+
+    /// A copy of one row, from wherever it is.
+    pub fn row(&self, row: usize) -> Result<Vec<T>> {
+        let (rows, width) = self.shape();
+        require!(row < rows, "there is no row {row} in a table of {rows}");
+        let mut bits = cpu::allocate(width)?;
+        match self.clone().into_bits().storage {
+            Storage::Host(view) => {
+                view.copy_rows(row..row + 1, &mut bits, Strides::row_major(width))
+            }
+            Storage::Gpu(resident) => resident.read_row(row, &mut bits)?,
+        }
+        // SAFETY: they are copies of its cells.
+        Ok(unsafe { vec_from_bits(bits) })
+    }
+
+    /// Its values row by row, from wherever they are. Those that a job's `run` gave in that order are
+    /// not copied.
+    pub fn into_vec(self) -> Result<Vec<T>> {
+        let bits = self.into_bits().download()?;
+        let Storage::Host(view) = bits.storage else {
+            unreachable!("it was just downloaded");
+        };
+        // SAFETY: they are its cells, or copies of them.
+        Ok(unsafe { vec_from_bits(view.into_vec()?) })
+    }
+
+    /// The table in the host's memory: itself if it is there, or else a copy in the same layout.
+    pub fn download(self) -> Result<Self> {
+        let Storage::Gpu(resident) = &self.storage else {
+            return Ok(self);
+        };
+        // SAFETY: they are copies of its cells.
+        Ok(unsafe { Self::from_bits(resident.download()?.into_table()) })
+    }
+}
+
+/// # Safety
+/// Each has the bits of a `T`.
+unsafe fn vec_from_bits<T: Element>(bits: Vec<T::Bits>) -> Vec<T> {
+    let mut bits = ManuallyDrop::new(bits);
+    // SAFETY: the caller's promise, and the two types have one size and alignment.
+    unsafe { Vec::from_raw_parts(bits.as_mut_ptr().cast(), bits.len(), bits.capacity()) }
+}

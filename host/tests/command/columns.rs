@@ -1,0 +1,1 @@
+//! `tuplewise columns`, as a shell runs it.

@@ -1,0 +1,1 @@
+//! `tuplewise product`, as a shell runs it.

@@ -1,0 +1,1 @@
+//! `tuplewise unique`, as a shell runs it.

@@ -1,0 +1,1 @@
+//! The `product` job, on every device.

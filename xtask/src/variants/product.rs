@@ -1,0 +1,7 @@
+//! The variants of the kernels of `product` that are assembled.
+
+use tuplewise::internal::LoadOptions;
+
+pub fn variants() -> Vec<(String, LoadOptions)> {
+    Vec::new()
+}

@@ -12,7 +12,7 @@ pub(crate) struct Tree<T> {
     pushed: u64,
 }
 
-impl<T: Merge> Tree<T> {
+impl<T> Tree<T> {
     pub fn new() -> Self {
         Self {
             roots: Vec::new(),
@@ -20,21 +20,32 @@ impl<T: Merge> Tree<T> {
         }
     }
 
-    pub fn push(&mut self, node: T) {
+    /// [`Tree::push`], with a function of an earlier node and a later one.
+    pub fn push_by(&mut self, node: T, merge: impl Fn(T, T) -> T) {
         self.pushed += 1;
         let completed = self.roots.len() - self.pushed.trailing_zeros() as usize;
         let root = self
             .roots
             .drain(completed..)
-            .rfold(node, |later, earlier| earlier.merge(later));
+            .rfold(node, |later, earlier| merge(earlier, later));
         self.roots.push(root);
     }
 
-    pub fn root(self) -> Option<T> {
-        self.roots
-            .into_iter()
-            .rev()
-            .reduce(|later, earlier| earlier.merge(later))
+    /// [`Tree::root`] with such a function, which leaves the tree empty.
+    pub fn take_root_by(&mut self, merge: impl Fn(T, T) -> T) -> Option<T> {
+        self.pushed = 0;
+        let roots = self.roots.drain(..).rev();
+        roots.reduce(|later, earlier| merge(earlier, later))
+    }
+}
+
+impl<T: Merge> Tree<T> {
+    pub fn push(&mut self, node: T) {
+        self.push_by(node, T::merge);
+    }
+
+    pub fn root(mut self) -> Option<T> {
+        self.take_root_by(T::merge)
     }
 }
 

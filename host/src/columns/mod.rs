@@ -1,1 +1,206 @@
-//! The `columns` job.
+//! The `columns` job: its options, its checks, and the choice of a back end.
+
+pub(crate) mod cells;
+pub(crate) mod outcome;
+pub(crate) mod pieces;
+pub(crate) mod planes;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::ControlFlow;
+
+use tuplewise_gpu::columns::Variant;
+
+use crate::error::require;
+use crate::progress::{Callback, Reporter};
+use crate::reductions::{ColumnReduction, ColumnTypes};
+use crate::table::AnyTable;
+use crate::{Backend, Device, Progress, Result, Tuples, cpu, launch};
+use outcome::{Counts, Outcome, Request};
+use planes::Planes;
+
+/// Up to here an `f64` counts exactly.
+const MOST_VALUES: u64 = 1 << 53;
+
+impl Device {
+    /// Starts a reduction of every column of a table, or of a tuple of columns whose types may differ.
+    pub fn columns<'a, T: ColumnTypes>(&'a self, values: impl Tuples<'a, T>) -> Columns<'a, T> {
+        Columns {
+            job: Job {
+                device: self,
+                parts: values.into_parts(),
+                ddof: 1,
+                progress: Box::new(|_| ControlFlow::Continue(())),
+            },
+            types: PhantomData,
+        }
+    }
+}
+
+/// A reduction of every column at once, from [`Device::columns`].
+///
+/// Integer sums are exact, and floats are added in `f64`. A column's results have the same bits on
+/// every device, whatever the table's layout and other columns, the threads or the memory limit.
+///
+/// ```
+/// use tuplewise::{Device, reductions::{Max, Sum}};
+///
+/// let device = Device::auto();
+/// let (sums, greatest) = device.columns(&[[3_i32, 6], [5, 1], [2, 7]]).reduce((Sum, Max))?;
+/// assert_eq!((sums, greatest), (vec![10, 14], vec![Some(5), Some(7)]));
+///
+/// let (items, prices) = ([3_u8, 5, 2], [0.5_f32, 1.0, 0.25]);
+/// assert_eq!(device.columns((&items, &prices)).reduce(Sum)?, (10, 1.75));
+/// # Ok::<(), tuplewise::Error>(())
+/// ```
+#[must_use = "nothing is computed until `reduce` is called"]
+pub struct Columns<'a, T> {
+    job: Job<'a>,
+    types: PhantomData<T>,
+}
+
+impl<'a, T: ColumnTypes> Columns<'a, T> {
+    /// Variances divide by the number of rows less this. The default is 1.
+    pub fn ddof(mut self, ddof: u64) -> Self {
+        self.job.ddof = ddof;
+        self
+    }
+
+    /// Reports to `callback`, which can cancel the job, as [`Pairs::progress`](crate::Pairs::progress) does.
+    pub fn progress(
+        mut self,
+        callback: impl FnMut(Progress) -> ControlFlow<()> + Send + 'a,
+    ) -> Self {
+        self.job.progress = Box::new(callback);
+        self
+    }
+
+    /// Reduces every column in one pass, and waits for the result.
+    pub fn reduce<R: ColumnReduction<T>>(self, reduction: R) -> Result<R::Output> {
+        reduction.output(&self.job.run(reduction.request())?)
+    }
+}
+
+impl<T> fmt::Debug for Columns<'_, T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let mut fields = formatter.debug_struct("Columns");
+        fields
+            .field("values", &self.job.parts)
+            .finish_non_exhaustive()
+    }
+}
+
+/// All of a job but its types.
+struct Job<'a> {
+    device: &'a Device,
+    parts: Result<Vec<AnyTable<'a>>>,
+    ddof: u64,
+    progress: Box<Callback<'a>>,
+}
+
+impl Job<'_> {
+    fn run(mut self, request: Request) -> Result<Outcome> {
+        let device = self.device;
+        let problem = Problem::new(self.parts?, request)?;
+        // The CPU reads a table in less time than it takes to send it.
+        let gpu = device.gpu_for(problem.tables().filter_map(AnyTable::resident), false)?;
+
+        let result_bytes = problem.result_bytes(1);
+        let least_bytes = problem.parts_with_work().map(|part| match gpu {
+            Some(_) => launch::columns::least_bytes(part),
+            None => cpu::columns::least_bytes(part),
+        });
+        device.spare_memory(result_bytes.saturating_add(least_bytes.max().unwrap_or(0)))?;
+        let room = device.memory_limit - result_bytes;
+
+        let backend = gpu.map_or(Backend::Cpu, |gpu| gpu.backend());
+        let mut reporter = Reporter::start(problem.work(), backend, &mut *self.progress)?;
+        let planes = problem.parts.iter().map(|part| match gpu {
+            _ if !part.has_work() => Planes::new(part.variant, part.width),
+            Some(gpu) => launch::columns::reduce(gpu, &device.cpu, part, room, &mut reporter),
+            None => cpu::columns::reduce(&device.cpu, part, room, &mut reporter),
+        });
+        Ok(Outcome {
+            parts: planes.collect::<Result<_>>()?,
+            counts: Counts::Whole(problem.rows as u64),
+            width: problem.parts[0].width,
+            ddof: self.ddof,
+            cpu: device.cpu.clone(),
+        })
+    }
+}
+
+/// Values that have passed their checks.
+pub(crate) struct Problem<'a> {
+    /// One table, or one for each member of a tuple.
+    pub parts: Vec<Part<'a>>,
+    pub rows: usize,
+    request: Request,
+}
+
+/// Columns of one type.
+pub(crate) struct Part<'a> {
+    pub table: AnyTable<'a>,
+    pub variant: Variant,
+    pub rows: usize,
+    pub width: usize,
+}
+
+impl<'a> Problem<'a> {
+    fn new(tables: Vec<AnyTable<'a>>, request: Request) -> Result<Self> {
+        let (rows, _) = tables[0].shape();
+        let width: u128 = tables.iter().map(|table| table.shape().1 as u128).sum();
+        require!(
+            rows as u128 * width <= MOST_VALUES.into(),
+            "there are {rows} rows of {width} values, and the limit is 2^53 values in all"
+        );
+        let parts = tables.into_iter().map(|table| Part {
+            variant: Variant::new(table.element, request.wanted, rows as u64),
+            rows,
+            width: table.shape().1,
+            table,
+        });
+        Ok(Self {
+            parts: parts.collect(),
+            rows,
+            request,
+        })
+    }
+
+    pub fn tables(&self) -> impl Iterator<Item = &AnyTable<'a>> {
+        self.parts.iter().map(|part| &part.table)
+    }
+
+    pub fn parts_with_work(&self) -> impl Iterator<Item = &Part<'a>> {
+        self.parts.iter().filter(|part| part.has_work())
+    }
+
+    /// The values to read, by which progress is counted.
+    fn work(&self) -> u64 {
+        self.parts_with_work().map(Part::values).sum()
+    }
+
+    /// The memory of the results for so many groups, as planes and then in their own types.
+    pub fn result_bytes(&self, groups: u64) -> u64 {
+        let bytes = self.parts.iter().map(|part| {
+            let entries = groups.saturating_mul(part.width as u64);
+            entries.saturating_mul(part.partial_bytes() + self.request.bytes)
+        });
+        bytes.fold(0, u64::saturating_add)
+    }
+}
+
+impl Part<'_> {
+    pub fn values(&self) -> u64 {
+        self.rows as u64 * self.width as u64
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.values() > 0 && self.variant.planes() > 0
+    }
+
+    /// The memory that one partial takes in planes.
+    pub fn partial_bytes(&self) -> u64 {
+        u64::from(self.variant.planes()) * size_of::<u64>() as u64
+    }
+}

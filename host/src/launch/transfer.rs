@@ -16,7 +16,7 @@ use crate::overlap::overlapped;
 /// Below this, pinning the buffers takes longer than it saves.
 pub(crate) const LEAST_STAGED_BYTES: u64 = 64 << 20;
 const BYTES_IN_A_PIECE: usize = 16 << 20;
-const BYTES_FOR_A_THREAD: usize = 1 << 20;
+pub(crate) const BYTES_FOR_A_THREAD: usize = 1 << 20;
 
 /// Pinned memory of the host's, all of it written. Pinning is slow, so the GPU keeps the last.
 pub(super) struct Pinned {

@@ -46,6 +46,37 @@ impl InstructionSet {
     pub(crate) fn best() -> Self {
         Self::available().next().unwrap_or(Self(Kind::Portable))
     }
+
+    /// Runs plain loops that the compiler vectorises. `work`, and all that it calls, must be
+    /// `#[inline(always)]`. It writes only to `state`, which the compiler then knows overlaps nothing.
+    #[inline(always)]
+    pub(crate) fn vectorise<S>(self, state: &mut S, work: impl FnOnce(&mut S)) {
+        #[inline(never)]
+        fn with_baseline<S>(state: &mut S, work: impl FnOnce(&mut S)) {
+            work(state);
+        }
+
+        match self.0 {
+            // SAFETY: an `InstructionSet` is only made for what was detected.
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512 => unsafe { x86::loops_with_avx512(state, work) },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2 => unsafe { x86::loops_with_avx2(state, work) },
+            _ => with_baseline(state, work),
+        }
+    }
+}
+
+/// Starts to bring this address into the cache. It need not be valid.
+#[inline(always)]
+pub(crate) fn prefetch<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has it, and it cannot fault.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(_address.cast());
+    }
 }
 
 /// Work that is compiled once for each instruction set.

@@ -24,6 +24,16 @@ pub(super) fn with_avx512<R: Vector<Register = R>, W: Vectorised<R::Scalar>>(wor
     work.run::<R>()
 }
 
+#[target_feature(enable = "avx2,fma")]
+pub(super) fn loops_with_avx2<S>(state: &mut S, work: impl FnOnce(&mut S)) {
+    work(state);
+}
+
+#[target_feature(enable = "avx2,fma,avx512f,avx512dq")]
+pub(super) fn loops_with_avx512<S>(state: &mut S, work: impl FnOnce(&mut S)) {
+    work(state);
+}
+
 /// One Newton step towards `1 / sqrt(x)`, which doubles the correct bits of `estimate`.
 #[inline(always)]
 fn refine<V: Vector>(x: V, estimate: V) -> V {

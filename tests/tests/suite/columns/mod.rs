@@ -1,1 +1,36 @@
-//! The `columns` job, on every device.
+//! The `columns` job.
+
+mod cases;
+mod control;
+mod large;
+mod reference;
+mod refusals;
+mod repeatable;
+mod sample;
+mod shapes;
+
+#[test]
+fn the_kernels_are_intact() {
+    crate::ptx::assert_intact(
+        include_str!("../../../../host/ptx/columns.ptx"),
+        &[("fold_columns", 0), ("reduce_columns", 0)],
+    );
+}
+
+/// Calls a generic function for each size and kind of cell.
+macro_rules! for_each_type {
+    ($function:ident $arguments:tt) => {
+        $function::<u8> $arguments;
+        $function::<i8> $arguments;
+        $function::<u16> $arguments;
+        $function::<i16> $arguments;
+        $function::<u32> $arguments;
+        $function::<i32> $arguments;
+        $function::<u64> $arguments;
+        $function::<i64> $arguments;
+        $function::<f32> $arguments;
+        $function::<f64> $arguments;
+        $function::<bool> $arguments;
+    };
+}
+use for_each_type;

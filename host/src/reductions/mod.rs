@@ -15,12 +15,17 @@
 //! ```
 //!
 //! NaN propagates: one NaN value makes the sum, the variance, the minimum and the maximum NaN, and
-//! [`ArgMin`] and [`ArgMax`] then give the first pair that has one.
+//! [`ArgMin`] and [`ArgMax`] then give the first pair or row that has one.
+//!
+//! [`ColumnReduction`] lists the types of the results for columns.
+
+mod columns;
 
 use tuplewise_gpu::pairs::Statistics;
 use tuplewise_gpu::reduction::{Least, Summary};
 
 use crate::Float;
+pub use columns::{ColumnReduction, ColumnTypes};
 use sealed::Sealed;
 
 /// A reduction that [`Pairs::reduce`](crate::Pairs::reduce) takes, for points of the type `T`.
@@ -91,8 +96,9 @@ reductions! {
     /// The number of values.
     Count: NONE, |outcome| -> u64 { outcome.count }
 
-    /// The sum, as an `f64` for `f32` points too. It is 0 for no values. Short runs are added in
-    /// the points' type first, so `f32` values beyond 1e36 can make it infinite.
+    /// The sum, as an `f64` for `f32` values too, and as an exact `i128` for integers. It is 0 for no
+    /// values. Short runs of pairs are added in the points' type first, so there `f32` values beyond
+    /// 1e36 can make it infinite.
     Sum: SUM, |outcome| -> f64 { outcome.summary.sum }
 
     /// The sum divided by the count, also with weights. `None` for no values.
@@ -113,10 +119,10 @@ reductions! {
     Max: GREATEST, |outcome| -> Option<T> { outcome.if_any(T::narrowed(0.0 - outcome.summary.greatest.value)) }
 
     /// The pair `(i, j)` with the least value; of equals, that with the least `i`, then the least
-    /// `j`. Every device finds the same pair. `None` for no values.
+    /// `j`. In a column, the first row with it. Every device finds the same. `None` for no values.
     ArgMin: LEAST, |outcome| -> Option<(usize, usize)> { outcome.pair(outcome.summary.least) }
 
-    /// The pair with the greatest value, and of equals the first, as for [`ArgMin`].
+    /// The pair or row with the greatest value, and of equals the first, as for [`ArgMin`].
     ArgMax: GREATEST, |outcome| -> Option<(usize, usize)> { outcome.pair(outcome.summary.greatest) }
 }
 

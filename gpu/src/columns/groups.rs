@@ -1,0 +1,1 @@
+//! How a group is dealt into runs.

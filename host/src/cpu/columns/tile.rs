@@ -1,0 +1,262 @@
+//! One thread's work on a piece, tile by tile.
+//!
+//! A tile's runs are taken in the order in which their cells lie, [`LANES`] to a strip. A strip whose
+//! cells are neighbours reads them in place, and any other gathers them first.
+
+use std::array::from_fn;
+use std::ops::Range;
+
+use bytemuck::Zeroable;
+use tuplewise_gpu::columns::{Cell, Partial, Run, Tiling, Variant};
+
+use super::strip::{LANES, STEPS_IN_A_BATCH, Strip};
+use crate::Result;
+use crate::columns::Part;
+use crate::columns::cells::Cells;
+use crate::columns::pieces::Piece;
+use crate::columns::planes::Planes;
+use crate::cpu::simd::{InstructionSet, prefetch};
+use crate::cpu::{CACHE_LINE, allocate};
+use crate::tree::Tree;
+
+/// The strips that go down a row-major tile together. They read a page of `f32` at each step.
+const STRIPS_IN_A_SWEEP: usize = 32;
+
+pub(super) struct Worker<'a, T: Cell> {
+    instruction_set: InstructionSet,
+    variant: Variant,
+    tiling: Tiling,
+    shape: (usize, usize),
+    cells: &'a Cells<'a, T>,
+    strips: Vec<Strip<T>>,
+    sources: Vec<Source>,
+    /// A tile's runs, column by column.
+    partials: Vec<Partial>,
+}
+
+/// Where a strip's runs start.
+#[derive(Clone, Copy, Zeroable)]
+struct Source {
+    /// Their rows and columns. Spare lanes repeat the last run.
+    starts: [[usize; 2]; LANES],
+    runs: usize,
+    are_neighbours: bool,
+}
+
+impl<'a, T: Cell> Worker<'a, T> {
+    /// For pieces of at most `band` columns.
+    pub fn new(
+        instruction_set: InstructionSet,
+        part: &Part,
+        cells: &'a Cells<T>,
+        band: usize,
+    ) -> Result<Self> {
+        let (mut strips, partials) = Self::sizes(part, band);
+        if !cells.lies_by_rows() {
+            strips = 1;
+        }
+        Ok(Self {
+            instruction_set,
+            variant: part.variant,
+            tiling: Tiling::new(part.rows as u64),
+            shape: (part.rows, part.width),
+            cells,
+            strips: allocate(strips)?,
+            sources: allocate(strips)?,
+            partials: allocate(partials)?,
+        })
+    }
+
+    pub fn bytes(part: &Part, band: usize) -> u64 {
+        let (strips, partials) = Self::sizes(part, band);
+        (strips * size_of::<(Strip<T>, Source)>() + partials * size_of::<Partial>()) as u64
+    }
+
+    /// The numbers of strips and of partials.
+    fn sizes(part: &Part, band: usize) -> (usize, usize) {
+        let runs = Tiling::new(part.rows as u64).lanes as usize * band;
+        (runs.div_ceil(LANES).min(STRIPS_IN_A_SWEEP), runs)
+    }
+
+    /// A partial for each column of the piece.
+    pub fn reduce(&mut self, piece: &Piece) -> Result<Planes> {
+        assert!(piece.rows.end <= self.shape.0 && piece.columns.end <= self.shape.1);
+        let (mut tree, tile_rows) = (Tree::new(), self.tiling.rows() as usize);
+        for first in piece.rows.clone().step_by(tile_rows) {
+            let tile = Piece {
+                rows: first..piece.rows.end.min(first + tile_rows),
+                columns: piece.columns.clone(),
+            };
+            self.reduce_runs(&tile);
+            let planes = merge_lanes(&mut self.partials, self.tiling, tile.columns, self.variant)?;
+            tree.push_by(planes, Planes::merge);
+        }
+        Ok(tree.take_root_by(Planes::merge).expect("it has a tile"))
+    }
+
+    /// Fills `partials`.
+    fn reduce_runs(&mut self, tile: &Piece) {
+        let lanes = self.tiling.lanes as usize;
+        self.partials[..lanes * tile.columns.len()].fill(Partial::EMPTY);
+        let first_rows = tile.rows.start..tile.rows.end.min(tile.rows.start + lanes);
+        let mut starts = in_order(first_rows, tile.columns.clone(), self.cells.lies_by_rows());
+        let batches = tile.rows.len() / lanes / STEPS_IN_A_BATCH;
+        loop {
+            let mut strips = 0;
+            while strips < self.strips.len() && self.start_strip(strips, &mut starts) {
+                strips += 1;
+            }
+            if strips == 0 {
+                return;
+            }
+            for step in (0..batches).map(|batch| batch * STEPS_IN_A_BATCH) {
+                (0..strips).for_each(|strip| self.add_batch(strip, step));
+            }
+            (0..strips).for_each(|strip| self.end_strip(strip, tile, batches * STEPS_IN_A_BATCH));
+        }
+    }
+
+    /// Gives a strip the next runs, and says whether there were any.
+    fn start_strip(
+        &mut self,
+        number: usize,
+        starts: &mut impl Iterator<Item = [usize; 2]>,
+    ) -> bool {
+        let (cells, source) = (self.cells, &mut self.sources[number]);
+        source.runs = 0;
+        for (start, next) in source.starts.iter_mut().zip(starts) {
+            *start = next;
+            source.runs += 1;
+        }
+        let Some(&last) = source.starts[..source.runs].last() else {
+            return false;
+        };
+        source.starts[source.runs..].fill(last);
+
+        let [first_row, first_column] = source.starts[0];
+        let first = cells.address(first_row, first_column);
+        // Separate slices may touch by chance, and then not at the next step.
+        source.are_neighbours = (cells.row_stride().is_some() || last[0] == first_row)
+            && (cells.column_stride().is_some() || last[1] == first_column);
+        for (lane, &[row, column]) in source.starts.iter().enumerate() {
+            let address = cells.address(row, column);
+            source.are_neighbours &= address == first.wrapping_add(lane);
+            // SAFETY: the run starts in the tile.
+            let value = unsafe { address.read() }.value(self.variant.bias());
+            self.strips[number].set(lane, Run::new(value, 0));
+        }
+        true
+    }
+
+    /// Adds the steps from `first_step`, which every run of the tile has.
+    #[inline(always)]
+    fn add_batch(&mut self, number: usize, first_step: usize) {
+        let (cells, source) = (self.cells, &self.sources[number]);
+        let lanes = self.tiling.lanes as usize;
+        let addresses = |[row, column]: [usize; 2]| -> [*const T; STEPS_IN_A_BATCH] {
+            let row = row + first_step * lanes;
+            match cells.row_stride() {
+                Some(stride) => {
+                    let first = cells.address(row, column);
+                    from_fn(|step| first.wrapping_add(step * lanes * stride))
+                }
+                None => from_fn(|step| cells.address(row + step * lanes, column)),
+            }
+        };
+        let mut gathered: [[T; LANES]; STEPS_IN_A_BATCH];
+        let batch = if source.are_neighbours {
+            let stride = cells.row_stride().unwrap_or(0) * lanes;
+            let ahead = (STEPS_IN_A_BATCH * stride).max(BYTES_AHEAD / size_of::<T>());
+            addresses(source.starts[0]).map(|address| {
+                for line in 0..size_of::<[T; LANES]>().div_ceil(CACHE_LINE) {
+                    prefetch(
+                        address
+                            .wrapping_add(ahead)
+                            .wrapping_byte_add(line * CACHE_LINE),
+                    );
+                }
+                // SAFETY: they are the cells of the strip's runs at a step that they have.
+                unsafe { &*address.cast::<[T; LANES]>() }
+            })
+        } else {
+            gathered = Zeroable::zeroed();
+            for (lane, &start) in source.starts[..source.runs].iter().enumerate() {
+                for (step, address) in gathered.iter_mut().zip(addresses(start)) {
+                    // SAFETY: the run has this step.
+                    step[lane] = unsafe { address.read() };
+                }
+            }
+            gathered.each_ref()
+        };
+        self.strips[number].add(
+            self.instruction_set,
+            self.variant,
+            &batch,
+            first_step as u32,
+        );
+    }
+
+    /// Adds what each run has after so many steps, and stores its partial.
+    fn end_strip(&mut self, number: usize, tile: &Piece, steps_done: usize) {
+        let (source, variant) = (&self.sources[number], self.variant);
+        let lanes = self.tiling.lanes as usize;
+        for (lane, &[first_row, column]) in source.starts[..source.runs].iter().enumerate() {
+            let row_of = |step: u32| first_row + step as usize * lanes;
+            let (mut run, mut step) = (self.strips[number].get(lane), steps_done as u32);
+            while row_of(step) < tile.rows.end {
+                // SAFETY: it is in the tile.
+                let cell = unsafe { self.cells.address(row_of(step), column).read() };
+                run.add(|each| variant.has(each), cell.value(variant.bias()), step);
+                step += 1;
+            }
+            let place = (column - tile.columns.start) * lanes + (first_row - tile.rows.start);
+            self.partials[place] = run.end(variant, step, |step| row_of(step) as u64);
+        }
+    }
+}
+
+/// How far a narrow table is fetched ahead of its use.
+const BYTES_AHEAD: usize = 4096;
+
+/// Each row and column, row by row or column by column.
+fn in_order(
+    rows: Range<usize>,
+    columns: Range<usize>,
+    by_rows: bool,
+) -> impl Iterator<Item = [usize; 2]> {
+    let (outer, inner) = if by_rows {
+        (rows, columns)
+    } else {
+        (columns, rows)
+    };
+    outer.flat_map(move |outer| {
+        let place = move |inner| {
+            if by_rows {
+                [outer, inner]
+            } else {
+                [inner, outer]
+            }
+        };
+        inner.clone().map(place)
+    })
+}
+
+/// Merges each column's runs by the fixed tree.
+fn merge_lanes(
+    partials: &mut [Partial],
+    tiling: Tiling,
+    columns: Range<usize>,
+    variant: Variant,
+) -> Result<Planes> {
+    let mut planes = Planes::new(variant, columns.len())?;
+    let of_each_column = partials.chunks_mut(tiling.lanes as usize);
+    for (column, nodes) in of_each_column.take(columns.len()).enumerate() {
+        for level in (0..tiling.lanes.ilog2()).rev() {
+            for node in 0..1 << level {
+                nodes[node] = nodes[2 * node].merge(nodes[2 * node + 1], variant);
+            }
+        }
+        planes.set(column, nodes[0]);
+    }
+    Ok(planes)
+}

@@ -1,0 +1,250 @@
+//! The GPU schedule of `columns`: for each piece of a table, reduce its runs, and fold each column's
+//! partials down to one. A table on the host streams through, a piece being staged while the last is sent.
+
+mod stage;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use tuplewise_gpu::arch::global::Global;
+use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
+use tuplewise_gpu::columns::{Tiling, Variant};
+use tuplewise_gpu::kernels::Kernel;
+use tuplewise_gpu::kernels::columns::{FoldColumns, Partials, ReduceColumns};
+
+use super::transfer::LEAST_STAGED_BYTES;
+use super::{Buffer, Entry, Gpu, LoadOptions, Loaded, Module, Resident};
+use crate::Result;
+use crate::columns::Part;
+use crate::columns::pieces::{Assembly, Piece, Pieces};
+use crate::columns::planes::Planes;
+use crate::cpu::{Cpu, allocate};
+use crate::overlap::overlapped;
+use crate::progress::Reporter;
+
+/// A piece of a table on the GPU then takes milliseconds, and one from the host has about 32 MiB.
+const MOST_WORKING_BYTES: u64 = 128 << 20;
+
+/// The least working memory for a part.
+pub(crate) fn least_bytes(part: &Part) -> u64 {
+    let band = part.table.resident().map_or(1, |_| part.width as u64);
+    band.saturating_mul(bytes_for_a_column(part, tiling(part).rows()))
+}
+
+/// A partial for each column, in at most `room` bytes of working memory.
+pub(crate) fn reduce(
+    gpu: &Arc<Gpu>,
+    cpu: &Cpu,
+    part: &Part,
+    room: u64,
+    reporter: &mut Reporter,
+) -> Result<Planes> {
+    let pieces = plan(part, room.min(MOST_WORKING_BYTES));
+    let kernels = Kernels {
+        gpu,
+        variant: part.variant,
+        tiling: tiling(part),
+        reduce: load(gpu, Module::Columns, "reduce_columns", part.variant)?,
+        fold: load(gpu, Module::Columns, "fold_columns", part.variant)?,
+    };
+    let (mut assembly, mut resumed) = (Assembly::new(part, pieces)?, Instant::now());
+    let mut reduce_piece = |piece: &Piece, cells: Global<u8>, column_stride: usize| {
+        // SAFETY: the callers below give the piece's cells, from the start of a buffer or of a tile.
+        assembly.push(piece, unsafe {
+            kernels.reduce(piece, cells, column_stride)
+        }?);
+        reporter.advance(piece.values(), resumed.elapsed())?;
+        resumed = Instant::now();
+        Ok(())
+    };
+    match part.table.resident() {
+        Some(table) => in_place(table, part, pieces, &mut reduce_piece)?,
+        None => stream(gpu, cpu, part, pieces, &mut reduce_piece)?,
+    }
+    Ok(assembly.finish())
+}
+
+/// Takes a piece, its first cell, and its [`ReduceColumns::column_stride`].
+type ReducePiece<'a> = dyn FnMut(&Piece, Global<u8>, usize) -> Result<()> + 'a;
+
+fn in_place(table: &Resident, part: &Part, pieces: Pieces, reduce: &mut ReducePiece) -> Result<()> {
+    let by_rows = table.strides.row == part.width && table.strides.column == 1;
+    let row_bytes = table.strides.row as u64 * u64::from(part.variant.element.bytes());
+    (0..pieces.count()).try_for_each(|number| {
+        let piece = pieces.get(number);
+        let cells = table.global().skip(piece.rows.start as u64 * row_bytes);
+        reduce(
+            &piece,
+            cells,
+            if by_rows { 0 } else { table.strides.column },
+        )
+    })
+}
+
+fn stream(
+    gpu: &Arc<Gpu>,
+    cpu: &Cpu,
+    part: &Part,
+    pieces: Pieces,
+    reduce: &mut ReducePiece,
+) -> Result<()> {
+    let bytes_of = |values: u64| values * u64::from(part.variant.element.bytes());
+    let words = bytes_of(pieces.get(0).values()).div_ceil(8) as usize;
+    let (mut pinned, mut pageable);
+    let halves: [&mut [u64]; 2] = if bytes_of(part.values()) >= LEAST_STAGED_BYTES {
+        pinned = gpu.staging(words)?;
+        pinned.halves()
+    } else {
+        pageable = allocate(2 * words)?;
+        pageable.split_at_mut(words).into()
+    };
+    let cells = gpu.allocate::<u64>(words as u64)?;
+    let (by_rows, copy) = stage::copier(part);
+    overlapped(
+        cpu,
+        (0..pieces.count()).map(|number| pieces.get(number)),
+        halves,
+        |piece, staged| {
+            copy(piece, staged);
+            Ok(())
+        },
+        |piece, staged, _| {
+            cells.write(0, &staged[..bytes_of(piece.values()).div_ceil(8) as usize])?;
+            reduce(
+                piece,
+                cells.global(),
+                if by_rows { 0 } else { piece.rows.len() },
+            )
+        },
+    )
+}
+
+fn tiling(part: &Part) -> Tiling {
+    ReduceColumns::tiling(part.variant.element, part.rows as u64)
+}
+
+/// The largest pieces that there is room for, and at least a tile.
+fn plan(part: &Part, room: u64) -> Pieces {
+    let tile_rows = tiling(part).rows();
+    let band = match part.table.resident() {
+        Some(_) => part.width as u64,
+        None => (room / bytes_for_a_column(part, tile_rows)).clamp(1, part.width as u64),
+    };
+    let mut rows = tile_rows;
+    while rows < part.rows as u64 && bytes_for_a_column(part, 2 * rows) <= room / band {
+        rows *= 2;
+    }
+    Pieces::new(part, tile_rows, rows, band as usize)
+}
+
+/// The working memory for each column of a piece that has at most so many rows.
+fn bytes_for_a_column(part: &Part, rows: u64) -> u64 {
+    let (element, rows) = (part.variant.element, rows.min(part.rows as u64));
+    let nodes = ReduceColumns::nodes(element, tiling(part), rows);
+    let partials = (nodes + FoldColumns::nodes_after(nodes)) * part.partial_bytes();
+    // A table on the host is staged twice there, and sent.
+    let copies = part.table.resident().map_or(3, |_| 0);
+    let cells = copies * (rows * u64::from(element.bytes())).next_multiple_of(8);
+    partials + cells + Assembly::bytes_for_a_column(part, tiling(part).rows())
+}
+
+struct Kernels<'a> {
+    gpu: &'a Arc<Gpu>,
+    variant: Variant,
+    tiling: Tiling,
+    reduce: Loaded<'a, ReduceColumns>,
+    fold: Loaded<'a, FoldColumns>,
+}
+
+impl Kernels<'_> {
+    /// # Safety
+    /// The piece's cells lie as [`ReduceColumns`] says.
+    unsafe fn reduce(
+        &self,
+        piece: &Piece,
+        cells: Global<u8>,
+        column_stride: usize,
+    ) -> Result<Planes> {
+        let (element, rows) = (self.variant.element, piece.rows.len() as u64);
+        let level = |nodes| Level::new(self.gpu, self.variant, piece.columns.len(), nodes);
+        let mut below = level(ReduceColumns::nodes(element, self.tiling, rows))?;
+        let arguments = ReduceColumns {
+            cells,
+            partials: below.partials,
+            rows,
+            first_row: piece.rows.start as u64,
+            column_stride: column_stride as u64,
+            tiling: self.tiling,
+        };
+        // SAFETY: the caller's promise, and each level has the nodes that its kernel asks for.
+        unsafe {
+            launch(&self.reduce, arguments.threads(element), arguments)?;
+            while below.partials.nodes > 1 {
+                let above = level(FoldColumns::nodes_after(below.partials.nodes))?;
+                let arguments = FoldColumns {
+                    from: below.partials,
+                    to: above.partials,
+                };
+                launch(&self.fold, arguments.threads(), arguments)?;
+                below = above;
+            }
+        }
+        below.download()
+    }
+}
+
+/// The buffer behind some [`Partials`].
+struct Level {
+    buffer: Buffer,
+    variant: Variant,
+    partials: Partials,
+}
+
+impl Level {
+    fn new(gpu: &Arc<Gpu>, variant: Variant, columns: usize, nodes: u64) -> Result<Self> {
+        let columns = columns as u64;
+        let buffer = gpu.allocate::<u64>(columns * nodes * u64::from(variant.planes()))?;
+        let partials = Partials {
+            words: buffer.global(),
+            columns,
+            nodes,
+        };
+        Ok(Self {
+            buffer,
+            variant,
+            partials,
+        })
+    }
+
+    fn download(self) -> Result<Planes> {
+        let Partials { columns, nodes, .. } = self.partials;
+        let mut planes = Planes::new(self.variant, (columns * nodes) as usize)?;
+        self.buffer.download(&mut planes.words)?;
+        Ok(planes)
+    }
+}
+
+fn load<'a, K: Kernel>(
+    gpu: &'a Gpu,
+    module: Module,
+    name: &'static str,
+    variant: Variant,
+) -> Result<Loaded<'a, K>> {
+    let options = LoadOptions {
+        constants: variant.constants().into(),
+        most_registers: None,
+    };
+    gpu.load(Entry { module, name }, options)
+}
+
+/// Launches at least so many threads, if that is any.
+///
+/// # Safety
+/// As for [`Loaded::launch`]; and the threads are no more than the words of a buffer, or so.
+unsafe fn launch<K: Kernel>(kernel: &Loaded<K>, threads: u64, arguments: K) -> Result<()> {
+    match threads.div_ceil(THREADS_IN_A_BLOCK.into()) {
+        0 => Ok(()),
+        // SAFETY: the caller's promise, by which there are far fewer than 2^31 blocks.
+        blocks => unsafe { kernel.launch(blocks as u32, arguments) },
+    }
+}

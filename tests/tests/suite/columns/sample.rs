@@ -1,0 +1,123 @@
+//! Tables to test with, in every layout.
+
+use std::any::type_name;
+
+use fastrand::Rng;
+use tuplewise::{Device, Table};
+
+use super::reference::{Asked, Number, Statistics, Value, reduce};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Layout {
+    ByRows,
+    ByColumns,
+    RowsWithGaps,
+    ColumnsWithGaps,
+    /// No two cells touch.
+    Scattered,
+    RowSlices,
+    ColumnSlices,
+    UploadedByRows,
+    UploadedByColumns,
+}
+
+impl Layout {
+    pub const ALL: [Self; 9] = [
+        Self::ByRows,
+        Self::ByColumns,
+        Self::RowsWithGaps,
+        Self::ColumnsWithGaps,
+        Self::Scattered,
+        Self::RowSlices,
+        Self::ColumnSlices,
+        Self::UploadedByRows,
+        Self::UploadedByColumns,
+    ];
+    pub const UPLOADED: [Self; 2] = [Self::UploadedByRows, Self::UploadedByColumns];
+}
+
+pub struct Sample<T> {
+    /// Row by row.
+    pub values: Vec<T>,
+    pub rows: usize,
+    pub width: usize,
+}
+
+impl<T: Value> Sample<T> {
+    pub fn random(rows: usize, width: usize, random: &mut Rng) -> Self {
+        Self::from_fn(rows, width, |_, _| T::random(random))
+    }
+
+    pub fn from_fn(rows: usize, width: usize, mut cell: impl FnMut(usize, usize) -> T) -> Self {
+        let cells = (0..rows * width).map(|number| cell(number / width, number % width));
+        Self {
+            values: cells.collect(),
+            rows,
+            width,
+        }
+    }
+
+    pub fn table(&self) -> Table<'_, T> {
+        Table::from_strides(&self.values, (self.rows, self.width), (self.width, 1)).unwrap()
+    }
+
+    /// Calls `take` with the table in this layout.
+    pub fn lay_out(&self, device: &Device, layout: Layout, take: &mut dyn FnMut(Table<T>)) {
+        let (rows, width) = (self.rows, self.width);
+        let strides = match layout {
+            Layout::ByRows | Layout::RowSlices | Layout::UploadedByRows => (width, 1),
+            Layout::ByColumns | Layout::ColumnSlices | Layout::UploadedByColumns => (1, rows),
+            Layout::RowsWithGaps => (width + 3, 1),
+            Layout::ColumnsWithGaps => (1, rows + 3),
+            Layout::Scattered => (2 * width + 1, 2),
+        };
+        let mut cells = vec![T::default(); (rows * strides.0).max(width * strides.1)];
+        for (number, &value) in self.values.iter().enumerate() {
+            cells[number / width * strides.0 + number % width * strides.1] = value;
+        }
+        let strided = Table::from_strides(&cells, (rows, width), strides);
+        let table = match layout {
+            _ if self.values.is_empty() => strided,
+            Layout::RowSlices => Table::from_row_slices(cells.chunks(width)),
+            Layout::ColumnSlices => Table::from_columns(cells.chunks(rows)),
+            Layout::UploadedByRows | Layout::UploadedByColumns => device.upload(strided.unwrap()),
+            _ => strided,
+        };
+        take(table.unwrap());
+    }
+
+    pub fn reduce(&self, device: &Device, layout: Layout, asked: Asked) -> Vec<Statistics> {
+        let mut results = Vec::new();
+        self.lay_out(device, layout, &mut |table| {
+            results = reduce(device.columns(table), asked).unwrap();
+        });
+        results
+    }
+
+    /// These rows of a column, as the reference takes them.
+    pub fn column(&self, column: usize, rows: impl Iterator<Item = usize>) -> Vec<(usize, Number)> {
+        rows.map(|row| (row, self.values[row * self.width + column].number()))
+            .collect()
+    }
+
+    /// Checks every statistic with the reference, and that each layout gives the same bits.
+    pub fn check(&self, device: &Device, layouts: &[Layout]) -> Vec<Statistics> {
+        let what = (type_name::<T>(), self.rows, self.width);
+        let results = self.reduce(device, layouts[0], Asked::ALL);
+        assert_eq!(results.len(), self.width);
+        for (column, result) in results.iter().enumerate() {
+            result.check(
+                &self.column(column, 0..self.rows),
+                &(what, layouts[0], column),
+            );
+        }
+        for &layout in &layouts[1..] {
+            assert_eq!(
+                self.reduce(device, layout, Asked::ALL),
+                results,
+                "{what:?} {layout:?}"
+            );
+        }
+        results
+    }
+}

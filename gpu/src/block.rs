@@ -1,15 +1,15 @@
-//! Reductions over a block's threads, by a fixed binary tree: neighbours first, then pairs of
-//! neighbours, and so on.
+//! Reductions and scans over a block's threads. A reduction follows a fixed binary tree: neighbours
+//! first, then pairs of neighbours, and so on.
 
 use bytemuck::Pod;
 
 use crate::arch::shared::Shared;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, sync_threads, thread_idx_x};
-use crate::arch::warp::{WARP_SIZE, lane_id, shuffle_down, warp_id};
+use crate::arch::warp::{WARP_SIZE, lane_id, shuffle_down, shuffle_up, warp_id};
 use crate::reduction::Merge;
 
 pub const WARPS_IN_A_BLOCK: u32 = THREADS_IN_A_BLOCK / WARP_SIZE;
-/// The shared memory that [`reduce`] uses, from its start.
+/// The shared memory that [`reduce`] and [`scan`] use, from its start.
 pub const SHARED_BYTES: u32 = 384;
 
 /// Merges every thread's `value`. Thread 0 gets the result.
@@ -51,6 +51,55 @@ unsafe fn reduce_lanes<T: Merge + Pod>(mut value: T, lanes: u32) -> T {
         }));
     }
     value
+}
+
+/// Merges into each lane the values of those that are multiples of `apart` above it, up to `lanes`
+/// above. Both are powers of two, and only the first `apart` of every `lanes` get a whole result.
+///
+/// # Safety
+/// Every thread of the warp makes this same call.
+#[inline(always)]
+pub unsafe fn merge_lanes<T: Pod>(
+    mut value: T,
+    mut apart: u32,
+    lanes: u32,
+    merge: impl Fn(T, T) -> T,
+) -> T {
+    while apart < lanes {
+        // SAFETY: the caller's promise.
+        value = merge(
+            value,
+            map_words(value, |_, bits| unsafe { shuffle_down(bits, apart) }),
+        );
+        apart *= 2;
+    }
+    value
+}
+
+/// The sum of `value` over the threads before this one, and over all.
+///
+/// # Safety
+/// As for [`reduce`], and a barrier comes before the next use of that shared memory.
+#[inline(always)]
+pub unsafe fn scan(value: u32) -> (u32, u32) {
+    let mut sum = value;
+    // SAFETY: all threads reach each shuffle, and the barrier, which separates the stores from the load.
+    let [a, b, c, d]: [u32; WARPS_IN_A_BLOCK as usize] = unsafe {
+        for level in 0..WARP_SIZE.ilog2() {
+            let below = shuffle_up(sum, 1 << level);
+            sum += if lane_id() >> level > 0 { below } else { 0 };
+        }
+        if lane_id() == WARP_SIZE - 1 {
+            Shared::<u32>::at(0).skip(warp_id()).store(sum);
+        }
+        sync_threads();
+        Shared::<u32>::at(0).load()
+    };
+    let if_before = |warp, total| if warp < warp_id() { total } else { 0 };
+    (
+        sum - value + if_before(0, a) + if_before(1, b) + if_before(2, c),
+        a + b + c + d,
+    )
 }
 
 #[inline(always)]

@@ -51,12 +51,12 @@ pub mod vector;
 
 /// Repeats a block with a constant for each number, as there is no pragma to unroll a loop.
 macro_rules! unrolled {
-    ($name:ident in $($number:literal)* => $body:block) => {
+    ($name:ident in $($number:literal)* => $body:block) => {{
         $({
             const $name: u32 = $number;
             $body
         })*
-    };
+    }};
 }
 use unrolled;
 

@@ -61,7 +61,7 @@ pub use progress::Progress;
 pub use table::{Fields, Mixed, MixedTable, Table, Tuples};
 #[doc(inline)]
 pub use tuplewise_gpu::{Pair, Real, Term, index, terms};
-pub use unique::*;
+pub use unique::{Distinct, Unique};
 
 /// For this workspace's own tests and tools. Not part of the API: it changes without notice.
 #[doc(hidden)]

@@ -11,8 +11,8 @@ pub trait Thread {
     fn exchange(&self, value: u32) -> [u32; super::warp::WARP_SIZE as usize];
     fn load_shared(&self, address: u32, bytes: &mut [u8]);
     fn store_shared(&self, address: u32, bytes: &[u8]);
-    /// Adds to a word of shared memory atomically, and gives what it held.
-    fn add_shared(&self, address: u32, value: u32) -> u32;
+    /// Changes a word of shared memory atomically, and gives what it held.
+    fn update_shared(&self, address: u32, update: &dyn Fn(u32) -> u32) -> u32;
     /// Panics unless the bytes lie in one allocation, at a multiple of `alignment`.
     fn check_global(&self, address: u64, bytes: usize, alignment: usize);
 }

@@ -3,6 +3,7 @@
 //! Each function has a GPU side and a host side. On the host, arithmetic is portable and the rest
 //! asks the [`emulated`] thread, so that the kernels' own source runs in tests without a GPU.
 
+pub mod atomic;
 pub mod constant;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod emulated;

@@ -147,7 +147,27 @@ impl Shared<u32> {
                 core::arch::asm!("atom.shared.add.u32 {}, [{}], {};", out(reg32) before, in(reg32) self.address, in(reg32) value, options(nostack));
                 before
             },
-            host: super::emulated::thread().add_shared(self.address, value),
+            host: super::emulated::thread().update_shared(self.address, &|held| held.wrapping_add(value)),
+        }
+    }
+
+    /// Stores `new` if the first element holds `expected`, atomically, and gives what it held.
+    ///
+    /// # Safety
+    /// As for [`Shared::fetch_add`].
+    #[inline(always)]
+    pub unsafe fn compare_and_swap(self, expected: u32, new: u32) -> u32 {
+        on! {
+            // SAFETY: the caller's promise.
+            gpu: unsafe {
+                let before: u32;
+                core::arch::asm!(
+                    "atom.shared.cas.b32 {}, [{}], {}, {};",
+                    out(reg32) before, in(reg32) self.address, in(reg32) expected, in(reg32) new, options(nostack)
+                );
+                before
+            },
+            host: super::emulated::thread().update_shared(self.address, &|held| if held == expected { new } else { held }),
         }
     }
 }

@@ -6,6 +6,7 @@ mod fold;
 mod pack;
 mod pairs;
 pub mod product;
+pub mod sort;
 pub mod unique;
 
 pub use fold::Fold;

@@ -1,8 +1,9 @@
 //! [`Driver`] on a GPU's primary context, with one stream and a memory pool of its own.
 
+use std::collections::HashMap;
 use std::ffi::{CStr, c_void};
 use std::ptr::{null, null_mut};
-use std::sync::{PoisonError, RwLock};
+use std::sync::{Mutex, PoisonError, RwLock};
 
 use cust::context::{Context, CurrentContext};
 use cust::device::{Device, DeviceAttribute};
@@ -21,16 +22,13 @@ pub struct Cuda {
     /// In `f32` and in `f64`.
     instructions_per_second: (f64, f64),
     // Fields drop in order, and each needs those after it.
-    kernels: RwLock<Vec<LoadedKernel>>,
+    /// They borrow the modules in truth, and are never handed out.
+    kernels: RwLock<Vec<Function<'static>>>,
+    /// One compilation serves all of a module's entries.
+    modules: Mutex<HashMap<(Module, LoadOptions), Box<CudaModule>>>,
     pool: Pool,
     stream: Stream,
     context: Context,
-}
-
-struct LoadedKernel {
-    /// Borrows the module in truth, and is never handed out.
-    function: Function<'static>,
-    _module: Box<CudaModule>,
 }
 
 impl Cuda {
@@ -61,6 +59,7 @@ impl Cuda {
             index,
             instructions_per_second: (single, double),
             kernels: RwLock::default(),
+            modules: Mutex::default(),
             pool: Pool::new(device)?,
             stream: Stream::new(StreamFlags::DEFAULT, None).map_err(named)?,
             context,
@@ -214,17 +213,20 @@ impl Driver for Cuda {
                 "compiling the kernel {entry}: {error:?}; a newer driver may help"
             ))
         };
-        let module =
-            Box::new(CudaModule::from_ptx(with_options(ptx, options), &[]).map_err(not_loaded)?);
-        // SAFETY: the box keeps the module in place, and outlives the function beside it.
-        let function = unsafe { &*std::ptr::from_ref(&*module) }
+        let modules = || self.modules.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = (module, options.clone());
+        if !modules().contains_key(&key) {
+            // Unlocked, so that other threads can compile other modules meanwhile.
+            let compiled =
+                CudaModule::from_ptx(with_options(ptx, options), &[]).map_err(not_loaded)?;
+            modules().entry(key.clone()).or_insert(Box::new(compiled));
+        }
+        // SAFETY: the box keeps the module in place, and is dropped only after the functions.
+        let function = unsafe { &*std::ptr::from_ref(&*modules()[&key]) }
             .get_function(entry)
             .map_err(not_loaded)?;
         let mut kernels = self.kernels.write().unwrap_or_else(PoisonError::into_inner);
-        kernels.push(LoadedKernel {
-            function,
-            _module: module,
-        });
+        kernels.push(function);
         Ok(KernelId(kernels.len() - 1))
     }
 
@@ -237,7 +239,7 @@ impl Driver for Cuda {
     ) -> Result<()> {
         let _entered = self.enter()?;
         let kernels = self.kernels.read().unwrap_or_else(PoisonError::into_inner);
-        let function = &kernels[kernel.0].function;
+        let function = &kernels[kernel.0];
         // SAFETY: the caller's promise; the driver only reads the arguments.
         unsafe {
             self.stream.launch(
@@ -258,6 +260,7 @@ impl Drop for Cuda {
         let _entered = self.enter();
         let _ = self.synchronise();
         self.kernels = RwLock::default();
+        self.modules = Mutex::default();
     }
 }
 

@@ -8,6 +8,7 @@ pub(crate) mod pairs;
 pub(crate) mod product;
 pub(crate) mod ptx;
 mod resident;
+pub(crate) mod sort;
 pub(crate) mod transfer;
 pub(crate) mod unique;
 
@@ -50,6 +51,11 @@ impl Gpu {
 
     pub fn backend(&self) -> Backend {
         Backend::Cuda(self.index)
+    }
+
+    /// Waits for the queued work.
+    pub fn wait(&self) -> Result<()> {
+        self.driver.wait()
     }
 
     pub fn trim(&self) -> Result<()> {
@@ -96,6 +102,30 @@ impl Gpu {
     fn load_plain<K: Kernel>(&self, module: Module, name: &'static str) -> Result<Loaded<'_, K>> {
         self.load(Entry { module, name }, LoadOptions::default())
     }
+
+    /// Queues a kernel that has no variants, with as many blocks as `count` things need, if any.
+    ///
+    /// # Safety
+    /// As for [`Loaded::launch`].
+    unsafe fn cover<K: Kernel>(
+        &self,
+        module: Module,
+        name: &'static str,
+        count: u64,
+        in_a_block: u32,
+        arguments: K,
+    ) -> Result<()> {
+        match count.div_ceil(in_a_block.into()) {
+            0 => Ok(()),
+            blocks => {
+                let blocks = blocks
+                    .try_into()
+                    .expect("so much does not fit a GPU's memory");
+                // SAFETY: the caller's promise.
+                unsafe { self.load_plain(module, name)?.launch(blocks, arguments) }
+            }
+        }
+    }
 }
 
 impl Drop for Gpu {
@@ -104,11 +134,11 @@ impl Drop for Gpu {
     }
 }
 
-fn by_type<T, V>(for_f32: V, for_f64: V) -> V {
+fn by_type<T, V>(for_32_bits: V, for_64_bits: V) -> V {
     if size_of::<T>() == 4 {
-        for_f32
+        for_32_bits
     } else {
-        for_f64
+        for_64_bits
     }
 }
 

@@ -176,11 +176,11 @@ impl Thread for Context {
         self.block().offers.get()
     }
 
-    fn add_shared(&self, address: u32, value: u32) -> u32 {
+    fn update_shared(&self, address: u32, update: &dyn Fn(u32) -> u32) -> u32 {
         self.block()
             .shared
             .borrow_mut()
-            .add(self.thread, address, value)
+            .update(self.thread, address, update)
     }
 
     fn load_shared(&self, address: u32, bytes: &mut [u8]) {

@@ -170,6 +170,7 @@ fn built_in(module: Module, entry: &str) -> Option<kernels::Body> {
     let jobs = [
         kernels::body,
         kernels::product::body,
+        kernels::sort::body,
         kernels::unique::body,
         kernels::columns::body,
     ];

@@ -15,8 +15,8 @@ struct Byte {
     barriers: u32,
     readers: Threads,
     writers: Threads,
-    /// Those that added to it atomically.
-    adders: Threads,
+    /// Those that changed it atomically.
+    updaters: Threads,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -52,7 +52,7 @@ impl Shared {
 
     pub fn load(&mut self, thread: u32, address: u32, values: &mut [u8]) {
         for (byte, value) in self.at(address, values.len()).zip(values) {
-            assert_alone(thread, [byte.writers, byte.adders]);
+            assert_alone(thread, [byte.writers, byte.updaters]);
             byte.readers.add(thread);
             *value = byte.value.expect("load of unwritten shared memory");
         }
@@ -60,24 +60,21 @@ impl Shared {
 
     pub fn store(&mut self, thread: u32, address: u32, values: &[u8]) {
         for (byte, &value) in self.at(address, values.len()).zip(values) {
-            assert_alone(thread, [byte.readers, byte.writers, byte.adders]);
+            assert_alone(thread, [byte.readers, byte.writers, byte.updaters]);
             byte.writers.add(thread);
             byte.value = Some(value);
         }
     }
 
-    pub fn add(&mut self, thread: u32, address: u32, value: u32) -> u32 {
+    pub fn update(&mut self, thread: u32, address: u32, update: &dyn Fn(u32) -> u32) -> u32 {
         let mut before = [0; 4];
         for (byte, before) in self.at(address, 4).zip(&mut before) {
             assert_alone(thread, [byte.readers, byte.writers]);
-            byte.adders.add(thread);
+            byte.updaters.add(thread);
             *before = byte.value.expect("load of unwritten shared memory");
         }
         let before = u32::from_ne_bytes(before);
-        for (byte, after) in self
-            .at(address, 4)
-            .zip(before.wrapping_add(value).to_ne_bytes())
-        {
+        for (byte, after) in self.at(address, 4).zip(update(before).to_ne_bytes()) {
             byte.value = Some(after);
         }
         before

@@ -1,7 +1,9 @@
-//! The variants of the kernels of `unique` that are assembled.
+//! The kernels of `unique` have no variants.
 
 use tuplewise::internal::LoadOptions;
 
+use crate::ptx::path_of;
+
 pub fn variants() -> Vec<(String, LoadOptions)> {
-    Vec::new()
+    Vec::from(["unique", "sort"].map(|module| (path_of(module), LoadOptions::default())))
 }

@@ -1,1 +1,0 @@
-//! What both back ends share of the `unique` job.

@@ -64,6 +64,19 @@ pub enum Error {
     Cancelled,
 }
 
+impl Error {
+    /// Blames a result of this size for a lack of memory.
+    pub(crate) fn blaming_result(self, bytes: u128) -> Self {
+        match self {
+            Self::OutOfMemory { .. } | Self::MemoryLimit { .. } => Self::ResultTooLarge {
+                bytes,
+                cause: Box::new(self),
+            },
+            error => error,
+        }
+    }
+}
+
 /// Returns [`Error::InvalidInput`] with the formatted message unless the condition holds.
 macro_rules! require {
     ($condition:expr, $($message:tt)+) => {

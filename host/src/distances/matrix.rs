@@ -10,7 +10,7 @@ use super::extent::{Extent, Form, Place};
 use crate::cpu::{self, Cpu};
 use crate::error::require;
 use crate::launch::Buffer;
-use crate::{Backend, Error, Float, Result};
+use crate::{Backend, Float, Result};
 
 /// Distances in the host's memory: a whole matrix, or a range of its rows.
 ///
@@ -240,16 +240,5 @@ fn describe(name: &str, extent: &Extent, formatter: &mut fmt::Formatter) -> fmt:
 /// Zeros for a result.
 pub(super) fn allocate<T: Float>(extent: &Extent) -> Result<Vec<T>> {
     let length = usize::try_from(extent.len()).unwrap_or(usize::MAX);
-    cpu::allocate(length).map_err(|error| too_large::<T>(extent, error))
-}
-
-/// Blames the result for a lack of memory.
-pub(super) fn too_large<T>(extent: &Extent, error: Error) -> Error {
-    match error {
-        Error::OutOfMemory { .. } | Error::MemoryLimit { .. } => Error::ResultTooLarge {
-            bytes: extent.bytes::<T>(),
-            cause: Box::new(error),
-        },
-        error => error,
-    }
+    cpu::allocate(length).map_err(|error| error.blaming_result(extent.bytes::<T>()))
 }

@@ -12,6 +12,7 @@ use std::ops::{Bound, ControlFlow, RangeBounds};
 
 use nalgebra::DMatrix;
 
+use crate::overlap::blocks::Refusal;
 use crate::progress::Callback;
 use crate::{Device, Error, Float, Progress, Result, Table};
 pub use matrix::{DistanceMatrix, ResidentDistances};
@@ -154,12 +155,9 @@ impl<'a, T: Float> Distances<'a, T> {
         self,
         mut take: impl FnMut(DistanceMatrix<'_, T>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut refusal = None;
-        let outcome = T::stream_distances(self, &mut |block| {
-            refusal = take(block).err();
-            refusal.as_ref().map_or(Ok(()), |_| Err(Error::Cancelled))
-        });
-        refusal.map_or_else(|| Ok(outcome?), Err)
+        let mut refusal = Refusal::new();
+        let outcome = T::stream_distances(self, &mut |block| refusal.note(take(block)));
+        refusal.or(outcome)
     }
 }
 

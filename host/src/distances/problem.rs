@@ -1,7 +1,5 @@
 //! A `distances` job that has passed its checks.
 
-use std::ops::{Bound, Range};
-
 use tuplewise_gpu::distances::{Preparation, Variant};
 use tuplewise_gpu::index::Triangle;
 
@@ -9,6 +7,7 @@ use super::extent::{Extent, Form};
 use super::spread::{self, Sample};
 use super::{Distances, Metric};
 use crate::error::require;
+use crate::overlap::blocks::row_range;
 use crate::{Float, Result, Table};
 
 /// Leaves 32-bit counts of axes room to step past the last.
@@ -187,34 +186,13 @@ fn extent<T>(job: &Distances<T>) -> Result<Extent> {
         _ => (count as u64).checked_mul(columns as u64).is_some(),
     };
     require!(can_be_counted, "there are 2^64 distances or more");
+    let [start, end] = [job.rows.0, job.rows.1].map(|bound| bound.map(|row| row as u64));
+    let rows = row_range((start, end), count as u64)?;
     Ok(Extent {
         form,
-        rows: row_range(job.rows, count)?,
+        rows: rows.start as usize..rows.end as usize,
         columns,
     })
-}
-
-fn row_range(bounds: (Bound<usize>, Bound<usize>), count: usize) -> Result<Range<usize>> {
-    let start = match bounds.0 {
-        Bound::Included(start) => start,
-        Bound::Excluded(before) => before.saturating_add(1),
-        Bound::Unbounded => 0,
-    };
-    let end = match bounds.1 {
-        Bound::Included(last) => last.saturating_add(1),
-        Bound::Excluded(end) => end,
-        Bound::Unbounded => count,
-    };
-    require!(
-        start.max(end) <= count,
-        "the rows asked for reach {}, and there are {count}",
-        start.max(end)
-    );
-    require!(
-        start <= end,
-        "the rows asked for start at {start}, after their end at {end}"
-    );
-    Ok(start..end)
 }
 
 /// `width` is `None` if no row shows it.

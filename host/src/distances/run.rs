@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::extent::Extent;
-use super::matrix::{Values, allocate, too_large};
+use super::matrix::{Values, allocate};
 use super::problem::Problem;
 use super::{DistanceMatrix, Distances, ResidentDistances};
 use crate::cpu::distances::Workers;
@@ -11,12 +11,10 @@ use crate::cpu::simd::Simd;
 use crate::device::COST_THAT_REPAYS_A_GPU;
 use crate::launch::distances::Plan;
 use crate::launch::{Buffer, Gpu, transfer};
-use crate::overlap::overlapped;
+use crate::overlap::blocks::{BYTES_IN_A_BLOCK, Stream, buffer_count};
 use crate::progress::Reporter;
-use crate::{Backend, Error, Float, Result, Table, cpu};
+use crate::{Backend, Error, Float, Result, Table};
 
-/// Long enough that starting a block costs little, and short enough to keep the pipeline full.
-const BYTES_IN_A_BLOCK: u64 = 32 << 20;
 /// Each block goes over every column, which for wide rows takes up to this many rows to repay.
 const MOST_ROWS_TO_REPAY: u64 = 256;
 /// On the CPU, a square of this size and [cost](Problem::cost) is streamed as one block, as mirroring
@@ -35,7 +33,7 @@ pub(crate) fn whole<T: Simd + Float>(
 ) -> Result<ResidentDistances<T>> {
     let mut run = Run::new(job, resident)?;
     let extent = run.problem.extent.clone();
-    let blame = |error| too_large::<T>(&extent, error);
+    let blame = |error: Error| error.blaming_result(extent.bytes::<T>());
     let bytes = u64::try_from(extent.bytes::<T>()).unwrap_or(u64::MAX);
     // Alone first, so that a limit too low even for streaming is not blamed on the result.
     run.job.device.spare_memory(run.needed)?;
@@ -169,50 +167,28 @@ impl<'a, T: Simd + Float> Run<'a, T> {
             .clamp(extent.longest_row(), extent.len());
 
         self.problem.take_in_spread(&self.job)?;
-        let (blocks, progress) = (extent.blocks(length), &mut *self.job.progress);
-        let deliver =
-            |buffers, backend, fill: &mut (dyn FnMut(&Extent, &mut [T]) -> Result<()> + Send)| {
-                let mut reporter = Reporter::start(extent.len(), backend, progress)?;
-                overlapped(
-                    &device.cpu,
-                    blocks,
-                    buffers,
-                    |block, values| fill(block, &mut values[..block.len() as usize]),
-                    |block, values, time| {
-                        take(DistanceMatrix::new(
-                            block.clone(),
-                            &values[..block.len() as usize],
-                        ))?;
-                        reporter.advance(block.len(), time)
-                    },
-                )
-            };
+        let stream = Stream {
+            cpu: &device.cpu,
+            blocks: extent.blocks(length).map(|block| (block.len(), block)),
+            longest: length,
+            total: extent.len(),
+            values_in_a_piece: 1,
+            progress: &mut *self.job.progress,
+            take: &mut |block: &Extent, values| take(DistanceMatrix::new(block.clone(), values)),
+        };
         match self.gpu {
             Some(gpu) => {
-                let (plan, buffer) = (Plan::new(gpu, &self.problem)?, gpu.allocate::<T>(length)?);
-                let mut staging = gpu.staging::<T>(length as usize)?;
-                deliver(staging.halves(), gpu.backend(), &mut |block, values| {
-                    plan.fill(block, &buffer, &mut |_| Ok(()))?;
-                    buffer.read(0, values)
+                let plan = Plan::new(gpu, &self.problem)?;
+                stream.on_gpu(gpu, |block, buffer| {
+                    plan.fill(block, buffer, &mut |_| Ok(()))
                 })
             }
             None => {
                 let mut workers = Workers::new(&device.cpu, &self.problem, spare - for_blocks)?;
-                let length = usize::try_from(length).unwrap_or(usize::MAX);
-                let (mut first, mut second) = (cpu::allocate(length)?, cpu::allocate(length)?);
-                deliver(
-                    [&mut first, &mut second],
-                    Backend::Cpu,
-                    &mut |block, values| workers.fill(block, values, &mut |_| Ok(())),
-                )
+                stream.on_cpu(|block, values| workers.fill(block, values, &mut |_| Ok(())))
             }
         }
     }
-}
-
-/// One block is being taken while one is filled, which a GPU does by way of its own memory.
-fn buffer_count(on_gpu: bool) -> u64 {
-    2 + u64::from(on_gpu)
 }
 
 fn least_block_bytes<T>(extent: &Extent, on_gpu: bool) -> u64 {

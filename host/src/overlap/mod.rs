@@ -1,5 +1,7 @@
 //! Makes each piece of a long job while the last is being used.
 
+pub(crate) mod blocks;
+
 use std::time::{Duration, Instant};
 
 use crate::Result;

@@ -1,1 +1,0 @@
-//! The GPU schedule of `product`.

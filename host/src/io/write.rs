@@ -41,7 +41,12 @@ impl Destination {
 
     /// Fails if the file could not be written, so that a long job can find out before it starts.
     pub fn check(&self) -> io::Result<()> {
-        Draft::new(&self.path, 0).map(drop)
+        self.check_room(0)
+    }
+
+    /// As [`Self::check`], for a file of at least this size.
+    pub fn check_room(&self, bytes: u128) -> io::Result<()> {
+        Draft::new(&self.path, bytes).map(drop)
     }
 
     /// Whether it can hold a header and labels.
@@ -175,16 +180,33 @@ impl<T: Value> TableWriter<T> {
 
     /// Appends so many rows without labels. Threads share the spelling of text.
     pub fn write_rows(&mut self, rows: usize, values: &[T]) -> io::Result<()> {
+        if self.delimiter.is_some() {
+            return self.write_spelled(rows, values, |_, value, text| value.push_text(text));
+        }
+        self.count_rows(rows, values)?;
+        const { assert!(cfg!(target_endian = "little"), "the header says so") };
+        self.sink.write_all(bytemuck::cast_slice(values))
+    }
+
+    /// As [`Self::write_rows`], for text alone. `push_text` appends a value's cell, given its column.
+    pub fn write_spelled(
+        &mut self,
+        rows: usize,
+        values: &[T],
+        push_text: impl Fn(usize, T, &mut Vec<u8>) + Sync,
+    ) -> io::Result<()> {
         self.count_rows(rows, values)?;
         let Some(delimiter) = self.delimiter else {
-            const { assert!(cfg!(target_endian = "little"), "the header says so") };
-            return self.sink.write_all(bytemuck::cast_slice(values));
+            return Err(io::Error::other("a .npy file cannot hold text"));
         };
+        if self.width == 0 {
+            return (0..rows).try_for_each(|_| self.sink.write_all(b"\n"));
+        }
         let width = self.width;
         let spell = |start: usize| {
             let (mut text, mut column) = (Vec::new(), start % width);
-            for value in values[start..].iter().take(VALUES_IN_A_PIECE) {
-                value.push_text(&mut text);
+            for &value in values[start..].iter().take(VALUES_IN_A_PIECE) {
+                push_text(column, value, &mut text);
                 column = if column + 1 == width { 0 } else { column + 1 };
                 text.push(if column == 0 { b'\n' } else { delimiter });
             }
@@ -218,6 +240,18 @@ impl<T: Value> TableWriter<T> {
         }
         self.rows_left -= rows as u64;
         Ok(())
+    }
+}
+
+impl Words {
+    /// Each as a cell of a text file, which readers will take as text.
+    pub fn as_cells(&self) -> Self {
+        let cell = |word: &[u8]| {
+            let mut cell = Vec::new();
+            push_word(&mut cell, word);
+            cell
+        };
+        self.iter().map(cell).collect()
     }
 }
 

@@ -105,6 +105,8 @@ fn every_help_ends_with_examples() {
         "pairs --help",
         "pairs -h",
         "distances --help",
+        "product --help",
+        "product 0:1 -h",
         "devices --help",
     ] {
         let run = Folder::with(&[]).run(line);

@@ -12,6 +12,7 @@ use crate::failure::{Failure, Result, note};
 use crate::output::{Output, print_lines};
 use crate::parameters::{Parameters, parse_setting};
 use crate::points::{Points, Set};
+use crate::rows::Rows;
 use crate::running::{Precision, Running, Watch};
 
 pub const EXAMPLES: &str = "\
@@ -36,8 +37,8 @@ pub struct Arguments {
     square: bool,
 
     /// Only the rows from A up to, and not including, B
-    #[arg(long, value_name = "A:B", value_parser = parse_rows)]
-    rows: Option<(usize, Option<usize>)>,
+    #[arg(long, value_name = "A:B")]
+    rows: Option<Rows<usize>>,
 
     #[command(flatten)]
     points: Points,
@@ -52,15 +53,6 @@ pub struct Arguments {
 fn metric_help() -> String {
     let names: Vec<_> = Metric::all().map(|metric| metric.to_string()).collect();
     format!("How to measure: {}", names.join(", "))
-}
-
-fn parse_rows(text: &str) -> std::result::Result<(usize, Option<usize>), &'static str> {
-    let number = |text: &str| (!text.is_empty()).then(|| text.parse()).transpose().ok();
-    let ends = text
-        .split_once(':')
-        .and_then(|(start, end)| Some((number(start.trim())?.unwrap_or(0), number(end.trim())?)));
-    ends.filter(|&(start, end)| end.is_none_or(|end| start <= end))
-        .ok_or("expected a first row and an end that is not before it, such as 0:100 or 100:")
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -102,7 +94,7 @@ impl Arguments {
         }
         self.running.mention_unused_gpu();
 
-        let (start, end) = self.rows.unwrap_or((0, None));
+        let Rows { start, end } = self.rows.unwrap_or_default();
         let rows = start..end.unwrap_or(first.contents.values.shape().0);
         let job = match &other {
             Some(other) => device.distances_between(first.table()?, other.table()?, metric),

@@ -5,7 +5,7 @@ use tuplewise::io::Options;
 
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
-#[group(id = "reading")]
+#[group(id = "selection", args = ["columns", "labels", "transpose"])]
 pub struct Input {
     /// Use these columns: names, numbers from 0, or half-open ranges such as 1: or 2:5
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
@@ -15,6 +15,30 @@ pub struct Input {
     #[arg(long, value_name = "COL")]
     labels: Option<String>,
 
+    #[command(flatten)]
+    form: TextForm,
+
+    /// Columns are the points
+    #[arg(long)]
+    transpose: bool,
+}
+
+impl Input {
+    pub fn options(&self, weights: Option<&String>) -> Options {
+        Options {
+            columns: self.columns.clone(),
+            labels: self.labels.clone(),
+            weights: weights.cloned(),
+            transpose: self.transpose,
+            ..self.form.options()
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Input")]
+#[group(id = "form")]
+pub struct TextForm {
     /// The first row names the columns [default: when none of its selected cells is a number]
     #[arg(long, conflicts_with = "no_header")]
     header: bool,
@@ -34,23 +58,16 @@ pub struct Input {
     /// The decimal mark, "." or "," [default: guessed]
     #[arg(long, value_name = "C", value_parser = parse_decimal)]
     decimal: Option<u8>,
-
-    /// Columns are the points
-    #[arg(long)]
-    transpose: bool,
 }
 
-impl Input {
-    pub fn options(&self, weights: Option<&String>) -> Options {
+impl TextForm {
+    pub fn options(&self) -> Options {
         Options {
-            columns: self.columns.clone(),
-            labels: self.labels.clone(),
-            weights: weights.cloned(),
             header: (self.header || self.no_header).then_some(self.header),
             skip: self.skip,
             delimiter: self.delimiter,
             decimal: self.decimal,
-            transpose: self.transpose,
+            ..Options::default()
         }
     }
 }

@@ -8,7 +8,9 @@ mod output;
 mod pairs;
 mod parameters;
 mod points;
+mod product;
 mod random;
+mod rows;
 mod running;
 
 use std::process::ExitCode;
@@ -19,10 +21,11 @@ const EXAMPLES: &str = "\
 Examples:
   tuplewise pairs points.csv --term inverse-distance
   tuplewise distances points.csv -o distances.npy
+  tuplewise product rate=0:1:0.1 layers=2,4,8
   tuplewise pairs --help
   tuplewise devices";
 
-/// Fast, repeatable pair reductions and distance matrices, on NVIDIA GPUs and on the CPU.
+/// Fast, repeatable pair reductions, distance matrices and Cartesian products, on NVIDIA GPUs and on the CPU.
 #[derive(Parser)]
 #[command(name = "tuplewise", version, after_help = EXAMPLES)]
 struct Command {
@@ -38,15 +41,20 @@ enum Job {
     /// Compute the distance between every two points, within one set or between two
     #[command(after_help = distances::EXAMPLES)]
     Distances(Box<distances::Arguments>),
+    /// Make every combination of a value from each of some lists
+    #[command(after_help = product::EXAMPLES)]
+    Product(Box<product::Arguments>),
     /// List the processors that jobs can run on, and say why a GPU cannot be used
     #[command(after_help = devices::EXAMPLES)]
     Devices,
 }
 
 fn main() -> ExitCode {
-    let outcome = match Command::parse().job {
+    let line = product::with_axes_marked(std::env::args_os());
+    let outcome = match Command::parse_from(line).job {
         Job::Pairs(arguments) => pairs::run(&arguments),
         Job::Distances(arguments) => distances::run(&arguments),
+        Job::Product(arguments) => product::run(&arguments),
         Job::Devices => devices::run(),
     };
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)

@@ -50,10 +50,15 @@ impl Output {
     ) -> Result<Option<TableWriter<T>>> {
         let writer = match &self.file {
             Some(file) => TableWriter::create(file, shape, header),
-            None if self.json => return Ok(None),
+            None if self.is_discarded() => return Ok(None),
             None => TableWriter::print(shape, header),
         };
         writer.map(Some).map_err(|error| self.failure(&error))
+    }
+
+    /// Whether the table goes nowhere.
+    pub fn is_discarded(&self) -> bool {
+        self.json && self.file.is_none()
     }
 
     /// Whether the table goes where it can have labels.

@@ -24,7 +24,7 @@ pub struct Points {
 
     /// N uniform points in the unit cube of D dimensions, instead of a file
     #[arg(long, value_name = "NxD", value_parser = random::parse_shape)]
-    #[arg(conflicts_with_all = ["file", "reading"])]
+    #[arg(conflicts_with_all = ["file", "selection", "form"])]
     random: Option<(usize, usize)>,
 
     /// Which random points

@@ -1,0 +1,166 @@
+//! `tuplewise product`.
+
+mod axis;
+mod file;
+mod number;
+mod progression;
+mod table;
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+
+use clap::Args;
+use serde_json::json;
+use tuplewise::Backend;
+use tuplewise::io::{Words, quoted};
+
+use crate::failure::{Failure, Result};
+use crate::input::TextForm;
+use crate::output::{Output, print_lines};
+use crate::rows::Rows;
+use crate::running::Running;
+use axis::{Axis, Specification};
+use number::Type;
+use table::Job;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  tuplewise product 0.0,0.1,0.2 --repeat 2
+  tuplewise product rate=0:1:0.1 layers=2,4,8 optimiser=adam,sgd -o sweep.csv
+  tuplewise product x=-1:1:0.5 city=@cities.txt
+  tuplewise product 0:30 --repeat 6 --type u8 -o table.npy
+  tuplewise product 0:30 --repeat 12 --rows 4294967296:4294967306
+  tuplewise product 0:30 --repeat 12 --count";
+
+#[derive(Args)]
+pub struct Arguments {
+    /// [NAME=]VALUES: a list such as 1,2.5 or red,green; an inclusive range START:STOP[:STEP]; or
+    /// @FILE. The last varies fastest
+    #[arg(value_name = "AXIS", required = true)]
+    axes: Vec<Specification>,
+
+    /// Take the axes N times over. The copies of an axis a are named a0, a1, ...
+    #[arg(long, value_name = "N")]
+    repeat: Option<usize>,
+
+    /// Only the rows from A up to, and not including, B
+    #[arg(long, value_name = "A:B")]
+    rows: Option<Rows<u64>>,
+
+    /// The type of every value [default: each axis's own in text; in .npy, i64 for integers alone]
+    #[arg(
+        long = "type",
+        value_name = "TYPE",
+        ignore_case = true,
+        conflicts_with = "precision"
+    )]
+    cell_type: Option<Type>,
+
+    /// Print the number of rows, and make none
+    #[arg(long, conflicts_with = "output")]
+    count: bool,
+
+    /// The column of each @FILE that has the values: a name, or a number from 0
+    #[arg(long, value_name = "COL", help_heading = "Input")]
+    columns: Option<String>,
+
+    #[command(flatten)]
+    form: TextForm,
+
+    #[command(flatten)]
+    running: Running,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+/// The command line, with a space before each axis that starts with a minus. `clap` would take that for
+/// an option, or else take all the options after it for axes.
+pub fn with_axes_marked(line: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let mut line: Vec<OsString> = line.collect();
+    if line.get(1).is_some_and(|job| job == "product") {
+        for place in 2..line.len() {
+            let is_axis = match line[place].as_encoded_bytes() {
+                b"-h" | [b'-', b'-' | b'o', ..] => false,
+                word => word.starts_with(b"-"),
+            };
+            let before = line[place - 1].to_str().unwrap_or_default();
+            if is_axis && !["-o", "--output", "--columns", "--delimiter"].contains(&before) {
+                line[place] = [" ".as_ref(), line[place].as_os_str()]
+                    .into_iter()
+                    .collect();
+            }
+        }
+    }
+    line
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let Arguments {
+        output, running, ..
+    } = arguments;
+    let files: Vec<_> = arguments
+        .axes
+        .iter()
+        .filter_map(Specification::path)
+        .collect();
+    if files.iter().filter(|&&path| path == "-").count() > 1 {
+        return Err(Failure::usage("only one axis can come from standard input"));
+    }
+    output.check(&files)?;
+    let device = running.device()?;
+    let mut options = arguments.form.options();
+    options.columns.extend(arguments.columns.clone());
+    let axes = arguments.axes.iter().enumerate();
+    let axes = axes.map(|(position, axis)| axis.load(position, &options));
+    let axes: Vec<Axis> = axes.collect::<Result<_>>()?;
+
+    let (copies, rows) = (
+        arguments.repeat.unwrap_or(1),
+        arguments.rows.unwrap_or_default(),
+    );
+    let indices = device.product_of_indices::<u64>(axes.iter().map(Axis::len));
+    let count = indices.repeat(copies).rows(rows.bounds()).count()?;
+    let job = Job {
+        device: &device,
+        header: header(&axes, arguments.repeat)?,
+        axes: &axes,
+        copies,
+        rows: rows.start..rows.start + count,
+        cell_type: arguments.cell_type,
+        precision: running.precision,
+        output,
+    };
+    let (backend, seconds) = if arguments.count {
+        (Backend::Cpu, 0.0)
+    } else {
+        job.write()?
+    };
+    let report = json!({ "device": backend.to_string(), "seconds": seconds, "count": count });
+    let count = arguments.count.then(|| count.to_string());
+    print_lines(output.json.then(|| report.to_string()).or(count))
+}
+
+/// A name for each column, if any axis has one. Another axis is named `c` and its position.
+fn header(axes: &[Axis], repeat: Option<usize>) -> Result<Option<Words>> {
+    if axes.iter().all(|axis| axis.name.is_none()) || repeat == Some(0) {
+        return Ok(None);
+    }
+    let name = |column: usize| {
+        let (copy, axis) = (column / axes.len(), &axes[column % axes.len()]);
+        let Some(name) = &axis.name else {
+            return format!("c{column}").into_bytes();
+        };
+        let suffix = repeat.map(|_| copy.to_string()).unwrap_or_default();
+        [name, suffix.as_bytes()].concat()
+    };
+    let names: Words = (0..axes.len() * repeat.unwrap_or(1)).map(name).collect();
+    let mut seen = HashSet::new();
+    if let Some(name) = names.iter().find(|&name| !seen.insert(name)) {
+        return Err(Failure::Usage(format!(
+            "two columns are named {}",
+            quoted(name)
+        )));
+    }
+    Ok(Some(names))
+}

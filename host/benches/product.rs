@@ -61,16 +61,23 @@ impl Suite<'_> {
         let cells = bytes / size_of::<T>() as u64;
         let side = (cells / 2).isqrt() | 1;
         let long = (cells / 2 / 101) | 1;
-        let sparse: Vec<u64> = (0..70).map(|list| [7, 1, 1, 1][list % 4]).collect();
+        let sparse = |count: usize| -> Vec<u64> {
+            let varies = |list: usize| list.is_multiple_of(count.div_ceil(18));
+            (0..count)
+                .map(|list| if varies(list) { 7 } else { 1 })
+                .collect()
+        };
         // Each with whether it is a window on a larger product.
-        let shapes: [(&str, &[u64], bool); 7] = [
+        let shapes: [(&str, &[u64], bool); 9] = [
             ("two-lists", &[side, side], false),
             ("long-by-short", &[long, 101], false),
             ("short-by-long", &[101, long], false),
+            ("three-long", &[1_000_003; 3], true),
             ("thirty-of-2", &[2; 30], true),
             ("thirty-of-3", &[3; 30], true),
             ("twelve-of-31", &[31; 12], true),
-            ("seventy-mostly-of-1", &sparse, true),
+            ("seventy-mostly-of-1", &sparse(70), true),
+            ("1001-mostly-of-1", &sparse(1001), true),
         ];
         for (name, lengths, is_window) in shapes {
             let count: u64 = lengths.iter().product();

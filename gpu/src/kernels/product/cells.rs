@@ -37,6 +37,12 @@ impl<const BYTES: u32> Cells<BYTES> {
         if list.is_none() {
             return digit & (u64::MAX >> (64 - 8 * BYTES));
         }
+        // SAFETY: the caller's promise.
+        unsafe { Self::load_listed(list, digit) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_listed(list: Global<u8>, digit: u64) -> u64 {
         let cell = list.skip(digit * u64::from(BYTES));
         // SAFETY: the caller's promise.
         unsafe {
@@ -95,6 +101,29 @@ impl<const BYTES: u32> Pattern<BYTES> {
             mask: [0; 4],
             offsets: [0; 16],
         }
+    }
+
+    #[inline(always)]
+    pub fn of_one_slot(slot: u32) -> Self {
+        Self {
+            fast: [0; 4],
+            mask: [u32::MAX; 4],
+            offsets: [slot * Cells::<BYTES>::SLOT_BYTES; 16],
+        }
+    }
+
+    /// # Safety
+    /// There are a vector's cells.
+    #[inline(always)]
+    pub unsafe fn of_cells(cells: Global<u8>) -> Self {
+        let mut pattern = Self::new();
+        crate::unrolled!(CELL in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => {
+            if Cells::<BYTES>::has_cell(CELL) {
+                // SAFETY: the caller's promise.
+                pattern.set(CELL, unsafe { Cells::<BYTES>::load_listed(cells, CELL.into()) }, None);
+            }
+        });
+        pattern
     }
 
     /// Gives a cell its slot, or if it has none, its value.

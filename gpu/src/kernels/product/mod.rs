@@ -1,7 +1,7 @@
 //! The kernel of `product`, which stores its rows.
 //!
 //! ```text
-//!            | one step: whole groups of rows, and whole cache lines |
+//!            | one step: whole groups of rows, and aligned           |
 //!            | chunk 0     | chunk 1     | chunk 2     | ...         |   A block has one chunk of each step
 //!  band 0    [ . . . t . . ][            ][            ][            ]   in a band, and a thread t has the
 //!            [ . . . t . . ][            ][            ][            ]   same 16 bytes of each. Only their
@@ -174,6 +174,19 @@ impl<const BYTES: u32> Fill<BYTES> {
         let (rows_down, mut column) = sheet.width.div_rem_u32(offset);
         let (group, mut row) = sheet.rows_in_a_group.div_rem_u32(row + rows_down);
         let mut first_slot = group * sheet.slow_count;
+        if sheet.width.get() == 1
+            && row + Cells::<BYTES>::IN_A_VECTOR <= sheet.rows_in_a_group.get() as u32
+        {
+            // SAFETY: the sheet has a column.
+            let Column { place, list, .. } = unsafe { sheet.columns.load() };
+            // A long list leaves few steps, so these two short cuts decide its speed.
+            if sheet.slow_count == 1 {
+                return Pattern::of_one_slot(first_slot);
+            } else if place.stride() == 1 && !list.is_none() {
+                // SAFETY: the group is the column's period, so its rows are the digits.
+                return unsafe { Pattern::of_cells(list.skip(u64::from(row) * u64::from(BYTES))) };
+            }
+        }
         let mut next_cell = || {
             let cell = (column, row, first_slot);
             column += 1;

@@ -6,14 +6,15 @@ use std::ops::Range;
 use bytemuck::Zeroable;
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
+use tuplewise_gpu::arch::warp::WARP_SIZE;
 use tuplewise_gpu::index::{Divisor, Place};
-use tuplewise_gpu::kernels::product::{BYTES_IN_A_CHUNK, Sheet, slot_bytes};
+use tuplewise_gpu::kernels::product::{BYTES_IN_A_CHUNK, Column, Sheet, slot_bytes};
 use tuplewise_gpu::product::{group_sizes, is_slow};
 
 const CACHE_LINE: u64 = 128;
 /// What a step's bytes can be a multiple of, and the instructions that are worth as much as the writes
 /// then lose. Less alignment allows more steps, where a group has an odd length.
-const ALIGNMENTS: [(u64, f64); 3] = [(512, 0.0), (CACHE_LINE, 10.0), (32, 25.0)];
+const ALIGNMENTS: [(u64, f64); 4] = [(512, 0.0), (CACHE_LINE, 10.0), (32, 25.0), (16, 70.0)];
 /// The kernel numbers a group's rows in 32 bits.
 const MOST_ROWS_IN_A_GROUP: u64 = 1 << 31;
 /// A step's last chunk can be nearly empty, which matters little among this many.
@@ -21,14 +22,16 @@ const CHUNKS_IN_A_LONG_STEP: u64 = 32;
 /// A card takes about 2,000 blocks at once, and is partly idle while the last of them finish.
 const BLOCKS_WANTED: u64 = 16_384;
 const LEAST_STEPS_WANTED: u64 = 8;
-/// Longer bands scatter the writes that are under way, which slows them. Bytes need more to repay a thread's start.
-const MOST_STEPS_IN_A_BAND: [u64; 2] = [16, 32];
+/// Longer bands scatter the writes that are under way, which slows them by up to 5%.
+const STEPS_IN_A_USUAL_BAND: u64 = 16;
 /// Lets 16 blocks share an SM. The slots for one load always fit.
 const MOST_SHARED_BYTES: u64 = 12 << 10;
 
 /// A thread's instructions to start, for each of its cells, and for a slow value.
 const COST_OF_A_THREAD: f64 = 300.0;
 const COST_OF_A_CELL: f64 = 35.0;
+/// In a long group of one column that is slow or has the stride 1, the kernel has a short cut.
+const COST_OF_A_CELL_IN_A_RUN: f64 = 4.0;
 const COST_OF_A_SLOW_VALUE: f64 = 70.0;
 
 /// Some rows of some columns. There is at least one of each.
@@ -78,10 +81,7 @@ impl Request<'_> {
         let steps_in_a_slot = slot_bytes / self.cell_bytes;
         let fitting = MOST_SHARED_BYTES / slot_bytes / slots.max(1) * steps_in_a_slot;
         let wanted = (self.bytes_in_launch / chunk / BLOCKS_WANTED)
-            .clamp(
-                LEAST_STEPS_WANTED,
-                MOST_STEPS_IN_A_BAND[usize::from(self.cell_bytes == 1)],
-            )
+            .clamp(LEAST_STEPS_WANTED, self.most_steps())
             .next_multiple_of(steps_in_a_slot)
             .min(fitting);
 
@@ -100,6 +100,15 @@ impl Request<'_> {
             slots,
             steps_in_a_band: level.next_multiple_of(steps_in_a_slot),
         }
+    }
+
+    /// A band is longer where its threads are slow to start: for each of their cells they look up a
+    /// column, and in wide rows a warp's columns lie in many cache lines.
+    fn most_steps(&self) -> u64 {
+        let cells = u64::from(BYTES_IN_A_CHUNK / THREADS_IN_A_BLOCK) / self.cell_bytes;
+        let lines = (self.places.len() * size_of::<Column>()) as u64 / CACHE_LINE;
+        let steps_for_a_cell = (lines.min(WARP_SIZE.into()) / 4).max(2);
+        (cells * steps_for_a_cell).max(STEPS_IN_A_USUAL_BAND)
     }
 
     fn row_bytes(&self) -> u64 {
@@ -157,8 +166,17 @@ impl Layout<'_> {
         let threads = f64::from(THREADS_IN_A_BLOCK);
         let cells = f64::from(BYTES_IN_A_CHUNK) / threads / self.request.cell_bytes as f64;
         let slow_values = (self.slots * self.steps_in_a_band) as f64 / threads;
+        let for_a_cell = match self.request.places {
+            [place]
+                if (self.slow_count == 1 || place.stride() == 1)
+                    && self.rows_in_a_group > u64::from(BYTES_IN_A_CHUNK) =>
+            {
+                COST_OF_A_CELL_IN_A_RUN
+            }
+            _ => COST_OF_A_CELL,
+        };
         let in_a_thread =
-            COST_OF_A_THREAD + COST_OF_A_CELL * cells + COST_OF_A_SLOW_VALUE * slow_values;
+            COST_OF_A_THREAD + for_a_cell * cells + COST_OF_A_SLOW_VALUE * slow_values;
         let chunks = self.request.span() as f64 / f64::from(BYTES_IN_A_CHUNK);
         in_a_thread * self.blocks() as f64 / chunks
     }

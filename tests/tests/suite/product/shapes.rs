@@ -20,11 +20,12 @@ on_every_device!(
 );
 
 /// Every path through each kernel, on jobs short enough for `racecheck`: sheets with slow columns and
-/// without, ragged at both ends, of several bands, and of indices.
+/// without, ragged at both ends, of several bands, with long runs, and of indices.
 fn tour(device: &Device) {
     fn check<T: Element + Pod>(device: &Device) {
         let rows = 40_000 / size_of::<T>() as u64;
         Lists::<T>::new(&[1001, 1, 7, 13]).check(device, 5..rows);
+        Lists::<T>::new(&[5, 2501]).check(device, 1..12_505);
         let indices = device.product_of_indices::<T>([101, 103]).rows(3..5000);
         let cells = indices.run_resident().unwrap().into_vec().unwrap();
         let expected = (3..5000).flat_map(|row| digits(&[101, 103], row));
@@ -109,6 +110,8 @@ fn awkward_shapes(device: &Device) {
         &[257, 255],
         &[64, 64, 64],
         &[3, 5000, 3],
+        &[7, 6, 5, 131],
+        &[9, 8191],
         &[31; 6],
         &[2; 30],
         &[2; 63],

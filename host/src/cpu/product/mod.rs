@@ -1,20 +1,27 @@
-//! The CPU schedule of `product`. A thread fills its piece of a sheet in tiles of whole groups, which
-//! stay in its cache. Each tile starts as a copy of the last, and only the columns that differ are
-//! written again. So most cells move at the speed of `memcpy`, and faults on fresh pages limit a large job.
+//! The CPU schedule of `product`. A thread writes the start of its piece of a sheet column by column, and
+//! makes the rest from what it has just written, which is in its cache. So most cells move in vectors,
+//! and faults on fresh pages limit a large job.
+
+mod column;
 
 use std::ops::Range;
 
 use rayon::prelude::*;
-use tuplewise_gpu::index::Place;
 use tuplewise_gpu::product::{group_sizes, is_slow};
 
 use super::Cpu;
 use crate::element::Bits;
 use crate::product::problem::{Problem, readable};
 use crate::{Result, Table};
+use column::Column;
 
 /// Two fit in the first-level cache.
 const BYTES_IN_A_TILE: usize = 12 << 10;
+/// A group that is made from the last stays in the second-level cache, and repays finding what differs.
+const MOST_BYTES_IN_A_GROUP: usize = 256 << 10;
+const LEAST_ROWS_IN_A_GROUP: usize = 128;
+/// The differences are repeated for so many rows or a multiple, which makes whole vectors.
+const ROWS_IN_VECTORS: usize = 16;
 /// Threads that share a huge page wait for each other's faults.
 const BYTES_IN_A_PIECE: usize = 4 << 20;
 
@@ -67,19 +74,78 @@ impl<'a, B: Bits> Filler<'a, B> {
     }
 
     fn fill_rows(&self, columns: Range<usize>, first_row: u64, output: &mut [B]) {
-        let (places, width) = (&self.problem.places[columns.clone()], columns.len());
-        let most_rows = (BYTES_IN_A_TILE / size_of::<B>() / width).max(1);
-        let group = group_sizes(places.iter().copied(), &self.problem.varying)
-            .find(|&rows| rows <= most_rows as u64)
-            .unwrap_or(1);
-        let rows_in_a_tile = most_rows - most_rows % group as usize;
+        let most_bytes = MOST_BYTES_IN_A_GROUP.min(size_of_val(output) / 8);
+        let (group, _) = self.longest_group(&columns, most_bytes);
+        if columns.len() > 1 && group >= LEAST_ROWS_IN_A_GROUP {
+            self.fill_by_groups(columns, group, first_row, output);
+        } else {
+            self.fill_by_tiles(columns, first_row, output);
+        }
+    }
+
+    /// The rows in the longest group within so many bytes, and all the rows that fit. Each is at least 1.
+    fn longest_group(&self, columns: &Range<usize>, bytes: usize) -> (usize, usize) {
+        let most_rows = (bytes / size_of::<B>() / columns.len()).max(1);
+        let places = self.problem.places[columns.clone()].iter().copied();
+        let mut sizes = group_sizes(places, &self.problem.varying);
+        let group = sizes.find(|&rows| rows <= most_rows as u64).unwrap_or(1);
+        (group as usize, most_rows)
+    }
+
+    /// Each group is the last, with the bits flipped in which their slow values differ. `output` has
+    /// at least two groups.
+    fn fill_by_groups(
+        &self,
+        columns: Range<usize>,
+        group: usize,
+        first_row: u64,
+        output: &mut [B],
+    ) {
+        let width = columns.len();
+        let rows_written = group + (group - (first_row % group as u64) as usize) % group;
+        let (written, length) = (rows_written * width, group * width);
+        self.fill_by_tiles(columns.clone(), first_row, &mut output[..written]);
+
+        let columns = columns.map(|number| self.column(number)).enumerate();
+        let slow: Vec<_> = columns
+            .filter(|(_, column)| is_slow(column.place, group as u64))
+            .collect();
+        let rows_of_flips = (group / 16).min(256).next_multiple_of(ROWS_IN_VECTORS);
+        let mut flips = vec![B::from_raw(0); rows_of_flips * width];
+        let mut row = first_row + (rows_written - group) as u64;
+        for start in (written..output.len()).step_by(length) {
+            row += group as u64;
+            let (before, after) = output.split_at_mut(start);
+            let last = &before[start - length..];
+            for &(offset, ref column) in &slow {
+                let flip = B::from_raw(column.value(row).to_raw() ^ last[offset].to_raw());
+                if flips[offset] != flip {
+                    flips[offset..]
+                        .iter_mut()
+                        .step_by(width)
+                        .for_each(|cell| *cell = flip);
+                }
+            }
+            for (last, next) in last.chunks(flips.len()).zip(after.chunks_mut(flips.len())) {
+                for ((last, flip), next) in last.iter().zip(&flips).zip(next) {
+                    *next = B::from_raw(last.to_raw() ^ flip.to_raw());
+                }
+            }
+        }
+    }
+
+    /// Each tile of whole groups starts as a copy of the last, and the columns that differ are written again.
+    fn fill_by_tiles(&self, columns: Range<usize>, first_row: u64, output: &mut [B]) {
+        let (width, (group, most_rows)) =
+            (columns.len(), self.longest_group(&columns, BYTES_IN_A_TILE));
+        let rows_in_a_tile = most_rows - most_rows % group;
         let length = output.len().min(rows_in_a_tile * width);
 
         let mut slow = Vec::new();
         for (offset, number) in columns.enumerate() {
             let column = self.column(number);
             column.write(first_row, &mut output[offset..length], width);
-            slow.extend(is_slow(column.place, group).then_some((offset, column, 0)));
+            slow.extend(is_slow(column.place, group as u64).then_some((offset, column, 0)));
         }
         let mut row = first_row;
         for start in (length..output.len()).step_by(length) {
@@ -106,71 +172,4 @@ impl<'a, B: Bits> Filler<'a, B> {
             list: list.and_then(|list| self.lists[list].as_slice()),
         }
     }
-}
-
-struct Column<'a, B> {
-    place: Place,
-    /// `None` for indices.
-    list: Option<&'a [B]>,
-}
-
-impl<B: Bits> Column<'_, B> {
-    /// The number of rows, from this one on, that have its value.
-    fn run_from(&self, row: u64) -> u64 {
-        self.place.stride() - row % self.place.stride()
-    }
-
-    /// Writes the values from `row` on to the first of `cells`, and to every `pitch`th after it.
-    fn write(&self, row: u64, cells: &mut [B], pitch: usize) {
-        match (self.list, pitch) {
-            (Some(list), 1) => self.write_with(row, cells, 1, |digits| slice(list, digits)),
-            (Some(list), _) => self.write_with(row, cells, pitch, |digits| slice(list, digits)),
-            (None, 1) => self.write_with(row, cells, 1, |digits| digits.map(B::from_raw)),
-            (None, _) => self.write_with(row, cells, pitch, |digits| digits.map(B::from_raw)),
-        }
-    }
-
-    /// Inlined, so that the loops for a pitch of 1 use vectors.
-    #[inline(always)]
-    fn write_with<I: Iterator<Item = B>>(
-        &self,
-        row: u64,
-        cells: &mut [B],
-        pitch: usize,
-        values: impl Fn(Range<u64>) -> I,
-    ) {
-        let (radix, stride) = (self.place.radix(), self.place.stride());
-        let count = cells.len().div_ceil(pitch);
-        // SAFETY: the loops below keep the rows under `count`.
-        let mut set = |row: usize, value| unsafe { *cells.get_unchecked_mut(row * pitch) = value };
-        let (mut done, mut digit, mut run) = (0, self.place.digit(row), self.run_from(row));
-        if radix == 1 {
-            run = u64::MAX;
-        }
-        while done < count {
-            if stride == 1 && radix > 1 {
-                let length = (radix - digit).min((count - done) as u64);
-                let rows = done..done + length as usize;
-                done = rows.end;
-                let values = values(digit..digit + length);
-                rows.zip(values).for_each(|(row, value)| set(row, value));
-            } else {
-                for value in values(digit..radix) {
-                    let end = done + run.min((count - done) as u64) as usize;
-                    (done..end).for_each(|row| set(row, value));
-                    (done, run) = (end, stride);
-                    if done == count {
-                        break;
-                    }
-                }
-            }
-            digit = 0;
-        }
-    }
-}
-
-fn slice<B: Copy>(list: &[B], digits: Range<u64>) -> impl Iterator<Item = B> {
-    list[digits.start as usize..digits.end as usize]
-        .iter()
-        .copied()
 }

@@ -212,14 +212,7 @@ impl<T: Value> TableWriter<T> {
             }
             text
         };
-        for first in (0..values.len()).step_by(VALUES_IN_A_WRITE) {
-            let starts = (first..values.len().min(first + VALUES_IN_A_WRITE)).into_par_iter();
-            let texts: Vec<_> = starts.step_by(VALUES_IN_A_PIECE).map(spell).collect();
-            texts
-                .iter()
-                .try_for_each(|text| self.sink.write_all(text))?;
-        }
-        Ok(())
+        write_pieces(&mut self.sink, values.len(), &spell)
     }
 
     /// Puts a finished file in its place, in one step.
@@ -241,6 +234,21 @@ impl<T: Value> TableWriter<T> {
         self.rows_left -= rows as u64;
         Ok(())
     }
+}
+
+/// Writes the text of so many values, which `spell` gives a piece at a time, from its first value. It is
+/// not generic, as its threads' code is slow to compile.
+fn write_pieces(
+    sink: &mut BufWriter<Sink>,
+    count: usize,
+    spell: &(dyn Fn(usize) -> Vec<u8> + Sync),
+) -> io::Result<()> {
+    for first in (0..count).step_by(VALUES_IN_A_WRITE) {
+        let starts = (first..count.min(first + VALUES_IN_A_WRITE)).into_par_iter();
+        let texts: Vec<_> = starts.step_by(VALUES_IN_A_PIECE).map(spell).collect();
+        texts.iter().try_for_each(|text| sink.write_all(text))?;
+    }
+    Ok(())
 }
 
 impl Words {

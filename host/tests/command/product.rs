@@ -186,6 +186,7 @@ fn axes_come_from_files() {
         ("row.csv", "0,5;1,5\n"),
         ("colours.txt", "red\nlight blue\n\"a, b\"\n"),
         ("cities.txt", "New York\nLos Angeles\n"),
+        ("typo.csv", "size\n1\n2o\n3\n"),
         ("words.csv", "red,green\n"),
         ("table.csv", "name;mass\nH;1\nHe;4\n"),
     ]);
@@ -199,7 +200,16 @@ fn axes_come_from_files() {
         ("@words.csv", "red green"),
         ("@table.csv --columns name", "name H He"),
         ("@- --columns 1", "0 4 12"),
+        ("@typo.csv", "size 1 2o 3"),
     ]);
+    assert!(
+        folder
+            .product("@typo.csv")
+            .err
+            .contains("\"2o\" is not a plain number")
+    );
+    assert!(folder.product("@colours.txt").err.contains("pass --header"));
+    assert_eq!(folder.product("@colours.txt --no-header").err, "");
 }
 
 #[test]
@@ -265,6 +275,7 @@ fn mistakes_are_refused_before_any_row() {
         ("@p.csv", 1, "3 rows and 2 columns"),
         ("@ragged.csv", 1, "ragged.csv: line"),
         ("", 2, "AXIS"),
+        ("0:1 -x", 2, "unexpected argument"),
         ("0:1:0", 2, "the step is zero"),
         ("5:1", 2, "leads away"),
         ("1:x", 2, "\"x\" is not a number"),

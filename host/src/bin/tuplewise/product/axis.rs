@@ -110,7 +110,7 @@ impl Specification {
             str::from_utf8(word)
                 .is_ok_and(|word| Number::parse(word).is_some() || Progression::parse(word).is_ok())
         };
-        if let (Values::Words(words), Some(word)) = (&axis.values, axis.first_word())
+        if let (Values::Words(words), Some(word)) = (&axis.values, axis.telling_word())
             && words.iter().any(is_numeric)
         {
             note(format_args!(
@@ -151,20 +151,17 @@ impl Axis {
         indices.map_while(|index| self.number(index))
     }
 
-    /// The word that best shows why it is not numbers.
-    pub fn first_word(&self) -> Option<&[u8]> {
+    /// The word that best shows why it is not numbers: the last, as the first may be a header.
+    pub fn telling_word(&self) -> Option<&[u8]> {
         let Values::Words(words) = &self.values else {
             return None;
         };
         let is_plain_word =
             |word: &&[u8]| str::from_utf8(word).ok().and_then(Number::parse).is_none();
         let is_code = |word: &&[u8]| word.len() > 1 && word[0] == b'0';
-        let mut words = words.iter();
-        words
-            .clone()
-            .find(is_plain_word)
-            .or(words.clone().find(is_code))
-            .or(words.next())
+        let words = words.iter();
+        let last_plain = words.clone().filter(is_plain_word).last();
+        last_plain.or(words.clone().find(is_code)).or(words.last())
     }
 
     /// Fails unless `T` holds those of its numbers that are `wanted`.

@@ -49,6 +49,11 @@ pub fn read(path: &Path, options: &Options) -> Result<(Values, Option<Vec<u8>>)>
             (Err(_), Err(error)) => Err(error),
             (words, _) => words,
         };
+        if let (Ok(words), None, None) = (&mut contents, options.header, options.skip) {
+            words.notes.push(format!(
+                "{name}: took the first line as a value; pass --header if it names the list, --skip 1 if it is a title, or --no-header if neither"
+            ));
+        }
     }
     let Contents {
         values,
@@ -102,8 +107,10 @@ fn word_columns(contents: &Contents<Typed>) -> impl Iterator<Item = Option<&Word
 }
 
 fn has_numbers(contents: &Contents<Typed>) -> bool {
+    let is_number = |word: &[u8]| str::from_utf8(word).ok().and_then(Number::parse).is_some();
+    let has_one = |words: Option<&Words>| words.is_none_or(|words| words.iter().any(is_number));
     matches!(contents.values, Typed::Array(_))
-        || (shape(&contents.values).0 > 0 && word_columns(contents).any(|words| words.is_none()))
+        || (shape(&contents.values).0 > 0 && word_columns(contents).any(has_one))
 }
 
 /// Such a file is more likely numbers with a mistake, which the reader's refusal explains.

@@ -80,9 +80,13 @@ pub fn with_axes_marked(line: impl Iterator<Item = OsString>) -> Vec<OsString> {
     let mut line: Vec<OsString> = line.collect();
     if line.get(1).is_some_and(|job| job == "product") {
         for place in 2..line.len() {
-            let is_axis = match line[place].as_encoded_bytes() {
-                b"-h" | [b'-', b'-' | b'o', ..] => false,
-                word => word.starts_with(b"-"),
+            let word = line[place].to_str().unwrap_or_default();
+            let is_axis = match word.as_bytes() {
+                [b'-', b'-' | b'o', ..] => false,
+                [b'-', b'0'..=b'9' | b'.', ..] => true,
+                // A lone word, such as `-x`, is more likely a mistaken option.
+                [b'-', ..] => word.contains(',') || word.parse::<f64>().is_ok(),
+                _ => false,
             };
             let before = line[place - 1].to_str().unwrap_or_default();
             if is_axis && !["-o", "--output", "--columns", "--delimiter"].contains(&before) {

@@ -85,8 +85,8 @@ impl Decimal {
 
     /// Its digits if it had this exponent, unless they overflow or some would be lost.
     pub fn scaled_to(self, exponent: i32) -> Option<i128> {
-        if self.digits == 0 {
-            return Some(0);
+        if self.digits == 0 || self.exponent == exponent {
+            return Some(self.digits);
         }
         let factor = 10_i128.checked_pow(self.exponent.abs_diff(exponent))?;
         if exponent <= self.exponent {

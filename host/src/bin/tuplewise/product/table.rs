@@ -4,7 +4,6 @@
 use std::io;
 use std::ops::Range;
 
-use rayon::prelude::*;
 use tuplewise::index::MixedRadix;
 use tuplewise::io::{Shape, TableWriter, Value, Words, quoted};
 use tuplewise::{Backend, Device, Element, Product};
@@ -17,7 +16,7 @@ use crate::running::{Precision, Watch};
 
 /// An axis up to this long is converted once, before the first row. A longer one is never stored.
 const LONGEST_STORED: u64 = 1 << 16;
-const ROWS_CONVERTED_AT_ONCE: usize = 1 << 16;
+const CELLS_CONVERTED_AT_ONCE: usize = 1 << 16;
 
 pub struct Job<'a> {
     pub device: &'a Device,
@@ -37,7 +36,7 @@ impl Job<'_> {
         let mut words = self
             .axes
             .iter()
-            .filter_map(|axis| Some((axis, axis.first_word()?)));
+            .filter_map(|axis| Some((axis, axis.telling_word()?)));
         match words.next() {
             Some((axis, word)) if wants_numbers => Err(Failure::Job(format!(
                 "{axis}: {} is a word, and words go only to CSV or TSV, without --type",
@@ -95,28 +94,21 @@ impl Job<'_> {
                 TableWriter::write_rows,
             );
         }
-        let (width, mut values) = (self.width(), Vec::new());
-        let convert = |(cell, &index): (usize, &u64)| {
-            let axis = cell % self.axes.len();
-            match &stored[axis] {
-                Some(cells) => cells[index as usize],
-                None => self.axes[axis].cell::<T>(index),
-            }
+        let convert = |indices: &[u64]| {
+            let cells = indices.iter().zip(self.axes.iter().zip(&stored).cycle());
+            let values = cells.map(|(&index, (axis, stored))| match stored {
+                Some(values) => values[index as usize],
+                None => axis.cell::<T>(index),
+            });
+            values.collect::<Vec<T>>()
         };
+        let length = CELLS_CONVERTED_AT_ONCE.next_multiple_of(self.width().max(1));
         self.stream(self.indices(), |writer, rows, indices| {
-            if width == 0 {
+            if indices.is_empty() {
                 return writer.write_rows(rows, &[]);
             }
-            indices
-                .chunks(ROWS_CONVERTED_AT_ONCE * width)
-                .try_for_each(|indices| {
-                    indices
-                        .par_iter()
-                        .enumerate()
-                        .map(convert)
-                        .collect_into_vec(&mut values);
-                    writer.write_rows(indices.len() / width, &values)
-                })
+            let mut pieces = indices.chunks(length).map(convert);
+            pieces.try_for_each(|values| writer.write_rows(values.len() / self.width(), &values))
         })
     }
 

@@ -1,3 +1,259 @@
-//! The `columns` workloads.
+//! The `columns` workloads: whole library calls on tables that are already on the device, with their
+//! results brought to the host. `cargo xtask bench` runs them beside their peers.
 
-fn main() {}
+#[allow(dead_code, reason = "these tables are filled by many threads")]
+mod support;
+
+use std::any::type_name;
+
+use criterion::Criterion;
+use rayon::prelude::*;
+use support::{Comparison, input_path, workload};
+use tuplewise::reductions::{ArgMax, ArgMin, Max, Mean, Min, Sum, Var};
+use tuplewise::{Device, Element, Table};
+
+/// Makes a cell of random bits.
+type Narrow<T> = fn(u64) -> T;
+/// Gives a row's key, from its number and random bits.
+type Key = fn(usize, u64) -> u32;
+
+const UNIFORM: Narrow<f32> = |bits| (bits >> 40) as f32 / (1 << 24) as f32;
+
+/// The reductions of a workload.
+#[derive(Clone, Copy)]
+enum Set {
+    Sum,
+    /// Sum, minimum, maximum and variance.
+    Four,
+    /// Those, and the rows of the extremes.
+    Every,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Layout {
+    ByRows,
+    ByColumns,
+    /// Row by row, and not uploaded.
+    OnHost,
+}
+
+fn main() {
+    let criterion = &mut support::criterion();
+
+    let mut cpu = Suite {
+        criterion,
+        device: Device::cpu(),
+        is_gpu: false,
+    };
+    cpu.floats(Set::Four, (1 << 22, 30), &["NumPy"]);
+    cpu.floats(Set::Sum, (1 << 26, 2), &["NumPy"]);
+    cpu.neighbouring_workloads(1 << 29);
+    cpu.by_key(4_000_000, "Polars");
+
+    if cfg!(feature = "cuda") {
+        let device = Device::cuda(0).expect("a GPU for the `cuda` feature");
+        let mut gpu = Suite {
+            criterion,
+            device,
+            is_gpu: true,
+        };
+        let peers = &["JAX", "PyTorch"];
+        gpu.floats(Set::Sum, (1 << 28, 2), peers);
+        for shape in [(1 << 28, 2), (1 << 24, 30), (1 << 19, 1000)] {
+            gpu.floats(Set::Four, shape, peers);
+        }
+        gpu.neighbouring_workloads(1 << 31);
+        gpu.whole(Set::Four, (1 << 24, 30), Layout::OnHost, UNIFORM, &[]);
+        gpu.by_key(10_000_000, "PyTorch");
+    }
+    criterion.final_summary();
+}
+
+struct Suite<'a> {
+    criterion: &'a mut Criterion,
+    device: Device,
+    is_gpu: bool,
+}
+
+impl Suite<'_> {
+    /// Other widths, layouts and types of about so many bytes, to show that none falls off a cliff.
+    fn neighbouring_workloads(&mut self, bytes: usize) {
+        let shape = |width: usize, size: usize| ((bytes / size / width) | 1, width);
+        for width in [1, 3, 5, 31, 129, 1001, 20_000] {
+            self.floats(Set::Four, shape(width, 4), &[]);
+        }
+        for width in [2, 31, 1001, 20_000] {
+            self.whole(Set::Four, shape(width, 4), Layout::ByColumns, UNIFORM, &[]);
+        }
+        for layout in [Layout::ByRows, Layout::ByColumns] {
+            self.whole(Set::Four, (101, bytes >> 11), layout, UNIFORM, &[]);
+        }
+        self.floats(Set::Four, (100_000, 30), &[]);
+        self.floats(Set::Every, shape(31, 4), &[]);
+
+        let by_rows = Layout::ByRows;
+        for set in [Set::Sum, Set::Four, Set::Every] {
+            self.whole(set, shape(31, 1), by_rows, |bits| bits as i8, &[]);
+        }
+        self.whole(
+            Set::Four,
+            shape(31, 1),
+            Layout::ByColumns,
+            |bits| bits as u8,
+            &[],
+        );
+        self.whole(Set::Four, shape(31, 2), by_rows, |bits| bits as u16, &[]);
+        self.whole(Set::Four, shape(31, 4), by_rows, |bits| bits as i32, &[]);
+        self.whole(Set::Four, shape(31, 8), by_rows, |bits| bits as i64, &[]);
+        self.whole(Set::Four, shape(31, 8), by_rows, |bits| bits as f64, &[]);
+    }
+
+    fn floats(&mut self, set: Set, shape: (usize, usize), peers: &[&'static str]) {
+        self.whole(set, shape, Layout::ByRows, UNIFORM, peers);
+    }
+
+    fn whole<T: Element>(
+        &mut self,
+        set: Set,
+        (rows, width): (usize, usize),
+        layout: Layout,
+        narrow: Narrow<T>,
+        peers: &[&'static str],
+    ) {
+        let set_name = ["sum", "four", "every"][set as usize];
+        let layout_name = ["", "-column-major", "-from-host"][layout as usize];
+        let name = format!(
+            "{set_name}-{rows}x{width}-{}{layout_name}",
+            type_name::<T>()
+        );
+        let (device, is_gpu, group) = (&self.device, self.is_gpu, self.group());
+        workload(self.criterion, group, &name, || {
+            let values = random(rows * width, 0, |_, bits| narrow(bits));
+            let mut comparison = compare(peers, set_name, width, &values, None);
+            let strides = match layout {
+                Layout::ByColumns => (1, rows),
+                _ => (width, 1),
+            };
+            // On the CPU an upload would copy the table row by row.
+            let uploaded = (is_gpu && layout != Layout::OnHost).then(|| {
+                comparison.work = vec![("read", size_of_val(&*values) as f64)];
+                let table = Table::from_strides(&values, (rows, width), strides);
+                device.upload(table.unwrap()).unwrap()
+            });
+            let call = move || {
+                let on_host = || Table::from_strides(&values, (rows, width), strides).unwrap();
+                let job = device.columns(uploaded.clone().unwrap_or_else(on_host));
+                let more = matches!(set, Set::Four | Set::Every).then_some((Min, Max, Var));
+                let rows = matches!(set, Set::Every).then_some((ArgMin, ArgMax));
+                let (means, more, _) = job.reduce((Mean, more, rows)).unwrap();
+                means[0].unwrap() + more.map_or(0.0, |(_, _, var)| var[width - 1].unwrap())
+            };
+            (call, comparison)
+        });
+    }
+
+    /// Four statistics of `f32` columns by a `u32` key, which includes finding the groups.
+    fn by_key(&mut self, rows: usize, peer: &'static str) {
+        let keys: [(&str, Key); 6] = [
+            ("100", |_, bits| (bits % 100) as u32),
+            ("1e5", |_, bits| (bits % 100_000) as u32),
+            ("1", |_, _| 7),
+            ("runs-of-100", |row, _| row as u32 / 100),
+            ("one-huge-group", |_, bits| {
+                (bits % 2 * (bits % 200_001)) as u32
+            }),
+            ("distinct", |row, _| (row as u32).wrapping_mul(0x9e37_79b9)),
+        ];
+        for (name, key) in keys {
+            let peers = matches!(name, "100" | "1e5").then_some(peer);
+            self.grouped(name, (rows, 2), key, peers.as_slice());
+        }
+        self.grouped("100", (rows, 30), keys[0].1, &[peer]);
+    }
+
+    fn grouped(
+        &mut self,
+        name: &str,
+        (rows, width): (usize, usize),
+        key: Key,
+        peers: &[&'static str],
+    ) {
+        let (device, group) = (&self.device, self.group());
+        let name = format!("by-{name}-{rows}x{width}-f32");
+        workload(self.criterion, group, &name, || {
+            let (values, keys) = (
+                random(rows * width, 0, |_, bits| UNIFORM(bits)),
+                random(rows, 1, key),
+            );
+            let comparison = compare(peers, "by-key", width, &values, Some(&keys));
+            let values = device
+                .upload(Table::from_rows(&values, width).unwrap())
+                .unwrap();
+            let keys = device.upload(&keys).unwrap();
+            let call = move || {
+                let job = device.columns(&values).by(&keys);
+                let (sums, _, _, var) = job.reduce((Sum, Min, Max, Var)).unwrap().values;
+                sums[0][0] + var[width - 1][0].unwrap_or_default()
+            };
+            (call, comparison)
+        });
+    }
+
+    fn group(&self) -> &'static str {
+        if self.is_gpu {
+            "columns-gpu"
+        } else {
+            "columns-cpu"
+        }
+    }
+}
+
+/// Values made from their numbers and from seeded random bits.
+fn random<T: Send>(count: usize, seed: u64, value: impl Fn(usize, u64) -> T + Sync) -> Vec<T> {
+    let bits = |number| {
+        fastrand::Rng::with_seed(fastrand::Rng::with_seed(number as u64).u64(..) ^ seed).u64(..)
+    };
+    (0..count)
+        .into_par_iter()
+        .map(|number| value(number, bits(number)))
+        .collect()
+}
+
+/// Peers, if there are any, get `f32` values.
+fn compare<T: Element>(
+    peers: &[&'static str],
+    job: &str,
+    width: usize,
+    values: &[T],
+    keys: Option<&[u32]>,
+) -> Comparison {
+    let mut comparison = Comparison {
+        // Peers add in `f32`.
+        tolerance: 1e-3,
+        ..Comparison::default()
+    };
+    if peers.is_empty() {
+        return comparison;
+    }
+    let save = |name: String, bytes: &[u8]| {
+        let path = input_path(&name);
+        std::fs::write(&path, bytes).unwrap();
+        path.to_str().unwrap().to_owned()
+    };
+    let mut arguments = vec![job.to_owned(), width.to_string()];
+    arguments.push(save(
+        format!("columns-{}", values.len()),
+        bytemuck::cast_slice(values),
+    ));
+    arguments.extend(keys.map(|keys| {
+        let name = format!("keys-{}-{}", keys.len(), keys.iter().max().unwrap());
+        save(name, bytemuck::cast_slice(keys))
+    }));
+    for &peer in peers {
+        let script = ["columns.py", peer].map(String::from).into_iter();
+        comparison
+            .peers
+            .push((peer, script.chain(arguments.clone()).collect()));
+    }
+    comparison
+}

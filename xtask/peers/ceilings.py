@@ -21,6 +21,18 @@ extern "C" __global__ void spin(REAL *out, REAL a, REAL b) {
 }
 """
 
+READER = """
+extern "C" __global__ void scan(const uint4 *words, unsigned *out) {
+    unsigned any = 0;
+    words += (size_t)blockIdx.x * blockDim.x * CHAINS + threadIdx.x;
+    for (int c = 0; c < CHAINS; c++) {
+        uint4 word = words[c * blockDim.x];
+        any |= word.x | word.y | word.z | word.w;
+    }
+    if (any == 0) *out = 1;
+}
+"""
+
 
 def rate(real: str, operation: str) -> float:
     dtype = cupy.float32 if real == "float" else cupy.float64
@@ -51,11 +63,27 @@ def bytes_written() -> float:
     return 8 * int(buffer.size) / median_seconds(call)
 
 
+def bytes_read() -> float:
+    buffer = cupy.random.randint(1, 1 << 30, 1 << 29, cupy.int32)
+    out = cupy.zeros(1, cupy.uint32)
+    kernel = cupy.RawKernel(f"#define CHAINS {CHAINS}\n{READER}", "scan")
+    size = int(buffer.nbytes)
+
+    def call() -> None:
+        for _ in range(8):
+            kernel((size // (16 * CHAINS * THREADS),), (THREADS,), (buffer, out))
+        cupy.cuda.Device().synchronize()
+
+    call()
+    return 8 * size / median_seconds(call)
+
+
 if __name__ == "__main__":
     units = {
         "rsqrt": rate("float", "rsqrtf(x[c])"),
         "f32": rate("float", "x[c] * a + b"),
         "f64": rate("double", "x[c] * a + b"),
+        "read": bytes_read(),
         "write": bytes_written(),
     }
     print(json.dumps(units))

@@ -9,6 +9,7 @@ pub mod constant;
 pub mod emulated;
 pub(crate) mod float;
 pub mod global;
+pub(crate) mod opaque;
 pub mod shared;
 pub mod thread;
 pub mod warp;

@@ -1,5 +1,6 @@
 //! The `columns` job: its options, its checks, and the choice of a back end.
 
+pub(crate) mod by_key;
 pub(crate) mod cells;
 pub(crate) mod outcome;
 pub(crate) mod pieces;
@@ -15,7 +16,8 @@ use crate::error::require;
 use crate::progress::{Callback, Reporter};
 use crate::reductions::{ColumnReduction, ColumnTypes};
 use crate::table::AnyTable;
-use crate::{Backend, Device, Progress, Result, Tuples, cpu, launch};
+use crate::{Backend, Device, Fields, Progress, Result, Tuples, cpu, launch};
+pub use by_key::{ColumnsByKey, Grouped};
 use outcome::{Counts, Outcome, Request};
 use planes::Planes;
 
@@ -75,6 +77,11 @@ impl<'a, T: ColumnTypes> Columns<'a, T> {
         self
     }
 
+    /// Groups the rows whose `keys` are equal, as [`Device::unique`] does, to reduce each group apart.
+    pub fn by<K: Fields>(self, keys: impl Tuples<'a, K>) -> ColumnsByKey<'a, T, K> {
+        ColumnsByKey::new(self, keys.into_parts())
+    }
+
     /// Reduces every column in one pass, and waits for the result.
     pub fn reduce<R: ColumnReduction<T>>(self, reduction: R) -> Result<R::Output> {
         reduction.output(&self.job.run(reduction.request())?)
@@ -131,10 +138,10 @@ impl Job<'_> {
 }
 
 /// Values that have passed their checks.
-pub(crate) struct Problem<'a> {
+struct Problem<'a> {
     /// One table, or one for each member of a tuple.
-    pub parts: Vec<Part<'a>>,
-    pub rows: usize,
+    parts: Vec<Part<'a>>,
+    rows: usize,
     request: Request,
 }
 
@@ -167,11 +174,11 @@ impl<'a> Problem<'a> {
         })
     }
 
-    pub fn tables(&self) -> impl Iterator<Item = &AnyTable<'a>> {
+    fn tables(&self) -> impl Iterator<Item = &AnyTable<'a>> {
         self.parts.iter().map(|part| &part.table)
     }
 
-    pub fn parts_with_work(&self) -> impl Iterator<Item = &Part<'a>> {
+    fn parts_with_work(&self) -> impl Iterator<Item = &Part<'a>> {
         self.parts.iter().filter(|part| part.has_work())
     }
 
@@ -181,7 +188,7 @@ impl<'a> Problem<'a> {
     }
 
     /// The memory of the results for so many groups, as planes and then in their own types.
-    pub fn result_bytes(&self, groups: u64) -> u64 {
+    fn result_bytes(&self, groups: u64) -> u64 {
         let bytes = self.parts.iter().map(|part| {
             let entries = groups.saturating_mul(part.width as u64);
             entries.saturating_mul(part.partial_bytes() + self.request.bytes)

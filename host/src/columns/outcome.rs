@@ -100,7 +100,7 @@ impl Outcome {
     }
 
     #[inline]
-    fn groups(&self) -> usize {
+    pub(super) fn groups(&self) -> usize {
         match &self.counts {
             Counts::Whole(_) => 1,
             Counts::Starts(starts) => starts.len() - 1,

@@ -1,5 +1,7 @@
 //! Partials in the host's memory, laid out as kernels write them.
 
+use std::cell::Cell;
+
 use tuplewise_gpu::columns::{Partial, Variant};
 
 use crate::{Result, cpu};
@@ -36,6 +38,15 @@ impl Planes {
         });
     }
 
+    /// Lets several threads set partials.
+    pub fn shared(&mut self) -> SharedPlanes<'_> {
+        SharedPlanes {
+            variant: self.variant,
+            length: self.length,
+            words: Disjoint::new(&mut self.words),
+        }
+    }
+
     /// Merges each partial with that of the same number.
     pub fn merge(mut self, later: Self) -> Self {
         for number in 0..self.length {
@@ -51,5 +62,43 @@ impl Planes {
         for (plane, words) in planes.zip(other.words.chunks(other.length)) {
             plane[first..][..words.len()].copy_from_slice(words);
         }
+    }
+}
+
+pub(crate) struct SharedPlanes<'a> {
+    variant: Variant,
+    words: Disjoint<'a, u64>,
+    length: usize,
+}
+
+impl SharedPlanes<'_> {
+    /// # Safety
+    /// No other thread sets this one.
+    #[inline(always)]
+    pub unsafe fn set(&self, number: usize, partial: Partial) {
+        self.variant.map_words(partial, |plane, word| {
+            // SAFETY: the caller's promise.
+            unsafe { self.words.set(plane as usize * self.length + number, word) };
+            word
+        });
+    }
+}
+
+/// A slice in which each thread writes places of its own, which are too scattered to split it at.
+pub(crate) struct Disjoint<'a, T>(&'a [Cell<T>]);
+
+// SAFETY: it only lets values be sent in, and no two threads to one place.
+unsafe impl<T: Send> Sync for Disjoint<'_, T> {}
+
+impl<'a, T> Disjoint<'a, T> {
+    pub fn new(values: &'a mut [T]) -> Self {
+        Self(Cell::from_mut(values).as_slice_of_cells())
+    }
+
+    /// # Safety
+    /// No other thread sets this place.
+    #[inline(always)]
+    pub unsafe fn set(&self, place: usize, value: T) {
+        self.0[place].set(value);
     }
 }

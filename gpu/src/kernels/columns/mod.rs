@@ -1,9 +1,11 @@
 //! The kernels of `columns`. Each is loaded for one [`Variant`], which includes the cells' type.
 
 mod fold;
+mod grouped;
 mod whole;
 
 pub use fold::FoldColumns;
+pub use grouped::{FindStarts, FoldGroups, GroupRuns, Listing, ReduceGroups};
 pub use whole::ReduceColumns;
 
 use crate::arch::global::Global;
@@ -12,6 +14,7 @@ use crate::columns::{Partial, Variant};
 
 super::modules! {
     "columns" { "reduce_columns": ReduceColumns, "fold_columns": FoldColumns }
+    "grouped" { "find_starts": FindStarts, "reduce_groups": ReduceGroups, "fold_groups": FoldGroups }
 }
 
 /// The partials of some columns, as a plane for each word that the variant keeps. A plane has all the

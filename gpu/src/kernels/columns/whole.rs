@@ -12,6 +12,7 @@
 
 use super::{Partials, divided, thread_number};
 use crate::arch::global::Global;
+use crate::arch::opaque::opaque;
 use crate::columns::{Cell, Partial, Run, Tiling, Variant, Wanted};
 use crate::element::ElementType;
 use crate::kernels::Kernel;
@@ -19,6 +20,7 @@ use crate::{unrolled, with_cell};
 
 /// The loads that a thread has in flight.
 const STEPS_IN_A_BATCH: u32 = 16;
+type Batch = [u64; STEPS_IN_A_BATCH as usize];
 
 /// Launched with at least [`ReduceColumns::threads`].
 #[derive(Clone, Copy)]
@@ -163,9 +165,17 @@ impl<T: Cell> Walk<T> {
             if Self::PACKED > 1 && (self.position as i64) < 0 {
                 self.add_step();
             }
-            let reach = u64::from(STEPS_IN_A_BATCH - 1) * self.period + u64::from(Self::PACKED);
-            while self.step + STEPS_IN_A_BATCH <= steps && self.position + reach <= self.length {
-                self.add_batch();
+            // Loads that are used only in the next turn cannot be spread among the additions, which
+            // the driver would otherwise do, leaving few in flight.
+            if self.has_batch(steps) {
+                let mut words = self.load_batch();
+                loop {
+                    self.add_batch(&words);
+                    if !self.has_batch(steps) {
+                        break;
+                    }
+                    words = self.load_batch();
+                }
             }
             while self.step < steps && self.position < self.length {
                 self.add_step();
@@ -189,33 +199,43 @@ impl<T: Cell> Walk<T> {
         self.advance(1);
     }
 
-    /// Adds a batch of words, which are all in the line.
     #[inline(always)]
-    unsafe fn add_batch(&mut self) {
+    fn has_batch(&self, steps: u32) -> bool {
+        let reach = u64::from(STEPS_IN_A_BATCH - 1) * self.period + u64::from(Self::PACKED);
+        self.step + STEPS_IN_A_BATCH <= steps && self.position + reach <= self.length
+    }
+
+    /// The next words, if it [has a batch](Walk::has_batch).
+    #[inline(always)]
+    unsafe fn load_batch(&self) -> Batch {
         let mut words = [0; STEPS_IN_A_BATCH as usize];
-        let (mut next, bias) = (self.first.skip(self.position), self.variant.bias());
+        let mut next = self.first.skip(self.position);
         unrolled!(STEP in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => {
+            let address = opaque(next.address());
             // SAFETY: the caller's promise.
             words[STEP as usize] = unsafe {
-                if Self::PACKED == 1 {
-                    next.load_cached().bits() ^ if T::IS_FLOAT { 0 } else { bias }
-                } else {
-                    let in_each_cell = u32::MAX / (u32::MAX >> (32 - 32 / Self::PACKED));
-                    (next.cast::<u32>().load_cached() ^ (bias as u32 * in_each_cell)).into()
+                match size_of::<T>() {
+                    8 => Global::<u64>::new(address).load_cached(),
+                    _ => Global::<u32>::new(address).load_cached().into(),
                 }
             };
-            next = next.skip(self.period);
+            next = Global::new(address).skip(self.period);
         });
         let _ = next;
-        self.add_to(Wanted::SUM, &words);
-        self.add_to(Wanted::SPREAD, &words);
-        self.add_to(Wanted::LEAST, &words);
-        self.add_to(Wanted::GREATEST, &words);
+        words
+    }
+
+    #[inline(always)]
+    fn add_batch(&mut self, words: &Batch) {
+        self.add_to(Wanted::SUM, words);
+        self.add_to(Wanted::SPREAD, words);
+        self.add_to(Wanted::LEAST, words);
+        self.add_to(Wanted::GREATEST, words);
         self.advance(STEPS_IN_A_BATCH);
     }
 
     #[inline(always)]
-    fn add_to(&mut self, statistic: Wanted, words: &[u64; STEPS_IN_A_BATCH as usize]) {
+    fn add_to(&mut self, statistic: Wanted, words: &Batch) {
         if self.variant.has(statistic) {
             unrolled!(STEP in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => {
                 self.add_word(statistic, words[STEP as usize], self.step + STEP);
@@ -225,6 +245,9 @@ impl<T: Cell> Walk<T> {
 
     #[inline(always)]
     fn add_word(&mut self, statistic: Wanted, word: u64, step: u32) {
+        let in_each_cell = u32::MAX / (u32::MAX >> (32 - 32 / Self::PACKED));
+        let bias = if T::IS_FLOAT { 0 } else { self.variant.bias() };
+        let word = word ^ (bias * u64::from(in_each_cell));
         unrolled!(RUN in 0 1 2 3 => {
             if RUN < Self::PACKED {
                 let value = T::value_of(word >> (RUN * 32 / Self::PACKED));

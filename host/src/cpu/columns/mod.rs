@@ -1,5 +1,7 @@
 //! Shares the pieces of a `columns` job among threads.
 
+pub(crate) mod grouped;
+mod listing;
 mod strip;
 mod tile;
 

@@ -55,7 +55,6 @@ impl<T: Cell> Strip<T> {
     }
 
     /// Adds the batch to each statistic in turn, as a loop for every set of them would be too many.
-    #[inline(always)]
     pub fn add(
         &mut self,
         instruction_set: InstructionSet,

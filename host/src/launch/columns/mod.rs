@@ -1,6 +1,7 @@
 //! The GPU schedule of `columns`: for each piece of a table, reduce its runs, and fold each column's
 //! partials down to one. A table on the host streams through, a piece being staged while the last is sent.
 
+pub(crate) mod grouped;
 mod stage;
 
 use std::sync::Arc;

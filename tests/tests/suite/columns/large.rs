@@ -5,6 +5,7 @@ use tuplewise::reductions::{ArgMax, ArgMin, Max, Sum, Var};
 use tuplewise::{Device, Table};
 use tuplewise_tests::{assert_within, devices, gpu_test};
 
+use super::by_key::{Order, skewed_keys};
 use super::reference::{Asked, Value};
 use super::sample::{Layout, Sample};
 
@@ -33,7 +34,26 @@ fn bands_and_threads_of_a_wide_table() {
     assert_eq!(sample.reduce(&device, Layout::ByRows, Asked::ALL), expected);
 }
 
+/// Enough rows for several threads to list them.
+fn many_rows_by_key(device: &Device) {
+    let random = &mut Rng::with_seed(3);
+    let sample = Sample::<f32>::random(600_001, 2, random);
+    for (count, order) in [(3, Order::First), (300_000, Order::Sorted)] {
+        let keys = skewed_keys(sample.rows, count, random);
+        sample.check_by(device, &Layout::UPLOADED, &keys, order);
+    }
+}
+
+#[test]
+fn many_rows_by_key_on_the_cpu() {
+    many_rows_by_key(&Device::cpu().with_threads(5).unwrap());
+}
+
 gpu_test! {
+    fn many_rows_by_key_on_the_gpu() {
+        many_rows_by_key(&devices::gpu());
+    }
+
     fn f32_sums_do_not_stall_on_the_gpu() {
         f32_sums_do_not_stall(&devices::gpu());
     }

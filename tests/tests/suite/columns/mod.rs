@@ -1,5 +1,6 @@
 //! The `columns` job.
 
+mod by_key;
 mod cases;
 mod control;
 mod large;
@@ -14,6 +15,10 @@ fn the_kernels_are_intact() {
     crate::ptx::assert_intact(
         include_str!("../../../../host/ptx/columns.ptx"),
         &[("fold_columns", 0), ("reduce_columns", 0)],
+    );
+    crate::ptx::assert_intact(
+        include_str!("../../../../host/ptx/grouped.ptx"),
+        &[("find_starts", 0), ("fold_groups", 0), ("reduce_groups", 0)],
     );
 }
 

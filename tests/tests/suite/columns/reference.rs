@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use fastrand::Rng;
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Mean, Min, Std, Sum, Var};
-use tuplewise::{Columns, Element};
+use tuplewise::{Columns, ColumnsByKey, Element};
 use tuplewise_tests::assert_within;
 
 /// The documented error of a sum of floats, relative to the sum of their magnitudes.
@@ -175,6 +175,22 @@ pub fn reduce<T: Value>(job: Columns<T>, asked: Asked) -> tuplewise::Result<Vec<
     Ok(columns
         .map(|column| statistics!(results, [column]))
         .collect())
+}
+
+/// The keys that the library gives, and each group's columns.
+pub fn reduce_by_key<T: Value>(
+    job: ColumnsByKey<T, u32>,
+    asked: Asked,
+) -> (Vec<u32>, Vec<Vec<Statistics>>) {
+    let found = job.reduce(reductions!(asked)).unwrap();
+    let of_group = |group: usize| {
+        let columns = 0..found.values.0.len();
+        columns
+            .map(|column| statistics!(found.values, [column][group]))
+            .collect()
+    };
+    let groups = (0..found.count).map(of_group).collect();
+    (found.keys.into_vec().unwrap(), groups)
 }
 
 impl Statistics {

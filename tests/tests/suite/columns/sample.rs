@@ -57,10 +57,6 @@ impl<T: Value> Sample<T> {
         }
     }
 
-    pub fn table(&self) -> Table<'_, T> {
-        Table::from_strides(&self.values, (self.rows, self.width), (self.width, 1)).unwrap()
-    }
-
     /// Calls `take` with the table in this layout.
     pub fn lay_out(&self, device: &Device, layout: Layout, take: &mut dyn FnMut(Table<T>)) {
         let (rows, width) = (self.rows, self.width);

@@ -1,0 +1,224 @@
+//! The `columns` job by key: `unique` numbers each row's group, and a back end lists the rows group by
+//! group and reduces them.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::ControlFlow;
+
+use super::outcome::{Counts, Outcome, Request};
+use super::planes::Planes;
+use super::{Columns, Job, Part, Problem};
+use crate::error::require;
+use crate::progress::{PartWay, Reporter};
+use crate::reductions::{ColumnReduction, ColumnTypes};
+use crate::table::AnyTable;
+use crate::unique::keys::{Keys, Order};
+use crate::unique::run::download;
+use crate::{Backend, Fields, Progress, Result, cpu, launch};
+
+/// The pieces that progress is told in.
+const PIECES: u64 = 1000;
+/// The share of them that grouping takes.
+const GROUPING: f64 = 0.5;
+
+/// A reduction of every column in each group of rows, from [`Columns::by`].
+///
+/// Keys need not be sorted or adjacent, and groups come in the order of their first rows unless you
+/// choose another. A group's results have the same bits on every device, whatever the other groups.
+///
+/// ```
+/// use tuplewise::{Device, reductions::{Count, Mean}};
+///
+/// let (shops, prices) = ([7_u8, 3, 7], [1.0, 5.0, 2.0]);
+/// let by_shop = Device::auto().columns((&prices,)).by(&shops).reduce((Count, Mean))?;
+/// let ((counts,), (means,)) = by_shop.values;
+/// assert_eq!(by_shop.keys.into_vec()?, [7, 3]);
+/// assert_eq!((counts, means), (vec![2, 1], vec![Some(1.5), Some(5.0)]));
+/// # Ok::<(), tuplewise::Error>(())
+/// ```
+#[must_use = "nothing is computed until `reduce` is called"]
+pub struct ColumnsByKey<'a, T, K> {
+    columns: Columns<'a, T>,
+    keys: Result<Vec<AnyTable<'a>>>,
+    order: Order,
+    fields: PhantomData<K>,
+}
+
+/// What a [`ColumnsByKey`] job found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Grouped<K, V> {
+    /// The number of groups.
+    pub count: usize,
+    /// Each group's keys, as a [`Table`](crate::Table) or whichever form of [`Tuples`](crate::Tuples)
+    /// they were given in.
+    pub keys: K,
+    /// The reduction's [result by key](ColumnReduction::ByKey). For a table that is
+    /// `values[column][group]`. Rows are numbered in the whole table.
+    pub values: V,
+}
+
+impl<'a, T: ColumnTypes, K: Fields> ColumnsByKey<'a, T, K> {
+    pub(super) fn new(columns: Columns<'a, T>, keys: Result<Vec<AnyTable<'a>>>) -> Self {
+        Self {
+            columns,
+            keys,
+            order: Order::First,
+            fields: PhantomData,
+        }
+    }
+
+    /// Gives the groups in the lexicographic order of their keys, with NaN last.
+    pub fn sorted(mut self) -> Self {
+        self.order = Order::Sorted;
+        self
+    }
+
+    /// Groups only neighbouring rows, as Thrust's `reduce_by_key` does. Of this and
+    /// [`ColumnsByKey::sorted`], the last call holds.
+    pub fn consecutive(mut self) -> Self {
+        self.order = Order::Consecutive;
+        self
+    }
+
+    /// As [`Columns::ddof`].
+    pub fn ddof(mut self, ddof: u64) -> Self {
+        self.columns = self.columns.ddof(ddof);
+        self
+    }
+
+    /// As [`Columns::progress`].
+    pub fn progress(
+        mut self,
+        callback: impl FnMut(Progress) -> ControlFlow<()> + Send + 'a,
+    ) -> Self {
+        self.columns = self.columns.progress(callback);
+        self
+    }
+
+    /// Finds the groups, reduces every column in each, and waits for the result.
+    pub fn reduce<R: ColumnReduction<T>>(
+        self,
+        reduction: R,
+    ) -> Result<Grouped<K::Tables, R::ByKey>> {
+        let (keys, outcome) = run(
+            self.columns.job,
+            self.keys?,
+            self.order,
+            reduction.request(),
+        )?;
+        Ok(Grouped {
+            count: outcome.groups(),
+            // SAFETY: they are rows of the keys.
+            keys: unsafe { K::from_parts(keys) },
+            values: reduction.by_key(&outcome)?,
+        })
+    }
+}
+
+impl<T, K> fmt::Debug for ColumnsByKey<'_, T, K> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let mut fields = formatter.debug_struct("ColumnsByKey");
+        fields
+            .field("columns", &self.columns)
+            .field("keys", &self.keys)
+            .field("order", &self.order)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Rows that a back end has listed group by group.
+pub(crate) trait Listed {
+    /// A partial for each column and group of a part that has work.
+    fn reduce(&self, part: &Part, part_way: &mut PartWay) -> Result<Planes>;
+    /// For each group the rows in those before it, and last all the rows.
+    fn into_starts(self: Box<Self>) -> Result<Vec<u32>>;
+}
+
+/// The distinct keys, and their groups' statistics.
+fn run(
+    mut job: Job,
+    keys: Vec<AnyTable>,
+    order: Order,
+    request: Request,
+) -> Result<(Vec<AnyTable<'static>>, Outcome)> {
+    let (device, problem) = (job.device, Problem::new(job.parts?, request)?);
+    let keys = Keys::new(keys, None, order)?;
+    let (rows, key_bytes) = (keys.rows, keys.row_bytes());
+    require!(
+        rows as usize == problem.rows,
+        "there are {rows} rows of keys for {} rows of values",
+        problem.rows
+    );
+
+    let more_bytes = |on_gpu, groups| bytes_besides_grouping(&problem, key_bytes, on_gpu, groups);
+    let residents = problem.tables().filter_map(AnyTable::resident);
+    let gpu = keys.choose_gpu(device, residents, more_bytes(true, rows), false)?;
+    let working = keys.working_bytes(gpu.is_some());
+    let check_memory =
+        |groups| device.spare_memory(working.saturating_add(more_bytes(gpu.is_some(), groups)));
+    check_memory(rows.min(1))?;
+
+    let keys = keys.place(gpu)?;
+    let backend = gpu.map_or(Backend::Cpu, |gpu| gpu.backend());
+    let mut reporter = Reporter::start(PIECES * u64::from(rows > 0), backend, &mut *job.progress)?;
+    let part_way = &mut |share| reporter.part_way(GROUPING * share);
+    let (distinct, listed): (_, Box<dyn Listed>) = if let Some(gpu) = gpu {
+        let groups = launch::unique::Groups::find(gpu, keys, part_way)?;
+        let count = groups.index.len;
+        check_memory(count)?;
+        let (distinct, inverse) = (download(groups.rows()?)?, groups.inverse()?);
+        drop(groups);
+        let in_order = order == Order::Consecutive || (order == Order::First && count == rows);
+        let variant = problem.parts[0].variant;
+        let listed = launch::columns::grouped::list(gpu, inverse, count, in_order, variant)?;
+        (distinct, Box::new(listed))
+    } else {
+        let groups = cpu::unique::Groups::find(&device.cpu, keys, part_way)?;
+        let count = groups.index.len() as u32;
+        check_memory(count)?;
+        let (distinct, inverse) = (groups.rows()?, groups.inverse()?);
+        drop(groups);
+        let listed = cpu::columns::grouped::list(&device.cpu, &inverse, count)?;
+        (distinct, Box::new(listed))
+    };
+
+    let share_of_a_part = (1.0 - GROUPING) / problem.parts.len() as f64;
+    let planes = problem.parts.iter().zip(0..).map(|(part, number)| {
+        let part_way = &mut |share| {
+            reporter.part_way(GROUPING + (f64::from(number) + share) * share_of_a_part)
+        };
+        part_way(0.0)?;
+        if part.has_work() {
+            listed.reduce(part, part_way)
+        } else {
+            Planes::new(part.variant, 0)
+        }
+    });
+    let outcome = Outcome {
+        parts: planes.collect::<Result<_>>()?,
+        counts: Counts::Starts(listed.into_starts()?),
+        width: problem.parts[0].width,
+        ddof: job.ddof,
+        cpu: device.cpu.clone(),
+    };
+    reporter.finish().map(|()| (distinct, outcome))
+}
+
+/// The memory for so many groups besides [`Keys::working_bytes`], which also has room for each row's
+/// group and for sorting by it.
+fn bytes_besides_grouping(problem: &Problem, key_bytes: u64, on_gpu: bool, groups: u32) -> u64 {
+    let groups = u64::from(groups);
+    // A group's keys, and its start, are on both sides or else beside a counter.
+    let for_groups = 2 * groups.saturating_mul(key_bytes + size_of::<u32>() as u64);
+    let for_a_part = problem.parts.iter().map(|part| {
+        if on_gpu {
+            launch::columns::grouped::working_bytes(part, groups)
+        } else {
+            cpu::columns::grouped::working_bytes(part)
+        }
+    });
+    (problem.result_bytes(groups))
+        .saturating_add(for_groups)
+        .saturating_add(for_a_part.max().unwrap_or(0))
+}

@@ -1,0 +1,248 @@
+//! The CPU schedule of `columns` by key.
+//!
+//! First come the later runs of all groups, in the order of their first rows, so that groups which are
+//! mixed together share the table's cache lines. Then each group adds its first run, and merges.
+
+use std::ops::Range;
+
+use tuplewise_gpu::columns::groups::ROWS_IN_A_RUN;
+use tuplewise_gpu::columns::{Cell, Partial, Run, Variant};
+use tuplewise_gpu::with_cell;
+
+use super::listing::Listing;
+use super::strip::{LANES, STEPS_IN_A_BATCH, Strip};
+use super::{MOST_VALUES_IN_A_PIECE, PIECES_IN_A_STEP};
+use crate::Result;
+use crate::columns::Part;
+use crate::columns::by_key::Listed;
+use crate::columns::cells::Cells;
+use crate::columns::planes::{Disjoint, Planes};
+use crate::cpu::simd::{InstructionSet, prefetch};
+use crate::cpu::{Cpu, allocate, in_parallel};
+use crate::progress::PartWay;
+use crate::tree::Tree;
+
+/// From this many columns that lie together, filling a strip with them repays.
+const NARROWEST_STRIP: usize = 6;
+/// How many places ahead cells are fetched.
+const PLACES_AHEAD: usize = 16;
+
+pub(crate) struct Lists<'a> {
+    cpu: &'a Cpu,
+    listing: Listing,
+    /// The places of each run that is not its group's first, in the order of their first rows.
+    later: Vec<Range<u32>>,
+    /// For each slot, its run's number in `later`.
+    numbers: Vec<u32>,
+}
+
+/// The memory for the lists, and for a part's later runs.
+pub(crate) fn working_bytes(part: &Part) -> u64 {
+    let (rows, run) = (part.rows as u64, u64::from(ROWS_IN_A_RUN));
+    let partials = part.values() / run * size_of::<Partial>() as u64;
+    (2 * rows + 3 * rows.div_ceil(run)) * size_of::<u32>() as u64 + partials
+}
+
+/// Lists the rows, given each one's group of `count`.
+pub(crate) fn list<'a>(cpu: &'a Cpu, inverse: &[u32], count: u32) -> Result<Lists<'a>> {
+    let listing = Listing::new(cpu, inverse, count as usize)?;
+    let mut numbers = allocate(inverse.len().div_ceil(ROWS_IN_A_RUN as usize))?;
+    let mut later = Vec::with_capacity(numbers.len());
+    for group in (0..listing.groups()).map(|number| listing.group(number)) {
+        later.extend((1..group.runs()).map(|run| group.places(run)));
+    }
+    later.sort_unstable_by_key(|places| listing.rows[places.start as usize]);
+    for (places, number) in later.iter().zip(0..) {
+        numbers[(places.start / ROWS_IN_A_RUN) as usize] = number;
+    }
+    Ok(Lists {
+        cpu,
+        listing,
+        later,
+        numbers,
+    })
+}
+
+impl Listed for Lists<'_> {
+    fn reduce(&self, part: &Part, part_way: &mut PartWay) -> Result<Planes> {
+        assert_eq!(part.rows, self.listing.rows.len());
+        with_cell!(part.variant.element, T => {
+            let reader = Reader {
+                instruction_set: self.cpu.instruction_set,
+                variant: part.variant,
+                cells: Cells::<T>::new(&part.table),
+                rows: &self.listing.rows,
+            };
+            let band = if reader.cells.lies_by_rows() { LANES } else { 1 };
+            // SAFETY: `reduce_with` gives only the part's columns, and the listing has its rows.
+            let reduce_run: &ReduceRun = &|places, column, partials| unsafe { reader.reduce(places, column, partials) };
+            self.reduce_with(part, band, reduce_run, part_way)
+        })
+    }
+
+    fn into_starts(self: Box<Self>) -> Result<Vec<u32>> {
+        Ok(self.listing.starts)
+    }
+}
+
+/// Gives the partials of the run at these places, for the columns from this one on.
+type ReduceRun<'a> = dyn Fn(Range<u32>, usize, &mut [Partial]) + Sync + 'a;
+
+impl Lists<'_> {
+    /// Apart from [`Listed::reduce`], so that it is not compiled again for each type.
+    fn reduce_with(
+        &self,
+        part: &Part,
+        band: usize,
+        reduce_run: &ReduceRun,
+        part_way: &mut PartWay,
+    ) -> Result<Planes> {
+        let (groups, runs, variant) = (self.listing.groups(), self.later.len(), part.variant);
+        let mut planes = Planes::new(variant, groups * part.width)?;
+        let mut later = allocate::<Partial>(runs * part.width)?;
+        let later_share = runs as f64 / (runs + groups) as f64;
+
+        let shared = Disjoint::new(&mut later);
+        let reduce_later = |numbers: Range<usize>, columns: Range<usize>, partials: &mut [_]| {
+            for number in numbers {
+                reduce_run(self.later[number].clone(), columns.start, partials);
+                for (column, &partial) in columns.clone().zip(&*partials) {
+                    // SAFETY: no other piece has this run and column.
+                    unsafe { shared.set(column * runs + number, partial) };
+                }
+            }
+        };
+        let first_part = &mut |share| part_way(share * later_share);
+        self.in_pieces(runs, part.width, band, &reduce_later, first_part)?;
+
+        let shared = planes.shared();
+        let reduce_groups = |numbers: Range<usize>, columns: Range<usize>, partials: &mut [_]| {
+            let (mut tree, merge) = (Tree::new(), |a: Partial, b| a.merge(b, variant));
+            for number in numbers {
+                let group = self.listing.group(number);
+                reduce_run(group.places(0), columns.start, partials);
+                for (column, partial) in columns.clone().zip(&mut *partials) {
+                    if group.runs() > 1 {
+                        tree.push_by(*partial, merge);
+                        for run in 1..group.runs() {
+                            let number = self.numbers[group.slot(run) as usize] as usize;
+                            tree.push_by(later[column * runs + number], merge);
+                        }
+                        *partial = tree.take_root_by(merge).unwrap_or(Partial::EMPTY);
+                    }
+                    // SAFETY: no other piece has this group and column.
+                    unsafe { shared.set(column * groups + number, *partial) };
+                }
+            }
+        };
+        let second_part = &mut |share| part_way(later_share + share * (1.0 - later_share));
+        self.in_pieces(groups, part.width, band, &reduce_groups, second_part)?;
+        Ok(planes)
+    }
+
+    /// Shares ranges of `count` runs, in bands of columns, among threads. `work` also gets room for a
+    /// partial for each column.
+    fn in_pieces(
+        &self,
+        count: usize,
+        width: usize,
+        band: usize,
+        work: &ReducePiece,
+        part_way: &mut PartWay,
+    ) -> Result<()> {
+        let step = self.cpu.threads() * PIECES_IN_A_STEP as usize;
+        let most = MOST_VALUES_IN_A_PIECE as usize / ROWS_IN_A_RUN as usize / band.min(width);
+        let (length, bands) = (count.div_ceil(step).clamp(1, most), width.div_ceil(band));
+        let pieces = count.div_ceil(length) * bands;
+        let mut threads = vec![(); self.cpu.threads().min(pieces)];
+        for first in (0..pieces).step_by(step) {
+            let end = pieces.min(first + step);
+            let done = in_parallel(
+                self.cpu,
+                first as u64..end as u64,
+                &mut threads,
+                |piece, ()| {
+                    let (run, column) = (
+                        piece as usize / bands * length,
+                        piece as usize % bands * band,
+                    );
+                    let columns = column..width.min(column + band);
+                    let partials = &mut [Partial::EMPTY; LANES][..columns.len()];
+                    work(run..count.min(run + length), columns, partials);
+                },
+            );
+            done.for_each(drop);
+            part_way(end as f64 / pieces as f64)?;
+        }
+        Ok(())
+    }
+}
+
+type ReducePiece<'a> = dyn Fn(Range<usize>, Range<usize>, &mut [Partial]) + Sync + 'a;
+
+struct Reader<'a, T> {
+    instruction_set: InstructionSet,
+    variant: Variant,
+    cells: Cells<'a, T>,
+    rows: &'a [u32],
+}
+
+impl<T: Cell> Reader<'_, T> {
+    /// As [`ReduceRun`], for up to [`LANES`] columns.
+    ///
+    /// # Safety
+    /// The table has those columns, and all of `rows`.
+    unsafe fn reduce(&self, places: Range<u32>, first_column: usize, partials: &mut [Partial]) {
+        let (cells, variant, bias) = (&self.cells, self.variant, self.variant.bias());
+        let (start, width) = (places.start as usize, partials.len());
+        let rows = &self.rows[start..places.end as usize];
+        // SAFETY: the caller's promise.
+        let value = |row: u32, lane| {
+            unsafe { cells.address(row as usize, first_column + lane).read() }.value(bias)
+        };
+        let fetch_ahead = |step: usize, lane| {
+            if let Some(&row) = self.rows.get(start + step + PLACES_AHEAD) {
+                prefetch(cells.address(row as usize, first_column + lane));
+            }
+        };
+        let finish = |mut run: Run<T>, lane, steps_done: usize| {
+            for (step, &row) in rows.iter().enumerate().skip(steps_done) {
+                fetch_ahead(step, lane);
+                run.add(|each| variant.has(each), value(row, lane), step as u32);
+            }
+            run.end(variant, rows.len() as u32, |step| {
+                rows[step as usize].into()
+            })
+        };
+
+        let (batches, _) = rows.as_chunks::<STEPS_IN_A_BATCH>();
+        if width < NARROWEST_STRIP || batches.is_empty() || cells.column_stride() != Some(1) {
+            for (lane, partial) in partials.iter_mut().enumerate() {
+                *partial = finish(Run::new(value(rows[0], lane), 0), lane, 0);
+            }
+            return;
+        }
+        let mut strip: Strip<T> = bytemuck::Zeroable::zeroed();
+        (0..width).for_each(|lane| strip.set(lane, Run::new(value(rows[0], lane), 0)));
+        let mut gathered = [[T::zeroed(); LANES]; STEPS_IN_A_BATCH];
+        for (batch, first_step) in batches.iter().zip((0..).step_by(STEPS_IN_A_BATCH)) {
+            for ((to, &row), step) in gathered.iter_mut().zip(batch).zip(first_step..) {
+                for lane in [0, width / 2, width - 1] {
+                    fetch_ahead(step, lane);
+                }
+                let from = cells.address(row as usize, first_column);
+                // SAFETY: the caller's promise, and the cells lie together.
+                to[..width].copy_from_slice(unsafe { std::slice::from_raw_parts(from, width) });
+            }
+            strip.add(
+                self.instruction_set,
+                variant,
+                &gathered.each_ref(),
+                first_step as u32,
+            );
+        }
+        for (lane, partial) in partials.iter_mut().enumerate() {
+            *partial = finish(strip.get(lane), lane, batches.len() * STEPS_IN_A_BATCH);
+        }
+    }
+}

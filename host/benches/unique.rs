@@ -5,6 +5,7 @@
 mod support;
 
 use std::any::type_name;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use criterion::Criterion;
 use rayon::prelude::*;
@@ -50,8 +51,7 @@ fn main() {
 }
 
 fn noise(a: usize, b: usize) -> u64 {
-    let mixed = fastrand::Rng::with_seed(a as u64).u64(..);
-    fastrand::Rng::with_seed(mixed ^ b as u64).u64(..)
+    BuildHasherDefault::<DefaultHasher>::new().hash_one((a, b))
 }
 
 /// Rows drawn at random from so many.

@@ -1,16 +1,18 @@
 //! A matrix of any of NumPy's real types, and its conversion to the floats that jobs compute in.
 
+use std::io;
 use std::ops::Range;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, Zeroable};
 use half::f16;
 
-use super::{Matrix, Result, Value, Words, refuse};
+use super::{Destination, Matrix, Result, Shape, TableWriter, Value, Words, refuse};
 
-/// A table in the type that its `.npy` file gave it. Booleans are `U8`, 0 or 1.
+/// A table in the type that its `.npy` file gave it.
 #[derive(Debug)]
 #[expect(missing_docs, reason = "each variant is named after its type")]
 pub enum Array {
+    Bool(Matrix<Bool>),
     I8(Matrix<i8>),
     I16(Matrix<i16>),
     I32(Matrix<i32>),
@@ -24,10 +26,33 @@ pub enum Array {
     F64(Matrix<f64>),
 }
 
+/// A boolean of NumPy's. It is a byte, as a file can hold any.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Bool(u8);
+
+impl From<Bool> for i128 {
+    fn from(value: Bool) -> Self {
+        value.0.into()
+    }
+}
+
+impl Value for Bool {
+    const NPY_TYPE: &str = "b1";
+
+    fn push_text(self, text: &mut Vec<u8>) {
+        self.0.push_text(text);
+    }
+
+    fn to_f64(self) -> f64 {
+        self.0.into()
+    }
+}
+
 /// Evaluates `$body` on whichever matrix the array holds. `$wrap` is that matrix's variant.
 macro_rules! with_matrix {
     ($array:expr, |$matrix:ident, $wrap:pat_param| $body:expr) => {
-        with_matrix!($array, $matrix, $wrap, $body, I8 I16 I32 I64 U8 U16 U32 U64 F16 F32 F64)
+        with_matrix!($array, $matrix, $wrap, $body, Bool I8 I16 I32 I64 U8 U16 U32 U64 F16 F32 F64)
     };
     ($array:expr, $matrix:ident, $wrap:pat_param, $body:expr, $($variant:ident)*) => {
         match $array {
@@ -38,6 +63,7 @@ macro_rules! with_matrix {
         }
     };
 }
+pub(super) use with_matrix;
 
 impl Array {
     /// The numbers of rows and of columns.
@@ -47,6 +73,36 @@ impl Array {
 
     pub(super) fn select(self, runs: &[Range<usize>]) -> Self {
         with_matrix!(self, |matrix, wrap| wrap(matrix.select(runs)))
+    }
+
+    pub(super) fn copy_of(&self, columns: &[usize]) -> Self {
+        with_matrix!(self, |matrix, wrap| wrap(
+            matrix.copy_of(columns.iter().copied())
+        ))
+    }
+
+    /// Writes these of its rows, in its own type.
+    pub fn write_rows(&self, rows: &[usize], destination: &Destination) -> io::Result<()> {
+        let width = self.shape().1;
+        with_matrix!(self, |matrix, _| {
+            let mut writer =
+                TableWriter::create(destination, Shape::Table(rows.len() as u64, width), None)?;
+            let mut cells = Vec::new();
+            for &row in rows {
+                cells.clear();
+                cells.extend((0..width).map(|column| matrix.get(row, column)));
+                writer.write_rows(1, &cells)?;
+            }
+            writer.finish()
+        })
+    }
+
+    /// The same with any f64 rounded to f32.
+    pub fn into_single_precision(self) -> Result<Self> {
+        match self {
+            Self::F64(matrix) => convert(&matrix).map(Self::F32),
+            other => Ok(other),
+        }
     }
 
     pub(super) fn transposed_if(self, transpose: bool) -> Self {

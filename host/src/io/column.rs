@@ -2,7 +2,8 @@
 
 use std::str::FromStr;
 
-use super::text::NumberReader;
+use super::text::{NumberReader, is_number};
+use super::{Cell, quoted};
 
 /// A list of texts in one allocation. They keep their bytes, whatever the file's code page.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -57,7 +58,7 @@ impl<W: AsRef<[u8]>> FromIterator<W> for Words {
 }
 
 /// A column of a text file, in the first of these types that loses nothing.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Column {
     /// Whole numbers.
     I64(Vec<i64>),
@@ -65,7 +66,9 @@ pub enum Column {
     U64(Vec<u64>),
     /// Numbers, none with a leading zero or more digits than an f64 keeps.
     F64(Vec<f64>),
-    /// Anything else, empty cells included.
+    /// One of those with empty cells: which are filled, and the numbers, with zero in the others.
+    Gapped(Vec<bool>, Box<Self>),
+    /// Anything else.
     Words(Words),
 }
 
@@ -75,38 +78,82 @@ impl Column {
             Self::I64(values) => values.len(),
             Self::U64(values) => values.len(),
             Self::F64(values) => values.len(),
+            Self::Gapped(is_filled, _) => is_filled.len(),
             Self::Words(words) => words.len(),
         }
     }
 
+    pub(super) fn cell(&self, row: usize) -> Cell<'_> {
+        match self {
+            Self::I64(values) => values[row].into(),
+            Self::U64(values) => values[row].into(),
+            Self::F64(values) => values[row].into(),
+            Self::Gapped(is_filled, numbers) if is_filled[row] => numbers.cell(row),
+            Self::Gapped(..) => Cell::Word(b""),
+            Self::Words(words) => Cell::Word(&words[row]),
+        }
+    }
+
+    /// The column, and any note on how it was read.
     pub(super) fn from_cells<'a>(
         cells: impl Iterator<Item = &'a [u8]> + Clone,
-        numbers: &mut NumberReader,
-    ) -> Self {
-        if !cells.clone().any(has_leading_zero) {
-            if let Some(values) = cells.clone().map(whole).collect() {
-                return Self::I64(values);
-            }
-            if let Some(values) = cells.clone().map(whole).collect() {
-                return Self::U64(values);
-            }
-            let exact = |cell| {
-                numbers
-                    .read(cell)
-                    .ok()
-                    .filter(|&value| keeps_digits(cell, value))
-            };
-            if let Some(values) = cells.clone().map(exact).collect()
-                && numbers.verdict().is_ok()
-            {
-                return Self::F64(values);
+        mut reader: NumberReader,
+    ) -> (Self, Option<String>) {
+        let filled = cells
+            .clone()
+            .map(|cell| if cell.is_empty() { b"0" } else { cell });
+        let numbers = Self::of_numbers(filled.clone(), &mut reader).and_then(|numbers| {
+            let doubt = reader.verdict()?;
+            Ok((numbers, doubt))
+        });
+        match numbers {
+            Ok((numbers, doubt)) if cells.clone().any(<[u8]>::is_empty) => (
+                Self::Gapped(
+                    cells.map(|cell| !cell.is_empty()).collect(),
+                    Box::new(numbers),
+                ),
+                doubt,
+            ),
+            Ok(numbers) => numbers,
+            Err(why) => {
+                let note = filled
+                    .clone()
+                    .all(is_number)
+                    .then(|| format!("took a column of numbers as text: {why}"));
+                (Self::Words(cells.collect()), note)
             }
         }
-        Self::Words(cells.collect())
+    }
+
+    /// Or why they cannot be.
+    fn of_numbers<'a>(
+        cells: impl Iterator<Item = &'a [u8]> + Clone,
+        reader: &mut NumberReader,
+    ) -> Result<Self, String> {
+        fn integers<'a, T: FromStr>(cells: impl Iterator<Item = &'a [u8]>) -> Option<Vec<T>> {
+            cells
+                .map(|cell| whole(cell).filter(|_| !has_leading_zero(cell)))
+                .collect()
+        }
+
+        if let Some(values) = integers(cells.clone()) {
+            return Ok(Self::I64(values));
+        }
+        if let Some(values) = integers(cells.clone()) {
+            return Ok(Self::U64(values));
+        }
+        let exact = |cell| match reader.read(cell)? {
+            _ if has_leading_zero(cell) => Err(format!("{} has a leading zero", quoted(cell))),
+            value if !keeps_digits(cell, value) => {
+                Err(format!("{} would lose digits", quoted(cell)))
+            }
+            value => Ok(value),
+        };
+        cells.map(exact).collect::<Result<_, _>>().map(Self::F64)
     }
 }
 
-fn whole<T: FromStr>(cell: &[u8]) -> Option<T> {
+pub(super) fn whole<T: FromStr>(cell: &[u8]) -> Option<T> {
     str::from_utf8(cell).ok()?.parse().ok()
 }
 
@@ -120,10 +167,19 @@ fn has_leading_zero(cell: &[u8]) -> bool {
 
 /// Whether `value`, printed to as many digits as the cell has, gives the cell's digits.
 fn keeps_digits(cell: &[u8], value: f64) -> bool {
-    if cell.len() <= f64::DIGITS as usize && value.is_normal() {
+    if cell == b"0" || (cell.len() <= f64::DIGITS as usize && value.is_normal()) {
+        return true;
+    }
+    // Most long cells have the fewest digits that read back, and those are much quicker to find.
+    let mut buffer = zmij::Buffer::new();
+    let shortest = buffer.format(value).as_bytes();
+    if cell == shortest || shortest.strip_suffix(b".0") == Some(cell) {
         return true;
     }
     let written = significant_digits(cell);
+    if written == significant_digits(shortest) {
+        return true;
+    }
     // No f64 has more digits than this, and `format!` limits its precision.
     let decimals = written.len().saturating_sub(1).min(767);
     written == significant_digits(format!("{value:.decimals$e}").as_bytes())

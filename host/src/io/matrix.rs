@@ -89,19 +89,19 @@ impl<T: Pod> Matrix<T> {
                 self.shape = shape;
                 self
             }
-            [] => Self::from_rows(Vec::new(), shape),
-            _ => {
-                let mut values = Vec::with_capacity(shape.0 * shape.1);
-                for row in 0..shape.0 {
-                    values.extend(
-                        runs.iter()
-                            .cloned()
-                            .flatten()
-                            .map(|column| self.get(row, column)),
-                    );
-                }
-                Self::from_rows(values, shape)
-            }
+            _ if shape.0 == 0 => Self::from_rows(Vec::new(), shape),
+            _ => self.copy_of(runs.iter().cloned().flatten()),
         }
+    }
+
+    /// A copy of these columns.
+    pub(super) fn copy_of(&self, columns: impl Iterator<Item = usize> + Clone) -> Self {
+        let shape = (self.shape.0, columns.clone().count());
+        let mut values = Vec::with_capacity(shape.0 * shape.1);
+        // As in `iter`.
+        for row in (0..shape.0).take_while(|_| shape.1 > 0) {
+            values.extend(columns.clone().map(|column| self.get(row, column)));
+        }
+        Self::from_rows(values, shape)
     }
 }

@@ -3,6 +3,7 @@
 //! This module is not part of the library's supported interface.
 
 mod array;
+mod cell;
 mod column;
 mod draft;
 mod matrix;
@@ -10,13 +11,16 @@ mod npy;
 mod select;
 mod source;
 mod text;
+mod typed;
 mod write;
 
 pub use array::{Array, FileFloat};
+pub use cell::Cell;
 pub use column::{Column, Words};
 pub use matrix::Matrix;
 pub use source::{Source, read_weights};
 pub use text::{MAX_COLUMNS, MAX_LINE_BYTES};
+pub use typed::{Keyed, Keys, Part, Typed, Visitor};
 pub use write::{Destination, Shape, TableWriter, Value};
 
 /// What the user said about a file. Whatever is left out is guessed.
@@ -26,6 +30,8 @@ pub use write::{Destination, Shape, TableWriter, Value};
 pub struct Options {
     /// Names, numbers and half-open ranges. Empty means all but the labels and weights.
     pub columns: Vec<String>,
+    /// The key columns, in the same forms.
+    pub by: Vec<String>,
     /// The column that names the rows.
     pub labels: Option<String>,
     /// The column, or else the file, that holds a weight for each row.
@@ -58,7 +64,19 @@ pub struct Contents<V> {
 }
 
 impl<V> Contents<V> {
-    fn try_map<W>(self, convert: impl FnOnce(V) -> Result<W>) -> Result<Contents<W>> {
+    /// Values of which nothing else is known.
+    pub fn bare(values: V) -> Self {
+        Self {
+            values,
+            names: None,
+            labels: None,
+            weights: None,
+            notes: Vec::new(),
+        }
+    }
+
+    /// The same, with other values.
+    pub fn try_map<W>(self, convert: impl FnOnce(V) -> Result<W>) -> Result<Contents<W>> {
         Ok(Contents {
             values: convert(self.values)?,
             names: self.names,
@@ -67,15 +85,6 @@ impl<V> Contents<V> {
             notes: self.notes,
         })
     }
-}
-
-/// Cells in the types that they were written in.
-#[derive(Debug)]
-pub enum Typed {
-    /// From a `.npy` file: one type throughout.
-    Array(Array),
-    /// From text: a type for each column.
-    Columns(Vec<Column>),
 }
 
 /// Why a file was refused, in one line.

@@ -1,15 +1,34 @@
-//! Which columns `--columns`, `--labels` and `--weights` mean.
+//! Which columns `--columns`, `--by`, `--labels` and `--weights` mean.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 
-use super::{Options, Result, Words, counted, quoted, refuse};
+use super::{MAX_COLUMNS, Options, Result, Words, counted, quoted, refuse};
+
+/// What the selected cells must be.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reading {
+    Floats,
+    /// Integers among them stay exact.
+    Numbers,
+    /// Anything. The keys stay among them.
+    Text,
+}
+
+impl Reading {
+    /// Whether words can be data, besides the labels.
+    pub(super) fn takes_words(self, options: &Options) -> bool {
+        self == Self::Text || !options.by.is_empty()
+    }
+}
 
 /// The part that each column of a file plays.
 pub(super) struct Selection {
     /// The columns of values. As runs, because an array may have millions.
     pub runs: Vec<Range<usize>>,
+    pub reading: Reading,
+    pub keys: Vec<usize>,
     pub labels: Option<usize>,
     /// `None` also when the weights are in a file of their own.
     pub weights: Option<usize>,
@@ -32,6 +51,31 @@ impl Selection {
     pub(super) fn columns(&self) -> impl Iterator<Item = usize> + Clone {
         self.runs.iter().cloned().flatten()
     }
+
+    /// The columns whose cells must be numbers.
+    pub(super) fn numbers(&self) -> impl Iterator<Item = usize> + Clone {
+        self.columns().filter(|_| self.reading != Reading::Text)
+    }
+
+    /// The columns whose cells can be anything, ascending.
+    pub(super) fn texts(&self) -> Vec<usize> {
+        let values = self.columns().filter(|_| self.reading == Reading::Text);
+        Vec::from_iter(BTreeSet::from_iter(values.chain(self.keys.iter().copied())))
+    }
+
+    /// As [`Keys::names`](super::Keys::names).
+    pub(super) fn names_with_keys(&self, header: Option<&Words>) -> Words {
+        let name = |column: usize| match header {
+            Some(names) if !names[column].is_empty() => names[column].to_vec(),
+            _ => format!("c{column}").into_bytes(),
+        };
+        self.keys
+            .iter()
+            .copied()
+            .chain(self.columns())
+            .map(name)
+            .collect()
+    }
 }
 
 impl Choices<'_> {
@@ -45,7 +89,7 @@ impl Choices<'_> {
         }
     }
 
-    pub(super) fn select(&self, options: &Options) -> Result<Selection> {
+    pub(super) fn select(&self, options: &Options, reading: Reading) -> Result<Selection> {
         let mut notes = Vec::new();
         let labels = options.labels.as_deref();
         let labels = labels.map(|item| self.find(item, &mut notes)).transpose()?;
@@ -56,6 +100,7 @@ impl Choices<'_> {
         if weights.is_some() && options.transpose {
             refuse!("with --transpose a column is a point, so the weights must come from a file");
         }
+        let keys = self.find_keys(options, &mut notes)?;
 
         let has_role = |column: &usize| [labels, weights].contains(&Some(*column));
         let without_role = |columns: &[usize]| -> Vec<usize> {
@@ -65,10 +110,12 @@ impl Choices<'_> {
         let (row_names, mut blanks) = (without_role(self.row_names), Vec::new());
         let mut set_aside: BTreeSet<usize> = labels.into_iter().chain(weights).collect();
         set_aside.extend(&row_names);
+        set_aside.extend(keys.iter().filter(|_| reading != Reading::Text));
         let mut runs = Vec::new();
         let mut passes_row_names = options.columns.is_empty();
         if options.columns.is_empty() {
             blanks = without_role(self.blanks);
+            blanks.retain(|column| !keys.contains(column));
             set_aside.extend(&blanks);
             push_run(&mut runs, 0..self.width, &set_aside);
         }
@@ -107,6 +154,8 @@ impl Choices<'_> {
         let implied = implied.filter(|column| !runs.iter().any(|run| run.contains(column)));
         Ok(Selection {
             runs,
+            reading,
+            keys,
             labels: labels.or(implied),
             weights,
             blanks,
@@ -125,6 +174,27 @@ impl Choices<'_> {
             refuse!("--columns gives column {} twice", pair[1].start);
         }
         Ok(())
+    }
+
+    fn find_keys(&self, options: &Options, notes: &mut Vec<String>) -> Result<Vec<usize>> {
+        if !options.by.is_empty() && options.transpose {
+            refuse!("with --transpose a column is a row, so --by cannot name one");
+        }
+        let (mut keys, mut seen) = (Vec::new(), BTreeSet::new());
+        for item in options.by.iter().map(|item| item.trim()) {
+            let run = match self.range(item)? {
+                Some(run) => run,
+                None => self.find(item, notes).map(|column| column..column + 1)?,
+            };
+            if run.len() > MAX_COLUMNS - keys.len() {
+                refuse!("--by gives more than the limit of {MAX_COLUMNS} columns");
+            }
+            if let Some(column) = run.clone().find(|&column| !seen.insert(column)) {
+                refuse!("--by gives column {column} twice");
+            }
+            keys.extend(run);
+        }
+        Ok(keys)
     }
 
     fn find_weights(&self, item: &str, notes: &mut Vec<String>) -> Result<Option<usize>> {

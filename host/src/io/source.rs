@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::{Cursor, Read};
 use std::path::Path;
 
-use super::select::Choices;
+use super::select::{Choices, Reading};
 use super::{
-    Array, Contents, FileFloat, Matrix, Options, Result, Typed, counted, npy, refuse, text,
+    Array, Contents, FileFloat, Keyed, Keys, Matrix, Options, Part, Result, Typed, counted, npy,
+    refuse, text,
 };
 
 /// An open file whose kind is known, but whose values have not been read.
@@ -86,36 +87,61 @@ impl Source {
 
     /// Reads the selected cells as floats, refusing any that is not a number.
     pub fn read_floats<T: FileFloat>(self, options: &Options) -> Result<Contents<Matrix<T>>> {
-        self.read(options, text::read_floats, Array::into_floats, |matrix| {
-            matrix.shape().0
-        })
+        let from_array = |array: Keyed<Array>| array.values.into_floats();
+        let mut contents = self.read(options, Reading::Floats, text::read_floats, from_array)?;
+        if let (Some(path), None) = (&options.weights, &contents.weights) {
+            let weights =
+                read_weights(Path::new(path), contents.values.shape().0, options.decimal)?;
+            contents.weights = Some(weights.values);
+            contents.notes.extend(weights.notes);
+        }
+        Ok(contents)
     }
 
-    /// Reads the selected cells in their own types: integers stay exact, and words stay words.
-    pub fn read_typed(self, options: &Options) -> Result<Contents<Typed>> {
-        let rows = |values: &Typed| match values {
-            Typed::Array(array) => array.shape().0,
-            Typed::Columns(columns) => columns.first().map_or(0, super::Column::len),
-        };
+    /// As [`Source::read_floats`], but integers stay exact, and any keys are read in their own types.
+    pub fn read_numbers(self, options: &Options) -> Result<Contents<Keyed<Vec<Part>>>> {
         self.read(
             options,
+            Reading::Numbers,
+            text::read_numbers,
+            |Keyed { values, keys }| {
+                Ok(Keyed {
+                    values: vec![Part {
+                        columns: None,
+                        array: values,
+                    }],
+                    keys,
+                })
+            },
+        )
+    }
+
+    /// Reads the selected cells, and any keys, in their own types: integers stay exact, and words stay words.
+    pub fn read_typed(self, options: &Options) -> Result<Contents<Keyed<Typed>>> {
+        self.read(
+            options,
+            Reading::Text,
             text::read_typed,
-            |array| Ok(Typed::Array(array)),
-            rows,
+            |Keyed { values, keys }| {
+                Ok(Keyed {
+                    values: Typed::Array(values),
+                    keys,
+                })
+            },
         )
     }
 
     fn read<V>(
         mut self,
         options: &Options,
+        reading: Reading,
         from_text: fn(&mut dyn Read, &Options) -> Result<Contents<V>>,
-        from_array: fn(Array) -> Result<V>,
-        rows: fn(&V) -> usize,
+        from_array: fn(Keyed<Array>) -> Result<V>,
     ) -> Result<Contents<V>> {
         let contents = match &self.npy {
             Some(header) => header
                 .read_array(&mut self.stream, self.file.as_ref())
-                .and_then(|array| select_from_array(array, options)?.try_map(from_array)),
+                .and_then(|array| select_from_array(array, options, reading)?.try_map(from_array)),
             None => from_text(&mut self.stream, options),
         };
         let mut contents = contents.map_err(|error| error.at(&self.name))?;
@@ -125,17 +151,20 @@ impl Source {
         if options.transpose {
             std::mem::swap(&mut contents.names, &mut contents.labels);
         }
-        if let (Some(path), None) = (&options.weights, &contents.weights) {
-            let weights = read_weights(Path::new(path), rows(&contents.values), options.decimal)?;
-            contents.weights = Some(weights.values);
-            contents.notes.extend(weights.notes);
-        }
         Ok(contents)
     }
 }
 
-fn select_from_array(array: Array, options: &Options) -> Result<Contents<Array>> {
-    let selection = Choices::numbered(array.shape().1).select(options)?;
+fn select_from_array(
+    array: Array,
+    options: &Options,
+    reading: Reading,
+) -> Result<Contents<Keyed<Array>>> {
+    let selection = Choices::numbered(array.shape().1).select(options, reading)?;
+    let keys = (!selection.keys.is_empty()).then(|| Keys {
+        cells: Typed::Array(array.copy_of(&selection.keys)),
+        names: selection.names_with_keys(None),
+    });
     let mut notes = selection.notes;
     if options.skip.is_some_and(|lines| lines > 0) || options.header == Some(true) {
         notes.push("--skip and --header apply only to text, so every row was read".into());
@@ -146,9 +175,12 @@ fn select_from_array(array: Array, options: &Options) -> Result<Contents<Array>>
         weights: selection
             .weights
             .map(|column| array.column_as_floats(column)),
-        values: array
-            .select(&selection.runs)
-            .transposed_if(options.transpose),
+        values: Keyed {
+            values: array
+                .select(&selection.runs)
+                .transposed_if(options.transpose),
+            keys,
+        },
         notes,
     })
 }

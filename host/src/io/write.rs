@@ -277,7 +277,7 @@ fn end_line(line: &mut Vec<u8>) {
 }
 
 /// Appends a cell that readers will take as text: not as several cells, a comment or a formula.
-fn push_word(line: &mut Vec<u8>, word: &[u8]) {
+pub(super) fn push_word(line: &mut Vec<u8>, word: &[u8]) {
     let is_formula = matches!(word.trim_ascii_start(), [b'=' | b'+' | b'-' | b'@', _, ..])
         && !text::is_number(word);
     let needs_quotes = word.iter().any(|byte| b",;\t\"#\r\n".contains(byte));

@@ -1,8 +1,12 @@
 //! The `tuplewise` command: a subcommand for each job, over shared input, running and output.
 
+mod cells;
+mod columns;
 mod devices;
 mod distances;
 mod failure;
+mod file;
+mod grouping;
 mod input;
 mod output;
 mod pairs;
@@ -12,6 +16,7 @@ mod product;
 mod random;
 mod rows;
 mod running;
+mod unique;
 
 use std::process::ExitCode;
 
@@ -22,10 +27,12 @@ Examples:
   tuplewise pairs points.csv --term inverse-distance
   tuplewise distances points.csv -o distances.npy
   tuplewise product rate=0:1:0.1 layers=2,4,8
+  tuplewise unique rows.csv --count
+  tuplewise columns sales.csv --by shop --reduce sum,max
   tuplewise pairs --help
   tuplewise devices";
 
-/// Fast, repeatable pair reductions, distance matrices and Cartesian products, on NVIDIA GPUs and on the CPU.
+/// Fast, repeatable loops over pairs, combinations, rows and columns, on NVIDIA GPUs and on the CPU.
 #[derive(Parser)]
 #[command(name = "tuplewise", version, after_help = EXAMPLES)]
 struct Command {
@@ -44,6 +51,12 @@ enum Job {
     /// Make every combination of a value from each of some lists
     #[command(after_help = product::EXAMPLES)]
     Product(Box<product::Arguments>),
+    /// Keep one of each distinct row
+    #[command(after_help = unique::EXAMPLES)]
+    Unique(Box<unique::Arguments>),
+    /// Reduce every column of a table at once, over all rows or by key
+    #[command(after_help = columns::EXAMPLES)]
+    Columns(Box<columns::Arguments>),
     /// List the processors that jobs can run on, and say why a GPU cannot be used
     #[command(after_help = devices::EXAMPLES)]
     Devices,
@@ -55,6 +68,8 @@ fn main() -> ExitCode {
         Job::Pairs(arguments) => pairs::run(&arguments),
         Job::Distances(arguments) => distances::run(&arguments),
         Job::Product(arguments) => product::run(&arguments),
+        Job::Unique(arguments) => unique::run(&arguments),
+        Job::Columns(arguments) => columns::run(&arguments),
         Job::Devices => devices::run(),
     };
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)

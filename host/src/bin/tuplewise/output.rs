@@ -35,7 +35,7 @@ impl Output {
                 .any(|input| fs::canonicalize(input).is_ok_and(|input| input == target))
         {
             return Err(Failure::Usage(format!(
-                "-o would replace the input {}",
+                "the output would replace the input {}",
                 file.path().display()
             )));
         }

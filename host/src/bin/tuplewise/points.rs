@@ -9,7 +9,7 @@ use tuplewise::{Float, Table};
 use crate::failure::{Failure, Result};
 use crate::input::Input;
 use crate::output::Output;
-use crate::random;
+use crate::random::{self, Random};
 use crate::running::Precision;
 
 #[derive(Args)]
@@ -22,14 +22,8 @@ pub struct Points {
     /// A second set. Each point of FILE is then paired with each of these
     other: Option<PathBuf>,
 
-    /// N uniform points in the unit cube of D dimensions, instead of a file
-    #[arg(long, value_name = "NxD", value_parser = random::parse_shape)]
-    #[arg(conflicts_with_all = ["file", "selection", "form"])]
-    random: Option<(usize, usize)>,
-
-    /// Which random points
-    #[arg(long, value_name = "S", default_value_t = 0, conflicts_with = "file")]
-    seed: u64,
+    #[command(flatten)]
+    random: Random,
 
     #[command(flatten)]
     input: Input,
@@ -78,8 +72,8 @@ impl Points {
             let contents = source.read_floats(&self.input.options(weights))?;
             Ok::<_, Failure>(Set { name, contents })
         });
-        let first = match self.random {
-            Some(shape) => Set::random(shape, self.seed, weights[0])?,
+        let first = match self.random.shape {
+            Some(shape) => Set::random(shape, self.random.seed, weights[0])?,
             None => files.next().expect("FILE is required without --random")?,
         };
         let other = files.next().transpose()?;
@@ -107,11 +101,9 @@ impl<T: Float + FileFloat> Set<T> {
         let (weights, notes) = weights.map(|file| (file.values, file.notes)).unzip();
         let values = random::points(shape, seed)?;
         let contents = Contents {
-            values,
-            names: None,
-            labels: None,
             weights,
             notes: notes.unwrap_or_default(),
+            ..Contents::bare(values)
         };
         Ok(Self {
             name: "--random".into(),
@@ -120,12 +112,7 @@ impl<T: Float + FileFloat> Set<T> {
     }
 
     pub fn table(&self) -> Result<Table<'_, T>> {
-        let matrix = &self.contents.values;
-        Ok(Table::from_strides(
-            matrix.values(),
-            matrix.shape(),
-            matrix.strides(),
-        )?)
+        Ok(self.contents.values.table()?)
     }
 
     /// Coordinates are paired by position, which must not contradict the two headers.

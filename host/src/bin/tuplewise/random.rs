@@ -1,11 +1,25 @@
 //! `--random`. Scripts rely on these exact points, so nothing here may ever change them.
 
+use clap::Args;
 use tuplewise::io::{FileFloat, Matrix};
 
 use crate::failure::{Failure, Result};
 
+#[derive(Args, Clone, Copy)]
+#[group(skip)]
+pub struct Random {
+    /// N uniform points in the unit cube of D dimensions, instead of a file
+    #[arg(id = "random", long, value_name = "NxD", value_parser = parse_shape)]
+    #[arg(conflicts_with_all = ["file", "selection", "form"])]
+    pub shape: Option<(usize, usize)>,
+
+    /// Which random points
+    #[arg(long, value_name = "S", default_value_t = 0, conflicts_with = "file")]
+    pub seed: u64,
+}
+
 /// Reads `NxD`.
-pub fn parse_shape(text: &str) -> std::result::Result<(usize, usize), &'static str> {
+fn parse_shape(text: &str) -> std::result::Result<(usize, usize), &'static str> {
     let shape = text
         .split_once(['x', 'X'])
         .and_then(|(rows, width)| Some((rows.parse().ok()?, width.parse().ok()?)));

@@ -4,7 +4,7 @@ use super::layout::Layout;
 use super::number::is_number;
 use super::records::Records;
 use super::sample::{Head, Sample};
-use crate::io::select::{Choices, Selection};
+use crate::io::select::{Choices, Reading, Selection};
 use crate::io::{Error, Options, Result, counted, quoted};
 
 const NOT_DATA: &str = "if this line is not data, put a # before it";
@@ -16,9 +16,9 @@ pub(super) struct Form {
 }
 
 impl Form {
-    pub(super) fn guess(head: &Head, options: &Options) -> Result<Self> {
-        let sample = Sample::guess(head, options)?;
-        let layout = Layout::guess(head, &sample, options)?;
+    pub(super) fn guess(head: &Head, options: &Options, reading: Reading) -> Result<Self> {
+        let sample = Sample::guess(head, options, reading.takes_words(options))?;
+        let layout = Layout::guess(head, &sample, options, reading)?;
         let header = layout.header.as_ref();
         let choices = Choices {
             width: layout.width,
@@ -28,7 +28,7 @@ impl Form {
         };
         let line = header.map_or(layout.first_line, |&(line, _)| line);
         let selection = choices
-            .select(options)
+            .select(options, reading)
             .map_err(|error| error.at(format_args!("line {line}")))?;
         Ok(Self {
             sample,
@@ -114,6 +114,14 @@ impl Form {
             "write the numbers without units or other signs, or leave the column out with \
              --columns or --labels"
                 .into()
+        } else if words > numbers
+            && self.selection.labels.is_none()
+            && self.selection.reading == Reading::Numbers
+        {
+            format!(
+                "pass --labels {column} if this column names the rows, add it to --by if it groups them, or choose \
+                 columns with --columns"
+            )
         } else if words > numbers && self.selection.labels.is_none() {
             format!(
                 "pass --labels {column} if this column names the rows, or choose columns with \

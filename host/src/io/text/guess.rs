@@ -3,13 +3,15 @@
 use super::number::{is_number, is_whole, starts_like_a_number};
 use super::records::SPACES;
 use super::sample::{Row, Sample};
-use crate::io::select::{Choices, is_named};
+use crate::io::select::{Choices, Reading, is_named};
 use crate::io::{Options, Result, refuse};
 
 /// What the sample and the options say about each row.
 pub(super) struct Guess<'a> {
     sample: &'a Sample,
     options: &'a Options,
+    /// Whether rows of data may have no number.
+    is_text: bool,
     /// The number of columns that the data fills.
     pub width: usize,
     /// The columns that must hold numbers, as far as is known without a header.
@@ -19,21 +21,24 @@ pub(super) struct Guess<'a> {
 }
 
 impl<'a> Guess<'a> {
-    pub(super) fn new(sample: &'a Sample, options: &'a Options) -> Self {
+    pub(super) fn new(sample: &'a Sample, options: &'a Options, reading: Reading) -> Self {
+        let is_text = reading == Reading::Text;
         let with_numbers = sample.body().filter(|row| row.numbers > 0);
         let filled = |row: &Row| row.filled;
         let width = with_numbers
             .map(filled)
             .max()
+            .filter(|_| !is_text)
             .or(sample.body().map(filled).max())
             .unwrap_or(0);
-        let selected = match Choices::numbered(width).select(options) {
+        let selected = match Choices::numbered(width).select(options, reading) {
             Ok(selection) => selection.columns().chain(selection.weights).collect(),
             Err(_) => (0..width).collect(),
         };
         let mut guess = Self {
             sample,
             options,
+            is_text,
             width,
             selected,
             sure: 0,
@@ -113,6 +118,22 @@ impl<'a> Guess<'a> {
         if self.sure == rows.len() {
             return (0..rows.len()).find(|&index| is_words(index));
         }
+        if self.is_text {
+            // Rows whose numbers are missing can stand between the header and the first that is sure.
+            let is_header = |&index: &usize| is_words(index) && is_full(index);
+            let is_title = |index: usize| {
+                index + 1 < self.sure
+                    && is_header(&(index + 1))
+                    && (self.stands_apart(index)
+                        || self.is_prose_above(&rows[index], &rows[index + 1]))
+            };
+            if let Some(header) = (0..self.sure)
+                .filter(is_header)
+                .find(|&index| !is_title(index))
+            {
+                return Some(header);
+            }
+        }
         let Some(mut header) =
             (0..self.sure).rfind(|&index| is_words(index) || self.is_r_header(index))
         else {
@@ -148,6 +169,7 @@ impl<'a> Guess<'a> {
     pub(super) fn is_asked_for(&self, row: &Row) -> bool {
         let Options {
             columns,
+            by,
             labels,
             weights,
             ..
@@ -155,6 +177,7 @@ impl<'a> Guess<'a> {
         let is_position = |item: &str| item.parse().is_ok_and(|column: usize| column < self.width);
         let mut names = columns
             .iter()
+            .chain(by)
             .chain(labels)
             .chain(weights)
             .filter(|item| !is_position(item));

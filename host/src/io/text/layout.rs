@@ -3,7 +3,7 @@
 use super::guess::{Guess, counts_from};
 use super::number::{is_number, is_whole, parse};
 use super::sample::{Head, Row, Sample};
-use crate::io::select::list;
+use crate::io::select::{Reading, list};
 use crate::io::{Options, Result, Words, counted, refuse};
 
 /// Fewer rows than this count 0, 1, 2 by chance too often to be worth a note.
@@ -28,14 +28,19 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn guess(head: &Head, sample: &Sample, options: &Options) -> Result<Self> {
+    pub(super) fn guess(
+        head: &Head,
+        sample: &Sample,
+        options: &Options,
+        reading: Reading,
+    ) -> Result<Self> {
         let rows = &sample.rows;
         if rows.is_empty() && head.skipped > 0 {
             refuse!("the file is empty after the skipped lines, or holds only comments");
         } else if rows.is_empty() {
             refuse!("the file is empty, or holds only comments");
         }
-        let guess = Guess::new(sample, options);
+        let guess = Guess::new(sample, options, reading);
         let (start, has_header) = guess.start()?;
         let (first, data) = (&rows[start], &rows[start + usize::from(has_header)..]);
         let mut layout = Self {
@@ -106,7 +111,8 @@ impl Layout {
         let rows = data.clone().count();
         let is_empty = |&column: &usize| rows > 0 && cells(column).all(<[u8]>::is_empty);
         let columns = 0..self.width;
-        let is_chosen = !options.columns.is_empty() || options.labels.is_some();
+        let is_chosen =
+            !options.columns.is_empty() || !options.by.is_empty() || options.labels.is_some();
         if let Some((_, names)) = &self.header {
             // The second is what pandas makes of its own empty corner.
             let is_unnamed = |&column: &usize| {

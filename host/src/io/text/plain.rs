@@ -5,8 +5,11 @@
 //! that reader.
 
 use super::form::Form;
+use super::integers::WIDE;
 use super::is_total;
 use super::records::SPACES;
+use super::texts::Texts;
+use crate::io::select::Reading;
 use crate::io::{FileFloat, Words};
 
 /// A fixed length lets a few vector instructions exchange the decimal marks.
@@ -16,6 +19,7 @@ const LONGEST_RESPELLED: usize = 32;
 enum Role {
     /// With its place among the row's values.
     Value(usize),
+    Text,
     Weight,
     Label,
     Blank,
@@ -27,6 +31,8 @@ enum Role {
 pub(super) struct Run {
     pub rows: usize,
     pub bytes: usize,
+    /// Row by row, and perhaps then part of a row that was not plain.
+    pub texts: Texts,
     pub labels: Words,
     pub weights: Vec<f64>,
 }
@@ -34,6 +40,8 @@ pub(super) struct Run {
 pub(super) struct PlainRows {
     roles: Vec<Role>,
     values_in_a_row: usize,
+    /// Whether an integer that an f64 may round is left to the general reader.
+    keeps_integers: bool,
     delimiter: u8,
     /// For each byte, whether it may stand around a cell.
     is_padding: [bool; 256],
@@ -45,12 +53,21 @@ impl PlainRows {
     /// `None` if one column has two roles.
     pub(super) fn new(form: &Form) -> Option<Self> {
         let (selection, delimiter) = (&form.selection, form.sample.delimiter);
-        let values = selection.columns().zip((0..).map(Role::Value));
+        let values = selection.numbers().zip((0..).map(Role::Value));
+        let texts = selection
+            .texts()
+            .into_iter()
+            .map(|column| (column, Role::Text));
         let blanks = selection.blanks.iter().map(|&column| (column, Role::Blank));
         let weights = selection.weights.map(|column| (column, Role::Weight));
         let labels = selection.labels.map(|column| (column, Role::Label));
         let mut roles = vec![Role::Unused; form.layout.width];
-        for (column, role) in values.chain(blanks).chain(weights).chain(labels) {
+        for (column, role) in values
+            .chain(texts)
+            .chain(blanks)
+            .chain(weights)
+            .chain(labels)
+        {
             if std::mem::replace(&mut roles[column], role) != Role::Unused {
                 return None;
             }
@@ -60,7 +77,8 @@ impl PlainRows {
         let table = |test: &dyn Fn(u8) -> bool| std::array::from_fn(|byte| test(byte as u8));
         Some(Self {
             roles,
-            values_in_a_row: selection.columns().count(),
+            values_in_a_row: selection.numbers().count(),
+            keeps_integers: selection.reading == Reading::Numbers,
             delimiter,
             is_padding: table(&|byte| is_blank(byte) && (delimiter == SPACES || byte != delimiter)),
             is_stop: table(&|byte| is_delimiter(byte) || b"\"#\r\n".contains(&byte)),
@@ -71,15 +89,17 @@ impl PlainRows {
         self.values_in_a_row
     }
 
-    /// Reads rows from the start of `text`, until one is not plain or `values` is full.
+    /// Reads rows from the start of `text`, until one is not plain or it has these `rows`, for which `values` has room.
     pub(super) fn read<T: FileFloat>(
         &self,
         text: &[u8],
+        rows: usize,
         values: &mut [T],
         mark: Option<char>,
     ) -> Run {
         let mut run = Run::default();
-        for row in values.chunks_exact_mut(self.values_in_a_row) {
+        while run.rows < rows {
+            let row = &mut values[run.rows * self.values_in_a_row..][..self.values_in_a_row];
             let Some(rest) = self.read_row(&text[run.bytes..], row, mark, &mut run) else {
                 break;
             };
@@ -98,6 +118,8 @@ impl PlainRows {
         run: &mut Run,
     ) -> Option<&'a [u8]> {
         let (mut label, mut weight) = (None, None);
+        // Without a number, a letter or a digit, it could be an empty row or a rule.
+        let mut is_filled = !values.is_empty();
         let mut roles = self.roles.iter();
         let mut role = roles.next()?;
         loop {
@@ -108,6 +130,13 @@ impl PlainRows {
             } else {
                 let word = self.word(&mut text).filter(|word| !is_total(word))?;
                 match role {
+                    Role::Text => {
+                        is_filled = is_filled
+                            || word
+                                .iter()
+                                .any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
+                        run.texts.push(word);
+                    }
                     Role::Label => label = Some(word),
                     Role::Blank if !word.is_empty() => return None,
                     _ => {}
@@ -115,6 +144,9 @@ impl PlainRows {
             }
             let Some(next) = roles.next() else { break };
             (role, text) = (next, self.after_delimiter(text)?);
+        }
+        if !is_filled {
+            return None;
         }
         let rest = loop {
             match self.unpadded(text) {
@@ -162,7 +194,10 @@ impl PlainRows {
         if is_quoted {
             *text = text.strip_prefix(b"\"")?;
         }
-        (!value.to_f64().is_infinite()).then_some(value)
+        let magnitude = value.to_f64().abs();
+        let needs_care =
+            magnitude.is_infinite() || (self.keeps_integers && WIDE.contains(&magnitude));
+        (!needs_care).then_some(value)
     }
 
     /// A cell that is bare, or in quotes that hold nothing special.

@@ -71,6 +71,8 @@ pub(super) struct Records<R> {
     pub has_quoted_name: bool,
     /// The first comment that could also be a row whose label starts with `#`.
     pub doubtful_comment: Option<u64>,
+    /// Whether a row of words alone is data, and so could be such a comment.
+    pub needs_no_numbers: bool,
     /// The last line that only drew a rule.
     pub rule: Option<u64>,
 }
@@ -90,6 +92,7 @@ impl<R: BufRead> Records<R> {
             line: 0,
             has_quoted_name: false,
             doubtful_comment: None,
+            needs_no_numbers: false,
             rule: None,
         }
     }
@@ -105,7 +108,8 @@ impl<R: BufRead> Records<R> {
                     self.doubtful_comment.get_or_insert(self.line);
                 }
             } else if !self.text.is_empty() {
-                self.text.truncate(length_before_comment(&self.text));
+                self.text
+                    .truncate(length_before_comment(&self.text, self.delimiter));
                 self.split()?;
                 if self.cells().any(|cell| !cell.is_empty()) {
                     return Ok(true);
@@ -128,7 +132,8 @@ impl<R: BufRead> Records<R> {
     fn is_like_a_row(&self, comment: &[u8]) -> bool {
         let cells = comment.split(|&byte| byte == self.delimiter);
         let mut after_label = cells.skip(1).map(<[u8]>::trim_ascii);
-        comment.first().is_some_and(u8::is_ascii_alphanumeric) && after_label.any(is_number)
+        comment.first().is_some_and(u8::is_ascii_alphanumeric)
+            && (self.needs_no_numbers || after_label.any(is_number))
     }
 
     /// Parses the current line, and as many more as its quoted cells run over.
@@ -222,7 +227,7 @@ pub(super) fn comment(line: &[u8]) -> Option<&[u8]> {
 
 /// A comment may also follow a number, with a space on one side of its `#`. Any other `#` is part
 /// of a cell.
-fn length_before_comment(line: &[u8]) -> usize {
+fn length_before_comment(line: &[u8], delimiter: u8) -> usize {
     let Some(mark) = memchr::memchr(b'#', line) else {
         return line.len();
     };
@@ -232,7 +237,14 @@ fn length_before_comment(line: &[u8]) -> usize {
         next => before.ends_with(b" ") && !next.is_some_and(u8::is_ascii_digit),
     };
     let before_blanks = before.trim_ascii_end();
+    // Not so `Flat 5 # B`. Numbers with other signs between them are seen while the delimiter is guessed.
+    let is_bare = |cell: &[u8]| {
+        cell.split(|byte| b"\t;,| ".contains(byte))
+            .all(|part| part.is_empty() || is_number(part))
+    };
+    let last_cell = before_blanks.rsplit(|&byte| byte == delimiter).next();
     let is_comment = before_blanks.last().is_some_and(u8::is_ascii_digit)
+        && (delimiter == SPACES || last_cell.is_some_and(is_bare))
         && memchr::memchr_iter(b'"', before).count().is_multiple_of(2)
         && comment(after).is_some_and(is_set_off);
     if is_comment { mark } else { line.len() }

@@ -92,7 +92,7 @@ pub(super) struct Sample {
 
 impl Sample {
     /// Cuts the head by the delimiter that was given, or else by the one that suits it.
-    pub(super) fn guess(head: &Head, options: &Options) -> Result<Self> {
+    pub(super) fn guess(head: &Head, options: &Options, takes_words: bool) -> Result<Self> {
         if let Some(delimiter) = options.delimiter {
             return Self::split(head, delimiter);
         }
@@ -111,8 +111,10 @@ impl Sample {
                     Err(_) if !samples.is_empty() => continue,
                     sample => sample?,
                 };
-                if sample.width > 1 && !sample.is_aligned_with_tabs() {
-                    samples.push((sample.clean_rows(), sample));
+                let cuts_phrases =
+                    takes_words && delimiter == SPACES && sample.cuts_phrases(options);
+                if sample.width > 1 && !sample.is_aligned_with_tabs() && !cuts_phrases {
+                    samples.push((sample.clean_rows(takes_words), sample));
                 }
             }
         }
@@ -165,8 +167,29 @@ impl Sample {
         self.rows.iter().filter(|row| row.cells.len() == self.width)
     }
 
-    /// The number of rows that have numbers, and no cell that is numbers run together, like `5;2`.
-    fn clean_rows(&self) -> usize {
+    /// Whether its cells look more like the words of one column of phrases: no option picks a
+    /// column, and the rows have words, and either no numbers or different lengths.
+    fn cuts_phrases(&self, options: &Options) -> bool {
+        let with_words = self
+            .rows
+            .iter()
+            .filter(|row| row.numbers < row.filled)
+            .count();
+        let mut from_the_body = self
+            .rows
+            .iter()
+            .skip_while(|row| row.cells.len() != self.width);
+        let picks_columns =
+            !options.columns.is_empty() || !options.by.is_empty() || options.labels.is_some();
+        let has_numbers = self.body().any(|row| row.numbers > 0);
+        2 * with_words > self.rows.len()
+            && !picks_columns
+            && (!has_numbers || from_the_body.any(|row| row.cells.len() != self.width))
+    }
+
+    /// The number of rows that have numbers, or with `takes_words` anything, and no cell that is numbers
+    /// run together, like `5;2`.
+    fn clean_rows(&self, takes_words: bool) -> usize {
         let is_run_together = |cell: &[u8]| {
             let mut parts = cell
                 .split(|byte| b"\t;,| ".contains(byte))
@@ -174,7 +197,9 @@ impl Sample {
             !cell.is_empty() && !is_number(cell) && parts.all(is_number)
         };
         self.body()
-            .filter(|row| row.numbers > 0 && !row.cells.iter().any(is_run_together))
+            .filter(|row| {
+                (takes_words || row.numbers > 0) && !row.cells.iter().any(is_run_together)
+            })
             .count()
     }
 

@@ -6,7 +6,7 @@
 
 use rayon::prelude::*;
 
-use super::Rows;
+use super::body::Rows;
 use super::form::Form;
 use super::plain::{PlainRows, Run};
 use crate::io::FileFloat;
@@ -24,6 +24,7 @@ pub(super) struct Shortcut {
 /// Some lines at the start of `text`, which runs on to the end of the buffer.
 struct Piece<'a, 'v, T> {
     text: &'a [u8],
+    lines: usize,
     values: &'v mut [T],
 }
 
@@ -42,10 +43,11 @@ impl Shortcut {
         let width = self.plain.values_in_a_row();
         loop {
             let (cuts, filled) = (self.cut(text), values.len());
-            let room = width * cuts.iter().map(|&(_, lines)| lines).sum::<usize>();
-            if room == 0 {
+            let lines: usize = cuts.iter().map(|&(_, lines)| lines).sum();
+            if lines == 0 {
                 return text;
             }
+            let room = width * lines;
             if room > values.capacity() - filled {
                 values.reserve(room);
                 crate::cpu::prefer_huge_pages(values);
@@ -63,6 +65,13 @@ impl Shortcut {
                 text = &text[run.bytes..];
                 self.stake += run.bytes;
                 rows.count += run.rows;
+                let mut cells = run.texts.iter();
+                for _ in 0..run.rows {
+                    rows.texts
+                        .iter_mut()
+                        .zip(&mut cells)
+                        .for_each(|(column, cell)| column.push(cell));
+                }
                 rows.labels.append(&run.labels);
                 rows.weights.extend(run.weights);
                 if (run.bytes, run.rows) != (bytes, lines) {
@@ -83,7 +92,7 @@ impl Shortcut {
             let (piece, rest) = text.split_at(end + 1);
             let lines = memchr::memchr_iter(piece[end], piece).count();
             // Empty lines must not each claim the memory of a wide row.
-            let most_rows = piece.len() / self.plain.values_in_a_row();
+            let most_rows = piece.len() / self.plain.values_in_a_row().max(1);
             cuts.push((piece.len(), lines.min(most_rows)));
             (text, left) = (rest, left.saturating_sub(piece.len()));
         }
@@ -100,11 +109,15 @@ impl Shortcut {
         let pieces = cuts.iter().map(|&(bytes, lines)| {
             let room = ..lines * self.plain.values_in_a_row();
             let values = values.split_off_mut(room).unwrap_or_default();
-            let piece = Piece { text, values };
+            let piece = Piece {
+                text,
+                lines,
+                values,
+            };
             text = &text[bytes..];
             piece
         });
-        let read = |piece: Piece<T>| self.plain.read(piece.text, piece.values, mark);
+        let read = |piece: Piece<T>| self.plain.read(piece.text, piece.lines, piece.values, mark);
         if cuts.len() == 1 {
             pieces.map(read).collect()
         } else {

@@ -23,6 +23,8 @@ use crate::{Result, Table};
 
 /// About what a large card runs at once.
 const THREADS_TO_FILL_A_GPU: u64 = 1 << 18;
+/// Fewer measure slower, as a thread's start then costs more than its reads.
+const CELLS_FOR_A_LANE: u32 = 16;
 
 /// The groups of equal keys.
 pub(crate) struct Groups<'a> {
@@ -250,15 +252,11 @@ fn lanes_for_a_row(key: &[Cells], rows: u32) -> u32 {
     let Some(widest) = key.iter().max_by_key(|cells| cells.columns) else {
         return 1;
     };
-    let mut lanes = widest.columns.div_ceil(tune("CELLS", 8));
+    let mut lanes = widest.columns.div_ceil(CELLS_FOR_A_LANE);
     if !widest.lies_by_rows() {
         lanes = lanes.min((THREADS_TO_FILL_A_GPU / u64::from(rows.max(1))) as u32);
     }
     lanes.next_power_of_two().min(WARP_SIZE)
-}
-
-fn tune(name: &str, default: u32) -> u32 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap())
 }
 
 /// Queues a kernel of this module with at least so many threads.

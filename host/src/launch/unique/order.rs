@@ -59,7 +59,7 @@ pub(super) fn sorted(
             let lanes = (on_gpu.len - from)
                 .div_ceil(4)
                 .next_power_of_two()
-                .min(super::tune("PAIR", MOST_LANES_FOR_A_PAIR));
+                .min(MOST_LANES_FOR_A_PAIR);
             let threads = u64::from(count - 1) * u64::from(lanes);
             // SAFETY: the lists are as `Tied` says, and a tie has at least two rows.
             unsafe {

@@ -31,7 +31,9 @@ pub fn read(path: &Path, options: &Options) -> Result<(Values, Option<Vec<u8>>)>
             Some(bytes) => Source::from_reader(&name, Cursor::new(Rc::clone(bytes))),
             None => Source::open(path),
         };
-        Ok(source?.read_typed(options)?)
+        Ok(source?
+            .read_typed(options)?
+            .try_map(|keyed| Ok(keyed.values))?)
     };
 
     let mut contents = attempt(options);
@@ -63,7 +65,7 @@ pub fn read(path: &Path, options: &Options) -> Result<(Values, Option<Vec<u8>>)>
     } = contents?;
     notes.iter().for_each(note);
 
-    let (rows, width) = shape(&values);
+    let (rows, width) = values.shape();
     if rows > 1 && width > 1 {
         return Err(Failure::Job(format!(
             "{name}: an axis is one column or one row, and this has {} and {}; choose a column with --columns",
@@ -110,28 +112,13 @@ fn has_numbers(contents: &Contents<Typed>) -> bool {
     let is_number = |word: &[u8]| str::from_utf8(word).ok().and_then(Number::parse).is_some();
     let has_one = |words: Option<&Words>| words.is_none_or(|words| words.iter().any(is_number));
     matches!(contents.values, Typed::Array(_))
-        || (shape(&contents.values).0 > 0 && word_columns(contents).any(has_one))
+        || (contents.values.shape().0 > 0 && word_columns(contents).any(has_one))
 }
 
 /// Such a file is more likely numbers with a mistake, which the reader's refusal explains.
 fn starts_with_digits(contents: &Contents<Typed>) -> bool {
     let mut words = word_columns(contents).flatten().flat_map(Words::iter);
     words.any(|word| word.first().is_some_and(u8::is_ascii_digit))
-}
-
-fn shape(values: &Typed) -> (usize, usize) {
-    match values {
-        Typed::Array(array) => array.shape(),
-        Typed::Columns(columns) => {
-            let rows = columns.first().map_or(0, |column| match column {
-                Column::I64(values) => values.len(),
-                Column::U64(values) => values.len(),
-                Column::F64(values) => values.len(),
-                Column::Words(words) => words.len(),
-            });
-            (rows, columns.len())
-        }
-    }
 }
 
 fn from_array(array: &Array) -> Values {
@@ -144,6 +131,7 @@ fn from_array(array: &Array) -> Values {
         )
     }
     match array {
+        Array::Bool(matrix) => integers(matrix),
         Array::I8(matrix) => integers(matrix),
         Array::I16(matrix) => integers(matrix),
         Array::I32(matrix) => integers(matrix),
@@ -163,7 +151,7 @@ fn from_columns(columns: &[Column]) -> Values {
     let (mut numbers, mut words) = (Vec::new(), Vec::new());
     let has_words = columns
         .iter()
-        .any(|column| matches!(column, Column::Words(_)));
+        .any(|column| matches!(column, Column::Words(_) | Column::Gapped(..)));
     for column in columns {
         match column {
             Column::I64(values) => {
@@ -173,6 +161,7 @@ fn from_columns(columns: &[Column]) -> Values {
                 numbers.extend(values.iter().map(|&value| Number::Integer(value.into())))
             }
             Column::F64(values) => numbers.extend(values.iter().copied().map(Number::from_f64)),
+            Column::Gapped(..) => words.push(Vec::new()),
             Column::Words(cells) => words.extend(cells.iter().map(<[u8]>::to_vec)),
         }
         if has_words {

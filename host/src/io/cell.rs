@@ -1,0 +1,57 @@
+//! Single cells of any type, for tables whose columns differ.
+
+use super::write::push_word;
+use super::{Value, quoted};
+
+/// A cell of a table to be written.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cell<'a> {
+    /// Text, which may be empty.
+    Word(&'a [u8]),
+    /// A whole number.
+    Integer(i128),
+    /// A float that is spelled with the digits of an f32.
+    Single(f32),
+    /// Any other float.
+    Double(f64),
+}
+
+impl Cell<'_> {
+    /// Appends it as a cell of a text file.
+    pub fn push_text(self, text: &mut Vec<u8>) {
+        match self {
+            Self::Word(word) => push_word(text, word),
+            // Spelling 64 bits is faster.
+            Self::Integer(value) => match i64::try_from(value) {
+                Ok(value) => value.push_text(text),
+                Err(_) => text.extend_from_slice(itoa::Buffer::new().format(value).as_bytes()),
+            },
+            Self::Single(value) => value.push_text(text),
+            Self::Double(value) => value.push_text(text),
+        }
+    }
+
+    /// How a message shows it.
+    pub fn shown(self) -> String {
+        let mut text = Vec::new();
+        match self {
+            Self::Word(word) => return quoted(word),
+            number => number.push_text(&mut text),
+        }
+        String::from_utf8_lossy(&text).into_owned()
+    }
+}
+
+macro_rules! from {
+    ($variant:ident: $($type:ty),*) => {$(
+        impl From<$type> for Cell<'_> {
+            fn from(value: $type) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+    )*};
+}
+
+from!(Integer: i8, i16, i32, i64, i128, u8, u16, u32, u64, super::array::Bool);
+from!(Single: half::f16, f32);
+from!(Double: f64);

@@ -5,8 +5,9 @@ use std::hash::{BuildHasher, RandomState};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use tuplewise_gpu::unique::{Cells, Digit, MOST_COLUMNS, MOST_ROWS, Seed, Spread};
+use tuplewise_gpu::unique::{Cells, MOST_COLUMNS, MOST_ROWS, Seed};
 
+use super::digits::Digits;
 use crate::element::Bits;
 use crate::error::require;
 use crate::launch::{Gpu, Resident};
@@ -115,7 +116,7 @@ impl<'a> Keys<'a> {
         let (for_a_row, for_columns) = match self.order {
             Order::Consecutive => (10, 0),
             Order::First => (27, 0),
-            Order::Sorted => (39, width * (size_of::<Digit>() + size_of::<Spread>())),
+            Order::Sorted => (39, Digits::bytes(self.rows, width)),
         };
         let for_parts =
             size_of::<Cells>() * self.columns.as_ref().map_or(self.parts.len(), Vec::len);

@@ -97,6 +97,8 @@ impl Kernel for FindSpreads {
 pub struct Tied {
     /// `digit_count` of them.
     pub digits: Global<Digit>,
+    /// The list that the short ones refer to.
+    pub known: Global<u64>,
     /// `count` row numbers.
     pub rows: Global<u32>,
     /// The number of each one's tie, ascending; or none if all are in one, which parts at the start.
@@ -105,6 +107,18 @@ pub struct Tied {
     pub partings: Global<Position>,
     pub digit_count: u32,
     pub count: u32,
+}
+
+impl Tied {
+    /// # Safety
+    /// It is one of the digits.
+    #[inline(always)]
+    unsafe fn digit_of(self, digit: Digit, value: u64) -> u64 {
+        // SAFETY: the caller's promise.
+        digit.of(value, |place| unsafe {
+            self.known.skip(place.into()).load_cached()
+        })
+    }
 }
 
 /// Lowers [`Tied::partings`] to where each row differs from the one before it.
@@ -149,7 +163,13 @@ impl Kernel for FindPartings {
                 let values = by_size!(digit.column.element, B => {
                     [value::<B>(digit.column, rows[0], 0), value::<B>(digit.column, rows[1], 0)]
                 });
-                own = own.min(digit.parting(number, values).unwrap_or(own));
+                if values[0] != values[1] {
+                    let digits = [
+                        tied.digit_of(digit, values[0]),
+                        tied.digit_of(digit, values[1]),
+                    ];
+                    own = own.min(Digit::parting(number, digits).unwrap_or(own));
+                }
                 number += self.lanes;
             }
             let own = block::merge_lanes(own, 1, self.lanes, u32::min);
@@ -187,10 +207,8 @@ impl Kernel for MakeKeys {
             }
             let window = Digit::window(tied.digit_count, start, |number| {
                 let digit = tied.digits.skip(number.into()).load();
-                (
-                    digit,
-                    by_size!(digit.column.element, B => value::<B>(digit.column, row, 0)),
-                )
+                let value = by_size!(digit.column.element, B => value::<B>(digit.column, row, 0));
+                (digit, tied.digit_of(digit, value))
             });
             self.keys
                 .skip(place)

@@ -45,11 +45,12 @@ pub(super) fn sort(
         digits.settle(u64::BITS);
         ties = cpu.install(|| {
             ties.into_par_iter()
-                .flat_map_iter(|tie| refine(&digits.list, from, tie))
+                .flat_map_iter(|tie| refine(&digits, from, tie))
                 .collect()
         });
         let tied: usize = ties.iter().map(|tie| tie.len()).sum();
         part_way(1.0 - 0.5 * tied as f64 / rows.len() as f64)?;
+        digits.shorten(tied, |places, digits| Ok(sample(&ties, places, digits)))?;
     }
     rows.iter_mut()
         .zip(&entries)
@@ -60,25 +61,26 @@ pub(super) fn sort(
 /// Sorts rows that agree before the digit `from` by the 64 bits from where they part, and gives those
 /// that still tie.
 fn refine<'a>(
-    digits: &[Digit],
+    digits: &Digits,
     from: u32,
     tie: &'a mut [Entry],
 ) -> impl Iterator<Item = &'a mut [Entry]> + use<'a> {
-    // SAFETY: the digits are the keys' columns, and the entries rows of them.
-    let value = |digit: &Digit, row| unsafe { cells::first_value(digit.column, row) };
+    let (list, value) = (&digits.list, |digit: &Digit, row| {
+        digit_of(&digits.known, digit, row)
+    });
     let lead = tie[0].row;
     let lower = |known: Position, entry: &Entry| {
         let earlier = (from..)
-            .zip(&digits[from as usize..])
+            .zip(&list[from as usize..])
             .take_while(|(number, _)| number * 64 < known);
         let mut partings = earlier.filter_map(|(number, digit)| {
-            digit.parting(number, [value(digit, lead), value(digit, entry.row)])
+            Digit::parting(number, [value(digit, lead), value(digit, entry.row)])
         });
         partings.next().map_or(known, |parting| parting.min(known))
     };
     let give_key = |start, entry: &mut Entry| {
-        entry.key = Digit::window(digits.len() as u32, start, |number| {
-            let digit = &digits[number as usize];
+        entry.key = Digit::window(list.len() as u32, start, |number| {
+            let digit = &list[number as usize];
             (*digit, value(digit, entry.row))
         });
     };
@@ -100,6 +102,30 @@ fn refine<'a>(
     }
     tie.chunk_by_mut(|a, b| { a.key } == { b.key })
         .filter(|tie| tie.len() > 1)
+}
+
+/// What a digit is of one of the rows being sorted.
+#[inline(always)]
+fn digit_of(known: &[u64], digit: &Digit, row: u32) -> u64 {
+    // SAFETY: the digits are the keys' columns, and those rows are rows of them.
+    let value = unsafe { cells::first_value(digit.column, row) };
+    digit.of(value, |place| known[place as usize])
+}
+
+/// As [`Digits::shorten`] asks.
+fn sample(ties: &[&mut [Entry]], places: &[u32], digits: &[Digit]) -> Vec<u64> {
+    let ends = ties.iter().scan(0, |end, tie| {
+        *end += tie.len() as u32;
+        Some(*end)
+    });
+    let ends = Vec::from_iter(ends);
+    let row_at = |&place: &u32| {
+        let number = ends.partition_point(|&end| end <= place);
+        ties[number][(ends[number] - 1 - place) as usize].row
+    };
+    let rows = Vec::from_iter(places.iter().map(row_at));
+    let of_digit = |digit| rows.iter().map(move |&row| digit_of(&[], digit, row));
+    digits.iter().flat_map(of_digit).collect()
 }
 
 /// That of each column, over these rows.

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::warp::WARP_SIZE;
 use tuplewise_gpu::kernels::unique::{FindPartings, FindSpreads, FindTies, MakeKeys, Tied};
-use tuplewise_gpu::unique::{Cells, Position, Spread};
+use tuplewise_gpu::unique::{Cells, Digit, Position, Spread};
 
 use super::for_each;
 use crate::Result;
@@ -38,16 +39,15 @@ pub(super) fn sorted(
     }
     let cells = keys.cells();
     let mut digits = Digits::new(&cells, &spreads(gpu, &cells, &rows)?);
-    let (on_gpu, order) = (
-        List::from_slice(gpu, &digits.list)?,
-        List::new(gpu, rows.len)?,
-    );
+    let (mut on_gpu, mut known) = (List::from_slice(gpu, &digits.list)?, List::new(gpu, 0)?);
+    let order = List::new(gpu, rows.len)?;
     let mut ties: Option<Ties> = None;
     loop {
         let (count, tie_count) = (rows.len, ties.as_ref().map_or(0, |ties| ties.count));
         let partings = List::filled(gpu, tie_count, Position::MAX)?;
         let tied = Tied {
             digits: on_gpu.global(),
+            known: known.global(),
             rows: rows.global(),
             ties: List::global_or_none(ties.as_ref().map(|ties| &ties.numbers)),
             partings: partings.global(),
@@ -123,7 +123,44 @@ pub(super) fn sorted(
                 },
             });
         }
+        if digits.shorten(rows.len as usize, |places, digits| {
+            sample(gpu, &rows, places, digits)
+        })? {
+            (on_gpu, known) = (
+                List::from_slice(gpu, &digits.list)?,
+                List::from_slice(gpu, &digits.known)?,
+            );
+        }
     }
+}
+
+/// As [`Digits::shorten`] asks.
+fn sample(gpu: &Arc<Gpu>, rows: &List<u32>, places: &[u32], digits: &[Digit]) -> Result<Vec<u64>> {
+    let mut samples = vec![0; digits.len() * places.len()];
+    let digits = List::from_slice(gpu, digits)?;
+    let on_gpu = List::<u64>::new(gpu, samples.len() as u32)?;
+    // SAFETY: the places are among the rows, and none of the digits is short.
+    unsafe {
+        let rows = rows.take(&List::from_slice(gpu, places)?)?;
+        for number in 0..digits.len {
+            let tied = Tied {
+                digits: digits.global().skip(number.into()),
+                known: Global::NONE,
+                rows: rows.global(),
+                ties: Global::NONE,
+                partings: Global::NONE,
+                digit_count: 1,
+                count: rows.len,
+            };
+            let make_keys = MakeKeys {
+                tied,
+                keys: on_gpu.global().skip((number * rows.len).into()),
+                bits: u64::BITS,
+            };
+            for_each(gpu, "make_keys", rows.len.into(), make_keys)?;
+        }
+    }
+    on_gpu.buffer.read(0, &mut samples).map(|()| samples)
 }
 
 /// That of each column, over these rows.

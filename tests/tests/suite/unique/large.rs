@@ -5,13 +5,14 @@ use rayon::prelude::*;
 use tuplewise::{Backend, Device, Error, Table};
 use tuplewise_tests::{devices, gpu_test};
 
-use super::reference::{Order, Rows};
+use super::reference::{Order, Rows, Sample};
 
 fn against_the_reference(device: &Device, count: usize) {
     let random = &mut Rng::with_seed(1);
     for pool in [1, 100, count / 3] {
         Rows::<u16>::random(count, 7, pool, random).check_every_order(device);
     }
+    Rows::from_fn(count, 9, |_, _| f64::small(random.i8(-2..4))).check_every_order(device);
     let rows = Rows::<f32>::random(count, 3, count, random);
     rows.check(
         device.unique(rows.table()).with_fingerprint_mask(!0 << 44),

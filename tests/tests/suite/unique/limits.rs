@@ -95,7 +95,7 @@ fn progress_is_told_and_can_cancel(device: &Device) {
 fn a_gpu_keeps_to_what_it_states_and_under_48_bytes_a_row() {
     // Every row is tied for a second round, which takes the most.
     let random = |seed: usize| Rng::with_seed(seed as u64).u64(..);
-    let rows = Rows::from_fn(10_000, 2, |row, column| random(row >> (1 - column)));
+    let rows = Rows::from_fn(20_000, 2, |row, column| random(row >> (1 - column)));
     for order in Order::ALL {
         let emulator = Emulator::new(0);
         let (memory, device) = (emulator.memory(), emulator.into_device());
@@ -107,7 +107,7 @@ fn a_gpu_keeps_to_what_it_states_and_under_48_bytes_a_row() {
         let Error::MemoryLimit { needed, .. } = refusal else {
             panic!("{refusal}")
         };
-        assert!(needed < 48 * 10_000, "{order:?}: {needed}");
+        assert!(needed < 48 * 20_000, "{order:?}: {needed}");
 
         let (input, job) = (memory.in_use(), device.unique(&resident));
         let found = match order {

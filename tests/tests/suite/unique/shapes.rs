@@ -100,11 +100,14 @@ fn ties_of_every_kind(device: &Device) {
     }
     // Each round settles only a few rows.
     Rows::from_fn(300, 300, |row, column| row * 7 % 300 == column).check_every_order(device);
-    // Long ties, in columns whose few values take all 64 bits.
-    Rows::from_fn(9000, 3, |_, column| {
-        f64::small(random.i8(-1..[1, 5, 99][column]))
-    })
-    .check_every_order(device);
+    // Long ties, in columns whose few values take all 64 bits. Some values are too rare for a sample to have.
+    let decimal = |_, column: usize| match random.u16(..300) {
+        0 => f64::any(random),
+        1 => f64::small(random.i8(-2..3)).next_up(),
+        _ => f64::small(random.i8(-1..[1, 2, 3, 2, 9, 99][column])),
+    };
+    let rows = Rows::from_fn(12_000, 6, decimal);
+    rows.check(device.unique(rows.table()), Order::Sorted, None);
 }
 
 fn hashes_only_find_candidates(device: &Device) {
@@ -135,6 +138,8 @@ fn tour(device: &Device) {
     Rows::<u8>::random(131, 21, 90, random).check_every_order(device);
     Rows::<i16>::random(131, 3, 90, random).check_every_order(device);
     Rows::from_fn(4500, 1, |_, _| random.i32(-3000..3000)).check_every_order(device);
+    let decimals = Rows::from_fn(9000, 5, |_, _| f64::small(random.i8(0..12)));
+    decimals.check(device.unique(decimals.table()), Order::Sorted, None);
     let rows = Rows::<f64>::random(131, 5, 90, random);
     rows.check(
         device.unique(rows.table()).with_fingerprint_mask(31),

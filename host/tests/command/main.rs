@@ -30,6 +30,13 @@ fn program() -> PathBuf {
         .expect("`tuplewise` is beside this program or in the folder above")
 }
 
+/// A `.npy` file as NumPy writes it.
+fn npy<T: bytemuck::Pod>(element: &str, shape: &str, values: &[T]) -> Vec<u8> {
+    let header = format!("{{'descr': '<{element}', 'fortran_order': False, 'shape': {shape}, }}");
+    let header = format!("{header:117}\n");
+    [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), bytemuck::cast_slice(values)].concat()
+}
+
 /// A folder of files to run the command in.
 struct Folder(TempDir);
 
@@ -107,6 +114,8 @@ fn every_help_ends_with_examples() {
         "distances --help",
         "product --help",
         "product 0:1 -h",
+        "unique --help",
+        "columns --help",
         "devices --help",
     ] {
         let run = Folder::with(&[]).run(line);

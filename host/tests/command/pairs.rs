@@ -169,13 +169,7 @@ fn results_go_to_a_file_in_the_format_of_its_ending() {
 #[test]
 fn precision_follows_the_file_unless_it_is_given() {
     let folder = Folder::with(&[("tenth.csv", "0\n0.1\n")]);
-    let header = "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 2), }";
-    let mut file = [
-        &b"\x93NUMPY\x01\x00\x76\x00"[..],
-        format!("{header:117}\n").as_bytes(),
-    ]
-    .concat();
-    file.extend([0f32, 0.0, 0.0, 0.1].map(f32::to_le_bytes).concat());
+    let file = crate::npy("f4", "(2, 2)", &[0f32, 0.0, 0.0, 0.1]);
     std::fs::write(folder.0.path().join("f.npy"), file).unwrap();
     let max = |input: &str| {
         folder

@@ -10,6 +10,7 @@ fn columns(text: impl AsRef<[u8]>, flags: &str) -> Vec<Column> {
         .read_typed(&options(flags))
         .unwrap()
         .values
+        .values
     {
         Typed::Columns(columns) => columns,
         Typed::Array(array) => panic!("text gave {array:?}"),
@@ -50,12 +51,13 @@ fn cells_that_differ_are_never_merged() {
         ["007", "7"],
         ["9007199254740993", "0.5"],
         ["1e-999", "0"],
-        ["", "1"],
         ["1,234", "1.234"],
     ] {
         let text = format!("k\tv\n1\t{}\n2\t{}\n", cells[0], cells[1]);
         assert_eq!(columns(text, "--columns v"), [words(&cells)]);
     }
+    let gapped = Column::Gapped(vec![false, true], Box::new(Column::I64(vec![0, 0])));
+    assert_eq!(columns("1,\n2,0\n", "--columns 1"), [gapped]);
     let latin1 = columns(b"name,n\ncaf\xe9,1\ncaf\xe8,2\n", "--columns name");
     assert_eq!(
         latin1,

@@ -24,7 +24,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let mut reached = before;
         for position in level.chunks(squares) {
             let gap = position.iter().position(|&tile| tile == 0).unwrap_or(0);
-            let steps = |to: usize| (to / columns).abs_diff(gap / columns) + (to % columns).abs_diff(gap % columns);
+            let steps = |to: usize| {
+                (to / columns).abs_diff(gap / columns) + (to % columns).abs_diff(gap % columns)
+            };
             for to in (0..squares).filter(|&to| steps(to) == 1) {
                 let start = reached.len();
                 reached.extend(position);

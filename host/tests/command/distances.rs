@@ -89,16 +89,7 @@ fn writes_npy_in_the_precision_asked_for_and_reports_the_shape() {
 #[test]
 fn unsigned_integers_do_not_wrap() {
     let folder = Folder::with(&[]);
-    let header = format!(
-        "{:<117}\n",
-        "{'descr': '|u1', 'fortran_order': False, 'shape': (2, 2), }"
-    );
-    let file = [
-        b"\x93NUMPY\x01\x00\x76\x00",
-        header.as_bytes(),
-        &[10, 200, 250, 20],
-    ]
-    .concat();
+    let file = crate::npy("u1", "(2, 2)", &[10_u8, 200, 250, 20]);
     fs::write(folder.0.path().join("bytes.npy"), file).unwrap();
     assert_eq!(folder.distances("bytes.npy").out, "300\n");
     assert_eq!(

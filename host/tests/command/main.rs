@@ -34,7 +34,12 @@ fn program() -> PathBuf {
 fn npy<T: bytemuck::Pod>(element: &str, shape: &str, values: &[T]) -> Vec<u8> {
     let header = format!("{{'descr': '<{element}', 'fortran_order': False, 'shape': {shape}, }}");
     let header = format!("{header:117}\n");
-    [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), bytemuck::cast_slice(values)].concat()
+    [
+        b"\x93NUMPY\x01\x00\x76\x00",
+        header.as_bytes(),
+        bytemuck::cast_slice(values),
+    ]
+    .concat()
 }
 
 /// A folder of files to run the command in.

@@ -25,22 +25,39 @@ fn three_orders_and_the_count() {
         ("--count", "6\n"),
         ("--transpose --count", "2\n"),
     ] {
-        assert_eq!(unique(TUPLES, flags), (expected.into(), String::new()), "{flags}");
+        assert_eq!(
+            unique(TUPLES, flags),
+            (expected.into(), String::new()),
+            "{flags}"
+        );
     }
     let report: Value = serde_json::from_str(&unique(TUPLES, "--json").0).unwrap();
     assert!(report["count"] == 6 && report["device"] == "cpu" && report["seconds"].is_f64());
-    assert_eq!(Folder::with(&[]).run("unique --random 1000x3 --count --device cpu").out, "1000\n");
+    assert_eq!(
+        Folder::with(&[])
+            .run("unique --random 1000x3 --count --device cpu")
+            .out,
+        "1000\n"
+    );
 }
 
 #[test]
 fn lists_are_i64_in_files_of_their_own() {
     let folder = Folder::with(&[("t.csv", TUPLES)]);
-    let run = folder.run("unique t.csv --device cpu --count --counts c.npy --index i.csv --inverse v.tsv -o r.npy");
+    let run = folder.run(
+        "unique t.csv --device cpu --count --counts c.npy --index i.csv --inverse v.tsv -o r.npy",
+    );
     assert_eq!((run.status, &*run.out), (0, "6\n"));
-    assert_eq!(folder.read("c.npy"), npy("i8", "(6,)", &[2_i64, 2, 3, 1, 1, 1]));
+    assert_eq!(
+        folder.read("c.npy"),
+        npy("i8", "(6,)", &[2_i64, 2, 3, 1, 1, 1])
+    );
     assert_eq!(folder.read("i.csv"), b"0\n1\n2\n4\n5\n6\n");
     assert_eq!(folder.read("v.tsv"), b"0\n1\n2\n2\n3\n4\n5\n0\n1\n2\n");
-    assert_eq!(folder.read("r.npy"), npy("i8", "(6, 2)", &[2_i64, 1, 1, 2, 1, 1, 1, 3, 2, 2, 3, 1]));
+    assert_eq!(
+        folder.read("r.npy"),
+        npy("i8", "(6, 2)", &[2_i64, 1, 1, 2, 1, 1, 1, 3, 2, 2, 3, 1])
+    );
 }
 
 #[test]
@@ -48,11 +65,31 @@ fn an_array_keeps_its_type() {
     let folder = Folder::with(&[]);
     let halves = [0x3c00_u16, 0x8000, 0x3c00, 0x0000, 0x7e00, 0x0000];
     for (input, flags, expected) in [
-        (npy("u2", "(3, 2)", &[9_u16, 1, 9, 1, 3, 1]), "--sorted", npy("u2", "(2, 2)", &[3_u16, 1, 9, 1])),
-        (npy("b1", "(3, 1)", &[1_u8, 0, 1]), "", npy("b1", "(2, 1)", &[1_u8, 0])),
-        (npy("f2", "(3, 2)", &halves), "--by 1", npy("f2", "(1, 2)", &halves[..2])),
-        (npy("i1", "(5, 0)", &[0_i8; 0]), "", npy("i1", "(1, 0)", &[0_i8; 0])),
-        (npy("f4", "(0, 3)", &[0_f32; 0]), "--sorted", npy("f4", "(0, 3)", &[0_f32; 0])),
+        (
+            npy("u2", "(3, 2)", &[9_u16, 1, 9, 1, 3, 1]),
+            "--sorted",
+            npy("u2", "(2, 2)", &[3_u16, 1, 9, 1]),
+        ),
+        (
+            npy("b1", "(3, 1)", &[1_u8, 0, 1]),
+            "",
+            npy("b1", "(2, 1)", &[1_u8, 0]),
+        ),
+        (
+            npy("f2", "(3, 2)", &halves),
+            "--by 1",
+            npy("f2", "(1, 2)", &halves[..2]),
+        ),
+        (
+            npy("i1", "(5, 0)", &[0_i8; 0]),
+            "",
+            npy("i1", "(1, 0)", &[0_i8; 0]),
+        ),
+        (
+            npy("f4", "(0, 3)", &[0_f32; 0]),
+            "--sorted",
+            npy("f4", "(0, 3)", &[0_f32; 0]),
+        ),
     ] {
         std::fs::write(folder.0.path().join("a.npy"), input).unwrap();
         let run = folder.run(&format!("unique a.npy --device cpu -o b.npy {flags}"));
@@ -76,17 +113,29 @@ fn reading_never_merges_rows_that_differ() {
         assert_eq!(unique(&text, "--count").0, "2\n", "{cells:?}");
     }
     let (rows, notes) = unique("10\n007\n9\n", "--sorted");
-    assert!(rows == "007\n10\n9\n" && notes.contains("\"007\" has a leading zero"), "{notes}");
-    assert_eq!(unique("1\n1.0\n+1\n-0.0\n0\nNaN\nNA\n", "").0, "1\n-0\nnan\n");
+    assert!(
+        rows == "007\n10\n9\n" && notes.contains("\"007\" has a leading zero"),
+        "{notes}"
+    );
+    assert_eq!(
+        unique("1\n1.0\n+1\n-0.0\n0\nNaN\nNA\n", "").0,
+        "1\n-0\nnan\n"
+    );
 }
 
 #[test]
 fn words_and_empty_cells_are_values() {
     let people = "name,city,age\nAnn,New York,\nBob,Paris,\nAnn,New York,\nCy,\"Rome, GA\",10\nDi,,9\nEd,Paris,9.0\n";
     for (flags, expected) in [
-        ("--by city", "name,city,age\nAnn,New York,\nBob,Paris,\nCy,\"Rome, GA\",10\nDi,,9\n"),
+        (
+            "--by city",
+            "name,city,age\nAnn,New York,\nBob,Paris,\nCy,\"Rome, GA\",10\nDi,,9\n",
+        ),
         ("--columns age --sorted", "age\n\"\"\n9\n10\n"),
-        ("--columns city --labels NAME --sorted", ",city\nDi,\nAnn,New York\nBob,Paris\nCy,\"Rome, GA\"\n"),
+        (
+            "--columns city --labels NAME --sorted",
+            ",city\nDi,\nAnn,New York\nBob,Paris\nCy,\"Rome, GA\"\n",
+        ),
         ("--count", "5\n"),
     ] {
         assert_eq!(unique(people, flags).0, expected, "{flags}");
@@ -104,16 +153,34 @@ fn files_of_words_as_people_save_them() {
     ] {
         assert_eq!(unique(text, "").0, clean, "{text:?}");
     }
-    for text in ["New York\nSan Jose\nLas Vegas\n", "Route 66\nParis\nRoute 9 West\nRoute 1\n", "12 Main St,Rome\n7 Elm St,Oslo\n"] {
+    for text in [
+        "New York\nSan Jose\nLas Vegas\n",
+        "Route 66\nParis\nRoute 9 West\nRoute 1\n",
+        "12 Main St,Rome\n7 Elm St,Oslo\n",
+    ] {
         assert_eq!(unique(text, "--no-header").0, text);
     }
     let (rows, notes) = unique("red\n#00ff00\nblue\n", "--no-header");
-    assert!(rows == "red\nblue\n" && notes.contains("line 2 as a comment"), "{notes}");
+    assert!(
+        rows == "red\nblue\n" && notes.contains("line 2 as a comment"),
+        "{notes}"
+    );
 }
 
 #[test]
 fn a_long_file_is_read_as_a_short_one() {
-    let row = |k: usize| format!("w{},{},{}\n", k % 7, k % 11, if k % 13 == 0 { String::new() } else { format!("{}.5", k % 13) });
+    let row = |k: usize| {
+        format!(
+            "w{},{},{}\n",
+            k % 7,
+            k % 11,
+            if k % 13 == 0 {
+                String::new()
+            } else {
+                format!("{}.5", k % 13)
+            }
+        )
+    };
     let distinct: String = (1..=1001).map(row).collect();
     let text = format!("{distinct}---\n,,\n{}", distinct.repeat(40));
     assert_eq!(unique(&text, "--threads 3").0, distinct);
@@ -121,19 +188,41 @@ fn a_long_file_is_read_as_a_short_one() {
 
 #[test]
 fn refusals_leave_no_file() {
-    let folder = Folder::with(&[("w.csv", "a,1\nb,2\n"), ("big.csv", "9007199254740993,0.5\n")]);
+    let folder = Folder::with(&[
+        ("w.csv", "a,1\nb,2\n"),
+        ("big.csv", "9007199254740993,0.5\n"),
+    ]);
     for (line, status, expected) in [
-        ("w.csv -o out.npy --index i.npy", 1, "cannot hold \"a\"; write .csv"),
-        ("big.csv -o out.npy", 1, "cannot hold 9007199254740993 beside"),
+        (
+            "w.csv -o out.npy --index i.npy",
+            1,
+            "cannot hold \"a\"; write .csv",
+        ),
+        (
+            "big.csv -o out.npy",
+            1,
+            "cannot hold 9007199254740993 beside",
+        ),
         ("p.csv --by 2", 1, "column 2 is out of range"),
         ("p.csv --by 0,0:2", 1, "column 0 twice"),
         ("p.csv --memory 1K -o out.npy", 1, "bytes of working memory"),
         ("p.csv --sorted --consecutive", 2, "cannot be used with"),
-        ("p.csv --index out.npy -o ./out.npy", 2, "two results would go to"),
+        (
+            "p.csv --index out.npy -o ./out.npy",
+            2,
+            "two results would go to",
+        ),
         ("p.csv --inverse p.csv", 2, "would replace the input"),
     ] {
         let run = folder.run(&format!("unique --device cpu {line}"));
-        assert!(run.status == status && run.err.contains(expected), "{line}: {run:?}");
-        assert_eq!(std::fs::read_dir(folder.0.path()).unwrap().count(), 3, "{line}");
+        assert!(
+            run.status == status && run.err.contains(expected),
+            "{line}: {run:?}"
+        );
+        assert_eq!(
+            std::fs::read_dir(folder.0.path()).unwrap().count(),
+            3,
+            "{line}"
+        );
     }
 }

@@ -141,6 +141,7 @@ fn integers_stay_exact() {
         .read_typed(&options(""))
         .unwrap()
         .values
+        .values
     else {
         panic!("the type changed");
     };

@@ -19,6 +19,7 @@ fn options(flags: &str) -> Options {
         let mut value = || words.next().unwrap();
         match flag {
             "--columns" => options.columns = value().split(',').map(String::from).collect(),
+            "--by" => options.by = value().split(',').map(String::from).collect(),
             "--labels" => options.labels = Some(value().into()),
             "--weights" => options.weights = Some(value().into()),
             "--header" => options.header = Some(true),

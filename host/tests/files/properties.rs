@@ -134,12 +134,13 @@ proptest! {
         text in "([0-2,,;\t \n\n\r\"#.x-]|1,2\n|NA|é){0,30}",
         flags in select(&[
             "", "--header", "--no-header", "--labels 0", "--columns x,1", "--weights 1",
-            "--skip 1 --transpose",
+            "--skip 1 --transpose", "--by 0", "--by x,1:",
         ][..]),
     ) {
         let floats = read(&text, flags).map(|contents| contents.notes);
         let typed = source(&text).unwrap().read_typed(&options(flags));
-        for outcome in [floats, typed.map(|contents| contents.notes)] {
+        let numbers = source(&text).unwrap().read_numbers(&options(flags));
+        for outcome in [floats, typed.map(|contents| contents.notes), numbers.map(|contents| contents.notes)] {
             for line in outcome.unwrap_or_else(|error| vec![error.to_string()]) {
                 prop_assert!(line.starts_with("t: ") && !line.contains(['\n', '\r']));
             }
@@ -153,7 +154,8 @@ proptest! {
         (delimiter, mark) in dialect(),
         first in select(&["1", "1.5", "1.500"][..]),
         rows in vec((vec(awkward_cell(), 3), select(&ROW_ENDS[..])), 1..5),
-        flags in select(&["", "--labels 0", "--columns 2,1", "--labels 2 --weights 0"][..]),
+        flags in select(&["", "--labels 0", "--columns 2,1", "--labels 2 --weights 0", "--by 1", "--by 2,0 --columns 1"][..]),
+        reading in 0..3,
     ) {
         let first = first.replace('.', mark);
         let usual = [&*first; 3].join(delimiter) + "\n";
@@ -164,8 +166,11 @@ proptest! {
         text += &usual.repeat(6);
         let options = options(&format!("--no-header {flags}"));
         let trickle = Source::from_reader("t", Trickle(Cursor::new(text.clone())));
-        let [whole, trickled] = [source(&text), trickle]
-            .map(|source| format!("{:?}", source.unwrap().read_floats::<f64>(&options)));
+        let [whole, trickled] = [source(&text), trickle].map(|source| match reading {
+            0 => format!("{:?}", source.unwrap().read_floats::<f64>(&options)),
+            1 => format!("{:?}", source.unwrap().read_numbers(&options)),
+            _ => format!("{:?}", source.unwrap().read_typed(&options)),
+        });
         prop_assert!(whole == trickled, "{:?}", &text[202 * usual.len()..]);
     }
 

@@ -162,6 +162,7 @@ impl<'a> Guess<'a> {
         }
         let mut cells = self.selected.iter().map(|&column| &row.cells[column]);
         cells.clone().any(is_number)
+            || (self.is_text && row.numbers > 0 && cells.clone().all(<[u8]>::is_empty))
             || (cells.all(starts_like_a_number) && (row.numbers > 0 || self.selected.len() == 1))
     }
 

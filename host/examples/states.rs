@@ -14,7 +14,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let device = Device::auto();
 
     // A move leads one step out or one step back, so only the level before can repeat.
-    let (mut before, mut level) = (Vec::new(), Vec::from_iter(0..squares as u8));
+    let (mut before, mut level) = (Vec::<u8>::new(), Vec::from_iter(0..squares as u8));
     let (mut moves, mut total) = (0, 0);
     while !level.is_empty() {
         println!("{moves:>2} moves: {}", level.len() / squares);

@@ -94,19 +94,19 @@ impl Column {
         }
     }
 
-    /// The column, and any note on how it was read.
+    /// The column, and any note on how it was read. The reader is left with the column's decimal mark.
     pub(super) fn from_cells<'a>(
         cells: impl Iterator<Item = &'a [u8]> + Clone,
-        mut reader: NumberReader,
+        reader: &mut NumberReader,
     ) -> (Self, Option<String>) {
+        /// A column is taken for numbers gone wrong if most of so many cells are numbers.
+        const GLANCE: usize = 100;
+
         let filled = cells
             .clone()
             .map(|cell| if cell.is_empty() { b"0" } else { cell });
-        let numbers = Self::of_numbers(filled.clone(), &mut reader).and_then(|numbers| {
-            let doubt = reader.verdict()?;
-            Ok((numbers, doubt))
-        });
-        match numbers {
+        match Self::of_numbers(filled, reader).and_then(|numbers| Ok((numbers, reader.verdict()?)))
+        {
             Ok((numbers, doubt)) if cells.clone().any(<[u8]>::is_empty) => (
                 Self::Gapped(
                     cells.map(|cell| !cell.is_empty()).collect(),
@@ -116,11 +116,13 @@ impl Column {
             ),
             Ok(numbers) => numbers,
             Err(why) => {
-                let note = filled
-                    .clone()
-                    .all(is_number)
-                    .then(|| format!("took a column of numbers as text: {why}"));
-                (Self::Words(cells.collect()), note)
+                let glance = cells.clone().filter(|cell| !cell.is_empty()).take(GLANCE);
+                let is_numeric =
+                    2 * glance.clone().filter(|cell| is_number(cell)).count() > glance.count();
+                (
+                    Self::Words(cells.collect()),
+                    is_numeric.then(|| format!("took a column of numbers as text: {why}")),
+                )
             }
         }
     }

@@ -112,6 +112,12 @@ fn reading_never_merges_rows_that_differ() {
         let text = format!("1,{}\n1,{}\n", cells[0], cells[1]);
         assert_eq!(unique(&text, "--count").0, "2\n", "{cells:?}");
     }
+    let (rows, notes) = unique("1;0,5\n1.000;0,5\n", "");
+    assert!(
+        rows == "1,0.5\n1.000,0.5\n" && notes.contains("pass --decimal ,"),
+        "{notes}"
+    );
+    assert_eq!(unique("1\t0,5\n1,250\t0,5\n", "").0, "1,0.5\n1.25,0.5\n");
     let (rows, notes) = unique("10\n007\n9\n", "--sorted");
     assert!(
         rows == "007\n10\n9\n" && notes.contains("\"007\" has a leading zero"),
@@ -174,7 +180,7 @@ fn a_long_file_is_read_as_a_short_one() {
             "w{},{},{}\n",
             k % 7,
             k % 11,
-            if k % 13 == 0 {
+            if k.is_multiple_of(13) {
                 String::new()
             } else {
                 format!("{}.5", k % 13)

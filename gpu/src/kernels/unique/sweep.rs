@@ -57,22 +57,32 @@ impl Sweep {
         let mut line = (Self::own_first() / u64::from(length)) as u32;
         let mut within = (Self::own_first() as u32).wrapping_sub(line.wrapping_mul(length));
         let step = (THREADS_IN_A_BLOCK / length, THREADS_IN_A_BLOCK % length);
-        let mut places = [Place {
-            row: 0,
-            column: 0,
-            exists: false,
-        }; STEPS];
-        each_step!(STEP => {
-            if STEP > 0 {
-                let wraps = within + step.1 >= length;
-                line += step.0 + u32::from(wraps);
-                within = within + step.1 - if wraps { length } else { 0 };
-            }
+        let mut next = || {
             let exists = line < lines;
-            let (row, column) = if exists { swapped((line, within)) } else { (0, 0) };
-            places[STEP as usize] = Place { row, column, exists };
-        });
-        places
+            let (row, column) = if exists {
+                swapped((line, within))
+            } else {
+                (0, 0)
+            };
+            let wraps = within + step.1 >= length;
+            line += step.0 + u32::from(wraps);
+            within = within + step.1 - if wraps { length } else { 0 };
+            Place {
+                row,
+                column,
+                exists,
+            }
+        };
+        [
+            next(),
+            next(),
+            next(),
+            next(),
+            next(),
+            next(),
+            next(),
+            next(),
+        ]
     }
 }
 

@@ -88,7 +88,7 @@ pub unsafe fn fingerprint(key: &[Cells], seed: Seed, start: u32, states: &mut [u
                 let (most, last) = pieces(unsafe { bytes(cells, row) });
                 let absorb =
                     |state, piece: &[u8; PIECE]| seed.absorb(state, bytemuck::cast(*piece));
-                *state = absorb(most.iter().fold(*state, absorb), last);
+                *state = most.iter().chain([last]).fold(*state, absorb);
             }
             continue;
         }

@@ -84,11 +84,29 @@ pub(super) fn read_typed(
 }
 
 /// Gives each column its type, and notes the first doubt.
-fn typed(texts: Vec<Texts>, numbers: &NumberReader, notes: &mut Vec<String>) -> Vec<Column> {
-    let column = |texts: Texts| Column::from_cells(texts.iter(), numbers.clone());
-    let (columns, doubts): (_, Vec<_>) = texts.into_par_iter().map(column).unzip();
-    notes.extend(doubts.into_iter().flatten().next());
-    columns
+fn typed(texts: Vec<Texts>, fresh: &NumberReader, notes: &mut Vec<String>) -> Vec<Column> {
+    let read = |texts: Texts, reader: &NumberReader| {
+        let mut reader = reader.clone();
+        let (column, note) = Column::from_cells(texts.iter(), &mut reader);
+        let has_mark = reader.mark().is_some() && !matches!(column, Column::Words(_));
+        let doubtful = reader.has_doubt().then_some(texts);
+        let sure_reader = (has_mark && doubtful.is_none()).then_some(reader);
+        (column, note, doubtful, sure_reader)
+    };
+    let mut columns: Vec<_> = texts
+        .into_par_iter()
+        .map(|texts| read(texts, fresh))
+        .collect();
+    // One column's `0,5` says what another's `1.000` is not.
+    if let Some(sure) = columns.iter_mut().find_map(|(.., sure)| sure.take()) {
+        columns.par_iter_mut().for_each(|column| {
+            if let Some(texts) = column.2.take() {
+                *column = read(texts, &sure);
+            }
+        });
+    }
+    notes.extend(columns.iter_mut().find_map(|(_, note, ..)| note.take()));
+    columns.into_iter().map(|(column, ..)| column).collect()
 }
 
 impl<T> Body<T> {

@@ -89,8 +89,11 @@ fn ties_of_every_kind(device: &Device) {
         &|row, column| noise(row >> (10 - 2 * column), column),
         &|row, column| noise(row % 2 * row, column),
         &|row, column| {
-            u64::from(row > 0 && row % 6 == column) << (row / 6 % 64)
-                | u64::from(row == 0) * u64::MAX
+            if row == 0 {
+                u64::MAX
+            } else {
+                u64::from(row % 6 == column) << (row / 6 % 64)
+            }
         },
     ];
     for cell in kinds {

@@ -209,14 +209,17 @@ impl Suite<'_> {
 }
 
 /// Values made from their numbers and from seeded random bits.
-fn random<T: Send>(count: usize, seed: u64, value: impl Fn(usize, u64) -> T + Sync) -> Vec<T> {
-    let bits = |number| {
-        fastrand::Rng::with_seed(fastrand::Rng::with_seed(number as u64).u64(..) ^ seed).u64(..)
-    };
-    (0..count)
-        .into_par_iter()
-        .map(|number| value(number, bits(number)))
-        .collect()
+fn random<T: Element>(count: usize, seed: u64, value: impl Fn(usize, u64) -> T + Sync) -> Vec<T> {
+    const CHUNK: usize = 1 << 20;
+    let mut values = bytemuck::zeroed_vec(count);
+    let chunks = values.par_chunks_mut(CHUNK).enumerate();
+    chunks.for_each(|(chunk, cells)| {
+        let mut random = fastrand::Rng::with_seed(seed << 32 | chunk as u64);
+        for (cell, number) in cells.iter_mut().zip(chunk * CHUNK..) {
+            *cell = value(number, random.u64(..));
+        }
+    });
+    values
 }
 
 /// Peers, if there are any, get `f32` values.

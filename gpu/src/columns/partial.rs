@@ -73,19 +73,10 @@ impl Partial {
     pub fn variance(&self, variant: Variant, count: u64, freedom: u64) -> f64 {
         if variant.element.is_float() {
             let Spread { moments, .. } = bytemuck::cast(self.spread);
-            return one_nan(moments.squared_deviations / freedom as f64);
+            one_nan(moments.squared_deviations / freedom as f64)
+        } else {
+            integer_variance(self.sum, self.spread, count, freedom)
         }
-        // The count times the squares, less the square of the sum: exact, so nothing cancels.
-        let minuend = product(self.spread, [count, 0]);
-        let subtrahend = product([self.sum[0], self.sum[1], 0, 0], self.sum);
-        let (mut difference, mut weight, mut borrow) = (0.0, 1.0, false);
-        for (from, less) in minuend.into_iter().zip(subtrahend) {
-            let word;
-            (word, borrow) = from.borrowing_sub(less, borrow);
-            difference += word as f64 * weight;
-            weight *= power_of_two(64);
-        }
-        difference / (count as f64 * freedom as f64)
     }
 
     /// The bits of the least value, and its first row.
@@ -222,8 +213,21 @@ pub(super) fn add_squares(a: [u64; 4], b: [u64; 4]) -> [u64; 4] {
     [first, second, a[2] + b[2] + u64::from(carry), 0]
 }
 
+fn integer_variance(sum: [u64; 2], squares: [u64; 4], count: u64, freedom: u64) -> f64 {
+    // The count times the squares, less the square of the sum: exact, so nothing cancels.
+    let minuend = product(squares, [count, 0]);
+    let subtrahend = product([sum[0], sum[1], 0, 0], sum);
+    let (mut difference, mut weight, mut borrow) = (0.0, 1.0, false);
+    for (from, less) in minuend.into_iter().zip(subtrahend) {
+        let word;
+        (word, borrow) = from.borrowing_sub(less, borrow);
+        difference += word as f64 * weight;
+        weight *= power_of_two(64);
+    }
+    difference / (count as f64 * freedom as f64)
+}
+
 /// A product that fits in four words.
-#[inline]
 fn product(long: [u64; 4], short: [u64; 2]) -> [u64; 4] {
     let mut product = [0; 4];
     for (shift, factor) in short.into_iter().enumerate() {

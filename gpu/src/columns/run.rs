@@ -49,6 +49,25 @@ impl<T: Cell> Run<T> {
         }
     }
 
+    /// Adds values to [`Wanted::LEAST`] or [`Wanted::GREATEST`] in fewer instructions, and loses its step.
+    #[inline(always)]
+    pub fn add_without_steps(&mut self, extreme: Wanted, values: &[T::Value]) {
+        let (mut best, mut has_nan) = (values[0], false);
+        for &value in values {
+            let is_better = match extreme {
+                Wanted::LEAST => value < best,
+                _ => value > best,
+            };
+            best = select_unpredictable(is_better, value, best);
+            has_nan |= T::is_nan(value);
+        }
+        // A float with every bit set is NaN.
+        let best = select_unpredictable(has_nan, T::value_of(u64::MAX), best);
+        let steps = (self.least.step, self.greatest.step);
+        self.add(|each| each == extreme, best, 0);
+        (self.least.step, self.greatest.step) = steps;
+    }
+
     /// The partial of its `count > 0` values, given the row of each step.
     #[inline(always)]
     pub fn end(self, variant: Variant, count: u32, row_of: impl Fn(u32) -> u64) -> Partial {

@@ -80,6 +80,22 @@ impl Variant {
         self.words.count_ones()
     }
 
+    /// Without the words that serve only to merge: of the spread of floats, all but the third.
+    pub fn finished(self) -> Self {
+        let spent = if self.element.is_float() { 0b1011 } else { 0 };
+        Self {
+            words: self.words & !(Wanted::SPREAD.0 * spent),
+            ..self
+        }
+    }
+
+    /// The numbers of those of its planes that `fewer` keeps.
+    pub fn planes_kept_by(self, fewer: Self) -> impl Iterator<Item = usize> {
+        let bits = (0..u32::BITS).map(|word| 1 << word);
+        let planes = bits.filter(move |bit| self.words & bit != 0).enumerate();
+        planes.filter_map(move |(plane, bit)| (fewer.words & bit != 0).then_some(plane))
+    }
+
     /// The bit whose flip makes a signed integer unsigned, in the same order. Otherwise zero.
     #[inline(always)]
     pub fn bias(self) -> u64 {

@@ -218,7 +218,8 @@ fn bytes_besides_grouping(problem: &Problem, key_bytes: u64, on_gpu: bool, group
             cpu::columns::grouped::working_bytes(part)
         }
     });
-    (problem.result_bytes(groups))
+    // A column's `Vec` takes no more than the values of two groups.
+    (problem.result_bytes(groups + 2))
         .saturating_add(for_groups)
         .saturating_add(for_a_part.max().unwrap_or(0))
 }

@@ -1,47 +1,64 @@
 //! Finds the cells of a table in the host's memory, in any layout.
 
-use std::marker::PhantomData;
-
-use bytemuck::Pod;
-
-use crate::table::{AnyTable, Strides, View, with_bits};
+use crate::Element;
+use crate::table::{AnyTable, Strides, View};
 
 pub(crate) struct Cells<'a, T> {
-    layout: Layout<T>,
-    table: PhantomData<&'a [T]>,
+    layout: Layout<'a, T>,
 }
 
-enum Layout<T> {
+enum Layout<'a, T> {
     Strided(*const T, Strides),
-    /// Where each row starts.
-    Rows(Vec<*const T>),
-    /// Where each column starts.
-    Columns(Vec<*const T>),
+    /// A slice for each row, as the columns of this view.
+    Rows(View<'a, T>),
+    /// A slice for each column.
+    Columns(View<'a, T>),
 }
 
-// SAFETY: the pointers stand for a shared borrow.
-unsafe impl<T: Sync> Sync for Cells<'_, T> {}
+// SAFETY: the pointer stands for a shared borrow.
+unsafe impl<T: Send + Sync> Sync for Cells<'_, T> {}
 
-impl<'a, T: Pod> Cells<'a, T> {
+impl<'a, T> Cells<'a, T> {
     /// Of a table that has some, and whose type has the size of `T`.
-    pub fn new(table: &'a AnyTable) -> Self {
-        assert_eq!(table.element.bytes() as usize, size_of::<T>());
-        Self {
-            layout: with_bits!(&table.bits, |table| Layout::of(table.on_host())),
-            table: PhantomData,
-        }
+    pub fn new(table: &'a AnyTable) -> Self
+    where
+        T: Element + bytemuck::Pod,
+    {
+        // SAFETY: any bits make a `T`.
+        let view = unsafe { table.clone().into_typed::<T>() }.on_host().clone();
+        let layout = match (view.strides(), view.column(0)) {
+            (Some(strides), Some((first, _))) => Layout::Strided(first, strides),
+            (_, Some(_)) => Layout::Columns(view),
+            (_, None) => Layout::Rows(view.transposed()),
+        };
+        Self { layout }
     }
 
     /// It can be read if the table has that row and column.
     #[inline(always)]
     pub fn address(&self, row: usize, column: usize) -> *const T {
-        match &self.layout {
+        let (view, slice, place) = match &self.layout {
             Layout::Strided(first, strides) => {
-                first.wrapping_add(row * strides.row + column * strides.column)
+                return first.wrapping_add(row * strides.row + column * strides.column);
             }
-            Layout::Rows(rows) => rows[row].wrapping_add(column),
-            Layout::Columns(columns) => columns[column].wrapping_add(row),
+            Layout::Rows(view) => (view, row, column),
+            Layout::Columns(view) => (view, column, row),
+        };
+        let (first, _) = view.column(slice).expect("its columns are slices");
+        first.wrapping_add(place)
+    }
+
+    /// The addresses in a column from this row on, so many rows `apart`.
+    #[inline(always)]
+    pub fn down<const N: usize>(&self, row: usize, column: usize, apart: usize) -> [*const T; N] {
+        let mut addresses = [self.address(row, column); N];
+        for (number, address) in addresses.iter_mut().enumerate() {
+            *address = match self.row_stride() {
+                Some(stride) => address.wrapping_add(number * apart * stride),
+                None => self.address(row + number * apart, column),
+            };
         }
+        addresses
     }
 
     /// The distance between neighbouring rows, unless each is a slice of its own.
@@ -66,21 +83,5 @@ impl<'a, T: Pod> Cells<'a, T> {
     /// Whether a row's cells are nearer to each other than a column's.
     pub fn lies_by_rows(&self) -> bool {
         self.column_stride().unwrap_or(usize::MAX) < self.row_stride().unwrap_or(usize::MAX)
-    }
-}
-
-impl<T> Layout<T> {
-    fn of<Bits: Clone>(view: &View<Bits>) -> Self {
-        let starts = |view: &View<Bits>| -> Option<Vec<*const T>> {
-            let columns = 0..view.shape().1;
-            columns
-                .map(|column| Some(view.column(column)?.0.cast()))
-                .collect()
-        };
-        match (view.strides(), view.column(0)) {
-            (Some(strides), Some((first, _))) => Self::Strided(first.cast(), strides),
-            (_, Some(_)) => Self::Columns(starts(view).unwrap_or_default()),
-            (_, None) => Self::Rows(starts(&view.clone().transposed()).unwrap_or_default()),
-        }
     }
 }

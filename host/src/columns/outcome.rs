@@ -10,7 +10,7 @@ use crate::cpu::{Cpu, prefer_huge_pages};
 use crate::{Backend, Error, Result};
 
 /// Fewer do not repay a thread.
-const VALUES_FOR_A_THREAD: usize = 1 << 17;
+const VALUES_FOR_A_THREAD: usize = 1 << 14;
 
 #[derive(Clone, Copy)]
 pub struct Request {
@@ -167,10 +167,12 @@ impl Entry<'_> {
         self.partial().float_sum()
     }
 
+    #[inline(always)]
     pub(crate) fn mean(self) -> Option<f64> {
         (self.count > 0).then(|| self.partial().mean(self.planes.variant, self.count))
     }
 
+    #[inline(always)]
     pub(crate) fn variance(self) -> Option<f64> {
         let variant = self.planes.variant;
         (self.count > self.ddof)
@@ -178,11 +180,13 @@ impl Entry<'_> {
     }
 
     /// Its bits, and its row.
+    #[inline(always)]
     pub(crate) fn least(self) -> Option<(u64, u64)> {
         (self.count > 0).then(|| self.partial().least(self.planes.variant))
     }
 
     /// Its bits, and its row.
+    #[inline(always)]
     pub(crate) fn greatest(self) -> Option<(u64, u64)> {
         (self.count > 0).then(|| self.partial().greatest(self.planes.variant))
     }

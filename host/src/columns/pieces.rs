@@ -74,7 +74,8 @@ pub(crate) struct Assembly {
 
 impl Assembly {
     pub fn new(part: &Part, pieces: Pieces) -> Result<Self> {
-        let whole = (pieces.shape.1 < part.width).then(|| Planes::new(part.variant, part.width));
+        let whole =
+            (pieces.shape.1 < part.width).then(|| Planes::new(part.variant.finished(), part.width));
         Ok(Self {
             rows: part.rows,
             band: Tree::new(),

@@ -26,7 +26,9 @@ impl Planes {
     #[inline(always)]
     pub fn get(&self, number: usize) -> Partial {
         self.variant.map_words(Partial::EMPTY, |plane, _| {
-            self.words[plane as usize * self.length + number]
+            // It cannot panic, so the compiler drops the words that a caller does not use.
+            let word = self.words.get(plane as usize * self.length + number);
+            word.copied().unwrap_or_default()
         })
     }
 
@@ -56,11 +58,12 @@ impl Planes {
         self
     }
 
-    /// Copies all of `other`, which is not empty, to the numbers from `first` on.
+    /// Copies what it keeps of all of `other` to the numbers from `first` on.
     pub fn paste(&mut self, first: usize, other: &Self) {
-        let planes = self.words.chunks_mut(self.length);
-        for (plane, words) in planes.zip(other.words.chunks(other.length)) {
-            plane[first..][..words.len()].copy_from_slice(words);
+        let kept = other.variant.planes_kept_by(self.variant);
+        for (words, plane) in self.words.chunks_mut(self.length).zip(kept) {
+            let from = &other.words[plane * other.length..][..other.length];
+            words[first..][..other.length].copy_from_slice(from);
         }
     }
 }

@@ -114,8 +114,17 @@ impl Buffer {
 
     /// Reads the whole buffer.
     pub fn download<T: Pod + Send + Sync>(&self, values: &mut [T]) -> Result<()> {
-        if self.bytes < LEAST_STAGED_BYTES {
-            return self.read(0, values);
+        self.download_from(0, values)
+    }
+
+    /// Reads from element `first` on.
+    pub fn download_from<T: Pod + Send + Sync>(
+        &self,
+        first: usize,
+        values: &mut [T],
+    ) -> Result<()> {
+        if (size_of_val(values) as u64) < LEAST_STAGED_BYTES {
+            return self.read(first, values);
         }
         fault_in(values);
         let (length, pieces) = pieces::<T>(values.len());
@@ -123,7 +132,7 @@ impl Buffer {
             &Cpu::new(),
             pieces,
             self.gpu.staging(length)?.halves(),
-            |piece, staged| self.read(piece.start, &mut staged[..piece.len()]),
+            |piece, staged| self.read(first + piece.start, &mut staged[..piece.len()]),
             |piece, staged, _| {
                 copy(&staged[..piece.len()], &mut values[piece.clone()]);
                 Ok(())

@@ -5,7 +5,8 @@
 //! lane        0        1     ...        31           then shuffles, and lane 0 stores
 //! ```
 //!
-//! Where columns have few nodes, a warp takes several. It is a few microseconds of latency.
+//! Where columns have few nodes, a warp takes several. Where the partials lie node by node, it takes four
+//! columns side by side, to use all that it reads. Memory limits the first pass, and latency the rest.
 
 use super::{Partials, divided, merge_four, thread_number};
 use crate::arch::warp::{WARP_SIZE, shuffle_down};
@@ -23,19 +24,36 @@ pub struct FoldColumns {
 
 impl FoldColumns {
     const NODES_FOR_A_LANE: u64 = 4;
+    /// The words in the least that is read from memory at once.
+    const MOST_COLUMNS_SIDE_BY_SIDE: u64 = 4;
+    /// It leaves at most one node of this many, rounded up.
+    pub const LEAST_SHRINKAGE: u64 =
+        Self::NODES_FOR_A_LANE * WARP_SIZE as u64 / Self::MOST_COLUMNS_SIDE_BY_SIDE;
 
-    pub fn nodes_after(nodes: u64) -> u64 {
-        nodes.div_ceil(Self::NODES_FOR_A_LANE << Self::levels_of_shuffles(nodes))
+    pub fn nodes_after(from: Partials) -> u64 {
+        let (_, levels) = Self::shape(from);
+        from.nodes.div_ceil(Self::NODES_FOR_A_LANE << levels)
     }
 
     pub fn threads(&self) -> u64 {
-        (self.to.columns * self.to.nodes) << Self::levels_of_shuffles(self.from.nodes)
+        let (beside, levels) = Self::shape(self.from);
+        (self.to.columns.div_ceil(1 << beside) * self.to.nodes) << (beside + levels)
     }
 
+    /// The logarithms of the columns that neighbouring lanes take, and of the lanes that merge.
     #[inline(always)]
-    fn levels_of_shuffles(nodes: u64) -> u32 {
-        let lanes = nodes.div_ceil(Self::NODES_FOR_A_LANE).min(WARP_SIZE.into());
-        (lanes as u32).next_power_of_two().trailing_zeros()
+    fn shape(from: Partials) -> (u32, u32) {
+        let bits_for = |count: u64, most: u64| {
+            (count.min(most) as u32)
+                .next_power_of_two()
+                .trailing_zeros()
+        };
+        let beside = match from.by_nodes {
+            0 => 0,
+            _ => bits_for(from.columns, Self::MOST_COLUMNS_SIDE_BY_SIDE),
+        };
+        let lanes = from.nodes.div_ceil(Self::NODES_FOR_A_LANE);
+        (beside, bits_for(lanes, (WARP_SIZE >> beside).into()))
     }
 }
 
@@ -43,9 +61,11 @@ impl Kernel for FoldColumns {
     #[inline(always)]
     unsafe fn run(self) {
         let (variant, Self { from, to }) = (Variant::loaded(), self);
-        let levels = Self::levels_of_shuffles(from.nodes);
-        let lane = thread_number() % (1 << levels);
-        let (column, node) = divided(thread_number() >> levels, to.nodes);
+        let ((beside, levels), thread) = (Self::shape(from), thread_number());
+        let bands = (from.columns + (1 << beside) - 1) >> beside;
+        let (node, band) = divided(thread >> (beside + levels), bands);
+        let column = (band << beside) + thread % (1 << beside);
+        let lane = (thread >> beside) % (1 << levels);
         let first = ((node << levels) + lane) * Self::NODES_FOR_A_LANE;
         // SAFETY: only nodes that exist are read, all threads shuffle, and one stores each result.
         unsafe {
@@ -61,13 +81,14 @@ impl Kernel for FoldColumns {
                 },
             );
             for level in 0..levels {
-                let shuffled = |half: u64| u64::from(shuffle_down(half as u32, 1 << level));
+                let shuffled =
+                    |half: u64| u64::from(shuffle_down(half as u32, 1 << (beside + level)));
                 let later = variant.map_words(partial, |_, word| {
                     shuffled(word) | shuffled(word >> 32) << 32
                 });
                 partial = partial.merge(later, variant);
             }
-            if lane == 0 && column < to.columns {
+            if lane == 0 && column < to.columns && node < to.nodes {
                 to.store(variant, column, node, partial);
             }
         }

@@ -17,8 +17,7 @@ super::modules! {
     "grouped" { "find_starts": FindStarts, "reduce_groups": ReduceGroups, "fold_groups": FoldGroups }
 }
 
-/// The partials of some columns, as a plane for each word that the variant keeps. A plane has all the
-/// nodes of the first column, then those of the second, and so on.
+/// The partials of some columns, as a plane for each word that the variant keeps.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Partials {
@@ -26,6 +25,9 @@ pub struct Partials {
     pub columns: u64,
     /// The partials of each column.
     pub nodes: u64,
+    /// Non-zero if a plane has all the columns of the first node, then those of the second, and so on.
+    /// Otherwise it lies column by column.
+    pub by_nodes: u64,
 }
 
 impl Partials {
@@ -52,7 +54,10 @@ impl Partials {
 
     #[inline(always)]
     fn word(self, plane: u32, column: u64, node: u64) -> Global<u64> {
-        let first = self.words.skip(column * self.nodes + node);
+        let first = self.words.skip(match self.by_nodes {
+            0 => column * self.nodes + node,
+            _ => node * self.columns + column,
+        });
         first.skip(u64::from(plane) * (self.columns * self.nodes))
     }
 }

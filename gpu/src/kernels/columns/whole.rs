@@ -28,7 +28,8 @@ type Batch = [u64; STEPS_IN_A_BATCH as usize];
 pub struct ReduceColumns {
     /// The first of `rows` rows. It is aligned to a word if they lie row by row.
     pub cells: Global<u8>,
-    /// With the table's columns, and [`ReduceColumns::nodes`] for each.
+    /// With the table's columns, and [`ReduceColumns::nodes`] for each. They are best stored as the
+    /// cells lie.
     pub partials: Partials,
     pub rows: u64,
     /// The number that results give the first row.

@@ -98,7 +98,7 @@ impl Lists<'_> {
         part_way: &mut PartWay,
     ) -> Result<Planes> {
         let (groups, runs, variant) = (self.listing.groups(), self.later.len(), part.variant);
-        let mut planes = Planes::new(variant, groups * part.width)?;
+        let mut planes = Planes::new(variant.finished(), groups * part.width)?;
         let mut later = allocate::<Partial>(runs * part.width)?;
         let later_share = runs as f64 / (runs + groups) as f64;
 
@@ -193,56 +193,97 @@ impl<T: Cell> Reader<'_, T> {
     /// # Safety
     /// The table has those columns, and all of `rows`.
     unsafe fn reduce(&self, places: Range<u32>, first_column: usize, partials: &mut [Partial]) {
-        let (cells, variant, bias) = (&self.cells, self.variant, self.variant.bias());
-        let (start, width) = (places.start as usize, partials.len());
-        let rows = &self.rows[start..places.end as usize];
+        let (places, width) = (places.start as usize..places.end as usize, partials.len());
+        let columns = first_column..first_column + width;
+        let in_batches = places.len() - places.len() % STEPS_IN_A_BATCH;
         // SAFETY: the caller's promise.
-        let value = |row: u32, lane| {
-            unsafe { cells.address(row as usize, first_column + lane).read() }.value(bias)
-        };
-        let fetch_ahead = |step: usize, lane| {
-            if let Some(&row) = self.rows.get(start + step + PLACES_AHEAD) {
-                prefetch(cells.address(row as usize, first_column + lane));
-            }
-        };
-        let finish = |mut run: Run<T>, lane, steps_done: usize| {
-            for (step, &row) in rows.iter().enumerate().skip(steps_done) {
-                fetch_ahead(step, lane);
-                run.add(|each| variant.has(each), value(row, lane), step as u32);
-            }
-            run.end(variant, rows.len() as u32, |step| {
-                rows[step as usize].into()
-            })
-        };
-
-        let (batches, _) = rows.as_chunks::<STEPS_IN_A_BATCH>();
-        if width < NARROWEST_STRIP || batches.is_empty() || cells.column_stride() != Some(1) {
-            for (lane, partial) in partials.iter_mut().enumerate() {
-                *partial = finish(Run::new(value(rows[0], lane), 0), lane, 0);
-            }
-            return;
-        }
-        let mut strip: Strip<T> = bytemuck::Zeroable::zeroed();
-        (0..width).for_each(|lane| strip.set(lane, Run::new(value(rows[0], lane), 0)));
-        let mut gathered = [[T::zeroed(); LANES]; STEPS_IN_A_BATCH];
-        for (batch, first_step) in batches.iter().zip((0..).step_by(STEPS_IN_A_BATCH)) {
-            for ((to, &row), step) in gathered.iter_mut().zip(batch).zip(first_step..) {
-                for lane in [0, width / 2, width - 1] {
-                    fetch_ahead(step, lane);
+        unsafe {
+            if width < NARROWEST_STRIP || in_batches == 0 || self.cells.column_stride() != Some(1) {
+                for (partial, column) in partials.iter_mut().zip(columns) {
+                    let run = Run::new(self.value(places.start, column), 0);
+                    *partial = self.finish(run, &places, 0, column);
                 }
-                let from = cells.address(row as usize, first_column);
-                // SAFETY: the caller's promise, and the cells lie together.
-                to[..width].copy_from_slice(unsafe { std::slice::from_raw_parts(from, width) });
+            } else {
+                let strip = self.strip(places.start..places.start + in_batches, columns.clone());
+                for (lane, (partial, column)) in partials.iter_mut().zip(columns).enumerate() {
+                    *partial = self.finish(strip.get(lane), &places, in_batches, column);
+                }
             }
-            strip.add(
-                self.instruction_set,
-                variant,
-                &gathered.each_ref(),
-                first_step as u32,
+        }
+    }
+
+    /// The runs of columns that lie together, after whole batches of places.
+    #[inline(never)]
+    unsafe fn strip(&self, places: Range<usize>, columns: Range<usize>) -> Strip<T> {
+        let mut strip: Strip<T> = bytemuck::Zeroable::zeroed();
+        let mut gathered = [[T::zeroed(); LANES]; STEPS_IN_A_BATCH];
+        for (lane, column) in columns.clone().enumerate() {
+            // SAFETY: the caller gives the table's columns.
+            strip.set(
+                lane,
+                Run::new(unsafe { self.value(places.start, column) }, 0),
             );
         }
-        for (lane, partial) in partials.iter_mut().enumerate() {
-            *partial = finish(strip.get(lane), lane, batches.len() * STEPS_IN_A_BATCH);
+        for first in places.clone().step_by(STEPS_IN_A_BATCH) {
+            for (cells, place) in gathered.iter_mut().zip(first..) {
+                for column in [
+                    columns.start,
+                    columns.start.midpoint(columns.end),
+                    columns.end - 1,
+                ] {
+                    self.fetch_ahead(place, column);
+                }
+                let from = self.cells.address(self.rows[place] as usize, columns.start);
+                // SAFETY: as above, and they lie together.
+                cells[..columns.len()]
+                    .copy_from_slice(unsafe { std::slice::from_raw_parts(from, columns.len()) });
+            }
+            let first_step = (first - places.start) as u32;
+            strip.add(
+                self.instruction_set,
+                self.variant,
+                &gathered.each_ref(),
+                first_step,
+            );
+        }
+        strip
+    }
+
+    /// Adds the places after so many steps, one by one.
+    #[inline(always)]
+    unsafe fn finish(
+        &self,
+        mut run: Run<T>,
+        places: &Range<usize>,
+        steps_done: usize,
+        column: usize,
+    ) -> Partial {
+        let variant = self.variant;
+        for place in places.start + steps_done..places.end {
+            self.fetch_ahead(place, column);
+            // SAFETY: the caller gives one of the table's columns.
+            let value = unsafe { self.value(place, column) };
+            run.add(
+                |each| variant.has(each),
+                value,
+                (place - places.start) as u32,
+            );
+        }
+        let row_of = |step| self.rows[places.start + step as usize].into();
+        run.end(variant, places.len() as u32, row_of)
+    }
+
+    #[inline(always)]
+    unsafe fn value(&self, place: usize, column: usize) -> T::Value {
+        let address = self.cells.address(self.rows[place] as usize, column);
+        // SAFETY: the caller gives one of the table's columns.
+        unsafe { address.read() }.value(self.variant.bias())
+    }
+
+    #[inline(always)]
+    fn fetch_ahead(&self, place: usize, column: usize) {
+        if let Some(&row) = self.rows.get(place + PLACES_AHEAD) {
+            prefetch(self.cells.address(row as usize, column));
         }
     }
 }

@@ -11,12 +11,12 @@ use tuplewise_gpu::columns::{Cell, Tiling};
 use tuplewise_gpu::with_cell;
 
 use super::{Cpu, in_parallel};
-use crate::Result;
 use crate::columns::Part;
 use crate::columns::cells::Cells;
 use crate::columns::pieces::{Assembly, Piece, Pieces};
 use crate::columns::planes::Planes;
 use crate::progress::Reporter;
+use crate::{Element, Result};
 use tile::Worker;
 
 /// A band's rows are then long enough to stream, and a thread's partials stay in its cache.
@@ -38,7 +38,7 @@ pub(crate) fn reduce(cpu: &Cpu, part: &Part, room: u64, reporter: &mut Reporter)
     with_cell!(part.variant.element, T => reduce_as::<T>(cpu, part, room, reporter))
 }
 
-fn reduce_as<T: Cell>(
+fn reduce_as<T: Cell + Element>(
     cpu: &Cpu,
     part: &Part,
     room: u64,

@@ -1,7 +1,5 @@
 //! Runs side by side, each accumulator in an array, so that the compiler makes vectors of them.
 
-use std::array::from_fn;
-
 use bytemuck::Zeroable;
 use tuplewise_gpu::columns::{Best, Cell, Run, Tiling, Variant, Wanted};
 
@@ -30,26 +28,27 @@ unsafe impl<T: Cell> Zeroable for Strip<T> {}
 impl<T: Cell> Strip<T> {
     #[inline(always)]
     pub fn get(&self, lane: usize) -> Run<T> {
-        let best = |end: usize| Best {
-            value: self.values[end][lane],
-            step: self.steps[end][lane],
-        };
+        // Spelled out, as `array::from_fn` is inlined too late, and no loop is then vectorised.
+        let ([low, high], [a, b, c, d]) = (&self.sum, &self.spread);
         Run {
-            sum: from_fn(|word| self.sum[word][lane]),
-            spread: from_fn(|word| self.spread[word][lane]),
-            least: best(0),
-            greatest: best(1),
+            sum: [low[lane], high[lane]],
+            spread: [a[lane], b[lane], c[lane], d[lane]],
+            least: Best {
+                value: self.values[0][lane],
+                step: self.steps[0][lane],
+            },
+            greatest: Best {
+                value: self.values[1][lane],
+                step: self.steps[1][lane],
+            },
         }
     }
 
     #[inline(always)]
     pub fn set(&mut self, lane: usize, run: Run<T>) {
-        for word in 0..run.sum.len() {
-            self.sum[word][lane] = run.sum[word];
-        }
-        for word in 0..run.spread.len() {
-            self.spread[word][lane] = run.spread[word];
-        }
+        let ([low, high], [a, b, c, d]) = (&mut self.sum, &mut self.spread);
+        [low[lane], high[lane]] = run.sum;
+        [a[lane], b[lane], c[lane], d[lane]] = run.spread;
         (self.values[0][lane], self.steps[0][lane]) = (run.least.value, run.least.step);
         (self.values[1][lane], self.steps[1][lane]) = (run.greatest.value, run.greatest.step);
     }
@@ -66,25 +65,48 @@ impl<T: Cell> Strip<T> {
             self,
             #[inline(always)]
             move |strip| {
-                strip.add_to(Wanted::SUM, variant, batch, first_step);
-                strip.add_to(Wanted::SPREAD, variant, batch, first_step);
-                strip.add_to(Wanted::LEAST, variant, batch, first_step);
-                strip.add_to(Wanted::GREATEST, variant, batch, first_step);
+                let source = (batch, variant.bias(), first_step);
+                if variant.has(Wanted::SUM) {
+                    strip.add_to::<true>(Wanted::SUM, source);
+                }
+                if variant.has(Wanted::SPREAD) {
+                    strip.add_to::<true>(Wanted::SPREAD, source);
+                }
+                if variant.has(Wanted::LEAST_AND_ROW) {
+                    strip.add_to::<true>(Wanted::LEAST, source);
+                } else if variant.has(Wanted::LEAST) {
+                    strip.add_to::<false>(Wanted::LEAST, source);
+                }
+                if variant.has(Wanted::GREATEST_AND_ROW) {
+                    strip.add_to::<true>(Wanted::GREATEST, source);
+                } else if variant.has(Wanted::GREATEST) {
+                    strip.add_to::<false>(Wanted::GREATEST, source);
+                }
             },
         );
     }
 
     #[inline(always)]
-    fn add_to(&mut self, statistic: Wanted, variant: Variant, batch: &Batch<T>, first_step: u32) {
-        if !variant.has(statistic) {
-            return;
-        }
-        let bias = variant.bias();
+    fn add_to<const STEP_BY_STEP: bool>(
+        &mut self,
+        statistic: Wanted,
+        (batch, bias, first_step): (&Batch<T>, u64, u32),
+    ) {
         for lane in 0..LANES {
             let mut run = self.get(lane);
-            for (step, cells) in batch.iter().enumerate() {
-                let step = first_step.wrapping_add(step as u32);
-                run.add(|each| each == statistic, cells[lane].value(bias), step);
+            let mut values = [T::value_of(0); STEPS_IN_A_BATCH];
+            for step in 0..STEPS_IN_A_BATCH {
+                values[step] = batch[step][lane].value(bias);
+                if STEP_BY_STEP {
+                    run.add(
+                        |each| each == statistic,
+                        values[step],
+                        first_step.wrapping_add(step as u32),
+                    );
+                }
+            }
+            if !STEP_BY_STEP {
+                run.add_without_steps(statistic, &values);
             }
             self.set(lane, run);
         }

@@ -3,7 +3,6 @@
 //! A tile's runs are taken in the order in which their cells lie, [`LANES`] to a strip. A strip whose
 //! cells are neighbours reads them in place, and any other gathers them first.
 
-use std::array::from_fn;
 use std::ops::Range;
 
 use bytemuck::Zeroable;
@@ -21,6 +20,8 @@ use crate::tree::Tree;
 
 /// The strips that go down a row-major tile together. They read a page of `f32` at each step.
 const STRIPS_IN_A_SWEEP: usize = 32;
+/// How far a narrow table is fetched ahead of its use.
+const BYTES_AHEAD: usize = 4096;
 
 pub(super) struct Worker<'a, T: Cell> {
     instruction_set: InstructionSet,
@@ -30,6 +31,7 @@ pub(super) struct Worker<'a, T: Cell> {
     cells: &'a Cells<'a, T>,
     strips: Vec<Strip<T>>,
     sources: Vec<Source>,
+    gathered: [[T; LANES]; STEPS_IN_A_BATCH],
     /// A tile's runs, column by column.
     partials: Vec<Partial>,
 }
@@ -63,6 +65,7 @@ impl<'a, T: Cell> Worker<'a, T> {
             cells,
             strips: allocate(strips)?,
             sources: allocate(strips)?,
+            gathered: Zeroable::zeroed(),
             partials: allocate(partials)?,
         })
     }
@@ -153,40 +156,31 @@ impl<'a, T: Cell> Worker<'a, T> {
     fn add_batch(&mut self, number: usize, first_step: usize) {
         let (cells, source) = (self.cells, &self.sources[number]);
         let lanes = self.tiling.lanes as usize;
-        let addresses = |[row, column]: [usize; 2]| -> [*const T; STEPS_IN_A_BATCH] {
-            let row = row + first_step * lanes;
-            match cells.row_stride() {
-                Some(stride) => {
-                    let first = cells.address(row, column);
-                    from_fn(|step| first.wrapping_add(step * lanes * stride))
-                }
-                None => from_fn(|step| cells.address(row + step * lanes, column)),
-            }
-        };
-        let mut gathered: [[T; LANES]; STEPS_IN_A_BATCH];
         let batch = if source.are_neighbours {
+            let mut batch = [&self.gathered[0]; STEPS_IN_A_BATCH];
+            let [row, column] = source.starts[0];
             let stride = cells.row_stride().unwrap_or(0) * lanes;
             let ahead = (STEPS_IN_A_BATCH * stride).max(BYTES_AHEAD / size_of::<T>());
-            addresses(source.starts[0]).map(|address| {
-                for line in 0..size_of::<[T; LANES]>().div_ceil(CACHE_LINE) {
-                    prefetch(
-                        address
-                            .wrapping_add(ahead)
-                            .wrapping_byte_add(line * CACHE_LINE),
-                    );
+            let addresses: [_; STEPS_IN_A_BATCH] =
+                cells.down(row + first_step * lanes, column, lanes);
+            for (cells, &address) in batch.iter_mut().zip(&addresses) {
+                for line in (0..size_of::<[T; LANES]>()).step_by(CACHE_LINE) {
+                    prefetch(address.wrapping_add(ahead).wrapping_byte_add(line));
                 }
                 // SAFETY: they are the cells of the strip's runs at a step that they have.
-                unsafe { &*address.cast::<[T; LANES]>() }
-            })
+                *cells = unsafe { &*address.cast() };
+            }
+            batch
         } else {
-            gathered = Zeroable::zeroed();
-            for (lane, &start) in source.starts[..source.runs].iter().enumerate() {
-                for (step, address) in gathered.iter_mut().zip(addresses(start)) {
+            for (lane, &[row, column]) in source.starts[..source.runs].iter().enumerate() {
+                let addresses: [_; STEPS_IN_A_BATCH] =
+                    cells.down(row + first_step * lanes, column, lanes);
+                for (step, &address) in self.gathered.iter_mut().zip(&addresses) {
                     // SAFETY: the run has this step.
                     step[lane] = unsafe { address.read() };
                 }
             }
-            gathered.each_ref()
+            self.gathered.each_ref()
         };
         self.strips[number].add(
             self.instruction_set,
@@ -214,9 +208,6 @@ impl<'a, T: Cell> Worker<'a, T> {
         }
     }
 }
-
-/// How far a narrow table is fetched ahead of its use.
-const BYTES_AHEAD: usize = 4096;
 
 /// Each row and column, row by row or column by column.
 fn in_order(

@@ -108,7 +108,7 @@ impl Listed for Lists<'_> {
                 launch(&fold, arguments.threads(), arguments)?;
             }
         }
-        first.download()
+        first.download(true)
     }
 
     fn into_starts(self: Box<Self>) -> Result<Vec<u32>> {

@@ -25,6 +25,8 @@ use crate::progress::Reporter;
 
 /// A piece of a table on the GPU then takes milliseconds, and one from the host has about 32 MiB.
 const MOST_WORKING_BYTES: u64 = 128 << 20;
+/// From here, a copy for each plane costs less than the planes that it leaves out.
+const LEAST_WORDS_COPIED_APART: usize = 1 << 13;
 
 /// The least working memory for a part.
 pub(crate) fn least_bytes(part: &Part) -> u64 {
@@ -44,6 +46,7 @@ pub(crate) fn reduce(
     let kernels = Kernels {
         gpu,
         variant: part.variant,
+        rows: part.rows,
         tiling: tiling(part),
         reduce: load(gpu, Module::Columns, "reduce_columns", part.variant)?,
         fold: load(gpu, Module::Columns, "fold_columns", part.variant)?,
@@ -142,7 +145,7 @@ fn plan(part: &Part, room: u64) -> Pieces {
 fn bytes_for_a_column(part: &Part, rows: u64) -> u64 {
     let (element, rows) = (part.variant.element, rows.min(part.rows as u64));
     let nodes = ReduceColumns::nodes(element, tiling(part), rows);
-    let partials = (nodes + FoldColumns::nodes_after(nodes)) * part.partial_bytes();
+    let partials = (nodes + nodes.div_ceil(FoldColumns::LEAST_SHRINKAGE)) * part.partial_bytes();
     // A table on the host is staged twice there, and sent.
     let copies = part.table.resident().map_or(3, |_| 0);
     let cells = copies * (rows * u64::from(element.bytes())).next_multiple_of(8);
@@ -152,6 +155,7 @@ fn bytes_for_a_column(part: &Part, rows: u64) -> u64 {
 struct Kernels<'a> {
     gpu: &'a Arc<Gpu>,
     variant: Variant,
+    rows: usize,
     tiling: Tiling,
     reduce: Loaded<'a, ReduceColumns>,
     fold: Loaded<'a, FoldColumns>,
@@ -169,6 +173,7 @@ impl Kernels<'_> {
         let (element, rows) = (self.variant.element, piece.rows.len() as u64);
         let level = |nodes| Level::new(self.gpu, self.variant, piece.columns.len(), nodes);
         let mut below = level(ReduceColumns::nodes(element, self.tiling, rows))?;
+        below.partials.by_nodes = (column_stride == 0).into();
         let arguments = ReduceColumns {
             cells,
             partials: below.partials,
@@ -181,7 +186,7 @@ impl Kernels<'_> {
         unsafe {
             launch(&self.reduce, arguments.threads(element), arguments)?;
             while below.partials.nodes > 1 {
-                let above = level(FoldColumns::nodes_after(below.partials.nodes))?;
+                let above = level(FoldColumns::nodes_after(below.partials))?;
                 let arguments = FoldColumns {
                     from: below.partials,
                     to: above.partials,
@@ -190,7 +195,7 @@ impl Kernels<'_> {
                 below = above;
             }
         }
-        below.download()
+        below.download(piece.rows.len() == self.rows)
     }
 }
 
@@ -209,6 +214,7 @@ impl Level {
             words: buffer.global(),
             columns,
             nodes,
+            by_nodes: 0,
         };
         Ok(Self {
             buffer,
@@ -217,10 +223,18 @@ impl Level {
         })
     }
 
-    fn download(self) -> Result<Planes> {
-        let Partials { columns, nodes, .. } = self.partials;
-        let mut planes = Planes::new(self.variant, (columns * nodes) as usize)?;
-        self.buffer.download(&mut planes.words)?;
+    /// Its partials, which lie column by column. If they `are_final`, they may be of no use to merge.
+    fn download(self, are_final: bool) -> Result<Planes> {
+        let length = (self.partials.columns * self.partials.nodes) as usize;
+        if !are_final || length < LEAST_WORDS_COPIED_APART {
+            let mut planes = Planes::new(self.variant, length)?;
+            return self.buffer.download(&mut planes.words).map(|()| planes);
+        }
+        let mut planes = Planes::new(self.variant.finished(), length)?;
+        let kept = self.variant.planes_kept_by(planes.variant);
+        for (words, plane) in planes.words.chunks_mut(length).zip(kept) {
+            self.buffer.download_from(plane * length, words)?;
+        }
         Ok(planes)
     }
 }

@@ -3,6 +3,7 @@
 use bytemuck::Pod;
 use rayon::prelude::*;
 
+use crate::Element;
 use crate::columns::Part;
 use crate::columns::cells::Cells;
 use crate::columns::pieces::Piece;
@@ -21,7 +22,7 @@ pub(super) fn copier<'a>(part: &'a Part) -> (bool, Copier<'a>) {
     }
 }
 
-fn copier_of<'a, T: Pod + Send + Sync>(part: &'a Part) -> (bool, Copier<'a>) {
+fn copier_of<'a, T: Element + Pod>(part: &'a Part) -> (bool, Copier<'a>) {
     let cells = Cells::<T>::new(&part.table);
     let by_rows = cells.lies_by_rows();
     let copy = move |piece: &Piece, staged: &mut [u64]| {

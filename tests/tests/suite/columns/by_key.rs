@@ -198,7 +198,7 @@ fn groups_at_the_edges_of_runs(device: &Device) {
 }
 
 fn awkward_distributions(device: &Device) {
-    let (random, rows) = (&mut Rng::with_seed(5), 3_000);
+    let (random, rows) = (&mut Rng::with_seed(5), 4_200);
     let distinct = (0..rows as u32)
         .map(|row| row.wrapping_mul(0x9e37_79b9))
         .collect();

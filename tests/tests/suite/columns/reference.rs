@@ -109,6 +109,7 @@ pub struct Asked(pub u8);
 
 impl Asked {
     pub const ALL: Self = Self(u8::MAX);
+    pub const WITHOUT_ROWS: Self = Self(u8::MAX >> 2);
 
     pub fn one<R>(self, bit: u8, reduction: R) -> Option<R> {
         (self.0 & 1 << bit != 0).then_some(reduction)

@@ -5,6 +5,7 @@ use tuplewise::{Device, Error};
 use tuplewise_tests::emulator::Emulator;
 use tuplewise_tests::on_every_device;
 
+use super::for_each_type;
 use super::reference::{Asked, Value, reduce};
 use super::sample::{Layout, Sample};
 
@@ -32,16 +33,13 @@ fn whatever_the_device_threads_and_other_columns(device: &Device) {
 }
 
 fn whatever_shares_the_pass(device: &Device) {
-    fn of_type<T: Value>(device: &Device) {
-        let sample = Sample::<T>::random(3_001, 2, &mut Rng::with_seed(2));
-        let all = sample.check(device, &[Layout::ByRows]);
-        for asked in [0, 1, 2, 4, 8, 16, 32, 64, 128, 0b0011_0101].map(Asked) {
-            let expected: Vec<_> = all.iter().map(|&all| asked.of(all)).collect();
-            assert_eq!(sample.reduce(device, Layout::ByRows, asked), expected);
-        }
+    fn of_type<T: Value>(device: &Device, subsets: &[Asked]) {
+        Sample::<T>::random(3_001, 2, &mut Rng::with_seed(2)).check_subsets(device, subsets);
     }
-    of_type::<f32>(device);
-    of_type::<i16>(device);
+    let each_alone = [0, 1, 2, 4, 8, 16, 32, 64, 128].map(Asked);
+    of_type::<f32>(device, &each_alone);
+    of_type::<i16>(device, &each_alone);
+    for_each_type!(of_type(device, &[Asked::WITHOUT_ROWS]));
 }
 
 /// The least limit that the job states.

@@ -96,6 +96,15 @@ impl<T: Value> Sample<T> {
             .collect()
     }
 
+    /// Checks every statistic, and that each subset of them has the same bits in a pass of its own.
+    pub fn check_subsets(&self, device: &Device, subsets: &[Asked]) {
+        let all = self.check(device, &Layout::UPLOADED);
+        for &asked in subsets {
+            let expected: Vec<_> = all.iter().map(|&all| asked.of(all)).collect();
+            assert_eq!(self.reduce(device, Layout::ByRows, asked), expected);
+        }
+    }
+
     /// Checks every statistic with the reference, and that each layout gives the same bits.
     pub fn check(&self, device: &Device, layouts: &[Layout]) -> Vec<Statistics> {
         let what = (type_name::<T>(), self.rows, self.width);

@@ -52,7 +52,7 @@ fn rows_at_the_edges_of_batches_and_tiles(device: &Device) {
 
 fn wide_and_short(device: &Device) {
     let random = &mut Rng::with_seed(5);
-    for (rows, width) in [(3, 2_051), (17, 1_025), (300, 129), (2_500, 31)] {
+    for (rows, width) in [(3, 8_195), (17, 1_025), (300, 129), (2_500, 31)] {
         let layouts = [Layout::ByRows, Layout::ByColumns, Layout::RowSlices];
         Sample::<f32>::random(rows, width, random).check(device, &layouts);
         Sample::<i8>::random(rows, width, random).check(device, &layouts);

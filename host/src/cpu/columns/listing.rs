@@ -10,6 +10,9 @@ use crate::cpu::{Cpu, allocate};
 /// Fewer do not repay a thread.
 const LEAST_ROWS_FOR_A_THREAD: usize = 1 << 16;
 
+/// Takes a share's first row, its rows' groups, and its counters.
+type Pass<'a> = dyn Fn(usize, &[u32], &mut [u32]) + Sync + 'a;
+
 pub(super) struct Listing {
     /// The rows of group 0 in order, then those of group 1, and so on.
     pub rows: Vec<u32>,
@@ -30,8 +33,7 @@ impl Listing {
         let share = inverse.len().div_ceil(shares.clamp(1, cpu.threads()));
         let counters = inverse.chunks(share).map(|_| allocate::<u32>(count));
         let mut counters = counters.collect::<Result<Vec<_>>>()?;
-        let for_each_share = |work: &(dyn Fn(usize, &[u32], &mut [u32]) + Sync),
-                              counters: &mut [Vec<u32>]| {
+        let for_each_share = |work: &Pass, counters: &mut [Vec<u32>]| {
             let shares = counters.par_iter_mut().zip(inverse.par_chunks(share));
             let each = |(number, (counters, groups)): (usize, (&mut Vec<u32>, _))| {
                 work(number * share, groups, counters);

@@ -87,6 +87,10 @@ impl<T: Cell> Strip<T> {
     }
 
     #[inline(always)]
+    #[allow(
+        clippy::needless_range_loop,
+        reason = "a lane is an index of every array"
+    )]
     fn add_to<const STEP_BY_STEP: bool>(
         &mut self,
         statistic: Wanted,

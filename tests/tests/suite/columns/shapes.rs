@@ -24,7 +24,7 @@ fn tour(device: &Device) {
         Sample::<T>::random(301, 3, &mut Rng::with_seed(1)).check(device, &Layout::UPLOADED);
     }
     for_each_type!(of_type(device));
-    Sample::<f32>::random(70_001, 1, &mut Rng::with_seed(2)).check(device, &[Layout::ByRows]);
+    Sample::<f32>::random(70_001, 5, &mut Rng::with_seed(2)).check(device, &Layout::UPLOADED);
 }
 
 fn every_type_in_every_layout(device: &Device) {

@@ -3,11 +3,11 @@
 use fastrand::Rng;
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
-use tuplewise::Device;
+use tuplewise::{Device, Table};
 use tuplewise_tests::on_every_device;
 
 use super::for_each_type;
-use super::reference::Value;
+use super::reference::{Asked, Value, reduce};
 use super::sample::{Layout, Sample};
 
 on_every_device!(
@@ -15,6 +15,7 @@ on_every_device!(
     every_type_in_every_layout,
     rows_at_the_edges_of_batches_and_tiles,
     wide_and_short,
+    cells_that_overlap,
     random_shapes,
 );
 
@@ -56,6 +57,23 @@ fn wide_and_short(device: &Device) {
         let layouts = [Layout::ByRows, Layout::ByColumns, Layout::RowSlices];
         Sample::<f32>::random(rows, width, random).check(device, &layouts);
         Sample::<i8>::random(rows, width, random).check(device, &layouts);
+    }
+}
+
+fn cells_that_overlap(device: &Device) {
+    let values = Sample::<f32>::random(5_000, 1, &mut Rng::with_seed(6)).values;
+    for (shape, strides) in [
+        ((2_300, 35), (1, 1)),
+        ((2_300, 35), (0, 1)),
+        ((2_300, 3), (2, 0)),
+        ((300, 2), (0, 0)),
+        ((1, 40), (usize::MAX, 1)),
+        ((2_300, 1), (1, usize::MAX)),
+    ] {
+        let cell = |row, column| values[row * strides.0 + column * strides.1];
+        let expected = Sample::from_fn(shape.0, shape.1, cell).check(device, &[Layout::ByRows]);
+        let table = Table::from_strides(&values, shape, strides).unwrap();
+        assert_eq!(reduce(device.columns(table), Asked::ALL).unwrap(), expected);
     }
 }
 

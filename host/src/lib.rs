@@ -1,5 +1,5 @@
-//! Reductions over all pairs of points, and distance matrices, on NVIDIA GPUs and on the CPU: one
-//! call, accurate, repeatable to the bit, and near the hardware's limit.
+//! The loops that are awkward on a GPU, on NVIDIA GPUs and on the CPU: one call, accurate, repeatable to
+//! the bit, and near the hardware's limit.
 //!
 //! ```
 //! use tuplewise::reductions::{ArgMin, Max, Sum};
@@ -17,9 +17,15 @@
 //! # Ok::<(), tuplewise::Error>(())
 //! ```
 //!
-//! A [`Device`] runs jobs, and a [`Table`] borrows their input. The [`Pairs`] job applies one of
-//! the [`terms`], or a [`Term`] of your own, to every pair, and combines the values with any of the
-//! [`reductions`]. The [`Distances`] job stores a [`Metric`] of every pair.
+//! A [`Device`] runs jobs, and a [`Table`] borrows their input.
+//!
+//! | Job | Does |
+//! |---|---|
+//! | [`Pairs`] | Applies one of the [`terms`], or a [`Term`] of your own, to every pair, and combines the values with any of the [`reductions`] |
+//! | [`Distances`] | Stores a [`Metric`] of every pair |
+//! | [`Product`] | Gives every combination of a value from each of some lists |
+//! | [`Unique`] | Finds the distinct rows |
+//! | [`Columns`] | Reduces every column at once, whole or by key |
 //!
 //! # Features
 //! - `cuda`: run on NVIDIA GPUs. Without it, nothing of CUDA is needed to build or to run.
@@ -48,7 +54,7 @@ mod table;
 mod tree;
 mod unique;
 
-pub use columns::*;
+pub use columns::{Columns, ColumnsByKey, Grouped};
 pub use device::{Backend, Device, GpuInfo};
 pub use distances::{DistanceMatrix, Distances, Metric, ResidentDistances};
 pub use element::Element;
@@ -56,7 +62,7 @@ pub use error::{Error, Result};
 pub use float::Float;
 pub use kernels::Kernels;
 pub use pairs::Pairs;
-pub use product::*;
+pub use product::{Product, ProductRows};
 pub use progress::Progress;
 pub use table::{Fields, Mixed, MixedTable, Table, Tuples};
 #[doc(inline)]

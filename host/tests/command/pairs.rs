@@ -203,3 +203,9 @@ fn random_points_never_change() {
         822.4086713060384,
     );
 }
+
+#[test]
+fn count_is_the_number_of_pairs() {
+    let run = Folder::with(&[]).pairs("p.csv --term distance --reduce count,sum");
+    assert_eq!(run.out, "count 3\nsum 30\n");
+}

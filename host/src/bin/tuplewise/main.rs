@@ -14,6 +14,7 @@ mod parameters;
 mod points;
 mod product;
 mod random;
+mod reducing;
 mod rows;
 mod running;
 mod unique;

@@ -10,8 +10,9 @@ use crate::failure::{Failure, Result};
 use crate::file::File;
 use crate::grouping::Grouping;
 use crate::output::Output;
+use crate::reducing::Reducing;
 use crate::running::{Precision, Running, Watch};
-use reduce::{Answers, Reduce, Reduction};
+use reduce::{Answers, Reduce};
 use results::Results;
 
 pub const EXAMPLES: &str = "\
@@ -23,19 +24,8 @@ Examples:
 
 #[derive(Args)]
 pub struct Arguments {
-    /// What to make of each column, all in one pass
-    #[arg(
-        long,
-        value_name = "LIST",
-        value_delimiter = ',',
-        default_value = "sum",
-        ignore_case = true
-    )]
-    reduce: Vec<Reduction>,
-
-    /// var and std divide by the number of rows less this
-    #[arg(long, value_name = "N", default_value_t = 1)]
-    ddof: u64,
+    #[command(flatten)]
+    reducing: Reducing,
 
     #[command(flatten)]
     grouping: Grouping,
@@ -110,8 +100,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let mut watch = Watch::new("columns");
         let answers = array.visit(Reduce {
             device: &device,
-            reductions: &arguments.reduce,
-            ddof: arguments.ddof,
+            reducing: &arguments.reducing,
             groups: inverse.as_deref(),
             watch: &mut watch,
         })?;
@@ -126,7 +115,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     columns.sort_by_key(|&(place, _)| place);
 
     let results = Results {
-        reductions: &arguments.reduce,
+        reductions: arguments.reducing.list(),
         columns: columns.into_iter().map(|(_, answers)| answers).collect(),
         names,
         labels,

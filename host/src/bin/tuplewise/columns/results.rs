@@ -4,13 +4,14 @@ use serde_json::json;
 use tuplewise::Backend;
 use tuplewise::io::{Cell, Keys, Words};
 
-use super::reduce::{Answers, Reduction};
+use super::reduce::Answers;
 use crate::cells::Cells;
 use crate::failure::Result;
 use crate::output::{Output, json_number, print_lines};
+use crate::reducing::Reduction;
 
-pub struct Results<'a> {
-    pub reductions: &'a [Reduction],
+pub struct Results {
+    pub reductions: Vec<Reduction>,
     pub columns: Vec<Answers>,
     pub names: Option<Words>,
     /// Those of the input's rows.
@@ -21,7 +22,7 @@ pub struct Results<'a> {
     pub seconds: f64,
 }
 
-impl Results<'_> {
+impl Results {
     pub fn deliver(&self, output: &Output) -> Result<()> {
         match &self.groups {
             Some((keys, firsts)) => self.write_groups(keys, firsts, output)?,
@@ -126,7 +127,6 @@ impl Results<'_> {
             }
         }
         fields.sort();
-        fields.dedup();
         let fields: Vec<_> = fields
             .iter()
             .map(|(name, value)| format!("\"{name}\":{value}"))

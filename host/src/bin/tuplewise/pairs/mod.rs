@@ -8,7 +8,7 @@ use std::path::Path;
 
 use clap::Args;
 use tuplewise::io::{FileFloat, Source, Value};
-use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Mean, Min, Std, Sum, Var};
+use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Min};
 use tuplewise::terms::{Distance, Gaussian, InverseDistance, LennardJones, SquaredDistance};
 use tuplewise::{Device, Float, Table, Term};
 
@@ -16,9 +16,10 @@ use crate::failure::{Failure, Result, note};
 use crate::output::Output;
 use crate::parameters::{Parameters, parse_setting};
 use crate::points::Points;
+use crate::reducing::{Reducing, Reduction};
 use crate::running::{Precision, Running, Watch};
 use points::Sets;
-use results::{Answer, Reduction, Results};
+use results::{Answer, Results};
 use term::TermName;
 
 pub const EXAMPLES: &str = "\
@@ -40,19 +41,8 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_setting)]
     set: Vec<(String, f64)>,
 
-    /// What to make of the terms, all in one pass
-    #[arg(
-        long,
-        value_name = "LIST",
-        value_delimiter = ',',
-        default_value = "sum",
-        ignore_case = true
-    )]
-    reduce: Vec<Reduction>,
-
-    /// var and std divide by the number of pairs less this
-    #[arg(long, value_name = "N", default_value_t = 1)]
-    ddof: u64,
+    #[command(flatten)]
+    reducing: Reducing,
 
     /// Multiply each term by w_i w_j, from this column or file
     #[arg(long, value_name = "COL|FILE")]
@@ -151,29 +141,18 @@ impl Arguments {
         sets: &Sets<T>,
         term: impl Term,
     ) -> Result<Results<T>> {
-        let wanted = |reduction| self.reduce.contains(&reduction);
-        let reductions = (
-            Count,
-            wanted(Reduction::Sum).then_some(Sum),
-            wanted(Reduction::Mean).then_some(Mean),
-            wanted(Reduction::Var).then_some(Var),
-            wanted(Reduction::Std).then_some(Std),
-            wanted(Reduction::Min).then_some(Min),
-            wanted(Reduction::Max).then_some(Max),
-            wanted(Reduction::Argmin).then_some(ArgMin),
-            wanted(Reduction::Argmax).then_some(ArgMax),
-        );
         let mut watch = Watch::new("pairs");
         let job = sets
             .pairs(device)?
-            .ddof(self.ddof)
+            .ddof(self.reducing.ddof)
             .progress(|progress| watch.update(progress));
-        let (pairs, sum, mean, var, std, min, max, argmin, argmax) =
-            job.reduce(term, reductions)?;
+        let (pairs, (_, sum, mean, var, std, min, max, argmin, argmax)) =
+            job.reduce(term, (Count, self.reducing.chosen()))?;
         let seconds = watch.seconds();
 
         let labelled = |pair| Answer::Pair(pair, sets.labels(pair));
         let answer = |reduction| match reduction {
+            Reduction::Count => Some(Answer::Count(pairs)),
             Reduction::Sum => sum.map(Answer::Total),
             Reduction::Mean => mean.flatten().map(Answer::Total),
             Reduction::Var => var.flatten().map(Answer::Total),
@@ -183,14 +162,11 @@ impl Arguments {
             Reduction::Argmin => argmin.flatten().map(labelled),
             Reduction::Argmax => argmax.flatten().map(labelled),
         };
-        let mut answers = Vec::new();
-        for &reduction in &self.reduce {
-            if answers.iter().all(|&(earlier, _)| earlier != reduction) {
-                answers.push((reduction, answer(reduction)));
-            }
-        }
+        let list = self.reducing.list().into_iter();
         Ok(Results {
-            answers,
+            answers: list
+                .map(|reduction| (reduction, answer(reduction)))
+                .collect(),
             pairs,
             backend: watch.backend,
             seconds,

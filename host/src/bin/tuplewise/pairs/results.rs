@@ -1,34 +1,17 @@
 //! What `pairs` found, as lines, as JSON and as a table.
 
-use std::{fmt, io};
+use std::io;
 
-use clap::ValueEnum;
 use serde_json::json;
 use tuplewise::Backend;
 use tuplewise::io::{Destination, Shape, TableWriter, Value};
 
 use crate::failure::Result;
 use crate::output::{Output, cannot_write, json_number, print_lines};
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Reduction {
-    Sum,
-    Mean,
-    Var,
-    Std,
-    Min,
-    Max,
-    Argmin,
-    Argmax,
-}
-
-impl fmt::Display for Reduction {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(self.to_possible_value().unwrap_or_default().get_name())
-    }
-}
+use crate::reducing::Reduction;
 
 pub enum Answer<T> {
+    Count(u64),
     /// Made from every term, and carried in f64.
     Total(f64),
     /// One term, in the type that it was computed in.
@@ -71,6 +54,7 @@ impl<T: Value> Results<T> {
 
     fn lines(&self) -> impl Iterator<Item = String> {
         self.answers.iter().map(|(reduction, answer)| match answer {
+            Some(Answer::Count(count)) => format!("{reduction} {count}"),
             Some(Answer::Total(value)) => format!("{reduction} {}", value.to_text()),
             Some(Answer::Term(value)) => format!("{reduction} {}", value.to_text()),
             Some(Answer::Pair((i, j), _)) => format!("{reduction} {i} {j}"),
@@ -83,6 +67,7 @@ impl<T: Value> Results<T> {
         let mut object = json!({ "device": device, "seconds": self.seconds, "pairs": self.pairs });
         for (reduction, answer) in &self.answers {
             object[reduction.to_string()] = match *answer {
+                Some(Answer::Count(count)) => json!(count),
                 Some(Answer::Total(value)) => json_number(value),
                 Some(Answer::Term(value)) => json_number(value),
                 Some(Answer::Pair((i, j), _)) => json!([i, j]),
@@ -100,6 +85,7 @@ impl<T: Value> Results<T> {
         let mut rows = Vec::new();
         for (reduction, answer) in &self.answers {
             let values = match *answer {
+                Some(Answer::Count(count)) => [count as f64; 2],
                 Some(Answer::Total(value)) => [value; 2],
                 Some(Answer::Term(value)) => [value.to_f64(); 2],
                 Some(Answer::Pair((i, j), _)) => [i as f64, j as f64],

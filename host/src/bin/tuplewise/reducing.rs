@@ -1,0 +1,82 @@
+//! The options that say what to make of a job's values.
+
+use std::fmt;
+
+use clap::{Args, ValueEnum};
+use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Mean, Min, Std, Sum, Var};
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Reducing {
+    /// What to make of the values, all in one pass
+    #[arg(
+        long,
+        value_name = "LIST",
+        value_delimiter = ',',
+        default_value = "sum",
+        ignore_case = true
+    )]
+    reduce: Vec<Reduction>,
+
+    /// var and std divide by the number of values less this
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub ddof: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Reduction {
+    Count,
+    Sum,
+    Mean,
+    Var,
+    Std,
+    Min,
+    Max,
+    Argmin,
+    Argmax,
+}
+
+impl fmt::Display for Reduction {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.to_possible_value().unwrap_or_default().get_name())
+    }
+}
+
+/// The library's reductions, in the order of [`Reduction`].
+type Chosen = (
+    Option<Count>,
+    Option<Sum>,
+    Option<Mean>,
+    Option<Var>,
+    Option<Std>,
+    Option<Min>,
+    Option<Max>,
+    Option<ArgMin>,
+    Option<ArgMax>,
+);
+
+impl Reducing {
+    /// In the order asked for, each once.
+    pub fn list(&self) -> Vec<Reduction> {
+        let mut list = Vec::new();
+        for reduction in &self.reduce {
+            list.extend((!list.contains(reduction)).then_some(reduction));
+        }
+        list
+    }
+
+    pub fn chosen(&self) -> Chosen {
+        let wanted = |reduction| self.reduce.contains(&reduction);
+        (
+            wanted(Reduction::Count).then_some(Count),
+            wanted(Reduction::Sum).then_some(Sum),
+            wanted(Reduction::Mean).then_some(Mean),
+            wanted(Reduction::Var).then_some(Var),
+            wanted(Reduction::Std).then_some(Std),
+            wanted(Reduction::Min).then_some(Min),
+            wanted(Reduction::Max).then_some(Max),
+            wanted(Reduction::Argmin).then_some(ArgMin),
+            wanted(Reduction::Argmax).then_some(ArgMax),
+        )
+    }
+}

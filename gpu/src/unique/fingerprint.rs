@@ -73,6 +73,12 @@ impl Slots {
         high_product(fingerprint, self.count)
     }
 
+    /// The row that a slot names, if it is not zero.
+    #[inline(always)]
+    pub fn owner_of(self, held: u32) -> u32 {
+        (held & self.row_mask as u32).wrapping_sub(1)
+    }
+
     /// The row that owns this fingerprint's slot, which is `row` if no other did. `claim` gives a slot
     /// a value if it is zero, atomically, and returns what it held.
     #[inline(always)]
@@ -90,7 +96,7 @@ impl Slots {
             if held == 0 {
                 return row;
             }
-            let owner = (held & row_mask) - 1;
+            let owner = self.owner_of(held);
             if held & !row_mask == tag && fingerprint_of(owner) == fingerprint {
                 return owner;
             }

@@ -64,6 +64,12 @@ impl Cpu {
         }
     }
 
+    /// As [`Cpu::install`], but always on a thread of the pool, from which many short parallel calls are
+    /// far cheaper than from outside.
+    pub fn enter<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+        self.install(|| rayon::scope(|_| work()))
+    }
+
     /// Runs `work` on this thread, and what it spawns on the pool.
     pub fn in_place_scope<'s, R>(&self, work: impl FnOnce(&Scope<'s>) -> R) -> R {
         match &self.pool {

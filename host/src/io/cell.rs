@@ -17,10 +17,11 @@ pub enum Cell<'a> {
 }
 
 impl Cell<'_> {
-    /// Appends it as a cell of a text file.
-    pub fn push_text(self, text: &mut Vec<u8>) {
+    /// Appends it as a cell of a text file. Unless it is to be `verbatim`, a word that a spreadsheet would
+    /// take for a formula gets an apostrophe.
+    pub fn push_text(self, text: &mut Vec<u8>, verbatim: bool) {
         match self {
-            Self::Word(word) => push_word(text, word),
+            Self::Word(word) => push_word(text, word, verbatim),
             // Spelling 64 bits is faster.
             Self::Integer(value) => match i64::try_from(value) {
                 Ok(value) => value.push_text(text),
@@ -36,7 +37,7 @@ impl Cell<'_> {
         let mut text = Vec::new();
         match self {
             Self::Word(word) => return quoted(word),
-            number => number.push_text(&mut text),
+            number => number.push_text(&mut text, true),
         }
         String::from_utf8_lossy(&text).into_owned()
     }

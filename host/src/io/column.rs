@@ -1,5 +1,6 @@
 //! Columns of text, and the types that they can take without losing anything.
 
+use std::borrow::Cow;
 use std::str::FromStr;
 
 use super::text::{NumberReader, is_number};
@@ -57,41 +58,60 @@ impl<W: AsRef<[u8]>> FromIterator<W> for Words {
     }
 }
 
-/// A column of a text file, in the first of these types that loses nothing.
+/// A column of a text file.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Column {
+    /// Among numbers, an empty cell is zero here.
+    pub values: Values,
+    /// Which cells are not empty, if they are numbers and some are.
+    pub is_filled: Option<Vec<bool>>,
+    /// The cells, if they are numbers and some have other digits than we would write, such as `3.10`.
+    spellings: Option<Words>,
+}
+
+/// Cells in the first of these types that loses nothing.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Column {
+pub enum Values {
     /// Whole numbers.
     I64(Vec<i64>),
     /// Whole numbers, some of them 2^63 or more.
     U64(Vec<u64>),
     /// Numbers, none with a leading zero or more digits than an f64 keeps.
     F64(Vec<f64>),
-    /// One of those with empty cells: which are filled, and the numbers, with zero in the others.
-    Gapped(Vec<bool>, Box<Self>),
     /// Anything else.
     Words(Words),
 }
 
+impl Default for Values {
+    fn default() -> Self {
+        Self::I64(Vec::new())
+    }
+}
+
 impl Column {
     pub(super) fn len(&self) -> usize {
-        match self {
-            Self::I64(values) => values.len(),
-            Self::U64(values) => values.len(),
-            Self::F64(values) => values.len(),
-            Self::Gapped(is_filled, _) => is_filled.len(),
-            Self::Words(words) => words.len(),
+        match &self.values {
+            Values::I64(values) => values.len(),
+            Values::U64(values) => values.len(),
+            Values::F64(values) => values.len(),
+            Values::Words(words) => words.len(),
         }
     }
 
     pub(super) fn cell(&self, row: usize) -> Cell<'_> {
-        match self {
-            Self::I64(values) => values[row].into(),
-            Self::U64(values) => values[row].into(),
-            Self::F64(values) => values[row].into(),
-            Self::Gapped(is_filled, numbers) if is_filled[row] => numbers.cell(row),
-            Self::Gapped(..) => Cell::Word(b""),
-            Self::Words(words) => Cell::Word(&words[row]),
+        match &self.values {
+            _ if self.is_filled.as_ref().is_some_and(|filled| !filled[row]) => Cell::Word(b""),
+            Values::I64(values) => values[row].into(),
+            Values::U64(values) => values[row].into(),
+            Values::F64(values) => values[row].into(),
+            Values::Words(words) => Cell::Word(&words[row]),
         }
+    }
+
+    pub(super) fn written(&self, row: usize) -> Cell<'_> {
+        self.spellings
+            .as_ref()
+            .map_or_else(|| self.cell(row), |cells| Cell::Word(&cells[row]))
     }
 
     /// The column, and any note on how it was read. The reader is left with the column's decimal mark.
@@ -102,31 +122,66 @@ impl Column {
         /// A column is taken for numbers gone wrong if most of so many cells are numbers.
         const GLANCE: usize = 100;
 
+        let is_given = reader.mark().is_some();
         let filled = cells
             .clone()
             .map(|cell| if cell.is_empty() { b"0" } else { cell });
-        match Self::of_numbers(filled, reader).and_then(|numbers| Ok((numbers, reader.verdict()?)))
+        let (values, note) = match Values::of_numbers(filled, reader)
+            .and_then(|values| Ok((values, reader.verdict()?)))
         {
-            Ok((numbers, doubt)) if cells.clone().any(<[u8]>::is_empty) => (
-                Self::Gapped(
-                    cells.map(|cell| !cell.is_empty()).collect(),
-                    Box::new(numbers),
-                ),
-                doubt,
-            ),
             Ok(numbers) => numbers,
             Err(why) => {
                 let glance = cells.clone().filter(|cell| !cell.is_empty()).take(GLANCE);
                 let is_numeric =
                     2 * glance.clone().filter(|cell| is_number(cell)).count() > glance.count();
-                (
-                    Self::Words(cells.collect()),
+                let column = Self {
+                    values: Values::Words(cells.collect()),
+                    ..Self::default()
+                };
+                return (
+                    column,
                     is_numeric.then(|| format!("took a column of numbers as text: {why}")),
-                )
+                );
             }
-        }
-    }
+        };
+        let is_filled = cells.clone().map(|cell| !cell.is_empty());
+        let is_filled = is_filled
+            .clone()
+            .any(|filled| !filled)
+            .then(|| is_filled.collect());
+        let mut column = Self {
+            values,
+            is_filled,
+            spellings: None,
+        };
 
+        // What we write has decimal points. Points alone, as in an IP address, may mark no thousands.
+        let has_commas = reader.mark() == Some(',')
+            && (is_given || cells.clone().any(|cell| cell.contains(&b',')));
+        let with_points = |cell: &'a [u8]| -> Cow<'a, [u8]> {
+            let digits = cell.iter().filter(|&&byte| byte != b'.');
+            if has_commas {
+                digits
+                    .map(|&byte| if byte == b',' { b'.' } else { byte })
+                    .collect()
+            } else {
+                cell.into()
+            }
+        };
+        let mut ours = Vec::new();
+        let is_ours = |(row, cell): (usize, Cow<[u8]>)| {
+            ours.clear();
+            column.cell(row).push_text(&mut ours, false);
+            ours == *cell
+        };
+        if !cells.clone().map(with_points).enumerate().all(is_ours) {
+            column.spellings = Some(cells.map(with_points).collect());
+        }
+        (column, note)
+    }
+}
+
+impl Values {
     /// Or why they cannot be.
     fn of_numbers<'a>(
         cells: impl Iterator<Item = &'a [u8]> + Clone,
@@ -171,6 +226,10 @@ fn has_leading_zero(cell: &[u8]) -> bool {
 fn keeps_digits(cell: &[u8], value: f64) -> bool {
     if cell == b"0" || (cell.len() <= f64::DIGITS as usize && value.is_normal()) {
         return true;
+    }
+    // A whole number's last zeros are digits too.
+    if value.abs() >= 1e15 && !cell.iter().any(u8::is_ascii_alphabetic) {
+        return significant_digits(cell) == significant_digits(format!("{value:.3}").as_bytes());
     }
     // Most long cells have the fewest digits that read back, and those are much quicker to find.
     let mut buffer = zmij::Buffer::new();

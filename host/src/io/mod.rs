@@ -16,7 +16,7 @@ mod write;
 
 pub use array::{Array, FileFloat};
 pub use cell::Cell;
-pub use column::{Column, Words};
+pub use column::{Column, Values, Words};
 pub use matrix::Matrix;
 pub use source::{Source, read_weights};
 pub use text::{MAX_COLUMNS, MAX_LINE_BYTES};
@@ -57,6 +57,8 @@ pub struct Contents<V> {
     pub names: Option<Words>,
     /// A name for each row of `values`.
     pub labels: Option<Words>,
+    /// The header's name for the labels, which may be empty.
+    pub corner: Vec<u8>,
     /// A weight for each row of `values`.
     pub weights: Option<Vec<f64>>,
     /// The guesses that the user should hear of, a line each.
@@ -70,17 +72,18 @@ impl<V> Contents<V> {
             values,
             names: None,
             labels: None,
+            corner: Vec::new(),
             weights: None,
             notes: Vec::new(),
         }
     }
 
-    /// The same, with other values.
-    pub fn try_map<W>(self, convert: impl FnOnce(V) -> Result<W>) -> Result<Contents<W>> {
+    fn try_map<W>(self, convert: impl FnOnce(V) -> Result<W>) -> Result<Contents<W>> {
         Ok(Contents {
             values: convert(self.values)?,
             names: self.names,
             labels: self.labels,
+            corner: self.corner,
             weights: self.weights,
             notes: self.notes,
         })

@@ -137,7 +137,9 @@ impl Choices<'_> {
             }
             push_run(&mut runs, column..column + 1, &BTreeSet::new());
         }
-        self.check(&runs)?;
+        if keys.is_empty() || !runs.is_empty() {
+            self.check(&runs)?;
+        }
 
         if passes_row_names && !row_names.is_empty() {
             notes.push(format!(

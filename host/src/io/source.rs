@@ -171,6 +171,7 @@ fn select_from_array(
     }
     Ok(Contents {
         names: None,
+        corner: Vec::new(),
         labels: selection.labels.map(|column| array.column_as_words(column)),
         weights: selection
             .weights

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rayon::prelude::*;
 
 use super::array::with_matrix;
-use super::{Array, Cell, Column, Matrix, Words};
+use super::{Array, Cell, Column, Matrix, Values, Words};
 use crate::table::{Strides, View};
 use crate::{Element, MixedTable, Table};
 
@@ -62,6 +62,14 @@ impl Typed {
         }
     }
 
+    /// The same, with the digits that the file has, for a text file.
+    pub fn written(&self, row: usize, column: usize) -> Cell<'_> {
+        match self {
+            Self::Array(_) => self.cell(row, column),
+            Self::Columns(columns) => columns[column].written(row),
+        }
+    }
+
     /// Rows that are equal just where these are. If `ordered`, they also sort as these do: words by their
     /// bytes, and an empty cell first.
     pub fn to_keys(&self, ordered: bool) -> crate::Result<MixedTable<'_>> {
@@ -69,8 +77,8 @@ impl Typed {
             Self::Array(array) => return array.visit(IntoMixed),
             Self::Columns(columns) => columns,
         };
-        let code = |column: &Column| match column {
-            Column::Words(words) => codes(words, ordered),
+        let code = |column: &Column| match &column.values {
+            Values::Words(words) => codes(words, ordered),
             _ => Vec::new(),
         };
         let codes: Vec<_> = columns.par_iter().map(code).collect();
@@ -85,12 +93,12 @@ fn with_column<'a>(
     keys: MixedTable<'a>,
     (column, codes): (&'a Column, Vec<u32>),
 ) -> MixedTable<'a> {
-    match column {
-        Column::I64(values) => keys.with(values),
-        Column::U64(values) => keys.with(values),
-        Column::F64(values) => keys.with(values),
-        Column::Gapped(is_filled, numbers) => with_column(keys.with(is_filled), (numbers, codes)),
-        Column::Words(words) => {
+    let keys = column.is_filled.iter().fold(keys, MixedTable::with);
+    match &column.values {
+        Values::I64(values) => keys.with(values),
+        Values::U64(values) => keys.with(values),
+        Values::F64(values) => keys.with(values),
+        Values::Words(words) => {
             keys.with(View::owning(codes, (words.len(), 1), Strides::row_major(1)).into_table())
         }
     }

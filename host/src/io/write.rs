@@ -251,21 +251,9 @@ fn write_pieces(
     Ok(())
 }
 
-impl Words {
-    /// Each as a cell of a text file, which readers will take as text.
-    pub fn as_cells(&self) -> Self {
-        let cell = |word: &[u8]| {
-            let mut cell = Vec::new();
-            push_word(&mut cell, word);
-            cell
-        };
-        self.iter().map(cell).collect()
-    }
-}
-
 fn push_words<'a>(line: &mut Vec<u8>, words: impl IntoIterator<Item = &'a [u8]>, delimiter: u8) {
     for word in words {
-        push_word(line, word);
+        push_word(line, word, false);
         line.push(delimiter);
     }
 }
@@ -276,11 +264,14 @@ fn end_line(line: &mut Vec<u8>) {
     line.push(b'\n');
 }
 
-/// Appends a cell that readers will take as text: not as several cells, a comment or a formula.
-pub(super) fn push_word(line: &mut Vec<u8>, word: &[u8]) {
+/// Appends a cell that readers will take as text: not as several cells, a comment or, unless it is
+/// to be `verbatim`, a formula.
+pub(super) fn push_word(line: &mut Vec<u8>, word: &[u8], verbatim: bool) {
     let is_formula = matches!(word.trim_ascii_start(), [b'=' | b'+' | b'-' | b'@', _, ..])
+        && !verbatim
         && !text::is_number(word);
-    let needs_quotes = word.iter().any(|byte| b",;\t\"#\r\n".contains(byte));
+    let needs_quotes = word.iter().any(|byte| b",;\t\"#\r\n".contains(byte))
+        || word.trim_ascii().len() < word.len();
     line.extend(needs_quotes.then_some(b'"'));
     line.extend(is_formula.then_some(b'\''));
     let start = line.len();

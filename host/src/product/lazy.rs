@@ -104,6 +104,10 @@ impl<T: Element> Iterator for ProductRows<'_, T> {
         self.numbers.nth(skipped).map(|number| self.row(number))
     }
 
+    fn count(self) -> usize {
+        self.numbers.count()
+    }
+
     fn last(mut self) -> Option<Vec<T>> {
         self.next_back()
     }

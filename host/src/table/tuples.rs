@@ -4,7 +4,8 @@ use super::{AnyTable, Table};
 use crate::error::require;
 use crate::{Element, Result};
 
-/// Rows whose fields have the types `T`, as `unique` and `columns` take them.
+/// Rows whose fields have the types `T`, as `unique` takes them, and `columns` takes its keys. The
+/// values of `columns` can be either of the first two.
 ///
 /// | Given | `T` | Rows come back as |
 /// |---|---|---|

@@ -92,6 +92,15 @@ fn integers_stay_exact_in_long_files_too() {
 }
 
 #[test]
+fn whole_numbers_that_cannot_stay_exact_get_a_note() {
+    let run = Folder::with(&[("t.csv", "0.5,-1\n1,18446744073709551615\n")]).run("columns t.csv");
+    assert!(
+        run.status == 0 && run.err.contains("column 1 as floats"),
+        "{run:?}"
+    );
+}
+
+#[test]
 fn a_row_for_each_group() {
     for (flags, expected) in [
         (
@@ -100,7 +109,7 @@ fn a_row_for_each_group() {
         ),
         (
             "--by year,shop --sorted --columns items --reduce count,argmax",
-            "year,shop,items_count,items_argmax\n2024,,1,3\n2024,Oslo,1,1\n2024,Rome,2,4\n2025,Rome,1,2\n",
+            "year,shop,count,items_argmax\n2024,,1,3\n2024,Oslo,1,1\n2024,Rome,2,4\n2025,Rome,1,2\n",
         ),
         (
             "--by 1 --labels 0 --consecutive --reduce max",
@@ -124,6 +133,14 @@ fn a_row_for_each_group() {
     assert_eq!(
         columns("1,007\n2,7\n3,007\n", "--by 1"),
         "c1,c0_sum\n007,4\n7,2\n"
+    );
+    assert_eq!(
+        columns("k\na\nb\na\n", "--by k --reduce count"),
+        "k,count\na,2\nb,1\n"
+    );
+    assert_eq!(
+        report(SALES, "--by shop --reduce count")["count"],
+        json!([3, 1, 1])
     );
     let found = report(SALES, "--by shop --columns 2:");
     assert_eq!(

@@ -187,7 +187,8 @@ fn axes_come_from_files() {
         ("colours.txt", "red\nlight blue\n\"a, b\"\n"),
         ("cities.txt", "New York\nLos Angeles\n"),
         ("typo.csv", "size\n1\n2o\n3\n"),
-        ("words.csv", "red,green\n"),
+        ("words.csv", "red;green\n"),
+        ("mixed.csv", "a,1.50,007,NA\n"),
         ("table.csv", "name;mass\nH;1\nHe;4\n"),
     ]);
     folder.assert_products(&[
@@ -198,6 +199,8 @@ fn axes_come_from_files() {
         ("@colours.txt --header --rows :1", "red light blue"),
         ("@cities.txt 1", "New York,1 Los Angeles,1"),
         ("@words.csv", "red green"),
+        ("@mixed.csv", "a 1.50 007 NA"),
+        ("o=-O2,-O3 --verbatim", "o -O2 -O3"),
         ("@table.csv --columns name", "name H He"),
         ("@- --columns 1", "0 4 12"),
         ("@typo.csv", "size 1 2o 3"),
@@ -238,7 +241,11 @@ fn the_first_rows_of_a_huge_product_come_at_once() {
 
 #[test]
 fn mistakes_are_refused_before_any_row() {
-    let folder = Folder::with(&[("ragged.csv", "1\n2,3\n4\n"), ("kept.csv", "old")]);
+    let folder = Folder::with(&[
+        ("ragged.csv", "1\n2,3\n4\n"),
+        ("kept.csv", "old"),
+        ("wide.csv", "0.5\n16777217\n"),
+    ]);
     for (line, status, part) in [
         ("0:30 --repeat 13", 1, "24417546297445042591 rows"),
         ("1 --repeat 1000000000000", 1, "at most 1048576 lists"),
@@ -253,6 +260,7 @@ fn mistakes_are_refused_before_any_row() {
             1,
             "25306842988819211676 bytes",
         ),
+        ("@wide.csv --type f32", 1, "f32 cannot hold 16777217"),
         ("0:9 --memory 1", 1, "needs at least"),
         ("0:256 --type u8", 1, "axis 0: u8 cannot hold 256"),
         (

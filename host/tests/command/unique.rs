@@ -108,6 +108,8 @@ fn reading_never_merges_rows_that_differ() {
         ["", "nan"],
         ["Flat 5 # A", "Flat 5 # B"],
         ["red", "Red"],
+        ["12 # B", "12 # C"],
+        ["\"a \"", "a"],
     ] {
         let text = format!("1,{}\n1,{}\n", cells[0], cells[1]);
         assert_eq!(unique(&text, "--count").0, "2\n", "{cells:?}");
@@ -117,7 +119,7 @@ fn reading_never_merges_rows_that_differ() {
         rows == "1,0.5\n1.000,0.5\n" && notes.contains("pass --decimal ,"),
         "{notes}"
     );
-    assert_eq!(unique("1\t0,5\n1,250\t0,5\n", "").0, "1,0.5\n1.25,0.5\n");
+    assert_eq!(unique("1\t0,5\n1,250\t0,5\n", "").0, "1,0.5\n1.250,0.5\n");
     let (rows, notes) = unique("10\n007\n9\n", "--sorted");
     assert!(
         rows == "007\n10\n9\n" && notes.contains("\"007\" has a leading zero"),
@@ -125,7 +127,7 @@ fn reading_never_merges_rows_that_differ() {
     );
     assert_eq!(
         unique("1\n1.0\n+1\n-0.0\n0\nNaN\nNA\n", "").0,
-        "1\n-0\nnan\n"
+        "1\n-0.0\nNaN\n"
     );
 }
 
@@ -140,7 +142,7 @@ fn words_and_empty_cells_are_values() {
         ("--columns age --sorted", "age\n\"\"\n9\n10\n"),
         (
             "--columns city --labels NAME --sorted",
-            ",city\nDi,\nAnn,New York\nBob,Paris\nCy,\"Rome, GA\"\n",
+            "name,city\nDi,\nAnn,New York\nBob,Paris\nCy,\"Rome, GA\"\n",
         ),
         ("--count", "5\n"),
     ] {
@@ -171,6 +173,45 @@ fn files_of_words_as_people_save_them() {
         rows == "red\nblue\n" && notes.contains("line 2 as a comment"),
         "{notes}"
     );
+}
+
+#[test]
+fn rows_come_back_as_they_were_written() {
+    for (text, flags) in [
+        (
+            "id,version,phone,code,ip\n1,3.10,+4712345678,1E5,192.168.100.101\n2,NA,+4787654321,2E3,192.168.100.102\n",
+            "--by id",
+        ),
+        ("1,\"a;b\"\n2,\"c;d\"\n", ""),
+        ("k\na\n\"\"\n\" a\"\n", ""),
+        ("a,b\n\"\",\n1,2\n", ""),
+        ("Drama|War\nComedy\nWar|Crime\n", "--no-header"),
+        (
+            "Student name,Exam score\nAnn,absent\nBob,71\nCy,64\n",
+            "--header",
+        ),
+        (
+            "name,city,\nAnn,x,\nBob,y,\nCy,Bern,3\nDi,Rome,4\n",
+            "--header",
+        ),
+        ("Ann,,\nBob,,\nCy,Bern,3\nDi,Rome,4\n", "--no-header"),
+        ("k,1\n-x,2\n@bob,3\n", "--verbatim"),
+    ] {
+        assert_eq!(unique(text, flags).0, text);
+    }
+    assert_eq!(
+        unique("tags,n\nred;blue,1\nred;green,2\n", "--by 0").0,
+        "tags,n\n\"red;blue\",1\n\"red;green\",2\n"
+    );
+    assert_eq!(unique("1.234,50;x\n7;y\n", "").0, "1234.50,x\n7,y\n");
+    assert_eq!(unique("1,\n2,0\n", "--columns 1").0, "\"\"\n0\n");
+    for (text, expected) in [
+        ("a,1\n,\nb,2\n", "line 2, and any like it"),
+        ("a,1\n# of things,2\n", "as a comment"),
+        ("Area 51\nRoute 66\n", "--delimiter ,"),
+    ] {
+        assert!(unique(text, "").1.contains(expected), "{text:?}");
+    }
 }
 
 #[test]
@@ -214,12 +255,16 @@ fn refusals_leave_no_file() {
         ("p.csv --memory 1K -o out.npy", 1, "bytes of working memory"),
         ("p.csv --sorted --consecutive", 2, "cannot be used with"),
         (
-            "p.csv --index out.npy -o ./out.npy",
+            "p.csv --index out.npy -o ../FOLDER/out.npy",
             2,
             "two results would go to",
         ),
         ("p.csv --inverse p.csv", 2, "would replace the input"),
     ] {
+        let line = line.replace(
+            "FOLDER",
+            folder.0.path().file_name().unwrap().to_str().unwrap(),
+        );
         let run = folder.run(&format!("unique --device cpu {line}"));
         assert!(
             run.status == status && run.err.contains(expected),

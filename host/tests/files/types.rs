@@ -1,10 +1,10 @@
 //! Columns of text keep their types.
 
-use tuplewise::io::{Column, Typed};
+use tuplewise::io::{Typed, Values};
 
 use crate::{options, source};
 
-fn columns(text: impl AsRef<[u8]>, flags: &str) -> Vec<Column> {
+fn columns(text: impl AsRef<[u8]>, flags: &str) -> Vec<Values> {
     match source(text)
         .unwrap()
         .read_typed(&options(flags))
@@ -12,13 +12,13 @@ fn columns(text: impl AsRef<[u8]>, flags: &str) -> Vec<Column> {
         .values
         .values
     {
-        Typed::Columns(columns) => columns,
+        Typed::Columns(columns) => columns.into_iter().map(|column| column.values).collect(),
         Typed::Array(array) => panic!("text gave {array:?}"),
     }
 }
 
-fn words(words: &[&str]) -> Column {
-    Column::Words(words.iter().collect())
+fn words(words: &[&str]) -> Values {
+    Values::Words(words.iter().collect())
 }
 
 #[test]
@@ -29,19 +29,19 @@ fn each_column_takes_the_first_type_that_loses_nothing() {
             ""
         ),
         [
-            Column::I64(vec![9007199254740992, -9007199254740993]),
-            Column::U64(vec![u64::MAX, 0]),
-            Column::F64(vec![1.0, 2.5]),
+            Values::I64(vec![9007199254740992, -9007199254740993]),
+            Values::U64(vec![u64::MAX, 0]),
+            Values::F64(vec![1.0, 2.5]),
             words(&["red", "7"]),
         ]
     );
     assert_eq!(
         columns("1.000000000000000056e-01\n0\n", ""),
-        [Column::F64(vec![0.1, 0.0])]
+        [Values::F64(vec![0.1, 0.0])]
     );
     assert_eq!(
         columns("0,5;1\n2;2\n", "--columns 0"),
-        [Column::F64(vec![0.5, 2.0])]
+        [Values::F64(vec![0.5, 2.0])]
     );
 }
 
@@ -51,17 +51,17 @@ fn cells_that_differ_are_never_merged() {
         ["007", "7"],
         ["9007199254740993", "0.5"],
         ["1e-999", "0"],
+        ["18446744073709551616", "18446744073709552000"],
+        ["1152921504606847000", "NA"],
         ["1,234", "1.234"],
     ] {
         let text = format!("k\tv\n1\t{}\n2\t{}\n", cells[0], cells[1]);
         assert_eq!(columns(text, "--columns v"), [words(&cells)]);
     }
-    let gapped = Column::Gapped(vec![false, true], Box::new(Column::I64(vec![0, 0])));
-    assert_eq!(columns("1,\n2,0\n", "--columns 1"), [gapped]);
     let latin1 = columns(b"name,n\ncaf\xe9,1\ncaf\xe8,2\n", "--columns name");
     assert_eq!(
         latin1,
-        [Column::Words(
+        [Values::Words(
             [b"caf\xe9", b"caf\xe8"].into_iter().collect()
         )]
     );
@@ -75,6 +75,6 @@ fn tables_of_words_and_transposed_ones() {
     );
     assert_eq!(
         columns("1,2,3\n4,5,6.5\n", "--transpose"),
-        [Column::I64(vec![1, 2, 3]), Column::F64(vec![4.0, 5.0, 6.5])]
+        [Values::I64(vec![1, 2, 3]), Values::F64(vec![4.0, 5.0, 6.5])]
     );
 }

@@ -23,6 +23,15 @@ pub struct Output {
     pub json: bool,
 }
 
+/// For the jobs whose results have the user's words.
+#[derive(Args, Clone, Copy)]
+#[group(skip)]
+pub struct Wording {
+    /// Put no ' before a word that a spreadsheet would take for a formula, such as =A1, -O2 or @bob
+    #[arg(long, help_heading = "Output")]
+    pub verbatim: bool,
+}
+
 impl Output {
     /// Fails before any work if the file could not be written, or would replace an input.
     pub fn check(&self, inputs: &[&Path]) -> Result<()> {

@@ -11,7 +11,7 @@ use crate::cells::Cells;
 use crate::failure::{Failure, Result, note};
 use crate::file::File;
 use crate::grouping::Grouping;
-use crate::output::{Output, cannot_write, print_lines};
+use crate::output::{Output, Wording, cannot_write, print_lines};
 use crate::running::{Running, Watch};
 
 pub const EXAMPLES: &str = "\
@@ -50,6 +50,9 @@ pub struct Arguments {
 
     #[command(flatten)]
     output: Output,
+
+    #[command(flatten)]
+    wording: Wording,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -100,7 +103,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             .filter_map(|(file, list)| Some(draft(file?, list)));
         let drafts = drafts.collect::<Result<Vec<_>>>()?;
         let written = if wants_rows {
-            write_rows(&contents, &lists[0], output)
+            write_rows(&contents, &lists[0], output, arguments.wording)
         } else {
             Ok(())
         };
@@ -138,11 +141,17 @@ impl Arguments {
                 file: Some(file.clone()),
                 json: false,
             })?;
-            let path = file
-                .path()
-                .canonicalize()
-                .or_else(|_| path::absolute(file.path()))
-                .ok();
+            let absolute = path::absolute(file.path()).unwrap_or_default();
+            let in_folder = || {
+                Some(
+                    absolute
+                        .parent()?
+                        .canonicalize()
+                        .ok()?
+                        .join(absolute.file_name()?),
+                )
+            };
+            let path = absolute.canonicalize().ok().or_else(in_folder);
             if paths.contains(&path) {
                 return Err(Failure::usage(format_args!(
                     "two results would go to {}",
@@ -170,7 +179,12 @@ fn draft<'a>(file: &'a Destination, list: &[usize]) -> Result<(&'a Destination, 
     write().map_err(|error| cannot_write(file, &error))
 }
 
-fn write_rows(contents: &Contents<Keyed<Typed>>, rows: &[usize], output: &Output) -> Result<()> {
+fn write_rows(
+    contents: &Contents<Keyed<Typed>>,
+    rows: &[usize],
+    output: &Output,
+    wording: Wording,
+) -> Result<()> {
     let values = &contents.values.values;
     if let (Typed::Array(array), Some(file), false) = (values, &output.file, output.is_text()) {
         return array
@@ -178,8 +192,7 @@ fn write_rows(contents: &Contents<Keyed<Typed>>, rows: &[usize], output: &Output
             .map_err(|error| output.failure(&error));
     }
     let labels = contents.labels.as_ref().filter(|_| output.is_text());
-    // With an empty corner above the labels, as pandas and R write it.
-    let corner = labels.map(|_| b"".as_slice());
+    let corner = labels.map(|_| contents.corner.as_slice());
     let header: Option<Words> = contents
         .names
         .as_ref()
@@ -187,11 +200,13 @@ fn write_rows(contents: &Contents<Keyed<Typed>>, rows: &[usize], output: &Output
     let before = usize::from(labels.is_some());
     let cell = |row: usize, column: usize| match labels {
         Some(labels) if column == 0 => Cell::Word(&labels[rows[row]]),
-        _ => values.cell(rows[row], column - before),
+        _ if output.is_text() => values.written(rows[row], column - before),
+        _ => values.cell(rows[row], column),
     };
     Cells {
         rows: rows.len(),
         width: before + values.shape().1,
+        wording,
         cell,
     }
     .write(output, header.as_ref())

@@ -7,6 +7,9 @@ use tuplewise_gpu::by_size;
 use tuplewise_gpu::reduction::Merge;
 use tuplewise_gpu::unique::{Cells, Seed, Spread, ordered};
 
+use super::ROWS_AHEAD;
+use crate::cpu::simd::prefetch;
+
 /// Rows of at least this many bytes in one run are taken so many at a time.
 const PIECE: usize = 16;
 
@@ -45,6 +48,14 @@ unsafe fn bytes<'a>(cells: Cells, row: u32) -> &'a [u8] {
 
 fn has_pieces(cells: Cells) -> bool {
     cells.has_solid_rows() && cells.columns as usize * cells.element.bytes() as usize >= PIECE
+}
+
+/// Asks for a row's first and last cells. The processor's own prefetcher follows a longer one.
+#[inline(always)]
+fn prefetch_row(cells: Cells, row: u32) {
+    for column in [0, cells.columns - 1] {
+        prefetch(cells.address_of(row, column) as *const u8);
+    }
 }
 
 /// They cover the bytes, and the last may overlap the one before.
@@ -113,7 +124,9 @@ pub unsafe fn compare(cells: Cells, start: u32, other: impl Fn(u32) -> u32, diff
                 *differs |= value::<B>(cells, row, column) != value::<B>(cells, other(row), column);
             }));
         }
+        let last = start + differs.len() as u32 - 1;
         for (row, differs) in (start..).zip(differs) {
+            prefetch_row(cells, other(last.min(row + ROWS_AHEAD as u32)));
             let other = other(row);
             if row == other {
                 continue;
@@ -142,10 +155,10 @@ pub unsafe fn compare(cells: Cells, start: u32, other: impl Fn(u32) -> u32, diff
 
 /// Copies these rows of cells of this size, one row after another.
 pub unsafe fn copy<B: Pod>(cells: Cells, rows: &[u32], output: &mut [B]) {
-    for (&row, output) in rows
-        .iter()
-        .zip(output.chunks_exact_mut(cells.columns as usize))
-    {
+    let outputs = output.chunks_exact_mut(cells.columns as usize);
+    for (number, (&row, output)) in rows.iter().zip(outputs).enumerate() {
+        rows.get(number + ROWS_AHEAD)
+            .inspect(|&&row| prefetch_row(cells, row));
         // SAFETY: the caller's promise.
         unsafe {
             if has_pieces(cells) {

@@ -4,13 +4,13 @@
 mod cells;
 mod order;
 
-use std::hint::black_box;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
 use tuplewise_gpu::unique::{Cells, Slots};
 
+use super::simd::prefetch;
 use super::{Cpu, allocate};
 use crate::element::Bits;
 use crate::progress::PartWay;
@@ -20,10 +20,10 @@ use crate::{Result, Table};
 
 /// Long enough to repay handing it to a thread, and to stream a column's cells.
 pub(crate) const ROWS_IN_A_BLOCK: usize = 4096;
-/// Rows whose slots are fetched together, so that their misses overlap.
-const ROWS_IN_A_BATCH: usize = 64;
+/// Scattered memory is asked for this many rows before it is needed, so that the misses overlap.
+const ROWS_AHEAD: usize = 24;
 /// Column-major rows are compared about this much at a time, which keeps their firsts in the cache.
-const BYTES_IN_A_PASS: u64 = 8 << 20;
+const BYTES_IN_A_PASS: u64 = 1 << 20;
 
 /// The groups of equal keys.
 pub(crate) struct Groups<'a> {
@@ -38,7 +38,7 @@ pub(crate) struct Groups<'a> {
 impl<'a> Groups<'a> {
     /// `keys` were placed on the host.
     pub fn find(cpu: &'a Cpu, keys: Placed<'a>, part_way: &mut PartWay) -> Result<Self> {
-        let (firsts, mut index) = cpu.install(|| -> Result<_> {
+        let (firsts, mut index) = cpu.enter(|| -> Result<_> {
             if keys.order == Order::Consecutive {
                 let differs = differences(&keys, |row| row.saturating_sub(1))?;
                 return Ok((None, rows_where(keys.rows, |row| row == 0 || differs[row])?));
@@ -63,7 +63,7 @@ impl<'a> Groups<'a> {
     pub fn inverse(&self) -> Result<Vec<u32>> {
         let mut inverse = allocate::<u32>(self.keys.rows as usize)?;
         let Some(firsts) = &self.firsts else {
-            self.cpu.install(|| {
+            self.cpu.enter(|| {
                 in_blocks(&mut inverse, |start, block| {
                     let mut runs = self.index.partition_point(|&first| first < start);
                     for (row, group) in (start..).zip(block) {
@@ -76,7 +76,7 @@ impl<'a> Groups<'a> {
         };
         // Only the firsts' places are written before they are read, and they keep their values.
         let groups = atomics(&mut inverse);
-        self.cpu.install(|| {
+        self.cpu.enter(|| {
             let index = self
                 .index
                 .par_iter()
@@ -109,7 +109,7 @@ impl<'a> Groups<'a> {
             Ok(part.with_cells(bits))
         };
         self.cpu
-            .install(|| self.keys.parts.iter().map(gathered).collect())
+            .enter(|| self.keys.parts.iter().map(gathered).collect())
     }
 
     fn gather<B: Bits>(&self, table: &Table<B>, runs: &[Cells]) -> Result<Table<'static, B>> {
@@ -173,22 +173,20 @@ fn meet(fingerprints: &[u64], pending: Option<&[bool]>, firsts: &mut [u32]) -> R
             .unwrap_or_else(|held| held),
         held => held,
     };
+    let home_ahead = |row: usize| Some(&table[slots.home(*fingerprints.get(row)?) as usize]);
     in_blocks(firsts, |start, block| {
-        for (start, batch) in (start..)
-            .step_by(ROWS_IN_A_BATCH)
-            .zip(block.chunks_mut(ROWS_IN_A_BATCH))
-        {
-            let homes = fingerprints[start as usize..][..batch.len()]
-                .iter()
-                .map(|&own| slots.home(own));
-            black_box(homes.fold(0, |all, home| all | table[home as usize].load(Relaxed)));
-            for (row, owner) in (start..).zip(batch) {
-                if pending.is_none_or(|pending| pending[row as usize]) {
-                    *owner = slots.owner(row, |row| fingerprints[row as usize], claim);
-                    let earliest = &shared_earliest[*owner as usize];
-                    if row < *owner && !row > earliest.load(Relaxed) {
-                        earliest.fetch_max(!row, Relaxed);
-                    }
+        for (row, owner) in (start..).zip(block) {
+            home_ahead(row as usize + 2 * ROWS_AHEAD).inspect(|&slot| prefetch(slot));
+            if let Some(likely) =
+                home_ahead(row as usize + ROWS_AHEAD).map(|slot| slots.owner_of(slot.load(Relaxed)))
+            {
+                prefetch(fingerprints.as_ptr().wrapping_add(likely as usize));
+            }
+            if pending.is_none_or(|pending| pending[row as usize]) {
+                *owner = slots.owner(row, |row| fingerprints[row as usize], claim);
+                let earliest = &shared_earliest[*owner as usize];
+                if row < *owner && !row > earliest.load(Relaxed) {
+                    earliest.fetch_max(!row, Relaxed);
                 }
             }
         }
@@ -201,20 +199,29 @@ fn meet(fingerprints: &[u64], pending: Option<&[bool]>, firsts: &mut [u32]) -> R
 /// Flags each row that differs from the `other` row for it.
 fn differences(keys: &Placed, other: impl Fn(u32) -> u32 + Sync) -> Result<Vec<bool>> {
     let mut differs = allocate::<bool>(keys.rows as usize)?;
-    for cells in keys.compared() {
-        let column_bytes = u64::from(keys.rows) * u64::from(cells.element.bytes());
+    let column_bytes = |cells: &Cells| u64::from(keys.rows) * u64::from(cells.element.bytes());
+    let mut pieces = keys.compared().into_iter().flat_map(|cells| {
         let at_once = if cells.lies_by_rows() {
             cells.columns
         } else {
-            BYTES_IN_A_PASS.div_ceil(column_bytes) as u32
+            BYTES_IN_A_PASS.div_ceil(column_bytes(&cells)) as u32
         };
-        for first in (0..cells.columns).step_by(at_once as usize) {
-            let cells = cells.part(first, at_once.min(cells.columns - first));
-            // SAFETY: the cells are the keys', and both callers' others are rows of them.
-            in_blocks(&mut differs, |start, block| unsafe {
-                cells::compare(cells, start, &other, block)
-            });
+        let firsts = (0..cells.columns).step_by(at_once as usize);
+        firsts.map(move |first| cells.part(first, at_once.min(cells.columns - first)))
+    });
+    while let Some(first) = pieces.next() {
+        let (mut pass, mut bytes) = (vec![first], column_bytes(&first) * u64::from(first.columns));
+        while bytes < BYTES_IN_A_PASS
+            && let Some(cells) = pieces.next()
+        {
+            bytes += column_bytes(&cells) * u64::from(cells.columns);
+            pass.push(cells);
         }
+        in_blocks(&mut differs, |start, block| {
+            // SAFETY: the cells are the keys', and both callers' others are rows of them.
+            pass.iter()
+                .for_each(|&cells| unsafe { cells::compare(cells, start, &other, block) });
+        });
     }
     Ok(differs)
 }
@@ -252,14 +259,15 @@ fn rows_where(rows: u32, passes: impl Fn(usize) -> bool + Sync) -> Result<Vec<u3
     Ok(passing)
 }
 
-/// Gives threads the blocks of a list that has a value for each row, with each block's first row.
+/// Gives threads the blocks of a list that has a value for each row, with each block's first row. They
+/// take them in order, so that a slot's owner is mostly its first row, and those lie close together.
 fn in_blocks<T: Send>(list: &mut [T], work: impl Fn(u32, &mut [T]) + Sync) {
     // Shorter blocks share a few very wide rows among the threads.
     let length = list
         .len()
         .div_ceil(4 * rayon::current_num_threads())
         .clamp(1, ROWS_IN_A_BLOCK);
-    let blocks = list.par_chunks_mut(length).enumerate();
+    let blocks = list.chunks_mut(length).enumerate().par_bridge();
     blocks.for_each(|(number, block)| work((number * length) as u32, block));
 }
 

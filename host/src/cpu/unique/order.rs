@@ -31,7 +31,7 @@ pub(super) fn sort(
     }
     let key = keys.cells();
     let spreads: Vec<_> =
-        cpu.install(|| key.iter().flat_map(|&cells| spreads(cells, rows)).collect());
+        cpu.enter(|| key.iter().flat_map(|&cells| spreads(cells, rows)).collect());
     let mut digits = Digits::new(&key, &spreads);
     let mut entries = allocate::<Entry>(rows.len())?;
     entries
@@ -43,7 +43,7 @@ pub(super) fn sort(
     while !ties.is_empty() {
         let from = digits.first_unsettled();
         digits.settle(u64::BITS);
-        ties = cpu.install(|| {
+        ties = cpu.enter(|| {
             ties.into_par_iter()
                 .flat_map_iter(|tie| refine(&digits, from, tie))
                 .collect()

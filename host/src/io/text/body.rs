@@ -63,7 +63,7 @@ pub(super) fn read<T: FileFloat>(
         number: head.skipped,
     };
     let mut records = Records::new(lines, form.sample.delimiter);
-    records.needs_no_numbers = reading == Reading::Text;
+    records.takes_any_text = reading == Reading::Text;
 
     let (columns, text_columns) = (Vec::from_iter(selection.numbers()), selection.texts());
     let (mut values, mut wide) = (Vec::new(), Vec::new());
@@ -75,12 +75,14 @@ pub(super) fn read<T: FileFloat>(
         texts: vec![Texts::default(); text_columns.len()],
         numbers: NumberReader::new(options, form.sample.delimiter),
     };
-    let (mut first_doubt, mut total) = (None, None);
+    let (mut first_doubt, mut total, mut empty_row) = (None, None, None);
     while records.advance()? {
         if records.line < layout.first_line {
             continue;
         }
         form.check_row(&records)?;
+        let is_among_rows = |&line: &u64| rows.count > 0 && line > layout.first_line;
+        empty_row = empty_row.or(records.empty_row.take().filter(is_among_rows));
         for &column in &columns {
             let cell = records.cell(column);
             let value: T = rows
@@ -93,7 +95,7 @@ pub(super) fn read<T: FileFloat>(
             values.push(value);
         }
         for (texts, &column) in rows.texts.iter_mut().zip(&text_columns) {
-            texts.push(records.cell(column));
+            texts.push(records.text(column));
         }
         if let Some(column) = selection.weights {
             let weight = rows.numbers.read(records.cell(column));
@@ -133,6 +135,11 @@ pub(super) fn read<T: FileFloat>(
             "skipped line {line} as a comment; if it is a row, put its name in quotes"
         ));
     }
+    if let Some(line) = empty_row.filter(|_| records.takes_any_text) {
+        notes.push(format!(
+            "skipped line {line}, and any like it, as an empty row; with \"\" in a cell it is kept"
+        ));
+    }
     if let Some(line) = records.rule {
         notes.push(format!("skipped line {line}, and any like it, as a rule"));
     }
@@ -151,6 +158,10 @@ pub(super) fn read<T: FileFloat>(
             .as_ref()
             .map(|names| selection.columns().map(|column| &names[column]).collect()),
         labels: selection.labels.map(|_| rows.labels),
+        corner: header
+            .as_ref()
+            .zip(selection.labels)
+            .map_or(Vec::new(), |(names, column)| names[column].to_vec()),
         weights: selection.weights.map(|_| rows.weights),
         notes,
         values: Body {

@@ -120,16 +120,15 @@ impl<'a> Guess<'a> {
         }
         if self.is_text {
             // Rows whose numbers are missing can stand between the header and the first that is sure.
-            let is_header = |&index: &usize| is_words(index) && is_full(index);
             let is_title = |index: usize| {
+                let is_prose = self.sample.delimiter == SPACES
+                    && self.is_prose_above(&rows[index], &rows[index + 1]);
                 index + 1 < self.sure
-                    && is_header(&(index + 1))
-                    && (self.stands_apart(index)
-                        || self.is_prose_above(&rows[index], &rows[index + 1]))
+                    && is_words(index + 1)
+                    && is_full(index + 1)
+                    && (self.stands_apart(index) || !is_full(index) || is_prose)
             };
-            if let Some(header) = (0..self.sure)
-                .filter(is_header)
-                .find(|&index| !is_title(index))
+            if let Some(header) = (0..self.sure).find(|&index| is_words(index) && !is_title(index))
             {
                 return Some(header);
             }
@@ -237,6 +236,10 @@ impl<'a> Guess<'a> {
     fn is_title(&self, index: usize) -> bool {
         let row = &self.sample.rows[index];
         if 2 * row.numbers >= row.filled
+            || (self.is_text
+                && self.options.header == Some(false)
+                && self.fits(row)
+                && !self.stands_apart(index))
             || (self.fits(row) && (self.is_data(row) || row.filled >= self.width.min(2)))
         {
             return false;

@@ -24,13 +24,13 @@ enum Kind {
 }
 
 /// Splits a table by its columns' types. `wide` has the place in `values` and the exact value of each
-/// [`WIDE`] integer, in order.
+/// [`WIDE`] integer, in order. It also gives the first column of whole numbers that has to stay floats.
 pub(super) fn split(
     values: Vec<f64>,
     shape: (usize, usize),
     transpose: bool,
     wide: &[(usize, i128)],
-) -> Vec<Part> {
+) -> (Vec<Part>, Option<usize>) {
     let exact = |place: usize| match values[place] {
         value if value.abs() < *WIDE.start() => Some(value as i64)
             .filter(|&whole| whole as f64 == value)
@@ -82,12 +82,17 @@ pub(super) fn split(
         Fits { unsigned: true, .. } => Kind::Unsigned,
         _ => Kind::Float,
     };
+    let is_whole = |column| (0..rows).all(|row| values[place(row, column)].fract() == 0.0);
+    let rounded = (0..width).find(|&column| kind(column) == Kind::Float && is_whole(column));
     if (0..width).all(|column| kind(column) == Kind::Float) {
         let array = Array::F64(Matrix::from_rows(values, shape).transposed_if(transpose));
-        return vec![Part {
-            columns: None,
-            array,
-        }];
+        return (
+            vec![Part {
+                columns: None,
+                array,
+            }],
+            rounded,
+        );
     }
 
     let part = |wanted| {
@@ -118,8 +123,9 @@ pub(super) fn split(
             array,
         })
     };
-    [Kind::Signed, Kind::Unsigned, Kind::Float]
+    let parts = [Kind::Signed, Kind::Unsigned, Kind::Float]
         .into_iter()
         .filter_map(part)
-        .collect()
+        .collect();
+    (parts, rounded)
 }

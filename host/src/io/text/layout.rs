@@ -2,6 +2,7 @@
 
 use super::guess::{Guess, counts_from};
 use super::number::{is_number, is_whole, parse};
+use super::records::SPACES;
 use super::sample::{Head, Row, Sample};
 use crate::io::select::{Reading, list};
 use crate::io::{Options, Result, Words, counted, refuse};
@@ -78,6 +79,16 @@ impl Layout {
             }
         }
         layout.find_unnamed_columns(data, options);
+        let has_words = data.iter().any(|row| row.numbers < row.filled);
+        if reading == Reading::Text
+            && has_words
+            && sample.delimiter == SPACES
+            && options.delimiter.is_none()
+        {
+            layout.notes.push(
+                "took spaces to part the cells; pass --delimiter , if each line is one".into(),
+            );
+        }
         Ok(layout)
     }
 

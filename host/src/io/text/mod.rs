@@ -20,7 +20,9 @@ pub(super) use number::{NumberReader, is_number};
 pub use records::{MAX_COLUMNS, MAX_LINE_BYTES};
 
 use super::select::Reading;
-use super::{Column, Contents, FileFloat, Keyed, Keys, Matrix, Options, Part, Result, Typed};
+use super::{
+    Column, Contents, FileFloat, Keyed, Keys, Matrix, Options, Part, Result, Typed, Values,
+};
 use body::Body;
 use texts::Texts;
 
@@ -41,13 +43,20 @@ pub(super) fn read_numbers(
     let mut contents = body::read::<f64>(stream, options, Reading::Numbers)?;
     let texts = std::mem::take(&mut contents.values.texts);
     let columns = typed(texts, &contents.values.numbers, &mut contents.notes);
-    contents.try_map(|body| {
-        let shape = (body.rows, body.selection.columns().count());
-        Ok(Keyed {
-            keys: body.keys(&columns),
-            values: integers::split(body.values, shape, options.transpose, &body.wide),
-        })
-    })
+    let mut rounded = None;
+    let mut contents = contents.try_map(|body| {
+        let (shape, keys) = (
+            (body.rows, body.selection.columns().count()),
+            body.keys(&columns),
+        );
+        let values;
+        (values, rounded) = integers::split(body.values, shape, options.transpose, &body.wide);
+        Ok(Keyed { values, keys })
+    })?;
+    contents.notes.extend(rounded.map(|column| {
+        format!("took the whole numbers of selected column {column} as floats, which round: to stay exact, all must fit i64 or all u64, and those past 2^53 be plain digits")
+    }));
+    Ok(contents)
 }
 
 pub(super) fn read_typed(
@@ -75,7 +84,7 @@ pub(super) fn read_typed(
     let mut columns = typed(texts, &body.numbers, &mut contents.notes);
     contents.try_map(|body| {
         let keys = body.keys(&columns);
-        let take = |&place: &usize| std::mem::replace(&mut columns[place], Column::I64(Vec::new()));
+        let take = |&place: &usize| std::mem::take(&mut columns[place]);
         Ok(Keyed {
             values: Typed::Columns(places.iter().map(take).collect()),
             keys,
@@ -88,7 +97,7 @@ fn typed(texts: Vec<Texts>, fresh: &NumberReader, notes: &mut Vec<String>) -> Ve
     let read = |texts: Texts, reader: &NumberReader| {
         let mut reader = reader.clone();
         let (column, note) = Column::from_cells(texts.iter(), &mut reader);
-        let has_mark = reader.mark().is_some() && !matches!(column, Column::Words(_));
+        let has_mark = reader.mark().is_some() && !matches!(column.values, Values::Words(_));
         let doubtful = reader.has_doubt().then_some(texts);
         let sure_reader = (has_mark && doubtful.is_none()).then_some(reader);
         (column, note, doubtful, sure_reader)

@@ -99,7 +99,7 @@ impl NumberReader {
     }
 
     /// The decimal mark, once a cell or `--decimal` has shown it.
-    pub(super) fn mark(&self) -> Option<char> {
+    pub(in crate::io) fn mark(&self) -> Option<char> {
         self.mark
     }
 

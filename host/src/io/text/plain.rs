@@ -200,7 +200,7 @@ impl PlainRows {
         (!needs_care).then_some(value)
     }
 
-    /// A cell that is bare, or in quotes that hold nothing special.
+    /// A cell that is bare, or in quotes that hold nothing special and no padding.
     #[inline(always)]
     fn word<'a>(&self, text: &mut &'a [u8]) -> Option<&'a [u8]> {
         let is_aligned = self.delimiter == SPACES;
@@ -214,11 +214,15 @@ impl PlainRows {
             let is_special = |byte: &u8| matches!(byte, b'"' | b'\t' | b'\r' | b'\n');
             let (quoted, rest) = inside.split_at(inside.iter().position(is_special)?);
             (cell, *text) = (quoted, rest.strip_prefix(b"\"")?);
+            if cell.trim_ascii().len() < cell.len() {
+                return None;
+            }
         } else {
             let is_stop = |&byte: &u8| self.is_stop[usize::from(byte)];
-            (cell, *text) = start.split_at(start.iter().position(is_stop)?);
+            let (bare, rest) = start.split_at(start.iter().position(is_stop)?);
+            (cell, *text) = (bare.trim_ascii(), rest);
         }
-        (!is_aligned || !cell.is_empty()).then(|| cell.trim_ascii())
+        (!is_aligned || !cell.is_empty()).then_some(cell)
     }
 
     #[inline(always)]

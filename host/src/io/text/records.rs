@@ -62,17 +62,20 @@ pub(super) struct Records<R> {
     parser: csv_core::Reader,
     /// The last line read.
     text: Vec<u8>,
-    /// The current row, and where in it each cell is.
+    /// The current row, and where in it each cell is: with any padding that was in quotes, and without.
     unquoted: Vec<u8>,
-    cells: Vec<Range<usize>>,
+    cells: Vec<[Range<usize>; 2]>,
     /// The line on which the current row starts.
     pub line: u64,
     /// Whether the row's first cell is in quotes and its last is not, as R writes a named row.
     pub has_quoted_name: bool,
     /// The first comment that could also be a row whose label starts with `#`.
     pub doubtful_comment: Option<u64>,
-    /// Whether a row of words alone is data, and so could be such a comment.
-    pub needs_no_numbers: bool,
+    /// Whether any text is data. A `#` then starts a comment only at the start of a line, and a row of
+    /// empty cells counts if it has quotes.
+    pub takes_any_text: bool,
+    /// The last row of bare delimiters.
+    pub empty_row: Option<u64>,
     /// The last line that only drew a rule.
     pub rule: Option<u64>,
 }
@@ -92,7 +95,8 @@ impl<R: BufRead> Records<R> {
             line: 0,
             has_quoted_name: false,
             doubtful_comment: None,
-            needs_no_numbers: false,
+            takes_any_text: false,
+            empty_row: None,
             rule: None,
         }
     }
@@ -108,11 +112,18 @@ impl<R: BufRead> Records<R> {
                     self.doubtful_comment.get_or_insert(self.line);
                 }
             } else if !self.text.is_empty() {
-                self.text
-                    .truncate(length_before_comment(&self.text, self.delimiter));
+                if !self.takes_any_text {
+                    self.text
+                        .truncate(length_before_comment(&self.text, self.delimiter));
+                }
                 self.split()?;
-                if self.cells().any(|cell| !cell.is_empty()) {
+                if self.cells().any(|cell| !cell.is_empty())
+                    || (self.takes_any_text && self.text.contains(&b'"'))
+                {
                     return Ok(true);
+                }
+                if self.width() > 1 {
+                    self.empty_row = Some(self.line);
                 }
             }
         }
@@ -132,8 +143,11 @@ impl<R: BufRead> Records<R> {
     fn is_like_a_row(&self, comment: &[u8]) -> bool {
         let cells = comment.split(|&byte| byte == self.delimiter);
         let mut after_label = cells.skip(1).map(<[u8]>::trim_ascii);
-        comment.first().is_some_and(u8::is_ascii_alphanumeric)
-            && (self.needs_no_numbers || after_label.any(is_number))
+        if self.takes_any_text {
+            return !comment.starts_with(b" ")
+                || comment.contains(&self.delimiter) && self.delimiter != SPACES;
+        }
+        comment.first().is_some_and(u8::is_ascii_alphanumeric) && after_label.any(is_number)
     }
 
     /// Parses the current line, and as many more as its quoted cells run over.
@@ -141,6 +155,7 @@ impl<R: BufRead> Records<R> {
         self.cells.clear();
         self.has_quoted_name = self.text.starts_with(b"\"") && !self.text.ends_with(b"\"");
         let (mut start, mut end) = (0, 0);
+        let mut opens_with_quote = None;
         loop {
             if self.delimiter == SPACES {
                 let tabs = self.text.iter_mut().filter(|byte| **byte == b'\t');
@@ -152,15 +167,19 @@ impl<R: BufRead> Records<R> {
             while !input.is_empty() {
                 let output = &mut self.unquoted[end..];
                 let (state, read, written) = self.parser.read_field(input, output);
+                let is_quoted = *opens_with_quote.get_or_insert(input[0] == b'"')
+                    && matches!(input[..read], [.., b'"', _]);
                 input = &input[read..];
                 end += written;
                 let ReadFieldResult::Field { record_end } = state else {
                     continue;
                 };
                 if end > start || self.delimiter != SPACES {
-                    self.cells.push(trimmed(&self.unquoted, start..end));
+                    let cell = trimmed(&self.unquoted, start..end);
+                    self.cells
+                        .push([if is_quoted { start..end } else { cell.clone() }, cell]);
                 }
-                start = end;
+                (start, opens_with_quote) = (end, None);
                 if self.cells.len() > MAX_COLUMNS {
                     let line = self.line;
                     refuse!("line {line}: more than the limit of {MAX_COLUMNS} columns");
@@ -187,7 +206,12 @@ impl<R> Records<R> {
     }
 
     pub(super) fn cell(&self, column: usize) -> &[u8] {
-        &self.unquoted[self.cells[column].clone()]
+        &self.unquoted[self.cells[column][1].clone()]
+    }
+
+    /// The cell with any padding that was in quotes, which is part of a word.
+    pub(super) fn text(&self, column: usize) -> &[u8] {
+        &self.unquoted[self.cells[column][0].clone()]
     }
 
     pub(super) fn cells(&self) -> impl Iterator<Item = &[u8]> {

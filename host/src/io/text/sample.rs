@@ -111,8 +111,7 @@ impl Sample {
                     Err(_) if !samples.is_empty() => continue,
                     sample => sample?,
                 };
-                let cuts_phrases =
-                    takes_words && delimiter == SPACES && sample.cuts_phrases(options);
+                let cuts_phrases = takes_words && sample.cuts_phrases(options);
                 if sample.width > 1 && !sample.is_aligned_with_tabs() && !cuts_phrases {
                     samples.push((sample.clean_rows(takes_words), sample));
                 }
@@ -120,7 +119,9 @@ impl Sample {
         }
         // A title or a typo may suit a wrong delimiter, so the best need not win by every row.
         let most = samples.iter().map(|(clean, _)| *clean).max().unwrap_or(0);
-        match samples.into_iter().find(|(clean, _)| 2 * clean >= most) {
+        // But words suit any, so among those it must win outright.
+        let least = if takes_words { most } else { most.div_ceil(2) };
+        match samples.into_iter().find(|(clean, _)| *clean >= least) {
             Some((_, sample)) => Ok(sample),
             None => Self::split(head, if commas_are_taken { b';' } else { b',' }),
         }
@@ -167,8 +168,9 @@ impl Sample {
         self.rows.iter().filter(|row| row.cells.len() == self.width)
     }
 
-    /// Whether its cells look more like the words of one column of phrases: no option picks a
-    /// column, and the rows have words, and either no numbers or different lengths.
+    /// Whether its cells look more like the pieces of one column of phrases. No option picks a column,
+    /// and the rows have words. With spaces, they have no numbers or differ in length; with another
+    /// sign, they have no numbers, and many lack it.
     fn cuts_phrases(&self, options: &Options) -> bool {
         let with_words = self
             .rows
@@ -182,13 +184,20 @@ impl Sample {
         let picks_columns =
             !options.columns.is_empty() || !options.by.is_empty() || options.labels.is_some();
         let has_numbers = self.body().any(|row| row.numbers > 0);
-        2 * with_words > self.rows.len()
-            && !picks_columns
-            && (!has_numbers || from_the_body.any(|row| row.cells.len() != self.width))
+        let is_irregular = if self.delimiter == SPACES {
+            !has_numbers || from_the_body.any(|row| row.cells.len() != self.width)
+        } else {
+            let uncut = from_the_body
+                .clone()
+                .filter(|row| row.cells.len() == 1)
+                .count();
+            !has_numbers && 5 * uncut >= from_the_body.count()
+        };
+        2 * with_words > self.rows.len() && !picks_columns && is_irregular
     }
 
     /// The number of rows that have numbers, or with `takes_words` anything, and no cell that is numbers
-    /// run together, like `5;2`.
+    /// run together, like `5;2`, or a piece of one in quotes.
     fn clean_rows(&self, takes_words: bool) -> usize {
         let is_run_together = |cell: &[u8]| {
             let mut parts = cell
@@ -196,10 +205,15 @@ impl Sample {
                 .filter(|part| !part.is_empty());
             !cell.is_empty() && !is_number(cell) && parts.all(is_number)
         };
+        let cuts_quotes = |cell: &[u8]| {
+            takes_words
+                && cell
+                    .windows(2)
+                    .any(|pair| matches!(pair, [b'\t' | b';' | b',' | b'|', b'"']))
+        };
+        let is_miscut = |cell| is_run_together(cell) || cuts_quotes(cell);
         self.body()
-            .filter(|row| {
-                (takes_words || row.numbers > 0) && !row.cells.iter().any(is_run_together)
-            })
+            .filter(|row| (takes_words || row.numbers > 0) && !row.cells.iter().any(is_miscut))
             .count()
     }
 

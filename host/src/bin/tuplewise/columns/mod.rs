@@ -9,11 +9,11 @@ use tuplewise::io::{Contents, Keyed, Part, Source};
 use crate::failure::{Failure, Result};
 use crate::file::File;
 use crate::grouping::Grouping;
-use crate::output::Output;
+use crate::output::{Output, Wording};
 use crate::reducing::Reducing;
 use crate::running::{Precision, Running, Watch};
-use reduce::{Answers, Reduce};
-use results::Results;
+use reduce::Reduce;
+use results::{Groups, Results};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -38,6 +38,9 @@ pub struct Arguments {
 
     #[command(flatten)]
     output: Output,
+
+    #[command(flatten)]
+    wording: Wording,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -77,51 +80,51 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
     // The keys are grouped once, whatever the number of types among the values.
     let (mut seconds, mut backend) = (0.0, tuplewise::Backend::Cpu);
-    let mut groups = None;
-    if let Some(keys) = &keys {
-        let (keys, mut watch) = (keys.cells.to_keys(grouping.sorted)?, Watch::new("grouping"));
+    let (mut groups, mut inverse) = (None, None);
+    if let Some(keys) = keys {
+        let (cells, mut watch) = (keys.cells.to_keys(grouping.sorted)?, Watch::new("grouping"));
         let job = grouping
-            .order(device.unique(&keys))
+            .order(device.unique(&cells))
             .progress(|progress| watch.update(progress));
-        let found = job.with_index().with_inverse().run()?;
-        (groups, seconds) = (found.index.zip(found.inverse), watch.seconds());
+        let found = job.with_index().with_inverse().with_counts().run()?;
+        let (firsts, counts) = found.index.zip(found.counts).unwrap_or_default();
+        (inverse, seconds, backend) = (found.inverse, watch.seconds(), watch.backend);
+        drop(cells);
+        groups = Some(Groups {
+            keys,
+            firsts,
+            counts,
+        });
     }
-    let (firsts, inverse) = groups.unzip();
 
-    let mut columns: Vec<(usize, Answers)> = Vec::new();
-    for Part {
-        columns: places,
-        mut array,
-    } in parts
-    {
+    let (mut answers, mut places) = (Vec::new(), Vec::new());
+    for Part { columns, mut array } in parts.into_iter().filter(|part| part.array.shape().1 > 0) {
         if matches!(running.precision, Some(Precision::F32)) {
             array = array.into_single_precision()?;
         }
         let mut watch = Watch::new("columns");
-        let answers = array.visit(Reduce {
+        let reducing = &arguments.reducing;
+        answers.push(array.visit(Reduce {
             device: &device,
-            reducing: &arguments.reducing,
+            reducing,
             groups: inverse.as_deref(),
             watch: &mut watch,
-        })?;
-        let place = |number| {
-            places
-                .as_ref()
-                .map_or(number, |places: &Vec<usize>| places[number])
-        };
-        columns.extend((0..).map(place).take(answers.len()).zip(answers));
+        })?);
         (seconds, backend) = (seconds + watch.seconds(), watch.backend);
+        places.push((columns, array.shape().1));
     }
-    columns.sort_by_key(|&(place, _)| place);
 
-    let results = Results {
-        reductions: arguments.reducing.list(),
-        columns: columns.into_iter().map(|(_, answers)| answers).collect(),
+    let (reductions, wording) = (arguments.reducing.list(), arguments.wording);
+    Results {
+        reductions,
+        answers,
+        places,
         names,
         labels,
-        groups: keys.zip(firsts),
+        groups,
+        wording,
         backend,
         seconds,
-    };
-    results.deliver(output)
+    }
+    .deliver(output)
 }

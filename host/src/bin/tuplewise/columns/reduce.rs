@@ -6,8 +6,15 @@ use tuplewise::{Device, Element, Table};
 use crate::reducing::{Reducing, Reduction};
 use crate::running::Watch;
 
-/// One column's answers: for each group, one for each reduction. Too few rows give none.
-pub type Answers = Vec<Option<Cell<'static>>>;
+/// The library's results for some columns, whatever their type.
+pub struct Answers([Getter; 9]);
+
+impl Answers {
+    /// `None` if there were too few rows.
+    pub fn get(&self, reduction: Reduction, column: usize, group: usize) -> Option<Cell<'static>> {
+        self.0[reduction as usize](column, group)
+    }
+}
 
 pub struct Reduce<'a> {
     pub device: &'a Device,
@@ -18,7 +25,7 @@ pub struct Reduce<'a> {
 }
 
 /// Gives a reduction's answer for a column and a group.
-type Getter = Box<dyn Fn(usize, usize) -> Option<Cell<'static>>>;
+type Getter = Box<dyn Fn(usize, usize) -> Option<Cell<'static>> + Sync>;
 
 /// A getter for each [`Reduction`], given how to find a group's value in a column's result.
 macro_rules! getters {
@@ -39,33 +46,29 @@ macro_rules! getters {
 }
 
 impl<'a> Visitor<'a> for Reduce<'a> {
-    type Output = Vec<Answers>;
+    type Output = Answers;
 
     fn visit<T: Element<Sum: Into<Cell<'static>>> + Into<Cell<'static>>>(
         self,
         table: Table<'a, T>,
-    ) -> tuplewise::Result<Vec<Answers>> {
-        let (width, chosen) = (table.width(), self.reducing.chosen());
+    ) -> tuplewise::Result<Answers> {
+        let chosen = self.reducing.chosen();
         let job = self
             .device
             .columns(table)
             .ddof(self.reducing.ddof)
             .progress(|progress| self.watch.update(progress));
-        let (groups, getters) = match self.groups {
-            None => (1, getters!(job.reduce(chosen)?, |value, _| *value)),
-            Some(groups) => {
-                let found = job.by(groups).sorted().reduce(chosen)?;
-                (
-                    found.count,
-                    getters!(found.values, |values, group| values[group]),
-                )
-            }
-        };
-        Ok(answers(&self.reducing.list(), &getters, width, groups))
+        Ok(Answers(match self.groups {
+            None => getters!(job.reduce(chosen)?, |value, _| *value),
+            Some(groups) => getters!(
+                job.by(groups).sorted().reduce(chosen)?.values,
+                |values, group| values[group]
+            ),
+        }))
     }
 }
 
-fn getter<C: 'static, V: 'static>(
+fn getter<C: Sync + 'static, V: 'static>(
     columns: Option<Vec<C>>,
     at: fn(&C, usize) -> V,
     cell: fn(V) -> Option<Cell<'static>>,
@@ -83,21 +86,4 @@ fn if_any(value: Option<impl Into<Cell<'static>>>) -> Option<Cell<'static>> {
 
 fn row(row: Option<usize>) -> Option<Cell<'static>> {
     always(row? as u64)
-}
-
-fn answers(
-    reductions: &[Reduction],
-    getters: &[Getter],
-    width: usize,
-    groups: usize,
-) -> Vec<Answers> {
-    let of_column = |column| {
-        let of_group = move |group| {
-            reductions
-                .iter()
-                .map(move |&reduction| getters[reduction as usize](column, group))
-        };
-        (0..groups).flat_map(of_group).collect()
-    };
-    (0..width).map(of_column).collect()
 }

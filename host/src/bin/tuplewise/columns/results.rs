@@ -7,36 +7,55 @@ use tuplewise::io::{Cell, Keys, Words};
 use super::reduce::Answers;
 use crate::cells::Cells;
 use crate::failure::Result;
-use crate::output::{Output, json_number, print_lines};
+use crate::output::{Output, Wording, json_number, print_lines};
 use crate::reducing::Reduction;
 
 pub struct Results {
     pub reductions: Vec<Reduction>,
-    pub columns: Vec<Answers>,
+    /// For each type of column.
+    pub answers: Vec<Answers>,
+    /// For each of those, its columns' places unless it has them all, and their number.
+    pub places: Vec<(Option<Vec<usize>>, usize)>,
     pub names: Option<Words>,
     /// Those of the input's rows.
     pub labels: Option<Words>,
-    /// The key columns, and each group's first row.
-    pub groups: Option<(Keys, Vec<usize>)>,
+    pub groups: Option<Groups>,
+    pub wording: Wording,
     pub backend: Backend,
     pub seconds: f64,
+}
+
+pub struct Groups {
+    pub keys: Keys,
+    /// Each group's first row, and its number of rows.
+    pub firsts: Vec<usize>,
+    pub counts: Vec<usize>,
 }
 
 impl Results {
     pub fn deliver(&self, output: &Output) -> Result<()> {
         match &self.groups {
-            Some((keys, firsts)) => self.write_groups(keys, firsts, output)?,
+            Some(groups) => self.write_groups(groups, output)?,
             None => self.write_columns(output)?,
         }
         print_lines(output.json.then(|| self.json()))
     }
 
-    fn answer(&self, column: usize, group: usize, reduction: usize) -> Option<Cell<'static>> {
-        self.columns[column][group * self.reductions.len() + reduction]
+    fn width(&self) -> usize {
+        self.places.iter().map(|(_, count)| count).sum()
+    }
+
+    fn answer(&self, column: usize, group: usize, reduction: Reduction) -> Option<Cell<'static>> {
+        let mut parts = self.answers.iter().zip(&self.places);
+        let (answers, column) = parts.find_map(|(answers, (places, _))| match places {
+            Some(places) => Some((answers, places.binary_search(&column).ok()?)),
+            None => Some((answers, column)),
+        })?;
+        answers.get(reduction, column, group)
     }
 
     /// In a table, no answer is NaN.
-    fn cell(&self, column: usize, group: usize, reduction: usize) -> Cell<'static> {
+    fn cell(&self, column: usize, group: usize, reduction: Reduction) -> Cell<'static> {
         self.answer(column, group, reduction)
             .unwrap_or(Cell::Double(f64::NAN))
     }
@@ -52,36 +71,58 @@ impl Results {
         let before = usize::from(names.is_some());
         let cell = |row: usize, column: usize| match names {
             Some(names) if column == 0 => Cell::Word(&names[row]),
-            _ => self.cell(row, 0, column - before),
+            _ => self.cell(row, 0, self.reductions[column - before]),
         };
         Cells {
-            rows: self.columns.len(),
+            rows: self.width(),
             width: before + self.reductions.len(),
+            wording: self.wording,
             cell,
         }
         .write(output, Some(&header))
     }
 
-    /// A row for each group: its keys, and then each column's reductions.
-    fn write_groups(&self, keys: &Keys, firsts: &[usize], output: &Output) -> Result<()> {
-        let (before, each) = (keys.cells.shape().1, self.reductions.len());
+    /// A row for each group: its keys, any count, and then each column's other reductions.
+    fn write_groups(
+        &self,
+        Groups {
+            keys,
+            firsts,
+            counts,
+        }: &Groups,
+        output: &Output,
+    ) -> Result<()> {
+        let (count, others): (Vec<Reduction>, Vec<_>) = self
+            .reductions
+            .iter()
+            .partition(|&&reduction| reduction == Reduction::Count);
+        let (key_width, others) = (keys.cells.shape().1, &others);
         let of_column = |name: &[u8]| {
-            let name = name.to_vec();
-            self.reductions
-                .iter()
-                .map(move |reduction| [&name, format!("_{reduction}").as_bytes()].concat())
+            Vec::from_iter(
+                others
+                    .iter()
+                    .map(|reduction| [name, format!("_{reduction}").as_bytes()].concat()),
+            )
         };
-        let key_names = keys.names.iter().take(before).map(<[u8]>::to_vec);
-        let header: Words = key_names
-            .chain(keys.names.iter().skip(before).flat_map(of_column))
+        let leading = keys
+            .names
+            .iter()
+            .take(key_width)
+            .chain(count.iter().map(|_| b"count".as_slice()));
+        let header: Words = leading
+            .map(<[u8]>::to_vec)
+            .chain(keys.names.iter().skip(key_width).flat_map(of_column))
             .collect();
-        let cell = |group: usize, column: usize| match column.checked_sub(before) {
+        let cell = |group: usize, column: usize| match column.checked_sub(key_width + count.len()) {
+            Some(place) => self.cell(place / others.len(), group, others[place % others.len()]),
+            None if column == key_width => (counts[group] as u64).into(),
+            None if output.is_text() => keys.cells.written(firsts[group], column),
             None => keys.cells.cell(firsts[group], column),
-            Some(place) => self.cell(place / each, group, place % each),
         };
         Cells {
             rows: firsts.len(),
             width: header.len(),
+            wording: self.wording,
             cell,
         }
         .write(output, Some(&header))
@@ -102,7 +143,7 @@ impl Results {
                 list(names.iter().map(|name| spelled(Some(Cell::Word(name))))),
             ));
         }
-        if let Some((keys, firsts)) = &self.groups {
+        if let Some(Groups { keys, firsts, .. }) = &self.groups {
             let of_row = |&row| {
                 list(
                     (0..keys.cells.shape().1)
@@ -114,9 +155,13 @@ impl Results {
                 ("keys".into(), list(firsts.iter().map(of_row))),
             ]);
         }
-        for (number, reduction) in self.reductions.iter().enumerate() {
-            let answer = |column, group| self.answer(column, group, number);
-            fields.push((reduction.to_string(), self.lists(answer)));
+        for &reduction in &self.reductions {
+            let answer = |column, group| self.answer(column, group, reduction);
+            let lists = match (reduction, &self.groups) {
+                (Reduction::Count, Some(groups)) => json!(groups.counts).to_string(),
+                _ => self.lists(answer),
+            };
+            fields.push((reduction.to_string(), lists));
             if let (Reduction::Argmin | Reduction::Argmax, Some(labels)) = (reduction, &self.labels)
             {
                 let label = |column, group| match answer(column, group)? {
@@ -136,10 +181,9 @@ impl Results {
 
     /// A value for each column; or with keys, such a list for each group.
     fn lists<'c>(&self, value: impl Fn(usize, usize) -> Option<Cell<'c>>) -> String {
-        let of_group =
-            |group| list((0..self.columns.len()).map(|column| spelled(value(column, group))));
+        let of_group = |group| list((0..self.width()).map(|column| spelled(value(column, group))));
         match &self.groups {
-            Some((_, firsts)) => list((0..firsts.len()).map(of_group)),
+            Some(groups) => list((0..groups.firsts.len()).map(of_group)),
             None => of_group(0),
         }
     }

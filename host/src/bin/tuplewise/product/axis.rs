@@ -28,8 +28,8 @@ enum Origin {
 pub enum Values {
     Range(Progression),
     Numbers(Vec<Number>),
-    /// From a file of `f32` or `f16`.
-    Singles(Vec<f32>),
+    /// Numbers alone.
+    File(file::List),
     Words(Words),
 }
 
@@ -127,7 +127,7 @@ impl Axis {
         match &self.values {
             Values::Range(range) => range.len,
             Values::Numbers(numbers) => numbers.len() as u64,
-            Values::Singles(numbers) => numbers.len() as u64,
+            Values::File(list) => list.len() as u64,
             Values::Words(words) => words.len() as u64,
         }
     }
@@ -137,7 +137,7 @@ impl Axis {
         match &self.values {
             Values::Range(range) => Some(range.get(index)),
             Values::Numbers(numbers) => Some(numbers[index as usize]),
-            Values::Singles(numbers) => Some(Number::from_f64(numbers[index as usize].into())),
+            Values::File(list) => list.number(index as usize),
             Values::Words(_) => None,
         }
     }
@@ -158,10 +158,12 @@ impl Axis {
         };
         let is_plain_word =
             |word: &&[u8]| str::from_utf8(word).ok().and_then(Number::parse).is_none();
-        let is_code = |word: &&[u8]| word.len() > 1 && word[0] == b'0';
+        let is_code = |word: &&[u8]| matches!(word, [b'0', b'0'..=b'9', ..]);
         let words = words.iter();
         let last_plain = words.clone().filter(is_plain_word).last();
-        last_plain.or(words.clone().find(is_code)).or(words.last())
+        last_plain
+            .or(words.clone().find(is_code))
+            .or(words.max_by_key(|word| word.len()))
     }
 
     /// Fails unless `T` holds those of its numbers that are `wanted`.

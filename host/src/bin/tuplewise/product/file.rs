@@ -2,11 +2,9 @@
 
 use std::io::{self, Cursor};
 use std::path::Path;
-use std::rc::Rc;
+use std::sync::Arc;
 
-use tuplewise::io::{
-    Array, Column, Contents, Matrix, Options, Source, Typed, Value, Words, counted,
-};
+use tuplewise::io::{Cell, Contents, Keyed, Options, Source, Typed, counted};
 
 use super::axis::Values;
 use super::number::Number;
@@ -26,31 +24,27 @@ pub fn read(path: &Path, options: &Options) -> Result<(Values, Option<Vec<u8>>)>
     } else {
         path.to_string_lossy()
     };
-    let attempt = |options: &Options| -> Result<Contents<Typed>> {
+    let attempt = |options: &Options| -> Result<Contents<Keyed<Typed>>> {
         let source = match &piped {
-            Some(bytes) => Source::from_reader(&name, Cursor::new(Rc::clone(bytes))),
+            Some(bytes) => Source::from_reader(&name, Cursor::new(Arc::clone(bytes))),
             None => Source::open(path),
         };
-        Ok(source?
-            .read_typed(options)?
-            .try_map(|keyed| Ok(keyed.values))?)
+        Ok(source?.read_typed(options)?)
     };
 
     let mut contents = attempt(options);
-    if options.columns.is_empty() && !contents.as_ref().is_ok_and(has_numbers) {
-        // The reader finds titles, headers and delimiters by where the numbers are. Among words, take none
-        // for a title or a header, and keep the spaces in a word.
+    if options.columns.is_empty()
+        && contents
+            .as_ref()
+            .is_ok_and(|contents| !has_numbers(contents))
+    {
+        // The reader finds titles and headers by where the numbers are. Among words, take none for either.
         let literal = Options {
             header: options.header.or(Some(false)),
             skip: options.skip.or(Some(0)),
-            delimiter: options.delimiter.or(Some(b',')),
             ..options.clone()
         };
-        contents = match (attempt(&literal), contents) {
-            (Ok(words), Err(error)) if starts_with_digits(&words) => Err(error),
-            (Err(_), Err(error)) => Err(error),
-            (words, _) => words,
-        };
+        contents = attempt(&literal);
         if let (Ok(words), None, None) = (&mut contents, options.header, options.skip) {
             words.notes.push(format!(
                 "{name}: took the first line as a value; pass --header if it names the list, --skip 1 if it is a title, or --no-header if neither"
@@ -58,7 +52,7 @@ pub fn read(path: &Path, options: &Options) -> Result<(Values, Option<Vec<u8>>)>
         }
     }
     let Contents {
-        values,
+        values: Keyed { values, .. },
         names,
         notes,
         ..
@@ -76,17 +70,71 @@ pub fn read(path: &Path, options: &Options) -> Result<(Values, Option<Vec<u8>>)>
     let header = names
         .filter(|names| names.len() == 1)
         .map(|names| names[0].to_vec());
-    let values = match values {
-        Typed::Array(array) => from_array(&array),
-        Typed::Columns(columns) => from_columns(&columns),
-    };
-    if matches!(&values, Values::Words(words) if words.iter().any(<[u8]>::is_empty)) {
+    let list = List(Arc::new(values));
+    let cells = (0..list.len()).map(|index| list.cell(index));
+    if cells.clone().any(|cell| cell == Cell::Word(b"")) {
         return Err(Failure::Job(format!("{name}: the list has an empty cell")));
     }
-    Ok((values, header))
+    if !cells.clone().any(|cell| matches!(cell, Cell::Word(_))) {
+        return Ok((Values::File(list), header));
+    }
+    let word = |index| match list.written(index) {
+        Cell::Word(word) => word.to_vec(),
+        number => number.shown().into_bytes(),
+    };
+    Ok((Values::Words((0..list.len()).map(word).collect()), header))
 }
 
-fn read_pipe(path: &Path) -> Result<Rc<[u8]>> {
+/// A file's one column or one row, as it was read.
+#[derive(Clone)]
+pub struct List(Arc<Typed>);
+
+impl List {
+    pub fn len(&self) -> usize {
+        let (rows, width) = self.0.shape();
+        rows * width
+    }
+
+    /// Whether it is from a file of `f32` or `f16`.
+    pub fn is_single_precision(&self) -> bool {
+        self.len() > 0 && matches!(self.cell(0), Cell::Single(_))
+    }
+
+    /// Text gives what it would on the command line. `None` for a word.
+    pub fn number(&self, index: usize) -> Option<Number> {
+        let typed = |cell: Cell| match cell {
+            Cell::Word(text) => Number::parse(str::from_utf8(text).ok()?),
+            number => Number::parse(&number.shown()),
+        };
+        Some(match self.cell(index) {
+            Cell::Word(_) => return None,
+            Cell::Integer(integer) => Number::Integer(integer),
+            Cell::Single(value) => Number::from_f64(value.into()),
+            Cell::Double(value) if matches!(*self.0, Typed::Array(_)) => Number::from_f64(value),
+            Cell::Double(value) => typed(self.written(index)).unwrap_or(Number::from_f64(value)),
+        })
+    }
+
+    fn place(&self, index: usize) -> (usize, usize) {
+        if self.0.shape().1 == 1 {
+            (index, 0)
+        } else {
+            (0, index)
+        }
+    }
+
+    fn cell(&self, index: usize) -> Cell<'_> {
+        let (row, column) = self.place(index);
+        self.0.cell(row, column)
+    }
+
+    fn written(&self, index: usize) -> Cell<'_> {
+        let (row, column) = self.place(index);
+        self.0.written(row, column)
+    }
+}
+
+fn read_pipe(path: &Path) -> Result<Arc<[u8]>> {
     let mut bytes = Vec::new();
     let outcome = if path == "-" {
         io::copy(&mut io::stdin(), &mut bytes)
@@ -97,84 +145,12 @@ fn read_pipe(path: &Path) -> Result<Rc<[u8]>> {
     Ok(bytes.into())
 }
 
-fn word_columns(contents: &Contents<Typed>) -> impl Iterator<Item = Option<&Words>> {
-    let columns = match &contents.values {
-        Typed::Columns(columns) => columns.as_slice(),
-        Typed::Array(_) => &[],
+fn has_numbers(contents: &Contents<Keyed<Typed>>) -> bool {
+    let values = &contents.values.values;
+    let (rows, width) = values.shape();
+    let is_number = |place| match values.cell(place / width, place % width) {
+        Cell::Word(word) => str::from_utf8(word).ok().and_then(Number::parse).is_some(),
+        _ => true,
     };
-    columns.iter().map(|column| match column {
-        Column::Words(words) => Some(words),
-        _ => None,
-    })
-}
-
-fn has_numbers(contents: &Contents<Typed>) -> bool {
-    let is_number = |word: &[u8]| str::from_utf8(word).ok().and_then(Number::parse).is_some();
-    let has_one = |words: Option<&Words>| words.is_none_or(|words| words.iter().any(is_number));
-    matches!(contents.values, Typed::Array(_))
-        || (contents.values.shape().0 > 0 && word_columns(contents).any(has_one))
-}
-
-/// Such a file is more likely numbers with a mistake, which the reader's refusal explains.
-fn starts_with_digits(contents: &Contents<Typed>) -> bool {
-    let mut words = word_columns(contents).flatten().flat_map(Words::iter);
-    words.any(|word| word.first().is_some_and(u8::is_ascii_digit))
-}
-
-fn from_array(array: &Array) -> Values {
-    fn integers<T: Value + Into<i128>>(matrix: &Matrix<T>) -> Values {
-        Values::Numbers(
-            matrix
-                .iter()
-                .map(|value| Number::Integer(value.into()))
-                .collect(),
-        )
-    }
-    match array {
-        Array::Bool(matrix) => integers(matrix),
-        Array::I8(matrix) => integers(matrix),
-        Array::I16(matrix) => integers(matrix),
-        Array::I32(matrix) => integers(matrix),
-        Array::I64(matrix) => integers(matrix),
-        Array::U8(matrix) => integers(matrix),
-        Array::U16(matrix) => integers(matrix),
-        Array::U32(matrix) => integers(matrix),
-        Array::U64(matrix) => integers(matrix),
-        Array::F16(matrix) => Values::Singles(matrix.iter().map(f32::from).collect()),
-        Array::F32(matrix) => Values::Singles(matrix.iter().collect()),
-        Array::F64(matrix) => Values::Numbers(matrix.iter().map(Number::from_f64).collect()),
-    }
-}
-
-/// The cells of one column, or of one row, which is all words if any cell is.
-fn from_columns(columns: &[Column]) -> Values {
-    let (mut numbers, mut words) = (Vec::new(), Vec::new());
-    let has_words = columns
-        .iter()
-        .any(|column| matches!(column, Column::Words(_) | Column::Gapped(..)));
-    for column in columns {
-        match column {
-            Column::I64(values) => {
-                numbers.extend(values.iter().map(|&value| Number::Integer(value.into())))
-            }
-            Column::U64(values) => {
-                numbers.extend(values.iter().map(|&value| Number::Integer(value.into())))
-            }
-            Column::F64(values) => numbers.extend(values.iter().copied().map(Number::from_f64)),
-            Column::Gapped(..) => words.push(Vec::new()),
-            Column::Words(cells) => words.extend(cells.iter().map(<[u8]>::to_vec)),
-        }
-        if has_words {
-            words.extend(
-                numbers
-                    .drain(..)
-                    .map(|number| number.to_string().into_bytes()),
-            );
-        }
-    }
-    if has_words {
-        Values::Words(words.iter().collect())
-    } else {
-        Values::Numbers(numbers)
-    }
+    matches!(values, Typed::Array(_)) || (0..rows * width).any(is_number)
 }

@@ -14,9 +14,9 @@ use serde_json::json;
 use tuplewise::Backend;
 use tuplewise::io::{Words, quoted};
 
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, note};
 use crate::input::TextForm;
-use crate::output::{Output, print_lines};
+use crate::output::{Output, Wording, print_lines};
 use crate::rows::Rows;
 use crate::running::Running;
 use axis::{Axis, Specification};
@@ -31,6 +31,9 @@ Examples:
   tuplewise product 0:30 --repeat 6 --type u8 -o table.npy
   tuplewise product 0:30 --repeat 12 --rows 4294967296:4294967306
   tuplewise product 0:30 --repeat 12 --count";
+
+/// About a second's work.
+const ROWS_WORTH_A_NOTE: u64 = 1_000_000_000;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -72,6 +75,9 @@ pub struct Arguments {
 
     #[command(flatten)]
     output: Output,
+
+    #[command(flatten)]
+    wording: Wording,
 }
 
 /// The command line, with a space before each axis that starts with a minus. `clap` would take that for
@@ -134,10 +140,16 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         cell_type: arguments.cell_type,
         precision: running.precision,
         output,
+        wording: arguments.wording,
     };
     let (backend, seconds) = if arguments.count {
         (Backend::Cpu, 0.0)
     } else {
+        if output.is_discarded() && count > ROWS_WORTH_A_NOTE {
+            note(format_args!(
+                "--json without -o makes all {count} rows, to time that; --count answers at once"
+            ));
+        }
         job.write()?
     };
     let report = json!({ "device": backend.to_string(), "seconds": seconds, "count": count });

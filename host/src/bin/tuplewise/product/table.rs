@@ -11,7 +11,7 @@ use tuplewise::{Backend, Device, Element, Product};
 use super::axis::{Axis, Values};
 use super::number::{Cell, Number, Type, with_type};
 use crate::failure::{Failure, Result};
-use crate::output::Output;
+use crate::output::{Output, Wording};
 use crate::running::{Precision, Watch};
 
 /// An axis up to this long is converted once, before the first row. A longer one is never stored.
@@ -27,6 +27,7 @@ pub struct Job<'a> {
     pub cell_type: Option<Type>,
     pub precision: Option<Precision>,
     pub output: &'a Output,
+    pub wording: Wording,
 }
 
 impl Job<'_> {
@@ -74,7 +75,8 @@ impl Job<'_> {
 
     fn float_type(&self, axis: &Axis) -> Type {
         match (self.precision, &axis.values) {
-            (Some(Precision::F32), _) | (None, Values::Singles(_)) => Type::F32,
+            (Some(Precision::F32), _) => Type::F32,
+            (None, Values::File(list)) if list.is_single_precision() => Type::F32,
             _ => Type::F64,
         }
     }
@@ -116,7 +118,7 @@ impl Job<'_> {
         let spellers = self
             .axes
             .iter()
-            .map(|axis| Speller::new(axis, self.cell_type, self.float_type(axis)));
+            .map(|axis| Speller::new(axis, self.cell_type, self.float_type(axis), self.wording));
         let spellers: Vec<Speller> = spellers.collect::<Result<_>>()?;
         if let Some(file) = &self.output.file {
             let room = file.check_room(self.least_text_bytes(&spellers));
@@ -202,7 +204,7 @@ struct Speller<'a> {
 }
 
 impl<'a> Speller<'a> {
-    fn new(axis: &'a Axis, given: Option<Type>, float: Type) -> Result<Self> {
+    fn new(axis: &'a Axis, given: Option<Type>, float: Type, wording: Wording) -> Result<Self> {
         let keeps_integers = given.is_none();
         let mut speller = Self {
             axis,
@@ -218,8 +220,13 @@ impl<'a> Speller<'a> {
             speller.push(index, &mut text);
             text
         };
+        let spelled = |word| {
+            let mut text = Vec::new();
+            tuplewise::io::Cell::Word(word).push_text(&mut text, wording.verbatim);
+            text
+        };
         speller.stored = match &axis.values {
-            Values::Words(words) => Some(words.as_cells()),
+            Values::Words(words) => Some(words.iter().map(spelled).collect()),
             _ => (axis.len() <= LONGEST_STORED).then(|| (0..axis.len()).map(cell).collect()),
         };
         Ok(speller)

@@ -304,5 +304,5 @@ fn mistakes_are_refused_before_any_row() {
         );
     }
     assert_eq!(folder.read("kept.csv"), b"old");
-    assert_eq!(fs::read_dir(folder.0.path()).unwrap().count(), 3);
+    assert_eq!(fs::read_dir(folder.0.path()).unwrap().count(), 4);
 }

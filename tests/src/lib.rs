@@ -69,3 +69,22 @@ pub fn assert_within(got: f64, expected: f64, allowed: f64, what: impl std::fmt:
         "{what:?}: got {got:e}, expected {expected:e} within {allowed:e}"
     );
 }
+
+/// Neumaier's sum.
+pub fn sum(values: impl Iterator<Item = f64>) -> f64 {
+    let (mut total, mut lost) = (0.0_f64, 0.0);
+    for value in values {
+        let next = total + value;
+        lost += if total.abs() >= value.abs() {
+            (total - next) + value
+        } else {
+            (value - next) + total
+        };
+        total = next;
+    }
+    if total.is_finite() {
+        total + lost
+    } else {
+        total
+    }
+}

@@ -1,5 +1,6 @@
 //! Each metric as a textbook gives it, in `f64`, one pair at a time.
 
+use crate::sum;
 use tuplewise::Metric;
 
 /// A metric, and the covariance of the rows that it is used on.
@@ -90,23 +91,6 @@ impl Reference {
             }
             other => panic!("no reference for {other}"),
         }
-    }
-}
-
-/// With Neumaier's compensation.
-fn sum(values: impl Iterator<Item = f64>) -> f64 {
-    let (total, lost) = values.fold((0.0, 0.0), |(total, lost): (f64, f64), value| {
-        let (large, small) = if total.abs() >= value.abs() {
-            (total, value)
-        } else {
-            (value, total)
-        };
-        (total + value, lost + (large - (total + value) + small))
-    });
-    if total.is_finite() {
-        total + lost
-    } else {
-        total
     }
 }
 

@@ -3,6 +3,7 @@
 use std::any::type_name;
 
 use super::{Job, Kind, Points, Results};
+use crate::sum;
 use crate::{Precision, assert_within};
 
 /// A pair's term.
@@ -175,24 +176,5 @@ impl Reference {
 
     fn each(&self, map: impl Fn(Value) -> f64) -> impl Iterator<Item = f64> {
         self.values.iter().map(move |&(_, value)| map(value))
-    }
-}
-
-/// Neumaier's sum.
-fn sum(values: impl Iterator<Item = f64>) -> f64 {
-    let (mut total, mut lost) = (0.0_f64, 0.0);
-    for value in values {
-        let next = total + value;
-        lost += if total.abs() >= value.abs() {
-            (total - next) + value
-        } else {
-            (value - next) + total
-        };
-        total = next;
-    }
-    if total.is_finite() {
-        total + lost
-    } else {
-        total
     }
 }

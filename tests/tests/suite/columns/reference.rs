@@ -217,7 +217,7 @@ impl Statistics {
             }
             Number::Float(got) => {
                 let allowed = SUM_TOLERANCE * floats().map(f64::abs).sum::<f64>();
-                let sum = careful_sum(floats());
+                let sum = tuplewise_tests::sum(floats());
                 assert_within(got, sum, allowed, ("sum", what));
                 (sum, allowed, FLOAT_VARIANCE_TOLERANCE)
             }
@@ -263,21 +263,6 @@ fn squared_deviations(values: &[(usize, Number)]) -> f64 {
     let by_size = |a: &Number, b: &Number| a.float().total_cmp(&b.float());
     let (_, &mut middle, _) = sorted.select_nth_unstable_by(values.len() / 2, by_size);
     let shifted = || values.iter().map(|(_, value)| value.less(middle));
-    let mean = careful_sum(shifted()) / values.len() as f64;
-    careful_sum(shifted().map(|value| (value - mean) * (value - mean)))
-}
-
-/// Neumaier's.
-fn careful_sum(values: impl Iterator<Item = f64>) -> f64 {
-    let (mut sum, mut lost) = (0.0_f64, 0.0);
-    for value in values {
-        let next = sum + value;
-        lost += if sum.abs() >= value.abs() {
-            (sum - next) + value
-        } else {
-            (value - next) + sum
-        };
-        sum = next;
-    }
-    if sum.is_finite() { sum + lost } else { sum }
+    let mean = tuplewise_tests::sum(shifted()) / values.len() as f64;
+    tuplewise_tests::sum(shifted().map(|value| (value - mean) * (value - mean)))
 }

@@ -119,31 +119,39 @@ impl Column {
         cells: impl Iterator<Item = &'a [u8]> + Clone,
         reader: &mut NumberReader,
     ) -> (Self, Option<String>) {
-        /// A column is taken for numbers gone wrong if most of so many cells are numbers.
+        /// A column is taken for numbers gone wrong if half of so many cells are numbers.
         const GLANCE: usize = 100;
 
-        let is_given = reader.mark().is_some();
         let filled = cells
             .clone()
             .map(|cell| if cell.is_empty() { b"0" } else { cell });
-        let (values, note) = match Values::of_numbers(filled, reader)
-            .and_then(|values| Ok((values, reader.verdict()?)))
+        match Values::of_numbers(filled, reader).and_then(|values| Ok((values, reader.verdict()?)))
         {
-            Ok(numbers) => numbers,
+            Ok((values, note)) => (
+                Self::with_numbers(values, cells, reader.mark() == Some(',')),
+                note,
+            ),
             Err(why) => {
                 let glance = cells.clone().filter(|cell| !cell.is_empty()).take(GLANCE);
                 let is_numeric =
-                    2 * glance.clone().filter(|cell| is_number(cell)).count() > glance.count();
+                    2 * glance.clone().filter(|cell| is_number(cell)).count() >= glance.count();
                 let column = Self {
                     values: Values::Words(cells.collect()),
                     ..Self::default()
                 };
-                return (
+                (
                     column,
                     is_numeric.then(|| format!("took a column of numbers as text: {why}")),
-                );
+                )
             }
-        };
+        }
+    }
+
+    fn with_numbers<'a>(
+        values: Values,
+        cells: impl Iterator<Item = &'a [u8]> + Clone,
+        has_decimal_commas: bool,
+    ) -> Self {
         let is_filled = cells.clone().map(|cell| !cell.is_empty());
         let is_filled = is_filled
             .clone()
@@ -155,29 +163,26 @@ impl Column {
             spellings: None,
         };
 
-        // What we write has decimal points. Points alone, as in an IP address, may mark no thousands.
-        let has_commas = reader.mark() == Some(',')
-            && (is_given || cells.clone().any(|cell| cell.contains(&b',')));
-        let with_points = |cell: &'a [u8]| -> Cow<'a, [u8]> {
+        // What we write has decimal points.
+        let respelled = cells.map(|cell| -> Cow<[u8]> {
             let digits = cell.iter().filter(|&&byte| byte != b'.');
-            if has_commas {
-                digits
-                    .map(|&byte| if byte == b',' { b'.' } else { byte })
-                    .collect()
+            let with_points = digits.map(|&byte| if byte == b',' { b'.' } else { byte });
+            if has_decimal_commas {
+                with_points.collect()
             } else {
                 cell.into()
             }
-        };
+        });
         let mut ours = Vec::new();
         let is_ours = |(row, cell): (usize, Cow<[u8]>)| {
             ours.clear();
             column.cell(row).push_text(&mut ours, false);
             ours == *cell
         };
-        if !cells.clone().map(with_points).enumerate().all(is_ours) {
-            column.spellings = Some(cells.map(with_points).collect());
+        if !respelled.clone().enumerate().all(is_ours) {
+            column.spellings = Some(respelled.collect());
         }
-        (column, note)
+        column
     }
 }
 
@@ -199,6 +204,7 @@ impl Values {
         if let Some(values) = integers(cells.clone()) {
             return Ok(Self::U64(values));
         }
+        let is_given = reader.mark().is_some();
         let exact = |cell| match reader.read(cell)? {
             _ if has_leading_zero(cell) => Err(format!("{} has a leading zero", quoted(cell))),
             value if !keeps_digits(cell, value) => {
@@ -206,7 +212,17 @@ impl Values {
             }
             value => Ok(value),
         };
-        cells.map(exact).collect::<Result<_, _>>().map(Self::F64)
+        let values = cells.clone().map(exact).collect::<Result<_, _>>()?;
+        // Points alone, as in an IP address, may mark no thousands.
+        if !is_given
+            && reader.mark() == Some(',')
+            && !cells.into_iter().any(|cell| cell.contains(&b','))
+        {
+            return Err(
+                "it has several points in a cell; if they mark thousands, pass --decimal ,".into(),
+            );
+        }
+        Ok(Self::F64(values))
     }
 }
 

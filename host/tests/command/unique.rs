@@ -203,6 +203,7 @@ fn rows_come_back_as_they_were_written() {
         unique("tags,n\nred;blue,1\nred;green,2\n", "--by 0").0,
         "tags,n\n\"red;blue\",1\n\"red;green\",2\n"
     );
+    assert_eq!(unique("1 2\n1  2 # again\n", "").0, "1,2\n");
     assert_eq!(unique("1.234,50;x\n7;y\n", "").0, "1234.50,x\n7,y\n");
     assert_eq!(unique("1,\n2,0\n", "--columns 1").0, "\"\"\n0\n");
     for (text, expected) in [

@@ -71,8 +71,8 @@ pub(super) struct Records<R> {
     pub has_quoted_name: bool,
     /// The first comment that could also be a row whose label starts with `#`.
     pub doubtful_comment: Option<u64>,
-    /// Whether any text is data. A `#` then starts a comment only at the start of a line, and a row of
-    /// empty cells counts if it has quotes.
+    /// Whether any text is data. A `#` inside a cell then starts no comment, and a row of empty cells
+    /// counts if it has quotes.
     pub takes_any_text: bool,
     /// The last row of bare delimiters.
     pub empty_row: Option<u64>,
@@ -112,7 +112,7 @@ impl<R: BufRead> Records<R> {
                     self.doubtful_comment.get_or_insert(self.line);
                 }
             } else if !self.text.is_empty() {
-                if !self.takes_any_text {
+                if !self.takes_any_text || self.delimiter == SPACES {
                     self.text
                         .truncate(length_before_comment(&self.text, self.delimiter));
                 }

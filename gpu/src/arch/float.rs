@@ -39,6 +39,18 @@ pub fn sqrt_f64(x: f64) -> f64 {
     on!(gpu: core::intrinsics::sqrtf64(x), host: libm::sqrt(x))
 }
 
+#[cfg(target_arch = "nvptx64")]
+#[inline(always)]
+pub fn floor_f32(x: f32) -> f32 {
+    core::intrinsics::floorf32(x)
+}
+
+#[cfg(target_arch = "nvptx64")]
+#[inline(always)]
+pub fn floor_f64(x: f64) -> f64 {
+    core::intrinsics::floorf64(x)
+}
+
 /// The correctly rounded root of zero, or of a finite number from 2^-100 up: the steps that the
 /// driver makes of `sqrt.rn`, less their branch for other arguments.
 #[inline(always)]

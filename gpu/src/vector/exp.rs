@@ -7,7 +7,7 @@ use super::scalar::power_of_two;
 use super::{Scalar, Vector};
 
 /// What `LN_2` lacks of the true logarithm.
-const LN_2_REMAINDER: f64 = 2.319_046_813_846_299_6e-17;
+pub(super) const LN_2_REMAINDER: f64 = 2.319_046_813_846_299_6e-17;
 
 #[inline(always)]
 pub(super) fn exp<V: Vector>(x: V) -> V {

@@ -4,6 +4,7 @@
 //! Everything is inlined, so that on the CPU it takes on the caller's instruction set.
 
 mod exp;
+pub mod functions;
 mod scalar;
 pub(crate) mod series;
 mod twice;
@@ -55,6 +56,19 @@ pub trait Vector:
     /// The least of the registers, lane by lane, given that none is NaN.
     fn min_registers(self) -> Self::Register;
 
+    /// The floor. A back end that has an instruction for it does better to use that.
+    #[inline(always)]
+    fn rounded_down(self) -> Self {
+        // From here up every float is an integer, so adding it rounds to one.
+        let large = Self::constant(power_of_two(Self::Scalar::MANTISSA_BITS));
+        let shifter = Self::select(self.less(Self::constant(0.0)), large.negated(), large);
+        let nearest = (self + shifter) - shifter;
+        let floor = Self::select(self.less(nearest), nearest - Self::constant(1.0), nearest);
+        // An integer stays as it is, so that zero keeps its sign.
+        let has_fraction = self.magnitude().less(large) & floor.less(self);
+        Self::select(has_fraction, floor, self)
+    }
+
     /// [`Vector::sqrt`] of a value that is zero, or finite and at least [`Scalar::TINY_SQUARE`].
     #[inline(always)]
     fn sqrt_in_range(self) -> Self {
@@ -77,6 +91,12 @@ pub trait Vector:
     #[inline(always)]
     fn fast_recip(self) -> Self {
         Self::constant(1.0) / self
+    }
+
+    /// `self / divisor`, with the limits of [`Vector::fast_recip`].
+    #[inline(always)]
+    fn fast_div(self, divisor: Self) -> Self {
+        self / divisor
     }
 
     #[inline(always)]

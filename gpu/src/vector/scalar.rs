@@ -53,6 +53,7 @@ pub(crate) const fn power_of_two(exponent: i32) -> f64 {
 macro_rules! scalar {
     (
         $type:ident, widest: $widest:ty, squares: 2^$tiny:literal to 2^$huge:literal, rescale: 2^$rescale:literal,
+        floor: $floor:ident,
         $($method:ident($($argument:ident),*) = $instruction:ident;)*
     ) => {
         impl Scalar for $type {
@@ -137,6 +138,18 @@ macro_rules! scalar {
                 }
             )*
 
+            #[cfg(target_arch = "nvptx64")]
+            #[inline(always)]
+            fn rounded_down(self) -> Self {
+                float::$floor(self)
+            }
+
+            #[cfg(target_arch = "nvptx64")]
+            #[inline(always)]
+            fn fast_div(self, divisor: Self) -> Self {
+                self * divisor.fast_recip()
+            }
+
             #[inline(always)]
             fn splat(value: Self) -> Self {
                 value
@@ -197,6 +210,7 @@ macro_rules! scalar {
 
 scalar! {
     f32, widest: Four<f32>, squares: 2^-100 to 2^126, rescale: 2^100,
+    floor: floor_f32,
     mul_add(factor, addend) = fma_f32;
     sqrt() = sqrt_f32;
     sqrt_in_range() = sqrt_in_range_f32;
@@ -208,6 +222,7 @@ scalar! {
 
 scalar! {
     f64, widest: Twice<f64>, squares: 2^-960 to 2^1000, rescale: 2^600,
+    floor: floor_f64,
     mul_add(factor, addend) = fma_f64;
     sqrt() = sqrt_f64;
     fast_rsqrt() = fast_rsqrt_f64;

@@ -85,10 +85,12 @@ impl<V: Vector> Vector for Twice<V> {
         equals(other) -> Self::Mask;
         widen() -> Self::Wide;
         shift_exponent(rounded) -> Self;
+        rounded_down() -> Self;
         sqrt_in_range() -> Self;
         fast_rsqrt() -> Self;
         fast_rsqrt_in_range() -> Self;
         fast_recip() -> Self;
+        fast_div(divisor) -> Self;
         fast_exp() -> Self;
         greatest(other) -> Self;
     }

@@ -1,13 +1,16 @@
 //! The remainder of a division that rounds down.
 
-use super::bits::{factor_and_exponent, leading_power, times_sign};
+use super::bits::{factor_and_exponent, leading_power};
 use crate::vector::{Scalar, Vector, power_of_two};
 
 /// Python's `x % y`, bit for bit: it has the sign of `y`. It is NaN where `y` is zero or `x` infinite.
 #[inline(always)]
 pub fn modulo<V: Vector>(x: V, y: V) -> V {
     let (zero, infinity) = (V::constant(0.0), V::constant(f64::INFINITY));
-    let (mut dividend, divisor) = (times_sign(x, y), y.magnitude());
+    // Selects, as sign bits that are kept across the loop get vectorised in pieces.
+    let is_negative = y.less(zero);
+    let mut dividend = V::select(is_negative, x.negated(), x);
+    let divisor = y.magnitude();
     let mut quotient = dividend / divisor;
 
     let huge = V::constant(power_of_two(V::Scalar::MANTISSA_BITS));
@@ -26,7 +29,7 @@ pub fn modulo<V: Vector>(x: V, y: V) -> V {
     let rest = less_multiple(dividend, quotient, finite_divisor);
     // A quotient that was rounded up to an integer took one divisor too many.
     let rest = V::select(rest.less(zero), rest + divisor, rest);
-    times_sign(rest.magnitude(), y)
+    V::select(is_negative, rest.magnitude().negated(), rest.magnitude())
 }
 
 /// Takes a multiple of the divisor from a far larger dividend, exactly, and so most of a

@@ -14,7 +14,7 @@ pub(crate) fn check(ptx: &str, arch: &str) -> Result<(), Error> {
         // An unknown architecture only draws a warning. Lost flags would lose the barriers' guard too.
         format!("the PTX is for {target}, and {arch} was asked for")
     } else if !ptx.contains(".entry ") {
-        "the crate has no kernels: call `tuplewise_gpu::pair_kernels!` on a term".into()
+        "the crate has no kernels: call `tuplewise_gpu::pair_kernels!` on a term, or the like macro of another job".into()
     } else if let Some(declaration) = undefined {
         format!("a kernel calls a function that the GPU does not have: {declaration}")
     } else {

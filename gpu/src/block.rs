@@ -18,15 +18,26 @@ pub const SHARED_BYTES: u32 = 384;
 /// Every thread of the block makes this same call, and nothing else is using those [`SHARED_BYTES`].
 #[inline(always)]
 pub unsafe fn reduce<T: Merge + Pod>(value: T) -> T {
+    const { assert!(size_of::<T>() as u32 * WARPS_IN_A_BLOCK <= SHARED_BYTES) };
+    // SAFETY: the caller's promise.
+    unsafe { reduce_by(value, T::merge) }
+}
+
+/// [`reduce`] by a function of an earlier value and a later one.
+///
+/// # Safety
+/// As for [`reduce`], for shared memory that has room for a value a warp.
+#[inline(always)]
+pub unsafe fn reduce_by<T: Pod>(value: T, merge: impl Fn(T, T) -> T + Copy) -> T {
     let words = const {
-        assert!(align_of::<T>() >= 4 && size_of::<T>() as u32 * WARPS_IN_A_BLOCK <= SHARED_BYTES);
+        assert!(align_of::<T>() >= 4);
         size_of::<T>() as u32 / 4
     };
     let shared = Shared::<u32>::at(0);
-    // SAFETY: all threads reach each shuffle and barrier; the assertion bounds the shared words;
-    // the barriers separate their stores from their loads, here and in a later call.
+    // SAFETY: all threads reach each shuffle and barrier, and the barriers separate the stores from the
+    // loads, here and in a later call.
     unsafe {
-        let mut value = reduce_lanes(value, WARP_SIZE);
+        let mut value = merge_lanes(value, 1, WARP_SIZE, merge);
         if lane_id() == 0 {
             map_words(value, |word, bits| {
                 shared.skip(warp_id() * words + word).store(bits);
@@ -37,20 +48,8 @@ pub unsafe fn reduce<T: Merge + Pod>(value: T) -> T {
         let warp = thread_idx_x() % WARPS_IN_A_BLOCK;
         value = map_words(value, |word, _| shared.skip(warp * words + word).load());
         sync_threads();
-        reduce_lanes(value, WARPS_IN_A_BLOCK)
+        merge_lanes(value, 1, WARPS_IN_A_BLOCK, merge)
     }
-}
-
-/// Merges the values of a warp's first `lanes` lanes into lane 0.
-#[inline(always)]
-unsafe fn reduce_lanes<T: Merge + Pod>(mut value: T, lanes: u32) -> T {
-    for level in 0..lanes.ilog2() {
-        // SAFETY: the whole warp is here, as `reduce` was promised.
-        value = value.merge(map_words(value, |_, bits| unsafe {
-            shuffle_down(bits, 1 << level)
-        }));
-    }
-    value
 }
 
 /// Merges into each lane the values of those that are multiples of `apart` above it, up to `lanes`

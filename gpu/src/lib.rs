@@ -1,7 +1,8 @@
 //! The mathematics of [tuplewise](https://docs.rs/tuplewise), written once: this crate is compiled
 //! to PTX for the GPU and also linked into the host library, which runs it on CPU vectors.
 //!
-//! Depend on it directly to write a [`Term`] of your own, or to use the [`index`] maps in a kernel.
+//! Depend on it directly to write a [`Term`], a [`RowFunction`] or a [`Reduction`] of your own, or to
+//! use the [`index`] maps in a kernel.
 //! Modules that this documentation does not show are internal, and change without notice.
 
 #![no_std]
@@ -18,12 +19,16 @@
 )]
 
 pub mod index;
+mod own_reduction;
 mod real;
+mod row_function;
 mod term;
 pub mod terms;
 
+pub use own_reduction::Reduction;
 pub use real::Real;
-pub use term::{Pair, Term};
+pub use row_function::RowFunction;
+pub use term::{Pair, Term, Terms};
 
 #[doc(hidden)]
 pub mod arch;
@@ -35,6 +40,10 @@ pub mod distances;
 #[doc(hidden)]
 pub mod element;
 #[doc(hidden)]
+pub mod formula;
+#[doc(hidden)]
+pub mod function;
+#[doc(hidden)]
 pub mod kernels;
 #[doc(hidden)]
 pub mod pairs;
@@ -42,6 +51,8 @@ pub mod pairs;
 pub mod product;
 #[doc(hidden)]
 pub mod reduction;
+#[doc(hidden)]
+pub mod running;
 #[doc(hidden)]
 pub mod tiling;
 #[doc(hidden)]
@@ -59,6 +70,42 @@ macro_rules! unrolled {
     }};
 }
 use unrolled;
+
+/// [`unrolled`] for each number below a constant of up to 64, which may depend on a generic parameter.
+macro_rules! each_below {
+    (const $name:ident < $count:expr => $body:block) => {{
+        const { assert!($count <= 64) };
+        $crate::unrolled!(NUMBER in
+            0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32
+            33 34 35 36 37 38 39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55 56 57 58 59 60 61 62
+            63
+        => {
+            const $name: usize = NUMBER as usize;
+            if const { $name < $count } $body
+        })
+    }};
+    // The body is written out once, and inlined only as often as it runs.
+    ($name:ident < $count:expr => $body:block) => {{
+        #[allow(unused_mut, reason = "some bodies change nothing")]
+        let mut visit = core::convert::identity(
+            #[inline(always)]
+            |$name: usize| $body,
+        );
+        $crate::each_below!(const INDEX < $count => { visit(INDEX) })
+    }};
+}
+use each_below;
+
+/// Runs a block for each lane of a vector type: unrolled on a GPU, whose lanes are its registers.
+macro_rules! each_lane {
+    ($name:ident in $vector:ty => $body:block) => {{
+        #[cfg(target_arch = "nvptx64")]
+        $crate::each_below!($name < <$vector>::LANES => $body);
+        #[cfg(not(target_arch = "nvptx64"))]
+        for $name in 0..<$vector>::LANES $body
+    }};
+}
+use each_lane;
 
 mod sealed {
     pub trait Sealed {}

@@ -1,11 +1,12 @@
 //! The number type that terms are written over.
 
+use core::convert::identity;
 use core::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
 use crate::sealed::Sealed;
-use crate::vector::Vector;
+use crate::vector::{Vector, functions};
 
-/// Several `f32` or `f64` values, one for each of the pairs that are being computed together.
+/// Several `f32` or `f64` values, one for each of the pairs or rows that are computed together.
 ///
 /// Write a formula as for one number. The right side of an operator may be an `f64`, which is
 /// rounded to the job's type. As the pairs may disagree on a condition, use [`Real::select`] in
@@ -14,7 +15,10 @@ use crate::vector::Vector;
 /// Operators, [`mul_add`](Real::mul_add) and [`sqrt`](Real::sqrt) are correctly rounded.
 /// [`rsqrt`](Real::rsqrt), [`recip`](Real::recip) and [`exp`](Real::exp) use the processor's
 /// fastest instructions for sums, means and variances, where they may take numbers below twice the
-/// least normal one for zero. For minima and maxima they give the same bits on every processor.
+/// least normal one for zero. Everywhere else they give the same bits on every processor, as the other
+/// functions always do. The manual's page on formulas has each one's error.
+///
+/// A plain `f64` is one too, which gives a `no_std` [`Reduction`](crate::Reduction) these functions.
 pub trait Real:
     Sealed
     + Copy
@@ -46,6 +50,32 @@ pub trait Real:
     fn recip(self) -> Self;
     /// `e^self`, within `2 + 1.5 |self|` units in the last place, or zero where it is subnormal.
     fn exp(self) -> Self;
+    /// The natural logarithm.
+    fn ln(self) -> Self;
+    /// The sine, of an angle in radians.
+    fn sin(self) -> Self;
+    /// The cosine, of an angle in radians.
+    fn cos(self) -> Self;
+    /// The hyperbolic tangent.
+    fn tanh(self) -> Self;
+    /// The error function.
+    fn erf(self) -> Self;
+    /// `1 - erf(self)`, which is accurate where that is tiny too.
+    fn erfc(self) -> Self;
+    /// The magnitude.
+    fn abs(self) -> Self;
+    /// The greatest integer that is not above it.
+    fn floor(self) -> Self;
+    /// `self` to any power, as C's `pow`. For a small whole power, multiplying is far faster.
+    fn powf(self, exponent: Self) -> Self;
+    /// The exact remainder that has the divisor's sign, as Python's `%`.
+    fn modulo(self, divisor: Self) -> Self;
+    /// The lesser, or NaN if either is.
+    fn minimum(self, other: Self) -> Self;
+    /// The greater, or NaN if either is.
+    fn maximum(self, other: Self) -> Self;
+    /// `self == other`, which is false if either is NaN.
+    fn equals(self, other: Self) -> Self::Mask;
     /// `self < other`, which is false if either is NaN.
     fn lt(self, other: Self) -> Self::Mask;
     /// `self <= other`, which is false if either is NaN.
@@ -54,72 +84,89 @@ pub trait Real:
     fn select(mask: Self::Mask, yes: Self, no: Self) -> Self;
 }
 
-/// The one [`Real`]. If `EXACT`, it gives the same bits on every processor.
+/// A vector as a [`Real`]. If `EXACT`, it gives the same bits on every processor.
 #[derive(Clone, Copy)]
-pub(crate) struct Lanes<V, const EXACT: bool>(pub V);
+pub struct Lanes<V, const EXACT: bool>(pub V);
+
+impl<V, const EXACT: bool> Lanes<V, EXACT> {
+    #[inline(always)]
+    fn vector(self) -> V {
+        self.0
+    }
+}
 
 impl<V, const EXACT: bool> Sealed for Lanes<V, EXACT> {}
 
-impl<V: Vector, const EXACT: bool> Real for Lanes<V, EXACT> {
-    type Mask = V::Mask;
+impl Sealed for f64 {}
 
-    #[inline(always)]
-    fn splat(value: f64) -> Self {
-        Self(V::constant(value))
-    }
-
-    #[inline(always)]
-    fn mul_add(self, factor: Self, addend: Self) -> Self {
-        Self(self.0.mul_add(factor.0, addend.0))
-    }
-
-    #[inline(always)]
-    fn sqrt(self) -> Self {
-        Self(self.0.sqrt())
-    }
-
-    #[inline(always)]
-    fn rsqrt(self) -> Self {
-        if EXACT {
-            self.sqrt().recip()
-        } else {
-            Self(self.0.fast_rsqrt())
+/// Defines methods from expressions of the vectors that their arguments hold.
+macro_rules! methods {
+    ($wrap:path, $unwrap:path; $($name:ident($x:ident $(, $other:ident)*) = $value:expr;)*) => {$(
+        #[inline(always)]
+        fn $name(self $(, $other: Self)*) -> Self {
+            let $x = $unwrap(self);
+            $(let $other = $unwrap($other);)*
+            $wrap($value)
         }
-    }
-
-    #[inline(always)]
-    fn recip(self) -> Self {
-        if EXACT {
-            Self::splat(1.0) / self
-        } else {
-            Self(self.0.fast_recip())
-        }
-    }
-
-    #[inline(always)]
-    fn exp(self) -> Self {
-        Self(if EXACT {
-            self.0.exp()
-        } else {
-            self.0.fast_exp()
-        })
-    }
-
-    #[inline(always)]
-    fn lt(self, other: Self) -> V::Mask {
-        self.0.less(other.0)
-    }
-
-    #[inline(always)]
-    fn le(self, other: Self) -> V::Mask {
-        self.0.at_most(other.0)
-    }
-
-    #[inline(always)]
-    fn select(mask: V::Mask, yes: Self, no: Self) -> Self {
-        Self(V::select(mask, yes.0, no.0))
-    }
+    )*};
 }
+
+/// Implements [`Real`] for a type that holds the vector `$V`.
+macro_rules! real {
+    ([$($generics:tt)*] $type:ty, $V:ty, $wrap:path, $unwrap:path, exact: $exact:expr) => {
+        impl<$($generics)*> Real for $type {
+            type Mask = <$V as Vector>::Mask;
+
+            methods! { $wrap, $unwrap;
+                mul_add(x, factor, addend) = Vector::mul_add(x, factor, addend);
+                sqrt(x) = Vector::sqrt(x);
+                rsqrt(x) = if $exact { <$V>::constant(1.0) / Vector::sqrt(x) } else { x.fast_rsqrt() };
+                recip(x) = if $exact { <$V>::constant(1.0) / x } else { x.fast_recip() };
+                exp(x) = if $exact { Vector::exp(x) } else { x.fast_exp() };
+                ln(x) = functions::log(x);
+                sin(x) = functions::sin(x);
+                cos(x) = functions::cos(x);
+                tanh(x) = functions::tanh(x);
+                erf(x) = functions::erf(x);
+                erfc(x) = functions::erfc(x);
+                abs(x) = x.magnitude();
+                floor(x) = functions::floor(x);
+                powf(x, exponent) = functions::pow(x, exponent);
+                modulo(x, divisor) = functions::modulo(x, divisor);
+                minimum(x, other) = Vector::select(Vector::equals(other, other), x.lesser(other), other);
+                maximum(x, other) = Vector::select(Vector::equals(other, other), x.greater(other), other);
+            }
+
+            #[inline(always)]
+            fn splat(value: f64) -> Self {
+                $wrap(<$V>::constant(value))
+            }
+
+            #[inline(always)]
+            fn equals(self, other: Self) -> Self::Mask {
+                Vector::equals($unwrap(self), $unwrap(other))
+            }
+
+            #[inline(always)]
+            fn lt(self, other: Self) -> Self::Mask {
+                $unwrap(self).less($unwrap(other))
+            }
+
+            #[inline(always)]
+            fn le(self, other: Self) -> Self::Mask {
+                $unwrap(self).at_most($unwrap(other))
+            }
+
+            #[inline(always)]
+            fn select(mask: Self::Mask, yes: Self, no: Self) -> Self {
+                $wrap(Vector::select(mask, $unwrap(yes), $unwrap(no)))
+            }
+        }
+    };
+}
+
+real!([V: Vector, const EXACT: bool] Lanes<V, EXACT>, V, Lanes, Lanes::vector, exact: EXACT);
+real!([] f64, f64, identity, identity, exact: true);
 
 impl<V: Vector, const EXACT: bool> Neg for Lanes<V, EXACT> {
     type Output = Self;

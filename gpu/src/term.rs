@@ -1,4 +1,4 @@
-//! The function of two points that a job reduces.
+//! The function of two points that a job reduces or stores.
 
 use bytemuck::Pod;
 
@@ -10,7 +10,7 @@ use crate::terms::BuiltIn;
 ///
 /// The implementing struct holds the term's parameters. It is copied to the GPU as bytes, hence
 /// [`Pod`]. Any term runs on the CPU; to run on a GPU it also needs
-/// [`pair_kernels!`](crate::pair_kernels).
+/// [`pair_kernels!`](crate::pair_kernels), or as a metric [`distance_kernels!`](crate::distance_kernels).
 ///
 /// ```
 /// use tuplewise_gpu::{Pair, Real, Term};
@@ -32,6 +32,11 @@ use crate::terms::BuiltIn;
 /// tuplewise_gpu::pair_kernels!(Yukawa);
 /// ```
 pub trait Term: Pod + Send + Sync {
+    /// The one width of points that it is for, if any. A job refuses points of another.
+    const WIDTH: Option<usize> = None;
+    /// How many [attributes](Pair::attribute) it reads. A job refuses points with fewer.
+    const ATTRIBUTES: usize = 0;
+
     /// The term's value. It must depend on `self` and `pair` alone: it is also evaluated for
     /// padding, whose values are dropped, and may be evaluated twice for a pair.
     ///
@@ -46,6 +51,37 @@ pub trait Term: Pod + Send + Sync {
     }
 }
 
+/// A [`Term`] with up to 16 values, which one pass over the pairs reduces side by side.
+///
+/// ```
+/// use tuplewise_gpu::{Pair, Real, Terms};
+///
+/// /// The Lennard-Jones energy, and its virial.
+/// #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+/// #[repr(C)]
+/// pub struct Pressure;
+///
+/// impl Terms<2> for Pressure {
+///     #[inline(always)]
+///     fn values<R: Real>(&self, pair: impl Pair<R>) -> [R; 2] {
+///         let second = pair.squared_distance().recip();
+///         let sixth = second * second * second;
+///         [sixth * (sixth - 1.0) * 4.0, sixth * (sixth - 0.5) * 48.0]
+///     }
+/// }
+///
+/// tuplewise_gpu::pair_kernels!([Pressure; 2]);
+/// ```
+pub trait Terms<const N: usize>: Pod + Send + Sync {
+    /// As [`Term::WIDTH`].
+    const WIDTH: Option<usize> = None;
+    /// As [`Term::ATTRIBUTES`].
+    const ATTRIBUTES: usize = 0;
+
+    /// The values, by the rules of [`Term::value`].
+    fn values<R: Real>(&self, pair: impl Pair<R>) -> [R; N];
+}
+
 /// The two points that a [`Term`] is given. What the term does not ask for is not computed.
 pub trait Pair<R: Real>: Sealed + Copy {
     /// `r^2`, from the differences of the coordinates. It overflows and underflows as IEEE says.
@@ -58,7 +94,43 @@ pub trait Pair<R: Real>: Sealed + Copy {
     /// infinite for coincident points.
     fn inverse_distance(self) -> R;
 
+    /// The sum of the products of the coordinates.
+    fn dot(self) -> R;
+
+    /// Starts from zero, and calls `step(so_far, of_i, of_j)` with each axis's coordinates in turn.
+    /// Mark the closure `#[inline(always)]`.
+    fn fold(self, step: impl Fn(R, R, R) -> R + Copy) -> R;
+
+    /// The number of coordinates in a point.
+    fn width(self) -> usize;
+
+    /// Point `i`'s coordinate on this axis, and point `j`'s. They are NaN if there is no such axis.
+    #[inline(always)]
+    fn coordinate(self, axis: usize) -> (R, R) {
+        self.column(if axis < self.width() {
+            axis
+        } else {
+            usize::MAX
+        })
+    }
+
+    /// Point `i`'s attribute with this number, and point `j`'s. They are NaN if there is none.
+    #[inline(always)]
+    fn attribute(self, number: usize) -> (R, R) {
+        self.column(self.width().saturating_add(number))
+    }
+
+    /// `i` and `j`. In `f32` they are exact up to 2^24, and rounded past that.
+    fn indices(self) -> (R, R);
+
+    /// One of the coordinates, or of the attributes that follow them, or else NaN.
+    #[doc(hidden)]
+    fn column(self, number: usize) -> (R, R);
+
     /// `1 / sqrt(r^2 + softening^2)`, for a softening that [`terms`](crate::terms) allows.
     #[doc(hidden)]
-    fn softened_inverse_distance(self, softening: f64) -> R;
+    #[inline(always)]
+    fn softened_inverse_distance(self, softening: f64) -> R {
+        (self.squared_distance() + softening * softening).rsqrt()
+    }
 }

@@ -11,6 +11,9 @@ pub trait Element:
 {
     /// What a column of it adds up to: an exact `i128`, or for floats an `f64`.
     type Sum: sealed::Sum + Copy + PartialOrd + Debug + Display + Send + Sync + 'static;
+    /// What a [function of a product](crate::Product::map) of it computes in: `f32` for itself, and
+    /// otherwise `f64`.
+    type Float: crate::Float;
 }
 
 pub(crate) use sealed::Bits;
@@ -55,9 +58,10 @@ pub(crate) mod sealed {
 }
 
 macro_rules! element {
-    ($type:ty: $bits:ty, $sum:ty, $element_type:expr, $from_bits:expr) => {
+    ($type:ty: $bits:ty, $sum:ty, $float:ty, $element_type:expr, $from_bits:expr) => {
         impl Element for $type {
             type Sum = $sum;
+            type Float = $float;
         }
 
         impl sealed::Sealed for $type {
@@ -79,7 +83,7 @@ macro_rules! element {
 
 macro_rules! integers {
     ($bits:ty: $($type:ty),*) => {$(
-        element!($type: $bits, i128, ElementType::integer(size_of::<$type>(), <$type>::MIN != 0), bytemuck::cast);
+        element!($type: $bits, i128, f64, ElementType::integer(size_of::<$type>(), <$type>::MIN != 0), bytemuck::cast);
     )*};
 }
 
@@ -91,9 +95,9 @@ integers!(u64: u64, i64);
 integers!(u32: usize, isize);
 #[cfg(target_pointer_width = "64")]
 integers!(u64: usize, isize);
-element!(f32: u32, f64, ElementType::F32, f32::from_bits);
-element!(f64: u64, f64, ElementType::F64, f64::from_bits);
-element!(bool: u8, i128, ElementType::integer(1, false), |bits| bits != 0);
+element!(f32: u32, f64, f32, ElementType::F32, f32::from_bits);
+element!(f64: u64, f64, f64, ElementType::F64, f64::from_bits);
+element!(bool: u8, i128, f64, ElementType::integer(1, false), |bits| bits != 0);
 
 macro_rules! bits {
     ($($type:ty: $variant:ident),*) => {$(

@@ -3,7 +3,8 @@ use std::fmt;
 /// The result of a call that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call failed. Each prints as one line that names the cause and, if there is one, the remedy.
+/// Why a call failed. Each prints as a line that names the cause and, if there is one, the remedy. A
+/// formula's also shows the place, in two more.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -21,10 +22,22 @@ pub enum Error {
     #[non_exhaustive]
     Gpu(String),
 
-    /// The term, named here, was to run on a GPU, and the device has no kernels for it.
+    /// A [`Formula`](crate::Formula) has a mistake.
+    #[error("{problem}\n{}", Caret(.formula, *.place))]
+    #[non_exhaustive]
+    InvalidFormula {
+        /// What is wrong.
+        problem: String,
+        /// The formula's text.
+        formula: String,
+        /// Where in it, in bytes.
+        place: usize,
+    },
+
+    /// A function of your own was to run on a GPU, and the device has no kernels for it.
     #[error(
-        "no GPU kernels for the term `{0}`: give `Device::with_kernels` the crate that calls \
-         `pair_kernels!` on it"
+        "no GPU kernels for `{0}`: give `Device::with_kernels` the crate that names it in \
+         `pair_kernels!`, or in the like macro of this job"
     )]
     #[non_exhaustive]
     MissingKernels(&'static str),
@@ -101,5 +114,30 @@ impl<N: Copy + Into<u128>> fmt::Display for Size<N> {
             1..10_240 => write!(formatter, " ({} MiB)", bytes.div_ceil(1 << 20)),
             _ => write!(formatter, " ({} GiB)", bytes.div_ceil(1 << 30)),
         }
+    }
+}
+
+/// The part of a formula around a place, and a line that points at it.
+struct Caret<'a>(&'a str, usize);
+
+impl fmt::Display for Caret<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        const CONTEXT: usize = 48;
+        let (before, after) = self.0.split_at_checked(self.1).unwrap_or((self.0, ""));
+        let hidden = before.chars().count().saturating_sub(CONTEXT);
+        let dots = |is_cut| if is_cut { "..." } else { "" };
+        let before: String = dots(hidden > 0)
+            .chars()
+            .chain(before.chars().skip(hidden))
+            .collect();
+        let shown = before.chars().chain(after.chars().take(CONTEXT));
+        let shown: String = shown
+            .map(|letter| if letter.is_control() { ' ' } else { letter })
+            .collect();
+        let (end, indent) = (
+            dots(after.chars().nth(CONTEXT).is_some()),
+            before.chars().count(),
+        );
+        write!(formatter, "  {shown}{end}\n  {:indent$}^", "")
     }
 }

@@ -3,62 +3,68 @@ use crate::Element;
 /// The types that pair jobs compute in: `f32` and `f64`.
 pub trait Float: sealed::Sealed + Element + Into<f64> {}
 
+#[allow(private_interfaces, reason = "nothing outside can name the trait")]
 pub(crate) mod sealed {
-    use tuplewise_gpu::pairs::Statistics;
-    use tuplewise_gpu::reduction::Summary;
+    use tuplewise_gpu::reduction::{Statistics, Summary};
 
-    use crate::distances::run::{self, Take};
-    use crate::{Distances, Float, Pairs, ResidentDistances, Result, Term};
+    use crate::distances::own::Choice;
+    use crate::distances::run::{self as distances, Take};
+    use crate::pairs::run as pairs;
+    use crate::product::mapped::{Function, search};
+    use crate::{
+        Distances, Float, Formula, Pairs, Reduction, ResidentDistances, Result, RowFunction, Term,
+        Terms,
+    };
 
-    /// Leads from the public trait to code with internal bounds, whose methods would otherwise
-    /// appear on every `T: Float`.
-    pub trait Sealed: bytemuck::Pod {
-        /// Of a value that came from `Self`, so it is exact.
-        fn narrowed(value: f64) -> Self;
-        fn summarise_pairs(
-            job: Pairs<Self>,
-            term: impl Term,
-            statistics: Statistics,
-        ) -> Result<(u64, Summary)>;
-        fn distances(job: Distances<Self>, resident: bool) -> Result<ResidentDistances<Self>>
-        where
-            Self: Float;
-        fn stream_distances(job: Distances<Self>, take: &mut Take<Self>) -> Result<()>
-        where
-            Self: Float;
-    }
+    /// Defines each method once for both types, as a call of a function with internal bounds.
+    macro_rules! leads {
+        ($(fn $name:ident[$($generics:tt)*]($($argument:ident: $type:ty),*) -> $output:ty = $function:path;)*) => {
+            /// Leads from the public trait to code with internal bounds, whose methods would otherwise
+            /// appear on every `T: Float`.
+            pub trait Sealed: bytemuck::Pod {
+                /// Of a value that came from `Self`, so it is exact.
+                fn narrowed(value: f64) -> Self;
 
-    macro_rules! float {
-        ($type:ty) => {
-            impl Float for $type {}
+                $(fn $name<$($generics)*>($($argument: $type),*) -> $output where Self: Float;)*
+            }
 
-            impl Sealed for $type {
+            leads!(@for f32, $(fn $name[$($generics)*]($($argument: $type),*) -> $output = $function;)*);
+            leads!(@for f64, $(fn $name[$($generics)*]($($argument: $type),*) -> $output = $function;)*);
+        };
+        (@for $float:ty, $(fn $name:ident[$($generics:tt)*]($($argument:ident: $type:ty),*) -> $output:ty = $function:path;)*) => {
+            impl Float for $float {}
+
+            impl Sealed for $float {
                 fn narrowed(value: f64) -> Self {
-                    value as $type
+                    value as $float
                 }
 
-                fn summarise_pairs(
-                    job: Pairs<Self>,
-                    term: impl Term,
-                    statistics: Statistics,
-                ) -> Result<(u64, Summary)> {
-                    crate::pairs::summarise(job, term, statistics)
-                }
-
-                fn distances(
-                    job: Distances<Self>,
-                    resident: bool,
-                ) -> Result<ResidentDistances<Self>> {
-                    run::whole(job, resident)
-                }
-
-                fn stream_distances(job: Distances<Self>, take: &mut Take<Self>) -> Result<()> {
-                    run::stream(job, take)
-                }
+                $(fn $name<$($generics)*>($($argument: $type),*) -> $output {
+                    $function($($argument),*)
+                })*
             }
         };
     }
 
-    float!(f32);
-    float!(f64);
+    leads! {
+        fn summarise_term[F: Term](job: Pairs<Self>, term: F, statistics: Statistics) -> Result<Summary>
+            = pairs::summarise_term;
+        fn summarise_terms[F: Terms<N>, const N: usize](job: Pairs<Self>, terms: F, statistics: Statistics)
+            -> Result<[Summary; N]> = pairs::summarise_terms;
+        fn summarise_formula[](job: Pairs<Self>, formula: &Formula, statistics: Statistics) -> Result<Summary>
+            = pairs::summarise_formula;
+        fn fold_term[F: Term, Q: Reduction<Value = f64>](job: Pairs<Self>, term: F, reduction: Q)
+            -> Result<Q::State> = pairs::fold_term;
+        fn fold_terms[F: Terms<N>, Q: Reduction<Value = [f64; N]>, const N: usize](job: Pairs<Self>, terms: F, reduction: Q)
+            -> Result<Q::State> = pairs::fold_terms;
+
+        fn distances[](job: Distances<Self>, resident: bool) -> Result<ResidentDistances<Self>> = distances::whole;
+        fn stream_distances[](job: Distances<Self>, take: &mut Take<Self>) -> Result<()> = distances::stream;
+        fn term_as_metric[F: Term](term: F) -> Choice<Self> = Choice::of_term;
+
+        fn row_function[F: RowFunction<WIDTH>, const WIDTH: usize](function: F) -> Function<Self> = Function::in_rust;
+        fn summarise_rows[](job: search::Job<Self>, statistics: Statistics) -> Result<Summary> = search::summarise;
+        fn select_rows[](job: search::Job<Self>, wanted: search::Wanted, take: &mut search::Take<Self>) -> Result<()>
+            = search::select;
+    }
 }

@@ -21,9 +21,9 @@
 //!
 //! | Job | Does |
 //! |---|---|
-//! | [`Pairs`] | Applies one of the [`terms`], or a [`Term`] of your own, to every pair, and combines the values with any of the [`reductions`] |
-//! | [`Distances`] | Stores a [`Metric`] of every pair |
-//! | [`Product`] | Gives every combination of a value from each of some lists |
+//! | [`Pairs`] | Applies one of the [`terms`], a [`Term`] of your own or a [`Formula`] to every pair, and combines the values with any of the [`reductions`] |
+//! | [`Distances`] | Stores a [`Metric`], a term or a formula of every pair |
+//! | [`Product`] | Gives every combination of a value from each of some lists; or tests, ranks or reduces them without storing them |
 //! | [`Unique`] | Finds the distinct rows |
 //! | [`Columns`] | Reduces every column at once, whole or by key |
 //!
@@ -40,6 +40,9 @@ mod distances;
 mod element;
 mod error;
 mod float;
+mod formula;
+mod function;
+mod inspect;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod io;
@@ -60,21 +63,26 @@ pub use distances::{DistanceMatrix, Distances, Metric, ResidentDistances};
 pub use element::Element;
 pub use error::{Error, Result};
 pub use float::Float;
+pub use formula::Formula;
+pub use function::{DistanceFunction, PairFunction, ProductFunction};
 pub use kernels::Kernels;
 pub use pairs::Pairs;
-pub use product::{Product, ProductRows};
+pub use product::{Filtered, Mapped, Product, ProductRows, Selection};
 pub use progress::Progress;
 pub use table::{Fields, Mixed, MixedTable, Table, Tuples};
 #[doc(inline)]
-pub use tuplewise_gpu::{Pair, Real, Term, index, terms};
+pub use tuplewise_gpu::{Pair, Real, Reduction, RowFunction, Term, Terms, index, terms};
 pub use unique::{Distinct, Unique};
 
 /// For this workspace's own tests and tools. Not part of the API: it changes without notice.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::cpu::simd::InstructionSet;
-    pub use crate::launch::distances::kernel as distances_kernel;
+    pub use crate::formula::{Program, Step, apply};
+    pub use crate::inspect::{distances_kernel, pairs_kernel, sweep_kernel};
     pub use crate::launch::pairs::load_options as pairs_load_options;
-    pub use crate::launch::ptx::with_options;
-    pub use crate::launch::{Driver, KernelId, LoadOptions, Module};
+    pub use crate::launch::ptx::{only_entry, with_options};
+    pub use crate::launch::{Driver, KernelId, LoadOptions, Module, Splice};
+    pub use crate::product::mapped::List;
+    pub use tuplewise_gpu::product::Steps;
 }

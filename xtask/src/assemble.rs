@@ -6,11 +6,12 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use regex_lite::Regex;
-use tuplewise::internal::{LoadOptions, Module, pairs_load_options, with_options};
-use tuplewise_gpu::pairs::{Statistics, Variant};
+use tuplewise::internal::{LoadOptions, Module, only_entry, pairs_load_options, with_options};
+use tuplewise_gpu::pairs::Variant;
+use tuplewise_gpu::reduction::Statistics;
 use tuplewise_gpu::terms::BuiltIn;
 
-use crate::ptx::path_of;
+use crate::ptx::{OWN_TERM, path_of};
 use crate::{output_of, variants};
 
 /// The H100, for which the kernels are tuned.
@@ -52,6 +53,7 @@ pub fn check(only: &str) -> Result<()> {
 fn check_dead_branches_vanish() -> Result<()> {
     let variant = Variant {
         width: 2,
+        attributes: 0,
         weighted: false,
         statistics: Statistics::SUM,
     };
@@ -91,10 +93,11 @@ struct Assembled {
 
 fn assemble(path: &str, arch: &str, options: &LoadOptions) -> Result<Assembled> {
     let folder = tempfile::tempdir()?;
-    fs::write(
-        folder.path().join("in.ptx"),
-        with_options(&fs::read_to_string(path)?, options),
-    )?;
+    let mut ptx = fs::read_to_string(path)?;
+    if path == OWN_TERM {
+        ptx = only_entry(&ptx, "pairs_f32_Probe");
+    }
+    fs::write(folder.path().join("in.ptx"), with_options(&ptx, options))?;
     let arguments = [
         "--verbose",
         "--gpu-name",

@@ -89,6 +89,34 @@ impl Global<u8> {
     }
 }
 
+impl Global<u64> {
+    /// Adds `value`, and gives what it held.
+    ///
+    /// # Safety
+    /// See the [module](self).
+    #[inline(always)]
+    pub unsafe fn fetch_add(self, value: u64) -> u64 {
+        // SAFETY: the caller's promise.
+        unsafe {
+            on! {
+                gpu: {
+                    let before;
+                    core::arch::asm!(
+                        "atom.relaxed.gpu.global.add.u64 {}, [{}], {};",
+                        out(reg64) before, in(reg64) self.address(), in(reg64) value, options(nostack)
+                    );
+                    before
+                },
+                host: {
+                    let before = self.load();
+                    self.store(before.wrapping_add(value));
+                    before
+                },
+            }
+        }
+    }
+}
+
 impl Global<u32> {
     /// Stores `new` if it holds `expected`, and gives what it held.
     ///

@@ -4,7 +4,7 @@ use super::on;
 
 /// The comment that follows a load-time constant's `mov`, before the number of its slot.
 pub const CONSTANT_MARK: &str = "// tuplewise constant ";
-/// The comment in a kernel's body that precedes [`VERSION`] and its [`signature`].
+/// The comment in a kernel's body that precedes [`VERSION`], and its arguments' [`signature`] and size.
 pub const SIGNATURE_MARK: &str = "// tuplewise signature ";
 
 /// A number that the host chooses as it loads the module. Rust's compiler keeps every branch on it,
@@ -32,7 +32,8 @@ pub fn sign<A>() {
     // SAFETY: only a comment.
     unsafe {
         core::arch::asm!(
-            "// tuplewise signature {} {};", const VERSION, const signature(core::any::type_name::<A>(), size_of::<A>()),
+            "// tuplewise signature {} {} {};",
+            const VERSION, const signature(core::any::type_name::<A>()), const size_of::<A>(),
             options(nomem, nostack)
         );
     }
@@ -41,12 +42,9 @@ pub fn sign<A>() {
 /// A hash of this crate's version.
 pub const VERSION: u64 = add_to_hash(0xcbf2_9ce4_8422_2325, env!("CARGO_PKG_VERSION").as_bytes());
 
-/// A hash of the name and size of a kernel's argument type.
-pub const fn signature(type_name: &str, size: usize) -> u64 {
-    add_to_hash(
-        add_to_hash(VERSION, type_name.as_bytes()),
-        &(size as u64).to_le_bytes(),
-    )
+/// A hash of the name of a kernel's argument type.
+pub const fn signature(type_name: &str) -> u64 {
+    add_to_hash(VERSION, type_name.as_bytes())
 }
 
 /// FNV-1a.

@@ -6,6 +6,8 @@ pub trait Thread {
     fn thread_index(&self) -> u32;
     fn block_index(&self) -> u32;
     fn load_time_constant(&self, slot: usize) -> u32;
+    /// The value of the formula that the kernel was loaded with for this purpose, in a batch of so many lanes.
+    fn formula(&self, purpose: usize, lanes: usize, operand: &dyn Fn(usize) -> f64) -> f64;
     fn sync_threads_or(&self, vote: bool) -> bool;
     /// What each lane of the warp gives.
     fn exchange(&self, value: u32) -> [u32; super::warp::WARP_SIZE as usize];

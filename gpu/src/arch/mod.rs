@@ -8,6 +8,7 @@ pub mod constant;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod emulated;
 pub(crate) mod float;
+pub mod formula;
 pub mod global;
 pub(crate) mod opaque;
 pub mod shared;

@@ -31,6 +31,7 @@ macro_rules! over {
         }
     };
 }
+pub(super) use over;
 
 impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
     /// # Safety
@@ -46,15 +47,15 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
             formula,
             Formula::EUCLIDEAN | Formula::SQUARED | Formula::COSINE
         ) {
-            let squares = over!(pairs.sum(variant, |sum, u, v, _| add_square(sum, u - v)));
+            // SAFETY: the caller's promise.
+            let squares = unsafe { squares(pairs, variant) };
             if formula == Formula::SQUARED {
                 squares
             } else if formula == Formula::COSINE {
                 (squares * V::constant(0.5)).lesser(V::constant(2.0))
-            } else if variant.careful {
-                self.careful_root(pairs, squares)
             } else {
-                squares.sqrt_in_range()
+                // SAFETY: the caller's promise.
+                unsafe { root(pairs, variant, squares) }
             }
         } else if formula == Formula::STANDARDISED {
             over!(pairs.sum(variant, move |sum, u, v, axis| {
@@ -90,25 +91,6 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
                 longest
             }
         }
-    }
-
-    /// The root of `squares`, which are summed again at another scale where they left the type's range.
-    #[inline(always)]
-    fn careful_root<V: Vector<Scalar = T>>(self, pairs: impl Axes<Vector = V>, squares: V) -> V {
-        let tiny = squares.less(V::constant(T::TINY_SQUARE));
-        let huge = V::constant(T::HUGE_SQUARE).less(squares);
-        let scale = V::select(huge, V::constant(1.0 / T::RESCALE), V::constant(1.0));
-        let scale = V::select(tiny, V::constant(T::RESCALE), scale);
-        // SAFETY: as in `over`.
-        let rescaled = if unsafe { pairs.any(tiny | huge) } {
-            over!(pairs.sum(self.variant, move |sum, u, v, _| add_square(
-                sum,
-                (u - v) * scale
-            )))
-        } else {
-            squares
-        };
-        rescaled.sqrt() / scale
     }
 
     #[inline(always)]
@@ -187,6 +169,46 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
         };
         top / bottom
     }
+}
+
+/// # Safety
+/// As for [`Measure::distances`].
+#[inline(always)]
+pub(super) unsafe fn squares<A: Axes>(pairs: A, variant: Variant) -> A::Vector {
+    over!(pairs.sum(variant, |sum, u, v, _| add_square(sum, u - v)))
+}
+
+/// The root of `squares`, which are summed again at another scale where they left the type's range.
+///
+/// # Safety
+/// As for [`Measure::distances`].
+#[inline(always)]
+pub(super) unsafe fn root<V: Vector>(
+    pairs: impl Axes<Vector = V>,
+    variant: Variant,
+    squares: V,
+) -> V {
+    if !variant.careful {
+        return squares.sqrt_in_range();
+    }
+    let tiny = squares.less(V::constant(V::Scalar::TINY_SQUARE));
+    let huge = V::constant(V::Scalar::HUGE_SQUARE).less(squares);
+    let scale = V::select(
+        huge,
+        V::constant(1.0 / V::Scalar::RESCALE),
+        V::constant(1.0),
+    );
+    let scale = V::select(tiny, V::constant(V::Scalar::RESCALE), scale);
+    // SAFETY: as in `over`.
+    let rescaled = if unsafe { pairs.any(tiny | huge) } {
+        over!(pairs.sum(variant, move |sum, u, v, _| add_square(
+            sum,
+            (u - v) * scale
+        )))
+    } else {
+        squares
+    };
+    rescaled.sqrt() / scale
 }
 
 /// The angle between two points on a sphere. The chord to the other's antipode is computed too,

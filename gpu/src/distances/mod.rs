@@ -6,11 +6,13 @@
 
 mod axes;
 mod measure;
+mod measuring;
 mod prepare;
 mod region;
 
 pub use axes::{Axes, Step};
 pub use measure::Measure;
+pub use measuring::{Measuring, Metrics, Own};
 pub use prepare::Preparation;
 pub use region::{Layout, Region};
 

@@ -3,15 +3,19 @@
 pub mod columns;
 pub mod distances;
 mod fold;
+pub mod formula;
+mod macros;
 mod pack;
 mod pairs;
 pub mod product;
 pub mod sort;
+mod strided;
 pub mod unique;
 
 pub use fold::Fold;
 pub use pack::{Pack, Packed};
 pub use pairs::ReducePairs;
+pub use strided::Strided;
 
 /// The arguments of a kernel, as a `repr(C)` struct. Blocks have
 /// [`THREADS_IN_A_BLOCK`](crate::arch::thread::THREADS_IN_A_BLOCK) threads.
@@ -28,42 +32,8 @@ pub trait Kernel: Copy + 'static {
     unsafe fn run(self);
 }
 
-/// Makes the GPU kernels for a [`Term`](crate::Term), in `f32` and `f64`.
-///
-/// Call it in a `no_std` crate, compile that crate with `tuplewise-build`, and give the result to
-/// `Device::with_kernels`. In a build for the host it only checks that the type is a term.
-#[macro_export]
-macro_rules! pair_kernels {
-    ($term:ident) => {
-        $crate::pair_kernels!(@in f32, $term);
-        $crate::pair_kernels!(@in f64, $term);
-    };
-    (@in $float:ident, $term:ident) => {
-        $crate::entry_point!(
-            concat!("pairs_", stringify!($float), "_", stringify!($term)),
-            $crate::kernels::ReducePairs<$float, $term>
-        );
-    };
-}
-
-/// Exports a [`Kernel`] from the PTX.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! entry_point {
-    ($name:expr, $kernel:ty) => {
-        const _: unsafe fn($kernel) = <$kernel as $crate::kernels::Kernel>::run;
-
-        #[cfg(target_arch = "nvptx64")]
-        const _: () = {
-            #[unsafe(export_name = $name)]
-            unsafe extern "ptx-kernel" fn entry(arguments: $kernel) {
-                $crate::arch::constant::sign::<$kernel>();
-                // SAFETY: the host launches it with arguments of this type.
-                unsafe { $crate::kernels::Kernel::run(arguments) }
-            }
-        };
-    };
-}
+/// Compiles only for a kernel.
+pub const fn is_kernel<K: Kernel>() {}
 
 /// One thread's work, given the address of its kernel's arguments.
 #[cfg(not(target_arch = "nvptx64"))]
@@ -93,9 +63,9 @@ macro_rules! modules {
 use modules;
 
 modules! {
-    "support" { "pack_f32": Pack<f32>, "pack_f64": Pack<f64>, "fold": Fold }
-    "pairs_f32" { "pairs_f32_BuiltIn": ReducePairs<f32, crate::terms::BuiltIn> }
-    "pairs_f64" { "pairs_f64_BuiltIn": ReducePairs<f64, crate::terms::BuiltIn> }
+    "support" { "pack_f32": Pack<f32>, "pack_f64": Pack<f64>, "fold": Fold<crate::reduction::Summaries<1>> }
+    "pairs_f32" { "pairs_f32_BuiltIn": ReducePairs<f32, crate::pairs::Summarise<crate::terms::BuiltIn, 1>> }
+    "pairs_f64" { "pairs_f64_BuiltIn": ReducePairs<f64, crate::pairs::Summarise<crate::terms::BuiltIn, 1>> }
     "strips_f32" { "strips_f32": distances::Strips<f32> }
     "strips_f64" { "strips_f64": distances::Strips<f64> }
     "tiles_f32" { "tiles_f32": distances::Tiles<f32> }

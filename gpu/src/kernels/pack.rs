@@ -1,14 +1,14 @@
 //! Copies points into the layout that pair kernels read. A thread takes a point, and a block a
 //! group. One pass over the input, so its time vanishes beside the pairs'.
 
-use super::Kernel;
+use super::{Kernel, Strided};
 use crate::arch::global::Global;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
 use crate::block;
 use crate::vector::Scalar;
 
 /// A set of points, axis by axis: `pitch` first coordinates, then `pitch` second coordinates, and
-/// so on, and last the weights if there are any. Each axis is padded up to `pitch`.
+/// so on; then the attributes, and last the weights if there are any. Each axis is padded up to `pitch`.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Packed<T> {
@@ -30,14 +30,12 @@ impl<T> Packed<T> {
 #[repr(C)]
 pub struct Pack<T> {
     pub packed: Packed<T>,
-    /// `count` points, whose coordinates lie at `point * row_stride + axis * column_stride`.
-    pub points: Global<T>,
+    /// `count` points, and their attributes.
+    pub points: Strided<T>,
+    pub attributes: Strided<T>,
     /// `count` weights, or [`Global::NONE`] for weights of 1.
     pub weights: Global<T>,
     pub count: u64,
-    pub row_stride: u64,
-    pub column_stride: u64,
-    pub width: u32,
     /// Whether to pack weights at all.
     pub weighted: u32,
 }
@@ -58,15 +56,22 @@ impl<T: Scalar> Kernel for Pack<T> {
             let mut needs_care = false;
             if point < pitch {
                 let is_real = point < self.count;
-                for axis in 0..self.width.into() {
-                    let offset = point * self.row_stride + axis * self.column_stride;
+                let width = u64::from(self.points.width);
+                let copy = |table: Strided<T>, column, first_axis: u64| {
                     let value = if is_real {
-                        self.points.skip(offset).load()
+                        table.cell(point, column).load()
                     } else {
                         T::zeroed()
                     };
+                    let axis = first_axis + u64::from(column);
                     values.skip(axis * pitch + point).store(value);
-                    needs_care |= value.needs_care();
+                    value
+                };
+                for column in 0..self.points.width {
+                    needs_care |= copy(self.points, column, 0).needs_care();
+                }
+                for column in 0..self.attributes.width {
+                    copy(self.attributes, column, width);
                 }
                 if self.weighted != 0 {
                     let is_given = is_real && !self.weights.is_none();
@@ -76,7 +81,7 @@ impl<T: Scalar> Kernel for Pack<T> {
                         T::from_f64(1.0)
                     };
                     values
-                        .skip(u64::from(self.width) * pitch + point)
+                        .skip((width + u64::from(self.attributes.width)) * pitch + point)
                         .store(weight);
                 }
             }

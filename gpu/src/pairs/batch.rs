@@ -5,6 +5,7 @@ use core::ops::Range;
 use super::Variant;
 use crate::real::Lanes;
 use crate::sealed::Sealed;
+use crate::tiling::Tile;
 use crate::vector::{Scalar, Vector};
 use crate::{Pair, Real};
 
@@ -15,7 +16,7 @@ pub trait Batch: Copy {
     /// Whether wide points load four axes before using one, as nothing else hides the loads' latency.
     const LOADS_AHEAD: bool = false;
 
-    /// Each cell's row's coordinate, and its column's. Weights are the axis after the last.
+    /// Each cell's row's coordinate, and its column's. Attributes and weights are further axes.
     ///
     /// # Safety
     /// The points have this axis.
@@ -29,21 +30,25 @@ const AXES_IN_A_RUN: u32 = 32;
 
 /// A batch as a term sees it.
 #[derive(Clone, Copy)]
-pub(super) struct Separation<V> {
-    squared: V,
+pub struct Separation<B: Batch> {
+    pub(super) batch: B,
+    pub(super) variant: Variant,
+    pub(super) tile: Tile,
+    squared: B::Vector,
     /// Whether `squared` may be tiny, huge or not finite.
     careful: bool,
     /// The power of two that brings `r` into the range where it can be squared.
-    scale: V,
+    scale: B::Vector,
     /// `(r scale)^2`.
-    rescaled: V,
+    rescaled: B::Vector,
 }
 
-impl<V: Vector> Separation<V> {
+impl<V: Vector, B: Batch<Vector = V>> Separation<B> {
     /// # Safety
-    /// `width` is the points' width, and is not zero.
+    /// The variant describes the batch's points, whose width is not zero.
     #[inline(always)]
-    pub unsafe fn new(batch: impl Batch<Vector = V>, width: u32, careful: bool) -> Self {
+    pub(super) unsafe fn new(batch: B, variant: Variant, tile: Tile, careful: bool) -> Self {
+        let width = variant.width;
         // SAFETY: the caller's promise.
         let squared = unsafe { sum_of_squares(batch, width, None) };
         let (mut scale, mut rescaled) = (V::constant(1.0), squared);
@@ -59,6 +64,9 @@ impl<V: Vector> Separation<V> {
             }
         }
         Self {
+            batch,
+            variant,
+            tile,
             squared,
             careful,
             scale,
@@ -67,9 +75,9 @@ impl<V: Vector> Separation<V> {
     }
 }
 
-impl<V> Sealed for Separation<V> {}
+impl<B: Batch> Sealed for Separation<B> {}
 
-impl<V: Vector, const EXACT: bool> Pair<Lanes<V, EXACT>> for Separation<V> {
+impl<V: Vector, B: Batch<Vector = V>, const EXACT: bool> Pair<Lanes<V, EXACT>> for Separation<B> {
     #[inline(always)]
     fn squared_distance(self) -> Lanes<V, EXACT> {
         Lanes(self.squared)
@@ -91,6 +99,55 @@ impl<V: Vector, const EXACT: bool> Pair<Lanes<V, EXACT>> for Separation<V> {
         } else {
             rsqrt_in_range(self.squared)
         }
+    }
+
+    #[inline(always)]
+    fn dot(self) -> Lanes<V, EXACT> {
+        self.fold(
+            #[inline(always)]
+            |sum: Lanes<V, EXACT>, u, v| u.mul_add(v, sum),
+        )
+    }
+
+    #[inline(always)]
+    fn fold(
+        self,
+        step: impl Fn(Lanes<V, EXACT>, Lanes<V, EXACT>, Lanes<V, EXACT>) -> Lanes<V, EXACT> + Copy,
+    ) -> Lanes<V, EXACT> {
+        let (mut so_far, mut axis) = (Lanes(V::zeroed()), 0);
+        loop {
+            // SAFETY: `new` was promised this width, which is not zero.
+            let (row, column) = unsafe { self.batch.load(axis) };
+            so_far = step(so_far, Lanes(row), Lanes(column));
+            axis += 1;
+            if axis == self.variant.width {
+                return so_far;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn width(self) -> usize {
+        self.variant.width as usize
+    }
+
+    #[inline(always)]
+    fn indices(self) -> (Lanes<V, EXACT>, Lanes<V, EXACT>) {
+        (
+            Lanes(self.batch.row() + V::constant(self.tile.first_row as f64)),
+            Lanes(self.batch.column() + V::constant(self.tile.first_column as f64)),
+        )
+    }
+
+    #[inline(always)]
+    fn column(self, number: usize) -> (Lanes<V, EXACT>, Lanes<V, EXACT>) {
+        let (row, column) = if number < (self.variant.width + self.variant.attributes) as usize {
+            // SAFETY: `new` was promised these axes.
+            unsafe { self.batch.load(number as u32) }
+        } else {
+            (V::constant(f64::NAN), V::constant(f64::NAN))
+        };
+        (Lanes(row), Lanes(column))
     }
 
     #[inline(always)]

@@ -1,15 +1,16 @@
 //! What the back ends of the `pairs` job share: everything but the order of their loops.
 //!
 //! The pairs are cut into numbered square [tiles](crate::tiling). A back end walks a tile in [`Batch`]es, one
-//! pair a lane, and adds each to a [`Running`] summary.
+//! pair a lane, and gives each to a [`Reducer`].
 
 mod batch;
-mod running;
+mod reducer;
 
 pub use batch::Batch;
-pub use running::{Doubles, Running};
+pub use reducer::{Combine, FromValues, Reducer, Summarise, Tally};
 
 use crate::arch::constant::load_time_constant;
+use crate::reduction::Statistics;
 use crate::terms::BuiltIn;
 
 /// The choices that a loop is compiled for, so that it pays nothing for those not taken. On the GPU
@@ -17,6 +18,7 @@ use crate::terms::BuiltIn;
 #[derive(Clone, Copy, Debug)]
 pub struct Variant {
     pub width: u32,
+    pub attributes: u32,
     pub weighted: bool,
     pub statistics: Statistics,
 }
@@ -26,28 +28,38 @@ impl Variant {
     const WIDTH_SLOT: usize = 1;
     const WEIGHTED_SLOT: usize = 2;
     const STATISTICS_SLOT: usize = 3;
+    const ATTRIBUTES_SLOT: usize = 4;
 
     /// Up to this width a kernel is compiled for the width. Past it, one kernel serves all widths,
     /// as the loop over the axes then costs little beside its work.
     pub const WIDEST_CONSTANT: u32 = 8;
+    /// With so many, the shortest tile's columns still fit a block's shared memory.
+    pub const MOST_ATTRIBUTES: u32 = 32;
 
     /// The load-time constants that select this variant, and built-in term number `term`.
-    pub fn constants(self, term: u32) -> [u32; 4] {
-        let mut constants = [0; 4];
+    pub fn constants(self, term: u32) -> [u32; 5] {
+        let mut constants = [0; 5];
         constants[Self::TERM_SLOT] = term;
         if self.width <= Self::WIDEST_CONSTANT {
             constants[Self::WIDTH_SLOT] = self.width;
         }
         constants[Self::WEIGHTED_SLOT] = self.weighted.into();
         constants[Self::STATISTICS_SLOT] = self.statistics.0;
+        constants[Self::ATTRIBUTES_SLOT] = self.attributes;
         constants
     }
 
+    /// A point's coordinates, then its attributes, and last its weight if any set has weights.
+    #[inline(always)]
+    pub fn values_in_a_point(self) -> u32 {
+        self.width + self.attributes + u32::from(self.weighted)
+    }
+
     /// The shared memory that a kernel takes for each column of its tile.
-    pub fn staged_bytes<T>(width: u32, weighted: bool) -> u32 {
-        let is_staged = width <= Self::WIDEST_CONSTANT;
+    pub fn staged_bytes<T>(self) -> u32 {
+        let is_staged = self.width <= Self::WIDEST_CONSTANT;
         if is_staged {
-            (width + u32::from(weighted)) * size_of::<T>() as u32
+            self.values_in_a_point() * size_of::<T>() as u32
         } else {
             0
         }
@@ -79,31 +91,9 @@ impl Variant {
         let width = load_time_constant::<{ Self::WIDTH_SLOT }>();
         Self {
             width: if width == 0 { run_time_width } else { width },
+            attributes: load_time_constant::<{ Self::ATTRIBUTES_SLOT }>(),
             weighted: load_time_constant::<{ Self::WEIGHTED_SLOT }>() != 0,
             statistics: Statistics(load_time_constant::<{ Self::STATISTICS_SLOT }>()),
         }
-    }
-}
-
-/// A set of the fields of a [`Summary`](crate::reduction::Summary).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Statistics(u32);
-
-impl Statistics {
-    pub const NONE: Self = Self(0);
-    pub const SUM: Self = Self(1);
-    pub const MOMENTS: Self = Self(2);
-    pub const LEAST: Self = Self(4);
-    pub const GREATEST: Self = Self(8);
-    pub const ALL: Self = Self(15);
-
-    #[inline(always)]
-    pub const fn and(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-
-    #[inline(always)]
-    pub const fn has_any(self, other: Self) -> bool {
-        self.0 & other.0 != 0
     }
 }

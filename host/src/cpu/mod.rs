@@ -2,6 +2,8 @@
 
 pub(crate) mod columns;
 pub(crate) mod distances;
+pub(crate) mod formula;
+mod frame;
 pub(crate) mod pairs;
 pub(crate) mod product;
 pub(crate) mod simd;

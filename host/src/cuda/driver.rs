@@ -13,9 +13,12 @@ use cust::stream::{Stream, StreamFlags};
 use cust::sys;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 
-use crate::launch::ptx::with_options;
+use crate::launch::ptx::{only_entry, with_options};
 use crate::launch::{Driver, KernelId, LoadOptions, Module};
 use crate::{Backend, Error, Result};
+
+/// One serves all the entries of a module of the library's own, and the named entry of a user's.
+type Compilation = (Module, Option<String>, LoadOptions);
 
 pub struct Cuda {
     index: usize,
@@ -24,8 +27,7 @@ pub struct Cuda {
     // Fields drop in order, and each needs those after it.
     /// They borrow the modules in truth, and are never handed out.
     kernels: RwLock<Vec<Function<'static>>>,
-    /// One compilation serves all of a module's entries.
-    modules: Mutex<HashMap<(Module, LoadOptions), Box<CudaModule>>>,
+    modules: Mutex<HashMap<Compilation, Box<CudaModule>>>,
     pool: Pool,
     stream: Stream,
     context: Context,
@@ -205,6 +207,14 @@ impl Driver for Cuda {
             Module::Grouped => include_str!("../../ptx/grouped.ptx"),
             Module::Unique => include_str!("../../ptx/unique.ptx"),
             Module::Sort => include_str!("../../ptx/sort.ptx"),
+            Module::FormulaPairsF32 => include_str!("../../ptx/formula_pairs_f32.ptx"),
+            Module::FormulaPairsF64 => include_str!("../../ptx/formula_pairs_f64.ptx"),
+            Module::FormulaStripsF32 => include_str!("../../ptx/formula_strips_f32.ptx"),
+            Module::FormulaStripsF64 => include_str!("../../ptx/formula_strips_f64.ptx"),
+            Module::FormulaTilesF32 => include_str!("../../ptx/formula_tiles_f32.ptx"),
+            Module::FormulaTilesF64 => include_str!("../../ptx/formula_tiles_f64.ptx"),
+            Module::FormulaSweepF32 => include_str!("../../ptx/formula_sweep_f32.ptx"),
+            Module::FormulaSweepF64 => include_str!("../../ptx/formula_sweep_f64.ptx"),
             Module::User(text) => text.0,
         };
         let _entered = self.enter()?;
@@ -214,11 +224,15 @@ impl Driver for Cuda {
             ))
         };
         let modules = || self.modules.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = (module, options.clone());
+        let only = matches!(module, Module::User(_)).then(|| entry.to_owned());
+        let key = (module, only, options.clone());
         if !modules().contains_key(&key) {
             // Unlocked, so that other threads can compile other modules meanwhile.
-            let compiled =
-                CudaModule::from_ptx(with_options(ptx, options), &[]).map_err(not_loaded)?;
+            let text = match &key.1 {
+                Some(entry) => with_options(&only_entry(ptx, entry), options),
+                None => with_options(ptx, options),
+            };
+            let compiled = CudaModule::from_ptx(text, &[]).map_err(not_loaded)?;
             modules().entry(key.clone()).or_insert(Box::new(compiled));
         }
         // SAFETY: the box keeps the module in place, and is dropped only after the functions.

@@ -3,6 +3,7 @@
 pub(crate) mod extent;
 mod matrix;
 mod metric;
+pub(crate) mod own;
 pub(crate) mod problem;
 pub(crate) mod run;
 mod spread;
@@ -14,22 +15,27 @@ use nalgebra::DMatrix;
 
 use crate::overlap::blocks::Refusal;
 use crate::progress::Callback;
-use crate::{Device, Error, Float, Progress, Result, Table};
+use crate::{Device, DistanceFunction, Error, Float, Progress, Result, Table};
 pub use matrix::{DistanceMatrix, ResidentDistances};
 pub use metric::Metric;
+use own::Choice;
 
 impl Device {
     /// Starts a job for the distances between the rows `i < j` of one table, in SciPy's condensed order.
+    ///
+    /// The metric is a [`Metric`], or any [`Term`](crate::Term) or [`Formula`](crate::Formula).
     pub fn distances<'a, T: Float>(
         &'a self,
         points: impl Into<Table<'a, T>>,
-        metric: Metric,
+        metric: impl DistanceFunction,
     ) -> Distances<'a, T> {
         Distances {
             device: self,
             points: points.into(),
             others: None,
-            metric,
+            metric: metric.choice(),
+            attributes: None,
+            other_attributes: None,
             is_square: false,
             rows: (Bound::Unbounded, Bound::Unbounded),
             variances: None,
@@ -43,7 +49,7 @@ impl Device {
         &'a self,
         points: impl Into<Table<'a, T>>,
         others: impl Into<Table<'a, T>>,
-        metric: Metric,
+        metric: impl DistanceFunction,
     ) -> Distances<'a, T> {
         Distances {
             others: Some(others.into()),
@@ -72,7 +78,9 @@ pub struct Distances<'a, T> {
     device: &'a Device,
     points: Table<'a, T>,
     others: Option<Table<'a, T>>,
-    metric: Metric,
+    metric: Choice<T>,
+    attributes: Option<Table<'a, T>>,
+    other_attributes: Option<Table<'a, T>>,
     is_square: bool,
     rows: (Bound<usize>, Bound<usize>),
     variances: Option<&'a [f64]>,
@@ -81,8 +89,8 @@ pub struct Distances<'a, T> {
 }
 
 impl<'a, T: Float> Distances<'a, T> {
-    /// Gives one set's distances as whole rows. The matrix equals its transpose, bit for bit, and its
-    /// diagonal is zero.
+    /// Gives one set's distances as whole rows. By a [`Metric`] the matrix equals its transpose, bit for
+    /// bit, and its diagonal is zero. A term or a formula is computed for every cell.
     pub fn square(mut self) -> Self {
         self.is_square = true;
         self
@@ -91,6 +99,18 @@ impl<'a, T: Float> Distances<'a, T> {
     /// Computes only these rows of the matrix.
     pub fn rows(mut self, rows: impl RangeBounds<usize>) -> Self {
         self.rows = (rows.start_bound().cloned(), rows.end_bound().cloned());
+        self
+    }
+
+    /// As [`Pairs::attributes`](crate::Pairs::attributes), for a term or a formula.
+    pub fn attributes(mut self, attributes: impl Into<Table<'a, T>>) -> Self {
+        self.attributes = Some(attributes.into());
+        self
+    }
+
+    /// As [`Pairs::other_attributes`](crate::Pairs::other_attributes).
+    pub fn other_attributes(mut self, attributes: impl Into<Table<'a, T>>) -> Self {
+        self.other_attributes = Some(attributes.into());
         self
     }
 
@@ -167,6 +187,8 @@ impl<T> fmt::Debug for Distances<'_, T> {
         fields
             .field("points", &self.points)
             .field("others", &self.others);
-        fields.field("metric", &self.metric).finish_non_exhaustive()
+        fields
+            .field("metric", &format_args!("{}", self.metric))
+            .finish_non_exhaustive()
     }
 }

@@ -1,12 +1,16 @@
 //! A `distances` job that has passed its checks.
 
 use tuplewise_gpu::distances::{Preparation, Variant};
+use tuplewise_gpu::formula::Purpose;
 use tuplewise_gpu::index::Triangle;
 
 use super::extent::{Extent, Form};
+use super::own::{Choice, Function};
 use super::spread::{self, Sample};
 use super::{Distances, Metric};
 use crate::error::require;
+use crate::formula::{Compiled, Scope};
+use crate::function::attribute_count;
 use crate::overlap::blocks::row_range;
 use crate::{Float, Result, Table};
 
@@ -19,11 +23,18 @@ const WIDEST_STANDARDISED: usize = 1 << 24;
 const WIDEST_WHITENED: usize = 1 << 14;
 /// The instructions for a distance that take as long as to read and write its image.
 const COST_OF_MIRRORING: f64 = 48.0;
+/// The instructions for each axis, and after the last.
+const GUESSED_COST_OF_A_TERM: (f64, u32) = (6.0, 40);
 
 pub(crate) struct Problem<'a, T> {
     pub points: Table<'a, T>,
     /// `None` within one set.
     pub others: Option<Table<'a, T>>,
+    /// Those of the points, and of the others.
+    pub attributes: [Option<Table<'a, T>>; 2],
+    pub attribute_count: u32,
+    /// `None` for a metric.
+    pub function: Option<Function<T>>,
     pub extent: Extent,
     pub width: u32,
     pub preparation: Preparation,
@@ -37,16 +48,21 @@ pub(crate) struct Problem<'a, T> {
 impl<'a, T: Float> Problem<'a, T> {
     /// Checks a job, without reading its tables.
     pub(super) fn new(job: &Distances<'a, T>) -> Result<Self> {
-        let (preparation, formula) = job.metric.recipe()?;
+        let (preparation, formula) = job.metric.metric().recipe()?;
         let width = Table::common_width(&job.points, job.others.as_ref())?;
         let extent = extent(job)?;
         check_options(job, width)?;
+        let attribute_count = attribute_count(
+            (&job.points, job.attributes.as_ref()),
+            (job.others.as_ref(), job.other_attributes.as_ref()),
+        )?;
+        let function = function(job, width, attribute_count)?;
         let width = width.unwrap_or(0);
         let count = job
             .points
             .rows()
             .saturating_add(job.others.as_ref().map_or(0, Table::rows));
-        let needs_covariance = job.metric == Metric::Mahalanobis
+        let needs_covariance = job.metric.metric() == Metric::Mahalanobis
             && job.inverse_covariance.is_none()
             && count > 1
             && extent.len() > 0;
@@ -54,7 +70,7 @@ impl<'a, T: Float> Problem<'a, T> {
             !needs_covariance || count > width,
             "the covariance is singular: mahalanobis needs more rows than columns, and there are {count} rows of {width}"
         );
-        let widest = match job.metric {
+        let widest = match job.metric.metric() {
             Metric::SEuclidean => WIDEST_STANDARDISED,
             Metric::Mahalanobis => WIDEST_WHITENED,
             _ => WIDEST,
@@ -70,7 +86,7 @@ impl<'a, T: Float> Problem<'a, T> {
             "{} counts up to 2^24 columns in f32, and the rows have {width}; use f64",
             job.metric
         );
-        let power = match job.metric {
+        let power = match job.metric.metric() {
             // Below this, `f32` would take it for 0.
             Metric::Minkowski(p) => p.max(1e-30),
             _ => 2.0,
@@ -78,6 +94,9 @@ impl<'a, T: Float> Problem<'a, T> {
         Ok(Self {
             points: job.points.clone(),
             others: job.others.clone(),
+            attributes: [job.attributes.clone(), job.other_attributes.clone()],
+            attribute_count,
+            function,
             extent,
             width: width as u32,
             preparation,
@@ -109,8 +128,10 @@ impl<'a, T: Float> Problem<'a, T> {
 
     /// Finds the factors or whitens the rows, if the metric measures in units of the columns' spread.
     pub(super) fn take_in_spread(&mut self, job: &Distances<T>) -> Result<()> {
-        if !matches!(job.metric, Metric::SEuclidean | Metric::Mahalanobis)
-            || self.extent.len() == 0
+        if !matches!(
+            job.metric.metric(),
+            Metric::SEuclidean | Metric::Mahalanobis
+        ) || self.extent.len() == 0
             || self.width == 0
         {
             return Ok(());
@@ -125,7 +146,7 @@ impl<'a, T: Float> Problem<'a, T> {
             views: needed.map(Table::to_host).collect::<Result<_>>()?,
             width: self.width as usize,
         };
-        if job.metric == Metric::SEuclidean {
+        if job.metric.metric() == Metric::SEuclidean {
             let given = job.variances;
             self.factors = job.device.cpu.install(|| sample.factors(given))?;
         } else {
@@ -143,22 +164,36 @@ impl<'a, T: Float> Problem<'a, T> {
 }
 
 impl<'a, T> Problem<'a, T> {
-    pub fn columns(&self) -> &Table<'a, T> {
-        self.others.as_ref().unwrap_or(&self.points)
+    /// The rows' set and the columns' set, each with its attributes.
+    pub fn sides(&self) -> [(&Table<'a, T>, Option<&Table<'a, T>>); 2] {
+        let rows = (&self.points, self.attributes[0].as_ref());
+        let others = self
+            .others
+            .as_ref()
+            .map(|others| (others, self.attributes[1].as_ref()));
+        [rows, others.unwrap_or(rows)]
     }
 
+    /// The one or two sets.
     pub fn tables(&self) -> impl Iterator<Item = &Table<'a, T>> {
         std::iter::once(&self.points).chain(&self.others)
     }
 
-    /// The values in a prepared row.
+    /// The values in a prepared row, whose last are its attributes.
     pub fn values_in_a_row(&self) -> u32 {
-        self.preparation.values::<T>(self.width)
+        self.preparation.values::<T>(self.width) + self.attribute_count
     }
 
     /// Roughly the instructions that a distance takes, in the rows' type.
     pub fn cost(&self) -> f64 {
-        self.variant.formula.instructions() * f64::from(self.variant.axes) + 8.0
+        let (in_an_axis, after) = match &self.function {
+            None => (self.variant.formula.instructions(), 8),
+            Some(Function::Formula(compiled)) => {
+                (2.0, 8 + compiled.instructions(&[Purpose::EXACT]))
+            }
+            Some(Function::Term(_)) => GUESSED_COST_OF_A_TERM,
+        };
+        in_an_axis * f64::from(self.variant.axes) + f64::from(after)
     }
 
     /// Whether to copy one half of a square from the other. If distances are cheap, computing both
@@ -168,11 +203,40 @@ impl<'a, T> Problem<'a, T> {
     }
 }
 
+fn function<T>(
+    job: &Distances<T>,
+    width: Option<usize>,
+    attributes: u32,
+) -> Result<Option<Function<T>>> {
+    Ok(match &job.metric {
+        Choice::Metric(metric) => {
+            require!(
+                attributes == 0,
+                "{metric} reads no attributes; a term or a formula can"
+            );
+            None
+        }
+        Choice::Formula(formula) => {
+            let scope = Scope::Pair(width.unwrap_or(0).saturating_add(attributes as usize));
+            let compiled = Compiled::new(scope, Some(formula), None)?;
+            let columns = job.others.as_ref().unwrap_or(&job.points);
+            compiled.check_indices::<T>((job.points.rows(), columns.rows()))?;
+            Some(Function::Formula(compiled))
+        }
+        Choice::Term(term) => {
+            term.check(width, attributes)?;
+            Some(Function::Term(term.clone()))
+        }
+    })
+}
+
 fn extent<T>(job: &Distances<T>) -> Result<Extent> {
     let count = job.points.rows();
     let (form, columns) = match (&job.others, job.is_square) {
         (None, false) => (Form::Condensed, count),
-        (None, true) => (Form::Square, count),
+        (None, true) if matches!(job.metric, Choice::Metric(_)) => (Form::Square, count),
+        // A user's function need not be symmetric, nor zero on the diagonal.
+        (None, true) => (Form::Rectangle, count),
         (Some(others), is_square) => {
             require!(
                 !is_square,
@@ -197,7 +261,7 @@ fn extent<T>(job: &Distances<T>) -> Result<Extent> {
 
 /// `width` is `None` if no row shows it.
 fn check_options<T>(job: &Distances<T>, width: Option<usize>) -> Result<()> {
-    let metric = job.metric;
+    let (metric, name) = (job.metric.metric(), &job.metric);
     let fits = |count| width.is_none_or(|width| width == count);
     let width = width.unwrap_or_default();
     require!(
@@ -207,7 +271,7 @@ fn check_options<T>(job: &Distances<T>, width: Option<usize>) -> Result<()> {
     if let Some(variances) = job.variances {
         require!(
             metric == Metric::SEuclidean,
-            "only seuclidean takes variances, and the metric is {metric}"
+            "only seuclidean takes variances, and the metric is {name}"
         );
         require!(
             fits(variances.len()),
@@ -225,7 +289,7 @@ fn check_options<T>(job: &Distances<T>, width: Option<usize>) -> Result<()> {
         let (rows, columns) = matrix.shape();
         require!(
             metric == Metric::Mahalanobis,
-            "only mahalanobis takes an inverse covariance, and the metric is {metric}"
+            "only mahalanobis takes an inverse covariance, and the metric is {name}"
         );
         require!(
             rows == columns && fits(rows),

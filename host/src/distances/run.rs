@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::extent::Extent;
 use super::matrix::{Values, allocate};
+use super::own::Function;
 use super::problem::Problem;
 use super::{DistanceMatrix, Distances, ResidentDistances};
 use crate::cpu::distances::Workers;
@@ -98,13 +99,20 @@ struct Run<'a, T> {
 impl<'a, T: Simd + Float> Run<'a, T> {
     fn new(job: Distances<'a, T>, resident: bool) -> Result<Self> {
         let (device, problem) = (job.device, Problem::new(&job)?);
-        let for_spread = problem.spread_bytes(job.metric);
-        let on_gpu = for_spread.saturating_add(Plan::bytes(&problem, job.metric));
+        let for_spread = problem.spread_bytes(job.metric.metric());
+        let on_gpu = for_spread.saturating_add(Plan::bytes(&problem, job.metric.metric()));
         let cost = problem.cost() * (size_of::<T>() / 4) as f64 * problem.extent.len() as f64;
         let with_blocks = on_gpu.saturating_add(least_block_bytes::<T>(&problem.extent, true));
-        let suits_gpu =
-            resident || (cost >= COST_THAT_REPAYS_A_GPU && with_blocks <= device.memory_limit);
-        let gpu = device.gpu_for(problem.tables().filter_map(Table::resident), suits_gpu)?;
+        let has_kernels = match &problem.function {
+            Some(Function::Term(term)) => term.has_kernels(device),
+            _ => true,
+        };
+        let suits_gpu = resident
+            || (has_kernels
+                && cost >= COST_THAT_REPAYS_A_GPU
+                && with_blocks <= device.memory_limit);
+        let tables = problem.tables().chain(problem.attributes.iter().flatten());
+        let gpu = device.gpu_for(tables.filter_map(Table::resident), suits_gpu)?;
         let needed = match gpu {
             Some(_) => on_gpu,
             None => for_spread.saturating_add(Workers::least_bytes(&problem)),
@@ -130,7 +138,7 @@ impl<'a, T: Simd + Float> Run<'a, T> {
     fn on_gpu(mut self, gpu: &Arc<Gpu>, buffer: Buffer) -> Result<Buffer> {
         self.problem.take_in_spread(&self.job)?;
         let extent = &self.problem.extent;
-        let plan = Plan::new(gpu, &self.problem)?;
+        let plan = Plan::new(self.job.device, gpu, &self.problem)?;
         let mut reporter = Reporter::start(extent.len(), gpu.backend(), &mut self.job.progress)?;
         plan.fill(extent, &buffer, &mut |share| reporter.part_way(share))?;
         reporter.finish()?;
@@ -178,7 +186,7 @@ impl<'a, T: Simd + Float> Run<'a, T> {
         };
         match self.gpu {
             Some(gpu) => {
-                let plan = Plan::new(gpu, &self.problem)?;
+                let plan = Plan::new(self.job.device, gpu, &self.problem)?;
                 stream.on_gpu(gpu, |block, buffer| {
                     plan.fill(block, buffer, &mut |_| Ok(()))
                 })

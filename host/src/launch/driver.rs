@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::hash::{Hash, Hasher};
 
 use crate::Result;
+use crate::formula::Program;
 
 /// A GPU with one queue: its calls take effect in the order in which they are made.
 pub trait Driver: Send + Sync {
@@ -65,6 +66,19 @@ pub struct LoadOptions {
     pub constants: Vec<u32>,
     /// A cap on a thread's registers.
     pub most_registers: Option<u32>,
+    /// What to put in place of its marks, if its function is a formula.
+    pub formula: Option<Splice>,
+}
+
+/// A formula as a kernel is loaded with it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Splice {
+    /// Each with its purpose. The kernel does not reach the marks of any other.
+    pub programs: Vec<(usize, Program)>,
+    /// Whether they compute in `f64`.
+    pub is_double: bool,
+    /// Nor does it reach the marks of batches with more lanes.
+    pub most_lanes: usize,
 }
 
 /// A driver's number for a kernel that it has loaded.
@@ -100,13 +114,29 @@ pub enum Module {
     Unique,
     /// Scan, compaction and radix sort.
     Sort,
+    /// `pairs` with a formula, in `f32`.
+    FormulaPairsF32,
+    /// The same in `f64`.
+    FormulaPairsF64,
+    /// A formula between narrow rows, in `f32`.
+    FormulaStripsF32,
+    /// The same in `f64`.
+    FormulaStripsF64,
+    /// A formula between wide rows, in `f32`.
+    FormulaTilesF32,
+    /// The same in `f64`.
+    FormulaTilesF64,
+    /// A formula of a product's rows, in `f32`.
+    FormulaSweepF32,
+    /// The same in `f64`.
+    FormulaSweepF64,
     /// A user's crate.
     User(PtxText),
 }
 
 impl Module {
     /// The library's own, and their names in `tuplewise_gpu::kernels` and in `host/ptx`.
-    pub const BUILT_IN: [(Self, &str); 13] = [
+    pub const BUILT_IN: [(Self, &str); 21] = [
         (Self::Support, "support"),
         (Self::PairsF32, "pairs_f32"),
         (Self::PairsF64, "pairs_f64"),
@@ -120,6 +150,14 @@ impl Module {
         (Self::Grouped, "grouped"),
         (Self::Unique, "unique"),
         (Self::Sort, "sort"),
+        (Self::FormulaPairsF32, "formula_pairs_f32"),
+        (Self::FormulaPairsF64, "formula_pairs_f64"),
+        (Self::FormulaStripsF32, "formula_strips_f32"),
+        (Self::FormulaStripsF64, "formula_strips_f64"),
+        (Self::FormulaTilesF32, "formula_tiles_f32"),
+        (Self::FormulaTilesF64, "formula_tiles_f64"),
+        (Self::FormulaSweepF32, "formula_sweep_f32"),
+        (Self::FormulaSweepF64, "formula_sweep_f64"),
     ];
 }
 

@@ -4,11 +4,13 @@
 pub(crate) mod columns;
 pub(crate) mod distances;
 mod driver;
+mod fold;
 pub(crate) mod pairs;
 pub(crate) mod product;
 pub(crate) mod ptx;
 mod resident;
 pub(crate) mod sort;
+mod splice;
 pub(crate) mod transfer;
 pub(crate) mod unique;
 
@@ -21,7 +23,7 @@ use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::kernels::Kernel;
 
 use crate::{Backend, Result};
-pub use driver::{Driver, KernelId, LoadOptions, Module};
+pub use driver::{Driver, KernelId, LoadOptions, Module, Splice};
 pub(crate) use resident::Resident;
 
 /// A driver, and the kernels that it has loaded.

@@ -1,23 +1,22 @@
-//! The GPU schedule of `pairs`: pack each set once; then, for each range of tiles, reduce every tile
-//! to a summary, fold neighbouring summaries, and merge the few that are left on the host.
+//! The GPU schedule of `pairs`: pack each set once; then reduce every tile, and [fold](super::fold) them.
 
 use std::sync::Arc;
 
 use tuplewise_gpu::arch::global::Global;
-use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
-use tuplewise_gpu::kernels::{Fold, Pack, Packed, ReducePairs};
-use tuplewise_gpu::pairs::Variant;
-use tuplewise_gpu::reduction::Summary;
+use tuplewise_gpu::formula::{Purpose, Spliced};
+use tuplewise_gpu::kernels::{Fold, Pack, Packed, ReducePairs, Strided};
+use tuplewise_gpu::pairs::{Reducer, Summarise, Variant};
+use tuplewise_gpu::reduction::{Merging, Statistics};
 use tuplewise_gpu::terms::BuiltIn;
-use tuplewise_gpu::tiling::Tiling;
 use tuplewise_gpu::vector::Scalar;
 
+use super::fold::{FOLD_OF_SUMMARIES, Launches};
 use super::ptx::UserKernel;
-use super::{Buffer, Entry, Gpu, LoadOptions, Module, by_type};
-use crate::pairs::{Problem, Set};
+use super::{Buffer, Entry, Gpu, LoadOptions, Module, Resident, Splice, by_type};
+use crate::formula::Compiled;
+use crate::pairs::problem::{Problem, Set};
 use crate::progress::{Callback, Pace, in_steps};
-use crate::tree::Tree;
-use crate::{Device, Error, Result, Table, Term};
+use crate::{Device, Result, Table, Term};
 
 /// One strip's height.
 const SHORTEST_SIDE: u32 = 128;
@@ -30,172 +29,192 @@ const MOST_VALUES_IN_A_SIDE: u32 = 1 << 14;
 /// Leaves room in an SM for as many blocks as its registers hold.
 const MOST_STAGED_BYTES: u32 = 20 << 10;
 
-/// The first launch is sized as if a term took this many instructions, and later ones by [`Pace`].
-const INSTRUCTIONS_IN_A_TERM: f64 = 100.0;
-/// Later tiles may need care, and take ten times as long. This keeps even those inside the 2 s that a
-/// desktop's watchdog allows.
-const MOST_GROWTH: u64 = 6;
-/// A launch of fewer tiles than a card runs at once is no shorter.
-const TILES_AT_ONCE: u64 = 1024;
-/// Bounds the summaries' buffer to 10 MiB.
-const MOST_TILES_IN_A_LAUNCH: u64 = 1 << 17;
+/// The first launch is sized as if a term took this many instructions, or a formula more if it does.
+const INSTRUCTIONS_IN_A_TERM: u32 = 100;
 
 /// How the kernel is loaded for a variant, and for built-in term number `term` if it is one.
 pub fn load_options<T>(variant: Variant, term: Option<u32>) -> LoadOptions {
     LoadOptions {
         constants: variant.constants(term.unwrap_or_default()).into(),
         most_registers: term.and_then(|term| variant.most_registers::<T>(term)),
+        formula: None,
     }
 }
 
-/// The kernel for this term.
-pub(crate) fn entry<T: Scalar, F: Term>(device: &Device, term: F) -> Result<Entry> {
-    match term.built_in() {
-        Some(_) => Ok(by_type::<T, _>(
-            Entry {
-                module: Module::PairsF32,
-                name: "pairs_f32_BuiltIn",
-            },
-            Entry {
-                module: Module::PairsF64,
-                name: "pairs_f64_BuiltIn",
-            },
-        )),
-        None => UserKernel::find::<ReducePairs<T, F>>(&device.user_kernels)
-            .ok_or(Error::MissingKernels(std::any::type_name::<F>())),
+/// Adds a formula of a pair to a kernel's options.
+pub(super) fn with_formula<T: Scalar>(
+    mut options: LoadOptions,
+    compiled: &Compiled,
+    purposes: &[usize],
+    is_long: bool,
+) -> LoadOptions {
+    let columns: Vec<u32> = compiled
+        .columns
+        .iter()
+        .map(|&column| column as u32)
+        .collect();
+    let (first_slot, constants) =
+        Spliced::<T>::pair_constants(compiled.pair_variables(purposes), &columns, is_long);
+    options.constants.resize(first_slot, 0);
+    options.constants.extend(constants);
+    let most_lanes = if is_long {
+        Spliced::<T>::LANES_IF_LONG
+    } else {
+        usize::MAX
+    };
+    options.formula = Some(Splice::new::<T>(compiled, purposes, most_lanes));
+    options
+}
+
+/// A reducer, and the kernels that run it.
+pub(crate) struct Kernel<X> {
+    reducer: X,
+    pub entry: Entry,
+    pub options: LoadOptions,
+    fold: Entry,
+    instructions: u32,
+}
+
+impl Kernel<Summarise<BuiltIn, 1>> {
+    pub fn built_in<T>(term: BuiltIn, variant: Variant) -> Self {
+        let (module, name) = by_type::<T, _>(
+            (Module::PairsF32, "pairs_f32_BuiltIn"),
+            (Module::PairsF64, "pairs_f64_BuiltIn"),
+        );
+        Self {
+            reducer: Summarise(term),
+            entry: Entry { module, name },
+            options: load_options::<T>(variant, Some(term.kind as u32)),
+            fold: FOLD_OF_SUMMARIES,
+            instructions: INSTRUCTIONS_IN_A_TERM,
+        }
     }
 }
 
-/// How a job is cut up.
-pub(crate) struct Plan {
-    entry: Entry,
-    tiling: Tiling,
-    /// The tiles whose summaries the memory limit has room for.
-    affordable_tiles: u64,
+impl<T: Scalar> Kernel<Summarise<Spliced<T>, 1>> {
+    /// Past so many instructions, unrolling a formula gains little, and takes the driver long.
+    const LONGEST_UNROLLED: u32 = 120;
+
+    pub fn formula(compiled: &Compiled, variant: Variant) -> Self {
+        let (module, name) = by_type::<T, _>(
+            (Module::FormulaPairsF32, "pairs_f32_Formula"),
+            (Module::FormulaPairsF64, "pairs_f64_Formula"),
+        );
+        let purposes = [
+            (Statistics::TOTALS, Purpose::FAST),
+            (Statistics::EXTREMES, Purpose::EXACT),
+        ];
+        let purposes = purposes
+            .into_iter()
+            .filter(|&(some, _)| variant.statistics.has_any(some));
+        let purposes: Vec<_> = purposes.map(|(_, purpose)| purpose).collect();
+        let instructions = compiled.instructions(&purposes);
+        let is_long = instructions > Self::LONGEST_UNROLLED;
+        Self {
+            reducer: Summarise(compiled.spliced()),
+            entry: Entry { module, name },
+            options: with_formula::<T>(
+                load_options::<T>(variant, None),
+                compiled,
+                &purposes,
+                is_long,
+            ),
+            fold: FOLD_OF_SUMMARIES,
+            instructions: instructions.max(INSTRUCTIONS_IN_A_TERM),
+        }
+    }
 }
 
-impl Plan {
-    pub fn new<T: Scalar>(device: &Device, problem: &Problem<T>, entry: Entry) -> Result<Self> {
-        let Variant {
-            width, weighted, ..
-        } = problem.variant;
-        let longest_side = LONGEST_SIDE
-            .min(MOST_VALUES_IN_A_SIDE / width.max(1))
-            .min(MOST_STAGED_BYTES / Variant::staged_bytes::<T>(width, weighted).max(1));
-        let tiling = problem.tiling(SHORTEST_SIDE, longest_side, ENOUGH_TILES);
+impl<F: Term> Kernel<Summarise<F, 1>> {
+    pub fn own_term<T: Scalar>(device: &Device, term: F, variant: Variant) -> Result<Self> {
+        Self::with_fold::<T, F>(device, Summarise(term), variant, FOLD_OF_SUMMARIES)
+    }
+}
 
-        // A tile needs its own summary, and at worst a node's.
-        let tile_bytes = 2 * size_of::<Summary>() as u64;
-        let needed = problem
-            .sets()
-            .map(|set| PackedSet::bytes(problem, set))
-            .fold(tile_bytes, u64::saturating_add);
-        let affordable_tiles = 1 + device.spare_memory(needed)? / tile_bytes;
+impl<X> Kernel<X> {
+    /// For a reducer that comes with its own fold. `F` is the user's part of it.
+    pub fn own<T: Scalar, F>(device: &Device, reducer: X, variant: Variant) -> Result<Self>
+    where
+        X: Reducer<T>,
+    {
+        let fold = UserKernel::find::<Fold<X::Merging>, F>(&device.user_kernels)?;
+        Self::with_fold::<T, F>(device, reducer, variant, fold)
+    }
+
+    fn with_fold<T: Scalar, F>(
+        device: &Device,
+        reducer: X,
+        variant: Variant,
+        fold: Entry,
+    ) -> Result<Self>
+    where
+        X: Reducer<T>,
+    {
         Ok(Self {
-            entry,
-            tiling,
-            affordable_tiles,
+            reducer,
+            entry: UserKernel::find::<ReducePairs<T, X>, F>(&device.user_kernels)?,
+            options: load_options::<T>(variant, None),
+            fold,
+            instructions: INSTRUCTIONS_IN_A_TERM,
         })
     }
 
-    pub fn run<T: Scalar, F: Term>(
-        &self,
-        gpu: &Arc<Gpu>,
+    pub fn run<T: Scalar>(
+        self,
+        (device, gpu): (&Device, &Arc<Gpu>),
         problem: &Problem<T>,
-        term: F,
         progress: &mut Callback,
-    ) -> Result<Summary> {
+    ) -> Result<<X::Merging as Merging>::Partial>
+    where
+        X: Reducer<T> + 'static,
+    {
+        let (variant, reducer) = (problem.variant, self.reducer);
+        let longest_side = LONGEST_SIDE
+            .min(MOST_VALUES_IN_A_SIDE / variant.width.max(1))
+            .min(MOST_STAGED_BYTES / variant.staged_bytes::<T>().max(1));
+        let tiling = problem.tiling(SHORTEST_SIDE, longest_side, ENOUGH_TILES);
+        let needed = problem
+            .sets()
+            .map(|set| PackedSet::bytes(problem, set))
+            .fold(
+                Launches::least_bytes::<<X::Merging as Merging>::Partial>(),
+                u64::saturating_add,
+            );
+        let in_time = Pace::SECONDS * gpu.driver.instructions_per_second(size_of::<T>() == 8);
+        let in_a_pair = f64::from(self.instructions) + 4.0 * f64::from(variant.width);
+        let launches = Launches {
+            tiles: tiling.tile_count(),
+            first: (in_time / in_a_pair / f64::from(tiling.side()).powi(2)) as u64,
+            spare_bytes: device.spare_memory(needed)?,
+        };
         if problem.count == 0 {
-            return in_steps(0, gpu.backend(), progress, |_| Ok(0)).map(|()| Summary::EMPTY);
+            return in_steps(0, gpu.backend(), progress, |_| Ok(0))
+                .map(|()| reducer.merging().empty());
         }
-        match term.built_in() {
-            Some(built_in) => self.reduce::<T, BuiltIn>(
-                gpu,
-                problem,
-                built_in,
-                Some(built_in.kind as u32),
-                progress,
-            ),
-            None => self.reduce(gpu, problem, term, None, progress),
-        }
-    }
 
-    fn reduce<T: Scalar, F: Term>(
-        &self,
-        gpu: &Arc<Gpu>,
-        problem: &Problem<T>,
-        term: F,
-        kind: Option<u32>,
-        progress: &mut Callback,
-    ) -> Result<Summary> {
-        let reduce = gpu.load(self.entry, load_options::<T>(problem.variant, kind))?;
-        let fold = gpu.load_plain::<Fold>(Module::Support, "fold")?;
-        let rows = PackedSet::new(gpu, problem, &problem.rows)?;
-        let others = problem
-            .others
-            .as_ref()
-            .map(|others| PackedSet::new(gpu, problem, others))
-            .transpose()?;
-
-        let tiles = self.tiling.tile_count();
-        let most_tiles = tiles.min(self.affordable_tiles).min(MOST_TILES_IN_A_LAUNCH);
-        let first = self.first_launch(gpu, problem).clamp(1, most_tiles);
-        let mut pace = Pace::new(
-            first,
-            first.min(TILES_AT_ONCE)..=most_tiles.min(MOST_GROWTH * first),
+        let kernel = gpu.load(self.entry, self.options)?;
+        let pack = |set| PackedSet::new(gpu, problem, set);
+        let (rows, others) = (
+            pack(&problem.rows)?,
+            problem.others.as_ref().map(pack).transpose()?,
         );
-        // A launch is a whole number of nodes, and a node is a subtree of the one `Tree`, so neither
-        // size changes the result.
-        let tiles_in_a_node = THREADS_IN_A_BLOCK.min(1 << first.ilog2());
-        let summaries = gpu.allocate::<Summary>(most_tiles)?;
-        let nodes = gpu.allocate::<Summary>(most_tiles.div_ceil(tiles_in_a_node.into()))?;
-
-        let mut tree = Tree::new();
-        in_steps(tiles, gpu.backend(), progress, |remaining| {
-            let room = pace.start() as u32;
-            let count = match u32::try_from(remaining.end - remaining.start) {
-                Ok(all) if all <= room => all,
-                _ => room - room % tiles_in_a_node,
-            };
-            let node_count = count.div_ceil(tiles_in_a_node);
-            let arguments = ReducePairs::<T, F> {
+        let launch = |first_tile, count, partials| {
+            let arguments = ReducePairs::<T, X> {
                 rows: rows.packed(),
                 columns: others.as_ref().unwrap_or(&rows).packed(),
-                tiling: self.tiling,
-                first_tile: remaining.start,
-                summaries: summaries.global(),
-                width: problem.variant.width,
-                weighted: problem.variant.weighted.into(),
-                term,
+                tiling,
+                first_tile,
+                partials,
+                width: variant.width,
+                staged_bytes: variant.staged_bytes::<T>(),
+                reducer,
             };
-            // SAFETY: `entry` chose the kernel for these arguments; the sets were packed for this
-            // tiling and variant; and the buffers have room for the largest launch.
-            unsafe {
-                reduce.launch(count, arguments)?;
-                fold.launch(
-                    node_count,
-                    Fold {
-                        tiles: summaries.global(),
-                        nodes: nodes.global(),
-                        count,
-                        tiles_in_a_node,
-                    },
-                )?;
-            }
-            let mut folded = vec![Summary::EMPTY; node_count as usize];
-            nodes.read(0, &mut folded)?;
-            folded.into_iter().for_each(|node| tree.push(node));
-            pace.finish(count.into());
-            Ok(count.into())
-        })?;
-        Ok(tree.root().unwrap_or(Summary::EMPTY))
-    }
-
-    /// The tiles that there is time for, before any has been timed.
-    fn first_launch<T>(&self, gpu: &Gpu, problem: &Problem<T>) -> u64 {
-        let instructions = Pace::SECONDS * gpu.driver.instructions_per_second(size_of::<T>() == 8);
-        let in_a_pair = INSTRUCTIONS_IN_A_TERM + 4.0 * f64::from(problem.variant.width);
-        (instructions / in_a_pair / f64::from(self.tiling.side()).powi(2)) as u64
+            // SAFETY: the entry was chosen for these arguments, and the sets were packed for this
+            // tiling and variant.
+            unsafe { kernel.launch(count, arguments) }
+        };
+        // SAFETY: the fold was chosen for the reducer, and the kernel stores a partial a block.
+        unsafe { launches.reduce(gpu, (reducer.merging(), self.fold), progress, &launch) }
     }
 }
 
@@ -215,21 +234,15 @@ impl PackedSet {
             pitch,
         };
         let points = gpu.resident(&set.points)?;
-        let weights = set
-            .weights
-            .as_ref()
-            .map(|weights| gpu.resident(weights))
-            .transpose()?;
+        let resident =
+            |table: &Option<Table<T>>| table.as_ref().map(|table| gpu.resident(table)).transpose();
+        let (attributes, weights) = (resident(&set.attributes)?, resident(&set.weights)?);
         let arguments = Pack::<T> {
             packed: packed.packed(),
-            points: points.global(),
-            weights: weights
-                .as_ref()
-                .map_or(Global::NONE, |weights| weights.global()),
+            points: points.strided(),
+            attributes: attributes.as_ref().map_or(Strided::NONE, Resident::strided),
+            weights: weights.as_ref().map_or(Global::NONE, Resident::global),
             count: set.points.rows() as u64,
-            row_stride: points.strides.row as u64,
-            column_stride: points.strides.column as u64,
-            width: problem.variant.width,
             weighted: problem.variant.weighted.into(),
         };
         // SAFETY: the entry is for `T`, and the buffers have the sizes that `Packed` needs. As they

@@ -3,11 +3,12 @@
 use tuplewise_gpu::arch::constant::{CONSTANT_MARK, SIGNATURE_MARK, VERSION, signature};
 
 use super::driver::PtxText;
+use super::splice::Splicer;
 use super::{Entry, LoadOptions, Module};
-use crate::Result;
 use crate::error::require;
+use crate::{Error, Result};
 
-/// `ptx`, with each load-time constant set to the value in its slot, and any cap on registers.
+/// `ptx`, with each load-time constant set to the value in its slot, and any cap on registers and formula.
 pub fn with_options(ptx: &str, options: &LoadOptions) -> String {
     let constants = &options.constants;
     let filled_in = |line: &str| {
@@ -16,6 +17,7 @@ pub fn with_options(ptx: &str, options: &LoadOptions) -> String {
         let value = constants.get(slot.trim().parse::<usize>().ok()?)?;
         Some(format!("{destination}, {value};\n"))
     };
+    let splicer = options.formula.as_ref().map(Splicer::new);
     let mut text = String::with_capacity(ptx.len());
     let mut in_heading = false;
     for line in ptx.split_inclusive('\n') {
@@ -28,15 +30,30 @@ pub fn with_options(ptx: &str, options: &LoadOptions) -> String {
                     .map(|most| format!(".maxnreg {most}\n")),
             );
         }
-        text += filled_in(line).as_deref().unwrap_or(line);
+        let edited = filled_in(line).or_else(|| splicer.as_ref()?.in_place_of(line));
+        text += edited.as_deref().unwrap_or(line);
     }
     text
+}
+
+/// `ptx` without its other kernels, which the driver would compile too.
+pub fn only_entry(ptx: &str, name: &str) -> String {
+    let (heading, mut is_left_out) = (format!(".entry {name}("), false);
+    let is_kept = |line: &&str| {
+        is_left_out |= line.contains(".entry ") && !line.contains(&heading);
+        let is_kept = !is_left_out;
+        // The compiler indents every brace but a body's own.
+        is_left_out &= !line.starts_with('}');
+        is_kept
+    };
+    ptx.split_inclusive('\n').filter(is_kept).collect()
 }
 
 /// A kernel in a user's PTX, known by the signature of its arguments.
 #[derive(Clone, Copy)]
 pub(crate) struct UserKernel {
     signature: u64,
+    argument_bytes: usize,
     entry: Entry,
 }
 
@@ -45,13 +62,15 @@ impl UserKernel {
         let mark = format!("{SIGNATURE_MARK}{VERSION} ");
         let kernels = ptx.split(".entry ").skip(1).filter_map(|kernel| {
             let (name, body) = kernel.split_once('(')?;
-            let (signature, _) = body.split_once(&mark)?.1.split_once(';')?;
+            let (numbers, _) = body.split_once(&mark)?.1.split_once(';')?;
+            let (signature, argument_bytes) = numbers.split_once(' ')?;
             let entry = Entry {
                 module: Module::User(PtxText(ptx)),
                 name,
             };
             Some(Self {
                 signature: signature.parse().ok()?,
+                argument_bytes: argument_bytes.parse().ok()?,
                 entry,
             })
         });
@@ -64,14 +83,27 @@ impl UserKernel {
         Ok(kernels)
     }
 
-    /// The kernel that was compiled for the arguments `K` by this version of the library.
-    pub fn find<K>(kernels: &[Self]) -> Option<Entry> {
-        let wanted = signature(std::any::type_name::<K>(), size_of::<K>());
-        kernels
-            .iter()
-            .find(|kernel| kernel.signature == wanted)
-            .map(|kernel| kernel.entry)
+    /// The kernel that was compiled for the arguments `K` by this version of the library. `F` is the
+    /// user's part of them, which an error names.
+    pub fn find<K, F>(kernels: &[Self]) -> Result<Entry> {
+        let (wanted, name) = (
+            signature(std::any::type_name::<K>()),
+            std::any::type_name::<F>(),
+        );
+        let found = kernels.iter().find(|kernel| kernel.signature == wanted);
+        let kernel = found.ok_or(Error::MissingKernels(name))?;
+        require!(
+            kernel.argument_bytes == size_of::<K>(),
+            "the PTX was compiled when `{name}` had other fields: build it again"
+        );
+        Ok(kernel.entry)
     }
+}
+
+/// Whether an automatic device may take a GPU, given the search for a job's kernel. Stale PTX is to be
+/// refused there, and not passed over.
+pub(crate) fn is_at_hand<K>(kernel: &Result<K>) -> bool {
+    !matches!(kernel, Err(Error::MissingKernels(_)))
 }
 
 #[cfg(test)]
@@ -88,7 +120,7 @@ mod tests {
             "\tmov.u32 %r1, 9;\n\tmov.u32 %r2, 1;\n\tmov.u32 %r3, 7;\n\tmov.u32 %r4, 9;\n";
         let options = LoadOptions {
             constants: vec![7, 9],
-            most_registers: None,
+            ..LoadOptions::default()
         };
         assert_eq!(with_options(ptx, &options), expected);
     }
@@ -97,35 +129,60 @@ mod tests {
     fn a_cap_on_registers_precedes_each_body() {
         let ptx = ".visible .entry a(\n)\n{\n{ inner }\n}\n".repeat(2);
         let options = LoadOptions {
-            constants: Vec::new(),
             most_registers: Some(56),
+            ..LoadOptions::default()
         };
         let expected = ".visible .entry a(\n)\n.maxnreg 56\n{\n{ inner }\n}\n".repeat(2);
         assert_eq!(with_options(&ptx, &options), expected);
     }
 
     #[test]
+    fn other_kernels_are_left_out() {
+        let kernel = |name| format!(".visible .entry {name}(\n)\n{{\n\t{{\n\t}}\n}}\n");
+        let ptx = [
+            kernel("ab"),
+            ".global x;\n".into(),
+            kernel("a"),
+            kernel("b"),
+        ]
+        .concat();
+        assert_eq!(
+            only_entry(&ptx, "a"),
+            format!(".global x;\n{}", kernel("a"))
+        );
+    }
+
+    #[test]
     fn a_kernel_is_found_only_for_its_own_arguments() {
-        let kernel = |name: &str, signature: u64| {
-            format!(".visible .entry {name}(\n) {{ {SIGNATURE_MARK}{VERSION} {signature};\n}}\n")
+        let kernel = |name: &str, type_name: &str, bytes: usize| {
+            let signature = signature(type_name);
+            format!(
+                ".visible .entry {name}(\n) {{ {SIGNATURE_MARK}{VERSION} {signature} {bytes};\n}}\n"
+            )
         };
         let ptx = [
             ".visible .entry unsigned(\n) {}\n".to_owned(),
-            kernel("bytes", signature("u8", 1)),
-            kernel("floats", signature("f32", 4)),
-            kernel("resized", signature("f64", 4)),
+            kernel("bytes", "u8", 1),
+            kernel("floats", "f32", 4),
+            kernel("resized", "f64", 4),
         ];
         let kernels = UserKernel::all_in(ptx.concat().leak()).unwrap();
         assert_eq!(
-            UserKernel::find::<f32>(&kernels).map(|entry| entry.name),
-            Some("floats")
+            UserKernel::find::<f32, ()>(&kernels).unwrap().name,
+            "floats"
         );
-        assert_eq!(
-            UserKernel::find::<u8>(&kernels).map(|entry| entry.name),
-            Some("bytes")
+        assert_eq!(UserKernel::find::<u8, ()>(&kernels).unwrap().name, "bytes");
+        assert!(!is_at_hand(&UserKernel::find::<u32, ()>(&kernels)));
+
+        let stale = UserKernel::find::<f64, f64>(&kernels);
+        assert!(is_at_hand(&stale));
+        assert!(
+            stale
+                .err()
+                .unwrap()
+                .to_string()
+                .contains("`f64` had other fields")
         );
-        assert!(UserKernel::find::<f64>(&kernels).is_none());
-        assert!(UserKernel::find::<u32>(&kernels).is_none());
 
         let other_version = ptx.concat().replace(&VERSION.to_string(), "1");
         let refusal = UserKernel::all_in(other_version.leak()).err().unwrap();

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use tuplewise_gpu::arch::global::Global;
+use tuplewise_gpu::kernels::Strided;
 
 use super::{Buffer, Gpu};
 use crate::table::{Storage, Strides, View};
@@ -71,6 +72,16 @@ impl Resident {
         let mut values = crate::cpu::allocate(self.shape.0 * self.shape.1)?;
         self.buffer.download(&mut values)?;
         Ok(View::owning(values, self.shape, self.strides))
+    }
+
+    /// Its width fits 32 bits.
+    pub(super) fn strided<T: Pod>(&self) -> Strided<T> {
+        Strided {
+            first: self.global(),
+            row_stride: self.strides.row as u64,
+            column_stride: self.strides.column as u64,
+            width: self.shape.1 as u32,
+        }
     }
 
     pub(super) fn global<T: Pod>(&self) -> Global<T> {

@@ -3,12 +3,14 @@
 use std::iter::FusedIterator;
 use std::ops::Range;
 
+use rayon::prelude::*;
 use tuplewise_gpu::index::Place;
 
 use super::Product;
 use super::problem::readable;
 use crate::error::require;
-use crate::{Element, Result, Table};
+use crate::table::{Strides, View};
+use crate::{Element, Result, Table, cpu};
 
 impl<'a, T: Element> Product<'a, T> {
     /// The row with this number in the whole product.
@@ -63,6 +65,7 @@ impl<'a, T: Element> Product<'a, T> {
         Ok(ProductRows {
             lists: self.readable_lists()?,
             places: space.map().places().collect(),
+            width: space.radices.len(),
             numbers: space.rows,
         })
     }
@@ -78,18 +81,38 @@ impl<'a, T: Element> Product<'a, T> {
 pub struct ProductRows<'a, T> {
     lists: Vec<Table<'a, T>>,
     places: Vec<Place>,
+    width: usize,
     numbers: Range<u64>,
 }
 
 impl<T: Element> ProductRows<'_, T> {
+    /// The rows with these numbers, which the product has.
+    pub(super) fn table_of(&self, numbers: &[u64]) -> Result<Table<'static, T>> {
+        const CELLS_FOR_A_THREAD: usize = 1 << 14;
+        let width = self.width;
+        let mut cells = cpu::allocate::<T>(numbers.len().saturating_mul(width))?;
+        let rows = cells.par_chunks_mut(width.max(1)).zip(numbers);
+        rows.with_min_len(CELLS_FOR_A_THREAD / width.max(1))
+            .for_each(|(row, &number)| {
+                row.iter_mut()
+                    .zip(self.cells(number))
+                    .for_each(|(cell, value)| *cell = value);
+            });
+        Ok(View::owning(cells, (numbers.len(), width), Strides::row_major(width)).into_table())
+    }
+
     fn row(&self, number: u64) -> Vec<T> {
+        self.cells(number).collect()
+    }
+
+    fn cells(&self, number: u64) -> impl Iterator<Item = T> {
         let mut lists = self.lists.iter().filter_map(Table::as_slice).cycle();
-        let value = |digit: u64| match lists.next() {
+        let value = move |digit: u64| match lists.next() {
             Some(list) => list[digit as usize],
             None => T::from_raw(digit),
         };
-        let digits = self.places.iter().map(|place| place.digit(number));
-        digits.map(value).collect()
+        let digits = self.places.iter().map(move |place| place.digit(number));
+        digits.map(value)
     }
 }
 

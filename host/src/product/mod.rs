@@ -1,7 +1,8 @@
 //! The `product` job: its options. [`problem`] checks them, [`lazy`] answers for single rows, and
-//! [`run`] picks a back end for many.
+//! [`run`] picks a back end for many. [`mapped`] applies a function to the rows, and stores none.
 
 mod lazy;
+pub(crate) mod mapped;
 pub(crate) mod problem;
 mod run;
 
@@ -14,6 +15,7 @@ use crate::overlap::blocks::Refusal;
 use crate::table::BitsTable;
 use crate::{Device, Element, Error, Progress, Result, Table};
 pub use lazy::ProductRows;
+pub use mapped::{Filtered, Mapped, Selection};
 use problem::{Cells, Job};
 
 impl Device {
@@ -68,7 +70,7 @@ impl Device {
 /// assert_eq!(product.rows(2..5).run()?.into_vec()?, [7, 3, 8, 1, 8, 2]);
 /// # Ok::<(), tuplewise::Error>(())
 /// ```
-#[must_use = "no rows are made until `run`, `run_resident`, `fill`, `stream` or `iter` is called"]
+#[must_use = "no rows are made until `run`, `run_resident`, `fill`, `stream`, `iter`, `map` or `filter` is called"]
 pub struct Product<'a, T> {
     /// It gives only cells that have the bits of a `T`.
     job: Job<'a>,

@@ -21,8 +21,7 @@
 
 mod columns;
 
-use tuplewise_gpu::pairs::Statistics;
-use tuplewise_gpu::reduction::{Least, Summary};
+use tuplewise_gpu::reduction::{Least, Statistics, Summary};
 
 use crate::Float;
 pub use columns::{ColumnReduction, ColumnTypes};
@@ -30,6 +29,16 @@ use sealed::Sealed;
 
 /// A reduction that [`Pairs::reduce`](crate::Pairs::reduce) takes, for points of the type `T`.
 pub trait PairReduction<T: Float>: Sealed {
+    /// Its result.
+    type Output;
+
+    #[doc(hidden)]
+    fn output(&self, outcome: &Outcome) -> Self::Output;
+}
+
+/// A reduction that [`Mapped::reduce`](crate::Mapped::reduce) takes, for values of the type `T`. Results
+/// are as for pairs, but [`ArgMin`] and [`ArgMax`] give an `Option<u64>`: the row's number.
+pub trait ProductReduction<T: Float>: Sealed {
     /// Its result.
     type Output;
 
@@ -48,7 +57,6 @@ pub(crate) mod sealed {
 
     /// What a job has computed.
     pub struct Outcome {
-        pub count: u64,
         pub summary: Summary,
         pub ddof: u64,
     }
@@ -57,6 +65,7 @@ pub(crate) mod sealed {
 impl Outcome {
     fn variance(&self) -> Option<f64> {
         let freedom = self
+            .summary
             .count
             .checked_sub(self.ddof)
             .filter(|&freedom| freedom > 0)?;
@@ -64,7 +73,7 @@ impl Outcome {
     }
 
     fn if_any<V>(&self, value: V) -> Option<V> {
-        (self.count > 0).then_some(value)
+        (self.summary.count > 0).then_some(value)
     }
 
     fn pair(&self, least: Least) -> Option<(usize, usize)> {
@@ -73,7 +82,10 @@ impl Outcome {
 }
 
 macro_rules! reductions {
-    ($($(#[$doc:meta])* $name:ident: $statistics:ident, |$outcome:ident| -> $output:ty $value:block)*) => {$(
+    ($(
+        $(#[$doc:meta])* $name:ident: $statistics:ident, |$outcome:ident| -> $output:ty $value:block
+        $(, of rows -> $row_output:ty $row_value:block)?
+    )*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
         pub struct $name;
@@ -84,17 +96,21 @@ macro_rules! reductions {
             }
         }
 
-        impl<T: Float> PairReduction<T> for $name {
+        reductions!(@implement PairReduction, $name, $outcome, $output $value);
+        reductions!(@implement ProductReduction, $name, $outcome, $($row_output $row_value,)? $output $value);
+    )*};
+    (@implement $trait:ident, $name:ident, $outcome:ident, $output:ty $value:block $(, $($unused:tt)*)?) => {
+        impl<T: Float> $trait<T> for $name {
             type Output = $output;
 
             fn output(&self, $outcome: &Outcome) -> $output $value
         }
-    )*};
+    };
 }
 
 reductions! {
     /// The number of values.
-    Count: NONE, |outcome| -> u64 { outcome.count }
+    Count: COUNT, |outcome| -> u64 { outcome.summary.count }
 
     /// The sum, as an `f64` for `f32` values too, and as an exact `i128` for integers. It is 0 for no
     /// values. Short runs of pairs are added in the points' type first, so there `f32` values beyond
@@ -102,7 +118,7 @@ reductions! {
     Sum: SUM, |outcome| -> f64 { outcome.summary.sum }
 
     /// The sum divided by the count, also with weights. `None` for no values.
-    Mean: SUM, |outcome| -> Option<f64> { outcome.if_any(outcome.summary.sum / outcome.count as f64) }
+    Mean: SUM, |outcome| -> Option<f64> { outcome.if_any(outcome.summary.sum / outcome.summary.count as f64) }
 
     /// The variance: the squared deviations divided by the count less [`ddof`](crate::Pairs::ddof),
     /// which is 1 by default. `None` unless that is positive.
@@ -119,11 +135,13 @@ reductions! {
     Max: GREATEST, |outcome| -> Option<T> { outcome.if_any(T::narrowed(0.0 - outcome.summary.greatest.value)) }
 
     /// The pair `(i, j)` with the least value; of equals, that with the least `i`, then the least
-    /// `j`. In a column, the first row with it. Every device finds the same. `None` for no values.
-    ArgMin: LEAST, |outcome| -> Option<(usize, usize)> { outcome.pair(outcome.summary.least) }
+    /// `j`. In a column or a product, the first row with it. Every device finds the same. `None` for no values.
+    ArgMin: LEAST, |outcome| -> Option<(usize, usize)> { outcome.pair(outcome.summary.least) },
+        of rows -> Option<u64> { outcome.if_any(outcome.summary.least.i) }
 
     /// The pair or row with the greatest value, and of equals the first, as for [`ArgMin`].
-    ArgMax: GREATEST, |outcome| -> Option<(usize, usize)> { outcome.pair(outcome.summary.greatest) }
+    ArgMax: GREATEST, |outcome| -> Option<(usize, usize)> { outcome.pair(outcome.summary.greatest) },
+        of rows -> Option<u64> { outcome.if_any(outcome.summary.greatest.i) }
 }
 
 impl<R: Sealed> Sealed for Option<R> {
@@ -140,9 +158,27 @@ impl<T: Float, R: PairReduction<T>> PairReduction<T> for Option<R> {
     }
 }
 
+impl<T: Float, R: ProductReduction<T>> ProductReduction<T> for Option<R> {
+    type Output = Option<R::Output>;
+
+    fn output(&self, outcome: &Outcome) -> Self::Output {
+        self.as_ref().map(|reduction| reduction.output(outcome))
+    }
+}
+
 /// Implements the traits for the tuple of these types, and for each shorter one.
 macro_rules! tuples {
     () => {};
+    (@implement $trait:ident: $($name:ident)*) => {
+        impl<T: Float, $($name: $trait<T>),*> $trait<T> for ($($name,)*) {
+            type Output = ($($name::Output,)*);
+
+            fn output(&self, outcome: &Outcome) -> Self::Output {
+                let ($($name,)*) = self;
+                ($($name.output(outcome),)*)
+            }
+        }
+    };
     ($first:ident $($rest:ident)*) => {
         #[allow(non_snake_case, reason = "the types' names double as the fields'")]
         const _: () = {
@@ -153,16 +189,8 @@ macro_rules! tuples {
                 }
             }
 
-            impl<T: Float, $first: PairReduction<T>, $($rest: PairReduction<T>),*> PairReduction<T>
-                for ($first, $($rest),*)
-            {
-                type Output = ($first::Output, $($rest::Output),*);
-
-                fn output(&self, outcome: &Outcome) -> Self::Output {
-                    let ($first, $($rest),*) = self;
-                    ($first.output(outcome), $($rest.output(outcome)),*)
-                }
-            }
+            tuples!(@implement PairReduction: $first $($rest)*);
+            tuples!(@implement ProductReduction: $first $($rest)*);
         };
 
         tuples!($($rest)*);

@@ -1,12 +1,15 @@
-//! A term from outside the library, which exposes each operation of [`Real`] to the tests.
-//! `cargo xtask build-ptx` compiles it to `probe.ptx`.
+//! Functions from outside the library, for the tests and benchmarks. `cargo xtask build-ptx` compiles
+//! them to `probe.ptx`.
 
 #![no_std]
+
+pub mod pairs;
+pub mod product;
 
 use bytemuck::{Pod, Zeroable};
 use tuplewise_gpu::{Pair, Real, Term};
 
-/// One function of `x = factor * r`.
+/// One function of `x = factor * r`, which exposes an operation of [`Real`].
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Probe {

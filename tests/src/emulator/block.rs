@@ -7,10 +7,12 @@ use std::ptr::null;
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use fastrand::Rng;
+use tuplewise::internal::LoadOptions;
 use tuplewise_gpu::arch::emulated::Thread;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::arch::warp::WARP_SIZE;
 
+use super::formula;
 use super::memory::Map;
 use super::shared::Shared;
 
@@ -28,8 +30,8 @@ pub struct Launch {
     pub blocks: u32,
     /// The size of a block's shared memory.
     pub shared_bytes: u32,
-    /// The load-time constants, by slot.
-    pub constants: Vec<u32>,
+    /// What the kernel was loaded with.
+    pub options: LoadOptions,
     /// The memory that may be touched.
     pub memory: Map,
 }
@@ -162,7 +164,17 @@ impl Thread for Context {
     }
 
     fn load_time_constant(&self, slot: usize) -> u32 {
-        self.block().launch.constants[slot]
+        self.block().launch.options.constants[slot]
+    }
+
+    fn formula(&self, purpose: usize, lanes: usize, operand: &dyn Fn(usize) -> f64) -> f64 {
+        let splice = self.block().launch.options.formula.as_ref();
+        formula::evaluate(
+            splice.expect("it was loaded with a formula"),
+            purpose,
+            lanes,
+            operand,
+        )
     }
 
     fn sync_threads_or(&self, vote: bool) -> bool {

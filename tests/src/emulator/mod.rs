@@ -5,7 +5,9 @@
 //! threads miss. Fresh memory holds NaN. Blocks and warps run in an order drawn from a seed.
 
 mod block;
+mod formula;
 mod memory;
+mod own;
 mod shared;
 
 use std::ffi::c_void;
@@ -18,6 +20,7 @@ use tuplewise::internal::{Driver, KernelId, LoadOptions, Module};
 use tuplewise::{Device, Result, Term};
 use tuplewise_gpu::arch::thread::{block_idx_x, thread_idx_x};
 use tuplewise_gpu::kernels::{self, Kernel, ReducePairs};
+use tuplewise_gpu::pairs::Summarise;
 use tuplewise_gpu::reduction::Summary;
 use tuplewise_gpu::terms::BuiltIn;
 use tuplewise_gpu::vector::Scalar;
@@ -30,7 +33,7 @@ pub struct Emulator {
     seed: u64,
     first_row: u64,
     memory: Arc<Memory>,
-    kernels: Mutex<Vec<(Body, Vec<u32>)>>,
+    kernels: Mutex<Vec<(Body, LoadOptions)>>,
     launches: Option<Sender<()>>,
 }
 
@@ -128,10 +131,13 @@ impl Driver for Emulator {
             (Module::PairsF64, "pairs_f64_BuiltIn") => Body::Windowed(windowed::<f64, BuiltIn>),
             (Module::User(_), "pairs_f32_Probe") => Body::Windowed(windowed::<f32, Probe>),
             (Module::User(_), "pairs_f64_Probe") => Body::Windowed(windowed::<f64, Probe>),
+            (Module::User(_), _) => {
+                Body::Whole(own::body(entry).expect("the tests have that kernel"))
+            }
             _ => Body::Whole(built_in(module, entry).expect("the module has that kernel")),
         };
         let mut kernels = self.kernels.lock().unwrap();
-        kernels.push((body, options.constants.clone()));
+        kernels.push((body, options.clone()));
         Ok(KernelId(kernels.len() - 1))
     }
 
@@ -146,12 +152,12 @@ impl Driver for Emulator {
         self.launches
             .iter()
             .for_each(|launches| _ = launches.send(()));
-        let (body, constants) = self.kernels.lock().unwrap()[kernel.0].clone();
+        let (body, options) = self.kernels.lock().unwrap()[kernel.0].clone();
         let first_row = self.first_row;
         let launch = Launch {
             blocks,
             shared_bytes,
-            constants,
+            options,
             memory: self.memory.map(),
         };
         // SAFETY: the caller promised that these are the kernel's arguments.
@@ -173,6 +179,7 @@ fn built_in(module: Module, entry: &str) -> Option<kernels::Body> {
         kernels::sort::body,
         kernels::unique::body,
         kernels::columns::body,
+        kernels::formula::body,
     ];
     jobs.iter().find_map(|body| body(name, entry))
 }
@@ -180,12 +187,12 @@ fn built_in(module: Module, entry: &str) -> Option<kernels::Body> {
 unsafe fn windowed<T: Scalar, F: Term>(first_row: u64, arguments: *const c_void) {
     // SAFETY: `load` matched the entry to its arguments; and the kernel too stores a summary a block.
     unsafe {
-        let kernel = arguments.cast::<ReducePairs<T, F>>().read();
+        let kernel = arguments.cast::<ReducePairs<T, Summarise<F, 1>>>().read();
         let block = u64::from(block_idx_x());
         if kernel.tiling.tile(kernel.first_tile + block).first_row >= first_row {
             kernel.run();
         } else if thread_idx_x() == 0 {
-            kernel.summaries.skip(block).store(Summary::EMPTY);
+            kernel.partials.skip(block).store([Summary::EMPTY]);
         }
     }
 }

@@ -14,7 +14,7 @@ fn run(body: unsafe fn(u32, Global<f32>)) {
     let launch = Launch {
         blocks: 1,
         shared_bytes: 4 * 128,
-        constants: Vec::new(),
+        options: Default::default(),
         memory: memory.map(),
     };
     // SAFETY: the emulator panics before a faulty access happens.

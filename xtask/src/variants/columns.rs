@@ -17,7 +17,7 @@ pub fn variants() -> Vec<(String, LoadOptions)> {
         for wanted in [Wanted::SUM, Wanted::SUM.and(Wanted::SPREAD).and(extremes)] {
             let options = LoadOptions {
                 constants: Variant::new(element, wanted, 1 << 40).constants().into(),
-                most_registers: None,
+                ..LoadOptions::default()
             };
             variants
                 .extend(["columns", "grouped"].map(|module| (path_of(module), options.clone())));

@@ -3,7 +3,7 @@
 use tuplewise::internal::{LoadOptions, distances_kernel};
 use tuplewise_gpu::distances::{self, Formula};
 
-use crate::ptx::path_of;
+use super::with_path;
 
 pub fn variants() -> Vec<(String, LoadOptions)> {
     let mut variants = Vec::new();
@@ -18,10 +18,10 @@ pub fn variants() -> Vec<(String, LoadOptions)> {
             };
             if !careful || formula.can_take_care() {
                 let kernels = [
-                    distances_kernel::<f32>(variant),
-                    distances_kernel::<f64>(variant),
+                    distances_kernel::<f32>(variant, None),
+                    distances_kernel::<f64>(variant, None),
                 ];
-                variants.extend(kernels.map(|(_, name, options)| (path_of(name), options)));
+                variants.extend(kernels.map(with_path));
             }
         }
     }

@@ -2,11 +2,14 @@
 
 mod columns;
 mod distances;
+mod formula;
 mod pairs;
 mod product;
 mod unique;
 
-use tuplewise::internal::LoadOptions;
+use tuplewise::internal::{LoadOptions, Module};
+
+use crate::ptx::path_of_module;
 
 /// Each is a PTX file, and its options.
 pub fn all() -> impl Iterator<Item = (String, LoadOptions)> {
@@ -16,6 +19,12 @@ pub fn all() -> impl Iterator<Item = (String, LoadOptions)> {
         product::variants,
         unique::variants,
         columns::variants,
+        formula::variants,
     ];
     jobs.into_iter().flat_map(|variants| variants())
+}
+
+fn with_path(kernel: tuplewise::Result<(Module, LoadOptions)>) -> (String, LoadOptions) {
+    let (module, options) = kernel.expect("the variant is valid");
+    (path_of_module(module), options)
 }

@@ -1,7 +1,8 @@
 //! The variants of the kernels of `pairs` that are assembled.
 
 use tuplewise::internal::{LoadOptions, pairs_load_options};
-use tuplewise_gpu::pairs::{Statistics, Variant};
+use tuplewise_gpu::pairs::Variant;
+use tuplewise_gpu::reduction::Statistics;
 use tuplewise_gpu::terms::BuiltIn;
 
 use crate::ptx::{OWN_TERM, path_of};
@@ -12,6 +13,7 @@ pub fn variants() -> Vec<(String, LoadOptions)> {
         for (weighted, statistics) in [(false, Statistics::SUM), (true, Statistics::ALL)] {
             let variant = Variant {
                 width,
+                attributes: 0,
                 weighted,
                 statistics,
             };

@@ -80,6 +80,12 @@ fn across_batch<T>(value: impl Fn(u32) -> T) -> Four<T> {
     )
 }
 
+/// Those of a thread's columns in a batch. The first may have wrapped below zero.
+#[inline(always)]
+fn column_indices<T: Scalar>(first: u64) -> Four<T> {
+    across_batch(|offset| T::from_f64((first as i64 + i64::from(offset)) as f64))
+}
+
 /// Stores a thread's four `values` of a row, where `column + offset` is from 0 up to `count`.
 ///
 /// # Safety

@@ -6,7 +6,7 @@ use crate::arch::global::Global;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
 use crate::block;
 use crate::distances::Preparation;
-use crate::kernels::Kernel;
+use crate::kernels::{Kernel, Strided};
 use crate::vector::Scalar;
 
 /// The first value of all `count` rows, then the second of all, and so on.
@@ -48,11 +48,9 @@ pub struct Prepare<T> {
     pub prepared: Prepared<T>,
     /// Room for a flag a block, which is set if a value [needs care](Scalar::needs_care).
     pub careful: Global<u32>,
-    /// Its cells lie at `row * row_stride + column * column_stride`.
-    pub table: Global<T>,
-    pub row_stride: u64,
-    pub column_stride: u64,
-    pub width: u32,
+    pub table: Strided<T>,
+    /// They are copied as they are, to be a row's last values.
+    pub attributes: Strided<T>,
     /// The values in a prepared row.
     pub values: u32,
     pub preparation: Preparation,
@@ -69,19 +67,19 @@ impl<T: Scalar> Kernel for Prepare<T> {
         // SAFETY: each thread has its own row, or its own place in the margins, and all reduce.
         unsafe {
             if row < count {
-                let cells = self.table.skip(row * self.row_stride);
                 self.preparation.apply(
-                    self.width,
-                    |column| {
-                        cells
-                            .skip(u64::from(column) * self.column_stride)
-                            .load_vector()
-                    },
+                    self.table.width,
+                    |column| self.table.cell(row, column).load_vector(),
                     |axis, value: T| {
                         values.skip(u64::from(axis) * count + row).store(value);
                         needs_care |= value.needs_care();
                     },
                 );
+                for column in 0..self.attributes.width {
+                    let axis = self.values - self.attributes.width + column;
+                    let value = self.attributes.cell(row, column).load();
+                    values.skip(u64::from(axis) * count + row).store(value);
+                }
             }
             if block_idx_x() == 0 {
                 values

@@ -10,30 +10,30 @@
 //! Writes limit the speed for narrow rows, and are a third slower where they straddle cache lines, as
 //! a condensed row's do. So each row's share of a tile is moved left, to where the output is aligned.
 
-use super::{COLUMNS_IN_A_BATCH, Prepared, Work, across_batch, store_batch};
+use super::{COLUMNS_IN_A_BATCH, Prepared, Work, across_batch, column_indices, store_batch};
 use crate::arch::warp::{lane_id, warp_id};
 use crate::block::WARPS_IN_A_BLOCK;
-use crate::distances::Axes;
+use crate::distances::{Axes, Measuring, Metrics};
 use crate::kernels::Kernel;
 use crate::vector::{Four, Scalar, Vector};
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Strips<T>(pub Work<T>);
+pub struct Strips<T, M = Metrics>(pub Work<T>, pub M);
 
 impl<T> Strips<T> {
     /// The region's side.
     pub const SIDE: u32 = 4 * COLUMNS_IN_A_BATCH;
 }
 
-impl<T: Scalar> Kernel for Strips<T> {
+impl<T: Scalar, M: Measuring<T> + 'static> Kernel for Strips<T, M> {
     fn shared_bytes(&self) -> u32 {
         0
     }
 
     #[inline(always)]
     unsafe fn run(self) {
-        let Self(work) = self;
+        let Self(work, measuring) = self;
         let slice = work.my_slice();
         let is_last = slice.first_column + u64::from(slice.columns) == work.region.column_end;
         // Columns count from the tile's first. Those before it belong to the region, but for the first tile.
@@ -52,16 +52,16 @@ impl<T: Scalar> Kernel for Strips<T> {
             let mut left = start - ((start + shift) & (COLUMNS_IN_A_BATCH as i32 - 1));
             while left < end && start < end {
                 let column = left + lane_id() as i32;
+                let first = slice.first_column.wrapping_add_signed(column.into());
                 let batch = Batch {
                     row: work.rows.skip(row),
-                    columns: work
-                        .columns
-                        .skip(slice.first_column.wrapping_add_signed(column.into())),
+                    columns: work.columns.skip(first),
                 };
+                let indices = move || (Four::constant(row as f64), column_indices(first));
                 // SAFETY: the batch holds a column from `start` to `end`, so the rest are within the
                 // margins; and no other warp has those cells of this row.
                 unsafe {
-                    let values = work.measure().distances(batch);
+                    let values = measuring.distances(work.measure(), batch, indices);
                     let place = corner.skip(i64::from(column) as u64);
                     store_batch(place, values, (column - start) as u32, (end - start) as u32);
                 }

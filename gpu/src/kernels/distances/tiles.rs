@@ -15,12 +15,12 @@ use core::ops::Range;
 
 use bytemuck::Zeroable;
 
-use super::{COLUMNS_IN_A_BATCH, Prepared, Work, across_batch, store_batch};
+use super::{COLUMNS_IN_A_BATCH, Prepared, Work, across_batch, column_indices, store_batch};
 use crate::arch::shared::Shared;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, sync_threads, sync_threads_or, thread_idx_x};
 use crate::arch::warp::{WARP_SIZE, lane_id, warp_id};
 use crate::block::WARPS_IN_A_BLOCK;
-use crate::distances::{Axes, Step, Variant};
+use crate::distances::{Axes, Measuring, Metrics, Step, Variant};
 use crate::kernels::Kernel;
 use crate::tiling::Tile;
 use crate::unrolled;
@@ -33,7 +33,7 @@ type Rows<T> = Four<<T as Scalar>::Widest>;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Tiles<T>(pub Work<T>);
+pub struct Tiles<T, M = Metrics>(pub Work<T>, pub M);
 
 impl<T: Scalar> Tiles<T> {
     /// The region's side.
@@ -52,19 +52,19 @@ impl<T: Scalar> Tiles<T> {
     }
 }
 
-impl<T: Scalar> Kernel for Tiles<T> {
+impl<T: Scalar, M: Measuring<T> + 'static> Kernel for Tiles<T, M> {
     fn shared_bytes(&self) -> u32 {
-        let second = if Self::parks_totals(self.0.axes > Variant::SHORTEST_RUN) {
-            Self::ROWS_IN_A_BLOCK * Self::SIDE
+        let second = if Tiles::<T>::parks_totals(self.0.axes > Variant::SHORTEST_RUN) {
+            Tiles::<T>::ROWS_IN_A_BLOCK * Tiles::<T>::SIDE
         } else {
-            Self::VALUES_IN_A_BUFFER
+            Tiles::<T>::VALUES_IN_A_BUFFER
         };
-        (Self::VALUES_IN_A_BUFFER + second) * size_of::<T>() as u32
+        (Tiles::<T>::VALUES_IN_A_BUFFER + second) * size_of::<T>() as u32
     }
 
     #[inline(always)]
     unsafe fn run(self) {
-        let Self(work) = self;
+        let Self(work, measuring) = self;
         let slice = work.my_slice();
         if slice.rows == 0 {
             return;
@@ -72,13 +72,20 @@ impl<T: Scalar> Kernel for Tiles<T> {
         let batch = Batch {
             rows: work.rows.skip(slice.first_row),
             columns: work.columns.skip(slice.first_column),
-            parks_totals: Self::parks_totals(Variant::loaded(work.axes).is_long),
+            parks_totals: Tiles::<T>::parks_totals(Variant::loaded(work.axes).is_long),
+        };
+        let indices = move || {
+            let top = slice.first_row + u64::from(warp_id() * Tiles::<T>::ROWS_IN_A_WARP);
+            let rows = Rows::<T>::counting(0) + Vector::constant(top as f64);
+            let columns = column_indices(slice.first_column + u64::from(lane_id()));
+            (Four::repeat(rows), Four::splat_quarters(columns))
         };
         // SAFETY: the whole block is here, and the slice's corner is a cell, so the rest is within
         // the margins.
-        let values = unsafe { work.measure().distances(batch) };
+        let values = unsafe { measuring.distances(work.measure(), batch, indices) };
 
-        let is_whole = (slice.rows, slice.columns) == (Self::ROWS_IN_A_BLOCK, Self::SIDE);
+        let is_whole =
+            (slice.rows, slice.columns) == (Tiles::<T>::ROWS_IN_A_BLOCK, Tiles::<T>::SIDE);
         // SAFETY: the values are the slice's, and only whole slices go unchecked.
         unsafe {
             if is_whole && !slice.on_diagonal {

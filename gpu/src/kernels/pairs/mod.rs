@@ -10,49 +10,49 @@
 //!
 //! Narrow points keep their rows in registers, and read the tile's columns from shared memory. Wide
 //! points read both through the L1 cache. Strips on the diagonal or a ragged edge, and tiles with
-//! coordinates that need care, take a second loop that masks and rescales.
+//! coordinates that need care, take a second loop that masks and rescales. So does all of a long formula.
 //!
-//! Each thread keeps its own summary, and thread 0 stores the block's. For `1 / r` in `f32` the
+//! Each thread keeps its own tally, and thread 0 stores the block's. For `1 / r` in `f32` the
 //! special-function unit limits the speed; in `f64` and for wide points, the arithmetic units do.
 
 mod cells;
 
 use super::{Kernel, Packed};
-use crate::Term;
 use crate::arch::global::Global;
 use crate::arch::shared::Shared;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, sync_threads_or, thread_idx_x};
 use crate::arch::warp::{WARP_SIZE, lane_id, warp_id};
-use crate::block::{self, WARPS_IN_A_BLOCK};
-use crate::pairs::{Running, Statistics, Variant};
-use crate::reduction::Summary;
+use crate::block::WARPS_IN_A_BLOCK;
+use crate::pairs::{Reducer, Tally, Variant};
+use crate::reduction::Merging;
+use crate::running::BATCHES_IN_A_RUN;
 use crate::tiling::{Coverage, Tile, Tiling};
 use crate::vector::{Scalar, Vector};
 use cells::{Edge, Plain, Points, ROWS_IN_A_STRIP, Staged};
 
 /// One run of `f32` batches for each half of a warp.
-const MOST_COLUMNS_IN_A_STRIP: u32 = 2 * Running::<f32>::BATCHES_IN_A_RUN * Plain::<f32>::COLUMNS;
+const MOST_COLUMNS_IN_A_STRIP: u32 = 2 * BATCHES_IN_A_RUN * Plain::<f32>::COLUMNS;
 
 /// Launched with a block for each tile from `first_tile` on, whose side is at least 128.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct ReducePairs<T, F> {
+pub struct ReducePairs<T: Scalar, X: Reducer<T>> {
     pub rows: Packed<T>,
     pub columns: Packed<T>,
     pub tiling: Tiling,
     pub first_tile: u64,
-    /// Room for a summary a block.
-    pub summaries: Global<Summary>,
+    /// Room for a partial a block.
+    pub partials: Global<<X::Merging as Merging>::Partial>,
     /// Not zero.
     pub width: u32,
-    pub weighted: u32,
-    pub term: F,
+    /// The variant's [staged bytes](Variant::staged_bytes).
+    pub staged_bytes: u32,
+    pub reducer: X,
 }
 
-impl<T: Scalar, F: Term> Kernel for ReducePairs<T, F> {
+impl<T: Scalar, X: Reducer<T> + 'static> Kernel for ReducePairs<T, X> {
     fn shared_bytes(&self) -> u32 {
-        let staged = Variant::staged_bytes::<T>(self.width, self.weighted != 0);
-        block::SHARED_BYTES + staged * self.tiling.side()
+        X::Merging::SHARED_BYTES + self.staged_bytes * self.tiling.side()
     }
 
     #[inline(always)]
@@ -65,7 +65,7 @@ impl<T: Scalar, F: Term> Kernel for ReducePairs<T, F> {
             let mut sweep = Sweep {
                 variant,
                 tile,
-                term: &self.term,
+                reducer: &self.reducer,
                 strip_width: (self.tiling.side() / WARPS_IN_A_BLOCK).min(MOST_COLUMNS_IN_A_STRIP),
                 rows: corner(self.rows, tile.first_row),
                 columns: corner(self.columns, tile.first_column),
@@ -77,34 +77,34 @@ impl<T: Scalar, F: Term> Kernel for ReducePairs<T, F> {
             }
             sweep.careful = sync_threads_or(sweep.careful);
 
-            let mut running = Running::new(tile);
+            let mut tally = Tally::new(&self.reducer, tile);
             let mut top = 0;
             while top < tile.rows {
-                sweep.add_strips(&mut running, top);
-                running.end_rows();
+                sweep.add_strips(&mut tally, top);
+                tally.end_rows();
                 top += ROWS_IN_A_STRIP;
             }
 
-            let summary = reduce_block(running.summary(), variant.statistics);
+            let partial = self.reducer.merge_block(tally.finish(), variant.statistics);
             if thread_idx_x() == 0 {
-                self.summaries.skip(block_idx_x().into()).store(summary);
+                self.partials.skip(block_idx_x().into()).store(partial);
             }
         }
     }
 }
 
 /// A thread's way through a tile. Its methods are safe if the fields describe one job's tile.
-struct Sweep<'a, T, F> {
+struct Sweep<'a, T, X> {
     variant: Variant,
     tile: Tile,
-    term: &'a F,
+    reducer: &'a X,
     rows: Points<T>,
     columns: Points<T>,
     careful: bool,
     strip_width: u32,
 }
 
-impl<T: Scalar, F: Term> Sweep<'_, T, F> {
+impl<T: Scalar, X: Reducer<T>> Sweep<'_, T, X> {
     const ROWS_IN_A_GROUP: u32 = T::Widest::LANES as u32;
     /// The threads that span a strip's rows. The rest of the warp takes other columns.
     const LANES_DOWN: u32 = ROWS_IN_A_STRIP / 2 / Self::ROWS_IN_A_GROUP;
@@ -123,8 +123,8 @@ impl<T: Scalar, F: Term> Sweep<'_, T, F> {
     #[inline(always)]
     fn staged(&self) -> Staged<T> {
         Staged {
-            first: Shared::at(block::SHARED_BYTES),
-            values_in_a_point: self.variant.width + u32::from(self.variant.weighted),
+            first: Shared::at(X::Merging::SHARED_BYTES),
+            values_in_a_point: self.variant.values_in_a_point(),
         }
     }
 
@@ -144,7 +144,7 @@ impl<T: Scalar, F: Term> Sweep<'_, T, F> {
 
     /// Adds this warp's strips of the rows from `top`.
     #[inline(always)]
-    unsafe fn add_strips(&self, running: &mut Running<T>, top: u32) {
+    unsafe fn add_strips(&self, tally: &mut Tally<T, X>, top: u32) {
         let rows = self
             .rows
             .skip(top + lane_id() % Self::LANES_DOWN * Self::ROWS_IN_A_GROUP);
@@ -156,14 +156,14 @@ impl<T: Scalar, F: Term> Sweep<'_, T, F> {
             let strips = match self.tile.coverage(top..top + ROWS_IN_A_STRIP, left..right) {
                 Coverage::None => 1,
                 // So is every whole strip to the right of it.
-                Coverage::All if !self.careful => {
+                Coverage::All if !self.careful && !self.reducer.is_long() => {
                     let strips =
                         1 + ((self.tile.columns - right) >> self.stride().trailing_zeros());
                     let staged = self.staged().skip(columns.number);
                     // SAFETY: those strips hold only pairs.
                     unsafe {
                         self.add_plain(
-                            running,
+                            tally,
                             Plain {
                                 rows,
                                 columns,
@@ -176,7 +176,7 @@ impl<T: Scalar, F: Term> Sweep<'_, T, F> {
                 }
                 _ => {
                     // SAFETY: the rows start a group.
-                    unsafe { self.add_edge(running, rows, columns) };
+                    unsafe { self.add_edge(tally, rows, columns) };
                     1
                 }
             };
@@ -185,18 +185,18 @@ impl<T: Scalar, F: Term> Sweep<'_, T, F> {
     }
 
     #[inline(always)]
-    unsafe fn add_plain(&self, running: &mut Running<T>, mut batch: Plain<T>, mut strips: u32) {
+    unsafe fn add_plain(&self, tally: &mut Tally<T, X>, mut batch: Plain<T>, mut strips: u32) {
         loop {
             let end = batch.columns.number + self.columns_in_a_thread();
             loop {
                 // SAFETY: the caller's promise.
-                unsafe { running.add_plain(self.variant, batch, self.term) };
+                unsafe { tally.add_plain(self.variant, batch) };
                 batch = batch.skip(Plain::<T>::COLUMNS);
                 if batch.columns.number == end {
                     break;
                 }
             }
-            running.end_run(self.variant);
+            tally.end_run(self.variant);
             batch = batch.skip(self.stride() - self.columns_in_a_thread());
             strips -= 1;
             if strips == 0 {
@@ -206,7 +206,7 @@ impl<T: Scalar, F: Term> Sweep<'_, T, F> {
     }
 
     #[inline(always)]
-    unsafe fn add_edge(&self, running: &mut Running<T>, mut rows: Points<T>, columns: Points<T>) {
+    unsafe fn add_edge(&self, tally: &mut Tally<T, X>, mut rows: Points<T>, columns: Points<T>) {
         let row_end = self.tile.rows.min(rows.number + ROWS_IN_A_STRIP);
         let column_end = self
             .tile
@@ -216,10 +216,8 @@ impl<T: Scalar, F: Term> Sweep<'_, T, F> {
             let mut column = columns;
             while column.number < column_end {
                 // SAFETY: the column and the first row are points, so the rest are within the pitch.
-                unsafe {
-                    running.add_any(self.variant, Edge { rows, column }, self.term, self.careful)
-                };
-                running.end_run(self.variant);
+                unsafe { tally.add_any(self.variant, Edge { rows, column }, self.careful) };
+                tally.end_run(self.variant);
                 column = column.skip(1);
             }
             rows = rows.skip(ROWS_IN_A_STRIP / 2);
@@ -246,26 +244,4 @@ unsafe fn my_group_needs_care<T>(set: Packed<T>, first: u64, count: u32) -> bool
     let group = first / u64::from(in_a_group) + u64::from(thread_idx_x());
     // SAFETY: the caller's promise.
     thread_idx_x() * in_a_group < count && unsafe { set.careful.skip(group).load() } != 0
-}
-
-/// Merges the threads' summaries into thread 0, spending nothing on statistics not asked for.
-#[inline(always)]
-unsafe fn reduce_block(mine: Summary, statistics: Statistics) -> Summary {
-    let mut summary = Summary::EMPTY;
-    // SAFETY: the caller brings every thread, and `statistics` is the same for all.
-    unsafe {
-        if statistics.has_any(Statistics::SUM) {
-            summary.sum = block::reduce(mine.sum);
-        }
-        if statistics.has_any(Statistics::MOMENTS) {
-            summary.moments = block::reduce(mine.moments);
-        }
-        if statistics.has_any(Statistics::LEAST) {
-            summary.least = block::reduce(mine.least);
-        }
-        if statistics.has_any(Statistics::GREATEST) {
-            summary.greatest = block::reduce(mine.greatest);
-        }
-    }
-    summary
 }

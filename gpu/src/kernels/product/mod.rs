@@ -13,6 +13,9 @@
 //! then takes no index arithmetic, and writes limit the speed. [`crate::product`] explains the terms.
 
 mod cells;
+mod sweep;
+
+pub use sweep::{Arrangement, Found, Sweep};
 
 use bytemuck::{Pod, Zeroable};
 

@@ -5,16 +5,19 @@ mod tile;
 
 use std::marker::PhantomData;
 
-use tuplewise_gpu::distances::{Layout, Region};
+use tuplewise_gpu::distances::{Layout, Metrics, Own, Region};
 
+use super::formula::PairCode;
 use super::simd::Simd;
 use super::{Cpu, in_parallel};
 use crate::Result;
 use crate::distances::extent::{Extent, Form};
+use crate::distances::own::Function;
 use crate::distances::problem::Problem;
 use crate::progress::{Pace, PartWay};
 pub(crate) use mirror::mirror;
 use tile::Scratch;
+pub(crate) use tile::Work;
 
 /// A tile copies its rows and columns, which costs about as much as this many distances from each.
 const SHORTEST_SIDE: u32 = 32;
@@ -33,11 +36,20 @@ pub(crate) struct Workers<'a, T> {
     problem: &'a Problem<'a, T>,
     scratches: Vec<Scratch<T>>,
     longest_side: u32,
+    formula: Option<PairCode<T>>,
 }
 
 impl<'a, T: Simd> Workers<'a, T> {
     pub fn least_bytes(problem: &Problem<T>) -> u64 {
         Scratch::bytes(problem, SHORTEST_SIDE)
+            + Self::formula(problem).map_or(0, |code| code.bytes())
+    }
+
+    fn formula(problem: &Problem<T>) -> Option<PairCode<T>> {
+        match &problem.function {
+            Some(Function::Formula(compiled)) => Some(PairCode::new(compiled)),
+            _ => None,
+        }
     }
 
     /// Takes at most `spare` bytes more than the least.
@@ -47,7 +59,9 @@ impl<'a, T: Simd> Workers<'a, T> {
         let count = repaid
             .min(cpu.threads() as u64)
             .min((spare / least).saturating_add(1));
-        let each = least.saturating_add(spare) / count.max(1);
+        let formula = Self::formula(problem);
+        let each = least.saturating_add(spare) / count.max(1)
+            - formula.as_ref().map_or(0, PairCode::bytes);
         let values = problem.values_in_a_row().max(1);
         let longest_side = sides(LONGEST_SIDE)
             .find(|&side| {
@@ -60,6 +74,7 @@ impl<'a, T: Simd> Workers<'a, T> {
             problem,
             scratches: scratches.collect::<Result<_>>()?,
             longest_side,
+            formula,
         })
     }
 
@@ -93,15 +108,23 @@ impl<'a, T: Simd> Workers<'a, T> {
                     first..first + count,
                     &mut self.scratches,
                     |number, scratch| {
+                        let tile = region.tile(number);
                         // SAFETY: the regions' tiles lie in the extent, and no two share a cell.
-                        unsafe {
-                            tile::fill(
-                                cpu.instruction_set,
-                                problem,
-                                region.tile(number),
-                                scratch,
-                                &output,
-                            )
+                        let work = unsafe {
+                            Work::new(cpu.instruction_set, problem, tile, scratch, &output)
+                        };
+                        let attributes = problem.attribute_count;
+                        match (&self.formula, &problem.function) {
+                            (Some(code), _) => {
+                                code.with_function(cpu.instruction_set, |function| {
+                                    work.fill(Own {
+                                        attributes,
+                                        function,
+                                    })
+                                })
+                            }
+                            (_, Some(Function::Term(term))) => term.fill(work, attributes),
+                            _ => work.fill(Metrics),
                         }
                     },
                 )

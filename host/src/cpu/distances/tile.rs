@@ -13,7 +13,7 @@
 
 use std::ops::Range;
 
-use tuplewise_gpu::distances::{Axes, Measure, Preparation, Variant};
+use tuplewise_gpu::distances::{Axes, Measure, Measuring, Preparation, Variant};
 use tuplewise_gpu::tiling::Tile;
 use tuplewise_gpu::vector::{Four, Scalar, Twice, Vector};
 
@@ -30,10 +30,12 @@ const MOST_BYTES_IN_A_PANEL_AXIS: usize = 128;
 const BYTES_OF_PANELS: usize = 128 << 10;
 const MOST_COLUMNS_TO_TURN: usize = 12;
 
-/// Whether the two sets change places, as the second is too small to fill a panel.
+/// Whether the two sets change places, as the second is too small to fill a panel. Only a metric
+/// is known to treat them alike.
 fn is_turned<T>(problem: &Problem<T>) -> bool {
     let extent = &problem.extent;
     problem.others.is_some()
+        && problem.function.is_none()
         && extent.columns <= MOST_COLUMNS_TO_TURN
         && extent.columns < extent.rows.len()
 }
@@ -91,43 +93,56 @@ impl<T: Scalar> Scratch<T> {
     }
 }
 
-/// # Safety
-/// The tile's cells are in the output, and no other thread touches them. The scratch was made for
-/// this problem, and for a side as long as the tile's.
-pub(super) unsafe fn fill<T: Simd>(
+/// A tile, for a function to fill.
+pub(crate) struct Work<'a, T> {
     instruction_set: InstructionSet,
-    problem: &Problem<T>,
-    tile: Tile,
-    scratch: &mut Scratch<T>,
-    output: &Output<T>,
-) {
-    let work = Work {
-        problem,
-        tile,
-        scratch,
-        output,
-    };
-    T::dispatch(instruction_set, work);
-}
-
-struct Work<'a, T> {
     problem: &'a Problem<'a, T>,
     tile: Tile,
     scratch: &'a mut Scratch<T>,
     output: &'a Output<'a, T>,
 }
 
-impl<T: Scalar> Vectorised<T> for Work<'_, T> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run<R: Vector<Scalar = T, Register = R>>(self) {
-        let Self {
+impl<'a, T: Simd> Work<'a, T> {
+    /// # Safety
+    /// The tile's cells are in the output, and no other thread touches them. The scratch was made for
+    /// this problem, and for a side as long as the tile's.
+    pub(super) unsafe fn new(
+        instruction_set: InstructionSet,
+        problem: &'a Problem<T>,
+        tile: Tile,
+        scratch: &'a mut Scratch<T>,
+        output: &'a Output<T>,
+    ) -> Self {
+        Self {
+            instruction_set,
             problem,
             tile,
             scratch,
             output,
-        } = self;
+        }
+    }
+
+    /// `measuring` is the problem's own.
+    pub fn fill(self, measuring: impl Measuring<T>) {
+        T::dispatch(self.instruction_set, (self, measuring));
+    }
+}
+
+impl<T: Scalar, M: Measuring<T>> Vectorised<T> for (Work<'_, T>, M) {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<R: Vector<Scalar = T, Register = R>>(self) {
+        let (
+            Work {
+                problem,
+                tile,
+                scratch,
+                output,
+                ..
+            },
+            measuring,
+        ) = self;
         let (values, lanes) = (problem.values_in_a_row() as usize, Twice::<R>::LANES);
         let aligned = scratch.columns.as_ptr().align_offset(CACHE_LINE);
         let (rows, columns, raw) = (
@@ -142,10 +157,11 @@ impl<T: Scalar> Vectorised<T> for Work<'_, T> {
                     .fold(false, |any, value| any | value.needs_care())
         };
 
+        let [of_rows, of_columns] = problem.sides();
         let mut sides = [
-            (&problem.points, tile.first_row as usize, tile.rows as usize),
+            (of_rows, tile.first_row as usize, tile.rows as usize),
             (
-                problem.columns(),
+                of_columns,
                 tile.first_column as usize,
                 tile.columns as usize,
             ),
@@ -215,7 +231,12 @@ impl<T: Scalar> Vectorised<T> for Work<'_, T> {
                     // SAFETY: the scratch has these rows, and slack for a batch that hangs over an
                     // edge. Only the tile's cells are stored, which are this thread's.
                     unsafe {
-                        let Twice(Twice(a, b), Twice(c, d)) = measure.distances(batch);
+                        let Twice(Twice(a, b), Twice(c, d)) = measuring.distances(
+                            measure,
+                            batch,
+                            #[inline(always)]
+                            || indices(row, left),
+                        );
                         let is_whole = right - left == lanes && bottom - row >= ROWS_IN_A_BATCH;
                         if is_turned {
                             for (row, distances) in (row..bottom).zip(&[a, b, c, d]) {
@@ -247,17 +268,31 @@ impl<T: Scalar> Vectorised<T> for Work<'_, T> {
     }
 }
 
+/// Those of the pairs of the batch with this corner.
+#[inline(always)]
+fn indices<R: Vector>(row: usize, column: usize) -> (Four<Twice<R>>, Four<Twice<R>>) {
+    let rows = Four::<R::Scalar>::counting(0) + Vector::constant(row as f64);
+    let columns = Twice::<R>::counting(0) + Vector::constant(column as f64);
+    (Four::splat_quarters(rows), Four::repeat(columns))
+}
+
 /// Prepares `rows` of the table into the start of `output`, with these strides.
 #[inline(never)]
 fn prepare<T: Scalar>(
     problem: &Problem<T>,
-    table: &Table<T>,
+    (table, attributes): (&Table<T>, Option<&Table<T>>),
     rows: Range<usize>,
     raw: &mut [T],
     output: &mut [T],
     to: Strides,
 ) {
     let view = table.on_host();
+    if let Some(attributes) = attributes {
+        let after_coordinates = &mut output[problem.width as usize * to.column..];
+        attributes
+            .on_host()
+            .copy_rows(rows.clone(), after_coordinates, to);
+    }
     if problem.preparation == Preparation::NONE {
         return view.copy_rows(rows, output, to);
     }

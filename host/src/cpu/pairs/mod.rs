@@ -4,16 +4,17 @@ mod tile;
 
 use std::ops::RangeInclusive;
 
-use tuplewise_gpu::reduction::Summary;
+use tuplewise_gpu::reduction::Merging;
 use tuplewise_gpu::tiling::Tiling;
 
 use super::in_parallel;
 use super::simd::Simd;
-use crate::pairs::Problem;
+use crate::pairs::problem::Problem;
 use crate::progress::{Callback, Pace, in_steps};
 use crate::tree::Tree;
-use crate::{Backend, Device, Result, Term};
+use crate::{Backend, Device, Result};
 use tile::Scratch;
+pub(crate) use tile::Work;
 
 /// The lanes of the widest batch.
 const SHORTEST_SIDE: u32 = 64;
@@ -26,35 +27,26 @@ const COST_OF_THE_FIRST_STEP: f64 = 5e8;
 /// A thread's tiles in a step. At the end of each, threads idle for half a tile on average.
 const TILES_IN_A_STEP: RangeInclusive<u64> = 2..=512;
 
-pub(crate) fn summarise<T: Simd, F: Term>(
+/// The part of a job that is compiled for each term.
+pub(crate) type TallyTile<'a, T, P> = dyn Fn(Work<T>) -> P + Sync + 'a;
+
+/// `tally` needs `bytes` of its own on each thread.
+pub(crate) fn reduce<T: Simd, M: Merging>(
     device: &Device,
     problem: &Problem<T>,
-    term: F,
+    merging: M,
     progress: &mut Callback,
-) -> Result<Summary> {
-    let instruction_set = device.cpu.instruction_set;
-    share_tiles(device, problem, progress, &|tiling, number, scratch| {
-        tile::summarise(instruction_set, problem, term, tiling.tile(number), scratch)
-    })
-}
-
-type SummariseTile<'a, T> = dyn Fn(&Tiling, u64, &mut Scratch<T>) -> Summary + Sync + 'a;
-
-/// Apart from [`summarise`], so that it is not compiled again for each term.
-fn share_tiles<T: Simd>(
-    device: &Device,
-    problem: &Problem<T>,
-    progress: &mut Callback,
-    summarise_tile: &SummariseTile<T>,
-) -> Result<Summary> {
+    bytes: u64,
+    tally: &TallyTile<T, M::Partial>,
+) -> Result<M::Partial> {
     let longest_side =
         Tiling::LONGEST_SIDE.min(MOST_VALUES_IN_A_SIDE / problem.variant.width.max(1));
     let tiling = problem.tiling(SHORTEST_SIDE, longest_side, ENOUGH_TILES);
     let tiles = tiling.tile_count();
 
-    // A step's summaries are collected by each thread, and then by all.
-    let summaries_bytes = 2 * TILES_IN_A_STEP.end() * size_of::<(u64, Summary)>() as u64;
-    let worker_bytes = Scratch::bytes(problem, &tiling) + summaries_bytes;
+    // A step's partials are collected by each thread, and then by all.
+    let partials_bytes = 2 * TILES_IN_A_STEP.end() * size_of::<(u64, M::Partial)>() as u64;
+    let worker_bytes = Scratch::bytes(problem, &tiling) + partials_bytes + bytes;
     let affordable = (device.spare_memory(worker_bytes)? / worker_bytes).saturating_add(1);
     let workers = if tiles <= 1 {
         tiles
@@ -69,16 +61,21 @@ fn share_tiles<T: Simd>(
     let (least, most) = TILES_IN_A_STEP.into_inner();
     let first = ((COST_OF_THE_FIRST_STEP / tile_cost) as u64).clamp(least, most);
     let mut pace = Pace::new(workers * first, workers * least..=workers * most);
-    let mut tree = Tree::new();
+    let (mut tree, merge) = (Tree::new(), |earlier, later| merging.merge(earlier, later));
     in_steps(tiles, Backend::Cpu, progress, |remaining| {
         let count = pace.start().min(remaining.end - remaining.start);
         let numbers = remaining.start..remaining.start + count;
-        let summaries = in_parallel(&device.cpu, numbers, &mut scratches, |number, scratch| {
-            summarise_tile(&tiling, number, scratch)
+        let partials = in_parallel(&device.cpu, numbers, &mut scratches, |number, scratch| {
+            tally(Work {
+                instruction_set: device.cpu.instruction_set,
+                problem,
+                tile: tiling.tile(number),
+                scratch,
+            })
         });
-        summaries.for_each(|summary| tree.push(summary));
+        partials.for_each(|partial| tree.push_by(partial, merge));
         pace.finish(count);
         Ok(count)
     })?;
-    Ok(tree.root().unwrap_or(Summary::EMPTY))
+    Ok(tree.take_root_by(merge).unwrap_or_else(|| merging.empty()))
 }

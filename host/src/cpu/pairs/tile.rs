@@ -12,18 +12,19 @@
 
 use std::ops::Range;
 
-use tuplewise_gpu::pairs::{Batch, Running, Statistics, Variant};
-use tuplewise_gpu::reduction::Summary;
+use tuplewise_gpu::pairs::{Batch, Reducer, Tally, Variant};
+use tuplewise_gpu::reduction::{Merging, Statistics};
+use tuplewise_gpu::running::BATCHES_IN_A_RUN;
 use tuplewise_gpu::tiling::{Coverage, Tile, Tiling};
 use tuplewise_gpu::vector::{Four, MOST_LANES, Scalar, Vector};
 
+use crate::Result;
 use crate::cpu::simd::{InstructionSet, Simd, Vectorised};
 use crate::cpu::{CACHE_LINE, allocate};
-use crate::pairs::{Problem, Set};
+use crate::pairs::problem::{Problem, Set};
 use crate::table::Strides;
-use crate::{Result, Term};
 
-/// A thread's copies of points. A weight follows the last coordinate, as one more axis.
+/// A thread's copies of points. Attributes and a weight follow the last coordinate, as more axes.
 pub(super) struct Scratch<T> {
     /// One batch's rows, axis by axis.
     rows: Vec<T>,
@@ -56,40 +57,34 @@ impl<T: Scalar> Scratch<T> {
     }
 }
 
-pub(super) fn summarise<T: Simd, F: Term>(
-    instruction_set: InstructionSet,
-    problem: &Problem<T>,
-    term: F,
-    tile: Tile,
-    scratch: &mut Scratch<T>,
-) -> Summary {
-    let work = Work {
-        problem,
-        term,
-        tile,
-        scratch,
-    };
-    T::dispatch(instruction_set, work)
+/// A tile, for a reducer to be run over.
+pub(crate) struct Work<'a, T> {
+    pub(super) instruction_set: InstructionSet,
+    pub(super) problem: &'a Problem<'a, T>,
+    pub(super) tile: Tile,
+    pub(super) scratch: &'a mut Scratch<T>,
 }
 
-struct Work<'a, T, F> {
-    problem: &'a Problem<'a, T>,
-    term: F,
-    tile: Tile,
-    scratch: &'a mut Scratch<T>,
+impl<T: Simd> Work<'_, T> {
+    pub fn tally<X: Reducer<T>>(self, reducer: X) -> <X::Merging as Merging>::Partial {
+        T::dispatch(self.instruction_set, (self, reducer))
+    }
 }
 
-impl<T: Scalar, F: Term> Vectorised<T> for Work<'_, T, F> {
-    type Output = Summary;
+impl<T: Scalar, X: Reducer<T>> Vectorised<T> for (Work<'_, T>, X) {
+    type Output = <X::Merging as Merging>::Partial;
 
     #[inline(always)]
-    fn run<R: Vector<Scalar = T, Register = R>>(self) -> Summary {
-        let Self {
-            problem,
-            term,
-            tile,
-            scratch,
-        } = self;
+    fn run<R: Vector<Scalar = T, Register = R>>(self) -> Self::Output {
+        let (
+            Work {
+                problem,
+                tile,
+                scratch,
+                ..
+            },
+            reducer,
+        ) = self;
         let (variant, lanes) = (problem.variant, Four::<R>::LANES as u32);
         let point_size = problem.values_in_a_point();
         let aligned = scratch.rows.as_ptr().align_offset(CACHE_LINE);
@@ -104,7 +99,7 @@ impl<T: Scalar, F: Term> Vectorised<T> for Work<'_, T, F> {
             Strides::row_major(point_size),
         );
 
-        let mut running = Running::<R>::new(tile);
+        let mut tally = Tally::<R, X>::new(&reducer, tile);
         for top in (0..tile.rows).step_by(lanes as usize) {
             let batch_rows = numbers(tile.first_row, top..tile.rows.min(top + lanes));
             let pitch = batch_rows.len();
@@ -124,7 +119,7 @@ impl<T: Scalar, F: Term> Vectorised<T> for Work<'_, T, F> {
                 column: 0,
             };
 
-            let run = Running::<R>::BATCHES_IN_A_RUN;
+            let run = BATCHES_IN_A_RUN;
             while cells.column < tile.columns {
                 let left = cells.column;
                 // SAFETY: `copy` has put these rows and columns, as the variant describes them, in
@@ -135,23 +130,23 @@ impl<T: Scalar, F: Term> Vectorised<T> for Work<'_, T, F> {
                         // So is every whole run to the right of it.
                         Coverage::All if !careful => {
                             let runs = (tile.columns - left) / run;
-                            add_plain_runs(&mut running, variant, cells, runs, &term);
+                            add_plain_runs(&mut tally, variant, cells, runs);
                             runs * run
                         }
                         _ => {
                             for column in 0..run.min(tile.columns - left) {
-                                running.add_any(variant, cells.skip(column), &term, careful);
+                                tally.add_any(variant, cells.skip(column), careful);
                             }
-                            running.end_run(variant);
+                            tally.end_run(variant);
                             run
                         }
                     }
                 };
                 cells = cells.skip(added);
             }
-            running.end_rows();
+            tally.end_rows();
         }
-        running.summary()
+        tally.finish()
     }
 }
 
@@ -159,24 +154,23 @@ impl<T: Scalar, F: Term> Vectorised<T> for Work<'_, T, F> {
 /// space, stay in registers. Each is compiled for every term and instruction set, so they are few.
 ///
 /// # Safety
-/// As for [`Running::add_plain`], for all the columns of the runs.
+/// As for [`Tally::add_plain`], for all the columns of the runs.
 #[inline(always)]
 unsafe fn add_plain_runs<R: Vector<Register = R>>(
-    running: &mut Running<R>,
+    tally: &mut Tally<R, impl Reducer<R::Scalar>>,
     variant: Variant,
     mut cells: Cells<R>,
     runs: u32,
-    term: &impl Term,
 ) {
     macro_rules! add_runs {
         ($variant:expr) => {
             for _ in 0..runs {
-                for _ in 0..Running::<R>::BATCHES_IN_A_RUN {
+                for _ in 0..BATCHES_IN_A_RUN {
                     // SAFETY: the caller's promise.
-                    unsafe { running.add_plain($variant, cells, term) };
+                    unsafe { tally.add_plain($variant, cells) };
                     cells = cells.skip(1);
                 }
-                running.end_run($variant);
+                tally.end_run($variant);
             }
         };
     }
@@ -199,7 +193,8 @@ fn numbers(corner: u64, in_tile: Range<u32>) -> Range<usize> {
     corner as usize + in_tile.start as usize..corner as usize + in_tile.end as usize
 }
 
-/// Copies `points`, and their weights if the job has any. Returns whether a coordinate needs care.
+/// Copies `points`, and their attributes and weights if the job has any. Returns whether a coordinate
+/// needs care.
 #[inline(never)]
 fn copy<T: Scalar>(
     problem: &Problem<T>,
@@ -208,21 +203,22 @@ fn copy<T: Scalar>(
     output: &mut [T],
     to: Strides,
 ) -> bool {
-    let (count, width) = (points.len(), set.points.width());
-    set.points.on_host().copy_rows(points.clone(), output, to);
-    let output = &mut output[..count * problem.values_in_a_point()];
-    if problem.variant.weighted {
-        let weights = output[width * to.column..].iter_mut().step_by(to.row);
-        weights.for_each(|weight| *weight = T::from_f64(1.0));
+    let (width, attributes) = (set.points.width(), problem.variant.attributes as usize);
+    let output = &mut output[..points.len() * problem.values_in_a_point()];
+    // The size of the other values does not matter to distances, so they are 1 for now.
+    if problem.values_in_a_point() > width {
+        output.fill(T::from_f64(1.0));
     }
-    // Before the weights arrive, as their size does not matter to distances.
+    set.points.on_host().copy_rows(points.clone(), output, to);
     let needs_care = output
         .iter()
         .fold(false, |any, value| any | value.needs_care());
-    if let Some(weights) = &set.weights {
-        weights
-            .on_host()
-            .copy_rows(points, &mut output[width * to.column..], to);
+    for (table, axis) in [(&set.attributes, width), (&set.weights, width + attributes)] {
+        if let Some(table) = table {
+            table
+                .on_host()
+                .copy_rows(points.clone(), &mut output[axis * to.column..], to);
+        }
     }
     needs_care
 }

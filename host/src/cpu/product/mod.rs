@@ -3,6 +3,9 @@
 //! and faults on fresh pages limit a large job.
 
 mod column;
+pub(crate) mod evaluate;
+pub(crate) mod sweep;
+mod tile;
 
 use std::ops::Range;
 

@@ -16,6 +16,7 @@ register! {
     fn splat(value: f32) -> Self { Self(vdupq_n_f32(value)) }
     fn mul_add(self, factor: Self, addend: Self) -> Self { Self(vfmaq_f32(addend.0, self.0, factor.0)) }
     fn sqrt(self) -> Self { Self(vsqrtq_f32(self.0)) }
+    fn rounded_down(self) -> Self { Self(vrndmq_f32(self.0)) }
     fn less(self, other: Self) -> Mask32x4 { Mask32x4(vcltq_f32(self.0, other.0)) }
     fn at_most(self, other: Self) -> Mask32x4 { Mask32x4(vcleq_f32(self.0, other.0)) }
     fn equals(self, other: Self) -> Mask32x4 { Mask32x4(vceqq_f32(self.0, other.0)) }
@@ -43,6 +44,7 @@ register! {
     fn splat(value: f64) -> Self { Self(vdupq_n_f64(value)) }
     fn mul_add(self, factor: Self, addend: Self) -> Self { Self(vfmaq_f64(addend.0, self.0, factor.0)) }
     fn sqrt(self) -> Self { Self(vsqrtq_f64(self.0)) }
+    fn rounded_down(self) -> Self { Self(vrndmq_f64(self.0)) }
     fn less(self, other: Self) -> Mask64x2 { Mask64x2(vcltq_f64(self.0, other.0)) }
     fn at_most(self, other: Self) -> Mask64x2 { Mask64x2(vcleq_f64(self.0, other.0)) }
     fn equals(self, other: Self) -> Mask64x2 { Mask64x2(vceqq_f64(self.0, other.0)) }

@@ -71,6 +71,7 @@ register! {
     fn splat(value: f32) -> Self { Self(_mm256_set1_ps(value)) }
     fn mul_add(self, factor: Self, addend: Self) -> Self { Self(_mm256_fmadd_ps(self.0, factor.0, addend.0)) }
     fn sqrt(self) -> Self { Self(_mm256_sqrt_ps(self.0)) }
+    fn rounded_down(self) -> Self { Self(_mm256_floor_ps(self.0)) }
     fn less(self, other: Self) -> Mask32x8 { Mask32x8(_mm256_cmp_ps::<_CMP_LT_OQ>(self.0, other.0)) }
     fn at_most(self, other: Self) -> Mask32x8 { Mask32x8(_mm256_cmp_ps::<_CMP_LE_OQ>(self.0, other.0)) }
     fn equals(self, other: Self) -> Mask32x8 { Mask32x8(_mm256_cmp_ps::<_CMP_EQ_OQ>(self.0, other.0)) }
@@ -95,6 +96,7 @@ register! {
     fn splat(value: f64) -> Self { Self(_mm256_set1_pd(value)) }
     fn mul_add(self, factor: Self, addend: Self) -> Self { Self(_mm256_fmadd_pd(self.0, factor.0, addend.0)) }
     fn sqrt(self) -> Self { Self(_mm256_sqrt_pd(self.0)) }
+    fn rounded_down(self) -> Self { Self(_mm256_floor_pd(self.0)) }
     fn less(self, other: Self) -> Mask64x4 { Mask64x4(_mm256_cmp_pd::<_CMP_LT_OQ>(self.0, other.0)) }
     fn at_most(self, other: Self) -> Mask64x4 { Mask64x4(_mm256_cmp_pd::<_CMP_LE_OQ>(self.0, other.0)) }
     fn equals(self, other: Self) -> Mask64x4 { Mask64x4(_mm256_cmp_pd::<_CMP_EQ_OQ>(self.0, other.0)) }
@@ -121,6 +123,7 @@ register! {
     fn splat(value: f32) -> Self { Self(_mm512_set1_ps(value)) }
     fn mul_add(self, factor: Self, addend: Self) -> Self { Self(_mm512_fmadd_ps(self.0, factor.0, addend.0)) }
     fn sqrt(self) -> Self { Self(_mm512_sqrt_ps(self.0)) }
+    fn rounded_down(self) -> Self { Self(_mm512_roundscale_ps::<_MM_FROUND_FLOOR>(self.0)) }
     fn less(self, other: Self) -> __mmask16 { _mm512_cmp_ps_mask::<_CMP_LT_OQ>(self.0, other.0) }
     fn at_most(self, other: Self) -> __mmask16 { _mm512_cmp_ps_mask::<_CMP_LE_OQ>(self.0, other.0) }
     fn equals(self, other: Self) -> __mmask16 { _mm512_cmp_ps_mask::<_CMP_EQ_OQ>(self.0, other.0) }
@@ -145,6 +148,7 @@ register! {
     fn splat(value: f64) -> Self { Self(_mm512_set1_pd(value)) }
     fn mul_add(self, factor: Self, addend: Self) -> Self { Self(_mm512_fmadd_pd(self.0, factor.0, addend.0)) }
     fn sqrt(self) -> Self { Self(_mm512_sqrt_pd(self.0)) }
+    fn rounded_down(self) -> Self { Self(_mm512_roundscale_pd::<_MM_FROUND_FLOOR>(self.0)) }
     fn less(self, other: Self) -> __mmask8 { _mm512_cmp_pd_mask::<_CMP_LT_OQ>(self.0, other.0) }
     fn at_most(self, other: Self) -> __mmask8 { _mm512_cmp_pd_mask::<_CMP_LE_OQ>(self.0, other.0) }
     fn equals(self, other: Self) -> __mmask8 { _mm512_cmp_pd_mask::<_CMP_EQ_OQ>(self.0, other.0) }

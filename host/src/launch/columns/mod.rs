@@ -247,7 +247,7 @@ fn load<'a, K: Kernel>(
 ) -> Result<Loaded<'a, K>> {
     let options = LoadOptions {
         constants: variant.constants().into(),
-        most_registers: None,
+        ..LoadOptions::default()
     };
     gpu.load(Entry { module, name }, options)
 }

@@ -2,6 +2,7 @@
 //! fill them all in one launch.
 
 mod layout;
+pub(crate) mod sweep;
 
 use std::ops::Range;
 use std::sync::Arc;

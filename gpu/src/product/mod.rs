@@ -4,6 +4,16 @@
 //! A row-major result is one sheet, and a column-major result has a sheet for each column. A group has
 //! the rows of one period of some column. That column and those after it are *fast*: they are the same in
 //! every group, as are those whose lists have one value. The rest are *slow*, and change only between groups.
+//!
+//! A function of the rows is swept over [tiles](Tiling) of such groups, towards a [`Goal`].
+
+mod goal;
+mod list;
+mod tiling;
+
+pub use goal::{Goal, Ranking};
+pub use list::{List, Steps};
+pub use tiling::{Tile, Tiling};
 
 use crate::index::Place;
 

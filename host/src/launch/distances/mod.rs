@@ -1,25 +1,28 @@
 //! The GPU schedule of `distances`: prepare each set once; then, for any rows, compute their regions
 //! in launches of a bounded length, and complete a square.
 
+pub(crate) mod kernel;
+
 use std::sync::Arc;
 
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
-use tuplewise_gpu::distances::{Region, Variant};
+use tuplewise_gpu::distances::{Metrics, Own, Region, Variant};
+use tuplewise_gpu::kernels::Strided;
 use tuplewise_gpu::kernels::distances::{
     Mirror, Prepare, Prepared, Strips, Tiles, Work, ZeroDiagonal,
 };
 use tuplewise_gpu::tiling::Tiling;
 use tuplewise_gpu::vector::Scalar;
 
-use super::{Buffer, Entry, Gpu, LoadOptions, Loaded, Module, by_type};
+use super::{Buffer, Gpu, Module, Resident, by_type};
 use crate::distances::extent::{Extent, Form};
+use crate::distances::own::Function;
 use crate::distances::problem::Problem;
 use crate::progress::{Pace, PartWay};
-use crate::{Metric, Result, Table};
+use crate::{Device, Metric, Result, Table};
+use kernel::{Kernel, Launcher, Shape};
 
-/// Past this many axes, the loads of [`Strips`] cost more than the unaligned writes of [`Tiles`].
-const MOST_AXES_IN_STRIPS: u32 = 5;
 /// Several rows a warp repay a block's start, where each is cheap.
 const ROWS_IN_A_NARROW_STRIP: u32 = 32;
 /// A row a warp makes the most blocks, so that small jobs fill the card too.
@@ -27,37 +30,6 @@ const ROWS_IN_A_HEAVY_STRIP: u32 = 4;
 /// A launch of fewer blocks than a card runs at once is no shorter.
 const BLOCKS_AT_ONCE: u64 = 256;
 const MOST_BLOCKS: u64 = 1 << 30;
-
-/// The module and the entry for a variant, and how it is loaded.
-pub fn kernel<T>(variant: Variant) -> (Module, &'static str, LoadOptions) {
-    let (module, name) = if takes_strips(variant) {
-        by_type::<T, _>(
-            (Module::StripsF32, "strips_f32"),
-            (Module::StripsF64, "strips_f64"),
-        )
-    } else {
-        by_type::<T, _>(
-            (Module::TilesF32, "tiles_f32"),
-            (Module::TilesF64, "tiles_f64"),
-        )
-    };
-    let options = LoadOptions {
-        constants: variant
-            .constants(variant.axes <= MOST_AXES_IN_STRIPS)
-            .into(),
-        most_registers: None,
-    };
-    (module, name, options)
-}
-
-fn takes_strips(variant: Variant) -> bool {
-    variant.axes <= MOST_AXES_IN_STRIPS || variant.formula.is_heavy()
-}
-
-enum Measuring<'a, T> {
-    Strips(Loaded<'a, Strips<T>>),
-    Tiles(Loaded<'a, Tiles<T>>),
-}
 
 /// A job whose rows are prepared on the GPU, and whose kernels are loaded.
 pub(crate) struct Plan<'a, T> {
@@ -68,7 +40,7 @@ pub(crate) struct Plan<'a, T> {
 }
 
 struct Ready<'a, T> {
-    kernel: Measuring<'a, T>,
+    kernel: Launcher<'a, T>,
     rows: PreparedSet,
     others: Option<PreparedSet>,
     factors: Buffer,
@@ -88,14 +60,16 @@ impl<'a, T: Scalar> Plan<'a, T> {
                 .saturating_add(blocks * size_of::<u32>() as u64)
         };
         let factors = u64::from(problem.width) * size_of::<T>() as u64;
-        problem
-            .tables()
-            .map(of_table)
-            .fold(factors, u64::saturating_add)
+        let attributes = problem.attributes.iter().flatten();
+        let uploads = attributes
+            .filter(|table| table.resident().is_none())
+            .map(Table::bytes);
+        let tables = problem.tables().map(of_table).chain(uploads);
+        tables.fold(factors, u64::saturating_add)
     }
 
-    pub fn new(gpu: &'a Arc<Gpu>, problem: &'a Problem<'a, T>) -> Result<Self> {
-        let ready = (problem.extent.len() > 0).then(|| Ready::new(gpu, problem));
+    pub fn new(device: &Device, gpu: &'a Arc<Gpu>, problem: &'a Problem<'a, T>) -> Result<Self> {
+        let ready = (problem.extent.len() > 0).then(|| Ready::new(device, gpu, problem));
         Ok(Self {
             gpu,
             problem,
@@ -110,8 +84,8 @@ impl<'a, T: Scalar> Plan<'a, T> {
             return Ok(());
         };
         let problem = self.problem;
-        let (side, rows_in_a_block) = match ready.kernel {
-            Measuring::Tiles(_) => (Tiles::<T>::SIDE, Tiles::<T>::ROWS_IN_A_BLOCK),
+        let (side, rows_in_a_block) = match ready.kernel.takes_strips {
+            false => (Tiles::<T>::SIDE, Tiles::<T>::ROWS_IN_A_BLOCK),
             _ if problem.variant.formula.is_heavy() => (Strips::<T>::SIDE, ROWS_IN_A_HEAVY_STRIP),
             _ => (Strips::<T>::SIDE, ROWS_IN_A_NARROW_STRIP),
         };
@@ -150,16 +124,7 @@ impl<'a, T: Scalar> Plan<'a, T> {
                 };
                 // SAFETY: the kernel was loaded for the variant that the sets were prepared for, the
                 // region has its side, and `output` has room for the region's rows, as asserted.
-                unsafe {
-                    match &ready.kernel {
-                        Measuring::Strips(kernel) => {
-                            kernel.launch(tiles as u32 * slices, Strips(work))
-                        }
-                        Measuring::Tiles(kernel) => {
-                            kernel.launch(tiles as u32 * slices, Tiles(work))
-                        }
-                    }
-                }?;
+                unsafe { ready.kernel.launch(tiles as u32 * slices, work) }?;
                 done += tiles;
             }
         }
@@ -204,12 +169,14 @@ impl<'a, T: Scalar> Plan<'a, T> {
 }
 
 impl<'a, T: Scalar> Ready<'a, T> {
-    fn new(gpu: &'a Arc<Gpu>, problem: &Problem<T>) -> Result<Self> {
-        let prepare = |table| PreparedSet::new(gpu, problem, table);
-        let (rows, others) = (
-            prepare(&problem.points)?,
-            problem.others.as_ref().map(prepare).transpose()?,
-        );
+    fn new(device: &Device, gpu: &'a Arc<Gpu>, problem: &Problem<T>) -> Result<Self> {
+        let [of_rows, of_columns] = problem.sides();
+        let rows = PreparedSet::new(gpu, problem, of_rows)?;
+        let others = problem
+            .others
+            .as_ref()
+            .map(|_| PreparedSet::new(gpu, problem, of_columns));
+        let others = others.transpose()?;
         let factors = gpu.allocate::<T>(problem.factors.len() as u64)?;
         factors.write(0, &problem.factors)?;
 
@@ -217,13 +184,28 @@ impl<'a, T: Scalar> Ready<'a, T> {
             careful: rows.needs_care || others.as_ref().is_some_and(|others| others.needs_care),
             ..problem.variant
         };
-        let (module, name, options) = kernel::<T>(variant);
-        let entry = Entry { module, name };
-        let kernel = if takes_strips(variant) {
-            Measuring::Strips(gpu.load(entry, options)?)
-        } else {
-            Measuring::Tiles(gpu.load(entry, options)?)
-        };
+        let attributes = problem.attribute_count;
+        let kernel = match &problem.function {
+            None => Kernel::of_metric::<T>(variant).load(gpu, Metrics),
+            Some(Function::Formula(compiled)) => {
+                let function = compiled.spliced::<T>();
+                Kernel::of_formula::<T>(compiled, variant).load(
+                    gpu,
+                    Own {
+                        attributes,
+                        function,
+                    },
+                )
+            }
+            Some(Function::Term(term)) => term.load(
+                device,
+                gpu,
+                Shape {
+                    variant,
+                    attributes,
+                },
+            ),
+        }?;
         Ok(Self {
             kernel,
             rows,
@@ -241,7 +223,11 @@ struct PreparedSet {
 }
 
 impl PreparedSet {
-    fn new<T: Scalar>(gpu: &Arc<Gpu>, problem: &Problem<T>, table: &Table<T>) -> Result<Self> {
+    fn new<T: Scalar>(
+        gpu: &Arc<Gpu>,
+        problem: &Problem<T>,
+        (table, attributes): (&Table<T>, Option<&Table<T>>),
+    ) -> Result<Self> {
         let (values, blocks) = Self::sizes(problem, table);
         let mut set = Self {
             values: gpu.allocate::<T>(values)?,
@@ -249,13 +235,12 @@ impl PreparedSet {
             needs_care: false,
         };
         let (flags, table) = (gpu.allocate::<u32>(blocks)?, gpu.resident(table)?);
+        let attributes = attributes.map(|table| gpu.resident(table)).transpose()?;
         let arguments = Prepare::<T> {
             prepared: set.prepared(),
             careful: flags.global(),
-            table: table.global(),
-            row_stride: table.strides.row as u64,
-            column_stride: table.strides.column as u64,
-            width: problem.width,
+            table: table.strided(),
+            attributes: attributes.as_ref().map_or(Strided::NONE, Resident::strided),
             values: problem.values_in_a_row(),
             preparation: problem.preparation,
         };

@@ -1,0 +1,149 @@
+//! What a back end stores for a pair: one of the library's metrics, or a user's function.
+
+use core::cell::Cell;
+
+use super::measure::{over, root, squares};
+use super::{Axes, Measure, Variant};
+use crate::Pair;
+use crate::function::{Lanes, OfPair};
+use crate::sealed::Sealed;
+use crate::vector::{Scalar, Vector};
+
+pub trait Measuring<T: Scalar>: Copy {
+    /// `indices` are those of each pair's row and column.
+    ///
+    /// # Safety
+    /// As for [`Measure::distances`].
+    unsafe fn distances<V: Vector<Scalar = T>>(
+        &self,
+        measure: Measure<T, impl Fn(u32) -> T + Copy>,
+        pairs: impl Axes<Vector = V>,
+        indices: impl Fn() -> (V, V) + Copy,
+    ) -> V;
+}
+
+/// Whichever metric the variant names.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Metrics;
+
+impl<T: Scalar> Measuring<T> for Metrics {
+    #[inline(always)]
+    unsafe fn distances<V: Vector<Scalar = T>>(
+        &self,
+        measure: Measure<T, impl Fn(u32) -> T + Copy>,
+        pairs: impl Axes<Vector = V>,
+        _: impl Fn() -> (V, V) + Copy,
+    ) -> V {
+        // SAFETY: the caller's promise.
+        unsafe { measure.distances(pairs) }
+    }
+}
+
+/// A user's function, of rows that were prepared as for the Euclidean distance.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Own<F> {
+    /// The values that follow a row's coordinates.
+    pub attributes: u32,
+    pub function: F,
+}
+
+impl<T: Scalar, F: OfPair<T, 1>> Measuring<T> for Own<F> {
+    #[inline(always)]
+    unsafe fn distances<V: Vector<Scalar = T>>(
+        &self,
+        measure: Measure<T, impl Fn(u32) -> T + Copy>,
+        pairs: impl Axes<Vector = V>,
+        indices: impl Fn() -> (V, V) + Copy,
+    ) -> V {
+        let [values] = self.function.values::<V, true>(Rows {
+            pairs,
+            variant: measure.variant,
+            attributes: self.attributes,
+            indices,
+            squares: &Cell::new(None),
+        });
+        values
+    }
+}
+
+/// A batch as a term sees it. Its methods keep the promise made to [`Measuring::distances`], because a
+/// term cannot branch on a lane's value, and so all threads make the same calls.
+#[derive(Clone, Copy)]
+struct Rows<'a, A: Axes, I> {
+    pairs: A,
+    variant: Variant,
+    attributes: u32,
+    indices: I,
+    /// Kept once they are asked for, as the compiler cannot merge two folds that have barriers.
+    squares: &'a Cell<Option<A::Vector>>,
+}
+
+type Exact<V> = Lanes<V, true>;
+
+impl<A: Axes, I> Sealed for Rows<'_, A, I> {}
+
+impl<V: Vector, A: Axes<Vector = V>, I: Fn() -> (V, V) + Copy> Pair<Exact<V>> for Rows<'_, A, I> {
+    #[inline(always)]
+    fn squared_distance(self) -> Exact<V> {
+        let squares = match self.squares.get() {
+            Some(known) => known,
+            // SAFETY: see the type.
+            None => unsafe { squares(self.pairs, self.variant) },
+        };
+        self.squares.set(Some(squares));
+        Lanes(squares)
+    }
+
+    #[inline(always)]
+    fn distance(self) -> Exact<V> {
+        // SAFETY: see the type.
+        Lanes(unsafe { root(self.pairs, self.variant, self.squared_distance().0) })
+    }
+
+    #[inline(always)]
+    fn inverse_distance(self) -> Exact<V> {
+        Lanes(V::constant(1.0) / self.distance().0)
+    }
+
+    #[inline(always)]
+    fn dot(self) -> Exact<V> {
+        let Self { pairs, variant, .. } = self;
+        Lanes(over!(
+            pairs.sum(variant, |sum, u: V, v, _| u.mul_add(v, sum))
+        ))
+    }
+
+    #[inline(always)]
+    fn fold(self, step: impl Fn(Exact<V>, Exact<V>, Exact<V>) -> Exact<V> + Copy) -> Exact<V> {
+        let Self { pairs, variant, .. } = self;
+        Lanes(over!(
+            pairs.fold(0..variant.axes, move |so_far, u, v, _| {
+                step(Lanes(so_far), Lanes(u), Lanes(v)).0
+            })
+        ))
+    }
+
+    #[inline(always)]
+    fn width(self) -> usize {
+        self.variant.axes as usize
+    }
+
+    #[inline(always)]
+    fn indices(self) -> (Exact<V>, Exact<V>) {
+        let (i, j) = (self.indices)();
+        (Lanes(i), Lanes(j))
+    }
+
+    #[inline(always)]
+    fn column(self, number: usize) -> (Exact<V>, Exact<V>) {
+        let (row, column) = if number < (self.variant.axes + self.attributes) as usize {
+            // SAFETY: the rows have this value.
+            unsafe { self.pairs.load(number as u32) }
+        } else {
+            (V::constant(f64::NAN), V::constant(f64::NAN))
+        };
+        (Lanes(row), Lanes(column))
+    }
+}

@@ -1,0 +1,126 @@
+//! Formulas. [`parse`] makes a tree of the text, [`names`] says what its names stand for in a job, and
+//! [`lower`] turns it into the [`Program`]s that a back end runs.
+
+mod lower;
+mod names;
+mod parse;
+mod program;
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use tuplewise_gpu::formula::Operation;
+
+use crate::{Error, Result};
+pub(crate) use lower::Compiled;
+pub(crate) use names::Scope;
+use parse::{Node, Tree};
+pub use program::{Program, Step, apply};
+
+/// A function given as text, which runs on any device with no compiler.
+///
+/// A reference to one serves as the term of [`Pairs`](crate::Pairs), as the metric of
+/// [`Distances`](crate::Distances), and as a test or a function of the rows of a
+/// [`Product`](crate::Product). The manual's page on formulas has the language.
+///
+/// ```
+/// use tuplewise::{Device, Formula, reductions::Sum};
+///
+/// let screened = Formula::new("q_i * q_j * exp(-k * r) / r")?.set("k", 0.5).columns(["x", "y", "q"]);
+/// let (ions, charges) = ([[0.0, 0.0], [0.0, 2.0]], [1.0, -4.0]);
+/// let energy = Device::auto().pairs(&ions).attributes(&charges).reduce(&screened, Sum)?;
+/// assert!((energy + 2.0 / 1_f64.exp()).abs() < 1e-14);
+/// # Ok::<(), tuplewise::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Formula {
+    tree: Arc<Tree>,
+    parameters: Vec<(String, f64)>,
+    columns: Vec<String>,
+}
+
+impl Formula {
+    /// Fails with [`Error::InvalidFormula`] if the text is no formula. Its names are checked when a job
+    /// runs.
+    pub fn new(text: &str) -> Result<Self> {
+        Ok(Self {
+            tree: Arc::new(Tree::parse(text)?),
+            parameters: Vec::new(),
+            columns: Vec::new(),
+        })
+    }
+
+    /// Gives a parameter a value, or a new one, which recompiles nothing. The formula need not use it.
+    #[must_use]
+    pub fn set(mut self, name: &str, value: f64) -> Self {
+        self.parameters.retain(|(known, _)| known != name);
+        self.parameters.push((name.into(), value));
+        self
+    }
+
+    /// Names the job's columns: a point's coordinates and then its attributes, or a product's lists.
+    /// They can also be called `c0`, `c1`, and so on.
+    #[must_use]
+    pub fn columns(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.columns = names.into_iter().map(|name| name.as_ref().into()).collect();
+        self
+    }
+
+    /// The variables and parameters in it, as they are written, each once.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.tree.names(vec![true; self.tree.nodes.len()])
+    }
+
+    /// Those on which an `==` or a `!=` depends.
+    #[doc(hidden)]
+    pub fn names_in_equalities(&self) -> impl Iterator<Item = &str> {
+        let is_equality = |operation, _| matches!(operation, Operation::Equal | Operation::Unequal);
+        self.tree.names(self.tree.marked(false, is_equality))
+    }
+}
+
+impl Tree {
+    /// The names among the nodes that are `marked`.
+    fn names(&self, marked: Vec<bool>) -> impl Iterator<Item = &str> {
+        let mut names = Vec::new();
+        for ((node, _), _) in self
+            .nodes
+            .iter()
+            .zip(marked)
+            .filter(|&(_, is_marked)| is_marked)
+        {
+            if let Node::Name(name) = node
+                && !names.contains(&name.as_str())
+            {
+                names.push(name);
+            }
+        }
+        names.into_iter()
+    }
+}
+
+impl FromStr for Formula {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Self::new(text)
+    }
+}
+
+/// Its text.
+impl fmt::Display for Formula {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(&self.tree.text)
+    }
+}
+
+impl fmt::Debug for Formula {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let mut fields = formatter.debug_struct("Formula");
+        fields
+            .field("text", &self.tree.text)
+            .field("parameters", &self.parameters);
+        fields.field("columns", &self.columns).finish()
+    }
+}

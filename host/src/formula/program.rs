@@ -1,0 +1,76 @@
+//! A formula as a back end takes it. It has no text, and no parameter's value.
+
+use tuplewise_gpu::formula::{Apply, Operation, Visitor};
+use tuplewise_gpu::vector::Scalar;
+
+/// Steps that each use earlier ones. The last gives the value. Every operation depends on a variable.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Program(pub Vec<Step>);
+
+/// One value in a [`Program`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Step {
+    /// A variable or a parameter, by its number among the operands.
+    Operand(usize),
+    /// The bits of an `f64`.
+    Constant(u64),
+    /// Of earlier steps. Arguments that the operation does not take repeat the first.
+    Apply(Operation, [usize; 3]),
+}
+
+impl Program {
+    /// The steps that the one numbered `result` needs.
+    pub(super) fn pruned(steps: &[Step], result: usize) -> Self {
+        let mut is_needed = vec![false; result];
+        is_needed.push(true);
+        for number in (0..=result).rev() {
+            if let (true, Step::Apply(_, arguments)) = (is_needed[number], steps[number]) {
+                arguments
+                    .iter()
+                    .for_each(|&argument| is_needed[argument] = true);
+            }
+        }
+        let (mut kept, mut new_numbers) = (Vec::new(), Vec::new());
+        for (&step, is_needed) in steps.iter().zip(is_needed) {
+            new_numbers.push(kept.len());
+            kept.extend(is_needed.then(|| match step {
+                Step::Apply(operation, arguments) => {
+                    Step::Apply(operation, arguments.map(|old| new_numbers[old]))
+                }
+                step => step,
+            }));
+        }
+        Self(kept)
+    }
+
+    pub(crate) fn operands(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().filter_map(|step| match step {
+            Step::Operand(number) => Some(*number),
+            _ => None,
+        })
+    }
+
+    /// Roughly, for each value.
+    pub(crate) fn instructions(&self) -> u32 {
+        let of_step = |step: &Step| match step {
+            Step::Apply(operation, _) => operation.instructions(),
+            _ => 0,
+        };
+        self.0.iter().map(of_step).sum()
+    }
+}
+
+/// An operation on single numbers.
+pub fn apply<T: Scalar>(operation: Operation, arguments: [T; 3]) -> T {
+    struct Once<T>([T; 3]);
+
+    impl<T: Scalar> Visitor for Once<T> {
+        type Output = T;
+
+        fn visit<A: Apply>(self) -> T {
+            A::apply(self.0[0], self.0[1], self.0[2])
+        }
+    }
+
+    operation.accept(Once(arguments))
+}

@@ -1,0 +1,59 @@
+//! The modules and options that jobs load, for `cargo xtask check-ptx` to assemble.
+
+use tuplewise_gpu::formula::Spliced;
+use tuplewise_gpu::kernels::product::Arrangement;
+use tuplewise_gpu::product::Goal;
+use tuplewise_gpu::vector::Scalar;
+use tuplewise_gpu::{distances, pairs};
+
+use crate::formula::{Compiled, Scope};
+use crate::launch::{self, LoadOptions, Module};
+use crate::{Formula, Result};
+
+/// For `distances` by a metric, or else by a formula.
+pub fn distances_kernel<T: Scalar>(
+    variant: distances::Variant,
+    formula: Option<&Formula>,
+) -> Result<(Module, LoadOptions)> {
+    use launch::distances::kernel::Kernel;
+    let kernel = match formula {
+        Some(_) => Kernel::of_formula::<T>(
+            &Compiled::new(Scope::Pair(variant.axes as usize), formula, None)?,
+            variant,
+        ),
+        None => Kernel::of_metric::<T>(variant),
+    };
+    Ok((kernel.entry.module, kernel.options))
+}
+
+/// For `pairs` with a formula.
+pub fn pairs_kernel<T: Scalar>(
+    variant: pairs::Variant,
+    formula: &Formula,
+) -> Result<(Module, LoadOptions)> {
+    let compiled = Compiled::new(
+        Scope::Pair((variant.width + variant.attributes) as usize),
+        Some(formula),
+        None,
+    )?;
+    let kernel =
+        launch::pairs::Kernel::<pairs::Summarise<Spliced<T>, 1>>::formula(&compiled, variant);
+    Ok((kernel.entry.module, kernel.options))
+}
+
+/// For formulas of a product, which name so many slow cells and then so many fast ones.
+pub fn sweep_kernel<T>(
+    goal: Goal,
+    (slow, fast): (u32, u32),
+    value: &Formula,
+    test: Option<&Formula>,
+) -> Result<(Module, LoadOptions)> {
+    let compiled = Compiled::new(Scope::Row((slow + fast) as usize), Some(value), test)?;
+    let lists = compiled.columns.iter().map(|&column| column as u32);
+    let options = LoadOptions {
+        constants: Arrangement::constants(goal, (slow, fast), lists).collect(),
+        ..LoadOptions::default()
+    };
+    let (entry, options) = launch::product::sweep::of_formulas::<T>(&compiled, goal, options);
+    Ok((entry.module, options))
+}

@@ -1,0 +1,174 @@
+//! Picks a back end for a `pairs` job, for each kind of term and reduction.
+
+use tuplewise_gpu::formula::Purpose;
+use tuplewise_gpu::function::{OfPair, Several};
+use tuplewise_gpu::pairs::{Combine, FromValues, Reducer, Summarise};
+use tuplewise_gpu::reduction::{Merging, Statistics, Summaries, Summary};
+
+use super::Pairs;
+use super::problem::Problem;
+use crate::cpu::formula::PairCode;
+use crate::cpu::pairs::{self as on_cpu, TallyTile};
+use crate::cpu::simd::Simd;
+use crate::device::COST_THAT_REPAYS_A_GPU;
+use crate::formula::{Compiled, Scope};
+use crate::function::Needs;
+use crate::launch::pairs::Kernel;
+use crate::launch::ptx::is_at_hand;
+use crate::{Error, Formula, Reduction, Result, Table, Term, Terms};
+
+/// Fewer make too few tiles to use much of a card, however wide the points are.
+const PAIRS_THAT_FILL_A_GPU: u64 = 500_000;
+
+pub(crate) fn summarise_term<T: Simd, F: Term>(
+    job: Pairs<T>,
+    term: F,
+    statistics: Statistics,
+) -> Result<Summary> {
+    check_parameters::<T>(term)?;
+    let run = Run::new(job, statistics, Needs::of_term::<F>())?;
+    let (count, variant) = (run.problem.count, run.problem.variant);
+    let [summary] = match term.built_in() {
+        Some(built_in) => run.with_reducer(
+            Summarise(term),
+            Ok(Kernel::built_in::<T>(built_in, variant)),
+        ),
+        None => {
+            let kernel = Kernel::own_term::<T>(run.job.device, term, variant);
+            run.with_reducer(Summarise(term), kernel)
+        }
+    }?;
+    Ok(Summary { count, ..summary })
+}
+
+pub(crate) fn summarise_terms<T: Simd, F: Terms<N>, const N: usize>(
+    job: Pairs<T>,
+    terms: F,
+    statistics: Statistics,
+) -> Result<[Summary; N]> {
+    let run = Run::new(job, statistics, Needs::of_terms::<F, N>())?;
+    let (count, reducer) = (run.problem.count, Summarise::<_, N>(Several(terms)));
+    let kernel = Kernel::own::<T, F>(run.job.device, reducer, run.problem.variant);
+    let summaries = run.with_reducer(reducer, kernel)?;
+    Ok(summaries.map(|summary| Summary { count, ..summary }))
+}
+
+pub(crate) fn summarise_formula<T: Simd>(
+    job: Pairs<T>,
+    formula: &Formula,
+    statistics: Statistics,
+) -> Result<Summary> {
+    let mut run = Run::new(job, statistics, Needs::default())?;
+    let (count, variant) = (run.problem.count, run.problem.variant);
+    let compiled = compile(formula, &run.problem)?;
+    run.instructions = compiled.instructions(&[Purpose::FAST]);
+    let (code, instruction_set) = (PairCode::new(&compiled), run.job.device.cpu.instruction_set);
+    let kernel = Ok(Kernel::formula(&compiled, variant));
+    let [summary] = run.finish(Summaries, kernel, code.bytes(), &|work| {
+        code.with_function(instruction_set, |function| work.tally(Summarise(function)))
+    })?;
+    Ok(Summary { count, ..summary })
+}
+
+pub(crate) fn fold_term<T: Simd, F: Term, Q: Reduction<Value = f64>>(
+    job: Pairs<T>,
+    term: F,
+    reduction: Q,
+) -> Result<Q::State> {
+    check_parameters::<T>(term)?;
+    fold::<T, F, Q, (F, Q), 1>(job, term, reduction, Needs::of_term::<F>())
+}
+
+pub(crate) fn fold_terms<T: Simd, F: Terms<N>, Q: Reduction<Value = [f64; N]>, const N: usize>(
+    job: Pairs<T>,
+    terms: F,
+    reduction: Q,
+) -> Result<Q::State> {
+    fold::<T, _, Q, (F, Q), N>(job, Several(terms), reduction, Needs::of_terms::<F, N>())
+}
+
+/// `Named` is what an error calls the two.
+fn fold<T: Simd, F, Q, Named, const N: usize>(
+    job: Pairs<T>,
+    function: F,
+    reduction: Q,
+    needs: Needs,
+) -> Result<Q::State>
+where
+    F: OfPair<T, N> + Sync + 'static,
+    Q: Reduction<Value: FromValues<N>>,
+{
+    // It keeps none of the library's statistics, and takes the loops that are tuned for a sum.
+    let run = Run::new(job, Statistics::SUM, needs)?;
+    let reducer = Combine {
+        function,
+        reduction,
+    };
+    let kernel = Kernel::own::<T, Named>(run.job.device, reducer, run.problem.variant);
+    run.with_reducer(reducer, kernel)
+}
+
+fn compile<T>(formula: &Formula, problem: &Problem<T>) -> Result<Compiled> {
+    let columns = (problem.variant.width + problem.variant.attributes) as usize;
+    let compiled = Compiled::new(Scope::Pair(columns), Some(formula), None)?;
+    compiled.check_indices::<T>((problem.rows.points.rows(), problem.columns().points.rows()))?;
+    Ok(compiled)
+}
+
+pub(crate) fn check_parameters<T: Simd>(term: impl Term) -> Result<()> {
+    match term.built_in().and_then(|term| term.bad_parameter::<T>()) {
+        Some((name, value, [least, most])) => Err(Error::InvalidInput(format!(
+            "{name} is {value:?}, and in {} it must be from {least:e} to {most:e}",
+            T::NAME
+        ))),
+        None => Ok(()),
+    }
+}
+
+struct Run<'a, T> {
+    job: Pairs<'a, T>,
+    problem: Problem<'a, T>,
+    /// Those of the term, where they are known, past a simple one's.
+    instructions: u32,
+}
+
+impl<'a, T: Simd> Run<'a, T> {
+    fn new(job: Pairs<'a, T>, statistics: Statistics, needs: Needs) -> Result<Self> {
+        let problem = Problem::new(&job, statistics.within(Statistics::ALL))?;
+        let width = Table::common_width(&job.points, job.others.as_ref())?;
+        needs.check(width, problem.variant.attributes)?;
+        Ok(Self {
+            job,
+            problem,
+            instructions: 0,
+        })
+    }
+
+    fn with_reducer<M: Merging, X: Reducer<T, Merging = M> + 'static>(
+        self,
+        reducer: impl Reducer<T, Merging = M> + Sync,
+        kernel: Result<Kernel<X>>,
+    ) -> Result<M::Partial> {
+        self.finish(reducer.merging(), kernel, 0, &|work| work.tally(reducer))
+    }
+
+    /// `tally` needs `bytes` of its own on each thread.
+    fn finish<M: Merging, X: Reducer<T, Merging = M> + 'static>(
+        mut self,
+        merging: M,
+        kernel: Result<Kernel<X>>,
+        bytes: u64,
+        tally: &TallyTile<T, M::Partial>,
+    ) -> Result<M::Partial> {
+        let (device, problem, progress) = (self.job.device, &self.problem, &mut *self.job.progress);
+        let pairs = problem.count as f64;
+        let cost = problem.cost(pairs) + pairs * f64::from(self.instructions);
+        let suits_gpu = is_at_hand(&kernel)
+            && problem.count >= PAIRS_THAT_FILL_A_GPU
+            && cost >= COST_THAT_REPAYS_A_GPU;
+        match device.gpu_for(problem.tables().filter_map(Table::resident), suits_gpu)? {
+            Some(gpu) => kernel?.run((device, gpu), problem, progress),
+            None => on_cpu::reduce(device, problem, merging, progress, bytes, tally),
+        }
+    }
+}

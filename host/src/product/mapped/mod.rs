@@ -1,0 +1,191 @@
+//! A function of a product's rows, which are never stored. [`search`] runs it.
+
+mod best;
+mod collector;
+mod filtered;
+mod function;
+mod lists;
+pub(crate) mod problem;
+pub(crate) mod search;
+pub(crate) mod sweeper;
+
+use std::fmt;
+
+use tuplewise_gpu::reduction::Statistics;
+
+use super::Product;
+use crate::overlap::blocks::Refusal;
+use crate::reductions::{Outcome, ProductReduction};
+use crate::{Element, Error, Float, Formula, ProductFunction, Result, Table};
+pub use filtered::Filtered;
+pub(crate) use function::{AnyRowFunction, Function};
+pub use lists::List;
+use search::{Job, Wanted};
+
+impl<'a, T: Element> Product<'a, T> {
+    /// Applies a function to every row, without storing the rows: a [`RowFunction`](crate::RowFunction),
+    /// or a [`Formula`] whose columns are the lists. It computes in `f32` if they are, and else in `f64`.
+    pub fn map<const WIDTH: usize>(
+        self,
+        function: impl ProductFunction<WIDTH>,
+    ) -> Mapped<'a, T, T::Float> {
+        Mapped::new(self, None, function.function())
+    }
+
+    /// For the command, whose lists differ in type and may be too long to store. These take the place
+    /// of the product's own, and have their lengths.
+    #[doc(hidden)]
+    pub fn map_lists<V: Float>(
+        self,
+        lists: Vec<List<'a, V>>,
+        test: Option<&Formula>,
+        value: Option<&Formula>,
+    ) -> Mapped<'a, T, V> {
+        let (test, value) = (test.cloned(), value.cloned());
+        Mapped::new(self, Some(lists), Function::Formulas { test, value })
+    }
+}
+
+/// The values, of the type `V`, of a function of a product's rows: from [`Product::map`] or
+/// [`Filtered::map`].
+///
+/// Its memory does not grow with the number of rows. Which rows are kept or chosen, and their values, are
+/// the same on every device. Sums and variances are as for [`Pairs`](crate::Pairs).
+///
+/// ```
+/// use tuplewise::{Device, Formula, reductions::{ArgMin, Min}};
+///
+/// let (device, sides) = (Device::auto(), [3, 5, 7, 9]);
+/// let miss = Formula::new("abs(a * b - 44)")?.columns(["a", "b"]);
+/// let mapped = || device.product([&sides, &sides]).map(&miss);
+/// assert_eq!(mapped().reduce((Min, ArgMin))?, (Some(1.0), Some(7)));
+///
+/// let best = mapped().smallest(3)?;
+/// assert_eq!(best.values, [1.0, 1.0, 5.0]);
+/// assert_eq!(best.rows.into_vec()?, [5, 9, 9, 5, 7, 7]);
+/// # Ok::<(), tuplewise::Error>(())
+/// ```
+#[must_use = "nothing is computed until a result is asked for"]
+pub struct Mapped<'a, T, V> {
+    product: Product<'a, T>,
+    /// `None` for the product's own.
+    lists: Option<Vec<List<'a, V>>>,
+    function: Function<V>,
+    ddof: u64,
+}
+
+/// Some rows of a product, in one order in each field.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Selection<T: 'static, V> {
+    /// Their numbers in the whole product.
+    pub numbers: Vec<u64>,
+    /// Their values. There are none if the job has only a test.
+    pub values: Vec<V>,
+    /// The rows themselves, in the host's memory.
+    pub rows: Table<'static, T>,
+}
+
+impl<'a, T: Element, V: Float> Mapped<'a, T, V> {
+    fn new(
+        product: Product<'a, T>,
+        lists: Option<Vec<List<'a, V>>>,
+        function: Function<V>,
+    ) -> Self {
+        Self {
+            product,
+            lists,
+            function,
+            ddof: 1,
+        }
+    }
+
+    /// Variances divide by the number of kept rows less this. The default is 1.
+    pub fn ddof(mut self, ddof: u64) -> Self {
+        self.ddof = ddof;
+        self
+    }
+
+    /// Reduces the values of the rows that are kept, in one pass.
+    pub fn reduce<R: ProductReduction<V>>(self, reduction: R) -> Result<R::Output> {
+        let ddof = self.ddof;
+        let summary = V::summarise_rows(self.into_job()?, reduction.statistics())?;
+        Ok(reduction.output(&Outcome { summary, ddof }))
+    }
+
+    /// The number of rows that are kept.
+    pub fn count(self) -> Result<u64> {
+        Ok(V::summarise_rows(self.into_job()?, Statistics::COUNT)?.count)
+    }
+
+    /// The `count` rows with the least values, or all if there are fewer: least first, then by number,
+    /// and NaN last.
+    pub fn smallest(self, count: usize) -> Result<Selection<T, V>> {
+        self.whole(Wanted::Best { count, sign: 1.0 })
+    }
+
+    /// As [`Mapped::smallest`], with the greatest first. NaN is still last.
+    pub fn largest(self, count: usize) -> Result<Selection<T, V>> {
+        self.whole(Wanted::Best { count, sign: -1.0 })
+    }
+
+    /// The rows that are kept, in order. It fails with [`Error::ResultTooLarge`] once they pass the
+    /// device's memory limit, or the system refuses the memory.
+    pub fn run(self) -> Result<Selection<T, V>> {
+        self.whole(Wanted::All)
+    }
+
+    /// Gives `take` the rows that are kept, in order, in blocks whose size follows the memory limit. An
+    /// error from `take` ends the job.
+    pub fn stream<E: From<Error>>(
+        self,
+        mut take: impl FnMut(Selection<T, V>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut refusal = Refusal::new();
+        let outcome = self.select(Wanted::Blocks, &mut |block| refusal.note(take(block)));
+        refusal.or(outcome)
+    }
+
+    fn whole(self, wanted: Wanted) -> Result<Selection<T, V>> {
+        let mut whole = None;
+        self.select(wanted, &mut |selection| {
+            whole = Some(selection);
+            Ok(())
+        })?;
+        Ok(whole.expect("a whole result is given once"))
+    }
+
+    fn select(
+        self,
+        wanted: Wanted,
+        take: &mut dyn FnMut(Selection<T, V>) -> Result<()>,
+    ) -> Result<()> {
+        let (rows, device) = (self.product.iter()?, self.product.job.device);
+        V::select_rows(self.into_job()?, wanted, &mut |numbers, values| {
+            let rows = device.cpu.install(|| rows.table_of(&numbers))?;
+            take(Selection {
+                numbers,
+                values,
+                rows,
+            })
+        })
+    }
+
+    fn into_job(self) -> Result<Job<'a, V>> {
+        let space = self.product.job.checked()?;
+        let lists = match self.lists {
+            Some(lists) => lists,
+            None => lists::of_product(&self.product)?,
+        };
+        Job::new(self.product.job, space, lists, self.function)
+    }
+}
+
+impl<T, V> fmt::Debug for Mapped<'_, T, V> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let mut fields = formatter.debug_struct("Mapped");
+        fields
+            .field("product", &self.product)
+            .finish_non_exhaustive()
+    }
+}

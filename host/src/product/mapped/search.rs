@@ -1,0 +1,243 @@
+//! Picks a back end for a function of a product's rows, and finds the rows that are wanted.
+
+use std::sync::Arc;
+
+use tuplewise_gpu::product::{Goal, Tiling};
+use tuplewise_gpu::reduction::{Statistics, Summary};
+
+use super::collector::Collector;
+use super::problem::{Code, Problem};
+use super::sweeper::{RANKING, Sweeper, collecting, reducing};
+use super::{Function, List, best};
+use crate::cpu::simd::Simd;
+use crate::device::COST_THAT_REPAYS_A_GPU;
+use crate::error::require;
+use crate::launch::Gpu;
+use crate::launch::ptx::is_at_hand;
+use crate::product::problem::{self as product, Space};
+use crate::progress::{Callback, Reporter};
+use crate::table::with_bits;
+use crate::{Backend, Device, Error, Float, Result, cpu, launch};
+
+/// The rows that are collected at once, and the most memory that they may take.
+const MOST_ROWS_IN_A_BLOCK: u64 = Tiling::MOST_ROWS;
+const MOST_BYTES_IN_A_BLOCK: u64 = 256 << 20;
+/// A row's number and value, with the copies that sorting them makes.
+const BYTES_FOR_A_FOUND_ROW: u64 = 64;
+
+pub(crate) enum Wanted {
+    /// The rows that are kept, at once or in blocks.
+    All,
+    Blocks,
+    /// The first so many of them, by their values times 1 or -1.
+    Best {
+        count: usize,
+        sign: f64,
+    },
+}
+
+/// Takes rows' numbers, and their values.
+pub(crate) type Take<'a, T> = dyn FnMut(Vec<u64>, Vec<T>) -> Result<()> + 'a;
+
+pub(crate) struct Job<'a, T> {
+    device: &'a Device,
+    gpu: Option<&'a Arc<Gpu>>,
+    problem: Problem<'a, T>,
+    /// The memory of a row in the result, with its number and value.
+    row_bytes: u64,
+    progress: Box<Callback<'a>>,
+}
+
+impl<'a, T: Float> Job<'a, T> {
+    pub(super) fn new(
+        product: product::Job<'a>,
+        space: Space,
+        lists: Vec<List<'a, T>>,
+        function: Function<T>,
+    ) -> Result<Self> {
+        let fits = |(list, &(length, _)): (&List<T>, &(u64, usize))| match list {
+            List::Stored(table) => length == 0 || table.shape() == (length as usize, 1),
+            List::Steps(_) => true,
+        };
+        require!(
+            lists.len() == product.shapes.len() && lists.iter().zip(&product.shapes).all(fits),
+            "the lists do not have the product's lengths"
+        );
+        let (device, problem) = (product.device, Problem::new(&space, &lists, function)?);
+        let cost = problem.row_count() as f64
+            * f64::from(problem.instructions())
+            * (size_of::<T>() / 4) as f64;
+        let has_kernels = match &problem.code {
+            Code::Formulas(_) => true,
+            Code::InRust(function) => is_at_hand(&function.entry(device)),
+        };
+        let own = product
+            .lists()
+            .iter()
+            .filter_map(|list| with_bits!(list, |list| list.resident()));
+        let given = lists.iter().filter_map(|list| match list {
+            List::Stored(table) => table.resident(),
+            List::Steps(_) => None,
+        });
+        Ok(Self {
+            device,
+            gpu: device.gpu_for(
+                own.chain(given),
+                has_kernels && cost >= COST_THAT_REPAYS_A_GPU,
+            )?,
+            problem,
+            row_bytes: (space.radices.len() * product.cell_bytes + 8 + size_of::<T>()) as u64,
+            progress: product.progress,
+        })
+    }
+}
+
+/// Gives `work` the back end, with room to collect so many rows at once, if any.
+fn with_sweeper<T: Simd + Float, R>(
+    (device, gpu): (&Device, Option<&Arc<Gpu>>),
+    problem: &Problem<T>,
+    goals: &[Goal],
+    (room, spare_bytes): (Option<u64>, u64),
+    work: impl FnOnce(&mut dyn Sweeper<T>) -> Result<R>,
+) -> Result<R> {
+    match gpu {
+        Some(gpu) => work(&mut launch::product::sweep::Plan::new(
+            device,
+            gpu,
+            problem,
+            goals,
+            room,
+            spare_bytes,
+        )?),
+        None => work(&mut cpu::product::sweep::Workers::new(
+            &device.cpu,
+            problem,
+            goals,
+            room,
+            spare_bytes,
+        )?),
+    }
+}
+
+impl<T: Simd + Float> Job<'_, T> {
+    fn backend(&self) -> Backend {
+        self.gpu.map_or(Backend::Cpu, |gpu| gpu.backend())
+    }
+
+    /// What is left of the memory limit after the back end's least, and `more`.
+    fn spare_bytes(&self, goals: &[Goal], more: u64) -> Result<u64> {
+        let least = match self.gpu {
+            Some(_) => launch::product::sweep::Plan::least_bytes(&self.problem),
+            None => cpu::product::sweep::Workers::least_bytes(&self.problem, goals),
+        };
+        self.device.spare_memory(least.saturating_add(more))
+    }
+}
+
+pub(crate) fn summarise<T: Simd + Float>(
+    mut job: Job<T>,
+    statistics: Statistics,
+) -> Result<Summary> {
+    let problem = &job.problem;
+    // Every result but the sum needs the count.
+    let statistics = match problem.has_test {
+        true => statistics.and(Statistics::COUNT),
+        false => statistics.within(Statistics::ALL),
+    };
+    let goals = [reducing(statistics)];
+    let spare_bytes = job.spare_bytes(&goals, 0)?;
+    let mut summary = Summary::EMPTY;
+    if problem.row_count() == 0 || statistics == Statistics::NONE {
+        Reporter::start(0, job.backend(), &mut job.progress)?;
+    } else {
+        summary = with_sweeper(
+            (job.device, job.gpu),
+            problem,
+            &goals,
+            (None, spare_bytes),
+            |sweeper| sweeper.reduce(statistics, &mut job.progress),
+        )?;
+    }
+    if !problem.has_test {
+        summary.count = problem.row_count();
+    }
+    Ok(summary)
+}
+
+/// Calls `take` once, or for [`Wanted::Blocks`] once for each block that has any rows.
+pub(crate) fn select<T: Simd + Float>(
+    mut job: Job<T>,
+    wanted: Wanted,
+    take: &mut Take<T>,
+) -> Result<()> {
+    let (problem, backend, row_bytes) = (&job.problem, job.backend(), job.row_bytes);
+    require!(
+        problem.has_values || !matches!(wanted, Wanted::Best { .. }),
+        "rows without values cannot be ranked"
+    );
+    let (goals, count) = match wanted {
+        Wanted::Best { count, .. } => (
+            vec![RANKING, collecting(true)],
+            problem.row_count().min(count as u64),
+        ),
+        _ => (vec![collecting(false)], 0),
+    };
+    let in_a_block = BYTES_FOR_A_FOUND_ROW + row_bytes;
+    let for_the_best = count.saturating_mul(best::BYTES_FOR_A_ROW + row_bytes);
+    let spare = job.spare_bytes(&goals, in_a_block.saturating_add(for_the_best))?;
+    // The back end has a quarter, and a whole result grows into a half.
+    let room = 1 + (spare / 4).min(MOST_BYTES_IN_A_BLOCK) / in_a_block;
+    let room = room.min(MOST_ROWS_IN_A_BLOCK).min(problem.row_count());
+
+    let (mut numbers, mut values) = (Vec::new(), Vec::new());
+    if room == 0 || matches!(wanted, Wanted::Best { count: 0, .. }) {
+        Reporter::start(0, backend, &mut job.progress)?;
+    } else {
+        with_sweeper(
+            (job.device, job.gpu),
+            problem,
+            &goals,
+            (Some(room), spare / 4),
+            |sweeper| {
+                let mut reporter =
+                    Reporter::start(sweeper.tile_count(), backend, &mut job.progress)?;
+                let mut collector = Collector::new(sweeper, room);
+                if let Wanted::Best { sign, .. } = wanted {
+                    (numbers, values) =
+                        best::find(&mut collector, count as usize, sign, &mut reporter)?;
+                    return reporter.finish();
+                }
+                while let Some((tiles, more_numbers, more_values)) =
+                    collector.next_in_order(None)?
+                {
+                    reporter.advance(tiles, collector.time)?;
+                    if matches!(wanted, Wanted::All) {
+                        let bytes = (numbers.len() + more_numbers.len()) as u64 * row_bytes;
+                        let grown = job.device.spare_memory(2 * bytes).and_then(|_| {
+                            append(&mut numbers, more_numbers)
+                                .and_then(|()| append(&mut values, more_values))
+                        });
+                        grown.map_err(|error| error.blaming_result(bytes.into()))?;
+                    } else if !more_numbers.is_empty() {
+                        take(more_numbers, more_values)?;
+                    }
+                }
+                Ok(())
+            },
+        )?;
+    }
+    match wanted {
+        Wanted::Blocks => Ok(()),
+        _ => take(numbers, values),
+    }
+}
+
+fn append<T>(all: &mut Vec<T>, more: Vec<T>) -> Result<()> {
+    all.try_reserve(more.len())
+        .map_err(|_| Error::OutOfMemory {
+            backend: Backend::Cpu,
+            bytes: (size_of_val(&**all) + size_of_val(&*more)) as u64,
+        })?;
+    all.extend(more);
+    Ok(())
+}

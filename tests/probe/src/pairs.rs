@@ -1,0 +1,163 @@
+//! Terms and reductions that use all that a pair offers.
+
+use bytemuck::{Pod, Zeroable};
+use tuplewise_gpu::terms::Distance;
+use tuplewise_gpu::{Pair, Real, Reduction, Term, Terms};
+
+/// `1 / r`, as a user would write it.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Reciprocal;
+
+impl Term for Reciprocal {
+    #[inline(always)]
+    fn value<R: Real>(&self, pair: impl Pair<R>) -> R {
+        pair.inverse_distance()
+    }
+}
+
+/// `scale r^2 + dot + sum(max(u - v, 0)) + 2 x_i - x_j + a_i b_j + i - 3 j`, where `a` and `b` are the
+/// attributes. It tells `i` from `j` in every part, and is exact for small integers.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Lopsided {
+    /// The factor of `r^2`.
+    pub scale: f64,
+}
+
+impl Term for Lopsided {
+    const ATTRIBUTES: usize = 2;
+
+    #[inline(always)]
+    fn value<R: Real>(&self, pair: impl Pair<R>) -> R {
+        let excess = pair.fold(
+            #[inline(always)]
+            |sum, u, v| sum + (u - v).maximum(R::splat(0.0)),
+        );
+        let ((x_i, x_j), (i, j)) = (pair.coordinate(0), pair.indices());
+        let charges = pair.attribute(0).0 * pair.attribute(1).1;
+        pair.squared_distance() * self.scale
+            + pair.dot()
+            + excess
+            + (x_i * 2.0 - x_j)
+            + charges
+            + (i - j * 3.0)
+    }
+}
+
+/// Of points in a plane: `r`, and the two differences `j - i`.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Three;
+
+impl Terms<3> for Three {
+    const WIDTH: Option<usize> = Some(2);
+
+    #[inline(always)]
+    fn values<R: Real>(&self, pair: impl Pair<R>) -> [R; 3] {
+        let ((x_i, x_j), (y_i, y_j)) = (pair.coordinate(0), pair.coordinate(1));
+        [pair.distance(), x_j - x_i, y_j - y_i]
+    }
+}
+
+/// A value, and its pair.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Placed {
+    /// The value.
+    pub value: f64,
+    /// `i` times 2^32, plus `j`.
+    pub pair: u64,
+}
+
+impl Placed {
+    const NONE: Self = Self {
+        value: f64::INFINITY,
+        pair: u64::MAX,
+    };
+
+    #[inline(always)]
+    fn in_order(self, other: Self) -> (Self, Self) {
+        let is_first =
+            (self.value < other.value) | (self.value == other.value) & (self.pair < other.pair);
+        if is_first {
+            (self, other)
+        } else {
+            (other, self)
+        }
+    }
+}
+
+/// The two least values above a floor.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct TwoLeast {
+    /// Values up to this are left out.
+    pub floor: f64,
+}
+
+impl Reduction for TwoLeast {
+    type Value = f64;
+    type State = [Placed; 2];
+
+    #[inline(always)]
+    fn identity(&self) -> [Placed; 2] {
+        [Placed::NONE; 2]
+    }
+
+    #[inline(always)]
+    fn lift(&self, value: f64, (i, j): (u64, u64)) -> [Placed; 2] {
+        let placed = Placed {
+            value,
+            pair: i << 32 | j,
+        };
+        [
+            if value > self.floor {
+                placed
+            } else {
+                Placed::NONE
+            },
+            Placed::NONE,
+        ]
+    }
+
+    #[inline(always)]
+    fn combine(&self, [a, b]: [Placed; 2], [c, d]: [Placed; 2]) -> [Placed; 2] {
+        let (first, other) = a.in_order(c);
+        [first, other.in_order(b.in_order(d).0).0]
+    }
+}
+
+/// The count of three values, the sum of the first, and that of the product of the others.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Moments;
+
+impl Reduction for Moments {
+    type Value = [f64; 3];
+    type State = [f64; 3];
+
+    const EXACT: bool = false;
+
+    #[inline(always)]
+    fn identity(&self) -> [f64; 3] {
+        [0.0; 3]
+    }
+
+    #[inline(always)]
+    fn lift(&self, [r, x, y]: [f64; 3], _: (u64, u64)) -> [f64; 3] {
+        [1.0, r, x * y]
+    }
+
+    #[inline(always)]
+    fn combine(&self, one: [f64; 3], other: [f64; 3]) -> [f64; 3] {
+        [one[0] + other[0], one[1] + other[1], one[2] + other[2]]
+    }
+}
+
+tuplewise_gpu::pair_kernels!(Reciprocal);
+tuplewise_gpu::pair_kernels!(Lopsided);
+tuplewise_gpu::distance_kernels!(Lopsided);
+tuplewise_gpu::pair_kernels!([Three; 3]);
+tuplewise_gpu::pair_kernels!(Distance, TwoLeast);
+tuplewise_gpu::pair_kernels!([Three; 3], Moments);

@@ -1,0 +1,66 @@
+//! The formulas that are spliced into each kernel and assembled. Between them they have every operation.
+
+use tuplewise::Formula;
+use tuplewise::internal::{LoadOptions, distances_kernel, pairs_kernel, sweep_kernel};
+use tuplewise_gpu::product::Goal;
+use tuplewise_gpu::reduction::Statistics;
+use tuplewise_gpu::vector::Scalar;
+use tuplewise_gpu::{distances, pairs};
+
+use super::with_path;
+
+const OF_A_PAIR: [&str; 3] = [
+    "1/r",
+    "c0_i*c1_j*exp(-k*r)/r + dot + (i-j)/sqrt(r2+k)",
+    "if(r<k && !(r<=1) || r==2 || r!=3, log(r)*sin(r)*cos(r), tanh(r)+erf(r)+erfc(r)) + r^k%2 + \
+     min(abs(r-k), max(floor(r), near(r,k), near(r,k,k)))",
+];
+const OF_A_ROW: &str = "(c0*c1-c2)^2+(c3*c4-c5)^2+c0*c5";
+const TEST: &str = "c0<c5 && c1^2+c3^2==c4^2";
+
+pub fn variants() -> Vec<(String, LoadOptions)> {
+    [in_type::<f32>(), in_type::<f64>()].concat()
+}
+
+fn in_type<T: Scalar>() -> Vec<(String, LoadOptions)> {
+    let formula = |text| Formula::new(text).expect("it is a formula").set("k", 1.5);
+    let mut kernels = Vec::new();
+    for formula in OF_A_PAIR.map(formula) {
+        for (width, statistics) in [
+            (2, Statistics::SUM),
+            (3, Statistics::ALL),
+            (20, Statistics::SUM),
+        ] {
+            let variant = pairs::Variant {
+                width,
+                attributes: 0,
+                weighted: false,
+                statistics,
+            };
+            kernels.push(pairs_kernel::<T>(variant, &formula));
+        }
+        for axes in [3, 100] {
+            let variant = distances::Variant::new(distances::Formula::EUCLIDEAN, axes);
+            kernels.push(distances_kernel::<T>(variant, Some(&formula)));
+        }
+    }
+    let (value, test) = (formula(OF_A_ROW), formula(TEST));
+    for (statistics, collects, ranks, test) in [
+        (Statistics::LEAST, false, false, None),
+        (
+            Statistics::ALL.and(Statistics::COUNT),
+            false,
+            false,
+            Some(&test),
+        ),
+        (Statistics::NONE, true, true, Some(&test)),
+    ] {
+        let goal = Goal {
+            statistics,
+            collects,
+            ranks,
+        };
+        kernels.push(sweep_kernel::<T>(goal, (3, 3), &value, test));
+    }
+    kernels.into_iter().map(with_path).collect()
+}

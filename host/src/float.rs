@@ -1,7 +1,7 @@
 use crate::Element;
 
 /// The types that pair jobs compute in: `f32` and `f64`.
-pub trait Float: sealed::Sealed + Element + Into<f64> {}
+pub trait Float: sealed::Sealed + Element<Float = Self> + Into<f64> {}
 
 #[allow(private_interfaces, reason = "nothing outside can name the trait")]
 pub(crate) mod sealed {

@@ -2,7 +2,7 @@
 //! instructions, which are copied from the bodies of kernels that have [`arguments`] and a [`result`].
 
 use super::on;
-use crate::formula::{OPERANDS, Purpose};
+use crate::formula::{PARAMETERS, Purpose, VARIABLES};
 use crate::vector::{Scalar, Vector};
 
 /// Followed by the purpose, the batch's lanes, the result's register and the operands' registers.
@@ -12,37 +12,51 @@ pub const ARGUMENTS_MARK: &str = "// tuplewise arguments ";
 /// Followed by a register.
 pub const RESULT_MARK: &str = "// tuplewise result ";
 
-/// The value, for one lane of a `V`, of the formula that the module was loaded with for a [`Purpose`].
+/// One lane's value of the formula that the module was loaded with for a [`Purpose`].
 #[inline(always)]
-pub fn evaluate<V: Vector, const PURPOSE: usize>(
-    operand: impl Fn(usize) -> V::Scalar,
+pub fn evaluate<V: Vector, const N: usize, const PURPOSE: usize>(
+    variables: &[V; N],
+    lane: usize,
+    parameters: &[V::Scalar; PARAMETERS],
 ) -> V::Scalar {
-    const { assert!(OPERANDS == 96 && PURPOSE < Purpose::COUNT) };
+    const { assert!(N <= VARIABLES && VARIABLES == 64 && PARAMETERS == 32 && PURPOSE < Purpose::COUNT) };
+    assert!(lane < V::LANES);
+    // By pointers, as checking each of thousands of indices takes the compiler minutes.
     #[cfg(target_arch = "nvptx64")]
     macro_rules! mark {
         ($class:ident $word:ty) => {
             mark!($class $word:
                 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32
                 33 34 35 36 37 38 39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55 56 57 58 59 60 61 62
-                63 64 65 66 67 68 69 70 71 72 73 74 75 76 77 78 79 80 81 82 83 84 85 86 87 88 89 90 91 92
-                93 94 95)
+                63;
+                0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31)
         };
-        ($class:ident $word:ty: $($number:literal)*) => {{
+        ($class:ident $word:ty: $($variable:literal)*; $($parameter:literal)*) => {{
+            let variables = variables.as_ptr().cast::<$word>().add(lane);
+            let parameters = parameters.as_ptr().cast::<$word>();
             let value: $word;
             core::arch::asm!(
-                concat!("// tuplewise formula {} {} {}", $(mark!(@operand $number)),*),
+                concat!("// tuplewise formula {} {} {}", $(mark!(@ $variable),)* $(mark!(@ $parameter),)*),
                 const PURPOSE, const V::LANES, out($class) value,
-                $(in($class) operand($number).to_word() as $word,)*
+                $(in($class) *variables.add(const { $variable % N * V::LANES }),)*
+                $(in($class) *parameters.add($parameter),)*
                 options(pure, nomem, nostack)
             );
             Scalar::from_word(value as u64)
         }};
-        (@operand $number:literal) => { " {}" };
+        (@ $number:literal) => { " {}" };
     }
     on! {
-        // SAFETY: what the host puts here touches only these registers, and its own.
-        gpu: unsafe { if size_of::<V::Scalar>() == 4 { mark!(reg32 u32) } else { mark!(reg64 u64) } },
-        host: Scalar::from_f64(super::emulated::thread().formula(PURPOSE, V::LANES, &|number| operand(number).widen())),
+        // SAFETY: the reads are inside the arrays, and what the host puts here touches only these
+        // registers and its own.
+        gpu: unsafe { if const { size_of::<V::Scalar>() == 4 } { mark!(reg32 u32) } else { mark!(reg64 u64) } },
+        host: {
+            let operand = |number: usize| match number.checked_sub(VARIABLES) {
+                Some(parameter) => parameters[parameter].widen(),
+                None => variables[number].lanes()[lane].widen(),
+            };
+            Scalar::from_f64(super::emulated::thread().formula(PURPOSE, V::LANES, &operand))
+        },
     }
 }
 

@@ -17,7 +17,6 @@ use crate::vector::Vector;
 pub const VARIABLES: usize = 64;
 /// The operands that the host works out from the user's parameters.
 pub const PARAMETERS: usize = 32;
-pub const OPERANDS: usize = VARIABLES + PARAMETERS;
 
 /// The numbers of the programs that a job may need of a formula.
 pub struct Purpose;

@@ -41,26 +41,20 @@ impl<T: Scalar> Spliced<T> {
     }
 
     #[inline(always)]
-    fn evaluate<V: Vector<Scalar = T>, const PURPOSE: usize>(&self, variables: &[V]) -> V {
+    fn evaluate<V: Vector<Scalar = T>, const N: usize, const PURPOSE: usize>(&self, variables: &[V; N]) -> V {
         let mut values = V::zeroed();
         each_lane!(lane in V => {
-            values.lanes_mut()[lane] = evaluate::<V, PURPOSE>(
-                #[inline(always)]
-                |operand| match variables.get(operand) {
-                    Some(variable) => variable.lanes()[lane],
-                    None => self.parameters[operand.saturating_sub(VARIABLES)],
-                },
-            )
+            values.lanes_mut()[lane] = evaluate::<V, N, PURPOSE>(variables, lane, &self.parameters)
         });
         values
     }
 
     #[inline(always)]
-    fn value<V: Vector<Scalar = T>, const EXACT: bool>(&self, variables: &[V]) -> V {
-        if EXACT {
-            self.evaluate::<V, { Purpose::EXACT }>(variables)
+    fn value<V: Vector<Scalar = T>, const N: usize, const EXACT: bool>(&self, variables: &[V; N]) -> V {
+        if const { EXACT } {
+            self.evaluate::<V, N, { Purpose::EXACT }>(variables)
         } else {
-            self.evaluate::<V, { Purpose::FAST }>(variables)
+            self.evaluate::<V, N, { Purpose::FAST }>(variables)
         }
     }
 }
@@ -83,7 +77,7 @@ impl<T: Scalar> OfPair<T, 1> for Spliced<T> {
             let (of_i, of_j) = pair.column(load_time_constant::<{ COLUMN_SLOTS + NUMBER }>() as usize);
             (variables[FIRST + 2 * NUMBER], variables[FIRST + 2 * NUMBER + 1]) = (of_i.0, of_j.0);
         });
-        [self.value::<V, EXACT>(&variables)]
+        [self.value::<V, _, EXACT>(&variables)]
     }
 
     #[inline(always)]
@@ -95,13 +89,13 @@ impl<T: Scalar> OfPair<T, 1> for Spliced<T> {
 impl<T: Scalar> OfRow<T, VARIABLES> for Spliced<T> {
     #[inline(always)]
     fn value<V: Vector<Scalar = T>, const EXACT: bool>(&self, row: &[V; VARIABLES]) -> V {
-        Self::value::<V, EXACT>(self, row)
+        Self::value::<V, _, EXACT>(self, row)
     }
 
     #[inline(always)]
     fn keeps<V: Vector<Scalar = T>>(&self, row: &[V; VARIABLES]) -> V::Mask {
         !self
-            .evaluate::<V, { Purpose::TEST }>(row)
+            .evaluate::<V, _, { Purpose::TEST }>(row)
             .equals(V::zeroed())
     }
 }

@@ -3,7 +3,9 @@
 mod columns;
 mod distances;
 mod emulator;
+mod formula;
 mod gpu;
+mod own;
 mod pairs;
 mod product;
 mod ptx;

@@ -2,7 +2,7 @@
 
 /// Each module, and for each of its kernels the barriers in the source: two in each call of
 /// `block::reduce` and in each fold over a tile's axes, and one for each vote or turned tile.
-const MODULES: [(&str, &[(&str, usize)]); 9] = [
+const MODULES: [(&str, &[(&str, usize)]); 8] = [
     (
         include_str!("../../../host/ptx/strips_f32.ptx"),
         &[("strips_f32", 0)],
@@ -42,16 +42,31 @@ const MODULES: [(&str, &[(&str, usize)]); 9] = [
         include_str!("../../../host/ptx/pairs_f64.ptx"),
         &[("pairs_f64_BuiltIn", 9)],
     ),
-    (
-        include_str!("../../probe/probe.ptx"),
-        &[("pairs_f32_Probe", 9), ("pairs_f64_Probe", 9)],
-    ),
 ];
 
 #[test]
 fn the_kernels_of_pairs_and_distances_are_intact() {
     for (ptx, barriers) in MODULES {
         assert_intact(ptx, barriers);
+    }
+}
+
+#[test]
+fn the_kernels_of_a_users_crate_are_intact() {
+    for (entry, barriers) in [
+        ("pairs_f32_Probe", 9),
+        ("pairs_f64_Lopsided", 9),
+        ("pairs_f32_Three_3", 25),
+        ("pairs_f32_Distance_by_TwoLeast", 3),
+        ("pairs_f64_Three_3_by_Moments", 3),
+        ("fold_Three_3", 6),
+        ("strips_f32_Lopsided", 0),
+        ("tiles_f64_Lopsided", 6),
+        ("sweep_f32_Cost_6", 12),
+        ("sweep_f64_Triples_3", 12),
+    ] {
+        let ptx = tuplewise::internal::only_entry(include_str!("../../probe/probe.ptx"), entry);
+        assert_intact(&ptx, &[(entry, barriers)]);
     }
 }
 

@@ -1,0 +1,44 @@
+mod functions;
+mod language;
+mod mistakes;
+mod pairs;
+mod product;
+mod random;
+
+use tuplewise::{Device, Formula};
+use tuplewise_tests::Precision;
+
+fn of_abc(text: &str) -> Formula {
+    Formula::new(text).unwrap().columns(["a", "b", "c"])
+}
+
+/// The exact value for each row of the product of these lists, which are `a`, `b` and `c`.
+fn values<T: Precision>(device: &Device, formula: &Formula, lists: &[&[T]]) -> Vec<f64> {
+    let all = device.product(lists.iter().copied()).map(formula).run();
+    all.unwrap().values.into_iter().map(Into::into).collect()
+}
+
+fn same_bits(one: &[f64], other: &[f64]) -> bool {
+    let same = |(a, b): (&f64, &f64)| a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan());
+    one.len() == other.len() && one.iter().zip(other).all(same)
+}
+
+#[test]
+fn the_kernels_are_intact() {
+    macro_rules! check {
+        ($($job:literal $float:literal: $barriers:literal),*) => {$(
+            crate::ptx::assert_intact(
+                include_str!(concat!("../../../../host/ptx/formula_", $job, "_", $float, ".ptx")),
+                &[(concat!($job, "_", $float, "_Formula"), $barriers)],
+            );
+        )*};
+    }
+    check!("pairs" "f32": 9, "pairs" "f64": 9, "strips" "f32": 0, "strips" "f64": 0);
+    check!("tiles" "f32": 14, "tiles" "f64": 10, "sweep" "f32": 12, "sweep" "f64": 12);
+
+    // These are pasted into loops, where they can have nothing but registers.
+    let operations = include_str!("../../../../host/ptx/operations.ptx");
+    for other in [".local", ".global", ".param", "call", "%tid"] {
+        assert!(!operations.contains(other), "{other}");
+    }
+}

@@ -1,0 +1,11 @@
+//! Functions in Rust from outside the library, and formulas that say the same.
+
+mod pairs;
+mod product;
+
+use tuplewise::Device;
+use tuplewise_tests::devices::PROBE_KERNELS;
+
+fn equipped(device: &Device) -> Device {
+    device.clone().with_kernels(PROBE_KERNELS).unwrap()
+}

@@ -16,6 +16,8 @@ use tuplewise::Float;
 #[doc = include_str!("../../docs/product.md")]
 #[doc = include_str!("../../docs/unique.md")]
 #[doc = include_str!("../../docs/columns.md")]
+#[doc = include_str!("../../docs/formulas.md")]
+#[doc = include_str!("../../docs/own-functions.md")]
 struct Manual;
 
 /// `f32` and `f64`, as the tests need them.

@@ -7,10 +7,11 @@ mod support;
 use std::any::type_name;
 
 use criterion::Criterion;
+use probe::columns::{ColumnMin, ColumnSum};
 use rayon::prelude::*;
 use support::{Comparison, input_path, workload};
 use tuplewise::reductions::{ArgMax, ArgMin, Max, Mean, Min, Sum, Var};
-use tuplewise::{Device, Element, Table};
+use tuplewise::{Device, Element, Kernels, Reduction, Table};
 
 /// Makes a cell of random bits.
 type Narrow<T> = fn(u64) -> T;
@@ -18,6 +19,10 @@ type Narrow<T> = fn(u64) -> T;
 type Key = fn(usize, u64) -> u32;
 
 const UNIFORM: Narrow<f32> = |bits| (bits >> 40) as f32 / (1 << 24) as f32;
+
+// SAFETY: `cargo xtask build-ptx` writes this file.
+const PROBE_KERNELS: Kernels =
+    unsafe { Kernels::from_ptx(include_str!("../../tests/probe/probe.ptx")) };
 
 /// The reductions of a workload.
 #[derive(Clone, Copy)]
@@ -47,6 +52,7 @@ fn main() {
     };
     cpu.floats(Set::Four, (1 << 22, 30), &["NumPy"]);
     cpu.floats(Set::Sum, (1 << 26, 2), &["NumPy"]);
+    cpu.own_reductions(1 << 26);
     cpu.neighbouring_workloads(1 << 29);
     cpu.by_key(4_000_000, "Polars");
 
@@ -62,6 +68,7 @@ fn main() {
         for shape in [(1 << 28, 2), (1 << 24, 30), (1 << 19, 1000)] {
             gpu.floats(Set::Four, shape, peers);
         }
+        gpu.own_reductions(1 << 28);
         gpu.neighbouring_workloads(1 << 31);
         gpu.whole(Set::Four, (1 << 24, 30), Layout::OnHost, UNIFORM, &[]);
         gpu.by_key(10_000_000, "PyTorch");
@@ -148,6 +155,35 @@ impl Suite<'_> {
                 let (means, more, _) = job.reduce((Mean, more, rows)).unwrap();
                 means[0].unwrap() + more.map_or(0.0, |(_, _, var)| var[width - 1].unwrap())
             };
+            (call, comparison)
+        });
+    }
+
+    /// A user's sum and minimum, of about as many values as the library's sum of two columns.
+    fn own_reductions(&mut self, rows: usize) {
+        self.own("sum", ColumnSum, (rows, 2));
+        self.own("min", ColumnMin, (rows / 16, 30));
+    }
+
+    fn own<Q: Reduction<Value: From<f32>, State: Into<f64>>>(
+        &mut self,
+        name: &str,
+        reduction: Q,
+        (rows, width): (usize, usize),
+    ) {
+        let (device, is_gpu, group) = (&self.device, self.is_gpu, self.group());
+        let name = format!("own-{name}-{rows}x{width}-f32");
+        workload(self.criterion, group, &name, || {
+            let device = device.clone().with_kernels(PROBE_KERNELS).unwrap();
+            let values = random(rows * width, 0, |_, bits| UNIFORM(bits));
+            let comparison = Comparison {
+                work: Vec::from_iter(is_gpu.then_some(("read", size_of_val(&*values) as f64))),
+                ..Comparison::default()
+            };
+            let table = device
+                .upload(Table::from_rows(&values, width).unwrap())
+                .unwrap();
+            let call = move || device.columns(&table).fold(reduction).unwrap()[0].into();
             (call, comparison)
         });
     }

@@ -6,15 +6,18 @@ use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
 use super::outcome::{Counts, Outcome, Request};
+use super::own::folding::Folding;
 use super::planes::Planes;
 use super::{Columns, Job, Part, Problem};
 use crate::error::require;
-use crate::progress::{PartWay, Reporter};
+use crate::launch::columns::own::GroupKernels;
+use crate::launch::ptx::is_at_hand;
+use crate::progress::{Callback, PartWay, Reporter};
 use crate::reductions::{ColumnReduction, ColumnTypes};
 use crate::table::AnyTable;
 use crate::unique::keys::{Keys, Order};
 use crate::unique::run::download;
-use crate::{Backend, Fields, Progress, Result, cpu, launch};
+use crate::{Backend, Device, Fields, Progress, Result, cpu, launch};
 
 /// The pieces that progress is told in.
 const PIECES: u64 = 1000;
@@ -36,11 +39,11 @@ const GROUPING: f64 = 0.5;
 /// assert_eq!((counts, means), (vec![2, 1], vec![Some(1.5), Some(5.0)]));
 /// # Ok::<(), tuplewise::Error>(())
 /// ```
-#[must_use = "nothing is computed until `reduce` is called"]
+#[must_use = "nothing is computed until `reduce` or `fold` is called"]
 pub struct ColumnsByKey<'a, T, K> {
-    columns: Columns<'a, T>,
-    keys: Result<Vec<AnyTable<'a>>>,
-    order: Order,
+    pub(super) columns: Columns<'a, T>,
+    pub(super) keys: Result<Vec<AnyTable<'a>>>,
+    pub(super) order: Order,
     fields: PhantomData<K>,
 }
 
@@ -131,6 +134,14 @@ impl<T, K> fmt::Debug for ColumnsByKey<'_, T, K> {
 pub(crate) trait Listed {
     /// A partial for each column and group of a part that has work.
     fn reduce(&self, part: &Part, part_way: &mut PartWay) -> Result<Planes>;
+    /// A state for each column and group of a part that has work, column by column. A GPU has kernels.
+    fn fold(
+        &self,
+        part: &Part,
+        folding: &dyn Folding,
+        kernels: Option<&GroupKernels>,
+        part_way: &mut PartWay,
+    ) -> Result<Vec<u8>>;
     /// For each group the rows in those before it, and last all the rows.
     fn into_starts(self: Box<Self>) -> Result<Vec<u32>>;
 }
@@ -142,7 +153,58 @@ fn run(
     order: Order,
     request: Request,
 ) -> Result<(Vec<AnyTable<'static>>, Outcome)> {
-    let (device, problem) = (job.device, Problem::new(job.parts?, request)?);
+    let problem = Problem::new(job.parts?, request)?;
+    let mut found = list(
+        job.device,
+        &problem,
+        keys,
+        order,
+        Ok(()),
+        &mut *job.progress,
+    )?;
+    let parts = problem.parts.len() as f64;
+    let planes = problem.parts.iter().zip(0..).map(|(part, number)| {
+        let part_way =
+            &mut |share| reducing(&mut found.reporter, (f64::from(number) + share) / parts);
+        part_way(0.0)?;
+        if part.has_work() {
+            found.listed.reduce(part, part_way)
+        } else {
+            Planes::new(part.variant, 0)
+        }
+    });
+    let outcome = Outcome {
+        parts: planes.collect::<Result<_>>()?,
+        counts: Counts::Starts(found.listed.into_starts()?),
+        width: problem.parts[0].width,
+        ddof: job.ddof,
+        cpu: job.device.cpu.clone(),
+    };
+    found.reporter.finish().map(|()| (found.distinct, outcome))
+}
+
+/// A job whose groups are found.
+pub(super) struct Found<'a> {
+    pub count: usize,
+    pub distinct: Vec<AnyTable<'static>>,
+    pub listed: Box<dyn Listed + 'a>,
+    pub reporter: Reporter<'a>,
+}
+
+/// Reports that this share of the work after grouping is done.
+pub(super) fn reducing(reporter: &mut Reporter, share: f64) -> Result<()> {
+    reporter.part_way(GROUPING + share * (1.0 - GROUPING))
+}
+
+/// Picks a back end, which lists the rows. A GPU needs the search for `kernels` to have found them.
+pub(super) fn list<'a>(
+    device: &'a Device,
+    problem: &Problem,
+    keys: Vec<AnyTable>,
+    order: Order,
+    kernels: Result<()>,
+    progress: &'a mut Callback,
+) -> Result<Found<'a>> {
     let keys = Keys::new(keys, None, order)?;
     let (rows, key_bytes) = (keys.rows, keys.row_bytes());
     require!(
@@ -151,9 +213,17 @@ fn run(
         problem.rows
     );
 
-    let more_bytes = |on_gpu, groups| bytes_besides_grouping(&problem, key_bytes, on_gpu, groups);
+    let more_bytes = |on_gpu, groups| bytes_besides_grouping(problem, key_bytes, on_gpu, groups);
     let residents = problem.tables().filter_map(AnyTable::resident);
-    let gpu = keys.choose_gpu(device, residents, more_bytes(true, rows), false)?;
+    let gpu = if is_at_hand(&kernels) {
+        keys.choose_gpu(device, residents, more_bytes(true, rows), false)?
+    } else {
+        let of_keys = keys.parts.iter().filter_map(AnyTable::resident);
+        device.gpu_for(residents.chain(of_keys), false)?
+    };
+    if gpu.is_some() {
+        kernels?;
+    }
     let working = keys.working_bytes(gpu.is_some());
     let check_memory =
         |groups| device.spare_memory(working.saturating_add(more_bytes(gpu.is_some(), groups)));
@@ -161,9 +231,9 @@ fn run(
 
     let keys = keys.place(gpu)?;
     let backend = gpu.map_or(Backend::Cpu, |gpu| gpu.backend());
-    let mut reporter = Reporter::start(PIECES * u64::from(rows > 0), backend, &mut *job.progress)?;
+    let mut reporter = Reporter::start(PIECES * u64::from(rows > 0), backend, progress)?;
     let part_way = &mut |share| reporter.part_way(GROUPING * share);
-    let (distinct, listed): (_, Box<dyn Listed>) = if let Some(gpu) = gpu {
+    let (count, distinct, listed): (_, _, Box<dyn Listed>) = if let Some(gpu) = gpu {
         let groups = launch::unique::Groups::find(gpu, keys, part_way)?;
         let count = groups.index.len;
         check_memory(count)?;
@@ -172,7 +242,7 @@ fn run(
         let in_order = order == Order::Consecutive || (order == Order::First && count == rows);
         let variant = problem.parts[0].variant;
         let listed = launch::columns::grouped::list(gpu, inverse, count, in_order, variant)?;
-        (distinct, Box::new(listed))
+        (count, distinct, Box::new(listed))
     } else {
         let groups = cpu::unique::Groups::find(&device.cpu, keys, part_way)?;
         let count = groups.index.len() as u32;
@@ -180,29 +250,14 @@ fn run(
         let (distinct, inverse) = (groups.rows()?, groups.inverse()?);
         drop(groups);
         let listed = cpu::columns::grouped::list(&device.cpu, &inverse, count)?;
-        (distinct, Box::new(listed))
+        (count, distinct, Box::new(listed))
     };
-
-    let share_of_a_part = (1.0 - GROUPING) / problem.parts.len() as f64;
-    let planes = problem.parts.iter().zip(0..).map(|(part, number)| {
-        let part_way = &mut |share| {
-            reporter.part_way(GROUPING + (f64::from(number) + share) * share_of_a_part)
-        };
-        part_way(0.0)?;
-        if part.has_work() {
-            listed.reduce(part, part_way)
-        } else {
-            Planes::new(part.variant, 0)
-        }
-    });
-    let outcome = Outcome {
-        parts: planes.collect::<Result<_>>()?,
-        counts: Counts::Starts(listed.into_starts()?),
-        width: problem.parts[0].width,
-        ddof: job.ddof,
-        cpu: device.cpu.clone(),
-    };
-    reporter.finish().map(|()| (distinct, outcome))
+    Ok(Found {
+        count: count as usize,
+        distinct,
+        listed,
+        reporter,
+    })
 }
 
 /// The memory for so many groups besides [`Keys::working_bytes`], which also has room for each row's

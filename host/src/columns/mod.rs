@@ -3,16 +3,19 @@
 pub(crate) mod by_key;
 pub(crate) mod cells;
 pub(crate) mod outcome;
+pub(crate) mod own;
 pub(crate) mod pieces;
 pub(crate) mod planes;
 
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use tuplewise_gpu::columns::Variant;
 
 use crate::error::require;
+use crate::launch::Gpu;
 use crate::progress::{Callback, Reporter};
 use crate::reductions::{ColumnReduction, ColumnTypes};
 use crate::table::AnyTable;
@@ -55,7 +58,7 @@ impl Device {
 /// assert_eq!(device.columns((&items, &prices)).reduce(Sum)?, (10, 1.75));
 /// # Ok::<(), tuplewise::Error>(())
 /// ```
-#[must_use = "nothing is computed until `reduce` is called"]
+#[must_use = "nothing is computed until `reduce` or `fold` is called"]
 pub struct Columns<'a, T> {
     job: Job<'a>,
     types: PhantomData<T>,
@@ -109,16 +112,8 @@ impl Job<'_> {
     fn run(mut self, request: Request) -> Result<Outcome> {
         let device = self.device;
         let problem = Problem::new(self.parts?, request)?;
-        // The CPU reads a table in less time than it takes to send it.
-        let gpu = device.gpu_for(problem.tables().filter_map(AnyTable::resident), false)?;
-
-        let result_bytes = problem.result_bytes(1);
-        let least_bytes = problem.parts_with_work().map(|part| match gpu {
-            Some(_) => launch::columns::least_bytes(part),
-            None => cpu::columns::least_bytes(part),
-        });
-        device.spare_memory(result_bytes.saturating_add(least_bytes.max().unwrap_or(0)))?;
-        let room = device.memory_limit - result_bytes;
+        let gpu = problem.gpu(device)?;
+        let room = problem.room(device, gpu.is_some())?;
 
         let backend = gpu.map_or(Backend::Cpu, |gpu| gpu.backend());
         let mut reporter = Reporter::start(problem.work(), backend, &mut *self.progress)?;
@@ -149,6 +144,8 @@ struct Problem<'a> {
 pub(crate) struct Part<'a> {
     pub table: AnyTable<'a>,
     pub variant: Variant,
+    /// The size of the state of a user's reduction, which takes the place of any statistics.
+    pub state_bytes: Option<u64>,
     pub rows: usize,
     pub width: usize,
 }
@@ -163,6 +160,7 @@ impl<'a> Problem<'a> {
         );
         let parts = tables.into_iter().map(|table| Part {
             variant: Variant::new(table.element, request.wanted, rows as u64),
+            state_bytes: None,
             rows,
             width: table.shape().1,
             table,
@@ -172,6 +170,28 @@ impl<'a> Problem<'a> {
             rows,
             request,
         })
+    }
+
+    /// For a user's reduction.
+    fn with_states(mut self, bytes: usize) -> Self {
+        (self.parts.iter_mut()).for_each(|part| part.state_bytes = Some(bytes as u64));
+        self
+    }
+
+    /// Where whole columns are reduced. The CPU reads a table in less time than it takes to send it.
+    fn gpu<'d>(&self, device: &'d Device) -> Result<Option<&'d Arc<Gpu>>> {
+        device.gpu_for(self.tables().filter_map(AnyTable::resident), false)
+    }
+
+    /// The working memory that whole columns may have, if it is enough.
+    fn room(&self, device: &Device, on_gpu: bool) -> Result<u64> {
+        let result_bytes = self.result_bytes(1);
+        let least_bytes = self.parts_with_work().map(|part| match on_gpu {
+            true => launch::columns::least_bytes(part),
+            false => cpu::columns::least_bytes(part),
+        });
+        device.spare_memory(result_bytes.saturating_add(least_bytes.max().unwrap_or(0)))?;
+        Ok(device.memory_limit - result_bytes)
     }
 
     fn tables(&self) -> impl Iterator<Item = &AnyTable<'a>> {
@@ -203,11 +223,12 @@ impl Part<'_> {
     }
 
     pub fn has_work(&self) -> bool {
-        self.values() > 0 && self.variant.planes() > 0
+        self.values() > 0 && self.partial_bytes() > 0
     }
 
-    /// The memory that one partial takes in planes.
+    /// The memory that one partial takes in planes, or one state.
     pub fn partial_bytes(&self) -> u64 {
-        u64::from(self.variant.planes()) * size_of::<u64>() as u64
+        let in_planes = u64::from(self.variant.planes()) * size_of::<u64>() as u64;
+        self.state_bytes.unwrap_or(in_planes)
     }
 }

@@ -25,6 +25,14 @@ impl Request {
         bytes: 0,
     };
 
+    /// No statistics, and a result that is a copy of states of this size.
+    pub(super) fn copies_of(bytes: usize) -> Self {
+        Self {
+            bytes: bytes as u64,
+            ..Self::NONE
+        }
+    }
+
     pub(crate) fn one(wanted: Wanted) -> Self {
         let bytes = size_of::<Option<u64>>() as u64;
         Self { wanted, bytes }

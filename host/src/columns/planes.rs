@@ -104,4 +104,16 @@ impl<'a, T> Disjoint<'a, T> {
     pub unsafe fn set(&self, place: usize, value: T) {
         self.0[place].set(value);
     }
+
+    /// # Safety
+    /// No other thread sets the places that `values` take from `first` on.
+    #[inline(always)]
+    pub unsafe fn copy(&self, first: usize, values: &[T])
+    where
+        T: Copy,
+    {
+        for (place, &value) in self.0[first..][..values.len()].iter().zip(values) {
+            place.set(value);
+        }
+    }
 }

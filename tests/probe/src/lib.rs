@@ -3,6 +3,7 @@
 
 #![no_std]
 
+pub mod columns;
 pub mod pairs;
 pub mod product;
 

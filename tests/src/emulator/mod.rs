@@ -8,6 +8,7 @@ mod block;
 mod formula;
 mod memory;
 mod own;
+mod own_columns;
 mod shared;
 
 use std::ffi::c_void;

@@ -17,7 +17,9 @@ pub fn body(entry: &str) -> Option<Body> {
         "fold_Three_3" => Some(of::<Fold<Summaries<3>>>()),
         "fold_Distance_by_TwoLeast" => Some(of::<Fold<States<TwoLeast>>>()),
         "fold_Three_3_by_Moments" => Some(of::<Fold<States<Moments>>>()),
-        _ => in_type::<f32>(entry).or_else(|| in_type::<f64>(entry)),
+        _ => in_type::<f32>(entry)
+            .or_else(|| in_type::<f64>(entry))
+            .or_else(|| super::own_columns::body(entry)),
     }
 }
 

@@ -38,7 +38,7 @@ impl Listing {
     }
 
     #[inline(always)]
-    unsafe fn group(self, number: u64) -> Group {
+    pub(super) unsafe fn group(self, number: u64) -> Group {
         // SAFETY: the caller gives a group's number.
         unsafe {
             Group {
@@ -51,7 +51,7 @@ impl Listing {
     /// The group, its number and its node, if a node of `2^level` runs that is not its group's first
     /// starts in this window.
     #[inline(always)]
-    unsafe fn later_node(self, window: u64, level: u32) -> Option<(Group, u64, u32)> {
+    pub(super) unsafe fn later_node(self, window: u64, level: u32) -> Option<(Group, u64, u32)> {
         let place = (window * u64::from(ROWS_IN_A_RUN)) << level;
         // SAFETY: the caller gives one of the windows.
         unsafe {
@@ -62,7 +62,7 @@ impl Listing {
     }
 
     #[inline(always)]
-    unsafe fn row(self, place: u32) -> u64 {
+    pub(super) unsafe fn row(self, place: u32) -> u64 {
         if self.rows.is_none() {
             place.into()
         } else {

@@ -1,11 +1,16 @@
 //! The kernels of `columns`. Each is loaded for one [`Variant`], which includes the cells' type.
+//! Those in `own` are compiled in a user's crate instead.
 
 mod fold;
 mod grouped;
+mod own;
 mod whole;
 
 pub use fold::FoldColumns;
 pub use grouped::{FindStarts, FoldGroups, GroupRuns, Listing, ReduceGroups};
+pub use own::{
+    Cells, GroupStates, MergeColumnRuns, MergeGroupRuns, Own, RunsOfColumns, RunsOfGroups,
+};
 pub use whole::ReduceColumns;
 
 use crate::arch::global::Global;

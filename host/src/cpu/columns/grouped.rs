@@ -11,35 +11,37 @@ use tuplewise_gpu::with_cell;
 
 use super::listing::Listing;
 use super::strip::{LANES, STEPS_IN_A_BATCH, Strip};
-use super::{MOST_VALUES_IN_A_PIECE, PIECES_IN_A_STEP};
+use super::{MOST_VALUES_IN_A_PIECE, PIECES_IN_A_STEP, own};
 use crate::Result;
 use crate::columns::Part;
 use crate::columns::by_key::Listed;
 use crate::columns::cells::Cells;
+use crate::columns::own::folding::Folding;
 use crate::columns::planes::{Disjoint, Planes};
 use crate::cpu::simd::{InstructionSet, prefetch};
 use crate::cpu::{Cpu, allocate, in_parallel};
+use crate::launch::columns::own::GroupKernels;
 use crate::progress::PartWay;
 use crate::tree::Tree;
 
 /// From this many columns that lie together, filling a strip with them repays.
-const NARROWEST_STRIP: usize = 6;
+pub(super) const NARROWEST_STRIP: usize = 6;
 /// How many places ahead cells are fetched.
-const PLACES_AHEAD: usize = 16;
+pub(super) const PLACES_AHEAD: usize = 16;
 
 pub(crate) struct Lists<'a> {
     cpu: &'a Cpu,
-    listing: Listing,
+    pub(super) listing: Listing,
     /// The places of each run that is not its group's first, in the order of their first rows.
-    later: Vec<Range<u32>>,
+    pub(super) later: Vec<Range<u32>>,
     /// For each slot, its run's number in `later`.
-    numbers: Vec<u32>,
+    pub(super) numbers: Vec<u32>,
 }
 
 /// The memory for the lists, and for a part's later runs.
 pub(crate) fn working_bytes(part: &Part) -> u64 {
     let (rows, run) = (part.rows as u64, u64::from(ROWS_IN_A_RUN));
-    let partials = part.values() / run * size_of::<Partial>() as u64;
+    let partials = part.values() / run * part.state_bytes.unwrap_or(size_of::<Partial>() as u64);
     (2 * rows + 3 * rows.div_ceil(run)) * size_of::<u32>() as u64 + partials
 }
 
@@ -80,6 +82,16 @@ impl Listed for Lists<'_> {
         })
     }
 
+    fn fold(
+        &self,
+        part: &Part,
+        folding: &dyn Folding,
+        _: Option<&GroupKernels>,
+        part_way: &mut PartWay,
+    ) -> Result<Vec<u8>> {
+        own::grouped::fold(self, part, folding, part_way)
+    }
+
     fn into_starts(self: Box<Self>) -> Result<Vec<u32>> {
         Ok(self.listing.starts)
     }
@@ -103,7 +115,8 @@ impl Lists<'_> {
         let later_share = runs as f64 / (runs + groups) as f64;
 
         let shared = Disjoint::new(&mut later);
-        let reduce_later = |numbers: Range<usize>, columns: Range<usize>, partials: &mut [_]| {
+        let reduce_later = |numbers: Range<usize>, columns: Range<usize>| {
+            let partials = &mut [Partial::EMPTY; LANES][..columns.len()];
             for number in numbers {
                 reduce_run(self.later[number].clone(), columns.start, partials);
                 for (column, &partial) in columns.clone().zip(&*partials) {
@@ -116,7 +129,8 @@ impl Lists<'_> {
         self.in_pieces(runs, part.width, band, &reduce_later, first_part)?;
 
         let shared = planes.shared();
-        let reduce_groups = |numbers: Range<usize>, columns: Range<usize>, partials: &mut [_]| {
+        let reduce_groups = |numbers: Range<usize>, columns: Range<usize>| {
+            let partials = &mut [Partial::EMPTY; LANES][..columns.len()];
             let (mut tree, merge) = (Tree::new(), |a: Partial, b| a.merge(b, variant));
             for number in numbers {
                 let group = self.listing.group(number);
@@ -140,9 +154,8 @@ impl Lists<'_> {
         Ok(planes)
     }
 
-    /// Shares ranges of `count` runs, in bands of columns, among threads. `work` also gets room for a
-    /// partial for each column.
-    fn in_pieces(
+    /// Shares ranges of `count` runs, in bands of columns, among threads.
+    pub(super) fn in_pieces(
         &self,
         count: usize,
         width: usize,
@@ -166,9 +179,10 @@ impl Lists<'_> {
                         piece as usize / bands * length,
                         piece as usize % bands * band,
                     );
-                    let columns = column..width.min(column + band);
-                    let partials = &mut [Partial::EMPTY; LANES][..columns.len()];
-                    work(run..count.min(run + length), columns, partials);
+                    work(
+                        run..count.min(run + length),
+                        column..width.min(column + band),
+                    );
                 },
             );
             done.for_each(drop);
@@ -178,7 +192,7 @@ impl Lists<'_> {
     }
 }
 
-type ReducePiece<'a> = dyn Fn(Range<usize>, Range<usize>, &mut [Partial]) + Sync + 'a;
+type ReducePiece<'a> = dyn Fn(Range<usize>, Range<usize>) + Sync + 'a;
 
 struct Reader<'a, T> {
     instruction_set: InstructionSet,

@@ -2,6 +2,8 @@
 
 pub(crate) mod grouped;
 mod listing;
+pub(crate) mod own;
+mod source;
 mod strip;
 mod tile;
 
@@ -17,6 +19,7 @@ use crate::columns::pieces::{Assembly, Piece, Pieces};
 use crate::columns::planes::Planes;
 use crate::progress::Reporter;
 use crate::{Element, Result};
+pub(crate) use strip::{LANES, STEPS_IN_A_BATCH};
 use tile::Worker;
 
 /// A band's rows are then long enough to stream, and a thread's partials stay in its cache.
@@ -48,22 +51,29 @@ fn reduce_as<T: Cell + Element>(
     let (pieces, workers) = plan(cpu, part, cells.lies_by_rows(), room);
     let workers = (0..workers).map(|_| {
         let mut worker = Worker::new(cpu.instruction_set, part, &cells, pieces.shape.1)?;
-        Ok(Box::new(move |piece: &Piece| worker.reduce(piece)) as ReducePiece)
+        Ok(Box::new(move |piece: &Piece| worker.reduce(piece)) as ReducePiece<Planes>)
     });
-    share(cpu, part, pieces, workers.collect::<Result<_>>()?, reporter)
+    let (workers, mut assembly) = (
+        workers.collect::<Result<_>>()?,
+        Assembly::new(part, pieces)?,
+    );
+    share(cpu, pieces, workers, reporter, &mut |piece, planes| {
+        assembly.push(piece, planes);
+        Ok(())
+    })?;
+    Ok(assembly.finish())
 }
 
-type ReducePiece<'a> = Box<dyn FnMut(&Piece) -> Result<Planes> + Send + 'a>;
+type ReducePiece<'a, R> = Box<dyn FnMut(&Piece) -> Result<R> + Send + 'a>;
 
-/// Apart from [`reduce_as`], so that it is not compiled again for each type.
-fn share(
+/// Gives `take` each piece's result in order. It is not compiled again for each type of cell.
+fn share<R: Send>(
     cpu: &Cpu,
-    part: &Part,
     pieces: Pieces,
-    mut workers: Vec<ReducePiece>,
+    mut workers: Vec<ReducePiece<R>>,
     reporter: &mut Reporter,
-) -> Result<Planes> {
-    let mut assembly = Assembly::new(part, pieces)?;
+    take: &mut dyn FnMut(&Piece, R) -> Result<()>,
+) -> Result<()> {
     let step = workers.len() as u64 * PIECES_IN_A_STEP;
     for first in (0..pieces.count()).step_by(step as usize) {
         let (started, mut values) = (Instant::now(), 0);
@@ -74,12 +84,12 @@ fn share(
         });
         for result in results {
             let (piece, result) = result?;
-            assembly.push(&piece, result);
+            take(&piece, result)?;
             values += piece.values();
         }
         reporter.advance(values, started.elapsed())?;
     }
-    Ok(assembly.finish())
+    Ok(())
 }
 
 /// The pieces, and the number of threads.
@@ -90,7 +100,7 @@ fn plan(cpu: &Cpu, part: &Part, lies_by_rows: bool, room: u64) -> (Pieces, u64) 
     // Rows are cut short only where whole ones would leave threads idle, as they then stream less well.
     let mut band = if lies_by_rows {
         let shared_out = (part.values() / (4 * threads)).max(values);
-        (shared_out / tile_rows.min(part.rows as u64)).max(4 * strip::LANES as u64)
+        (shared_out / tile_rows.min(part.rows as u64)).max(4 * LANES as u64)
     } else {
         values / part.rows as u64
     };
@@ -107,6 +117,9 @@ fn plan(cpu: &Cpu, part: &Part, lies_by_rows: bool, room: u64) -> (Pieces, u64) 
 fn worker_bytes(part: &Part, band: u64) -> u64 {
     // Both the worker and the assembly have a tree.
     let trees = 2 * Assembly::bytes_for_a_column(part, Tiling::new(part.rows as u64).rows());
-    let own = with_cell!(part.variant.element, T => Worker::<T>::bytes(part, band as usize));
-    own + band * (trees + PIECES_IN_A_STEP * part.partial_bytes())
+    let worker = match part.state_bytes {
+        Some(_) => own::worker_bytes(part, band as usize),
+        None => with_cell!(part.variant.element, T => Worker::<T>::bytes(part, band as usize)),
+    };
+    worker + band * (trees + PIECES_IN_A_STEP * part.partial_bytes())
 }

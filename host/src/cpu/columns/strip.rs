@@ -5,10 +5,10 @@ use tuplewise_gpu::columns::{Best, Cell, Run, Tiling, Variant, Wanted};
 
 use crate::cpu::simd::InstructionSet;
 
-pub(super) const LANES: usize = Tiling::MOST_LANES as usize;
+pub(crate) const LANES: usize = Tiling::MOST_LANES as usize;
 /// The steps that are added for each load and store of an accumulator. No more than the ways of a
 /// cache, as rows that are a power of two apart all share one set.
-pub(super) const STEPS_IN_A_BATCH: usize = 8;
+pub(crate) const STEPS_IN_A_BATCH: usize = 8;
 
 pub(super) type Batch<'a, T> = [&'a [T; LANES]; STEPS_IN_A_BATCH];
 

@@ -1,27 +1,20 @@
 //! One thread's work on a piece, tile by tile.
-//!
-//! A tile's runs are taken in the order in which their cells lie, [`LANES`] to a strip. A strip whose
-//! cells are neighbours reads them in place, and any other gathers them first.
 
 use std::ops::Range;
 
 use bytemuck::Zeroable;
 use tuplewise_gpu::columns::{Cell, Partial, Run, Tiling, Variant};
 
+use super::source::{STRIPS_IN_A_SWEEP, Source, in_order};
 use super::strip::{LANES, STEPS_IN_A_BATCH, Strip};
 use crate::Result;
 use crate::columns::Part;
 use crate::columns::cells::Cells;
 use crate::columns::pieces::Piece;
 use crate::columns::planes::Planes;
-use crate::cpu::simd::{InstructionSet, prefetch};
-use crate::cpu::{CACHE_LINE, allocate};
+use crate::cpu::allocate;
+use crate::cpu::simd::InstructionSet;
 use crate::tree::Tree;
-
-/// The strips that go down a row-major tile together. They read a page of `f32` at each step.
-const STRIPS_IN_A_SWEEP: usize = 32;
-/// How far a narrow table is fetched ahead of its use.
-const BYTES_AHEAD: usize = 4096;
 
 pub(super) struct Worker<'a, T: Cell> {
     instruction_set: InstructionSet,
@@ -34,15 +27,6 @@ pub(super) struct Worker<'a, T: Cell> {
     gathered: [[T; LANES]; STEPS_IN_A_BATCH],
     /// A tile's runs, column by column.
     partials: Vec<Partial>,
-}
-
-/// Where a strip's runs start.
-#[derive(Clone, Copy, Zeroable)]
-struct Source {
-    /// Their rows and columns. Spare lanes repeat the last run.
-    starts: [[usize; 2]; LANES],
-    runs: usize,
-    are_neighbours: bool,
 }
 
 impl<'a, T: Cell> Worker<'a, T> {
@@ -126,26 +110,12 @@ impl<'a, T: Cell> Worker<'a, T> {
         starts: &mut impl Iterator<Item = [usize; 2]>,
     ) -> bool {
         let (cells, source) = (self.cells, &mut self.sources[number]);
-        source.runs = 0;
-        for (start, next) in source.starts.iter_mut().zip(starts) {
-            *start = next;
-            source.runs += 1;
-        }
-        let Some(&last) = source.starts[..source.runs].last() else {
+        if !source.take(cells, starts) {
             return false;
-        };
-        source.starts[source.runs..].fill(last);
-
-        let [first_row, first_column] = source.starts[0];
-        let first = cells.address(first_row, first_column);
-        // Separate slices may touch by chance, and then not at the next step.
-        source.are_neighbours = (cells.row_stride().is_some() || last[0] == first_row)
-            && (cells.column_stride().is_some() || last[1] == first_column);
+        }
         for (lane, &[row, column]) in source.starts.iter().enumerate() {
-            let address = cells.address(row, column);
-            source.are_neighbours &= address == first.wrapping_add(lane);
             // SAFETY: the run starts in the tile.
-            let value = unsafe { address.read() }.value(self.variant.bias());
+            let value = unsafe { cells.address(row, column).read() }.value(self.variant.bias());
             self.strips[number].set(lane, Run::new(value, 0));
         }
         true
@@ -154,34 +124,9 @@ impl<'a, T: Cell> Worker<'a, T> {
     /// Adds the steps from `first_step`, which every run of the tile has.
     #[inline(always)]
     fn add_batch(&mut self, number: usize, first_step: usize) {
-        let (cells, source) = (self.cells, &self.sources[number]);
-        let lanes = self.tiling.lanes as usize;
-        let batch = if source.are_neighbours {
-            let mut batch = [&self.gathered[0]; STEPS_IN_A_BATCH];
-            let [row, column] = source.starts[0];
-            let stride = cells.row_stride().unwrap_or(0) * lanes;
-            let ahead = (STEPS_IN_A_BATCH * stride).max(BYTES_AHEAD / size_of::<T>());
-            let addresses: [_; STEPS_IN_A_BATCH] =
-                cells.down(row + first_step * lanes, column, lanes);
-            for (cells, &address) in batch.iter_mut().zip(&addresses) {
-                for line in (0..size_of::<[T; LANES]>()).step_by(CACHE_LINE) {
-                    prefetch(address.wrapping_add(ahead).wrapping_byte_add(line));
-                }
-                // SAFETY: they are the cells of the strip's runs at a step that they have.
-                *cells = unsafe { &*address.cast() };
-            }
-            batch
-        } else {
-            for (lane, &[row, column]) in source.starts[..source.runs].iter().enumerate() {
-                let addresses: [_; STEPS_IN_A_BATCH] =
-                    cells.down(row + first_step * lanes, column, lanes);
-                for (step, &address) in self.gathered.iter_mut().zip(&addresses) {
-                    // SAFETY: the run has this step.
-                    step[lane] = unsafe { address.read() };
-                }
-            }
-            self.gathered.each_ref()
-        };
+        let (source, lanes) = (&self.sources[number], self.tiling.lanes as usize);
+        // SAFETY: the runs have those steps.
+        let batch = unsafe { source.batch(self.cells, lanes, first_step, &mut self.gathered) };
         self.strips[number].add(
             self.instruction_set,
             self.variant,
@@ -207,29 +152,6 @@ impl<'a, T: Cell> Worker<'a, T> {
             self.partials[place] = run.end(variant, step, |step| row_of(step) as u64);
         }
     }
-}
-
-/// Each row and column, row by row or column by column.
-fn in_order(
-    rows: Range<usize>,
-    columns: Range<usize>,
-    by_rows: bool,
-) -> impl Iterator<Item = [usize; 2]> {
-    let (outer, inner) = if by_rows {
-        (rows, columns)
-    } else {
-        (columns, rows)
-    };
-    outer.flat_map(move |outer| {
-        let place = move |inner| {
-            if by_rows {
-                [outer, inner]
-            } else {
-                [inner, outer]
-            }
-        };
-        inner.clone().map(place)
-    })
 }
 
 /// Merges each column's runs by the fixed tree.

@@ -7,10 +7,12 @@ use tuplewise_gpu::columns::Variant;
 use tuplewise_gpu::columns::groups::ROWS_IN_A_RUN;
 use tuplewise_gpu::kernels::columns::{FindStarts, FoldGroups, GroupRuns, Listing, ReduceGroups};
 
+use super::own::{GroupKernels, fold_groups};
 use super::{Level, launch, load};
 use crate::Result;
 use crate::columns::Part;
 use crate::columns::by_key::Listed;
+use crate::columns::own::folding::Folding;
 use crate::columns::planes::Planes;
 use crate::cpu::allocate;
 use crate::launch::sort::List;
@@ -109,6 +111,23 @@ impl Listed for Lists<'_> {
             }
         }
         first.download(true)
+    }
+
+    fn fold(
+        &self,
+        part: &Part,
+        _: &dyn Folding,
+        kernels: Option<&GroupKernels>,
+        _: &mut PartWay,
+    ) -> Result<Vec<u8>> {
+        let kernels = kernels.expect("a GPU is chosen only with them");
+        fold_groups(
+            self.gpu,
+            part,
+            kernels,
+            self.listing(),
+            (self.starts.len - 1).into(),
+        )
     }
 
     fn into_starts(self: Box<Self>) -> Result<Vec<u32>> {

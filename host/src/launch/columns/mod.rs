@@ -2,6 +2,7 @@
 //! partials down to one. A table on the host streams through, a piece being staged while the last is sent.
 
 pub(crate) mod grouped;
+pub(crate) mod own;
 mod stage;
 
 use std::sync::Arc;
@@ -42,7 +43,7 @@ pub(crate) fn reduce(
     room: u64,
     reporter: &mut Reporter,
 ) -> Result<Planes> {
-    let pieces = plan(part, room.min(MOST_WORKING_BYTES));
+    let pieces = plan(part, room);
     let kernels = Kernels {
         gpu,
         variant: part.variant,
@@ -51,25 +52,41 @@ pub(crate) fn reduce(
         reduce: load(gpu, Module::Columns, "reduce_columns", part.variant)?,
         fold: load(gpu, Module::Columns, "fold_columns", part.variant)?,
     };
-    let (mut assembly, mut resumed) = (Assembly::new(part, pieces)?, Instant::now());
+    let mut assembly = Assembly::new(part, pieces)?;
     let mut reduce_piece = |piece: &Piece, cells: Global<u8>, column_stride: usize| {
-        // SAFETY: the callers below give the piece's cells, from the start of a buffer or of a tile.
-        assembly.push(piece, unsafe {
-            kernels.reduce(piece, cells, column_stride)
-        }?);
-        reporter.advance(piece.values(), resumed.elapsed())?;
-        resumed = Instant::now();
+        // SAFETY: `each_piece` gives the piece's cells, from the start of a buffer or of a tile.
+        let planes = unsafe { kernels.reduce(piece, cells, column_stride) }?;
+        assembly.push(piece, planes);
         Ok(())
     };
-    match part.table.resident() {
-        Some(table) => in_place(table, part, pieces, &mut reduce_piece)?,
-        None => stream(gpu, cpu, part, pieces, &mut reduce_piece)?,
-    }
+    each_piece(gpu, cpu, part, pieces, reporter, &mut reduce_piece)?;
     Ok(assembly.finish())
 }
 
 /// Takes a piece, its first cell, and its [`ReduceColumns::column_stride`].
 type ReducePiece<'a> = dyn FnMut(&Piece, Global<u8>, usize) -> Result<()> + 'a;
+
+/// Gives `reduce` each piece in order, on the GPU, and reports it.
+fn each_piece(
+    gpu: &Arc<Gpu>,
+    cpu: &Cpu,
+    part: &Part,
+    pieces: Pieces,
+    reporter: &mut Reporter,
+    reduce: &mut ReducePiece,
+) -> Result<()> {
+    let mut resumed = Instant::now();
+    let mut reduce_and_report = |piece: &Piece, cells, column_stride| {
+        reduce(piece, cells, column_stride)?;
+        reporter.advance(piece.values(), resumed.elapsed())?;
+        resumed = Instant::now();
+        Ok(())
+    };
+    match part.table.resident() {
+        Some(table) => in_place(table, part, pieces, &mut reduce_and_report),
+        None => stream(gpu, cpu, part, pieces, &mut reduce_and_report),
+    }
+}
 
 fn in_place(table: &Resident, part: &Part, pieces: Pieces, reduce: &mut ReducePiece) -> Result<()> {
     let by_rows = table.strides.row == part.width && table.strides.column == 1;
@@ -124,12 +141,16 @@ fn stream(
 }
 
 fn tiling(part: &Part) -> Tiling {
-    ReduceColumns::tiling(part.variant.element, part.rows as u64)
+    match part.state_bytes {
+        // A user's result can depend on the order even of integers, so it must be the CPU's.
+        Some(_) => Tiling::new(part.rows as u64),
+        None => ReduceColumns::tiling(part.variant.element, part.rows as u64),
+    }
 }
 
 /// The largest pieces that there is room for, and at least a tile.
 fn plan(part: &Part, room: u64) -> Pieces {
-    let tile_rows = tiling(part).rows();
+    let (tile_rows, room) = (tiling(part).rows(), room.min(MOST_WORKING_BYTES));
     let band = match part.table.resident() {
         Some(_) => part.width as u64,
         None => (room / bytes_for_a_column(part, tile_rows)).clamp(1, part.width as u64),

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 use tuplewise::reductions::{ArgMax, Count, Min, Sum, Var};
-use tuplewise::{Device, Error, MixedTable, Table};
+use tuplewise::{ColumnsByKey, Device, Element, Error, MixedTable, Table};
 use tuplewise_tests::emulator::Emulator;
 use tuplewise_tests::on_every_device;
 
@@ -37,10 +37,18 @@ pub enum Order {
     Consecutive,
 }
 
-const ORDERS: [Order; 3] = [Order::First, Order::Sorted, Order::Consecutive];
+pub const ORDERS: [Order; 3] = [Order::First, Order::Sorted, Order::Consecutive];
+
+pub fn ordered<T: Element>(job: ColumnsByKey<T, u32>, order: Order) -> ColumnsByKey<T, u32> {
+    match order {
+        Order::First => job,
+        Order::Sorted => job.sorted(),
+        Order::Consecutive => job.consecutive(),
+    }
+}
 
 /// Each group's key and rows.
-fn groups_of(keys: &[u32], order: Order) -> Vec<(u32, Vec<usize>)> {
+pub fn groups_of(keys: &[u32], order: Order) -> Vec<(u32, Vec<usize>)> {
     let (mut groups, mut numbers) = (Vec::new(), HashMap::new());
     for (row, &key) in keys.iter().enumerate() {
         if order == Order::Consecutive && row > 0 && key != keys[row - 1] {
@@ -69,12 +77,7 @@ impl<T: Value> Sample<T> {
     ) -> (Vec<u32>, Vec<Vec<Statistics>>) {
         let mut results = None;
         self.lay_out(device, layout, &mut |table| {
-            let job = device.columns(table).by(keys);
-            let job = match order {
-                Order::First => job,
-                Order::Sorted => job.sorted(),
-                Order::Consecutive => job.consecutive(),
-            };
+            let job = ordered(device.columns(table).by(keys), order);
             results = Some(reduce_by_key(job, Asked::ALL));
         });
         results.unwrap()

@@ -1,9 +1,11 @@
 //! The `columns` job.
 
+mod audit;
 mod by_key;
 mod cases;
 mod control;
 mod large;
+mod own;
 mod reference;
 mod refusals;
 mod repeatable;

@@ -43,7 +43,7 @@ fn whatever_shares_the_pass(device: &Device) {
 }
 
 /// The least limit that the job states.
-fn least_limit<R>(device: &Device, job: impl Fn(&Device) -> tuplewise::Result<R>) -> u64 {
+pub fn least_limit<R>(device: &Device, job: impl Fn(&Device) -> tuplewise::Result<R>) -> u64 {
     let needed_under = |limit| match job(&device.clone().with_memory_limit(limit)) {
         Err(Error::MemoryLimit { needed, .. }) => needed,
         other => panic!("{limit} bytes gave {:?}", other.err()),

@@ -1,7 +1,7 @@
 //! A file that appears whole or not at all, even if the process is interrupted.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
@@ -58,6 +58,12 @@ impl Draft {
             return Err(io::Error::new(io::ErrorKind::StorageFull, message));
         }
         Ok(draft)
+    }
+
+    /// Replaces its first bytes, once all the rest are written.
+    pub fn rewrite_start(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.file.as_file_mut().rewind()?;
+        self.write_all(bytes)
     }
 
     /// Puts it in its place, in one step.

@@ -68,6 +68,16 @@ impl<T: Pod> Matrix<T> {
         (0..rows).flat_map(move |row| (0..self.shape.1).map(move |column| self.get(row, column)))
     }
 
+    /// The values of one column.
+    pub fn column(&self, column: usize) -> Vec<T> {
+        (0..self.shape.0).map(|row| self.get(row, column)).collect()
+    }
+
+    /// Hides all but the first `width` columns.
+    pub fn truncate_columns(&mut self, width: usize) {
+        self.shape.1 = self.shape.1.min(width);
+    }
+
     pub(super) fn get(&self, row: usize, column: usize) -> T {
         self.values()[row * self.strides.0 + column * self.strides.1]
     }

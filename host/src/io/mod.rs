@@ -8,20 +8,24 @@ mod column;
 mod draft;
 mod matrix;
 mod npy;
+mod outline;
 mod select;
 mod source;
 mod text;
 mod typed;
+mod value;
 mod write;
 
 pub use array::{Array, FileFloat};
 pub use cell::Cell;
 pub use column::{Column, Values, Words};
 pub use matrix::Matrix;
+pub use outline::Outline;
 pub use source::{Source, read_weights};
 pub use text::{MAX_COLUMNS, MAX_LINE_BYTES};
 pub use typed::{Keyed, Keys, Part, Typed, Visitor};
-pub use write::{Destination, Shape, TableWriter, Value};
+pub use value::Value;
+pub use write::{Destination, Shape, TableWriter};
 
 /// What the user said about a file. Whatever is left out is guessed.
 ///
@@ -36,6 +40,10 @@ pub struct Options {
     pub labels: Option<String>,
     /// The column, or else the file, that holds a weight for each row.
     pub weights: Option<String>,
+    /// The numbers of more columns, which follow the selected ones among the values.
+    pub appended: Vec<usize>,
+    /// The names that a formula uses. As with those of the options, a row that has one is the header.
+    pub mentioned: Vec<String>,
     /// Whether the table's first row names the columns.
     pub header: Option<bool>,
     /// The number of lines above the table.

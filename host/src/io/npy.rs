@@ -92,6 +92,10 @@ impl Header {
         })
     }
 
+    pub(super) fn width(&self) -> usize {
+        self.shape.1
+    }
+
     /// Whether the values are floats that f32 holds exactly.
     pub(super) fn is_single_precision(&self) -> bool {
         matches!(&*self.element, "f2" | "f4")
@@ -214,12 +218,14 @@ fn unsupported(element: &str) -> String {
     what.to_owned()
 }
 
-/// Everything that comes before the little-endian, row-major values of type `element`.
+/// Everything that comes before the little-endian, row-major values of type `element`. It has 128
+/// bytes whatever the shape, so one can replace another.
 pub(super) fn encode_header(element: &str, shape: Shape) -> Vec<u8> {
     const BEFORE_TEXT: usize = MAGIC.len() + 4;
     let shape = match shape {
         Shape::List(length) => format!("({length},)"),
         Shape::Table(rows, width) => format!("({rows}, {width})"),
+        Shape::Growing(width) => format!("(0, {width})"),
     };
     let text = format!("{{'descr': '<{element}', 'fortran_order': False, 'shape': {shape}, }}");
     // The format starts the values at a multiple of 64 bytes.

@@ -52,6 +52,13 @@ impl Selection {
         self.runs.iter().cloned().flatten()
     }
 
+    /// Adds [`Options::appended`]. That comes last, so that it changes no guess.
+    pub(super) fn append(&mut self, columns: &[usize]) {
+        for &column in columns {
+            push_run(&mut self.runs, column..column + 1, &BTreeSet::new());
+        }
+    }
+
     /// The columns whose cells must be numbers.
     pub(super) fn numbers(&self) -> impl Iterator<Item = usize> + Clone {
         self.columns().filter(|_| self.reading != Reading::Text)
@@ -237,7 +244,7 @@ impl Choices<'_> {
     }
 
     /// The columns with exactly this name, or else with it in any letter case.
-    fn named(&self, item: &str) -> Vec<usize> {
+    pub(super) fn named(&self, item: &str) -> Vec<usize> {
         let matching = |matches: &dyn Fn(&[u8]) -> bool| -> Vec<usize> {
             let names = self.names.into_iter().flat_map(Words::iter).enumerate();
             names

@@ -1,13 +1,13 @@
 //! Opening a file of either kind, and the steps that both kinds share.
 
 use std::fs::File;
-use std::io::{Cursor, Read};
+use std::io::{self, Cursor, Read};
 use std::path::Path;
 
 use super::select::{Choices, Reading};
 use super::{
-    Array, Contents, FileFloat, Keyed, Keys, Matrix, Options, Part, Result, Typed, counted, npy,
-    refuse, text,
+    Array, Contents, FileFloat, Keyed, Keys, Matrix, Options, Outline, Part, Result, Typed,
+    counted, npy, refuse, text,
 };
 
 /// An open file whose kind is known, but whose values have not been read.
@@ -23,7 +23,7 @@ impl Source {
     /// Opens a file, or standard input for `-`. Its first bytes say whether it is `.npy` or text.
     pub fn open(path: &Path) -> Result<Self> {
         if path == "-" {
-            return Self::from_reader("standard input", std::io::stdin());
+            return Self::from_reader("standard input", io::stdin());
         }
         let name = path.display().to_string();
         let open = || -> Result<(File, Option<File>)> {
@@ -83,6 +83,26 @@ impl Source {
         self.npy
             .as_ref()
             .is_some_and(npy::Header::is_single_precision)
+    }
+
+    /// The columns that [`Source::read_floats`] will find with these options, before any transposing.
+    pub fn outline(&mut self, options: &Options) -> Result<Outline> {
+        let outline = if let Some(header) = &self.npy {
+            let selection = Choices::numbered(header.width()).select(options, Reading::Floats);
+            selection.map(|selection| Outline {
+                selected: selection.runs,
+                ..Outline::whole(header.width(), None)
+            })
+        } else {
+            let mut recorder = Recorder {
+                stream: std::mem::replace(&mut self.stream, Box::new(io::empty())),
+                bytes: Vec::new(),
+            };
+            let outline = text::outline(&mut recorder, options);
+            self.stream = Box::new(Cursor::new(recorder.bytes).chain(recorder.stream));
+            outline
+        };
+        outline.map_err(|error| error.at(&self.name))
     }
 
     /// Reads the selected cells as floats, refusing any that is not a number.
@@ -155,12 +175,31 @@ impl Source {
     }
 }
 
+/// Keeps what is read from a stream, as a pipe cannot go back.
+struct Recorder {
+    stream: Box<dyn Read>,
+    bytes: Vec<u8>,
+}
+
+impl Read for Recorder {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.stream.read(buffer)?;
+        self.bytes.extend_from_slice(&buffer[..length]);
+        if length == 0 && !buffer.is_empty() {
+            // A terminal would wait for a second end.
+            self.stream = Box::new(io::empty());
+        }
+        Ok(length)
+    }
+}
+
 fn select_from_array(
     array: Array,
     options: &Options,
     reading: Reading,
 ) -> Result<Contents<Keyed<Array>>> {
-    let selection = Choices::numbered(array.shape().1).select(options, reading)?;
+    let mut selection = Choices::numbered(array.shape().1).select(options, reading)?;
+    selection.append(&options.appended);
     let keys = (!selection.keys.is_empty()).then(|| Keys {
         cells: Typed::Array(array.copy_of(&selection.keys)),
         names: selection.names_with_keys(None),

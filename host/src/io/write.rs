@@ -3,11 +3,10 @@
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use half::f16;
 use rayon::prelude::*;
 
 use super::draft::Draft;
-use super::{Words, npy, refuse, text};
+use super::{Value, Words, npy, refuse, text};
 
 /// The values that a thread spells at once, and that all do between writes.
 const VALUES_IN_A_PIECE: usize = 1 << 13;
@@ -62,13 +61,17 @@ pub enum Shape {
     List(u64),
     /// So many rows, of so many columns.
     Table(u64, usize),
+    /// Any number of rows, of so many columns.
+    Growing(usize),
 }
 
 impl Shape {
+    /// The rows that are sure to come, and their width.
     fn rows_and_width(self) -> (u64, usize) {
         match self {
             Self::List(length) => (length, 1),
             Self::Table(rows, width) => (rows, width),
+            Self::Growing(width) => (0, width),
         }
     }
 }
@@ -78,7 +81,9 @@ pub struct TableWriter<T> {
     sink: BufWriter<Sink>,
     delimiter: Option<u8>,
     width: usize,
-    rows_left: u64,
+    /// `None` if it is [`Shape::Growing`].
+    rows: Option<u64>,
+    rows_written: u64,
     line: Vec<u8>,
     element: std::marker::PhantomData<T>,
 }
@@ -147,12 +152,13 @@ impl<T: Value> TableWriter<T> {
             (Some(_), None) => {}
         }
         sink.write_all(&line)?;
-        let (rows_left, width) = shape.rows_and_width();
+        let (rows, width) = shape.rows_and_width();
         Ok(Self {
             sink,
             delimiter,
             width,
-            rows_left,
+            rows: (!matches!(shape, Shape::Growing(_))).then_some(rows),
+            rows_written: 0,
             line,
             element: std::marker::PhantomData,
         })
@@ -215,23 +221,35 @@ impl<T: Value> TableWriter<T> {
         write_pieces(&mut self.sink, values.len(), &spell)
     }
 
+    /// Passes on the rows so far, for a reader that is waiting.
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.sink.flush()
+    }
+
     /// Puts a finished file in its place, in one step.
     pub fn finish(mut self) -> io::Result<()> {
-        if self.rows_left > 0 {
+        if self.rows.is_some_and(|rows| self.rows_written < rows) {
             return Err(io::Error::other("the table lacks some of its rows"));
         }
         self.sink.flush()?;
         match self.sink.into_inner()? {
-            Sink::File(draft) => draft.finish(),
+            Sink::File(mut draft) => {
+                if self.rows.is_none() && self.delimiter.is_none() {
+                    let shape = Shape::Table(self.rows_written, self.width);
+                    draft.rewrite_start(&npy::encode_header(T::NPY_TYPE, shape))?;
+                }
+                draft.finish()
+            }
             Sink::StandardOutput => Ok(()),
         }
     }
 
     fn count_rows(&mut self, rows: usize, values: &[T]) -> io::Result<()> {
-        if rows.checked_mul(self.width) != Some(values.len()) || self.rows_left < rows as u64 {
+        let rows_left = self.rows.unwrap_or(u64::MAX) - self.rows_written;
+        if rows.checked_mul(self.width) != Some(values.len()) || rows_left < rows as u64 {
             return Err(io::Error::other("a row does not fit the table's shape"));
         }
-        self.rows_left -= rows as u64;
+        self.rows_written += rows as u64;
         Ok(())
     }
 }
@@ -279,58 +297,4 @@ pub(super) fn push_word(line: &mut Vec<u8>, word: &[u8], verbatim: bool) {
     let (_, _, written) = csv_core::quote(word, &mut line[start..], b'"', b'"', true);
     line.truncate(start + written);
     line.extend(needs_quotes.then_some(b'"'));
-}
-
-/// A number that a table can hold.
-pub trait Value: bytemuck::Pod + Sync {
-    /// NumPy's name for the type, without the byte order.
-    const NPY_TYPE: &str;
-
-    /// Appends the fewest digits that read back as the same value.
-    fn push_text(self, text: &mut Vec<u8>);
-
-    /// The nearest f64.
-    fn to_f64(self) -> f64;
-
-    /// The digits of [`Self::push_text`] on their own.
-    fn to_text(self) -> String {
-        let mut text = Vec::new();
-        self.push_text(&mut text);
-        String::from_utf8_lossy(&text).into_owned()
-    }
-}
-
-macro_rules! impl_value {
-    ($push_text:expr, $to_f64:expr, $($type:ty: $name:literal),*) => {$(
-        impl Value for $type {
-            const NPY_TYPE: &str = $name;
-
-            fn push_text(self, text: &mut Vec<u8>) {
-                $push_text(self, text);
-            }
-
-            fn to_f64(self) -> f64 {
-                $to_f64(self)
-            }
-        }
-    )*};
-}
-
-impl_value!(push_integer, f64::from, i8: "i1", i16: "i2", i32: "i4");
-impl_value!(push_integer, f64::from, u8: "u1", u16: "u2", u32: "u4");
-impl_value!(push_integer, |value| value as f64, i64: "i8", u64: "u8");
-impl_value!(push_float, f64::from, f32: "f4", f64: "f8");
-impl_value!(|value, text| push_float(f32::from(value), text), f64::from, f16: "f2");
-
-fn push_integer(value: impl itoa::Integer, text: &mut Vec<u8>) {
-    text.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
-}
-
-fn push_float(value: impl zmij::Float, text: &mut Vec<u8>) {
-    let mut buffer = zmij::Buffer::new();
-    let digits = match buffer.format(value) {
-        "NaN" => "nan",
-        digits => digits.strip_suffix(".0").unwrap_or(digits),
-    };
-    text.extend_from_slice(digits.as_bytes());
 }

@@ -1,6 +1,6 @@
 //! Reads a text's rows: a few with care, which settle its form, and the plain ones by the shortcut.
 
-use std::io::{BufReader, Cursor, Read};
+use std::io::{BufRead, BufReader, Cursor, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -42,11 +42,12 @@ pub(super) struct Rows {
     pub numbers: NumberReader,
 }
 
-pub(super) fn read<T: FileFloat>(
+/// Reads the lines that settle the form, and gives those after them too.
+pub(super) fn start(
     stream: &mut dyn Read,
     options: &Options,
     reading: Reading,
-) -> Result<Contents<Body<T>>> {
+) -> Result<(Head, Form, Lines<impl BufRead>)> {
     let decoded = DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)
@@ -57,6 +58,15 @@ pub(super) fn read<T: FileFloat>(
     };
     let head = Head::read(&mut lines, options.skip.unwrap_or(0))?;
     let form = Form::guess(&head, options, reading)?;
+    Ok((head, form, lines))
+}
+
+pub(super) fn read<T: FileFloat>(
+    stream: &mut dyn Read,
+    options: &Options,
+    reading: Reading,
+) -> Result<Contents<Body<T>>> {
+    let (head, form, lines) = start(stream, options, reading)?;
     let (layout, selection) = (&form.layout, &form.selection);
     let lines = Lines {
         stream: Cursor::new(head.text).chain(lines.stream),

@@ -27,9 +27,10 @@ impl Form {
             blanks: &layout.blanks,
         };
         let line = header.map_or(layout.first_line, |&(line, _)| line);
-        let selection = choices
+        let mut selection = choices
             .select(options, reading)
             .map_err(|error| error.at(format_args!("line {line}")))?;
+        selection.append(&options.appended);
         Ok(Self {
             sample,
             layout,

@@ -172,6 +172,7 @@ impl<'a> Guess<'a> {
             by,
             labels,
             weights,
+            mentioned,
             ..
         } = self.options;
         let is_position = |item: &str| item.parse().is_ok_and(|column: usize| column < self.width);
@@ -180,6 +181,7 @@ impl<'a> Guess<'a> {
             .chain(by)
             .chain(labels)
             .chain(weights)
+            .chain(mentioned)
             .filter(|item| !is_position(item));
         // A number could be one of the values, unless the row has words too.
         row.numbers < row.filled

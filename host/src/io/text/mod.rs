@@ -21,10 +21,19 @@ pub use records::{MAX_COLUMNS, MAX_LINE_BYTES};
 
 use super::select::Reading;
 use super::{
-    Column, Contents, FileFloat, Keyed, Keys, Matrix, Options, Part, Result, Typed, Values,
+    Column, Contents, FileFloat, Keyed, Keys, Matrix, Options, Outline, Part, Result, Typed, Values,
 };
 use body::Body;
 use texts::Texts;
+
+pub(super) fn outline(stream: &mut dyn Read, options: &Options) -> Result<Outline> {
+    let (_, form, _) = body::start(stream, options, Reading::Floats)?;
+    Ok(Outline {
+        width: form.layout.width,
+        names: form.layout.header.map(|(_, names)| names),
+        selected: form.selection.runs,
+    })
+}
 
 pub(super) fn read_floats<T: FileFloat>(
     stream: &mut dyn Read,

@@ -103,7 +103,8 @@ fn integer<T: TryFrom<i128>>(cell: Cell) -> Option<T> {
     }
 }
 
-fn float(cell: Cell) -> Option<f64> {
+/// `None` unless an f64 holds it exactly.
+pub fn float(cell: Cell) -> Option<f64> {
     match cell {
         Cell::Word(_) => None,
         Cell::Integer(value) => Some(value as f64).filter(|&rounded| rounded as i128 == value),

@@ -6,14 +6,16 @@ use std::io;
 use clap::Args;
 use serde_json::json;
 use tuplewise::io::{FileFloat, Shape, Source, TableWriter, Value, Words};
-use tuplewise::{Device, DistanceMatrix, Float, Metric, Table};
+use tuplewise::{Device, DistanceFunction, DistanceMatrix, Distances, Float, Metric, Table};
 
 use crate::failure::{Failure, Result, note};
+use crate::formula::{self, PairFormula};
 use crate::output::{Output, print_lines};
 use crate::parameters::{Parameters, parse_setting};
-use crate::points::{Points, Set};
+use crate::points::{Loaded, Points};
 use crate::rows::Rows;
 use crate::running::{Precision, Running, Watch};
+use crate::set::Set;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -21,14 +23,16 @@ Examples:
   tuplewise distances cities.csv --labels name --metric haversine --square
   tuplewise distances queries.npy library.npy --metric cosine -o scores.npy
   tuplewise distances points.csv --metric minkowski --set p=3 --rows 0:10
+  tuplewise distances points.csv --metric 'exp(-r2/s)' --set s=0.5 --square
   tuplewise distances --random 50000x128 --memory 256M -o large.npy";
 
 #[derive(Args)]
 pub struct Arguments {
-    #[arg(long, value_name = "NAME", default_value = "euclidean", help = metric_help())]
-    metric: Metric,
+    #[arg(long, value_name = "NAME|FORMULA", default_value = "euclidean", help = metric_help())]
+    #[arg(allow_hyphen_values = true)]
+    metric: String,
 
-    /// A parameter of the metric: minkowski's p (default 2)
+    /// A parameter of the metric: minkowski's p (default 2), or a name in a formula
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_setting)]
     set: Vec<(String, f64)>,
 
@@ -52,12 +56,30 @@ pub struct Arguments {
 
 fn metric_help() -> String {
     let names: Vec<_> = Metric::all().map(|metric| metric.to_string()).collect();
-    format!("How to measure: {}", names.join(", "))
+    format!(
+        "How to measure: {}, or a formula as for pairs, such as 'abs(x_i - x_j)'",
+        names.join(", ")
+    )
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let mut parameters = Parameters::new(&arguments.set)?;
-    let metric = match arguments.metric {
+    let parameters = Parameters::new(&arguments.set)?;
+    let (metric, formula) = if formula::is_meant_as_a_name(&arguments.metric, &parameters) {
+        (Some(named_metric(&arguments.metric, parameters)?), None)
+    } else {
+        (None, Some(PairFormula::new(&arguments.metric, parameters)?))
+    };
+    arguments.points.check([], &arguments.output)?;
+    let device = arguments.running.device()?;
+    let (sources, own) = arguments.points.open()?;
+    match arguments.running.precision.unwrap_or(own) {
+        Precision::F32 => arguments.run_in::<f32>(&device, metric, formula, sources),
+        Precision::F64 => arguments.run_in::<f64>(&device, metric, formula, sources),
+    }
+}
+
+fn named_metric(name: &str, mut parameters: Parameters) -> Result<Metric> {
+    let metric = match name.parse().map_err(Failure::usage)? {
         Metric::Minkowski(default) => Metric::Minkowski(parameters.take("p", default)),
         metric => metric,
     };
@@ -68,27 +90,48 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         .distances(no_points, metric)
         .count()
         .map_err(Failure::usage)?;
-
-    arguments.points.check([], &arguments.output)?;
-    let device = arguments.running.device()?;
-    let (sources, own) = arguments.points.open()?;
-    match arguments.running.precision.unwrap_or(own) {
-        Precision::F32 => arguments.run_in::<f32>(&device, metric, sources),
-        Precision::F64 => arguments.run_in::<f64>(&device, metric, sources),
-    }
+    Ok(metric)
 }
 
 impl Arguments {
+    fn job<'a, T: Float + FileFloat>(
+        &self,
+        device: &'a Device,
+        (first, other): (&'a Set<T>, Option<&'a Set<T>>),
+        metric: impl DistanceFunction,
+    ) -> Result<Distances<'a, T>> {
+        let mut job = match other {
+            Some(other) => device.distances_between(first.table()?, other.table()?, metric),
+            None if self.square => device.distances(first.table()?, metric).square(),
+            None => device.distances(first.table()?, metric),
+        };
+        if let Some(attributes) = first.attribute_table()? {
+            job = job.attributes(attributes);
+        }
+        if let Some(attributes) = other.map(Set::attribute_table).transpose()?.flatten() {
+            job = job.other_attributes(attributes);
+        }
+        Ok(job)
+    }
+
+    /// There is either a metric or a formula.
     fn run_in<T: Float + FileFloat>(
         &self,
         device: &Device,
-        metric: Metric,
+        metric: Option<Metric>,
+        formula: Option<PairFormula>,
         sources: Vec<Source>,
     ) -> Result<()> {
-        let (first, other) = self.points.load::<T>(sources, [None, None])?;
+        let Loaded {
+            first,
+            other,
+            formula,
+        } = self
+            .points
+            .load::<T>(sources, [None, None], formula.as_ref())?;
         for set in std::iter::once(&first).chain(&other) {
             set.contents.notes.iter().for_each(note);
-            if metric == Metric::Haversine {
+            if metric == Some(Metric::Haversine) {
                 mention_degrees(set);
             }
         }
@@ -96,10 +139,10 @@ impl Arguments {
 
         let Rows { start, end } = self.rows.unwrap_or_default();
         let rows = start..end.unwrap_or(first.contents.values.shape().0);
-        let job = match &other {
-            Some(other) => device.distances_between(first.table()?, other.table()?, metric),
-            None if self.square => device.distances(first.table()?, metric).square(),
-            None => device.distances(first.table()?, metric),
+        let sets = (&first, other.as_ref());
+        let job = match &formula {
+            Some(formula) => self.job(device, sets, formula)?,
+            None => self.job(device, sets, metric.unwrap_or_default())?,
         };
         let job = job.rows(rows.clone());
         let count = job.count()?;

@@ -33,7 +33,10 @@ impl Failure {
 
 impl From<tuplewise::Error> for Failure {
     fn from(error: tuplewise::Error) -> Self {
-        Self::Job(error.to_string())
+        match error {
+            tuplewise::Error::InvalidFormula { .. } => Self::usage(error),
+            _ => Self::Job(error.to_string()),
+        }
     }
 }
 

@@ -24,6 +24,14 @@ pub struct Input {
 }
 
 impl Input {
+    pub fn has_columns(&self) -> bool {
+        !self.columns.is_empty()
+    }
+
+    pub fn is_transposed(&self) -> bool {
+        self.transpose
+    }
+
     pub fn options(&self, weights: Option<&String>) -> Options {
         Options {
             columns: self.columns.clone(),

@@ -6,6 +6,7 @@ mod devices;
 mod distances;
 mod failure;
 mod file;
+mod formula;
 mod grouping;
 mod input;
 mod output;
@@ -15,8 +16,10 @@ mod points;
 mod product;
 mod random;
 mod reducing;
+mod results;
 mod rows;
 mod running;
+mod set;
 mod unique;
 
 use std::process::ExitCode;
@@ -26,6 +29,7 @@ use clap::{Parser, Subcommand};
 const EXAMPLES: &str = "\
 Examples:
   tuplewise pairs points.csv --term inverse-distance
+  tuplewise pairs points.csv --term 'exp(-k*r)/r' --set k=1.5
   tuplewise distances points.csv -o distances.npy
   tuplewise product rate=0:1:0.1 layers=2,4,8
   tuplewise unique rows.csv --count

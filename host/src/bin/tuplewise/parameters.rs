@@ -9,10 +9,10 @@ pub fn parse_setting(text: &str) -> std::result::Result<(String, f64), &'static 
     setting.ok_or("expected a name and a number, such as sigma=0.5")
 }
 
-/// The values of `--set`, and the names that a term or metric has asked for.
+/// The values of `--set`, and the names that a term, metric or formula has asked for.
 pub struct Parameters<'a> {
     settings: &'a [(String, f64)],
-    taken: Vec<&'static str>,
+    taken: Vec<&'a str>,
 }
 
 impl<'a> Parameters<'a> {
@@ -34,6 +34,22 @@ impl<'a> Parameters<'a> {
             .iter()
             .find(|(given, _)| given == name)
             .map_or(default, |&(_, value)| value)
+    }
+
+    /// For a name in a formula, which is a parameter only if it is given.
+    pub fn take_if_given(&mut self, name: &str) {
+        let given = self.settings.iter().find(|(given, _)| given == name);
+        let given = given.map(|(name, _)| name.as_str());
+        self.taken
+            .extend(given.filter(|name| !self.taken.contains(name)));
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.settings.iter().any(|(given, _)| given == name)
+    }
+
+    pub fn settings(&self) -> &'a [(String, f64)] {
+        self.settings
     }
 
     /// A name that nothing uses is likely a typo, which would otherwise leave a default in place.

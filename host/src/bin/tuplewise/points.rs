@@ -3,14 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use tuplewise::io::{Contents, FileFloat, Matrix, Source, Words, counted, read_weights};
-use tuplewise::{Float, Table};
+use tuplewise::io::{FileFloat, Source};
+use tuplewise::{Float, Formula};
 
 use crate::failure::{Failure, Result};
+use crate::formula::PairFormula;
 use crate::input::Input;
 use crate::output::Output;
-use crate::random::{self, Random};
+use crate::random::Random;
 use crate::running::Precision;
+use crate::set::Set;
 
 #[derive(Args)]
 #[group(skip)]
@@ -61,26 +63,52 @@ impl Points {
         ))
     }
 
-    /// Reads the `sources` from [`Points::open`], each with the column or file of its weights.
+    /// Reads the `sources` from [`Points::open`], each with the column or file of its weights, and
+    /// with the columns that a formula names.
     pub fn load<T: Float + FileFloat>(
         &self,
         sources: Vec<Source>,
         weights: [Option<&String>; 2],
-    ) -> Result<(Set<T>, Option<Set<T>>)> {
-        let mut files = sources.into_iter().zip(weights).map(|(source, weights)| {
-            let name = source.name().to_owned();
-            let contents = source.read_floats(&self.input.options(weights))?;
-            Ok::<_, Failure>(Set { name, contents })
+        formula: Option<&PairFormula>,
+    ) -> Result<Loaded<T>> {
+        let sides = [[true, self.other.is_none()], [false, true]];
+        let files = sources.into_iter().zip(weights).zip(sides);
+        let mut files = files.map(|((source, weights), sides)| {
+            Set::read(source, self.input.options(weights), formula, sides)
         });
-        let first = match self.random.shape {
-            Some(shape) => Set::random(shape, self.random.seed, weights[0])?,
+        let mut first = match self.random.shape {
+            Some(shape) => {
+                Set::random(shape, self.random.seed, weights[0])?.named_in(formula, sides[0])?
+            }
             None => files.next().expect("FILE is required without --random")?,
         };
-        let other = files.next().transpose()?;
+        let mut other = files.next().transpose()?;
         if let Some(other) = &other {
             first.check_matches(other)?;
         }
-        Ok((first, other))
+        let formula = formula.map(|formula| {
+            let mut sets = Vec::from_iter(std::iter::once(&mut first).chain(&mut other));
+            let note = self.note_on_coordinates(formula, &sets);
+            sets[0].contents.notes.extend(note);
+            formula.bind(&mut sets)
+        });
+        Ok(Loaded {
+            first,
+            other,
+            formula,
+        })
+    }
+
+    fn note_on_coordinates<T: FileFloat>(
+        &self,
+        formula: &PairFormula,
+        sets: &[&mut Set<T>],
+    ) -> Option<String> {
+        let note = formula.note_on_coordinates(sets)?;
+        if self.file.is_none() || self.input.is_transposed() {
+            return Some(note);
+        }
+        (!self.input.has_columns()).then(|| format!("{note}; --columns chooses others"))
     }
 
     fn files(&self) -> impl Iterator<Item = &Path> {
@@ -88,65 +116,9 @@ impl Points {
     }
 }
 
-pub struct Set<T> {
-    pub name: String,
-    pub contents: Contents<Matrix<T>>,
-}
-
-impl<T: Float + FileFloat> Set<T> {
-    fn random(shape: (usize, usize), seed: u64, weights: Option<&String>) -> Result<Self> {
-        let weights = weights
-            .map(|path| read_weights(Path::new(path), shape.0, None))
-            .transpose()?;
-        let (weights, notes) = weights.map(|file| (file.values, file.notes)).unzip();
-        let values = random::points(shape, seed)?;
-        let contents = Contents {
-            weights,
-            notes: notes.unwrap_or_default(),
-            ..Contents::bare(values)
-        };
-        Ok(Self {
-            name: "--random".into(),
-            contents,
-        })
-    }
-
-    pub fn table(&self) -> Result<Table<'_, T>> {
-        Ok(self.contents.values.table()?)
-    }
-
-    /// Coordinates are paired by position, which must not contradict the two headers.
-    fn check_matches(&self, other: &Self) -> Result<()> {
-        let [width, other_width] = [self, other].map(|set| set.contents.values.shape().1);
-        if width != other_width {
-            return Err(Failure::Job(format!(
-                "the widths differ: {} has {} and {} has {other_width}; choose the coordinates \
-                 with --columns",
-                self.name,
-                counted(width, "column"),
-                other.name,
-            )));
-        }
-        let folded = |names: &Words| {
-            names
-                .iter()
-                .map(<[u8]>::to_ascii_lowercase)
-                .collect::<Vec<_>>()
-        };
-        if let [Some(mut names), Some(mut others)] =
-            [self, other].map(|set| set.contents.names.as_ref().map(folded))
-            && names != others
-        {
-            names.sort_unstable();
-            others.sort_unstable();
-            if names == others {
-                return Err(Failure::Job(format!(
-                    "{} and {} name the same coordinates in different orders; give their names to \
-                     --columns",
-                    self.name, other.name
-                )));
-            }
-        }
-        Ok(())
-    }
+pub struct Loaded<T> {
+    pub first: Set<T>,
+    pub other: Option<Set<T>>,
+    /// With the names of the sets' coordinates and attributes.
+    pub formula: Option<Formula>,
 }

@@ -36,6 +36,13 @@ pub enum Reduction {
     Argmax,
 }
 
+impl Reduction {
+    /// Whether it says where a value is.
+    pub fn is_a_place(self) -> bool {
+        matches!(self, Self::Argmin | Self::Argmax)
+    }
+}
+
 impl fmt::Display for Reduction {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(self.to_possible_value().unwrap_or_default().get_name())
@@ -55,7 +62,25 @@ type Chosen = (
     Option<ArgMax>,
 );
 
+/// What [`Chosen`] gives for terms of the type `T`, each at a place `P`.
+pub type Reduced<T, P> = (
+    Option<u64>,
+    Option<f64>,
+    Option<Option<f64>>,
+    Option<Option<f64>>,
+    Option<Option<f64>>,
+    Option<Option<T>>,
+    Option<Option<T>>,
+    Option<Option<P>>,
+    Option<Option<P>>,
+);
+
 impl Reducing {
+    /// Always, unless the job has taken away the default.
+    pub fn is_wanted(&self) -> bool {
+        !self.reduce.is_empty()
+    }
+
     /// In the order asked for, each once.
     pub fn list(&self) -> Vec<Reduction> {
         let mut list = Vec::new();

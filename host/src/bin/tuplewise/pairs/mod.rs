@@ -1,26 +1,25 @@
 //! `tuplewise pairs`.
 
 mod points;
-mod results;
 mod term;
 
 use std::path::Path;
 
 use clap::Args;
-use tuplewise::io::{FileFloat, Source, Value};
+use tuplewise::io::{FileFloat, Source};
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Min};
-use tuplewise::terms::{Distance, Gaussian, InverseDistance, LennardJones, SquaredDistance};
-use tuplewise::{Device, Float, Table, Term};
+use tuplewise::{Device, Float, Table};
 
 use crate::failure::{Failure, Result, note};
+use crate::formula::{self, PairFormula};
 use crate::output::Output;
 use crate::parameters::{Parameters, parse_setting};
 use crate::points::Points;
-use crate::reducing::{Reducing, Reduction};
+use crate::reducing::Reducing;
+use crate::results::{Answer, Item, Results};
 use crate::running::{Precision, Running, Watch};
 use points::Sets;
-use results::{Answer, Results};
-use term::TermName;
+use term::Term;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -29,15 +28,18 @@ Examples:
   tuplewise pairs atoms.csv --columns x,y,z --weights charge --term inverse-distance
   tuplewise pairs atoms.xyz --skip 2 --labels 0 --term lennard-jones --set sigma=3.4
   tuplewise pairs a.csv b.csv --term gaussian --set sigma=0.5 --reduce mean
+  tuplewise pairs points.csv --term 'exp(-k*r)/r' --set k=1.5
+  tuplewise pairs atoms.csv --columns x,y,z --term 'if(r < 5, charge_i*charge_j/r, 0)'
   tuplewise pairs --random 100000x2 --term inverse-distance";
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The function of each pair, whose distance is r
-    #[arg(long, ignore_case = true)]
-    term: TermName,
+    /// The function of each pair, whose distance is r: distance, squared-distance, inverse-distance,
+    /// gaussian, lennard-jones, or a formula such as 'q_i*q_j/r'
+    #[arg(long, allow_hyphen_values = true, long_help = term::HELP)]
+    term: String,
 
-    /// A parameter of the term: softening (default 0), sigma (1) or epsilon (1)
+    /// A parameter of the term: softening (default 0), sigma (1), epsilon (1), or a name in a formula
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_setting)]
     set: Vec<(String, f64)>,
 
@@ -68,69 +70,62 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let mut parameters = Parameters::new(&arguments.set)?;
-    match arguments.term {
-        TermName::Distance => arguments.run_term(Distance, &parameters),
-        TermName::SquaredDistance => arguments.run_term(SquaredDistance, &parameters),
-        TermName::InverseDistance => arguments.run_term(
-            InverseDistance::softened(parameters.take("softening", 0.0)),
-            &parameters,
-        ),
-        TermName::Gaussian => {
-            arguments.run_term(Gaussian::new(parameters.take("sigma", 1.0)), &parameters)
-        }
-        TermName::LennardJones => {
-            let (sigma, epsilon) = (
-                parameters.take("sigma", 1.0),
-                parameters.take("epsilon", 1.0),
-            );
-            arguments.run_term(LennardJones::new(sigma, epsilon), &parameters)
-        }
+    let parameters = Parameters::new(&arguments.set)?;
+    let (named, formula) = if formula::is_meant_as_a_name(&arguments.term, &parameters) {
+        (Some(Term::named(&arguments.term, parameters)?), None)
+    } else {
+        (None, Some(PairFormula::new(&arguments.term, parameters)?))
+    };
+    let weights = arguments.weights.iter().chain(&arguments.other_weights);
+    arguments
+        .points
+        .check(weights.map(Path::new), &arguments.output)?;
+    let device = arguments.running.device()?;
+    let (sources, own) = arguments.points.open()?;
+    match arguments.running.precision.unwrap_or(own) {
+        Precision::F32 => arguments.run_in::<f32>(&device, named, formula, sources),
+        Precision::F64 => arguments.run_in::<f64>(&device, named, formula, sources),
     }
 }
 
 impl Arguments {
-    fn run_term(&self, term: impl Term, parameters: &Parameters) -> Result<()> {
-        parameters.check_all_taken("term")?;
-        let weights = self.weights.iter().chain(&self.other_weights);
-        self.points.check(weights.map(Path::new), &self.output)?;
-        let device = self.running.device()?;
-        let (sources, own) = self.points.open()?;
-        match self.running.precision.unwrap_or(own) {
-            Precision::F32 => self.run_in::<f32>(&device, term, sources),
-            Precision::F64 => self.run_in::<f64>(&device, term, sources),
-        }
-    }
-
+    /// There is either a named term or a formula.
     fn run_in<T: Float + FileFloat>(
         &self,
         device: &Device,
-        term: impl Term,
+        named: Option<Term>,
+        formula: Option<PairFormula>,
         sources: Vec<Source>,
     ) -> Result<()> {
-        // A job without points finds a bad parameter before a large file is read.
-        let no_points = Table::<T>::from_rows(&[], 1)?;
-        Device::cpu()
-            .pairs(&no_points)
-            .reduce(term, Count)
-            .map_err(Failure::usage)?;
-
-        let sets = Sets::<T>::load(self, sources)?;
+        if let Some(term) = &named {
+            // A job without points finds a bad parameter before a large file is read.
+            let no_points = Table::<T>::from_rows(&[], 1)?;
+            term.reduce(Device::cpu().pairs(&no_points), Count)
+                .map_err(Failure::usage)?;
+        }
+        let weights = [self.weights.as_ref(), self.other_weights.as_ref()];
+        let loaded = self.points.load::<T>(sources, weights, formula.as_ref())?;
+        let term = named.or(loaded.formula.map(Term::Formula));
+        let term = term.expect("a term is a name or a formula");
+        let sets = Sets::new(loaded.first, loaded.other)?;
         sets.notes().for_each(note);
         self.running.mention_unused_gpu();
-        let results = self.reduce(device, &sets, term)?;
+
+        let results = self.reduce(device, &sets, &term)?;
         results.deliver(&self.output)?;
         for (reduction, answer) in results.answers.iter().filter(|_| !self.output.json) {
             if let Some(Answer::Pair(pair, Some(_))) = answer {
                 note(format_args!("the {reduction} is {}", sets.describe(*pair)));
             }
         }
-        if let Some((reduction, value)) = results.first_total_not_finite() {
-            note(format_args!(
-                "the {reduction} is {}: {}",
-                value.to_text(),
-                blame(device, &sets, term)?
-            ));
+        if let Some(total) = results.first_total_not_finite() {
+            let mut watch = Watch::new("finding the pair to blame");
+            let job = sets
+                .pairs(device)?
+                .progress(|progress| watch.update(progress));
+            let extremes = term.reduce(job, (Min, ArgMin, Max, ArgMax))?;
+            drop(watch);
+            results.blame(total, extremes, |pair| sets.describe(pair));
         }
         Ok(())
     }
@@ -139,60 +134,21 @@ impl Arguments {
         &self,
         device: &Device,
         sets: &Sets<T>,
-        term: impl Term,
+        term: &Term,
     ) -> Result<Results<T>> {
         let mut watch = Watch::new("pairs");
         let job = sets
             .pairs(device)?
             .ddof(self.reducing.ddof)
             .progress(|progress| watch.update(progress));
-        let (pairs, (_, sum, mean, var, std, min, max, argmin, argmax)) =
-            job.reduce(term, (Count, self.reducing.chosen()))?;
-        let seconds = watch.seconds();
-
+        let reduced = term.reduce(job, (Count, self.reducing.chosen()))?;
         let labelled = |pair| Answer::Pair(pair, sets.labels(pair));
-        let answer = |reduction| match reduction {
-            Reduction::Count => Some(Answer::Count(pairs)),
-            Reduction::Sum => sum.map(Answer::Total),
-            Reduction::Mean => mean.flatten().map(Answer::Total),
-            Reduction::Var => var.flatten().map(Answer::Total),
-            Reduction::Std => std.flatten().map(Answer::Total),
-            Reduction::Min => min.flatten().map(Answer::Term),
-            Reduction::Max => max.flatten().map(Answer::Term),
-            Reduction::Argmin => argmin.flatten().map(labelled),
-            Reduction::Argmax => argmax.flatten().map(labelled),
-        };
-        let list = self.reducing.list().into_iter();
-        Ok(Results {
-            answers: list
-                .map(|reduction| (reduction, answer(reduction)))
-                .collect(),
-            pairs,
-            backend: watch.backend,
-            seconds,
-        })
+        Ok(Results::new(
+            Item::Pair,
+            &self.reducing,
+            reduced,
+            labelled,
+            watch,
+        ))
     }
-}
-
-/// Why a total is not finite, found by a second pass over the pairs.
-fn blame<T: Float + FileFloat>(device: &Device, sets: &Sets<T>, term: impl Term) -> Result<String> {
-    const OVERFLOW: &str = "every term is finite, but combining them overflowed";
-    let mut watch = Watch::new("finding the pair to blame");
-    let job = sets
-        .pairs(device)?
-        .progress(|progress| watch.update(progress));
-    let (min, argmin, max, argmax) = job.reduce(term, (Min, ArgMin, Max, ArgMax))?;
-    let extremes = argmin.zip(min).into_iter().chain(argmax.zip(max));
-    let first = extremes
-        .filter(|(_, value)| !value.to_f64().is_finite())
-        .min_by_key(|&(pair, _)| pair);
-    Ok(match first {
-        Some((pair, value)) => format!(
-            "the first pair whose term is {} is {}",
-            value.to_text(),
-            sets.describe(pair)
-        ),
-        None if size_of::<T>() == 4 => format!("{OVERFLOW}; try --precision f64"),
-        None => OVERFLOW.into(),
-    })
 }

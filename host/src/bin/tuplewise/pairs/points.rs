@@ -1,11 +1,10 @@
 //! The sets of points that a job pairs up, with their weights.
 
-use tuplewise::io::{FileFloat, Source, Value, quoted};
+use tuplewise::io::{FileFloat, Value, quoted};
 use tuplewise::{Device, Float, Pairs, Table};
 
-use super::Arguments;
 use crate::failure::{Failure, Result};
-use crate::points::Set;
+use crate::set::Set;
 
 pub struct Sets<T> {
     first: Weighted<T>,
@@ -13,10 +12,7 @@ pub struct Sets<T> {
 }
 
 impl<T: Float + FileFloat> Sets<T> {
-    /// `sources` are the files that `arguments` name, in order.
-    pub fn load(arguments: &Arguments, sources: Vec<Source>) -> Result<Self> {
-        let weights = [arguments.weights.as_ref(), arguments.other_weights.as_ref()];
-        let (first, other) = arguments.points.load(sources, weights)?;
+    pub fn new(first: Set<T>, other: Option<Set<T>>) -> Result<Self> {
         Ok(Self {
             first: Weighted::new(first)?,
             other: other.map(Weighted::new).transpose()?,
@@ -46,6 +42,14 @@ impl<T: Float + FileFloat> Sets<T> {
         }
         if let Some(weights) = self.other.as_ref().and_then(|other| other.weights.as_ref()) {
             job = job.other_weights(Table::from_rows(weights, 1)?);
+        }
+        if let Some(attributes) = self.first.points.attribute_table()? {
+            job = job.attributes(attributes);
+        }
+        if let Some(other) = &self.other
+            && let Some(attributes) = other.points.attribute_table()?
+        {
+            job = job.other_attributes(attributes);
         }
         Ok(job)
     }
@@ -87,7 +91,7 @@ struct Weighted<T> {
 
 impl<T: Float + FileFloat> Weighted<T> {
     fn new(mut points: Set<T>) -> Result<Self> {
-        let Set { name, contents } = &mut points;
+        let Set { name, contents, .. } = &mut points;
         if contents.values.shape().1 == 0 {
             return Err(Failure::Job(format!(
                 "{name}: the points have no coordinates"

@@ -1,17 +1,90 @@
 //! `--term`.
 
 use clap::ValueEnum;
+use tuplewise::reductions::PairReduction;
+use tuplewise::terms::{Distance, Gaussian, InverseDistance, LennardJones, SquaredDistance};
+use tuplewise::{Float, Formula, Pairs};
+
+use crate::failure::{Failure, Result};
+use crate::parameters::Parameters;
+
+pub const HELP: &str = "\
+The function of each pair, whose distance is r: a name, or a formula
+
+  distance           r
+  squared-distance   r^2
+  inverse-distance   1 / sqrt(r^2 + softening^2)
+  gaussian           exp(-r^2 / (2 sigma^2))
+  lennard-jones      4 epsilon ((sigma/r)^12 - (sigma/r)^6)
+
+A formula can use r, r2, dot, the rows' numbers i and j, and any column q as q_i and q_j, or column 0
+as c0_i and c0_j.";
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum TermName {
-    /// r
+enum Name {
     Distance,
-    /// r^2
     SquaredDistance,
-    /// 1 / sqrt(r^2 + softening^2)
     InverseDistance,
-    /// exp(-r^2 / (2 sigma^2))
     Gaussian,
-    /// 4 epsilon ((sigma/r)^12 - (sigma/r)^6)
     LennardJones,
+}
+
+/// Any of them as one type, so that the code around a job is compiled once.
+pub enum Term {
+    Distance,
+    SquaredDistance,
+    InverseDistance(InverseDistance),
+    Gaussian(Gaussian),
+    LennardJones(LennardJones),
+    Formula(Formula),
+}
+
+impl Term {
+    pub fn named(text: &str, mut parameters: Parameters) -> Result<Self> {
+        let term = match Name::from_str(text.trim(), true).map_err(|_| unknown(text))? {
+            Name::Distance => Self::Distance,
+            Name::SquaredDistance => Self::SquaredDistance,
+            Name::InverseDistance => {
+                Self::InverseDistance(InverseDistance::softened(parameters.take("softening", 0.0)))
+            }
+            Name::Gaussian => Self::Gaussian(Gaussian::new(parameters.take("sigma", 1.0))),
+            Name::LennardJones => Self::LennardJones(LennardJones::new(
+                parameters.take("sigma", 1.0),
+                parameters.take("epsilon", 1.0),
+            )),
+        };
+        parameters.check_all_taken("term")?;
+        Ok(term)
+    }
+
+    pub fn reduce<T: Float, R: PairReduction<T>>(
+        &self,
+        job: Pairs<T>,
+        reduction: R,
+    ) -> tuplewise::Result<R::Output> {
+        match self {
+            Self::Distance => job.reduce(Distance, reduction),
+            Self::SquaredDistance => job.reduce(SquaredDistance, reduction),
+            Self::InverseDistance(term) => job.reduce(*term, reduction),
+            Self::Gaussian(term) => job.reduce(*term, reduction),
+            Self::LennardJones(term) => job.reduce(*term, reduction),
+            Self::Formula(formula) => job.reduce(formula, reduction),
+        }
+    }
+}
+
+fn unknown(text: &str) -> Failure {
+    const LEAST_LIKENESS: f64 = 0.7;
+    let names = Name::value_variants().iter();
+    let names = names.filter_map(|name| Some(name.to_possible_value()?.get_name().to_owned()));
+    let names: Vec<String> = names.collect();
+    let likeness = |name: &String| strsim::jaro_winkler(name, &text.to_lowercase());
+    let nearest = names
+        .iter()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let remedy = match nearest.filter(|name| likeness(name) > LEAST_LIKENESS) {
+        Some(name) => format!("the nearest name is {name}"),
+        None => format!("give a formula such as 1/r, or one of {}", names.join(", ")),
+    };
+    Failure::Usage(format!("there is no term {text:?}; {remedy}"))
 }

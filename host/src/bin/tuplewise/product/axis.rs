@@ -11,6 +11,9 @@ use super::number::{Cell, Number};
 use super::progression::Progression;
 use crate::failure::{Failure, Result, note};
 
+/// An axis up to this long is converted once, before the first row. A longer one is never stored.
+pub const LONGEST_STORED: u64 = 1 << 16;
+
 /// `[NAME=]VALUES`.
 #[derive(Clone)]
 pub struct Specification {
@@ -166,10 +169,20 @@ impl Axis {
             .or(words.max_by_key(|word| word.len()))
     }
 
+    /// Whether it is from a file of `f32` or `f16`.
+    pub fn is_single_precision(&self) -> bool {
+        matches!(&self.values, Values::File(list) if list.is_single_precision())
+    }
+
+    /// One of its numbers that is `wanted`, and that `T` cannot hold.
+    pub fn first_not_held<T: Cell>(&self, wanted: impl Fn(&Number) -> bool) -> Option<Number> {
+        let mut numbers = self.telling_numbers().filter(wanted);
+        numbers.find(|&number| T::from_number(number).is_none())
+    }
+
     /// Fails unless `T` holds those of its numbers that are `wanted`.
     pub fn check<T: Cell>(&self, wanted: impl Fn(&Number) -> bool) -> Result<()> {
-        let mut numbers = self.telling_numbers().filter(wanted);
-        match numbers.find(|&number| T::from_number(number).is_none()) {
+        match self.first_not_held::<T>(wanted) {
             Some(number) => Err(Failure::Job(format!(
                 "{self}: {} cannot hold {number}",
                 type_name::<T>()

@@ -2,8 +2,12 @@
 
 mod axis;
 mod file;
+mod formulas;
+mod job;
+mod mapping;
 mod number;
 mod progression;
+mod speller;
 mod table;
 
 use std::collections::HashSet;
@@ -11,17 +15,19 @@ use std::ffi::OsString;
 
 use clap::Args;
 use serde_json::json;
-use tuplewise::Backend;
-use tuplewise::io::{Words, quoted};
+use tuplewise::io::{Outline, Words, quoted};
+use tuplewise::{Backend, Float};
 
 use crate::failure::{Failure, Result, note};
 use crate::input::TextForm;
 use crate::output::{Output, Wording, print_lines};
 use crate::rows::Rows;
-use crate::running::Running;
+use crate::running::{Precision, Running};
 use axis::{Axis, Specification};
-use number::Type;
-use table::Job;
+use formulas::Formulas;
+use job::{Job, Report};
+use mapping::Mapping;
+use number::{Cell, Type};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -30,7 +36,10 @@ Examples:
   tuplewise product x=-1:1:0.5 city=@cities.txt
   tuplewise product 0:30 --repeat 6 --type u8 -o table.npy
   tuplewise product 0:30 --repeat 12 --rows 4294967296:4294967306
-  tuplewise product 0:30 --repeat 12 --count";
+  tuplewise product 0:30 --repeat 12 --count
+  tuplewise product a=1:100 b=1:100 c=1:100 --where 'a<b && a^2+b^2==c^2'
+  tuplewise product a=0:30 b=0:30 c=0:30 --term '(a*b-c)^2+a' --smallest 10
+  tuplewise product x=-1:1:0.01 --repeat 3 --term 'sin(k*x0)*x1+x2^2' --set k=3 --reduce min,argmin";
 
 /// About a second's work.
 const ROWS_WORTH_A_NOTE: u64 = 1_000_000_000;
@@ -51,17 +60,15 @@ pub struct Arguments {
     rows: Option<Rows<u64>>,
 
     /// The type of every value [default: each axis's own in text; in .npy, i64 for integers alone]
-    #[arg(
-        long = "type",
-        value_name = "TYPE",
-        ignore_case = true,
-        conflicts_with = "precision"
-    )]
+    #[arg(long = "type", value_name = "TYPE", ignore_case = true)]
     cell_type: Option<Type>,
 
-    /// Print the number of rows, and make none
-    #[arg(long, conflicts_with = "output")]
+    /// Print the number of rows, or of those that pass --where, and make none
+    #[arg(long, conflicts_with = "output", group = "goal")]
     count: bool,
+
+    #[command(flatten)]
+    formulas: formulas::Options,
 
     /// The column of each @FILE that has the values: a name, or a number from 0
     #[arg(long, value_name = "COL", help_heading = "Input")]
@@ -83,6 +90,14 @@ pub struct Arguments {
 /// The command line, with a space before each axis that starts with a minus. `clap` would take that for
 /// an option, or else take all the options after it for axes.
 pub fn with_axes_marked(line: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    const TAKE_ANY_TEXT: [&str; 6] = [
+        "-o",
+        "--output",
+        "--columns",
+        "--delimiter",
+        "--where",
+        "--term",
+    ];
     let mut line: Vec<OsString> = line.collect();
     if line.get(1).is_some_and(|job| job == "product") {
         for place in 2..line.len() {
@@ -95,7 +110,7 @@ pub fn with_axes_marked(line: impl Iterator<Item = OsString>) -> Vec<OsString> {
                 _ => false,
             };
             let before = line[place - 1].to_str().unwrap_or_default();
-            if is_axis && !["-o", "--output", "--columns", "--delimiter"].contains(&before) {
+            if is_axis && !TAKE_ANY_TEXT.contains(&before) {
                 line[place] = [" ".as_ref(), line[place].as_os_str()]
                     .into_iter()
                     .collect();
@@ -109,6 +124,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let Arguments {
         output, running, ..
     } = arguments;
+    let formulas = arguments.formulas.parse()?;
+    if formulas.is_none() && arguments.cell_type.is_some() && running.precision.is_some() {
+        return Err(Failure::usage(
+            "--type and --precision go together only with a formula, which computes in the precision",
+        ));
+    }
     let files: Vec<_> = arguments
         .axes
         .iter()
@@ -133,7 +154,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let count = indices.repeat(copies).rows(rows.bounds()).count()?;
     let job = Job {
         device: &device,
-        header: header(&axes, arguments.repeat)?,
+        header: header(&axes, arguments.repeat, arguments.formulas.adds_a_column())?,
         axes: &axes,
         copies,
         rows: rows.start..rows.start + count,
@@ -142,23 +163,59 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         output,
         wording: arguments.wording,
     };
-    let (backend, seconds) = if arguments.count {
-        (Backend::Cpu, 0.0)
-    } else {
-        if output.is_discarded() && count > ROWS_WORTH_A_NOTE {
-            note(format_args!(
-                "--json without -o makes all {count} rows, to time that; --count answers at once"
-            ));
+    if let Some(formulas) = formulas {
+        let is_single = axes.iter().all(Axis::is_single_precision);
+        return match running.precision {
+            Some(Precision::F32) => arguments.map::<f32>(&job, formulas),
+            None if is_single => arguments.map::<f32>(&job, formulas),
+            _ => arguments.map::<f64>(&job, formulas),
+        };
+    }
+    if arguments.count {
+        return arguments.print(&Report {
+            count,
+            backend: Backend::Cpu,
+            seconds: 0.0,
+        });
+    }
+    if output.is_discarded() && count > ROWS_WORTH_A_NOTE {
+        note(format_args!(
+            "--json without -o makes all {count} rows, to time that; --count answers at once"
+        ));
+    }
+    arguments.print(&job.write(None)?)
+}
+
+impl Arguments {
+    /// Runs the formulas, in `V`.
+    fn map<V: Float + Cell>(&self, job: &Job, mut formulas: Formulas) -> Result<()> {
+        let columns = Outline::whole(job.width(), header(job.axes, self.repeat, false)?);
+        formulas.name_columns(&columns);
+        let mapping = Mapping::<V>::new(job, &formulas, &columns)?;
+        self.running.mention_unused_gpu();
+        if self.formulas.reducing.is_wanted() {
+            mapping.reduce(&self.formulas.reducing)
+        } else if self.count {
+            self.print(&mapping.count()?)
+        } else {
+            self.print(&mapping.write(&self.formulas)?)
         }
-        job.write()?
-    };
-    let report = json!({ "device": backend.to_string(), "seconds": seconds, "count": count });
-    let count = arguments.count.then(|| count.to_string());
-    print_lines(output.json.then(|| report.to_string()).or(count))
+    }
+
+    fn print(&self, report: &Report) -> Result<()> {
+        let Report {
+            count,
+            backend,
+            seconds,
+        } = report;
+        let report = json!({ "device": backend.to_string(), "seconds": seconds, "count": count });
+        let count = self.count.then(|| count.to_string());
+        print_lines(self.output.json.then(|| report.to_string()).or(count))
+    }
 }
 
 /// A name for each column, if any axis has one. Another axis is named `c` and its position.
-fn header(axes: &[Axis], repeat: Option<usize>) -> Result<Option<Words>> {
+fn header(axes: &[Axis], repeat: Option<usize>, has_terms: bool) -> Result<Option<Words>> {
     if axes.iter().all(|axis| axis.name.is_none()) || repeat == Some(0) {
         return Ok(None);
     }
@@ -170,7 +227,8 @@ fn header(axes: &[Axis], repeat: Option<usize>) -> Result<Option<Words>> {
         let suffix = repeat.map(|_| copy.to_string()).unwrap_or_default();
         [name, suffix.as_bytes()].concat()
     };
-    let names: Words = (0..axes.len() * repeat.unwrap_or(1)).map(name).collect();
+    let names = (0..axes.len() * repeat.unwrap_or(1)).map(name);
+    let names: Words = names.chain(has_terms.then(|| b"value".to_vec())).collect();
     let mut seen = HashSet::new();
     if let Some(name) = names.iter().find(|&name| !seen.insert(name)) {
         return Err(Failure::Usage(format!(

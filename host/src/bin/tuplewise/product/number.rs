@@ -49,6 +49,24 @@ impl Number {
         Self::Float(value, value as f32)
     }
 
+    pub fn is_integer(&self) -> bool {
+        matches!(self, Self::Integer(_))
+    }
+
+    /// Whether it has a fraction such as 0.1, which no float holds. One that came in binary goes by
+    /// the decimal that it is written as.
+    pub fn is_rounded_in_binary(&self) -> bool {
+        let decimal = match *self {
+            Self::Integer(_) => None,
+            Self::Decimal(decimal) => Some(decimal),
+            Self::Float(value, _) => Decimal::parse(&value.to_text()),
+        };
+        decimal.is_some_and(|Decimal { digits, exponent }| {
+            let fives = 5_i128.checked_pow(exponent.min(0).unsigned_abs());
+            digits != 0 && fives.is_none_or(|fives| digits % fives != 0)
+        })
+    }
+
     fn whole(self) -> Option<i128> {
         match self {
             Self::Integer(integer) => Some(integer),

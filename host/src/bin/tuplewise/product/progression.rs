@@ -1,5 +1,7 @@
 //! `START:STOP[:STEP]`, in exact decimal arithmetic and without storing its values.
 
+use tuplewise::internal::Steps;
+
 use super::number::{Decimal, Number};
 
 #[derive(Clone, Copy)]
@@ -66,6 +68,28 @@ impl Progression {
         };
         let whole = self.is_whole.then(|| decimal.scaled_to(0)).flatten();
         whole.map_or(Number::Decimal(decimal), Number::Integer)
+    }
+
+    /// The same in f64, if only the division rounds.
+    pub fn steps(&self) -> Option<Steps> {
+        const MOST_EXACT_POWER: u32 = 22;
+        let exponent = self.exponent.min(0);
+        let exact = |digits| {
+            let decimal = Decimal {
+                digits,
+                exponent: self.exponent,
+            };
+            let digits = decimal.scaled_to(exponent)?;
+            (digits.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS).then_some(digits as f64)
+        };
+        let span = self.step * i128::from(self.len - 1);
+        exact(span).and(exact(self.first + span))?;
+        let power = Some(exponent.unsigned_abs()).filter(|&power| power <= MOST_EXACT_POWER)?;
+        Some(Steps {
+            first: exact(self.first)?,
+            step: exact(self.step)?,
+            divisor: 10_u128.pow(power) as f64,
+        })
     }
 
     /// A type that holds the values at these indices holds them all: two at each end, which show both

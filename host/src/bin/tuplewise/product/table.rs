@@ -1,38 +1,32 @@
 //! Writes a product. A `.npy` file of short axes is the product of their values. Anything else is the
 //! product of their indices, each of which then becomes a value or its text.
 
+use std::any::type_name;
 use std::io;
-use std::ops::Range;
 
 use tuplewise::index::MixedRadix;
 use tuplewise::io::{Shape, TableWriter, Value, Words, quoted};
-use tuplewise::{Backend, Device, Element, Product};
 
-use super::axis::{Axis, Values};
+use super::axis::{Axis, LONGEST_STORED};
+use super::job::{Job, Report, Stream, Take};
 use super::number::{Cell, Number, Type, with_type};
+use super::speller::Speller;
 use crate::failure::{Failure, Result};
-use crate::output::{Output, Wording};
-use crate::running::{Precision, Watch};
+use crate::running::Watch;
 
-/// An axis up to this long is converted once, before the first row. A longer one is never stored.
-const LONGEST_STORED: u64 = 1 << 16;
 const CELLS_CONVERTED_AT_ONCE: usize = 1 << 16;
 
-pub struct Job<'a> {
-    pub device: &'a Device,
-    pub axes: &'a [Axis],
-    pub copies: usize,
-    pub rows: Range<u64>,
-    pub header: Option<Words>,
-    pub cell_type: Option<Type>,
-    pub precision: Option<Precision>,
-    pub output: &'a Output,
-    pub wording: Wording,
+/// The rows that formulas give, in place of all the product's.
+pub struct Picked<'a> {
+    pub is_every_row: bool,
+    /// The type that the terms were computed in, if the rows have them.
+    pub term_type: Option<Type>,
+    /// A row is its indices, and then any term as the bits of an f64.
+    pub stream: &'a Stream<'a>,
 }
 
 impl Job<'_> {
-    /// Gives the back end, and the seconds that it took.
-    pub fn write(&self) -> Result<(Backend, f64)> {
+    pub fn write(&self, picked: Option<&Picked>) -> Result<Report> {
         let wants_numbers = self.cell_type.is_some() || !self.output.is_text();
         let mut words = self
             .axes
@@ -43,19 +37,23 @@ impl Job<'_> {
                 "{axis}: {} is a word, and words go only to CSV or TSV, without --type",
                 quoted(word)
             ))),
-            Some(_) => self.write_text(),
-            None if self.output.is_text() && !self.output.is_discarded() => self.write_text(),
-            None => with_type!(self.common_type(), |T| self.write_numbers::<T>()),
+            Some(_) => self.write_text(picked),
+            None if self.output.is_text() && (picked.is_some() || !self.output.is_discarded()) => {
+                self.write_text(picked)
+            }
+            None => with_type!(self.common_type(picked), |T| self
+                .write_numbers::<T>(picked)),
         }
     }
 
-    fn common_type(&self) -> Type {
-        let has_decimals = |axis: &&Axis| axis.telling_numbers().any(|number| !is_integer(&number));
+    fn common_type(&self, picked: Option<&Picked>) -> Type {
+        let has_decimals = |axis: &&Axis| axis.telling_numbers().any(|number| !number.is_integer());
         let floats = self
             .axes
             .iter()
             .filter(has_decimals)
             .map(|axis| self.float_type(axis));
+        let floats = floats.chain(picked.and_then(|picked| picked.term_type));
         let widest = floats.max_by_key(|&float| float == Type::F64);
         self.cell_type.or(widest).unwrap_or_else(|| {
             let is_huge =
@@ -73,15 +71,7 @@ impl Job<'_> {
         })
     }
 
-    fn float_type(&self, axis: &Axis) -> Type {
-        match (self.precision, &axis.values) {
-            (Some(Precision::F32), _) => Type::F32,
-            (None, Values::File(list)) if list.is_single_precision() => Type::F32,
-            _ => Type::F64,
-        }
-    }
-
-    fn write_numbers<T: Cell>(&self) -> Result<(Backend, f64)> {
+    fn write_numbers<T: Cell>(&self, picked: Option<&Picked>) -> Result<Report> {
         self.axes
             .iter()
             .try_for_each(|axis| axis.check::<T>(|_| true))?;
@@ -90,44 +80,56 @@ impl Job<'_> {
             (axis.len() <= LONGEST_STORED).then(|| cells.collect())
         };
         let stored: Vec<_> = self.axes.iter().map(store).collect();
-        if stored.iter().all(Option::is_some) {
-            return self.stream(
-                self.device.product(stored.iter().flatten()),
-                TableWriter::write_rows,
-            );
+        if picked.is_none() && stored.iter().all(Option::is_some) {
+            let stream = |watch: &mut Watch, take: &mut Take<T>| {
+                self.stream(self.device.product(stored.iter().flatten()), watch, take)
+            };
+            return self.fill(None, &stream, TableWriter::write_rows);
         }
-        let convert = |indices: &[u64]| {
-            let cells = indices.iter().zip(self.axes.iter().zip(&stored).cycle());
-            let values = cells.map(|(&index, (axis, stored))| match stored {
+        let (axes, width) = (self.width(), self.table_width(picked));
+        let push_row = |row: &[u64], values: &mut Vec<T>| {
+            let cells = row[..axes]
+                .iter()
+                .zip(self.axes.iter().zip(&stored).cycle());
+            values.extend(cells.map(|(&index, (axis, stored))| match stored {
                 Some(values) => values[index as usize],
                 None => axis.cell::<T>(index),
-            });
-            values.collect::<Vec<T>>()
+            }));
+            row.get(axes)
+                .map_or(Ok(()), |&bits| term_as(bits).map(|term| values.push(term)))
         };
-        let length = CELLS_CONVERTED_AT_ONCE.next_multiple_of(self.width().max(1));
-        self.stream(self.indices(), |writer, rows, indices| {
-            if indices.is_empty() {
+        let mut values = Vec::new();
+        self.fill_from_indices(picked, |writer, rows, cells| {
+            if cells.is_empty() {
                 return writer.write_rows(rows, &[]);
             }
-            let mut pieces = indices.chunks(length).map(convert);
-            pieces.try_for_each(|values| writer.write_rows(values.len() / self.width(), &values))
+            let mut pieces = cells.chunks(CELLS_CONVERTED_AT_ONCE.next_multiple_of(width));
+            pieces.try_for_each(|piece| {
+                values.clear();
+                let mut rows = piece.chunks(width);
+                rows.try_for_each(|row| push_row(row, &mut values))?;
+                writer.write_rows(piece.len() / width, &values)
+            })
         })
     }
 
-    fn write_text(&self) -> Result<(Backend, f64)> {
-        let spellers = self
-            .axes
-            .iter()
-            .map(|axis| Speller::new(axis, self.cell_type, self.float_type(axis), self.wording));
-        let spellers: Vec<Speller> = spellers.collect::<Result<_>>()?;
-        if let Some(file) = &self.output.file {
+    fn write_text(&self, picked: Option<&Picked>) -> Result<Report> {
+        let spellers = self.spellers()?;
+        if let Some(file) = &self.output.file
+            && picked.is_none_or(|picked| picked.is_every_row)
+        {
             let room = file.check_room(self.least_text_bytes(&spellers));
             room.map_err(|error| self.output.failure(&error))?;
         }
         let by_column: Vec<&Speller> = spellers.iter().cycle().take(self.width()).collect();
-        self.stream(self.indices(), |writer, rows, indices| {
-            writer.write_spelled(rows, indices, |column, index, text| {
-                by_column[column].push(index, text)
+        let is_single = picked.is_some_and(|picked| picked.term_type == Some(Type::F32));
+        self.fill_from_indices(picked, |writer, rows, cells| {
+            writer.write_spelled(rows, cells, |column, cell, text| {
+                match by_column.get(column) {
+                    Some(speller) => speller.push(cell, text),
+                    None if is_single => (f64::from_bits(cell) as f32).push_text(text),
+                    None => f64::from_bits(cell).push_text(text),
+                }
             })
         })
     }
@@ -156,92 +158,58 @@ impl Job<'_> {
         columns.sum()
     }
 
-    fn width(&self) -> usize {
-        self.axes.len() * self.copies
+    fn table_width(&self, picked: Option<&Picked>) -> usize {
+        self.width() + usize::from(picked.is_some_and(|picked| picked.term_type.is_some()))
     }
 
-    fn indices(&self) -> Product<'_, u64> {
-        self.device
-            .product_of_indices(self.axes.iter().map(Axis::len))
+    fn fill_from_indices<V: Value>(
+        &self,
+        picked: Option<&Picked>,
+        write: impl FnMut(&mut TableWriter<V>, usize, &[u64]) -> io::Result<()>,
+    ) -> Result<Report> {
+        let all = |watch: &mut Watch, take: &mut Take| self.stream(self.indices(), watch, take);
+        self.fill(picked, picked.map_or(&all, |picked| picked.stream), write)
     }
 
     /// `write` takes each block's number of rows, and its cells.
-    fn stream<T: Element, V: Value>(
+    fn fill<T, V: Value>(
         &self,
-        product: Product<T>,
+        picked: Option<&Picked>,
+        stream: &Stream<T>,
         mut write: impl FnMut(&mut TableWriter<V>, usize, &[T]) -> io::Result<()>,
-    ) -> Result<(Backend, f64)> {
-        let shape = Shape::Table(self.rows.end - self.rows.start, self.width());
+    ) -> Result<Report> {
+        let width = self.table_width(picked);
+        let is_every_row = picked.is_none_or(|picked| picked.is_every_row);
+        let shape = if is_every_row {
+            Shape::Table(self.rows.end - self.rows.start, width)
+        } else {
+            Shape::Growing(width)
+        };
         let mut writer = self.output.table(shape, self.header.as_ref())?;
         let failed = |error| self.output.failure(&error);
-        let mut watch = Watch::new("product");
-        let product = product.repeat(self.copies).rows(self.rows.clone());
-        product
-            .progress(|progress| watch.update(progress))
-            .stream(|_, block| {
-                let cells = block.as_slice().expect("a block is on the host");
-                let written = writer
-                    .as_mut()
-                    .map(|writer| write(writer, block.rows(), cells));
-                written.unwrap_or(Ok(())).map_err(failed)
-            })?;
-        writer.map_or(Ok(()), TableWriter::finish).map_err(failed)?;
-        Ok((watch.backend, watch.seconds()))
-    }
-}
-
-fn is_integer(number: &Number) -> bool {
-    matches!(number, Number::Integer(_))
-}
-
-/// Gives an axis's values as cells of text.
-struct Speller<'a> {
-    axis: &'a Axis,
-    /// Whether integers are written as they are, whatever the type.
-    keeps_integers: bool,
-    push_in_type: fn(&Axis, u64, &mut Vec<u8>),
-    stored: Option<Words>,
-}
-
-impl<'a> Speller<'a> {
-    fn new(axis: &'a Axis, given: Option<Type>, float: Type, wording: Wording) -> Result<Self> {
-        let keeps_integers = given.is_none();
-        let mut speller = Self {
-            axis,
-            keeps_integers,
-            push_in_type: with_type!(given.unwrap_or(float), |T| {
-                axis.check::<T>(|number| !(keeps_integers && is_integer(number)))?;
-                |axis, index, text| axis.cell::<T>(index).push_text(text)
-            }),
-            stored: None,
-        };
-        let cell = |index| {
-            let mut text = Vec::new();
-            speller.push(index, &mut text);
-            text
-        };
-        let spelled = |word| {
-            let mut text = Vec::new();
-            tuplewise::io::Cell::Word(word).push_text(&mut text, wording.verbatim);
-            text
-        };
-        speller.stored = match &axis.values {
-            Values::Words(words) => Some(words.iter().map(spelled).collect()),
-            _ => (axis.len() <= LONGEST_STORED).then(|| (0..axis.len()).map(cell).collect()),
-        };
-        Ok(speller)
-    }
-
-    #[inline]
-    fn push(&self, index: u64, text: &mut Vec<u8>) {
-        if let Some(cells) = &self.stored {
-            return text.extend_from_slice(&cells[index as usize]);
-        }
-        match self.axis.number(index) {
-            Some(Number::Integer(integer)) if self.keeps_integers => {
-                text.extend_from_slice(itoa::Buffer::new().format(integer).as_bytes());
+        let (mut watch, mut count) = (Watch::new("product"), 0);
+        stream(&mut watch, &mut |rows, cells| {
+            count += rows as u64;
+            if let Some(writer) = &mut writer {
+                write(writer, rows, cells).map_err(failed)?;
+                // The next row that passes may be long in coming.
+                if !is_every_row && rows > 0 {
+                    writer.flush().map_err(failed)?;
+                }
             }
-            _ => (self.push_in_type)(self.axis, index, text),
-        }
+            Ok(())
+        })?;
+        writer.map_or(Ok(()), TableWriter::finish).map_err(failed)?;
+        Ok(Report::new(count, &watch))
     }
+}
+
+fn term_as<T: Cell>(bits: u64) -> io::Result<T> {
+    let term = Number::from_f64(f64::from_bits(bits));
+    T::from_number(term).ok_or_else(|| {
+        io::Error::other(format!(
+            "{} cannot hold the term {term}; leave out --type",
+            type_name::<T>()
+        ))
+    })
 }

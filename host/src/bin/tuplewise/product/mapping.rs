@@ -1,0 +1,185 @@
+//! Runs formulas over a product: counts its rows, reduces their terms, or picks rows to write.
+
+use std::any::type_name;
+
+use tuplewise::internal::{List, Steps};
+use tuplewise::io::Outline;
+use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Min};
+use tuplewise::{Device, Float, Mapped, Product, Selection, Table};
+
+use super::axis::{Axis, LONGEST_STORED, Values};
+use super::formulas::{Formulas, Options};
+use super::job::{Job, Report, Take};
+use super::number::{Cell, Type};
+use super::table::Picked;
+use crate::failure::{Failure, Result, note};
+use crate::reducing::Reducing;
+use crate::results::{Answer, Item, Results};
+use crate::running::Watch;
+
+/// A range with too many digits for [`Steps`] is stored, up to this length.
+const LONGEST_STORED_RANGE: u64 = 1 << 26;
+const ROWS_JOINED_AT_ONCE: usize = 1 << 16;
+
+/// An axis as the formulas read it.
+enum Numbers<V> {
+    Stored(Vec<V>),
+    Steps(Steps),
+}
+
+impl<V: Cell> Numbers<V> {
+    fn of(axis: &Axis) -> Result<Self> {
+        if let Some(number) = axis.first_not_held::<V>(|_| true) {
+            let remedy = if size_of::<V>() == 4 {
+                "; pass --precision f64"
+            } else {
+                ""
+            };
+            return Err(Failure::Job(format!(
+                "{axis}: formulas compute in {}, which cannot hold {number} exactly{remedy}",
+                type_name::<V>()
+            )));
+        }
+        if let Values::Range(range) = &axis.values
+            && range.len > LONGEST_STORED
+        {
+            if let Some(steps) = range.steps() {
+                return Ok(Self::Steps(steps));
+            } else if range.len > LONGEST_STORED_RANGE {
+                return Err(Failure::Job(format!(
+                    "{axis}: for a formula, a range of more than {LONGEST_STORED_RANGE} values can \
+                     span at most 15 digits; count in whole steps, and scale them in the formula"
+                )));
+            }
+        }
+        let values = (0..axis.len()).map(|index| axis.cell(index));
+        Ok(Self::Stored(values.collect()))
+    }
+}
+
+/// A product and its formulas, which compute in `V`.
+pub struct Mapping<'a, V> {
+    job: &'a Job<'a>,
+    formulas: &'a Formulas<'a>,
+    numbers: Vec<Numbers<V>>,
+}
+
+impl<'a, V: Float + Cell> Mapping<'a, V> {
+    pub fn new(job: &'a Job<'a>, formulas: &'a Formulas<'a>, columns: &Outline) -> Result<Self> {
+        let unread = || Numbers::Steps(Steps::INDICES);
+        let mut mapping = Self {
+            job,
+            formulas,
+            numbers: job.axes.iter().map(|_| unread()).collect(),
+        };
+        // A job without rows finds an unknown name.
+        let cpu = Device::cpu();
+        let no_rows = cpu.product_of_indices(job.axes.iter().map(Axis::len));
+        mapping
+            .map(no_rows.repeat(job.copies).rows(0..0))?
+            .count()?;
+        formulas.parameters.check_all_taken("formula")?;
+
+        let is_read = formulas.read_axes(job.axes, columns)?;
+        for ((numbers, axis), is_read) in mapping.numbers.iter_mut().zip(job.axes).zip(is_read) {
+            if is_read {
+                *numbers = Numbers::of(axis)?;
+            }
+        }
+        formulas.mention_rounding(job.axes, columns);
+        Ok(mapping)
+    }
+
+    pub fn count(&self) -> Result<Report> {
+        let mut watch = Watch::new("product");
+        let count = self.watched(&mut watch)?.count()?;
+        Ok(Report::new(count, &watch))
+    }
+
+    pub fn reduce(&self, reducing: &Reducing) -> Result<()> {
+        let speller = self.job.row_speller()?;
+        let mut watch = Watch::new("product");
+        let job = self.watched(&mut watch)?.ddof(reducing.ddof);
+        let reduced = job.reduce((Count, reducing.chosen()))?;
+        let row = |number| Answer::Row(number, speller.json(number));
+        let results = Results::new(Item::Row, reducing, reduced, row, watch);
+
+        let output = self.job.output;
+        results.deliver(output)?;
+        for (reduction, answer) in results.answers.iter().filter(|_| !output.json) {
+            if let Some(Answer::Row(number, _)) = answer {
+                note(format_args!(
+                    "the {reduction} is {}",
+                    speller.describe(*number)
+                ));
+            }
+        }
+        if let Some(total) = results.first_total_not_finite() {
+            let mut watch = Watch::new("finding the row to blame");
+            let extremes = self
+                .watched(&mut watch)?
+                .reduce((Min, ArgMin, Max, ArgMax))?;
+            drop(watch);
+            results.blame(total, extremes, |number| speller.describe(number));
+        }
+        Ok(())
+    }
+
+    pub fn write(&self, options: &Options) -> Result<Report> {
+        let stream = |watch: &mut Watch, take: &mut Take| {
+            let job = self.watched(watch)?;
+            match (options.smallest, options.largest) {
+                (Some(count), _) => pass_on(&job.smallest(count)?, take),
+                (_, Some(count)) => pass_on(&job.largest(count)?, take),
+                _ => job.stream(|selection| pass_on(&selection, take)),
+            }
+        };
+        let float = if size_of::<V>() == 4 {
+            Type::F32
+        } else {
+            Type::F64
+        };
+        self.job.write(Some(&Picked {
+            is_every_row: self.formulas.filter.is_none() && !options.is_ranking(),
+            term_type: self.formulas.term.is_some().then_some(float),
+            stream: &stream,
+        }))
+    }
+
+    fn watched<'w>(&'w self, watch: &'w mut Watch) -> Result<Mapped<'w, u64, V>> {
+        self.map(self.job.watched(self.job.indices(), watch))
+    }
+
+    fn map<'w>(&'w self, indices: Product<'w, u64>) -> Result<Mapped<'w, u64, V>> {
+        let lists = self.numbers.iter().map(|numbers| match numbers {
+            Numbers::Stored(values) => Table::from_rows(values, 1).map(List::Stored),
+            Numbers::Steps(steps) => Ok(List::Steps(*steps)),
+        });
+        let lists = lists.collect::<tuplewise::Result<_>>()?;
+        let Formulas { filter, term, .. } = self.formulas;
+        Ok(indices.map_lists(lists, filter.as_ref(), term.as_ref()))
+    }
+}
+
+/// Gives `take` the rows as [`Picked`] has them.
+fn pass_on<V: Float + Cell>(selection: &Selection<u64, V>, take: &mut Take) -> Result<()> {
+    let (rows, width) = (selection.numbers.len(), selection.rows.width());
+    let indices = selection
+        .rows
+        .as_slice()
+        .expect("a selection is on the host");
+    if selection.values.is_empty() {
+        return take(rows, indices);
+    }
+    let mut cells = Vec::new();
+    for first in (0..rows).step_by(ROWS_JOINED_AT_ONCE) {
+        let piece = first..rows.min(first + ROWS_JOINED_AT_ONCE);
+        cells.clear();
+        for row in piece.clone() {
+            cells.extend_from_slice(&indices[row * width..][..width]);
+            cells.push(selection.values[row].to_f64().to_bits());
+        }
+        take(piece.len(), &cells)?;
+    }
+    Ok(())
+}

@@ -3,8 +3,10 @@
 mod columns;
 mod distances;
 mod failures;
+mod pair_formulas;
 mod pairs;
 mod product;
+mod product_formulas;
 mod unique;
 
 use std::path::PathBuf;

@@ -11,7 +11,7 @@ use crate::{Folder, Run, program};
 impl Folder {
     /// A run of `product` that must succeed.
     #[track_caller]
-    fn product(&self, line: &str) -> Run {
+    pub fn product(&self, line: &str) -> Run {
         let run = self.run(&format!("product {line}"));
         assert_eq!(run.status, 0, "{line}: {run:?}");
         run
@@ -19,7 +19,7 @@ impl Folder {
 
     /// Each is a command line, and its lines of output with a space between.
     #[track_caller]
-    fn assert_products(&self, cases: &[(&str, &str)]) {
+    pub fn assert_products(&self, cases: &[(&str, &str)]) {
         for (line, expected) in cases {
             let out = self.product(line).out;
             assert_eq!(
@@ -31,7 +31,7 @@ impl Folder {
     }
 
     #[track_caller]
-    fn assert_npy<T: bytemuck::Pod>(&self, line: &str, form: [&str; 2], values: &[T]) {
+    pub fn assert_npy<T: bytemuck::Pod>(&self, line: &str, form: [&str; 2], values: &[T]) {
         self.product(&format!("{line} -o t.npy"));
         let file = self.read("t.npy");
         let (header, data) =

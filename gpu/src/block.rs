@@ -5,8 +5,9 @@ use bytemuck::Pod;
 
 use crate::arch::shared::Shared;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, sync_threads, thread_idx_x};
-use crate::arch::warp::{WARP_SIZE, lane_id, shuffle_down, shuffle_up, warp_id};
+use crate::arch::warp::{WARP_SIZE, lane_id, shuffle_down, shuffle_idx, shuffle_up, warp_id};
 use crate::reduction::Merge;
+use crate::vector::Scalar;
 
 pub const WARPS_IN_A_BLOCK: u32 = THREADS_IN_A_BLOCK / WARP_SIZE;
 /// The shared memory that [`reduce`] and [`scan`] use, from its start.
@@ -73,6 +74,22 @@ pub unsafe fn merge_lanes<T: Pod>(
         apart *= 2;
     }
     value
+}
+
+/// The least of the warp's values, in every lane. A NaN counts as infinity.
+///
+/// # Safety
+/// Every thread of the warp makes this same call.
+#[inline(always)]
+pub unsafe fn least_in_warp<T: Scalar>(value: T) -> T {
+    let mut least = T::from_f64(f64::INFINITY).lesser(value);
+    for level in 0..WARP_SIZE.ilog2() {
+        // SAFETY: the caller's promise.
+        least = least.least(map_words(least, |_, bits| unsafe {
+            shuffle_idx(bits, lane_id() ^ 1 << level)
+        }));
+    }
+    least
 }
 
 /// The sum of `value` over the threads before this one, and over all.

@@ -102,6 +102,7 @@ macro_rules! each_lane {
         #[cfg(target_arch = "nvptx64")]
         $crate::each_below!($name < <$vector>::LANES => $body);
         #[cfg(not(target_arch = "nvptx64"))]
+        #[allow(clippy::needless_range_loop, reason = "the body also serves as a function of the lane")]
         for $name in 0..<$vector>::LANES $body
     }};
 }

@@ -97,6 +97,22 @@ impl<R: Vector> Running<R> {
         }
     }
 
+    /// Forgets each extreme that another thread's beats, so that fewer batches seem to hold a new one.
+    /// `least_of_all` gives the least of those threads' values that are not NaN.
+    #[inline(always)]
+    pub fn share_extremes(
+        &mut self,
+        statistics: Statistics,
+        least_of_all: impl Fn(R::Scalar) -> R::Scalar,
+    ) {
+        if statistics.has_any(Statistics::LEAST) {
+            self.least.bound_by(least_of_all(self.least.value));
+        }
+        if statistics.has_any(Statistics::GREATEST) {
+            self.greatest.bound_by(least_of_all(self.greatest.value));
+        }
+    }
+
     /// Carries the run's sum into `f64`.
     #[inline(always)]
     pub fn end_run(&mut self, statistics: Statistics) {
@@ -211,17 +227,35 @@ impl<T: Scalar> LeastInTile<T> {
             return;
         }
         let values = or_else(kept, values, f64::INFINITY);
-        let is_nan = !values.equals(values);
-        let (value, has_it) = if V::any(is_nan) {
-            (T::from_f64(f64::NAN), is_nan)
+        // Only numbers pass out of these branches. The compiler would pack masks into words.
+        let is_number = values.equals(values);
+        let (value, places) = if V::any(!is_number) {
+            core::hint::cold_path();
+            (
+                T::from_f64(f64::NAN),
+                or_else(Some(!is_number), places(), f64::INFINITY),
+            )
         } else {
             let value = values.min_lane();
-            (value, values.equals(V::splat(value)))
+            let places = or_else(kept, places(), f64::INFINITY);
+            (
+                value,
+                or_else(Some(values.equals(V::splat(value))), places, f64::INFINITY),
+            )
         };
-        let places = or_else(kept, places(), f64::INFINITY);
-        let place = or_else(Some(has_it), places, f64::INFINITY).min_lane();
+        let place = places.min_lane();
         if displaces(value, self.value, place < self.place) {
             *self = Self { value, place };
+        }
+    }
+
+    #[inline(always)]
+    fn bound_by(&mut self, value: T) {
+        if value < self.value {
+            *self = Self {
+                value,
+                ..Self::none()
+            };
         }
     }
 

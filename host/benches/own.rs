@@ -287,7 +287,8 @@ impl Suite<'_> {
         let (group, device, constant) = (self.group(), &self.device, Cell::new(fastrand::f64()));
         let points = uniform::<f32>(128 * 3);
         let rows = |width| Table::from_rows(&points, width).unwrap();
-        let jobs: [(&str, &str, &dyn Fn(&Formula)); 5] = [
+        type Job<'a> = &'a dyn Fn(&Formula);
+        let jobs: [(&str, &str, Job); 5] = [
             ("pairs", YUKAWA, &|new| {
                 _ = device.pairs(rows(3)).reduce(new, Sum).unwrap()
             }),

@@ -1,10 +1,11 @@
 //! Marks in the PTX that the host reads or fills in before it loads a module.
 
 use super::on;
+use crate::kernels::Kernel;
 
 /// The comment that follows a load-time constant's `mov`, before the number of its slot.
 pub const CONSTANT_MARK: &str = "// tuplewise constant ";
-/// The comment in a kernel's body that precedes [`VERSION`], and its arguments' [`signature`] and size.
+/// The comment in a kernel's body that precedes [`VERSION`], and its arguments' [`signature`] and sizes.
 pub const SIGNATURE_MARK: &str = "// tuplewise signature ";
 
 /// A number that the host chooses as it loads the module. Rust's compiler keeps every branch on it,
@@ -27,13 +28,13 @@ pub fn load_time_constant<const SLOT: usize>() -> u32 {
 
 /// Leaves the [`signature`] of the arguments `A` in the kernel's PTX.
 #[inline(always)]
-pub fn sign<A>() {
+pub fn sign<A: Kernel>() {
     #[cfg(target_arch = "nvptx64")]
     // SAFETY: only a comment.
     unsafe {
         core::arch::asm!(
             "// tuplewise signature {} {} {};",
-            const VERSION, const signature(core::any::type_name::<A>()), const size_of::<A>(),
+            const VERSION, const signature(core::any::type_name::<A>()), const A::SIZES,
             options(nomem, nostack)
         );
     }

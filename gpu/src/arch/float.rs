@@ -71,6 +71,12 @@ pub fn max_f32(a: f32, b: f32) -> f32 {
     on!(gpu: a.max(b), host: if a < b { b } else { a })
 }
 
+/// The lesser of two numbers, in one instruction.
+#[inline(always)]
+pub fn min_f32(a: f32, b: f32) -> f32 {
+    on!(gpu: a.min(b), host: if b < a { b } else { a })
+}
+
 #[inline(always)]
 pub fn fast_rsqrt_f32(x: f32) -> f32 {
     on!(gpu: rsqrt_approx_f32(x), host: 1.0 / sqrt_f32(flushed_f32(x)))

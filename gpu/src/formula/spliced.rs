@@ -41,7 +41,10 @@ impl<T: Scalar> Spliced<T> {
     }
 
     #[inline(always)]
-    fn evaluate<V: Vector<Scalar = T>, const N: usize, const PURPOSE: usize>(&self, variables: &[V; N]) -> V {
+    fn evaluate<V: Vector<Scalar = T>, const N: usize, const PURPOSE: usize>(
+        &self,
+        variables: &[V; N],
+    ) -> V {
         let mut values = V::zeroed();
         each_lane!(lane in V => {
             values.lanes_mut()[lane] = evaluate::<V, N, PURPOSE>(variables, lane, &self.parameters)
@@ -50,7 +53,10 @@ impl<T: Scalar> Spliced<T> {
     }
 
     #[inline(always)]
-    fn value<V: Vector<Scalar = T>, const N: usize, const EXACT: bool>(&self, variables: &[V; N]) -> V {
+    fn value<V: Vector<Scalar = T>, const N: usize, const EXACT: bool>(
+        &self,
+        variables: &[V; N],
+    ) -> V {
         if const { EXACT } {
             self.evaluate::<V, N, { Purpose::EXACT }>(variables)
         } else {

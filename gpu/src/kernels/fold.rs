@@ -20,6 +20,8 @@ pub struct Fold<M: Merging> {
 }
 
 impl<M: Merging> Kernel for Fold<M> {
+    const STATE_BYTES: usize = size_of::<M::Partial>();
+
     fn shared_bytes(&self) -> u32 {
         M::SHARED_BYTES
     }

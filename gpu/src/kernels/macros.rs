@@ -87,7 +87,10 @@ macro_rules! entry_point {
 
         #[cfg(target_arch = "nvptx64")]
         const _: () = {
-            #[allow(improper_ctypes_definitions, reason = "both sides are Rust, so a struct may be empty")]
+            #[allow(
+                improper_ctypes_definitions,
+                reason = "both sides are Rust, so a struct may be empty"
+            )]
             #[unsafe(export_name = $name)]
             unsafe extern "ptx-kernel" fn entry(arguments: $kernel) {
                 $crate::arch::constant::sign::<$kernel>();

@@ -20,6 +20,11 @@ pub use strided::Strided;
 /// The arguments of a kernel, as a `repr(C)` struct. Blocks have
 /// [`THREADS_IN_A_BLOCK`](crate::arch::thread::THREADS_IN_A_BLOCK) threads.
 pub trait Kernel: Copy + 'static {
+    /// The size of what it stores, where a user's type decides that.
+    const STATE_BYTES: usize = 0;
+    /// What must agree between a user's PTX and the program that loads it, besides the type's name.
+    const SIZES: u64 = (Self::STATE_BYTES as u64) << 32 | size_of::<Self>() as u64;
+
     /// The shared memory that a block needs.
     fn shared_bytes(&self) -> u32 {
         crate::block::SHARED_BYTES

@@ -79,6 +79,12 @@ impl Variant {
         }
     }
 
+    /// The cap to try for a user's term, which is that of the lightest one with a root.
+    pub fn most_registers_for_own<T>(self) -> Option<u32> {
+        self.most_registers::<T>(BuiltIn::INVERSE_DISTANCE)
+            .filter(|_| self.attributes == 0)
+    }
+
     /// Whether the running kernel was loaded for one width.
     #[inline(always)]
     pub(crate) fn loaded_is_narrow() -> bool {

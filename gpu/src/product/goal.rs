@@ -78,16 +78,17 @@ impl Goal {
         passed: V::Mask,
         exact: V,
     ) -> (V::Mask, V) {
-        if !self.ranks {
-            return (passed, exact);
+        // Only numbers pass out of these branches. The compiler would pack masks into words.
+        let (mut ranks, mut compared, mut last) = (exact, V::zeroed(), V::zeroed());
+        if self.ranks {
+            ranks = if ranking.wants_nan != 0 {
+                V::select(exact.equals(exact), V::constant(f64::NAN), V::zeroed())
+            } else {
+                exact * V::splat(ranking.sign)
+            };
+            (compared, last) = (ranks, V::splat(ranking.last_rank));
         }
-        let (is_ranked, ranks) = if ranking.wants_nan != 0 {
-            (!exact.equals(exact), V::zeroed())
-        } else {
-            let ranks = exact * V::splat(ranking.sign);
-            (ranks.at_most(V::splat(ranking.last_rank)), ranks)
-        };
-        (passed & is_ranked, ranks)
+        (passed & compared.at_most(last), ranks)
     }
 
     /// Counts the rows that `passed` the test, and adds those that it [picks](Goal::picks). Values that

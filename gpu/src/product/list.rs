@@ -3,8 +3,9 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::arch::global::Global;
+use crate::each_lane;
 use crate::index::Place;
-use crate::vector::Scalar;
+use crate::vector::{Scalar, Vector};
 
 /// The values `(first + index * step) / divisor`, which take no memory. With integers up to 2^53 above
 /// and below the line, each is the `f64` nearest to its decimal.
@@ -25,12 +26,13 @@ impl Steps {
 
     #[inline(always)]
     pub fn value<T: Scalar>(self, index: u64) -> T {
-        let whole = self.first + index as f64 * self.step;
-        T::from_f64(if self.divisor == 1.0 {
-            whole
-        } else {
-            whole / self.divisor
-        })
+        let mut value = self.first + index as f64 * self.step;
+        if self.divisor != 1.0 {
+            // Or else the compiler divides every time.
+            core::hint::cold_path();
+            value /= self.divisor;
+        }
+        T::from_f64(value)
     }
 }
 
@@ -45,15 +47,19 @@ pub struct List {
 }
 
 impl List {
+    /// The value at an index for each lane.
+    ///
     /// # Safety
-    /// The index is below the place's radix, and the values have the type `T`.
+    /// Those are below the place's radix, and the values have the lanes' type.
     #[inline(always)]
-    pub(crate) unsafe fn value<T: Scalar>(&self, index: u64) -> T {
-        if self.values.is_none() {
-            self.steps.value(index)
+    pub(crate) unsafe fn values<V: Vector>(&self, indices: &[u64]) -> V {
+        let (mut values, stored) = (V::zeroed(), self.values.cast::<V::Scalar>());
+        if stored.is_none() {
+            each_lane!(lane in V => { values.lanes_mut()[lane] = self.steps.value(indices[lane]) });
         } else {
             // SAFETY: the caller's promise.
-            unsafe { self.values.cast::<T>().skip(index).load_cached() }
+            each_lane!(lane in V => { values.lanes_mut()[lane] = unsafe { stored.skip(indices[lane]).load_cached() } });
         }
+        values
     }
 }

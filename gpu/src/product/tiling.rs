@@ -70,6 +70,14 @@ impl Tiling {
         self.most_rows
     }
 
+    /// The place of a tile's first row in its group, unless groups are too long for the rows' places to
+    /// be counted in 32 bits. A fast cell follows from that place alone.
+    #[inline(always)]
+    pub fn start_in_group(&self, tile: Tile) -> Option<u32> {
+        (self.rows_in_a_group <= 1 << 31)
+            .then(|| (tile.first_row % self.rows_in_a_group.max(1)) as u32)
+    }
+
     /// The tile with this number, which is below [`Tiling::tile_count`].
     #[inline(always)]
     pub fn tile(&self, number: u64) -> Tile {

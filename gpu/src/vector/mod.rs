@@ -172,6 +172,12 @@ pub trait Vector:
         self.greater(other)
     }
 
+    /// [`Vector::lesser`], given that neither is NaN. Of two zeros it gives either.
+    #[inline(always)]
+    fn least(self, other: Self) -> Self {
+        self.lesser(other)
+    }
+
     #[inline(always)]
     fn negated(self) -> Self {
         Self::constant(-0.0) - self

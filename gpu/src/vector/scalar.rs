@@ -218,6 +218,7 @@ scalar! {
     fast_recip() = fast_recip_f32;
     fast_exp() = fast_exp_f32;
     greatest(other) = max_f32;
+    least(other) = min_f32;
 }
 
 scalar! {

@@ -93,6 +93,7 @@ impl<V: Vector> Vector for Twice<V> {
         fast_div(divisor) -> Self;
         fast_exp() -> Self;
         greatest(other) -> Self;
+        least(other) -> Self;
     }
 
     #[inline(always)]
@@ -140,6 +141,6 @@ impl<V: Vector> Vector for Twice<V> {
 
     #[inline(always)]
     fn min_registers(self) -> V::Register {
-        self.0.lesser(self.1).min_registers()
+        self.0.least(self.1).min_registers()
     }
 }

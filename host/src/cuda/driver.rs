@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError, RwLock};
 
 use cust::context::{Context, CurrentContext};
 use cust::device::{Device, DeviceAttribute};
-use cust::function::Function;
+use cust::function::{Function, FunctionAttribute};
 use cust::module::Module as CudaModule;
 use cust::stream::{Stream, StreamFlags};
 use cust::sys;
@@ -239,6 +239,18 @@ impl Driver for Cuda {
         let function = unsafe { &*std::ptr::from_ref(&*modules()[&key]) }
             .get_function(entry)
             .map_err(not_loaded)?;
+        if options.most_registers.is_some()
+            && function
+                .get_attribute(FunctionAttribute::LocalSizeBytes)
+                .map_err(not_loaded)?
+                > 0
+        {
+            let uncapped = LoadOptions {
+                most_registers: None,
+                ..options.clone()
+            };
+            return self.load(module, entry, &uncapped);
+        }
         let mut kernels = self.kernels.write().unwrap_or_else(PoisonError::into_inner);
         kernels.push(function);
         Ok(KernelId(kernels.len() - 1))

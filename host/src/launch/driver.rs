@@ -64,7 +64,7 @@ pub trait Driver: Send + Sync {
 pub struct LoadOptions {
     /// The values for the slots of its load-time constants.
     pub constants: Vec<u32>,
-    /// A cap on a thread's registers.
+    /// A cap on a thread's registers, which is lifted if the kernel would spill.
     pub most_registers: Option<u32>,
     /// What to put in place of its marks, if its function is a formula.
     pub formula: Option<Splice>,

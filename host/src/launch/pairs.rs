@@ -94,6 +94,8 @@ impl Kernel<Summarise<BuiltIn, 1>> {
 impl<T: Scalar> Kernel<Summarise<Spliced<T>, 1>> {
     /// Past so many instructions, unrolling a formula gains little, and takes the driver long.
     const LONGEST_UNROLLED: u32 = 120;
+    /// A longer one would likely spill under a cap on registers, and then be compiled twice.
+    const LONGEST_CAPPED: u32 = 4;
 
     pub fn formula(compiled: &Compiled, variant: Variant) -> Self {
         let (module, name) = by_type::<T, _>(
@@ -110,15 +112,15 @@ impl<T: Scalar> Kernel<Summarise<Spliced<T>, 1>> {
         let purposes: Vec<_> = purposes.map(|(_, purpose)| purpose).collect();
         let instructions = compiled.instructions(&purposes);
         let is_long = instructions > Self::LONGEST_UNROLLED;
+        let is_light = instructions <= Self::LONGEST_CAPPED && compiled.columns.is_empty();
+        let options = LoadOptions {
+            most_registers: variant.most_registers_for_own::<T>().filter(|_| is_light),
+            ..load_options::<T>(variant, None)
+        };
         Self {
             reducer: Summarise(compiled.spliced()),
             entry: Entry { module, name },
-            options: with_formula::<T>(
-                load_options::<T>(variant, None),
-                compiled,
-                &purposes,
-                is_long,
-            ),
+            options: with_formula::<T>(options, compiled, &purposes, is_long),
             fold: FOLD_OF_SUMMARIES,
             instructions: instructions.max(INSTRUCTIONS_IN_A_TERM),
         }
@@ -127,7 +129,10 @@ impl<T: Scalar> Kernel<Summarise<Spliced<T>, 1>> {
 
 impl<F: Term> Kernel<Summarise<F, 1>> {
     pub fn own_term<T: Scalar>(device: &Device, term: F, variant: Variant) -> Result<Self> {
-        Self::with_fold::<T, F>(device, Summarise(term), variant, FOLD_OF_SUMMARIES)
+        let mut kernel =
+            Self::with_fold::<T, F>(device, Summarise(term), variant, FOLD_OF_SUMMARIES)?;
+        kernel.options.most_registers = variant.most_registers_for_own::<T>();
+        Ok(kernel)
     }
 }
 
@@ -135,7 +140,7 @@ impl<X> Kernel<X> {
     /// For a reducer that comes with its own fold. `F` is the user's part of it.
     pub fn own<T: Scalar, F>(device: &Device, reducer: X, variant: Variant) -> Result<Self>
     where
-        X: Reducer<T>,
+        X: Reducer<T> + 'static,
     {
         let fold = UserKernel::find::<Fold<X::Merging>, F>(&device.user_kernels)?;
         Self::with_fold::<T, F>(device, reducer, variant, fold)
@@ -148,7 +153,7 @@ impl<X> Kernel<X> {
         fold: Entry,
     ) -> Result<Self>
     where
-        X: Reducer<T>,
+        X: Reducer<T> + 'static,
     {
         Ok(Self {
             reducer,

@@ -1,6 +1,7 @@
 //! Reads and fills in the marks that `tuplewise_gpu::arch::constant` leaves in PTX.
 
 use tuplewise_gpu::arch::constant::{CONSTANT_MARK, SIGNATURE_MARK, VERSION, signature};
+use tuplewise_gpu::kernels::Kernel;
 
 use super::driver::PtxText;
 use super::splice::Splicer;
@@ -53,7 +54,7 @@ pub fn only_entry(ptx: &str, name: &str) -> String {
 #[derive(Clone, Copy)]
 pub(crate) struct UserKernel {
     signature: u64,
-    argument_bytes: usize,
+    sizes: u64,
     entry: Entry,
 }
 
@@ -63,14 +64,14 @@ impl UserKernel {
         let kernels = ptx.split(".entry ").skip(1).filter_map(|kernel| {
             let (name, body) = kernel.split_once('(')?;
             let (numbers, _) = body.split_once(&mark)?.1.split_once(';')?;
-            let (signature, argument_bytes) = numbers.split_once(' ')?;
+            let (signature, sizes) = numbers.split_once(' ')?;
             let entry = Entry {
                 module: Module::User(PtxText(ptx)),
                 name,
             };
             Some(Self {
                 signature: signature.parse().ok()?,
-                argument_bytes: argument_bytes.parse().ok()?,
+                sizes: sizes.parse().ok()?,
                 entry,
             })
         });
@@ -85,7 +86,7 @@ impl UserKernel {
 
     /// The kernel that was compiled for the arguments `K` by this version of the library. `F` is the
     /// user's part of them, which an error names.
-    pub fn find<K, F>(kernels: &[Self]) -> Result<Entry> {
+    pub fn find<K: Kernel, F>(kernels: &[Self]) -> Result<Entry> {
         let (wanted, name) = (
             signature(std::any::type_name::<K>()),
             std::any::type_name::<F>(),
@@ -93,8 +94,8 @@ impl UserKernel {
         let found = kernels.iter().find(|kernel| kernel.signature == wanted);
         let kernel = found.ok_or(Error::MissingKernels(name))?;
         require!(
-            kernel.argument_bytes == size_of::<K>(),
-            "the PTX was compiled when `{name}` had other fields: build it again"
+            kernel.sizes == K::SIZES,
+            "the PTX was compiled when `{name}`, or its state, had other fields: build it again"
         );
         Ok(kernel.entry)
     }
@@ -152,37 +153,41 @@ mod tests {
         );
     }
 
+    #[derive(Clone, Copy)]
+    struct Arguments<T>(T);
+
+    impl<T: Copy + 'static> Kernel for Arguments<T> {
+        const STATE_BYTES: usize = 1;
+
+        unsafe fn run(self) {}
+    }
+
     #[test]
     fn a_kernel_is_found_only_for_its_own_arguments() {
-        let kernel = |name: &str, type_name: &str, bytes: usize| {
-            let signature = signature(type_name);
+        fn kernel<T>(name: &str, sizes: u64) -> String {
+            let signature = signature(std::any::type_name::<Arguments<T>>());
             format!(
-                ".visible .entry {name}(\n) {{ {SIGNATURE_MARK}{VERSION} {signature} {bytes};\n}}\n"
+                ".visible .entry {name}(\n) {{ {SIGNATURE_MARK}{VERSION} {signature} {sizes};\n}}\n"
             )
-        };
+        }
         let ptx = [
             ".visible .entry unsigned(\n) {}\n".to_owned(),
-            kernel("bytes", "u8", 1),
-            kernel("floats", "f32", 4),
-            kernel("resized", "f64", 4),
+            kernel::<u8>("bytes", 1 << 32 | 1),
+            kernel::<f32>("floats", 1 << 32 | 4),
+            kernel::<f64>("resized", 1 << 32 | 4),
+            kernel::<u16>("other_state", 2 << 32 | 2),
         ];
         let kernels = UserKernel::all_in(ptx.concat().leak()).unwrap();
-        assert_eq!(
-            UserKernel::find::<f32, ()>(&kernels).unwrap().name,
-            "floats"
-        );
-        assert_eq!(UserKernel::find::<u8, ()>(&kernels).unwrap().name, "bytes");
-        assert!(!is_at_hand(&UserKernel::find::<u32, ()>(&kernels)));
-
-        let stale = UserKernel::find::<f64, f64>(&kernels);
-        assert!(is_at_hand(&stale));
-        assert!(
-            stale
-                .err()
-                .unwrap()
-                .to_string()
-                .contains("`f64` had other fields")
-        );
+        fn find<T: Copy + 'static>(kernels: &[UserKernel]) -> Result<&'static str> {
+            UserKernel::find::<Arguments<T>, T>(kernels).map(|entry| entry.name)
+        }
+        assert_eq!(find::<f32>(&kernels).unwrap(), "floats");
+        assert_eq!(find::<u8>(&kernels).unwrap(), "bytes");
+        assert!(!is_at_hand(&find::<u32>(&kernels)));
+        for stale in [find::<f64>(&kernels), find::<u16>(&kernels)] {
+            assert!(is_at_hand(&stale));
+            assert!(stale.unwrap_err().to_string().contains("had other fields"));
+        }
 
         let other_version = ptx.concat().replace(&VERSION.to_string(), "1");
         let refusal = UserKernel::all_in(other_version.leak()).err().unwrap();

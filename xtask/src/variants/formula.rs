@@ -9,9 +9,10 @@ use tuplewise_gpu::{distances, pairs};
 
 use super::with_path;
 
-const OF_A_PAIR: [&str; 3] = [
+const OF_A_PAIR: [&str; 4] = [
     "1/r",
-    "c0_i*c1_j*exp(-k*r)/r + dot + (i-j)/sqrt(r2+k)",
+    "c0_i*c1_j*exp(-k*r)/r + (i-j)/sqrt(r2+k)",
+    "1-dot",
     "if(r<k && !(r<=1) || r==2 || r!=3, log(r)*sin(r)*cos(r), tanh(r)+erf(r)+erfc(r)) + r^k%2 + \
      min(abs(r-k), max(floor(r), near(r,k), near(r,k,k)))",
 ];

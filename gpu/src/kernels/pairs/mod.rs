@@ -51,6 +51,8 @@ pub struct ReducePairs<T: Scalar, X: Reducer<T>> {
 }
 
 impl<T: Scalar, X: Reducer<T> + 'static> Kernel for ReducePairs<T, X> {
+    const STATE_BYTES: usize = size_of::<<X::Merging as Merging>::Partial>();
+
     fn shared_bytes(&self) -> u32 {
         X::Merging::SHARED_BYTES + self.staged_bytes * self.tiling.side()
     }

@@ -1,10 +1,11 @@
 //! Sweeps a function over a tile of a product's rows a block, without storing them.
 //!
 //! ```text
-//!              chunk            chunk
-//!           +----------------+----------   A chunk is 32 bytes of rows for each thread. It works out
-//!  group 0  | t0 t1 ... t127 | t0 t1 ...   their fast cells once, keeps those in registers, and steps
-//!  group 1  | t0 t1 ... t127 | t0 t1 ...   down the groups, whose slow cells are in shared memory.
+//!              chunk          chunk
+//!           +--------------+--------------+---   A chunk is 32 bytes of rows for each thread of a warp. It
+//!  group 0  | warp 0       | warp 1       | ...  works out their fast cells once, keeps those in registers,
+//!  group 1  | warp 0       | warp 1       | ...  and steps down the groups, whose slow cells are in shared
+//!                                                memory. Short groups are shared out among the warps.
 //! ```
 //!
 //! The driver moves what depends only on fast cells out of that loop, and computes what depends only on
@@ -13,12 +14,16 @@
 //! Each thread keeps its own summary, and thread 0 stores the block's. Or else threads append the rows
 //! that they keep to one list, in no order.
 
+use core::ops::Range;
+
 use bytemuck::Zeroable;
 
 use crate::arch::constant::load_time_constant;
 use crate::arch::global::Global;
 use crate::arch::shared::Shared;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, sync_threads, thread_idx_x};
+use crate::arch::warp::{WARP_SIZE, lane_id, warp_id};
+use crate::block::WARPS_IN_A_BLOCK;
 use crate::function::OfRow;
 use crate::kernels::Kernel;
 use crate::product::{Goal, List, Ranking, Tile, Tiling};
@@ -34,15 +39,28 @@ type Rows<T> = Twice<<T as Scalar>::Widest>;
 pub struct Arrangement;
 
 impl Arrangement {
-    /// Each takes 4 KiB of shared memory. With two values each, they fill a chunk.
+    /// Each takes 4 KiB of shared memory. With two values each, they fill every warp.
     pub const MOST_FAST: usize = 10;
     /// The shared memory for the slow cells of the groups that are swept between two barriers.
     const SLOW_BYTES: u32 = 6 << 10;
     /// The slot of the first cell's number among the lists. The goal and the two counts come before.
     const CELL_SLOTS: usize = 5;
 
-    pub const fn rows_in_a_chunk<T: Scalar>() -> u32 {
-        THREADS_IN_A_BLOCK * Rows::<T>::LANES as u32
+    /// The lanes that a group of so many rows takes up.
+    pub fn padded<T: Scalar>(rows: u64) -> u64 {
+        let across = Self::warps_across::<T>(rows.min(u32::MAX.into()) as u32);
+        rows.next_multiple_of((across * Self::rows_in_a_chunk::<T>()).into())
+    }
+
+    #[inline(always)]
+    fn rows_in_a_chunk<T: Scalar>() -> u32 {
+        WARP_SIZE * Rows::<T>::LANES as u32
+    }
+
+    #[inline(always)]
+    fn warps_across<T: Scalar>(rows: u32) -> u32 {
+        let chunks = rows.div_ceil(Self::rows_in_a_chunk::<T>());
+        chunks.min(WARPS_IN_A_BLOCK).next_power_of_two()
     }
 
     /// The load-time constants. `lists` has the number of the list of each cell that the function is
@@ -138,6 +156,7 @@ impl<T: Scalar, F: OfRow<T, WIDTH> + 'static, const WIDTH: usize> Kernel for Swe
             let walk = Walk {
                 sweep: &self,
                 tile,
+                start_in_group: self.tiling.start_in_group(tile),
                 goal: Goal::from_constants([
                     load_time_constant::<0>(),
                     load_time_constant::<1>(),
@@ -147,16 +166,23 @@ impl<T: Scalar, F: OfRow<T, WIDTH> + 'static, const WIDTH: usize> Kernel for Swe
                 fast: load_time_constant::<4>(),
             };
             let groups_at_once = Arrangement::SLOW_BYTES / size_of::<T>() as u32 / walk.slow.max(1);
+            let (chunk, across) = (
+                Arrangement::rows_in_a_chunk::<T>(),
+                Arrangement::warps_across::<T>(tile.length),
+            );
             let (mut running, mut top) = (Running::default(), 0);
             while top < tile.groups {
                 let bottom = tile.groups.min(top + groups_at_once);
                 walk.stage_slow_cells(top, bottom);
                 sync_threads();
-                let mut left = thread_idx_x() * Rows::<T>::LANES as u32;
-                while left < tile.length {
-                    walk.step_down(&mut running, left, top, bottom);
+                let share = ((bottom - top) * across).div_ceil(WARPS_IN_A_BLOCK);
+                let mine = top + (warp_id() >> across.trailing_zeros()) * share;
+                let mut left = (warp_id() & (across - 1)) * chunk;
+                while left < tile.length && mine < bottom {
+                    let my_left = left + lane_id() * Rows::<T>::LANES as u32;
+                    walk.step_down(&mut running, my_left, top, mine..bottom.min(mine + share));
                     running.end_rows();
-                    left += Arrangement::rows_in_a_chunk::<T>();
+                    left += across * chunk;
                 }
                 sync_threads();
                 top = bottom;
@@ -176,6 +202,8 @@ impl<T: Scalar, F: OfRow<T, WIDTH> + 'static, const WIDTH: usize> Kernel for Swe
 struct Walk<'a, T, F, const WIDTH: usize> {
     sweep: &'a Sweep<T, F, WIDTH>,
     tile: Tile,
+    /// As [`Tiling::start_in_group`].
+    start_in_group: Option<u32>,
     goal: Goal,
     slow: u32,
     fast: u32,
@@ -205,7 +233,7 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Walk<'_, T, F, WIDTH> {
             // SAFETY: there is such a list, a digit is below its radix, and the cell is this thread's.
             unsafe {
                 let list = self.sweep.lists.skip(number.into()).load();
-                let value: T = list.value(list.place.digit(row));
+                let value: T = list.values(&[list.place.digit(row)]);
                 self.slow_cells(0).skip(cell).store(value);
             }
             cell += THREADS_IN_A_BLOCK;
@@ -215,30 +243,30 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Walk<'_, T, F, WIDTH> {
     /// They pass through shared memory so that this loop need not be unrolled.
     #[inline(always)]
     unsafe fn stage_fast_cells(&self, left: u32) {
-        let first_row = self.tile.first_row + u64::from(left);
-        // A whole group's digits follow from a row's place in it, which is a small number.
-        let is_short = self.sweep.tiling.rows_in_a_group == u64::from(self.tile.length);
         for half in 0..2 * self.fast {
+            let first = left + half % 2 * Self::HALF;
             // SAFETY: there is such a list, a digit is below its radix, and the place is this thread's.
             unsafe {
                 let list = self.sweep.lists.skip((self.slow + half / 2).into()).load();
-                let mut cells = T::Widest::zeroed();
-                each_lane!(lane in T::Widest => {
-                    let ahead = half % 2 * Self::HALF + lane as u32;
-                    cells.lanes_mut()[lane] = list.value(if is_short {
-                        list.place.digit_in_short_period(left + ahead).into()
-                    } else {
-                        list.place.digit(first_row.wrapping_add(ahead.into()))
-                    });
-                });
-                self.fast_cells(half).store(cells);
+                let mut digits = [0; 4];
+                match self.start_in_group {
+                    Some(start) => each_lane!(lane in T::Widest => {
+                        digits[lane] = list.place.digit_in_short_period(start + first + lane as u32).into()
+                    }),
+                    None => each_lane!(lane in T::Widest => {
+                        digits[lane] = list.place.digit(self.tile.first_row.wrapping_add(u64::from(first) + lane as u64))
+                    }),
+                }
+                self.fast_cells(half)
+                    .store(list.values::<T::Widest>(&digits));
             }
         }
     }
 
-    /// Takes this thread's rows from `left` on, of each group from `top` up to `bottom`.
+    /// Takes this thread's rows from `left` on, of these groups. Those from `top` on are staged. The whole
+    /// warp makes the call.
     #[inline(always)]
-    unsafe fn step_down(&self, running: &mut Running<T>, left: u32, top: u32, bottom: u32) {
+    unsafe fn step_down(&self, running: &mut Running<T>, left: u32, top: u32, groups: Range<u32>) {
         let (goal, function) = (self.goal, &self.sweep.function);
         let mut row = [Rows::<T>::zeroed(); WIDTH];
         // SAFETY: each list's cells were staged, by this thread or before a barrier.
@@ -254,7 +282,7 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Walk<'_, T, F, WIDTH> {
         }
         let in_group = Rows::<T>::counting(left);
         let is_row = in_group.less(Vector::splat(T::from_u32(self.tile.length)));
-        let mut group = top;
+        let (mut group, bottom) = (groups.start, groups.end);
         while group < bottom {
             let run_end = bottom.min(group + BATCHES_IN_A_RUN);
             while group < run_end {
@@ -281,11 +309,20 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Walk<'_, T, F, WIDTH> {
                     goal.add(running, passed, picks, fast, places);
                 } else if Rows::<T>::any(picks.0) {
                     // SAFETY: a sweep that collects has a place for it.
-                    unsafe { self.append(picks, self.tile.first_row + u64::from(above + left)) };
+                    unsafe {
+                        self.append(
+                            picks,
+                            self.tile.first_row.wrapping_add((above + left).into()),
+                        )
+                    };
                 }
                 group += 1;
             }
             running.end_run(goal.statistics);
+            // SAFETY: the whole warp has the same groups.
+            running.share_extremes(goal.statistics, |value| unsafe {
+                block::least_in_warp(value)
+            });
         }
     }
 

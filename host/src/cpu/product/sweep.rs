@@ -22,7 +22,7 @@ use crate::{Backend, Float, Result};
 
 const COSTS: Costs = Costs {
     // Starting each instruction's loop takes about as long as 200 lanes of it.
-    rows_in_a_chunk: 256,
+    padded: |rows| rows.next_multiple_of(256),
     most_fast_cells: usize::MAX,
     of_a_fast_cell: 8.0,
     of_a_slow_cell: 200.0,

@@ -14,7 +14,7 @@ use crate::{Device, Result, Term};
 /// Past this many axes, the loads of [`Strips`] cost more than the unaligned writes of [`Tiles`].
 const MOST_AXES_IN_STRIPS: u32 = 5;
 /// [`Tiles`] has a copy of a formula for each of 64 lanes, which past this takes the driver too long.
-const MOST_INSTRUCTIONS_IN_TILES: u32 = 100;
+const MOST_INSTRUCTIONS_IN_TILES: u32 = 60;
 
 /// What a kernel depends on, besides its function.
 #[derive(Clone, Copy)]
@@ -82,13 +82,13 @@ impl Kernel {
         }
     }
 
-    pub fn of_term<T, F: Term>(device: &Device, shape: Shape) -> Result<Self> {
+    pub fn of_term<T: Scalar, F: Term>(device: &Device, shape: Shape) -> Result<Self> {
         let takes_strips = shape.variant.axes <= MOST_AXES_IN_STRIPS;
         let entry = Self::entry_of_term::<T, F>(device, takes_strips)?;
         Ok(Self::new(entry, shape.variant, takes_strips))
     }
 
-    pub fn entry_of_term<T, F: Term>(device: &Device, takes_strips: bool) -> Result<Entry> {
+    pub fn entry_of_term<T: Scalar, F: Term>(device: &Device, takes_strips: bool) -> Result<Entry> {
         if takes_strips {
             UserKernel::find::<Strips<T, Own<F>>, F>(&device.user_kernels)
         } else {

@@ -105,7 +105,7 @@ impl<'a, T: Scalar + Float> Plan<'a, T> {
         spare_bytes: u64,
     ) -> Result<Self> {
         let costs = Costs {
-            rows_in_a_chunk: Arrangement::rows_in_a_chunk::<T>().into(),
+            padded: Arrangement::padded::<T>,
             most_fast_cells: Arrangement::MOST_FAST,
             of_a_fast_cell: 20.0,
             of_a_slow_cell: 60.0,

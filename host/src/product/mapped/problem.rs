@@ -46,8 +46,8 @@ pub(crate) struct Problem<'a, T> {
 
 /// What a back end's speed depends on.
 pub(crate) struct Costs {
-    /// A group takes as long as the next multiple of so many rows.
-    pub rows_in_a_chunk: u64,
+    /// From the rows in a group to the lanes that they take up.
+    pub padded: fn(u64) -> u64,
     pub most_fast_cells: usize,
     /// The instructions to work out a row's fast cell, which is done once in a tile.
     pub of_a_fast_cell: f64,
@@ -143,7 +143,7 @@ impl<T> Problem<'_, T> {
             let groups = (most_rows.min(self.row_count()) / length).max(1);
             let for_a_row =
                 f64::from(self.instructions()) + costs.of_a_fast_cell * fast as f64 / groups as f64;
-            let for_a_group = length.next_multiple_of(costs.rows_in_a_chunk) as f64 * for_a_row
+            let for_a_group = (costs.padded)(length) as f64 * for_a_row
                 + costs.of_a_slow_cell * (self.cells.len() - fast) as f64;
             (fast <= costs.most_fast_cells).then_some((for_a_group / length as f64, group))
         };

@@ -125,11 +125,13 @@ fn every_shape<T: Precision>(device: &Device) {
     let mostly_single: Vec<usize> = (0..64)
         .map(|list| if list % 9 == 4 { 3 } else { 1 })
         .collect();
-    let shapes: [&[usize]; 8] = [
+    let shapes: [&[usize]; 10] = [
         &[1],
         &[20_011],
         &[3, 9001],
         &[9001, 3],
+        &[211, 101],
+        &[53, 401],
         &[31, 31, 31],
         &[2; 15],
         &[7, 1, 1025, 1, 3],
@@ -403,7 +405,7 @@ fn integers_that_f64_cannot_hold_are_refused() {
 }
 
 gpu_test! {
-    fn the_eighth_power_of_31() {
+    fn a_gpu_sweeps_the_eighth_power_of_31() {
         let (device, list) = (devices::gpu(), Vec::from_iter((0..=30_u8).map(f32::from)));
         let mut ways = vec![1_u64];
         for _ in 0..8 {

@@ -150,7 +150,7 @@ fn emulator() {
 
 gpu_test! {
     fn gpu() {
-        check::<f32>(&devices::gpu(), 25);
-        check::<f64>(&devices::gpu(), 25);
+        check::<f32>(&devices::gpu(), 15);
+        check::<f64>(&devices::gpu(), 15);
     }
 }

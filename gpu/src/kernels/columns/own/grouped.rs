@@ -110,6 +110,8 @@ impl<Q: Reduction, T: OwnCell + Into<Q::Value>> Own<RunsOfGroups, Q, T> {
 }
 
 impl<Q: Reduction, T: OwnCell + Into<Q::Value>> Kernel for Own<RunsOfGroups, Q, T> {
+    const STATE_BYTES: usize = size_of::<Q::State>();
+
     #[inline(always)]
     unsafe fn run(self) {
         let RunsOfGroups { states, cells } = self.arguments;
@@ -145,6 +147,8 @@ impl MergeGroupRuns {
 }
 
 impl<Q: Reduction> Kernel for Own<MergeGroupRuns, Q> {
+    const STATE_BYTES: usize = size_of::<Q::State>();
+
     #[inline(always)]
     unsafe fn run(self) {
         let MergeGroupRuns { states, level } = self.arguments;

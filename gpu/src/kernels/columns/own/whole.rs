@@ -39,6 +39,8 @@ pub struct RunsOfColumns {
 }
 
 impl<Q: Reduction, T: OwnCell + Into<Q::Value>> Kernel for Own<RunsOfColumns, Q, T> {
+    const STATE_BYTES: usize = size_of::<Q::State>();
+
     #[inline(always)]
     unsafe fn run(self) {
         let table = self.arguments;
@@ -158,6 +160,8 @@ impl MergeColumnRuns {
 }
 
 impl<Q: Reduction> Kernel for Own<MergeColumnRuns, Q> {
+    const STATE_BYTES: usize = size_of::<Q::State>();
+
     #[inline(always)]
     unsafe fn run(self) {
         let tree = self.arguments;

@@ -73,7 +73,7 @@ macro_rules! on_every_device {
 }
 
 /// Makes tests that need a GPU. They are ignored without the `cuda` feature, and fail with it if
-/// there is no GPU.
+/// there is no GPU. Each has `gpu` in its path, by which a plain `cargo test` picks them.
 #[macro_export]
 macro_rules! gpu_test {
     ($($test:item)*) => {$(

@@ -97,7 +97,11 @@ impl Reduction for SmoothMaximum {
 
     #[inline(always)]
     fn combine(&self, one: Scaled, other: Scaled) -> Scaled {
-        let (high, low) = if one.exponent > other.exponent { (one, other) } else { (other, one) };
+        let (high, low) = if one.exponent > other.exponent {
+            (one, other)
+        } else {
+            (other, one)
+        };
         Scaled {
             scaled: high.scaled + low.scaled * Real::exp(low.exponent - high.exponent),
             ..high

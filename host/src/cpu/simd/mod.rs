@@ -5,6 +5,7 @@
 
 #[cfg(target_arch = "aarch64")]
 mod neon;
+mod stack;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
@@ -98,7 +99,7 @@ macro_rules! simd {
                 instruction_set: InstructionSet,
                 work: W,
             ) -> W::Output {
-                match instruction_set.0 {
+                stack::with_room(|| match instruction_set.0 {
                     // SAFETY: an `InstructionSet` is only made for what was detected.
                     #[cfg(target_arch = "x86_64")]
                     Kind::Avx512 => unsafe { x86::with_avx512::<x86::$avx512, W>(work) },
@@ -108,7 +109,7 @@ macro_rules! simd {
                     #[cfg(target_arch = "aarch64")]
                     Kind::Neon => work.run::<neon::$neon>(),
                     Kind::Portable => work.run::<Self>(),
-                }
+                })
             }
         }
     };

@@ -43,7 +43,7 @@ fn a_callback_cancels(device: &Device) {
 }
 
 gpu_test! {
-    fn an_automatic_device_reduces_a_table_where_it_is() {
+    fn an_automatic_device_takes_the_gpu_for_a_table_that_is_there() {
         let (device, values) = (Device::auto(), vec![1_u32; 1 << 24]);
         let uploaded = device.upload(&values).unwrap();
         for (table, expected) in [(uploaded, Backend::Cuda(0)), ((&values).into(), Backend::Cpu)] {

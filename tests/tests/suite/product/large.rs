@@ -80,7 +80,7 @@ fn check_on_gpu<T: Element + Pod>(lengths: &[u64], first: u64, rows: u64) {
 }
 
 gpu_test! {
-    fn more_than_2_to_the_32_cells() {
+    fn a_gpu_fills_more_than_2_to_the_32_cells() {
         check_on_gpu::<u8>(&[31; 6], 0, 887_503_681);
     }
 

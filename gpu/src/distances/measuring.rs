@@ -63,6 +63,7 @@ impl<T: Scalar, F: OfPair<T, 1>> Measuring<T> for Own<F> {
             attributes: self.attributes,
             indices,
             squares: &Cell::new(None),
+            is_in_fold: &Cell::new(false),
         });
         values
     }
@@ -78,6 +79,35 @@ struct Rows<'a, A: Axes, I> {
     indices: I,
     /// Kept once they are asked for, as the compiler cannot merge two folds that have barriers.
     squares: &'a Cell<Option<A::Vector>>,
+    /// Whether the term's own fold is under way. It may ask for a distance in there.
+    is_in_fold: &'a Cell<bool>,
+}
+
+/// The same pairs, for a thread to read by itself, while the block's shared memory serves another fold.
+#[derive(Clone, Copy)]
+struct Alone<A>(A);
+
+impl<A: Axes> Axes for Alone<A> {
+    type Vector = A::Vector;
+
+    #[inline(always)]
+    unsafe fn load(self, axis: u32) -> (A::Vector, A::Vector) {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.load(axis) }
+    }
+}
+
+/// Evaluates the body on the rows' pairs, in whichever way they can be folded now.
+macro_rules! with_pairs {
+    ($rows:ident, |$pairs:ident| $body:expr) => {
+        if const { A::FOLDS_TOGETHER } && $rows.is_in_fold.get() {
+            let $pairs = Alone($rows.pairs);
+            $body
+        } else {
+            let $pairs = $rows.pairs;
+            $body
+        }
+    };
 }
 
 type Exact<V> = Lanes<V, true>;
@@ -90,7 +120,7 @@ impl<V: Vector, A: Axes<Vector = V>, I: Fn() -> (V, V) + Copy> Pair<Exact<V>> fo
         let squares = match self.squares.get() {
             Some(known) => known,
             // SAFETY: see the type.
-            None => unsafe { squares(self.pairs, self.variant) },
+            None => unsafe { with_pairs!(self, |pairs| squares(pairs, self.variant)) },
         };
         self.squares.set(Some(squares));
         Lanes(squares)
@@ -98,8 +128,9 @@ impl<V: Vector, A: Axes<Vector = V>, I: Fn() -> (V, V) + Copy> Pair<Exact<V>> fo
 
     #[inline(always)]
     fn distance(self) -> Exact<V> {
+        let squares = self.squared_distance().0;
         // SAFETY: see the type.
-        Lanes(unsafe { root(self.pairs, self.variant, self.squared_distance().0) })
+        Lanes(unsafe { with_pairs!(self, |pairs| root(pairs, self.variant, squares)) })
     }
 
     #[inline(always)]
@@ -109,20 +140,21 @@ impl<V: Vector, A: Axes<Vector = V>, I: Fn() -> (V, V) + Copy> Pair<Exact<V>> fo
 
     #[inline(always)]
     fn dot(self) -> Exact<V> {
-        let Self { pairs, variant, .. } = self;
-        Lanes(over!(
-            pairs.sum(variant, |sum, u: V, v, _| u.mul_add(v, sum))
-        ))
+        Lanes(with_pairs!(self, |pairs| over!(
+            pairs.sum(self.variant, |sum, u: V, v, _| u.mul_add(v, sum))
+        )))
     }
 
     #[inline(always)]
     fn fold(self, step: impl Fn(Exact<V>, Exact<V>, Exact<V>) -> Exact<V> + Copy) -> Exact<V> {
-        let Self { pairs, variant, .. } = self;
-        Lanes(over!(
-            pairs.fold(0..variant.axes, move |so_far, u, v, _| {
+        Lanes(with_pairs!(self, |pairs| {
+            let was_in_fold = self.is_in_fold.replace(true);
+            let folded = over!(pairs.fold(0..self.variant.axes, move |so_far, u, v, _| {
                 step(Lanes(so_far), Lanes(u), Lanes(v)).0
-            })
-        ))
+            }));
+            self.is_in_fold.set(was_in_fold);
+            folded
+        }))
     }
 
     #[inline(always)]

@@ -32,7 +32,11 @@ impl Term for Lopsided {
     fn value<R: Real>(&self, pair: impl Pair<R>) -> R {
         let excess = pair.fold(
             #[inline(always)]
-            |sum, u, v| sum + (u - v).maximum(R::splat(0.0)),
+            |sum, u, v| {
+                // This changes nothing, but has one fold run inside another.
+                let zero = pair.squared_distance() * 0.0;
+                sum + (u - v).maximum(zero)
+            },
         );
         let ((x_i, x_j), (i, j)) = (pair.coordinate(0), pair.indices());
         let charges = pair.attribute(0).0 * pair.attribute(1).1;

@@ -61,7 +61,7 @@ fn the_kernels_of_a_users_crate_are_intact() {
         ("pairs_f64_Three_3_by_Moments", 3),
         ("fold_Three_3", 6),
         ("strips_f32_Lopsided", 0),
-        ("tiles_f64_Lopsided", 6),
+        ("tiles_f64_Lopsided", 5),
         ("sweep_f32_Cost_6", 12),
         ("sweep_f64_Triples_3", 12),
     ] {

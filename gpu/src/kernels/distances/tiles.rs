@@ -145,6 +145,7 @@ impl<T: Scalar> Axes for Batch<T> {
     type Vector = Four<Rows<T>>;
 
     const TAKES_HEAVY: bool = false;
+    const FOLDS_TOGETHER: bool = true;
 
     #[inline(always)]
     unsafe fn load(self, axis: u32) -> (Self::Vector, Self::Vector) {

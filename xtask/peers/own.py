@@ -1,7 +1,7 @@
 """Users' functions by other means, on f32 values: own.py PEER FILE WIDTH.
 
-KeOps sums exp(-1.5 r) / r over the pairs of points of that width. JAX and NumPy find the row with the
-least (a b - c)^2 + (d e - f)^2 + a f in the product of that many lists.
+KeOps sums exp(-1.5 r) / r over the pairs of points of that width. JAX and NumPy find the row with
+the least (a b - c)^2 + (d e - f)^2 + a f in the product of that many lists.
 """
 
 import sys

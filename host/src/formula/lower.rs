@@ -8,7 +8,7 @@ use tuplewise_gpu::vector::Scalar;
 
 use super::Formula;
 use super::names::{Meaning, Scope};
-use super::parse::Node;
+use super::parse::{Node, Tree};
 use super::program::{Program, Step, apply};
 use crate::Result;
 
@@ -33,6 +33,9 @@ impl Compiled {
         value: Option<&'a Formula>,
         test: Option<&'a Formula>,
     ) -> Result<Self> {
+        for formula in value.into_iter().chain(test) {
+            scope.check_columns(formula)?;
+        }
         let mut operands = Operands {
             scope,
             columns: Vec::new(),
@@ -168,7 +171,10 @@ impl<'a> Lowering<'a, '_> {
             numbers: HashMap::new(),
         };
         let mut values = Vec::new();
-        for ((node, place), is_exact) in tree.nodes.iter().zip(tree.marked(is_exact, decides)) {
+        let exact = tree.marked(is_exact, |operation, arguments, position| {
+            decides(tree, operation, arguments, position)
+        });
+        for ((node, place), is_exact) in tree.nodes.iter().zip(exact) {
             let value = lowering.node(formula, node, &values, is_exact);
             values.push(value.map_err(|problem| tree.mistake(*place, problem))?);
         }
@@ -328,13 +334,14 @@ impl<'a> Lowering<'a, '_> {
 
 /// Whether a small change in this argument can make the result jump. Such an argument is exact even in
 /// a sum, so that every processor takes the same side.
-fn decides(operation: Operation, position: usize) -> bool {
+fn decides(tree: &Tree, operation: Operation, arguments: &[usize], position: usize) -> bool {
     use Operation::*;
     match operation {
         Less | AtMost | Equal | Unequal | Near | Within | And | Or | Not | Floor | Modulo => true,
         If => position == 0,
-        // A negative base has a power only if the exponent is whole.
-        Power => position == 1,
+        // Just below zero these are NaN, and so is a power unless its exponent is whole.
+        Sqrt | Log => true,
+        Power => !tree.is_whole_number(arguments[1]),
         _ => false,
     }
 }

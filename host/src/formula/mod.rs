@@ -59,7 +59,7 @@ impl Formula {
         self
     }
 
-    /// Names the job's columns: a point's coordinates and then its attributes, or a product's lists.
+    /// Names all the job's columns: a point's coordinates and then its attributes, or a product's lists.
     /// They can also be called `c0`, `c1`, and so on.
     #[must_use]
     pub fn columns(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
@@ -75,7 +75,8 @@ impl Formula {
     /// Those on which an `==` or a `!=` depends.
     #[doc(hidden)]
     pub fn names_in_equalities(&self) -> impl Iterator<Item = &str> {
-        let is_equality = |operation, _| matches!(operation, Operation::Equal | Operation::Unequal);
+        let is_equality =
+            |operation, _: &[usize], _| matches!(operation, Operation::Equal | Operation::Unequal);
         self.tree.names(self.tree.marked(false, is_equality))
     }
 }

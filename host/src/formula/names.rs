@@ -5,6 +5,7 @@ use std::f64::consts::PI;
 use tuplewise_gpu::formula::PairVariables;
 
 use super::Formula;
+use crate::error::require;
 
 /// A suggestion looks at no more of a job's columns than this.
 const MOST_COLUMNS_TO_SUGGEST: usize = 4096;
@@ -35,6 +36,20 @@ pub(super) enum Meaning {
 }
 
 impl Scope {
+    /// Too few names would make a formula read the wrong columns in silence.
+    pub(super) fn check_columns(self, formula: &Formula) -> crate::Result<()> {
+        let (names, width) = (formula.columns.len(), self.width());
+        let of_what = match self {
+            Self::Pair(_) => "coordinates and attributes",
+            Self::Row(_) => "lists",
+        };
+        require!(
+            names == 0 || names == width,
+            "the formula has names for {names} columns, and the job has {width} {of_what}"
+        );
+        Ok(())
+    }
+
     /// Or else what is wrong with the name.
     pub(super) fn meaning(self, formula: &Formula, name: &str) -> Result<Meaning, String> {
         let mut parameters = formula.parameters.iter();
@@ -102,13 +117,7 @@ impl Scope {
                 .ok()
                 .filter(|&column| column < self.width())
         };
-        match column.or_else(numbered) {
-            Some(column) if column >= self.width() => Err(format!(
-                "`{name}` is column {column}, and the job has only {}",
-                self.width()
-            )),
-            column => Ok(column),
-        }
+        Ok(column.or_else(numbered))
     }
 
     fn known_names(self, formula: &Formula) -> impl Iterator<Item = String> {

@@ -71,18 +71,30 @@ impl Tree {
         }
     }
 
-    /// For each node, whether it is or lies below an argument that `marks` picks by its operation and
-    /// position, or below a root that `is_marked`.
-    pub fn marked(&self, is_marked: bool, marks: impl Fn(Operation, usize) -> bool) -> Vec<bool> {
+    /// For each node, whether it is or lies below an argument that `marks` picks, or below a root that
+    /// `is_marked`. `marks` takes an operation, its arguments, and the position of one.
+    pub fn marked(
+        &self,
+        is_marked: bool,
+        marks: impl Fn(Operation, &[usize], usize) -> bool,
+    ) -> Vec<bool> {
         let mut marked = vec![is_marked; self.nodes.len()];
         for (number, (node, _)) in self.nodes.iter().enumerate().rev() {
             if let Node::Apply(operation, arguments) = node {
                 for (position, &argument) in arguments.iter().enumerate() {
-                    marked[argument] |= marked[number] || marks(*operation, position);
+                    marked[argument] |= marked[number] || marks(*operation, arguments, position);
                 }
             }
         }
         marked
+    }
+
+    /// Whether a node is a whole number as it is written, with or without a minus.
+    pub fn is_whole_number(&self, mut node: usize) -> bool {
+        if let Node::Apply(Operation::Negate, arguments) = &self.nodes[node].0 {
+            node = arguments[0];
+        }
+        matches!(self.nodes[node].0, Node::Number(value) if value.fract() == 0.0)
     }
 
     fn check_size(&self) -> Result<()> {
@@ -164,6 +176,15 @@ impl Builder {
 
     fn number(&self, digits: &str, place: usize) -> usize {
         match digits.parse::<f64>() {
+            Ok(value)
+                if digits
+                    .parse::<u128>()
+                    .is_ok_and(|whole| whole != value as u128) =>
+            {
+                let problem =
+                    "f64 cannot hold this integer exactly; to have it rounded, end it with a point";
+                self.refuse(problem.into(), place)
+            }
             Ok(value) if value.is_finite() => self.push(Node::Number(value), place),
             _ => self.refuse("this number is too large for f64".into(), place),
         }

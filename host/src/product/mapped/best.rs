@@ -8,9 +8,10 @@ use tuplewise_gpu::reduction::Least;
 use tuplewise_gpu::vector::Scalar;
 
 use super::collector::Collector;
+use super::search::reserve;
 use super::sweeper::Tiles;
+use crate::Result;
 use crate::progress::Reporter;
-use crate::{Backend, Error, Result};
 
 /// Two leaderboards, each with room for twice its rows.
 pub(super) const BYTES_FOR_A_ROW: u64 = 4 * size_of::<Entry>() as u64;
@@ -132,12 +133,7 @@ impl<T: Scalar> Leaderboard<T> {
             self.trim();
         }
         if self.could_take(&entry) {
-            self.entries
-                .try_reserve(1)
-                .map_err(|_| Error::OutOfMemory {
-                    backend: Backend::Cpu,
-                    bytes: 2 * size_of_val(&*self.entries) as u64,
-                })?;
+            reserve(&mut self.entries, 1)?;
             self.entries.push(entry);
         }
         Ok(())

@@ -22,6 +22,8 @@ use crate::{Backend, Device, Error, Float, Result, cpu, launch};
 /// The rows that are collected at once, and the most memory that they may take.
 const MOST_ROWS_IN_A_BLOCK: u64 = Tiling::MOST_ROWS;
 const MOST_BYTES_IN_A_BLOCK: u64 = 256 << 20;
+/// Less would make tiles of a few rows, which take a hundred times as long.
+const LEAST_BYTES_IN_A_BLOCK: u64 = 64 << 10;
 /// A row's number and value, with the copies that sorting them makes.
 const BYTES_FOR_A_FOUND_ROW: u64 = 64;
 
@@ -184,9 +186,16 @@ pub(crate) fn select<T: Simd + Float>(
     };
     let in_a_block = BYTES_FOR_A_FOUND_ROW + row_bytes;
     let for_the_best = count.saturating_mul(best::BYTES_FOR_A_ROW + row_bytes);
-    let spare = job.spare_bytes(&goals, in_a_block.saturating_add(for_the_best))?;
+    let fewest = LEAST_BYTES_IN_A_BLOCK.div_ceil(in_a_block);
+    let spare = job.spare_bytes(&goals, (fewest * in_a_block).saturating_add(for_the_best))?;
+    if !problem.has_test {
+        // All of the best will be found, so ask now whether the system would give their memory.
+        let bytes = count.saturating_mul(row_bytes);
+        reserve::<u8>(std::hint::black_box(&mut Vec::new()), bytes as usize)
+            .map_err(|error| error.blaming_result(bytes.into()))?;
+    }
     // The back end has a quarter, and a whole result grows into a half.
-    let room = 1 + (spare / 4).min(MOST_BYTES_IN_A_BLOCK) / in_a_block;
+    let room = fewest + (spare / 4).min(MOST_BYTES_IN_A_BLOCK) / in_a_block;
     let room = room.min(MOST_ROWS_IN_A_BLOCK).min(problem.row_count());
 
     let (mut numbers, mut values) = (Vec::new(), Vec::new());
@@ -233,11 +242,15 @@ pub(crate) fn select<T: Simd + Float>(
 }
 
 fn append<T>(all: &mut Vec<T>, more: Vec<T>) -> Result<()> {
-    all.try_reserve(more.len())
-        .map_err(|_| Error::OutOfMemory {
-            backend: Backend::Cpu,
-            bytes: (size_of_val(&**all) + size_of_val(&*more)) as u64,
-        })?;
-    all.extend(more);
-    Ok(())
+    reserve(all, more.len()).map(|()| all.extend(more))
+}
+
+/// [`Vec::reserve`], with an error where that would end the process.
+pub(super) fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
+    values.try_reserve(more).map_err(|_| Error::OutOfMemory {
+        backend: Backend::Cpu,
+        bytes: (values.len() as u64)
+            .saturating_add(more as u64)
+            .saturating_mul(size_of::<T>() as u64),
+    })
 }

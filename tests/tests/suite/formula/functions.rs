@@ -6,7 +6,7 @@ use tuplewise::Device;
 use tuplewise::reductions::Sum;
 use tuplewise_tests::{Precision, devices, gpu_test};
 
-use super::{of_abc, same_bits, values};
+use super::{of_lists, same_bits, values};
 
 /// A formula of `a`, its reference, the greatest magnitudes of `a` in `f32` and `f64`, and its
 /// documented error in units of the last place.
@@ -84,7 +84,10 @@ fn assert_errors_within<T: Precision>(
 fn check<T: Precision>(device: &Device, exact_count: usize, fast_count: usize) {
     let portable = devices::cpus().last().unwrap();
     for function in EXACT {
-        let (formula, arguments) = (of_abc(function.0), arguments::<T>(exact_count, function.2));
+        let (formula, arguments) = (
+            of_lists(1, function.0),
+            arguments::<T>(exact_count, function.2),
+        );
         let found = values(device, &formula, &[&arguments]);
         assert_errors_within(function, &arguments, &found, 0.0);
         assert!(
@@ -93,7 +96,10 @@ fn check<T: Precision>(device: &Device, exact_count: usize, fast_count: usize) {
         );
     }
     for function in FAST {
-        let (formula, arguments) = (of_abc(function.0), arguments::<T>(fast_count, function.2));
+        let (formula, arguments) = (
+            of_lists(1, function.0),
+            arguments::<T>(fast_count, function.2),
+        );
         let sum = |argument: &T| {
             device
                 .product([&[*argument]])

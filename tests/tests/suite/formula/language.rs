@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use tuplewise::{Device, Formula};
 use tuplewise_tests::on_every_device;
 
-use super::{of_abc, same_bits, values};
+use super::{of_lists, same_bits, values};
 
 on_every_device!(special_values, parameters_change_without_a_new_kernel);
 
@@ -74,7 +74,11 @@ const CASES: [(&str, f64); 58] = [
 #[test]
 fn formulas_mean_what_mathematics_does() {
     for (text, expected) in CASES {
-        let found = values::<f64>(&Device::cpu(), &of_abc(text), &[&[2.0], &[3.0], &[-7.0]]);
+        let found = values::<f64>(
+            &Device::cpu(),
+            &of_lists(3, text),
+            &[&[2.0], &[3.0], &[-7.0]],
+        );
         assert_eq!(found, [expected], "{text}");
 
         // Parameters are folded on the host, by other code.
@@ -102,13 +106,13 @@ fn special_values(device: &Device) {
         ("sqrt(a) - log(a)", [nan, nan, inf, nan]),
         ("a^0 + 1%a", [nan, 2.0, nan, 0.0]),
     ] {
-        let found = values(device, &of_abc(text), &[&[nan, inf, 0.0, -2.0]]);
+        let found = values(device, &of_lists(1, text), &[&[nan, inf, 0.0, -2.0]]);
         assert!(same_bits(&found, &expected), "{text}: {found:?}");
     }
 }
 
 fn parameters_change_without_a_new_kernel(device: &Device) {
-    let mut formula = of_abc("a^k + a/(k-1) - k");
+    let mut formula = of_lists(1, "a^k + a/(k-1) - k");
     for (k, expected) in [(2.0, 18.0), (3.0, 63.0), (0.5, -6.5), (0.0, -3.0)] {
         formula = formula.set("k", k);
         assert_eq!(values::<f64>(device, &formula, &[&[4.0]]), [expected]);
@@ -128,7 +132,7 @@ fn a_kernel_depends_on_no_parameter_and_holds_no_text() {
     };
     let formula = Formula::new("secret_i * r^hidden / (hidden + 1)")
         .unwrap()
-        .columns(["secret"]);
+        .columns(["secret", "other"]);
     let options = [0.0, 1.0, 2.0, f64::NAN].map(|value| {
         pairs_kernel::<f32>(variant, &formula.clone().set("hidden", value))
             .unwrap()

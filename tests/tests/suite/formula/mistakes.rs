@@ -41,6 +41,7 @@ fn mistakes_are_named_and_placed() {
         ("r * * 2", "found '*'", 4),
         ("r $ 2", "found '$'", 2),
         ("!r<1", "!(a < b)", 0),
+        ("r%9007199254740993", "cannot hold this integer", 2),
         ("1e999*r", "too large", 0),
         ("1+sqr(r)", "the nearest name is `sqrt`", 2),
         ("ln(r)", "`log`", 0),
@@ -77,15 +78,21 @@ fn names_cannot_mean_two_things() {
     let sum = |formula: Formula| device.product([&[1.0], &[2.0]]).map(&formula).reduce(Sum);
     let formula = || Formula::new("1+ab").unwrap();
     assert_refused(
-        sum(formula().columns(["ab"]).set("ab", 1.0)),
+        sum(formula().columns(["ab", "x"]).set("ab", 1.0)),
         "cannot also be set",
         2,
     );
     assert_refused(sum(formula().columns(["ab", "ab"])), "columns 0 and 1", 2);
     assert_refused(sum(formula().columns(["AB", "Ab"])), "columns 0 and 1", 2);
-    assert_refused(sum(formula().columns(["x", "y", "ab"])), "has only 2", 2);
     assert_eq!(sum(formula().columns(["AB", "ab"])).unwrap(), 3.0);
-    assert_eq!(sum(formula().columns(["AB"]).set("ab", 7.0)).unwrap(), 8.0);
+    assert_eq!(
+        sum(formula().columns(["AB", "x"]).set("ab", 7.0)).unwrap(),
+        8.0
+    );
+    for names in [&["ab"][..], &["x", "y", "ab"]] {
+        let error = sum(formula().columns(names)).unwrap_err();
+        assert!(error.to_string().contains("the job has 2 lists"));
+    }
 }
 
 #[test]

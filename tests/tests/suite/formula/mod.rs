@@ -8,11 +8,14 @@ mod random;
 use tuplewise::{Device, Formula};
 use tuplewise_tests::Precision;
 
-fn of_abc(text: &str) -> Formula {
-    Formula::new(text).unwrap().columns(["a", "b", "c"])
+/// Of a product of so many lists, which are `a`, `b` and `c`.
+fn of_lists(count: usize, text: &str) -> Formula {
+    Formula::new(text)
+        .unwrap()
+        .columns(&["a", "b", "c"][..count])
 }
 
-/// The exact value for each row of the product of these lists, which are `a`, `b` and `c`.
+/// The exact value for each row of the product of these lists.
 fn values<T: Precision>(device: &Device, formula: &Formula, lists: &[&[T]]) -> Vec<f64> {
     let all = device.product(lists.iter().copied()).map(formula).run();
     all.unwrap().values.into_iter().map(Into::into).collect()

@@ -10,6 +10,7 @@ on_every_device!(
     sums_match_plain_loops<T>,
     typed_terms_have_the_bits_of_built_in_ones<T>,
     a_condition_takes_the_same_side_in_a_sum<T>,
+    a_sum_stays_inside_a_functions_domain<T>,
 );
 
 fn points<T: Precision>(count: usize, width: usize) -> Vec<T> {
@@ -125,4 +126,11 @@ fn a_condition_takes_the_same_side_in_a_sum<T: Precision>(device: &Device) {
         device.pairs(&line).reduce(&on_the_edge, Sum).unwrap(),
         expected as f64
     );
+}
+
+/// The faster quotient can be just above 1.
+fn a_sum_stays_inside_a_functions_domain<T: Precision>(device: &Device) {
+    let line: Vec<T> = (0..300).map(|k| T::nearest(k.into())).collect();
+    let sine = Formula::new("sqrt(1 - ((c0_j-c0_i)/r)^2) + (1 - (c0_j-c0_i)/r)^0.3").unwrap();
+    assert_eq!(device.pairs(&line).reduce(&sine, Sum).unwrap(), 0.0);
 }

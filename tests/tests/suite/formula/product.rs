@@ -7,7 +7,7 @@ use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Mean, Min, Sum, Var};
 use tuplewise::{Device, Error, Formula, Mapped};
 use tuplewise_tests::{Precision, assert_within, devices, gpu_test, on_every_device, sum};
 
-use super::of_abc;
+use super::of_lists;
 
 on_every_device!(
     every_shape<T>,
@@ -204,7 +204,10 @@ fn the_best_of_awkward_values<T: Precision>(device: &Device) {
     ];
     for (text, value) in values {
         let of_row = |number: u64| (number, value((number / 170) as f64, (number % 170) as f64));
-        let (formula, kept) = (of_abc(text), Vec::from_iter(case.rows.clone().map(of_row)));
+        let (formula, kept) = (
+            of_lists(2, text),
+            Vec::from_iter(case.rows.clone().map(of_row)),
+        );
         for count in [2, 200, usize::MAX] {
             case.check(|| device.product(&case.lists).map(&formula), &kept, count);
         }
@@ -213,7 +216,7 @@ fn the_best_of_awkward_values<T: Precision>(device: &Device) {
 
 fn known_counts(device: &Device) {
     let sides: Vec<u8> = (1..=100).collect();
-    let is_right = of_abc("a<b && a^2+b^2==c^2");
+    let is_right = of_lists(3, "a<b && a^2+b^2==c^2");
     assert_eq!(
         device
             .product([&sides])
@@ -228,7 +231,7 @@ fn known_counts(device: &Device) {
     let count = |text| {
         device
             .product([&tenths; 3])
-            .filter(&of_abc(text))
+            .filter(&of_lists(3, text))
             .count()
             .unwrap()
     };
@@ -237,7 +240,7 @@ fn known_counts(device: &Device) {
     assert_eq!(
         device
             .product([&tenths; 3])
-            .filter(&of_abc("near(a+b+c, 1)"))
+            .filter(&of_lists(3, "near(a+b+c, 1)"))
             .count()
             .unwrap(),
         66
@@ -245,7 +248,7 @@ fn known_counts(device: &Device) {
 
     let signed = device
         .product([&[-128_i8, 5], &[-1, 127]])
-        .filter(&of_abc("a*b > 100"))
+        .filter(&of_lists(2, "a*b > 100"))
         .run()
         .unwrap();
     assert_eq!((signed.numbers, signed.values), (vec![0, 3], vec![]));
@@ -270,7 +273,7 @@ fn rows_past_32_bits(device: &Device) {
                 (number, (a % 1009 + b + c % 997) as f64)
             };
             let (numbers, values): (Vec<_>, Vec<_>) = (start..start + 10_007).map(of_row).unzip();
-            let formula = of_abc("a%1009 + b + c%997");
+            let formula = of_lists(3, "a%1009 + b + c%997");
             let job = || {
                 device
                     .product_of_indices::<u64>(lengths)
@@ -293,7 +296,7 @@ fn nothing_depends_on_the_memory_limit(device: &Device) {
     let list = device
         .upload(&Vec::from_iter((1..=37).map(|k| 1.0 / k as f32)))
         .unwrap();
-    let (value, test) = (of_abc("exp(a-b)/c"), of_abc("a+b > c"));
+    let (value, test) = (of_lists(3, "exp(a-b)/c"), of_lists(3, "a+b > c"));
     let results = |device: Device| {
         let job = || device.product([&list; 3]).filter(&test).map(&value);
         let (mut streamed, mut blocks) = (Vec::new(), 0);
@@ -329,7 +332,7 @@ fn nothing_depends_on_the_memory_limit(device: &Device) {
 }
 
 fn empty_products(device: &Device) {
-    let (formula, lists): (_, [&[f64]; 2]) = (of_abc("a+b"), [&[1.0, 2.0], &[]]);
+    let (formula, lists): (_, [&[f64]; 2]) = (of_lists(2, "a+b"), [&[1.0, 2.0], &[]]);
     let job = || device.product(lists).map(&formula);
     assert_eq!(
         job().reduce((Count, Sum, Mean, ArgMin)).unwrap(),
@@ -347,7 +350,7 @@ fn empty_products(device: &Device) {
             .numbers
             .is_empty()
     );
-    let never = of_abc("a > 5");
+    let never = of_lists(2, "a > 5");
     assert_eq!(
         of_two()
             .filter(&never)
@@ -365,7 +368,7 @@ fn empty_products(device: &Device) {
 }
 
 fn progress_can_cancel(device: &Device) {
-    let formula = of_abc("a*b");
+    let formula = of_lists(2, "a*b");
     for last in [0, 1] {
         let job = || {
             let product = device.product_of_indices::<u32>([300, 1000]);
@@ -386,8 +389,20 @@ fn progress_can_cancel(device: &Device) {
 }
 
 #[test]
+fn more_of_the_best_than_any_memory_holds_are_refused_at_once() {
+    let device = Device::cpu();
+    let mapped = device
+        .product_of_indices::<u64>([1 << 50])
+        .map(&of_lists(1, "a"));
+    assert!(matches!(
+        mapped.smallest(1 << 49),
+        Err(Error::ResultTooLarge { .. })
+    ));
+}
+
+#[test]
 fn integers_that_f64_cannot_hold_are_refused() {
-    let (device, formula) = (Device::cpu(), of_abc("a"));
+    let (device, formula) = (Device::cpu(), of_lists(1, "a"));
     let error = device
         .product([&[(1_i64 << 53) + 1]])
         .map(&formula)

@@ -5,7 +5,7 @@ use fastrand::Rng;
 use tuplewise::Device;
 use tuplewise_tests::{Precision, devices, gpu_test};
 
-use super::{of_abc, values};
+use super::{of_lists, values};
 
 struct Expression {
     text: String,
@@ -113,7 +113,7 @@ fn check<T: Precision>(device: &Device, formulas: u64) {
         });
         let found = values(
             device,
-            &of_abc(&expression.text),
+            &of_lists(3, &expression.text),
             &[&lists[0], &lists[1], &lists[2]],
         );
         assert_eq!(found.len(), 5 * 37 * 11);

@@ -68,7 +68,10 @@ fn too_many_pairs(device: &Device) {
             device.pairs_between(copies((1 << 32, 1)), copies((1 << 32, 1))),
             "2^64 pairs",
         ),
-        (device.pairs(copies((2, 1 << 32))), "the limit is 2^32 - 1"),
+        (
+            device.pairs(copies((2, (1 << 31) + 1))),
+            "the limit is 2^31",
+        ),
     ] {
         assert_refused(pairs.reduce(Distance, Sum), cause);
     }

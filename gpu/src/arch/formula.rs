@@ -1,5 +1,5 @@
 //! The marks by which the host puts a formula into a kernel. Each [`evaluate`] is replaced by a block of
-//! instructions, which are copied from the bodies of kernels that have [`arguments`] and a [`result`].
+//! instructions, which are copied from the bodies of kernels that have `arguments` and a `result`.
 
 use super::on;
 use crate::formula::{PARAMETERS, Purpose, VARIABLES};

@@ -103,7 +103,7 @@ impl<'a, T: Float> Pairs<'a, T> {
 
     /// Calls `callback` on this thread: first when the back end is ready and nothing is done, then
     /// several times a second, and last when all is done. If it returns [`ControlFlow::Break`], the
-    /// job ends with [`Error::Cancelled`].
+    /// job ends with [`Error::Cancelled`](crate::Error::Cancelled).
     pub fn progress(
         mut self,
         callback: impl FnMut(Progress) -> ControlFlow<()> + Send + 'a,

@@ -3,7 +3,7 @@
 use crate::each_below;
 pub use crate::real::Lanes;
 use crate::vector::{Scalar, Vector};
-use crate::{Pair, RowFunction, Term, Terms};
+use crate::{Differentiable, Pair, RowFunction, Term, Terms};
 
 /// `N` values of a pair of points of the type `T`.
 pub trait OfPair<T: Scalar, const N: usize>: Copy {
@@ -44,6 +44,68 @@ impl<T: Scalar, F: Terms<N>, const N: usize> OfPair<T, N> for Several<F> {
         let (values, mut vectors) = (self.0.values(pair), [V::zeroed(); N]);
         each_below!(k < N => { vectors[k] = values[k].0 });
         vectors
+    }
+}
+
+/// A value of a pair, with its derivatives as [`Differentiable`] gives them.
+pub trait OfGradient<T: Scalar>: Copy {
+    /// Whether `i` and `j` can change places, so that a schedule need not put the lesser first.
+    #[inline(always)]
+    fn is_symmetric(&self) -> bool {
+        false
+    }
+
+    /// As [`OfPair::is_long`].
+    #[inline(always)]
+    fn is_long(&self) -> bool {
+        false
+    }
+
+    fn value_and_slope<V: Vector<Scalar = T>>(&self, pair: impl Pair<Lanes<V, false>>) -> (V, V);
+
+    /// Whether [`OfGradient::direct_derivatives`] is to be called.
+    fn has_direct_derivatives<V: Vector<Scalar = T>>(
+        &self,
+        pair: impl Pair<Lanes<V, false>>,
+    ) -> bool;
+
+    /// It is called for some axes in turn, straight after [`OfGradient::value_and_slope`] of the same pair.
+    fn direct_derivatives<V: Vector<Scalar = T>>(
+        &self,
+        pair: impl Pair<Lanes<V, false>>,
+        axis: usize,
+    ) -> (V, V);
+}
+
+impl<T: Scalar, F: Differentiable> OfGradient<T> for F {
+    #[inline(always)]
+    fn is_symmetric(&self) -> bool {
+        F::IS_SYMMETRIC
+    }
+
+    #[inline(always)]
+    fn value_and_slope<V: Vector<Scalar = T>>(&self, pair: impl Pair<Lanes<V, false>>) -> (V, V) {
+        (self.value(pair).0, self.slope(pair).0)
+    }
+
+    #[inline(always)]
+    fn has_direct_derivatives<V: Vector<Scalar = T>>(
+        &self,
+        pair: impl Pair<Lanes<V, false>>,
+    ) -> bool {
+        Differentiable::direct_derivatives(self, pair, 0).is_some()
+    }
+
+    #[inline(always)]
+    fn direct_derivatives<V: Vector<Scalar = T>>(
+        &self,
+        pair: impl Pair<Lanes<V, false>>,
+        axis: usize,
+    ) -> (V, V) {
+        match Differentiable::direct_derivatives(self, pair, axis) {
+            Some((by_i, by_j)) => (by_i.0, by_j.0),
+            None => (V::zeroed(), V::zeroed()),
+        }
     }
 }
 

@@ -28,7 +28,7 @@ pub mod terms;
 pub use own_reduction::Reduction;
 pub use real::Real;
 pub use row_function::RowFunction;
-pub use term::{Pair, Term, Terms};
+pub use term::{Differentiable, Pair, Term, Terms};
 
 #[doc(hidden)]
 pub mod arch;
@@ -47,6 +47,8 @@ pub mod function;
 pub mod kernels;
 #[doc(hidden)]
 pub mod pairs;
+#[doc(hidden)]
+pub mod periodic;
 #[doc(hidden)]
 pub mod product;
 #[doc(hidden)]

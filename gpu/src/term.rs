@@ -51,6 +51,50 @@ pub trait Term: Pod + Send + Sync {
     }
 }
 
+/// A [`Term`] that supplies its derivative, for `Pairs::gradient`. To run on a GPU it needs
+/// [`gradient_kernels!`](crate::gradient_kernels).
+///
+/// ```
+/// use tuplewise_gpu::{Differentiable, Pair, Real, Term};
+///
+/// /// A spring of length 1: `(r - 1)^2`.
+/// #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+/// #[repr(C)]
+/// pub struct Spring;
+///
+/// impl Term for Spring {
+///     #[inline(always)]
+///     fn value<R: Real>(&self, pair: impl Pair<R>) -> R {
+///         (pair.distance() - 1.0) * (pair.distance() - 1.0)
+///     }
+/// }
+///
+/// impl Differentiable for Spring {
+///     #[inline(always)]
+///     fn slope<R: Real>(&self, pair: impl Pair<R>) -> R {
+///         (pair.distance() - 1.0) * pair.inverse_distance() * 2.0
+///     }
+/// }
+///
+/// tuplewise_gpu::gradient_kernels!(Spring);
+/// ```
+pub trait Differentiable: Term {
+    /// Whether the value and its slope stay the same when `i` and `j` change places. Saying so saves time
+    /// for a term that reads attributes, indices or coordinates.
+    const IS_SYMMETRIC: bool = false;
+
+    /// The value's derivative by `r`, divided by `r`. Times the [`Pair::difference`] on an axis, that is its
+    /// derivative by point `i`'s coordinate. The rules of [`Term::value`] apply.
+    fn slope<R: Real>(&self, pair: impl Pair<R>) -> R;
+
+    /// For a term that reads coordinates other than through `r`: its derivatives by point `i`'s coordinate
+    /// on this axis and by point `j`'s, with `r` held fixed. Give `Some` always, or never.
+    #[inline(always)]
+    fn direct_derivatives<R: Real>(&self, _pair: impl Pair<R>, _axis: usize) -> Option<(R, R)> {
+        None
+    }
+}
+
 /// A [`Term`] with up to 16 values, which one pass over the pairs reduces side by side.
 ///
 /// ```
@@ -112,6 +156,14 @@ pub trait Pair<R: Real>: Sealed + Copy {
         } else {
             usize::MAX
         })
+    }
+
+    /// Point `i`'s coordinate on this axis less point `j`'s. In a periodic box it is that to `j`'s nearest
+    /// image, as the distances are, while all else reads the coordinates as they lie inside the box.
+    #[inline(always)]
+    fn difference(self, axis: usize) -> R {
+        let (of_i, of_j) = self.coordinate(axis);
+        of_i - of_j
     }
 
     /// Point `i`'s attribute with this number, and point `j`'s. They are NaN if there is none.

@@ -50,6 +50,7 @@ mod kernels;
 mod launch;
 mod overlap;
 mod pairs;
+mod periodic;
 mod product;
 mod progress;
 pub mod reductions;
@@ -71,7 +72,9 @@ pub use product::{Filtered, Mapped, Product, ProductRows, Selection};
 pub use progress::Progress;
 pub use table::{Fields, Mixed, MixedTable, Table, Tuples};
 #[doc(inline)]
-pub use tuplewise_gpu::{Pair, Real, Reduction, RowFunction, Term, Terms, index, terms};
+pub use tuplewise_gpu::{
+    Differentiable, Pair, Real, Reduction, RowFunction, Term, Terms, index, terms,
+};
 pub use unique::{Distinct, Unique};
 
 /// For this workspace's own tests and tools. Not part of the API: it changes without notice.

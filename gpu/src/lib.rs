@@ -54,6 +54,8 @@ pub mod product;
 #[doc(hidden)]
 pub mod reduction;
 #[doc(hidden)]
+pub mod rows;
+#[doc(hidden)]
 pub mod running;
 #[doc(hidden)]
 pub mod tiling;

@@ -50,6 +50,9 @@ pub trait Real:
     fn recip(self) -> Self;
     /// `e^self`, within `2 + 1.5 |self|` units in the last place, or zero where it is subnormal.
     fn exp(self) -> Self;
+    /// `e^(factor self)`.
+    #[doc(hidden)]
+    fn exp_times(self, factor: f64) -> Self;
     /// The natural logarithm.
     fn ln(self) -> Self;
     /// The sine, of an angle in radians.
@@ -135,6 +138,11 @@ macro_rules! real {
                 modulo(x, divisor) = functions::modulo(x, divisor);
                 minimum(x, other) = Vector::select(Vector::equals(other, other), x.lesser(other), other);
                 maximum(x, other) = Vector::select(Vector::equals(other, other), x.greater(other), other);
+            }
+
+            #[inline(always)]
+            fn exp_times(self, factor: f64) -> Self {
+                if $exact { Real::exp(self * factor) } else { $wrap($unwrap(self).fast_exp_times(factor)) }
             }
 
             #[inline(always)]

@@ -36,6 +36,9 @@ pub trait Term: Pod + Send + Sync {
     const WIDTH: Option<usize> = None;
     /// How many [attributes](Pair::attribute) it reads. A job refuses points with fewer.
     const ATTRIBUTES: usize = 0;
+    /// Whether [`Term::built_in`] gives one, so that no schedule need be compiled for this type.
+    #[doc(hidden)]
+    const IS_BUILT_IN: bool = false;
 
     /// The term's value. It must depend on `self` and `pair` alone: it is also evaluated for
     /// padding, whose values are dropped, and may be evaluated twice for a pair.

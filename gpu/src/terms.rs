@@ -6,9 +6,10 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::arch::constant::load_time_constant;
+use crate::function::{Lanes, OfGradient, OfPair};
 use crate::pairs::Variant;
-use crate::vector::Scalar;
-use crate::{Pair, Real, Term};
+use crate::vector::{Scalar, Vector};
+use crate::{Differentiable, Pair, Real, Term};
 
 /// `r`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
@@ -16,6 +17,8 @@ use crate::{Pair, Real, Term};
 pub struct Distance;
 
 impl Term for Distance {
+    const IS_BUILT_IN: bool = true;
+
     #[inline(always)]
     fn value<R: Real>(&self, pair: impl Pair<R>) -> R {
         pair.distance()
@@ -26,12 +29,29 @@ impl Term for Distance {
     }
 }
 
+impl Differentiable for Distance {
+    const IS_SYMMETRIC: bool = true;
+
+    #[inline(always)]
+    fn slope<R: Real>(&self, pair: impl Pair<R>) -> R {
+        let inverse = pair.inverse_distance();
+        // Coincident points have no direction.
+        R::select(
+            inverse.equals(R::splat(f64::INFINITY)),
+            R::splat(0.0),
+            inverse,
+        )
+    }
+}
+
 /// `r^2`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct SquaredDistance;
 
 impl Term for SquaredDistance {
+    const IS_BUILT_IN: bool = true;
+
     #[inline(always)]
     fn value<R: Real>(&self, pair: impl Pair<R>) -> R {
         pair.squared_distance()
@@ -39,6 +59,15 @@ impl Term for SquaredDistance {
 
     fn built_in(&self) -> Option<BuiltIn> {
         BuiltIn::of(BuiltIn::SQUARED_DISTANCE, 1.0, 1.0)
+    }
+}
+
+impl Differentiable for SquaredDistance {
+    const IS_SYMMETRIC: bool = true;
+
+    #[inline(always)]
+    fn slope<R: Real>(&self, _: impl Pair<R>) -> R {
+        R::splat(2.0)
     }
 }
 
@@ -62,6 +91,8 @@ impl InverseDistance {
 }
 
 impl Term for InverseDistance {
+    const IS_BUILT_IN: bool = true;
+
     #[inline(always)]
     fn value<R: Real>(&self, pair: impl Pair<R>) -> R {
         if self.softening == 0.0 {
@@ -80,6 +111,20 @@ impl Term for InverseDistance {
     }
 }
 
+impl Differentiable for InverseDistance {
+    const IS_SYMMETRIC: bool = true;
+
+    #[inline(always)]
+    fn slope<R: Real>(&self, pair: impl Pair<R>) -> R {
+        negated_cube(self.value(pair))
+    }
+}
+
+#[inline(always)]
+fn negated_cube<R: Real>(value: R) -> R {
+    -(value * value) * value
+}
+
 /// `exp(-r^2 / (2 sigma^2))`, not normalised.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
@@ -95,13 +140,25 @@ impl Gaussian {
 }
 
 impl Term for Gaussian {
+    const IS_BUILT_IN: bool = true;
+
     #[inline(always)]
     fn value<R: Real>(&self, pair: impl Pair<R>) -> R {
-        (pair.squared_distance() * (-0.5 / (self.sigma * self.sigma))).exp()
+        pair.squared_distance()
+            .exp_times(-0.5 / (self.sigma * self.sigma))
     }
 
     fn built_in(&self) -> Option<BuiltIn> {
         BuiltIn::of(BuiltIn::GAUSSIAN, self.sigma, 1.0)
+    }
+}
+
+impl Differentiable for Gaussian {
+    const IS_SYMMETRIC: bool = true;
+
+    #[inline(always)]
+    fn slope<R: Real>(&self, pair: impl Pair<R>) -> R {
+        self.value(pair) * (-1.0 / (self.sigma * self.sigma))
     }
 }
 
@@ -121,6 +178,8 @@ impl LennardJones {
 }
 
 impl Term for LennardJones {
+    const IS_BUILT_IN: bool = true;
+
     #[inline(always)]
     fn value<R: Real>(&self, pair: impl Pair<R>) -> R {
         let second = pair.squared_distance().recip() * (self.sigma * self.sigma);
@@ -131,6 +190,18 @@ impl Term for LennardJones {
 
     fn built_in(&self) -> Option<BuiltIn> {
         BuiltIn::of(BuiltIn::LENNARD_JONES, self.sigma, self.epsilon)
+    }
+}
+
+impl Differentiable for LennardJones {
+    const IS_SYMMETRIC: bool = true;
+
+    #[inline(always)]
+    fn slope<R: Real>(&self, pair: impl Pair<R>) -> R {
+        let inverse = pair.squared_distance().recip();
+        let second = inverse * (self.sigma * self.sigma);
+        let sixth = second * second * second;
+        sixth * (sixth - 0.5) * (-48.0 * self.epsilon) * inverse
     }
 }
 
@@ -186,13 +257,82 @@ impl BuiltIn {
 impl Term for BuiltIn {
     #[inline(always)]
     fn value<R: Real>(&self, pair: impl Pair<R>) -> R {
-        match load_time_constant::<{ Variant::TERM_SLOT }>() {
-            Self::DISTANCE => Distance.value(pair),
-            Self::INVERSE_DISTANCE => pair.inverse_distance(),
-            Self::SQUARED_DISTANCE => SquaredDistance.value(pair),
-            Self::SOFTENED => pair.softened_inverse_distance(self.length),
-            Self::GAUSSIAN => Gaussian::new(self.length).value(pair),
-            _ => LennardJones::new(self.length, self.energy).value(pair),
+        Chosen::<true>(*self).value_and_slope(pair).0
+    }
+}
+
+/// A built-in term that is picked `AT_LOAD`, or else each time by its kind, which spares the CPU a copy of
+/// a schedule for each.
+#[doc(hidden)]
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Chosen<const AT_LOAD: bool>(pub BuiltIn);
+
+impl<const AT_LOAD: bool> Chosen<AT_LOAD> {
+    #[inline(always)]
+    fn value_and_slope<R: Real>(self, pair: impl Pair<R>) -> (R, R) {
+        #[inline(always)]
+        fn of<R: Real>(term: impl Differentiable, pair: impl Pair<R>) -> (R, R) {
+            (term.value(pair), term.slope(pair))
         }
+
+        let BuiltIn {
+            kind,
+            length,
+            energy,
+        } = self.0;
+        let kind = if const { AT_LOAD } {
+            load_time_constant::<{ Variant::TERM_SLOT }>()
+        } else {
+            kind as u32
+        };
+        match kind {
+            BuiltIn::DISTANCE => of(Distance, pair),
+            BuiltIn::INVERSE_DISTANCE => of(InverseDistance::new(), pair),
+            BuiltIn::SQUARED_DISTANCE => of(SquaredDistance, pair),
+            BuiltIn::SOFTENED => {
+                let value = pair.softened_inverse_distance(length);
+                (value, negated_cube(value))
+            }
+            BuiltIn::GAUSSIAN => of(Gaussian::new(length), pair),
+            _ => of(LennardJones::new(length, energy), pair),
+        }
+    }
+}
+
+impl<T: Scalar, const AT_LOAD: bool> OfPair<T, 1> for Chosen<AT_LOAD> {
+    #[inline(always)]
+    fn values<V: Vector<Scalar = T>, const EXACT: bool>(
+        &self,
+        pair: impl Pair<Lanes<V, EXACT>>,
+    ) -> [V; 1] {
+        [Self::value_and_slope(*self, pair).0.0]
+    }
+}
+
+impl<T: Scalar, const AT_LOAD: bool> OfGradient<T> for Chosen<AT_LOAD> {
+    #[inline(always)]
+    fn is_symmetric(&self) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn value_and_slope<V: Vector<Scalar = T>>(&self, pair: impl Pair<Lanes<V, false>>) -> (V, V) {
+        let (value, slope) = Self::value_and_slope(*self, pair);
+        (value.0, slope.0)
+    }
+
+    #[inline(always)]
+    fn has_direct_derivatives<V: Vector<Scalar = T>>(&self, _: impl Pair<Lanes<V, false>>) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    fn direct_derivatives<V: Vector<Scalar = T>>(
+        &self,
+        _: impl Pair<Lanes<V, false>>,
+        _: usize,
+    ) -> (V, V) {
+        (V::zeroed(), V::zeroed())
     }
 }

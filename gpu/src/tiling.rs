@@ -106,6 +106,15 @@ pub enum Coverage {
 }
 
 impl Tile {
+    /// For batches that know their own indices.
+    pub(crate) const ORIGIN: Self = Self {
+        first_row: 0,
+        first_column: 0,
+        rows: 0,
+        columns: 0,
+        on_diagonal: false,
+    };
+
     /// Of a rectangle that starts inside the tile, and may reach past it.
     #[inline(always)]
     pub fn coverage(&self, rows: Range<u32>, columns: Range<u32>) -> Coverage {

@@ -96,6 +96,14 @@ pub fn fast_exp_f32(x: f32) -> f32 {
 }
 
 #[inline(always)]
+pub fn fast_exp2_f32(x: f32) -> f32 {
+    on! {
+        gpu: exp2_approx_f32(x),
+        host: crate::vector::Vector::exp(x * core::f32::consts::LN_2),
+    }
+}
+
+#[inline(always)]
 pub fn fast_rsqrt_f64(x: f64) -> f64 {
     on! {
         gpu: {

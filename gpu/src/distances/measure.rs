@@ -93,6 +93,36 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
         }
     }
 
+    /// [`Measure::distances`], for code that needs only those five formulas.
+    ///
+    /// # Safety
+    /// As for [`Measure::distances`].
+    #[inline(always)]
+    pub(crate) unsafe fn minkowski_family<V: Vector<Scalar = T>>(
+        self,
+        pairs: impl Axes<Vector = V>,
+    ) -> V {
+        let (variant, formula) = (self.variant, self.variant.formula);
+        if matches!(formula, Formula::EUCLIDEAN | Formula::SQUARED) {
+            // SAFETY: the caller's promise.
+            let squares = unsafe { squares(pairs, variant) };
+            if formula == Formula::SQUARED {
+                return squares;
+            }
+            // SAFETY: the caller's promise.
+            unsafe { root(pairs, variant, squares) }
+        } else if formula == Formula::CITY_BLOCK {
+            over!(pairs.sum(variant, |sum, u, v, _| sum + (u - v).magnitude()))
+        } else {
+            let longest = self.chebyshev(pairs);
+            if formula == Formula::MINKOWSKI {
+                self.minkowski(pairs, longest)
+            } else {
+                longest
+            }
+        }
+    }
+
     #[inline(always)]
     fn chebyshev<V: Vector<Scalar = T>>(self, pairs: impl Axes<Vector = V>) -> V {
         let axes = self.variant.axes;

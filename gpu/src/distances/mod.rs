@@ -20,7 +20,7 @@ use crate::arch::constant::load_time_constant;
 
 /// What is computed from two prepared rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Formula(u32);
+pub struct Formula(pub u32);
 
 impl Formula {
     pub const EUCLIDEAN: Self = Self(0);

@@ -1,6 +1,6 @@
 //! The macros that make kernels of users' functions.
 
-/// Makes the GPU kernels that reduce a function over pairs, in `f32` and `f64`.
+/// Makes the GPU kernels that reduce a function over pairs, whole or for each point, in `f32` and `f64`.
 ///
 /// | Write | For |
 /// |---|---|
@@ -40,7 +40,25 @@ macro_rules! pair_kernels {
     (@entries $name:expr, $reducer:ty $(, $merging:ty)?) => {
         $crate::entry_point!(concat!("pairs_f32_", $name), $crate::kernels::ReducePairs<f32, $reducer>);
         $crate::entry_point!(concat!("pairs_f64_", $name), $crate::kernels::ReducePairs<f64, $reducer>);
+        $crate::entry_point!(concat!("points_f32_", $name), $crate::kernels::rows::RecordRows<f32, $reducer>);
+        $crate::entry_point!(concat!("points_f64_", $name), $crate::kernels::rows::RecordRows<f64, $reducer>);
         $($crate::entry_point!(concat!("fold_", $name), $crate::kernels::Fold<$merging>);)?
+    };
+}
+
+/// Makes the GPU kernels for the gradient of a [`Differentiable`](crate::Differentiable) term, in `f32` and
+/// `f64`: `gradient_kernels!(MyTerm)`. Use it as [`pair_kernels!`].
+#[macro_export]
+macro_rules! gradient_kernels {
+    ($term:ident) => {
+        $crate::gradient_kernels!(@entry f32, $term);
+        $crate::gradient_kernels!(@entry f64, $term);
+    };
+    (@entry $float:ident, $term:ident) => {
+        $crate::entry_point!(
+            concat!("gradient_", stringify!($float), "_", stringify!($term)),
+            $crate::kernels::rows::RecordRows<$float, $crate::rows::Derivatives<$term>>
+        );
     };
 }
 

@@ -8,6 +8,7 @@ mod macros;
 mod pack;
 mod pairs;
 pub mod product;
+pub mod rows;
 pub mod sort;
 mod strided;
 pub mod unique;

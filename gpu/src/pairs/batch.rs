@@ -21,6 +21,28 @@ pub trait Batch: Copy {
     /// # Safety
     /// The points have this axis.
     unsafe fn load(self, axis: u32) -> (Self::Vector, Self::Vector);
+
+    /// Two values that are as far apart as the points are on this axis.
+    ///
+    /// # Safety
+    /// As for [`Batch::load`].
+    #[inline(always)]
+    unsafe fn load_apart(self, axis: u32) -> (Self::Vector, Self::Vector) {
+        // SAFETY: the caller's promise.
+        unsafe { self.load(axis) }
+    }
+
+    /// As [`Pair::difference`].
+    ///
+    /// # Safety
+    /// As for [`Batch::load`].
+    #[inline(always)]
+    unsafe fn difference(self, axis: u32) -> Self::Vector {
+        // SAFETY: the caller's promise.
+        let (row, column) = unsafe { self.load(axis) };
+        row - column
+    }
+
     fn row(self) -> Self::Vector;
     fn column(self) -> Self::Vector;
 }
@@ -31,8 +53,8 @@ const AXES_IN_A_RUN: u32 = 32;
 /// A batch as a term sees it.
 #[derive(Clone, Copy)]
 pub struct Separation<B: Batch> {
-    pub(super) batch: B,
-    pub(super) variant: Variant,
+    pub(crate) batch: B,
+    pub(crate) variant: Variant,
     pub(super) tile: Tile,
     squared: B::Vector,
     /// Whether `squared` may be tiny, huge or not finite.
@@ -47,7 +69,7 @@ impl<V: Vector, B: Batch<Vector = V>> Separation<B> {
     /// # Safety
     /// The variant describes the batch's points, whose width is not zero.
     #[inline(always)]
-    pub(super) unsafe fn new(batch: B, variant: Variant, tile: Tile, careful: bool) -> Self {
+    pub(crate) unsafe fn new(batch: B, variant: Variant, tile: Tile, careful: bool) -> Self {
         let width = variant.width;
         // SAFETY: the caller's promise.
         let squared = unsafe { sum_of_squares(batch, width, None) };
@@ -129,6 +151,16 @@ impl<V: Vector, B: Batch<Vector = V>, const EXACT: bool> Pair<Lanes<V, EXACT>> f
     #[inline(always)]
     fn width(self) -> usize {
         self.variant.width as usize
+    }
+
+    #[inline(always)]
+    fn difference(self, axis: usize) -> Lanes<V, EXACT> {
+        Lanes(if axis < self.variant.width as usize {
+            // SAFETY: `new` was promised this axis.
+            unsafe { self.batch.difference(axis as u32) }
+        } else {
+            V::constant(f64::NAN)
+        })
     }
 
     #[inline(always)]
@@ -221,7 +253,7 @@ unsafe fn add_squares<B: Batch>(
     macro_rules! add_axes {
         ($($name:ident $ahead:literal),*) => {
             // SAFETY: the caller's promise, and the loops' conditions.
-            $(let $name = unsafe { batch.load(axis + $ahead) };)*
+            $(let $name = unsafe { batch.load_apart(axis + $ahead) };)*
             $(
                 let mut difference = $name.0 - $name.1;
                 if let Some(scale) = scale {

@@ -6,7 +6,8 @@
 mod batch;
 mod reducer;
 
-pub use batch::Batch;
+pub use batch::{Batch, Separation};
+pub(crate) use reducer::Cells;
 pub use reducer::{Combine, FromValues, Reducer, Summarise, Tally};
 
 use crate::arch::constant::load_time_constant;

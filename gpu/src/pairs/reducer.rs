@@ -133,11 +133,7 @@ impl<V: Vector, B: Batch<Vector = V>> Cells<B> {
         // SAFETY: the caller promised that the variant describes the batch.
         unsafe {
             Self {
-                weights: if variant.weighted {
-                    Some(batch.load(variant.width + variant.attributes))
-                } else {
-                    None
-                },
+                weights: Self::weights(batch, variant),
                 pair: Separation::new(batch, variant, tile, careful),
                 is_pair,
             }
@@ -145,7 +141,27 @@ impl<V: Vector, B: Batch<Vector = V>> Cells<B> {
     }
 
     #[inline(always)]
-    fn values<const N: usize, const EXACT: bool>(
+    pub(crate) fn of(pair: Separation<B>) -> Self {
+        Self {
+            // SAFETY: a separation's variant describes its batch.
+            weights: unsafe { Self::weights(pair.batch, pair.variant) },
+            pair,
+            is_pair: None,
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn weights(batch: B, variant: Variant) -> Option<(V, V)> {
+        if variant.weighted {
+            // SAFETY: the caller promised that the variant describes the batch.
+            Some(unsafe { batch.load(variant.width + variant.attributes) })
+        } else {
+            None
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn values<const N: usize, const EXACT: bool>(
         self,
         function: &impl OfPair<V::Scalar, N>,
     ) -> [V; N] {

@@ -1,0 +1,7 @@
+//! Counts of pairs by their distance.
+
+mod bins;
+mod counts;
+
+pub use bins::Bins;
+pub use counts::PairCounts;

@@ -66,5 +66,8 @@ pub(crate) mod sealed {
         fn summarise_rows[](job: search::Job<Self>, statistics: Statistics) -> Result<Summary> = search::summarise;
         fn select_rows[](job: search::Job<Self>, wanted: search::Wanted, take: &mut search::Take<Self>) -> Result<()>
             = search::select;
+
+        fn add_scaled[](device: &crate::Device, base: &crate::Table<Self>, factor: f64, step: &crate::Table<Self>)
+            -> Result<crate::Table<'static, Self>> = crate::cells::add_scaled;
     }
 }

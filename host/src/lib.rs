@@ -31,6 +31,7 @@
 //! - `cuda`: run on NVIDIA GPUs. Without it, nothing of CUDA is needed to build or to run.
 //! - `cli` (default): the `tuplewise` command. A library user can turn it off.
 
+mod cells;
 mod columns;
 mod cpu;
 #[cfg(feature = "cuda")]
@@ -42,6 +43,7 @@ mod error;
 mod float;
 mod formula;
 mod function;
+mod histogram;
 mod inspect;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -66,6 +68,7 @@ pub use error::{Error, Result};
 pub use float::Float;
 pub use formula::Formula;
 pub use function::{DistanceFunction, PairFunction, ProductFunction};
+pub use histogram::{Bins, PairCounts};
 pub use kernels::Kernels;
 pub use pairs::Pairs;
 pub use product::{Filtered, Mapped, Product, ProductRows, Selection};

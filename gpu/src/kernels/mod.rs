@@ -7,6 +7,7 @@ pub mod formula;
 mod macros;
 mod pack;
 mod pairs;
+pub mod points;
 pub mod product;
 pub mod rows;
 pub mod sort;

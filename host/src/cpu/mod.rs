@@ -1,5 +1,6 @@
 //! The CPU back end: `rayon` threads take tiles, and work through them in vector registers.
 
+pub(crate) mod cells;
 pub(crate) mod columns;
 pub(crate) mod distances;
 pub(crate) mod formula;

@@ -207,6 +207,7 @@ impl Driver for Cuda {
             Module::Grouped => include_str!("../../ptx/grouped.ptx"),
             Module::Unique => include_str!("../../ptx/unique.ptx"),
             Module::Sort => include_str!("../../ptx/sort.ptx"),
+            Module::Points => include_str!("../../ptx/points.ptx"),
             Module::FormulaPairsF32 => include_str!("../../ptx/formula_pairs_f32.ptx"),
             Module::FormulaPairsF64 => include_str!("../../ptx/formula_pairs_f64.ptx"),
             Module::FormulaStripsF32 => include_str!("../../ptx/formula_strips_f32.ptx"),

@@ -114,6 +114,8 @@ pub enum Module {
     Unique,
     /// Scan, compaction and radix sort.
     Sort,
+    /// Single passes over points: checks, steps and the order along a curve.
+    Points,
     /// `pairs` with a formula, in `f32`.
     FormulaPairsF32,
     /// The same in `f64`.
@@ -136,7 +138,7 @@ pub enum Module {
 
 impl Module {
     /// The library's own, and their names in `tuplewise_gpu::kernels` and in `host/ptx`.
-    pub const BUILT_IN: [(Self, &str); 21] = [
+    pub const BUILT_IN: [(Self, &str); 22] = [
         (Self::Support, "support"),
         (Self::PairsF32, "pairs_f32"),
         (Self::PairsF64, "pairs_f64"),
@@ -150,6 +152,7 @@ impl Module {
         (Self::Grouped, "grouped"),
         (Self::Unique, "unique"),
         (Self::Sort, "sort"),
+        (Self::Points, "points"),
         (Self::FormulaPairsF32, "formula_pairs_f32"),
         (Self::FormulaPairsF64, "formula_pairs_f64"),
         (Self::FormulaStripsF32, "formula_strips_f32"),

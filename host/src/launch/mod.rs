@@ -1,6 +1,7 @@
 //! Each job's GPU schedule: its buffers, grids and passes. This is always compiled, and reaches the
 //! hardware only through [`Driver`], so tests run the same schedules on an emulator.
 
+pub(crate) mod cells;
 pub(crate) mod columns;
 pub(crate) mod distances;
 mod driver;

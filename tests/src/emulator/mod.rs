@@ -178,6 +178,7 @@ fn built_in(module: Module, entry: &str) -> Option<kernels::Body> {
         kernels::body,
         kernels::product::body,
         kernels::sort::body,
+        kernels::points::body,
         kernels::unique::body,
         kernels::columns::body,
         kernels::formula::body,

@@ -4,6 +4,7 @@ mod columns;
 mod distances;
 mod formula;
 mod pairs;
+mod points;
 mod product;
 mod unique;
 
@@ -18,6 +19,7 @@ pub fn all() -> impl Iterator<Item = (String, LoadOptions)> {
         distances::variants,
         product::variants,
         unique::variants,
+        points::variants,
         columns::variants,
         formula::variants,
     ];

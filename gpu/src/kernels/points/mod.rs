@@ -1,0 +1,22 @@
+//! Kernels that pass once over a set of points, before or after a job on its pairs.
+
+mod cells;
+
+pub use cells::{AddScaled, CELLS_IN_A_SURVEY, Survey};
+
+use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
+
+super::modules! {
+    "points" {
+        "survey_f32": Survey<f32>,
+        "survey_f64": Survey<f64>,
+        "add_scaled_f32": AddScaled<f32>,
+        "add_scaled_f64": AddScaled<f64>,
+    }
+}
+
+/// This thread's number in its launch.
+#[inline(always)]
+fn own_number() -> u64 {
+    u64::from(block_idx_x()) * u64::from(THREADS_IN_A_BLOCK) + u64::from(thread_idx_x())
+}

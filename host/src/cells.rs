@@ -1,0 +1,104 @@
+//! Work on each cell of a table of floats, which is done wherever the table is.
+
+use crate::cpu::simd::Simd;
+use crate::error::require;
+use crate::{Device, Error, Float, Result, Table, cpu, launch};
+
+/// What one pass over a table finds.
+pub(crate) struct Findings {
+    /// NaN if any cell is, and 0 if there are none.
+    pub largest_magnitude: f64,
+    /// `row * width + column` of the first cell that is NaN or infinite.
+    pub first_not_finite: Option<u64>,
+}
+
+impl Device {
+    /// `base + factor * step`, cell by cell: the step of an integrator or a descent.
+    ///
+    /// The tables have one shape, and any layouts. `factor` is rounded to `T`, and each cell takes one
+    /// fused multiply-add, so all devices give the same bits. The result lies row by row. If either
+    /// table is on a GPU it is computed there and stays there, and otherwise on the host.
+    ///
+    /// ```
+    /// use tuplewise::Device;
+    ///
+    /// let device = Device::auto();
+    /// let positions = device.upload(&[[0.0, 0.0], [3.0, 4.0]])?;
+    /// let velocities = [[2.0, 0.0], [0.0, -2.0]];
+    /// let moved = device.add_scaled(&positions, 0.5, &velocities)?;
+    /// assert_eq!(moved.into_vec()?, [1.0, 0.0, 3.0, 3.0]);
+    /// # Ok::<(), tuplewise::Error>(())
+    /// ```
+    pub fn add_scaled<'a, 'b, T: Float>(
+        &self,
+        base: impl Into<Table<'a, T>>,
+        factor: f64,
+        step: impl Into<Table<'b, T>>,
+    ) -> Result<Table<'static, T>> {
+        T::add_scaled(self, &base.into(), factor, &step.into())
+    }
+
+    /// Refuses a NaN or an infinity. `what` names the table in the plural, as "points".
+    pub(crate) fn check_finite<T: Simd>(&self, table: &Table<T>, what: &str) -> Result<()> {
+        let Some(place) = self.survey(table)?.first_not_finite else {
+            return Ok(());
+        };
+        let width = table.width() as u64;
+        let (row, column) = (place / width, place % width);
+        Err(Error::InvalidInput(format!(
+            "the {what} must be finite, and row {row}, column {column} is NaN or infinite"
+        )))
+    }
+
+    /// NaN if any cell is, and 0 if there are none.
+    pub(crate) fn largest_magnitude<T: Simd>(&self, table: &Table<T>) -> Result<f64> {
+        Ok(self.survey(table)?.largest_magnitude)
+    }
+
+    fn survey<T: Simd>(&self, table: &Table<T>) -> Result<Findings> {
+        match (self.gpu_for(table.resident(), false)?, table.resident()) {
+            _ if table.bytes() == 0 => Ok(Findings {
+                largest_magnitude: 0.0,
+                first_not_finite: None,
+            }),
+            (Some(gpu), Some(resident)) => launch::cells::survey::<T>(gpu, resident),
+            _ => Ok(cpu::cells::survey(&self.cpu, table.on_host())),
+        }
+    }
+}
+
+pub(crate) fn add_scaled<T: Simd>(
+    device: &Device,
+    base: &Table<T>,
+    factor: f64,
+    step: &Table<T>,
+) -> Result<Table<'static, T>> {
+    require!(
+        base.shape() == step.shape(),
+        "the base has {} rows of width {}, and the step has {} rows of width {}",
+        base.rows(),
+        base.width(),
+        step.rows(),
+        step.width()
+    );
+    let rounded = T::from_f64(factor);
+    require!(
+        rounded.widen().is_finite() || !factor.is_finite(),
+        "the factor is {factor:e}, which {} cannot hold",
+        T::NAME
+    );
+    let residents = || base.resident().into_iter().chain(step.resident());
+    match (device.gpu_for(residents(), false)?, residents().count()) {
+        (Some(gpu), count @ 1..) => {
+            // The result, and a copy of a table that is on the host.
+            device.spare_memory(base.bytes().saturating_mul(3 - count as u64))?;
+            let (base, step) = (gpu.resident(base)?, gpu.resident(step)?);
+            Ok(launch::cells::add_scaled(gpu, &base, rounded, &step)?.into_table())
+        }
+        _ => {
+            device.spare_memory(base.bytes())?;
+            let (base, step) = (base.on_host(), step.on_host());
+            Ok(cpu::cells::add_scaled(&device.cpu, base, rounded, step)?.into_table())
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! One pass over each cell of a table in the host's memory. A thread takes a piece of whole rows.
+
+use rayon::prelude::*;
+use tuplewise_gpu::vector::Scalar;
+
+use super::{Cpu, allocate};
+use crate::Result;
+use crate::cells::Findings;
+use crate::table::{Strides, View};
+
+/// So that a copy stays in the cache.
+const CELLS_IN_A_PIECE: usize = 1 << 14;
+
+/// The table has some cells.
+pub(crate) fn survey<T: Scalar>(cpu: &Cpu, table: &View<T>) -> Findings {
+    // As integers, the bits of magnitudes are in order, with NaN's last.
+    let largest_in = |cells: &[T]| {
+        let mut largest = 0;
+        cpu.instruction_set.vectorise(
+            &mut largest,
+            #[inline(always)]
+            |largest| {
+                for cell in cells {
+                    *largest = cell.abs().to_word().max(*largest);
+                }
+            },
+        );
+        largest
+    };
+    let numbers = || (0..table.shape().0.div_ceil(rows_in_a_piece(table))).into_par_iter();
+    let largest = cpu.install(|| match table.dense() {
+        Some((cells, _)) => cells.par_chunks(CELLS_IN_A_PIECE).map(largest_in).max(),
+        None => numbers()
+            .map_init(Vec::new, |copy, number| {
+                largest_in(piece(table, number, copy))
+            })
+            .max(),
+    });
+    let largest_magnitude = T::from_word(largest.unwrap_or(0)).widen();
+
+    let first_in = |copy: &mut Vec<T>, number: usize| {
+        let cells = piece(table, number, copy);
+        let place = cells.iter().position(|cell| !cell.widen().is_finite())?;
+        Some((number * rows_in_a_piece(table) * table.shape().1 + place) as u64)
+    };
+    let first_not_finite = if largest_magnitude.is_finite() {
+        None
+    } else {
+        cpu.install(|| {
+            numbers()
+                .map_init(Vec::new, first_in)
+                .find_map_first(|place| place)
+        })
+    };
+    Findings {
+        largest_magnitude,
+        first_not_finite,
+    }
+}
+
+/// The tables have one shape.
+pub(crate) fn add_scaled<T: Scalar>(
+    cpu: &Cpu,
+    base: &View<T>,
+    factor: T,
+    step: &View<T>,
+) -> Result<View<'static, T>> {
+    let (rows, width) = base.shape();
+    let mut sums = allocate::<T>(rows.saturating_mul(width))?;
+    let add = |copies: &mut (Vec<T>, Vec<T>), (number, mut sums): (usize, &mut [T])| {
+        let base = piece(base, number, &mut copies.0);
+        let step = piece(step, number, &mut copies.1);
+        cpu.instruction_set.vectorise(
+            &mut sums,
+            #[inline(always)]
+            |sums| {
+                for ((sum, &base), &step) in sums.iter_mut().zip(base).zip(step) {
+                    *sum = factor.mul_add(step, base);
+                }
+            },
+        );
+    };
+    cpu.install(|| {
+        sums.par_chunks_mut(rows_in_a_piece(base) * width.max(1))
+            .enumerate()
+            .for_each_init(Default::default, add)
+    });
+    Ok(View::owning(sums, (rows, width), Strides::row_major(width)))
+}
+
+fn rows_in_a_piece<T>(table: &View<T>) -> usize {
+    CELLS_IN_A_PIECE.div_ceil(table.shape().1.max(1))
+}
+
+/// The cells of the piece with this number, row by row: where they lie, or else in `copy`.
+fn piece<'a, T: Scalar>(table: &'a View<T>, number: usize, copy: &'a mut Vec<T>) -> &'a [T] {
+    let (rows, width) = table.shape();
+    let first = number * rows_in_a_piece(table);
+    let count = rows_in_a_piece(table).min(rows - first);
+    let by_rows = Strides::row_major(width);
+    match table.dense() {
+        Some((cells, strides)) if strides == by_rows => &cells[first * width..][..count * width],
+        _ => {
+            copy.resize(count * width, T::zeroed());
+            table.copy_rows(first..first + count, copy, by_rows);
+            copy
+        }
+    }
+}

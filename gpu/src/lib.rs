@@ -36,6 +36,8 @@ mod block;
 #[doc(hidden)]
 pub mod columns;
 #[doc(hidden)]
+pub mod curve;
+#[doc(hidden)]
 pub mod distances;
 #[doc(hidden)]
 pub mod element;

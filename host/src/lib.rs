@@ -56,6 +56,7 @@ mod periodic;
 mod product;
 mod progress;
 pub mod reductions;
+mod steps;
 mod table;
 mod tree;
 mod unique;
@@ -90,5 +91,6 @@ pub mod internal {
     pub use crate::launch::ptx::{only_entry, with_options};
     pub use crate::launch::{Driver, KernelId, LoadOptions, Module, Splice};
     pub use crate::product::mapped::List;
+    pub use crate::steps::PointSteps;
     pub use tuplewise_gpu::product::Steps;
 }

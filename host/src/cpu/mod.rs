@@ -2,6 +2,7 @@
 
 pub(crate) mod cells;
 pub(crate) mod columns;
+pub(crate) mod curve;
 pub(crate) mod distances;
 pub(crate) mod formula;
 mod frame;

@@ -3,6 +3,7 @@
 
 pub(crate) mod cells;
 pub(crate) mod columns;
+pub(crate) mod curve;
 pub(crate) mod distances;
 mod driver;
 mod fold;

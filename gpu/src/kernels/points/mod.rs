@@ -1,8 +1,10 @@
 //! Kernels that pass once over a set of points, before or after a job on its pairs.
 
 mod cells;
+mod curve;
 
 pub use cells::{AddScaled, CELLS_IN_A_SURVEY, Survey};
+pub use curve::{FindBounds, FindRuns, MakeKeys, ROWS_IN_A_THREAD, Round};
 
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
 
@@ -12,6 +14,12 @@ super::modules! {
         "survey_f64": Survey<f64>,
         "add_scaled_f32": AddScaled<f32>,
         "add_scaled_f64": AddScaled<f64>,
+        "find_bounds_f32": FindBounds<f32>,
+        "find_bounds_f64": FindBounds<f64>,
+        "make_keys_f32": MakeKeys<f32>,
+        "make_keys_f64": MakeKeys<f64>,
+        "find_runs_u32": FindRuns<u32>,
+        "find_runs_u64": FindRuns<u64>,
     }
 }
 

@@ -1,0 +1,46 @@
+//! The steps before a job on pairs, so that tests can run each alone.
+
+use crate::cpu::simd::Simd;
+use crate::periodic::Sides;
+use crate::{Device, Result, Table, cpu, launch};
+
+/// `f32` and `f64`.
+pub trait PointSteps: Sized {
+    /// Refuses a NaN or an infinity among the points.
+    fn check_finite(device: &Device, points: &Table<Self>) -> Result<()>;
+    /// NaN if any cell is, and 0 if there are none.
+    fn largest_magnitude(device: &Device, table: &Table<Self>) -> Result<f64>;
+    /// The rows of finite points of width 1 to 8 in the curve's order, and the memory claimed for that.
+    fn curve_order(
+        device: &Device,
+        points: &Table<Self>,
+        sides: Option<&[f64]>,
+    ) -> Result<(Vec<u32>, u64)>;
+}
+
+impl<T: Simd> PointSteps for T {
+    fn check_finite(device: &Device, points: &Table<T>) -> Result<()> {
+        device.check_finite(points, "points")
+    }
+
+    fn largest_magnitude(device: &Device, table: &Table<T>) -> Result<f64> {
+        device.largest_magnitude(table)
+    }
+
+    fn curve_order(
+        device: &Device,
+        points: &Table<T>,
+        sides: Option<&[f64]>,
+    ) -> Result<(Vec<u32>, u64)> {
+        let (count, width) = points.shape();
+        let sides = (sides.map(|sides| Sides::<T>::new(sides, Some(width)))).transpose()?;
+        let Some(gpu) = device.gpu_for(points.resident(), true)? else {
+            let rows = cpu::curve::order(&device.cpu, points.on_host(), sides.as_ref())?;
+            return Ok((rows, cpu::curve::bytes(count, width)));
+        };
+        let order = launch::curve::order(gpu, &gpu.resident(points)?, sides.as_ref())?;
+        let mut rows = cpu::allocate(count)?;
+        order.buffer.read(0, &mut rows)?;
+        Ok((rows, launch::curve::bytes(count, width)))
+    }
+}

@@ -28,7 +28,13 @@ impl Purpose {
     pub const EXACT: usize = 1;
     /// Whether a row counts: it does unless this is zero.
     pub const TEST: usize = 2;
-    pub const COUNT: usize = 3;
+    /// The value's derivative by `r`, divided by `r`.
+    pub const SLOPE: usize = 3;
+    /// The direct derivative by point `i`'s coordinate on one axis.
+    pub const BY_I: usize = 4;
+    /// That by point `j`'s.
+    pub const BY_J: usize = 5;
+    pub const COUNT: usize = 6;
 }
 
 /// A set of a pair's first variables. Those after them are its columns: `i`'s, then `j`'s, of each in turn.
@@ -45,6 +51,10 @@ impl PairVariables {
     pub const FIRST_COLUMN: usize = 6;
     /// The coordinates and attributes that one formula can name.
     pub const MOST_COLUMNS: usize = 16;
+    /// For a direct derivative: the place of its axis among the formula's columns, or else -1.
+    pub const PLACE_OF_AXIS: usize = Self::FIRST_COLUMN + 2 * Self::MOST_COLUMNS;
+    /// For a direct derivative: `i`'s coordinate on its axis, which `j`'s follows.
+    pub const ON_AXIS: usize = Self::PLACE_OF_AXIS + 1;
 
     #[inline(always)]
     pub fn has(self, variable: usize) -> bool {

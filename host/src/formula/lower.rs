@@ -1,29 +1,29 @@
-//! Turns formulas into programs: works out what depends only on parameters, shares equal steps, and
-//! picks cheaper operations where it may.
-
-use std::collections::HashMap;
+//! Turns formulas into programs: works out what depends only on parameters, and makes steps of the rest.
 
 use tuplewise_gpu::formula::{Operation, PARAMETERS, PairVariables, Purpose, Spliced, VARIABLES};
 use tuplewise_gpu::vector::Scalar;
 
 use super::Formula;
+use super::derivative::Definition;
+use super::gradient::Gradient;
 use super::names::{Meaning, Scope};
 use super::parse::{Node, Tree};
 use super::program::{Program, Step, apply};
+use super::steps::Steps;
 use crate::Result;
 
 /// Past this, the driver takes many seconds to compile a formula.
 const MOST_INSTRUCTIONS: u32 = 6000;
-/// Up to this a literal power is taken by multiplying, each step of which rounds.
-const HIGHEST_MULTIPLIED_POWER: f64 = 16.0;
 
 /// A job's formulas, ready for a back end.
 pub(crate) struct Compiled {
-    /// One for each [`Purpose`].
-    pub programs: [Program; Purpose::COUNT],
+    /// By [`Purpose`]. Those of derivatives are there only in a gradient's.
+    pub programs: Vec<Program>,
     /// The job's columns that they read, in the order of their variables.
     pub columns: Vec<usize>,
     pub parameters: Vec<f64>,
+    /// Empty unless it is [for a gradient](Compiled::for_gradient).
+    pub gradient: Gradient,
 }
 
 impl Compiled {
@@ -36,18 +36,14 @@ impl Compiled {
         for formula in value.into_iter().chain(test) {
             scope.check_columns(formula)?;
         }
-        let mut operands = Operands {
-            scope,
-            columns: Vec::new(),
-            parameters: Vec::new(),
-        };
+        let mut operands = Operands::new(scope);
         let mut program = |formula: Option<&'a Formula>, is_exact, default: f64| match formula {
-            Some(formula) => Lowering::run(formula, is_exact, &mut operands),
+            Some(formula) => Lowering::new(&mut operands).program(formula, is_exact),
             None => Ok(Program(vec![Step::Constant(default.to_bits())])),
         };
         const { assert!(Purpose::FAST == 0 && Purpose::EXACT == 1) };
         Ok(Self {
-            programs: [
+            programs: vec![
                 program(value, false, 0.0)?,
                 program(value, true, 0.0)?,
                 program(test, true, 1.0)?,
@@ -58,7 +54,25 @@ impl Compiled {
                 .into_iter()
                 .map(|(_, value)| value)
                 .collect(),
+            gradient: Gradient::default(),
         })
+    }
+
+    /// For points with `width` coordinates. The limit on instructions is on the value's alone, as all the
+    /// derivatives together take only a few times as many.
+    pub fn for_gradient(formula: &Formula, width: usize, attributes: usize) -> Result<Self> {
+        let scope = Scope::Pair(width + attributes);
+        let mut compiled = Self::new(scope, Some(formula), None)?;
+        // The operands get the numbers that they got there.
+        let mut operands = Operands::new(scope);
+        let mut lowering = Lowering::new(&mut operands);
+        let value = lowering.root(formula, false)?;
+        let (mut steps, columns) = (lowering.steps, &compiled.columns);
+        let gradient = Gradient::new(&mut steps, &lowering.definitions, value, columns, width);
+        const { assert!(Purpose::SLOPE == 3 && Purpose::BY_I == 4 && Purpose::BY_J == 5) };
+        compiled.programs.extend(gradient.programs(&mut steps));
+        compiled.gradient = gradient.pruned(&steps);
+        Ok(compiled)
     }
 
     pub fn spliced<T: Scalar>(&self) -> Spliced<T> {
@@ -115,6 +129,14 @@ struct Operands<'a> {
 }
 
 impl<'a> Operands<'a> {
+    fn new(scope: Scope) -> Self {
+        Self {
+            scope,
+            columns: Vec::new(),
+            parameters: Vec::new(),
+        }
+    }
+
     fn of_column(&mut self, column: usize, side: usize) -> Result<usize, String> {
         let slot = self.columns.iter().position(|&known| known == column);
         let slot = slot.unwrap_or_else(|| {
@@ -158,37 +180,45 @@ enum Value<'a> {
 
 struct Lowering<'a, 'o> {
     operands: &'o mut Operands<'a>,
-    steps: Vec<Step>,
-    numbers: HashMap<Step, usize>,
+    steps: Steps,
+    definitions: Vec<Definition>,
 }
 
-impl<'a> Lowering<'a, '_> {
-    fn run(formula: &'a Formula, is_exact: bool, operands: &mut Operands<'a>) -> Result<Program> {
-        let tree = &formula.tree;
-        let mut lowering = Lowering {
+impl<'a, 'o> Lowering<'a, 'o> {
+    fn new(operands: &'o mut Operands<'a>) -> Self {
+        Self {
+            steps: Steps::new(operands.scope),
             operands,
-            steps: Vec::new(),
-            numbers: HashMap::new(),
-        };
-        let mut values = Vec::new();
-        let exact = tree.marked(is_exact, |operation, arguments, position| {
-            decides(tree, operation, arguments, position)
-        });
-        for ((node, place), is_exact) in tree.nodes.iter().zip(exact) {
-            let value = lowering.node(formula, node, &values, is_exact);
-            values.push(value.map_err(|problem| tree.mistake(*place, problem))?);
+            definitions: Vec::new(),
         }
-        let root = lowering.step_of(*values.last().expect("a tree has a root"));
-        let root = root.map_err(|problem| tree.mistake(0, problem))?;
-        let program = Program::pruned(&lowering.steps, root);
+    }
+
+    fn program(mut self, formula: &'a Formula, is_exact: bool) -> Result<Program> {
+        let root = self.root(formula, is_exact)?;
+        let program = Program::pruned(&self.steps.list, root);
         if program.instructions() > MOST_INSTRUCTIONS {
             let problem = format!(
                 "this formula takes about {} instructions, and the limit is {MOST_INSTRUCTIONS}",
                 program.instructions()
             );
-            return Err(tree.mistake(0, problem));
+            return Err(formula.tree.mistake(0, problem));
         }
         Ok(program)
+    }
+
+    /// The step with the formula's value.
+    fn root(&mut self, formula: &'a Formula, is_exact: bool) -> Result<usize> {
+        let tree = &formula.tree;
+        let mut values = Vec::new();
+        let exact = tree.marked(is_exact, |operation, arguments, position| {
+            decides(tree, operation, arguments, position)
+        });
+        for ((node, place), is_exact) in tree.nodes.iter().zip(exact) {
+            let value = self.node(formula, node, &values, is_exact);
+            values.push(value.map_err(|problem| tree.mistake(*place, problem))?);
+        }
+        let root = self.step_of(*values.last().expect("a tree has a root"));
+        root.map_err(|problem| tree.mistake(0, problem))
     }
 
     fn node(
@@ -225,16 +255,19 @@ impl<'a> Lowering<'a, '_> {
         }
         let [a, b, c] = arguments.map(|argument| self.step_of(argument));
         let (a, b, c) = (a?, b?, c?);
-        Ok(Value::Step(match (operation, arguments[1]) {
-            (Operation::Power, Value::Literal(power))
-                if power.abs() <= HIGHEST_MULTIPLIED_POWER && (2.0 * power).fract() == 0.0 =>
-            {
-                self.power(a, power, is_exact)
-            }
-            (Operation::Divide, _) => self.divide(a, b, is_exact),
-            (Operation::Exp, _) if !is_exact => self.push(Step::Apply(Operation::FastExp, [a; 3])),
-            _ => self.push(Step::Apply(operation, [a, b, c])),
-        }))
+        let steps = &mut self.steps;
+        let result = match (operation, steps.multiplied_power(b)) {
+            (Operation::Power, Some(power)) => steps.power(a, power, is_exact),
+            (Operation::Divide, _) => steps.divide(a, b, is_exact),
+            (Operation::Exp, _) if !is_exact => steps.apply(Operation::FastExp, [a]),
+            _ => steps.apply(operation, [a, b, c]),
+        };
+        self.definitions.push(Definition {
+            result,
+            operation,
+            arguments: [a, b, c],
+        });
+        Ok(Value::Step(result))
     }
 
     fn name(&mut self, formula: &'a Formula, name: &'a str) -> Result<Value<'a>, String> {
@@ -246,88 +279,17 @@ impl<'a> Lowering<'a, '_> {
             Meaning::OfPair(variable) => variable,
             Meaning::Column(column, side) => self.operands.of_column(column, side)?,
         };
-        Ok(Value::Step(self.push(Step::Operand(operand))))
+        Ok(Value::Step(self.steps.push(Step::Operand(operand))))
     }
 
     fn step_of(&mut self, value: Value<'a>) -> Result<usize, String> {
         Ok(match value {
-            Value::Literal(value) => self.constant(value),
+            Value::Literal(value) => self.steps.constant(value),
             Value::Parameter(source, value) => {
                 let operand = self.operands.of_parameter(source, value)?;
-                self.push(Step::Operand(operand))
+                self.steps.push(Step::Operand(operand))
             }
             Value::Step(number) => number,
-        })
-    }
-
-    /// To a power that is a multiple of a half, and not zero.
-    fn power(&mut self, base: usize, power: f64, is_exact: bool) -> usize {
-        let one = self.constant(1.0);
-        if power < 0.0 {
-            // By way of the inverse root, a sum takes one slow instruction where it would take two.
-            if !is_exact && (power.fract() != 0.0 || self.is_distance(base) && power % 2.0 != 0.0) {
-                let (root, whole) = match power.fract() {
-                    0.0 => (base, -power),
-                    _ => (
-                        self.push(Step::Apply(Operation::Sqrt, [base; 3])),
-                        -2.0 * power,
-                    ),
-                };
-                let inverse = self.divide(one, root, false);
-                return self.power(inverse, whole, false);
-            }
-            let positive = self.power(base, -power, is_exact);
-            return self.divide(one, positive, is_exact);
-        }
-        let (mut factor, mut bits, mut result) = (base, power as u32, one);
-        if power.fract() != 0.0 {
-            result = self.push(Step::Apply(Operation::Sqrt, [base; 3]));
-        }
-        while bits > 0 {
-            if bits % 2 == 1 {
-                result = self.multiply(result, factor);
-            }
-            factor = if self.is_distance(factor) {
-                self.push(Step::Operand(PairVariables::SQUARED_DISTANCE))
-            } else {
-                self.multiply(factor, factor)
-            };
-            bits /= 2;
-        }
-        result
-    }
-
-    fn divide(&mut self, top: usize, bottom: usize, is_exact: bool) -> usize {
-        let inverse = match self.steps[bottom] {
-            _ if is_exact => return self.push(Step::Apply(Operation::Divide, [top, bottom, top])),
-            _ if self.is_distance(bottom) => Step::Operand(PairVariables::INVERSE_DISTANCE),
-            Step::Apply(Operation::Sqrt, square) => Step::Apply(Operation::FastInverseSqrt, square),
-            _ => return self.push(Step::Apply(Operation::FastDivide, [top, bottom, top])),
-        };
-        let inverse = self.push(inverse);
-        self.multiply(top, inverse)
-    }
-
-    fn multiply(&mut self, a: usize, b: usize) -> usize {
-        if a == self.constant(1.0) {
-            return b;
-        }
-        self.push(Step::Apply(Operation::Multiply, [a, b, a]))
-    }
-
-    fn is_distance(&self, step: usize) -> bool {
-        matches!(self.operands.scope, Scope::Pair(_))
-            && self.steps[step] == Step::Operand(PairVariables::DISTANCE)
-    }
-
-    fn constant(&mut self, value: f64) -> usize {
-        self.push(Step::Constant(value.to_bits()))
-    }
-
-    fn push(&mut self, step: Step) -> usize {
-        *self.numbers.entry(step).or_insert_with(|| {
-            self.steps.push(step);
-            self.steps.len() - 1
         })
     }
 }

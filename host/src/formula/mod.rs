@@ -1,10 +1,16 @@
 //! Formulas. [`parse`] makes a tree of the text, [`names`] says what its names stand for in a job, and
-//! [`lower`] turns it into the [`Program`]s that a back end runs.
+//! [`lower`] turns it into the [`Program`]s that a back end runs. [`derivative`] differentiates those.
 
+mod derivative;
+mod gradient;
 mod lower;
 mod names;
 mod parse;
 mod program;
+mod share;
+mod steps;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::str::FromStr;

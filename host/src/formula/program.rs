@@ -3,8 +3,9 @@
 use tuplewise_gpu::formula::{Apply, Operation, Visitor};
 use tuplewise_gpu::vector::Scalar;
 
-/// Steps that each use earlier ones. The last gives the value. Every operation depends on a variable.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// Steps that each use earlier ones. The last gives the value. Every operation depends on a variable,
+/// except in a derivative.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Program(pub Vec<Step>);
 
 /// One value in a [`Program`].
@@ -21,15 +22,12 @@ pub enum Step {
 impl Program {
     /// The steps that the one numbered `result` needs.
     pub(super) fn pruned(steps: &[Step], result: usize) -> Self {
-        let mut is_needed = vec![false; result];
-        is_needed.push(true);
-        for number in (0..=result).rev() {
-            if let (true, Step::Apply(_, arguments)) = (is_needed[number], steps[number]) {
-                arguments
-                    .iter()
-                    .for_each(|&argument| is_needed[argument] = true);
-            }
-        }
+        Self::pruned_for_all(steps, &[result]).0
+    }
+
+    /// The steps that any of the `results` needs, and each old step's number among them.
+    pub(super) fn pruned_for_all(steps: &[Step], results: &[usize]) -> (Self, Vec<usize>) {
+        let is_needed = Self::needed(steps, results);
         let (mut kept, mut new_numbers) = (Vec::new(), Vec::new());
         for (&step, is_needed) in steps.iter().zip(is_needed) {
             new_numbers.push(kept.len());
@@ -40,7 +38,20 @@ impl Program {
                 step => step,
             }));
         }
-        Self(kept)
+        (Self(kept), new_numbers)
+    }
+
+    pub(super) fn needed(steps: &[Step], results: &[usize]) -> Vec<bool> {
+        let mut is_needed = vec![false; steps.len()];
+        results.iter().for_each(|&result| is_needed[result] = true);
+        for number in (0..steps.len()).rev() {
+            if let (true, Step::Apply(_, arguments)) = (is_needed[number], steps[number]) {
+                arguments
+                    .iter()
+                    .for_each(|&argument| is_needed[argument] = true);
+            }
+        }
+        is_needed
     }
 
     pub(crate) fn operands(&self) -> impl Iterator<Item = usize> {

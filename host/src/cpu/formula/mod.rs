@@ -1,6 +1,7 @@
 //! Interprets formulas. Each instruction is a vector loop over many lanes in the L1 cache, which repays
 //! choosing it. A JIT would spare the loads and stores, but Cranelift's vectors have only 128 bits.
 
+mod gradient;
 mod pair;
 
 use tuplewise_gpu::formula::{Apply, Operation, VARIABLES, Visitor};
@@ -9,6 +10,7 @@ use tuplewise_gpu::vector::{Four, Scalar, Vector};
 use super::frame::{Frame, Slot};
 use super::simd::{InstructionSet, Simd, Vectorised};
 use crate::formula::{Program, Step};
+pub(crate) use gradient::GradientCode;
 pub(crate) use pair::PairCode;
 
 /// An operation this long is compiled for one register and not four, as it overlaps well enough.
@@ -44,6 +46,19 @@ impl Code {
         variables: &[Input],
         frame: &mut Frame<T>,
     ) -> Slot {
+        let last = program.0.len() - 1;
+        self.add_with_results(program, &[last], parameters, variables, frame)[last]
+    }
+
+    /// Adds a program, and gives the slot of each step. Only those of the `results` keep their values.
+    fn add_with_results<T: Scalar>(
+        &mut self,
+        program: &Program,
+        results: &[usize],
+        parameters: &[f64],
+        variables: &[Input],
+        frame: &mut Frame<T>,
+    ) -> Vec<Slot> {
         let mut last_uses = vec![0; program.0.len()];
         for (number, step) in program.0.iter().enumerate() {
             if let Step::Apply(_, arguments) = step {
@@ -52,6 +67,9 @@ impl Code {
                     .for_each(|&argument| last_uses[argument] = number);
             }
         }
+        results
+            .iter()
+            .for_each(|&result| last_uses[result] = usize::MAX);
         let constant = |frame: &mut Frame<T>, value| Input {
             slot: frame.uniform(T::from_f64(value)),
             changes: false,
@@ -94,7 +112,7 @@ impl Code {
             };
             values.push(value);
         }
-        values[values.len() - 1].slot
+        values.iter().map(|value| value.slot).collect()
     }
 
     /// Runs what must follow a change in the other inputs.

@@ -13,11 +13,56 @@ use crate::formula::Compiled;
 /// The largest batch of `pairs` or `distances`.
 const LANES: usize = 2 * MOST_LANES;
 
+/// Where a frame holds what a formula reads of a pair.
+pub(super) struct PairInputs {
+    /// The slot of each of the [`PairVariables`], and of each side of each column.
+    pub variables: Vec<Input>,
+    columns: Vec<usize>,
+}
+
+impl PairInputs {
+    pub fn new<T: Simd>(compiled: &Compiled, frame: &mut Frame<T>) -> Self {
+        let count = PairVariables::FIRST_COLUMN + 2 * compiled.columns.len();
+        let variable = |_| Input {
+            slot: frame.by_lane(),
+            changes: true,
+        };
+        Self {
+            variables: (0..count).map(variable).collect(),
+            columns: compiled.columns.clone(),
+        }
+    }
+
+    /// # Safety
+    /// `memory` is that of the frame, which has at least the batch's lanes.
+    #[inline(always)]
+    pub unsafe fn store<V: Vector, const EXACT: bool>(
+        &self,
+        wanted: PairVariables,
+        pair: impl Pair<Lanes<V, EXACT>>,
+        memory: *mut V::Scalar,
+    ) {
+        let variables = &self.variables;
+        // SAFETY: the caller's promise.
+        unsafe {
+            wanted.compute(
+                pair,
+                #[inline(always)]
+                |variable, value| variables[variable].slot.store(memory, 0, value),
+            );
+            let sides = variables[PairVariables::FIRST_COLUMN..].chunks_exact(2);
+            for (&column, sides) in self.columns.iter().zip(sides) {
+                let (of_i, of_j) = pair.column(column);
+                sides[0].slot.store(memory, 0, of_i.0);
+                sides[1].slot.store(memory, 0, of_j.0);
+            }
+        }
+    }
+}
+
 pub(crate) struct PairCode<T> {
     frame: Frame<T>,
-    /// The slot of each of the [`PairVariables`], and of each side of each column.
-    variables: Vec<Input>,
-    columns: Vec<usize>,
+    inputs: PairInputs,
     /// The fast value's, and the exact value's.
     values: [(PairVariables, Code, Slot); 2],
 }
@@ -25,26 +70,20 @@ pub(crate) struct PairCode<T> {
 impl<T: Simd> PairCode<T> {
     pub fn new(compiled: &Compiled) -> Self {
         let mut frame = Frame::new(LANES);
-        let count = PairVariables::FIRST_COLUMN + 2 * compiled.columns.len();
-        let variable = |_| Input {
-            slot: frame.by_lane(),
-            changes: true,
-        };
-        let variables: Vec<_> = (0..count).map(variable).collect();
+        let inputs = PairInputs::new(compiled, &mut frame);
         let values = [Purpose::FAST, Purpose::EXACT].map(|purpose| {
             let mut code = Code::default();
             let result = code.add(
                 &compiled.programs[purpose],
                 &compiled.parameters,
-                &variables,
+                &inputs.variables,
                 &mut frame,
             );
             (compiled.pair_variables(&[purpose]), code, result)
         });
         Self {
             frame,
-            variables,
-            columns: compiled.columns.clone(),
+            inputs,
             values,
         }
     }
@@ -83,22 +122,12 @@ impl<T: Simd> OfPair<T, 1> for Interpreted<'_, T> {
         pair: impl Pair<Lanes<V, EXACT>>,
     ) -> [V; 1] {
         const { assert!(V::LANES <= LANES) };
-        let (variables, memory) = (&self.code.variables, self.memory);
+        let memory = self.memory;
         let (wanted, code, result) = &self.code.values[usize::from(EXACT)];
         // SAFETY: the slots are this memory's, and a schedule's batch is a whole number of the
         // interpreter's. A constant's slot may be shorter than the batch.
         unsafe {
-            wanted.compute(
-                pair,
-                #[inline(always)]
-                |variable, value| variables[variable].slot.store(memory, 0, value),
-            );
-            let sides = variables[PairVariables::FIRST_COLUMN..].chunks_exact(2);
-            for (&column, sides) in self.code.columns.iter().zip(sides) {
-                let (of_i, of_j) = pair.column(column);
-                sides[0].slot.store(memory, 0, of_i.0);
-                sides[1].slot.store(memory, 0, of_j.0);
-            }
+            self.code.inputs.store(*wanted, pair, memory);
             code.each_time(self.instruction_set, memory, V::LANES);
             if V::LANES > MOST_LANES && result.is_uniform() {
                 return [V::splat(result.load(memory, 0))];

@@ -62,11 +62,11 @@ pub enum Error {
         bytes: u64,
     },
 
-    /// A result cannot be held whole. It can still be streamed, or computed a range of rows at a time.
-    #[error("the result has {}, which does not fit ({cause}); take it in blocks with `stream`, or in part with `rows`", Size(*.bytes))]
+    /// A result cannot be held whole. It can still be streamed, or computed a part at a time.
+    #[error("the result has {} or more, which does not fit ({cause}); take it in blocks with `stream` or `stream_within`, or ask for less of it", Size(*.bytes))]
     #[non_exhaustive]
     ResultTooLarge {
-        /// Its size.
+        /// Its size; or for a search, that of the part found so far.
         bytes: u128,
         /// The [`Error::MemoryLimit`] or [`Error::OutOfMemory`] that it met.
         cause: Box<Error>,

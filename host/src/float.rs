@@ -9,6 +9,8 @@ pub(crate) mod sealed {
 
     use crate::distances::own::Choice;
     use crate::distances::run::{self as distances, Take};
+    use crate::neighbors::run::{self as neighbors, TakePairs};
+    use crate::neighbors::{Nearest, Neighbors, Within};
     use crate::pairs::run as pairs;
     use crate::product::mapped::{Function, search};
     use crate::{
@@ -58,9 +60,15 @@ pub(crate) mod sealed {
         fn fold_terms[F: Terms<N>, Q: Reduction<Value = [f64; N]>, const N: usize](job: Pairs<Self>, terms: F, reduction: Q)
             -> Result<Q::State> = pairs::fold_terms;
 
+        fn count_distances[](job: &Distances<Self>) -> Result<u64> = distances::count;
         fn distances[](job: Distances<Self>, resident: bool) -> Result<ResidentDistances<Self>> = distances::whole;
         fn stream_distances[](job: Distances<Self>, take: &mut Take<Self>) -> Result<()> = distances::stream;
         fn term_as_metric[F: Term](term: F) -> Choice<Self> = Choice::of_term;
+
+        fn nearest_neighbors[](job: Neighbors<Self>, k: usize, resident: bool) -> Result<Nearest<Self>> = neighbors::nearest;
+        fn neighbors_within[](job: Neighbors<Self>, radius: f64) -> Result<Within<Self>> = neighbors::within;
+        fn stream_neighbors[](job: Neighbors<Self>, radius: f64, take: &mut TakePairs<Self>) -> Result<()>
+            = neighbors::stream_within;
 
         fn row_function[F: RowFunction<WIDTH>, const WIDTH: usize](function: F) -> Function<Self> = Function::in_rust;
         fn summarise_rows[](job: search::Job<Self>, statistics: Statistics) -> Result<Summary> = search::summarise;

@@ -23,6 +23,7 @@
 //! |---|---|
 //! | [`Pairs`] | Applies one of the [`terms`], a [`Term`] of your own or a [`Formula`] to every pair, and combines the values with any of the [`reductions`] |
 //! | [`Distances`] | Stores a [`Metric`], a term or a formula of every pair |
+//! | [`Neighbors`] | Finds each point's nearest, or all pairs within a radius |
 //! | [`Product`] | Gives every combination of a value from each of some lists; or tests, ranks or reduces them without storing them |
 //! | [`Unique`] | Finds the distinct rows |
 //! | [`Columns`] | Reduces every column at once, whole or by key |
@@ -50,6 +51,7 @@ mod inspect;
 pub mod io;
 mod kernels;
 mod launch;
+mod neighbors;
 mod overlap;
 mod pairs;
 mod periodic;
@@ -71,6 +73,7 @@ pub use formula::Formula;
 pub use function::{DistanceFunction, PairFunction, ProductFunction};
 pub use histogram::{Bins, PairCounts};
 pub use kernels::Kernels;
+pub use neighbors::{Nearest, Neighbors, Within};
 pub use pairs::Pairs;
 pub use product::{Filtered, Mapped, Product, ProductRows, Selection};
 pub use progress::Progress;

@@ -14,6 +14,8 @@ pub trait Axes: Copy {
 
     /// Whether the batch is small enough to compile the [heavy](super::Formula::is_heavy) formulas for.
     const TAKES_HEAVY: bool = true;
+    /// Whether it is compiled for a [periodic box](Variant::is_periodic) too.
+    const TAKES_BOX: bool = true;
     /// Whether threads work together on a fold, so that one cannot be inside another.
     const FOLDS_TOGETHER: bool = false;
 

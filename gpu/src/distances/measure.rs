@@ -1,6 +1,7 @@
 //! Every metric's formula. Each uses correctly rounded operations in one order, and treats its two
 //! rows alike, so a distance has the same bits on every processor and from either side.
 
+use super::images::Images;
 use super::{Axes, Formula, Variant};
 use crate::vector::{Scalar, Vector, series};
 
@@ -12,7 +13,8 @@ pub struct Measure<T, F> {
     pub width: T,
     /// Minkowski's `p`.
     pub power: T,
-    /// What [`Formula::STANDARDISED`] multiplies the difference along an axis by.
+    /// What [`Formula::STANDARDISED`] multiplies the difference along an axis by; or in a periodic box,
+    /// the side along it.
     pub factor: F,
 }
 
@@ -43,19 +45,20 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
             variant, factor, ..
         } = self;
         let (formula, zero, one) = (variant.formula, V::constant(0.0), V::constant(1.0));
+        let images = self.images(pairs);
         if matches!(
             formula,
             Formula::EUCLIDEAN | Formula::SQUARED | Formula::COSINE
         ) {
             // SAFETY: the caller's promise.
-            let squares = unsafe { squares(pairs, variant) };
+            let squares = unsafe { squares(images, variant) };
             if formula == Formula::SQUARED {
                 squares
             } else if formula == Formula::COSINE {
                 (squares * V::constant(0.5)).lesser(V::constant(2.0))
             } else {
                 // SAFETY: the caller's promise.
-                unsafe { root(pairs, variant, squares) }
+                unsafe { root(images, variant, squares) }
             }
         } else if formula == Formula::STANDARDISED {
             over!(pairs.sum(variant, move |sum, u, v, axis| {
@@ -63,7 +66,7 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
             }))
             .sqrt()
         } else if formula == Formula::CITY_BLOCK || formula == Formula::BRAY_CURTIS {
-            let apart = over!(pairs.sum(variant, |sum, u, v, _| sum + (u - v).magnitude()));
+            let apart = over!(images.sum(variant, |sum, u, v, _| sum + (u - v).magnitude()));
             if formula == Formula::CITY_BLOCK {
                 return apart;
             }
@@ -84,7 +87,7 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
             // SAFETY: points on the sphere are prepared with three axes.
             unsafe { haversine([pairs.load(0), pairs.load(1), pairs.load(2)]) }
         } else {
-            let longest = self.chebyshev(pairs);
+            let longest = self.chebyshev(images);
             if A::TAKES_HEAVY && formula == Formula::MINKOWSKI {
                 self.minkowski(pairs, longest)
             } else {
@@ -124,6 +127,15 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
     }
 
     #[inline(always)]
+    pub(super) fn images<A>(self, pairs: A) -> Images<A, F> {
+        Images {
+            pairs,
+            is_periodic: self.variant.is_periodic,
+            side: self.factor,
+        }
+    }
+
+    #[inline(always)]
     fn chebyshev<V: Vector<Scalar = T>>(self, pairs: impl Axes<Vector = V>) -> V {
         let axes = self.variant.axes;
         let longest =
@@ -140,8 +152,9 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
     #[inline(always)]
     fn minkowski<V: Vector<Scalar = T>>(self, pairs: impl Axes<Vector = V>, longest: V) -> V {
         let (zero, power, divisor) = (V::constant(0.0), V::splat(self.power), or_one(longest));
-        let powers = over!(pairs.sum(self.variant, move |sum, u, v, _| {
-            let share = (u - v).magnitude() / divisor;
+        let images = self.images(pairs);
+        let powers = over!(pairs.sum(self.variant, move |sum, u, v, axis| {
+            let share = images.apart(u - v, axis) / divisor;
             sum + V::select(zero.less(share), (power * series::ln(share)).exp(), zero)
         }));
         let is_ordinary = zero.less(longest) & longest.less(V::constant(f64::INFINITY));

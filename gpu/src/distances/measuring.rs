@@ -3,9 +3,10 @@
 use core::cell::Cell;
 
 use super::measure::{over, root, squares};
-use super::{Axes, Measure, Variant};
+use super::{Axes, Measure};
 use crate::Pair;
 use crate::function::{Lanes, OfPair};
+use crate::periodic::nearest_image;
 use crate::sealed::Sealed;
 use crate::vector::{Scalar, Vector};
 
@@ -59,7 +60,7 @@ impl<T: Scalar, F: OfPair<T, 1>> Measuring<T> for Own<F> {
     ) -> V {
         let [values] = self.function.values::<V, true>(Rows {
             pairs,
-            variant: measure.variant,
+            measure,
             attributes: self.attributes,
             indices,
             squares: &Cell::new(None),
@@ -72,9 +73,9 @@ impl<T: Scalar, F: OfPair<T, 1>> Measuring<T> for Own<F> {
 /// A batch as a term sees it. Its methods keep the promise made to [`Measuring::distances`], because a
 /// term cannot branch on a lane's value, and so all threads make the same calls.
 #[derive(Clone, Copy)]
-struct Rows<'a, A: Axes, I> {
+struct Rows<'a, A: Axes, I, M> {
     pairs: A,
-    variant: Variant,
+    measure: M,
     attributes: u32,
     indices: I,
     /// Kept once they are asked for, as the compiler cannot merge two folds that have barriers.
@@ -89,6 +90,8 @@ struct Alone<A>(A);
 
 impl<A: Axes> Axes for Alone<A> {
     type Vector = A::Vector;
+
+    const TAKES_BOX: bool = A::TAKES_BOX;
 
     #[inline(always)]
     unsafe fn load(self, axis: u32) -> (A::Vector, A::Vector) {
@@ -112,15 +115,26 @@ macro_rules! with_pairs {
 
 type Exact<V> = Lanes<V, true>;
 
-impl<A: Axes, I> Sealed for Rows<'_, A, I> {}
+impl<A: Axes, I, M> Sealed for Rows<'_, A, I, M> {}
 
-impl<V: Vector, A: Axes<Vector = V>, I: Fn() -> (V, V) + Copy> Pair<Exact<V>> for Rows<'_, A, I> {
+impl<V, A, I, F> Pair<Exact<V>> for Rows<'_, A, I, Measure<V::Scalar, F>>
+where
+    V: Vector,
+    A: Axes<Vector = V>,
+    I: Fn() -> (V, V) + Copy,
+    F: Fn(u32) -> V::Scalar + Copy,
+{
     #[inline(always)]
     fn squared_distance(self) -> Exact<V> {
         let squares = match self.squares.get() {
             Some(known) => known,
             // SAFETY: see the type.
-            None => unsafe { with_pairs!(self, |pairs| squares(pairs, self.variant)) },
+            None => unsafe {
+                with_pairs!(self, |pairs| squares(
+                    self.measure.images(pairs),
+                    self.measure.variant
+                ))
+            },
         };
         self.squares.set(Some(squares));
         Lanes(squares)
@@ -130,7 +144,13 @@ impl<V: Vector, A: Axes<Vector = V>, I: Fn() -> (V, V) + Copy> Pair<Exact<V>> fo
     fn distance(self) -> Exact<V> {
         let squares = self.squared_distance().0;
         // SAFETY: see the type.
-        Lanes(unsafe { with_pairs!(self, |pairs| root(pairs, self.variant, squares)) })
+        Lanes(unsafe {
+            with_pairs!(self, |pairs| root(
+                self.measure.images(pairs),
+                self.measure.variant,
+                squares
+            ))
+        })
     }
 
     #[inline(always)]
@@ -141,7 +161,7 @@ impl<V: Vector, A: Axes<Vector = V>, I: Fn() -> (V, V) + Copy> Pair<Exact<V>> fo
     #[inline(always)]
     fn dot(self) -> Exact<V> {
         Lanes(with_pairs!(self, |pairs| over!(
-            pairs.sum(self.variant, |sum, u: V, v, _| u.mul_add(v, sum))
+            pairs.sum(self.measure.variant, |sum, u: V, v, _| u.mul_add(v, sum))
         )))
     }
 
@@ -149,9 +169,11 @@ impl<V: Vector, A: Axes<Vector = V>, I: Fn() -> (V, V) + Copy> Pair<Exact<V>> fo
     fn fold(self, step: impl Fn(Exact<V>, Exact<V>, Exact<V>) -> Exact<V> + Copy) -> Exact<V> {
         Lanes(with_pairs!(self, |pairs| {
             let was_in_fold = self.is_in_fold.replace(true);
-            let folded = over!(pairs.fold(0..self.variant.axes, move |so_far, u, v, _| {
-                step(Lanes(so_far), Lanes(u), Lanes(v)).0
-            }));
+            let folded = over!(
+                pairs.fold(0..self.measure.variant.axes, move |so_far, u, v, _| {
+                    step(Lanes(so_far), Lanes(u), Lanes(v)).0
+                })
+            );
             self.is_in_fold.set(was_in_fold);
             folded
         }))
@@ -159,7 +181,22 @@ impl<V: Vector, A: Axes<Vector = V>, I: Fn() -> (V, V) + Copy> Pair<Exact<V>> fo
 
     #[inline(always)]
     fn width(self) -> usize {
-        self.variant.axes as usize
+        self.measure.variant.axes as usize
+    }
+
+    #[inline(always)]
+    fn difference(self, axis: usize) -> Exact<V> {
+        let (of_i, of_j) = self.coordinate(axis);
+        let Measure {
+            variant,
+            factor: side,
+            ..
+        } = self.measure;
+        if const { A::TAKES_BOX } && variant.is_periodic && axis < self.width() {
+            Lanes(nearest_image(of_i.0 - of_j.0, V::splat(side(axis as u32))))
+        } else {
+            Lanes(of_i.0 - of_j.0)
+        }
     }
 
     #[inline(always)]
@@ -170,7 +207,7 @@ impl<V: Vector, A: Axes<Vector = V>, I: Fn() -> (V, V) + Copy> Pair<Exact<V>> fo
 
     #[inline(always)]
     fn column(self, number: usize) -> (Exact<V>, Exact<V>) {
-        let (row, column) = if number < (self.variant.axes + self.attributes) as usize {
+        let (row, column) = if number < (self.measure.variant.axes + self.attributes) as usize {
             // SAFETY: the rows have this value.
             unsafe { self.pairs.load(number as u32) }
         } else {

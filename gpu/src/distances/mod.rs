@@ -5,12 +5,15 @@
 //! each where the [`Layout`] says.
 
 mod axes;
+mod candidate;
+mod images;
 mod measure;
 mod measuring;
 mod prepare;
 mod region;
 
 pub use axes::{Axes, Step};
+pub use candidate::Candidate;
 pub use measure::Measure;
 pub use measuring::{Measuring, Metrics, Own};
 pub use prepare::Preparation;
@@ -85,6 +88,8 @@ pub struct Variant {
     pub is_long: bool,
     /// Whether any coordinate needs care. If none does, this changes only the speed.
     pub careful: bool,
+    /// Whether the rows are wrapped into a periodic box, and differences go to the nearest image.
+    pub is_periodic: bool,
 }
 
 impl Variant {
@@ -98,17 +103,19 @@ impl Variant {
             axes,
             is_long: axes > Self::SHORTEST_RUN,
             careful: false,
+            is_periodic: false,
         }
     }
 
     /// The load-time constants, which make a kernel for this one number of axes if it `is_narrow`.
-    pub fn constants(self, is_narrow: bool) -> [u32; 4] {
+    pub fn constants(self, is_narrow: bool) -> [u32; 5] {
         let axes = if is_narrow { self.axes } else { 0 };
         [
             self.formula.0,
             axes,
             self.is_long.into(),
             self.careful.into(),
+            self.is_periodic.into(),
         ]
     }
 
@@ -121,6 +128,7 @@ impl Variant {
             axes: if axes == 0 { run_time_axes } else { axes },
             is_long: load_time_constant::<2>() != 0,
             careful: load_time_constant::<3>() != 0,
+            is_periodic: load_time_constant::<4>() != 0,
         }
     }
 }

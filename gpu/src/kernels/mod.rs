@@ -10,6 +10,7 @@ mod pairs;
 pub mod points;
 pub mod product;
 pub mod rows;
+pub mod selection;
 pub mod sort;
 mod strided;
 pub mod unique;

@@ -202,6 +202,7 @@ impl Driver for Cuda {
             Module::StripsF64 => include_str!("../../ptx/strips_f64.ptx"),
             Module::TilesF32 => include_str!("../../ptx/tiles_f32.ptx"),
             Module::TilesF64 => include_str!("../../ptx/tiles_f64.ptx"),
+            Module::Selection => include_str!("../../ptx/selection.ptx"),
             Module::Product => include_str!("../../ptx/product.ptx"),
             Module::Columns => include_str!("../../ptx/columns.ptx"),
             Module::Grouped => include_str!("../../ptx/grouped.ptx"),

@@ -109,6 +109,18 @@ impl Metric {
         NAMES.into_iter().map(|(_, metric)| metric)
     }
 
+    /// Whether it is a norm of the plain differences, or a power of one.
+    pub(crate) fn is_minkowski(self) -> bool {
+        matches!(
+            self,
+            Self::Euclidean
+                | Self::SqEuclidean
+                | Self::CityBlock
+                | Self::Chebyshev
+                | Self::Minkowski(_)
+        )
+    }
+
     /// How it is computed. For [`Metric::Mahalanobis`], that is from whitened rows.
     pub(super) fn recipe(self) -> Result<(Preparation, Formula)> {
         /// From here the root of any width rounds to 1.

@@ -37,6 +37,7 @@ impl Device {
             attributes: None,
             other_attributes: None,
             is_square: false,
+            sides: None,
             rows: (Bound::Unbounded, Bound::Unbounded),
             variances: None,
             inverse_covariance: None,
@@ -75,17 +76,18 @@ impl Device {
 /// ```
 #[must_use = "nothing is computed until `run`, `run_resident` or `stream` is called"]
 pub struct Distances<'a, T> {
-    device: &'a Device,
-    points: Table<'a, T>,
-    others: Option<Table<'a, T>>,
-    metric: Choice<T>,
+    pub(crate) device: &'a Device,
+    pub(crate) points: Table<'a, T>,
+    pub(crate) others: Option<Table<'a, T>>,
+    pub(crate) metric: Choice<T>,
     attributes: Option<Table<'a, T>>,
     other_attributes: Option<Table<'a, T>>,
-    is_square: bool,
+    pub(crate) is_square: bool,
+    sides: Option<Vec<f64>>,
     rows: (Bound<usize>, Bound<usize>),
     variances: Option<&'a [f64]>,
     inverse_covariance: Option<&'a DMatrix<f64>>,
-    progress: Box<Callback<'a>>,
+    pub(crate) progress: Box<Callback<'a>>,
 }
 
 impl<'a, T: Float> Distances<'a, T> {
@@ -99,6 +101,16 @@ impl<'a, T: Float> Distances<'a, T> {
     /// Computes only these rows of the matrix.
     pub fn rows(mut self, rows: impl RangeBounds<usize>) -> Self {
         self.rows = (rows.start_bound().cloned(), rows.end_bound().cloned());
+        self
+    }
+
+    /// Puts the points in a periodic box, with one side for all axes or one for each. An infinite side
+    /// leaves its axis open. Points are wrapped into the box, and each distance is to the nearest image.
+    ///
+    /// It is for terms, formulas, and the metrics of the Minkowski family: [`Metric::Euclidean`],
+    /// [`Metric::SqEuclidean`], [`Metric::CityBlock`], [`Metric::Chebyshev`] and [`Metric::Minkowski`].
+    pub fn periodic(mut self, sides: &[f64]) -> Self {
+        self.sides = Some(sides.to_vec());
         self
     }
 
@@ -140,7 +152,7 @@ impl<'a, T: Float> Distances<'a, T> {
     /// The number of values that it would give, or an error if its shapes and options do not go together.
     /// It computes nothing, so it cannot tell that a covariance is singular.
     pub fn count(&self) -> Result<u64> {
-        Ok(problem::Problem::new(self)?.extent.len())
+        T::count_distances(self)
     }
 
     /// Computes the distances into the host's memory. If the system refuses that memory, or they pass

@@ -3,6 +3,7 @@
 use tuplewise_gpu::distances::{Preparation, Variant};
 use tuplewise_gpu::formula::Purpose;
 use tuplewise_gpu::index::Triangle;
+use tuplewise_gpu::vector::Scalar;
 
 use super::extent::{Extent, Form};
 use super::own::{Choice, Function};
@@ -12,6 +13,7 @@ use crate::error::require;
 use crate::formula::{Compiled, Scope};
 use crate::function::attribute_count;
 use crate::overlap::blocks::row_range;
+use crate::periodic::Sides;
 use crate::{Float, Result, Table};
 
 /// Leaves 32-bit counts of axes room to step past the last.
@@ -23,6 +25,8 @@ const WIDEST_STANDARDISED: usize = 1 << 24;
 const WIDEST_WHITENED: usize = 1 << 14;
 /// The instructions for a distance that take as long as to read and write its image.
 const COST_OF_MIRRORING: f64 = 48.0;
+/// The instructions for each axis that find the nearest image.
+const COST_OF_A_BOX: f64 = 3.0;
 /// The instructions for each axis, and after the last.
 const GUESSED_COST_OF_A_TERM: (f64, u32) = (6.0, 40);
 
@@ -42,12 +46,13 @@ pub(crate) struct Problem<'a, T> {
     /// Minkowski's `p`.
     pub power: T,
     /// For `seuclidean`, one for each axis.
-    pub factors: Vec<T>,
+    factors: Vec<T>,
+    pub sides: Option<Sides<T>>,
 }
 
-impl<'a, T: Float> Problem<'a, T> {
+impl<'a, T: Scalar + Float> Problem<'a, T> {
     /// Checks a job, without reading its tables.
-    pub(super) fn new(job: &Distances<'a, T>) -> Result<Self> {
+    pub fn new(job: &Distances<'a, T>) -> Result<Self> {
         let (preparation, formula) = job.metric.metric().recipe()?;
         let width = Table::common_width(&job.points, job.others.as_ref())?;
         let extent = extent(job)?;
@@ -57,6 +62,11 @@ impl<'a, T: Float> Problem<'a, T> {
             (job.others.as_ref(), job.other_attributes.as_ref()),
         )?;
         let function = function(job, width, attribute_count)?;
+        let sides = job
+            .sides
+            .as_ref()
+            .map(|sides| Sides::new(sides, width))
+            .transpose()?;
         let width = width.unwrap_or(0);
         let count = job
             .points
@@ -100,9 +110,13 @@ impl<'a, T: Float> Problem<'a, T> {
             extent,
             width: width as u32,
             preparation,
-            variant: Variant::new(formula, preparation.axes::<T>(width as u32)),
+            variant: Variant {
+                is_periodic: sides.is_some(),
+                ..Variant::new(formula, preparation.axes::<T>(width as u32))
+            },
             power: T::narrowed(power),
             factors: Vec::new(),
+            sides,
         })
     }
 
@@ -127,7 +141,7 @@ impl<'a, T: Float> Problem<'a, T> {
     }
 
     /// Finds the factors or whitens the rows, if the metric measures in units of the columns' spread.
-    pub(super) fn take_in_spread(&mut self, job: &Distances<T>) -> Result<()> {
+    pub fn take_in_spread(&mut self, job: &Distances<T>) -> Result<()> {
         if !matches!(
             job.metric.metric(),
             Metric::SEuclidean | Metric::Mahalanobis
@@ -165,13 +179,18 @@ impl<'a, T: Float> Problem<'a, T> {
 
 impl<'a, T> Problem<'a, T> {
     /// The rows' set and the columns' set, each with its attributes.
-    pub fn sides(&self) -> [(&Table<'a, T>, Option<&Table<'a, T>>); 2] {
+    pub fn sets(&self) -> [(&Table<'a, T>, Option<&Table<'a, T>>); 2] {
         let rows = (&self.points, self.attributes[0].as_ref());
         let others = self
             .others
             .as_ref()
             .map(|others| (others, self.attributes[1].as_ref()));
         [rows, others.unwrap_or(rows)]
+    }
+
+    /// What a measure reads for each axis, if anything: a box's sides, or the factors of `seuclidean`.
+    pub fn by_axis(&self) -> &[T] {
+        self.sides.as_ref().map_or(&self.factors, |sides| &sides.0)
     }
 
     /// The one or two sets.
@@ -193,7 +212,12 @@ impl<'a, T> Problem<'a, T> {
             }
             Some(Function::Term(_)) => GUESSED_COST_OF_A_TERM,
         };
-        in_an_axis * f64::from(self.variant.axes) + f64::from(after)
+        let for_box = if self.variant.is_periodic {
+            COST_OF_A_BOX
+        } else {
+            0.0
+        };
+        (in_an_axis + for_box) * f64::from(self.variant.axes) + f64::from(after)
     }
 
     /// Whether to copy one half of a square from the other. If distances are cheap, computing both
@@ -267,6 +291,11 @@ fn check_options<T>(job: &Distances<T>, width: Option<usize>) -> Result<()> {
     require!(
         metric != Metric::Haversine || fits(2),
         "haversine takes two columns, latitude and longitude, and the rows have {width}"
+    );
+    require!(
+        job.sides.is_none() || metric.is_minkowski(),
+        "{name} cannot be used in a periodic box, as it depends on where the points lie and not only on how \
+         far apart they are: use euclidean, sqeuclidean, cityblock, chebyshev or minkowski"
     );
     if let Some(variances) = job.variances {
         require!(

@@ -27,12 +27,16 @@ const MOST_COST_IN_A_BLOCK: (f64, f64) = (5e9, 2e12);
 
 pub(crate) type Take<'a, T> = dyn FnMut(DistanceMatrix<'_, T>) -> Result<()> + 'a;
 
+pub(crate) fn count<T: Simd + Float>(job: &Distances<T>) -> Result<u64> {
+    Ok(Problem::new(job)?.extent.len())
+}
+
 /// The whole result, on the host unless it is to be `resident`.
 pub(crate) fn whole<T: Simd + Float>(
     job: Distances<T>,
     resident: bool,
 ) -> Result<ResidentDistances<T>> {
-    let mut run = Run::new(job, resident)?;
+    let mut run = Run::new(job, resident, 0)?;
     let extent = run.problem.extent.clone();
     let blame = |error: Error| error.blaming_result(extent.bytes::<T>());
     let bytes = u64::try_from(extent.bytes::<T>()).unwrap_or(u64::MAX);
@@ -75,7 +79,7 @@ pub(crate) fn whole<T: Simd + Float>(
 }
 
 pub(crate) fn stream<T: Simd + Float>(job: Distances<T>, take: &mut Take<T>) -> Result<()> {
-    let run = Run::new(job, false)?;
+    let run = Run::new(job, false, 0)?;
     let extent = run.problem.extent.clone();
     let room = run.job.device.memory_limit.saturating_sub(run.needed);
     let repays_one_block =
@@ -88,16 +92,17 @@ pub(crate) fn stream<T: Simd + Float>(job: Distances<T>, take: &mut Take<T>) -> 
 }
 
 /// A job whose back end is chosen, and which has read nothing yet.
-struct Run<'a, T> {
-    job: Distances<'a, T>,
-    problem: Problem<'a, T>,
-    gpu: Option<&'a Arc<Gpu>>,
+pub(crate) struct Run<'a, T> {
+    pub job: Distances<'a, T>,
+    pub problem: Problem<'a, T>,
+    pub gpu: Option<&'a Arc<Gpu>>,
     /// The least memory that it needs, besides blocks of the result.
-    needed: u64,
+    pub needed: u64,
 }
 
 impl<'a, T: Simd + Float> Run<'a, T> {
-    fn new(job: Distances<'a, T>, resident: bool) -> Result<Self> {
+    /// On a GPU, the caller would need `besides` bytes of its own.
+    pub fn new(job: Distances<'a, T>, resident: bool, besides: u64) -> Result<Self> {
         let (device, problem) = (job.device, Problem::new(&job)?);
         let for_spread = problem.spread_bytes(job.metric.metric());
         let on_gpu = for_spread.saturating_add(Plan::bytes(&problem, job.metric.metric()));
@@ -110,7 +115,7 @@ impl<'a, T: Simd + Float> Run<'a, T> {
         let suits_gpu = resident
             || (has_kernels
                 && cost >= COST_THAT_REPAYS_A_GPU
-                && with_blocks <= device.memory_limit);
+                && with_blocks.saturating_add(besides) <= device.memory_limit);
         let tables = problem.tables().chain(problem.attributes.iter().flatten());
         let gpu = device.gpu_for(tables.filter_map(Table::resident), suits_gpu)?;
         let needed = match gpu {
@@ -123,6 +128,29 @@ impl<'a, T: Simd + Float> Run<'a, T> {
             gpu,
             needed,
         })
+    }
+
+    /// The most values in a block of rows: about those `wanted`, and `affordable` unless one row is not.
+    pub fn block_length(&self, wanted: u64, affordable: u64) -> u64 {
+        let extent = &self.problem.extent;
+        let most_cost = match self.gpu {
+            Some(_) => MOST_COST_IN_A_BLOCK.1,
+            None => MOST_COST_IN_A_BLOCK.0 * self.job.device.cpu.threads() as f64,
+        };
+        let in_time = (most_cost / self.problem.cost()) as u64;
+        // With half as many rows as the width, the two blocks are no larger than the columns' table.
+        let rows_to_repay = u64::from(self.problem.width / 2).min(MOST_ROWS_TO_REPAY);
+        let is_heavy = self.problem.variant.formula.is_heavy();
+        let repaying = if is_heavy {
+            0
+        } else {
+            extent.longest_row().saturating_mul(rows_to_repay)
+        };
+        wanted
+            .min(in_time)
+            .max(repaying)
+            .min(affordable)
+            .clamp(extent.longest_row(), extent.len())
     }
 
     fn on_cpu(mut self, mut values: Vec<T>, spare: u64) -> Result<Vec<T>> {
@@ -150,29 +178,10 @@ impl<'a, T: Simd + Float> Run<'a, T> {
         let least = least_block_bytes::<T>(&extent, self.gpu.is_some());
         let spare = device.spare_memory(self.needed.saturating_add(least))?;
         // The CPU's threads get half of what is spare, for their copies of rows.
-        let (for_blocks, most_cost) = match self.gpu {
-            Some(_) => (spare, MOST_COST_IN_A_BLOCK.1),
-            None => (
-                spare / 2,
-                MOST_COST_IN_A_BLOCK.0 * device.cpu.threads() as f64,
-            ),
-        };
+        let for_blocks = if self.gpu.is_some() { spare } else { spare / 2 };
         let affordable =
             (least + for_blocks) / buffer_count(self.gpu.is_some()) / size_of::<T>() as u64;
-        let in_time = (most_cost / self.problem.cost()) as u64;
-        // With half as many rows as the width, the two blocks are no larger than the columns' table.
-        let rows_to_repay = u64::from(self.problem.width / 2).min(MOST_ROWS_TO_REPAY);
-        let is_heavy = self.problem.variant.formula.is_heavy();
-        let repaying = if is_heavy {
-            0
-        } else {
-            extent.longest_row().saturating_mul(rows_to_repay)
-        };
-        let length = (BYTES_IN_A_BLOCK / size_of::<T>() as u64)
-            .min(in_time)
-            .max(repaying)
-            .min(affordable)
-            .clamp(extent.longest_row(), extent.len());
+        let length = self.block_length(BYTES_IN_A_BLOCK / size_of::<T>() as u64, affordable);
 
         self.problem.take_in_spread(&self.job)?;
         let stream = Stream {

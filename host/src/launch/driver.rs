@@ -104,6 +104,8 @@ pub enum Module {
     TilesF32,
     /// The same in `f64`.
     TilesF64,
+    /// The kernels that pick neighbours from stored distances.
+    Selection,
     /// The kernels of `product`.
     Product,
     /// Reductions of whole columns.
@@ -147,6 +149,7 @@ impl Module {
         (Self::StripsF64, "strips_f64"),
         (Self::TilesF32, "tiles_f32"),
         (Self::TilesF64, "tiles_f64"),
+        (Self::Selection, "selection"),
         (Self::Product, "product"),
         (Self::Columns, "columns"),
         (Self::Grouped, "grouped"),

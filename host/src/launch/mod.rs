@@ -11,6 +11,7 @@ pub(crate) mod pairs;
 pub(crate) mod product;
 pub(crate) mod ptx;
 mod resident;
+pub(crate) mod selection;
 pub(crate) mod sort;
 mod splice;
 pub(crate) mod transfer;

@@ -176,6 +176,7 @@ fn built_in(module: Module, entry: &str) -> Option<kernels::Body> {
     let (_, name) = Module::BUILT_IN.iter().find(|(each, _)| *each == module)?;
     let jobs = [
         kernels::body,
+        kernels::selection::body,
         kernels::product::body,
         kernels::sort::body,
         kernels::points::body,

@@ -1,9 +1,10 @@
-//! The variants of the kernels of `distances` that are assembled.
+//! The variants of the kernels of `distances` that are assembled, and those that pick from its results.
 
 use tuplewise::internal::{LoadOptions, distances_kernel};
 use tuplewise_gpu::distances::{self, Formula};
 
 use super::with_path;
+use crate::ptx::path_of;
 
 pub fn variants() -> Vec<(String, LoadOptions)> {
     let mut variants = Vec::new();
@@ -25,5 +26,17 @@ pub fn variants() -> Vec<(String, LoadOptions)> {
             }
         }
     }
+    for formula in [Formula::EUCLIDEAN, Formula::CHEBYSHEV, Formula::MINKOWSKI] {
+        for axes in [3, 1000] {
+            let variant = distances::Variant {
+                careful: true,
+                is_periodic: true,
+                ..distances::Variant::new(formula, axes)
+            };
+            variants.push(with_path(distances_kernel::<f32>(variant, None)));
+            variants.push(with_path(distances_kernel::<f64>(variant, None)));
+        }
+    }
+    variants.push((path_of("selection"), LoadOptions::default()));
     variants
 }

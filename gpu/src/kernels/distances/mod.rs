@@ -27,7 +27,7 @@ const COLUMNS_IN_A_BATCH: u32 = 4 * WARP_SIZE;
 pub struct Work<T> {
     pub rows: Prepared<T>,
     pub columns: Prepared<T>,
-    /// One for each axis, if the formula has factors.
+    /// One for each axis, if the formula has factors, or if they are the sides of a periodic box.
     pub factors: Global<T>,
     /// Where the whole matrix would start. Only the region's cells need be allocated.
     pub output: Global<T>,

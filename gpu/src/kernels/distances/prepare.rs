@@ -7,6 +7,7 @@ use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
 use crate::block;
 use crate::distances::Preparation;
 use crate::kernels::{Kernel, Strided};
+use crate::periodic::wrapped;
 use crate::vector::Scalar;
 
 /// The first value of all `count` rows, then the second of all, and so on.
@@ -51,6 +52,8 @@ pub struct Prepare<T> {
     pub table: Strided<T>,
     /// They are copied as they are, to be a row's last values.
     pub attributes: Strided<T>,
+    /// Those of a periodic box, or none. Wrapping into it takes the place of the preparation.
+    pub sides: Global<T>,
     /// The values in a prepared row.
     pub values: u32,
     pub preparation: Preparation,
@@ -67,14 +70,21 @@ impl<T: Scalar> Kernel for Prepare<T> {
         // SAFETY: each thread has its own row, or its own place in the margins, and all reduce.
         unsafe {
             if row < count {
-                self.preparation.apply(
-                    self.table.width,
-                    |column| self.table.cell(row, column).load_vector(),
-                    |axis, value: T| {
-                        values.skip(u64::from(axis) * count + row).store(value);
-                        needs_care |= value.needs_care();
-                    },
-                );
+                let get = |column| self.table.cell(row, column).load_vector();
+                let mut put = |axis: u32, value: T| {
+                    values.skip(u64::from(axis) * count + row).store(value);
+                    needs_care |= value.needs_care();
+                };
+                if self.sides.is_none() {
+                    self.preparation.apply(self.table.width, get, put);
+                } else {
+                    for axis in 0..self.table.width {
+                        put(
+                            axis,
+                            wrapped(get(axis), self.sides.skip(axis.into()).load()),
+                        );
+                    }
+                }
                 for column in 0..self.attributes.width {
                     let axis = self.values - self.attributes.width + column;
                     let value = self.attributes.cell(row, column).load();

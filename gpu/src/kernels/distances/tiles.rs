@@ -145,6 +145,7 @@ impl<T: Scalar> Axes for Batch<T> {
     type Vector = Four<Rows<T>>;
 
     const TAKES_HEAVY: bool = false;
+    const TAKES_BOX: bool = false;
     const FOLDS_TOGETHER: bool = true;
 
     #[inline(always)]

@@ -14,6 +14,7 @@
 use std::ops::Range;
 
 use tuplewise_gpu::distances::{Axes, Measure, Measuring, Preparation, Variant};
+use tuplewise_gpu::periodic::wrapped;
 use tuplewise_gpu::tiling::Tile;
 use tuplewise_gpu::vector::{Four, Scalar, Twice, Vector};
 
@@ -157,7 +158,8 @@ impl<T: Scalar, M: Measuring<T>> Vectorised<T> for (Work<'_, T>, M) {
                     .fold(false, |any, value| any | value.needs_care())
         };
 
-        let [of_rows, of_columns] = problem.sides();
+        let [of_rows, of_columns] = problem.sets();
+        let by_axis = problem.by_axis();
         let mut sides = [
             (of_rows, tile.first_row as usize, tile.rows as usize),
             (
@@ -203,7 +205,7 @@ impl<T: Scalar, M: Measuring<T>> Vectorised<T> for (Work<'_, T>, M) {
                 },
                 width: T::from_u32(problem.width),
                 power: problem.power,
-                factor: |axis: u32| problem.factors[axis as usize],
+                factor: |axis: u32| by_axis[axis as usize],
             };
 
             for row in (top..bottom).step_by(ROWS_IN_A_BATCH) {
@@ -294,7 +296,14 @@ fn prepare<T: Scalar>(
             .copy_rows(rows.clone(), after_coordinates, to);
     }
     if problem.preparation == Preparation::NONE {
-        return view.copy_rows(rows, output, to);
+        view.copy_rows(rows.clone(), output, to);
+        for (axis, &side) in problem.sides.iter().flat_map(|sides| &sides.0).enumerate() {
+            for place in 0..rows.len() {
+                let coordinate = &mut output[place * to.row + axis * to.column];
+                *coordinate = wrapped(*coordinate, side);
+            }
+        }
+        return;
     }
     for (place, row) in rows.enumerate() {
         view.copy_rows(row..row + 1, raw, Strides::row_major(raw.len()));

@@ -45,7 +45,7 @@ impl<T> Launcher<'_, T> {
 
 impl Kernel {
     pub fn of_metric<T>(variant: Variant) -> Self {
-        let takes_strips = variant.axes <= MOST_AXES_IN_STRIPS || variant.formula.is_heavy();
+        let takes_strips = needs_strips(variant) || variant.formula.is_heavy();
         let (module, name) = if takes_strips {
             by_type::<T, _>(
                 (Module::StripsF32, "strips_f32"),
@@ -62,8 +62,8 @@ impl Kernel {
 
     pub fn of_formula<T: Scalar>(compiled: &Compiled, variant: Variant) -> Self {
         let purposes = [Purpose::EXACT];
-        let takes_strips = variant.axes <= MOST_AXES_IN_STRIPS
-            || compiled.instructions(&purposes) > MOST_INSTRUCTIONS_IN_TILES;
+        let takes_strips =
+            needs_strips(variant) || compiled.instructions(&purposes) > MOST_INSTRUCTIONS_IN_TILES;
         let (module, name) = if takes_strips {
             by_type::<T, _>(
                 (Module::FormulaStripsF32, "strips_f32_Formula"),
@@ -83,7 +83,7 @@ impl Kernel {
     }
 
     pub fn of_term<T: Scalar, F: Term>(device: &Device, shape: Shape) -> Result<Self> {
-        let takes_strips = shape.variant.axes <= MOST_AXES_IN_STRIPS;
+        let takes_strips = needs_strips(shape.variant);
         let entry = Self::entry_of_term::<T, F>(device, takes_strips)?;
         Ok(Self::new(entry, shape.variant, takes_strips))
     }
@@ -130,4 +130,9 @@ impl Kernel {
             takes_strips,
         }
     }
+}
+
+/// Whatever the function. [`Tiles`] is not compiled for a periodic box.
+fn needs_strips(variant: Variant) -> bool {
+    variant.axes <= MOST_AXES_IN_STRIPS || variant.is_periodic
 }

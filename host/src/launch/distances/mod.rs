@@ -170,15 +170,19 @@ impl<'a, T: Scalar> Plan<'a, T> {
 
 impl<'a, T: Scalar> Ready<'a, T> {
     fn new(device: &Device, gpu: &'a Arc<Gpu>, problem: &Problem<T>) -> Result<Self> {
-        let [of_rows, of_columns] = problem.sides();
-        let rows = PreparedSet::new(gpu, problem, of_rows)?;
+        let factors = gpu.allocate::<T>(problem.by_axis().len() as u64)?;
+        factors.write(0, problem.by_axis())?;
+        let sides = problem
+            .sides
+            .as_ref()
+            .map_or(Global::NONE, |_| factors.global());
+        let [of_rows, of_columns] = problem.sets();
+        let rows = PreparedSet::new(gpu, problem, of_rows, sides)?;
         let others = problem
             .others
             .as_ref()
-            .map(|_| PreparedSet::new(gpu, problem, of_columns));
+            .map(|_| PreparedSet::new(gpu, problem, of_columns, sides));
         let others = others.transpose()?;
-        let factors = gpu.allocate::<T>(problem.factors.len() as u64)?;
-        factors.write(0, &problem.factors)?;
 
         let variant = Variant {
             careful: rows.needs_care || others.as_ref().is_some_and(|others| others.needs_care),
@@ -227,6 +231,7 @@ impl PreparedSet {
         gpu: &Arc<Gpu>,
         problem: &Problem<T>,
         (table, attributes): (&Table<T>, Option<&Table<T>>),
+        sides: Global<T>,
     ) -> Result<Self> {
         let (values, blocks) = Self::sizes(problem, table);
         let mut set = Self {
@@ -241,6 +246,7 @@ impl PreparedSet {
             careful: flags.global(),
             table: table.strided(),
             attributes: attributes.as_ref().map_or(Strided::NONE, Resident::strided),
+            sides,
             values: problem.values_in_a_row(),
             preparation: problem.preparation,
         };

@@ -1,0 +1,73 @@
+//! Pairs in a periodic box, for the formulas that read only the sizes of differences.
+
+use core::ops::Range;
+
+use super::{Axes, Step};
+use crate::periodic::gap;
+use crate::vector::Vector;
+
+/// In a box, its folds see the [`gap`] along each axis, and zero, in place of the two coordinates.
+/// Otherwise it is just its `pairs`.
+#[derive(Clone, Copy)]
+pub(super) struct Images<A, F> {
+    pub pairs: A,
+    pub is_periodic: bool,
+    pub side: F,
+}
+
+impl<V: Vector, A: Axes<Vector = V>, F: Fn(u32) -> V::Scalar + Copy> Images<A, F> {
+    /// The size of one difference, for a fold too long to be compiled twice.
+    #[inline(always)]
+    pub fn apart(self, difference: V, axis: u32) -> V {
+        if self.is_periodic {
+            gap(difference, V::splat((self.side)(axis)))
+        } else {
+            difference.magnitude()
+        }
+    }
+}
+
+impl<V: Vector, A: Axes<Vector = V>, F: Fn(u32) -> V::Scalar + Copy> Axes for Images<A, F> {
+    type Vector = V;
+
+    const TAKES_HEAVY: bool = A::TAKES_HEAVY;
+    const TAKES_BOX: bool = A::TAKES_BOX;
+    const FOLDS_TOGETHER: bool = A::FOLDS_TOGETHER;
+
+    #[inline(always)]
+    unsafe fn load(self, axis: u32) -> (V, V) {
+        // SAFETY: the caller's promise.
+        unsafe { self.pairs.load(axis) }
+    }
+
+    #[inline(always)]
+    unsafe fn fold(self, axes: Range<u32>, step: impl Step<V>) -> V {
+        let side = self.side;
+        // SAFETY: the caller's promise.
+        unsafe {
+            if const { A::TAKES_BOX } && self.is_periodic {
+                self.pairs.fold(
+                    axes,
+                    #[inline(always)]
+                    move |so_far, u: V, v, axis| {
+                        step(so_far, gap(u - v, V::splat(side(axis))), V::zeroed(), axis)
+                    },
+                )
+            } else {
+                self.pairs.fold(axes, step)
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn any(self, mask: V::Mask) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { self.pairs.any(mask) }
+    }
+
+    #[inline(always)]
+    unsafe fn add_run(self, total: V, part: V, is_first: bool) -> V {
+        // SAFETY: the caller's promise.
+        unsafe { self.pairs.add_run(total, part, is_first) }
+    }
+}

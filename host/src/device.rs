@@ -31,6 +31,8 @@ pub struct Device {
     choice: Choice,
     pub(crate) cpu: Cpu,
     pub(crate) memory_limit: u64,
+    /// `None` to prune the jobs that are large enough.
+    pub(crate) always_prunes: Option<bool>,
     pub(crate) user_kernels: Vec<UserKernel>,
 }
 
@@ -122,6 +124,13 @@ impl Device {
         self
     }
 
+    /// Prunes every job that can be, however small; or none.
+    #[doc(hidden)]
+    pub fn with_pruning(mut self, always: bool) -> Self {
+        self.always_prunes = Some(always);
+        self
+    }
+
     /// The GPU for a job, of whose tables these are on a GPU, or `None` for the CPU. `suits_gpu` is
     /// the job's own advice, which only an automatic device takes.
     pub(crate) fn gpu_for<'t>(
@@ -160,6 +169,7 @@ impl Device {
             choice,
             cpu: Cpu::new(),
             memory_limit: u64::MAX,
+            always_prunes: None,
             user_kernels: Vec::new(),
         }
     }

@@ -6,16 +6,18 @@ pub trait Float: sealed::Sealed + Element<Float = Self> + Into<f64> {}
 #[allow(private_interfaces, reason = "nothing outside can name the trait")]
 pub(crate) mod sealed {
     use tuplewise_gpu::reduction::{Statistics, Summary};
+    use tuplewise_gpu::terms::BuiltIn;
 
     use crate::distances::own::Choice;
     use crate::distances::run::{self as distances, Take};
     use crate::neighbors::run::{self as neighbors, TakePairs};
     use crate::neighbors::{Nearest, Neighbors, Within};
+    use crate::pairs::by_row::{self, Summarised};
     use crate::pairs::run as pairs;
     use crate::product::mapped::{Function, search};
     use crate::{
-        Distances, Float, Formula, Pairs, Reduction, ResidentDistances, Result, RowFunction, Term,
-        Terms,
+        Differentiable, Distances, Float, Formula, Gradient, Histogram, PairCounts, Pairs,
+        Reduction, ResidentDistances, Result, RowFunction, Term, Terms,
     };
 
     /// Defines each method once for both types, as a call of a function with internal bounds.
@@ -59,6 +61,26 @@ pub(crate) mod sealed {
             -> Result<Q::State> = pairs::fold_term;
         fn fold_terms[F: Terms<N>, Q: Reduction<Value = [f64; N]>, const N: usize](job: Pairs<Self>, terms: F, reduction: Q)
             -> Result<Q::State> = pairs::fold_terms;
+
+        fn summarise_built_in_by_row[](job: Pairs<Self>, term: BuiltIn, statistics: Statistics)
+            -> Result<Summarised<1>> = by_row::summarise_built_in;
+        fn summarise_term_by_row[F: Term](job: Pairs<Self>, term: F, statistics: Statistics)
+            -> Result<Summarised<1>> = by_row::summarise_term;
+        fn summarise_terms_by_row[F: Terms<N>, const N: usize](job: Pairs<Self>, terms: F, statistics: Statistics)
+            -> Result<Summarised<N>> = by_row::summarise_terms;
+        fn summarise_formula_by_row[](job: Pairs<Self>, formula: &Formula, statistics: Statistics)
+            -> Result<Summarised<1>> = by_row::summarise_formula;
+        fn fold_term_by_row[F: Term, Q: Reduction<Value = f64>](job: Pairs<Self>, term: F, reduction: Q)
+            -> Result<Vec<Q::State>> = by_row::fold_term;
+        fn fold_terms_by_row[F: Terms<N>, Q: Reduction<Value = [f64; N]>, const N: usize](job: Pairs<Self>, terms: F, reduction: Q)
+            -> Result<Vec<Q::State>> = by_row::fold_terms;
+        fn built_in_gradient[](job: Pairs<Self>, term: BuiltIn, resident: bool) -> Result<Gradient<Self>>
+            = by_row::built_in_gradient;
+        fn term_gradient[F: Differentiable](job: Pairs<Self>, term: F, resident: bool) -> Result<Gradient<Self>>
+            = by_row::term_gradient;
+        fn formula_gradient[](job: Pairs<Self>, formula: &Formula, resident: bool) -> Result<Gradient<Self>>
+            = by_row::formula_gradient;
+        fn histogram[](job: Histogram<Self>) -> Result<PairCounts> = crate::histogram::run::count;
 
         fn count_distances[](job: &Distances<Self>) -> Result<u64> = distances::count;
         fn distances[](job: Distances<Self>, resident: bool) -> Result<ResidentDistances<Self>> = distances::whole;

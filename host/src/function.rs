@@ -5,11 +5,18 @@ use tuplewise_gpu::reduction::{Statistics, Summary};
 
 use crate::distances::own::Choice;
 use crate::error::require;
+use crate::pairs::by_row::Summarised;
 use crate::product::mapped::Function;
-use crate::{Float, Formula, Metric, Pairs, Result, RowFunction, Table, Term, Terms};
+use crate::{
+    Differentiable, Float, Formula, Gradient, Metric, Pairs, Result, RowFunction, Table, Term,
+    Terms,
+};
 
 /// What [`Pairs::reduce`] takes: a [`Term`], or a reference to a [`Formula`].
 pub trait PairFunction: sealed::OfPair + Copy {}
+
+/// What [`Pairs::gradient`] takes: a [`Differentiable`] term, or a reference to a [`Formula`].
+pub trait GradientFunction: sealed::OfGradient + Copy {}
 
 /// What [`Device::distances`](crate::Device::distances) takes: a [`Metric`], a [`Term`], or a reference to
 /// a [`Formula`].
@@ -24,6 +31,15 @@ mod sealed {
 
     pub trait OfPair {
         fn summarise<T: Float>(self, job: Pairs<T>, statistics: Statistics) -> Result<Summary>;
+        fn summarise_by_row<T: Float>(
+            self,
+            job: Pairs<T>,
+            statistics: Statistics,
+        ) -> Result<Summarised<1>>;
+    }
+
+    pub trait OfGradient {
+        fn gradient<T: Float>(self, job: Pairs<T>, resident: bool) -> Result<Gradient<T>>;
     }
 
     pub trait OfDistances {
@@ -38,11 +54,47 @@ mod sealed {
         fn summarise<T: Float>(self, job: Pairs<T>, statistics: Statistics) -> Result<Summary> {
             T::summarise_term(job, self, statistics)
         }
+
+        fn summarise_by_row<T: Float>(
+            self,
+            job: Pairs<T>,
+            statistics: Statistics,
+        ) -> Result<Summarised<1>> {
+            if const { F::IS_BUILT_IN } {
+                T::summarise_built_in_by_row(job, self.built_in().expect("it says so"), statistics)
+            } else {
+                T::summarise_term_by_row(job, self, statistics)
+            }
+        }
     }
 
     impl OfPair for &Formula {
         fn summarise<T: Float>(self, job: Pairs<T>, statistics: Statistics) -> Result<Summary> {
             T::summarise_formula(job, self, statistics)
+        }
+
+        fn summarise_by_row<T: Float>(
+            self,
+            job: Pairs<T>,
+            statistics: Statistics,
+        ) -> Result<Summarised<1>> {
+            T::summarise_formula_by_row(job, self, statistics)
+        }
+    }
+
+    impl<F: Differentiable> OfGradient for F {
+        fn gradient<T: Float>(self, job: Pairs<T>, resident: bool) -> Result<Gradient<T>> {
+            if const { F::IS_BUILT_IN } {
+                T::built_in_gradient(job, self.built_in().expect("it says so"), resident)
+            } else {
+                T::term_gradient(job, self, resident)
+            }
+        }
+    }
+
+    impl OfGradient for &Formula {
+        fn gradient<T: Float>(self, job: Pairs<T>, resident: bool) -> Result<Gradient<T>> {
+            T::formula_gradient(job, self, resident)
         }
     }
 
@@ -82,6 +134,7 @@ mod sealed {
 }
 
 impl<F: sealed::OfPair + Copy> PairFunction for F {}
+impl<F: sealed::OfGradient + Copy> GradientFunction for F {}
 impl<F: sealed::OfDistances> DistanceFunction for F {}
 impl<F: sealed::OfRow<WIDTH>, const WIDTH: usize> ProductFunction<WIDTH> for F {}
 

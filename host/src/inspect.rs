@@ -4,7 +4,7 @@ use tuplewise_gpu::formula::Spliced;
 use tuplewise_gpu::kernels::product::Arrangement;
 use tuplewise_gpu::product::Goal;
 use tuplewise_gpu::vector::Scalar;
-use tuplewise_gpu::{distances, pairs};
+use tuplewise_gpu::{distances, pairs, rows};
 
 use crate::formula::{Compiled, Scope};
 use crate::launch::{self, LoadOptions, Module};
@@ -56,4 +56,27 @@ pub fn sweep_kernel<T>(
     };
     let (entry, options) = launch::product::sweep::of_formulas::<T>(&compiled, goal, options);
     Ok((entry.module, options))
+}
+
+/// For a formula's sums for each point, and for its gradient.
+pub fn rows_kernels<T: Scalar>(
+    variant: rows::Variant,
+    formula: &Formula,
+) -> Result<[(Module, LoadOptions); 2]> {
+    use launch::rows::RecordKernel;
+    let (width, attributes) = (
+        variant.pairs.width as usize,
+        variant.pairs.attributes as usize,
+    );
+    let kernels = [
+        RecordKernel::<T, _>::formula(
+            &Compiled::new(Scope::Pair(width + attributes), Some(formula), None)?,
+            variant,
+        ),
+        RecordKernel::formula_gradient(
+            &Compiled::for_gradient(formula, width, attributes)?,
+            variant,
+        ),
+    ];
+    Ok(kernels.map(|kernel| (kernel.entry.module, kernel.options)))
 }

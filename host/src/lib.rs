@@ -21,8 +21,10 @@
 //!
 //! | Job | Does |
 //! |---|---|
-//! | [`Pairs`] | Applies one of the [`terms`], a [`Term`] of your own or a [`Formula`] to every pair, and combines the values with any of the [`reductions`] |
+//! | [`Pairs`] | Applies one of the [`terms`], a [`Term`] of your own or a [`Formula`] to every pair, and combines the values with any of the [`reductions`]: whole, [`PerPoint`], or with their [`Gradient`] |
 //! | [`Distances`] | Stores a [`Metric`], a term or a formula of every pair |
+//! | [`Neighbors`] | Finds each point's nearest, or all pairs within a radius |
+//! | [`Histogram`] | Counts pairs by their distance |
 //! | [`Neighbors`] | Finds each point's nearest, or all pairs within a radius |
 //! | [`Product`] | Gives every combination of a value from each of some lists; or tests, ranks or reduces them without storing them |
 //! | [`Unique`] | Finds the distinct rows |
@@ -58,6 +60,7 @@ mod periodic;
 mod product;
 mod progress;
 pub mod reductions;
+mod rows;
 mod steps;
 mod table;
 mod tree;
@@ -70,11 +73,11 @@ pub use element::Element;
 pub use error::{Error, Result};
 pub use float::Float;
 pub use formula::Formula;
-pub use function::{DistanceFunction, PairFunction, ProductFunction};
-pub use histogram::{Bins, PairCounts};
+pub use function::{DistanceFunction, GradientFunction, PairFunction, ProductFunction};
+pub use histogram::{Bins, Histogram, PairCounts};
 pub use kernels::Kernels;
 pub use neighbors::{Nearest, Neighbors, Within};
-pub use pairs::Pairs;
+pub use pairs::{Gradient, Pairs, PerPoint};
 pub use product::{Filtered, Mapped, Product, ProductRows, Selection};
 pub use progress::Progress;
 pub use table::{Fields, Mixed, MixedTable, Table, Tuples};
@@ -89,9 +92,10 @@ pub use unique::{Distinct, Unique};
 pub mod internal {
     pub use crate::cpu::simd::InstructionSet;
     pub use crate::formula::{Program, Step, apply};
-    pub use crate::inspect::{distances_kernel, pairs_kernel, sweep_kernel};
+    pub use crate::inspect::{distances_kernel, pairs_kernel, rows_kernels, sweep_kernel};
     pub use crate::launch::pairs::load_options as pairs_load_options;
     pub use crate::launch::ptx::{only_entry, with_options};
+    pub use crate::launch::rows::load_options as rows_load_options;
     pub use crate::launch::{Driver, KernelId, LoadOptions, Module, Splice};
     pub use crate::product::mapped::List;
     pub use crate::steps::PointSteps;

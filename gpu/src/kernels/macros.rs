@@ -40,8 +40,8 @@ macro_rules! pair_kernels {
     (@entries $name:expr, $reducer:ty $(, $merging:ty)?) => {
         $crate::entry_point!(concat!("pairs_f32_", $name), $crate::kernels::ReducePairs<f32, $reducer>);
         $crate::entry_point!(concat!("pairs_f64_", $name), $crate::kernels::ReducePairs<f64, $reducer>);
-        $crate::entry_point!(concat!("points_f32_", $name), $crate::kernels::rows::RecordRows<f32, $reducer>);
-        $crate::entry_point!(concat!("points_f64_", $name), $crate::kernels::rows::RecordRows<f64, $reducer>);
+        $crate::entry_point!(concat!("by_row_f32_", $name), $crate::kernels::rows::RecordRows<f32, $reducer>);
+        $crate::entry_point!(concat!("by_row_f64_", $name), $crate::kernels::rows::RecordRows<f64, $reducer>);
         $($crate::entry_point!(concat!("fold_", $name), $crate::kernels::Fold<$merging>);)?
     };
 }

@@ -339,24 +339,19 @@ impl<T: Scalar> Kernel for Within<T> {
 pub type BuiltInSums<T> = RecordRows<T, Summarise<Chosen<true>, 1>>;
 pub type BuiltInGradient<T> = RecordRows<T, Derivatives<Chosen<true>>>;
 pub type FormulaSums<T> = RecordRows<T, Summarise<Spliced<T>, 1>>;
+pub type FormulaGradient<T> = RecordRows<T, Derivatives<Spliced<T>>>;
 
 super::modules! {
-    "points_f32" { "points_f32_BuiltIn": BuiltInSums<f32> }
-    "points_f64" { "points_f64_BuiltIn": BuiltInSums<f64> }
+    "by_row_f32" { "by_row_f32_BuiltIn": BuiltInSums<f32> }
+    "by_row_f64" { "by_row_f64_BuiltIn": BuiltInSums<f64> }
     "gradient_f32" { "gradient_f32_BuiltIn": BuiltInGradient<f32> }
     "gradient_f64" { "gradient_f64_BuiltIn": BuiltInGradient<f64> }
-    "formula_points_f32" { "points_f32_Formula": FormulaSums<f32> }
-    "formula_points_f64" { "points_f64_Formula": FormulaSums<f64> }
-    "space" {
-        "arrange_f32": ArrangePoints<f32>,
-        "arrange_f64": ArrangePoints<f64>,
-        "histogram_f32": Histogram<f32>,
-        "histogram_f64": Histogram<f64>,
-    }
-    "search" {
-        "nearest_f32": Nearest<f32>,
-        "nearest_f64": Nearest<f64>,
-        "within_f32": Within<f32>,
-        "within_f64": Within<f64>,
-    }
+    "formula_by_row_f32" { "by_row_f32_Formula": FormulaSums<f32> }
+    "formula_by_row_f64" { "by_row_f64_Formula": FormulaSums<f64> }
+    "formula_gradient_f32" { "gradient_f32_Formula": FormulaGradient<f32> }
+    "formula_gradient_f64" { "gradient_f64_Formula": FormulaGradient<f64> }
+    "arrange" { "arrange_f32": ArrangePoints<f32>, "arrange_f64": ArrangePoints<f64> }
+    "histogram" { "histogram_f32": Histogram<f32>, "histogram_f64": Histogram<f64> }
+    "nearest" { "nearest_f32": Nearest<f32>, "nearest_f64": Nearest<f64> }
+    "within" { "within_f32": Within<f32>, "within_f64": Within<f64> }
 }

@@ -13,6 +13,11 @@ use crate::vector::{Scalar, Vector};
 pub const MOST_AXES_IN_A_PASS: u32 = 8;
 const AXES: usize = MOST_AXES_IN_A_PASS as usize;
 
+#[inline(always)]
+pub fn gradient_record_bytes(width: u32) -> u32 {
+    (2 + width.min(MOST_AXES_IN_A_PASS)) * size_of::<f64>() as u32
+}
+
 /// Its results are a table of `T`, row by row in the caller's order.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -71,7 +76,8 @@ impl<F> Derivatives<F> {
             slope = slope * weight;
         }
         held.sum.run = add(held.sum.run, value, weight);
-        let has_direct = self.function.has_direct_derivatives(met);
+        let may_have_direct = const { C::COUNT == 1 || !F::LONG_IF_DIRECT };
+let has_direct = may_have_direct && self.function.has_direct_derivatives(met);
         self.each_axis(
             cell.variant,
             #[inline(always)]
@@ -192,7 +198,7 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
 
     #[inline(always)]
     fn bytes(&self, variant: Variant) -> u32 {
-        (2 + variant.pairs.width.min(MOST_AXES_IN_A_PASS)) * size_of::<f64>() as u32
+        gradient_record_bytes(variant.pairs.width)
     }
 
     #[inline(always)]

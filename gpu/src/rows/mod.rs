@@ -21,7 +21,7 @@ mod within;
 
 pub use arrange::{Arrange, Stage};
 pub use cell::{Columns, FourColumns, OneColumn};
-pub use gradient::{Derivatives, MOST_AXES_IN_A_PASS};
+pub use gradient::{Derivatives, MOST_AXES_IN_A_PASS, gradient_record_bytes};
 pub use histogram::{Binning, CountPairs, Counter, FRACTION_BITS};
 pub use nearest::FindNearest;
 pub use packet::{Memory, Packet};
@@ -34,6 +34,7 @@ pub use within::FindWithin;
 
 use crate::arch::constant::load_time_constant;
 use crate::pairs;
+use crate::reduction::Statistics;
 
 /// Past this width bounds rule out little.
 pub const WIDEST_PRUNED: u32 = 8;
@@ -85,6 +86,17 @@ impl Variant {
     #[inline(always)]
     pub fn is_triangle(self) -> bool {
         self.is(Traits::ONE_SET) & self.is(Traits::TOTAL)
+    }
+
+    /// Without what does not change how points are arranged, so that jobs share that kernel.
+    pub fn for_arranging(self) -> Self {
+        Self {
+            pairs: pairs::Variant {
+                statistics: Statistics::NONE,
+                ..self.pairs
+            },
+            traits: Traits(self.traits.0 & (Traits::PERIODIC.0 | Traits::PRUNED.0)),
+        }
     }
 
     /// The load-time constants that select this variant, and built-in term number `term`.

@@ -57,6 +57,15 @@ pub trait Vector:
     /// The least of the registers, lane by lane, given that none is NaN.
     fn min_registers(self) -> Self::Register;
 
+    /// Each lane's truth, as the bit of its number.
+    #[inline(always)]
+    fn bits(mask: Self::Mask) -> u64 {
+        let ones = Self::select(mask, Self::constant(1.0), Self::constant(0.0));
+        let bit =
+            |lane: usize| u64::from(ones.lanes()[lane] != Self::Scalar::constant(0.0)) << lane;
+        (0..Self::LANES).fold(0, |bits, lane| bits | bit(lane))
+    }
+
     /// The floor. A back end that has an instruction for it does better to use that.
     #[inline(always)]
     fn rounded_down(self) -> Self {

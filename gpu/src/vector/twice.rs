@@ -128,6 +128,11 @@ impl<V: Vector> Vector for Twice<V> {
     }
 
     #[inline(always)]
+    fn bits(mask: Self::Mask) -> u64 {
+        V::bits(mask.0) | V::bits(mask.1) << V::LANES
+    }
+
+    #[inline(always)]
     fn repeat_register(register: V::Register) -> Self {
         let half = V::repeat_register(register);
         Twice(half, half)

@@ -8,6 +8,7 @@ pub(crate) mod formula;
 mod frame;
 pub(crate) mod pairs;
 pub(crate) mod product;
+pub(crate) mod rows;
 pub(crate) mod selection;
 pub(crate) mod simd;
 pub(crate) mod unique;

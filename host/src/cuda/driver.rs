@@ -217,6 +217,18 @@ impl Driver for Cuda {
             Module::FormulaTilesF64 => include_str!("../../ptx/formula_tiles_f64.ptx"),
             Module::FormulaSweepF32 => include_str!("../../ptx/formula_sweep_f32.ptx"),
             Module::FormulaSweepF64 => include_str!("../../ptx/formula_sweep_f64.ptx"),
+            Module::ByRowF32 => include_str!("../../ptx/by_row_f32.ptx"),
+            Module::ByRowF64 => include_str!("../../ptx/by_row_f64.ptx"),
+            Module::GradientF32 => include_str!("../../ptx/gradient_f32.ptx"),
+            Module::GradientF64 => include_str!("../../ptx/gradient_f64.ptx"),
+            Module::FormulaByRowF32 => include_str!("../../ptx/formula_by_row_f32.ptx"),
+            Module::FormulaByRowF64 => include_str!("../../ptx/formula_by_row_f64.ptx"),
+            Module::FormulaGradientF32 => include_str!("../../ptx/formula_gradient_f32.ptx"),
+            Module::FormulaGradientF64 => include_str!("../../ptx/formula_gradient_f64.ptx"),
+            Module::Arrange => include_str!("../../ptx/arrange.ptx"),
+            Module::Histogram => include_str!("../../ptx/histogram.ptx"),
+            Module::Nearest => include_str!("../../ptx/nearest.ptx"),
+            Module::Within => include_str!("../../ptx/within.ptx"),
             Module::User(text) => text.0,
         };
         let _entered = self.enter()?;

@@ -134,13 +134,37 @@ pub enum Module {
     FormulaSweepF32,
     /// The same in `f64`.
     FormulaSweepF64,
+    /// The built-in terms in the `rows` schedule, in `f32`.
+    ByRowF32,
+    /// The same in `f64`.
+    ByRowF64,
+    /// Their gradients, in `f32`.
+    GradientF32,
+    /// The same in `f64`.
+    GradientF64,
+    /// A formula in the `rows` schedule, in `f32`.
+    FormulaByRowF32,
+    /// The same in `f64`.
+    FormulaByRowF64,
+    /// Its gradient, in `f32`.
+    FormulaGradientF32,
+    /// The same in `f64`.
+    FormulaGradientF64,
+    /// Arranges points for the `rows` schedule.
+    Arrange,
+    /// The kernels of `histogram`.
+    Histogram,
+    /// The pruned search for the nearest points.
+    Nearest,
+    /// The pruned search within a radius.
+    Within,
     /// A user's crate.
     User(PtxText),
 }
 
 impl Module {
     /// The library's own, and their names in `tuplewise_gpu::kernels` and in `host/ptx`.
-    pub const BUILT_IN: [(Self, &str); 22] = [
+    pub const BUILT_IN: [(Self, &str); 34] = [
         (Self::Support, "support"),
         (Self::PairsF32, "pairs_f32"),
         (Self::PairsF64, "pairs_f64"),
@@ -164,6 +188,18 @@ impl Module {
         (Self::FormulaTilesF64, "formula_tiles_f64"),
         (Self::FormulaSweepF32, "formula_sweep_f32"),
         (Self::FormulaSweepF64, "formula_sweep_f64"),
+        (Self::ByRowF32, "by_row_f32"),
+        (Self::ByRowF64, "by_row_f64"),
+        (Self::GradientF32, "gradient_f32"),
+        (Self::GradientF64, "gradient_f64"),
+        (Self::FormulaByRowF32, "formula_by_row_f32"),
+        (Self::FormulaByRowF64, "formula_by_row_f64"),
+        (Self::FormulaGradientF32, "formula_gradient_f32"),
+        (Self::FormulaGradientF64, "formula_gradient_f64"),
+        (Self::Arrange, "arrange"),
+        (Self::Histogram, "histogram"),
+        (Self::Nearest, "nearest"),
+        (Self::Within, "within"),
     ];
 }
 

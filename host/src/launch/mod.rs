@@ -11,6 +11,7 @@ pub(crate) mod pairs;
 pub(crate) mod product;
 pub(crate) mod ptx;
 mod resident;
+pub(crate) mod rows;
 pub(crate) mod selection;
 pub(crate) mod sort;
 mod splice;
@@ -56,6 +57,11 @@ impl Gpu {
 
     pub fn backend(&self) -> Backend {
         Backend::Cuda(self.index)
+    }
+
+    /// As [`Driver::instructions_per_second`].
+    pub fn instructions_per_second(&self, is_f64: bool) -> f64 {
+        self.driver.instructions_per_second(is_f64)
     }
 
     /// Waits for the queued work.

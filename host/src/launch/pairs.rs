@@ -41,6 +41,21 @@ pub fn load_options<T>(variant: Variant, term: Option<u32>) -> LoadOptions {
     }
 }
 
+/// Past so many instructions, unrolling a formula gains little, and takes the driver long.
+pub(super) const LONGEST_UNROLLED: u32 = 120;
+
+/// The programs of a formula that these statistics take.
+pub(super) fn purposes_of(statistics: Statistics) -> Vec<usize> {
+    let all = [
+        (Statistics::TOTALS, Purpose::FAST),
+        (Statistics::EXTREMES, Purpose::EXACT),
+    ];
+    let wanted = all
+        .into_iter()
+        .filter(|&(some, _)| statistics.has_any(some));
+    wanted.map(|(_, purpose)| purpose).collect()
+}
+
 /// Adds a formula of a pair to a kernel's options.
 pub(super) fn with_formula<T: Scalar>(
     mut options: LoadOptions,
@@ -92,8 +107,6 @@ impl Kernel<Summarise<BuiltIn, 1>> {
 }
 
 impl<T: Scalar> Kernel<Summarise<Spliced<T>, 1>> {
-    /// Past so many instructions, unrolling a formula gains little, and takes the driver long.
-    const LONGEST_UNROLLED: u32 = 120;
     /// A longer one would likely spill under a cap on registers, and then be compiled twice.
     const LONGEST_CAPPED: u32 = 4;
 
@@ -102,16 +115,9 @@ impl<T: Scalar> Kernel<Summarise<Spliced<T>, 1>> {
             (Module::FormulaPairsF32, "pairs_f32_Formula"),
             (Module::FormulaPairsF64, "pairs_f64_Formula"),
         );
-        let purposes = [
-            (Statistics::TOTALS, Purpose::FAST),
-            (Statistics::EXTREMES, Purpose::EXACT),
-        ];
-        let purposes = purposes
-            .into_iter()
-            .filter(|&(some, _)| variant.statistics.has_any(some));
-        let purposes: Vec<_> = purposes.map(|(_, purpose)| purpose).collect();
+        let purposes = purposes_of(variant.statistics);
         let instructions = compiled.instructions(&purposes);
-        let is_long = instructions > Self::LONGEST_UNROLLED;
+        let is_long = instructions > LONGEST_UNROLLED;
         let is_light = instructions <= Self::LONGEST_CAPPED && compiled.columns.is_empty();
         let options = LoadOptions {
             most_registers: variant.most_registers_for_own::<T>().filter(|_| is_light),

@@ -75,7 +75,7 @@ impl Resident {
     }
 
     /// Its width fits 32 bits.
-    pub(super) fn strided<T: Pod>(&self) -> Strided<T> {
+    pub fn strided<T: Pod>(&self) -> Strided<T> {
         Strided {
             first: self.global(),
             row_stride: self.strides.row as u64,

@@ -7,13 +7,12 @@ use tuplewise_gpu::arch::formula::{ARGUMENTS_MARK, FORMULA_MARK, RESULT_MARK};
 use tuplewise_gpu::formula::{Operation, Purpose, Spliced};
 use tuplewise_gpu::vector::Scalar;
 
-use super::pairs::with_formula;
+use super::pairs::{LONGEST_UNROLLED, with_formula};
 use super::{LoadOptions, Splice};
 use crate::formula::{Compiled, Program, Step};
 
 const OPERATIONS: &str = include_str!("../../ptx/operations.ptx");
-/// Past so many instructions, unrolling a gradient gains little, and takes the driver long.
-const LONGEST_UNROLLED_GRADIENT: u32 = 120;
+
 
 /// Adds a formula that was compiled for a gradient to a kernel's options, and gives the kernel's function.
 pub(super) fn with_gradient<T: Scalar>(
@@ -27,7 +26,7 @@ pub(super) fn with_gradient<T: Scalar>(
         &[]
     };
     let is_long =
-        gradient.instructions() + compiled.instructions(direct) > LONGEST_UNROLLED_GRADIENT;
+        gradient.has_direct_derivatives() || gradient.instructions() > LONGEST_UNROLLED;
     let purposes = [&[Purpose::FAST, Purpose::SLOPE], direct].concat();
     let mut options = with_formula::<T>(options, compiled, &purposes, is_long);
     options.constants.extend(Spliced::<T>::gradient_constants(

@@ -2,6 +2,7 @@
 
 mod dense;
 pub(crate) mod problem;
+mod pruned;
 pub(crate) mod run;
 
 use std::fmt;

@@ -1,6 +1,7 @@
 //! Checks a `neighbors` job, picks its search, and gathers the pairs of a stream.
 
 use super::problem::Problem;
+use super::pruned::Pruned;
 use super::{Nearest, Neighbors, Within, dense};
 use crate::cpu::simd::Simd;
 use crate::{Backend, Error, Float, Result};
@@ -11,25 +12,31 @@ pub(crate) type TakePairs<'a, T> = dyn FnMut(Within<T>) -> Result<()> + 'a;
 /// The tables are where they were computed. Unless they are to stay `resident`, a search leaves room
 /// in the memory limit to download them.
 pub(crate) fn nearest<T: Simd + Float>(
-    job: Neighbors<T>,
+    mut job: Neighbors<T>,
     k: usize,
     resident: bool,
 ) -> Result<Nearest<T>> {
     let problem = Problem::new(&job)?;
     problem.check_count(k)?;
     problem.check_coordinates()?;
-    dense::nearest(job.distances, k, resident)
+    match Pruned::of(problem)? {
+        Some(pruned) => pruned.nearest(k, resident, &mut *job.distances.progress),
+        None => dense::nearest(job.distances, k, resident),
+    }
 }
 
 pub(crate) fn stream_within<T: Simd + Float>(
-    job: Neighbors<T>,
+    mut job: Neighbors<T>,
     radius: f64,
     take: &mut TakePairs<T>,
 ) -> Result<()> {
     let problem = Problem::new(&job)?;
     let radius = problem.checked_radius(radius)?;
     problem.check_coordinates()?;
-    dense::stream_within(job.distances, radius, take)
+    match Pruned::of(problem)? {
+        Some(pruned) => pruned.stream_within(radius, &mut *job.distances.progress, take),
+        None => dense::stream_within(job.distances, radius, take),
+    }
 }
 
 /// As the result's size is not known ahead, it and the search get half the memory limit each.

@@ -1,14 +1,17 @@
-//! The `pairs` job: its options. [`problem`] checks them, and [`run`] picks a back end.
+//! The `pairs` job: its options. [`problem`] checks them, and [`run`] or [`by_row`] picks a back end.
 
+pub(crate) mod by_row;
+mod per_point;
 pub(crate) mod problem;
 pub(crate) mod run;
 
 use std::ops::ControlFlow;
 
-use crate::function::PairFunction;
+use crate::function::{GradientFunction, PairFunction};
 use crate::progress::Callback;
 use crate::reductions::{Outcome, PairReduction};
 use crate::{Device, Float, Progress, Reduction, Result, Table, Term, Terms};
+pub use per_point::PerPoint;
 
 impl Device {
     /// Starts a reduction over the pairs `i < j` of one set of points.
@@ -21,6 +24,9 @@ impl Device {
             other_weights: None,
             attributes: None,
             other_attributes: None,
+            sides: None,
+            cutoff: None,
+            is_per_point: false,
             ddof: 1,
             progress: Box::new(|_| ControlFlow::Continue(())),
         }
@@ -56,15 +62,31 @@ impl Device {
 /// ```
 #[must_use = "nothing is computed until `reduce` or `fold` is called"]
 pub struct Pairs<'a, T> {
-    device: &'a Device,
-    points: Table<'a, T>,
-    others: Option<Table<'a, T>>,
+    pub(crate) device: &'a Device,
+    pub(crate) points: Table<'a, T>,
+    pub(crate) others: Option<Table<'a, T>>,
     weights: Option<Table<'a, T>>,
     other_weights: Option<Table<'a, T>>,
     attributes: Option<Table<'a, T>>,
     other_attributes: Option<Table<'a, T>>,
+    pub(crate) sides: Option<Vec<f64>>,
+    cutoff: Option<f64>,
+    is_per_point: bool,
     ddof: u64,
-    progress: Box<Callback<'a>>,
+    pub(crate) progress: Box<Callback<'a>>,
+}
+
+/// A sum over pairs with its derivatives, from [`Pairs::gradient`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Gradient<T: 'static> {
+    /// The sum of the term over the pairs.
+    pub sum: f64,
+    /// The number of those pairs.
+    pub count: u64,
+    /// The sum's derivative by each coordinate of each point of the first set, row by row. If the sum is an
+    /// energy, the forces are these negated.
+    pub derivatives: Table<'static, T>,
 }
 
 impl<'a, T: Float> Pairs<'a, T> {
@@ -95,6 +117,21 @@ impl<'a, T: Float> Pairs<'a, T> {
         self
     }
 
+    /// Puts the points in a periodic box that has a corner at the origin, with a side for each axis or one
+    /// for all. Points outside it are wrapped, and each pair is that of its nearest images. An infinite side
+    /// leaves its axis open.
+    pub fn periodic(mut self, sides: &[f64]) -> Self {
+        self.sides = Some(sides.into());
+        self
+    }
+
+    /// Keeps only the pairs with `r < radius`, which is rounded to the points' type, and is at most half of
+    /// a periodic box. At widths up to 8, the time then follows the number of those. Coordinates must be finite.
+    pub fn cutoff(mut self, radius: f64) -> Self {
+        self.cutoff = Some(radius);
+        self
+    }
+
     /// Variances divide by the number of pairs less this. The default is 1.
     pub fn ddof(mut self, ddof: u64) -> Self {
         self.ddof = ddof;
@@ -119,7 +156,11 @@ impl<'a, T: Float> Pairs<'a, T> {
         reduction: R,
     ) -> Result<R::Output> {
         let ddof = self.ddof;
-        let summary = term.summarise(self, reduction.statistics())?;
+        let [summary] = if self.is_plain() {
+            [term.summarise(self, reduction.statistics())?]
+        } else {
+            term.summarise_by_row(self, reduction.statistics())?.total()
+        };
         Ok(reduction.output(&Outcome { summary, ddof }))
     }
 
@@ -130,7 +171,11 @@ impl<'a, T: Float> Pairs<'a, T> {
         reduction: R,
     ) -> Result<[R::Output; N]> {
         let ddof = self.ddof;
-        let summaries = T::summarise_terms(self, terms, reduction.statistics())?;
+        let summaries = if self.is_plain() {
+            T::summarise_terms(self, terms, reduction.statistics())?
+        } else {
+            T::summarise_terms_by_row(self, terms, reduction.statistics())?.total()
+        };
         Ok(summaries.map(|summary| reduction.output(&Outcome { summary, ddof })))
     }
 
@@ -140,7 +185,11 @@ impl<'a, T: Float> Pairs<'a, T> {
         term: impl Term,
         reduction: Q,
     ) -> Result<Q::State> {
-        T::fold_term(self, term, reduction)
+        if self.is_plain() {
+            T::fold_term(self, term, reduction)
+        } else {
+            Ok(T::fold_term_by_row(self, term, reduction)?[0])
+        }
     }
 
     /// As [`Pairs::fold`], of a term's several values together.
@@ -149,7 +198,40 @@ impl<'a, T: Float> Pairs<'a, T> {
         terms: impl Terms<N>,
         reduction: Q,
     ) -> Result<Q::State> {
-        T::fold_terms(self, terms, reduction)
+        if self.is_plain() {
+            T::fold_terms(self, terms, reduction)
+        } else {
+            Ok(T::fold_terms_by_row(self, terms, reduction)?[0])
+        }
+    }
+
+    /// Reduces each point's pairs apart. Set the other options first.
+    pub fn per_point(mut self) -> PerPoint<'a, T> {
+        self.is_per_point = true;
+        PerPoint(self)
+    }
+
+    /// The sum of `term` over the pairs, and its derivative by each coordinate. A cutoff's own step adds none.
+    ///
+    /// ```
+    /// use tuplewise::{Device, terms::Distance};
+    ///
+    /// let gradient = Device::auto().pairs(&[[0.0, 0.0], [0.0, 2.0]]).gradient(Distance)?;
+    /// assert_eq!((gradient.sum, gradient.derivatives.into_vec()?), (2.0, vec![0.0, -1.0, 0.0, 1.0]));
+    /// # Ok::<(), tuplewise::Error>(())
+    /// ```
+    pub fn gradient(self, term: impl GradientFunction) -> Result<Gradient<T>> {
+        term.gradient(self, false)
+    }
+
+    /// As [`Pairs::gradient`], but leaves the derivatives where they were computed.
+    pub fn gradient_resident(self, term: impl GradientFunction) -> Result<Gradient<T>> {
+        term.gradient(self, true)
+    }
+
+    /// Whether it is of all pairs, as they lie.
+    fn is_plain(&self) -> bool {
+        self.sides.is_none() && self.cutoff.is_none()
     }
 }
 

@@ -66,7 +66,7 @@ pub(crate) struct Problem<'a, T> {
 }
 
 impl<'a, T> Problem<'a, T> {
-    pub(super) fn new(job: &Pairs<'a, T>, statistics: Statistics) -> Result<Self>
+    pub fn new(job: &Pairs<'a, T>, statistics: Statistics) -> Result<Self>
     where
         T: Clone,
     {

@@ -4,6 +4,7 @@ use tuplewise_gpu::formula::Purpose;
 use tuplewise_gpu::function::{OfPair, Several};
 use tuplewise_gpu::pairs::{Combine, FromValues, Reducer, Summarise};
 use tuplewise_gpu::reduction::{Merging, Statistics, Summaries, Summary};
+use tuplewise_gpu::terms::BuiltIn;
 
 use super::Pairs;
 use super::problem::Problem;
@@ -25,7 +26,7 @@ pub(crate) fn summarise_term<T: Simd, F: Term>(
     term: F,
     statistics: Statistics,
 ) -> Result<Summary> {
-    check_parameters::<T>(term)?;
+    check_parameters::<T>(term.built_in())?;
     let run = Run::new(job, statistics, Needs::of_term::<F>())?;
     let (count, variant) = (run.problem.count, run.problem.variant);
     let [summary] = match term.built_in() {
@@ -75,7 +76,7 @@ pub(crate) fn fold_term<T: Simd, F: Term, Q: Reduction<Value = f64>>(
     term: F,
     reduction: Q,
 ) -> Result<Q::State> {
-    check_parameters::<T>(term)?;
+    check_parameters::<T>(term.built_in())?;
     fold::<T, F, Q, (F, Q), 1>(job, term, reduction, Needs::of_term::<F>())
 }
 
@@ -108,15 +109,15 @@ where
     run.with_reducer(reducer, kernel)
 }
 
-fn compile<T>(formula: &Formula, problem: &Problem<T>) -> Result<Compiled> {
+pub(super) fn compile<T>(formula: &Formula, problem: &Problem<T>) -> Result<Compiled> {
     let columns = (problem.variant.width + problem.variant.attributes) as usize;
     let compiled = Compiled::new(Scope::Pair(columns), Some(formula), None)?;
     compiled.check_indices::<T>((problem.rows.points.rows(), problem.columns().points.rows()))?;
     Ok(compiled)
 }
 
-pub(crate) fn check_parameters<T: Simd>(term: impl Term) -> Result<()> {
-    match term.built_in().and_then(|term| term.bad_parameter::<T>()) {
+pub(crate) fn check_parameters<T: Simd>(term: Option<BuiltIn>) -> Result<()> {
+    match term.and_then(|term| term.bad_parameter::<T>()) {
         Some((name, value, [least, most])) => Err(Error::InvalidInput(format!(
             "{name} is {value:?}, and in {} it must be from {least:e} to {most:e}",
             T::NAME

@@ -183,6 +183,7 @@ fn built_in(module: Module, entry: &str) -> Option<kernels::Body> {
         kernels::unique::body,
         kernels::columns::body,
         kernels::formula::body,
+        kernels::rows::body,
     ];
     jobs.iter().find_map(|body| body(name, entry))
 }

@@ -1,15 +1,17 @@
 //! The bodies of the kernels in the tests' own crate, by the names that the macros give them.
 
-use probe::pairs::{Lopsided, Moments, Reciprocal, Three, TwoLeast};
+use probe::pairs::{Lopsided, Moments, Reciprocal, Skewed, Three, TwoLeast};
 use probe::product::{Cost, Triples};
 use tuplewise::terms::Distance;
 use tuplewise_gpu::distances::Own;
 use tuplewise_gpu::function::Several;
 use tuplewise_gpu::kernels::distances::{Strips, Tiles};
 use tuplewise_gpu::kernels::product::Sweep;
+use tuplewise_gpu::kernels::rows::RecordRows;
 use tuplewise_gpu::kernels::{Body, Fold, Kernel, ReducePairs};
-use tuplewise_gpu::pairs::{Combine, Summarise};
+use tuplewise_gpu::pairs::{Combine, Reducer, Summarise};
 use tuplewise_gpu::reduction::{States, Summaries};
+use tuplewise_gpu::rows::{Derivatives, Recorder};
 use tuplewise_gpu::vector::Scalar;
 
 pub fn body(entry: &str) -> Option<Body> {
@@ -23,16 +25,28 @@ pub fn body(entry: &str) -> Option<Body> {
     }
 }
 
+/// The kernel of `pairs`, or that for each point.
+fn of_pairs<T: Scalar, X: Reducer<T> + Recorder<T> + 'static>(job: &str) -> Body {
+    if job == "pairs" {
+        of::<ReducePairs<T, X>>()
+    } else {
+        of::<RecordRows<T, X>>()
+    }
+}
+
 fn in_type<T: Scalar>(entry: &str) -> Option<Body> {
     Some(match entry.split_once(&format!("_{}_", T::NAME))? {
-        ("pairs", "Reciprocal") => of::<ReducePairs<T, Summarise<Reciprocal, 1>>>(),
-        ("pairs", "Lopsided") => of::<ReducePairs<T, Summarise<Lopsided, 1>>>(),
-        ("pairs", "Three_3") => of::<ReducePairs<T, Summarise<Several<Three>, 3>>>(),
-        ("pairs", "Distance_by_TwoLeast") => of::<ReducePairs<T, Combine<Distance, TwoLeast, 1>>>(),
-        ("pairs", "Three_3_by_Moments") => {
-            of::<ReducePairs<T, Combine<Several<Three>, Moments, 3>>>()
+        (job @ ("pairs" | "by_row"), "Reciprocal") => of_pairs::<T, Summarise<Reciprocal, 1>>(job),
+        (job @ ("pairs" | "by_row"), "Lopsided") => of_pairs::<T, Summarise<Lopsided, 1>>(job),
+        (job @ ("pairs" | "by_row"), "Three_3") => of_pairs::<T, Summarise<Several<Three>, 3>>(job),
+        (job @ ("pairs" | "by_row"), "Distance_by_TwoLeast") => {
+            of_pairs::<T, Combine<Distance, TwoLeast, 1>>(job)
         }
-        ("strips", "Lopsided") => of::<Strips<T, Own<Lopsided>>>(),
+        (job @ ("pairs" | "by_row"), "Three_3_by_Moments") => {
+            of_pairs::<T, Combine<Several<Three>, Moments, 3>>(job)
+        }
+        ("gradient", "Skewed") => of::<RecordRows<T, Derivatives<Skewed>>>(),
+("strips", "Lopsided") => of::<Strips<T, Own<Lopsided>>>(),
         ("tiles", "Lopsided") => of::<Tiles<T, Own<Lopsided>>>(),
         ("sweep", "Cost_6") => of::<Sweep<T, Cost, 6>>(),
         ("sweep", "Triples_3") => of::<Sweep<T, Triples, 3>>(),

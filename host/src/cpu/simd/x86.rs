@@ -77,6 +77,7 @@ register! {
     fn equals(self, other: Self) -> Mask32x8 { Mask32x8(_mm256_cmp_ps::<_CMP_EQ_OQ>(self.0, other.0)) }
     fn select(mask: Mask32x8, yes: Self, no: Self) -> Self { Self(_mm256_blendv_ps(no.0, yes.0, mask.0)) }
     fn any(mask: Mask32x8) -> bool { _mm256_movemask_ps(mask.0) != 0 }
+    fn bits(mask: Mask32x8) -> u64 { _mm256_movemask_ps(mask.0) as u64 }
     fn widen(self) -> Twice<F64x4> {
         let (low, high) = (_mm256_castps256_ps128(self.0), _mm256_extractf128_ps::<1>(self.0));
         Twice(F64x4(_mm256_cvtps_pd(low)), F64x4(_mm256_cvtps_pd(high)))
@@ -102,6 +103,7 @@ register! {
     fn equals(self, other: Self) -> Mask64x4 { Mask64x4(_mm256_cmp_pd::<_CMP_EQ_OQ>(self.0, other.0)) }
     fn select(mask: Mask64x4, yes: Self, no: Self) -> Self { Self(_mm256_blendv_pd(no.0, yes.0, mask.0)) }
     fn any(mask: Mask64x4) -> bool { _mm256_movemask_pd(mask.0) != 0 }
+    fn bits(mask: Mask64x4) -> u64 { _mm256_movemask_pd(mask.0) as u64 }
     fn widen(self) -> Self { self }
     fn shift_exponent(self, rounded: Self) -> Self {
         let shift = _mm256_slli_epi64::<52>(_mm256_castpd_si256(rounded.0));
@@ -129,6 +131,7 @@ register! {
     fn equals(self, other: Self) -> __mmask16 { _mm512_cmp_ps_mask::<_CMP_EQ_OQ>(self.0, other.0) }
     fn select(mask: __mmask16, yes: Self, no: Self) -> Self { Self(_mm512_mask_blend_ps(mask, no.0, yes.0)) }
     fn any(mask: __mmask16) -> bool { mask != 0 }
+    fn bits(mask: __mmask16) -> u64 { mask.into() }
     fn widen(self) -> Twice<F64x8> {
         let (low, high) = (_mm512_castps512_ps256(self.0), _mm512_extractf32x8_ps::<1>(self.0));
         Twice(F64x8(_mm512_cvtps_pd(low)), F64x8(_mm512_cvtps_pd(high)))
@@ -154,6 +157,7 @@ register! {
     fn equals(self, other: Self) -> __mmask8 { _mm512_cmp_pd_mask::<_CMP_EQ_OQ>(self.0, other.0) }
     fn select(mask: __mmask8, yes: Self, no: Self) -> Self { Self(_mm512_mask_blend_pd(mask, no.0, yes.0)) }
     fn any(mask: __mmask8) -> bool { mask != 0 }
+    fn bits(mask: __mmask8) -> u64 { mask.into() }
     fn widen(self) -> Self { self }
     fn shift_exponent(self, rounded: Self) -> Self {
         let shift = _mm512_slli_epi64::<52>(_mm512_castpd_si512(rounded.0));

@@ -1,0 +1,151 @@
+//! How a job is cut into tasks, which follows from its shape alone as its bits must; and into steps.
+
+use std::ops::Range;
+
+use tuplewise_gpu::kernels::rows::rows_in_a_block;
+use tuplewise_gpu::rows::{POINTS_IN_A_LEAF, Tasks, Traits};
+
+use super::{Place, Sets};
+use crate::Result;
+use crate::cpu::rows::ROWS_IN_A_TASK;
+use crate::cpu::simd::Simd;
+use crate::progress::{Callback, Pace, in_steps};
+
+/// What suits a back end.
+struct Sizes {
+    rows_in_a_group: u32,
+    /// Few rows are given shorter chunks, down to the first of these, until there are this many tasks.
+    enough_tasks: u32,
+    columns_in_a_chunk: (u32, u32),
+    /// A step of fewer tasks is no shorter.
+    tasks_at_once: u32,
+    instructions_per_second: f64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Plan {
+    pub tasks: Tasks,
+    pub rows: u32,
+    pub rows_in_a_group: u32,
+    /// The groups of the first step, and the fewest of any.
+    first_groups: u64,
+    fewest_groups: u64,
+}
+
+impl Plan {
+    /// A pair is taken to cost at least so many instructions until a step has been timed.
+    const LEAST_INSTRUCTIONS: u32 = 60;
+
+    pub fn new<T: Simd>(place: Place, sets: &Sets<T>, instructions: u32) -> Self {
+        let sizes = match place {
+            Place::Cpu(cpu) => Sizes {
+                rows_in_a_group: ROWS_IN_A_TASK,
+                enough_tasks: 256,
+                columns_in_a_chunk: (1024, 1 << 16),
+                tasks_at_once: 4 * cpu.threads() as u32,
+                instructions_per_second: 2e10 * cpu.threads() as f64,
+            },
+            Place::Gpu(gpu) => Sizes {
+                rows_in_a_group: rows_in_a_block::<T>(),
+                enough_tasks: 4000,
+                columns_in_a_chunk: (128, 1 << 15),
+                tasks_at_once: 1024,
+                instructions_per_second: gpu.instructions_per_second(size_of::<T>() == 8),
+            },
+        };
+        let (rows, columns) = (sets.row_count(), sets.column_count());
+        let (groups, leaves) = (
+            rows.div_ceil(sizes.rows_in_a_group),
+            columns.div_ceil(POINTS_IN_A_LEAF),
+        );
+        let (shortest, longest) = sizes.columns_in_a_chunk;
+        // Most of a pruned job's chunks are empty for any one group, and would only cost their records.
+        let most_leaves = if sets.variant.is(Traits::PRUNED) {
+            Tasks::MOST_LEAVES_IN_A_CHUNK
+        } else {
+            longest / POINTS_IN_A_LEAF
+        };
+        let wanted = sizes
+            .enough_tasks
+            .div_ceil(groups.max(1))
+            .max(leaves.div_ceil(most_leaves));
+        let leaves_in_a_chunk = leaves.div_ceil(wanted).max(shortest / POINTS_IN_A_LEAF);
+        let chunks = leaves.div_ceil(leaves_in_a_chunk).max(1);
+
+        let in_a_group = f64::from(sizes.rows_in_a_group)
+            * f64::from(columns)
+            * sets.cost_of_a_pair(instructions.max(Self::LEAST_INSTRUCTIONS));
+        Self {
+            tasks: Tasks {
+                chunks,
+                leaves_in_a_chunk,
+            },
+            rows,
+            rows_in_a_group: sizes.rows_in_a_group,
+            first_groups: (Pace::SECONDS * sizes.instructions_per_second / in_a_group) as u64,
+            fewest_groups: sizes.tasks_at_once.div_ceil(chunks).into(),
+        }
+    }
+
+    /// For a job whose task is a whole group.
+    pub fn with_one_chunk(self) -> Self {
+        Self {
+            fewest_groups: self.fewest_groups * u64::from(self.tasks.chunks),
+            tasks: Tasks {
+                chunks: 1,
+                leaves_in_a_chunk: u32::MAX,
+            },
+            ..self
+        }
+    }
+
+    pub fn groups(&self) -> u64 {
+        self.rows.div_ceil(self.rows_in_a_group).into()
+    }
+
+    /// The most groups in a step, if each takes `bytes` and all but one must fit the `spare` bytes.
+    pub fn most_groups(&self, bytes: u64, spare: u64) -> u64 {
+        let launchable = (1 << 30) / u64::from(self.tasks.chunks);
+        (spare / bytes.max(1))
+            .saturating_add(1)
+            .min(self.groups())
+            .min(launchable)
+            .max(1)
+    }
+
+    /// Gives `work` the rows of each step of each of some passes, which it does before it returns.
+    pub fn in_steps(
+        &self,
+        place: Place,
+        (passes, most_groups): (u32, u64),
+        progress: &mut Callback,
+        work: &mut dyn FnMut(u32, Range<u32>) -> Result<()>,
+    ) -> Result<()> {
+        let (groups, mut pace) = (self.groups(), self.pace(most_groups));
+        in_steps(
+            groups * u64::from(passes),
+            place.backend(),
+            progress,
+            |remaining| {
+                let (pass, first) = (remaining.start / groups, remaining.start % groups);
+                let count = pace.start().min(groups - first);
+                work(pass as u32, self.rows_of(first..first + count))?;
+                pace.finish(count);
+                Ok(count)
+            },
+        )
+    }
+
+    pub fn pace(&self, most_groups: u64) -> Pace {
+        let fewest = self.fewest_groups.min(most_groups);
+        Pace::new(
+            self.first_groups.clamp(fewest, most_groups),
+            fewest..=most_groups,
+        )
+    }
+
+    pub fn rows_of(&self, groups: Range<u64>) -> Range<u32> {
+        let row = |group: u64| self.rows.min(group as u32 * self.rows_in_a_group);
+        row(groups.start)..row(groups.end)
+    }
+}

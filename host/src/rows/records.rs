@@ -1,0 +1,133 @@
+//! Runs a job that makes a record of each row, a band of rows at a time.
+
+use tuplewise_gpu::arch::global::Global;
+use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
+use tuplewise_gpu::reduction::Merging;
+use tuplewise_gpu::rows::{Band, Records};
+
+use super::{Array, Layout, Place, Plan, Sets};
+use crate::cpu::rows::RecordPart;
+use crate::cpu::simd::Simd;
+use crate::launch::ptx::is_at_hand;
+use crate::launch::rows::RecordKernel;
+use crate::progress::Callback;
+use crate::tree::Tree;
+use crate::{Device, Result, cpu};
+
+/// Bound a band's records. On a CPU they then stay in the cache between the two passes.
+const MOST_BYTES_IN_A_BAND: (u64, u64) = (16 << 20, 1 << 30);
+
+/// A [`Recorder`](tuplewise_gpu::rows::Recorder), as each back end runs it.
+pub(crate) struct Recording<'a, T, M: Merging> {
+    pub merging: M,
+    pub record_bytes: u32,
+    /// What it delivers for a row.
+    pub result_bytes: u64,
+    /// Only the first pass's total counts.
+    pub passes: u32,
+    pub has_total: bool,
+    /// Those of its function, where they are known, past a simple one's.
+    pub instructions: u32,
+    pub on_cpu: &'a RecordPart<'a, T, M::Partial>,
+    /// What `on_cpu` needs on each thread.
+    pub cpu_bytes: u64,
+    pub on_gpu: Result<RecordKernel<'a, T, M::Partial>>,
+}
+
+impl<T: Simd, M: Merging> Recording<'_, T, M> {
+    /// The total, and the results as an array of `E`, where they were computed. Unless they are to stay
+    /// `resident`, it leaves room to download them.
+    pub fn run<E: bytemuck::Pod>(
+        self,
+        device: &Device,
+        sets: &Sets<T>,
+        resident: bool,
+        progress: &mut Callback,
+    ) -> Result<(M::Partial, Array<E>)> {
+        let (variant, merging) = (sets.variant, self.merging);
+        let place = sets.place(
+            device,
+            self.instructions * self.passes,
+            is_at_hand(&self.on_gpu),
+        )?;
+        let plan = Plan::new(place, sets, self.instructions);
+        let results_bytes = u64::from(plan.rows).saturating_mul(self.result_bytes);
+        let (copies, most_bytes, on_threads) = match place {
+            Place::Cpu(cpu) => (
+                1,
+                MOST_BYTES_IN_A_BAND.0,
+                self.cpu_bytes * cpu.threads() as u64,
+            ),
+            Place::Gpu(_) => (if resident { 1 } else { 2 }, MOST_BYTES_IN_A_BAND.1, 0),
+        };
+        let totals_in_a_group = u64::from(plan.rows_in_a_group / THREADS_IN_A_BLOCK);
+        let records_bytes = u64::from(plan.rows_in_a_group)
+            * u64::from(plan.tasks.chunks)
+            * u64::from(self.record_bytes);
+        let group_bytes = records_bytes + 2 * totals_in_a_group * size_of::<M::Partial>() as u64;
+        let needed = [
+            results_bytes.saturating_mul(copies),
+            group_bytes,
+            on_threads,
+        ];
+        let spare = device.spare_memory(
+            needed
+                .into_iter()
+                .fold(Layout::bytes(place, sets), u64::saturating_add),
+        )?;
+        let most_groups = plan.most_groups(group_bytes, spare.min(most_bytes));
+
+        let on_gpu = match place {
+            Place::Gpu(gpu) => Some(self.on_gpu?.load(gpu)?),
+            Place::Cpu(_) => None,
+        };
+        let results = place.allocate::<E>(results_bytes / size_of::<E>() as u64)?;
+        let layout = Layout::new(place, sets)?;
+        let records = place.allocate::<u8>(most_groups * records_bytes)?;
+        let totals = place.allocate::<M::Partial>(most_groups * totals_in_a_group)?;
+        let (mut tree, merge) = (Tree::new(), |earlier, later| merging.merge(earlier, later));
+        plan.in_steps(
+            place,
+            (self.passes, most_groups),
+            progress,
+            &mut |pass, rows| {
+                let band = Band {
+                    records: records.global(),
+                    first_row: rows.start,
+                    rows: rows.end - rows.start,
+                };
+                let records = Records {
+                    space: layout.space,
+                    tasks: plan.tasks,
+                    band,
+                    results: results.global().cast(),
+                };
+                let has_total = self.has_total && pass == 0;
+                // SAFETY: the arrays have room for this band, and the recorder's results.
+                let shares = unsafe {
+                    match &on_gpu {
+                        None => {
+                            cpu::rows::record(&device.cpu, (variant, pass), &records, self.on_cpu)
+                                .into()
+                        }
+                        Some(launch) if has_total => {
+                            launch(pass, records, totals.global())?;
+                            totals.read(0..band.rows.div_ceil(THREADS_IN_A_BLOCK) as usize)?
+                        }
+                        Some(launch) => {
+                            return launch(pass, records, Global::NONE).and_then(|()| place.wait());
+                        }
+                    }
+                };
+                for &share in shares.iter().filter(|_| has_total) {
+                    tree.push_by(share, merge);
+                }
+                Ok(())
+            },
+        )?;
+        Ok((
+            tree.take_root_by(merge).unwrap_or_else(|| merging.empty()),
+            results,
+        ))
+    }
+}

@@ -164,7 +164,7 @@ pub enum Module {
 
 impl Module {
     /// The library's own, and their names in `tuplewise_gpu::kernels` and in `host/ptx`.
-    pub const BUILT_IN: [(Self, &str); 34] = [
+    pub const BUILT_IN: [(Self, &str); 35] = [
         (Self::Support, "support"),
         (Self::PairsF32, "pairs_f32"),
         (Self::PairsF64, "pairs_f64"),

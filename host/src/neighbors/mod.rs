@@ -66,7 +66,7 @@ pub struct Neighbors<'a, T> {
 /// Each point's nearest neighbours, from [`Neighbors::nearest`]. Both tables are row-major.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Nearest<T> {
+pub struct Nearest<T: 'static> {
     /// A row for each point, with the indices of its `k` neighbours.
     pub indices: Table<'static, usize>,
     /// The distance to each of them.

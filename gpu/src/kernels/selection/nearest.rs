@@ -68,7 +68,8 @@ impl<T: Scalar> Kernel for Least<T> {
             block >> self.segment_bits,
             block & ((1 << self.segment_bits) - 1),
         );
-        let start_of = |segment| ((segment * u64::from(self.columns)) >> self.segment_bits) as u32;
+        let start_of =
+            |segment: u64| ((segment * u64::from(self.columns)) >> self.segment_bits) as u32;
         let (mut first, end) = (start_of(segment), start_of(segment + 1));
         let (origin, own) = (row * u64::from(self.columns), self.first_own + row);
         let (length, full_length) = (Shared::<u32>::at(0), self.full_length());
@@ -83,8 +84,8 @@ impl<T: Scalar> Kernel for Least<T> {
             }
             sync_threads();
             while first < end {
-                let column = |quarter| first + quarter * THREADS_IN_A_BLOCK + thread;
-                let place = |quarter| origin + u64::from(column(quarter).min(end - 1));
+                let column = |quarter: u32| first + quarter * THREADS_IN_A_BLOCK + thread;
+                let place = |quarter: u32| origin + u64::from(column(quarter).min(end - 1));
                 let (mut cells, mut is_full) = ([T::zeroed(); 4], false);
                 unrolled!(QUARTER in 0 1 2 3 => {
                     cells[QUARTER as usize] = self.cells.skip(place(QUARTER)).load_cached();

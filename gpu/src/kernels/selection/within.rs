@@ -23,8 +23,9 @@ pub struct FlagBelow<T> {
 impl<T: Scalar> Kernel for FlagBelow<T> {
     #[inline(always)]
     unsafe fn run(self) {
-        let place =
-            |step| block_idx_x() * CELLS_IN_A_BLOCK + step * THREADS_IN_A_BLOCK + thread_idx_x();
+        let place = |step: u32| {
+            block_idx_x() * CELLS_IN_A_BLOCK + step * THREADS_IN_A_BLOCK + thread_idx_x()
+        };
         let mut cells = [T::zeroed(); 8];
         // SAFETY: each place is kept below `count`, and one that is stored is this thread's alone.
         unsafe {

@@ -13,6 +13,7 @@ use tuplewise::Float;
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/pairs.md")]
 #[doc = include_str!("../../docs/distances.md")]
+#[doc = include_str!("../../docs/neighbors.md")]
 #[doc = include_str!("../../docs/product.md")]
 #[doc = include_str!("../../docs/unique.md")]
 #[doc = include_str!("../../docs/columns.md")]

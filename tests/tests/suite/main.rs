@@ -5,6 +5,7 @@ mod distances;
 mod emulator;
 mod formula;
 mod gpu;
+mod neighbors;
 mod own;
 mod pairs;
 mod product;

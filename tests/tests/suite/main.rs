@@ -8,6 +8,7 @@ mod gpu;
 mod neighbors;
 mod own;
 mod pairs;
+mod points;
 mod product;
 mod ptx;
 mod real;

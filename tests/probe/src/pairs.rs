@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use tuplewise_gpu::terms::Distance;
-use tuplewise_gpu::{Pair, Real, Reduction, Term, Terms};
+use tuplewise_gpu::{Differentiable, Pair, Real, Reduction, Term, Terms};
 
 /// `1 / r`, as a user would write it.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -46,6 +46,53 @@ impl Term for Lopsided {
             + (x_i * 2.0 - x_j)
             + charges
             + (i - j * 3.0)
+    }
+}
+
+/// `(a_i + scale (i - 2 j)) r^2 + x_i x_j^2 + 3 d`, where `a` is an attribute, `x` the first coordinate, and
+/// `d` the difference on the last axis. It tells `i` from `j` in each part of its derivative.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Skewed {
+    /// The factor of the indices.
+    pub scale: f64,
+}
+
+impl Skewed {
+    #[inline(always)]
+    fn stiffness<R: Real>(&self, pair: impl Pair<R>) -> R {
+        let (i, j) = pair.indices();
+        pair.attribute(0).0 + (i - j * 2.0) * self.scale
+    }
+}
+
+impl Term for Skewed {
+    const ATTRIBUTES: usize = 1;
+
+    #[inline(always)]
+    fn value<R: Real>(&self, pair: impl Pair<R>) -> R {
+        let (x_i, x_j) = pair.coordinate(0);
+        self.stiffness(pair) * pair.squared_distance()
+            + x_i * x_j * x_j
+            + pair.difference(pair.width() - 1) * 3.0
+    }
+}
+
+impl Differentiable for Skewed {
+    #[inline(always)]
+    fn slope<R: Real>(&self, pair: impl Pair<R>) -> R {
+        self.stiffness(pair) * 2.0
+    }
+
+    #[inline(always)]
+    fn direct_derivatives<R: Real>(&self, pair: impl Pair<R>, axis: usize) -> Option<(R, R)> {
+        let of_difference = R::splat(if axis + 1 == pair.width() { 3.0 } else { 0.0 });
+        let (mut by_i, mut by_j) = (of_difference, -of_difference);
+        if axis == 0 {
+            let (x_i, x_j) = pair.coordinate(0);
+            (by_i, by_j) = (by_i + x_j * x_j, by_j + x_i * x_j * 2.0);
+        }
+        Some((by_i, by_j))
     }
 }
 
@@ -162,6 +209,7 @@ impl Reduction for Moments {
 tuplewise_gpu::pair_kernels!(Reciprocal);
 tuplewise_gpu::pair_kernels!(Lopsided);
 tuplewise_gpu::distance_kernels!(Lopsided);
+tuplewise_gpu::gradient_kernels!(Skewed);
 tuplewise_gpu::pair_kernels!([Three; 3]);
 tuplewise_gpu::pair_kernels!(Distance, TwoLeast);
 tuplewise_gpu::pair_kernels!([Three; 3], Moments);

@@ -5,7 +5,7 @@ mod reference;
 use fastrand::Rng;
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Mean, Min, PairReduction, Std, Sum, Var};
 use tuplewise::terms::{Distance, Gaussian, InverseDistance, LennardJones, SquaredDistance};
-use tuplewise::{Device, Pairs, Result, Table};
+use tuplewise::{Device, Gradient, Pairs, Result, Table};
 
 use crate::Precision;
 pub use reference::{Reference, Value};
@@ -20,6 +20,26 @@ pub enum Kind {
     Softened(f64),
     Gaussian(f64),
     LennardJones(f64, f64),
+}
+
+/// Evaluates the body with the term that a [`Kind`] names.
+macro_rules! with_term {
+    ($kind:expr, |$term:ident| $body:expr) => {
+        match $kind {
+            Kind::Distance => with_term!($term = Distance, $body),
+            Kind::SquaredDistance => with_term!($term = SquaredDistance, $body),
+            Kind::InverseDistance => with_term!($term = InverseDistance::new(), $body),
+            Kind::Softened(length) => with_term!($term = InverseDistance::softened(length), $body),
+            Kind::Gaussian(sigma) => with_term!($term = Gaussian::new(sigma), $body),
+            Kind::LennardJones(sigma, epsilon) => {
+                with_term!($term = LennardJones::new(sigma, epsilon), $body)
+            }
+        }
+    };
+    ($term:ident = $value:expr, $body:expr) => {{
+        let $term = $value;
+        $body
+    }};
 }
 
 impl Kind {
@@ -39,36 +59,37 @@ impl Kind {
         pairs: Pairs<T>,
         reduction: R,
     ) -> Result<R::Output> {
-        match self {
-            Self::Distance => pairs.reduce(Distance, reduction),
-            Self::SquaredDistance => pairs.reduce(SquaredDistance, reduction),
-            Self::InverseDistance => pairs.reduce(InverseDistance::new(), reduction),
-            Self::Softened(length) => pairs.reduce(InverseDistance::softened(length), reduction),
-            Self::Gaussian(sigma) => pairs.reduce(Gaussian::new(sigma), reduction),
-            Self::LennardJones(sigma, epsilon) => {
-                pairs.reduce(LennardJones::new(sigma, epsilon), reduction)
-            }
-        }
+        with_term!(self, |term| pairs.reduce(term, reduction))
+    }
+
+    /// Reduces this term for each point.
+    pub fn per_point<T: Precision, R: PairReduction<T>>(
+        self,
+        pairs: Pairs<T>,
+        reduction: R,
+    ) -> Result<Vec<R::Output>> {
+        with_term!(self, |term| pairs.per_point().reduce(term, reduction))
+    }
+
+    /// Differentiates this term's sum.
+    pub fn gradient<T: Precision>(self, pairs: Pairs<T>) -> Result<Gradient<T>> {
+        with_term!(self, |term| pairs.gradient(term))
     }
 
     /// Computes every reduction of this term in one pass.
     pub fn results<T: Precision>(self, pairs: Pairs<T>) -> Results {
-        let every = (Count, Sum, Mean, Var, Std, Min, Max, ArgMin, ArgMax);
-        let (count, sum, mean, var, std, min, max, argmin, argmax) =
-            self.reduce(pairs, every).unwrap();
-        Results {
-            count,
-            sum,
-            mean,
-            var,
-            std,
-            min: min.map(T::into),
-            max: max.map(T::into),
-            argmin,
-            argmax,
-        }
+        Results::new::<T>(self.reduce(pairs, EVERY).unwrap())
+    }
+
+    /// The same for each point.
+    pub fn results_per_point<T: Precision>(self, pairs: Pairs<T>) -> Vec<Results> {
+        let outputs = self.per_point(pairs, EVERY).unwrap();
+        outputs.into_iter().map(Results::new::<T>).collect()
     }
 }
+
+type Every = (Count, Sum, Mean, Var, Std, Min, Max, ArgMin, ArgMax);
+const EVERY: Every = (Count, Sum, Mean, Var, Std, Min, Max, ArgMin, ArgMax);
 
 /// Every reduction's result. Two are equal if they have the same bits, or are both NaN.
 #[derive(Clone, Copy, Debug)]
@@ -86,6 +107,21 @@ pub struct Results {
 }
 
 impl Results {
+    fn new<T: Precision>(outputs: <Every as PairReduction<T>>::Output) -> Self {
+        let (count, sum, mean, var, std, min, max, argmin, argmax) = outputs;
+        Self {
+            count,
+            sum,
+            mean,
+            var,
+            std,
+            min: min.map(T::into),
+            max: max.map(T::into),
+            argmin,
+            argmax,
+        }
+    }
+
     /// The results on which all devices agree exactly, as text in which NaN equals NaN.
     pub fn extremes(&self) -> String {
         format!("{:?}", (self.min, self.max, self.argmin, self.argmax))

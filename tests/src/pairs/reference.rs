@@ -92,9 +92,18 @@ impl Reference {
             job.others.as_ref().map(Points::count),
             rows.width
         );
+        Self::of_values::<T>(values, T::TOLERANCE, description)
+    }
+
+    /// For these pairs, which are in order.
+    pub fn of_values<T: Precision>(
+        values: Vec<((usize, usize), Value)>,
+        tolerance: f64,
+        description: String,
+    ) -> Self {
         Self {
             values,
-            tolerance: T::TOLERANCE,
+            tolerance,
             least: 2.0 * T::LEAST,
             description,
         }

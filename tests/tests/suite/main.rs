@@ -12,6 +12,7 @@ mod points;
 mod product;
 mod ptx;
 mod real;
+mod rows;
 mod tables;
 mod tour;
 mod triangle;

@@ -6,6 +6,6 @@ mod product;
 use tuplewise::Device;
 use tuplewise_tests::devices::PROBE_KERNELS;
 
-fn equipped(device: &Device) -> Device {
+pub fn equipped(device: &Device) -> Device {
     device.clone().with_kernels(PROBE_KERNELS).unwrap()
 }

@@ -35,6 +35,8 @@ struct Row {
     name: String,
     /// `None` if it is not finite, which JSON cannot hold.
     answer: Option<f64>,
+    /// The median time, if criterion did not measure it.
+    seconds: Option<f64>,
     /// The relative difference allowed between a peer's answer and ours.
     tolerance: f64,
     /// Each peer's name, and its script with the arguments.
@@ -81,7 +83,7 @@ pub fn run(options: &Options) -> Result<()> {
     );
     let mut disagreements = Vec::new();
     for row in &rows {
-        let seconds = median_seconds(folder.path(), &row.name)?;
+        let seconds = (row.seconds).map_or_else(|| median_seconds(folder.path(), &row.name), Ok)?;
         let limits = row
             .work
             .iter()

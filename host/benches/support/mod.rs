@@ -43,7 +43,7 @@ pub fn workload<Call: FnMut() -> f64>(
         .bench_function(name, |bencher| {
             let call = prepared.get_or_insert_with(|| {
                 let (mut call, comparison) = prepare();
-                record(&format!("{group}/{name}"), call(), comparison);
+                record(&format!("{group}/{name}"), call(), None, comparison);
                 call
             });
             bencher.iter(call);
@@ -58,9 +58,11 @@ pub fn input_path(name: &str) -> PathBuf {
     folder.join(name)
 }
 
-fn record(
+/// Leaves a workload's row. It has `seconds` if criterion did not time it.
+pub fn record(
     name: &str,
     answer: f64,
+    seconds: Option<f64>,
     Comparison {
         tolerance,
         peers,
@@ -71,7 +73,7 @@ fn record(
         .into_iter()
         .map(|(unit, count)| (unit.into(), count.into()))
         .collect();
-    let row = json!({ "name": name, "answer": answer, "tolerance": tolerance, "peers": peers, "work": work });
+    let row = json!({ "name": name, "answer": answer, "seconds": seconds, "tolerance": tolerance, "peers": peers, "work": work });
     let rows = OpenOptions::new()
         .create(true)
         .append(true)

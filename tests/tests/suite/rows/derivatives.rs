@@ -102,7 +102,10 @@ impl Expected {
             assert_eq!(gradient.count, self.values.len() as u64, "{what}");
             self.check_sum(gradient.sum, &self.values, ("sum", what));
             let table = &gradient.derivatives;
-            assert_eq!((table.rows(), table.width()), (points.count(), points.width));
+            assert_eq!(
+                (table.rows(), table.width()),
+                (points.count(), points.width)
+            );
             let derivatives = table.as_slice().expect("they are on the host");
             for (cell, (&got, parts)) in derivatives.iter().zip(&self.cells).enumerate() {
                 let place = (cell / points.width, cell % points.width);

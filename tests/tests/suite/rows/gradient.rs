@@ -36,7 +36,10 @@ fn every_term<T: Precision>(device: &Device) {
 fn ragged_sizes<T: Precision>(device: &Device) {
     let random = &mut Rng::with_seed(2);
     let mut points = |count| Points::<T>::random(count, 2, random);
-    for (count, other_count) in RAGGED_COUNTS.into_iter().zip(RAGGED_COUNTS.into_iter().rev()) {
+    for (count, other_count) in RAGGED_COUNTS
+        .into_iter()
+        .zip(RAGGED_COUNTS.into_iter().rev())
+    {
         // Padding would coincide with this point, and spoil it.
         let mut first = points(count);
         first.values[..2].fill(T::nearest(0.0));
@@ -98,8 +101,12 @@ fn formulas<T: Precision>(device: &Device) {
     let random = &mut Rng::with_seed(4);
     let mut points = |count| Points::<T>::random(count, 3, random).weighted(random);
     let scenes = [
-        Scene::within(points(135)).periodic(&[1.0, 0.9, 0.8]).cutoff(0.4),
-        Scene::between(points(33), points(70)).periodic(&[1.0]).cutoff(0.5),
+        Scene::within(points(135))
+            .periodic(&[1.0, 0.9, 0.8])
+            .cutoff(0.4),
+        Scene::between(points(33), points(70))
+            .periodic(&[1.0])
+            .cutoff(0.5),
         Scene::within(points(37)),
     ]
     .map(|scene| scene.with_attributes(random));
@@ -153,12 +160,16 @@ fn forces_sum_to_zero<T: Precision>(device: &Device) {
 }
 
 fn coincident_points_do_not_pull<T: Precision>(device: &Device) {
-    let scene = Scene::within(Points::<T>::new(3, [[1.0, 2.0, 0.0], [1.0, 2.0, 0.0], [4.0, 6.0, 0.0]].concat()));
+    let scene = Scene::within(Points::<T>::new(
+        3,
+        [[1.0, 2.0, 0.0], [1.0, 2.0, 0.0], [4.0, 6.0, 0.0]].concat(),
+    ));
     for kind in [Kind::Distance, Kind::Softened(0.5), Kind::Gaussian(3.0)] {
         scene.check_gradient(device, kind);
     }
     let formula = Formula::new("r").unwrap();
-    Expected::of_kind(&scene, Kind::Distance).check(&scene, device, |pairs| pairs.gradient(&formula));
+    Expected::of_kind(&scene, Kind::Distance)
+        .check(&scene, device, |pairs| pairs.gradient(&formula));
 }
 
 fn a_step_downhill_stays_on_the_device(device: &Device) {
@@ -177,5 +188,10 @@ fn a_step_downhill_stays_on_the_device(device: &Device) {
     assert_eq!(moved.backend(), resident.backend());
     let derivatives = before.derivatives.into_vec().unwrap();
     let fall = step * sum(derivatives.iter().map(|d| d * d));
-    assert_within(before.sum - gradient(&moved).sum, fall, 1e-2 * fall, "the fall");
+    assert_within(
+        before.sum - gradient(&moved).sum,
+        fall,
+        1e-2 * fall,
+        "the fall",
+    );
 }

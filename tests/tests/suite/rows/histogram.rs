@@ -42,8 +42,15 @@ fn check<T: Precision>(scene: &Scene<T>, device: &Device, bins: &Bins) -> PairCo
     let [whole, pruned] = both_ways(device).map(|device| scene.histogram(&device, bins).run());
     let [whole, pruned] = [whole.unwrap(), pruned.unwrap()];
     for result in [&whole, &pruned] {
-        assert_eq!((&result.counts, &result.edges[..]), (&counts, edges), "{what}");
-        assert_eq!(result.weights.as_ref().map(Vec::len), is_weighted.then_some(last));
+        assert_eq!(
+            (&result.counts, &result.edges[..]),
+            (&counts, edges),
+            "{what}"
+        );
+        assert_eq!(
+            result.weights.as_ref().map(Vec::len),
+            is_weighted.then_some(last)
+        );
         for (&got, bin) in result.weights.iter().flatten().zip(&members) {
             let allowed = T::TOLERANCE * sum(bin.iter().map(|weight| weight.abs()));
             assert_within(got, sum(bin.iter().copied()), allowed, what);
@@ -100,7 +107,11 @@ fn ragged_sizes<T: Precision>(device: &Device) {
     let counts = [0, 1].into_iter().chain(RAGGED_COUNTS);
     for (count, other_count) in counts.clone().zip(counts.rev()) {
         check(&Scene::within(points(count)), device, &bins);
-        check(&Scene::between(points(count), points(other_count)), device, &bins);
+        check(
+            &Scene::between(points(count), points(other_count)),
+            device,
+            &bins,
+        );
     }
 }
 

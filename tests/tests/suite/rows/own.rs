@@ -71,7 +71,9 @@ fn a_term_sees_all_of_a_pair<T: Precision>(device: &Device) {
     for scene in [
         Scene::within(points(135, 3)),
         Scene::within(points(300, 3)).periodic(&[13.0]).cutoff(4.0),
-        Scene::between(points(70, 3), points(261, 3)).periodic(&[11.0]).cutoff(5.0),
+        Scene::between(points(70, 3), points(261, 3))
+            .periodic(&[11.0])
+            .cutoff(5.0),
         Scene::within(points(70, 11)).periodic(&[7.0]),
     ] {
         let scene = scene.with_attributes(random);
@@ -140,7 +142,9 @@ fn a_term_with_a_derivative<T: Precision>(device: &Device) {
     for scene in [
         Scene::within(points(70, 3)),
         Scene::between(points(33, 3), points(130, 3)),
-        Scene::within(points(270, 2)).periodic(&[0.9, 0.7]).cutoff(0.2),
+        Scene::within(points(270, 2))
+            .periodic(&[0.9, 0.7])
+            .cutoff(0.2),
         Scene::within(points(35, 11)),
     ] {
         let scene = scene.with_attributes(random);
@@ -150,7 +154,9 @@ fn a_term_with_a_derivative<T: Precision>(device: &Device) {
             let squared = sum(difference.iter().map(|d| d * d));
             stiffness * squared + u[0] * v[0] * v[0] + 3.0 * difference[difference.len() - 1]
         });
-        expected.check(&scene, device, |pairs| pairs.gradient(Skewed { scale: 0.01 }));
+        expected.check(&scene, device, |pairs| {
+            pairs.gradient(Skewed { scale: 0.01 })
+        });
     }
 }
 
@@ -164,6 +170,9 @@ fn a_gpu_without_the_kernels_names_the_function() {
     ] {
         let error = error.expect("it is refused");
         let is_named = error.to_string().contains(name);
-        assert!(matches!(error, Error::MissingKernels { .. }) && is_named, "{error}");
+        assert!(
+            matches!(error, Error::MissingKernels { .. }) && is_named,
+            "{error}"
+        );
     }
 }

@@ -34,7 +34,10 @@ fn ragged_sizes<T: Precision>(device: &Device) {
     let random = &mut Rng::with_seed(2);
     // Far from the origin, where padding would be the farthest point.
     let mut far = |count| Points::<T>::new(3, (0..3 * count).map(|_| 50.0 + random.f64()));
-    for (count, other_count) in RAGGED_COUNTS.into_iter().zip(RAGGED_COUNTS.into_iter().rev()) {
+    for (count, other_count) in RAGGED_COUNTS
+        .into_iter()
+        .zip(RAGGED_COUNTS.into_iter().rev())
+    {
         Scene::within(far(count)).check_per_point(device, Kind::Distance);
         Scene::between(far(count), far(other_count)).check_per_point(device, Kind::Distance);
     }

@@ -56,7 +56,9 @@ fn widths<T: Precision>(device: &Device) {
 
 fn points_on_and_beside_the_faces<T: Precision>(device: &Device) {
     let below = 10.0 * (1.0 - T::EPSILON);
-    let places = [0.0, -0.0, 10.0, -10.0, -1e-30, below, -below, 5.0, 15.0, 1e15, -3e9];
+    let places = [
+        0.0, -0.0, 10.0, -10.0, -1e-30, below, -below, 5.0, 15.0, 1e15, -3e9,
+    ];
     let scene = Scene::within(Points::<T>::new(1, places)).periodic(&[10.0]);
     check_each_job(&scene, device, Kind::Distance);
     assert_eq!(scene.check_total(device, Kind::Distance).max, Some(5.0));
@@ -64,7 +66,9 @@ fn points_on_and_beside_the_faces<T: Precision>(device: &Device) {
 
 fn whole_boxes_away_change_nothing<T: Precision>(device: &Device) {
     let random = &mut Rng::with_seed(4);
-    let inside: Vec<_> = (0..600).map(|_| f64::from(random.u16(..768)) / 256.0).collect();
+    let inside: Vec<_> = (0..600)
+        .map(|_| f64::from(random.u16(..768)) / 256.0)
+        .collect();
     let outside = inside.iter().map(|x| x + 3.0 * f64::from(random.i8(..)));
     let [inside, outside] = [Points::<T>::new(3, inside.clone()), Points::new(3, outside)]
         .map(|points| Scene::within(points).periodic(&[3.0]))

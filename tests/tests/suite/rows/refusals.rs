@@ -41,7 +41,10 @@ fn bad_boxes(device: &Device) {
         (&[1e300], "f32 cannot hold"),
     ] {
         assert_each_refused(|| device.pairs(&PLANE).periodic(sides), cause);
-        assert_refused(device.histogram(&PLANE, &bins()).periodic(sides).run(), cause);
+        assert_refused(
+            device.histogram(&PLANE, &bins()).periodic(sides).run(),
+            cause,
+        );
     }
 }
 
@@ -67,8 +70,14 @@ fn values_that_are_not_finite(device: &Device) {
             let between = || device.pairs_between(&clean, &resident).periodic(&[4.0]);
             assert_each_refused(|| between().cutoff(1.0), "row 261");
             assert_refused(device.histogram(&points, bins).run(), "row 261");
-            assert_refused(device.histogram_between(&clean, &points, bins).run(), "row 261");
-            assert_refused(device.histogram(&clean, bins).weights(&weights).run(), "row 133");
+            assert_refused(
+                device.histogram_between(&clean, &points, bins).run(),
+                "row 261",
+            );
+            assert_refused(
+                device.histogram(&clean, bins).weights(&weights).run(),
+                "row 133",
+            );
         }
     }
 }
@@ -79,7 +88,10 @@ fn mismatched_tables(device: &Device) {
     assert_each_refused(|| device.pairs_between(&PLANE, &space).cutoff(1.0), widths);
     assert_each_refused(|| device.pairs(&PLANE).weights(&[1.0]).cutoff(1.0), weights);
     assert_each_refused(|| device.pairs(&no_axes).cutoff(1.0), "no coordinates");
-    assert_refused(device.pairs(&PLANE).gradient(Gaussian::new(0.0)), "sigma is 0.0");
+    assert_refused(
+        device.pairs(&PLANE).gradient(Gaussian::new(0.0)),
+        "sigma is 0.0",
+    );
 
     let histogram = || device.histogram(&PLANE, bins);
     assert_refused(device.histogram_between(&PLANE, &space, bins).run(), widths);

@@ -30,7 +30,11 @@ impl Work {
     const ALL: [Self; 4] = [Self::Total, Self::PerPoint, Self::Gradient, Self::Histogram];
 
     /// The result as text, which shows every bit.
-    fn on<T: Precision>(self, device: &Device, [points, weights]: &[Table<T>; 2]) -> Result<String> {
+    fn on<T: Precision>(
+        self,
+        device: &Device,
+        [points, weights]: &[Table<T>; 2],
+    ) -> Result<String> {
         let (term, reductions) = (InverseDistance::new(), (Count, Sum, Var, ArgMin));
         let pairs = device.pairs(points).weights(weights);
         let pairs = pairs.periodic(&[1.0]).cutoff(0.3);
@@ -78,7 +82,10 @@ fn tables<T: Precision>(points: &Points<T>) -> [Table<'_, T>; 2] {
 /// Panics unless each job gives on all the devices what it gives on the first.
 fn assert_alike(devices: &[Device], count: usize) {
     let points = points::<f32>(count);
-    for (work, way) in Work::ALL.into_iter().flat_map(|work| [(work, 0), (work, 1)]) {
+    for (work, way) in Work::ALL
+        .into_iter()
+        .flat_map(|work| [(work, 0), (work, 1)])
+    {
         let result = |device| work.on(&both_ways(device)[way], &tables(&points)).unwrap();
         let expected = result(&devices[0]);
         for device in &devices[1..] {
@@ -95,7 +102,10 @@ fn numbers_of_threads() {
 
 #[test]
 fn orders_of_blocks_and_warps() {
-    assert_alike(&[0, 1, 2].map(|seed| Emulator::new(seed).into_device()), 600);
+    assert_alike(
+        &[0, 1, 2].map(|seed| Emulator::new(seed).into_device()),
+        600,
+    );
 }
 
 fn memory_limits<T: Precision>(device: &Device) {
@@ -117,7 +127,10 @@ fn memory_limits<T: Precision>(device: &Device) {
 fn a_gpu_job_keeps_to_its_memory_limit_and_frees_all() {
     let points = points::<f32>(530);
     let tables = &tables(&points);
-    for (work, prunes) in Work::ALL.into_iter().flat_map(|work| [(work, false), (work, true)]) {
+    for (work, prunes) in Work::ALL
+        .into_iter()
+        .flat_map(|work| [(work, false), (work, true)])
+    {
         let limit = work.least_memory(&devices::emulator().with_pruning(prunes), tables);
         let emulator = Emulator::new(0);
         let memory = emulator.memory();
@@ -156,7 +169,10 @@ fn other_reductions_in_the_pass<T: Precision>(device: &Device) {
     let kind = Kind::InverseDistance;
     for device in &both_ways(device) {
         let pairs = || scene.pairs(device);
-        assert_eq!(kind.reduce(pairs(), Sum).unwrap(), kind.results(pairs()).sum);
+        assert_eq!(
+            kind.reduce(pairs(), Sum).unwrap(),
+            kind.results(pairs()).sum
+        );
         let all = kind.results_per_point(pairs());
         let sums = kind.per_point(pairs(), Sum).unwrap();
         assert!(all.iter().map(|results| results.sum).eq(sums));
@@ -176,7 +192,10 @@ fn counts_and_extremes_are_the_same_everywhere<T: Precision>(device: &Device) {
         let choices = |device: &Device| {
             let mut all = kind.results_per_point(scene.pairs(device));
             all.push(kind.results(scene.pairs(device)));
-            Vec::from_iter(all.iter().map(|results| (results.count, results.extremes())))
+            Vec::from_iter(
+                all.iter()
+                    .map(|results| (results.count, results.extremes())),
+            )
         };
         let expected = choices(&portable);
         for device in &both_ways(device) {

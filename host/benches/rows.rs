@@ -1,0 +1,315 @@
+//! Sums per point, gradients, histograms and neighbours: whole library calls on points that are already on
+//! the device. `cargo xtask bench` runs them beside their peers.
+//!
+//! Many of these calls are too slow for the ten samples that criterion needs, so they are timed here.
+
+#[allow(dead_code, reason = "this benchmark does without criterion")]
+mod support;
+
+use std::any::type_name;
+use std::hint::black_box;
+use std::time::Instant;
+
+use fastrand::Rng;
+use regex_lite::Regex;
+use support::{Comparison, Uniform, input_path, record, uniform};
+use tuplewise::reductions::Sum;
+use tuplewise::terms::{Gaussian, InverseDistance, LennardJones};
+use tuplewise::{Bins, Device, Metric, Table};
+
+const LEAST_RUNS: usize = 3;
+const LEAST_SECONDS: f64 = 0.5;
+const MILLION: usize = 1_000_000;
+
+fn main() {
+    let filter = std::env::args().skip(1).find(|text| !text.starts_with('-'));
+    let filter = &Regex::new(&filter.unwrap_or_default()).expect("a regular expression");
+
+    let cpu = Suite {
+        filter,
+        device: Device::cpu(),
+        is_gpu: false,
+    };
+    cpu.histogram::<f64>(MILLION, 20, 0.02, &["SciPy"]);
+    cpu.nearest::<f64>(Cloud::uniform(MILLION, 3), 10, &["SciPy"]);
+    cpu.nearest::<f64>(Cloud::clustered(MILLION), 10, &["SciPy"]);
+    cpu.nearest::<f64>(Cloud::uniform(100_000, 3), 100, &["SciPy"]);
+    cpu.nearest::<f32>(Cloud::uniform(10_000, 128), 10, &[]);
+    cpu.within::<f64>(MILLION, 0.01, &["SciPy"]);
+    cpu.histogram::<f32>(20_000, 100, 0.87, &[]);
+    cpu.density(30_000, &[]);
+    cpu.gravity(30_000, &[]);
+    cpu.fluid::<f64>(100_000);
+    cpu.fluid::<f64>(MILLION);
+
+    if cfg!(feature = "cuda") {
+        let gpu = Suite {
+            filter,
+            device: Device::cuda(0).expect("a GPU for the `cuda` feature"),
+            is_gpu: true,
+        };
+        gpu.density(MILLION, &["KeOps"]);
+        gpu.gravity(MILLION, &["KeOps"]);
+        gpu.nearest::<f32>(Cloud::uniform(MILLION, 3), 10, &["KeOps"]);
+        gpu.nearest::<f32>(Cloud::clustered(MILLION), 10, &[]);
+        gpu.nearest::<f32>(Cloud::uniform(MILLION, 3), 100, &[]);
+        gpu.nearest::<f32>(Cloud::uniform(100_000, 128), 10, &[]);
+        gpu.within::<f32>(MILLION, 0.01, &[]);
+        gpu.histogram::<f64>(MILLION, 20, 0.02, &[]);
+        gpu.histogram::<f32>(300_000, 100, 0.87, &[]);
+        gpu.fluid::<f32>(MILLION);
+        gpu.fluid::<f32>(10 * MILLION);
+    }
+}
+
+struct Suite<'a> {
+    filter: &'a Regex,
+    device: Device,
+    is_gpu: bool,
+}
+
+/// What a workload's time is compared with.
+#[derive(Default)]
+struct Rivals<'a> {
+    peers: &'a [&'static str],
+    /// The job and its parameters, for `rows.py`.
+    arguments: Vec<String>,
+    /// The `f32` instructions that each pair needs, if it visits them all from both sides.
+    instructions: Option<f64>,
+}
+
+impl<'a> Rivals<'a> {
+    fn new(peers: &'a [&'static str], job: &str, parameters: &[f64]) -> Self {
+        let parameters = parameters.iter().map(f64::to_string);
+        Self {
+            peers,
+            arguments: [job.into()].into_iter().chain(parameters).collect(),
+            instructions: None,
+        }
+    }
+
+    fn with_instructions(mut self, instructions: f64) -> Self {
+        self.instructions = Some(instructions);
+        self
+    }
+}
+
+impl Suite<'_> {
+    /// The Gaussian sum at each point.
+    fn density(&self, count: usize, peers: &[&'static str]) {
+        const SIGMA: f64 = 0.1;
+        self.time::<f32, _>(
+            "per-point-gaussian",
+            Cloud::uniform(count, 3),
+            // Two for each axis, the exponent's factor, and the sum.
+            Rivals::new(peers, "gaussian", &[SIGMA]).with_instructions(8.0),
+            |points| {
+                let pairs = self.device.pairs(points).per_point();
+                pairs.reduce(Gaussian::new(SIGMA), Sum).unwrap()
+            },
+            |sums| sums.iter().sum(),
+        );
+    }
+
+    /// The gradient of the weighted sum of 1/r. A point's weight is its first coordinate.
+    fn gravity(&self, count: usize, peers: &[&'static str]) {
+        let weights: Vec<f32> = uniform(3 * count).into_iter().step_by(3).collect();
+        let weights = self.device.upload(&weights).unwrap();
+        self.time::<f32, _>(
+            "gradient-weighted",
+            Cloud::uniform(count, 3),
+            // Three for each axis, the root, three for the weighted cube, and the sum.
+            Rivals::new(peers, "gradient", &[]).with_instructions(14.0),
+            |points| {
+                let pairs = self.device.pairs(points).weights(&weights);
+                pairs.gradient_resident(InverseDistance::new()).unwrap()
+            },
+            |gradient| sum_of_magnitudes(gradient.derivatives),
+        );
+    }
+
+    /// The forces of one step of molecular dynamics.
+    fn fluid<T: Uniform>(&self, count: usize) {
+        self.time::<T, _>(
+            "gradient-lennard-jones",
+            Cloud::fluid(count),
+            Rivals::default(),
+            |points| {
+                let pairs = self.device.pairs(points).periodic(&[side_of_fluid(count)]);
+                let term = LennardJones::new(1.0, 1.0);
+                pairs.cutoff(2.5).gradient_resident(term).unwrap()
+            },
+            |gradient| gradient.sum,
+        );
+    }
+
+    /// In the periodic unit box, where no pair is as far apart as 0.87.
+    fn histogram<T: Uniform>(&self, count: usize, bins: usize, last: f64, peers: &[&'static str]) {
+        let edges = Bins::linear(bins, 0.0..=last).unwrap();
+        self.time::<T, _>(
+            &format!("histogram-{bins}-to-{last}"),
+            Cloud::uniform(count, 3),
+            Rivals::new(peers, "histogram", &[bins as f64, last]),
+            |points| {
+                let histogram = self.device.histogram(points, &edges);
+                histogram.periodic(&[1.0]).run().unwrap()
+            },
+            |result| {
+                result
+                    .counts
+                    .iter()
+                    .zip(1..)
+                    .map(|(count, bin)| count * bin)
+                    .sum::<u64>() as f64
+            },
+        );
+    }
+
+    fn nearest<T: Uniform>(&self, cloud: Cloud, k: usize, peers: &[&'static str]) {
+        self.time::<T, _>(
+            &format!("nearest-{k}"),
+            cloud,
+            Rivals::new(peers, "nearest", &[k as f64]),
+            |points| {
+                let neighbors = self.device.neighbors(points, Metric::Euclidean);
+                neighbors.nearest_resident(k).unwrap()
+            },
+            |nearest| sum_of_magnitudes(nearest.distances),
+        );
+    }
+
+    fn within<T: Uniform>(&self, count: usize, radius: f64, peers: &[&'static str]) {
+        self.time::<T, _>(
+            &format!("within-{radius}"),
+            Cloud::uniform(count, 3),
+            Rivals::new(peers, "within", &[radius]),
+            |points| {
+                let neighbors = self.device.neighbors(points, Metric::Euclidean);
+                neighbors.within(radius).unwrap()
+            },
+            |within| within.pairs.len() as f64,
+        );
+    }
+
+    /// A first call warms up, and gives the answer that peers must agree with.
+    fn time<T: Uniform, Outcome>(
+        &self,
+        job: &str,
+        cloud: Cloud,
+        rivals: Rivals,
+        call: impl Fn(&Table<T>) -> Outcome,
+        answer_of: impl Fn(Outcome) -> f64,
+    ) {
+        let Cloud { count, width, .. } = cloud;
+        let group = if self.is_gpu { "rows-gpu" } else { "rows-cpu" };
+        let input = format!("{}-{count}x{width}-{}", cloud.name, type_name::<T>());
+        let name = format!("{group}/{job}-{input}");
+        if !self.filter.is_match(&name) {
+            return;
+        }
+        let values: Vec<T> = (cloud.values)(count, width)
+            .into_iter()
+            .map(T::nearest)
+            .collect();
+        let table = Table::from_rows(&values, width).unwrap();
+        let points = self.device.upload(table).unwrap();
+        let answer = answer_of(call(&points));
+        let seconds = median_seconds(|| drop(black_box(call(&points))));
+        println!("{name}: {:.3} ms", 1e3 * seconds);
+
+        let path = input_path(&input);
+        if !rivals.peers.is_empty() {
+            std::fs::write(&path, bytemuck::cast_slice(&values)).unwrap();
+        }
+        let script = |peer| {
+            let (path, width) = (path.to_str().unwrap(), width.to_string());
+            let start = ["rows.py", peer, path, type_name::<T>(), &width].map(String::from);
+            (peer, [&start[..], &rivals.arguments].concat())
+        };
+        let instructions = rivals.instructions.filter(|_| self.is_gpu);
+        let comparison = Comparison {
+            tolerance: if size_of::<T>() == 4 { 1e-4 } else { 1e-10 },
+            peers: rivals.peers.iter().copied().map(script).collect(),
+            work: Vec::from_iter(instructions.map(|each| ("f32", each * (count as f64).powi(2)))),
+        };
+        record(&name, answer, Some(seconds), comparison);
+    }
+}
+
+fn median_seconds(call: impl Fn()) -> f64 {
+    let (mut times, start) = (Vec::new(), Instant::now());
+    while times.len() < LEAST_RUNS || start.elapsed().as_secs_f64() < LEAST_SECONDS {
+        let start = Instant::now();
+        call();
+        times.push(start.elapsed().as_secs_f64());
+    }
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
+}
+
+fn sum_of_magnitudes<T: Uniform>(table: Table<T>) -> f64 {
+    let values = table.into_vec().unwrap().into_iter();
+    values.map(|value| f64::abs(value.into())).sum()
+}
+
+/// Seeded points in no order, which are made only if their workload runs.
+struct Cloud {
+    name: &'static str,
+    count: usize,
+    width: usize,
+    values: fn(usize, usize) -> Vec<f64>,
+}
+
+impl Cloud {
+    fn uniform(count: usize, width: usize) -> Self {
+        Self {
+            name: "uniform",
+            count,
+            width,
+            values: |count, width| uniform(count * width),
+        }
+    }
+
+    /// A hundred clumps with dense cores, whose sizes span a factor of a hundred.
+    fn clustered(count: usize) -> Self {
+        let values = |count, _| {
+            let (centres, mut random) = (uniform::<f64>(300), Rng::with_seed(2));
+            let point = |_| {
+                let clump = random.usize(..100);
+                let size = 0.1 * 0.01_f64.powf(clump as f64 / 100.0) * random.f64();
+                [0, 1, 2].map(|axis| centres[3 * clump + axis] + size * (random.f64() - 0.5))
+            };
+            (0..count).flat_map(point).collect()
+        };
+        Self {
+            name: "clustered",
+            values,
+            ..Self::uniform(count, 3)
+        }
+    }
+
+    /// Atoms near the sites of a lattice, so that none overlap.
+    fn fluid(count: usize) -> Self {
+        let values = |count: usize, _| {
+            let (sites, mut random) = ((count as f64).cbrt().ceil() as usize, Rng::with_seed(2));
+            let spacing = side_of_fluid(count) / sites as f64;
+            let mut order: Vec<_> = (0..sites.pow(3)).collect();
+            random.shuffle(&mut order);
+            let steps = (order[..count].iter())
+                .flat_map(|k| [k % sites, k / sites % sites, k / (sites * sites)]);
+            steps
+                .map(|step| spacing * (step as f64 + 0.2 * random.f64()))
+                .collect()
+        };
+        Self {
+            name: "fluid",
+            values,
+            ..Self::uniform(count, 3)
+        }
+    }
+}
+
+/// Of the box that holds so many atoms at a density of 0.8.
+fn side_of_fluid(count: usize) -> f64 {
+    (count as f64 / 0.8).cbrt()
+}

@@ -49,8 +49,8 @@ impl<T: Scalar, F: Terms<N>, const N: usize> OfPair<T, N> for Several<F> {
 
 /// A value of a pair, with its derivatives as [`Differentiable`] gives them.
 pub trait OfGradient<T: Scalar>: Copy {
-/// Whether it [is long](OfGradient::is_long) whenever it has direct derivatives.
-const LONG_IF_DIRECT: bool = false;
+    /// Whether it [is long](OfGradient::is_long) whenever it has direct derivatives.
+    const LONG_IF_DIRECT: bool = false;
 
     /// Whether `i` and `j` can change places, so that a schedule need not put the lesser first.
     #[inline(always)]

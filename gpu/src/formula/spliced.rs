@@ -91,8 +91,8 @@ impl<T: Scalar> OfPair<T, 1> for Spliced<T> {
 
 /// Each program repeats what it needs of the others, and the driver merges the copies.
 impl<T: Scalar> OfGradient<T> for Spliced<T> {
-// Each axis of each lane takes two more marks.
-const LONG_IF_DIRECT: bool = true;
+    // Each axis of each lane takes two more marks.
+    const LONG_IF_DIRECT: bool = true;
 
     #[inline(always)]
     fn is_symmetric(&self) -> bool {

@@ -77,7 +77,7 @@ impl<F> Derivatives<F> {
         }
         held.sum.run = add(held.sum.run, value, weight);
         let may_have_direct = const { C::COUNT == 1 || !F::LONG_IF_DIRECT };
-let has_direct = may_have_direct && self.function.has_direct_derivatives(met);
+        let has_direct = may_have_direct && self.function.has_direct_derivatives(met);
         self.each_axis(
             cell.variant,
             #[inline(always)]

@@ -70,7 +70,7 @@ impl<T: Simd, F: Term> AnyTerm<T> for F {
     }
 
     fn check(&self, width: Option<usize>, attributes: u32) -> Result<()> {
-        check_parameters::<T>(*self)?;
+        check_parameters::<T>(self.built_in())?;
         Needs::of_term::<F>().check(width, attributes)
     }
 

@@ -29,7 +29,7 @@ pub(crate) fn count<T: Simd + Float>(
     let sides = job
         .sides
         .as_ref()
-        .map(|sides| Sides::new(sides, width))
+        .map(|sides| Sides::<T>::new(sides, width))
         .transpose()?;
     let weighing = problem
         .variant

@@ -1,7 +1,6 @@
 //! The GPU's side of the [`tuplewise_gpu::rows`] schedule. Each call only queues its kernels.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
@@ -77,23 +76,22 @@ pub(crate) unsafe fn arrange<T: Scalar>(
 /// Queues both passes of a band, for one of the job's own passes. The records, and the room for totals if
 /// there is any, must be as [`RecordRows`] says.
 pub(crate) type LaunchBand<'a, T, P> = Box<dyn Fn(u32, Records<T>, Global<P>) -> Result<()> + 'a>;
-type Load<'a, T, P> =
-    dyn FnOnce(&'a Arc<Gpu>, Entry, LoadOptions) -> Result<LaunchBand<'a, T, P>> + 'a;
+type Load<T, P> = dyn FnOnce(&Gpu, Entry, LoadOptions) -> Result<LaunchBand<'_, T, P>>;
 
 /// The kernel of a recorder whose total is a `P`.
-pub(crate) struct RecordKernel<'a, T, P> {
+pub(crate) struct RecordKernel<T, P> {
     pub entry: Entry,
     pub options: LoadOptions,
-    load: Box<Load<'a, T, P>>,
+    load: Box<Load<T, P>>,
 }
 
-impl<'a, T: Scalar, P: 'static> RecordKernel<'a, T, P> {
+impl<T: Scalar, P: 'static> RecordKernel<T, P> {
     /// `entry` takes the recorder that `for_pass` gives.
-    fn new<X>(entry: Entry, options: LoadOptions, for_pass: impl Fn(u32) -> X + 'a) -> Self
+    fn new<X>(entry: Entry, options: LoadOptions, for_pass: impl Fn(u32) -> X + 'static) -> Self
     where
         X: Recorder<T, Merging: Merging<Partial = P>> + 'static,
     {
-        let load = |gpu: &'a Arc<Gpu>, entry, options| -> Result<LaunchBand<T, P>> {
+        let load: Box<Load<T, P>> = Box::new(|gpu, entry, options| {
             let kernel = gpu.load::<RecordRows<T, X>>(entry, options)?;
             Ok(Box::new(move |pass, records: Records<T>, totals| {
                 let (rows, recorder) = (0..records.band.rows, for_pass(pass));
@@ -118,11 +116,11 @@ impl<'a, T: Scalar, P: 'static> RecordKernel<'a, T, P> {
                     )
                 }
             }))
-        };
+        });
         Self {
             entry,
             options,
-            load: Box::new(load),
+            load,
         }
     }
 
@@ -130,7 +128,7 @@ impl<'a, T: Scalar, P: 'static> RecordKernel<'a, T, P> {
     pub fn own<F, X>(
         device: &Device,
         variant: Variant,
-        for_pass: impl Fn(u32) -> X + 'a,
+        for_pass: impl Fn(u32) -> X + 'static,
     ) -> Result<Self>
     where
         X: Recorder<T, Merging: Merging<Partial = P>> + 'static,
@@ -139,7 +137,7 @@ impl<'a, T: Scalar, P: 'static> RecordKernel<'a, T, P> {
         Ok(Self::new(entry, load_options(variant, 0, 0), for_pass))
     }
 
-    pub fn load(self, gpu: &'a Arc<Gpu>) -> Result<LaunchBand<'a, T, P>> {
+    pub fn load(self, gpu: &Gpu) -> Result<LaunchBand<'_, T, P>> {
         (self.load)(gpu, self.entry, self.options)
     }
 }
@@ -152,7 +150,7 @@ pub(crate) fn derivatives<F>(function: F, pass: u32) -> Derivatives<F> {
     }
 }
 
-impl<T: Scalar> RecordKernel<'_, T, [Summary; 1]> {
+impl<T: Scalar> RecordKernel<T, [Summary; 1]> {
     pub fn built_in(term: BuiltIn, variant: Variant) -> Self {
         let entry = entry::<T>(
             (Module::ByRowF32, "by_row_f32_BuiltIn"),

@@ -13,7 +13,6 @@ use crate::formula::{Compiled, Program, Step};
 
 const OPERATIONS: &str = include_str!("../../ptx/operations.ptx");
 
-
 /// Adds a formula that was compiled for a gradient to a kernel's options, and gives the kernel's function.
 pub(super) fn with_gradient<T: Scalar>(
     options: LoadOptions,
@@ -25,8 +24,7 @@ pub(super) fn with_gradient<T: Scalar>(
     } else {
         &[]
     };
-    let is_long =
-        gradient.has_direct_derivatives() || gradient.instructions() > LONGEST_UNROLLED;
+    let is_long = gradient.has_direct_derivatives() || gradient.instructions() > LONGEST_UNROLLED;
     let purposes = [&[Purpose::FAST, Purpose::SLOPE], direct].concat();
     let mut options = with_formula::<T>(options, compiled, &purposes, is_long);
     options.constants.extend(Spliced::<T>::gradient_constants(

@@ -304,7 +304,7 @@ impl<'a, T: Simd> Run<'a, T> {
     /// `on_cpu` takes so many instructions past a simple term's, and so many bytes on each thread.
     fn summarise<const N: usize>(
         mut self,
-        on_gpu: Result<RecordKernel<'_, T, [Summary; N]>>,
+        on_gpu: Result<RecordKernel<T, [Summary; N]>>,
         (instructions, cpu_bytes): (u32, u64),
         on_cpu: &RecordPart<T, [Summary; N]>,
     ) -> Result<Summarised<N>> {
@@ -346,7 +346,7 @@ impl<'a, T: Simd> Run<'a, T> {
     /// As [`Run::summarise`].
     fn gradient(
         mut self,
-        on_gpu: Result<RecordKernel<'_, T, [Summary; 1]>>,
+        on_gpu: Result<RecordKernel<T, [Summary; 1]>>,
         (instructions, cpu_bytes): (u32, u64),
         resident: bool,
         on_cpu: &RecordPart<T, [Summary; 1]>,

@@ -228,14 +228,14 @@ impl<T: Simd> Layout<T> {
     }
 }
 
-fn arrange<T: Simd>(
+fn arrange<'a, T: Simd>(
     place: Place,
     sets: &Sets<T>,
-    set: &Set<T>,
+    set: &Set<'a, T>,
     (points, tree, sides): (Points<T>, Tree<T>, Global<T>),
 ) -> Result<()> {
     let fetch =
-        |table: &Option<Table<_>>| table.as_ref().map(|table| place.fetch(table)).transpose();
+        |table: &Option<Table<'a, T>>| table.as_ref().map(|table| place.fetch(table)).transpose();
     let (coordinates, attributes, weights) = (
         place.fetch(&set.points)?,
         fetch(&set.attributes)?,

@@ -31,7 +31,7 @@ pub(crate) struct Recording<'a, T, M: Merging> {
     pub on_cpu: &'a RecordPart<'a, T, M::Partial>,
     /// What `on_cpu` needs on each thread.
     pub cpu_bytes: u64,
-    pub on_gpu: Result<RecordKernel<'a, T, M::Partial>>,
+    pub on_gpu: Result<RecordKernel<T, M::Partial>>,
 }
 
 impl<T: Simd, M: Merging> Recording<'_, T, M> {

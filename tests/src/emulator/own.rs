@@ -46,7 +46,7 @@ fn in_type<T: Scalar>(entry: &str) -> Option<Body> {
             of_pairs::<T, Combine<Several<Three>, Moments, 3>>(job)
         }
         ("gradient", "Skewed") => of::<RecordRows<T, Derivatives<Skewed>>>(),
-("strips", "Lopsided") => of::<Strips<T, Own<Lopsided>>>(),
+        ("strips", "Lopsided") => of::<Strips<T, Own<Lopsided>>>(),
         ("tiles", "Lopsided") => of::<Tiles<T, Own<Lopsided>>>(),
         ("sweep", "Cost_6") => of::<Sweep<T, Cost, 6>>(),
         ("sweep", "Triples_3") => of::<Sweep<T, Triples, 3>>(),

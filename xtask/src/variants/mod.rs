@@ -6,6 +6,7 @@ mod formula;
 mod pairs;
 mod points;
 mod product;
+mod rows;
 mod unique;
 
 use tuplewise::internal::{LoadOptions, Module};
@@ -22,6 +23,7 @@ pub fn all() -> impl Iterator<Item = (String, LoadOptions)> {
         points::variants,
         columns::variants,
         formula::variants,
+        rows::variants,
     ];
     jobs.into_iter().flat_map(|variants| variants())
 }

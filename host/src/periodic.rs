@@ -43,8 +43,4 @@ impl<T: Scalar> Sides<T> {
         );
         Ok(())
     }
-
-    pub fn volume(&self) -> f64 {
-        self.0.iter().map(|side| side.widen()).product()
-    }
 }

@@ -132,12 +132,7 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
         held: &mut Parts<Sums<P::Rows>>,
         met: Met<P, P::Plain>,
     ) {
-        self.add_with(
-            held,
-            met,
-            #[inline(always)]
-            |sum, factors, others| P::Plain::add_products(sum, factors, others),
-        );
+        self.add_with(held, met, P::Plain::add_products);
     }
 
     #[inline(always)]

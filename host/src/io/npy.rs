@@ -226,6 +226,7 @@ pub(super) fn encode_header(element: &str, shape: Shape) -> Vec<u8> {
         Shape::List(length) => format!("({length},)"),
         Shape::Table(rows, width) => format!("({rows}, {width})"),
         Shape::Growing(width) => format!("(0, {width})"),
+        Shape::GrowingList => "(0,)".into(),
     };
     let text = format!("{{'descr': '<{element}', 'fortran_order': False, 'shape': {shape}, }}");
     // The format starts the values at a multiple of 64 bytes.

@@ -63,6 +63,8 @@ pub enum Shape {
     Table(u64, usize),
     /// Any number of rows, of so many columns.
     Growing(usize),
+    /// Any number of values, as for [`Shape::List`].
+    GrowingList,
 }
 
 impl Shape {
@@ -72,6 +74,16 @@ impl Shape {
             Self::List(length) => (length, 1),
             Self::Table(rows, width) => (rows, width),
             Self::Growing(width) => (0, width),
+            Self::GrowingList => (0, 1),
+        }
+    }
+
+    /// What it has become after so many rows. `None` if it does not grow.
+    fn grown_to(self, rows: u64) -> Option<Self> {
+        match self {
+            Self::List(_) | Self::Table(..) => None,
+            Self::Growing(width) => Some(Self::Table(rows, width)),
+            Self::GrowingList => Some(Self::List(rows)),
         }
     }
 }
@@ -80,8 +92,9 @@ impl Shape {
 pub struct TableWriter<T> {
     sink: BufWriter<Sink>,
     delimiter: Option<u8>,
+    shape: Shape,
     width: usize,
-    /// `None` if it is [`Shape::Growing`].
+    /// `None` if the shape grows.
     rows: Option<u64>,
     rows_written: u64,
     line: Vec<u8>,
@@ -156,8 +169,9 @@ impl<T: Value> TableWriter<T> {
         Ok(Self {
             sink,
             delimiter,
+            shape,
             width,
-            rows: (!matches!(shape, Shape::Growing(_))).then_some(rows),
+            rows: shape.grown_to(0).is_none().then_some(rows),
             rows_written: 0,
             line,
             element: std::marker::PhantomData,
@@ -192,6 +206,20 @@ impl<T: Value> TableWriter<T> {
         self.count_rows(rows, values)?;
         const { assert!(cfg!(target_endian = "little"), "the header says so") };
         self.sink.write_all(bytemuck::cast_slice(values))
+    }
+
+    /// As [`Self::write_rows`], but in text each row starts with its label, if there are any.
+    pub fn write_labelled(
+        &mut self,
+        rows: usize,
+        labels: Option<&Words>,
+        values: &[T],
+    ) -> io::Result<()> {
+        let Some(labels) = labels.filter(|_| self.delimiter.is_some()) else {
+            return self.write_rows(rows, values);
+        };
+        (labels.iter().zip(values.chunks(self.width.max(1))))
+            .try_for_each(|(label, row)| self.write_row([label], row))
     }
 
     /// As [`Self::write_rows`], for text alone. `push_text` appends a value's cell, given its column.
@@ -234,8 +262,9 @@ impl<T: Value> TableWriter<T> {
         self.sink.flush()?;
         match self.sink.into_inner()? {
             Sink::File(mut draft) => {
-                if self.rows.is_none() && self.delimiter.is_none() {
-                    let shape = Shape::Table(self.rows_written, self.width);
+                if let (Some(shape), None) =
+                    (self.shape.grown_to(self.rows_written), self.delimiter)
+                {
                     draft.rewrite_start(&npy::encode_header(T::NPY_TYPE, shape))?;
                 }
                 draft.finish()

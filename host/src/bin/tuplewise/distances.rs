@@ -1,17 +1,18 @@
 //! `tuplewise distances`.
 
-use std::f64::consts::FRAC_PI_2;
 use std::io;
 
 use clap::Args;
 use serde_json::json;
 use tuplewise::io::{FileFloat, Shape, Source, TableWriter, Value, Words};
-use tuplewise::{Device, DistanceFunction, DistanceMatrix, Distances, Float, Metric, Table};
+use tuplewise::{Device, DistanceFunction, DistanceMatrix, Distances, Float, Metric};
 
-use crate::failure::{Failure, Result, note};
+use crate::failure::{Result, note};
 use crate::formula::{self, PairFormula};
+use crate::metric::{self, mention_degrees};
 use crate::output::{Output, print_lines};
 use crate::parameters::{Parameters, parse_setting};
+use crate::periodic::Periodic;
 use crate::points::{Loaded, Points};
 use crate::rows::Rows;
 use crate::running::{Precision, Running, Watch};
@@ -24,6 +25,7 @@ Examples:
   tuplewise distances queries.npy library.npy --metric cosine -o scores.npy
   tuplewise distances points.csv --metric minkowski --set p=3 --rows 0:10
   tuplewise distances points.csv --metric 'exp(-r2/s)' --set s=0.5 --square
+  tuplewise distances atoms.xyz --skip 2 --labels 0 --box 5.64
   tuplewise distances --random 50000x128 --memory 256M -o large.npy";
 
 #[derive(Args)]
@@ -45,6 +47,9 @@ pub struct Arguments {
     rows: Option<Rows<usize>>,
 
     #[command(flatten)]
+    periodic: Periodic,
+
+    #[command(flatten)]
     points: Points,
 
     #[command(flatten)]
@@ -55,17 +60,16 @@ pub struct Arguments {
 }
 
 fn metric_help() -> String {
-    let names: Vec<_> = Metric::all().map(|metric| metric.to_string()).collect();
     format!(
         "How to measure: {}, or a formula as for pairs, such as 'abs(x_i - x_j)'",
-        names.join(", ")
+        metric::names()
     )
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let parameters = Parameters::new(&arguments.set)?;
     let (metric, formula) = if formula::is_meant_as_a_name(&arguments.metric, &parameters) {
-        (Some(named_metric(&arguments.metric, parameters)?), None)
+        (Some(metric::named(&arguments.metric, parameters)?), None)
     } else {
         (None, Some(PairFormula::new(&arguments.metric, parameters)?))
     };
@@ -76,21 +80,6 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         Precision::F32 => arguments.run_in::<f32>(&device, metric, formula, sources),
         Precision::F64 => arguments.run_in::<f64>(&device, metric, formula, sources),
     }
-}
-
-fn named_metric(name: &str, mut parameters: Parameters) -> Result<Metric> {
-    let metric = match name.parse().map_err(Failure::usage)? {
-        Metric::Minkowski(default) => Metric::Minkowski(parameters.take("p", default)),
-        metric => metric,
-    };
-    parameters.check_all_taken("metric")?;
-    // A job without points finds a bad parameter before a large file is read.
-    let no_points = Table::<f64>::from_rows(&[], 2)?;
-    Device::cpu()
-        .distances(no_points, metric)
-        .count()
-        .map_err(Failure::usage)?;
-    Ok(metric)
 }
 
 impl Arguments {
@@ -105,6 +94,9 @@ impl Arguments {
             None if self.square => device.distances(first.table()?, metric).square(),
             None => device.distances(first.table()?, metric),
         };
+        if let Some(sides) = self.periodic.sides_for(first.width())? {
+            job = job.periodic(sides);
+        }
         if let Some(attributes) = first.attribute_table()? {
             job = job.attributes(attributes);
         }
@@ -122,6 +114,7 @@ impl Arguments {
         formula: Option<PairFormula>,
         sources: Vec<Source>,
     ) -> Result<()> {
+        self.periodic.check::<T>(metric.unwrap_or_default())?;
         let Loaded {
             first,
             other,
@@ -173,29 +166,9 @@ impl Arguments {
             })?;
         writer.map_or(Ok(()), TableWriter::finish).map_err(failed)?;
 
-        let report = json!({ "device": watch.backend.to_string(), "seconds": watch.seconds(), "shape": dimensions });
-        drop(watch);
+        let mut report = watch.report();
+        report["shape"] = dimensions;
         print_lines(self.output.json.then(|| report.to_string()))
-    }
-}
-
-fn mention_degrees<T: Float + FileFloat>(set: &Set<T>) {
-    let values = &set.contents.values;
-    // A pole, rounded to a few digits, can be just past a quarter turn.
-    let is_past_a_pole = |(_, latitude): &(usize, T)| latitude.to_f64().abs() > FRAC_PI_2 + 0.01;
-    if let Some((row, latitude)) = values
-        .iter()
-        .step_by(2)
-        .enumerate()
-        .find(is_past_a_pole)
-        .filter(|_| values.shape().1 == 2)
-    {
-        note(format_args!(
-            "{}: the latitude of row {row} is {}, which is past a pole; haversine takes latitude and then \
-             longitude, in radians, so multiply degrees by pi/180",
-            set.name,
-            latitude.to_text()
-        ));
     }
 }
 

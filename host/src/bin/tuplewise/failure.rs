@@ -29,6 +29,11 @@ impl Failure {
     pub fn usage(message: impl Display) -> Self {
         Self::Usage(message.to_string())
     }
+
+    /// Blames these options for what the library refuses.
+    pub fn of_option(options: &str) -> impl Fn(tuplewise::Error) -> Self {
+        move |error| Self::Usage(format!("{options}: {error}"))
+    }
 }
 
 impl From<tuplewise::Error> for Failure {

@@ -8,10 +8,14 @@ mod failure;
 mod file;
 mod formula;
 mod grouping;
+mod histogram;
 mod input;
+mod metric;
+mod neighbors;
 mod output;
 mod pairs;
 mod parameters;
+mod periodic;
 mod points;
 mod product;
 mod random;
@@ -20,7 +24,9 @@ mod results;
 mod rows;
 mod running;
 mod set;
+mod sets;
 mod unique;
+mod weights;
 
 use std::process::ExitCode;
 
@@ -31,6 +37,8 @@ Examples:
   tuplewise pairs points.csv --term inverse-distance
   tuplewise pairs points.csv --term 'exp(-k*r)/r' --set k=1.5
   tuplewise distances points.csv -o distances.npy
+  tuplewise histogram points.csv --bins 20 --range 0:1
+  tuplewise neighbors points.csv --nearest 5
   tuplewise product rate=0:1:0.1 layers=2,4,8
   tuplewise unique rows.csv --count
   tuplewise columns sales.csv --by shop --reduce sum,max
@@ -53,6 +61,12 @@ enum Job {
     /// Compute the distance between every two points, within one set or between two
     #[command(after_help = distances::EXAMPLES)]
     Distances(Box<distances::Arguments>),
+    /// Count the pairs of points by their distance, within one set or between two
+    #[command(after_help = histogram::EXAMPLES)]
+    Histogram(Box<histogram::Arguments>),
+    /// Find each point's nearest neighbours, or all pairs within a distance
+    #[command(after_help = neighbors::EXAMPLES, alias = "neighbours")]
+    Neighbors(Box<neighbors::Arguments>),
     /// Make every combination of a value from each of some lists
     #[command(after_help = product::EXAMPLES)]
     Product(Box<product::Arguments>),
@@ -72,6 +86,8 @@ fn main() -> ExitCode {
     let outcome = match Command::parse_from(line).job {
         Job::Pairs(arguments) => pairs::run(&arguments),
         Job::Distances(arguments) => distances::run(&arguments),
+        Job::Histogram(arguments) => histogram::run(&arguments),
+        Job::Neighbors(arguments) => neighbors::run(&arguments),
         Job::Product(arguments) => product::run(&arguments),
         Job::Unique(arguments) => unique::run(&arguments),
         Job::Columns(arguments) => columns::run(&arguments),

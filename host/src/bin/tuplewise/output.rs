@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{self, Path};
 
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
@@ -24,7 +24,7 @@ pub struct Output {
 }
 
 /// For the jobs whose results have the user's words.
-#[derive(Args, Clone, Copy)]
+#[derive(Args, Clone, Copy, Default)]
 #[group(skip)]
 pub struct Wording {
     /// Put no ' before a word that a spreadsheet would take for a formula, such as =A1, -O2 or @bob
@@ -33,6 +33,14 @@ pub struct Wording {
 }
 
 impl Output {
+    /// For a further result, which has a file of its own.
+    pub fn to(file: &Destination) -> Self {
+        Self {
+            file: Some(file.clone()),
+            json: false,
+        }
+    }
+
     /// Fails before any work if the file could not be written, or would replace an input.
     pub fn check(&self, inputs: &[&Path]) -> Result<()> {
         let Some(file) = &self.file else {
@@ -82,6 +90,31 @@ impl Output {
             None => cannot_print(error),
         }
     }
+}
+
+/// Applies `check` to each file of a job that writes several, and refuses two names for one file.
+pub fn check_each<'a>(
+    files: impl IntoIterator<Item = &'a Destination>,
+    check: impl Fn(&Output) -> Result<()>,
+) -> Result<()> {
+    let mut paths = Vec::new();
+    for file in files {
+        check(&Output::to(file))?;
+        let absolute = path::absolute(file.path()).unwrap_or_default();
+        let in_folder = || {
+            let folder = absolute.parent()?.canonicalize().ok()?;
+            Some(folder.join(absolute.file_name()?))
+        };
+        let path = absolute.canonicalize().ok().or_else(in_folder);
+        if paths.contains(&path) {
+            return Err(Failure::usage(format_args!(
+                "two results would go to {}",
+                file.path().display()
+            )));
+        }
+        paths.push(path);
+    }
+    Ok(())
 }
 
 pub fn cannot_write(file: &Destination, error: &io::Error) -> Failure {

@@ -63,6 +63,11 @@ impl Points {
         ))
     }
 
+    /// The decimal mark, if it was given. It holds for the job's other files too.
+    pub fn decimal(&self) -> Option<u8> {
+        self.input.options(None).decimal
+    }
+
     /// Reads the `sources` from [`Points::open`], each with the column or file of its weights, and
     /// with the columns that a formula names.
     pub fn load<T: Float + FileFloat>(

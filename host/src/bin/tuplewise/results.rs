@@ -127,7 +127,7 @@ impl<T: Value> Results<T> {
         ));
     }
 
-    fn lines(&self) -> impl Iterator<Item = String> {
+    pub fn lines(&self) -> impl Iterator<Item = String> {
         self.answers.iter().map(|(reduction, answer)| match answer {
             Some(Answer::Count(number) | Answer::Row(number, _)) => format!("{reduction} {number}"),
             Some(Answer::Total(value)) => format!("{reduction} {}", value.to_text()),
@@ -137,7 +137,7 @@ impl<T: Value> Results<T> {
         })
     }
 
-    fn json(&self) -> serde_json::Value {
+    pub fn json(&self) -> serde_json::Value {
         let mut object = json!({ "device": self.backend.to_string(), "seconds": self.seconds });
         let count = match self.item {
             Item::Pair => "pairs",

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde_json::json;
 use tuplewise::{Backend, Device, Progress};
 
 use crate::failure::{Failure, Result, note};
@@ -163,5 +164,10 @@ impl Watch {
 
     pub fn seconds(&self) -> f64 {
         self.computing.as_secs_f64()
+    }
+
+    /// Clears the bar, and gives the keys that `--json` always has.
+    pub fn report(self) -> serde_json::Value {
+        json!({ "device": self.backend.to_string(), "seconds": self.seconds() })
     }
 }

@@ -1,5 +1,6 @@
 //! One set of points, with the other columns that a formula reads.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use tuplewise::io::{
@@ -97,6 +98,18 @@ impl<T: Float + FileFloat> Set<T> {
         Ok(Self::new("--random".into(), contents))
     }
 
+    pub fn width(&self) -> usize {
+        self.contents.values.shape().1
+    }
+
+    /// A row's label, or else its number.
+    pub fn name_of(&self, row: usize) -> Cow<'_, [u8]> {
+        match &self.contents.labels {
+            Some(labels) => labels[row].into(),
+            None => row.to_string().into_bytes().into(),
+        }
+    }
+
     pub fn table(&self) -> Result<Table<'_, T>> {
         Ok(self.contents.values.table()?)
     }
@@ -109,7 +122,7 @@ impl<T: Float + FileFloat> Set<T> {
 
     /// Coordinates are paired by position, which must not contradict the two headers.
     pub fn check_matches(&self, other: &Self) -> Result<()> {
-        let [width, other_width] = [self, other].map(|set| set.contents.values.shape().1);
+        let [width, other_width] = [self, other].map(Self::width);
         if width != other_width {
             return Err(Failure::Job(format!(
                 "the widths differ: {} has {} and {} has {other_width}; choose the coordinates \

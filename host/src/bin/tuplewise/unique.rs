@@ -1,7 +1,5 @@
 //! `tuplewise unique`.
 
-use std::path;
-
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use serde_json::json;
@@ -11,7 +9,7 @@ use crate::cells::Cells;
 use crate::failure::{Failure, Result, note};
 use crate::file::File;
 use crate::grouping::Grouping;
-use crate::output::{Output, Wording, cannot_write, print_lines};
+use crate::output::{Output, Wording, cannot_write, check_each, print_lines};
 use crate::running::{Running, Watch};
 
 pub const EXAMPLES: &str = "\
@@ -135,32 +133,8 @@ impl Arguments {
     }
 
     fn check_outputs(&self) -> Result<()> {
-        let mut paths = Vec::new();
-        for file in self.lists().into_iter().flatten().chain(&self.output.file) {
-            self.file.check(&Output {
-                file: Some(file.clone()),
-                json: false,
-            })?;
-            let absolute = path::absolute(file.path()).unwrap_or_default();
-            let in_folder = || {
-                Some(
-                    absolute
-                        .parent()?
-                        .canonicalize()
-                        .ok()?
-                        .join(absolute.file_name()?),
-                )
-            };
-            let path = absolute.canonicalize().ok().or_else(in_folder);
-            if paths.contains(&path) {
-                return Err(Failure::usage(format_args!(
-                    "two results would go to {}",
-                    file.path().display()
-                )));
-            }
-            paths.push(path);
-        }
-        Ok(())
+        let files = self.lists().into_iter().flatten().chain(&self.output.file);
+        check_each(files, |output| self.file.check(output))
     }
 }
 

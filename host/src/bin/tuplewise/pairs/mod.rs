@@ -1,24 +1,26 @@
 //! `tuplewise pairs`.
 
-mod points;
+mod gradient;
+mod per_point;
 mod term;
-
-use std::path::Path;
 
 use clap::Args;
 use tuplewise::io::{FileFloat, Source};
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Min};
-use tuplewise::{Device, Float, Table};
+use tuplewise::terms::Distance;
+use tuplewise::{Device, Float, Metric, Pairs, Table};
 
 use crate::failure::{Failure, Result, note};
 use crate::formula::{self, PairFormula};
 use crate::output::Output;
 use crate::parameters::{Parameters, parse_setting};
+use crate::periodic::Periodic;
 use crate::points::Points;
-use crate::reducing::Reducing;
+use crate::reducing::{Reducing, Reduction};
 use crate::results::{Answer, Item, Results};
 use crate::running::{Precision, Running, Watch};
-use points::Sets;
+use crate::sets::Sets;
+use crate::weights::Weights;
 use term::Term;
 
 pub const EXAMPLES: &str = "\
@@ -30,6 +32,8 @@ Examples:
   tuplewise pairs a.csv b.csv --term gaussian --set sigma=0.5 --reduce mean
   tuplewise pairs points.csv --term 'exp(-k*r)/r' --set k=1.5
   tuplewise pairs atoms.csv --columns x,y,z --term 'if(r < 5, charge_i*charge_j/r, 0)'
+  tuplewise pairs liquid.npy --term lennard-jones --box 10 --cutoff 3 --gradient -o gradient.npy
+  tuplewise pairs grid.csv sample.csv --term gaussian --set sigma=0.1 --per-point --reduce mean
   tuplewise pairs --random 100000x2 --term inverse-distance";
 
 #[derive(Args)]
@@ -46,18 +50,26 @@ pub struct Arguments {
     #[command(flatten)]
     reducing: Reducing,
 
-    /// Multiply each term by w_i w_j, from this column or file
-    #[arg(long, value_name = "COL|FILE")]
-    weights: Option<String>,
+    /// Give a row for each point of FILE, reduced over all other points, or over all of OTHER
+    ///
+    /// argmin and argmax are the other point's row. A point without pairs gets -1 for those, 0 for count
+    /// and sum, and nan for the rest.
+    #[arg(long)]
+    per_point: bool,
 
-    /// The weights of OTHER. A set without weights has weights of 1
-    #[arg(
-        long,
-        value_name = "COL|FILE",
-        requires = "other",
-        conflicts_with = "random"
-    )]
-    other_weights: Option<String>,
+    /// Give the sum's derivative by each coordinate of FILE, which is minus the force
+    #[arg(long, conflicts_with = "per_point")]
+    gradient: bool,
+
+    /// Keep only the pairs with r < R. In a box, R can be up to half the shortest side
+    #[arg(long, value_name = "R", allow_negative_numbers = true)]
+    cutoff: Option<f64>,
+
+    #[command(flatten)]
+    periodic: Periodic,
+
+    #[command(flatten)]
+    weights: Weights,
 
     #[command(flatten)]
     points: Points,
@@ -76,10 +88,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     } else {
         (None, Some(PairFormula::new(&arguments.term, parameters)?))
     };
-    let weights = arguments.weights.iter().chain(&arguments.other_weights);
-    arguments
-        .points
-        .check(weights.map(Path::new), &arguments.output)?;
+    if arguments.gradient && arguments.reducing.list() != [Reduction::Sum] {
+        return Err(Failure::usage(
+            "--gradient is that of the sum, so --reduce can have nothing else",
+        ));
+    }
+    let weights = arguments.weights.paths();
+    arguments.points.check(weights, &arguments.output)?;
     let device = arguments.running.device()?;
     let (sources, own) = arguments.points.open()?;
     match arguments.running.precision.unwrap_or(own) {
@@ -97,13 +112,8 @@ impl Arguments {
         formula: Option<PairFormula>,
         sources: Vec<Source>,
     ) -> Result<()> {
-        if let Some(term) = &named {
-            // A job without points finds a bad parameter before a large file is read.
-            let no_points = Table::<T>::from_rows(&[], 1)?;
-            term.reduce(Device::cpu().pairs(&no_points), Count)
-                .map_err(Failure::usage)?;
-        }
-        let weights = [self.weights.as_ref(), self.other_weights.as_ref()];
+        self.check::<T>(named.as_ref())?;
+        let weights = self.weights.of_each_set();
         let loaded = self.points.load::<T>(sources, weights, formula.as_ref())?;
         let term = named.or(loaded.formula.map(Term::Formula));
         let term = term.expect("a term is a name or a formula");
@@ -111,18 +121,17 @@ impl Arguments {
         sets.notes().for_each(note);
         self.running.mention_unused_gpu();
 
-        let results = self.reduce(device, &sets, &term)?;
-        results.deliver(&self.output)?;
-        for (reduction, answer) in results.answers.iter().filter(|_| !self.output.json) {
-            if let Some(Answer::Pair(pair, Some(_))) = answer {
-                note(format_args!("the {reduction} is {}", sets.describe(*pair)));
-            }
-        }
+        let job = || self.job(device, &sets);
+        let results = if self.per_point {
+            return per_point::run(job()?, &term, &self.reducing, sets.first(), &self.output);
+        } else if self.gradient {
+            gradient::run(job()?, &term, &self.reducing, sets.first(), &self.output)?
+        } else {
+            self.reduce(job()?, &term, &sets)?
+        };
         if let Some(total) = results.first_total_not_finite() {
             let mut watch = Watch::new("finding the pair to blame");
-            let job = sets
-                .pairs(device)?
-                .progress(|progress| watch.update(progress));
+            let job = job()?.progress(|progress| watch.update(progress));
             let extremes = term.reduce(job, (Min, ArgMin, Max, ArgMax))?;
             drop(watch);
             results.blame(total, extremes, |pair| sets.describe(pair));
@@ -130,25 +139,80 @@ impl Arguments {
         Ok(())
     }
 
+    /// Jobs without points find a bad option before a large file is read.
+    fn check<T: Float>(&self, named: Option<&Term>) -> Result<()> {
+        let cpu = Device::cpu();
+        let no_points = Table::<T>::from_rows(&[], self.periodic.fitting_width())?;
+        if let Some(term) = named {
+            term.reduce(cpu.pairs(&no_points), Count)
+                .map_err(Failure::usage)?;
+        }
+        self.periodic.check::<T>(Metric::Euclidean)?;
+        Term::Distance(Distance)
+            .reduce(
+                self.bounded(cpu.pairs(&no_points), no_points.width())?,
+                Count,
+            )
+            .map_err(Failure::of_option("--cutoff"))?;
+        Ok(())
+    }
+
+    fn job<'a, T: Float + FileFloat>(
+        &self,
+        device: &'a Device,
+        sets: &'a Sets<T>,
+    ) -> Result<Pairs<'a, T>> {
+        let (first, [weights, other_weights]) = (sets.first(), sets.weights());
+        let mut job = match sets.other() {
+            Some(other) => device.pairs_between(first.table()?, other.table()?),
+            None => device.pairs(first.table()?),
+        };
+        if let Some(weights) = weights {
+            job = job.weights(weights);
+        }
+        if let Some(weights) = other_weights {
+            job = job.other_weights(weights);
+        }
+        if let Some(attributes) = first.attribute_table()? {
+            job = job.attributes(attributes);
+        }
+        if let Some(other) = sets.other()
+            && let Some(attributes) = other.attribute_table()?
+        {
+            job = job.other_attributes(attributes);
+        }
+        self.bounded(job.ddof(self.reducing.ddof), first.width())
+    }
+
+    /// With the box and the cutoff.
+    fn bounded<'a, T: Float>(&self, mut job: Pairs<'a, T>, width: usize) -> Result<Pairs<'a, T>> {
+        if let Some(sides) = self.periodic.sides_for(width)? {
+            job = job.periodic(sides);
+        }
+        if let Some(radius) = self.cutoff {
+            job = job.cutoff(radius);
+        }
+        Ok(job)
+    }
+
+    /// Reduces over all pairs, and delivers the results.
     fn reduce<T: Float + FileFloat>(
         &self,
-        device: &Device,
-        sets: &Sets<T>,
+        job: Pairs<T>,
         term: &Term,
+        sets: &Sets<T>,
     ) -> Result<Results<T>> {
         let mut watch = Watch::new("pairs");
-        let job = sets
-            .pairs(device)?
-            .ddof(self.reducing.ddof)
-            .progress(|progress| watch.update(progress));
+        let job = job.progress(|progress| watch.update(progress));
         let reduced = term.reduce(job, (Count, self.reducing.chosen()))?;
         let labelled = |pair| Answer::Pair(pair, sets.labels(pair));
-        Ok(Results::new(
-            Item::Pair,
-            &self.reducing,
-            reduced,
-            labelled,
-            watch,
-        ))
+        let results = Results::new(Item::Pair, &self.reducing, reduced, labelled, watch);
+        results.deliver(&self.output)?;
+        for (reduction, answer) in results.answers.iter().filter(|_| !self.output.json) {
+            if let Some(Answer::Pair(pair, Some(_))) = answer {
+                note(format_args!("the {reduction} is {}", sets.describe(*pair)));
+            }
+        }
+        Ok(results)
     }
 }

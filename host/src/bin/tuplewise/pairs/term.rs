@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 use tuplewise::reductions::PairReduction;
 use tuplewise::terms::{Distance, Gaussian, InverseDistance, LennardJones, SquaredDistance};
-use tuplewise::{Float, Formula, Pairs};
+use tuplewise::{Float, Formula, Gradient, Pairs};
 
 use crate::failure::{Failure, Result};
 use crate::parameters::Parameters;
@@ -31,19 +31,33 @@ enum Name {
 
 /// Any of them as one type, so that the code around a job is compiled once.
 pub enum Term {
-    Distance,
-    SquaredDistance,
+    Distance(Distance),
+    SquaredDistance(SquaredDistance),
     InverseDistance(InverseDistance),
     Gaussian(Gaussian),
     LennardJones(LennardJones),
     Formula(Formula),
 }
 
+/// Evaluates `$body` with the library's own term, whose type differs from arm to arm.
+macro_rules! with_term {
+    ($any:expr, |$term:ident| $body:expr) => {
+        match $any {
+            &Term::Distance($term) => $body,
+            &Term::SquaredDistance($term) => $body,
+            &Term::InverseDistance($term) => $body,
+            &Term::Gaussian($term) => $body,
+            &Term::LennardJones($term) => $body,
+            Term::Formula($term) => $body,
+        }
+    };
+}
+
 impl Term {
     pub fn named(text: &str, mut parameters: Parameters) -> Result<Self> {
         let term = match Name::from_str(text.trim(), true).map_err(|_| unknown(text))? {
-            Name::Distance => Self::Distance,
-            Name::SquaredDistance => Self::SquaredDistance,
+            Name::Distance => Self::Distance(Distance),
+            Name::SquaredDistance => Self::SquaredDistance(SquaredDistance),
             Name::InverseDistance => {
                 Self::InverseDistance(InverseDistance::softened(parameters.take("softening", 0.0)))
             }
@@ -62,14 +76,19 @@ impl Term {
         job: Pairs<T>,
         reduction: R,
     ) -> tuplewise::Result<R::Output> {
-        match self {
-            Self::Distance => job.reduce(Distance, reduction),
-            Self::SquaredDistance => job.reduce(SquaredDistance, reduction),
-            Self::InverseDistance(term) => job.reduce(*term, reduction),
-            Self::Gaussian(term) => job.reduce(*term, reduction),
-            Self::LennardJones(term) => job.reduce(*term, reduction),
-            Self::Formula(formula) => job.reduce(formula, reduction),
-        }
+        with_term!(self, |term| job.reduce(term, reduction))
+    }
+
+    pub fn reduce_per_point<T: Float, R: PairReduction<T>>(
+        &self,
+        job: Pairs<T>,
+        reduction: R,
+    ) -> tuplewise::Result<Vec<R::Output>> {
+        with_term!(self, |term| job.per_point().reduce(term, reduction))
+    }
+
+    pub fn gradient<T: Float>(&self, job: Pairs<T>) -> tuplewise::Result<Gradient<T>> {
+        with_term!(self, |term| job.gradient(term))
     }
 }
 

@@ -1,7 +1,9 @@
 //! The sets of points that a job pairs up, with their weights.
 
+use std::borrow::Cow;
+
 use tuplewise::io::{FileFloat, Value, quoted};
-use tuplewise::{Device, Float, Pairs, Table};
+use tuplewise::{Float, Table};
 
 use crate::failure::{Failure, Result};
 use crate::set::Set;
@@ -32,43 +34,38 @@ impl<T: Float + FileFloat> Sets<T> {
             .chain(unweighted)
     }
 
-    pub fn pairs<'a>(&'a self, device: &'a Device) -> Result<Pairs<'a, T>> {
-        let mut job = match &self.other {
-            Some(other) => device.pairs_between(self.first.points.table()?, other.points.table()?),
-            None => device.pairs(self.first.points.table()?),
-        };
-        if let Some(weights) = &self.first.weights {
-            job = job.weights(Table::from_rows(weights, 1)?);
-        }
-        if let Some(weights) = self.other.as_ref().and_then(|other| other.weights.as_ref()) {
-            job = job.other_weights(Table::from_rows(weights, 1)?);
-        }
-        if let Some(attributes) = self.first.points.attribute_table()? {
-            job = job.attributes(attributes);
-        }
-        if let Some(other) = &self.other
-            && let Some(attributes) = other.points.attribute_table()?
-        {
-            job = job.other_attributes(attributes);
-        }
-        Ok(job)
+    pub fn first(&self) -> &Set<T> {
+        &self.first.points
     }
 
-    /// The names of a pair's rows, if either set has labels. A row without one goes by its number.
-    pub fn labels(&self, (i, j): (usize, usize)) -> Option<[String; 2]> {
-        let rows = [
-            (&self.first, i),
-            (self.other.as_ref().unwrap_or(&self.first), j),
-        ];
-        let is_labelled = rows
-            .iter()
-            .any(|(set, _)| set.points.contents.labels.is_some());
-        is_labelled.then(|| {
-            rows.map(|(set, row)| match &set.points.contents.labels {
-                Some(labels) => String::from_utf8_lossy(&labels[row]).into_owned(),
-                None => row.to_string(),
-            })
-        })
+    pub fn other(&self) -> Option<&Set<T>> {
+        self.other.as_ref().map(|other| &other.points)
+    }
+
+    /// Those of the first set, and those of the other.
+    pub fn weights(&self) -> [Option<Table<'_, T>>; 2] {
+        [Some(&self.first), self.other.as_ref()].map(|set| set?.weights.as_deref().map(Table::from))
+    }
+
+    /// The sets of a pair's `i` and of its `j`.
+    pub fn sides(&self) -> [&Set<T>; 2] {
+        [self.first(), self.other().unwrap_or(self.first())]
+    }
+
+    pub fn is_labelled(&self) -> bool {
+        self.sides().iter().any(|set| set.contents.labels.is_some())
+    }
+
+    /// The names of a pair's rows.
+    pub fn names(&self, [i, j]: [usize; 2]) -> [Cow<'_, [u8]>; 2] {
+        let [first, second] = self.sides();
+        [first.name_of(i), second.name_of(j)]
+    }
+
+    /// The names of a pair's rows, if either set has labels.
+    pub fn labels(&self, pair: (usize, usize)) -> Option<[String; 2]> {
+        let names = self.is_labelled().then(|| self.names(pair.into()))?;
+        Some(names.map(|name| String::from_utf8_lossy(&name).into_owned()))
     }
 
     /// A pair's row numbers, and its labels where it has them.

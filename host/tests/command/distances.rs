@@ -11,18 +11,7 @@ const NAMED: (&str, &str) = ("named.csv", "name,x,y\n=a,0,0\n\"b, c\",3,4\nd,9,1
 impl Folder {
     #[track_caller]
     fn distances(&self, line: &str) -> Run {
-        let run = self.run(&format!("distances --device cpu {line}"));
-        assert_eq!(run.status, 0, "{line}: {run:?}");
-        run
-    }
-
-    fn names(&self) -> Vec<String> {
-        let entries = fs::read_dir(self.0.path()).unwrap();
-        let mut names: Vec<_> = entries
-            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
-            .collect();
-        names.sort();
-        names
+        self.on_cpu(&format!("distances {line}"))
     }
 }
 

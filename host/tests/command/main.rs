@@ -1,10 +1,16 @@
 //! The `tuplewise` command, as a shell runs it.
 
+mod cloud;
 mod columns;
 mod distances;
 mod failures;
+mod gradient;
+mod histogram;
+mod neighbors;
 mod pair_formulas;
 mod pairs;
+mod per_point;
+mod periodic;
 mod product;
 mod product_formulas;
 mod unique;
@@ -68,6 +74,15 @@ impl Folder {
         fs::read(self.0.path().join(name)).unwrap()
     }
 
+    fn names(&self) -> Vec<String> {
+        let entries = fs::read_dir(self.0.path()).unwrap();
+        let mut names: Vec<_> = entries
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect();
+        names.sort();
+        names
+    }
+
     fn run(&self, line: &str) -> Run {
         self.run_into(line, Stdio::piped())
     }
@@ -89,17 +104,43 @@ impl Folder {
         }
     }
 
-    /// A run of `pairs` that must succeed. On the CPU, so that it says the same on any machine.
+    /// A run that must succeed. On the CPU, so that it says the same on any machine.
     #[track_caller]
-    fn pairs(&self, line: &str) -> Run {
-        let run = self.run(&format!("pairs --device cpu {line}"));
+    fn on_cpu(&self, line: &str) -> Run {
+        let run = self.run(&format!("{line} --device cpu"));
         assert_eq!(run.status, 0, "{line}: {run:?}");
         run
     }
 
     #[track_caller]
+    fn report(&self, line: &str) -> Value {
+        serde_json::from_str(&self.on_cpu(&format!("{line} --json")).out).unwrap()
+    }
+
+    /// Each line must end with this status and with its part of a message, and leave no file.
+    #[track_caller]
+    fn assert_refuses(&self, job: &str, status: i32, cases: &[(&str, &str)]) {
+        let before = self.names();
+        for (line, part) in cases {
+            let run = self.run(&format!("{job} {line} --device cpu"));
+            // The usage below a message of clap's names every option.
+            let message = run.err.split("Usage:").next().unwrap();
+            assert!(
+                run.status == status && run.out.is_empty() && message.contains(part),
+                "{line}: {run:?}"
+            );
+            assert_eq!(self.names(), before, "{line}");
+        }
+    }
+
+    #[track_caller]
+    fn pairs(&self, line: &str) -> Run {
+        self.on_cpu(&format!("pairs {line}"))
+    }
+
+    #[track_caller]
     fn json(&self, line: &str) -> Value {
-        serde_json::from_str(&self.pairs(&format!("{line} --json")).out).unwrap()
+        self.report(&format!("pairs {line}"))
     }
 
     #[track_caller]
@@ -119,6 +160,8 @@ fn every_help_ends_with_examples() {
         "pairs --help",
         "pairs -h",
         "distances --help",
+        "histogram --help",
+        "neighbors --help",
         "product --help",
         "product 0:1 -h",
         "unique --help",
@@ -150,7 +193,14 @@ fn devices_lists_the_cpu_and_then_gpus_or_why_there_are_none() {
 
 #[test]
 fn a_closed_pipe_ends_the_command_quietly() {
-    for line in ["pairs p.csv --term distance --device cpu", "devices"] {
+    for line in [
+        "pairs p.csv --term distance --device cpu",
+        "pairs p.csv --term distance --per-point --device cpu",
+        "pairs p.csv --term distance --gradient --device cpu",
+        "histogram p.csv --bins 2 --range 0:20 --device cpu",
+        "neighbors p.csv --within 20 --device cpu",
+        "devices",
+    ] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let run = Folder::with(&[]).run_into(line, writer.into());

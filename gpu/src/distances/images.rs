@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use super::{Axes, Step};
+use super::{Axes, Step, Variant};
 use crate::periodic::gap;
 use crate::vector::Vector;
 
@@ -25,6 +25,15 @@ impl<V: Vector, A: Axes<Vector = V>, F: Fn(u32) -> V::Scalar + Copy> Images<A, F
             difference.magnitude()
         }
     }
+
+    #[inline(always)]
+    fn by_gaps(self, step: impl Step<V>) -> impl Step<V> {
+        let side = self.side;
+        #[inline(always)]
+        move |so_far, u: V, v, axis| {
+            step(so_far, gap(u - v, V::splat(side(axis))), V::zeroed(), axis)
+        }
+    }
 }
 
 impl<V: Vector, A: Axes<Vector = V>, F: Fn(u32) -> V::Scalar + Copy> Axes for Images<A, F> {
@@ -42,19 +51,25 @@ impl<V: Vector, A: Axes<Vector = V>, F: Fn(u32) -> V::Scalar + Copy> Axes for Im
 
     #[inline(always)]
     unsafe fn fold(self, axes: Range<u32>, step: impl Step<V>) -> V {
-        let side = self.side;
         // SAFETY: the caller's promise.
         unsafe {
             if const { A::TAKES_BOX } && self.is_periodic {
-                self.pairs.fold(
-                    axes,
-                    #[inline(always)]
-                    move |so_far, u: V, v, axis| {
-                        step(so_far, gap(u - v, V::splat(side(axis))), V::zeroed(), axis)
-                    },
-                )
+                self.pairs.fold(axes, self.by_gaps(step))
             } else {
                 self.pairs.fold(axes, step)
+            }
+        }
+    }
+
+    /// It branches outside the loop over runs, or the driver would not unroll a narrow row's axes.
+    #[inline(always)]
+    unsafe fn sum(self, variant: Variant, step: impl Step<V>) -> V {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if const { A::TAKES_BOX } && self.is_periodic {
+                self.pairs.sum(variant, self.by_gaps(step))
+            } else {
+                self.pairs.sum(variant, step)
             }
         }
     }
@@ -63,11 +78,5 @@ impl<V: Vector, A: Axes<Vector = V>, F: Fn(u32) -> V::Scalar + Copy> Axes for Im
     unsafe fn any(self, mask: V::Mask) -> bool {
         // SAFETY: the caller's promise.
         unsafe { self.pairs.any(mask) }
-    }
-
-    #[inline(always)]
-    unsafe fn add_run(self, total: V, part: V, is_first: bool) -> V {
-        // SAFETY: the caller's promise.
-        unsafe { self.pairs.add_run(total, part, is_first) }
     }
 }

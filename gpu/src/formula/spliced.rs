@@ -73,6 +73,8 @@ impl<T: Scalar> Spliced<T> {
 }
 
 impl<T: Scalar> OfPair<T, 1> for Spliced<T> {
+    const IS_SPLICED: bool = true;
+
     #[inline(always)]
     fn values<V: Vector<Scalar = T>, const EXACT: bool>(
         &self,
@@ -91,8 +93,7 @@ impl<T: Scalar> OfPair<T, 1> for Spliced<T> {
 
 /// Each program repeats what it needs of the others, and the driver merges the copies.
 impl<T: Scalar> OfGradient<T> for Spliced<T> {
-    // Each axis of each lane takes two more marks.
-    const LONG_IF_DIRECT: bool = true;
+    const IS_SPLICED: bool = true;
 
     #[inline(always)]
     fn is_symmetric(&self) -> bool {

@@ -97,6 +97,18 @@ impl<V: Vector, B: Batch<Vector = V>> Separation<B> {
     }
 }
 
+impl<B: Batch> Separation<B> {
+    /// For pairs that need no care, whose squared distances the caller has worked out with more besides.
+    #[inline(always)]
+    pub(crate) fn with_squared(self, squared: B::Vector) -> Self {
+        Self {
+            squared,
+            rescaled: squared,
+            ..self
+        }
+    }
+}
+
 impl<B: Batch> Sealed for Separation<B> {}
 
 impl<V: Vector, B: Batch<Vector = V>, const EXACT: bool> Pair<Lanes<V, EXACT>> for Separation<B> {

@@ -1,7 +1,9 @@
 //! The derivatives of a sum over pairs by each row's coordinates. In one set a pair is met from both sides.
 
+use core::ops::Range;
+
 use super::records::{Row, Sums};
-use super::walk::{Mask, Met};
+use super::walk::{Mask, Met, WIDEST_NARROW};
 use super::{Columns, Memory, OneColumn, Packet, Recorder, Traits, Variant};
 use crate::arch::global::Global;
 use crate::each_below;
@@ -36,62 +38,65 @@ pub struct Parts<S> {
 }
 
 impl<F> Derivatives<F> {
-    /// Calls `visit` with the number in the pass, and in the point, of each of the pass's axes.
     #[inline(always)]
-    fn each_axis(&self, variant: Variant, mut visit: impl FnMut(usize, u32)) {
+    fn axes(&self, variant: Variant) -> Range<u32> {
         let width = variant.pairs.width;
-        let first = if width <= MOST_AXES_IN_A_PASS {
-            0
+        if width <= MOST_AXES_IN_A_PASS {
+            0..width
         } else {
-            self.first_axis
-        };
-        #[cfg(target_arch = "nvptx64")]
-        each_below!(k < AXES => {
-            if first + (k as u32) < width {
-                visit(k, first + k as u32)
-            }
-        });
-        #[cfg(not(target_arch = "nvptx64"))]
-        for k in 0..AXES.min((width - first) as usize) {
-            visit(k, first + k as u32)
+            self.first_axis..width.min(self.first_axis + MOST_AXES_IN_A_PASS)
         }
     }
 
-    /// `add` adds each row's products of two factors to its sum.
+    /// Calls `visit` with the number in the pass, and in the point, of each of the pass's axes.
     #[inline(always)]
-    fn add_with<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, C: Columns>(
-        &self,
-        held: &mut Parts<Sums<P::Rows>>,
+    fn each_axis(&self, variant: Variant, visit: impl FnMut(usize, u32)) {
+        each_of::<AXES>(self.axes(variant), visit)
+    }
+
+    /// The weights of the cell's columns, and what they make of the `slope`.
+    #[inline(always)]
+    fn weighted<P: Packet, C: Columns>(
         met: Met<P, C>,
-        add: impl Fn(P::Rows, C::Of<P::Rows>, C::Of<P::Rows>) -> P::Rows + Copy,
-    ) where
+        slope: C::Of<P::Rows>,
+    ) -> [C::Of<P::Rows>; 2] {
+        let pairs = met.variant;
+        if !pairs.weighted {
+            return [Vector::constant(1.0), slope];
+        }
+        // SAFETY: the points have weights.
+        let (_, weight) = unsafe { met.batch.read(pairs.width + pairs.attributes) };
+        [weight, slope * weight]
+    }
+
+    /// What the function's own reading of the rows' coordinate on this axis adds.
+    #[inline(always)]
+    fn direct<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, C: Columns>(
+        &self,
+        met: Met<P, C>,
+        axis: u32,
+    ) -> C::Of<P::Rows>
+    where
         F: OfGradient<T>,
     {
-        let (cell, pairs) = (met.batch, met.variant);
-        let (value, mut slope) = self.function.value_and_slope(met);
-        let mut weight = Vector::constant(1.0);
-        if pairs.weighted {
-            // SAFETY: the points have weights.
-            (_, weight) = unsafe { cell.read(pairs.width + pairs.attributes) };
-            slope = slope * weight;
+        let both = self.function.direct_derivatives(met, axis as usize);
+        met.batch.ordered(both).0
+    }
+}
+
+/// Calls `visit` with the number among them, and in the point, of each of at most `MOST` axes. A GPU
+/// keeps an array in registers only if every index is a constant.
+#[inline(always)]
+fn each_of<const MOST: usize>(axes: Range<u32>, mut visit: impl FnMut(usize, u32)) {
+    #[cfg(target_arch = "nvptx64")]
+    each_below!(k < MOST => {
+        if axes.start + (k as u32) < axes.end {
+            visit(k, axes.start + k as u32)
         }
-        held.sum.run = add(held.sum.run, value, weight);
-        let may_have_direct = const { C::COUNT == 1 || !F::LONG_IF_DIRECT };
-        let has_direct = may_have_direct && self.function.has_direct_derivatives(met);
-        self.each_axis(
-            cell.variant,
-            #[inline(always)]
-            |k, axis| {
-                let run = &mut held.derivatives[k].run;
-                // SAFETY: the points have this axis.
-                *run = add(*run, slope, unsafe { cell.between(cell.read(axis), axis) });
-                if has_direct {
-                    let (by_row, _) =
-                        cell.ordered(self.function.direct_derivatives(met, axis as usize));
-                    *run = add(*run, by_row, weight);
-                }
-            },
-        );
+    });
+    #[cfg(not(target_arch = "nvptx64"))]
+    for k in 0..MOST.min(axes.len()) {
+        visit(k, axes.start + k as u32)
     }
 }
 
@@ -99,6 +104,8 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
     type Merging = Summaries<1>;
     type Held<V: Vector<Scalar = T>> = Parts<Sums<V>>;
     type Record = Parts<f64>;
+
+    const UNROLLS: bool = !F::IS_SPLICED;
 
     #[inline(always)]
     fn merging(&self) -> Summaries<1> {
@@ -108,7 +115,7 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
     #[inline(always)]
     fn takes_plain(&self, variant: Variant) -> bool {
         // More axes would take more registers than a GPU's thread has.
-        (variant.pairs.width <= 4) & !self.function.is_long()
+        (variant.pairs.width <= WIDEST_NARROW) & !self.function.is_long()
     }
 
     #[inline(always)]
@@ -132,7 +139,36 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
         held: &mut Parts<Sums<P::Rows>>,
         met: Met<P, P::Plain>,
     ) {
-        self.add_with(held, met, P::Plain::add_products);
+        const NARROW: usize = WIDEST_NARROW as usize;
+        let (cell, add, zero) = (met.batch, P::Plain::add_products, Vector::constant(0.0));
+        let axes = 0..met.variant.width;
+        // The driver does not merge the loads of a distance with those of its differences.
+        let (mut differences, mut squared) = ([zero, zero, zero, zero], zero);
+        each_of::<NARROW>(
+            axes.clone(),
+            #[inline(always)]
+            |k, axis| {
+                // SAFETY: the points have this axis.
+                let difference = unsafe { cell.between(cell.read(axis), axis) };
+                (differences[k], squared) = (difference, difference.mul_add(difference, squared));
+            },
+        );
+        let met = met.with_squared(squared);
+        let (value, slope) = self.function.value_and_slope(met);
+        let [weight, slope] = Self::weighted(met, slope);
+        held.sum.run = add(held.sum.run, value, weight);
+        let has_direct = const { !F::IS_SPLICED } && self.function.has_direct_derivatives(met);
+        each_of::<NARROW>(
+            axes,
+            #[inline(always)]
+            |k, axis| {
+                let run = &mut held.derivatives[k].run;
+                *run = add(*run, slope, differences[k]);
+                if has_direct {
+                    *run = add(*run, self.direct(met, axis), weight);
+                }
+            },
+        );
     }
 
     #[inline(always)]
@@ -145,12 +181,38 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
         if met.batch.variant.is(Traits::LIMITED) {
             held.count.add_if(kept, Vector::constant(1.0));
         }
-        self.add_with(
-            held,
-            met,
+        let (cell, axes) = (met.batch, self.axes(met.batch.variant));
+        let (value, slope) = self.function.value_and_slope(met);
+        let [weight, slope] = Self::weighted(met, slope);
+        held.sum.add_product_if(kept, value, weight);
+        let has_direct = self.function.has_direct_derivatives(met);
+        each_of::<AXES>(
+            axes.clone(),
             #[inline(always)]
-            move |sum, factors, others| P::Rows::select(kept, factors.mul_add(others, sum), sum),
+            |k, axis| {
+                // SAFETY: the points have this axis.
+                let difference = unsafe { cell.between(cell.read(axis), axis) };
+                held.derivatives[k].add_product_if(kept, slope, difference);
+                if const { !F::IS_SPLICED } && has_direct {
+                    held.derivatives[k].add_product_if(kept, self.direct(met, axis), weight);
+                }
+            },
         );
+        if const { F::IS_SPLICED } && has_direct {
+            // A loop, so that the marks are written once.
+            for axis in axes.clone() {
+                let direct = self.direct(met, axis);
+                each_of::<AXES>(
+                    axes.clone(),
+                    #[inline(always)]
+                    |k, other| {
+                        if other == axis {
+                            held.derivatives[k].add_product_if(kept, direct, weight);
+                        }
+                    },
+                );
+            }
+        }
     }
 
     #[inline(always)]

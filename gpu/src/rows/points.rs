@@ -2,6 +2,7 @@
 
 use super::{Memory, Variant};
 use crate::arch::global::Global;
+use crate::arch::opaque::opaque;
 use crate::vector::{Scalar, Vector};
 
 pub const POINTS_IN_A_LEAF: u32 = 16;
@@ -75,6 +76,17 @@ impl<T: Scalar> Points<T> {
         // SAFETY: the caller's promise.
         unsafe { M::read::<u32, u32>(self.careful.skip(leaf.into())) != 0 }
     }
+
+    /// Of any of the four leaves, from a multiple of four, that this one is among.
+    ///
+    /// # Safety
+    /// It has this leaf.
+    #[inline(always)]
+    pub(super) unsafe fn quartet_needs_care<M: Memory>(self, leaf: u32) -> bool {
+        // SAFETY: the caller's promise, and the padding.
+        let [a, b, c, d]: [u32; 4] = unsafe { M::read(self.careful.skip((leaf & !3).into())) };
+        a | b | c | d != 0
+    }
 }
 
 /// Where a point's first coordinate is.
@@ -92,6 +104,12 @@ impl<T: Scalar> Place<T> {
     #[inline(always)]
     pub fn next_leaf(self, variant: Variant) -> Self {
         Self(self.axis(Points::<T>::axes(variant)))
+    }
+
+    /// So that a loop steps one address, and not one for each of its loads.
+    #[inline(always)]
+    pub fn opaque(self) -> Self {
+        Self(Global::new(opaque(self.0.address())))
     }
 
     #[inline(always)]
@@ -117,7 +135,7 @@ impl<T: Scalar> Place<T> {
             }
             let mut values = V::zeroed();
             for leaf in 0..V::LANES / LEAF {
-                let part: [T; LEAF] = M::read(self.axis(axis));
+                let part: [T; LEAF] = M::load(self.axis(axis).cast());
                 values.lanes_mut()[leaf * LEAF..][..LEAF].copy_from_slice(&part);
                 self = self.next_leaf(variant);
             }

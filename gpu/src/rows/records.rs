@@ -18,6 +18,9 @@ pub trait Recorder<T: Scalar>: Copy {
     type Held<V: Vector<Scalar = T>>;
     type Record: Copy;
 
+    /// Whether its function is short enough, as PTX, to be written out for a whole leaf.
+    const UNROLLS: bool = false;
+
     fn merging(&self) -> Self::Merging;
     /// Whether [`Recorder::add_all`] can be called.
     fn takes_plain(&self, variant: Variant) -> bool;
@@ -189,6 +192,8 @@ struct Recording<'a, X, H> {
 impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, X: Recorder<T>> Visitor<P>
     for Recording<'_, X, X::Held<P::Rows>>
 {
+    const UNROLLS: bool = X::UNROLLS;
+
     #[inline(always)]
     fn takes_plain(&self) -> bool {
         self.recorder.takes_plain(self.variant)
@@ -234,6 +239,11 @@ impl<V: Vector> Sums<V> {
     #[inline(always)]
     pub fn add_if(&mut self, kept: V::Mask, values: V) {
         self.run = V::select(kept, self.run + values, self.run);
+    }
+
+    #[inline(always)]
+    pub fn add_product_if(&mut self, kept: V::Mask, factors: V, others: V) {
+        self.run = V::select(kept, factors.mul_add(others, self.run), self.run);
     }
 
     #[inline(always)]

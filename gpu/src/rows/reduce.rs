@@ -122,6 +122,8 @@ impl<T: Scalar, F: OfPair<T, N>, const N: usize> Recorder<T> for Summarise<F, N>
     type Held<V: Vector<Scalar = T>> = [Summarising<V>; N];
     type Record = [Summary; N];
 
+    const UNROLLS: bool = N == 1 && !F::IS_SPLICED;
+
     #[inline(always)]
     fn merging(&self) -> Summaries<N> {
         Summaries

@@ -52,6 +52,30 @@ fn the_kernels_of_pairs_and_distances_are_intact() {
 }
 
 #[test]
+fn the_kernels_that_work_by_rows_are_intact() {
+    macro_rules! check {
+        ($($module:literal: $($entry:literal $barriers:literal),+;)*) => {$(
+            let ptx = include_str!(concat!("../../../host/ptx/", $module, ".ptx"));
+            assert_intact(ptx, &[$(($entry, $barriers)),+]);
+        )*};
+    }
+    check! {
+        "by_row_f32": "by_row_f32_BuiltIn" 10;
+        "by_row_f64": "by_row_f64_BuiltIn" 10;
+        "gradient_f32": "gradient_f32_BuiltIn" 4;
+        "gradient_f64": "gradient_f64_BuiltIn" 4;
+        "formula_by_row_f32": "by_row_f32_Formula" 10;
+        "formula_by_row_f64": "by_row_f64_Formula" 10;
+        "formula_gradient_f32": "gradient_f32_Formula" 4;
+        "formula_gradient_f64": "gradient_f64_Formula" 4;
+        "arrange": "arrange_f32" 0, "arrange_f64" 0;
+        "histogram": "histogram_f32" 2, "histogram_f64" 2;
+        "nearest": "nearest_f32" 0, "nearest_f64" 0;
+        "within": "within_f32" 0, "within_f64" 0;
+    }
+}
+
+#[test]
 fn the_kernels_of_a_users_crate_are_intact() {
     for (entry, barriers) in [
         ("pairs_f32_Probe", 9),
@@ -60,6 +84,10 @@ fn the_kernels_of_a_users_crate_are_intact() {
         ("pairs_f32_Distance_by_TwoLeast", 3),
         ("pairs_f64_Three_3_by_Moments", 3),
         ("fold_Three_3", 6),
+        ("by_row_f32_Probe", 10),
+        ("by_row_f64_Three_3", 30),
+        ("by_row_f32_Distance_by_TwoLeast", 2),
+        ("gradient_f32_Skewed", 4),
         ("strips_f32_Lopsided", 0),
         ("tiles_f64_Lopsided", 5),
         ("sweep_f32_Cost_6", 12),

@@ -1,0 +1,127 @@
+//! The kernels of the [`rows`](crate::rows) schedule. A warp is a packet, and a block takes four
+//! neighbouring ones through one chunk. Columns and nodes are read through the L1 cache, where a warp's
+//! threads all want the same ones.
+
+mod histogram;
+mod search;
+mod warp;
+
+pub use histogram::Histogram;
+pub use search::{Nearest, Within};
+use warp::Warp;
+
+use super::Kernel;
+use crate::arch::global::Global;
+use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
+use crate::arch::warp::warp_id;
+use crate::block::WARPS_IN_A_BLOCK;
+use crate::formula::Spliced;
+use crate::pairs::Summarise;
+use crate::reduction::Merging;
+use crate::rows::{Arrange, Derivatives, Packet, Recorder, Records, Stage, Variant};
+use crate::terms::Chosen;
+use crate::vector::{Scalar, Vector};
+
+/// The rows that a block of [`RecordRows`] or [`Histogram`] takes.
+pub const fn rows_in_a_block<T: Scalar>() -> u32 {
+    THREADS_IN_A_BLOCK * T::Widest::LANES as u32
+}
+
+/// The first row of this warp's packet in a task, and the task's chunk.
+#[inline(always)]
+fn my_part<T: Scalar>(task: u32, chunks: u32) -> (u32, u32) {
+    // It is never zero, but the compiler would add a call to panic.
+    let chunks = chunks.max(1);
+    let packet = task / chunks * WARPS_IN_A_BLOCK + warp_id();
+    (packet * Warp::<T::Widest>::ROWS, task % chunks)
+}
+
+#[inline(always)]
+fn my_item() -> u32 {
+    block_idx_x() * THREADS_IN_A_BLOCK + thread_idx_x()
+}
+
+/// Launched with a thread for each item.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ArrangePoints<T> {
+    pub arrange: Arrange<T>,
+    pub stage: Stage,
+    pub items: u32,
+}
+
+impl<T: Scalar> Kernel for ArrangePoints<T> {
+    #[inline(always)]
+    unsafe fn run(self) {
+        let variant = Variant::loaded(self.arrange.coordinates.width);
+        if my_item() < self.items {
+            // SAFETY: the host launches the stages in order.
+            unsafe { self.arrange.run::<Warp<T>>(variant, self.stage, my_item()) }
+        }
+    }
+}
+
+/// Launched for a band twice: with a block for each task, and then with a thread for each row.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct RecordRows<T: Scalar, X: Recorder<T>> {
+    pub records: Records<T>,
+    /// In the second launch, room for a partial a block; or [`Global::NONE`], if no total is wanted.
+    pub totals: Global<<X::Merging as Merging>::Partial>,
+    pub is_second: u32,
+    pub recorder: X,
+}
+
+impl<T: Scalar, X: Recorder<T> + 'static> Kernel for RecordRows<T, X> {
+    const STATE_BYTES: usize = size_of::<<X::Merging as Merging>::Partial>();
+
+    fn shared_bytes(&self) -> u32 {
+        X::Merging::SHARED_BYTES
+    }
+
+    #[inline(always)]
+    unsafe fn run(self) {
+        let (records, recorder) = (&self.records, &self.recorder);
+        let variant = Variant::loaded(records.space.width);
+        // SAFETY: the rows are the band's; a warp takes one branch, and a block merges together.
+        unsafe {
+            if self.is_second == 0 {
+                let (row, chunk) = my_part::<T>(block_idx_x(), records.tasks.chunks);
+                if row < records.band.rows {
+                    records.sweep::<Warp<T::Widest>>(variant, recorder, row, chunk);
+                }
+                return;
+            }
+            let mut share = recorder.merging().empty();
+            if my_item() < records.band.rows {
+                share = records.gather::<Warp<T>, X>(variant, recorder, my_item());
+            }
+            if !self.totals.is_none() {
+                let total = recorder.merge_block(variant, share);
+                if thread_idx_x() == 0 {
+                    self.totals.skip(block_idx_x().into()).store(total);
+                }
+            }
+        }
+    }
+}
+
+pub type BuiltInSums<T> = RecordRows<T, Summarise<Chosen<true>, 1>>;
+pub type BuiltInGradient<T> = RecordRows<T, Derivatives<Chosen<true>>>;
+pub type FormulaSums<T> = RecordRows<T, Summarise<Spliced<T>, 1>>;
+pub type FormulaGradient<T> = RecordRows<T, Derivatives<Spliced<T>>>;
+
+super::modules! {
+    "by_row_f32" { "by_row_f32_BuiltIn": BuiltInSums<f32> }
+    "by_row_f64" { "by_row_f64_BuiltIn": BuiltInSums<f64> }
+    "gradient_f32" { "gradient_f32_BuiltIn": BuiltInGradient<f32> }
+    "gradient_f64" { "gradient_f64_BuiltIn": BuiltInGradient<f64> }
+    "formula_by_row_f32" { "by_row_f32_Formula": FormulaSums<f32> }
+    "formula_by_row_f64" { "by_row_f64_Formula": FormulaSums<f64> }
+    "formula_gradient_f32" { "gradient_f32_Formula": FormulaGradient<f32> }
+    "formula_gradient_f64" { "gradient_f64_Formula": FormulaGradient<f64> }
+    "arrange" { "arrange_f32": ArrangePoints<f32>, "arrange_f64": ArrangePoints<f64> }
+    "histogram" { "histogram_f32": Histogram<f32>, "histogram_f64": Histogram<f64> }
+    "nearest" { "nearest_f32": Nearest<f32>, "nearest_f64": Nearest<f64> }
+    "within" { "within_f32": Within<f32>, "within_f64": Within<f64> }
+}

@@ -7,9 +7,6 @@ use crate::{Differentiable, Pair, RowFunction, Term, Terms};
 
 /// `N` values of a pair of points of the type `T`.
 pub trait OfPair<T: Scalar, const N: usize>: Copy {
-    /// Whether it is a formula's marks, which take so much PTX that a kernel has few copies of them.
-    const IS_SPLICED: bool = false;
-
     fn values<V: Vector<Scalar = T>, const EXACT: bool>(
         &self,
         pair: impl Pair<Lanes<V, EXACT>>,
@@ -52,7 +49,8 @@ impl<T: Scalar, F: Terms<N>, const N: usize> OfPair<T, N> for Several<F> {
 
 /// A value of a pair, with its derivatives as [`Differentiable`] gives them.
 pub trait OfGradient<T: Scalar>: Copy {
-    /// As [`OfPair::IS_SPLICED`]. Such a one [is long](OfGradient::is_long) if it has direct derivatives.
+    /// Whether it is a formula's marks, which take so much PTX that a kernel has few copies of them. Such a
+    /// function [is long](OfGradient::is_long) if it has direct derivatives.
     const IS_SPLICED: bool = false;
 
     /// Whether `i` and `j` can change places, so that a schedule need not put the lesser first.

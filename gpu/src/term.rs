@@ -36,6 +36,9 @@ pub trait Term: Pod + Send + Sync {
     const WIDTH: Option<usize> = None;
     /// How many [attributes](Pair::attribute) it reads. A job refuses points with fewer.
     const ATTRIBUTES: usize = 0;
+    /// Whether the value stays the same when `i` and `j` change places. If it says so, sums for each point and
+    /// gradients can use one evaluation for both points.
+    const IS_SYMMETRIC: bool = false;
     /// Whether [`Term::built_in`] gives one, so that no schedule need be compiled for this type.
     #[doc(hidden)]
     const IS_BUILT_IN: bool = false;
@@ -82,10 +85,6 @@ pub trait Term: Pod + Send + Sync {
 /// tuplewise_gpu::gradient_kernels!(Spring);
 /// ```
 pub trait Differentiable: Term {
-    /// Whether the value and its slope stay the same when `i` and `j` change places. Saying so saves time
-    /// for a term that reads attributes, indices or coordinates.
-    const IS_SYMMETRIC: bool = false;
-
     /// The value's derivative by `r`, divided by `r`. Times the [`Pair::difference`] on an axis, that is its
     /// derivative by point `i`'s coordinate. The rules of [`Term::value`] apply.
     fn slope<R: Real>(&self, pair: impl Pair<R>) -> R;

@@ -17,6 +17,7 @@ use crate::{Differentiable, Pair, Real, Term};
 pub struct Distance;
 
 impl Term for Distance {
+    const IS_SYMMETRIC: bool = true;
     const IS_BUILT_IN: bool = true;
 
     #[inline(always)]
@@ -30,8 +31,6 @@ impl Term for Distance {
 }
 
 impl Differentiable for Distance {
-    const IS_SYMMETRIC: bool = true;
-
     #[inline(always)]
     fn slope<R: Real>(&self, pair: impl Pair<R>) -> R {
         let inverse = pair.inverse_distance();
@@ -50,6 +49,7 @@ impl Differentiable for Distance {
 pub struct SquaredDistance;
 
 impl Term for SquaredDistance {
+    const IS_SYMMETRIC: bool = true;
     const IS_BUILT_IN: bool = true;
 
     #[inline(always)]
@@ -63,8 +63,6 @@ impl Term for SquaredDistance {
 }
 
 impl Differentiable for SquaredDistance {
-    const IS_SYMMETRIC: bool = true;
-
     #[inline(always)]
     fn slope<R: Real>(&self, _: impl Pair<R>) -> R {
         R::splat(2.0)
@@ -91,6 +89,7 @@ impl InverseDistance {
 }
 
 impl Term for InverseDistance {
+    const IS_SYMMETRIC: bool = true;
     const IS_BUILT_IN: bool = true;
 
     #[inline(always)]
@@ -112,8 +111,6 @@ impl Term for InverseDistance {
 }
 
 impl Differentiable for InverseDistance {
-    const IS_SYMMETRIC: bool = true;
-
     #[inline(always)]
     fn slope<R: Real>(&self, pair: impl Pair<R>) -> R {
         negated_cube(self.value(pair))
@@ -140,6 +137,7 @@ impl Gaussian {
 }
 
 impl Term for Gaussian {
+    const IS_SYMMETRIC: bool = true;
     const IS_BUILT_IN: bool = true;
 
     #[inline(always)]
@@ -154,8 +152,6 @@ impl Term for Gaussian {
 }
 
 impl Differentiable for Gaussian {
-    const IS_SYMMETRIC: bool = true;
-
     #[inline(always)]
     fn slope<R: Real>(&self, pair: impl Pair<R>) -> R {
         self.value(pair) * (-1.0 / (self.sigma * self.sigma))
@@ -178,6 +174,7 @@ impl LennardJones {
 }
 
 impl Term for LennardJones {
+    const IS_SYMMETRIC: bool = true;
     const IS_BUILT_IN: bool = true;
 
     #[inline(always)]
@@ -194,8 +191,6 @@ impl Term for LennardJones {
 }
 
 impl Differentiable for LennardJones {
-    const IS_SYMMETRIC: bool = true;
-
     #[inline(always)]
     fn slope<R: Real>(&self, pair: impl Pair<R>) -> R {
         let inverse = pair.squared_distance().recip();

@@ -74,7 +74,7 @@ struct Rivals<'a> {
     peers: &'a [&'static str],
     /// The job and its parameters, for `rows.py`.
     arguments: Vec<String>,
-    /// The `f32` instructions that each pair needs, if it visits them all from both sides.
+    /// The `f32` instructions that each pair needs for both its points, if it visits them all.
     instructions: Option<f64>,
 }
 
@@ -101,8 +101,8 @@ impl Suite<'_> {
         self.time::<f32, _>(
             "per-point-gaussian",
             Cloud::uniform(count, 3),
-            // Two for each axis, the exponent's factor, and the sum.
-            Rivals::new(peers, "gaussian", &[SIGMA]).with_instructions(8.0),
+            // Two for each axis, the exponent's factor, and the two sums.
+            Rivals::new(peers, "gaussian", &[SIGMA]).with_instructions(9.0),
             |points| {
                 let pairs = self.device.pairs(points).per_point();
                 pairs.reduce(Gaussian::new(SIGMA), Sum).unwrap()
@@ -118,8 +118,8 @@ impl Suite<'_> {
         self.time::<f32, _>(
             "gradient-weighted",
             Cloud::uniform(count, 3),
-            // Three for each axis, the root, three for the weighted cube, and the sum.
-            Rivals::new(peers, "gradient", &[]).with_instructions(14.0),
+            // Four for each axis, the root, two for its cube, two for the weights, and the sum.
+            Rivals::new(peers, "gradient", &[]).with_instructions(18.0),
             |points| {
                 let pairs = self.device.pairs(points).weights(&weights);
                 pairs.gradient_resident(InverseDistance::new()).unwrap()
@@ -230,7 +230,9 @@ impl Suite<'_> {
         let comparison = Comparison {
             tolerance: if size_of::<T>() == 4 { 1e-4 } else { 1e-10 },
             peers: rivals.peers.iter().copied().map(script).collect(),
-            work: Vec::from_iter(instructions.map(|each| ("f32", each * (count as f64).powi(2)))),
+            work: Vec::from_iter(
+                instructions.map(|each| ("f32", each * (count as f64).powi(2) / 2.0)),
+            ),
         };
         record(&name, answer, Some(seconds), comparison);
     }

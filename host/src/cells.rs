@@ -44,9 +44,10 @@ impl Device {
             return Ok(());
         };
         let width = table.width() as u64;
-        let (row, column) = (place / width, place % width);
+        let (row, number) = (place / width, place % width);
+        // Not "column": a file's columns may be other than the table's.
         Err(Error::InvalidInput(format!(
-            "the {what} must be finite, and row {row}, column {column} is NaN or infinite"
+            "the {what} must be finite, and value {number} of row {row} is NaN or infinite"
         )))
     }
 

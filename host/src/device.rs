@@ -31,8 +31,8 @@ pub struct Device {
     choice: Choice,
     pub(crate) cpu: Cpu,
     pub(crate) memory_limit: u64,
-    /// `None` to prune the jobs that are large enough.
-    pub(crate) always_prunes: Option<bool>,
+    /// `None` to prune, or mirror, the jobs that are large enough.
+    pub(crate) always_saves_pairs: Option<bool>,
     pub(crate) user_kernels: Vec<UserKernel>,
 }
 
@@ -124,10 +124,10 @@ impl Device {
         self
     }
 
-    /// Prunes every job that can be, however small; or none.
+    /// Prunes, or mirrors, every job that can be, however small; or none.
     #[doc(hidden)]
     pub fn with_pruning(mut self, always: bool) -> Self {
-        self.always_prunes = Some(always);
+        self.always_saves_pairs = Some(always);
         self
     }
 
@@ -169,7 +169,7 @@ impl Device {
             choice,
             cpu: Cpu::new(),
             memory_limit: u64::MAX,
-            always_prunes: None,
+            always_saves_pairs: None,
             user_kernels: Vec::new(),
         }
     }

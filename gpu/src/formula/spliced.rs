@@ -73,8 +73,6 @@ impl<T: Scalar> Spliced<T> {
 }
 
 impl<T: Scalar> OfPair<T, 1> for Spliced<T> {
-    const IS_SPLICED: bool = true;
-
     #[inline(always)]
     fn values<V: Vector<Scalar = T>, const EXACT: bool>(
         &self,

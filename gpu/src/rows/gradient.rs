@@ -1,9 +1,11 @@
-//! The derivatives of a sum over pairs by each row's coordinates. In one set a pair is met from both sides.
+//! The derivatives of a sum over pairs by each row's coordinates. In one set a pair counts for both points.
 
 use core::ops::Range;
 
+use super::mirror::ColumnSums;
+use super::packet::mirrors;
 use super::records::{Row, Sums};
-use super::walk::{Mask, Met, WIDEST_NARROW};
+use super::walk::{Mask, Met};
 use super::{Columns, Memory, OneColumn, Packet, Recorder, Traits, Variant};
 use crate::arch::global::Global;
 use crate::each_below;
@@ -13,6 +15,8 @@ use crate::vector::{Scalar, Vector};
 
 /// Each takes registers, so wider points take several passes.
 pub const MOST_AXES_IN_A_PASS: u32 = 8;
+/// More axes would take more registers, in plain cells, than a GPU's thread has.
+pub const WIDEST_NARROW: u32 = 4;
 const AXES: usize = MOST_AXES_IN_A_PASS as usize;
 
 #[inline(always)]
@@ -54,33 +58,39 @@ impl<F> Derivatives<F> {
         each_of::<AXES>(self.axes(variant), visit)
     }
 
-    /// The weights of the cell's columns, and what they make of the `slope`.
+    /// The weights of the cell's rows, and of its columns.
     #[inline(always)]
-    fn weighted<P: Packet, C: Columns>(
-        met: Met<P, C>,
-        slope: C::Of<P::Rows>,
-    ) -> [C::Of<P::Rows>; 2] {
+    fn weights<P: Packet, C: Columns>(met: Met<P, C>) -> (C::Of<P::Rows>, C::Of<P::Rows>) {
         let pairs = met.variant;
         if !pairs.weighted {
-            return [Vector::constant(1.0), slope];
+            return (Vector::constant(1.0), Vector::constant(1.0));
         }
         // SAFETY: the points have weights.
-        let (_, weight) = unsafe { met.batch.read(pairs.width + pairs.attributes) };
-        [weight, slope * weight]
+        unsafe { met.batch.read(pairs.width + pairs.attributes) }
     }
 
-    /// What the function's own reading of the rows' coordinate on this axis adds.
+    /// What the function's own reading of the rows' coordinate on this axis adds, and of the columns'.
     #[inline(always)]
     fn direct<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, C: Columns>(
         &self,
         met: Met<P, C>,
         axis: u32,
-    ) -> C::Of<P::Rows>
+    ) -> (C::Of<P::Rows>, C::Of<P::Rows>)
     where
         F: OfGradient<T>,
     {
-        let both = self.function.direct_derivatives(met, axis as usize);
-        met.batch.ordered(both).0
+        met.batch
+            .ordered(self.function.direct_derivatives(met, axis as usize))
+    }
+}
+
+/// Spares the multiplications if there are no weights.
+#[inline(always)]
+fn weighted<V: Vector>(variant: Variant, values: V, weights: V) -> V {
+    if variant.pairs.weighted {
+        values * weights
+    } else {
+        values
     }
 }
 
@@ -105,8 +115,6 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
     type Held<V: Vector<Scalar = T>> = Parts<Sums<V>>;
     type Record = Parts<f64>;
 
-    const UNROLLS: bool = !F::IS_SPLICED;
-
     #[inline(always)]
     fn merging(&self) -> Summaries<1> {
         Summaries
@@ -114,13 +122,17 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
 
     #[inline(always)]
     fn takes_plain(&self, variant: Variant) -> bool {
-        // More axes would take more registers than a GPU's thread has.
         (variant.pairs.width <= WIDEST_NARROW) & !self.function.is_long()
     }
 
     #[inline(always)]
     fn is_ordered(&self, variant: Variant) -> bool {
         variant.is(Traits::ONE_SET) & !self.function.is_symmetric()
+    }
+
+    #[inline(always)]
+    fn mirrored_fields(&self, variant: Variant) -> Range<u32> {
+        1..2 + variant.pairs.width
     }
 
     #[inline(always)]
@@ -137,6 +149,7 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
     fn add_all<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
         held: &mut Parts<Sums<P::Rows>>,
+        columns: &mut ColumnSums<T>,
         met: Met<P, P::Plain>,
     ) {
         const NARROW: usize = WIDEST_NARROW as usize;
@@ -155,17 +168,31 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
         );
         let met = met.with_squared(squared);
         let (value, slope) = self.function.value_and_slope(met);
-        let [weight, slope] = Self::weighted(met, slope);
+        let (row_weight, weight) = Self::weights(met);
+        let (for_rows, for_columns) = (
+            weighted(cell.variant, slope, weight),
+            weighted(cell.variant, slope, row_weight),
+        );
         held.sum.run = add(held.sum.run, value, weight);
+        if mirrors::<P>(cell.variant) {
+            columns.add_products(0, value, row_weight);
+        }
         let has_direct = const { !F::IS_SPLICED } && self.function.has_direct_derivatives(met);
         each_of::<NARROW>(
             axes,
             #[inline(always)]
             |k, axis| {
                 let run = &mut held.derivatives[k].run;
-                *run = add(*run, slope, differences[k]);
+                *run = add(*run, for_rows, differences[k]);
+                if mirrors::<P>(cell.variant) {
+                    columns.add_products(1 + k, for_columns, differences[k].negated());
+                }
                 if has_direct {
-                    *run = add(*run, self.direct(met, axis), weight);
+                    let (by_row, by_column) = self.direct(met, axis);
+                    *run = add(*run, by_row, weight);
+                    if mirrors::<P>(cell.variant) {
+                        columns.add_products(1 + k, by_column, row_weight);
+                    }
                 }
             },
         );
@@ -183,7 +210,8 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
         }
         let (cell, axes) = (met.batch, self.axes(met.batch.variant));
         let (value, slope) = self.function.value_and_slope(met);
-        let [weight, slope] = Self::weighted(met, slope);
+        let (_, weight) = Self::weights(met);
+        let slope = weighted(cell.variant, slope, weight);
         held.sum.add_product_if(kept, value, weight);
         let has_direct = self.function.has_direct_derivatives(met);
         each_of::<AXES>(
@@ -194,14 +222,14 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
                 let difference = unsafe { cell.between(cell.read(axis), axis) };
                 held.derivatives[k].add_product_if(kept, slope, difference);
                 if const { !F::IS_SPLICED } && has_direct {
-                    held.derivatives[k].add_product_if(kept, self.direct(met, axis), weight);
+                    held.derivatives[k].add_product_if(kept, self.direct(met, axis).0, weight);
                 }
             },
         );
         if const { F::IS_SPLICED } && has_direct {
             // A loop, so that the marks are written once.
             for axis in axes.clone() {
-                let direct = self.direct(met, axis);
+                let (direct, _) = self.direct(met, axis);
                 each_of::<AXES>(
                     axes.clone(),
                     #[inline(always)]

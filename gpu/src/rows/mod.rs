@@ -3,12 +3,13 @@
 //!
 //! A set's [`Points`] lie in leaves of 16, along a space-filling curve if the job is pruned. A [`Packet`] of
 //! neighbouring rows goes through the columns' leaves, past those that the [`Tree`] of their bounds
-//! rules out. Nothing is scattered, so every sum has a fixed order.
+//! rules out. No two threads add to one sum at once, so each has a fixed order.
 
 mod arrange;
 mod cell;
 mod gradient;
 mod histogram;
+mod mirror;
 mod nearest;
 mod packet;
 mod points;
@@ -21,8 +22,9 @@ mod within;
 
 pub use arrange::{Arrange, Stage};
 pub use cell::{Columns, FourColumns, OneColumn};
-pub use gradient::{Derivatives, MOST_AXES_IN_A_PASS, gradient_record_bytes};
+pub use gradient::{Derivatives, MOST_AXES_IN_A_PASS, WIDEST_NARROW, gradient_record_bytes};
 pub use histogram::{Binning, CountPairs, Counter, FRACTION_BITS};
+pub use mirror::{POINTS_IN_A_STRIPE, rounds};
 pub use nearest::FindNearest;
 pub use packet::{Memory, Packet};
 pub use points::{MOST_POINTS, POINTS_IN_A_LEAF, Points, rank_as_index};
@@ -61,6 +63,8 @@ impl Traits {
     pub const LIMITED: Self = Self(8);
     /// The points lie along a curve, and the columns have a tree.
     pub const PRUNED: Self = Self(16);
+    /// Each row's sums are of a symmetric function over all the others, and a GPU takes them in [`rounds`].
+    pub const MIRRORED: Self = Self(32);
 
     #[inline(always)]
     pub const fn and_if(self, condition: bool, other: Self) -> Self {

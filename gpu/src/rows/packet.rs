@@ -2,9 +2,9 @@
 
 use bytemuck::Pod;
 
-use super::Columns;
+use super::{Columns, Traits, Variant};
 use crate::arch::global::Global;
-use crate::vector::Vector;
+use crate::vector::{Scalar, Vector};
 
 /// How a back end reaches an address: a GPU's own, or on the CPU a pointer's.
 ///
@@ -42,8 +42,20 @@ pub trait Packet: Memory {
     /// As for [`Packet::any`].
     unsafe fn first(value: u32) -> u32;
 
+    /// The next thread's value, or for the last thread the first's.
+    ///
+    /// # Safety
+    /// As for [`Packet::any`].
+    unsafe fn of_next<T: Scalar>(value: T) -> T;
+
     /// Calls `visit` with each of this thread's lanes that is `kept`.
     fn each_kept(kept: <Self::Rows as Vector>::Mask, visit: impl FnMut(usize));
+}
+
+/// Whether the job is [mirrored](Traits::MIRRORED), and the packet is a GPU's.
+#[inline(always)]
+pub(super) fn mirrors<P: Packet>(variant: Variant) -> bool {
+    (const { P::THREADS > 1 }) && variant.is(Traits::MIRRORED)
 }
 
 pub(super) type ScalarOf<P> = <<P as Packet>::Rows as Vector>::Scalar;

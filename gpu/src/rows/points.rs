@@ -2,7 +2,7 @@
 
 use super::{Memory, Variant};
 use crate::arch::global::Global;
-use crate::arch::opaque::opaque;
+
 use crate::vector::{Scalar, Vector};
 
 pub const POINTS_IN_A_LEAF: u32 = 16;
@@ -100,16 +100,17 @@ impl<T: Scalar> Place<T> {
         Self(self.0.skip(points.into()))
     }
 
+    /// A later point, if this is the first of a leaf.
+    #[inline(always)]
+    pub fn later(self, variant: Variant, points: u32) -> Self {
+        let (leaves, in_leaf) = (points / POINTS_IN_A_LEAF, points % POINTS_IN_A_LEAF);
+        Self(self.axis(leaves * Points::<T>::axes(variant))).skip(in_leaf)
+    }
+
     /// The same place in the next leaf.
     #[inline(always)]
     pub fn next_leaf(self, variant: Variant) -> Self {
         Self(self.axis(Points::<T>::axes(variant)))
-    }
-
-    /// So that a loop steps one address, and not one for each of its loads.
-    #[inline(always)]
-    pub fn opaque(self) -> Self {
-        Self(Global::new(opaque(self.0.address())))
     }
 
     #[inline(always)]

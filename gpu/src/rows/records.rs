@@ -3,6 +3,8 @@
 
 use core::ops::Range;
 
+use super::mirror::ColumnSums;
+use super::packet::mirrors;
 use super::walk::{Mask, Met, Visitor, Walker};
 use super::{Memory, OneColumn, Packet, Space, Tasks, Variant, rank_as_index};
 use crate::arch::global::Global;
@@ -18,19 +20,24 @@ pub trait Recorder<T: Scalar>: Copy {
     type Held<V: Vector<Scalar = T>>;
     type Record: Copy;
 
-    /// Whether its function is short enough, as PTX, to be written out for a whole leaf.
-    const UNROLLS: bool = false;
-
     fn merging(&self) -> Self::Merging;
     /// Whether [`Recorder::add_all`] can be called.
     fn takes_plain(&self, variant: Variant) -> bool;
     /// Whether its function must see the point that is first in the caller's order as `i`.
     fn is_ordered(&self, variant: Variant) -> bool;
 
+    /// The fields of a stored record, counted in `f64`, that a mirrored job's [`ColumnSums`] stand for.
+    #[inline(always)]
+    fn mirrored_fields(&self, _: Variant) -> Range<u32> {
+        0..0
+    }
+
     fn start<V: Vector<Scalar = T>>(&self) -> Self::Held<V>;
+    /// Only in a mirrored job does it add to the `columns` too.
     fn add_all<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
         held: &mut Self::Held<P::Rows>,
+        columns: &mut ColumnSums<T>,
         met: Met<P, P::Plain>,
     );
     fn add<P: Packet<Rows: Vector<Scalar = T>>>(
@@ -61,6 +68,21 @@ pub trait Recorder<T: Scalar>: Copy {
     /// # Safety
     /// A record was stored there.
     unsafe fn load<M: Memory>(&self, variant: Variant, at: Global<u8>) -> Self::Record;
+
+    /// In a mirrored job, this record after the one that is stored there.
+    ///
+    /// # Safety
+    /// As for [`Recorder::load`].
+    #[inline(always)]
+    unsafe fn add_stored<M: Memory>(
+        &self,
+        variant: Variant,
+        at: Global<u8>,
+        later: Self::Record,
+    ) -> Self::Record {
+        // SAFETY: the caller's promise.
+        self.merge(variant, unsafe { self.load::<M>(variant, at) }, later)
+    }
 
     /// Puts a row's whole record in its place in the `results`, and gives its share of the total.
     ///
@@ -108,8 +130,29 @@ pub struct Records<T> {
     pub results: Global<u8>,
 }
 
+/// Some rows of a band, the leaves that they meet, and the chunk of their records.
+pub struct Stint {
+    pub rows: Range<u32>,
+    pub(super) leaves: Range<u32>,
+    pub(super) chunk: u32,
+    /// Whether the columns' sums are kept too, in the next chunk.
+    pub(super) is_mirrored: bool,
+}
+
 impl<T: Scalar> Records<T> {
-    /// The first pass, for one chunk and the packet that starts at this row of the band.
+    /// These rows by one chunk of columns.
+    #[inline(always)]
+    pub fn stint(&self, rows: Range<u32>, chunk: u32) -> Stint {
+        let leaves = self.tasks.leaves(self.space.columns, chunk);
+        Stint {
+            rows,
+            leaves,
+            chunk,
+            is_mirrored: false,
+        }
+    }
+
+    /// The first pass, for the packet that starts at this row of the stint.
     ///
     /// # Safety
     /// The fields are as the variant says, the band has the row, and every thread of the packet makes this call.
@@ -119,24 +162,34 @@ impl<T: Scalar> Records<T> {
         variant: Variant,
         recorder: &impl Recorder<T>,
         row: u32,
-        chunk: u32,
+        stint: &Stint,
     ) {
-        let leaves: Range<u32> = self.tasks.leaves(self.space.columns, chunk);
+        let bytes = recorder.bytes(variant);
         let mut recording = Recording {
             recorder,
             variant,
             held: recorder.start::<P::Rows>(),
+            columns: ColumnSums::zero(),
+            of_columns: if stint.is_mirrored {
+                self.place(bytes, 0, stint.chunk + 1)
+            } else {
+                Global::NONE
+            },
         };
         // SAFETY: the caller's promise, and each thread stores its own rows' records.
         unsafe {
             let walker = Walker::<T, P>::new(&self.space, variant, self.band.first_row + row);
-            walker.walk(leaves, &mut recording);
+            walker.walk(stint.leaves.clone(), &mut recording);
             let (ranks, first) = (walker.ranks(), row + Walker::<T, P>::indent());
             each_lane!(lane in P::Rows => {
                 let row = first + lane as u32;
                 if row < self.band.rows {
-                    let record = recorder.record(&recording.held, variant, lane, rank_as_index(ranks.lanes()[lane]));
-                    recorder.store::<P>(variant, self.place(recorder.bytes(variant), row, chunk), record);
+                    let at = self.place(bytes, row, stint.chunk);
+                    let mut record = recorder.record(&recording.held, variant, lane, rank_as_index(ranks.lanes()[lane]));
+                    if mirrors::<P>(variant) {
+                        record = recorder.add_stored::<P>(variant, at, record);
+                    }
+                    recorder.store::<P>(variant, at, record);
                 }
             });
         }
@@ -177,23 +230,24 @@ impl<T: Scalar> Records<T> {
     }
 
     #[inline(always)]
-    fn place(&self, bytes: u32, row: u32, chunk: u32) -> Global<u8> {
+    pub(super) fn place(&self, bytes: u32, row: u32, chunk: u32) -> Global<u8> {
         let number = u64::from(chunk) * u64::from(self.band.rows) + u64::from(row);
         self.band.records.skip(number * u64::from(bytes))
     }
 }
 
-struct Recording<'a, X, H> {
+struct Recording<'a, T, X, H> {
     recorder: &'a X,
     variant: Variant,
     held: H,
+    columns: ColumnSums<T>,
+    /// The records that those are added to, or [`Global::NONE`].
+    of_columns: Global<u8>,
 }
 
 impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, X: Recorder<T>> Visitor<P>
-    for Recording<'_, X, X::Held<P::Rows>>
+    for Recording<'_, T, X, X::Held<P::Rows>>
 {
-    const UNROLLS: bool = X::UNROLLS;
-
     #[inline(always)]
     fn takes_plain(&self) -> bool {
         self.recorder.takes_plain(self.variant)
@@ -206,7 +260,32 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, X: Recorder<T>> Visitor<P>
 
     #[inline(always)]
     fn add_all(&mut self, met: Met<P, P::Plain>) {
-        self.recorder.add_all::<P>(&mut self.held, met);
+        self.recorder
+            .add_all::<P>(&mut self.held, &mut self.columns, met);
+    }
+
+    #[inline(always)]
+    unsafe fn pass_on(&mut self) {
+        let fields = self.recorder.mirrored_fields(self.variant);
+        // SAFETY: the caller's promise.
+        unsafe { self.columns.pass_on::<P>(fields.end - fields.start) }
+    }
+
+    #[inline(always)]
+    unsafe fn end_ring(&mut self, column: u32) {
+        if !self.of_columns.is_none() {
+            let bytes = self.recorder.bytes(self.variant);
+            let records = self.of_columns.skip(u64::from(column) * u64::from(bytes));
+            // SAFETY: in this round, these columns' records are this thread's alone.
+            unsafe {
+                self.columns.add_to::<P>(
+                    records,
+                    bytes,
+                    self.recorder.mirrored_fields(self.variant),
+                )
+            };
+        }
+        self.columns = ColumnSums::zero();
     }
 
     #[inline(always)]

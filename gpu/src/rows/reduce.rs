@@ -1,8 +1,12 @@
 //! The library's statistics, and users' reductions, of each row. Their results are a stored record for
 //! each row, in the caller's order.
 
+use core::ops::Range;
+
 use bytemuck::Zeroable;
 
+use super::mirror::ColumnSums;
+use super::packet::mirrors;
 use super::records::{Row, Sums};
 use super::walk::{Mask, Met};
 use super::{Columns, Memory, OneColumn, Packet, Recorder, Traits, Variant, rank_as_index};
@@ -122,8 +126,6 @@ impl<T: Scalar, F: OfPair<T, N>, const N: usize> Recorder<T> for Summarise<F, N>
     type Held<V: Vector<Scalar = T>> = [Summarising<V>; N];
     type Record = [Summary; N];
 
-    const UNROLLS: bool = N == 1 && !F::IS_SPLICED;
-
     #[inline(always)]
     fn merging(&self) -> Summaries<N> {
         Summaries
@@ -137,6 +139,11 @@ impl<T: Scalar, F: OfPair<T, N>, const N: usize> Recorder<T> for Summarise<F, N>
     #[inline(always)]
     fn is_ordered(&self, variant: Variant) -> bool {
         is_ordered(variant)
+    }
+
+    #[inline(always)]
+    fn mirrored_fields(&self, _: Variant) -> Range<u32> {
+        0..1
     }
 
     #[inline(always)]
@@ -163,11 +170,15 @@ impl<T: Scalar, F: OfPair<T, N>, const N: usize> Recorder<T> for Summarise<F, N>
     fn add_all<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
         held: &mut [Summarising<P::Rows>; N],
+        columns: &mut ColumnSums<T>,
         met: Met<P, P::Plain>,
     ) {
         if const { N == 1 } {
             let values = Cells::of(met).values::<N, false>(&self.0);
             held[0].sum.run = held[0].sum.run + P::Plain::total::<P::Rows>(values[0]);
+            if mirrors::<P>(met.batch.variant) {
+                columns.add_products(0, values[0], Vector::constant(1.0));
+            }
         }
     }
 
@@ -281,6 +292,19 @@ impl<T: Scalar, F: OfPair<T, N>, const N: usize> Recorder<T> for Summarise<F, N>
         unsafe { Summary::load::<M, N>(variant.pairs.statistics, at) }
     }
 
+    /// It has only sums, and the other fields' merging would take much PTX.
+    #[inline(always)]
+    unsafe fn add_stored<M: Memory>(
+        &self,
+        _: Variant,
+        at: Global<u8>,
+        mut later: [Summary; N],
+    ) -> [Summary; N] {
+        // SAFETY: the caller's promise.
+        each_below!(k < N => { later[k].sum += unsafe { M::load(at.cast::<f64>().skip(k as u64)) } });
+        later
+    }
+
     #[inline(always)]
     unsafe fn deliver<M: Memory>(
         &self,
@@ -346,6 +370,7 @@ where
     fn add_all<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
         _: &mut [Q::State; MOST_ROWS],
+        _: &mut ColumnSums<T>,
         _: Met<P, P::Plain>,
     ) {
     }

@@ -69,10 +69,12 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Ruler<'a, T, P> {
                 #[inline(always)]
                 move |axis| self.walker.gap(node, axis),
             );
-            (
-                distances * Vector::splat(shrinkage.abs()),
-                Vector::splat(rank),
-            )
+            // The other ways to measure never give less for a larger gap. A margin would only hide ties, and
+            // open all the nodes of a group that is small and far away.
+            let needs_margin = (self.formula == Formula::MINKOWSKI)
+                | (careful & (self.formula == Formula::EUCLIDEAN));
+            let factor = T::select(needs_margin, shrinkage.abs(), T::constant(1.0));
+            (distances * Vector::splat(factor), Vector::splat(rank))
         }
     }
 

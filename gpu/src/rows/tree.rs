@@ -5,7 +5,7 @@ use core::ops::Range;
 use super::{Memory, Traits, Variant};
 use crate::arch::global::Global;
 use crate::periodic;
-use crate::vector::{Scalar, Vector};
+use crate::vector::{Scalar, Vector, power_of_two};
 
 /// Its shape follows from the number of leaves, so it holds no links and a search needs no stack.
 #[derive(Clone, Copy)]
@@ -76,7 +76,7 @@ pub(super) struct Node<T>(Global<T>);
 impl<T: Scalar> Node<T> {
     /// Times this, the distance to a node's box is below that to any point in it, however each is rounded.
     /// A node whose points are in one spot has 1 instead, as the distances are then the same.
-    pub const SHRINKAGE: f64 = 1.0 - 1.0 / 1024.0;
+    pub const SHRINKAGE: f64 = 1.0 - power_of_two(if size_of::<T>() == 4 { -10 } else { -39 });
 
     #[inline(always)]
     fn values(width: u32) -> u32 {

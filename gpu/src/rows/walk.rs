@@ -4,18 +4,17 @@ use core::marker::PhantomData;
 use core::ops::Range;
 
 use super::cell::Cell;
+use super::mirror::LEAVES_IN_A_RING;
+use super::packet::mirrors;
 use super::points::Place;
 use super::tree::Node;
 use super::{Columns, OneColumn, POINTS_IN_A_LEAF, Packet, Points, Traits, Tree, Variant};
+use crate::Pair;
 use crate::arch::global::Global;
 use crate::function::Lanes;
 use crate::pairs::Separation;
 use crate::tiling::Tile;
 use crate::vector::{Scalar, Vector};
-use crate::{Pair, unrolled};
-
-/// Points of up to so many axes spend so little on a pair that the loop's own instructions show.
-pub(super) const WIDEST_NARROW: u32 = 4;
 
 /// The distance below which pairs count.
 #[derive(Clone, Copy)]
@@ -89,9 +88,6 @@ pub(super) type Met<P, C> = Separation<Cell<P, C>>;
 
 /// What a thread does with the pairs that it meets.
 pub(super) trait Visitor<P: Packet> {
-    /// As [`Recorder::UNROLLS`](super::Recorder::UNROLLS).
-    const UNROLLS: bool = false;
-
     /// Whether the packet's [plain](Packet::Plain) cells may be given to [`Visitor::add_all`].
     #[inline(always)]
     fn takes_plain(&self) -> bool {
@@ -109,7 +105,15 @@ pub(super) trait Visitor<P: Packet> {
 
     fn add(&mut self, met: Met<P, OneColumn>, kept: Mask<P>);
 
-    /// Comes after each leaf, or after up to four plain ones.
+    /// In a mirrored job, comes after each plain cell. Every thread of the packet makes this call.
+    #[inline(always)]
+    unsafe fn pass_on(&mut self) {}
+
+    /// In a mirrored job, comes when the thread holds the sums of the four columns from this position.
+    #[inline(always)]
+    unsafe fn end_ring(&mut self, _: u32) {}
+
+    /// Comes after each leaf, or after a few plain ones.
     #[inline(always)]
     fn end_run(&mut self) {}
 }
@@ -242,40 +246,45 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
         }
     }
 
-    /// Stops at four leaves of which one needs care, and gives the first that it did not add.
+    /// Stops at a run of leaves of which one needs care, and gives the first that it did not add.
     #[inline(always)]
-    unsafe fn add_plain_leaves<X: Visitor<P>>(&self, leaves: Range<u32>, visitor: &mut X) -> u32 {
-        let (columns, mut leaf) = (self.space.columns, leaves.start);
-        let mut first = columns.at(self.variant, leaf * POINTS_IN_A_LEAF);
-        let is_narrow = self.variant.pairs.width <= WIDEST_NARROW;
+    unsafe fn add_plain_leaves(&self, leaves: Range<u32>, visitor: &mut impl Visitor<P>) -> u32 {
+        const RING: u32 = LEAVES_IN_A_RING * POINTS_IN_A_LEAF;
+        let (variant, columns, mut leaf) = (self.variant, self.space.columns, leaves.start);
+        let is_ring = mirrors::<P>(variant);
+        let in_a_run = if is_ring { LEAVES_IN_A_RING } else { 4 };
+        let indent = if is_ring {
+            P::thread() * P::Plain::COUNT
+        } else {
+            0
+        };
         // SAFETY: see the type.
         unsafe {
             while leaf < leaves.end {
-                if columns.quartet_needs_care::<P>(leaf) {
+                let end = leaves.end.min((leaf | (in_a_run - 1)) + 1);
+                if (is_ring && end - leaf < in_a_run)
+                    || columns.quartet_needs_care::<P>(leaf)
+                        | columns.quartet_needs_care::<P>(end - 1)
+                {
                     break;
                 }
-                let end = leaves.end.min((leaf + 1).next_multiple_of(4));
-                while leaf < end {
-                    if const { X::UNROLLS && P::Plain::COUNT == 4 } && is_narrow {
-                        unrolled!(STEP in 0 4 8 12 => { self.add_plain(first.skip(STEP), visitor) });
-                    } else {
-                        for step in 0..POINTS_IN_A_LEAF / P::Plain::COUNT {
-                            self.add_plain(first.skip(step * P::Plain::COUNT), visitor);
-                        }
+                let first = columns.at(variant, leaf * POINTS_IN_A_LEAF);
+                for step in 0..(end - leaf) * (POINTS_IN_A_LEAF / P::Plain::COUNT) {
+                    let place = first.later(variant, (indent + step * P::Plain::COUNT) % RING);
+                    let cell = self.cell(place, visitor.is_ordered());
+                    visitor.add_all(Separation::new(cell, variant.pairs, Tile::ORIGIN, false));
+                    if is_ring {
+                        visitor.pass_on();
                     }
-                    (leaf, first) = (leaf + 1, first.next_leaf(self.variant).opaque());
                 }
                 visitor.end_run();
+                if is_ring {
+                    visitor.end_ring(leaf * POINTS_IN_A_LEAF + indent);
+                }
+                leaf = end;
             }
         }
         leaf
-    }
-
-    #[inline(always)]
-    unsafe fn add_plain(&self, columns: Place<T>, visitor: &mut impl Visitor<P>) {
-        let cell = self.cell(columns, visitor.is_ordered());
-        // SAFETY: see the type.
-        visitor.add_all(unsafe { Separation::new(cell, self.variant.pairs, Tile::ORIGIN, false) });
     }
 
     #[inline(always)]

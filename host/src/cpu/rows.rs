@@ -13,7 +13,7 @@ use tuplewise_gpu::rows::{
     Arrange, CountPairs, Counter, FindNearest, FindWithin, Memory, OneColumn, Packet, Recorder,
     Records, Variant,
 };
-use tuplewise_gpu::vector::{Four, Vector};
+use tuplewise_gpu::vector::{Four, Scalar, Vector};
 
 use super::simd::{InstructionSet, Simd, Vectorised};
 use super::{Cpu, in_parallel};
@@ -67,6 +67,11 @@ impl<V: Vector> Packet for Thread<V> {
 
     #[inline(always)]
     unsafe fn first(value: u32) -> u32 {
+        value
+    }
+
+    #[inline(always)]
+    unsafe fn of_next<T: Scalar>(value: T) -> T {
         value
     }
 
@@ -180,10 +185,11 @@ impl<T: Simd, X: Recorder<T>> Vectorised<T> for Sweep<'_, T, X> {
     fn run<R: Vector<Scalar = T, Register = R>>(self) {
         // A copy, which the compiler knows that no store changes.
         let records = *self.part.records;
-        for row in packets::<Thread<Four<R>>>(&self.part.rows) {
+        let stint = records.stint(self.part.rows, self.chunk);
+        for row in packets::<Thread<Four<R>>>(&stint.rows) {
             // SAFETY: the promise made to `record`.
             unsafe {
-                records.sweep::<Thread<Four<R>>>(self.part.variant, &self.recorder, row, self.chunk)
+                records.sweep::<Thread<Four<R>>>(self.part.variant, &self.recorder, row, &stint)
             };
         }
     }

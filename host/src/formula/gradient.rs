@@ -1,7 +1,7 @@
 //! A formula's value and derivatives, in the forms that the back ends take.
 
 use tuplewise_gpu::formula::Operation::*;
-use tuplewise_gpu::formula::{PairVariables, VARIABLES};
+use tuplewise_gpu::formula::PairVariables;
 
 use super::derivative::{Definition, Derivatives};
 use super::program::{Program, Step};
@@ -114,10 +114,8 @@ impl Gradient {
         self.by_dot.is_some() || !self.by_coordinates.is_empty()
     }
 
-    /// Whether it reads only the distances and `dot`.
     pub fn is_symmetric(&self) -> bool {
-        let mut operands = self.program.operands();
-        operands.all(|operand| !(PairVariables::I..VARIABLES).contains(&operand))
+        self.program.is_symmetric()
     }
 }
 

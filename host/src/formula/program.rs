@@ -1,6 +1,6 @@
 //! A formula as a back end takes it. It has no text, and no parameter's value.
 
-use tuplewise_gpu::formula::{Apply, Operation, Visitor};
+use tuplewise_gpu::formula::{Apply, Operation, PairVariables, VARIABLES, Visitor};
 use tuplewise_gpu::vector::Scalar;
 
 /// Steps that each use earlier ones. The last gives the value. Every operation depends on a variable,
@@ -59,6 +59,11 @@ impl Program {
             Step::Operand(number) => Some(*number),
             _ => None,
         })
+    }
+
+    /// Whether it reads only a pair's distances and `dot`.
+    pub(crate) fn is_symmetric(&self) -> bool {
+        (self.operands()).all(|operand| !(PairVariables::I..VARIABLES).contains(&operand))
     }
 
     /// Roughly, for each value.

@@ -14,7 +14,7 @@ mod resident;
 pub(crate) mod rows;
 pub(crate) mod selection;
 pub(crate) mod sort;
-mod splice;
+pub(crate) mod splice;
 pub(crate) mod transfer;
 pub(crate) mod unique;
 

@@ -4,16 +4,17 @@ use std::ops::Range;
 
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
+use tuplewise_gpu::arch::warp::WARP_SIZE;
 use tuplewise_gpu::distances::Formula;
 use tuplewise_gpu::formula::{Purpose, Spliced};
 use tuplewise_gpu::kernels::rows::{
-    ArrangePoints, Histogram, Nearest, RecordRows, Within, rows_in_a_block,
+    ArrangePoints, Histogram, Nearest, Phase, RecordRows, Within, rows_in_a_block,
 };
 use tuplewise_gpu::pairs::Summarise;
 use tuplewise_gpu::reduction::{Merging, Summary};
 use tuplewise_gpu::rows::{
-    Arrange, CountPairs, Derivatives, FindNearest, FindWithin, MOST_AXES_IN_A_PASS, Recorder,
-    Records, Variant,
+    Arrange, CountPairs, Derivatives, FindNearest, FindWithin, MOST_AXES_IN_A_PASS,
+    POINTS_IN_A_STRIPE, Recorder, Records, Variant,
 };
 use tuplewise_gpu::terms::{BuiltIn, Chosen};
 use tuplewise_gpu::vector::Scalar;
@@ -73,10 +74,41 @@ pub(crate) unsafe fn arrange<T: Scalar>(
     Ok(())
 }
 
-/// Queues both passes of a band, for one of the job's own passes. The records, and the room for totals if
-/// there is any, must be as [`RecordRows`] says.
-pub(crate) type LaunchBand<'a, T, P> = Box<dyn Fn(u32, Records<T>, Global<P>) -> Result<()> + 'a>;
-type Load<T, P> = dyn FnOnce(&Gpu, Entry, LoadOptions) -> Result<LaunchBand<'_, T, P>>;
+/// Queues so many blocks of a phase, for one of the job's own passes.
+type Launch<'a, T, P> = dyn Fn(u32, (Phase, u32), Records<T>, Global<P>) -> Result<()> + 'a;
+type Load<T, P> = dyn FnOnce(&Gpu, Entry, LoadOptions) -> Result<Phases<'_, T, P>>;
+
+/// A loaded [`RecordKernel`]. Its methods are safe if the records, and the room for totals if there is any, are
+/// as [`RecordRows`] says, and the phases come in order.
+pub(crate) struct Phases<'a, T, P>(Box<Launch<'a, T, P>>);
+
+impl<T: Scalar, P: bytemuck::Pod> Phases<'_, T, P> {
+    pub unsafe fn clear(&self, records: Records<T>) -> Result<()> {
+        let blocks = records.band.rows.div_ceil(THREADS_IN_A_BLOCK);
+        self.0(0, (Phase::CLEAR, blocks), records, Global::NONE)
+    }
+
+    pub unsafe fn sweep(&self, pass: u32, records: Records<T>) -> Result<()> {
+        let blocks = records.band.rows.div_ceil(rows_in_a_block::<T>()) * records.tasks.chunks;
+        self.0(pass, (Phase::SWEEP, blocks), records, Global::NONE)
+    }
+
+    pub unsafe fn rounds_from(&self, first: u32, records: Records<T>) -> Result<()> {
+        let warps = records.band.rows.div_ceil(POINTS_IN_A_STRIPE) * (records.tasks.chunks / 2);
+        let blocks = warps.div_ceil(THREADS_IN_A_BLOCK / WARP_SIZE);
+        self.0(
+            0,
+            (Phase::rounds_from(first), blocks),
+            records,
+            Global::NONE,
+        )
+    }
+
+    pub unsafe fn gather(&self, pass: u32, records: Records<T>, totals: Global<P>) -> Result<()> {
+        let blocks = records.band.rows.div_ceil(THREADS_IN_A_BLOCK);
+        self.0(pass, (Phase::GATHER, blocks), records, totals)
+    }
+}
 
 /// The kernel of a recorder whose total is a `P`.
 pub(crate) struct RecordKernel<T, P> {
@@ -93,29 +125,18 @@ impl<T: Scalar, P: 'static> RecordKernel<T, P> {
     {
         let load: Box<Load<T, P>> = Box::new(|gpu, entry, options| {
             let kernel = gpu.load::<RecordRows<T, X>>(entry, options)?;
-            Ok(Box::new(move |pass, records: Records<T>, totals| {
-                let (rows, recorder) = (0..records.band.rows, for_pass(pass));
-                let first = RecordRows {
-                    records,
-                    totals,
-                    is_second: 0,
-                    recorder,
-                };
-                // SAFETY: see `LaunchBand`.
-                unsafe {
-                    kernel.launch(
-                        blocks(&rows, rows_in_a_block::<T>()) * records.tasks.chunks,
-                        first,
-                    )?;
-                    kernel.launch(
-                        blocks(&rows, THREADS_IN_A_BLOCK),
-                        RecordRows {
-                            is_second: 1,
-                            ..first
-                        },
-                    )
-                }
-            }))
+            Ok(Phases(Box::new(
+                move |pass, (phase, blocks), records, totals| {
+                    let arguments = RecordRows {
+                        records,
+                        totals,
+                        phase,
+                        recorder: for_pass(pass),
+                    };
+                    // SAFETY: see `Phases`.
+                    unsafe { kernel.launch(blocks, arguments) }
+                },
+            )))
         });
         Self {
             entry,
@@ -137,9 +158,14 @@ impl<T: Scalar, P: 'static> RecordKernel<T, P> {
         Ok(Self::new(entry, load_options(variant, 0, 0), for_pass))
     }
 
-    pub fn load(self, gpu: &Gpu) -> Result<LaunchBand<'_, T, P>> {
+    pub fn load(self, gpu: &Gpu) -> Result<Phases<'_, T, P>> {
         (self.load)(gpu, self.entry, self.options)
     }
+}
+
+/// Whether a formula's value is spliced for few lanes at a time.
+pub(crate) fn is_long(compiled: &Compiled) -> bool {
+    compiled.instructions(&[Purpose::FAST]) > LONGEST_UNROLLED
 }
 
 /// The recorder of one of a gradient's passes.
@@ -181,8 +207,12 @@ impl<T: Scalar> RecordKernel<T, [Summary; 1]> {
             (Module::FormulaByRowF64, "by_row_f64_Formula"),
         );
         let purposes = purposes_of(variant.pairs.statistics);
-        let is_long = compiled.instructions(&[Purpose::FAST]) > LONGEST_UNROLLED;
-        let options = with_formula::<T>(load_options(variant, 0, 0), compiled, &purposes, is_long);
+        let options = with_formula::<T>(
+            load_options(variant, 0, 0),
+            compiled,
+            &purposes,
+            is_long(compiled),
+        );
         let function: Spliced<T> = compiled.spliced();
         Self::new(entry, options, move |_| Summarise(function))
     }

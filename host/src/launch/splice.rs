@@ -13,6 +13,12 @@ use crate::formula::{Compiled, Program, Step};
 
 const OPERATIONS: &str = include_str!("../../ptx/operations.ptx");
 
+/// Whether a formula that was compiled for a gradient is spliced for few lanes at a time.
+pub(crate) fn is_long_gradient(compiled: &Compiled) -> bool {
+    let gradient = &compiled.gradient;
+    gradient.has_direct_derivatives() || gradient.instructions() > LONGEST_UNROLLED
+}
+
 /// Adds a formula that was compiled for a gradient to a kernel's options, and gives the kernel's function.
 pub(super) fn with_gradient<T: Scalar>(
     options: LoadOptions,
@@ -24,9 +30,8 @@ pub(super) fn with_gradient<T: Scalar>(
     } else {
         &[]
     };
-    let is_long = gradient.has_direct_derivatives() || gradient.instructions() > LONGEST_UNROLLED;
     let purposes = [&[Purpose::FAST, Purpose::SLOPE], direct].concat();
-    let mut options = with_formula::<T>(options, compiled, &purposes, is_long);
+    let mut options = with_formula::<T>(options, compiled, &purposes, is_long_gradient(compiled));
     options.constants.extend(Spliced::<T>::gradient_constants(
         gradient.has_direct_derivatives(),
         gradient.is_symmetric(),

@@ -68,7 +68,11 @@ impl<'a, T: Simd + Float> Problem<'a, T> {
 
     /// The radius in the points' type.
     pub fn checked_radius(&self, radius: f64) -> Result<T> {
-        require!(radius > 0.0, "the radius must be above 0, and is {radius}");
+        require!(
+            T::from_f64(radius) > T::zeroed(),
+            "the radius must be above 0 in {}, and is {radius:?}",
+            T::NAME
+        );
         match &self.sides {
             Some(sides) if self.formula == Formula::SQUARED => {
                 sides.check_reach("the root of sqeuclidean's radius", radius.sqrt())?;

@@ -148,7 +148,14 @@ impl<'a, T: Simd + Float> Pruned<'a, T> {
         let fixed_bytes =
             Layout::bytes(place, &self.sets) + 4 * size_of::<u64>() as u64 * u64::from(plan.rows);
         let in_a_pair = (2 * size_of::<[T; 2]>() + size_of::<[usize; 2]>() + size_of::<T>()) as u64;
-        self.device.spare_memory(fixed_bytes)?;
+        // A block has at least one row, which may have every column.
+        let longest = u64::from(self.sets.column_count());
+        let spare = self
+            .device
+            .spare_memory(fixed_bytes + longest * in_a_pair)?;
+        let most = (longest + spare / in_a_pair)
+            .min(MOST_PAIRS_IN_A_BLOCK)
+            .max(longest);
         let layout = Layout::new(place, &self.sets)?;
         let search = Search {
             space: layout.space,
@@ -199,13 +206,6 @@ impl<'a, T: Simd + Float> Pruned<'a, T> {
             Global::NONE,
             0.0..0.5,
         )?;
-        let longest = counts.iter().copied().max().unwrap_or(0);
-        let spare = self
-            .device
-            .spare_memory(fixed_bytes + longest * in_a_pair)?;
-        let most = (longest + spare / in_a_pair)
-            .min(MOST_PAIRS_IN_A_BLOCK)
-            .max(longest);
         let share = |row: usize| 0.5 + 0.5 * row as f64 / counts.len() as f64;
         let mut first = 0;
         while first < counts.len() {

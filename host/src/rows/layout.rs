@@ -83,8 +83,8 @@ impl<'a, T: Simd> Sets<'a, T> {
     pub fn prune_if_worth_it(&mut self, device: &Device) {
         let (rows, columns) = (self.row_count() as usize, self.column_count() as usize);
         let is_worth_it = rows >= FEWEST_PRUNED.0 && columns >= FEWEST_PRUNED.1;
-        let can = columns > 0 && self.variant.pairs.width <= WIDEST_PRUNED;
-        let prunes = can && device.always_prunes.unwrap_or(is_worth_it);
+        let can = columns > 0 && (1..=WIDEST_PRUNED).contains(&self.variant.pairs.width);
+        let prunes = can && device.always_saves_pairs.unwrap_or(is_worth_it);
         self.variant.traits = self.variant.traits.and_if(prunes, Traits::PRUNED);
     }
 

@@ -2,6 +2,7 @@
 //! once, for either [`Place`].
 
 mod layout;
+mod mirrored;
 mod place;
 mod plan;
 pub(crate) mod records;

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::kernels::rows::rows_in_a_block;
 use tuplewise_gpu::rows::{POINTS_IN_A_LEAF, Tasks, Traits};
 
-use super::{Place, Sets};
+use super::{Place, Sets, mirrored};
 use crate::Result;
 use crate::cpu::rows::ROWS_IN_A_TASK;
 use crate::cpu::simd::Simd;
@@ -95,6 +96,18 @@ impl Plan {
                 chunks: 1,
                 leaves_in_a_chunk: u32::MAX,
             },
+            ..self
+        }
+    }
+
+    /// For a mirrored job, whose one group is all its rows.
+    pub fn mirrored(self) -> Self {
+        Self {
+            tasks: Tasks {
+                chunks: mirrored::chunks(self.rows),
+                ..self.tasks
+            },
+            rows_in_a_group: self.rows.next_multiple_of(THREADS_IN_A_BLOCK),
             ..self
         }
     }

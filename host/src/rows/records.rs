@@ -1,15 +1,17 @@
 //! Runs a job that makes a record of each row, a band of rows at a time.
 
+use std::ops::Range;
+
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::reduction::Merging;
-use tuplewise_gpu::rows::{Band, Records};
+use tuplewise_gpu::rows::{Band, Records, Traits};
 
-use super::{Array, Layout, Place, Plan, Sets};
+use super::{Array, Layout, Place, Plan, Sets, mirrored};
 use crate::cpu::rows::RecordPart;
 use crate::cpu::simd::Simd;
 use crate::launch::ptx::is_at_hand;
-use crate::launch::rows::RecordKernel;
+use crate::launch::rows::{Phases, RecordKernel};
 use crate::progress::Callback;
 use crate::tree::Tree;
 use crate::{Device, Result, cpu};
@@ -50,7 +52,9 @@ impl<T: Simd, M: Merging> Recording<'_, T, M> {
             self.instructions * self.passes,
             is_at_hand(&self.on_gpu),
         )?;
+        let is_mirrored = variant.is(Traits::MIRRORED) && matches!(place, Place::Gpu(_));
         let plan = Plan::new(place, sets, self.instructions);
+        let plan = if is_mirrored { plan.mirrored() } else { plan };
         let results_bytes = u64::from(plan.rows).saturating_mul(self.result_bytes);
         let (copies, most_bytes, on_threads) = match place {
             Place::Cpu(cpu) => (
@@ -86,45 +90,63 @@ impl<T: Simd, M: Merging> Recording<'_, T, M> {
         let records = place.allocate::<u8>(most_groups * records_bytes)?;
         let totals = place.allocate::<M::Partial>(most_groups * totals_in_a_group)?;
         let (mut tree, merge) = (Tree::new(), |earlier, later| merging.merge(earlier, later));
-        plan.in_steps(
-            place,
-            (self.passes, most_groups),
-            progress,
-            &mut |pass, rows| {
-                let band = Band {
-                    records: records.global(),
-                    first_row: rows.start,
-                    rows: rows.end - rows.start,
-                };
-                let records = Records {
-                    space: layout.space,
-                    tasks: plan.tasks,
-                    band,
-                    results: results.global().cast(),
-                };
-                let has_total = self.has_total && pass == 0;
-                // SAFETY: the arrays have room for this band, and the recorder's results.
-                let shares = unsafe {
-                    match &on_gpu {
-                        None => {
-                            cpu::rows::record(&device.cpu, (variant, pass), &records, self.on_cpu)
-                                .into()
-                        }
-                        Some(launch) if has_total => {
-                            launch(pass, records, totals.global())?;
-                            totals.read(0..band.rows.div_ceil(THREADS_IN_A_BLOCK) as usize)?
-                        }
-                        Some(launch) => {
-                            return launch(pass, records, Global::NONE).and_then(|()| place.wait());
-                        }
-                    }
-                };
-                for &share in shares.iter().filter(|_| has_total) {
-                    tree.push_by(share, merge);
-                }
-                Ok(())
+        let band_of = |rows: Range<u32>| Records {
+            space: layout.space,
+            tasks: plan.tasks,
+            band: Band {
+                records: records.global(),
+                first_row: rows.start,
+                rows: rows.end - rows.start,
             },
-        )?;
+            results: results.global().cast(),
+        };
+        // SAFETY: the arrays have room for each band, and for the recorder's results.
+        unsafe {
+            let gather = |phases: &Phases<_, _>, pass, records: Records<T>| {
+                if !self.has_total || pass > 0 {
+                    phases.gather(pass, records, Global::NONE)?;
+                    return place.wait().map(|()| Vec::new());
+                }
+                phases.gather(pass, records, totals.global())?;
+                let blocks = records.band.rows.div_ceil(THREADS_IN_A_BLOCK);
+                Ok(totals.read(0..blocks as usize)?.into_owned())
+            };
+            let mut add = |shares: Vec<_>| {
+                shares
+                    .into_iter()
+                    .for_each(|share| tree.push_by(share, merge))
+            };
+            if let Some(phases) = on_gpu.as_ref().filter(|_| is_mirrored) {
+                let records = band_of(0..plan.rows);
+                mirrored::sweep(place, phases, records, progress)?;
+                add(gather(phases, 0, records)?);
+            } else {
+                plan.in_steps(
+                    place,
+                    (self.passes, most_groups),
+                    progress,
+                    &mut |pass, rows| {
+                        let records = band_of(rows);
+                        let shares = match &on_gpu {
+                            None => cpu::rows::record(
+                                &device.cpu,
+                                (variant, pass),
+                                &records,
+                                self.on_cpu,
+                            ),
+                            Some(phases) => {
+                                phases.sweep(pass, records)?;
+                                gather(phases, pass, records)?
+                            }
+                        };
+                        if self.has_total && pass == 0 {
+                            add(shares);
+                        }
+                        Ok(())
+                    },
+                )?;
+            }
+        }
         Ok((
             tree.take_root_by(merge).unwrap_or_else(|| merging.empty()),
             results,

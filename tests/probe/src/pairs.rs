@@ -10,6 +10,8 @@ use tuplewise_gpu::{Differentiable, Pair, Real, Reduction, Term, Terms};
 pub struct Reciprocal;
 
 impl Term for Reciprocal {
+    const IS_SYMMETRIC: bool = true;
+
     #[inline(always)]
     fn value<R: Real>(&self, pair: impl Pair<R>) -> R {
         pair.inverse_distance()
@@ -93,6 +95,40 @@ impl Differentiable for Skewed {
             (by_i, by_j) = (by_i + x_j * x_j, by_j + x_i * x_j * 2.0);
         }
         Some((by_i, by_j))
+    }
+}
+
+/// `(a_i + a_j) r^2 + x_i x_j`, which is symmetric though it reads an attribute and a coordinate.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Mutual;
+
+impl Term for Mutual {
+    const ATTRIBUTES: usize = 1;
+    const IS_SYMMETRIC: bool = true;
+
+    #[inline(always)]
+    fn value<R: Real>(&self, pair: impl Pair<R>) -> R {
+        let ((a_i, a_j), (x_i, x_j)) = (pair.attribute(0), pair.coordinate(0));
+        (a_i + a_j) * pair.squared_distance() + x_i * x_j
+    }
+}
+
+impl Differentiable for Mutual {
+    #[inline(always)]
+    fn slope<R: Real>(&self, pair: impl Pair<R>) -> R {
+        let (a_i, a_j) = pair.attribute(0);
+        (a_i + a_j) * 2.0
+    }
+
+    #[inline(always)]
+    fn direct_derivatives<R: Real>(&self, pair: impl Pair<R>, axis: usize) -> Option<(R, R)> {
+        let (x_i, x_j) = pair.coordinate(0);
+        Some(if axis == 0 {
+            (x_j, x_i)
+        } else {
+            (R::splat(0.0), R::splat(0.0))
+        })
     }
 }
 
@@ -210,6 +246,7 @@ tuplewise_gpu::pair_kernels!(Reciprocal);
 tuplewise_gpu::pair_kernels!(Lopsided);
 tuplewise_gpu::distance_kernels!(Lopsided);
 tuplewise_gpu::gradient_kernels!(Skewed);
+tuplewise_gpu::gradient_kernels!(Mutual);
 tuplewise_gpu::pair_kernels!([Three; 3]);
 tuplewise_gpu::pair_kernels!(Distance, TwoLeast);
 tuplewise_gpu::pair_kernels!([Three; 3], Moments);

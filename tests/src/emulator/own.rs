@@ -1,6 +1,6 @@
 //! The bodies of the kernels in the tests' own crate, by the names that the macros give them.
 
-use probe::pairs::{Lopsided, Moments, Reciprocal, Skewed, Three, TwoLeast};
+use probe::pairs::{Lopsided, Moments, Mutual, Reciprocal, Skewed, Three, TwoLeast};
 use probe::product::{Cost, Triples};
 use tuplewise::terms::Distance;
 use tuplewise_gpu::distances::Own;
@@ -45,6 +45,7 @@ fn in_type<T: Scalar>(entry: &str) -> Option<Body> {
         (job @ ("pairs" | "by_row"), "Three_3_by_Moments") => {
             of_pairs::<T, Combine<Several<Three>, Moments, 3>>(job)
         }
+        ("gradient", "Mutual") => of::<RecordRows<T, Derivatives<Mutual>>>(),
         ("gradient", "Skewed") => of::<RecordRows<T, Derivatives<Skewed>>>(),
         ("strips", "Lopsided") => of::<Strips<T, Own<Lopsided>>>(),
         ("tiles", "Lopsided") => of::<Tiles<T, Own<Lopsided>>>(),

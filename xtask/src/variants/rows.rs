@@ -35,6 +35,7 @@ fn in_type<T: Scalar>() -> Vec<(String, LoadOptions)> {
     let every_statistic = Statistics::ALL.and(Statistics::COUNT);
     let jobs = [
         variant(3, true, Statistics::SUM, &[]),
+        variant(4, true, Statistics::SUM, &[Traits::MIRRORED]),
         variant(8, true, every_statistic, &IN_A_BOX),
         variant(9, false, Statistics::SUM, &[Traits::PERIODIC]),
     ];

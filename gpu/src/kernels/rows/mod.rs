@@ -13,12 +13,12 @@ use warp::Warp;
 use super::Kernel;
 use crate::arch::global::Global;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
-use crate::arch::warp::warp_id;
+use crate::arch::warp::{WARP_SIZE, warp_id};
 use crate::block::WARPS_IN_A_BLOCK;
 use crate::formula::Spliced;
 use crate::pairs::Summarise;
 use crate::reduction::Merging;
-use crate::rows::{Arrange, Derivatives, Packet, Recorder, Records, Stage, Variant};
+use crate::rows::{Arrange, Derivatives, Packet, Recorder, Records, Stage, Traits, Variant};
 use crate::terms::Chosen;
 use crate::vector::{Scalar, Vector};
 
@@ -61,15 +61,64 @@ impl<T: Scalar> Kernel for ArrangePoints<T> {
     }
 }
 
-/// Launched for a band twice: with a block for each task, and then with a thread for each row.
+/// Which launch of [`RecordRows`] for a band this is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Phase(u32);
+
+impl Phase {
+    /// The first of a mirrored job, with a thread for each row.
+    pub const CLEAR: Self = Self(u32::MAX - 1);
+    /// With a block for each task.
+    pub const SWEEP: Self = Self(0);
+    /// The last, with a thread for each row.
+    pub const GATHER: Self = Self(u32::MAX);
+
+    /// In place of [`Phase::SWEEP`] in a mirrored job: a round for each two chunks, from this one on. It has a
+    /// warp for each stripe in each.
+    pub const fn rounds_from(first: u32) -> Self {
+        Self(first)
+    }
+}
+
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct RecordRows<T: Scalar, X: Recorder<T>> {
     pub records: Records<T>,
-    /// In the second launch, room for a partial a block; or [`Global::NONE`], if no total is wanted.
+    /// For the last phase, room for a partial a block; or [`Global::NONE`], if no total is wanted.
     pub totals: Global<<X::Merging as Merging>::Partial>,
-    pub is_second: u32,
+    pub phase: Phase,
     pub recorder: X,
+}
+
+impl<T: Scalar, X: Recorder<T>> RecordRows<T, X> {
+    /// Both kinds of job share one loop, as each copy of it takes much PTX.
+    #[inline(always)]
+    unsafe fn sweep(&self, variant: Variant) {
+        let (records, recorder) = (&self.records, &self.recorder);
+        let (row, chunk) = my_part::<T>(block_idx_x(), records.tasks.chunks);
+        let (task, mut meeting) = (my_item() / WARP_SIZE, None);
+        // SAFETY: as for `run`.
+        unsafe {
+            let mut stints = u32::from(row < records.band.rows);
+            if variant.is(Traits::MIRRORED) {
+                let found =
+                    records.meeting::<Warp<T>>(recorder.takes_plain(variant), self.phase.0, task);
+                (stints, meeting) = (found.stints, Some(found));
+            }
+            for number in 0..stints {
+                let stint = match &meeting {
+                    Some(meeting) => meeting.stint(number),
+                    None => records.stint(row..row + 1, chunk),
+                };
+                let mut row = stint.rows.start;
+                while row < stint.rows.end {
+                    records.sweep::<Warp<T::Widest>>(variant, recorder, row, &stint);
+                    row += Warp::<T::Widest>::ROWS;
+                }
+            }
+        }
+    }
 }
 
 impl<T: Scalar, X: Recorder<T> + 'static> Kernel for RecordRows<T, X> {
@@ -85,12 +134,14 @@ impl<T: Scalar, X: Recorder<T> + 'static> Kernel for RecordRows<T, X> {
         let variant = Variant::loaded(records.space.width);
         // SAFETY: the rows are the band's; a warp takes one branch, and a block merges together.
         unsafe {
-            if self.is_second == 0 {
-                let (row, chunk) = my_part::<T>(block_idx_x(), records.tasks.chunks);
-                if row < records.band.rows {
-                    records.sweep::<Warp<T::Widest>>(variant, recorder, row, chunk);
+            if self.phase == Phase::CLEAR {
+                if variant.is(Traits::MIRRORED) && my_item() < records.band.rows {
+                    records.clear::<Warp<T>>(variant, recorder, my_item());
                 }
                 return;
+            }
+            if self.phase != Phase::GATHER {
+                return self.sweep(variant);
             }
             let mut share = recorder.merging().empty();
             if my_item() < records.band.rows {

@@ -8,7 +8,7 @@ use crate::arch::global::Global;
 use crate::arch::warp::{WARP_SIZE, ballot, lane_id, shuffle_idx};
 use crate::each_lane;
 use crate::rows::{FourColumns, Memory, Packet};
-use crate::vector::Vector;
+use crate::vector::{Scalar, Vector};
 
 /// A warp whose threads have the rows `V`.
 #[derive(Clone, Copy)]
@@ -55,6 +55,19 @@ impl<V: Vector> Packet for Warp<V> {
     unsafe fn first(value: u32) -> u32 {
         // SAFETY: the caller's promise.
         unsafe { shuffle_idx(value, 0) }
+    }
+
+    #[inline(always)]
+    unsafe fn of_next<T: Scalar>(value: T) -> T {
+        let (word, next) = (value.to_word(), lane_id() + 1);
+        // SAFETY: the caller's promise.
+        let half =
+            |shift: u32| u64::from(unsafe { shuffle_idx((word >> shift) as u32, next) }) << shift;
+        T::from_word(if size_of::<T>() == 4 {
+            half(0)
+        } else {
+            half(0) | half(32)
+        })
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! The derivatives of a sum.
 
 use tuplewise_gpu::reduction::{Statistics, Summaries, Summary};
-use tuplewise_gpu::rows::MOST_AXES_IN_A_PASS;
+use tuplewise_gpu::rows::{MOST_AXES_IN_A_PASS, WIDEST_NARROW};
 use tuplewise_gpu::terms::{BuiltIn, Chosen};
 
 use super::Run;
@@ -11,6 +11,7 @@ use crate::cpu::simd::Simd;
 use crate::formula::Compiled;
 use crate::function::Needs;
 use crate::launch::rows::{RecordKernel, derivatives};
+use crate::launch::splice::is_long_gradient;
 use crate::pairs::run::check_parameters;
 use crate::rows::records::Recording;
 use crate::{Differentiable, Float, Formula, Gradient, Pairs, Result};
@@ -21,7 +22,7 @@ pub(crate) fn built_in_gradient<T: Simd + Float>(
     resident: bool,
 ) -> Result<Gradient<T>> {
     check_parameters::<T>(Some(term))?;
-    let run = Run::for_gradient(job, Needs::default())?;
+    let run = Run::for_gradient(job, Needs::default())?.mirrored_if_narrow(true);
     let kernel = Ok(RecordKernel::built_in_gradient(term, run.sets.variant));
     run.gradient(kernel, (0, 0), resident, &|part| {
         let pass = part.pass;
@@ -34,7 +35,7 @@ pub(crate) fn term_gradient<T: Simd + Float, F: Differentiable>(
     term: F,
     resident: bool,
 ) -> Result<Gradient<T>> {
-    let run = Run::for_gradient(job, Needs::of_term::<F>())?;
+    let run = Run::for_gradient(job, Needs::of_term::<F>())?.mirrored_if_narrow(F::IS_SYMMETRIC);
     let kernel = RecordKernel::own::<F, _>(run.job.device, run.sets.variant, move |pass| {
         derivatives(term, pass)
     });
@@ -54,8 +55,10 @@ pub(crate) fn formula_gradient<T: Simd + Float>(
     let compiled =
         Compiled::for_gradient(formula, pairs.width as usize, pairs.attributes as usize)?;
     compiled.check_indices::<T>((sets.row_count() as usize, sets.column_count() as usize))?;
+    let run =
+        run.mirrored_if_narrow(compiled.gradient.is_symmetric() && !is_long_gradient(&compiled));
     let (kernel, code) = (
-        Ok(RecordKernel::formula_gradient(&compiled, sets.variant)),
+        Ok(RecordKernel::formula_gradient(&compiled, run.sets.variant)),
         GradientCode::new(&compiled),
     );
     run.gradient(
@@ -81,6 +84,11 @@ impl<'a, T: Simd> Run<'a, T> {
             Statistics::SUM,
             needs,
         )
+    }
+
+    fn mirrored_if_narrow(self, function_suits: bool) -> Self {
+        let is_narrow = self.sets.variant.pairs.width <= WIDEST_NARROW;
+        self.mirrored_if(function_suits && is_narrow)
     }
 
     /// As [`Run::summarise`].

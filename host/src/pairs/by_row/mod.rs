@@ -69,6 +69,14 @@ impl<'a, T: Simd> Run<'a, T> {
         })
     }
 
+    /// A function suits if it is symmetric, and not long.
+    fn mirrored_if(mut self, function_suits: bool) -> Self {
+        if function_suits {
+            self.sets.mirror_if_worth_it(self.job.device);
+        }
+        self
+    }
+
     /// Those that get a result of their own.
     fn points(&self) -> usize {
         if self.job.is_per_point {

@@ -12,7 +12,7 @@ use crate::cpu::formula::PairCode;
 use crate::cpu::rows::{RecordPart, Thread};
 use crate::cpu::simd::Simd;
 use crate::function::Needs;
-use crate::launch::rows::RecordKernel;
+use crate::launch::rows::{RecordKernel, is_long};
 use crate::pairs::problem::Problem;
 use crate::pairs::run::{check_parameters, compile};
 use crate::rows::records::Recording;
@@ -60,7 +60,7 @@ pub(crate) fn summarise_built_in<T: Simd>(
     statistics: Statistics,
 ) -> Result<Summarised<1>> {
     check_parameters::<T>(Some(term))?;
-    let run = Run::new(job, statistics, Needs::default())?;
+    let run = Run::new(job, statistics, Needs::default())?.mirrored_if(true);
     let kernel = Ok(RecordKernel::built_in(term, run.sets.variant));
     run.summarise(kernel, (0, 0), &|part| {
         part.record(Summarise(Chosen::<false>(term)))
@@ -72,7 +72,7 @@ pub(crate) fn summarise_term<T: Simd, F: Term>(
     term: F,
     statistics: Statistics,
 ) -> Result<Summarised<1>> {
-    let run = Run::new(job, statistics, Needs::of_term::<F>())?;
+    let run = Run::new(job, statistics, Needs::of_term::<F>())?.mirrored_if(F::IS_SYMMETRIC);
     let kernel =
         RecordKernel::own::<F, _>(run.job.device, run.sets.variant, move |_| Summarise(term));
     run.summarise(kernel, (0, 0), &|part| part.record(Summarise(term)))
@@ -97,8 +97,9 @@ pub(crate) fn summarise_formula<T: Simd>(
     statistics: Statistics,
 ) -> Result<Summarised<1>> {
     let compiled = compile(formula, &Problem::new(&job, statistics)?)?;
+    let suits = compiled.programs[Purpose::FAST].is_symmetric() && !is_long(&compiled);
     let (run, code) = (
-        Run::new(job, statistics, Needs::default())?,
+        Run::new(job, statistics, Needs::default())?.mirrored_if(suits),
         PairCode::new(&compiled),
     );
     let kernel = Ok(RecordKernel::formula(&compiled, run.sets.variant));

@@ -34,7 +34,7 @@ fn bad_counts(device: &Device) {
 
 fn bad_radii_and_boxes(device: &Device) {
     let job = |metric| device.neighbors(&POINTS, metric);
-    for radius in [0.0, -1.0, f64::NAN] {
+    for radius in [0.0, -1.0, f64::NAN, 1e-60] {
         assert_refused(job(Metric::Euclidean).within(radius), "above 0");
     }
     let boxed = |metric| job(metric).periodic(&[8.0, 6.0]);
@@ -69,7 +69,10 @@ fn bad_points(device: &Device) {
                     "row 2",
                 );
                 let between = device.neighbors_between(&POINTS, &table, Metric::Euclidean);
-                assert_refused(between.within(1.0), "second set must be finite, and row 2");
+                assert_refused(
+                    between.within(1.0),
+                    "second set must be finite, and value 1 of row 2",
+                );
             }
         }
     }

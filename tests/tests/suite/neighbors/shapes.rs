@@ -1,5 +1,7 @@
 //! Ragged sizes, extreme counts, and awkward arrangements of points.
 
+use std::time::{Duration, Instant};
+
 use fastrand::Rng;
 use tuplewise::{Device, Metric, Table};
 use tuplewise_tests::distances::Rows;
@@ -85,6 +87,25 @@ fn clusters<T: Precision>(device: &Device) {
         centre * (axis + 1) as f64 + size * random.f64()
     });
     Search::new(&points, None, Metric::Euclidean).check(device, &[80], &[5e-7, 5e-3, 20.0]);
+}
+
+/// All its distances from a far point nearly tie, and a search that opened every node would take minutes.
+#[test]
+fn a_small_group_far_away_is_still_pruned() {
+    let (device, random) = (Device::cpu(), &mut Rng::with_seed(9));
+    let group = Rows::<f64>::from_fn(200_000, 3, |_, _| 1e-4 * random.f64());
+    let far = Rows::from_fn(200_000, 3, |_, _| 1.0 + random.f64());
+    let first = Rows::from_fn(3, 3, |row, axis| far.table().row(row).unwrap()[axis]);
+    for metric in [Metric::Euclidean, Metric::Chebyshev] {
+        let search = Search::new(&far, Some(&group), metric);
+        let deadline = Instant::now() + Duration::from_secs(30);
+        let found = search.job(&device).nearest(2).unwrap();
+        assert!(Instant::now() < deadline, "{metric:?}");
+        let (expected, _) = Search::new(&first, Some(&group), metric)
+            .brute_force()
+            .nearest(2);
+        assert_eq!(found.indices.as_slice().unwrap()[..6], expected);
+    }
 }
 
 fn boxes<T: Precision>(device: &Device) {

@@ -31,7 +31,7 @@ fn the_first_cell_that_is_not_finite_is_named<T: Precision + PointSteps>(device:
         {
             values[place] = T::nearest(bad);
             let (row, column) = (place / width, place % width);
-            let expected = format!("points must be finite, and row {row}, column {column} is");
+            let expected = format!("points must be finite, and value {column} of row {row} is");
             in_each_layout(device, &values, width, |table| {
                 let message = T::check_finite(device, table).unwrap_err().to_string();
                 assert!(message.contains(&expected), "{message}: {expected}");

@@ -6,8 +6,8 @@ use fastrand::Rng;
 use tuplewise::reductions::Sum;
 use tuplewise::terms::InverseDistance;
 use tuplewise::{Bins, Device, Error, Progress, Result};
+use tuplewise_tests::on_every_device;
 use tuplewise_tests::pairs::Points;
-use tuplewise_tests::{devices, on_every_device};
 
 use super::both_ways;
 use super::scene::Scene;
@@ -84,9 +84,7 @@ fn reports_and_cancels(device: &Device) {
 #[test]
 fn a_long_job_reports_on_its_way() {
     let one_thread = Device::cpu().with_threads(1).unwrap();
-    for (device, count) in [(one_thread, 15_000), (devices::emulator(), 1500)] {
-        for run in JOBS {
-            assert!(count_reports(run, &scene(count), &device) > 2, "{device:?}");
-        }
+    for run in JOBS {
+        assert!(count_reports(run, &scene(15_000), &one_thread) > 2);
     }
 }

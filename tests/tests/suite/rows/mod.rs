@@ -6,6 +6,7 @@ mod derivatives;
 mod gradient;
 mod histogram;
 mod large;
+mod mirrored;
 mod own;
 mod per_point;
 mod periodic;
@@ -22,7 +23,7 @@ const RAGGED_COUNTS: [usize; 13] = [2, 3, 15, 16, 17, 31, 32, 33, 127, 128, 129,
 /// Each width that has code of its own, the first that has none, and one past a run of axes.
 const WIDTHS: [usize; 10] = [1, 2, 3, 4, 5, 6, 7, 8, 9, 41];
 
-/// The device without pruning, and with it.
+/// The device without pruning or mirroring, and with them.
 fn both_ways(device: &Device) -> [Device; 2] {
     [false, true].map(|always| device.clone().with_pruning(always))
 }

@@ -102,8 +102,8 @@ fn mismatched_tables(device: &Device) {
 
 fn too_many_points(device: &Device) {
     let copies = Table::from_strides(&[1.0_f32], (2_000_000_001, 1), (0, 0)).unwrap();
-    assert_each_refused(|| device.pairs(&copies).cutoff(1.0), "2,000,000,000");
-    assert_refused(device.histogram(&copies, &bins()).run(), "2,000,000,000");
+    assert_each_refused(|| device.pairs(&copies).cutoff(1.0), "2000000000");
+    assert_refused(device.histogram(&copies, &bins()).run(), "2000000000");
 }
 
 fn a_radial_distribution_needs_a_box_that_holds_its_shells(device: &Device) {

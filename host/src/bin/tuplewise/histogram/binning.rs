@@ -75,6 +75,14 @@ fn read(path: &Path, decimal: Option<u8>) -> Result<Bins> {
     notes
         .filter_map(|text| text.split(';').next())
         .for_each(note);
+    let is_npy = path
+        .extension()
+        .is_some_and(|end| end.eq_ignore_ascii_case("npy"));
+    if let (true, (1, count @ 3..=5)) = (is_npy, contents.values.shape()) {
+        note(&format!(
+            "the one row of {name} is read as {count} edges; if it is a histogram of one bin, use --bins 1"
+        ));
+    }
     let failure = |problem: String| Failure::Job(format!("--edges {name}: {problem}"));
     Bins::from_edges(&edges_in(&contents).map_err(failure)?)
         .map_err(|error| failure(error.to_string()))

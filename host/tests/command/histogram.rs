@@ -79,6 +79,10 @@ fn edges_are_read_as_people_save_them() {
         folder.report("histogram p.csv --edges one.csv")["counts"],
         json!([1])
     );
+    let row = npy("f8", "(1, 3)", &[0.0, 6.0, 9.0]);
+    fs::write(folder.0.path().join("row.npy"), row).unwrap();
+    let run = folder.on_cpu("histogram p.csv --edges row.npy");
+    assert!(run.err.contains("is read as 3 edges"), "{}", run.err);
 }
 
 #[test]

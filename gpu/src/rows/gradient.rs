@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use super::mirror::ColumnSums;
+use super::mirror::{ColumnSums, Fields};
 use super::packet::mirrors;
 use super::records::{Row, Sums};
 use super::walk::{Mask, Met};
@@ -132,7 +132,22 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
 
     #[inline(always)]
     fn mirrored_fields(&self, variant: Variant) -> Range<u32> {
-        1..2 + variant.pairs.width
+        1..1 + variant.pairs.width
+    }
+
+    #[inline(always)]
+    fn fields(&self, record: Parts<f64>) -> Fields {
+        let [x, y, z, w, ..] = record.derivatives;
+        [record.sum, x, y, z, w]
+    }
+
+    #[inline(always)]
+    fn with_fields(&self, empty: Parts<f64>, [sum, x, y, z, w]: Fields) -> Parts<f64> {
+        Parts {
+            sum,
+            derivatives: [x, y, z, w, 0.0, 0.0, 0.0, 0.0],
+            ..empty
+        }
     }
 
     #[inline(always)]
@@ -174,9 +189,6 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
             weighted(cell.variant, slope, row_weight),
         );
         held.sum.run = add(held.sum.run, value, weight);
-        if mirrors::<P>(cell.variant) {
-            columns.add_products(0, value, row_weight);
-        }
         let has_direct = const { !F::IS_SPLICED } && self.function.has_direct_derivatives(met);
         each_of::<NARROW>(
             axes,
@@ -185,13 +197,13 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
                 let run = &mut held.derivatives[k].run;
                 *run = add(*run, for_rows, differences[k]);
                 if mirrors::<P>(cell.variant) {
-                    columns.add_products(1 + k, for_columns, differences[k].negated());
+                    columns.add_products(k, for_columns, differences[k].negated());
                 }
                 if has_direct {
                     let (by_row, by_column) = self.direct(met, axis);
                     *run = add(*run, by_row, weight);
                     if mirrors::<P>(cell.variant) {
-                        columns.add_products(1 + k, by_column, row_weight);
+                        columns.add_products(k, by_column, row_weight);
                     }
                 }
             },

@@ -19,8 +19,12 @@ pub const POINTS_IN_A_STRIPE: u32 = 512;
 const LEAVES_IN_A_STRIPE: u32 = POINTS_IN_A_STRIPE / POINTS_IN_A_LEAF;
 /// Four columns for each thread of a warp.
 pub(super) const LEAVES_IN_A_RING: u32 = 8;
+pub(super) const POINTS_IN_A_RING: u32 = LEAVES_IN_A_RING * POINTS_IN_A_LEAF;
 /// A total, and the derivatives of narrow points.
 const MOST_SUMS: usize = 5;
+
+/// What a mirrored job keeps of a record.
+pub type Fields = [f64; MOST_SUMS];
 
 /// The rounds in which each two of so many stripes meet.
 pub fn rounds(stripes: u32) -> u32 {
@@ -66,22 +70,18 @@ impl<T: Scalar> ColumnSums<T> {
         });
     }
 
-    /// Adds them to these `f64` fields of four records, which have so many bytes.
+    /// Adds them to these fields of four columns, from one that is a multiple of four.
     ///
     /// # Safety
-    /// The records were stored, and no other thread touches them.
+    /// The chunk was cleared, and no other thread touches those columns.
     #[inline(always)]
-    pub(super) unsafe fn add_to<M: Memory>(
-        &self,
-        records: Global<u8>,
-        bytes: u32,
-        fields: Range<u32>,
-    ) {
+    pub(super) unsafe fn add_to<M: Memory>(&self, chunk: Chunk, first: u32, fields: Range<u32>) {
+        let first = chunk.place(first);
         each_below!(k < MOST_SUMS => {
             let field = fields.start + k as u32;
             if field < fields.end {
                 each_below!(column < 4_usize => {
-                    let at = records.skip((column as u32 * bytes).into()).cast::<f64>().skip(field.into());
+                    let at = first.skip((field * POINTS_IN_A_RING + column as u32 * (POINTS_IN_A_RING / 4)).into());
                     // SAFETY: the caller's promise.
                     unsafe { M::store(at, M::load(at) + self.0[k][column].widen()) }
                 });
@@ -90,19 +90,110 @@ impl<T: Scalar> ColumnSums<T> {
     }
 }
 
+/// Some [`Fields`] for each point. A ring's lie field by field, and then by a point's place among its thread's
+/// four, so that a warp writes whole sectors. With a record after each other, the writes bound a gradient.
+#[derive(Clone, Copy)]
+pub(super) struct Chunk {
+    first: Global<f64>,
+    fields: u32,
+}
+
+impl Chunk {
+    /// Of the point's first field.
+    #[inline(always)]
+    fn place(self, point: u32) -> Global<f64> {
+        let (ring, within) = (point / POINTS_IN_A_RING, point % POINTS_IN_A_RING);
+        let start = u64::from(ring) * u64::from(self.fields * POINTS_IN_A_RING);
+        (self.first).skip(start + u64::from(within % 4 * (POINTS_IN_A_RING / 4) + within / 4))
+    }
+
+    #[inline(always)]
+    fn each_field(self, point: u32, mut visit: impl FnMut(usize, Global<f64>)) {
+        let first = self.place(point);
+        each_below!(k < MOST_SUMS => {
+            if (k as u32) < self.fields {
+                visit(k, first.skip((k as u32 * POINTS_IN_A_RING).into()));
+            }
+        });
+    }
+
+    /// Adds a row's fields. The first `doubled` count twice.
+    ///
+    /// # Safety
+    /// The chunk was cleared, and no other thread touches the point.
+    #[inline(always)]
+    pub unsafe fn add<M: Memory>(self, point: u32, fields: Fields, doubled: u32) {
+        self.each_field(
+            point,
+            #[inline(always)]
+            |k, at| {
+                let times = if (k as u32) < doubled { 2.0 } else { 1.0 };
+                // SAFETY: the caller's promise.
+                unsafe { M::store(at, M::load(at) + times * fields[k]) }
+            },
+        );
+    }
+}
+
 impl<T: Scalar> Records<T> {
+    /// It has the room of a record for each point of each stripe.
+    #[inline(always)]
+    pub(super) fn chunk(
+        &self,
+        variant: Variant,
+        recorder: &impl Recorder<T>,
+        number: u32,
+    ) -> Chunk {
+        let fields = recorder.mirrored_fields(variant).end;
+        let points = self.band.rows.next_multiple_of(POINTS_IN_A_STRIPE);
+        let first = self
+            .band
+            .records
+            .cast::<f64>()
+            .skip(u64::from(number * fields) * u64::from(points));
+        Chunk { first, fields }
+    }
+
     /// Comes before the first round, for each row.
     ///
     /// # Safety
     /// The band has the row.
     #[inline(always)]
     pub unsafe fn clear<M: Memory>(&self, variant: Variant, recorder: &impl Recorder<T>, row: u32) {
-        let empty = recorder.record(&recorder.start::<T>(), variant, 0, 0);
-        for chunk in 0..self.tasks.chunks {
-            let at = self.place(recorder.bytes(variant), row, chunk);
-            // SAFETY: the caller's promise.
-            unsafe { recorder.store::<M>(variant, at, empty) };
+        for number in 0..self.tasks.chunks {
+            self.chunk(variant, recorder, number).each_field(
+                row,
+                #[inline(always)]
+                // SAFETY: the caller's promise.
+                |_, at| unsafe { M::store(at, 0.0) },
+            );
         }
+    }
+
+    /// A row's whole record.
+    ///
+    /// # Safety
+    /// The band has the row, and the last round is done.
+    #[inline(always)]
+    pub(super) unsafe fn add_up<M: Memory, X: Recorder<T>>(
+        &self,
+        variant: Variant,
+        recorder: &X,
+        row: u32,
+    ) -> X::Record {
+        let mut fields = [0.0, 0.0, 0.0, 0.0, 0.0];
+        for number in 0..self.tasks.chunks {
+            self.chunk(variant, recorder, number).each_field(
+                row,
+                #[inline(always)]
+                // SAFETY: the caller's promise.
+                |k, at| fields[k] += unsafe { M::load(at) },
+            );
+        }
+        recorder.with_fields(
+            recorder.record(&recorder.start::<T>(), variant, 0, 0),
+            fields,
+        )
     }
 
     /// What a packet has to do for this task, of those of the rounds from `first_round` on: nothing, one

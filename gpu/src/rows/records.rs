@@ -3,7 +3,7 @@
 
 use core::ops::Range;
 
-use super::mirror::ColumnSums;
+use super::mirror::{Chunk, ColumnSums, Fields};
 use super::packet::mirrors;
 use super::walk::{Mask, Met, Visitor, Walker};
 use super::{Memory, OneColumn, Packet, Space, Tasks, Variant, rank_as_index};
@@ -26,10 +26,22 @@ pub trait Recorder<T: Scalar>: Copy {
     /// Whether its function must see the point that is first in the caller's order as `i`.
     fn is_ordered(&self, variant: Variant) -> bool;
 
-    /// The fields of a stored record, counted in `f64`, that a mirrored job's [`ColumnSums`] stand for.
+    /// The [`Fields`] that a mirrored job's [`ColumnSums`] stand for. Any before them serve only the job's total,
+    /// to which a row can add its columns' share.
     #[inline(always)]
     fn mirrored_fields(&self, _: Variant) -> Range<u32> {
         0..0
+    }
+
+    #[inline(always)]
+    fn fields(&self, _: Self::Record) -> Fields {
+        [0.0, 0.0, 0.0, 0.0, 0.0]
+    }
+
+    /// Puts them in an empty record.
+    #[inline(always)]
+    fn with_fields(&self, empty: Self::Record, _: Fields) -> Self::Record {
+        empty
     }
 
     fn start<V: Vector<Scalar = T>>(&self) -> Self::Held<V>;
@@ -68,21 +80,6 @@ pub trait Recorder<T: Scalar>: Copy {
     /// # Safety
     /// A record was stored there.
     unsafe fn load<M: Memory>(&self, variant: Variant, at: Global<u8>) -> Self::Record;
-
-    /// In a mirrored job, this record after the one that is stored there.
-    ///
-    /// # Safety
-    /// As for [`Recorder::load`].
-    #[inline(always)]
-    unsafe fn add_stored<M: Memory>(
-        &self,
-        variant: Variant,
-        at: Global<u8>,
-        later: Self::Record,
-    ) -> Self::Record {
-        // SAFETY: the caller's promise.
-        self.merge(variant, unsafe { self.load::<M>(variant, at) }, later)
-    }
 
     /// Puts a row's whole record in its place in the `results`, and gives its share of the total.
     ///
@@ -170,11 +167,8 @@ impl<T: Scalar> Records<T> {
             variant,
             held: recorder.start::<P::Rows>(),
             columns: ColumnSums::zero(),
-            of_columns: if stint.is_mirrored {
-                self.place(bytes, 0, stint.chunk + 1)
-            } else {
-                Global::NONE
-            },
+            of_columns: self.chunk(variant, recorder, stint.chunk + 1),
+            is_mirrored: stint.is_mirrored,
         };
         // SAFETY: the caller's promise, and each thread stores its own rows' records.
         unsafe {
@@ -184,12 +178,13 @@ impl<T: Scalar> Records<T> {
             each_lane!(lane in P::Rows => {
                 let row = first + lane as u32;
                 if row < self.band.rows {
-                    let at = self.place(bytes, row, stint.chunk);
-                    let mut record = recorder.record(&recording.held, variant, lane, rank_as_index(ranks.lanes()[lane]));
+                    let record = recorder.record(&recording.held, variant, lane, rank_as_index(ranks.lanes()[lane]));
                     if mirrors::<P>(variant) {
-                        record = recorder.add_stored::<P>(variant, at, record);
+                        let doubled = if stint.is_mirrored { recorder.mirrored_fields(variant).start } else { 0 };
+                        self.chunk(variant, recorder, stint.chunk).add::<P>(row, recorder.fields(record), doubled);
+                    } else {
+                        recorder.store::<P>(variant, self.place(bytes, row, stint.chunk), record);
                     }
-                    recorder.store::<P>(variant, at, record);
                 }
             });
         }
@@ -200,7 +195,7 @@ impl<T: Scalar> Records<T> {
     /// # Safety
     /// The band has the row, and its first pass is done.
     #[inline(always)]
-    pub unsafe fn gather<M: Memory, X: Recorder<T>>(
+    pub unsafe fn gather<P: Packet, X: Recorder<T>>(
         &self,
         variant: Variant,
         recorder: &X,
@@ -212,25 +207,30 @@ impl<T: Scalar> Records<T> {
         );
         // SAFETY: the caller's promise.
         unsafe {
-            let mut record = recorder.load::<M>(variant, self.place(bytes, row, 0));
-            for chunk in 1..self.tasks.chunks {
-                let later = recorder.load::<M>(variant, self.place(bytes, row, chunk));
-                record = recorder.merge(variant, record, later);
+            let mut record;
+            if mirrors::<P>(variant) {
+                record = self.add_up::<P, X>(variant, recorder, row);
+            } else {
+                record = recorder.load::<P>(variant, self.place(bytes, row, 0));
+                for chunk in 1..self.tasks.chunks {
+                    let later = recorder.load::<P>(variant, self.place(bytes, row, chunk));
+                    record = recorder.merge(variant, record, later);
+                }
             }
             let row = Row {
-                index: rank_as_index(point.ranks::<M, T>(variant)),
+                index: rank_as_index(point.ranks::<P, T>(variant)),
                 weight: if variant.pairs.weighted {
-                    point.read::<M, T>(variant, variant.pairs.width + variant.pairs.attributes)
+                    point.read::<P, T>(variant, variant.pairs.width + variant.pairs.attributes)
                 } else {
                     T::constant(1.0)
                 },
             };
-            recorder.deliver::<M>(variant, self.results, row, record)
+            recorder.deliver::<P>(variant, self.results, row, record)
         }
     }
 
     #[inline(always)]
-    pub(super) fn place(&self, bytes: u32, row: u32, chunk: u32) -> Global<u8> {
+    fn place(&self, bytes: u32, row: u32, chunk: u32) -> Global<u8> {
         let number = u64::from(chunk) * u64::from(self.band.rows) + u64::from(row);
         self.band.records.skip(number * u64::from(bytes))
     }
@@ -241,8 +241,9 @@ struct Recording<'a, T, X, H> {
     variant: Variant,
     held: H,
     columns: ColumnSums<T>,
-    /// The records that those are added to, or [`Global::NONE`].
-    of_columns: Global<u8>,
+    /// What those are added to, if the stint is mirrored.
+    of_columns: Chunk,
+    is_mirrored: bool,
 }
 
 impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, X: Recorder<T>> Visitor<P>
@@ -273,17 +274,10 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, X: Recorder<T>> Visitor<P>
 
     #[inline(always)]
     unsafe fn end_ring(&mut self, column: u32) {
-        if !self.of_columns.is_none() {
-            let bytes = self.recorder.bytes(self.variant);
-            let records = self.of_columns.skip(u64::from(column) * u64::from(bytes));
+        if self.is_mirrored {
+            let fields = self.recorder.mirrored_fields(self.variant);
             // SAFETY: in this round, these columns' records are this thread's alone.
-            unsafe {
-                self.columns.add_to::<P>(
-                    records,
-                    bytes,
-                    self.recorder.mirrored_fields(self.variant),
-                )
-            };
+            unsafe { self.columns.add_to::<P>(self.of_columns, column, fields) };
         }
         self.columns = ColumnSums::zero();
     }

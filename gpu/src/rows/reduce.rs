@@ -5,7 +5,7 @@ use core::ops::Range;
 
 use bytemuck::Zeroable;
 
-use super::mirror::ColumnSums;
+use super::mirror::{ColumnSums, Fields};
 use super::packet::mirrors;
 use super::records::{Row, Sums};
 use super::walk::{Mask, Met};
@@ -144,6 +144,17 @@ impl<T: Scalar, F: OfPair<T, N>, const N: usize> Recorder<T> for Summarise<F, N>
     #[inline(always)]
     fn mirrored_fields(&self, _: Variant) -> Range<u32> {
         0..1
+    }
+
+    #[inline(always)]
+    fn fields(&self, record: [Summary; N]) -> Fields {
+        [record[0].sum, 0.0, 0.0, 0.0, 0.0]
+    }
+
+    #[inline(always)]
+    fn with_fields(&self, mut record: [Summary; N], fields: Fields) -> [Summary; N] {
+        record[0].sum = fields[0];
+        record
     }
 
     #[inline(always)]
@@ -290,19 +301,6 @@ impl<T: Scalar, F: OfPair<T, N>, const N: usize> Recorder<T> for Summarise<F, N>
     unsafe fn load<M: Memory>(&self, variant: Variant, at: Global<u8>) -> [Summary; N] {
         // SAFETY: the caller's promise.
         unsafe { Summary::load::<M, N>(variant.pairs.statistics, at) }
-    }
-
-    /// It has only sums, and the other fields' merging would take much PTX.
-    #[inline(always)]
-    unsafe fn add_stored<M: Memory>(
-        &self,
-        _: Variant,
-        at: Global<u8>,
-        mut later: [Summary; N],
-    ) -> [Summary; N] {
-        // SAFETY: the caller's promise.
-        each_below!(k < N => { later[k].sum += unsafe { M::load(at.cast::<f64>().skip(k as u64)) } });
-        later
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 use core::ops::Range;
 
 use super::cell::Cell;
-use super::mirror::LEAVES_IN_A_RING;
+use super::mirror::{LEAVES_IN_A_RING, POINTS_IN_A_RING};
 use super::packet::mirrors;
 use super::points::Place;
 use super::tree::Node;
@@ -249,7 +249,6 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
     /// Stops at a run of leaves of which one needs care, and gives the first that it did not add.
     #[inline(always)]
     unsafe fn add_plain_leaves(&self, leaves: Range<u32>, visitor: &mut impl Visitor<P>) -> u32 {
-        const RING: u32 = LEAVES_IN_A_RING * POINTS_IN_A_LEAF;
         let (variant, columns, mut leaf) = (self.variant, self.space.columns, leaves.start);
         let is_ring = mirrors::<P>(variant);
         let in_a_run = if is_ring { LEAVES_IN_A_RING } else { 4 };
@@ -270,7 +269,10 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
                 }
                 let first = columns.at(variant, leaf * POINTS_IN_A_LEAF);
                 for step in 0..(end - leaf) * (POINTS_IN_A_LEAF / P::Plain::COUNT) {
-                    let place = first.later(variant, (indent + step * P::Plain::COUNT) % RING);
+                    let place = first.later(
+                        variant,
+                        (indent + step * P::Plain::COUNT) % POINTS_IN_A_RING,
+                    );
                     let cell = self.cell(place, visitor.is_ordered());
                     visitor.add_all(Separation::new(cell, variant.pairs, Tile::ORIGIN, false));
                     if is_ring {

@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::kernels::rows::rows_in_a_block;
-use tuplewise_gpu::rows::{POINTS_IN_A_LEAF, Tasks, Traits};
+use tuplewise_gpu::rows::{POINTS_IN_A_LEAF, POINTS_IN_A_STRIPE, Tasks, Traits};
 
 use super::{Place, Sets, mirrored};
 use crate::Result;
@@ -107,7 +106,7 @@ impl Plan {
                 chunks: mirrored::chunks(self.rows),
                 ..self.tasks
             },
-            rows_in_a_group: self.rows.next_multiple_of(THREADS_IN_A_BLOCK),
+            rows_in_a_group: self.rows.next_multiple_of(POINTS_IN_A_STRIPE),
             ..self
         }
     }

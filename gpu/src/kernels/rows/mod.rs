@@ -114,6 +114,10 @@ impl<T: Scalar, X: Recorder<T>> RecordRows<T, X> {
                 let mut row = stint.rows.start;
                 while row < stint.rows.end {
                     records.sweep::<Warp<T::Widest>>(variant, recorder, row, &stint);
+                    // The driver does not see that each loop runs once, and would keep registers for them.
+                    if !variant.is(Traits::MIRRORED) {
+                        return;
+                    }
                     row += Warp::<T::Widest>::ROWS;
                 }
             }

@@ -30,7 +30,7 @@ pub fn check(only: &str) -> Result<()> {
     jobs.retain(|(path, ..)| path.contains(only));
     let registers = jobs.par_iter().map(|(path, arch, options)| {
         let registers = assemble(path, arch, options)
-            .and_then(|assembled| assembled.registers_without_spills());
+            .and_then(|assembled| assembled.registers(allowed_spill(path)));
         registers.with_context(|| format!("{path} for {arch} with {options:?}"))
     });
     let most = registers
@@ -39,13 +39,22 @@ pub fn check(only: &str) -> Result<()> {
         .max()
         .unwrap_or_default();
     println!(
-        "{} variants assemble with no spills or local memory, in at most {most} registers",
+        "{} variants assemble within their limits on local memory, in at most {most} registers",
         jobs.len()
     );
     if path_of("pairs_f32").contains(only) {
         check_dead_branches_vanish()?;
     }
     Ok(())
+}
+
+/// In bytes. The sums of a wide `f64` gradient take 144 registers, which leaves a formula a few too few.
+fn allowed_spill(path: &str) -> u32 {
+    if path == path_of("formula_gradient_f64") {
+        64
+    } else {
+        0
+    }
 }
 
 /// Of the built-in terms, only the Gaussian has an exponential, and each statistic adds two barriers to
@@ -111,7 +120,7 @@ fn assemble(path: &str, arch: &str, options: &LoadOptions) -> Result<Assembled> 
 }
 
 impl Assembled {
-    fn registers_without_spills(&self) -> Result<u32> {
+    fn registers(&self, allowed_spill: u32) -> Result<u32> {
         let most = |pattern| -> Result<u32> {
             let pattern = Regex::new(pattern)?;
             let numbers = pattern
@@ -122,7 +131,7 @@ impl Assembled {
                 .with_context(|| format!("ptxas said nothing like `{pattern}`"))
         };
         ensure!(
-            most(r"(\d+) bytes (?:stack|spill)")? == 0,
+            most(r"(\d+) bytes (?:stack|spill)")? <= allowed_spill,
             "it uses local memory:\n{}",
             self.report
         );

@@ -10,7 +10,7 @@ use crate::progress::{Callback, Pace, in_steps};
 use crate::{Device, Result};
 
 /// With fewer points a launch has too few warps to fill a GPU.
-const FEWEST_POINTS: u32 = 1 << 17;
+const FEWEST_POINTS: u32 = 1 << 16;
 /// Several for each that a large GPU holds at once, so that the last to finish leave it idle only briefly.
 const ENOUGH_WARPS: u32 = 1 << 14;
 /// Each takes two records for each point.

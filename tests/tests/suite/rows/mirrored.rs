@@ -66,7 +66,7 @@ fn each_pair_is_met_once(device: &Device) {
 #[cfg(feature = "cuda")]
 #[test]
 fn large_sets_on_a_gpu() {
-    for count in [1 << 17, 200_003, 1_100_001] {
+    for count in [1 << 16, 200_003, 1_100_001] {
         check_squares(&Device::cuda(0).unwrap(), count);
     }
 }

@@ -79,7 +79,7 @@ fn read(path: &Path, decimal: Option<u8>) -> Result<Bins> {
         .extension()
         .is_some_and(|end| end.eq_ignore_ascii_case("npy"));
     if let (true, (1, count @ 3..=5)) = (is_npy, contents.values.shape()) {
-        note(&format!(
+        note(format!(
             "the one row of {name} is read as {count} edges; if it is a histogram of one bin, use --bins 1"
         ));
     }

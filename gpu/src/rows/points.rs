@@ -6,7 +6,7 @@ use crate::arch::global::Global;
 use crate::vector::{Scalar, Vector};
 
 pub const POINTS_IN_A_LEAF: u32 = 16;
-/// So many have [ranks](rank) in `f32`.
+/// So many have ranks in `f32`.
 pub const MOST_POINTS: u32 = 2_000_000_000;
 
 /// The bits of the least normal `f32`.

@@ -26,7 +26,7 @@ pub trait Recorder<T: Scalar>: Copy {
     /// Whether its function must see the point that is first in the caller's order as `i`.
     fn is_ordered(&self, variant: Variant) -> bool;
 
-    /// The [`Fields`] that a mirrored job's [`ColumnSums`] stand for. Any before them serve only the job's total,
+    /// The fields that a mirrored job keeps for its columns too. Any before them serve only the job's total,
     /// to which a row can add its columns' share.
     #[inline(always)]
     fn mirrored_fields(&self, _: Variant) -> Range<u32> {

@@ -22,7 +22,7 @@ pub struct Round<T> {
     pub rows: Global<u32>,
     /// The number of each one's run, ascending; or none if there is one run.
     pub runs: Global<u32>,
-    /// Two words for each run and axis: the [`ranked`] least coordinate, and the greatest's complement.
+    /// Two words for each run and axis: the `ranked` least coordinate, and the greatest's complement.
     pub bounds: Global<u64>,
     /// The box's side on each axis, or none without a box.
     pub sides: Global<T>,

@@ -7,24 +7,40 @@ use crate::toolchain::TESTED_VERSION;
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The compiler, named here, is not the one that kernels are tested with.
+    /// The compiler is not the one that kernels are tested with.
     #[error(
-        "kernels are compiled with unstable features, and tested only with Rust {TESTED_VERSION}, but this is `{0}`; \
+        "kernels are compiled with unstable features, and tested only with Rust {TESTED_VERSION}, but this is `{version}`; \
          put `channel = \"{TESTED_VERSION}.0\"` under `[toolchain]` in rust-toolchain.toml"
     )]
-    UntestedCompiler(String),
+    #[non_exhaustive]
+    UntestedCompiler {
+        /// What `rustc --version` printed.
+        version: String,
+    },
 
-    /// The standard library's source is not in this folder.
-    #[error("kernels need the standard library's source, which is not in {}; run `rustup component add rust-src`", .0.display())]
-    MissingRustSrc(PathBuf),
+    /// The standard library's source is not installed.
+    #[error("kernels need the standard library's source, which is not in {}; run `rustup component add rust-src`", .folder.display())]
+    #[non_exhaustive]
+    MissingRustSrc {
+        /// Where it should be.
+        folder: PathBuf,
+    },
 
-    /// The crate in this folder has errors, which were printed to standard error.
-    #[error("the crate in {} did not compile for the GPU; see the errors above. It, and all that it depends on, must be `no_std`", .0.display())]
-    Compile(PathBuf),
+    /// The crate has errors, which were printed to standard error.
+    #[error("the crate in {} did not compile for the GPU; see the errors above. It, and all that it depends on, must be `no_std`", .folder.display())]
+    #[non_exhaustive]
+    Compile {
+        /// The crate's folder.
+        folder: PathBuf,
+    },
 
     /// The crate compiled, but not to something that can be launched.
-    #[error("{0}")]
-    Unusable(String),
+    #[error("{reason}")]
+    #[non_exhaustive]
+    Unusable {
+        /// What is wrong with its PTX.
+        reason: String,
+    },
 
     /// A file or a program could not be used.
     #[error("cannot {action} {}: {cause}", .path.display())]

@@ -24,7 +24,7 @@ pub use error::Error;
 use messages::Artifacts;
 
 /// How to compile one kernel crate.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug)]
 #[must_use = "nothing is compiled until `build` is called"]
 pub struct PtxBuilder {
     crate_dir: PathBuf,
@@ -87,7 +87,9 @@ impl PtxBuilder {
             .output()
             .map_err(Error::io("run", cargo.get_program()))?;
         if !output.status.success() {
-            return Err(Error::Compile(self.crate_dir));
+            return Err(Error::Compile {
+                folder: self.crate_dir,
+            });
         }
         let artifacts = Artifacts::from_messages(&output.stdout);
         if out_dir.is_some() {

@@ -20,7 +20,7 @@ pub(crate) fn check(ptx: &str, arch: &str) -> Result<(), Error> {
     } else {
         return Ok(());
     };
-    Err(Error::Unusable(problem))
+    Err(Error::Unusable { reason: problem })
 }
 
 /// The same text on every machine. The hashes in the names of constants depend on the folders that

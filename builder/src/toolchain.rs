@@ -25,14 +25,18 @@ pub(crate) fn target_dir(crate_dir: &Path) -> Result<PathBuf, Error> {
     metadata["target_directory"]
         .as_str()
         .map(PathBuf::from)
-        .ok_or_else(|| Error::Compile(crate_dir.into()))
+        .ok_or_else(|| Error::Compile {
+            folder: crate_dir.into(),
+        })
 }
 
 fn check_version(version: &str) -> Result<(), Error> {
     if version.starts_with(&format!("rustc {TESTED_VERSION}.")) {
         Ok(())
     } else {
-        Err(Error::UntestedCompiler(version.into()))
+        Err(Error::UntestedCompiler {
+            version: version.into(),
+        })
     }
 }
 
@@ -41,7 +45,7 @@ fn check_source(sysroot: &Path) -> Result<(), Error> {
     if source.join("rust/library/core").is_dir() {
         Ok(())
     } else {
-        Err(Error::MissingRustSrc(source))
+        Err(Error::MissingRustSrc { folder: source })
     }
 }
 

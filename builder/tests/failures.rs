@@ -23,7 +23,7 @@ fn a_crate_that_gives_no_kernels_is_told_why() {
         &format!("{valid}const MISTAKE: u8 = 0.5;"),
     ] {
         let error = error_of(source);
-        assert!(matches!(error, Error::Compile(_)), "{error}");
+        assert!(matches!(error, Error::Compile { .. }), "{error}");
         assert!(error.to_string().contains("no_std"));
     }
     assert!(error_of(valid).to_string().contains("pair_kernels!"));

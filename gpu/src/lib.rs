@@ -25,6 +25,8 @@ mod row_function;
 mod term;
 pub mod terms;
 
+/// Its `Pod` is what lets a term, or a state, be copied to a GPU.
+pub use bytemuck;
 pub use own_reduction::Reduction;
 pub use real::Real;
 pub use row_function::RowFunction;

@@ -19,6 +19,7 @@ use crate::vector::{Vector, functions};
 /// functions always do. The manual's page on formulas has each one's error.
 ///
 /// A plain `f64` is one too, which gives a `no_std` [`Reduction`](crate::Reduction) these functions.
+/// Call them as `Real::exp(x)`: where `std` is linked, `x.exp()` is its own, whose bits may differ.
 pub trait Real:
     Sealed
     + Copy
@@ -80,9 +81,9 @@ pub trait Real:
     /// `self == other`, which is false if either is NaN.
     fn equals(self, other: Self) -> Self::Mask;
     /// `self < other`, which is false if either is NaN.
-    fn lt(self, other: Self) -> Self::Mask;
+    fn less_than(self, other: Self) -> Self::Mask;
     /// `self <= other`, which is false if either is NaN.
-    fn le(self, other: Self) -> Self::Mask;
+    fn at_most(self, other: Self) -> Self::Mask;
     /// `yes` where `mask` holds, and `no` elsewhere.
     fn select(mask: Self::Mask, yes: Self, no: Self) -> Self;
 }
@@ -156,13 +157,13 @@ macro_rules! real {
             }
 
             #[inline(always)]
-            fn lt(self, other: Self) -> Self::Mask {
+            fn less_than(self, other: Self) -> Self::Mask {
                 $unwrap(self).less($unwrap(other))
             }
 
             #[inline(always)]
-            fn le(self, other: Self) -> Self::Mask {
-                $unwrap(self).at_most($unwrap(other))
+            fn at_most(self, other: Self) -> Self::Mask {
+                Vector::at_most($unwrap(self), $unwrap(other))
             }
 
             #[inline(always)]

@@ -26,7 +26,7 @@ use crate::Real;
 ///
 ///     #[inline(always)]
 ///     fn keeps<R: Real>(&self, [a, b, c]: [R; 3]) -> R::Mask {
-///         a.lt(b) & (a * a + b * b).equals(c * c)
+///         a.less_than(b) & (a * a + b * b).equals(c * c)
 ///     }
 /// }
 ///
@@ -39,6 +39,6 @@ pub trait RowFunction<const WIDTH: usize>: Pod + Send + Sync {
     /// Whether the row counts, as by default all do. It is the same on every processor.
     #[inline(always)]
     fn keeps<R: Real>(&self, _row: [R; WIDTH]) -> R::Mask {
-        R::splat(0.0).le(R::splat(0.0))
+        R::splat(0.0).at_most(R::splat(0.0))
     }
 }

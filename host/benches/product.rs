@@ -9,7 +9,7 @@ use std::hint::black_box;
 
 use criterion::Criterion;
 use support::{Comparison, workload};
-use tuplewise::{Device, Element, Error, Product, Table};
+use tuplewise::{Device, Element, Error, Product, ProductBlock, Table};
 
 fn main() {
     let criterion = &mut support::criterion();
@@ -109,7 +109,7 @@ impl Suite<'_> {
                 black_box(sixth_power().indices::<u32>().run_resident().unwrap());
             }),
             ("streamed-f32", &|| {
-                let take = |_, block: Table<f32>| Ok(_ = black_box(block));
+                let take = |block: ProductBlock<f32>| Ok(_ = black_box(block));
                 window().stream::<Error>(take).unwrap();
             }),
             ("to-host-f32", &|| _ = black_box(window().run().unwrap())),

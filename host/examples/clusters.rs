@@ -18,7 +18,7 @@ fn main() -> tuplewise::Result<()> {
 
     // `kodama` takes the condensed order as it is, and works in place.
     let distances = Device::auto().distances(&points, Metric::Euclidean).run()?;
-    let tree = linkage(&mut distances.into_values(), POINTS, Method::Average);
+    let tree = linkage(&mut distances.into_vec(), POINTS, Method::Average);
 
     for step in tree.steps().iter().rev().take(4) {
         let [left, right] =

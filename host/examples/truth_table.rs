@@ -5,7 +5,7 @@
 //! cargo run --release --example truth_table
 //! ```
 
-use tuplewise::{Device, Error};
+use tuplewise::{Device, Error, ProductBlock};
 
 const BITS: usize = 12;
 
@@ -38,15 +38,19 @@ fn main() -> Result<(), Error> {
 
     // A row's bits spell its number, whose halves are the numbers to add.
     let mut right = 0;
-    inputs(2 * BITS).stream::<Error>(|first_row, block| {
-        let cells = block.as_slice().expect("a block is in the host's memory");
-        for (number, row) in (first_row as u32..).zip(cells.chunks(2 * BITS)) {
-            let (a, b) = row.split_at(BITS);
-            right += u64::from(ripple_adder(a, b) == (number >> BITS) + number % (1 << BITS));
-        }
-        Ok(())
-    })?;
-    let rows = inputs(2 * BITS).count()?;
+    inputs(2 * BITS).stream::<Error>(
+        |ProductBlock {
+             first_row, rows, ..
+         }| {
+            let cells = rows.as_slice().expect("a block is in the host's memory");
+            for (number, row) in (first_row as u32..).zip(cells.chunks(2 * BITS)) {
+                let (a, b) = row.split_at(BITS);
+                right += u64::from(ripple_adder(a, b) == (number >> BITS) + number % (1 << BITS));
+            }
+            Ok(())
+        },
+    )?;
+    let rows = inputs(2 * BITS).row_count()?;
     println!("a {BITS}-bit adder is right in {right} of {rows} rows");
     Ok(())
 }

@@ -46,7 +46,7 @@ impl Device {
         let width = table.width() as u64;
         let (row, number) = (place / width, place % width);
         // Not "column": a file's columns may be other than the table's.
-        Err(Error::InvalidInput(format!(
+        Err(Error::invalid(format!(
             "the {what} must be finite, and value {number} of row {row} is NaN or infinite"
         )))
     }

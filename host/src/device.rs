@@ -40,8 +40,9 @@ pub struct Device {
 enum Choice {
     Cpu,
     Gpu(Arc<Gpu>),
-    /// The GPU is started when a job first wants it.
-    Auto(Arc<OnceLock<Option<Arc<Gpu>>>>),
+    /// The GPU is started when a job first wants it. The number is this process's turn among those that
+    /// share the machine's GPUs.
+    Auto(Arc<OnceLock<Option<Arc<Gpu>>>>, usize),
 }
 
 impl Device {
@@ -52,7 +53,7 @@ impl Device {
     /// they are. A term of your own runs on the CPU unless the device has
     /// [kernels](Device::with_kernels) for it.
     pub fn auto() -> Self {
-        Self::new(Choice::Auto(Arc::default()))
+        Self::auto_in_turn(0)
     }
 
     /// The CPU. It uses the current `rayon` thread pool unless you set [`Device::with_threads`].
@@ -79,6 +80,7 @@ impl Device {
 
     /// Caps each job's working memory, which is what it needs besides the tables that it is given,
     /// and includes a result that it returns. Results do not depend on it. A job that cannot keep to it fails with [`Error::MemoryLimit`].
+    #[must_use]
     pub fn with_memory_limit(mut self, bytes: u64) -> Self {
         self.memory_limit = bytes;
         self
@@ -94,14 +96,18 @@ impl Device {
     /// Copies a table to where this device computes, so that many jobs can use it without another
     /// transfer: to the GPU if there is one, and otherwise to memory of its own on the host.
     ///
-    /// A table on a GPU can be used with this device and its clones, and no other.
+    /// A table on a GPU can be used with this device and its clones, and no other. One that is already
+    /// there is copied only if it is borrowed.
     pub fn upload<'a, T: Element>(
         &self,
         table: impl Into<Table<'a, T>>,
     ) -> Result<Table<'static, T>> {
         let bits = table.into().into_bits();
         let copy = match self.gpu_for(bits.resident(), true)? {
-            Some(gpu) => gpu.resident(&bits)?.into_table(),
+            Some(gpu) => {
+                let resident = gpu.resident(&bits)?.into_owned()?;
+                gpu.wait().map(|()| resident.into_table())?
+            }
             None => bits.on_host().to_owned()?.into_table(),
         };
         // SAFETY: it has the same cells.
@@ -111,6 +117,11 @@ impl Device {
     /// Gives the GPU memory and the pinned memory that finished jobs left in the pool back to the driver.
     pub fn trim(&self) -> Result<()> {
         self.started_gpu().map_or(Ok(()), |gpu| gpu.trim())
+    }
+
+    #[doc(hidden)]
+    pub fn auto_in_turn(turn: usize) -> Self {
+        Self::new(Choice::Auto(Arc::default(), turn))
     }
 
     #[doc(hidden)]
@@ -126,7 +137,7 @@ impl Device {
 
     /// Prunes, or mirrors, every job that can be, however small; or none.
     #[doc(hidden)]
-    pub fn with_pruning(mut self, always: bool) -> Self {
+    pub fn always_saving_pairs(mut self, always: bool) -> Self {
         self.always_saves_pairs = Some(always);
         self
     }
@@ -149,10 +160,10 @@ impl Device {
         Ok(match &self.choice {
             Choice::Cpu => None,
             Choice::Gpu(gpu) => Some(gpu),
-            Choice::Auto(gpu) if suits_gpu || any_resident => {
-                gpu.get_or_init(first_usable_gpu).as_ref()
+            Choice::Auto(gpu, turn) if suits_gpu || any_resident => {
+                gpu.get_or_init(|| usable_gpu(*turn)).as_ref()
             }
-            Choice::Auto(_) => None,
+            Choice::Auto(..) => None,
         })
     }
 
@@ -178,13 +189,17 @@ impl Device {
         match &self.choice {
             Choice::Cpu => None,
             Choice::Gpu(gpu) => Some(gpu),
-            Choice::Auto(gpu) => gpu.get()?.as_ref(),
+            Choice::Auto(gpu, _) => gpu.get()?.as_ref(),
         }
     }
 }
 
-fn first_usable_gpu() -> Option<Arc<Gpu>> {
-    let gpus = cuda::list().ok()?;
+/// The one at this turn, or else the next that starts.
+fn usable_gpu(turn: usize) -> Option<Arc<Gpu>> {
+    let mut gpus = cuda::list().ok()?;
+    gpus.retain(|gpu| gpu.problem.is_none());
+    let first = turn.checked_rem(gpus.len())?;
+    gpus.rotate_left(first);
     gpus.iter()
         .find_map(|gpu| Some(Gpu::new(cuda::open(gpu.index).ok()?, gpu.index)))
 }
@@ -201,7 +216,7 @@ impl fmt::Debug for Device {
         match &self.choice {
             Choice::Cpu => write!(formatter, "Device(cpu)"),
             Choice::Gpu(gpu) => write!(formatter, "Device({})", gpu.backend()),
-            Choice::Auto(_) => write!(formatter, "Device(auto)"),
+            Choice::Auto(..) => write!(formatter, "Device(auto)"),
         }
     }
 }
@@ -254,6 +269,6 @@ mod cuda {
     }
 
     fn not_built_in() -> Error {
-        Error::NoGpu("this build has no GPU support; build it with `--features cuda`".into())
+        Error::no_gpu("this build has no GPU support; build it with `--features cuda`".into())
     }
 }

@@ -5,24 +5,34 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed. Each prints as a line that names the cause and, if there is one, the remedy. A
 /// formula's also shows the place, in two more.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The data or an option is not something that the job can take.
-    #[error("{0}")]
-    InvalidInput(String),
+    #[error("{reason}")]
+    #[non_exhaustive]
+    InvalidInput {
+        /// What is wrong.
+        reason: String,
+    },
 
     /// A GPU was asked for, and none can be used.
-    #[error("no usable GPU: {0}")]
+    #[error("no usable GPU: {reason}")]
     #[non_exhaustive]
-    NoGpu(String),
+    NoGpu {
+        /// Why, and what to do.
+        reason: String,
+    },
 
     /// The GPU or its driver failed during the call.
-    #[error("the GPU failed: {0}")]
+    #[error("the GPU failed: {reason}")]
     #[non_exhaustive]
-    Gpu(String),
+    Gpu {
+        /// What was being done, and the driver's words.
+        reason: String,
+    },
 
-    /// A [`Formula`](crate::Formula) has a mistake.
+    /// A [`Formula`](crate::Formula) has a mistake at some place in its text.
     #[error("{problem}\n{}", Caret(.formula, *.place))]
     #[non_exhaustive]
     InvalidFormula {
@@ -36,11 +46,22 @@ pub enum Error {
 
     /// A function of your own was to run on a GPU, and the device has no kernels for it.
     #[error(
-        "no GPU kernels for `{0}`: give `Device::with_kernels` the crate that names it in \
+        "no GPU kernels for `{name}`: give `Device::with_kernels` the crate that names it in \
          `pair_kernels!`, or in the like macro of this job"
     )]
     #[non_exhaustive]
-    MissingKernels(&'static str),
+    MissingKernels {
+        /// The function's type.
+        name: &'static str,
+    },
+
+    /// Kernels of your own were compiled for another version of this library, or of your types.
+    #[error("{reason}: build it again")]
+    #[non_exhaustive]
+    StaleKernels {
+        /// What differs.
+        reason: String,
+    },
 
     /// The job cannot run within [`Device::with_memory_limit`](crate::Device::with_memory_limit).
     #[error("this job needs at least {} of working memory, and the limit is {}", Size(*.needed), Size(*.limit))]
@@ -63,7 +84,7 @@ pub enum Error {
     },
 
     /// A result cannot be held whole. It can still be streamed, or computed a part at a time.
-    #[error("the result has {} or more, which does not fit ({cause}); take it in blocks with `stream` or `stream_within`, or ask for less of it", Size(*.bytes))]
+    #[error("the result has {} or more, which does not fit ({cause}); stream it in blocks, or ask for less of it", Size(*.bytes))]
     #[non_exhaustive]
     ResultTooLarge {
         /// Its size; or for a search, that of the part found so far.
@@ -75,9 +96,35 @@ pub enum Error {
     /// The progress callback stopped the job.
     #[error("the job was cancelled")]
     Cancelled,
+
+    /// A callback of yours panicked, which ended the job.
+    #[error("a callback panicked: {message}")]
+    #[non_exhaustive]
+    Panicked {
+        /// The panic's own.
+        message: String,
+    },
+
+    /// The job was spread across [`Ranks`](crate::Ranks), and failed on another.
+    #[error("rank {rank}: {message}")]
+    #[non_exhaustive]
+    OtherRank {
+        /// Its number.
+        rank: usize,
+        /// Its error, as that prints.
+        message: String,
+    },
 }
 
 impl Error {
+    pub(crate) fn invalid(reason: String) -> Self {
+        Self::InvalidInput { reason }
+    }
+
+    pub(crate) fn no_gpu(reason: String) -> Self {
+        Self::NoGpu { reason }
+    }
+
     /// Blames a result of this size for a lack of memory.
     pub(crate) fn blaming_result(self, bytes: u128) -> Self {
         match self {
@@ -95,7 +142,7 @@ macro_rules! require {
     ($condition:expr, $($message:tt)+) => {
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::Error::InvalidInput(format!($($message)+)));
+            return Err($crate::Error::invalid(format!($($message)+)));
         }
     };
 }

@@ -8,6 +8,7 @@ pub(crate) mod sealed {
     use tuplewise_gpu::reduction::{Statistics, Summary};
     use tuplewise_gpu::terms::BuiltIn;
 
+    use crate::distances::extent::Extent;
     use crate::distances::own::Choice;
     use crate::distances::run::{self as distances, Take};
     use crate::neighbors::run::{self as neighbors, TakePairs};
@@ -82,7 +83,7 @@ pub(crate) mod sealed {
             = by_row::formula_gradient;
         fn histogram[](job: Histogram<Self>) -> Result<PairCounts> = crate::histogram::run::count;
 
-        fn count_distances[](job: &Distances<Self>) -> Result<u64> = distances::count;
+        fn extent_of_distances[](job: &Distances<Self>) -> Result<Extent> = distances::extent;
         fn distances[](job: Distances<Self>, resident: bool) -> Result<ResidentDistances<Self>> = distances::whole;
         fn stream_distances[](job: Distances<Self>, take: &mut Take<Self>) -> Result<()> = distances::stream;
         fn term_as_metric[F: Term](term: F) -> Choice<Self> = Choice::of_term;

@@ -25,13 +25,14 @@
 //! | [`Distances`] | Stores a [`Metric`], a term or a formula of every pair |
 //! | [`Neighbors`] | Finds each point's nearest, or all pairs within a radius |
 //! | [`Histogram`] | Counts pairs by their distance |
-//! | [`Neighbors`] | Finds each point's nearest, or all pairs within a radius |
 //! | [`Product`] | Gives every combination of a value from each of some lists; or tests, ranks or reduces them without storing them |
 //! | [`Unique`] | Finds the distinct rows |
 //! | [`Columns`] | Reduces every column at once, whole or by key |
 //!
 //! # Features
 //! - `cuda`: run on NVIDIA GPUs. Without it, nothing of CUDA is needed to build or to run.
+//! - `mpi`: spread jobs across the [`Ranks`] of an MPI communicator.
+//! - `ndarray`: take `ndarray`'s arrays as tables, and give tables as arrays.
 //! - `cli` (default): the `tuplewise` command. A library user can turn it off.
 
 mod cells;
@@ -59,6 +60,7 @@ mod pairs;
 mod periodic;
 mod product;
 mod progress;
+mod ranks;
 pub mod reductions;
 mod rows;
 mod steps;
@@ -78,14 +80,24 @@ pub use histogram::{Bins, Histogram, PairCounts};
 pub use kernels::Kernels;
 pub use neighbors::{Nearest, Neighbors, Within};
 pub use pairs::{Gradient, Pairs, PerPoint};
-pub use product::{Filtered, Mapped, Product, ProductRows, Selection};
+pub use product::{Filtered, Mapped, Product, ProductBlock, ProductRows, Selection};
 pub use progress::Progress;
+pub use ranks::Ranks;
 pub use table::{Fields, Mixed, MixedTable, Table, Tuples};
 #[doc(inline)]
 pub use tuplewise_gpu::{
     Differentiable, Pair, Real, Reduction, RowFunction, Term, Terms, index, terms,
 };
 pub use unique::{Distinct, Unique};
+
+// The versions whose types the API takes.
+#[cfg(feature = "cuda")]
+pub use cust;
+#[cfg(feature = "mpi")]
+pub use mpi;
+pub use nalgebra;
+#[cfg(feature = "ndarray")]
+pub use ndarray;
 
 /// For this workspace's own tests and tools. Not part of the API: it changes without notice.
 #[doc(hidden)]
@@ -98,6 +110,7 @@ pub mod internal {
     pub use crate::launch::rows::load_options as rows_load_options;
     pub use crate::launch::{Driver, KernelId, LoadOptions, Module, Splice};
     pub use crate::product::mapped::List;
+    pub use crate::ranks::{Census, Polling, Team, Transport, threads_for_one_of};
     pub use crate::steps::PointSteps;
     pub use tuplewise_gpu::product::Steps;
 }

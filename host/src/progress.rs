@@ -1,4 +1,5 @@
 use std::ops::{ControlFlow, Range, RangeInclusive};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use crate::{Backend, Error, Result};
@@ -9,7 +10,8 @@ use crate::{Backend, Error, Result};
 pub struct Progress {
     /// The pieces of work that are finished. They are about equal; their size is not specified.
     pub done: u64,
-    /// All of the job's pieces. It is zero if there is nothing to do.
+    /// All of the job's pieces. It is zero if there is nothing to do. [Across ranks](crate::Ranks), both
+    /// count this rank's share.
     pub total: u64,
     /// Where the job is running.
     pub backend: Backend,
@@ -18,6 +20,17 @@ pub struct Progress {
 }
 
 pub(crate) type Callback<'a> = dyn FnMut(Progress) -> ControlFlow<()> + Send + 'a;
+
+/// Calls a user's callback, whose panic then ends the job as any error does.
+pub(crate) fn guarded<R>(callback: impl FnOnce() -> R) -> Result<R> {
+    catch_unwind(AssertUnwindSafe(callback)).map_err(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(panic.downcast_ref::<&str>().copied());
+        Error::Panicked {
+            message: text.unwrap_or("no message").into(),
+        }
+    })
+}
 
 /// Hears what share of some work is done, and may cancel the rest.
 pub(crate) type PartWay<'a> = dyn FnMut(f64) -> Result<()> + 'a;
@@ -55,6 +68,11 @@ impl<'a> Reporter<'a> {
         self.report()
     }
 
+    /// So many more are done, and took the time since the last report.
+    pub fn step(&mut self, pieces: u64) -> Result<()> {
+        self.advance(pieces, self.resumed.elapsed())
+    }
+
     /// About this share of the job is done, but not all.
     pub fn part_way(&mut self, share: f64) -> Result<()> {
         let total = self.progress.total;
@@ -66,29 +84,29 @@ impl<'a> Reporter<'a> {
     }
 
     fn reach(&mut self, done: u64) -> Result<()> {
-        self.advance(done - self.progress.done, self.resumed.elapsed())
+        self.step(done - self.progress.done)
     }
 
     fn report(&mut self) -> Result<()> {
-        let flow = (self.callback)(self.progress);
+        let flow = guarded(|| (self.callback)(self.progress))?;
         self.resumed = Instant::now();
         flow.continue_value().ok_or(Error::Cancelled)
     }
 }
 
-/// Gives `work` what is left of `0..total` until nothing is, reporting before the first call and after
-/// each. It does some pieces from the start of that range, and says how many.
+/// Gives `work` what is left of the `pieces` until nothing is, reporting before the first call and after
+/// each. It does some from the start of that range, and says how many.
 pub(crate) fn in_steps(
-    total: u64,
+    pieces: Range<u64>,
     backend: Backend,
     callback: &mut Callback,
     mut work: impl FnMut(Range<u64>) -> Result<u64>,
 ) -> Result<()> {
-    let mut reporter = Reporter::start(total, backend, callback)?;
-    let mut done = 0;
-    while done < total {
-        done += work(done..total)?;
-        reporter.reach(done)?;
+    let mut reporter = Reporter::start(pieces.end - pieces.start, backend, callback)?;
+    let mut next = pieces.start;
+    while next < pieces.end {
+        next += work(next..pieces.end)?;
+        reporter.reach(next - pieces.start)?;
     }
     Ok(())
 }

@@ -1,56 +1,57 @@
 //! The fixed binary tree by which tiles' results merge: neighbours first, then pairs of neighbours.
 //!
 //! Its shape depends on the tile numbers alone. So a job's bits do not depend on how it was cut into
-//! launches or shared among threads, and rounding grows only with the logarithm of its size.
+//! launches or shared among threads and ranks, and rounding grows only with the logarithm of its size.
 
-use tuplewise_gpu::reduction::Merge;
+use std::ops::Range;
 
-/// Takes one level's nodes in order, and keeps only the roots of complete subtrees.
+/// Takes nodes in order, and keeps only the roots of complete subtrees.
 pub(crate) struct Tree<T> {
-    /// From the largest subtree to the smallest: one for each set bit of `pushed`.
-    roots: Vec<T>,
-    pushed: u64,
+    /// Each with the numbers of its leaves.
+    roots: Vec<(Range<u64>, T)>,
 }
 
 impl<T> Tree<T> {
     pub fn new() -> Self {
-        Self {
-            roots: Vec::new(),
-            pushed: 0,
+        Self { roots: Vec::new() }
+    }
+
+    /// Takes the next leaf. `merge` is a function of an earlier node and a later one.
+    pub fn push_by(&mut self, node: T, merge: impl Fn(T, T) -> T) {
+        let next = self.roots.last().map_or(0, |(leaves, _)| leaves.end);
+        self.push_subtree(next..next + 1, node, merge);
+    }
+
+    /// Takes the root of some later leaves: a power of two of them, from a multiple of that. The leaves
+    /// that it skips are another rank's.
+    pub fn push_subtree(&mut self, mut leaves: Range<u64>, mut node: T, merge: impl Fn(T, T) -> T) {
+        loop {
+            let length = leaves.end - leaves.start;
+            let is_its_sibling = |(earlier, _): &mut (Range<u64>, T)| {
+                leaves.start & length != 0 && *earlier == (leaves.start - length..leaves.start)
+            };
+            let Some((earlier, sibling)) = self.roots.pop_if(is_its_sibling) else {
+                return self.roots.push((leaves, node));
+            };
+            (leaves.start, node) = (earlier.start, merge(sibling, node));
         }
     }
 
-    /// [`Tree::push`], with a function of an earlier node and a later one.
-    pub fn push_by(&mut self, node: T, merge: impl Fn(T, T) -> T) {
-        self.pushed += 1;
-        let completed = self.roots.len() - self.pushed.trailing_zeros() as usize;
-        let root = self
-            .roots
-            .drain(completed..)
-            .rfold(node, |later, earlier| merge(earlier, later));
-        self.roots.push(root);
+    pub fn into_subtrees(self) -> impl Iterator<Item = (Range<u64>, T)> {
+        self.roots.into_iter()
     }
 
-    /// [`Tree::root`] with such a function, which leaves the tree empty.
+    /// It leaves the tree empty.
     pub fn take_root_by(&mut self, merge: impl Fn(T, T) -> T) -> Option<T> {
-        self.pushed = 0;
-        let roots = self.roots.drain(..).rev();
+        let roots = self.roots.drain(..).rev().map(|(_, root)| root);
         roots.reduce(|later, earlier| merge(earlier, later))
-    }
-}
-
-impl<T: Merge> Tree<T> {
-    pub fn push(&mut self, node: T) {
-        self.push_by(node, T::merge);
-    }
-
-    pub fn root(mut self) -> Option<T> {
-        self.take_root_by(T::merge)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::ops::Add;
+
     use super::*;
 
     /// Halves at the largest power of two, as the tree is defined.
@@ -65,7 +66,7 @@ mod tests {
     }
 
     #[test]
-    fn any_level_gives_the_same_bits() {
+    fn any_level_or_cut_gives_the_same_bits() {
         let values: Vec<f64> = (1..=300)
             .map(|k| f64::from(k).sin() * 1e3_f64.powi(k % 5))
             .collect();
@@ -74,10 +75,28 @@ mod tests {
                 let mut tree = Tree::new();
                 values[..count]
                     .chunks(leaves_in_a_node)
-                    .for_each(|node| tree.push(by_recursion(node)));
-                assert_eq!(tree.root(), Some(by_recursion(&values[..count])));
+                    .for_each(|node| tree.push_by(by_recursion(node), f64::add));
+                assert_eq!(
+                    tree.take_root_by(f64::add),
+                    Some(by_recursion(&values[..count]))
+                );
             }
         }
-        assert_eq!(Tree::<f64>::new().root(), None);
+        for (count, cut) in (1..70).flat_map(|count| (0..=count).map(move |cut| (count, cut))) {
+            let mut whole = Tree::new();
+            for share in [0..cut, cut..count] {
+                let mut tree = Tree::new();
+                share.for_each(|leaf| {
+                    tree.push_subtree(leaf..leaf + 1, values[leaf as usize], f64::add)
+                });
+                tree.into_subtrees()
+                    .for_each(|(leaves, root)| whole.push_subtree(leaves, root, f64::add));
+            }
+            assert_eq!(
+                whole.take_root_by(f64::add),
+                Some(by_recursion(&values[..count as usize]))
+            );
+        }
+        assert_eq!(Tree::<f64>::new().take_root_by(f64::add), None);
     }
 }

@@ -5,6 +5,7 @@ pub mod devices;
 pub mod distances;
 pub mod emulator;
 pub mod pairs;
+pub mod ranks;
 
 use tuplewise::Float;
 
@@ -16,7 +17,6 @@ use tuplewise::Float;
 #[doc = include_str!("../../docs/histogram.md")]
 #[doc = include_str!("../../docs/neighbors.md")]
 #[doc = include_str!("../../docs/distances.md")]
-#[doc = include_str!("../../docs/neighbors.md")]
 #[doc = include_str!("../../docs/product.md")]
 #[doc = include_str!("../../docs/unique.md")]
 #[doc = include_str!("../../docs/columns.md")]

@@ -1,5 +1,6 @@
 //! Chores of the workspace: `cargo xtask --help`.
 
+mod api;
 mod assemble;
 mod bench;
 mod ptx;
@@ -30,6 +31,12 @@ enum Task {
         #[arg(default_value = "")]
         only: String,
     },
+    /// Write each published crate's `public-api.txt`. Needs what the `cuda` and `mpi` features do.
+    Api {
+        /// Change nothing, and fail if a committed file is stale.
+        #[arg(long)]
+        check: bool,
+    },
     /// Time each workload beside its peers, check that the answers agree, and print the table.
     Bench(bench::Options),
 }
@@ -39,6 +46,7 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::BuildPtx { check, only } => ptx::build(check, &only),
         Task::CheckPtx { only } => assemble::check(&only),
+        Task::Api { check } => api::record(check),
         Task::Bench(options) => bench::run(&options),
     }
 }

@@ -213,8 +213,10 @@ impl<T: Scalar> Records<T> {
         let (slot, one) = (task / stripes, task % stripes);
         let round = first_round + slot;
         let other = (one + round) % stripes;
+        let is_kept = |stripe| (self.kept_stripes[0] <= stripe) & (stripe < self.kept_stripes[1]);
         // Half way round, each two stripes would meet twice.
         let is_due = (2 * slot < self.tasks.chunks)
+            & (is_kept(one) | is_kept(other))
             & ((2 * round < stripes) | ((2 * round == stripes) & (one < round)));
         let is_whole = (one.max(other) + 1) * POINTS_IN_A_STRIPE <= points.count;
         let mut is_mirrored = is_due & takes_plain & is_whole & (one != other);

@@ -125,6 +125,8 @@ pub struct Records<T> {
     pub band: Band,
     /// For [`Recorder::deliver`].
     pub results: Global<u8>,
+    /// The stripes, from the first up to the second, whose records a mirrored job must complete.
+    pub kept_stripes: [u32; 2],
 }
 
 /// Some rows of a band, the leaves that they meet, and the chunk of their records.

@@ -48,9 +48,8 @@ impl Cpu {
             "the number of threads must be from 1 to {MOST_THREADS}, and is {threads}"
         );
         let pool = ThreadPoolBuilder::new().num_threads(threads).build();
-        let pool = pool.map_err(|error| {
-            Error::InvalidInput(format!("cannot start {threads} threads: {error}"))
-        })?;
+        let pool = pool
+            .map_err(|error| Error::invalid(format!("cannot start {threads} threads: {error}")))?;
         self.pool = Some(Arc::new(pool));
         Ok(())
     }
@@ -123,6 +122,24 @@ pub(crate) fn allocate<T: bytemuck::Zeroable>(length: usize) -> Result<Vec<T>> {
     })?;
     prefer_huge_pages(&mut values);
     Ok(values)
+}
+
+/// As [`allocate`], for these items.
+pub(crate) fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    reserve(&mut values, items.len())?;
+    values.extend(items);
+    Ok(values)
+}
+
+/// [`Vec::reserve`], with an error where that would end the process.
+pub(crate) fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
+    values.try_reserve(more).map_err(|_| Error::OutOfMemory {
+        backend: Backend::Cpu,
+        bytes: (values.len() as u64)
+            .saturating_add(more as u64)
+            .saturating_mul(size_of::<T>() as u64),
+    })
 }
 
 /// Faulting in a large table 4 KiB at a time can take longer than filling it.

@@ -1,18 +1,20 @@
-//! [`Driver`] on a GPU's primary context, with one stream and a memory pool of its own.
+//! [`Driver`] on a GPU's primary context, with one stream, and a memory pool of its own.
 
 use std::collections::HashMap;
-use std::ffi::{CStr, c_void};
-use std::ptr::{null, null_mut};
-use std::sync::{Mutex, PoisonError, RwLock};
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 
 use cust::context::{Context, CurrentContext};
 use cust::device::{Device, DeviceAttribute};
 use cust::function::{Function, FunctionAttribute};
 use cust::module::Module as CudaModule;
-use cust::stream::{Stream, StreamFlags};
 use cust::sys;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 
+use super::handles::{CallersContext, Pool, Queue, broken, check, failed, named};
+use super::modules::text_of;
+use super::small::Small;
 use crate::launch::ptx::{only_entry, with_options};
 use crate::launch::{Driver, KernelId, LoadOptions, Module};
 use crate::{Backend, Error, Result};
@@ -28,13 +30,15 @@ pub struct Cuda {
     /// They borrow the modules in truth, and are never handed out.
     kernels: RwLock<Vec<Function<'static>>>,
     modules: Mutex<HashMap<Compilation, Box<CudaModule>>>,
+    small: Mutex<Small>,
     pool: Pool,
-    stream: Stream,
+    stream: Queue,
     context: Context,
 }
 
 impl Cuda {
-    pub fn start(index: usize) -> Result<Self, String> {
+    /// Without a `stream` it makes its own.
+    pub fn start(index: usize, stream: Option<Queue>) -> Result<Self, String> {
         let device = Device::get_device(index as u32).map_err(named)?;
         let _callers = CallersContext::save();
         let context = Context::new(device).map_err(named)?;
@@ -63,7 +67,8 @@ impl Cuda {
             kernels: RwLock::default(),
             modules: Mutex::default(),
             pool: Pool::new(device)?,
-            stream: Stream::new(StreamFlags::DEFAULT, None).map_err(named)?,
+            small: Mutex::default(),
+            stream: stream.map_or_else(Queue::new, Ok)?,
             context,
         })
     }
@@ -76,17 +81,34 @@ impl Cuda {
         Ok(callers)
     }
 
+    fn small(&self) -> MutexGuard<'_, Small> {
+        self.small.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// # Safety
+    /// As for [`Driver::free`].
+    unsafe fn release(&self, addresses: impl IntoIterator<Item = u64>) {
+        for address in addresses {
+            // This fails only once the context has, which the next call reports.
+            if let Ok(_entered) = self.enter() {
+                // SAFETY: the caller's promise.
+                unsafe { sys::cuMemFreeAsync(address, self.stream.handle) };
+            }
+        }
+    }
+
     fn synchronise(&self) -> Result<()> {
         // SAFETY: the stream is this context's.
-        check(unsafe { sys::cuStreamSynchronize(self.stream.as_inner()) }).map_err(|cause| {
-            Error::Gpu(format!(
+        check(unsafe { sys::cuStreamSynchronize(self.stream.handle) }).map_err(|cause| {
+            broken(format!(
                 "running a kernel: {cause}; the process must restart to use it again"
             ))
         })
     }
 }
 
-impl Driver for Cuda {
+// SAFETY: each method is the driver's call of that name, on one stream.
+unsafe impl Driver for Cuda {
     fn instructions_per_second(&self, is_f64: bool) -> f64 {
         if is_f64 {
             self.instructions_per_second.1
@@ -96,6 +118,9 @@ impl Driver for Cuda {
     }
 
     fn allocate(&self, bytes: u64) -> Result<u64> {
+        if let Some(address) = self.small().take(bytes) {
+            return Ok(address);
+        }
         let _entered = self.enter()?;
         let mut address = 0;
         // SAFETY: the pool and the stream are this context's.
@@ -104,7 +129,7 @@ impl Driver for Cuda {
                 &mut address,
                 bytes as usize,
                 self.pool.0,
-                self.stream.as_inner(),
+                self.stream.handle,
             )
         } {
             sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(Error::OutOfMemory {
@@ -117,16 +142,17 @@ impl Driver for Cuda {
         }
     }
 
-    unsafe fn free(&self, address: u64) {
-        // This fails only once the context has, which the next call reports.
-        if let Ok(_entered) = self.enter() {
-            // SAFETY: the caller's promise.
-            unsafe { sys::cuMemFreeAsync(address, self.stream.as_inner()) };
-        }
+    unsafe fn free(&self, address: u64, bytes: u64) {
+        let unwanted = self.small().keep(address, bytes);
+        // SAFETY: the caller's promise, or an earlier caller's.
+        unsafe { self.release(unwanted) };
     }
 
     fn trim(&self) -> Result<()> {
         let _entered = self.enter()?;
+        let kept = self.small().take_all();
+        // SAFETY: they were freed.
+        unsafe { self.release(kept) };
         self.synchronise()?;
         // SAFETY: the pool is alive.
         check(unsafe { sys::cuMemPoolTrimTo(self.pool.0, 0) })
@@ -149,7 +175,7 @@ impl Driver for Cuda {
     }
 
     unsafe fn free_pinned(&self, address: *mut u8) {
-        // As in `free`.
+        // As in `release`.
         if let Ok(_entered) = self.enter() {
             // SAFETY: the caller's promise.
             unsafe { sys::cuMemFreeHost(address.cast()) };
@@ -163,18 +189,29 @@ impl Driver for Cuda {
 
     unsafe fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
         let _entered = self.enter()?;
-        // SAFETY: the caller's promise. Waiting covers bytes in pinned memory, which the GPU reads
-        // after the call returns.
-        let code = unsafe {
-            sys::cuMemcpyHtoDAsync_v2(
-                address,
-                bytes.as_ptr().cast(),
-                bytes.len(),
-                self.stream.as_inner(),
-            )
+        let queue_copy = |bytes: &[u8]| {
+            // SAFETY: the caller's promise, and the bytes stay until the stream has been waited for.
+            check(unsafe {
+                sys::cuMemcpyHtoDAsync_v2(
+                    address,
+                    bytes.as_ptr().cast(),
+                    bytes.len(),
+                    self.stream.handle,
+                )
+            })
+            .map_err(|cause| failed("uploading", cause))
         };
-        check(code).map_err(|cause| failed("uploading", cause))?;
-        self.synchronise()
+        if bytes.len() > Small::MOST_BYTES {
+            return queue_copy(bytes).and_then(|()| self.synchronise());
+        }
+        queue_copy(self.small().hold(bytes, || self.synchronise())?)
+    }
+
+    unsafe fn copy(&self, from: u64, to: u64, bytes: u64) -> Result<()> {
+        let _entered = self.enter()?;
+        // SAFETY: the caller's promise.
+        check(unsafe { sys::cuMemcpyDtoDAsync_v2(to, from, bytes as usize, self.stream.handle) })
+            .map_err(|cause| failed("copying", cause))
     }
 
     unsafe fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
@@ -185,7 +222,7 @@ impl Driver for Cuda {
                 bytes.as_mut_ptr().cast(),
                 address,
                 bytes.len(),
-                self.stream.as_inner(),
+                self.stream.handle,
             )
         };
         self.synchronise()?;
@@ -193,47 +230,10 @@ impl Driver for Cuda {
     }
 
     fn load(&self, module: Module, entry: &str, options: &LoadOptions) -> Result<KernelId> {
-        let ptx = match module {
-            Module::Support => include_str!("../../ptx/support.ptx"),
-            Module::PairsF32 => include_str!("../../ptx/pairs_f32.ptx"),
-            Module::PairsF64 => include_str!("../../ptx/pairs_f64.ptx"),
-            Module::Rows => include_str!("../../ptx/rows.ptx"),
-            Module::StripsF32 => include_str!("../../ptx/strips_f32.ptx"),
-            Module::StripsF64 => include_str!("../../ptx/strips_f64.ptx"),
-            Module::TilesF32 => include_str!("../../ptx/tiles_f32.ptx"),
-            Module::TilesF64 => include_str!("../../ptx/tiles_f64.ptx"),
-            Module::Selection => include_str!("../../ptx/selection.ptx"),
-            Module::Product => include_str!("../../ptx/product.ptx"),
-            Module::Columns => include_str!("../../ptx/columns.ptx"),
-            Module::Grouped => include_str!("../../ptx/grouped.ptx"),
-            Module::Unique => include_str!("../../ptx/unique.ptx"),
-            Module::Sort => include_str!("../../ptx/sort.ptx"),
-            Module::Points => include_str!("../../ptx/points.ptx"),
-            Module::FormulaPairsF32 => include_str!("../../ptx/formula_pairs_f32.ptx"),
-            Module::FormulaPairsF64 => include_str!("../../ptx/formula_pairs_f64.ptx"),
-            Module::FormulaStripsF32 => include_str!("../../ptx/formula_strips_f32.ptx"),
-            Module::FormulaStripsF64 => include_str!("../../ptx/formula_strips_f64.ptx"),
-            Module::FormulaTilesF32 => include_str!("../../ptx/formula_tiles_f32.ptx"),
-            Module::FormulaTilesF64 => include_str!("../../ptx/formula_tiles_f64.ptx"),
-            Module::FormulaSweepF32 => include_str!("../../ptx/formula_sweep_f32.ptx"),
-            Module::FormulaSweepF64 => include_str!("../../ptx/formula_sweep_f64.ptx"),
-            Module::ByRowF32 => include_str!("../../ptx/by_row_f32.ptx"),
-            Module::ByRowF64 => include_str!("../../ptx/by_row_f64.ptx"),
-            Module::GradientF32 => include_str!("../../ptx/gradient_f32.ptx"),
-            Module::GradientF64 => include_str!("../../ptx/gradient_f64.ptx"),
-            Module::FormulaByRowF32 => include_str!("../../ptx/formula_by_row_f32.ptx"),
-            Module::FormulaByRowF64 => include_str!("../../ptx/formula_by_row_f64.ptx"),
-            Module::FormulaGradientF32 => include_str!("../../ptx/formula_gradient_f32.ptx"),
-            Module::FormulaGradientF64 => include_str!("../../ptx/formula_gradient_f64.ptx"),
-            Module::Arrange => include_str!("../../ptx/arrange.ptx"),
-            Module::Histogram => include_str!("../../ptx/histogram.ptx"),
-            Module::Nearest => include_str!("../../ptx/nearest.ptx"),
-            Module::Within => include_str!("../../ptx/within.ptx"),
-            Module::User(text) => text.0,
-        };
+        let ptx = text_of(module);
         let _entered = self.enter()?;
         let not_loaded = |error| {
-            Error::Gpu(format!(
+            broken(format!(
                 "compiling the kernel {entry}: {error:?}; a newer driver may help"
             ))
         };
@@ -280,17 +280,24 @@ impl Driver for Cuda {
         let _entered = self.enter()?;
         let kernels = self.kernels.read().unwrap_or_else(PoisonError::into_inner);
         let function = &kernels[kernel.0];
+        let mut parameters = [arguments.cast_mut()];
         // SAFETY: the caller's promise; the driver only reads the arguments.
-        unsafe {
-            self.stream.launch(
-                function,
+        check(unsafe {
+            sys::cuLaunchKernel(
+                function.to_raw(),
                 blocks,
+                1,
+                1,
                 THREADS_IN_A_BLOCK,
+                1,
+                1,
                 shared_bytes,
-                &[arguments.cast_mut()],
+                self.stream.handle,
+                parameters.as_mut_ptr(),
+                null_mut(),
             )
-        }
-        .map_err(|error| failed("launching a kernel", named(error)))
+        })
+        .map_err(|cause| failed("launching a kernel", cause))
     }
 }
 
@@ -298,97 +305,8 @@ impl Drop for Cuda {
     fn drop(&mut self) {
         // `cust` unloads modules in whichever context is current. Nothing can be done on failure.
         let _entered = self.enter();
-        let _ = self.synchronise();
+        let _ = self.trim();
         self.kernels = RwLock::default();
         self.modules = Mutex::default();
     }
-}
-
-/// Makes the thread's own context current again when dropped, for callers who also use CUDA.
-struct CallersContext(sys::CUcontext);
-
-impl CallersContext {
-    fn save() -> Self {
-        let mut context = null_mut();
-        // SAFETY: it writes one handle, and leaves the null on failure.
-        unsafe { sys::cuCtxGetCurrent(&mut context) };
-        Self(context)
-    }
-}
-
-impl Drop for CallersContext {
-    fn drop(&mut self) {
-        // SAFETY: it was current on this thread a moment ago; null means none.
-        unsafe { sys::cuCtxSetCurrent(self.0) };
-    }
-}
-
-/// Keeps freed memory for the next job. The device's default pool belongs to the whole process.
-struct Pool(sys::CUmemoryPool);
-
-// SAFETY: the driver's handles may be used from any thread.
-unsafe impl Send for Pool {}
-// SAFETY: as above.
-unsafe impl Sync for Pool {}
-
-impl Pool {
-    fn new(device: Device) -> Result<Self, String> {
-        let properties = sys::CUmemPoolProps {
-            allocType: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
-            handleTypes: sys::CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE,
-            location: sys::CUmemLocation {
-                type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
-                id: device.as_raw(),
-            },
-            win32SecurityAttributes: null_mut(),
-            reserved: [0; 64],
-        };
-        let mut handle = null_mut();
-        let mut keep_all = u64::MAX;
-        let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-        // SAFETY: the pointers are to live values of the types that the driver documents.
-        unsafe {
-            check(sys::cuMemPoolCreate(&mut handle, &properties))?;
-            let pool = Self(handle);
-            check(sys::cuMemPoolSetAttribute(
-                handle,
-                threshold,
-                (&raw mut keep_all).cast(),
-            ))?;
-            Ok(pool)
-        }
-    }
-}
-
-impl Drop for Pool {
-    fn drop(&mut self) {
-        // SAFETY: every buffer keeps the driver alive, so none is left.
-        unsafe { sys::cuMemPoolDestroy(self.0) };
-    }
-}
-
-/// The driver's own words for a failure, as `cust` does not know the newer codes.
-fn check(code: sys::CUresult) -> Result<(), String> {
-    if code == sys::CUresult::CUDA_SUCCESS {
-        return Ok(());
-    }
-    let mut text = null();
-    // SAFETY: the driver leaves null, or a pointer to a static string.
-    unsafe {
-        sys::cuGetErrorString(code, &mut text);
-        Err(if text.is_null() {
-            "unknown error".into()
-        } else {
-            CStr::from_ptr(text).to_string_lossy().into_owned()
-        })
-    }
-}
-
-/// The error's name. Its `Display` asks the driver, and panics in `format!` if that fails too.
-fn named(error: cust::error::CudaError) -> String {
-    format!("{error:?}")
-}
-
-fn failed(action: &str, cause: String) -> Error {
-    Error::Gpu(format!("{action}: {cause}"))
 }

@@ -1,6 +1,10 @@
 //! NVIDIA GPUs through `cust`. Nothing here knows a job.
 
 mod driver;
+mod handles;
+mod interop;
+mod modules;
+mod small;
 
 use cust::device::{Device, DeviceAttribute};
 use cust::error::CudaError;
@@ -15,10 +19,10 @@ const OLDEST_CAPABILITY: (u32, u32) = (7, 0);
 const OLDEST_DRIVER: (i32, i32) = (11, 2);
 
 pub fn list() -> Result<Vec<GpuInfo>> {
-    cust::init(CudaFlags::empty()).map_err(|error| Error::NoGpu(why_no_driver(error)))?;
+    cust::init(CudaFlags::empty()).map_err(|error| Error::no_gpu(why_no_driver(error)))?;
     let version = CudaApiVersion::get().map_err(unusable)?;
     if (version.major(), version.minor()) < OLDEST_DRIVER {
-        return Err(Error::NoGpu(format!(
+        return Err(Error::no_gpu(format!(
             "the NVIDIA driver supports CUDA {}.{}, and {}.{} is needed; update the driver",
             version.major(),
             version.minor(),
@@ -34,21 +38,25 @@ pub fn list() -> Result<Vec<GpuInfo>> {
 }
 
 pub fn open(index: usize) -> Result<Box<dyn Driver>> {
+    open_on(index, None)
+}
+
+fn open_on(index: usize, stream: Option<handles::Queue>) -> Result<Box<dyn Driver>> {
     let gpus = list()?;
     let Some(gpu) = gpus.get(index) else {
         let count = gpus.len();
-        return Err(Error::NoGpu(format!(
+        return Err(Error::no_gpu(format!(
             "there is no cuda:{index}; GPUs count from 0, and this machine shows {count}"
         )));
     };
     if let Some(problem) = &gpu.problem {
-        return Err(Error::NoGpu(format!(
+        return Err(Error::no_gpu(format!(
             "cuda:{index} ({}): {problem}",
             gpu.name
         )));
     }
-    let driver = driver::Cuda::start(index).map_err(|cause| {
-        Error::NoGpu(format!("cuda:{index} did not start ({cause}); `nvidia-smi` shows whether another program is holding it"))
+    let driver = driver::Cuda::start(index, stream).map_err(|cause| {
+        Error::no_gpu(format!("cuda:{index} did not start ({cause}); `nvidia-smi` shows whether another program is holding it"))
     })?;
     Ok(Box::new(driver))
 }
@@ -101,7 +109,7 @@ fn why_no_driver(error: CudaError) -> String {
 }
 
 fn unusable(error: CudaError) -> Error {
-    Error::NoGpu(format!(
+    Error::no_gpu(format!(
         "the NVIDIA driver could not describe its GPUs ({error:?}); check that `nvidia-smi` works"
     ))
 }

@@ -70,6 +70,21 @@ impl Extent {
         }
     }
 
+    /// The last row that has at most so many values before it, counting the end as one.
+    pub fn last_start_within(&self, values: u64) -> usize {
+        let Range { start, end } = self.rows;
+        let (mut fitting, mut most) = (start, end);
+        while fitting < most {
+            let middle = most - (most - fitting) / 2;
+            if self.with_rows(start..middle).len() <= values {
+                fitting = middle;
+            } else {
+                most = middle - 1;
+            }
+        }
+        fitting
+    }
+
     /// Consecutive runs of the rows, each of at most `most_values`, or else of one row.
     pub fn blocks(&self, most_values: u64) -> impl Iterator<Item = Self> + use<> {
         let mut rest = self.clone();
@@ -78,15 +93,7 @@ impl Extent {
             if start == end {
                 return None;
             }
-            let (mut fitting, mut most) = (start + 1, end);
-            while fitting < most {
-                let middle = most - (most - fitting) / 2;
-                if rest.with_rows(start..middle).len() <= most_values {
-                    fitting = middle;
-                } else {
-                    most = middle - 1;
-                }
-            }
+            let fitting = rest.last_start_within(most_values).max(start + 1);
             rest.rows.start = fitting;
             Some(rest.with_rows(start..fitting))
         })

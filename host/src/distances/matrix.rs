@@ -9,8 +9,9 @@ use nalgebra::DMatrix;
 use super::extent::{Extent, Form, Place};
 use crate::cpu::{self, Cpu};
 use crate::error::require;
-use crate::launch::Buffer;
-use crate::{Backend, Float, Result};
+use crate::launch::{Buffer, Resident};
+use crate::table::{Strides, View};
+use crate::{Backend, Float, Result, Table};
 
 /// Distances in the host's memory: a whole matrix, or a range of its rows.
 ///
@@ -41,12 +42,12 @@ impl<'a, T: Float> DistanceMatrix<'a, T> {
     }
 
     /// The rows that it holds, by their numbers in the whole matrix.
-    pub fn rows(&self) -> Range<usize> {
+    pub fn row_range(&self) -> Range<usize> {
         self.extent.rows.clone()
     }
 
     /// The number of columns in the whole matrix.
-    pub fn columns(&self) -> usize {
+    pub fn width(&self) -> usize {
         self.extent.columns
     }
 
@@ -61,7 +62,7 @@ impl<'a, T: Float> DistanceMatrix<'a, T> {
     }
 
     /// [`DistanceMatrix::values`], which are copied only if they were borrowed.
-    pub fn into_values(self) -> Vec<T> {
+    pub fn into_vec(self) -> Vec<T> {
         self.values.into_owned()
     }
 
@@ -70,7 +71,7 @@ impl<'a, T: Float> DistanceMatrix<'a, T> {
         DistanceMatrix::new(self.extent, self.values.into_owned())
     }
 
-    /// The values of row `i`, if it is one of the [rows](DistanceMatrix::rows).
+    /// The values of row `i`, if it is one of the [rows](DistanceMatrix::row_range).
     pub fn row(&self, i: usize) -> Option<&[T]> {
         Some(&self.values[self.extent.row(i)?])
     }
@@ -92,10 +93,10 @@ impl<'a, T: Float> DistanceMatrix<'a, T> {
     /// The square form of a whole matrix within one set.
     pub fn to_square(&self) -> Result<DistanceMatrix<'static, T>> {
         require!(
-            self.extent.form == Form::Rectangle || self.rows().len() == self.columns(),
+            self.extent.form == Form::Rectangle || self.row_range().len() == self.width(),
             "only a whole matrix can be made square, and this has the rows {:?} of {}",
-            self.rows(),
-            self.columns()
+            self.row_range(),
+            self.width()
         );
         let mut square = self.right_of_diagonal(Form::Square)?;
         cpu::distances::mirror(&Cpu::new(), &square.extent, square.values.to_mut());
@@ -105,9 +106,9 @@ impl<'a, T: Float> DistanceMatrix<'a, T> {
     /// A copy of its rows as a `nalgebra` matrix. A condensed matrix is first made
     /// [square](DistanceMatrix::to_square).
     pub fn to_matrix(&self) -> Result<DMatrix<T>> {
-        let (rows, columns) = (self.rows().len(), self.columns());
+        let (rows, columns) = (self.row_range().len(), self.width());
         let by_columns = if self.is_condensed() {
-            self.to_square()?.into_values()
+            self.to_square()?.into_vec()
         } else {
             let mut values = cpu::allocate(self.values.len())?;
             for (index, &value) in self.values.iter().enumerate() {
@@ -129,8 +130,8 @@ impl<'a, T: Float> DistanceMatrix<'a, T> {
             ..self.extent.clone()
         };
         let mut values = allocate(&extent)?;
-        for i in self.rows() {
-            let count = self.columns() - i - 1;
+        for i in self.row_range() {
+            let count = self.width() - i - 1;
             let right =
                 |extent: &Extent| extent.row(i).map_or(0..0, |row| row.end - count..row.end);
             values[right(&extent)].copy_from_slice(&self.values[right(&self.extent)]);
@@ -158,13 +159,13 @@ pub(super) enum Values<T> {
 }
 
 impl<T: Float> ResidentDistances<T> {
-    /// As [`DistanceMatrix::rows`].
-    pub fn rows(&self) -> Range<usize> {
+    /// As [`DistanceMatrix::row_range`].
+    pub fn row_range(&self) -> Range<usize> {
         self.extent.rows.clone()
     }
 
-    /// As [`DistanceMatrix::columns`].
-    pub fn columns(&self) -> usize {
+    /// As [`DistanceMatrix::width`].
+    pub fn width(&self) -> usize {
         self.extent.columns
     }
 
@@ -174,7 +175,7 @@ impl<T: Float> ResidentDistances<T> {
     }
 
     /// The number of values.
-    pub fn count(&self) -> u64 {
+    pub fn value_count(&self) -> u64 {
         self.extent.len()
     }
 
@@ -186,12 +187,16 @@ impl<T: Float> ResidentDistances<T> {
         }
     }
 
-    /// On a GPU, the address of the [values](DistanceMatrix::values) in its primary context, for
-    /// kernels of your own. They are complete, and stay there until this is dropped.
-    pub fn device_address(&self) -> Option<u64> {
-        match &self.values {
-            Values::Host(_) => None,
-            Values::Gpu(buffer) => Some(buffer.address()),
+    /// The [values](DistanceMatrix::values) as a table, where they are. A condensed matrix makes one column.
+    pub fn into_table(self) -> Table<'static, T> {
+        let shape = match self.is_condensed() {
+            true => (self.value_count() as usize, 1),
+            false => (self.row_range().len(), self.width()),
+        };
+        let strides = Strides::row_major(shape.1);
+        match self.values {
+            Values::Host(values) => View::owning(values, shape, strides).into_table(),
+            Values::Gpu(buffer) => Resident::new(buffer, shape, strides).into_table(),
         }
     }
 

@@ -185,7 +185,7 @@ impl FromStr for Metric {
             .chain(OTHER_NAMES)
             .rev()
             .max_by_key(likeness);
-        Err(Error::InvalidInput(format!(
+        Err(Error::invalid(format!(
             "there is no metric {text:?}; the nearest name is {}",
             nearest.map_or(Self::Euclidean, |(_, metric)| metric)
         )))

@@ -9,12 +9,11 @@ pub(crate) mod run;
 mod spread;
 
 use std::fmt;
-use std::ops::{Bound, ControlFlow, RangeBounds};
-
-use nalgebra::DMatrix;
+use std::ops::{Bound, ControlFlow, Range, RangeBounds};
 
 use crate::overlap::blocks::Refusal;
 use crate::progress::Callback;
+use crate::ranks::even_parts;
 use crate::{Device, DistanceFunction, Error, Float, Progress, Result, Table};
 pub use matrix::{DistanceMatrix, ResidentDistances};
 pub use metric::Metric;
@@ -86,7 +85,7 @@ pub struct Distances<'a, T> {
     sides: Option<Vec<f64>>,
     rows: (Bound<usize>, Bound<usize>),
     variances: Option<&'a [f64]>,
-    inverse_covariance: Option<&'a DMatrix<f64>>,
+    inverse_covariance: Option<Table<'a, f64>>,
     pub(crate) progress: Box<Callback<'a>>,
 }
 
@@ -135,8 +134,8 @@ impl<'a, T: Float> Distances<'a, T> {
 
     /// Gives [`Metric::Mahalanobis`] its matrix, which must be positive definite. The default comes
     /// from the same rows as that of [`Distances::variances`].
-    pub fn inverse_covariance(mut self, matrix: &'a DMatrix<f64>) -> Self {
-        self.inverse_covariance = Some(matrix);
+    pub fn inverse_covariance(mut self, matrix: impl Into<Table<'a, f64>>) -> Self {
+        self.inverse_covariance = Some(matrix.into());
         self
     }
 
@@ -151,8 +150,24 @@ impl<'a, T: Float> Distances<'a, T> {
 
     /// The number of values that it would give, or an error if its shapes and options do not go together.
     /// It computes nothing, so it cannot tell that a covariance is singular.
-    pub fn count(&self) -> Result<u64> {
-        T::count_distances(self)
+    pub fn value_count(&self) -> Result<u64> {
+        Ok(T::extent_of_distances(self)?.len())
+    }
+
+    /// Cuts its rows into so many consecutive ranges, for [`Distances::rows`], with about equal numbers of
+    /// values: one for each rank, GPU or batch job. Some are empty if there are few rows.
+    pub fn split(&self, parts: usize) -> Result<Vec<Range<usize>>> {
+        let extent = T::extent_of_distances(self)?;
+        let values = even_parts(&(0..extent.len()), parts)?;
+        let row_at = |value| extent.last_start_within(value);
+        let mut rows = Vec::from_iter(
+            values
+                .iter()
+                .map(|part| row_at(part.start)..row_at(part.end)),
+        );
+        // Rows without values would otherwise belong to no part.
+        rows[0].start = extent.rows.start;
+        Ok(rows)
     }
 
     /// Computes the distances into the host's memory. If the system refuses that memory, or they pass
@@ -188,7 +203,7 @@ impl<'a, T: Float> Distances<'a, T> {
         mut take: impl FnMut(DistanceMatrix<'_, T>) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut refusal = Refusal::new();
-        let outcome = T::stream_distances(self, &mut |block| refusal.note(take(block)));
+        let outcome = T::stream_distances(self, &mut |block| refusal.call(|| take(block)));
         refusal.or(outcome)
     }
 }

@@ -1,5 +1,6 @@
 //! A `distances` job that has passed its checks.
 
+use nalgebra::DMatrix;
 use tuplewise_gpu::distances::{Preparation, Variant};
 use tuplewise_gpu::formula::Purpose;
 use tuplewise_gpu::index::Triangle;
@@ -164,11 +165,11 @@ impl<'a, T: Scalar + Float> Problem<'a, T> {
             let given = job.variances;
             self.factors = job.device.cpu.install(|| sample.factors(given))?;
         } else {
-            let given = job.inverse_covariance;
+            let given = job.inverse_covariance.as_ref().map(as_matrix).transpose()?;
             let mut whitened = job
                 .device
                 .cpu
-                .install(|| sample.whitened(given))?
+                .install(|| sample.whitened(given.as_ref()))?
                 .into_iter();
             self.points = whitened.next().expect("there is a first set");
             self.others = whitened.next();
@@ -284,6 +285,11 @@ fn extent<T>(job: &Distances<T>) -> Result<Extent> {
 }
 
 /// `width` is `None` if no row shows it.
+fn as_matrix(table: &Table<f64>) -> Result<DMatrix<f64>> {
+    let by_columns = table.clone().transposed().into_vec()?;
+    Ok(DMatrix::from_vec(table.rows(), table.width(), by_columns))
+}
+
 fn check_options<T>(job: &Distances<T>, width: Option<usize>) -> Result<()> {
     let (metric, name) = (job.metric.metric(), &job.metric);
     let fits = |count| width.is_none_or(|width| width == count);
@@ -314,7 +320,7 @@ fn check_options<T>(job: &Distances<T>, width: Option<usize>) -> Result<()> {
             );
         }
     }
-    if let Some(matrix) = job.inverse_covariance {
+    if let Some(matrix) = &job.inverse_covariance {
         let (rows, columns) = matrix.shape();
         require!(
             metric == Metric::Mahalanobis,
@@ -325,7 +331,7 @@ fn check_options<T>(job: &Distances<T>, width: Option<usize>) -> Result<()> {
             "the inverse covariance is {rows} x {columns}, and the rows have {width} columns"
         );
         require!(
-            matrix.iter().all(|value| value.is_finite()),
+            as_matrix(matrix)?.iter().all(|value| value.is_finite()),
             "the inverse covariance has a NaN or an infinity"
         );
     }

@@ -27,8 +27,8 @@ const MOST_COST_IN_A_BLOCK: (f64, f64) = (5e9, 2e12);
 
 pub(crate) type Take<'a, T> = dyn FnMut(DistanceMatrix<'_, T>) -> Result<()> + 'a;
 
-pub(crate) fn count<T: Simd + Float>(job: &Distances<T>) -> Result<u64> {
-    Ok(Problem::new(job)?.extent.len())
+pub(crate) fn extent<T: Simd + Float>(job: &Distances<T>) -> Result<Extent> {
+    Ok(Problem::new(job)?.extent)
 }
 
 /// The whole result, on the host unless it is to be `resident`.

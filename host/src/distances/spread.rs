@@ -66,7 +66,7 @@ impl<T: Float> Sample<'_, T> {
         let whitening = match inverse_covariance {
             Some(given) => Cholesky::new((given + given.transpose()) / 2.0)
                 .ok_or_else(|| {
-                    Error::InvalidInput("the inverse covariance is not positive definite".into())
+                    Error::invalid("the inverse covariance is not positive definite".into())
                 })?
                 .unpack()
                 .transpose(),

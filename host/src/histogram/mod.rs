@@ -7,7 +7,7 @@ pub(crate) mod run;
 
 use std::ops::ControlFlow;
 
-use crate::{Device, Float, Pairs, Progress, Result, Table};
+use crate::{Device, Float, Pairs, Progress, Ranks, Result, Table};
 pub use bins::Bins;
 pub use counts::PairCounts;
 
@@ -85,6 +85,14 @@ impl<'a, T: Float> Histogram<'a, T> {
         }
     }
 
+    /// As [`Pairs::across`].
+    pub fn across(self, ranks: &'a dyn Ranks) -> Self {
+        Self {
+            pairs: self.pairs.across(ranks),
+            ..self
+        }
+    }
+
     /// As [`Pairs::progress`].
     pub fn progress(self, callback: impl FnMut(Progress) -> ControlFlow<()> + Send + 'a) -> Self {
         Self {
@@ -95,6 +103,8 @@ impl<'a, T: Float> Histogram<'a, T> {
 
     /// Counts the pairs, and waits for the result.
     pub fn run(self) -> Result<PairCounts> {
-        T::histogram(self)
+        let bins = self.bins;
+        self.pairs
+            .together(|pairs| T::histogram(Self { pairs, bins }))
     }
 }

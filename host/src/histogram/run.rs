@@ -49,7 +49,7 @@ pub(crate) fn count<T: Simd + Float>(
     sets.limit(device, thresholds.end)?;
 
     let (place, variant, length) = (
-        sets.place(device, INSTRUCTIONS, true)?,
+        sets.place(device, INSTRUCTIONS, true, false)?,
         sets.variant,
         bins.edges().len() - 1,
     );
@@ -71,7 +71,9 @@ pub(crate) fn count<T: Simd + Float>(
     };
     let (steps, progress) = ((1, plan.most_groups(0, u64::MAX)), &mut *job.progress);
 
-    let tallies = match place {
+    let share = plan.share(&job.team, place, &sets)?;
+
+    let mut tallies = match place {
         Place::Cpu(cpu) => {
             let tasks = plan.groups() * u64::from(plan.tasks.chunks);
             let workers = (cpu.threads() as u64)
@@ -85,7 +87,7 @@ pub(crate) fn count<T: Simd + Float>(
                 })
             };
             let mut tallies = (0..workers).map(empty).collect::<Result<Vec<_>>>()?;
-            plan.in_steps(place, steps, progress, &mut |_, rows| {
+            plan.in_steps((place, &share), steps, progress, &mut |_, rows| {
                 // SAFETY: the layout and the guide are for this variant, and these bins.
                 unsafe { cpu::rows::count(cpu, variant, counting, rows, &mut tallies) };
                 Ok(())
@@ -97,7 +99,7 @@ pub(crate) fn count<T: Simd + Float>(
         }
         Place::Gpu(gpu) => {
             let totals = place.holding(cpu::allocate::<[u64; 3]>(length)?)?;
-            plan.in_steps(place, steps, progress, &mut |_, rows| {
+            plan.in_steps((place, &share), steps, progress, &mut |_, rows| {
                 // SAFETY: as above.
                 unsafe {
                     launch::rows::count(
@@ -117,6 +119,8 @@ pub(crate) fn count<T: Simd + Float>(
             Tallies { counts, weights }
         }
     };
+    job.team.add_up(&mut tallies.counts)?;
+    job.team.add_up_wide(&mut tallies.weights)?;
     Ok(PairCounts {
         edges: bins.edges().into(),
         counts: tallies.counts,

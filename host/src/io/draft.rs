@@ -2,10 +2,14 @@
 
 use std::fs;
 use std::io::{self, Seek, Write};
+#[cfg(unix)]
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
+#[cfg(unix)]
+use super::signals::RemovalOnSignal;
 use crate::error::Size;
 
 /// A temporary file beside the one that it is to replace. Dropping it removes it.
@@ -13,7 +17,7 @@ pub(super) struct Draft {
     file: NamedTempFile,
     target: PathBuf,
     #[cfg(unix)]
-    _removal: unix::RemovalOnSignal,
+    _removal: RemovalOnSignal,
 }
 
 impl Draft {
@@ -36,7 +40,7 @@ impl Draft {
             })?;
         let draft = Self {
             #[cfg(unix)]
-            _removal: unix::RemovalOnSignal::new(file.path())?,
+            _removal: RemovalOnSignal::new(file.path())?,
             file,
             target,
         };
@@ -47,9 +51,7 @@ impl Draft {
                 .set_permissions(existing.permissions())?;
         }
         #[cfg(unix)]
-        if let Some(free) =
-            unix::free_bytes(draft.file.as_file()).filter(|&free| free < least_bytes)
-        {
+        if let Some(free) = free_bytes(draft.file.as_file()).filter(|&free| free < least_bytes) {
             let message = format!(
                 "it needs at least {}, and the disk has {} free",
                 Size(least_bytes),
@@ -58,6 +60,10 @@ impl Draft {
             return Err(io::Error::new(io::ErrorKind::StorageFull, message));
         }
         Ok(draft)
+    }
+
+    pub fn path(&self) -> &Path {
+        self.file.path()
     }
 
     /// Replaces its first bytes, once all the rest are written.
@@ -84,78 +90,46 @@ impl Write for Draft {
     }
 }
 
+/// Another process's [`Draft`], of which this one writes some bytes.
+pub(super) struct Part {
+    pub file: fs::File,
+    /// For when that process is killed outright.
+    #[cfg(unix)]
+    _removal: RemovalOnSignal,
+}
+
+impl Part {
+    pub fn new(path: &Path, first_byte: u64) -> io::Result<Self> {
+        let mut file = fs::OpenOptions::new().write(true).open(path)?;
+        file.seek(io::SeekFrom::Start(first_byte))?;
+        Ok(Self {
+            file,
+            #[cfg(unix)]
+            _removal: RemovalOnSignal::new(path)?,
+        })
+    }
+
+    /// A network's file system may tell of a full disk only now, which dropping a file would ignore.
+    pub fn finish(self) -> io::Result<()> {
+        #[cfg(unix)]
+        // SAFETY: it closes a copy of the descriptor, which also writes the file out.
+        if unsafe { libc::close(libc::dup(self.file.as_raw_fd())) } != 0 {
+            return Err(io::Error::last_os_error());
+        }
+        // It must stay armed until the draft is in place, and then names no file.
+        std::mem::forget(self);
+        Ok(())
+    }
+}
+
 #[cfg(unix)]
-mod unix {
-    use std::ffi::{CString, c_char, c_int};
-    use std::os::fd::AsRawFd;
-    use std::os::unix::ffi::OsStrExt;
-    use std::path::Path;
-    use std::ptr::null_mut;
-    use std::sync::Once;
-    use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
-    use std::{fs, io};
-
-    /// The drafts that are open. A signal's handler can take no lock, so there is a fixed number.
-    static PATHS: [AtomicPtr<c_char>; 16] = [const { AtomicPtr::new(null_mut()) }; 16];
-
-    pub struct RemovalOnSignal(Option<&'static AtomicPtr<c_char>>);
-
-    impl RemovalOnSignal {
-        pub fn new(path: &Path) -> io::Result<Self> {
-            static HANDLERS: Once = Once::new();
-            HANDLERS.call_once(install_handlers);
-            // Never freed, as a handler on another thread could be reading it.
-            let path = CString::new(path.as_os_str().as_bytes())?.into_raw();
-            let takes_it = |slot: &&AtomicPtr<_>| {
-                slot.compare_exchange(null_mut(), path, SeqCst, SeqCst)
-                    .is_ok()
-            };
-            Ok(Self(PATHS.iter().find(takes_it)))
-        }
-    }
-
-    impl Drop for RemovalOnSignal {
-        fn drop(&mut self) {
-            self.0.inspect(|slot| slot.store(null_mut(), SeqCst));
-        }
-    }
-
-    fn install_handlers() {
-        // SAFETY: the handler makes only calls that are safe in one.
-        unsafe {
-            // Passing a limit on file sizes is then a failed write like any other.
-            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-            for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT] {
-                // One that the caller ignores, as `nohup` does, stays ignored.
-                if libc::signal(signal, remove_and_end as *const () as libc::sighandler_t)
-                    == libc::SIG_IGN
-                {
-                    libc::signal(signal, libc::SIG_IGN);
-                }
-            }
-        }
-    }
-
-    extern "C" fn remove_and_end(signal: c_int) {
-        let paths = PATHS.iter().map(|slot| slot.load(SeqCst));
-        // SAFETY: the paths are C strings that live for ever.
-        unsafe {
-            paths
-                .filter(|path| !path.is_null())
-                .for_each(|path| _ = libc::unlink(path));
-            libc::signal(signal, libc::SIG_DFL);
-            libc::raise(signal);
-        }
-    }
-
-    /// `None` if the file system does not say.
-    pub fn free_bytes(file: &fs::File) -> Option<u128> {
-        // SAFETY: the struct is plain numbers, which the call fills in, or leaves at zero.
-        let disk = unsafe {
-            let mut disk: libc::statvfs = std::mem::zeroed();
-            libc::fstatvfs(file.as_raw_fd(), &mut disk);
-            disk
-        };
-        (disk.f_blocks > 0).then(|| u128::from(disk.f_bavail) * u128::from(disk.f_frsize))
-    }
+/// `None` if the file system does not say.
+fn free_bytes(file: &fs::File) -> Option<u128> {
+    // SAFETY: the struct is plain numbers, which the call fills in, or leaves at zero.
+    let disk = unsafe {
+        let mut disk: libc::statvfs = std::mem::zeroed();
+        libc::fstatvfs(file.as_raw_fd(), &mut disk);
+        disk
+    };
+    (disk.f_blocks > 0).then(|| u128::from(disk.f_bavail) * u128::from(disk.f_frsize))
 }

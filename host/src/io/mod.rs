@@ -10,6 +10,8 @@ mod matrix;
 mod npy;
 mod outline;
 mod select;
+#[cfg(unix)]
+mod signals;
 mod source;
 mod text;
 mod typed;
@@ -21,6 +23,8 @@ pub use cell::Cell;
 pub use column::{Column, Values, Words};
 pub use matrix::Matrix;
 pub use outline::Outline;
+#[cfg(unix)]
+pub use signals::announce_interruptions;
 pub use source::{Source, read_weights};
 pub use text::{MAX_COLUMNS, MAX_LINE_BYTES};
 pub use typed::{Keyed, Keys, Part, Typed, Visitor};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::draft::Draft;
+use super::draft::{Draft, Part};
 use super::{Value, Words, npy, refuse, text};
 
 /// The values that a thread spells at once, and that all do between writes.
@@ -69,7 +69,7 @@ pub enum Shape {
 
 impl Shape {
     /// The rows that are sure to come, and their width.
-    fn rows_and_width(self) -> (u64, usize) {
+    pub fn rows_and_width(self) -> (u64, usize) {
         match self {
             Self::List(length) => (length, 1),
             Self::Table(rows, width) => (rows, width),
@@ -78,13 +78,17 @@ impl Shape {
         }
     }
 
+    /// With just so many rows.
+    pub fn with_rows(self, rows: u64) -> Self {
+        match self {
+            Self::List(_) | Self::GrowingList => Self::List(rows),
+            Self::Table(_, width) | Self::Growing(width) => Self::Table(rows, width),
+        }
+    }
+
     /// What it has become after so many rows. `None` if it does not grow.
     fn grown_to(self, rows: u64) -> Option<Self> {
-        match self {
-            Self::List(_) | Self::Table(..) => None,
-            Self::Growing(width) => Some(Self::Table(rows, width)),
-            Self::GrowingList => Some(Self::List(rows)),
-        }
+        matches!(self, Self::Growing(_) | Self::GrowingList).then(|| self.with_rows(rows))
     }
 }
 
@@ -103,6 +107,7 @@ pub struct TableWriter<T> {
 
 enum Sink {
     File(Draft),
+    Part(Part),
     StandardOutput,
 }
 
@@ -110,6 +115,7 @@ impl Write for Sink {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
             Self::File(draft) => draft.write(bytes),
+            Self::Part(part) => part.file.write(bytes),
             Self::StandardOutput => io::stdout().write(bytes),
         }
     }
@@ -117,6 +123,7 @@ impl Write for Sink {
     fn flush(&mut self) -> io::Result<()> {
         match self {
             Self::File(draft) => draft.flush(),
+            Self::Part(part) => part.file.flush(),
             Self::StandardOutput => io::stdout().flush(),
         }
     }
@@ -148,6 +155,37 @@ impl<T: Value> TableWriter<T> {
         Self::start(Sink::StandardOutput, Some(b','), shape, header)
     }
 
+    /// Where the file is until it is finished.
+    pub fn temporary_path(&self) -> Option<&Path> {
+        match self.sink.get_ref() {
+            Sink::File(draft) => Some(draft.path()),
+            _ => None,
+        }
+    }
+
+    /// Writes from this row on into a `.npy` file that another process has started.
+    pub fn join(temporary_path: &Path, shape: Shape, first_row: u64) -> io::Result<Self> {
+        let header_bytes = npy::encode_header(T::NPY_TYPE, shape).len() as u64;
+        let row_bytes = (shape.rows_and_width().1 * size_of::<T>()) as u64;
+        let first_byte = first_row
+            .saturating_mul(row_bytes)
+            .saturating_add(header_bytes);
+        Self::start(
+            Sink::Part(Part::new(temporary_path, first_byte)?),
+            None,
+            shape,
+            None,
+        )
+    }
+
+    /// Takes just so many rows, as other processes write the rest.
+    pub fn only(self, rows: u64) -> Self {
+        Self {
+            rows: Some(rows),
+            ..self
+        }
+    }
+
     fn start(
         sink: Sink,
         delimiter: Option<u8>,
@@ -157,6 +195,7 @@ impl<T: Value> TableWriter<T> {
         let mut sink = BufWriter::with_capacity(1 << 18, sink);
         let mut line = Vec::new();
         match (delimiter, header) {
+            _ if matches!(sink.get_ref(), Sink::Part(_)) => {}
             (None, _) => line = npy::encode_header(T::NPY_TYPE, shape),
             (Some(delimiter), Some(header)) => {
                 push_words(&mut line, header.iter(), delimiter);
@@ -269,6 +308,7 @@ impl<T: Value> TableWriter<T> {
                 }
                 draft.finish()
             }
+            Sink::Part(part) => part.finish(),
             Sink::StandardOutput => Ok(()),
         }
     }

@@ -7,7 +7,10 @@ use crate::Result;
 use crate::formula::Program;
 
 /// A GPU with one queue: its calls take effect in the order in which they are made.
-pub trait Driver: Send + Sync {
+///
+/// # Safety
+/// Each method does as it says, as the schedules read and write through the addresses that it gives.
+pub unsafe trait Driver: Send + Sync {
     /// The `f32` or `f64` instructions that it can run in a second, roughly. It sizes launches.
     fn instructions_per_second(&self, is_f64: bool) -> f64;
 
@@ -15,8 +18,8 @@ pub trait Driver: Send + Sync {
     fn allocate(&self, bytes: u64) -> Result<u64>;
 
     /// # Safety
-    /// `address` came from [`Driver::allocate`], and no later call uses it.
-    unsafe fn free(&self, address: u64);
+    /// `address` came from [`Driver::allocate`] of so many `bytes`, and no later call uses it.
+    unsafe fn free(&self, address: u64, bytes: u64);
 
     /// Releases the memory that was freed.
     fn trim(&self) -> Result<()>;
@@ -42,6 +45,12 @@ pub trait Driver: Send + Sync {
     /// # Safety
     /// The source lies in one allocation.
     unsafe fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()>;
+
+    /// Queues a copy within the GPU.
+    ///
+    /// # Safety
+    /// The source and the destination lie in two allocations.
+    unsafe fn copy(&self, from: u64, to: u64, bytes: u64) -> Result<()>;
 
     /// Compiles a kernel.
     fn load(&self, module: Module, entry: &str, options: &LoadOptions) -> Result<KernelId>;

@@ -11,6 +11,7 @@ use tuplewise_gpu::reduction::Merging;
 use super::{Entry, Gpu, LoadOptions, Module};
 use crate::Result;
 use crate::progress::{Callback, Pace, in_steps};
+use crate::ranks::Team;
 use crate::tree::Tree;
 
 /// Later tiles may take ten times as long as the first. This keeps even those inside the 2 s that a
@@ -69,7 +70,7 @@ impl Launches {
         &self,
         gpu: &Arc<Gpu>,
         (merging, entry): (M, Entry),
-        progress: &mut Callback,
+        (team, progress): (&Team, &mut Callback),
         launch: &Launch<M::Partial>,
     ) -> Result<M::Partial> {
         let fold = gpu.load::<Fold<M>>(entry, LoadOptions::default())?;
@@ -81,7 +82,8 @@ impl Launches {
         let nodes = gpu.allocate::<M::Partial>(most_tiles.div_ceil(tiles_in_a_node.into()))?;
 
         let (mut tree, merge) = (Tree::new(), |earlier, later| merging.merge(earlier, later));
-        in_steps(self.tiles, gpu.backend(), progress, |remaining| {
+        let share = team.share(self.tiles, THREADS_IN_A_BLOCK.into(), gpu.backend())?;
+        in_steps(share, gpu.backend(), progress, |remaining| {
             let room = pace.start() as u32;
             let count = match u32::try_from(remaining.end - remaining.start) {
                 Ok(all) if all <= room => all,
@@ -89,23 +91,27 @@ impl Launches {
             };
             let node_count = count.div_ceil(tiles_in_a_node);
             launch(remaining.start, count, partials.global())?;
-            let arguments = Fold {
-                tiles: partials.global(),
-                nodes: nodes.global(),
-                count,
-                tiles_in_a_node,
-                merging,
-            };
-            // SAFETY: the caller's promise, and the buffers have room for the largest launch.
-            unsafe { fold.launch(node_count, arguments)? };
             let mut folded = vec![merging.empty(); node_count as usize];
-            nodes.read(0, &mut folded)?;
-            folded
-                .into_iter()
-                .for_each(|node| tree.push_by(node, merge));
+            if count == 1 {
+                partials.read(0, &mut folded)?;
+            } else {
+                let arguments = Fold {
+                    tiles: partials.global(),
+                    nodes: nodes.global(),
+                    count,
+                    tiles_in_a_node,
+                    merging,
+                };
+                // SAFETY: the caller's promise, and the buffers have room for the largest launch.
+                unsafe { fold.launch(node_count, arguments)? };
+                nodes.read(0, &mut folded)?;
+            }
+            for (first, node) in remaining.step_by(tiles_in_a_node as usize).zip(folded) {
+                tree.push_subtree(first..first + u64::from(tiles_in_a_node), node, merge);
+            }
             pace.finish(count.into());
             Ok(count.into())
         })?;
-        Ok(tree.take_root_by(merge).unwrap_or_else(|| merging.empty()))
+        Ok(team.root(tree, merge)?.unwrap_or_else(|| merging.empty()))
     }
 }

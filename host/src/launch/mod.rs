@@ -1,6 +1,8 @@
 //! Each job's GPU schedule: its buffers, grids and passes. This is always compiled, and reaches the
 //! hardware only through [`Driver`], so tests run the same schedules on an emulator.
 
+#[cfg(feature = "cuda")]
+mod borrowed;
 pub(crate) mod cells;
 pub(crate) mod columns;
 pub(crate) mod curve;
@@ -86,6 +88,7 @@ impl Gpu {
             gpu: Arc::clone(self),
             address,
             bytes,
+            is_borrowed: false,
         })
     }
 
@@ -183,6 +186,8 @@ pub(crate) struct Buffer {
     gpu: Arc<Gpu>,
     address: u64,
     bytes: u64,
+    /// Whether the memory is the caller's, and is only read.
+    is_borrowed: bool,
 }
 
 impl Buffer {
@@ -232,9 +237,9 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if self.bytes > 0 {
+        if self.bytes > 0 && !self.is_borrowed {
             // SAFETY: this driver allocated it, and nothing else frees it.
-            unsafe { self.gpu.driver.free(self.address) }
+            unsafe { self.gpu.driver.free(self.address, self.bytes) }
         }
     }
 }

@@ -16,6 +16,7 @@ use super::{Buffer, Entry, Gpu, LoadOptions, Module, Resident, Splice, by_type};
 use crate::formula::Compiled;
 use crate::pairs::problem::{Problem, Set};
 use crate::progress::{Callback, Pace, in_steps};
+use crate::ranks::Team;
 use crate::{Device, Result, Table, Term};
 
 /// One strip's height.
@@ -174,7 +175,7 @@ impl<X> Kernel<X> {
         self,
         (device, gpu): (&Device, &Arc<Gpu>),
         problem: &Problem<T>,
-        progress: &mut Callback,
+        (team, progress): (&Team, &mut Callback),
     ) -> Result<<X::Merging as Merging>::Partial>
     where
         X: Reducer<T> + 'static,
@@ -199,7 +200,7 @@ impl<X> Kernel<X> {
             spare_bytes: device.spare_memory(needed)?,
         };
         if problem.count == 0 {
-            return in_steps(0, gpu.backend(), progress, |_| Ok(0))
+            return in_steps(0..0, gpu.backend(), progress, |_| Ok(0))
                 .map(|()| reducer.merging().empty());
         }
 
@@ -225,7 +226,14 @@ impl<X> Kernel<X> {
             unsafe { kernel.launch(count, arguments) }
         };
         // SAFETY: the fold was chosen for the reducer, and the kernel stores a partial a block.
-        unsafe { launches.reduce(gpu, (reducer.merging(), self.fold), progress, &launch) }
+        unsafe {
+            launches.reduce(
+                gpu,
+                (reducer.merging(), self.fold),
+                (team, progress),
+                &launch,
+            )
+        }
     }
 }
 

@@ -6,7 +6,6 @@ use tuplewise_gpu::kernels::Kernel;
 use super::driver::PtxText;
 use super::splice::Splicer;
 use super::{Entry, LoadOptions, Module};
-use crate::error::require;
 use crate::{Error, Result};
 
 /// `ptx`, with each load-time constant set to the value in its slot, and any cap on registers and formula.
@@ -76,11 +75,11 @@ impl UserKernel {
             })
         });
         let kernels: Vec<_> = kernels.collect();
-        require!(
-            !kernels.is_empty(),
-            "the PTX has no kernels for tuplewise {}: build it again with that version of tuplewise-gpu",
-            env!("CARGO_PKG_VERSION")
-        );
+        if kernels.is_empty() {
+            let version = env!("CARGO_PKG_VERSION");
+            let reason = format!("the PTX has no kernels for version {version} of tuplewise-gpu");
+            return Err(Error::StaleKernels { reason });
+        }
         Ok(kernels)
     }
 
@@ -92,11 +91,12 @@ impl UserKernel {
             std::any::type_name::<F>(),
         );
         let found = kernels.iter().find(|kernel| kernel.signature == wanted);
-        let kernel = found.ok_or(Error::MissingKernels(name))?;
-        require!(
-            kernel.sizes == K::SIZES,
-            "the PTX was compiled when `{name}`, or its state, had other fields: build it again"
-        );
+        let kernel = found.ok_or(Error::MissingKernels { name })?;
+        if kernel.sizes != K::SIZES {
+            let reason =
+                format!("the PTX was compiled when `{name}`, or its state, had other fields");
+            return Err(Error::StaleKernels { reason });
+        }
         Ok(kernel.entry)
     }
 }
@@ -104,7 +104,7 @@ impl UserKernel {
 /// Whether an automatic device may take a GPU, given the search for a job's kernel. Stale PTX is to be
 /// refused there, and not passed over.
 pub(crate) fn is_at_hand<K>(kernel: &Result<K>) -> bool {
-    !matches!(kernel, Err(Error::MissingKernels(_)))
+    !matches!(kernel, Err(Error::MissingKernels { .. }))
 }
 
 #[cfg(test)]

@@ -16,7 +16,7 @@ const STAGING_BYTES: usize = 1 << 20;
 /// A table's cells, row by row or column by column without gaps.
 #[derive(Clone)]
 pub(crate) struct Resident {
-    buffer: Arc<Buffer>,
+    pub(super) buffer: Arc<Buffer>,
     pub shape: (usize, usize),
     pub strides: Strides,
 }
@@ -34,6 +34,32 @@ impl Resident {
         Table {
             storage: Storage::Gpu(self),
         }
+    }
+
+    /// Itself, or a copy if it is borrowed.
+    pub fn into_owned(self) -> Result<Self> {
+        if self.buffer.is_borrowed {
+            self.copied()
+        } else {
+            Ok(self)
+        }
+    }
+
+    /// It waits, so that the copy is complete and the original is no longer needed.
+    pub(super) fn copied(&self) -> Result<Self> {
+        let Buffer {
+            gpu,
+            address,
+            bytes,
+            ..
+        } = &*self.buffer;
+        let copy = gpu.allocate::<u8>(*bytes)?;
+        if *bytes > 0 {
+            // SAFETY: both buffers have that size.
+            unsafe { gpu.driver.copy(*address, copy.address, *bytes)? };
+        }
+        gpu.wait()
+            .map(|()| Self::new(copy, self.shape, self.strides))
     }
 
     pub fn buffer(&self) -> &Buffer {

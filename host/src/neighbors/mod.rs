@@ -8,8 +8,6 @@ pub(crate) mod run;
 use std::fmt;
 use std::ops::ControlFlow;
 
-use nalgebra::DMatrix;
-
 use crate::overlap::blocks::Refusal;
 use crate::{Device, Distances, Error, Float, Metric, Progress, Result, Table};
 
@@ -99,7 +97,7 @@ impl<'a, T: Float> Neighbors<'a, T> {
     }
 
     /// As [`Distances::inverse_covariance`].
-    pub fn inverse_covariance(self, matrix: &'a DMatrix<f64>) -> Self {
+    pub fn inverse_covariance(self, matrix: impl Into<Table<'a, f64>>) -> Self {
         Self {
             distances: self.distances.inverse_covariance(matrix),
         }
@@ -144,7 +142,7 @@ impl<'a, T: Float> Neighbors<'a, T> {
         mut take: impl FnMut(Within<T>) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut refusal = Refusal::new();
-        let outcome = T::stream_neighbors(self, radius, &mut |block| refusal.note(take(block)));
+        let outcome = T::stream_neighbors(self, radius, &mut |block| refusal.call(|| take(block)));
         refusal.or(outcome)
     }
 }

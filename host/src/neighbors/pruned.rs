@@ -16,6 +16,7 @@ use crate::cpu::rows::ROWS_IN_A_SEARCH;
 use crate::cpu::simd::Simd;
 use crate::pairs::problem::Set;
 use crate::progress::{Callback, Reporter};
+use crate::ranks::Team;
 use crate::rows::{Layout, Place, Plan, Sets};
 use crate::{Device, Float, Result, Table, cpu, launch};
 
@@ -80,7 +81,7 @@ impl<'a, T: Simd + Float> Pruned<'a, T> {
 
     /// As [`run::nearest`](super::run::nearest).
     pub fn nearest(self, k: usize, resident: bool, progress: &mut Callback) -> Result<Nearest<T>> {
-        let place = self.sets.place(self.device, INSTRUCTIONS, true)?;
+        let place = self.sets.place(self.device, INSTRUCTIONS, true, resident)?;
         let plan = Plan::new(place, &self.sets, INSTRUCTIONS).with_one_chunk();
         let (shape, count) = ((plan.rows as usize, k), u64::from(plan.rows) * k as u64);
         let (copies, rows_in_a_heap) = match place {
@@ -113,21 +114,27 @@ impl<'a, T: Simd + Float> Pruned<'a, T> {
             distances: distances.global(),
             k: k as u32,
         };
+        let all = plan.share(&Team::default(), place, &self.sets)?;
         // SAFETY: the layout is for this variant, `k` was checked, and the arrays have room.
-        plan.in_steps(place, (1, most_groups), progress, &mut |_, rows| unsafe {
-            match place {
-                Place::Cpu(cpu) => {
-                    let mut heaps: Vec<_> = (0..heap_count)
-                        .map(|number| heaps.global().skip(number * entries))
-                        .collect();
-                    cpu::rows::nearest(cpu, self.variant(), job, rows, &mut heaps);
+        plan.in_steps(
+            (place, &all),
+            (1, most_groups),
+            progress,
+            &mut |_, rows| unsafe {
+                match place {
+                    Place::Cpu(cpu) => {
+                        let mut heaps: Vec<_> = (0..heap_count)
+                            .map(|number| heaps.global().skip(number * entries))
+                            .collect();
+                        cpu::rows::nearest(cpu, self.variant(), job, rows, &mut heaps);
+                    }
+                    Place::Gpu(gpu) => {
+                        launch::rows::nearest(gpu, self.variant(), job, rows, heaps.global())?
+                    }
                 }
-                Place::Gpu(gpu) => {
-                    launch::rows::nearest(gpu, self.variant(), job, rows, heaps.global())?
-                }
-            }
-            place.wait()
-        })?;
+                place.wait()
+            },
+        )?;
         let indices: Table<usize> = indices.into_table(shape);
         Ok(Nearest {
             indices,
@@ -142,7 +149,7 @@ impl<'a, T: Simd + Float> Pruned<'a, T> {
         progress: &mut Callback,
         take: &mut TakePairs<T>,
     ) -> Result<()> {
-        let place = self.sets.place(self.device, INSTRUCTIONS, true)?;
+        let place = self.sets.place(self.device, INSTRUCTIONS, true, false)?;
         let plan = Plan::new(place, &self.sets, INSTRUCTIONS).with_one_chunk();
         // A count and a cursor for each row, here and on the host.
         let fixed_bytes =

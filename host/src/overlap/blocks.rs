@@ -9,7 +9,7 @@ use super::overlapped;
 use crate::cpu::{self, Cpu};
 use crate::error::require;
 use crate::launch::{Buffer, Gpu};
-use crate::progress::{Callback, Reporter};
+use crate::progress::{Callback, Reporter, guarded};
 use crate::{Backend, Error, Result};
 
 /// Long enough that starting a block costs little, and short enough to keep the pipeline full.
@@ -112,8 +112,8 @@ impl<E: From<Error>> Refusal<E> {
     }
 
     /// Keeps the callback's error, and cancels the job in its place.
-    pub fn note(&mut self, answer: Result<(), E>) -> Result<()> {
-        self.0 = answer.err();
+    pub fn call(&mut self, callback: impl FnOnce() -> Result<(), E>) -> Result<()> {
+        self.0 = guarded(callback)?.err();
         self.0.as_ref().map_or(Ok(()), |_| Err(Error::Cancelled))
     }
 

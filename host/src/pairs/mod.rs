@@ -9,8 +9,9 @@ use std::ops::ControlFlow;
 
 use crate::function::{GradientFunction, PairFunction};
 use crate::progress::Callback;
+use crate::ranks::Team;
 use crate::reductions::{Outcome, PairReduction};
-use crate::{Device, Float, Progress, Reduction, Result, Table, Term, Terms};
+use crate::{Device, Float, Progress, Ranks, Reduction, Result, Table, Term, Terms};
 pub use per_point::PerPoint;
 
 impl Device {
@@ -28,6 +29,7 @@ impl Device {
             cutoff: None,
             is_per_point: false,
             ddof: 1,
+            team: Team::default(),
             progress: Box::new(|_| ControlFlow::Continue(())),
         }
     }
@@ -73,6 +75,7 @@ pub struct Pairs<'a, T> {
     cutoff: Option<f64>,
     is_per_point: bool,
     ddof: u64,
+    pub(crate) team: Team<'a>,
     pub(crate) progress: Box<Callback<'a>>,
 }
 
@@ -138,9 +141,16 @@ impl<'a, T: Float> Pairs<'a, T> {
         self
     }
 
+    /// Spreads the job over these [`Ranks`], which all make this same call, and all get the result.
+    pub fn across(mut self, ranks: &'a dyn Ranks) -> Self {
+        self.team = Team::new(ranks);
+        self
+    }
+
     /// Calls `callback` on this thread: first when the back end is ready and nothing is done, then
     /// several times a second, and last when all is done. If it returns [`ControlFlow::Break`], the
-    /// job ends with [`Error::Cancelled`](crate::Error::Cancelled).
+    /// job ends with [`Error::Cancelled`](crate::Error::Cancelled), and if it panics, with
+    /// [`Error::Panicked`](crate::Error::Panicked).
     pub fn progress(
         mut self,
         callback: impl FnMut(Progress) -> ControlFlow<()> + Send + 'a,
@@ -156,11 +166,13 @@ impl<'a, T: Float> Pairs<'a, T> {
         reduction: R,
     ) -> Result<R::Output> {
         let ddof = self.ddof;
-        let [summary] = if self.is_plain() {
-            [term.summarise(self, reduction.statistics())?]
-        } else {
-            term.summarise_by_row(self, reduction.statistics())?.total()
-        };
+        let [summary] = self.together(|job| {
+            Ok(if job.is_plain() {
+                [term.summarise(job, reduction.statistics())?]
+            } else {
+                term.summarise_by_row(job, reduction.statistics())?.total()
+            })
+        })?;
         Ok(reduction.output(&Outcome { summary, ddof }))
     }
 
@@ -171,11 +183,13 @@ impl<'a, T: Float> Pairs<'a, T> {
         reduction: R,
     ) -> Result<[R::Output; N]> {
         let ddof = self.ddof;
-        let summaries = if self.is_plain() {
-            T::summarise_terms(self, terms, reduction.statistics())?
-        } else {
-            T::summarise_terms_by_row(self, terms, reduction.statistics())?.total()
-        };
+        let summaries = self.together(|job| {
+            if job.is_plain() {
+                T::summarise_terms(job, terms, reduction.statistics())
+            } else {
+                Ok(T::summarise_terms_by_row(job, terms, reduction.statistics())?.total())
+            }
+        })?;
         Ok(summaries.map(|summary| reduction.output(&Outcome { summary, ddof })))
     }
 
@@ -185,11 +199,13 @@ impl<'a, T: Float> Pairs<'a, T> {
         term: impl Term,
         reduction: Q,
     ) -> Result<Q::State> {
-        if self.is_plain() {
-            T::fold_term(self, term, reduction)
-        } else {
-            Ok(T::fold_term_by_row(self, term, reduction)?[0])
-        }
+        self.together(|job| {
+            if job.is_plain() {
+                T::fold_term(job, term, reduction)
+            } else {
+                Ok(T::fold_term_by_row(job, term, reduction)?[0])
+            }
+        })
     }
 
     /// As [`Pairs::fold`], of a term's several values together.
@@ -198,11 +214,13 @@ impl<'a, T: Float> Pairs<'a, T> {
         terms: impl Terms<N>,
         reduction: Q,
     ) -> Result<Q::State> {
-        if self.is_plain() {
-            T::fold_terms(self, terms, reduction)
-        } else {
-            Ok(T::fold_terms_by_row(self, terms, reduction)?[0])
-        }
+        self.together(|job| {
+            if job.is_plain() {
+                T::fold_terms(job, terms, reduction)
+            } else {
+                Ok(T::fold_terms_by_row(job, terms, reduction)?[0])
+            }
+        })
     }
 
     /// Reduces each point's pairs apart. Set the other options first.
@@ -221,12 +239,32 @@ impl<'a, T: Float> Pairs<'a, T> {
     /// # Ok::<(), tuplewise::Error>(())
     /// ```
     pub fn gradient(self, term: impl GradientFunction) -> Result<Gradient<T>> {
-        term.gradient(self, false)
+        self.together(|job| term.gradient(job, false))
     }
 
-    /// As [`Pairs::gradient`], but leaves the derivatives where they were computed.
+    /// As [`Pairs::gradient`], but leaves the derivatives where [`Device::upload`] would put a table.
     pub fn gradient_resident(self, term: impl GradientFunction) -> Result<Gradient<T>> {
-        term.gradient(self, true)
+        self.together(|job| term.gradient(job, true))
+    }
+
+    /// Every call that computes goes through this.
+    pub(crate) fn together<R>(self, work: impl FnOnce(Self) -> Result<R>) -> Result<R> {
+        Team::run(
+            self,
+            |job| (&job.team, &mut job.progress),
+            |job| {
+                let options = [
+                    &job.others,
+                    &job.weights,
+                    &job.other_weights,
+                    &job.attributes,
+                    &job.other_attributes,
+                ];
+                job.team
+                    .agree_on_tables(options.into_iter().flatten().chain([&job.points]))?;
+                work(job)
+            },
+        )
     }
 
     /// Whether it is of all pairs, as they lie.

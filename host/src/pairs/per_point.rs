@@ -3,7 +3,7 @@
 use super::Pairs;
 use crate::function::PairFunction;
 use crate::reductions::{Outcome, PairReduction};
-use crate::{Float, Reduction, Result, Term, Terms};
+use crate::{Float, Reduction, Result, Term, Terms, cpu};
 
 /// A reduction for each point `i`, from [`Pairs::per_point`]: over every other point `j` of its set, or over
 /// all of the other set. Results are in the order of the points.
@@ -28,9 +28,14 @@ impl<T: Float> PerPoint<'_, T> {
         reduction: R,
     ) -> Result<Vec<R::Output>> {
         let ddof = self.0.ddof;
-        let summarised = term.summarise_by_row(self.0, reduction.statistics())?;
         let output = |[summary]: [_; 1]| reduction.output(&Outcome { summary, ddof });
-        Ok(summarised.each().map(output).collect())
+        self.0.together(|job| {
+            cpu::collect(
+                term.summarise_by_row(job, reduction.statistics())?
+                    .each()
+                    .map(output),
+            )
+        })
     }
 
     /// As [`Pairs::reduce_each`].
@@ -40,12 +45,11 @@ impl<T: Float> PerPoint<'_, T> {
         reduction: R,
     ) -> Result<Vec<[R::Output; N]>> {
         let ddof = self.0.ddof;
-        let summarised = T::summarise_terms_by_row(self.0, terms, reduction.statistics())?;
         let output = |summary| reduction.output(&Outcome { summary, ddof });
-        Ok(summarised
-            .each()
-            .map(|summaries| summaries.map(output))
-            .collect())
+        self.0.together(|job| {
+            let summarised = T::summarise_terms_by_row(job, terms, reduction.statistics())?;
+            cpu::collect(summarised.each().map(|summaries| summaries.map(output)))
+        })
     }
 
     /// As [`Pairs::fold`].
@@ -54,7 +58,8 @@ impl<T: Float> PerPoint<'_, T> {
         term: impl Term,
         reduction: Q,
     ) -> Result<Vec<Q::State>> {
-        T::fold_term_by_row(self.0, term, reduction)
+        self.0
+            .together(|job| T::fold_term_by_row(job, term, reduction))
     }
 
     /// As [`Pairs::fold_all`].
@@ -63,6 +68,7 @@ impl<T: Float> PerPoint<'_, T> {
         terms: impl Terms<N>,
         reduction: Q,
     ) -> Result<Vec<Q::State>> {
-        T::fold_terms_by_row(self.0, terms, reduction)
+        self.0
+            .together(|job| T::fold_terms_by_row(job, terms, reduction))
     }
 }

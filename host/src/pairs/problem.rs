@@ -93,8 +93,7 @@ impl<'a, T> Problem<'a, T> {
             None => Triangle::new(n).map(Triangle::len),
             Some(others) => n.checked_mul(others.points.rows() as u64),
         };
-        let count =
-            count.ok_or_else(|| Error::InvalidInput("there are 2^64 pairs or more".into()))?;
+        let count = count.ok_or_else(|| Error::invalid("there are 2^64 pairs or more".into()))?;
 
         let common =
             Table::common_width(&rows.points, others.as_ref().map(|others| &others.points))?;

@@ -118,7 +118,7 @@ pub(super) fn compile<T>(formula: &Formula, problem: &Problem<T>) -> Result<Comp
 
 pub(crate) fn check_parameters<T: Simd>(term: Option<BuiltIn>) -> Result<()> {
     match term.and_then(|term| term.bad_parameter::<T>()) {
-        Some((name, value, [least, most])) => Err(Error::InvalidInput(format!(
+        Some((name, value, [least, most])) => Err(Error::invalid(format!(
             "{name} is {value:?}, and in {} it must be from {least:e} to {most:e}",
             T::NAME
         ))),
@@ -161,7 +161,8 @@ impl<'a, T: Simd> Run<'a, T> {
         bytes: u64,
         tally: &TallyTile<T, M::Partial>,
     ) -> Result<M::Partial> {
-        let (device, problem, progress) = (self.job.device, &self.problem, &mut *self.job.progress);
+        let (device, problem) = (self.job.device, &self.problem);
+        let progress = (&self.job.team, &mut *self.job.progress);
         let pairs = problem.count as f64;
         let cost = problem.cost(pairs) + pairs * f64::from(self.instructions);
         let suits_gpu = is_at_hand(&kernel)

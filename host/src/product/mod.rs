@@ -8,10 +8,11 @@ mod run;
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::{Bound, ControlFlow, RangeBounds};
+use std::ops::{Bound, ControlFlow, Range, RangeBounds};
 
 use crate::element::Bits;
 use crate::overlap::blocks::Refusal;
+use crate::ranks::{Team, even_parts};
 use crate::table::BitsTable;
 use crate::{Device, Element, Error, Progress, Result, Table};
 pub use lazy::ProductRows;
@@ -64,7 +65,7 @@ impl Device {
 /// let device = Device::auto();
 /// let (sizes, counts) = (vec![7, 8], vec![1, 2, 3]);
 /// let product = device.product([&sizes, &counts]);
-/// assert_eq!(product.count()?, 6);
+/// assert_eq!(product.row_count()?, 6);
 /// assert_eq!(product.row(4)?, [8, 2]);
 /// assert_eq!(product.row_number(&[8, 2])?, Some(4));
 /// assert_eq!(product.rows(2..5).run()?.into_vec()?, [7, 3, 8, 1, 8, 2]);
@@ -77,6 +78,16 @@ pub struct Product<'a, T> {
     element: PhantomData<T>,
 }
 
+/// Consecutive rows of a product, from [`Product::stream`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ProductBlock<'a, T> {
+    /// The number of the first in the whole product.
+    pub first_row: u64,
+    /// They are in the host's memory.
+    pub rows: Table<'a, T>,
+}
+
 impl<'a, T: Element> Product<'a, T> {
     fn new(device: &'a Device, shapes: Vec<(u64, usize)>, cells: Cells<'a>) -> Self {
         let job = Job {
@@ -87,6 +98,7 @@ impl<'a, T: Element> Product<'a, T> {
             copies: 1,
             rows: (Bound::Unbounded, Bound::Unbounded),
             is_column_major: false,
+            team: Team::default(),
             progress: Box::new(|_| ControlFlow::Continue(())),
         };
         Self {
@@ -137,9 +149,14 @@ impl<'a, T: Element> Product<'a, T> {
     }
 
     /// The number of rows that it would give, or an error if its lists and options do not go together.
-    pub fn count(&self) -> Result<u64> {
+    pub fn row_count(&self) -> Result<u64> {
         let rows = self.job.checked()?.rows;
         Ok(rows.end - rows.start)
+    }
+
+    /// As [`Distances::split`](crate::Distances::split), for [`Product::rows`].
+    pub fn split(&self, parts: usize) -> Result<Vec<Range<u64>>> {
+        even_parts(&self.job.checked()?.rows, parts)
     }
 
     /// Stores the rows in the host's memory. If the system refuses that memory, or they pass the
@@ -161,15 +178,15 @@ impl<'a, T: Element> Product<'a, T> {
         run::fill(self.job, bytes)
     }
 
-    /// Gives `take` the rows in blocks, each with the number of its first row, in order and on this
+    /// Gives `take` the rows in blocks, in order and on this
     /// thread. The blocks' size follows the memory limit, so the product may have any size. An error
     /// from `take` ends the job.
     ///
     /// ```
     /// let device = tuplewise::Device::auto().with_memory_limit(1 << 16);
     /// let mut twenties = 0;
-    /// device.product([&[1, 2, 3, 4, 5, 6]]).repeat(6).stream(|_, block| {
-    ///     let rolls = block.as_slice().unwrap().chunks(6);
+    /// device.product([&[1, 2, 3, 4, 5, 6]]).repeat(6).stream(|block| {
+    ///     let rolls = block.rows.as_slice().unwrap().chunks(6);
     ///     twenties += rolls.filter(|dice| dice.iter().sum::<i32>() == 20).count();
     ///     Ok::<(), tuplewise::Error>(())
     /// })?;
@@ -178,11 +195,16 @@ impl<'a, T: Element> Product<'a, T> {
     /// ```
     pub fn stream<E: From<Error>>(
         self,
-        mut take: impl FnMut(u64, Table<'_, T>) -> Result<(), E>,
+        mut take: impl FnMut(ProductBlock<'_, T>) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut refusal = Refusal::new();
         let outcome = run::stream(self.job, &mut |first_row, block| {
-            refusal.note(take(first_row, Self::typed(block)))
+            refusal.call(|| {
+                take(ProductBlock {
+                    first_row,
+                    rows: Self::typed(block),
+                })
+            })
         });
         refusal.or(outcome)
     }

@@ -8,6 +8,7 @@ use crate::element::Bits;
 use crate::error::require;
 use crate::overlap::blocks::row_range;
 use crate::progress::Callback;
+use crate::ranks::Team;
 use crate::table::{BitsTable, Strides};
 use crate::{Device, Element, Error, Result, Table};
 
@@ -23,6 +24,7 @@ pub(super) struct Job<'a> {
     pub copies: usize,
     pub rows: (Bound<u64>, Bound<u64>),
     pub is_column_major: bool,
+    pub team: Team<'a>,
     pub progress: Box<Callback<'a>>,
 }
 
@@ -103,7 +105,7 @@ fn uncountable(radices: &[u64]) -> Error {
         },
         |count| count.to_string(),
     );
-    Error::InvalidInput(format!(
+    Error::invalid(format!(
         "the product has {count} rows, and at most 2^64 - 1 = {} can be numbered",
         u64::MAX
     ))

@@ -114,7 +114,7 @@ impl<'a, B: Bits> Run<'a, B> {
         let most_cells = BYTES_IN_A_STEP.saturating_mul(cpu.threads()) / size_of::<B>();
         let width = problem.columns_in_a_sheet();
         let (total, progress) = (output.len() as u64, &mut self.job.progress);
-        in_steps(total, Backend::Cpu, progress, |left| {
+        in_steps(0..total, Backend::Cpu, progress, |left| {
             let rest = &mut output[left.start as usize..];
             let length = rest.len().min(most_cells.next_multiple_of(width));
             filler.fill(&problem.rows, left.start as usize, &mut rest[..length]);

@@ -107,8 +107,15 @@ impl<'a, T: Simd> Sets<'a, T> {
             * (size_of::<T>() / 4) as f64
     }
 
-    /// Where the job runs. An automatic device takes a GPU only if it `may`.
-    pub fn place<'d>(&self, device: &'d Device, instructions: u32, may: bool) -> Result<Place<'d>> {
+    /// Where the job runs. An automatic device takes a GPU only if it `may`, and then always if the result
+    /// is to stay `resident`.
+    pub fn place<'d>(
+        &self,
+        device: &'d Device,
+        instructions: u32,
+        may: bool,
+        resident: bool,
+    ) -> Result<Place<'d>> {
         let mut columns = f64::from(self.column_count());
         if self.variant.is(Traits::PRUNED) {
             // A large radius makes it far more. The geometric mean is not far wrong either way.
@@ -116,7 +123,10 @@ impl<'a, T: Simd> Sets<'a, T> {
         }
         let cost = f64::from(self.row_count()) * columns * self.cost_of_a_pair(instructions);
         let residents = self.all().flat_map(Set::tables).filter_map(Table::resident);
-        let gpu = device.gpu_for(residents, may && cost >= COST_THAT_REPAYS_A_GPU)?;
+        let gpu = device.gpu_for(
+            residents,
+            may && (resident || cost >= COST_THAT_REPAYS_A_GPU),
+        )?;
         Ok(gpu.map_or(Place::Cpu(&device.cpu), Place::Gpu))
     }
 

@@ -1,5 +1,7 @@
 //! The rounds of a [mirrored](Traits::MIRRORED) job, in which a GPU computes a pair once for both its points.
 
+use std::ops::Range;
+
 use tuplewise_gpu::reduction::Statistics;
 use tuplewise_gpu::rows::{POINTS_IN_A_STRIPE, Records, Traits, rounds};
 
@@ -7,6 +9,7 @@ use super::{Place, Sets};
 use crate::cpu::simd::Simd;
 use crate::launch::rows::Phases;
 use crate::progress::{Callback, Pace, in_steps};
+use crate::ranks::Team;
 use crate::{Device, Result};
 
 /// With fewer points a launch has too few warps to fill a GPU.
@@ -38,6 +41,14 @@ pub(super) fn chunks(points: u32) -> u32 {
     2 * (ENOUGH_WARPS / stripes).clamp(1, MOST_ROUNDS_AT_ONCE.min(rounds(stripes)))
 }
 
+/// The rows whose sums this rank completes, in whole stripes. It computes every meeting of those, so
+/// they get the same terms in the same order as they would from one process; and two ranks compute a meeting
+/// of their stripes twice.
+pub(super) fn share(team: &Team, place: Place, points: u32) -> Result<Range<u32>> {
+    let rows = team.share(points.into(), POINTS_IN_A_STRIPE.into(), place.backend())?;
+    Ok(rows.start as u32..rows.end as u32)
+}
+
 /// Leaves the records ready to be gathered.
 ///
 /// # Safety
@@ -56,7 +67,7 @@ pub(super) unsafe fn sweep<T: Simd, P: bytemuck::Pod>(
     let mut pace = Pace::new(1, 1..=launches);
     // SAFETY: the caller's promise.
     unsafe { phases.clear(records)? };
-    in_steps(launches, place.backend(), progress, |remaining| {
+    in_steps(0..launches, place.backend(), progress, |remaining| {
         let count = pace.start().min(launches - remaining.start);
         for launch in remaining.take(count as usize) {
             // SAFETY: the caller's promise.

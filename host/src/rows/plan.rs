@@ -9,7 +9,8 @@ use super::{Place, Sets, mirrored};
 use crate::Result;
 use crate::cpu::rows::ROWS_IN_A_TASK;
 use crate::cpu::simd::Simd;
-use crate::progress::{Callback, Pace, in_steps};
+use crate::progress::{Callback, Pace, Reporter};
+use crate::ranks::Team;
 
 /// What suits a back end.
 struct Sizes {
@@ -125,27 +126,40 @@ impl Plan {
             .max(1)
     }
 
-    /// Gives `work` the rows of each step of each of some passes, which it does before it returns.
+    /// The groups that this rank takes.
+    pub fn share<T>(&self, team: &Team, place: Place, sets: &Sets<T>) -> Result<Vec<Range<u64>>> {
+        let laps = if sets.variant.is(Traits::PRUNED) {
+            16
+        } else {
+            2
+        };
+        team.deal(self.groups(), laps, place.backend())
+    }
+
+    /// Gives `work` the rows of each step of each of some passes over a `share` of the groups, which it
+    /// does before it returns.
     pub fn in_steps(
         &self,
-        place: Place,
+        (place, share): (Place, &[Range<u64>]),
         (passes, most_groups): (u32, u64),
         progress: &mut Callback,
         work: &mut dyn FnMut(u32, Range<u32>) -> Result<()>,
     ) -> Result<()> {
-        let (groups, mut pace) = (self.groups(), self.pace(most_groups));
-        in_steps(
-            groups * u64::from(passes),
-            place.backend(),
-            progress,
-            |remaining| {
-                let (pass, first) = (remaining.start / groups, remaining.start % groups);
-                let count = pace.start().min(groups - first);
-                work(pass as u32, self.rows_of(first..first + count))?;
-                pace.finish(count);
-                Ok(count)
-            },
-        )
+        let groups: u64 = share.iter().map(|range| range.end - range.start).sum();
+        let mut pace = self.pace(most_groups);
+        let mut reporter = Reporter::start(groups * u64::from(passes), place.backend(), progress)?;
+        for pass in 0..passes {
+            for mut rest in share.iter().cloned() {
+                while !rest.is_empty() {
+                    let count = pace.start().min(rest.end - rest.start);
+                    work(pass, self.rows_of(rest.start..rest.start + count))?;
+                    pace.finish(count);
+                    rest.start += count;
+                    reporter.step(count)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     pub fn pace(&self, most_groups: u64) -> Pace {

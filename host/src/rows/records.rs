@@ -5,7 +5,7 @@ use std::ops::Range;
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::reduction::Merging;
-use tuplewise_gpu::rows::{Band, Records, Traits};
+use tuplewise_gpu::rows::{Band, POINTS_IN_A_STRIPE, Records, Traits};
 
 use super::{Array, Layout, Place, Plan, Sets, mirrored};
 use crate::cpu::rows::RecordPart;
@@ -13,6 +13,7 @@ use crate::cpu::simd::Simd;
 use crate::launch::ptx::is_at_hand;
 use crate::launch::rows::{Phases, RecordKernel};
 use crate::progress::Callback;
+use crate::ranks::Team;
 use crate::tree::Tree;
 use crate::{Device, Result, cpu};
 
@@ -39,18 +40,19 @@ pub(crate) struct Recording<'a, T, M: Merging> {
 impl<T: Simd, M: Merging> Recording<'_, T, M> {
     /// The total, and the results as an array of `E`, where they were computed. Unless they are to stay
     /// `resident`, it leaves room to download them.
-    pub fn run<E: bytemuck::Pod>(
+    pub fn run<E: bytemuck::Pod + Send + Sync>(
         self,
         device: &Device,
         sets: &Sets<T>,
         resident: bool,
-        progress: &mut Callback,
+        (team, progress): (&Team, &mut Callback),
     ) -> Result<(M::Partial, Array<E>)> {
         let (variant, merging) = (sets.variant, self.merging);
         let place = sets.place(
             device,
             self.instructions * self.passes,
             is_at_hand(&self.on_gpu),
+            resident,
         )?;
         let is_mirrored = variant.is(Traits::MIRRORED) && matches!(place, Place::Gpu(_));
         let plan = Plan::new(place, sets, self.instructions);
@@ -62,7 +64,11 @@ impl<T: Simd, M: Merging> Recording<'_, T, M> {
                 MOST_BYTES_IN_A_BAND.0,
                 self.cpu_bytes * cpu.threads() as u64,
             ),
-            Place::Gpu(_) => (if resident { 1 } else { 2 }, MOST_BYTES_IN_A_BAND.1, 0),
+            Place::Gpu(_) => (
+                if resident && team.is_alone() { 1 } else { 2 },
+                MOST_BYTES_IN_A_BAND.1,
+                0,
+            ),
         };
         let totals_in_a_group = u64::from(plan.rows_in_a_group / THREADS_IN_A_BLOCK);
         let records_bytes = u64::from(plan.rows_in_a_group)
@@ -85,7 +91,15 @@ impl<T: Simd, M: Merging> Recording<'_, T, M> {
             Place::Gpu(gpu) => Some(self.on_gpu?.load(gpu)?),
             Place::Cpu(_) => None,
         };
-        let results = place.allocate::<E>(results_bytes / size_of::<E>() as u64)?;
+        let length = (results_bytes / size_of::<E>() as u64) as usize;
+        let results = match team.is_alone() {
+            true => place.allocate::<E>(length as u64)?,
+            false => place.holding(cpu::allocate(length)?)?,
+        };
+        let mirrored_rows = is_mirrored
+            .then(|| mirrored::share(team, place, plan.rows))
+            .transpose()?;
+        let kept = mirrored_rows.clone().unwrap_or(0..plan.rows);
         let layout = Layout::new(place, sets)?;
         let records = place.allocate::<u8>(most_groups * records_bytes)?;
         let totals = place.allocate::<M::Partial>(most_groups * totals_in_a_group)?;
@@ -99,6 +113,7 @@ impl<T: Simd, M: Merging> Recording<'_, T, M> {
                 rows: rows.end - rows.start,
             },
             results: results.global().cast(),
+            kept_stripes: [kept.start, kept.end].map(|row| row.div_ceil(POINTS_IN_A_STRIPE)),
         };
         // SAFETY: the arrays have room for each band, and for the recorder's results.
         unsafe {
@@ -111,18 +126,24 @@ impl<T: Simd, M: Merging> Recording<'_, T, M> {
                 let blocks = records.band.rows.div_ceil(THREADS_IN_A_BLOCK);
                 Ok(totals.read(0..blocks as usize)?.into_owned())
             };
-            let mut add = |shares: Vec<_>| {
-                shares
-                    .into_iter()
-                    .for_each(|share| tree.push_by(share, merge))
+            let rows_in_a_share = match place {
+                Place::Cpu(_) => plan.rows_in_a_group,
+                Place::Gpu(_) => THREADS_IN_A_BLOCK,
+            };
+            let mut add = |first_row: u32, shares: Vec<_>| {
+                for (number, share) in (u64::from(first_row / rows_in_a_share)..).zip(shares) {
+                    if kept.contains(&(number as u32 * rows_in_a_share)) {
+                        tree.push_subtree(number..number + 1, share, merge);
+                    }
+                }
             };
             if let Some(phases) = on_gpu.as_ref().filter(|_| is_mirrored) {
                 let records = band_of(0..plan.rows);
                 mirrored::sweep(place, phases, records, progress)?;
-                add(gather(phases, 0, records)?);
+                add(0, gather(phases, 0, records)?);
             } else {
                 plan.in_steps(
-                    place,
+                    (place, &plan.share(team, place, sets)?),
                     (self.passes, most_groups),
                     progress,
                     &mut |pass, rows| {
@@ -140,16 +161,31 @@ impl<T: Simd, M: Merging> Recording<'_, T, M> {
                             }
                         };
                         if self.has_total && pass == 0 {
-                            add(shares);
+                            add(records.band.first_row, shares);
                         }
                         Ok(())
                     },
                 )?;
             }
         }
-        Ok((
-            tree.take_root_by(merge).unwrap_or_else(|| merging.empty()),
-            results,
-        ))
+        let total = team.root(tree, merge)?.unwrap_or_else(|| merging.empty());
+        if team.is_alone() {
+            return Ok((total, results));
+        }
+
+        let mut results = results.into_vec(length)?;
+        if let Some(rows) = mirrored_rows {
+            // The other ranks' rows have only the sums that they share with these.
+            let place_of = |row: u32| row as usize * (length / plan.rows as usize);
+            results[..place_of(rows.start)].fill(E::zeroed());
+            results[place_of(rows.end)..].fill(E::zeroed());
+        }
+        team.unite(&mut results)?;
+        let results = if resident {
+            place.holding(results)?
+        } else {
+            Array::on_host(results)
+        };
+        place.wait().map(|()| (total, results))
     }
 }

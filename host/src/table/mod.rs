@@ -1,5 +1,7 @@
 //! The input of every job, and the result of those that give rows.
 
+#[cfg(feature = "ndarray")]
+mod arrays;
 mod bits;
 mod convert;
 mod read;
@@ -26,6 +28,7 @@ pub(crate) use view::{Strides, View};
 /// | a slice, array or `Vec` of numbers | one number each |
 /// | a slice, array or `Vec` of `[T; D]`, `nalgebra::Point` or `nalgebra::SVector` | one element each |
 /// | any `nalgebra` matrix or view | the matrix's rows; see [`Table::transposed`] |
+/// | with the `ndarray` feature, any array or view of one or two dimensions | its first axis |
 ///
 /// [`Device::upload`](crate::Device::upload) makes a table that stays on the GPU. Jobs that give rows
 /// return a table that owns them, which [`Table::into_vec`] and [`Table::as_slice`] read.
@@ -104,6 +107,7 @@ impl<'a, T: Element> Table<'a, T> {
     }
 
     /// The same data, with the columns as rows. Nothing is copied.
+    #[must_use]
     pub fn transposed(self) -> Self {
         let storage = match self.storage {
             Storage::Host(view) => Storage::Host(view.transposed()),

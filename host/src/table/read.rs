@@ -23,12 +23,15 @@ impl<'a, T: Element> Table<'a, T> {
         Some((strides.row, strides.column))
     }
 
-    /// Its values as they lie, if they are in the host's memory, row by row or column by column
-    /// without gaps. That is so for whatever a job's `run` or `stream` gives.
+    /// Its values row by row, if they lie so in the host's memory, without gaps. For those that lie column
+    /// by column, [transpose](Table::transposed) it first.
     pub fn as_slice(&self) -> Option<&[T]> {
         match &self.storage {
             Storage::Host(_) if self.bytes() == 0 => Some(&[]),
-            Storage::Host(view) => Some(view.dense()?.0),
+            Storage::Host(view) => {
+                let (values, strides) = view.dense()?;
+                strides.is_row_major(self.shape()).then_some(values)
+            }
             Storage::Gpu(_) => None,
         }
     }

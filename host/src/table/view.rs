@@ -33,6 +33,11 @@ impl Strides {
         }
     }
 
+    /// Whether a table of this shape lies row by row, without gaps.
+    pub fn is_row_major(self, (rows, width): (usize, usize)) -> bool {
+        (width <= 1 || self.column == 1) && (rows <= 1 || self.row == width)
+    }
+
     /// The values from a table's first cell to its last, or `None` if the count overflows.
     pub fn span(self, (rows, width): (usize, usize)) -> Option<usize> {
         if rows == 0 || width == 0 {
@@ -258,8 +263,7 @@ impl<T: bytemuck::Pod + Send + Sync> View<'_, T> {
     pub fn into_vec(mut self) -> crate::Result<Vec<T>> {
         let (rows, width) = self.shape;
         if let Layout::Strided { strides, owner, .. } = &mut self.layout
-            && (width <= 1 || strides.column == 1)
-            && (rows <= 1 || strides.row == width)
+            && strides.is_row_major((rows, width))
             && let Some(owner) = owner.as_mut().and_then(Arc::get_mut)
             && let Some(values) = owner.downcast_mut::<Vec<T>>()
             && values.len() == rows * width

@@ -142,12 +142,12 @@ impl<'a, T: Fields> Unique<'a, T> {
     }
 
     /// Finds only the number of distinct rows.
-    pub fn count(mut self) -> Result<usize> {
+    pub fn count(mut self) -> Result<u64> {
         self.wanted = Wanted::default();
         if self.order == Order::Sorted {
             self.order = Order::First;
         }
-        Ok(self.find()?.count)
+        Ok(self.find()?.count as u64)
     }
 
     /// Finds them, and brings them to the host's memory.

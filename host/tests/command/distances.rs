@@ -163,7 +163,7 @@ fn a_closed_pipe_ends_a_huge_matrix_at_once() {
 #[cfg(unix)]
 #[test]
 fn a_failed_or_interrupted_write_leaves_no_trace() {
-    use std::os::unix::process::ExitStatusExt;
+    use std::os::unix::process::{CommandExt, ExitStatusExt};
     use std::process::{Command, Stdio};
 
     let folder = Folder::with(&[("kept.csv", "old")]);
@@ -175,6 +175,8 @@ fn a_failed_or_interrupted_write_leaves_no_trace() {
             .args(["-c", &script])
             .arg(crate::program())
             .current_dir(folder.0.path());
+        // SAFETY: one call that is safe after a fork. A job in the background inherits Ctrl-C ignored.
+        unsafe { shell.pre_exec(|| Ok(_ = libc::signal(libc::SIGINT, libc::SIG_DFL))) };
         shell.stderr(Stdio::piped()).spawn().unwrap()
     };
     let failed = start("ulimit -f 100;").wait_with_output().unwrap();
@@ -185,15 +187,20 @@ fn a_failed_or_interrupted_write_leaves_no_trace() {
             .starts_with(b"error: cannot write kept.csv: File too large")
     );
 
-    let mut child = start("");
-    let has_data =
-        |name: &String| fs::metadata(folder.0.path().join(name)).is_ok_and(|file| file.len() > 100);
-    while !folder.names().iter().any(has_data) {
-        assert!(child.try_wait().unwrap().is_none());
+    for signal in [libc::SIGINT, libc::SIGTERM] {
+        let mut child = start("");
+        let has_data = |name: &String| {
+            fs::metadata(folder.0.path().join(name)).is_ok_and(|file| file.len() > 100)
+        };
+        while !folder.names().iter().any(has_data) {
+            assert!(child.try_wait().unwrap().is_none());
+        }
+        // SAFETY: it signals only our own child, which has not been reaped.
+        unsafe { libc::kill(child.id() as i32, signal) };
+        let ended = child.wait_with_output().unwrap();
+        assert_eq!(ended.status.signal(), Some(signal));
+        assert!(ended.stderr.trim_ascii().starts_with(b"error: interrupted"));
     }
-    // SAFETY: it signals only our own child, which has not been reaped.
-    unsafe { libc::kill(child.id() as i32, libc::SIGTERM) };
-    assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGTERM));
 
     assert_eq!(folder.names(), ["kept.csv", "p.csv"]);
     assert_eq!(folder.read("kept.csv"), b"old");

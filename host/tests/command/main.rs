@@ -6,6 +6,8 @@ mod distances;
 mod failures;
 mod gradient;
 mod histogram;
+#[cfg(feature = "mpi")]
+mod mpi;
 mod neighbors;
 mod pair_formulas;
 mod pairs;
@@ -16,7 +18,7 @@ mod product_formulas;
 mod unique;
 
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::{env, fs};
 
 use serde_json::Value;
@@ -60,6 +62,18 @@ struct Run {
     err: String,
 }
 
+impl Run {
+    fn of(output: Output) -> Self {
+        let [out, err] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self {
+            status: output.status.code().unwrap(),
+            out,
+            err,
+        }
+    }
+}
+
 impl Folder {
     /// It always has `p.csv`, which is also the command's standard input.
     fn with(files: &[(&str, &str)]) -> Self {
@@ -95,13 +109,7 @@ impl Folder {
             .stdout(out)
             .output()
             .unwrap();
-        let [out, err] =
-            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Run {
-            status: output.status.code().unwrap(),
-            out,
-            err,
-        }
+        Run::of(output)
     }
 
     /// A run that must succeed. On the CPU, so that it says the same on any machine.
@@ -167,6 +175,7 @@ fn every_help_ends_with_examples() {
         "unique --help",
         "columns --help",
         "devices --help",
+        "completions --help",
     ] {
         let run = Folder::with(&[]).run(line);
         let (_, examples) = run.out.split_once("\nExamples:\n").unwrap();
@@ -191,6 +200,27 @@ fn devices_lists_the_cpu_and_then_gpus_or_why_there_are_none() {
     assert_eq!(run.out.contains("--features cuda"), !cfg!(feature = "cuda"));
 }
 
+#[cfg(unix)]
+#[test]
+fn bash_completes_subcommands_and_options() {
+    let script = r#"source <("$0" completions bash)
+        COMP_WORDS=(tuplewise "$@") COMP_CWORD=$#
+        _tuplewise tuplewise "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+        echo "${COMPREPLY[@]}""#;
+    for (words, completed) in [("his", "histogram\n"), ("pairs --per", "--per-point\n")] {
+        let mut bash = Command::new("bash");
+        let bash = bash
+            .args(["-c", script])
+            .arg(program())
+            .args(words.split(' '));
+        assert_eq!(Run::of(bash.output().unwrap()).out, completed);
+    }
+    for shell in ["zsh", "fish", "PowerShell"] {
+        let run = Folder::with(&[]).run(&format!("completions {shell}"));
+        assert!(run.status == 0 && run.out.contains("per-point"), "{shell}");
+    }
+}
+
 #[test]
 fn a_closed_pipe_ends_the_command_quietly() {
     for line in [
@@ -200,6 +230,7 @@ fn a_closed_pipe_ends_the_command_quietly() {
         "histogram p.csv --bins 2 --range 0:20 --device cpu",
         "neighbors p.csv --within 20 --device cpu",
         "devices",
+        "completions bash",
     ] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);

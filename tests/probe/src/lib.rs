@@ -43,7 +43,8 @@ impl Term for Probe {
             Self::RECIP => x.recip(),
             Self::EXP => x.exp(),
             _ => {
-                let chosen = (R::splat(1.0).le(x) & x.lt(R::splat(2.0))) | !x.le(R::splat(3.0));
+                let chosen = (R::splat(1.0).at_most(x) & x.less_than(R::splat(2.0)))
+                    | !x.at_most(R::splat(3.0));
                 R::select(chosen, x.mul_add(x, -x), (x + 3.0) / x - 0.5)
             }
         }

@@ -32,7 +32,7 @@ impl RowFunction<3> for Triples {
 
     #[inline(always)]
     fn keeps<R: Real>(&self, [a, b, c]: [R; 3]) -> R::Mask {
-        a.lt(b) & (a * a + b * b).equals(c * c + self.excess)
+        a.less_than(b) & (a * a + b * b).equals(c * c + self.excess)
     }
 }
 

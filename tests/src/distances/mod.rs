@@ -86,9 +86,9 @@ impl<T: Precision> Rows<T> {
         };
         let tolerance = if size_of::<T>() == 4 { 1e-5 } else { 1e-13 };
 
-        assert_eq!(matrix.columns(), columns.len());
+        assert_eq!(matrix.width(), columns.len());
         let mut values = matrix.values().iter();
-        for i in matrix.rows() {
+        for i in matrix.row_range() {
             for (j, column) in
                 columns
                     .iter()

@@ -4,6 +4,8 @@ use std::alloc::{Layout, alloc, dealloc};
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
+use tuplewise::{Result, Table};
+
 const ALIGNMENT: usize = 256;
 
 /// An emulated GPU's allocations.
@@ -15,6 +17,8 @@ struct State {
     sizes: BTreeMap<u64, usize>,
     in_use: usize,
     peak: usize,
+    /// How many more allocations succeed, if not all do.
+    allowed: Option<usize>,
 }
 
 impl Memory {
@@ -26,6 +30,22 @@ impl Memory {
     /// The most bytes that were ever allocated at once.
     pub fn peak(&self) -> usize {
         self.0.lock().unwrap().peak
+    }
+
+    /// Lets a device make only so many more allocations.
+    pub fn allow(&self, allocations: usize) {
+        self.0.lock().unwrap().allowed = Some(allocations);
+    }
+
+    pub(super) fn try_allocate(&self, bytes: usize) -> Result<u64> {
+        if let Some(allowed) = &mut self.0.lock().unwrap().allowed {
+            // Only the library can make its errors.
+            let too_large = || Table::from_strides(&[0_u8], (1 << 62, 1), (0, 0))?.into_vec();
+            *allowed = allowed
+                .checked_sub(1)
+                .ok_or_else(|| too_large().unwrap_err())?;
+        }
+        Ok(self.allocate(bytes))
     }
 
     /// The address of bytes that read as NaN in either type.

@@ -34,9 +34,12 @@ pub struct Emulator {
     seed: u64,
     first_row: u64,
     memory: Arc<Memory>,
-    kernels: Mutex<Vec<(Body, LoadOptions)>>,
-    launches: Option<Sender<()>>,
+    kernels: Mutex<Vec<(Entry, Body, LoadOptions)>>,
+    launches: Option<Sender<Entry>>,
 }
+
+/// A kernel's module and name.
+pub type Entry = (Module, String);
 
 /// One thread of a kernel.
 #[derive(Clone, Copy)]
@@ -63,8 +66,8 @@ impl Emulator {
         Self { first_row, ..self }
     }
 
-    /// Sends a message as each launch starts.
-    pub fn reporting_launches(self, launches: Sender<()>) -> Self {
+    /// Sends each kernel's name as its launch starts.
+    pub fn reporting_launches(self, launches: Sender<Entry>) -> Self {
         Self {
             launches: Some(launches),
             ..self
@@ -82,17 +85,18 @@ impl Emulator {
     }
 }
 
-impl Driver for Emulator {
+// SAFETY: its addresses are those of memory on the host.
+unsafe impl Driver for Emulator {
     /// So slow that small jobs take several launches.
     fn instructions_per_second(&self, _is_f64: bool) -> f64 {
         if self.first_row == 0 { 1e8 } else { 1e13 }
     }
 
     fn allocate(&self, bytes: u64) -> Result<u64> {
-        Ok(self.memory.allocate(bytes as usize))
+        self.memory.try_allocate(bytes as usize)
     }
 
-    unsafe fn free(&self, address: u64) {
+    unsafe fn free(&self, address: u64, _bytes: u64) {
         self.memory.free(address);
     }
 
@@ -101,7 +105,7 @@ impl Driver for Emulator {
     }
 
     fn allocate_pinned(&self, bytes: usize) -> Result<*mut u8> {
-        Ok(self.memory.allocate(bytes) as *mut u8)
+        Ok(self.memory.try_allocate(bytes)? as *mut u8)
     }
 
     unsafe fn free_pinned(&self, address: *mut u8) {
@@ -126,6 +130,16 @@ impl Driver for Emulator {
         Ok(())
     }
 
+    unsafe fn copy(&self, from: u64, to: u64, bytes: u64) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.upload(
+                to,
+                std::slice::from_raw_parts(from as *const u8, bytes as usize),
+            )
+        }
+    }
+
     fn load(&self, module: Module, entry: &str, options: &LoadOptions) -> Result<KernelId> {
         let body = match (module, entry) {
             (Module::PairsF32, "pairs_f32_BuiltIn") => Body::Windowed(windowed::<f32, BuiltIn>),
@@ -138,7 +152,7 @@ impl Driver for Emulator {
             _ => Body::Whole(built_in(module, entry).expect("the module has that kernel")),
         };
         let mut kernels = self.kernels.lock().unwrap();
-        kernels.push((body, options.clone()));
+        kernels.push(((module, entry.into()), body, options.clone()));
         Ok(KernelId(kernels.len() - 1))
     }
 
@@ -150,10 +164,10 @@ impl Driver for Emulator {
         arguments: *const c_void,
     ) -> Result<()> {
         assert!(blocks > 0, "a launch with no blocks");
-        self.launches
-            .iter()
-            .for_each(|launches| _ = launches.send(()));
-        let (body, options) = self.kernels.lock().unwrap()[kernel.0].clone();
+        let (entry, body, options) = self.kernels.lock().unwrap()[kernel.0].clone();
+        if let Some(launches) = &self.launches {
+            _ = launches.send(entry);
+        }
         let first_row = self.first_row;
         let launch = Launch {
             blocks,

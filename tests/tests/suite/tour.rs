@@ -1,13 +1,99 @@
-//! Every path through every kernel, once, on ragged jobs so small that `compute-sanitizer`'s slowest
+//! Every kernel of the library, on ragged jobs so small that `compute-sanitizer`'s slowest
 //! tool gets through them in seconds.
 
 use fastrand::Rng;
-use tuplewise::{Device, Metric};
+use tuplewise::internal::Module;
+use tuplewise::{Device, Element, Metric};
 use tuplewise_tests::distances::Rows;
+use tuplewise_tests::emulator::Emulator;
 use tuplewise_tests::pairs::{Job, Kind, Points};
-use tuplewise_tests::{Precision, on_every_device};
+use tuplewise_tests::{Precision, assert_within, on_every_device};
 
-on_every_device!(pairs<T>, distances<T>);
+use crate::jobs::{self, Call, points};
+
+on_every_device!(pairs<T>, distances<T>, every_job<T>, cells_of_every_size);
+
+/// Against the CPU, which the other tests compare with references.
+fn every_job<T: Precision>(device: &Device) {
+    let (cpu, points) = (Device::cpu(), points::<T>(531));
+    for always in [false, true] {
+        let device = device.clone().always_saving_pairs(always);
+        let resident = device.upload(&points).unwrap();
+        let resident = device.add_scaled(&resident, 0.0, &resident).unwrap();
+        for (name, job) in jobs::all() {
+            let expected = job(&Call::new(&cpu, &points)).unwrap();
+            let found = job(&Call::new(&device, &resident)).unwrap();
+            assert_eq!(found.len(), expected.len(), "{name}");
+            for (found, expected) in found.into_iter().zip(expected) {
+                assert_within(
+                    found,
+                    expected,
+                    1e3 * T::TOLERANCE * (1.0 + expected.abs() / 100.0),
+                    name,
+                );
+            }
+        }
+    }
+}
+
+fn cells_of_every_size(device: &Device) {
+    fn check<T: Element + From<u8>>(device: &Device) {
+        let list = [7, 3, 200].map(T::from);
+        let rows = |device: &Device| {
+            let product = device
+                .product([&list])
+                .repeat(7)
+                .rows(5..)
+                .run_resident()
+                .unwrap();
+            let found = device
+                .unique(&product)
+                .by_columns([1, 5, 0, 6, 2])
+                .sorted()
+                .run()
+                .unwrap();
+            (product.into_vec().unwrap(), found.rows.into_vec().unwrap())
+        };
+        assert!(rows(device) == rows(&Device::cpu()));
+    }
+    check::<u8>(device);
+    check::<u16>(device);
+    check::<u32>(device);
+    check::<f64>(device);
+}
+
+#[test]
+fn it_launches_every_kernel() {
+    let (sender, launches) = std::sync::mpsc::channel();
+    let device = Emulator::new(0).reporting_launches(sender).into_device();
+    let tours = [
+        pairs::<f32>,
+        pairs::<f64>,
+        distances::<f32>,
+        distances::<f64>,
+        every_job::<f32>,
+        every_job::<f64>,
+        cells_of_every_size,
+    ];
+    tours.iter().for_each(|tour| tour(&device));
+    let launched = Vec::from_iter(launches.try_iter());
+    let mut missing = Vec::new();
+    for (module, file) in Module::BUILT_IN {
+        // Cargo runs tests in their package's folder.
+        let ptx = std::fs::read_to_string(format!("../host/ptx/{file}.ptx")).unwrap();
+        let names = ptx
+            .split(".entry ")
+            .skip(1)
+            .filter_map(|rest| rest.split('(').next());
+        let is_missing = |name: &&str| !launched.contains(&(module, name.to_string()));
+        missing.extend(
+            names
+                .filter(is_missing)
+                .map(|name| format!("{file}: {name}")),
+        );
+    }
+    assert_eq!(missing, [""; 0]);
+}
 
 fn pairs<T: Precision>(device: &Device) {
     let random = &mut Rng::with_seed(1);

@@ -125,7 +125,7 @@ impl RowFunction<4> for GearError {
     /// The others are the same trains in another order.
     #[inline(always)]
     fn keeps<R: Real>(&self, [a, b, c, d]: [R; 4]) -> R::Mask {
-        a.le(b) & c.le(d)
+        a.at_most(b) & c.at_most(d)
     }
 }
 

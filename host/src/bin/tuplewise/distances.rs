@@ -9,11 +9,13 @@ use tuplewise::{Device, DistanceFunction, DistanceMatrix, Distances, Float, Metr
 
 use crate::failure::{Result, note};
 use crate::formula::{self, PairFormula};
+use crate::input::why_not_read_by_all;
 use crate::metric::{self, mention_degrees};
 use crate::output::{Output, print_lines};
 use crate::parameters::{Parameters, parse_setting};
 use crate::periodic::Periodic;
 use crate::points::{Loaded, Points};
+use crate::ranks;
 use crate::rows::Rows;
 use crate::running::{Precision, Running, Watch};
 use crate::set::Set;
@@ -83,6 +85,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 impl Arguments {
+    pub fn why_not_spread(&self) -> Option<&'static str> {
+        why_not_read_by_all(self.points.files()).or(self.output.why_not_in_parts())
+    }
+
     fn job<'a, T: Float + FileFloat>(
         &self,
         device: &'a Device,
@@ -138,14 +144,19 @@ impl Arguments {
             None => self.job(device, sets, metric.unwrap_or_default())?,
         };
         let job = job.rows(rows.clone());
-        let count = job.count()?;
+        let (count, mine) = (
+            job.value_count()?,
+            ranks::my_part(|parts| job.split(parts))?,
+        );
+        let job = job.rows(mine.clone());
         let columns = other.as_ref().unwrap_or(&first);
+        ranks::team().agree_on_tables(&[first.table()?, columns.table()?])?;
         let (shape, dimensions) = match columns.contents.values.shape().0 {
             width if self.square || other.is_some() => (
-                Shape::Table(rows.len() as u64, width),
+                Shape::Table(mine.len() as u64, width),
                 json!([rows.len(), width]),
             ),
-            _ => (Shape::List(count), json!([count])),
+            _ => (Shape::List(job.value_count()?), json!([count])),
         };
 
         let labels = Labels {
@@ -157,14 +168,15 @@ impl Arguments {
             columns: columns.contents.labels.as_ref(),
         };
         let failed = |error| self.output.failure(&error);
-        let mut writer = self.output.table(shape, labels.header(shape).as_ref())?;
-        let mut watch = Watch::new("distances");
+        let mut writer = self.output.part(shape, labels.header(shape).as_ref())?;
+        let mut watch = Watch::of_a_part("distances");
         job.progress(|progress| watch.update(progress))
             .stream(|block| match &mut writer {
                 Some(writer) => labels.write(writer, &block).map_err(failed),
                 None => Ok(()),
             })?;
-        writer.map_or(Ok(()), TableWriter::finish).map_err(failed)?;
+        self.output.finish_part(writer)?;
+        watch.join_parts()?;
 
         let mut report = watch.report();
         report["shape"] = dimensions;
@@ -191,7 +203,7 @@ impl Labels<'_> {
         writer: &mut TableWriter<T>,
         block: &DistanceMatrix<T>,
     ) -> io::Result<()> {
-        let (values, rows) = (block.values(), block.rows());
+        let (values, rows) = (block.values(), block.row_range());
         let Some(labels) = self.rows else {
             let lines = if block.is_condensed() {
                 values.len()

@@ -11,6 +11,8 @@ pub enum Failure {
     Job(String),
     /// The command line is wrong, whatever the data.
     Usage(String),
+    /// The parser's own complaint, or the help that was asked for.
+    Parsing(clap::Error),
     /// Whoever was reading the output has had enough.
     ClosedPipe,
 }
@@ -20,10 +22,23 @@ impl Failure {
         let (message, status) = match self {
             Self::Job(message) => (message, 1),
             Self::Usage(message) => (message, 2),
+            Self::Parsing(error) => {
+                _ = error.print();
+                return ExitCode::from(error.exit_code() as u8);
+            }
             Self::ClosedPipe => return ExitCode::SUCCESS,
         };
         say("error", message);
         ExitCode::from(status)
+    }
+
+    /// What other ranks hear of it.
+    pub fn message(&self) -> &str {
+        match self {
+            Self::Job(message) | Self::Usage(message) => message,
+            Self::Parsing(_) => "it does not take these arguments",
+            Self::ClosedPipe => "its output was closed",
+        }
     }
 
     pub fn usage(message: impl Display) -> Self {
@@ -52,7 +67,9 @@ impl From<tuplewise::io::Error> for Failure {
 }
 
 pub fn note(message: impl Display) {
-    say("note", message);
+    if crate::ranks::is_first() {
+        say("note", message);
+    }
 }
 
 fn say(kind: &str, message: impl Display) {

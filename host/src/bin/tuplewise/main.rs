@@ -2,6 +2,7 @@
 
 mod cells;
 mod columns;
+mod completions;
 mod devices;
 mod distances;
 mod failure;
@@ -15,10 +16,12 @@ mod neighbors;
 mod output;
 mod pairs;
 mod parameters;
+mod parts;
 mod periodic;
 mod points;
 mod product;
 mod random;
+mod ranks;
 mod reducing;
 mod results;
 mod rows;
@@ -30,7 +33,9 @@ mod weights;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use failure::{Failure, Result};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -79,19 +84,57 @@ enum Job {
     /// List the processors that jobs can run on, and say why a GPU cannot be used
     #[command(after_help = devices::EXAMPLES)]
     Devices,
+    /// Print the script with which a shell completes this command's subcommands and options
+    #[command(after_help = completions::EXAMPLES)]
+    Completions {
+        /// The shell
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+}
+
+impl Job {
+    fn run(&self) -> Result<()> {
+        match self {
+            Self::Pairs(arguments) => pairs::run(arguments),
+            Self::Distances(arguments) => distances::run(arguments),
+            Self::Histogram(arguments) => histogram::run(arguments),
+            Self::Neighbors(arguments) => neighbors::run(arguments),
+            Self::Product(arguments) => product::run(arguments),
+            Self::Unique(arguments) => unique::run(arguments),
+            Self::Columns(arguments) => columns::run(arguments),
+            Self::Devices => devices::run(),
+            Self::Completions { shell } => completions::run(*shell, Command::command()),
+        }
+    }
+
+    /// Why several ranks cannot share it, if they cannot.
+    fn why_not_spread(&self) -> Option<&'static str> {
+        match self {
+            Self::Pairs(arguments) => input::why_not_read_by_all(arguments.inputs()),
+            Self::Histogram(arguments) => input::why_not_read_by_all(arguments.inputs()),
+            Self::Distances(arguments) => arguments.why_not_spread(),
+            Self::Product(arguments) => arguments.why_not_spread(),
+            _ => Some("ranks share only pairs, histogram, distances and product"),
+        }
+    }
 }
 
 fn main() -> ExitCode {
+    ranks::run(parse_and_run, |outcome| {
+        outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    })
+}
+
+fn parse_and_run() -> Result<()> {
+    #[cfg(unix)]
+    if ranks::is_first() {
+        tuplewise::io::announce_interruptions();
+    }
     let line = product::with_axes_marked(std::env::args_os());
-    let outcome = match Command::parse_from(line).job {
-        Job::Pairs(arguments) => pairs::run(&arguments),
-        Job::Distances(arguments) => distances::run(&arguments),
-        Job::Histogram(arguments) => histogram::run(&arguments),
-        Job::Neighbors(arguments) => neighbors::run(&arguments),
-        Job::Product(arguments) => product::run(&arguments),
-        Job::Unique(arguments) => unique::run(&arguments),
-        Job::Columns(arguments) => columns::run(&arguments),
-        Job::Devices => devices::run(),
-    };
-    outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+    let job = Command::try_parse_from(line).map_err(Failure::Parsing)?.job;
+    match job.why_not_spread() {
+        Some(reason) => ranks::on_first_alone(reason, || job.run()),
+        None => job.run(),
+    }
 }

@@ -25,7 +25,7 @@ pub fn named(name: &str, mut parameters: Parameters) -> Result<Metric> {
     let no_points = Table::<f64>::from_rows(&[], 2)?;
     Device::cpu()
         .distances(no_points, metric)
-        .count()
+        .value_count()
         .map_err(Failure::usage)?;
     Ok(metric)
 }

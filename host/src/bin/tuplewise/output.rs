@@ -9,6 +9,7 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use tuplewise::io::{Destination, Shape, TableWriter, Value, Words};
 
 use crate::failure::{Failure, Result};
+use crate::ranks;
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -43,7 +44,7 @@ impl Output {
 
     /// Fails before any work if the file could not be written, or would replace an input.
     pub fn check(&self, inputs: &[&Path]) -> Result<()> {
-        let Some(file) = &self.file else {
+        let Some(file) = self.file.as_ref().filter(|_| ranks::is_first()) else {
             return Ok(());
         };
         if let Ok(target) = fs::canonicalize(file.path())
@@ -59,13 +60,14 @@ impl Output {
         file.check().map_err(|error| self.failure(&error))
     }
 
-    /// Starts the table where it is to go, which with `--json` and no file is nowhere.
+    /// Starts the table where it is to go, which is nowhere with `--json` and no file, or on a later rank.
     pub fn table<T: Value>(
         &self,
         shape: Shape,
         header: Option<&Words>,
     ) -> Result<Option<TableWriter<T>>> {
         let writer = match &self.file {
+            _ if !ranks::is_first() => return Ok(None),
             Some(file) => TableWriter::create(file, shape, header),
             None if self.is_discarded() => return Ok(None),
             None => TableWriter::print(shape, header),
@@ -132,6 +134,7 @@ pub fn print_lines(lines: impl IntoIterator<Item = String>) -> Result<()> {
     let mut out = io::stdout().lock();
     let written = lines
         .into_iter()
+        .filter(|_| ranks::is_first())
         .try_for_each(|line| writeln!(out, "{line}"));
     written.map_err(|error| cannot_print(&error))
 }

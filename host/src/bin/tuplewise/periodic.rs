@@ -27,7 +27,7 @@ impl Periodic {
         Device::cpu()
             .distances(no_points, metric)
             .periodic(&self.sides)
-            .count()
+            .value_count()
             .map_err(Failure::of_option("--box"))?;
         Ok(())
     }

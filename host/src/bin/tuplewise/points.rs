@@ -116,7 +116,7 @@ impl Points {
         (!self.input.has_columns()).then(|| format!("{note}; --columns chooses others"))
     }
 
-    fn files(&self) -> impl Iterator<Item = &Path> {
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.file.iter().chain(&self.other).map(PathBuf::as_path)
     }
 }

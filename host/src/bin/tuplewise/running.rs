@@ -7,9 +7,11 @@ use std::time::{Duration, Instant};
 use clap::{Args, ValueEnum};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
+use tuplewise::internal::{Team, threads_for_one_of};
 use tuplewise::{Backend, Device, Progress};
 
 use crate::failure::{Failure, Result, note};
+use crate::ranks;
 
 #[derive(Args)]
 #[command(next_help_heading = "Running")]
@@ -19,7 +21,7 @@ pub struct Running {
     #[arg(value_parser = parse_device)]
     device: Choice,
 
-    /// CPU threads [default: one a core]
+    /// CPU threads [default: one a core, which ranks divide among them]
     #[arg(long, value_name = "N")]
     threads: Option<usize>,
 
@@ -36,7 +38,8 @@ pub struct Running {
 enum Choice {
     Auto,
     Cpu,
-    Cuda(usize),
+    /// Without an index, ranks take a machine's GPUs in turn.
+    Cuda(Option<usize>),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -47,12 +50,16 @@ pub enum Precision {
 
 impl Running {
     pub fn device(&self) -> Result<Device> {
+        let on_machine = ranks::on_machine();
+        let turn = on_machine.map_or(0, |(turn, _)| turn);
         let mut device = match self.device {
-            Choice::Auto => Device::auto(),
+            Choice::Auto => Device::auto_in_turn(turn),
             Choice::Cpu => Device::cpu(),
-            Choice::Cuda(index) => Device::cuda(index)?,
+            Choice::Cuda(Some(index)) => Device::cuda(index)?,
+            Choice::Cuda(None) => Device::cuda(turn % Device::gpus()?.len().max(1))?,
         };
-        if let Some(threads) = self.threads {
+        let shared = on_machine.map(|(_, ranks)| threads_for_one_of(ranks));
+        if let Some(threads) = self.threads.or(shared) {
             device = device.with_threads(threads).map_err(Failure::usage)?;
             // Files are read on the global pool.
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
@@ -89,13 +96,13 @@ fn parse_device(text: &str) -> std::result::Result<Choice, &'static str> {
     match text.to_ascii_lowercase().as_str() {
         "auto" => Ok(Choice::Auto),
         "cpu" => Ok(Choice::Cpu),
-        "cuda" => Ok(Choice::Cuda(0)),
+        "cuda" => Ok(Choice::Cuda(None)),
         other => {
             let index = other
                 .strip_prefix("cuda:")
                 .and_then(|index| index.parse().ok());
             index
-                .map(Choice::Cuda)
+                .map(|index| Choice::Cuda(Some(index)))
                 .ok_or("expected auto, cpu, cuda or cuda:N")
         }
     }
@@ -125,6 +132,8 @@ pub struct Watch {
     started: Instant,
     computing: Duration,
     bar: Option<ProgressBar>,
+    /// The ranks that each run a part of the job as one of their own.
+    team: Team<'static>,
     pub backend: Backend,
 }
 
@@ -137,18 +146,37 @@ impl Watch {
             started: Instant::now(),
             computing: Duration::ZERO,
             bar: None,
+            team: Team::default(),
             backend: Backend::Cpu,
         }
     }
 
+    /// For this rank's part of a job, which stops if another rank fails.
+    pub fn of_a_part(activity: &'static str) -> Self {
+        Self {
+            team: ranks::team(),
+            ..Self::new(activity)
+        }
+    }
+
+    /// Waits for the other parts, and takes the time of the slowest.
+    pub fn join_parts(&mut self) -> Result<()> {
+        let seconds = self.team.gather(vec![self.seconds()])?;
+        self.computing = Duration::from_secs_f64(seconds.into_iter().fold(0.0, f64::max));
+        Ok(())
+    }
+
     pub fn update(&mut self, progress: Progress) -> ControlFlow<()> {
+        if self.team.poll().is_err() {
+            return ControlFlow::Break(());
+        }
         self.computing = progress.computing;
         if progress.done == 0 {
             self.started = Instant::now();
             self.backend = progress.backend;
         } else if let Some(bar) = &self.bar {
             bar.set_position(progress.done);
-        } else if self.started.elapsed() > Self::QUIET_TIME {
+        } else if self.started.elapsed() > Self::QUIET_TIME && ranks::is_first() {
             // `indicatif` draws on standard error, and only if that is a terminal.
             let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}%, {eta} left");
             let bar = ProgressBar::new(progress.total)

@@ -112,7 +112,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                     .map_err(|error| cannot_write(file, &error))?;
             }
         }
-        written.map(|()| found.count)?
+        written.map(|()| found.count as u64)?
     } else {
         job.count()?
     };

@@ -11,6 +11,7 @@ use super::in_parallel;
 use super::simd::Simd;
 use crate::pairs::problem::Problem;
 use crate::progress::{Callback, Pace, in_steps};
+use crate::ranks::Team;
 use crate::tree::Tree;
 use crate::{Backend, Device, Result};
 use tile::Scratch;
@@ -35,14 +36,15 @@ pub(crate) fn reduce<T: Simd, M: Merging>(
     device: &Device,
     problem: &Problem<T>,
     merging: M,
-    progress: &mut Callback,
+    (team, progress): (&Team, &mut Callback),
     bytes: u64,
     tally: &TallyTile<T, M::Partial>,
 ) -> Result<M::Partial> {
     let longest_side =
         Tiling::LONGEST_SIDE.min(MOST_VALUES_IN_A_SIDE / problem.variant.width.max(1));
     let tiling = problem.tiling(SHORTEST_SIDE, longest_side, ENOUGH_TILES);
-    let tiles = tiling.tile_count();
+    let share = team.share(tiling.tile_count(), 1, Backend::Cpu)?;
+    let tiles = share.end - share.start;
 
     // A step's partials are collected by each thread, and then by all.
     let partials_bytes = 2 * TILES_IN_A_STEP.end() * size_of::<(u64, M::Partial)>() as u64;
@@ -62,20 +64,27 @@ pub(crate) fn reduce<T: Simd, M: Merging>(
     let first = ((COST_OF_THE_FIRST_STEP / tile_cost) as u64).clamp(least, most);
     let mut pace = Pace::new(workers * first, workers * least..=workers * most);
     let (mut tree, merge) = (Tree::new(), |earlier, later| merging.merge(earlier, later));
-    in_steps(tiles, Backend::Cpu, progress, |remaining| {
+    in_steps(share, Backend::Cpu, progress, |remaining| {
         let count = pace.start().min(remaining.end - remaining.start);
         let numbers = remaining.start..remaining.start + count;
-        let partials = in_parallel(&device.cpu, numbers, &mut scratches, |number, scratch| {
-            tally(Work {
-                instruction_set: device.cpu.instruction_set,
-                problem,
-                tile: tiling.tile(number),
-                scratch,
-            })
-        });
-        partials.for_each(|partial| tree.push_by(partial, merge));
+        let partials = in_parallel(
+            &device.cpu,
+            numbers.clone(),
+            &mut scratches,
+            |number, scratch| {
+                tally(Work {
+                    instruction_set: device.cpu.instruction_set,
+                    problem,
+                    tile: tiling.tile(number),
+                    scratch,
+                })
+            },
+        );
+        for (tile, partial) in numbers.zip(partials) {
+            tree.push_subtree(tile..tile + 1, partial, merge);
+        }
         pace.finish(count);
         Ok(count)
     })?;
-    Ok(tree.take_root_by(merge).unwrap_or_else(|| merging.empty()))
+    Ok(team.root(tree, merge)?.unwrap_or_else(|| merging.empty()))
 }

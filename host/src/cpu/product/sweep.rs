@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use tuplewise_gpu::product::{Goal, Ranking, Tile, Tiling};
-use tuplewise_gpu::reduction::{Statistics, Summary};
+use tuplewise_gpu::reduction::{Merge, Statistics, Summary};
 
 use super::evaluate::Evaluator;
 use super::tile::{BYTES_IN_A_CHUNK, Scratch, Shared, Work};
@@ -17,6 +17,7 @@ use crate::product::mapped::problem::{Costs, Problem};
 use crate::product::mapped::sweeper::{Collected, RANKING, Sweeper, Tiles, collecting, reducing};
 use crate::product::problem::readable;
 use crate::progress::{Callback, Pace, in_steps};
+use crate::ranks::Team;
 use crate::tree::Tree;
 use crate::{Backend, Float, Result};
 
@@ -203,20 +204,25 @@ impl<T: Simd + Float> Sweeper<T> for Workers<'_, T> {
         Pace::new(2 * threads, 2 * threads..=MOST_TILES_IN_A_STEP * threads)
     }
 
-    fn reduce(&mut self, statistics: Statistics, progress: &mut Callback) -> Result<Summary> {
+    fn reduce(
+        &mut self,
+        statistics: Statistics,
+        team: &Team,
+        progress: &mut Callback,
+    ) -> Result<Summary> {
         let (mut pace, mut tree) = (self.pace(), Tree::new());
-        in_steps(self.tile_count(), Backend::Cpu, progress, |remaining| {
+        let share = team.share(self.tile_count(), 1, Backend::Cpu)?;
+        in_steps(share, Backend::Cpu, progress, |remaining| {
             let count = pace.start().min(remaining.end - remaining.start);
-            let summaries = self.summaries(
-                reducing(statistics),
-                None,
-                remaining.start..remaining.start + count,
-            );
-            summaries.into_iter().for_each(|summary| tree.push(summary));
+            let tiles = remaining.start..remaining.start + count;
+            for (tile, summary) in remaining.zip(self.summaries(reducing(statistics), None, tiles))
+            {
+                tree.push_subtree(tile..tile + 1, summary, Summary::merge);
+            }
             pace.finish(count);
             Ok(count)
         })?;
-        Ok(tree.root().unwrap_or(Summary::EMPTY))
+        Ok(team.root(tree, Summary::merge)?.unwrap_or(Summary::EMPTY))
     }
 
     fn rank(&mut self, tiles: Range<u64>, ranking: Ranking<T>) -> Result<Vec<Summary>> {

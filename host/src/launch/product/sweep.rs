@@ -21,6 +21,7 @@ use crate::product::mapped::problem::{Code, Costs, Problem};
 use crate::product::mapped::sweeper::{Collected, RANKING, Sweeper, Tiles, collecting, reducing};
 use crate::product::problem::readable;
 use crate::progress::{Callback, Pace};
+use crate::ranks::Team;
 use crate::{Device, Float, Result, cpu};
 
 /// Several rounds of a large card's blocks.
@@ -179,7 +180,7 @@ impl<'a, T: Scalar + Float> Plan<'a, T> {
     }
 }
 
-/// Describes the cells in this order. Short lists follow in the same buffer, as each upload waits for the GPU.
+/// Describes the cells in this order. Short lists follow in the same buffer, as each upload has a cost of its own.
 fn upload<T: Scalar + Float>(
     gpu: &Arc<Gpu>,
     problem: &Problem<T>,
@@ -246,7 +247,12 @@ impl<T: Scalar + Float> Sweeper<T> for Plan<'_, T> {
         self.launches.pace::<Summary>()
     }
 
-    fn reduce(&mut self, statistics: Statistics, progress: &mut Callback) -> Result<Summary> {
+    fn reduce(
+        &mut self,
+        statistics: Statistics,
+        team: &Team,
+        progress: &mut Callback,
+    ) -> Result<Summary> {
         let launch = |first_tile, count: u32, summaries: Global<[Summary; 1]>| {
             let arguments = Sweep {
                 first_tile,
@@ -258,8 +264,12 @@ impl<T: Scalar + Float> Sweeper<T> for Plan<'_, T> {
         };
         // SAFETY: that is their fold, and the kernel stores one a block.
         let [summary] = unsafe {
-            self.launches
-                .reduce(self.gpu, (Summaries, FOLD_OF_SUMMARIES), progress, &launch)
+            self.launches.reduce(
+                self.gpu,
+                (Summaries, FOLD_OF_SUMMARIES),
+                (team, progress),
+                &launch,
+            )
         }?;
         Ok(summary)
     }
@@ -324,10 +334,7 @@ impl<T: Scalar + Float> Sweeper<T> for Plan<'_, T> {
             (rows, places) = rows.sorted(None, bits)?;
             let mut order = cpu::allocate::<u32>(found.len())?;
             places.buffer.read(0, &mut order)?;
-            found = order
-                .into_iter()
-                .map(|place| found[place as usize])
-                .collect();
+            found = cpu::collect(order.into_iter().map(|place| found[place as usize]))?;
         }
         rows.buffer.read(0, &mut numbers)?;
         numbers.iter_mut().for_each(|number| *number += origin);

@@ -63,8 +63,12 @@ where
         cpu_bytes: 0,
         on_gpu: RecordKernel::own::<Named, _>(run.job.device, variant, move |_| recorder),
     };
-    let (total, states) =
-        recording.run(run.job.device, &run.sets, false, &mut *run.job.progress)?;
+    let (total, states) = recording.run(
+        run.job.device,
+        &run.sets,
+        false,
+        (&run.job.team, &mut *run.job.progress),
+    )?;
     if has_total {
         Ok(vec![total])
     } else {

@@ -118,7 +118,7 @@ impl<'a, T: Simd> Run<'a, T> {
             self.job.device,
             &self.sets,
             resident,
-            &mut *self.job.progress,
+            (&self.job.team, &mut *self.job.progress),
         )?;
         let times_met: u32 = if self.job.others.is_some() { 1 } else { 2 };
         let derivatives = derivatives.into_table(self.job.points.shape());

@@ -140,8 +140,12 @@ impl<T: Simd> Run<'_, T> {
             cpu_bytes,
             on_gpu,
         };
-        let (total, stored) =
-            recording.run(self.job.device, &self.sets, false, &mut *self.job.progress)?;
+        let (total, stored) = recording.run(
+            self.job.device,
+            &self.sets,
+            false,
+            (&self.job.team, &mut *self.job.progress),
+        )?;
         let count = match (has_total, self.sets.column_count()) {
             (true, _) => self.pairs,
             (false, columns) => columns

@@ -8,10 +8,10 @@ use tuplewise_gpu::reduction::Least;
 use tuplewise_gpu::vector::Scalar;
 
 use super::collector::Collector;
-use super::search::reserve;
 use super::sweeper::Tiles;
-use crate::Result;
+use crate::cpu::{collect, reserve};
 use crate::progress::Reporter;
+use crate::{Float, Result};
 
 /// Two leaderboards, each with room for twice its rows.
 pub(super) const BYTES_FOR_A_ROW: u64 = 4 * size_of::<Entry>() as u64;
@@ -52,7 +52,7 @@ pub(super) fn find<T: Scalar>(
 
     let mut best = Leaderboard::new(count, leaders.bound);
     let leaders = leaders.sorted();
-    let numbers: Vec<u64> = leaders.iter().map(|leader| leader.tile).collect();
+    let numbers = collect(leaders.iter().map(|leader| leader.tile))?;
     let mut done = 0;
     loop {
         // Doubling lets the first tiles tighten the bound for the rest.
@@ -75,11 +75,11 @@ pub(super) fn find<T: Scalar>(
             .part_way(FIRST_SWEEP + (1.0 - FIRST_SWEEP) * done as f64 / leaders.len() as f64)?;
     }
 
-    let best = best.sorted().into_iter();
-    let (mut rows, mut values): (Vec<_>, Vec<_>) = best
-        .map(|entry| (entry.row, T::from_f64(entry.rank * sign)))
-        .unzip();
-    let length = kept.min(count as u64) as usize;
+    let (best, length) = (best.sorted(), kept.min(count as u64) as usize);
+    let (mut rows, mut values) = (Vec::new(), Vec::new());
+    reserve(&mut rows, length).and_then(|()| reserve(&mut values, length))?;
+    rows.extend(best.iter().map(|entry| entry.row));
+    values.extend(best.iter().map(|entry| T::from_f64(entry.rank * sign)));
     while rows.len() < length
         && let Some((_, more, _)) = collector.next_in_order(Some(Ranking::new(sign, true)))?
     {
@@ -87,6 +87,27 @@ pub(super) fn find<T: Scalar>(
     }
     values.resize(rows.len(), T::from_f64(f64::NAN));
     Ok((rows, values))
+}
+
+/// As [`find`], among the rows that the ranks found.
+pub(super) fn among<T: Float>(
+    (numbers, values): (Vec<u64>, Vec<T>),
+    count: usize,
+    sign: f64,
+) -> Result<(Vec<u64>, Vec<T>)> {
+    let mut all = collect(numbers.into_iter().zip(values))?;
+    all.sort_unstable_by(|&(one_row, one), &(other_row, other)| {
+        let [one, other] = [one, other].map(|value| value.into() * sign);
+        let by_rank = one.partial_cmp(&other);
+        by_rank
+            .unwrap_or(one.is_nan().cmp(&other.is_nan()))
+            .then(one_row.cmp(&other_row))
+    });
+    let best = all.iter().take(count);
+    Ok((
+        collect(best.clone().map(|row| row.0))?,
+        collect(best.map(|row| row.1))?,
+    ))
 }
 
 #[derive(Clone, Copy)]

@@ -1,7 +1,8 @@
 //! A product with a formula for a test.
 
 use super::{Function, Mapped, Selection};
-use crate::{Element, Error, Formula, Product, Result};
+use crate::ranks::Team;
+use crate::{Element, Error, Formula, Product, Ranks, Result};
 
 impl<'a, T: Element> Product<'a, T> {
     /// Keeps the rows for which a formula, whose columns are the lists, is not zero. A test in Rust is
@@ -36,6 +37,12 @@ impl<'a, T: Element> Filtered<'a, T> {
     /// As [`Product::map`], for these rows alone.
     pub fn map(self, value: &Formula) -> Mapped<'a, T, T::Float> {
         self.with_value(Some(value.clone()))
+    }
+
+    /// As [`Mapped::across`].
+    pub fn across(mut self, ranks: &'a dyn Ranks) -> Self {
+        self.product.job.team = Team::new(ranks);
+        self
     }
 
     /// Their number.

@@ -16,6 +16,15 @@ pub enum List<'a, V> {
     Steps(Steps),
 }
 
+impl<'a, V> List<'a, V> {
+    pub(super) fn stored(&self) -> Option<&Table<'a, V>> {
+        match self {
+            Self::Stored(table) => Some(table),
+            Self::Steps(_) => None,
+        }
+    }
+}
+
 /// `V` is the elements' own [`Element::Float`].
 pub(super) fn of_product<'a, T: Element, V: Float>(
     product: &Product<'a, T>,

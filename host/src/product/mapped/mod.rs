@@ -14,13 +14,18 @@ use std::fmt;
 use tuplewise_gpu::reduction::Statistics;
 
 use super::Product;
+use crate::error::require;
 use crate::overlap::blocks::Refusal;
+use crate::ranks::{Team, even_part};
 use crate::reductions::{Outcome, ProductReduction};
-use crate::{Element, Error, Float, Formula, ProductFunction, Result, Table};
+use crate::{Element, Error, Float, Formula, ProductFunction, Ranks, Result, Table};
 pub use filtered::Filtered;
 pub(crate) use function::{AnyRowFunction, Function};
 pub use lists::List;
 use search::{Job, Wanted};
+
+/// Some rows' numbers, and their values.
+type Found<V> = (Vec<u64>, Vec<V>);
 
 impl<'a, T: Element> Product<'a, T> {
     /// Applies a function to every row, without storing the rows: a [`RowFunction`](crate::RowFunction),
@@ -66,7 +71,7 @@ impl<'a, T: Element> Product<'a, T> {
 /// # Ok::<(), tuplewise::Error>(())
 /// ```
 #[must_use = "nothing is computed until a result is asked for"]
-pub struct Mapped<'a, T, V> {
+pub struct Mapped<'a, T, V = <T as Element>::Float> {
     product: Product<'a, T>,
     /// `None` for the product's own.
     lists: Option<Vec<List<'a, V>>>,
@@ -77,7 +82,7 @@ pub struct Mapped<'a, T, V> {
 /// Some rows of a product, in one order in each field.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Selection<T: 'static, V> {
+pub struct Selection<T: 'static, V = <T as Element>::Float> {
     /// Their numbers in the whole product.
     pub numbers: Vec<u64>,
     /// Their values. There are none if the job has only a test.
@@ -106,33 +111,40 @@ impl<'a, T: Element, V: Float> Mapped<'a, T, V> {
         self
     }
 
+    /// As [`Pairs::across`](crate::Pairs::across). Such a job cannot be [streamed](Mapped::stream).
+    pub fn across(mut self, ranks: &'a dyn Ranks) -> Self {
+        self.product.job.team = Team::new(ranks);
+        self
+    }
+
     /// Reduces the values of the rows that are kept, in one pass.
     pub fn reduce<R: ProductReduction<V>>(self, reduction: R) -> Result<R::Output> {
         let ddof = self.ddof;
-        let summary = V::summarise_rows(self.into_job()?, reduction.statistics())?;
+        let summary =
+            self.together(|job| V::summarise_rows(job.into_job()?, reduction.statistics()))?;
         Ok(reduction.output(&Outcome { summary, ddof }))
     }
 
     /// The number of rows that are kept.
     pub fn count(self) -> Result<u64> {
-        Ok(V::summarise_rows(self.into_job()?, Statistics::COUNT)?.count)
+        self.together(|job| Ok(V::summarise_rows(job.into_job()?, Statistics::COUNT)?.count))
     }
 
     /// The `count` rows with the least values, or all if there are fewer: least first, then by number,
     /// and NaN last.
     pub fn smallest(self, count: usize) -> Result<Selection<T, V>> {
-        self.whole(Wanted::Best { count, sign: 1.0 })
+        self.together(|job| job.whole(Wanted::Best { count, sign: 1.0 }))
     }
 
     /// As [`Mapped::smallest`], with the greatest first. NaN is still last.
     pub fn largest(self, count: usize) -> Result<Selection<T, V>> {
-        self.whole(Wanted::Best { count, sign: -1.0 })
+        self.together(|job| job.whole(Wanted::Best { count, sign: -1.0 }))
     }
 
     /// The rows that are kept, in order. It fails with [`Error::ResultTooLarge`] once they pass the
     /// device's memory limit, or the system refuses the memory.
     pub fn run(self) -> Result<Selection<T, V>> {
-        self.whole(Wanted::All)
+        self.together(|job| job.whole(Wanted::All))
     }
 
     /// Gives `take` the rows that are kept, in order, in blocks whose size follows the memory limit. An
@@ -142,28 +154,69 @@ impl<'a, T: Element, V: Float> Mapped<'a, T, V> {
         mut take: impl FnMut(Selection<T, V>) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut refusal = Refusal::new();
-        let outcome = self.select(Wanted::Blocks, &mut |block| refusal.note(take(block)));
+        let outcome = self.together(|job| {
+            require!(
+                job.product.job.team.is_alone(),
+                "a job across ranks cannot be streamed; give each rank its own rows, by `Product::split`"
+            );
+            let selection = job.selector()?;
+            V::select_rows(job.into_job()?, Wanted::Blocks, &mut |numbers, values| {
+                let block = selection((numbers, values))?;
+                refusal.call(|| take(block))
+            })
+        });
         refusal.or(outcome)
     }
 
-    fn whole(self, wanted: Wanted) -> Result<Selection<T, V>> {
-        let mut whole = None;
-        self.select(wanted, &mut |selection| {
-            whole = Some(selection);
-            Ok(())
-        })?;
-        Ok(whole.expect("a whole result is given once"))
+    /// Every call that computes goes through this.
+    fn together<R>(self, work: impl FnOnce(Self) -> Result<R>) -> Result<R> {
+        Team::run(
+            self,
+            |job| (&job.product.job.team, &mut job.product.job.progress),
+            |mapped| {
+                let job = &mapped.product.job;
+                job.team.agree(
+                    (&job.shapes, job.copies, job.rows),
+                    "have different products",
+                )?;
+                if !job.team.is_alone() {
+                    let lists = job
+                        .lists()
+                        .iter()
+                        .map(|list| Product::<T>::typed(list.clone()));
+                    job.team.agree_on_tables(&Vec::from_iter(lists))?;
+                    job.team
+                        .agree_on_tables(mapped.lists.iter().flatten().filter_map(List::stored))?;
+                }
+                work(mapped)
+            },
+        )
     }
 
-    fn select(
-        self,
-        wanted: Wanted,
-        take: &mut dyn FnMut(Selection<T, V>) -> Result<()>,
-    ) -> Result<()> {
-        let (rows, device) = (self.product.iter()?, self.product.job.device);
+    /// A row's value is the same in any tile, so each rank can search a range of rows as a job of its own.
+    fn whole(mut self, wanted: Wanted) -> Result<Selection<T, V>> {
+        let (team, selection) = (self.product.job.team.clone(), self.selector()?);
+        let (rank, size) = team.place();
+        let share = even_part(&self.product.job.checked()?.rows, rank, size);
+        self.product = self.product.rows(share);
+        let mut mine = (Vec::new(), Vec::new());
         V::select_rows(self.into_job()?, wanted, &mut |numbers, values| {
+            mine = (numbers, values);
+            Ok(())
+        })?;
+        let all = (team.gather(mine.0)?, team.gather(mine.1)?);
+        match wanted {
+            Wanted::Best { count, sign } if size > 1 => selection(best::among(all, count, sign)?),
+            _ => selection(all),
+        }
+    }
+
+    /// Completes rows' numbers and values.
+    fn selector(&self) -> Result<impl Fn(Found<V>) -> Result<Selection<T, V>> + use<'a, T, V>> {
+        let (rows, device) = (self.product.iter()?, self.product.job.device);
+        Ok(move |(numbers, values): Found<V>| {
             let rows = device.cpu.install(|| rows.table_of(&numbers))?;
-            take(Selection {
+            Ok(Selection {
                 numbers,
                 values,
                 rows,

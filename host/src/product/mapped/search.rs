@@ -16,8 +16,9 @@ use crate::launch::Gpu;
 use crate::launch::ptx::is_at_hand;
 use crate::product::problem::{self as product, Space};
 use crate::progress::{Callback, Reporter};
+use crate::ranks::Team;
 use crate::table::with_bits;
-use crate::{Backend, Device, Error, Float, Result, cpu, launch};
+use crate::{Backend, Device, Float, Result, cpu, launch};
 
 /// The rows that are collected at once, and the most memory that they may take.
 const MOST_ROWS_IN_A_BLOCK: u64 = Tiling::MOST_ROWS;
@@ -27,6 +28,7 @@ const LEAST_BYTES_IN_A_BLOCK: u64 = 64 << 10;
 /// A row's number and value, with the copies that sorting them makes.
 const BYTES_FOR_A_FOUND_ROW: u64 = 64;
 
+#[derive(Clone, Copy)]
 pub(crate) enum Wanted {
     /// The rows that are kept, at once or in blocks.
     All,
@@ -47,6 +49,7 @@ pub(crate) struct Job<'a, T> {
     problem: Problem<'a, T>,
     /// The memory of a row in the result, with its number and value.
     row_bytes: u64,
+    team: Team<'a>,
     progress: Box<Callback<'a>>,
 }
 
@@ -89,6 +92,7 @@ impl<'a, T: Float> Job<'a, T> {
             )?,
             problem,
             row_bytes: (space.radices.len() * product.cell_bytes + 8 + size_of::<T>()) as u64,
+            team: product.team,
             progress: product.progress,
         })
     }
@@ -157,7 +161,7 @@ pub(crate) fn summarise<T: Simd + Float>(
             problem,
             &goals,
             (None, spare_bytes),
-            |sweeper| sweeper.reduce(statistics, &mut job.progress),
+            |sweeper| sweeper.reduce(statistics, &job.team, &mut job.progress),
         )?;
     }
     if !problem.has_test {
@@ -191,7 +195,7 @@ pub(crate) fn select<T: Simd + Float>(
     if !problem.has_test {
         // All of the best will be found, so ask now whether the system would give their memory.
         let bytes = count.saturating_mul(row_bytes);
-        reserve::<u8>(std::hint::black_box(&mut Vec::new()), bytes as usize)
+        cpu::reserve::<u8>(std::hint::black_box(&mut Vec::new()), bytes as usize)
             .map_err(|error| error.blaming_result(bytes.into()))?;
     }
     // The back end has a quarter, and a whole result grows into a half.
@@ -242,15 +246,5 @@ pub(crate) fn select<T: Simd + Float>(
 }
 
 fn append<T>(all: &mut Vec<T>, more: Vec<T>) -> Result<()> {
-    reserve(all, more.len()).map(|()| all.extend(more))
-}
-
-/// [`Vec::reserve`], with an error where that would end the process.
-pub(super) fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
-    values.try_reserve(more).map_err(|_| Error::OutOfMemory {
-        backend: Backend::Cpu,
-        bytes: (values.len() as u64)
-            .saturating_add(more as u64)
-            .saturating_mul(size_of::<T>() as u64),
-    })
+    cpu::reserve(all, more.len()).map(|()| all.extend(more))
 }

@@ -7,6 +7,7 @@ use tuplewise_gpu::reduction::{Statistics, Summary};
 
 use crate::Result;
 use crate::progress::{Callback, Pace};
+use crate::ranks::Team;
 
 /// A back end that is ready to sweep one tiling.
 pub(crate) trait Sweeper<T> {
@@ -14,7 +15,12 @@ pub(crate) trait Sweeper<T> {
     /// How many tiles to sweep at once.
     fn pace(&self) -> Pace;
     /// Merges all the tiles' summaries by the fixed tree.
-    fn reduce(&mut self, statistics: Statistics, progress: &mut Callback) -> Result<Summary>;
+    fn reduce(
+        &mut self,
+        statistics: Statistics,
+        team: &Team,
+        progress: &mut Callback,
+    ) -> Result<Summary>;
     /// Each tile's count of the rows that are kept, and the first of them by rank.
     fn rank(&mut self, tiles: Range<u64>, ranking: Ranking<T>) -> Result<Vec<Summary>>;
     /// The rows of these tiles that are kept, in order if the tiles are consecutive. With a ranking,

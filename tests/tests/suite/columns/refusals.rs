@@ -11,7 +11,7 @@ on_every_device!(columns_must_match, sizes_past_the_limits);
 #[track_caller]
 pub fn assert_refused<R: Debug>(result: tuplewise::Result<R>, message: &str) {
     match result {
-        Err(Error::InvalidInput(got)) => assert!(got.contains(message), "{got}"),
+        Err(Error::InvalidInput { reason: got, .. }) => assert!(got.contains(message), "{got}"),
         other => panic!("expected `{message}`, and got {other:?}"),
     }
 }

@@ -61,7 +61,7 @@ fn indices_deep_in_a_huge_triangle() {
     let copies = Table::from_strides(&[1.0_f32], (6_074_001_000, 1), (0, 0)).unwrap();
     let device = Device::cpu();
     let job = || device.distances(&copies, Metric::Euclidean);
-    assert_eq!(job().count().unwrap(), 18_446_744_070_963_499_500);
+    assert_eq!(job().value_count().unwrap(), 18_446_744_070_963_499_500);
     assert_eq!(
         job().rows(6_074_000_996..).run().unwrap().values(),
         [0.0; 6]

@@ -1,7 +1,7 @@
 //! What a result answers, and converts to.
 
 use nalgebra::DMatrix;
-use tuplewise::{Backend, Device, Metric};
+use tuplewise::{Device, Metric};
 use tuplewise_tests::on_every_device;
 
 on_every_device!(a_resident_result_answers_as_its_download);
@@ -93,19 +93,15 @@ fn a_resident_result_answers_as_its_download(device: &Device) {
     cells().for_each(|(i, j)| assert_eq!(resident.get(i, j).unwrap(), distance(i, j)));
     assert_eq!(
         (
-            resident.rows(),
-            resident.columns(),
+            resident.row_range(),
+            resident.width(),
             resident.is_condensed(),
-            resident.count()
+            resident.value_count()
         ),
         (0..4, 4, true, 6)
     );
     assert_eq!(
-        resident.device_address().is_none(),
-        resident.backend() == Backend::Cpu
-    );
-    assert_eq!(
-        resident.download().unwrap().into_values(),
+        resident.download().unwrap().into_vec(),
         [1.0, 3.0, 7.0, 2.0, 6.0, 4.0]
     );
 }

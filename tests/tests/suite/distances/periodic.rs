@@ -84,8 +84,8 @@ fn the_minkowski_family<T: Precision>(device: &Device) {
             ] {
                 let matrix = job.periodic(&set.sides).run().unwrap();
                 for (i, j) in matrix
-                    .rows()
-                    .flat_map(|i| (0..matrix.columns()).map(move |j| (i, j)))
+                    .row_range()
+                    .flat_map(|i| (0..matrix.width()).map(move |j| (i, j)))
                 {
                     let expected = reference.distance(&set.differences(i, j), &origin);
                     let got = matrix.get(i, j).unwrap().into();
@@ -228,7 +228,7 @@ fn refusals(device: &Device) {
         let job = device.distances(&[[0.0_f32, 1.0], [2.0, 0.5], [1.0, 3.0]], metric);
         let error = job.periodic(sides).run().unwrap_err();
         assert!(
-            matches!(error, Error::InvalidInput(_)) && error.to_string().contains(cause),
+            matches!(error, Error::InvalidInput { .. }) && error.to_string().contains(cause),
             "{error}"
         );
     };

@@ -11,7 +11,7 @@ on_every_device!(bad_options, singular_spreads, results_that_do_not_fit);
 fn assert_refused<T: Float>(job: Distances<T>, cause: &str) {
     let error = job.run().unwrap_err();
     assert!(
-        matches!(error, Error::InvalidInput(_)) && error.to_string().contains(cause),
+        matches!(error, Error::InvalidInput { .. }) && error.to_string().contains(cause),
         "{error}"
     );
 }

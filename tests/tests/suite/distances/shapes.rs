@@ -36,7 +36,7 @@ fn check<T: Precision>(
     let (condensed, square) = (job().run().unwrap(), job().square().run().unwrap());
     points.check(None, metric, &condensed);
     assert_eq!(
-        (condensed.rows(), square.rows()),
+        (condensed.row_range(), square.row_range()),
         (rows.clone(), rows.clone())
     );
     assert!(bits(square.to_condensed().unwrap().values()) == bits(condensed.values()));
@@ -47,7 +47,7 @@ fn check<T: Precision>(
         .unwrap()
         .to_square()
         .unwrap();
-    let width = whole.columns();
+    let width = whole.width();
     assert!(
         bits(square.values()) == bits(&whole.values()[rows.start * width..rows.end * width]),
         "{metric}"

@@ -1,7 +1,6 @@
 //! Blocks, memory limits, progress and cancellation.
 
 use std::ops::ControlFlow;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -23,9 +22,12 @@ on_every_device!(
 fn gather<T: Precision>(job: Distances<T>) -> tuplewise::Result<(Vec<T>, usize)> {
     let (mut values, mut blocks, mut next_row) = (Vec::new(), 0, None);
     job.stream(|block| {
-        assert_eq!(block.rows().start, next_row.unwrap_or(block.rows().start));
+        assert_eq!(
+            block.row_range().start,
+            next_row.unwrap_or(block.row_range().start)
+        );
         values.extend(block.values());
-        (blocks, next_row) = (blocks + 1, Some(block.rows().end));
+        (blocks, next_row) = (blocks + 1, Some(block.row_range().end));
         Ok::<_, Error>(())
     })?;
     Ok((values, blocks))
@@ -114,8 +116,6 @@ fn a_failing_callback_ends_the_job(device: &Device) {
         ("the disk is full".into(), 1)
     );
 
-    let panicking = || job().stream::<Error>(|_| panic!("a callback that panics on purpose"));
-    assert!(catch_unwind(AssertUnwindSafe(panicking)).is_err());
     assert_eq!(gather(job()).unwrap().0.len(), 300 * 299 / 2);
 }
 
@@ -217,7 +217,7 @@ fn blocks_grow_where_that_saves_work() {
             Err(Error::Cancelled)
         });
         assert!(outcome.is_err());
-        first.unwrap().rows()
+        first.unwrap().row_range()
     };
     let copies = |shape| tuplewise::Table::from_strides(&[1.0], shape, (0, 0)).unwrap();
     assert_eq!(

@@ -149,13 +149,13 @@ fn indices_that_f32_cannot_hold_are_refused() {
     assert!(
         device
             .distances_between(&many, &[0.0_f32], &index)
-            .count()
+            .value_count()
             .is_err()
     );
     assert!(
         device
             .distances_between(&[0.0_f32], &many, &index)
-            .count()
+            .value_count()
             .is_ok()
     );
 }

@@ -86,7 +86,7 @@ fn the_emulator_keeps_to_the_limit() {
             };
             let emulator = Emulator::new(0);
             let memory = emulator.memory();
-            let device = emulator.into_device().with_pruning(prunes);
+            let device = emulator.into_device().always_saving_pairs(prunes);
             let limit = least_memory(&device, run) + 30_000;
             run(&device.with_memory_limit(limit)).unwrap();
             assert!(memory.peak() as u64 <= limit && memory.in_use() == 0);

@@ -38,9 +38,9 @@ fn the_kernels_that_select_are_intact() {
 /// The device, made to use each search that can serve the metric.
 fn each_search(device: &Device, metric: Metric) -> Vec<Device> {
     let is_alike = |other: &Metric| other.to_string() == metric.to_string();
-    let mut devices = vec![device.clone().with_pruning(false)];
+    let mut devices = vec![device.clone().always_saving_pairs(false)];
     if MINKOWSKI_FAMILY.iter().any(is_alike) {
-        devices.push(device.clone().with_pruning(true));
+        devices.push(device.clone().always_saving_pairs(true));
     }
     devices
 }

@@ -13,7 +13,7 @@ const POINTS: [[f32; 2]; 3] = [[0.0, 1.0], [2.0, 3.0], [5.0, 4.0]];
 fn assert_refused<R>(outcome: Result<R>, cause: &str) {
     let error = outcome.err().expect("it is refused");
     assert!(
-        matches!(error, Error::InvalidInput(_)) && error.to_string().contains(cause),
+        matches!(error, Error::InvalidInput { .. }) && error.to_string().contains(cause),
         "{error}"
     );
 }

@@ -160,7 +160,7 @@ fn a_metric_sees_all_of_a_pair<T: Precision>(device: &Device) {
             (between, others),
         ] {
             let matrix = job.run().unwrap();
-            let cells = matrix.rows().flat_map(|i| {
+            let cells = matrix.row_range().flat_map(|i| {
                 let first = if matrix.is_condensed() { i + 1 } else { 0 };
                 (first..columns.count()).map(move |j| set.lopsided(i, columns, j, with_excess))
             });

@@ -1,7 +1,6 @@
 //! Progress and cancellation.
 
 use std::ops::ControlFlow;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use tuplewise::reductions::Sum;
@@ -51,7 +50,10 @@ fn reports_and_cancels(device: &Device, count: usize, backend: Backend) {
         assert_eq!(progress.done, 0, "a callback that panics on purpose");
         ControlFlow::Continue(())
     });
-    assert!(catch_unwind(AssertUnwindSafe(|| KIND.reduce(pairs, Sum))).is_err());
+    assert!(matches!(
+        KIND.reduce(pairs, Sum),
+        Err(Error::Panicked { .. })
+    ));
 
     assert_eq!(KIND.reduce(job.on(device), Sum).unwrap(), sum);
 }

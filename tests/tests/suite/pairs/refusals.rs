@@ -13,7 +13,9 @@ on_every_device!(mismatched_tables, bad_parameters, too_many_pairs);
 #[track_caller]
 pub fn assert_refused(result: Result<impl Debug>, cause: &str) {
     match result {
-        Err(Error::InvalidInput(message)) => assert!(message.contains(cause), "{message}"),
+        Err(Error::InvalidInput {
+            reason: message, ..
+        }) => assert!(message.contains(cause), "{message}"),
         other => panic!("expected `{cause}`, got {other:?}"),
     }
 }

@@ -12,7 +12,7 @@ on_every_device!(rows_past_32_bits, the_last_rows_that_can_be_numbered);
 fn rows_past_32_bits(device: &Device) {
     let list: Vec<u8> = (0..=30).collect();
     let seventh_power = || device.product([&list]).repeat(7);
-    assert_eq!(seventh_power().count().unwrap(), 27_512_614_111);
+    assert_eq!(seventh_power().row_count().unwrap(), 27_512_614_111);
     let row = seventh_power().rows(1 << 32..=1 << 32).run().unwrap();
     assert_eq!(row.into_vec().unwrap(), [4, 26, 0, 19, 29, 24, 4]);
 

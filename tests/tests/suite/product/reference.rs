@@ -84,7 +84,10 @@ impl<T: Element + Pod> Lists<T> {
             (width, 1)
         };
         assert_eq!(table.strides(), Some(strides));
-        let cells = table.as_slice().unwrap();
+        let turned = table.clone().transposed();
+        let cells = if is_column_major { &turned } else { table }
+            .as_slice()
+            .unwrap();
         for row in 0..rows {
             for (column, expected) in self.row(first_row + row as u64).into_iter().enumerate() {
                 let got = cells[row * strides.0 + column * strides.1];

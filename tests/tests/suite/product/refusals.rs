@@ -13,7 +13,7 @@ fn assert_refused<T: Debug>(outcome: Result<T>, words: &str) {
     let error = outcome.unwrap_err();
     let says_it = error.to_string().contains(words);
     assert!(
-        matches!(error, Error::InvalidInput(_)) && says_it,
+        matches!(error, Error::InvalidInput { .. }) && says_it,
         "{error}"
     );
 }
@@ -21,12 +21,12 @@ fn assert_refused<T: Debug>(outcome: Result<T>, words: &str) {
 fn bad_products(device: &Device) {
     let list: Vec<u8> = (0..=30).collect();
     let power = |times| device.product([&list]).repeat(times);
-    assert_refused(power(13).count(), "has 24417546297445042591 rows");
+    assert_refused(power(13).row_count(), "has 24417546297445042591 rows");
     assert_refused(power(13).rows(..1).run(), "24417546297445042591");
     assert_refused(power(100).iter(), "about 10^149 rows");
     assert_refused(power(usize::MAX).repeat(2).run(), "at most 1048576 lists");
     let endless = device.product_of_indices::<u8>(std::iter::repeat(1));
-    assert_refused(endless.count(), "at most 1048576 lists");
+    assert_refused(endless.row_count(), "at most 1048576 lists");
 
     assert_refused(
         power(2).rows(900..962).run(),
@@ -34,9 +34,12 @@ fn bad_products(device: &Device) {
     );
     assert_refused(power(2).rows(962..).run_resident(), "reach 962");
     let backwards = (Bound::Excluded(5), Bound::Excluded(5));
-    assert_refused(power(2).rows(backwards).count(), "after their end");
+    assert_refused(power(2).rows(backwards).row_count(), "after their end");
     let all = device.product_of_indices::<u64>([u64::MAX]);
-    assert_refused(all.rows(..=u64::MAX).count(), "reach 18446744073709551616");
+    assert_refused(
+        all.rows(..=u64::MAX).row_count(),
+        "reach 18446744073709551616",
+    );
     assert_refused(power(2).row(961), "no row 961 in a product of 961");
     assert_refused(power(2).row_number(&[1]), "has 1 values");
     assert_refused(

@@ -50,8 +50,9 @@ fn known_products(device: &Device) {
     let rows = unequal().run().unwrap().into_vec().unwrap();
     assert_eq!(rows, [7, 1, 7, 2, 7, 3, 8, 1, 8, 2, 8, 3]);
     let columns = unequal().column_major().run().unwrap();
+    assert_eq!(columns.as_slice(), None);
     assert_eq!(
-        columns.as_slice().unwrap(),
+        columns.transposed().as_slice().unwrap(),
         [7, 7, 7, 8, 8, 8, 1, 2, 3, 1, 2, 3]
     );
     let twice = unequal().repeat(2).rows(11..=11).run().unwrap();
@@ -60,7 +61,7 @@ fn known_products(device: &Device) {
     let mut seventy = [1; 70];
     (seventy[0], seventy[33], seventy[69]) = (2, 3, 2);
     let lists = Lists::<f32>::new(&seventy);
-    assert_eq!(lists.product(device, false).count().unwrap(), 12);
+    assert_eq!(lists.product(device, false).row_count().unwrap(), 12);
     lists.check(device, 0..12);
 }
 
@@ -81,7 +82,7 @@ fn empty_products(device: &Device) {
         }
         assert_eq!(product().iter().unwrap().count(), shape.0);
         let mut rows = 0;
-        let streamed = product().stream(|_, block| {
+        let streamed = product().stream(|tuplewise::ProductBlock { rows: block, .. }| {
             rows += block.rows();
             Ok::<(), tuplewise::Error>(())
         });

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use tuplewise::{Device, Error, Table};
+use tuplewise::{Device, Error, ProductBlock, Table};
 use tuplewise_tests::emulator::Emulator;
 use tuplewise_tests::on_every_device;
 
@@ -20,12 +20,18 @@ on_every_device!(
 fn check_stream(device: &Device, lists: &Lists<u16>, is_column_major: bool) -> Result<u32, Error> {
     let (mut next, mut blocks) = (3, 0);
     let product = lists.product(device, is_column_major).rows(3..);
-    product.stream::<Error>(|first_row, block| {
-        assert_eq!(first_row, next);
-        lists.check_block(&block, first_row, is_column_major);
-        (next, blocks) = (next + block.rows() as u64, blocks + 1);
-        Ok(())
-    })?;
+    product.stream::<Error>(
+        |ProductBlock {
+             first_row,
+             rows: block,
+             ..
+         }| {
+            assert_eq!(first_row, next);
+            lists.check_block(&block, first_row, is_column_major);
+            (next, blocks) = (next + block.rows() as u64, blocks + 1);
+            Ok(())
+        },
+    )?;
     assert_eq!(next, lists.count());
     Ok(blocks)
 }
@@ -77,7 +83,7 @@ fn a_stream_keeps_to_its_limit_on_a_gpu() {
 fn a_stream_ends_when_asked(device: &Device) {
     let limited = device.clone().with_memory_limit(1 << 16);
     let endless = || limited.product_of_indices::<u8>([2; 63]);
-    let refused = endless().stream::<Box<dyn std::error::Error>>(|_, _| Err("enough".into()));
+    let refused = endless().stream::<Box<dyn std::error::Error>>(|_| Err("enough".into()));
     assert_eq!(refused.unwrap_err().to_string(), "enough");
 
     let cancelling = endless().progress(|progress| match progress.done {
@@ -85,7 +91,7 @@ fn a_stream_ends_when_asked(device: &Device) {
         _ => ControlFlow::Break(()),
     });
     assert!(matches!(
-        cancelling.stream(|_, _| Ok(())),
+        cancelling.stream(|_| Ok(())),
         Err(Error::Cancelled)
     ));
     let at_once = endless().rows(..9).progress(|_| ControlFlow::Break(()));
@@ -104,7 +110,7 @@ fn progress_runs_from_start_to_end(device: &Device) {
         let outcome = match ending {
             "run" => product.run().map(drop),
             "run_resident" => product.run_resident().map(drop),
-            _ => product.stream(|_, _| Ok(())),
+            _ => product.stream(|_| Ok(())),
         };
         outcome.unwrap();
         let total = reports[0].1;

@@ -56,7 +56,7 @@ fn cpu() {
 
 #[test]
 fn emulator() {
-    a_crystal::<f32>(&devices::emulator().with_pruning(true), [67, 11, 7]);
+    a_crystal::<f32>(&devices::emulator().always_saving_pairs(true), [67, 11, 7]);
 }
 
 gpu_test! {

@@ -29,7 +29,7 @@ fn check_sums<T: Precision>(
     term: impl PairFunction,
     kind: Kind,
 ) {
-    let (nested, device) = (Nested::new(scene), device.clone().with_pruning(true));
+    let (nested, device) = (Nested::new(scene), device.clone().always_saving_pairs(true));
     let sums = scene.pairs(&device).per_point().reduce(term, Sum).unwrap();
     assert_eq!(sums.len(), nested.count());
     for (i, sum) in sums.into_iter().enumerate() {
@@ -58,7 +58,7 @@ fn check_squares(device: &Device, count: usize) {
 
 fn each_pair_is_met_once(device: &Device) {
     for count in [1024, 1536, 2048, 2049] {
-        check_squares(&device.clone().with_pruning(true), count);
+        check_squares(&device.clone().always_saving_pairs(true), count);
     }
 }
 
@@ -113,7 +113,7 @@ fn formulas_and_own_terms(device: &Device) {
 fn the_order_of_warps_changes_no_bit() {
     let scene = Scene::within(Points::<f32>::random(1536, 1, &mut Rng::with_seed(4)));
     let [first, second] = [0, 1].map(|seed| {
-        let device = Emulator::new(seed).into_device().with_pruning(true);
+        let device = Emulator::new(seed).into_device().always_saving_pairs(true);
         Kind::Distance.per_point(scene.pairs(&device), Sum).unwrap()
     });
     assert_eq!(first, second);

@@ -25,5 +25,5 @@ const WIDTHS: [usize; 10] = [1, 2, 3, 4, 5, 6, 7, 8, 9, 41];
 
 /// The device without pruning or mirroring, and with them.
 fn both_ways(device: &Device) -> [Device; 2] {
-    [false, true].map(|always| device.clone().with_pruning(always))
+    [false, true].map(|always| device.clone().always_saving_pairs(always))
 }

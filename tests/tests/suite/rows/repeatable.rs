@@ -131,10 +131,10 @@ fn a_gpu_job_keeps_to_its_memory_limit_and_frees_all() {
         .into_iter()
         .flat_map(|work| [(work, false), (work, true)])
     {
-        let limit = work.least_memory(&devices::emulator().with_pruning(prunes), tables);
+        let limit = work.least_memory(&devices::emulator().always_saving_pairs(prunes), tables);
         let emulator = Emulator::new(0);
         let memory = emulator.memory();
-        let device = emulator.into_device().with_pruning(prunes);
+        let device = emulator.into_device().always_saving_pairs(prunes);
         work.on(&device.with_memory_limit(limit), tables).unwrap();
         assert!((1..=limit).contains(&(memory.peak() as u64)), "{work:?}");
         assert_eq!(memory.in_use(), 0);

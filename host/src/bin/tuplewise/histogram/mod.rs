@@ -4,14 +4,17 @@ mod bars;
 mod binning;
 mod table;
 
+use std::path::Path;
+
 use clap::Args;
 use tuplewise::io::{FileFloat, Source};
-use tuplewise::{Bins, Device, Float, Metric, Table};
+use tuplewise::{Bins, Device, Float, Histogram, Metric, Table};
 
 use crate::failure::{Failure, Result, note};
 use crate::output::Output;
 use crate::periodic::Periodic;
 use crate::points::Points;
+use crate::ranks;
 use crate::running::{Precision, Running, Watch};
 use crate::sets::Sets;
 use crate::weights::Weights;
@@ -67,6 +70,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 impl Arguments {
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        self.points
+            .files()
+            .chain(self.weights.paths())
+            .chain(self.binning.file())
+    }
+
     fn run_in<T: Float + FileFloat>(
         &self,
         device: &Device,
@@ -94,6 +104,7 @@ impl Arguments {
         if let Some(sides) = self.periodic.sides_for(first.width())? {
             job = job.periodic(sides);
         }
+        let job = ranks::spread(job, Histogram::across);
         let found = job.progress(|progress| watch.update(progress)).run()?;
         let report = watch.report();
         let g = self.rdf.then(|| found.radial_distribution()).transpose()?;

@@ -4,6 +4,8 @@ mod gradient;
 mod per_point;
 mod term;
 
+use std::path::Path;
+
 use clap::Args;
 use tuplewise::io::{FileFloat, Source};
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Min};
@@ -16,6 +18,7 @@ use crate::output::Output;
 use crate::parameters::{Parameters, parse_setting};
 use crate::periodic::Periodic;
 use crate::points::Points;
+use crate::ranks;
 use crate::reducing::{Reducing, Reduction};
 use crate::results::{Answer, Item, Results};
 use crate::running::{Precision, Running, Watch};
@@ -104,6 +107,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 impl Arguments {
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        self.points.files().chain(self.weights.paths())
+    }
+
     /// There is either a named term or a formula.
     fn run_in<T: Float + FileFloat>(
         &self,
@@ -181,6 +188,7 @@ impl Arguments {
         {
             job = job.other_attributes(attributes);
         }
+        let job = ranks::spread(job, Pairs::across);
         self.bounded(job.ddof(self.reducing.ddof), first.width())
     }
 

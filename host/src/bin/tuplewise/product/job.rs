@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tuplewise::io::Words;
-use tuplewise::{Backend, Device, Element, Product};
+use tuplewise::{Backend, Device, Element, Product, ProductBlock};
 
 use super::axis::Axis;
 use super::number::Type;
@@ -16,6 +16,7 @@ pub struct Job<'a> {
     pub device: &'a Device,
     pub axes: &'a [Axis],
     pub copies: usize,
+    /// This rank's alone, if each writes its part.
     pub rows: Range<u64>,
     pub header: Option<Words>,
     pub cell_type: Option<Type>,
@@ -73,12 +74,13 @@ impl Job<'_> {
         watch: &mut Watch,
         take: &mut Take<T>,
     ) -> Result<()> {
-        self.watched(product, watch).stream(|_, block| {
-            take(
-                block.rows(),
-                block.as_slice().expect("a block is on the host"),
-            )
-        })
+        self.watched(product, watch)
+            .stream(|ProductBlock { rows, .. }| {
+                take(
+                    rows.rows(),
+                    rows.as_slice().expect("a block is on the host"),
+                )
+            })
     }
 
     /// The type that an axis's decimals are written in, without `--type`.

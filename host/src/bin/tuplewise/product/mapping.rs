@@ -11,8 +11,9 @@ use super::axis::{Axis, LONGEST_STORED, Values};
 use super::formulas::{Formulas, Options};
 use super::job::{Job, Report, Take};
 use super::number::{Cell, Type};
-use super::table::Picked;
+use super::table::{Picked, Size};
 use crate::failure::{Failure, Result, note};
+use crate::ranks;
 use crate::reducing::Reducing;
 use crate::results::{Answer, Item, Results};
 use crate::running::Watch;
@@ -92,14 +93,14 @@ impl<'a, V: Float + Cell> Mapping<'a, V> {
 
     pub fn count(&self) -> Result<Report> {
         let mut watch = Watch::new("product");
-        let count = self.watched(&mut watch)?.count()?;
+        let count = self.merged(&mut watch)?.count()?;
         Ok(Report::new(count, &watch))
     }
 
     pub fn reduce(&self, reducing: &Reducing) -> Result<()> {
         let speller = self.job.row_speller()?;
         let mut watch = Watch::new("product");
-        let job = self.watched(&mut watch)?.ddof(reducing.ddof);
+        let job = self.merged(&mut watch)?.ddof(reducing.ddof);
         let reduced = job.reduce((Count, reducing.chosen()))?;
         let row = |number| Answer::Row(number, speller.json(number));
         let results = Results::new(Item::Row, reducing, reduced, row, watch);
@@ -117,7 +118,7 @@ impl<'a, V: Float + Cell> Mapping<'a, V> {
         if let Some(total) = results.first_total_not_finite() {
             let mut watch = Watch::new("finding the row to blame");
             let extremes = self
-                .watched(&mut watch)?
+                .merged(&mut watch)?
                 .reduce((Min, ArgMin, Max, ArgMax))?;
             drop(watch);
             results.blame(total, extremes, |number| speller.describe(number));
@@ -126,13 +127,23 @@ impl<'a, V: Float + Cell> Mapping<'a, V> {
     }
 
     pub fn write(&self, options: &Options) -> Result<Report> {
-        let stream = |watch: &mut Watch, take: &mut Take| {
-            let job = self.watched(watch)?;
-            match (options.smallest, options.largest) {
-                (Some(count), _) => pass_on(&job.smallest(count)?, take),
-                (_, Some(count)) => pass_on(&job.largest(count)?, take),
-                _ => job.stream(|selection| pass_on(&selection, take)),
-            }
+        let stream = |watch: &mut Watch, take: &mut Take| match (options.smallest, options.largest)
+        {
+            (Some(count), _) => pass_on(&self.merged(watch)?.smallest(count)?, take),
+            (_, Some(count)) => pass_on(&self.merged(watch)?.largest(count)?, take),
+            _ => self
+                .watched(watch)?
+                .stream(|selection| pass_on(&selection, take)),
+        };
+        let size = if options.is_ranking() {
+            Size::Ranked
+        } else if self.formulas.filter.is_none() {
+            Size::Every
+        } else if ranks::team().is_alone() {
+            Size::Unknown
+        } else {
+            // The next rank's rows start where these end.
+            Size::Counted(self.watched(&mut Watch::of_a_part("counting"))?.count()?)
         };
         let float = if size_of::<V>() == 4 {
             Type::F32
@@ -140,10 +151,14 @@ impl<'a, V: Float + Cell> Mapping<'a, V> {
             Type::F64
         };
         self.job.write(Some(&Picked {
-            is_every_row: self.formulas.filter.is_none() && !options.is_ranking(),
+            size,
             term_type: self.formulas.term.is_some().then_some(float),
             stream: &stream,
         }))
+    }
+
+    fn merged<'w>(&'w self, watch: &'w mut Watch) -> Result<Mapped<'w, u64, V>> {
+        Ok(ranks::spread(self.watched(watch)?, Mapped::across))
     }
 
     fn watched<'w>(&'w self, watch: &'w mut Watch) -> Result<Mapped<'w, u64, V>> {

@@ -19,8 +19,9 @@ use tuplewise::io::{Outline, Words, quoted};
 use tuplewise::{Backend, Float};
 
 use crate::failure::{Failure, Result, note};
-use crate::input::TextForm;
+use crate::input::{TextForm, why_not_read_by_all};
 use crate::output::{Output, Wording, print_lines};
+use crate::ranks;
 use crate::rows::Rows;
 use crate::running::{Precision, Running};
 use axis::{Axis, Specification};
@@ -151,13 +152,21 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         arguments.rows.unwrap_or_default(),
     );
     let indices = device.product_of_indices::<u64>(axes.iter().map(Axis::len));
-    let count = indices.repeat(copies).rows(rows.bounds()).count()?;
+    let indices = indices.repeat(copies).rows(rows.bounds());
+    let count = indices.row_count()?;
+    ranks::team().agree(
+        Vec::from_iter(axes.iter().map(Axis::len)),
+        "have different inputs",
+    )?;
     let job = Job {
         device: &device,
         header: header(&axes, arguments.repeat, arguments.formulas.adds_a_column())?,
         axes: &axes,
         copies,
-        rows: rows.start..rows.start + count,
+        rows: match arguments.writes_parts() {
+            true => ranks::my_part(|parts| indices.split(parts))?,
+            false => rows.start..rows.start + count,
+        },
         cell_type: arguments.cell_type,
         precision: running.precision,
         output,
@@ -187,6 +196,19 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 impl Arguments {
+    pub fn why_not_spread(&self) -> Option<&'static str> {
+        let files = self.axes.iter().filter_map(Specification::path);
+        why_not_read_by_all(files).or(self
+            .output
+            .why_not_in_parts()
+            .filter(|_| self.writes_parts()))
+    }
+
+    /// Whether each rank writes rows of its own, where otherwise they would merge what they find.
+    fn writes_parts(&self) -> bool {
+        !(self.count || self.formulas.reducing.is_wanted() || self.formulas.is_ranking())
+    }
+
     /// Runs the formulas, in `V`.
     fn map<V: Float + Cell>(&self, job: &Job, mut formulas: Formulas) -> Result<()> {
         let columns = Outline::whole(job.width(), header(job.axes, self.repeat, false)?);

@@ -12,17 +12,28 @@ use super::job::{Job, Report, Stream, Take};
 use super::number::{Cell, Number, Type, with_type};
 use super::speller::Speller;
 use crate::failure::{Failure, Result};
+use crate::ranks;
 use crate::running::Watch;
 
 const CELLS_CONVERTED_AT_ONCE: usize = 1 << 16;
 
 /// The rows that formulas give, in place of all the product's.
 pub struct Picked<'a> {
-    pub is_every_row: bool,
+    pub size: Size,
     /// The type that the terms were computed in, if the rows have them.
     pub term_type: Option<Type>,
     /// A row is its indices, and then any term as the bits of an f64.
     pub stream: &'a Stream<'a>,
+}
+
+/// How many they are.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Size {
+    Every,
+    Counted(u64),
+    Unknown,
+    /// Not known either; and ranks do not each have a part of them, but all.
+    Ranked,
 }
 
 impl Job<'_> {
@@ -116,7 +127,7 @@ impl Job<'_> {
     fn write_text(&self, picked: Option<&Picked>) -> Result<Report> {
         let spellers = self.spellers()?;
         if let Some(file) = &self.output.file
-            && picked.is_none_or(|picked| picked.is_every_row)
+            && picked.is_none_or(|picked| picked.size == Size::Every)
         {
             let room = file.check_room(self.least_text_bytes(&spellers));
             room.map_err(|error| self.output.failure(&error))?;
@@ -179,27 +190,34 @@ impl Job<'_> {
         mut write: impl FnMut(&mut TableWriter<V>, usize, &[T]) -> io::Result<()>,
     ) -> Result<Report> {
         let width = self.table_width(picked);
-        let is_every_row = picked.is_none_or(|picked| picked.is_every_row);
-        let shape = if is_every_row {
-            Shape::Table(self.rows.end - self.rows.start, width)
-        } else {
-            Shape::Growing(width)
+        let size = picked.map_or(Size::Every, |picked| picked.size);
+        let shape = match size {
+            Size::Every => Shape::Table(self.rows.end - self.rows.start, width),
+            Size::Counted(rows) => Shape::Table(rows, width),
+            Size::Unknown | Size::Ranked => Shape::Growing(width),
         };
-        let mut writer = self.output.table(shape, self.header.as_ref())?;
-        let failed = |error| self.output.failure(&error);
-        let (mut watch, mut count) = (Watch::new("product"), 0);
+        let (output, header) = (self.output, self.header.as_ref());
+        let (mut writer, mut watch) = match size {
+            Size::Ranked => (output.table(shape, header)?, Watch::new("product")),
+            _ => (output.part(shape, header)?, Watch::of_a_part("product")),
+        };
+        let (failed, mut count) = (|error| output.failure(&error), 0);
         stream(&mut watch, &mut |rows, cells| {
             count += rows as u64;
             if let Some(writer) = &mut writer {
                 write(writer, rows, cells).map_err(failed)?;
                 // The next row that passes may be long in coming.
-                if !is_every_row && rows > 0 {
+                if size != Size::Every && rows > 0 {
                     writer.flush().map_err(failed)?;
                 }
             }
             Ok(())
         })?;
-        writer.map_or(Ok(()), TableWriter::finish).map_err(failed)?;
+        output.finish_part(writer)?;
+        if size != Size::Ranked {
+            watch.join_parts()?;
+            count = ranks::team().gather(vec![count])?.iter().sum();
+        }
         Ok(Report::new(count, &watch))
     }
 }

@@ -1,0 +1,3 @@
+fn main() -> Result<(), tuplewise_build::Error> {
+    tuplewise_build::PtxBuilder::new("kernel").build().map(drop)
+}

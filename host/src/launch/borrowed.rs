@@ -1,0 +1,48 @@
+//! GPU memory that a caller lends, or takes over.
+
+use std::sync::Arc;
+
+use super::{Buffer, Gpu, Resident};
+use crate::Result;
+use crate::table::Strides;
+
+/// Kernels read a table in words of up to so many bytes.
+const ALIGNMENT: u64 = 16;
+
+impl Gpu {
+    /// A table of rows in the caller's memory, or in a copy of it if it is not aligned.
+    ///
+    /// # Safety
+    /// These bytes are the table's, lie on this GPU, and stay unchanged for as long as it is used.
+    pub unsafe fn borrow(
+        self: &Arc<Self>,
+        address: u64,
+        bytes: u64,
+        shape: (usize, usize),
+    ) -> Result<Resident> {
+        let buffer = Buffer {
+            gpu: Arc::clone(self),
+            address,
+            bytes,
+            is_borrowed: true,
+        };
+        let table = Resident::new(buffer, shape, Strides::row_major(shape.1));
+        if address.is_multiple_of(ALIGNMENT) {
+            Ok(table)
+        } else {
+            table.copied()
+        }
+    }
+}
+
+impl Resident {
+    /// The address of its cells, which the caller must free. They are copied if anything else has them.
+    pub fn give_up(mut self) -> Result<u64> {
+        if self.buffer.is_borrowed || Arc::get_mut(&mut self.buffer).is_none() {
+            self = self.copied()?;
+        }
+        let mut buffer = Arc::into_inner(self.buffer).expect("nothing else has it");
+        buffer.is_borrowed = true;
+        Ok(buffer.address)
+    }
+}

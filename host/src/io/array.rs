@@ -66,6 +66,16 @@ macro_rules! with_matrix {
 pub(super) use with_matrix;
 
 impl Array {
+    /// NumPy takes every byte but 0 as true.
+    pub(super) fn of_booleans(matrix: Matrix<Bool>) -> Self {
+        let bits = matrix.values().iter().fold(0, |bits, value| bits | value.0);
+        if bits <= 1 {
+            return Self::Bool(matrix);
+        }
+        let values = matrix.iter().map(|value| Bool(value.0.min(1)));
+        Self::Bool(Matrix::from_rows(values.collect(), matrix.shape()))
+    }
+
     /// The numbers of rows and of columns.
     pub fn shape(&self) -> (usize, usize) {
         with_matrix!(self, |matrix, _| matrix.shape())

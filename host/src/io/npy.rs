@@ -8,7 +8,7 @@ use memmap2::MmapOptions;
 use py_literal::Value as Literal;
 
 use super::matrix::Storage;
-use super::{Array, Error, Matrix, Result, Shape, quoted, refuse};
+use super::{Array, Error, MAX_COLUMNS, Matrix, Result, Shape, quoted, refuse};
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 
@@ -76,6 +76,15 @@ impl Header {
                 lengths.len()
             ),
         };
+        // Any other shape is bounded by the file's length.
+        if let (0, length) | (length, 0) = shape
+            && length > MAX_COLUMNS
+        {
+            refuse!(
+                "the array has no values, and a side of {length}; the limit for such a side is \
+                 {MAX_COLUMNS}"
+            );
+        }
         let foreign = if cfg!(target_endian = "little") {
             '>'
         } else {
@@ -83,7 +92,8 @@ impl Header {
         };
         Ok(Self {
             element: descriptor
-                .trim_start_matches(['<', '>', '|', '='])
+                .strip_prefix(['<', '>', '|', '='])
+                .unwrap_or(&descriptor)
                 .to_owned(),
             swapped: descriptor.starts_with(foreign),
             column_major,
@@ -108,7 +118,7 @@ impl Header {
             "i2" => Array::I16(self.read_matrix(stream, file)?),
             "i4" => Array::I32(self.read_matrix(stream, file)?),
             "i8" => Array::I64(self.read_matrix(stream, file)?),
-            "b1" => Array::Bool(self.read_matrix(stream, file)?),
+            "b1" => Array::of_booleans(self.read_matrix(stream, file)?),
             "u1" => Array::U8(self.read_matrix(stream, file)?),
             "u2" => Array::U16(self.read_matrix(stream, file)?),
             "u4" => Array::U32(self.read_matrix(stream, file)?),

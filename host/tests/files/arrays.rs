@@ -149,6 +149,14 @@ fn integers_stay_exact() {
 }
 
 #[test]
+fn every_byte_but_zero_is_true() {
+    let file = npy("'|b1'", "True", "(2, 2)", &[0, 2, 1, 255]);
+    for contents in [read(&file, ""), from_disk(&file, "")] {
+        assert_eq!(rows(&contents.unwrap().values), [[0.0, 1.0], [1.0, 1.0]]);
+    }
+}
+
+#[test]
 fn a_value_beyond_f32_is_refused_but_an_infinity_is_not() {
     let error =
         from_disk::<f32>(&doubles("(2, 2)", &[f64::INFINITY, 0.0, 0.0, -1e39]), "").unwrap_err();
@@ -186,7 +194,14 @@ fn a_header_that_claims_too_much_is_refused() {
         "",
         "truncated inside its .npy header",
     );
-    for shape in ["(0, 1000000000000000000)", "(1000000000000000000, 0)"] {
+}
+
+#[test]
+fn an_array_without_values_has_a_limit_on_its_sides() {
+    for shape in ["(0, 1000000000000000000)", "(2000001, 0)"] {
+        assert_refused(doubles(shape, &[]), "", "has no values, and a side of");
+    }
+    for shape in ["(0, 2000000)", "(2000000, 0)"] {
         for flags in ["", "--transpose"] {
             assert_eq!(
                 from_disk::<f32>(&doubles(shape, &[]), flags)
@@ -209,6 +224,7 @@ fn other_arrays_are_named_for_what_they_are() {
         "",
         "record array",
     );
+    assert_refused(npy("'|>i2'", "False", "(1,)", &[0, 1]), "", "unknown type");
     assert_refused(doubles("(-1,)", &[]), "", "damaged");
     assert_refused(doubles(&"(".repeat(5000), &[]), "", "damaged");
     assert!(

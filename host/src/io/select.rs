@@ -122,6 +122,7 @@ impl Choices<'_> {
         let mut passes_row_names = options.columns.is_empty();
         if options.columns.is_empty() {
             blanks = without_role(self.blanks);
+            let keys = BTreeSet::from_iter(&keys);
             blanks.retain(|column| !keys.contains(column));
             set_aside.extend(&blanks);
             push_run(&mut runs, 0..self.width, &set_aside);

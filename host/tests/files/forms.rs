@@ -46,6 +46,24 @@ fn delimiters() {
 }
 
 #[test]
+fn a_quote_that_only_another_delimiter_would_open() {
+    check(&[
+        ("x,\"y;\"\n0.5,-1\n3,4.25\n9,12\n", ""),
+        ("x;\"y\t\"\n0.5;-1\n3;4.25\n9;12\n", ""),
+    ]);
+}
+
+#[test]
+fn a_quoted_cell_counts_as_one_row_however_many_its_lines() {
+    let label = format!("\"{}\"", "say \"\"a\"\"\n".repeat(300));
+    let text = format!("0.5,-1,{label}\n3,4.25,b\n9,12,c\n");
+    check(&[
+        (&text, "--labels 2"),
+        (&text.replace(',', ":"), "--labels 2 --delimiter :"),
+    ]);
+}
+
+#[test]
 fn spellings_of_numbers() {
     check(&[
         ("0,5;-1\n3;4,25\n9;12\n", ""),

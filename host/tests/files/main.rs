@@ -2,6 +2,7 @@
 
 mod arrays;
 mod forms;
+mod memory;
 mod properties;
 mod refusals;
 mod types;

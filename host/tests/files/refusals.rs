@@ -58,7 +58,10 @@ fn a_column_is_left_out_only_while_it_is_empty() {
 
 #[test]
 fn a_binary_file() {
-    assert_refused(b"PK\x03\x04\x14\x00", "", "neither .npy nor text");
+    let (zip, xz, seven_zip) = (b"PK\x03\x04\x14\0", b"\xfd7zXZ\0", b"7z\xbc\xaf'\x1c");
+    for start in [zip, xz, seven_zip] {
+        assert_refused(start, "", "neither .npy nor text");
+    }
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Columns of text keep their types.
 
+use std::time::Instant;
+
 use tuplewise::io::{Typed, Values};
 
 use crate::{options, source};
@@ -78,4 +80,44 @@ fn tables_of_words_and_transposed_ones() {
         columns("1,2,3\n4,5,6.5\n", "--transpose"),
         [Values::I64(vec![1, 2, 3]), Values::F64(vec![4.0, 5.0, 6.5])]
     );
+}
+
+#[test]
+fn quotes_keep_tabs_and_empty_cells_between_spaces() {
+    assert_eq!(
+        columns(
+            "\"a\tb\" 1\n\"\"\t2\n\"\"\"\n\tc\"\t3\nd\"\t4\n",
+            "--no-header"
+        ),
+        [
+            words(&["a\tb", "", "\"\n\tc", "d\""]),
+            Values::I64(vec![1, 2, 3, 4])
+        ]
+    );
+}
+
+#[test]
+fn the_first_row_is_read_as_any_other() {
+    for (text, expected) in [
+        ("\"\"\na\n", vec![words(&["", "a"])]),
+        ("\"\",\na,b\n", vec![words(&["", "a"]), words(&["", "b"])]),
+        ("say \"a\nb\n", vec![words(&["say \"a", "b"])]),
+        ("1 # a,b\n", vec![words(&["1 # a"]), words(&["b"])]),
+    ] {
+        assert_eq!(columns(text, "--no-header"), expected, "{text:?}");
+    }
+}
+
+#[test]
+fn many_keys_beside_many_empty_columns_take_linear_time() {
+    const KEYS: usize = 300_000;
+    let row = |cell: &str| format!("{cell},").repeat(KEYS) + &",".repeat(KEYS) + cell + "\n";
+    let text = row("a") + &row("1");
+    let [without, with] = [String::new(), format!("--by 0:{KEYS}")].map(|keys| {
+        let start = Instant::now();
+        let flags = format!("--header --delimiter , {keys}");
+        assert_eq!(columns(&text, &flags).len(), KEYS + 1);
+        start.elapsed()
+    });
+    assert!(with < 10 * without, "{with:?} against {without:?}");
 }

@@ -7,7 +7,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use super::form::Form;
 use super::integers::WIDE;
 use super::records::{Lines, Records};
-use super::sample::Head;
+use super::sample::{Head, SIGNATURE_BYTES, refuse_other_formats};
 use super::shortcut::Shortcut;
 use super::texts::Texts;
 use super::{NumberReader, is_total};
@@ -48,15 +48,18 @@ pub(super) fn start(
     options: &Options,
     reading: Reading,
 ) -> Result<(Head, Form, Lines<impl BufRead>)> {
-    let decoded = DecodeReaderBytesBuilder::new()
+    let mut decoded = DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)
         .build(stream);
+    let mut signature = Vec::new();
+    (decoded.by_ref().take(SIGNATURE_BYTES)).read_to_end(&mut signature)?;
+    refuse_other_formats(&signature)?;
     let mut lines = Lines {
-        stream: BufReader::with_capacity(BUFFER_BYTES, decoded),
+        stream: BufReader::with_capacity(BUFFER_BYTES, Cursor::new(signature).chain(decoded)),
         number: 0,
     };
-    let head = Head::read(&mut lines, options.skip.unwrap_or(0))?;
+    let head = Head::read(&mut lines, options)?;
     let form = Form::guess(&head, options, reading)?;
     Ok((head, form, lines))
 }
@@ -87,7 +90,7 @@ pub(super) fn read<T: FileFloat>(
     };
     let (mut first_doubt, mut total, mut empty_row) = (None, None, None);
     while records.advance()? {
-        if records.line < layout.first_line {
+        if form.is_above_data(&records) {
             continue;
         }
         form.check_row(&records)?;

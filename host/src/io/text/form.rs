@@ -17,7 +17,7 @@ pub(super) struct Form {
 
 impl Form {
     pub(super) fn guess(head: &Head, options: &Options, reading: Reading) -> Result<Self> {
-        let sample = Sample::guess(head, options, reading.takes_words(options))?;
+        let sample = Sample::guess(head, options, reading)?;
         let layout = Layout::guess(head, &sample, options, reading)?;
         let header = layout.header.as_ref();
         let choices = Choices {
@@ -36,6 +36,16 @@ impl Form {
             layout,
             selection,
         })
+    }
+
+    /// Whether the row is a title or the header. The guesses pass over rows of `""`, which can be data.
+    pub(super) fn is_above_data<R>(&self, row: &Records<R>) -> bool {
+        let is_empty_data = || {
+            self.layout.header.is_none()
+                && row.width() >= self.layout.width
+                && row.cells().all(<[u8]>::is_empty)
+        };
+        row.line < self.layout.first_line && !is_empty_data()
     }
 
     /// Fails unless the row has the table's columns, and nothing outside them.

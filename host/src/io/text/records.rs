@@ -158,8 +158,7 @@ impl<R: BufRead> Records<R> {
         let mut opens_with_quote = None;
         loop {
             if self.delimiter == SPACES {
-                let tabs = self.text.iter_mut().filter(|byte| **byte == b'\t');
-                tabs.for_each(|byte| *byte = b' ');
+                tabs_to_spaces(&mut self.text, opens_with_quote.is_some());
             }
             self.text.push(b'\n');
             self.unquoted.resize(end + self.text.len(), 0);
@@ -174,7 +173,7 @@ impl<R: BufRead> Records<R> {
                 let ReadFieldResult::Field { record_end } = state else {
                     continue;
                 };
-                if end > start || self.delimiter != SPACES {
+                if end > start || is_quoted || self.delimiter != SPACES {
                     let cell = trimmed(&self.unquoted, start..end);
                     self.cells
                         .push([if is_quoted { start..end } else { cell.clone() }, cell]);
@@ -216,6 +215,41 @@ impl<R> Records<R> {
 
     pub(super) fn cells(&self) -> impl Iterator<Item = &[u8]> {
         (0..self.width()).map(|column| self.cell(column))
+    }
+}
+
+/// Whether the parser would be inside quotes after the bytes of a row so far.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Quotes {
+    /// At the start of a cell, or after a quote that may be half of `""`.
+    CanOpen,
+    Open,
+    Absent,
+}
+
+impl Quotes {
+    pub(super) fn at_line_start(is_open: bool) -> Self {
+        if is_open { Self::Open } else { Self::CanOpen }
+    }
+
+    pub(super) fn after(self, byte: u8, delimiters: &[u8]) -> Self {
+        match (self, byte) {
+            (Self::Open, b'"') => Self::CanOpen,
+            (Self::Open, _) | (Self::CanOpen, b'"') => Self::Open,
+            _ if delimiters.contains(&byte) => Self::CanOpen,
+            _ => Self::Absent,
+        }
+    }
+}
+
+/// The parser knows only one delimiter. A tab in quotes is part of its cell.
+fn tabs_to_spaces(line: &mut [u8], starts_in_quotes: bool) {
+    let mut quotes = Quotes::at_line_start(starts_in_quotes);
+    for byte in line {
+        if *byte == b'\t' && quotes != Quotes::Open {
+            *byte = SPACES;
+        }
+        quotes = quotes.after(*byte, &[SPACES]);
     }
 }
 

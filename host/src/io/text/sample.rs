@@ -4,13 +4,20 @@ use std::collections::BTreeMap;
 use std::io::BufRead;
 
 use super::number::is_number;
-use super::records::{Lines, MAX_LINE_BYTES, Records, SPACES, comment};
+use super::records::{Lines, MAX_LINE_BYTES, Quotes, Records, SPACES, comment};
+use crate::io::select::Reading;
 use crate::io::{Options, Result, Words, refuse};
 
 /// Guesses look at this many rows, or at `FEWEST_ROWS` once they have `ENOUGH_BYTES`.
 const ENOUGH_ROWS: usize = 200;
 const FEWEST_ROWS: usize = 4;
 const ENOUGH_BYTES: usize = 1 << 20;
+
+/// The less often a sign stands inside a cell, the earlier it comes.
+const DELIMITERS: [u8; 5] = [b'\t', b';', b',', b'|', SPACES];
+
+/// The bytes that tell another format from text.
+pub(super) const SIGNATURE_BYTES: u64 = 8;
 
 /// The lines that the guesses look at.
 pub(super) struct Head {
@@ -20,8 +27,10 @@ pub(super) struct Head {
 }
 
 impl Head {
-    pub(super) fn read(lines: &mut Lines<impl BufRead>, skip: u64) -> Result<Self> {
-        refuse_other_formats(lines.stream.fill_buf()?)?;
+    pub(super) fn read(lines: &mut Lines<impl BufRead>, options: &Options) -> Result<Self> {
+        let skip = options.skip.unwrap_or(0);
+        let delimiters = options.delimiter.filter(|&given| given != SPACES);
+        let delimiters = delimiters.map_or(DELIMITERS.to_vec(), |given| vec![given]);
         let mut line = Vec::new();
         while lines.number < skip && lines.read(&mut line)? {}
         let (skipped, mut text, mut rows) = (lines.number, Vec::new(), 0);
@@ -29,9 +38,13 @@ impl Head {
             0..FEWEST_ROWS => 2 * MAX_LINE_BYTES,
             _ => ENOUGH_BYTES,
         };
+        let mut is_in_quotes = false;
         while rows < ENOUGH_ROWS && text.len() < most_bytes(rows) && lines.read(&mut line)? {
-            let is_empty = line.iter().all(|byte| b"\t;,| ".contains(byte));
-            rows += usize::from(!is_empty && comment(&line).is_none());
+            let is_empty = line.iter().all(|byte| DELIMITERS.contains(byte));
+            if is_in_quotes || (!is_empty && comment(&line).is_none()) {
+                is_in_quotes = ends_in_quotes(&line, is_in_quotes, &delimiters);
+                rows += usize::from(!is_in_quotes);
+            }
             text.extend_from_slice(&line);
             text.push(b'\n');
         }
@@ -49,15 +62,24 @@ impl Head {
             text: comment(text)?.to_vec(),
             skipped: line - 1,
         };
-        Sample::split(&head, delimiter).ok()?.rows.pop()
+        Sample::split(&head, delimiter, false).ok()?.rows.pop()
     }
 }
 
+fn ends_in_quotes(line: &[u8], starts_in_quotes: bool, delimiters: &[u8]) -> bool {
+    if !line.contains(&b'"') {
+        return starts_in_quotes;
+    }
+    let start = Quotes::at_line_start(starts_in_quotes);
+    let after = |quotes: Quotes, &byte| quotes.after(byte, delimiters);
+    line.iter().fold(start, after) == Quotes::Open
+}
+
 /// Files that would otherwise pass for a header without rows, or get a baffling message.
-fn refuse_other_formats(start: &[u8]) -> Result<()> {
+pub(super) fn refuse_other_formats(start: &[u8]) -> Result<()> {
     let is_control = |byte: &u8| matches!(byte, 0..=8 | 14..=26 | 28..=31);
     // Archives, workbooks and the like all have control codes among their first bytes.
-    if start.iter().take(8).any(is_control) {
+    if start.iter().any(is_control) {
         refuse!(
             "this is neither .npy nor text in UTF-8 or in UTF-16 with a byte-order mark; unpack \
              it, or save it as CSV"
@@ -92,24 +114,42 @@ pub(super) struct Sample {
 
 impl Sample {
     /// Cuts the head by the delimiter that was given, or else by the one that suits it.
-    pub(super) fn guess(head: &Head, options: &Options, takes_words: bool) -> Result<Self> {
-        if let Some(delimiter) = options.delimiter {
-            return Self::split(head, delimiter);
+    pub(super) fn guess(head: &Head, options: &Options, reading: Reading) -> Result<Self> {
+        let sample = match options.delimiter {
+            Some(delimiter) => Self::split(head, delimiter, false)?,
+            None => Self::by_best_delimiter(head, options, reading.takes_words(options))?,
+        };
+        // What looked like a comment is then data, and may hold more cells.
+        if reading == Reading::Text && head.text.contains(&b'#') {
+            let whole = Self::split(head, sample.delimiter, true)?;
+            if whole.width > sample.width {
+                return Ok(whole);
+            }
         }
+        Ok(sample)
+    }
+
+    fn by_best_delimiter(head: &Head, options: &Options, takes_words: bool) -> Result<Self> {
         // Decimal commas can stand between commas only in quotes.
         let commas_are_taken = options.decimal == Some(b',')
             && !head
                 .text
                 .windows(2)
                 .any(|pair| pair == b"\"," || pair == b",\"");
-        // The less often a sign stands inside a cell, the earlier it comes.
-        let candidates = [b'\t', b';', b',', b'|', SPACES].into_iter();
-        let mut samples = Vec::new();
+        let candidates = DELIMITERS.into_iter();
+        let (mut samples, mut fault) = (Vec::new(), None);
         for delimiter in candidates.filter(|&sign| !(sign == b',' && commas_are_taken)) {
             if delimiter == SPACES || head.text.contains(&delimiter) {
-                let sample = match Self::split(head, delimiter) {
-                    Err(_) if !samples.is_empty() => continue,
-                    sample => sample?,
+                // A wrong delimiter can take a closing quote, or one in a phrase, to open a cell.
+                let sample = match Self::split(head, delimiter, false) {
+                    Ok(sample) => sample,
+                    Err(error) => {
+                        let is_phrase = takes_words && delimiter == SPACES;
+                        if samples.is_empty() && !is_phrase {
+                            fault.get_or_insert(error);
+                        }
+                        continue;
+                    }
                 };
                 let cuts_phrases = takes_words && sample.cuts_phrases(options);
                 if sample.width > 1 && !sample.is_aligned_with_tabs() && !cuts_phrases {
@@ -119,15 +159,18 @@ impl Sample {
         }
         // A title or a typo may suit a wrong delimiter, so the best need not win by every row.
         let most = samples.iter().map(|(clean, _)| *clean).max().unwrap_or(0);
+        if let Some(fault) = fault.filter(|_| most == 0) {
+            return Err(fault);
+        }
         // But words suit any, so among those it must win outright.
         let least = if takes_words { most } else { most.div_ceil(2) };
         match samples.into_iter().find(|(clean, _)| *clean >= least) {
             Some((_, sample)) => Ok(sample),
-            None => Self::split(head, if commas_are_taken { b';' } else { b',' }),
+            None => Self::split(head, if commas_are_taken { b';' } else { b',' }, false),
         }
     }
 
-    fn split(head: &Head, delimiter: u8) -> Result<Self> {
+    fn split(head: &Head, delimiter: u8, takes_any_text: bool) -> Result<Self> {
         let mut records = Records::new(
             Lines {
                 stream: head.text.as_slice(),
@@ -135,8 +178,10 @@ impl Sample {
             },
             delimiter,
         );
+        records.takes_any_text = takes_any_text;
         let mut rows = Vec::new();
-        loop {
+        // The head can have many more: its empty rows are not empty under another delimiter.
+        while rows.len() < ENOUGH_ROWS {
             match records.advance() {
                 Ok(true) => {}
                 Err(error) if rows.is_empty() => return Err(error),
@@ -144,14 +189,14 @@ impl Sample {
                 Ok(false) | Err(_) => break,
             }
             let cells: Words = records.cells().collect();
-            let filled = (0..cells.len())
-                .rfind(|&column| !cells[column].is_empty())
-                .map_or(0, |last| last + 1);
+            let Some(last) = (0..cells.len()).rfind(|&column| !cells[column].is_empty()) else {
+                continue;
+            };
             let numbers = cells.iter().filter(|cell| is_number(cell)).count();
             rows.push(Row {
                 line: records.line,
                 cells,
-                filled,
+                filled: last + 1,
                 numbers,
                 has_quoted_name: records.has_quoted_name,
             });

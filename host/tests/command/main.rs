@@ -6,6 +6,7 @@ mod distances;
 mod failures;
 mod gradient;
 mod histogram;
+mod limits;
 mod neighbors;
 mod pair_formulas;
 mod pairs;

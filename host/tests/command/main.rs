@@ -8,6 +8,7 @@ mod gradient;
 mod histogram;
 #[cfg(feature = "mpi")]
 mod mpi;
+mod limits;
 mod neighbors;
 mod pair_formulas;
 mod pairs;

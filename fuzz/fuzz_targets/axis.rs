@@ -14,6 +14,13 @@ mod number;
 #[path = "../../host/src/bin/tuplewise/product/progression.rs"]
 mod progression;
 
+/// All that `failure` asks of the command's.
+mod ranks {
+    pub fn is_first() -> bool {
+        true
+    }
+}
+
 /// The command's, with notes checked and not printed.
 mod failure {
     pub use crate::command_failure::{Failure, Result};

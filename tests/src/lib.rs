@@ -22,6 +22,8 @@ use tuplewise::Float;
 #[doc = include_str!("../../docs/columns.md")]
 #[doc = include_str!("../../docs/formulas.md")]
 #[doc = include_str!("../../docs/own-functions.md")]
+#[doc = include_str!("../../docs/mpi.md")]
+#[doc = include_str!("../../docs/interop.md")]
 struct Manual;
 
 /// `f32` and `f64`, as the tests need them.

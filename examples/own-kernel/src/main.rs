@@ -21,7 +21,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let module = Module::from_ptx(PTX, &[])?;
     let device = Device::cuda_on_stream(Arc::clone(&stream))?;
 
-    let lattice = device.product_of_indices::<u32>([SIDE, SIDE]).run_resident()?;
+    let lattice = device
+        .product_of_indices::<u32>([SIDE, SIDE])
+        .run_resident()?;
     let count = lattice.rows() as u64;
     let points = lattice.into_buffer()?;
 
@@ -36,9 +38,14 @@ fn main() -> Result<(), Box<dyn Error>> {
         flags
     };
 
-    let visible = device.columns(device.borrow_buffer(&flags, 1)?).reduce(Sum)?[0];
+    let visible = device
+        .columns(device.borrow_buffer(&flags, 1)?)
+        .reduce(Sum)?[0];
     assert_eq!(visible, by_offsets());
-    println!("{visible} of {pairs} pairs: {:.4}", visible as f64 / pairs as f64);
+    println!(
+        "{visible} of {pairs} pairs: {:.4}",
+        visible as f64 / pairs as f64
+    );
     Ok(())
 }
 

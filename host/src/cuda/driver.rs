@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::c_void;
-use std::ptr::null_mut;
+use std::ptr::{null_mut, with_exposed_provenance_mut};
 use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 
 use cust::context::{Context, CurrentContext};
@@ -31,6 +31,8 @@ pub struct Cuda {
     kernels: RwLock<Vec<Function<'static>>>,
     modules: Mutex<HashMap<Compilation, Box<CudaModule>>>,
     small: Mutex<Small>,
+    /// The address of pinned memory for small downloads, which arrive there sooner.
+    landing: Mutex<Option<usize>>,
     pool: Pool,
     stream: Queue,
     context: Context,
@@ -68,6 +70,7 @@ impl Cuda {
             modules: Mutex::default(),
             pool: Pool::new(device)?,
             small: Mutex::default(),
+            landing: Mutex::default(),
             stream: stream.map_or_else(Queue::new, Ok)?,
             context,
         })
@@ -215,18 +218,28 @@ unsafe impl Driver for Cuda {
     }
 
     unsafe fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
-        let _entered = self.enter()?;
-        // SAFETY: the caller's promise, and the copy is over before the borrow is.
-        let code = unsafe {
-            sys::cuMemcpyDtoHAsync_v2(
-                bytes.as_mut_ptr().cast(),
-                address,
-                bytes.len(),
-                self.stream.handle,
-            )
+        let (_entered, length) = (self.enter()?, bytes.len());
+        let copy_to = |host: *mut u8| {
+            // SAFETY: the caller's promise, and the copy is over before the borrow is.
+            let code = unsafe {
+                sys::cuMemcpyDtoHAsync_v2(host.cast(), address, length, self.stream.handle)
+            };
+            self.synchronise()?;
+            check(code).map_err(|cause| failed("downloading", cause))
         };
-        self.synchronise()?;
-        check(code).map_err(|cause| failed("downloading", cause))
+        if length > Small::MOST_BYTES {
+            return copy_to(bytes.as_mut_ptr());
+        }
+        let mut landing = self.landing.lock().unwrap_or_else(PoisonError::into_inner);
+        let pinned = match *landing {
+            Some(pinned) => pinned,
+            None => *landing.insert(self.allocate_pinned(Small::MOST_BYTES)?.expose_provenance()),
+        };
+        let pinned = with_exposed_provenance_mut(pinned);
+        copy_to(pinned)?;
+        // SAFETY: so many bytes were just written there.
+        unsafe { bytes.as_mut_ptr().copy_from(pinned, length) };
+        Ok(())
     }
 
     fn load(&self, module: Module, entry: &str, options: &LoadOptions) -> Result<KernelId> {
@@ -306,6 +319,10 @@ impl Drop for Cuda {
         // `cust` unloads modules in whichever context is current. Nothing can be done on failure.
         let _entered = self.enter();
         let _ = self.trim();
+        if let Ok(&mut Some(pinned)) = self.landing.get_mut() {
+            // SAFETY: no download is left to use it.
+            unsafe { self.free_pinned(with_exposed_provenance_mut(pinned)) };
+        }
         self.kernels = RwLock::default();
         self.modules = Mutex::default();
     }

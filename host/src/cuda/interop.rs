@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use cust::context::{Context, ContextHandle};
-use cust::memory::{DeviceBuffer, DeviceCopy, DevicePointer, DeviceSlice};
+use cust::memory::{DeviceBuffer, DeviceCopy, DevicePointer};
 use cust::stream::Stream;
 use cust::sys;
 
@@ -35,20 +35,20 @@ impl Device {
     }
 
     /// Rows of `width` values in a `cust` buffer on this device's GPU, as a table for its jobs. Nothing is
-    /// copied, unless it is a slice that does not start at a multiple of 16 bytes. For columns one after
-    /// another, give their length as the width, and [transpose](Table::transposed) the table.
+    /// copied. For columns one after another, give their length as the width, and [transpose](Table::transposed) the table.
     ///
     /// Kernels that write the buffer must be on this device's stream, or be finished.
     pub fn borrow_buffer<'a, T: Element + DeviceCopy>(
         &self,
-        values: &'a DeviceSlice<T>,
+        values: &'a DeviceBuffer<T>,
         width: usize,
     ) -> Result<Table<'a, T>> {
-        // SAFETY: a slice has that many values, for as long as it is borrowed.
+        // SAFETY: a buffer has that many values, for as long as it is borrowed.
         unsafe { self.borrow_raw(values.as_device_ptr().as_raw(), values.len(), width) }
     }
 
-    /// As [`Device::borrow_buffer`], for `length` values at a raw address, such as a cudarc slice's.
+    /// As [`Device::borrow_buffer`], for `length` values at a raw address, such as a cudarc slice's, or
+    /// part of a buffer. They are copied if the address is not a multiple of 16.
     ///
     /// # Safety
     /// They are valid values of `T`, in the GPU's primary context. For `'a` they are not freed, and they are

@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 use crate::Result;
 use crate::error::require;
 
-const MOST_BINS: usize = 1 << 20;
+/// In one histogram.
+pub const MOST_BINS: usize = 1 << 20;
 
 /// The ranges of distance that a histogram counts: from 1 to 1,048,576 of them, end to end.
 ///

@@ -58,9 +58,14 @@ impl<T: Scalar> Thresholds<T> {
         let fits = |shift: &u32| (((to >> shift) - (from >> shift)) as usize) < self.most_entries();
         let shift = (0..31).find(fits).unwrap_or(31);
 
-        let bin_of = |bits: u64| {
-            let passed = self.lows.partition_point(|low| low.to_word() <= bits);
-            passed.saturating_sub(1) as u32
+        // It is asked for rising values.
+        let mut bin = 0;
+        let mut bin_of = |bits: u64| {
+            bin += self.lows[bin + 1..]
+                .iter()
+                .take_while(|low| low.to_word() <= bits)
+                .count();
+            bin as u32
         };
         let least_in = |entry: u32| u64::from(entry) << (shift as usize + 8 * size_of::<T>() - 32);
         let bins_in = |entry| [bin_of(least_in(entry)), bin_of(least_in(entry + 1) - 1)];

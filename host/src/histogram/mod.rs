@@ -1,6 +1,6 @@
 //! The `histogram` job: its options. [`run`] checks them, and picks a back end.
 
-mod bins;
+pub(crate) mod bins;
 mod counts;
 mod guide;
 pub(crate) mod run;

@@ -71,6 +71,10 @@ pub(crate) fn count<T: Simd + Float>(
     };
     let (steps, progress) = ((1, plan.most_groups(0, u64::MAX)), &mut *job.progress);
 
+    job.team.agree(
+        bytemuck::cast_slice::<_, u64>(bins.edges()),
+        "have different bins",
+    )?;
     let share = plan.share(&job.team, place, &sets)?;
 
     let mut tallies = match place {

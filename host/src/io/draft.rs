@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, Seek, Write};
+use std::ops::Range;
 #[cfg(unix)]
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
@@ -66,6 +67,10 @@ impl Draft {
         self.file.path()
     }
 
+    pub fn file(&self) -> &fs::File {
+        self.file.as_file()
+    }
+
     /// Replaces its first bytes, once all the rest are written.
     pub fn rewrite_start(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.file.as_file_mut().rewind()?;
@@ -74,6 +79,7 @@ impl Draft {
 
     /// Puts it in its place, in one step.
     pub fn finish(self) -> io::Result<()> {
+        check_written(self.file())?;
         self.file.persist(self.target)?;
         Ok(())
     }
@@ -99,31 +105,51 @@ pub(super) struct Part {
 }
 
 impl Part {
-    pub fn new(path: &Path, first_byte: u64) -> io::Result<Self> {
-        let mut file = fs::OpenOptions::new().write(true).open(path)?;
-        file.seek(io::SeekFrom::Start(first_byte))?;
+    pub fn new(path: &Path) -> io::Result<Self> {
         Ok(Self {
-            file,
+            file: fs::OpenOptions::new().write(true).open(path)?,
             #[cfg(unix)]
             _removal: RemovalOnSignal::new(path)?,
         })
     }
 
-    /// A network's file system may tell of a full disk only now, which dropping a file would ignore.
     pub fn finish(self) -> io::Result<()> {
-        #[cfg(unix)]
-        // SAFETY: it closes a copy of the descriptor, which also writes the file out.
-        if unsafe { libc::close(libc::dup(self.file.as_raw_fd())) } != 0 {
-            return Err(io::Error::last_os_error());
-        }
+        check_written(&self.file)?;
         // It must stay armed until the draft is in place, and then names no file.
         std::mem::forget(self);
         Ok(())
     }
 }
 
-#[cfg(unix)]
+/// Goes to the start of some bytes that only this process will write.
+pub(super) fn claim(mut file: &fs::File, bytes: Range<u64>) -> io::Result<()> {
+    // Without a lock, NFS may write whole pages, and so zeros over a neighbour's bytes. The file systems
+    // that refuse locks do no such thing.
+    #[cfg(unix)]
+    if !bytes.is_empty() {
+        // SAFETY: the struct is plain numbers, which the call only reads.
+        unsafe {
+            let mut lock: libc::flock = std::mem::zeroed();
+            (lock.l_type, lock.l_whence) = (libc::F_WRLCK as _, libc::SEEK_SET as _);
+            (lock.l_start, lock.l_len) = (bytes.start as _, (bytes.end - bytes.start) as _);
+            libc::fcntl(file.as_raw_fd(), libc::F_SETLK, &lock);
+        }
+    }
+    file.seek(io::SeekFrom::Start(bytes.start)).map(drop)
+}
+
+/// A network's file system may tell of a full disk only as a file is closed, which dropping it would ignore.
+fn check_written(_file: &fs::File) -> io::Result<()> {
+    #[cfg(unix)]
+    // SAFETY: it closes a copy of the descriptor, which also writes the file out.
+    if unsafe { libc::close(libc::dup(_file.as_raw_fd())) } != 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(())
+}
+
 /// `None` if the file system does not say.
+#[cfg(unix)]
 fn free_bytes(file: &fs::File) -> Option<u128> {
     // SAFETY: the struct is plain numbers, which the call fills in, or leaves at zero.
     let disk = unsafe {

@@ -58,6 +58,20 @@ pub struct Options {
     pub decimal: Option<u8>,
     /// Whether to exchange rows and columns, and with them the labels and names.
     pub transpose: bool,
+    /// The job's limit, if it has one. An array's header tells its rows before any value is copied.
+    pub most_rows: Option<u32>,
+}
+
+impl Options {
+    /// Refuses more than [`Options::most_rows`].
+    pub fn check_rows(&self, rows: usize) -> Result<()> {
+        match self.most_rows {
+            Some(most) if rows > most as usize => Err(Error(format!(
+                "this job takes up to {most} rows, and there are {rows}"
+            ))),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// What a file holds.

@@ -1,4 +1,4 @@
-//! What the command does when it is interrupted: it removes its unfinished files, and says so.
+//! What the command does when it is interrupted, or aborts: it removes its unfinished files, and says so.
 
 use std::ffi::{CString, c_char, c_int};
 use std::io;
@@ -47,7 +47,7 @@ fn install_handlers() {
     HANDLERS.call_once(|| unsafe {
         // Passing a limit on file sizes is then a failed write like any other.
         libc::signal(SIGXFSZ, SIG_IGN);
-        // Rust aborts when a small allocation fails.
+        // Rust aborts when an ordinary allocation fails, as one for the next rows of a file may.
         for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGABRT] {
             // One that the caller ignores, as `nohup` does, stays ignored.
             if libc::signal(signal, remove_and_end as *const () as libc::sighandler_t) == SIG_IGN {
@@ -58,17 +58,28 @@ fn install_handlers() {
 }
 
 extern "C" fn remove_and_end(signal: c_int) {
-    const MESSAGE: &str = "\nerror: interrupted; no unfinished file is left\n";
+    let is_abort = signal == libc::SIGABRT;
+    let is_out_of_memory =
+        is_abort && io::Error::last_os_error().kind() == io::ErrorKind::OutOfMemory;
     let paths = PATHS.iter().map(|slot| slot.load(SeqCst));
     // SAFETY: the paths are C strings that live for ever.
     unsafe {
+        let say = |text: &str| libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len());
         paths
             .filter(|path| !path.is_null())
             .for_each(|path| _ = libc::unlink(path));
-        if IS_ANNOUNCED.load(SeqCst) && signal != libc::SIGABRT {
-            libc::write(libc::STDERR_FILENO, MESSAGE.as_ptr().cast(), MESSAGE.len());
+        if is_out_of_memory {
+            say("error: out of memory on cpu\n");
+            libc::_exit(1);
+        } else if !is_abort && IS_ANNOUNCED.load(SeqCst) {
+            say("\nerror: interrupted; no unfinished file is left\n");
         }
         libc::signal(signal, libc::SIG_DFL);
+        let mut blocked = std::mem::zeroed();
+        libc::sigaddset(&mut blocked, signal);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &blocked, null_mut());
         libc::raise(signal);
+        // A container's first process survives that.
+        libc::_exit(128 + signal);
     }
 }

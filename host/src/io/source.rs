@@ -200,6 +200,10 @@ fn select_from_array(
 ) -> Result<Contents<Keyed<Array>>> {
     let mut selection = Choices::numbered(array.shape().1).select(options, reading)?;
     selection.append(&options.appended);
+    options.check_rows(match options.transpose {
+        true => selection.runs.iter().map(ExactSizeIterator::len).sum(),
+        false => array.shape().0,
+    })?;
     let keys = (!selection.keys.is_empty()).then(|| Keys {
         cells: Typed::Array(array.copy_of(&selection.keys)),
         names: selection.names_with_keys(None),

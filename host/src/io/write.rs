@@ -1,11 +1,12 @@
 //! Writing a table as `.npy`, CSV or TSV, whole or not at all.
 
 use std::io::{self, BufWriter, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::draft::{Draft, Part};
+use super::draft::{Draft, Part, claim};
 use super::{Value, Words, npy, refuse, text};
 
 /// The values that a thread spells at once, and that all do between writes.
@@ -163,27 +164,29 @@ impl<T: Value> TableWriter<T> {
         }
     }
 
-    /// Writes from this row on into a `.npy` file that another process has started.
-    pub fn join(temporary_path: &Path, shape: Shape, first_row: u64) -> io::Result<Self> {
-        let header_bytes = npy::encode_header(T::NPY_TYPE, shape).len() as u64;
-        let row_bytes = (shape.rows_and_width().1 * size_of::<T>()) as u64;
-        let first_byte = first_row
-            .saturating_mul(row_bytes)
-            .saturating_add(header_bytes);
-        Self::start(
-            Sink::Part(Part::new(temporary_path, first_byte)?),
-            None,
-            shape,
-            None,
-        )
+    /// Opens a `.npy` file that another process has started, to write [some](Self::only) of its rows.
+    pub fn join(temporary_path: &Path, shape: Shape) -> io::Result<Self> {
+        Self::start(Sink::Part(Part::new(temporary_path)?), None, shape, None)
     }
 
-    /// Takes just so many rows, as other processes write the rest.
-    pub fn only(self, rows: u64) -> Self {
-        Self {
-            rows: Some(rows),
-            ..self
-        }
+    /// Takes just these rows of a `.npy` file, as other processes write the rest.
+    pub fn only(mut self, rows: Range<u64>) -> io::Result<Self> {
+        let header_bytes = npy::encode_header(T::NPY_TYPE, self.shape).len() as u64;
+        let row_bytes = (self.width * size_of::<T>()) as u64;
+        let start_of = |row: u64| row.saturating_mul(row_bytes).saturating_add(header_bytes);
+        let file = match self.sink.get_ref() {
+            Sink::File(draft) => draft.file(),
+            Sink::Part(part) => &part.file,
+            Sink::StandardOutput => unreachable!("a .npy file is never printed"),
+        };
+        // The process that starts the file has the first rows, and the header is still in its buffer.
+        let is_first = matches!(self.sink.get_ref(), Sink::File(_));
+        claim(
+            file,
+            if is_first { 0 } else { start_of(rows.start) }..start_of(rows.end),
+        )?;
+        self.rows = Some(rows.end - rows.start);
+        Ok(self)
     }
 
     fn start(

@@ -1,7 +1,8 @@
 //! GPU memory that a caller lends, or takes over.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use super::resident::Loan;
 use super::{Buffer, Gpu, Resident};
 use crate::Result;
 use crate::table::Strides;
@@ -25,8 +26,12 @@ impl Gpu {
             address,
             bytes,
             is_borrowed: true,
+            finite_magnitude: OnceLock::new(),
         };
-        let table = Resident::new(buffer, shape, Strides::row_major(shape.1));
+        let table = Resident {
+            loan: Some(Loan(Arc::clone(self))),
+            ..Resident::new(buffer, shape, Strides::row_major(shape.1))
+        };
         if address.is_multiple_of(ALIGNMENT) {
             Ok(table)
         } else {
@@ -38,9 +43,11 @@ impl Gpu {
 impl Resident {
     /// The address of its cells, which the caller must free. They are copied if anything else has them.
     pub fn give_up(mut self) -> Result<u64> {
-        if self.buffer.is_borrowed || Arc::get_mut(&mut self.buffer).is_none() {
+        if self.loan.is_some() || Arc::get_mut(&mut self.buffer).is_none() {
             self = self.copied()?;
         }
+        // A job that failed may have left kernels that read it.
+        self.buffer.gpu.wait()?;
         let mut buffer = Arc::into_inner(self.buffer).expect("nothing else has it");
         buffer.is_borrowed = true;
         Ok(buffer.address)

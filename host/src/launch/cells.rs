@@ -13,6 +13,13 @@ use crate::cells::Findings;
 use crate::table::Strides;
 
 pub(crate) fn survey<T: Scalar>(gpu: &Arc<Gpu>, table: &Resident) -> Result<Findings> {
+    let known = &table.buffer().finite_magnitude;
+    if let Some(&largest_magnitude) = known.get() {
+        return Ok(Findings {
+            largest_magnitude,
+            first_not_finite: None,
+        });
+    }
     let (rows, width) = (table.shape.0 as u64, table.shape.1 as u64);
     let mut found = [0, u64::MAX];
     let on_gpu = List::from_slice(gpu, &found)?;
@@ -36,8 +43,12 @@ pub(crate) fn survey<T: Scalar>(gpu: &Arc<Gpu>, table: &Resident) -> Result<Find
         )?
     };
     on_gpu.buffer.read(0, &mut found)?;
+    let largest_magnitude = T::from_word(found[0]).widen();
+    if largest_magnitude.is_finite() {
+        _ = known.set(largest_magnitude);
+    }
     Ok(Findings {
-        largest_magnitude: T::from_word(found[0]).widen(),
+        largest_magnitude,
         first_not_finite: Some(found[1]).filter(|&place| place != u64::MAX),
     })
 }

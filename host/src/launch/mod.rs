@@ -22,7 +22,7 @@ pub(crate) mod unique;
 
 use std::collections::HashMap;
 use std::marker::PhantomData;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use bytemuck::Pod;
 use tuplewise_gpu::arch::global::Global;
@@ -89,6 +89,7 @@ impl Gpu {
             address,
             bytes,
             is_borrowed: false,
+            finite_magnitude: OnceLock::new(),
         })
     }
 
@@ -188,6 +189,8 @@ pub(crate) struct Buffer {
     bytes: u64,
     /// Whether the memory is the caller's, and is only read.
     is_borrowed: bool,
+    /// Of a table's cells, which never change, once they are known to be finite: the largest.
+    finite_magnitude: OnceLock<f64>,
 }
 
 impl Buffer {

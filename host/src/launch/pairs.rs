@@ -200,8 +200,13 @@ impl<X> Kernel<X> {
             spare_bytes: device.spare_memory(needed)?,
         };
         if problem.count == 0 {
-            return in_steps(0..0, gpu.backend(), progress, |_| Ok(0))
-                .map(|()| reducer.merging().empty());
+            return in_steps(
+                team.share(0, 1, gpu.backend())?,
+                gpu.backend(),
+                progress,
+                |_| Ok(0),
+            )
+            .map(|()| reducer.merging().empty());
         }
 
         let kernel = gpu.load(self.entry, self.options)?;

@@ -19,6 +19,19 @@ pub(crate) struct Resident {
     pub(super) buffer: Arc<Buffer>,
     pub shape: (usize, usize),
     pub strides: Strides,
+    pub(super) loan: Option<Loan>,
+}
+
+/// Each job holds a clone of its table. With this in it, however the job ends, no kernel is left reading
+/// memory that the caller may then free.
+#[derive(Clone)]
+pub(super) struct Loan(pub Arc<Gpu>);
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        // After a failure nothing runs any more.
+        _ = self.0.wait();
+    }
 }
 
 impl Resident {
@@ -27,6 +40,7 @@ impl Resident {
             buffer: Arc::new(buffer),
             shape,
             strides,
+            loan: None,
         }
     }
 
@@ -38,7 +52,7 @@ impl Resident {
 
     /// Itself, or a copy if it is borrowed.
     pub fn into_owned(self) -> Result<Self> {
-        if self.buffer.is_borrowed {
+        if self.loan.is_some() {
             self.copied()
         } else {
             Ok(self)

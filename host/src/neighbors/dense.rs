@@ -194,7 +194,7 @@ impl<'a, T: Simd + Float> Blocks<'a, T> {
                 let plan = Plan::new(device, gpu, &run.problem)?;
                 let cells = gpu.allocate::<T>(length)?;
                 in_order(&mut |block| {
-                    plan.fill(block, &cells, &mut |_| Ok(()))?;
+                    plan.queue(block, &cells, &mut |_| Ok(()))?;
                     pick(block, Cells::Gpu(&cells))
                 })
             }

@@ -115,11 +115,11 @@ impl<'a, T: Simd + Float> Pruned<'a, T> {
             k: k as u32,
         };
         let all = plan.share(&Team::default(), place, &self.sets)?;
-        // SAFETY: the layout is for this variant, `k` was checked, and the arrays have room.
         plan.in_steps(
             (place, &all),
             (1, most_groups),
             progress,
+            // SAFETY: the layout is for this variant, `k` was checked, and the arrays have room.
             &mut |_, rows| unsafe {
                 match place {
                     Place::Cpu(cpu) => {

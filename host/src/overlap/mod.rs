@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crate::Result;
 use crate::cpu::Cpu;
 
-/// For each of `pieces` in order, calls `fill` on a thread of the pool and then `take` on this one,
+/// For each of `pieces` in order, calls `fill` in the pool and then `take` on this one,
 /// with the same buffer and the time that filling it took.
 pub(crate) fn overlapped<P: Sync, T: Send>(
     cpu: &Cpu,
@@ -16,26 +16,23 @@ pub(crate) fn overlapped<P: Sync, T: Send>(
     mut fill: impl FnMut(&P, &mut [T]) -> Result<()> + Send,
     mut take: impl FnMut(&P, &[T], Duration) -> Result<()>,
 ) -> Result<()> {
-    let mut ready: Option<(P, Duration)> = None;
-    loop {
-        let next = pieces.next();
+    let mut timed_fill = |piece: &P, values: &mut [T]| {
+        let started = Instant::now();
+        fill(piece, values).map(|()| started.elapsed())
+    };
+    let Some(mut piece) = pieces.next() else {
+        return Ok(());
+    };
+    // There is nothing to overlap it with, and waking a thread would double a small job's time.
+    let mut time = cpu.install(|| timed_fill(&piece, filled))?;
+    for next in pieces {
         let mut outcome = Ok(Duration::ZERO);
         cpu.in_place_scope(|scope| {
-            if let Some(piece) = &next {
-                let (outcome, fill, filling) = (&mut outcome, &mut fill, &mut *filling);
-                scope.spawn(move |_| {
-                    let started = Instant::now();
-                    *outcome = fill(piece, filling).map(|()| started.elapsed());
-                });
-            }
-            ready
-                .as_ref()
-                .map_or(Ok(()), |(piece, time)| take(piece, filled, *time))
+            scope.spawn(|_| outcome = timed_fill(&next, filling));
+            take(&piece, filled, time)
         })?;
-        let Some(piece) = next else {
-            return Ok(());
-        };
-        ready = Some((piece, outcome?));
+        (piece, time) = (next, outcome?);
         std::mem::swap(&mut filling, &mut filled);
     }
+    take(&piece, filled, time)
 }

@@ -62,7 +62,7 @@ impl Team<'_> {
 
     /// Refuses tables that differ among the ranks. A program that gave each rank its own part of the points
     /// would otherwise get an answer, and a wrong one.
-    pub fn agree_on_tables<'t, T: Element>(
+    pub(crate) fn agree_on_tables<'t, T: Element>(
         &self,
         tables: impl IntoIterator<Item = &'t Table<'t, T>>,
     ) -> Result<()> {

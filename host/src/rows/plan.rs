@@ -49,7 +49,11 @@ impl Plan {
             Place::Gpu(gpu) => Sizes {
                 rows_in_a_group: rows_in_a_block::<T>(),
                 enough_tasks: 4000,
-                columns_in_a_chunk: (128, 1 << 15),
+                // A tiny job's time is that of one warp, so its few columns are shared out too.
+                columns_in_a_chunk: (
+                    (sets.column_count() / 16).clamp(POINTS_IN_A_LEAF, 128),
+                    1 << 15,
+                ),
                 tasks_at_once: 1024,
                 instructions_per_second: gpu.instructions_per_second(size_of::<T>() == 8),
             },

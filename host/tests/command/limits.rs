@@ -92,13 +92,13 @@ fn too_many_points_or_coordinates() {
         ("pairs f4-6074001001x1.npy --term distance", 1, "2^64 pairs"),
         ("distances f4-6074001001x1.npy", 1, "2^64 distances"),
         ("distances f4-4294967296x1.npy --square", 1, "2^64 distances"),
-        ("pairs f4-2000000001x1.npy --term distance --per-point", 1, "up to 2000000000 points"),
-        ("pairs f4-2000000001x1.npy --term distance --gradient", 1, "up to 2000000000 points"),
-        ("pairs f4-2000000001x1.npy --term distance --cutoff 1", 1, "up to 2000000000 points"),
-        ("pairs f4-2000000001x1.npy --term distance --box 1", 1, "up to 2000000000 points"),
-        ("histogram f4-2000000001x1.npy --bins 1 --range 0:1", 1, "up to 2000000000 points"),
-        ("neighbors f4-2000000001x1.npy --nearest 1", 1, "up to 2000000000 points"),
-        ("neighbors f4-2000000001x1.npy --within 1", 1, "up to 2000000000 points"),
+        ("pairs f4-2000000001x1.npy --term distance --per-point", 1, "up to 2000000000"),
+        ("pairs f4-2000000001x1.npy --term distance --gradient", 1, "up to 2000000000"),
+        ("pairs f4-2000000001x1.npy --term distance --cutoff 1", 1, "up to 2000000000"),
+        ("pairs f4-2000000001x1.npy --term distance --box 1", 1, "up to 2000000000"),
+        ("histogram f4-2000000001x1.npy --bins 1 --range 0:1", 1, "up to 2000000000"),
+        ("neighbors f4-2000000001x1.npy --nearest 1", 1, "up to 2000000000"),
+        ("neighbors f4-2000000001x1.npy --within 1", 1, "up to 2000000000"),
         ("pairs f4-1x2147483649.npy --term distance", 1, "the limit is 2^31"),
         ("histogram f4-1x2147483649.npy --bins 1 --range 0:1", 1, "the limit is 2^31"),
         ("distances f4-1x2147483649.npy", 1, "the limit is 2^31"),
@@ -157,7 +157,7 @@ fn products_and_tables_that_are_too_large() {
         ("product 1e8:100000000.67108864:1e-8 --term c0", 1, "more than 67108864 values"),
         ("product 9007199254740993 --term c0", 1, "f64, which cannot hold"),
         ("product 16777217 --term c0 --precision f32", 1, "f32, which cannot hold"),
-        ("unique u1-4000000001x1.npy", 1, "the limit is 4000000000"),
+        ("unique u1-4000000001x1.npy", 1, "up to 4000000000"),
         ("unique u1-1x60000001.npy", 1, "the limit is 60000000"),
     ];
     assert_refused(&Folder::with(&[]), &cases);
@@ -194,7 +194,8 @@ fn files_that_are_too_large() {
         ("wide.csv", wide.as_str()),
         ("late_wide.csv", late.as_str()),
     ]);
-    write_sparse(&folder, "long.csv", b"0,0\n", (64 << 20) + 1);
+    // Zeros at its very start would make it no text.
+    write_sparse(&folder, "long.csv", &b"0,0\n".repeat(9), (64 << 20) + 1);
     write_sparse(&folder, "late_long.csv", rows.as_bytes(), (64 << 20) + 1);
     write_sparse(&folder, "header.npy", b"\x93NUMPY\x01\x00\x11\x27", 10_001);
     write_sparse(&folder, "cube.npy", &npy::<u8>("u1", "(1, 1, 1)", &[]), 1);
@@ -224,14 +225,14 @@ fn a_quoted_row_that_is_too_long() {
 fn a_shape_is_refused_before_its_values_are_copied_or_made() {
     #[rustfmt::skip]
     let cases = [
-        ("neighbors u1-2000000001x1.npy --nearest 1", 1, "up to 2000000000 points"),
-        ("pairs f4-2000000001x2.npy --term distance --weights 1 --per-point", 1, "up to 2000000000 points"),
+        ("neighbors u1-2000000001x1.npy --nearest 1", 1, "up to 2000000000"),
+        ("pairs f4-2000000001x2.npy --term distance --weights 1 --per-point", 1, "up to 2000000000"),
         ("pairs f4-1x2147483649.npy --term r", 1, "the limit is 2^31"),
-        ("unique u1-4000000001x2.npy --by 0", 1, "the limit is 4000000000"),
-        ("columns u1-4000000001x2.npy --by 0", 1, "the limit is 4000000000"),
+        ("unique u1-4000000001x2.npy --by 0", 1, "up to 4000000000"),
+        ("columns u1-4000000001x2.npy --by 0", 1, "up to 4000000000"),
         ("histogram p.csv --edges f8-268435456x1.npy", 1, "1 to 1048576"),
-        ("neighbors --random 2000000001x1 --nearest 1", 1, "up to 2000000000 points"),
-        ("unique --random 4000000001x1", 1, "the limit is 4000000000"),
+        ("neighbors --random 2000000001x1 --nearest 1", 1, "up to 2000000000"),
+        ("unique --random 4000000001x1", 1, "up to 4000000000"),
     ];
     assert_refused(&Folder::with(&[]), &cases);
 }
@@ -246,4 +247,16 @@ fn a_job_that_does_not_fit_gives_its_size() {
         ("columns u1-1x1000000000.npy", 1, "out of memory"),
     ];
     assert_refused(&Folder::with(&[]), &cases);
+}
+
+#[test]
+fn a_file_within_the_limits_that_does_not_fit_is_an_error() {
+    let cases = [(
+        "pairs u1-1000000000x1.npy --term distance -o r.csv",
+        1,
+        "error: out of memory",
+    )];
+    let folder = Folder::with(&[]);
+    assert_refused(&folder, &cases);
+    assert_eq!(folder.names(), ["p.csv", "u1-1000000000x1.npy"]);
 }

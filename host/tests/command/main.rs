@@ -6,9 +6,9 @@ mod distances;
 mod failures;
 mod gradient;
 mod histogram;
+mod limits;
 #[cfg(feature = "mpi")]
 mod mpi;
-mod limits;
 mod neighbors;
 mod pair_formulas;
 mod pairs;

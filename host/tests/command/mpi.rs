@@ -122,6 +122,7 @@ fn every_form_of_job_is_shared() {
         "pairs --random 70001x2 --term gaussian --per-point -o r.npy",
         "pairs --random 999x2 --term distance --per-point --reduce mean,argmin",
         "pairs twice.csv --term inverse-distance",
+        "pairs p.csv --term distance --reduce sum,argmax -o r.npy",
         "distances --random 501x3 --square --rows 7:400 -o r.npy",
         "product a=1:60 b=1:60 c=1:60 --where a^2+b^2==c^2 --count",
         "product a=1:60 b=1:60 c=1:60 --where a^2+b^2==c^2 --term a/c -o r.npy",
@@ -198,7 +199,7 @@ fn a_rank_that_fails_ends_the_job_with_its_message() {
             on_rank_2("cd elsewhere"),
             "pairs q.csv --term distance -o r.npy",
             1,
-            "rank 2: q.csv",
+            "q.csv differs, or only one",
         ),
         (
             on_rank_2("cd elsewhere"),
@@ -239,6 +240,18 @@ fn a_rank_that_fails_ends_the_job_with_its_message() {
             "{line}"
         );
     }
+}
+
+#[test]
+fn only_rank_0_needs_the_folder_of_a_merged_result() {
+    let folder = Folder::with(&[]);
+    fs::create_dir_all(folder.0.path().join("here/elsewhere")).unwrap();
+    let prelude = "[ $OMPI_COMM_WORLD_RANK = 0 ] || cd here/elsewhere";
+    let merged = folder.on_ranks(2, prelude, "pairs --random 9x2 --term r -o here/r.csv");
+    assert!(
+        merged.status == 0 && folder.take("here/r.csv").is_some(),
+        "{merged:?}"
+    );
 }
 
 #[test]

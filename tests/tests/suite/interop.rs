@@ -73,7 +73,10 @@ mod gpu {
         let buffer = DeviceBuffer::from_slice(points.as_flattened()).unwrap();
         for first in [0, 1, 4] {
             let slice = buffer.index(3 * first..);
-            let table = device.borrow_buffer(&slice, 3).unwrap();
+            // SAFETY: the buffer outlives it, and is not written.
+            let table =
+                unsafe { device.borrow_raw::<f32>(slice.as_device_ptr().as_raw(), slice.len(), 3) }
+                    .unwrap();
             let is_in_place = table.device_address() == Some(slice.as_device_ptr().as_raw());
             assert_eq!(is_in_place, first != 1);
             for (name, job) in jobs::all() {
@@ -150,8 +153,8 @@ mod gpu {
                 Device::cpu().borrow_buffer(&buffer, 1).unwrap_err(),
                 "uses none",
             ),
-            // SAFETY: it is refused before it is read.
             (
+                // SAFETY: it is refused before it is read.
                 unsafe { device.borrow_raw::<u8>(on_host.as_ptr() as u64, 64, 1) }.unwrap_err(),
                 "not in a GPU's memory",
             ),

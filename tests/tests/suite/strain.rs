@@ -257,8 +257,8 @@ mod alone {
             let status = fs::read_to_string("/proc/self/statm").unwrap();
             let pages: u64 = status.split(' ').next().unwrap().parse().unwrap();
             let most = pages * 4096 + (256 << 20);
-            // SAFETY: it limits this process, which runs nothing else.
             assert_eq!(
+                // SAFETY: it limits this process, which runs nothing else.
                 unsafe {
                     libc::setrlimit(
                         libc::RLIMIT_AS,

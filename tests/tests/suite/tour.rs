@@ -11,7 +11,13 @@ use tuplewise_tests::{Precision, assert_within, on_every_device};
 
 use crate::jobs::{self, Call, points};
 
-on_every_device!(pairs<T>, distances<T>, every_job<T>, cells_of_every_size);
+on_every_device!(
+    pairs<T>,
+    distances<T>,
+    every_job<T>,
+    cells_of_every_size,
+    sorts_of_several_rounds
+);
 
 /// Against the CPU, which the other tests compare with references.
 fn every_job<T: Precision>(device: &Device) {
@@ -62,6 +68,28 @@ fn cells_of_every_size(device: &Device) {
     check::<f64>(device);
 }
 
+/// The points lie in three clumps, far too tight for the first digits to tell them apart.
+fn sorts_of_several_rounds(device: &Device) {
+    let spread = points::<f64>(613);
+    let in_a_clump = |row: usize| {
+        [
+            spread[row % 3][0],
+            spread[row % 3][1],
+            spread[row][2] * 1e-12,
+        ]
+    };
+    let points = Vec::from_iter((0..spread.len()).map(in_a_clump));
+    let results = |device: &Device| {
+        let nearest = device
+            .neighbors(&points, Metric::Euclidean)
+            .nearest(3)
+            .unwrap();
+        let sorted = device.unique(&points).sorted().with_index().run().unwrap();
+        (nearest.indices.into_vec().unwrap(), sorted.index)
+    };
+    assert!(results(device) == results(&Device::cpu()));
+}
+
 #[test]
 fn it_launches_every_kernel() {
     let (sender, launches) = std::sync::mpsc::channel();
@@ -74,6 +102,7 @@ fn it_launches_every_kernel() {
         every_job::<f32>,
         every_job::<f64>,
         cells_of_every_size,
+        sorts_of_several_rounds,
     ];
     tours.iter().for_each(|tour| tour(&device));
     let launched = Vec::from_iter(launches.try_iter());

@@ -13,7 +13,11 @@ use tuplewise_gpu::index::Triangle;
 /// # Safety
 /// There are `count` points and room for a flag for each pair, and a thread is launched for each.
 #[unsafe(no_mangle)]
-pub unsafe extern "ptx-kernel" fn flag_visible(points: *const [u32; 2], count: u64, flags: *mut bool) {
+pub unsafe extern "ptx-kernel" fn flag_visible(
+    points: *const [u32; 2],
+    count: u64,
+    flags: *mut bool,
+) {
     // SAFETY: this is a thread of a kernel, and the caller promises the rest.
     unsafe {
         let k = _block_idx_x() as u64 * _block_dim_x() as u64 + _thread_idx_x() as u64;

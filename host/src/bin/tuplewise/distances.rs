@@ -9,7 +9,6 @@ use tuplewise::{Device, DistanceFunction, DistanceMatrix, Distances, Float, Metr
 
 use crate::failure::{Result, note};
 use crate::formula::{self, PairFormula};
-use crate::input::why_not_read_by_all;
 use crate::metric::{self, mention_degrees};
 use crate::output::{Output, print_lines};
 use crate::parameters::{Parameters, parse_setting};
@@ -85,8 +84,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 impl Arguments {
-    pub fn why_not_spread(&self) -> Option<&'static str> {
-        why_not_read_by_all(self.points.files()).or(self.output.why_not_in_parts())
+    pub fn sharing(&self) -> ranks::Sharing<'_> {
+        self.output
+            .takes_parts()
+            .map(|()| self.points.files().collect())
     }
 
     fn job<'a, T: Float + FileFloat>(
@@ -127,7 +128,7 @@ impl Arguments {
             formula,
         } = self
             .points
-            .load::<T>(sources, [None, None], formula.as_ref())?;
+            .load::<T>(sources, [None, None], formula.as_ref(), None)?;
         for set in std::iter::once(&first).chain(&other) {
             set.contents.notes.iter().for_each(note);
             if metric == Some(Metric::Haversine) {
@@ -150,7 +151,6 @@ impl Arguments {
         );
         let job = job.rows(mine.clone());
         let columns = other.as_ref().unwrap_or(&first);
-        ranks::team().agree_on_tables(&[first.table()?, columns.table()?])?;
         let (shape, dimensions) = match columns.contents.values.shape().0 {
             width if self.square || other.is_some() => (
                 Shape::Table(mine.len() as u64, width),

@@ -42,13 +42,19 @@ impl File {
     /// Reads the file, with the columns `by` as its keys, and passes on the reader's notes.
     pub fn load<V>(
         &self,
-        by: &[String],
+        (by, is_grouped): (&[String], bool),
         precision: Option<Precision>,
         read: Read<V>,
         of_array: fn(Array) -> V,
     ) -> Result<Contents<Keyed<V>>> {
         let Random { shape, seed } = self.random;
+        let options = Options {
+            by: by.to_vec(),
+            most_rows: is_grouped.then_some(tuplewise_gpu::unique::MOST_ROWS),
+            ..self.input.options(None)
+        };
         if let Some(shape) = shape {
+            options.check_rows(shape.0)?;
             let array = match precision {
                 Some(Precision::F64) => Array::F64(random::points(shape, seed)?),
                 _ => Array::F32(random::points(shape, seed)?),
@@ -62,10 +68,6 @@ impl File {
             .file
             .as_deref()
             .expect("FILE is required without --random");
-        let options = Options {
-            by: by.to_vec(),
-            ..self.input.options(None)
-        };
         let contents = read(Source::open(path)?, &options)?;
         contents.notes.iter().for_each(note);
         Ok(contents)

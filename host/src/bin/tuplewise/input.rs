@@ -1,7 +1,5 @@
 //! The options that say how to read a file.
 
-use std::path::Path;
-
 use clap::Args;
 use tuplewise::io::Options;
 
@@ -96,15 +94,4 @@ fn parse_decimal(text: &str) -> Result<u8, &'static str> {
         &[mark @ (b'.' | b',')] => Ok(mark),
         _ => Err("expected \".\" or \",\""),
     }
-}
-
-/// Why each of several ranks cannot read these files, if that is so.
-pub fn why_not_read_by_all<'a>(files: impl IntoIterator<Item = &'a Path>) -> Option<&'static str> {
-    let is_a_stream = |file: &Path| {
-        file == "-"
-            || file.starts_with("/dev/stdin")
-            || file.metadata().is_ok_and(|file| !file.is_file())
-    };
-    let any = files.into_iter().any(is_a_stream);
-    any.then_some("only one process can read standard input or a pipe")
 }

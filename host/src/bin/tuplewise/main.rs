@@ -108,14 +108,13 @@ impl Job {
         }
     }
 
-    /// Why several ranks cannot share it, if they cannot.
-    fn why_not_spread(&self) -> Option<&'static str> {
+    fn sharing(&self) -> ranks::Sharing<'_> {
         match self {
-            Self::Pairs(arguments) => input::why_not_read_by_all(arguments.inputs()),
-            Self::Histogram(arguments) => input::why_not_read_by_all(arguments.inputs()),
-            Self::Distances(arguments) => arguments.why_not_spread(),
-            Self::Product(arguments) => arguments.why_not_spread(),
-            _ => Some("ranks share only pairs, histogram, distances and product"),
+            Self::Pairs(arguments) => Ok(arguments.inputs().collect()),
+            Self::Histogram(arguments) => Ok(arguments.inputs().collect()),
+            Self::Distances(arguments) => arguments.sharing(),
+            Self::Product(arguments) => arguments.sharing(),
+            _ => Err("ranks share only pairs, histogram, distances and product"),
         }
     }
 }
@@ -133,8 +132,5 @@ fn parse_and_run() -> Result<()> {
     }
     let line = product::with_axes_marked(std::env::args_os());
     let job = Command::try_parse_from(line).map_err(Failure::Parsing)?.job;
-    match job.why_not_spread() {
-        Some(reason) => ranks::on_first_alone(reason, || job.run()),
-        None => job.run(),
-    }
+    ranks::run_job(job.sharing(), || job.run())
 }

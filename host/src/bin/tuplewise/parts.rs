@@ -10,10 +10,12 @@ use crate::output::Output;
 use crate::ranks;
 
 impl Output {
-    /// Why ranks cannot write their parts of a table here, if they cannot.
-    pub fn why_not_in_parts(&self) -> Option<&'static str> {
-        (self.is_text() && !self.is_discarded())
-            .then_some("ranks can share only the writing of a .npy file")
+    /// Whether ranks can write their parts of a table here, or else why not.
+    pub fn takes_parts(&self) -> std::result::Result<(), &'static str> {
+        match self.is_text() && !self.is_discarded() {
+            true => Err("ranks can share only the writing of a .npy file"),
+            false => Ok(()),
+        }
     }
 
     /// As [`Output::table`], for this rank's rows, which follow those of the rank before.
@@ -26,8 +28,7 @@ impl Output {
         let Some(file) = self.file.as_ref().filter(|_| !team.is_alone()) else {
             return self.table(mine, header);
         };
-        let (rows, width) = mine.rows_and_width();
-        team.agree((width, T::NPY_TYPE), "have different inputs")?;
+        let (rows, _) = mine.rows_and_width();
         let all_rows = team.gather(vec![rows])?;
         let (before, whole) = (
             all_rows[..team.place().0].iter().sum(),
@@ -41,14 +42,15 @@ impl Output {
         }))?;
         // SAFETY: the same program encoded it.
         let path = Path::new(unsafe { OsStr::from_encoded_bytes_unchecked(&path) });
-        let writer = first.map_or_else(|| TableWriter::join(path, whole, before), Ok);
+        let writer = first.map_or_else(|| TableWriter::join(path, whole), Ok);
+        let writer = writer.and_then(|writer| writer.only(before..before + rows));
         let writer = writer.map_err(|error| {
             Failure::Job(format!(
                 "cannot write {}: {error}; its folder must be one that all ranks share",
                 file.path().display()
             ))
         })?;
-        Ok(Some(writer.only(rows)))
+        Ok(Some(writer))
     }
 
     /// Ends a table from [`Output::part`].

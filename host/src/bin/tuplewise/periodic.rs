@@ -38,6 +38,10 @@ impl Periodic {
         self.sides.len().max(2)
     }
 
+    pub fn is_given(&self) -> bool {
+        !self.sides.is_empty()
+    }
+
     /// The sides for points of this width, if there is a box.
     pub fn sides_for(&self, width: usize) -> Result<Option<&[f64]>> {
         match self.sides.len() {

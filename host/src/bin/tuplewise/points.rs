@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use tuplewise::io::{FileFloat, Source};
+use tuplewise::io::{FileFloat, Options, Source};
 use tuplewise::{Float, Formula};
 
 use crate::failure::{Failure, Result};
@@ -75,14 +75,19 @@ impl Points {
         sources: Vec<Source>,
         weights: [Option<&String>; 2],
         formula: Option<&PairFormula>,
+        most_rows: Option<u32>,
     ) -> Result<Loaded<T>> {
+        let options = |weights| Options {
+            most_rows,
+            ..self.input.options(weights)
+        };
         let sides = [[true, self.other.is_none()], [false, true]];
         let files = sources.into_iter().zip(weights).zip(sides);
-        let mut files = files.map(|((source, weights), sides)| {
-            Set::read(source, self.input.options(weights), formula, sides)
-        });
+        let mut files = files
+            .map(|((source, weights), sides)| Set::read(source, options(weights), formula, sides));
         let mut first = match self.random.shape {
             Some(shape) => {
+                options(None).check_rows(shape.0)?;
                 Set::random(shape, self.random.seed, weights[0])?.named_in(formula, sides[0])?
             }
             None => files.next().expect("FILE is required without --random")?,

@@ -1,8 +1,13 @@
 //! The command under `mpirun`. Every rank runs it; rank 0 alone prints, and says why any of them failed.
 
 use std::cell::RefCell;
-use std::env;
+use std::ffi::OsString;
+use std::hash::{DefaultHasher, Hasher};
+use std::io::{BufRead, BufReader};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::sync::OnceLock;
+use std::{env, fs, io};
 
 use tuplewise::internal::Team;
 use tuplewise::{Error, Ranks};
@@ -26,10 +31,14 @@ thread_local! {
     static SPREAD: RefCell<Option<Spread>> = const { RefCell::new(None) };
 }
 
+/// This process's rank, if a launcher started it.
+pub fn launched() -> Option<OsString> {
+    RANK_VARIABLES.into_iter().find_map(env::var_os)
+}
+
 /// Runs the command on this rank, and gives `end` what to report, which on other ranks than 0 is success.
 pub fn run<R>(command: impl FnOnce() -> Result<()>, end: impl FnOnce(Result<()>) -> R) -> R {
-    let launched = RANK_VARIABLES.into_iter().find_map(env::var_os);
-    match launched.filter(|_| env::var_os("TUPLEWISE_NO_MPI").is_none()) {
+    match launched().filter(|_| env::var_os("TUPLEWISE_NO_MPI").is_none()) {
         #[cfg(feature = "mpi")]
         Some(_) => {
             let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled)
@@ -63,7 +72,9 @@ fn among(ranks: &'static dyn Ranks, command: impl FnOnce() -> Result<()>) -> Res
     let arguments = Vec::from_iter(env::args_os().skip(1));
     let fault = "have different arguments; set TUPLEWISE_NO_MPI=1 for each to run a job of its own";
     let outcome = team.agree(arguments, fault).map_err(Failure::usage);
-    let outcome = outcome.and_then(|()| command());
+    let panicked = |_| Err(Failure::Job("it panicked".into()));
+    let outcome =
+        outcome.and_then(|()| catch_unwind(AssertUnwindSafe(command)).unwrap_or_else(panicked));
     match team.leave(outcome.as_ref().err().map(Failure::message)) {
         _ if !is_first() => Ok(()),
         Err(error @ Error::OtherRank { rank: 1.., .. }) => Err(error.into()),
@@ -71,12 +82,53 @@ fn among(ranks: &'static dyn Ranks, command: impl FnOnce() -> Result<()>) -> Res
     }
 }
 
-/// Runs a job that the ranks cannot share, for this reason, on rank 0.
-pub fn on_first_alone(reason: &str, job: impl FnOnce() -> Result<()>) -> Result<()> {
-    if SPREAD.take().is_some() {
-        note(format_args!("{reason}, so rank 0 runs the job alone"));
+/// What ranks need to know of a job: the files that they would all read, or why they cannot share it.
+pub type Sharing<'a> = std::result::Result<Vec<&'a Path>, &'static str>;
+
+/// Runs a job on all ranks if they can share it, and otherwise on rank 0.
+pub fn run_job(sharing: Sharing, job: impl FnOnce() -> Result<()>) -> Result<()> {
+    let team = team();
+    if team.is_alone() {
+        return job();
     }
+    let is_a_stream = |file: &&Path| {
+        *file == "-"
+            || file.starts_with("/dev/stdin")
+            || file.metadata().is_ok_and(|file| !file.is_file())
+    };
+    let sees_a_stream = sharing.iter().flatten().any(is_a_stream);
+    let reason = match sharing {
+        _ if team.gather(vec![u8::from(sees_a_stream)])?.contains(&1) => {
+            "only one process can read standard input or a pipe"
+        }
+        Err(reason) => reason,
+        Ok(files) => {
+            for file in files {
+                let fault = format!(
+                    "have different inputs: {} differs, or only one can read it",
+                    file.display()
+                );
+                team.agree(hash_of(file).ok(), &fault)?;
+            }
+            return job();
+        }
+    };
+    SPREAD.take();
+    note(format_args!("{reason}, so rank 0 runs the job alone"));
     if is_first() { job() } else { Ok(()) }
+}
+
+fn hash_of(file: &Path) -> io::Result<u64> {
+    let (mut reader, mut hasher) = (
+        BufReader::with_capacity(1 << 20, fs::File::open(file)?),
+        DefaultHasher::new(),
+    );
+    while let bytes @ [_, ..] = reader.fill_buf()? {
+        let length = bytes.len();
+        hasher.write(bytes);
+        reader.consume(length);
+    }
+    Ok(hasher.finish())
 }
 
 /// Whether this is the process that prints and writes results.

@@ -9,6 +9,7 @@ use tuplewise::io::{Cell, Destination, Shape, TableWriter, Value};
 use crate::cells;
 use crate::failure::{Result, note};
 use crate::output::{Output, cannot_write, json_number, print_lines};
+use crate::ranks;
 use crate::reducing::{Reduced, Reducing, Reduction};
 use crate::running::Watch;
 
@@ -74,7 +75,7 @@ impl<T: Value> Results<T> {
     }
 
     pub fn deliver(&self, output: &Output) -> Result<()> {
-        if let Some(file) = &output.file {
+        if let Some(file) = output.file.as_ref().filter(|_| ranks::is_first()) {
             self.write(file)
                 .map_err(|error| cannot_write(file, &error))?;
         }

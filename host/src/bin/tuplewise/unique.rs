@@ -63,7 +63,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     arguments.check_outputs()?;
     let device = running.device()?;
     let contents = arguments.file.load(
-        &grouping.by,
+        (&grouping.by, true),
         running.precision,
         Source::read_typed,
         Typed::Array,

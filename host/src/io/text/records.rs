@@ -187,9 +187,13 @@ impl<R: BufRead> Records<R> {
                     return Ok(());
                 }
             }
-            if end > MAX_LINE_BYTES || !self.lines.read(&mut self.text)? {
+            let is_too_long = end > MAX_LINE_BYTES;
+            if is_too_long || !self.lines.read(&mut self.text)? {
+                let limit = is_too_long
+                    .then(|| format!(" within the limit of {} MiB", MAX_LINE_BYTES >> 20));
+                let limit = limit.unwrap_or_default();
                 refuse!(
-                    "line {}, column {}: a quote opens here and is not closed",
+                    "line {}, column {}: a quote opens here and is not closed{limit}",
                     self.line,
                     self.width()
                 );

@@ -79,6 +79,12 @@ impl<'a, T: Scalar> Plan<'a, T> {
 
     /// Computes some of the job's rows into the start of `output`, and waits.
     pub fn fill(&self, extent: &Extent, output: &Buffer, part_way: &mut PartWay) -> Result<()> {
+        self.queue(extent, output, part_way)?;
+        self.gpu.wait()
+    }
+
+    /// As [`Plan::fill`], but it does not wait for the last launch.
+    pub fn queue(&self, extent: &Extent, output: &Buffer, part_way: &mut PartWay) -> Result<()> {
         assert!(extent.bytes::<T>() <= output.bytes.into());
         let Some(ready) = self.ready.as_ref().filter(|_| extent.len() > 0) else {
             return Ok(());
@@ -131,7 +137,7 @@ impl<'a, T: Scalar> Plan<'a, T> {
         if extent.form == Form::Square {
             self.complete_square(extent, output.global().skip(extent.rows.start as u64))?;
         }
-        self.gpu.driver.wait()
+        Ok(())
     }
 
     /// `corner` is the first row's cell on the diagonal.

@@ -197,13 +197,22 @@ impl<'a, T: Element, V: Float> Mapped<'a, T, V> {
     fn whole(mut self, wanted: Wanted) -> Result<Selection<T, V>> {
         let (team, selection) = (self.product.job.team.clone(), self.selector()?);
         let (rank, size) = team.place();
-        let share = even_part(&self.product.job.checked()?.rows, rank, size);
-        self.product = self.product.rows(share);
+        let (device, space) = (self.product.job.device, self.product.job.checked()?);
+        let row_bytes = (space.radices.len() * size_of::<T>() + size_of::<(u64, V)>()) as u64;
+        self.product = self.product.rows(even_part(&space.rows, rank, size));
         let mut mine = (Vec::new(), Vec::new());
         V::select_rows(self.into_job()?, wanted, &mut |numbers, values| {
             mine = (numbers, values);
             Ok(())
         })?;
+        if size > 1 {
+            // Each row is held twice while they are merged.
+            let rows: u64 = team.gather(vec![mine.0.len() as u64])?.iter().sum();
+            let bytes = rows * row_bytes;
+            device
+                .spare_memory(2 * bytes)
+                .map_err(|error| error.blaming_result(bytes.into()))?;
+        }
         let all = (team.gather(mine.0)?, team.gather(mine.1)?);
         match wanted {
             Wanted::Best { count, sign } if size > 1 => selection(best::among(all, count, sign)?),

@@ -139,7 +139,7 @@ fn results_that_do_not_fit(device: &Device) {
         assert!(matches!(error, Error::ResultTooLarge { bytes, .. } if bytes == size));
         assert!(
             error.to_string().contains(&format!("has {size} bytes"))
-                && error.to_string().contains("`stream`")
+                && error.to_string().contains("stream it")
         );
     }
 }

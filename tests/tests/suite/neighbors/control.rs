@@ -104,7 +104,7 @@ fn a_result_too_large_can_be_streamed(device: &Device) {
     ) {
         let error = search.job(&device).within(2.0).unwrap_err();
         assert!(matches!(error, Error::ResultTooLarge { .. }), "{error}");
-        assert!(error.to_string().contains("`stream_within`"));
+        assert!(error.to_string().contains("stream it"));
         assert!(gather(search.job(&device), 2.0).unwrap() == all.within(2.0));
         assert!(search.job(&device).within(0.1).unwrap().pairs == all.within(0.1).0);
     }

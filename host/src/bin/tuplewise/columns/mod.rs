@@ -63,10 +63,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             array,
         }]
     };
-    let contents =
-        arguments
-            .file
-            .load(&grouping.by, running.precision, Source::read_numbers, whole)?;
+    let contents = arguments.file.load(
+        (&grouping.by, !grouping.by.is_empty()),
+        running.precision,
+        Source::read_numbers,
+        whole,
+    )?;
     let Contents {
         values: Keyed {
             values: parts,

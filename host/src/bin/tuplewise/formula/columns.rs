@@ -147,6 +147,9 @@ impl<'a> PairFormula<'a> {
 
     /// Names the job's columns. A mention that is not one coordinate of every set becomes an attribute of each.
     pub fn bind<T: Float + FileFloat>(&self, sets: &mut [&mut Set<T>]) -> Formula {
+        if self.mentions.is_empty() {
+            return self.formula.clone();
+        }
         let width = sets[0].contents.values.shape().1;
         let mut names = vec![""; width];
         for (mention, (name, _)) in self.mentions.iter().enumerate() {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use tuplewise::Bins;
+use tuplewise::internal::MOST_BINS;
 use tuplewise::io::{Contents, Matrix, Options, Source, Value, counted};
 
 use crate::failure::{Failure, Result, note};
@@ -103,6 +104,9 @@ fn read_named_row(path: &Path, options: Options) -> Option<Contents<Matrix<f64>>
 
 fn edges_in(contents: &Contents<Matrix<f64>>) -> std::result::Result<Vec<f64>, String> {
     let (rows, width) = contents.values.shape();
+    if rows.max(width) > MOST_BINS + 1 {
+        return Err(format!("the number of bins must be from 1 to {MOST_BINS}"));
+    }
     let names = contents.names.iter().flat_map(|names| names.iter());
     let is_a_histogram = names.take(2).eq([b"low".as_slice(), b"high"]);
     if rows == 0 || width <= 1 || (rows == 1 && !is_a_histogram) {

@@ -9,6 +9,7 @@ use std::path::Path;
 use clap::Args;
 use tuplewise::io::{FileFloat, Source};
 use tuplewise::{Bins, Device, Float, Histogram, Metric, Table};
+use tuplewise_gpu::rows::MOST_POINTS;
 
 use crate::failure::{Failure, Result, note};
 use crate::output::Output;
@@ -84,7 +85,12 @@ impl Arguments {
         sources: Vec<Source>,
     ) -> Result<()> {
         self.check::<T>(bins)?;
-        let loaded = (self.points).load::<T>(sources, self.weights.of_each_set(), None)?;
+        let loaded = (self.points).load::<T>(
+            sources,
+            self.weights.of_each_set(),
+            None,
+            Some(MOST_POINTS),
+        )?;
         let sets = Sets::new(loaded.first, loaded.other)?;
         sets.notes().for_each(note);
         self.running.mention_unused_gpu();

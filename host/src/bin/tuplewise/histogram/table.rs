@@ -10,6 +10,7 @@ use super::bars;
 use crate::cells::Cells;
 use crate::failure::Result;
 use crate::output::{Output, Wording, json_number, print_lines};
+use crate::ranks;
 
 pub struct Counts {
     pub found: PairCounts,
@@ -31,7 +32,9 @@ impl Counts {
             _ => Cell::Double(more[column - 3][row]),
         };
 
-        if output.file.is_none() && !output.json && io::stdout().is_terminal() {
+        // `mpirun` gives a rank a terminal, wherever its own output goes.
+        let is_terminal = io::stdout().is_terminal() && ranks::launched().is_none();
+        if output.file.is_none() && !output.json && is_terminal {
             let (_, line_width) = console::Term::stdout().size();
             return print_lines(bars::lines(&names, rows, cell, line_width.into()));
         }

@@ -7,6 +7,7 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use serde_json::json;
 use tuplewise::io::{Destination, FileFloat, Shape, Source};
 use tuplewise::{Device, Float, Metric, Neighbors, Table};
+use tuplewise_gpu::rows::MOST_POINTS;
 
 use crate::failure::{Failure, Result, note};
 use crate::formula;
@@ -95,7 +96,9 @@ impl Arguments {
         sources: Vec<Source>,
     ) -> Result<()> {
         self.check::<T>(metric)?;
-        let loaded = self.points.load::<T>(sources, [None, None], None)?;
+        let loaded = self
+            .points
+            .load::<T>(sources, [None, None], None, Some(MOST_POINTS))?;
         let sets = Sets::new(loaded.first, loaded.other)?;
         sets.notes().for_each(note);
         let (first, other) = (sets.first(), sets.other());

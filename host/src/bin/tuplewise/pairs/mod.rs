@@ -11,6 +11,7 @@ use tuplewise::io::{FileFloat, Source};
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Min};
 use tuplewise::terms::Distance;
 use tuplewise::{Device, Float, Metric, Pairs, Table};
+use tuplewise_gpu::rows::MOST_POINTS;
 
 use crate::failure::{Failure, Result, note};
 use crate::formula::{self, PairFormula};
@@ -121,7 +122,12 @@ impl Arguments {
     ) -> Result<()> {
         self.check::<T>(named.as_ref())?;
         let weights = self.weights.of_each_set();
-        let loaded = self.points.load::<T>(sources, weights, formula.as_ref())?;
+        let is_by_row =
+            self.per_point || self.gradient || self.cutoff.is_some() || self.periodic.is_given();
+        let most_rows = is_by_row.then_some(MOST_POINTS);
+        let loaded = self
+            .points
+            .load::<T>(sources, weights, formula.as_ref(), most_rows)?;
         let term = named.or(loaded.formula.map(Term::Formula));
         let term = term.expect("a term is a name or a formula");
         let sets = Sets::new(loaded.first, loaded.other)?;

@@ -19,7 +19,7 @@ use tuplewise::io::{Outline, Words, quoted};
 use tuplewise::{Backend, Float};
 
 use crate::failure::{Failure, Result, note};
-use crate::input::{TextForm, why_not_read_by_all};
+use crate::input::TextForm;
 use crate::output::{Output, Wording, print_lines};
 use crate::ranks;
 use crate::rows::Rows;
@@ -154,10 +154,6 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let indices = device.product_of_indices::<u64>(axes.iter().map(Axis::len));
     let indices = indices.repeat(copies).rows(rows.bounds());
     let count = indices.row_count()?;
-    ranks::team().agree(
-        Vec::from_iter(axes.iter().map(Axis::len)),
-        "have different inputs",
-    )?;
     let job = Job {
         device: &device,
         header: header(&axes, arguments.repeat, arguments.formulas.adds_a_column())?,
@@ -196,12 +192,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 impl Arguments {
-    pub fn why_not_spread(&self) -> Option<&'static str> {
-        let files = self.axes.iter().filter_map(Specification::path);
-        why_not_read_by_all(files).or(self
-            .output
-            .why_not_in_parts()
-            .filter(|_| self.writes_parts()))
+    pub fn sharing(&self) -> ranks::Sharing<'_> {
+        if self.writes_parts() {
+            self.output.takes_parts()?;
+        }
+        Ok(self.axes.iter().filter_map(Specification::path).collect())
     }
 
     /// Whether each rank writes rows of its own, where otherwise they would merge what they find.

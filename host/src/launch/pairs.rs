@@ -102,7 +102,11 @@ impl Kernel<Summarise<BuiltIn, 1>> {
             entry: Entry { module, name },
             options: load_options::<T>(variant, Some(term.kind as u32)),
             fold: FOLD_OF_SUMMARIES,
-            instructions: INSTRUCTIONS_IN_A_TERM,
+            // Such a sum costs no more than its coordinates are taken to, and each launch ends with the card half idle.
+            instructions: match size_of::<T>() == 4 && variant.statistics == Statistics::SUM {
+                true => 0,
+                false => INSTRUCTIONS_IN_A_TERM,
+            },
         }
     }
 }
@@ -193,7 +197,7 @@ impl<X> Kernel<X> {
                 u64::saturating_add,
             );
         let in_time = Pace::SECONDS * gpu.driver.instructions_per_second(size_of::<T>() == 8);
-        let in_a_pair = f64::from(self.instructions) + 4.0 * f64::from(variant.width);
+        let in_a_pair = f64::from(self.instructions) + 4.0 * f64::from(variant.width.max(2));
         let launches = Launches {
             tiles: tiling.tile_count(),
             first: (in_time / in_a_pair / f64::from(tiling.side()).powi(2)) as u64,

@@ -175,6 +175,16 @@ gpu_test! {
         the_most_neighbours_in_one_set(&tuplewise_tests::devices::gpu());
     }
 
+    /// Nine coordinates are too many to prune, so every pair is visited.
+    fn a_gpu_searches_more_than_2_to_the_32_pairs() {
+        let line = Vec::from_iter((0..100_001).map(|place| [f64::from(place); 9]));
+        let device = tuplewise_tests::devices::gpu();
+        let job = || device.neighbors(&line, Metric::Chebyshev);
+        let nearest = job().nearest(1).unwrap().indices.into_vec().unwrap();
+        assert!(nearest.into_iter().eq([1].into_iter().chain(0..100_000)));
+        assert!(job().within(1.5).unwrap().pairs.into_iter().eq((0..100_000).map(|i| [i, i + 1])));
+    }
+
     fn the_gpu_agrees_with_the_cpu_over_many_blocks() {
         let points = uniform::<f32>(40_001, 24, &mut Rng::with_seed(9));
         let [on_gpu, on_cpu] = [tuplewise_tests::devices::gpu(), Device::cpu()].map(|device| {

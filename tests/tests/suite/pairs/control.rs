@@ -66,12 +66,12 @@ fn cpu() {
 
 #[test]
 fn emulator() {
-    reports_and_cancels(&devices::emulator(), 800, Backend::Cuda(0));
+    reports_and_cancels(&devices::emulator(), 1700, Backend::Cuda(0));
 }
 
 gpu_test! {
     fn gpu() {
-        reports_and_cancels(&devices::gpu(), 700_000, Backend::Cuda(0));
+        reports_and_cancels(&devices::gpu(), 1_200_000, Backend::Cuda(0));
     }
 }
 

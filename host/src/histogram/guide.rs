@@ -3,8 +3,8 @@
 use tuplewise_gpu::rows::Binning;
 use tuplewise_gpu::vector::Scalar;
 
-use crate::Result;
 use crate::rows::{Array, Place};
+use crate::{Result, cpu};
 
 /// Enough that most entries of equal bins lie inside one bin, and few enough to stay in the cache.
 const ENTRIES_FOR_A_BIN: usize = 32;
@@ -21,7 +21,8 @@ pub(super) struct Thresholds<T> {
 /// A [`Binning`], and the memory behind it.
 pub(super) struct Guide<T> {
     pub binning: Binning<T>,
-    _arrays: (Array<T>, Array<[u32; 2]>),
+    /// The caller's zeros, and then the tables. Each upload takes as long as a small job's kernel.
+    pub words: Array<u64>,
 }
 
 impl<T: Scalar> Thresholds<T> {
@@ -48,10 +49,11 @@ impl<T: Scalar> Thresholds<T> {
 
     /// What it takes, and a guide of it.
     pub fn bytes(&self) -> u64 {
-        (2 * size_of_val(&self.lows[..]) + self.most_entries() * size_of::<[u32; 2]>()) as u64
+        (2 * size_of_val(&self.lows[..]).next_multiple_of(8)
+            + self.most_entries() * size_of::<[u32; 2]>()) as u64
     }
 
-    pub fn guide(&self, place: Place) -> Result<Guide<T>> {
+    pub fn guide(&self, place: Place, zeros: usize) -> Result<Guide<T>> {
         // Whatever is below the second bin shares the first entry.
         let from = Binning::high_bits(*self.lows.get(1).unwrap_or(&self.end)).saturating_sub(1);
         let to = Binning::high_bits(self.end);
@@ -68,19 +70,26 @@ impl<T: Scalar> Thresholds<T> {
             bin as u32
         };
         let least_in = |entry: u32| u64::from(entry) << (shift as usize + 8 * size_of::<T>() - 32);
-        let bins_in = |entry| [bin_of(least_in(entry)), bin_of(least_in(entry + 1) - 1)];
-        let guide: Vec<_> = (from >> shift..=to >> shift).map(bins_in).collect();
+        let mut bins_in = |entry| [bin_of(least_in(entry)), bin_of(least_in(entry + 1) - 1)];
+        let entries = from >> shift..(to >> shift) + 1;
 
-        let arrays = (place.holding(self.lows.clone())?, place.holding(guide)?);
+        let lows_start = zeros + entries.len();
+        let mut words = cpu::allocate::<u64>(lows_start + size_of_val(&self.lows[..]).div_ceil(8))?;
+        for (word, entry) in words[zeros..].iter_mut().zip(entries) {
+            *word = bytemuck::cast::<[u32; 2], _>(bins_in(entry));
+        }
+        bytemuck::cast_slice_mut(&mut words[lows_start..])[..self.lows.len()]
+            .copy_from_slice(&self.lows);
+        let words = place.holding(words)?;
         Ok(Guide {
             binning: Binning {
-                lows: arrays.0.global(),
-                guide: arrays.1.global(),
+                lows: words.global().skip(lows_start as u64).cast(),
+                guide: words.global().skip(zeros as u64).cast(),
                 lowest: self.lows[0],
                 first_entry: from >> shift,
                 shift,
             },
-            _arrays: arrays,
+            words,
         })
     }
 }

@@ -59,7 +59,12 @@ pub(crate) fn count<T: Simd + Float>(
     );
     let needed = Layout::bytes(place, &sets).saturating_add(thresholds.bytes() + 3 * tally_bytes);
     let more_tallies = device.spare_memory(needed)? / tally_bytes;
-    let (layout, guide) = (Layout::new(place, &sets)?, thresholds.guide(place)?);
+    let words_of_totals = match place {
+        Place::Cpu(_) => 0,
+        Place::Gpu(_) => 3 * length,
+    };
+    let layout = Layout::new(place, &sets)?;
+    let guide = thresholds.guide(place, words_of_totals)?;
     let exponents = weighing
         .as_ref()
         .map_or([0; 2], |weighing| weighing.exponents);
@@ -102,23 +107,24 @@ pub(crate) fn count<T: Simd + Float>(
                 .expect("there is a worker")
         }
         Place::Gpu(gpu) => {
-            let totals = place.holding(cpu::allocate::<[u64; 3]>(length)?)?;
+            let mut totals = cpu::allocate(words_of_totals)?;
+            let groups = share.iter().rfind(|groups| !groups.is_empty());
+            let end = groups.map(|groups| plan.rows_of(groups.clone()).end);
             plan.in_steps((place, &share), steps, progress, &mut |_, rows| {
+                let is_last = Some(rows.end) == end;
+                let on_gpu = (guide.words.global().cast(), length as u32);
                 // SAFETY: as above.
-                unsafe {
-                    launch::rows::count(
-                        gpu,
-                        variant,
-                        counting,
-                        rows,
-                        (totals.global(), length as u32),
-                    )?
-                };
-                gpu.wait()
+                unsafe { launch::rows::count(gpu, variant, counting, rows, on_gpu)? };
+                if is_last {
+                    // This waits too, and saves a round trip.
+                    guide.words.read_into(&mut totals)
+                } else {
+                    gpu.wait()
+                }
             })?;
-            let totals = totals.into_vec(length)?.into_iter();
+            let totals = totals.as_chunks().0.iter();
             let (counts, weights) = totals
-                .map(|[count, low, high]| (count, i128::from(high) << 64 | i128::from(low)))
+                .map(|&[count, low, high]| (count, i128::from(high) << 64 | i128::from(low)))
                 .unzip();
             Tallies { counts, weights }
         }

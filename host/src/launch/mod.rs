@@ -202,7 +202,7 @@ impl Buffer {
         self.address
     }
 
-    fn global<T: Pod>(&self) -> Global<T> {
+    pub fn global<T: Pod>(&self) -> Global<T> {
         Global::new(self.address)
     }
 

@@ -22,23 +22,23 @@ const SHORTEST_SEGMENT: (u64, u64) = (8192, 64);
 /// With which no row leaves out a cell.
 const NO_OWN: u64 = 1 << 32;
 
-/// Puts the `k` nearest of each of the extent's rows in that row of the whole job's tables, and waits.
+/// Queues putting the `k` nearest of each of the extent's rows in that row of the whole job's tables.
 /// Each row has `k` candidates, and there are at most 2^31 cells.
-pub(crate) fn least<T: Scalar>(
+///
+/// # Safety
+/// The tables are on the cells' GPU, and have these rows.
+pub(crate) unsafe fn least<T: Scalar>(
     extent: &Extent,
     cells: &Buffer,
     k: usize,
-    indices: &Buffer,
-    distances: &Buffer,
+    (indices, distances): (Global<u64>, Global<T>),
 ) -> Result<()> {
     let (gpu, k) = (&cells.gpu, k as u64);
     let (first, rows) = (extent.rows.start as u64, extent.rows.len() as u64);
-    let found = (first + rows) * k;
     assert!(extent.bytes::<T>() <= cells.bytes.into());
-    assert!(found * 8 <= indices.bytes && found * size_of::<T>() as u64 <= distances.bytes);
     let launch = |least: Least<T>| {
         let name = by_type::<T, _>("least_f32", "least_f64");
-        // SAFETY: the cells and the tables have these rows, as asserted, and the segments' tables are
+        // SAFETY: the cells and the tables have these rows, and the segments' tables are
         // allocated below. A segment is far longer than `k`.
         unsafe {
             gpu.cover(
@@ -53,8 +53,8 @@ pub(crate) fn least<T: Scalar>(
     let whole_rows = Least::<T> {
         cells: cells.global(),
         cell_indices: Global::NONE,
-        distances: distances.global().skip(first * k),
-        indices: indices.global().skip(first * k),
+        distances: distances.skip(first * k),
+        indices: indices.skip(first * k),
         first_own: if extent.form == Form::Square {
             first
         } else {
@@ -68,7 +68,7 @@ pub(crate) fn least<T: Scalar>(
     let most_segments = extent.columns as u64 / SHORTEST_SEGMENT.0.max(SHORTEST_SEGMENT.1 * k);
     let segment_bits = most_segments.min(ENOUGH_BLOCKS / rows).max(1).ilog2();
     if segment_bits == 0 {
-        launch(whole_rows)?;
+        launch(whole_rows)
     } else {
         let columns = k << segment_bits;
         let best_indices = gpu.allocate::<u64>(rows * columns)?;
@@ -84,9 +84,8 @@ pub(crate) fn least<T: Scalar>(
             cell_indices: best_indices.global(),
             columns: columns as u32,
             ..whole_rows
-        })?;
+        })
     }
-    gpu.wait()
 }
 
 /// Gives `take` the places and the values of those of the first `count` cells that are below the radius,

@@ -1,6 +1,7 @@
 //! The search for any metric at any width. It has `distances` compute a block of whole rows at a time,
 //! and picks from each block where it lies.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::run::TakePairs;
@@ -10,7 +11,7 @@ use crate::cpu::simd::Simd;
 use crate::distances::extent::{Extent, Form};
 use crate::distances::run::Run;
 use crate::launch::distances::Plan;
-use crate::launch::{Buffer, Resident};
+use crate::launch::{Buffer, Gpu, Resident};
 use crate::overlap::blocks::BYTES_IN_A_BLOCK;
 use crate::progress::Reporter;
 use crate::table::{Strides, View};
@@ -24,6 +25,8 @@ const ENOUGH_ROWS: u64 = 128;
 const MOST_GROWTH: u64 = 8;
 /// So that a place in a block has 32 bits. A row is shorter.
 const MOST_CELLS_IN_A_BLOCK: u64 = 1 << 31;
+/// So few distances reach the host sooner than a GPU can start the kernels that pick from them.
+const MOST_BYTES_TO_DOWNLOAD: u64 = 32 << 10;
 /// The pairs that are handed over at once.
 const PAIRS_IN_A_PIECE: (u64, u64) = (256, 1 << 20);
 
@@ -44,15 +47,11 @@ pub(super) fn nearest<T: Simd + Float>(
         Some(gpu) => {
             let per_cell = launch::selection::BYTES_A_CELL_FOR_LEAST;
             let blocks = Blocks::new(run, with_download, per_cell)?;
-            let (indices, distances) = (gpu.allocate::<u64>(count)?, gpu.allocate::<T>(count)?);
-            blocks.each(&mut |extent, cells| {
-                launch::selection::least::<T>(extent, cells.on_gpu(), k, &indices, &distances)
-                    .map(|()| Duration::ZERO)
-            })?;
-            Ok(Nearest {
-                indices: Resident::new(indices, shape, strides).into_table(),
-                distances: Resident::new(distances, shape, strides).into_table(),
-            })
+            if resident {
+                nearest_left_on_gpu(gpu, blocks, shape)
+            } else {
+                nearest_from_gpu(gpu, blocks, shape)
+            }
         }
         None => {
             let lists = cpu::selection::bytes_for_least(&device.cpu, k);
@@ -72,6 +71,61 @@ pub(super) fn nearest<T: Simd + Float>(
     }
 }
 
+fn nearest_left_on_gpu<T: Simd + Float>(
+    gpu: &Arc<Gpu>,
+    blocks: Blocks<T>,
+    shape @ (rows, k): (usize, usize),
+) -> Result<Nearest<T>> {
+    let (count, strides) = (rows as u64 * k as u64, Strides::row_major(k));
+    let (indices, distances) = (gpu.allocate::<u64>(count)?, gpu.allocate::<T>(count)?);
+    let tables = (indices.global(), distances.global());
+    blocks.each(&mut |extent, cells| {
+        // SAFETY: the tables have every row.
+        unsafe { launch::selection::least::<T>(extent, cells.on_gpu(), k, tables)? };
+        gpu.wait().map(|()| Duration::ZERO)
+    })?;
+    Ok(Nearest {
+        indices: Resident::new(indices, shape, strides).into_table(),
+        distances: Resident::new(distances, shape, strides).into_table(),
+    })
+}
+
+/// The tables share a buffer, whose download is the last block's wait, so a small job takes one round trip.
+fn nearest_from_gpu<T: Simd + Float>(
+    gpu: &Arc<Gpu>,
+    blocks: Blocks<T>,
+    shape @ (rows, k): (usize, usize),
+) -> Result<Nearest<T>> {
+    assert_eq!(usize::BITS, 64, "CUDA has no other hosts");
+    let (count, strides) = (rows * k, Strides::row_major(k));
+    let bytes = count * (size_of::<usize>() + size_of::<T>());
+    let on_gpu = gpu.allocate::<u8>(bytes as u64)?;
+    let tables = (
+        on_gpu.global(),
+        on_gpu.global::<u64>().skip(count as u64).cast(),
+    );
+    let mut words = cpu::allocate::<usize>(bytes.div_ceil(size_of::<usize>()))?;
+    blocks.each(&mut |extent, cells| {
+        // SAFETY: the tables have every row.
+        unsafe { launch::selection::least::<T>(extent, cells.on_gpu(), k, tables)? };
+        if extent.rows.end == rows {
+            on_gpu.download::<u8>(&mut bytemuck::cast_slice_mut(&mut words)[..bytes])?;
+        } else {
+            gpu.wait()?;
+        }
+        Ok(Duration::ZERO)
+    })?;
+    drop(on_gpu);
+    let distances = &bytemuck::cast_slice::<_, T>(&words[count..])[..count];
+    let distances = cpu::collect(distances.iter().copied())?;
+    words.truncate(count);
+    words.shrink_to_fit();
+    Ok(Nearest {
+        indices: View::owning(words, shape, strides).into_table(),
+        distances: View::owning(distances, shape, strides).into_table(),
+    })
+}
+
 pub(super) fn stream_within<T: Simd + Float>(
     job: Distances<T>,
     radius: T,
@@ -89,6 +143,12 @@ pub(super) fn stream_within<T: Simd + Float>(
     let more = (blocks.spare / 4 / in_a_pair).min(PAIRS_IN_A_PIECE.1 - PAIRS_IN_A_PIECE.0);
     blocks.spare -= more * in_a_pair;
     let most = (PAIRS_IN_A_PIECE.0 + more) as usize;
+    let bytes = blocks.run.problem.extent.bytes::<T>();
+    let downloads =
+        blocks.run.gpu.is_some() && bytes <= MOST_BYTES_TO_DOWNLOAD.min(blocks.spare / 2).into();
+    if downloads {
+        blocks.spare -= bytes as u64;
+    }
 
     blocks.each(&mut |extent, cells| {
         let (mut locator, mut taking) = (Locator::new(extent), Duration::ZERO);
@@ -105,6 +165,11 @@ pub(super) fn stream_within<T: Simd + Float>(
         match cells {
             Cells::Host(cells) => {
                 cpu::selection::below(&device.cpu, cells, radius, most, &mut hand_over)
+            }
+            Cells::Gpu(cells) if downloads => {
+                let mut copy = cpu::allocate(extent.len() as usize)?;
+                cells.read(0, &mut copy)?;
+                cpu::selection::below(&device.cpu, &copy, radius, most, &mut hand_over)
             }
             Cells::Gpu(cells) => {
                 launch::selection::below(cells, extent.len() as u32, radius, most, &mut hand_over)

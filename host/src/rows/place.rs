@@ -126,6 +126,15 @@ impl<E: Pod + Send + Sync> Array<E> {
         })
     }
 
+    /// As [`Array::read`], of its first values.
+    pub fn read_into(&self, first: &mut [E]) -> Result<()> {
+        match self {
+            Self::Host(values, _) => first.copy_from_slice(&values[..first.len()]),
+            Self::Gpu(buffer) => buffer.download_from(0, first)?,
+        }
+        Ok(())
+    }
+
     /// All of its `length` values.
     pub fn into_vec(self, length: usize) -> Result<Vec<E>> {
         match self {

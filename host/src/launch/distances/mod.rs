@@ -80,10 +80,13 @@ impl<'a, T: Scalar> Plan<'a, T> {
     /// Computes some of the job's rows into the start of `output`, and waits.
     pub fn fill(&self, extent: &Extent, output: &Buffer, part_way: &mut PartWay) -> Result<()> {
         self.queue(extent, output, part_way)?;
+        if extent.form == Form::Square && !self.problem.mirrors() && extent.len() > 0 {
+            self.complete_square(extent, output)?;
+        }
         self.gpu.wait()
     }
 
-    /// As [`Plan::fill`], but it does not wait for the last launch.
+    /// As [`Plan::fill`], but it does not wait for the last launch, and a square's diagonal may not be zero.
     pub fn queue(&self, extent: &Extent, output: &Buffer, part_way: &mut PartWay) -> Result<()> {
         assert!(extent.bytes::<T>() <= output.bytes.into());
         let Some(ready) = self.ready.as_ref().filter(|_| extent.len() > 0) else {
@@ -134,14 +137,15 @@ impl<'a, T: Scalar> Plan<'a, T> {
                 done += tiles;
             }
         }
-        if extent.form == Form::Square {
-            self.complete_square(extent, output.global().skip(extent.rows.start as u64))?;
+        if problem.mirrors() {
+            self.complete_square(extent, output)?;
         }
         Ok(())
     }
 
-    /// `corner` is the first row's cell on the diagonal.
-    fn complete_square(&self, extent: &Extent, corner: Global<T>) -> Result<()> {
+    /// `output` has room for the rows.
+    fn complete_square(&self, extent: &Extent, output: &Buffer) -> Result<()> {
+        let corner = output.global::<T>().skip(extent.rows.start as u64);
         let (count, pitch) = (extent.rows.len() as u64, extent.columns as u64);
         let tiling = Tiling::new(count, None, Mirror::<T>::SIDE);
         // SAFETY: the entries are for `T`, and the rows' square lies in the output. As that was

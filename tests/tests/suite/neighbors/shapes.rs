@@ -27,7 +27,15 @@ fn uniform<T: Precision>(count: usize, width: usize, random: &mut Rng) -> Rows<T
 
 fn ragged_sizes<T: Precision>(device: &Device) {
     let random = &mut Rng::with_seed(1);
-    for (count, width) in [(2, 1), (3, 8), (33, 2), (65, 9), (129, 3), (20, 140)] {
+    for (count, width) in [
+        (2, 1),
+        (3, 8),
+        (33, 2),
+        (65, 9),
+        (128, 3),
+        (129, 3),
+        (20, 140),
+    ] {
         let points = uniform::<T>(count, width, random);
         let search = Search::new(&points, None, Metric::Euclidean);
         search.check(device, &[1, count - 1], &[0.4, f64::INFINITY]);

@@ -97,6 +97,38 @@ fn quotes_keep_tabs_and_empty_cells_between_spaces() {
 }
 
 #[test]
+fn padding_around_quotes_changes_nothing() {
+    let cells = ["b,c", "d;e\tf", " g ", "say \"h\"", "two\nlines", "", "i"];
+    for delimiter in [",", ";", "\t", "|"] {
+        for (before, after) in [("", ""), (" ", ""), ("", " "), ("   ", "  ")] {
+            let quoted = |cell: &str| format!("{before}\"{}\"{after}", cell.replace('"', "\"\""));
+            let row = |cell| format!("{0}{delimiter}7{delimiter}{0}\n", quoted(cell));
+            let text = cells.map(row).concat();
+            assert_eq!(
+                columns(&text, "--no-header"),
+                [words(&cells), Values::I64(vec![7; 7]), words(&cells)],
+                "{text:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn quotes_after_padding_tell_the_delimiter_unless_they_are_prose() {
+    assert_eq!(
+        columns("\"a;b\", \"c;d\"\n\"e;f\", \"g;h\"\n", "--no-header"),
+        [words(&["a;b", "e;f"]), words(&["c;d", "g;h"])]
+    );
+    assert_eq!(
+        columns("a\tI said, \"no\"\nb\tso, \"yes\"\n", "--no-header"),
+        [
+            words(&["a", "b"]),
+            words(&["I said, \"no\"", "so, \"yes\""])
+        ]
+    );
+}
+
+#[test]
 fn the_first_row_is_read_as_any_other() {
     for (text, expected) in [
         ("\"\"\na\n", vec![words(&["", "a"])]),

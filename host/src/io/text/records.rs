@@ -164,19 +164,29 @@ impl<R: BufRead> Records<R> {
             self.unquoted.resize(end + self.text.len(), 0);
             let mut input = self.text.as_slice();
             while !input.is_empty() {
+                if opens_with_quote.is_none() {
+                    input = up_to_a_quote(input, self.delimiter);
+                }
                 let output = &mut self.unquoted[end..];
                 let (state, read, written) = self.parser.read_field(input, output);
-                let is_quoted = *opens_with_quote.get_or_insert(input[0] == b'"')
-                    && matches!(input[..read], [.., b'"', _]);
-                input = &input[read..];
+                let opened = *opens_with_quote.get_or_insert(input[0] == b'"');
+                let (field, rest) = input.split_at(read);
+                input = rest;
                 end += written;
                 let ReadFieldResult::Field { record_end } = state else {
                     continue;
                 };
+                let padded = &field[..read - 1];
+                let bare = padded.trim_ascii_end();
+                let is_quoted = opened && bare.ends_with(b"\"");
                 if end > start || is_quoted || self.delimiter != SPACES {
                     let cell = trimmed(&self.unquoted, start..end);
-                    self.cells
-                        .push([if is_quoted { start..end } else { cell.clone() }, cell]);
+                    let text = if is_quoted {
+                        start..end - (padded.len() - bare.len())
+                    } else {
+                        cell.clone()
+                    };
+                    self.cells.push([text, cell]);
                 }
                 (start, opens_with_quote) = (end, None);
                 if self.cells.len() > MAX_COLUMNS {
@@ -225,9 +235,11 @@ impl<R> Records<R> {
 /// Whether the parser would be inside quotes after the bytes of a row so far.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Quotes {
-    /// At the start of a cell, or after a quote that may be half of `""`.
+    /// At the start of a cell, or in the padding there.
     CanOpen,
     Open,
+    /// After a quote that may be half of `""`.
+    Closed,
     Absent,
 }
 
@@ -238,8 +250,9 @@ impl Quotes {
 
     pub(super) fn after(self, byte: u8, delimiters: &[u8]) -> Self {
         match (self, byte) {
-            (Self::Open, b'"') => Self::CanOpen,
-            (Self::Open, _) | (Self::CanOpen, b'"') => Self::Open,
+            (Self::Open, b'"') => Self::Closed,
+            (Self::Open, _) | (Self::CanOpen | Self::Closed, b'"') => Self::Open,
+            (Self::CanOpen, b' ' | b'\t') => Self::CanOpen,
             _ if delimiters.contains(&byte) => Self::CanOpen,
             _ => Self::Absent,
         }
@@ -257,13 +270,18 @@ fn tabs_to_spaces(line: &mut [u8], starts_in_quotes: bool) {
     }
 }
 
-/// The cell without its padding, or the quotes that the parser does not see after `, `.
+/// Skips the padding before a cell in quotes, which the parser only sees at a cell's first byte.
+fn up_to_a_quote(input: &[u8], delimiter: u8) -> &[u8] {
+    let is_padding = |&&byte: &&u8| matches!(byte, b' ' | b'\t') && byte != delimiter;
+    let rest = &input[input.iter().take_while(is_padding).count()..];
+    if rest.starts_with(b"\"") { rest } else { input }
+}
+
+/// The cell without its padding.
 fn trimmed(text: &[u8], cell: Range<usize>) -> Range<usize> {
     let padded = &text[cell.clone()];
     let start = cell.end - padded.trim_ascii_start().len();
-    let inner = padded.trim_ascii();
-    let quotes = usize::from(start > cell.start && matches!(inner, [b'"', .., b'"']));
-    start + quotes..start + inner.len() - quotes
+    start..start + padded.trim_ascii().len()
 }
 
 /// Whether the line is like the dashes under a header. Stars are not: they are Fortran's overflow.

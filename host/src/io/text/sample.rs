@@ -135,7 +135,8 @@ impl Sample {
             && !head
                 .text
                 .windows(2)
-                .any(|pair| pair == b"\"," || pair == b",\"");
+                .any(|pair| pair == b"\"," || pair == b",\"")
+            && memchr::memmem::find(&head.text, b", \"").is_none();
         let candidates = DELIMITERS.into_iter();
         let (mut samples, mut fault) = (Vec::new(), None);
         for delimiter in candidates.filter(|&sign| !(sign == b',' && commas_are_taken)) {
@@ -251,10 +252,14 @@ impl Sample {
             !cell.is_empty() && !is_number(cell) && parts.all(is_number)
         };
         let cuts_quotes = |cell: &[u8]| {
+            // After padding, a pair of quotes is more likely prose: `he said, "no"`.
+            let is_unpaired = memchr::memchr_iter(b'"', cell).count() % 2 == 1;
+            let mut after_signs = cell.split(|byte| b"\t;,|".contains(byte)).skip(1);
             takes_words
-                && cell
-                    .windows(2)
-                    .any(|pair| matches!(pair, [b'\t' | b';' | b',' | b'|', b'"']))
+                && after_signs.any(|part| {
+                    part.starts_with(b"\"")
+                        || part.trim_ascii_start().starts_with(b"\"") && is_unpaired
+                })
         };
         let is_miscut = |cell| is_run_together(cell) || cuts_quotes(cell);
         self.body()

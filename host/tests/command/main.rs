@@ -7,6 +7,7 @@ mod failures;
 mod gradient;
 mod histogram;
 mod limits;
+mod manual;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod neighbors;

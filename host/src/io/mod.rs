@@ -2,6 +2,8 @@
 //!
 //! This module is not part of the library's supported interface.
 
+#[cfg(unix)]
+mod allocator;
 mod array;
 mod cell;
 mod column;
@@ -18,6 +20,8 @@ mod typed;
 mod value;
 mod write;
 
+#[cfg(unix)]
+pub use allocator::WatchedAllocator;
 pub use array::{Array, FileFloat};
 pub use cell::Cell;
 pub use column::{Column, Values, Words};

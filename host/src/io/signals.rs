@@ -8,6 +8,8 @@ use std::ptr::null_mut;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::SeqCst};
 
+use super::WatchedAllocator;
+
 /// The drafts that are open. A signal's handler can take no lock, so there is a fixed number.
 static PATHS: [AtomicPtr<c_char>; 16] = [const { AtomicPtr::new(null_mut()) }; 16];
 static IS_ANNOUNCED: AtomicBool = AtomicBool::new(false);
@@ -59,8 +61,7 @@ fn install_handlers() {
 
 extern "C" fn remove_and_end(signal: c_int) {
     let is_abort = signal == libc::SIGABRT;
-    let is_out_of_memory =
-        is_abort && io::Error::last_os_error().kind() == io::ErrorKind::OutOfMemory;
+    let is_out_of_memory = is_abort && WatchedAllocator::was_refused();
     let paths = PATHS.iter().map(|slot| slot.load(SeqCst));
     // SAFETY: the paths are C strings that live for ever.
     unsafe {

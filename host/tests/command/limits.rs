@@ -47,6 +47,8 @@ fn fault(folder: &Folder, line: &str, status: i32, part: &str) -> Option<String>
     let mut child = shell
         // glibc would reserve 64 MiB of the address space for each thread.
         .env("MALLOC_ARENA_MAX", "1")
+        // Printing one must not hide the cause.
+        .env("RUST_BACKTRACE", "1")
         .current_dir(folder.0.path())
         .stdin(Stdio::null())
         .stdout(Stdio::piped())

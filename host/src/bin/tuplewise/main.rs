@@ -37,6 +37,10 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use failure::{Failure, Result};
 
+#[cfg(unix)]
+#[global_allocator]
+static ALLOCATOR: tuplewise::io::WatchedAllocator = tuplewise::io::WatchedAllocator;
+
 const EXAMPLES: &str = "\
 Examples:
   tuplewise pairs points.csv --term inverse-distance

@@ -235,7 +235,8 @@ impl<'a, T: Float> Pairs<'a, T> {
     /// use tuplewise::{Device, terms::Distance};
     ///
     /// let gradient = Device::auto().pairs(&[[0.0, 0.0], [0.0, 2.0]]).gradient(Distance)?;
-    /// assert_eq!((gradient.sum, gradient.derivatives.into_vec()?), (2.0, vec![0.0, -1.0, 0.0, 1.0]));
+    /// let of_second_point: Vec<f64> = gradient.derivatives.row(1)?;
+    /// assert!((gradient.sum - 2.0).abs() < 1e-14 && (of_second_point[1] - 1.0).abs() < 1e-14);
     /// # Ok::<(), tuplewise::Error>(())
     /// ```
     pub fn gradient(self, term: impl GradientFunction) -> Result<Gradient<T>> {

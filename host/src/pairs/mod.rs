@@ -235,8 +235,10 @@ impl<'a, T: Float> Pairs<'a, T> {
     /// use tuplewise::{Device, terms::Distance};
     ///
     /// let gradient = Device::auto().pairs(&[[0.0, 0.0], [0.0, 2.0]]).gradient(Distance)?;
-    /// let of_second_point: Vec<f64> = gradient.derivatives.row(1)?;
-    /// assert!((gradient.sum - 2.0).abs() < 1e-14 && (of_second_point[1] - 1.0).abs() < 1e-14);
+    /// let derivatives: Vec<f64> = gradient.derivatives.into_vec()?;
+    /// assert_eq!((gradient.sum, derivatives.len()), (2.0, 4));
+    /// assert_eq!((derivatives[0], derivatives[2]), (0.0, 0.0));
+    /// assert!((derivatives[1] + 1.0).abs() < 1e-15 && (derivatives[3] - 1.0).abs() < 1e-15);
     /// # Ok::<(), tuplewise::Error>(())
     /// ```
     pub fn gradient(self, term: impl GradientFunction) -> Result<Gradient<T>> {

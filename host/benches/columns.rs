@@ -42,6 +42,31 @@ enum Layout {
     OnHost,
 }
 
+/// What a workload skips: a tenth of the cells, at random, or nothing.
+#[derive(Clone, Copy, PartialEq)]
+enum Skips {
+    Nothing,
+    Masked,
+    Nan,
+}
+
+impl Skips {
+    fn suffix(self) -> &'static str {
+        ["", "-masked", "-skip-nan"][self as usize]
+    }
+
+    /// A bitmap for each column, or none.
+    fn bitmaps(self, (rows, width): (usize, usize)) -> Vec<Option<Vec<u8>>> {
+        let byte = |_, bits: u64| {
+            (bits.to_le_bytes().iter()).fold(0, |byte, &part| byte << 1 | u8::from(part > 25))
+        };
+        let bitmap = |column| random(rows.div_ceil(8), 2 + column as u64, byte);
+        (0..width)
+            .map(|column| (self == Self::Masked).then(|| bitmap(column)))
+            .collect()
+    }
+}
+
 fn main() {
     let criterion = &mut support::criterion();
 
@@ -49,12 +74,14 @@ fn main() {
         criterion,
         device: Device::cpu(),
         is_gpu: false,
+        skips: Skips::Nothing,
     };
     cpu.floats(Set::Four, (1 << 22, 30), &["NumPy"]);
     cpu.floats(Set::Sum, (1 << 26, 2), &["NumPy"]);
     cpu.own_reductions(1 << 26);
     cpu.neighbouring_workloads(1 << 29);
     cpu.by_key(4_000_000, "Polars");
+    cpu.skipping(1 << 29, 4_000_000);
 
     if cfg!(feature = "cuda") {
         let device = Device::cuda(0).expect("a GPU for the `cuda` feature");
@@ -62,6 +89,7 @@ fn main() {
             criterion,
             device,
             is_gpu: true,
+            skips: Skips::Nothing,
         };
         let peers = &["JAX", "PyTorch"];
         gpu.floats(Set::Sum, (1 << 28, 2), peers);
@@ -72,6 +100,7 @@ fn main() {
         gpu.neighbouring_workloads(1 << 31);
         gpu.whole(Set::Four, (1 << 24, 30), Layout::OnHost, UNIFORM, &[]);
         gpu.by_key(10_000_000, "PyTorch");
+        gpu.skipping(1 << 31, 10_000_000);
     }
     criterion.final_summary();
 }
@@ -80,6 +109,7 @@ struct Suite<'a> {
     criterion: &'a mut Criterion,
     device: Device,
     is_gpu: bool,
+    skips: Skips,
 }
 
 impl Suite<'_> {
@@ -115,6 +145,47 @@ impl Suite<'_> {
         self.whole(Set::Four, shape(31, 8), by_rows, |bits| bits as f64, &[]);
     }
 
+    /// Workloads of about so many bytes, and by key of so many rows, each with a mask and without.
+    fn skipping(&mut self, bytes: usize, rows: usize) {
+        let shape = |width: usize, size: usize| (bytes / size / width, width);
+        let doubles: Narrow<f64> = |bits| bits as f64;
+        for skips in [Skips::Masked, Skips::Nothing] {
+            self.skips = skips;
+            for set in [Set::Sum, Set::Four] {
+                self.floats(set, shape(33, 4), &[]);
+                self.whole(set, shape(33, 4), Layout::ByColumns, UNIFORM, &[]);
+                self.whole(set, shape(33, 8), Layout::ByColumns, doubles, &[]);
+                self.whole(
+                    set,
+                    shape(33, 8),
+                    Layout::ByColumns,
+                    |bits| bits as i64,
+                    &[],
+                );
+                self.whole(set, shape(33, 1), Layout::ByColumns, |bits| bits as i8, &[]);
+                self.floats(set, shape(1000, 4), &[]);
+            }
+            for width in [3, 33] {
+                self.grouped("100", (rows, width), |_, bits| (bits % 100) as u32, &[]);
+            }
+            if self.is_gpu {
+                self.whole(Set::Four, shape(33, 4), Layout::OnHost, UNIFORM, &[]);
+            }
+        }
+        self.skips = Skips::Nan;
+        let gappy: Narrow<f32> = |bits| {
+            if bits.is_multiple_of(10) {
+                f32::NAN
+            } else {
+                UNIFORM(bits)
+            }
+        };
+        for set in [Set::Sum, Set::Four] {
+            self.whole(set, shape(33, 4), Layout::ByRows, gappy, &[]);
+        }
+        self.skips = Skips::Nothing;
+    }
+
     fn floats(&mut self, set: Set, shape: (usize, usize), peers: &[&'static str]) {
         self.whole(set, shape, Layout::ByRows, UNIFORM, peers);
     }
@@ -130,9 +201,11 @@ impl Suite<'_> {
         let set_name = ["sum", "four", "every"][set as usize];
         let layout_name = ["", "-column-major", "-from-host"][layout as usize];
         let name = format!(
-            "{set_name}-{rows}x{width}-{}{layout_name}",
-            type_name::<T>()
+            "{set_name}-{rows}x{width}-{}{layout_name}{}",
+            type_name::<T>(),
+            self.skips.suffix()
         );
+        let skips = self.skips;
         let (device, is_gpu, group) = (&self.device, self.is_gpu, self.group());
         workload(self.criterion, group, &name, || {
             let values = random(rows * width, 0, |_, bits| narrow(bits));
@@ -141,15 +214,24 @@ impl Suite<'_> {
                 Layout::ByColumns => (1, rows),
                 _ => (width, 1),
             };
+            let bitmaps = skips.bitmaps((rows, width));
             // On the CPU an upload would copy the table row by row.
             let uploaded = (is_gpu && layout != Layout::OnHost).then(|| {
                 comparison.work = vec![("read", size_of_val(&*values) as f64)];
                 let table = Table::from_strides(&values, (rows, width), strides);
-                device.upload(table.unwrap()).unwrap()
+                device.upload(masked(table, &bitmaps)).unwrap()
             });
             let call = move || {
-                let on_host = || Table::from_strides(&values, (rows, width), strides).unwrap();
-                let job = device.columns(uploaded.clone().unwrap_or_else(on_host));
+                let on_host = || {
+                    masked(
+                        Table::from_strides(&values, (rows, width), strides),
+                        &bitmaps,
+                    )
+                };
+                let mut job = device.columns(uploaded.clone().unwrap_or_else(on_host));
+                if skips == Skips::Nan {
+                    job = job.skip_nan();
+                }
                 let more = matches!(set, Set::Four | Set::Every).then_some((Min, Max, Var));
                 let rows = matches!(set, Set::Every).then_some((ArgMin, ArgMax));
                 let (means, more, _) = job.reduce((Mean, more, rows)).unwrap();
@@ -215,15 +297,17 @@ impl Suite<'_> {
         peers: &[&'static str],
     ) {
         let (device, group) = (&self.device, self.group());
-        let name = format!("by-{name}-{rows}x{width}-f32");
+        let skips = self.skips;
+        let name = format!("by-{name}-{rows}x{width}-f32{}", skips.suffix());
         workload(self.criterion, group, &name, || {
             let (values, keys) = (
                 random(rows * width, 0, |_, bits| UNIFORM(bits)),
                 random(rows, 1, key),
             );
             let comparison = compare(peers, "by-key", width, &values, Some(&keys));
+            let bitmaps = skips.bitmaps((rows, width));
             let values = device
-                .upload(Table::from_rows(&values, width).unwrap())
+                .upload(masked(Table::from_rows(&values, width), &bitmaps))
                 .unwrap();
             let keys = device.upload(&keys).unwrap();
             let call = move || {
@@ -242,6 +326,16 @@ impl Suite<'_> {
             "columns-cpu"
         }
     }
+}
+
+fn masked<'a, T: Element>(
+    table: tuplewise::Result<Table<'a, T>>,
+    bitmaps: &'a [Option<Vec<u8>>],
+) -> Table<'a, T> {
+    table
+        .unwrap()
+        .with_validity(bitmaps.iter().map(Option::as_deref))
+        .unwrap()
 }
 
 /// Values made from their numbers and from seeded random bits.

@@ -35,7 +35,8 @@ impl Device {
         factor: f64,
         step: impl Into<Table<'b, T>>,
     ) -> Result<Table<'static, T>> {
-        T::add_scaled(self, &base.into(), factor, &step.into())
+        let base = base.into().with_nan_for_missing()?;
+        T::add_scaled(self, &base, factor, &step.into().with_nan_for_missing()?)
     }
 
     /// Refuses a NaN or an infinity. `what` names the table in the plural, as "points".

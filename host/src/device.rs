@@ -4,8 +4,10 @@ use std::sync::{Arc, OnceLock};
 use crate::cpu::Cpu;
 use crate::cpu::simd::InstructionSet;
 use crate::error::require;
+use crate::launch::columns::mask::ResidentMask;
 use crate::launch::ptx::UserKernel;
 use crate::launch::{Driver, Gpu, Resident};
+use crate::table::Validity;
 use crate::{Element, Error, Kernels, Result, Table};
 
 #[cfg(feature = "cuda")]
@@ -103,13 +105,19 @@ impl Device {
         table: impl Into<Table<'a, T>>,
     ) -> Result<Table<'static, T>> {
         let bits = table.into().into_bits();
-        let copy = match self.gpu_for(bits.resident(), true)? {
+        let mut validity = bits.validity.as_ref().map(Validity::to_owned).transpose()?;
+        let mut copy = match self.gpu_for(bits.resident(), true)? {
             Some(gpu) => {
                 let resident = gpu.resident(&bits)?.into_owned()?;
+                if let Some(validity) = &mut validity {
+                    let mask = ResidentMask::new(&self.cpu, validity, &resident, T::TYPE)?;
+                    validity.resident = Some(mask);
+                }
                 gpu.wait().map(|()| resident.into_table())?
             }
             None => bits.on_host().to_owned()?.into_table(),
         };
+        copy.validity = validity;
         // SAFETY: it has the same cells.
         Ok(unsafe { Table::from_bits(copy) })
     }

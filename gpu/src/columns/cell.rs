@@ -13,6 +13,8 @@ pub trait Cell: Pod + Send + Sync {
     type Word: Pod + Send;
 
     const IS_FLOAT: bool;
+    /// Whether sums and squares of it can overflow or underflow, and so need a [`Scale`](super::Scale).
+    const CAN_LEAVE_RANGE: bool = Self::IS_FLOAT && size_of::<Self>() == 8;
     /// The least value and the greatest.
     const BOUNDS: (Self::Value, Self::Value);
 
@@ -32,6 +34,18 @@ pub trait Cell: Pod + Send + Sync {
     #[inline(always)]
     fn start_spread(_first: Self::Value) -> [Self::Word; 4] {
         Zeroable::zeroed()
+    }
+
+    /// A value that adds nothing to this spread.
+    #[inline(always)]
+    fn pivot(_spread: &[Self::Word; 4]) -> Self::Value {
+        Zeroable::zeroed()
+    }
+
+    /// Only floats are ever scaled.
+    #[inline(always)]
+    fn times(self, _factor: f64) -> Self {
+        self
     }
 
     #[inline(always)]
@@ -85,11 +99,25 @@ macro_rules! floats {
             }
 
             #[inline(always)]
-            fn add_to_spread([pivot, differences, squares, _]: &mut [f64; 4], value: Self) {
+            fn pivot(&[pivot, ..]: &[f64; 4]) -> Self {
+                pivot as Self
+            }
+
+            #[inline(always)]
+            fn times(self, factor: f64) -> Self {
+                self * factor as Self
+            }
+
+            #[inline(always)]
+            fn add_to_spread([pivot, differences, squares, any_bits]: &mut [f64; 4], value: Self) {
                 // Not fused, which a processor without the instruction could not afford.
                 let difference = f64::from(value) - *pivot;
                 *differences += difference;
                 *squares += difference * difference;
+                if Self::CAN_LEAVE_RANGE {
+                    // These bits show a difference whose square underflows.
+                    *any_bits = f64::from_bits(any_bits.to_bits() | difference.to_bits());
+                }
             }
 
             #[inline(always)]
@@ -98,8 +126,9 @@ macro_rules! floats {
             }
 
             #[inline(always)]
-            fn end_spread([pivot, differences, squares, _]: [f64; 4], count: u32) -> [u64; 4] {
-                bytemuck::cast(Spread::new(count.into(), pivot, differences, squares))
+            fn end_spread([pivot, differences, squares, any_bits]: [f64; 4], count: u32) -> [u64; 4] {
+                let spread = Spread::new(count.into(), pivot, differences, squares);
+                bytemuck::cast(spread.above_zero_if(any_bits != 0.0))
             }
         }
     )*};

@@ -6,14 +6,18 @@
 
 mod cell;
 pub mod groups;
+mod mask;
 mod partial;
 mod run;
+mod scale;
 mod tiling;
 mod variant;
 
 pub use cell::Cell;
-pub use partial::Partial;
+pub use mask::{Mask, MaskLayout};
+pub use partial::{Partial, one_nan};
 pub use run::{Best, Run};
+pub use scale::Scale;
 pub use tiling::Tiling;
 pub use variant::{Variant, Wanted};
 

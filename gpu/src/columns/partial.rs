@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Variant, Wanted};
+use super::{Scale, Variant, Wanted};
 use crate::reduction::{Merge, Moments};
 use crate::vector::{Vector, power_of_two};
 
@@ -17,6 +17,8 @@ pub struct Partial {
     pub(super) spread: [u64; 4],
     pub(super) least: Extreme,
     pub(super) greatest: Extreme,
+    /// Its values, if the variant has [`Wanted::COUNT`].
+    pub count: u64,
 }
 
 impl Partial {
@@ -26,6 +28,7 @@ impl Partial {
         spread: [0; 4],
         least: Extreme::NONE,
         greatest: Extreme::NONE,
+        count: 0,
     };
 
     #[inline(always)]
@@ -42,6 +45,7 @@ impl Partial {
         }
         self.least = self.least.merge(later.least);
         self.greatest = self.greatest.merge(later.greatest);
+        self.count += later.count;
         self
     }
 
@@ -54,18 +58,53 @@ impl Partial {
     /// The sum, if its values are floats.
     #[inline]
     pub fn float_sum(&self) -> f64 {
-        one_nan(f64::from_bits(self.sum[0]))
+        f64::from_bits(self.sum[0])
     }
 
-    /// The mean of its `count > 0` values.
+    /// The mean of its `count > 0` integers. It is rounded once, and so lies between their extremes.
     #[inline]
-    pub fn mean(&self, variant: Variant, count: u64) -> f64 {
-        let sum = if variant.element.is_float() {
-            self.float_sum()
-        } else {
-            self.integer_sum(variant, count) as f64
-        };
-        one_nan(sum / count as f64)
+    pub fn integer_mean(&self, variant: Variant, count: u64) -> f64 {
+        let sum = self.integer_sum(variant, count);
+        if sum.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS {
+            return sum as i64 as f64 / count as f64;
+        }
+        // The quotient has over 70 bits, so its lowest can stand for the remainder.
+        let shift = sum.unsigned_abs().leading_zeros();
+        let (dividend, count) = (sum.unsigned_abs() << shift, u128::from(count));
+        let quotient = (dividend / count) | u128::from(dividend % count != 0);
+        quotient as f64 * power_of_two(-(shift as i32)) * sum.signum() as f64
+    }
+
+    /// A mean of its floats, or the extreme that rounding has taken that mean past.
+    #[inline]
+    pub fn between_extremes(&self, variant: Variant, mean: f64) -> f64 {
+        if !variant.has(Wanted::LEAST.and(Wanted::GREATEST)) {
+            return mean;
+        }
+        let (least, greatest) = (
+            ranked_float(!self.least.rank),
+            ranked_float(self.greatest.rank),
+        );
+        mean.greater(least).lesser(greatest)
+    }
+
+    /// The scale at which the sum of its floats is right.
+    #[inline]
+    pub fn scale_for_sum(&self) -> Scale {
+        Scale::for_sum(f64::from_bits(self.sum[0]))
+    }
+
+    /// The scale at which the variance of its floats is right.
+    #[inline]
+    pub fn scale_for_variance(&self) -> Scale {
+        let Spread { moments, .. } = bytemuck::cast(self.spread);
+        Scale::for_squared_deviations(moments.squared_deviations)
+    }
+
+    /// Whether it has an extreme that shows one of its floats to be NaN, which no scale mends.
+    #[inline]
+    pub fn shows_nan(&self) -> bool {
+        self.least.rank == u64::MAX || self.greatest.rank == u64::MAX
     }
 
     /// The squared deviations of its `count` values, divided by `freedom > 0`.
@@ -73,7 +112,7 @@ impl Partial {
     pub fn variance(&self, variant: Variant, count: u64, freedom: u64) -> f64 {
         if variant.element.is_float() {
             let Spread { moments, .. } = bytemuck::cast(self.spread);
-            one_nan(moments.squared_deviations / freedom as f64)
+            moments.squared_deviations / freedom as f64
         } else {
             integer_variance(self.sum, self.spread, count, freedom)
         }
@@ -115,6 +154,18 @@ impl Spread {
         };
         Self { moments, pivot }
     }
+
+    /// Keeps the squared deviations of values that differ above zero, even if every square underflowed.
+    #[inline(always)]
+    pub fn above_zero_if(mut self, values_differ: bool) -> Self {
+        let least = if values_differ {
+            f64::MIN_POSITIVE
+        } else {
+            0.0
+        };
+        self.moments.squared_deviations = self.moments.squared_deviations.greater(least);
+        self
+    }
 }
 
 impl Merge for Spread {
@@ -127,10 +178,11 @@ impl Merge for Spread {
             return self;
         }
         later.moments.mean += later.pivot - self.pivot;
-        Self {
+        let merged = Self {
             moments: self.moments.merge(later.moments),
             pivot: self.pivot,
-        }
+        };
+        merged.above_zero_if(later.moments.mean != self.moments.mean)
     }
 }
 
@@ -175,13 +227,18 @@ pub(super) fn float_rank(value: f64) -> u64 {
     bits ^ ((bits as i64 >> 63) as u64 | SIGN)
 }
 
+#[inline]
+fn ranked_float(rank: u64) -> f64 {
+    f64::from_bits(if rank & SIGN == 0 { !rank } else { rank ^ SIGN })
+}
+
 /// The bits of the cell that has this rank.
 #[inline]
 fn unranked(rank: u64, variant: Variant) -> u64 {
     if !variant.element.is_float() {
         return rank ^ variant.bias();
     }
-    let value = f64::from_bits(if rank & SIGN == 0 { !rank } else { rank ^ SIGN });
+    let value = ranked_float(rank);
     match variant.element.bytes() {
         4 if value.is_nan() => f32::NAN.to_bits().into(),
         4 => (value as f32).to_bits().into(),
@@ -191,7 +248,7 @@ fn unranked(rank: u64, variant: Variant) -> u64 {
 
 /// Processors differ in the bits that they give a NaN.
 #[inline]
-fn one_nan(value: f64) -> f64 {
+pub fn one_nan(value: f64) -> f64 {
     if value.is_nan() { f64::NAN } else { value }
 }
 

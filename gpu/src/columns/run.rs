@@ -14,6 +14,8 @@ pub struct Run<T: Cell> {
     pub spread: [T::Word; 4],
     pub least: Best<T>,
     pub greatest: Best<T>,
+    /// The values that were present, if the variant has [`Wanted::COUNT`].
+    pub count: u32,
 }
 
 impl<T: Cell> Run<T> {
@@ -29,31 +31,77 @@ impl<T: Cell> Run<T> {
             spread: T::start_spread(first),
             least: best(T::BOUNDS.1),
             greatest: best(T::BOUNDS.0),
+            count: 0,
         }
     }
 
-    /// Adds a value to the statistics that are `wanted`.
+    /// Counts values before they are added: `present` has a bit for each step from `first_step`, and
+    /// `value_at` takes the number of a bit. The run starts afresh at its first value that is present.
     #[inline(always)]
-    pub fn add(&mut self, wanted: impl Fn(Wanted) -> bool, value: T::Value, step: u32) {
+    pub fn count(&mut self, present: u32, first_step: u32, value_at: impl FnOnce(u32) -> T::Value) {
+        if (self.count == 0) & (present != 0) {
+            let bit = present.trailing_zeros();
+            *self = Self::new(value_at(bit), first_step + bit);
+        }
+        self.count += present.count_ones();
+    }
+
+    /// Adds a value to the statistics that are `wanted`. One that is not present changes no bit.
+    #[inline(always)]
+    pub fn add(
+        &mut self,
+        wanted: impl Fn(Wanted) -> bool,
+        value: T::Value,
+        step: u32,
+        is_present: bool,
+    ) {
+        let value_or = |neutral| select_unpredictable(is_present, value, neutral);
         if wanted(Wanted::SUM) {
-            T::add_to_sum(&mut self.sum, value);
+            T::add_to_sum(&mut self.sum, value_or(Zeroable::zeroed()));
         }
         if wanted(Wanted::SPREAD) {
+            let value = value_or(T::pivot(&self.spread));
             T::add_to_spread(&mut self.spread, value);
         }
+        // A float's comparison takes one more condition for nothing, and an integer's is a plain minimum.
+        let value_or = |worst| if T::IS_FLOAT { value } else { value_or(worst) };
+        let is_skipped = T::IS_FLOAT & !is_present;
         if wanted(Wanted::LEAST) {
-            self.least.add(value, step, value >= self.least.value);
+            let value = value_or(T::BOUNDS.1);
+            self.least
+                .add(value, step, (value >= self.least.value) | is_skipped);
         }
         if wanted(Wanted::GREATEST) {
-            self.greatest.add(value, step, value <= self.greatest.value);
+            let value = value_or(T::BOUNDS.0);
+            self.greatest
+                .add(value, step, (value <= self.greatest.value) | is_skipped);
         }
+    }
+
+    /// Does all that the variant does with one cell, given the cell's bit in any mask.
+    #[inline(always)]
+    pub fn add_cell(&mut self, variant: Variant, cell: T, step: u32, is_valid: bool) {
+        let value = variant.scaled(cell).value(variant.bias());
+        let is_present = is_valid & !(T::IS_FLOAT & variant.skips(cell));
+        if variant.has(Wanted::COUNT) {
+            self.count(is_present.into(), step, |_| value);
+        }
+        self.add(|each| variant.has(each), value, step, is_present);
     }
 
     /// Adds values to [`Wanted::LEAST`] or [`Wanted::GREATEST`] in fewer instructions, and loses its step.
+    /// `present` has a bit for each.
     #[inline(always)]
-    pub fn add_without_steps(&mut self, extreme: Wanted, values: &[T::Value]) {
-        let (mut best, mut has_nan) = (values[0], false);
-        for &value in values {
+    pub fn add_without_steps(&mut self, extreme: Wanted, values: &[T::Value], present: u32) {
+        let worst = match extreme {
+            Wanted::LEAST => T::BOUNDS.1,
+            _ => T::BOUNDS.0,
+        };
+        let value_at =
+            |bit: usize| select_unpredictable(present & 1 << bit != 0, values[bit], worst);
+        let (mut best, mut has_nan) = (value_at(0), false);
+        for bit in 0..values.len() {
+            let value = value_at(bit);
             let is_better = match extreme {
                 Wanted::LEAST => value < best,
                 _ => value > best,
@@ -64,14 +112,19 @@ impl<T: Cell> Run<T> {
         // A float with every bit set is NaN.
         let best = select_unpredictable(has_nan, T::value_of(u64::MAX), best);
         let steps = (self.least.step, self.greatest.step);
-        self.add(|each| each == extreme, best, 0);
+        self.add(|each| each == extreme, best, 0, true);
         (self.least.step, self.greatest.step) = steps;
     }
 
-    /// The partial of its `count > 0` values, given the row of each step.
+    /// Its partial after `steps > 0`, given the row of each step.
     #[inline(always)]
-    pub fn end(self, variant: Variant, count: u32, row_of: impl Fn(u32) -> u64) -> Partial {
-        let mut partial = Partial::EMPTY;
+    pub fn end(self, variant: Variant, steps: u32, row_of: impl Fn(u32) -> u64) -> Partial {
+        let (mut partial, skips) = (Partial::EMPTY, variant.has(Wanted::COUNT));
+        if skips && self.count == 0 {
+            return partial;
+        }
+        let count = if skips { self.count } else { steps };
+        partial.count = count.into();
         partial.sum = T::end_sum(self.sum);
         if variant.has(Wanted::SPREAD) {
             partial.spread = T::end_spread(self.spread, count);

@@ -7,6 +7,7 @@ use std::ops::ControlFlow;
 
 use super::outcome::{Counts, Outcome, Request};
 use super::own::folding::Folding;
+use super::passes::Passes;
 use super::planes::Planes;
 use super::{Columns, Job, Part, Problem};
 use crate::error::require;
@@ -90,6 +91,12 @@ impl<'a, T: ColumnTypes, K: Fields> ColumnsByKey<'a, T, K> {
         self
     }
 
+    /// As [`Columns::skip_nan`]. It applies to the values, and not to the keys.
+    pub fn skip_nan(mut self) -> Self {
+        self.columns = self.columns.skip_nan();
+        self
+    }
+
     /// As [`Columns::progress`].
     pub fn progress(
         mut self,
@@ -153,7 +160,7 @@ fn run(
     order: Order,
     request: Request,
 ) -> Result<(Vec<AnyTable<'static>>, Outcome)> {
-    let problem = Problem::new(job.parts?, request)?;
+    let problem = Problem::new(job.parts?, request, job.skips_nan)?;
     let mut found = list(
         job.device,
         &problem,
@@ -163,18 +170,20 @@ fn run(
         &mut *job.progress,
     )?;
     let parts = problem.parts.len() as f64;
-    let planes = problem.parts.iter().zip(0..).map(|(part, number)| {
+    let passes = problem.parts.iter().zip(0..).map(|(part, number)| {
         let part_way =
             &mut |share| reducing(&mut found.reporter, (f64::from(number) + share) / parts);
         part_way(0.0)?;
-        if part.has_work() {
-            found.listed.reduce(part, part_way)
+        let planes = if part.has_work() {
+            found.listed.reduce(part, part_way)?
         } else {
-            Planes::new(part.variant, 0)
-        }
+            Planes::new(part.variant, 0)?
+        };
+        let unreported = |part: &Part| found.listed.reduce(part, &mut |_| Ok(()));
+        Passes::new(&job.device.cpu, part, planes, &unreported)
     });
     let outcome = Outcome {
-        parts: planes.collect::<Result<_>>()?,
+        parts: passes.collect::<Result<_>>()?,
         counts: Counts::Starts(found.listed.into_starts()?),
         width: problem.parts[0].width,
         ddof: job.ddof,
@@ -241,7 +250,8 @@ pub(super) fn list<'a>(
         drop(groups);
         let in_order = order == Order::Consecutive || (order == Order::First && count == rows);
         let variant = problem.parts[0].variant;
-        let listed = launch::columns::grouped::list(gpu, inverse, count, in_order, variant)?;
+        let listed =
+            launch::columns::grouped::list(gpu, &device.cpu, inverse, count, in_order, variant)?;
         (count, distinct, Box::new(listed))
     } else {
         let groups = cpu::unique::Groups::find(&device.cpu, keys, part_way)?;

@@ -2,8 +2,10 @@
 
 pub(crate) mod by_key;
 pub(crate) mod cells;
+pub(crate) mod mask;
 pub(crate) mod outcome;
 pub(crate) mod own;
+mod passes;
 pub(crate) mod pieces;
 pub(crate) mod planes;
 
@@ -22,6 +24,7 @@ use crate::table::AnyTable;
 use crate::{Backend, Device, Fields, Progress, Result, Tuples, cpu, launch};
 pub use by_key::{ColumnsByKey, Grouped};
 use outcome::{Counts, Outcome, Request};
+use passes::Passes;
 use planes::Planes;
 
 /// Up to here an `f64` counts exactly.
@@ -35,6 +38,7 @@ impl Device {
                 device: self,
                 parts: values.into_parts(),
                 ddof: 1,
+                skips_nan: false,
                 progress: Box::new(|_| ControlFlow::Continue(())),
             },
             types: PhantomData,
@@ -46,6 +50,7 @@ impl Device {
 ///
 /// Integer sums are exact, and floats are added in `f64`. A column's results have the same bits on
 /// every device, whatever the table's layout and other columns, the threads or the memory limit.
+/// Cells that a table's [mask](crate::Table::with_validity) marks as missing are skipped.
 ///
 /// ```
 /// use tuplewise::{Device, reductions::{Max, Sum}};
@@ -65,9 +70,15 @@ pub struct Columns<'a, T> {
 }
 
 impl<'a, T: ColumnTypes> Columns<'a, T> {
-    /// Variances divide by the number of rows less this. The default is 1.
+    /// Variances divide by the number of values less this. The default is 1.
     pub fn ddof(mut self, ddof: u64) -> Self {
         self.job.ddof = ddof;
+        self
+    }
+
+    /// Skips NaN as a missing cell. Otherwise one NaN makes its column's results NaN.
+    pub fn skip_nan(mut self) -> Self {
+        self.job.skips_nan = true;
         self
     }
 
@@ -105,25 +116,32 @@ struct Job<'a> {
     device: &'a Device,
     parts: Result<Vec<AnyTable<'a>>>,
     ddof: u64,
+    skips_nan: bool,
     progress: Box<Callback<'a>>,
 }
 
 impl Job<'_> {
     fn run(mut self, request: Request) -> Result<Outcome> {
         let device = self.device;
-        let problem = Problem::new(self.parts?, request)?;
+        let problem = Problem::new(self.parts?, request, self.skips_nan)?;
         let gpu = problem.gpu(device)?;
         let room = problem.room(device, gpu.is_some())?;
 
         let backend = gpu.map_or(Backend::Cpu, |gpu| gpu.backend());
         let mut reporter = Reporter::start(problem.work(), backend, &mut *self.progress)?;
-        let planes = problem.parts.iter().map(|part| match gpu {
+        let reduce = |part: &Part, reporter: &mut Reporter| match gpu {
             _ if !part.has_work() => Planes::new(part.variant, part.width),
-            Some(gpu) => launch::columns::reduce(gpu, &device.cpu, part, room, &mut reporter),
-            None => cpu::columns::reduce(&device.cpu, part, room, &mut reporter),
-        });
+            Some(gpu) => launch::columns::reduce(gpu, &device.cpu, part, room, reporter),
+            None => cpu::columns::reduce(&device.cpu, part, room, reporter),
+        };
+        let unreported = |part: &Part| {
+            let ignore = &mut |_| ControlFlow::Continue(());
+            reduce(part, &mut Reporter::start(part.values(), backend, ignore)?)
+        };
+        let passes = (problem.parts.iter())
+            .map(|part| Passes::new(&device.cpu, part, reduce(part, &mut reporter)?, &unreported));
         Ok(Outcome {
-            parts: planes.collect::<Result<_>>()?,
+            parts: passes.collect::<Result<_>>()?,
             counts: Counts::Whole(problem.rows as u64),
             width: problem.parts[0].width,
             ddof: self.ddof,
@@ -151,7 +169,7 @@ pub(crate) struct Part<'a> {
 }
 
 impl<'a> Problem<'a> {
-    fn new(tables: Vec<AnyTable<'a>>, request: Request) -> Result<Self> {
+    fn new(tables: Vec<AnyTable<'a>>, request: Request, skips_nan: bool) -> Result<Self> {
         let (rows, _) = tables[0].shape();
         let width: u128 = tables.iter().map(|table| table.shape().1 as u128).sum();
         require!(
@@ -159,7 +177,8 @@ impl<'a> Problem<'a> {
             "there are {rows} rows of {width} values, and the limit is 2^53 values in all"
         );
         let parts = tables.into_iter().map(|table| Part {
-            variant: Variant::new(table.element, request.wanted, rows as u64),
+            variant: Variant::new(table.element, request.wanted, rows as u64)
+                .skipping(table.validity().is_some(), skips_nan),
             state_bytes: None,
             rows,
             width: table.shape().1,
@@ -211,7 +230,8 @@ impl<'a> Problem<'a> {
     fn result_bytes(&self, groups: u64) -> u64 {
         let bytes = self.parts.iter().map(|part| {
             let entries = groups.saturating_mul(part.width as u64);
-            entries.saturating_mul(part.partial_bytes() + self.request.bytes)
+            let planes = part.partial_bytes() + Passes::bytes_of_an_entry(part);
+            entries.saturating_mul(planes + self.request.bytes)
         });
         bytes.fold(0, u64::saturating_add)
     }

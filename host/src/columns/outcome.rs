@@ -3,14 +3,14 @@
 use std::mem::MaybeUninit;
 
 use rayon::prelude::*;
-use tuplewise_gpu::columns::{Partial, Wanted};
+use tuplewise_gpu::columns::{Partial, Variant, Wanted, one_nan};
 
-use super::planes::Planes;
+use super::passes::Passes;
 use crate::cpu::{Cpu, prefer_huge_pages};
 use crate::{Backend, Error, Result};
 
 /// Fewer do not repay a thread.
-const VALUES_FOR_A_THREAD: usize = 1 << 14;
+pub(super) const VALUES_FOR_A_THREAD: usize = 1 << 14;
 
 #[derive(Clone, Copy)]
 pub struct Request {
@@ -49,7 +49,7 @@ impl Request {
 /// What a job has computed.
 pub struct Outcome {
     /// For each part, all the groups of its first column, then those of its second, and so on.
-    pub(super) parts: Vec<Planes>,
+    pub(super) parts: Vec<Passes>,
     pub(super) counts: Counts,
     /// The columns in each part.
     pub(super) width: usize,
@@ -67,10 +67,14 @@ pub(super) enum Counts {
 impl Outcome {
     #[inline]
     pub(crate) fn entry(&self, part: usize, column: usize, group: usize) -> Entry<'_> {
+        let (passes, number) = (&self.parts[part], column * self.groups() + group);
+        let variant = passes.unscaled.variant;
         Entry {
-            planes: &self.parts[part],
-            number: column * self.groups() + group,
+            passes,
+            variant,
+            number,
             count: match &self.counts {
+                _ if variant.has(Wanted::COUNT) => passes.unscaled.get(number).count,
                 Counts::Whole(rows) => *rows,
                 Counts::Starts(starts) => (starts[group + 1] - starts[group]).into(),
             },
@@ -158,8 +162,10 @@ fn with_room<V>(count: usize) -> Result<Vec<V>> {
 /// One column of one group.
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
-    planes: &'a Planes,
+    passes: &'a Passes,
+    variant: Variant,
     number: usize,
+    /// The values that are present.
     pub(crate) count: u64,
     ddof: u64,
 }
@@ -167,40 +173,61 @@ pub struct Entry<'a> {
 impl Entry<'_> {
     #[inline]
     pub(crate) fn integer_sum(self) -> i128 {
-        self.partial().integer_sum(self.planes.variant, self.count)
+        self.partial().integer_sum(self.variant, self.count)
     }
 
     #[inline]
     pub(crate) fn float_sum(self) -> f64 {
-        self.partial().float_sum()
+        let (partial, factor) = self.passes.get(self.number, Partial::scale_for_sum);
+        one_nan(partial.float_sum() * factor)
     }
 
     #[inline(always)]
     pub(crate) fn mean(self) -> Option<f64> {
-        (self.count > 0).then(|| self.partial().mean(self.planes.variant, self.count))
+        (self.count > 0).then(|| {
+            if !self.variant.element.is_float() {
+                return self.partial().integer_mean(self.variant, self.count);
+            }
+            let (partial, factor) = self.passes.get(self.number, Partial::scale_for_sum);
+            let mean = partial.float_sum() / self.count as f64 * factor;
+            one_nan(self.partial().between_extremes(self.variant, mean))
+        })
     }
 
     #[inline(always)]
     pub(crate) fn variance(self) -> Option<f64> {
-        let variant = self.planes.variant;
-        (self.count > self.ddof)
-            .then(|| (self.partial()).variance(variant, self.count, self.count - self.ddof))
+        let (variance, factor) = self.scaled_variance()?;
+        Some(one_nan(variance * factor * factor))
+    }
+
+    #[inline(always)]
+    pub(crate) fn deviation(self) -> Option<f64> {
+        let (variance, factor) = self.scaled_variance()?;
+        Some(one_nan(variance.sqrt() * factor))
+    }
+
+    /// The variance of the values at some scale, and the factor that undoes the scale.
+    #[inline(always)]
+    fn scaled_variance(self) -> Option<(f64, f64)> {
+        let freedom = self.count.checked_sub(self.ddof).filter(|&it| it > 0)?;
+        let (partial, factor) = self.passes.get(self.number, Partial::scale_for_variance);
+        Some((partial.variance(self.variant, self.count, freedom), factor))
     }
 
     /// Its bits, and its row.
     #[inline(always)]
     pub(crate) fn least(self) -> Option<(u64, u64)> {
-        (self.count > 0).then(|| self.partial().least(self.planes.variant))
+        (self.count > 0).then(|| self.partial().least(self.variant))
     }
 
     /// Its bits, and its row.
     #[inline(always)]
     pub(crate) fn greatest(self) -> Option<(u64, u64)> {
-        (self.count > 0).then(|| self.partial().greatest(self.planes.variant))
+        (self.count > 0).then(|| self.partial().greatest(self.variant))
     }
 
     #[inline(always)]
     fn partial(self) -> Partial {
-        self.planes.get(self.number)
+        self.passes.unscaled.get(self.number)
     }
 }

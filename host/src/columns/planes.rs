@@ -23,6 +23,10 @@ impl Planes {
         })
     }
 
+    pub fn len(&self) -> usize {
+        self.length
+    }
+
     #[inline(always)]
     pub fn get(&self, number: usize) -> Partial {
         self.variant.map_words(Partial::EMPTY, |plane, _| {

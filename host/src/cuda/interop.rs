@@ -98,6 +98,10 @@ impl<T: Element + DeviceCopy> Table<'_, T> {
     /// the buffer, and drop it only once your kernels are done with it.
     pub fn into_buffer(self) -> Result<DeviceBuffer<T>> {
         let length = self.rows() * self.width();
+        require!(
+            self.first_missing().is_none(),
+            "the table has missing cells, and a buffer has no mask"
+        );
         let Storage::Gpu(resident) = self.storage else {
             return Err(Error::invalid(
                 "the table is in the host's memory; `Device::upload` puts it on a GPU".into(),

@@ -102,10 +102,11 @@ impl<'a, T: Scalar + Float> Problem<'a, T> {
             Metric::Minkowski(p) => p.max(1e-30),
             _ => 2.0,
         };
+        let filled = |table: &Option<_>| table.clone().map(Table::with_nan_for_missing).transpose();
         Ok(Self {
-            points: job.points.clone(),
-            others: job.others.clone(),
-            attributes: [job.attributes.clone(), job.other_attributes.clone()],
+            points: job.points.clone().with_nan_for_missing()?,
+            others: filled(&job.others)?,
+            attributes: [filled(&job.attributes)?, filled(&job.other_attributes)?],
             attribute_count,
             function,
             extent,

@@ -45,9 +45,7 @@ impl Resident {
     }
 
     pub fn into_table<'a, T>(self) -> Table<'a, T> {
-        Table {
-            storage: Storage::Gpu(self),
-        }
+        Storage::Gpu(self).into_table()
     }
 
     /// Itself, or a copy if it is borrowed.
@@ -94,6 +92,10 @@ impl Resident {
                 self.buffer
                     .read(row * self.strides.row + number * self.strides.column, cells)
             })
+    }
+
+    pub fn gpu(&self) -> &Arc<Gpu> {
+        &self.buffer.gpu
     }
 
     pub fn is_on(&self, gpu: &Arc<Gpu>) -> bool {

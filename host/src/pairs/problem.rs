@@ -8,7 +8,7 @@ use tuplewise_gpu::tiling::Tiling;
 use super::Pairs;
 use crate::error::require;
 use crate::function::attribute_count;
-use crate::{Error, Result, Table};
+use crate::{Element, Error, Result, Table};
 
 /// Leaves a 32-bit count of axes room for the attributes and the weight.
 const WIDEST: usize = 1 << 31;
@@ -28,7 +28,7 @@ impl<'a, T> Set<'a, T> {
         name: &str,
     ) -> Result<Self>
     where
-        T: Clone,
+        T: Element,
     {
         if let Some(weights) = weights {
             let (count, width) = (weights.rows(), weights.width());
@@ -42,10 +42,11 @@ impl<'a, T> Set<'a, T> {
                 points.rows()
             );
         }
+        let filled = Table::with_nan_for_missing;
         Ok(Self {
-            points: points.clone(),
-            attributes: attributes.clone(),
-            weights: weights.clone(),
+            points: filled(points.clone())?,
+            attributes: attributes.clone().map(filled).transpose()?,
+            weights: weights.clone().map(filled).transpose()?,
         })
     }
 
@@ -68,7 +69,7 @@ pub(crate) struct Problem<'a, T> {
 impl<'a, T> Problem<'a, T> {
     pub fn new(job: &Pairs<'a, T>, statistics: Statistics) -> Result<Self>
     where
-        T: Clone,
+        T: Element,
     {
         require!(
             job.others.is_some() || job.other_weights.is_none(),

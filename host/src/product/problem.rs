@@ -9,7 +9,7 @@ use crate::error::require;
 use crate::overlap::blocks::row_range;
 use crate::progress::Callback;
 use crate::ranks::Team;
-use crate::table::{BitsTable, Strides};
+use crate::table::{BitsTable, Strides, with_bits};
 use crate::{Device, Element, Error, Result, Table};
 
 /// The most lists. At most 63 can have more than one value, and each of the rest still costs memory.
@@ -78,6 +78,13 @@ impl<'a> Job<'a> {
                     largest >= length.checked_sub(1),
                     "list {list} has {length} values, and {type_name} cannot hold the index of the last"
                 );
+            }
+        }
+        for (list, values) in self.lists().iter().enumerate() {
+            if let Some((row, _)) = with_bits!(values, |values| values.first_missing()) {
+                return Err(Error::invalid(format!(
+                    "value {row} of list {list} is missing"
+                )));
             }
         }
         let lengths = self.shapes.iter().map(|&(length, _)| length);

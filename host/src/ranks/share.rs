@@ -71,7 +71,8 @@ impl Team<'_> {
         }
         let mut hasher = DefaultHasher::new();
         for table in tables {
-            let (view, (rows, width)) = (table.clone().into_bits().to_host()?, table.shape());
+            let table = table.clone().download()?.with_nan_for_missing()?;
+            let ((rows, width), view) = (table.shape(), table.into_bits().to_host()?);
             (rows, width, size_of::<T>()).hash(&mut hasher);
             let at_once = (CELLS_HASHED_AT_ONCE / width.max(1)).max(1);
             let mut cells = cpu::allocate(at_once * width)?;

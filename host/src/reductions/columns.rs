@@ -12,7 +12,7 @@ use sealed::Statistic;
 ///
 /// | Reduction | Its value for a column of `T` |
 /// |---|---|
-/// | [`Count`] | `u64` |
+/// | [`Count`] | `u64`, the values that are present |
 /// | [`Sum`] | [`T::Sum`](Element::Sum): `i128` or `f64` |
 /// | [`Mean`], [`Var`], [`Std`] | `Option<f64>` |
 /// | [`Min`], [`Max`] | `Option<T>` |
@@ -87,9 +87,9 @@ macro_rules! statistics {
 statistics! {
     Count: NONE, |entry| -> u64 { entry.count }
     Sum: SUM, |entry| -> T::Sum { T::Sum::either(entry.integer_sum(), entry.float_sum()) }
-    Mean: SUM, |entry| -> Option<f64> { entry.mean() }
+    Mean: MEAN, |entry| -> Option<f64> { entry.mean() }
     Var: SPREAD, |entry| -> Option<f64> { entry.variance() }
-    Std: SPREAD, |entry| -> Option<f64> { entry.variance().map(f64::sqrt) }
+    Std: SPREAD, |entry| -> Option<f64> { entry.deviation() }
     Min: LEAST, |entry| -> Option<T> { entry.least().map(|(bits, _)| T::from_raw(bits)) }
     Max: GREATEST, |entry| -> Option<T> { entry.greatest().map(|(bits, _)| T::from_raw(bits)) }
     ArgMin: LEAST_AND_ROW, |entry| -> Option<usize> { entry.least().map(|(_, row)| row as usize) }

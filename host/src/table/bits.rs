@@ -5,7 +5,7 @@ use std::any::TypeId;
 
 use tuplewise_gpu::element::ElementType;
 
-use super::{Storage, Table};
+use super::{Storage, Table, Validity};
 use crate::Element;
 use crate::element::Bits;
 use crate::launch::Resident;
@@ -67,6 +67,10 @@ impl<'a> AnyTable<'a> {
         with_bits!(&self.bits, |table| table.resident())
     }
 
+    pub(crate) fn validity(&self) -> Option<&Validity<'a>> {
+        with_bits!(&self.bits, |table| table.validity.as_ref())
+    }
+
     /// The numbers of rows and of columns.
     pub(crate) fn shape(&self) -> (usize, usize) {
         with_bits!(&self.bits, |table| table.shape())
@@ -102,6 +106,7 @@ impl<'a, T: Element> Table<'a, T> {
             Storage::Host(view) => Storage::Host(unsafe { view.reinterpreted() }),
             Storage::Gpu(resident) => Storage::Gpu(resident),
         };
-        Table { storage }
+        let validity = self.validity;
+        Table { storage, validity }
     }
 }

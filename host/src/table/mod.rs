@@ -6,6 +6,7 @@ mod bits;
 mod convert;
 mod read;
 mod tuples;
+mod validity;
 mod view;
 
 use std::fmt;
@@ -16,6 +17,7 @@ use crate::launch::Resident;
 use crate::{Element, Result, cpu};
 pub(crate) use bits::{AnyTable, BitsTable, with_bits};
 pub use tuples::{Fields, Mixed, MixedTable, Tuples};
+pub(crate) use validity::{Bitmap, Validity};
 pub(crate) use view::{Strides, View};
 
 /// Rows of one width, of any [`Element`] type; for pair jobs, a row is a point.
@@ -30,6 +32,7 @@ pub(crate) use view::{Strides, View};
 /// | any `nalgebra` matrix or view | the matrix's rows; see [`Table::transposed`] |
 /// | with the `ndarray` feature, any array or view of one or two dimensions | its first axis |
 ///
+/// [`Table::with_validity`] marks cells as missing.
 /// [`Device::upload`](crate::Device::upload) makes a table that stays on the GPU. Jobs that give rows
 /// return a table that owns them, which [`Table::into_vec`] and [`Table::as_slice`] read.
 ///
@@ -47,12 +50,23 @@ pub(crate) use view::{Strides, View};
 #[derive(Clone)]
 pub struct Table<'a, T> {
     pub(crate) storage: Storage<'a, T>,
+    pub(crate) validity: Option<Validity<'a>>,
 }
 
 #[derive(Clone)]
 pub(crate) enum Storage<'a, T> {
     Host(View<'a, T>),
     Gpu(Resident),
+}
+
+impl<'a, T> Storage<'a, T> {
+    /// A table that has every cell.
+    pub fn into_table(self) -> Table<'a, T> {
+        Table {
+            storage: self,
+            validity: None,
+        }
+    }
 }
 
 impl<'a, T: Element> Table<'a, T> {
@@ -113,7 +127,8 @@ impl<'a, T: Element> Table<'a, T> {
             Storage::Host(view) => Storage::Host(view.transposed()),
             Storage::Gpu(resident) => Storage::Gpu(resident.transposed()),
         };
-        Self { storage }
+        let validity = self.validity.map(Validity::transposed);
+        Self { storage, validity }
     }
 
     /// The table in the host's memory: itself if it is there, or else a copy.
@@ -142,7 +157,8 @@ impl Table<'_, f64> {
     /// A copy on the host with every value rounded to `f32`, for GPUs whose `f64` is slow. It refuses
     /// a finite value that would become infinite.
     pub fn to_f32(&self) -> Result<Table<'static, f32>> {
-        let (view, (rows, width)) = (self.to_host()?, self.shape());
+        let view = self.clone().download()?.with_nan_for_missing()?.to_host()?;
+        let (rows, width) = self.shape();
         let mut narrow = cpu::allocate::<f32>(rows.saturating_mul(width))?;
         let mut wide = cpu::allocate(width.min(narrow.len()))?;
         let strides = Strides::row_major(width);
@@ -156,7 +172,10 @@ impl Table<'_, f64> {
                 );
             }
         }
-        Ok(View::owning(narrow, (rows, width), strides).into_table())
+        Ok(Table {
+            storage: Storage::Host(View::owning(narrow, (rows, width), strides)),
+            validity: self.validity.as_ref().map(Validity::to_owned).transpose()?,
+        })
     }
 }
 
@@ -220,6 +239,7 @@ impl<T> fmt::Debug for Table<'_, T> {
             .debug_struct("Table")
             .field("rows", &self.rows())
             .field("width", &self.width())
+            .field("has_mask", &self.validity.is_some())
             .field("on_gpu", &self.resident().is_some())
             .finish()
     }

@@ -2,7 +2,8 @@
 
 use std::mem::ManuallyDrop;
 
-use super::{Storage, Strides, Table};
+use super::validity::nan_for;
+use super::{Bitmap, Storage, Strides, Table, Validity};
 use crate::error::require;
 use crate::{Backend, Element, Result, cpu};
 
@@ -23,11 +24,12 @@ impl<'a, T: Element> Table<'a, T> {
         Some((strides.row, strides.column))
     }
 
-    /// Its values row by row, if they lie so in the host's memory, without gaps. For those that lie column
-    /// by column, [transpose](Table::transposed) it first.
+    /// Its values row by row, if they lie so in the host's memory, without gaps or missing cells. For
+    /// those that lie column by column, [transpose](Table::transposed) it first.
     pub fn as_slice(&self) -> Option<&[T]> {
         match &self.storage {
             Storage::Host(_) if self.bytes() == 0 => Some(&[]),
+            Storage::Host(_) if self.first_missing().is_some() => None,
             Storage::Host(view) => {
                 let (values, strides) = view.dense()?;
                 strides.is_row_major(self.shape()).then_some(values)
@@ -38,8 +40,10 @@ impl<'a, T: Element> Table<'a, T> {
 
     /// On a GPU, the address of its first value in the primary context, for kernels of your own. The
     /// values are complete, and stay there until the table and its clones are dropped. Only read them.
+    /// `None` if a cell is missing.
     pub fn device_address(&self) -> Option<u64> {
-        self.resident().map(|table| table.buffer().address())
+        let resident = self.resident().filter(|_| self.first_missing().is_none());
+        resident.map(|table| table.buffer().address())
     }
 
     /// A copy of one row, from wherever it is.
@@ -54,14 +58,20 @@ impl<'a, T: Element> Table<'a, T> {
             Storage::Gpu(resident) => resident.read_row(row, &mut bits)?,
         }
         // SAFETY: they are copies of its cells.
-        Ok(unsafe { vec_from_bits(bits) })
+        let mut cells = unsafe { vec_from_bits(bits) };
+        for (column, cell) in cells.iter_mut().enumerate() {
+            if !Bitmap::of(self.validity.as_ref(), column).has(row) {
+                *cell = nan_for(row, column)?;
+            }
+        }
+        Ok(cells)
     }
 
     /// Its values row by row, from wherever they are. Those that a job's `run` gave in that order are
     /// not copied.
     pub fn into_vec(self) -> Result<Vec<T>> {
-        let bits = self.into_bits().download()?;
-        let Storage::Host(view) = bits.storage else {
+        let table = self.download()?.with_nan_for_missing()?;
+        let Storage::Host(view) = table.into_bits().storage else {
             unreachable!("it was just downloaded");
         };
         // SAFETY: they are its cells, or copies of them.
@@ -73,8 +83,10 @@ impl<'a, T: Element> Table<'a, T> {
         let Storage::Gpu(resident) = &self.storage else {
             return Ok(self);
         };
+        let mut bits = resident.download()?.into_table();
+        bits.validity = self.validity.map(Validity::on_host);
         // SAFETY: they are copies of its cells.
-        Ok(unsafe { Self::from_bits(resident.download()?.into_table()) })
+        Ok(unsafe { Self::from_bits(bits) })
     }
 }
 

@@ -114,9 +114,7 @@ impl<'a, T> View<'a, T> {
     }
 
     pub fn into_table(self) -> Table<'a, T> {
-        Table {
-            storage: Storage::Host(self),
-        }
+        Storage::Host(self).into_table()
     }
 
     pub fn shape(&self) -> (usize, usize) {

@@ -12,7 +12,7 @@ use crate::element::Bits;
 use crate::error::require;
 use crate::launch::{Gpu, Resident};
 use crate::table::{AnyTable, Storage, with_bits};
-use crate::{Device, Result, Table};
+use crate::{Device, Error, Result, Table};
 
 /// The order of the groups.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,6 +59,16 @@ impl<'a> Keys<'a> {
             rows <= MOST_ROWS as usize,
             "there are {rows} rows to group, and the limit is {MOST_ROWS}"
         );
+        let mut columns_before = 0;
+        for part in &parts {
+            if let Some((row, column)) = with_bits!(&part.bits, |table| table.first_missing()) {
+                return Err(Error::invalid(format!(
+                    "rows are grouped by their values, and row {row}, column {} is missing; give the missing cells a value of their own",
+                    column.saturating_add(columns_before)
+                )));
+            }
+            columns_before = part.shape().1.saturating_add(columns_before);
+        }
         let keys = Self {
             parts,
             rows: rows as u32,

@@ -21,6 +21,7 @@ mod tables;
 mod tour;
 mod triangle;
 mod unique;
+mod validity;
 
 use proptest::test_runner::{Config, RngSeed};
 

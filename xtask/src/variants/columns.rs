@@ -1,7 +1,7 @@
 //! The variants of the kernels of `columns` that are assembled.
 
 use tuplewise::internal::LoadOptions;
-use tuplewise_gpu::columns::{Variant, Wanted};
+use tuplewise_gpu::columns::{Scale, Variant, Wanted};
 use tuplewise_gpu::element::ElementType;
 
 use crate::ptx::path_of;
@@ -14,14 +14,19 @@ pub fn variants() -> Vec<(String, LoadOptions)> {
         .into_iter()
         .chain([ElementType::F32, ElementType::F64])
     {
-        for wanted in [Wanted::SUM, Wanted::SUM.and(Wanted::SPREAD).and(extremes)] {
-            let options = LoadOptions {
-                constants: Variant::new(element, wanted, 1 << 40).constants().into(),
-                ..LoadOptions::default()
-            };
-            variants
-                .extend(["columns", "grouped"].map(|module| (path_of(module), options.clone())));
+        let new = |wanted| Variant::new(element, wanted, 1 << 40);
+        let every = new(Wanted::SUM.and(Wanted::SPREAD).and(extremes));
+        variants.extend([new(Wanted::SUM), every, every.skipping(true, true)]);
+        if element == ElementType::F64 {
+            variants.push(every.skipping(true, false).rescaled(Scale::Down));
         }
     }
-    variants
+    let in_both_modules = |variant: Variant| {
+        let options = LoadOptions {
+            constants: variant.constants().into(),
+            ..LoadOptions::default()
+        };
+        ["columns", "grouped"].map(|module| (path_of(module), options.clone()))
+    };
+    variants.into_iter().flat_map(in_both_modules).collect()
 }

@@ -10,7 +10,7 @@
 use super::{Partials, divided, merge_four, thread_number};
 use crate::arch::global::Global;
 use crate::columns::groups::{Group, ROWS_IN_A_RUN};
-use crate::columns::{Cell, Partial, Run, Variant};
+use crate::columns::{Cell, Mask, Partial, Run, Variant};
 use crate::kernels::Kernel;
 use crate::{unrolled, with_cell};
 
@@ -129,6 +129,7 @@ pub struct ReduceGroups {
     pub cells: Global<u8>,
     pub row_stride: u64,
     pub column_stride: u64,
+    pub mask: Mask,
 }
 
 impl ReduceGroups {
@@ -150,19 +151,17 @@ impl ReduceGroups {
         start: u32,
         count: u32,
     ) -> Partial {
-        let (listing, cells) = (self.runs.listing, self.cells.cast::<T>());
-        let cells = cells.skip(column * self.column_stride);
+        let listing = self.runs.listing;
         // SAFETY: steps past the end repeat the last, so each has a row of the table.
         let row_of = |step: u32| unsafe { listing.row(start + step.min(count - 1)) };
         let mut step = 0;
         // SAFETY: as above.
-        let mut batch = unsafe { self.load(cells, step, row_of) };
-        let mut run = Run::<T>::new(batch[0].value(variant.bias()), 0);
+        let (mut batch, mut valid) = unsafe { self.load::<T>(variant, column, step, row_of) };
+        let mut run = Run::new(variant.scaled(batch[0]).value(variant.bias()), 0);
         loop {
             unrolled!(STEP in 0 1 2 3 4 5 6 7 => {
                 if step + STEP < count {
-                    let value = batch[STEP as usize].value(variant.bias());
-                    run.add(|each| variant.has(each), value, step + STEP);
+                    run.add_cell(variant, batch[STEP as usize], step + STEP, valid & 1 << STEP != 0);
                 }
             });
             step += STEPS_IN_A_BATCH;
@@ -170,17 +169,20 @@ impl ReduceGroups {
                 return run.end(variant, count, row_of);
             }
             // SAFETY: as above.
-            batch = unsafe { self.load(cells, step, row_of) };
+            (batch, valid) = unsafe { self.load(variant, column, step, row_of) };
         }
     }
 
+    /// A batch of a column's cells, and their bits in the mask.
     #[inline(always)]
     unsafe fn load<T: Cell>(
         self,
-        cells: Global<T>,
+        variant: Variant,
+        column: u64,
         first_step: u32,
         row_of: impl Fn(u32) -> u64,
-    ) -> [T; STEPS_IN_A_BATCH as usize] {
+    ) -> ([T; STEPS_IN_A_BATCH as usize], u32) {
+        let cells = self.cells.cast::<T>().skip(column * self.column_stride);
         let mut rows = [0; STEPS_IN_A_BATCH as usize];
         let mut batch = [T::zeroed(); STEPS_IN_A_BATCH as usize];
         unrolled!(STEP in 0 1 2 3 4 5 6 7 => {
@@ -190,7 +192,14 @@ impl ReduceGroups {
             // SAFETY: the caller gives rows of the table.
             batch[STEP as usize] = unsafe { cells.skip(rows[STEP as usize] * self.row_stride).load_cached() };
         });
-        batch
+        let mut valid = u32::MAX;
+        if variant.is_masked() {
+            unrolled!(STEP in 0 1 2 3 4 5 6 7 => {
+                // SAFETY: the mask has the table's rows and columns.
+                valid ^= (!unsafe { self.mask.load(rows[STEP as usize], column) } & 1) << STEP;
+            });
+        }
+        (batch, valid)
     }
 }
 

@@ -10,17 +10,25 @@
 //! So at any width a warp reads neighbouring words, no thread idles, and none waits for another. Memory
 //! limits it, but for several statistics of 8-bit cells, where the integer units do.
 
+use core::hint::select_unpredictable;
+
 use super::{Partials, divided, thread_number};
 use crate::arch::global::Global;
 use crate::arch::opaque::opaque;
-use crate::columns::{Cell, Partial, Run, Tiling, Variant, Wanted};
+use crate::columns::{Cell, Mask, MaskLayout, Partial, Run, Tiling, Variant, Wanted};
 use crate::element::ElementType;
 use crate::kernels::Kernel;
 use crate::{unrolled, with_cell};
 
 /// The loads that a thread has in flight.
 const STEPS_IN_A_BATCH: u32 = 16;
-type Batch = [u64; STEPS_IN_A_BATCH as usize];
+const EVERY_STEP: u32 = (1 << STEPS_IN_A_BATCH) - 1;
+
+struct Batch {
+    words: [u64; STEPS_IN_A_BATCH as usize],
+    /// For each run, a bit for each step that has a value.
+    present: [u32; 4],
+}
 
 /// Launched with at least [`ReduceColumns::threads`].
 #[derive(Clone, Copy)]
@@ -38,6 +46,8 @@ pub struct ReduceColumns {
     pub column_stride: u64,
     /// From [`ReduceColumns::tiling`].
     pub tiling: Tiling,
+    /// Of the same rows and columns, dealt to the tiling's lanes.
+    pub mask: Mask,
 }
 
 impl ReduceColumns {
@@ -88,7 +98,25 @@ impl ReduceColumns {
             position: (tile * u64::from(steps) * period + place).wrapping_sub(before),
             step: 0,
             runs: [Run::new(T::value_of(0), 0); 4],
+            masks: [RunMask::NONE; 4],
+            block_stride: self.mask.layout.block_stride,
         };
+        if variant.is_masked() {
+            // Opaque, or the same division below would hold registers through the walk, even with no mask.
+            let (mut lane, mut column) = divided(opaque(place), columns_in_a_line);
+            unrolled!(RUN in 0 1 2 3 => {
+                if RUN < packed {
+                    let row = tile * self.tiling.rows() + (lane.wrapping_sub(before) & u64::from(lanes - 1));
+                    let (word, _) = self.mask.layout.place(row, line + column);
+                    walk.masks[RUN as usize] = RunMask {
+                        first: self.mask.words.skip(word),
+                        lag: (lane < before).into(),
+                    };
+                    (lane, column) = next_run(lane, column, columns_in_a_line);
+                }
+            });
+            let _ = (lane, column);
+        }
         // SAFETY: the line has that many cells, and the position is aligned to a word.
         let has_values = unsafe { walk.complete(steps) };
 
@@ -106,10 +134,7 @@ impl ReduceColumns {
                 unsafe {
                     self.partials.store(variant, line + column, tile * u64::from(lanes) + lane, partial);
                 }
-                column += 1;
-                if column == columns_in_a_line {
-                    (lane, column) = (lane + 1, 0);
-                }
+                (lane, column) = next_run(lane, column, columns_in_a_line);
             }
         });
         let _ = (lane, column);
@@ -130,6 +155,49 @@ const fn cells_in_a_word(bytes: u32) -> u32 {
     4_u32.div_ceil(bytes)
 }
 
+/// The lane and column of the run whose cells follow this one's.
+#[inline(always)]
+fn next_run(lane: u64, column: u64, columns_in_a_line: u64) -> (u64, u64) {
+    if column + 1 == columns_in_a_line {
+        (lane + 1, 0)
+    } else {
+        (lane, column + 1)
+    }
+}
+
+/// A run's words in a [`Mask`].
+#[derive(Clone, Copy)]
+struct RunMask {
+    /// The word in its tile's first block.
+    first: Global<u32>,
+    /// 1 if the run starts a step before its tile, as its line starts within a word of cells.
+    lag: i32,
+}
+
+impl RunMask {
+    const NONE: Self = Self {
+        first: Global::NONE,
+        lag: 0,
+    };
+
+    /// The word that has a step's bit, and the bit's number.
+    ///
+    /// # Safety
+    /// The table has that step of the run.
+    #[inline(always)]
+    unsafe fn load(self, step: u32, block_stride: u64) -> (u32, u32) {
+        let (step, steps) = (step as i32 - self.lag, MaskLayout::STEPS_IN_A_WORD);
+        let block = i64::from(step >> steps.ilog2()) as u64;
+        // SAFETY: the mask has a bit for each cell of the table.
+        let word = unsafe {
+            self.first
+                .skip(block.wrapping_mul(block_stride))
+                .load_cached()
+        };
+        (word, step as u32 % steps)
+    }
+}
+
 /// A thread on its way along a line.
 struct Walk<T: Cell> {
     variant: Variant,
@@ -142,10 +210,15 @@ struct Walk<T: Cell> {
     position: u64,
     step: u32,
     runs: [Run<T>; 4],
+    masks: [RunMask; 4],
+    block_stride: u64,
 }
 
 impl<T: Cell> Walk<T> {
     const PACKED: u32 = cells_in_a_word(size_of::<T>() as u32);
+    /// The bits of a word's first cell, and the lowest bit of every cell.
+    const CELL: u32 = u32::MAX >> (32 - 32 / Self::PACKED);
+    const IN_EACH_CELL: u32 = u32::MAX / Self::CELL;
 
     /// Takes up to `steps`, and says which runs had values.
     #[inline(always)]
@@ -160,7 +233,7 @@ impl<T: Cell> Walk<T> {
                 if RUN < Self::PACKED && position < self.length {
                     has_values[RUN as usize] = true;
                     let first = self.first.skip(position).load_cached();
-                    self.runs[RUN as usize] = Run::new(first.value(self.variant.bias()), is_before.into());
+                    self.runs[RUN as usize] = Run::new(self.variant.scaled(first).value(self.variant.bias()), is_before.into());
                 }
             });
             if Self::PACKED > 1 && (self.position as i64) < 0 {
@@ -169,13 +242,13 @@ impl<T: Cell> Walk<T> {
             // Loads that are used only in the next turn cannot be spread among the additions, which
             // the driver would otherwise do, leaving few in flight.
             if self.has_batch(steps) {
-                let mut words = self.load_batch();
+                let mut batch = self.load_batch();
                 loop {
-                    self.add_batch(&words);
+                    self.add_batch(&mut batch);
                     if !self.has_batch(steps) {
                         break;
                     }
-                    words = self.load_batch();
+                    batch = self.load_batch();
                 }
             }
             while self.step < steps && self.position < self.length {
@@ -193,8 +266,13 @@ impl<T: Cell> Walk<T> {
             let position = self.position.wrapping_add(RUN.into());
             if RUN < Self::PACKED && position < self.length {
                 // SAFETY: it is in the line.
-                let value = unsafe { self.first.skip(position).load_cached() }.value(variant.bias());
-                self.runs[RUN as usize].add(|each| variant.has(each), value, self.step);
+                let cell = unsafe { self.first.skip(position).load_cached() };
+                let is_valid = !variant.is_masked() || {
+                    // SAFETY: as above.
+                    let (word, bit) = unsafe { self.masks[RUN as usize].load(self.step, self.block_stride) };
+                    word >> bit & 1 != 0
+                };
+                self.runs[RUN as usize].add_cell(variant, cell, self.step, is_valid);
             }
         });
         self.advance(1);
@@ -223,38 +301,110 @@ impl<T: Cell> Walk<T> {
             next = Global::new(address).skip(self.period);
         });
         let _ = next;
-        words
+        let mut present = [EVERY_STEP; 4];
+        unrolled!(RUN in 0 1 2 3 => {
+            if RUN < Self::PACKED && self.variant.is_masked() {
+                // SAFETY: every run has the batch's steps, as the caller guarantees.
+                let load = |step| unsafe { self.masks[RUN as usize].load(step, self.block_stride) };
+                let (low, bit) = load(self.step);
+                // Only where lines start within a word can a batch lie across two blocks.
+                let (high, _) = if Self::PACKED > 1 { load(self.step + STEPS_IN_A_BATCH - 1) } else { (0, 0) };
+                present[RUN as usize] &= ((u64::from(high) << 32 | u64::from(low)) >> bit) as u32;
+            }
+        });
+        Batch { words, present }
     }
 
     #[inline(always)]
-    fn add_batch(&mut self, words: &Batch) {
-        self.add_to(Wanted::SUM, words);
-        self.add_to(Wanted::SPREAD, words);
-        self.add_to(Wanted::LEAST, words);
-        self.add_to(Wanted::GREATEST, words);
+    fn add_batch(&mut self, batch: &mut Batch) {
+        let variant = self.variant;
+        if variant.is_scaled::<T>() {
+            unrolled!(STEP in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => {
+                let word = &mut batch.words[STEP as usize];
+                *word = variant.scaled(f64::from_bits(*word)).to_bits();
+            });
+        }
+        if T::IS_FLOAT && variant.skips_nan() {
+            unrolled!(STEP in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => {
+                if T::is_nan(T::value_of(batch.words[STEP as usize])) {
+                    batch.present[0] &= !(1 << STEP);
+                }
+            });
+        }
+        if variant.has(Wanted::COUNT) {
+            self.count(batch);
+        }
+        self.add_to(Wanted::SUM, batch);
+        self.add_to(Wanted::SPREAD, batch);
+        self.add_to(Wanted::LEAST, batch);
+        self.add_to(Wanted::GREATEST, batch);
         self.advance(STEPS_IN_A_BATCH);
     }
 
     #[inline(always)]
-    fn add_to(&mut self, statistic: Wanted, words: &Batch) {
+    fn count(&mut self, batch: &Batch) {
+        unrolled!(RUN in 0 1 2 3 => {
+            if RUN < Self::PACKED {
+                let mut run = self.runs[RUN as usize];
+                run.count(batch.present[RUN as usize], self.step, #[inline(always)] |bit| {
+                    // Only floats use it. An index that is not constant would put the batch in local memory.
+                    let mut word = 0;
+                    unrolled!(STEP in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => {
+                        word = select_unpredictable(bit == STEP, batch.words[STEP as usize], word);
+                    });
+                    T::value_of(word)
+                });
+                self.runs[RUN as usize] = run;
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn add_to(&mut self, statistic: Wanted, batch: &Batch) {
         if self.variant.has(statistic) {
             unrolled!(STEP in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => {
-                self.add_word(statistic, words[STEP as usize], self.step + STEP);
+                self.add_word(statistic, batch, STEP);
             });
         }
     }
 
     #[inline(always)]
-    fn add_word(&mut self, statistic: Wanted, word: u64, step: u32) {
-        let in_each_cell = u32::MAX / (u32::MAX >> (32 - 32 / Self::PACKED));
-        let bias = if T::IS_FLOAT { 0 } else { self.variant.bias() };
-        let word = word ^ (bias * u64::from(in_each_cell));
+    fn add_word(&mut self, statistic: Wanted, batch: &Batch, step: u32) {
+        let mut word = batch.words[step as usize];
+        if !T::IS_FLOAT {
+            // All the word's missing integers at once become values that change nothing.
+            word ^= self.variant.bias() * u64::from(Self::IN_EACH_CELL);
+            let kept = Self::bits_of_present_cells(batch, step);
+            word = if statistic == Wanted::LEAST {
+                word | !kept
+            } else {
+                word & kept
+            };
+        }
+        let is_present = !T::IS_FLOAT | (batch.present[0] & 1 << step != 0);
         unrolled!(RUN in 0 1 2 3 => {
             if RUN < Self::PACKED {
                 let value = T::value_of(word >> (RUN * 32 / Self::PACKED));
-                self.runs[RUN as usize].add(|each| each == statistic, value, step);
+                self.runs[RUN as usize].add(|each| each == statistic, value, self.step + step, is_present);
             }
         });
+    }
+
+    /// The bits of a step's word that belong to cells that are present.
+    #[inline(always)]
+    fn bits_of_present_cells(batch: &Batch, step: u32) -> u64 {
+        if Self::PACKED == 1 {
+            return select_unpredictable(batch.present[0] & 1 << step != 0, u64::MAX, 0);
+        }
+        // Each cell takes as many of its run's bits as it has room for, and all those steps share the result.
+        let (cell_bits, mut cells) = (32 / Self::PACKED, 0);
+        unrolled!(RUN in 0 1 2 3 => {
+            if RUN < Self::PACKED {
+                let bits = batch.present[RUN as usize] >> (step - step % cell_bits);
+                cells |= (bits & Self::CELL) << (RUN * cell_bits);
+            }
+        });
+        ((cells >> (step % cell_bits) & Self::IN_EACH_CELL) * Self::CELL).into()
     }
 
     #[inline(always)]

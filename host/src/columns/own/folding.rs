@@ -1,5 +1,6 @@
 //! The few loops that are compiled for each reduction.
 
+use std::convert::identity;
 use std::marker::PhantomData;
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut, pod_read_unaligned};
@@ -24,7 +25,7 @@ pub(crate) trait Folding: Sync {
     fn merge_tree(&self, first: &mut [u8], later: &mut dyn Iterator<Item = &[u8]>);
 
     /// Adds to each of [`LANES`] states its cell at each step. That lies in the column of the state's
-    /// start, and the step's number of rows `below` it.
+    /// start, and the step's number of rows `below` it. `present` has a bit for each state and step.
     ///
     /// # Safety
     /// Each step has a cell for each state, side by side.
@@ -34,6 +35,7 @@ pub(crate) trait Folding: Sync {
         steps: &[*const u8; STEPS_IN_A_BATCH],
         starts: &[[usize; 2]; LANES],
         below: &[usize; STEPS_IN_A_BATCH],
+        present: Option<&[u32; LANES]>,
     );
 
     /// The same for one step, of as many states as there are starts.
@@ -123,26 +125,46 @@ impl<Q: Reduction, T: Element + Into<Q::Value>> Folding for Loops<Q, T> {
         first.0 = tree.take_root_by(merge).expect("it has the first");
     }
 
+    #[allow(
+        clippy::needless_range_loop,
+        reason = "a lane is an index of every array"
+    )]
     unsafe fn add_batch(
         &self,
         states: &mut [u8],
         steps: &[*const u8; STEPS_IN_A_BATCH],
         starts: &[[usize; 2]; LANES],
         below: &[usize; STEPS_IN_A_BATCH],
+        present: Option<&[u32; LANES]>,
     ) {
         let states: &mut [_; LANES] = Self::typed(states).try_into().expect("it is a strip");
+        let add_lane = identity(
+            #[inline(always)]
+            |state: &mut Unaligned<Q::State>, lane: usize, present: u32| {
+                let (mut sum, [row, column]) = (state.0, starts[lane]);
+                for step in 0..STEPS_IN_A_BATCH {
+                    if present & 1 << step != 0 {
+                        let place = (row + below[step], column);
+                        // SAFETY: the caller's promise.
+                        sum = unsafe { self.add(sum, (steps[step], lane), place) };
+                    }
+                }
+                state.0 = sum;
+            },
+        );
         self.instruction_set.vectorise(
             states,
             #[inline(always)]
-            |states| {
-                for lane in 0..LANES {
-                    let (mut state, [row, column]) = (states[lane].0, starts[lane]);
-                    for step in 0..STEPS_IN_A_BATCH {
-                        let place = (row + below[step], column);
-                        // SAFETY: the caller's promise.
-                        state = unsafe { self.add(state, (steps[step], lane), place) };
+            |states| match present {
+                None => {
+                    for lane in 0..LANES {
+                        add_lane(&mut states[lane], lane, u32::MAX);
                     }
-                    states[lane].0 = state;
+                }
+                Some(present) => {
+                    for lane in 0..LANES {
+                        add_lane(&mut states[lane], lane, present[lane]);
+                    }
                 }
             },
         );

@@ -21,8 +21,8 @@ use folding::{Folding, Loops};
 impl<T: Element> Columns<'_, T> {
     /// Reduces every column with a [`Reduction`] of your own, and gives a state for each.
     ///
-    /// The order in which states are combined depends on the number of rows alone. A GPU needs the
-    /// [kernels](crate::Device::with_kernels) that `column_kernels!` makes for the reduction and `T`.
+    /// The order in which states are combined depends on the number of rows alone, and missing cells
+    /// are never lifted. A GPU needs the [kernels](crate::Device::with_kernels) that `column_kernels!` makes for the reduction and `T`.
     pub fn fold<Q: Reduction>(self, reduction: Q) -> Result<Vec<Q::State>>
     where
         T: Into<Q::Value>,
@@ -100,7 +100,8 @@ fn whole(
     kernels: Result<WholeKernels>,
     results: &mut dyn Results,
 ) -> Result<()> {
-    let problem = Problem::new(job.parts?, Request::NONE)?.with_states(folding.state_bytes());
+    let problem =
+        Problem::new(job.parts?, Request::NONE, job.skips_nan)?.with_states(folding.state_bytes());
     let (device, part) = (job.device, &problem.parts[0]);
     let gpu = problem.gpu(device)?;
     let on_gpu = gpu.map(|gpu| Ok((gpu, kernels?))).transpose()?;
@@ -132,7 +133,8 @@ fn grouped(
     results: &mut dyn ResultsByKey,
 ) -> Result<(Vec<AnyTable<'static>>, usize)> {
     let bytes = folding.state_bytes();
-    let problem = Problem::new(job.parts?, Request::copies_of(bytes))?.with_states(bytes);
+    let problem =
+        Problem::new(job.parts?, Request::copies_of(bytes), job.skips_nan)?.with_states(bytes);
     let (kernels, search) = match kernels {
         Ok(kernels) => (Some(kernels), Ok(())),
         Err(error) => (None, Err(error)),

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use tuplewise_gpu::columns::groups::ROWS_IN_A_RUN;
-use tuplewise_gpu::columns::{Cell, Partial, Run, Variant};
+use tuplewise_gpu::columns::{Cell, MaskLayout, Partial, Run, Variant};
 use tuplewise_gpu::with_cell;
 
 use super::listing::Listing;
@@ -22,6 +22,7 @@ use crate::cpu::simd::{InstructionSet, prefetch};
 use crate::cpu::{Cpu, allocate, in_parallel};
 use crate::launch::columns::own::GroupKernels;
 use crate::progress::PartWay;
+use crate::table::{Bitmap, Validity};
 use crate::tree::Tree;
 
 /// From this many columns that lie together, filling a strip with them repays.
@@ -73,6 +74,7 @@ impl Listed for Lists<'_> {
                 instruction_set: self.cpu.instruction_set,
                 variant: part.variant,
                 cells: Cells::<T>::new(&part.table),
+                validity: part.table.validity(),
                 rows: &self.listing.rows,
             };
             let band = if reader.cells.lies_by_rows() { LANES } else { 1 };
@@ -198,6 +200,7 @@ struct Reader<'a, T> {
     instruction_set: InstructionSet,
     variant: Variant,
     cells: Cells<'a, T>,
+    validity: Option<&'a Validity<'a>>,
     rows: &'a [u32],
 }
 
@@ -238,6 +241,7 @@ impl<T: Cell> Reader<'_, T> {
                 Run::new(unsafe { self.value(places.start, column) }, 0),
             );
         }
+        let mut mask = [0; LANES];
         for first in places.clone().step_by(STEPS_IN_A_BATCH) {
             for (cells, place) in gathered.iter_mut().zip(first..) {
                 for column in [
@@ -253,11 +257,21 @@ impl<T: Cell> Reader<'_, T> {
                     .copy_from_slice(unsafe { std::slice::from_raw_parts(from, columns.len()) });
             }
             let first_step = (first - places.start) as u32;
+            if let Some(validity) = self.validity
+                && first_step.is_multiple_of(MaskLayout::STEPS_IN_A_WORD)
+            {
+                let rows =
+                    &self.rows[first..places.end.min(first + MaskLayout::STEPS_IN_A_WORD as usize)];
+                for (word, column) in mask.iter_mut().zip(columns.clone()) {
+                    *word = validity.column(column).gather(rows);
+                }
+            }
             strip.add(
                 self.instruction_set,
                 self.variant,
                 &gathered.each_ref(),
                 first_step,
+                self.validity.map(|_| &mask),
             );
         }
         strip
@@ -273,15 +287,30 @@ impl<T: Cell> Reader<'_, T> {
         column: usize,
     ) -> Partial {
         let variant = self.variant;
-        for place in places.start + steps_done..places.end {
-            self.fetch_ahead(place, column);
-            // SAFETY: the caller gives one of the table's columns.
-            let value = unsafe { self.value(place, column) };
-            run.add(
-                |each| variant.has(each),
-                value,
-                (place - places.start) as u32,
-            );
+        let steps = (places.start + steps_done..places.end).zip(steps_done as u32..);
+        // SAFETY: the caller gives one of the table's columns.
+        let cell = |place| unsafe { self.cell(place, column) };
+        if variant.is_plain() {
+            for (place, step) in steps {
+                self.fetch_ahead(place, column);
+                run.add(
+                    |each| variant.has(each),
+                    cell(place).value(variant.bias()),
+                    step,
+                    true,
+                );
+            }
+        } else {
+            let bitmap = Bitmap::of(self.validity, column);
+            for (place, step) in steps {
+                self.fetch_ahead(place, column);
+                run.add_cell(
+                    variant,
+                    cell(place),
+                    step,
+                    bitmap.has(self.rows[place] as usize),
+                );
+            }
         }
         let row_of = |step| self.rows[places.start + step as usize].into();
         run.end(variant, places.len() as u32, row_of)
@@ -289,9 +318,16 @@ impl<T: Cell> Reader<'_, T> {
 
     #[inline(always)]
     unsafe fn value(&self, place: usize, column: usize) -> T::Value {
+        // SAFETY: the caller gives one of the table's columns.
+        let cell = unsafe { self.cell(place, column) };
+        self.variant.scaled(cell).value(self.variant.bias())
+    }
+
+    #[inline(always)]
+    unsafe fn cell(&self, place: usize, column: usize) -> T {
         let address = self.cells.address(self.rows[place] as usize, column);
         // SAFETY: the caller gives one of the table's columns.
-        unsafe { address.read() }.value(self.variant.bias())
+        unsafe { address.read() }
     }
 
     #[inline(always)]

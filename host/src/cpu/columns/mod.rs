@@ -2,6 +2,7 @@
 
 pub(crate) mod grouped;
 mod listing;
+mod mask;
 pub(crate) mod own;
 mod source;
 mod strip;
@@ -19,6 +20,7 @@ use crate::columns::pieces::{Assembly, Piece, Pieces};
 use crate::columns::planes::Planes;
 use crate::progress::Reporter;
 use crate::{Element, Result};
+use mask::TileMask;
 pub(crate) use strip::{LANES, STEPS_IN_A_BATCH};
 use tile::Worker;
 
@@ -121,5 +123,7 @@ fn worker_bytes(part: &Part, band: u64) -> u64 {
         Some(_) => own::worker_bytes(part, band as usize),
         None => with_cell!(part.variant.element, T => Worker::<T>::bytes(part, band as usize)),
     };
-    worker + band * (trees + PIECES_IN_A_STEP * part.partial_bytes())
+    worker
+        + TileMask::bytes(part, band as usize)
+        + band * (trees + PIECES_IN_A_STEP * part.partial_bytes())
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use bytemuck::Zeroable;
 use tuplewise_gpu::columns::{Cell, Partial, Run, Tiling, Variant};
 
+use super::mask::TileMask;
 use super::source::{STRIPS_IN_A_SWEEP, Source, in_order};
 use super::strip::{LANES, STEPS_IN_A_BATCH, Strip};
 use crate::Result;
@@ -22,6 +23,7 @@ pub(super) struct Worker<'a, T: Cell> {
     tiling: Tiling,
     shape: (usize, usize),
     cells: &'a Cells<'a, T>,
+    mask: TileMask<'a>,
     strips: Vec<Strip<T>>,
     sources: Vec<Source>,
     gathered: [[T; LANES]; STEPS_IN_A_BATCH],
@@ -33,7 +35,7 @@ impl<'a, T: Cell> Worker<'a, T> {
     /// For pieces of at most `band` columns.
     pub fn new(
         instruction_set: InstructionSet,
-        part: &Part,
+        part: &'a Part,
         cells: &'a Cells<T>,
         band: usize,
     ) -> Result<Self> {
@@ -47,6 +49,7 @@ impl<'a, T: Cell> Worker<'a, T> {
             tiling: Tiling::new(part.rows as u64),
             shape: (part.rows, part.width),
             cells,
+            mask: TileMask::new(part, band, cells.lies_by_rows())?,
             strips: allocate(strips)?,
             sources: allocate(strips)?,
             gathered: Zeroable::zeroed(),
@@ -85,6 +88,7 @@ impl<'a, T: Cell> Worker<'a, T> {
     fn reduce_runs(&mut self, tile: &Piece) {
         let lanes = self.tiling.lanes as usize;
         self.partials[..lanes * tile.columns.len()].fill(Partial::EMPTY);
+        self.mask.move_to(tile);
         let first_rows = tile.rows.start..tile.rows.end.min(tile.rows.start + lanes);
         let mut starts = in_order(first_rows, tile.columns.clone(), self.cells.lies_by_rows());
         let batches = tile.rows.len() / lanes / STEPS_IN_A_BATCH;
@@ -115,7 +119,8 @@ impl<'a, T: Cell> Worker<'a, T> {
         }
         for (lane, &[row, column]) in source.starts.iter().enumerate() {
             // SAFETY: the run starts in the tile.
-            let value = unsafe { cells.address(row, column).read() }.value(self.variant.bias());
+            let cell = unsafe { cells.address(row, column).read() };
+            let value = self.variant.scaled(cell).value(self.variant.bias());
             self.strips[number].set(lane, Run::new(value, 0));
         }
         true
@@ -132,6 +137,7 @@ impl<'a, T: Cell> Worker<'a, T> {
             self.variant,
             &batch,
             first_step as u32,
+            self.mask.words(source, first_step),
         );
     }
 
@@ -145,7 +151,21 @@ impl<'a, T: Cell> Worker<'a, T> {
             while row_of(step) < tile.rows.end {
                 // SAFETY: it is in the tile.
                 let cell = unsafe { self.cells.address(row_of(step), column).read() };
-                run.add(|each| variant.has(each), cell.value(variant.bias()), step);
+                if variant.is_plain() {
+                    run.add(
+                        |each| variant.has(each),
+                        cell.value(variant.bias()),
+                        step,
+                        true,
+                    );
+                } else {
+                    run.add_cell(
+                        variant,
+                        cell,
+                        step,
+                        self.mask.column(column).has(row_of(step)),
+                    );
+                }
                 step += 1;
             }
             let place = (column - tile.columns.start) * lanes + (first_row - tile.rows.start);

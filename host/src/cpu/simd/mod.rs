@@ -11,6 +11,8 @@ mod x86;
 
 use tuplewise_gpu::vector::{Scalar, Vector};
 
+use crate::Element;
+
 /// An instruction set that this CPU has.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct InstructionSet(Kind);
@@ -88,7 +90,7 @@ pub(crate) trait Vectorised<T> {
     fn run<R: Vector<Scalar = T, Register = R>>(self) -> Self::Output;
 }
 
-pub(crate) trait Simd: Scalar {
+pub(crate) trait Simd: Scalar + Element {
     fn dispatch<W: Vectorised<Self>>(instruction_set: InstructionSet, work: W) -> W::Output;
 }
 

@@ -7,6 +7,7 @@ use tuplewise_gpu::columns::Variant;
 use tuplewise_gpu::columns::groups::ROWS_IN_A_RUN;
 use tuplewise_gpu::kernels::columns::{FindStarts, FoldGroups, GroupRuns, Listing, ReduceGroups};
 
+use super::mask::ResidentMask;
 use super::own::{GroupKernels, fold_groups};
 use super::{Level, launch, load};
 use crate::Result;
@@ -14,7 +15,7 @@ use crate::columns::Part;
 use crate::columns::by_key::Listed;
 use crate::columns::own::folding::Folding;
 use crate::columns::planes::Planes;
-use crate::cpu::allocate;
+use crate::cpu::{Cpu, allocate};
 use crate::launch::sort::List;
 use crate::launch::{Gpu, Module};
 use crate::progress::PartWay;
@@ -23,12 +24,13 @@ use crate::table::with_bits;
 /// The buffers behind a [`Listing`].
 pub(crate) struct Lists<'a> {
     gpu: &'a Arc<Gpu>,
+    cpu: &'a Cpu,
     rows: Option<List<u32>>,
     groups: List<u32>,
     starts: List<u32>,
 }
 
-/// The memory on the GPU for a part: its cells if they are not there, and its partials.
+/// The memory on the GPU for a part: its cells and mask if they are not there, and its partials.
 pub(crate) fn working_bytes(part: &Part, groups: u64) -> u64 {
     if !part.has_work() {
         return 0;
@@ -36,18 +38,20 @@ pub(crate) fn working_bytes(part: &Part, groups: u64) -> u64 {
     let cells = part.table.resident().map_or(part.values(), |_| 0);
     let nodes = groups + (part.rows as u64).div_ceil(ROWS_IN_A_RUN.into());
     cells * u64::from(part.variant.element.bytes())
+        + ResidentMask::working_bytes(part)
         + nodes * part.width as u64 * part.partial_bytes()
 }
 
 /// Lists the rows, given each one's group of `count`, none of them empty, and whether those are known to
 /// be in order. The `variant` is any that will be loaded anyway.
-pub(crate) fn list(
-    gpu: &Arc<Gpu>,
+pub(crate) fn list<'a>(
+    gpu: &'a Arc<Gpu>,
+    cpu: &'a Cpu,
     inverse: List<u32>,
     count: u32,
     in_order: bool,
     variant: Variant,
-) -> Result<Lists<'_>> {
+) -> Result<Lists<'a>> {
     let (groups, rows) = if in_order || count <= 1 {
         (inverse, None)
     } else {
@@ -60,6 +64,7 @@ pub(crate) fn list(
     };
     let lists = Lists {
         gpu,
+        cpu,
         rows,
         groups,
         starts,
@@ -90,6 +95,7 @@ impl Listed for Lists<'_> {
         let first = Level::new(gpu, variant, part.width, (self.starts.len - 1).into())?;
         let later = Level::new(gpu, variant, part.width, listing.windows(0))?;
         let table = with_bits!(&part.table.bits, |table| gpu.resident(table))?;
+        let mask = ResidentMask::of_part(self.cpu, part, &table)?;
         let runs = GroupRuns {
             listing,
             first: first.partials,
@@ -100,6 +106,7 @@ impl Listed for Lists<'_> {
             cells: table.global(),
             row_stride: table.strides.row as u64,
             column_stride: table.strides.column as u64,
+            mask: ResidentMask::global(mask.as_deref()),
         };
         // SAFETY: the table has the listing's rows, and the levels have the nodes that `runs` needs.
         unsafe {
@@ -123,6 +130,7 @@ impl Listed for Lists<'_> {
         let kernels = kernels.expect("a GPU is chosen only with them");
         fold_groups(
             self.gpu,
+            self.cpu,
             part,
             kernels,
             self.listing(),

@@ -2,6 +2,7 @@
 //! partials down to one. A table on the host streams through, a piece being staged while the last is sent.
 
 pub(crate) mod grouped;
+pub(crate) mod mask;
 pub(crate) mod own;
 mod stage;
 
@@ -10,7 +11,7 @@ use std::time::Instant;
 
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
-use tuplewise_gpu::columns::{Tiling, Variant};
+use tuplewise_gpu::columns::{Mask, MaskLayout, Tiling, Variant};
 use tuplewise_gpu::kernels::Kernel;
 use tuplewise_gpu::kernels::columns::{FoldColumns, Partials, ReduceColumns};
 
@@ -23,6 +24,7 @@ use crate::columns::planes::Planes;
 use crate::cpu::{Cpu, allocate};
 use crate::overlap::overlapped;
 use crate::progress::Reporter;
+use mask::ResidentMask;
 
 /// A piece of a table on the GPU then takes milliseconds, and one from the host has about 32 MiB.
 const MOST_WORKING_BYTES: u64 = 128 << 20;
@@ -32,7 +34,13 @@ const LEAST_WORDS_COPIED_APART: usize = 1 << 13;
 /// The least working memory for a part.
 pub(crate) fn least_bytes(part: &Part) -> u64 {
     let band = part.table.resident().map_or(1, |_| part.width as u64);
-    band.saturating_mul(bytes_for_a_column(part, tiling(part).rows()))
+    let piece = band.saturating_mul(bytes_for_a_column(part, tiling(part).rows()));
+    piece.saturating_add(whole_mask_bytes(part))
+}
+
+/// The memory for a mask that was given to a table after its upload.
+fn whole_mask_bytes(part: &Part) -> u64 {
+    (part.table.resident()).map_or(0, |_| ResidentMask::working_bytes(part))
 }
 
 /// A partial for each column, in at most `room` bytes of working memory.
@@ -53,9 +61,9 @@ pub(crate) fn reduce(
         fold: load(gpu, Module::Columns, "fold_columns", part.variant)?,
     };
     let mut assembly = Assembly::new(part, pieces)?;
-    let mut reduce_piece = |piece: &Piece, cells: Global<u8>, column_stride: usize| {
+    let mut reduce_piece = |piece: &Piece, cells: Global<u8>, column_stride: usize, mask: Mask| {
         // SAFETY: `each_piece` gives the piece's cells, from the start of a buffer or of a tile.
-        let planes = unsafe { kernels.reduce(piece, cells, column_stride) }?;
+        let planes = unsafe { kernels.reduce(piece, cells, column_stride, mask) }?;
         assembly.push(piece, planes);
         Ok(())
     };
@@ -63,8 +71,8 @@ pub(crate) fn reduce(
     Ok(assembly.finish())
 }
 
-/// Takes a piece, its first cell, and its [`ReduceColumns::column_stride`].
-type ReducePiece<'a> = dyn FnMut(&Piece, Global<u8>, usize) -> Result<()> + 'a;
+/// Takes a piece, its first cell, its [`ReduceColumns::column_stride`], and its mask.
+type ReducePiece<'a> = dyn FnMut(&Piece, Global<u8>, usize, Mask) -> Result<()> + 'a;
 
 /// Gives `reduce` each piece in order, on the GPU, and reports it.
 fn each_piece(
@@ -76,21 +84,28 @@ fn each_piece(
     reduce: &mut ReducePiece,
 ) -> Result<()> {
     let mut resumed = Instant::now();
-    let mut reduce_and_report = |piece: &Piece, cells, column_stride| {
-        reduce(piece, cells, column_stride)?;
+    let mut reduce_and_report = |piece: &Piece, cells, column_stride, mask| {
+        reduce(piece, cells, column_stride, mask)?;
         reporter.advance(piece.values(), resumed.elapsed())?;
         resumed = Instant::now();
         Ok(())
     };
     match part.table.resident() {
-        Some(table) => in_place(table, part, pieces, &mut reduce_and_report),
+        Some(table) => in_place(cpu, table, part, pieces, &mut reduce_and_report),
         None => stream(gpu, cpu, part, pieces, &mut reduce_and_report),
     }
 }
 
-fn in_place(table: &Resident, part: &Part, pieces: Pieces, reduce: &mut ReducePiece) -> Result<()> {
+fn in_place(
+    cpu: &Cpu,
+    table: &Resident,
+    part: &Part,
+    pieces: Pieces,
+    reduce: &mut ReducePiece,
+) -> Result<()> {
     let by_rows = table.strides.row == part.width && table.strides.column == 1;
     let row_bytes = table.strides.row as u64 * u64::from(part.variant.element.bytes());
+    let mask = ResidentMask::of_part(cpu, part, table)?;
     (0..pieces.count()).try_for_each(|number| {
         let piece = pieces.get(number);
         let cells = table.global().skip(piece.rows.start as u64 * row_bytes);
@@ -98,6 +113,7 @@ fn in_place(table: &Resident, part: &Part, pieces: Pieces, reduce: &mut ReducePi
             &piece,
             cells,
             if by_rows { 0 } else { table.strides.column },
+            ResidentMask::global(mask.as_deref()).skip_rows(piece.rows.start as u64),
         )
     })
 }
@@ -110,7 +126,17 @@ fn stream(
     reduce: &mut ReducePiece,
 ) -> Result<()> {
     let bytes_of = |values: u64| values * u64::from(part.variant.element.bytes());
-    let words = bytes_of(pieces.get(0).values()).div_ceil(8) as usize;
+    let (by_rows, copy) = stage::copier(part);
+    let layout =
+        |piece: &Piece| MaskLayout::new(tiling(part).lanes, piece.columns.len() as u64, by_rows);
+    // A piece's mask follows its cells, so that one transfer takes both.
+    let cell_words = |piece: &Piece| bytes_of(piece.values()).div_ceil(8) as usize;
+    let all_words = |piece: &Piece| {
+        let mask_bytes =
+            piece.columns.len() as u64 * mask_bytes_for_a_column(part, piece.rows.len() as u64);
+        cell_words(piece) + mask_bytes.div_ceil(8) as usize
+    };
+    let words = all_words(&pieces.get(0));
     let (mut pinned, mut pageable);
     let halves: [&mut [u64]; 2] = if bytes_of(part.values()) >= LEAST_STAGED_BYTES {
         pinned = gpu.staging(words)?;
@@ -120,21 +146,29 @@ fn stream(
         pageable.split_at_mut(words).into()
     };
     let cells = gpu.allocate::<u64>(words as u64)?;
-    let (by_rows, copy) = stage::copier(part);
     overlapped(
         cpu,
         (0..pieces.count()).map(|number| pieces.get(number)),
         halves,
         |piece, staged| {
             copy(piece, staged);
+            if let Some(validity) = part.table.validity() {
+                let words = bytemuck::cast_slice_mut(&mut staged[cell_words(piece)..]);
+                mask::deal(validity, piece, layout(piece), words);
+            }
             Ok(())
         },
         |piece, staged, _| {
-            cells.write(0, &staged[..bytes_of(piece.values()).div_ceil(8) as usize])?;
+            cells.write(0, &staged[..all_words(piece)])?;
+            let mask = Mask {
+                words: cells.global::<u64>().skip(cell_words(piece) as u64).cast(),
+                layout: layout(piece),
+            };
             reduce(
                 piece,
                 cells.global(),
                 if by_rows { 0 } else { piece.rows.len() },
+                mask,
             )
         },
     )
@@ -150,7 +184,8 @@ fn tiling(part: &Part) -> Tiling {
 
 /// The largest pieces that there is room for, and at least a tile.
 fn plan(part: &Part, room: u64) -> Pieces {
-    let (tile_rows, room) = (tiling(part).rows(), room.min(MOST_WORKING_BYTES));
+    let tile_rows = tiling(part).rows();
+    let room = (room.saturating_sub(whole_mask_bytes(part))).min(MOST_WORKING_BYTES);
     let band = match part.table.resident() {
         Some(_) => part.width as u64,
         None => (room / bytes_for_a_column(part, tile_rows)).clamp(1, part.width as u64),
@@ -169,8 +204,14 @@ fn bytes_for_a_column(part: &Part, rows: u64) -> u64 {
     let partials = (nodes + nodes.div_ceil(FoldColumns::LEAST_SHRINKAGE)) * part.partial_bytes();
     // A table on the host is staged twice there, and sent.
     let copies = part.table.resident().map_or(3, |_| 0);
-    let cells = copies * (rows * u64::from(element.bytes())).next_multiple_of(8);
-    partials + cells + Assembly::bytes_for_a_column(part, tiling(part).rows())
+    let cells = (rows * u64::from(element.bytes())).next_multiple_of(8);
+    let staged = cells + mask_bytes_for_a_column(part, rows).next_multiple_of(8);
+    partials + copies * staged + Assembly::bytes_for_a_column(part, tiling(part).rows())
+}
+
+fn mask_bytes_for_a_column(part: &Part, rows: u64) -> u64 {
+    let words = MaskLayout::new(tiling(part).lanes, 1, false).words(rows);
+    u64::from(part.variant.is_masked()) * words * size_of::<u32>() as u64
 }
 
 struct Kernels<'a> {
@@ -184,12 +225,13 @@ struct Kernels<'a> {
 
 impl Kernels<'_> {
     /// # Safety
-    /// The piece's cells lie as [`ReduceColumns`] says.
+    /// The piece's cells and mask lie as [`ReduceColumns`] says.
     unsafe fn reduce(
         &self,
         piece: &Piece,
         cells: Global<u8>,
         column_stride: usize,
+        mask: Mask,
     ) -> Result<Planes> {
         let (element, rows) = (self.variant.element, piece.rows.len() as u64);
         let level = |nodes| Level::new(self.gpu, self.variant, piece.columns.len(), nodes);
@@ -202,6 +244,7 @@ impl Kernels<'_> {
             first_row: piece.rows.start as u64,
             column_stride: column_stride as u64,
             tiling: self.tiling,
+            mask,
         };
         // SAFETY: the caller's promise, and each level has the nodes that its kernel asks for.
         unsafe {
@@ -266,11 +309,14 @@ fn load<'a, K: Kernel>(
     name: &'static str,
     variant: Variant,
 ) -> Result<Loaded<'a, K>> {
-    let options = LoadOptions {
+    gpu.load(Entry { module, name }, options(variant))
+}
+
+fn options(variant: Variant) -> LoadOptions {
+    LoadOptions {
         constants: variant.constants().into(),
         ..LoadOptions::default()
-    };
-    gpu.load(Entry { module, name }, options)
+    }
 }
 
 /// Launches at least so many threads, if that is any.

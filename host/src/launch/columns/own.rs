@@ -5,24 +5,26 @@ use std::sync::Arc;
 
 use tuplewise_gpu::Reduction;
 use tuplewise_gpu::arch::global::Global;
+use tuplewise_gpu::columns::{Mask, Variant};
 use tuplewise_gpu::kernels::Kernel;
 use tuplewise_gpu::kernels::columns::{
     Cells, GroupStates, Listing, MergeColumnRuns, MergeGroupRuns, Own, RunsOfColumns, RunsOfGroups,
 };
 
-use super::{each_piece, launch, plan, tiling};
+use super::mask::ResidentMask;
+use super::{each_piece, launch, options, plan, tiling};
 use crate::columns::Part;
 use crate::columns::own::assembly::Assembly;
 use crate::columns::pieces::Piece;
 use crate::cpu::{Cpu, allocate};
+use crate::launch::Gpu;
 use crate::launch::ptx::UserKernel;
-use crate::launch::{Gpu, LoadOptions};
 use crate::progress::Reporter;
 use crate::table::with_bits;
 use crate::{Device, Element, Result};
 
 /// Queues a user's kernel, with at least so many threads, and with the reduction beside the arguments.
-type Launcher<A> = Box<dyn Fn(&Gpu, u64, A) -> Result<()>>;
+type Launcher<A> = Box<dyn Fn(&Gpu, Variant, u64, A) -> Result<()>>;
 
 /// The kernel that takes `R` and reduces runs, and the one that takes `M` and merges them.
 pub(crate) struct Kernels<R, M> {
@@ -52,13 +54,13 @@ where
     Own<A, Q, T>: Kernel,
 {
     let entry = UserKernel::find::<Own<A, Q, T>, Q>(&device.user_kernels)?;
-    Ok(Box::new(move |gpu, threads, arguments| {
+    Ok(Box::new(move |gpu, variant, threads, arguments| {
         let arguments = Own {
             arguments,
             reduction,
             cell: PhantomData::<T>,
         };
-        let kernel = gpu.load(entry, LoadOptions::default())?;
+        let kernel = gpu.load(entry, options(variant))?;
         // SAFETY: only this file can call it, and does so with arguments as their types say.
         unsafe { launch(&kernel, threads, arguments) }
     }))
@@ -75,7 +77,7 @@ pub(crate) fn fold(
     reporter: &mut Reporter,
 ) -> Result<()> {
     let tiling = tiling(part);
-    let mut fold_piece = |piece: &Piece, first: Global<u8>, column_stride: usize| {
+    let mut fold_piece = |piece: &Piece, first: Global<u8>, column_stride: usize, mask: Mask| {
         let (rows, columns) = (piece.rows.len() as u64, piece.columns.len() as u64);
         let lanes = u64::from(tiling.lanes);
         let runs = rows / tiling.rows() * lanes + (rows % tiling.rows()).min(lanes);
@@ -89,6 +91,7 @@ pub(crate) fn fold(
                 first,
                 row_stride,
                 column_stride,
+                mask,
             },
             states: buffer.global(),
             rows,
@@ -98,7 +101,7 @@ pub(crate) fn fold(
             first_column: piece.columns.start as u64,
             tiling,
         };
-        (kernels.reduce)(gpu, runs * columns, arguments)?;
+        (kernels.reduce)(gpu, part.variant, runs * columns, arguments)?;
         let levels = (0..).step_by(MergeColumnRuns::LEVELS);
         let merges = levels.map(|level| MergeColumnRuns {
             states: buffer.global(),
@@ -107,7 +110,7 @@ pub(crate) fn fold(
             level,
         });
         for arguments in merges.take_while(|arguments| arguments.nodes() > 1) {
-            (kernels.merge)(gpu, arguments.threads(), arguments)?;
+            (kernels.merge)(gpu, part.variant, arguments.threads(), arguments)?;
         }
         assembly.push(piece, |states| buffer.download(states))
     };
@@ -117,6 +120,7 @@ pub(crate) fn fold(
 /// A state for each column and each of the listing's `groups`, column by column.
 pub(super) fn fold_groups(
     gpu: &Arc<Gpu>,
+    cpu: &Cpu,
     part: &Part,
     kernels: &GroupKernels,
     listing: Listing,
@@ -128,6 +132,7 @@ pub(super) fn fold_groups(
     let first = gpu.allocate::<u8>(bytes_of(groups))?;
     let later = gpu.allocate::<u8>(bytes_of(listing.windows(0)))?;
     let table = with_bits!(&part.table.bits, |table| gpu.resident(table))?;
+    let mask = ResidentMask::of_part(cpu, part, &table)?;
     let states = GroupStates {
         listing,
         first: first.global(),
@@ -139,16 +144,18 @@ pub(super) fn fold_groups(
         first: table.global(),
         row_stride: table.strides.row as u64,
         column_stride: table.strides.column as u64,
+        mask: ResidentMask::global(mask.as_deref()),
     };
     (kernels.reduce)(
         gpu,
+        part.variant,
         columns * states.tasks(),
         RunsOfGroups { states, cells },
     )?;
     let levels = (0..).step_by(MergeGroupRuns::LEVELS);
     for level in levels.take_while(|&level| listing.windows(level) > 1) {
         let threads = columns * listing.windows(level);
-        (kernels.merge)(gpu, threads, MergeGroupRuns { states, level })?;
+        (kernels.merge)(gpu, part.variant, threads, MergeGroupRuns { states, level })?;
     }
     let mut results = allocate(bytes_of(groups) as usize)?;
     first.download(&mut results).map(|()| results)

@@ -19,7 +19,7 @@ impl<T: Value + Into<f64>> Sample<T> {
     #[track_caller]
     fn check_findings(&self, found: Findings, column: usize, rows: impl Iterator<Item = usize>) {
         let (mut count, mut marks, mut first_row) = (0, 0_u64, u64::MAX);
-        for row in rows {
+        for row in rows.filter(|&row| self.has(row, column)) {
             let value = self.values[row * self.width + column].into();
             count += 1;
             marks = marks.wrapping_add(AUDIT.mark(value, (row as u64, column as u64)));
@@ -36,8 +36,10 @@ impl<T: Value + Into<f64>> Sample<T> {
 
     /// Checks the CPU with the reference, and that each layout on the device has the CPU's order.
     pub fn audit(&self, device: &Device, layouts: &[Layout]) -> Vec<Findings> {
-        let table = Table::from_strides(&self.values, (self.rows, self.width), (self.width, 1));
-        let expected = Device::cpu().columns(table.unwrap()).fold(AUDIT).unwrap();
+        let (cpu, mut expected) = (&Device::cpu(), Vec::new());
+        self.lay_out(cpu, Layout::ByRows, &mut |table| {
+            expected = self.job(cpu, table).fold(AUDIT).unwrap();
+        });
         assert_eq!(expected.len(), self.width);
         for (column, &found) in expected.iter().enumerate() {
             self.check_findings(found, column, 0..self.rows);
@@ -45,7 +47,7 @@ impl<T: Value + Into<f64>> Sample<T> {
         let device = &with_kernels(device);
         for &layout in layouts {
             self.lay_out(device, layout, &mut |table| {
-                let found = device.columns(table).fold(AUDIT).unwrap();
+                let found = self.job(device, table).fold(AUDIT).unwrap();
                 assert!(
                     found == expected,
                     "{} x {} {layout:?}",
@@ -67,7 +69,7 @@ impl<T: Value + Into<f64>> Sample<T> {
     ) -> Vec<Vec<Findings>> {
         let groups = groups_of(keys, order);
         let fold = |device: &Device, table: Table<T>| {
-            let found = ordered(device.columns(table).by(keys), order)
+            let found = ordered(self.job(device, table).by(keys), order)
                 .fold(AUDIT)
                 .unwrap();
             assert_eq!(found.count, groups.len());
@@ -81,10 +83,10 @@ impl<T: Value + Into<f64>> Sample<T> {
             );
             found.values
         };
-        let expected = fold(
-            &Device::cpu(),
-            Table::from_rows(&self.values, self.width).unwrap(),
-        );
+        let (cpu, mut expected) = (&Device::cpu(), Vec::new());
+        self.lay_out(cpu, Layout::ByRows, &mut |table| {
+            expected = fold(cpu, table)
+        });
         assert_eq!(expected.len(), self.width);
         for (column, of_groups) in expected.iter().enumerate() {
             assert_eq!(of_groups.len(), groups.len());

@@ -77,7 +77,7 @@ impl<T: Value> Sample<T> {
     ) -> (Vec<u32>, Vec<Vec<Statistics>>) {
         let mut results = None;
         self.lay_out(device, layout, &mut |table| {
-            let job = ordered(device.columns(table).by(keys), order);
+            let job = ordered(self.job(device, table).by(keys), order);
             results = Some(reduce_by_key(job, Asked::ALL));
         });
         results.unwrap()

@@ -5,11 +5,13 @@ mod by_key;
 mod cases;
 mod control;
 mod large;
+mod missing;
 mod own;
 mod reference;
 mod refusals;
 mod repeatable;
 mod sample;
+mod scales;
 mod shapes;
 
 #[test]

@@ -225,6 +225,14 @@ impl Statistics {
         assert_eq!(self.mean.is_some(), count > 0.0, "{what:?}");
         if let Some(mean) = self.mean {
             assert_within(mean.float(), sum / count, allowed / count, ("mean", what));
+            let (mean, [least, greatest]) = (
+                mean.float(),
+                [self.min, self.max].map(|it| it.unwrap().float()),
+            );
+            assert!(
+                mean.is_nan() || (least..=greatest).contains(&mean),
+                "mean {mean:e} of {what:?}"
+            );
         }
         assert_eq!(
             (self.var.is_some(), self.std.is_some()),

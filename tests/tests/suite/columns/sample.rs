@@ -3,7 +3,7 @@
 use std::any::type_name;
 
 use fastrand::Rng;
-use tuplewise::{Device, Table};
+use tuplewise::{Columns, Device, Table};
 
 use super::reference::{Asked, Number, Statistics, Value, reduce};
 
@@ -41,6 +41,9 @@ pub struct Sample<T> {
     pub values: Vec<T>,
     pub rows: usize,
     pub width: usize,
+    /// Whether each value is missing, if the table has a mask.
+    missing: Option<Vec<bool>>,
+    skips_nan: bool,
 }
 
 impl<T: Value> Sample<T> {
@@ -54,7 +57,48 @@ impl<T: Value> Sample<T> {
             values: cells.collect(),
             rows,
             width,
+            missing: None,
+            skips_nan: false,
         }
+    }
+
+    pub fn with_missing(mut self, mut is_missing: impl FnMut(usize, usize) -> bool) -> Self {
+        let cells = (0..self.values.len()).map(|it| is_missing(it / self.width, it % self.width));
+        self.missing = Some(cells.collect());
+        self
+    }
+
+    pub fn skipping_nan(mut self) -> Self {
+        self.skips_nan = true;
+        self
+    }
+
+    /// Whether a job should take this cell.
+    pub fn has(&self, row: usize, column: usize) -> bool {
+        let cell = row * self.width + column;
+        let is_skipped = self.skips_nan && self.values[cell].number().float().is_nan();
+        !is_skipped && self.missing.as_ref().is_none_or(|missing| !missing[cell])
+    }
+
+    pub fn job<'a>(&self, device: &'a Device, table: Table<'a, T>) -> Columns<'a, T> {
+        let job = device.columns(table);
+        if self.skips_nan { job.skip_nan() } else { job }
+    }
+
+    /// The bitmap of a column that has missing cells. The bits past its end are set in every other column.
+    fn bitmap(&self, column: usize) -> Option<Vec<u8>> {
+        let missing = self.missing.as_ref()?;
+        let is_missing = |row: usize| missing[row * self.width + column];
+        let mut bytes = vec![0; self.rows.div_ceil(8)];
+        for row in 0..8 * bytes.len() {
+            let bit = if row < self.rows {
+                !is_missing(row)
+            } else {
+                column % 2 == 1
+            };
+            bytes[row / 8] |= u8::from(bit) << (row % 8);
+        }
+        (0..self.rows).any(is_missing).then_some(bytes)
     }
 
     /// Calls `take` with the table in this layout.
@@ -76,23 +120,30 @@ impl<T: Value> Sample<T> {
             _ if self.values.is_empty() => strided,
             Layout::RowSlices => Table::from_row_slices(cells.chunks(width)),
             Layout::ColumnSlices => Table::from_columns(cells.chunks(rows)),
-            Layout::UploadedByRows | Layout::UploadedByColumns => device.upload(strided.unwrap()),
             _ => strided,
         };
-        take(table.unwrap());
+        let bitmaps: Vec<_> = (0..width).map(|column| self.bitmap(column)).collect();
+        let table = table
+            .unwrap()
+            .with_validity(bitmaps.iter().map(Option::as_deref));
+        take(match Layout::UPLOADED.contains(&layout) {
+            true => device.upload(table.unwrap()).unwrap(),
+            false => table.unwrap(),
+        });
     }
 
     pub fn reduce(&self, device: &Device, layout: Layout, asked: Asked) -> Vec<Statistics> {
         let mut results = Vec::new();
         self.lay_out(device, layout, &mut |table| {
-            results = reduce(device.columns(table), asked).unwrap();
+            results = reduce(self.job(device, table), asked).unwrap();
         });
         results
     }
 
-    /// These rows of a column, as the reference takes them.
+    /// The values in these rows of a column, as the reference takes them.
     pub fn column(&self, column: usize, rows: impl Iterator<Item = usize>) -> Vec<(usize, Number)> {
-        rows.map(|row| (row, self.values[row * self.width + column].number()))
+        rows.filter(|&row| self.has(row, column))
+            .map(|row| (row, self.values[row * self.width + column].number()))
             .collect()
     }
 

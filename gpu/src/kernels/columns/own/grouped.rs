@@ -8,8 +8,9 @@
 //! In the end `first` has the results. Scattered reads of the cells limit it.
 
 use super::super::{Listing, divided, thread_number};
-use super::{Cells, Own, OwnCell, load, merge_four, steps_in_a_batch};
+use super::{Cells, Own, OwnCell, load, merge_four, skips, steps_in_a_batch};
 use crate::arch::global::Global;
+use crate::columns::Variant;
 use crate::columns::groups::Group;
 use crate::kernels::Kernel;
 use crate::{Reduction, each_below};
@@ -67,12 +68,20 @@ impl<Q: Reduction, T: OwnCell + Into<Q::Value>> Own<RunsOfGroups, Q, T> {
     /// The table has that column, and the listing has those places, of which there are some.
     #[inline(always)]
     unsafe fn reduce(&self, column: u64, mut place: u32, end: u32) -> Q::State {
+        let (variant, mask) = (Variant::loaded(), self.arguments.cells.mask);
         let mut state = self.reduction.identity();
         // SAFETY: the caller's promise.
         let (mut rows, mut cells) = unsafe { self.load_batch(column, place, end) };
         loop {
+            let mut valid = u32::MAX;
+            if variant.is_masked() {
+                each_below!(step < Self::BATCH => {
+                    // SAFETY: the mask has the table's rows and columns.
+                    valid ^= (!unsafe { mask.load(rows[step].into(), column) } & 1) << step;
+                });
+            }
             each_below!(step < Self::BATCH => {
-                if place + (step as u32) < end {
+                if (place + (step as u32) < end) & (valid & 1 << step != 0) & !skips(variant, cells[step]) {
                     let lifted = self.reduction.lift(cells[step].into(), (rows[step].into(), column));
                     state = self.reduction.combine(state, lifted);
                 }

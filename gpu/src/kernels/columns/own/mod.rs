@@ -15,6 +15,7 @@ pub use whole::{MergeColumnRuns, RunsOfColumns};
 
 use crate::Reduction;
 use crate::arch::global::Global;
+use crate::columns::{Mask, Variant};
 
 /// The arguments `A`, which the host works out once for all types, for a reduction of cells of type `T`.
 #[derive(Clone, Copy)]
@@ -32,6 +33,7 @@ pub struct Cells {
     pub first: Global<u8>,
     pub row_stride: u64,
     pub column_stride: u64,
+    pub mask: Mask,
 }
 
 impl Cells {
@@ -78,6 +80,19 @@ unsafe fn load<T: OwnCell>(address: u64) -> T {
             2 => transmute_copy(&Global::<u16>::new(address).load_cached()),
             4 => transmute_copy(&Global::<u32>::new(address).load_cached()),
             _ => transmute_copy(&Global::<u64>::new(address).load_cached()),
+        }
+    }
+}
+
+/// [`Variant::skips`], for a cell of any type.
+#[inline(always)]
+fn skips<T: OwnCell>(variant: Variant, cell: T) -> bool {
+    // SAFETY: the integer has the size of `T`, which is a number.
+    unsafe {
+        match size_of::<T>() {
+            4 => variant.skips(transmute_copy::<T, u32>(&cell)),
+            8 => variant.skips(transmute_copy::<T, u64>(&cell)),
+            _ => false,
         }
     }
 }

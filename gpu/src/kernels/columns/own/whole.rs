@@ -11,10 +11,10 @@
 //! simple reduction, but for cells of 1 or 2 bytes, where the number of loads in flight does.
 
 use super::super::{divided, thread_number};
-use super::{Cells, Own, OwnCell, load, merge_four, steps_in_a_batch};
+use super::{Cells, Own, OwnCell, load, merge_four, skips, steps_in_a_batch};
 use crate::arch::global::Global;
 use crate::arch::opaque::opaque;
-use crate::columns::Tiling;
+use crate::columns::{Mask, Tiling, Variant};
 use crate::kernels::Kernel;
 use crate::{Reduction, each_below};
 
@@ -53,6 +53,9 @@ impl<Q: Reduction, T: OwnCell + Into<Q::Value>> Kernel for Own<RunsOfColumns, Q,
         let steps_in_the_table = (table.rows + (lanes - 1) - row) >> lane_bits;
         let mut walk = Walk {
             reduction: &self.reduction,
+            variant: Variant::loaded(),
+            mask: table.cells.mask,
+            origin: (table.first_row, table.first_column),
             state: self.reduction.identity(),
             place: (table.first_row + row, table.first_column + column),
             rows_apart: lanes,
@@ -71,6 +74,10 @@ impl<Q: Reduction, T: OwnCell + Into<Q::Value>> Kernel for Own<RunsOfColumns, Q,
 /// A thread on its way down a column.
 struct Walk<'a, Q: Reduction> {
     reduction: &'a Q,
+    variant: Variant,
+    mask: Mask,
+    /// The place of the mask's first cell.
+    origin: (u64, u64),
     state: Q::State,
     /// Of the next cell to add.
     place: (u64, u64),
@@ -93,19 +100,19 @@ impl<Q: Reduction> Walk<'_, Q> {
             // Loads that are used only in the next turn cannot be spread among the additions, which
             // the driver would otherwise do, leaving few in flight.
             if batch > 1 && steps >= batch {
-                let mut cells = self.load_batch::<T>();
+                let (mut cells, mut valid) = (self.load_batch::<T>(), self.load_mask(batch));
                 loop {
-                    each_below!(step < Self::BATCH => { self.add(cells[step]) });
+                    each_below!(step < Self::BATCH => { self.add(cells[step], valid & 1 << step != 0) });
                     steps -= batch;
                     if steps < batch {
                         break;
                     }
-                    cells = self.load_batch();
+                    (cells, valid) = (self.load_batch(), self.load_mask(batch));
                 }
             }
             for _ in 0..steps {
                 let cell = self.load::<T>();
-                self.add(cell);
+                self.add(cell, self.load_mask(1) & 1 != 0);
             }
         }
     }
@@ -126,10 +133,35 @@ impl<Q: Reduction> Walk<'_, Q> {
         unsafe { load(address) }
     }
 
+    /// The mask's bits for the next cells to add.
+    ///
+    /// # Safety
+    /// The table has so many steps, which are one or a batch.
     #[inline(always)]
-    fn add(&mut self, cell: impl Into<Q::Value>) {
-        let lifted = self.reduction.lift(cell.into(), self.place);
-        self.state = self.reduction.combine(self.state, lifted);
+    unsafe fn load_mask(&self, steps: u32) -> u32 {
+        if !self.variant.is_masked() {
+            return u32::MAX;
+        }
+        let (row, column) = (self.place.0 - self.origin.0, self.place.1 - self.origin.1);
+        // SAFETY: the mask has the table's rows and columns.
+        let load = |step| unsafe {
+            self.mask
+                .load(row + u64::from(step) * self.rows_apart, column)
+        };
+        let mut valid = load(0);
+        // An uploaded mask of 8- or 16-bit cells is dealt to more lanes, for the library's own kernel.
+        if u64::from(self.mask.layout.lanes) != self.rows_apart {
+            valid = (1..steps).fold(valid & 1, |valid, step| valid | (load(step) & 1) << step);
+        }
+        valid
+    }
+
+    #[inline(always)]
+    fn add<T: OwnCell + Into<Q::Value>>(&mut self, cell: T, is_valid: bool) {
+        if is_valid & !skips(self.variant, cell) {
+            let lifted = self.reduction.lift(cell.into(), self.place);
+            self.state = self.reduction.combine(self.state, lifted);
+        }
         self.place.0 += self.rows_apart;
     }
 }

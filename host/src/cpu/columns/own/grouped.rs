@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use bytemuck::Pod;
+use tuplewise_gpu::columns::Cell;
 use tuplewise_gpu::columns::groups::ROWS_IN_A_RUN;
 
 use crate::columns::Part;
@@ -15,6 +15,7 @@ use crate::cpu::columns::LANES;
 use crate::cpu::columns::grouped::{Lists, NARROWEST_STRIP, PLACES_AHEAD};
 use crate::cpu::simd::prefetch;
 use crate::progress::PartWay;
+use crate::table::Bitmap;
 use crate::{Element, Result};
 
 /// Gives the states of the run at these places, for up to [`LANES`] columns.
@@ -76,7 +77,7 @@ pub(in crate::cpu::columns) fn fold(
 }
 
 /// The columns to take together, and what reads them. `T` has the size of the reduction's cells.
-fn reader<'a, T: Element + Pod>(
+fn reader<'a, T: Element + Cell>(
     part: &'a Part,
     folding: &'a dyn Folding,
     listed: &'a [u32],
@@ -92,7 +93,25 @@ fn reader<'a, T: Element + Pod>(
                 prefetch(cells.address(row as usize, column));
             }
         };
-        if columns.len() >= NARROWEST_STRIP && cells.column_stride() == Some(1) {
+        if !part.variant.is_plain() {
+            let mut gathered = [T::zeroed(); ROWS_IN_A_RUN as usize];
+            let mut rows = [0; ROWS_IN_A_RUN as usize];
+            for (column, state) in columns.zip(states.chunks_mut(bytes)) {
+                let (bitmap, mut count) = (Bitmap::of(part.table.validity(), column), 0);
+                for place in places.clone() {
+                    fetch_ahead(place, column);
+                    let row = listed[place];
+                    // SAFETY: the table has that row and column.
+                    let cell = unsafe { cells.address(row as usize, column).read() };
+                    (gathered[count], rows[count]) = (cell, row);
+                    count += usize::from(bitmap.has(row as usize) & !part.variant.skips(cell));
+                }
+                // SAFETY: each of those rows has its cell.
+                unsafe {
+                    folding.fold_run(state, gathered.as_ptr().cast(), &rows[..count], column)
+                };
+            }
+        } else if columns.len() >= NARROWEST_STRIP && cells.column_stride() == Some(1) {
             let mut starts = [[0; 2]; LANES];
             let starts = &mut starts[..columns.len()];
             (starts.iter_mut().zip(columns.clone())).for_each(|(start, column)| start[1] = column);

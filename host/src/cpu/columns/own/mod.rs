@@ -2,9 +2,10 @@
 
 pub(super) mod grouped;
 
-use bytemuck::{Pod, Zeroable};
-use tuplewise_gpu::columns::Tiling;
+use bytemuck::Zeroable;
+use tuplewise_gpu::columns::{Cell, Tiling, Variant};
 
+use super::mask::{TileMask, present};
 use super::source::{STRIPS_IN_A_SWEEP, Source, in_order};
 use super::{LANES, ReducePiece, STEPS_IN_A_BATCH, plan, share};
 use crate::columns::Part;
@@ -35,7 +36,7 @@ pub(crate) fn fold(
     fold_as(cpu, part, folding, room, assembly, reporter)
 }
 
-fn fold_as<T: Element + Pod>(
+fn fold_as<T: Element + Cell>(
     cpu: &Cpu,
     part: &Part,
     folding: &dyn Folding,
@@ -76,15 +77,17 @@ struct Worker<'a, T> {
     tiling: Tiling,
     shape: (usize, usize),
     cells: &'a Cells<'a, T>,
+    variant: Variant,
+    mask: TileMask<'a>,
     sources: Vec<Source>,
     gathered: [[T; LANES]; STEPS_IN_A_BATCH],
     /// A tile's runs, in the order in which their cells lie.
     states: Vec<u8>,
 }
 
-impl<'a, T: Pod> Worker<'a, T> {
+impl<'a, T: Cell> Worker<'a, T> {
     fn new(
-        part: &Part,
+        part: &'a Part,
         folding: &'a dyn Folding,
         cells: &'a Cells<T>,
         band: usize,
@@ -101,6 +104,8 @@ impl<'a, T: Pod> Worker<'a, T> {
             tiling: Tiling::new(part.rows as u64),
             shape: (part.rows, part.width),
             cells,
+            variant: part.variant,
+            mask: TileMask::new(part, band, cells.lies_by_rows())?,
             sources: allocate(strips.min(most_sources))?,
             gathered: Zeroable::zeroed(),
             states: allocate(strips * LANES * folding.state_bytes())?,
@@ -135,6 +140,7 @@ impl<'a, T: Pod> Worker<'a, T> {
         );
         let in_batches = tile.rows.len() / lanes / STEPS_IN_A_BATCH * STEPS_IN_A_BATCH;
         self.folding.clear(&mut self.states);
+        self.mask.move_to(tile);
         let strip_bytes = LANES * self.state_bytes;
         for sweep in self.states.chunks_mut(self.sources.len() * strip_bytes) {
             let sources = self.sources.iter_mut();
@@ -143,6 +149,8 @@ impl<'a, T: Pod> Worker<'a, T> {
             let mut strip = Strip {
                 folding: self.folding,
                 cells: self.cells,
+                variant: self.variant,
+                mask: &self.mask,
                 apart: lanes,
                 gathered: &mut self.gathered,
             };
@@ -194,11 +202,13 @@ impl<'a, T: Pod> Worker<'a, T> {
 struct Strip<'a, T> {
     folding: &'a dyn Folding,
     cells: &'a Cells<'a, T>,
+    variant: Variant,
+    mask: &'a TileMask<'a>,
     apart: usize,
     gathered: &'a mut [[T; LANES]; STEPS_IN_A_BATCH],
 }
 
-impl<T: Pod> Strip<'_, T> {
+impl<T: Cell> Strip<'_, T> {
     /// # Safety
     /// Every run has a batch of steps from this one.
     #[inline(always)]
@@ -207,11 +217,17 @@ impl<T: Pod> Strip<'_, T> {
         let batch = unsafe { source.batch(self.cells, self.apart, first_step, self.gathered) };
         let steps = batch.map(|cells| cells.as_ptr().cast());
         let below = std::array::from_fn(|step| (first_step + step) * self.apart);
+        let present = (!self.variant.is_plain()).then(|| {
+            let words = self.mask.words(source, first_step);
+            let mut present = present(self.variant, &batch, first_step as u32, words);
+            present[source.runs..].fill(0);
+            present
+        });
         // SAFETY: each step has a cell for each run.
         unsafe {
-            if source.runs == LANES {
+            if source.runs == LANES || present.is_some() {
                 self.folding
-                    .add_batch(states, &steps, &source.starts, &below);
+                    .add_batch(states, &steps, &source.starts, &below, present.as_ref());
             } else {
                 // The reduction must not see the cells of spare lanes, which are not the table's.
                 let starts = &source.starts[..source.runs];
@@ -238,7 +254,7 @@ impl<T: Pod> Strip<'_, T> {
         let mut below = first_step * self.apart;
         // SAFETY: each cell is in a row above `end`.
         unsafe {
-            while last_start + below < end {
+            while last_start + below < end && self.variant.is_plain() {
                 let cells = &mut self.gathered[0];
                 for (cell, &[row, column]) in cells.iter_mut().zip(starts) {
                     *cell = self.cells.address(row + below, column).read();
@@ -248,10 +264,12 @@ impl<T: Pod> Strip<'_, T> {
                 below += self.apart;
             }
             for (state, &[row, column]) in states.chunks_mut(bytes).zip(starts) {
-                if row + below < end {
-                    let cell = self.cells.address(row + below, column);
-                    self.folding
-                        .add_step(state, cell.cast(), &[[row, column]], below);
+                for row in (row + below..end).step_by(self.apart) {
+                    let cell = self.cells.address(row, column);
+                    if self.mask.column(column).has(row) && !self.variant.skips(cell.read()) {
+                        self.folding
+                            .add_step(state, cell.cast(), &[[row, column]], 0);
+                    }
                 }
             }
         }

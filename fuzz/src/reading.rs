@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::fs;
 use std::path::Path;
 
-use tuplewise::io::{Contents, Error, FileFloat, Keys, Options, Source, Typed, Words};
+use tuplewise::io::{Comments, Contents, Error, FileFloat, Keys, Options, Source, Typed, Words};
 
 /// The command's options, and the reader that its job would call.
 #[derive(Clone, Default)]
@@ -32,6 +32,12 @@ impl Request {
             match (name, value.as_bytes()) {
                 ("columns", _) => options.columns = list(),
                 ("by", _) => options.by = list(),
+                ("text", _) => options.text = list(),
+                ("comment", b"none") => options.comments = Comments::Absent,
+                ("comment", [_, ..]) => options.comments = Comments::StartingWith(value.into()),
+                ("exact", _) => options.exact_bits = Some(f64::MANTISSA_DIGITS),
+                ("skip-nan", _) => options.nan_is_missing = true,
+                ("shows-rows", _) => options.shows_rows = true,
                 ("mentioned", _) => options.mentioned = list(),
                 ("labels", _) => options.labels = Some(value.into()),
                 ("weights", _) if names_no_file(value) => options.weights = Some(value.into()),
@@ -92,7 +98,7 @@ impl Request {
         let (mut shapes, mut values) = (Vec::new(), Vec::new());
         for part in parts {
             shapes.push(part.array.shape());
-            values.push((part.columns, cells(&Typed::Array(part.array))));
+            values.push((part.columns, part.validity, cells(&Typed::Array(part.array))));
         }
         assert!(shapes.iter().all(|shape| shape.0 == shapes[0].0));
         let shape = (shapes[0].0, shapes.iter().map(|shape| shape.1).sum());

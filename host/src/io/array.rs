@@ -6,7 +6,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use half::f16;
 
-use super::{Destination, Matrix, Result, Shape, TableWriter, Value, Words, refuse};
+use super::{Cell, Destination, Matrix, Result, Shape, TableWriter, Value, Words, refuse};
 
 /// A table in the type that its `.npy` file gave it.
 #[derive(Debug)]
@@ -110,7 +110,7 @@ impl Array {
     /// The same with any f64 rounded to f32.
     pub fn into_single_precision(self) -> Result<Self> {
         match self {
-            Self::F64(matrix) => convert(&matrix).map(Self::F32),
+            Self::F64(matrix) => convert(&matrix, None).map(Self::F32),
             other => Ok(other),
         }
     }
@@ -119,39 +119,65 @@ impl Array {
         with_matrix!(self, |matrix, wrap| wrap(matrix.transposed_if(transpose)))
     }
 
-    pub(super) fn column_as_floats(&self, column: usize) -> Vec<f64> {
-        let rows = 0..self.shape().0;
-        with_matrix!(self, |matrix, _| rows
-            .map(|row| matrix.get(row, column).to_f64())
-            .collect())
-    }
-
     pub(super) fn column_as_words(&self, column: usize) -> Words {
         let text = |row| with_matrix!(self, |matrix, _| matrix.get(row, column).to_text());
         (0..self.shape().0).map(text).collect()
     }
 
-    /// The same table in `T`, copied only if it is in another type.
-    pub(super) fn into_floats<T: FileFloat>(self) -> Result<Matrix<T>> {
-        T::unwrap_array(self).or_else(|other| with_matrix!(other, |matrix, _| convert(&matrix)))
+    /// The same table in `T`, copied only if it is in another type. An integer must fit any `exact_bits`.
+    pub(super) fn into_floats<T: FileFloat>(self, exact_bits: Option<u32>) -> Result<Matrix<T>> {
+        T::unwrap_array(self)
+            .or_else(|other| with_matrix!(other, |matrix, _| convert(&matrix, exact_bits)))
     }
 }
 
-fn convert<S: Pod + Value, T: FileFloat>(matrix: &Matrix<S>) -> Result<Matrix<T>> {
+fn convert<S: Pod + Value + Into<Cell<'static>>, T: FileFloat>(
+    matrix: &Matrix<S>,
+    exact_bits: Option<u32>,
+) -> Result<Matrix<T>> {
     let (rows, width) = matrix.shape();
     let mut values = Vec::with_capacity(rows * width);
+    let place = |values: &[T]| {
+        format!(
+            "row {}, column {}",
+            values.len() / width,
+            values.len() % width
+        )
+    };
     for value in matrix.iter() {
         let Some(rounded) = T::nearest(value.to_f64()) else {
-            let (row, column) = (values.len() / width, values.len() % width);
-            refuse!(
-                "row {row}, column {column}: {} {}",
-                value.to_text(),
-                T::TOO_LARGE
-            );
+            refuse!("{}: {} {}", place(&values), value.to_text(), T::TOO_LARGE);
         };
+        if let (Cell::Integer(integer), Some(bits)) = (value.into(), exact_bits)
+            && let magnitude = integer.unsigned_abs() as u64
+            && magnitude >> bits > 0
+            && (magnitude >> magnitude.trailing_zeros()) >> bits > 0
+            && let Err(fault) = check_integer(&magnitude.to_string(), value.to_f64(), bits)
+        {
+            refuse!("{}: {fault}", place(&values));
+        }
         values.push(rounded);
     }
     Ok(Matrix::from_rows(values, (rows, width)))
+}
+
+/// Fails if floats of so many `bits` would round the integer that has these `digits` and is nearest to `value`.
+pub(super) fn check_integer(
+    digits: &str,
+    value: f64,
+    bits: u32,
+) -> std::result::Result<(), String> {
+    let (name, rounded) = match bits {
+        f32::MANTISSA_DIGITS => ("f32", f64::from(value as f32)),
+        _ => ("f64", value),
+    };
+    if format!("{:.0}", rounded.abs()) == digits {
+        return Ok(());
+    }
+    let sign = if value < 0.0 { "-" } else { "" };
+    Err(format!(
+        "{name} would round the integer {sign}{digits} to {rounded:.0}; pass --precision {name} to allow that"
+    ))
 }
 
 /// A float type that a file can be read as.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::str::FromStr;
 
-use super::text::{NumberReader, is_number};
+use super::text::{NumberReader, is_missing, is_number};
 use super::{Cell, quoted};
 
 /// A list of texts in one allocation. They keep their bytes, whatever the file's code page.
@@ -61,12 +61,23 @@ impl<W: AsRef<[u8]>> FromIterator<W> for Words {
 /// A column of a text file.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Column {
-    /// Among numbers, an empty cell is zero here.
+    /// Among numbers, a cell that is not present is zero here, or NaN if it is a missing float.
     pub values: Values,
-    /// Which cells are not empty, if they are numbers and some are.
-    pub is_filled: Option<Vec<bool>>,
+    /// What each cell is, if they are numbers and not all are present.
+    pub presence: Option<Vec<Presence>>,
     /// The cells, if they are numbers and some have other digits than we would write, such as `3.10`.
     spellings: Option<Words>,
+}
+
+/// What a cell of a column of numbers holds, in the order in which they sort.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Presence {
+    /// No text.
+    Empty,
+    /// A number.
+    Present,
+    /// `NA` or the like.
+    Missing,
 }
 
 /// Cells in the first of these types that loses nothing.
@@ -98,9 +109,20 @@ impl Column {
         }
     }
 
+    pub(super) fn presence(&self, row: usize) -> Presence {
+        self.presence
+            .as_ref()
+            .map_or(Presence::Present, |presence| presence[row])
+    }
+
+    pub(super) fn has_spellings(&self) -> bool {
+        self.spellings.is_some()
+    }
+
     pub(super) fn cell(&self, row: usize) -> Cell<'_> {
         match &self.values {
-            _ if self.is_filled.as_ref().is_some_and(|filled| !filled[row]) => Cell::Word(b""),
+            _ if self.presence(row) == Presence::Empty => Cell::Word(b""),
+            _ if self.presence(row) == Presence::Missing => f64::NAN.into(),
             Values::I64(values) => values[row].into(),
             Values::U64(values) => values[row].into(),
             Values::F64(values) => values[row].into(),
@@ -114,6 +136,13 @@ impl Column {
             .map_or_else(|| self.cell(row), |cells| Cell::Word(&cells[row]))
     }
 
+    pub(super) fn of_words<'a>(cells: impl Iterator<Item = &'a [u8]>) -> Self {
+        Self {
+            values: Values::Words(cells.collect()),
+            ..Self::default()
+        }
+    }
+
     /// The column, and any note on how it was read. The reader is left with the column's decimal mark.
     pub(super) fn from_cells<'a>(
         cells: impl Iterator<Item = &'a [u8]> + Clone,
@@ -122,6 +151,10 @@ impl Column {
         /// A column is taken for numbers gone wrong if half of so many cells are numbers.
         const GLANCE: usize = 100;
 
+        // Without a number beside them, `NA` and `None` are words.
+        if cells.clone().all(is_missing) && cells.clone().any(|cell| !cell.is_empty()) {
+            return (Self::of_words(cells), None);
+        }
         let filled = cells
             .clone()
             .map(|cell| if cell.is_empty() { b"0" } else { cell });
@@ -132,15 +165,11 @@ impl Column {
                 note,
             ),
             Err(why) => {
-                let glance = cells.clone().filter(|cell| !cell.is_empty()).take(GLANCE);
+                let glance = cells.clone().filter(|cell| !is_missing(cell)).take(GLANCE);
                 let is_numeric =
                     2 * glance.clone().filter(|cell| is_number(cell)).count() >= glance.count();
-                let column = Self {
-                    values: Values::Words(cells.collect()),
-                    ..Self::default()
-                };
                 (
-                    column,
+                    Self::of_words(cells),
                     is_numeric.then(|| format!("took a column of numbers as text: {why}")),
                 )
             }
@@ -152,14 +181,15 @@ impl Column {
         cells: impl Iterator<Item = &'a [u8]> + Clone,
         has_decimal_commas: bool,
     ) -> Self {
-        let is_filled = cells.clone().map(|cell| !cell.is_empty());
-        let is_filled = is_filled
-            .clone()
-            .any(|filled| !filled)
-            .then(|| is_filled.collect());
+        let presence = cells.clone().map(|cell| match cell {
+            [] => Presence::Empty,
+            _ if is_missing(cell) => Presence::Missing,
+            _ => Presence::Present,
+        });
+        let presence = cells.clone().any(is_missing).then(|| presence.collect());
         let mut column = Self {
             values,
-            is_filled,
+            presence,
             spellings: None,
         };
 
@@ -192,9 +222,18 @@ impl Values {
         cells: impl Iterator<Item = &'a [u8]> + Clone,
         reader: &mut NumberReader,
     ) -> Result<Self, String> {
-        fn integers<'a, T: FromStr>(cells: impl Iterator<Item = &'a [u8]>) -> Option<Vec<T>> {
+        fn integers<'a, T: FromStr + Default>(
+            cells: impl Iterator<Item = &'a [u8]>,
+        ) -> Option<Vec<T>> {
+            let whole = |cell| {
+                str::from_utf8(cell)
+                    .ok()?
+                    .parse()
+                    .ok()
+                    .filter(|_| !has_leading_zero(cell))
+            };
             cells
-                .map(|cell| whole(cell).filter(|_| !has_leading_zero(cell)))
+                .map(|cell| whole(cell).or_else(|| is_missing(cell).then(T::default)))
                 .collect()
         }
 
@@ -222,12 +261,14 @@ impl Values {
                 "it has several points in a cell; if they mark thousands, pass --decimal ,".into(),
             );
         }
+        if reader.could_be_lists() {
+            return Err(
+                "its commas could part the items of lists; if they mark decimals, pass --decimal ,"
+                    .into(),
+            );
+        }
         Ok(Self::F64(values))
     }
-}
-
-pub(super) fn whole<T: FromStr>(cell: &[u8]) -> Option<T> {
-    str::from_utf8(cell).ok()?.parse().ok()
 }
 
 /// `007` is a code, which must not become equal to `7`.

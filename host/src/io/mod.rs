@@ -24,13 +24,13 @@ mod write;
 pub use allocator::WatchedAllocator;
 pub use array::{Array, FileFloat};
 pub use cell::Cell;
-pub use column::{Column, Values, Words};
+pub use column::{Column, Presence, Values, Words};
 pub use matrix::Matrix;
 pub use outline::Outline;
 #[cfg(unix)]
 pub use signals::announce_interruptions;
 pub use source::{Source, read_weights};
-pub use text::{MAX_COLUMNS, MAX_LINE_BYTES};
+pub use text::{Comments, MAX_COLUMNS, MAX_LINE_BYTES};
 pub use typed::{Keyed, Keys, Part, Typed, Visitor};
 pub use value::Value;
 pub use write::{Destination, Shape, TableWriter};
@@ -44,6 +44,8 @@ pub struct Options {
     pub columns: Vec<String>,
     /// The key columns, in the same forms.
     pub by: Vec<String>,
+    /// The columns that are compared as they are written, though they hold numbers.
+    pub text: Vec<String>,
     /// The column that names the rows.
     pub labels: Option<String>,
     /// The column, or else the file, that holds a weight for each row.
@@ -60,13 +62,44 @@ pub struct Options {
     pub delimiter: Option<u8>,
     /// The decimal mark, a point or a comma.
     pub decimal: Option<u8>,
+    /// Which lines are comments.
+    pub comments: Comments,
+    /// Whether a NaN in text counts as missing, and so leaves a column of integers exact.
+    pub nan_is_missing: bool,
     /// Whether to exchange rows and columns, and with them the labels and names.
     pub transpose: bool,
     /// The job's limit, if it has one. An array's header tells its rows before any value is copied.
     pub most_rows: Option<u32>,
+    /// Whether the job's output numbers the rows, or has a row for each. A note then counts the empty ones.
+    pub shows_rows: bool,
+    /// The significant bits of the job's floats, if an integer that they would round is to be refused.
+    pub exact_bits: Option<u32>,
 }
 
 impl Options {
+    /// Those that also hold for the job's other files, such as its weights.
+    pub fn for_other_files(&self) -> Self {
+        Self {
+            decimal: self.decimal,
+            comments: self.comments.clone(),
+            shows_rows: self.shows_rows,
+            exact_bits: self.exact_bits,
+            ..Self::default()
+        }
+    }
+
+    /// Every item that may be a column's name.
+    fn names(&self) -> impl Iterator<Item = &String> {
+        let lists = [&self.columns, &self.by, &self.text, &self.mentioned];
+        (lists.into_iter().flatten())
+            .chain(&self.labels)
+            .chain(&self.weights)
+    }
+
+    fn picks_columns(&self) -> bool {
+        !self.columns.is_empty() || !self.by.is_empty() || self.labels.is_some()
+    }
+
     /// Refuses more than [`Options::most_rows`].
     pub fn check_rows(&self, rows: usize) -> Result<()> {
         match self.most_rows {

@@ -17,6 +17,11 @@ pub(super) enum Reading {
 }
 
 impl Reading {
+    /// Whether a column of values is left out if it turns out to hold words and no number.
+    pub(super) fn leaves_out_words(self, options: &Options) -> bool {
+        self == Self::Numbers && options.columns.is_empty()
+    }
+
     /// Whether words can be data, besides the labels.
     pub(super) fn takes_words(self, options: &Options) -> bool {
         self == Self::Text || !options.by.is_empty()
@@ -28,7 +33,10 @@ pub(super) struct Selection {
     /// The columns of values. As runs, because an array may have millions.
     pub runs: Vec<Range<usize>>,
     pub reading: Reading,
+    pub leaves_out_words: bool,
     pub keys: Vec<usize>,
+    /// The columns of [`Options::text`].
+    pub as_written: BTreeSet<usize>,
     pub labels: Option<usize>,
     /// `None` also when the weights are in a file of their own.
     pub weights: Option<usize>,
@@ -43,6 +51,8 @@ pub(super) struct Choices<'a> {
     pub names: Option<&'a Words>,
     /// The columns that the file's form says are row names.
     pub row_names: &'a [usize],
+    /// The columns that are no values unless they are chosen.
+    pub identifiers: &'a [usize],
     /// The columns that seem to hold nothing.
     pub blanks: &'a [usize],
 }
@@ -56,6 +66,14 @@ impl Selection {
     pub(super) fn append(&mut self, columns: &[usize]) {
         for &column in columns {
             push_run(&mut self.runs, column..column + 1, &BTreeSet::new());
+        }
+    }
+
+    /// Takes these columns out of the values.
+    pub(super) fn remove(&mut self, columns: &[usize]) {
+        let columns = columns.iter().copied().collect();
+        for run in std::mem::take(&mut self.runs) {
+            push_run(&mut self.runs, run, &columns);
         }
     }
 
@@ -92,6 +110,7 @@ impl Choices<'_> {
             width,
             names: None,
             row_names: &[],
+            identifiers: &[],
             blanks: &[],
         }
     }
@@ -107,7 +126,19 @@ impl Choices<'_> {
         if weights.is_some() && options.transpose {
             refuse!("with --transpose a column is a point, so the weights must come from a file");
         }
-        let keys = self.find_keys(options, &mut notes)?;
+        if !options.by.is_empty() && options.transpose {
+            refuse!("with --transpose a column is a row, so --by cannot name one");
+        }
+        let keys = self.find_all("--by", &options.by, &mut notes)?;
+        let as_written = BTreeSet::from_iter(self.find_all("--text", &options.text, &mut notes)?);
+        let key_set = BTreeSet::from_iter(keys.iter().copied());
+        if let Some(column) = as_written
+            .difference(&key_set)
+            .next()
+            .filter(|_| reading != Reading::Text)
+        {
+            refuse!("--text gives column {column}, which is not among the keys of --by");
+        }
 
         let has_role = |column: &usize| [labels, weights].contains(&Some(*column));
         let without_role = |columns: &[usize]| -> Vec<usize> {
@@ -122,9 +153,17 @@ impl Choices<'_> {
         let mut passes_row_names = options.columns.is_empty();
         if options.columns.is_empty() {
             blanks = without_role(self.blanks);
-            let keys = BTreeSet::from_iter(&keys);
-            blanks.retain(|column| !keys.contains(column));
+            blanks.retain(|column| !key_set.contains(column));
             set_aside.extend(&blanks);
+            let identifiers = without_role(self.identifiers);
+            // If there is nothing else, they are the values.
+            if !identifiers.is_empty() && set_aside.len() + identifiers.len() < self.width {
+                notes.push(format!(
+                    "left {} out of the coordinates, as identifying the rows; --columns chooses others",
+                    named_columns(&identifiers, self.names)
+                ));
+                set_aside.extend(identifiers);
+            }
             push_run(&mut runs, 0..self.width, &set_aside);
         }
         for item in options.columns.iter().map(|item| item.trim()) {
@@ -153,11 +192,14 @@ impl Choices<'_> {
             notes.push(format!(
                 "took {} as row names, having no name in the header; --labels and --columns \
                  settle it",
-                numbers(&row_names)
+                named_columns(&row_names, None)
             ));
         }
         if !blanks.is_empty() {
-            notes.push(format!("left out the empty {}", numbers(&blanks)));
+            notes.push(format!(
+                "left out the empty {}",
+                named_columns(&blanks, None)
+            ));
         }
         // Naming such a column among the values overrules the guess that it holds labels.
         let implied = row_names.last().copied();
@@ -165,7 +207,9 @@ impl Choices<'_> {
         Ok(Selection {
             runs,
             reading,
+            leaves_out_words: reading.leaves_out_words(options),
             keys,
+            as_written,
             labels: labels.or(implied),
             weights,
             blanks,
@@ -186,21 +230,24 @@ impl Choices<'_> {
         Ok(())
     }
 
-    fn find_keys(&self, options: &Options, notes: &mut Vec<String>) -> Result<Vec<usize>> {
-        if !options.by.is_empty() && options.transpose {
-            refuse!("with --transpose a column is a row, so --by cannot name one");
-        }
+    /// The columns that an option lists.
+    fn find_all(
+        &self,
+        option: &str,
+        items: &[String],
+        notes: &mut Vec<String>,
+    ) -> Result<Vec<usize>> {
         let (mut keys, mut seen) = (Vec::new(), BTreeSet::new());
-        for item in options.by.iter().map(|item| item.trim()) {
+        for item in items.iter().map(|item| item.trim()) {
             let run = match self.range(item)? {
                 Some(run) => run,
                 None => self.find(item, notes).map(|column| column..column + 1)?,
             };
             if run.len() > MAX_COLUMNS - keys.len() {
-                refuse!("--by gives more than the limit of {MAX_COLUMNS} columns");
+                refuse!("{option} gives more than the limit of {MAX_COLUMNS} columns");
             }
             if let Some(column) = run.clone().find(|&column| !seen.insert(column)) {
-                refuse!("--by gives column {column} twice");
+                refuse!("{option} gives column {column} twice");
             }
             keys.extend(run);
         }
@@ -316,14 +363,18 @@ pub(super) fn list(names: &Words) -> String {
     first_few(names.iter().map(quoted), names.len())
 }
 
-/// Such as "column 0" or "columns 0, 1".
-fn numbers(columns: &[usize]) -> String {
+/// Such as `column 0` or `columns "x", "y"`.
+pub(super) fn named_columns(columns: &[usize], names: Option<&Words>) -> String {
     let noun = if columns.len() == 1 {
         "column"
     } else {
         "columns"
     };
-    let shown = first_few(columns.iter().map(usize::to_string), columns.len());
+    let name = |&column: &usize| match names {
+        Some(names) if !names[column].is_empty() => quoted(&names[column]),
+        _ => column.to_string(),
+    };
+    let shown = first_few(columns.iter().map(name), columns.len());
     format!("{noun} {shown}")
 }
 

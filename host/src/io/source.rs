@@ -107,11 +107,10 @@ impl Source {
 
     /// Reads the selected cells as floats, refusing any that is not a number.
     pub fn read_floats<T: FileFloat>(self, options: &Options) -> Result<Contents<Matrix<T>>> {
-        let from_array = |array: Keyed<Array>| array.values.into_floats();
+        let from_array = |array: Keyed<Array>| array.values.into_floats(options.exact_bits);
         let mut contents = self.read(options, Reading::Floats, text::read_floats, from_array)?;
         if let (Some(path), None) = (&options.weights, &contents.weights) {
-            let weights =
-                read_weights(Path::new(path), contents.values.shape().0, options.decimal)?;
+            let weights = read_weights(Path::new(path), contents.values.shape().0, options)?;
             contents.weights = Some(weights.values);
             contents.notes.extend(weights.notes);
         }
@@ -126,10 +125,7 @@ impl Source {
             text::read_numbers,
             |Keyed { values, keys }| {
                 Ok(Keyed {
-                    values: vec![Part {
-                        columns: None,
-                        array: values,
-                    }],
+                    values: vec![Part::whole(values)],
                     keys,
                 })
             },
@@ -156,7 +152,7 @@ impl Source {
         options: &Options,
         reading: Reading,
         from_text: fn(&mut dyn Read, &Options) -> Result<Contents<V>>,
-        from_array: fn(Keyed<Array>) -> Result<V>,
+        from_array: impl FnOnce(Keyed<Array>) -> Result<V>,
     ) -> Result<Contents<V>> {
         let contents = match &self.npy {
             Some(header) => header
@@ -212,13 +208,15 @@ fn select_from_array(
     if options.skip.is_some_and(|lines| lines > 0) || options.header == Some(true) {
         notes.push("--skip and --header apply only to text, so every row was read".into());
     }
+    let weights = selection.weights.map(|column| {
+        let weights = array.copy_of(&[column]).into_floats(options.exact_bits);
+        weights.map_err(|error| error.at("the weights"))
+    });
     Ok(Contents {
         names: None,
         corner: Vec::new(),
         labels: selection.labels.map(|column| array.column_as_words(column)),
-        weights: selection
-            .weights
-            .map(|column| array.column_as_floats(column)),
+        weights: weights.transpose()?.map(|weights| weights.column(0)),
         values: Keyed {
             values: array
                 .select(&selection.runs)
@@ -230,14 +228,11 @@ fn select_from_array(
 }
 
 /// Reads a file that holds one weight for each of `points` points, as a column or as a row.
-pub fn read_weights(path: &Path, points: usize, decimal: Option<u8>) -> Result<Contents<Vec<f64>>> {
+pub fn read_weights(path: &Path, points: usize, options: &Options) -> Result<Contents<Vec<f64>>> {
     let source = Source::open(path)?;
     let name = source.name.clone();
     source
-        .read_floats(&Options {
-            decimal,
-            ..Options::default()
-        })?
+        .read_floats(&options.for_other_files())?
         .try_map(|matrix| {
             let (rows, width) = matrix.shape();
             if ![(points, 1), (1, points)].contains(&(rows, width)) {

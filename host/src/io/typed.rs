@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rayon::prelude::*;
 
 use super::array::with_matrix;
-use super::{Array, Cell, Column, Matrix, Values, Words};
+use super::{Array, Cell, Column, Matrix, Presence, Values, Words};
 use crate::table::{Strides, View};
 use crate::{Element, MixedTable, Table};
 
@@ -43,6 +43,20 @@ pub struct Part {
     pub columns: Option<Vec<usize>>,
     /// Their values.
     pub array: Array,
+    /// For each column with missing values, a bit for each row in Arrow's layout, which is set if the value
+    /// is present. It can be empty if no value is missing.
+    pub validity: Vec<Option<Vec<u8>>>,
+}
+
+impl Part {
+    /// A whole table, with no value missing.
+    pub fn whole(array: Array) -> Self {
+        Self {
+            columns: None,
+            array,
+            validity: Vec::new(),
+        }
+    }
 }
 
 impl Typed {
@@ -54,7 +68,7 @@ impl Typed {
         }
     }
 
-    /// The cell in this place.
+    /// The cell in this place. A missing number is NaN.
     pub fn cell(&self, row: usize, column: usize) -> Cell<'_> {
         match self {
             Self::Array(array) => with_matrix!(array, |matrix, _| matrix.get(row, column).into()),
@@ -70,8 +84,36 @@ impl Typed {
         }
     }
 
+    /// Whether the cell is a missing number, and not NaN or empty.
+    pub fn is_missing(&self, row: usize, column: usize) -> bool {
+        matches!(self, Self::Columns(columns) if columns[column].presence(row) == Presence::Missing)
+    }
+
+    /// Whether cells that are written differently could be equal.
+    pub fn has_spellings(&self) -> bool {
+        matches!(self, Self::Columns(columns) if columns.iter().any(Column::has_spellings))
+    }
+
+    /// The first two spellings that count as one, given each row's group and each group's first row.
+    pub fn merged_spellings(&self, groups: &[usize], firsts: &[usize]) -> Option<[Cell<'_>; 2]> {
+        let Self::Columns(columns) = self else {
+            return None;
+        };
+        let mut columns = columns.iter().filter(|column| column.has_spellings());
+        columns.find_map(|column| {
+            let spellings = |(row, &group): (usize, &usize)| {
+                [firsts[group], row].map(|row| column.written(row))
+            };
+            groups
+                .par_iter()
+                .enumerate()
+                .map(spellings)
+                .find_first(|[first, later]| first != later)
+        })
+    }
+
     /// Rows that are equal just where these are. If `ordered`, they also sort as these do: words by their
-    /// bytes, and an empty cell first.
+    /// bytes, an empty cell first, and a missing number last, as NaN.
     pub fn to_keys(&self, ordered: bool) -> crate::Result<MixedTable<'_>> {
         let columns = match self {
             Self::Array(array) => return array.visit(IntoMixed),
@@ -93,7 +135,17 @@ fn with_column<'a>(
     keys: MixedTable<'a>,
     (column, codes): (&'a Column, Vec<u32>),
 ) -> MixedTable<'a> {
-    let keys = column.is_filled.iter().fold(keys, MixedTable::with);
+    // Among floats, a missing value is equal to NaN.
+    let most = match column.values {
+        Values::F64(_) => Presence::Present,
+        _ => Presence::Missing,
+    };
+    let keys = column.presence.iter().fold(keys, |keys, presence| {
+        let ranks = presence.iter().map(|&cell| cell.min(most) as u8).collect();
+        keys.with(
+            View::<u8>::owning(ranks, (presence.len(), 1), Strides::row_major(1)).into_table(),
+        )
+    });
     match &column.values {
         Values::I64(values) => keys.with(values),
         Values::U64(values) => keys.with(values),

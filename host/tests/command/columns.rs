@@ -179,17 +179,17 @@ fn arrays_in_and_out() {
 
 #[test]
 fn refusals_name_the_cause() {
-    let folder = Folder::with(&[("s.csv", SALES), ("gap.csv", "a,1\nb,\n")]);
+    let folder = Folder::with(&[("s.csv", SALES), ("typo.csv", "a,1\nb,2o\n")]);
     for (line, status, expected) in [
         (
-            "s.csv",
+            "s.csv --columns 0:",
             1,
             "line 2, column 0 (\"shop\"): \"Rome\" is not a number; pass --labels 0",
         ),
         (
-            "gap.csv --by 0",
+            "typo.csv --by 0",
             1,
-            "line 2, column 1: the cell is empty; write NA",
+            "line 2, column 1: \"2o\" is not a number",
         ),
         ("s.csv --by town", 1, "no column is named \"town\""),
         ("s.csv --by shop -o out.npy", 1, "cannot hold \"Rome\""),

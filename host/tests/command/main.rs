@@ -1,5 +1,6 @@
 //! The `tuplewise` command, as a shell runs it.
 
+mod cells;
 mod cloud;
 mod columns;
 mod distances;
@@ -17,6 +18,7 @@ mod per_point;
 mod periodic;
 mod product;
 mod product_formulas;
+mod rows;
 mod unique;
 
 use std::path::PathBuf;
@@ -112,6 +114,25 @@ impl Folder {
             .output()
             .unwrap();
         Run::of(output)
+    }
+
+    /// A run on the CPU, with this text as its standard input.
+    fn piped(text: impl AsRef<[u8]>, line: &str) -> Run {
+        let folder = Self::with(&[]);
+        fs::write(folder.0.path().join("p.csv"), text).unwrap();
+        folder.run(&format!("{line} - --device cpu"))
+    }
+
+    /// For each text and line: the run must succeed with this output, and have this part of a note.
+    #[track_caller]
+    fn assert_gives(cases: &[(&str, &str, &str, &str)]) {
+        let fault = |&(text, line, out, note): &(&str, &str, &str, &str)| {
+            let run = Self::piped(text, line);
+            let is_right = run.status == 0 && run.out == out && run.err.contains(note);
+            (!is_right).then(|| format!("{:?} {line}: {run:?}", &text[..text.len().min(200)]))
+        };
+        let faults = Vec::from_iter(cases.iter().filter_map(fault));
+        assert!(faults.is_empty(), "{}", faults.join("\n"));
     }
 
     /// A run that must succeed. On the CPU, so that it says the same on any machine.

@@ -170,7 +170,7 @@ fn files_of_words_as_people_save_them() {
     }
     let (rows, notes) = unique("red\n#00ff00\nblue\n", "--no-header");
     assert!(
-        rows == "red\nblue\n" && notes.contains("line 2 as a comment"),
+        rows == "red\n\"#00ff00\"\nblue\n" && notes.contains("--comment"),
         "{notes}"
     );
 }
@@ -207,8 +207,7 @@ fn rows_come_back_as_they_were_written() {
     assert_eq!(unique("1.234,50;x\n7;y\n", "").0, "1234.50,x\n7,y\n");
     assert_eq!(unique("1,\n2,0\n", "--columns 1").0, "\"\"\n0\n");
     for (text, expected) in [
-        ("a,1\n,\nb,2\n", "line 2, and any like it"),
-        ("a,1\n# of things,2\n", "as a comment"),
+        ("a,1\n# of things,two\n", "skipped 1 comment"),
         ("Area 51\nRoute 66\n", "--delimiter ,"),
     ] {
         assert!(unique(text, "").1.contains(expected), "{text:?}");

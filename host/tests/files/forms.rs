@@ -139,7 +139,7 @@ fn titles() {
     ]);
     assert_eq!(
         notes("Survey\nof May\n\nx,y\n1,2\n", ""),
-        "t: skipped lines 1 to 2 as a title; --skip sets the number of lines above the table\n\
+        "t: skipped 2 lines (from line 1) as a title; --skip sets the number of lines above the table\n\
          t: took line 4 as the header (\"x\", \"y\"); pass --no-header if it is data"
     );
     assert_eq!(notes("Survey\nx,y\n1,2\n", "--skip 1 --header"), "");
@@ -240,16 +240,16 @@ fn a_guess_that_cannot_be_sure_says_what_settles_it() {
         ("\"0\",\"6\",\"12\"\n5,3,9\n", "", "pass --header"),
         ("# x y\n1 2\n3 4\n", "--header", "leave out --header"),
         ("0,0.5\n1,3\n2,9\n3,7\n", "", "pass --labels 0"),
-        ("id,x\n1,0.5\n2,3\n3,9\n4,7\n", "", "pass --labels 0"),
-        ("x\n0,5\n3,25\n", "", "--decimal ,"),
+        ("t,x\n1,0.5\n2,3\n3,9\n4,7\n", "", "pass --labels 0"),
+        ("1,,3\n4,,6\n", "", "empty cells of 2 rows (from line 1) as NaN"),
         ("1.234;5\n12.500;6\n", "", "line 1: took the point in"),
-        ("1\n---\n2\n", "", "skipped line 2"),
+        ("1\n---\n2\n", "", "skipped 1 rule (line 2)"),
         ("x,y,\n1,2,0\n3,4,1\n", "", "column 2 has no name"),
         ("x,y\n", "", "no rows below the header"),
-        ("#a,2,1\nb,3,4\n", "--columns 1:", "skipped line 1 as a comment"),
+        ("#a,2,1\nb,3,4\n", "--columns 1:", "took 1 line (line 1) as data"),
         (",0,1,2\na,5,3,9\n", "--columns 1,2", "the column named \"1\" is number 2"),
-        ("a,2,1\n#b,3,4\nc,5,6\n", "--labels 0", "skipped line 2 as a comment"),
-        ("a,2,1\nb,3,4\nTotal,5,5\n", "--columns 1:", "line 3 as data, though"),
+        ("a,2,1\n#b,3,4\nc,5,6\n", "--labels 0", "pass --comment '#'"),
+        ("a,2,1\nb,3,4\nTotal,5,6\n", "--columns 1:", "labelled as totals as data"),
     ];
     for (text, flags, part) in cases {
         assert!(

@@ -10,7 +10,7 @@ mod writing;
 
 use std::io::Cursor;
 
-use tuplewise::io::{Contents, Error, Matrix, Options, Source, Words};
+use tuplewise::io::{Comments, Contents, Error, Matrix, Options, Source, Words};
 
 /// Options, from flags in the command's spelling.
 fn options(flags: &str) -> Options {
@@ -28,6 +28,13 @@ fn options(flags: &str) -> Options {
             "--skip" => options.skip = Some(value().parse().unwrap()),
             "--delimiter" => options.delimiter = value().bytes().next(),
             "--decimal" => options.decimal = value().bytes().next(),
+            "--comment" => {
+                options.comments = match value() {
+                    "none" => Comments::Absent,
+                    mark => Comments::StartingWith(mark.into()),
+                }
+            }
+            "--exact" => options.exact_bits = Some(f64::MANTISSA_DIGITS),
             "--transpose" => options.transpose = true,
             _ => panic!("no such flag: {flag}"),
         }

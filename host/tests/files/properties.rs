@@ -58,7 +58,7 @@ fn awkward_cell() -> impl Strategy<Value = String> {
     prop_oneof![
         8 => "-?[0-9]{1,2}(~[0-9]{1,3})?",
         2 => " ?\"?[0-9](~5)?\"? ?",
-        1 => "([01.,~e\"# \t-]|NA|inf|e999|Total|0000000000000000){0,3}",
+        1 => "([01.,~e\"# \t-]|NA|NULL|[?%]|inf|e999|Total|0000000000000000|9007199254740993){0,3}",
     ]
 }
 
@@ -131,7 +131,7 @@ proptest! {
 
     #[test]
     fn any_text_is_read_or_refused_in_one_line(
-        text in "([0-2,,;\t \n\n\r\"#.x-]|1,2\n|NA|é){0,30}",
+        text in "([0-2,,;\t \n\n\r\"#@?.x-]|Total|1,2\n|NA|é){0,30}",
         flags in select(&[
             "", "--header", "--no-header", "--labels 0", "--columns x,1", "--weights 1",
             "--skip 1 --transpose", "--by 0", "--by x,1:",
@@ -154,11 +154,12 @@ proptest! {
         (delimiter, mark) in dialect(),
         first in select(&["1", "1.5", "1.500"][..]),
         rows in vec((vec(awkward_cell(), 3), select(&ROW_ENDS[..])), 1..5),
-        flags in select(&["", "--labels 0", "--columns 2,1", "--labels 2 --weights 0", "--by 1", "--by 2,0 --columns 1"][..]),
+        flags in select(&["", "--labels 0", "--columns 2,1", "--comment %", "--comment none", "--exact", "--labels 2 --weights 0", "--by 1", "--by 2,0 --columns 1"][..]),
         reading in 0..3,
+        last in select(&["", "", "word", "NA"][..]),
     ) {
         let first = first.replace('.', mark);
-        let usual = [&*first; 3].join(delimiter) + "\n";
+        let usual = [&*first, &first, if last.is_empty() { &first } else { last }].join(delimiter) + "\n";
         let mut text = usual.repeat(202);
         for (cells, end) in rows {
             text += &(cells.join(delimiter).replace('~', mark) + end);

@@ -53,7 +53,6 @@ fn a_column_is_left_out_only_while_it_is_empty() {
         "",
         "line 501, column 0: \"7\" is in a column that was empty",
     );
-    assert_refused("1,,3\n4,,6\n", "", "line 1, column 1: the cell is empty");
 }
 
 #[test]

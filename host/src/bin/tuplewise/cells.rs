@@ -103,9 +103,10 @@ fn integer<T: TryFrom<i128>>(cell: Cell) -> Option<T> {
     }
 }
 
-/// `None` unless an f64 holds it exactly.
+/// `None` unless an f64 holds it exactly. An empty cell is NaN.
 pub fn float(cell: Cell) -> Option<f64> {
     match cell {
+        Cell::Word([]) => Some(f64::NAN),
         Cell::Word(_) => None,
         Cell::Integer(value) => Some(value as f64).filter(|&rounded| rounded as i128 == value),
         Cell::Single(value) => Some(value.into()),

@@ -13,7 +13,7 @@ use crate::metric::{self, mention_degrees};
 use crate::output::{Output, print_lines};
 use crate::parameters::{Parameters, parse_setting};
 use crate::periodic::Periodic;
-use crate::points::{Loaded, Points};
+use crate::points::{Loaded, Needs, Points};
 use crate::ranks;
 use crate::rows::Rows;
 use crate::running::{Precision, Running, Watch};
@@ -122,13 +122,18 @@ impl Arguments {
         sources: Vec<Source>,
     ) -> Result<()> {
         self.periodic.check::<T>(metric.unwrap_or_default())?;
+        let needs = Needs {
+            most_rows: None,
+            shows_rows: !self.output.is_discarded(),
+            precision: self.running.precision,
+        };
         let Loaded {
             first,
             other,
             formula,
         } = self
             .points
-            .load::<T>(sources, [None, None], formula.as_ref(), None)?;
+            .load::<T>(sources, [None, None], formula.as_ref(), needs)?;
         for set in std::iter::once(&first).chain(&other) {
             set.contents.notes.iter().for_each(note);
             if metric == Some(Metric::Haversine) {

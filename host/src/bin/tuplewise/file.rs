@@ -39,20 +39,16 @@ impl File {
         self.file.is_none()
     }
 
-    /// Reads the file, with the columns `by` as its keys, and passes on the reader's notes.
+    /// Reads the file as the `job` asks, and passes on the reader's notes.
     pub fn load<V>(
         &self,
-        (by, is_grouped): (&[String], bool),
+        job: Options,
         precision: Option<Precision>,
         read: Read<V>,
         of_array: fn(Array) -> V,
     ) -> Result<Contents<Keyed<V>>> {
         let Random { shape, seed } = self.random;
-        let options = Options {
-            by: by.to_vec(),
-            most_rows: is_grouped.then_some(tuplewise_gpu::unique::MOST_ROWS),
-            ..self.input.options(None)
-        };
+        let options = self.input.options(job);
         if let Some(shape) = shape {
             options.check_rows(shape.0)?;
             let array = match precision {

@@ -1,7 +1,7 @@
 //! The options that say how to read a file.
 
 use clap::Args;
-use tuplewise::io::Options;
+use tuplewise::io::{Comments, Options};
 
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
@@ -32,13 +32,13 @@ impl Input {
         self.transpose
     }
 
-    pub fn options(&self, weights: Option<&String>) -> Options {
+    /// Adds them to what the job itself asks of the reader.
+    pub fn options(&self, job: Options) -> Options {
         Options {
             columns: self.columns.clone(),
             labels: self.labels.clone(),
-            weights: weights.cloned(),
             transpose: self.transpose,
-            ..self.form.options()
+            ..self.form.options(job)
         }
     }
 }
@@ -66,16 +66,22 @@ pub struct TextForm {
     /// The decimal mark, "." or "," [default: guessed]
     #[arg(long, value_name = "C", value_parser = parse_decimal)]
     decimal: Option<u8>,
+
+    /// Lines that start with C are comments, whatever they hold; or "none" [default: # lines that do not fit the table]
+    #[arg(long, value_name = "C", value_parser = parse_comment)]
+    comment: Option<Comments>,
 }
 
 impl TextForm {
-    pub fn options(&self) -> Options {
+    /// Adds them to what the job itself asks of the reader.
+    pub fn options(&self, job: Options) -> Options {
         Options {
             header: (self.header || self.no_header).then_some(self.header),
             skip: self.skip,
             delimiter: self.delimiter,
             decimal: self.decimal,
-            ..Options::default()
+            comments: self.comment.clone().unwrap_or_default(),
+            ..job
         }
     }
 }
@@ -86,6 +92,14 @@ fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
         b"space" | b" " => Ok(b' '),
         &[sign] if sign.is_ascii_punctuation() && !b"\"#.+-".contains(&sign) => Ok(sign),
         _ => Err("expected \"tab\", \"space\", or one punctuation mark other than \" # . + -"),
+    }
+}
+
+fn parse_comment(text: &str) -> Result<Comments, &'static str> {
+    match text.trim() {
+        "" => Err("expected what a comment starts with, such as \"#\" or \"%\", or \"none\""),
+        word if word.eq_ignore_ascii_case("none") => Ok(Comments::Absent),
+        mark => Ok(Comments::StartingWith(mark.into())),
     }
 }
 

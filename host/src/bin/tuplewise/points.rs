@@ -63,9 +63,9 @@ impl Points {
         ))
     }
 
-    /// The decimal mark, if it was given. It holds for the job's other files too.
-    pub fn decimal(&self) -> Option<u8> {
-        self.input.options(None).decimal
+    /// How to read the job's other files.
+    pub fn options_for_other_files(&self) -> Options {
+        self.input.options(Options::default()).for_other_files()
     }
 
     /// Reads the `sources` from [`Points::open`], each with the column or file of its weights, and
@@ -75,11 +75,19 @@ impl Points {
         sources: Vec<Source>,
         weights: [Option<&String>; 2],
         formula: Option<&PairFormula>,
-        most_rows: Option<u32>,
+        needs: Needs,
     ) -> Result<Loaded<T>> {
-        let options = |weights| Options {
-            most_rows,
-            ..self.input.options(weights)
+        let options = |weights: Option<&String>| {
+            self.input.options(Options {
+                weights: weights.cloned(),
+                most_rows: needs.most_rows,
+                shows_rows: needs.shows_rows,
+                exact_bits: needs
+                    .precision
+                    .is_none()
+                    .then_some(<T as FileFloat>::MANTISSA_DIGITS),
+                ..Options::default()
+            })
         };
         let sides = [[true, self.other.is_none()], [false, true]];
         let files = sources.into_iter().zip(weights).zip(sides);
@@ -88,7 +96,8 @@ impl Points {
         let mut first = match self.random.shape {
             Some(shape) => {
                 options(None).check_rows(shape.0)?;
-                Set::random(shape, self.random.seed, weights[0])?.named_in(formula, sides[0])?
+                Set::random(shape, self.random.seed, &options(weights[0]))?
+                    .named_in(formula, sides[0])?
             }
             None => files.next().expect("FILE is required without --random")?,
         };
@@ -124,6 +133,15 @@ impl Points {
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.file.iter().chain(&self.other).map(PathBuf::as_path)
     }
+}
+
+/// What a job asks of its points.
+pub struct Needs {
+    pub most_rows: Option<u32>,
+    /// Whether the output has row numbers, or a row for each point.
+    pub shows_rows: bool,
+    /// That of `--precision`, without which no integer may be rounded.
+    pub precision: Option<Precision>,
 }
 
 pub struct Loaded<T> {

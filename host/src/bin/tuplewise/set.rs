@@ -84,9 +84,9 @@ impl<T: Float + FileFloat> Set<T> {
         self
     }
 
-    pub fn random(shape: (usize, usize), seed: u64, weights: Option<&String>) -> Result<Self> {
-        let weights = weights
-            .map(|path| read_weights(Path::new(path), shape.0, None))
+    pub fn random(shape: (usize, usize), seed: u64, options: &Options) -> Result<Self> {
+        let weights = (options.weights.as_ref())
+            .map(|path| read_weights(Path::new(path), shape.0, options))
             .transpose()?;
         let (weights, notes) = weights.map(|file| (file.values, file.notes)).unzip();
         let values = random::points(shape, seed)?;

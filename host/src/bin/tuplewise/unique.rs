@@ -3,12 +3,14 @@
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use serde_json::json;
-use tuplewise::io::{Cell, Contents, Destination, Keyed, Shape, Source, TableWriter, Typed, Words};
+use tuplewise::io::{
+    Cell, Contents, Destination, Keyed, Options, Shape, Source, TableWriter, Typed, Words,
+};
 
 use crate::cells::Cells;
 use crate::failure::{Failure, Result, note};
 use crate::file::File;
-use crate::grouping::Grouping;
+use crate::grouping::{Grouping, mention_merged_spellings};
 use crate::output::{Output, Wording, cannot_write, check_each, print_lines};
 use crate::running::{Running, Watch};
 
@@ -63,7 +65,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     arguments.check_outputs()?;
     let device = running.device()?;
     let contents = arguments.file.load(
-        (&grouping.by, true),
+        Options {
+            shows_rows: arguments.index.is_some() || arguments.inverse.is_some(),
+            ..grouping.options()
+        },
         running.precision,
         Source::read_typed,
         Typed::Array,
@@ -74,17 +79,16 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         note("--precision changes nothing here: rows are compared as they were read");
     }
 
-    let keys = keys
-        .as_ref()
-        .map_or(values, |keys| &keys.cells)
-        .to_keys(grouping.sorted)?;
+    let compared = keys.as_ref().map_or(values, |keys| &keys.cells);
+    let (keys, could_merge) = (compared.to_keys(grouping.sorted)?, compared.has_spellings());
     let mut watch = Watch::new("unique");
     let mut job = grouping
         .order(device.unique(&keys))
         .progress(|progress| watch.update(progress));
     let wants_rows = output.file.is_some() || !(arguments.count || output.json);
-    let count = if wants_rows || arguments.lists().iter().any(|list| list.is_some()) {
-        if arguments.inverse.is_some() {
+    let count = if wants_rows || could_merge || arguments.lists().iter().any(|list| list.is_some())
+    {
+        if could_merge || arguments.inverse.is_some() {
             job = job.with_inverse();
         }
         if arguments.counts.is_some() {
@@ -93,6 +97,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let found = job.with_index().run()?;
         drop(found.rows);
         let lists = [found.index, found.inverse, found.counts].map(Option::unwrap_or_default);
+        mention_merged_spellings(compared, &lists[1], &lists[0]);
         // No file appears until all are written, and a closed pipe loses none of them.
         let drafts = arguments
             .lists()

@@ -1,45 +1,31 @@
-//! Reads a text's rows: a few with care, which settle its form, and the plain ones by the shortcut.
+//! Reads a text's lines: says which are rows, and notes what became of the others.
 
 use std::io::{BufRead, BufReader, Cursor, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use super::NumberReader;
 use super::form::Form;
-use super::integers::WIDE;
-use super::records::{Lines, Records};
-use super::sample::{Head, SIGNATURE_BYTES, refuse_other_formats};
-use super::shortcut::Shortcut;
-use super::texts::Texts;
-use super::{NumberReader, is_total};
-use crate::io::column::whole;
-use crate::io::select::{Reading, Selection};
-use crate::io::{Contents, Error, FileFloat, Options, Result, Words};
+use super::records::{Line, Lines, Record, Records};
+use super::rows::{RowReader, Rows};
+use super::sample::{Head, Row};
+use super::tally::Tally;
+use super::totals::is_total;
+use crate::io::select::{Reading, Selection, named_columns};
+use crate::io::{Contents, Error, FileFloat, Options, Result, Words, refuse};
 
 /// Enough for every thread to have several pieces between reads.
 const BUFFER_BYTES: usize = 4 << 20;
 
+/// The bytes that tell another format from text.
+const SIGNATURE_BYTES: u64 = 8;
+
 pub(super) struct Body<T> {
-    pub rows: usize,
+    /// Its reader of numbers has read nothing, and is for its texts.
+    pub rows: Rows<T>,
     pub selection: Selection,
     /// The name of every column of the file.
     pub header: Option<Words>,
-    /// The cells of [`Selection::numbers`], row by row.
-    pub values: Vec<T>,
-    /// With [`Reading::Numbers`], the place and the exact value of each of those that is a [`WIDE`] integer.
-    pub wide: Vec<(usize, i128)>,
-    /// The columns of [`Selection::texts`].
-    pub texts: Vec<Texts>,
-    /// A reader for those, which has read nothing.
-    pub numbers: NumberReader,
-}
-
-/// What the rows so far have given, besides their numbers.
-pub(super) struct Rows {
-    pub count: usize,
-    pub labels: Words,
-    pub weights: Vec<f64>,
-    pub texts: Vec<Texts>,
-    pub numbers: NumberReader,
 }
 
 /// Reads the lines that settle the form, and gives those after them too.
@@ -64,127 +50,238 @@ pub(super) fn start(
     Ok((head, form, lines))
 }
 
+/// Files that would otherwise pass for a header without rows, or get a baffling message.
+fn refuse_other_formats(start: &[u8]) -> Result<()> {
+    let is_control = |byte: &u8| matches!(byte, 0..=8 | 14..=26 | 28..=31);
+    // Archives, workbooks and the like all have control codes among their first bytes.
+    if start.iter().any(is_control) {
+        refuse!(
+            "this is neither .npy nor text in UTF-8 or in UTF-16 with a byte-order mark; unpack \
+             it, or save it as CSV"
+        );
+    }
+    if let [b'[' | b'{', b'[' | b'{' | b'"' | b'\r' | b'\n', ..] = start {
+        refuse!("this looks like JSON or a printed array; save it as CSV or .npy");
+    }
+    Ok(())
+}
+
 pub(super) fn read<T: FileFloat>(
     stream: &mut dyn Read,
     options: &Options,
     reading: Reading,
 ) -> Result<Contents<Body<T>>> {
     let (head, form, lines) = start(stream, options, reading)?;
-    let (layout, selection) = (&form.layout, &form.selection);
-    let lines = Lines {
-        stream: Cursor::new(head.text).chain(lines.stream),
-        number: head.skipped,
-    };
-    let mut records = Records::new(lines, form.sample.delimiter);
-    records.takes_any_text = reading == Reading::Text;
-
-    let (columns, text_columns) = (Vec::from_iter(selection.numbers()), selection.texts());
-    let (mut values, mut wide) = (Vec::new(), Vec::new());
-    let mut shortcut = Shortcut::new(&form);
-    let mut rows = Rows {
-        count: 0,
-        labels: Words::default(),
-        weights: Vec::new(),
-        texts: vec![Texts::default(); text_columns.len()],
-        numbers: NumberReader::new(options, form.sample.delimiter),
-    };
-    let (mut first_doubt, mut total, mut empty_row) = (None, None, None);
-    while records.advance()? {
-        if form.is_above_data(&records) {
-            continue;
-        }
-        form.check_row(&records)?;
-        let is_among_rows = |&line: &u64| rows.count > 0 && line > layout.first_line;
-        empty_row = empty_row.or(records.empty_row.take().filter(is_among_rows));
-        for &column in &columns {
-            let cell = records.cell(column);
-            let value: T = rows
-                .numbers
-                .read(cell)
-                .map_err(|fault| form.bad_cell(&records, column, &fault))?;
-            if reading == Reading::Numbers && WIDE.contains(&value.to_f64().abs()) {
-                wide.extend(whole::<i128>(cell).map(|exact| (values.len(), exact)));
-            }
-            values.push(value);
-        }
-        for (texts, &column) in rows.texts.iter_mut().zip(&text_columns) {
-            texts.push(records.text(column));
-        }
-        if let Some(column) = selection.weights {
-            let weight = rows.numbers.read(records.cell(column));
-            let weight = weight.map_err(|fault| form.bad_cell(&records, column, &fault))?;
-            rows.weights.push(weight);
-        }
-        if let Some(column) = selection.labels {
-            rows.labels.push(records.cell(column));
-        }
-        if is_total(records.cell(selection.labels.unwrap_or(0))) {
-            total.get_or_insert(records.line);
-        }
-        rows.count += 1;
-
-        if rows.numbers.has_doubt() {
-            first_doubt.get_or_insert(records.line);
-        } else if let Some(shortcut) = &mut shortcut {
-            let before = rows.count;
-            records.lend(|text| {
-                (
-                    shortcut.read(text, &mut values, &mut rows),
-                    rows.count - before,
-                )
-            })?;
-        }
-    }
-
-    let mut notes = [&layout.notes[..], &selection.notes].concat();
-    if let Some(line) = first_doubt {
+    let mut reader = RowReader::new(&form, options);
+    let mut later_notes = read_lines(head, lines, &form, options, &mut reader)?.notes(options);
+    if let Some(line) = reader.first_doubt {
         let at_line = |message| format!("line {line}: {message}");
-        let note = rows.numbers.verdict().map_err(at_line).map_err(Error)?;
-        notes.extend(note.map(at_line));
+        let note = reader
+            .rows
+            .numbers
+            .verdict()
+            .map_err(at_line)
+            .map_err(Error)?;
+        later_notes.extend(note.map(at_line));
     }
-    let starts_with_labels = !columns.contains(&0) && selection.weights != Some(0);
-    if let Some(line) = records.doubtful_comment.filter(|_| starts_with_labels) {
+    let gaps = reader.with_gaps.of("row");
+    later_notes.extend(gaps.map(|rows| format!("took the empty cells of {rows} as NaN")));
+
+    let RowReader {
+        mut rows,
+        columns,
+        text_columns,
+        with_words,
+        ..
+    } = reader;
+    let Form {
+        layout,
+        mut selection,
+        sample,
+        ..
+    } = form;
+    let (mut notes, mut header) = (layout.notes, layout.header);
+    let guessed = header
+        .as_ref()
+        .filter(|_| layout.could_be_data && columns.is_empty());
+    if let Some((line, names)) = guessed.filter(|(_, names)| rows.has_texts(&text_columns, names)) {
+        notes.retain(|note| Some(note) != layout.header_note.as_ref());
         notes.push(format!(
-            "skipped line {line} as a comment; if it is a row, put its name in quotes"
+            "took line {line} as data, since it comes again; pass --header if it names the columns"
         ));
+        rows.prepend(&text_columns, selection.labels, names);
+        header = None;
     }
-    if let Some(line) = empty_row.filter(|_| records.takes_any_text) {
-        notes.push(format!(
-            "skipped line {line}, and any like it, as an empty row; with \"\" in a cell it is kept"
-        ));
+    let header = header.map(|(_, names)| names);
+    notes.append(&mut selection.notes);
+
+    let left_out = Vec::from_iter(with_words.iter().map(Option::is_some));
+    if let Some(refusal) = with_words.into_iter().flatten().next() {
+        if selection.keys.is_empty() && !left_out.contains(&false) {
+            return Err(refusal);
+        }
+        let columns = columns.iter().zip(&left_out).filter(|(_, is_out)| **is_out);
+        let columns = Vec::from_iter(columns.map(|(&column, _)| column));
+        let shown = named_columns(&columns, header.as_ref());
+        notes.push(format!("left out {shown}, having no numbers"));
+        rows.remove_values(&left_out);
+        selection.remove(&columns);
     }
-    if let Some(line) = records.rule {
-        notes.push(format!("skipped line {line}, and any like it, as a rule"));
-    }
-    if let Some(line) = total {
-        notes.push(format!(
-            "took line {line} as data, though it looks like totals; a # before it leaves it out"
-        ));
-    }
+    notes.append(&mut later_notes);
     if rows.count == 0 {
         notes.push("there are no rows below the header".into());
     }
-    let header = form.layout.header.map(|(_, names)| names);
-    let selection = form.selection;
+    rows.numbers = NumberReader::new(options, sample.delimiter);
     Ok(Contents {
         names: header
             .as_ref()
             .map(|names| selection.columns().map(|column| &names[column]).collect()),
-        labels: selection.labels.map(|_| rows.labels),
+        labels: selection.labels.map(|_| std::mem::take(&mut rows.labels)),
         corner: header
             .as_ref()
             .zip(selection.labels)
             .map_or(Vec::new(), |(names, column)| names[column].to_vec()),
-        weights: selection.weights.map(|_| rows.weights),
+        weights: selection.weights.map(|_| std::mem::take(&mut rows.weights)),
         notes,
         values: Body {
-            rows: rows.count,
+            rows,
             selection,
             header,
-            values,
-            wide,
-            texts: rows.texts,
-            numbers: NumberReader::new(options, form.sample.delimiter),
         },
     })
+}
+
+/// The lines of a table that were not plainly rows.
+#[derive(Default)]
+struct Tallies {
+    /// Those that could be comments: the rows, and the comments that nearly were.
+    marked_rows: Tally,
+    comments: Tally,
+    empty_rows: Tally,
+    rules: Tally,
+    /// Those labelled as totals: the one that was left out, and the others.
+    totals: Tally,
+    kept_totals: Tally,
+}
+
+fn read_lines<T: FileFloat>(
+    head: Head,
+    rest: Lines<impl BufRead>,
+    form: &Form,
+    options: &Options,
+    reader: &mut RowReader<T>,
+) -> Result<Tallies> {
+    let (layout, selection) = (&form.layout, &form.selection);
+    let lines = Lines {
+        stream: Cursor::new(head.text).chain(rest.stream),
+        number: head.skipped,
+    };
+    let last_plot_line = head.marks.last_plot_line;
+    let mut records = Records::new(lines, form.sample.delimiter, head.marks);
+    records.ends_in_text = reader.text_columns.last() == Some(&(layout.width - 1))
+        || selection.reading == Reading::Text;
+    // Among numbers alone, `"",""` is how a sheet that quotes every cell saves an empty row.
+    let keeps_quoted_gaps = selection.reading.takes_words(options) || layout.width == 1;
+    let starts_with_a_number =
+        form.profile.is_numeric.first() == Some(&true) && reader.columns.contains(&0);
+
+    let (mut tallies, mut last_blank_lines) = (Tallies::default(), 0);
+    // A row that is labelled as totals waits, until it is known whether it is the last.
+    let mut waiting: Option<Record> = None;
+    let keep = |row: Record, reader: &mut RowReader<T>, tallies: &mut Tallies| {
+        let label = selection.labels.map(|column| row.cell(column));
+        if label
+            .or(row.cells().find(|cell| !cell.is_empty()))
+            .is_some_and(is_total)
+        {
+            tallies.kept_totals.add(row.line);
+        }
+        reader.push(&row)
+    };
+    while let Some(kind) = records.advance()? {
+        let (row, line) = (&records.row, records.row.line);
+        let is_quoted_gap = kind == Line::Empty
+            && keeps_quoted_gaps
+            && row.width() >= layout.width
+            && records.text.contains(&b'"');
+        // The guesses pass over rows of `""`, so one can stand above the first row that they saw.
+        if line < layout.first_line
+            && !(is_quoted_gap && layout.header.is_none())
+            && kind != Line::Rule
+        {
+            continue;
+        }
+        match kind {
+            Line::Rule => {
+                tallies.rules.add(line);
+                continue;
+            }
+            Line::Empty if !is_quoted_gap => {
+                tallies.empty_rows.add(line);
+                last_blank_lines = if row.width() > 1 {
+                    0
+                } else {
+                    last_blank_lines + 1
+                };
+                continue;
+            }
+            Line::Marked(mark) if !form.takes(row, mark) => {
+                if !starts_with_a_number && form.profile.has_width(&Row::of(row)) {
+                    tallies.comments.add(line);
+                }
+                continue;
+            }
+            Line::Marked(_) => tallies.marked_rows.add(line),
+            Line::Row | Line::Empty => {}
+        }
+        last_blank_lines = 0;
+        if let Some(earlier) = waiting.take() {
+            keep(earlier, reader, &mut tallies)?;
+        }
+        form.check_row(row)?;
+        if row.cells().any(is_total) {
+            waiting = Some(row.clone());
+            continue;
+        }
+        reader.push(row)?;
+        let RowReader { rows, shortcut, .. } = reader;
+        if let Some(shortcut) = shortcut
+            && line >= last_plot_line.max(layout.first_line)
+            && !rows.numbers.has_doubt()
+        {
+            let before = rows.count;
+            records.lend(|text| (shortcut.read(text, rows), rows.count - before))?;
+        }
+    }
+    match waiting {
+        Some(last) if reader.is_row_of_sums(&last) => tallies.totals.add(last.line),
+        Some(last) => keep(last, reader, &mut tallies)?,
+        None => {}
+    }
+    tallies.empty_rows.count -= last_blank_lines;
+    Ok(tallies)
+}
+
+impl Tallies {
+    fn notes(&self, options: &Options) -> Vec<String> {
+        let empty_rows = self
+            .empty_rows
+            .of("empty row")
+            .filter(|_| options.shows_rows);
+        let notes = [
+            self.marked_rows.of("line").map(|lines| {
+                format!("took {lines} as data that fits the table; pass --comment '#' if # starts only comments")
+            }),
+            self.comments.of("comment").map(|lines| {
+                format!("skipped {lines} of the table's width; pass --comment none if # starts only rows")
+            }),
+            empty_rows.map(|rows| format!("row numbers leave out {rows}")),
+            self.rules.of("rule").map(|rules| format!("skipped {rules}")),
+            self.totals.of("row").map(|row| format!("left out {row} of totals, which is the sum of the rows above")),
+            self.kept_totals.of("row").map(|rows| {
+                format!("took {rows} labelled as totals as data; only a last row that is the sum of those above is left out")
+            }),
+        ];
+        notes.into_iter().flatten().collect()
+    }
 }

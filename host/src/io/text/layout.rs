@@ -1,9 +1,11 @@
 //! A table's header and unnamed columns, and the notes that own up to each guess.
 
-use super::guess::{Guess, counts_from};
-use super::number::{is_number, is_whole, parse};
+use super::guess::{Guess, counts_from, counts_rows};
+use super::number::{is_missing, is_number, is_whole, parse};
+use super::profile::Profile;
 use super::records::SPACES;
 use super::sample::{Head, Row, Sample};
+use super::tally::Tally;
 use crate::io::select::{Reading, list};
 use crate::io::{Options, Result, Words, counted, refuse};
 
@@ -17,8 +19,13 @@ pub(super) struct Layout {
     pub width: usize,
     /// The line of the header, and a name for every column.
     pub header: Option<(u64, Words)>,
+    /// The note on a header that no option settled, and whether it could be a row of data.
+    pub header_note: Option<String>,
+    pub could_be_data: bool,
     /// The first columns, if the header leaves them unnamed.
     pub row_names: Vec<usize>,
+    /// The columns of whole numbers whose names say that they are no coordinates.
+    pub identifiers: Vec<usize>,
     /// The columns with neither a name nor values: a sheet's margins and gaps.
     pub blanks: Vec<usize>,
     /// Rows on this line and after it are data.
@@ -32,6 +39,7 @@ impl Layout {
     pub(super) fn guess(
         head: &Head,
         sample: &Sample,
+        profile: &Profile,
         options: &Options,
         reading: Reading,
     ) -> Result<Self> {
@@ -41,25 +49,31 @@ impl Layout {
         } else if rows.is_empty() {
             refuse!("the file is empty, or holds only comments");
         }
-        let guess = Guess::new(sample, options, reading);
+        let guess = Guess::new(sample, profile, options, reading);
         let (start, has_header) = guess.start()?;
         let (first, data) = (&rows[start], &rows[start + usize::from(has_header)..]);
         let mut layout = Self {
-            width: guess.width,
+            width: profile.width,
             first_line: first.line + u64::from(has_header),
             sure_line: rows.get(guess.sure).map_or(0, |row| row.line),
             ..Self::default()
         };
-        if start > 0 {
-            let note = guess.title_note(rows[0].line, rows[start - 1].line, has_header);
-            layout.notes.push(note);
-        }
+        let (count, first_line) = (start, rows[0].line);
+        layout
+            .notes
+            .extend(Tally { count, first_line }.of("line").map(|lines| {
+                format!(
+                    "skipped {lines} as a title; --skip sets the number of lines above the table"
+                )
+            }));
 
         let line = first.line;
         let comment = head.comment_above(first, sample.delimiter);
-        let comment = comment.filter(|row| row.filled == guess.width && row.numbers < row.filled);
+        let comment = comment.filter(|row| row.filled == profile.width && row.numbers < row.filled);
         if has_header {
             layout.take_header(first, sample.width, options)?;
+            layout.could_be_data =
+                options.header.is_none() && !guess.is_asked_for(first) && profile.has_width(first);
             if comment.is_some() && first.numbers == first.filled {
                 layout.notes.push(format!(
                     "took line {line} as the header; if the comment above it is the header, leave \
@@ -71,15 +85,15 @@ impl Layout {
             let is_header = |row: &Row| guess.is_asked_for(row) || row.cells[0].is_empty();
             if let Some(row) = comment.filter(is_header) {
                 layout.take_header(&row, sample.width, options)?;
-            } else if guess.fits(first) && could_be_names(first, &data[1..]) {
+            } else if profile.has_width(first) && could_be_names(first, &data[1..]) {
                 layout.notes.push(format!(
                     "took line {line} as data; pass --header if it names the columns, or \
                      --no-header if not"
                 ));
             }
         }
-        layout.find_unnamed_columns(data, options);
-        let has_words = data.iter().any(|row| row.numbers < row.filled);
+        layout.find_unnamed_columns(data, options, reading);
+        let has_words = data.iter().any(|row| row.words > 0);
         if reading == Reading::Text
             && has_words
             && sample.delimiter == SPACES
@@ -90,6 +104,13 @@ impl Layout {
             );
         }
         Ok(layout)
+    }
+
+    /// The sample's rows of data.
+    pub(super) fn data<'a>(&self, sample: &'a Sample) -> &'a [Row] {
+        &sample.rows[sample
+            .rows
+            .partition_point(|row| row.line < self.first_line)..]
     }
 
     fn take_header(&mut self, row: &Row, most_columns: usize, options: &Options) -> Result<()> {
@@ -107,23 +128,21 @@ impl Layout {
         let corner = is_one_short.then_some(&b""[..]);
         let names = corner.into_iter().chain(row.cells.iter()).take(self.width);
         self.header = Some((line, names.collect()));
-        if options.header.is_none() {
-            self.notes.push(format!(
-                "took line {line} as the header ({}); pass --no-header if it is data",
-                list(&row.cells)
-            ));
-        }
+        let names = list(&row.cells);
+        let note =
+            format!("took line {line} as the header ({names}); pass --no-header if it is data");
+        self.header_note = options.header.is_none().then_some(note);
+        self.notes.extend(self.header_note.clone());
         Ok(())
     }
 
-    fn find_unnamed_columns(&mut self, data: &[Row], options: &Options) {
+    fn find_unnamed_columns(&mut self, data: &[Row], options: &Options, reading: Reading) {
         let data = data.iter().filter(|row| row.cells.len() >= self.width);
         let cells = |column: usize| data.clone().map(move |row| &row.cells[column]);
         let rows = data.clone().count();
         let is_empty = |&column: &usize| rows > 0 && cells(column).all(<[u8]>::is_empty);
         let columns = 0..self.width;
-        let is_chosen =
-            !options.columns.is_empty() || !options.by.is_empty() || options.labels.is_some();
+        let is_chosen = options.picks_columns();
         if let Some((_, names)) = &self.header {
             // The second is what pandas makes of its own empty corner.
             let is_unnamed = |&column: &usize| {
@@ -137,6 +156,13 @@ impl Layout {
             let first_named = columns.clone().find(|column| !is_unnamed(column));
             let leading = 0..first_named.unwrap_or(0);
             self.row_names = leading.clone().filter(|column| !is_empty(column)).collect();
+            let is_identifier = |&column: &usize| {
+                let mut present = cells(column).filter(|cell| !is_missing(cell));
+                reading == Reading::Floats
+                    && names_an_identifier(&names[column])
+                    && present.all(|cell| parse(cell).is_some_and(|value| value.fract() == 0.0))
+            };
+            self.identifiers = columns.clone().filter(is_identifier).collect();
             let mut stray = (leading.end..self.width).filter(is_unnamed);
             if let Some(column) = stray.find(|column| !is_chosen && !is_empty(column)) {
                 self.notes.push(format!(
@@ -152,9 +178,10 @@ impl Layout {
         let first = (0..).zip(&self.blanks).take_while(|(a, b)| a == *b).count();
         if !is_chosen
             && self.row_names.is_empty()
+            && !self.identifiers.contains(&first)
             && first + 1 < self.width
             && rows >= FEWEST_COUNTED_ROWS
-            && (counts_from(0, cells(first)) || counts_from(1, cells(first)))
+            && counts_rows(cells(first))
         {
             self.notes.push(format!(
                 "took column {first} as values, though it counts the rows; pass --labels {first} \
@@ -162,6 +189,21 @@ impl Layout {
             ));
         }
     }
+}
+
+/// Whether the name is like `index`, `Row No.`, `user_id` or `objID`.
+fn names_an_identifier(name: &[u8]) -> bool {
+    const NAMES: &str = "index nr row rowid rowindex rowno rownum rownumber serial key uid objid objectid class cluster";
+    let name = String::from_utf8_lossy(name);
+    let lower = name.to_lowercase();
+    let mut words = lower.split(|sign: char| !sign.is_alphanumeric());
+    let joined = String::from_iter(words.clone());
+    let stem = name.strip_suffix("ID").or(name.strip_suffix("Id"));
+    NAMES.split(' ').any(|known| known == joined)
+        // `NO` is a gas.
+        || matches!(&*name, "No" | "No." | "no" | "no.")
+        || matches!(words.next_back(), Some("id" | "ids" | "idx" | "label" | "labels"))
+        || stem.is_some_and(|stem| stem.ends_with(char::is_lowercase))
 }
 
 /// Whether a row with numbers is like pandas' `0,1,2`, or like `gene,0,6,12` or `2023,2024`.
@@ -174,7 +216,7 @@ fn could_be_names(row: &Row, below: &[Row]) -> bool {
         let values = row.cells.iter().filter_map(parse);
         values.is_sorted_by(|a, b| a < b)
     };
-    let (is_whole, has_word) = (is_whole_row(row), row.numbers < row.filled);
+    let (is_whole, has_word) = (is_whole_row(row), row.words > 0);
     let is_alike = |other: &Row| rises(other) && (!is_whole || is_whole_row(other));
     let stands_out = !below.is_empty() && !below.iter().any(is_alike);
     let counts = counts_from(0, row.cells.iter().take(row.filled));

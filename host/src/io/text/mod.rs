@@ -1,22 +1,28 @@
 //! Delimited text. The form is guessed from the first rows, and then every row is held to it.
 
 mod body;
+mod comments;
 mod form;
 mod guess;
-mod integers;
 mod layout;
 mod number;
+mod parts;
 mod plain;
+mod profile;
 mod records;
+mod rows;
 mod sample;
 mod shortcut;
+mod tally;
 mod texts;
+mod totals;
 
 use std::io::Read;
 
 use rayon::prelude::*;
 
-pub(super) use number::{NumberReader, is_number};
+pub use comments::Comments;
+pub(super) use number::{NumberReader, is_missing, is_number};
 pub use records::{MAX_COLUMNS, MAX_LINE_BYTES};
 
 use super::select::Reading;
@@ -40,8 +46,8 @@ pub(super) fn read_floats<T: FileFloat>(
     options: &Options,
 ) -> Result<Contents<Matrix<T>>> {
     body::read(stream, options, Reading::Floats)?.try_map(|body| {
-        let shape = (body.rows, body.selection.columns().count());
-        Ok(Matrix::from_rows(body.values, shape).transposed_if(options.transpose))
+        let shape = (body.rows.count, body.selection.columns().count());
+        Ok(Matrix::from_rows(body.rows.values, shape).transposed_if(options.transpose))
     })
 }
 
@@ -50,20 +56,20 @@ pub(super) fn read_numbers(
     options: &Options,
 ) -> Result<Contents<Keyed<Vec<Part>>>> {
     let mut contents = body::read::<f64>(stream, options, Reading::Numbers)?;
-    let texts = std::mem::take(&mut contents.values.texts);
-    let columns = typed(texts, &contents.values.numbers, &mut contents.notes);
+    let texts = std::mem::take(&mut contents.values.rows.texts);
+    let columns = contents.values.typed(texts, &mut contents.notes);
     let mut rounded = None;
     let mut contents = contents.try_map(|body| {
         let (shape, keys) = (
-            (body.rows, body.selection.columns().count()),
+            (body.rows.count, body.selection.columns().count()),
             body.keys(&columns),
         );
         let values;
-        (values, rounded) = integers::split(body.values, shape, options.transpose, &body.wide);
+        (values, rounded) = parts::split(body.rows.values, shape, options, &body.rows.wide);
         Ok(Keyed { values, keys })
     })?;
     contents.notes.extend(rounded.map(|column| {
-        format!("took the whole numbers of selected column {column} as floats, which round: to stay exact, all must fit i64 or all u64, and those past 2^53 be plain digits")
+        format!("took the whole numbers of selected column {column} as floats, which round: to stay exact, all must fit i64 or all u64, and those past 2^53 have no exponent")
     }));
     Ok(contents)
 }
@@ -74,7 +80,7 @@ pub(super) fn read_typed(
 ) -> Result<Contents<Keyed<Typed>>> {
     let mut contents = body::read::<f64>(stream, options, Reading::Text)?;
     let body = &mut contents.values;
-    let (mut texts, in_file) = (std::mem::take(&mut body.texts), body.selection.texts());
+    let (mut texts, in_file) = (std::mem::take(&mut body.rows.texts), body.selection.texts());
     let places = body
         .selection
         .columns()
@@ -86,11 +92,11 @@ pub(super) fn read_typed(
             .map(|&place| std::mem::take(&mut texts[place]))
             .collect();
         (texts, places) = (
-            Texts::transposed(&selected, body.rows),
-            (0..body.rows).collect(),
+            Texts::transposed(&selected, body.rows.count),
+            (0..body.rows.count).collect(),
         );
     }
-    let mut columns = typed(texts, &body.numbers, &mut contents.notes);
+    let mut columns = body.typed(texts, &mut contents.notes);
     contents.try_map(|body| {
         let keys = body.keys(&columns);
         let take = |&place: &usize| std::mem::take(&mut columns[place]);
@@ -101,33 +107,39 @@ pub(super) fn read_typed(
     })
 }
 
-/// Gives each column its type, and notes the first doubt.
-fn typed(texts: Vec<Texts>, fresh: &NumberReader, notes: &mut Vec<String>) -> Vec<Column> {
-    let read = |texts: Texts, reader: &NumberReader| {
-        let mut reader = reader.clone();
-        let (column, note) = Column::from_cells(texts.iter(), &mut reader);
-        let has_mark = reader.mark().is_some() && !matches!(column.values, Values::Words(_));
-        let doubtful = reader.has_doubt().then_some(texts);
-        let sure_reader = (has_mark && doubtful.is_none()).then_some(reader);
-        (column, note, doubtful, sure_reader)
-    };
-    let mut columns: Vec<_> = texts
-        .into_par_iter()
-        .map(|texts| read(texts, fresh))
-        .collect();
-    // One column's `0,5` says what another's `1.000` is not.
-    if let Some(sure) = columns.iter_mut().find_map(|(.., sure)| sure.take()) {
-        columns.par_iter_mut().for_each(|column| {
-            if let Some(texts) = column.2.take() {
-                *column = read(texts, &sure);
-            }
-        });
-    }
-    notes.extend(columns.iter_mut().find_map(|(_, note, ..)| note.take()));
-    columns.into_iter().map(|(column, ..)| column).collect()
-}
-
 impl<T> Body<T> {
+    /// Gives each column of its texts a type, and notes the first doubt.
+    fn typed(&self, texts: Vec<Texts>, notes: &mut Vec<String>) -> Vec<Column> {
+        let read = |texts: Texts, reader: &NumberReader| {
+            let mut reader = reader.clone();
+            let (column, note) = Column::from_cells(texts.iter(), &mut reader);
+            let has_mark = reader.mark().is_some() && !matches!(column.values, Values::Words(_));
+            let doubtful = reader.has_doubt().then_some(texts);
+            let sure_reader = (has_mark && doubtful.is_none()).then_some(reader);
+            (column, note, doubtful, sure_reader)
+        };
+        let (in_file, as_written) = (self.selection.texts(), &self.selection.as_written);
+        let fresh = &self.rows.numbers;
+        let mut columns: Vec<_> = (texts.into_par_iter().enumerate())
+            .map(|(place, texts)| match in_file.get(place) {
+                Some(column) if as_written.contains(column) => {
+                    (Column::of_words(texts.iter()), None, None, None)
+                }
+                _ => read(texts, fresh),
+            })
+            .collect();
+        // One column's `0,5` says what another's `1.000` is not.
+        if let Some(sure) = columns.iter_mut().find_map(|(.., sure)| sure.take()) {
+            columns.par_iter_mut().for_each(|column| {
+                if let Some(texts) = column.2.take() {
+                    *column = read(texts, &sure);
+                }
+            });
+        }
+        notes.extend(columns.iter_mut().find_map(|(_, note, ..)| note.take()));
+        columns.into_iter().map(|(column, ..)| column).collect()
+    }
+
     /// Those of the columns of its texts.
     fn keys(&self, columns: &[Column]) -> Option<Keys> {
         let in_file = self.selection.texts();
@@ -137,11 +149,4 @@ impl<T> Body<T> {
             names: self.selection.names_with_keys(self.header.as_ref()),
         })
     }
-}
-
-#[inline]
-fn is_total(label: &[u8]) -> bool {
-    const WORDS: [&[u8]; 4] = [b"total", b"totals", b"grand total", b"sum"];
-    label.first().is_some_and(u8::is_ascii_alphabetic)
-        && WORDS.iter().any(|word| label.eq_ignore_ascii_case(word))
 }

@@ -7,6 +7,23 @@ pub(in crate::io) fn is_number(cell: &[u8]) -> bool {
     parse(cell).is_some()
 }
 
+/// Whether the cell says that its value is missing. The letter case matters: `Na` is sodium.
+pub(in crate::io) fn is_missing(cell: &[u8]) -> bool {
+    matches!(
+        cell,
+        b"" | b"NA"
+            | b"N/A"
+            | b"n/a"
+            | b"#N/A"
+            | b"<NA>"
+            | b"NULL"
+            | b"null"
+            | b"None"
+            | b"?"
+            | b"\\N"
+    )
+}
+
 pub(super) fn parse(cell: &[u8]) -> Option<f64> {
     let plain = fast_float2::parse(cell).ok();
     plain.or_else(|| Some(interpret(cell, None)?.0))
@@ -24,9 +41,8 @@ pub(super) fn starts_like_a_number(cell: &[u8]) -> bool {
 
 /// The cell's value, and the decimal mark that it implies. `given` is the mark of `--decimal`.
 fn interpret<T: FileFloat>(cell: &[u8], given: Option<char>) -> Option<(T, Option<char>)> {
-    // The letter case matters: `Na` is sodium.
-    if let b"NA" | b"N/A" | b"n/a" | b"#N/A" | b"<NA>" = cell {
-        return Some((T::rounded(f64::NAN), None));
+    if is_plainly_a_word(cell) {
+        return None;
     }
     let text = str::from_utf8(cell).ok()?.trim().replace('\u{2212}', "-");
     // `1,` is a number beside a delimiter, not a number with a decimal comma.
@@ -36,9 +52,12 @@ fn interpret<T: FileFloat>(cell: &[u8], given: Option<char>) -> Option<(T, Optio
     let first_mark = text.chars().find(|&sign| matches!(sign, '.' | ','));
     let convert = |digits: &str, mark| {
         let mut digits = digits.replace(',', ".");
-        // Fortran writes `1.5D+03`.
+        // Fortran writes `1.5D+03`, and `0.25-101` where the exponent needs the letter's place.
         if digits.contains('.') {
             digits = digits.replace(['d', 'D'], "e");
+            if lacks_its_e(digits.as_bytes()) {
+                digits.insert(digits.len() - 4, 'e');
+            }
         }
         Some((fast_float2::parse(digits).ok()?, mark))
     };
@@ -49,6 +68,31 @@ fn interpret<T: FileFloat>(cell: &[u8], given: Option<char>) -> Option<(T, Optio
         .or_else(|| convert(&text, first_mark))
         .or_else(|| grouped('.'))
         .or_else(|| grouped(','))
+}
+
+/// A quick test that most words and dates pass, and no number does.
+fn is_plainly_a_word(cell: &[u8]) -> bool {
+    let is_foreign = |byte: &u8| {
+        byte.is_ascii_graphic()
+            && !byte.is_ascii_digit()
+            && !b"+-.,'deinfatyDEINFATY".contains(byte)
+    };
+    let is_dash = |pair: &&[u8]| pair[0].is_ascii_digit() && pair[1] == b'-';
+    cell.iter().any(is_foreign) || cell.windows(2).filter(is_dash).count() > 1
+}
+
+/// Whether the text has at most one digit before its point, and ends in a signed exponent from 100.
+fn lacks_its_e(text: &[u8]) -> bool {
+    let unsigned = text.strip_prefix(b"-").unwrap_or(text);
+    let (mantissa, exponent) = match unsigned.split_last_chunk::<4>() {
+        Some((mantissa, [b'+' | b'-', exponent @ ..])) => (mantissa, exponent),
+        _ => return false,
+    };
+    matches!(exponent, [b'1'..=b'3', _, _])
+        && matches!(
+            mantissa,
+            [b'.', .., b'0'..=b'9'] | [_, b'.', .., b'0'..=b'9']
+        )
 }
 
 /// The text without its thousands separators, if it has some and each is in its place.
@@ -79,8 +123,7 @@ fn could_be_thousands(cell: &[u8]) -> bool {
 pub(in crate::io) struct NumberReader {
     given: Option<char>,
     mark: Option<char>,
-    /// The sign that marks thousands where files with this delimiter are usual.
-    thousands_mark: char,
+    delimiter: u8,
     /// The first cell with `mark`, for as long as it could mark thousands in every cell.
     doubt: Option<Vec<u8>>,
     respelled: Vec<u8>,
@@ -92,7 +135,7 @@ impl NumberReader {
         Self {
             given,
             mark: given,
-            thousands_mark: if delimiter == b';' { '.' } else { ',' },
+            delimiter,
             doubt: None,
             respelled: Vec::new(),
         }
@@ -125,7 +168,7 @@ impl NumberReader {
         value.filter(|value| !value.to_f64().is_infinite())
     }
 
-    /// The cell's value, or what is wrong with it.
+    /// The cell's value, which is NaN if it is missing, or what is wrong with it.
     pub(in crate::io) fn read<T: FileFloat>(&mut self, cell: &[u8]) -> Result<T, String> {
         let value = match self.read_plain(cell) {
             Some(value) => value,
@@ -139,8 +182,8 @@ impl NumberReader {
     }
 
     fn read_unusual<T: FileFloat>(&mut self, cell: &[u8]) -> Result<T, String> {
-        if cell.is_empty() {
-            return Err("the cell is empty".into());
+        if is_missing(cell) {
+            return Ok(T::rounded(f64::NAN));
         }
         let Some((value, mark)) = interpret::<T>(cell, self.given) else {
             return Err(format!("{} is not a number", quoted(cell)));
@@ -154,7 +197,9 @@ impl NumberReader {
         match self.mark {
             None => {
                 self.mark = Some(mark);
-                self.doubt = (mark == self.thousands_mark).then(|| cell.to_vec());
+                // The sign that marks thousands where files with this delimiter are usual.
+                let thousands_mark = if self.delimiter == b';' { '.' } else { ',' };
+                self.doubt = (mark == thousands_mark).then(|| cell.to_vec());
             }
             Some(usual) if usual != mark => {
                 let remedy = if could_be_thousands(cell) {
@@ -172,6 +217,22 @@ impl NumberReader {
             Some(_) => {}
         }
         Ok(value)
+    }
+
+    /// The digits of a cell that has been read, if it is an integer without an exponent.
+    pub(super) fn integer_digits(&self, cell: &[u8]) -> Option<String> {
+        let mut parts = cell.splitn(2, |&byte| Some(char::from(byte)) == self.mark);
+        let (whole, fraction) = (parts.next()?, parts.next().unwrap_or_default());
+        let is_integer =
+            !whole.iter().any(u8::is_ascii_alphabetic) && fraction.iter().all(|&byte| byte == b'0');
+        let digits = whole.iter().filter(|byte| byte.is_ascii_digit());
+        let digits = digits.skip_while(|&&digit| digit == b'0');
+        is_integer.then(|| digits.map(|&digit| char::from(digit)).collect())
+    }
+
+    /// Whether a cell's comma may only part the items of a list, as in `"1,2"` between commas.
+    pub(in crate::io) fn could_be_lists(&self) -> bool {
+        self.delimiter == b',' && self.mark == Some(',') && self.given.is_none()
     }
 
     /// Whether the decimal mark could mark thousands in every cell so far.

@@ -5,12 +5,14 @@
 //! that reader.
 
 use super::form::Form;
-use super::integers::WIDE;
-use super::is_total;
+use super::number::{is_missing, is_number};
+use super::parts::MISSING;
 use super::records::SPACES;
+use super::rows::least_watched_integer;
 use super::texts::Texts;
+use super::totals::is_total;
 use crate::io::select::Reading;
-use crate::io::{FileFloat, Words};
+use crate::io::{FileFloat, Options, Words};
 
 /// A fixed length lets a few vector instructions exchange the decimal marks.
 const LONGEST_RESPELLED: usize = 32;
@@ -19,6 +21,8 @@ const LONGEST_RESPELLED: usize = 32;
 enum Role {
     /// With its place among the row's values.
     Value(usize),
+    /// The same for a column that has shown a word, and so must hold no number.
+    Words(usize),
     Text,
     Weight,
     Label,
@@ -40,8 +44,10 @@ pub(super) struct Run {
 pub(super) struct PlainRows {
     roles: Vec<Role>,
     values_in_a_row: usize,
-    /// Whether an integer that an f64 may round is left to the general reader.
-    keeps_integers: bool,
+    /// From this magnitude on, a number without an exponent is left to the general reader.
+    least_watched: f64,
+    /// Whether a value can be [`MISSING`].
+    takes_missing: bool,
     delimiter: u8,
     /// For each byte, whether it may stand around a cell.
     is_padding: [bool; 256],
@@ -50,9 +56,14 @@ pub(super) struct PlainRows {
 }
 
 impl PlainRows {
-    /// `None` if one column has two roles.
-    pub(super) fn new(form: &Form) -> Option<Self> {
+    /// `None` if one column has two roles, or a comment can start as a plain row does.
+    pub(super) fn new(form: &Form, options: &Options) -> Option<Self> {
         let (selection, delimiter) = (&form.selection, form.sample.delimiter);
+        let comment = options.comments.mark().and_then(<[u8]>::first).copied();
+        let is_safe = |sign: u8| sign.is_ascii_punctuation() && !b"\"+-.,".contains(&sign);
+        if comment.is_some_and(|sign| sign == delimiter || !is_safe(sign)) {
+            return None;
+        }
         let values = selection.numbers().zip((0..).map(Role::Value));
         let texts = selection
             .texts()
@@ -78,11 +89,21 @@ impl PlainRows {
         Some(Self {
             roles,
             values_in_a_row: selection.numbers().count(),
-            keeps_integers: selection.reading == Reading::Numbers,
+            least_watched: least_watched_integer(options, selection.reading),
+            takes_missing: selection.reading == Reading::Numbers,
             delimiter,
             is_padding: table(&|byte| is_blank(byte) && (delimiter == SPACES || byte != delimiter)),
-            is_stop: table(&|byte| is_delimiter(byte) || b"\"#\r\n".contains(&byte)),
+            is_stop: table(&|byte| {
+                is_delimiter(byte) || b"\"\r\n".contains(&byte) || Some(byte) == comment
+            }),
         })
+    }
+
+    /// From now on, this column of values holds words.
+    pub(super) fn expect_words(&mut self, column: usize) {
+        if let Role::Value(place) = self.roles[column] {
+            self.roles[column] = Role::Words(place);
+        }
     }
 
     pub(super) fn values_in_a_row(&self) -> usize {
@@ -119,12 +140,17 @@ impl PlainRows {
     ) -> Option<&'a [u8]> {
         let (mut label, mut weight) = (None, None);
         // Without a number, a letter or a digit, it could be an empty row or a rule.
-        let mut is_filled = !values.is_empty();
+        let mut is_filled = false;
         let mut roles = self.roles.iter();
         let mut role = roles.next()?;
         loop {
             if let Role::Value(place) = *role {
-                values[place] = self.number(&mut text, mark)?;
+                let start = text;
+                if let Some(value) = self.number(&mut text, mark) {
+                    (values[place], is_filled) = (value, true);
+                } else {
+                    (values[place], text) = (T::rounded(MISSING), self.after_missing(start)?);
+                }
             } else if *role == Role::Weight {
                 weight = Some(self.number(&mut text, mark)?);
             } else {
@@ -137,6 +163,8 @@ impl PlainRows {
                                 .any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
                         run.texts.push(word);
                     }
+                    Role::Words(_) if is_number(word) => return None,
+                    Role::Words(place) => values[*place] = T::rounded(MISSING),
                     Role::Label => label = Some(word),
                     Role::Blank if !word.is_empty() => return None,
                     _ => {}
@@ -195,9 +223,16 @@ impl PlainRows {
             *text = text.strip_prefix(b"\"")?;
         }
         let magnitude = value.to_f64().abs();
+        let has_exponent = || start[..length].iter().any(u8::is_ascii_alphabetic);
         let needs_care =
-            magnitude.is_infinite() || (self.keeps_integers && WIDE.contains(&magnitude));
+            magnitude >= self.least_watched && (magnitude.is_infinite() || !has_exponent());
         (!needs_care).then_some(value)
+    }
+
+    /// What follows a missing value.
+    #[cold]
+    fn after_missing<'a>(&self, mut text: &'a [u8]) -> Option<&'a [u8]> {
+        (self.takes_missing && is_missing(self.word(&mut text)?)).then_some(text)
     }
 
     /// A cell that is bare, or in quotes that hold nothing special and no padding.

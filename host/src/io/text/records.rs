@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use csv_core::{ReadFieldResult, ReaderBuilder, Terminator};
 
-use super::number::is_number;
+use super::comments::{Mark, Marks};
 use crate::io::{Result, refuse};
 
 /// The longest line, or row of several lines, in bytes.
@@ -55,165 +55,17 @@ impl<R: BufRead> Lines<R> {
     }
 }
 
-/// The rows of a text, one at a time, without its comments, rules and empty rows.
-pub(super) struct Records<R> {
-    lines: Lines<R>,
-    delimiter: u8,
-    parser: csv_core::Reader,
-    /// The last line read.
-    text: Vec<u8>,
-    /// The current row, and where in it each cell is: with any padding that was in quotes, and without.
-    unquoted: Vec<u8>,
-    cells: Vec<[Range<usize>; 2]>,
-    /// The line on which the current row starts.
+/// The cells of one row.
+#[derive(Clone, Default)]
+pub(super) struct Record {
+    /// The line on which the row starts.
     pub line: u64,
-    /// Whether the row's first cell is in quotes and its last is not, as R writes a named row.
-    pub has_quoted_name: bool,
-    /// The first comment that could also be a row whose label starts with `#`.
-    pub doubtful_comment: Option<u64>,
-    /// Whether any text is data. A `#` inside a cell then starts no comment, and a row of empty cells
-    /// counts if it has quotes.
-    pub takes_any_text: bool,
-    /// The last row of bare delimiters.
-    pub empty_row: Option<u64>,
-    /// The last line that only drew a rule.
-    pub rule: Option<u64>,
+    unquoted: Vec<u8>,
+    /// Where each cell is in `unquoted`: with any padding that was in quotes, and without.
+    cells: Vec<[Range<usize>; 2]>,
 }
 
-impl<R: BufRead> Records<R> {
-    pub(super) fn new(lines: Lines<R>, delimiter: u8) -> Self {
-        Self {
-            lines,
-            delimiter,
-            parser: ReaderBuilder::new()
-                .delimiter(delimiter)
-                .terminator(Terminator::Any(b'\n'))
-                .build(),
-            text: Vec::new(),
-            unquoted: Vec::new(),
-            cells: Vec::new(),
-            line: 0,
-            has_quoted_name: false,
-            doubtful_comment: None,
-            takes_any_text: false,
-            empty_row: None,
-            rule: None,
-        }
-    }
-
-    /// Moves to the next row. False when there are no more.
-    pub(super) fn advance(&mut self) -> Result<bool> {
-        while self.lines.read(&mut self.text)? {
-            self.line = self.lines.number;
-            if is_rule(&self.text) {
-                self.rule = Some(self.line);
-            } else if let Some(comment) = comment(&self.text) {
-                if self.is_like_a_row(comment) {
-                    self.doubtful_comment.get_or_insert(self.line);
-                }
-            } else if !self.text.is_empty() {
-                if !self.takes_any_text || self.delimiter == SPACES {
-                    self.text
-                        .truncate(length_before_comment(&self.text, self.delimiter));
-                }
-                self.split()?;
-                if self.cells().any(|cell| !cell.is_empty())
-                    || (self.takes_any_text && self.text.contains(&b'"'))
-                {
-                    return Ok(true);
-                }
-                if self.width() > 1 {
-                    self.empty_row = Some(self.line);
-                }
-            }
-        }
-        Ok(false)
-    }
-
-    /// Lets `take` have lines from the buffer. It returns what is left, and the lines that it took.
-    pub(super) fn lend(&mut self, take: impl FnOnce(&[u8]) -> (&[u8], usize)) -> Result<()> {
-        let buffer = self.lines.stream.fill_buf()?;
-        let (rest, lines) = take(buffer);
-        let taken = buffer.len() - rest.len();
-        self.lines.stream.consume(taken);
-        self.lines.number += lines as u64;
-        Ok(())
-    }
-
-    fn is_like_a_row(&self, comment: &[u8]) -> bool {
-        let cells = comment.split(|&byte| byte == self.delimiter);
-        let mut after_label = cells.skip(1).map(<[u8]>::trim_ascii);
-        if self.takes_any_text {
-            return !comment.starts_with(b" ")
-                || comment.contains(&self.delimiter) && self.delimiter != SPACES;
-        }
-        comment.first().is_some_and(u8::is_ascii_alphanumeric) && after_label.any(is_number)
-    }
-
-    /// Parses the current line, and as many more as its quoted cells run over.
-    fn split(&mut self) -> Result<()> {
-        self.cells.clear();
-        self.has_quoted_name = self.text.starts_with(b"\"") && !self.text.ends_with(b"\"");
-        let (mut start, mut end) = (0, 0);
-        let mut opens_with_quote = None;
-        loop {
-            if self.delimiter == SPACES {
-                tabs_to_spaces(&mut self.text, opens_with_quote.is_some());
-            }
-            self.text.push(b'\n');
-            self.unquoted.resize(end + self.text.len(), 0);
-            let mut input = self.text.as_slice();
-            while !input.is_empty() {
-                if opens_with_quote.is_none() {
-                    input = up_to_a_quote(input, self.delimiter);
-                }
-                let output = &mut self.unquoted[end..];
-                let (state, read, written) = self.parser.read_field(input, output);
-                let opened = *opens_with_quote.get_or_insert(input[0] == b'"');
-                let (field, rest) = input.split_at(read);
-                input = rest;
-                end += written;
-                let ReadFieldResult::Field { record_end } = state else {
-                    continue;
-                };
-                let padded = &field[..read - 1];
-                let bare = padded.trim_ascii_end();
-                let is_quoted = opened && bare.ends_with(b"\"");
-                if end > start || is_quoted || self.delimiter != SPACES {
-                    let cell = trimmed(&self.unquoted, start..end);
-                    let text = if is_quoted {
-                        start..end - (padded.len() - bare.len())
-                    } else {
-                        cell.clone()
-                    };
-                    self.cells.push([text, cell]);
-                }
-                (start, opens_with_quote) = (end, None);
-                if self.cells.len() > MAX_COLUMNS {
-                    let line = self.line;
-                    refuse!("line {line}: more than the limit of {MAX_COLUMNS} columns");
-                }
-                if record_end {
-                    return Ok(());
-                }
-            }
-            let is_too_long = end > MAX_LINE_BYTES;
-            if is_too_long || !self.lines.read(&mut self.text)? {
-                let limit = is_too_long
-                    .then(|| format!(" within the limit of {} MiB", MAX_LINE_BYTES >> 20));
-                let limit = limit.unwrap_or_default();
-                refuse!(
-                    "line {}, column {}: a quote opens here and is not closed{limit}",
-                    self.line,
-                    self.width()
-                );
-            }
-        }
-    }
-}
-
-impl<R> Records<R> {
-    /// The number of cells in the current row.
+impl Record {
     pub(super) fn width(&self) -> usize {
         self.cells.len()
     }
@@ -229,6 +81,153 @@ impl<R> Records<R> {
 
     pub(super) fn cells(&self) -> impl Iterator<Item = &[u8]> {
         (0..self.width()).map(|column| self.cell(column))
+    }
+}
+
+/// What a line holds.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Line {
+    Row,
+    /// Cells that are a row or a comment.
+    Marked(Mark),
+    /// No cells but empty ones.
+    Empty,
+    /// Dashes or the like, and no cells.
+    Rule,
+}
+
+/// The lines of a text, cut into cells one at a time, without those that are sure to be comments.
+pub(super) struct Records<R> {
+    lines: Lines<R>,
+    delimiter: u8,
+    marks: Marks,
+    parser: csv_core::Reader,
+    /// The last line read.
+    pub text: Vec<u8>,
+    pub row: Record,
+    /// Whether a row's last cell can be any text, so that no comment can follow it.
+    pub ends_in_text: bool,
+}
+
+impl<R: BufRead> Records<R> {
+    pub(super) fn new(lines: Lines<R>, delimiter: u8, marks: Marks) -> Self {
+        Self {
+            lines,
+            delimiter,
+            marks,
+            parser: ReaderBuilder::new()
+                .delimiter(delimiter)
+                .terminator(Terminator::Any(b'\n'))
+                .build(),
+            text: Vec::new(),
+            row: Record::default(),
+            ends_in_text: false,
+        }
+    }
+
+    /// Moves to the next line, if there is one.
+    pub(super) fn advance(&mut self) -> Result<Option<Line>> {
+        while self.lines.read(&mut self.text)? {
+            let line = self.lines.number;
+            self.row.line = line;
+            self.row.cells.clear();
+            let mark = self.marks.of(&self.text, line);
+            if mark == Some(Mark::Comment) {
+                continue;
+            } else if self.text.is_empty() {
+                return Ok(Some(Line::Empty));
+            } else if is_rule(&self.text) {
+                return Ok(Some(Line::Rule));
+            }
+            if !self.ends_in_text || self.delimiter == SPACES {
+                let length = self.marks.length_before_comment(&self.text, self.delimiter);
+                self.text.truncate(length);
+            }
+            // A quote in a comment need not be closed.
+            let can_run_on =
+                mark.is_none_or(|mark| mark != Mark::Spaced && self.delimiter != SPACES);
+            if self.split(can_run_on)? {
+                return Ok(Some(match mark {
+                    Some(mark) if self.lines.number == line => Line::Marked(mark),
+                    _ if self.row.cells().all(<[u8]>::is_empty) => Line::Empty,
+                    _ => Line::Row,
+                }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Lets `take` have lines from the buffer. It returns what is left, and the lines that it took.
+    pub(super) fn lend(&mut self, take: impl FnOnce(&[u8]) -> (&[u8], usize)) -> Result<()> {
+        let buffer = self.lines.stream.fill_buf()?;
+        let (rest, lines) = take(buffer);
+        let taken = buffer.len() - rest.len();
+        self.lines.stream.consume(taken);
+        self.lines.number += lines as u64;
+        Ok(())
+    }
+
+    /// Parses the current line, and as many more as its quoted cells run over. False if a quote is
+    /// left open on a line that cannot run on.
+    fn split(&mut self, can_run_on: bool) -> Result<bool> {
+        let row = &mut self.row;
+        let (line, mut start, mut end) = (row.line, 0, 0);
+        let mut opens_with_quote = None;
+        loop {
+            if self.delimiter == SPACES {
+                tabs_to_spaces(&mut self.text, opens_with_quote.is_some());
+            }
+            self.text.push(b'\n');
+            row.unquoted.resize(end + self.text.len(), 0);
+            let mut input = self.text.as_slice();
+            while !input.is_empty() {
+                if opens_with_quote.is_none() {
+                    input = up_to_a_quote(input, self.delimiter);
+                }
+                let output = &mut row.unquoted[end..];
+                let (state, read, written) = self.parser.read_field(input, output);
+                let opened = *opens_with_quote.get_or_insert(input[0] == b'"');
+                let (field, rest) = input.split_at(read);
+                input = rest;
+                end += written;
+                let ReadFieldResult::Field { record_end } = state else {
+                    continue;
+                };
+                let padded = &field[..read - 1];
+                let bare = padded.trim_ascii_end();
+                let is_quoted = opened && bare.ends_with(b"\"");
+                if end > start || is_quoted || self.delimiter != SPACES {
+                    let cell = trimmed(&row.unquoted, start..end);
+                    let text = if is_quoted {
+                        start..end - (padded.len() - bare.len())
+                    } else {
+                        cell.clone()
+                    };
+                    row.cells.push([text, cell]);
+                }
+                (start, opens_with_quote) = (end, None);
+                if row.width() > MAX_COLUMNS {
+                    refuse!("line {line}: more than the limit of {MAX_COLUMNS} columns");
+                }
+                if record_end {
+                    return Ok(true);
+                }
+            }
+            if !can_run_on {
+                self.parser.reset();
+                return Ok(false);
+            }
+            let is_too_long = end > MAX_LINE_BYTES;
+            if is_too_long || !self.lines.read(&mut self.text)? {
+                let limit = is_too_long
+                    .then(|| format!(" within the limit of {} MiB", MAX_LINE_BYTES >> 20));
+                let limit = limit.unwrap_or_default();
+                refuse!(
+                    "line {line}, column {}: a quote opens here and is not closed{limit}",
+                    row.width()
+                );
+            }
+        }
     }
 }
 
@@ -291,41 +290,4 @@ fn is_rule(line: &[u8]) -> bool {
     let mut backwards = line.iter().rev();
     backwards.all(|byte| is_stroke(byte) || is_joint(byte))
         && line.windows(3).any(|run| run.iter().all(is_stroke))
-}
-
-/// What follows the `#`, if the line is a comment.
-pub(super) fn comment(line: &[u8]) -> Option<&[u8]> {
-    // Taking one of these for a comment would lose a row in silence.
-    const SPREADSHEET_ERRORS: [&str; 7] =
-        ["N/A", "DIV/0!", "VALUE!", "REF!", "NAME?", "NUM!", "NULL!"];
-    let text = line.trim_ascii().strip_prefix(b"#")?;
-    (!SPREADSHEET_ERRORS
-        .iter()
-        .any(|error| text.starts_with(error.as_bytes())))
-    .then_some(text)
-}
-
-/// A comment may also follow a number, with a space on one side of its `#`. Any other `#` is part
-/// of a cell.
-fn length_before_comment(line: &[u8], delimiter: u8) -> usize {
-    let Some(mark) = memchr::memchr(b'#', line) else {
-        return line.len();
-    };
-    let (before, after) = line.split_at(mark);
-    let is_set_off = |text: &[u8]| match text.first() {
-        Some(b' ') => true,
-        next => before.ends_with(b" ") && !next.is_some_and(u8::is_ascii_digit),
-    };
-    let before_blanks = before.trim_ascii_end();
-    // Not so `Flat 5 # B`. Numbers with other signs between them are seen while the delimiter is guessed.
-    let is_bare = |cell: &[u8]| {
-        cell.split(|byte| b"\t;,| ".contains(byte))
-            .all(|part| part.is_empty() || is_number(part))
-    };
-    let last_cell = before_blanks.rsplit(|&byte| byte == delimiter).next();
-    let is_comment = before_blanks.last().is_some_and(u8::is_ascii_digit)
-        && (delimiter == SPACES || last_cell.is_some_and(is_bare))
-        && memchr::memchr_iter(b'"', before).count().is_multiple_of(2)
-        && comment(after).is_some_and(is_set_off);
-    if is_comment { mark } else { line.len() }
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::io::BufRead;
 
-use super::number::is_number;
-use super::records::{Lines, MAX_LINE_BYTES, Quotes, Records, SPACES, comment};
+use super::comments::{Comments, Mark, Marks};
+use super::number::{is_missing, is_number};
+use super::records::{Line, Lines, MAX_LINE_BYTES, Quotes, Record, Records, SPACES};
 use crate::io::select::Reading;
-use crate::io::{Options, Result, Words, refuse};
+use crate::io::{Options, Result, Words};
 
 /// Guesses look at this many rows, or at `FEWEST_ROWS` once they have `ENOUGH_BYTES`.
 const ENOUGH_ROWS: usize = 200;
@@ -16,51 +17,65 @@ const ENOUGH_BYTES: usize = 1 << 20;
 /// The less often a sign stands inside a cell, the earlier it comes.
 const DELIMITERS: [u8; 5] = [b'\t', b';', b',', b'|', SPACES];
 
-/// The bytes that tell another format from text.
-pub(super) const SIGNATURE_BYTES: u64 = 8;
-
 /// The lines that the guesses look at.
 pub(super) struct Head {
     pub text: Vec<u8>,
     /// The number of lines before `text`.
     pub skipped: u64,
+    pub marks: Marks,
 }
 
 impl Head {
     pub(super) fn read(lines: &mut Lines<impl BufRead>, options: &Options) -> Result<Self> {
-        let skip = options.skip.unwrap_or(0);
         let delimiters = options.delimiter.filter(|&given| given != SPACES);
         let delimiters = delimiters.map_or(DELIMITERS.to_vec(), |given| vec![given]);
-        let mut line = Vec::new();
-        while lines.number < skip && lines.read(&mut line)? {}
-        let (skipped, mut text, mut rows) = (lines.number, Vec::new(), 0);
-        let most_bytes = |rows| match rows {
-            0..FEWEST_ROWS => 2 * MAX_LINE_BYTES,
-            _ => ENOUGH_BYTES,
-        };
-        let mut is_in_quotes = false;
-        while rows < ENOUGH_ROWS && text.len() < most_bytes(rows) && lines.read(&mut line)? {
-            let is_empty = line.iter().all(|byte| DELIMITERS.contains(byte));
-            if is_in_quotes || (!is_empty && comment(&line).is_none()) {
+        let (mut line, mut text) = (Vec::new(), Vec::new());
+        while lines.number < options.skip.unwrap_or(0) && lines.read(&mut line)? {}
+        let (skipped, mut marks) = (lines.number, Marks::new(options.comments.clone()));
+        let (mut rows, mut doubtful, mut is_in_quotes, mut is_above) = (0, 0, false, true);
+        while rows < ENOUGH_ROWS
+            && (text.len() < ENOUGH_BYTES || rows + doubtful < FEWEST_ROWS)
+            && text.len() < 2 * MAX_LINE_BYTES
+            && lines.read(&mut line)?
+        {
+            let sign: &[u8] = if marks.last_plot_line > 0 {
+                b"@"
+            } else {
+                b"@ "
+            };
+            if is_above && line.starts_with(sign) {
+                marks.last_plot_line = lines.number;
+            }
+            let mark = marks.of(&line, lines.number);
+            if is_in_quotes
+                || (mark.is_none() && !line.iter().all(|byte| DELIMITERS.contains(byte)))
+            {
                 is_in_quotes = ends_in_quotes(&line, is_in_quotes, &delimiters);
                 rows += usize::from(!is_in_quotes);
+                is_above &= line.starts_with(b"@");
             }
+            doubtful += usize::from(!is_above && mark == Some(Mark::Doubtful));
             text.extend_from_slice(&line);
             text.push(b'\n');
         }
-        Ok(Self { text, skipped })
+        Ok(Self {
+            text,
+            skipped,
+            marks,
+        })
     }
 
     /// The comment above `row` as a row, which is where `numpy.savetxt` puts a header.
     pub(super) fn comment_above(&self, row: &Row, delimiter: u8) -> Option<Row> {
-        let line = row.line - 1;
-        let text = self
-            .text
-            .split(|&byte| byte == b'\n')
-            .nth(line.checked_sub(self.skipped + 1)? as usize)?;
+        let mut lines = self.text.split(|&byte| byte == b'\n');
+        let text = lines.nth(row.line.checked_sub(self.skipped + 2)? as usize)?;
         let head = Self {
-            text: comment(text)?.to_vec(),
-            skipped: line - 1,
+            text: text
+                .trim_ascii()
+                .strip_prefix(self.marks.comments.mark()?)?
+                .to_vec(),
+            skipped: row.line - 2,
+            marks: Marks::new(Comments::Absent),
         };
         Sample::split(&head, delimiter, false).ok()?.rows.pop()
     }
@@ -75,39 +90,45 @@ fn ends_in_quotes(line: &[u8], starts_in_quotes: bool, delimiters: &[u8]) -> boo
     line.iter().fold(start, after) == Quotes::Open
 }
 
-/// Files that would otherwise pass for a header without rows, or get a baffling message.
-pub(super) fn refuse_other_formats(start: &[u8]) -> Result<()> {
-    let is_control = |byte: &u8| matches!(byte, 0..=8 | 14..=26 | 28..=31);
-    // Archives, workbooks and the like all have control codes among their first bytes.
-    if start.iter().any(is_control) {
-        refuse!(
-            "this is neither .npy nor text in UTF-8 or in UTF-16 with a byte-order mark; unpack \
-             it, or save it as CSV"
-        );
-    }
-    if let [b'[' | b'{', b'[' | b'{' | b'"' | b'\r' | b'\n', ..] = start {
-        refuse!("this looks like JSON or a printed array; save it as CSV or .npy");
-    }
-    Ok(())
-}
-
 /// A row of the sample.
-#[derive(Clone)]
 pub(super) struct Row {
     pub line: u64,
     pub cells: Words,
     /// The number of cells up to the last that is not empty.
     pub filled: usize,
-    /// The number of cells that are numbers.
+    /// How many cells are numbers, and how many are neither that nor missing.
     pub numbers: usize,
+    pub words: usize,
     /// Whether the first cell is in quotes and the last is not, as R writes a named row.
     pub has_quoted_name: bool,
+    /// Whether a space follows a delimiter, as in a sentence.
+    pub is_spaced: bool,
+}
+
+impl Row {
+    pub(super) fn of(record: &Record) -> Self {
+        let cells: Words = record.cells().collect();
+        let numbers = cells.iter().filter(|cell| is_number(cell)).count();
+        Self {
+            line: record.line,
+            filled: (0..cells.len())
+                .rfind(|&column| !cells[column].is_empty())
+                .map_or(0, |last| last + 1),
+            numbers,
+            words: cells.iter().filter(|cell| !is_missing(cell)).count() - numbers,
+            cells,
+            has_quoted_name: false,
+            is_spaced: false,
+        }
+    }
 }
 
 /// The head, cut into cells by one delimiter.
 pub(super) struct Sample {
     pub delimiter: u8,
     pub rows: Vec<Row>,
+    /// The lines that are rows only if they fit the table that `rows` make.
+    pub doubtful: Vec<Row>,
     /// The number of cells in the rows that hold most of the numbers.
     pub width: usize,
 }
@@ -171,41 +192,44 @@ impl Sample {
         }
     }
 
-    fn split(head: &Head, delimiter: u8, takes_any_text: bool) -> Result<Self> {
-        let mut records = Records::new(
-            Lines {
-                stream: head.text.as_slice(),
-                number: head.skipped,
-            },
-            delimiter,
-        );
-        records.takes_any_text = takes_any_text;
-        let mut rows = Vec::new();
+    fn split(head: &Head, delimiter: u8, ends_in_text: bool) -> Result<Self> {
+        let (stream, number) = (head.text.as_slice(), head.skipped);
+        let mut records = Records::new(Lines { stream, number }, delimiter, head.marks.clone());
+        records.ends_in_text = ends_in_text;
+        let (mut rows, mut doubtful) = (Vec::new(), Vec::new());
         // The head can have many more: its empty rows are not empty under another delimiter.
         while rows.len() < ENOUGH_ROWS {
-            match records.advance() {
-                Ok(true) => {}
+            let list = match records.advance() {
+                Ok(Some(Line::Row)) => &mut rows,
+                Ok(Some(Line::Marked(Mark::Doubtful))) if doubtful.len() < ENOUGH_ROWS => {
+                    &mut doubtful
+                }
+                Ok(Some(_)) => continue,
                 Err(error) if rows.is_empty() => return Err(error),
                 // The head may end inside a quoted cell. A real fault is met again by the reader.
-                Ok(false) | Err(_) => break,
-            }
-            let cells: Words = records.cells().collect();
-            let Some(last) = (0..cells.len()).rfind(|&column| !cells[column].is_empty()) else {
-                continue;
+                Ok(None) | Err(_) => break,
             };
-            let numbers = cells.iter().filter(|cell| is_number(cell)).count();
-            rows.push(Row {
-                line: records.line,
-                cells,
-                filled: last + 1,
-                numbers,
-                has_quoted_name: records.has_quoted_name,
+            let text = records.text.trim_ascii();
+            list.push(Row {
+                has_quoted_name: text.starts_with(b"\"") && !text.ends_with(b"\""),
+                is_spaced: text.windows(2).any(|pair| pair == [delimiter, b' ']),
+                ..Row::of(&records.row)
             });
         }
+        // With a header at most, only the doubtful lines can show what the table is.
+        let could_be_table = ends_in_text || doubtful.iter().any(|row| row.numbers > 0);
+        if matches!(rows[..], [Row { numbers: 0, .. }]) || (rows.is_empty() && could_be_table) {
+            let top = rows.first().map(|row| (row.line, row.cells.len()));
+            let is_below =
+                |row: &Row| top.is_none_or(|top| row.line > top.0 && row.cells.len() == top.1);
+            rows.extend(doubtful.extract_if(.., |row| is_below(row)));
+        }
+        let width = usual_width(&rows);
         Ok(Self {
             delimiter,
-            width: usual_width(&rows),
             rows,
+            doubtful,
+            width,
         })
     }
 
@@ -218,17 +242,11 @@ impl Sample {
     /// and the rows have words. With spaces, they have no numbers or differ in length; with another
     /// sign, they have no numbers, and many lack it.
     fn cuts_phrases(&self, options: &Options) -> bool {
-        let with_words = self
-            .rows
-            .iter()
-            .filter(|row| row.numbers < row.filled)
-            .count();
+        let with_words = self.rows.iter().filter(|row| row.words > 0).count();
         let mut from_the_body = self
             .rows
             .iter()
             .skip_while(|row| row.cells.len() != self.width);
-        let picks_columns =
-            !options.columns.is_empty() || !options.by.is_empty() || options.labels.is_some();
         let has_numbers = self.body().any(|row| row.numbers > 0);
         let is_irregular = if self.delimiter == SPACES {
             !has_numbers || from_the_body.any(|row| row.cells.len() != self.width)
@@ -239,7 +257,7 @@ impl Sample {
                 .count();
             !has_numbers && 5 * uncut >= from_the_body.count()
         };
-        2 * with_words > self.rows.len() && !picks_columns && is_irregular
+        2 * with_words > self.rows.len() && !options.picks_columns() && is_irregular
     }
 
     /// The number of rows that have numbers, or with `takes_words` anything, and no cell that is numbers
@@ -249,7 +267,9 @@ impl Sample {
             let mut parts = cell
                 .split(|byte| b"\t;,| ".contains(byte))
                 .filter(|part| !part.is_empty());
-            !cell.is_empty() && !is_number(cell) && parts.all(is_number)
+            !is_missing(cell)
+                && !is_number(cell)
+                && parts.all(|part| is_number(part) || is_missing(part))
         };
         let cuts_quotes = |cell: &[u8]| {
             // After padding, a pair of quotes is more likely prose: `he said, "no"`.

@@ -6,16 +6,16 @@
 
 use rayon::prelude::*;
 
-use super::body::Rows;
 use super::form::Form;
 use super::plain::{PlainRows, Run};
-use crate::io::FileFloat;
+use super::rows::Rows;
+use crate::io::{FileFloat, Options};
 
 /// Long enough to repay waking a thread, and short enough that a buffer has one for each of many.
 const PIECE_BYTES: usize = 1 << 16;
 
 pub(super) struct Shortcut {
-    plain: PlainRows,
+    pub plain: PlainRows,
     /// How far to read ahead. Work beyond a row that is not plain is lost, so this grows only with
     /// success, which keeps the time linear.
     stake: usize,
@@ -29,17 +29,17 @@ struct Piece<'a, 'v, T> {
 }
 
 impl Shortcut {
-    pub(super) fn new(form: &Form) -> Option<Self> {
-        PlainRows::new(form).map(|plain| Self { plain, stake: 0 })
+    pub(super) fn new(form: &Form, options: &Options) -> Option<Self> {
+        PlainRows::new(form, options).map(|plain| Self { plain, stake: 0 })
     }
 
     /// Takes rows from the start of `text` for as long as they are plain, and returns the rest.
     pub(super) fn read<'a, T: FileFloat>(
         &mut self,
         mut text: &'a [u8],
-        values: &mut Vec<T>,
-        rows: &mut Rows,
+        rows: &mut Rows<T>,
     ) -> &'a [u8] {
+        let values = &mut rows.values;
         let width = self.plain.values_in_a_row();
         loop {
             let (cuts, filled) = (self.cut(text), values.len());

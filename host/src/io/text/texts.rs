@@ -17,6 +17,12 @@ impl Texts {
         self.0.extend_from_slice(cell);
     }
 
+    pub(super) fn prepend(&mut self, cell: &[u8]) {
+        let length = self.0.len();
+        self.push(cell);
+        self.0.rotate_left(length);
+    }
+
     pub(super) fn iter(&self) -> impl Iterator<Item = &[u8]> + Clone {
         let mut rest = self.0.as_slice();
         std::iter::from_fn(move || {

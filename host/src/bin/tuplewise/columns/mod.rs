@@ -4,13 +4,13 @@ mod reduce;
 mod results;
 
 use clap::Args;
-use tuplewise::io::{Contents, Keyed, Part, Source};
+use tuplewise::io::{Contents, Keyed, Options, Part, Source};
 
 use crate::failure::{Failure, Result};
 use crate::file::File;
-use crate::grouping::Grouping;
+use crate::grouping::{Grouping, mention_merged_spellings};
 use crate::output::{Output, Wording};
-use crate::reducing::Reducing;
+use crate::reducing::{Reducing, Reduction};
 use crate::running::{Precision, Running, Watch};
 use reduce::Reduce;
 use results::{Groups, Results};
@@ -26,6 +26,10 @@ Examples:
 pub struct Arguments {
     #[command(flatten)]
     reducing: Reducing,
+
+    /// Count NaN as missing, and so skip it [default: one NaN makes its column's results NaN]
+    #[arg(long)]
+    skip_nan: bool,
 
     #[command(flatten)]
     grouping: Grouping,
@@ -57,18 +61,16 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     arguments.file.check(output)?;
     let device = running.device()?;
-    let whole = |array| {
-        vec![Part {
-            columns: None,
-            array,
-        }]
+    let (reductions, grouped) = (arguments.reducing.list(), grouping.options());
+    let options = Options {
+        most_rows: grouped.most_rows.filter(|_| !grouping.by.is_empty()),
+        shows_rows: reductions.iter().copied().any(Reduction::is_a_place),
+        nan_is_missing: arguments.skip_nan,
+        ..grouped
     };
-    let contents = arguments.file.load(
-        (&grouping.by, !grouping.by.is_empty()),
-        running.precision,
-        Source::read_numbers,
-        whole,
-    )?;
+    let whole = |array| vec![Part::whole(array)];
+    let contents =
+        (arguments.file).load(options, running.precision, Source::read_numbers, whole)?;
     let Contents {
         values: Keyed {
             values: parts,
@@ -91,7 +93,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let found = job.with_index().with_inverse().with_counts().run()?;
         let (firsts, counts) = found.index.zip(found.counts).unwrap_or_default();
         (inverse, seconds, backend) = (found.inverse, watch.seconds(), watch.backend);
-        drop(cells);
+        drop((cells, watch));
+        mention_merged_spellings(&keys.cells, inverse.as_deref().unwrap_or_default(), &firsts);
         groups = Some(Groups {
             keys,
             firsts,
@@ -100,7 +103,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
 
     let (mut answers, mut places) = (Vec::new(), Vec::new());
-    for Part { columns, mut array } in parts.into_iter().filter(|part| part.array.shape().1 > 0) {
+    for Part {
+        columns,
+        mut array,
+        validity,
+    } in parts.into_iter().filter(|part| part.array.shape().1 > 0)
+    {
         if matches!(running.precision, Some(Precision::F32)) {
             array = array.into_single_precision()?;
         }
@@ -109,6 +117,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         answers.push(array.visit(Reduce {
             device: &device,
             reducing,
+            validity: &validity,
+            skip_nan: arguments.skip_nan,
             groups: inverse.as_deref(),
             watch: &mut watch,
         })?);
@@ -116,7 +126,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         places.push((columns, array.shape().1));
     }
 
-    let (reductions, wording) = (arguments.reducing.list(), arguments.wording);
+    let wording = arguments.wording;
     Results {
         reductions,
         answers,

@@ -10,7 +10,7 @@ use crate::running::Watch;
 pub struct Answers([Getter; 9]);
 
 impl Answers {
-    /// `None` if there were too few rows.
+    /// `None` if there were too few values.
     pub fn get(&self, reduction: Reduction, column: usize, group: usize) -> Option<Cell<'static>> {
         self.0[reduction as usize](column, group)
     }
@@ -19,6 +19,9 @@ impl Answers {
 pub struct Reduce<'a> {
     pub device: &'a Device,
     pub reducing: &'a Reducing,
+    /// As [`Part::validity`](tuplewise::io::Part::validity).
+    pub validity: &'a [Option<Vec<u8>>],
+    pub skip_nan: bool,
     /// Each row's group, or `None` for one group of all.
     pub groups: Option<&'a [usize]>,
     pub watch: &'a mut Watch,
@@ -50,14 +53,20 @@ impl<'a> Visitor<'a> for Reduce<'a> {
 
     fn visit<T: Element<Sum: Into<Cell<'static>>> + Into<Cell<'static>>>(
         self,
-        table: Table<'a, T>,
+        mut table: Table<'a, T>,
     ) -> tuplewise::Result<Answers> {
         let chosen = self.reducing.chosen();
-        let job = self
+        if !self.validity.is_empty() {
+            table = table.with_validity(self.validity.iter().map(Option::as_deref))?;
+        }
+        let mut job = self
             .device
             .columns(table)
             .ddof(self.reducing.ddof)
             .progress(|progress| self.watch.update(progress));
+        if self.skip_nan {
+            job = job.skip_nan();
+        }
         Ok(Answers(match self.groups {
             None => getters!(job.reduce(chosen)?, |value, _| *value),
             Some(groups) => getters!(

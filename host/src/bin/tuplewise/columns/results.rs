@@ -82,20 +82,26 @@ impl Results {
         .write(output, Some(&header))
     }
 
-    /// A row for each group: its keys, any count, and then each column's other reductions.
-    fn write_groups(
-        &self,
-        Groups {
-            keys,
-            firsts,
-            counts,
-        }: &Groups,
-        output: &Output,
-    ) -> Result<()> {
+    /// The number of values that each group has in a column, if that is the same for every column.
+    fn shared_counts(&self, groups: &Groups) -> Option<Vec<Cell<'static>>> {
+        let of_group = |(group, &rows): (usize, &usize)| {
+            let mut counts =
+                (0..self.width()).map(|column| self.answer(column, group, Reduction::Count));
+            let first = counts.next().unwrap_or(Some((rows as u64).into()))?;
+            counts.all(|count| count == Some(first)).then_some(first)
+        };
+        groups.counts.iter().enumerate().map(of_group).collect()
+    }
+
+    /// A row for each group: its keys, any count that the columns share, and then each column's other reductions.
+    fn write_groups(&self, groups: &Groups, output: &Output) -> Result<()> {
+        let Groups { keys, firsts, .. } = groups;
+        let counts = self.shared_counts(groups);
         let (count, others): (Vec<Reduction>, Vec<_>) = self
             .reductions
             .iter()
-            .partition(|&&reduction| reduction == Reduction::Count);
+            .partition(|&&reduction| reduction == Reduction::Count && counts.is_some());
+        let counts = counts.unwrap_or_default();
         let (key_width, others) = (keys.cells.shape().1, &others);
         let of_column = |name: &[u8]| {
             Vec::from_iter(
@@ -115,7 +121,7 @@ impl Results {
             .collect();
         let cell = |group: usize, column: usize| match column.checked_sub(key_width + count.len()) {
             Some(place) => self.cell(place / others.len(), group, others[place % others.len()]),
-            None if column == key_width => (counts[group] as u64).into(),
+            None if column == key_width => counts[group],
             None if output.is_text() => keys.cells.written(firsts[group], column),
             None => keys.cells.cell(firsts[group], column),
         };
@@ -138,28 +144,38 @@ impl Results {
             ("seconds".into(), json!(self.seconds).to_string()),
         ];
         if let Some(names) = &self.names {
-            fields.push((
-                "columns".into(),
-                list(names.iter().map(|name| spelled(Some(Cell::Word(name))))),
-            ));
+            let names = distinctly(names.iter().map(|name| Some(Cell::Word(name))));
+            fields.push(("columns".into(), list(names.into_iter())));
         }
         if let Some(Groups { keys, firsts, .. }) = &self.groups {
-            let of_row = |&row| {
+            let of_column = |column| {
+                let key = |&row| {
+                    (!keys.cells.is_missing(row, column)).then(|| keys.cells.cell(row, column))
+                };
+                distinctly(firsts.iter().map(key))
+            };
+            let mut columns = Vec::from_iter((0..keys.cells.shape().1).map(of_column));
+            let of_group = |group: usize| {
                 list(
-                    (0..keys.cells.shape().1)
-                        .map(|column| spelled(Some(keys.cells.cell(row, column)))),
+                    columns
+                        .iter_mut()
+                        .map(|keys| std::mem::take(&mut keys[group])),
                 )
             };
             fields.extend([
                 ("groups".into(), firsts.len().to_string()),
-                ("keys".into(), list(firsts.iter().map(of_row))),
+                ("keys".into(), list((0..firsts.len()).map(of_group))),
             ]);
         }
         for &reduction in &self.reductions {
             let answer = |column, group| self.answer(column, group, reduction);
-            let lists = match (reduction, &self.groups) {
-                (Reduction::Count, Some(groups)) => json!(groups.counts).to_string(),
-                _ => self.lists(answer),
+            let groups = self
+                .groups
+                .as_ref()
+                .filter(|_| reduction == Reduction::Count);
+            let lists = match groups.and_then(|groups| self.shared_counts(groups)) {
+                Some(counts) => list(counts.into_iter().map(Some).map(spelled)),
+                None => self.lists(answer),
             };
             fields.push((reduction.to_string(), lists));
             if let (Reduction::Argmin | Reduction::Argmax, Some(labels)) = (reduction, &self.labels)
@@ -191,6 +207,20 @@ impl Results {
 
 fn list(values: impl Iterator<Item = String>) -> String {
     format!("[{}]", Vec::from_iter(values).join(","))
+}
+
+/// Spells cells so that those that differ still do. JSON is Unicode, so if a word is not UTF-8, all are
+/// read as Latin-1, which has a character for every byte.
+fn distinctly<'c>(cells: impl Iterator<Item = Option<Cell<'c>>> + Clone) -> Vec<String> {
+    let is_broken = |cell| matches!(cell, Some(Cell::Word(word)) if str::from_utf8(word).is_err());
+    let is_latin = cells.clone().any(is_broken);
+    let spell = |cell| match cell {
+        Some(Cell::Word(word)) if is_latin => {
+            json!(String::from_iter(word.iter().copied().map(char::from))).to_string()
+        }
+        _ => spelled(cell),
+    };
+    cells.map(spell).collect()
 }
 
 fn spelled(cell: Option<Cell>) -> String {

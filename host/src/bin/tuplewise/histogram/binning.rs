@@ -47,9 +47,9 @@ impl Binning {
         self.edges.as_deref()
     }
 
-    pub fn bins(&self, decimal: Option<u8>) -> Result<Bins> {
+    pub fn bins(&self, options: Options) -> Result<Bins> {
         if let Some(path) = self.file() {
-            return read(path, decimal);
+            return read(path, options);
         }
         let given = self.bins.zip(self.range);
         let (count, (low, high)) = given.expect("both are required without --edges");
@@ -62,11 +62,7 @@ impl Binning {
     }
 }
 
-fn read(path: &Path, decimal: Option<u8>) -> Result<Bins> {
-    let options = Options {
-        decimal,
-        ..Options::default()
-    };
+fn read(path: &Path, options: Options) -> Result<Bins> {
     let source = Source::open(path)?;
     let name = source.name().to_owned();
     let contents = (source.read_floats(&options))

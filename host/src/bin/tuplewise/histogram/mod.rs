@@ -14,7 +14,7 @@ use tuplewise_gpu::rows::MOST_POINTS;
 use crate::failure::{Failure, Result, note};
 use crate::output::Output;
 use crate::periodic::Periodic;
-use crate::points::Points;
+use crate::points::{Needs, Points};
 use crate::ranks;
 use crate::running::{Precision, Running, Watch};
 use crate::sets::Sets;
@@ -61,7 +61,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     } = arguments;
     let other_inputs = arguments.weights.paths().chain(binning.file());
     points.check(other_inputs, &arguments.output)?;
-    let bins = binning.bins(points.decimal())?;
+    let bins = binning.bins(points.options_for_other_files())?;
     let device = arguments.running.device()?;
     let (sources, own) = points.open()?;
     match arguments.running.precision.unwrap_or(own) {
@@ -85,12 +85,12 @@ impl Arguments {
         sources: Vec<Source>,
     ) -> Result<()> {
         self.check::<T>(bins)?;
-        let loaded = (self.points).load::<T>(
-            sources,
-            self.weights.of_each_set(),
-            None,
-            Some(MOST_POINTS),
-        )?;
+        let needs = Needs {
+            most_rows: Some(MOST_POINTS),
+            shows_rows: false,
+            precision: self.running.precision,
+        };
+        let loaded = (self.points).load::<T>(sources, self.weights.of_each_set(), None, needs)?;
         let sets = Sets::new(loaded.first, loaded.other)?;
         sets.notes().for_each(note);
         self.running.mention_unused_gpu();

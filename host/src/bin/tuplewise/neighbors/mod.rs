@@ -15,7 +15,7 @@ use crate::metric::{self, mention_degrees};
 use crate::output::{Output, check_each, print_lines};
 use crate::parameters::{Parameters, parse_setting};
 use crate::periodic::Periodic;
-use crate::points::Points;
+use crate::points::{Needs, Points};
 use crate::running::{Precision, Running, Watch};
 use crate::sets::Sets;
 use tables::Tables;
@@ -96,9 +96,12 @@ impl Arguments {
         sources: Vec<Source>,
     ) -> Result<()> {
         self.check::<T>(metric)?;
-        let loaded = self
-            .points
-            .load::<T>(sources, [None, None], None, Some(MOST_POINTS))?;
+        let needs = Needs {
+            most_rows: Some(MOST_POINTS),
+            shows_rows: !self.output.is_discarded() || self.distances.is_some(),
+            precision: self.running.precision,
+        };
+        let loaded = self.points.load::<T>(sources, [None, None], None, needs)?;
         let sets = Sets::new(loaded.first, loaded.other)?;
         sets.notes().for_each(note);
         let (first, other) = (sets.first(), sets.other());

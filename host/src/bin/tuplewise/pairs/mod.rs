@@ -18,7 +18,7 @@ use crate::formula::{self, PairFormula};
 use crate::output::Output;
 use crate::parameters::{Parameters, parse_setting};
 use crate::periodic::Periodic;
-use crate::points::Points;
+use crate::points::{Needs, Points};
 use crate::ranks;
 use crate::reducing::{Reducing, Reduction};
 use crate::results::{Answer, Item, Results};
@@ -124,10 +124,15 @@ impl Arguments {
         let weights = self.weights.of_each_set();
         let is_by_row =
             self.per_point || self.gradient || self.cutoff.is_some() || self.periodic.is_given();
-        let most_rows = is_by_row.then_some(MOST_POINTS);
+        let has_places = self.reducing.list().into_iter().any(Reduction::is_a_place);
+        let needs = Needs {
+            most_rows: is_by_row.then_some(MOST_POINTS),
+            shows_rows: self.per_point || self.gradient || has_places,
+            precision: self.running.precision,
+        };
         let loaded = self
             .points
-            .load::<T>(sources, weights, formula.as_ref(), most_rows)?;
+            .load::<T>(sources, weights, formula.as_ref(), needs)?;
         let term = named.or(loaded.formula.map(Term::Formula));
         let term = term.expect("a term is a name or a formula");
         let sets = Sets::new(loaded.first, loaded.other)?;

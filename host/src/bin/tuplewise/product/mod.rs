@@ -15,13 +15,14 @@ use std::ffi::OsString;
 
 use clap::Args;
 use serde_json::json;
-use tuplewise::io::{Outline, Words, quoted};
+use tuplewise::io::{Options, Outline, Words, quoted};
 use tuplewise::{Backend, Float};
 
 use crate::failure::{Failure, Result, note};
 use crate::input::TextForm;
 use crate::output::{Output, Wording, print_lines};
 use crate::ranks;
+use crate::reducing::Reduction;
 use crate::rows::Rows;
 use crate::running::{Precision, Running};
 use axis::{Axis, Specification};
@@ -141,7 +142,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     output.check(&files)?;
     let device = running.device()?;
-    let mut options = arguments.form.options();
+    let mut options = arguments.form.options(Options {
+        shows_rows: arguments
+            .formulas
+            .reducing
+            .list()
+            .into_iter()
+            .any(Reduction::is_a_place),
+        ..Options::default()
+    });
     options.columns.extend(arguments.columns.clone());
     let axes = arguments.axes.iter().enumerate();
     let axes = axes.map(|(position, axis)| axis.load(position, &options));

@@ -1,13 +1,16 @@
-//! Finds the columns of whole numbers among those that were read as floats.
+//! Finds the columns of whole numbers among those that were read as floats, and their missing values.
 
 use std::ops::RangeInclusive;
 
 use rayon::prelude::*;
 
-use crate::io::{Array, Matrix, Part};
+use crate::io::{Array, Matrix, Options, Part};
 
 /// The magnitudes at which an f64 may have rounded an integer of 64 bits.
 pub(super) const WIDE: RangeInclusive<f64> = (1_u64 << 53) as f64..=u64::MAX as f64;
+
+/// Stands for a missing value until the table is split: a NaN that no cell is read as.
+pub(super) const MISSING: f64 = f64::from_bits(0x7ff8_0000_0000_07a2);
 
 /// What all of a column's values can be.
 #[derive(Clone, Copy)]
@@ -28,13 +31,18 @@ enum Kind {
 pub(super) fn split(
     values: Vec<f64>,
     shape: (usize, usize),
-    transpose: bool,
+    options: &Options,
     wide: &[(usize, i128)],
 ) -> (Vec<Part>, Option<usize>) {
+    let transpose = options.transpose;
+    let is_missing = |value: f64| {
+        value.to_bits() == MISSING.to_bits() || (options.nan_is_missing && value.is_nan())
+    };
     let exact = |place: usize| match values[place] {
         value if value.abs() < *WIDE.start() => Some(value as i64)
             .filter(|&whole| whole as f64 == value)
             .map(i128::from),
+        value if is_missing(value) => Some(0),
         _ => wide
             .binary_search_by_key(&place, |&(place, _)| place)
             .ok()
@@ -82,14 +90,30 @@ pub(super) fn split(
         Fits { unsigned: true, .. } => Kind::Unsigned,
         _ => Kind::Float,
     };
-    let is_whole = |column| (0..rows).all(|row| values[place(row, column)].fract() == 0.0);
+    let is_whole = |column| {
+        let mut cells = (0..rows).map(|row| values[place(row, column)]);
+        cells.all(|value| value.fract() == 0.0 || is_missing(value))
+    };
     let rounded = (0..width).find(|&column| kind(column) == Kind::Float && is_whole(column));
+    let has_gaps = values.par_iter().any(|&value| is_missing(value));
+    let bitmap = |column: usize| {
+        let byte = |byte: usize| {
+            let gaps = (8 * byte..rows.min(8 * byte + 8))
+                .filter(|&row| is_missing(values[place(row, column)]));
+            gaps.fold(u8::MAX, |bits, row| bits & !(1 << (row % 8)))
+        };
+        let bytes = (0..rows.div_ceil(8)).into_par_iter().with_min_len(1 << 10);
+        let bytes: Option<Vec<u8>> = has_gaps.then(|| bytes.map(byte).collect());
+        bytes.filter(|bytes| bytes.iter().any(|&bits| bits != u8::MAX))
+    };
     if (0..width).all(|column| kind(column) == Kind::Float) {
+        let validity = (0..width).map(bitmap).collect();
         let array = Array::F64(Matrix::from_rows(values, shape).transposed_if(transpose));
         return (
             vec![Part {
                 columns: None,
                 array,
+                validity,
             }],
             rounded,
         );
@@ -118,7 +142,8 @@ pub(super) fn split(
                 shape,
             )),
         };
-        (shape.1 > 0).then_some(Part {
+        (shape.1 > 0).then(|| Part {
+            validity: columns.iter().map(|&column| bitmap(column)).collect(),
             columns: Some(columns),
             array,
         })

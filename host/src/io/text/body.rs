@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Cursor, Read};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::NumberReader;
+use super::comments::Mark;
 use super::form::Form;
 use super::records::{Line, Lines, Record, Records};
 use super::rows::{RowReader, Rows};
@@ -209,6 +210,12 @@ fn read_lines<T: FileFloat>(
             && !(is_quoted_gap && layout.header.is_none())
             && kind != Line::Rule
         {
+            if kind == Line::Marked(Mark::Doubtful)
+                && layout.header.as_ref().is_none_or(|header| header.0 != line)
+                && form.takes(row, Mark::Doubtful)
+            {
+                tallies.comments.add(line);
+            }
             continue;
         }
         match kind {

@@ -21,16 +21,20 @@ pub(super) struct Form {
 impl Form {
     pub(super) fn guess(head: &Head, options: &Options, reading: Reading) -> Result<Self> {
         let mut sample = Sample::guess(head, options, reading)?;
-        let usual = Profile::of(&sample, reading);
-        // Where no title or header comes first, a marked line can be the first row.
-        if let Some(first) = sample
-            .rows
-            .first()
-            .filter(|row| usual.fits(row))
-            .map(|row| row.line)
-        {
-            let above = sample.doubtful.drain(..).take_while(|row| row.line < first);
-            sample.rows.splice(..0, above.filter(|row| usual.fits(row)));
+        let mut usual = Profile::of(&sample, reading);
+        // A marked line that fits is a row, unless a title or the header follows it.
+        let Sample { rows, doubtful, .. } = &mut sample;
+        doubtful.retain(|row| {
+            usual.fits(row)
+                && rows
+                    .iter()
+                    .find(|next| next.line > row.line)
+                    .is_none_or(|next| usual.fits(next))
+        });
+        if !doubtful.is_empty() {
+            rows.append(doubtful);
+            rows.sort_by_key(|row| row.line);
+            usual = Profile::of(&sample, reading);
         }
         let layout = Layout::guess(head, &sample, &usual, options, reading)?;
         let header = layout.header.as_ref();

@@ -203,7 +203,8 @@ impl<'a, T: FileFloat> RowReader<'a, T> {
             && last.line == row.line
         {
             for column in 0..self.form.layout.width {
-                let mut cells = above.iter().map(|row| &row.cells[column]);
+                let above = above.iter().filter(|row| column < row.cells.len());
+                let mut cells = above.map(|row| &row.cells[column]);
                 verdicts.extend(check(column, &mut read(&mut cells)));
             }
         }

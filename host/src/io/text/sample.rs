@@ -216,13 +216,19 @@ impl Sample {
                 ..Row::of(&records.row)
             });
         }
-        // With a header at most, only the doubtful lines can show what the table is.
-        let could_be_table = ends_in_text || doubtful.iter().any(|row| row.numbers > 0);
-        if matches!(rows[..], [Row { numbers: 0, .. }]) || (rows.is_empty() && could_be_table) {
-            let top = rows.first().map(|row| (row.line, row.cells.len()));
+        // Under a header and no more, or no numbers, only the doubtful lines can show what the table is.
+        let has_numbers = |rows: &[Row]| rows.iter().any(|row| row.numbers > 0);
+        if !has_numbers(&rows)
+            && (has_numbers(&doubtful) || rows.len() == 1 || rows.is_empty() && ends_in_text)
+        {
+            let is_like = |row: &Row, upper: &Row| {
+                row.line > upper.line && row.cells.len() == upper.cells.len()
+            };
             let is_below =
-                |row: &Row| top.is_none_or(|top| row.line > top.0 && row.cells.len() == top.1);
-            rows.extend(doubtful.extract_if(.., |row| is_below(row)));
+                |row: &mut Row| rows.is_empty() || rows.iter().any(|upper| is_like(row, upper));
+            let below = Vec::from_iter(doubtful.extract_if(.., is_below));
+            rows.extend(below);
+            rows.sort_by_key(|row| row.line);
         }
         let width = usual_width(&rows);
         Ok(Self {

@@ -85,7 +85,7 @@ fn check(axis: &Axis) {
     let indices: Vec<u64> = indices.filter(|&index| index < length).collect();
     for number in axis.telling_numbers() {
         assert_one_line(&number.to_string());
-        number.is_rounded_in_binary();
+        number.exact();
     }
     // `cell` panics unless the few numbers that `check` looks at speak for all.
     for &cell_type in Type::value_variants() {

@@ -74,7 +74,8 @@ impl Device {
         cuda::list()
     }
 
-    /// Runs CPU jobs on a pool of this many threads, from 1 to 4096. Results do not depend on it.
+    /// Runs CPU jobs on a pool of this many threads, from 1 to 4096. Past 32, it starts no more than one
+    /// for each core. Results do not depend on it.
     pub fn with_threads(mut self, threads: usize) -> Result<Self> {
         self.cpu.set_threads(threads)?;
         Ok(self)

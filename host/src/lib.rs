@@ -61,6 +61,7 @@ mod periodic;
 mod product;
 mod progress;
 mod ranks;
+mod ratio;
 pub mod reductions;
 mod rows;
 mod steps;
@@ -103,14 +104,15 @@ pub use ndarray;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::cpu::simd::InstructionSet;
-    pub use crate::formula::{Program, Step, apply};
+    pub use crate::cpu::threads_to_start;
+    pub use crate::formula::{ExactList, ExactValue, Program, Step, apply};
     pub use crate::histogram::bins::MOST_BINS;
     pub use crate::inspect::{distances_kernel, pairs_kernel, rows_kernels, sweep_kernel};
     pub use crate::launch::pairs::load_options as pairs_load_options;
     pub use crate::launch::ptx::{only_entry, with_options};
     pub use crate::launch::rows::load_options as rows_load_options;
     pub use crate::launch::{Driver, KernelId, LoadOptions, Module, Splice};
-    pub use crate::product::mapped::List;
+    pub use crate::product::mapped::{Input, List};
     pub use crate::ranks::{Census, Polling, Team, Transport, threads_for_one_of};
     pub use crate::steps::PointSteps;
     pub use tuplewise_gpu::product::Steps;

@@ -25,6 +25,8 @@ use crate::{Backend, Error, Result};
 use simd::InstructionSet;
 
 const MOST_THREADS: usize = 4096;
+/// A pool can have so many threads on any machine.
+const CHEAP_THREADS: usize = 32;
 const CACHE_LINE: usize = 64;
 
 #[derive(Clone)]
@@ -47,6 +49,7 @@ impl Cpu {
             (1..=MOST_THREADS).contains(&threads),
             "the number of threads must be from 1 to {MOST_THREADS}, and is {threads}"
         );
+        let threads = threads_to_start(threads);
         let pool = ThreadPoolBuilder::new().num_threads(threads).build();
         let pool = pool
             .map_err(|error| Error::invalid(format!("cannot start {threads} threads: {error}")))?;
@@ -82,6 +85,13 @@ impl Cpu {
             None => rayon::in_place_scope(work),
         }
     }
+}
+
+/// More threads than cores gain nothing, and each idle thread searches all the others for work, which
+/// takes seconds when there are thousands.
+pub fn threads_to_start(wanted: usize) -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    wanted.min(cores.max(CHEAP_THREADS))
 }
 
 /// The results of `work` for `numbers`, in order. A thread for each of `states` takes the next number

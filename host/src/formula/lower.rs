@@ -230,6 +230,7 @@ impl<'a, 'o> Lowering<'a, 'o> {
     ) -> Result<Value<'a>, String> {
         let (operation, arguments) = match node {
             Node::Number(value) => return Ok(Value::Literal(*value)),
+            Node::LongInteger => return Err(super::parse::LONG_INTEGER.into()),
             Node::Name(name) => return self.name(formula, name),
             Node::Apply(operation, arguments) => (*operation, arguments),
         };

@@ -1,7 +1,9 @@
 //! Formulas. [`parse`] makes a tree of the text, [`names`] says what its names stand for in a job, and
-//! [`lower`] turns it into the [`Program`]s that a back end runs. [`derivative`] differentiates those.
+//! [`lower`] turns it into the [`Program`]s that a back end runs. [`derivative`] differentiates those,
+//! and [`exact`] rewrites a product's conditions.
 
 mod derivative;
+mod exact;
 mod gradient;
 mod lower;
 mod names;
@@ -16,9 +18,9 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use tuplewise_gpu::formula::Operation;
-
 use crate::{Error, Result};
+pub(crate) use exact::{Condition, Referee};
+pub use exact::{ExactList, ExactValue};
 pub(crate) use lower::Compiled;
 pub(crate) use names::Scope;
 use parse::{Node, Tree};
@@ -43,6 +45,8 @@ pub use program::{Program, Step, apply};
 pub struct Formula {
     tree: Arc<Tree>,
     parameters: Vec<(String, f64)>,
+    /// The text of some parameters.
+    typed: Vec<(String, String)>,
     columns: Vec<String>,
 }
 
@@ -53,6 +57,7 @@ impl Formula {
         Ok(Self {
             tree: Arc::new(Tree::parse(text)?),
             parameters: Vec::new(),
+            typed: Vec::new(),
             columns: Vec::new(),
         })
     }
@@ -73,30 +78,18 @@ impl Formula {
         self
     }
 
+    /// As [`Formula::set`], for the command. An exact comparison takes every digit of the `text`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn set_as_typed(mut self, name: &str, text: &str) -> Self {
+        self.typed.push((name.into(), text.into()));
+        self.set(name, text.parse().unwrap_or(f64::NAN))
+    }
+
     /// The variables and parameters in it, as they are written, each once.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.tree.names(vec![true; self.tree.nodes.len()])
-    }
-
-    /// Those on which an `==` or a `!=` depends.
-    #[doc(hidden)]
-    pub fn names_in_equalities(&self) -> impl Iterator<Item = &str> {
-        let is_equality =
-            |operation, _: &[usize], _| matches!(operation, Operation::Equal | Operation::Unequal);
-        self.tree.names(self.tree.marked(false, is_equality))
-    }
-}
-
-impl Tree {
-    /// The names among the nodes that are `marked`.
-    fn names(&self, marked: Vec<bool>) -> impl Iterator<Item = &str> {
         let mut names = Vec::new();
-        for ((node, _), _) in self
-            .nodes
-            .iter()
-            .zip(marked)
-            .filter(|&(_, is_marked)| is_marked)
-        {
+        for (node, _) in &self.tree.nodes {
             if let Node::Name(name) = node
                 && !names.contains(&name.as_str())
             {

@@ -10,6 +10,8 @@ use crate::{Error, Result};
 const MOST_CHARACTERS: usize = 4096;
 /// Of parentheses. Nothing else makes the parser recurse, and nothing that follows it does at all.
 const DEEPEST: usize = 64;
+pub(super) const LONG_INTEGER: &str =
+    "f64 cannot hold this integer exactly; to have it rounded, end it with a point";
 
 /// By name: the operation for the fewest arguments, and that for more if it takes more.
 const FUNCTIONS: [(&str, Operation, Option<Operation>); 15] = [
@@ -36,8 +38,11 @@ pub(super) struct Tree {
     pub nodes: Vec<(Node, usize)>,
 }
 
+#[derive(Clone)]
 pub(super) enum Node {
     Number(f64),
+    /// One that `f64` cannot hold, so that only an exact comparison can take it.
+    LongInteger,
     Name(String),
     Apply(Operation, Vec<usize>),
 }
@@ -181,9 +186,7 @@ impl Builder {
                     .parse::<u128>()
                     .is_ok_and(|whole| whole != value as u128) =>
             {
-                let problem =
-                    "f64 cannot hold this integer exactly; to have it rounded, end it with a point";
-                self.refuse(problem.into(), place)
+                self.push(Node::LongInteger, place)
             }
             Ok(value) if value.is_finite() => self.push(Node::Number(value), place),
             _ => self.refuse("this number is too large for f64".into(), place),

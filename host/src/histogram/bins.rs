@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use crate::Result;
 use crate::error::require;
+use crate::ratio::Ratio;
 
 /// In one histogram.
 pub const MOST_BINS: usize = 1 << 20;
@@ -16,6 +17,7 @@ pub const MOST_BINS: usize = 1 << 20;
 /// use tuplewise::Bins;
 ///
 /// assert_eq!(Bins::linear(4, 0.0..=2.0)?.edges(), [0.0, 0.5, 1.0, 1.5, 2.0]);
+/// assert_eq!(Bins::linear(10, 0.0..=1.0)?.edges()[3], 0.3);
 /// assert_eq!(Bins::logarithmic(2, 1.0..=100.0)?.edges(), [1.0, 10.0, 100.0]);
 /// assert!(Bins::from_edges(&[0.0, 2.0, 1.0]).is_err());
 /// # Ok::<(), tuplewise::Error>(())
@@ -26,20 +28,38 @@ pub struct Bins {
 }
 
 impl Bins {
-    /// `count` bins of one width, whose edges are those of NumPy's `linspace`. The range is finite,
-    /// and starts at 0 or above.
+    /// `count` bins of one width. The range is finite, and starts at 0 or above. The edges are worked
+    /// out exactly from the decimals that its ends print as, and each is rounded once.
     pub fn linear(count: usize, range: RangeInclusive<f64>) -> Result<Self> {
-        Self::spaced(count, range, |edge| edge, |edge| edge)
+        let [low, high] = decimal_ends(count, &range)?;
+        let (start, end) = (&low.top * &high.bottom, &high.top * &low.bottom);
+        let (step, top) = (&end - &start, start * count);
+        let bottom = low.bottom * high.bottom * count;
+        let mut edge = Ratio { top, bottom };
+        Self::spaced(count, range, |_| {
+            edge.top += &step;
+            edge.to_f64()
+        })
     }
 
-    /// `count` bins whose edges rise by one ratio. The range is finite, and starts above 0.
+    /// `count` bins whose edges rise by one ratio. The range is finite, and starts above 0. An edge that
+    /// is a rational number, such as a power of ten, is worked out as [linear](Bins::linear) ones are.
     pub fn logarithmic(count: usize, range: RangeInclusive<f64>) -> Result<Self> {
-        let low = *range.start();
+        let (low, high) = (*range.start(), *range.end());
         require!(
             low > 0.0,
             "logarithmic bins must start above 0, and start at {low}"
         );
-        Self::spaced(count, range, f64::log10, |power| 10_f64.powf(power))
+        let [mut rational, end] = decimal_ends(count, &range)?;
+        let (degree, root) = end.over(&rational).highest_root(count);
+        let step = (high.log10() - low.log10()) / count as f64;
+        Self::spaced(count, range, |number| {
+            if number.is_multiple_of(count / degree) {
+                rational = rational.times(&root);
+                return rational.to_f64();
+            }
+            10_f64.powf(number as f64 * step + low.log10())
+        })
     }
 
     /// A bin between each edge and the next. They rise strictly from 0 or above, and the last may be
@@ -72,22 +92,13 @@ impl Bins {
         &self.edges
     }
 
-    /// Edges that are evenly spaced on a scale, and end exactly where the range does.
+    /// `inner_edge` is called for each edge between the range's ends, in order.
     fn spaced(
         count: usize,
         range: RangeInclusive<f64>,
-        to_scale: fn(f64) -> f64,
-        from_scale: fn(f64) -> f64,
+        inner_edge: impl FnMut(usize) -> f64,
     ) -> Result<Self> {
-        check_count(count)?;
-        let (low, high) = range.into_inner();
-        require!(
-            0.0 <= low && low < high && high.is_finite(),
-            "the range of the bins must rise from 0 or above to a finite end, and is {low} to {high}"
-        );
-        let start = to_scale(low);
-        let step = (to_scale(high) - start) / count as f64;
-        let inner = (1..count).map(|number| from_scale(number as f64 * step + start));
+        let ((low, high), inner) = (range.into_inner(), (1..count).map(inner_edge));
         let edges: Vec<f64> = [low].into_iter().chain(inner).chain([high]).collect();
         require!(
             edges.is_sorted_by(|low, high| low < high),
@@ -95,6 +106,16 @@ impl Bins {
         );
         Ok(Self { edges })
     }
+}
+
+fn decimal_ends(count: usize, range: &RangeInclusive<f64>) -> Result<[Ratio; 2]> {
+    check_count(count)?;
+    let (low, high) = (*range.start(), *range.end());
+    require!(
+        0.0 <= low && low < high && high.is_finite(),
+        "the range of the bins must rise from 0 or above to a finite end, and is {low} to {high}"
+    );
+    Ok([low, high].map(|end| Ratio::parse(&format!("{end:e}")).expect("the end is finite")))
 }
 
 fn check_count(count: usize) -> Result<()> {
@@ -110,18 +131,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn linear_edges_round_as_linspace_does() {
-        let bins = Bins::linear(10, 0.0..=1.0).unwrap();
-        let some = [3, 6, 7, 10].map(|number| bins.edges()[number]);
-        assert_eq!(
-            some,
-            [
-                0.30000000000000004,
-                0.6000000000000001,
-                0.7000000000000001,
-                1.0
-            ]
-        );
+    fn linear_edges_are_their_decimals() {
+        let random = &mut fastrand::Rng::with_seed(1);
+        for _ in 0..300 {
+            let (first, step) = (random.u64(..1 << 40), random.u64(1..1 << 20));
+            let (count, exponent) = (random.u64(1..60), random.i32(-300..280));
+            let edge = |number| format!("{}e{exponent}", first + number * step).parse();
+            let edges: Vec<f64> = (0..=count).map(|number| edge(number).unwrap()).collect();
+            let bins = Bins::linear(count as usize, edges[0]..=edges[count as usize]);
+            assert_eq!(bins.unwrap().edges(), edges);
+        }
+        assert_eq!(Bins::linear(3, 0.0..=0.1).unwrap().edges()[1], 1.0 / 30.0);
         // 49 steps of 1/49 fall short of 1.
         assert_eq!(Bins::linear(49, 0.0..=1.0).unwrap().edges()[49], 1.0);
         assert_eq!(Bins::linear(2, 1.0..=4.0).unwrap().edges(), [1.0, 2.5, 4.0]);
@@ -136,6 +156,20 @@ mod tests {
             for [low, high] in bins.edges().array_windows() {
                 assert!((high / low / ratio - 1.0).abs() < 1e-12);
             }
+        }
+    }
+
+    #[test]
+    fn logarithmic_edges_that_are_decimals_are_exact() {
+        for (parts, edges) in [
+            (1, &[0.001, 0.01, 0.1, 1.0, 10.0][..]),
+            (5, &[3e-7, 3e-6, 3e-5, 3e-4]),
+            (1, &[1.0, 2.0, 4.0, 8.0, 16.0, 32.0]),
+            (2, &[0.1, 0.15, 0.225, 0.3375]),
+        ] {
+            let last = edges.len() - 1;
+            let bins = Bins::logarithmic(parts * last, edges[0]..=edges[last]).unwrap();
+            assert!(bins.edges().iter().step_by(parts).eq(edges), "{bins:?}");
         }
     }
 

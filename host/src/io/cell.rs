@@ -1,7 +1,6 @@
 //! Single cells of any type, for tables whose columns differ.
 
-use super::write::push_word;
-use super::{Value, quoted};
+use super::{Guard, Value, quoted};
 
 /// A cell of a table to be written.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,11 +16,10 @@ pub enum Cell<'a> {
 }
 
 impl Cell<'_> {
-    /// Appends it as a cell of a text file. Unless it is to be `verbatim`, a word that a spreadsheet would
-    /// take for a formula gets an apostrophe.
-    pub fn push_text(self, text: &mut Vec<u8>, verbatim: bool) {
+    /// Appends it as a cell of a text file, and says whether the guard gave it an apostrophe.
+    pub fn push_text(self, text: &mut Vec<u8>, guard: Guard) -> bool {
         match self {
-            Self::Word(word) => push_word(text, word, verbatim),
+            Self::Word(word) => return guard.push_word(text, word),
             // Spelling 64 bits is faster.
             Self::Integer(value) => match i64::try_from(value) {
                 Ok(value) => value.push_text(text),
@@ -30,6 +28,7 @@ impl Cell<'_> {
             Self::Single(value) => value.push_text(text),
             Self::Double(value) => value.push_text(text),
         }
+        false
     }
 
     /// How a message shows it.
@@ -37,8 +36,8 @@ impl Cell<'_> {
         let mut text = Vec::new();
         match self {
             Self::Word(word) => return quoted(word),
-            number => number.push_text(&mut text, true),
-        }
+            number => number.push_text(&mut text, Guard::Off),
+        };
         String::from_utf8_lossy(&text).into_owned()
     }
 }

@@ -206,7 +206,7 @@ impl Column {
         let mut ours = Vec::new();
         let is_ours = |(row, cell): (usize, Cow<[u8]>)| {
             ours.clear();
-            column.cell(row).push_text(&mut ours, false);
+            column.cell(row).push_text(&mut ours, super::Guard::Off);
             ours == *cell
         };
         if !respelled.clone().enumerate().all(is_ours) {

@@ -1,9 +1,11 @@
 //! A strided table of one type that owns its memory or its mapping.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytemuck::Pod;
-use memmap2::Mmap;
+
+use super::mapping::Mapping;
 
 /// A table of numbers, as a job can borrow it.
 #[derive(Debug)]
@@ -19,7 +21,7 @@ pub struct Matrix<T> {
 pub(super) enum Storage<T> {
     Owned(Vec<T>),
     /// Aligned for `T`, and a whole number of them long.
-    Mapped(Mmap),
+    Mapped(Arc<Mapping>),
 }
 
 impl<T: Pod> Matrix<T> {

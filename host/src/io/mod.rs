@@ -8,6 +8,8 @@ mod array;
 mod cell;
 mod column;
 mod draft;
+mod guard;
+mod mapping;
 mod matrix;
 mod npy;
 mod outline;
@@ -25,6 +27,8 @@ pub use allocator::WatchedAllocator;
 pub use array::{Array, FileFloat};
 pub use cell::Cell;
 pub use column::{Column, Presence, Values, Words};
+pub use guard::{Guard, guarded_cells};
+pub use mapping::check_mapped_files;
 pub use matrix::Matrix;
 pub use outline::Outline;
 #[cfg(unix)]

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 
 use bytemuck::Pod;
-use memmap2::MmapOptions;
 use py_literal::Value as Literal;
 
+use super::mapping::Mapping;
 use super::matrix::Storage;
 use super::{Array, Error, MAX_COLUMNS, Matrix, Result, Shape, quoted, refuse};
 
@@ -112,7 +112,11 @@ impl Header {
     }
 
     /// Reads the values that follow the header in `stream`, or maps them if `file` is given.
-    pub(super) fn read_array(&self, stream: &mut dyn Read, file: Option<&File>) -> Result<Array> {
+    pub(super) fn read_array(
+        &self,
+        stream: &mut dyn Read,
+        file: Option<(&File, &str)>,
+    ) -> Result<Array> {
         Ok(match &*self.element {
             "i1" => Array::I8(self.read_matrix(stream, file)?),
             "i2" => Array::I16(self.read_matrix(stream, file)?),
@@ -130,7 +134,11 @@ impl Header {
         })
     }
 
-    fn read_matrix<T: Pod>(&self, stream: &mut dyn Read, file: Option<&File>) -> Result<Matrix<T>> {
+    fn read_matrix<T: Pod>(
+        &self,
+        stream: &mut dyn Read,
+        file: Option<(&File, &str)>,
+    ) -> Result<Matrix<T>> {
         let (rows, width) = self.shape;
         let claimed = (rows as u128 * width as u128).saturating_mul(size_of::<T>() as u128);
         let require = |held: u64| {
@@ -143,18 +151,19 @@ impl Header {
             Ok(claimed as usize)
         };
         let mappable = match file {
-            Some(file) => {
+            Some((file, name)) => {
                 let bytes = require(file.metadata()?.len().saturating_sub(self.length))?;
                 let is_aligned = self.length.is_multiple_of(align_of::<T>() as u64);
-                (bytes > 0 && is_aligned && !self.swapped).then_some((file, bytes))
+                (bytes > 0 && is_aligned && !self.swapped).then_some((file, name, bytes))
             }
             None => None,
         };
-        let storage = if let Some((file, bytes)) = mappable {
-            let mut options = MmapOptions::new();
-            // SAFETY: the mapping is only read, and every bit pattern is a valid `T`. As with any
-            // mapped file, the manual asks that it not be rewritten while a job runs.
-            Storage::Mapped(unsafe { options.offset(self.length).len(bytes).map(file)? })
+        let storage = if let Some((file, name, bytes)) = mappable {
+            Storage::Mapped(Mapping::new(
+                file,
+                name,
+                self.length..self.length + bytes as u64,
+            )?)
         } else {
             let (values, bytes) =
                 self.copy_values(stream, claimed.try_into().unwrap_or(u64::MAX))?;

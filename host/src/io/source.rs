@@ -156,7 +156,7 @@ impl Source {
     ) -> Result<Contents<V>> {
         let contents = match &self.npy {
             Some(header) => header
-                .read_array(&mut self.stream, self.file.as_ref())
+                .read_array(&mut self.stream, self.file.as_ref().zip(Some(&*self.name)))
                 .and_then(|array| select_from_array(array, options, reading)?.try_map(from_array)),
             None => from_text(&mut self.stream, options),
         };

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::draft::{Draft, Part, claim};
-use super::{Value, Words, npy, refuse, text};
+use super::guard::add_guarded_cells;
+use super::{Guard, Value, Words, check_mapped_files, npy, refuse};
 
 /// The values that a thread spells at once, and that all do between writes.
 const VALUES_IN_A_PIECE: usize = 1 << 13;
@@ -19,6 +20,7 @@ pub struct Destination {
     path: PathBuf,
     /// `None` for `.npy`.
     delimiter: Option<u8>,
+    guard: Guard,
 }
 
 impl Destination {
@@ -31,7 +33,17 @@ impl Destination {
             Some("tsv") => Some(b'\t'),
             _ => refuse!("the name must end in .npy, .csv or .tsv"),
         };
-        Ok(Self { path, delimiter })
+        Ok(Self {
+            path,
+            delimiter,
+            guard: Guard::Formulas,
+        })
+    }
+
+    /// With this guard in place of [`Guard::Formulas`].
+    #[must_use]
+    pub fn with_guard(self, guard: Guard) -> Self {
+        Self { guard, ..self }
     }
 
     /// The path as it was given.
@@ -97,6 +109,8 @@ impl Shape {
 pub struct TableWriter<T> {
     sink: BufWriter<Sink>,
     delimiter: Option<u8>,
+    guard: Guard,
+    guarded_cells: u64,
     shape: Shape,
     width: usize,
     /// `None` if the shape grows.
@@ -148,12 +162,13 @@ impl<T: Value> TableWriter<T> {
         let least_bytes =
             (u128::from(rows) * width as u128).saturating_mul(least_for_a_value as u128);
         let draft = Draft::new(&destination.path, least_bytes)?;
-        Self::start(Sink::File(draft), destination.delimiter, shape, header)
+        let form = (destination.delimiter, destination.guard);
+        Self::start(Sink::File(draft), form, shape, header)
     }
 
     /// Starts CSV on standard output.
-    pub fn print(shape: Shape, header: Option<&Words>) -> io::Result<Self> {
-        Self::start(Sink::StandardOutput, Some(b','), shape, header)
+    pub fn print(shape: Shape, header: Option<&Words>, guard: Guard) -> io::Result<Self> {
+        Self::start(Sink::StandardOutput, (Some(b','), guard), shape, header)
     }
 
     /// Where the file is until it is finished.
@@ -166,7 +181,8 @@ impl<T: Value> TableWriter<T> {
 
     /// Opens a `.npy` file that another process has started, to write [some](Self::only) of its rows.
     pub fn join(temporary_path: &Path, shape: Shape) -> io::Result<Self> {
-        Self::start(Sink::Part(Part::new(temporary_path)?), None, shape, None)
+        let sink = Sink::Part(Part::new(temporary_path)?);
+        Self::start(sink, (None, Guard::Off), shape, None)
     }
 
     /// Takes just these rows of a `.npy` file, as other processes write the rest.
@@ -191,17 +207,17 @@ impl<T: Value> TableWriter<T> {
 
     fn start(
         sink: Sink,
-        delimiter: Option<u8>,
+        (delimiter, guard): (Option<u8>, Guard),
         shape: Shape,
         header: Option<&Words>,
     ) -> io::Result<Self> {
         let mut sink = BufWriter::with_capacity(1 << 18, sink);
-        let mut line = Vec::new();
+        let (mut line, mut guarded_cells) = (Vec::new(), 0);
         match (delimiter, header) {
             _ if matches!(sink.get_ref(), Sink::Part(_)) => {}
             (None, _) => line = npy::encode_header(T::NPY_TYPE, shape),
             (Some(delimiter), Some(header)) => {
-                push_words(&mut line, header.iter(), delimiter);
+                guarded_cells = push_words(&mut line, header.iter(), (delimiter, guard));
                 end_line(&mut line);
             }
             (Some(_), None) => {}
@@ -211,6 +227,8 @@ impl<T: Value> TableWriter<T> {
         Ok(Self {
             sink,
             delimiter,
+            guard,
+            guarded_cells,
             shape,
             width,
             rows: shape.grown_to(0).is_none().then_some(rows),
@@ -231,7 +249,7 @@ impl<T: Value> TableWriter<T> {
         };
         self.count_rows(1, values)?;
         self.line.clear();
-        push_words(&mut self.line, labels, delimiter);
+        self.guarded_cells += push_words(&mut self.line, labels, (delimiter, self.guard));
         for value in values {
             value.push_text(&mut self.line);
             self.line.push(delimiter);
@@ -243,7 +261,10 @@ impl<T: Value> TableWriter<T> {
     /// Appends so many rows without labels. Threads share the spelling of text.
     pub fn write_rows(&mut self, rows: usize, values: &[T]) -> io::Result<()> {
         if self.delimiter.is_some() {
-            return self.write_spelled(rows, values, |_, value, text| value.push_text(text));
+            return self.write_spelled(rows, values, |_, value, text| {
+                value.push_text(text);
+                false
+            });
         }
         self.count_rows(rows, values)?;
         const { assert!(cfg!(target_endian = "little"), "the header says so") };
@@ -264,12 +285,13 @@ impl<T: Value> TableWriter<T> {
             .try_for_each(|(label, row)| self.write_row([label], row))
     }
 
-    /// As [`Self::write_rows`], for text alone. `push_text` appends a value's cell, given its column.
+    /// As [`Self::write_rows`], for text alone. `push_text` appends a value's cell, given its column,
+    /// and says whether the cell was [guarded](Guard).
     pub fn write_spelled(
         &mut self,
         rows: usize,
         values: &[T],
-        push_text: impl Fn(usize, T, &mut Vec<u8>) + Sync,
+        push_text: impl Fn(usize, T, &mut Vec<u8>) -> bool + Sync,
     ) -> io::Result<()> {
         self.count_rows(rows, values)?;
         let Some(delimiter) = self.delimiter else {
@@ -280,15 +302,16 @@ impl<T: Value> TableWriter<T> {
         }
         let width = self.width;
         let spell = |start: usize| {
-            let (mut text, mut column) = (Vec::new(), start % width);
+            let (mut text, mut guarded, mut column) = (Vec::new(), 0, start % width);
             for &value in values[start..].iter().take(VALUES_IN_A_PIECE) {
-                push_text(column, value, &mut text);
+                guarded += u64::from(push_text(column, value, &mut text));
                 column = if column + 1 == width { 0 } else { column + 1 };
                 text.push(if column == 0 { b'\n' } else { delimiter });
             }
-            text
+            (text, guarded)
         };
-        write_pieces(&mut self.sink, values.len(), &spell)
+        self.guarded_cells += write_pieces(&mut self.sink, values.len(), &spell)?;
+        Ok(())
     }
 
     /// Passes on the rows so far, for a reader that is waiting.
@@ -301,7 +324,9 @@ impl<T: Value> TableWriter<T> {
         if self.rows.is_some_and(|rows| self.rows_written < rows) {
             return Err(io::Error::other("the table lacks some of its rows"));
         }
+        check_mapped_files()?;
         self.sink.flush()?;
+        add_guarded_cells(self.guarded_cells);
         match self.sink.into_inner()? {
             Sink::File(mut draft) => {
                 if let (Some(shape), None) =
@@ -326,47 +351,41 @@ impl<T: Value> TableWriter<T> {
     }
 }
 
-/// Writes the text of so many values, which `spell` gives a piece at a time, from its first value. It is
-/// not generic, as its threads' code is slow to compile.
+/// Writes the text of so many values, which `spell` gives a piece at a time, from its first value, and
+/// adds up the pieces' guarded cells. It is not generic, as its threads' code is slow to compile.
 fn write_pieces(
     sink: &mut BufWriter<Sink>,
     count: usize,
-    spell: &(dyn Fn(usize) -> Vec<u8> + Sync),
-) -> io::Result<()> {
+    spell: &(dyn Fn(usize) -> (Vec<u8>, u64) + Sync),
+) -> io::Result<u64> {
+    let mut guarded = 0;
     for first in (0..count).step_by(VALUES_IN_A_WRITE) {
         let starts = (first..count.min(first + VALUES_IN_A_WRITE)).into_par_iter();
         let texts: Vec<_> = starts.step_by(VALUES_IN_A_PIECE).map(spell).collect();
-        texts.iter().try_for_each(|text| sink.write_all(text))?;
+        for (text, count) in texts {
+            sink.write_all(&text)?;
+            guarded += count;
+        }
     }
-    Ok(())
+    Ok(guarded)
 }
 
-fn push_words<'a>(line: &mut Vec<u8>, words: impl IntoIterator<Item = &'a [u8]>, delimiter: u8) {
+/// Gives the number of words that were guarded.
+fn push_words<'a>(
+    line: &mut Vec<u8>,
+    words: impl IntoIterator<Item = &'a [u8]>,
+    (delimiter, guard): (u8, Guard),
+) -> u64 {
+    let mut guarded = 0;
     for word in words {
-        push_word(line, word, false);
+        guarded += u64::from(guard.push_word(line, word));
         line.push(delimiter);
     }
+    guarded
 }
 
 /// Replaces the delimiter after the last cell.
 fn end_line(line: &mut Vec<u8>) {
     line.pop();
     line.push(b'\n');
-}
-
-/// Appends a cell that readers will take as text: not as several cells, a comment or, unless it is
-/// to be `verbatim`, a formula.
-pub(super) fn push_word(line: &mut Vec<u8>, word: &[u8], verbatim: bool) {
-    let is_formula = matches!(word.trim_ascii_start(), [b'=' | b'+' | b'-' | b'@', _, ..])
-        && !verbatim
-        && !text::is_number(word);
-    let needs_quotes = word.iter().any(|byte| b",;\t\"#\r\n".contains(byte))
-        || word.trim_ascii().len() < word.len();
-    line.extend(needs_quotes.then_some(b'"'));
-    line.extend(is_formula.then_some(b'\''));
-    let start = line.len();
-    line.resize(start + 2 * word.len(), 0);
-    let (_, _, written) = csv_core::quote(word, &mut line[start..], b'"', b'"', true);
-    line.truncate(start + written);
-    line.extend(needs_quotes.then_some(b'"'));
 }

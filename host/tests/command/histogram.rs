@@ -241,3 +241,15 @@ fn bad_edges_or_points_are_status_1() {
         ],
     );
 }
+
+#[test]
+fn the_edges_of_a_range_are_its_decimals() {
+    let folder = Folder::with(&[("x.csv", "0\n0.3\n")]);
+    let run = folder.on_cpu("histogram x.csv --bins 10 --range 0:1");
+    assert!(run.out.contains("\n0.2,0.3,0\n0.3,0.4,1\n"), "{run:?}");
+    let run = folder.on_cpu("histogram x.csv --bins 3 --range 0.003:3 --log");
+    assert_eq!(
+        run.out,
+        "low,high,count\n0.003,0.03,0\n0.03,0.3,0\n0.3,3,1\n"
+    );
+}

@@ -262,3 +262,11 @@ fn a_file_within_the_limits_that_does_not_fit_is_an_error() {
     assert_refused(&folder, &cases);
     assert_eq!(folder.names(), ["p.csv", "u1-1000000000x1.npy"]);
 }
+
+#[test]
+fn the_most_threads_cost_a_small_job_next_to_nothing() {
+    let started = std::time::Instant::now();
+    let run = Folder::with(&[]).on_cpu("pairs p.csv --term distance --threads 4096");
+    assert_eq!(run.out, "sum 30\n");
+    assert!(started.elapsed().as_secs() < 3, "{:?}", started.elapsed());
+}

@@ -3,6 +3,7 @@
 mod cells;
 mod cloud;
 mod columns;
+mod conditions;
 mod distances;
 mod failures;
 mod gradient;
@@ -12,6 +13,7 @@ mod manual;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod neighbors;
+mod output;
 mod pair_formulas;
 mod pairs;
 mod per_point;

@@ -50,14 +50,14 @@ fn prints_rows_in_order() {
     Folder::with(&[]).assert_products(&[
         (
             "0.0,0.1,0.2 --repeat 2",
-            "0,0 0,0.1 0,0.2 0.1,0 0.1,0.1 0.1,0.2 0.2,0 0.2,0.1 0.2,0.2",
+            "0.0,0.0 0.0,0.1 0.0,0.2 0.1,0.0 0.1,0.1 0.1,0.2 0.2,0.0 0.2,0.1 0.2,0.2",
         ),
         ("7,8 1:3", "7,1 7,2 7,3 8,1 8,2 8,3"),
         ("7,8 0.25,-1.5", "7,0.25 7,-1.5 8,0.25 8,-1.5"),
-        ("-1:0 -2,-.5 --rows 1:3 -inf", "-1,-0.5,-inf 0,-2,-inf"),
+        ("-1:0 -2,-.5 --rows 1:3 -inf", "-1,-.5,-inf 0,-2,-inf"),
         (
             "9007199254740993,0.5,-0.0,nan,1e3",
-            "9007199254740993 0.5 -0 nan 1000",
+            "9007199254740993 0.5 -0.0 nan 1e3",
         ),
         (
             "0:30 --repeat 7 --rows 4294967296:4294967297",
@@ -73,6 +73,31 @@ fn prints_rows_in_order() {
         ("1:2 --repeat 0 --count", "1"),
     ]);
     assert_eq!(Folder::with(&[]).product("a=1:2 --repeat 0").out, "\n");
+}
+
+#[test]
+fn values_come_out_as_they_were_typed() {
+    let long: String = (0..70_000).map(|k| format!("{k}.50\n")).collect();
+    let folder = Folder::with(&[("py.csv", "py\n3.1\n3.10\n"), ("long.csv", &long)]);
+    folder.assert_products(&[
+        (
+            "py=3.9,3.10 share=1,1.0",
+            "py,share 3.9,1 3.9,1.0 3.10,1 3.10,1.0",
+        ),
+        ("@py.csv --where py>3", "py 3.1 3.10"),
+        ("@long.csv --rows 69999:", "69999.50"),
+        (
+            "+1,0.12345678901234567890123",
+            "+1 0.12345678901234567890123",
+        ),
+        ("3.10,1e3 --type f64", "3.1 1000"),
+        ("3.10,0.123456789 --precision f32", "3.10 0.12345679"),
+    ]);
+    let line = "product @py.csv 1e-3,1 --term c1 --reduce argmin";
+    assert_eq!(folder.report(line)["argmin_row"], json!([3.1, 0.001]));
+    let line = format!("{line} --rows 2:");
+    assert_eq!(folder.report(&line)["argmin_row"], json!(["3.10", 0.001]));
+    assert!(folder.on_cpu(&line).err.contains("(py=3.10, c1=1e-3)"));
 }
 
 #[test]
@@ -116,7 +141,7 @@ fn names_make_a_header_and_words_stay_text() {
         ),
         (
             "-O2,-O3 host:80 12:30,",
-            "'-O2,host:80,12:30 '-O3,host:80,12:30",
+            "-O2,host:80,12:30 -O3,host:80,12:30",
         ),
         ("007,1.50", "007 1.50"),
     ]);

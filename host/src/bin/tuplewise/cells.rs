@@ -5,7 +5,7 @@ use std::io;
 use tuplewise::io::{Cell, Shape, TableWriter, Value, Words};
 
 use crate::failure::{Failure, Result};
-use crate::output::{Output, Wording};
+use crate::output::Output;
 
 /// About the cells that are handed to the writer at once.
 const CELLS_IN_A_BLOCK: usize = 1 << 18;
@@ -13,7 +13,6 @@ const CELLS_IN_A_BLOCK: usize = 1 << 18;
 pub struct Cells<F> {
     pub rows: usize,
     pub width: usize,
-    pub wording: Wording,
     /// Gives the cell in a row and a column.
     pub cell: F,
 }
@@ -50,10 +49,14 @@ impl<'a, F: Fn(usize, usize) -> Cell<'a> + Sync> Cells<F> {
     fn write_text(&self, output: &Output, header: Option<&Words>) -> Result<()> {
         let is_empty =
             |row| (0..self.width).all(|column| (self.cell)(row, column) == Cell::Word(b""));
+        let guard = output.guard();
         let spell = |column, row: u64, text: &mut Vec<u8>| match (self.cell)(row as usize, column) {
             // Without the quotes, readers would skip the row.
-            Cell::Word([]) if column == 0 && is_empty(row as usize) => text.extend(b"\"\""),
-            cell => cell.push_text(text, self.wording.verbatim),
+            Cell::Word([]) if column == 0 && is_empty(row as usize) => {
+                text.extend(b"\"\"");
+                false
+            }
+            cell => cell.push_text(text, guard),
         };
         self.in_blocks(
             output,

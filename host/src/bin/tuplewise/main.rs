@@ -136,5 +136,7 @@ fn parse_and_run() -> Result<()> {
     }
     let line = product::with_axes_marked(std::env::args_os());
     let job = Command::try_parse_from(line).map_err(Failure::Parsing)?.job;
-    ranks::run_job(job.sharing(), || job.run())
+    ranks::run_job(job.sharing(), || job.run())?;
+    output::mention_guarded_cells();
+    Ok(())
 }

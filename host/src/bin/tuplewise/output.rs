@@ -1,14 +1,17 @@
 //! The options that say where results go, and the forms that numbers take there.
 
-use std::fs;
 use std::io::{self, Write};
 use std::path::{self, Path};
 
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use tuplewise::io::{Destination, Shape, TableWriter, Value, Words};
+use same_file::Handle;
+use tuplewise::io::{
+    Destination, Guard, Shape, TableWriter, Value, Words, check_mapped_files, counted,
+    guarded_cells,
+};
 
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, note};
 use crate::ranks;
 
 #[derive(Args)]
@@ -22,23 +25,19 @@ pub struct Output {
     /// Print one JSON object, with the device and the seconds that the computation took
     #[arg(long)]
     pub json: bool,
-}
 
-/// For the jobs whose results have the user's words.
-#[derive(Args, Clone, Copy, Default)]
-#[group(skip)]
-pub struct Wording {
-    /// Put no ' before a word that a spreadsheet would take for a formula, such as =A1, -O2 or @bob
-    #[arg(long, help_heading = "Output")]
-    pub verbatim: bool,
+    /// Put no ' before a word that a spreadsheet would take for a formula, such as =A1
+    #[arg(long)]
+    verbatim: bool,
 }
 
 impl Output {
     /// For a further result, which has a file of its own.
-    pub fn to(file: &Destination) -> Self {
+    pub fn to(&self, file: &Destination) -> Self {
         Self {
             file: Some(file.clone()),
             json: false,
+            verbatim: self.verbatim,
         }
     }
 
@@ -47,17 +46,54 @@ impl Output {
         let Some(file) = self.file.as_ref().filter(|_| ranks::is_first()) else {
             return Ok(());
         };
-        if let Ok(target) = fs::canonicalize(file.path())
-            && inputs
-                .iter()
-                .any(|input| fs::canonicalize(input).is_ok_and(|input| input == target))
-        {
-            return Err(Failure::Usage(format!(
-                "the output would replace the input {}",
-                file.path().display()
-            )));
+        if let Some(target) = identity(file.path()) {
+            let is_target = |input: &&Path| match *input == "-" {
+                true => Handle::stdin().is_ok_and(|input| input == target),
+                false => identity(input).is_some_and(|input| input == target),
+            };
+            if inputs.iter().any(is_target) {
+                return Err(Failure::Usage(format!(
+                    "the output would replace the input {}",
+                    file.path().display()
+                )));
+            } else if Handle::stdout().is_ok_and(|printed| printed == target) {
+                return Err(taken_twice(file));
+            }
         }
         file.check().map_err(|error| self.failure(&error))
+    }
+
+    /// Applies `check` to each file of a job that writes several, and refuses two names for one file.
+    pub fn check_each<'a>(
+        &self,
+        files: impl IntoIterator<Item = &'a Destination>,
+        check: impl Fn(&Output) -> Result<()>,
+    ) -> Result<()> {
+        let mut places = Vec::new();
+        for file in files {
+            check(&self.to(file))?;
+            // A file that does not exist yet is known by its folder and its name.
+            let in_folder = || {
+                let path = path::absolute(file.path()).ok()?;
+                Some((path.parent()?.canonicalize().ok()?, file.path().file_name()))
+            };
+            let place = identity(file.path()).ok_or_else(in_folder);
+            if places.contains(&place) {
+                return Err(taken_twice(file));
+            }
+            places.push(place);
+        }
+        Ok(())
+    }
+
+    /// A file may well be opened in a spreadsheet. Standard output more often goes to a program, which
+    /// needs `-O2` as it is.
+    pub fn guard(&self) -> Guard {
+        match self.file {
+            _ if self.verbatim => Guard::Off,
+            Some(_) => Guard::Formulas,
+            None => Guard::Calls,
+        }
     }
 
     /// Starts the table where it is to go, which is nowhere with `--json` and no file, or on a later rank.
@@ -68,9 +104,11 @@ impl Output {
     ) -> Result<Option<TableWriter<T>>> {
         let writer = match &self.file {
             _ if !ranks::is_first() => return Ok(None),
-            Some(file) => TableWriter::create(file, shape, header),
+            Some(file) => {
+                TableWriter::create(&file.clone().with_guard(self.guard()), shape, header)
+            }
             None if self.is_discarded() => return Ok(None),
-            None => TableWriter::print(shape, header),
+            None => TableWriter::print(shape, header, self.guard()),
         };
         writer.map(Some).map_err(|error| self.failure(&error))
     }
@@ -94,29 +132,23 @@ impl Output {
     }
 }
 
-/// Applies `check` to each file of a job that writes several, and refuses two names for one file.
-pub fn check_each<'a>(
-    files: impl IntoIterator<Item = &'a Destination>,
-    check: impl Fn(&Output) -> Result<()>,
-) -> Result<()> {
-    let mut paths = Vec::new();
-    for file in files {
-        check(&Output::to(file))?;
-        let absolute = path::absolute(file.path()).unwrap_or_default();
-        let in_folder = || {
-            let folder = absolute.parent()?.canonicalize().ok()?;
-            Some(folder.join(absolute.file_name()?))
-        };
-        let path = absolute.canonicalize().ok().or_else(in_folder);
-        if paths.contains(&path) {
-            return Err(Failure::usage(format_args!(
-                "two results would go to {}",
-                file.path().display()
-            )));
-        }
-        paths.push(path);
+/// What all the names of a plain file share. To open a pipe for this would disturb its writer.
+fn identity(path: &Path) -> Option<Handle> {
+    path.is_file().then(|| Handle::from_path(path).ok())?
+}
+
+fn taken_twice(file: &Destination) -> Failure {
+    Failure::Usage(format!("two results would go to {}", file.path().display()))
+}
+
+/// For the end of a job.
+pub fn mention_guarded_cells() {
+    if let count @ 1.. = guarded_cells() {
+        note(format_args!(
+            "put a ' before {} that a spreadsheet would take for a formula; --verbatim leaves it out",
+            counted(count as usize, "cell")
+        ));
     }
-    Ok(())
 }
 
 pub fn cannot_write(file: &Destination, error: &io::Error) -> Failure {
@@ -131,6 +163,7 @@ fn cannot_print(error: &io::Error) -> Failure {
 }
 
 pub fn print_lines(lines: impl IntoIterator<Item = String>) -> Result<()> {
+    check_mapped_files().map_err(|error| Failure::Job(error.to_string()))?;
     let mut out = io::stdout().lock();
     let written = lines
         .into_iter()

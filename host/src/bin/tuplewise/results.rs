@@ -195,7 +195,7 @@ impl<T: Value> Results<T> {
         for (name, cell) in rows {
             if file.is_text() {
                 let mut text = Vec::new();
-                cell.push_text(&mut text, true);
+                cell.push_text(&mut text, tuplewise::io::Guard::Off);
                 writer.write_row([name.as_bytes(), &text], &[])?;
             } else {
                 let value = cells::float(cell).ok_or_else(|| {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use clap::{Args, ValueEnum};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
-use tuplewise::internal::{Team, threads_for_one_of};
+use tuplewise::internal::{Team, threads_for_one_of, threads_to_start};
 use tuplewise::{Backend, Device, Progress};
 
 use crate::failure::{Failure, Result, note};
@@ -62,7 +62,7 @@ impl Running {
         if let Some(threads) = self.threads.or(shared) {
             device = device.with_threads(threads).map_err(Failure::usage)?;
             // Files are read on the global pool.
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads_to_start(threads));
             pool.build_global()
                 .map_err(|error| Failure::Job(format!("cannot start the threads: {error}")))?;
         }

@@ -11,7 +11,7 @@ use crate::cells::Cells;
 use crate::failure::{Failure, Result, note};
 use crate::file::File;
 use crate::grouping::{Grouping, mention_merged_spellings};
-use crate::output::{Output, Wording, cannot_write, check_each, print_lines};
+use crate::output::{Output, cannot_write, print_lines};
 use crate::running::{Running, Watch};
 
 pub const EXAMPLES: &str = "\
@@ -50,9 +50,6 @@ pub struct Arguments {
 
     #[command(flatten)]
     output: Output,
-
-    #[command(flatten)]
-    wording: Wording,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -106,7 +103,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             .filter_map(|(file, list)| Some(draft(file?, list)));
         let drafts = drafts.collect::<Result<Vec<_>>>()?;
         let written = if wants_rows {
-            write_rows(&contents, &lists[0], output, arguments.wording)
+            write_rows(&contents, &lists[0], output)
         } else {
             Ok(())
         };
@@ -139,7 +136,8 @@ impl Arguments {
 
     fn check_outputs(&self) -> Result<()> {
         let files = self.lists().into_iter().flatten().chain(&self.output.file);
-        check_each(files, |output| self.file.check(output))
+        self.output
+            .check_each(files, |output| self.file.check(output))
     }
 }
 
@@ -158,12 +156,7 @@ fn draft<'a>(file: &'a Destination, list: &[usize]) -> Result<(&'a Destination, 
     write().map_err(|error| cannot_write(file, &error))
 }
 
-fn write_rows(
-    contents: &Contents<Keyed<Typed>>,
-    rows: &[usize],
-    output: &Output,
-    wording: Wording,
-) -> Result<()> {
+fn write_rows(contents: &Contents<Keyed<Typed>>, rows: &[usize], output: &Output) -> Result<()> {
     let values = &contents.values.values;
     if let (Typed::Array(array), Some(file), false) = (values, &output.file, output.is_text()) {
         return array
@@ -185,7 +178,6 @@ fn write_rows(
     Cells {
         rows: rows.len(),
         width: before + values.shape().1,
-        wording,
         cell,
     }
     .write(output, header.as_ref())

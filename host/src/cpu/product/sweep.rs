@@ -15,7 +15,6 @@ use crate::cpu::{Cpu, allocate, in_parallel};
 use crate::product::mapped::List;
 use crate::product::mapped::problem::{Costs, Problem};
 use crate::product::mapped::sweeper::{Collected, RANKING, Sweeper, Tiles, collecting, reducing};
-use crate::product::problem::readable;
 use crate::progress::{Callback, Pace, in_steps};
 use crate::ranks::Team;
 use crate::tree::Tree;
@@ -121,16 +120,16 @@ impl<'a, T: Simd + Float> Workers<'a, T> {
                 values: allocate(found)?,
             })
         };
-        let on_host = |list: &List<'a, T>| match list {
-            List::Stored(table) => readable(table).map(List::Stored),
-            steps => Ok(steps.clone()),
-        };
         Ok(Self {
             cpu,
             shared: Shared {
                 instruction_set: cpu.instruction_set,
                 problem,
-                lists: problem.lists.iter().map(on_host).collect::<Result<_>>()?,
+                lists: problem
+                    .lists
+                    .iter()
+                    .map(List::on_host)
+                    .collect::<Result<_>>()?,
                 cells,
             },
             evaluators,

@@ -7,6 +7,8 @@ use crate::{Element, Error, Formula, Product, Ranks, Result};
 impl<'a, T: Element> Product<'a, T> {
     /// Keeps the rows for which a formula, whose columns are the lists, is not zero. A test in Rust is
     /// [`RowFunction::keeps`](crate::RowFunction::keeps).
+    ///
+    /// On lists of integers, a comparison of rational expressions is exact, however large they grow.
     pub fn filter(self, test: &Formula) -> Filtered<'a, T> {
         Filtered {
             product: self,

@@ -5,9 +5,11 @@ mod collector;
 mod filtered;
 mod function;
 mod lists;
+mod plan;
 pub(crate) mod problem;
 pub(crate) mod search;
 pub(crate) mod sweeper;
+mod ties;
 
 use std::fmt;
 
@@ -21,7 +23,7 @@ use crate::reductions::{Outcome, ProductReduction};
 use crate::{Element, Error, Float, Formula, ProductFunction, Ranks, Result, Table};
 pub use filtered::Filtered;
 pub(crate) use function::{AnyRowFunction, Function};
-pub use lists::List;
+pub use lists::{Input, List};
 use search::{Job, Wanted};
 
 /// Some rows' numbers, and their values.
@@ -42,7 +44,7 @@ impl<'a, T: Element> Product<'a, T> {
     #[doc(hidden)]
     pub fn map_lists<V: Float>(
         self,
-        lists: Vec<List<'a, V>>,
+        lists: Vec<Input<'a, V>>,
         test: Option<&Formula>,
         value: Option<&Formula>,
     ) -> Mapped<'a, T, V> {
@@ -74,7 +76,7 @@ impl<'a, T: Element> Product<'a, T> {
 pub struct Mapped<'a, T, V = <T as Element>::Float> {
     product: Product<'a, T>,
     /// `None` for the product's own.
-    lists: Option<Vec<List<'a, V>>>,
+    lists: Option<Vec<Input<'a, V>>>,
     function: Function<V>,
     ddof: u64,
 }
@@ -94,7 +96,7 @@ pub struct Selection<T: 'static, V = <T as Element>::Float> {
 impl<'a, T: Element, V: Float> Mapped<'a, T, V> {
     fn new(
         product: Product<'a, T>,
-        lists: Option<Vec<List<'a, V>>>,
+        lists: Option<Vec<Input<'a, V>>>,
         function: Function<V>,
     ) -> Self {
         Self {
@@ -185,8 +187,13 @@ impl<'a, T: Element, V: Float> Mapped<'a, T, V> {
                         .iter()
                         .map(|list| Product::<T>::typed(list.clone()));
                     job.team.agree_on_tables(&Vec::from_iter(lists))?;
-                    job.team
-                        .agree_on_tables(mapped.lists.iter().flatten().filter_map(List::stored))?;
+                    job.team.agree_on_tables(
+                        mapped
+                            .lists
+                            .iter()
+                            .flatten()
+                            .filter_map(|input| input.list.stored()),
+                    )?;
                 }
                 work(mapped)
             },

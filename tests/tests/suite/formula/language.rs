@@ -151,5 +151,4 @@ fn a_kernel_depends_on_no_parameter_and_holds_no_text() {
 fn names_are_listed_once() {
     let formula = Formula::new("if(a + b == k, sin(a), c) + (d != 1) + (e < 2)").unwrap();
     assert!(formula.names().eq(["a", "b", "k", "c", "d", "e"]));
-    assert!(formula.names_in_equalities().eq(["a", "b", "k", "d"]));
 }

@@ -1,3 +1,5 @@
+mod exact;
+mod fractions;
 mod functions;
 mod language;
 mod mistakes;

@@ -9,7 +9,7 @@ use tuplewise::io::{Contents, Keyed, Options, Part, Source};
 use crate::failure::{Failure, Result};
 use crate::file::File;
 use crate::grouping::{Grouping, mention_merged_spellings};
-use crate::output::{Output, Wording};
+use crate::output::Output;
 use crate::reducing::{Reducing, Reduction};
 use crate::running::{Precision, Running, Watch};
 use reduce::Reduce;
@@ -42,9 +42,6 @@ pub struct Arguments {
 
     #[command(flatten)]
     output: Output,
-
-    #[command(flatten)]
-    wording: Wording,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -126,7 +123,6 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         places.push((columns, array.shape().1));
     }
 
-    let wording = arguments.wording;
     Results {
         reductions,
         answers,
@@ -134,7 +130,6 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         names,
         labels,
         groups,
-        wording,
         backend,
         seconds,
     }

@@ -7,7 +7,7 @@ use tuplewise::io::{Cell, Keys, Words};
 use super::reduce::Answers;
 use crate::cells::Cells;
 use crate::failure::Result;
-use crate::output::{Output, Wording, json_number, print_lines};
+use crate::output::{Output, json_number, print_lines};
 use crate::reducing::Reduction;
 
 pub struct Results {
@@ -20,7 +20,6 @@ pub struct Results {
     /// Those of the input's rows.
     pub labels: Option<Words>,
     pub groups: Option<Groups>,
-    pub wording: Wording,
     pub backend: Backend,
     pub seconds: f64,
 }
@@ -76,7 +75,6 @@ impl Results {
         Cells {
             rows: self.width(),
             width: before + self.reductions.len(),
-            wording: self.wording,
             cell,
         }
         .write(output, Some(&header))
@@ -128,7 +126,6 @@ impl Results {
         Cells {
             rows: firsts.len(),
             width: header.len(),
-            wording: self.wording,
             cell,
         }
         .write(output, Some(&header))

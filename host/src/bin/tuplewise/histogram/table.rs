@@ -9,7 +9,7 @@ use tuplewise::io::{Cell, Words};
 use super::bars;
 use crate::cells::Cells;
 use crate::failure::Result;
-use crate::output::{Output, Wording, json_number, print_lines};
+use crate::output::{Output, json_number, print_lines};
 use crate::ranks;
 
 pub struct Counts {
@@ -41,7 +41,6 @@ impl Counts {
         Cells {
             rows,
             width: names.len(),
-            wording: Wording::default(),
             cell,
         }
         .write(output, Some(&Words::from_iter(&names)))?;

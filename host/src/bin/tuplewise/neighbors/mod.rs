@@ -12,7 +12,7 @@ use tuplewise_gpu::rows::MOST_POINTS;
 use crate::failure::{Failure, Result, note};
 use crate::formula;
 use crate::metric::{self, mention_degrees};
-use crate::output::{Output, check_each, print_lines};
+use crate::output::{Output, print_lines};
 use crate::parameters::{Parameters, parse_setting};
 use crate::periodic::Periodic;
 use crate::points::{Needs, Points};
@@ -79,7 +79,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let metric = metric::named(&arguments.metric, parameters)?;
     points.check([], output)?;
     let files = output.file.iter().chain(&arguments.distances);
-    check_each(files, |output| points.check([], output))?;
+    output.check_each(files, |output| points.check([], output))?;
     let device = arguments.running.device()?;
     let (sources, own) = points.open()?;
     match arguments.running.precision.unwrap_or(own) {
@@ -119,7 +119,7 @@ impl Arguments {
         };
         let job = self.boxed(job, first.width())?;
         let job = job.progress(|progress| watch.update(progress));
-        let distances = self.distances.as_ref().map(Output::to);
+        let distances = self.distances.as_ref().map(|file| self.output.to(file));
         let start = |shapes| Tables::start(&sets, (&self.output, distances.as_ref()), shapes);
         let (mut report, shape, tables);
         if let Some(radius) = self.within {

@@ -8,7 +8,7 @@ use tuplewise::{Float, Pairs};
 use super::term::Term;
 use crate::cells::Cells;
 use crate::failure::Result;
-use crate::output::{Output, Wording, print_lines};
+use crate::output::{Output, print_lines};
 use crate::reducing::{Reduced, Reducing, Reduction};
 use crate::running::Watch;
 use crate::set::Set;
@@ -34,7 +34,6 @@ pub fn run<T: Float + FileFloat>(
     Cells {
         rows: rows.len(),
         width: header.len(),
-        wording: Wording::default(),
         cell: |row: usize, column: usize| match labels {
             Some(labels) if column == 0 => Cell::Word(&labels[row]),
             _ => cell(&rows[row], reductions[column - before]),

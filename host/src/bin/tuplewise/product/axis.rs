@@ -4,6 +4,7 @@ use std::any::type_name;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use tuplewise::internal::ExactList;
 use tuplewise::io::{Options, Words, quoted};
 
 use super::file;
@@ -30,7 +31,8 @@ enum Origin {
 #[derive(Clone)]
 pub enum Values {
     Range(Progression),
-    Numbers(Vec<Number>),
+    /// With the text of each.
+    Numbers(Vec<Number>, Words),
     /// Numbers alone.
     File(file::List),
     Words(Words),
@@ -86,7 +88,10 @@ fn parse_list(text: &str) -> std::result::Result<Values, String> {
     };
     let number = |item: &&str| Number::parse(item).filter(|_| !is_code(item));
     let numbers = items.iter().map(number).collect::<Option<_>>();
-    Ok(numbers.map_or_else(|| Values::Words(items.iter().collect()), Values::Numbers))
+    Ok(match numbers {
+        Some(numbers) => Values::Numbers(numbers, items.iter().collect()),
+        None => Values::Words(items.iter().collect()),
+    })
 }
 
 impl Specification {
@@ -129,7 +134,7 @@ impl Axis {
     pub fn len(&self) -> u64 {
         match &self.values {
             Values::Range(range) => range.len,
-            Values::Numbers(numbers) => numbers.len() as u64,
+            Values::Numbers(numbers, _) => numbers.len() as u64,
             Values::File(list) => list.len() as u64,
             Values::Words(words) => words.len() as u64,
         }
@@ -139,9 +144,21 @@ impl Axis {
     pub fn number(&self, index: u64) -> Option<Number> {
         match &self.values {
             Values::Range(range) => Some(range.get(index)),
-            Values::Numbers(numbers) => Some(numbers[index as usize]),
+            Values::Numbers(numbers, _) => Some(numbers[index as usize]),
             Values::File(list) => list.number(index as usize),
             Values::Words(_) => None,
+        }
+    }
+
+    /// A value as it was typed, unless it was worked out or came in binary.
+    pub fn text(&self, index: u64) -> Option<&[u8]> {
+        match &self.values {
+            Values::Range(_) => None,
+            Values::Numbers(_, words) | Values::Words(words) => Some(&words[index as usize]),
+            Values::File(list) => match list.written(index as usize) {
+                tuplewise::io::Cell::Word(text) => Some(text),
+                _ => None,
+            },
         }
     }
 
@@ -152,6 +169,20 @@ impl Axis {
             _ => Box::new(0..self.len()),
         };
         indices.map_while(|index| self.number(index))
+    }
+
+    /// For an axis of numbers. `None` unless they are all integers and decimals.
+    pub fn exact(&self) -> Option<ExactList<'_>> {
+        let value = |index| {
+            self.number(index)
+                .and_then(Number::exact)
+                .expect("every value is exact")
+        };
+        let mut is_exact = true;
+        let telling = self.telling_numbers().map(Number::exact);
+        let telling = telling.inspect(|value| is_exact = value.is_some());
+        let list = ExactList::new(value, telling.map_while(|value| value));
+        is_exact.then_some(list)
     }
 
     /// The word that best shows why it is not numbers: the last, as the first may be a header.

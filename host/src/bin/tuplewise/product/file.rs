@@ -111,7 +111,9 @@ impl List {
             Cell::Integer(integer) => Number::Integer(integer),
             Cell::Single(value) => Number::from_f64(value.into()),
             Cell::Double(value) if matches!(*self.0, Typed::Array(_)) => Number::from_f64(value),
-            Cell::Double(value) => typed(self.written(index)).unwrap_or(Number::from_f64(value)),
+            Cell::Double(value) => typed(self.written(index))
+                .or_else(|| typed(Cell::Double(value)))
+                .unwrap_or(Number::from_f64(value)),
         })
     }
 
@@ -128,7 +130,7 @@ impl List {
         self.0.cell(row, column)
     }
 
-    fn written(&self, index: usize) -> Cell<'_> {
+    pub fn written(&self, index: usize) -> Cell<'_> {
         let (row, column) = self.place(index);
         self.0.written(row, column)
     }

@@ -5,7 +5,7 @@ use tuplewise::Formula;
 use tuplewise::io::{Outline, quoted};
 
 use super::axis::Axis;
-use crate::failure::{Failure, Result, note};
+use crate::failure::{Failure, Result};
 use crate::formula;
 use crate::parameters::{Parameters, parse_setting};
 use crate::reducing::Reducing;
@@ -26,8 +26,8 @@ pub struct Options {
     term: Option<String>,
 
     /// A parameter of the formulas
-    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_setting)]
-    set: Vec<(String, f64)>,
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_typed_setting)]
+    set: Vec<((String, f64), String)>,
 
     #[command(flatten)]
     pub reducing: Reducing,
@@ -41,6 +41,12 @@ pub struct Options {
     pub largest: Option<usize>,
 }
 
+/// With the value's text, which an exact condition takes in place of the float.
+fn parse_typed_setting(text: &str) -> std::result::Result<((String, f64), String), &'static str> {
+    let value = text.split_once('=').unwrap_or_default().1;
+    Ok((parse_setting(text)?, value.trim().into()))
+}
+
 pub struct Formulas<'a> {
     pub filter: Option<Formula>,
     pub term: Option<Formula>,
@@ -48,9 +54,16 @@ pub struct Formulas<'a> {
 }
 
 impl Options {
-    /// `None` if there is no formula.
-    pub fn parse(&self) -> Result<Option<Formulas<'_>>> {
-        let mut parameters = Parameters::new(&self.set)?;
+    pub fn settings(&self) -> Vec<(String, f64)> {
+        self.set
+            .iter()
+            .map(|(setting, _)| setting.clone())
+            .collect()
+    }
+
+    /// With its own [`Options::settings`]. `None` if there is no formula.
+    pub fn parse<'a>(&self, settings: &'a [(String, f64)]) -> Result<Option<Formulas<'a>>> {
+        let mut parameters = Parameters::new(settings)?;
         let mut parse = |text: &Option<String>| {
             let text = text.as_deref();
             text.map(|text| formula::parse(text, &mut parameters))
@@ -58,15 +71,21 @@ impl Options {
         };
         let (filter, term) = (parse(&self.filter)?, parse(&self.term)?);
         if filter.is_none() && term.is_none() {
-            return match self.set.first() {
+            return match settings.first() {
                 Some((name, _)) => Err(Failure::Usage(format!(
                     "--set gives {name:?}, but there is no --where or --term to use it"
                 ))),
                 None => Ok(None),
             };
         }
+        let as_typed = |filter: Formula| {
+            let settings = self.set.iter();
+            settings.fold(filter, |filter, ((name, _), text)| {
+                filter.set_as_typed(name, text)
+            })
+        };
         Ok(Some(Formulas {
-            filter,
+            filter: filter.map(as_typed),
             term,
             parameters,
         }))
@@ -92,53 +111,25 @@ impl Formulas<'_> {
         }
     }
 
-    fn iter(&self) -> impl Iterator<Item = &Formula> {
-        self.filter.iter().chain(&self.term)
-    }
-
-    /// The place among the axes of each name that is not a parameter.
-    fn axes_named<'n>(
-        &self,
-        names: impl Iterator<Item = &'n str>,
-        axes: &[Axis],
-        columns: &Outline,
-    ) -> impl Iterator<Item = usize> {
-        let variables = names.filter(|name| !self.parameters.has(name));
-        let columns = variables.flat_map(|name| columns.matching(name));
-        columns.map(|column| column % axes.len())
-    }
-
-    /// For each axis, whether a formula reads any copy of it. Fails if that is one of words.
-    pub fn read_axes(&self, axes: &[Axis], columns: &Outline) -> Result<Vec<bool>> {
-        let mut is_read = vec![false; axes.len()];
-        let names = self.iter().flat_map(Formula::names);
-        for place in self.axes_named(names, axes, columns) {
-            let axis = &axes[place];
-            if let Some(word) = axis.telling_word() {
-                return Err(Failure::Usage(format!(
-                    "{axis}: {} is a word, and a formula takes only numbers",
-                    quoted(word)
-                )));
+    /// For each axis, whether the filter and whether the term reads any copy of it. Fails if that is an
+    /// axis of words.
+    pub fn read_axes(&self, axes: &[Axis], columns: &Outline) -> Result<Vec<[bool; 2]>> {
+        let mut is_read = vec![[false; 2]; axes.len()];
+        for (reader, formula) in [&self.filter, &self.term].into_iter().enumerate() {
+            let names = formula.iter().flat_map(Formula::names);
+            let variables = names.filter(|name| !self.parameters.has(name));
+            for column in variables.flat_map(|name| columns.matching(name)) {
+                let place = column % axes.len();
+                let axis = &axes[place];
+                if let Some(word) = axis.telling_word() {
+                    return Err(Failure::Usage(format!(
+                        "{axis}: {} is a word, and a formula takes only numbers",
+                        quoted(word)
+                    )));
+                }
+                is_read[place][reader] = true;
             }
-            is_read[place] = true;
         }
         Ok(is_read)
-    }
-
-    pub fn mention_rounding(&self, axes: &[Axis], columns: &Outline) {
-        let names = self.iter().flat_map(Formula::names_in_equalities);
-        let mut compared = self
-            .axes_named(names, axes, columns)
-            .map(|place| &axes[place]);
-        let rounded = compared.find_map(|axis| {
-            let mut numbers = axis.telling_numbers();
-            Some((axis, numbers.find(|number| number.is_rounded_in_binary())?))
-        });
-        if let Some((axis, number)) = rounded {
-            note(format_args!(
-                "{axis}: binary cannot hold {number} exactly, so == and != can go wrong by a \
-                 rounding error; near(a, b) allows for that"
-            ));
-        }
     }
 }

@@ -9,7 +9,7 @@ use super::axis::Axis;
 use super::number::Type;
 use super::speller::{RowSpeller, Speller};
 use crate::failure::Result;
-use crate::output::{Output, Wording};
+use crate::output::Output;
 use crate::running::{Precision, Watch};
 
 pub struct Job<'a> {
@@ -22,7 +22,6 @@ pub struct Job<'a> {
     pub cell_type: Option<Type>,
     pub precision: Option<Precision>,
     pub output: &'a Output,
-    pub wording: Wording,
 }
 
 /// Takes a number of rows, and their cells.
@@ -93,8 +92,14 @@ impl Job<'_> {
     }
 
     pub fn spellers(&self) -> Result<Vec<Speller<'_>>> {
-        let speller =
-            |axis| Speller::new(axis, self.cell_type, self.float_type(axis), self.wording);
+        let speller = |axis| {
+            Speller::new(
+                axis,
+                self.cell_type,
+                self.float_type(axis),
+                self.output.guard(),
+            )
+        };
         self.axes.iter().map(speller).collect()
     }
 

@@ -2,7 +2,7 @@
 
 use std::any::type_name;
 
-use tuplewise::internal::{List, Steps};
+use tuplewise::internal::{ExactList, Input, List, Steps};
 use tuplewise::io::Outline;
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Min};
 use tuplewise::{Device, Float, Mapped, Product, Selection, Table};
@@ -10,7 +10,7 @@ use tuplewise::{Device, Float, Mapped, Product, Selection, Table};
 use super::axis::{Axis, LONGEST_STORED, Values};
 use super::formulas::{Formulas, Options};
 use super::job::{Job, Report, Take};
-use super::number::{Cell, Type};
+use super::number::{Cell, Number, Type};
 use super::table::{Picked, Size};
 use crate::failure::{Failure, Result, note};
 use crate::ranks;
@@ -23,24 +23,66 @@ const LONGEST_STORED_RANGE: u64 = 1 << 26;
 const ROWS_JOINED_AT_ONCE: usize = 1 << 16;
 
 /// An axis as the formulas read it.
+struct Operand<'a, V> {
+    numbers: Numbers<V>,
+    /// As in an [`Input`].
+    exact: Option<ExactList<'a>>,
+    refusal: Option<String>,
+}
+
 enum Numbers<V> {
     Stored(Vec<V>),
     Steps(Steps),
 }
 
-impl<V: Cell> Numbers<V> {
-    fn of(axis: &Axis) -> Result<Self> {
-        if let Some(number) = axis.first_not_held::<V>(|_| true) {
-            let remedy = if size_of::<V>() == 4 {
-                "; pass --precision f64"
-            } else {
-                ""
-            };
-            return Err(Failure::Job(format!(
+impl<'a, V: Cell> Operand<'a, V> {
+    const UNREAD: Self = Self {
+        numbers: Numbers::Steps(Steps::INDICES),
+        exact: None,
+        refusal: None,
+    };
+
+    /// An exact comparison can do with integers that `V` rounds, and only a filter has those.
+    fn of(axis: &'a Axis, is_tested: bool) -> Result<Self> {
+        let remedy = if size_of::<V>() == 4 {
+            "; pass --precision f64"
+        } else {
+            ""
+        };
+        let refuse = |number: Number| {
+            format!(
                 "{axis}: formulas compute in {}, which cannot hold {number} exactly{remedy}",
                 type_name::<V>()
-            )));
+            )
+        };
+        let refusal = axis.first_not_held::<V>(|_| true).map(refuse);
+        if refusal.is_some()
+            && let Some(number) =
+                axis.first_not_held::<V>(|number| !(is_tested && number.is_integer()))
+        {
+            return Err(Failure::Job(refuse(number)));
         }
+        Ok(Self {
+            numbers: Numbers::of(axis)?,
+            exact: is_tested.then(|| axis.exact()).flatten(),
+            refusal,
+        })
+    }
+
+    fn input(&self) -> tuplewise::Result<Input<'_, V>> {
+        Ok(Input {
+            list: match &self.numbers {
+                Numbers::Stored(values) => List::Stored(Table::from_rows(values, 1)?),
+                Numbers::Steps(steps) => List::Steps(*steps),
+            },
+            exact: self.exact.clone(),
+            refusal: self.refusal.clone(),
+        })
+    }
+}
+
+impl<V: Cell> Numbers<V> {
+    fn of(axis: &Axis) -> Result<Self> {
         if let Values::Range(range) = &axis.values
             && range.len > LONGEST_STORED
         {
@@ -53,7 +95,14 @@ impl<V: Cell> Numbers<V> {
                 )));
             }
         }
-        let values = (0..axis.len()).map(|index| axis.cell(index));
+        let rounded = |index| match axis.number(index) {
+            Some(Number::Integer(integer)) => {
+                V::from_number(Number::Float(integer as f64, integer as f32))
+            }
+            number => number.and_then(V::from_number),
+        };
+        let values =
+            (0..axis.len()).map(|index| rounded(index).expect("the type holds the decimals"));
         Ok(Self::Stored(values.collect()))
     }
 }
@@ -62,32 +111,28 @@ impl<V: Cell> Numbers<V> {
 pub struct Mapping<'a, V> {
     job: &'a Job<'a>,
     formulas: &'a Formulas<'a>,
-    numbers: Vec<Numbers<V>>,
+    operands: Vec<Operand<'a, V>>,
 }
 
 impl<'a, V: Float + Cell> Mapping<'a, V> {
     pub fn new(job: &'a Job<'a>, formulas: &'a Formulas<'a>, columns: &Outline) -> Result<Self> {
-        let unread = || Numbers::Steps(Steps::INDICES);
-        let mut mapping = Self {
+        let operand = |(axis, is_read): (&'a Axis, [bool; 2])| match is_read {
+            [false, false] => Ok(Operand::UNREAD),
+            [is_tested, _] => Operand::of(axis, is_tested),
+        };
+        let operands = job.axes.iter().zip(formulas.read_axes(job.axes, columns)?);
+        let mapping = Self {
             job,
             formulas,
-            numbers: job.axes.iter().map(|_| unread()).collect(),
+            operands: operands.map(operand).collect::<Result<_>>()?,
         };
-        // A job without rows finds an unknown name.
+        // A job without rows finds an unknown name, before anything is written.
         let cpu = Device::cpu();
         let no_rows = cpu.product_of_indices(job.axes.iter().map(Axis::len));
         mapping
             .map(no_rows.repeat(job.copies).rows(0..0))?
             .count()?;
         formulas.parameters.check_all_taken("formula")?;
-
-        let is_read = formulas.read_axes(job.axes, columns)?;
-        for ((numbers, axis), is_read) in mapping.numbers.iter_mut().zip(job.axes).zip(is_read) {
-            if is_read {
-                *numbers = Numbers::of(axis)?;
-            }
-        }
-        formulas.mention_rounding(job.axes, columns);
         Ok(mapping)
     }
 
@@ -166,10 +211,7 @@ impl<'a, V: Float + Cell> Mapping<'a, V> {
     }
 
     fn map<'w>(&'w self, indices: Product<'w, u64>) -> Result<Mapped<'w, u64, V>> {
-        let lists = self.numbers.iter().map(|numbers| match numbers {
-            Numbers::Stored(values) => Table::from_rows(values, 1).map(List::Stored),
-            Numbers::Steps(steps) => Ok(List::Steps(*steps)),
-        });
+        let lists = self.operands.iter().map(Operand::input);
         let lists = lists.collect::<tuplewise::Result<_>>()?;
         let Formulas { filter, term, .. } = self.formulas;
         Ok(indices.map_lists(lists, filter.as_ref(), term.as_ref()))

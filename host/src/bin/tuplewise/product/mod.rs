@@ -20,7 +20,7 @@ use tuplewise::{Backend, Float};
 
 use crate::failure::{Failure, Result, note};
 use crate::input::TextForm;
-use crate::output::{Output, Wording, print_lines};
+use crate::output::{Output, print_lines};
 use crate::ranks;
 use crate::reducing::Reduction;
 use crate::rows::Rows;
@@ -84,9 +84,6 @@ pub struct Arguments {
 
     #[command(flatten)]
     output: Output,
-
-    #[command(flatten)]
-    wording: Wording,
 }
 
 /// The command line, with a space before each axis that starts with a minus. `clap` would take that for
@@ -126,7 +123,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let Arguments {
         output, running, ..
     } = arguments;
-    let formulas = arguments.formulas.parse()?;
+    let settings = arguments.formulas.settings();
+    let formulas = arguments.formulas.parse(&settings)?;
     if formulas.is_none() && arguments.cell_type.is_some() && running.precision.is_some() {
         return Err(Failure::usage(
             "--type and --precision go together only with a formula, which computes in the precision",
@@ -175,7 +173,6 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         cell_type: arguments.cell_type,
         precision: running.precision,
         output,
-        wording: arguments.wording,
     };
     if let Some(formulas) = formulas {
         let is_single = axes.iter().all(Axis::is_single_precision);

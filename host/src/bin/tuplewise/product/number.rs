@@ -4,6 +4,7 @@ use std::fmt;
 
 use clap::ValueEnum;
 use tuplewise::Element;
+use tuplewise::internal::ExactValue;
 use tuplewise::io::Value;
 
 /// A value of an axis, which has not been rounded to the output's type.
@@ -53,18 +54,19 @@ impl Number {
         matches!(self, Self::Integer(_))
     }
 
-    /// Whether it has a fraction such as 0.1, which no float holds. One that came in binary goes by
-    /// the decimal that it is written as.
-    pub fn is_rounded_in_binary(&self) -> bool {
-        let decimal = match *self {
-            Self::Integer(_) => None,
-            Self::Decimal(decimal) => Some(decimal),
-            Self::Float(value, _) => Decimal::parse(&value.to_text()),
-        };
-        decimal.is_some_and(|Decimal { digits, exponent }| {
-            let fives = 5_i128.checked_pow(exponent.min(0).unsigned_abs());
-            digits != 0 && fives.is_none_or(|fives| digits % fives != 0)
-        })
+    /// `None` for a float that came in binary, or from more digits than a [`Decimal`] has.
+    pub fn exact(self) -> Option<ExactValue> {
+        match self {
+            Self::Integer(digits) => Some(ExactValue::Decimal(digits, 0)),
+            Self::Decimal(Decimal { digits, exponent }) => {
+                Some(ExactValue::Decimal(digits, exponent))
+            }
+            Self::Float(value, _) if value.to_bits() == 0 => Some(ExactValue::Decimal(0, 0)),
+            Self::Float(value, _) if value == 0.0 || !value.is_finite() => {
+                Some(ExactValue::Special(value))
+            }
+            Self::Float(..) => None,
+        }
     }
 
     fn whole(self) -> Option<i128> {

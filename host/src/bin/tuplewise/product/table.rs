@@ -137,10 +137,11 @@ impl Job<'_> {
         self.fill_from_indices(picked, |writer, rows, cells| {
             writer.write_spelled(rows, cells, |column, cell, text| {
                 match by_column.get(column) {
-                    Some(speller) => speller.push(cell, text),
+                    Some(speller) => return speller.push(cell, text),
                     None if is_single => (f64::from_bits(cell) as f32).push_text(text),
                     None => f64::from_bits(cell).push_text(text),
                 }
+                false
             })
         })
     }

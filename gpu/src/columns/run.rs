@@ -90,18 +90,10 @@ impl<T: Cell> Run<T> {
     }
 
     /// Adds values to [`Wanted::LEAST`] or [`Wanted::GREATEST`] in fewer instructions, and loses its step.
-    /// `present` has a bit for each.
     #[inline(always)]
-    pub fn add_without_steps(&mut self, extreme: Wanted, values: &[T::Value], present: u32) {
-        let worst = match extreme {
-            Wanted::LEAST => T::BOUNDS.1,
-            _ => T::BOUNDS.0,
-        };
-        let value_at =
-            |bit: usize| select_unpredictable(present & 1 << bit != 0, values[bit], worst);
-        let (mut best, mut has_nan) = (value_at(0), false);
-        for bit in 0..values.len() {
-            let value = value_at(bit);
+    pub fn add_without_steps(&mut self, extreme: Wanted, values: &[T::Value]) {
+        let (mut best, mut has_nan) = (values[0], false);
+        for &value in values {
             let is_better = match extreme {
                 Wanted::LEAST => value < best,
                 _ => value > best,

@@ -12,6 +12,7 @@ const COLUMNS_AT_ONCE: usize = 16;
 type Square = [u32; 32];
 
 /// Fills the start of `words` with the mask of a piece, whose columns the layout has.
+#[inline(always)]
 pub(crate) fn deal(validity: &Validity, piece: &Piece, layout: MaskLayout, words: &mut [u32]) {
     let lanes = layout.lanes as usize;
     let (lane_stride, column_stride) = (layout.lane_stride as usize, layout.column_stride as usize);
@@ -34,6 +35,10 @@ pub(crate) fn deal(validity: &Validity, piece: &Piece, layout: MaskLayout, words
                     let words = &mut words[lane * lane_stride..][..COLUMNS_AT_ONCE];
                     (words.iter_mut().zip(&*squares))
                         .for_each(|(word, square)| *word = square[lane]);
+                }
+            } else if lanes >= 32 && lane_stride == 1 {
+                for (column, square) in squares.iter().enumerate() {
+                    words[column * column_stride..][..32].copy_from_slice(square);
                 }
             } else {
                 for (column, square) in squares.iter().enumerate() {

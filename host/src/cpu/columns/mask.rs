@@ -8,10 +8,12 @@ use crate::Result;
 use crate::columns::pieces::Piece;
 use crate::columns::{Part, mask};
 use crate::cpu::allocate;
+use crate::cpu::simd::InstructionSet;
 use crate::table::{Bitmap, Validity};
 
 /// A table's mask, if it has one, for the tile that a thread is at.
 pub(super) struct TileMask<'a> {
+    instruction_set: InstructionSet,
     validity: Option<&'a Validity<'a>>,
     lies_by_rows: bool,
     layout: MaskLayout,
@@ -22,8 +24,14 @@ pub(super) struct TileMask<'a> {
 
 impl<'a> TileMask<'a> {
     /// For tiles of at most `band` columns.
-    pub fn new(part: &'a Part, band: usize, lies_by_rows: bool) -> Result<Self> {
+    pub fn new(
+        instruction_set: InstructionSet,
+        part: &'a Part,
+        band: usize,
+        lies_by_rows: bool,
+    ) -> Result<Self> {
         Ok(Self {
+            instruction_set,
             validity: part.table.validity(),
             lies_by_rows,
             layout: MaskLayout::new(Tiling::new(part.rows as u64).lanes, 0, lies_by_rows),
@@ -44,7 +52,12 @@ impl<'a> TileMask<'a> {
             let columns = tile.columns.len() as u64;
             self.layout = MaskLayout::new(self.layout.lanes, columns, self.lies_by_rows);
             self.origin = [tile.rows.start, tile.columns.start];
-            mask::deal(validity, tile, self.layout, &mut self.words);
+            let layout = self.layout;
+            self.instruction_set.vectorise(
+                &mut self.words,
+                #[inline(always)]
+                move |words| mask::deal(validity, tile, layout, words),
+            );
         }
     }
 

@@ -1,5 +1,8 @@
 //! Runs side by side, each accumulator in an array, so that the compiler makes vectors of them.
 
+use std::hint::select_unpredictable;
+use std::mem::MaybeUninit;
+
 use bytemuck::Zeroable;
 use tuplewise_gpu::columns::{Best, Cell, Run, Tiling, Variant, Wanted};
 
@@ -11,7 +14,14 @@ pub(crate) const LANES: usize = Tiling::MOST_LANES as usize;
 /// cache, as rows that are a power of two apart all share one set.
 pub(crate) const STEPS_IN_A_BATCH: usize = 8;
 
+/// They share a loop, and its test for NaN, as every mean of `f64` values needs them.
+const BOTH_EXTREMES: Wanted = Wanted::LEAST.and(Wanted::GREATEST);
+
 pub(super) type Batch<'a, T> = [&'a [T; LANES]; STEPS_IN_A_BATCH];
+
+/// Room for a copy of a batch.
+#[repr(align(64))]
+struct Steps<T>([[MaybeUninit<T>; LANES]; STEPS_IN_A_BATCH]);
 
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
@@ -22,6 +32,8 @@ pub(super) struct Strip<T: Cell> {
     values: [[T::Value; LANES]; 2],
     steps: [[u32; LANES]; 2],
     counts: [u32; LANES],
+    /// Each run's first cell that was present, if the variant skips any.
+    firsts: [T; LANES],
 }
 
 // SAFETY: its fields are numbers.
@@ -53,11 +65,10 @@ impl<T: Cell> Strip<T> {
 
     #[inline(always)]
     pub fn set(&mut self, lane: usize, run: Run<T>) {
-        let ([low, high], [a, b, c, d]) = (&mut self.sum, &mut self.spread);
-        [low[lane], high[lane]] = run.sum;
-        [a[lane], b[lane], c[lane], d[lane]] = run.spread;
-        (self.values[0][lane], self.steps[0][lane]) = (run.least.value, run.least.step);
-        (self.values[1][lane], self.steps[1][lane]) = (run.greatest.value, run.greatest.step);
+        self.store(Wanted::SUM, lane, run);
+        self.store(Wanted::SPREAD, lane, run);
+        self.store(Wanted::LEAST, lane, run);
+        self.store(Wanted::GREATEST, lane, run);
         self.counts[lane] = run.count;
     }
 
@@ -72,14 +83,7 @@ impl<T: Cell> Strip<T> {
         mask: Option<&[u32; LANES]>,
     ) {
         if variant.is_scaled::<T>() {
-            let scaled = batch.map(|cells| cells.map(|cell| variant.scaled(cell)));
-            self.add_present(
-                instruction_set,
-                variant,
-                &scaled.each_ref(),
-                first_step,
-                mask,
-            );
+            self.add_scaled(instruction_set, variant, batch, first_step, mask);
         } else if variant.has(Wanted::COUNT) {
             self.add_present(instruction_set, variant, batch, first_step, mask);
         } else {
@@ -87,20 +91,27 @@ impl<T: Cell> Strip<T> {
         }
     }
 
-    fn add_all(
+    #[inline(never)]
+    fn add_scaled(
         &mut self,
         instruction_set: InstructionSet,
         variant: Variant,
         batch: &Batch<T>,
         first_step: u32,
+        mask: Option<&[u32; LANES]>,
     ) {
-        instruction_set.vectorise(
-            self,
-            #[inline(always)]
-            move |strip| strip.add_to_each(variant, batch, first_step, |_| u32::MAX),
+        let scaled = batch.map(|cells| cells.map(|cell| variant.scaled(cell)));
+        self.add_present(
+            instruction_set,
+            variant,
+            &scaled.each_ref(),
+            first_step,
+            mask,
         );
     }
 
+    /// Adds copies of the batch in which the missing cells change nothing: zero for sums, and for all
+    /// else the run's first value.
     fn add_present(
         &mut self,
         instruction_set: InstructionSet,
@@ -115,7 +126,35 @@ impl<T: Cell> Strip<T> {
             move |strip| {
                 let present = present(variant, batch, first_step, mask);
                 strip.count(variant, batch, first_step, &present);
-                strip.add_to_each(variant, batch, first_step, |lane| present[lane]);
+                let mut copy = Steps([[MaybeUninit::uninit(); LANES]; STEPS_IN_A_BATCH]);
+                if variant.has(Wanted::SUM) {
+                    let zero = bytemuck::pod_read_unaligned(
+                        &variant.bias().to_le_bytes()[..size_of::<T>()],
+                    );
+                    strip.add_to_sums(variant, &copy.filled(batch, &present, |_| zero));
+                }
+                let compares = variant.has(Wanted::LEAST) || variant.has(Wanted::GREATEST);
+                if compares || (T::IS_FLOAT && variant.has(Wanted::SPREAD)) {
+                    let repeated = copy.filled(batch, &present, |lane| strip.firsts[lane]);
+                    strip.add_to_others(variant, &repeated, first_step);
+                }
+            },
+        );
+    }
+
+    fn add_all(
+        &mut self,
+        instruction_set: InstructionSet,
+        variant: Variant,
+        batch: &Batch<T>,
+        first_step: u32,
+    ) {
+        instruction_set.vectorise(
+            self,
+            #[inline(always)]
+            move |strip| {
+                strip.add_to_sums(variant, batch);
+                strip.add_to_others(variant, batch, first_step);
             },
         );
     }
@@ -131,22 +170,18 @@ impl<T: Cell> Strip<T> {
     ) {
         let mut first_values = 0;
         for lane in 0..LANES {
-            first_values |= if self.counts[lane] == 0 {
-                present[lane]
-            } else {
-                0
-            };
+            first_values |= select_unpredictable(self.counts[lane] == 0, present[lane], 0);
         }
         if first_values != 0 {
-            return self.count_one_by_one(variant, batch, first_step, *present);
+            self.start_runs(variant, batch, first_step, *present);
         }
         for lane in 0..LANES {
-            self.counts[lane] = self.counts[lane].wrapping_add(present[lane].count_ones());
+            self.counts[lane] = self.counts[lane].wrapping_add((present[lane] as u8).count_ones());
         }
     }
 
     #[inline(never)]
-    fn count_one_by_one(
+    fn start_runs(
         &mut self,
         variant: Variant,
         batch: &Batch<T>,
@@ -154,39 +189,51 @@ impl<T: Cell> Strip<T> {
         present: [u32; LANES],
     ) {
         for lane in 0..LANES {
-            let mut run = self.get(lane);
-            let value_at = |step| batch[step as usize][lane].value(variant.bias());
-            run.count(present[lane], first_step, value_at);
-            self.set(lane, run);
+            if self.counts[lane] == 0 && present[lane] != 0 {
+                let step = present[lane].trailing_zeros();
+                self.firsts[lane] = batch[step as usize][lane];
+                let first = self.firsts[lane].value(variant.bias());
+                let mut run = Run::new(first, first_step + step);
+                // The copies of it in missing cells then only tie with the extremes.
+                (run.least.value, run.greatest.value) = (first, first);
+                self.set(lane, run);
+            }
         }
     }
 
-    /// Adds the batch to each statistic in turn, as a loop for every set of them would be too many.
-    /// `present` gives a lane's bit for each step.
+    /// The statistics that a zero does not change. Each is added in turn, as a loop for every set of them
+    /// would be too many.
     #[inline(always)]
-    fn add_to_each(
-        &mut self,
-        variant: Variant,
-        batch: &Batch<T>,
-        first_step: u32,
-        present: impl Fn(usize) -> u32,
-    ) {
-        let source = (batch, variant.bias(), first_step);
+    fn add_to_sums(&mut self, variant: Variant, batch: &Batch<T>) {
+        let source = (batch, variant.bias(), 0);
         if variant.has(Wanted::SUM) {
-            self.add_to::<true>(Wanted::SUM, source, &present);
+            self.add_to::<true>(Wanted::SUM, source);
         }
-        if variant.has(Wanted::SPREAD) {
-            self.add_to::<true>(Wanted::SPREAD, source, &present);
+        if !T::IS_FLOAT && variant.has(Wanted::SPREAD) {
+            self.add_to::<true>(Wanted::SPREAD, source);
+        }
+    }
+
+    /// The statistics that another copy of a run's first value does not change.
+    #[inline(always)]
+    fn add_to_others(&mut self, variant: Variant, batch: &Batch<T>, first_step: u32) {
+        let source = (batch, variant.bias(), first_step);
+        if T::IS_FLOAT && variant.has(Wanted::SPREAD) {
+            self.add_to::<true>(Wanted::SPREAD, source);
+        }
+        let has_rows = variant.has(Wanted::LEAST_AND_ROW) || variant.has(Wanted::GREATEST_AND_ROW);
+        if variant.has(BOTH_EXTREMES) && !has_rows {
+            return self.add_to::<false>(BOTH_EXTREMES, source);
         }
         if variant.has(Wanted::LEAST_AND_ROW) {
-            self.add_to::<true>(Wanted::LEAST, source, &present);
+            self.add_to::<true>(Wanted::LEAST, source);
         } else if variant.has(Wanted::LEAST) {
-            self.add_to::<false>(Wanted::LEAST, source, &present);
+            self.add_to::<false>(Wanted::LEAST, source);
         }
         if variant.has(Wanted::GREATEST_AND_ROW) {
-            self.add_to::<true>(Wanted::GREATEST, source, &present);
+            self.add_to::<true>(Wanted::GREATEST, source);
         } else if variant.has(Wanted::GREATEST) {
-            self.add_to::<false>(Wanted::GREATEST, source, &present);
+            self.add_to::<false>(Wanted::GREATEST, source);
         }
     }
 
@@ -195,10 +242,9 @@ impl<T: Cell> Strip<T> {
         &mut self,
         statistic: Wanted,
         (batch, bias, first_step): (&Batch<T>, u64, u32),
-        present: &impl Fn(usize) -> u32,
     ) {
         for lane in 0..LANES {
-            let (mut run, present) = (self.get(lane), present(lane));
+            let mut run = self.get(lane);
             let mut values = [T::value_of(0); STEPS_IN_A_BATCH];
             for step in 0..STEPS_IN_A_BATCH {
                 values[step] = batch[step][lane].value(bias);
@@ -207,14 +253,78 @@ impl<T: Cell> Strip<T> {
                         |each| each == statistic,
                         values[step],
                         first_step.wrapping_add(step as u32),
-                        present & 1 << step != 0,
+                        true,
                     );
                 }
             }
-            if !STEP_BY_STEP {
-                run.add_without_steps(statistic, &values, present);
+            if STEP_BY_STEP {
+                self.store(statistic, lane, run);
             }
-            self.set(lane, run);
+            if !STEP_BY_STEP && statistic != Wanted::GREATEST {
+                run.add_without_steps(Wanted::LEAST, &values);
+                self.values[0][lane] = run.least.value;
+            }
+            if !STEP_BY_STEP && statistic != Wanted::LEAST {
+                run.add_without_steps(Wanted::GREATEST, &values);
+                self.values[1][lane] = run.greatest.value;
+            }
         }
+    }
+
+    /// Sets one statistic of a run. In vectors the compiler would also load and store those that stay.
+    #[inline(always)]
+    fn store(&mut self, statistic: Wanted, lane: usize, run: Run<T>) {
+        let ([low, high], [a, b, c, d]) = (&mut self.sum, &mut self.spread);
+        match statistic {
+            Wanted::SUM => [low[lane], high[lane]] = run.sum,
+            Wanted::SPREAD => [a[lane], b[lane], c[lane], d[lane]] = run.spread,
+            Wanted::LEAST => {
+                (self.values[0][lane], self.steps[0][lane]) = (run.least.value, run.least.step)
+            }
+            _ => {
+                (self.values[1][lane], self.steps[1][lane]) =
+                    (run.greatest.value, run.greatest.step)
+            }
+        }
+    }
+}
+
+impl<T: Cell> Steps<T> {
+    /// A copy of a batch, with each lane's `fill` in its missing cells.
+    #[inline(always)]
+    #[allow(
+        clippy::needless_range_loop,
+        reason = "a lane is an index of every array"
+    )]
+    fn filled<'a>(
+        &'a mut self,
+        batch: &Batch<'a, T>,
+        present: &[u32; LANES],
+        fill: impl Fn(usize) -> T,
+    ) -> Batch<'a, T> {
+        // Bits that are wider than the cells would leave vectors of cells mostly empty.
+        let mut narrow = [0; LANES];
+        for lane in 0..LANES {
+            narrow[lane] = present[lane] as u8;
+        }
+        for lane in 0..LANES {
+            for step in 0..STEPS_IN_A_BATCH {
+                let is_present = match size_of::<T>() {
+                    1 | 2 => narrow[lane] & 1 << step != 0,
+                    _ => present[lane] & 1 << step != 0,
+                };
+                self.0[step][lane].write(select_unpredictable(
+                    is_present,
+                    batch[step][lane],
+                    fill(lane),
+                ));
+            }
+        }
+        let mut copy = *batch;
+        for step in 0..STEPS_IN_A_BATCH {
+            // SAFETY: every cell was just written.
+            copy[step] = unsafe { &*self.0[step].as_ptr().cast() };
+        }
+        copy
     }
 }

@@ -49,7 +49,7 @@ impl<'a, T: Cell> Worker<'a, T> {
             tiling: Tiling::new(part.rows as u64),
             shape: (part.rows, part.width),
             cells,
-            mask: TileMask::new(part, band, cells.lies_by_rows())?,
+            mask: TileMask::new(instruction_set, part, band, cells.lies_by_rows())?,
             strips: allocate(strips)?,
             sources: allocate(strips)?,
             gathered: Zeroable::zeroed(),

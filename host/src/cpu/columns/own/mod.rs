@@ -47,7 +47,7 @@ fn fold_as<T: Element + Cell>(
     let cells = Cells::<T>::new(&part.table);
     let (pieces, workers) = plan(cpu, part, cells.lies_by_rows(), room);
     let workers = (0..workers).map(|_| {
-        let mut worker = Worker::new(part, folding, &cells, pieces.shape.1)?;
+        let mut worker = Worker::new(cpu, part, folding, &cells, pieces.shape.1)?;
         Ok(Box::new(move |piece: &Piece| worker.fold(piece)) as ReducePiece<Vec<u8>>)
     });
     let workers = workers.collect::<Result<_>>()?;
@@ -87,6 +87,7 @@ struct Worker<'a, T> {
 
 impl<'a, T: Cell> Worker<'a, T> {
     fn new(
+        cpu: &Cpu,
         part: &'a Part,
         folding: &'a dyn Folding,
         cells: &'a Cells<T>,
@@ -105,7 +106,7 @@ impl<'a, T: Cell> Worker<'a, T> {
             shape: (part.rows, part.width),
             cells,
             variant: part.variant,
-            mask: TileMask::new(part, band, cells.lies_by_rows())?,
+            mask: TileMask::new(cpu.instruction_set, part, band, cells.lies_by_rows())?,
             sources: allocate(strips.min(most_sources))?,
             gathered: Zeroable::zeroed(),
             states: allocate(strips * LANES * folding.state_bytes())?,

@@ -1,5 +1,7 @@
 //! Deals a table's bitmaps into the words of a [`MaskLayout`], for either back end.
 
+use std::hint::black_box;
+
 use tuplewise_gpu::columns::MaskLayout;
 
 use super::pieces::Piece;
@@ -7,6 +9,15 @@ use crate::table::Validity;
 
 /// The columns whose words fill a cache line.
 const COLUMNS_AT_ONCE: usize = 16;
+
+/// The rounds of a transposition: a shift, and the bits that it moves up.
+const ROUNDS: [(u32, u32); 5] = [
+    (16, 0x0000_ffff),
+    (8, 0x00ff_00ff),
+    (4, 0x0f0f_0f0f),
+    (2, 0x3333_3333),
+    (1, 0x5555_5555),
+];
 
 /// 32 by 32 bits.
 type Square = [u32; 32];
@@ -52,24 +63,21 @@ pub(crate) fn deal(validity: &Validity, piece: &Piece, layout: MaskLayout, words
 }
 
 /// Bit `i` of word `j` becomes bit `j` of word `i`.
+///
+/// Each round swaps the top bit of a word's number with one bit of a bit's number, and interleaves the two
+/// halves, which brings the next bit to the top. So every round is the same few vector instructions.
 #[inline(always)]
-fn transposed(square: Square) -> Square {
-    let square = exchange::<16>(square, 0x0000_ffff);
-    let square = exchange::<8>(square, 0x00ff_00ff);
-    let square = exchange::<4>(square, 0x0f0f_0f0f);
-    let square = exchange::<2>(square, 0x3333_3333);
-    exchange::<1>(square, 0x5555_5555)
-}
-
-/// Swaps the top bit of a word's number with one bit of a bit's number, and interleaves the two halves, which
-/// brings the next bit to the top. Every round pairs the same words, so each is a few vector instructions.
-#[inline(always)]
-fn exchange<const SHIFT: u32>(square: Square, low_bits: u32) -> Square {
-    let mut next = [0; 32];
-    for word in 0..16 {
-        let swapped = (square[word] >> SHIFT ^ square[word + 16]) & low_bits;
-        next[2 * word] = square[word] ^ swapped << SHIFT;
-        next[2 * word + 1] = square[word + 16] ^ swapped;
+fn transposed(mut square: Square) -> Square {
+    for (shift, low_bits) in ROUNDS {
+        let mut next = [0; 32];
+        for word in 0..16 {
+            let swapped = (square[word] >> shift ^ square[word + 16]) & low_bits;
+            next[2 * word] = square[word] ^ swapped << shift;
+            next[2 * word + 1] = square[word + 16] ^ swapped;
+        }
+        square = next;
+        // Otherwise the compiler mixes the rounds into mostly scalar code.
+        black_box(&mut square);
     }
-    next
+    square
 }

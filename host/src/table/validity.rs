@@ -44,7 +44,7 @@ impl<'a, T: Element> Table<'a, T> {
     /// use tuplewise::{Device, Table, reductions::{Count, Sum}};
     ///
     /// let second: &[u8] = &[0b101];
-    /// let table = Table::from(&[[1, 2], [3, 0], [5, 6]]).with_validity([None, Some(second)])?;
+    /// let table = Table::from(&[[1_i32, 2], [3, 0], [5, 6]]).with_validity([None, Some(second)])?;
     /// assert_eq!(Device::auto().columns(&table).reduce((Sum, Count))?, (vec![9, 8], vec![3, 2]));
     /// # Ok::<(), tuplewise::Error>(())
     /// ```

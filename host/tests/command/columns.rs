@@ -203,3 +203,19 @@ fn refusals_name_the_cause() {
         );
     }
 }
+
+#[test]
+fn a_mean_is_between_the_extremes() {
+    assert_eq!(
+        columns(&"1000000000000.2\n".repeat(1000), "--reduce mean,max"),
+        "mean,max\n1000000000000.2,1000000000000.2\n"
+    );
+}
+
+#[test]
+fn a_sum_is_right_where_its_parts_overflow() {
+    assert_eq!(
+        columns("1.5e308\n1.5e308\n-1.5e308\n", "--reduce sum,mean"),
+        "sum,mean\n1.5e+308,5e+307\n"
+    );
+}

@@ -156,13 +156,16 @@ impl Choices<'_> {
             blanks.retain(|column| !key_set.contains(column));
             set_aside.extend(&blanks);
             let identifiers = without_role(self.identifiers);
-            // If there is nothing else, they are the values.
-            if !identifiers.is_empty() && set_aside.len() + identifiers.len() < self.width {
-                notes.push(format!(
-                    "left {} out of the coordinates, as identifying the rows; --columns chooses others",
-                    named_columns(&identifiers, self.names)
-                ));
-                set_aside.extend(identifiers);
+            if !identifiers.is_empty() {
+                let shown = named_columns(&identifiers, self.names);
+                if set_aside.len() + identifiers.len() < self.width {
+                    notes.push(format!(
+                        "left {shown} out of the coordinates, as identifying the rows; --columns chooses others"
+                    ));
+                    set_aside.extend(identifiers);
+                } else {
+                    notes.push(format!("took {shown} as coordinates, for want of others"));
+                }
             }
             push_run(&mut runs, 0..self.width, &set_aside);
         }

@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use crate::{Folder, npy};
 
 const MIN: &str = "pairs --term distance --reduce min";
-const MISSING: [&str; 8] = ["", "NA", "N/A", "NULL", "None", "?", "\\N", "#N/A"];
+const MISSING: [&str; 11] = [
+    "", "NA", "na", "N/A", "NULL", "Null", "None", "NONE", "?", "\\N", "#N/A",
+];
 
 #[track_caller]
 fn report(text: impl AsRef<[u8]>, line: &str) -> Value {
@@ -119,6 +121,9 @@ fn columns_leaves_out_a_column_without_numbers_but_not_one_with_a_typo() {
         ("k,day,v\na,2024-01-01,2\n", "columns --by k", "k,v_sum\na,2\n", "left out column \"day\""),
         ("a,9007199254740993,b,1\nc,2,,2\n", "columns", "sum\n9007199254740995\n3\n", "columns 0, 2"),
         ("k,name\na,Nan\na,Al\n", "columns --by k --reduce count", "k,count\na,2\n", "\"name\""),
+        ("film,v\n1917,1\nUp,2\nJaws,3\n", "columns", "column,sum\nv,6\n", "left out column \"film\""),
+        (&format!("zip,v\n{}10115,1\n", "N1,1\nEC1,1\n".repeat(4000)), "columns", "column,sum\nv,8001\n", "\"zip\""),
+        ("ip,v\n192.168.100.200,1.5\n10.0.0.1,2\n1.1.1.1,3\n", "columns", "column,sum\nv,6.5\n", "\"ip\""),
         ("v,w\n1,\n2,NA\n", "columns --reduce sum,count", "column,sum,count\nv,3,2\nw,0,0\n", ""),
     ]);
     assert_refused(
@@ -141,7 +146,27 @@ fn columns_leaves_out_a_column_without_numbers_but_not_one_with_a_typo() {
         "columns --columns k,v",
         "\"a\" is not a number",
     );
+    assert_refused(
+        "v,w\n1,n.d.\n2,n.d.\n3,n.d.\n4,5\n",
+        "columns",
+        "\"n.d.\" is not a number",
+    );
     assert_refused("k\na\nb\n", "columns", "\"a\" is not a number");
+}
+
+#[test]
+fn the_header_shows_the_delimiter_whatever_signs_the_cells_hold() {
+    let tags = "k,tags,v\na,1;2;3,5\nb,4;5;6,7\n";
+    #[rustfmt::skip]
+    Folder::assert_gives(&[
+        (tags, "columns", "column,sum\nv,12\n", "\"tags\""),
+        (tags, "unique --columns 2", "v\n5\n7\n", ""),
+        ("place,v\n40.5 -74,1\n41 -73,2\n", "columns", "column,sum\nv,3\n", "\"place\""),
+        ("k|v\na|1,5\nb|2,5\n", "columns", "column,sum\nv,4\n", ""),
+        ("Survey, May\n1,5;2\n3,5;4\n", "columns", "sum\n5\n6\n", ""),
+        ("x,mm y,mm\n1,5 2,5\n", "columns", "column,sum\n\"x,mm\",1.5\n\"y,mm\",2.5\n", ""),
+        ("mass,kg;n\n1,5;2\n3,5;4\n", "columns", "column,sum\n\"mass,kg\",5\nn,6\n", ""),
+    ]);
 }
 
 #[test]
@@ -174,7 +199,11 @@ fn an_identifier_is_no_coordinate_unless_it_is_chosen() {
         (&text, "pairs --term distance --weights id", "sum 259570\n", ""),
         (&text, "columns", "column,sum\nid,615\nx,6\ny,8\n", ""),
         ("index,x\n0.5,0\n3.5,4\n", MIN, "min 5\n", ""),
-        ("id\n1\n4\n", MIN, "min 3\n", ""),
+        ("id\n1\n4\n", MIN, "min 3\n", "for want of others"),
+        ("row,x\n1,0\n5,3\n", MIN, "min 3\n", "out of the coordinates"),
+        ("row,col\n1,0\n5,3\n", MIN, "min 5\n", ""),
+        ("# id x y\n101 0 0\n205 3 4\n", MIN, "min 5\n", "out of the coordinates"),
+        ("# cluster centres\n0 0\n3 4\n", MIN, "min 5\n", ""),
     ]);
 }
 
@@ -238,6 +267,8 @@ fn keys_and_kept_rows_come_out_as_they_went_in() {
         (sections, "unique --text 0", sections, ""),
         ("1,5;a\n1,50;a\n", "unique --text 0", "\"1,5\",a\n\"1,50\",a\n", ""),
         ("k\n10\nNULL\n\"\"\n9\nNA\n0\n", "unique --sorted", "k\n\"\"\n0\n9\n10\nNULL\n", "--text"),
+        ("1,5;a\n1,50;a\n-1.234,5;a\n", "unique", "\"1,5\",a\n\"-1.234,5\",a\n", "\"1,5\" and \"1,50\" as one number"),
+        ("k\tn\n1,2\t1\n3,4\t1\n", "columns --by k", "k,n_sum\n\"1,2\",1\n\"3,4\",1\n", ""),
         ("k,n\nNA,1\nNone,1\n", "unique --count", "2\n", ""),
     ]);
     assert!(

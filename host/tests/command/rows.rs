@@ -47,6 +47,7 @@ fn a_line_that_cannot_be_a_row_is_a_comment() {
         ("####\n# fruits\n#---\napple\n", "unique --no-header", "apple\n", ""),
         ("#version,2\nk,v\na,1\n", "columns", "column,sum\nv,1\n", "1 comment (line 1)"),
         ("k,v\na,1\n# say,\"b\n#c,d\ne,2\n", "columns --by k", "k,v_sum\na,1\ne,2\n", "1 comment (line 4)"),
+        ("#a,1o\nb,2\nc,3\n", "columns", "sum\n5\n", "1 comment (line 1)"),
         ("k,x\na,1\n# a remark,\nb,3\n", "distances --columns x", "2\n", "1 comment"),
     ]);
 }
@@ -150,6 +151,9 @@ fn a_last_row_of_totals_is_left_out_if_it_is_the_sum() {
         ("k,v\na,1\nb,2\nTotal:,3\n", "unique --columns k", "k\na\nb\n", left_out),
         ("k,v\na,1\nb,2\nGrand Total,3\n", "distances --columns v", "1\n", left_out),
         ("k,v\na,1\nb,2\n**Total**,3\n", "columns --by k", "k,v_sum\na,1\nb,2\n", left_out),
+        ("k,v\na,1\nb,2\nGrand Totals,3\n", "columns", "column,sum\nv,3\n", left_out),
+        ("k,v\na,1\nb,2\nSubtotal,3\n", "columns", "column,sum\nv,3\n", left_out),
+        ("k,v\na,1\nb,2\nAll,3\n", "columns", "column,sum\nv,3\n", left_out),
         ("x,y\n1,2\n3,4\nSum,6\n", "columns", "column,sum\nx,4\ny,6\n", left_out),
         ("k;year;v\na;2024;1,5\nb;2025;NA\nSumme;;1,5\n", "columns", "column,sum\nyear,4049\nv,1.5\n", left_out),
         ("k,v\na,0.33\nb,0.33\nc,0.33\nTotal,1.00\n", "columns --reduce count", "column,count\nv,3\n", left_out),
@@ -188,6 +192,8 @@ fn empty_rows_are_counted_just_where_the_output_numbers_the_rows() {
     for (line, has_note) in [
         ("pairs --term distance --per-point", true),
         ("pairs --term distance --gradient", true),
+        ("pairs --term r*(j-i)", true),
+        ("pairs --term x_i*x_j", false),
         ("distances", true),
         ("neighbors --nearest 1", true),
         ("neighbors --within 1", true),
@@ -228,6 +234,10 @@ fn advice_never_drops_a_row_of_data() {
         ("k,v\nAnn,absent\nBob,3\nCy,4\n", "columns --columns v"),
         ("k,v\na,1\nb\nc,2\n", "columns --by k"),
         ("x,y\n1,2\n3,4\nTotal,7\n", "columns"),
+        ("x\n1\nabsent\n5\n", "columns"),
+        ("x,y\n1,2\n<0.1,<0.1\n5,6\n", "columns"),
+        ("a,b,c\n1,2,3\n3;4;5\n5,6,7\n", "columns"),
+        ("6,7\n1,2,3,4,5\n1,2,3,4,5\n", "columns"),
         ("x,y\n1,2\n3o,4o\n5,6\n", MIN),
         ("a,b,c,1\nd,e\nf,g,h,2\n", "unique"),
     ] {

@@ -236,6 +236,8 @@ fn a_guess_that_cannot_be_sure_says_what_settles_it() {
         ("0,1,2\n0.5,3,9\n", "", "pass --header"),
         ("0\n0.5\n3\n", "", "pass --header"),
         ("gene,0,6,12\ng1,5,3,9\n", "--labels 0", "pass --header"),
+        ("land,2024\na,1\nb,3\n", "--labels 0", "pass --header"),
+        ("#k,v\na,1\nb,2\n", "--header --labels 0", "leave out --header"),
         ("2023,2024\n0.5,3\n1,4.5\n", "", "pass --header"),
         ("\"0\",\"6\",\"12\"\n5,3,9\n", "", "pass --header"),
         ("# x y\n1 2\n3 4\n", "--header", "leave out --header"),

@@ -81,7 +81,7 @@ impl Points {
             self.input.options(Options {
                 weights: weights.cloned(),
                 most_rows: needs.most_rows,
-                shows_rows: needs.shows_rows,
+                shows_rows: needs.shows_rows || formula.is_some_and(PairFormula::reads_row_numbers),
                 exact_bits: needs
                     .precision
                     .is_none()

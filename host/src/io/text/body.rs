@@ -99,34 +99,37 @@ pub(super) fn read<T: FileFloat>(
         layout,
         mut selection,
         sample,
+        mut left_out,
         ..
     } = form;
     let (mut notes, mut header) = (layout.notes, layout.header);
-    let guessed = header
-        .as_ref()
-        .filter(|_| layout.could_be_data && columns.is_empty());
-    if let Some((line, names)) = guessed.filter(|(_, names)| rows.has_texts(&text_columns, names)) {
-        notes.retain(|note| Some(note) != layout.header_note.as_ref());
-        notes.push(format!(
+    if let (Some(place), Some((line, names))) = (layout.doubtful_header, &header)
+        && columns.is_empty()
+        && rows.has_texts(&text_columns, names)
+    {
+        notes[place] = format!(
             "took line {line} as data, since it comes again; pass --header if it names the columns"
-        ));
+        );
         rows.prepend(&text_columns, selection.labels, names);
         header = None;
     }
     let header = header.map(|(_, names)| names);
     notes.append(&mut selection.notes);
 
-    let left_out = Vec::from_iter(with_words.iter().map(Option::is_some));
+    let is_out = Vec::from_iter(with_words.iter().map(Option::is_some));
     if let Some(refusal) = with_words.into_iter().flatten().next() {
-        if selection.keys.is_empty() && !left_out.contains(&false) {
+        if selection.keys.is_empty() && !is_out.contains(&false) {
             return Err(refusal);
         }
-        let columns = columns.iter().zip(&left_out).filter(|(_, is_out)| **is_out);
-        let columns = Vec::from_iter(columns.map(|(&column, _)| column));
-        let shown = named_columns(&columns, header.as_ref());
-        notes.push(format!("left out {shown}, having no numbers"));
-        rows.remove_values(&left_out);
-        selection.remove(&columns);
+        let columns = columns.iter().zip(&is_out).filter(|(_, is_out)| **is_out);
+        left_out.extend(columns.map(|(&column, _)| column));
+        left_out.sort_unstable();
+        rows.remove_values(&is_out);
+        selection.remove(&left_out);
+    }
+    if !left_out.is_empty() {
+        let shown = named_columns(&left_out, header.as_ref());
+        notes.push(format!("left out {shown} as text"));
     }
     notes.append(&mut later_notes);
     if rows.count == 0 {
@@ -185,6 +188,8 @@ fn read_lines<T: FileFloat>(
     let keeps_quoted_gaps = selection.reading.takes_words(options) || layout.width == 1;
     let starts_with_a_number =
         form.profile.is_numeric.first() == Some(&true) && reader.columns.contains(&0);
+    let is_nearly_a_row =
+        |row: &Record| !starts_with_a_number && form.profile.has_width(&Row::of(row));
 
     let (mut tallies, mut last_blank_lines) = (Tallies::default(), 0);
     // A row that is labelled as totals waits, until it is known whether it is the last.
@@ -212,7 +217,7 @@ fn read_lines<T: FileFloat>(
         {
             if kind == Line::Marked(Mark::Doubtful)
                 && layout.header.as_ref().is_none_or(|header| header.0 != line)
-                && form.takes(row, Mark::Doubtful)
+                && is_nearly_a_row(row)
             {
                 tallies.comments.add(line);
             }
@@ -233,7 +238,7 @@ fn read_lines<T: FileFloat>(
                 continue;
             }
             Line::Marked(mark) if !form.takes(row, mark) => {
-                if !starts_with_a_number && form.profile.has_width(&Row::of(row)) {
+                if is_nearly_a_row(row) {
                     tallies.comments.add(line);
                 }
                 continue;

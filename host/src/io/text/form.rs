@@ -1,8 +1,10 @@
 //! Everything that is settled before the rows are read, and what to say of a row that breaks it.
 
+use std::collections::HashSet;
+
 use super::comments::Mark;
 use super::layout::Layout;
-use super::number::{is_missing, is_number};
+use super::number::{is_number, is_word};
 use super::profile::Profile;
 use super::records::Record;
 use super::sample::{Head, Row, Sample};
@@ -16,6 +18,8 @@ pub(super) struct Form {
     pub profile: Profile,
     pub layout: Layout,
     pub selection: Selection,
+    /// The columns of words that were taken out of the selection.
+    pub left_out: Vec<usize>,
 }
 
 impl Form {
@@ -50,13 +54,22 @@ impl Form {
             .select(options, reading)
             .map_err(|error| error.at(format_args!("line {line}")))?;
         selection.append(&options.appended);
-        let profile = usual.of_data(layout.data(&sample), layout.width);
+        let data = layout.data(&sample);
+        let profile = usual.of_data(data, layout.width);
+        let is_left_out = |&column: &usize| selection.leaves_out_words && is_text(data, column);
+        let mut left_out = Vec::from_iter(selection.columns().filter(is_left_out));
+        // With nothing else to reduce, the first word is refused.
+        if selection.keys.is_empty() && left_out.len() == selection.columns().count() {
+            left_out.clear();
+        }
+        selection.remove(&left_out);
         Ok(Self {
             sample,
             usual,
             profile,
             layout,
             selection,
+            left_out,
         })
     }
 
@@ -69,8 +82,7 @@ impl Form {
             .selection
             .numbers()
             .filter(|_| !self.selection.leaves_out_words);
-        let is_value = |column| is_number(record.cell(column)) || is_missing(record.cell(column));
-        self.profile.fits(&row) && !is_padded && needed.all(is_value)
+        self.profile.fits(&row) && !is_padded && !needed.any(|column| is_word(record.cell(column)))
     }
 
     /// Fails unless the row has the table's columns, and nothing outside them.
@@ -139,8 +151,19 @@ impl Form {
                 "; if the table starts on line {sure_line}, pass --skip {}",
                 sure_line - 1
             )
-        } else {
+        } else if self.usual.width > 1 && !row.cells().flatten().any(u8::is_ascii_digit) {
             "; if this line is not data, put a # before it".into()
+        } else {
+            String::new()
         }
     }
+}
+
+/// Whether the column has several distinct words, and more of them than numbers. A name can be a number, such as
+/// `1917`, whereas a column of numbers has few typos, and repeats its sign for a gap.
+fn is_text(data: &[Row], column: usize) -> bool {
+    let rows = data.iter().filter(|row| column < row.cells.len());
+    let cells = rows.map(|row| &row.cells[column]);
+    let words: HashSet<_> = cells.clone().filter(|cell| is_word(cell)).collect();
+    words.len() > cells.filter(|cell| is_number(cell)).count().max(1)
 }

@@ -1,7 +1,7 @@
 //! Where the table starts. Above the first row that is surely data, the header is the first row of
 //! names that no lower one overrules, and the lines above it are a title.
 
-use super::number::{is_missing, is_number, is_whole, starts_like_a_number};
+use super::number::{is_missing, is_number, is_whole, is_word, starts_like_a_number};
 use super::profile::Profile;
 use super::records::SPACES;
 use super::sample::{Row, Sample};
@@ -230,9 +230,7 @@ impl<'a> Guess<'a> {
     /// Whether column 0 below row `index` is words, or counts the rows.
     fn are_row_names(&self, index: usize) -> bool {
         let cells = self.first_cells(index);
-        let words = cells
-            .clone()
-            .filter(|cell| !is_missing(cell) && !is_number(cell));
+        let words = cells.clone().filter(|cell| is_word(cell));
         let rows = cells.clone().count();
         2 * words.count() > rows || (rows > 1 && counts_rows(cells))
     }

@@ -6,7 +6,7 @@ use super::profile::Profile;
 use super::records::SPACES;
 use super::sample::{Head, Row, Sample};
 use super::tally::Tally;
-use crate::io::select::{Reading, list};
+use crate::io::select::{Reading, is_named, list};
 use crate::io::{Options, Result, Words, counted, refuse};
 
 /// Fewer rows than this count 0, 1, 2 by chance too often to be worth a note.
@@ -19,9 +19,8 @@ pub(super) struct Layout {
     pub width: usize,
     /// The line of the header, and a name for every column.
     pub header: Option<(u64, Words)>,
-    /// The note on a header that no option settled, and whether it could be a row of data.
-    pub header_note: Option<String>,
-    pub could_be_data: bool,
+    /// The place of the header's note among `notes`, if the header could be a row of data.
+    pub doubtful_header: Option<usize>,
     /// The first columns, if the header leaves them unnamed.
     pub row_names: Vec<usize>,
     /// The columns of whole numbers whose names say that they are no coordinates.
@@ -71,18 +70,21 @@ impl Layout {
         let comment = head.comment_above(first, sample.delimiter);
         let comment = comment.filter(|row| row.filled == profile.width && row.numbers < row.filled);
         if has_header {
-            layout.take_header(first, sample.width, options)?;
-            layout.could_be_data =
+            let could_be_data =
                 options.header.is_none() && !guess.is_asked_for(first) && profile.has_width(first);
-            if comment.is_some() && first.numbers == first.filled {
+            layout.doubtful_header = could_be_data.then_some(layout.notes.len());
+            layout.take_header(first, sample.width, options)?;
+            if comment.is_some() && options.header.is_some() && first.numbers > 0 {
                 layout.notes.push(format!(
                     "took line {line} as the header; if the comment above it is the header, leave \
                      out --header"
                 ));
             }
         } else if options.header.is_none() {
-            // An empty first cell was a `#` that headed a column of row numbers.
-            let is_header = |row: &Row| guess.is_asked_for(row) || row.cells[0].is_empty();
+            // These head a column of row numbers. An empty first cell was a `#`.
+            let is_corner =
+                |cell: &[u8]| matches!(&cell.to_ascii_lowercase()[..], b"" | b"id" | b"index");
+            let is_header = |row: &Row| guess.is_asked_for(row) || is_corner(&row.cells[0]);
             if let Some(row) = comment.filter(is_header) {
                 layout.take_header(&row, sample.width, options)?;
             } else if profile.has_width(first) && could_be_names(first, &data[1..]) {
@@ -100,7 +102,8 @@ impl Layout {
             && options.delimiter.is_none()
         {
             layout.notes.push(
-                "took spaces to part the cells; pass --delimiter , if each line is one".into(),
+                "took spaces to separate the cells; pass --delimiter , if each line is one cell"
+                    .into(),
             );
         }
         Ok(layout)
@@ -131,8 +134,7 @@ impl Layout {
         let names = list(&row.cells);
         let note =
             format!("took line {line} as the header ({names}); pass --no-header if it is data");
-        self.header_note = options.header.is_none().then_some(note);
-        self.notes.extend(self.header_note.clone());
+        self.notes.extend(options.header.is_none().then_some(note));
         Ok(())
     }
 
@@ -159,7 +161,7 @@ impl Layout {
             let is_identifier = |&column: &usize| {
                 let mut present = cells(column).filter(|cell| !is_missing(cell));
                 reading == Reading::Floats
-                    && names_an_identifier(&names[column])
+                    && names_an_identifier(&names[column], names)
                     && present.all(|cell| parse(cell).is_some_and(|value| value.fract() == 0.0))
             };
             self.identifiers = columns.clone().filter(is_identifier).collect();
@@ -192,14 +194,16 @@ impl Layout {
 }
 
 /// Whether the name is like `index`, `Row No.`, `user_id` or `objID`.
-fn names_an_identifier(name: &[u8]) -> bool {
-    const NAMES: &str = "index nr row rowid rowindex rowno rownum rownumber serial key uid objid objectid class cluster";
+fn names_an_identifier(name: &[u8], header: &Words) -> bool {
+    const NAMES: &str = "index nr rowid rowindex rowno rownum rownumber serial key uid objid objectid class cluster";
     let name = String::from_utf8_lossy(name);
     let lower = name.to_lowercase();
     let mut words = lower.split(|sign: char| !sign.is_alphanumeric());
     let joined = String::from_iter(words.clone());
     let stem = name.strip_suffix("ID").or(name.strip_suffix("Id"));
     NAMES.split(' ').any(|known| known == joined)
+        // With a column, a row is a place in a grid.
+        || (joined == "row" && !header.iter().any(|name| is_named(name, "col") || is_named(name, "column")))
         // `NO` is a gas.
         || matches!(&*name, "No" | "No." | "no" | "no.")
         || matches!(words.next_back(), Some("id" | "ids" | "idx" | "label" | "labels"))
@@ -216,12 +220,19 @@ fn could_be_names(row: &Row, below: &[Row]) -> bool {
         let values = row.cells.iter().filter_map(parse);
         values.is_sorted_by(|a, b| a < b)
     };
+    let is_years = |row: &Row| {
+        let mut values = row.cells.iter().filter_map(parse);
+        row.numbers > 0
+            && is_whole_row(row)
+            && values.all(|value| (1900.0..2100.0).contains(&value))
+    };
     let (is_whole, has_word) = (is_whole_row(row), row.words > 0);
     let is_alike = |other: &Row| rises(other) && (!is_whole || is_whole_row(other));
     let stands_out = !below.is_empty() && !below.iter().any(is_alike);
     let counts = counts_from(0, row.cells.iter().take(row.filled));
     match row.numbers {
         0 => false,
+        _ if is_years(row) && !below.is_empty() && !below.iter().any(is_years) => true,
         1 if has_word => stands_out,
         1 => counts && !below.iter().all(is_whole_row),
         _ if is_whole => counts || (rises(row) && (has_word || stands_out)),

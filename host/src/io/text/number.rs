@@ -7,21 +7,31 @@ pub(in crate::io) fn is_number(cell: &[u8]) -> bool {
     parse(cell).is_some()
 }
 
-/// Whether the cell says that its value is missing. The letter case matters: `Na` is sodium.
+/// Whether the cell says that its value is missing. `Na` does not: it is sodium.
 pub(in crate::io) fn is_missing(cell: &[u8]) -> bool {
     matches!(
         cell,
         b"" | b"NA"
+            | b"na"
             | b"N/A"
+            | b"N/a"
             | b"n/a"
             | b"#N/A"
             | b"<NA>"
             | b"NULL"
+            | b"Null"
             | b"null"
+            | b"NONE"
             | b"None"
+            | b"none"
             | b"?"
             | b"\\N"
     )
+}
+
+/// Whether the cell is neither a number nor missing.
+pub(super) fn is_word(cell: &[u8]) -> bool {
+    !is_missing(cell) && !is_number(cell)
 }
 
 pub(super) fn parse(cell: &[u8]) -> Option<f64> {
@@ -230,7 +240,7 @@ impl NumberReader {
         is_integer.then(|| digits.map(|&digit| char::from(digit)).collect())
     }
 
-    /// Whether a cell's comma may only part the items of a list, as in `"1,2"` between commas.
+    /// Whether a cell's comma may only separate the items of a list, as in `"1,2"` between commas.
     pub(in crate::io) fn could_be_lists(&self) -> bool {
         self.delimiter == b',' && self.mark == Some(',') && self.given.is_none()
     }

@@ -1,6 +1,6 @@
 //! What a row must be like to fit the table. The other guesses rest on this test.
 
-use super::number::{is_missing, is_number, starts_like_a_number};
+use super::number::{is_missing, is_number, is_word};
 use super::sample::{Row, Sample};
 use super::totals::is_total;
 use crate::io::select::Reading;
@@ -48,7 +48,7 @@ impl Profile {
         let mut is_numeric = self.is_numeric.clone();
         for row in data {
             for (is_numeric, cell) in is_numeric.iter_mut().zip(row.cells.iter()) {
-                *is_numeric &= is_number(cell) || is_missing(cell) || is_total(cell);
+                *is_numeric &= !is_word(cell) || is_total(cell);
             }
         }
         Self {
@@ -69,16 +69,17 @@ impl Profile {
     /// Whether the row has the table's width, and no word in a numeric column.
     pub(super) fn fits(&self, row: &Row) -> bool {
         let mut cells = row.cells.iter().zip(&self.is_numeric);
-        self.has_width(row)
-            && cells.all(|(cell, is_numeric)| !is_numeric || is_number(cell) || is_missing(cell))
+        self.has_width(row) && !cells.any(|(cell, &is_numeric)| is_numeric && is_word(cell))
     }
 
-    /// Whether the row could be one of data with a fault: it fills half the width, and a cell suits its column.
+    /// Whether the row could be one of data with a fault: it has several numbers, or it fills half the
+    /// width and a cell suits its column.
     pub(super) fn nearly_fits(&self, row: &Row) -> bool {
         let suits = |(cell, &is_numeric): (&[u8], &bool)| match is_numeric {
-            true => is_number(cell) || starts_like_a_number(cell),
+            true => is_number(cell) || cell.iter().any(u8::is_ascii_digit),
             false => !cell.is_empty(),
         };
-        2 * row.filled >= self.width && row.cells.iter().zip(&self.is_numeric).any(suits)
+        let mut cells = row.cells.iter().zip(&self.is_numeric);
+        row.numbers > 1 || (2 * row.filled >= self.width && cells.any(suits))
     }
 }

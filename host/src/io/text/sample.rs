@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::BufRead;
 
 use super::comments::{Comments, Mark, Marks};
-use super::number::{is_missing, is_number};
+use super::number::{is_number, is_word, starts_like_a_number};
 use super::records::{Line, Lines, MAX_LINE_BYTES, Quotes, Record, Records, SPACES};
 use crate::io::select::Reading;
 use crate::io::{Options, Result, Words};
@@ -115,7 +115,7 @@ impl Row {
                 .rfind(|&column| !cells[column].is_empty())
                 .map_or(0, |last| last + 1),
             numbers,
-            words: cells.iter().filter(|cell| !is_missing(cell)).count() - numbers,
+            words: cells.iter().filter(|cell| is_word(cell)).count(),
             cells,
             has_quoted_name: false,
             is_spaced: false,
@@ -178,6 +178,10 @@ impl Sample {
                     samples.push((sample.clean_rows(takes_words), sample));
                 }
             }
+        }
+        // Cells can hold any sign, as in `1;2;3`, but a header shows which one separates them.
+        if samples.iter().any(|(_, sample)| sample.is_under_names()) {
+            samples.retain(|(_, sample)| sample.is_rectangular());
         }
         // A title or a typo may suit a wrong delimiter, so the best need not win by every row.
         let most = samples.iter().map(|(clean, _)| *clean).max().unwrap_or(0);
@@ -244,6 +248,21 @@ impl Sample {
         self.rows.iter().filter(|row| row.cells.len() == self.width)
     }
 
+    fn is_rectangular(&self) -> bool {
+        self.body().count() == self.rows.len()
+    }
+
+    /// Whether a sign cuts the first row into plain names, not a sentence, and all other rows alike.
+    fn is_under_names(&self) -> bool {
+        let is_name = |cell: &[u8]| {
+            let has_sign = cell.iter().any(|byte| b"\t;,|\"".contains(byte));
+            is_word(cell) && !starts_like_a_number(cell) && !has_sign
+        };
+        self.delimiter != SPACES
+            && self.is_rectangular()
+            && matches!(&self.rows[..], [first, _, ..] if !first.is_spaced && first.cells.iter().all(is_name))
+    }
+
     /// Whether its cells look more like the pieces of one column of phrases. No option picks a column,
     /// and the rows have words. With spaces, they have no numbers or differ in length; with another
     /// sign, they have no numbers, and many lack it.
@@ -273,9 +292,7 @@ impl Sample {
             let mut parts = cell
                 .split(|byte| b"\t;,| ".contains(byte))
                 .filter(|part| !part.is_empty());
-            !is_missing(cell)
-                && !is_number(cell)
-                && parts.all(|part| is_number(part) || is_missing(part))
+            is_word(cell) && !parts.any(is_word)
         };
         let cuts_quotes = |cell: &[u8]| {
             // After padding, a pair of quotes is more likely prose: `he said, "no"`.

@@ -1,6 +1,6 @@
 //! A sheet's last row of totals.
 
-/// Whether the cell is like `Total`, `TOTALS:`, `Sum of sales` or `Grand total`.
+/// Whether the cell is like `Total`, `TOTALS:`, `Sum of sales`, `Grand total` or pandas' `All`.
 #[inline]
 pub(super) fn is_total(cell: &[u8]) -> bool {
     let (Some(start), Some(end)) = (cell.first_chunk(), cell.last_chunk()) else {
@@ -9,24 +9,26 @@ pub(super) fn is_total(cell: &[u8]) -> bool {
     // Every word of a large file is tested, and nearly all fail on these letters.
     let [start, end] =
         [start, end].map(|pair: &[u8; 2]| pair.map(|byte| byte.to_ascii_lowercase()));
-    (matches!(&start, b"to" | b"su" | b"ge" | b"**") || matches!(&end, b"al" | b"l:"))
-        && has_a_word_for_total(cell)
+    let could_be = matches!(&start, b"to" | b"su" | b"ge" | b"**")
+        || matches!(&end, b"al" | b"l:" | b"ls" | b"s:");
+    (could_be && has_a_word_for_total(cell)) || cell == b"All"
 }
 
 fn has_a_word_for_total(cell: &[u8]) -> bool {
-    const FIRST: [&str; 8] = [
-        "total", "totals", "totale", "totaal", "gesamt", "sum", "summe", "suma",
+    const FIRST: [&str; 9] = [
+        "total", "totals", "subtotal", "totale", "totaal", "gesamt", "sum", "summe", "suma",
     ];
     let mut words = cell
         .split(|byte| b" :.*".contains(byte))
         .filter(|word| !word.is_empty());
     let first = words.next().unwrap_or_default();
-    FIRST
-        .iter()
-        .any(|word| first.eq_ignore_ascii_case(word.as_bytes()))
-        || words
-            .next_back()
-            .is_some_and(|last| last.eq_ignore_ascii_case(b"total"))
+    let last = words.next_back().unwrap_or_default();
+    let is_among = |word: &[u8], known: &[&str]| {
+        known
+            .iter()
+            .any(|known| word.eq_ignore_ascii_case(known.as_bytes()))
+    };
+    is_among(first, &FIRST) || is_among(last, &["total", "totals"])
 }
 
 /// Whether `total`, which is written as `cell`, is the sum of the values that are not NaN. Those have

@@ -52,6 +52,10 @@ impl<'a> PairFormula<'a> {
         })
     }
 
+    pub fn reads_row_numbers(&self) -> bool {
+        self.formula.names().any(|name| matches!(name, "i" | "j"))
+    }
+
     /// For each mention, its name if a set on these sides must have it.
     fn wanted(&self, sides: Sides) -> impl Iterator<Item = Option<&str>> {
         self.mentions.iter().map(move |(name, used)| {

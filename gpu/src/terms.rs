@@ -1,14 +1,15 @@
 //! The terms that come with the library. `r` is the Euclidean distance between the two points.
 //!
-//! A job refuses parameters that it cannot compute with: a length (`softening`, `sigma`) must be
-//! from 1e-15 to 1e15 in `f32` and from 1e-140 to 1e140 in `f64`, so that it can be squared.
+//! The library's reductions and gradients of these terms are right in any units. As a metric, or with a
+//! reduction of your own, a length (`softening`, `sigma`) must be from 1e-15 to 1e15 in `f32` and from 1e-140
+//! to 1e140 in `f64`, so that it can be squared.
 
 use bytemuck::{Pod, Zeroable};
 
 use crate::arch::constant::load_time_constant;
 use crate::function::{Lanes, OfGradient, OfPair};
 use crate::pairs::Variant;
-use crate::vector::{Scalar, Vector};
+use crate::vector::{Extended, Scalar, Vector};
 use crate::{Differentiable, Pair, Real, Term};
 
 /// `r`.
@@ -108,6 +109,14 @@ impl Term for InverseDistance {
             BuiltIn::of(BuiltIn::SOFTENED, self.softening, 1.0)
         }
     }
+
+    fn with_parameters_of(self, term: BuiltIn) -> Self {
+        if self.softening == 0.0 {
+            self
+        } else {
+            Self::softened(term.length)
+        }
+    }
 }
 
 impl Differentiable for InverseDistance {
@@ -149,6 +158,10 @@ impl Term for Gaussian {
     fn built_in(&self) -> Option<BuiltIn> {
         BuiltIn::of(BuiltIn::GAUSSIAN, self.sigma, 1.0)
     }
+
+    fn with_parameters_of(self, term: BuiltIn) -> Self {
+        Self::new(term.length)
+    }
 }
 
 impl Differentiable for Gaussian {
@@ -188,6 +201,10 @@ impl Term for LennardJones {
     fn built_in(&self) -> Option<BuiltIn> {
         BuiltIn::of(BuiltIn::LENNARD_JONES, self.sigma, self.epsilon)
     }
+
+    fn with_parameters_of(self, term: BuiltIn) -> Self {
+        Self::new(term.length, term.energy)
+    }
 }
 
 impl Differentiable for LennardJones {
@@ -207,17 +224,19 @@ impl Differentiable for LennardJones {
 pub struct BuiltIn {
     /// For the host, which makes it the load-time constant.
     pub kind: u64,
-    length: f64,
-    energy: f64,
+    /// `softening` or `sigma`, and otherwise 1.
+    pub length: f64,
+    /// `epsilon`, and otherwise 1.
+    pub energy: f64,
 }
 
 impl BuiltIn {
-    const DISTANCE: u32 = 0;
-    pub(crate) const INVERSE_DISTANCE: u32 = 1;
-    const SQUARED_DISTANCE: u32 = 2;
-    pub(crate) const SOFTENED: u32 = 3;
-    pub(crate) const GAUSSIAN: u32 = 4;
-    const LENNARD_JONES: u32 = 5;
+    pub const DISTANCE: u32 = 0;
+    pub const INVERSE_DISTANCE: u32 = 1;
+    pub const SQUARED_DISTANCE: u32 = 2;
+    pub const SOFTENED: u32 = 3;
+    pub const GAUSSIAN: u32 = 4;
+    pub const LENNARD_JONES: u32 = 5;
     pub const KINDS: core::ops::Range<u32> = 0..6;
 
     fn of(kind: u32, length: f64, energy: f64) -> Option<Self> {
@@ -228,24 +247,54 @@ impl BuiltIn {
         })
     }
 
-    /// The name and value of a parameter that `T` cannot compute with, and the values that it can.
-    pub fn bad_parameter<T: Scalar>(&self) -> Option<(&'static str, f64, [f64; 2])> {
-        let (lengths, energy) = if size_of::<T>() == 4 {
-            ([1e-15, 1e15], 1e37)
-        } else {
-            ([1e-140, 1e140], 1e307)
-        };
-        let length_name = if self.kind == Self::SOFTENED.into() {
+    /// What users call its length.
+    pub fn name_of_length(&self) -> &'static str {
+        if self.kind == Self::SOFTENED.into() {
             "softening"
         } else {
             "sigma"
-        };
-        [
-            (length_name, self.length, lengths),
-            ("epsilon", self.energy, [-energy, energy]),
-        ]
-        .into_iter()
-        .find(|(_, value, [least, most])| !(least..=most).contains(&value))
+        }
+    }
+
+    /// Its value and its [slope](Differentiable::slope), from `r^2`.
+    #[inline(always)]
+    pub(crate) fn extended<W: Vector<Scalar = f64>>(
+        &self,
+        squared: Extended<W>,
+    ) -> (Extended<W>, Extended<W>) {
+        let length = Extended::new(self.length);
+        let area = length * length;
+        match self.kind as u32 {
+            Self::DISTANCE => {
+                let distance = squared.sqrt();
+                let is_coincident = squared.fraction.equals(W::constant(0.0));
+                let slope = Extended::select(is_coincident, Extended::zero(), distance.recip());
+                (distance, slope)
+            }
+            Self::SQUARED_DISTANCE => (squared, Extended::unscaled(W::constant(2.0))),
+            Self::GAUSSIAN => {
+                let inverse = Extended::splat(area.recip());
+                let value = (squared * inverse).times(W::constant(0.5)).decay();
+                (value, (value * inverse).times(W::constant(-1.0)))
+            }
+            Self::LENNARD_JONES => {
+                let inverse = squared.recip();
+                let second = inverse * Extended::splat(area);
+                let sixth = second * second * second;
+                let scaled = sixth * Extended::splat(Extended::new(self.energy));
+                let value = scaled * (sixth - Extended::unscaled(W::constant(1.0)));
+                let slope = scaled * (sixth - Extended::unscaled(W::constant(0.5))) * inverse;
+                (
+                    value.times(W::constant(4.0)),
+                    slope.times(W::constant(-48.0)),
+                )
+            }
+            kind => {
+                let softening = Extended::select(kind == Self::SOFTENED, area, Extended::zero());
+                let value = (squared + Extended::splat(softening)).sqrt().recip();
+                (value, (value * value * value).times(W::constant(-1.0)))
+            }
+        }
     }
 }
 

@@ -90,6 +90,8 @@ impl Suite<'_> {
             |pairs| sum(pairs, inverse),
             |_| Comparison::default(),
         );
+        // So narrow that every term underflows in the fast loop.
+        self.other("slow-loop", n, |pairs| sum(pairs, Gaussian::new(1e-6)));
     }
 
     /// The sum of 1/r.

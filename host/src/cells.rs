@@ -1,15 +1,31 @@
 //! Work on each cell of a table of floats, which is done wherever the table is.
 
+use tuplewise_gpu::vector::Scalar;
+
 use crate::cpu::simd::Simd;
 use crate::error::require;
 use crate::{Device, Error, Float, Result, Table, cpu, launch};
 
 /// What one pass over a table finds.
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Findings {
-    /// NaN if any cell is, and 0 if there are none.
-    pub largest_magnitude: f64,
+    /// The least magnitude that is finite and not zero, or 0 if there is none.
+    pub least: f64,
+    /// The largest that is finite, or 0.
+    pub largest: f64,
     /// `row * width + column` of the first cell that is NaN or infinite.
     pub first_not_finite: Option<u64>,
+}
+
+impl Findings {
+    /// From the bits of magnitudes, as [`Survey`](tuplewise_gpu::kernels::points::Survey) gives them.
+    pub fn new<T: Scalar>(largest: u64, below_least: u64, first_not_finite: Option<u64>) -> Self {
+        Self {
+            least: T::from_word(below_least.saturating_add(1).min(largest)).widen(),
+            largest: T::from_word(largest).widen(),
+            first_not_finite,
+        }
+    }
 }
 
 impl Device {
@@ -52,20 +68,29 @@ impl Device {
         )))
     }
 
-    /// NaN if any cell is, and 0 if there are none.
-    pub(crate) fn largest_magnitude<T: Simd>(&self, table: &Table<T>) -> Result<f64> {
-        Ok(self.survey(table)?.largest_magnitude)
-    }
-
-    fn survey<T: Simd>(&self, table: &Table<T>) -> Result<Findings> {
+    pub(crate) fn survey<T: Simd>(&self, table: &Table<T>) -> Result<Findings> {
         match (self.gpu_for(table.resident(), false)?, table.resident()) {
-            _ if table.bytes() == 0 => Ok(Findings {
-                largest_magnitude: 0.0,
-                first_not_finite: None,
-            }),
+            _ if table.bytes() == 0 => Ok(Findings::default()),
             (Some(gpu), Some(resident)) => launch::cells::survey::<T>(gpu, resident),
             _ => Ok(cpu::cells::survey(&self.cpu, table.on_host())),
         }
+    }
+
+    /// Every cell times 2 to a whole `power`, where the table is. It is a copy unless that is 0.
+    pub(crate) fn shifted<'a, T: Simd>(
+        &self,
+        table: Table<'a, T>,
+        power: f64,
+    ) -> Result<Table<'a, T>> {
+        Ok(
+            match (self.gpu_for(table.resident(), false)?, table.resident()) {
+                _ if power == 0.0 || table.bytes() == 0 => table,
+                (Some(gpu), Some(resident)) => {
+                    launch::cells::shifted::<T>(gpu, resident, power)?.into_table()
+                }
+                _ => cpu::cells::shifted(&self.cpu, table.on_host().clone(), power)?.into_table(),
+            },
+        )
     }
 }
 

@@ -176,6 +176,15 @@ impl Device {
         })
     }
 
+    /// Without the freedom to choose another back end than this one, on which it has already run.
+    pub(crate) fn kept_to(mut self, backend: Backend) -> Self {
+        self.choice = match (backend, self.started_gpu()) {
+            (Backend::Cuda(_), Some(gpu)) => Choice::Gpu(Arc::clone(gpu)),
+            _ => Choice::Cpu,
+        };
+        self
+    }
+
     /// What is left of the memory limit after `needed` bytes.
     pub(crate) fn spare_memory(&self, needed: u64) -> Result<u64> {
         let limit = self.memory_limit;

@@ -44,6 +44,14 @@ pub enum Error {
         place: usize,
     },
 
+    /// A job in `f32` needs a number that the type would turn into zero or infinity.
+    #[error("{reason} is outside the range of f32; compute in f64")]
+    #[non_exhaustive]
+    OutOfRange {
+        /// What the number is.
+        reason: String,
+    },
+
     /// A function of your own was to run on a GPU, and the device has no kernels for it.
     #[error(
         "no GPU kernels for `{name}`: give `Device::with_kernels` the crate that names it in \

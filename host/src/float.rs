@@ -6,6 +6,7 @@ pub trait Float: sealed::Sealed + Element<Float = Self> + Into<f64> {}
 #[allow(private_interfaces, reason = "nothing outside can name the trait")]
 pub(crate) mod sealed {
     use tuplewise_gpu::reduction::{Statistics, Summary};
+    use tuplewise_gpu::rows::ExtendedSummary;
     use tuplewise_gpu::terms::BuiltIn;
 
     use crate::distances::extent::Extent;
@@ -13,6 +14,7 @@ pub(crate) mod sealed {
     use crate::distances::run::{self as distances, Take};
     use crate::neighbors::run::{self as neighbors, TakePairs};
     use crate::neighbors::{Nearest, Neighbors, Within};
+    use crate::pairs::built_in::{self, PlainTotal, Summaries};
     use crate::pairs::by_row::{self, Summarised};
     use crate::pairs::run as pairs;
     use crate::product::mapped::{Function, search};
@@ -27,7 +29,7 @@ pub(crate) mod sealed {
             /// Leads from the public trait to code with internal bounds, whose methods would otherwise
             /// appear on every `T: Float`.
             pub trait Sealed: bytemuck::Pod {
-                /// Of a value that came from `Self`, so it is exact.
+                /// The nearest value.
                 fn narrowed(value: f64) -> Self;
 
                 $(fn $name<$($generics)*>($($argument: $type),*) -> $output where Self: Float;)*
@@ -63,8 +65,10 @@ pub(crate) mod sealed {
         fn fold_terms[F: Terms<N>, Q: Reduction<Value = [f64; N]>, const N: usize](job: Pairs<Self>, terms: F, reduction: Q)
             -> Result<Q::State> = pairs::fold_terms;
 
-        fn summarise_built_in_by_row[](job: Pairs<Self>, term: BuiltIn, statistics: Statistics)
-            -> Result<Summarised<1>> = by_row::summarise_built_in;
+        fn built_in_total[](job: Pairs<Self>, term: BuiltIn, statistics: Statistics, plain: &PlainTotal<Self>)
+            -> Result<ExtendedSummary> = built_in::total;
+        fn built_in_per_point[](job: Pairs<Self>, term: BuiltIn, statistics: Statistics)
+            -> Result<Summaries> = built_in::per_point;
         fn summarise_term_by_row[F: Term](job: Pairs<Self>, term: F, statistics: Statistics)
             -> Result<Summarised<1>> = by_row::summarise_term;
         fn summarise_terms_by_row[F: Terms<N>, const N: usize](job: Pairs<Self>, terms: F, statistics: Statistics)
@@ -76,7 +80,7 @@ pub(crate) mod sealed {
         fn fold_terms_by_row[F: Terms<N>, Q: Reduction<Value = [f64; N]>, const N: usize](job: Pairs<Self>, terms: F, reduction: Q)
             -> Result<Vec<Q::State>> = by_row::fold_terms;
         fn built_in_gradient[](job: Pairs<Self>, term: BuiltIn, resident: bool) -> Result<Gradient<Self>>
-            = by_row::built_in_gradient;
+            = built_in::gradient;
         fn term_gradient[F: Differentiable](job: Pairs<Self>, term: F, resident: bool) -> Result<Gradient<Self>>
             = by_row::term_gradient;
         fn formula_gradient[](job: Pairs<Self>, formula: &Formula, resident: bool) -> Result<Gradient<Self>>

@@ -1,11 +1,12 @@
 //! The kinds of function that a job can be given, and what they ask of its tables.
 
 use tuplewise_gpu::pairs::Variant;
-use tuplewise_gpu::reduction::{Statistics, Summary};
+use tuplewise_gpu::reduction::Statistics;
+use tuplewise_gpu::rows::ExtendedSummary;
 
 use crate::distances::own::Choice;
 use crate::error::require;
-use crate::pairs::by_row::Summarised;
+use crate::pairs::built_in::Summaries;
 use crate::product::mapped::Function;
 use crate::{
     Differentiable, Float, Formula, Gradient, Metric, Pairs, Result, RowFunction, Table, Term,
@@ -30,12 +31,8 @@ mod sealed {
     use super::*;
 
     pub trait OfPair {
-        fn summarise<T: Float>(self, job: Pairs<T>, statistics: Statistics) -> Result<Summary>;
-        fn summarise_by_row<T: Float>(
-            self,
-            job: Pairs<T>,
-            statistics: Statistics,
-        ) -> Result<Summarised<1>>;
+        fn total<T: Float>(self, job: Pairs<T>, statistics: Statistics) -> Result<ExtendedSummary>;
+        fn per_point<T: Float>(self, job: Pairs<T>, statistics: Statistics) -> Result<Summaries>;
     }
 
     pub trait OfGradient {
@@ -51,34 +48,39 @@ mod sealed {
     }
 
     impl<F: Term> OfPair for F {
-        fn summarise<T: Float>(self, job: Pairs<T>, statistics: Statistics) -> Result<Summary> {
-            T::summarise_term(job, self, statistics)
+        fn total<T: Float>(self, job: Pairs<T>, statistics: Statistics) -> Result<ExtendedSummary> {
+            if const { F::IS_BUILT_IN } {
+                let term = self.built_in().expect("it says so");
+                T::built_in_total(job, term, statistics, &|job, term| {
+                    T::summarise_term(job, self.with_parameters_of(term), statistics)
+                })
+            } else if job.is_plain() {
+                Ok(T::summarise_term(job, self, statistics)?.into())
+            } else {
+                Ok(T::summarise_term_by_row(job, self, statistics)?.total()[0].into())
+            }
         }
 
-        fn summarise_by_row<T: Float>(
-            self,
-            job: Pairs<T>,
-            statistics: Statistics,
-        ) -> Result<Summarised<1>> {
+        fn per_point<T: Float>(self, job: Pairs<T>, statistics: Statistics) -> Result<Summaries> {
             if const { F::IS_BUILT_IN } {
-                T::summarise_built_in_by_row(job, self.built_in().expect("it says so"), statistics)
+                T::built_in_per_point(job, self.built_in().expect("it says so"), statistics)
             } else {
-                T::summarise_term_by_row(job, self, statistics)
+                Ok(T::summarise_term_by_row(job, self, statistics)?.into())
             }
         }
     }
 
     impl OfPair for &Formula {
-        fn summarise<T: Float>(self, job: Pairs<T>, statistics: Statistics) -> Result<Summary> {
-            T::summarise_formula(job, self, statistics)
+        fn total<T: Float>(self, job: Pairs<T>, statistics: Statistics) -> Result<ExtendedSummary> {
+            if job.is_plain() {
+                Ok(T::summarise_formula(job, self, statistics)?.into())
+            } else {
+                Ok(T::summarise_formula_by_row(job, self, statistics)?.total()[0].into())
+            }
         }
 
-        fn summarise_by_row<T: Float>(
-            self,
-            job: Pairs<T>,
-            statistics: Statistics,
-        ) -> Result<Summarised<1>> {
-            T::summarise_formula_by_row(job, self, statistics)
+        fn per_point<T: Float>(self, job: Pairs<T>, statistics: Statistics) -> Result<Summaries> {
+            Ok(T::summarise_formula_by_row(job, self, statistics)?.into())
         }
     }
 

@@ -105,7 +105,7 @@ pub use ndarray;
 pub mod internal {
     pub use crate::cpu::simd::InstructionSet;
     pub use crate::cpu::threads_to_start;
-    pub use crate::formula::{ExactList, ExactValue, Program, Step, apply};
+    pub use crate::formula::{ExactList, ExactValue, Program, RangeTrial, Step, apply};
     pub use crate::histogram::bins::MOST_BINS;
     pub use crate::inspect::{distances_kernel, pairs_kernel, rows_kernels, sweep_kernel};
     pub use crate::launch::pairs::load_options as pairs_load_options;

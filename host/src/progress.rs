@@ -11,7 +11,7 @@ pub struct Progress {
     /// The pieces of work that are finished. They are about equal; their size is not specified.
     pub done: u64,
     /// All of the job's pieces. It is zero if there is nothing to do. [Across ranks](crate::Ranks), both
-    /// count this rank's share.
+    /// count this rank's share. It grows if a job finds that some results need a second pass.
     pub total: u64,
     /// Where the job is running.
     pub backend: Backend,

@@ -8,8 +8,8 @@ use crate::{Device, Result, Table, cpu, launch};
 pub trait PointSteps: Sized {
     /// Refuses a NaN or an infinity among the points.
     fn check_finite(device: &Device, points: &Table<Self>) -> Result<()>;
-    /// NaN if any cell is, and 0 if there are none.
-    fn largest_magnitude(device: &Device, table: &Table<Self>) -> Result<f64>;
+    /// The least and the largest magnitude that are finite and not zero, or zeros if there is none.
+    fn magnitudes(device: &Device, table: &Table<Self>) -> Result<[f64; 2]>;
     /// The rows of finite points of width 1 to 8 in the curve's order, and the memory claimed for that.
     fn curve_order(
         device: &Device,
@@ -23,8 +23,10 @@ impl<T: Simd> PointSteps for T {
         device.check_finite(points, "points")
     }
 
-    fn largest_magnitude(device: &Device, table: &Table<T>) -> Result<f64> {
-        device.largest_magnitude(table)
+    fn magnitudes(device: &Device, table: &Table<T>) -> Result<[f64; 2]> {
+        device
+            .survey(table)
+            .map(|found| [found.least, found.largest])
     }
 
     fn curve_order(

@@ -115,6 +115,7 @@ operations! {
     Or(a, b), 2 = number::<V>(!(is_zero(a) & is_zero(b)));
     Not(a), 1 = number::<V>(is_zero(a));
     If(a, b, c), 2 = V::select(is_zero(a), c, b);
+    NearestImage(a, b), 5 = crate::periodic::nearest_image(a, b);
 }
 
 #[inline(always)]

@@ -17,7 +17,7 @@ use crate::vector::{Scalar, Vector};
 pub const MOST_AXES_IN_A_PASS: u32 = 8;
 /// More axes would take more registers, in plain cells, than a GPU's thread has.
 pub const WIDEST_NARROW: u32 = 4;
-const AXES: usize = MOST_AXES_IN_A_PASS as usize;
+pub(super) const AXES: usize = MOST_AXES_IN_A_PASS as usize;
 
 #[inline(always)]
 pub fn gradient_record_bytes(width: u32) -> u32 {
@@ -41,15 +41,20 @@ pub struct Parts<S> {
     derivatives: [S; AXES],
 }
 
+/// The axes whose derivatives the pass that starts at `first_axis` finds.
+#[inline(always)]
+pub(super) fn axes_of_pass(width: u32, first_axis: u32) -> Range<u32> {
+    if width <= MOST_AXES_IN_A_PASS {
+        0..width
+    } else {
+        first_axis..width.min(first_axis + MOST_AXES_IN_A_PASS)
+    }
+}
+
 impl<F> Derivatives<F> {
     #[inline(always)]
     fn axes(&self, variant: Variant) -> Range<u32> {
-        let width = variant.pairs.width;
-        if width <= MOST_AXES_IN_A_PASS {
-            0..width
-        } else {
-            self.first_axis..width.min(self.first_axis + MOST_AXES_IN_A_PASS)
-        }
+        axes_of_pass(variant.pairs.width, self.first_axis)
     }
 
     /// Calls `visit` with the number in the pass, and in the point, of each of the pass's axes.
@@ -97,7 +102,7 @@ fn weighted<V: Vector>(variant: Variant, values: V, weights: V) -> V {
 /// Calls `visit` with the number among them, and in the point, of each of at most `MOST` axes. A GPU
 /// keeps an array in registers only if every index is a constant.
 #[inline(always)]
-fn each_of<const MOST: usize>(axes: Range<u32>, mut visit: impl FnMut(usize, u32)) {
+pub(super) fn each_of<const MOST: usize>(axes: Range<u32>, mut visit: impl FnMut(usize, u32)) {
     #[cfg(target_arch = "nvptx64")]
     each_below!(k < MOST => {
         if axes.start + (k as u32) < axes.end {

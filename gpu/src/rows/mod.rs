@@ -7,6 +7,7 @@
 
 mod arrange;
 mod cell;
+mod extended;
 mod gradient;
 mod histogram;
 mod mirror;
@@ -22,12 +23,13 @@ mod within;
 
 pub use arrange::{Arrange, Stage};
 pub use cell::{Columns, FourColumns, OneColumn};
+pub use extended::{ExtendedSummaries, ExtendedSummary, SlowLoop, SlowRecord};
 pub use gradient::{Derivatives, MOST_AXES_IN_A_PASS, WIDEST_NARROW, gradient_record_bytes};
 pub use histogram::{Binning, CountPairs, Counter, FRACTION_BITS};
 pub use mirror::{POINTS_IN_A_STRIPE, rounds};
 pub use nearest::FindNearest;
 pub use packet::{Memory, Packet};
-pub use points::{MOST_POINTS, POINTS_IN_A_LEAF, Points, rank_as_index};
+pub use points::{MOST_POINTS, POINTS_IN_A_LEAF, Points, rank, rank_as_index};
 pub use records::{Band, Recorder, Records};
 pub use search::Search;
 pub use tree::Tree;

@@ -14,7 +14,7 @@ const FIRST_RANK: u32 = 1 << 23;
 
 /// A point's index in the caller's table, as a positive float that compares as the index does.
 #[inline(always)]
-pub(super) fn rank<T: Scalar>(index: u32) -> T {
+pub fn rank<T: Scalar>(index: u32) -> T {
     if size_of::<T>() == 4 {
         T::from_word((index + FIRST_RANK).into())
     } else {

@@ -20,6 +20,9 @@ pub trait Recorder<T: Scalar>: Copy {
     type Held<V: Vector<Scalar = T>>;
     type Record: Copy;
 
+    /// Whether one register of rows is enough to fill a CPU's others, so that more would only be spilled.
+    const IS_HEAVY: bool = false;
+
     fn merging(&self) -> Self::Merging;
     /// Whether [`Recorder::add_all`] can be called.
     fn takes_plain(&self, variant: Variant) -> bool;

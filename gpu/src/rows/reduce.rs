@@ -35,7 +35,7 @@ fn pair_of(variant: Variant, row: u32, column: u32) -> (u64, u64) {
 
 /// A [`Least`] in each lane. A row's pairs are in the order of their columns' ranks, from either side.
 #[derive(Clone, Copy)]
-struct Leasts<V> {
+pub(super) struct Leasts<V> {
     values: V,
     /// Infinite for none.
     ranks: V,
@@ -43,7 +43,16 @@ struct Leasts<V> {
 
 impl<V: Vector> Leasts<V> {
     #[inline(always)]
-    fn add(&mut self, values: V, ranks: V, kept: V::Mask) {
+    pub fn none() -> Self {
+        let infinity = V::constant(f64::INFINITY);
+        Self {
+            values: infinity,
+            ranks: infinity,
+        }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, values: V, ranks: V, kept: V::Mask) {
         if !V::any(kept & !self.values.less(values)) {
             return;
         }
@@ -55,13 +64,14 @@ impl<V: Vector> Leasts<V> {
         self.ranks = V::select(wins, ranks, self.ranks);
     }
 
+    /// The ranks are those of points of the type `T`, perhaps widened.
     #[inline(always)]
-    fn of(&self, variant: Variant, lane: usize, index: u32) -> Least {
+    pub fn of<T: Scalar>(&self, variant: Variant, lane: usize, index: u32) -> Least {
         let rank = self.ranks.lanes()[lane];
         if rank == Vector::constant(f64::INFINITY) {
             return Least::NONE;
         }
-        let (i, j) = pair_of(variant, index, rank_as_index(rank));
+        let (i, j) = pair_of(variant, index, rank_as_index(T::from_f64(rank.widen())));
         Least {
             value: self.values.lanes()[lane].widen(),
             i,
@@ -159,11 +169,7 @@ impl<T: Scalar, F: OfPair<T, N>, const N: usize> Recorder<T> for Summarise<F, N>
 
     #[inline(always)]
     fn start<V: Vector<Scalar = T>>(&self) -> [Summarising<V>; N] {
-        let infinity = V::constant(f64::INFINITY);
-        let none = Leasts {
-            values: infinity,
-            ranks: infinity,
-        };
+        let none = Leasts::none();
         let empty = Summarising {
             count: Sums::zero(),
             sum: Sums::zero(),
@@ -264,8 +270,8 @@ impl<T: Scalar, F: OfPair<T, N>, const N: usize> Recorder<T> for Summarise<F, N>
                     mean: moments.mean.lanes()[lane],
                     squared_deviations: moments.squared_deviations.lanes()[lane],
                 },
-                least: least.of(variant, lane, index),
-                greatest: greatest.of(variant, lane, index),
+                least: least.of::<T>(variant, lane, index),
+                greatest: greatest.of::<T>(variant, lane, index),
             }
         });
         record

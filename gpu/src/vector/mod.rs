@@ -4,6 +4,7 @@
 //! Everything is inlined, so that on the CPU it takes on the caller's instruction set.
 
 mod exp;
+mod extended;
 pub mod functions;
 mod scalar;
 pub(crate) mod series;
@@ -14,6 +15,7 @@ use core::ops::{Add, BitAnd, BitOr, Div, Mul, Not, Sub};
 use bytemuck::Pod;
 
 use crate::arch::float;
+pub use extended::Extended;
 pub use scalar::Scalar;
 pub(crate) use scalar::power_of_two;
 pub use twice::{Four, Twice};

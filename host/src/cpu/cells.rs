@@ -1,6 +1,7 @@
 //! One pass over each cell of a table in the host's memory. A thread takes a piece of whole rows.
 
 use rayon::prelude::*;
+use tuplewise_gpu::kernels::points::Shift;
 use tuplewise_gpu::vector::Scalar;
 
 use super::{Cpu, allocate};
@@ -13,37 +14,50 @@ const CELLS_IN_A_PIECE: usize = 1 << 14;
 
 /// The table has some cells.
 pub(crate) fn survey<T: Scalar>(cpu: &Cpu, table: &View<T>) -> Findings {
-    // As integers, the bits of magnitudes are in order, with NaN's last.
-    let largest_in = |cells: &[T]| {
-        let mut largest = 0;
+    // As integers, the bits of magnitudes are in order, with infinity's and NaN's last.
+    let infinity = T::from_f64(f64::INFINITY).to_word();
+    let none = (0, u64::MAX, false);
+    let bounds_in = |cells: &[T]| {
+        let mut bounds = none;
         cpu.instruction_set.vectorise(
-            &mut largest,
+            &mut bounds,
             #[inline(always)]
-            |largest| {
+            |(largest, below_least, any_not_finite)| {
                 for cell in cells {
-                    *largest = cell.abs().to_word().max(*largest);
+                    let word = cell.abs().to_word();
+                    *any_not_finite |= word >= infinity;
+                    *largest = if word < infinity { word } else { 0 }.max(*largest);
+                    *below_least = word.wrapping_sub(1).min(*below_least);
                 }
             },
         );
-        largest
+        bounds
     };
+    let merge = |a: (u64, u64, bool), b: (u64, u64, bool)| (a.0.max(b.0), a.1.min(b.1), a.2 | b.2);
     let numbers = || (0..table.shape().0.div_ceil(rows_in_a_piece(table))).into_par_iter();
-    let largest = cpu.install(|| match table.dense() {
-        Some((cells, _)) => cells.par_chunks(CELLS_IN_A_PIECE).map(largest_in).max(),
-        None => numbers()
-            .map_init(Vec::new, |copy, number| {
-                largest_in(piece(table, number, copy))
-            })
-            .max(),
-    });
-    let largest_magnitude = T::from_word(largest.unwrap_or(0)).widen();
+    let (largest, below_least, any_not_finite) = match table.dense() {
+        Some((cells, _)) if cells.len() <= CELLS_IN_A_PIECE => bounds_in(cells),
+        Some((cells, _)) => cpu.install(|| {
+            cells
+                .par_chunks(CELLS_IN_A_PIECE)
+                .map(bounds_in)
+                .reduce(|| none, merge)
+        }),
+        None => cpu.install(|| {
+            numbers()
+                .map_init(Vec::new, |copy, number| {
+                    bounds_in(piece(table, number, copy))
+                })
+                .reduce(|| none, merge)
+        }),
+    };
 
     let first_in = |copy: &mut Vec<T>, number: usize| {
         let cells = piece(table, number, copy);
         let place = cells.iter().position(|cell| !cell.widen().is_finite())?;
         Some((number * rows_in_a_piece(table) * table.shape().1 + place) as u64)
     };
-    let first_not_finite = if largest_magnitude.is_finite() {
+    let first_not_finite = if !any_not_finite {
         None
     } else {
         cpu.install(|| {
@@ -52,10 +66,24 @@ pub(crate) fn survey<T: Scalar>(cpu: &Cpu, table: &View<T>) -> Findings {
                 .find_map_first(|place| place)
         })
     };
-    Findings {
-        largest_magnitude,
-        first_not_finite,
-    }
+    Findings::new::<T>(largest, below_least, first_not_finite)
+}
+
+pub(crate) fn shifted<T: Scalar>(
+    cpu: &Cpu,
+    table: View<T>,
+    power: f64,
+) -> Result<View<'static, T>> {
+    let (shape, mut cells) = (table.shape(), table.into_vec()?);
+    cpu.install(|| {
+        let pieces = cells.par_chunks_mut(CELLS_IN_A_PIECE);
+        pieces.for_each(|piece| {
+            piece
+                .iter_mut()
+                .for_each(|cell| *cell = Shift::of(*cell, power))
+        })
+    });
+    Ok(View::owning(cells, shape, Strides::row_major(shape.1)))
 }
 
 /// The tables have one shape.

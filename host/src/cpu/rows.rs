@@ -183,14 +183,23 @@ impl<T: Simd, X: Recorder<T>> Vectorised<T> for Sweep<'_, T, X> {
 
     #[inline(always)]
     fn run<R: Vector<Scalar = T, Register = R>>(self) {
+        if const { X::IS_HEAVY } {
+            self.in_packets::<Thread<R>>()
+        } else {
+            self.in_packets::<Thread<Four<R>>>()
+        }
+    }
+}
+
+impl<T: Simd, X: Recorder<T>> Sweep<'_, T, X> {
+    #[inline(always)]
+    fn in_packets<P: Packet<Rows: Vector<Scalar = T>>>(self) {
         // A copy, which the compiler knows that no store changes.
         let records = *self.part.records;
         let stint = records.stint(self.part.rows, self.chunk);
-        for row in packets::<Thread<Four<R>>>(&stint.rows) {
+        for row in packets::<P>(&stint.rows) {
             // SAFETY: the promise made to `record`.
-            unsafe {
-                records.sweep::<Thread<Four<R>>>(self.part.variant, &self.recorder, row, &stint)
-            };
+            unsafe { records.sweep::<P>(self.part.variant, &self.recorder, row, &stint) };
         }
     }
 }

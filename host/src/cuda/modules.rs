@@ -31,6 +31,8 @@ pub fn text_of(module: Module) -> &'static str {
         Module::ByRowF64 => include_str!("../../ptx/by_row_f64.ptx"),
         Module::GradientF32 => include_str!("../../ptx/gradient_f32.ptx"),
         Module::GradientF64 => include_str!("../../ptx/gradient_f64.ptx"),
+        Module::SlowF32 => include_str!("../../ptx/slow_f32.ptx"),
+        Module::SlowF64 => include_str!("../../ptx/slow_f64.ptx"),
         Module::FormulaByRowF32 => include_str!("../../ptx/formula_by_row_f32.ptx"),
         Module::FormulaByRowF64 => include_str!("../../ptx/formula_by_row_f64.ptx"),
         Module::FormulaGradientF32 => include_str!("../../ptx/formula_gradient_f32.ptx"),

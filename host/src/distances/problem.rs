@@ -244,7 +244,9 @@ fn function<T>(
         }
         Choice::Formula(formula) => {
             let scope = Scope::Pair(width.unwrap_or(0).saturating_add(attributes as usize));
-            let compiled = Compiled::new(scope, Some(formula), None)?;
+            let formula = formula.in_box(job.sides.as_deref(), width.unwrap_or(0));
+            let compiled = Compiled::new(scope, Some(&formula), None)?;
+            compiled.check_constants::<T>()?;
             let columns = job.others.as_ref().unwrap_or(&job.points);
             compiled.check_indices::<T>((job.points.rows(), columns.rows()))?;
             Some(Function::Formula(compiled))

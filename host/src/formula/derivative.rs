@@ -97,6 +97,7 @@ impl<'a> Derivatives<'a> {
                 );
             }
             Negate => self.add(a, share.negated()),
+            NearestImage => self.add(a, share),
             Multiply => {
                 self.chain(a, share, &[b]);
                 self.chain(b, share, &[a]);

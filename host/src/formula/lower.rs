@@ -6,6 +6,7 @@ use tuplewise_gpu::vector::Scalar;
 use super::Formula;
 use super::derivative::Definition;
 use super::gradient::Gradient;
+use super::images::{StandIn, stand_ins};
 use super::names::{Meaning, Scope};
 use super::parse::{Node, Tree};
 use super::program::{Program, Step, apply};
@@ -120,6 +121,8 @@ impl Compiled {
 enum Source<'a> {
     Name(*const Formula, &'a str),
     Node(*const Formula, usize),
+    /// That of the box along this axis.
+    Side(usize),
 }
 
 struct Operands<'a> {
@@ -213,8 +216,18 @@ impl<'a, 'o> Lowering<'a, 'o> {
         let exact = tree.marked(is_exact, |operation, arguments, position| {
             decides(tree, operation, arguments, position)
         });
+        let stand_ins = stand_ins(tree, |name| {
+            match self.operands.scope.meaning(formula, name) {
+                Ok(Meaning::Column(column, side)) => formula.side(column).map(|_| (column, side)),
+                _ => None,
+            }
+        });
         for ((node, place), is_exact) in tree.nodes.iter().zip(exact) {
-            let value = self.node(formula, node, &values, is_exact);
+            let value = match stand_ins.get(&values.len()) {
+                Some(&StandIn::Difference(axis)) => self.difference(formula, axis),
+                Some(StandIn::Zero) => Ok(Value::Literal(0.0)),
+                None => self.node(formula, node, &values, is_exact),
+            };
             values.push(value.map_err(|problem| tree.mistake(*place, problem))?);
         }
         let root = self.step_of(*values.last().expect("a tree has a root"));
@@ -256,6 +269,11 @@ impl<'a, 'o> Lowering<'a, 'o> {
         }
         let [a, b, c] = arguments.map(|argument| self.step_of(argument));
         let (a, b, c) = (a?, b?, c?);
+        Ok(Value::Step(self.define(operation, [a, b, c], is_exact)))
+    }
+
+    /// The step with an operation's result, of which it keeps the definition for the derivatives.
+    fn define(&mut self, operation: Operation, [a, b, c]: [usize; 3], is_exact: bool) -> usize {
         let steps = &mut self.steps;
         let result = match (operation, steps.multiplied_power(b)) {
             (Operation::Power, Some(power)) => steps.power(a, power, is_exact),
@@ -268,7 +286,24 @@ impl<'a, 'o> Lowering<'a, 'o> {
             operation,
             arguments: [a, b, c],
         });
-        Ok(Value::Step(result))
+        result
+    }
+
+    /// `i`'s coordinate on a periodic axis, less that of the nearest image of `j`.
+    fn difference(&mut self, formula: &Formula, axis: usize) -> Result<Value<'a>, String> {
+        let mut coordinate = |side| {
+            let operand = self.operands.of_column(axis, side);
+            operand.map(|operand| self.steps.push(Step::Operand(operand)))
+        };
+        let (of_i, of_j) = (coordinate(0)?, coordinate(1)?);
+        let side = formula.side(axis).expect("the axis is periodic");
+        let side = self.step_of(Value::Parameter(Source::Side(axis), side))?;
+        let direct = self.define(Operation::Subtract, [of_i, of_j, of_i], true);
+        Ok(Value::Step(self.define(
+            Operation::NearestImage,
+            [direct, side, direct],
+            true,
+        )))
     }
 
     fn name(&mut self, formula: &'a Formula, name: &'a str) -> Result<Value<'a>, String> {

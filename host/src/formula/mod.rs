@@ -5,10 +5,12 @@
 mod derivative;
 mod exact;
 mod gradient;
+mod images;
 mod lower;
 mod names;
 mod parse;
 mod program;
+mod range;
 mod share;
 mod steps;
 #[cfg(test)]
@@ -25,6 +27,7 @@ pub(crate) use lower::Compiled;
 pub(crate) use names::Scope;
 use parse::{Node, Tree};
 pub use program::{Program, Step, apply};
+pub use range::RangeTrial;
 
 /// A function given as text, which runs on any device with no compiler.
 ///
@@ -48,6 +51,10 @@ pub struct Formula {
     /// The text of some parameters.
     typed: Vec<(String, String)>,
     columns: Vec<String>,
+    /// More names of columns.
+    aliases: Vec<(String, usize)>,
+    /// The sides of a job's periodic box as they were given, and the points' width.
+    sides: (Vec<f64>, usize),
 }
 
 impl Formula {
@@ -59,6 +66,8 @@ impl Formula {
             parameters: Vec::new(),
             typed: Vec::new(),
             columns: Vec::new(),
+            aliases: Vec::new(),
+            sides: (Vec::new(), 0),
         })
     }
 
@@ -84,6 +93,29 @@ impl Formula {
     pub fn set_as_typed(mut self, name: &str, text: &str) -> Self {
         self.typed.push((name.into(), text.into()));
         self.set(name, text.parse().unwrap_or(f64::NAN))
+    }
+
+    /// Gives a column one more name.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn alias(mut self, name: &str, column: usize) -> Self {
+        self.aliases.push((name.into(), column));
+        self
+    }
+
+    /// For points of this width, whose differences go to the nearest image if the job has `sides`.
+    pub(crate) fn in_box(&self, sides: Option<&[f64]>, width: usize) -> Self {
+        Self {
+            sides: (sides.unwrap_or_default().into(), width),
+            ..self.clone()
+        }
+    }
+
+    /// `None` unless the column is a coordinate on a periodic axis.
+    fn side(&self, column: usize) -> Option<f64> {
+        let (sides, width) = &self.sides;
+        let side = sides[column.checked_rem(sides.len())?];
+        (column < *width && side.is_finite()).then_some(side)
     }
 
     /// The variables and parameters in it, as they are written, each once.

@@ -107,7 +107,9 @@ impl Scope {
             }
         };
         let lower = name.to_lowercase();
-        let mut column = named(&|known| known == name)?;
+        let mut aliases = formula.aliases.iter();
+        let alias = aliases.find(|(known, column)| known == name && *column < self.width());
+        let mut column = named(&|known| known == name)?.or(alias.map(|&(_, column)| column));
         if column.is_none() && in_any_case {
             column = named(&|known| known.to_lowercase() == lower)?;
         }

@@ -4,6 +4,7 @@ pub(crate) mod bins;
 mod counts;
 mod guide;
 pub(crate) mod run;
+mod weights;
 
 use std::ops::ControlFlow;
 

@@ -1,17 +1,20 @@
 //! Checks a `histogram` job, and runs it on a back end.
 
 use tuplewise_gpu::reduction::Statistics;
-use tuplewise_gpu::rows::{CountPairs, FRACTION_BITS};
+use tuplewise_gpu::rows::CountPairs;
+use tuplewise_gpu::vector::Extended;
 
 use super::counts::Population;
 use super::guide::Thresholds;
-use super::{Histogram, PairCounts};
+use super::weights::Weighing;
+use super::{Bins, Histogram, PairCounts};
 use crate::cpu::rows::Tallies;
 use crate::cpu::simd::Simd;
-use crate::pairs::problem::{Problem, Set};
+use crate::pairs::passes::Passes;
+use crate::pairs::problem::Problem;
 use crate::periodic::Sides;
 use crate::rows::{Layout, Place, Plan, Sets};
-use crate::{Device, Float, Result, Table, cpu, launch};
+use crate::{Float, Pairs, Result, Table, cpu, launch};
 
 /// Those of finding a pair's bin, and counting it.
 const INSTRUCTIONS: u32 = 30;
@@ -19,11 +22,82 @@ const INSTRUCTIONS: u32 = 30;
 const BYTES_IN_A_BIN: u64 = 24;
 
 pub(crate) fn count<T: Simd + Float>(
-    Histogram {
-        pairs: mut job,
-        bins,
-    }: Histogram<T>,
+    Histogram { pairs, bins }: Histogram<T>,
 ) -> Result<PairCounts> {
+    let mut passes = Passes::new(pairs);
+    let (Tallies { counts, weights }, weighing, population) =
+        passes.run(0, |job| tally(job, &bins))?;
+    let weights = weighing.map(|weighing| {
+        let mut each = counts.iter().zip(&weights);
+        if each.all(|(&count, &sum)| weighing.is_accurate(count, sum)) {
+            return Ok(weights
+                .iter()
+                .map(|&sum| weighing.value(sum).value())
+                .collect());
+        }
+        weigh_by_bands(&mut passes, &bins, &weighing)
+    });
+    Ok(PairCounts {
+        edges: bins.edges().into(),
+        weights: weights.transpose()?,
+        counts,
+        population,
+    })
+}
+
+/// For weights of such different sizes that one unit cannot serve all bins. Each pair of bands is a job of its
+/// own, so that together they meet every pair once.
+fn weigh_by_bands<T: Simd + Float>(
+    passes: &mut Passes<T>,
+    bins: &Bins,
+    weighing: &Weighing,
+) -> Result<Vec<f64>> {
+    let (device, problem) = (
+        passes.job.device,
+        Problem::new(&passes.job, Statistics::NONE)?,
+    );
+    let length = bins.edges().len() - 1;
+    // A download, the bands and their rows' numbers; and the first pass's tallies, and two of sums.
+    let of_sets = problem
+        .tables()
+        .map(|table| 2 * table.bytes() + 4 * table.rows() as u64);
+    let held = of_sets.sum::<u64>() + 3 * BYTES_IN_A_BIN * length as u64;
+    device.spare_memory(held)?;
+    let bands = |set| weighing.bands(device, set);
+    let (rows, others) = (
+        bands(&problem.rows)?,
+        problem.others.as_ref().map(bands).transpose()?,
+    );
+    let mut totals = vec![Extended::zero(); length];
+    for (number, first) in rows.iter().enumerate() {
+        // Two levels of sums, as there can be hundreds of bands.
+        let mut sums = vec![Extended::zero(); length];
+        for second in others.as_deref().unwrap_or(&rows[number..]) {
+            let (tallies, weighing, _) = passes.run(held, |job| {
+                let other = Some(second).filter(|&second| !std::ptr::eq(first, second));
+                let job = job.on_sets(
+                    (first.points.clone(), first.weights.clone()),
+                    other.map(|other| (other.points.clone(), other.weights.clone())),
+                );
+                tally(job, bins)
+            })?;
+            let weighing = weighing.expect("a set has weights");
+            for (sum, &weight) in sums.iter_mut().zip(&tallies.weights) {
+                *sum = *sum + weighing.value(weight).shifted(first.unit + second.unit);
+            }
+        }
+        for (total, sum) in totals.iter_mut().zip(sums) {
+            *total = *total + sum;
+        }
+    }
+    Ok(totals.into_iter().map(Extended::value).collect())
+}
+
+/// One pass over the pairs.
+fn tally<T: Simd + Float>(
+    mut job: Pairs<T>,
+    bins: &Bins,
+) -> Result<(Tallies, Option<Weighing>, Population)> {
     let (device, problem) = (job.device, Problem::new(&job, Statistics::NONE)?);
     let width = Table::common_width(&job.points, job.others.as_ref())?;
     let sides = job
@@ -46,7 +120,8 @@ pub(crate) fn count<T: Simd + Float>(
     };
     let thresholds = Thresholds::<T>::new(bins.edges());
     let mut sets = Sets::new((problem.rows, problem.others), sides, problem.variant, true)?;
-    sets.limit(device, thresholds.end)?;
+    sets.check_finite(device)?;
+    sets.limit(device, thresholds.end);
 
     let (place, variant, length) = (
         sets.place(device, INSTRUCTIONS, true, false)?,
@@ -131,70 +206,5 @@ pub(crate) fn count<T: Simd + Float>(
     };
     job.team.add_up(&mut tallies.counts)?;
     job.team.add_up_wide(&mut tallies.weights)?;
-    Ok(PairCounts {
-        edges: bins.edges().into(),
-        counts: tallies.counts,
-        weights: weighing.map(|weighing| {
-            tallies
-                .weights
-                .into_iter()
-                .map(|sum| weighing.value(sum))
-                .collect()
-        }),
-        population,
-    })
-}
-
-/// How products of weights become integers, which add up to the same in any order.
-struct Weighing {
-    /// Of the powers of two that the rows' weights and the columns' are multiplied by.
-    exponents: [i32; 2],
-    of_all_pairs: f64,
-}
-
-impl Weighing {
-    fn new<T: Simd + Float>(device: &Device, problem: &Problem<T>) -> Result<Self> {
-        // Each scaled weight is below 2 to this, so that neither a product nor the sum of all overflows.
-        let bits_of_count = (u64::BITS - problem.count.leading_zeros()) as i32;
-        let bits = 62.min(126 - FRACTION_BITS - bits_of_count) / 2;
-        let describe = |set: &Set<T>, name| -> Result<(i32, [f64; 2])> {
-            let Some(weights) = &set.weights else {
-                return Ok((bits - 1, [set.points.rows() as f64, 0.0]));
-            };
-            device.check_finite(weights, name)?;
-            let largest = device.largest_magnitude(weights)?;
-            let exponent = (largest.to_bits() >> 52) as i32 - 1022;
-            // The second is the weight of the pairs within the set.
-            let add = |[sum, pairs]: [f64; 2], weight: T| {
-                [sum + weight.widen(), sum.mul_add(weight.widen(), pairs)]
-            };
-            Ok((
-                (bits - exponent).min(1023),
-                weights.clone().into_vec()?.into_iter().fold([0.0; 2], add),
-            ))
-        };
-        let (exponent, [sum, within]) = describe(&problem.rows, "weights")?;
-        Ok(match &problem.others {
-            None => Self {
-                exponents: [exponent; 2],
-                of_all_pairs: within,
-            },
-            Some(others) => {
-                let (other_exponent, [other_sum, _]) = describe(others, "other weights")?;
-                Self {
-                    exponents: [exponent, other_exponent],
-                    of_all_pairs: sum * other_sum,
-                }
-            }
-        })
-    }
-
-    fn value(&self, sum: i128) -> f64 {
-        // In halves, as the whole power may be past what an `f64` holds where the value is not.
-        let exponent = -(self.exponents[0] + self.exponents[1]);
-        sum as f64
-            * 2_f64.powi(-FRACTION_BITS)
-            * 2_f64.powi(exponent / 2)
-            * 2_f64.powi(exponent - exponent / 2)
-    }
+    Ok((tallies, weighing, population))
 }

@@ -80,7 +80,8 @@ impl<T: Pod> Matrix<T> {
         self.shape.1 = self.shape.1.min(width);
     }
 
-    pub(super) fn get(&self, row: usize, column: usize) -> T {
+    /// The value in this row and column.
+    pub fn get(&self, row: usize, column: usize) -> T {
         self.values()[row * self.strides.0 + column * self.strides.1]
     }
 

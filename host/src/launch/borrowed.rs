@@ -26,7 +26,7 @@ impl Gpu {
             address,
             bytes,
             is_borrowed: true,
-            finite_magnitude: OnceLock::new(),
+            findings: OnceLock::new(),
         };
         let table = Resident {
             loan: Some(Loan(Arc::clone(self))),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
-use tuplewise_gpu::kernels::points::{AddScaled, CELLS_IN_A_SURVEY, Survey};
+use tuplewise_gpu::kernels::points::{AddScaled, CELLS_IN_A_SURVEY, Shift, Survey};
 use tuplewise_gpu::vector::Scalar;
 
 use super::sort::List;
@@ -13,20 +13,18 @@ use crate::cells::Findings;
 use crate::table::Strides;
 
 pub(crate) fn survey<T: Scalar>(gpu: &Arc<Gpu>, table: &Resident) -> Result<Findings> {
-    let known = &table.buffer().finite_magnitude;
-    if let Some(&largest_magnitude) = known.get() {
-        return Ok(Findings {
-            largest_magnitude,
-            first_not_finite: None,
-        });
+    let known = &table.buffer().findings;
+    if let Some(&findings) = known.get() {
+        return Ok(findings);
     }
     let (rows, width) = (table.shape.0 as u64, table.shape.1 as u64);
-    let mut found = [0, u64::MAX];
+    let mut found = [0, u64::MAX, u64::MAX];
     let on_gpu = List::from_slice(gpu, &found)?;
     let survey = Survey::<T> {
         cells: table.global(),
         largest: on_gpu.global(),
-        first_not_finite: on_gpu.global().skip(1),
+        below_least: on_gpu.global().skip(1),
+        first_not_finite: on_gpu.global().skip(2),
         rows,
         width,
         lies_by_rows: (table.strides.column == 1).into(),
@@ -43,14 +41,28 @@ pub(crate) fn survey<T: Scalar>(gpu: &Arc<Gpu>, table: &Resident) -> Result<Find
         )?
     };
     on_gpu.buffer.read(0, &mut found)?;
-    let largest_magnitude = T::from_word(found[0]).widen();
-    if largest_magnitude.is_finite() {
-        _ = known.set(largest_magnitude);
+    let first_not_finite = Some(found[2]).filter(|&place| place != u64::MAX);
+    let findings = Findings::new::<T>(found[0], found[1], first_not_finite);
+    if first_not_finite.is_none() {
+        _ = known.set(findings);
     }
-    Ok(Findings {
-        largest_magnitude,
-        first_not_finite: Some(found[1]).filter(|&place| place != u64::MAX),
-    })
+    Ok(findings)
+}
+
+pub(crate) fn shifted<T: Scalar>(gpu: &Arc<Gpu>, table: &Resident, power: f64) -> Result<Resident> {
+    let count = table.shape.0 as u64 * table.shape.1 as u64;
+    let shifted = gpu.allocate::<T>(count)?;
+    let shift = Shift::<T> {
+        cells: table.global(),
+        shifted: shifted.global(),
+        count,
+        power,
+    };
+    let name = by_type::<T, _>("shift_f32", "shift_f64");
+    // SAFETY: a table on a GPU has no gaps, so both have `count` cells.
+    unsafe { gpu.cover(Module::Points, name, count, THREADS_IN_A_BLOCK, shift)? };
+    gpu.wait()?;
+    Ok(Resident::new(shifted, table.shape, table.strides))
 }
 
 pub(crate) fn add_scaled<T: Scalar>(

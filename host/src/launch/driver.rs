@@ -151,6 +151,10 @@ pub enum Module {
     GradientF32,
     /// The same in `f64`.
     GradientF64,
+    /// Their slow loop, for any magnitudes, in `f32`.
+    SlowF32,
+    /// The same in `f64`.
+    SlowF64,
     /// A formula in the `rows` schedule, in `f32`.
     FormulaByRowF32,
     /// The same in `f64`.
@@ -173,7 +177,7 @@ pub enum Module {
 
 impl Module {
     /// The library's own, and their names in `tuplewise_gpu::kernels` and in `host/ptx`.
-    pub const BUILT_IN: [(Self, &str); 35] = [
+    pub const BUILT_IN: [(Self, &str); 37] = [
         (Self::Support, "support"),
         (Self::PairsF32, "pairs_f32"),
         (Self::PairsF64, "pairs_f64"),
@@ -201,6 +205,8 @@ impl Module {
         (Self::ByRowF64, "by_row_f64"),
         (Self::GradientF32, "gradient_f32"),
         (Self::GradientF64, "gradient_f64"),
+        (Self::SlowF32, "slow_f32"),
+        (Self::SlowF64, "slow_f64"),
         (Self::FormulaByRowF32, "formula_by_row_f32"),
         (Self::FormulaByRowF64, "formula_by_row_f64"),
         (Self::FormulaGradientF32, "formula_gradient_f32"),

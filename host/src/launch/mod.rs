@@ -89,7 +89,7 @@ impl Gpu {
             address,
             bytes,
             is_borrowed: false,
-            finite_magnitude: OnceLock::new(),
+            findings: OnceLock::new(),
         })
     }
 
@@ -189,8 +189,8 @@ pub(crate) struct Buffer {
     bytes: u64,
     /// Whether the memory is the caller's, and is only read.
     is_borrowed: bool,
-    /// Of a table's cells, which never change, once they are known to be finite: the largest.
-    finite_magnitude: OnceLock<f64>,
+    /// Of a table's cells, which never change, once they are known to be finite.
+    findings: OnceLock<crate::cells::Findings>,
 }
 
 impl Buffer {

@@ -13,8 +13,8 @@ use tuplewise_gpu::kernels::rows::{
 use tuplewise_gpu::pairs::Summarise;
 use tuplewise_gpu::reduction::{Merging, Summary};
 use tuplewise_gpu::rows::{
-    Arrange, CountPairs, Derivatives, FindNearest, FindWithin, MOST_AXES_IN_A_PASS,
-    POINTS_IN_A_STRIPE, Recorder, Records, Variant,
+    Arrange, CountPairs, Derivatives, ExtendedSummary, FindNearest, FindWithin,
+    MOST_AXES_IN_A_PASS, POINTS_IN_A_STRIPE, Recorder, Records, SlowLoop, Variant,
 };
 use tuplewise_gpu::terms::{BuiltIn, Chosen};
 use tuplewise_gpu::vector::Scalar;
@@ -224,6 +224,13 @@ impl<T: Scalar> RecordKernel<T, [Summary; 1]> {
         );
         let (options, function) = with_gradient::<T>(load_options(variant, 0, 0), compiled);
         Self::new(entry, options, move |pass| derivatives(function, pass))
+    }
+}
+
+impl<T: Scalar> RecordKernel<T, ExtendedSummary> {
+    pub fn slow(variant: Variant, for_pass: impl Fn(u32) -> SlowLoop + 'static) -> Self {
+        let entry = entry::<T>((Module::SlowF32, "slow_f32"), (Module::SlowF64, "slow_f64"));
+        Self::new(entry, load_options(variant, 0, 0), for_pass)
     }
 }
 

@@ -1,6 +1,8 @@
 //! The `pairs` job: its options. [`problem`] checks them, and [`run`] or [`by_row`] picks a back end.
 
+pub(crate) mod built_in;
 pub(crate) mod by_row;
+pub(crate) mod passes;
 mod per_point;
 pub(crate) mod problem;
 pub(crate) mod run;
@@ -28,6 +30,7 @@ impl Device {
             sides: None,
             cutoff: None,
             is_per_point: false,
+            has_finite_points: false,
             ddof: 1,
             team: Team::default(),
             progress: Box::new(|_| ControlFlow::Continue(())),
@@ -74,10 +77,15 @@ pub struct Pairs<'a, T> {
     pub(crate) sides: Option<Vec<f64>>,
     cutoff: Option<f64>,
     is_per_point: bool,
+    /// Whether that is known, which spares a job with a cutoff its check.
+    has_finite_points: bool,
     ddof: u64,
     pub(crate) team: Team<'a>,
     pub(crate) progress: Box<Callback<'a>>,
 }
+
+/// Points, and their weights if they have any.
+type Weighted<'a, T> = (Table<'a, T>, Option<Table<'a, T>>);
 
 /// A sum over pairs with its derivatives, from [`Pairs::gradient`].
 #[derive(Clone, Debug)]
@@ -94,8 +102,7 @@ pub struct Gradient<T: 'static> {
 
 impl<'a, T: Float> Pairs<'a, T> {
     /// Gives each point a weight, such as a mass or a charge. Every pair's term is multiplied by
-    /// `w_i w_j` before it is reduced. That is in the points' type, so in `f32` choose units in
-    /// which the product is neither tiny nor huge. Between two sets, a set without weights has weights of 1.
+    /// `w_i w_j` before it is reduced. Between two sets, a set without weights has weights of 1.
     pub fn weights(mut self, weights: impl Into<Table<'a, T>>) -> Self {
         self.weights = Some(weights.into());
         self
@@ -166,14 +173,8 @@ impl<'a, T: Float> Pairs<'a, T> {
         reduction: R,
     ) -> Result<R::Output> {
         let ddof = self.ddof;
-        let [summary] = self.together(|job| {
-            Ok(if job.is_plain() {
-                [term.summarise(job, reduction.statistics())?]
-            } else {
-                term.summarise_by_row(job, reduction.statistics())?.total()
-            })
-        })?;
-        Ok(reduction.output(&Outcome { summary, ddof }))
+        let summary = self.together(|job| term.total(job, reduction.statistics()))?;
+        Ok(reduction.output(&Outcome::new(summary, ddof)))
     }
 
     /// As [`Pairs::reduce`], for each of a term's several values.
@@ -190,7 +191,7 @@ impl<'a, T: Float> Pairs<'a, T> {
                 Ok(T::summarise_terms_by_row(job, terms, reduction.statistics())?.total())
             }
         })?;
-        Ok(summaries.map(|summary| reduction.output(&Outcome { summary, ddof })))
+        Ok(summaries.map(|summary| reduction.output(&Outcome::new(summary, ddof))))
     }
 
     /// As [`Pairs::reduce`], by a reduction of your own.
@@ -270,8 +271,26 @@ impl<'a, T: Float> Pairs<'a, T> {
         )
     }
 
+    /// The same job on other points, each set with its weights, and without attributes.
+    pub(crate) fn on_sets(
+        self,
+        (points, weights): Weighted<'a, T>,
+        others: Option<Weighted<'a, T>>,
+    ) -> Self {
+        let (others, other_weights) = others.unzip();
+        Self {
+            points,
+            weights,
+            others,
+            other_weights: other_weights.flatten(),
+            attributes: None,
+            other_attributes: None,
+            ..self
+        }
+    }
+
     /// Whether it is of all pairs, as they lie.
-    fn is_plain(&self) -> bool {
+    pub(crate) fn is_plain(&self) -> bool {
         self.sides.is_none() && self.cutoff.is_none()
     }
 }

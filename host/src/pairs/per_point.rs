@@ -28,10 +28,10 @@ impl<T: Float> PerPoint<'_, T> {
         reduction: R,
     ) -> Result<Vec<R::Output>> {
         let ddof = self.0.ddof;
-        let output = |[summary]: [_; 1]| reduction.output(&Outcome { summary, ddof });
+        let output = |summary| reduction.output(&Outcome::new(summary, ddof));
         self.0.together(|job| {
             cpu::collect(
-                term.summarise_by_row(job, reduction.statistics())?
+                term.per_point(job, reduction.statistics())?
                     .each()
                     .map(output),
             )
@@ -45,7 +45,7 @@ impl<T: Float> PerPoint<'_, T> {
         reduction: R,
     ) -> Result<Vec<[R::Output; N]>> {
         let ddof = self.0.ddof;
-        let output = |summary| reduction.output(&Outcome { summary, ddof });
+        let output = |summary| reduction.output(&Outcome::new(summary, ddof));
         self.0.together(|job| {
             let summarised = T::summarise_terms_by_row(job, terms, reduction.statistics())?;
             cpu::collect(summarised.each().map(|summaries| summaries.map(output)))

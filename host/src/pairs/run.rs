@@ -12,11 +12,12 @@ use crate::cpu::formula::PairCode;
 use crate::cpu::pairs::{self as on_cpu, TallyTile};
 use crate::cpu::simd::Simd;
 use crate::device::COST_THAT_REPAYS_A_GPU;
+use crate::error::require;
 use crate::formula::{Compiled, Scope};
 use crate::function::Needs;
 use crate::launch::pairs::Kernel;
 use crate::launch::ptx::is_at_hand;
-use crate::{Error, Formula, Reduction, Result, Table, Term, Terms};
+use crate::{Formula, Reduction, Result, Table, Term, Terms};
 
 /// Fewer make too few tiles to use much of a card, however wide the points are.
 const PAIRS_THAT_FILL_A_GPU: u64 = 500_000;
@@ -26,7 +27,6 @@ pub(crate) fn summarise_term<T: Simd, F: Term>(
     term: F,
     statistics: Statistics,
 ) -> Result<Summary> {
-    check_parameters::<T>(term.built_in())?;
     let run = Run::new(job, statistics, Needs::of_term::<F>())?;
     let (count, variant) = (run.problem.count, run.problem.variant);
     let [summary] = match term.built_in() {
@@ -112,18 +112,47 @@ where
 pub(super) fn compile<T>(formula: &Formula, problem: &Problem<T>) -> Result<Compiled> {
     let columns = (problem.variant.width + problem.variant.attributes) as usize;
     let compiled = Compiled::new(Scope::Pair(columns), Some(formula), None)?;
+    compiled.check_constants::<T>()?;
     compiled.check_indices::<T>((problem.rows.points.rows(), problem.columns().points.rows()))?;
     Ok(compiled)
 }
 
+/// For a job that computes a built-in term in `T` alone, and so must be able to square its length.
 pub(crate) fn check_parameters<T: Simd>(term: Option<BuiltIn>) -> Result<()> {
-    match term.and_then(|term| term.bad_parameter::<T>()) {
-        Some((name, value, [least, most])) => Err(Error::invalid(format!(
+    let (lengths, energy) = if size_of::<T>() == 4 {
+        ([1e-15, 1e15], 1e37)
+    } else {
+        ([1e-140, 1e140], 1e307)
+    };
+    term.map_or(Ok(()), |term| {
+        check_parameters_within::<T>(term, lengths, energy)
+    })
+}
+
+pub(super) fn check_parameters_within<T: Simd>(
+    term: BuiltIn,
+    lengths: [f64; 2],
+    energy: f64,
+) -> Result<()> {
+    for (name, value, [least, most]) in [
+        (term.name_of_length(), term.length, lengths),
+        ("epsilon", term.energy, [-energy, energy]),
+    ] {
+        require!(
+            value.is_finite(),
+            "{name} is {value:?}, and it must be finite"
+        );
+        require!(
+            value > 0.0 || least < 0.0,
+            "{name} is {value:?}, and it must be above 0"
+        );
+        require!(
+            (least..=most).contains(&value),
             "{name} is {value:?}, and in {} it must be from {least:e} to {most:e}",
             T::NAME
-        ))),
-        None => Ok(()),
+        );
     }
+    Ok(())
 }
 
 struct Run<'a, T> {

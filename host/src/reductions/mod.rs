@@ -1,7 +1,8 @@
 //! What becomes of a job's values.
 //!
 //! A tuple of reductions is computed in one pass, and gives a tuple of results. An `Option` of one
-//! lets you decide at run time. Each result has the same bits whichever others share its pass.
+//! lets you decide at run time. Each result has the same bits whichever others share its pass, except that
+//! a [`Mean`] is kept between the extremes.
 //!
 //! ```
 //! use tuplewise::reductions::{Count, Mean, Std};
@@ -21,7 +22,9 @@
 
 mod columns;
 
-use tuplewise_gpu::reduction::{Least, Statistics, Summary};
+use tuplewise_gpu::reduction::{Least, Statistics};
+use tuplewise_gpu::rows::ExtendedSummary;
+use tuplewise_gpu::vector::Extended;
 
 use crate::Float;
 pub use columns::{ColumnReduction, ColumnTypes};
@@ -49,7 +52,7 @@ pub trait ProductReduction<T: Float>: Sealed {
 pub(crate) use sealed::Outcome;
 
 pub(crate) mod sealed {
-    use super::{Statistics, Summary};
+    use super::{ExtendedSummary, Statistics};
 
     pub trait Sealed {
         fn statistics(&self) -> Statistics;
@@ -57,19 +60,53 @@ pub(crate) mod sealed {
 
     /// What a job has computed.
     pub struct Outcome {
-        pub summary: Summary,
+        pub summary: ExtendedSummary,
         pub ddof: u64,
     }
 }
 
 impl Outcome {
-    fn variance(&self) -> Option<f64> {
+    #[inline]
+    pub(crate) fn new(summary: impl Into<ExtendedSummary>, ddof: u64) -> Self {
+        Self {
+            summary: summary.into(),
+            ddof,
+        }
+    }
+
+    /// Rounding can put the sum over the count just past an extreme, when all values are nearly equal.
+    #[inline]
+    fn mean<T: Float>(&self) -> Option<f64> {
+        let ExtendedSummary {
+            count,
+            totals,
+            least,
+            greatest,
+        } = self.summary;
+        // An extreme that was not asked for is infinite, and one that `T` cannot hold says less than the mean.
+        let bound = |extreme: f64| {
+            let extreme: f64 = T::narrowed(extreme).into();
+            let is_normal = if size_of::<T>() == 4 {
+                (extreme as f32).is_normal()
+            } else {
+                extreme.is_normal()
+            };
+            is_normal.then_some(extreme)
+        };
+        let mean = nearest(divided(totals.sum, count));
+        let past_least = bound(least.value).filter(|&least| mean < least);
+        let past_greatest = bound(-greatest.value).filter(|&greatest| mean > greatest);
+        self.if_any(past_least.or(past_greatest).unwrap_or(mean))
+    }
+
+    #[inline]
+    fn variance(&self) -> Option<Extended> {
         let freedom = self
             .summary
             .count
             .checked_sub(self.ddof)
             .filter(|&freedom| freedom > 0)?;
-        Some(self.summary.moments.squared_deviations / freedom as f64)
+        Some(divided(self.summary.totals.squared_deviations, freedom))
     }
 
     fn if_any<V>(&self, value: V) -> Option<V> {
@@ -78,6 +115,24 @@ impl Outcome {
 
     fn pair(&self, least: Least) -> Option<(usize, usize)> {
         self.if_any((least.i as usize, least.j as usize))
+    }
+}
+
+#[inline]
+fn divided(total: Extended, count: u64) -> Extended {
+    Extended {
+        fraction: total.fraction / count as f64,
+        ..total
+    }
+}
+
+/// Most results have no exponent of their own, and there can be one for each of many points.
+#[inline]
+fn nearest(number: Extended) -> f64 {
+    if number.exponent == 0.0 {
+        number.fraction
+    } else {
+        number.value()
     }
 }
 
@@ -113,19 +168,20 @@ reductions! {
     Count: COUNT, |outcome| -> u64 { outcome.summary.count }
 
     /// The sum, as an `f64` for `f32` values too, and as an exact `i128` for integers. It is 0 for no
-    /// values. Short runs of pairs are added in the points' type first, so there `f32` values beyond
-    /// 1e36 can make it infinite.
-    Sum: SUM, |outcome| -> f64 { outcome.summary.sum }
+    /// values. For a formula or a function of your own, short runs are added in the job's type first, so
+    /// `f32` values beyond 1e36 can make it infinite.
+    Sum: SUM, |outcome| -> f64 { nearest(outcome.summary.totals.sum) }
 
-    /// The sum divided by the count, also with weights. `None` for no values.
-    Mean: SUM, |outcome| -> Option<f64> { outcome.if_any(outcome.summary.sum / outcome.summary.count as f64) }
+    /// The sum divided by the count, also with weights, and never past a [`Min`] or [`Max`] of the same
+    /// pass. `None` for no values.
+    Mean: SUM, |outcome| -> Option<f64> { outcome.mean::<T>() }
 
     /// The variance: the squared deviations divided by the count less [`ddof`](crate::Pairs::ddof),
     /// which is 1 by default. `None` unless that is positive.
-    Var: MOMENTS, |outcome| -> Option<f64> { outcome.variance() }
+    Var: MOMENTS, |outcome| -> Option<f64> { outcome.variance().map(nearest) }
 
     /// The square root of [`Var`].
-    Std: MOMENTS, |outcome| -> Option<f64> { outcome.variance().map(f64::sqrt) }
+    Std: MOMENTS, |outcome| -> Option<f64> { outcome.variance().map(|variance| nearest(variance.sqrt())) }
 
     /// The least value, with the same bits on every device. `None` for no values.
     // Adding zero turns -0 into 0, as the two tie and back ends may meet either first.

@@ -63,20 +63,20 @@ impl<'a, T: Simd> Sets<'a, T> {
         })
     }
 
-    /// Leaves out the pairs from this distance up. It refuses coordinates that are not finite, as no
-    /// distance would show them.
-    pub fn limit(&mut self, device: &Device, radius: T) -> Result<()> {
-        match &self.others {
-            None => device.check_finite(&self.rows.points, "points")?,
-            Some(others) => {
-                device.check_finite(&self.rows.points, "points of the first set")?;
-                device.check_finite(&others.points, "points of the second set")?;
-            }
-        }
+    /// Refuses coordinates that are not finite, as no distance within a limit would show them.
+    pub fn check_finite(&self, device: &Device) -> Result<()> {
+        let Some(others) = &self.others else {
+            return device.check_finite(&self.rows.points, "points");
+        };
+        device.check_finite(&self.rows.points, "points of the first set")?;
+        device.check_finite(&others.points, "points of the second set")
+    }
+
+    /// Leaves out the pairs from this distance up. The coordinates are finite.
+    pub fn limit(&mut self, device: &Device, radius: T) {
         self.radius = Some(radius);
         self.variant.traits = self.variant.traits.and_if(true, Traits::LIMITED);
         self.prune_if_worth_it(device);
-        Ok(())
     }
 
     /// Its coordinates are finite.

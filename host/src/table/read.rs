@@ -67,6 +67,22 @@ impl<'a, T: Element> Table<'a, T> {
         Ok(cells)
     }
 
+    /// A copy on the host of the rows with these numbers.
+    pub(crate) fn rows_at(&self, rows: &[usize]) -> Result<Table<'static, T>>
+    where
+        T: bytemuck::Pod,
+    {
+        let (view, width) = (self.to_host()?, self.width());
+        let (mut cells, strides) = (
+            cpu::allocate(rows.len() * width)?,
+            Strides::row_major(width),
+        );
+        for (&row, cells) in rows.iter().zip(cells.chunks_mut(width.max(1))) {
+            view.copy_rows(row..row + 1, cells, strides);
+        }
+        Ok(super::View::owning(cells, (rows.len(), width), strides).into_table())
+    }
+
     /// Its values row by row, from wherever they are. Those that a job's `run` gave in that order are
     /// not copied.
     pub fn into_vec(self) -> Result<Vec<T>> {

@@ -9,6 +9,7 @@ mod failures;
 mod gradient;
 mod histogram;
 mod limits;
+mod magnitudes;
 mod manual;
 #[cfg(feature = "mpi")]
 mod mpi;

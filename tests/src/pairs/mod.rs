@@ -1,6 +1,7 @@
 //! A `pairs` job as data, so that one helper can run it and check it against the reference.
 
 mod reference;
+pub mod unbounded;
 
 use fastrand::Rng;
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Mean, Min, PairReduction, Std, Sum, Var};

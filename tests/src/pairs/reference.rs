@@ -46,12 +46,6 @@ impl Value {
                 (exact, 16.0 * epsilon.abs() * sixth * (sixth + 1.0))
             }
         };
-        // A value too large for the job's type is infinite there.
-        let exact = if T::rounded(exact).is_infinite() {
-            T::rounded(exact)
-        } else {
-            exact
-        };
         Self { exact, scale }
     }
 }
@@ -62,6 +56,7 @@ pub struct Reference {
     tolerance: f64,
     /// Values below this may be taken for zero.
     least: f64,
+    greatest: f64,
     description: String,
 }
 
@@ -105,6 +100,7 @@ impl Reference {
             values,
             tolerance,
             least: 2.0 * T::LEAST,
+            greatest: T::GREATEST,
             description,
         }
     }
@@ -115,7 +111,16 @@ impl Reference {
         let (count, what) = (self.values.len(), &self.description);
         assert_eq!(results.count, count as u64, "{what}");
         self.check_sum(results.sum);
-        let mean = (count > 0).then(|| results.sum / count as f64);
+        let mean = results.min.zip(results.max).map(|(min, max)| {
+            let mean = results.sum / count as f64;
+            let is_held =
+                |extreme: f64| (self.least / 2.0..=self.greatest).contains(&extreme.abs());
+            match (min, max) {
+                (min, _) if mean < min && is_held(min) => min,
+                (_, max) if mean > max && is_held(max) => max,
+                _ => mean,
+            }
+        });
         assert_eq!(format!("{:?}", results.mean), format!("{mean:?}"), "{what}");
         assert_eq!(results.var.is_some(), count > 1, "{what}");
         if let Some(variance) = results.var {
@@ -171,7 +176,14 @@ impl Reference {
         };
         let found = self.values.iter().find(|(place, _)| Some(*place) == pair);
         let &(pair, chosen) = found.unwrap_or_else(|| panic!("{what:?}: {pair:?} is no pair"));
-        assert_within(value.unwrap(), chosen.exact, self.allowed(chosen), what);
+        // A value too large for the job's type is infinite there.
+        let is_held = chosen.exact.abs() <= self.greatest;
+        let expected = if is_held {
+            chosen.exact
+        } else {
+            chosen.exact * f64::INFINITY
+        };
+        assert_within(value.unwrap(), expected, self.allowed(chosen), what);
         let allowed = self.allowed(best) + self.allowed(chosen);
         assert_within(chosen.exact, best.exact, allowed, what);
         if !best.exact.is_finite() || best.exact == chosen.exact {

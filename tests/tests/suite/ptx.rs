@@ -64,6 +64,8 @@ fn the_kernels_that_work_by_rows_are_intact() {
         "by_row_f64": "by_row_f64_BuiltIn" 10;
         "gradient_f32": "gradient_f32_BuiltIn" 4;
         "gradient_f64": "gradient_f64_BuiltIn" 4;
+        "slow_f32": "slow_f32" 2;
+        "slow_f64": "slow_f64" 2;
         "formula_by_row_f32": "by_row_f32_Formula" 10;
         "formula_by_row_f64": "by_row_f64_Formula" 10;
         "formula_gradient_f32": "gradient_f32_Formula" 4;

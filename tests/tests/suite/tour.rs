@@ -3,6 +3,8 @@
 
 use fastrand::Rng;
 use tuplewise::internal::Module;
+use tuplewise::reductions::Sum;
+use tuplewise::terms::Gaussian;
 use tuplewise::{Device, Element, Metric};
 use tuplewise_tests::distances::Rows;
 use tuplewise_tests::emulator::Emulator;
@@ -15,6 +17,7 @@ on_every_device!(
     pairs<T>,
     distances<T>,
     every_job<T>,
+    extreme_magnitudes<T>,
     cells_of_every_size,
     sorts_of_several_rounds
 );
@@ -40,6 +43,44 @@ fn every_job<T: Precision>(device: &Device) {
             }
         }
     }
+}
+
+/// Tiny units, in which the points are so far apart that only the slow loop finds their Gaussians.
+fn extreme_magnitudes<T: Precision>(device: &Device) {
+    let (unit, gap) = (
+        T::LEAST.sqrt(),
+        if size_of::<T>() == 4 { 16.0 } else { 40.0 },
+    );
+    let decay: f64 = gap * gap / 2.0;
+    let points = Vec::from_iter((0..131).map(|k| T::nearest(f64::from(k) * gap * unit)));
+    let (points, weights) = (
+        device.upload(&points).unwrap(),
+        vec![T::nearest(1.0 / unit); 131],
+    );
+    let (job, term) = (
+        || device.pairs(&points).weights(&weights),
+        Gaussian::new(unit),
+    );
+    let one = ((-decay / 2.0).exp() / unit).powi(2);
+    assert_within(
+        job().reduce(term, Sum).unwrap(),
+        130.0 * one,
+        1e-2 * one,
+        "sum",
+    );
+    assert_within(
+        job().per_point().reduce(term, Sum).unwrap()[130],
+        one,
+        1e-4 * one,
+        "last",
+    );
+    let (force, found) = (T::rounded(gap * one / unit), job().gradient(term).unwrap());
+    assert_within(
+        found.derivatives.row(0).unwrap()[0].into(),
+        force,
+        1e-4 * force,
+        "force",
+    );
 }
 
 fn cells_of_every_size(device: &Device) {
@@ -101,6 +142,8 @@ fn it_launches_every_kernel() {
         distances::<f64>,
         every_job::<f32>,
         every_job::<f64>,
+        extreme_magnitudes::<f32>,
+        extreme_magnitudes::<f64>,
         cells_of_every_size,
         sorts_of_several_rounds,
     ];

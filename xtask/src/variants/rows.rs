@@ -46,6 +46,18 @@ fn in_type<T: Scalar>() -> Vec<(String, LoadOptions)> {
             variants
                 .extend(BuiltIn::KINDS.map(|term| (path.clone(), rows_load_options(job, term, 0))));
         }
+        let derivatives = Variant {
+            pairs: pairs::Variant {
+                statistics: Statistics::NONE,
+                ..job.pairs
+            },
+            ..job
+        };
+        if !job.is(Traits::MIRRORED) {
+            let path = path_of(&format!("slow_{}", T::NAME));
+            variants
+                .extend([job, derivatives].map(|job| (path.clone(), rows_load_options(job, 0, 0))));
+        }
         for text in FORMULAS {
             let formula = Formula::new(text).expect("it is a formula").set("k", 1.5);
             let kernels = rows_kernels::<T>(job, &formula).expect("the variant is valid");

@@ -3,7 +3,7 @@
 mod cells;
 mod curve;
 
-pub use cells::{AddScaled, CELLS_IN_A_SURVEY, Survey};
+pub use cells::{AddScaled, CELLS_IN_A_SURVEY, Shift, Survey};
 pub use curve::{FindBounds, FindRuns, MakeKeys, ROWS_IN_A_THREAD, Round};
 
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
@@ -14,6 +14,8 @@ super::modules! {
         "survey_f64": Survey<f64>,
         "add_scaled_f32": AddScaled<f32>,
         "add_scaled_f64": AddScaled<f64>,
+        "shift_f32": Shift<f32>,
+        "shift_f64": Shift<f64>,
         "find_bounds_f32": FindBounds<f32>,
         "find_bounds_f64": FindBounds<f64>,
         "make_keys_f32": MakeKeys<f32>,

@@ -18,7 +18,9 @@ use crate::block::WARPS_IN_A_BLOCK;
 use crate::formula::Spliced;
 use crate::pairs::Summarise;
 use crate::reduction::Merging;
-use crate::rows::{Arrange, Derivatives, Packet, Recorder, Records, Stage, Traits, Variant};
+use crate::rows::{
+    Arrange, Derivatives, Packet, Recorder, Records, SlowLoop, Stage, Traits, Variant,
+};
 use crate::terms::Chosen;
 use crate::vector::{Scalar, Vector};
 
@@ -163,6 +165,7 @@ impl<T: Scalar, X: Recorder<T> + 'static> Kernel for RecordRows<T, X> {
 
 pub type BuiltInSums<T> = RecordRows<T, Summarise<Chosen<true>, 1>>;
 pub type BuiltInGradient<T> = RecordRows<T, Derivatives<Chosen<true>>>;
+pub type Slow<T> = RecordRows<T, SlowLoop>;
 pub type FormulaSums<T> = RecordRows<T, Summarise<Spliced<T>, 1>>;
 pub type FormulaGradient<T> = RecordRows<T, Derivatives<Spliced<T>>>;
 
@@ -171,6 +174,8 @@ super::modules! {
     "by_row_f64" { "by_row_f64_BuiltIn": BuiltInSums<f64> }
     "gradient_f32" { "gradient_f32_BuiltIn": BuiltInGradient<f32> }
     "gradient_f64" { "gradient_f64_BuiltIn": BuiltInGradient<f64> }
+    "slow_f32" { "slow_f32": Slow<f32> }
+    "slow_f64" { "slow_f64": Slow<f64> }
     "formula_by_row_f32" { "by_row_f32_Formula": FormulaSums<f32> }
     "formula_by_row_f64" { "by_row_f64_Formula": FormulaSums<f64> }
     "formula_gradient_f32" { "gradient_f32_Formula": FormulaGradient<f32> }

@@ -4,7 +4,7 @@ use crate::vector::{Scalar, Vector, power_of_two};
 
 /// Adding this rounds to an integer, and leaves that integer in the lowest bits.
 #[inline(always)]
-pub(super) fn shifter<V: Vector>() -> V {
+pub(crate) fn shifter<V: Vector>() -> V {
     V::constant(1.5 * power_of_two(V::Scalar::MANTISSA_BITS))
 }
 
@@ -44,7 +44,7 @@ fn masked<V: Vector>(x: V, mask: f64) -> V {
 
 /// [`Scalar::split_exponent`] of any positive finite number.
 #[inline(always)]
-pub(super) fn factor_and_exponent<V: Vector>(x: V) -> (V, V) {
+pub(crate) fn factor_and_exponent<V: Vector>(x: V) -> (V, V) {
     let bits = V::Scalar::MANTISSA_BITS;
     let is_subnormal = x.less(V::constant(power_of_two(2 - V::Scalar::MAX_EXPONENT)));
     let normal = V::select(is_subnormal, x * V::constant(power_of_two(bits)), x);

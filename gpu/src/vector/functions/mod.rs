@@ -4,7 +4,7 @@
 //! those of a NaN, and no lane depends on another. Special values are C's. Only [`erfc`] flushes
 //! subnormal results to zero. Errors are in units in the last place (ulp) of the true result.
 
-mod bits;
+pub(super) mod bits;
 mod erf;
 mod exponential;
 mod log;

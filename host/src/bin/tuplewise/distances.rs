@@ -5,9 +5,10 @@ use std::io;
 use clap::Args;
 use serde_json::json;
 use tuplewise::io::{FileFloat, Shape, Source, TableWriter, Value, Words};
-use tuplewise::{Device, DistanceFunction, DistanceMatrix, Distances, Float, Metric};
+use tuplewise::{Device, DistanceFunction, DistanceMatrix, Distances, Float, Formula, Metric};
 
 use crate::failure::{Result, note};
+use crate::formula::range::PairTrial;
 use crate::formula::{self, PairFormula};
 use crate::metric::{self, mention_degrees};
 use crate::output::{Output, print_lines};
@@ -18,6 +19,7 @@ use crate::ranks;
 use crate::rows::Rows;
 use crate::running::{Precision, Running, Watch};
 use crate::set::Set;
+use crate::sets::Sets;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -141,13 +143,25 @@ impl Arguments {
             }
         }
         self.running.mention_unused_gpu();
+        let sets = Sets::of_any_width(first, other);
+        let in_f64 = || self.run_on(device, metric, formula.as_ref(), &sets.widened());
+        let outcome = self.run_on(device, metric, formula.as_ref(), &sets);
+        self.running.or_in_f64(outcome, in_f64)
+    }
 
+    fn run_on<T: Float + FileFloat>(
+        &self,
+        device: &Device,
+        metric: Option<Metric>,
+        formula: Option<&Formula>,
+        sets: &Sets<T>,
+    ) -> Result<()> {
+        let (first, other) = (sets.first(), sets.other());
         let Rows { start, end } = self.rows.unwrap_or_default();
         let rows = start..end.unwrap_or(first.contents.values.shape().0);
-        let sets = (&first, other.as_ref());
-        let job = match &formula {
-            Some(formula) => self.job(device, sets, formula)?,
-            None => self.job(device, sets, metric.unwrap_or_default())?,
+        let job = match formula {
+            Some(formula) => self.job(device, (first, other), formula)?,
+            None => self.job(device, (first, other), metric.unwrap_or_default())?,
         };
         let job = job.rows(rows.clone());
         let (count, mine) = (
@@ -155,7 +169,13 @@ impl Arguments {
             ranks::my_part(|parts| job.split(parts))?,
         );
         let job = job.rows(mine.clone());
-        let columns = other.as_ref().unwrap_or(&first);
+        let limits = (self.periodic.sides_for(first.width())?, None);
+        let mut trial = PairTrial::new(formula, sets, limits, false)?;
+        if let Some(trial) = &mut trial {
+            trial.sample(rows.clone(), |i, j| self.square || other.is_some() || i < j)?;
+            trial.trial.check(true)?;
+        }
+        let columns = other.unwrap_or(first);
         let (shape, dimensions) = match columns.contents.values.shape().0 {
             width if self.square || other.is_some() => (
                 Shape::Table(mine.len() as u64, width),
@@ -176,9 +196,17 @@ impl Arguments {
         let mut writer = self.output.part(shape, labels.header(shape).as_ref())?;
         let mut watch = Watch::of_a_part("distances");
         job.progress(|progress| watch.update(progress))
-            .stream(|block| match &mut writer {
-                Some(writer) => labels.write(writer, &block).map_err(failed),
-                None => Ok(()),
+            .stream(|block| {
+                if let Some(trial) = &mut trial {
+                    let is_fresh =
+                        self.output.file.is_some() || block.row_range().start == rows.start;
+                    check_overflows(trial, &block)
+                        .map_err(|failure| failure.final_unless(is_fresh))?;
+                }
+                match &mut writer {
+                    Some(writer) => labels.write(writer, &block).map_err(failed),
+                    None => Ok(()),
+                }
             })?;
         self.output.finish_part(writer)?;
         watch.join_parts()?;
@@ -187,6 +215,26 @@ impl Arguments {
         report["shape"] = dimensions;
         print_lines(self.output.json.then(|| report.to_string()))
     }
+}
+
+/// Fails if a value that is not finite is so only in f32, which a sample can miss.
+fn check_overflows<T: Float + FileFloat>(
+    trial: &mut PairTrial<T>,
+    block: &DistanceMatrix<T>,
+) -> Result<()> {
+    const MOST_TRIED_IN_A_ROW: usize = 16;
+    let is_finite = |value: &T| value.to_f64().is_finite();
+    for i in block.row_range() {
+        let row = block.row(i).unwrap_or_default();
+        if !row.iter().fold(true, |all, value| all & is_finite(value)) {
+            let first = if block.is_condensed() { i + 1 } else { 0 };
+            let columns = (first..).zip(row).filter(|(_, value)| !is_finite(value));
+            columns
+                .take(MOST_TRIED_IN_A_ROW)
+                .for_each(|(j, _)| trial.add(i, j));
+        }
+    }
+    Ok(trial.trial.check(false)?)
 }
 
 /// The names of the matrix's rows and columns.

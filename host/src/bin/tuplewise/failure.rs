@@ -9,6 +9,8 @@ pub type Result<T> = std::result::Result<T, Failure>;
 pub enum Failure {
     /// The data is bad, or the job failed.
     Job(String),
+    /// A job in f32 needs f64. The words say what is, or may be, out of range, and end with their verb.
+    OutOfRange(String),
     /// The command line is wrong, whatever the data.
     Usage(String),
     /// The parser's own complaint, or the help that was asked for.
@@ -21,6 +23,7 @@ impl Failure {
     pub fn report(self) -> ExitCode {
         let (message, status) = match self {
             Self::Job(message) => (message, 1),
+            Self::OutOfRange(_) => return self.final_unless(false).report(),
             Self::Usage(message) => (message, 2),
             Self::Parsing(error) => {
                 _ = error.print();
@@ -32,10 +35,22 @@ impl Failure {
         ExitCode::from(status)
     }
 
+    /// A job can start again in f64 only while it `is_fresh`, with no output that it cannot take back, and
+    /// only if no other rank goes on in f32.
+    pub fn final_unless(self, is_fresh: bool) -> Self {
+        match self {
+            Self::OutOfRange(what) if !is_fresh || !crate::ranks::team().is_alone() => Self::Job(
+                format!("{what} outside the range of f32; pass --precision f64"),
+            ),
+            failure => failure,
+        }
+    }
+
     /// What other ranks hear of it.
     pub fn message(&self) -> &str {
         match self {
             Self::Job(message) | Self::Usage(message) => message,
+            Self::OutOfRange(_) => "a number is outside the range of f32",
             Self::Parsing(_) => "it does not take these arguments",
             Self::ClosedPipe => "its output was closed",
         }
@@ -55,6 +70,7 @@ impl From<tuplewise::Error> for Failure {
     fn from(error: tuplewise::Error) -> Self {
         match error {
             tuplewise::Error::InvalidFormula { .. } => Self::usage(error),
+            tuplewise::Error::OutOfRange { reason, .. } => Self::OutOfRange(format!("{reason} is")),
             _ => Self::Job(error.to_string()),
         }
     }

@@ -75,6 +75,18 @@ pub type Reduced<T, P> = (
     Option<Option<P>>,
 );
 
+/// A number of terms, and their reductions.
+pub type Counted<T, P = (usize, usize)> = (u64, Reduced<T, P>);
+
+/// A sum, a mean, a deviation and the extremes of so many terms, with 1 for each that is absent or has no terms.
+pub fn numbers<T: Into<f64> + Copy, P>((count, reduced): &Counted<T, P>) -> [f64; 5] {
+    let (_, sum, mean, var, std, min, max, ..) = reduced;
+    let deviation = std.flatten().or(var.flatten().map(f64::sqrt));
+    let [min, max] = [min, max].map(|extreme| extreme.flatten().map(Into::into));
+    [*sum, mean.flatten(), deviation, min, max]
+        .map(|number| number.filter(|_| *count > 0).unwrap_or(1.0))
+}
+
 impl Reducing {
     /// Always, unless the job has taken away the default.
     pub fn is_wanted(&self) -> bool {

@@ -104,7 +104,6 @@ impl<T: Value> Results<T> {
         (min, argmin, max, argmax): (Option<T>, Option<P>, Option<T>, Option<P>),
         describe: impl Fn(P) -> String,
     ) {
-        const OVERFLOW: &str = "every term is finite, but combining them overflowed";
         let extremes = argmin.zip(min).into_iter().chain(argmax.zip(max));
         let first = extremes
             .filter(|(_, value)| !value.to_f64().is_finite())
@@ -119,8 +118,7 @@ impl<T: Value> Results<T> {
                 value.to_text(),
                 describe(place)
             ),
-            None if size_of::<T>() == 4 => format!("{OVERFLOW}; try --precision f64"),
-            None => OVERFLOW.into(),
+            None => "every term is finite, but combining them overflowed".into(),
         };
         note(format_args!(
             "the {reduction} is {}: {why}",

@@ -72,6 +72,19 @@ impl Running {
         Ok(device)
     }
 
+    /// Runs a job `again` in f64, if it left the range of f32 and nobody asked for that type.
+    pub fn or_in_f64(&self, outcome: Result<()>, again: impl FnOnce() -> Result<()>) -> Result<()> {
+        match outcome {
+            Err(Failure::OutOfRange(what)) if self.precision.is_none() => {
+                note(format_args!(
+                    "computing in f64, as {what} outside the range of f32"
+                ));
+                again()
+            }
+            outcome => outcome,
+        }
+    }
+
     /// Says how to get the GPU, if the machine has one that this build cannot reach.
     pub fn mention_unused_gpu(&self) {
         const DRIVER_FILES: [&str; 4] = [
@@ -175,6 +188,7 @@ impl Watch {
             self.started = Instant::now();
             self.backend = progress.backend;
         } else if let Some(bar) = &self.bar {
+            bar.set_length(progress.total);
             bar.set_position(progress.done);
         } else if self.started.elapsed() > Self::QUIET_TIME && ranks::is_first() {
             // `indicatif` draws on standard error, and only if that is a terminal.
@@ -188,6 +202,10 @@ impl Watch {
             self.bar = Some(bar);
         }
         ControlFlow::Continue(())
+    }
+
+    pub fn clear_bar(&mut self) {
+        self.bar = None;
     }
 
     pub fn seconds(&self) -> f64 {

@@ -98,6 +98,31 @@ impl<T: Float + FileFloat> Set<T> {
         Ok(Self::new("--random".into(), contents))
     }
 
+    /// A copy in f64, without the notes.
+    pub fn widened(&self) -> Set<f64> {
+        let Contents {
+            values,
+            names,
+            labels,
+            corner,
+            weights,
+            ..
+        } = &self.contents;
+        let values = Matrix::from_rows(values.iter().map(Into::into).collect(), values.shape());
+        let contents = Contents {
+            names: names.clone(),
+            labels: labels.clone(),
+            corner: corner.clone(),
+            weights: weights.clone(),
+            ..Contents::bare(values)
+        };
+        let widen = |column: &Vec<T>| column.iter().copied().map(Into::into).collect();
+        Set {
+            attributes: self.attributes.iter().map(widen).collect(),
+            ..Set::new(self.name.clone(), contents)
+        }
+    }
+
     pub fn width(&self) -> usize {
         self.contents.values.shape().1
     }

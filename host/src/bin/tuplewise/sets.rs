@@ -14,11 +14,55 @@ pub struct Sets<T> {
 }
 
 impl<T: Float + FileFloat> Sets<T> {
+    /// For a job that needs coordinates.
     pub fn new(first: Set<T>, other: Option<Set<T>>) -> Result<Self> {
-        Ok(Self {
-            first: Weighted::new(first)?,
-            other: other.map(Weighted::new).transpose()?,
-        })
+        if let Some(set) = std::iter::once(&first)
+            .chain(&other)
+            .find(|set| set.width() == 0)
+        {
+            let name = &set.name;
+            return Err(Failure::Job(format!(
+                "{name}: the points have no coordinates"
+            )));
+        }
+        Ok(Self::of_any_width(first, other))
+    }
+
+    pub fn of_any_width(first: Set<T>, other: Option<Set<T>>) -> Self {
+        Self {
+            first: Weighted::new(first),
+            other: other.map(Weighted::new),
+        }
+    }
+
+    /// A copy in f64.
+    pub fn widened(&self) -> Sets<f64> {
+        Sets::of_any_width(self.first().widened(), self.other().map(Set::widened))
+    }
+
+    /// Fails if `T` would turn a weight into zero or infinity.
+    pub fn check_weights(&self) -> Result<()> {
+        for set in std::iter::once(&self.first).chain(&self.other) {
+            let given = set.points.contents.weights.iter().flatten();
+            let is_lost = |(&given, rounded): (&f64, &T)| {
+                let rounded = rounded.to_f64();
+                given.is_finite() && rounded != given && !(rounded as f32).is_normal()
+            };
+            if let Some(row) = given
+                .clone()
+                .zip(set.weights.iter().flatten())
+                .position(is_lost)
+            {
+                let (name, weight) = (
+                    &set.points.name,
+                    given.clone().nth(row).unwrap_or(&0.0).to_text(),
+                );
+                return Err(Failure::OutOfRange(format!(
+                    "{name}: the weight of row {row}, {weight}, is"
+                )));
+            }
+        }
+        Ok(())
     }
 
     pub fn notes(&self) -> impl Iterator<Item = String> {
@@ -87,29 +131,11 @@ struct Weighted<T> {
 }
 
 impl<T: Float + FileFloat> Weighted<T> {
-    fn new(mut points: Set<T>) -> Result<Self> {
-        let Set { name, contents, .. } = &mut points;
-        if contents.values.shape().1 == 0 {
-            return Err(Failure::Job(format!(
-                "{name}: the points have no coordinates"
-            )));
-        }
-        let narrow = |(row, weight): (usize, f64)| {
-            T::nearest(weight).ok_or_else(|| {
-                Failure::Job(format!(
-                    "{name}: the weight of row {row}, {}, {}",
-                    weight.to_text(),
-                    T::TOO_LARGE
-                ))
-            })
-        };
-        let weights = contents
-            .weights
-            .take()
-            .map(|weights| weights.into_iter().enumerate().map(narrow).collect());
-        Ok(Self {
-            weights: weights.transpose()?,
+    fn new(points: Set<T>) -> Self {
+        let rounded = |weights: &Vec<f64>| weights.iter().copied().map(T::rounded).collect();
+        Self {
+            weights: points.contents.weights.as_ref().map(rounded),
             points,
-        })
+        }
     }
 }

@@ -12,7 +12,6 @@ use crate::formula::Compiled;
 use crate::function::Needs;
 use crate::launch::rows::{RecordKernel, derivatives};
 use crate::launch::splice::is_long_gradient;
-use crate::pairs::run::check_parameters;
 use crate::rows::records::Recording;
 use crate::{Differentiable, Float, Formula, Gradient, Pairs, Result};
 
@@ -21,7 +20,6 @@ pub(crate) fn built_in_gradient<T: Simd + Float>(
     term: BuiltIn,
     resident: bool,
 ) -> Result<Gradient<T>> {
-    check_parameters::<T>(Some(term))?;
     let run = Run::for_gradient(job, Needs::default())?.mirrored_if_narrow(true);
     let kernel = Ok(RecordKernel::built_in_gradient(term, run.sets.variant));
     run.gradient(kernel, (0, 0), resident, &|part| {
@@ -52,8 +50,10 @@ pub(crate) fn formula_gradient<T: Simd + Float>(
 ) -> Result<Gradient<T>> {
     let run = Run::for_gradient(job, Needs::default())?;
     let (sets, pairs) = (&run.sets, run.sets.variant.pairs);
+    let formula = formula.in_box(run.job.sides.as_deref(), pairs.width as usize);
     let compiled =
-        Compiled::for_gradient(formula, pairs.width as usize, pairs.attributes as usize)?;
+        Compiled::for_gradient(&formula, pairs.width as usize, pairs.attributes as usize)?;
+    compiled.check_constants::<T>()?;
     compiled.check_indices::<T>((sets.row_count() as usize, sets.column_count() as usize))?;
     let run =
         run.mirrored_if_narrow(compiled.gradient.is_symmetric() && !is_long_gradient(&compiled));

@@ -3,10 +3,12 @@
 
 mod fold;
 mod gradient;
+mod slow;
 mod summarise;
 
 pub(crate) use fold::{fold_term, fold_terms};
 pub(crate) use gradient::{built_in_gradient, formula_gradient, term_gradient};
+pub(crate) use slow::{slow_derivatives, slow_summaries, slow_total};
 pub(crate) use summarise::{
     Summarised, summarise_built_in, summarise_formula, summarise_term, summarise_terms,
 };
@@ -29,44 +31,59 @@ struct Run<'a, T> {
     pairs: u64,
 }
 
+/// Makes all of a job's checks that do not read its tables.
+pub(super) fn check<T: Simd>(job: &Pairs<T>) -> Result<()> {
+    checked(job, Statistics::NONE, Needs::default()).map(drop)
+}
+
+/// The sets, which are not yet limited to the cutoff, and the number of all their pairs.
+fn checked<'a, T: Simd>(
+    job: &Pairs<'a, T>,
+    statistics: Statistics,
+    needs: Needs,
+) -> Result<(Sets<'a, T>, u64)> {
+    let counted = if job.cutoff.is_some() {
+        Statistics::COUNT
+    } else {
+        Statistics::NONE
+    };
+    let problem = Problem::new(job, statistics.within(Statistics::ALL).and(counted))?;
+    let width = Table::common_width(&job.points, job.others.as_ref())?;
+    needs.check(width, problem.variant.attributes)?;
+    let sides = job
+        .sides
+        .as_ref()
+        .map(|sides| Sides::new(sides, width))
+        .transpose()?;
+    let sets = Sets::new(
+        (problem.rows, problem.others),
+        sides,
+        problem.variant,
+        !job.is_per_point,
+    )?;
+    if let Some(cutoff) = job.cutoff {
+        require!(
+            T::from_f64(cutoff) > T::zeroed(),
+            "the cutoff must be above 0 in {}, and is {cutoff:?}",
+            T::NAME
+        );
+        if let Some(sides) = &sets.sides {
+            sides.check_reach("the cutoff", cutoff)?;
+        }
+    }
+    Ok((sets, problem.count))
+}
+
 impl<'a, T: Simd> Run<'a, T> {
     fn new(job: Pairs<'a, T>, statistics: Statistics, needs: Needs) -> Result<Self> {
-        let counted = if job.cutoff.is_some() {
-            Statistics::COUNT
-        } else {
-            Statistics::NONE
-        };
-        let problem = Problem::new(&job, statistics.within(Statistics::ALL).and(counted))?;
-        let width = Table::common_width(&job.points, job.others.as_ref())?;
-        needs.check(width, problem.variant.attributes)?;
-        let sides = job
-            .sides
-            .as_ref()
-            .map(|sides| Sides::new(sides, width))
-            .transpose()?;
-        let mut sets = Sets::new(
-            (problem.rows, problem.others),
-            sides,
-            problem.variant,
-            !job.is_per_point,
-        )?;
+        let (mut sets, pairs) = checked(&job, statistics, needs)?;
         if let Some(cutoff) = job.cutoff {
-            let radius = T::from_f64(cutoff);
-            require!(
-                radius > T::zeroed(),
-                "the cutoff must be above 0 in {}, and is {cutoff:?}",
-                T::NAME
-            );
-            if let Some(sides) = &sets.sides {
-                sides.check_reach("the cutoff", cutoff)?;
+            if !job.has_finite_points {
+                sets.check_finite(job.device)?;
             }
-            sets.limit(job.device, radius)?;
+            sets.limit(job.device, T::from_f64(cutoff));
         }
-        Ok(Self {
-            job,
-            sets,
-            pairs: problem.count,
-        })
+        Ok(Self { job, sets, pairs })
     }
 
     /// A function suits if it is symmetric, and not long.

@@ -14,7 +14,7 @@ use crate::cpu::simd::Simd;
 use crate::function::Needs;
 use crate::launch::rows::{RecordKernel, is_long};
 use crate::pairs::problem::Problem;
-use crate::pairs::run::{check_parameters, compile};
+use crate::pairs::run::compile;
 use crate::rows::records::Recording;
 use crate::{Formula, Pairs, Result, Term, Terms};
 
@@ -45,6 +45,10 @@ impl<const N: usize> Summarised<N> {
         })
     }
 
+    pub fn bytes(&self) -> u64 {
+        size_of_val(&self.stored[..]) as u64
+    }
+
     #[inline]
     fn counted(&self, summaries: [Summary; N]) -> [Summary; N] {
         summaries.map(|summary| Summary {
@@ -59,7 +63,6 @@ pub(crate) fn summarise_built_in<T: Simd>(
     term: BuiltIn,
     statistics: Statistics,
 ) -> Result<Summarised<1>> {
-    check_parameters::<T>(Some(term))?;
     let run = Run::new(job, statistics, Needs::default())?.mirrored_if(true);
     let kernel = Ok(RecordKernel::built_in(term, run.sets.variant));
     run.summarise(kernel, (0, 0), &|part| {
@@ -96,7 +99,8 @@ pub(crate) fn summarise_formula<T: Simd>(
     formula: &Formula,
     statistics: Statistics,
 ) -> Result<Summarised<1>> {
-    let compiled = compile(formula, &Problem::new(&job, statistics)?)?;
+    let formula = formula.in_box(job.sides.as_deref(), job.points.width());
+    let compiled = compile(&formula, &Problem::new(&job, statistics)?)?;
     let suits = compiled.programs[Purpose::FAST].is_symmetric() && !is_long(&compiled);
     let (run, code) = (
         Run::new(job, statistics, Needs::default())?.mirrored_if(suits),

@@ -124,7 +124,7 @@ impl<'a, T: Element, V: Float> Mapped<'a, T, V> {
         let ddof = self.ddof;
         let summary =
             self.together(|job| V::summarise_rows(job.into_job()?, reduction.statistics()))?;
-        Ok(reduction.output(&Outcome { summary, ddof }))
+        Ok(reduction.output(&Outcome::new(summary, ddof)))
     }
 
     /// The number of rows that are kept.

@@ -65,6 +65,7 @@ impl<'a, T: Clone> Problem<'a, T> {
         let (code, columns, has_test, has_values) = match function {
             Function::Formulas { test, value } => {
                 let compiled = Compiled::new(Scope::Row(width), value.as_ref(), test.as_ref())?;
+                compiled.check_constants::<T>()?;
                 let columns = compiled.columns.clone();
                 (
                     Code::Formulas(compiled),

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use tuplewise::reductions::Sum;
-use tuplewise::terms::Distance;
+use tuplewise::terms::{Distance, InverseDistance};
 use tuplewise::{Device, Error, Result, Table};
 use tuplewise_tests::on_every_device;
 use tuplewise_tests::pairs::Kind;
@@ -52,14 +52,15 @@ fn mismatched_tables(device: &Device) {
 fn bad_parameters(device: &Device) {
     for (kind, cause) in [
         (Kind::Softened(-1.0), "softening is -1.0"),
-        (Kind::Softened(1e-20), "in f32 it must be from 1e-15"),
         (Kind::Gaussian(0.0), "sigma is 0.0"),
         (Kind::Gaussian(f64::NAN), "sigma is NaN"),
-        (Kind::LennardJones(1e30, 1.0), "sigma is 1e30"),
+        (Kind::LennardJones(f64::INFINITY, 1.0), "sigma is inf"),
         (Kind::LennardJones(1.0, f64::INFINITY), "epsilon is inf"),
     ] {
         assert_refused(kind.reduce(device.pairs(&[0.0_f32, 1.0]), Sum), cause);
     }
+    let as_metric = device.distances(&[0.0_f32, 1.0], InverseDistance::softened(1e-20));
+    assert_refused(as_metric.run(), "in f32 it must be from 1e-15");
 }
 
 fn too_many_pairs(device: &Device) {

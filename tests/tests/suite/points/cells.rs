@@ -1,4 +1,4 @@
-//! The check for NaN and infinity, the largest magnitude, and `add_scaled`.
+//! The check for NaN and infinity, the range of magnitudes, and `add_scaled`.
 
 use tuplewise::internal::PointSteps;
 use tuplewise::{Backend, Device, Error, Table};
@@ -10,7 +10,7 @@ const SHAPES: [(usize, usize); 5] = [(1, 1), (1, 7), (130, 1), (5501, 3), (3, 14
 
 on_every_device!(
     the_first_cell_that_is_not_finite_is_named<T>,
-    the_largest_magnitude_is_found<T>,
+    the_range_of_magnitudes_is_found<T>,
     steps_are_fused_in_any_layouts<T>,
     empty_tables_pass<T>,
 );
@@ -40,23 +40,28 @@ fn the_first_cell_that_is_not_finite_is_named<T: Precision + PointSteps>(device:
     }
 }
 
-fn the_largest_magnitude_is_found<T: Precision + PointSteps>(device: &Device) {
+fn the_range_of_magnitudes_is_found<T: Precision + PointSteps>(device: &Device) {
     for (rows, width) in SHAPES {
         let mut values = random::<T>(rows * width, 2);
         let last = values.len() - 1;
-        for (place, largest) in [(0, 2.5), (last, -3.0), (last / 2, f64::NEG_INFINITY)] {
-            values[place] = T::nearest(largest);
+        for (place, value) in [
+            (0, 2.5),
+            (last, -3.0),
+            (last / 3, 0.0),
+            (last / 4, -T::LEAST / 8.0),
+            (last / 2, f64::NEG_INFINITY),
+            (last / 5, f64::NAN),
+        ] {
+            values[place] = T::nearest(value);
+            let magnitudes = values.iter().map(|&value| Into::<f64>::into(value).abs());
+            let magnitudes = magnitudes.filter(|&size| size > 0.0 && size.is_finite());
+            let expected =
+                [f64::min, f64::max].map(|pick| magnitudes.clone().reduce(pick).unwrap_or(0.0));
             in_each_layout(device, &values, width, |table| {
-                assert_eq!(T::largest_magnitude(device, table).unwrap(), largest.abs())
+                assert_eq!(T::magnitudes(device, table).unwrap(), expected)
             });
         }
     }
-    let with_nan = device.upload(&[f64::INFINITY, -f64::NAN, 1.0].map(T::nearest));
-    assert!(
-        T::largest_magnitude(device, &with_nan.unwrap())
-            .unwrap()
-            .is_nan()
-    );
 }
 
 fn steps_are_fused_in_any_layouts<T: Precision>(device: &Device) {
@@ -86,7 +91,7 @@ fn empty_tables_pass<T: Precision + PointSteps>(device: &Device) {
         let empty = Table::<T>::from_strides(&[], shape, (0, 0)).unwrap();
         for table in [device.upload(&empty).unwrap(), empty] {
             T::check_finite(device, &table).unwrap();
-            assert_eq!(T::largest_magnitude(device, &table).unwrap(), 0.0);
+            assert_eq!(T::magnitudes(device, &table).unwrap(), [0.0; 2]);
             let sums = device.add_scaled(&table, 2.0, &table).unwrap();
             assert_eq!((sums.rows(), sums.width()), shape);
         }

@@ -21,6 +21,7 @@ on_every_device!(
     edges_within_a_bit_of_a_distance<T>,
     tiny_and_huge_scales<T>,
     weights<T>,
+    weights_of_any_magnitudes<T>,
     uniform_points_have_a_flat_radial_distribution<T>,
 );
 
@@ -52,11 +53,40 @@ fn check<T: Precision>(scene: &Scene<T>, device: &Device, bins: &Bins) -> PairCo
             is_weighted.then_some(last)
         );
         for (&got, bin) in result.weights.iter().flatten().zip(&members) {
-            let allowed = T::TOLERANCE * sum(bin.iter().map(|weight| weight.abs()));
+            let allowed = 1e-12 * sum(bin.iter().map(|weight| weight.abs()));
             assert_within(got, sum(bin.iter().copied()), allowed, what);
         }
     }
     pruned
+}
+
+/// Clusters along a line, each with weights of its own size, so that most bins hold only light pairs.
+fn weights_of_any_magnitudes<T: Precision>(device: &Device) {
+    let (random, bins) = (
+        &mut Rng::with_seed(9),
+        Bins::linear(40, 0.0..=40.0).unwrap(),
+    );
+    for share in [0.1, 0.45] {
+        let mut set = |count: usize| {
+            let places = (0..count).map(|k| ((k % 9).pow(2) / 2) as f64 + random.f64());
+            let mut points = Points::<T>::new(1, places);
+            let power = |k: usize| share * T::LEAST.log2() * ((k % 9) as f64 / 4.0 - 1.0);
+            let weight = |k: usize| T::nearest(power(k).exp2() * f64::from(random.i8(-2..9)) / 7.0);
+            points.weights = Some((0..count).map(weight).collect());
+            points
+        };
+        let (points, others) = (set(60), set(23));
+        let unweighted = Points::new(1, [0.0]);
+        let scenes = [
+            Scene::within(points.clone()),
+            Scene::between(points.clone(), others),
+            Scene::between(unweighted, points),
+        ];
+        for scene in scenes {
+            let found = check(&scene, device, &bins);
+            assert_eq!(found, scene.histogram(&Device::cpu(), &bins).run().unwrap());
+        }
+    }
 }
 
 fn distances_on_every_edge<T: Precision>(device: &Device) {

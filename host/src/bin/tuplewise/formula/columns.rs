@@ -155,13 +155,13 @@ impl<'a> PairFormula<'a> {
             return self.formula.clone();
         }
         let width = sets[0].contents.values.shape().1;
-        let mut names = vec![""; width];
+        let (mut formula, mut names) = (self.formula.clone(), vec![""; width]);
         for (mention, (name, _)) in self.mentions.iter().enumerate() {
             let columns = sets.iter().filter_map(|set| set.named[mention].as_ref());
             let places = columns.map(|column| column.coordinate);
             let common = places.reduce(|one, other| one.filter(|_| one == other));
-            if let Some(place) = common.flatten().filter(|&place| names[place].is_empty()) {
-                names[place] = name;
+            if let Some(place) = common.flatten() {
+                formula = formula.alias(name, place);
                 continue;
             }
             names.push(name);
@@ -174,6 +174,6 @@ impl<'a> PairFormula<'a> {
             }
         }
         sets.iter_mut().for_each(|set| set.named.clear());
-        self.formula.clone().columns(names)
+        formula.columns(names)
     }
 }

@@ -1,6 +1,7 @@
 //! Formulas as they are typed, in place of the name of a term or a metric.
 
 mod columns;
+pub mod range;
 
 use tuplewise::Formula;
 

@@ -94,7 +94,18 @@ impl Arguments {
         let sets = Sets::new(loaded.first, loaded.other)?;
         sets.notes().for_each(note);
         self.running.mention_unused_gpu();
+        let in_f64 = || self.run_on(device, bins, &sets.widened());
+        self.running
+            .or_in_f64(self.run_on(device, bins, &sets), in_f64)
+    }
 
+    fn run_on<T: Float + FileFloat>(
+        &self,
+        device: &Device,
+        bins: &Bins,
+        sets: &Sets<T>,
+    ) -> Result<()> {
+        sets.check_weights()?;
         let (first, [weights, other_weights]) = (sets.first(), sets.weights());
         let mut watch = Watch::new("histogram");
         let mut job = match sets.other() {

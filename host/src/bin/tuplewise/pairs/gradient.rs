@@ -2,9 +2,8 @@
 
 use serde_json::json;
 use tuplewise::io::{Contents, FileFloat, Shape, Words};
-use tuplewise::{Float, Pairs};
+use tuplewise::{Float, Gradient};
 
-use super::term::Term;
 use crate::failure::{Result, note};
 use crate::output::{Output, print_lines};
 use crate::reducing::Reducing;
@@ -13,15 +12,13 @@ use crate::running::Watch;
 use crate::set::Set;
 
 /// `reducing` has the sum alone.
-pub fn run<T: Float + FileFloat>(
-    job: Pairs<T>,
-    term: &Term,
+pub fn deliver<T: Float + FileFloat>(
+    gradient: Gradient<T>,
+    watch: Watch,
     reducing: &Reducing,
     points: &Set<T>,
     output: &Output,
 ) -> Result<Results<T>> {
-    let mut watch = Watch::new("gradient");
-    let gradient = term.gradient(job.progress(|progress| watch.update(progress)))?;
     let sum = Some(gradient.sum);
     let reduced = (None, sum, None, None, None, None, None, None, None);
     let pair = |pair| Answer::Pair(pair, None);

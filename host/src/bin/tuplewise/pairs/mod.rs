@@ -10,17 +10,18 @@ use clap::Args;
 use tuplewise::io::{FileFloat, Source};
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Min};
 use tuplewise::terms::Distance;
-use tuplewise::{Device, Float, Metric, Pairs, Table};
+use tuplewise::{Device, Float, Gradient, Metric, Pairs, Table};
 use tuplewise_gpu::rows::MOST_POINTS;
 
 use crate::failure::{Failure, Result, note};
+use crate::formula::range::{PairTrial, compare, is_doubtful};
 use crate::formula::{self, PairFormula};
 use crate::output::Output;
 use crate::parameters::{Parameters, parse_setting};
 use crate::periodic::Periodic;
 use crate::points::{Needs, Points};
 use crate::ranks;
-use crate::reducing::{Reducing, Reduction};
+use crate::reducing::{Counted, Reducing, Reduction, numbers};
 use crate::results::{Answer, Item, Results};
 use crate::running::{Precision, Running, Watch};
 use crate::sets::Sets;
@@ -107,6 +108,34 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
 }
 
+enum Found<T: 'static> {
+    Total(Counted<T>),
+    PerPoint(Vec<Counted<T>>),
+    Gradient(Gradient<T>),
+}
+
+impl<T: Float> Found<T> {
+    /// Those that depend on the terms' magnitudes. A point's derivatives count as the largest of them.
+    fn numbers(&self) -> Vec<f64> {
+        match self {
+            Self::Total(reduced) => numbers(reduced).to_vec(),
+            Self::PerPoint(rows) => rows.iter().flat_map(numbers).collect(),
+            Self::Gradient(Gradient {
+                sum, derivatives, ..
+            }) => {
+                let rows = derivatives
+                    .as_slice()
+                    .unwrap_or_default()
+                    .chunks(derivatives.width().max(1));
+                let magnitude = |&cell: &T| Into::<f64>::into(cell).abs();
+                let largest =
+                    rows.filter_map(|row| row.iter().map(magnitude).max_by(f64::total_cmp));
+                largest.chain([*sum]).collect()
+            }
+        }
+    }
+}
+
 impl Arguments {
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
         self.points.files().chain(self.weights.paths())
@@ -138,18 +167,65 @@ impl Arguments {
         let sets = Sets::new(loaded.first, loaded.other)?;
         sets.notes().for_each(note);
         self.running.mention_unused_gpu();
+        let in_f64 = || self.run_on(device, &term, &sets.widened());
+        self.running
+            .or_in_f64(self.run_on(device, &term, &sets), in_f64)
+    }
 
-        let job = || self.job(device, &sets);
-        let results = if self.per_point {
-            return per_point::run(job()?, &term, &self.reducing, sets.first(), &self.output);
-        } else if self.gradient {
-            gradient::run(job()?, &term, &self.reducing, sets.first(), &self.output)?
-        } else {
-            self.reduce(job()?, &term, &sets)?
+    fn run_on<T: Float + FileFloat>(
+        &self,
+        device: &Device,
+        term: &Term,
+        sets: &Sets<T>,
+    ) -> Result<()> {
+        sets.check_weights()?;
+        let limits = (self.periodic.sides_for(sets.first().width())?, self.cutoff);
+        let mut trial = PairTrial::new(term.formula(), sets, limits, self.gradient)?;
+        if let Some(trial) = &mut trial {
+            let is_one_set = sets.other().is_none();
+            let has = |i, j| !is_one_set || i < j || self.per_point && i != j;
+            trial.sample(0..sets.first().contents.values.shape().0, has)?;
+            trial.trial.check(false)?;
+        }
+        let (found, watch) = self.compute(device, term, sets)?;
+        if let Some(PairTrial { trial, .. }) = &trial
+            && let numbers = found.numbers()
+            && numbers.iter().any(|&number| is_doubtful(trial, number))
+        {
+            let sets = sets.widened();
+            let (in_f64, watch) = self.compute(device, term, &sets)?;
+            if let wrong @ Err(_) = compare(trial, &numbers, &in_f64.numbers()) {
+                let deliver = || self.deliver(device, term, &sets, in_f64, watch);
+                return self.running.or_in_f64(wrong, deliver);
+            }
+        }
+        self.deliver(device, term, sets, found, watch)
+    }
+
+    /// Also says which pair is to blame for a total that is not finite.
+    fn deliver<T: Float + FileFloat>(
+        &self,
+        device: &Device,
+        term: &Term,
+        sets: &Sets<T>,
+        found: Found<T>,
+        watch: Watch,
+    ) -> Result<()> {
+        let (reducing, points) = (&self.reducing, sets.first());
+        let results = match found {
+            Found::Total(reduced) => self.deliver_total(reduced, watch, sets)?,
+            Found::Gradient(found) => {
+                gradient::deliver(found, watch, reducing, points, &self.output)?
+            }
+            Found::PerPoint(rows) => {
+                return per_point::deliver(&rows, watch, reducing, points, &self.output);
+            }
         };
         if let Some(total) = results.first_total_not_finite() {
             let mut watch = Watch::new("finding the pair to blame");
-            let job = job()?.progress(|progress| watch.update(progress));
+            let job = self
+                .job(device, sets)?
+                .progress(|progress| watch.update(progress));
             let extremes = term.reduce(job, (Min, ArgMin, Max, ArgMax))?;
             drop(watch);
             results.blame(total, extremes, |pair| sets.describe(pair));
@@ -214,16 +290,34 @@ impl Arguments {
         Ok(job)
     }
 
-    /// Reduces over all pairs, and delivers the results.
-    fn reduce<T: Float + FileFloat>(
+    fn compute<T: Float + FileFloat>(
         &self,
-        job: Pairs<T>,
+        device: &Device,
         term: &Term,
         sets: &Sets<T>,
+    ) -> Result<(Found<T>, Watch)> {
+        let mut watch = Watch::new(if self.gradient { "gradient" } else { "pairs" });
+        let job = self
+            .job(device, sets)?
+            .progress(|progress| watch.update(progress));
+        let reductions = (Count, self.reducing.chosen());
+        let found = if self.per_point {
+            Found::PerPoint(term.reduce_per_point(job, reductions)?)
+        } else if self.gradient {
+            Found::Gradient(term.gradient(job)?)
+        } else {
+            Found::Total(term.reduce(job, reductions)?)
+        };
+        watch.clear_bar();
+        Ok((found, watch))
+    }
+
+    fn deliver_total<T: Float + FileFloat>(
+        &self,
+        reduced: Counted<T>,
+        watch: Watch,
+        sets: &Sets<T>,
     ) -> Result<Results<T>> {
-        let mut watch = Watch::new("pairs");
-        let job = job.progress(|progress| watch.update(progress));
-        let reduced = term.reduce(job, (Count, self.reducing.chosen()))?;
         let labelled = |pair| Answer::Pair(pair, sets.labels(pair));
         let results = Results::new(Item::Pair, &self.reducing, reduced, labelled, watch);
         results.deliver(&self.output)?;

@@ -1,28 +1,23 @@
 //! `--per-point`: a row for each point, and a column for each reduction.
 
 use serde_json::json;
+use tuplewise::Float;
 use tuplewise::io::{Cell, FileFloat, Words};
-use tuplewise::reductions::Count;
-use tuplewise::{Float, Pairs};
 
-use super::term::Term;
 use crate::cells::Cells;
 use crate::failure::Result;
 use crate::output::{Output, print_lines};
-use crate::reducing::{Reduced, Reducing, Reduction};
+use crate::reducing::{Counted, Reducing, Reduction};
 use crate::running::Watch;
 use crate::set::Set;
 
-pub fn run<T: Float + FileFloat>(
-    job: Pairs<T>,
-    term: &Term,
+pub fn deliver<T: Float + FileFloat>(
+    rows: &[Counted<T>],
+    watch: Watch,
     reducing: &Reducing,
     points: &Set<T>,
     output: &Output,
 ) -> Result<()> {
-    let mut watch = Watch::new("pairs");
-    let job = job.progress(|progress| watch.update(progress));
-    let rows = term.reduce_per_point(job, (Count, reducing.chosen()))?;
     let mut report = watch.report();
 
     let reductions = reducing.list();
@@ -47,10 +42,7 @@ pub fn run<T: Float + FileFloat>(
 }
 
 /// Without enough pairs a number is NaN, and a row's number is -1.
-fn cell<T: Float>(
-    (count, reduced): &(u64, Reduced<T, (usize, usize)>),
-    reduction: Reduction,
-) -> Cell<'static> {
+fn cell<T: Float>((count, reduced): &Counted<T>, reduction: Reduction) -> Cell<'static> {
     let (_, sum, mean, var, std, min, max, argmin, argmax) = *reduced;
     let total = |value: Option<f64>| Cell::Double(value.unwrap_or(f64::NAN));
     let term = |value: Option<T>| match value.map(Into::<f64>::into) {

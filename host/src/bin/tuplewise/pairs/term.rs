@@ -71,6 +71,13 @@ impl Term {
         Ok(term)
     }
 
+    pub fn formula(&self) -> Option<&Formula> {
+        match self {
+            Self::Formula(formula) => Some(formula),
+            _ => None,
+        }
+    }
+
     pub fn reduce<T: Float, R: PairReduction<T>>(
         &self,
         job: Pairs<T>,

@@ -16,6 +16,7 @@ pub struct Job<'a> {
     pub device: &'a Device,
     pub axes: &'a [Axis],
     pub copies: usize,
+    pub all_rows: Range<u64>,
     /// This rank's alone, if each writes its part.
     pub rows: Range<u64>,
     pub header: Option<Words>,

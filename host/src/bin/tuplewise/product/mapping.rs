@@ -11,10 +11,12 @@ use super::axis::{Axis, LONGEST_STORED, Values};
 use super::formulas::{Formulas, Options};
 use super::job::{Job, Report, Take};
 use super::number::{Cell, Number, Type};
+use super::range::RowTrial;
 use super::table::{Picked, Size};
 use crate::failure::{Failure, Result, note};
+use crate::formula::range::{compare, is_doubtful};
 use crate::ranks;
-use crate::reducing::Reducing;
+use crate::reducing::{Counted, Reducing, numbers};
 use crate::results::{Answer, Item, Results};
 use crate::running::Watch;
 
@@ -112,6 +114,8 @@ pub struct Mapping<'a, V> {
     job: &'a Job<'a>,
     formulas: &'a Formulas<'a>,
     operands: Vec<Operand<'a, V>>,
+    /// Whether the filter reads only integers and decimals.
+    tests_exact_lists: bool,
 }
 
 impl<'a, V: Float + Cell> Mapping<'a, V> {
@@ -124,6 +128,8 @@ impl<'a, V: Float + Cell> Mapping<'a, V> {
         let mapping = Self {
             job,
             formulas,
+            tests_exact_lists: (operands.clone())
+                .all(|(axis, [is_tested, _])| !is_tested || axis.exact().is_some()),
             operands: operands.map(operand).collect::<Result<_>>()?,
         };
         // A job without rows finds an unknown name, before anything is written.
@@ -136,17 +142,44 @@ impl<'a, V: Float + Cell> Mapping<'a, V> {
         Ok(mapping)
     }
 
+    /// `None` in f64, which has no wider type to turn to.
+    fn trial(&self) -> Result<Option<RowTrial<'a>>> {
+        match size_of::<V>() {
+            4 => RowTrial::new(self.job, self.formulas, self.tests_exact_lists),
+            _ => Ok(None),
+        }
+    }
+
+    /// Fails if a sample of the rows leaves the range of f32.
+    fn sampled(&self, are_stored: bool) -> Result<Option<RowTrial<'a>>> {
+        let mut trial = self.trial()?;
+        if let Some(trial) = &mut trial {
+            trial.sample(self.job)?;
+            trial.trial.check(are_stored)?;
+        }
+        Ok(trial)
+    }
+
     pub fn count(&self) -> Result<Report> {
+        self.sampled(false)?;
         let mut watch = Watch::new("product");
         let count = self.merged(&mut watch)?.count()?;
         Ok(Report::new(count, &watch))
     }
 
-    pub fn reduce(&self, reducing: &Reducing) -> Result<()> {
+    pub fn reduce(&self, reducing: &Reducing, columns: &Outline) -> Result<()> {
         let speller = self.job.row_speller()?;
-        let mut watch = Watch::new("product");
-        let job = self.merged(&mut watch)?.ddof(reducing.ddof);
-        let reduced = job.reduce((Count, reducing.chosen()))?;
+        let trial = self.sampled(false)?;
+        let (reduced, watch) = self.reduced(reducing)?;
+        if let Some(RowTrial { trial, .. }) = &trial
+            && numbers(&reduced)
+                .into_iter()
+                .any(|number| is_doubtful(trial, number))
+        {
+            let (in_f64, _) =
+                Mapping::<f64>::new(self.job, self.formulas, columns)?.reduced(reducing)?;
+            compare(trial, &numbers(&reduced), &numbers(&in_f64))?;
+        }
         let row = |number| Answer::Row(number, speller.json(number));
         let results = Results::new(Item::Row, reducing, reduced, row, watch);
 
@@ -171,14 +204,48 @@ impl<'a, V: Float + Cell> Mapping<'a, V> {
         Ok(())
     }
 
+    fn reduced(&self, reducing: &Reducing) -> Result<(Counted<V, u64>, Watch)> {
+        let mut watch = Watch::new("product");
+        let job = self.merged(&mut watch)?.ddof(reducing.ddof);
+        let reduced = job.reduce((Count, reducing.chosen()))?;
+        watch.clear_bar();
+        Ok((reduced, watch))
+    }
+
+    /// Fails if a row's value is not finite in f32 alone; or of rows that were `ranked`, if underflows chose them.
+    fn check(&self, selection: &Selection<u64, V>, ranked: bool) -> Result<()> {
+        const MOST_TRIED: usize = 4096;
+        let values = selection.values.iter().enumerate();
+        let rows = values.filter(|(_, value)| ranked || !value.to_f64().is_finite());
+        let mut rows = rows.take(MOST_TRIED).peekable();
+        let Some(mut trial) = rows.peek().map(|_| self.trial()).transpose()?.flatten() else {
+            return Ok(());
+        };
+        for (row, _) in rows {
+            trial.add(&selection.rows.row(row)?);
+        }
+        Ok(trial.trial.check(ranked)?)
+    }
+
     pub fn write(&self, options: &Options) -> Result<Report> {
-        let stream = |watch: &mut Watch, take: &mut Take| match (options.smallest, options.largest)
-        {
-            (Some(count), _) => pass_on(&self.merged(watch)?.smallest(count)?, take),
-            (_, Some(count)) => pass_on(&self.merged(watch)?.largest(count)?, take),
-            _ => self
-                .watched(watch)?
-                .stream(|selection| pass_on(&selection, take)),
+        self.sampled(!options.is_ranking() && self.formulas.filter.is_none())?;
+        // The best rows are found first, so that the job can still start again.
+        let mut ranking = Watch::new("product");
+        let best = match (options.smallest, options.largest) {
+            (Some(count), _) => Some(self.merged(&mut ranking)?.smallest(count)?),
+            (_, Some(count)) => Some(self.merged(&mut ranking)?.largest(count)?),
+            _ => None,
+        };
+        ranking.clear_bar();
+        best.iter().try_for_each(|best| self.check(best, true))?;
+        let stream = |watch: &mut Watch, take: &mut Take| match &best {
+            Some(best) => pass_on(best, take),
+            None => self.watched(watch)?.stream(|selection| {
+                let is_fresh = self.job.output.file.is_some();
+                self.check(&selection, false)
+                    .map_err(|failure| failure.final_unless(is_fresh))?;
+                pass_on(&selection, take)
+            }),
         };
         let size = if options.is_ranking() {
             Size::Ranked
@@ -195,11 +262,15 @@ impl<'a, V: Float + Cell> Mapping<'a, V> {
         } else {
             Type::F64
         };
-        self.job.write(Some(&Picked {
+        let report = self.job.write(Some(&Picked {
             size,
             term_type: self.formulas.term.is_some().then_some(float),
             stream: &stream,
-        }))
+        }))?;
+        Ok(match best {
+            Some(_) => Report::new(report.count, &ranking),
+            None => report,
+        })
     }
 
     fn merged<'w>(&'w self, watch: &'w mut Watch) -> Result<Mapped<'w, u64, V>> {

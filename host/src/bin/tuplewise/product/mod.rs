@@ -7,6 +7,7 @@ mod job;
 mod mapping;
 mod number;
 mod progression;
+mod range;
 mod speller;
 mod table;
 
@@ -166,6 +167,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         header: header(&axes, arguments.repeat, arguments.formulas.adds_a_column())?,
         axes: &axes,
         copies,
+        all_rows: rows.start..rows.start + count,
         rows: match arguments.writes_parts() {
             true => ranks::my_part(|parts| indices.split(parts))?,
             false => rows.start..rows.start + count,
@@ -174,12 +176,18 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         precision: running.precision,
         output,
     };
-    if let Some(formulas) = formulas {
-        let is_single = axes.iter().all(Axis::is_single_precision);
+    if let Some(mut formulas) = formulas {
+        let columns = Outline::whole(job.width(), header(&axes, arguments.repeat, false)?);
+        formulas.name_columns(&columns);
+        running.mention_unused_gpu();
+        let in_f32 = || arguments.map::<f32>(&job, &formulas, &columns);
+        let in_f64 = || arguments.map::<f64>(&job, &formulas, &columns);
         return match running.precision {
-            Some(Precision::F32) => arguments.map::<f32>(&job, formulas),
-            None if is_single => arguments.map::<f32>(&job, formulas),
-            _ => arguments.map::<f64>(&job, formulas),
+            Some(Precision::F32) => in_f32(),
+            None if axes.iter().all(Axis::is_single_precision) => {
+                running.or_in_f64(in_f32(), in_f64)
+            }
+            _ => in_f64(),
         };
     }
     if arguments.count {
@@ -211,13 +219,15 @@ impl Arguments {
     }
 
     /// Runs the formulas, in `V`.
-    fn map<V: Float + Cell>(&self, job: &Job, mut formulas: Formulas) -> Result<()> {
-        let columns = Outline::whole(job.width(), header(job.axes, self.repeat, false)?);
-        formulas.name_columns(&columns);
-        let mapping = Mapping::<V>::new(job, &formulas, &columns)?;
-        self.running.mention_unused_gpu();
+    fn map<V: Float + Cell>(
+        &self,
+        job: &Job,
+        formulas: &Formulas,
+        columns: &Outline,
+    ) -> Result<()> {
+        let mapping = Mapping::<V>::new(job, formulas, columns)?;
         if self.formulas.reducing.is_wanted() {
-            mapping.reduce(&self.formulas.reducing)
+            mapping.reduce(&self.formulas.reducing, columns)
         } else if self.count {
             self.print(&mapping.count()?)
         } else {

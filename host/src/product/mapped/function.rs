@@ -12,6 +12,7 @@ use crate::launch::{Entry, Gpu, LoadOptions};
 use crate::{Device, Formula, Result, RowFunction};
 
 /// What a job was given.
+#[expect(clippy::large_enum_variant, reason = "a job has only one")]
 pub(crate) enum Function<T> {
     Formulas {
         test: Option<Formula>,

@@ -1,5 +1,6 @@
 //! Columns of text, and the types that they can take without losing anything.
 
+use std::borrow::Cow;
 use std::str::FromStr;
 
 use super::text::{NumberReader, is_missing, is_number};
@@ -159,7 +160,10 @@ impl Column {
             .map(|cell| if cell.is_empty() { b"0" } else { cell });
         match Values::of_numbers(filled, reader).and_then(|values| Ok((values, reader.verdict()?)))
         {
-            Ok((values, note)) => (Self::with_numbers(values, cells), note),
+            Ok((values, note)) => (
+                Self::with_numbers(values, cells, reader.mark() == Some(',')),
+                note,
+            ),
             Err(why) => {
                 let glance = cells.clone().filter(|cell| !is_missing(cell)).take(GLANCE);
                 let is_numeric =
@@ -172,7 +176,11 @@ impl Column {
         }
     }
 
-    fn with_numbers<'a>(values: Values, cells: impl Iterator<Item = &'a [u8]> + Clone) -> Self {
+    fn with_numbers<'a>(
+        values: Values,
+        cells: impl Iterator<Item = &'a [u8]> + Clone,
+        has_decimal_commas: bool,
+    ) -> Self {
         let presence = cells.clone().map(|cell| match cell {
             [] => Presence::Empty,
             _ if is_missing(cell) => Presence::Missing,
@@ -185,14 +193,24 @@ impl Column {
             spellings: None,
         };
 
+        // What we write has decimal points.
+        let respelled = cells.map(|cell| -> Cow<[u8]> {
+            let digits = cell.iter().filter(|&&byte| byte != b'.');
+            let with_points = digits.map(|&byte| if byte == b',' { b'.' } else { byte });
+            if has_decimal_commas {
+                with_points.collect()
+            } else {
+                cell.into()
+            }
+        });
         let mut ours = Vec::new();
-        let is_ours = |(row, cell): (usize, &[u8])| {
+        let is_ours = |(row, cell): (usize, Cow<[u8]>)| {
             ours.clear();
             column.cell(row).push_text(&mut ours, super::Guard::Off);
-            ours == cell
+            ours == *cell
         };
-        if !cells.clone().enumerate().all(is_ours) {
-            column.spellings = Some(cells.collect());
+        if !respelled.clone().enumerate().all(is_ours) {
+            column.spellings = Some(respelled.collect());
         }
         column
     }

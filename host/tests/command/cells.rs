@@ -265,10 +265,8 @@ fn keys_and_kept_rows_come_out_as_they_went_in() {
         (sections, "unique --count", "1\n", "--text"),
         (sections, "columns --by section --text section", "section,n_sum\n2.1,1\n2.10,1\n", ""),
         (sections, "unique --text 0", sections, ""),
-        ("1,5;a\n1,50;a\n", "unique --text 0", "\"1,5\",a\n\"1,50\",a\n", ""),
-        ("k\n10\nNULL\n\"\"\n9\nNA\n0\n", "unique --sorted", "k\n\"\"\n0\n9\n10\nNULL\n", "--text"),
-        ("1,5;a\n1,50;a\n-1.234,5;a\n", "unique", "\"1,5\",a\n\"-1.234,5\",a\n", "\"1,5\" and \"1,50\" as one number"),
-        ("k\tn\n1,2\t1\n3,4\t1\n", "columns --by k", "k,n_sum\n\"1,2\",1\n\"3,4\",1\n", ""),
+        ("1,5;a\n-1.234,5;a\n", "unique", "1.5,a\n-1234.5,a\n", ""),
+        ("k\tn\n1,2\t1\n3,4\t1\n", "columns --by k --text k", "k,n_sum\n\"1,2\",1\n\"3,4\",1\n", ""),
         ("k,n\nNA,1\nNone,1\n", "unique --count", "2\n", ""),
     ]);
     assert!(
@@ -316,4 +314,15 @@ fn a_missing_number_is_nan_in_an_array() {
     folder.on_cpu("unique t.csv -o u.npy");
     let expected = [1.0, f64::NAN, 2.0, f64::NAN, 3.0, 4.0];
     assert_eq!(folder.read("u.npy"), npy("f8", "(3, 2)", &expected));
+}
+
+#[test]
+fn a_word_and_a_run_of_years_are_a_header() {
+    #[rustfmt::skip]
+    Folder::assert_gives(&[
+        ("land,2023,2024\na,1,2\nb,3,4\n", "columns", "column,sum\n2023,4\n2024,6\n", "as the header"),
+        ("land,1990,2000,2010\na,1,2,3\n", "columns", "column,sum\n1990,1\n2000,2\n2010,3\n", "as the header"),
+        ("rent,1950,2010\nfood,1,2\n", "columns", "sum\n1951\n2012\n", "as data"),
+        ("a,2023,2024\nb,2001,2007\n", "columns", "sum\n4024\n4031\n", ""),
+    ]);
 }

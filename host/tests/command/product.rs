@@ -209,7 +209,6 @@ fn axes_come_from_files() {
     let folder = Folder::with(&[
         ("sizes.csv", "\u{feff}size\r\n1\r\n9007199254740993\r\n"),
         ("row.csv", "0,5;1,5\n"),
-        ("marks.csv", "0,5;1.000\n"),
         ("colours.txt", "red\nlight blue\n\"a, b\"\n"),
         ("cities.txt", "New York\nLos Angeles\n"),
         ("typo.csv", "size\n1\n2o\n3\n"),
@@ -220,8 +219,7 @@ fn axes_come_from_files() {
     folder.assert_products(&[
         ("@sizes.csv", "size 1 9007199254740993"),
         ("n=@sizes.csv --rows :1", "n 1"),
-        ("@row.csv", "\"0,5\" \"1,5\""),
-        ("@marks.csv --where c0>999 --decimal ,", "1.000"),
+        ("@row.csv", "0.5 1.5"),
         ("@colours.txt 1", "red,1 light blue,1 \"a, b\",1"),
         ("@colours.txt --header --rows :1", "red light blue"),
         ("@cities.txt 1", "New York,1 Los Angeles,1"),

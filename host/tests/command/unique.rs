@@ -116,13 +116,10 @@ fn reading_never_merges_rows_that_differ() {
     }
     let (rows, notes) = unique("1;0,5\n1.000;0,5\n", "");
     assert!(
-        rows == "1,\"0,5\"\n1.000,\"0,5\"\n" && notes.contains("pass --decimal ,"),
+        rows == "1,0.5\n1.000,0.5\n" && notes.contains("pass --decimal ,"),
         "{notes}"
     );
-    assert_eq!(
-        unique("1\t0,5\n1,250\t0,5\n", "").0,
-        "1,\"0,5\"\n\"1,250\",\"0,5\"\n"
-    );
+    assert_eq!(unique("1\t0,5\n1,250\t0,5\n", "").0, "1,0.5\n1.250,0.5\n");
     let (rows, notes) = unique("10\n007\n9\n", "--sorted");
     assert!(
         rows == "007\n10\n9\n" && notes.contains("\"007\" has a leading zero"),
@@ -159,7 +156,7 @@ fn files_of_words_as_people_save_them() {
     let clean = "first name,home city,years\nAnn,New York,\nBob,Paris,1.5\n";
     for text in [
         "first name,home city,years\nAnn,New York,\nAnn,New York,\nBob,Paris,1.5\nBob,Paris,1.50\n",
-        "\u{feff}Members;;\r\n\r\nfirst name;home city;years\r\nAnn;New York;\r\n;;\r\nBob;Paris;1.5\r\n",
+        "\u{feff}Members;;\r\n\r\nfirst name;home city;years\r\nAnn;New York;\r\n;;\r\nBob;Paris;1,5\r\n",
         "Members of the club\nfirst name\thome city\tyears\n\"Ann\"\t\"New York\"\t\nBob\tParis\t1.5",
     ] {
         assert_eq!(unique(text, "").0, clean, "{text:?}");
@@ -207,7 +204,7 @@ fn rows_come_back_as_they_were_written() {
         "tags,n\n\"red;blue\",1\n\"red;green\",2\n"
     );
     assert_eq!(unique("1 2\n1  2 # again\n", "").0, "1,2\n");
-    assert_eq!(unique("1.234,50;x\n7;y\n", "").0, "\"1.234,50\",x\n7,y\n");
+    assert_eq!(unique("1.234,50;x\n7;y\n", "").0, "1234.50,x\n7,y\n");
     assert_eq!(unique("1,\n2,0\n", "--columns 1").0, "\"\"\n0\n");
     for (text, expected) in [
         ("a,1\n# of things,two\n", "skipped 1 comment"),

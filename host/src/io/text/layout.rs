@@ -50,6 +50,8 @@ impl Layout {
         }
         let guess = Guess::new(sample, profile, options, reading);
         let (start, has_header) = guess.start()?;
+        let has_header =
+            has_header || options.header.is_none() && heads_years(&rows[start], &rows[start + 1..]);
         let (first, data) = (&rows[start], &rows[start + usize::from(has_header)..]);
         let mut layout = Self {
             width: profile.width,
@@ -210,6 +212,24 @@ fn names_an_identifier(name: &[u8], header: &Words) -> bool {
         || stem.is_some_and(|stem| stem.ends_with(char::is_lowercase))
 }
 
+/// Whether all the row's numbers are years, and those of no row below it.
+fn alone_has_years(row: &Row, below: &[Row]) -> bool {
+    let is_year = |value: f64| value.fract() == 0.0 && (1900.0..2100.0).contains(&value);
+    let is_years = |row: &Row| row.numbers > 0 && row.cells.iter().filter_map(parse).all(is_year);
+    is_years(row) && !below.is_empty() && !below.iter().any(is_years)
+}
+
+/// Whether the row is like `country,2023,2024`: a word, and years that are too regular to be values.
+fn heads_years(row: &Row, below: &[Row]) -> bool {
+    let years = Vec::from_iter(row.cells.iter().filter_map(parse));
+    let is_regular = match Vec::from_iter(years.array_windows().map(|[a, b]| b - a))[..] {
+        [] => false,
+        [step] => step.abs() == 1.0,
+        [step, ref rest @ ..] => step != 0.0 && rest.iter().all(|&other| other == step),
+    };
+    row.words > 0 && is_regular && alone_has_years(row, below)
+}
+
 /// Whether a row with numbers is like pandas' `0,1,2`, or like `gene,0,6,12` or `2023,2024`.
 fn could_be_names(row: &Row, below: &[Row]) -> bool {
     let is_whole_row = |row: &Row| {
@@ -220,19 +240,13 @@ fn could_be_names(row: &Row, below: &[Row]) -> bool {
         let values = row.cells.iter().filter_map(parse);
         values.is_sorted_by(|a, b| a < b)
     };
-    let is_years = |row: &Row| {
-        let mut values = row.cells.iter().filter_map(parse);
-        row.numbers > 0
-            && is_whole_row(row)
-            && values.all(|value| (1900.0..2100.0).contains(&value))
-    };
     let (is_whole, has_word) = (is_whole_row(row), row.words > 0);
     let is_alike = |other: &Row| rises(other) && (!is_whole || is_whole_row(other));
     let stands_out = !below.is_empty() && !below.iter().any(is_alike);
     let counts = counts_from(0, row.cells.iter().take(row.filled));
     match row.numbers {
         0 => false,
-        _ if is_years(row) && !below.is_empty() && !below.iter().any(is_years) => true,
+        _ if alone_has_years(row, below) => true,
         1 if has_word => stands_out,
         1 => counts && !below.iter().all(is_whole_row),
         _ if is_whole => counts || (rises(row) && (has_word || stands_out)),

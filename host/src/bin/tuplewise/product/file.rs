@@ -102,23 +102,18 @@ impl List {
 
     /// Text gives what it would on the command line. `None` for a word.
     pub fn number(&self, index: usize) -> Option<Number> {
-        let typed = |value: f64| {
-            let exact = |text: &str| Number::parse(text).filter(|_| text.parse() == Ok(value));
-            let as_written = match self.written(index) {
-                // Among decimal commas, `1.000` is a thousand.
-                Cell::Word(text) => str::from_utf8(text).ok().and_then(|text| {
-                    exact(text).or_else(|| exact(&text.replace('.', "").replace(',', ".")))
-                }),
-                _ => None,
-            };
-            as_written.or_else(|| Number::parse(&Cell::Double(value).shown()))
+        let typed = |cell: Cell| match cell {
+            Cell::Word(text) => Number::parse(str::from_utf8(text).ok()?),
+            number => Number::parse(&number.shown()),
         };
         Some(match self.cell(index) {
             Cell::Word(_) => return None,
             Cell::Integer(integer) => Number::Integer(integer),
             Cell::Single(value) => Number::from_f64(value.into()),
             Cell::Double(value) if matches!(*self.0, Typed::Array(_)) => Number::from_f64(value),
-            Cell::Double(value) => typed(value).unwrap_or(Number::from_f64(value)),
+            Cell::Double(value) => typed(self.written(index))
+                .or_else(|| typed(Cell::Double(value)))
+                .unwrap_or(Number::from_f64(value)),
         })
     }
 

@@ -28,11 +28,13 @@ fn out_of_range(reason: String) -> Error {
 }
 
 impl Formula {
-    /// Whether it has only the operations that take fractions to fractions.
+    /// Whether it has no function, and no literal power, that takes a fraction to an irrational number.
     fn is_rational(&self) -> bool {
         use Operation::*;
         self.tree.nodes.iter().all(|(node, _)| match node {
-            Node::Apply(Power, arguments) => self.tree.is_whole_number(arguments[1]),
+            Node::Apply(Power, arguments) => {
+                !matches!(self.tree.nodes[arguments[1]].0, Node::Number(power) if power.fract() != 0.0)
+            }
             Node::Apply(operation, _) => {
                 !matches!(operation, Sqrt | Exp | Log | Sin | Cos | Tanh | Erf | Erfc)
             }
@@ -67,8 +69,8 @@ impl Compiled {
 /// differs, rounding cannot pass for an overflow or an underflow.
 pub struct RangeTrial {
     compiled: Compiled,
-    /// Of a pair's coordinates. An open axis has an infinite one.
-    sides: Vec<f64>,
+    /// A pair's formula, in its box.
+    formula: Option<Formula>,
     /// Of the values; and of the derivatives or the test, if the job has them.
     outcomes: Vec<Outcomes>,
     underflows: bool,
@@ -97,12 +99,7 @@ impl RangeTrial {
         } else {
             Compiled::new(Scope::Pair(width + attributes), Some(&formula), None)?
         };
-        let side = |axis| formula.side(axis).unwrap_or(f64::INFINITY);
-        Self::new(
-            compiled,
-            (0..width).map(side).collect(),
-            1 + usize::from(is_gradient),
-        )
+        Self::new(compiled, Some(formula), 1 + usize::from(is_gradient))
     }
 
     /// For the rows of a product of so many lists. Exact arithmetic decides a test of `exact_lists` unless it
@@ -118,14 +115,14 @@ impl RangeTrial {
         if is_rounded {
             compiled.check_constants_of::<f32>(Purpose::TEST)?;
         }
-        Self::new(compiled, Vec::new(), 1 + usize::from(is_rounded))
+        Self::new(compiled, None, 1 + usize::from(is_rounded))
     }
 
-    fn new(compiled: Compiled, sides: Vec<f64>, kinds: usize) -> Result<Self> {
+    fn new(compiled: Compiled, formula: Option<Formula>, kinds: usize) -> Result<Self> {
         compiled.check_constants::<f32>()?;
         Ok(Self {
             compiled,
-            sides,
+            formula,
             outcomes: vec![Outcomes::default(); kinds],
             underflows: false,
         })
@@ -140,12 +137,18 @@ impl RangeTrial {
         weights: [f64; 2],
         cutoff: f64,
     ) {
-        let cell = |side: usize, column: usize| match self.sides.get(column) {
-            Some(&length) if length.is_finite() => points[side][column].rem_euclid(length),
-            _ => points[side][column],
+        let Some(formula) = &self.formula else {
+            return;
+        };
+        let cell = |side: usize, column: usize| {
+            let value = points[side][column];
+            formula
+                .side(column)
+                .map_or(value, |length| value.rem_euclid(length))
         };
         let mut variables = [0.0; VARIABLES];
-        for (axis, &side) in self.sides.iter().enumerate() {
+        for axis in 0..formula.sides.1 {
+            let side = formula.side(axis).unwrap_or(f64::INFINITY);
             let (u, v) = (cell(0, axis), cell(1, axis));
             let difference = apply(Operation::NearestImage, [u - v, side, side]);
             variables[PairVariables::SQUARED_DISTANCE] += difference * difference;

@@ -118,12 +118,10 @@ fn too_many_points_or_coordinates() {
 fn options_and_values_out_of_range() {
     #[rustfmt::skip]
     let cases = [
-        ("pairs p.csv --term gaussian --set sigma=9e-16 --precision f32", 2, "1e-15 to 1e15"),
-        ("pairs p.csv --term gaussian --set sigma=1.1e15 --precision f32", 2, "1e-15 to 1e15"),
-        ("pairs p.csv --term gaussian --set sigma=9e-141", 2, "1e-140 to 1e140"),
-        ("pairs p.csv --term inverse-distance --set softening=1.1e140", 2, "1e-140 to 1e140"),
-        ("pairs p.csv --term lennard-jones --set epsilon=1.1e37 --precision f32", 2, "to 1e37"),
-        ("pairs p.csv --term lennard-jones --set epsilon=-1.1e307", 2, "from -1e307"),
+        ("pairs p.csv --term gaussian --set sigma=0", 2, "above 0"),
+        ("pairs p.csv --term inverse-distance --set softening=-1e-300", 2, "above 0"),
+        ("pairs p.csv --term lennard-jones --set epsilon=-inf", 2, "finite"),
+        ("pairs p.csv --term 3.5e38*r --precision f32", 1, "outside the range of f32"),
         ("distances p.csv --metric minkowski --set p=0", 2, "above 0"),
         ("pairs p.csv --term distance --box 0", 2, "above 0"),
         ("pairs p.csv --term distance --box 3.5e38 --precision f32", 2, "f32 cannot hold"),

@@ -77,10 +77,7 @@ fn in_f64(folder: &Folder, line: &str) -> Vec<f64> {
     folder.assert_refuses(
         line,
         1,
-        &[(
-            "--precision f32",
-            "outside the range of f32; pass --precision f64",
-        )],
+        &[("--precision f32", " f32; pass --precision f64")],
     );
     let run = folder.on_cpu(line);
     assert_eq!(

@@ -9,7 +9,7 @@ pub type Result<T> = std::result::Result<T, Failure>;
 pub enum Failure {
     /// The data is bad, or the job failed.
     Job(String),
-    /// A job in f32 needs f64. The words say what is, or may be, out of range, and end with their verb.
+    /// A job in f32 needs f64. The words say what is out of range.
     OutOfRange(String),
     /// The command line is wrong, whatever the data.
     Usage(String),
@@ -39,9 +39,9 @@ impl Failure {
     /// only if no other rank goes on in f32.
     pub fn final_unless(self, is_fresh: bool) -> Self {
         match self {
-            Self::OutOfRange(what) if !is_fresh || !crate::ranks::team().is_alone() => Self::Job(
-                format!("{what} outside the range of f32; pass --precision f64"),
-            ),
+            Self::OutOfRange(what) if !is_fresh || !crate::ranks::team().is_alone() => {
+                Self::Job(format!("{what}; pass --precision f64"))
+            }
             failure => failure,
         }
     }
@@ -70,7 +70,9 @@ impl From<tuplewise::Error> for Failure {
     fn from(error: tuplewise::Error) -> Self {
         match error {
             tuplewise::Error::InvalidFormula { .. } => Self::usage(error),
-            tuplewise::Error::OutOfRange { reason, .. } => Self::OutOfRange(format!("{reason} is")),
+            tuplewise::Error::OutOfRange { reason, .. } => {
+                Self::OutOfRange(format!("{reason} is outside the range of f32"))
+            }
             _ => Self::Job(error.to_string()),
         }
     }

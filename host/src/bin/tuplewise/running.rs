@@ -76,9 +76,7 @@ impl Running {
     pub fn or_in_f64(&self, outcome: Result<()>, again: impl FnOnce() -> Result<()>) -> Result<()> {
         match outcome {
             Err(Failure::OutOfRange(what)) if self.precision.is_none() => {
-                note(format_args!(
-                    "computing in f64, as {what} outside the range of f32"
-                ));
+                note(format_args!("computing in f64, as {what}"));
                 again()
             }
             outcome => outcome,

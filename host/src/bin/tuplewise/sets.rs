@@ -53,12 +53,11 @@ impl<T: Float + FileFloat> Sets<T> {
                 .zip(set.weights.iter().flatten())
                 .position(is_lost)
             {
-                let (name, weight) = (
-                    &set.points.name,
-                    given.clone().nth(row).unwrap_or(&0.0).to_text(),
-                );
+                let weight = *given.clone().nth(row).unwrap_or(&0.0);
+                let size = if weight.abs() > 1.0 { "large" } else { "small" };
+                let (name, weight) = (&set.points.name, weight.to_text());
                 return Err(Failure::OutOfRange(format!(
-                    "{name}: the weight of row {row}, {weight}, is"
+                    "{name}: the weight of row {row}, {weight}, is too {size} for f32"
                 )));
             }
         }

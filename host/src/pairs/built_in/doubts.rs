@@ -78,7 +78,10 @@ impl Doubts {
             BuiltIn::SOFTENED => {
                 (T::TINY_SQUARE..T::HUGE_SQUARE / 4.0).contains(&term.length.powi(2))
             }
-            _ => term.length.log2().abs() <= 2.0 * modest::<T>(),
+            BuiltIn::GAUSSIAN | BuiltIn::LENNARD_JONES => {
+                term.length.log2().abs() <= 2.0 * modest::<T>()
+            }
+            _ => true,
         };
         if !length_fits {
             return Self {
@@ -246,5 +249,7 @@ fn products(term: BuiltIn, r: Span) -> [Products; 2] {
             )
         }
     };
+    // A difference of coordinates can overflow by itself.
+    let slope = slope.or(Span { low: 0.0, ..r });
     [(value, gains[0]), (slope, gains[1])].map(|(span, gain)| Products { span, gain })
 }

@@ -50,6 +50,8 @@ fn the_kernels_are_intact() {
         "find_runs_u64",
         "make_keys_f32",
         "make_keys_f64",
+        "shift_f32",
+        "shift_f64",
         "survey_f32",
         "survey_f64",
     ];

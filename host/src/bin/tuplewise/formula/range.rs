@@ -171,7 +171,7 @@ pub fn compare(trial: &RangeTrial, in_f32: &[f64], in_f64: &[f64]) -> Result<()>
     };
     match in_f32.iter().zip(in_f64).find(is_wrong) {
         Some((_, truth)) => Err(Failure::OutOfRange(format!(
-            "a term of the result {truth:.4e} is"
+            "a term of the result {truth:.4e} is outside the range of f32"
         ))),
         None => Ok(()),
     }

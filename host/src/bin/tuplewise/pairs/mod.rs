@@ -181,13 +181,14 @@ impl Arguments {
         sets.check_weights()?;
         let limits = (self.periodic.sides_for(sets.first().width())?, self.cutoff);
         let mut trial = PairTrial::new(term.formula(), sets, limits, self.gradient)?;
+        // First, as it refuses at once the sets that are too large to sample.
+        let (found, watch) = self.compute(device, term, sets)?;
         if let Some(trial) = &mut trial {
             let is_one_set = sets.other().is_none();
             let has = |i, j| !is_one_set || i < j || self.per_point && i != j;
             trial.sample(0..sets.first().contents.values.shape().0, has)?;
             trial.trial.check(false)?;
         }
-        let (found, watch) = self.compute(device, term, sets)?;
         if let Some(PairTrial { trial, .. }) = &trial
             && let numbers = found.numbers()
             && numbers.iter().any(|&number| is_doubtful(trial, number))

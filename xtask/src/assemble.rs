@@ -48,13 +48,18 @@ pub fn check(only: &str) -> Result<()> {
     Ok(())
 }
 
-/// In bytes. The sums of a wide `f64` gradient take 144 registers, which leaves a formula a few too few.
+/// In bytes.
 fn allowed_spill(path: &str) -> u32 {
-    if path == path_of("formula_gradient_f64") {
-        64
-    } else {
-        0
-    }
+    let allowances = [
+        // The sums of a wide `f64` gradient take 144 registers, which leaves a formula a few too few.
+        ("formula_gradient_f64", 64),
+        // Each number has an exponent beside it, so wide points with every statistic pass 255 registers.
+        ("slow_f32", 576),
+    ];
+    let found = allowances
+        .into_iter()
+        .find(|(module, _)| path == path_of(module));
+    found.map_or(0, |(_, bytes)| bytes)
 }
 
 /// Of the built-in terms, only the Gaussian has an exponential, and each statistic adds two barriers to

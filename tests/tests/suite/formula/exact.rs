@@ -7,7 +7,7 @@ use tuplewise::internal::{ExactList, ExactValue, Input, List};
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Sum, Var};
 use tuplewise::{Device, Formula, Table};
 use tuplewise_tests::ranks::on_ranks;
-use tuplewise_tests::{Precision, assert_within, on_every_device, sum};
+use tuplewise_tests::{Precision, assert_within, devices, on_every_device, sum};
 
 use super::fractions::{Expression, Value};
 use super::of_lists;
@@ -39,10 +39,23 @@ fn random_list(random: &mut Rng) -> Vec<(i128, i32)> {
     (0..6).map(value).collect()
 }
 
+/// A GPU's driver compiles each condition for seconds.
 fn random_conditions<T: Precision>(device: &Device) {
+    check_conditions::<T>(device, 16);
+}
+
+#[test]
+fn many_random_conditions() {
+    for device in devices::cpus().chain([devices::emulator()]) {
+        check_conditions::<f32>(&device, 200);
+        check_conditions::<f64>(&device, 200);
+    }
+}
+
+fn check_conditions<T: Precision>(device: &Device, count: usize) {
     let random = &mut Rng::with_seed(size_of::<T>() as u64);
     let mut mixed = 0;
-    for _ in 0..200 {
+    for _ in 0..count {
         let lists = [
             random_list(random),
             random_list(random),
@@ -100,7 +113,7 @@ fn random_conditions<T: Precision>(device: &Device) {
         ranked.truncate(5);
         assert_eq!(job().smallest(5).unwrap().numbers, ranked, "{what}");
     }
-    assert!(mixed > 100, "only {mixed} conditions told rows apart");
+    assert!(4 * mixed > count, "only {mixed} conditions told rows apart");
 }
 
 fn integers_past_the_floats(device: &Device) {

@@ -98,7 +98,11 @@ impl Request {
         let (mut shapes, mut values) = (Vec::new(), Vec::new());
         for part in parts {
             shapes.push(part.array.shape());
-            values.push((part.columns, part.validity, cells(&Typed::Array(part.array))));
+            values.push((
+                part.columns,
+                part.validity,
+                cells(&Typed::Array(part.array)),
+            ));
         }
         assert!(shapes.iter().all(|shape| shape.0 == shapes[0].0));
         let shape = (shapes[0].0, shapes.iter().map(|shape| shape.1).sum());

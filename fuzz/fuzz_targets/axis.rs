@@ -19,6 +19,10 @@ mod ranks {
     pub fn is_first() -> bool {
         true
     }
+
+    pub fn team() -> tuplewise::internal::Team<'static> {
+        Default::default()
+    }
 }
 
 /// The command's, with notes checked and not printed.

@@ -12,7 +12,7 @@ use super::audit::{AUDIT, with_kernels};
 use super::by_key::{ORDERS, Order, skewed_keys};
 use super::for_each_type;
 use super::reference::{Asked, Value, reduce, reduce_by_key};
-use super::repeatable::least_limit;
+use super::repeatable::{check_in_little_memory, least_limit};
 use super::sample::{Layout, Sample};
 
 on_every_device!(
@@ -262,20 +262,7 @@ fn whatever_shares_the_pass(device: &Device) {
 fn whatever_the_memory_limit(device: &Device) {
     fn of_shape<T: Value>(device: &Device, rows: usize, width: usize) {
         let sample = gappy::<T>(rows, width, &mut Rng::with_seed(8));
-        let expected = sample.check(device, &[Layout::ByRows]);
-        for layout in [Layout::ByRows, Layout::ColumnSlices]
-            .into_iter()
-            .chain(Layout::UPLOADED)
-        {
-            sample.lay_out(device, layout, &mut |table| {
-                let job = |device: &Device| reduce(device.columns(&table), Asked::ALL);
-                let least = least_limit(device, job);
-                for limit in [least, 2 * least + 999] {
-                    let results = job(&device.clone().with_memory_limit(limit));
-                    assert_eq!(results.unwrap(), expected, "{layout:?} in {limit} bytes");
-                }
-            });
-        }
+        check_in_little_memory(device, &sample);
     }
     of_shape::<f64>(device, 50_001, 3);
     of_shape::<f32>(device, 50, 211);

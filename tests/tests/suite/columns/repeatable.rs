@@ -53,21 +53,25 @@ pub fn least_limit<R>(device: &Device, job: impl Fn(&Device) -> tuplewise::Resul
     needed
 }
 
+pub fn check_in_little_memory<T: Value>(device: &Device, sample: &Sample<T>) {
+    let expected = sample.check(device, &[Layout::ByRows]);
+    let layouts = [Layout::ByRows, Layout::ColumnSlices];
+    for layout in layouts.into_iter().chain(Layout::UPLOADED) {
+        sample.lay_out(device, layout, &mut |table| {
+            let job = |device: &Device| reduce(device.columns(&table), Asked::ALL);
+            let least = least_limit(device, job);
+            for limit in [least, 2 * least + 999] {
+                let results = job(&device.clone().with_memory_limit(limit));
+                assert_eq!(results.unwrap(), expected, "{layout:?} in {limit} bytes");
+            }
+        });
+    }
+}
+
 fn whatever_the_memory_limit(device: &Device) {
     fn of_shape<T: Value>(device: &Device, rows: usize, width: usize) {
         let sample = Sample::<T>::random(rows, width, &mut Rng::with_seed(3));
-        let expected = sample.check(device, &[Layout::ByRows]);
-        let layouts = [Layout::ByRows, Layout::ColumnSlices];
-        for layout in layouts.into_iter().chain(Layout::UPLOADED) {
-            sample.lay_out(device, layout, &mut |table| {
-                let job = |device: &Device| reduce(device.columns(&table), Asked::ALL);
-                let least = least_limit(device, job);
-                for limit in [least, 2 * least + 999] {
-                    let results = job(&device.clone().with_memory_limit(limit));
-                    assert_eq!(results.unwrap(), expected, "{layout:?} in {limit} bytes");
-                }
-            });
-        }
+        check_in_little_memory(device, &sample);
     }
     of_shape::<f64>(device, 85_001, 3);
     of_shape::<f32>(device, 50, 211);

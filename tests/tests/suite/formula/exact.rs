@@ -41,18 +41,18 @@ fn random_list(random: &mut Rng) -> Vec<(i128, i32)> {
 
 /// A GPU's driver compiles each condition for seconds.
 fn random_conditions<T: Precision>(device: &Device) {
-    check_conditions::<T>(device, 16);
+    check_conditions::<T>(device, 16, 4);
 }
 
 #[test]
 fn many_random_conditions() {
     for device in devices::cpus().chain([devices::emulator()]) {
-        check_conditions::<f32>(&device, 200);
-        check_conditions::<f64>(&device, 200);
+        check_conditions::<f32>(&device, 200, 100);
+        check_conditions::<f64>(&device, 200, 100);
     }
 }
 
-fn check_conditions<T: Precision>(device: &Device, count: usize) {
+fn check_conditions<T: Precision>(device: &Device, count: usize, too_few: usize) {
     let random = &mut Rng::with_seed(size_of::<T>() as u64);
     let mut mixed = 0;
     for _ in 0..count {
@@ -113,7 +113,7 @@ fn check_conditions<T: Precision>(device: &Device, count: usize) {
         ranked.truncate(5);
         assert_eq!(job().smallest(5).unwrap().numbers, ranked, "{what}");
     }
-    assert!(4 * mixed > count, "only {mixed} conditions told rows apart");
+    assert!(mixed > too_few, "only {mixed} conditions told rows apart");
 }
 
 fn integers_past_the_floats(device: &Device) {

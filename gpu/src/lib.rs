@@ -18,55 +18,31 @@
     allow(internal_features)
 )]
 
-pub mod index;
-mod own_reduction;
-mod real;
-mod row_function;
-mod term;
-pub mod terms;
+#[doc(hidden)]
+pub mod arch;
+#[doc(hidden)]
+pub mod block;
+#[doc(hidden)]
+pub mod jobs;
+#[doc(hidden)]
+pub mod manifest;
+#[doc(hidden)]
+pub mod math;
+#[doc(hidden)]
+pub mod ops;
+#[doc(hidden)]
+pub mod schedule;
 
 /// Its `Pod` is what lets a term, or a state, be copied to a GPU.
 pub use bytemuck;
-pub use own_reduction::Reduction;
-pub use real::Real;
-pub use row_function::RowFunction;
-pub use term::{Differentiable, Pair, Term, Terms};
-
-#[doc(hidden)]
-pub mod arch;
-mod block;
-#[doc(hidden)]
-pub mod columns;
-#[doc(hidden)]
-pub mod curve;
-#[doc(hidden)]
-pub mod distances;
-#[doc(hidden)]
-pub mod element;
-#[doc(hidden)]
-pub mod formula;
-#[doc(hidden)]
-pub mod function;
-#[doc(hidden)]
-pub mod kernels;
-#[doc(hidden)]
-pub mod pairs;
-#[doc(hidden)]
-pub mod periodic;
-#[doc(hidden)]
-pub mod product;
-#[doc(hidden)]
-pub mod reduction;
-#[doc(hidden)]
-pub mod rows;
-#[doc(hidden)]
-pub mod running;
-#[doc(hidden)]
-pub mod tiling;
-#[doc(hidden)]
-pub mod unique;
-#[doc(hidden)]
-pub mod vector;
+#[doc(inline)]
+pub use math::index;
+pub use ops::own_reduction::Reduction;
+pub use ops::real::Real;
+pub use ops::row_function::RowFunction;
+pub use ops::term::{Differentiable, Pair, Term, Terms};
+#[doc(inline)]
+pub use ops::terms;
 
 /// Repeats a block with a constant for each number, as there is no pragma to unroll a loop.
 macro_rules! unrolled {

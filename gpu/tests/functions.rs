@@ -3,8 +3,8 @@
 use std::f64::consts::FRAC_PI_2;
 
 use fastrand::Rng;
-use tuplewise_gpu::vector::functions::{cos, erf, erfc, floor, log, modulo, pow, sin, tanh};
-use tuplewise_gpu::vector::{Four, Scalar, Vector};
+use tuplewise_gpu::math::vector::functions::{cos, erf, erfc, floor, log, modulo, pow, sin, tanh};
+use tuplewise_gpu::math::vector::{Four, Scalar, Vector};
 
 const SAMPLES: usize = 50_000;
 const LARGEST_ANGLE: f64 = (1u64 << 48) as f64;

@@ -35,61 +35,40 @@
 //! - `ndarray`: take `ndarray`'s arrays as tables, and give tables as arrays.
 //! - `cli` (default): the `tuplewise` command. A library user can turn it off.
 
-mod cells;
-mod columns;
-mod cpu;
-#[cfg(feature = "cuda")]
-mod cuda;
-mod device;
-mod distances;
-mod element;
-mod error;
-mod float;
+mod base;
+mod data;
 mod formula;
-mod function;
-mod histogram;
-mod inspect;
+#[doc(hidden)]
+pub mod internal;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod io;
-mod kernels;
-mod launch;
-mod neighbors;
-mod overlap;
-mod pairs;
-mod periodic;
-mod product;
-mod progress;
-mod ranks;
-mod ratio;
+mod jobs;
+mod primitives;
 pub mod reductions;
-mod rows;
-mod steps;
-mod table;
-mod tree;
-mod unique;
+mod runtime;
 
-pub use columns::{Columns, ColumnsByKey, Grouped};
-pub use device::{Backend, Device, GpuInfo};
-pub use distances::{DistanceMatrix, Distances, Metric, ResidentDistances};
-pub use element::Element;
-pub use error::{Error, Result};
-pub use float::Float;
+pub use base::element::Element;
+pub use base::error::{Error, Result};
+pub use base::float::Float;
+pub use base::progress::Progress;
+pub use base::ranks::Ranks;
+pub use data::device::{Backend, Device, GpuInfo};
+pub use data::table::{Fields, Mixed, MixedTable, Table, Tuples};
 pub use formula::Formula;
-pub use function::{DistanceFunction, GradientFunction, PairFunction, ProductFunction};
-pub use histogram::{Bins, Histogram, PairCounts};
-pub use kernels::Kernels;
-pub use neighbors::{Nearest, Neighbors, Within};
-pub use pairs::{Gradient, Pairs, PerPoint};
-pub use product::{Filtered, Mapped, Product, ProductBlock, ProductRows, Selection};
-pub use progress::Progress;
-pub use ranks::Ranks;
-pub use table::{Fields, Mixed, MixedTable, Table, Tuples};
+pub use jobs::columns::{Columns, ColumnsByKey, Grouped};
+pub use jobs::distances::{DistanceMatrix, Distances, Metric, ResidentDistances};
+pub use jobs::function::{DistanceFunction, GradientFunction, PairFunction, ProductFunction};
+pub use jobs::histogram::{Bins, Histogram, PairCounts};
+pub use jobs::neighbors::{Nearest, Neighbors, Within};
+pub use jobs::pairs::{Gradient, Pairs, PerPoint};
+pub use jobs::product::{Filtered, Mapped, Product, ProductBlock, ProductRows, Selection};
+pub use jobs::unique::{Distinct, Unique};
+pub use runtime::kernels::Kernels;
 #[doc(inline)]
 pub use tuplewise_gpu::{
     Differentiable, Pair, Real, Reduction, RowFunction, Term, Terms, index, terms,
 };
-pub use unique::{Distinct, Unique};
 
 // The versions whose types the API takes.
 #[cfg(feature = "cuda")]
@@ -99,21 +78,3 @@ pub use mpi;
 pub use nalgebra;
 #[cfg(feature = "ndarray")]
 pub use ndarray;
-
-/// For this workspace's own tests and tools. Not part of the API: it changes without notice.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::cpu::simd::InstructionSet;
-    pub use crate::cpu::threads_to_start;
-    pub use crate::formula::{ExactList, ExactValue, Program, RangeTrial, Step, apply};
-    pub use crate::histogram::bins::MOST_BINS;
-    pub use crate::inspect::{distances_kernel, pairs_kernel, rows_kernels, sweep_kernel};
-    pub use crate::launch::pairs::load_options as pairs_load_options;
-    pub use crate::launch::ptx::{only_entry, with_options};
-    pub use crate::launch::rows::load_options as rows_load_options;
-    pub use crate::launch::{Driver, KernelId, LoadOptions, Module, Splice};
-    pub use crate::product::mapped::{Input, List};
-    pub use crate::ranks::{Census, Polling, Team, Transport, threads_for_one_of};
-    pub use crate::steps::PointSteps;
-    pub use tuplewise_gpu::product::Steps;
-}

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use regex_lite::Regex;
 use tuplewise::internal::{LoadOptions, Module, only_entry, pairs_load_options, with_options};
-use tuplewise_gpu::pairs::Variant;
-use tuplewise_gpu::reduction::Statistics;
+use tuplewise_gpu::ops::reduction::Statistics;
+use tuplewise_gpu::schedule::pairs::Variant;
 use tuplewise_gpu::terms::BuiltIn;
 
 use crate::ptx::{OWN_TERM, path_of};

@@ -1,7 +1,7 @@
 //! Marks in the PTX that the host reads or fills in before it loads a module.
 
+use super::kernel::Kernel;
 use super::on;
-use crate::kernels::Kernel;
 
 /// The comment that follows a load-time constant's `mov`, before the number of its slot.
 pub const CONSTANT_MARK: &str = "// tuplewise constant ";

@@ -91,7 +91,7 @@ pub fn fast_recip_f32(x: f32) -> f32 {
 pub fn fast_exp_f32(x: f32) -> f32 {
     on! {
         gpu: exp2_approx_f32(x * core::f32::consts::LOG2_E),
-        host: crate::vector::Vector::exp(x),
+        host: crate::math::vector::Vector::exp(x),
     }
 }
 
@@ -99,7 +99,7 @@ pub fn fast_exp_f32(x: f32) -> f32 {
 pub fn fast_exp2_f32(x: f32) -> f32 {
     on! {
         gpu: exp2_approx_f32(x),
-        host: crate::vector::Vector::exp(x * core::f32::consts::LN_2),
+        host: crate::math::vector::Vector::exp(x * core::f32::consts::LN_2),
     }
 }
 

@@ -2,8 +2,8 @@
 //! instructions, which are copied from the bodies of kernels that have `arguments` and a `result`.
 
 use super::on;
-use crate::formula::{PARAMETERS, Purpose, VARIABLES};
-use crate::vector::{Scalar, Vector};
+use crate::math::vector::{Scalar, Vector};
+use crate::ops::formula::{PARAMETERS, Purpose, VARIABLES};
 
 /// Followed by the purpose, the batch's lanes, the result's register and the operands' registers.
 pub const FORMULA_MARK: &str = "// tuplewise formula ";

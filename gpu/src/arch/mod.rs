@@ -10,8 +10,10 @@ pub mod emulated;
 pub(crate) mod float;
 pub mod formula;
 pub mod global;
+pub mod kernel;
 pub(crate) mod opaque;
 pub mod shared;
+pub mod strided;
 pub mod thread;
 pub mod warp;
 

@@ -4,12 +4,12 @@
 use std::collections::{HashMap, HashSet};
 use std::f64::consts::FRAC_2_SQRT_PI;
 
-use tuplewise_gpu::formula::Operation::{self, *};
-use tuplewise_gpu::formula::PairVariables;
+use tuplewise_gpu::ops::formula::Operation::*;
+use tuplewise_gpu::ops::formula::{Operation, PairVariables};
 
-use super::program::Step;
 use super::share::Share;
 use super::steps::Steps;
+use crate::runtime::program::Step;
 
 /// An operation as it was written, of steps. Its own derivative is cheaper than that of the steps that it
 /// became, and stays in range: `a^1.5` has one at 0, and `a * sqrt(a)` has none.

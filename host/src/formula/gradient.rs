@@ -1,11 +1,11 @@
 //! A formula's value and derivatives, in the forms that the back ends take.
 
-use tuplewise_gpu::formula::Operation::*;
-use tuplewise_gpu::formula::PairVariables;
+use tuplewise_gpu::ops::formula::Operation::*;
+use tuplewise_gpu::ops::formula::PairVariables;
 
 use super::derivative::{Definition, Derivatives};
-use super::program::{Program, Step};
 use super::steps::Steps;
+use crate::runtime::program::{Program, Step};
 
 /// The steps of one program that give a value and all its derivatives.
 #[derive(Default)]

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::mem;
 
-use tuplewise_gpu::formula::Operation;
+use tuplewise_gpu::ops::formula::Operation;
 
 use super::parse::{Node, Tree};
 

@@ -1,7 +1,9 @@
 //! Turns formulas into programs: works out what depends only on parameters, and makes steps of the rest.
 
-use tuplewise_gpu::formula::{Operation, PARAMETERS, PairVariables, Purpose, Spliced, VARIABLES};
-use tuplewise_gpu::vector::Scalar;
+use tuplewise_gpu::math::vector::Scalar;
+use tuplewise_gpu::ops::formula::{
+    Operation, PARAMETERS, PairVariables, Purpose, Spliced, VARIABLES,
+};
 
 use super::Formula;
 use super::derivative::Definition;
@@ -9,9 +11,9 @@ use super::gradient::Gradient;
 use super::images::{StandIn, stand_ins};
 use super::names::{Meaning, Scope};
 use super::parse::{Node, Tree};
-use super::program::{Program, Step, apply};
 use super::steps::Steps;
 use crate::Result;
+use crate::runtime::program::{Program, Step, apply};
 
 /// Past this, the driver takes many seconds to compile a formula.
 const MOST_INSTRUCTIONS: u32 = 6000;
@@ -106,7 +108,7 @@ impl Compiled {
             (PairVariables::I, "i", rows),
             (PairVariables::J, "j", columns),
         ] {
-            crate::error::require!(
+            crate::base::error::require!(
                 size_of::<T>() == 8 || !variables.has(variable) || count <= 1 << 24,
                 "the formula's `{name}` counts up to 2^24 points in f32, and there are {count}; use f64"
             );
@@ -333,7 +335,7 @@ impl<'a, 'o> Lowering<'a, 'o> {
 /// Whether a small change in this argument can make the result jump. Such an argument is exact even in
 /// a sum, so that every processor takes the same side.
 fn decides(tree: &Tree, operation: Operation, arguments: &[usize], position: usize) -> bool {
-    use Operation::*;
+    use tuplewise_gpu::ops::formula::Operation::*;
     match operation {
         Less | AtMost | Equal | Unequal | Near | Within | And | Or | Not | Floor | Modulo => true,
         If => position == 0,

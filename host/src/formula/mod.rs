@@ -6,10 +6,10 @@ mod derivative;
 mod exact;
 mod gradient;
 mod images;
+pub(crate) mod interpret;
 mod lower;
 mod names;
 mod parse;
-mod program;
 mod range;
 mod share;
 mod steps;
@@ -26,7 +26,6 @@ pub use exact::{ExactList, ExactValue};
 pub(crate) use lower::Compiled;
 pub(crate) use names::Scope;
 use parse::{Node, Tree};
-pub use program::{Program, Step, apply};
 pub use range::RangeTrial;
 
 /// A function given as text, which runs on any device with no compiler.

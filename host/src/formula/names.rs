@@ -2,10 +2,10 @@
 
 use std::f64::consts::PI;
 
-use tuplewise_gpu::formula::PairVariables;
+use tuplewise_gpu::ops::formula::PairVariables;
 
 use super::Formula;
-use crate::error::require;
+use crate::base::error::require;
 
 /// A suggestion looks at no more of a job's columns than this.
 const MOST_COLUMNS_TO_SUGGEST: usize = 4096;

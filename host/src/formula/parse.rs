@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use tuplewise_gpu::formula::Operation;
+use tuplewise_gpu::ops::formula::Operation;
 
 use super::names::nearest;
 use crate::{Error, Result};

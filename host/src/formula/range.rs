@@ -1,10 +1,10 @@
 //! Whether `f32` has the range that a formula needs.
 
-use tuplewise_gpu::formula::{Operation, PairVariables, Purpose, VARIABLES};
+use tuplewise_gpu::ops::formula::{Operation, PairVariables, Purpose, VARIABLES};
 
 use super::parse::Node;
-use super::program::{Program, Step, apply};
 use super::{Compiled, Formula, Scope};
+use crate::runtime::program::{Program, Step, apply};
 use crate::{Error, Result};
 
 /// A loss below this share of the largest value is like a rounding error.
@@ -30,7 +30,7 @@ fn out_of_range(reason: String) -> Error {
 impl Formula {
     /// Whether it has no function, and no literal power, that takes a fraction to an irrational number.
     fn is_rational(&self) -> bool {
-        use Operation::*;
+        use tuplewise_gpu::ops::formula::Operation::*;
         self.tree.nodes.iter().all(|(node, _)| match node {
             Node::Apply(Power, arguments) => {
                 !matches!(self.tree.nodes[arguments[1]].0, Node::Number(power) if power.fract() != 0.0)

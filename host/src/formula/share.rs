@@ -1,10 +1,10 @@
 //! The arithmetic of the chain rule. It leaves out zeros and ones, and keeps a NaN from spreading where the
 //! derivative is known to be zero.
 
-use tuplewise_gpu::formula::{Operation, PairVariables};
+use tuplewise_gpu::ops::formula::{Operation, PairVariables};
 
-use super::program::Step;
 use super::steps::Steps;
+use crate::runtime::program::Step;
 
 /// Literal factors are multiplied in advance while `f32` can hold their product with room to spare.
 const SCALES: std::ops::Range<f64> = 1e-30..1e30;
@@ -143,7 +143,7 @@ impl Share {
 
 /// Whether it depends on a step that can be infinite for modest coordinates.
 fn can_be_infinite(steps: &Steps, step: usize) -> bool {
-    use Operation::*;
+    use tuplewise_gpu::ops::formula::Operation::*;
     steps.depends_on(step, |step| match step {
         Step::Apply(Divide | FastDivide, [_, bottom, _]) => steps.varies(bottom),
         Step::Apply(Exp | FastExp | Power | Log | FastInverseSqrt, _) => true,

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use tuplewise_gpu::formula::{Operation, PairVariables, VARIABLES};
+use tuplewise_gpu::ops::formula::{Operation, PairVariables, VARIABLES};
 
 use super::names::Scope;
-use super::program::{Program, Step};
+use crate::runtime::program::{Program, Step};
 
 /// Up to this a literal power is taken by multiplying, each step of which rounds.
 const HIGHEST_MULTIPLIED_POWER: f64 = 16.0;

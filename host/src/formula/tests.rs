@@ -1,8 +1,9 @@
 //! Derivatives, against differences of the exact value and against known answers.
 
-use tuplewise_gpu::formula::{PairVariables, Purpose, VARIABLES};
+use tuplewise_gpu::ops::formula::{PairVariables, Purpose, VARIABLES};
 
-use super::{Compiled, Formula, Program, Step, apply};
+use super::{Compiled, Formula};
+use crate::runtime::program::{Program, Step, apply};
 
 const WIDTH: usize = 3;
 /// Two points' `x`, `y`, `z`, and the attribute `q`.

@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 
 #[cfg(unix)]
 use super::signals::RemovalOnSignal;
-use crate::error::Size;
+use crate::base::error::Size;
 
 /// A temporary file beside the one that it is to replace. Dropping it removes it.
 pub(super) struct Draft {

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::array::with_matrix;
 use super::{Array, Cell, Column, Matrix, Presence, Values, Words};
-use crate::table::{Strides, View};
+use crate::data::table::{Strides, View};
 use crate::{Element, MixedTable, Table};
 
 /// Cells in the types that they were written in.

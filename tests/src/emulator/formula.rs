@@ -1,7 +1,7 @@
 //! What the host would have pasted in place of a formula's mark.
 
 use tuplewise::internal::{Program, Splice, Step, apply};
-use tuplewise_gpu::vector::Scalar;
+use tuplewise_gpu::math::vector::Scalar;
 
 /// Panics where the mark would have been left as it is, and so have given garbage.
 pub fn evaluate(

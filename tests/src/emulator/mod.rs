@@ -19,15 +19,17 @@ use fastrand::Rng;
 use probe::Probe;
 use tuplewise::internal::{Driver, KernelId, LoadOptions, Module};
 use tuplewise::{Device, Result, Term};
+use tuplewise_gpu::arch::kernel::Kernel;
 use tuplewise_gpu::arch::thread::{block_idx_x, thread_idx_x};
-use tuplewise_gpu::kernels::{self, Kernel, ReducePairs};
-use tuplewise_gpu::pairs::Summarise;
-use tuplewise_gpu::reduction::Summary;
+use tuplewise_gpu::jobs::pairs::tiles::ReducePairs;
+use tuplewise_gpu::math::vector::Scalar;
+use tuplewise_gpu::ops::reduction::Summary;
+use tuplewise_gpu::schedule::pairs::Summarise;
 use tuplewise_gpu::terms::BuiltIn;
-use tuplewise_gpu::vector::Scalar;
 
 pub use block::Launch;
 pub use memory::Memory;
+use tuplewise_gpu::arch::kernel;
 
 /// An emulated GPU.
 pub struct Emulator {
@@ -44,7 +46,7 @@ pub type Entry = (Module, String);
 /// One thread of a kernel.
 #[derive(Clone, Copy)]
 enum Body {
-    Whole(kernels::Body),
+    Whole(kernel::Body),
     /// Also takes the first row to compute.
     Windowed(unsafe fn(u64, *const c_void)),
 }
@@ -186,20 +188,9 @@ unsafe impl Driver for Emulator {
     }
 }
 
-fn built_in(module: Module, entry: &str) -> Option<kernels::Body> {
+fn built_in(module: Module, entry: &str) -> Option<kernel::Body> {
     let (_, name) = Module::BUILT_IN.iter().find(|(each, _)| *each == module)?;
-    let jobs = [
-        kernels::body,
-        kernels::selection::body,
-        kernels::product::body,
-        kernels::sort::body,
-        kernels::points::body,
-        kernels::unique::body,
-        kernels::columns::body,
-        kernels::formula::body,
-        kernels::rows::body,
-    ];
-    jobs.iter().find_map(|body| body(name, entry))
+    tuplewise_gpu::manifest::body(name, entry)
 }
 
 unsafe fn windowed<T: Scalar, F: Term>(first_row: u64, arguments: *const c_void) {

@@ -3,16 +3,19 @@
 use probe::pairs::{Lopsided, Moments, Mutual, Reciprocal, Skewed, Three, TwoLeast};
 use probe::product::{Cost, Triples};
 use tuplewise::terms::Distance;
-use tuplewise_gpu::distances::Own;
-use tuplewise_gpu::function::Several;
-use tuplewise_gpu::kernels::distances::{Strips, Tiles};
-use tuplewise_gpu::kernels::product::Sweep;
-use tuplewise_gpu::kernels::rows::RecordRows;
-use tuplewise_gpu::kernels::{Body, Fold, Kernel, ReducePairs};
-use tuplewise_gpu::pairs::{Combine, Reducer, Summarise};
-use tuplewise_gpu::reduction::{States, Summaries};
-use tuplewise_gpu::rows::{Derivatives, Recorder};
-use tuplewise_gpu::vector::Scalar;
+use tuplewise_gpu::arch::kernel::{Body, Kernel};
+use tuplewise_gpu::jobs::distances::{Strips, Tiles};
+use tuplewise_gpu::jobs::pairs::gradient::Derivatives;
+use tuplewise_gpu::jobs::pairs::tiles::ReducePairs;
+use tuplewise_gpu::jobs::product::kernels::Sweep;
+use tuplewise_gpu::math::vector::Scalar;
+use tuplewise_gpu::ops::function::Several;
+use tuplewise_gpu::ops::metric::Own;
+use tuplewise_gpu::ops::reduction::{States, Summaries};
+use tuplewise_gpu::schedule::fold::Fold;
+use tuplewise_gpu::schedule::pairs::{Combine, Reducer, Summarise};
+use tuplewise_gpu::schedule::traversal::Recorder;
+use tuplewise_gpu::schedule::traversal::kernels::RecordRows;
 
 pub fn body(entry: &str) -> Option<Body> {
     match entry {

@@ -3,8 +3,8 @@
 use bytemuck::Zeroable;
 use probe::columns::{Audit, ColumnMin, ColumnSum, Remainders};
 use tuplewise_gpu::Reduction;
-use tuplewise_gpu::kernels::Body;
-use tuplewise_gpu::kernels::columns::{
+use tuplewise_gpu::arch::kernel::Body;
+use tuplewise_gpu::jobs::columns::kernels::{
     MergeColumnRuns, MergeGroupRuns, Own, RunsOfColumns, RunsOfGroups,
 };
 

@@ -1,8 +1,8 @@
 //! The variants of the kernels of `columns` that are assembled.
 
 use tuplewise::internal::LoadOptions;
-use tuplewise_gpu::columns::{Scale, Variant, Wanted};
-use tuplewise_gpu::element::ElementType;
+use tuplewise_gpu::jobs::columns::{Scale, Variant, Wanted};
+use tuplewise_gpu::math::element::ElementType;
 
 use crate::ptx::path_of;
 

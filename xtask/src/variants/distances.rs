@@ -1,10 +1,11 @@
 //! The variants of the kernels of `distances` that are assembled, and those that pick from its results.
 
 use tuplewise::internal::{LoadOptions, distances_kernel};
-use tuplewise_gpu::distances::{self, Formula};
+use tuplewise_gpu::ops::metric::Formula;
 
 use super::with_path;
 use crate::ptx::path_of;
+use tuplewise_gpu::ops::metric;
 
 pub fn variants() -> Vec<(String, LoadOptions)> {
     let mut variants = Vec::new();
@@ -13,9 +14,9 @@ pub fn variants() -> Vec<(String, LoadOptions)> {
             .into_iter()
             .flat_map(|axes| [(axes, false), (axes, true)])
         {
-            let variant = distances::Variant {
+            let variant = metric::Variant {
                 careful,
-                ..distances::Variant::new(formula, axes)
+                ..metric::Variant::new(formula, axes)
             };
             if !careful || formula.can_take_care() {
                 let kernels = [
@@ -28,10 +29,10 @@ pub fn variants() -> Vec<(String, LoadOptions)> {
     }
     for formula in [Formula::EUCLIDEAN, Formula::CHEBYSHEV, Formula::MINKOWSKI] {
         for axes in [3, 1000] {
-            let variant = distances::Variant {
+            let variant = metric::Variant {
                 careful: true,
                 is_periodic: true,
-                ..distances::Variant::new(formula, axes)
+                ..metric::Variant::new(formula, axes)
             };
             variants.push(with_path(distances_kernel::<f32>(variant, None)));
             variants.push(with_path(distances_kernel::<f64>(variant, None)));

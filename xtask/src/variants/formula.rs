@@ -2,12 +2,13 @@
 
 use tuplewise::Formula;
 use tuplewise::internal::{LoadOptions, distances_kernel, pairs_kernel, sweep_kernel};
-use tuplewise_gpu::product::Goal;
-use tuplewise_gpu::reduction::Statistics;
-use tuplewise_gpu::vector::Scalar;
-use tuplewise_gpu::{distances, pairs};
+use tuplewise_gpu::jobs::product::Goal;
+use tuplewise_gpu::math::vector::Scalar;
+use tuplewise_gpu::ops::reduction::Statistics;
+use tuplewise_gpu::schedule::pairs;
 
 use super::with_path;
+use tuplewise_gpu::ops::metric;
 
 const OF_A_PAIR: [&str; 4] = [
     "1/r",
@@ -41,7 +42,7 @@ fn in_type<T: Scalar>() -> Vec<(String, LoadOptions)> {
             kernels.push(pairs_kernel::<T>(variant, &formula));
         }
         for axes in [3, 100] {
-            let variant = distances::Variant::new(distances::Formula::EUCLIDEAN, axes);
+            let variant = metric::Variant::new(metric::Formula::EUCLIDEAN, axes);
             kernels.push(distances_kernel::<T>(variant, Some(&formula)));
         }
     }

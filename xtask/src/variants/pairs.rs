@@ -1,8 +1,8 @@
 //! The variants of the kernels of `pairs` that are assembled.
 
 use tuplewise::internal::{LoadOptions, pairs_load_options};
-use tuplewise_gpu::pairs::Variant;
-use tuplewise_gpu::reduction::Statistics;
+use tuplewise_gpu::ops::reduction::Statistics;
+use tuplewise_gpu::schedule::pairs::Variant;
 use tuplewise_gpu::terms::BuiltIn;
 
 use crate::ptx::{OWN_TERM, path_of};

@@ -2,11 +2,11 @@
 
 use tuplewise::Formula;
 use tuplewise::internal::{LoadOptions, rows_kernels, rows_load_options};
-use tuplewise_gpu::reduction::Statistics;
-use tuplewise_gpu::rows::{Traits, Variant};
+use tuplewise_gpu::math::vector::Scalar;
+use tuplewise_gpu::ops::reduction::Statistics;
+use tuplewise_gpu::schedule::pairs;
+use tuplewise_gpu::schedule::traversal::{Traits, Variant};
 use tuplewise_gpu::terms::BuiltIn;
-use tuplewise_gpu::vector::Scalar;
-use tuplewise_gpu::{distances, pairs};
 
 use super::with_path;
 use crate::ptx::path_of;
@@ -68,7 +68,7 @@ fn in_type<T: Scalar>() -> Vec<(String, LoadOptions)> {
 }
 
 fn in_both_types() -> Vec<(String, LoadOptions)> {
-    use distances::Formula;
+    use tuplewise_gpu::ops::metric::Formula;
     let mut variants = Vec::new();
     for (width, weighted) in [(3, false), (8, true)] {
         let counting = variant(

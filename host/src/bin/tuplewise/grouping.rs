@@ -32,7 +32,7 @@ impl Grouping {
         Options {
             by: self.by.clone(),
             text: self.text.clone(),
-            most_rows: Some(tuplewise_gpu::unique::MOST_ROWS),
+            most_rows: Some(tuplewise_gpu::jobs::unique::MOST_ROWS),
             ..Options::default()
         }
     }

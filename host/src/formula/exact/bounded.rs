@@ -5,7 +5,8 @@
 //! by the same steps on the magnitudes of the terms. An overflow makes it infinite or NaN, and every test
 //! of certainty then fails.
 
-use tuplewise_gpu::formula::Operation::{self, *};
+use tuplewise_gpu::ops::formula::Operation;
+use tuplewise_gpu::ops::formula::Operation::*;
 
 use super::list::Extent;
 use super::nodes::{Id, Nodes};

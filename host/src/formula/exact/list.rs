@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::number::Number;
-use crate::ratio::Ratio;
+use crate::base::ratio::Ratio;
 
 /// A value of an [`ExactList`].
 #[derive(Clone, Copy, Debug)]

@@ -17,8 +17,8 @@ mod scaled;
 
 use std::sync::Arc;
 
-use tuplewise_gpu::formula::Operation::Not;
-use tuplewise_gpu::vector::Scalar;
+use tuplewise_gpu::math::vector::Scalar;
+use tuplewise_gpu::ops::formula::Operation::Not;
 
 use super::names::Meaning;
 use super::parse::{LONG_INTEGER, Node, Tree};

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tuplewise_gpu::formula::Operation::{self, And, Not, Or};
-use tuplewise_gpu::vector::Scalar;
+use tuplewise_gpu::math::vector::Scalar;
+use tuplewise_gpu::ops::formula::Operation;
+use tuplewise_gpu::ops::formula::Operation::{And, Not, Or};
 
 use crate::formula::Formula;
 use crate::formula::parse::{Node, Tree};

@@ -2,10 +2,11 @@
 
 use num_bigint::BigInt;
 use num_traits::{Signed, ToPrimitive, Zero};
-use tuplewise_gpu::formula::Operation::{self, *};
+use tuplewise_gpu::ops::formula::Operation;
+use tuplewise_gpu::ops::formula::Operation::*;
 
-use crate::formula::apply;
-use crate::ratio::Ratio;
+use crate::base::ratio::Ratio;
+use crate::runtime::program::apply;
 
 /// A fraction with a longer part than this is known only by its size.
 pub(super) const MOST_BITS: u64 = 1 << 16;

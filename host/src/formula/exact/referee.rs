@@ -1,14 +1,15 @@
 //! Decides single rows on the host, in exact arithmetic.
 
-use tuplewise_gpu::formula::{Operation, Purpose, VARIABLES};
-use tuplewise_gpu::vector::Scalar;
+use tuplewise_gpu::math::vector::Scalar;
+use tuplewise_gpu::ops::formula::{Operation, Purpose, VARIABLES};
 
 use super::list::ExactList;
 use super::nodes::Nodes;
 use super::number::{MOST_BITS, Number};
 use super::rewrite::is_condition;
 use crate::formula::parse::{Node, Tree};
-use crate::formula::{Compiled, Formula, Scope, Step, apply};
+use crate::formula::{Compiled, Formula, Scope};
+use crate::runtime::program::{Step, apply};
 use crate::{Error, Result};
 
 /// How a node of the condition gets its value.

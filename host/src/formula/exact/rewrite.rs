@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use tuplewise_gpu::formula::Operation::{self, *};
+use tuplewise_gpu::ops::formula::Operation;
+use tuplewise_gpu::ops::formula::Operation::*;
 
 use super::bounded::Bounded;
 use super::list::ExactList;

@@ -3,12 +3,13 @@
 
 use num_integer::Integer;
 use num_traits::ToPrimitive;
-use tuplewise_gpu::formula::Operation::{self, *};
+use tuplewise_gpu::ops::formula::Operation;
+use tuplewise_gpu::ops::formula::Operation::*;
 
 use super::list::Extent;
 use super::nodes::{Id, Nodes};
 use super::number::Number;
-use crate::ratio::Ratio;
+use crate::base::ratio::Ratio;
 
 /// Up to this, the roundings in an [`Extent`] cannot change a decimal's digits.
 const MOST_DIGITS_OF_AN_EXTENT: f64 = (1_u64 << 44) as f64;

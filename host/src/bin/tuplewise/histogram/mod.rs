@@ -9,7 +9,7 @@ use std::path::Path;
 use clap::Args;
 use tuplewise::io::{FileFloat, Source};
 use tuplewise::{Bins, Device, Float, Histogram, Metric, Table};
-use tuplewise_gpu::rows::MOST_POINTS;
+use tuplewise_gpu::schedule::traversal::MOST_POINTS;
 
 use crate::failure::{Failure, Result, note};
 use crate::output::Output;

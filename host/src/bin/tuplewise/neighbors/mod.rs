@@ -7,7 +7,7 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use serde_json::json;
 use tuplewise::io::{Destination, FileFloat, Shape, Source};
 use tuplewise::{Device, Float, Metric, Neighbors, Table};
-use tuplewise_gpu::rows::MOST_POINTS;
+use tuplewise_gpu::schedule::traversal::MOST_POINTS;
 
 use crate::failure::{Failure, Result, note};
 use crate::formula;

@@ -11,7 +11,7 @@ use tuplewise::io::{FileFloat, Source};
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Min};
 use tuplewise::terms::Distance;
 use tuplewise::{Device, Float, Gradient, Metric, Pairs, Table};
-use tuplewise_gpu::rows::MOST_POINTS;
+use tuplewise_gpu::schedule::traversal::MOST_POINTS;
 
 use crate::failure::{Failure, Result, note};
 use crate::formula::range::{PairTrial, compare, is_doubtful};

@@ -1,0 +1,292 @@
+//! Reduces each group's runs, and merges them in place. See [`groups`](crate::jobs::columns::groups).
+//!
+//! ```text
+//! thread     a column of the later run in window 0, 1, ...  |  of the first run of group 0, 1, ...
+//! stores     later[column][window]                          |  first[column][group]
+//! ```
+//!
+//! No thread has more than a run, however large its group. Scattered reads of the cells limit it.
+
+use super::{Partials, divided, merge_four, thread_number};
+use crate::arch::global::Global;
+use crate::arch::kernel::Kernel;
+use crate::jobs::columns::groups::{Group, ROWS_IN_A_RUN};
+use crate::jobs::columns::{Cell, Mask, Partial, Run, Variant};
+use crate::{unrolled, with_cell};
+
+/// The loads of cells that a thread has in flight.
+const STEPS_IN_A_BATCH: u32 = 8;
+
+/// The list of rows, group by group. No group is empty.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Listing {
+    /// The row at each place, or [`Global::NONE`] if each is at its own number.
+    pub rows: Global<u32>,
+    /// The group at each place.
+    pub groups: Global<u32>,
+    /// Each group's first place, and last `places`.
+    pub starts: Global<u32>,
+    pub places: u64,
+}
+
+impl Listing {
+    /// The windows of `2^level` runs.
+    #[inline(always)]
+    pub fn windows(self, level: u32) -> u64 {
+        (self.places + (u64::from(ROWS_IN_A_RUN) << level) - 1) >> (ROWS_IN_A_RUN.ilog2() + level)
+    }
+
+    #[inline(always)]
+    pub(super) unsafe fn group(self, number: u64) -> Group {
+        // SAFETY: the caller gives a group's number.
+        unsafe {
+            Group {
+                start: self.starts.skip(number).load_cached(),
+                end: self.starts.skip(number + 1).load_cached(),
+            }
+        }
+    }
+
+    /// The group, its number and its node, if a node of `2^level` runs that is not its group's first
+    /// starts in this window.
+    #[inline(always)]
+    pub(super) unsafe fn later_node(self, window: u64, level: u32) -> Option<(Group, u64, u32)> {
+        let place = (window * u64::from(ROWS_IN_A_RUN)) << level;
+        // SAFETY: the caller gives one of the windows.
+        unsafe {
+            let number = self.groups.skip(place).load_cached().into();
+            let group = self.group(number);
+            Some((group, number, group.later_node(place as u32, level)?))
+        }
+    }
+
+    #[inline(always)]
+    pub(super) unsafe fn row(self, place: u32) -> u64 {
+        if self.rows.is_none() {
+            place.into()
+        } else {
+            // SAFETY: the caller gives a place.
+            unsafe { self.rows.skip(place.into()).load_cached().into() }
+        }
+    }
+}
+
+/// Writes [`Listing::starts`]. Launched with at least a thread for each place.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct FindStarts(pub Listing);
+
+impl Kernel for FindStarts {
+    #[inline(always)]
+    unsafe fn run(self) {
+        let (Self(listing), place) = (self, thread_number());
+        if place >= listing.places {
+            return;
+        }
+        // SAFETY: it is a place, and each group has one that is its first.
+        unsafe {
+            let group_at = |place| u64::from(listing.groups.skip(place).load_cached());
+            let group = group_at(place);
+            if place == 0 || group_at(place - 1) != group {
+                listing.starts.skip(group).store(place as u32);
+            }
+            if place + 1 == listing.places {
+                listing.starts.skip(group + 1).store(place as u32 + 1);
+            }
+        }
+    }
+}
+
+/// Where the runs of some columns are stored.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct GroupRuns {
+    pub listing: Listing,
+    /// With a node for each group.
+    pub first: Partials,
+    /// With a node for each window.
+    pub later: Partials,
+}
+
+impl GroupRuns {
+    /// The partials that have a group's run, and its node in them.
+    #[inline(always)]
+    fn home(self, group: Group, number: u64, run: u32) -> (Partials, u64) {
+        match run {
+            0 => (self.first, number),
+            _ => (self.later, group.slot(run).into()),
+        }
+    }
+}
+
+/// Launched with at least [`ReduceGroups::threads`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ReduceGroups {
+    pub runs: GroupRuns,
+    /// A table with the listing's rows and the partials' columns, and these strides in cells.
+    pub cells: Global<u8>,
+    pub row_stride: u64,
+    pub column_stride: u64,
+    pub mask: Mask,
+}
+
+impl ReduceGroups {
+    pub fn threads(&self) -> u64 {
+        self.runs.first.columns * self.tasks()
+    }
+
+    #[inline(always)]
+    fn tasks(&self) -> u64 {
+        self.runs.later.nodes + self.runs.first.nodes
+    }
+
+    /// The partial of a column at these places, of which there are some.
+    #[inline(always)]
+    unsafe fn reduce<T: Cell>(
+        self,
+        variant: Variant,
+        column: u64,
+        start: u32,
+        count: u32,
+    ) -> Partial {
+        let listing = self.runs.listing;
+        // SAFETY: steps past the end repeat the last, so each has a row of the table.
+        let row_of = |step: u32| unsafe { listing.row(start + step.min(count - 1)) };
+        let mut step = 0;
+        // SAFETY: as above.
+        let (mut batch, mut valid) = unsafe { self.load::<T>(variant, column, step, row_of) };
+        let mut run = Run::new(variant.scaled(batch[0]).value(variant.bias()), 0);
+        loop {
+            unrolled!(STEP in 0 1 2 3 4 5 6 7 => {
+                if step + STEP < count {
+                    run.add_cell(variant, batch[STEP as usize], step + STEP, valid & 1 << STEP != 0);
+                }
+            });
+            step += STEPS_IN_A_BATCH;
+            if step >= count {
+                return run.end(variant, count, row_of);
+            }
+            // SAFETY: as above.
+            (batch, valid) = unsafe { self.load(variant, column, step, row_of) };
+        }
+    }
+
+    /// A batch of a column's cells, and their bits in the mask.
+    #[inline(always)]
+    unsafe fn load<T: Cell>(
+        self,
+        variant: Variant,
+        column: u64,
+        first_step: u32,
+        row_of: impl Fn(u32) -> u64,
+    ) -> ([T; STEPS_IN_A_BATCH as usize], u32) {
+        let cells = self.cells.cast::<T>().skip(column * self.column_stride);
+        let mut rows = [0; STEPS_IN_A_BATCH as usize];
+        let mut batch = [T::zeroed(); STEPS_IN_A_BATCH as usize];
+        unrolled!(STEP in 0 1 2 3 4 5 6 7 => {
+            rows[STEP as usize] = row_of(first_step + STEP);
+        });
+        unrolled!(STEP in 0 1 2 3 4 5 6 7 => {
+            // SAFETY: the caller gives rows of the table.
+            batch[STEP as usize] = unsafe { cells.skip(rows[STEP as usize] * self.row_stride).load_cached() };
+        });
+        let mut valid = u32::MAX;
+        if variant.is_masked() {
+            unrolled!(STEP in 0 1 2 3 4 5 6 7 => {
+                // SAFETY: the mask has the table's rows and columns.
+                valid ^= (!unsafe { self.mask.load(rows[STEP as usize], column) } & 1) << STEP;
+            });
+        }
+        (batch, valid)
+    }
+}
+
+impl Kernel for ReduceGroups {
+    #[inline(always)]
+    unsafe fn run(self) {
+        let (variant, runs) = (Variant::loaded(), self.runs);
+        // Neighbouring threads take cells that lie together.
+        let by_rows = self.column_stride < self.row_stride;
+        let inner = if by_rows {
+            runs.first.columns
+        } else {
+            self.tasks()
+        };
+        let (outer, inner) = divided(thread_number(), inner);
+        let (task, column) = if by_rows {
+            (outer, inner)
+        } else {
+            (inner, outer)
+        };
+        if task >= self.tasks() || column >= runs.first.columns {
+            return;
+        }
+        // SAFETY: the task is a window or a group, each of which has one run and a node for it.
+        unsafe {
+            let found = match task.checked_sub(runs.later.nodes) {
+                None => runs.listing.later_node(task, 0),
+                Some(number) => Some((runs.listing.group(number), number, 0)),
+            };
+            let Some((group, number, run)) = found else {
+                return;
+            };
+            let places = group.places(run);
+            let count = places.end - places.start;
+            let partial = with_cell!(variant.element, T => self.reduce::<T>(variant, column, places.start, count));
+            let (partials, node) = runs.home(group, number, run);
+            partials.store(variant, column, node, partial);
+        }
+    }
+}
+
+/// Merges each four nodes of `2^level` runs into the first of them. Launched for the levels 0, 2, 4 and
+/// so on, while there are several windows, with at least [`FoldGroups::threads`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct FoldGroups {
+    pub runs: GroupRuns,
+    pub level: u32,
+}
+
+impl FoldGroups {
+    pub const LEVELS: usize = 2;
+
+    pub fn threads(&self) -> u64 {
+        self.runs.first.columns * self.runs.listing.windows(self.level)
+    }
+}
+
+impl Kernel for FoldGroups {
+    #[inline(always)]
+    unsafe fn run(self) {
+        let (variant, Self { runs, level }) = (Variant::loaded(), self);
+        let (column, window) = divided(thread_number(), runs.listing.windows(level));
+        if column >= runs.first.columns {
+            return;
+        }
+        // SAFETY: only the thread of the second of four nodes touches them, and only those that exist.
+        unsafe {
+            let found = runs.listing.later_node(window, level);
+            let Some((group, number, second)) = found.filter(|(_, _, node)| node % 4 == 1) else {
+                return;
+            };
+            let run_of = |member: u64| (second - 1 + member as u32) << level;
+            let merged = merge_four(
+                variant,
+                #[inline(always)]
+                |member| {
+                    let (partials, node) = runs.home(group, number, run_of(member));
+                    if run_of(member) < group.runs() {
+                        partials.load(variant, column, node)
+                    } else {
+                        Partial::EMPTY
+                    }
+                },
+            );
+            let (partials, node) = runs.home(group, number, run_of(0));
+            partials.store(variant, column, node, merged);
+        }
+    }
+}

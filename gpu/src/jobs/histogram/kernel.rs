@@ -1,0 +1,127 @@
+//! Counts pairs into bins, with integer atomics.
+
+use super::{CountPairs, Counter};
+use crate::arch::constant::load_time_constant;
+use crate::arch::global::Global;
+use crate::arch::kernel::Kernel;
+use crate::arch::shared::Shared;
+use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, sync_threads, thread_idx_x};
+use crate::math::vector::Scalar;
+use crate::schedule::traversal::Variant;
+use crate::schedule::traversal::kernels::my_part;
+use crate::schedule::traversal::warp::Warp;
+
+/// Launched with a block for each task of the rows from `first_row` on. Its spare constant says whether a
+/// block counts in shared memory first.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Histogram<T> {
+    pub job: CountPairs<T>,
+    /// For each bin its count, and the low and high half of its weight.
+    pub totals: Global<[u64; 3]>,
+    pub first_row: u32,
+    /// The words of shared memory, or zero.
+    pub shared_words: u32,
+}
+
+impl<T> Histogram<T> {
+    /// The words of shared memory that a bin takes: its count, and its weight's four.
+    pub fn words_in_a_bin(weighted: bool) -> u32 {
+        if weighted { 5 } else { 1 }
+    }
+}
+
+impl<T: Scalar> Kernel for Histogram<T> {
+    fn shared_bytes(&self) -> u32 {
+        4 * self.shared_words
+    }
+
+    #[inline(always)]
+    unsafe fn run(self) {
+        let variant = Variant::loaded(self.job.space.width);
+        let (row, chunk) = my_part::<T>(block_idx_x(), self.job.tasks.chunks);
+        let mut bins = Bins {
+            totals: self.totals,
+            is_shared: load_time_constant::<{ Variant::SPARE_SLOT }>() != 0,
+            words: Self::words_in_a_bin(variant.pairs.weighted),
+        };
+        let (words, row) = (Shared::<u32>::at(0), self.first_row + row);
+        // SAFETY: the rows are the set's, a warp takes one branch, and the barriers separate the three uses of
+        // shared memory.
+        unsafe {
+            let mut word = thread_idx_x();
+            while word < self.shared_words {
+                words.skip(word).store(0_u32);
+                word += THREADS_IN_A_BLOCK;
+            }
+            sync_threads();
+            if row < self.job.space.rows.count {
+                self.job
+                    .sweep::<Warp<T::Widest>>(variant, row, chunk, &mut bins);
+            }
+            sync_threads();
+            let mut bin = thread_idx_x();
+            while bin * bins.words < self.shared_words {
+                let word = |k: u32| words.skip(bin * bins.words + k).load::<u32>();
+                let (count, mut weight) = (word(0), None);
+                if variant.pairs.weighted {
+                    let part = |k: u32| i128::from(word(1 + k)) << (32 * k);
+                    weight = Some(part(0) | part(1) | part(2) | part(3));
+                }
+                if count > 0 {
+                    bins.add_to_total(bin, count, weight);
+                }
+                bin += THREADS_IN_A_BLOCK;
+            }
+        }
+    }
+}
+
+/// Whoever overflows a word of a weight adds the carry to the next, so the sum is exact in any order.
+struct Bins {
+    totals: Global<[u64; 3]>,
+    is_shared: bool,
+    words: u32,
+}
+
+impl Bins {
+    #[inline(always)]
+    unsafe fn add_to_total(&self, bin: u32, count: u32, weight: Option<i128>) {
+        let total = self.totals.skip(bin.into()).cast::<u64>();
+        // SAFETY: the job has this bin, and only atomics touch it.
+        unsafe {
+            total.atomic_add(count.into());
+            if let Some(weight) = weight {
+                let low = weight as u64;
+                let (_, carry) = total.skip(1).fetch_add(low).overflowing_add(low);
+                total
+                    .skip(2)
+                    .atomic_add(((weight >> 64) as u64).wrapping_add(carry.into()));
+            }
+        }
+    }
+}
+
+impl Counter for Bins {
+    #[inline(always)]
+    unsafe fn add(&mut self, bin: u32, weight: Option<i128>) {
+        // SAFETY: the job has this bin, and only atomics touch it between the barriers.
+        unsafe {
+            if !self.is_shared {
+                return self.add_to_total(bin, 1, weight);
+            }
+            let words = Shared::<u32>::at(0).skip(bin * self.words);
+            words.fetch_add(1);
+            if let Some(mut weight) = weight {
+                crate::unrolled!(WORD in 1 2 3 4 => {
+                    let part = weight as u32;
+                    weight >>= 32;
+                    if part != 0 {
+                        weight += i128::from(words.skip(WORD).fetch_add(part).overflowing_add(part).1);
+                    }
+                });
+                let _ = weight;
+            }
+        }
+    }
+}

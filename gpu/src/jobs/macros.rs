@@ -1,0 +1,120 @@
+//! The macros that make kernels of users' functions.
+
+/// Makes the GPU kernels that reduce a function over pairs, whole or for each point, in `f32` and `f64`.
+///
+/// | Write | For |
+/// |---|---|
+/// | `pair_kernels!(MyTerm)` | A [`Term`](crate::Term), with the library's reductions |
+/// | `pair_kernels!([MyTerms; 3])` | [`Terms`](crate::Terms) with 3 values |
+/// | `pair_kernels!(MyTerm, MyReduction)` | Any term, with a [`Reduction`](crate::Reduction) of your own |
+/// | `pair_kernels!([MyTerms; 3], MyReduction)` | Both |
+///
+/// Call it in a `no_std` crate, compile that crate with `tuplewise-build`, and give the result to
+/// `Device::with_kernels`. In a build for the host it only checks the types.
+#[macro_export]
+macro_rules! pair_kernels {
+    ($term:ident) => {
+        $crate::pair_kernels!(@entries stringify!($term), $crate::schedule::pairs::Summarise<$term, 1>);
+    };
+    ([$terms:ident; $count:literal]) => {
+        $crate::pair_kernels!(
+            @entries concat!(stringify!($terms), "_", $count),
+            $crate::schedule::pairs::Summarise<$crate::ops::function::Several<$terms>, $count>,
+            $crate::ops::reduction::Summaries<$count>
+        );
+    };
+    ($term:ident, $reduction:ident) => {
+        $crate::pair_kernels!(
+            @entries concat!(stringify!($term), "_by_", stringify!($reduction)),
+            $crate::schedule::pairs::Combine<$term, $reduction, 1>,
+            $crate::ops::reduction::States<$reduction>
+        );
+    };
+    ([$terms:ident; $count:literal], $reduction:ident) => {
+        $crate::pair_kernels!(
+            @entries concat!(stringify!($terms), "_", $count, "_by_", stringify!($reduction)),
+            $crate::schedule::pairs::Combine<$crate::ops::function::Several<$terms>, $reduction, $count>,
+            $crate::ops::reduction::States<$reduction>
+        );
+    };
+    (@entries $name:expr, $reducer:ty $(, $merging:ty)?) => {
+        $crate::entry_point!(concat!("pairs_f32_", $name), $crate::jobs::pairs::tiles::ReducePairs<f32, $reducer>);
+        $crate::entry_point!(concat!("pairs_f64_", $name), $crate::jobs::pairs::tiles::ReducePairs<f64, $reducer>);
+        $crate::entry_point!(concat!("by_row_f32_", $name), $crate::schedule::traversal::kernels::RecordRows<f32, $reducer>);
+        $crate::entry_point!(concat!("by_row_f64_", $name), $crate::schedule::traversal::kernels::RecordRows<f64, $reducer>);
+        $($crate::entry_point!(concat!("fold_", $name), $crate::schedule::fold::Fold<$merging>);)?
+    };
+}
+
+/// Makes the GPU kernels for the gradient of a [`Differentiable`](crate::Differentiable) term, in `f32` and
+/// `f64`: `gradient_kernels!(MyTerm)`. Use it as [`pair_kernels!`].
+#[macro_export]
+macro_rules! gradient_kernels {
+    ($term:ident) => {
+        $crate::gradient_kernels!(@entry f32, $term);
+        $crate::gradient_kernels!(@entry f64, $term);
+    };
+    (@entry $float:ident, $term:ident) => {
+        $crate::entry_point!(
+            concat!("gradient_", stringify!($float), "_", stringify!($term)),
+            $crate::schedule::traversal::kernels::RecordRows<$float, $crate::jobs::pairs::gradient::Derivatives<$term>>
+        );
+    };
+}
+
+/// Makes the GPU kernels that store a [`Term`](crate::Term) as the metric of a distance matrix, in `f32`
+/// and `f64`: `distance_kernels!(MyTerm)`. Use it as [`pair_kernels!`].
+#[macro_export]
+macro_rules! distance_kernels {
+    ($term:ident) => {
+        $crate::distance_kernels!(@entry "strips_f32_", Strips, f32, $term);
+        $crate::distance_kernels!(@entry "strips_f64_", Strips, f64, $term);
+        $crate::distance_kernels!(@entry "tiles_f32_", Tiles, f32, $term);
+        $crate::distance_kernels!(@entry "tiles_f64_", Tiles, f64, $term);
+    };
+    (@entry $prefix:literal, $kernel:ident, $float:ident, $term:ident) => {
+        $crate::entry_point!(
+            concat!($prefix, stringify!($term)),
+            $crate::jobs::distances::$kernel<$float, $crate::ops::metric::Own<$term>>
+        );
+    };
+}
+
+/// Makes the GPU kernels for a [`RowFunction`](crate::RowFunction) of so many lists, in `f32` and `f64`:
+/// `product_kernels!(MyFunction, 3)`. Use it as [`pair_kernels!`].
+#[macro_export]
+macro_rules! product_kernels {
+    ($function:ident, $width:literal) => {
+        $crate::product_kernels!(@entry f32, $function, $width);
+        $crate::product_kernels!(@entry f64, $function, $width);
+    };
+    (@entry $float:ident, $function:ident, $width:literal) => {
+        $crate::entry_point!(
+            concat!("sweep_", stringify!($float), "_", stringify!($function), "_", $width),
+            $crate::jobs::product::kernels::Sweep<$float, $function, $width>
+        );
+    };
+}
+
+/// Exports a [`Kernel`](crate::arch::kernel::Kernel) from the PTX.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! entry_point {
+    ($name:expr, $kernel:ty) => {
+        const _: () = $crate::arch::kernel::is_kernel::<$kernel>();
+
+        #[cfg(target_arch = "nvptx64")]
+        const _: () = {
+            #[allow(
+                improper_ctypes_definitions,
+                reason = "both sides are Rust, so a struct may be empty"
+            )]
+            #[unsafe(export_name = $name)]
+            unsafe extern "ptx-kernel" fn entry(arguments: $kernel) {
+                $crate::arch::constant::sign::<$kernel>();
+                // SAFETY: the host launches it with arguments of this type.
+                unsafe { $crate::arch::kernel::Kernel::run(arguments) }
+            }
+        };
+    };
+}

@@ -1,0 +1,8 @@
+//! The `neighbors` job: pruned searches, and [`selection`] from stored distances.
+
+pub mod candidate;
+pub mod kernels;
+pub mod nearest;
+pub mod search;
+pub mod selection;
+pub mod within;

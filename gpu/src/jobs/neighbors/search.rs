@@ -1,0 +1,111 @@
+//! What the two searches for neighbours share: a Minkowski distance to a point and to a node, with the
+//! bits that `distances` gives.
+
+use crate::math::vector::{Scalar, Vector};
+use crate::ops::metric::{Axes, Formula, Measure};
+use crate::schedule::pairs::Batch;
+use crate::schedule::traversal::tree::Node;
+use crate::schedule::traversal::walk::Walker;
+use crate::schedule::traversal::{OneColumn, Packet, Space};
+
+use crate::ops::metric;
+use crate::schedule::traversal::points::Place;
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Search<T> {
+    /// It is pruned, and its points have only coordinates.
+    pub space: Space<T>,
+    /// Minkowski's `p`.
+    pub power: T,
+}
+
+/// A thread's rows, measured by one of the Minkowski family's formulas. Its methods are safe as the walker's are.
+#[derive(Clone, Copy)]
+pub(super) struct Ruler<'a, T, P> {
+    pub walker: Walker<'a, T, P>,
+    formula: Formula,
+    power: T,
+}
+
+impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Ruler<'a, T, P> {
+    /// # Safety
+    /// As for [`Walker::new`].
+    #[inline(always)]
+    pub unsafe fn new(
+        search: &'a Search<T>,
+        (variant, formula): (crate::schedule::traversal::Variant, Formula),
+        first_row: u32,
+    ) -> Self {
+        Self {
+            // SAFETY: the caller's promise.
+            walker: unsafe { Walker::new(&search.space, variant, first_row) },
+            formula,
+            power: search.power,
+        }
+    }
+
+    #[inline(always)]
+    pub unsafe fn to_point(self, column: Place<T>, careful: bool) -> P::Rows {
+        let cell = self.walker.cell::<OneColumn>(column, false);
+        // SAFETY: see the type.
+        unsafe {
+            self.measure(
+                careful,
+                #[inline(always)]
+                move |axis| cell.load_apart(axis).0,
+            )
+        }
+    }
+
+    /// A distance that none of the node's points is below, and the least of their ranks.
+    #[inline(always)]
+    pub unsafe fn to_node(self, node: Node<T>) -> (P::Rows, P::Rows) {
+        // SAFETY: see the type.
+        unsafe {
+            let [rank, shrinkage]: [T; 2] = P::read(node.heading().cast::<T>());
+            let careful = self.walker.careful | (shrinkage < T::constant(0.0));
+            let distances = self.measure(
+                careful,
+                #[inline(always)]
+                move |axis| self.walker.gap(node, axis),
+            );
+            // The other ways to measure never give less for a larger gap. A margin would only hide ties, and
+            // open all the nodes of a group that is small and far away.
+            let needs_margin = (self.formula == Formula::MINKOWSKI)
+                | (careful & (self.formula == Formula::EUCLIDEAN));
+            let factor = T::select(needs_margin, shrinkage.abs(), T::constant(1.0));
+            (distances * Vector::splat(factor), Vector::splat(rank))
+        }
+    }
+
+    #[inline(always)]
+    pub unsafe fn measure(self, careful: bool, gap: impl Fn(u32) -> P::Rows + Copy) -> P::Rows {
+        let variant = metric::Variant::new(self.formula, self.walker.variant.pairs.width);
+        let measure = Measure {
+            variant: metric::Variant {
+                careful,
+                is_long: false,
+                ..variant
+            },
+            width: T::zeroed(),
+            power: self.power,
+            factor: |_| T::zeroed(),
+        };
+        // SAFETY: the gaps have the variant's axes.
+        unsafe { measure.minkowski_family(Gaps(gap)) }
+    }
+}
+
+/// Pairs of a point that lies at the gaps, and the origin.
+#[derive(Clone, Copy)]
+struct Gaps<F>(F);
+
+impl<V: Vector, F: Fn(u32) -> V + Copy> Axes for Gaps<F> {
+    type Vector = V;
+
+    #[inline(always)]
+    unsafe fn load(self, axis: u32) -> (V, V) {
+        (self.0(axis), V::zeroed())
+    }
+}

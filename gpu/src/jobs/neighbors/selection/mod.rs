@@ -1,0 +1,7 @@
+//! The kernels that pick neighbours from a block of stored distances.
+
+mod nearest;
+mod within;
+
+pub use nearest::Least;
+pub use within::{CELLS_IN_A_BLOCK, FlagBelow, Gather};

@@ -1,0 +1,374 @@
+//! The derivatives of a sum over pairs by each row's coordinates. In one set a pair counts for both points.
+
+use core::ops::Range;
+
+use crate::arch::global::Global;
+use crate::each_below;
+use crate::math::vector::{Scalar, Vector};
+use crate::ops::function::OfGradient;
+use crate::ops::reduction::{Statistics, Summaries, Summary};
+use crate::schedule::traversal::mirror::{ColumnSums, Fields};
+use crate::schedule::traversal::packet::mirrors;
+use crate::schedule::traversal::records::{Row, Sums};
+use crate::schedule::traversal::walk::{Mask, Met};
+use crate::schedule::traversal::{Columns, Memory, OneColumn, Packet, Recorder, Traits, Variant};
+
+/// Each takes registers, so wider points take several passes.
+pub const MOST_AXES_IN_A_PASS: u32 = 8;
+/// More axes would take more registers, in plain cells, than a GPU's thread has.
+pub const WIDEST_NARROW: u32 = 4;
+pub(super) const AXES: usize = MOST_AXES_IN_A_PASS as usize;
+
+#[inline(always)]
+pub fn gradient_record_bytes(width: u32) -> u32 {
+    (2 + width.min(MOST_AXES_IN_A_PASS)) * size_of::<f64>() as u32
+}
+
+/// Its results are a table of `T`, row by row in the caller's order.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Derivatives<F> {
+    pub function: F,
+    /// This pass's: a multiple of [`MOST_AXES_IN_A_PASS`].
+    pub first_axis: u32,
+}
+
+/// One row's sums, or one in each lane. They lack the row's own weight.
+#[derive(Clone, Copy)]
+pub struct Parts<S> {
+    count: S,
+    sum: S,
+    derivatives: [S; AXES],
+}
+
+/// The axes whose derivatives the pass that starts at `first_axis` finds.
+#[inline(always)]
+pub(super) fn axes_of_pass(width: u32, first_axis: u32) -> Range<u32> {
+    if width <= MOST_AXES_IN_A_PASS {
+        0..width
+    } else {
+        first_axis..width.min(first_axis + MOST_AXES_IN_A_PASS)
+    }
+}
+
+impl<F> Derivatives<F> {
+    #[inline(always)]
+    fn axes(&self, variant: Variant) -> Range<u32> {
+        axes_of_pass(variant.pairs.width, self.first_axis)
+    }
+
+    /// Calls `visit` with the number in the pass, and in the point, of each of the pass's axes.
+    #[inline(always)]
+    fn each_axis(&self, variant: Variant, visit: impl FnMut(usize, u32)) {
+        each_of::<AXES>(self.axes(variant), visit)
+    }
+
+    /// The weights of the cell's rows, and of its columns.
+    #[inline(always)]
+    fn weights<P: Packet, C: Columns>(met: Met<P, C>) -> (C::Of<P::Rows>, C::Of<P::Rows>) {
+        let pairs = met.variant;
+        if !pairs.weighted {
+            return (Vector::constant(1.0), Vector::constant(1.0));
+        }
+        // SAFETY: the points have weights.
+        unsafe { met.batch.read(pairs.width + pairs.attributes) }
+    }
+
+    /// What the function's own reading of the rows' coordinate on this axis adds, and of the columns'.
+    #[inline(always)]
+    fn direct<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, C: Columns>(
+        &self,
+        met: Met<P, C>,
+        axis: u32,
+    ) -> (C::Of<P::Rows>, C::Of<P::Rows>)
+    where
+        F: OfGradient<T>,
+    {
+        met.batch
+            .ordered(self.function.direct_derivatives(met, axis as usize))
+    }
+}
+
+/// Spares the multiplications if there are no weights.
+#[inline(always)]
+fn weighted<V: Vector>(variant: Variant, values: V, weights: V) -> V {
+    if variant.pairs.weighted {
+        values * weights
+    } else {
+        values
+    }
+}
+
+/// Calls `visit` with the number among them, and in the point, of each of at most `MOST` axes. A GPU
+/// keeps an array in registers only if every index is a constant.
+#[inline(always)]
+pub(super) fn each_of<const MOST: usize>(axes: Range<u32>, mut visit: impl FnMut(usize, u32)) {
+    #[cfg(target_arch = "nvptx64")]
+    each_below!(k < MOST => {
+        if axes.start + (k as u32) < axes.end {
+            visit(k, axes.start + k as u32)
+        }
+    });
+    #[cfg(not(target_arch = "nvptx64"))]
+    for k in 0..MOST.min(axes.len()) {
+        visit(k, axes.start + k as u32)
+    }
+}
+
+impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
+    type Merging = Summaries<1>;
+    type Held<V: Vector<Scalar = T>> = Parts<Sums<V>>;
+    type Record = Parts<f64>;
+
+    #[inline(always)]
+    fn merging(&self) -> Summaries<1> {
+        Summaries
+    }
+
+    #[inline(always)]
+    fn takes_plain(&self, variant: Variant) -> bool {
+        (variant.pairs.width <= WIDEST_NARROW) & !self.function.is_long()
+    }
+
+    #[inline(always)]
+    fn is_ordered(&self, variant: Variant) -> bool {
+        variant.is(Traits::ONE_SET) & !self.function.is_symmetric()
+    }
+
+    #[inline(always)]
+    fn mirrored_fields(&self, variant: Variant) -> Range<u32> {
+        1..1 + variant.pairs.width
+    }
+
+    #[inline(always)]
+    fn fields(&self, record: Parts<f64>) -> Fields {
+        let [x, y, z, w, ..] = record.derivatives;
+        [record.sum, x, y, z, w]
+    }
+
+    #[inline(always)]
+    fn with_fields(&self, empty: Parts<f64>, [sum, x, y, z, w]: Fields) -> Parts<f64> {
+        Parts {
+            sum,
+            derivatives: [x, y, z, w, 0.0, 0.0, 0.0, 0.0],
+            ..empty
+        }
+    }
+
+    #[inline(always)]
+    fn start<V: Vector<Scalar = T>>(&self) -> Parts<Sums<V>> {
+        let zero = Sums::zero();
+        Parts {
+            count: zero,
+            sum: zero,
+            derivatives: [zero, zero, zero, zero, zero, zero, zero, zero],
+        }
+    }
+
+    #[inline(always)]
+    fn add_all<P: Packet<Rows: Vector<Scalar = T>>>(
+        &self,
+        held: &mut Parts<Sums<P::Rows>>,
+        columns: &mut ColumnSums<T>,
+        met: Met<P, P::Plain>,
+    ) {
+        const NARROW: usize = WIDEST_NARROW as usize;
+        let (cell, add, zero) = (met.batch, P::Plain::add_products, Vector::constant(0.0));
+        let axes = 0..met.variant.width;
+        // The driver does not merge the loads of a distance with those of its differences.
+        let (mut differences, mut squared) = ([zero, zero, zero, zero], zero);
+        each_of::<NARROW>(
+            axes.clone(),
+            #[inline(always)]
+            |k, axis| {
+                // SAFETY: the points have this axis.
+                let difference = unsafe { cell.between(cell.read(axis), axis) };
+                (differences[k], squared) = (difference, difference.mul_add(difference, squared));
+            },
+        );
+        let met = met.with_squared(squared);
+        let (value, slope) = self.function.value_and_slope(met);
+        let (row_weight, weight) = Self::weights(met);
+        let (for_rows, for_columns) = (
+            weighted(cell.variant, slope, weight),
+            weighted(cell.variant, slope, row_weight),
+        );
+        held.sum.run = add(held.sum.run, value, weight);
+        let has_direct = const { !F::IS_SPLICED } && self.function.has_direct_derivatives(met);
+        each_of::<NARROW>(
+            axes,
+            #[inline(always)]
+            |k, axis| {
+                let run = &mut held.derivatives[k].run;
+                *run = add(*run, for_rows, differences[k]);
+                if mirrors::<P>(cell.variant) {
+                    columns.add_products(k, for_columns, differences[k].negated());
+                }
+                if has_direct {
+                    let (by_row, by_column) = self.direct(met, axis);
+                    *run = add(*run, by_row, weight);
+                    if mirrors::<P>(cell.variant) {
+                        columns.add_products(k, by_column, row_weight);
+                    }
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn add<P: Packet<Rows: Vector<Scalar = T>>>(
+        &self,
+        held: &mut Parts<Sums<P::Rows>>,
+        met: Met<P, OneColumn>,
+        kept: Mask<P>,
+    ) {
+        if met.batch.variant.is(Traits::LIMITED) {
+            held.count.add_if(kept, Vector::constant(1.0));
+        }
+        let (cell, axes) = (met.batch, self.axes(met.batch.variant));
+        let (value, slope) = self.function.value_and_slope(met);
+        let (_, weight) = Self::weights(met);
+        let slope = weighted(cell.variant, slope, weight);
+        held.sum.add_product_if(kept, value, weight);
+        let has_direct = self.function.has_direct_derivatives(met);
+        each_of::<AXES>(
+            axes.clone(),
+            #[inline(always)]
+            |k, axis| {
+                // SAFETY: the points have this axis.
+                let difference = unsafe { cell.between(cell.read(axis), axis) };
+                held.derivatives[k].add_product_if(kept, slope, difference);
+                if const { !F::IS_SPLICED } && has_direct {
+                    held.derivatives[k].add_product_if(kept, self.direct(met, axis).0, weight);
+                }
+            },
+        );
+        if const { F::IS_SPLICED } && has_direct {
+            // A loop, so that the marks are written once.
+            for axis in axes.clone() {
+                let (direct, _) = self.direct(met, axis);
+                each_of::<AXES>(
+                    axes.clone(),
+                    #[inline(always)]
+                    |k, other| {
+                        if other == axis {
+                            held.derivatives[k].add_product_if(kept, direct, weight);
+                        }
+                    },
+                );
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn end_run<V: Vector<Scalar = T>>(&self, held: &mut Parts<Sums<V>>, variant: Variant) {
+        if variant.is(Traits::LIMITED) {
+            held.count.end_run();
+        }
+        held.sum.end_run();
+        self.each_axis(
+            variant,
+            #[inline(always)]
+            |k, _| held.derivatives[k].end_run(),
+        );
+    }
+
+    #[inline(always)]
+    fn record<V: Vector<Scalar = T>>(
+        &self,
+        held: &Parts<Sums<V>>,
+        _: Variant,
+        lane: usize,
+        _: u32,
+    ) -> Parts<f64> {
+        let mut derivatives = [0.0; AXES];
+        each_below!(k < AXES => { derivatives[k] = held.derivatives[k].of(lane) });
+        Parts {
+            count: held.count.of(lane),
+            sum: held.sum.of(lane),
+            derivatives,
+        }
+    }
+
+    #[inline(always)]
+    fn merge(&self, _: Variant, mut earlier: Parts<f64>, later: Parts<f64>) -> Parts<f64> {
+        earlier.count += later.count;
+        earlier.sum += later.sum;
+        each_below!(k < AXES => { earlier.derivatives[k] += later.derivatives[k] });
+        earlier
+    }
+
+    #[inline(always)]
+    fn bytes(&self, variant: Variant) -> u32 {
+        gradient_record_bytes(variant.pairs.width)
+    }
+
+    #[inline(always)]
+    unsafe fn store<M: Memory>(&self, variant: Variant, at: Global<u8>, record: Parts<f64>) {
+        let at = at.cast::<f64>();
+        // SAFETY: the caller's promise.
+        unsafe {
+            M::store(at.cast(), [record.count, record.sum]);
+            self.each_axis(
+                variant,
+                #[inline(always)]
+                |k, _| M::store(at.skip(2 + k as u64), record.derivatives[k]),
+            );
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load<M: Memory>(&self, variant: Variant, at: Global<u8>) -> Parts<f64> {
+        let (at, mut derivatives) = (at.cast::<f64>(), [0.0; AXES]);
+        // SAFETY: the caller's promise.
+        unsafe {
+            let [count, sum] = M::load(at.cast());
+            self.each_axis(
+                variant,
+                #[inline(always)]
+                |k, _| derivatives[k] = M::load(at.skip(2 + k as u64)),
+            );
+            Parts {
+                count,
+                sum,
+                derivatives,
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn deliver<M: Memory>(
+        &self,
+        variant: Variant,
+        results: Global<u8>,
+        row: Row<T>,
+        record: Parts<f64>,
+    ) -> [Summary; 1] {
+        let cells = results
+            .cast::<T>()
+            .skip(u64::from(row.index) * u64::from(variant.pairs.width));
+        let weight = row.weight.widen();
+        self.each_axis(
+            variant,
+            #[inline(always)]
+            // SAFETY: the caller's promise.
+            |k, axis| unsafe {
+                M::store(
+                    cells.skip(axis.into()),
+                    T::from_f64(record.derivatives[k] * weight),
+                )
+            },
+        );
+        [Summary {
+            count: record.count as u64,
+            sum: record.sum * weight,
+            ..Summary::EMPTY
+        }]
+    }
+
+    #[inline(always)]
+    unsafe fn merge_block(&self, _: Variant, [mine]: [Summary; 1]) -> [Summary; 1] {
+        // SAFETY: the caller's promise.
+        [unsafe { mine.reduce_block(Statistics::COUNT.and(Statistics::SUM)) }]
+    }
+}

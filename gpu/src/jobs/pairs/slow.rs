@@ -1,0 +1,402 @@
+//! The slow loop for built-in terms. It computes in [`Extended`] numbers, so its results are right whatever
+//! the magnitudes of the coordinates, the weights and the parameters.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::gradient::{AXES, axes_of_pass, each_of};
+use super::per_point::Leasts;
+use crate::arch::global::Global;
+use crate::math::vector::{Extended, Scalar, Vector};
+use crate::ops::reduction::{Least, Merge, Merging, Statistics, Summary};
+use crate::ops::terms::BuiltIn;
+use crate::schedule::traversal::mirror::ColumnSums;
+use crate::schedule::traversal::records::Row;
+use crate::schedule::traversal::walk::{Mask, Met};
+use crate::schedule::traversal::{Memory, OneColumn, Packet, Recorder, Traits, Variant};
+use crate::{block, each_below};
+
+/// [`Moments`](crate::ops::reduction::Moments) and a sum, for each lane of `W`.
+#[derive(Clone, Copy, Debug, Zeroable)]
+#[repr(C)]
+pub struct Totals<W = f64> {
+    /// Of the values in the mean and the deviations.
+    count: W,
+    pub sum: Extended<W>,
+    pub mean: Extended<W>,
+    pub squared_deviations: Extended<W>,
+}
+
+// SAFETY: fields made of one type leave no padding.
+unsafe impl<W: Pod> Pod for Totals<W> {}
+
+impl<W: Vector<Scalar = f64>> Totals<W> {
+    #[inline(always)]
+    fn empty() -> Self {
+        Self {
+            count: W::constant(0.0),
+            sum: Extended::zero(),
+            mean: Extended::zero(),
+            squared_deviations: Extended::zero(),
+        }
+    }
+
+    /// The update of Chan, Golub and LeVeque. Either side may be empty.
+    #[inline(always)]
+    fn merge(mut self, statistics: Statistics, later: Self) -> Self {
+        let count = self.count + later.count;
+        if statistics.has_any(Statistics::SUM) {
+            self.sum = self.sum + later.sum;
+        }
+        if statistics.has_any(Statistics::MOMENTS) {
+            let gap = later.mean - self.mean;
+            let shift = gap.times(later.count / count.greater(W::constant(1.0)));
+            let between = (gap * shift).times(self.count);
+            self.squared_deviations = self.squared_deviations + later.squared_deviations + between;
+            self.mean = self.mean + shift;
+        }
+        Self { count, ..self }
+    }
+}
+
+/// A [`Summary`] whose sum and deviations may lie outside the range of `f64`.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct ExtendedSummary {
+    pub count: u64,
+    pub totals: Totals,
+    pub least: Least,
+    /// The least of the negated values.
+    pub greatest: Least,
+}
+
+impl From<Summary> for ExtendedSummary {
+    #[inline]
+    fn from(summary: Summary) -> Self {
+        Self {
+            count: summary.count,
+            totals: Totals {
+                count: summary.moments.count,
+                sum: Extended::unscaled(summary.sum),
+                mean: Extended::unscaled(summary.moments.mean),
+                squared_deviations: Extended::unscaled(summary.moments.squared_deviations),
+            },
+            least: summary.least,
+            greatest: summary.greatest,
+        }
+    }
+}
+
+/// How [`ExtendedSummary`]s merge.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ExtendedSummaries;
+
+impl Merging for ExtendedSummaries {
+    type Partial = ExtendedSummary;
+
+    const SHARED_BYTES: u32 = size_of::<ExtendedSummary>() as u32 * block::WARPS_IN_A_BLOCK;
+
+    #[inline(always)]
+    fn empty(&self) -> ExtendedSummary {
+        ExtendedSummary {
+            count: 0,
+            totals: Totals::empty(),
+            least: Least::NONE,
+            greatest: Least::NONE,
+        }
+    }
+
+    #[inline(always)]
+    fn merge(&self, earlier: ExtendedSummary, later: ExtendedSummary) -> ExtendedSummary {
+        ExtendedSummary {
+            count: earlier.count + later.count,
+            totals: earlier.totals.merge(Statistics::TOTALS, later.totals),
+            least: earlier.least.merge(later.least),
+            greatest: earlier.greatest.merge(later.greatest),
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn merge_block(&self, mine: ExtendedSummary) -> ExtendedSummary {
+        // SAFETY: every thread of the block is here, and has `SHARED_BYTES` to use, which the caller guarantees.
+        unsafe {
+            block::reduce_by(
+                mine,
+                #[inline(always)]
+                |earlier, later| self.merge(earlier, later),
+            )
+        }
+    }
+}
+
+/// The variant's statistics of a built-in term, or with none of them its derivatives. Its results are an
+/// [`ExtendedSummary`] for each row, or a table of derivatives in `T`.
+///
+/// If the points have an attribute, it is their index in one set, and no point is paired with itself. That
+/// lets some rows of a set meet all of it.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct SlowLoop {
+    pub term: BuiltIn,
+    /// As [`Derivatives::first_axis`](super::gradient::Derivatives::first_axis).
+    pub first_axis: u32,
+}
+
+/// A row's record.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct SlowRecord {
+    summary: ExtendedSummary,
+    derivatives: [Extended; AXES],
+}
+
+/// A [`SlowRecord`] in each lane.
+pub struct SlowLanes<W> {
+    /// Since the last run ended.
+    run: Totals<W>,
+    earlier: Totals<W>,
+    least: Leasts<W>,
+    greatest: Leasts<W>,
+    derivatives: [Extended<W>; AXES],
+}
+
+type Wide<P> = <<P as Packet>::Rows as Vector>::Wide;
+
+#[inline(always)]
+fn is_gradient(variant: Variant) -> bool {
+    !variant.pairs.statistics.has_any(Statistics::ALL)
+}
+
+/// The rows' coordinates less the column's.
+///
+/// # Safety
+/// The points have this axis.
+#[inline(always)]
+unsafe fn difference<P: Packet>(met: Met<P, OneColumn>, axis: u32) -> Extended<Wide<P>> {
+    // SAFETY: the caller guarantees the axis.
+    let (rows, column) = unsafe { met.batch.read(axis) };
+    // SAFETY: the same axis.
+    let whole = unsafe { met.batch.between((rows, column), axis) }.widen();
+    // Only coordinates on an open axis can be so far apart that their difference overflows.
+    let (zero, half, one) = (
+        Vector::constant(0.0),
+        Vector::constant(0.5),
+        Vector::constant(1.0),
+    );
+    let overflows = whole.magnitude().equals(Vector::constant(f64::INFINITY));
+    let halved = rows.widen() * half - column.widen() * half;
+    Extended::new(Vector::select(overflows, halved, whole))
+        .shifted(Vector::select(overflows, one, zero))
+}
+
+/// # Safety
+/// The variant has the points' width.
+#[inline(always)]
+unsafe fn squared_distance<P: Packet>(met: Met<P, OneColumn>) -> Extended<Wide<P>> {
+    let (cell, mut plain) = (met.batch, <Wide<P>>::constant(0.0));
+    for axis in 0..met.variant.width {
+        // SAFETY: the axis is below the width.
+        let difference = unsafe { cell.between(cell.read(axis), axis) }.widen();
+        plain = difference.mul_add(difference, plain);
+    }
+    let is_in_range = <Wide<P>>::constant(f64::TINY_SQUARE).less(plain)
+        & plain.less(Vector::constant(f64::HUGE_SQUARE));
+    let mut extended = Extended::zero();
+    if <Wide<P>>::any(!is_in_range) {
+        for axis in 0..met.variant.width {
+            // SAFETY: the axis is below the width.
+            let difference = unsafe { difference(met, axis) };
+            extended = extended + difference * difference;
+        }
+    }
+    Extended::select(is_in_range, Extended::new(plain), extended)
+}
+
+impl<T: Scalar> Recorder<T> for SlowLoop {
+    type Merging = ExtendedSummaries;
+    type Held<V: Vector<Scalar = T>> = SlowLanes<V::Wide>;
+    type Record = SlowRecord;
+
+    const IS_HEAVY: bool = true;
+
+    #[inline(always)]
+    fn merging(&self) -> ExtendedSummaries {
+        ExtendedSummaries
+    }
+
+    #[inline(always)]
+    fn takes_plain(&self, _: Variant) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    fn is_ordered(&self, _: Variant) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    fn start<V: Vector<Scalar = T>>(&self) -> SlowLanes<V::Wide> {
+        let zero = Extended::zero();
+        SlowLanes {
+            run: Totals::empty(),
+            earlier: Totals::empty(),
+            least: Leasts::none(),
+            greatest: Leasts::none(),
+            derivatives: [zero, zero, zero, zero, zero, zero, zero, zero],
+        }
+    }
+
+    #[inline(always)]
+    fn add_all<P: Packet<Rows: Vector<Scalar = T>>>(
+        &self,
+        _: &mut SlowLanes<Wide<P>>,
+        _: &mut ColumnSums<T>,
+        _: Met<P, P::Plain>,
+    ) {
+    }
+
+    #[inline(always)]
+    fn add<P: Packet<Rows: Vector<Scalar = T>>>(
+        &self,
+        held: &mut SlowLanes<Wide<P>>,
+        met: Met<P, OneColumn>,
+        mut kept: Mask<P>,
+    ) {
+        let (cell, pairs, zero) = (met.batch, met.variant, Extended::zero());
+        let mut weight = Extended::unscaled(Vector::constant(1.0));
+        // SAFETY: the variant says which axes the points have.
+        let squared = unsafe {
+            if pairs.attributes > 0 {
+                let (rows, column) = cell.read(pairs.width);
+                kept = kept & !rows.equals(column);
+            }
+            if pairs.weighted {
+                let (rows, column) = cell.read(pairs.width + pairs.attributes);
+                weight = Extended::new(rows.widen()) * Extended::new(column.widen());
+            }
+            squared_distance(met)
+        };
+        let count = P::Rows::select(kept, Vector::constant(1.0), Vector::constant(0.0)).widen();
+        let kept = count.equals(Vector::constant(1.0));
+        let (value, slope) = self.term.extended(squared);
+        if is_gradient(cell.variant) {
+            let slope = slope * weight;
+            return each_of::<AXES>(
+                axes_of_pass(pairs.width, self.first_axis),
+                #[inline(always)]
+                |k, axis| {
+                    // SAFETY: the points have this axis.
+                    let part = slope * unsafe { difference(met, axis) };
+                    held.derivatives[k] = held.derivatives[k] + Extended::select(kept, part, zero);
+                },
+            );
+        }
+        let value = Extended::select(kept, value * weight, zero);
+        let one = Totals {
+            count,
+            sum: value,
+            mean: value,
+            squared_deviations: zero,
+        };
+        held.run = held.run.merge(pairs.statistics, one);
+        if pairs.statistics.has_any(Statistics::EXTREMES) {
+            let (value, ranks) = (value.value(), cell.ranks().1.widen());
+            held.least.add(value, ranks, kept);
+            held.greatest.add(value.negated(), ranks, kept);
+        }
+    }
+
+    #[inline(always)]
+    fn end_run<V: Vector<Scalar = T>>(&self, held: &mut SlowLanes<V::Wide>, variant: Variant) {
+        if !is_gradient(variant) {
+            held.earlier = held.earlier.merge(variant.pairs.statistics, held.run);
+            held.run = Totals::empty();
+        }
+    }
+
+    #[inline(always)]
+    fn record<V: Vector<Scalar = T>>(
+        &self,
+        held: &SlowLanes<V::Wide>,
+        variant: Variant,
+        lane: usize,
+        index: u32,
+    ) -> SlowRecord {
+        let mut derivatives = [Extended::zero(); AXES];
+        each_below!(k < AXES => { derivatives[k] = held.derivatives[k].lane(lane) });
+        let totals = &held.earlier;
+        let count = totals.count.lanes()[lane];
+        SlowRecord {
+            summary: ExtendedSummary {
+                count: count as u64,
+                totals: Totals {
+                    count,
+                    sum: totals.sum.lane(lane),
+                    mean: totals.mean.lane(lane),
+                    squared_deviations: totals.squared_deviations.lane(lane),
+                },
+                least: held.least.of::<T>(variant, lane, index),
+                greatest: held.greatest.of::<T>(variant, lane, index),
+            },
+            derivatives,
+        }
+    }
+
+    #[inline(always)]
+    fn merge(&self, _: Variant, mut earlier: SlowRecord, later: SlowRecord) -> SlowRecord {
+        earlier.summary = ExtendedSummaries.merge(earlier.summary, later.summary);
+        each_below!(k < AXES => { earlier.derivatives[k] = earlier.derivatives[k] + later.derivatives[k] });
+        earlier
+    }
+
+    #[inline(always)]
+    fn bytes(&self, _: Variant) -> u32 {
+        size_of::<SlowRecord>() as u32
+    }
+
+    #[inline(always)]
+    unsafe fn store<M: Memory>(&self, _: Variant, at: Global<u8>, record: SlowRecord) {
+        // SAFETY: there is room for a record, which the caller guarantees.
+        unsafe { M::store(at.cast(), record) }
+    }
+
+    #[inline(always)]
+    unsafe fn load<M: Memory>(&self, _: Variant, at: Global<u8>) -> SlowRecord {
+        // SAFETY: a record was stored there, which the caller guarantees.
+        unsafe { M::load(at.cast()) }
+    }
+
+    #[inline(always)]
+    unsafe fn deliver<M: Memory>(
+        &self,
+        variant: Variant,
+        results: Global<u8>,
+        row: Row<T>,
+        record: SlowRecord,
+    ) -> ExtendedSummary {
+        let (index, width) = (u64::from(row.index), variant.pairs.width);
+        // SAFETY: the results have a place of this kind for each row, which the caller guarantees.
+        unsafe {
+            if is_gradient(variant) {
+                let cells = results.cast::<T>().skip(index * u64::from(width));
+                each_of::<AXES>(
+                    axes_of_pass(width, self.first_axis),
+                    #[inline(always)]
+                    |k, axis| {
+                        let derivative = T::from_f64(record.derivatives[k].value());
+                        M::store(cells.skip(axis.into()), derivative)
+                    },
+                );
+            } else if !variant.is(Traits::TOTAL) {
+                M::store(results.cast().skip(index), record.summary);
+            }
+        }
+        record.summary
+    }
+
+    #[inline(always)]
+    unsafe fn merge_block(&self, _: Variant, mine: ExtendedSummary) -> ExtendedSummary {
+        // SAFETY: the caller guarantees what `Merging::merge_block` needs.
+        unsafe { ExtendedSummaries.merge_block(mine) }
+    }
+}

@@ -1,0 +1,111 @@
+//! What a sweep makes of a batch of rows: it adds them to a summary, or picks out those to keep.
+
+use crate::math::vector::{Scalar, Vector};
+use crate::ops::reduction::Statistics;
+use crate::ops::running::{MadeOf, Running};
+
+/// The choices that a sweep is compiled for. On the GPU they are load-time constants.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Goal {
+    /// There are none if it collects.
+    pub statistics: Statistics,
+    /// Whether it gives each row that it keeps, with its value.
+    pub collects: bool,
+    /// Whether it follows a [`Ranking`].
+    pub ranks: bool,
+}
+
+/// Orders the rows for the best few: a row's rank is the value that a sweep then sees.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Ranking<T> {
+    /// A row is collected only if its rank and then its number are at most these.
+    pub last_row: u64,
+    pub last_rank: T,
+    /// 1 or -1, which the values are multiplied by.
+    pub sign: T,
+    /// Whether to keep only the rows whose value is NaN, at rank 0, or only the others.
+    pub wants_nan: u32,
+}
+
+impl<T: Scalar> Ranking<T> {
+    /// With no bound on the rank.
+    pub fn new(sign: f64, wants_nan: bool) -> Self {
+        Self {
+            last_row: u64::MAX,
+            last_rank: T::from_f64(f64::INFINITY),
+            sign: T::from_f64(sign),
+            wants_nan: wants_nan.into(),
+        }
+    }
+
+    /// Whether a row that [`Goal::picks`] has picked is to be collected.
+    #[inline(always)]
+    pub fn admits(&self, rank: T, row: u64) -> bool {
+        rank != self.last_rank || row <= self.last_row
+    }
+}
+
+impl Goal {
+    pub fn constants(self) -> [u32; 3] {
+        [self.statistics.0, self.collects.into(), self.ranks.into()]
+    }
+
+    #[inline(always)]
+    pub(crate) fn from_constants([statistics, collects, ranks]: [u32; 3]) -> Self {
+        Self {
+            statistics: Statistics(statistics),
+            collects: collects != 0,
+            ranks: ranks != 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn needs_fast_values(self) -> bool {
+        self.statistics.has_any(Statistics::TOTALS)
+    }
+
+    #[inline(always)]
+    pub fn needs_exact_values(self) -> bool {
+        self.collects || self.statistics.has_any(Statistics::EXTREMES)
+    }
+
+    /// The rows that count, of those that passed the test, and their `exact` values or their ranks.
+    #[inline(always)]
+    pub fn picks<V: Vector>(
+        self,
+        ranking: &Ranking<V::Scalar>,
+        passed: V::Mask,
+        exact: V,
+    ) -> (V::Mask, V) {
+        // Only numbers pass out of these branches. The compiler would pack masks into words.
+        let (mut ranks, mut compared, mut last) = (exact, V::zeroed(), V::zeroed());
+        if self.ranks {
+            ranks = if ranking.wants_nan != 0 {
+                V::select(exact.equals(exact), V::constant(f64::NAN), V::zeroed())
+            } else {
+                exact * V::splat(ranking.sign)
+            };
+            (compared, last) = (ranks, V::splat(ranking.last_rank));
+        }
+        (passed & compared.at_most(last), ranks)
+    }
+
+    /// Counts the rows that `passed` the test, and adds those that it [picks](Goal::picks). Values that
+    /// it does not need may be anything.
+    #[inline(always)]
+    pub fn add<R: Vector, V: MadeOf<R>>(
+        self,
+        running: &mut Running<R>,
+        passed: V::Mask,
+        (picked, exact): (V::Mask, V),
+        fast: V,
+        places: impl Fn() -> V + Copy,
+    ) {
+        if self.statistics.has_any(Statistics::COUNT) {
+            running.add_to_count::<V>(passed);
+        }
+        running.add_to_totals(self.statistics, fast, Some(picked));
+        running.add_to_extremes(self.statistics, exact, Some(picked), places);
+    }
+}

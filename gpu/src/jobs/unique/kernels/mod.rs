@@ -1,0 +1,33 @@
+//! The kernels of `unique`.
+
+mod count;
+mod digits;
+mod meet;
+mod sweep;
+
+use bytemuck::Pod;
+
+use super::{Cells, ordered};
+use crate::arch::global::Global;
+use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
+pub use count::{CountRows, Number};
+pub use digits::{FindPartings, FindSpreads, FindTies, MakeKeys, Tied};
+pub use meet::{Fingerprint, Meet, Settle};
+pub use sweep::{Compare, Gather, Sweep};
+
+/// This thread's number in its launch.
+#[inline(always)]
+fn own_number() -> u64 {
+    u64::from(block_idx_x()) * u64::from(THREADS_IN_A_BLOCK) + u64::from(thread_idx_x())
+}
+
+/// A cell's [ordered] value.
+///
+/// # Safety
+/// It is one of the cells, which have the size of `B`.
+#[inline(always)]
+unsafe fn value<B: Pod + Into<u64>>(cells: Cells, row: u32, column: u32) -> u64 {
+    // SAFETY: the caller's promise.
+    let bits = unsafe { Global::<B>::new(cells.address_of(row, column)).load_cached() };
+    ordered(bits, cells.element)
+}

@@ -1,0 +1,16 @@
+//! What both back ends share of the `unique` job: how a row's cells are found and compared, how
+//! equal rows meet, and how rows become keys to sort by.
+
+mod cells;
+mod digits;
+mod fingerprint;
+pub mod kernels;
+
+pub use cells::{Cells, ordered};
+pub use digits::{Digit, Position, Spread};
+pub use fingerprint::{Seed, Slots};
+
+/// Row numbers have 32 bits, with room to run past the end of a tile.
+pub const MOST_ROWS: u32 = 4_000_000_000;
+/// A [`Position`] has 32 bits.
+pub const MOST_COLUMNS: u32 = 60_000_000;

@@ -1,0 +1,7 @@
+//! Vectors, functions of them, index maps and geometry.
+
+pub mod curve;
+pub mod element;
+pub mod index;
+pub mod periodic;
+pub mod vector;

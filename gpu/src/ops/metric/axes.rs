@@ -1,0 +1,100 @@
+//! A batch of pairs, as a metric sees it.
+
+use core::ops::Range;
+
+use super::Variant;
+use crate::math::vector::Vector;
+
+/// A back end's view of some pairs of prepared rows, one in each lane.
+///
+/// The `unsafe` methods need the rows to have the axes that they are given. Where threads work
+/// together on a batch, they also need every one of those to make the same call.
+pub trait Axes: Copy {
+    type Vector: Vector;
+
+    /// Whether the batch is small enough to compile the [heavy](super::Formula::is_heavy) formulas for.
+    const TAKES_HEAVY: bool = true;
+    /// Whether it is compiled for a [periodic box](Variant::is_periodic) too.
+    const TAKES_BOX: bool = true;
+    /// Whether threads work together on a fold, so that one cannot be inside another.
+    const FOLDS_TOGETHER: bool = false;
+
+    /// One coordinate of each pair's row, and of its column.
+    ///
+    /// # Safety
+    /// See the trait.
+    unsafe fn load(self, axis: u32) -> (Self::Vector, Self::Vector);
+
+    /// Starts from zero, and calls `step(so_far, row, column, axis)` for the axes in order.
+    ///
+    /// # Safety
+    /// See the trait.
+    #[inline(always)]
+    unsafe fn fold(self, axes: Range<u32>, step: impl Step<Self::Vector>) -> Self::Vector {
+        let mut so_far = Vector::constant(0.0);
+        for axis in axes {
+            // SAFETY: the caller's promise.
+            let (row, column) = unsafe { self.load(axis) };
+            so_far = step(so_far, row, column, axis);
+        }
+        so_far
+    }
+
+    /// Whether any pair has this set, of all those that are folded together.
+    ///
+    /// # Safety
+    /// See the trait.
+    #[inline(always)]
+    unsafe fn any(self, mask: <Self::Vector as Vector>::Mask) -> bool {
+        Self::Vector::any(mask)
+    }
+
+    /// Adds a run's `part` to the `total` of those before it, which is zero if it `is_first`. A batch
+    /// may keep that total elsewhere, and ignore the one given.
+    ///
+    /// # Safety
+    /// Only [`Axes::sum`] calls it.
+    #[inline(always)]
+    unsafe fn add_run(
+        self,
+        total: Self::Vector,
+        part: Self::Vector,
+        _is_first: bool,
+    ) -> Self::Vector {
+        total + part
+    }
+
+    /// [`Axes::fold`] over all the variant's axes, for a `step` that adds. It adds runs of them first,
+    /// so the error grows only as the root of their number.
+    ///
+    /// # Safety
+    /// See the trait.
+    #[inline(always)]
+    unsafe fn sum(self, variant: Variant, step: impl Step<Self::Vector>) -> Self::Vector {
+        let run = Variant::SHORTEST_RUN.max(2 << ((variant.axes | 1).ilog2() / 2));
+        let (mut total, mut start) = (Self::Vector::constant(0.0), 0);
+        loop {
+            let end = if variant.is_long {
+                variant.axes.min(start + run)
+            } else {
+                variant.axes
+            };
+            // SAFETY: the caller's promise.
+            let part = unsafe { self.fold(start..end, step) };
+            // Without a total to keep, a kernel needs half the registers.
+            if !variant.is_long {
+                return part;
+            }
+            // SAFETY: this is `sum`.
+            (total, start) = (unsafe { self.add_run(total, part, start == 0) }, end);
+            if start == variant.axes {
+                return total;
+            }
+        }
+    }
+}
+
+/// Takes in one more axis: see [`Axes::fold`].
+pub trait Step<V>: Fn(V, V, V, u32) -> V + Copy {}
+
+impl<V, F: Fn(V, V, V, u32) -> V + Copy> Step<V> for F {}

@@ -1,0 +1,280 @@
+//! Every metric's formula. Each uses correctly rounded operations in one order, and treats its two
+//! rows alike, so a distance has the same bits on every processor and from either side.
+
+use super::images::Images;
+use super::{Axes, Formula, Variant};
+use crate::math::vector::{Scalar, Vector, series};
+
+/// A formula, and all that it needs besides two rows.
+#[derive(Clone, Copy)]
+pub struct Measure<T, F> {
+    pub variant: Variant,
+    /// The rows' width before they were prepared.
+    pub width: T,
+    /// Minkowski's `p`.
+    pub power: T,
+    /// What [`Formula::STANDARDISED`] multiplies the difference along an axis by; or in a periodic box,
+    /// the side along it.
+    pub factor: F,
+}
+
+/// Calls a method of [`Axes`] with a step that is certain to be inlined, and so takes on the
+/// caller's instruction set.
+macro_rules! over {
+    ($pairs:ident.$method:ident($axes:expr, $step:expr)) => {
+        // SAFETY: the promise made to `Measure::distances`. No condition on the way here differs
+        // between threads.
+        unsafe {
+            $pairs.$method(
+                $axes,
+                #[inline(always)]
+                $step,
+            )
+        }
+    };
+}
+pub(super) use over;
+
+impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
+    /// # Safety
+    /// The rows were prepared for this formula and number of axes, and every thread that shares the
+    /// batch makes this call.
+    #[inline(always)]
+    pub unsafe fn distances<V: Vector<Scalar = T>, A: Axes<Vector = V>>(self, pairs: A) -> V {
+        let Self {
+            variant, factor, ..
+        } = self;
+        let (formula, zero, one) = (variant.formula, V::constant(0.0), V::constant(1.0));
+        let images = self.images(pairs);
+        if matches!(
+            formula,
+            Formula::EUCLIDEAN | Formula::SQUARED | Formula::COSINE
+        ) {
+            // SAFETY: the caller's promise.
+            let squares = unsafe { squares(images, variant) };
+            if formula == Formula::SQUARED {
+                squares
+            } else if formula == Formula::COSINE {
+                (squares * V::constant(0.5)).lesser(V::constant(2.0))
+            } else {
+                // SAFETY: the caller's promise.
+                unsafe { root(images, variant, squares) }
+            }
+        } else if formula == Formula::STANDARDISED {
+            over!(pairs.sum(variant, move |sum, u, v, axis| {
+                add_square(sum, (u - v) * V::splat(factor(axis)))
+            }))
+            .sqrt()
+        } else if formula == Formula::CITY_BLOCK || formula == Formula::BRAY_CURTIS {
+            let apart = over!(images.sum(variant, |sum, u, v, _| sum + (u - v).magnitude()));
+            if formula == Formula::CITY_BLOCK {
+                return apart;
+            }
+            apart / over!(pairs.sum(variant, |sum, u, v, _| sum + (u + v).magnitude()))
+        } else if formula == Formula::HAMMING {
+            over!(pairs.sum(variant, move |sum, u, v, _| sum
+                + V::select(u.equals(v), zero, one)))
+                / V::splat(self.width)
+        } else if A::TAKES_HEAVY && formula == Formula::CANBERRA {
+            over!(pairs.sum(variant, |sum, u, v, _| {
+                sum + (u - v).magnitude() / or_one(u.magnitude() + v.magnitude())
+            }))
+        } else if formula.counts_bits() {
+            self.boolean(pairs)
+        } else if A::TAKES_HEAVY && formula == Formula::JENSEN_SHANNON {
+            self.jensen_shannon(pairs)
+        } else if A::TAKES_HEAVY && formula == Formula::HAVERSINE {
+            // SAFETY: points on the sphere are prepared with three axes.
+            unsafe { haversine([pairs.load(0), pairs.load(1), pairs.load(2)]) }
+        } else {
+            let longest = self.chebyshev(images);
+            if A::TAKES_HEAVY && formula == Formula::MINKOWSKI {
+                self.minkowski(pairs, longest)
+            } else {
+                longest
+            }
+        }
+    }
+
+    /// [`Measure::distances`], for code that needs only those five formulas.
+    ///
+    /// # Safety
+    /// As for [`Measure::distances`].
+    #[inline(always)]
+    pub(crate) unsafe fn minkowski_family<V: Vector<Scalar = T>>(
+        self,
+        pairs: impl Axes<Vector = V>,
+    ) -> V {
+        let (variant, formula) = (self.variant, self.variant.formula);
+        if matches!(formula, Formula::EUCLIDEAN | Formula::SQUARED) {
+            // SAFETY: the caller's promise.
+            let squares = unsafe { squares(pairs, variant) };
+            if formula == Formula::SQUARED {
+                return squares;
+            }
+            // SAFETY: the caller's promise.
+            unsafe { root(pairs, variant, squares) }
+        } else if formula == Formula::CITY_BLOCK {
+            over!(pairs.sum(variant, |sum, u, v, _| sum + (u - v).magnitude()))
+        } else {
+            let longest = self.chebyshev(pairs);
+            if formula == Formula::MINKOWSKI {
+                self.minkowski(pairs, longest)
+            } else {
+                longest
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn images<A>(self, pairs: A) -> Images<A, F> {
+        Images {
+            pairs,
+            is_periodic: self.variant.is_periodic,
+            side: self.factor,
+        }
+    }
+
+    #[inline(always)]
+    fn chebyshev<V: Vector<Scalar = T>>(self, pairs: impl Axes<Vector = V>) -> V {
+        let axes = self.variant.axes;
+        let longest =
+            over!(pairs.fold(0..axes, |most, u, v, _| most.greatest((u - v).magnitude())));
+        if !self.variant.careful {
+            return longest;
+        }
+        // A maximum passes over NaN, and a sum of magnitudes is NaN for no other cause.
+        let sum = over!(pairs.fold(0..axes, |sum, u, v, _| sum + (u - v).magnitude()));
+        V::select(sum.equals(sum), longest, sum)
+    }
+
+    /// Differences are taken as shares of the `longest`, so that no power overflows.
+    #[inline(always)]
+    fn minkowski<V: Vector<Scalar = T>>(self, pairs: impl Axes<Vector = V>, longest: V) -> V {
+        let (zero, power, divisor) = (V::constant(0.0), V::splat(self.power), or_one(longest));
+        let images = self.images(pairs);
+        let powers = over!(pairs.sum(self.variant, move |sum, u, v, axis| {
+            let share = images.apart(u - v, axis) / divisor;
+            sum + V::select(zero.less(share), (power * series::ln(share)).exp(), zero)
+        }));
+        let is_ordinary = zero.less(longest) & longest.less(V::constant(f64::INFINITY));
+        V::select(
+            is_ordinary,
+            longest * (series::ln(powers) / power).exp(),
+            longest,
+        )
+    }
+
+    /// With the two shares as multiples `a` and `b` of their mean, an axis adds `a ln a + b ln b`.
+    /// They add up to exactly 2, so the terms of nearly equal rows cancel as they should.
+    #[inline(always)]
+    fn jensen_shannon<V: Vector<Scalar = T>>(self, pairs: impl Axes<Vector = V>) -> V {
+        let divergence = over!(pairs.sum(self.variant, |sum, p, q, _| {
+            let more = p.greater(q);
+            let a = (more + more) / or_one(p + q);
+            let b = V::constant(2.0) - a;
+            (p + q).mul_add(a.mul_add(series::ln(a), b * series::ln(b)), sum)
+        }));
+        // SAFETY: shares are followed by one more axis.
+        let penalties = unsafe { pairs.load(self.variant.axes) };
+        let divergence = divergence.greater(V::constant(0.0)) * V::constant(0.25);
+        divergence.sqrt() + penalties.0 + penalties.1
+    }
+
+    #[inline(always)]
+    fn boolean<V: Vector<Scalar = T>>(self, pairs: impl Axes<Vector = V>) -> V {
+        let Variant { formula, axes, .. } = self.variant;
+        let both = over!(pairs.fold(0..axes, |count, u, v, _| {
+            count
+                + u.zip_lanes(
+                    v,
+                    #[inline(always)]
+                    |u, v| T::from_u32((u.to_word() & v.to_word()).count_ones()),
+                )
+        }));
+        // SAFETY: bits are followed by their count.
+        let (in_row, in_column) = unsafe { pairs.load(axes) };
+        let (only_row, only_column) = (in_row - both, in_column - both);
+        let (width, differing) = (V::splat(self.width), only_row + only_column);
+        let (top, bottom) = if formula == Formula::YULE {
+            let (crossed, neither) = (only_row * only_column, width - both - differing);
+            (crossed + crossed, or_one(both.mul_add(neither, crossed)))
+        } else if formula == Formula::RUSSELL_RAO {
+            (width - both, width)
+        } else if formula == Formula::JACCARD {
+            (differing, or_one(both + differing))
+        } else if formula == Formula::DICE {
+            (differing, in_row + in_column)
+        } else if formula == Formula::SOKAL_SNEATH {
+            (differing + differing, both + differing + differing)
+        } else {
+            (differing + differing, width + differing)
+        };
+        top / bottom
+    }
+}
+
+/// # Safety
+/// As for [`Measure::distances`].
+#[inline(always)]
+pub(super) unsafe fn squares<A: Axes>(pairs: A, variant: Variant) -> A::Vector {
+    over!(pairs.sum(variant, |sum, u, v, _| add_square(sum, u - v)))
+}
+
+/// The root of `squares`, which are summed again at another scale where they left the type's range.
+///
+/// # Safety
+/// As for [`Measure::distances`].
+#[inline(always)]
+pub(super) unsafe fn root<V: Vector>(
+    pairs: impl Axes<Vector = V>,
+    variant: Variant,
+    squares: V,
+) -> V {
+    if !variant.careful {
+        return squares.sqrt_in_range();
+    }
+    let tiny = squares.less(V::constant(V::Scalar::TINY_SQUARE));
+    let huge = V::constant(V::Scalar::HUGE_SQUARE).less(squares);
+    let scale = V::select(
+        huge,
+        V::constant(1.0 / V::Scalar::RESCALE),
+        V::constant(1.0),
+    );
+    let scale = V::select(tiny, V::constant(V::Scalar::RESCALE), scale);
+    // SAFETY: as in `over`.
+    let rescaled = if unsafe { pairs.any(tiny | huge) } {
+        over!(pairs.sum(variant, move |sum, u, v, _| add_square(
+            sum,
+            (u - v) * scale
+        )))
+    } else {
+        squares
+    };
+    rescaled.sqrt() / scale
+}
+
+/// The angle between two points on a sphere. The chord to the other's antipode is computed too,
+/// which keeps opposite points as accurate as close ones.
+#[inline(always)]
+fn haversine<V: Vector>([latitudes, longitudes, cosines]: [(V, V); 3]) -> V {
+    let (zero, half) = (V::constant(0.0), V::constant(0.5));
+    let (north, _) = series::sin_cos_magnitudes((latitudes.0 - latitudes.1) * half);
+    let (middle, _) = series::sin_cos_magnitudes((latitudes.0 + latitudes.1) * half);
+    let (east, across) = series::sin_cos_magnitudes((longitudes.0 - longitudes.1) * half);
+    let narrowing = cosines.0 * cosines.1;
+    let near = add_square(narrowing * (east * east), north).greater(zero);
+    let far = add_square(narrowing * (across * across), middle).greater(zero);
+    series::atan2(near.sqrt(), far.sqrt()) * V::constant(2.0)
+}
+
+#[inline(always)]
+fn add_square<V: Vector>(sum: V, value: V) -> V {
+    value.mul_add(value, sum)
+}
+
+/// A divisor with which 0 / 0 is 0.
+#[inline(always)]
+fn or_one<V: Vector>(divisor: V) -> V {
+    V::select(divisor.equals(V::constant(0.0)), V::constant(1.0), divisor)
+}

@@ -1,0 +1,219 @@
+//! What a back end stores for a pair: one of the library's metrics, or a user's function.
+
+use core::cell::Cell;
+
+use super::measure::{over, root, squares};
+use super::{Axes, Measure};
+use crate::Pair;
+use crate::math::periodic::nearest_image;
+use crate::math::vector::{Scalar, Vector};
+use crate::ops::function::OfPair;
+use crate::ops::real::Lanes;
+use crate::sealed::Sealed;
+
+pub trait Measuring<T: Scalar>: Copy {
+    /// `indices` are those of each pair's row and column.
+    ///
+    /// # Safety
+    /// As for [`Measure::distances`].
+    unsafe fn distances<V: Vector<Scalar = T>>(
+        &self,
+        measure: Measure<T, impl Fn(u32) -> T + Copy>,
+        pairs: impl Axes<Vector = V>,
+        indices: impl Fn() -> (V, V) + Copy,
+    ) -> V;
+}
+
+/// Whichever metric the variant names.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Metrics;
+
+impl<T: Scalar> Measuring<T> for Metrics {
+    #[inline(always)]
+    unsafe fn distances<V: Vector<Scalar = T>>(
+        &self,
+        measure: Measure<T, impl Fn(u32) -> T + Copy>,
+        pairs: impl Axes<Vector = V>,
+        _: impl Fn() -> (V, V) + Copy,
+    ) -> V {
+        // SAFETY: the caller's promise.
+        unsafe { measure.distances(pairs) }
+    }
+}
+
+/// A user's function, of rows that were prepared as for the Euclidean distance.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Own<F> {
+    /// The values that follow a row's coordinates.
+    pub attributes: u32,
+    pub function: F,
+}
+
+impl<T: Scalar, F: OfPair<T, 1>> Measuring<T> for Own<F> {
+    #[inline(always)]
+    unsafe fn distances<V: Vector<Scalar = T>>(
+        &self,
+        measure: Measure<T, impl Fn(u32) -> T + Copy>,
+        pairs: impl Axes<Vector = V>,
+        indices: impl Fn() -> (V, V) + Copy,
+    ) -> V {
+        let [values] = self.function.values::<V, true>(Rows {
+            pairs,
+            measure,
+            attributes: self.attributes,
+            indices,
+            squares: &Cell::new(None),
+            is_in_fold: &Cell::new(false),
+        });
+        values
+    }
+}
+
+/// A batch as a term sees it. Its methods keep the promise made to [`Measuring::distances`], because a
+/// term cannot branch on a lane's value, and so all threads make the same calls.
+#[derive(Clone, Copy)]
+struct Rows<'a, A: Axes, I, M> {
+    pairs: A,
+    measure: M,
+    attributes: u32,
+    indices: I,
+    /// Kept once they are asked for, as the compiler cannot merge two folds that have barriers.
+    squares: &'a Cell<Option<A::Vector>>,
+    /// Whether the term's own fold is under way. It may ask for a distance in there.
+    is_in_fold: &'a Cell<bool>,
+}
+
+/// The same pairs, for a thread to read by itself, while the block's shared memory serves another fold.
+#[derive(Clone, Copy)]
+struct Alone<A>(A);
+
+impl<A: Axes> Axes for Alone<A> {
+    type Vector = A::Vector;
+
+    const TAKES_BOX: bool = A::TAKES_BOX;
+
+    #[inline(always)]
+    unsafe fn load(self, axis: u32) -> (A::Vector, A::Vector) {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.load(axis) }
+    }
+}
+
+/// Evaluates the body on the rows' pairs, in whichever way they can be folded now.
+macro_rules! with_pairs {
+    ($rows:ident, |$pairs:ident| $body:expr) => {
+        if const { A::FOLDS_TOGETHER } && $rows.is_in_fold.get() {
+            let $pairs = Alone($rows.pairs);
+            $body
+        } else {
+            let $pairs = $rows.pairs;
+            $body
+        }
+    };
+}
+
+type Exact<V> = Lanes<V, true>;
+
+impl<A: Axes, I, M> Sealed for Rows<'_, A, I, M> {}
+
+impl<V, A, I, F> Pair<Exact<V>> for Rows<'_, A, I, Measure<V::Scalar, F>>
+where
+    V: Vector,
+    A: Axes<Vector = V>,
+    I: Fn() -> (V, V) + Copy,
+    F: Fn(u32) -> V::Scalar + Copy,
+{
+    #[inline(always)]
+    fn squared_distance(self) -> Exact<V> {
+        let squares = match self.squares.get() {
+            Some(known) => known,
+            // SAFETY: see the type.
+            None => unsafe {
+                with_pairs!(self, |pairs| squares(
+                    self.measure.images(pairs),
+                    self.measure.variant
+                ))
+            },
+        };
+        self.squares.set(Some(squares));
+        Lanes(squares)
+    }
+
+    #[inline(always)]
+    fn distance(self) -> Exact<V> {
+        let squares = self.squared_distance().0;
+        // SAFETY: see the type.
+        Lanes(unsafe {
+            with_pairs!(self, |pairs| root(
+                self.measure.images(pairs),
+                self.measure.variant,
+                squares
+            ))
+        })
+    }
+
+    #[inline(always)]
+    fn inverse_distance(self) -> Exact<V> {
+        Lanes(V::constant(1.0) / self.distance().0)
+    }
+
+    #[inline(always)]
+    fn dot(self) -> Exact<V> {
+        Lanes(with_pairs!(self, |pairs| over!(
+            pairs.sum(self.measure.variant, |sum, u: V, v, _| u.mul_add(v, sum))
+        )))
+    }
+
+    #[inline(always)]
+    fn fold(self, step: impl Fn(Exact<V>, Exact<V>, Exact<V>) -> Exact<V> + Copy) -> Exact<V> {
+        Lanes(with_pairs!(self, |pairs| {
+            let was_in_fold = self.is_in_fold.replace(true);
+            let folded = over!(
+                pairs.fold(0..self.measure.variant.axes, move |so_far, u, v, _| {
+                    step(Lanes(so_far), Lanes(u), Lanes(v)).0
+                })
+            );
+            self.is_in_fold.set(was_in_fold);
+            folded
+        }))
+    }
+
+    #[inline(always)]
+    fn width(self) -> usize {
+        self.measure.variant.axes as usize
+    }
+
+    #[inline(always)]
+    fn difference(self, axis: usize) -> Exact<V> {
+        let (of_i, of_j) = self.coordinate(axis);
+        let Measure {
+            variant,
+            factor: side,
+            ..
+        } = self.measure;
+        if const { A::TAKES_BOX } && variant.is_periodic && axis < self.width() {
+            Lanes(nearest_image(of_i.0 - of_j.0, V::splat(side(axis as u32))))
+        } else {
+            Lanes(of_i.0 - of_j.0)
+        }
+    }
+
+    #[inline(always)]
+    fn indices(self) -> (Exact<V>, Exact<V>) {
+        let (i, j) = (self.indices)();
+        (Lanes(i), Lanes(j))
+    }
+
+    #[inline(always)]
+    fn column(self, number: usize) -> (Exact<V>, Exact<V>) {
+        let (row, column) = if number < (self.measure.variant.axes + self.attributes) as usize {
+            // SAFETY: the rows have this value.
+            unsafe { self.pairs.load(number as u32) }
+        } else {
+            (V::constant(f64::NAN), V::constant(f64::NAN))
+        };
+        (Lanes(row), Lanes(column))
+    }
+}

@@ -1,0 +1,130 @@
+//! What the back ends of the `distances` job share: everything but the order of their loops.
+//!
+//! Each row is first put through a [`Preparation`]. A [`Measure`] then gives the distances of a batch
+//! of pairs, from folds over their [`Axes`]. A back end walks the cells of a [`Region`], and stores
+//! each where the [`Layout`] says.
+
+mod axes;
+mod images;
+mod measure;
+mod measuring;
+mod prepare;
+
+pub use axes::{Axes, Step};
+pub use measure::Measure;
+pub use measuring::{Measuring, Metrics, Own};
+pub use prepare::Preparation;
+
+use crate::arch::constant::load_time_constant;
+
+/// What is computed from two prepared rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Formula(pub u32);
+
+impl Formula {
+    pub const EUCLIDEAN: Self = Self(0);
+    pub const SQUARED: Self = Self(1);
+    /// Half the squared distance, which between unit vectors is one less the cosine.
+    pub const COSINE: Self = Self(2);
+    pub const STANDARDISED: Self = Self(3);
+    pub const CITY_BLOCK: Self = Self(4);
+    pub const HAMMING: Self = Self(5);
+    pub const CHEBYSHEV: Self = Self(6);
+    pub const BRAY_CURTIS: Self = Self(7);
+    pub const JACCARD: Self = Self(8);
+    pub const DICE: Self = Self(9);
+    pub const ROGERS_TANIMOTO: Self = Self(10);
+    pub const RUSSELL_RAO: Self = Self(11);
+    pub const SOKAL_SNEATH: Self = Self(12);
+    pub const YULE: Self = Self(13);
+    pub const CANBERRA: Self = Self(14);
+    pub const MINKOWSKI: Self = Self(15);
+    pub const JENSEN_SHANNON: Self = Self(16);
+    pub const HAVERSINE: Self = Self(17);
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..=Self::HAVERSINE.0).map(Self)
+    }
+
+    /// Whether it takes so many instructions an axis that loading the axes costs little beside them.
+    #[inline(always)]
+    pub fn is_heavy(self) -> bool {
+        self.0 >= Self::CANBERRA.0
+    }
+
+    #[inline(always)]
+    pub fn counts_bits(self) -> bool {
+        (Self::JACCARD.0..=Self::YULE.0).contains(&self.0)
+    }
+
+    /// Whether it has a slower form for coordinates that [need care](crate::math::vector::Scalar::needs_care).
+    pub fn can_take_care(self) -> bool {
+        matches!(self, Self::EUCLIDEAN | Self::CHEBYSHEV | Self::MINKOWSKI)
+    }
+
+    /// Roughly the instructions that an axis takes.
+    pub fn instructions(self) -> f64 {
+        match self {
+            Self::CANBERRA => 20.0,
+            _ if self.is_heavy() => 80.0,
+            _ if self.counts_bits() => 8.0,
+            Self::BRAY_CURTIS => 4.0,
+            _ => 2.0,
+        }
+    }
+}
+
+/// The choices that a loop is compiled for. On the GPU they are load-time constants.
+#[derive(Clone, Copy, Debug)]
+pub struct Variant {
+    pub formula: Formula,
+    /// The axes that the formula folds over.
+    pub axes: u32,
+    /// Whether they are more than one [run](Variant::SHORTEST_RUN).
+    pub is_long: bool,
+    /// Whether any coordinate needs care. If none does, this changes only the speed.
+    pub careful: bool,
+    /// Whether the rows are wrapped into a periodic box, and differences go to the nearest image.
+    pub is_periodic: bool,
+}
+
+impl Variant {
+    /// The axes that are added one after another. With the 32 such runs of a width of 4096, a sum's
+    /// relative error is at most 160 roundings.
+    pub const SHORTEST_RUN: u32 = 128;
+
+    pub fn new(formula: Formula, axes: u32) -> Self {
+        Self {
+            formula,
+            axes,
+            is_long: axes > Self::SHORTEST_RUN,
+            careful: false,
+            is_periodic: false,
+        }
+    }
+
+    /// The load-time constants, which make a kernel for this one number of axes if it `is_narrow`.
+    pub fn constants(self, is_narrow: bool) -> [u32; 5] {
+        let axes = if is_narrow { self.axes } else { 0 };
+        [
+            self.formula.0,
+            axes,
+            self.is_long.into(),
+            self.careful.into(),
+            self.is_periodic.into(),
+        ]
+    }
+
+    /// The variant that the running kernel was loaded as.
+    #[inline(always)]
+    pub(crate) fn loaded(run_time_axes: u32) -> Self {
+        let axes = load_time_constant::<1>();
+        Self {
+            formula: Formula(load_time_constant::<0>()),
+            axes: if axes == 0 { run_time_axes } else { axes },
+            is_long: load_time_constant::<2>() != 0,
+            careful: load_time_constant::<3>() != 0,
+            is_periodic: load_time_constant::<4>() != 0,
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! What is computed from a pair or a row, and how values combine: terms, metrics, formulas and reductions.
+
+pub mod formula;
+pub mod function;
+pub mod metric;
+pub mod own_reduction;
+pub mod real;
+pub mod reduction;
+pub mod row_function;
+pub mod running;
+pub mod term;
+pub mod terms;

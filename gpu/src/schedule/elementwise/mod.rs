@@ -1,0 +1,15 @@
+//! Kernels that pass once over a set of points, before or after a job on its pairs.
+
+mod cells;
+mod curve;
+
+pub use cells::{AddScaled, CELLS_IN_A_SURVEY, Shift, Survey};
+pub use curve::{FindBounds, FindRuns, MakeKeys, ROWS_IN_A_THREAD, Round};
+
+use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
+
+/// This thread's number in its launch.
+#[inline(always)]
+fn own_number() -> u64 {
+    u64::from(block_idx_x()) * u64::from(THREADS_IN_A_BLOCK) + u64::from(thread_idx_x())
+}

@@ -1,0 +1,7 @@
+//! The orders in which pairs and cells are visited, which several jobs share.
+
+pub mod elementwise;
+pub mod fold;
+pub mod pairs;
+pub mod tiling;
+pub mod traversal;

@@ -1,0 +1,208 @@
+//! The pairs that a thread computes at once: its rows, by one column or by four.
+
+use core::marker::PhantomData;
+
+use super::packet::ScalarOf;
+use super::points::Place;
+use super::{Memory, Packet, Traits, Variant, rank_as_index};
+use crate::arch::global::Global;
+use crate::math::periodic;
+use crate::math::vector::{Four, Scalar, Twice, Vector};
+use crate::schedule::pairs::Batch;
+
+/// A number of columns, and the vectors that have some rows `V` for each.
+pub trait Columns: Copy {
+    const COUNT: u32;
+    type Of<V: Vector>: Vector<Scalar = V::Scalar>;
+
+    fn repeat<V: Vector>(rows: V) -> Self::Of<V>;
+
+    /// # Safety
+    /// As for [`Memory::read`].
+    unsafe fn read<M: Memory, V: Vector>(at: Global<V::Scalar>) -> Self::Of<V>;
+
+    /// Each row's sum.
+    fn total<V: Vector>(values: Self::Of<V>) -> V;
+
+    /// Adds each row's products to its `sum`.
+    fn add_products<V: Vector>(sum: V, factors: Self::Of<V>, others: Self::Of<V>) -> V;
+}
+
+#[derive(Clone, Copy)]
+pub struct OneColumn;
+
+impl Columns for OneColumn {
+    const COUNT: u32 = 1;
+    type Of<V: Vector> = V;
+
+    #[inline(always)]
+    fn repeat<V: Vector>(rows: V) -> V {
+        rows
+    }
+
+    #[inline(always)]
+    unsafe fn read<M: Memory, V: Vector>(at: Global<V::Scalar>) -> V {
+        // SAFETY: the caller's promise.
+        V::splat(unsafe { M::read(at) })
+    }
+
+    #[inline(always)]
+    fn total<V: Vector>(values: V) -> V {
+        values
+    }
+
+    #[inline(always)]
+    fn add_products<V: Vector>(sum: V, factors: V, others: V) -> V {
+        factors.mul_add(others, sum)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct FourColumns;
+
+impl Columns for FourColumns {
+    const COUNT: u32 = 4;
+    type Of<V: Vector> = Four<V>;
+
+    #[inline(always)]
+    fn repeat<V: Vector>(rows: V) -> Four<V> {
+        Four::repeat(rows)
+    }
+
+    #[inline(always)]
+    unsafe fn read<M: Memory, V: Vector>(at: Global<V::Scalar>) -> Four<V> {
+        // SAFETY: the caller's promise.
+        Four::splat_quarters(unsafe { M::read(at) })
+    }
+
+    #[inline(always)]
+    fn total<V: Vector>(Twice(Twice(a, b), Twice(c, d)): Four<V>) -> V {
+        (a + b) + (c + d)
+    }
+
+    #[inline(always)]
+    fn add_products<V: Vector>(sum: V, Twice(ab, cd): Four<V>, Twice(ef, gh): Four<V>) -> V {
+        let sum = ab.1.mul_add(ef.1, ab.0.mul_add(ef.0, sum));
+        cd.1.mul_add(gh.1, cd.0.mul_add(gh.0, sum))
+    }
+}
+
+/// Its methods are safe if the fields describe a job's points, and the axis is one of theirs.
+#[derive(Clone, Copy)]
+pub struct Cell<P: Packet, C> {
+    pub(crate) variant: Variant,
+    pub(super) rows: Place<ScalarOf<P>>,
+    pub(super) columns: Place<ScalarOf<P>>,
+    pub(super) sides: Global<ScalarOf<P>>,
+    /// Whether a function sees the point of lesser rank as `i`, and not always the row.
+    pub(super) is_ordered: bool,
+    pub(super) shape: PhantomData<C>,
+}
+
+impl<P: Packet, C: Columns> Cell<P, C> {
+    /// The rows' values and the columns', whichever is `i`.
+    #[inline(always)]
+    pub(crate) unsafe fn read(self, axis: u32) -> (C::Of<P::Rows>, C::Of<P::Rows>) {
+        // SAFETY: see the type.
+        unsafe {
+            (
+                C::repeat(self.rows.read::<P, P::Rows>(self.variant, axis)),
+                C::read::<P, P::Rows>(self.columns.axis(axis)),
+            )
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn ranks(self) -> (C::Of<P::Rows>, C::Of<P::Rows>) {
+        // SAFETY: every set has them.
+        unsafe { self.read(self.variant.pairs.values_in_a_point()) }
+    }
+
+    /// A row's and a column's things as `i`'s and `j`'s, or the reverse.
+    #[inline(always)]
+    pub(crate) fn ordered(
+        self,
+        (one, other): (C::Of<P::Rows>, C::Of<P::Rows>),
+    ) -> (C::Of<P::Rows>, C::Of<P::Rows>) {
+        if !self.is_ordered {
+            return (one, other);
+        }
+        let (row, column) = self.ranks();
+        let is_reversed = column.less(row);
+        (
+            Vector::select(is_reversed, other, one),
+            Vector::select(is_reversed, one, other),
+        )
+    }
+
+    /// One coordinate less another, by the minimum image if there is a box.
+    #[inline(always)]
+    pub(crate) unsafe fn between(
+        self,
+        (one, other): (C::Of<P::Rows>, C::Of<P::Rows>),
+        axis: u32,
+    ) -> C::Of<P::Rows> {
+        if self.variant.is(Traits::PERIODIC) {
+            // SAFETY: see the type.
+            periodic::nearest_image(one - other, unsafe { self.side(axis) })
+        } else {
+            one - other
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn side(self, axis: u32) -> C::Of<P::Rows> {
+        // SAFETY: see the type.
+        Vector::splat(unsafe { P::read(self.sides.skip(axis.into())) })
+    }
+}
+
+impl<P: Packet, C: Columns> Batch for Cell<P, C> {
+    type Vector = C::Of<P::Rows>;
+
+    #[inline(always)]
+    unsafe fn load(self, axis: u32) -> (Self::Vector, Self::Vector) {
+        // SAFETY: the caller's promise.
+        self.ordered(unsafe { self.read(axis) })
+    }
+
+    #[inline(always)]
+    unsafe fn load_apart(self, axis: u32) -> (Self::Vector, Self::Vector) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (row, column) = self.read(axis);
+            let mut apart = row - column;
+            if self.variant.is(Traits::PERIODIC) {
+                apart = periodic::gap(apart, self.side(axis));
+            }
+            (apart, Vector::constant(0.0))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn difference(self, axis: u32) -> Self::Vector {
+        // SAFETY: the caller's promise.
+        unsafe { self.between(self.load(axis), axis) }
+    }
+
+    #[inline(always)]
+    fn row(self) -> Self::Vector {
+        as_indices(self.ordered(self.ranks()).0)
+    }
+
+    #[inline(always)]
+    fn column(self) -> Self::Vector {
+        as_indices(self.ordered(self.ranks()).1)
+    }
+}
+
+#[inline(always)]
+fn as_indices<V: Vector>(ranks: V) -> V {
+    if size_of::<V::Scalar>() == 8 {
+        return ranks;
+    }
+    ranks.map_lanes(
+        #[inline(always)]
+        |rank| Scalar::from_u32(rank_as_index(rank)),
+    )
+}

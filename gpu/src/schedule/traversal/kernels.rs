@@ -1,0 +1,153 @@
+//! The kernels of the [`rows`](crate::schedule::traversal) schedule. A warp is a packet, and a block takes four
+//! neighbouring ones through one chunk. Columns and nodes are read through the L1 cache, where a warp's
+//! threads all want the same ones.
+
+use super::warp::Warp;
+
+use super::{Arrange, Packet, Recorder, Records, Stage, Traits, Variant};
+use crate::arch::global::Global;
+use crate::arch::kernel::Kernel;
+use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
+use crate::arch::warp::{WARP_SIZE, warp_id};
+use crate::block::WARPS_IN_A_BLOCK;
+use crate::math::vector::{Scalar, Vector};
+use crate::ops::reduction::Merging;
+
+/// The rows that a block of [`RecordRows`] or [`Histogram`] takes.
+pub const fn rows_in_a_block<T: Scalar>() -> u32 {
+    THREADS_IN_A_BLOCK * T::Widest::LANES as u32
+}
+
+/// The first row of this warp's packet in a task, and the task's chunk.
+#[inline(always)]
+pub(crate) fn my_part<T: Scalar>(task: u32, chunks: u32) -> (u32, u32) {
+    // It is never zero, but the compiler would add a call to panic.
+    let chunks = chunks.max(1);
+    let packet = task / chunks * WARPS_IN_A_BLOCK + warp_id();
+    (packet * Warp::<T::Widest>::ROWS, task % chunks)
+}
+
+#[inline(always)]
+pub(crate) fn my_item() -> u32 {
+    block_idx_x() * THREADS_IN_A_BLOCK + thread_idx_x()
+}
+
+/// Launched with a thread for each item.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ArrangePoints<T> {
+    pub arrange: Arrange<T>,
+    pub stage: Stage,
+    pub items: u32,
+}
+
+impl<T: Scalar> Kernel for ArrangePoints<T> {
+    #[inline(always)]
+    unsafe fn run(self) {
+        let variant = Variant::loaded(self.arrange.coordinates.width);
+        if my_item() < self.items {
+            // SAFETY: the host launches the stages in order.
+            unsafe { self.arrange.run::<Warp<T>>(variant, self.stage, my_item()) }
+        }
+    }
+}
+
+/// Which launch of [`RecordRows`] for a band this is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Phase(u32);
+
+impl Phase {
+    /// The first of a mirrored job, with a thread for each row.
+    pub const CLEAR: Self = Self(u32::MAX - 1);
+    /// With a block for each task.
+    pub const SWEEP: Self = Self(0);
+    /// The last, with a thread for each row.
+    pub const GATHER: Self = Self(u32::MAX);
+
+    /// In place of [`Phase::SWEEP`] in a mirrored job: a round for each two chunks, from this one on. It has a
+    /// warp for each stripe in each.
+    pub const fn rounds_from(first: u32) -> Self {
+        Self(first)
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct RecordRows<T: Scalar, X: Recorder<T>> {
+    pub records: Records<T>,
+    /// For the last phase, room for a partial a block; or [`Global::NONE`], if no total is wanted.
+    pub totals: Global<<X::Merging as Merging>::Partial>,
+    pub phase: Phase,
+    pub recorder: X,
+}
+
+impl<T: Scalar, X: Recorder<T>> RecordRows<T, X> {
+    /// Both kinds of job share one loop, as each copy of it takes much PTX.
+    #[inline(always)]
+    unsafe fn sweep(&self, variant: Variant) {
+        let (records, recorder) = (&self.records, &self.recorder);
+        let (row, chunk) = my_part::<T>(block_idx_x(), records.tasks.chunks);
+        let (task, mut meeting) = (my_item() / WARP_SIZE, None);
+        // SAFETY: as for `run`.
+        unsafe {
+            let mut stints = u32::from(row < records.band.rows);
+            if variant.is(Traits::MIRRORED) {
+                let found =
+                    records.meeting::<Warp<T>>(recorder.takes_plain(variant), self.phase.0, task);
+                (stints, meeting) = (found.stints, Some(found));
+            }
+            for number in 0..stints {
+                let stint = match &meeting {
+                    Some(meeting) => meeting.stint(number),
+                    None => records.stint(row..row + 1, chunk),
+                };
+                let mut row = stint.rows.start;
+                while row < stint.rows.end {
+                    records.sweep::<Warp<T::Widest>>(variant, recorder, row, &stint);
+                    // The driver does not see that each loop runs once, and would keep registers for them.
+                    if !variant.is(Traits::MIRRORED) {
+                        return;
+                    }
+                    row += Warp::<T::Widest>::ROWS;
+                }
+            }
+        }
+    }
+}
+
+impl<T: Scalar, X: Recorder<T> + 'static> Kernel for RecordRows<T, X> {
+    const STATE_BYTES: usize = size_of::<<X::Merging as Merging>::Partial>();
+
+    fn shared_bytes(&self) -> u32 {
+        X::Merging::SHARED_BYTES
+    }
+
+    #[inline(always)]
+    unsafe fn run(self) {
+        let (records, recorder) = (&self.records, &self.recorder);
+        let variant = Variant::loaded(records.space.width);
+        // SAFETY: the rows are the band's; a warp takes one branch, and a block merges together.
+        unsafe {
+            if self.phase == Phase::CLEAR {
+                if variant.is(Traits::MIRRORED) && my_item() < records.band.rows {
+                    records.clear::<Warp<T>>(variant, recorder, my_item());
+                }
+                return;
+            }
+            if self.phase != Phase::GATHER {
+                return self.sweep(variant);
+            }
+            let mut share = recorder.merging().empty();
+            if my_item() < records.band.rows {
+                share = records.gather::<Warp<T>, X>(variant, recorder, my_item());
+            }
+            if !self.totals.is_none() {
+                let total = recorder.merge_block(variant, share);
+                if thread_idx_x() == 0 {
+                    self.totals.skip(block_idx_x().into()).store(total);
+                }
+            }
+        }
+    }
+}

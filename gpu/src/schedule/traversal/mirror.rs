@@ -1,0 +1,267 @@
+//! Sums of a symmetric function over one set, which a GPU computes once for both points of a pair.
+//!
+//! The set is cut into stripes. In round `d`, a packet takes each stripe as its rows, and the stripe `d`
+//! places on, round the end, as its columns. So in a round no two packets add to one row's record, nor to
+//! one column's. Each of the rounds that run together has two chunks of records: the rows' and the columns'.
+//!
+//! The threads of a packet each start at a different four of 128 columns, and pass those columns' sums
+//! on as they move to the next four.
+
+use core::ops::Range;
+
+use super::records::Stint;
+use super::{Memory, POINTS_IN_A_LEAF, Packet, Recorder, Records, Variant};
+use crate::arch::global::Global;
+use crate::math::vector::{Scalar, Vector};
+use crate::{each_below, each_lane};
+
+pub const POINTS_IN_A_STRIPE: u32 = 512;
+const LEAVES_IN_A_STRIPE: u32 = POINTS_IN_A_STRIPE / POINTS_IN_A_LEAF;
+/// Four columns for each thread of a warp.
+pub(super) const LEAVES_IN_A_RING: u32 = 8;
+pub(super) const POINTS_IN_A_RING: u32 = LEAVES_IN_A_RING * POINTS_IN_A_LEAF;
+/// A total, and the derivatives of narrow points.
+const MOST_SUMS: usize = 5;
+
+/// What a mirrored job keeps of a record.
+pub type Fields = [f64; MOST_SUMS];
+
+/// The rounds in which each two of so many stripes meet.
+pub fn rounds(stripes: u32) -> u32 {
+    stripes / 2 + 1
+}
+
+/// Some sums for each of a thread's four columns.
+#[derive(Clone, Copy)]
+pub struct ColumnSums<T>([[T; 4]; MOST_SUMS]);
+
+impl<T: Scalar> ColumnSums<T> {
+    #[inline(always)]
+    pub(super) fn zero() -> Self {
+        let zero = [T::zeroed(), T::zeroed(), T::zeroed(), T::zeroed()];
+        Self([zero, zero, zero, zero, zero])
+    }
+
+    /// Adds each column's products to its sum of this number.
+    #[inline(always)]
+    pub(crate) fn add_products<V: Vector<Scalar = T>>(
+        &mut self,
+        number: usize,
+        factors: V,
+        others: V,
+    ) {
+        each_lane!(lane in V => {
+            let sum = &mut self.0[number][4 * lane / V::LANES];
+            *sum = factors.lanes()[lane].mul_add(others.lanes()[lane], *sum);
+        });
+    }
+
+    /// Takes over the first `count` sums of the next thread.
+    ///
+    /// # Safety
+    /// As for [`Packet::any`].
+    #[inline(always)]
+    pub(super) unsafe fn pass_on<P: Packet>(&mut self, count: u32) {
+        each_below!(k < MOST_SUMS => {
+            if (k as u32) < count {
+                // SAFETY: the caller's promise.
+                each_below!(column < 4_usize => { self.0[k][column] = unsafe { P::of_next(self.0[k][column]) } });
+            }
+        });
+    }
+
+    /// Adds them to these fields of four columns, from one that is a multiple of four.
+    ///
+    /// # Safety
+    /// The chunk was cleared, and no other thread touches those columns.
+    #[inline(always)]
+    pub(super) unsafe fn add_to<M: Memory>(&self, chunk: Chunk, first: u32, fields: Range<u32>) {
+        let first = chunk.place(first);
+        each_below!(k < MOST_SUMS => {
+            let field = fields.start + k as u32;
+            if field < fields.end {
+                each_below!(column < 4_usize => {
+                    let at = first.skip((field * POINTS_IN_A_RING + column as u32 * (POINTS_IN_A_RING / 4)).into());
+                    // SAFETY: the caller's promise.
+                    unsafe { M::store(at, M::load(at) + self.0[k][column].widen()) }
+                });
+            }
+        });
+    }
+}
+
+/// Some [`Fields`] for each point. A ring's lie field by field, and then by a point's place among its thread's
+/// four, so that a warp writes whole sectors. With a record after each other, the writes bound a gradient.
+#[derive(Clone, Copy)]
+pub(super) struct Chunk {
+    first: Global<f64>,
+    fields: u32,
+}
+
+impl Chunk {
+    /// Of the point's first field.
+    #[inline(always)]
+    fn place(self, point: u32) -> Global<f64> {
+        let (ring, within) = (point / POINTS_IN_A_RING, point % POINTS_IN_A_RING);
+        let start = u64::from(ring) * u64::from(self.fields * POINTS_IN_A_RING);
+        (self.first).skip(start + u64::from(within % 4 * (POINTS_IN_A_RING / 4) + within / 4))
+    }
+
+    #[inline(always)]
+    fn each_field(self, point: u32, mut visit: impl FnMut(usize, Global<f64>)) {
+        let first = self.place(point);
+        each_below!(k < MOST_SUMS => {
+            if (k as u32) < self.fields {
+                visit(k, first.skip((k as u32 * POINTS_IN_A_RING).into()));
+            }
+        });
+    }
+
+    /// Adds a row's fields. The first `doubled` count twice.
+    ///
+    /// # Safety
+    /// The chunk was cleared, and no other thread touches the point.
+    #[inline(always)]
+    pub unsafe fn add<M: Memory>(self, point: u32, fields: Fields, doubled: u32) {
+        self.each_field(
+            point,
+            #[inline(always)]
+            |k, at| {
+                let times = if (k as u32) < doubled { 2.0 } else { 1.0 };
+                // SAFETY: the caller's promise.
+                unsafe { M::store(at, M::load(at) + times * fields[k]) }
+            },
+        );
+    }
+}
+
+impl<T: Scalar> Records<T> {
+    /// It has the room of a record for each point of each stripe.
+    #[inline(always)]
+    pub(super) fn chunk(
+        &self,
+        variant: Variant,
+        recorder: &impl Recorder<T>,
+        number: u32,
+    ) -> Chunk {
+        let fields = recorder.mirrored_fields(variant).end;
+        let points = self.band.rows.next_multiple_of(POINTS_IN_A_STRIPE);
+        let first = self
+            .band
+            .records
+            .cast::<f64>()
+            .skip(u64::from(number * fields) * u64::from(points));
+        Chunk { first, fields }
+    }
+
+    /// Comes before the first round, for each row.
+    ///
+    /// # Safety
+    /// The band has the row.
+    #[inline(always)]
+    pub unsafe fn clear<M: Memory>(&self, variant: Variant, recorder: &impl Recorder<T>, row: u32) {
+        for number in 0..self.tasks.chunks {
+            self.chunk(variant, recorder, number).each_field(
+                row,
+                #[inline(always)]
+                // SAFETY: the caller's promise.
+                |_, at| unsafe { M::store(at, 0.0) },
+            );
+        }
+    }
+
+    /// A row's whole record.
+    ///
+    /// # Safety
+    /// The band has the row, and the last round is done.
+    #[inline(always)]
+    pub(super) unsafe fn add_up<M: Memory, X: Recorder<T>>(
+        &self,
+        variant: Variant,
+        recorder: &X,
+        row: u32,
+    ) -> X::Record {
+        let mut fields = [0.0, 0.0, 0.0, 0.0, 0.0];
+        for number in 0..self.tasks.chunks {
+            self.chunk(variant, recorder, number).each_field(
+                row,
+                #[inline(always)]
+                // SAFETY: the caller's promise.
+                |k, at| fields[k] += unsafe { M::load(at) },
+            );
+        }
+        recorder.with_fields(
+            recorder.record(&recorder.start::<T>(), variant, 0, 0),
+            fields,
+        )
+    }
+
+    /// What a packet has to do for this task, of those of the rounds from `first_round` on: nothing, one
+    /// stint that serves both stripes, or else one for each.
+    ///
+    /// # Safety
+    /// The band is the whole set, and every thread of the packet makes this call.
+    #[inline(always)]
+    pub unsafe fn meeting<P: Packet>(
+        &self,
+        takes_plain: bool,
+        first_round: u32,
+        task: u32,
+    ) -> Meeting {
+        let points = self.space.rows;
+        let stripes = points.count.div_ceil(POINTS_IN_A_STRIPE).max(1);
+        let (slot, one) = (task / stripes, task % stripes);
+        let round = first_round + slot;
+        let other = (one + round) % stripes;
+        let is_kept = |stripe| (self.kept_stripes[0] <= stripe) & (stripe < self.kept_stripes[1]);
+        // Half way round, each two stripes would meet twice.
+        let is_due = (2 * slot < self.tasks.chunks)
+            & (is_kept(one) | is_kept(other))
+            & ((2 * round < stripes) | ((2 * round == stripes) & (one < round)));
+        let is_whole = (one.max(other) + 1) * POINTS_IN_A_STRIPE <= points.count;
+        let mut is_mirrored = is_due & takes_plain & is_whole & (one != other);
+        if is_mirrored {
+            const { assert!(P::THREADS == LEAVES_IN_A_STRIPE) };
+            let leaf = |stripe| stripe * LEAVES_IN_A_STRIPE + P::thread();
+            // SAFETY: the caller's promise, and both stripes are whole.
+            is_mirrored = unsafe {
+                !P::any(points.needs_care::<P>(leaf(one)) | points.needs_care::<P>(leaf(other)))
+            };
+        }
+        Meeting {
+            stripes: (one, other),
+            chunk: 2 * slot,
+            count: points.count,
+            is_mirrored,
+            stints: u32::from(is_due) + u32::from(is_due & !is_mirrored & (one != other)),
+        }
+    }
+}
+
+/// Two stripes in a round.
+pub struct Meeting {
+    stripes: (u32, u32),
+    chunk: u32,
+    count: u32,
+    is_mirrored: bool,
+    pub stints: u32,
+}
+
+impl Meeting {
+    #[inline(always)]
+    pub fn stint(&self, number: u32) -> Stint {
+        let (one, other) = self.stripes;
+        let (rows, columns) = if number == 0 {
+            (one, other)
+        } else {
+            (other, one)
+        };
+        let end = |stripe: u32| self.count.min((stripe + 1) * POINTS_IN_A_STRIPE);
+        Stint {
+            rows: rows * POINTS_IN_A_STRIPE..end(rows),
+            leaves: columns * LEAVES_IN_A_STRIPE..end(columns).div_ceil(POINTS_IN_A_LEAF),
+            chunk: self.chunk + number,
+            is_mirrored: self.is_mirrored,
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! What a back end supplies.
+
+use bytemuck::Pod;
+
+use super::{Columns, Traits, Variant};
+use crate::arch::global::Global;
+use crate::math::vector::{Scalar, Vector};
+
+/// How a back end reaches an address: a GPU's own, or on the CPU a pointer's.
+///
+/// Every method needs what it reaches to be allocated and aligned, and no other thread to write it.
+#[allow(clippy::missing_safety_doc, reason = "the trait says it once")]
+pub trait Memory: Copy {
+    unsafe fn load<E: Pod>(at: Global<E>) -> E;
+    unsafe fn store<E: Pod>(at: Global<E>, value: E);
+    /// Up to a leaf's values that never change, from a multiple of their number.
+    unsafe fn read<E: Pod, V: Pod>(at: Global<E>) -> V;
+}
+
+/// Threads that take neighbouring rows through the same columns: a warp, or one CPU thread.
+pub trait Packet: Memory {
+    /// A value for each of one thread's rows.
+    type Rows: Vector;
+    /// The columns that it takes at once where no pair needs masking or care.
+    type Plain: Columns;
+
+    const THREADS: u32;
+    const ROWS: u32 = Self::THREADS * Self::Rows::LANES as u32;
+
+    /// This thread's number in the packet.
+    fn thread() -> u32;
+
+    /// Whether any thread votes for it.
+    ///
+    /// # Safety
+    /// Every thread of the packet makes this same call.
+    unsafe fn any(vote: bool) -> bool;
+
+    /// The first thread's value.
+    ///
+    /// # Safety
+    /// As for [`Packet::any`].
+    unsafe fn first(value: u32) -> u32;
+
+    /// The next thread's value, or for the last thread the first's.
+    ///
+    /// # Safety
+    /// As for [`Packet::any`].
+    unsafe fn of_next<T: Scalar>(value: T) -> T;
+
+    /// Calls `visit` with each of this thread's lanes that is `kept`.
+    fn each_kept(kept: <Self::Rows as Vector>::Mask, visit: impl FnMut(usize));
+}
+
+/// Whether the job is [mirrored](Traits::MIRRORED), and the packet is a GPU's.
+#[inline(always)]
+pub(crate) fn mirrors<P: Packet>(variant: Variant) -> bool {
+    (const { P::THREADS > 1 }) && variant.is(Traits::MIRRORED)
+}
+
+pub(super) type ScalarOf<P> = <<P as Packet>::Rows as Vector>::Scalar;

@@ -1,0 +1,338 @@
+//! Jobs that make a record of each row. A band of rows takes two passes: one stores a record for each row
+//! and chunk of columns, and one merges each row's, and delivers it.
+
+use core::ops::Range;
+
+use super::mirror::{Chunk, ColumnSums, Fields};
+use super::packet::mirrors;
+use super::walk::{Mask, Met, Visitor, Walker};
+use super::{Memory, OneColumn, Packet, Space, Tasks, Variant, rank_as_index};
+use crate::arch::global::Global;
+use crate::each_lane;
+use crate::math::vector::{Scalar, Vector};
+use crate::ops::reduction::Merging;
+
+/// What becomes of the pairs of each row. Every call for a job gives the same [`Variant`].
+pub trait Recorder<T: Scalar>: Copy {
+    /// Of the job's total.
+    type Merging: Merging;
+    /// Accumulators for a row in each lane.
+    type Held<V: Vector<Scalar = T>>;
+    type Record: Copy;
+
+    /// Whether one register of rows is enough to fill a CPU's others, so that more would only be spilled.
+    const IS_HEAVY: bool = false;
+
+    fn merging(&self) -> Self::Merging;
+    /// Whether [`Recorder::add_all`] can be called.
+    fn takes_plain(&self, variant: Variant) -> bool;
+    /// Whether its function must see the point that is first in the caller's order as `i`.
+    fn is_ordered(&self, variant: Variant) -> bool;
+
+    /// The fields that a mirrored job keeps for its columns too. Any before them serve only the job's total,
+    /// to which a row can add its columns' share.
+    #[inline(always)]
+    fn mirrored_fields(&self, _: Variant) -> Range<u32> {
+        0..0
+    }
+
+    #[inline(always)]
+    fn fields(&self, _: Self::Record) -> Fields {
+        [0.0, 0.0, 0.0, 0.0, 0.0]
+    }
+
+    /// Puts them in an empty record.
+    #[inline(always)]
+    fn with_fields(&self, empty: Self::Record, _: Fields) -> Self::Record {
+        empty
+    }
+
+    fn start<V: Vector<Scalar = T>>(&self) -> Self::Held<V>;
+    /// Only in a mirrored job does it add to the `columns` too.
+    fn add_all<P: Packet<Rows: Vector<Scalar = T>>>(
+        &self,
+        held: &mut Self::Held<P::Rows>,
+        columns: &mut ColumnSums<T>,
+        met: Met<P, P::Plain>,
+    );
+    fn add<P: Packet<Rows: Vector<Scalar = T>>>(
+        &self,
+        held: &mut Self::Held<P::Rows>,
+        met: Met<P, OneColumn>,
+        kept: Mask<P>,
+    );
+    /// Carries what a leaf added into `f64`.
+    fn end_run<V: Vector<Scalar = T>>(&self, held: &mut Self::Held<V>, variant: Variant);
+    /// Of the row in this lane, which has this index in the caller's order.
+    fn record<V: Vector<Scalar = T>>(
+        &self,
+        held: &Self::Held<V>,
+        variant: Variant,
+        lane: usize,
+        index: u32,
+    ) -> Self::Record;
+    fn merge(&self, variant: Variant, earlier: Self::Record, later: Self::Record) -> Self::Record;
+
+    /// The size of a stored record, which has only what the variant needs.
+    fn bytes(&self, variant: Variant) -> u32;
+
+    /// # Safety
+    /// There is room for a record, at a multiple of its size.
+    unsafe fn store<M: Memory>(&self, variant: Variant, at: Global<u8>, record: Self::Record);
+
+    /// # Safety
+    /// A record was stored there.
+    unsafe fn load<M: Memory>(&self, variant: Variant, at: Global<u8>) -> Self::Record;
+
+    /// Puts a row's whole record in its place in the `results`, and gives its share of the total.
+    ///
+    /// # Safety
+    /// The results are [`Global::NONE`], or as the implementing type says.
+    unsafe fn deliver<M: Memory>(
+        &self,
+        variant: Variant,
+        results: Global<u8>,
+        row: Row<T>,
+        record: Self::Record,
+    ) -> Share<T, Self>;
+
+    /// # Safety
+    /// As for [`Merging::merge_block`].
+    unsafe fn merge_block(&self, variant: Variant, mine: Share<T, Self>) -> Share<T, Self>;
+}
+
+pub(super) type Share<T, X> = <<X as Recorder<T>>::Merging as Merging>::Partial;
+
+#[derive(Clone, Copy)]
+pub struct Row<T> {
+    /// In the caller's order.
+    pub index: u32,
+    pub weight: T,
+}
+
+/// Neighbouring rows, and room for a record of each for each chunk.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Band {
+    pub records: Global<u8>,
+    /// A multiple of every packet's rows.
+    pub first_row: u32,
+    pub rows: u32,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Records<T> {
+    pub space: Space<T>,
+    pub tasks: Tasks,
+    pub band: Band,
+    /// For [`Recorder::deliver`].
+    pub results: Global<u8>,
+    /// The stripes, from the first up to the second, whose records a mirrored job must complete.
+    pub kept_stripes: [u32; 2],
+}
+
+/// Some rows of a band, the leaves that they meet, and the chunk of their records.
+pub struct Stint {
+    pub rows: Range<u32>,
+    pub(super) leaves: Range<u32>,
+    pub(super) chunk: u32,
+    /// Whether the columns' sums are kept too, in the next chunk.
+    pub(super) is_mirrored: bool,
+}
+
+impl<T: Scalar> Records<T> {
+    /// These rows by one chunk of columns.
+    #[inline(always)]
+    pub fn stint(&self, rows: Range<u32>, chunk: u32) -> Stint {
+        let leaves = self.tasks.leaves(self.space.columns, chunk);
+        Stint {
+            rows,
+            leaves,
+            chunk,
+            is_mirrored: false,
+        }
+    }
+
+    /// The first pass, for the packet that starts at this row of the stint.
+    ///
+    /// # Safety
+    /// The fields are as the variant says, the band has the row, and every thread of the packet makes this call.
+    #[inline(always)]
+    pub unsafe fn sweep<P: Packet<Rows: Vector<Scalar = T>>>(
+        &self,
+        variant: Variant,
+        recorder: &impl Recorder<T>,
+        row: u32,
+        stint: &Stint,
+    ) {
+        let bytes = recorder.bytes(variant);
+        let mut recording = Recording {
+            recorder,
+            variant,
+            held: recorder.start::<P::Rows>(),
+            columns: ColumnSums::zero(),
+            of_columns: self.chunk(variant, recorder, stint.chunk + 1),
+            is_mirrored: stint.is_mirrored,
+        };
+        // SAFETY: the caller's promise, and each thread stores its own rows' records.
+        unsafe {
+            let walker = Walker::<T, P>::new(&self.space, variant, self.band.first_row + row);
+            walker.walk(stint.leaves.clone(), &mut recording);
+            let (ranks, first) = (walker.ranks(), row + Walker::<T, P>::indent());
+            each_lane!(lane in P::Rows => {
+                let row = first + lane as u32;
+                if row < self.band.rows {
+                    let record = recorder.record(&recording.held, variant, lane, rank_as_index(ranks.lanes()[lane]));
+                    if mirrors::<P>(variant) {
+                        let doubled = if stint.is_mirrored { recorder.mirrored_fields(variant).start } else { 0 };
+                        self.chunk(variant, recorder, stint.chunk).add::<P>(row, recorder.fields(record), doubled);
+                    } else {
+                        recorder.store::<P>(variant, self.place(bytes, row, stint.chunk), record);
+                    }
+                }
+            });
+        }
+    }
+
+    /// The second pass, for this row of the band.
+    ///
+    /// # Safety
+    /// The band has the row, and its first pass is done.
+    #[inline(always)]
+    pub unsafe fn gather<P: Packet, X: Recorder<T>>(
+        &self,
+        variant: Variant,
+        recorder: &X,
+        row: u32,
+    ) -> Share<T, X> {
+        let (bytes, point) = (
+            recorder.bytes(variant),
+            self.space.rows.at(variant, self.band.first_row + row),
+        );
+        // SAFETY: the caller's promise.
+        unsafe {
+            let mut record;
+            if mirrors::<P>(variant) {
+                record = self.add_up::<P, X>(variant, recorder, row);
+            } else {
+                record = recorder.load::<P>(variant, self.place(bytes, row, 0));
+                for chunk in 1..self.tasks.chunks {
+                    let later = recorder.load::<P>(variant, self.place(bytes, row, chunk));
+                    record = recorder.merge(variant, record, later);
+                }
+            }
+            let row = Row {
+                index: rank_as_index(point.ranks::<P, T>(variant)),
+                weight: if variant.pairs.weighted {
+                    point.read::<P, T>(variant, variant.pairs.width + variant.pairs.attributes)
+                } else {
+                    T::constant(1.0)
+                },
+            };
+            recorder.deliver::<P>(variant, self.results, row, record)
+        }
+    }
+
+    #[inline(always)]
+    fn place(&self, bytes: u32, row: u32, chunk: u32) -> Global<u8> {
+        let number = u64::from(chunk) * u64::from(self.band.rows) + u64::from(row);
+        self.band.records.skip(number * u64::from(bytes))
+    }
+}
+
+struct Recording<'a, T, X, H> {
+    recorder: &'a X,
+    variant: Variant,
+    held: H,
+    columns: ColumnSums<T>,
+    /// What those are added to, if the stint is mirrored.
+    of_columns: Chunk,
+    is_mirrored: bool,
+}
+
+impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, X: Recorder<T>> Visitor<P>
+    for Recording<'_, T, X, X::Held<P::Rows>>
+{
+    #[inline(always)]
+    fn takes_plain(&self) -> bool {
+        self.recorder.takes_plain(self.variant)
+    }
+
+    #[inline(always)]
+    fn is_ordered(&self) -> bool {
+        self.recorder.is_ordered(self.variant)
+    }
+
+    #[inline(always)]
+    fn add_all(&mut self, met: Met<P, P::Plain>) {
+        self.recorder
+            .add_all::<P>(&mut self.held, &mut self.columns, met);
+    }
+
+    #[inline(always)]
+    unsafe fn pass_on(&mut self) {
+        let fields = self.recorder.mirrored_fields(self.variant);
+        // SAFETY: the caller's promise.
+        unsafe { self.columns.pass_on::<P>(fields.end - fields.start) }
+    }
+
+    #[inline(always)]
+    unsafe fn end_ring(&mut self, column: u32) {
+        if self.is_mirrored {
+            let fields = self.recorder.mirrored_fields(self.variant);
+            // SAFETY: in this round, these columns' records are this thread's alone.
+            unsafe { self.columns.add_to::<P>(self.of_columns, column, fields) };
+        }
+        self.columns = ColumnSums::zero();
+    }
+
+    #[inline(always)]
+    fn add(&mut self, met: Met<P, OneColumn>, kept: Mask<P>) {
+        self.recorder.add::<P>(&mut self.held, met, kept);
+    }
+
+    #[inline(always)]
+    fn end_run(&mut self) {
+        self.recorder.end_run(&mut self.held, self.variant);
+    }
+}
+
+/// A sum in each lane: that of a run in the job's own type, and that of the runs before it in `f64`.
+#[derive(Clone, Copy)]
+pub struct Sums<V: Vector> {
+    pub run: V,
+    earlier: V::Wide,
+}
+
+impl<V: Vector> Sums<V> {
+    #[inline(always)]
+    pub fn zero() -> Self {
+        Self {
+            run: V::constant(0.0),
+            earlier: Vector::constant(0.0),
+        }
+    }
+
+    #[inline(always)]
+    pub fn add_if(&mut self, kept: V::Mask, values: V) {
+        self.run = V::select(kept, self.run + values, self.run);
+    }
+
+    #[inline(always)]
+    pub fn add_product_if(&mut self, kept: V::Mask, factors: V, others: V) {
+        self.run = V::select(kept, factors.mul_add(others, self.run), self.run);
+    }
+
+    #[inline(always)]
+    pub fn end_run(&mut self) {
+        self.earlier = self.earlier + self.run.widen();
+        self.run = V::constant(0.0);
+    }
+
+    /// After the last run has ended.
+    #[inline(always)]
+    pub fn of(&self, lane: usize) -> f64 {
+        self.earlier.lanes()[lane]
+    }
+}

@@ -1,0 +1,332 @@
+//! A packet's way through a range of columns, by Euclidean distance.
+
+use core::marker::PhantomData;
+use core::ops::Range;
+
+use super::cell::Cell;
+use super::mirror::{LEAVES_IN_A_RING, POINTS_IN_A_RING};
+use super::packet::mirrors;
+use super::points::Place;
+use super::tree::Node;
+use super::{Columns, OneColumn, POINTS_IN_A_LEAF, Packet, Points, Traits, Tree, Variant};
+use crate::Pair;
+use crate::arch::global::Global;
+use crate::math::vector::{Scalar, Vector};
+use crate::ops::real::Lanes;
+use crate::schedule::pairs::Separation;
+use crate::schedule::tiling::Tile;
+
+/// The distance below which pairs count.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Reach<T> {
+    radius: T,
+    /// The least square whose rounded root is not below the radius, which spares most pairs their root.
+    squared: T,
+    /// A little less than 1 over the radius. Gaps times this can be squared at any scale.
+    inverse: T,
+}
+
+impl<T: Scalar> Reach<T> {
+    /// The radius is above zero.
+    pub fn new(radius: T) -> Self {
+        let infinity = T::constant(f64::INFINITY);
+        // Floats that are not negative are in the order of their bits.
+        let (mut below, mut squared) = (0, infinity.to_word());
+        while squared - below > 1 {
+            let middle = below + (squared - below) / 2;
+            if T::from_word(middle).sqrt() < radius {
+                below = middle;
+            } else {
+                squared = middle;
+            }
+        }
+        let largest = T::from_word(infinity.to_word() - 1);
+        Self {
+            radius,
+            squared: T::from_word(squared),
+            inverse: (T::constant(Node::<T>::SHRINKAGE) / radius).lesser(largest),
+        }
+    }
+}
+
+/// A job's points. What its variant does not call for is absent.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Space<T> {
+    pub rows: Points<T>,
+    pub columns: Points<T>,
+    /// The columns'.
+    pub tree: Tree<T>,
+    pub sides: Global<T>,
+    pub reach: Reach<T>,
+    pub width: u32,
+}
+
+/// How a job is cut up: a task is a group of rows by a chunk of columns.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Tasks {
+    pub chunks: u32,
+    pub leaves_in_a_chunk: u32,
+}
+
+impl Tasks {
+    /// So many that a block's count of pairs fits 32 bits.
+    pub const MOST_LEAVES_IN_A_CHUNK: u32 = (1 << 22) / POINTS_IN_A_LEAF;
+
+    #[inline(always)]
+    pub fn leaves<T: Scalar>(self, columns: Points<T>, chunk: u32) -> Range<u32> {
+        let start = chunk * self.leaves_in_a_chunk;
+        start..columns.leaves().min(start + self.leaves_in_a_chunk)
+    }
+}
+
+pub(crate) type Mask<P> = <<P as Packet>::Rows as Vector>::Mask;
+/// Some cells, as a function sees them.
+pub(crate) type Met<P, C> = Separation<Cell<P, C>>;
+
+/// What a thread does with the pairs that it meets.
+pub(crate) trait Visitor<P: Packet> {
+    /// Whether the packet's [plain](Packet::Plain) cells may be given to [`Visitor::add_all`].
+    #[inline(always)]
+    fn takes_plain(&self) -> bool {
+        false
+    }
+
+    /// As [`Cell::is_ordered`].
+    #[inline(always)]
+    fn is_ordered(&self) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    fn add_all(&mut self, _: Met<P, P::Plain>) {}
+
+    fn add(&mut self, met: Met<P, OneColumn>, kept: Mask<P>);
+
+    /// In a mirrored job, comes after each plain cell. Every thread of the packet makes this call.
+    #[inline(always)]
+    unsafe fn pass_on(&mut self) {}
+
+    /// In a mirrored job, comes when the thread holds the sums of the four columns from this position.
+    #[inline(always)]
+    unsafe fn end_ring(&mut self, _: u32) {}
+
+    /// Comes after each leaf, or after a few plain ones.
+    #[inline(always)]
+    fn end_run(&mut self) {}
+}
+
+/// The rows of one thread. Its methods are safe if the fields describe a job, and every thread of the
+/// packet makes the same calls.
+#[derive(Clone, Copy)]
+pub(crate) struct Walker<'a, T, P> {
+    pub space: &'a Space<T>,
+    pub variant: Variant,
+    /// The position of the packet's first row.
+    pub first_row: u32,
+    pub rows: Place<T>,
+    /// Whether any of the packet's rows needs care.
+    pub careful: bool,
+    packet: PhantomData<P>,
+}
+
+impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
+    /// # Safety
+    /// The first row is one of the space's, and a multiple of the packet's rows.
+    #[inline(always)]
+    pub unsafe fn new(space: &'a Space<T>, variant: Variant, first_row: u32) -> Self {
+        let mut careful = false;
+        for leaf in Self::leaves_from(first_row) {
+            // SAFETY: the set is padded to whole packets.
+            careful |= unsafe { space.rows.needs_care::<P>(leaf) };
+        }
+        Self {
+            space,
+            variant,
+            first_row,
+            rows: space.rows.at(variant, first_row + Self::indent()),
+            careful,
+            packet: PhantomData,
+        }
+    }
+
+    /// The packet's rows before this thread's.
+    #[inline(always)]
+    pub fn indent() -> u32 {
+        P::thread() * P::Rows::LANES as u32
+    }
+
+    #[inline(always)]
+    fn leaves_from(first_row: u32) -> Range<u32> {
+        let first = first_row / POINTS_IN_A_LEAF;
+        first..first + P::ROWS.div_ceil(POINTS_IN_A_LEAF)
+    }
+
+    #[inline(always)]
+    pub fn ranks(&self) -> P::Rows {
+        // SAFETY: see the type.
+        unsafe { self.rows.ranks::<P, _>(self.variant) }
+    }
+
+    #[inline(always)]
+    pub fn cell<C>(&self, columns: Place<T>, is_ordered: bool) -> Cell<P, C> {
+        Cell {
+            variant: self.variant,
+            rows: self.rows,
+            columns,
+            sides: self.space.sides,
+            is_ordered,
+            shape: PhantomData,
+        }
+    }
+
+    /// How far the rows are from a node on one axis.
+    #[inline(always)]
+    pub unsafe fn gap(&self, node: Node<T>, axis: u32) -> P::Rows {
+        // SAFETY: see the type.
+        unsafe {
+            let rows = self.rows.read::<P, _>(self.variant, axis);
+            node.gap::<P, _>((self.variant, self.space.sides), axis, rows)
+        }
+    }
+
+    /// Shows the visitor each pair of its rows with a column in these leaves.
+    #[inline(always)]
+    pub unsafe fn walk(&self, leaves: Range<u32>, visitor: &mut impl Visitor<P>) {
+        let (variant, columns) = (self.variant, self.space.columns);
+        let own = Self::leaves_from(self.first_row);
+        let Range {
+            start: mut leaf,
+            end,
+        } = leaves;
+        if variant.is_triangle() {
+            leaf = leaf.max(own.start);
+        }
+        let may_be_plain = visitor.takes_plain() & !variant.is(Traits::LIMITED) & !self.careful;
+        // SAFETY: see the type.
+        unsafe {
+            while leaf < end {
+                if may_be_plain {
+                    let mut plain_end = end.min(columns.count / POINTS_IN_A_LEAF);
+                    if variant.is(Traits::ONE_SET) && leaf < own.end {
+                        plain_end = plain_end.min(own.start);
+                    }
+                    leaf = self.add_plain_leaves(leaf..plain_end, visitor);
+                } else if variant.is(Traits::PRUNED) {
+                    leaf = self.space.tree.next(
+                        variant.pairs.width,
+                        leaf..end,
+                        #[inline(always)]
+                        |node| self.is_near(node),
+                    );
+                }
+                if leaf < end {
+                    self.add_leaf(leaf, visitor);
+                    leaf += 1;
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn is_near(&self, node: Node<T>) -> bool {
+        let (inverse, mut squares) = (
+            P::Rows::splat(self.space.reach.inverse),
+            P::Rows::constant(0.0),
+        );
+        // SAFETY: see the type.
+        unsafe {
+            for axis in 0..self.variant.pairs.width {
+                let share = self.gap(node, axis) * inverse;
+                squares = share.mul_add(share, squares);
+            }
+            P::any(P::Rows::any(!P::Rows::constant(1.0).less(squares)))
+        }
+    }
+
+    /// Stops at a run of leaves of which one needs care, and gives the first that it did not add.
+    #[inline(always)]
+    unsafe fn add_plain_leaves(&self, leaves: Range<u32>, visitor: &mut impl Visitor<P>) -> u32 {
+        let (variant, columns, mut leaf) = (self.variant, self.space.columns, leaves.start);
+        let is_ring = mirrors::<P>(variant);
+        let in_a_run = if is_ring { LEAVES_IN_A_RING } else { 4 };
+        let indent = if is_ring {
+            P::thread() * P::Plain::COUNT
+        } else {
+            0
+        };
+        // SAFETY: see the type.
+        unsafe {
+            while leaf < leaves.end {
+                let end = leaves.end.min((leaf | (in_a_run - 1)) + 1);
+                if (is_ring && end - leaf < in_a_run)
+                    || columns.quartet_needs_care::<P>(leaf)
+                        | columns.quartet_needs_care::<P>(end - 1)
+                {
+                    break;
+                }
+                let first = columns.at(variant, leaf * POINTS_IN_A_LEAF);
+                for step in 0..(end - leaf) * (POINTS_IN_A_LEAF / P::Plain::COUNT) {
+                    let place = first.later(
+                        variant,
+                        (indent + step * P::Plain::COUNT) % POINTS_IN_A_RING,
+                    );
+                    let cell = self.cell(place, visitor.is_ordered());
+                    visitor.add_all(Separation::new(cell, variant.pairs, Tile::ORIGIN, false));
+                    if is_ring {
+                        visitor.pass_on();
+                    }
+                }
+                visitor.end_run();
+                if is_ring {
+                    visitor.end_ring(leaf * POINTS_IN_A_LEAF + indent);
+                }
+                leaf = end;
+            }
+        }
+        leaf
+    }
+
+    #[inline(always)]
+    unsafe fn add_leaf(&self, leaf: u32, visitor: &mut impl Visitor<P>) {
+        let (variant, Space { columns, reach, .. }) = (self.variant, self.space);
+        let start = leaf * POINTS_IN_A_LEAF;
+        let (first, rows) = (
+            columns.at(variant, start),
+            P::Rows::counting(Self::indent()),
+        );
+        // Counted from the packet's first row. Where it is rounded, it is far from all of them.
+        let mut column = T::from_f64(f64::from(start) - f64::from(self.first_row));
+        let real_rows = P::Rows::splat(T::from_u32(self.space.rows.count - self.first_row));
+        // SAFETY: see the type.
+        unsafe {
+            let careful = self.careful | columns.needs_care::<P>(leaf);
+            for point in 0..POINTS_IN_A_LEAF.min(columns.count - start) {
+                let cell = self.cell::<OneColumn>(first.skip(point), visitor.is_ordered());
+                let met = Separation::new(cell, variant.pairs, Tile::ORIGIN, careful);
+                let mut kept = rows.less(real_rows);
+                if variant.is_triangle() {
+                    kept = kept & rows.less(Vector::splat(column));
+                } else if variant.is(Traits::ONE_SET) {
+                    kept = kept & !rows.equals(Vector::splat(column));
+                }
+                column = column + T::constant(1.0);
+                if variant.is(Traits::LIMITED) {
+                    let (size, limit): (Lanes<_, true>, _) = if careful {
+                        (met.distance(), reach.radius)
+                    } else {
+                        (met.squared_distance(), reach.squared)
+                    };
+                    kept = kept & size.0.less(Vector::splat(limit));
+                    if !P::Rows::any(kept) {
+                        continue;
+                    }
+                }
+                visitor.add(met, kept);
+            }
+        }
+        visitor.end_run();
+    }
+}

@@ -1,0 +1,128 @@
+//! What ranks exchange. All of it is sums of integers, which have the same bits in any order: where
+//! each byte is zero on all ranks but one, the sum is a copy.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use bytemuck::Pod;
+
+use super::{Ranks, Team};
+use crate::Result;
+use crate::base::error::require;
+use crate::base::tree::Tree;
+use crate::runtime::cpu;
+
+const WORDS_AT_ONCE: usize = 1 << 18;
+
+impl Team<'_> {
+    /// Fails unless every rank has this value. The message says that the ranks have this `fault`.
+    pub fn agree(&self, value: impl Hash, fault: &str) -> Result<()> {
+        let Some(ranks) = self.ranks() else {
+            return Ok(());
+        };
+        let mut hasher = DefaultHasher::new();
+        value.hash(&mut hasher);
+        self.meet()?;
+        let all = one_from_each(ranks, hasher.finish());
+        let other = all.iter().position(|&hash| hash != all[0]);
+        require!(
+            other.is_none(),
+            "ranks 0 and {} {fault}",
+            other.unwrap_or(0)
+        );
+        Ok(())
+    }
+
+    /// Every rank's values, in the order of the ranks.
+    pub fn gather<T: Pod>(&self, mine: Vec<T>) -> Result<Vec<T>> {
+        let Some(ranks) = self.ranks() else {
+            return Ok(mine);
+        };
+        self.meet()?;
+        let lengths = one_from_each(ranks, mine.len() as u64);
+        let start = lengths[..self.place().0].iter().sum::<u64>() as usize;
+        let mut all = cpu::allocate(lengths.iter().sum::<u64>() as usize)?;
+        all[start..][..mine.len()].copy_from_slice(&mine);
+        self.unite(&mut all).map(|()| all)
+    }
+
+    /// Gives every rank all the values, each of which is zero on all ranks but its own.
+    pub(crate) fn unite<T: Pod>(&self, values: &mut [T]) -> Result<()> {
+        self.agree(size_of_val(values), "have different jobs")?;
+        self.ranks()
+            .inspect(|&ranks| add_up_bytes(ranks, bytemuck::cast_slice_mut(values)));
+        Ok(())
+    }
+
+    /// Replaces each value by its sum over the ranks, which does not overflow.
+    pub(crate) fn add_up(&self, values: &mut [u64]) -> Result<()> {
+        // Whole words are added there.
+        self.unite(values)
+    }
+
+    /// As [`Team::add_up`], in parts that cannot carry.
+    pub(crate) fn add_up_wide(&self, values: &mut [i128]) -> Result<()> {
+        if self.is_alone() {
+            return Ok(());
+        }
+        let mut all_parts = cpu::allocate::<[u64; 4]>(values.len())?;
+        for (parts, value) in all_parts.iter_mut().zip(&*values) {
+            *parts = [0, 32, 64, 96].map(|shift| u64::from((value >> shift) as u32));
+        }
+        self.add_up(all_parts.as_flattened_mut())?;
+        for (parts, value) in all_parts.iter().zip(values) {
+            let append = |high: i128, &part: &u64| (high << 32).wrapping_add(part.into());
+            *value = parts.iter().rfold(0, append);
+        }
+        Ok(())
+    }
+
+    /// The root of the tree whose leaves the ranks have shared.
+    pub(crate) fn root<P: Pod>(
+        &self,
+        mut mine: Tree<P>,
+        merge: impl Fn(P, P) -> P,
+    ) -> Result<Option<P>> {
+        if self.is_alone() {
+            return Ok(mine.take_root_by(merge));
+        }
+        let subtrees = mine.into_subtrees();
+        let (leaves, roots) = subtrees
+            .map(|(leaves, root)| ([leaves.start, leaves.end], root))
+            .unzip();
+        let mut all = Vec::from_iter(self.gather(leaves)?.into_iter().zip(self.gather(roots)?));
+        all.sort_by_key(|&(leaves, _)| leaves);
+        let mut whole = Tree::new();
+        for ([start, end], root) in all {
+            whole.push_subtree(start..end, root, &merge);
+        }
+        Ok(whole.take_root_by(merge))
+    }
+}
+
+/// The least rank that has a message, and that message.
+pub(super) fn first_message(ranks: &dyn Ranks, mine: Option<&str>) -> (usize, String) {
+    let lengths = one_from_each(ranks, mine.map_or(0, |message| message.len() as u64 + 1));
+    let first = lengths.iter().position(|&length| length > 0).unwrap_or(0);
+    let mut bytes = match mine.filter(|_| ranks.place().0 == first) {
+        Some(message) => message.into(),
+        None => vec![0; lengths[first].saturating_sub(1) as usize],
+    };
+    add_up_bytes(ranks, &mut bytes);
+    (first, String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn one_from_each(ranks: &dyn Ranks, mine: u64) -> Vec<u64> {
+    let (rank, size) = ranks.place();
+    let mut all = vec![0; size];
+    all[rank] = mine;
+    ranks.add_up(&mut all);
+    all
+}
+
+fn add_up_bytes(ranks: &dyn Ranks, bytes: &mut [u8]) {
+    for piece in bytes.chunks_mut(WORDS_AT_ONCE * size_of::<u64>()) {
+        let mut words = bytemuck::pod_collect_to_vec(piece);
+        ranks.add_up(&mut words);
+        piece.copy_from_slice(&bytemuck::cast_slice(&words)[..piece.len()]);
+    }
+}

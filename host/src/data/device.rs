@@ -1,0 +1,294 @@
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use super::mask::resident::ResidentMask;
+use super::resident::Resident;
+use super::table::Validity;
+use crate::base::error::require;
+use crate::runtime::cpu::Cpu;
+use crate::runtime::driver::Driver;
+use crate::runtime::gpu::Gpu;
+use crate::runtime::ptx::UserKernel;
+use crate::runtime::simd::InstructionSet;
+use crate::{Element, Error, Kernels, Result, Table};
+
+#[cfg(feature = "cuda")]
+use crate::runtime::cuda;
+
+/// The `f32` instructions in a job from which an automatic device starts a GPU: about what a laptop's
+/// CPU does in the half second that starting one takes.
+pub(crate) const COST_THAT_REPAYS_A_GPU: f64 = 5e10;
+
+/// Where jobs run, and with what resources.
+///
+/// Keep one for as long as you have work: it holds the GPU's loaded kernels and its memory pool.
+/// Clones share them, and threads can share a device.
+///
+/// ```
+/// use tuplewise::Device;
+///
+/// let device = Device::cpu().with_threads(2)?.with_memory_limit(512 << 20);
+/// # Ok::<(), tuplewise::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Device {
+    choice: Choice,
+    pub(crate) cpu: Cpu,
+    pub(crate) memory_limit: u64,
+    /// `None` to prune, or mirror, the jobs that are large enough.
+    pub(crate) always_saves_pairs: Option<bool>,
+    pub(crate) user_kernels: Vec<UserKernel>,
+}
+
+#[derive(Clone)]
+enum Choice {
+    Cpu,
+    Gpu(Arc<Gpu>),
+    /// The GPU is started when a job first wants it. The number is this process's turn among those that
+    /// share the machine's GPUs.
+    Auto(Arc<OnceLock<Option<Arc<Gpu>>>>, usize),
+}
+
+impl Device {
+    /// The first usable GPU for large jobs, and the CPU for small ones or when there is no GPU.
+    ///
+    /// The choice is made once for a whole job, from its size and never from what ran before. A GPU
+    /// that fails during a job is an error. A job on [uploaded](Device::upload) tables runs where
+    /// they are. A term of your own runs on the CPU unless the device has
+    /// [kernels](Device::with_kernels) for it.
+    pub fn auto() -> Self {
+        Self::auto_in_turn(0)
+    }
+
+    /// The CPU. It uses the current `rayon` thread pool unless you set [`Device::with_threads`].
+    pub fn cpu() -> Self {
+        Self::new(Choice::Cpu)
+    }
+
+    /// The NVIDIA GPU with this index, counting from 0. Fails with [`Error::NoGpu`] if it cannot be
+    /// used, as in a build without the `cuda` feature.
+    pub fn cuda(index: usize) -> Result<Self> {
+        Ok(Self::from_driver(cuda::open(index)?, index))
+    }
+
+    /// The machine's NVIDIA GPUs, usable or not. If there are none, the error says why.
+    pub fn gpus() -> Result<Vec<GpuInfo>> {
+        cuda::list()
+    }
+
+    /// Runs CPU jobs on a pool of this many threads, from 1 to 4096. Past 32, it starts no more than one
+    /// for each core. Results do not depend on it.
+    pub fn with_threads(mut self, threads: usize) -> Result<Self> {
+        self.cpu.set_threads(threads)?;
+        Ok(self)
+    }
+
+    /// Caps each job's working memory, which is what it needs besides the tables that it is given,
+    /// and includes a result that it returns. Results do not depend on it. A job that cannot keep to it fails with [`Error::MemoryLimit`].
+    #[must_use]
+    pub fn with_memory_limit(mut self, bytes: u64) -> Self {
+        self.memory_limit = bytes;
+        self
+    }
+
+    /// Lets the terms of a crate of your own run on the GPU. Call it once for each such crate. It
+    /// refuses kernels that were built with another version of this library.
+    pub fn with_kernels(mut self, kernels: Kernels) -> Result<Self> {
+        self.user_kernels.extend(UserKernel::all_in(kernels.ptx)?);
+        Ok(self)
+    }
+
+    /// Copies a table to where this device computes, so that many jobs can use it without another
+    /// transfer: to the GPU if there is one, and otherwise to memory of its own on the host.
+    ///
+    /// A table on a GPU can be used with this device and its clones, and no other. One that is already
+    /// there is copied only if it is borrowed.
+    pub fn upload<'a, T: Element>(
+        &self,
+        table: impl Into<Table<'a, T>>,
+    ) -> Result<Table<'static, T>> {
+        let bits = table.into().into_bits();
+        let mut validity = bits.validity.as_ref().map(Validity::to_owned).transpose()?;
+        let mut copy = match self.gpu_for(bits.resident(), true)? {
+            Some(gpu) => {
+                let resident = gpu.resident(&bits)?.into_owned()?;
+                if let Some(validity) = &mut validity {
+                    let mask = ResidentMask::new(&self.cpu, validity, &resident, T::TYPE)?;
+                    validity.resident = Some(mask);
+                }
+                gpu.wait().map(|()| resident.into_table())?
+            }
+            None => bits.on_host().to_owned()?.into_table(),
+        };
+        copy.validity = validity;
+        // SAFETY: it has the same cells.
+        Ok(unsafe { Table::from_bits(copy) })
+    }
+
+    /// Gives the GPU memory and the pinned memory that finished jobs left in the pool back to the driver.
+    pub fn trim(&self) -> Result<()> {
+        self.started_gpu().map_or(Ok(()), |gpu| gpu.trim())
+    }
+
+    #[doc(hidden)]
+    pub fn auto_in_turn(turn: usize) -> Self {
+        Self::new(Choice::Auto(Arc::default(), turn))
+    }
+
+    #[doc(hidden)]
+    pub fn from_driver(driver: Box<dyn Driver>, index: usize) -> Self {
+        Self::new(Choice::Gpu(Gpu::new(driver, index)))
+    }
+
+    #[doc(hidden)]
+    pub fn with_instruction_set(mut self, instruction_set: InstructionSet) -> Self {
+        self.cpu.instruction_set = instruction_set;
+        self
+    }
+
+    /// Prunes, or mirrors, every job that can be, however small; or none.
+    #[doc(hidden)]
+    pub fn always_saving_pairs(mut self, always: bool) -> Self {
+        self.always_saves_pairs = Some(always);
+        self
+    }
+
+    /// The GPU for a job, of whose tables these are on a GPU, or `None` for the CPU. `suits_gpu` is
+    /// the job's own advice, which only an automatic device takes.
+    pub(crate) fn gpu_for<'t>(
+        &self,
+        residents: impl IntoIterator<Item = &'t Resident>,
+        suits_gpu: bool,
+    ) -> Result<Option<&Arc<Gpu>>> {
+        let mut any_resident = false;
+        for resident in residents {
+            require!(
+                self.started_gpu().is_some_and(|gpu| resident.is_on(gpu)),
+                "the table was uploaded to another device: use that one, or a clone of it"
+            );
+            any_resident = true;
+        }
+        Ok(match &self.choice {
+            Choice::Cpu => None,
+            Choice::Gpu(gpu) => Some(gpu),
+            Choice::Auto(gpu, turn) if suits_gpu || any_resident => {
+                gpu.get_or_init(|| usable_gpu(*turn)).as_ref()
+            }
+            Choice::Auto(..) => None,
+        })
+    }
+
+    /// Without the freedom to choose another back end than this one, on which it has already run.
+    pub(crate) fn kept_to(mut self, backend: Backend) -> Self {
+        self.choice = match (backend, self.started_gpu()) {
+            (Backend::Cuda(_), Some(gpu)) => Choice::Gpu(Arc::clone(gpu)),
+            _ => Choice::Cpu,
+        };
+        self
+    }
+
+    /// What is left of the memory limit after `needed` bytes.
+    pub(crate) fn spare_memory(&self, needed: u64) -> Result<u64> {
+        let limit = self.memory_limit;
+        limit
+            .checked_sub(needed)
+            .ok_or(Error::MemoryLimit { needed, limit })
+    }
+
+    fn new(choice: Choice) -> Self {
+        Self {
+            choice,
+            cpu: Cpu::new(),
+            memory_limit: u64::MAX,
+            always_saves_pairs: None,
+            user_kernels: Vec::new(),
+        }
+    }
+
+    fn started_gpu(&self) -> Option<&Arc<Gpu>> {
+        match &self.choice {
+            Choice::Cpu => None,
+            Choice::Gpu(gpu) => Some(gpu),
+            Choice::Auto(gpu, _) => gpu.get()?.as_ref(),
+        }
+    }
+}
+
+/// The one at this turn, or else the next that starts.
+fn usable_gpu(turn: usize) -> Option<Arc<Gpu>> {
+    let mut gpus = cuda::list().ok()?;
+    gpus.retain(|gpu| gpu.problem.is_none());
+    let first = turn.checked_rem(gpus.len())?;
+    gpus.rotate_left(first);
+    gpus.iter()
+        .find_map(|gpu| Some(Gpu::new(cuda::open(gpu.index).ok()?, gpu.index)))
+}
+
+impl Default for Device {
+    /// [`Device::auto`].
+    fn default() -> Self {
+        Self::auto()
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match &self.choice {
+            Choice::Cpu => write!(formatter, "Device(cpu)"),
+            Choice::Gpu(gpu) => write!(formatter, "Device({})", gpu.backend()),
+            Choice::Auto(..) => write!(formatter, "Device(auto)"),
+        }
+    }
+}
+
+/// The processor that a job runs on. It prints as `cpu` or `cuda:0`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Backend {
+    /// The CPU.
+    Cpu,
+    /// The NVIDIA GPU with this index.
+    Cuda(usize),
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Cpu => write!(formatter, "cpu"),
+            Self::Cuda(index) => write!(formatter, "cuda:{index}"),
+        }
+    }
+}
+
+/// One of [`Device::gpus`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct GpuInfo {
+    /// The argument of [`Device::cuda`] that selects it.
+    pub index: usize,
+    /// The model's name.
+    pub name: String,
+    /// Its memory in bytes.
+    pub memory: u64,
+    /// Its compute capability, major and minor.
+    pub capability: (u32, u32),
+    /// Why it cannot be used and what to do, or `None` if it can.
+    pub problem: Option<String>,
+}
+
+#[cfg(not(feature = "cuda"))]
+mod cuda {
+    use super::{Driver, Error, GpuInfo, Result};
+
+    pub fn list() -> Result<Vec<GpuInfo>> {
+        Err(not_built_in())
+    }
+
+    pub fn open(_index: usize) -> Result<Box<dyn Driver>> {
+        Err(not_built_in())
+    }
+
+    fn not_built_in() -> Error {
+        Error::no_gpu("this build has no GPU support; build it with `--features cuda`".into())
+    }
+}

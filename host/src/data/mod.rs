@@ -1,0 +1,10 @@
+//! Tables, the [`Device`](crate::Device) that jobs run on, and where an array lives.
+
+#[cfg(feature = "cuda")]
+pub(crate) mod borrowed;
+pub(crate) mod device;
+pub(crate) mod interop;
+pub(crate) mod mask;
+pub(crate) mod place;
+pub(crate) mod resident;
+pub(crate) mod table;

@@ -1,0 +1,83 @@
+//! Lists rows group by group, by a counting sort.
+
+use rayon::prelude::*;
+use tuplewise_gpu::jobs::columns::groups::Group;
+
+use crate::Result;
+use crate::jobs::columns::planes::Disjoint;
+use crate::runtime::cpu::{Cpu, allocate};
+
+/// Fewer do not repay a thread.
+const LEAST_ROWS_FOR_A_THREAD: usize = 1 << 16;
+
+/// Takes a share's first row, its rows' groups, and its counters.
+type Pass<'a> = dyn Fn(usize, &[u32], &mut [u32]) + Sync + 'a;
+
+pub(super) struct Listing {
+    /// The rows of group 0 in order, then those of group 1, and so on.
+    pub rows: Vec<u32>,
+    /// Each group's first place, and last the number of rows.
+    pub starts: Vec<u32>,
+}
+
+impl Listing {
+    /// From each row's group, of which there are `count`. On the way it takes up to 4 bytes a row.
+    pub fn new(cpu: &Cpu, inverse: &[u32], count: usize) -> Result<Self> {
+        let mut rows = allocate(inverse.len())?;
+        let mut starts = allocate(count + 1)?;
+        if count == 0 {
+            return Ok(Self { rows, starts });
+        }
+        // Each share of the rows has a counter for every group.
+        let shares = inverse.len() / count.max(LEAST_ROWS_FOR_A_THREAD);
+        let share = inverse.len().div_ceil(shares.clamp(1, cpu.threads()));
+        let counters = inverse.chunks(share).map(|_| allocate::<u32>(count));
+        let mut counters = counters.collect::<Result<Vec<_>>>()?;
+        let for_each_share = |work: &Pass, counters: &mut [Vec<u32>]| {
+            let shares = counters.par_iter_mut().zip(inverse.par_chunks(share));
+            let each = |(number, (counters, groups)): (usize, (&mut Vec<u32>, _))| {
+                work(number * share, groups, counters);
+            };
+            cpu.install(|| shares.enumerate().for_each(each));
+        };
+
+        let tally = |_, groups: &[u32], counters: &mut [u32]| {
+            groups
+                .iter()
+                .for_each(|&group| counters[group as usize] += 1);
+        };
+        for_each_share(&tally, &mut counters);
+
+        let mut place = 0;
+        for (group, end) in starts[1..].iter_mut().enumerate() {
+            for counters in &mut counters {
+                place += std::mem::replace(&mut counters[group], place);
+            }
+            *end = place;
+        }
+
+        let list = Disjoint::new(&mut rows);
+        let deal = |first_row: usize, groups: &[u32], places: &mut [u32]| {
+            for (&group, row) in groups.iter().zip(first_row..) {
+                let place = &mut places[group as usize];
+                // SAFETY: the counts gave each share places of its own.
+                unsafe { list.set(*place as usize, row as u32) };
+                *place += 1;
+            }
+        };
+        for_each_share(&deal, &mut counters);
+        Ok(Self { rows, starts })
+    }
+
+    pub fn groups(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    #[inline(always)]
+    pub fn group(&self, number: usize) -> Group {
+        Group {
+            start: self.starts[number],
+            end: self.starts[number + 1],
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Which of a strip's cells are present.
+
+use tuplewise_gpu::jobs::columns::{Cell, MaskLayout, Tiling, Variant};
+
+use super::source::Source;
+use super::strip::{Batch, LANES, STEPS_IN_A_BATCH};
+use crate::Result;
+use crate::data::mask;
+use crate::data::table::{Bitmap, Validity};
+use crate::jobs::columns::Part;
+use crate::jobs::columns::pieces::Piece;
+use crate::runtime::cpu::allocate;
+use crate::runtime::simd::InstructionSet;
+
+/// A table's mask, if it has one, for the tile that a thread is at.
+pub(super) struct TileMask<'a> {
+    instruction_set: InstructionSet,
+    validity: Option<&'a Validity<'a>>,
+    lies_by_rows: bool,
+    layout: MaskLayout,
+    /// The tile's first row and column.
+    origin: [usize; 2],
+    words: Vec<u32>,
+}
+
+impl<'a> TileMask<'a> {
+    /// For tiles of at most `band` columns.
+    pub fn new(
+        instruction_set: InstructionSet,
+        part: &'a Part,
+        band: usize,
+        lies_by_rows: bool,
+    ) -> Result<Self> {
+        Ok(Self {
+            instruction_set,
+            validity: part.table.validity(),
+            lies_by_rows,
+            layout: MaskLayout::new(Tiling::new(part.rows as u64).lanes, 0, lies_by_rows),
+            origin: [0; 2],
+            words: allocate(Self::bytes(part, band) as usize / size_of::<u32>())?,
+        })
+    }
+
+    pub fn bytes(part: &Part, band: usize) -> u64 {
+        let tiling = Tiling::new(part.rows as u64);
+        let words = MaskLayout::new(tiling.lanes, band as u64, false).words(tiling.rows());
+        // The last strip's spare lanes read past the tile's words.
+        u64::from(part.variant.is_masked()) * (words + LANES as u64) * size_of::<u32>() as u64
+    }
+
+    pub fn move_to(&mut self, tile: &Piece) {
+        if let Some(validity) = self.validity {
+            let columns = tile.columns.len() as u64;
+            self.layout = MaskLayout::new(self.layout.lanes, columns, self.lies_by_rows);
+            self.origin = [tile.rows.start, tile.columns.start];
+            let layout = self.layout;
+            self.instruction_set.vectorise(
+                &mut self.words,
+                #[inline(always)]
+                move |words| mask::deal(validity, tile, layout, words),
+            );
+        }
+    }
+
+    /// For each run of a strip, the word that has the bit of a step that all the tile's runs have.
+    #[inline(always)]
+    pub fn words(&self, source: &Source, step: usize) -> Option<&[u32; LANES]> {
+        self.validity?;
+        let [row, column] = source.starts[0];
+        let row = row - self.origin[0] + step * self.layout.lanes as usize;
+        let (word, _) = self
+            .layout
+            .place(row as u64, (column - self.origin[1]) as u64);
+        self.words[word as usize..].first_chunk()
+    }
+
+    #[inline(always)]
+    pub fn column(&self, column: usize) -> Bitmap<'a> {
+        Bitmap::of(self.validity, column)
+    }
+}
+
+/// For each run, a bit for each step of the batch that has a value, given the runs' words of any mask.
+#[inline(always)]
+#[allow(
+    clippy::needless_range_loop,
+    reason = "a lane is an index of every array"
+)]
+pub(super) fn present<T: Cell>(
+    variant: Variant,
+    batch: &Batch<T>,
+    first_step: u32,
+    words: Option<&[u32; LANES]>,
+) -> [u32; LANES] {
+    let mut present = [(1 << STEPS_IN_A_BATCH) - 1; LANES];
+    if let Some(words) = words {
+        for lane in 0..LANES {
+            present[lane] &= words[lane] >> (first_step % MaskLayout::STEPS_IN_A_WORD);
+        }
+    }
+    if variant.skips_nan() {
+        for lane in 0..LANES {
+            for step in 0..STEPS_IN_A_BATCH {
+                present[lane] &= !(u32::from(variant.skips(batch[step][lane])) << step);
+            }
+        }
+    }
+    present
+}

@@ -1,0 +1,162 @@
+//! The GPU schedules of `columns` for a user's reduction, whole and by key.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use tuplewise_gpu::Reduction;
+use tuplewise_gpu::arch::global::Global;
+use tuplewise_gpu::arch::kernel::Kernel;
+use tuplewise_gpu::jobs::columns::kernels::{
+    Cells, GroupStates, Listing, MergeColumnRuns, MergeGroupRuns, Own, RunsOfColumns, RunsOfGroups,
+};
+use tuplewise_gpu::jobs::columns::{Mask, Variant};
+
+use super::{each_piece, launch, options, plan, tiling};
+use crate::base::progress::Reporter;
+use crate::data::mask::resident::ResidentMask;
+use crate::data::table::with_bits;
+use crate::jobs::columns::Part;
+use crate::jobs::columns::own::assembly::Assembly;
+use crate::jobs::columns::pieces::Piece;
+use crate::runtime::cpu::{Cpu, allocate};
+use crate::runtime::gpu::Gpu;
+use crate::runtime::ptx::UserKernel;
+use crate::{Device, Element, Result};
+
+/// Queues a user's kernel, with at least so many threads, and with the reduction beside the arguments.
+type Launcher<A> = Box<dyn Fn(&Gpu, Variant, u64, A) -> Result<()>>;
+
+/// The kernel that takes `R` and reduces runs, and the one that takes `M` and merges them.
+pub(crate) struct Kernels<R, M> {
+    reduce: Launcher<R>,
+    merge: Launcher<M>,
+}
+
+pub(crate) type WholeKernels = Kernels<RunsOfColumns, MergeColumnRuns>;
+pub(crate) type GroupKernels = Kernels<RunsOfGroups, MergeGroupRuns>;
+
+impl<R, M> Kernels<R, M> {
+    /// Those for cells of type `T`.
+    pub fn find<Q: Reduction, T: Element>(device: &Device, reduction: Q) -> Result<Self>
+    where
+        Own<R, Q, T>: Kernel,
+        Own<M, Q>: Kernel,
+    {
+        Ok(Self {
+            reduce: launcher::<R, Q, T>(device, reduction)?,
+            merge: launcher::<M, Q, ()>(device, reduction)?,
+        })
+    }
+}
+
+fn launcher<A, Q: Reduction, T>(device: &Device, reduction: Q) -> Result<Launcher<A>>
+where
+    Own<A, Q, T>: Kernel,
+{
+    let entry = UserKernel::find::<Own<A, Q, T>, Q>(&device.user_kernels)?;
+    Ok(Box::new(move |gpu, variant, threads, arguments| {
+        let arguments = Own {
+            arguments,
+            reduction,
+            cell: PhantomData::<T>,
+        };
+        let kernel = gpu.load(entry, options(variant))?;
+        // SAFETY: only this file can call it, and does so with arguments as their types say.
+        unsafe { launch(&kernel, threads, arguments) }
+    }))
+}
+
+/// Gives the assembly the states of each piece, in at most `room` bytes of working memory.
+pub(crate) fn fold(
+    gpu: &Arc<Gpu>,
+    cpu: &Cpu,
+    part: &Part,
+    kernels: &WholeKernels,
+    room: u64,
+    assembly: &mut Assembly,
+    reporter: &mut Reporter,
+) -> Result<()> {
+    let tiling = tiling(part);
+    let mut fold_piece = |piece: &Piece, first: Global<u8>, column_stride: usize, mask: Mask| {
+        let (rows, columns) = (piece.rows.len() as u64, piece.columns.len() as u64);
+        let lanes = u64::from(tiling.lanes);
+        let runs = rows / tiling.rows() * lanes + (rows % tiling.rows()).min(lanes);
+        let buffer = gpu.allocate::<u8>(runs * columns * part.partial_bytes())?;
+        let (row_stride, column_stride) = match column_stride {
+            0 => (columns, 1),
+            _ => (1, column_stride as u64),
+        };
+        let arguments = RunsOfColumns {
+            cells: Cells {
+                first,
+                row_stride,
+                column_stride,
+                mask,
+            },
+            states: buffer.global(),
+            rows,
+            columns,
+            runs,
+            first_row: piece.rows.start as u64,
+            first_column: piece.columns.start as u64,
+            tiling,
+        };
+        (kernels.reduce)(gpu, part.variant, runs * columns, arguments)?;
+        let levels = (0..).step_by(MergeColumnRuns::LEVELS);
+        let merges = levels.map(|level| MergeColumnRuns {
+            states: buffer.global(),
+            columns,
+            runs,
+            level,
+        });
+        for arguments in merges.take_while(|arguments| arguments.nodes() > 1) {
+            (kernels.merge)(gpu, part.variant, arguments.threads(), arguments)?;
+        }
+        assembly.push(piece, |states| buffer.download(states))
+    };
+    each_piece(gpu, cpu, part, plan(part, room), reporter, &mut fold_piece)
+}
+
+/// A state for each column and each of the listing's `groups`, column by column.
+pub(super) fn fold_groups(
+    gpu: &Arc<Gpu>,
+    cpu: &Cpu,
+    part: &Part,
+    kernels: &GroupKernels,
+    listing: Listing,
+    groups: u64,
+) -> Result<Vec<u8>> {
+    assert_eq!(part.rows as u64, listing.places);
+    let columns = part.width as u64;
+    let bytes_of = |nodes: u64| (nodes * columns).saturating_mul(part.partial_bytes());
+    let first = gpu.allocate::<u8>(bytes_of(groups))?;
+    let later = gpu.allocate::<u8>(bytes_of(listing.windows(0)))?;
+    let table = with_bits!(&part.table.bits, |table| gpu.resident(table))?;
+    let mask = ResidentMask::of_part(cpu, part, &table)?;
+    let states = GroupStates {
+        listing,
+        first: first.global(),
+        later: later.global(),
+        columns,
+        groups,
+    };
+    let cells = Cells {
+        first: table.global(),
+        row_stride: table.strides.row as u64,
+        column_stride: table.strides.column as u64,
+        mask: ResidentMask::global(mask.as_deref()),
+    };
+    (kernels.reduce)(
+        gpu,
+        part.variant,
+        columns * states.tasks(),
+        RunsOfGroups { states, cells },
+    )?;
+    let levels = (0..).step_by(MergeGroupRuns::LEVELS);
+    for level in levels.take_while(|&level| listing.windows(level) > 1) {
+        let threads = columns * listing.windows(level);
+        (kernels.merge)(gpu, part.variant, threads, MergeGroupRuns { states, level })?;
+    }
+    let mut results = allocate(bytes_of(groups) as usize)?;
+    first.download(&mut results).map(|()| results)
+}

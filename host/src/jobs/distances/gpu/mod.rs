@@ -1,0 +1,294 @@
+//! The GPU schedule of `distances`: prepare each set once; then, for any rows, compute their regions
+//! in launches of a bounded length, and complete a square.
+
+pub(crate) mod kernel;
+
+use std::sync::Arc;
+
+use tuplewise_gpu::arch::global::Global;
+use tuplewise_gpu::arch::strided::Strided;
+use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
+use tuplewise_gpu::jobs::distances::region::Region;
+use tuplewise_gpu::jobs::distances::{
+    Mirror, Prepare, Prepared, Strips, Tiles, Work, ZeroDiagonal,
+};
+use tuplewise_gpu::math::vector::Scalar;
+use tuplewise_gpu::ops::metric::{Metrics, Own, Variant};
+use tuplewise_gpu::schedule::tiling::Tiling;
+
+use super::extent::{Extent, Form};
+use super::own::Function;
+use super::problem::Problem;
+use crate::base::progress::{Pace, PartWay};
+use crate::data::resident::Resident;
+use crate::runtime::driver::Module;
+use crate::runtime::gpu::{Buffer, Gpu, by_type};
+use crate::{Device, Metric, Result, Table};
+use kernel::{Kernel, Launcher, Shape};
+
+/// Several rows a warp repay a block's start, where each is cheap.
+const ROWS_IN_A_NARROW_STRIP: u32 = 32;
+/// A row a warp makes the most blocks, so that small jobs fill the card too.
+const ROWS_IN_A_HEAVY_STRIP: u32 = 4;
+/// A launch of fewer blocks than a card runs at once is no shorter.
+const BLOCKS_AT_ONCE: u64 = 256;
+const MOST_BLOCKS: u64 = 1 << 30;
+
+/// A job whose rows are prepared on the GPU, and whose kernels are loaded.
+pub(crate) struct Plan<'a, T> {
+    gpu: &'a Arc<Gpu>,
+    problem: &'a Problem<'a, T>,
+    /// `None` if the job has no distances.
+    ready: Option<Ready<'a, T>>,
+}
+
+struct Ready<'a, T> {
+    kernel: Launcher<'a, T>,
+    rows: PreparedSet,
+    others: Option<PreparedSet>,
+    factors: Buffer,
+}
+
+impl<'a, T: Scalar> Plan<'a, T> {
+    /// The memory for the prepared rows, and for the uploads that they are made from.
+    pub fn bytes(problem: &Problem<T>, metric: Metric) -> u64 {
+        let of_table = |table: &Table<T>| {
+            let (values, blocks) = PreparedSet::sizes(problem, table);
+            // Whitened rows come from the host, wherever the table is.
+            let is_uploaded = table.resident().is_none() || metric == Metric::Mahalanobis;
+            let upload = if is_uploaded { table.bytes() } else { 0 };
+            let prepared = values.saturating_mul(size_of::<T>() as u64);
+            prepared
+                .saturating_add(upload)
+                .saturating_add(blocks * size_of::<u32>() as u64)
+        };
+        let factors = u64::from(problem.width) * size_of::<T>() as u64;
+        let attributes = problem.attributes.iter().flatten();
+        let uploads = attributes
+            .filter(|table| table.resident().is_none())
+            .map(Table::bytes);
+        let tables = problem.tables().map(of_table).chain(uploads);
+        tables.fold(factors, u64::saturating_add)
+    }
+
+    pub fn new(device: &Device, gpu: &'a Arc<Gpu>, problem: &'a Problem<'a, T>) -> Result<Self> {
+        let ready = (problem.extent.len() > 0).then(|| Ready::new(device, gpu, problem));
+        Ok(Self {
+            gpu,
+            problem,
+            ready: ready.transpose()?,
+        })
+    }
+
+    /// Computes some of the job's rows into the start of `output`, and waits.
+    pub fn fill(&self, extent: &Extent, output: &Buffer, part_way: &mut PartWay) -> Result<()> {
+        self.queue(extent, output, part_way)?;
+        if extent.form == Form::Square && !self.problem.mirrors() && extent.len() > 0 {
+            self.complete_square(extent, output)?;
+        }
+        self.gpu.wait()
+    }
+
+    /// As [`Plan::fill`], but it does not wait for the last launch, and a square's diagonal may not be zero.
+    pub fn queue(&self, extent: &Extent, output: &Buffer, part_way: &mut PartWay) -> Result<()> {
+        assert!(extent.bytes::<T>() <= output.bytes.into());
+        let Some(ready) = self.ready.as_ref().filter(|_| extent.len() > 0) else {
+            return Ok(());
+        };
+        let problem = self.problem;
+        let (side, rows_in_a_block) = match ready.kernel.takes_strips {
+            false => (Tiles::<T>::SIDE, Tiles::<T>::ROWS_IN_A_BLOCK),
+            _ if problem.variant.formula.is_heavy() => (Strips::<T>::SIDE, ROWS_IN_A_HEAVY_STRIP),
+            _ => (Strips::<T>::SIDE, ROWS_IN_A_NARROW_STRIP),
+        };
+        let instructions =
+            Pace::SECONDS * self.gpu.driver.instructions_per_second(size_of::<T>() == 8);
+        let in_time = instructions / problem.cost() / f64::from(side * rows_in_a_block);
+        let most_blocks = (in_time as u64).clamp(BLOCKS_AT_ONCE, MOST_BLOCKS);
+
+        let regions = extent.regions(problem.mirrors(), side);
+        let (mut done, total) = (0, regions.iter().map(Region::tile_count).sum::<u64>());
+        for region in regions {
+            let slices = region
+                .tile_height()
+                .div_ceil(rows_in_a_block)
+                .next_power_of_two();
+            let most_tiles = most_blocks / u64::from(slices);
+            for first_tile in (0..region.tile_count()).step_by(most_tiles as usize) {
+                if done > 0 {
+                    self.gpu.driver.wait()?;
+                    part_way(done as f64 / total as f64)?;
+                }
+                let tiles = most_tiles.min(region.tile_count() - first_tile);
+                let work = Work {
+                    rows: ready.rows.prepared(),
+                    columns: ready.others.as_ref().unwrap_or(&ready.rows).prepared(),
+                    factors: ready.factors.global(),
+                    output: output.global().skip(extent.start().wrapping_neg()),
+                    layout: extent.layout(),
+                    region,
+                    first_tile,
+                    slice_bits: slices.ilog2(),
+                    rows_in_a_block,
+                    axes: problem.variant.axes,
+                    width: T::from_u32(problem.width),
+                    power: problem.power,
+                };
+                // SAFETY: the kernel was loaded for the variant that the sets were prepared for, the
+                // region has its side, and `output` has room for the region's rows, as asserted.
+                unsafe { ready.kernel.launch(tiles as u32 * slices, work) }?;
+                done += tiles;
+            }
+        }
+        if problem.mirrors() {
+            self.complete_square(extent, output)?;
+        }
+        Ok(())
+    }
+
+    /// `output` has room for the rows.
+    fn complete_square(&self, extent: &Extent, output: &Buffer) -> Result<()> {
+        let corner = output.global::<T>().skip(extent.rows.start as u64);
+        let (count, pitch) = (extent.rows.len() as u64, extent.columns as u64);
+        let tiling = Tiling::new(count, None, Mirror::<T>::SIDE);
+        // SAFETY: the entries are for `T`, and the rows' square lies in the output. As that was
+        // allocated, there are far fewer than 2^31 blocks.
+        unsafe {
+            if self.problem.mirrors() {
+                let kernel = self
+                    .gpu
+                    .load_plain(Module::Rows, by_type::<T, _>("mirror_f32", "mirror_f64"))?;
+                kernel.launch(
+                    tiling.tile_count() as u32,
+                    Mirror {
+                        corner,
+                        pitch,
+                        tiling,
+                    },
+                )?;
+            }
+            let name = by_type::<T, _>("zero_diagonal_f32", "zero_diagonal_f64");
+            let blocks = count.div_ceil(THREADS_IN_A_BLOCK.into()) as u32;
+            self.gpu.load_plain(Module::Rows, name)?.launch(
+                blocks,
+                ZeroDiagonal {
+                    corner,
+                    pitch,
+                    count,
+                },
+            )
+        }
+    }
+}
+
+impl<'a, T: Scalar> Ready<'a, T> {
+    fn new(device: &Device, gpu: &'a Arc<Gpu>, problem: &Problem<T>) -> Result<Self> {
+        let factors = gpu.allocate::<T>(problem.by_axis().len() as u64)?;
+        factors.write(0, problem.by_axis())?;
+        let sides = problem
+            .sides
+            .as_ref()
+            .map_or(Global::NONE, |_| factors.global());
+        let [of_rows, of_columns] = problem.sets();
+        let rows = PreparedSet::new(gpu, problem, of_rows, sides)?;
+        let others = problem
+            .others
+            .as_ref()
+            .map(|_| PreparedSet::new(gpu, problem, of_columns, sides));
+        let others = others.transpose()?;
+
+        let variant = Variant {
+            careful: rows.needs_care || others.as_ref().is_some_and(|others| others.needs_care),
+            ..problem.variant
+        };
+        let attributes = problem.attribute_count;
+        let kernel = match &problem.function {
+            None => Kernel::of_metric::<T>(variant).load(gpu, Metrics),
+            Some(Function::Formula(compiled)) => {
+                let function = compiled.spliced::<T>();
+                Kernel::of_formula::<T>(compiled, variant).load(
+                    gpu,
+                    Own {
+                        attributes,
+                        function,
+                    },
+                )
+            }
+            Some(Function::Term(term)) => term.load(
+                device,
+                gpu,
+                Shape {
+                    variant,
+                    attributes,
+                },
+            ),
+        }?;
+        Ok(Self {
+            kernel,
+            rows,
+            others,
+            factors,
+        })
+    }
+}
+
+/// The buffer behind a [`Prepared`].
+struct PreparedSet {
+    values: Buffer,
+    count: u64,
+    needs_care: bool,
+}
+
+impl PreparedSet {
+    fn new<T: Scalar>(
+        gpu: &Arc<Gpu>,
+        problem: &Problem<T>,
+        (table, attributes): (&Table<T>, Option<&Table<T>>),
+        sides: Global<T>,
+    ) -> Result<Self> {
+        let (values, blocks) = Self::sizes(problem, table);
+        let mut set = Self {
+            values: gpu.allocate::<T>(values)?,
+            count: table.rows() as u64,
+            needs_care: false,
+        };
+        let (flags, table) = (gpu.allocate::<u32>(blocks)?, gpu.resident(table)?);
+        let attributes = attributes.map(|table| gpu.resident(table)).transpose()?;
+        let arguments = Prepare::<T> {
+            prepared: set.prepared(),
+            careful: flags.global(),
+            table: table.strided(),
+            attributes: attributes.as_ref().map_or(Strided::NONE, Resident::strided),
+            sides,
+            values: problem.values_in_a_row(),
+            preparation: problem.preparation,
+        };
+        let kernel = gpu.load_plain(Module::Rows, by_type::<T, _>("prepare_f32", "prepare_f64"))?;
+        // SAFETY: the entry is for `T`, and the buffers have the sizes that it needs. As they were
+        // allocated, there are fewer than 2^31 blocks.
+        unsafe { kernel.launch(blocks as u32, arguments)? };
+        if problem.variant.formula.can_take_care() {
+            let mut read = crate::runtime::cpu::allocate::<u32>(blocks as usize)?;
+            flags.read(0, &mut read)?;
+            set.needs_care = read.iter().any(|&flag| flag != 0);
+        }
+        Ok(set)
+    }
+
+    /// The numbers of values, with the margins, and of blocks.
+    fn sizes<T: Scalar>(problem: &Problem<T>, table: &Table<T>) -> (u64, u64) {
+        let count = table.rows() as u64;
+        let values = count.saturating_mul(problem.values_in_a_row().into());
+        (
+            values.saturating_add(2 * Prepared::<T>::MARGIN),
+            count.div_ceil(THREADS_IN_A_BLOCK.into()),
+        )
+    }
+
+    fn prepared<T: Scalar>(&self) -> Prepared<T> {
+        Prepared {
+            values: self.values.global().skip(Prepared::<T>::MARGIN),
+            count: self.count,
+        }
+    }
+}

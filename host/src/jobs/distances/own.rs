@@ -1,0 +1,95 @@
+//! A term or a formula in place of a metric.
+
+use std::sync::Arc;
+
+use tuplewise_gpu::ops::metric::Own;
+
+use super::Metric;
+use super::cpu::Work;
+use super::gpu::kernel::{Kernel, Launcher, Shape};
+use crate::formula::Compiled;
+use crate::jobs::function::Needs;
+use crate::jobs::pairs::run::check_parameters;
+use crate::runtime::gpu::Gpu;
+use crate::runtime::ptx::is_at_hand;
+use crate::runtime::simd::Simd;
+use crate::{Device, Formula, Result, Term};
+
+/// What a job was given.
+pub(crate) enum Choice<T> {
+    Metric(Metric),
+    Formula(Formula),
+    Term(Arc<dyn AnyTerm<T>>),
+}
+
+impl<T> Choice<T> {
+    pub fn of_term(term: impl Term) -> Self
+    where
+        T: Simd,
+    {
+        Self::Term(Arc::new(term))
+    }
+
+    /// How the rows are prepared and cared for.
+    pub fn metric(&self) -> Metric {
+        match self {
+            Self::Metric(metric) => *metric,
+            _ => Metric::Euclidean,
+        }
+    }
+}
+
+impl<T> std::fmt::Display for Choice<T> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Metric(metric) => metric.fmt(formatter),
+            Self::Formula(formula) => formula.fmt(formatter),
+            Self::Term(term) => term.name().fmt(formatter),
+        }
+    }
+}
+
+/// The same once the job has passed its checks, unless it is a metric.
+pub(crate) enum Function<T> {
+    Formula(Compiled),
+    Term(Arc<dyn AnyTerm<T>>),
+}
+
+/// All of a job that is compiled for each term.
+pub(crate) trait AnyTerm<T>: Send + Sync {
+    fn name(&self) -> &'static str;
+    fn check(&self, width: Option<usize>, attributes: u32) -> Result<()>;
+    fn fill(&self, work: Work<T>, attributes: u32);
+    fn has_kernels(&self, device: &Device) -> bool;
+    fn load<'g>(&self, device: &Device, gpu: &'g Gpu, shape: Shape) -> Result<Launcher<'g, T>>;
+}
+
+impl<T: Simd, F: Term> AnyTerm<T> for F {
+    fn name(&self) -> &'static str {
+        std::any::type_name::<F>()
+    }
+
+    fn check(&self, width: Option<usize>, attributes: u32) -> Result<()> {
+        check_parameters::<T>(self.built_in())?;
+        Needs::of_term::<F>().check(width, attributes)
+    }
+
+    fn fill(&self, work: Work<T>, attributes: u32) {
+        work.fill(Own {
+            attributes,
+            function: *self,
+        });
+    }
+
+    fn has_kernels(&self, device: &Device) -> bool {
+        is_at_hand(&Kernel::entry_of_term::<T, F>(device, true))
+    }
+
+    fn load<'g>(&self, device: &Device, gpu: &'g Gpu, shape: Shape) -> Result<Launcher<'g, T>> {
+        let measuring = Own {
+            attributes: shape.attributes,
+            function: *self,
+        };
+        Kernel::of_term::<T, F>(device, shape)?.load(gpu, measuring)
+    }
+}

@@ -1,0 +1,125 @@
+//! How products of weights become integers, which add up to the same in any order.
+
+use std::collections::BTreeMap;
+
+use tuplewise_gpu::jobs::histogram::FRACTION_BITS;
+use tuplewise_gpu::math::vector::Extended;
+
+use crate::jobs::pairs::problem::{Problem, Set};
+use crate::runtime::simd::Simd;
+use crate::{Device, Float, Result, Table};
+
+/// Cutting a product to a unit this many bits below it costs under half of the 1e-12 that a bin may be off by.
+const BITS_KEPT: i32 = 41;
+
+pub(super) struct Weighing {
+    /// Of the powers of two that the rows' weights and the columns' are multiplied by.
+    pub exponents: [i32; 2],
+    /// Each scaled weight is below 2 to this, so that neither a product nor the sum of all overflows.
+    bits: i32,
+    /// Whether even the least product keeps its digits.
+    keeps_all: bool,
+    pub of_all_pairs: f64,
+}
+
+/// The power of two just above a magnitude.
+fn power_above(value: f64) -> i32 {
+    let Extended { fraction, exponent } = Extended::new(value);
+    exponent as i32 + i32::from(fraction.abs() >= 1.0)
+}
+
+impl Weighing {
+    pub fn new<T: Simd + Float>(device: &Device, problem: &Problem<T>) -> Result<Self> {
+        let bits_of_count = (u64::BITS - problem.count.leading_zeros()) as i32;
+        let bits = 62.min(126 - FRACTION_BITS - bits_of_count) / 2;
+        // The exponent, the power of two below the least scaled weight, the sum of the weights, and the
+        // weight of the pairs within the set.
+        let describe = |set: &Set<T>, name| -> Result<(i32, i32, [f64; 2])> {
+            let Some(weights) = &set.weights else {
+                return Ok((bits - 1, bits - 1, [set.points.rows() as f64, 0.0]));
+            };
+            device.check_finite(weights, name)?;
+            let found = device.survey(weights)?;
+            let [least, largest] =
+                [found.least, found.largest].map(|size| power_above(size).max(-1074));
+            let exponent = (bits - largest).min(f64::MAX_EXP - 1);
+            let add = |[sum, pairs]: [f64; 2], weight: T| {
+                [sum + weight.widen(), sum.mul_add(weight.widen(), pairs)]
+            };
+            let sums = weights.clone().into_vec()?.into_iter().fold([0.0; 2], add);
+            Ok((exponent, least - 1 + exponent, sums))
+        };
+        let (exponent, least, [sum, within]) = describe(&problem.rows, "weights")?;
+        let (other_exponent, other_least, of_all_pairs) = match &problem.others {
+            None => (exponent, least, within),
+            Some(others) => {
+                let (exponent, least, [other_sum, _]) = describe(others, "other weights")?;
+                (exponent, least, sum * other_sum)
+            }
+        };
+        Ok(Self {
+            exponents: [exponent, other_exponent],
+            bits,
+            keeps_all: least + other_least + FRACTION_BITS >= BITS_KEPT,
+            of_all_pairs,
+        })
+    }
+
+    /// Whether a bin of so many pairs has lost too little to matter beside its `sum`.
+    pub fn is_accurate(&self, count: u64, sum: i128) -> bool {
+        self.keeps_all || sum.unsigned_abs() >= u128::from(count) << BITS_KEPT
+    }
+
+    pub fn value(&self, sum: i128) -> Extended {
+        let exponent = FRACTION_BITS + self.exponents[0] + self.exponents[1];
+        Extended::new(sum as f64).shifted(-f64::from(exponent))
+    }
+
+    /// Splits a set by the magnitudes of its weights, into bands so narrow that the pairs of any two keep all
+    /// their digits. Points of weight zero are left out.
+    pub fn bands<'a, T: Simd + Float>(
+        &self,
+        device: &Device,
+        Set {
+            points, weights, ..
+        }: &Set<'a, T>,
+    ) -> Result<Vec<Band<'a, T>>> {
+        let Some(weights) = weights else {
+            return Ok(vec![Band {
+                points: points.clone(),
+                weights: None,
+                unit: 0.0,
+            }]);
+        };
+        let (points, weights) = (points.clone().download()?, weights.clone().download()?);
+        let (breadth, mut rows) = (
+            self.bits - (BITS_KEPT - FRACTION_BITS + 1) / 2,
+            BTreeMap::new(),
+        );
+        let largest = power_above(device.survey(&weights)?.largest);
+        for (row, weight) in weights.clone().into_vec()?.into_iter().enumerate() {
+            if weight != T::zeroed() {
+                let band = (largest - power_above(weight.widen())) / breadth;
+                rows.entry(band).or_insert_with(Vec::new).push(row);
+            }
+        }
+        let band = |(band, rows): (i32, Vec<usize>)| {
+            let unit = f64::from(largest - band * breadth);
+            Ok(Band {
+                points: points.rows_at(&rows)?,
+                weights: Some(device.shifted(weights.rows_at(&rows)?, -unit)?),
+                unit,
+            })
+        };
+        rows.into_iter().map(band).collect()
+    }
+}
+
+/// Some of a set's points.
+pub(super) struct Band<'a, T> {
+    pub points: Table<'a, T>,
+    /// In the `unit`.
+    pub weights: Option<Table<'a, T>>,
+    /// A power of two.
+    pub unit: f64,
+}

@@ -1,0 +1,309 @@
+//! The search for any metric at any width. It has `distances` compute a block of whole rows at a time,
+//! and picks from each block where it lies.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::run::TakePairs;
+use super::{Nearest, Within, selection};
+use crate::base::progress::Reporter;
+use crate::data::resident::Resident;
+use crate::data::table::{Strides, View};
+use crate::jobs::distances::cpu::Workers;
+use crate::jobs::distances::extent::{Extent, Form};
+use crate::jobs::distances::gpu::Plan;
+use crate::jobs::distances::run::Run;
+use crate::runtime::cpu;
+use crate::runtime::gpu::{Buffer, Gpu};
+use crate::runtime::pipeline::blocks::BYTES_IN_A_BLOCK;
+use crate::runtime::simd::Simd;
+use crate::{Backend, Distances, Float, Result};
+
+/// A GPU fills a smaller block in little more time than it takes to start and to wait for.
+const BYTES_IN_A_GPU_BLOCK: u64 = 128 << 20;
+/// Each block goes over every column, which takes this many rows to repay.
+const ENOUGH_ROWS: u64 = 128;
+/// How many times its usual size a block may be, to have those rows.
+const MOST_GROWTH: u64 = 8;
+/// So that a place in a block has 32 bits. A row is shorter.
+const MOST_CELLS_IN_A_BLOCK: u64 = 1 << 31;
+/// So few distances reach the host sooner than a GPU can start the kernels that pick from them.
+const MOST_BYTES_TO_DOWNLOAD: u64 = 32 << 10;
+/// The pairs that are handed over at once.
+const PAIRS_IN_A_PIECE: (u64, u64) = (256, 1 << 20);
+
+pub(super) fn nearest<T: Simd + Float>(
+    mut job: Distances<T>,
+    k: usize,
+    resident: bool,
+) -> Result<Nearest<T>> {
+    let (device, is_one_set) = (job.device, job.others.is_none());
+    job.is_square = is_one_set;
+    let (shape, strides) = ((job.points.rows(), k), Strides::row_major(k));
+    let count = shape.0 as u64 * k as u64;
+    let bytes = count * (size_of::<usize>() + size_of::<T>()) as u64;
+    let with_download = if resident { bytes } else { 2 * bytes };
+    let run = Run::new(job, resident, with_download)?;
+
+    match run.gpu {
+        Some(gpu) => {
+            let per_cell = selection::gpu::BYTES_A_CELL_FOR_LEAST;
+            let blocks = Blocks::new(run, with_download, per_cell)?;
+            if resident {
+                nearest_left_on_gpu(gpu, blocks, shape)
+            } else {
+                nearest_from_gpu(gpu, blocks, shape)
+            }
+        }
+        None => {
+            let lists = selection::cpu::bytes_for_least(&device.cpu, k);
+            let blocks = Blocks::new(run, bytes + lists, 0)?;
+            let length = usize::try_from(count).unwrap_or(usize::MAX);
+            let (mut indices, mut distances) = (cpu::allocate(length)?, cpu::allocate(length)?);
+            blocks.each(&mut |extent, cells| {
+                let found = (indices.as_mut_slice(), distances.as_mut_slice());
+                selection::cpu::least(&device.cpu, extent, cells.on_host(), k, found);
+                Ok(Duration::ZERO)
+            })?;
+            Ok(Nearest {
+                indices: View::owning(indices, shape, strides).into_table(),
+                distances: View::owning(distances, shape, strides).into_table(),
+            })
+        }
+    }
+}
+
+fn nearest_left_on_gpu<T: Simd + Float>(
+    gpu: &Arc<Gpu>,
+    blocks: Blocks<T>,
+    shape @ (rows, k): (usize, usize),
+) -> Result<Nearest<T>> {
+    let (count, strides) = (rows as u64 * k as u64, Strides::row_major(k));
+    let (indices, distances) = (gpu.allocate::<u64>(count)?, gpu.allocate::<T>(count)?);
+    let tables = (indices.global(), distances.global());
+    blocks.each(&mut |extent, cells| {
+        // SAFETY: the tables have every row.
+        unsafe { selection::gpu::least::<T>(extent, cells.on_gpu(), k, tables)? };
+        gpu.wait().map(|()| Duration::ZERO)
+    })?;
+    Ok(Nearest {
+        indices: Resident::new(indices, shape, strides).into_table(),
+        distances: Resident::new(distances, shape, strides).into_table(),
+    })
+}
+
+/// The tables share a buffer, whose download is the last block's wait, so a small job takes one round trip.
+fn nearest_from_gpu<T: Simd + Float>(
+    gpu: &Arc<Gpu>,
+    blocks: Blocks<T>,
+    shape @ (rows, k): (usize, usize),
+) -> Result<Nearest<T>> {
+    assert_eq!(usize::BITS, 64, "CUDA has no other hosts");
+    let (count, strides) = (rows * k, Strides::row_major(k));
+    let bytes = count * (size_of::<usize>() + size_of::<T>());
+    let on_gpu = gpu.allocate::<u8>(bytes as u64)?;
+    let tables = (
+        on_gpu.global(),
+        on_gpu.global::<u64>().skip(count as u64).cast(),
+    );
+    let mut words = cpu::allocate::<usize>(bytes.div_ceil(size_of::<usize>()))?;
+    blocks.each(&mut |extent, cells| {
+        // SAFETY: the tables have every row.
+        unsafe { selection::gpu::least::<T>(extent, cells.on_gpu(), k, tables)? };
+        if extent.rows.end == rows {
+            on_gpu.download::<u8>(&mut bytemuck::cast_slice_mut(&mut words)[..bytes])?;
+        } else {
+            gpu.wait()?;
+        }
+        Ok(Duration::ZERO)
+    })?;
+    drop(on_gpu);
+    let distances = &bytemuck::cast_slice::<_, T>(&words[count..])[..count];
+    let distances = cpu::collect(distances.iter().copied())?;
+    words.truncate(count);
+    words.shrink_to_fit();
+    Ok(Nearest {
+        indices: View::owning(words, shape, strides).into_table(),
+        distances: View::owning(distances, shape, strides).into_table(),
+    })
+}
+
+pub(super) fn stream_within<T: Simd + Float>(
+    job: Distances<T>,
+    radius: T,
+    take: &mut TakePairs<T>,
+) -> Result<()> {
+    // A pair, its place, and its distance on either side of a download.
+    let in_a_pair = (size_of::<[usize; 2]>() + size_of::<u32>() + 2 * size_of::<T>()) as u64;
+    let (device, least) = (job.device, PAIRS_IN_A_PIECE.0 * in_a_pair);
+    let run = Run::new(job, false, least)?;
+    let per_cell = match run.gpu {
+        Some(_) => selection::gpu::BYTES_A_CELL_FOR_BELOW,
+        None => selection::cpu::BYTES_A_CELL_FOR_BELOW,
+    };
+    let mut blocks = Blocks::new(run, least, per_cell)?;
+    let more = (blocks.spare / 4 / in_a_pair).min(PAIRS_IN_A_PIECE.1 - PAIRS_IN_A_PIECE.0);
+    blocks.spare -= more * in_a_pair;
+    let most = (PAIRS_IN_A_PIECE.0 + more) as usize;
+    let bytes = blocks.run.problem.extent.bytes::<T>();
+    let downloads =
+        blocks.run.gpu.is_some() && bytes <= MOST_BYTES_TO_DOWNLOAD.min(blocks.spare / 2).into();
+    if downloads {
+        blocks.spare -= bytes as u64;
+    }
+
+    blocks.each(&mut |extent, cells| {
+        let (mut locator, mut taking) = (Locator::new(extent), Duration::ZERO);
+        let mut hand_over = |places: Vec<u32>, distances| {
+            let pairs = places
+                .into_iter()
+                .map(|place| locator.pair(place))
+                .collect();
+            let started = Instant::now();
+            take(Within { pairs, distances })?;
+            taking += started.elapsed();
+            Ok(())
+        };
+        match cells {
+            Cells::Host(cells) => {
+                selection::cpu::below(&device.cpu, cells, radius, most, &mut hand_over)
+            }
+            Cells::Gpu(cells) if downloads => {
+                let mut copy = cpu::allocate(extent.len() as usize)?;
+                cells.read(0, &mut copy)?;
+                selection::cpu::below(&device.cpu, &copy, radius, most, &mut hand_over)
+            }
+            Cells::Gpu(cells) => {
+                selection::gpu::below(cells, extent.len() as u32, radius, most, &mut hand_over)
+            }
+        }?;
+        Ok(taking)
+    })
+}
+
+/// A block's distances.
+enum Cells<'a, T> {
+    Host(&'a [T]),
+    /// From its start.
+    Gpu(&'a Buffer),
+}
+
+impl<'a, T> Cells<'a, T> {
+    fn on_host(self) -> &'a [T] {
+        match self {
+            Self::Host(cells) => cells,
+            Self::Gpu(_) => unreachable!("the job runs on the CPU"),
+        }
+    }
+
+    fn on_gpu(self) -> &'a Buffer {
+        match self {
+            Self::Gpu(cells) => cells,
+            Self::Host(_) => unreachable!("the job runs on a GPU"),
+        }
+    }
+}
+
+/// Picks from a block that is not empty, and gives the time that it spent in the caller's callback.
+type Pick<'a, T> = dyn FnMut(&Extent, Cells<T>) -> Result<Duration> + 'a;
+
+/// A job that has the memory for blocks of one row.
+struct Blocks<'a, T> {
+    run: Run<'a, T>,
+    bytes_in_a_cell: u64,
+    /// The memory beyond that.
+    spare: u64,
+}
+
+impl<'a, T: Simd + Float> Blocks<'a, T> {
+    /// Picking takes `fixed` bytes, and `per_cell` more for each cell of a block.
+    fn new(run: Run<'a, T>, fixed: u64, per_cell: u64) -> Result<Self> {
+        let bytes_in_a_cell = size_of::<T>() as u64 + per_cell;
+        let least = fixed + run.problem.extent.longest_row() * bytes_in_a_cell;
+        let needed = run.needed.saturating_add(least);
+        Ok(Self {
+            spare: run.job.device.spare_memory(needed)?,
+            run,
+            bytes_in_a_cell,
+        })
+    }
+
+    fn each(self, pick: &mut Pick<T>) -> Result<()> {
+        let (mut run, spare) = (self.run, self.spare);
+        // The CPU's threads get half of what is spare, for their copies of rows.
+        let (for_blocks, usual_bytes) = match run.gpu {
+            Some(_) => (spare, BYTES_IN_A_GPU_BLOCK),
+            None => (spare / 2, BYTES_IN_A_BLOCK),
+        };
+        let (row, usual) = (
+            run.problem.extent.longest_row(),
+            usual_bytes / size_of::<T>() as u64,
+        );
+        let length = run.block_length(
+            (ENOUGH_ROWS * row).clamp(usual, MOST_GROWTH * usual),
+            (row + for_blocks / self.bytes_in_a_cell).min(MOST_CELLS_IN_A_BLOCK),
+        );
+
+        run.problem.take_in_spread(&run.job)?;
+        let (device, extent) = (run.job.device, &run.problem.extent);
+        let backend = run.gpu.map_or(Backend::Cpu, |gpu| gpu.backend());
+        let mut in_order = |search: &mut dyn FnMut(&Extent) -> Result<Duration>| {
+            let mut reporter = Reporter::start(extent.len(), backend, &mut run.job.progress)?;
+            for block in extent.blocks(length).filter(|block| block.len() > 0) {
+                let started = Instant::now();
+                let in_callback = search(&block)?;
+                reporter.advance(block.len(), started.elapsed().saturating_sub(in_callback))?;
+            }
+            Ok(())
+        };
+        match run.gpu {
+            Some(gpu) => {
+                let plan = Plan::new(device, gpu, &run.problem)?;
+                let cells = gpu.allocate::<T>(length)?;
+                in_order(&mut |block| {
+                    plan.queue(block, &cells, &mut |_| Ok(()))?;
+                    pick(block, Cells::Gpu(&cells))
+                })
+            }
+            None => {
+                let mut workers = Workers::new(&device.cpu, &run.problem, spare - for_blocks)?;
+                let mut cells = cpu::allocate(length as usize)?;
+                in_order(&mut |block| {
+                    let cells = &mut cells[..block.len() as usize];
+                    workers.fill(block, cells, &mut |_| Ok(()))?;
+                    pick(block, Cells::Host(cells))
+                })
+            }
+        }
+    }
+}
+
+/// Finds the pairs at rising places in a block.
+struct Locator<'a> {
+    extent: &'a Extent,
+    next_row: usize,
+    /// The place at which that starts.
+    next_start: usize,
+}
+
+impl<'a> Locator<'a> {
+    fn new(extent: &'a Extent) -> Self {
+        Self {
+            extent,
+            next_row: extent.rows.start,
+            next_start: 0,
+        }
+    }
+
+    fn pair(&mut self, place: u32) -> [usize; 2] {
+        let (place, columns) = (place as usize, self.extent.columns);
+        while self.next_start <= place {
+            self.next_row += 1;
+            self.next_start += match self.extent.form {
+                Form::Condensed => columns - self.next_row,
+                _ => columns,
+            };
+        }
+        [self.next_row - 1, columns - (self.next_start - place)]
+    }
+}

@@ -1,0 +1,156 @@
+//! The `neighbors` job: its options and results. [`problem`] checks them, and [`run`] picks a search.
+
+mod dense;
+pub(crate) mod problem;
+mod pruned;
+pub(crate) mod run;
+pub(crate) mod selection;
+
+use std::fmt;
+use std::ops::ControlFlow;
+
+use crate::runtime::pipeline::blocks::Refusal;
+use crate::{Device, Distances, Error, Float, Metric, Progress, Result, Table};
+
+impl Device {
+    /// Starts a search for each point's neighbours among the other points of its table.
+    pub fn neighbors<'a, T: Float>(
+        &'a self,
+        points: impl Into<Table<'a, T>>,
+        metric: Metric,
+    ) -> Neighbors<'a, T> {
+        Neighbors {
+            distances: self.distances(points, metric),
+        }
+    }
+
+    /// Starts a search for the neighbours of every row `i` of `points` among the rows `j` of `others`.
+    pub fn neighbors_between<'a, T: Float>(
+        &'a self,
+        points: impl Into<Table<'a, T>>,
+        others: impl Into<Table<'a, T>>,
+        metric: Metric,
+    ) -> Neighbors<'a, T> {
+        Neighbors {
+            distances: self.distances_between(points, others, metric),
+        }
+    }
+}
+
+/// A search to make, from [`Device::neighbors`] or [`Device::neighbors_between`].
+///
+/// It is exact, and never holds the matrix of distances. Its distances have the bits of
+/// [`Device::distances`], so every device finds the same neighbours. A coordinate that is NaN or
+/// infinite is an error.
+///
+/// ```
+/// use tuplewise::{Device, Metric};
+///
+/// let points = [[0.0, 0.0], [3.0, 4.0], [9.0, 12.0]];
+/// let device = Device::auto();
+///
+/// let nearest = device.neighbors(&points, Metric::Euclidean).nearest(1)?;
+/// assert_eq!(nearest.indices.into_vec()?, [1, 0, 1]);
+///
+/// let close = device.neighbors(&points, Metric::Euclidean).within(12.0)?;
+/// assert_eq!((close.pairs, close.distances), (vec![[0, 1], [1, 2]], vec![5.0, 10.0]));
+/// # Ok::<(), tuplewise::Error>(())
+/// ```
+#[must_use = "nothing is computed until `nearest`, `within` or the like is called"]
+pub struct Neighbors<'a, T> {
+    /// Those that it picks from. This has all the options.
+    pub(crate) distances: Distances<'a, T>,
+}
+
+/// Each point's nearest neighbours, from [`Neighbors::nearest`]. Both tables are row-major.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Nearest<T: 'static> {
+    /// A row for each point, with the indices of its `k` neighbours.
+    pub indices: Table<'static, usize>,
+    /// The distance to each of them.
+    pub distances: Table<'static, T>,
+}
+
+/// Pairs that are closer than a radius, from [`Neighbors::within`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Within<T> {
+    /// Each `[i, j]`, by `i` and then by `j`. In one set, `i < j`.
+    pub pairs: Vec<[usize; 2]>,
+    /// The distance of each.
+    pub distances: Vec<T>,
+}
+
+impl<'a, T: Float> Neighbors<'a, T> {
+    /// As [`Distances::periodic`].
+    pub fn periodic(self, sides: &[f64]) -> Self {
+        Self {
+            distances: self.distances.periodic(sides),
+        }
+    }
+
+    /// As [`Distances::variances`].
+    pub fn variances(self, variances: &'a [f64]) -> Self {
+        Self {
+            distances: self.distances.variances(variances),
+        }
+    }
+
+    /// As [`Distances::inverse_covariance`].
+    pub fn inverse_covariance(self, matrix: impl Into<Table<'a, f64>>) -> Self {
+        Self {
+            distances: self.distances.inverse_covariance(matrix),
+        }
+    }
+
+    /// As [`Pairs::progress`](crate::Pairs::progress).
+    pub fn progress(self, callback: impl FnMut(Progress) -> ControlFlow<()> + Send + 'a) -> Self {
+        Self {
+            distances: self.distances.progress(callback),
+        }
+    }
+
+    /// The `k` nearest of each point, by distance and then by index, with NaN distances last. In one set
+    /// a point is not its own neighbour. `k` is from 1 to 1,024, and there must be so many to choose from.
+    pub fn nearest(self, k: usize) -> Result<Nearest<T>> {
+        let nearest = T::nearest_neighbors(self, k, false)?;
+        Ok(Nearest {
+            indices: nearest.indices.download()?,
+            distances: nearest.distances.download()?,
+        })
+    }
+
+    /// As [`Neighbors::nearest`], but leaves the tables where [`Device::upload`] would put them.
+    pub fn nearest_resident(self, k: usize) -> Result<Nearest<T>> {
+        T::nearest_neighbors(self, k, true)
+    }
+
+    /// Every pair whose distance is below the radius, which is first rounded to the points' type. It must
+    /// be above 0, and reach no further than half a periodic box.
+    ///
+    /// It fails with [`Error::ResultTooLarge`] once the pairs pass half the device's memory limit, or the
+    /// system refuses their memory.
+    pub fn within(self, radius: f64) -> Result<Within<T>> {
+        T::neighbors_within(self, radius)
+    }
+
+    /// Gives `take` the pairs of [`Neighbors::within`] in blocks, in order and on this thread. Their size
+    /// follows the memory limit, so there may be any number of pairs. An error from `take` ends the job.
+    pub fn stream_within<E: From<Error>>(
+        self,
+        radius: f64,
+        mut take: impl FnMut(Within<T>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut refusal = Refusal::new();
+        let outcome = T::stream_neighbors(self, radius, &mut |block| refusal.call(|| take(block)));
+        refusal.or(outcome)
+    }
+}
+
+impl<T> fmt::Debug for Neighbors<'_, T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let mut fields = formatter.debug_tuple("Neighbors");
+        fields.field(&self.distances).finish()
+    }
+}

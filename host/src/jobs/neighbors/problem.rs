@@ -1,0 +1,98 @@
+//! A `neighbors` job that has passed its checks.
+
+use tuplewise_gpu::ops::metric::Formula;
+
+use super::Neighbors;
+use crate::base::error::require;
+use crate::jobs::distances;
+use crate::primitives::periodic::Sides;
+use crate::runtime::simd::Simd;
+use crate::{Device, Float, Result, Table};
+
+/// So that an index, and a place in a row of distances, have 31 bits.
+const MOST_POINTS: usize = 2_000_000_000;
+/// The candidates for so many fit a GPU block's shared memory.
+const MOST_NEIGHBORS: usize = 1024;
+
+pub(crate) struct Problem<'a, T> {
+    pub device: &'a Device,
+    pub points: Table<'a, T>,
+    /// `None` within one set.
+    pub others: Option<Table<'a, T>>,
+    /// Whether the metric is of the Minkowski family. Others may have such a formula, but of other rows.
+    pub is_minkowski: bool,
+    pub formula: Formula,
+    /// Minkowski's `p`.
+    pub power: T,
+    pub sides: Option<Sides<T>>,
+}
+
+impl<'a, T: Simd + Float> Problem<'a, T> {
+    /// Checks a job, without reading its tables.
+    pub fn new(job: &Neighbors<'a, T>) -> Result<Self> {
+        let checked = distances::problem::Problem::new(&job.distances)?;
+        for count in checked.tables().map(Table::rows) {
+            require!(
+                count <= MOST_POINTS,
+                "a search takes up to {MOST_POINTS} points in a set, and there are {count}"
+            );
+        }
+        Ok(Self {
+            device: job.distances.device,
+            points: checked.points,
+            others: checked.others,
+            is_minkowski: job.distances.metric.metric().is_minkowski(),
+            formula: checked.variant.formula,
+            power: checked.power,
+            sides: checked.sides,
+        })
+    }
+
+    pub fn check_count(&self, k: usize) -> Result<()> {
+        require!(
+            (1..=MOST_NEIGHBORS).contains(&k),
+            "the number of neighbours must be from 1 to {MOST_NEIGHBORS}, and is {k}"
+        );
+        let (candidates, which) = match &self.others {
+            Some(others) => (others.rows(), "the second set has"),
+            None => (
+                self.points.rows().saturating_sub(1),
+                "besides a point itself the set has",
+            ),
+        };
+        require!(
+            k <= candidates,
+            "the number of neighbours is {k}, and {which} only {candidates} to choose from"
+        );
+        Ok(())
+    }
+
+    /// The radius in the points' type.
+    pub fn checked_radius(&self, radius: f64) -> Result<T> {
+        require!(
+            T::from_f64(radius) > T::zeroed(),
+            "the radius must be above 0 in {}, and is {radius:?}",
+            T::NAME
+        );
+        match &self.sides {
+            Some(sides) if self.formula == Formula::SQUARED => {
+                sides.check_reach("the root of sqeuclidean's radius", radius.sqrt())?;
+            }
+            Some(sides) => sides.check_reach("the radius", radius)?,
+            None => {}
+        }
+        Ok(T::from_f64(radius))
+    }
+
+    /// Reads the tables.
+    pub fn check_coordinates(&self) -> Result<()> {
+        match &self.others {
+            None => self.device.check_finite(&self.points, "points"),
+            Some(others) => {
+                self.device
+                    .check_finite(&self.points, "points of the first set")?;
+                self.device.check_finite(others, "points of the second set")
+            }
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Picks neighbours from a block of distances on a GPU, so that only they travel to the host.
+
+use tuplewise_gpu::arch::global::Global;
+use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
+use tuplewise_gpu::jobs::neighbors::selection::{CELLS_IN_A_BLOCK, FlagBelow, Gather, Least};
+use tuplewise_gpu::math::vector::Scalar;
+
+use crate::Result;
+use crate::jobs::distances::extent::{Extent, Form};
+use crate::primitives::sort::{List, Marks};
+use crate::runtime::cpu::allocate;
+use crate::runtime::driver::Module;
+use crate::runtime::gpu::{Buffer, by_type};
+
+/// More than the segments' own neighbours take.
+pub(crate) const BYTES_A_CELL_FOR_LEAST: u64 = 1;
+/// A flag, a place, and a share of the counts.
+pub(crate) const BYTES_A_CELL_FOR_BELOW: u64 = 6;
+/// Rows are cut into segments until there are this many, which fill a card.
+const ENOUGH_BLOCKS: u64 = 2048;
+/// The cells in a segment, in all and for each neighbour, that repay its sorts.
+const SHORTEST_SEGMENT: (u64, u64) = (8192, 64);
+/// With which no row leaves out a cell.
+const NO_OWN: u64 = 1 << 32;
+
+/// Queues putting the `k` nearest of each of the extent's rows in that row of the whole job's tables.
+/// Each row has `k` candidates, and there are at most 2^31 cells.
+///
+/// # Safety
+/// The tables are on the cells' GPU, and have these rows.
+pub(crate) unsafe fn least<T: Scalar>(
+    extent: &Extent,
+    cells: &Buffer,
+    k: usize,
+    (indices, distances): (Global<u64>, Global<T>),
+) -> Result<()> {
+    let (gpu, k) = (&cells.gpu, k as u64);
+    let (first, rows) = (extent.rows.start as u64, extent.rows.len() as u64);
+    assert!(extent.bytes::<T>() <= cells.bytes.into());
+    let launch = |least: Least<T>| {
+        let name = by_type::<T, _>("least_f32", "least_f64");
+        // SAFETY: the cells and the tables have these rows, and the segments' tables are
+        // allocated below. A segment is far longer than `k`.
+        unsafe {
+            gpu.cover(
+                Module::Selection,
+                name,
+                rows << least.segment_bits,
+                1,
+                least,
+            )
+        }
+    };
+    let whole_rows = Least::<T> {
+        cells: cells.global(),
+        cell_indices: Global::NONE,
+        distances: distances.skip(first * k),
+        indices: indices.skip(first * k),
+        first_own: if extent.form == Form::Square {
+            first
+        } else {
+            NO_OWN
+        },
+        columns: extent.columns as u32,
+        segment_bits: 0,
+        count: k as u32,
+    };
+
+    let most_segments = extent.columns as u64 / SHORTEST_SEGMENT.0.max(SHORTEST_SEGMENT.1 * k);
+    let segment_bits = most_segments.min(ENOUGH_BLOCKS / rows).max(1).ilog2();
+    if segment_bits == 0 {
+        launch(whole_rows)
+    } else {
+        let columns = k << segment_bits;
+        let best_indices = gpu.allocate::<u64>(rows * columns)?;
+        let best_distances = gpu.allocate::<T>(rows * columns)?;
+        launch(Least {
+            distances: best_distances.global(),
+            indices: best_indices.global(),
+            segment_bits,
+            ..whole_rows
+        })?;
+        launch(Least {
+            cells: best_distances.global(),
+            cell_indices: best_indices.global(),
+            columns: columns as u32,
+            ..whole_rows
+        })
+    }
+}
+
+/// Gives `take` the places and the values of those of the first `count` cells that are below the radius,
+/// in order, and from one to `most` at a time. `count` is at most 2^31.
+pub(crate) fn below<T: Scalar>(
+    cells: &Buffer,
+    count: u32,
+    radius: T,
+    most: usize,
+    take: &mut dyn FnMut(Vec<u32>, Vec<T>) -> Result<()>,
+) -> Result<()> {
+    assert!(u64::from(count) * size_of::<T>() as u64 <= cells.bytes);
+    let gpu = &cells.gpu;
+    let flags = List::new(gpu, count)?;
+    let flag = FlagBelow {
+        cells: cells.global(),
+        flags: flags.global(),
+        radius,
+        count,
+    };
+    let name = by_type::<T, _>("flag_below_f32", "flag_below_f64");
+    // SAFETY: there are so many cells, as asserted, and flags.
+    unsafe {
+        gpu.cover(
+            Module::Selection,
+            name,
+            count.into(),
+            CELLS_IN_A_BLOCK,
+            flag,
+        )?
+    };
+    let marks = Marks::new(flags)?;
+    if marks.count == 0 {
+        return Ok(());
+    }
+
+    let (all_places, total) = (marks.places()?, marks.count as usize);
+    let gathered = gpu.allocate::<T>(total.min(most) as u64)?;
+    for first in (0..total).step_by(most) {
+        let length = most.min(total - first);
+        let gather = Gather::<T> {
+            cells: cells.global(),
+            places: all_places.global().skip(first as u64),
+            gathered: gathered.global(),
+            count: length as u32,
+        };
+        let name = by_type::<T, _>("gather_f32", "gather_f64");
+        // SAFETY: the places are those of cells, and there is room for `length` of them.
+        unsafe {
+            gpu.cover(
+                Module::Selection,
+                name,
+                length as u64,
+                THREADS_IN_A_BLOCK,
+                gather,
+            )?
+        };
+        let (mut places, mut values) = (allocate(length)?, allocate(length)?);
+        all_places.buffer.read(first, &mut places)?;
+        gathered.read(0, &mut values)?;
+        take(places, values)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,308 @@
+//! The `pairs` job: its options. [`problem`] checks them, and [`run`] or [`by_row`] picks a back end.
+
+pub(crate) mod built_in;
+pub(crate) mod by_row;
+pub(crate) mod cpu;
+pub(crate) mod gpu;
+pub(crate) mod passes;
+mod per_point;
+pub(crate) mod problem;
+pub(crate) mod run;
+
+use std::ops::ControlFlow;
+
+use crate::base::progress::Callback;
+use crate::base::ranks::Team;
+use crate::jobs::function::{GradientFunction, PairFunction};
+use crate::primitives::reductions::{Outcome, PairReduction};
+use crate::{Device, Float, Progress, Ranks, Reduction, Result, Table, Term, Terms};
+pub use per_point::PerPoint;
+
+impl Device {
+    /// Starts a reduction over the pairs `i < j` of one set of points.
+    pub fn pairs<'a, T: Float>(&'a self, points: impl Into<Table<'a, T>>) -> Pairs<'a, T> {
+        Pairs {
+            device: self,
+            points: points.into(),
+            others: None,
+            weights: None,
+            other_weights: None,
+            attributes: None,
+            other_attributes: None,
+            sides: None,
+            cutoff: None,
+            is_per_point: false,
+            has_finite_points: false,
+            ddof: 1,
+            team: Team::default(),
+            progress: Box::new(|_| ControlFlow::Continue(())),
+        }
+    }
+
+    /// Starts a reduction over every pair of a point `i` of `points` and a point `j` of `others`.
+    pub fn pairs_between<'a, T: Float>(
+        &'a self,
+        points: impl Into<Table<'a, T>>,
+        others: impl Into<Table<'a, T>>,
+    ) -> Pairs<'a, T> {
+        Pairs {
+            others: Some(others.into()),
+            ..self.pairs(points)
+        }
+    }
+}
+
+/// A reduction over pairs of points, from [`Device::pairs`] or [`Device::pairs_between`].
+///
+/// It computes in the points' type, and carries sums in `f64`. On one back end and kind of
+/// processor, the same input gives the same bits, whatever its layout, the number of threads or the
+/// memory limit.
+///
+/// ```
+/// use tuplewise::{Device, reductions::Sum, terms::InverseDistance};
+///
+/// let positions = [[0.0, 0.0, 0.0], [2.0, 0.0, 0.0]];
+/// let charges = [1.0, -3.0];
+/// let energy = Device::auto().pairs(&positions).weights(&charges).reduce(InverseDistance::new(), Sum)?;
+/// assert!((energy + 1.5).abs() < 1e-15);
+/// # Ok::<(), tuplewise::Error>(())
+/// ```
+#[must_use = "nothing is computed until `reduce` or `fold` is called"]
+pub struct Pairs<'a, T> {
+    pub(crate) device: &'a Device,
+    pub(crate) points: Table<'a, T>,
+    pub(crate) others: Option<Table<'a, T>>,
+    weights: Option<Table<'a, T>>,
+    other_weights: Option<Table<'a, T>>,
+    attributes: Option<Table<'a, T>>,
+    other_attributes: Option<Table<'a, T>>,
+    pub(crate) sides: Option<Vec<f64>>,
+    cutoff: Option<f64>,
+    is_per_point: bool,
+    /// Whether that is known, which spares a job with a cutoff its check.
+    has_finite_points: bool,
+    ddof: u64,
+    pub(crate) team: Team<'a>,
+    pub(crate) progress: Box<Callback<'a>>,
+}
+
+/// Points, and their weights if they have any.
+type Weighted<'a, T> = (Table<'a, T>, Option<Table<'a, T>>);
+
+/// A sum over pairs with its derivatives, from [`Pairs::gradient`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Gradient<T: 'static> {
+    /// The sum of the term over the pairs.
+    pub sum: f64,
+    /// The number of those pairs.
+    pub count: u64,
+    /// The sum's derivative by each coordinate of each point of the first set, row by row. If the sum is an
+    /// energy, the forces are these negated.
+    pub derivatives: Table<'static, T>,
+}
+
+impl<'a, T: Float> Pairs<'a, T> {
+    /// Gives each point a weight, such as a mass or a charge. Every pair's term is multiplied by
+    /// `w_i w_j` before it is reduced. Between two sets, a set without weights has weights of 1.
+    pub fn weights(mut self, weights: impl Into<Table<'a, T>>) -> Self {
+        self.weights = Some(weights.into());
+        self
+    }
+
+    /// As [`Pairs::weights`], for the second set of [`Device::pairs_between`].
+    pub fn other_weights(mut self, weights: impl Into<Table<'a, T>>) -> Self {
+        self.other_weights = Some(weights.into());
+        self
+    }
+
+    /// Gives each point a row of up to 32 more values, such as a charge and a radius. A term of your own
+    /// or a formula can read them, and they do not enter the distance.
+    pub fn attributes(mut self, attributes: impl Into<Table<'a, T>>) -> Self {
+        self.attributes = Some(attributes.into());
+        self
+    }
+
+    /// As [`Pairs::attributes`], for the second set of [`Device::pairs_between`]. It needs as many as the first.
+    pub fn other_attributes(mut self, attributes: impl Into<Table<'a, T>>) -> Self {
+        self.other_attributes = Some(attributes.into());
+        self
+    }
+
+    /// Puts the points in a periodic box that has a corner at the origin, with a side for each axis or one
+    /// for all. Points outside it are wrapped, and each pair is that of its nearest images. An infinite side
+    /// leaves its axis open.
+    pub fn periodic(mut self, sides: &[f64]) -> Self {
+        self.sides = Some(sides.into());
+        self
+    }
+
+    /// Keeps only the pairs with `r < radius`, which is rounded to the points' type, and is at most half of
+    /// a periodic box. At widths up to 8, the time then follows the number of those. Coordinates must be finite.
+    pub fn cutoff(mut self, radius: f64) -> Self {
+        self.cutoff = Some(radius);
+        self
+    }
+
+    /// Variances divide by the number of pairs less this. The default is 1.
+    pub fn ddof(mut self, ddof: u64) -> Self {
+        self.ddof = ddof;
+        self
+    }
+
+    /// Spreads the job over these [`Ranks`], which all make this same call, and all get the result.
+    pub fn across(mut self, ranks: &'a dyn Ranks) -> Self {
+        self.team = Team::new(ranks);
+        self
+    }
+
+    /// Calls `callback` on this thread: first when the back end is ready and nothing is done, then
+    /// several times a second, and last when all is done. If it returns [`ControlFlow::Break`], the
+    /// job ends with [`Error::Cancelled`](crate::Error::Cancelled), and if it panics, with
+    /// [`Error::Panicked`](crate::Error::Panicked).
+    pub fn progress(
+        mut self,
+        callback: impl FnMut(Progress) -> ControlFlow<()> + Send + 'a,
+    ) -> Self {
+        self.progress = Box::new(callback);
+        self
+    }
+
+    /// Applies `term` to every pair, reduces the values in one pass, and waits for the result.
+    pub fn reduce<R: PairReduction<T>>(
+        self,
+        term: impl PairFunction,
+        reduction: R,
+    ) -> Result<R::Output> {
+        let ddof = self.ddof;
+        let summary = self.together(|job| term.total(job, reduction.statistics()))?;
+        Ok(reduction.output(&Outcome::new(summary, ddof)))
+    }
+
+    /// As [`Pairs::reduce`], for each of a term's several values.
+    pub fn reduce_each<R: PairReduction<T>, const N: usize>(
+        self,
+        terms: impl Terms<N>,
+        reduction: R,
+    ) -> Result<[R::Output; N]> {
+        let ddof = self.ddof;
+        let summaries = self.together(|job| {
+            if job.is_plain() {
+                T::summarise_terms(job, terms, reduction.statistics())
+            } else {
+                Ok(T::summarise_terms_by_row(job, terms, reduction.statistics())?.total())
+            }
+        })?;
+        Ok(summaries.map(|summary| reduction.output(&Outcome::new(summary, ddof))))
+    }
+
+    /// As [`Pairs::reduce`], by a reduction of your own.
+    pub fn fold<Q: Reduction<Value = f64>>(
+        self,
+        term: impl Term,
+        reduction: Q,
+    ) -> Result<Q::State> {
+        self.together(|job| {
+            if job.is_plain() {
+                T::fold_term(job, term, reduction)
+            } else {
+                Ok(T::fold_term_by_row(job, term, reduction)?[0])
+            }
+        })
+    }
+
+    /// As [`Pairs::fold`], of a term's several values together.
+    pub fn fold_all<Q: Reduction<Value = [f64; N]>, const N: usize>(
+        self,
+        terms: impl Terms<N>,
+        reduction: Q,
+    ) -> Result<Q::State> {
+        self.together(|job| {
+            if job.is_plain() {
+                T::fold_terms(job, terms, reduction)
+            } else {
+                Ok(T::fold_terms_by_row(job, terms, reduction)?[0])
+            }
+        })
+    }
+
+    /// Reduces each point's pairs apart. Set the other options first.
+    pub fn per_point(mut self) -> PerPoint<'a, T> {
+        self.is_per_point = true;
+        PerPoint(self)
+    }
+
+    /// The sum of `term` over the pairs, and its derivative by each coordinate. A cutoff's own step adds none.
+    ///
+    /// ```
+    /// use tuplewise::{Device, terms::Distance};
+    ///
+    /// let gradient = Device::auto().pairs(&[[0.0, 0.0], [0.0, 2.0]]).gradient(Distance)?;
+    /// let derivatives: Vec<f64> = gradient.derivatives.into_vec()?;
+    /// assert_eq!((gradient.sum, derivatives.len()), (2.0, 4));
+    /// assert_eq!((derivatives[0], derivatives[2]), (0.0, 0.0));
+    /// assert!((derivatives[1] + 1.0).abs() < 1e-15 && (derivatives[3] - 1.0).abs() < 1e-15);
+    /// # Ok::<(), tuplewise::Error>(())
+    /// ```
+    pub fn gradient(self, term: impl GradientFunction) -> Result<Gradient<T>> {
+        self.together(|job| term.gradient(job, false))
+    }
+
+    /// As [`Pairs::gradient`], but leaves the derivatives where [`Device::upload`] would put a table.
+    pub fn gradient_resident(self, term: impl GradientFunction) -> Result<Gradient<T>> {
+        self.together(|job| term.gradient(job, true))
+    }
+
+    /// Every call that computes goes through this.
+    pub(crate) fn together<R>(self, work: impl FnOnce(Self) -> Result<R>) -> Result<R> {
+        Team::run(
+            self,
+            |job| (&job.team, &mut job.progress),
+            |job| {
+                let options = [
+                    &job.others,
+                    &job.weights,
+                    &job.other_weights,
+                    &job.attributes,
+                    &job.other_attributes,
+                ];
+                job.team
+                    .agree_on_tables(options.into_iter().flatten().chain([&job.points]))?;
+                work(job)
+            },
+        )
+    }
+
+    /// The same job on other points, each set with its weights, and without attributes.
+    pub(crate) fn on_sets(
+        self,
+        (points, weights): Weighted<'a, T>,
+        others: Option<Weighted<'a, T>>,
+    ) -> Self {
+        let (others, other_weights) = others.unzip();
+        Self {
+            points,
+            weights,
+            others,
+            other_weights: other_weights.flatten(),
+            attributes: None,
+            other_attributes: None,
+            ..self
+        }
+    }
+
+    /// Whether it is of all pairs, as they lie.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.sides.is_none() && self.cutoff.is_none()
+    }
+}
+
+impl<T> std::fmt::Debug for Pairs<'_, T> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let mut fields = formatter.debug_struct("Pairs");
+        fields
+            .field("points", &self.points)
+            .field("others", &self.others)
+            .finish_non_exhaustive()
+    }
+}

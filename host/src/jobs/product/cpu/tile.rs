@@ -1,0 +1,251 @@
+//! One tile of a function of a product's rows, on one thread.
+//!
+//! ```text
+//!              chunk      chunk
+//!           +----------+----------   A chunk's fast cells are written out once, with whatever a formula
+//!  group 0  |          |             makes of them alone. Then each group in turn sets the slow cells,
+//!  group 1  |          |             and has the function fill the chunk's values, in the L1 cache.
+//! ```
+
+use tuplewise_gpu::jobs::product::{Ranking, Tile};
+use tuplewise_gpu::math::vector::{Four, MOST_LANES, Scalar, Vector};
+use tuplewise_gpu::ops::formula::Purpose;
+use tuplewise_gpu::ops::reduction::Summary;
+use tuplewise_gpu::ops::running::{BATCHES_IN_A_RUN, Running};
+
+use super::evaluate::Evaluator;
+use crate::Float;
+use crate::formula::interpret::Input;
+use crate::jobs::product::mapped::List;
+use crate::jobs::product::mapped::problem::{Cell, Problem};
+use crate::runtime::frame::Memory;
+use crate::runtime::simd::{InstructionSet, Simd, Vectorised};
+
+/// A dozen values of so many bytes fit the L1 cache.
+pub(super) const BYTES_IN_A_CHUNK: usize = 2048;
+/// The groups whose sums are added one after another.
+const GROUPS_IN_A_PART: usize = 256;
+
+/// All that threads share.
+pub(super) struct Shared<'a, T> {
+    pub instruction_set: InstructionSet,
+    pub problem: &'a Problem<'a, T>,
+    /// The problem's lists, where those that are stored are slices on the host.
+    pub lists: Vec<List<'a, T>>,
+    /// Where each of the problem's cells goes. Those that change are slow.
+    pub cells: Vec<Input>,
+}
+
+/// A thread's own.
+pub(super) struct Scratch<T> {
+    pub memory: Memory<T>,
+    /// For a sweep that collects: a bit for each row of a tile that is found, and its value.
+    pub is_found: Vec<u64>,
+    pub values: Vec<T>,
+}
+
+impl<T: Copy> Scratch<T> {
+    /// The rows that the last sweep, of this tile, collected.
+    pub fn take_found(&mut self, tile: Tile) -> (Vec<u64>, Vec<T>) {
+        let words = &mut self.is_found[..(tile.groups * tile.length).div_ceil(64) as usize];
+        let count = words.iter().map(|word| word.count_ones() as usize).sum();
+        let (mut rows, mut values) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        for (number, word) in words.iter_mut().enumerate() {
+            while *word != 0 {
+                let place = 64 * number + word.trailing_zeros() as usize;
+                rows.push(tile.first_row + place as u64);
+                values.push(self.values[place]);
+                *word &= *word - 1;
+            }
+        }
+        (rows, values)
+    }
+}
+
+pub(super) struct Work<'a, T> {
+    pub shared: &'a Shared<'a, T>,
+    /// It was made for the frame of the scratch's memory, and for the shared cells.
+    pub evaluator: &'a Evaluator,
+    pub ranking: Ranking<T>,
+    pub tile: Tile,
+    pub scratch: &'a mut Scratch<T>,
+}
+
+impl<T: Simd + Float> Vectorised<T> for Work<'_, T> {
+    type Output = Summary;
+
+    #[inline(always)]
+    fn run<R: Vector<Scalar = T, Register = R>>(self) -> Summary {
+        let Self {
+            shared,
+            evaluator,
+            ranking,
+            tile,
+            scratch,
+        } = self;
+        let (goal, results, memory) = (evaluator.goal, evaluator.results, scratch.memory.start());
+        let (batch, length) = (Four::<R>::LANES, tile.length as usize);
+        let mut running = Running::<R>::default();
+        for left in (0..length).step_by(BYTES_IN_A_CHUNK / size_of::<T>()) {
+            let lanes = (length - left)
+                .min(BYTES_IN_A_CHUNK / size_of::<T>())
+                .next_multiple_of(batch);
+            // SAFETY: the memory is that of the cells' and the evaluator's frame, which has a chunk's lanes.
+            unsafe {
+                shared.set_fast_cells(memory, tile.first_row + left as u64, lanes);
+                evaluator.start_chunk(shared.instruction_set, memory, lanes);
+                for group in 0..tile.groups as usize {
+                    shared.set_slow_cells::<R>(memory, tile.first_row + (group * length) as u64);
+                    evaluator.evaluate(
+                        (shared.problem, &shared.cells),
+                        shared.instruction_set,
+                        memory,
+                        lanes,
+                    );
+
+                    for (number, lane) in (0..lanes).step_by(batch).enumerate() {
+                        let first = group * length + left + lane;
+                        let mut passed = !results[Purpose::TEST]
+                            .load::<Four<R>>(memory, lane)
+                            .equals(Vector::constant(0.0));
+                        if left + lane + batch > length {
+                            let rest = T::from_u32((length - left - lane) as u32);
+                            passed = passed & Four::<R>::counting(0).less(Vector::splat(rest));
+                        }
+                        let picks = goal.picks::<Four<R>>(
+                            &ranking,
+                            passed,
+                            results[Purpose::EXACT].load(memory, lane),
+                        );
+                        if !goal.collects {
+                            goal.add(
+                                &mut running,
+                                passed,
+                                picks,
+                                results[Purpose::FAST].load(memory, lane),
+                                #[inline(always)]
+                                || Four::<R>::counting(first as u32),
+                            );
+                            if (number as u32 + 1).is_multiple_of(BATCHES_IN_A_RUN) {
+                                running.end_run(goal.statistics);
+                            }
+                        } else if Four::<R>::any(picks.0) {
+                            let picked = Four::<R>::select(
+                                picks.0,
+                                Vector::constant(1.0),
+                                Vector::constant(0.0),
+                            );
+                            let ranking = goal.ranks.then_some((&ranking, tile.first_row));
+                            note_found(scratch, first, picked.lanes(), picks.1.lanes(), ranking);
+                        }
+                    }
+                    running.end_run(goal.statistics);
+                    if group % GROUPS_IN_A_PART == GROUPS_IN_A_PART - 1 {
+                        running.end_rows();
+                    }
+                }
+            }
+            running.end_rows();
+        }
+        running.summary(|place| (tile.first_row + u64::from(place), 0))
+    }
+}
+
+/// `first` is the place in the tile of the first of the lanes, and a ranking comes with the tile's first row.
+#[inline(never)]
+fn note_found<T: Scalar>(
+    scratch: &mut Scratch<T>,
+    first: usize,
+    picked: &[T],
+    values: &[T],
+    ranking: Option<(&Ranking<T>, u64)>,
+) {
+    for (place, (&picked, &value)) in (first..).zip(picked.iter().zip(values)) {
+        if picked != T::zeroed()
+            && ranking.is_none_or(|(ranking, row)| ranking.admits(value, row + place as u64))
+        {
+            scratch.is_found[place / 64] |= 1 << (place % 64);
+            scratch.values[place] = value;
+        }
+    }
+}
+
+impl<T: Simd + Float> Shared<'_, T> {
+    /// # Safety
+    /// The memory is that of the cells' frame.
+    #[inline(always)]
+    unsafe fn set_slow_cells<R: Vector<Scalar = T>>(&self, memory: *mut T, row: u64) {
+        const { assert!(Four::<R>::LANES <= MOST_LANES) };
+        for (cell, input) in self
+            .problem
+            .cells
+            .iter()
+            .zip(&self.cells)
+            .filter(|(_, input)| input.changes)
+        {
+            let value = self.reader(cell)(cell.place.digit(row));
+            // SAFETY: the caller's promise.
+            unsafe { input.slot.store(memory, 0, Four::<R>::splat(value)) };
+        }
+    }
+
+    /// # Safety
+    /// The memory is that of the cells' frame, which has so many lanes.
+    #[inline(always)]
+    unsafe fn set_fast_cells(&self, memory: *mut T, first_row: u64, lanes: usize) {
+        for (cell, input) in self
+            .problem
+            .cells
+            .iter()
+            .zip(&self.cells)
+            .filter(|(_, input)| !input.changes)
+        {
+            // SAFETY: the caller's promise.
+            let values =
+                unsafe { std::slice::from_raw_parts_mut(input.slot.address(memory, 0), lanes) };
+            let (place, value_of) = (cell.place, self.reader(cell));
+            let (mut digit, mut run) = (
+                place.digit(first_row),
+                place.stride() - first_row % place.stride(),
+            );
+            let (mut done, period) = (0, place.period().min(lanes as u64) as usize);
+            while done < period {
+                if place.stride() == 1 {
+                    run = (place.radix() - digit).min((period - done) as u64);
+                    let cells = values[done..][..run as usize].iter_mut();
+                    cells
+                        .zip(digit..)
+                        .for_each(|(cell, digit)| *cell = value_of(digit));
+                    (done, digit) = (done + run as usize, 0);
+                } else {
+                    let end = done + run.min((period - done) as u64) as usize;
+                    values[done..end].fill(value_of(digit));
+                    (done, run) = (end, place.stride());
+                    digit = if digit + 1 == place.radix() {
+                        0
+                    } else {
+                        digit + 1
+                    };
+                }
+            }
+            while done < lanes {
+                let length = done.min(lanes - done);
+                values.copy_within(..length, done);
+                done += length;
+            }
+        }
+    }
+
+    /// From a digit to its value.
+    #[inline(always)]
+    fn reader(&self, cell: &Cell) -> impl Fn(u64) -> T {
+        let (values, steps) = match &self.lists[cell.list] {
+            List::Stored(table) => (table.as_slice().unwrap_or_default(), None),
+            List::Steps(steps) => (&[][..], Some(*steps)),
+        };
+        move |digit| match steps {
+            Some(steps) => steps.value(digit),
+            None => values[digit as usize],
+        }
+    }
+}

@@ -1,0 +1,350 @@
+//! The GPU schedule of a function of a product's rows: upload the lists that it reads; then sweep tiles,
+//! and [fold](crate::primitives::fold) their summaries, or sort the rows that they collect.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use tuplewise_gpu::arch::global::Global;
+use tuplewise_gpu::jobs::product;
+use tuplewise_gpu::jobs::product::kernels::{Arrangement, Found, Sweep};
+use tuplewise_gpu::jobs::product::{Goal, Ranking, Steps, Tiling};
+use tuplewise_gpu::math::vector::Scalar;
+use tuplewise_gpu::ops::formula::VARIABLES;
+use tuplewise_gpu::ops::function::OfRow;
+use tuplewise_gpu::ops::reduction::{Statistics, Summaries, Summary};
+
+use super::MOST_BYTES_IN_A_SHORT_LIST;
+use crate::base::progress::{Callback, Pace};
+use crate::base::ranks::Team;
+use crate::data::resident::Resident;
+use crate::formula::Compiled;
+use crate::jobs::product::mapped::List;
+use crate::jobs::product::mapped::problem::{Code, Costs, Problem};
+use crate::jobs::product::mapped::sweeper::{
+    Collected, RANKING, Sweeper, Tiles, collecting, reducing,
+};
+use crate::jobs::product::problem::readable;
+use crate::primitives::fold::{FOLD_OF_SUMMARIES, Launches};
+use crate::primitives::sort;
+use crate::runtime::cpu;
+use crate::runtime::driver::{LoadOptions, Module, Splice};
+use crate::runtime::gpu::{Buffer, Entry, Gpu, by_type};
+use crate::{Device, Float, Result};
+
+/// Several rounds of a large card's blocks.
+const ENOUGH_TILES: u64 = 4096;
+/// Fewer do not repay a block's start.
+const FEWEST_ROWS_IN_A_TILE: u64 = 1 << 13;
+/// The first launch is sized as if a row took at least so many instructions.
+const INSTRUCTIONS_IN_A_ROW: u32 = 100;
+
+/// Queues a loaded kernel. It must be given blocks and arguments as [`Sweep`] documents.
+pub(crate) struct Launcher<'g, T>(Box<Launch<'g, T>>);
+
+type Launch<'g, T> = dyn Fn(u32, Sweep<T, (), 0>) -> Result<()> + 'g;
+
+/// `entry` is the kernel for this function.
+pub(crate) fn load<T: Scalar, F: OfRow<T, WIDTH> + 'static, const WIDTH: usize>(
+    gpu: &Gpu,
+    entry: Entry,
+    options: LoadOptions,
+    function: F,
+) -> Result<Launcher<'_, T>> {
+    let kernel = gpu.load(entry, options)?;
+    // SAFETY: only `Plan::launch` calls it.
+    let launch = move |blocks, sweep: Sweep<T, (), 0>| unsafe {
+        kernel.launch(blocks, sweep.with::<F, WIDTH>(function))
+    };
+    Ok(Launcher(Box::new(launch)))
+}
+
+/// The kernel for a job's formulas, given the options that its goal and its cells make.
+pub(crate) fn of_formulas<T>(
+    compiled: &Compiled,
+    goal: Goal,
+    mut options: LoadOptions,
+) -> (Entry, LoadOptions) {
+    let (module, name) = by_type::<T, _>(
+        (Module::FormulaSweepF32, "sweep_f32_Formula"),
+        (Module::FormulaSweepF64, "sweep_f64_Formula"),
+    );
+    options.formula = Some(Splice::new::<T>(
+        compiled,
+        &Problem::<T>::purposes(goal),
+        usize::MAX,
+    ));
+    (Entry { module, name }, options)
+}
+
+pub(crate) struct Plan<'a, T> {
+    gpu: &'a Arc<Gpu>,
+    kernels: Vec<(Goal, Launcher<'a, T>)>,
+    /// What every launch has in common.
+    arguments: Sweep<T, (), 0>,
+    launches: Launches,
+    room: u32,
+    has_values: bool,
+    /// What the arguments point into.
+    _memory: (Buffer, Vec<Resident>),
+}
+
+impl<'a, T: Scalar + Float> Plan<'a, T> {
+    pub fn least_bytes(problem: &Problem<T>) -> u64 {
+        let uploaded = |list: &List<T>| match list {
+            List::Stored(table) if table.resident().is_none() => table.bytes().saturating_add(8),
+            _ => 0,
+        };
+        let own = (problem.cells.len() * size_of::<product::List>()) as u64
+            + Launches::least_bytes::<Summary>();
+        problem
+            .lists
+            .iter()
+            .map(uploaded)
+            .fold(own, u64::saturating_add)
+    }
+
+    /// The problem has rows. It can collect up to `room` of them at once, in memory that is counted apart.
+    pub fn new(
+        device: &Device,
+        gpu: &'a Arc<Gpu>,
+        problem: &Problem<T>,
+        goals: &[Goal],
+        room: Option<u64>,
+        spare_bytes: u64,
+    ) -> Result<Self> {
+        let costs = Costs {
+            padded: Arrangement::padded::<T>,
+            most_fast_cells: Arrangement::MOST_FAST,
+            of_a_fast_cell: 20.0,
+            of_a_slow_cell: 60.0,
+        };
+        let most_rows =
+            (problem.row_count() / ENOUGH_TILES).clamp(FEWEST_ROWS_IN_A_TILE, Tiling::MOST_ROWS);
+        let tiling = problem.tiling(&costs, most_rows.min(room.unwrap_or(u64::MAX)));
+
+        let is_fast = |&cell: &usize| problem.cells[cell].is_fast(tiling.rows_in_a_group);
+        let mut order: Vec<usize> = (0..problem.cells.len()).collect();
+        order.sort_by_key(is_fast);
+        let fast = order.iter().filter(|cell| is_fast(cell)).count() as u32;
+        let load_for = |&goal: &Goal| {
+            let positions =
+                (0..order.len()).filter_map(|cell| order.iter().position(|&other| other == cell));
+            let counts = (order.len() as u32 - fast, fast);
+            let options = LoadOptions {
+                constants: Arrangement::constants(
+                    goal,
+                    counts,
+                    positions.map(|position| position as u32),
+                )
+                .collect(),
+                ..LoadOptions::default()
+            };
+            let kernel = match &problem.code {
+                Code::InRust(function) => function.load(device, gpu, options),
+                Code::Formulas(compiled) => {
+                    let (entry, options) = of_formulas::<T>(compiled, goal, options);
+                    load::<T, _, VARIABLES>(gpu, entry, options, compiled.spliced::<T>())
+                }
+            };
+            kernel.map(|kernel| (goal, kernel))
+        };
+        let kernels = goals.iter().map(load_for).collect::<Result<_>>()?;
+        let memory = upload(gpu, problem, &order)?;
+
+        let in_time = Pace::SECONDS * gpu.driver.instructions_per_second(size_of::<T>() == 8);
+        let in_a_tile = f64::from(problem.instructions().max(INSTRUCTIONS_IN_A_ROW))
+            * tiling.most_rows() as f64;
+        Ok(Self {
+            gpu,
+            kernels,
+            arguments: Sweep {
+                lists: memory.0.global(),
+                tiling,
+                first_tile: 0,
+                chosen: Global::NONE,
+                summaries: Global::NONE,
+                found: Found::NONE,
+                ranking: Ranking::new(1.0, false),
+                fast,
+                function: (),
+            },
+            launches: Launches {
+                tiles: tiling.tile_count(),
+                first: (in_time / in_a_tile) as u64,
+                spare_bytes,
+            },
+            room: room.unwrap_or(0) as u32,
+            has_values: problem.has_values,
+            _memory: memory,
+        })
+    }
+
+    /// # Safety
+    /// The arguments are the plan's, with so many tiles, and with room for what the goal stores.
+    unsafe fn launch(&self, goal: Goal, tiles: u64, arguments: Sweep<T, (), 0>) -> Result<()> {
+        let kernel = self.kernels.iter().find(|(known, _)| *known == goal);
+        (kernel.expect("it was loaded for this goal").1.0)(tiles as u32, arguments)
+    }
+}
+
+/// Describes the cells in this order. Short lists follow in the same buffer, as each upload has a cost of its own.
+fn upload<T: Scalar + Float>(
+    gpu: &Arc<Gpu>,
+    problem: &Problem<T>,
+    order: &[usize],
+) -> Result<(Buffer, Vec<Resident>)> {
+    enum Place {
+        Shared(u64),
+        Apart(u64),
+        Steps(Steps),
+    }
+    let (mut short, mut residents, mut places) = (Vec::<T>::new(), Vec::new(), Vec::new());
+    for list in &problem.lists {
+        places.push(match list {
+            List::Steps(steps) => Place::Steps(*steps),
+            List::Stored(table)
+                if table.resident().is_none() && table.bytes() <= MOST_BYTES_IN_A_SHORT_LIST =>
+            {
+                let start = size_of_val(&*short) as u64;
+                short.extend(readable(table)?.as_slice().unwrap_or_default());
+                Place::Shared(start)
+            }
+            List::Stored(table) => {
+                residents.push(gpu.resident(table)?);
+                Place::Apart(residents[residents.len() - 1].buffer().address())
+            }
+        });
+    }
+    let descriptions_bytes = (order.len() * size_of::<product::List>()) as u64;
+    let buffer = gpu.allocate::<u8>(descriptions_bytes + size_of_val(&*short) as u64)?;
+    let describe = |&cell: &usize| {
+        let cell = problem.cells[cell];
+        let (address, steps) = match places[cell.list] {
+            Place::Shared(start) => (
+                buffer.address() + descriptions_bytes + start,
+                Steps::INDICES,
+            ),
+            Place::Apart(address) => (address, Steps::INDICES),
+            Place::Steps(steps) => (0, steps),
+        };
+        product::List {
+            place: cell.place,
+            values: Global::new(address),
+            steps,
+        }
+    };
+    let descriptions: Vec<_> = order.iter().map(describe).collect();
+    buffer.write::<u8>(
+        0,
+        &[
+            bytemuck::cast_slice(&descriptions),
+            bytemuck::cast_slice(&short),
+        ]
+        .concat(),
+    )?;
+    Ok((buffer, residents))
+}
+
+impl<T: Scalar + Float> Sweeper<T> for Plan<'_, T> {
+    fn tile_count(&self) -> u64 {
+        self.launches.tiles
+    }
+
+    fn pace(&self) -> Pace {
+        self.launches.pace::<Summary>()
+    }
+
+    fn reduce(
+        &mut self,
+        statistics: Statistics,
+        team: &Team,
+        progress: &mut Callback,
+    ) -> Result<Summary> {
+        let launch = |first_tile, count: u32, summaries: Global<[Summary; 1]>| {
+            let arguments = Sweep {
+                first_tile,
+                summaries: summaries.cast(),
+                ..self.arguments
+            };
+            // SAFETY: there is room for a summary a tile.
+            unsafe { self.launch(reducing(statistics), count.into(), arguments) }
+        };
+        // SAFETY: that is their fold, and the kernel stores one a block.
+        let [summary] = unsafe {
+            self.launches.reduce(
+                self.gpu,
+                (Summaries, FOLD_OF_SUMMARIES),
+                (team, progress),
+                &launch,
+            )
+        }?;
+        Ok(summary)
+    }
+
+    fn rank(&mut self, tiles: Range<u64>, ranking: Ranking<T>) -> Result<Vec<Summary>> {
+        let count = tiles.end - tiles.start;
+        let (buffer, mut summaries) = (
+            self.gpu.allocate::<Summary>(count)?,
+            cpu::allocate(count as usize)?,
+        );
+        let arguments = Sweep {
+            first_tile: tiles.start,
+            summaries: buffer.global(),
+            ranking,
+            ..self.arguments
+        };
+        // SAFETY: there is room for a summary a tile.
+        unsafe { self.launch(RANKING, count, arguments)? };
+        buffer.read(0, &mut summaries).map(|()| summaries)
+    }
+
+    fn collect(&mut self, tiles: Tiles, ranking: Option<Ranking<T>>) -> Result<Collected<T>> {
+        let (gpu, tiling) = (self.gpu, &self.arguments.tiling);
+        let (chosen, origin) = match tiles {
+            Tiles::Chosen(numbers) => (Some(sort::List::from_slice(gpu, numbers)?), 0),
+            Tiles::Consecutive(_) => (None, tiling.tile(tiles.number(0)).first_row),
+        };
+        let counter = sort::List::from_slice(gpu, &[0_u64])?;
+        let (mut rows, values) = (
+            sort::List::<u64>::new(gpu, self.room)?,
+            sort::List::<T>::new(gpu, self.room)?,
+        );
+        let arguments = Sweep {
+            first_tile: tiles.number(0),
+            chosen: sort::List::global_or_none(chosen.as_ref()),
+            found: Found {
+                count: counter.global(),
+                rows: rows.global(),
+                values: values.global(),
+                room: self.room.into(),
+                origin,
+            },
+            ranking: ranking.unwrap_or(self.arguments.ranking),
+            ..self.arguments
+        };
+        // SAFETY: the lists have that room.
+        unsafe { self.launch(collecting(ranking.is_some()), tiles.len(), arguments)? };
+        let mut count = [0];
+        counter.buffer.read(0, &mut count)?;
+        let [count] = count;
+        if count > self.room.into() {
+            return Ok(Collected::TooMany(count));
+        }
+
+        rows.len = count as u32;
+        let mut numbers = cpu::allocate::<u64>(count as usize)?;
+        let mut found = cpu::allocate::<T>(if self.has_values { count as usize } else { 0 })?;
+        values.buffer.read(0, &mut found)?;
+        if chosen.is_none() && count > 1 {
+            let bits = (tiles.len() * tiling.most_rows()).ilog2() + 1;
+            let places;
+            (rows, places) = rows.sorted(None, bits)?;
+            let mut order = cpu::allocate::<u32>(found.len())?;
+            places.buffer.read(0, &mut order)?;
+            found = cpu::collect(order.into_iter().map(|place| found[place as usize]))?;
+        }
+        rows.buffer.read(0, &mut numbers)?;
+        numbers.iter_mut().for_each(|number| *number += origin);
+        Ok(Collected::Rows(numbers, found))
+    }
+}

@@ -1,0 +1,155 @@
+//! A product's rows one at a time, worked out on the host.
+
+use std::iter::FusedIterator;
+use std::ops::Range;
+
+use rayon::prelude::*;
+use tuplewise_gpu::index::Place;
+
+use super::Product;
+use super::problem::readable;
+use crate::base::error::require;
+use crate::data::table::{Strides, View};
+use crate::runtime::cpu;
+use crate::{Element, Result, Table};
+
+impl<'a, T: Element> Product<'a, T> {
+    /// The row with this number in the whole product.
+    pub fn row(&self, number: u64) -> Result<Vec<T>> {
+        let space = self.job.checked()?;
+        let map = space.map();
+        require!(
+            number < map.len(),
+            "there is no row {number} in a product of {}",
+            map.len()
+        );
+        let mut lists = self.job.lists().iter().cycle();
+        let value = |digit: u64| match lists.next() {
+            Some(list) => Ok(Self::typed(list.clone()).row(digit as usize)?[0]),
+            None => Ok(T::from_raw(digit)),
+        };
+        map.digits(number)
+            .into_iter()
+            .flatten()
+            .map(value)
+            .collect()
+    }
+
+    /// The number, in the whole product, of the first row that has these values. It searches each list
+    /// and compares bits, so a NaN finds itself, and `-0.0` does not find `0.0`.
+    pub fn row_number(&self, row: &[T]) -> Result<Option<u64>> {
+        let space = self.job.checked()?;
+        require!(
+            row.len() == space.radices.len(),
+            "the row has {} values, and the product's rows have {}",
+            row.len(),
+            space.radices.len()
+        );
+        let lists = self.readable_lists()?;
+        let mut lists = lists.iter().filter_map(Table::as_slice).cycle();
+        let digit = |value: &T| match lists.next() {
+            Some(list) => {
+                let is_it = |other: &T| other.to_raw() == value.to_raw();
+                list.iter().position(is_it).map(|digit| digit as u64)
+            }
+            // A negative one has the bits of an index that is too large.
+            None => Some(value.to_raw()),
+        };
+        let digits: Option<Vec<u64>> = row.iter().map(digit).collect();
+        Ok(digits.and_then(|digits| space.map().index(&digits)))
+    }
+
+    /// The [rows](Product::rows) one at a time, from either end. Skipping any number of them takes no
+    /// time. Each is a new `Vec`, so for many rows [`Product::stream`] is far faster.
+    pub fn iter(&self) -> Result<ProductRows<'a, T>> {
+        let space = self.job.checked()?;
+        Ok(ProductRows {
+            lists: self.readable_lists()?,
+            places: space.map().places().collect(),
+            width: space.radices.len(),
+            numbers: space.rows,
+        })
+    }
+
+    fn readable_lists(&self) -> Result<Vec<Table<'a, T>>> {
+        let lists = self.job.lists().iter().cloned();
+        lists.map(|list| readable(&Self::typed(list))).collect()
+    }
+}
+
+/// The iterator of [`Product::iter`].
+#[derive(Clone, Debug)]
+pub struct ProductRows<'a, T> {
+    lists: Vec<Table<'a, T>>,
+    places: Vec<Place>,
+    width: usize,
+    numbers: Range<u64>,
+}
+
+impl<T: Element> ProductRows<'_, T> {
+    /// The rows with these numbers, which the product has.
+    pub(super) fn table_of(&self, numbers: &[u64]) -> Result<Table<'static, T>> {
+        const CELLS_FOR_A_THREAD: usize = 1 << 14;
+        let width = self.width;
+        let mut cells = cpu::allocate::<T>(numbers.len().saturating_mul(width))?;
+        let rows = cells.par_chunks_mut(width.max(1)).zip(numbers);
+        rows.with_min_len(CELLS_FOR_A_THREAD / width.max(1))
+            .for_each(|(row, &number)| {
+                row.iter_mut()
+                    .zip(self.cells(number))
+                    .for_each(|(cell, value)| *cell = value);
+            });
+        Ok(View::owning(cells, (numbers.len(), width), Strides::row_major(width)).into_table())
+    }
+
+    fn row(&self, number: u64) -> Vec<T> {
+        self.cells(number).collect()
+    }
+
+    fn cells(&self, number: u64) -> impl Iterator<Item = T> {
+        let mut lists = self.lists.iter().filter_map(Table::as_slice).cycle();
+        let value = move |digit: u64| match lists.next() {
+            Some(list) => list[digit as usize],
+            None => T::from_raw(digit),
+        };
+        let digits = self.places.iter().map(move |place| place.digit(number));
+        digits.map(value)
+    }
+}
+
+impl<T: Element> Iterator for ProductRows<'_, T> {
+    type Item = Vec<T>;
+
+    fn next(&mut self) -> Option<Vec<T>> {
+        self.nth(0)
+    }
+
+    fn nth(&mut self, skipped: usize) -> Option<Vec<T>> {
+        self.numbers.nth(skipped).map(|number| self.row(number))
+    }
+
+    fn count(self) -> usize {
+        self.numbers.count()
+    }
+
+    fn last(mut self) -> Option<Vec<T>> {
+        self.next_back()
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.numbers.size_hint()
+    }
+}
+
+impl<T: Element> DoubleEndedIterator for ProductRows<'_, T> {
+    fn next_back(&mut self) -> Option<Vec<T>> {
+        self.nth_back(0)
+    }
+
+    fn nth_back(&mut self, skipped: usize) -> Option<Vec<T>> {
+        let number = self.numbers.nth_back(skipped);
+        number.map(|number| self.row(number))
+    }
+}
+
+impl<T: Element> FusedIterator for ProductRows<'_, T> {}

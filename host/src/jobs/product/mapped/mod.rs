@@ -1,0 +1,260 @@
+//! A function of a product's rows, which are never stored. [`search`] runs it.
+
+mod best;
+mod collector;
+mod filtered;
+mod function;
+mod lists;
+mod plan;
+pub(crate) mod problem;
+pub(crate) mod search;
+pub(crate) mod sweeper;
+mod ties;
+
+use std::fmt;
+
+use tuplewise_gpu::ops::reduction::Statistics;
+
+use super::Product;
+use crate::base::error::require;
+use crate::base::ranks::{Team, even_part};
+use crate::primitives::reductions::{Outcome, ProductReduction};
+use crate::runtime::pipeline::blocks::Refusal;
+use crate::{Element, Error, Float, Formula, ProductFunction, Ranks, Result, Table};
+pub use filtered::Filtered;
+pub(crate) use function::{AnyRowFunction, Function};
+pub use lists::{Input, List};
+use search::{Job, Wanted};
+
+/// Some rows' numbers, and their values.
+type Found<V> = (Vec<u64>, Vec<V>);
+
+impl<'a, T: Element> Product<'a, T> {
+    /// Applies a function to every row, without storing the rows: a [`RowFunction`](crate::RowFunction),
+    /// or a [`Formula`] whose columns are the lists. It computes in `f32` if they are, and else in `f64`.
+    pub fn map<const WIDTH: usize>(
+        self,
+        function: impl ProductFunction<WIDTH>,
+    ) -> Mapped<'a, T, T::Float> {
+        Mapped::new(self, None, function.function())
+    }
+
+    /// For the command, whose lists differ in type and may be too long to store. These take the place
+    /// of the product's own, and have their lengths.
+    #[doc(hidden)]
+    pub fn map_lists<V: Float>(
+        self,
+        lists: Vec<Input<'a, V>>,
+        test: Option<&Formula>,
+        value: Option<&Formula>,
+    ) -> Mapped<'a, T, V> {
+        let (test, value) = (test.cloned(), value.cloned());
+        Mapped::new(self, Some(lists), Function::Formulas { test, value })
+    }
+}
+
+/// The values, of the type `V`, of a function of a product's rows: from [`Product::map`] or
+/// [`Filtered::map`].
+///
+/// Its memory does not grow with the number of rows. Which rows are kept or chosen, and their values, are
+/// the same on every device. Sums and variances are as for [`Pairs`](crate::Pairs).
+///
+/// ```
+/// use tuplewise::{Device, Formula, reductions::{ArgMin, Min}};
+///
+/// let (device, sides) = (Device::auto(), [3, 5, 7, 9]);
+/// let miss = Formula::new("abs(a * b - 44)")?.columns(["a", "b"]);
+/// let mapped = || device.product([&sides, &sides]).map(&miss);
+/// assert_eq!(mapped().reduce((Min, ArgMin))?, (Some(1.0), Some(7)));
+///
+/// let best = mapped().smallest(3)?;
+/// assert_eq!(best.values, [1.0, 1.0, 5.0]);
+/// assert_eq!(best.rows.into_vec()?, [5, 9, 9, 5, 7, 7]);
+/// # Ok::<(), tuplewise::Error>(())
+/// ```
+#[must_use = "nothing is computed until a result is asked for"]
+pub struct Mapped<'a, T, V = <T as Element>::Float> {
+    product: Product<'a, T>,
+    /// `None` for the product's own.
+    lists: Option<Vec<Input<'a, V>>>,
+    function: Function<V>,
+    ddof: u64,
+}
+
+/// Some rows of a product, in one order in each field.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Selection<T: 'static, V = <T as Element>::Float> {
+    /// Their numbers in the whole product.
+    pub numbers: Vec<u64>,
+    /// Their values. There are none if the job has only a test.
+    pub values: Vec<V>,
+    /// The rows themselves, in the host's memory.
+    pub rows: Table<'static, T>,
+}
+
+impl<'a, T: Element, V: Float> Mapped<'a, T, V> {
+    fn new(
+        product: Product<'a, T>,
+        lists: Option<Vec<Input<'a, V>>>,
+        function: Function<V>,
+    ) -> Self {
+        Self {
+            product,
+            lists,
+            function,
+            ddof: 1,
+        }
+    }
+
+    /// Variances divide by the number of kept rows less this. The default is 1.
+    pub fn ddof(mut self, ddof: u64) -> Self {
+        self.ddof = ddof;
+        self
+    }
+
+    /// As [`Pairs::across`](crate::Pairs::across). Such a job cannot be [streamed](Mapped::stream).
+    pub fn across(mut self, ranks: &'a dyn Ranks) -> Self {
+        self.product.job.team = Team::new(ranks);
+        self
+    }
+
+    /// Reduces the values of the rows that are kept, in one pass.
+    pub fn reduce<R: ProductReduction<V>>(self, reduction: R) -> Result<R::Output> {
+        let ddof = self.ddof;
+        let summary =
+            self.together(|job| V::summarise_rows(job.into_job()?, reduction.statistics()))?;
+        Ok(reduction.output(&Outcome::new(summary, ddof)))
+    }
+
+    /// The number of rows that are kept.
+    pub fn count(self) -> Result<u64> {
+        self.together(|job| Ok(V::summarise_rows(job.into_job()?, Statistics::COUNT)?.count))
+    }
+
+    /// The `count` rows with the least values, or all if there are fewer: least first, then by number,
+    /// and NaN last.
+    pub fn smallest(self, count: usize) -> Result<Selection<T, V>> {
+        self.together(|job| job.whole(Wanted::Best { count, sign: 1.0 }))
+    }
+
+    /// As [`Mapped::smallest`], with the greatest first. NaN is still last.
+    pub fn largest(self, count: usize) -> Result<Selection<T, V>> {
+        self.together(|job| job.whole(Wanted::Best { count, sign: -1.0 }))
+    }
+
+    /// The rows that are kept, in order. It fails with [`Error::ResultTooLarge`] once they pass the
+    /// device's memory limit, or the system refuses the memory.
+    pub fn run(self) -> Result<Selection<T, V>> {
+        self.together(|job| job.whole(Wanted::All))
+    }
+
+    /// Gives `take` the rows that are kept, in order, in blocks whose size follows the memory limit. An
+    /// error from `take` ends the job.
+    pub fn stream<E: From<Error>>(
+        self,
+        mut take: impl FnMut(Selection<T, V>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut refusal = Refusal::new();
+        let outcome = self.together(|job| {
+            require!(
+                job.product.job.team.is_alone(),
+                "a job across ranks cannot be streamed; give each rank its own rows, by `Product::split`"
+            );
+            let selection = job.selector()?;
+            V::select_rows(job.into_job()?, Wanted::Blocks, &mut |numbers, values| {
+                let block = selection((numbers, values))?;
+                refusal.call(|| take(block))
+            })
+        });
+        refusal.or(outcome)
+    }
+
+    /// Every call that computes goes through this.
+    fn together<R>(self, work: impl FnOnce(Self) -> Result<R>) -> Result<R> {
+        Team::run(
+            self,
+            |job| (&job.product.job.team, &mut job.product.job.progress),
+            |mapped| {
+                let job = &mapped.product.job;
+                job.team.agree(
+                    (&job.shapes, job.copies, job.rows),
+                    "have different products",
+                )?;
+                if !job.team.is_alone() {
+                    let lists = job
+                        .lists()
+                        .iter()
+                        .map(|list| Product::<T>::typed(list.clone()));
+                    job.team.agree_on_tables(&Vec::from_iter(lists))?;
+                    job.team.agree_on_tables(
+                        mapped
+                            .lists
+                            .iter()
+                            .flatten()
+                            .filter_map(|input| input.list.stored()),
+                    )?;
+                }
+                work(mapped)
+            },
+        )
+    }
+
+    /// A row's value is the same in any tile, so each rank can search a range of rows as a job of its own.
+    fn whole(mut self, wanted: Wanted) -> Result<Selection<T, V>> {
+        let (team, selection) = (self.product.job.team.clone(), self.selector()?);
+        let (rank, size) = team.place();
+        let (device, space) = (self.product.job.device, self.product.job.checked()?);
+        let row_bytes = (space.radices.len() * size_of::<T>() + size_of::<(u64, V)>()) as u64;
+        self.product = self.product.rows(even_part(&space.rows, rank, size));
+        let mut mine = (Vec::new(), Vec::new());
+        V::select_rows(self.into_job()?, wanted, &mut |numbers, values| {
+            mine = (numbers, values);
+            Ok(())
+        })?;
+        if size > 1 {
+            // Each row is held twice while they are merged.
+            let rows: u64 = team.gather(vec![mine.0.len() as u64])?.iter().sum();
+            let bytes = rows * row_bytes;
+            device
+                .spare_memory(2 * bytes)
+                .map_err(|error| error.blaming_result(bytes.into()))?;
+        }
+        let all = (team.gather(mine.0)?, team.gather(mine.1)?);
+        match wanted {
+            Wanted::Best { count, sign } if size > 1 => selection(best::among(all, count, sign)?),
+            _ => selection(all),
+        }
+    }
+
+    /// Completes rows' numbers and values.
+    fn selector(&self) -> Result<impl Fn(Found<V>) -> Result<Selection<T, V>> + use<'a, T, V>> {
+        let (rows, device) = (self.product.iter()?, self.product.job.device);
+        Ok(move |(numbers, values): Found<V>| {
+            let rows = device.cpu.install(|| rows.table_of(&numbers))?;
+            Ok(Selection {
+                numbers,
+                values,
+                rows,
+            })
+        })
+    }
+
+    fn into_job(self) -> Result<Job<'a, V>> {
+        let space = self.product.job.checked()?;
+        let lists = match self.lists {
+            Some(lists) => lists,
+            None => lists::of_product(&self.product)?,
+        };
+        Job::new(self.product.job, space, lists, self.function)
+    }
+}
+
+impl<T, V> fmt::Debug for Mapped<'_, T, V> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let mut fields = formatter.debug_struct("Mapped");
+        fields
+            .field("product", &self.product)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,239 @@
+//! A job whose test leaves near ties, which a device finds and the host decides.
+//!
+//! Rows in order take one sweep, for all that may pass. Summaries and the best rows take two: one for the
+//! rows that are sure, which stay on the device, and one that hands the near ties over in blocks.
+
+use std::time::Duration;
+
+use rayon::prelude::*;
+use tuplewise_gpu::index::Place;
+use tuplewise_gpu::ops::reduction::{Least, Merge, Moments, Statistics, Summary};
+
+use super::problem::Problem;
+use super::search::{Sweep, Take, Wanted};
+use super::{List, best};
+use crate::base::progress::Callback;
+use crate::base::ranks::even_part;
+use crate::base::tree::Tree;
+use crate::formula::Referee;
+use crate::runtime::cpu::reserve;
+use crate::runtime::simd::Simd;
+use crate::{Device, Float, Progress, Result};
+
+/// The rows are cut into so many parts, each with a tree of its own for its near ties. So neither the
+/// blocks in which those come nor the ranks can change the bits of a sum.
+const PARTS: u64 = 1024;
+/// The pieces of progress that each of two sweeps stands for.
+const PIECES_IN_A_SWEEP: u64 = 1 << 20;
+
+pub(super) struct Ties<'a, T> {
+    /// The job with each of the condition's other tests.
+    pub doubtful: Problem<'a, T>,
+    pub possible: Problem<'a, T>,
+    pub has_sure_rows: bool,
+    pub judge: Judge<'a, T>,
+}
+
+/// Takes rows by their numbers to the referee.
+pub(super) struct Judge<'a, T> {
+    pub referee: Referee<'a>,
+    /// Of all the columns.
+    pub places: Vec<Place>,
+    /// All the product's, on the host.
+    pub lists: Vec<List<'a, T>>,
+}
+
+impl<T: Simd + Float> Judge<'_, T> {
+    /// Keeps the rows that pass. There may be no `values`.
+    pub fn settle(
+        &self,
+        device: &Device,
+        numbers: &mut Vec<u64>,
+        values: &mut Vec<T>,
+    ) -> Result<()> {
+        let stored = self.lists.iter().map(|list| list.stored()?.as_slice());
+        let lists = Vec::from_iter(self.lists.iter().zip(stored));
+        let passes = |&row: &u64| {
+            let index = |column: usize| self.places[column].digit(row);
+            self.referee
+                .passes(index, |column| match lists[column % lists.len()] {
+                    (List::Steps(steps), _) => steps.value(index(column)),
+                    (_, stored) => stored.unwrap_or_default()[index(column) as usize],
+                })
+        };
+        let passed = decide(device, numbers, &passes)?;
+        let (mut of_numbers, mut of_values) = (passed.iter(), passed.iter());
+        numbers.retain(|_| of_numbers.next() == Some(&true));
+        values.retain(|_| of_values.next() == Some(&true));
+        Ok(())
+    }
+}
+
+/// It is not generic, as its threads' code is slow to compile.
+fn decide(
+    device: &Device,
+    rows: &[u64],
+    passes: &(dyn Fn(&u64) -> Result<bool> + Sync),
+) -> Result<Vec<bool>> {
+    device
+        .cpu
+        .install(|| rows.par_iter().with_min_len(64).map(passes).collect())
+}
+
+impl<'a, T: Simd + Float> Ties<'a, T> {
+    /// `sure` sweeps the rows that are sure to pass.
+    pub fn summarise(
+        mut self,
+        sure: Sweep<'_, 'a, T>,
+        statistics: Statistics,
+        progress: &mut Callback,
+    ) -> Result<Summary> {
+        let mut sweeps = Sweeps::new(progress, self.has_sure_rows);
+        let mut summary = Summary::EMPTY;
+        if self.has_sure_rows {
+            summary = sure.summarise(statistics, &mut sweeps.next())?;
+        }
+
+        let (all, (rank, size)) = (self.doubtful.rows.clone(), sure.team.place());
+        let length = (all.end - all.start).div_ceil(PARTS).max(1);
+        let start_of = |part: u64| {
+            all.start
+                .saturating_add(part.saturating_mul(length))
+                .min(all.end)
+        };
+        let mine = even_part(&(0..PARTS), rank, size);
+        self.doubtful.rows = start_of(mine.start)..start_of(mine.end);
+        let (mut parts, mut tree, mut end) = (Vec::new(), Tree::new(), 0);
+        let mut take = |numbers: Vec<u64>, values: Vec<T>| {
+            for (position, row) in numbers.into_iter().enumerate() {
+                if row >= end {
+                    parts.extend(tree.take_root_by(Summary::merge));
+                    end = start_of((row - all.start) / length + 1);
+                }
+                let value = values.get(position).map_or(0.0, |&value| value.into());
+                tree.push_by(of_one_row(row, value), Summary::merge);
+            }
+            Ok(())
+        };
+        self.sweep(sure, &self.doubtful)
+            .select(Wanted::Blocks, &mut sweeps.next(), &mut take)?;
+        parts.extend(tree.take_root_by(Summary::merge));
+
+        for part in sure.team.gather(parts)? {
+            tree.push_by(part, Summary::merge);
+        }
+        Ok(tree
+            .take_root_by(Summary::merge)
+            .into_iter()
+            .fold(summary, Summary::merge))
+    }
+
+    /// As [`Sweep::select`].
+    pub fn select(
+        self,
+        sure: Sweep<'_, 'a, T>,
+        wanted: Wanted,
+        progress: &mut Callback,
+        take: &mut Take<T>,
+    ) -> Result<()> {
+        let Wanted::Best { count, sign } = wanted else {
+            return self
+                .sweep(sure, &self.possible)
+                .select(wanted, progress, take);
+        };
+        if count == 0 {
+            return sure.select(wanted, progress, take);
+        }
+        let (mut sweeps, mut found) = (Sweeps::new(progress, true), (Vec::new(), Vec::new()));
+        let mut keep = |numbers: Vec<u64>, values: Vec<T>| {
+            reserve(&mut found.0, numbers.len()).and(reserve(&mut found.1, values.len()))?;
+            found.0.extend(numbers);
+            found.1.extend(values);
+            if found.0.len() / 2 >= count {
+                found = best::among(std::mem::take(&mut found), count, sign)?;
+            }
+            Ok(())
+        };
+        sure.select(wanted, &mut sweeps.next(), &mut keep)?;
+        self.sweep(sure, &self.doubtful)
+            .select(Wanted::Blocks, &mut sweeps.next(), &mut keep)?;
+        let (numbers, values) = best::among(found, count, sign)?;
+        take(numbers, values)
+    }
+
+    fn sweep<'s>(
+        &'s self,
+        sure: Sweep<'s, 'a, T>,
+        problem: &'s Problem<'a, T>,
+    ) -> Sweep<'s, 'a, T> {
+        let judge = Some(&self.judge);
+        Sweep {
+            problem,
+            judge,
+            ..sure
+        }
+    }
+}
+
+fn of_one_row(row: u64, value: f64) -> Summary {
+    let least = |value| Least {
+        value,
+        i: row,
+        j: 0,
+    };
+    Summary {
+        count: 1,
+        sum: value,
+        moments: Moments {
+            count: 1.0,
+            mean: value,
+            squared_deviations: 0.0 * value.abs(),
+        },
+        least: least(value),
+        greatest: least(-value),
+    }
+}
+
+/// Reports one or two sweeps as one job.
+struct Sweeps<'p, 'c> {
+    progress: &'p mut Callback<'c>,
+    count: u64,
+    started: u64,
+    computing: Duration,
+}
+
+impl<'p, 'c> Sweeps<'p, 'c> {
+    fn new(progress: &'p mut Callback<'c>, are_two: bool) -> Self {
+        Self {
+            progress,
+            count: 1 + u64::from(are_two),
+            started: 0,
+            computing: Duration::ZERO,
+        }
+    }
+
+    /// The callback for the next sweep.
+    fn next(&mut self) -> Box<Callback<'_>> {
+        let (before, earlier) = (self.started, self.computing);
+        self.started += 1;
+        Box::new(move |progress| {
+            let Progress { done, total, .. } = progress;
+            if self.count == 1 {
+                return (self.progress)(progress);
+            }
+            // A sweep with nothing to do reports once, which must start the job or else end it.
+            let pieces =
+                (u128::from(done) * u128::from(PIECES_IN_A_SWEEP)).checked_div(total.into());
+            let pieces = pieces.map_or(before * PIECES_IN_A_SWEEP, |pieces| {
+                (pieces as u64).max(done.min(1))
+            });
+            self.computing = earlier + progress.computing;
+            (self.progress)(Progress {
+                done: before * PIECES_IN_A_SWEEP + pieces,
+                total: self.count * PIECES_IN_A_SWEEP,
+                computing: self.computing,
+                ..progress
+            })
+        })
+    }
+}

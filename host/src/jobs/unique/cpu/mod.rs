@@ -1,0 +1,278 @@
+//! The CPU schedule of `unique`: find each row's first equal, list those firsts, and put them in order.
+//! Threads take blocks of rows, and share one hash table.
+
+mod cells;
+mod order;
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rayon::prelude::*;
+use tuplewise_gpu::jobs::unique::{Cells, Slots};
+
+use super::keys::{Order, Placed, cells_of};
+use crate::base::element::Bits;
+use crate::base::progress::PartWay;
+use crate::data::table::{AnyTable, Strides, View, with_bits};
+use crate::runtime::cpu::{Cpu, allocate};
+use crate::runtime::simd::prefetch;
+use crate::{Result, Table};
+
+/// Long enough to repay handing it to a thread, and to stream a column's cells.
+pub(crate) const ROWS_IN_A_BLOCK: usize = 4096;
+/// Scattered memory is asked for this many rows before it is needed, so that the misses overlap.
+const ROWS_AHEAD: usize = 24;
+/// Column-major rows are compared about this much at a time, which keeps their firsts in the cache.
+const BYTES_IN_A_PASS: u64 = 1 << 20;
+
+/// The groups of equal keys.
+pub(crate) struct Groups<'a> {
+    cpu: &'a Cpu,
+    keys: Placed<'a>,
+    /// Each row's first, unless the groups are runs.
+    firsts: Option<Vec<u32>>,
+    /// Each group's first row.
+    pub index: Vec<u32>,
+}
+
+impl<'a> Groups<'a> {
+    /// `keys` were placed on the host.
+    pub fn find(cpu: &'a Cpu, keys: Placed<'a>, part_way: &mut PartWay) -> Result<Self> {
+        let (firsts, mut index) = cpu.enter(|| -> Result<_> {
+            if keys.order == Order::Consecutive {
+                let differs = differences(&keys, |row| row.saturating_sub(1))?;
+                return Ok((None, rows_where(keys.rows, |row| row == 0 || differs[row])?));
+            }
+            let firsts = first_equals(&keys)?;
+            let index = rows_where(keys.rows, |row| firsts[row] as usize == row)?;
+            Ok((Some(firsts), index))
+        })?;
+        part_way(0.5)?;
+        if keys.order == Order::Sorted {
+            order::sort(cpu, &keys, &mut index, part_way)?;
+        }
+        Ok(Self {
+            cpu,
+            keys,
+            firsts,
+            index,
+        })
+    }
+
+    /// Each row's group.
+    pub fn inverse(&self) -> Result<Vec<u32>> {
+        let mut inverse = allocate::<u32>(self.keys.rows as usize)?;
+        let Some(firsts) = &self.firsts else {
+            self.cpu.enter(|| {
+                in_blocks(&mut inverse, |start, block| {
+                    let mut runs = self.index.partition_point(|&first| first < start);
+                    for (row, group) in (start..).zip(block) {
+                        runs += usize::from(self.index.get(runs) == Some(&row));
+                        *group = runs as u32 - 1;
+                    }
+                })
+            });
+            return Ok(inverse);
+        };
+        // Only the firsts' places are written before they are read, and they keep their values.
+        let groups = atomics(&mut inverse);
+        self.cpu.enter(|| {
+            let index = self
+                .index
+                .par_iter()
+                .enumerate()
+                .with_min_len(ROWS_IN_A_BLOCK);
+            index.for_each(|(group, &first)| groups[first as usize].store(group as u32, Relaxed));
+            let rows = groups.par_iter().zip(firsts).with_min_len(ROWS_IN_A_BLOCK);
+            rows.for_each(|(group, &first)| {
+                group.store(groups[first as usize].load(Relaxed), Relaxed)
+            });
+        });
+        Ok(inverse)
+    }
+
+    /// The rows in each group, given [`Groups::inverse`].
+    pub fn counts(&self, inverse: &[u32]) -> Result<Vec<u32>> {
+        let mut counts = allocate::<u32>(self.index.len())?;
+        inverse
+            .iter()
+            .for_each(|&group| counts[group as usize] += 1);
+        Ok(counts)
+    }
+
+    /// Each group's first row, whole.
+    pub fn rows(&self) -> Result<Vec<AnyTable<'static>>> {
+        let gathered = |part: &AnyTable| {
+            let bits = with_bits!(&part.bits, |table| Bits::erased(
+                self.gather(table, &cells_of(part))?
+            ));
+            Ok(part.with_cells(bits))
+        };
+        self.cpu
+            .enter(|| self.keys.parts.iter().map(gathered).collect())
+    }
+
+    fn gather<B: Bits>(&self, table: &Table<B>, runs: &[Cells]) -> Result<Table<'static, B>> {
+        let (rows, width) = (self.index.len(), table.width());
+        let mut values = allocate::<B>(rows.saturating_mul(width))?;
+        // SAFETY: the cells are those of the table, and the index lists rows of it.
+        let copy = |cells: Cells, output: &mut [B]| unsafe {
+            let rows_at_once = ROWS_IN_A_BLOCK.div_ceil(cells.columns as usize);
+            let blocks = output.par_chunks_mut(rows_at_once * cells.columns as usize);
+            blocks
+                .zip(self.index.par_chunks(rows_at_once))
+                .for_each(|(output, rows)| cells::copy(cells, rows, output));
+        };
+        let mut strides = Strides::row_major(width);
+        match *runs {
+            [] => {}
+            [cells] if cells.has_solid_rows() || cells.lies_by_rows() => copy(cells, &mut values),
+            _ => {
+                strides = Strides::column_major(rows);
+                let columns = runs.iter().flat_map(|cells| cells.each_column());
+                columns
+                    .zip(values.chunks_mut(rows))
+                    .for_each(|(column, output)| copy(column, output));
+            }
+        }
+        Ok(View::owning(values, (rows, width), strides).into_table())
+    }
+}
+
+/// Each row's first equal.
+fn first_equals(keys: &Placed) -> Result<Vec<u32>> {
+    let (rows, compared) = (keys.rows as usize, keys.compared());
+    let mut firsts = allocate::<u32>(rows)?;
+    let mut pending: Option<Vec<bool>> = None;
+    loop {
+        let (mut fingerprints, seed) = (allocate::<u64>(rows)?, keys.new_seed());
+        in_blocks(&mut fingerprints, |start, block| {
+            // SAFETY: the cells are the keys', and these are rows of them.
+            unsafe { cells::fingerprint(&compared, seed, start, block) }
+        });
+        meet(&fingerprints, pending.as_deref(), &mut firsts)?;
+        drop(fingerprints);
+        let differs = differences(keys, |row| firsts[row as usize])?;
+        if !bytemuck::cast_slice::<bool, u8>(&differs).contains(&1) {
+            return Ok(firsts);
+        }
+        pending = Some(differs);
+    }
+}
+
+/// Gives each pending row the first such row that has its fingerprint.
+fn meet(fingerprints: &[u64], pending: Option<&[bool]>, firsts: &mut [u32]) -> Result<()> {
+    let slots = Slots::for_rows(firsts.len() as u32);
+    let mut table = allocate::<u32>(usize::try_from(slots.count).unwrap_or(usize::MAX))?;
+    // For each owner, the complement of the least earlier row that came to its slot: zero is none.
+    let mut earliest = allocate::<u32>(firsts.len())?;
+    let (table, shared_earliest) = (atomics(&mut table), atomics(&mut earliest));
+    let claim = |slot: u64, value| match table[slot as usize].load(Relaxed) {
+        0 => table[slot as usize]
+            .compare_exchange(0, value, Relaxed, Relaxed)
+            .unwrap_or_else(|held| held),
+        held => held,
+    };
+    let home_ahead = |row: usize| Some(&table[slots.home(*fingerprints.get(row)?) as usize]);
+    in_blocks(firsts, |start, block| {
+        for (row, owner) in (start..).zip(block) {
+            home_ahead(row as usize + 2 * ROWS_AHEAD).inspect(|&slot| prefetch(slot));
+            if let Some(likely) =
+                home_ahead(row as usize + ROWS_AHEAD).map(|slot| slots.owner_of(slot.load(Relaxed)))
+            {
+                prefetch(fingerprints.as_ptr().wrapping_add(likely as usize));
+            }
+            if pending.is_none_or(|pending| pending[row as usize]) {
+                *owner = slots.owner(row, |row| fingerprints[row as usize], claim);
+                let earliest = &shared_earliest[*owner as usize];
+                if row < *owner && !row > earliest.load(Relaxed) {
+                    earliest.fetch_max(!row, Relaxed);
+                }
+            }
+        }
+    });
+    let owners = firsts.par_iter_mut().with_min_len(ROWS_IN_A_BLOCK);
+    owners.for_each(|owner| *owner = (*owner).min(!earliest[*owner as usize]));
+    Ok(())
+}
+
+/// Flags each row that differs from the `other` row for it.
+fn differences(keys: &Placed, other: impl Fn(u32) -> u32 + Sync) -> Result<Vec<bool>> {
+    let mut differs = allocate::<bool>(keys.rows as usize)?;
+    let column_bytes = |cells: &Cells| u64::from(keys.rows) * u64::from(cells.element.bytes());
+    let mut pieces = keys.compared().into_iter().flat_map(|cells| {
+        let at_once = if cells.lies_by_rows() {
+            cells.columns
+        } else {
+            BYTES_IN_A_PASS.div_ceil(column_bytes(&cells)) as u32
+        };
+        let firsts = (0..cells.columns).step_by(at_once as usize);
+        firsts.map(move |first| cells.part(first, at_once.min(cells.columns - first)))
+    });
+    while let Some(first) = pieces.next() {
+        let (mut pass, mut bytes) = (vec![first], column_bytes(&first) * u64::from(first.columns));
+        while bytes < BYTES_IN_A_PASS
+            && let Some(cells) = pieces.next()
+        {
+            bytes += column_bytes(&cells) * u64::from(cells.columns);
+            pass.push(cells);
+        }
+        in_blocks(&mut differs, |start, block| {
+            // SAFETY: the cells are the keys', and both callers' others are rows of them.
+            pass.iter()
+                .for_each(|&cells| unsafe { cells::compare(cells, start, &other, block) });
+        });
+    }
+    Ok(differs)
+}
+
+/// The rows that pass a test, ascending.
+fn rows_where(rows: u32, passes: impl Fn(usize) -> bool + Sync) -> Result<Vec<u32>> {
+    let block = |number: usize| {
+        let start = number * ROWS_IN_A_BLOCK;
+        start..(start + ROWS_IN_A_BLOCK).min(rows as usize)
+    };
+    let blocks = (0..(rows as usize).div_ceil(ROWS_IN_A_BLOCK)).into_par_iter();
+    let counts: Vec<usize> = blocks
+        .map(|number| block(number).filter(|&row| passes(row)).count())
+        .collect();
+    let mut passing = allocate::<u32>(counts.iter().sum())?;
+    let mut rest = passing.as_mut_slice();
+    let outputs: Vec<_> = counts
+        .iter()
+        .filter_map(|&count| rest.split_off_mut(..count))
+        .collect();
+    outputs
+        .into_par_iter()
+        .enumerate()
+        .for_each(|(number, output)| {
+            // Writing every row, and moving on only past those that pass, leaves no branch to mispredict.
+            let mut filled = 0;
+            for row in block(number) {
+                let Some(place) = output.get_mut(filled) else {
+                    break;
+                };
+                *place = row as u32;
+                filled += usize::from(passes(row));
+            }
+        });
+    Ok(passing)
+}
+
+/// Gives threads the blocks of a list that has a value for each row, with each block's first row. They
+/// take them in order, so that a slot's owner is mostly its first row, and those lie close together.
+fn in_blocks<T: Send>(list: &mut [T], work: impl Fn(u32, &mut [T]) + Sync) {
+    // Shorter blocks share a few very wide rows among the threads.
+    let length = list
+        .len()
+        .div_ceil(4 * rayon::current_num_threads())
+        .clamp(1, ROWS_IN_A_BLOCK);
+    let blocks = list.chunks_mut(length).enumerate().par_bridge();
+    blocks.for_each(|(number, block)| work((number * length) as u32, block));
+}
+
+fn atomics(values: &mut [u32]) -> &[AtomicU32] {
+    const { assert!(align_of::<AtomicU32>() == align_of::<u32>()) };
+    // SAFETY: the types have one layout, and nothing else can reach the values meanwhile.
+    unsafe { std::slice::from_raw_parts(values.as_mut_ptr().cast(), values.len()) }
+}

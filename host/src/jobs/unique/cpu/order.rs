@@ -1,0 +1,146 @@
+//! Sorts distinct rows on the CPU, in rounds that each take the runs of rows that are still tied.
+
+use bytemuck::{Pod, Zeroable};
+use rayon::prelude::*;
+use tuplewise_gpu::jobs::unique::{Cells, Digit, Position, Spread};
+use tuplewise_gpu::ops::reduction::Merge;
+
+use super::{ROWS_IN_A_BLOCK, cells};
+use crate::Result;
+use crate::base::progress::PartWay;
+use crate::jobs::unique::digits::Digits;
+use crate::jobs::unique::keys::Placed;
+use crate::runtime::cpu::{Cpu, allocate};
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, packed(4))]
+struct Entry {
+    key: u64,
+    row: u32,
+}
+
+/// Puts these rows, whose keys all differ, in the order of their keys.
+pub(super) fn sort(
+    cpu: &Cpu,
+    keys: &Placed,
+    rows: &mut [u32],
+    part_way: &mut PartWay,
+) -> Result<()> {
+    if rows.len() < 2 {
+        return Ok(());
+    }
+    let key = keys.cells();
+    let spreads: Vec<_> =
+        cpu.enter(|| key.iter().flat_map(|&cells| spreads(cells, rows)).collect());
+    let mut digits = Digits::new(&key, &spreads);
+    let mut entries = allocate::<Entry>(rows.len())?;
+    entries
+        .iter_mut()
+        .zip(&*rows)
+        .for_each(|(entry, &row)| entry.row = row);
+
+    let mut ties = vec![entries.as_mut_slice()];
+    while !ties.is_empty() {
+        let from = digits.first_unsettled();
+        digits.settle(u64::BITS);
+        ties = cpu.enter(|| {
+            ties.into_par_iter()
+                .flat_map_iter(|tie| refine(&digits, from, tie))
+                .collect()
+        });
+        let tied: usize = ties.iter().map(|tie| tie.len()).sum();
+        part_way(1.0 - 0.5 * tied as f64 / rows.len() as f64)?;
+        digits.shorten(tied, |places, digits| Ok(sample(&ties, places, digits)))?;
+    }
+    rows.iter_mut()
+        .zip(&entries)
+        .for_each(|(row, entry)| *row = entry.row);
+    Ok(())
+}
+
+/// Sorts rows that agree before the digit `from` by the 64 bits from where they part, and gives those
+/// that still tie.
+fn refine<'a>(
+    digits: &Digits,
+    from: u32,
+    tie: &'a mut [Entry],
+) -> impl Iterator<Item = &'a mut [Entry]> + use<'a> {
+    let (list, value) = (&digits.list, |digit: &Digit, row| {
+        digit_of(&digits.known, digit, row)
+    });
+    let lead = tie[0].row;
+    let lower = |known: Position, entry: &Entry| {
+        let earlier = (from..)
+            .zip(&list[from as usize..])
+            .take_while(|(number, _)| number * 64 < known);
+        let mut partings = earlier.filter_map(|(number, digit)| {
+            Digit::parting(number, [value(digit, lead), value(digit, entry.row)])
+        });
+        partings.next().map_or(known, |parting| parting.min(known))
+    };
+    let give_key = |start, entry: &mut Entry| {
+        entry.key = Digit::window(list.len() as u32, start, |number| {
+            let digit = &list[number as usize];
+            (*digit, value(digit, entry.row))
+        });
+    };
+    // Most ties are short, and would spend longer in `rayon` than in this.
+    if tie.len() <= ROWS_IN_A_BLOCK {
+        let start = tie[1..].iter().fold(Position::MAX, lower);
+        tie.iter_mut().for_each(|entry| give_key(start, entry));
+        tie.sort_unstable_by_key(|entry| entry.key);
+    } else {
+        let partings = tie[1..]
+            .par_iter()
+            .with_min_len(ROWS_IN_A_BLOCK)
+            .fold(|| Position::MAX, lower);
+        let start = partings.reduce(|| Position::MAX, Position::min);
+        tie.par_iter_mut()
+            .with_min_len(ROWS_IN_A_BLOCK)
+            .for_each(|entry| give_key(start, entry));
+        tie.par_sort_unstable_by_key(|entry| entry.key);
+    }
+    tie.chunk_by_mut(|a, b| { a.key } == { b.key })
+        .filter(|tie| tie.len() > 1)
+}
+
+/// What a digit is of one of the rows being sorted.
+#[inline(always)]
+fn digit_of(known: &[u64], digit: &Digit, row: u32) -> u64 {
+    // SAFETY: the digits are the keys' columns, and those rows are rows of them.
+    let value = unsafe { cells::first_value(digit.column, row) };
+    digit.of(value, |place| known[place as usize])
+}
+
+/// As [`Digits::shorten`] asks.
+fn sample(ties: &[&mut [Entry]], places: &[u32], digits: &[Digit]) -> Vec<u64> {
+    let ends = ties.iter().scan(0, |end, tie| {
+        *end += tie.len() as u32;
+        Some(*end)
+    });
+    let ends = Vec::from_iter(ends);
+    let row_at = |&place: &u32| {
+        let number = ends.partition_point(|&end| end <= place);
+        ties[number][(ends[number] - 1 - place) as usize].row
+    };
+    let rows = Vec::from_iter(places.iter().map(row_at));
+    let of_digit = |digit| rows.iter().map(move |&row| digit_of(&[], digit, row));
+    digits.iter().flat_map(of_digit).collect()
+}
+
+/// That of each column, over these rows.
+fn spreads(cells: Cells, rows: &[u32]) -> Vec<Spread> {
+    let of_block = |rows| {
+        let mut spreads = vec![Spread::EMPTY; cells.columns as usize];
+        // SAFETY: the cells are the keys', and these are rows of them.
+        unsafe { cells::spread(cells, rows, &mut spreads) };
+        spreads
+    };
+    let merged = |all: Vec<Spread>, more: Vec<Spread>| {
+        all.into_iter().zip(more).map(|(a, b)| a.merge(b)).collect()
+    };
+    rows.par_chunks(ROWS_IN_A_BLOCK)
+        .map(of_block)
+        .reduce_with(merged)
+        .unwrap_or_default()
+}

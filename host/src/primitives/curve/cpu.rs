@@ -1,0 +1,177 @@
+//! Orders points along the [curve](tuplewise_gpu::math::curve). An entry is a key above a row number, so any
+//! sort of the entries breaks ties by row. Long runs of one key are sorted again by recursion.
+
+use rayon::prelude::*;
+use tuplewise_gpu::math::curve::{Cube, LONGEST_TIE, MOST_AXES, MOST_ROUNDS};
+use tuplewise_gpu::math::vector::Scalar;
+use tuplewise_gpu::math::{curve, periodic};
+
+use crate::Result;
+use crate::data::table::{Strides, View};
+use crate::primitives::periodic::Sides;
+use crate::runtime::cpu::{Cpu, allocate};
+use crate::runtime::simd::InstructionSet;
+
+/// The points that are computed together, in loops that the compiler vectorises.
+const LANES: usize = 64;
+/// The least work that a thread takes.
+const ENTRIES_IN_A_PIECE: usize = 64 * LANES;
+
+/// Points, axis by axis.
+type Batch<T> = [[T; LANES]; MOST_AXES];
+/// The least and the greatest coordinate on each axis.
+type Bounds<T> = [(T, T); MOST_AXES];
+
+/// The memory that [`order`] needs, with its result.
+pub(crate) fn bytes(count: usize, _width: usize) -> u64 {
+    count as u64 * (size_of::<u64>() + size_of::<u32>()) as u64
+}
+
+/// The row numbers of up to 2^31 finite points, of width 1 to [`MOST_AXES`], in the curve's order.
+pub(crate) fn order<T: Scalar>(
+    cpu: &Cpu,
+    points: &View<T>,
+    sides: Option<&Sides<T>>,
+) -> Result<Vec<u32>> {
+    let (count, width) = points.shape();
+    if count == 0 {
+        return Ok(Vec::new());
+    }
+    assert!(count <= 1 << 31 && (1..=MOST_AXES).contains(&width));
+    let sorter = Sorter {
+        instruction_set: cpu.instruction_set,
+        points,
+        sides: sides.map_or(&[], |sides| &sides.0),
+        width,
+    };
+    let (mut entries, mut rows) = (allocate::<u64>(count)?, allocate::<u32>(count)?);
+    cpu.enter(|| {
+        (entries.par_iter_mut().enumerate()).for_each(|(row, entry)| *entry = row as u64);
+        sorter.sort(&mut entries, MOST_ROUNDS);
+        (rows.par_iter_mut().zip(&entries)).for_each(|(row, &entry)| *row = entry as u32);
+    });
+    Ok(rows)
+}
+
+struct Sorter<'a, T> {
+    instruction_set: InstructionSet,
+    points: &'a View<'a, T>,
+    /// Empty without a box.
+    sides: &'a [T],
+    width: usize,
+}
+
+impl<T: Scalar> Sorter<'_, T> {
+    /// Sorts entries whose rows ascend, in their own cube.
+    fn sort(&self, entries: &mut [u64], rounds: u32) {
+        let bounds = (entries.par_chunks(ENTRIES_IN_A_PIECE))
+            .map(|piece| self.bounds(piece))
+            .reduce_with(|a, b| std::array::from_fn(|axis| joined(a[axis], b[axis])))
+            .expect("there are entries");
+        let cube = Cube::new(self.width as u32, |axis| bounds[axis]);
+        if cube.is_one_spot() {
+            return;
+        }
+        (entries.par_chunks_mut(ENTRIES_IN_A_PIECE)).for_each(|piece| self.set_keys(piece, cube));
+        sort_entries(entries, rayon::current_num_threads());
+        if rounds > 1 {
+            entries
+                .par_chunk_by_mut(|a, b| a >> u32::BITS == b >> u32::BITS)
+                .filter(|run| run.len() > LONGEST_TIE as usize)
+                .for_each(|run| self.sort(run, rounds - 1));
+        }
+    }
+
+    fn bounds(&self, entries: &[u64]) -> Bounds<T> {
+        let none = (T::from_f64(f64::INFINITY), T::from_f64(f64::NEG_INFINITY));
+        let mut bounds = [none; MOST_AXES];
+        self.instruction_set.vectorise(
+            &mut bounds,
+            #[inline(always)]
+            |bounds| {
+                let mut batch = [[T::zeroed(); LANES]; MOST_AXES];
+                let (mut lows, mut highs) =
+                    ([[none.0; LANES]; MOST_AXES], [[none.1; LANES]; MOST_AXES]);
+                for entries in entries.chunks(LANES) {
+                    self.gather(entries, &mut batch);
+                    for axis in 0..self.width {
+                        for lane in 0..LANES {
+                            lows[axis][lane] = lows[axis][lane].lesser(batch[axis][lane]);
+                            highs[axis][lane] = highs[axis][lane].greater(batch[axis][lane]);
+                        }
+                    }
+                }
+                for axis in 0..self.width {
+                    bounds[axis] = lows[axis].into_iter().zip(highs[axis]).fold(none, joined);
+                }
+            },
+        );
+        bounds
+    }
+
+    fn set_keys(&self, mut entries: &mut [u64], cube: Cube<T>) {
+        self.instruction_set.vectorise(
+            &mut entries,
+            #[inline(always)]
+            |entries| {
+                let mut batch = [[T::zeroed(); LANES]; MOST_AXES];
+                let mut cells = [[0; LANES]; MOST_AXES];
+                for entries in entries.chunks_mut(LANES) {
+                    self.gather(entries, &mut batch);
+                    for axis in 0..self.width {
+                        for lane in 0..LANES {
+                            cells[axis][lane] = cube.cell(axis, batch[axis][lane]);
+                        }
+                    }
+                    let keys = curve::keys(&mut cells, self.width as u32);
+                    for (entry, &key) in entries.iter_mut().zip(&keys) {
+                        *entry = u64::from(key) << u32::BITS | u64::from(*entry as u32);
+                    }
+                }
+            },
+        );
+    }
+
+    /// Copies the wrapped points of some entries whose rows ascend. Spare lanes repeat the first.
+    #[inline(always)]
+    fn gather(&self, entries: &[u64], batch: &mut Batch<T>) {
+        let row_of = |lane: usize| entries[lane] as u32 as usize;
+        let (count, strides) = (entries.len(), Strides::column_major(LANES));
+        let (span, cells) = (row_of(0)..row_of(count - 1) + 1, batch.as_flattened_mut());
+        if span.len() == count {
+            self.points.copy_rows(span, cells, strides);
+        } else {
+            for lane in 0..count {
+                let row = row_of(lane);
+                self.points
+                    .copy_rows(row..row + 1, &mut cells[lane..], strides);
+            }
+        }
+        for (coordinates, &side) in batch.iter_mut().zip(self.sides) {
+            for coordinate in &mut coordinates[..count] {
+                *coordinate = periodic::wrapped(*coordinate, side);
+            }
+        }
+        for coordinates in &mut batch[..self.width] {
+            let first = coordinates[0];
+            coordinates[count..].fill(first);
+        }
+    }
+}
+
+fn joined<T: Scalar>(a: (T, T), b: (T, T)) -> (T, T) {
+    (a.0.lesser(b.0), a.1.greater(b.1))
+}
+
+/// Splits at the median until each thread has a part, as the standard sort is faster than `rayon`'s.
+fn sort_entries(entries: &mut [u64], threads: usize) {
+    if threads < 2 || entries.len() < 2 * ENTRIES_IN_A_PIECE {
+        return entries.sort_unstable();
+    }
+    let (before, _, after) = entries.select_nth_unstable(entries.len() / 2);
+    let threads = threads.div_ceil(2);
+    rayon::join(
+        || sort_entries(before, threads),
+        || sort_entries(after, threads),
+    );
+}

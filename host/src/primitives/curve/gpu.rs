@@ -1,0 +1,181 @@
+//! Orders points along the [curve](tuplewise_gpu::math::curve) on a GPU, in rounds that each sort all the
+//! runs that are still tied.
+
+use std::sync::Arc;
+
+use tuplewise_gpu::arch::kernel::Kernel;
+use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
+use tuplewise_gpu::block::sort::Key;
+use tuplewise_gpu::math::curve::{LONGEST_TIE, MOST_AXES, MOST_ROUNDS, key_bits};
+use tuplewise_gpu::math::vector::Scalar;
+use tuplewise_gpu::schedule::elementwise::{
+    FindBounds, FindRuns, MakeKeys, ROWS_IN_A_THREAD, Round,
+};
+
+use crate::Result;
+use crate::data::resident::Resident;
+use crate::primitives::periodic::Sides;
+use crate::primitives::sort::{List, Marks};
+use crate::runtime::driver::Module;
+use crate::runtime::gpu::{Gpu, by_type};
+
+/// The most memory that [`order`] needs, with its result.
+pub(crate) fn bytes(count: usize, width: usize) -> u64 {
+    // At most eight lists of words and two of flags are alive at once, beside the scans' sums.
+    let lists = 35 * count as u64 + 4096;
+    let bounds = 16 * width as u64 * (count as u64).div_ceil(LONGEST_TIE.into());
+    lists + bounds
+}
+
+/// The row numbers of up to 2^31 finite points, of width 1 to [`MOST_AXES`], in the curve's order.
+pub(crate) fn order<T: Scalar>(
+    gpu: &Arc<Gpu>,
+    points: &Resident,
+    sides: Option<&Sides<T>>,
+) -> Result<List<u32>> {
+    let (count, width) = points.shape;
+    if count == 0 {
+        return List::new(gpu, 0);
+    }
+    assert!(count <= 1 << 31 && (1..=MOST_AXES).contains(&width));
+    assert!(sides.is_none_or(|sides| sides.0.len() == width));
+    let sorter = Sorter {
+        gpu,
+        points,
+        sides: (sides.map(|sides| List::from_slice(gpu, &sides.0))).transpose()?,
+        order: List::new(gpu, count as u32)?,
+    };
+    let mut tied = Tied {
+        rows: None,
+        places: None,
+        runs: None,
+        run_count: 1,
+    };
+    for _ in 0..MOST_ROUNDS {
+        let still_tied = match tied.runs {
+            None => sorter.sort::<u32>(tied)?,
+            Some(_) => sorter.sort::<u64>(tied)?,
+        };
+        let Some(still_tied) = still_tied else { break };
+        tied = still_tied;
+    }
+    Ok(sorter.order)
+}
+
+/// The rows that a round sorts.
+struct Tied {
+    /// `None` for all.
+    rows: Option<List<u32>>,
+    /// Each one's place in the whole order, or `None` for all.
+    places: Option<List<u32>>,
+    /// Each one's run, or `None` if there is one.
+    runs: Option<List<u32>>,
+    run_count: u32,
+}
+
+struct Sorter<'a, T> {
+    gpu: &'a Arc<Gpu>,
+    points: &'a Resident,
+    sides: Option<List<T>>,
+    order: List<u32>,
+}
+
+impl<T: Scalar> Sorter<'_, T> {
+    /// Puts these rows in their places, and gives those that are still in long runs. It waits.
+    fn sort<K: Key>(&self, tied: Tied) -> Result<Option<Tied>> {
+        let (gpu, keys) = (self.gpu, self.keys::<K>(&tied)?);
+        let count = keys.len;
+        // The keys of one spot are places, which can have more bits than the curve's.
+        let bits = match tied.run_count {
+            1 => key_bits(self.points.shape.1 as u32).max(u32::BITS - count.leading_zeros()),
+            runs => u32::BITS + runs.next_power_of_two().ilog2(),
+        };
+        drop(tied.runs);
+        let (keys, rows) = keys.sorted(tied.rows, bits)?;
+
+        let (is_in_a_run, opens_a_run) = (List::new(gpu, count)?, List::new(gpu, count)?);
+        let find_runs = FindRuns {
+            keys: keys.global(),
+            rows: rows.global(),
+            places: List::global_or_none(tied.places.as_ref()),
+            order: self.order.global(),
+            is_in_a_run: is_in_a_run.global(),
+            opens_a_run: opens_a_run.global(),
+            count,
+        };
+        let name = by_type::<K, _>("find_runs_u32", "find_runs_u64");
+        // SAFETY: the lists have one length, and the places are distinct ones of `order`.
+        unsafe { self.for_each(name, count, find_runs)? };
+        drop(keys);
+
+        let in_runs = Marks::new(is_in_a_run)?;
+        if in_runs.count == 0 {
+            return Ok(None);
+        }
+        let (kept, openings) = (in_runs.places()?, Marks::new(opens_a_run)?);
+        // SAFETY: they are places in this round's lists.
+        unsafe {
+            Ok(Some(Tied {
+                runs: match openings.count {
+                    1 => None,
+                    _ => Some(openings.numbers()?.take(&kept)?),
+                },
+                run_count: openings.count,
+                rows: Some(rows.take(&kept)?),
+                places: Some(match tied.places {
+                    Some(places) => places.take(&kept)?,
+                    None => kept,
+                }),
+            }))
+        }
+    }
+
+    fn keys<K: Key>(&self, tied: &Tied) -> Result<List<K>> {
+        assert_eq!(by_type::<K, _>(false, true), tied.runs.is_some());
+        let (gpu, points) = (self.gpu, self.points.strided());
+        let count = tied.rows.as_ref().unwrap_or(&self.order).len;
+        let bounds = List::filled(gpu, 2 * points.width * tied.run_count, u64::MAX)?;
+        let round = Round {
+            points,
+            rows: List::global_or_none(tied.rows.as_ref()),
+            runs: List::global_or_none(tied.runs.as_ref()),
+            bounds: bounds.global(),
+            sides: List::global_or_none(self.sides.as_ref()),
+            count,
+        };
+        let keys = List::<K>::new(gpu, count)?;
+        let make_keys = MakeKeys {
+            round,
+            keys: keys.global().cast(),
+        };
+        let names = by_type::<T, _>(
+            ["find_bounds_f32", "make_keys_f32"],
+            ["find_bounds_f64", "make_keys_f64"],
+        );
+        // SAFETY: the lists are as `Round` says, and the keys have the size that was asserted.
+        unsafe {
+            self.for_each(
+                names[0],
+                count.div_ceil(ROWS_IN_A_THREAD),
+                FindBounds { round },
+            )?;
+            self.for_each(names[1], count, make_keys)?;
+        }
+        Ok(keys)
+    }
+
+    /// # Safety
+    /// As for [`Gpu::cover`].
+    unsafe fn for_each(&self, name: &'static str, threads: u32, kernel: impl Kernel) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            (self.gpu).cover(
+                Module::Points,
+                name,
+                threads.into(),
+                THREADS_IN_A_BLOCK,
+                kernel,
+            )
+        }
+    }
+}

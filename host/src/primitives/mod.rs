@@ -1,0 +1,9 @@
+//! The parts that several jobs are built from.
+
+pub(crate) mod curve;
+pub(crate) mod elementwise;
+pub(crate) mod fold;
+pub(crate) mod periodic;
+pub(crate) mod reductions;
+pub(crate) mod sort;
+pub(crate) mod traversal;

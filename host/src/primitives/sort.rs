@@ -1,0 +1,267 @@
+//! Scan, compaction and radix sort of lists on a GPU, for any job. Each call only queues its kernels,
+//! unless it says that it waits.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use tuplewise_gpu::arch::global::Global;
+use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
+use tuplewise_gpu::arch::warp::WARP_SIZE;
+use tuplewise_gpu::block::sort::{
+    CountDigits, CountFlags, DIGIT_BITS, DIGITS, FLAGS_IN_A_RUN, Fill, KEYS_IN_A_TILE, Key, Pass,
+    Scan, Scatter, Select, Take, VALUES_IN_A_MOVE, VALUES_IN_A_TILE, Widen,
+};
+
+use crate::Result;
+use crate::runtime::driver::Module;
+use crate::runtime::gpu::{Buffer, Gpu, by_type};
+
+/// Up to [`MOST_ROWS`](tuplewise_gpu::jobs::unique::MOST_ROWS) values in a GPU's memory.
+pub(crate) struct List<T> {
+    pub buffer: Buffer,
+    pub len: u32,
+    element: std::marker::PhantomData<T>,
+}
+
+impl<T: Pod> List<T> {
+    /// Its values are nothing in particular.
+    pub fn new(gpu: &Arc<Gpu>, len: u32) -> Result<Self> {
+        Ok(Self {
+            buffer: gpu.allocate::<T>(len.into())?,
+            len,
+            element: std::marker::PhantomData,
+        })
+    }
+
+    /// Copies of a value of up to 8 bytes.
+    pub fn filled(gpu: &Arc<Gpu>, len: u32, value: T) -> Result<Self> {
+        Ok(Self {
+            buffer: gpu.filled(len.into(), value)?,
+            len,
+            element: std::marker::PhantomData,
+        })
+    }
+
+    /// It waits.
+    pub fn from_slice(gpu: &Arc<Gpu>, values: &[T]) -> Result<Self> {
+        let list = Self::new(gpu, values.len() as u32)?;
+        list.buffer.write(0, values).map(|()| list)
+    }
+
+    pub fn global(&self) -> Global<T> {
+        self.buffer.global()
+    }
+
+    pub fn global_or_none(list: Option<&Self>) -> Global<T> {
+        list.map_or(Global::NONE, Self::global)
+    }
+
+    fn gpu(&self) -> &Arc<Gpu> {
+        &self.buffer.gpu
+    }
+}
+
+impl Gpu {
+    /// `count` copies of a value of up to 8 bytes.
+    pub(crate) fn filled<T: Pod>(self: &Arc<Self>, count: u64, value: T) -> Result<Buffer> {
+        let bytes = bytemuck::bytes_of(&value);
+        let value = u64::from_ne_bytes(std::array::from_fn(|k| bytes[k % bytes.len()]));
+        let count = (count * size_of::<T>() as u64).div_ceil(8);
+        let buffer = self.allocate::<u64>(count)?;
+        let fill = Fill {
+            words: buffer.global(),
+            count,
+            value,
+        };
+        // SAFETY: just allocated.
+        unsafe { self.cover(Module::Sort, "fill", count, VALUES_IN_A_MOVE, fill) }.map(|()| buffer)
+    }
+}
+
+impl List<u32> {
+    /// Its values at these places.
+    ///
+    /// # Safety
+    /// Each place is one of its own.
+    pub unsafe fn take(&self, places: &Self) -> Result<Self> {
+        let taken = Self::new(self.gpu(), places.len)?;
+        let take = Take {
+            values: self.global(),
+            places: places.global(),
+            taken: taken.global(),
+            count: places.len.into(),
+        };
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.gpu()
+                .cover(Module::Sort, "take", take.count, VALUES_IN_A_MOVE, take)
+        }
+        .map(|()| taken)
+    }
+
+    pub fn widened(&self) -> Result<List<u64>> {
+        let wide = List::new(self.gpu(), self.len)?;
+        let widen = Widen {
+            narrow: self.global(),
+            wide: wide.global(),
+            count: self.len.into(),
+        };
+        // SAFETY: they have one length.
+        unsafe {
+            self.gpu()
+                .cover(Module::Sort, "widen", widen.count, VALUES_IN_A_MOVE, widen)
+        }
+        .map(|()| wide)
+    }
+
+    /// Replaces each value by the sum of those before it, and gives a list of the one sum of all,
+    /// which must fit 32 bits.
+    pub fn scan(&mut self) -> Result<Self> {
+        let (gpu, tiles) = (self.gpu(), self.len.div_ceil(VALUES_IN_A_TILE).max(1));
+        let mut totals = Self::new(gpu, tiles)?;
+        let launch = |starts, sums, totals| {
+            let scan = Scan {
+                values: self.global(),
+                starts,
+                sums,
+                totals,
+                count: self.len,
+            };
+            // SAFETY: the sums are the values, and the other two have a word for each tile.
+            unsafe { gpu.cover(Module::Sort, "scan", tiles.into(), 1, scan) }
+        };
+        if tiles == 1 {
+            return launch(Global::NONE, self.global(), totals.global()).map(|()| totals);
+        }
+        launch(Global::NONE, Global::NONE, totals.global())?;
+        let total = totals.scan()?;
+        launch(totals.global(), self.global(), Global::NONE).map(|()| total)
+    }
+}
+
+/// Flags that have been counted, and so can be compacted.
+pub(crate) struct Marks {
+    pub flags: List<u8>,
+    /// How many are set.
+    pub count: u32,
+    runs: List<u32>,
+}
+
+impl Marks {
+    const WARPS: u32 = THREADS_IN_A_BLOCK / WARP_SIZE;
+    const FLAGS_IN_A_BLOCK: u32 = Self::WARPS * FLAGS_IN_A_RUN;
+
+    /// It waits.
+    pub fn new(flags: List<u8>) -> Result<Self> {
+        let gpu = flags.gpu();
+        let mut runs = List::new(
+            gpu,
+            flags.len.div_ceil(Self::FLAGS_IN_A_BLOCK) * Self::WARPS,
+        )?;
+        let count_flags = CountFlags {
+            flags: flags.global(),
+            runs: runs.global(),
+            count: flags.len,
+        };
+        // SAFETY: there is a run for each warp.
+        unsafe {
+            gpu.cover(
+                Module::Sort,
+                "count_flags",
+                flags.len.into(),
+                Self::FLAGS_IN_A_BLOCK,
+                count_flags,
+            )?
+        };
+        let mut count = [0];
+        runs.scan()?.buffer.read(0, &mut count)?;
+        Ok(Self {
+            flags,
+            count: count[0],
+            runs,
+        })
+    }
+
+    /// The places of those that are set, ascending.
+    pub fn places(&self) -> Result<List<u32>> {
+        let places = List::new(self.flags.gpu(), self.count)?;
+        self.select(places.global(), Global::NONE).map(|()| places)
+    }
+
+    /// For each place, the number of the last set flag at or before it.
+    pub fn numbers(&self) -> Result<List<u32>> {
+        let numbers = List::new(self.flags.gpu(), self.flags.len)?;
+        self.select(Global::NONE, numbers.global())
+            .map(|()| numbers)
+    }
+
+    fn select(&self, places: Global<u32>, numbers: Global<u32>) -> Result<()> {
+        let (gpu, count) = (self.flags.gpu(), self.flags.len);
+        let select = Select {
+            flags: self.flags.global(),
+            runs: self.runs.global(),
+            places,
+            numbers,
+            count,
+        };
+        // SAFETY: the runs are these flags', and both callers size their lists as the kernel says.
+        unsafe {
+            gpu.cover(
+                Module::Sort,
+                "select",
+                count.into(),
+                Self::FLAGS_IN_A_BLOCK,
+                select,
+            )
+        }
+    }
+}
+
+impl<K: Key> List<K> {
+    /// Sorts keys that have at most this many `bits`, and their `values` with them, which are by default
+    /// their places. Equal keys keep their order. It needs a second copy of both, and half a byte a key.
+    pub fn sorted(self, mut values: Option<List<u32>>, bits: u32) -> Result<(Self, List<u32>)> {
+        let (gpu, count, mut keys) = (&Arc::clone(self.gpu()), self.len, self);
+        assert!(values.as_ref().is_none_or(|values| values.len == count));
+        let names = by_type::<K, _>(
+            ["count_digits_u32", "scatter_u32"],
+            ["count_digits_u64", "scatter_u64"],
+        );
+        let mut counts = List::new(gpu, count.div_ceil(KEYS_IN_A_TILE) * DIGITS)?;
+        for shift in (0..bits.max(1)).step_by(DIGIT_BITS as usize) {
+            let (sorted_keys, sorted_values) = (Self::new(gpu, count)?, List::new(gpu, count)?);
+            let pass = Pass {
+                keys: keys.global(),
+                counts: counts.global(),
+                count,
+                shift,
+            };
+            let scatter = Scatter {
+                pass,
+                values: List::global_or_none(values.as_ref()),
+                sorted_keys: sorted_keys.global(),
+                sorted_values: sorted_values.global(),
+            };
+            // SAFETY: the lists have the lengths that the kernels say, and the counts are these keys'.
+            unsafe {
+                gpu.cover(
+                    Module::Sort,
+                    names[0],
+                    count.into(),
+                    KEYS_IN_A_TILE,
+                    CountDigits { pass },
+                )?;
+                counts.scan()?;
+                gpu.cover(
+                    Module::Sort,
+                    names[1],
+                    count.into(),
+                    KEYS_IN_A_TILE,
+                    scatter,
+                )?;
+            }
+            (keys, values) = (sorted_keys, Some(sorted_values));
+        }
+        Ok((keys, values.expect("there is at least one pass")))
+    }
+}

@@ -1,0 +1,375 @@
+//! The CPU's side of the [`tuplewise_gpu::schedule::traversal`] schedule. A packet is one thread's vector registers, and
+//! threads take tasks as they are free.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use bytemuck::Pod;
+use rayon::prelude::*;
+use tuplewise_gpu::arch::global::Global;
+use tuplewise_gpu::jobs::histogram::{CountPairs, Counter};
+use tuplewise_gpu::jobs::neighbors::nearest::FindNearest;
+use tuplewise_gpu::jobs::neighbors::within::FindWithin;
+use tuplewise_gpu::math::vector::{Four, Scalar, Vector};
+use tuplewise_gpu::ops::metric::Formula;
+use tuplewise_gpu::ops::reduction::Merging;
+use tuplewise_gpu::schedule::traversal::{
+    Arrange, Memory, OneColumn, Packet, Recorder, Records, Variant,
+};
+
+use crate::runtime::cpu::{Cpu, in_parallel};
+use crate::runtime::simd::{InstructionSet, Simd, Vectorised};
+
+/// Several of the widest packets, so that a pruned task outlasts the handing out.
+pub(crate) const ROWS_IN_A_TASK: u32 = 256;
+/// The most rows in a packet of a search.
+pub(crate) const ROWS_IN_A_SEARCH: u32 = 16;
+
+/// A thread whose rows are the lanes of `V`.
+#[derive(Clone, Copy)]
+pub(crate) struct Thread<V>(PhantomData<V>);
+
+impl<V: Copy> Memory for Thread<V> {
+    #[inline(always)]
+    unsafe fn load<E: Pod>(at: Global<E>) -> E {
+        // SAFETY: the caller's promise.
+        unsafe { Self::read(at) }
+    }
+
+    #[inline(always)]
+    unsafe fn store<E: Pod>(at: Global<E>, value: E) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            std::ptr::with_exposed_provenance_mut::<E>(at.address() as usize).write_unaligned(value)
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn read<E: Pod, W: Pod>(at: Global<E>) -> W {
+        // SAFETY: the caller's promise.
+        unsafe { std::ptr::with_exposed_provenance::<W>(at.address() as usize).read_unaligned() }
+    }
+}
+
+impl<V: Vector> Packet for Thread<V> {
+    type Rows = V;
+    type Plain = OneColumn;
+
+    const THREADS: u32 = 1;
+
+    #[inline(always)]
+    fn thread() -> u32 {
+        0
+    }
+
+    #[inline(always)]
+    unsafe fn any(vote: bool) -> bool {
+        vote
+    }
+
+    #[inline(always)]
+    unsafe fn first(value: u32) -> u32 {
+        value
+    }
+
+    #[inline(always)]
+    unsafe fn of_next<T: Scalar>(value: T) -> T {
+        value
+    }
+
+    #[inline(always)]
+    fn each_kept(kept: V::Mask, mut visit: impl FnMut(usize)) {
+        let mut bits = V::bits(kept);
+        while bits != 0 {
+            visit(bits.trailing_zeros() as usize % V::LANES);
+            bits &= bits - 1;
+        }
+    }
+}
+
+/// The first row of each of a task's packets.
+#[inline(always)]
+fn packets<P: Packet>(rows: &Range<u32>) -> impl Iterator<Item = u32> + use<P> {
+    rows.clone().step_by(P::ROWS as usize)
+}
+
+/// Gives `work` the rows and the chunk of each task, and a state that no other thread has.
+fn each_task<S: Send, R: Send>(
+    cpu: &Cpu,
+    (rows, chunks): (Range<u32>, u32),
+    states: &mut [S],
+    work: impl Fn(Range<u32>, u32, &mut S) -> R + Sync,
+) -> Vec<R> {
+    let tasks = u64::from((rows.end - rows.start).div_ceil(ROWS_IN_A_TASK)) * u64::from(chunks);
+    let workers = states.len().min(tasks as usize);
+    let results = in_parallel(cpu, 0..tasks, &mut states[..workers], |task, state| {
+        let first = rows.start + (task / u64::from(chunks)) as u32 * ROWS_IN_A_TASK;
+        work(
+            first..rows.end.min(first + ROWS_IN_A_TASK),
+            (task % u64::from(chunks)) as u32,
+            state,
+        )
+    });
+    results.collect()
+}
+
+/// # Safety
+/// As for [`Arrange::run`].
+pub(crate) unsafe fn arrange<T: Simd>(cpu: &Cpu, variant: Variant, arrange: &Arrange<T>) {
+    const ITEMS_FOR_A_THREAD: usize = 2048;
+    for (stage, items) in arrange.stages() {
+        // SAFETY: the caller's promise, and the stages come in order.
+        let run = |item| unsafe { arrange.run::<Thread<T>>(variant, stage, item) };
+        if items as usize <= ITEMS_FOR_A_THREAD {
+            (0..items).for_each(run);
+        } else {
+            cpu.install(|| {
+                (0..items)
+                    .into_par_iter()
+                    .with_min_len(ITEMS_FOR_A_THREAD)
+                    .for_each(run)
+            });
+        }
+    }
+}
+
+/// The part of a job that is compiled for each recorder.
+pub(crate) type RecordPart<'a, T, P> = dyn Fn(Part<T>) -> P + Sync + 'a;
+
+/// A task of a band's first pass, or the same rows in its second.
+pub(crate) struct Part<'a, T> {
+    pub instruction_set: InstructionSet,
+    /// Of those that the whole job takes.
+    pub pass: u32,
+    variant: Variant,
+    records: &'a Records<T>,
+    rows: Range<u32>,
+    /// `None` in the band's second pass.
+    chunk: Option<u32>,
+}
+
+impl<T: Simd> Part<'_, T> {
+    /// The rows' share of the total, if this is the second pass.
+    pub fn record<X: Recorder<T>>(self, recorder: X) -> <X::Merging as Merging>::Partial {
+        let merging = recorder.merging();
+        if let Some(chunk) = self.chunk {
+            T::dispatch(
+                self.instruction_set,
+                Sweep {
+                    part: self,
+                    chunk,
+                    recorder,
+                },
+            );
+            return merging.empty();
+        }
+        // SAFETY: the promise made to `record`, which has done the first pass.
+        let share = |row| unsafe {
+            self.records
+                .gather::<Thread<T>, X>(self.variant, &recorder, row)
+        };
+        self.rows.clone().fold(merging.empty(), |total, row| {
+            merging.merge(total, share(row))
+        })
+    }
+}
+
+struct Sweep<'a, T, X> {
+    part: Part<'a, T>,
+    chunk: u32,
+    recorder: X,
+}
+
+impl<T: Simd, X: Recorder<T>> Vectorised<T> for Sweep<'_, T, X> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<R: Vector<Scalar = T, Register = R>>(self) {
+        if const { X::IS_HEAVY } {
+            self.in_packets::<Thread<R>>()
+        } else {
+            self.in_packets::<Thread<Four<R>>>()
+        }
+    }
+}
+
+impl<T: Simd, X: Recorder<T>> Sweep<'_, T, X> {
+    #[inline(always)]
+    fn in_packets<P: Packet<Rows: Vector<Scalar = T>>>(self) {
+        // A copy, which the compiler knows that no store changes.
+        let records = *self.part.records;
+        let stint = records.stint(self.part.rows, self.chunk);
+        for row in packets::<P>(&stint.rows) {
+            // SAFETY: the promise made to `record`.
+            unsafe { records.sweep::<P>(self.part.variant, &self.recorder, row, &stint) };
+        }
+    }
+}
+
+/// Does both passes of a band, and gives each group's share of the total.
+///
+/// # Safety
+/// As for [`Records::sweep`], with the recorder that `run` uses.
+pub(crate) unsafe fn record<T: Simd, P: Send>(
+    cpu: &Cpu,
+    (variant, pass): (Variant, u32),
+    records: &Records<T>,
+    run: &RecordPart<T, P>,
+) -> Vec<P> {
+    let (instruction_set, states) = (cpu.instruction_set, &mut vec![(); cpu.threads()]);
+    let run = |rows, chunk| {
+        run(Part {
+            instruction_set,
+            pass,
+            variant,
+            records,
+            rows,
+            chunk,
+        })
+    };
+    let rows = 0..records.band.rows;
+    each_task(
+        cpu,
+        (rows.clone(), records.tasks.chunks),
+        states,
+        |rows, chunk, ()| _ = run(rows, Some(chunk)),
+    );
+    each_task(cpu, (rows, 1), states, |rows, _, ()| run(rows, None))
+}
+
+/// One thread's share of a histogram. Without weights, those are empty.
+pub(crate) struct Tallies {
+    pub counts: Vec<u64>,
+    pub weights: Vec<i128>,
+}
+
+impl Tallies {
+    pub fn merge(mut self, other: Self) -> Self {
+        self.counts
+            .iter_mut()
+            .zip(other.counts)
+            .for_each(|(count, more)| *count += more);
+        self.weights
+            .iter_mut()
+            .zip(other.weights)
+            .for_each(|(weight, more)| *weight += more);
+        self
+    }
+}
+
+impl Counter for Tallies {
+    #[inline(always)]
+    unsafe fn add(&mut self, bin: u32, weight: Option<i128>) {
+        self.counts[bin as usize] += 1;
+        if let Some(weight) = weight {
+            self.weights[bin as usize] += weight;
+        }
+    }
+}
+
+/// Counts these rows' pairs, on a thread for each of the `tallies`.
+///
+/// # Safety
+/// As for [`CountPairs::sweep`].
+pub(crate) unsafe fn count<T: Simd>(
+    cpu: &Cpu,
+    variant: Variant,
+    job: CountPairs<T>,
+    rows: Range<u32>,
+    tallies: &mut [Tallies],
+) {
+    struct Task<'a, T>(Variant, CountPairs<T>, Range<u32>, u32, &'a mut Tallies);
+
+    impl<T: Simd> Vectorised<T> for Task<'_, T> {
+        type Output = ();
+
+        #[inline(always)]
+        fn run<R: Vector<Scalar = T, Register = R>>(self) {
+            let Self(variant, job, rows, chunk, tallies) = self;
+            for row in packets::<Thread<Four<R>>>(&rows) {
+                // SAFETY: the promise made to `count`.
+                unsafe { job.sweep::<Thread<Four<R>>>(variant, row, chunk, tallies) };
+            }
+        }
+    }
+
+    each_task(
+        cpu,
+        (rows, job.tasks.chunks),
+        tallies,
+        |rows, chunk, tallies| {
+            T::dispatch(
+                cpu.instruction_set,
+                Task(variant, job, rows, chunk, tallies),
+            )
+        },
+    );
+}
+
+/// Searches for these rows, on a thread for each of the `heaps`.
+///
+/// # Safety
+/// As for [`FindNearest::run`], and each of the heaps has room for [`ROWS_IN_A_SEARCH`] rows.
+pub(crate) unsafe fn nearest<T: Simd>(
+    cpu: &Cpu,
+    variant: (Variant, Formula),
+    job: FindNearest<T>,
+    rows: Range<u32>,
+    heaps: &mut [Global<[T; 2]>],
+) {
+    struct Task<T>(
+        (Variant, Formula),
+        FindNearest<T>,
+        Range<u32>,
+        Global<[T; 2]>,
+    );
+
+    impl<T: Simd> Vectorised<T> for Task<T> {
+        type Output = ();
+
+        #[inline(always)]
+        fn run<R: Vector<Scalar = T, Register = R>>(self) {
+            const { assert!(R::LANES <= ROWS_IN_A_SEARCH as usize) };
+            let Self(variant, job, rows, heaps) = self;
+            for row in packets::<Thread<R>>(&rows) {
+                // SAFETY: the promise made to `nearest`.
+                unsafe { job.run::<Thread<R>>(variant, row, heaps) };
+            }
+        }
+    }
+
+    each_task(cpu, (rows, 1), heaps, |rows, _, heaps| {
+        T::dispatch(cpu.instruction_set, Task(variant, job, rows, *heaps))
+    });
+}
+
+/// # Safety
+/// As for [`FindWithin::run`].
+pub(crate) unsafe fn within<T: Simd>(
+    cpu: &Cpu,
+    variant: (Variant, Formula),
+    job: FindWithin<T>,
+    rows: Range<u32>,
+) {
+    struct Task<T>((Variant, Formula), FindWithin<T>, Range<u32>);
+
+    impl<T: Simd> Vectorised<T> for Task<T> {
+        type Output = ();
+
+        #[inline(always)]
+        fn run<R: Vector<Scalar = T, Register = R>>(self) {
+            let Self(variant, job, rows) = self;
+            for row in packets::<Thread<R>>(&rows) {
+                // SAFETY: the promise made to `within`.
+                unsafe { job.run::<Thread<R>>(variant, row) };
+            }
+        }
+    }
+
+    each_task(
+        cpu,
+        (rows, 1),
+        &mut vec![(); cpu.threads()],
+        |rows, _, ()| T::dispatch(cpu.instruction_set, Task(variant, job, rows)),
+    );
+}

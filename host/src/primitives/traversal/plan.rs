@@ -1,0 +1,182 @@
+//! How a job is cut into tasks, which follows from its shape alone as its bits must; and into steps.
+
+use std::ops::Range;
+
+use tuplewise_gpu::schedule::traversal::kernels::rows_in_a_block;
+use tuplewise_gpu::schedule::traversal::{POINTS_IN_A_LEAF, POINTS_IN_A_STRIPE, Tasks, Traits};
+
+use super::cpu::ROWS_IN_A_TASK;
+use super::{Sets, mirrored};
+use crate::Result;
+use crate::base::progress::{Callback, Pace, Reporter};
+use crate::base::ranks::Team;
+use crate::data::place::Place;
+use crate::runtime::simd::Simd;
+
+/// What suits a back end.
+struct Sizes {
+    rows_in_a_group: u32,
+    /// Few rows are given shorter chunks, down to the first of these, until there are this many tasks.
+    enough_tasks: u32,
+    columns_in_a_chunk: (u32, u32),
+    /// A step of fewer tasks is no shorter.
+    tasks_at_once: u32,
+    instructions_per_second: f64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Plan {
+    pub tasks: Tasks,
+    pub rows: u32,
+    pub rows_in_a_group: u32,
+    /// The groups of the first step, and the fewest of any.
+    first_groups: u64,
+    fewest_groups: u64,
+}
+
+impl Plan {
+    /// A pair is taken to cost at least so many instructions until a step has been timed.
+    const LEAST_INSTRUCTIONS: u32 = 60;
+
+    pub fn new<T: Simd>(place: Place, sets: &Sets<T>, instructions: u32) -> Self {
+        let sizes = match place {
+            Place::Cpu(cpu) => Sizes {
+                rows_in_a_group: ROWS_IN_A_TASK,
+                enough_tasks: 256,
+                columns_in_a_chunk: (1024, 1 << 16),
+                tasks_at_once: 4 * cpu.threads() as u32,
+                instructions_per_second: 2e10 * cpu.threads() as f64,
+            },
+            Place::Gpu(gpu) => Sizes {
+                rows_in_a_group: rows_in_a_block::<T>(),
+                enough_tasks: 4000,
+                // A tiny job's time is that of one warp, so its few columns are shared out too.
+                columns_in_a_chunk: (
+                    (sets.column_count() / 16).clamp(POINTS_IN_A_LEAF, 128),
+                    1 << 15,
+                ),
+                tasks_at_once: 1024,
+                instructions_per_second: gpu.instructions_per_second(size_of::<T>() == 8),
+            },
+        };
+        let (rows, columns) = (sets.row_count(), sets.column_count());
+        let (groups, leaves) = (
+            rows.div_ceil(sizes.rows_in_a_group),
+            columns.div_ceil(POINTS_IN_A_LEAF),
+        );
+        let (shortest, longest) = sizes.columns_in_a_chunk;
+        // Most of a pruned job's chunks are empty for any one group, and would only cost their records.
+        let most_leaves = if sets.variant.is(Traits::PRUNED) {
+            Tasks::MOST_LEAVES_IN_A_CHUNK
+        } else {
+            longest / POINTS_IN_A_LEAF
+        };
+        let wanted = sizes
+            .enough_tasks
+            .div_ceil(groups.max(1))
+            .max(leaves.div_ceil(most_leaves));
+        let leaves_in_a_chunk = leaves.div_ceil(wanted).max(shortest / POINTS_IN_A_LEAF);
+        let chunks = leaves.div_ceil(leaves_in_a_chunk).max(1);
+
+        let in_a_group = f64::from(sizes.rows_in_a_group)
+            * f64::from(columns)
+            * sets.cost_of_a_pair(instructions.max(Self::LEAST_INSTRUCTIONS));
+        Self {
+            tasks: Tasks {
+                chunks,
+                leaves_in_a_chunk,
+            },
+            rows,
+            rows_in_a_group: sizes.rows_in_a_group,
+            first_groups: (Pace::SECONDS * sizes.instructions_per_second / in_a_group) as u64,
+            fewest_groups: sizes.tasks_at_once.div_ceil(chunks).into(),
+        }
+    }
+
+    /// For a job whose task is a whole group.
+    pub fn with_one_chunk(self) -> Self {
+        Self {
+            fewest_groups: self.fewest_groups * u64::from(self.tasks.chunks),
+            tasks: Tasks {
+                chunks: 1,
+                leaves_in_a_chunk: u32::MAX,
+            },
+            ..self
+        }
+    }
+
+    /// For a mirrored job, whose one group is all its rows.
+    pub fn mirrored(self) -> Self {
+        Self {
+            tasks: Tasks {
+                chunks: mirrored::chunks(self.rows),
+                ..self.tasks
+            },
+            rows_in_a_group: self.rows.next_multiple_of(POINTS_IN_A_STRIPE),
+            ..self
+        }
+    }
+
+    pub fn groups(&self) -> u64 {
+        self.rows.div_ceil(self.rows_in_a_group).into()
+    }
+
+    /// The most groups in a step, if each takes `bytes` and all but one must fit the `spare` bytes.
+    pub fn most_groups(&self, bytes: u64, spare: u64) -> u64 {
+        let launchable = (1 << 30) / u64::from(self.tasks.chunks);
+        (spare / bytes.max(1))
+            .saturating_add(1)
+            .min(self.groups())
+            .min(launchable)
+            .max(1)
+    }
+
+    /// The groups that this rank takes.
+    pub fn share<T>(&self, team: &Team, place: Place, sets: &Sets<T>) -> Result<Vec<Range<u64>>> {
+        let laps = if sets.variant.is(Traits::PRUNED) {
+            16
+        } else {
+            2
+        };
+        team.deal(self.groups(), laps, place.backend())
+    }
+
+    /// Gives `work` the rows of each step of each of some passes over a `share` of the groups, which it
+    /// does before it returns.
+    pub fn in_steps(
+        &self,
+        (place, share): (Place, &[Range<u64>]),
+        (passes, most_groups): (u32, u64),
+        progress: &mut Callback,
+        work: &mut dyn FnMut(u32, Range<u32>) -> Result<()>,
+    ) -> Result<()> {
+        let groups: u64 = share.iter().map(|range| range.end - range.start).sum();
+        let mut pace = self.pace(most_groups);
+        let mut reporter = Reporter::start(groups * u64::from(passes), place.backend(), progress)?;
+        for pass in 0..passes {
+            for mut rest in share.iter().cloned() {
+                while !rest.is_empty() {
+                    let count = pace.start().min(rest.end - rest.start);
+                    work(pass, self.rows_of(rest.start..rest.start + count))?;
+                    pace.finish(count);
+                    rest.start += count;
+                    reporter.step(count)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn pace(&self, most_groups: u64) -> Pace {
+        let fewest = self.fewest_groups.min(most_groups);
+        Pace::new(
+            self.first_groups.clamp(fewest, most_groups),
+            fewest..=most_groups,
+        )
+    }
+
+    pub fn rows_of(&self, groups: Range<u64>) -> Range<u32> {
+        let row = |group: u64| self.rows.min(group as u32 * self.rows_in_a_group);
+        row(groups.start)..row(groups.end)
+    }
+}

@@ -1,0 +1,189 @@
+//! Runs a job that makes a record of each row, a band of rows at a time.
+
+use std::ops::Range;
+
+use tuplewise_gpu::arch::global::Global;
+use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
+use tuplewise_gpu::ops::reduction::Merging;
+use tuplewise_gpu::schedule::traversal::{Band, POINTS_IN_A_STRIPE, Records, Traits};
+
+use super::cpu::RecordPart;
+use super::gpu::{Phases, RecordKernel};
+use super::{Layout, Plan, Sets, cpu, mirrored};
+use crate::base::progress::Callback;
+use crate::base::ranks::Team;
+use crate::base::tree::Tree;
+use crate::data::place::{Array, Place};
+use crate::runtime::ptx::is_at_hand;
+use crate::runtime::simd::Simd;
+use crate::{Device, Result};
+
+/// Bound a band's records. On a CPU they then stay in the cache between the two passes.
+const MOST_BYTES_IN_A_BAND: (u64, u64) = (16 << 20, 1 << 30);
+
+/// A [`Recorder`](tuplewise_gpu::schedule::traversal::Recorder), as each back end runs it.
+pub(crate) struct Recording<'a, T, M: Merging> {
+    pub merging: M,
+    pub record_bytes: u32,
+    /// What it delivers for a row.
+    pub result_bytes: u64,
+    /// Only the first pass's total counts.
+    pub passes: u32,
+    pub has_total: bool,
+    /// Those of its function, where they are known, past a simple one's.
+    pub instructions: u32,
+    pub on_cpu: &'a RecordPart<'a, T, M::Partial>,
+    /// What `on_cpu` needs on each thread.
+    pub cpu_bytes: u64,
+    pub on_gpu: Result<RecordKernel<T, M::Partial>>,
+}
+
+impl<T: Simd, M: Merging> Recording<'_, T, M> {
+    /// The total, and the results as an array of `E`, where they were computed. Unless they are to stay
+    /// `resident`, it leaves room to download them.
+    pub fn run<E: bytemuck::Pod + Send + Sync>(
+        self,
+        device: &Device,
+        sets: &Sets<T>,
+        resident: bool,
+        (team, progress): (&Team, &mut Callback),
+    ) -> Result<(M::Partial, Array<E>)> {
+        let (variant, merging) = (sets.variant, self.merging);
+        let place = sets.place(
+            device,
+            self.instructions * self.passes,
+            is_at_hand(&self.on_gpu),
+            resident,
+        )?;
+        let is_mirrored = variant.is(Traits::MIRRORED) && matches!(place, Place::Gpu(_));
+        let plan = Plan::new(place, sets, self.instructions);
+        let plan = if is_mirrored { plan.mirrored() } else { plan };
+        let results_bytes = u64::from(plan.rows).saturating_mul(self.result_bytes);
+        let (copies, most_bytes, on_threads) = match place {
+            Place::Cpu(cpu) => (
+                1,
+                MOST_BYTES_IN_A_BAND.0,
+                self.cpu_bytes * cpu.threads() as u64,
+            ),
+            Place::Gpu(_) => (
+                if resident && team.is_alone() { 1 } else { 2 },
+                MOST_BYTES_IN_A_BAND.1,
+                0,
+            ),
+        };
+        let totals_in_a_group = u64::from(plan.rows_in_a_group / THREADS_IN_A_BLOCK);
+        let records_bytes = u64::from(plan.rows_in_a_group)
+            * u64::from(plan.tasks.chunks)
+            * u64::from(self.record_bytes);
+        let group_bytes = records_bytes + 2 * totals_in_a_group * size_of::<M::Partial>() as u64;
+        let needed = [
+            results_bytes.saturating_mul(copies),
+            group_bytes,
+            on_threads,
+        ];
+        let spare = device.spare_memory(
+            needed
+                .into_iter()
+                .fold(Layout::bytes(place, sets), u64::saturating_add),
+        )?;
+        let most_groups = plan.most_groups(group_bytes, spare.min(most_bytes));
+
+        let on_gpu = match place {
+            Place::Gpu(gpu) => Some(self.on_gpu?.load(gpu)?),
+            Place::Cpu(_) => None,
+        };
+        let length = (results_bytes / size_of::<E>() as u64) as usize;
+        let results = match team.is_alone() {
+            true => place.allocate::<E>(length as u64)?,
+            false => place.holding(crate::runtime::cpu::allocate(length)?)?,
+        };
+        let mirrored_rows = is_mirrored
+            .then(|| mirrored::share(team, place, plan.rows))
+            .transpose()?;
+        let kept = mirrored_rows.clone().unwrap_or(0..plan.rows);
+        let layout = Layout::new(place, sets)?;
+        let records = place.allocate::<u8>(most_groups * records_bytes)?;
+        let totals = place.allocate::<M::Partial>(most_groups * totals_in_a_group)?;
+        let (mut tree, merge) = (Tree::new(), |earlier, later| merging.merge(earlier, later));
+        let band_of = |rows: Range<u32>| Records {
+            space: layout.space,
+            tasks: plan.tasks,
+            band: Band {
+                records: records.global(),
+                first_row: rows.start,
+                rows: rows.end - rows.start,
+            },
+            results: results.global().cast(),
+            kept_stripes: [kept.start, kept.end].map(|row| row.div_ceil(POINTS_IN_A_STRIPE)),
+        };
+        // SAFETY: the arrays have room for each band, and for the recorder's results.
+        unsafe {
+            let gather = |phases: &Phases<_, _>, pass, records: Records<T>| {
+                if !self.has_total || pass > 0 {
+                    phases.gather(pass, records, Global::NONE)?;
+                    return place.wait().map(|()| Vec::new());
+                }
+                phases.gather(pass, records, totals.global())?;
+                let blocks = records.band.rows.div_ceil(THREADS_IN_A_BLOCK);
+                Ok(totals.read(0..blocks as usize)?.into_owned())
+            };
+            let rows_in_a_share = match place {
+                Place::Cpu(_) => plan.rows_in_a_group,
+                Place::Gpu(_) => THREADS_IN_A_BLOCK,
+            };
+            let mut add = |first_row: u32, shares: Vec<_>| {
+                for (number, share) in (u64::from(first_row / rows_in_a_share)..).zip(shares) {
+                    if kept.contains(&(number as u32 * rows_in_a_share)) {
+                        tree.push_subtree(number..number + 1, share, merge);
+                    }
+                }
+            };
+            if let Some(phases) = on_gpu.as_ref().filter(|_| is_mirrored) {
+                let records = band_of(0..plan.rows);
+                mirrored::sweep(place, phases, records, progress)?;
+                add(0, gather(phases, 0, records)?);
+            } else {
+                plan.in_steps(
+                    (place, &plan.share(team, place, sets)?),
+                    (self.passes, most_groups),
+                    progress,
+                    &mut |pass, rows| {
+                        let records = band_of(rows);
+                        let shares = match &on_gpu {
+                            None => {
+                                cpu::record(&device.cpu, (variant, pass), &records, self.on_cpu)
+                            }
+                            Some(phases) => {
+                                phases.sweep(pass, records)?;
+                                gather(phases, pass, records)?
+                            }
+                        };
+                        if self.has_total && pass == 0 {
+                            add(records.band.first_row, shares);
+                        }
+                        Ok(())
+                    },
+                )?;
+            }
+        }
+        let total = team.root(tree, merge)?.unwrap_or_else(|| merging.empty());
+        if team.is_alone() {
+            return Ok((total, results));
+        }
+
+        let mut results = results.into_vec(length)?;
+        if let Some(rows) = mirrored_rows {
+            // The other ranks' rows have only the sums that they share with these.
+            let place_of = |row: u32| row as usize * (length / plan.rows as usize);
+            results[..place_of(rows.start)].fill(E::zeroed());
+            results[place_of(rows.end)..].fill(E::zeroed());
+        }
+        team.unite(&mut results)?;
+        let results = if resident {
+            place.holding(results)?
+        } else {
+            Array::on_host(results)
+        };
+        place.wait().map(|()| (total, results))
+    }
+}

@@ -1,0 +1,26 @@
+//! What becomes of a job's values.
+//!
+//! A tuple of reductions is computed in one pass, and gives a tuple of results. An `Option` of one
+//! lets you decide at run time. Each result has the same bits whichever others share its pass, except that
+//! a [`Mean`] is kept between the extremes.
+//!
+//! ```
+//! use tuplewise::reductions::{Count, Mean, Std};
+//! use tuplewise::{Device, terms::Distance};
+//!
+//! let wanted = false;
+//! let (count, mean, spread) =
+//!     Device::cpu().pairs(&[0.0, 1.0, 3.0]).reduce(Distance, (Count, Mean, wanted.then_some(Std)))?;
+//! assert_eq!((count, mean, spread), (3, Some(2.0), None));
+//! # Ok::<(), tuplewise::Error>(())
+//! ```
+//!
+//! NaN propagates: one NaN value makes the sum, the variance, the minimum and the maximum NaN, and
+//! [`ArgMin`] and [`ArgMax`] then give the first pair or row that has one.
+//!
+//! [`ColumnReduction`] lists the types of the results for columns.
+
+pub use crate::jobs::columns::reductions::{ColumnReduction, ColumnTypes};
+pub use crate::primitives::reductions::{
+    ArgMax, ArgMin, Count, Max, Mean, Min, PairReduction, ProductReduction, Std, Sum, Var,
+};

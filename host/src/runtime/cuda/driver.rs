@@ -1,0 +1,329 @@
+//! [`Driver`] on a GPU's primary context, with one stream, and a memory pool of its own.
+
+use std::collections::HashMap;
+use std::ffi::c_void;
+use std::ptr::{null_mut, with_exposed_provenance_mut};
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
+
+use cust::context::{Context, CurrentContext};
+use cust::device::{Device, DeviceAttribute};
+use cust::function::{Function, FunctionAttribute};
+use cust::module::Module as CudaModule;
+use cust::sys;
+use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
+
+use super::handles::{CallersContext, Pool, Queue, broken, check, failed, named};
+use super::modules::text_of;
+use super::small::Small;
+use crate::runtime::driver::{Driver, KernelId, LoadOptions, Module};
+use crate::runtime::ptx::{only_entry, with_options};
+use crate::{Backend, Error, Result};
+
+/// One serves all the entries of a module of the library's own, and the named entry of a user's.
+type Compilation = (Module, Option<String>, LoadOptions);
+
+pub struct Cuda {
+    index: usize,
+    /// In `f32` and in `f64`.
+    instructions_per_second: (f64, f64),
+    // Fields drop in order, and each needs those after it.
+    /// They borrow the modules in truth, and are never handed out.
+    kernels: RwLock<Vec<Function<'static>>>,
+    modules: Mutex<HashMap<Compilation, Box<CudaModule>>>,
+    small: Mutex<Small>,
+    /// The address of pinned memory for small downloads, which arrive there sooner.
+    landing: Mutex<Option<usize>>,
+    pool: Pool,
+    stream: Queue,
+    context: Context,
+}
+
+impl Cuda {
+    /// Without a `stream` it makes its own.
+    pub fn start(index: usize, stream: Option<Queue>) -> Result<Self, String> {
+        let device = Device::get_device(index as u32).map_err(named)?;
+        let _callers = CallersContext::save();
+        let context = Context::new(device).map_err(named)?;
+
+        let attribute = |attribute| {
+            device
+                .get_attribute(attribute)
+                .map(f64::from)
+                .map_err(named)
+        };
+        // An SM's f32 lanes. Some cards of capability 8 have 128, and just get shorter launches.
+        let lanes = if attribute(DeviceAttribute::ComputeCapabilityMajor)? >= 9.0 {
+            128.0
+        } else {
+            64.0
+        };
+        let single = attribute(DeviceAttribute::MultiprocessorCount)?
+            * lanes
+            * attribute(DeviceAttribute::ClockRate)?
+            * 1e3;
+        let double = single / attribute(DeviceAttribute::SingleToDoublePrecisionPerfRatio)?;
+
+        Ok(Self {
+            index,
+            instructions_per_second: (single, double),
+            kernels: RwLock::default(),
+            modules: Mutex::default(),
+            pool: Pool::new(device)?,
+            small: Mutex::default(),
+            landing: Mutex::default(),
+            stream: stream.map_or_else(Queue::new, Ok)?,
+            context,
+        })
+    }
+
+    /// A context is current on one thread, and any thread may call, so every call starts here.
+    fn enter(&self) -> Result<CallersContext> {
+        let callers = CallersContext::save();
+        CurrentContext::set_current(&self.context)
+            .map_err(|error| failed("entering its context", named(error)))?;
+        Ok(callers)
+    }
+
+    fn small(&self) -> MutexGuard<'_, Small> {
+        self.small.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// # Safety
+    /// As for [`Driver::free`].
+    unsafe fn release(&self, addresses: impl IntoIterator<Item = u64>) {
+        for address in addresses {
+            // This fails only once the context has, which the next call reports.
+            if let Ok(_entered) = self.enter() {
+                // SAFETY: the caller's promise.
+                unsafe { sys::cuMemFreeAsync(address, self.stream.handle) };
+            }
+        }
+    }
+
+    fn synchronise(&self) -> Result<()> {
+        // SAFETY: the stream is this context's.
+        check(unsafe { sys::cuStreamSynchronize(self.stream.handle) }).map_err(|cause| {
+            broken(format!(
+                "running a kernel: {cause}; the process must restart to use it again"
+            ))
+        })
+    }
+}
+
+// SAFETY: each method is the driver's call of that name, on one stream.
+unsafe impl Driver for Cuda {
+    fn instructions_per_second(&self, is_f64: bool) -> f64 {
+        if is_f64 {
+            self.instructions_per_second.1
+        } else {
+            self.instructions_per_second.0
+        }
+    }
+
+    fn allocate(&self, bytes: u64) -> Result<u64> {
+        if let Some(address) = self.small().take(bytes) {
+            return Ok(address);
+        }
+        let _entered = self.enter()?;
+        let mut address = 0;
+        // SAFETY: the pool and the stream are this context's.
+        match unsafe {
+            sys::cuMemAllocFromPoolAsync(
+                &mut address,
+                bytes as usize,
+                self.pool.0,
+                self.stream.handle,
+            )
+        } {
+            sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(Error::OutOfMemory {
+                backend: Backend::Cuda(self.index),
+                bytes,
+            }),
+            code => check(code)
+                .map(|()| address)
+                .map_err(|cause| failed("allocating memory", cause)),
+        }
+    }
+
+    unsafe fn free(&self, address: u64, bytes: u64) {
+        let unwanted = self.small().keep(address, bytes);
+        // SAFETY: the caller's promise, or an earlier caller's.
+        unsafe { self.release(unwanted) };
+    }
+
+    fn trim(&self) -> Result<()> {
+        let _entered = self.enter()?;
+        let kept = self.small().take_all();
+        // SAFETY: they were freed.
+        unsafe { self.release(kept) };
+        self.synchronise()?;
+        // SAFETY: the pool is alive.
+        check(unsafe { sys::cuMemPoolTrimTo(self.pool.0, 0) })
+            .map_err(|cause| failed("releasing memory", cause))
+    }
+
+    fn allocate_pinned(&self, bytes: usize) -> Result<*mut u8> {
+        let _entered = self.enter()?;
+        let mut address = null_mut();
+        // SAFETY: it writes one pointer.
+        match unsafe { sys::cuMemAllocHost_v2(&mut address, bytes) } {
+            sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(Error::OutOfMemory {
+                backend: Backend::Cpu,
+                bytes: bytes as u64,
+            }),
+            code => check(code)
+                .map(|()| address.cast())
+                .map_err(|cause| failed("pinning memory", cause)),
+        }
+    }
+
+    unsafe fn free_pinned(&self, address: *mut u8) {
+        // As in `release`.
+        if let Ok(_entered) = self.enter() {
+            // SAFETY: the caller's promise.
+            unsafe { sys::cuMemFreeHost(address.cast()) };
+        }
+    }
+
+    fn wait(&self) -> Result<()> {
+        let _entered = self.enter()?;
+        self.synchronise()
+    }
+
+    unsafe fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        let _entered = self.enter()?;
+        let queue_copy = |bytes: &[u8]| {
+            // SAFETY: the caller's promise, and the bytes stay until the stream has been waited for.
+            check(unsafe {
+                sys::cuMemcpyHtoDAsync_v2(
+                    address,
+                    bytes.as_ptr().cast(),
+                    bytes.len(),
+                    self.stream.handle,
+                )
+            })
+            .map_err(|cause| failed("uploading", cause))
+        };
+        if bytes.len() > Small::MOST_BYTES {
+            return queue_copy(bytes).and_then(|()| self.synchronise());
+        }
+        queue_copy(self.small().hold(bytes, || self.synchronise())?)
+    }
+
+    unsafe fn copy(&self, from: u64, to: u64, bytes: u64) -> Result<()> {
+        let _entered = self.enter()?;
+        // SAFETY: the caller's promise.
+        check(unsafe { sys::cuMemcpyDtoDAsync_v2(to, from, bytes as usize, self.stream.handle) })
+            .map_err(|cause| failed("copying", cause))
+    }
+
+    unsafe fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
+        let (_entered, length) = (self.enter()?, bytes.len());
+        let copy_to = |host: *mut u8| {
+            // SAFETY: the caller's promise, and the copy is over before the borrow is.
+            let code = unsafe {
+                sys::cuMemcpyDtoHAsync_v2(host.cast(), address, length, self.stream.handle)
+            };
+            self.synchronise()?;
+            check(code).map_err(|cause| failed("downloading", cause))
+        };
+        if length > Small::MOST_BYTES {
+            return copy_to(bytes.as_mut_ptr());
+        }
+        let mut landing = self.landing.lock().unwrap_or_else(PoisonError::into_inner);
+        let pinned = match *landing {
+            Some(pinned) => pinned,
+            None => *landing.insert(self.allocate_pinned(Small::MOST_BYTES)?.expose_provenance()),
+        };
+        let pinned = with_exposed_provenance_mut(pinned);
+        copy_to(pinned)?;
+        // SAFETY: so many bytes were just written there.
+        unsafe { bytes.as_mut_ptr().copy_from(pinned, length) };
+        Ok(())
+    }
+
+    fn load(&self, module: Module, entry: &str, options: &LoadOptions) -> Result<KernelId> {
+        let ptx = text_of(module);
+        let _entered = self.enter()?;
+        let not_loaded = |error| {
+            broken(format!(
+                "compiling the kernel {entry}: {error:?}; a newer driver may help"
+            ))
+        };
+        let modules = || self.modules.lock().unwrap_or_else(PoisonError::into_inner);
+        let only = matches!(module, Module::User(_)).then(|| entry.to_owned());
+        let key = (module, only, options.clone());
+        if !modules().contains_key(&key) {
+            // Unlocked, so that other threads can compile other modules meanwhile.
+            let text = match &key.1 {
+                Some(entry) => with_options(&only_entry(ptx, entry), options),
+                None => with_options(ptx, options),
+            };
+            let compiled = CudaModule::from_ptx(text, &[]).map_err(not_loaded)?;
+            modules().entry(key.clone()).or_insert(Box::new(compiled));
+        }
+        // SAFETY: the box keeps the module in place, and is dropped only after the functions.
+        let function = unsafe { &*std::ptr::from_ref(&*modules()[&key]) }
+            .get_function(entry)
+            .map_err(not_loaded)?;
+        if options.most_registers.is_some()
+            && function
+                .get_attribute(FunctionAttribute::LocalSizeBytes)
+                .map_err(not_loaded)?
+                > 0
+        {
+            let uncapped = LoadOptions {
+                most_registers: None,
+                ..options.clone()
+            };
+            return self.load(module, entry, &uncapped);
+        }
+        let mut kernels = self.kernels.write().unwrap_or_else(PoisonError::into_inner);
+        kernels.push(function);
+        Ok(KernelId(kernels.len() - 1))
+    }
+
+    unsafe fn launch(
+        &self,
+        kernel: KernelId,
+        blocks: u32,
+        shared_bytes: u32,
+        arguments: *const c_void,
+    ) -> Result<()> {
+        let _entered = self.enter()?;
+        let kernels = self.kernels.read().unwrap_or_else(PoisonError::into_inner);
+        let function = &kernels[kernel.0];
+        let mut parameters = [arguments.cast_mut()];
+        // SAFETY: the caller's promise; the driver only reads the arguments.
+        check(unsafe {
+            sys::cuLaunchKernel(
+                function.to_raw(),
+                blocks,
+                1,
+                1,
+                THREADS_IN_A_BLOCK,
+                1,
+                1,
+                shared_bytes,
+                self.stream.handle,
+                parameters.as_mut_ptr(),
+                null_mut(),
+            )
+        })
+        .map_err(|cause| failed("launching a kernel", cause))
+    }
+}
+
+impl Drop for Cuda {
+    fn drop(&mut self) {
+        // `cust` unloads modules in whichever context is current. Nothing can be done on failure.
+        let _entered = self.enter();
+        let _ = self.trim();
+        if let Ok(&mut Some(pinned)) = self.landing.get_mut() {
+            // SAFETY: no download is left to use it.
+            unsafe { self.free_pinned(with_exposed_provenance_mut(pinned)) };
+        }
+        self.kernels = RwLock::default();
+        self.modules = Mutex::default();
+    }
+}

@@ -1,0 +1,169 @@
+//! Large copies between the host and a GPU. The GPU reads and writes pinned memory several times
+//! faster than any other, so they pass through two pinned buffers, while threads fill or empty the other.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::{MutexGuard, PoisonError};
+
+use bytemuck::Pod;
+use rayon::prelude::*;
+
+use super::cpu::Cpu;
+use super::gpu::{Buffer, Gpu};
+use super::pipeline::overlapped;
+use crate::Result;
+
+/// Below this, pinning the buffers takes longer than it saves.
+pub(crate) const LEAST_STAGED_BYTES: u64 = 64 << 20;
+const BYTES_IN_A_PIECE: usize = 16 << 20;
+pub(crate) const BYTES_FOR_A_THREAD: usize = 1 << 20;
+
+/// Pinned memory of the host's, all of it written. Pinning is slow, so the GPU keeps the last.
+pub(crate) struct Pinned {
+    address: usize,
+    bytes: usize,
+}
+
+/// Two pinned buffers of `T`.
+pub(crate) struct Staging<'a, T> {
+    gpu: &'a Gpu,
+    pinned: Option<Pinned>,
+    length: usize,
+    element: PhantomData<T>,
+}
+
+impl Gpu {
+    pub fn staging<T: Pod>(&self, length: usize) -> Result<Staging<'_, T>> {
+        let bytes = length.saturating_mul(2 * size_of::<T>()).max(1);
+        let kept = self.spare_pinned().take_if(|pinned| pinned.bytes >= bytes);
+        let pinned = match kept {
+            Some(pinned) => pinned,
+            None => {
+                self.keep_pinned(None);
+                let address = self.driver.allocate_pinned(bytes)?;
+                // SAFETY: just allocated.
+                unsafe { address.write_bytes(0, bytes) };
+                Pinned {
+                    address: address.expose_provenance(),
+                    bytes,
+                }
+            }
+        };
+        Ok(Staging {
+            gpu: self,
+            pinned: Some(pinned),
+            length,
+            element: PhantomData,
+        })
+    }
+
+    /// Keeps this for the next job, and frees what was kept before.
+    pub(super) fn keep_pinned(&self, pinned: Option<Pinned>) {
+        let older = std::mem::replace(&mut *self.spare_pinned(), pinned);
+        if let Some(older) = older {
+            // SAFETY: this driver allocated it, and every copy has waited for its end.
+            unsafe { self.driver.free_pinned(older.pointer()) };
+        }
+    }
+
+    fn spare_pinned(&self) -> MutexGuard<'_, Option<Pinned>> {
+        self.pinned.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Pinned {
+    fn pointer(&self) -> *mut u8 {
+        std::ptr::with_exposed_provenance_mut(self.address)
+    }
+}
+
+impl<T: Pod> Staging<'_, T> {
+    pub fn halves(&mut self) -> [&mut [T]; 2] {
+        let pinned = self.pinned.as_ref().expect("it is taken only on drop");
+        // SAFETY: it has room for both, is aligned and written, and is this value's alone.
+        let both =
+            unsafe { std::slice::from_raw_parts_mut(pinned.pointer().cast(), 2 * self.length) };
+        both.split_at_mut(self.length).into()
+    }
+}
+
+impl<T> Drop for Staging<'_, T> {
+    fn drop(&mut self) {
+        self.gpu.keep_pinned(self.pinned.take());
+    }
+}
+
+impl Buffer {
+    /// Fills the buffer with `values`.
+    pub fn upload<T: Pod + Send + Sync>(&self, values: &[T]) -> Result<()> {
+        if self.bytes < LEAST_STAGED_BYTES {
+            return self.write(0, values);
+        }
+        let (length, pieces) = pieces::<T>(values.len());
+        overlapped(
+            &Cpu::new(),
+            pieces,
+            self.gpu.staging(length)?.halves(),
+            |piece, staged| {
+                copy(&values[piece.clone()], &mut staged[..piece.len()]);
+                Ok(())
+            },
+            |piece, staged, _| self.write(piece.start, &staged[..piece.len()]),
+        )
+    }
+
+    /// Reads the whole buffer.
+    pub fn download<T: Pod + Send + Sync>(&self, values: &mut [T]) -> Result<()> {
+        self.download_from(0, values)
+    }
+
+    /// Reads from element `first` on.
+    pub fn download_from<T: Pod + Send + Sync>(
+        &self,
+        first: usize,
+        values: &mut [T],
+    ) -> Result<()> {
+        if (size_of_val(values) as u64) < LEAST_STAGED_BYTES {
+            return self.read(first, values);
+        }
+        fault_in(values);
+        let (length, pieces) = pieces::<T>(values.len());
+        overlapped(
+            &Cpu::new(),
+            pieces,
+            self.gpu.staging(length)?.halves(),
+            |piece, staged| self.read(first + piece.start, &mut staged[..piece.len()]),
+            |piece, staged, _| {
+                copy(&staged[..piece.len()], &mut values[piece.clone()]);
+                Ok(())
+            },
+        )
+    }
+}
+
+/// Touches each page of memory that is about to be overwritten. Each thread takes a long stretch, which
+/// is faster than faulting during a copy, where threads share huge pages and wait for the slowest.
+pub(crate) fn fault_in<T: Pod + Send>(fresh: &mut [T]) {
+    const PAGE: usize = 4096;
+    let pages = fresh.par_chunks_mut(PAGE / size_of::<T>());
+    pages
+        .with_min_len(BYTES_IN_A_PIECE / PAGE)
+        .for_each(|page| page[0] = T::zeroed());
+}
+
+/// Copies on several threads, as one cannot keep up with the GPU.
+pub(crate) fn copy<T: Pod + Send + Sync>(from: &[T], to: &mut [T]) {
+    let length = BYTES_FOR_A_THREAD / size_of::<T>();
+    let chunks = to.par_chunks_mut(length).zip(from.par_chunks(length));
+    chunks.for_each(|(to, from)| to.copy_from_slice(from));
+}
+
+/// The length of a piece, and the pieces of `count` values.
+fn pieces<T>(count: usize) -> (usize, impl Iterator<Item = Range<usize>> + use<T>) {
+    let length = BYTES_IN_A_PIECE / size_of::<T>();
+    let starts = (0..count).step_by(length);
+    (
+        length,
+        starts.map(move |start| start..count.min(start + length)),
+    )
+}

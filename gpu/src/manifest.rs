@@ -1,7 +1,13 @@
-//! Every PTX module of the library, once.
+//! Every PTX module of the library, once. Loading, the emulator, `build-ptx` and `check-ptx` all read this.
+//!
+//! The host finds a kernel by the type of its arguments, and never by a name, so it cannot launch one with
+//! another's arguments.
 
-#![allow(unused_imports, reason = "a build for the GPU enables one module")]
+use core::any::TypeId;
 
+use crate::arch::constant::{self, Constant};
+use crate::arch::kernel::Kernel;
+use crate::arch::thread::THREADS_IN_A_BLOCK as THREADS;
 use crate::block::sort;
 use crate::jobs::columns::kernels as columns;
 use crate::jobs::distances;
@@ -23,30 +29,118 @@ use crate::schedule::fold::Fold;
 use crate::schedule::pairs::Summarise;
 use crate::schedule::traversal::kernels::{ArrangePoints, RecordRows};
 
-/// Lists some of the library's own PTX modules, with their entries. A cfg enables one at a time, or
-/// they would all land in every user's PTX too. On the host, `body` finds an entry for an emulator.
-macro_rules! modules {
-    ($($module:literal { $($entry:literal: $kernel:ty),* $(,)? })*) => {
+/// A PTX file. It is loaded on first use, and compiled anew for each setting of its constants.
+#[derive(Debug)]
+pub struct Module {
+    /// The file's name, less `.ptx`, and the value of `cfg(tuplewise_module)` that compiles it.
+    pub name: &'static str,
+    /// The oldest compute capability that it runs on.
+    pub target: (u32, u32),
+    /// The size of its blocks.
+    pub threads: u32,
+    constants: &'static [&'static [Constant]],
+    /// Each kernel's name, and the type of its arguments.
+    pub entries: &'static [(&'static str, TypeId)],
+}
+
+impl Module {
+    /// Those that its kernels may read, which loading must set.
+    pub fn constants(&self) -> impl Iterator<Item = Constant> {
+        self.constants.iter().copied().flatten().copied()
+    }
+}
+
+/// The number in [`MODULES`] of the kernel that takes these arguments, and the kernel's name.
+pub fn find(arguments: TypeId) -> Option<(usize, &'static str)> {
+    MODULES.iter().enumerate().find_map(|(number, module)| {
+        let (name, _) = module.entries.iter().find(|(_, own)| *own == arguments)?;
+        Some((number, *name))
+    })
+}
+
+const fn arguments<K: Kernel>() -> TypeId {
+    TypeId::of::<K>()
+}
+
+macro_rules! manifest {
+    ($($module:literal: $target:expr, $threads:expr, $constants:tt { $($entry:literal: $kernel:ty,)* })*) => {
+        pub static MODULES: &[Module] = &[$(Module {
+            name: $module,
+            target: $target,
+            threads: $threads,
+            constants: &$constants,
+            entries: &[$(($entry, arguments::<$kernel>())),*],
+        }),*];
+
+        // One at a time, or they would all land in every user's PTX too.
         $(
             #[cfg(tuplewise_module = $module)]
             const _: () = { $($crate::entry_point!($entry, $kernel);)* };
         )*
 
+        /// The host's copy of a kernel, for an emulator. Being inlined, it is compiled only where it is used.
         #[cfg(not(target_arch = "nvptx64"))]
         #[inline(always)]
         pub fn body(module: &str, entry: &str) -> Option<$crate::arch::kernel::Body> {
-            $($(if (module, entry) == ($module, $entry) {
-                // SAFETY: whoever calls a body gives it that kernel's arguments.
-                return Some(|arguments| unsafe { $crate::arch::kernel::Kernel::run(arguments.cast::<$kernel>().read()) });
-            })*)*
-            let _ = (module, entry);
-            None
+            match (module, entry) {
+                $($(($module, $entry) => Some($crate::arch::kernel::body::<$kernel>),)*)*
+                _ => None,
+            }
+        }
+
+        /// The text of each of the [`MODULES`], from the `ptx` folder of the crate that calls it.
+        #[doc(hidden)]
+        #[macro_export]
+        macro_rules! include_modules {
+            () => { [$(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/ptx/", $module, ".ptx"))),*] };
         }
     };
 }
 
-modules! {
-    "sort" {
+// The sets of constants that the modules below take.
+const PAIRS: &[Constant] = &[
+    constant::WIDTH,
+    constant::IS_WEIGHTED,
+    constant::STATISTICS,
+    constant::ATTRIBUTES,
+];
+const TERM: &[Constant] = &[constant::TERM];
+const TRAVERSAL: &[Constant] = &[constant::TRAVERSAL_FLAGS];
+const HISTOGRAM: &[Constant] = &[constant::COUNTS_IN_SHARED];
+const SEARCH: &[Constant] = &[constant::METRIC_KIND];
+const METRIC: &[Constant] = &[
+    constant::METRIC_KIND,
+    constant::AXES,
+    constant::HAS_LONG_ROWS,
+    constant::NEEDS_RESCALING,
+    constant::IS_PERIODIC,
+];
+const FORMULA: &[Constant] = &[
+    constant::FORMULA_VARIABLES,
+    constant::FORMULA_IS_LONG,
+    constant::FORMULA_COLUMNS,
+];
+const FORMULA_GRADIENT: &[Constant] = &[
+    constant::FORMULA_HAS_DIRECT_DERIVATIVES,
+    constant::FORMULA_IS_SYMMETRIC,
+];
+const SWEEP: &[Constant] = &[
+    constant::STATISTICS,
+    constant::COLLECTS,
+    constant::RANKS,
+    constant::SLOW_CELLS,
+    constant::FAST_CELLS,
+    constant::CELL_LISTS,
+];
+const COLUMNS: &[Constant] = &[
+    constant::ELEMENT,
+    constant::PARTIAL_WORDS,
+    constant::COLUMN_FLAGS,
+];
+
+// name: oldest compute capability, threads in a block, [constants] { entry: arguments, ... }
+manifest! {
+    "sort": (7, 0), THREADS, [] {
         "fill": sort::Fill,
         "take": sort::Take,
         "widen": sort::Widen,
@@ -58,7 +152,7 @@ modules! {
         "scatter_u32": sort::Scatter<u32>,
         "scatter_u64": sort::Scatter<u64>,
     }
-    "points" {
+    "points": (7, 0), THREADS, [] {
         "survey_f32": elementwise::Survey<f32>,
         "survey_f64": elementwise::Survey<f64>,
         "add_scaled_f32": elementwise::AddScaled<f32>,
@@ -72,30 +166,58 @@ modules! {
         "find_runs_u32": elementwise::FindRuns<u32>,
         "find_runs_u64": elementwise::FindRuns<u64>,
     }
-    "arrange" {
+    "arrange": (7, 0), THREADS, [PAIRS, TRAVERSAL] {
         "arrange_f32": ArrangePoints<f32>,
         "arrange_f64": ArrangePoints<f64>,
     }
-    "support" {
+    "support": (7, 0), THREADS, [] {
         "pack_f32": Pack<f32>,
         "pack_f64": Pack<f64>,
         "fold": Fold<Summaries<1>>,
     }
-    "pairs_f32" { "pairs_f32_BuiltIn": ReducePairs<f32, Summarise<BuiltIn, 1>> }
-    "pairs_f64" { "pairs_f64_BuiltIn": ReducePairs<f64, Summarise<BuiltIn, 1>> }
-    "formula_pairs_f32" { "pairs_f32_Formula": ReducePairs<f32, Summarise<Spliced<f32>, 1>> }
-    "formula_pairs_f64" { "pairs_f64_Formula": ReducePairs<f64, Summarise<Spliced<f64>, 1>> }
-    "by_row_f32" { "by_row_f32_BuiltIn": RecordRows<f32, Summarise<Chosen<true>, 1>> }
-    "by_row_f64" { "by_row_f64_BuiltIn": RecordRows<f64, Summarise<Chosen<true>, 1>> }
-    "formula_by_row_f32" { "by_row_f32_Formula": RecordRows<f32, Summarise<Spliced<f32>, 1>> }
-    "formula_by_row_f64" { "by_row_f64_Formula": RecordRows<f64, Summarise<Spliced<f64>, 1>> }
-    "gradient_f32" { "gradient_f32_BuiltIn": RecordRows<f32, Derivatives<Chosen<true>>> }
-    "gradient_f64" { "gradient_f64_BuiltIn": RecordRows<f64, Derivatives<Chosen<true>>> }
-    "formula_gradient_f32" { "gradient_f32_Formula": RecordRows<f32, Derivatives<Spliced<f32>>> }
-    "formula_gradient_f64" { "gradient_f64_Formula": RecordRows<f64, Derivatives<Spliced<f64>>> }
-    "slow_f32" { "slow_f32": RecordRows<f32, SlowLoop> }
-    "slow_f64" { "slow_f64": RecordRows<f64, SlowLoop> }
-    "rows" {
+    "pairs_f32": (7, 0), THREADS, [PAIRS, TERM] {
+        "pairs_f32_BuiltIn": ReducePairs<f32, Summarise<BuiltIn, 1>>,
+    }
+    "pairs_f64": (7, 0), THREADS, [PAIRS, TERM] {
+        "pairs_f64_BuiltIn": ReducePairs<f64, Summarise<BuiltIn, 1>>,
+    }
+    "formula_pairs_f32": (7, 0), THREADS, [PAIRS, FORMULA] {
+        "pairs_f32_Formula": ReducePairs<f32, Summarise<Spliced<f32>, 1>>,
+    }
+    "formula_pairs_f64": (7, 0), THREADS, [PAIRS, FORMULA] {
+        "pairs_f64_Formula": ReducePairs<f64, Summarise<Spliced<f64>, 1>>,
+    }
+    "by_row_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, TERM] {
+        "by_row_f32_BuiltIn": RecordRows<f32, Summarise<Chosen<true>, 1>>,
+    }
+    "by_row_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, TERM] {
+        "by_row_f64_BuiltIn": RecordRows<f64, Summarise<Chosen<true>, 1>>,
+    }
+    "formula_by_row_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, FORMULA] {
+        "by_row_f32_Formula": RecordRows<f32, Summarise<Spliced<f32>, 1>>,
+    }
+    "formula_by_row_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, FORMULA] {
+        "by_row_f64_Formula": RecordRows<f64, Summarise<Spliced<f64>, 1>>,
+    }
+    "gradient_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, TERM] {
+        "gradient_f32_BuiltIn": RecordRows<f32, Derivatives<Chosen<true>>>,
+    }
+    "gradient_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, TERM] {
+        "gradient_f64_BuiltIn": RecordRows<f64, Derivatives<Chosen<true>>>,
+    }
+    "formula_gradient_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, FORMULA, FORMULA_GRADIENT] {
+        "gradient_f32_Formula": RecordRows<f32, Derivatives<Spliced<f32>>>,
+    }
+    "formula_gradient_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, FORMULA, FORMULA_GRADIENT] {
+        "gradient_f64_Formula": RecordRows<f64, Derivatives<Spliced<f64>>>,
+    }
+    "slow_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL] {
+        "slow_f32": RecordRows<f32, SlowLoop>,
+    }
+    "slow_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL] {
+        "slow_f64": RecordRows<f64, SlowLoop>,
+    }
+    "prepare": (7, 0), THREADS, [] {
         "prepare_f32": distances::Prepare<f32>,
         "prepare_f64": distances::Prepare<f64>,
         "mirror_f32": distances::Mirror<f32>,
@@ -103,27 +225,43 @@ modules! {
         "zero_diagonal_f32": distances::ZeroDiagonal<f32>,
         "zero_diagonal_f64": distances::ZeroDiagonal<f64>,
     }
-    "strips_f32" { "strips_f32": distances::Strips<f32> }
-    "strips_f64" { "strips_f64": distances::Strips<f64> }
-    "tiles_f32" { "tiles_f32": distances::Tiles<f32> }
-    "tiles_f64" { "tiles_f64": distances::Tiles<f64> }
-    "formula_strips_f32" { "strips_f32_Formula": distances::Strips<f32, Own<Spliced<f32>>> }
-    "formula_strips_f64" { "strips_f64_Formula": distances::Strips<f64, Own<Spliced<f64>>> }
-    "formula_tiles_f32" { "tiles_f32_Formula": distances::Tiles<f32, Own<Spliced<f32>>> }
-    "formula_tiles_f64" { "tiles_f64_Formula": distances::Tiles<f64, Own<Spliced<f64>>> }
-    "histogram" {
+    "strips_f32": (7, 0), THREADS, [METRIC] {
+        "strips_f32": distances::Strips<f32>,
+    }
+    "strips_f64": (7, 0), THREADS, [METRIC] {
+        "strips_f64": distances::Strips<f64>,
+    }
+    "tiles_f32": (7, 0), THREADS, [METRIC] {
+        "tiles_f32": distances::Tiles<f32>,
+    }
+    "tiles_f64": (7, 0), THREADS, [METRIC] {
+        "tiles_f64": distances::Tiles<f64>,
+    }
+    "formula_strips_f32": (7, 0), THREADS, [METRIC, FORMULA] {
+        "strips_f32_Formula": distances::Strips<f32, Own<Spliced<f32>>>,
+    }
+    "formula_strips_f64": (7, 0), THREADS, [METRIC, FORMULA] {
+        "strips_f64_Formula": distances::Strips<f64, Own<Spliced<f64>>>,
+    }
+    "formula_tiles_f32": (7, 0), THREADS, [METRIC, FORMULA] {
+        "tiles_f32_Formula": distances::Tiles<f32, Own<Spliced<f32>>>,
+    }
+    "formula_tiles_f64": (7, 0), THREADS, [METRIC, FORMULA] {
+        "tiles_f64_Formula": distances::Tiles<f64, Own<Spliced<f64>>>,
+    }
+    "histogram": (7, 0), THREADS, [PAIRS, TRAVERSAL, HISTOGRAM] {
         "histogram_f32": Histogram<f32>,
         "histogram_f64": Histogram<f64>,
     }
-    "nearest" {
+    "nearest": (7, 0), THREADS, [PAIRS, TRAVERSAL, SEARCH] {
         "nearest_f32": Nearest<f32>,
         "nearest_f64": Nearest<f64>,
     }
-    "within" {
+    "within": (7, 0), THREADS, [PAIRS, TRAVERSAL, SEARCH] {
         "within_f32": Within<f32>,
         "within_f64": Within<f64>,
     }
-    "selection" {
+    "selection": (7, 0), THREADS, [] {
         "least_f32": selection::Least<f32>,
         "least_f64": selection::Least<f64>,
         "flag_below_f32": selection::FlagBelow<f32>,
@@ -131,15 +269,19 @@ modules! {
         "gather_f32": selection::Gather<f32>,
         "gather_f64": selection::Gather<f64>,
     }
-    "product" {
+    "product": (7, 0), THREADS, [] {
         "fill_1": product::Fill<1>,
         "fill_2": product::Fill<2>,
         "fill_4": product::Fill<4>,
         "fill_8": product::Fill<8>,
     }
-    "formula_sweep_f32" { "sweep_f32_Formula": product::Sweep<f32, Spliced<f32>, VARIABLES> }
-    "formula_sweep_f64" { "sweep_f64_Formula": product::Sweep<f64, Spliced<f64>, VARIABLES> }
-    "unique" {
+    "formula_sweep_f32": (7, 0), THREADS, [SWEEP] {
+        "sweep_f32_Formula": product::Sweep<f32, Spliced<f32>, VARIABLES>,
+    }
+    "formula_sweep_f64": (7, 0), THREADS, [SWEEP] {
+        "sweep_f64_Formula": product::Sweep<f64, Spliced<f64>, VARIABLES>,
+    }
+    "unique": (7, 0), THREADS, [] {
         "fingerprint": unique::Fingerprint,
         "meet": unique::Meet,
         "settle": unique::Settle,
@@ -152,13 +294,15 @@ modules! {
         "find_ties": unique::FindTies,
         "find_partings": unique::FindPartings,
     }
-    "columns" {
+    "columns": (7, 0), THREADS, [COLUMNS] {
         "reduce_columns": columns::ReduceColumns,
         "fold_columns": columns::FoldColumns,
     }
-    "grouped" {
+    "grouped": (7, 0), THREADS, [COLUMNS] {
         "find_starts": columns::FindStarts,
         "reduce_groups": columns::ReduceGroups,
         "fold_groups": columns::FoldGroups,
     }
+    // Never loaded: a formula's steps are copied from the bodies that `ops::formula` exports.
+    "operations": (7, 0), THREADS, [] {}
 }

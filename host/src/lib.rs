@@ -48,22 +48,25 @@ mod primitives;
 pub mod reductions;
 mod runtime;
 
+pub use base::backend::Backend;
 pub use base::element::Element;
 pub use base::error::{Error, Result};
 pub use base::float::Float;
 pub use base::progress::Progress;
 pub use base::ranks::Ranks;
-pub use data::device::{Backend, Device, GpuInfo};
+pub use data::device::Device;
 pub use data::table::{Fields, Mixed, MixedTable, Table, Tuples};
 pub use formula::Formula;
 pub use jobs::columns::{Columns, ColumnsByKey, Grouped};
-pub use jobs::distances::{DistanceMatrix, Distances, Metric, ResidentDistances};
-pub use jobs::function::{DistanceFunction, GradientFunction, PairFunction, ProductFunction};
+pub use jobs::distances::{DistanceFunction, DistanceMatrix, Distances, Metric, ResidentDistances};
 pub use jobs::histogram::{Bins, Histogram, PairCounts};
 pub use jobs::neighbors::{Nearest, Neighbors, Within};
+pub use jobs::pairs::function::{GradientFunction, PairFunction};
 pub use jobs::pairs::{Gradient, Pairs, PerPoint};
+pub use jobs::product::mapped::ProductFunction;
 pub use jobs::product::{Filtered, Mapped, Product, ProductBlock, ProductRows, Selection};
 pub use jobs::unique::{Distinct, Unique};
+pub use runtime::card::GpuInfo;
 pub use runtime::kernels::Kernels;
 #[doc(inline)]
 pub use tuplewise_gpu::{

@@ -35,7 +35,7 @@ pub fn record(check: bool) -> Result<()> {
         let api = public_api::Builder::from_rustdoc_json(json)
             .omit_blanket_impls(true)
             .build()?;
-        // Traits that no stable program can name.
+        // Flags that no stable program can name.
         let is_noise = |line: &str| {
             ["Freeze", "UnsafeUnpin", "StructuralPartialEq"]
                 .iter()

@@ -6,32 +6,21 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use regex_lite::Regex;
-use tuplewise::internal::{LoadOptions, Module, only_entry, pairs_load_options, with_options};
+use tuplewise::internal::{only_entry, pairs_kernel, with_options};
 use tuplewise_gpu::ops::reduction::Statistics;
-use tuplewise_gpu::schedule::pairs::Variant;
+use tuplewise_gpu::schedule::pairs;
 use tuplewise_gpu::terms::BuiltIn;
 
 use crate::ptx::{OWN_TERM, path_of};
+use crate::variants::{TUNED, Variant};
 use crate::{output_of, variants};
 
-/// The H100, for which the kernels are tuned.
-const ARCH: &str = "sm_90";
-/// The oldest that CUDA 13's assembler knows, and a recent desktop card.
-const OTHER_ARCHES: [&str; 2] = ["sm_75", "sm_120"];
-
 pub fn check(only: &str) -> Result<()> {
-    let mut jobs = Vec::from(
-        ["support", "rows"].map(|module| (path_of(module), ARCH, LoadOptions::default())),
-    );
-    for (_, module) in Module::BUILT_IN {
-        jobs.extend(OTHER_ARCHES.map(|arch| (path_of(module), arch, LoadOptions::default())));
-    }
-    jobs.extend(variants::all().map(|(path, options)| (path, ARCH, options)));
-    jobs.retain(|(path, ..)| path.contains(only));
-    let registers = jobs.par_iter().map(|(path, arch, options)| {
-        let registers = assemble(path, arch, options)
-            .and_then(|assembled| assembled.registers(allowed_spill(path)));
-        registers.with_context(|| format!("{path} for {arch} with {options:?}"))
+    let mut jobs = variants::all()?;
+    jobs.retain(|job| job.path.contains(only));
+    let registers = jobs.par_iter().with_max_len(1).map(|job| {
+        let registers = assemble(job).and_then(|it| it.registers(allowed_spill(&job.path)));
+        registers.with_context(|| format!("{job:?}"))
     });
     let most = registers
         .collect::<Result<Vec<_>>>()?
@@ -65,19 +54,14 @@ fn allowed_spill(path: &str) -> u32 {
 /// Of the built-in terms, only the Gaussian has an exponential, and each statistic adds two barriers to
 /// the tile's one.
 fn check_dead_branches_vanish() -> Result<()> {
-    let variant = Variant {
+    let variant = pairs::Variant {
         width: 2,
         attributes: 0,
         weighted: false,
         statistics: Statistics::SUM,
     };
     let listings = BuiltIn::KINDS.map(|term| {
-        assemble(
-            &path_of("pairs_f32"),
-            ARCH,
-            &pairs_load_options::<f32>(variant, Some(term)),
-        )?
-        .disassembly()
+        assemble(&Variant::loaded(pairs_kernel::<f32>(variant, term, TUNED)))?.disassembly()
     });
     let listings = listings.collect::<Result<Vec<_>>>()?;
     let with = |instruction| {
@@ -105,7 +89,12 @@ struct Assembled {
     report: String,
 }
 
-fn assemble(path: &str, arch: &str, options: &LoadOptions) -> Result<Assembled> {
+fn assemble(variant: &Variant) -> Result<Assembled> {
+    let Variant {
+        path,
+        options,
+        capability: (major, minor),
+    } = variant;
     let folder = tempfile::tempdir()?;
     let mut ptx = fs::read_to_string(path)?;
     if path == OWN_TERM {
@@ -115,7 +104,7 @@ fn assemble(path: &str, arch: &str, options: &LoadOptions) -> Result<Assembled> 
     let arguments = [
         "--verbose",
         "--gpu-name",
-        arch,
+        &format!("sm_{major}{minor}"),
         "in.ptx",
         "--output-file",
         "out.cubin",

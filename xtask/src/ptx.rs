@@ -3,8 +3,8 @@
 use std::fs;
 
 use anyhow::{Result, ensure};
-use tuplewise::internal::Module;
 use tuplewise_build::PtxBuilder;
+use tuplewise_gpu::manifest::{MODULES, Module};
 
 /// For the library's own modules. Larger ones take the driver too long to load.
 const MOST_BYTES_IN_A_MODULE: usize = 400_000;
@@ -12,31 +12,21 @@ const MOST_BYTES_IN_A_MODULE: usize = 400_000;
 /// Committed so that the tests can run a term from outside the library without a kernel compiler.
 pub const OWN_TERM: &str = "tests/probe/probe.ptx";
 
-/// Never loaded: a formula's steps are copied from it.
-const OPERATIONS: &str = "operations";
-
-pub fn path_of_module(module: Module) -> String {
-    let found = Module::BUILT_IN.iter().find(|(known, _)| *known == module);
-    path_of(found.expect("it is built in").1)
-}
-
 pub fn path_of(module: &str) -> String {
     format!("host/ptx/{module}.ptx")
 }
 
 pub fn build(check: bool, only: &str) -> Result<()> {
-    let built_in = |module| {
+    let built_in = |module: &Module| {
+        let (major, minor) = module.target;
+        let builder = PtxBuilder::new("gpu").arch(&format!("sm_{major}{minor}"));
         (
-            path_of(module),
-            PtxBuilder::new("gpu").cfg("tuplewise_module", module),
+            path_of(module.name),
+            builder.cfg("tuplewise_module", module.name),
         )
     };
     let own_term = (OWN_TERM.to_owned(), PtxBuilder::new("tests/probe"));
-    let names = Module::BUILT_IN
-        .map(|(_, name)| name)
-        .into_iter()
-        .chain([OPERATIONS]);
-    let modules = names.map(built_in).chain([own_term]);
+    let modules = MODULES.iter().map(built_in).chain([own_term]);
     let mut stale = Vec::new();
     for (path, builder) in modules.filter(|(path, _)| path.contains(only)) {
         let fresh = fs::read_to_string(builder.build()?)?;

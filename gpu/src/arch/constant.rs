@@ -8,8 +8,100 @@ pub const CONSTANT_MARK: &str = "// tuplewise constant ";
 /// The comment in a kernel's body that precedes [`VERSION`], and its arguments' [`signature`] and sizes.
 pub const SIGNATURE_MARK: &str = "// tuplewise signature ";
 
-/// A number that the host chooses as it loads the module. Rust's compiler keeps every branch on it,
-/// and the driver's compiler then removes those not taken.
+/// A number that the host chooses as it loads a module, or a row of them. Rust's compiler keeps every
+/// branch on it, and the driver's compiler then removes those not taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Constant {
+    pub name: &'static str,
+    /// The number that marks it in the PTX. Those of a row count on from here.
+    pub slot: usize,
+    pub length: usize,
+}
+
+/// A constant's slot, and the value to fill in.
+pub type Setting = (usize, u32);
+
+impl Constant {
+    pub fn set(self, value: impl Into<u32>) -> Setting {
+        (self.slot, value.into())
+    }
+
+    /// Sets a whole row. Past the last of the `values`, it has `u32::MAX`.
+    pub fn set_row(self, values: impl Iterator<Item = u32>) -> impl Iterator<Item = Setting> {
+        self.slots().zip(values.chain(core::iter::repeat(u32::MAX)))
+    }
+
+    pub fn slots(self) -> core::ops::Range<usize> {
+        self.slot..self.slot + self.length
+    }
+}
+
+/// Gives each constant the next free slots, so that no slot has two meanings.
+macro_rules! constants {
+    (@from $slot:expr;) => {};
+    (@from $slot:expr; $(#[$doc:meta])* $name:ident $([$length:literal])?; $($rest:tt)*) => {
+        $(#[$doc])*
+        pub const $name: Constant = Constant { name: stringify!($name), slot: $slot, length: 1 $(* $length)? };
+        constants!(@from $name.slot + $name.length; $($rest)*);
+    };
+    ($($all:tt)*) => { constants!(@from 0; $($all)*); };
+}
+
+constants! {
+    /// The number of a built-in term.
+    TERM;
+    /// A point's coordinates, or 0 if the arguments give their number.
+    WIDTH;
+    IS_WEIGHTED;
+    /// The bits of the statistics that are wanted.
+    STATISTICS;
+    ATTRIBUTES;
+    /// The bits of the traversal's flags.
+    TRAVERSAL_FLAGS;
+    /// Whether a histogram's block counts in shared memory first.
+    COUNTS_IN_SHARED;
+
+    METRIC_KIND;
+    /// The axes that a metric folds over, or 0 if the arguments give their number.
+    AXES;
+    /// Whether the axes are added in several runs.
+    HAS_LONG_ROWS;
+    NEEDS_RESCALING;
+    IS_PERIODIC;
+
+    /// The bits of the variables that a formula of a pair reads.
+    FORMULA_VARIABLES;
+    FORMULA_IS_LONG;
+    /// The coordinates and attributes that it reads.
+    FORMULA_COLUMNS[16];
+    FORMULA_HAS_DIRECT_DERIVATIVES;
+    FORMULA_IS_SYMMETRIC;
+
+    /// Whether a sweep of a product stores the rows that it keeps.
+    COLLECTS;
+    RANKS;
+    SLOW_CELLS;
+    FAST_CELLS;
+    /// The list of each cell that a function of a product's row is given.
+    CELL_LISTS[64];
+
+    /// The code of a column's type.
+    ELEMENT;
+    /// The bits of the words that a column's partial keeps.
+    PARTIAL_WORDS;
+    COLUMN_FLAGS;
+}
+
+/// The value of a [`Constant`] in the running kernel, or of one in its row.
+macro_rules! loaded {
+    ($name:ident $([$index:expr])?) => {{
+        use $crate::arch::constant::{load_time_constant, $name};
+        $(const { assert!($index < $name.length) };)?
+        load_time_constant::<{ $name.slot $(+ $index)? }>()
+    }};
+}
+pub(crate) use loaded;
+
 #[inline(always)]
 pub fn load_time_constant<const SLOT: usize>() -> u32 {
     on! {

@@ -87,20 +87,17 @@ pub fn fast_recip_f32(x: f32) -> f32 {
     on!(gpu: recip_approx_f32(x), host: flushed_f32(1.0 / flushed_f32(x)))
 }
 
-#[inline(always)]
-pub fn fast_exp_f32(x: f32) -> f32 {
-    on! {
-        gpu: exp2_approx_f32(x * core::f32::consts::LOG2_E),
-        host: crate::math::vector::Vector::exp(x),
-    }
-}
-
+/// There is no host side: the CPU takes the correctly rounded steps of `Vector::exp`.
+#[cfg(target_arch = "nvptx64")]
 #[inline(always)]
 pub fn fast_exp2_f32(x: f32) -> f32 {
-    on! {
-        gpu: exp2_approx_f32(x),
-        host: crate::math::vector::Vector::exp(x * core::f32::consts::LN_2),
-    }
+    exp2_approx_f32(x)
+}
+
+#[cfg(target_arch = "nvptx64")]
+#[inline(always)]
+pub fn fast_exp_f32(x: f32) -> f32 {
+    exp2_approx_f32(x * core::f32::consts::LOG2_E)
 }
 
 #[inline(always)]

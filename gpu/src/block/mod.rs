@@ -5,15 +5,13 @@ pub mod sort;
 
 use bytemuck::Pod;
 
+use crate::arch::kernel::SHARED_BYTES;
 use crate::arch::shared::Shared;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, sync_threads, thread_idx_x};
 use crate::arch::warp::{WARP_SIZE, lane_id, shuffle_down, shuffle_idx, shuffle_up, warp_id};
 use crate::math::vector::Scalar;
-use crate::ops::reduction::Merge;
 
 pub const WARPS_IN_A_BLOCK: u32 = THREADS_IN_A_BLOCK / WARP_SIZE;
-/// The shared memory that [`reduce`] and [`scan`] use, from its start.
-pub const SHARED_BYTES: u32 = 384;
 
 /// Merges every thread's `value`. Thread 0 gets the result.
 ///
@@ -128,4 +126,17 @@ fn map_words<T: Pod>(mut value: T, mut map: impl FnMut(u32, u32) -> u32) -> T {
         unsafe { *words.add(word) = map(word as u32, *words.add(word)) };
     }
     value
+}
+
+/// A partial result. Float merges round, so callers fix their order to get the same bits each time.
+pub trait Merge: Copy {
+    fn merge(self, later: Self) -> Self;
+}
+
+/// A sum.
+impl Merge for f64 {
+    #[inline(always)]
+    fn merge(self, later: Self) -> Self {
+        self + later
+    }
 }

@@ -95,26 +95,3 @@ macro_rules! product_kernels {
         );
     };
 }
-
-/// Exports a [`Kernel`](crate::arch::kernel::Kernel) from the PTX.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! entry_point {
-    ($name:expr, $kernel:ty) => {
-        const _: () = $crate::arch::kernel::is_kernel::<$kernel>();
-
-        #[cfg(target_arch = "nvptx64")]
-        const _: () = {
-            #[allow(
-                improper_ctypes_definitions,
-                reason = "both sides are Rust, so a struct may be empty"
-            )]
-            #[unsafe(export_name = $name)]
-            unsafe extern "ptx-kernel" fn entry(arguments: $kernel) {
-                $crate::arch::constant::sign::<$kernel>();
-                // SAFETY: the host launches it with arguments of this type.
-                unsafe { $crate::arch::kernel::Kernel::run(arguments) }
-            }
-        };
-    };
-}

@@ -2,21 +2,10 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::arch::kernel;
+use crate::block::Merge;
 use crate::math::vector::Vector;
 use crate::{Reduction, block, each_below};
-
-/// A partial result. Float merges round, so callers fix their order to get the same bits each time.
-pub trait Merge: Copy {
-    fn merge(self, later: Self) -> Self;
-}
-
-/// A sum.
-impl Merge for f64 {
-    #[inline(always)]
-    fn merge(self, later: Self) -> Self {
-        self + later
-    }
-}
 
 /// A count.
 impl Merge for u64 {
@@ -228,7 +217,7 @@ pub struct Summaries<const N: usize>;
 impl<const N: usize> Merging for Summaries<N> {
     type Partial = [Summary; N];
 
-    const SHARED_BYTES: u32 = block::SHARED_BYTES;
+    const SHARED_BYTES: u32 = kernel::SHARED_BYTES;
 
     #[inline(always)]
     fn empty(&self) -> [Summary; N] {

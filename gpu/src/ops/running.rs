@@ -2,7 +2,8 @@
 
 use bytemuck::Zeroable;
 
-use super::reduction::{Least, Merge, Moments, Statistics, Summary, displaces};
+use super::reduction::{Least, Moments, Statistics, Summary, displaces};
+use crate::block::Merge;
 use crate::math::vector::{Scalar, Vector};
 
 /// The `f64` register of the processor that has the vector `V`.

@@ -8,9 +8,9 @@ use bytemuck::{Pod, Zeroable};
 
 use super::function::{OfGradient, OfPair};
 use super::real::Lanes;
-use crate::arch::constant::load_time_constant;
+use crate::arch::constant::loaded;
 use crate::math::vector::{Extended, Scalar, Vector};
-use crate::schedule::pairs::Variant;
+
 use crate::{Differentiable, Pair, Real, Term};
 
 /// `r`.
@@ -327,7 +327,7 @@ impl<const AT_LOAD: bool> Chosen<AT_LOAD> {
             energy,
         } = self.0;
         let kind = if const { AT_LOAD } {
-            load_time_constant::<{ Variant::TERM_SLOT }>()
+            loaded!(TERM)
         } else {
             kind as u32
         };

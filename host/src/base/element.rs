@@ -2,9 +2,6 @@ use std::fmt::{Debug, Display};
 
 use tuplewise_gpu::math::element::ElementType;
 
-use crate::Table;
-use crate::data::table::BitsTable;
-
 /// The types that a [`Table`] can hold: the integers of 8 to 64 bits, `f32`, `f64` and `bool`.
 pub trait Element:
     sealed::Sealed + Copy + PartialOrd + Debug + Display + Send + Sync + 'static
@@ -19,7 +16,7 @@ pub trait Element:
 pub(crate) use sealed::Bits;
 
 pub(crate) mod sealed {
-    use super::{BitsTable, Element, ElementType, Table};
+    use super::{Element, ElementType};
 
     pub trait Sealed: bytemuck::NoUninit + bytemuck::Zeroable {
         const TYPE: ElementType;
@@ -33,11 +30,12 @@ pub(crate) mod sealed {
     }
 
     /// An unsigned integer, as which jobs move the values of every type of its size.
-    pub trait Bits: Element + bytemuck::Pod + Ord {
-        fn erased(table: Table<'_, Self>) -> BitsTable<'_>;
-        /// `None` if it has another size.
-        fn recovered(table: BitsTable<'_>) -> Option<Table<'_, Self>>;
-    }
+    pub trait Bits: Element + bytemuck::Pod + Ord {}
+
+    impl Bits for u8 {}
+    impl Bits for u16 {}
+    impl Bits for u32 {}
+    impl Bits for u64 {}
 
     pub trait Sum {
         /// Whichever of the two has this type.
@@ -98,22 +96,3 @@ integers!(u64: usize, isize);
 element!(f32: u32, f64, f32, ElementType::F32, f32::from_bits);
 element!(f64: u64, f64, f64, ElementType::F64, f64::from_bits);
 element!(bool: u8, i128, f64, ElementType::integer(1, false), |bits| bits != 0);
-
-macro_rules! bits {
-    ($($type:ty: $variant:ident),*) => {$(
-        impl Bits for $type {
-            fn erased(table: Table<'_, Self>) -> BitsTable<'_> {
-                BitsTable::$variant(table)
-            }
-
-            fn recovered(table: BitsTable<'_>) -> Option<Table<'_, Self>> {
-                match table {
-                    BitsTable::$variant(table) => Some(table),
-                    _ => None,
-                }
-            }
-        }
-    )*};
-}
-
-bits!(u8: U8, u16: U16, u32: U32, u64: U64);

@@ -1,6 +1,6 @@
 //! GPU memory that a caller lends, or takes over.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::resident::{Loan, Resident};
 use super::table::Strides;
@@ -26,7 +26,6 @@ impl Gpu {
             address,
             bytes,
             is_borrowed: true,
-            findings: OnceLock::new(),
         };
         let table = Resident {
             loan: Some(Loan(Arc::clone(self))),

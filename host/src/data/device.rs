@@ -8,16 +8,19 @@ use crate::base::error::require;
 use crate::runtime::cpu::Cpu;
 use crate::runtime::driver::Driver;
 use crate::runtime::gpu::Gpu;
-use crate::runtime::ptx::UserKernel;
+use crate::runtime::module::UserKernel;
 use crate::runtime::simd::InstructionSet;
 use crate::{Element, Error, Kernels, Result, Table};
 
+use crate::base::backend::Backend;
+use crate::runtime::card::GpuInfo;
 #[cfg(feature = "cuda")]
 use crate::runtime::cuda;
 
-/// The `f32` instructions in a job from which an automatic device starts a GPU: about what a laptop's
-/// CPU does in the half second that starting one takes.
-pub(crate) const COST_THAT_REPAYS_A_GPU: f64 = 5e10;
+/// The `f32` instructions that an automatic device takes the CPU to run in a second: about a laptop's. It is
+/// not measured, so that the choice is the same on every run.
+const CPU_F32_PER_SECOND: f64 = 1e11;
+const SECONDS_TO_START_A_GPU: f64 = 0.5;
 
 /// Where jobs run, and with what resources.
 ///
@@ -52,7 +55,7 @@ enum Choice {
 impl Device {
     /// The first usable GPU for large jobs, and the CPU for small ones or when there is no GPU.
     ///
-    /// The choice is made once for a whole job, from its size and never from what ran before. A GPU
+    /// The choice is made once for a whole job, from its size and the GPU's speed in its type, and never from what ran before. A GPU
     /// that fails during a job is an error. A job on [uploaded](Device::upload) tables runs where
     /// they are. A term of your own runs on the CPU unless the device has
     /// [kernels](Device::with_kernels) for it.
@@ -140,6 +143,12 @@ impl Device {
         Self::new(Choice::Gpu(Gpu::new(driver, index)))
     }
 
+    /// An automatic device whose GPU is this one.
+    #[doc(hidden)]
+    pub fn auto_with_driver(driver: Box<dyn Driver>) -> Self {
+        Self::new(Choice::Auto(Arc::new(Some(Gpu::new(driver, 0)).into()), 0))
+    }
+
     #[doc(hidden)]
     pub fn with_instruction_set(mut self, instruction_set: InstructionSet) -> Self {
         self.cpu.instruction_set = instruction_set;
@@ -176,6 +185,15 @@ impl Device {
             }
             Choice::Auto(..) => None,
         })
+    }
+
+    /// Whether an automatic device should take its GPU for so many instructions on the float `T`. It starts
+    /// the GPU if any could repay that, to learn how fast this one is.
+    pub(crate) fn repays_a_gpu<T>(&self, instructions: f64) -> bool {
+        let on_cpu = instructions * (size_of::<T>() / 4) as f64 / CPU_F32_PER_SECOND;
+        let spare = on_cpu - SECONDS_TO_START_A_GPU;
+        spare > 0.0
+            && matches!(self.gpu_for(None, true), Ok(Some(gpu)) if instructions / gpu.card.instructions_per_second::<T>() < spare)
     }
 
     /// Without the freedom to choose another back end than this one, on which it has already run.
@@ -239,41 +257,6 @@ impl fmt::Debug for Device {
             Choice::Auto(..) => write!(formatter, "Device(auto)"),
         }
     }
-}
-
-/// The processor that a job runs on. It prints as `cpu` or `cuda:0`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Backend {
-    /// The CPU.
-    Cpu,
-    /// The NVIDIA GPU with this index.
-    Cuda(usize),
-}
-
-impl fmt::Display for Backend {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Cpu => write!(formatter, "cpu"),
-            Self::Cuda(index) => write!(formatter, "cuda:{index}"),
-        }
-    }
-}
-
-/// One of [`Device::gpus`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct GpuInfo {
-    /// The argument of [`Device::cuda`] that selects it.
-    pub index: usize,
-    /// The model's name.
-    pub name: String,
-    /// Its memory in bytes.
-    pub memory: u64,
-    /// Its compute capability, major and minor.
-    pub capability: (u32, u32),
-    /// Why it cannot be used and what to do, or `None` if it can.
-    pub problem: Option<String>,
 }
 
 #[cfg(not(feature = "cuda"))]

@@ -3,8 +3,12 @@
 #[cfg(feature = "cuda")]
 pub(crate) mod borrowed;
 pub(crate) mod device;
-pub(crate) mod interop;
+pub(crate) mod findings;
+#[cfg(feature = "cuda")]
+mod interop;
 pub(crate) mod mask;
+pub(crate) mod piece;
 pub(crate) mod place;
+pub(crate) mod ranks;
 pub(crate) mod resident;
 pub(crate) mod table;

@@ -10,7 +10,7 @@ use tuplewise_gpu::arch::strided::Strided;
 
 use super::resident::Resident;
 use super::table::{Strides, View};
-use crate::runtime::cpu;
+use crate::base::memory;
 use crate::runtime::cpu::Cpu;
 use crate::runtime::gpu::{Buffer, Gpu};
 use crate::{Backend, Result, Table};
@@ -32,9 +32,9 @@ impl Place<'_> {
     /// Room for `count` values, which hold nothing in particular.
     pub fn allocate<E: Pod>(self, count: u64) -> Result<Array<E>> {
         Ok(match self {
-            Self::Cpu(_) => {
-                Array::on_host(cpu::allocate(usize::try_from(count).unwrap_or(usize::MAX))?)
-            }
+            Self::Cpu(_) => Array::on_host(memory::allocate(
+                usize::try_from(count).unwrap_or(usize::MAX),
+            )?),
             Self::Gpu(gpu) => Array::Gpu(gpu.allocate::<E>(count)?),
         })
     }
@@ -121,7 +121,7 @@ impl<E: Pod + Send + Sync> Array<E> {
         Ok(match self {
             Self::Host(values, _) => values[range].into(),
             Self::Gpu(buffer) => {
-                let mut values = cpu::allocate(range.len())?;
+                let mut values = memory::allocate(range.len())?;
                 buffer.download_from(range.start, &mut values)?;
                 values.into()
             }

@@ -1,11 +1,12 @@
 //! Tables in a GPU's memory.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::strided::Strided;
 
+use super::findings::Findings;
 use super::table::{Storage, Strides, View};
 use crate::runtime::gpu::{Buffer, Gpu};
 use crate::{Result, Table};
@@ -19,6 +20,8 @@ pub(crate) struct Resident {
     pub(super) buffer: Arc<Buffer>,
     pub shape: (usize, usize),
     pub strides: Strides,
+    /// Known once a survey has found every cell finite. The cells never change.
+    pub findings: Arc<OnceLock<Findings>>,
     pub(super) loan: Option<Loan>,
 }
 
@@ -40,6 +43,7 @@ impl Resident {
             buffer: Arc::new(buffer),
             shape,
             strides,
+            findings: Arc::default(),
             loan: None,
         }
     }
@@ -111,7 +115,7 @@ impl Resident {
     }
 
     pub fn download<'a, T: Pod + Send + Sync>(&self) -> Result<View<'a, T>> {
-        let mut values = crate::runtime::cpu::allocate(self.shape.0 * self.shape.1)?;
+        let mut values = crate::base::memory::allocate(self.shape.0 * self.shape.1)?;
         self.buffer.download(&mut values)?;
         Ok(View::owning(values, self.shape, self.strides))
     }
@@ -149,7 +153,7 @@ impl Gpu {
             strides = dense_strides;
         } else if buffer.bytes > 0 {
             let rows_in_a_piece = (STAGING_BYTES / size_of::<T>() / width).clamp(1, rows);
-            let mut staging = crate::runtime::cpu::allocate(rows_in_a_piece * width)?;
+            let mut staging = crate::base::memory::allocate(rows_in_a_piece * width)?;
             for first in (0..rows).step_by(rows_in_a_piece) {
                 let count = rows_in_a_piece.min(rows - first);
                 view.copy_rows(first..first + count, &mut staging, strides);

@@ -12,6 +12,7 @@ mod names;
 mod parse;
 mod range;
 mod share;
+pub(crate) mod splice;
 mod steps;
 #[cfg(test)]
 mod tests;

@@ -6,14 +6,19 @@ pub(crate) mod test_hooks;
 pub use crate::base::ranks::{Census, Polling, Team, Transport, threads_for_one_of};
 pub use crate::formula::{ExactList, ExactValue, RangeTrial};
 pub use crate::jobs::histogram::bins::MOST_BINS;
-pub use crate::jobs::pairs::gpu::load_options as pairs_load_options;
+pub use crate::jobs::pairs::tuning::{REGISTER_CAPS, RegisterCap};
 pub use crate::jobs::product::mapped::{Input, List};
-pub use crate::primitives::traversal::gpu::load_options as rows_load_options;
+pub use crate::runtime::card::Card;
 pub use crate::runtime::cpu::threads_to_start;
-pub use crate::runtime::driver::{Driver, KernelId, LoadOptions, Module, Splice};
+#[cfg(feature = "cuda")]
+pub use crate::runtime::cuda::open as open_gpu;
+pub use crate::runtime::driver::{Driver, KernelId, LoadOptions, Splice};
+pub use crate::runtime::module::Module;
 pub use crate::runtime::program::{Program, Step, apply};
 pub use crate::runtime::ptx::{only_entry, with_options};
 pub use crate::runtime::simd::InstructionSet;
-pub use inspect::{distances_kernel, pairs_kernel, rows_kernels, sweep_kernel};
-pub use test_hooks::PointSteps;
+pub use inspect::{
+    distances_kernel, pairs_formula_kernel, pairs_kernel, sweep_kernel, traversal_kernels,
+};
+pub use test_hooks::{PointSteps, run_kernel};
 pub use tuplewise_gpu::jobs::product::Steps;

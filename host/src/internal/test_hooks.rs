@@ -1,10 +1,14 @@
-//! The steps before a job on pairs, so that tests can run each alone.
+//! Parts of jobs, for tests to run alone.
 
+use crate::base::memory;
 use crate::primitives::curve;
 use crate::primitives::periodic::Sides;
-use crate::runtime::cpu;
+use crate::runtime::driver::LoadOptions;
+use crate::runtime::module::UserKernel;
 use crate::runtime::simd::Simd;
 use crate::{Device, Result, Table};
+use tuplewise_gpu::arch::global::Global;
+use tuplewise_gpu::arch::kernel::Kernel;
 
 /// `f32` and `f64`.
 pub trait PointSteps: Sized {
@@ -43,8 +47,29 @@ impl<T: Simd> PointSteps for T {
             return Ok((rows, curve::cpu::bytes(count, width)));
         };
         let order = curve::gpu::order(gpu, &gpu.resident(points)?, sides.as_ref())?;
-        let mut rows = cpu::allocate(count)?;
+        let mut rows = memory::allocate(count)?;
         order.buffer.read(0, &mut rows)?;
         Ok((rows, curve::gpu::bytes(count, width)))
     }
+}
+
+/// Launches one block of a kernel from the device's own crates, and gives the `length` words that it stores at
+/// the address that `arguments` is given.
+///
+/// # Safety
+/// The kernel touches no other global memory.
+pub unsafe fn run_kernel<K: Kernel>(
+    device: &Device,
+    length: usize,
+    arguments: impl FnOnce(Global<u32>) -> K,
+) -> Result<Vec<u32>> {
+    let gpu = device.gpu_for(None, true)?.expect("the device has a GPU");
+    let kernel = gpu.load(
+        UserKernel::find::<K, K>(&device.user_kernels)?,
+        LoadOptions::default(),
+    )?;
+    let (buffer, mut words) = (gpu.allocate::<u32>(length as u64)?, vec![0; length]);
+    // SAFETY: the buffer has the words, and the caller guarantees that the kernel touches no others.
+    unsafe { kernel.launch(1, arguments(buffer.global()))? };
+    buffer.read(0, &mut words).map(|()| words)
 }

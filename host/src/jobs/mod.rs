@@ -2,7 +2,6 @@
 
 pub(crate) mod columns;
 pub(crate) mod distances;
-pub(crate) mod function;
 pub(crate) mod histogram;
 pub(crate) mod neighbors;
 pub(crate) mod pairs;

@@ -12,8 +12,9 @@ use crate::Result;
 use crate::base::progress::{Callback, Pace, in_steps};
 use crate::base::ranks::Team;
 use crate::base::tree::Tree;
-use crate::runtime::driver::{LoadOptions, Module};
-use crate::runtime::gpu::{Entry, Gpu};
+use crate::runtime::driver::LoadOptions;
+use crate::runtime::gpu::Gpu;
+use crate::runtime::module::Entry;
 
 /// Later tiles may take ten times as long as the first. This keeps even those inside the 2 s that a
 /// desktop's watchdog allows.
@@ -22,12 +23,6 @@ const MOST_GROWTH: u64 = 6;
 const TILES_AT_ONCE: u64 = 1024;
 /// Bounds the partials' buffer.
 const MOST_BYTES_IN_A_LAUNCH: u64 = 11 << 20;
-
-/// The kernel that merges the library's statistics of one value.
-pub(crate) const FOLD_OF_SUMMARIES: Entry = Entry {
-    module: Module::Support,
-    name: "fold",
-};
 
 /// Queues so many tiles from this one on, which are to store their partials there.
 pub(super) type Launch<'a, P> = dyn Fn(u64, u32, Global<P>) -> Result<()> + 'a;
@@ -66,15 +61,15 @@ impl Launches {
     }
 
     /// # Safety
-    /// `entry` is the [`Fold`] of `M`, and `launch` stores a partial for each of its tiles.
+    /// `launch` stores a partial for each of its tiles.
     pub unsafe fn reduce<M: Merging>(
         &self,
         gpu: &Arc<Gpu>,
-        (merging, entry): (M, Entry),
+        (merging, entry): (M, Entry<Fold<M>>),
         (team, progress): (&Team, &mut Callback),
         launch: &Launch<M::Partial>,
     ) -> Result<M::Partial> {
-        let fold = gpu.load::<Fold<M>>(entry, LoadOptions::default())?;
+        let fold = gpu.load(entry, LoadOptions::default())?;
         let (most_tiles, mut pace) = (self.most_tiles::<M::Partial>(), self.pace::<M::Partial>());
         // A launch is a whole number of nodes, and a node is a subtree of the one `Tree`, so neither
         // size changes the result.
@@ -103,7 +98,7 @@ impl Launches {
                     tiles_in_a_node,
                     merging,
                 };
-                // SAFETY: the caller's promise, and the buffers have room for the largest launch.
+                // SAFETY: `launch` has stored `count` partials, and the buffers have room for the largest launch.
                 unsafe { fold.launch(node_count, arguments)? };
                 nodes.read(0, &mut folded)?;
             }

@@ -4,6 +4,7 @@ pub(crate) mod curve;
 pub(crate) mod elementwise;
 pub(crate) mod fold;
 pub(crate) mod periodic;
+pub(crate) mod points;
 pub(crate) mod reductions;
 pub(crate) mod sort;
 pub(crate) mod traversal;

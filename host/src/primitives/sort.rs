@@ -13,8 +13,7 @@ use tuplewise_gpu::block::sort::{
 };
 
 use crate::Result;
-use crate::runtime::driver::Module;
-use crate::runtime::gpu::{Buffer, Gpu, by_type};
+use crate::runtime::gpu::{Buffer, Gpu};
 
 /// Up to [`MOST_ROWS`](tuplewise_gpu::jobs::unique::MOST_ROWS) values in a GPU's memory.
 pub(crate) struct List<T> {
@@ -74,7 +73,7 @@ impl Gpu {
             value,
         };
         // SAFETY: just allocated.
-        unsafe { self.cover(Module::Sort, "fill", count, VALUES_IN_A_MOVE, fill) }.map(|()| buffer)
+        unsafe { self.cover(count, VALUES_IN_A_MOVE, fill) }.map(|()| buffer)
     }
 }
 
@@ -92,11 +91,7 @@ impl List<u32> {
             count: places.len.into(),
         };
         // SAFETY: the caller's promise.
-        unsafe {
-            self.gpu()
-                .cover(Module::Sort, "take", take.count, VALUES_IN_A_MOVE, take)
-        }
-        .map(|()| taken)
+        unsafe { self.gpu().cover(take.count, VALUES_IN_A_MOVE, take) }.map(|()| taken)
     }
 
     pub fn widened(&self) -> Result<List<u64>> {
@@ -107,11 +102,7 @@ impl List<u32> {
             count: self.len.into(),
         };
         // SAFETY: they have one length.
-        unsafe {
-            self.gpu()
-                .cover(Module::Sort, "widen", widen.count, VALUES_IN_A_MOVE, widen)
-        }
-        .map(|()| wide)
+        unsafe { self.gpu().cover(widen.count, VALUES_IN_A_MOVE, widen) }.map(|()| wide)
     }
 
     /// Replaces each value by the sum of those before it, and gives a list of the one sum of all,
@@ -128,7 +119,7 @@ impl List<u32> {
                 count: self.len,
             };
             // SAFETY: the sums are the values, and the other two have a word for each tile.
-            unsafe { gpu.cover(Module::Sort, "scan", tiles.into(), 1, scan) }
+            unsafe { gpu.cover(tiles.into(), 1, scan) }
         };
         if tiles == 1 {
             return launch(Global::NONE, self.global(), totals.global()).map(|()| totals);
@@ -164,15 +155,7 @@ impl Marks {
             count: flags.len,
         };
         // SAFETY: there is a run for each warp.
-        unsafe {
-            gpu.cover(
-                Module::Sort,
-                "count_flags",
-                flags.len.into(),
-                Self::FLAGS_IN_A_BLOCK,
-                count_flags,
-            )?
-        };
+        unsafe { gpu.cover(flags.len.into(), Self::FLAGS_IN_A_BLOCK, count_flags)? };
         let mut count = [0];
         runs.scan()?.buffer.read(0, &mut count)?;
         Ok(Self {
@@ -205,15 +188,7 @@ impl Marks {
             count,
         };
         // SAFETY: the runs are these flags', and both callers size their lists as the kernel says.
-        unsafe {
-            gpu.cover(
-                Module::Sort,
-                "select",
-                count.into(),
-                Self::FLAGS_IN_A_BLOCK,
-                select,
-            )
-        }
+        unsafe { gpu.cover(count.into(), Self::FLAGS_IN_A_BLOCK, select) }
     }
 }
 
@@ -223,10 +198,6 @@ impl<K: Key> List<K> {
     pub fn sorted(self, mut values: Option<List<u32>>, bits: u32) -> Result<(Self, List<u32>)> {
         let (gpu, count, mut keys) = (&Arc::clone(self.gpu()), self.len, self);
         assert!(values.as_ref().is_none_or(|values| values.len == count));
-        let names = by_type::<K, _>(
-            ["count_digits_u32", "scatter_u32"],
-            ["count_digits_u64", "scatter_u64"],
-        );
         let mut counts = List::new(gpu, count.div_ceil(KEYS_IN_A_TILE) * DIGITS)?;
         for shift in (0..bits.max(1)).step_by(DIGIT_BITS as usize) {
             let (sorted_keys, sorted_values) = (Self::new(gpu, count)?, List::new(gpu, count)?);
@@ -244,21 +215,9 @@ impl<K: Key> List<K> {
             };
             // SAFETY: the lists have the lengths that the kernels say, and the counts are these keys'.
             unsafe {
-                gpu.cover(
-                    Module::Sort,
-                    names[0],
-                    count.into(),
-                    KEYS_IN_A_TILE,
-                    CountDigits { pass },
-                )?;
+                gpu.cover(count.into(), KEYS_IN_A_TILE, CountDigits { pass })?;
                 counts.scan()?;
-                gpu.cover(
-                    Module::Sort,
-                    names[1],
-                    count.into(),
-                    KEYS_IN_A_TILE,
-                    scatter,
-                )?;
+                gpu.cover(count.into(), KEYS_IN_A_TILE, scatter)?;
             }
             (keys, values) = (sorted_keys, Some(sorted_values));
         }

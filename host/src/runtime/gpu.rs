@@ -1,36 +1,34 @@
-//! Each job's GPU schedule: its buffers, grids and passes. This is always compiled, and reaches the
-//! hardware only through [`Driver`], so tests run the same schedules on an emulator.
+//! A GPU with its loaded kernels and its buffers. This is always compiled, and reaches the hardware only through
+//! [`Driver`], so tests run the same schedules on an emulator.
 
 use std::collections::HashMap;
 use std::marker::PhantomData;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use bytemuck::Pod;
+use tuplewise_gpu::arch::constant::Setting;
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::kernel::Kernel;
 
-use super::driver::{Driver, KernelId, LoadOptions, Module};
+use super::card::Card;
+use super::driver::{Driver, KernelId, LoadOptions};
+use super::module::{Entry, Location};
 use super::transfer;
-use crate::{Backend, Result};
+use crate::{Backend, Error, Result};
 
 /// A driver, and the kernels that it has loaded.
 pub(crate) struct Gpu {
     pub(crate) driver: Box<dyn Driver>,
+    pub card: Card,
     index: usize,
-    loaded: Mutex<HashMap<(Entry, LoadOptions), KernelId>>,
+    loaded: Mutex<HashMap<(Location, LoadOptions), KernelId>>,
     pub(crate) pinned: Mutex<Option<transfer::Pinned>>,
-}
-
-/// Where a kernel is.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Entry {
-    pub module: Module,
-    pub name: &'static str,
 }
 
 impl Gpu {
     pub fn new(driver: Box<dyn Driver>, index: usize) -> Arc<Self> {
         Arc::new(Self {
+            card: driver.card(),
             driver,
             index,
             loaded: Mutex::default(),
@@ -40,11 +38,6 @@ impl Gpu {
 
     pub fn backend(&self) -> Backend {
         Backend::Cuda(self.index)
-    }
-
-    /// As [`Driver::instructions_per_second`].
-    pub fn instructions_per_second(&self, is_f64: bool) -> f64 {
-        self.driver.instructions_per_second(is_f64)
     }
 
     /// Waits for the queued work.
@@ -60,74 +53,88 @@ impl Gpu {
     /// Room for `count` values of `T`, which hold nothing in particular.
     pub fn allocate<T>(self: &Arc<Self>, count: u64) -> Result<Buffer> {
         let bytes = count.saturating_mul(size_of::<T>() as u64);
-        let address = if bytes == 0 {
-            0
-        } else {
-            self.driver.allocate(bytes)?
+        let address = match (bytes, self.card.has_memory_pools) {
+            (0, _) => 0,
+            (_, true) => self.driver.allocate(bytes)?,
+            (_, false) => self.driver.allocate_plainly(bytes)?,
         };
         Ok(Buffer {
             gpu: Arc::clone(self),
             address,
             bytes,
             is_borrowed: false,
-            findings: OnceLock::new(),
         })
     }
 
     /// The kernel, compiled with these options on first use.
-    pub(crate) fn load<K: Kernel>(
-        &self,
-        entry: Entry,
-        options: LoadOptions,
-    ) -> Result<Loaded<'_, K>> {
-        let loaded = || self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = (entry, options);
-        let known = loaded().get(&key).copied();
-        let id = match known {
-            Some(id) => id,
-            None => {
-                // Unlocked, so that other threads' jobs go on while this one compiles.
-                let id = self.driver.load(entry.module, entry.name, &key.1)?;
-                *loaded().entry(key).or_insert(id)
-            }
-        };
+    pub fn load<K: Kernel>(&self, entry: Entry<K>, options: LoadOptions) -> Result<Loaded<'_, K>> {
         Ok(Loaded {
             gpu: self,
-            id,
+            id: self.kernel_at(entry.location(), options)?,
             arguments: PhantomData,
         })
     }
 
-    /// A kernel that has no variants.
-    pub(crate) fn load_plain<K: Kernel>(
+    /// The library's own kernel that takes `K`, with these constants.
+    pub fn load_built_in<K: Kernel>(
         &self,
-        module: Module,
-        name: &'static str,
+        constants: impl IntoIterator<Item = Setting>,
     ) -> Result<Loaded<'_, K>> {
-        self.load(Entry { module, name }, LoadOptions::default())
+        self.load(Entry::built_in(), LoadOptions::of(constants))
     }
 
-    /// Queues a kernel that has no variants, with as many blocks as `count` things need, if any.
+    /// Queues a kernel that has no constants, with as many blocks as `count` things need, if any.
     ///
     /// # Safety
     /// As for [`Loaded::launch`].
-    pub(crate) unsafe fn cover<K: Kernel>(
-        &self,
-        module: Module,
-        name: &'static str,
-        count: u64,
-        in_a_block: u32,
-        arguments: K,
-    ) -> Result<()> {
-        match count.div_ceil(in_a_block.into()) {
+    pub unsafe fn cover<K: Kernel>(&self, count: u64, in_a_block: u32, arguments: K) -> Result<()> {
+        let blocks = u32::try_from(count.div_ceil(in_a_block.into()));
+        match blocks.expect("so much does not fit a GPU's memory") {
             0 => Ok(()),
-            blocks => {
-                let blocks = blocks
-                    .try_into()
-                    .expect("so much does not fit a GPU's memory");
-                // SAFETY: the caller's promise.
-                unsafe { self.load_plain(module, name)?.launch(blocks, arguments) }
-            }
+            // SAFETY: the caller guarantees that the arguments suit so many blocks.
+            blocks => unsafe {
+                self.load(Entry::built_in(), LoadOptions::default())?
+                    .launch(blocks, arguments)
+            },
+        }
+    }
+
+    fn kernel_at(&self, location: Location, options: LoadOptions) -> Result<KernelId> {
+        let loaded = || self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = (location, options);
+        if let Some(&id) = loaded().get(&key) {
+            return Ok(id);
+        }
+        let ((module, name), options) = &key;
+        for constant in module.declaration().iter().flat_map(|it| it.constants()) {
+            let is_set = constant
+                .slots()
+                .all(|slot| options.constant(slot).is_some());
+            assert!(is_set, "{name} is loaded without {}", constant.name);
+        }
+        if let Some((major, minor)) = module.target().filter(|&it| it > self.card.capability) {
+            let (backend, own) = (self.backend(), self.card.capability);
+            return Err(Error::no_gpu(format!(
+                "the kernel {name} needs compute capability {major}.{minor}, and {backend} has {}.{}",
+                own.0, own.1
+            )));
+        }
+        // Unlocked, so that other threads' jobs go on while this one compiles.
+        let id = self.driver.load(*module, name, options)?;
+        Ok(*loaded().entry(key).or_insert(id))
+    }
+
+    /// Lets a kernel have so much shared memory for a block.
+    fn grant_shared_memory(&self, kernel: KernelId, bytes: u32) -> Result<()> {
+        let (backend, most) = (self.backend(), self.card.most_shared_bytes);
+        if bytes <= Card::PLAIN_SHARED_BYTES {
+            Ok(())
+        } else if bytes <= most {
+            self.driver.opt_in_to_shared_memory(kernel)
+        } else {
+            Err(Error::no_gpu(format!(
+                "a kernel needs {bytes} bytes of shared memory, and {backend} has {most} for a block"
+            )))
         }
     }
 }
@@ -135,14 +142,6 @@ impl Gpu {
 impl Drop for Gpu {
     fn drop(&mut self) {
         self.keep_pinned(None);
-    }
-}
-
-pub(crate) fn by_type<T, V>(for_32_bits: V, for_64_bits: V) -> V {
-    if size_of::<T>() == 4 {
-        for_32_bits
-    } else {
-        for_64_bits
     }
 }
 
@@ -157,29 +156,25 @@ impl<K: Kernel> Loaded<'_, K> {
     /// Queues the kernel, and does not wait.
     ///
     /// # Safety
-    /// The entry that was loaded takes `K`, and `arguments` and `blocks` are as `K` documents.
-    pub(crate) unsafe fn launch(&self, blocks: u32, arguments: K) -> Result<()> {
-        // SAFETY: the caller's promise.
+    /// `arguments` and `blocks` are as `K` documents.
+    pub unsafe fn launch(&self, blocks: u32, arguments: K) -> Result<()> {
+        let (gpu, shared_bytes) = (self.gpu, arguments.shared_bytes());
+        gpu.grant_shared_memory(self.id, shared_bytes)?;
+        // SAFETY: an `Entry<K>` takes a `K`, and the caller guarantees that this one is valid.
         unsafe {
-            self.gpu.driver.launch(
-                self.id,
-                blocks,
-                arguments.shared_bytes(),
-                (&raw const arguments).cast(),
-            )
+            gpu.driver
+                .launch(self.id, blocks, shared_bytes, (&raw const arguments).cast())
         }
     }
 }
 
-/// GPU memory, which goes back to the pool once the work queued so far is done with it.
+/// GPU memory, which is freed once the work queued so far is done with it.
 pub(crate) struct Buffer {
     pub(crate) gpu: Arc<Gpu>,
     pub(crate) address: u64,
     pub(crate) bytes: u64,
     /// Whether the memory is the caller's, and is only read.
     pub(crate) is_borrowed: bool,
-    /// Of a table's cells, which never change, once they are known to be finite.
-    pub(crate) findings: OnceLock<crate::primitives::elementwise::Findings>,
 }
 
 impl Buffer {
@@ -229,9 +224,18 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if self.bytes > 0 && !self.is_borrowed {
-            // SAFETY: this driver allocated it, and nothing else frees it.
-            unsafe { self.gpu.driver.free(self.address, self.bytes) }
+        if self.bytes == 0 || self.is_borrowed {
+            return;
+        }
+        let driver = &self.gpu.driver;
+        if self.gpu.card.has_memory_pools {
+            // SAFETY: it came from this driver's pool, and nothing else frees it.
+            unsafe { driver.free(self.address, self.bytes) }
+        } else {
+            // A plain free is not queued. If the wait fails, no kernel runs any more.
+            _ = driver.wait();
+            // SAFETY: this driver allocated it plainly, nothing else frees it, and the queue is empty.
+            unsafe { driver.free_plainly(self.address) }
         }
     }
 }

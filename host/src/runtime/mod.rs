@@ -1,5 +1,6 @@
 //! The processors: the CPU with its threads and vectors, and a GPU behind its [`driver`].
 
+pub(crate) mod card;
 pub(crate) mod cpu;
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
@@ -7,6 +8,7 @@ pub(crate) mod driver;
 pub(crate) mod frame;
 pub(crate) mod gpu;
 pub(crate) mod kernels;
+pub(crate) mod module;
 pub(crate) mod pipeline;
 pub(crate) mod program;
 pub(crate) mod ptx;

@@ -4,52 +4,12 @@
 use std::fmt::Write;
 
 use tuplewise_gpu::arch::formula::{ARGUMENTS_MARK, FORMULA_MARK, RESULT_MARK};
-use tuplewise_gpu::math::vector::Scalar;
-use tuplewise_gpu::ops::formula::{Operation, Purpose, Spliced};
+use tuplewise_gpu::ops::formula::Operation;
 
-use super::driver::{LoadOptions, Splice};
+use super::driver::Splice;
 use super::program::{Program, Step};
-use crate::formula::Compiled;
-use crate::jobs::pairs::gpu::{LONGEST_UNROLLED, with_formula};
 
 const OPERATIONS: &str = include_str!("../../ptx/operations.ptx");
-
-/// Whether a formula that was compiled for a gradient is spliced for few lanes at a time.
-pub(crate) fn is_long_gradient(compiled: &Compiled) -> bool {
-    let gradient = &compiled.gradient;
-    gradient.has_direct_derivatives() || gradient.instructions() > LONGEST_UNROLLED
-}
-
-/// Adds a formula that was compiled for a gradient to a kernel's options, and gives the kernel's function.
-pub(crate) fn with_gradient<T: Scalar>(
-    options: LoadOptions,
-    compiled: &Compiled,
-) -> (LoadOptions, Spliced<T>) {
-    let gradient = &compiled.gradient;
-    let direct: &[_] = if gradient.has_direct_derivatives() {
-        &[Purpose::BY_I, Purpose::BY_J]
-    } else {
-        &[]
-    };
-    let purposes = [&[Purpose::FAST, Purpose::SLOPE], direct].concat();
-    let mut options = with_formula::<T>(options, compiled, &purposes, is_long_gradient(compiled));
-    options.constants.extend(Spliced::<T>::gradient_constants(
-        gradient.has_direct_derivatives(),
-        gradient.is_symmetric(),
-    ));
-    (options, compiled.spliced())
-}
-
-impl Splice {
-    pub(crate) fn new<T>(compiled: &Compiled, purposes: &[usize], most_lanes: usize) -> Self {
-        let program = |&purpose: &usize| (purpose, compiled.programs[purpose].clone());
-        Self {
-            programs: purposes.iter().map(program).collect(),
-            is_double: size_of::<T>() == 8,
-            most_lanes,
-        }
-    }
-}
 
 pub(super) struct Splicer<'a> {
     splice: &'a Splice,

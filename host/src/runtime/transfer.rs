@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::cpu::Cpu;
 use super::gpu::{Buffer, Gpu};
-use super::pipeline::overlapped;
+use super::pipeline::pipelined;
 use crate::Result;
 
 /// Below this, pinning the buffers takes longer than it saves.
@@ -100,7 +100,7 @@ impl Buffer {
             return self.write(0, values);
         }
         let (length, pieces) = pieces::<T>(values.len());
-        overlapped(
+        pipelined(
             &Cpu::new(),
             pieces,
             self.gpu.staging(length)?.halves(),
@@ -128,7 +128,7 @@ impl Buffer {
         }
         fault_in(values);
         let (length, pieces) = pieces::<T>(values.len());
-        overlapped(
+        pipelined(
             &Cpu::new(),
             pieces,
             self.gpu.staging(length)?.halves(),

@@ -6,6 +6,7 @@
 pub mod columns;
 pub mod pairs;
 pub mod product;
+pub mod shared;
 
 use bytemuck::{Pod, Zeroable};
 use tuplewise_gpu::{Pair, Real, Term};

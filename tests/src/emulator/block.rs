@@ -9,7 +9,6 @@ use corosensei::{Coroutine, CoroutineResult, Yielder};
 use fastrand::Rng;
 use tuplewise::internal::LoadOptions;
 use tuplewise_gpu::arch::emulated::Thread;
-use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::arch::warp::WARP_SIZE;
 
 use super::formula;
@@ -28,6 +27,8 @@ thread_local! {
 pub struct Launch {
     /// The size of the grid.
     pub blocks: u32,
+    /// The size of a block.
+    pub threads: u32,
     /// The size of a block's shared memory.
     pub shared_bytes: u32,
     /// What the kernel was loaded with.
@@ -80,7 +81,7 @@ impl Launch {
                 body();
             })
         };
-        let mut lanes: Vec<Lane> = (0..THREADS_IN_A_BLOCK).map(start).collect();
+        let mut lanes: Vec<Lane> = (0..self.threads).map(start).collect();
 
         let mut warps: Vec<_> = lanes.chunks_mut(WARP_SIZE as usize).collect();
         loop {
@@ -164,7 +165,8 @@ impl Thread for Context {
     }
 
     fn load_time_constant(&self, slot: usize) -> u32 {
-        self.block().launch.options.constants[slot]
+        let value = self.block().launch.options.constant(slot);
+        value.expect("the manifest declares the constant, and the host has set it")
     }
 
     fn formula(&self, purpose: usize, lanes: usize, operand: &dyn Fn(usize) -> f64) -> f64 {

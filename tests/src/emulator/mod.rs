@@ -12,16 +12,19 @@ mod own_columns;
 mod shared;
 
 use std::ffi::c_void;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 
 use fastrand::Rng;
 use probe::Probe;
-use tuplewise::internal::{Driver, KernelId, LoadOptions, Module};
+use tuplewise::internal::{Card, Driver, KernelId, LoadOptions, Module};
 use tuplewise::{Device, Result, Term};
 use tuplewise_gpu::arch::kernel::Kernel;
 use tuplewise_gpu::arch::thread::{block_idx_x, thread_idx_x};
 use tuplewise_gpu::jobs::pairs::tiles::ReducePairs;
+use tuplewise_gpu::manifest;
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::ops::reduction::Summary;
 use tuplewise_gpu::schedule::pairs::Summarise;
@@ -34,14 +37,47 @@ use tuplewise_gpu::arch::kernel;
 /// An emulated GPU.
 pub struct Emulator {
     seed: u64,
+    card: Card,
     first_row: u64,
     memory: Arc<Memory>,
-    kernels: Mutex<Vec<(Entry, Body, LoadOptions)>>,
-    launches: Option<Sender<Entry>>,
+    kernels: Mutex<Vec<Loaded>>,
+    launches: Option<Sender<Launched>>,
+    runs_kernels: bool,
+    /// Whether a kernel would still be running on a real GPU.
+    is_busy: AtomicBool,
 }
 
-/// A kernel's module and name.
-pub type Entry = (Module, String);
+/// So slow that small jobs take several launches.
+pub const SLOW_CARD: Card = Card {
+    capability: (9, 0),
+    multiprocessors: 1,
+    f32_per_second: 1e8,
+    f64_ratio: 1,
+    most_shared_bytes: 99 << 10,
+    has_memory_pools: true,
+};
+
+/// A launch, as it is reported.
+#[derive(Clone, Debug)]
+pub struct Launched {
+    /// Where the kernel is.
+    pub module: Module,
+    /// The kernel's name.
+    pub entry: String,
+    /// What it was loaded with.
+    pub options: LoadOptions,
+    /// The size of the grid.
+    pub blocks: u32,
+}
+
+#[derive(Clone)]
+struct Loaded {
+    module: Module,
+    entry: String,
+    options: LoadOptions,
+    body: Body,
+    most_shared_bytes: u32,
+}
 
 /// One thread of a kernel.
 #[derive(Clone, Copy)]
@@ -56,6 +92,9 @@ impl Emulator {
     pub fn new(seed: u64) -> Self {
         Self {
             seed,
+            card: SLOW_CARD,
+            runs_kernels: true,
+            is_busy: false.into(),
             first_row: 0,
             memory: Arc::default(),
             kernels: Mutex::default(),
@@ -65,11 +104,33 @@ impl Emulator {
 
     /// Leaves out the tiles that start above this row, so that the end of a huge job can be checked.
     pub fn only_rows_from(self, first_row: u64) -> Self {
-        Self { first_row, ..self }
+        let card = Card {
+            f32_per_second: 1e13,
+            multiprocessors: 128,
+            ..self.card
+        };
+        Self {
+            first_row,
+            card,
+            ..self
+        }
     }
 
-    /// Sends each kernel's name as its launch starts.
-    pub fn reporting_launches(self, launches: Sender<Entry>) -> Self {
+    /// Reports these properties, and panics if it is asked for what they rule out.
+    pub fn as_card(self, card: Card) -> Self {
+        Self { card, ..self }
+    }
+
+    /// Runs no kernel, so that the launches of a huge job can be watched.
+    pub fn without_running(self) -> Self {
+        Self {
+            runs_kernels: false,
+            ..self
+        }
+    }
+
+    /// Sends each launch as it starts.
+    pub fn reporting_launches(self, launches: Sender<Launched>) -> Self {
         Self {
             launches: Some(launches),
             ..self
@@ -89,16 +150,29 @@ impl Emulator {
 
 // SAFETY: its addresses are those of memory on the host.
 unsafe impl Driver for Emulator {
-    /// So slow that small jobs take several launches.
-    fn instructions_per_second(&self, _is_f64: bool) -> f64 {
-        if self.first_row == 0 { 1e8 } else { 1e13 }
+    fn card(&self) -> Card {
+        self.card
     }
 
     fn allocate(&self, bytes: u64) -> Result<u64> {
+        assert!(self.card.has_memory_pools, "the card has no pool");
+        self.allocate_plainly(bytes)
+    }
+
+    fn allocate_plainly(&self, bytes: u64) -> Result<u64> {
         self.memory.try_allocate(bytes as usize)
     }
 
+    unsafe fn free_plainly(&self, address: u64) {
+        assert!(
+            !self.is_busy.load(Relaxed),
+            "a plain free before the queue was waited for"
+        );
+        self.memory.free(address);
+    }
+
     unsafe fn free(&self, address: u64, _bytes: u64) {
+        assert!(self.card.has_memory_pools, "the card has no pool");
         self.memory.free(address);
     }
 
@@ -115,6 +189,7 @@ unsafe impl Driver for Emulator {
     }
 
     fn wait(&self) -> Result<()> {
+        self.is_busy.store(false, Relaxed);
         Ok(())
     }
 
@@ -143,19 +218,37 @@ unsafe impl Driver for Emulator {
     }
 
     fn load(&self, module: Module, entry: &str, options: &LoadOptions) -> Result<KernelId> {
-        let body = match (module, entry) {
-            (Module::PairsF32, "pairs_f32_BuiltIn") => Body::Windowed(windowed::<f32, BuiltIn>),
-            (Module::PairsF64, "pairs_f64_BuiltIn") => Body::Windowed(windowed::<f64, BuiltIn>),
-            (Module::User(_), "pairs_f32_Probe") => Body::Windowed(windowed::<f32, Probe>),
-            (Module::User(_), "pairs_f64_Probe") => Body::Windowed(windowed::<f64, Probe>),
-            (Module::User(_), _) => {
-                Body::Whole(own::body(entry).expect("the tests have that kernel"))
+        let body = match (module.declaration(), entry) {
+            (Some(_), "pairs_f32_BuiltIn") => Body::Windowed(windowed::<f32, BuiltIn>),
+            (Some(_), "pairs_f64_BuiltIn") => Body::Windowed(windowed::<f64, BuiltIn>),
+            (None, "pairs_f32_Probe") => Body::Windowed(windowed::<f32, Probe>),
+            (None, "pairs_f64_Probe") => Body::Windowed(windowed::<f64, Probe>),
+            (None, _) => Body::Whole(own::body(entry).expect("the tests have that kernel")),
+            (Some(module), _) => {
+                Body::Whole(manifest::body(module.name, entry).expect("the module has that kernel"))
             }
-            _ => Body::Whole(built_in(module, entry).expect("the module has that kernel")),
         };
+        let mut options = options.clone();
+        if let Some(module) = module.declaration() {
+            assert!(module.target <= self.card.capability);
+            // So that a kernel which reads any other panics.
+            let is_declared = |slot| module.constants().any(|it| it.slots().contains(&slot));
+            options.constants.retain(|&(slot, _)| is_declared(slot));
+        }
         let mut kernels = self.kernels.lock().unwrap();
-        kernels.push(((module, entry.into()), body, options.clone()));
+        kernels.push(Loaded {
+            module,
+            entry: entry.into(),
+            options,
+            body,
+            most_shared_bytes: Card::PLAIN_SHARED_BYTES,
+        });
         Ok(KernelId(kernels.len() - 1))
+    }
+
+    fn opt_in_to_shared_memory(&self, kernel: KernelId) -> Result<()> {
+        self.kernels.lock().unwrap()[kernel.0].most_shared_bytes = self.card.most_shared_bytes;
+        Ok(())
     }
 
     unsafe fn launch(
@@ -165,14 +258,31 @@ unsafe impl Driver for Emulator {
         shared_bytes: u32,
         arguments: *const c_void,
     ) -> Result<()> {
+        let Loaded {
+            module,
+            entry,
+            options,
+            body,
+            most_shared_bytes,
+        } = self.kernels.lock().unwrap()[kernel.0].clone();
         assert!(blocks > 0, "a launch with no blocks");
-        let (entry, body, options) = self.kernels.lock().unwrap()[kernel.0].clone();
+        assert!(shared_bytes <= most_shared_bytes, "too much shared memory");
         if let Some(launches) = &self.launches {
-            _ = launches.send(entry);
+            _ = launches.send(Launched {
+                module,
+                entry,
+                options: options.clone(),
+                blocks,
+            });
+        }
+        self.is_busy.store(true, Relaxed);
+        if !self.runs_kernels {
+            return Ok(());
         }
         let first_row = self.first_row;
         let launch = Launch {
             blocks,
+            threads: module.threads(),
             shared_bytes,
             options,
             memory: self.memory.map(),
@@ -186,11 +296,6 @@ unsafe impl Driver for Emulator {
         });
         Ok(())
     }
-}
-
-fn built_in(module: Module, entry: &str) -> Option<kernel::Body> {
-    let (_, name) = Module::BUILT_IN.iter().find(|(each, _)| *each == module)?;
-    tuplewise_gpu::manifest::body(name, entry)
 }
 
 unsafe fn windowed<T: Scalar, F: Term>(first_row: u64, arguments: *const c_void) {

@@ -3,6 +3,7 @@
 use probe::pairs::{Lopsided, Moments, Mutual, Reciprocal, Skewed, Three, TwoLeast};
 use probe::product::{Cost, Triples};
 use tuplewise::terms::Distance;
+use tuplewise_gpu::arch::kernel;
 use tuplewise_gpu::arch::kernel::{Body, Kernel};
 use tuplewise_gpu::jobs::distances::{Strips, Tiles};
 use tuplewise_gpu::jobs::pairs::gradient::Derivatives;
@@ -19,6 +20,7 @@ use tuplewise_gpu::schedule::traversal::kernels::RecordRows;
 
 pub fn body(entry: &str) -> Option<Body> {
     match entry {
+        "reverse" => Some(of::<probe::shared::Reverse>()),
         "fold_Three_3" => Some(of::<Fold<Summaries<3>>>()),
         "fold_Distance_by_TwoLeast" => Some(of::<Fold<States<TwoLeast>>>()),
         "fold_Three_3_by_Moments" => Some(of::<Fold<States<Moments>>>()),
@@ -59,6 +61,5 @@ fn in_type<T: Scalar>(entry: &str) -> Option<Body> {
 }
 
 pub fn of<K: Kernel>() -> Body {
-    // SAFETY: whoever calls a body gives it that kernel's arguments.
-    |arguments| unsafe { arguments.cast::<K>().read().run() }
+    kernel::body::<K>
 }

@@ -13,6 +13,7 @@ fn run(body: unsafe fn(u32, Global<f32>)) {
     let array = Global::new(memory.allocate(32));
     let launch = Launch {
         blocks: 1,
+        threads: 128,
         shared_bytes: 4 * 128,
         options: Default::default(),
         memory: memory.map(),

@@ -20,7 +20,7 @@ const MODULES: [(&str, &[(&str, usize)]); 8] = [
         &[("tiles_f64", 19)],
     ),
     (
-        include_str!("../../../host/ptx/rows.ptx"),
+        include_str!("../../../host/ptx/prepare.ptx"),
         &[
             ("mirror_f32", 1),
             ("mirror_f64", 1),

@@ -6,6 +6,7 @@ use tuplewise::internal::Module;
 use tuplewise::reductions::Sum;
 use tuplewise::terms::Gaussian;
 use tuplewise::{Device, Element, Metric};
+use tuplewise_gpu::manifest::MODULES;
 use tuplewise_tests::distances::Rows;
 use tuplewise_tests::emulator::Emulator;
 use tuplewise_tests::pairs::{Job, Kind, Points};
@@ -148,21 +149,12 @@ fn it_launches_every_kernel() {
         sorts_of_several_rounds,
     ];
     tours.iter().for_each(|tour| tour(&device));
-    let launched = Vec::from_iter(launches.try_iter());
+    let launched = Vec::from_iter(launches.try_iter().map(|it| (it.module, it.entry)));
     let mut missing = Vec::new();
-    for (module, file) in Module::BUILT_IN {
-        // Cargo runs tests in their package's folder.
-        let ptx = std::fs::read_to_string(format!("../host/ptx/{file}.ptx")).unwrap();
-        let names = ptx
-            .split(".entry ")
-            .skip(1)
-            .filter_map(|rest| rest.split('(').next());
-        let is_missing = |name: &&str| !launched.contains(&(module, name.to_string()));
-        missing.extend(
-            names
-                .filter(is_missing)
-                .map(|name| format!("{file}: {name}")),
-        );
+    for (number, module) in MODULES.iter().enumerate() {
+        let names = module.entries.iter().map(|&(name, _)| name);
+        let is_missing = |&name: &&str| !launched.contains(&(Module::BuiltIn(number), name.into()));
+        missing.extend(names.filter(is_missing));
     }
     assert_eq!(missing, [""; 0]);
 }

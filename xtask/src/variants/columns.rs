@@ -1,12 +1,9 @@
 //! The variants of the kernels of `columns` that are assembled.
 
-use tuplewise::internal::LoadOptions;
 use tuplewise_gpu::jobs::columns::{Scale, Variant, Wanted};
 use tuplewise_gpu::math::element::ElementType;
 
-use crate::ptx::path_of;
-
-pub fn variants() -> Vec<(String, LoadOptions)> {
+pub fn variants() -> Vec<super::Variant> {
     let integers = [1, 2, 4, 8].map(|bytes| ElementType::integer(bytes, true));
     let extremes = Wanted::LEAST_AND_ROW.and(Wanted::GREATEST_AND_ROW);
     let mut variants = Vec::new();
@@ -22,11 +19,7 @@ pub fn variants() -> Vec<(String, LoadOptions)> {
         }
     }
     let in_both_modules = |variant: Variant| {
-        let options = LoadOptions {
-            constants: variant.constants().into(),
-            ..LoadOptions::default()
-        };
-        ["columns", "grouped"].map(|module| (path_of(module), options.clone()))
+        ["columns", "grouped"].map(|module| super::Variant::of(module, variant.constants()))
     };
     variants.into_iter().flat_map(in_both_modules).collect()
 }

@@ -1,43 +1,46 @@
-//! The variants of the kernels of `distances` that are assembled, and those that pick from its results.
+//! The variants of the kernels of `distances` that are assembled.
 
-use tuplewise::internal::{LoadOptions, distances_kernel};
-use tuplewise_gpu::ops::metric::Formula;
+use tuplewise::internal::distances_kernel;
+use tuplewise_gpu::ops::metric::MetricKind;
 
-use super::with_path;
-use crate::ptx::path_of;
+use super::loaded;
 use tuplewise_gpu::ops::metric;
 
-pub fn variants() -> Vec<(String, LoadOptions)> {
+pub fn variants() -> Vec<super::Variant> {
     let mut variants = Vec::new();
-    for formula in Formula::all() {
-        for (axes, careful) in [3, 100, 1000]
+    for kind in MetricKind::all() {
+        for (axes, needs_rescaling) in [3, 100, 1000]
             .into_iter()
             .flat_map(|axes| [(axes, false), (axes, true)])
         {
             let variant = metric::Variant {
-                careful,
-                ..metric::Variant::new(formula, axes)
+                needs_rescaling,
+                ..metric::Variant::new(kind, axes)
             };
-            if !careful || formula.can_take_care() {
+            if !needs_rescaling || kind.can_rescale() {
                 let kernels = [
                     distances_kernel::<f32>(variant, None),
                     distances_kernel::<f64>(variant, None),
                 ];
-                variants.extend(kernels.map(with_path));
+                variants.extend(kernels.map(loaded));
             }
         }
     }
-    for formula in [Formula::EUCLIDEAN, Formula::CHEBYSHEV, Formula::MINKOWSKI] {
+    for kind in [
+        MetricKind::EUCLIDEAN,
+        MetricKind::CHEBYSHEV,
+        MetricKind::MINKOWSKI,
+    ] {
         for axes in [3, 1000] {
             let variant = metric::Variant {
-                careful: true,
+                needs_rescaling: true,
                 is_periodic: true,
-                ..metric::Variant::new(formula, axes)
+                ..metric::Variant::new(kind, axes)
             };
-            variants.push(with_path(distances_kernel::<f32>(variant, None)));
-            variants.push(with_path(distances_kernel::<f64>(variant, None)));
+            variants.push(loaded(distances_kernel::<f32>(variant, None)));
+            variants.push(loaded(distances_kernel::<f64>(variant, None)));
         }
     }
-    variants.push((path_of("selection"), LoadOptions::default()));
+
     variants
 }

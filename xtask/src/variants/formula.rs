@@ -1,13 +1,13 @@
 //! The formulas that are spliced into each kernel and assembled. Between them they have every operation.
 
 use tuplewise::Formula;
-use tuplewise::internal::{LoadOptions, distances_kernel, pairs_kernel, sweep_kernel};
+use tuplewise::internal::{distances_kernel, pairs_formula_kernel, sweep_kernel};
 use tuplewise_gpu::jobs::product::Goal;
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::ops::reduction::Statistics;
 use tuplewise_gpu::schedule::pairs;
 
-use super::with_path;
+use super::loaded;
 use tuplewise_gpu::ops::metric;
 
 const OF_A_PAIR: [&str; 4] = [
@@ -20,11 +20,11 @@ const OF_A_PAIR: [&str; 4] = [
 const OF_A_ROW: &str = "(c0*c1-c2)^2+(c3*c4-c5)^2+c0*c5";
 const TEST: &str = "c0<c5 && c1^2+c3^2==c4^2";
 
-pub fn variants() -> Vec<(String, LoadOptions)> {
+pub fn variants() -> Vec<super::Variant> {
     [in_type::<f32>(), in_type::<f64>()].concat()
 }
 
-fn in_type<T: Scalar>() -> Vec<(String, LoadOptions)> {
+fn in_type<T: Scalar>() -> Vec<super::Variant> {
     let formula = |text| Formula::new(text).expect("it is a formula").set("k", 1.5);
     let mut kernels = Vec::new();
     for formula in OF_A_PAIR.map(formula) {
@@ -39,10 +39,10 @@ fn in_type<T: Scalar>() -> Vec<(String, LoadOptions)> {
                 weighted: false,
                 statistics,
             };
-            kernels.push(pairs_kernel::<T>(variant, &formula));
+            kernels.push(pairs_formula_kernel::<T>(variant, &formula, super::TUNED));
         }
         for axes in [3, 100] {
-            let variant = metric::Variant::new(metric::Formula::EUCLIDEAN, axes);
+            let variant = metric::Variant::new(metric::MetricKind::EUCLIDEAN, axes);
             kernels.push(distances_kernel::<T>(variant, Some(&formula)));
         }
     }
@@ -64,5 +64,5 @@ fn in_type<T: Scalar>() -> Vec<(String, LoadOptions)> {
         };
         kernels.push(sweep_kernel::<T>(goal, (3, 3), &value, test));
     }
-    kernels.into_iter().map(with_path).collect()
+    kernels.into_iter().map(loaded).collect()
 }

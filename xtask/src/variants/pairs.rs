@@ -1,13 +1,21 @@
 //! The variants of the kernels of `pairs` that are assembled.
 
-use tuplewise::internal::{LoadOptions, pairs_load_options};
+use std::collections::BTreeSet;
+use tuplewise::internal::{REGISTER_CAPS, pairs_kernel};
 use tuplewise_gpu::ops::reduction::Statistics;
 use tuplewise_gpu::schedule::pairs::Variant;
 use tuplewise_gpu::terms::BuiltIn;
 
-use crate::ptx::{OWN_TERM, path_of};
+use super::TUNED;
+use crate::ptx::OWN_TERM;
 
-pub fn variants() -> Vec<(String, LoadOptions)> {
+pub fn variants() -> Vec<super::Variant> {
+    let tuned = BTreeSet::from_iter(
+        REGISTER_CAPS
+            .iter()
+            .map(|cap| cap.capability)
+            .chain([TUNED]),
+    );
     let mut variants = Vec::new();
     for width in [2, 3, Variant::WIDEST_CONSTANT, Variant::WIDEST_CONSTANT + 1] {
         for (weighted, statistics) in [(false, Statistics::SUM), (true, Statistics::ALL)] {
@@ -19,17 +27,21 @@ pub fn variants() -> Vec<(String, LoadOptions)> {
             };
             // The tests' term is five functions in one, too many for wide points with every statistic.
             if width <= Variant::WIDEST_CONSTANT || statistics == Statistics::SUM {
-                variants.push((OWN_TERM.into(), pairs_load_options::<f32>(variant, None)));
+                let own = super::Variant::of("", variant.constants());
+                variants.push(super::Variant {
+                    path: OWN_TERM.into(),
+                    ..own
+                });
             }
-            for term in BuiltIn::KINDS.map(Some) {
-                variants.push((
-                    path_of("pairs_f32"),
-                    pairs_load_options::<f32>(variant, term),
-                ));
-                variants.push((
-                    path_of("pairs_f64"),
-                    pairs_load_options::<f64>(variant, term),
-                ));
+            for (term, &capability) in
+                BuiltIn::KINDS.flat_map(|term| tuned.iter().map(move |it| (term, it)))
+            {
+                let kernels = [pairs_kernel::<f32>, pairs_kernel::<f64>]
+                    .map(|kernel| super::Variant::loaded(kernel(variant, term, capability)));
+                variants.extend(kernels.map(|kernel| super::Variant {
+                    capability,
+                    ..kernel
+                }));
             }
         }
     }

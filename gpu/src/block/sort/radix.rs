@@ -6,6 +6,7 @@
 use bytemuck::Pod;
 
 use crate::arch::global::Global;
+use crate::arch::kernel;
 use crate::arch::kernel::Kernel;
 use crate::arch::shared::Shared;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, sync_threads, thread_idx_x};
@@ -124,7 +125,7 @@ pub struct Scatter<K> {
 }
 
 /// Where each part of [`Scatter`]'s shared memory starts.
-const TALLIES: u32 = block::SHARED_BYTES;
+const TALLIES: u32 = kernel::SHARED_BYTES;
 const MOVES: u32 = TALLIES + 4 * DIGITS * WARPS_IN_A_BLOCK;
 const VALUES: u32 = MOVES + 4 * DIGITS;
 const KEYS: u32 = VALUES + 4 * KEYS_IN_A_TILE;

@@ -3,8 +3,9 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::{Scale, Variant, Wanted};
+use crate::block::Merge;
 use crate::math::vector::{Vector, power_of_two};
-use crate::ops::reduction::{Merge, Moments};
+use crate::ops::reduction::Moments;
 
 /// It has one form for every type, so that only the reading of cells is compiled for each.
 /// Signed integers are held plus their [bias](Variant::bias).

@@ -1,7 +1,7 @@
 //! Which statistics a job computes, and the words of a [`Partial`] that it keeps for them.
 
 use super::{Cell, Partial, Scale};
-use crate::arch::constant::load_time_constant;
+use crate::arch::constant::{self, Setting, loaded};
 use crate::math::element::ElementType;
 use crate::unrolled;
 
@@ -99,17 +99,21 @@ impl Variant {
     }
 
     /// The load-time constants that select it.
-    pub fn constants(self) -> [u32; 3] {
-        [self.element.code(), self.words, self.flags]
+    pub fn constants(self) -> [Setting; 3] {
+        [
+            constant::ELEMENT.set(self.element.code()),
+            constant::PARTIAL_WORDS.set(self.words),
+            constant::COLUMN_FLAGS.set(self.flags),
+        ]
     }
 
     /// The one that the running kernel was loaded for.
     #[inline(always)]
     pub(crate) fn loaded() -> Self {
         Self {
-            element: ElementType::from_code(load_time_constant::<0>()),
-            words: load_time_constant::<1>(),
-            flags: load_time_constant::<2>(),
+            element: ElementType::from_code(loaded!(ELEMENT)),
+            words: loaded!(PARTIAL_WORDS),
+            flags: loaded!(COLUMN_FLAGS),
         }
     }
 

@@ -48,8 +48,8 @@ impl<T: Scalar> Prepared<T> {
 #[repr(C)]
 pub struct Prepare<T> {
     pub prepared: Prepared<T>,
-    /// Room for a flag a block, which is set if a value [needs care](Scalar::needs_care).
-    pub careful: Global<u32>,
+    /// Room for a flag a block, which is set if a value [needs rescaling](Scalar::needs_rescaling).
+    pub needs_rescaling: Global<u32>,
     pub table: Strided<T>,
     /// They are copied as they are, to be a row's last values.
     pub attributes: Strided<T>,
@@ -67,14 +67,14 @@ impl<T: Scalar> Kernel for Prepare<T> {
         let Prepared { values, count } = self.prepared;
         let row =
             u64::from(block_idx_x()) * u64::from(THREADS_IN_A_BLOCK) + u64::from(thread_idx_x());
-        let mut needs_care = false;
+        let mut needs_rescaling = false;
         // SAFETY: each thread has its own row, or its own place in the margins, and all reduce.
         unsafe {
             if row < count {
                 let get = |column| self.table.cell(row, column).load_vector();
                 let mut put = |axis: u32, value: T| {
                     values.skip(u64::from(axis) * count + row).store(value);
-                    needs_care |= value.needs_care();
+                    needs_rescaling |= value.needs_rescaling();
                 };
                 if self.sides.is_none() {
                     self.preparation.apply(self.table.width, get, put);
@@ -100,9 +100,9 @@ impl<T: Scalar> Kernel for Prepare<T> {
                     .skip(u64::from(self.values) * count + row)
                     .store(T::zeroed());
             }
-            let any = block::reduce(u32::from(needs_care));
+            let any = block::reduce(u32::from(needs_rescaling));
             if thread_idx_x() == 0 {
-                self.careful.skip(block_idx_x().into()).store(any);
+                self.needs_rescaling.skip(block_idx_x().into()).store(any);
             }
         }
     }

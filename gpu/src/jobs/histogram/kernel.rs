@@ -1,7 +1,7 @@
 //! Counts pairs into bins, with integer atomics.
 
 use super::{CountPairs, Counter};
-use crate::arch::constant::load_time_constant;
+use crate::arch::constant::loaded;
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::shared::Shared;
@@ -11,8 +11,7 @@ use crate::schedule::traversal::Variant;
 use crate::schedule::traversal::kernels::my_part;
 use crate::schedule::traversal::warp::Warp;
 
-/// Launched with a block for each task of the rows from `first_row` on. Its spare constant says whether a
-/// block counts in shared memory first.
+/// Launched with a block for each task of the rows from `first_row` on, from `first_task` on.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Histogram<T> {
@@ -20,6 +19,7 @@ pub struct Histogram<T> {
     /// For each bin its count, and the low and high half of its weight.
     pub totals: Global<[u64; 3]>,
     pub first_row: u32,
+    pub first_task: u32,
     /// The words of shared memory, or zero.
     pub shared_words: u32,
 }
@@ -39,10 +39,10 @@ impl<T: Scalar> Kernel for Histogram<T> {
     #[inline(always)]
     unsafe fn run(self) {
         let variant = Variant::loaded(self.job.space.width);
-        let (row, chunk) = my_part::<T>(block_idx_x(), self.job.tasks.chunks);
+        let (row, chunk) = my_part::<T>(self.first_task + block_idx_x(), self.job.tasks.chunks);
         let mut bins = Bins {
             totals: self.totals,
-            is_shared: load_time_constant::<{ Variant::SPARE_SLOT }>() != 0,
+            is_shared: loaded!(COUNTS_IN_SHARED) != 0,
             words: Self::words_in_a_bin(variant.pairs.weighted),
         };
         let (words, row) = (Shared::<u32>::at(0), self.first_row + row);

@@ -7,7 +7,7 @@ use crate::arch::global::Global;
 use crate::math::vector::{Scalar, Vector, power_of_two};
 use crate::ops::real::Lanes;
 pub(crate) use crate::schedule::traversal::walk::Visitor;
-use crate::schedule::traversal::walk::{Mask, Met, Walker};
+use crate::schedule::traversal::walk::{Mask, PairBatch, Walker};
 use crate::schedule::traversal::{Memory, OneColumn, Packet, Space, Tasks, Variant};
 
 /// Weights add up as integers, in units this many bits below the scaled product's 1.
@@ -116,15 +116,15 @@ struct Counting<'a, T, C> {
 
 impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, C: Counter> Visitor<P> for Counting<'_, T, C> {
     #[inline(always)]
-    fn add(&mut self, met: Met<P, OneColumn>, kept: Mask<P>) {
-        let (binning, pairs) = (&self.job.binning, met.variant);
-        let Lanes::<_, true>(distances) = met.distance();
+    fn add(&mut self, batch: PairBatch<P, OneColumn>, kept: Mask<P>) {
+        let (binning, pairs) = (&self.job.binning, batch.variant);
+        let Lanes::<_, true>(distances) = batch.distance();
         let kept = kept & P::Rows::splat(binning.lowest).at_most(distances);
         let (mut rows, mut columns) = (distances, distances);
         // SAFETY: the points have weights if the variant says so, and a kept distance is in a bin.
         unsafe {
             if pairs.weighted {
-                (rows, columns) = met.batch.read(pairs.width + pairs.attributes);
+                (rows, columns) = batch.batch.read(pairs.width + pairs.attributes);
             }
             P::each_kept(
                 kept,

@@ -2,23 +2,19 @@
 
 use super::nearest::FindNearest;
 use super::within::FindWithin;
-use crate::arch::constant::load_time_constant;
+use crate::arch::constant::loaded;
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::warp::lane_id;
 use crate::math::vector::Scalar;
-use crate::ops::metric::Formula;
+use crate::ops::metric::MetricKind;
 use crate::schedule::traversal::Variant;
 use crate::schedule::traversal::kernels::my_item;
 use crate::schedule::traversal::warp::Warp;
 
-/// Its spare constant is the number of the metric's formula.
 #[inline(always)]
-fn loaded_search(width: u32) -> (Variant, Formula) {
-    (
-        Variant::loaded(width),
-        Formula(load_time_constant::<{ Variant::SPARE_SLOT }>()),
-    )
+fn loaded_search(width: u32) -> (Variant, MetricKind) {
+    (Variant::loaded(width), MetricKind(loaded!(METRIC_KIND)))
 }
 
 /// Launched with a thread for each row from `first_row` on.

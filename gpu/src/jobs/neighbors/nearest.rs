@@ -5,11 +5,9 @@ use crate::arch::global::Global;
 use crate::each_lane;
 use crate::math::periodic;
 use crate::math::vector::{Scalar, Vector};
-use crate::ops::metric::Formula;
+use crate::ops::metric::MetricKind;
 use crate::schedule::traversal::walk::Walker;
-use crate::schedule::traversal::{
-    Memory, POINTS_IN_A_LEAF, Packet, Traits, Variant, rank_as_index,
-};
+use crate::schedule::traversal::{Flags, Memory, POINTS_IN_A_LEAF, Packet, Variant, rank_as_index};
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -30,7 +28,7 @@ impl<T: Scalar> FindNearest<T> {
     #[inline(always)]
     pub unsafe fn run<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
-        variant: (Variant, Formula),
+        variant: (Variant, MetricKind),
         first_row: u32,
         heaps: Global<[T; 2]>,
     ) {
@@ -39,7 +37,7 @@ impl<T: Scalar> FindNearest<T> {
         unsafe {
             let ruler = Ruler::<T, P>::new(&self.search, variant, first_row);
             let ranks = ruler.walker.ranks();
-            let (home, bounds) = if variant.0.is(Traits::ONE_SET) {
+            let (home, bounds) = if variant.0.is(Flags::ONE_SET) {
                 (
                     (first_row + P::ROWS / 2).min(self.search.space.rows.count - 1)
                         / POINTS_IN_A_LEAF,
@@ -130,7 +128,7 @@ impl<T: Scalar> FindNearest<T> {
                             },
                         );
                         let apart = rows.read::<P, P::Rows>(variant, axis) - columns;
-                        if variant.is(Traits::PERIODIC) {
+                        if variant.is(Flags::PERIODIC) {
                             periodic::gap(
                                 apart,
                                 Vector::splat(P::read(space.sides.skip(axis.into()))),
@@ -217,15 +215,16 @@ impl<T: Scalar, V: Vector<Scalar = T>> Best<V> {
         let (Walker { space, variant, .. }, start) = (ruler.walker, leaf * POINTS_IN_A_LEAF);
         // SAFETY: as for `FindNearest::run`.
         unsafe {
-            let careful = ruler.walker.careful | space.columns.needs_care::<P>(leaf);
+            let needs_rescaling =
+                ruler.walker.needs_rescaling | space.columns.needs_rescaling::<P>(leaf);
             for point in 0..POINTS_IN_A_LEAF.min(space.columns.count - start) {
                 let column = space.columns.at(variant, start).skip(point);
                 let (distances, rank) = (
-                    ruler.to_point(column, careful),
+                    ruler.to_point(column, needs_rescaling),
                     column.ranks::<P, T>(variant),
                 );
                 let mut taken = self.would_take((distances, V::splat(rank)));
-                if variant.is(Traits::ONE_SET) {
+                if variant.is(Flags::ONE_SET) {
                     taken = taken & !ruler.walker.ranks().equals(V::splat(rank));
                 }
                 P::each_kept(

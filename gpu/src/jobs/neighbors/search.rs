@@ -2,7 +2,7 @@
 //! bits that `distances` gives.
 
 use crate::math::vector::{Scalar, Vector};
-use crate::ops::metric::{Axes, Formula, Measure};
+use crate::ops::metric::{Axes, Measure, MetricKind};
 use crate::schedule::pairs::Batch;
 use crate::schedule::traversal::tree::Node;
 use crate::schedule::traversal::walk::Walker;
@@ -24,7 +24,7 @@ pub struct Search<T> {
 #[derive(Clone, Copy)]
 pub(super) struct Ruler<'a, T, P> {
     pub walker: Walker<'a, T, P>,
-    formula: Formula,
+    kind: MetricKind,
     power: T,
 }
 
@@ -34,24 +34,24 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Ruler<'a, T, P> {
     #[inline(always)]
     pub unsafe fn new(
         search: &'a Search<T>,
-        (variant, formula): (crate::schedule::traversal::Variant, Formula),
+        (variant, kind): (crate::schedule::traversal::Variant, MetricKind),
         first_row: u32,
     ) -> Self {
         Self {
             // SAFETY: the caller's promise.
             walker: unsafe { Walker::new(&search.space, variant, first_row) },
-            formula,
+            kind,
             power: search.power,
         }
     }
 
     #[inline(always)]
-    pub unsafe fn to_point(self, column: Place<T>, careful: bool) -> P::Rows {
+    pub unsafe fn to_point(self, column: Place<T>, needs_rescaling: bool) -> P::Rows {
         let cell = self.walker.cell::<OneColumn>(column, false);
         // SAFETY: see the type.
         unsafe {
             self.measure(
-                careful,
+                needs_rescaling,
                 #[inline(always)]
                 move |axis| cell.load_apart(axis).0,
             )
@@ -64,27 +64,31 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Ruler<'a, T, P> {
         // SAFETY: see the type.
         unsafe {
             let [rank, shrinkage]: [T; 2] = P::read(node.heading().cast::<T>());
-            let careful = self.walker.careful | (shrinkage < T::constant(0.0));
+            let needs_rescaling = self.walker.needs_rescaling | (shrinkage < T::constant(0.0));
             let distances = self.measure(
-                careful,
+                needs_rescaling,
                 #[inline(always)]
                 move |axis| self.walker.gap(node, axis),
             );
             // The other ways to measure never give less for a larger gap. A margin would only hide ties, and
             // open all the nodes of a group that is small and far away.
-            let needs_margin = (self.formula == Formula::MINKOWSKI)
-                | (careful & (self.formula == Formula::EUCLIDEAN));
+            let needs_margin = (self.kind == MetricKind::MINKOWSKI)
+                | (needs_rescaling & (self.kind == MetricKind::EUCLIDEAN));
             let factor = T::select(needs_margin, shrinkage.abs(), T::constant(1.0));
             (distances * Vector::splat(factor), Vector::splat(rank))
         }
     }
 
     #[inline(always)]
-    pub unsafe fn measure(self, careful: bool, gap: impl Fn(u32) -> P::Rows + Copy) -> P::Rows {
-        let variant = metric::Variant::new(self.formula, self.walker.variant.pairs.width);
+    pub unsafe fn measure(
+        self,
+        needs_rescaling: bool,
+        gap: impl Fn(u32) -> P::Rows + Copy,
+    ) -> P::Rows {
+        let variant = metric::Variant::new(self.kind, self.walker.variant.pairs.width);
         let measure = Measure {
             variant: metric::Variant {
-                careful,
+                needs_rescaling,
                 is_long: false,
                 ..variant
             },

@@ -4,9 +4,9 @@ use super::search::{Ruler, Search};
 use crate::arch::global::Global;
 use crate::each_lane;
 use crate::math::vector::{Scalar, Vector};
-use crate::ops::metric::Formula;
+use crate::ops::metric::MetricKind;
 use crate::schedule::traversal::points::rank;
-use crate::schedule::traversal::{POINTS_IN_A_LEAF, Packet, Traits, Variant, rank_as_index};
+use crate::schedule::traversal::{Flags, POINTS_IN_A_LEAF, Packet, Variant, rank_as_index};
 
 /// In one set, a row has only the columns that come after it in the caller's order.
 #[derive(Clone, Copy)]
@@ -31,13 +31,13 @@ impl<T: Scalar> FindWithin<T> {
     #[inline(always)]
     pub unsafe fn run<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
-        (variant, formula): (Variant, Formula),
+        (variant, kind): (Variant, MetricKind),
         first_row: u32,
     ) {
         let space = &self.search.space;
         // SAFETY: the caller's promise, and each thread has its own rows' cursors, and what they point at.
         unsafe {
-            let ruler = Ruler::<T, P>::new(&self.search, (variant, formula), first_row);
+            let ruler = Ruler::<T, P>::new(&self.search, (variant, kind), first_row);
             let ranks = ruler.walker.ranks();
             let is_wanted = P::Rows::splat(rank(self.first_index)).at_most(ranks)
                 & ranks.less(Vector::splat(rank(self.end_index)));
@@ -58,19 +58,19 @@ impl<T: Scalar> FindWithin<T> {
                 if leaf == space.tree.leaves {
                     break;
                 }
-                let (start, careful) = (
+                let (start, needs_rescaling) = (
                     leaf * POINTS_IN_A_LEAF,
-                    ruler.walker.careful | space.columns.needs_care::<P>(leaf),
+                    ruler.walker.needs_rescaling | space.columns.needs_rescaling::<P>(leaf),
                 );
                 let mut counts = P::Rows::constant(0.0);
                 for point in 0..POINTS_IN_A_LEAF.min(space.columns.count - start) {
                     let column = space.columns.at(variant, start).skip(point);
                     let (distances, rank) = (
-                        ruler.to_point(column, careful),
+                        ruler.to_point(column, needs_rescaling),
                         column.ranks::<P, T>(variant),
                     );
                     let mut kept = distances.less(radii);
-                    if variant.is(Traits::ONE_SET) {
+                    if variant.is(Flags::ONE_SET) {
                         kept = kept & ranks.less(Vector::splat(rank));
                     }
                     if !self.found.is_none() {

@@ -10,8 +10,8 @@ use crate::ops::reduction::{Statistics, Summaries, Summary};
 use crate::schedule::traversal::mirror::{ColumnSums, Fields};
 use crate::schedule::traversal::packet::mirrors;
 use crate::schedule::traversal::records::{Row, Sums};
-use crate::schedule::traversal::walk::{Mask, Met};
-use crate::schedule::traversal::{Columns, Memory, OneColumn, Packet, Recorder, Traits, Variant};
+use crate::schedule::traversal::walk::{Mask, PairBatch};
+use crate::schedule::traversal::{Columns, Flags, Memory, OneColumn, Packet, Recorder, Variant};
 
 /// Each takes registers, so wider points take several passes.
 pub const MOST_AXES_IN_A_PASS: u32 = 8;
@@ -65,27 +65,28 @@ impl<F> Derivatives<F> {
 
     /// The weights of the cell's rows, and of its columns.
     #[inline(always)]
-    fn weights<P: Packet, C: Columns>(met: Met<P, C>) -> (C::Of<P::Rows>, C::Of<P::Rows>) {
-        let pairs = met.variant;
+    fn weights<P: Packet, C: Columns>(batch: PairBatch<P, C>) -> (C::Of<P::Rows>, C::Of<P::Rows>) {
+        let pairs = batch.variant;
         if !pairs.weighted {
             return (Vector::constant(1.0), Vector::constant(1.0));
         }
         // SAFETY: the points have weights.
-        unsafe { met.batch.read(pairs.width + pairs.attributes) }
+        unsafe { batch.batch.read(pairs.width + pairs.attributes) }
     }
 
     /// What the function's own reading of the rows' coordinate on this axis adds, and of the columns'.
     #[inline(always)]
     fn direct<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, C: Columns>(
         &self,
-        met: Met<P, C>,
+        batch: PairBatch<P, C>,
         axis: u32,
     ) -> (C::Of<P::Rows>, C::Of<P::Rows>)
     where
         F: OfGradient<T>,
     {
-        met.batch
-            .ordered(self.function.direct_derivatives(met, axis as usize))
+        batch
+            .batch
+            .ordered(self.function.direct_derivatives(batch, axis as usize))
     }
 }
 
@@ -132,7 +133,7 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
 
     #[inline(always)]
     fn is_ordered(&self, variant: Variant) -> bool {
-        variant.is(Traits::ONE_SET) & !self.function.is_symmetric()
+        variant.is(Flags::ONE_SET) & !self.function.is_symmetric()
     }
 
     #[inline(always)]
@@ -170,11 +171,11 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
         &self,
         held: &mut Parts<Sums<P::Rows>>,
         columns: &mut ColumnSums<T>,
-        met: Met<P, P::Plain>,
+        batch: PairBatch<P, P::Plain>,
     ) {
         const NARROW: usize = WIDEST_NARROW as usize;
-        let (cell, add, zero) = (met.batch, P::Plain::add_products, Vector::constant(0.0));
-        let axes = 0..met.variant.width;
+        let (cell, add, zero) = (batch.batch, P::Plain::add_products, Vector::constant(0.0));
+        let axes = 0..batch.variant.width;
         // The driver does not merge the loads of a distance with those of its differences.
         let (mut differences, mut squared) = ([zero, zero, zero, zero], zero);
         each_of::<NARROW>(
@@ -186,15 +187,15 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
                 (differences[k], squared) = (difference, difference.mul_add(difference, squared));
             },
         );
-        let met = met.with_squared(squared);
-        let (value, slope) = self.function.value_and_slope(met);
-        let (row_weight, weight) = Self::weights(met);
+        let batch = batch.with_squared(squared);
+        let (value, slope) = self.function.value_and_slope(batch);
+        let (row_weight, weight) = Self::weights(batch);
         let (for_rows, for_columns) = (
             weighted(cell.variant, slope, weight),
             weighted(cell.variant, slope, row_weight),
         );
         held.sum.run = add(held.sum.run, value, weight);
-        let has_direct = const { !F::IS_SPLICED } && self.function.has_direct_derivatives(met);
+        let has_direct = const { !F::IS_SPLICED } && self.function.has_direct_derivatives(batch);
         each_of::<NARROW>(
             axes,
             #[inline(always)]
@@ -205,7 +206,7 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
                     columns.add_products(k, for_columns, differences[k].negated());
                 }
                 if has_direct {
-                    let (by_row, by_column) = self.direct(met, axis);
+                    let (by_row, by_column) = self.direct(batch, axis);
                     *run = add(*run, by_row, weight);
                     if mirrors::<P>(cell.variant) {
                         columns.add_products(k, by_column, row_weight);
@@ -219,18 +220,18 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
     fn add<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
         held: &mut Parts<Sums<P::Rows>>,
-        met: Met<P, OneColumn>,
+        batch: PairBatch<P, OneColumn>,
         kept: Mask<P>,
     ) {
-        if met.batch.variant.is(Traits::LIMITED) {
+        if batch.batch.variant.is(Flags::LIMITED) {
             held.count.add_if(kept, Vector::constant(1.0));
         }
-        let (cell, axes) = (met.batch, self.axes(met.batch.variant));
-        let (value, slope) = self.function.value_and_slope(met);
-        let (_, weight) = Self::weights(met);
+        let (cell, axes) = (batch.batch, self.axes(batch.batch.variant));
+        let (value, slope) = self.function.value_and_slope(batch);
+        let (_, weight) = Self::weights(batch);
         let slope = weighted(cell.variant, slope, weight);
         held.sum.add_product_if(kept, value, weight);
-        let has_direct = self.function.has_direct_derivatives(met);
+        let has_direct = self.function.has_direct_derivatives(batch);
         each_of::<AXES>(
             axes.clone(),
             #[inline(always)]
@@ -239,14 +240,14 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
                 let difference = unsafe { cell.between(cell.read(axis), axis) };
                 held.derivatives[k].add_product_if(kept, slope, difference);
                 if const { !F::IS_SPLICED } && has_direct {
-                    held.derivatives[k].add_product_if(kept, self.direct(met, axis).0, weight);
+                    held.derivatives[k].add_product_if(kept, self.direct(batch, axis).0, weight);
                 }
             },
         );
         if const { F::IS_SPLICED } && has_direct {
             // A loop, so that the marks are written once.
             for axis in axes.clone() {
-                let (direct, _) = self.direct(met, axis);
+                let (direct, _) = self.direct(batch, axis);
                 each_of::<AXES>(
                     axes.clone(),
                     #[inline(always)]
@@ -262,7 +263,7 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
 
     #[inline(always)]
     fn end_run<V: Vector<Scalar = T>>(&self, held: &mut Parts<Sums<V>>, variant: Variant) {
-        if variant.is(Traits::LIMITED) {
+        if variant.is(Flags::LIMITED) {
             held.count.end_run();
         }
         held.sum.end_run();

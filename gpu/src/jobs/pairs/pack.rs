@@ -14,8 +14,8 @@ use crate::math::vector::Scalar;
 #[repr(C)]
 pub struct Packed<T> {
     pub values: Global<T>,
-    /// For each group of points, non-zero if a coordinate [needs care](Scalar::needs_care).
-    pub careful: Global<u32>,
+    /// For each group of points, non-zero if a coordinate [needs rescaling](Scalar::needs_rescaling).
+    pub needs_rescaling: Global<u32>,
     /// The number of points, rounded up to [`Packed::PITCH_MULTIPLE`].
     pub pitch: u64,
 }
@@ -46,7 +46,7 @@ impl<T: Scalar> Kernel for Pack<T> {
     unsafe fn run(self) {
         let Packed {
             values,
-            careful,
+            needs_rescaling,
             pitch,
         } = self.packed;
         let group = u64::from(block_idx_x());
@@ -54,7 +54,7 @@ impl<T: Scalar> Kernel for Pack<T> {
         // SAFETY: reads stop at `count` and writes at `pitch`, each thread has its own point, and
         // all threads reduce.
         unsafe {
-            let mut needs_care = false;
+            let mut is_extreme = false;
             if point < pitch {
                 let is_real = point < self.count;
                 let width = u64::from(self.points.width);
@@ -69,7 +69,7 @@ impl<T: Scalar> Kernel for Pack<T> {
                     value
                 };
                 for column in 0..self.points.width {
-                    needs_care |= copy(self.points, column, 0).needs_care();
+                    is_extreme |= copy(self.points, column, 0).needs_rescaling();
                 }
                 for column in 0..self.attributes.width {
                     copy(self.attributes, column, width);
@@ -86,9 +86,9 @@ impl<T: Scalar> Kernel for Pack<T> {
                         .store(weight);
                 }
             }
-            let group_needs_care = block::reduce(u32::from(needs_care));
+            let group_needs_rescaling = block::reduce(u32::from(is_extreme));
             if thread_idx_x() == 0 {
-                careful.skip(group).store(group_needs_care);
+                needs_rescaling.skip(group).store(group_needs_rescaling);
             }
         }
     }

@@ -6,25 +6,24 @@ use core::ops::Range;
 use bytemuck::Zeroable;
 
 use crate::arch::global::Global;
+use crate::block::Merge;
 use crate::math::vector::{MOST_LANES, Scalar, Vector};
 use crate::ops::function::OfPair;
-use crate::ops::reduction::{
-    Least, Merge, Merging, Moments, States, Statistics, Summaries, Summary,
-};
-use crate::schedule::pairs::{Cells, Combine, FromValues, Reducer, Summarise};
+use crate::ops::reduction::{Least, Merging, Moments, States, Statistics, Summaries, Summary};
+use crate::schedule::pairs::{Combine, FromValues, Reducer, Summarise, WeightedBatch};
 use crate::schedule::traversal::mirror::{ColumnSums, Fields};
 use crate::schedule::traversal::packet::mirrors;
 use crate::schedule::traversal::records::{Row, Sums};
-use crate::schedule::traversal::walk::{Mask, Met};
+use crate::schedule::traversal::walk::{Mask, PairBatch};
 use crate::schedule::traversal::{
-    Columns, Memory, OneColumn, Packet, Recorder, Traits, Variant, rank_as_index,
+    Columns, Flags, Memory, OneColumn, Packet, Recorder, Variant, rank_as_index,
 };
 use crate::{Reduction, each_below, each_lane};
 
 /// Without pruning the triangle's rows come before its columns as it is.
 #[inline(always)]
 fn is_ordered(variant: Variant) -> bool {
-    variant.is_triangle() & variant.is(Traits::PRUNED)
+    variant.is_triangle() & variant.is(Flags::PRUNED)
 }
 
 /// The pair that a row and a column make, by their indices.
@@ -192,12 +191,12 @@ impl<T: Scalar, F: OfPair<T, N>, const N: usize> Recorder<T> for Summarise<F, N>
         &self,
         held: &mut [Summarising<P::Rows>; N],
         columns: &mut ColumnSums<T>,
-        met: Met<P, P::Plain>,
+        batch: PairBatch<P, P::Plain>,
     ) {
         if const { N == 1 } {
-            let values = Cells::of(met).values::<N, false>(&self.0);
+            let values = WeightedBatch::of(batch).values::<N, false>(&self.0);
             held[0].sum.run = held[0].sum.run + P::Plain::total::<P::Rows>(values[0]);
-            if mirrors::<P>(met.batch.variant) {
+            if mirrors::<P>(batch.batch.variant) {
                 columns.add_products(0, values[0], Vector::constant(1.0));
             }
         }
@@ -207,10 +206,10 @@ impl<T: Scalar, F: OfPair<T, N>, const N: usize> Recorder<T> for Summarise<F, N>
     fn add<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
         held: &mut [Summarising<P::Rows>; N],
-        met: Met<P, OneColumn>,
+        batch: PairBatch<P, OneColumn>,
         kept: Mask<P>,
     ) {
-        let (statistics, cells) = (met.variant.statistics, Cells::of(met));
+        let (statistics, cells) = (batch.variant.statistics, WeightedBatch::of(batch));
         let (zero, one) = (P::Rows::constant(0.0), P::Rows::constant(1.0));
         if statistics.has_any(Statistics::COUNT) {
             held[0].count.add_if(kept, one);
@@ -233,7 +232,7 @@ impl<T: Scalar, F: OfPair<T, N>, const N: usize> Recorder<T> for Summarise<F, N>
             });
         }
         if statistics.has_any(Statistics::EXTREMES) {
-            let (values, (_, ranks)) = (cells.values::<N, true>(&self.0), met.batch.ranks());
+            let (values, (_, ranks)) = (cells.values::<N, true>(&self.0), batch.batch.ranks());
             each_below!(k < N => {
                 if statistics.has_any(Statistics::LEAST) {
                     held[k].least.add(values[k], ranks, kept);
@@ -321,7 +320,7 @@ impl<T: Scalar, F: OfPair<T, N>, const N: usize> Recorder<T> for Summarise<F, N>
         row: Row<T>,
         record: [Summary; N],
     ) -> [Summary; N] {
-        if !variant.is(Traits::TOTAL) {
+        if !variant.is(Flags::TOTAL) {
             let at = results.skip(u64::from(row.index) * u64::from(self.bytes(variant)));
             // SAFETY: the caller's promise.
             unsafe { self.store::<M>(variant, at, record) };
@@ -379,7 +378,7 @@ where
         &self,
         _: &mut [Q::State; MOST_ROWS],
         _: &mut ColumnSums<T>,
-        _: Met<P, P::Plain>,
+        _: PairBatch<P, P::Plain>,
     ) {
     }
 
@@ -387,22 +386,22 @@ where
     fn add<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
         held: &mut [Q::State; MOST_ROWS],
-        met: Met<P, OneColumn>,
+        batch: PairBatch<P, OneColumn>,
         kept: Mask<P>,
     ) {
         let values = if Q::EXACT {
-            Cells::of(met).values::<N, true>(&self.function)
+            WeightedBatch::of(batch).values::<N, true>(&self.function)
         } else {
-            Cells::of(met).values::<N, false>(&self.function)
+            WeightedBatch::of(batch).values::<N, false>(&self.function)
         };
-        let (rows, columns) = met.batch.ranks();
+        let (rows, columns) = batch.batch.ranks();
         let rows = P::Rows::select(kept, rows, Vector::constant(-1.0));
         each_lane!(lane in P::Rows => {
             let row = rows.lanes()[lane];
             if row >= T::zeroed() {
                 let mut of_lane = [0.0; N];
                 each_below!(k < N => { of_lane[k] = values[k].lanes()[lane].widen() });
-                let place = pair_of(met.batch.variant, rank_as_index(row), rank_as_index(columns.lanes()[0]));
+                let place = pair_of(batch.batch.variant, rank_as_index(row), rank_as_index(columns.lanes()[0]));
                 let state = self.reduction.lift(Q::Value::from_values(of_lane), place);
                 held[lane] = self.reduction.combine(held[lane], state);
             }
@@ -453,7 +452,7 @@ where
         row: Row<T>,
         record: Q::State,
     ) -> Q::State {
-        if !variant.is(Traits::TOTAL) {
+        if !variant.is(Flags::TOTAL) {
             // SAFETY: the caller's promise.
             unsafe { M::store(results.cast().skip(row.index.into()), record) };
         }

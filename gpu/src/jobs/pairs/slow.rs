@@ -6,13 +6,14 @@ use bytemuck::{Pod, Zeroable};
 use super::gradient::{AXES, axes_of_pass, each_of};
 use super::per_point::Leasts;
 use crate::arch::global::Global;
+use crate::block::Merge;
 use crate::math::vector::{Extended, Scalar, Vector};
-use crate::ops::reduction::{Least, Merge, Merging, Statistics, Summary};
+use crate::ops::reduction::{Least, Merging, Statistics, Summary};
 use crate::ops::terms::BuiltIn;
 use crate::schedule::traversal::mirror::ColumnSums;
 use crate::schedule::traversal::records::Row;
-use crate::schedule::traversal::walk::{Mask, Met};
-use crate::schedule::traversal::{Memory, OneColumn, Packet, Recorder, Traits, Variant};
+use crate::schedule::traversal::walk::{Mask, PairBatch};
+use crate::schedule::traversal::{Flags, Memory, OneColumn, Packet, Recorder, Variant};
 use crate::{block, each_below};
 
 /// [`Moments`](crate::ops::reduction::Moments) and a sum, for each lane of `W`.
@@ -172,11 +173,11 @@ fn is_gradient(variant: Variant) -> bool {
 /// # Safety
 /// The points have this axis.
 #[inline(always)]
-unsafe fn difference<P: Packet>(met: Met<P, OneColumn>, axis: u32) -> Extended<Wide<P>> {
+unsafe fn difference<P: Packet>(batch: PairBatch<P, OneColumn>, axis: u32) -> Extended<Wide<P>> {
     // SAFETY: the caller guarantees the axis.
-    let (rows, column) = unsafe { met.batch.read(axis) };
+    let (rows, column) = unsafe { batch.batch.read(axis) };
     // SAFETY: the same axis.
-    let whole = unsafe { met.batch.between((rows, column), axis) }.widen();
+    let whole = unsafe { batch.batch.between((rows, column), axis) }.widen();
     // Only coordinates on an open axis can be so far apart that their difference overflows.
     let (zero, half, one) = (
         Vector::constant(0.0),
@@ -192,9 +193,9 @@ unsafe fn difference<P: Packet>(met: Met<P, OneColumn>, axis: u32) -> Extended<W
 /// # Safety
 /// The variant has the points' width.
 #[inline(always)]
-unsafe fn squared_distance<P: Packet>(met: Met<P, OneColumn>) -> Extended<Wide<P>> {
-    let (cell, mut plain) = (met.batch, <Wide<P>>::constant(0.0));
-    for axis in 0..met.variant.width {
+unsafe fn squared_distance<P: Packet>(batch: PairBatch<P, OneColumn>) -> Extended<Wide<P>> {
+    let (cell, mut plain) = (batch.batch, <Wide<P>>::constant(0.0));
+    for axis in 0..batch.variant.width {
         // SAFETY: the axis is below the width.
         let difference = unsafe { cell.between(cell.read(axis), axis) }.widen();
         plain = difference.mul_add(difference, plain);
@@ -203,9 +204,9 @@ unsafe fn squared_distance<P: Packet>(met: Met<P, OneColumn>) -> Extended<Wide<P
         & plain.less(Vector::constant(f64::HUGE_SQUARE));
     let mut extended = Extended::zero();
     if <Wide<P>>::any(!is_in_range) {
-        for axis in 0..met.variant.width {
+        for axis in 0..batch.variant.width {
             // SAFETY: the axis is below the width.
-            let difference = unsafe { difference(met, axis) };
+            let difference = unsafe { difference(batch, axis) };
             extended = extended + difference * difference;
         }
     }
@@ -251,7 +252,7 @@ impl<T: Scalar> Recorder<T> for SlowLoop {
         &self,
         _: &mut SlowLanes<Wide<P>>,
         _: &mut ColumnSums<T>,
-        _: Met<P, P::Plain>,
+        _: PairBatch<P, P::Plain>,
     ) {
     }
 
@@ -259,10 +260,10 @@ impl<T: Scalar> Recorder<T> for SlowLoop {
     fn add<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
         held: &mut SlowLanes<Wide<P>>,
-        met: Met<P, OneColumn>,
+        batch: PairBatch<P, OneColumn>,
         mut kept: Mask<P>,
     ) {
-        let (cell, pairs, zero) = (met.batch, met.variant, Extended::zero());
+        let (cell, pairs, zero) = (batch.batch, batch.variant, Extended::zero());
         let mut weight = Extended::unscaled(Vector::constant(1.0));
         // SAFETY: the variant says which axes the points have.
         let squared = unsafe {
@@ -274,7 +275,7 @@ impl<T: Scalar> Recorder<T> for SlowLoop {
                 let (rows, column) = cell.read(pairs.width + pairs.attributes);
                 weight = Extended::new(rows.widen()) * Extended::new(column.widen());
             }
-            squared_distance(met)
+            squared_distance(batch)
         };
         let count = P::Rows::select(kept, Vector::constant(1.0), Vector::constant(0.0)).widen();
         let kept = count.equals(Vector::constant(1.0));
@@ -286,7 +287,7 @@ impl<T: Scalar> Recorder<T> for SlowLoop {
                 #[inline(always)]
                 |k, axis| {
                     // SAFETY: the points have this axis.
-                    let part = slope * unsafe { difference(met, axis) };
+                    let part = slope * unsafe { difference(batch, axis) };
                     held.derivatives[k] = held.derivatives[k] + Extended::select(kept, part, zero);
                 },
             );
@@ -387,7 +388,7 @@ impl<T: Scalar> Recorder<T> for SlowLoop {
                         M::store(cells.skip(axis.into()), derivative)
                     },
                 );
-            } else if !variant.is(Traits::TOTAL) {
+            } else if !variant.is(Flags::TOTAL) {
                 M::store(results.cast().skip(index), record.summary);
             }
         }

@@ -1,5 +1,6 @@
 //! What a sweep makes of a batch of rows: it adds them to a summary, or picks out those to keep.
 
+use crate::arch::constant::{self, Setting, loaded};
 use crate::math::vector::{Scalar, Vector};
 use crate::ops::reduction::Statistics;
 use crate::ops::running::{MadeOf, Running};
@@ -47,16 +48,21 @@ impl<T: Scalar> Ranking<T> {
 }
 
 impl Goal {
-    pub fn constants(self) -> [u32; 3] {
-        [self.statistics.0, self.collects.into(), self.ranks.into()]
+    pub fn constants(self) -> [Setting; 3] {
+        [
+            constant::STATISTICS.set(self.statistics.0),
+            constant::COLLECTS.set(self.collects),
+            constant::RANKS.set(self.ranks),
+        ]
     }
 
+    /// The one that the running kernel was loaded for.
     #[inline(always)]
-    pub(crate) fn from_constants([statistics, collects, ranks]: [u32; 3]) -> Self {
+    pub(crate) fn loaded() -> Self {
         Self {
-            statistics: Statistics(statistics),
-            collects: collects != 0,
-            ranks: ranks != 0,
+            statistics: Statistics(loaded!(STATISTICS)),
+            collects: loaded!(COLLECTS) != 0,
+            ranks: loaded!(RANKS) != 0,
         }
     }
 

@@ -8,8 +8,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Cells;
-use crate::ops::reduction::Merge;
+use super::KeyColumns;
+use crate::block::Merge;
 
 /// What a column's [ordered](super::ordered) values have in common.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -53,7 +53,7 @@ impl Merge for Spread {
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Digit {
-    pub column: Cells,
+    pub column: KeyColumns,
     least: u64,
     shift: u32,
     own_bits: u32,
@@ -66,7 +66,7 @@ pub type Position = u32;
 
 impl Digit {
     /// `None` if the column does not vary.
-    pub fn new(column: Cells, spread: Spread) -> Option<Self> {
+    pub fn new(column: KeyColumns, spread: Spread) -> Option<Self> {
         let shift = spread.any.trailing_zeros();
         (spread.least < spread.greatest).then(|| Self {
             column,

@@ -1,14 +1,14 @@
 //! What both back ends share of the `unique` job: how a row's cells are found and compared, how
 //! equal rows meet, and how rows become keys to sort by.
 
-mod cells;
 mod digits;
 mod fingerprint;
 pub mod kernels;
+mod key_columns;
 
-pub use cells::{Cells, ordered};
 pub use digits::{Digit, Position, Spread};
 pub use fingerprint::{Seed, Slots};
+pub use key_columns::{KeyColumns, ordered};
 
 /// Row numbers have 32 bits, with room to run past the end of a tile.
 pub const MOST_ROWS: u32 = 4_000_000_000;

@@ -14,7 +14,6 @@ use core::ops::{Add, BitAnd, BitOr, Div, Mul, Not, Sub};
 
 use bytemuck::Pod;
 
-use crate::arch::float;
 pub use extended::Extended;
 pub use scalar::Scalar;
 pub(crate) use scalar::power_of_two;
@@ -119,18 +118,19 @@ pub trait Vector:
     /// [`Vector::fast_exp`] of a multiple, for which a GPU needs no further multiplication.
     #[inline(always)]
     fn fast_exp_times(self, factor: f64) -> Self {
-        if cfg!(target_arch = "nvptx64") && size_of::<Self::Scalar>() == 4 {
-            (self * Self::constant(factor * core::f64::consts::LOG2_E)).map_lanes(
+        #[cfg(target_arch = "nvptx64")]
+        if size_of::<Self::Scalar>() == 4 {
+            return (self * Self::constant(factor * core::f64::consts::LOG2_E)).map_lanes(
                 #[inline(always)]
                 |x| {
                     Scalar::from_word(
-                        float::fast_exp2_f32(f32::from_bits(x.to_word() as u32)).to_word(),
+                        crate::arch::float::fast_exp2_f32(f32::from_bits(x.to_word() as u32))
+                            .to_word(),
                     )
                 },
-            )
-        } else {
-            (self * Self::constant(factor)).fast_exp()
+            );
         }
+        (self * Self::constant(factor)).fast_exp()
     }
 
     /// `e^self`, or zero where that would be subnormal.

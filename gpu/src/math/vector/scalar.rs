@@ -38,7 +38,7 @@ pub trait Scalar:
 
     /// Whether distances from a point with this coordinate may need rescaling, or not be finite.
     #[inline(always)]
-    fn needs_care(self) -> bool {
+    fn needs_rescaling(self) -> bool {
         let (least, most) = Self::PLAIN_MAGNITUDES;
         let magnitude = self.greater(self.negated());
         let plain = (magnitude >= Self::from_f64(least)) & (magnitude <= Self::from_f64(most));
@@ -54,7 +54,7 @@ macro_rules! scalar {
     (
         $type:ident, widest: $widest:ty, squares: 2^$tiny:literal to 2^$huge:literal, rescale: 2^$rescale:literal,
         floor: $floor:ident,
-        $($method:ident($($argument:ident),*) = $instruction:ident;)*
+        $($(#[$only:meta])? $method:ident($($argument:ident),*) = $instruction:ident;)*
     ) => {
         impl Scalar for $type {
             type Widest = $widest;
@@ -132,6 +132,7 @@ macro_rules! scalar {
             type Wide = f64;
 
             $(
+                $(#[$only])?
                 #[inline(always)]
                 fn $method(self, $($argument: Self),*) -> Self {
                     float::$instruction(self, $($argument),*)
@@ -216,6 +217,7 @@ scalar! {
     sqrt_in_range() = sqrt_in_range_f32;
     fast_rsqrt() = fast_rsqrt_f32;
     fast_recip() = fast_recip_f32;
+    #[cfg(target_arch = "nvptx64")]
     fast_exp() = fast_exp_f32;
     greatest(other) = max_f32;
     least(other) = min_f32;

@@ -9,14 +9,11 @@ mod spliced;
 pub use operation::{Apply, Operation, Visitor, operations};
 pub use spliced::Spliced;
 
+pub use crate::arch::formula::{PARAMETERS, VARIABLES};
+
 use super::real::Lanes;
 use crate::Pair;
 use crate::math::vector::Vector;
-
-/// The operands that differ between pairs or rows. They come first.
-pub const VARIABLES: usize = 64;
-/// The operands that the host works out from the user's parameters.
-pub const PARAMETERS: usize = 32;
 
 /// The numbers of the programs that a job may need of a formula.
 pub struct Purpose;

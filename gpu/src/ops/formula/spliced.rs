@@ -1,20 +1,14 @@
 //! A formula as a kernel's function.
 
 use super::{PARAMETERS, PairVariables, Purpose, VARIABLES};
-use crate::arch::constant::load_time_constant;
+use crate::arch::constant::{self, Setting, loaded};
 use crate::arch::formula::evaluate;
 use crate::math::vector::{Scalar, Vector};
 use crate::ops::function::{OfGradient, OfPair, OfRow};
 use crate::ops::real::Lanes;
 use crate::{Pair, each_lane};
 
-/// The load-time constants of a formula of a pair come after those of its kernel.
-const FIRST_SLOT: usize = 8;
-const VARIABLES_SLOT: usize = FIRST_SLOT;
-const IS_LONG_SLOT: usize = FIRST_SLOT + 1;
-const COLUMN_SLOTS: usize = FIRST_SLOT + 2;
-const HAS_DIRECT_DERIVATIVES_SLOT: usize = COLUMN_SLOTS + PairVariables::MOST_COLUMNS;
-const IS_SYMMETRIC_SLOT: usize = HAS_DIRECT_DERIVATIVES_SLOT + 1;
+const _: () = assert!(constant::FORMULA_COLUMNS.length == PairVariables::MOST_COLUMNS);
 
 /// Whichever formula the module was loaded with. Every variable is an operand of its mark, and the
 /// driver removes those that the formula does not read.
@@ -28,24 +22,26 @@ impl<T: Scalar> Spliced<T> {
     /// The most lanes that a [long](OfPair::is_long) formula is evaluated for at once.
     pub const LANES_IF_LONG: usize = 4;
 
-    /// The load-time constants, from the slot that it gives on, for a formula that reads these
-    /// variables, and these of a point's coordinates and attributes.
+    /// The load-time constants for a formula that reads these variables, and these of a point's
+    /// coordinates and attributes.
     pub fn pair_constants(
         variables: PairVariables,
-        columns: &[u32],
+        columns: impl Iterator<Item = u32>,
         is_long: bool,
-    ) -> (usize, impl Iterator<Item = u32>) {
-        let columns = columns.iter().copied().chain(core::iter::repeat(u32::MAX));
-        let constants = [variables.0, is_long.into()].into_iter();
-        (
-            FIRST_SLOT,
-            constants.chain(columns.take(PairVariables::MOST_COLUMNS)),
-        )
+    ) -> impl Iterator<Item = Setting> {
+        let own = [
+            constant::FORMULA_VARIABLES.set(variables.0),
+            constant::FORMULA_IS_LONG.set(is_long),
+        ];
+        constant::FORMULA_COLUMNS.set_row(columns).chain(own)
     }
 
-    /// The load-time constants that follow those, for a gradient.
-    pub fn gradient_constants(has_direct_derivatives: bool, is_symmetric: bool) -> [u32; 2] {
-        [has_direct_derivatives.into(), is_symmetric.into()]
+    /// The further constants of a gradient.
+    pub fn gradient_constants(has_direct_derivatives: bool, is_symmetric: bool) -> [Setting; 2] {
+        [
+            constant::FORMULA_HAS_DIRECT_DERIVATIVES.set(has_direct_derivatives),
+            constant::FORMULA_IS_SYMMETRIC.set(is_symmetric),
+        ]
     }
 
     #[inline(always)]
@@ -55,7 +51,7 @@ impl<T: Scalar> Spliced<T> {
     ) -> V {
         let mut values = V::zeroed();
         each_lane!(lane in V => {
-            values.lanes_mut()[lane] = evaluate::<V, N, PURPOSE>(variables, lane, &self.parameters)
+            values.lanes_mut()[lane] = evaluate::<T, V, N, PURPOSE>(variables, lane, &self.parameters)
         });
         values
     }
@@ -86,7 +82,7 @@ impl<T: Scalar> OfPair<T, 1> for Spliced<T> {
 
     #[inline(always)]
     fn is_long(&self) -> bool {
-        load_time_constant::<IS_LONG_SLOT>() != 0
+        loaded!(FORMULA_IS_LONG) != 0
     }
 }
 
@@ -96,7 +92,7 @@ impl<T: Scalar> OfGradient<T> for Spliced<T> {
 
     #[inline(always)]
     fn is_symmetric(&self) -> bool {
-        load_time_constant::<IS_SYMMETRIC_SLOT>() != 0
+        loaded!(FORMULA_IS_SYMMETRIC) != 0
     }
 
     #[inline(always)]
@@ -116,7 +112,7 @@ impl<T: Scalar> OfGradient<T> for Spliced<T> {
 
     #[inline(always)]
     fn has_direct_derivatives<V: Vector<Scalar = T>>(&self, _: impl Pair<Lanes<V, false>>) -> bool {
-        load_time_constant::<HAS_DIRECT_DERIVATIVES_SLOT>() != 0
+        loaded!(FORMULA_HAS_DIRECT_DERIVATIVES) != 0
     }
 
     #[inline(always)]
@@ -130,7 +126,7 @@ impl<T: Scalar> OfGradient<T> for Spliced<T> {
         read_pair(pair, &mut variables);
         let mut place = T::from_f64(-1.0);
         crate::unrolled!(COLUMN in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => {
-            if load_time_constant::<{ COLUMN_SLOTS + COLUMN as usize }>() == axis as u32 {
+            if loaded!(FORMULA_COLUMNS[COLUMN as usize]) == axis as u32 {
                 place = T::from_f64(COLUMN as f64);
             }
         });
@@ -151,14 +147,14 @@ fn read_pair<V: Vector, const EXACT: bool, const N: usize>(
     variables: &mut [V; N],
 ) {
     const FIRST: usize = PairVariables::FIRST_COLUMN;
-    PairVariables(load_time_constant::<VARIABLES_SLOT>()).compute(
+    PairVariables(loaded!(FORMULA_VARIABLES)).compute(
         pair,
         #[inline(always)]
         |number, value| variables[number] = value,
     );
     crate::unrolled!(COLUMN in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => {
         const NUMBER: usize = COLUMN as usize;
-        let (of_i, of_j) = pair.column(load_time_constant::<{ COLUMN_SLOTS + NUMBER }>() as usize);
+        let (of_i, of_j) = pair.column(loaded!(FORMULA_COLUMNS[NUMBER]) as usize);
         (variables[FIRST + 2 * NUMBER], variables[FIRST + 2 * NUMBER + 1]) = (of_i.0, of_j.0);
     });
 }

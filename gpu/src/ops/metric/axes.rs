@@ -12,7 +12,7 @@ use crate::math::vector::Vector;
 pub trait Axes: Copy {
     type Vector: Vector;
 
-    /// Whether the batch is small enough to compile the [heavy](super::Formula::is_heavy) formulas for.
+    /// Whether the batch is small enough to compile the [heavy](super::MetricKind::is_heavy) formulas for.
     const TAKES_HEAVY: bool = true;
     /// Whether it is compiled for a [periodic box](Variant::is_periodic) too.
     const TAKES_BOX: bool = true;

@@ -2,7 +2,7 @@
 //! rows alike, so a distance has the same bits on every processor and from either side.
 
 use super::images::Images;
-use super::{Axes, Formula, Variant};
+use super::{Axes, MetricKind, Variant};
 use crate::math::vector::{Scalar, Vector, series};
 
 /// A formula, and all that it needs besides two rows.
@@ -13,7 +13,7 @@ pub struct Measure<T, F> {
     pub width: T,
     /// Minkowski's `p`.
     pub power: T,
-    /// What [`Formula::STANDARDISED`] multiplies the difference along an axis by; or in a periodic box,
+    /// What [`MetricKind::STANDARDISED`] multiplies the difference along an axis by; or in a periodic box,
     /// the side along it.
     pub factor: F,
 }
@@ -44,51 +44,51 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
         let Self {
             variant, factor, ..
         } = self;
-        let (formula, zero, one) = (variant.formula, V::constant(0.0), V::constant(1.0));
+        let (kind, zero, one) = (variant.kind, V::constant(0.0), V::constant(1.0));
         let images = self.images(pairs);
         if matches!(
-            formula,
-            Formula::EUCLIDEAN | Formula::SQUARED | Formula::COSINE
+            kind,
+            MetricKind::EUCLIDEAN | MetricKind::SQUARED | MetricKind::COSINE
         ) {
             // SAFETY: the caller's promise.
             let squares = unsafe { squares(images, variant) };
-            if formula == Formula::SQUARED {
+            if kind == MetricKind::SQUARED {
                 squares
-            } else if formula == Formula::COSINE {
+            } else if kind == MetricKind::COSINE {
                 (squares * V::constant(0.5)).lesser(V::constant(2.0))
             } else {
                 // SAFETY: the caller's promise.
                 unsafe { root(images, variant, squares) }
             }
-        } else if formula == Formula::STANDARDISED {
+        } else if kind == MetricKind::STANDARDISED {
             over!(pairs.sum(variant, move |sum, u, v, axis| {
                 add_square(sum, (u - v) * V::splat(factor(axis)))
             }))
             .sqrt()
-        } else if formula == Formula::CITY_BLOCK || formula == Formula::BRAY_CURTIS {
+        } else if kind == MetricKind::CITY_BLOCK || kind == MetricKind::BRAY_CURTIS {
             let apart = over!(images.sum(variant, |sum, u, v, _| sum + (u - v).magnitude()));
-            if formula == Formula::CITY_BLOCK {
+            if kind == MetricKind::CITY_BLOCK {
                 return apart;
             }
             apart / over!(pairs.sum(variant, |sum, u, v, _| sum + (u + v).magnitude()))
-        } else if formula == Formula::HAMMING {
+        } else if kind == MetricKind::HAMMING {
             over!(pairs.sum(variant, move |sum, u, v, _| sum
                 + V::select(u.equals(v), zero, one)))
                 / V::splat(self.width)
-        } else if A::TAKES_HEAVY && formula == Formula::CANBERRA {
+        } else if A::TAKES_HEAVY && kind == MetricKind::CANBERRA {
             over!(pairs.sum(variant, |sum, u, v, _| {
                 sum + (u - v).magnitude() / or_one(u.magnitude() + v.magnitude())
             }))
-        } else if formula.counts_bits() {
+        } else if kind.counts_bits() {
             self.boolean(pairs)
-        } else if A::TAKES_HEAVY && formula == Formula::JENSEN_SHANNON {
+        } else if A::TAKES_HEAVY && kind == MetricKind::JENSEN_SHANNON {
             self.jensen_shannon(pairs)
-        } else if A::TAKES_HEAVY && formula == Formula::HAVERSINE {
+        } else if A::TAKES_HEAVY && kind == MetricKind::HAVERSINE {
             // SAFETY: points on the sphere are prepared with three axes.
             unsafe { haversine([pairs.load(0), pairs.load(1), pairs.load(2)]) }
         } else {
             let longest = self.chebyshev(images);
-            if A::TAKES_HEAVY && formula == Formula::MINKOWSKI {
+            if A::TAKES_HEAVY && kind == MetricKind::MINKOWSKI {
                 self.minkowski(pairs, longest)
             } else {
                 longest
@@ -105,20 +105,20 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
         self,
         pairs: impl Axes<Vector = V>,
     ) -> V {
-        let (variant, formula) = (self.variant, self.variant.formula);
-        if matches!(formula, Formula::EUCLIDEAN | Formula::SQUARED) {
+        let (variant, kind) = (self.variant, self.variant.kind);
+        if matches!(kind, MetricKind::EUCLIDEAN | MetricKind::SQUARED) {
             // SAFETY: the caller's promise.
             let squares = unsafe { squares(pairs, variant) };
-            if formula == Formula::SQUARED {
+            if kind == MetricKind::SQUARED {
                 return squares;
             }
             // SAFETY: the caller's promise.
             unsafe { root(pairs, variant, squares) }
-        } else if formula == Formula::CITY_BLOCK {
+        } else if kind == MetricKind::CITY_BLOCK {
             over!(pairs.sum(variant, |sum, u, v, _| sum + (u - v).magnitude()))
         } else {
             let longest = self.chebyshev(pairs);
-            if formula == Formula::MINKOWSKI {
+            if kind == MetricKind::MINKOWSKI {
                 self.minkowski(pairs, longest)
             } else {
                 longest
@@ -140,7 +140,7 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
         let axes = self.variant.axes;
         let longest =
             over!(pairs.fold(0..axes, |most, u, v, _| most.greatest((u - v).magnitude())));
-        if !self.variant.careful {
+        if !self.variant.needs_rescaling {
             return longest;
         }
         // A maximum passes over NaN, and a sum of magnitudes is NaN for no other cause.
@@ -183,7 +183,7 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
 
     #[inline(always)]
     fn boolean<V: Vector<Scalar = T>>(self, pairs: impl Axes<Vector = V>) -> V {
-        let Variant { formula, axes, .. } = self.variant;
+        let Variant { kind, axes, .. } = self.variant;
         let both = over!(pairs.fold(0..axes, |count, u, v, _| {
             count
                 + u.zip_lanes(
@@ -196,16 +196,16 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
         let (in_row, in_column) = unsafe { pairs.load(axes) };
         let (only_row, only_column) = (in_row - both, in_column - both);
         let (width, differing) = (V::splat(self.width), only_row + only_column);
-        let (top, bottom) = if formula == Formula::YULE {
+        let (top, bottom) = if kind == MetricKind::YULE {
             let (crossed, neither) = (only_row * only_column, width - both - differing);
             (crossed + crossed, or_one(both.mul_add(neither, crossed)))
-        } else if formula == Formula::RUSSELL_RAO {
+        } else if kind == MetricKind::RUSSELL_RAO {
             (width - both, width)
-        } else if formula == Formula::JACCARD {
+        } else if kind == MetricKind::JACCARD {
             (differing, or_one(both + differing))
-        } else if formula == Formula::DICE {
+        } else if kind == MetricKind::DICE {
             (differing, in_row + in_column)
-        } else if formula == Formula::SOKAL_SNEATH {
+        } else if kind == MetricKind::SOKAL_SNEATH {
             (differing + differing, both + differing + differing)
         } else {
             (differing + differing, width + differing)
@@ -231,7 +231,7 @@ pub(super) unsafe fn root<V: Vector>(
     variant: Variant,
     squares: V,
 ) -> V {
-    if !variant.careful {
+    if !variant.needs_rescaling {
         return squares.sqrt_in_range();
     }
     let tiny = squares.less(V::constant(V::Scalar::TINY_SQUARE));

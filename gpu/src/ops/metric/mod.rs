@@ -1,8 +1,7 @@
-//! What the back ends of the `distances` job share: everything but the order of their loops.
+//! The metrics.
 //!
 //! Each row is first put through a [`Preparation`]. A [`Measure`] then gives the distances of a batch
-//! of pairs, from folds over their [`Axes`]. A back end walks the cells of a [`Region`], and stores
-//! each where the [`Layout`] says.
+//! of pairs, from folds over their [`Axes`].
 
 mod axes;
 mod images;
@@ -15,13 +14,13 @@ pub use measure::Measure;
 pub use measuring::{Measuring, Metrics, Own};
 pub use prepare::Preparation;
 
-use crate::arch::constant::load_time_constant;
+use crate::arch::constant::{self, Setting, loaded};
 
-/// What is computed from two prepared rows.
+/// What a metric computes from two prepared rows. Several metrics share one kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Formula(pub u32);
+pub struct MetricKind(pub u32);
 
-impl Formula {
+impl MetricKind {
     pub const EUCLIDEAN: Self = Self(0);
     pub const SQUARED: Self = Self(1);
     /// Half the squared distance, which between unit vectors is one less the cosine.
@@ -57,8 +56,8 @@ impl Formula {
         (Self::JACCARD.0..=Self::YULE.0).contains(&self.0)
     }
 
-    /// Whether it has a slower form for coordinates that [need care](crate::math::vector::Scalar::needs_care).
-    pub fn can_take_care(self) -> bool {
+    /// Whether it has a slower form for coordinates that [need rescaling](crate::math::vector::Scalar::needs_rescaling).
+    pub fn can_rescale(self) -> bool {
         matches!(self, Self::EUCLIDEAN | Self::CHEBYSHEV | Self::MINKOWSKI)
     }
 
@@ -77,13 +76,13 @@ impl Formula {
 /// The choices that a loop is compiled for. On the GPU they are load-time constants.
 #[derive(Clone, Copy, Debug)]
 pub struct Variant {
-    pub formula: Formula,
-    /// The axes that the formula folds over.
+    pub kind: MetricKind,
+    /// The axes that the metric folds over.
     pub axes: u32,
     /// Whether they are more than one [run](Variant::SHORTEST_RUN).
     pub is_long: bool,
-    /// Whether any coordinate needs care. If none does, this changes only the speed.
-    pub careful: bool,
+    /// Whether any coordinate needs rescaling. If none does, this changes only the speed.
+    pub needs_rescaling: bool,
     /// Whether the rows are wrapped into a periodic box, and differences go to the nearest image.
     pub is_periodic: bool,
 }
@@ -93,38 +92,38 @@ impl Variant {
     /// relative error is at most 160 roundings.
     pub const SHORTEST_RUN: u32 = 128;
 
-    pub fn new(formula: Formula, axes: u32) -> Self {
+    pub fn new(kind: MetricKind, axes: u32) -> Self {
         Self {
-            formula,
+            kind,
             axes,
             is_long: axes > Self::SHORTEST_RUN,
-            careful: false,
+            needs_rescaling: false,
             is_periodic: false,
         }
     }
 
     /// The load-time constants, which make a kernel for this one number of axes if it `is_narrow`.
-    pub fn constants(self, is_narrow: bool) -> [u32; 5] {
+    pub fn constants(self, is_narrow: bool) -> [Setting; 5] {
         let axes = if is_narrow { self.axes } else { 0 };
         [
-            self.formula.0,
-            axes,
-            self.is_long.into(),
-            self.careful.into(),
-            self.is_periodic.into(),
+            constant::METRIC_KIND.set(self.kind.0),
+            constant::AXES.set(axes),
+            constant::HAS_LONG_ROWS.set(self.is_long),
+            constant::NEEDS_RESCALING.set(self.needs_rescaling),
+            constant::IS_PERIODIC.set(self.is_periodic),
         ]
     }
 
     /// The variant that the running kernel was loaded as.
     #[inline(always)]
     pub(crate) fn loaded(run_time_axes: u32) -> Self {
-        let axes = load_time_constant::<1>();
+        let axes = loaded!(AXES);
         Self {
-            formula: Formula(load_time_constant::<0>()),
+            kind: MetricKind(loaded!(METRIC_KIND)),
             axes: if axes == 0 { run_time_axes } else { axes },
-            is_long: load_time_constant::<2>() != 0,
-            careful: load_time_constant::<3>() != 0,
-            is_periodic: load_time_constant::<4>() != 0,
+            is_long: loaded!(HAS_LONG_ROWS) != 0,
+            needs_rescaling: loaded!(NEEDS_RESCALING) != 0,
+            is_periodic: loaded!(IS_PERIODIC) != 0,
         }
     }
 }

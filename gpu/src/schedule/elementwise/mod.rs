@@ -1,10 +1,10 @@
 //! Kernels that pass once over a set of points, before or after a job on its pairs.
 
-mod cells;
 mod curve;
+mod tables;
 
-pub use cells::{AddScaled, CELLS_IN_A_SURVEY, Shift, Survey};
 pub use curve::{FindBounds, FindRuns, MakeKeys, ROWS_IN_A_THREAD, Round};
+pub use tables::{AddScaled, CELLS_IN_A_SURVEY, Shift, Survey};
 
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
 

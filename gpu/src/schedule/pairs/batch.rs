@@ -58,7 +58,7 @@ pub struct Separation<B: Batch> {
     pub(super) tile: Tile,
     squared: B::Vector,
     /// Whether `squared` may be tiny, huge or not finite.
-    careful: bool,
+    needs_rescaling: bool,
     /// The power of two that brings `r` into the range where it can be squared.
     scale: B::Vector,
     /// `(r scale)^2`.
@@ -69,12 +69,17 @@ impl<V: Vector, B: Batch<Vector = V>> Separation<B> {
     /// # Safety
     /// The variant describes the batch's points, whose width is not zero.
     #[inline(always)]
-    pub(crate) unsafe fn new(batch: B, variant: Variant, tile: Tile, careful: bool) -> Self {
+    pub(crate) unsafe fn new(
+        batch: B,
+        variant: Variant,
+        tile: Tile,
+        needs_rescaling: bool,
+    ) -> Self {
         let width = variant.width;
         // SAFETY: the caller's promise.
         let squared = unsafe { sum_of_squares(batch, width, None) };
         let (mut scale, mut rescaled) = (V::constant(1.0), squared);
-        if careful {
+        if needs_rescaling {
             let tiny = squared.less(V::constant(V::Scalar::TINY_SQUARE));
             let huge = V::constant(V::Scalar::HUGE_SQUARE).less(squared);
             if V::any(tiny | huge) {
@@ -90,7 +95,7 @@ impl<V: Vector, B: Batch<Vector = V>> Separation<B> {
             variant,
             tile,
             squared,
-            careful,
+            needs_rescaling,
             scale,
             rescaled,
         }
@@ -98,7 +103,7 @@ impl<V: Vector, B: Batch<Vector = V>> Separation<B> {
 }
 
 impl<B: Batch> Separation<B> {
-    /// For pairs that need no care, whose squared distances the caller has worked out with more besides.
+    /// For pairs that need no rescaling, whose squared distances the caller has worked out with more besides.
     #[inline(always)]
     pub(crate) fn with_squared(self, squared: B::Vector) -> Self {
         Self {
@@ -119,7 +124,7 @@ impl<V: Vector, B: Batch<Vector = V>, const EXACT: bool> Pair<Lanes<V, EXACT>> f
 
     #[inline(always)]
     fn distance(self) -> Lanes<V, EXACT> {
-        if self.careful {
+        if self.needs_rescaling {
             Lanes(self.rescaled.sqrt() / self.scale)
         } else {
             Lanes(self.squared.sqrt_in_range())
@@ -128,7 +133,7 @@ impl<V: Vector, B: Batch<Vector = V>, const EXACT: bool> Pair<Lanes<V, EXACT>> f
 
     #[inline(always)]
     fn inverse_distance(self) -> Lanes<V, EXACT> {
-        if self.careful {
+        if self.needs_rescaling {
             Lanes(self.rescaled).rsqrt() * Lanes(self.scale)
         } else {
             rsqrt_in_range(self.squared)
@@ -197,7 +202,7 @@ impl<V: Vector, B: Batch<Vector = V>, const EXACT: bool> Pair<Lanes<V, EXACT>> f
     #[inline(always)]
     fn softened_inverse_distance(self, softening: f64) -> Lanes<V, EXACT> {
         let softened = self.squared + V::constant(softening * softening);
-        if self.careful {
+        if self.needs_rescaling {
             // Beside the softening, what a tiny square has lost is nothing.
             let huge = self.scale.less(V::constant(1.0));
             let extra = V::constant(softening) * self.scale;

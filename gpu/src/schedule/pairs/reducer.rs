@@ -23,7 +23,7 @@ pub trait Reducer<T: Scalar>: Copy {
     fn add<R: Vector<Scalar = T>, V: MadeOf<R>, B: Batch<Vector = V>>(
         &self,
         held: &mut Self::Held<R>,
-        cells: Cells<B>,
+        cells: WeightedBatch<B>,
     );
 
     fn end_run<R: Vector<Scalar = T>>(&self, held: &mut Self::Held<R>, statistics: Statistics);
@@ -63,14 +63,14 @@ impl<'a, R: Vector, X: Reducer<R::Scalar>> Tally<'a, R, X> {
     }
 
     /// Adds a batch whose cells are all pairs, and none of whose coordinates
-    /// [needs care](Scalar::needs_care).
+    /// [needs rescaling](Scalar::needs_rescaling).
     ///
     /// # Safety
     /// The batch's points have the values that the variant says.
     #[inline(always)]
     pub unsafe fn add_plain(&mut self, variant: Variant, batch: impl Batch<Vector: MadeOf<R>>) {
         // SAFETY: the caller's promise.
-        let cells = unsafe { Cells::new(batch, variant, self.tile, None, false) };
+        let cells = unsafe { WeightedBatch::new(batch, variant, self.tile, None, false) };
         self.reducer.add::<R, _, _>(&mut self.held, cells);
     }
 
@@ -83,14 +83,15 @@ impl<'a, R: Vector, X: Reducer<R::Scalar>> Tally<'a, R, X> {
         &mut self,
         variant: Variant,
         batch: impl Batch<Vector = V>,
-        careful: bool,
+        needs_rescaling: bool,
     ) {
         let (tile, row, column) = (self.tile, batch.row(), batch.column());
         let rows = V::splat(Scalar::from_u32(tile.rows));
         let columns = V::splat(Scalar::from_u32(tile.columns));
         let is_pair = row.less(if tile.on_diagonal { column } else { rows }) & column.less(columns);
         // SAFETY: the caller's promise.
-        let cells = unsafe { Cells::new(batch, variant, tile, Some(is_pair), careful) };
+        let cells =
+            unsafe { WeightedBatch::new(batch, variant, tile, Some(is_pair), needs_rescaling) };
         self.reducer.add::<R, _, _>(&mut self.held, cells);
     }
 
@@ -115,26 +116,26 @@ impl<'a, R: Vector, X: Reducer<R::Scalar>> Tally<'a, R, X> {
 
 /// A batch, with its weights and which of its cells are pairs.
 #[derive(Clone, Copy)]
-pub struct Cells<B: Batch> {
+pub struct WeightedBatch<B: Batch> {
     pair: Separation<B>,
     weights: Option<(B::Vector, B::Vector)>,
     is_pair: Option<<B::Vector as Vector>::Mask>,
 }
 
-impl<V: Vector, B: Batch<Vector = V>> Cells<B> {
+impl<V: Vector, B: Batch<Vector = V>> WeightedBatch<B> {
     #[inline(always)]
     unsafe fn new(
         batch: B,
         variant: Variant,
         tile: Tile,
         is_pair: Option<V::Mask>,
-        careful: bool,
+        needs_rescaling: bool,
     ) -> Self {
         // SAFETY: the caller promised that the variant describes the batch.
         unsafe {
             Self {
                 weights: Self::weights(batch, variant),
-                pair: Separation::new(batch, variant, tile, careful),
+                pair: Separation::new(batch, variant, tile, needs_rescaling),
                 is_pair,
             }
         }
@@ -205,7 +206,7 @@ impl<T: Scalar, F: OfPair<T, N>, const N: usize> Reducer<T> for Summarise<F, N> 
     fn add<R: Vector<Scalar = T>, V: MadeOf<R>, B: Batch<Vector = V>>(
         &self,
         held: &mut [Running<R>; N],
-        cells: Cells<B>,
+        cells: WeightedBatch<B>,
     ) {
         let (statistics, batch) = (cells.pair.variant.statistics, cells.pair.batch);
         if statistics.has_any(Statistics::TOTALS) {
@@ -327,7 +328,7 @@ where
     fn add<R: Vector<Scalar = T>, V: MadeOf<R>, B: Batch<Vector = V>>(
         &self,
         held: &mut Chains<Q::State>,
-        cells: Cells<B>,
+        cells: WeightedBatch<B>,
     ) {
         let values = if Q::EXACT {
             cells.values::<N, true>(&self.function)

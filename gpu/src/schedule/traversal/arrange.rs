@@ -2,7 +2,7 @@
 
 use super::points::rank;
 use super::tree::Node;
-use super::{Memory, POINTS_IN_A_LEAF, Points, Traits, Tree, Variant};
+use super::{Flags, Memory, POINTS_IN_A_LEAF, Points, Tree, Variant};
 use crate::arch::global::Global;
 use crate::arch::strided::Strided;
 use crate::math::periodic;
@@ -66,13 +66,13 @@ impl<T: Scalar> Arrange<T> {
         let mut index = position.min(self.points.count - 1);
         // SAFETY: as for `run`.
         unsafe {
-            if variant.is(Traits::PRUNED) {
+            if variant.is(Flags::PRUNED) {
                 index = M::load(self.order.skip(index.into()));
             }
             let cell = |table: Strided<T>, column| M::load(table.cell(index.into(), column));
             for axis in 0..width {
                 let mut coordinate = cell(self.coordinates, axis);
-                if variant.is(Traits::PERIODIC) {
+                if variant.is(Flags::PERIODIC) {
                     coordinate =
                         periodic::wrapped(coordinate, M::load(self.sides.skip(axis.into())));
                 }
@@ -106,7 +106,7 @@ impl<T: Scalar> Arrange<T> {
         );
         let has_node = !self.tree.nodes.is_none() && leaf < self.tree.leaves;
         let node = self.tree.node(width, 0, leaf);
-        let (mut needs_care, mut is_one_spot) = (false, true);
+        let (mut needs_rescaling, mut is_one_spot) = (false, true);
         // SAFETY: as for `run`.
         unsafe {
             let value = |point, axis| M::load(first.skip(point).axis(axis));
@@ -114,7 +114,7 @@ impl<T: Scalar> Arrange<T> {
                 let mut bounds = [value(0, axis); 2];
                 for point in 0..POINTS_IN_A_LEAF {
                     let coordinate = value(point, axis);
-                    needs_care |= coordinate.needs_care();
+                    needs_rescaling |= coordinate.needs_rescaling();
                     bounds = joined(bounds, [coordinate; 2]);
                 }
                 is_one_spot &= bounds[0] == bounds[1];
@@ -122,11 +122,14 @@ impl<T: Scalar> Arrange<T> {
                     M::store(node.bounds(axis), bounds);
                 }
             }
-            M::store(self.points.careful.skip(leaf.into()), needs_care.into());
+            M::store(
+                self.points.needs_rescaling.skip(leaf.into()),
+                needs_rescaling.into(),
+            );
             if has_node {
                 let ranks = (0..POINTS_IN_A_LEAF)
                     .map(|point| value(point, variant.pairs.values_in_a_point()));
-                M::store(node.heading(), heading(ranks, is_one_spot, needs_care));
+                M::store(node.heading(), heading(ranks, is_one_spot, needs_rescaling));
             }
         }
     }
@@ -138,18 +141,18 @@ impl<T: Scalar> Arrange<T> {
             self.tree.nodes_on(level - 1) - 1,
         );
         let child = |k: u32| self.tree.node(width, level - 1, (4 * number + k).min(last));
-        let (mut needs_care, mut is_one_spot) = (false, true);
+        let (mut needs_rescaling, mut is_one_spot) = (false, true);
         // SAFETY: as for `run`.
         unsafe {
             for axis in 0..width {
                 let of = |k| M::load(child(k).bounds(axis));
                 let bounds = joined(joined(of(0), of(1)), joined(of(2), of(3)));
                 is_one_spot &= bounds[0] == bounds[1];
-                needs_care |= bounds[0].needs_care() | bounds[1].needs_care();
+                needs_rescaling |= bounds[0].needs_rescaling() | bounds[1].needs_rescaling();
                 M::store(node.bounds(axis), bounds);
             }
             let ranks = (0..4).map(|k| M::load(child(k).heading())[0]);
-            M::store(node.heading(), heading(ranks, is_one_spot, needs_care));
+            M::store(node.heading(), heading(ranks, is_one_spot, needs_rescaling));
         }
     }
 }
@@ -163,7 +166,7 @@ fn joined<T: Scalar>(one: [T; 2], other: [T; 2]) -> [T; 2] {
 fn heading<T: Scalar>(
     ranks: impl Iterator<Item = T>,
     is_one_spot: bool,
-    needs_care: bool,
+    needs_rescaling: bool,
 ) -> [T; 2] {
     let shrinkage = if is_one_spot {
         1.0
@@ -172,6 +175,10 @@ fn heading<T: Scalar>(
     };
     [
         ranks.fold(T::constant(f64::INFINITY), Vector::lesser),
-        T::constant(if needs_care { -shrinkage } else { shrinkage }),
+        T::constant(if needs_rescaling {
+            -shrinkage
+        } else {
+            shrinkage
+        }),
     ]
 }

@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use super::packet::ScalarOf;
 use super::points::Place;
-use super::{Memory, Packet, Traits, Variant, rank_as_index};
+use super::{Flags, Memory, Packet, Variant, rank_as_index};
 use crate::arch::global::Global;
 use crate::math::periodic;
 use crate::math::vector::{Four, Scalar, Twice, Vector};
@@ -142,7 +142,7 @@ impl<P: Packet, C: Columns> Cell<P, C> {
         (one, other): (C::Of<P::Rows>, C::Of<P::Rows>),
         axis: u32,
     ) -> C::Of<P::Rows> {
-        if self.variant.is(Traits::PERIODIC) {
+        if self.variant.is(Flags::PERIODIC) {
             // SAFETY: see the type.
             periodic::nearest_image(one - other, unsafe { self.side(axis) })
         } else {
@@ -172,7 +172,7 @@ impl<P: Packet, C: Columns> Batch for Cell<P, C> {
         unsafe {
             let (row, column) = self.read(axis);
             let mut apart = row - column;
-            if self.variant.is(Traits::PERIODIC) {
+            if self.variant.is(Flags::PERIODIC) {
                 apart = periodic::gap(apart, self.side(axis));
             }
             (apart, Vector::constant(0.0))

@@ -4,11 +4,11 @@
 
 use super::warp::Warp;
 
-use super::{Arrange, Packet, Recorder, Records, Stage, Traits, Variant};
+use super::{Arrange, Flags, Packet, Recorder, Records, Stage, Variant};
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
-use crate::arch::warp::{WARP_SIZE, warp_id};
+use crate::arch::warp::warp_id;
 use crate::block::WARPS_IN_A_BLOCK;
 use crate::math::vector::{Scalar, Vector};
 use crate::ops::reduction::Merging;
@@ -79,6 +79,8 @@ pub struct RecordRows<T: Scalar, X: Recorder<T>> {
     /// For the last phase, room for a partial a block; or [`Global::NONE`], if no total is wanted.
     pub totals: Global<<X::Merging as Merging>::Partial>,
     pub phase: Phase,
+    /// A long sweep takes several launches. This is the number of the first block of this one.
+    pub first_block: u32,
     pub recorder: X,
 }
 
@@ -87,26 +89,27 @@ impl<T: Scalar, X: Recorder<T>> RecordRows<T, X> {
     #[inline(always)]
     unsafe fn sweep(&self, variant: Variant) {
         let (records, recorder) = (&self.records, &self.recorder);
-        let (row, chunk) = my_part::<T>(block_idx_x(), records.tasks.chunks);
-        let (task, mut meeting) = (my_item() / WARP_SIZE, None);
+        let block = self.first_block + block_idx_x();
+        let (row, chunk) = my_part::<T>(block, records.tasks.chunks);
+        let (task, mut meeting) = (block * WARPS_IN_A_BLOCK + warp_id(), None);
         // SAFETY: as for `run`.
         unsafe {
-            let mut stints = u32::from(row < records.band.rows);
-            if variant.is(Traits::MIRRORED) {
+            let mut row_tasks = u32::from(row < records.band.rows);
+            if variant.is(Flags::MIRRORED) {
                 let found =
                     records.meeting::<Warp<T>>(recorder.takes_plain(variant), self.phase.0, task);
-                (stints, meeting) = (found.stints, Some(found));
+                (row_tasks, meeting) = (found.row_tasks, Some(found));
             }
-            for number in 0..stints {
-                let stint = match &meeting {
-                    Some(meeting) => meeting.stint(number),
-                    None => records.stint(row..row + 1, chunk),
+            for number in 0..row_tasks {
+                let row_task = match &meeting {
+                    Some(meeting) => meeting.row_task(number),
+                    None => records.row_task(row..row + 1, chunk),
                 };
-                let mut row = stint.rows.start;
-                while row < stint.rows.end {
-                    records.sweep::<Warp<T::Widest>>(variant, recorder, row, &stint);
+                let mut row = row_task.rows.start;
+                while row < row_task.rows.end {
+                    records.sweep::<Warp<T::Widest>>(variant, recorder, row, &row_task);
                     // The driver does not see that each loop runs once, and would keep registers for them.
-                    if !variant.is(Traits::MIRRORED) {
+                    if !variant.is(Flags::MIRRORED) {
                         return;
                     }
                     row += Warp::<T::Widest>::ROWS;
@@ -130,7 +133,7 @@ impl<T: Scalar, X: Recorder<T> + 'static> Kernel for RecordRows<T, X> {
         // SAFETY: the rows are the band's; a warp takes one branch, and a block merges together.
         unsafe {
             if self.phase == Phase::CLEAR {
-                if variant.is(Traits::MIRRORED) && my_item() < records.band.rows {
+                if variant.is(Flags::MIRRORED) && my_item() < records.band.rows {
                     records.clear::<Warp<T>>(variant, recorder, my_item());
                 }
                 return;

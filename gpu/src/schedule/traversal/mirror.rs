@@ -9,7 +9,7 @@
 
 use core::ops::Range;
 
-use super::records::Stint;
+use super::records::RowTask;
 use super::{Memory, POINTS_IN_A_LEAF, Packet, Recorder, Records, Variant};
 use crate::arch::global::Global;
 use crate::math::vector::{Scalar, Vector};
@@ -197,7 +197,7 @@ impl<T: Scalar> Records<T> {
     }
 
     /// What a packet has to do for this task, of those of the rounds from `first_round` on: nothing, one
-    /// stint that serves both stripes, or else one for each.
+    /// row task that serves both stripes, or else one for each.
     ///
     /// # Safety
     /// The band is the whole set, and every thread of the packet makes this call.
@@ -225,7 +225,10 @@ impl<T: Scalar> Records<T> {
             let leaf = |stripe| stripe * LEAVES_IN_A_STRIPE + P::thread();
             // SAFETY: the caller's promise, and both stripes are whole.
             is_mirrored = unsafe {
-                !P::any(points.needs_care::<P>(leaf(one)) | points.needs_care::<P>(leaf(other)))
+                !P::any(
+                    points.needs_rescaling::<P>(leaf(one))
+                        | points.needs_rescaling::<P>(leaf(other)),
+                )
             };
         }
         Meeting {
@@ -233,7 +236,7 @@ impl<T: Scalar> Records<T> {
             chunk: 2 * slot,
             count: points.count,
             is_mirrored,
-            stints: u32::from(is_due) + u32::from(is_due & !is_mirrored & (one != other)),
+            row_tasks: u32::from(is_due) + u32::from(is_due & !is_mirrored & (one != other)),
         }
     }
 }
@@ -244,12 +247,12 @@ pub struct Meeting {
     chunk: u32,
     count: u32,
     is_mirrored: bool,
-    pub stints: u32,
+    pub row_tasks: u32,
 }
 
 impl Meeting {
     #[inline(always)]
-    pub fn stint(&self, number: u32) -> Stint {
+    pub fn row_task(&self, number: u32) -> RowTask {
         let (one, other) = self.stripes;
         let (rows, columns) = if number == 0 {
             (one, other)
@@ -257,7 +260,7 @@ impl Meeting {
             (other, one)
         };
         let end = |stripe: u32| self.count.min((stripe + 1) * POINTS_IN_A_STRIPE);
-        Stint {
+        RowTask {
             rows: rows * POINTS_IN_A_STRIPE..end(rows),
             leaves: columns * LEAVES_IN_A_STRIPE..end(columns).div_ceil(POINTS_IN_A_LEAF),
             chunk: self.chunk + number,

@@ -26,7 +26,7 @@ pub use tree::Tree;
 pub use walk::{Reach, Space, Tasks};
 
 use super::pairs;
-use crate::arch::constant::load_time_constant;
+use crate::arch::constant::{self, Setting, loaded};
 use crate::ops::reduction::Statistics;
 
 /// Past this width bounds rule out little.
@@ -36,14 +36,14 @@ pub const WIDEST_PRUNED: u32 = 8;
 #[derive(Clone, Copy, Debug)]
 pub struct Variant {
     pub pairs: pairs::Variant,
-    pub traits: Traits,
+    pub flags: Flags,
 }
 
-/// A set of things that are true of a job.
+/// The options of a job that change its loops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Traits(u32);
+pub struct Flags(u32);
 
-impl Traits {
+impl Flags {
     pub const NONE: Self = Self(0);
     /// The rows are the columns, and no point is paired with itself.
     pub const ONE_SET: Self = Self(1);
@@ -68,19 +68,15 @@ impl Traits {
 }
 
 impl Variant {
-    const TRAITS_SLOT: usize = 5;
-    /// For a kernel's own use.
-    pub(crate) const SPARE_SLOT: usize = 6;
-
     #[inline(always)]
-    pub fn is(self, traits: Traits) -> bool {
-        self.traits.0 & traits.0 == traits.0
+    pub fn is(self, flags: Flags) -> bool {
+        self.flags.0 & flags.0 == flags.0
     }
 
     /// Whether a row meets only the columns that lie after it.
     #[inline(always)]
     pub fn is_triangle(self) -> bool {
-        self.is(Traits::ONE_SET) & self.is(Traits::TOTAL)
+        self.is(Flags::ONE_SET) & self.is(Flags::TOTAL)
     }
 
     /// Without what does not change how points are arranged, so that jobs share that kernel.
@@ -90,17 +86,14 @@ impl Variant {
                 statistics: Statistics::NONE,
                 ..self.pairs
             },
-            traits: Traits(self.traits.0 & (Traits::PERIODIC.0 | Traits::PRUNED.0)),
+            flags: Flags(self.flags.0 & (Flags::PERIODIC.0 | Flags::PRUNED.0)),
         }
     }
 
-    /// The load-time constants that select this variant, and built-in term number `term`.
-    pub fn constants(self, term: u32, spare: u32) -> [u32; 7] {
-        let mut constants = [0; 7];
-        constants[..Self::TRAITS_SLOT].copy_from_slice(&self.pairs.constants(term));
-        constants[Self::TRAITS_SLOT] = self.traits.0;
-        constants[Self::SPARE_SLOT] = spare;
-        constants
+    /// The load-time constants that select this variant.
+    pub fn constants(self) -> impl Iterator<Item = Setting> {
+        let flags = constant::TRAVERSAL_FLAGS.set(self.flags.0);
+        self.pairs.constants().into_iter().chain([flags])
     }
 
     /// The variant that the running kernel was loaded as.
@@ -108,7 +101,7 @@ impl Variant {
     pub(crate) fn loaded(run_time_width: u32) -> Self {
         Self {
             pairs: pairs::Variant::loaded(run_time_width),
-            traits: Traits(load_time_constant::<{ Self::TRAITS_SLOT }>()),
+            flags: Flags(loaded!(TRAVERSAL_FLAGS)),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use super::{Columns, Traits, Variant};
+use super::{Columns, Flags, Variant};
 use crate::arch::global::Global;
 use crate::math::vector::{Scalar, Vector};
 
@@ -21,7 +21,7 @@ pub trait Memory: Copy {
 pub trait Packet: Memory {
     /// A value for each of one thread's rows.
     type Rows: Vector;
-    /// The columns that it takes at once where no pair needs masking or care.
+    /// The columns that it takes at once where no pair needs masking or rescaling.
     type Plain: Columns;
 
     const THREADS: u32;
@@ -52,10 +52,10 @@ pub trait Packet: Memory {
     fn each_kept(kept: <Self::Rows as Vector>::Mask, visit: impl FnMut(usize));
 }
 
-/// Whether the job is [mirrored](Traits::MIRRORED), and the packet is a GPU's.
+/// Whether the job is [mirrored](Flags::MIRRORED), and the packet is a GPU's.
 #[inline(always)]
 pub(crate) fn mirrors<P: Packet>(variant: Variant) -> bool {
-    (const { P::THREADS > 1 }) && variant.is(Traits::MIRRORED)
+    (const { P::THREADS > 1 }) && variant.is(Flags::MIRRORED)
 }
 
 pub(super) type ScalarOf<P> = <<P as Packet>::Rows as Vector>::Scalar;

@@ -37,8 +37,8 @@ pub fn rank_as_index<T: Scalar>(rank: T) -> u32 {
 #[repr(C)]
 pub struct Points<T> {
     pub values: Global<T>,
-    /// For each leaf, non-zero if a coordinate [needs care](Scalar::needs_care).
-    pub careful: Global<u32>,
+    /// For each leaf, non-zero if a coordinate [needs rescaling](Scalar::needs_rescaling).
+    pub needs_rescaling: Global<u32>,
     pub count: u32,
 }
 
@@ -72,9 +72,9 @@ impl<T: Scalar> Points<T> {
     /// # Safety
     /// It has this leaf.
     #[inline(always)]
-    pub(crate) unsafe fn needs_care<M: Memory>(self, leaf: u32) -> bool {
+    pub(crate) unsafe fn needs_rescaling<M: Memory>(self, leaf: u32) -> bool {
         // SAFETY: the caller's promise.
-        unsafe { M::read::<u32, u32>(self.careful.skip(leaf.into())) != 0 }
+        unsafe { M::read::<u32, u32>(self.needs_rescaling.skip(leaf.into())) != 0 }
     }
 
     /// Of any of the four leaves, from a multiple of four, that this one is among.
@@ -82,9 +82,10 @@ impl<T: Scalar> Points<T> {
     /// # Safety
     /// It has this leaf.
     #[inline(always)]
-    pub(super) unsafe fn quartet_needs_care<M: Memory>(self, leaf: u32) -> bool {
+    pub(super) unsafe fn quartet_needs_rescaling<M: Memory>(self, leaf: u32) -> bool {
         // SAFETY: the caller's promise, and the padding.
-        let [a, b, c, d]: [u32; 4] = unsafe { M::read(self.careful.skip((leaf & !3).into())) };
+        let [a, b, c, d]: [u32; 4] =
+            unsafe { M::read(self.needs_rescaling.skip((leaf & !3).into())) };
         a | b | c | d != 0
     }
 }

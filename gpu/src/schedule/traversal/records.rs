@@ -5,7 +5,7 @@ use core::ops::Range;
 
 use super::mirror::{Chunk, ColumnSums, Fields};
 use super::packet::mirrors;
-use super::walk::{Mask, Met, Visitor, Walker};
+use super::walk::{Mask, PairBatch, Visitor, Walker};
 use super::{Memory, OneColumn, Packet, Space, Tasks, Variant, rank_as_index};
 use crate::arch::global::Global;
 use crate::each_lane;
@@ -53,12 +53,12 @@ pub trait Recorder<T: Scalar>: Copy {
         &self,
         held: &mut Self::Held<P::Rows>,
         columns: &mut ColumnSums<T>,
-        met: Met<P, P::Plain>,
+        batch: PairBatch<P, P::Plain>,
     );
     fn add<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
         held: &mut Self::Held<P::Rows>,
-        met: Met<P, OneColumn>,
+        batch: PairBatch<P, OneColumn>,
         kept: Mask<P>,
     );
     /// Carries what a leaf added into `f64`.
@@ -133,7 +133,7 @@ pub struct Records<T> {
 }
 
 /// Some rows of a band, the leaves that they meet, and the chunk of their records.
-pub struct Stint {
+pub struct RowTask {
     pub rows: Range<u32>,
     pub(super) leaves: Range<u32>,
     pub(super) chunk: u32,
@@ -144,9 +144,9 @@ pub struct Stint {
 impl<T: Scalar> Records<T> {
     /// These rows by one chunk of columns.
     #[inline(always)]
-    pub fn stint(&self, rows: Range<u32>, chunk: u32) -> Stint {
+    pub fn row_task(&self, rows: Range<u32>, chunk: u32) -> RowTask {
         let leaves = self.tasks.leaves(self.space.columns, chunk);
-        Stint {
+        RowTask {
             rows,
             leaves,
             chunk,
@@ -154,7 +154,7 @@ impl<T: Scalar> Records<T> {
         }
     }
 
-    /// The first pass, for the packet that starts at this row of the stint.
+    /// The first pass, for the packet that starts at this row of the row task.
     ///
     /// # Safety
     /// The fields are as the variant says, the band has the row, and every thread of the packet makes this call.
@@ -164,7 +164,7 @@ impl<T: Scalar> Records<T> {
         variant: Variant,
         recorder: &impl Recorder<T>,
         row: u32,
-        stint: &Stint,
+        row_task: &RowTask,
     ) {
         let bytes = recorder.bytes(variant);
         let mut recording = Recording {
@@ -172,23 +172,23 @@ impl<T: Scalar> Records<T> {
             variant,
             held: recorder.start::<P::Rows>(),
             columns: ColumnSums::zero(),
-            of_columns: self.chunk(variant, recorder, stint.chunk + 1),
-            is_mirrored: stint.is_mirrored,
+            of_columns: self.chunk(variant, recorder, row_task.chunk + 1),
+            is_mirrored: row_task.is_mirrored,
         };
         // SAFETY: the caller's promise, and each thread stores its own rows' records.
         unsafe {
             let walker = Walker::<T, P>::new(&self.space, variant, self.band.first_row + row);
-            walker.walk(stint.leaves.clone(), &mut recording);
+            walker.walk(row_task.leaves.clone(), &mut recording);
             let (ranks, first) = (walker.ranks(), row + Walker::<T, P>::indent());
             each_lane!(lane in P::Rows => {
                 let row = first + lane as u32;
                 if row < self.band.rows {
                     let record = recorder.record(&recording.held, variant, lane, rank_as_index(ranks.lanes()[lane]));
                     if mirrors::<P>(variant) {
-                        let doubled = if stint.is_mirrored { recorder.mirrored_fields(variant).start } else { 0 };
-                        self.chunk(variant, recorder, stint.chunk).add::<P>(row, recorder.fields(record), doubled);
+                        let doubled = if row_task.is_mirrored { recorder.mirrored_fields(variant).start } else { 0 };
+                        self.chunk(variant, recorder, row_task.chunk).add::<P>(row, recorder.fields(record), doubled);
                     } else {
-                        recorder.store::<P>(variant, self.place(bytes, row, stint.chunk), record);
+                        recorder.store::<P>(variant, self.place(bytes, row, row_task.chunk), record);
                     }
                 }
             });
@@ -246,7 +246,7 @@ struct Recording<'a, T, X, H> {
     variant: Variant,
     held: H,
     columns: ColumnSums<T>,
-    /// What those are added to, if the stint is mirrored.
+    /// What those are added to, if the row task is mirrored.
     of_columns: Chunk,
     is_mirrored: bool,
 }
@@ -265,9 +265,9 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, X: Recorder<T>> Visitor<P>
     }
 
     #[inline(always)]
-    fn add_all(&mut self, met: Met<P, P::Plain>) {
+    fn add_all(&mut self, batch: PairBatch<P, P::Plain>) {
         self.recorder
-            .add_all::<P>(&mut self.held, &mut self.columns, met);
+            .add_all::<P>(&mut self.held, &mut self.columns, batch);
     }
 
     #[inline(always)]
@@ -288,8 +288,8 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, X: Recorder<T>> Visitor<P>
     }
 
     #[inline(always)]
-    fn add(&mut self, met: Met<P, OneColumn>, kept: Mask<P>) {
-        self.recorder.add::<P>(&mut self.held, met, kept);
+    fn add(&mut self, batch: PairBatch<P, OneColumn>, kept: Mask<P>) {
+        self.recorder.add::<P>(&mut self.held, batch, kept);
     }
 
     #[inline(always)]

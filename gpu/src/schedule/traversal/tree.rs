@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use super::{Memory, Traits, Variant};
+use super::{Flags, Memory, Variant};
 use crate::arch::global::Global;
 use crate::math::periodic;
 use crate::math::vector::{Scalar, Vector, power_of_two};
@@ -68,7 +68,7 @@ impl<T: Scalar> Tree<T> {
     }
 }
 
-/// Pairs of values: first the least rank and a [shrinkage](Node::SHRINKAGE), negated if a bound needs care;
+/// Pairs of values: first the least rank and a [shrinkage](Node::SHRINKAGE), negated if a bound needs rescaling;
 /// then each axis's least and greatest coordinate. Those are points' own, so nothing is rounded.
 #[derive(Clone, Copy)]
 pub(crate) struct Node<T>(Global<T>);
@@ -108,7 +108,7 @@ impl<T: Scalar> Node<T> {
         let [low, high]: [T; 2] = unsafe { M::read(self.bounds(axis).cast::<T>()) };
         let (below, above) = (V::splat(low) - coordinates, coordinates - V::splat(high));
         let direct = below.greater(above).greater(V::zeroed());
-        if !variant.is(Traits::PERIODIC) {
+        if !variant.is(Flags::PERIODIC) {
             return direct;
         }
         // SAFETY: the caller's promise.

@@ -8,7 +8,7 @@ use super::mirror::{LEAVES_IN_A_RING, POINTS_IN_A_RING};
 use super::packet::mirrors;
 use super::points::Place;
 use super::tree::Node;
-use super::{Columns, OneColumn, POINTS_IN_A_LEAF, Packet, Points, Traits, Tree, Variant};
+use super::{Columns, Flags, OneColumn, POINTS_IN_A_LEAF, Packet, Points, Tree, Variant};
 use crate::Pair;
 use crate::arch::global::Global;
 use crate::math::vector::{Scalar, Vector};
@@ -84,7 +84,7 @@ impl Tasks {
 
 pub(crate) type Mask<P> = <<P as Packet>::Rows as Vector>::Mask;
 /// Some cells, as a function sees them.
-pub(crate) type Met<P, C> = Separation<Cell<P, C>>;
+pub(crate) type PairBatch<P, C> = Separation<Cell<P, C>>;
 
 /// What a thread does with the pairs that it meets.
 pub(crate) trait Visitor<P: Packet> {
@@ -101,9 +101,9 @@ pub(crate) trait Visitor<P: Packet> {
     }
 
     #[inline(always)]
-    fn add_all(&mut self, _: Met<P, P::Plain>) {}
+    fn add_all(&mut self, _: PairBatch<P, P::Plain>) {}
 
-    fn add(&mut self, met: Met<P, OneColumn>, kept: Mask<P>);
+    fn add(&mut self, batch: PairBatch<P, OneColumn>, kept: Mask<P>);
 
     /// In a mirrored job, comes after each plain cell. Every thread of the packet makes this call.
     #[inline(always)]
@@ -127,8 +127,8 @@ pub(crate) struct Walker<'a, T, P> {
     /// The position of the packet's first row.
     pub first_row: u32,
     pub rows: Place<T>,
-    /// Whether any of the packet's rows needs care.
-    pub careful: bool,
+    /// Whether any of the packet's rows needs rescaling.
+    pub needs_rescaling: bool,
     packet: PhantomData<P>,
 }
 
@@ -137,17 +137,17 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
     /// The first row is one of the space's, and a multiple of the packet's rows.
     #[inline(always)]
     pub unsafe fn new(space: &'a Space<T>, variant: Variant, first_row: u32) -> Self {
-        let mut careful = false;
+        let mut needs_rescaling = false;
         for leaf in Self::leaves_from(first_row) {
             // SAFETY: the set is padded to whole packets.
-            careful |= unsafe { space.rows.needs_care::<P>(leaf) };
+            needs_rescaling |= unsafe { space.rows.needs_rescaling::<P>(leaf) };
         }
         Self {
             space,
             variant,
             first_row,
             rows: space.rows.at(variant, first_row + Self::indent()),
-            careful,
+            needs_rescaling,
             packet: PhantomData,
         }
     }
@@ -204,17 +204,18 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
         if variant.is_triangle() {
             leaf = leaf.max(own.start);
         }
-        let may_be_plain = visitor.takes_plain() & !variant.is(Traits::LIMITED) & !self.careful;
+        let may_be_plain =
+            visitor.takes_plain() & !variant.is(Flags::LIMITED) & !self.needs_rescaling;
         // SAFETY: see the type.
         unsafe {
             while leaf < end {
                 if may_be_plain {
                     let mut plain_end = end.min(columns.count / POINTS_IN_A_LEAF);
-                    if variant.is(Traits::ONE_SET) && leaf < own.end {
+                    if variant.is(Flags::ONE_SET) && leaf < own.end {
                         plain_end = plain_end.min(own.start);
                     }
                     leaf = self.add_plain_leaves(leaf..plain_end, visitor);
-                } else if variant.is(Traits::PRUNED) {
+                } else if variant.is(Flags::PRUNED) {
                     leaf = self.space.tree.next(
                         variant.pairs.width,
                         leaf..end,
@@ -246,7 +247,7 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
         }
     }
 
-    /// Stops at a run of leaves of which one needs care, and gives the first that it did not add.
+    /// Stops at a run of leaves of which one needs rescaling, and gives the first that it did not add.
     #[inline(always)]
     unsafe fn add_plain_leaves(&self, leaves: Range<u32>, visitor: &mut impl Visitor<P>) -> u32 {
         let (variant, columns, mut leaf) = (self.variant, self.space.columns, leaves.start);
@@ -262,8 +263,8 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
             while leaf < leaves.end {
                 let end = leaves.end.min((leaf | (in_a_run - 1)) + 1);
                 if (is_ring && end - leaf < in_a_run)
-                    || columns.quartet_needs_care::<P>(leaf)
-                        | columns.quartet_needs_care::<P>(end - 1)
+                    || columns.quartet_needs_rescaling::<P>(leaf)
+                        | columns.quartet_needs_rescaling::<P>(end - 1)
                 {
                     break;
                 }
@@ -302,29 +303,29 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
         let real_rows = P::Rows::splat(T::from_u32(self.space.rows.count - self.first_row));
         // SAFETY: see the type.
         unsafe {
-            let careful = self.careful | columns.needs_care::<P>(leaf);
+            let needs_rescaling = self.needs_rescaling | columns.needs_rescaling::<P>(leaf);
             for point in 0..POINTS_IN_A_LEAF.min(columns.count - start) {
                 let cell = self.cell::<OneColumn>(first.skip(point), visitor.is_ordered());
-                let met = Separation::new(cell, variant.pairs, Tile::ORIGIN, careful);
+                let batch = Separation::new(cell, variant.pairs, Tile::ORIGIN, needs_rescaling);
                 let mut kept = rows.less(real_rows);
                 if variant.is_triangle() {
                     kept = kept & rows.less(Vector::splat(column));
-                } else if variant.is(Traits::ONE_SET) {
+                } else if variant.is(Flags::ONE_SET) {
                     kept = kept & !rows.equals(Vector::splat(column));
                 }
                 column = column + T::constant(1.0);
-                if variant.is(Traits::LIMITED) {
-                    let (size, limit): (Lanes<_, true>, _) = if careful {
-                        (met.distance(), reach.radius)
+                if variant.is(Flags::LIMITED) {
+                    let (size, limit): (Lanes<_, true>, _) = if needs_rescaling {
+                        (batch.distance(), reach.radius)
                     } else {
-                        (met.squared_distance(), reach.squared)
+                        (batch.squared_distance(), reach.squared)
                     };
                     kept = kept & size.0.less(Vector::splat(limit));
                     if !P::Rows::any(kept) {
                         continue;
                     }
                 }
-                visitor.add(met, kept);
+                visitor.add(batch, kept);
             }
         }
         visitor.end_run();

@@ -8,8 +8,8 @@ use bytemuck::Pod;
 use super::{Ranks, Team};
 use crate::Result;
 use crate::base::error::require;
+use crate::base::memory;
 use crate::base::tree::Tree;
-use crate::runtime::cpu;
 
 const WORDS_AT_ONCE: usize = 1 << 18;
 
@@ -40,7 +40,7 @@ impl Team<'_> {
         self.meet()?;
         let lengths = one_from_each(ranks, mine.len() as u64);
         let start = lengths[..self.place().0].iter().sum::<u64>() as usize;
-        let mut all = cpu::allocate(lengths.iter().sum::<u64>() as usize)?;
+        let mut all = memory::allocate(lengths.iter().sum::<u64>() as usize)?;
         all[start..][..mine.len()].copy_from_slice(&mine);
         self.unite(&mut all).map(|()| all)
     }
@@ -64,7 +64,7 @@ impl Team<'_> {
         if self.is_alone() {
             return Ok(());
         }
-        let mut all_parts = cpu::allocate::<[u64; 4]>(values.len())?;
+        let mut all_parts = memory::allocate::<[u64; 4]>(values.len())?;
         for (parts, value) in all_parts.iter_mut().zip(&*values) {
             *parts = [0, 32, 64, 96].map(|shift| u64::from((value >> shift) as u32));
         }

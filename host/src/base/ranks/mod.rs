@@ -10,7 +10,6 @@ mod team;
 use std::num::NonZero;
 use std::thread::available_parallelism;
 
-use crate::{Device, Result};
 pub(crate) use share::{even_part, even_parts};
 pub use team::Team;
 
@@ -43,15 +42,6 @@ pub trait Transport {
 
     /// The same, without waiting. It is polled until it gives the sums.
     fn start_census(&self, mine: Census) -> Polling;
-}
-
-impl Device {
-    /// As [`Device::auto`], for one of these ranks. Those on a machine take its GPUs in turn, and divide its
-    /// cores among them. Every rank must make this call.
-    pub fn for_rank(ranks: &dyn Ranks) -> Result<Self> {
-        let (turn, neighbours) = ranks.place_on_machine();
-        Self::auto_in_turn(turn).with_threads(threads_for_one_of(neighbours))
-    }
 }
 
 /// A launcher may have bound this rank to cores of its own, or to some that it shares, or to none.

@@ -1,16 +1,12 @@
 //! Which of a job's pieces a rank takes. That follows from their number alone, so nothing is negotiated.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
 use super::Team;
 use crate::base::error::require;
-use crate::data::table::Strides;
-use crate::runtime::cpu;
-use crate::{Backend, Element, Result, Table};
+use crate::{Backend, Result};
 
 const MOST_PARTS: usize = 1 << 20;
-const CELLS_HASHED_AT_ONCE: usize = 1 << 16;
 
 /// One of so many consecutive parts of a range, whose lengths differ by at most one.
 pub(crate) fn even_part(whole: &Range<u64>, part: usize, parts: usize) -> Range<u64> {
@@ -59,34 +55,6 @@ impl Team<'_> {
             even_part(&(0..pieces), lap * size + turn, laps * size)
         };
         Ok((0..laps).map(in_lap).collect())
-    }
-
-    /// Refuses tables that differ among the ranks. A program that gave each rank its own part of the points
-    /// would otherwise get an answer, and a wrong one.
-    pub(crate) fn agree_on_tables<'t, T: Element>(
-        &self,
-        tables: impl IntoIterator<Item = &'t Table<'t, T>>,
-    ) -> Result<()> {
-        if self.is_alone() {
-            return Ok(());
-        }
-        let mut hasher = DefaultHasher::new();
-        for table in tables {
-            let table = table.clone().download()?.with_nan_for_missing()?;
-            let ((rows, width), view) = (table.shape(), table.into_bits().to_host()?);
-            (rows, width, size_of::<T>()).hash(&mut hasher);
-            let at_once = (CELLS_HASHED_AT_ONCE / width.max(1)).max(1);
-            let mut cells = cpu::allocate(at_once * width)?;
-            for first in (0..rows).step_by(at_once).take_while(|_| width > 0) {
-                let count = at_once.min(rows - first);
-                view.copy_rows(first..first + count, &mut cells, Strides::row_major(width));
-                hasher.write(bytemuck::cast_slice(&cells[..count * width]));
-            }
-        }
-        self.agree(
-            hasher.finish(),
-            "have different inputs; each needs the whole of the same",
-        )
     }
 
     fn agree_on_pieces(&self, pieces: u64, backend: Backend) -> Result<()> {

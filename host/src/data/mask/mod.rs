@@ -6,8 +6,8 @@ use std::hint::black_box;
 
 use tuplewise_gpu::jobs::columns::MaskLayout;
 
+use super::piece::Piece;
 use super::table::Validity;
-use crate::jobs::columns::pieces::Piece;
 
 /// The columns whose words fill a cache line.
 const COLUMNS_AT_ONCE: usize = 16;

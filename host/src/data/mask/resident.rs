@@ -8,12 +8,12 @@ use tuplewise_gpu::jobs::columns::{Mask, MaskLayout};
 use tuplewise_gpu::math::element::ElementType;
 
 use crate::Result;
+use crate::base::memory::allocate;
 use crate::data::mask;
+use crate::data::piece::Piece;
 use crate::data::resident::Resident;
-use crate::data::table::Validity;
-use crate::jobs::columns::Part;
-use crate::jobs::columns::pieces::Piece;
-use crate::runtime::cpu::{Cpu, allocate};
+use crate::data::table::{AnyTable, Validity};
+use crate::runtime::cpu::Cpu;
 use crate::runtime::gpu::Buffer;
 
 /// Fewer do not repay a thread.
@@ -54,20 +54,17 @@ impl ResidentMask {
             .map(|()| Arc::new(Self { buffer, layout }))
     }
 
-    /// That of a part whose cells are `table`, if it has a mask.
-    pub(crate) fn of_part(cpu: &Cpu, part: &Part, table: &Resident) -> Result<Option<Arc<Self>>> {
-        let new = |validity| Self::new(cpu, validity, table, part.variant.element);
-        part.table.validity().map(new).transpose()
+    /// That of a table whose cells are `resident`, if it has a mask.
+    pub fn of_table(cpu: &Cpu, table: &AnyTable, resident: &Resident) -> Result<Option<Arc<Self>>> {
+        let new = |validity| Self::new(cpu, validity, resident, table.element);
+        table.validity().map(new).transpose()
     }
 
-    /// The memory that [`ResidentMask::of_part`] takes, on the host and on the GPU.
-    pub(crate) fn working_bytes(part: &Part) -> u64 {
-        let is_new = part
-            .table
-            .validity()
-            .is_some_and(|it| it.resident.is_none());
-        let layout = layout(part.variant.element, (part.rows, part.width), false);
-        2 * u64::from(is_new) * layout.words(part.rows as u64) * size_of::<u32>() as u64
+    /// The memory that [`ResidentMask::of_table`] takes, on the host and on the GPU.
+    pub fn working_bytes(table: &AnyTable) -> u64 {
+        let is_new = table.validity().is_some_and(|it| it.resident.is_none());
+        let words = layout(table.element, table.shape(), false).words(table.shape().0 as u64);
+        2 * u64::from(is_new) * words * size_of::<u32>() as u64
     }
 
     pub(crate) fn global(mask: Option<&Self>) -> Mask {

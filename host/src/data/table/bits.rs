@@ -19,6 +19,34 @@ pub enum BitsTable<'a> {
     U64(Table<'a, u64>),
 }
 
+impl<'a> BitsTable<'a> {
+    pub fn new<B: Bits>(table: Table<'a, B>) -> Self {
+        // SAFETY: `B` is the unsigned integer of its size.
+        unsafe {
+            match size_of::<B>() {
+                1 => Self::U8(table.reinterpreted()),
+                2 => Self::U16(table.reinterpreted()),
+                4 => Self::U32(table.reinterpreted()),
+                _ => Self::U64(table.reinterpreted()),
+            }
+        }
+    }
+
+    /// `None` if its cells have another size.
+    pub fn into_table<B: Bits>(self) -> Option<Table<'a, B>> {
+        // SAFETY: `B` is the unsigned integer of its size.
+        unsafe {
+            match (self, size_of::<B>()) {
+                (Self::U8(table), 1) => Some(table.reinterpreted()),
+                (Self::U16(table), 2) => Some(table.reinterpreted()),
+                (Self::U32(table), 4) => Some(table.reinterpreted()),
+                (Self::U64(table), 8) => Some(table.reinterpreted()),
+                _ => None,
+            }
+        }
+    }
+}
+
 /// Evaluates the body on whichever table a [`BitsTable`] holds.
 macro_rules! with_bits {
     ($bits:expr, |$table:pat_param| $body:expr) => {
@@ -45,7 +73,7 @@ impl<'a> AnyTable<'a> {
     pub(crate) fn new<T: Element>(table: Table<'a, T>) -> Self {
         Self {
             element: T::TYPE,
-            bits: Bits::erased(table.into_bits()),
+            bits: BitsTable::new(table.into_bits()),
             rust_type: TypeId::of::<T>(),
         }
     }
@@ -79,7 +107,7 @@ impl<'a> AnyTable<'a> {
     /// # Safety
     /// As for [`Table::from_bits`].
     pub(crate) unsafe fn into_typed<T: Element>(self) -> Table<'a, T> {
-        let bits = Bits::recovered(self.bits).expect("the table has this type");
+        let bits = BitsTable::into_table(self.bits).expect("the table has this type");
         // SAFETY: the caller's promise.
         unsafe { Table::from_bits(bits) }
     }

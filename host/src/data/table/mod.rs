@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use super::resident::Resident;
 use crate::base::error::require;
-use crate::runtime::cpu;
+use crate::base::memory;
 use crate::{Element, Result};
 pub(crate) use bits::{AnyTable, BitsTable, with_bits};
 pub use tuples::{Fields, Mixed, MixedTable, Tuples};
@@ -160,8 +160,8 @@ impl Table<'_, f64> {
     pub fn to_f32(&self) -> Result<Table<'static, f32>> {
         let view = self.clone().download()?.with_nan_for_missing()?.to_host()?;
         let (rows, width) = self.shape();
-        let mut narrow = cpu::allocate::<f32>(rows.saturating_mul(width))?;
-        let mut wide = cpu::allocate(width.min(narrow.len()))?;
+        let mut narrow = memory::allocate::<f32>(rows.saturating_mul(width))?;
+        let mut wide = memory::allocate(width.min(narrow.len()))?;
         let strides = Strides::row_major(width);
         for (row, cells) in narrow.chunks_mut(width.max(1)).enumerate() {
             view.copy_rows(row..row + 1, &mut wide, strides);

@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use super::validity::nan_for;
 use super::{Bitmap, Storage, Strides, Table, Validity};
 use crate::base::error::require;
-use crate::runtime::cpu;
+use crate::base::memory;
 use crate::{Backend, Element, Result};
 
 impl<'a, T: Element> Table<'a, T> {
@@ -51,7 +51,7 @@ impl<'a, T: Element> Table<'a, T> {
     pub fn row(&self, row: usize) -> Result<Vec<T>> {
         let (rows, width) = self.shape();
         require!(row < rows, "there is no row {row} in a table of {rows}");
-        let mut bits = cpu::allocate(width)?;
+        let mut bits = memory::allocate(width)?;
         match self.clone().into_bits().storage {
             Storage::Host(view) => {
                 view.copy_rows(row..row + 1, &mut bits, Strides::row_major(width))
@@ -75,7 +75,7 @@ impl<'a, T: Element> Table<'a, T> {
     {
         let (view, width) = (self.to_host()?, self.width());
         let (mut cells, strides) = (
-            cpu::allocate(rows.len() * width)?,
+            memory::allocate(rows.len() * width)?,
             Strides::row_major(width),
         );
         for (&row, cells) in rows.iter().zip(cells.chunks_mut(width.max(1))) {

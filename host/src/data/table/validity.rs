@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::{Storage, Strides, Table, View};
 use crate::base::error::require;
+use crate::base::memory::allocate;
 use crate::data::mask::resident::ResidentMask;
-use crate::runtime::cpu::allocate;
 use crate::runtime::simd::prefetch;
 use crate::{Element, Error, Result};
 

@@ -146,7 +146,7 @@ impl<'a, T> View<'a, T> {
     /// # Safety
     /// Every cell has the bits of a `U`.
     pub unsafe fn reinterpreted<U>(self) -> View<'a, U> {
-        const { assert!(size_of::<T>() == size_of::<U>() && align_of::<T>() == align_of::<U>()) };
+        assert!(size_of::<T>() == size_of::<U>() && align_of::<T>() == align_of::<U>());
         // SAFETY: the caller's promise, and the assertion.
         let cast = |slice: &&'a [T]| unsafe {
             std::slice::from_raw_parts(slice.as_ptr().cast(), slice.len())
@@ -273,7 +273,7 @@ impl<T: bytemuck::Pod + Send + Sync> View<'_, T> {
 
     fn to_vec(&self) -> crate::Result<Vec<T>> {
         let (rows, width) = self.shape;
-        let mut values = crate::runtime::cpu::allocate(rows.saturating_mul(width))?;
+        let mut values = crate::base::memory::allocate(rows.saturating_mul(width))?;
         self.copy_rows(0..rows, &mut values, Strides::row_major(width));
         Ok(values)
     }

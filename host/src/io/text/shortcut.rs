@@ -50,7 +50,7 @@ impl Shortcut {
             let room = width * lines;
             if room > values.capacity() - filled {
                 values.reserve(room);
-                crate::runtime::cpu::prefer_huge_pages(values);
+                crate::base::memory::prefer_huge_pages(values);
             }
             if cuts.len() == 1 {
                 values.resize(filled + room, T::zeroed());

@@ -18,7 +18,7 @@ use crate::data::table::AnyTable;
 use crate::jobs::unique;
 use crate::jobs::unique::keys::{Keys, Order};
 use crate::jobs::unique::run::download;
-use crate::runtime::ptx::is_at_hand;
+use crate::runtime::module::is_at_hand;
 use crate::{Backend, Device, Fields, Progress, Result};
 
 /// The pieces that progress is told in.

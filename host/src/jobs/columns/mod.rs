@@ -1,9 +1,9 @@
 //! The `columns` job: its options, its checks, and the choice of a back end.
 
 pub(crate) mod by_key;
-pub(crate) mod cells;
 pub(crate) mod cpu;
 pub(crate) mod gpu;
+pub(crate) mod host_table;
 pub(crate) mod outcome;
 pub(crate) mod own;
 mod passes;

@@ -6,7 +6,8 @@ use rayon::prelude::*;
 use tuplewise_gpu::jobs::columns::{Partial, Variant, Wanted, one_nan};
 
 use super::passes::Passes;
-use crate::runtime::cpu::{Cpu, prefer_huge_pages};
+use crate::base::memory::prefer_huge_pages;
+use crate::runtime::cpu::Cpu;
 use crate::{Backend, Error, Result};
 
 /// Fewer do not repay a thread.

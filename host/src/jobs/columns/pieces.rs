@@ -3,23 +3,11 @@
 //! A piece has a power of two of tiles, so its result is a node of each of its columns' one tree,
 //! and how a table is cut changes no bit.
 
-use std::ops::Range;
-
 use super::Part;
 use super::planes::Planes;
 use crate::Result;
 use crate::base::tree::Tree;
-
-pub(crate) struct Piece {
-    pub rows: Range<usize>,
-    pub columns: Range<usize>,
-}
-
-impl Piece {
-    pub fn values(&self) -> u64 {
-        self.rows.len() as u64 * self.columns.len() as u64
-    }
-}
+use crate::data::piece::Piece;
 
 /// Pieces that go down each band of columns in turn.
 #[derive(Clone, Copy)]

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use tuplewise_gpu::jobs::columns::{Partial, Variant};
 
 use crate::Result;
-use crate::runtime::cpu;
+use crate::base::memory;
 
 /// An array for each word that the variant keeps, one after another.
 pub(crate) struct Planes {
@@ -19,7 +19,7 @@ impl Planes {
     pub fn new(variant: Variant, length: usize) -> Result<Self> {
         Ok(Self {
             variant,
-            words: cpu::allocate(length.saturating_mul(variant.planes() as usize))?,
+            words: memory::allocate(length.saturating_mul(variant.planes() as usize))?,
             length,
         })
     }

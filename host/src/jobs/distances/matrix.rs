@@ -9,9 +9,9 @@ use nalgebra::DMatrix;
 use super::cpu::mirror;
 use super::extent::{Extent, Form, Place};
 use crate::base::error::require;
+use crate::base::memory;
 use crate::data::resident::Resident;
 use crate::data::table::{Strides, View};
-use crate::runtime::cpu;
 use crate::runtime::cpu::Cpu;
 use crate::runtime::gpu::Buffer;
 use crate::{Backend, Float, Result, Table};
@@ -113,7 +113,7 @@ impl<'a, T: Float> DistanceMatrix<'a, T> {
         let by_columns = if self.is_condensed() {
             self.to_square()?.into_vec()
         } else {
-            let mut values = cpu::allocate(self.values.len())?;
+            let mut values = memory::allocate(self.values.len())?;
             for (index, &value) in self.values.iter().enumerate() {
                 values[index % columns * rows + index / columns] = value;
             }
@@ -248,5 +248,5 @@ fn describe(name: &str, extent: &Extent, formatter: &mut fmt::Formatter) -> fmt:
 /// Zeros for a result.
 pub(super) fn allocate<T: Float>(extent: &Extent) -> Result<Vec<T>> {
     let length = usize::try_from(extent.len()).unwrap_or(usize::MAX);
-    cpu::allocate(length).map_err(|error| error.blaming_result(extent.bytes::<T>()))
+    memory::allocate(length).map_err(|error| error.blaming_result(extent.bytes::<T>()))
 }

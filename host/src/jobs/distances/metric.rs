@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use tuplewise_gpu::ops::metric::{Formula, Preparation};
+use tuplewise_gpu::ops::metric::{MetricKind, Preparation};
 
 use crate::base::error::require;
 use crate::{Error, Result};
@@ -122,35 +122,39 @@ impl Metric {
     }
 
     /// How it is computed. For [`Metric::Mahalanobis`], that is from whitened rows.
-    pub(super) fn recipe(self) -> Result<(Preparation, Formula)> {
+    pub(super) fn recipe(self) -> Result<(Preparation, MetricKind)> {
         /// From here the root of any width rounds to 1.
         const AS_GOOD_AS_INFINITE: f64 = 1e18;
 
-        let plain = |formula| (Preparation::NONE, formula);
-        let boolean = |formula| (Preparation::BITS, formula);
+        let plain = |kind| (Preparation::NONE, kind);
+        let boolean = |kind| (Preparation::BITS, kind);
         Ok(match self {
-            Self::Euclidean | Self::Mahalanobis | Self::Minkowski(2.0) => plain(Formula::EUCLIDEAN),
-            Self::SqEuclidean => plain(Formula::SQUARED),
-            Self::SEuclidean => plain(Formula::STANDARDISED),
-            Self::CityBlock | Self::Minkowski(1.0) => plain(Formula::CITY_BLOCK),
-            Self::Chebyshev | Self::Minkowski(AS_GOOD_AS_INFINITE..) => plain(Formula::CHEBYSHEV),
+            Self::Euclidean | Self::Mahalanobis | Self::Minkowski(2.0) => {
+                plain(MetricKind::EUCLIDEAN)
+            }
+            Self::SqEuclidean => plain(MetricKind::SQUARED),
+            Self::SEuclidean => plain(MetricKind::STANDARDISED),
+            Self::CityBlock | Self::Minkowski(1.0) => plain(MetricKind::CITY_BLOCK),
+            Self::Chebyshev | Self::Minkowski(AS_GOOD_AS_INFINITE..) => {
+                plain(MetricKind::CHEBYSHEV)
+            }
             Self::Minkowski(p) => {
                 require!(p > 0.0, "minkowski's p must be above 0, and is {p}");
-                plain(Formula::MINKOWSKI)
+                plain(MetricKind::MINKOWSKI)
             }
-            Self::Cosine => (Preparation::UNIT, Formula::COSINE),
-            Self::Correlation => (Preparation::CENTRED, Formula::COSINE),
-            Self::Canberra => plain(Formula::CANBERRA),
-            Self::BrayCurtis => plain(Formula::BRAY_CURTIS),
-            Self::JensenShannon => (Preparation::SHARES, Formula::JENSEN_SHANNON),
-            Self::Hamming => plain(Formula::HAMMING),
-            Self::Jaccard => boolean(Formula::JACCARD),
-            Self::Dice => boolean(Formula::DICE),
-            Self::RogersTanimoto => boolean(Formula::ROGERS_TANIMOTO),
-            Self::RussellRao => boolean(Formula::RUSSELL_RAO),
-            Self::SokalSneath => boolean(Formula::SOKAL_SNEATH),
-            Self::Yule => boolean(Formula::YULE),
-            Self::Haversine => (Preparation::SPHERE, Formula::HAVERSINE),
+            Self::Cosine => (Preparation::UNIT, MetricKind::COSINE),
+            Self::Correlation => (Preparation::CENTRED, MetricKind::COSINE),
+            Self::Canberra => plain(MetricKind::CANBERRA),
+            Self::BrayCurtis => plain(MetricKind::BRAY_CURTIS),
+            Self::JensenShannon => (Preparation::SHARES, MetricKind::JENSEN_SHANNON),
+            Self::Hamming => plain(MetricKind::HAMMING),
+            Self::Jaccard => boolean(MetricKind::JACCARD),
+            Self::Dice => boolean(MetricKind::DICE),
+            Self::RogersTanimoto => boolean(MetricKind::ROGERS_TANIMOTO),
+            Self::RussellRao => boolean(MetricKind::RUSSELL_RAO),
+            Self::SokalSneath => boolean(MetricKind::SOKAL_SNEATH),
+            Self::Yule => boolean(MetricKind::YULE),
+            Self::Haversine => (Preparation::SPHERE, MetricKind::HAVERSINE),
         })
     }
 }

@@ -16,10 +16,11 @@ use std::ops::{Bound, ControlFlow, Range, RangeBounds};
 use crate::base::progress::Callback;
 use crate::base::ranks::even_parts;
 use crate::runtime::pipeline::blocks::Refusal;
-use crate::{Device, DistanceFunction, Error, Float, Progress, Result, Table};
+use crate::{Device, Error, Float, Progress, Result, Table};
 pub use matrix::{DistanceMatrix, ResidentDistances};
 pub use metric::Metric;
 use own::Choice;
+pub use own::DistanceFunction;
 
 impl Device {
     /// Starts a job for the distances between the rows `i < j` of one table, in SciPy's condensed order.
@@ -34,7 +35,7 @@ impl Device {
             device: self,
             points: points.into(),
             others: None,
-            metric: metric.choice(),
+            metric: metric.choice::<T>(),
             attributes: None,
             other_attributes: None,
             is_square: false,
@@ -153,13 +154,13 @@ impl<'a, T: Float> Distances<'a, T> {
     /// The number of values that it would give, or an error if its shapes and options do not go together.
     /// It computes nothing, so it cannot tell that a covariance is singular.
     pub fn value_count(&self) -> Result<u64> {
-        Ok(T::extent_of_distances(self)?.len())
+        Ok(run::extent::<T>(self)?.len())
     }
 
     /// Cuts its rows into so many consecutive ranges, for [`Distances::rows`], with about equal numbers of
     /// values: one for each rank, GPU or batch job. Some are empty if there are few rows.
     pub fn split(&self, parts: usize) -> Result<Vec<Range<usize>>> {
-        let extent = T::extent_of_distances(self)?;
+        let extent = run::extent::<T>(self)?;
         let values = even_parts(&(0..extent.len()), parts)?;
         let row_at = |value| extent.last_start_within(value);
         let mut rows = Vec::from_iter(
@@ -175,12 +176,12 @@ impl<'a, T: Float> Distances<'a, T> {
     /// Computes the distances into the host's memory. If the system refuses that memory, or they pass
     /// the device's memory limit, it fails at once with [`Error::ResultTooLarge`].
     pub fn run(self) -> Result<DistanceMatrix<'static, T>> {
-        T::distances(self, false)?.download()
+        run::whole::<T>(self, false)?.download()
     }
 
     /// As [`Distances::run`], but leaves them where [`Device::upload`] would put a table.
     pub fn run_resident(self) -> Result<ResidentDistances<T>> {
-        T::distances(self, true)
+        run::whole::<T>(self, true)
     }
 
     /// Gives `take` the matrix in blocks of rows, in order and on this thread, and computes each
@@ -205,7 +206,7 @@ impl<'a, T: Float> Distances<'a, T> {
         mut take: impl FnMut(DistanceMatrix<'_, T>) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut refusal = Refusal::new();
-        let outcome = T::stream_distances(self, &mut |block| refusal.call(|| take(block)));
+        let outcome = run::stream::<T>(self, &mut |block| refusal.call(|| take(block)));
         refusal.or(outcome)
     }
 }

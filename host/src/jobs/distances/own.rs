@@ -7,13 +7,45 @@ use tuplewise_gpu::ops::metric::Own;
 use super::Metric;
 use super::cpu::Work;
 use super::gpu::kernel::{Kernel, Launcher, Shape};
+use crate::base::float::HasNative;
 use crate::formula::Compiled;
-use crate::jobs::function::Needs;
 use crate::jobs::pairs::run::check_parameters;
+use crate::primitives::points::Needs;
 use crate::runtime::gpu::Gpu;
-use crate::runtime::ptx::is_at_hand;
 use crate::runtime::simd::Simd;
 use crate::{Device, Formula, Result, Term};
+
+/// What [`Device::distances`] takes: a [`Metric`], a [`Term`], or a reference to a [`Formula`].
+pub trait DistanceFunction: sealed::OfDistances {}
+
+impl<F: sealed::OfDistances> DistanceFunction for F {}
+
+#[allow(private_interfaces, reason = "nothing outside can name the trait")]
+mod sealed {
+    use super::{Arc, Choice, Formula, HasNative, Metric, Term};
+
+    pub trait OfDistances {
+        fn choice<H: HasNative>(self) -> Choice<H::Native>;
+    }
+
+    impl OfDistances for Metric {
+        fn choice<H: HasNative>(self) -> Choice<H::Native> {
+            Choice::Metric(self)
+        }
+    }
+
+    impl<F: Term> OfDistances for F {
+        fn choice<H: HasNative>(self) -> Choice<H::Native> {
+            Choice::Term(Arc::new(self))
+        }
+    }
+
+    impl OfDistances for &Formula {
+        fn choice<H: HasNative>(self) -> Choice<H::Native> {
+            Choice::Formula(self.clone())
+        }
+    }
+}
 
 /// What a job was given.
 pub(crate) enum Choice<T> {
@@ -23,14 +55,7 @@ pub(crate) enum Choice<T> {
 }
 
 impl<T> Choice<T> {
-    pub fn of_term(term: impl Term) -> Self
-    where
-        T: Simd,
-    {
-        Self::Term(Arc::new(term))
-    }
-
-    /// How the rows are prepared and cared for.
+    /// How the rows are prepared and rescaled.
     pub fn metric(&self) -> Metric {
         match self {
             Self::Metric(metric) => *metric,
@@ -82,7 +107,7 @@ impl<T: Simd, F: Term> AnyTerm<T> for F {
     }
 
     fn has_kernels(&self, device: &Device) -> bool {
-        is_at_hand(&Kernel::entry_of_term::<T, F>(device, true))
+        Kernel::<T, Own<F>>::is_at_hand(device)
     }
 
     fn load<'g>(&self, device: &Device, gpu: &'g Gpu, shape: Shape) -> Result<Launcher<'g, T>> {
@@ -90,6 +115,6 @@ impl<T: Simd, F: Term> AnyTerm<T> for F {
             attributes: shape.attributes,
             function: *self,
         };
-        Kernel::of_term::<T, F>(device, shape)?.load(gpu, measuring)
+        Kernel::of_term(device, shape.variant)?.load(gpu, measuring)
     }
 }

@@ -12,8 +12,8 @@ use super::spread::{self, Sample};
 use super::{Distances, Metric};
 use crate::base::error::require;
 use crate::formula::{Compiled, Scope};
-use crate::jobs::function::attribute_count;
 use crate::primitives::periodic::Sides;
+use crate::primitives::points::attribute_count;
 use crate::runtime::pipeline::blocks::row_range;
 use crate::{Float, Result, Table};
 
@@ -208,7 +208,7 @@ impl<'a, T> Problem<'a, T> {
     /// Roughly the instructions that a distance takes, in the rows' type.
     pub fn cost(&self) -> f64 {
         let (in_an_axis, after) = match &self.function {
-            None => (self.variant.formula.instructions(), 8),
+            None => (self.variant.kind.instructions(), 8),
             Some(Function::Formula(compiled)) => {
                 (2.0, 8 + compiled.instructions(&[Purpose::EXACT]))
             }

@@ -9,13 +9,13 @@ use super::matrix::{Values, allocate};
 use super::own::Function;
 use super::problem::Problem;
 use super::{DistanceMatrix, Distances, ResidentDistances};
+use crate::base::float::{HasNative, precompile};
 use crate::base::progress::Reporter;
-use crate::data::device::COST_THAT_REPAYS_A_GPU;
 use crate::runtime::gpu::{Buffer, Gpu};
 use crate::runtime::pipeline::blocks::{BYTES_IN_A_BLOCK, Stream, buffer_count};
 use crate::runtime::simd::Simd;
 use crate::runtime::transfer;
-use crate::{Backend, Error, Float, Result, Table};
+use crate::{Backend, Error, Result, Table};
 
 /// Each block goes over every column, which for wide rows takes up to this many rows to repay.
 const MOST_ROWS_TO_REPAY: u64 = 256;
@@ -28,19 +28,21 @@ const MOST_COST_IN_A_BLOCK: (f64, f64) = (5e9, 2e12);
 
 pub(crate) type Take<'a, T> = dyn FnMut(DistanceMatrix<'_, T>) -> Result<()> + 'a;
 
-pub(crate) fn extent<T: Simd + Float>(job: &Distances<T>) -> Result<Extent> {
+#[inline(never)]
+pub(crate) fn extent<H: HasNative>(job: &Distances<H::Native>) -> Result<Extent> {
     Ok(Problem::new(job)?.extent)
 }
 
 /// The whole result, on the host unless it is to be `resident`.
-pub(crate) fn whole<T: Simd + Float>(
-    job: Distances<T>,
+#[inline(never)]
+pub(crate) fn whole<H: HasNative>(
+    job: Distances<H::Native>,
     resident: bool,
-) -> Result<ResidentDistances<T>> {
+) -> Result<ResidentDistances<H::Native>> {
     let mut run = Run::new(job, resident, 0)?;
     let extent = run.problem.extent.clone();
-    let blame = |error: Error| error.blaming_result(extent.bytes::<T>());
-    let bytes = u64::try_from(extent.bytes::<T>()).unwrap_or(u64::MAX);
+    let blame = |error: Error| error.blaming_result(extent.bytes::<H::Native>());
+    let bytes = u64::try_from(extent.bytes::<H::Native>()).unwrap_or(u64::MAX);
     // Alone first, so that a limit too low even for streaming is not blamed on the result.
     run.job.device.spare_memory(run.needed)?;
     run.needed = run.needed.saturating_add(bytes);
@@ -49,14 +51,14 @@ pub(crate) fn whole<T: Simd + Float>(
     let values = match run.gpu {
         None => Values::Host(run.on_cpu(allocate(&extent)?, spare)?),
         Some(gpu) if resident => {
-            Values::Gpu(run.on_gpu(gpu, gpu.allocate::<T>(extent.len()).map_err(blame)?)?)
+            Values::Gpu(run.on_gpu(gpu, gpu.allocate::<H::Native>(extent.len()).map_err(blame)?)?)
         }
         Some(gpu) => {
             let mut values = allocate(&extent)?;
             // Blocks can mirror only within themselves, so such a square stays whole if it can.
             let stays_whole =
                 (run.problem.mirrors() || bytes < transfer::LEAST_STAGED_BYTES) && bytes <= spare;
-            match stays_whole.then(|| gpu.allocate::<T>(extent.len())) {
+            match stays_whole.then(|| gpu.allocate::<H::Native>(extent.len())) {
                 Some(Ok(buffer)) => run.on_gpu(gpu, buffer)?.download(&mut values)?,
                 None | Some(Err(Error::OutOfMemory { .. })) => {
                     transfer::fault_in(&mut values);
@@ -79,18 +81,26 @@ pub(crate) fn whole<T: Simd + Float>(
     Ok(ResidentDistances { extent, values })
 }
 
-pub(crate) fn stream<T: Simd + Float>(job: Distances<T>, take: &mut Take<T>) -> Result<()> {
+#[inline(never)]
+pub(crate) fn stream<H: HasNative>(
+    job: Distances<H::Native>,
+    take: &mut Take<H::Native>,
+) -> Result<()> {
     let run = Run::new(job, false, 0)?;
     let extent = run.problem.extent.clone();
     let room = run.job.device.memory_limit.saturating_sub(run.needed);
     let repays_one_block =
         run.gpu.is_none() && run.problem.mirrors() && run.problem.cost() >= LEAST_COST_OF_ONE_BLOCK;
-    if repays_one_block && extent.bytes::<T>() <= (room / 2).min(MOST_BYTES_IN_ONE_BLOCK).into() {
+    if repays_one_block
+        && extent.bytes::<H::Native>() <= (room / 2).min(MOST_BYTES_IN_ONE_BLOCK).into()
+    {
         let values = run.on_cpu(allocate(&extent)?, room / 2)?;
         return take(DistanceMatrix::new(extent, values));
     }
     run.in_blocks(take)
 }
+
+precompile!(extent, whole, stream);
 
 /// A job whose back end is chosen, and which has read nothing yet.
 pub(crate) struct Run<'a, T> {
@@ -101,13 +111,13 @@ pub(crate) struct Run<'a, T> {
     pub needed: u64,
 }
 
-impl<'a, T: Simd + Float> Run<'a, T> {
+impl<'a, T: Simd> Run<'a, T> {
     /// On a GPU, the caller would need `besides` bytes of its own.
     pub fn new(job: Distances<'a, T>, resident: bool, besides: u64) -> Result<Self> {
         let (device, problem) = (job.device, Problem::new(&job)?);
         let for_spread = problem.spread_bytes(job.metric.metric());
         let on_gpu = for_spread.saturating_add(Plan::bytes(&problem, job.metric.metric()));
-        let cost = problem.cost() * (size_of::<T>() / 4) as f64 * problem.extent.len() as f64;
+        let instructions = problem.cost() * problem.extent.len() as f64;
         let with_blocks = on_gpu.saturating_add(least_block_bytes::<T>(&problem.extent, true));
         let has_kernels = match &problem.function {
             Some(Function::Term(term)) => term.has_kernels(device),
@@ -115,8 +125,8 @@ impl<'a, T: Simd + Float> Run<'a, T> {
         };
         let suits_gpu = resident
             || (has_kernels
-                && cost >= COST_THAT_REPAYS_A_GPU
-                && with_blocks.saturating_add(besides) <= device.memory_limit);
+                && with_blocks.saturating_add(besides) <= device.memory_limit
+                && device.repays_a_gpu::<T>(instructions));
         let tables = problem.tables().chain(problem.attributes.iter().flatten());
         let gpu = device.gpu_for(tables.filter_map(Table::resident), suits_gpu)?;
         let needed = match gpu {
@@ -141,7 +151,7 @@ impl<'a, T: Simd + Float> Run<'a, T> {
         let in_time = (most_cost / self.problem.cost()) as u64;
         // With half as many rows as the width, the two blocks are no larger than the columns' table.
         let rows_to_repay = u64::from(self.problem.width / 2).min(MOST_ROWS_TO_REPAY);
-        let is_heavy = self.problem.variant.formula.is_heavy();
+        let is_heavy = self.problem.variant.kind.is_heavy();
         let repaying = if is_heavy {
             0
         } else {

@@ -7,8 +7,8 @@ use nalgebra::{Cholesky, DMatrix, DVector};
 use rayon::prelude::*;
 
 use crate::base::error::require;
+use crate::base::memory;
 use crate::data::table::{Strides, View};
-use crate::runtime::cpu;
 use crate::{Error, Float, Result, Table};
 
 /// A column is dependent on those before it if they explain all but this share of its variance.
@@ -75,7 +75,7 @@ impl<T: Float> Sample<'_, T> {
         };
         let width = self.width;
         let whiten = |view: &View<T>| {
-            let mut values = cpu::allocate::<T>(view.shape().0.saturating_mul(width))?;
+            let mut values = memory::allocate::<T>(view.shape().0.saturating_mul(width))?;
             let chunks = values.par_chunks_mut(ROWS_IN_A_CHUNK * width).enumerate();
             chunks.for_each(|(number, output)| {
                 let first = number * ROWS_IN_A_CHUNK;

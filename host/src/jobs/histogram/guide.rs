@@ -4,8 +4,8 @@ use tuplewise_gpu::jobs::histogram::Binning;
 use tuplewise_gpu::math::vector::Scalar;
 
 use crate::Result;
+use crate::base::memory;
 use crate::data::place::{Array, Place};
-use crate::runtime::cpu;
 
 /// Enough that most entries of equal bins lie inside one bin, and few enough to stay in the cache.
 const ENTRIES_FOR_A_BIN: usize = 32;
@@ -75,7 +75,8 @@ impl<T: Scalar> Thresholds<T> {
         let entries = from >> shift..(to >> shift) + 1;
 
         let lows_start = zeros + entries.len();
-        let mut words = cpu::allocate::<u64>(lows_start + size_of_val(&self.lows[..]).div_ceil(8))?;
+        let mut words =
+            memory::allocate::<u64>(lows_start + size_of_val(&self.lows[..]).div_ceil(8))?;
         for (word, entry) in words[zeros..].iter_mut().zip(entries) {
             *word = bytemuck::cast::<[u32; 2], _>(bins_in(entry));
         }

@@ -2,6 +2,8 @@
 
 pub(crate) mod bins;
 mod counts;
+pub(crate) mod cpu;
+pub(crate) mod gpu;
 mod guide;
 pub(crate) mod run;
 mod weights;
@@ -106,6 +108,6 @@ impl<'a, T: Float> Histogram<'a, T> {
     pub fn run(self) -> Result<PairCounts> {
         let bins = self.bins;
         self.pairs
-            .together(|pairs| T::histogram(Self { pairs, bins }))
+            .together(|pairs| run::count::<T>(Self { pairs, bins }))
     }
 }

@@ -5,27 +5,28 @@ use tuplewise_gpu::math::vector::Extended;
 use tuplewise_gpu::ops::reduction::Statistics;
 
 use super::counts::Population;
+use super::cpu::Tallies;
 use super::guide::Thresholds;
 use super::weights::Weighing;
-use super::{Bins, Histogram, PairCounts};
+use super::{Bins, Histogram, PairCounts, cpu, gpu};
+use crate::base::float::{HasNative, precompile};
+use crate::base::memory;
 use crate::data::place::Place;
 use crate::jobs::pairs::passes::Passes;
 use crate::jobs::pairs::problem::Problem;
 use crate::primitives::periodic::Sides;
-use crate::primitives::traversal;
-use crate::primitives::traversal::cpu::Tallies;
 use crate::primitives::traversal::{Layout, Plan, Sets};
-use crate::runtime::cpu;
 use crate::runtime::simd::Simd;
-use crate::{Float, Pairs, Result, Table};
+use crate::{Pairs, Result, Table};
 
 /// Those of finding a pair's bin, and counting it.
 const INSTRUCTIONS: u32 = 30;
 /// Its count, and its weight.
 const BYTES_IN_A_BIN: u64 = 24;
 
-pub(crate) fn count<T: Simd + Float>(
-    Histogram { pairs, bins }: Histogram<T>,
+#[inline(never)]
+pub(crate) fn count<H: HasNative>(
+    Histogram { pairs, bins }: Histogram<H::Native>,
 ) -> Result<PairCounts> {
     let mut passes = Passes::new(pairs);
     let (Tallies { counts, weights }, weighing, population) =
@@ -48,9 +49,11 @@ pub(crate) fn count<T: Simd + Float>(
     })
 }
 
+precompile!(count);
+
 /// For weights of such different sizes that one unit cannot serve all bins. Each pair of bands is a job of its
 /// own, so that together they meet every pair once.
-fn weigh_by_bands<T: Simd + Float>(
+fn weigh_by_bands<T: Simd>(
     passes: &mut Passes<T>,
     bins: &Bins,
     weighing: &Weighing,
@@ -97,7 +100,7 @@ fn weigh_by_bands<T: Simd + Float>(
 }
 
 /// One pass over the pairs.
-fn tally<T: Simd + Float>(
+fn tally<T: Simd>(
     mut job: Pairs<T>,
     bins: &Bins,
 ) -> Result<(Tallies, Option<Weighing>, Population)> {
@@ -169,14 +172,14 @@ fn tally<T: Simd + Float>(
                 .max(1);
             let empty = |_| {
                 Ok(Tallies {
-                    counts: cpu::allocate(length)?,
-                    weights: cpu::allocate(if weighing.is_some() { length } else { 0 })?,
+                    counts: memory::allocate(length)?,
+                    weights: memory::allocate(if weighing.is_some() { length } else { 0 })?,
                 })
             };
             let mut tallies = (0..workers).map(empty).collect::<Result<Vec<_>>>()?;
             plan.in_steps((place, &share), steps, progress, &mut |_, rows| {
                 // SAFETY: the layout and the guide are for this variant, and these bins.
-                unsafe { traversal::cpu::count(cpu, variant, counting, rows, &mut tallies) };
+                unsafe { cpu::count(cpu, variant, counting, rows, &mut tallies) };
                 Ok(())
             })?;
             tallies
@@ -185,14 +188,14 @@ fn tally<T: Simd + Float>(
                 .expect("there is a worker")
         }
         Place::Gpu(gpu) => {
-            let mut totals = cpu::allocate(words_of_totals)?;
+            let mut totals = memory::allocate(words_of_totals)?;
             let groups = share.iter().rfind(|groups| !groups.is_empty());
             let end = groups.map(|groups| plan.rows_of(groups.clone()).end);
             plan.in_steps((place, &share), steps, progress, &mut |_, rows| {
                 let is_last = Some(rows.end) == end;
                 let on_gpu = (guide.words.global().cast(), length as u32);
                 // SAFETY: as above.
-                unsafe { traversal::gpu::count(gpu, variant, counting, rows, on_gpu)? };
+                unsafe { gpu::count(gpu, (variant, &plan), counting, rows, on_gpu)? };
                 if is_last {
                     // This waits too, and saves a round trip.
                     guide.words.read_into(&mut totals)

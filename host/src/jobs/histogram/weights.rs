@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use tuplewise_gpu::jobs::histogram::FRACTION_BITS;
 use tuplewise_gpu::math::vector::Extended;
 
-use crate::jobs::pairs::problem::{Problem, Set};
+use crate::jobs::pairs::problem::Problem;
+use crate::primitives::points::Set;
 use crate::runtime::simd::Simd;
-use crate::{Device, Float, Result, Table};
+use crate::{Device, Result, Table};
 
 /// Cutting a product to a unit this many bits below it costs under half of the 1e-12 that a bin may be off by.
 const BITS_KEPT: i32 = 41;
@@ -29,7 +30,7 @@ fn power_above(value: f64) -> i32 {
 }
 
 impl Weighing {
-    pub fn new<T: Simd + Float>(device: &Device, problem: &Problem<T>) -> Result<Self> {
+    pub fn new<T: Simd>(device: &Device, problem: &Problem<T>) -> Result<Self> {
         let bits_of_count = (u64::BITS - problem.count.leading_zeros()) as i32;
         let bits = 62.min(126 - FRACTION_BITS - bits_of_count) / 2;
         // The exponent, the power of two below the least scaled weight, the sum of the weights, and the
@@ -77,7 +78,7 @@ impl Weighing {
 
     /// Splits a set by the magnitudes of its weights, into bands so narrow that the pairs of any two keep all
     /// their digits. Points of weight zero are left out.
-    pub fn bands<'a, T: Simd + Float>(
+    pub fn bands<'a, T: Simd>(
         &self,
         device: &Device,
         Set {

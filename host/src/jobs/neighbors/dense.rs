@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::run::TakePairs;
 use super::{Nearest, Within, selection};
+use crate::base::memory;
 use crate::base::progress::Reporter;
 use crate::data::resident::Resident;
 use crate::data::table::{Strides, View};
@@ -13,11 +14,10 @@ use crate::jobs::distances::cpu::Workers;
 use crate::jobs::distances::extent::{Extent, Form};
 use crate::jobs::distances::gpu::Plan;
 use crate::jobs::distances::run::Run;
-use crate::runtime::cpu;
 use crate::runtime::gpu::{Buffer, Gpu};
 use crate::runtime::pipeline::blocks::BYTES_IN_A_BLOCK;
 use crate::runtime::simd::Simd;
-use crate::{Backend, Distances, Float, Result};
+use crate::{Backend, Distances, Result};
 
 /// A GPU fills a smaller block in little more time than it takes to start and to wait for.
 const BYTES_IN_A_GPU_BLOCK: u64 = 128 << 20;
@@ -32,7 +32,7 @@ const MOST_BYTES_TO_DOWNLOAD: u64 = 32 << 10;
 /// The pairs that are handed over at once.
 const PAIRS_IN_A_PIECE: (u64, u64) = (256, 1 << 20);
 
-pub(super) fn nearest<T: Simd + Float>(
+pub(super) fn nearest<T: Simd>(
     mut job: Distances<T>,
     k: usize,
     resident: bool,
@@ -59,7 +59,8 @@ pub(super) fn nearest<T: Simd + Float>(
             let lists = selection::cpu::bytes_for_least(&device.cpu, k);
             let blocks = Blocks::new(run, bytes + lists, 0)?;
             let length = usize::try_from(count).unwrap_or(usize::MAX);
-            let (mut indices, mut distances) = (cpu::allocate(length)?, cpu::allocate(length)?);
+            let (mut indices, mut distances) =
+                (memory::allocate(length)?, memory::allocate(length)?);
             blocks.each(&mut |extent, cells| {
                 let found = (indices.as_mut_slice(), distances.as_mut_slice());
                 selection::cpu::least(&device.cpu, extent, cells.on_host(), k, found);
@@ -73,7 +74,7 @@ pub(super) fn nearest<T: Simd + Float>(
     }
 }
 
-fn nearest_left_on_gpu<T: Simd + Float>(
+fn nearest_left_on_gpu<T: Simd>(
     gpu: &Arc<Gpu>,
     blocks: Blocks<T>,
     shape @ (rows, k): (usize, usize),
@@ -93,7 +94,7 @@ fn nearest_left_on_gpu<T: Simd + Float>(
 }
 
 /// The tables share a buffer, whose download is the last block's wait, so a small job takes one round trip.
-fn nearest_from_gpu<T: Simd + Float>(
+fn nearest_from_gpu<T: Simd>(
     gpu: &Arc<Gpu>,
     blocks: Blocks<T>,
     shape @ (rows, k): (usize, usize),
@@ -106,7 +107,7 @@ fn nearest_from_gpu<T: Simd + Float>(
         on_gpu.global(),
         on_gpu.global::<u64>().skip(count as u64).cast(),
     );
-    let mut words = cpu::allocate::<usize>(bytes.div_ceil(size_of::<usize>()))?;
+    let mut words = memory::allocate::<usize>(bytes.div_ceil(size_of::<usize>()))?;
     blocks.each(&mut |extent, cells| {
         // SAFETY: the tables have every row.
         unsafe { selection::gpu::least::<T>(extent, cells.on_gpu(), k, tables)? };
@@ -119,7 +120,7 @@ fn nearest_from_gpu<T: Simd + Float>(
     })?;
     drop(on_gpu);
     let distances = &bytemuck::cast_slice::<_, T>(&words[count..])[..count];
-    let distances = cpu::collect(distances.iter().copied())?;
+    let distances = memory::collect(distances.iter().copied())?;
     words.truncate(count);
     words.shrink_to_fit();
     Ok(Nearest {
@@ -128,7 +129,7 @@ fn nearest_from_gpu<T: Simd + Float>(
     })
 }
 
-pub(super) fn stream_within<T: Simd + Float>(
+pub(super) fn stream_within<T: Simd>(
     job: Distances<T>,
     radius: T,
     take: &mut TakePairs<T>,
@@ -165,15 +166,15 @@ pub(super) fn stream_within<T: Simd + Float>(
             Ok(())
         };
         match cells {
-            Cells::Host(cells) => {
+            BlockDistances::Host(cells) => {
                 selection::cpu::below(&device.cpu, cells, radius, most, &mut hand_over)
             }
-            Cells::Gpu(cells) if downloads => {
-                let mut copy = cpu::allocate(extent.len() as usize)?;
+            BlockDistances::Gpu(cells) if downloads => {
+                let mut copy = memory::allocate(extent.len() as usize)?;
                 cells.read(0, &mut copy)?;
                 selection::cpu::below(&device.cpu, &copy, radius, most, &mut hand_over)
             }
-            Cells::Gpu(cells) => {
+            BlockDistances::Gpu(cells) => {
                 selection::gpu::below(cells, extent.len() as u32, radius, most, &mut hand_over)
             }
         }?;
@@ -182,13 +183,13 @@ pub(super) fn stream_within<T: Simd + Float>(
 }
 
 /// A block's distances.
-enum Cells<'a, T> {
+enum BlockDistances<'a, T> {
     Host(&'a [T]),
     /// From its start.
     Gpu(&'a Buffer),
 }
 
-impl<'a, T> Cells<'a, T> {
+impl<'a, T> BlockDistances<'a, T> {
     fn on_host(self) -> &'a [T] {
         match self {
             Self::Host(cells) => cells,
@@ -205,7 +206,7 @@ impl<'a, T> Cells<'a, T> {
 }
 
 /// Picks from a block that is not empty, and gives the time that it spent in the caller's callback.
-type Pick<'a, T> = dyn FnMut(&Extent, Cells<T>) -> Result<Duration> + 'a;
+type Pick<'a, T> = dyn FnMut(&Extent, BlockDistances<T>) -> Result<Duration> + 'a;
 
 /// A job that has the memory for blocks of one row.
 struct Blocks<'a, T> {
@@ -215,7 +216,7 @@ struct Blocks<'a, T> {
     spare: u64,
 }
 
-impl<'a, T: Simd + Float> Blocks<'a, T> {
+impl<'a, T: Simd> Blocks<'a, T> {
     /// Picking takes `fixed` bytes, and `per_cell` more for each cell of a block.
     fn new(run: Run<'a, T>, fixed: u64, per_cell: u64) -> Result<Self> {
         let bytes_in_a_cell = size_of::<T>() as u64 + per_cell;
@@ -262,16 +263,16 @@ impl<'a, T: Simd + Float> Blocks<'a, T> {
                 let cells = gpu.allocate::<T>(length)?;
                 in_order(&mut |block| {
                     plan.queue(block, &cells, &mut |_| Ok(()))?;
-                    pick(block, Cells::Gpu(&cells))
+                    pick(block, BlockDistances::Gpu(&cells))
                 })
             }
             None => {
                 let mut workers = Workers::new(&device.cpu, &run.problem, spare - for_blocks)?;
-                let mut cells = cpu::allocate(length as usize)?;
+                let mut cells = memory::allocate(length as usize)?;
                 in_order(&mut |block| {
                     let cells = &mut cells[..block.len() as usize];
                     workers.fill(block, cells, &mut |_| Ok(()))?;
-                    pick(block, Cells::Host(cells))
+                    pick(block, BlockDistances::Host(cells))
                 })
             }
         }

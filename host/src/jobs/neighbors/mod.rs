@@ -114,7 +114,7 @@ impl<'a, T: Float> Neighbors<'a, T> {
     /// The `k` nearest of each point, by distance and then by index, with NaN distances last. In one set
     /// a point is not its own neighbour. `k` is from 1 to 1,024, and there must be so many to choose from.
     pub fn nearest(self, k: usize) -> Result<Nearest<T>> {
-        let nearest = T::nearest_neighbors(self, k, false)?;
+        let nearest = run::nearest::<T>(self, k, false)?;
         Ok(Nearest {
             indices: nearest.indices.download()?,
             distances: nearest.distances.download()?,
@@ -123,7 +123,7 @@ impl<'a, T: Float> Neighbors<'a, T> {
 
     /// As [`Neighbors::nearest`], but leaves the tables where [`Device::upload`] would put them.
     pub fn nearest_resident(self, k: usize) -> Result<Nearest<T>> {
-        T::nearest_neighbors(self, k, true)
+        run::nearest::<T>(self, k, true)
     }
 
     /// Every pair whose distance is below the radius, which is first rounded to the points' type. It must
@@ -132,7 +132,7 @@ impl<'a, T: Float> Neighbors<'a, T> {
     /// It fails with [`Error::ResultTooLarge`] once the pairs pass half the device's memory limit, or the
     /// system refuses their memory.
     pub fn within(self, radius: f64) -> Result<Within<T>> {
-        T::neighbors_within(self, radius)
+        run::within::<T>(self, radius)
     }
 
     /// Gives `take` the pairs of [`Neighbors::within`] in blocks, in order and on this thread. Their size
@@ -143,7 +143,8 @@ impl<'a, T: Float> Neighbors<'a, T> {
         mut take: impl FnMut(Within<T>) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut refusal = Refusal::new();
-        let outcome = T::stream_neighbors(self, radius, &mut |block| refusal.call(|| take(block)));
+        let outcome =
+            run::stream_within::<T>(self, radius, &mut |block| refusal.call(|| take(block)));
         refusal.or(outcome)
     }
 }

@@ -1,13 +1,13 @@
 //! A `neighbors` job that has passed its checks.
 
-use tuplewise_gpu::ops::metric::Formula;
+use tuplewise_gpu::ops::metric::MetricKind;
 
 use super::Neighbors;
 use crate::base::error::require;
 use crate::jobs::distances;
 use crate::primitives::periodic::Sides;
 use crate::runtime::simd::Simd;
-use crate::{Device, Float, Result, Table};
+use crate::{Device, Result, Table};
 
 /// So that an index, and a place in a row of distances, have 31 bits.
 const MOST_POINTS: usize = 2_000_000_000;
@@ -21,13 +21,13 @@ pub(crate) struct Problem<'a, T> {
     pub others: Option<Table<'a, T>>,
     /// Whether the metric is of the Minkowski family. Others may have such a formula, but of other rows.
     pub is_minkowski: bool,
-    pub formula: Formula,
+    pub kind: MetricKind,
     /// Minkowski's `p`.
     pub power: T,
     pub sides: Option<Sides<T>>,
 }
 
-impl<'a, T: Simd + Float> Problem<'a, T> {
+impl<'a, T: Simd> Problem<'a, T> {
     /// Checks a job, without reading its tables.
     pub fn new(job: &Neighbors<'a, T>) -> Result<Self> {
         let checked = distances::problem::Problem::new(&job.distances)?;
@@ -42,7 +42,7 @@ impl<'a, T: Simd + Float> Problem<'a, T> {
             points: checked.points,
             others: checked.others,
             is_minkowski: job.distances.metric.metric().is_minkowski(),
-            formula: checked.variant.formula,
+            kind: checked.variant.kind,
             power: checked.power,
             sides: checked.sides,
         })
@@ -75,7 +75,7 @@ impl<'a, T: Simd + Float> Problem<'a, T> {
             T::NAME
         );
         match &self.sides {
-            Some(sides) if self.formula == Formula::SQUARED => {
+            Some(sides) if self.kind == MetricKind::SQUARED => {
                 sides.check_reach("the root of sqeuclidean's radius", radius.sqrt())?;
             }
             Some(sides) => sides.check_reach("the radius", radius)?,

@@ -3,19 +3,20 @@
 use super::problem::Problem;
 use super::pruned::Pruned;
 use super::{Nearest, Neighbors, Within, dense};
-use crate::runtime::simd::Simd;
-use crate::{Backend, Error, Float, Result};
+use crate::base::float::{HasNative, precompile};
+use crate::{Backend, Error, Result};
 
 /// Takes the next pairs, of which there is at least one.
 pub(crate) type TakePairs<'a, T> = dyn FnMut(Within<T>) -> Result<()> + 'a;
 
 /// The tables are where they were computed. Unless they are to stay `resident`, a search leaves room
 /// in the memory limit to download them.
-pub(crate) fn nearest<T: Simd + Float>(
-    mut job: Neighbors<T>,
+#[inline(never)]
+pub(crate) fn nearest<H: HasNative>(
+    mut job: Neighbors<H::Native>,
     k: usize,
     resident: bool,
-) -> Result<Nearest<T>> {
+) -> Result<Nearest<H::Native>> {
     let problem = Problem::new(&job)?;
     problem.check_count(k)?;
     problem.check_coordinates()?;
@@ -25,10 +26,11 @@ pub(crate) fn nearest<T: Simd + Float>(
     }
 }
 
-pub(crate) fn stream_within<T: Simd + Float>(
-    mut job: Neighbors<T>,
+#[inline(never)]
+pub(crate) fn stream_within<H: HasNative>(
+    mut job: Neighbors<H::Native>,
     radius: f64,
-    take: &mut TakePairs<T>,
+    take: &mut TakePairs<H::Native>,
 ) -> Result<()> {
     let problem = Problem::new(&job)?;
     let radius = problem.checked_radius(radius)?;
@@ -40,7 +42,11 @@ pub(crate) fn stream_within<T: Simd + Float>(
 }
 
 /// As the result's size is not known ahead, it and the search get half the memory limit each.
-pub(crate) fn within<T: Simd + Float>(job: Neighbors<T>, radius: f64) -> Result<Within<T>> {
+#[inline(never)]
+pub(crate) fn within<H: HasNative>(
+    job: Neighbors<H::Native>,
+    radius: f64,
+) -> Result<Within<H::Native>> {
     let limit = job.distances.device.memory_limit;
     let halved = job.distances.device.clone().with_memory_limit(limit / 2);
     let mut job = job;
@@ -49,7 +55,7 @@ pub(crate) fn within<T: Simd + Float>(job: Neighbors<T>, radius: f64) -> Result<
         pairs: Vec::new(),
         distances: Vec::new(),
     };
-    match stream_within(job, radius, &mut |block| all.append(block, limit)) {
+    match stream_within::<H>(job, radius, &mut |block| all.append(block, limit)) {
         Err(Error::MemoryLimit { needed, .. }) => Err(Error::MemoryLimit {
             needed: needed.saturating_mul(2),
             limit,
@@ -57,6 +63,8 @@ pub(crate) fn within<T: Simd + Float>(job: Neighbors<T>, radius: f64) -> Result<
         outcome => outcome.map(|()| all),
     }
 }
+
+precompile!(nearest, stream_within, within);
 
 impl<T> Within<T> {
     const BYTES_IN_A_PAIR: u64 = (size_of::<[usize; 2]>() + size_of::<T>()) as u64;

@@ -2,26 +2,30 @@
 
 use std::sync::Arc;
 
+use tuplewise_gpu::arch::constant;
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::strided::Strided;
 use tuplewise_gpu::jobs::pairs::pack::{Pack, Packed};
 use tuplewise_gpu::jobs::pairs::tiles::ReducePairs;
 use tuplewise_gpu::math::vector::Scalar;
-use tuplewise_gpu::ops::formula::{Purpose, Spliced};
+use tuplewise_gpu::ops::formula::Spliced;
 use tuplewise_gpu::ops::reduction::{Merging, Statistics};
 use tuplewise_gpu::schedule::fold::Fold;
 use tuplewise_gpu::schedule::pairs::{Reducer, Summarise, Variant};
 use tuplewise_gpu::terms::BuiltIn;
 
-use super::problem::{Problem, Set};
+use super::problem::Problem;
+use super::tuning;
 use crate::base::progress::{Callback, Pace, in_steps};
 use crate::base::ranks::Team;
 use crate::data::resident::Resident;
 use crate::formula::Compiled;
-use crate::primitives::fold::{FOLD_OF_SUMMARIES, Launches};
-use crate::runtime::driver::{LoadOptions, Module, Splice};
-use crate::runtime::gpu::{Buffer, Entry, Gpu, by_type};
-use crate::runtime::ptx::UserKernel;
+use crate::formula::splice::{LONGEST_UNROLLED, purposes_of, with_formula};
+use crate::primitives::fold::Launches;
+use crate::primitives::points::Set;
+use crate::runtime::driver::LoadOptions;
+use crate::runtime::gpu::{Buffer, Gpu};
+use crate::runtime::module::{Entry, Module, UserKernel};
 use crate::{Device, Result, Table, Term};
 
 /// One strip's height.
@@ -38,157 +42,114 @@ const MOST_STAGED_BYTES: u32 = 20 << 10;
 /// The first launch is sized as if a term took this many instructions, or a formula more if it does.
 const INSTRUCTIONS_IN_A_TERM: u32 = 100;
 
-/// How the kernel is loaded for a variant, and for built-in term number `term` if it is one.
-pub fn load_options<T>(variant: Variant, term: Option<u32>) -> LoadOptions {
-    LoadOptions {
-        constants: variant.constants(term.unwrap_or_default()).into(),
-        most_registers: term.and_then(|term| variant.most_registers::<T>(term)),
-        formula: None,
-    }
-}
-
-/// Past so many instructions, unrolling a formula gains little, and takes the driver long.
-pub(crate) const LONGEST_UNROLLED: u32 = 120;
-
-/// The programs of a formula that these statistics take.
-pub(crate) fn purposes_of(statistics: Statistics) -> Vec<usize> {
-    let all = [
-        (Statistics::TOTALS, Purpose::FAST),
-        (Statistics::EXTREMES, Purpose::EXACT),
-    ];
-    let wanted = all
-        .into_iter()
-        .filter(|&(some, _)| statistics.has_any(some));
-    wanted.map(|(_, purpose)| purpose).collect()
-}
-
-/// Adds a formula of a pair to a kernel's options.
-pub(crate) fn with_formula<T: Scalar>(
-    mut options: LoadOptions,
-    compiled: &Compiled,
-    purposes: &[usize],
-    is_long: bool,
-) -> LoadOptions {
-    let columns: Vec<u32> = compiled
-        .columns
-        .iter()
-        .map(|&column| column as u32)
-        .collect();
-    let (first_slot, constants) =
-        Spliced::<T>::pair_constants(compiled.pair_variables(purposes), &columns, is_long);
-    options.constants.resize(first_slot, 0);
-    options.constants.extend(constants);
-    let most_lanes = if is_long {
-        Spliced::<T>::LANES_IF_LONG
-    } else {
-        usize::MAX
-    };
-    options.formula = Some(Splice::new::<T>(compiled, purposes, most_lanes));
-    options
-}
-
 /// A reducer, and the kernels that run it.
-pub(crate) struct Kernel<X> {
+pub(crate) struct Kernel<T: Scalar, X: Reducer<T>> {
     reducer: X,
-    pub entry: Entry,
-    pub options: LoadOptions,
-    fold: Entry,
+    entry: Entry<ReducePairs<T, X>>,
+    fold: Entry<Fold<X::Merging>>,
+    variant: Variant,
+    options: LoadOptions,
+    /// The built-in term whose cap on registers it takes.
+    capped_like: Option<u32>,
     instructions: u32,
 }
 
-impl Kernel<Summarise<BuiltIn, 1>> {
-    pub fn built_in<T>(term: BuiltIn, variant: Variant) -> Self {
-        let (module, name) = by_type::<T, _>(
-            (Module::PairsF32, "pairs_f32_BuiltIn"),
-            (Module::PairsF64, "pairs_f64_BuiltIn"),
+impl<T: Scalar> Kernel<T, Summarise<BuiltIn, 1>> {
+    pub fn built_in(term: BuiltIn, variant: Variant) -> Self {
+        let mut kernel = Self::new(
+            Summarise(term),
+            Entry::built_in(),
+            Entry::built_in(),
+            variant,
         );
-        Self {
-            reducer: Summarise(term),
-            entry: Entry { module, name },
-            options: load_options::<T>(variant, Some(term.kind as u32)),
-            fold: FOLD_OF_SUMMARIES,
-            // Such a sum costs no more than its coordinates are taken to, and each launch ends with the card half idle.
-            instructions: match size_of::<T>() == 4 && variant.statistics == Statistics::SUM {
-                true => 0,
-                false => INSTRUCTIONS_IN_A_TERM,
-            },
+        kernel
+            .options
+            .constants
+            .push(constant::TERM.set(term.kind as u32));
+        kernel.capped_like = Some(term.kind as u32);
+        // Such a sum costs no more than its coordinates are taken to, and each launch ends with the card half idle.
+        if size_of::<T>() == 4 && variant.statistics == Statistics::SUM {
+            kernel.instructions = 0;
         }
+        kernel
     }
 }
 
-impl<T: Scalar> Kernel<Summarise<Spliced<T>, 1>> {
+impl<T: Scalar> Kernel<T, Summarise<Spliced<T>, 1>> {
     /// A longer one would likely spill under a cap on registers, and then be compiled twice.
     const LONGEST_CAPPED: u32 = 4;
 
     pub fn formula(compiled: &Compiled, variant: Variant) -> Self {
-        let (module, name) = by_type::<T, _>(
-            (Module::FormulaPairsF32, "pairs_f32_Formula"),
-            (Module::FormulaPairsF64, "pairs_f64_Formula"),
-        );
         let purposes = purposes_of(variant.statistics);
         let instructions = compiled.instructions(&purposes);
         let is_long = instructions > LONGEST_UNROLLED;
         let is_light = instructions <= Self::LONGEST_CAPPED && compiled.columns.is_empty();
-        let options = LoadOptions {
-            most_registers: variant.most_registers_for_own::<T>().filter(|_| is_light),
-            ..load_options::<T>(variant, None)
-        };
+        let kernel = Self::new(
+            Summarise(compiled.spliced()),
+            Entry::built_in(),
+            Entry::built_in(),
+            variant,
+        );
         Self {
-            reducer: Summarise(compiled.spliced()),
-            entry: Entry { module, name },
-            options: with_formula::<T>(options, compiled, &purposes, is_long),
-            fold: FOLD_OF_SUMMARIES,
+            options: with_formula::<T>(kernel.options, compiled, &purposes, is_long),
+            capped_like: tuning::like_own_term(variant).filter(|_| is_light),
             instructions: instructions.max(INSTRUCTIONS_IN_A_TERM),
+            ..kernel
         }
     }
 }
 
-impl<F: Term> Kernel<Summarise<F, 1>> {
-    pub fn own_term<T: Scalar>(device: &Device, term: F, variant: Variant) -> Result<Self> {
-        let mut kernel =
-            Self::with_fold::<T, F>(device, Summarise(term), variant, FOLD_OF_SUMMARIES)?;
-        kernel.options.most_registers = variant.most_registers_for_own::<T>();
-        Ok(kernel)
+impl<T: Scalar, F: Term> Kernel<T, Summarise<F, 1>> {
+    pub fn own_term(device: &Device, term: F, variant: Variant) -> Result<Self> {
+        let entry = UserKernel::find::<_, F>(&device.user_kernels)?;
+        Ok(Self {
+            capped_like: tuning::like_own_term(variant),
+            ..Self::new(Summarise(term), entry, Entry::built_in(), variant)
+        })
     }
 }
 
-impl<X> Kernel<X> {
+impl<T: Scalar, X: Reducer<T> + 'static> Kernel<T, X> {
     /// For a reducer that comes with its own fold. `F` is the user's part of it.
-    pub fn own<T: Scalar, F>(device: &Device, reducer: X, variant: Variant) -> Result<Self>
-    where
-        X: Reducer<T> + 'static,
-    {
-        let fold = UserKernel::find::<Fold<X::Merging>, F>(&device.user_kernels)?;
-        Self::with_fold::<T, F>(device, reducer, variant, fold)
+    pub fn own<F>(device: &Device, reducer: X, variant: Variant) -> Result<Self> {
+        let fold = UserKernel::find::<_, F>(&device.user_kernels)?;
+        let entry = UserKernel::find::<_, F>(&device.user_kernels)?;
+        Ok(Self::new(reducer, entry, fold, variant))
     }
 
-    fn with_fold<T: Scalar, F>(
-        device: &Device,
+    fn new(
         reducer: X,
+        entry: Entry<ReducePairs<T, X>>,
+        fold: Entry<Fold<X::Merging>>,
         variant: Variant,
-        fold: Entry,
-    ) -> Result<Self>
-    where
-        X: Reducer<T> + 'static,
-    {
-        Ok(Self {
+    ) -> Self {
+        Self {
             reducer,
-            entry: UserKernel::find::<ReducePairs<T, X>, F>(&device.user_kernels)?,
-            options: load_options::<T>(variant, None),
+            entry,
             fold,
+            variant,
+            options: LoadOptions::of(variant.constants()),
+            capped_like: None,
             instructions: INSTRUCTIONS_IN_A_TERM,
-        })
+        }
     }
 
-    pub fn run<T: Scalar>(
+    /// Its module, and how that is loaded on a card of this capability.
+    pub fn loading(&self, capability: (u32, u32)) -> (Module, LoadOptions) {
+        let cap = |term| tuning::most_registers::<T>(capability, self.variant, term);
+        let options = LoadOptions {
+            most_registers: self.capped_like.and_then(cap),
+            ..self.options.clone()
+        };
+        (self.entry.module(), options)
+    }
+
+    pub fn run(
         self,
         (device, gpu): (&Device, &Arc<Gpu>),
         problem: &Problem<T>,
         (team, progress): (&Team, &mut Callback),
-    ) -> Result<<X::Merging as Merging>::Partial>
-    where
-        X: Reducer<T> + 'static,
-    {
+    ) -> Result<<X::Merging as Merging>::Partial> {
         let (variant, reducer) = (problem.variant, self.reducer);
         let longest_side = LONGEST_SIDE
             .min(MOST_VALUES_IN_A_SIDE / variant.width.max(1))
@@ -201,7 +162,7 @@ impl<X> Kernel<X> {
                 Launches::least_bytes::<<X::Merging as Merging>::Partial>(),
                 u64::saturating_add,
             );
-        let in_time = Pace::SECONDS * gpu.driver.instructions_per_second(size_of::<T>() == 8);
+        let in_time = Pace::SECONDS * gpu.card.instructions_per_second::<T>();
         let in_a_pair = f64::from(self.instructions) + 4.0 * f64::from(variant.width.max(2));
         let launches = Launches {
             tiles: tiling.tile_count(),
@@ -218,7 +179,7 @@ impl<X> Kernel<X> {
             .map(|()| reducer.merging().empty());
         }
 
-        let kernel = gpu.load(self.entry, self.options)?;
+        let kernel = gpu.load(self.entry, self.loading(gpu.card.capability).1)?;
         let pack = |set| PackedSet::new(gpu, problem, set);
         let (rows, others) = (
             pack(&problem.rows)?,
@@ -235,11 +196,10 @@ impl<X> Kernel<X> {
                 staged_bytes: variant.staged_bytes::<T>(),
                 reducer,
             };
-            // SAFETY: the entry was chosen for these arguments, and the sets were packed for this
-            // tiling and variant.
+            // SAFETY: the sets were packed for this tiling and variant.
             unsafe { kernel.launch(count, arguments) }
         };
-        // SAFETY: the fold was chosen for the reducer, and the kernel stores a partial a block.
+        // SAFETY: the kernel stores a partial a block.
         unsafe {
             launches.reduce(
                 gpu,
@@ -254,7 +214,7 @@ impl<X> Kernel<X> {
 /// The buffers behind a [`Packed`].
 struct PackedSet {
     values: Buffer,
-    careful: Buffer,
+    needs_rescaling: Buffer,
     pitch: u64,
 }
 
@@ -263,7 +223,7 @@ impl PackedSet {
         let (pitch, values, groups) = Self::sizes(problem, set);
         let packed = Self {
             values: gpu.allocate::<T>(values)?,
-            careful: gpu.allocate::<u32>(groups)?,
+            needs_rescaling: gpu.allocate::<u32>(groups)?,
             pitch,
         };
         let points = gpu.resident(&set.points)?;
@@ -278,12 +238,9 @@ impl PackedSet {
             count: set.points.rows() as u64,
             weighted: problem.variant.weighted.into(),
         };
-        // SAFETY: the entry is for `T`, and the buffers have the sizes that `Packed` needs. As they
+        // SAFETY: the buffers have the sizes that `Packed` needs. As they
         // were allocated, there are far fewer than 2^31 groups.
-        unsafe {
-            gpu.load_plain(Module::Support, by_type::<T, _>("pack_f32", "pack_f64"))?
-                .launch(groups as u32, arguments)?
-        };
+        unsafe { gpu.load_built_in([])?.launch(groups as u32, arguments)? };
         Ok(packed)
     }
 
@@ -314,7 +271,7 @@ impl PackedSet {
     fn packed<T: Scalar>(&self) -> Packed<T> {
         Packed {
             values: self.values.global(),
-            careful: self.careful.global(),
+            needs_rescaling: self.needs_rescaling.global(),
             pitch: self.pitch,
         }
     }

@@ -3,19 +3,21 @@
 pub(crate) mod built_in;
 pub(crate) mod by_row;
 pub(crate) mod cpu;
+pub(crate) mod function;
 pub(crate) mod gpu;
 pub(crate) mod passes;
 mod per_point;
 pub(crate) mod problem;
 pub(crate) mod run;
+pub(crate) mod tuning;
 
 use std::ops::ControlFlow;
 
 use crate::base::progress::Callback;
 use crate::base::ranks::Team;
-use crate::jobs::function::{GradientFunction, PairFunction};
 use crate::primitives::reductions::{Outcome, PairReduction};
 use crate::{Device, Float, Progress, Ranks, Reduction, Result, Table, Term, Terms};
+use function::{GradientFunction, PairFunction};
 pub use per_point::PerPoint;
 
 impl Device {
@@ -175,7 +177,7 @@ impl<'a, T: Float> Pairs<'a, T> {
         reduction: R,
     ) -> Result<R::Output> {
         let ddof = self.ddof;
-        let summary = self.together(|job| term.total(job, reduction.statistics()))?;
+        let summary = self.together(|job| term.total::<T>(job, reduction.statistics()))?;
         Ok(reduction.output(&Outcome::new(summary, ddof)))
     }
 
@@ -186,13 +188,8 @@ impl<'a, T: Float> Pairs<'a, T> {
         reduction: R,
     ) -> Result<[R::Output; N]> {
         let ddof = self.ddof;
-        let summaries = self.together(|job| {
-            if job.is_plain() {
-                T::summarise_terms(job, terms, reduction.statistics())
-            } else {
-                Ok(T::summarise_terms_by_row(job, terms, reduction.statistics())?.total())
-            }
-        })?;
+        let summaries = self
+            .together(|job| function::total_of_each::<T, N>(job, terms, reduction.statistics()))?;
         Ok(summaries.map(|summary| reduction.output(&Outcome::new(summary, ddof))))
     }
 
@@ -202,13 +199,7 @@ impl<'a, T: Float> Pairs<'a, T> {
         term: impl Term,
         reduction: Q,
     ) -> Result<Q::State> {
-        self.together(|job| {
-            if job.is_plain() {
-                T::fold_term(job, term, reduction)
-            } else {
-                Ok(T::fold_term_by_row(job, term, reduction)?[0])
-            }
-        })
+        self.together(|job| function::fold::<T, Q>(job, term, reduction))
     }
 
     /// As [`Pairs::fold`], of a term's several values together.
@@ -217,13 +208,7 @@ impl<'a, T: Float> Pairs<'a, T> {
         terms: impl Terms<N>,
         reduction: Q,
     ) -> Result<Q::State> {
-        self.together(|job| {
-            if job.is_plain() {
-                T::fold_terms(job, terms, reduction)
-            } else {
-                Ok(T::fold_terms_by_row(job, terms, reduction)?[0])
-            }
-        })
+        self.together(|job| function::fold_all::<T, Q, N>(job, terms, reduction))
     }
 
     /// Reduces each point's pairs apart. Set the other options first.
@@ -245,12 +230,12 @@ impl<'a, T: Float> Pairs<'a, T> {
     /// # Ok::<(), tuplewise::Error>(())
     /// ```
     pub fn gradient(self, term: impl GradientFunction) -> Result<Gradient<T>> {
-        self.together(|job| term.gradient(job, false))
+        self.together(|job| term.gradient::<T>(job, false))
     }
 
     /// As [`Pairs::gradient`], but leaves the derivatives where [`Device::upload`] would put a table.
     pub fn gradient_resident(self, term: impl GradientFunction) -> Result<Gradient<T>> {
-        self.together(|job| term.gradient(job, true))
+        self.together(|job| term.gradient::<T>(job, true))
     }
 
     /// Every call that computes goes through this.

@@ -1,9 +1,9 @@
 //! A result for each point.
 
-use super::Pairs;
-use crate::jobs::function::PairFunction;
+use super::function::PairFunction;
+use super::{Pairs, by_row, function};
+use crate::base::memory;
 use crate::primitives::reductions::{Outcome, PairReduction};
-use crate::runtime::cpu;
 use crate::{Float, Reduction, Result, Term, Terms};
 
 /// A reduction for each point `i`, from [`Pairs::per_point`]: over every other point `j` of its set, or over
@@ -31,8 +31,8 @@ impl<T: Float> PerPoint<'_, T> {
         let ddof = self.0.ddof;
         let output = |summary| reduction.output(&Outcome::new(summary, ddof));
         self.0.together(|job| {
-            cpu::collect(
-                term.per_point(job, reduction.statistics())?
+            memory::collect(
+                term.per_point::<T>(job, reduction.statistics())?
                     .each()
                     .map(output),
             )
@@ -48,8 +48,9 @@ impl<T: Float> PerPoint<'_, T> {
         let ddof = self.0.ddof;
         let output = |summary| reduction.output(&Outcome::new(summary, ddof));
         self.0.together(|job| {
-            let summarised = T::summarise_terms_by_row(job, terms, reduction.statistics())?;
-            cpu::collect(summarised.each().map(|summaries| summaries.map(output)))
+            let summarised =
+                function::per_point_of_each::<T, N>(job, terms, reduction.statistics())?;
+            memory::collect(summarised.each().map(|summaries| summaries.map(output)))
         })
     }
 
@@ -60,7 +61,7 @@ impl<T: Float> PerPoint<'_, T> {
         reduction: Q,
     ) -> Result<Vec<Q::State>> {
         self.0
-            .together(|job| T::fold_term_by_row(job, term, reduction))
+            .together(|job| by_row::fold_term::<T, _, Q>(job, term, reduction))
     }
 
     /// As [`Pairs::fold_all`].
@@ -70,6 +71,6 @@ impl<T: Float> PerPoint<'_, T> {
         reduction: Q,
     ) -> Result<Vec<Q::State>> {
         self.0
-            .together(|job| T::fold_terms_by_row(job, terms, reduction))
+            .together(|job| by_row::fold_terms::<T, _, Q, N>(job, terms, reduction))
     }
 }

@@ -7,55 +7,11 @@ use tuplewise_gpu::schedule::tiling::Tiling;
 
 use super::Pairs;
 use crate::base::error::require;
-use crate::jobs::function::attribute_count;
+use crate::primitives::points::{Set, attribute_count};
 use crate::{Element, Error, Result, Table};
 
 /// Leaves a 32-bit count of axes room for the attributes and the weight.
 const WIDEST: usize = 1 << 31;
-
-/// Points, and their attributes and weights if they have any.
-pub(crate) struct Set<'a, T> {
-    pub points: Table<'a, T>,
-    pub attributes: Option<Table<'a, T>>,
-    pub weights: Option<Table<'a, T>>,
-}
-
-impl<'a, T> Set<'a, T> {
-    fn new(
-        points: &Table<'a, T>,
-        attributes: &Option<Table<'a, T>>,
-        weights: &Option<Table<'a, T>>,
-        name: &str,
-    ) -> Result<Self>
-    where
-        T: Element,
-    {
-        if let Some(weights) = weights {
-            let (count, width) = (weights.rows(), weights.width());
-            require!(
-                width == 1,
-                "the {name} must be one column, and have {width}"
-            );
-            require!(
-                count == points.rows(),
-                "there are {count} {name} for {} points",
-                points.rows()
-            );
-        }
-        let filled = Table::with_nan_for_missing;
-        Ok(Self {
-            points: filled(points.clone())?,
-            attributes: attributes.clone().map(filled).transpose()?,
-            weights: weights.clone().map(filled).transpose()?,
-        })
-    }
-
-    pub fn tables(&self) -> impl Iterator<Item = &Table<'a, T>> {
-        std::iter::once(&self.points)
-            .chain(&self.attributes)
-            .chain(&self.weights)
-    }
-}
 
 /// A job that has passed its checks.
 pub(crate) struct Problem<'a, T> {
@@ -137,9 +93,9 @@ impl<'a, T> Problem<'a, T> {
         self.variant.values_in_a_point() as usize
     }
 
-    /// Roughly the `f32` instructions that so many pairs take with a simple term.
-    pub fn cost(&self, pairs: f64) -> f64 {
-        pairs * (2.0 * f64::from(self.variant.width) + 4.0) * (size_of::<T>() / 4) as f64
+    /// Roughly the instructions that so many pairs take with a simple term.
+    pub fn instructions(&self, pairs: f64) -> f64 {
+        pairs * (2.0 * f64::from(self.variant.width) + 4.0)
     }
 
     /// The tiling with the longest side, from `shortest` to `longest`, that still makes

@@ -11,11 +11,11 @@ use super::gpu::Kernel;
 use super::problem::Problem;
 use super::{Pairs, cpu};
 use crate::base::error::require;
-use crate::data::device::COST_THAT_REPAYS_A_GPU;
+use crate::base::float::precompile;
 use crate::formula::interpret::PairCode;
 use crate::formula::{Compiled, Scope};
-use crate::jobs::function::Needs;
-use crate::runtime::ptx::is_at_hand;
+use crate::primitives::points::Needs;
+use crate::runtime::module::is_at_hand;
 use crate::runtime::simd::Simd;
 use crate::{Formula, Reduction, Result, Table, Term, Terms};
 
@@ -30,12 +30,11 @@ pub(crate) fn summarise_term<T: Simd, F: Term>(
     let run = Run::new(job, statistics, Needs::of_term::<F>())?;
     let (count, variant) = (run.problem.count, run.problem.variant);
     let [summary] = match term.built_in() {
-        Some(built_in) => run.with_reducer(
-            Summarise(term),
-            Ok(Kernel::built_in::<T>(built_in, variant)),
-        ),
+        Some(built_in) => {
+            run.with_reducer(Summarise(term), Ok(Kernel::built_in(built_in, variant)))
+        }
         None => {
-            let kernel = Kernel::own_term::<T>(run.job.device, term, variant);
+            let kernel = Kernel::own_term(run.job.device, term, variant);
             run.with_reducer(Summarise(term), kernel)
         }
     }?;
@@ -49,11 +48,12 @@ pub(crate) fn summarise_terms<T: Simd, F: Terms<N>, const N: usize>(
 ) -> Result<[Summary; N]> {
     let run = Run::new(job, statistics, Needs::of_terms::<F, N>())?;
     let (count, reducer) = (run.problem.count, Summarise::<_, N>(Several(terms)));
-    let kernel = Kernel::own::<T, F>(run.job.device, reducer, run.problem.variant);
+    let kernel = Kernel::own::<F>(run.job.device, reducer, run.problem.variant);
     let summaries = run.with_reducer(reducer, kernel)?;
     Ok(summaries.map(|summary| Summary { count, ..summary }))
 }
 
+#[inline(never)]
 pub(crate) fn summarise_formula<T: Simd>(
     job: Pairs<T>,
     formula: &Formula,
@@ -70,6 +70,8 @@ pub(crate) fn summarise_formula<T: Simd>(
     })?;
     Ok(Summary { count, ..summary })
 }
+
+precompile!(summarise_formula);
 
 pub(crate) fn fold_term<T: Simd, F: Term, Q: Reduction<Value = f64>>(
     job: Pairs<T>,
@@ -105,7 +107,7 @@ where
         function,
         reduction,
     };
-    let kernel = Kernel::own::<T, Named>(run.job.device, reducer, run.problem.variant);
+    let kernel = Kernel::own::<Named>(run.job.device, reducer, run.problem.variant);
     run.with_reducer(reducer, kernel)
 }
 
@@ -177,7 +179,7 @@ impl<'a, T: Simd> Run<'a, T> {
     fn with_reducer<M: Merging, X: Reducer<T, Merging = M> + 'static>(
         self,
         reducer: impl Reducer<T, Merging = M> + Sync,
-        kernel: Result<Kernel<X>>,
+        kernel: Result<Kernel<T, X>>,
     ) -> Result<M::Partial> {
         self.finish(reducer.merging(), kernel, 0, &|work| work.tally(reducer))
     }
@@ -186,17 +188,17 @@ impl<'a, T: Simd> Run<'a, T> {
     fn finish<M: Merging, X: Reducer<T, Merging = M> + 'static>(
         mut self,
         merging: M,
-        kernel: Result<Kernel<X>>,
+        kernel: Result<Kernel<T, X>>,
         bytes: u64,
         tally: &TallyTile<T, M::Partial>,
     ) -> Result<M::Partial> {
         let (device, problem) = (self.job.device, &self.problem);
         let progress = (&self.job.team, &mut *self.job.progress);
         let pairs = problem.count as f64;
-        let cost = problem.cost(pairs) + pairs * f64::from(self.instructions);
+        let instructions = problem.instructions(pairs) + pairs * f64::from(self.instructions);
         let suits_gpu = is_at_hand(&kernel)
             && problem.count >= PAIRS_THAT_FILL_A_GPU
-            && cost >= COST_THAT_REPAYS_A_GPU;
+            && device.repays_a_gpu::<T>(instructions);
         match device.gpu_for(problem.tables().filter_map(Table::resident), suits_gpu)? {
             Some(gpu) => kernel?.run((device, gpu), problem, progress),
             None => cpu::reduce(device, problem, merging, progress, bytes, tally),

@@ -9,8 +9,8 @@ use tuplewise_gpu::index::Place;
 use super::Product;
 use super::problem::readable;
 use crate::base::error::require;
+use crate::base::memory;
 use crate::data::table::{Strides, View};
-use crate::runtime::cpu;
 use crate::{Element, Result, Table};
 
 impl<'a, T: Element> Product<'a, T> {
@@ -91,7 +91,7 @@ impl<T: Element> ProductRows<'_, T> {
     pub(super) fn table_of(&self, numbers: &[u64]) -> Result<Table<'static, T>> {
         const CELLS_FOR_A_THREAD: usize = 1 << 14;
         let width = self.width;
-        let mut cells = cpu::allocate::<T>(numbers.len().saturating_mul(width))?;
+        let mut cells = memory::allocate::<T>(numbers.len().saturating_mul(width))?;
         let rows = cells.par_chunks_mut(width.max(1)).zip(numbers);
         rows.with_min_len(CELLS_FOR_A_THREAD / width.max(1))
             .for_each(|(row, &number)| {

@@ -12,14 +12,13 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, ControlFlow, Range, RangeBounds};
 
-use crate::base::element::Bits;
 use crate::base::ranks::{Team, even_parts};
 use crate::data::table::BitsTable;
 use crate::runtime::pipeline::blocks::Refusal;
 use crate::{Device, Element, Error, Progress, Result, Table};
 pub use lazy::ProductRows;
 pub use mapped::{Filtered, Mapped, Selection};
-use problem::{Cells, Job};
+use problem::{Job, ListValues};
 
 impl Device {
     /// Starts a job for every combination of a value from each list, with the last list varying fastest.
@@ -33,9 +32,9 @@ impl Device {
         let lists = lists.into_iter().take(problem::WIDEST + 1);
         let (shapes, lists) = lists
             .map(|list| list.into().into_bits())
-            .map(|list| ((list.rows() as u64, list.width()), Bits::erased(list)))
+            .map(|list| ((list.rows() as u64, list.width()), BitsTable::new(list)))
             .unzip();
-        Product::new(self, shapes, Cells::Values(lists))
+        Product::new(self, shapes, ListValues::Values(lists))
     }
 
     /// As [`Device::product`] of the lists `0..length`, which take no memory. `T` is an integer type,
@@ -53,7 +52,7 @@ impl Device {
     ) -> Product<'_, T> {
         let lengths = lengths.into_iter().take(problem::WIDEST + 1);
         let shapes = lengths.map(|length| (length, 1)).collect();
-        Product::new(self, shapes, Cells::indices::<T>())
+        Product::new(self, shapes, ListValues::indices::<T>())
     }
 }
 
@@ -91,7 +90,7 @@ pub struct ProductBlock<'a, T> {
 }
 
 impl<'a, T: Element> Product<'a, T> {
-    fn new(device: &'a Device, shapes: Vec<(u64, usize)>, cells: Cells<'a>) -> Self {
+    fn new(device: &'a Device, shapes: Vec<(u64, usize)>, cells: ListValues<'a>) -> Self {
         let job = Job {
             device,
             shapes,
@@ -131,7 +130,7 @@ impl<'a, T: Element> Product<'a, T> {
     /// `bool`, that holds every index.
     pub fn indices<I: Element>(self) -> Product<'a, I> {
         let job = Job {
-            cells: Cells::indices::<I>(),
+            cells: ListValues::indices::<I>(),
             cell_bytes: size_of::<I>(),
             ..self.job
         };
@@ -213,7 +212,7 @@ impl<'a, T: Element> Product<'a, T> {
 
     /// For one of the job's lists, or its result.
     fn typed(cells: BitsTable<'_>) -> Table<'_, T> {
-        let bits = Bits::recovered(cells).expect("the job's cells have one size");
+        let bits = BitsTable::into_table(cells).expect("the job's cells have one size");
         // SAFETY: they are cells of the lists, or indices that were checked to fit.
         unsafe { Table::from_bits(bits) }
     }

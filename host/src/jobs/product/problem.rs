@@ -19,7 +19,7 @@ pub(super) struct Job<'a> {
     pub device: &'a Device,
     /// Each list's numbers of rows and of columns.
     pub shapes: Vec<(u64, usize)>,
-    pub cells: Cells<'a>,
+    pub cells: ListValues<'a>,
     pub cell_bytes: usize,
     pub copies: usize,
     pub rows: (Bound<u64>, Bound<u64>),
@@ -28,7 +28,7 @@ pub(super) struct Job<'a> {
     pub progress: Box<Callback<'a>>,
 }
 
-pub(super) enum Cells<'a> {
+pub(super) enum ListValues<'a> {
     Values(Vec<BitsTable<'a>>),
     Indices {
         type_name: &'static str,
@@ -37,7 +37,7 @@ pub(super) enum Cells<'a> {
     },
 }
 
-impl Cells<'_> {
+impl ListValues<'_> {
     pub fn indices<I: Element>() -> Self {
         let ones = I::from_raw(u64::MAX).to_raw();
         Self::Indices {
@@ -72,7 +72,7 @@ impl<'a> Job<'a> {
                 columns == 1 || length == 0,
                 "list {list} has {columns} columns, and must have one"
             );
-            if let Cells::Indices { type_name, largest } = self.cells {
+            if let ListValues::Indices { type_name, largest } = self.cells {
                 require!(largest.is_some(), "indices are integers, not {type_name}");
                 require!(
                     largest >= length.checked_sub(1),
@@ -97,8 +97,8 @@ impl<'a> Job<'a> {
     /// There are none if the cells are indices.
     pub fn lists(&self) -> &[BitsTable<'a>] {
         match &self.cells {
-            Cells::Values(lists) => lists,
-            Cells::Indices { .. } => &[],
+            ListValues::Values(lists) => lists,
+            ListValues::Indices { .. } => &[],
         }
     }
 }
@@ -138,7 +138,7 @@ impl<'a, B: Bits> Problem<'a, B> {
         let varying = places.iter().filter(|place| place.radix() > 1);
         let lists = job.lists().iter().cloned();
         Ok(Self {
-            lists: lists.filter_map(B::recovered).collect(),
+            lists: lists.filter_map(BitsTable::into_table).collect(),
             varying: varying.copied().collect(),
             places,
             width: space.radices.len(),

@@ -8,13 +8,14 @@ use super::gpu::Plan;
 use super::problem::{Job, Problem};
 use crate::base::element::Bits;
 use crate::base::error::require;
+use crate::base::memory;
 use crate::base::progress::{Reporter, in_steps};
 use crate::data::resident::Resident;
 use crate::data::table::{BitsTable, View};
 use crate::runtime::gpu::Gpu;
 use crate::runtime::pipeline::blocks;
 use crate::runtime::pipeline::blocks::{BYTES_IN_A_BLOCK, Stream, buffer_count};
-use crate::runtime::{cpu, transfer};
+use crate::runtime::transfer;
 use crate::{Backend, Error, Result, Table};
 
 /// What each CPU thread fills between reports of progress: about 0.1 s of fresh memory.
@@ -36,7 +37,7 @@ macro_rules! with_run {
 
 /// The whole result, on the host unless it is to be `resident`.
 pub(super) fn whole(job: Job, resident: bool) -> Result<BitsTable<'static>> {
-    with_run!(job, resident, |run| run.whole(resident).map(Bits::erased))
+    with_run!(job, resident, |run| run.whole(resident).map(BitsTable::new))
 }
 
 /// `output` is aligned for the job's cells.
@@ -86,7 +87,7 @@ impl<'a, B: Bits> Run<'a, B> {
         let (cells, strides) = (saturated(problem.cells()), problem.strides(shape.0));
 
         let Some(gpu) = self.gpu.filter(|_| resident) else {
-            let mut values = cpu::allocate(cells).map_err(blame)?;
+            let mut values = memory::allocate(cells).map_err(blame)?;
             self.fill(&mut values).map_err(blame)?;
             return Ok(View::owning(values, shape, strides).into_table());
         };
@@ -151,7 +152,7 @@ impl<'a, B: Bits> Run<'a, B> {
                 (width, 1)
             };
             let block = Table::from_strides(values, (count, width), strides)?;
-            take(rows.start, B::erased(block))
+            take(rows.start, BitsTable::new(block))
         })
     }
 

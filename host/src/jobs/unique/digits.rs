@@ -1,6 +1,6 @@
 //! The digits that rows are sorted by, and how many of their bits the rounds so far have settled.
 
-use tuplewise_gpu::jobs::unique::{Cells, Digit, Spread};
+use tuplewise_gpu::jobs::unique::{Digit, KeyColumns, Spread};
 
 use crate::Result;
 
@@ -36,7 +36,7 @@ impl Digits {
     }
 
     /// There is a spread for each column of the key.
-    pub fn new(key: &[Cells], spreads: &[Spread]) -> Self {
+    pub fn new(key: &[KeyColumns], spreads: &[Spread]) -> Self {
         let columns = key.iter().flat_map(|cells| cells.each_column());
         let digits = columns
             .zip(spreads)

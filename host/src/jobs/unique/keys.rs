@@ -5,13 +5,13 @@ use std::hash::{BuildHasher, RandomState};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use tuplewise_gpu::jobs::unique::{Cells, MOST_COLUMNS, MOST_ROWS, Seed};
+use tuplewise_gpu::jobs::unique::{KeyColumns, MOST_COLUMNS, MOST_ROWS, Seed};
 
 use super::digits::Digits;
 use crate::base::element::Bits;
 use crate::base::error::require;
 use crate::data::resident::Resident;
-use crate::data::table::{AnyTable, Storage, with_bits};
+use crate::data::table::{AnyTable, BitsTable, Storage, with_bits};
 use crate::runtime::gpu::Gpu;
 use crate::{Device, Error, Result, Table};
 
@@ -130,7 +130,7 @@ impl<'a> Keys<'a> {
             Order::Sorted => (39, Digits::bytes(self.rows, width)),
         };
         let for_parts =
-            size_of::<Cells>() * self.columns.as_ref().map_or(self.parts.len(), Vec::len);
+            size_of::<KeyColumns>() * self.columns.as_ref().map_or(self.parts.len(), Vec::len);
         let lists = for_a_row * u64::from(self.rows) + (FIXED + for_columns + for_parts) as u64;
         lists.saturating_add(self.copied_bytes(on_gpu))
     }
@@ -148,7 +148,7 @@ impl<'a> Keys<'a> {
             .iter_mut()
             .filter(|part| needs_copy(part, gpu.is_some()))
         {
-            part.bits = with_bits!(&part.bits, |table| Bits::erased(match gpu {
+            part.bits = with_bits!(&part.bits, |table| BitsTable::new(match gpu {
                 Some(gpu) => gpu.resident(table)?.into_table(),
                 None => table.on_host().to_owned()?.into_table(),
             }));
@@ -173,8 +173,8 @@ impl<'a> Keys<'a> {
 
 impl Placed<'_> {
     /// The columns that are compared, in order.
-    pub fn cells(&self) -> Vec<Cells> {
-        let all: Vec<Cells> = self.parts.iter().flat_map(cells_of).collect();
+    pub fn cells(&self) -> Vec<KeyColumns> {
+        let all: Vec<KeyColumns> = self.parts.iter().flat_map(cells_of).collect();
         let Some(columns) = self.columns.as_ref().filter(|_| self.rows > 0) else {
             return all;
         };
@@ -192,8 +192,8 @@ impl Placed<'_> {
     }
 
     /// [`Placed::cells`], in the form that is quickest to test for equality.
-    pub fn compared(&self) -> Vec<Cells> {
-        let widened = |cells: Cells| {
+    pub fn compared(&self) -> Vec<KeyColumns> {
+        let widened = |cells: KeyColumns| {
             if cells.element.is_float() {
                 cells
             } else {
@@ -221,7 +221,7 @@ fn needs_copy(part: &AnyTable, on_gpu: bool) -> bool {
 
 /// The columns of a part of [`Placed`] keys, if it has any cells: all at once, or one at a time if each
 /// is a slice.
-pub(crate) fn cells_of(part: &AnyTable) -> Vec<Cells> {
+pub(crate) fn cells_of(part: &AnyTable) -> Vec<KeyColumns> {
     fn addresses<B: Bits>(table: &Table<B>) -> Vec<u64> {
         let view = match &table.storage {
             _ if table.bytes() == 0 => return Vec::new(),
@@ -247,7 +247,7 @@ pub(crate) fn cells_of(part: &AnyTable) -> Vec<Cells> {
         if rows > 1 { row } else { width },
         if width > 1 { column } else { 1 },
     );
-    let cells = |address| Cells {
+    let cells = |address| KeyColumns {
         address,
         row_stride: row as u64 * size,
         column_stride: column as u64 * size,

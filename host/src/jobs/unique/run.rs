@@ -4,11 +4,10 @@ use rayon::prelude::*;
 
 use super::keys::Keys;
 use super::{Distinct, Wanted, cpu, gpu};
-use crate::base::element::Bits;
 use crate::base::element::sealed::Sealed;
 use crate::base::progress::{Callback, Reporter};
 use crate::data::resident::Resident;
-use crate::data::table::{AnyTable, Strides, View, with_bits};
+use crate::data::table::{AnyTable, BitsTable, Strides, View, with_bits};
 use crate::primitives::sort::List;
 use crate::{Backend, Device, Result, Table};
 
@@ -94,7 +93,7 @@ pub(super) fn run(
 /// The parts in the host's memory.
 pub(crate) fn download(parts: Vec<AnyTable<'static>>) -> Result<Vec<AnyTable<'static>>> {
     let download = |mut part: AnyTable<'static>| {
-        part.bits = with_bits!(part.bits, |table| Bits::erased(table.download()?));
+        part.bits = with_bits!(part.bits, |table| BitsTable::new(table.download()?));
         Ok(part)
     };
     parts.into_iter().map(download).collect()
@@ -106,7 +105,7 @@ fn on_gpu(list: List<u64>) -> Table<'static, usize> {
 }
 
 fn on_host(list: &[u32]) -> Result<Table<'static, usize>> {
-    let mut wide = crate::runtime::cpu::allocate::<<usize as Sealed>::Bits>(list.len())?;
+    let mut wide = crate::base::memory::allocate::<<usize as Sealed>::Bits>(list.len())?;
     let pairs = wide
         .par_iter_mut()
         .zip(list)

@@ -7,9 +7,10 @@ use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::math::{curve, periodic};
 
 use crate::Result;
+use crate::base::memory::allocate;
 use crate::data::table::{Strides, View};
 use crate::primitives::periodic::Sides;
-use crate::runtime::cpu::{Cpu, allocate};
+use crate::runtime::cpu::Cpu;
 use crate::runtime::simd::InstructionSet;
 
 /// The points that are computed together, in loops that the compiler vectorises.

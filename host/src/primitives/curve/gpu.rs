@@ -16,8 +16,7 @@ use crate::Result;
 use crate::data::resident::Resident;
 use crate::primitives::periodic::Sides;
 use crate::primitives::sort::{List, Marks};
-use crate::runtime::driver::Module;
-use crate::runtime::gpu::{Gpu, by_type};
+use crate::runtime::gpu::Gpu;
 
 /// The most memory that [`order`] needs, with its result.
 pub(crate) fn bytes(count: usize, width: usize) -> u64 {
@@ -103,9 +102,8 @@ impl<T: Scalar> Sorter<'_, T> {
             opens_a_run: opens_a_run.global(),
             count,
         };
-        let name = by_type::<K, _>("find_runs_u32", "find_runs_u64");
         // SAFETY: the lists have one length, and the places are distinct ones of `order`.
-        unsafe { self.for_each(name, count, find_runs)? };
+        unsafe { self.for_each(count, find_runs)? };
         drop(keys);
 
         let in_runs = Marks::new(is_in_a_run)?;
@@ -131,7 +129,7 @@ impl<T: Scalar> Sorter<'_, T> {
     }
 
     fn keys<K: Key>(&self, tied: &Tied) -> Result<List<K>> {
-        assert_eq!(by_type::<K, _>(false, true), tied.runs.is_some());
+        assert_eq!(size_of::<K>() == 8, tied.runs.is_some());
         let (gpu, points) = (self.gpu, self.points.strided());
         let count = tied.rows.as_ref().unwrap_or(&self.order).len;
         let bounds = List::filled(gpu, 2 * points.width * tied.run_count, u64::MAX)?;
@@ -148,34 +146,18 @@ impl<T: Scalar> Sorter<'_, T> {
             round,
             keys: keys.global().cast(),
         };
-        let names = by_type::<T, _>(
-            ["find_bounds_f32", "make_keys_f32"],
-            ["find_bounds_f64", "make_keys_f64"],
-        );
         // SAFETY: the lists are as `Round` says, and the keys have the size that was asserted.
         unsafe {
-            self.for_each(
-                names[0],
-                count.div_ceil(ROWS_IN_A_THREAD),
-                FindBounds { round },
-            )?;
-            self.for_each(names[1], count, make_keys)?;
+            self.for_each(count.div_ceil(ROWS_IN_A_THREAD), FindBounds { round })?;
+            self.for_each(count, make_keys)?;
         }
         Ok(keys)
     }
 
     /// # Safety
     /// As for [`Gpu::cover`].
-    unsafe fn for_each(&self, name: &'static str, threads: u32, kernel: impl Kernel) -> Result<()> {
+    unsafe fn for_each(&self, threads: u32, kernel: impl Kernel) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe {
-            (self.gpu).cover(
-                Module::Points,
-                name,
-                threads.into(),
-                THREADS_IN_A_BLOCK,
-                kernel,
-            )
-        }
+        unsafe { (self.gpu).cover(threads.into(), THREADS_IN_A_BLOCK, kernel) }
     }
 }

@@ -4,10 +4,11 @@ use rayon::prelude::*;
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::schedule::elementwise::Shift;
 
-use super::Findings;
 use crate::Result;
+use crate::base::memory::allocate;
+use crate::data::findings::Findings;
 use crate::data::table::{Strides, View};
-use crate::runtime::cpu::{Cpu, allocate};
+use crate::runtime::cpu::Cpu;
 
 /// So that a copy stays in the cache.
 const CELLS_IN_A_PIECE: usize = 1 << 14;

@@ -6,16 +6,15 @@ use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::schedule::elementwise::{AddScaled, CELLS_IN_A_SURVEY, Shift, Survey};
 
-use super::Findings;
 use crate::Result;
+use crate::data::findings::Findings;
 use crate::data::resident::Resident;
 use crate::data::table::Strides;
 use crate::primitives::sort::List;
-use crate::runtime::driver::Module;
-use crate::runtime::gpu::{Gpu, by_type};
+use crate::runtime::gpu::Gpu;
 
 pub(crate) fn survey<T: Scalar>(gpu: &Arc<Gpu>, table: &Resident) -> Result<Findings> {
-    let known = &table.buffer().findings;
+    let known = &table.findings;
     if let Some(&findings) = known.get() {
         return Ok(findings);
     }
@@ -31,17 +30,8 @@ pub(crate) fn survey<T: Scalar>(gpu: &Arc<Gpu>, table: &Resident) -> Result<Find
         width,
         lies_by_rows: (table.strides.column == 1).into(),
     };
-    let name = by_type::<T, _>("survey_f32", "survey_f64");
     // SAFETY: a table on a GPU has no gaps.
-    unsafe {
-        gpu.cover(
-            Module::Points,
-            name,
-            rows * width,
-            CELLS_IN_A_SURVEY,
-            survey,
-        )?
-    };
+    unsafe { gpu.cover(rows * width, CELLS_IN_A_SURVEY, survey)? };
     on_gpu.buffer.read(0, &mut found)?;
     let first_not_finite = Some(found[2]).filter(|&place| place != u64::MAX);
     let findings = Findings::new::<T>(found[0], found[1], first_not_finite);
@@ -60,9 +50,8 @@ pub(crate) fn shifted<T: Scalar>(gpu: &Arc<Gpu>, table: &Resident, power: f64) -
         count,
         power,
     };
-    let name = by_type::<T, _>("shift_f32", "shift_f64");
     // SAFETY: a table on a GPU has no gaps, so both have `count` cells.
-    unsafe { gpu.cover(Module::Points, name, count, THREADS_IN_A_BLOCK, shift)? };
+    unsafe { gpu.cover(count, THREADS_IN_A_BLOCK, shift)? };
     gpu.wait()?;
     Ok(Resident::new(shifted, table.shape, table.strides))
 }
@@ -88,9 +77,8 @@ pub(crate) fn add_scaled<T: Scalar>(
         width: width as u64,
         factor,
     };
-    let name = by_type::<T, _>("add_scaled_f32", "add_scaled_f64");
     // SAFETY: the three tables have one shape.
-    unsafe { gpu.cover(Module::Points, name, count, THREADS_IN_A_BLOCK, add)? };
+    unsafe { gpu.cover(count, THREADS_IN_A_BLOCK, add)? };
     gpu.wait()?;
     Ok(Resident::new(sums, base.shape, Strides::row_major(width)))
 }

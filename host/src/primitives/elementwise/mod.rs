@@ -6,30 +6,10 @@ pub(crate) mod gpu;
 use tuplewise_gpu::math::vector::Scalar;
 
 use crate::base::error::require;
+use crate::base::float::{HasNative, precompile};
+use crate::data::findings::Findings;
 use crate::runtime::simd::Simd;
 use crate::{Device, Error, Float, Result, Table};
-
-/// What one pass over a table finds.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Findings {
-    /// The least magnitude that is finite and not zero, or 0 if there is none.
-    pub least: f64,
-    /// The largest that is finite, or 0.
-    pub largest: f64,
-    /// `row * width + column` of the first cell that is NaN or infinite.
-    pub first_not_finite: Option<u64>,
-}
-
-impl Findings {
-    /// From the bits of magnitudes, as [`Survey`](tuplewise_gpu::schedule::elementwise::Survey) gives them.
-    pub fn new<T: Scalar>(largest: u64, below_least: u64, first_not_finite: Option<u64>) -> Self {
-        Self {
-            least: T::from_word(below_least.saturating_add(1).min(largest)).widen(),
-            largest: T::from_word(largest).widen(),
-            first_not_finite,
-        }
-    }
-}
 
 impl Device {
     /// `base + factor * step`, cell by cell: the step of an integrator or a descent.
@@ -55,7 +35,7 @@ impl Device {
         step: impl Into<Table<'b, T>>,
     ) -> Result<Table<'static, T>> {
         let base = base.into().with_nan_for_missing()?;
-        T::add_scaled(self, &base, factor, &step.into().with_nan_for_missing()?)
+        add_scaled::<T>(self, &base, factor, &step.into().with_nan_for_missing()?)
     }
 
     /// Refuses a NaN or an infinity. `what` names the table in the plural, as "points".
@@ -97,12 +77,13 @@ impl Device {
     }
 }
 
-pub(crate) fn add_scaled<T: Simd>(
+#[inline(never)]
+pub(crate) fn add_scaled<H: HasNative>(
     device: &Device,
-    base: &Table<T>,
+    base: &Table<H::Native>,
     factor: f64,
-    step: &Table<T>,
-) -> Result<Table<'static, T>> {
+    step: &Table<H::Native>,
+) -> Result<Table<'static, H::Native>> {
     require!(
         base.shape() == step.shape(),
         "the base has {} rows of width {}, and the step has {} rows of width {}",
@@ -111,11 +92,11 @@ pub(crate) fn add_scaled<T: Simd>(
         step.rows(),
         step.width()
     );
-    let rounded = T::from_f64(factor);
+    let rounded = H::Native::from_f64(factor);
     require!(
-        rounded.widen().is_finite() || !factor.is_finite(),
+        Into::<f64>::into(rounded).is_finite() || !factor.is_finite(),
         "the factor is {factor:e}, which {} cannot hold",
-        T::NAME
+        H::Native::NAME
     );
     let residents = || base.resident().into_iter().chain(step.resident());
     match (device.gpu_for(residents(), false)?, residents().count()) {
@@ -132,3 +113,5 @@ pub(crate) fn add_scaled<T: Simd>(
         }
     }
 }
+
+precompile!(add_scaled);

@@ -7,11 +7,7 @@ use std::ops::Range;
 use bytemuck::Pod;
 use rayon::prelude::*;
 use tuplewise_gpu::arch::global::Global;
-use tuplewise_gpu::jobs::histogram::{CountPairs, Counter};
-use tuplewise_gpu::jobs::neighbors::nearest::FindNearest;
-use tuplewise_gpu::jobs::neighbors::within::FindWithin;
 use tuplewise_gpu::math::vector::{Four, Scalar, Vector};
-use tuplewise_gpu::ops::metric::Formula;
 use tuplewise_gpu::ops::reduction::Merging;
 use tuplewise_gpu::schedule::traversal::{
     Arrange, Memory, OneColumn, Packet, Recorder, Records, Variant,
@@ -22,8 +18,6 @@ use crate::runtime::simd::{InstructionSet, Simd, Vectorised};
 
 /// Several of the widest packets, so that a pruned task outlasts the handing out.
 pub(crate) const ROWS_IN_A_TASK: u32 = 256;
-/// The most rows in a packet of a search.
-pub(crate) const ROWS_IN_A_SEARCH: u32 = 16;
 
 /// A thread whose rows are the lanes of `V`.
 #[derive(Clone, Copy)]
@@ -89,12 +83,12 @@ impl<V: Vector> Packet for Thread<V> {
 
 /// The first row of each of a task's packets.
 #[inline(always)]
-fn packets<P: Packet>(rows: &Range<u32>) -> impl Iterator<Item = u32> + use<P> {
+pub(crate) fn packets<P: Packet>(rows: &Range<u32>) -> impl Iterator<Item = u32> + use<P> {
     rows.clone().step_by(P::ROWS as usize)
 }
 
 /// Gives `work` the rows and the chunk of each task, and a state that no other thread has.
-fn each_task<S: Send, R: Send>(
+pub(crate) fn each_task<S: Send, R: Send>(
     cpu: &Cpu,
     (rows, chunks): (Range<u32>, u32),
     states: &mut [S],
@@ -198,10 +192,10 @@ impl<T: Simd, X: Recorder<T>> Sweep<'_, T, X> {
     fn in_packets<P: Packet<Rows: Vector<Scalar = T>>>(self) {
         // A copy, which the compiler knows that no store changes.
         let records = *self.part.records;
-        let stint = records.stint(self.part.rows, self.chunk);
-        for row in packets::<P>(&stint.rows) {
+        let row_task = records.row_task(self.part.rows, self.chunk);
+        for row in packets::<P>(&row_task.rows) {
             // SAFETY: the promise made to `record`.
-            unsafe { records.sweep::<P>(self.part.variant, &self.recorder, row, &stint) };
+            unsafe { records.sweep::<P>(self.part.variant, &self.recorder, row, &row_task) };
         }
     }
 }
@@ -235,141 +229,4 @@ pub(crate) unsafe fn record<T: Simd, P: Send>(
         |rows, chunk, ()| _ = run(rows, Some(chunk)),
     );
     each_task(cpu, (rows, 1), states, |rows, _, ()| run(rows, None))
-}
-
-/// One thread's share of a histogram. Without weights, those are empty.
-pub(crate) struct Tallies {
-    pub counts: Vec<u64>,
-    pub weights: Vec<i128>,
-}
-
-impl Tallies {
-    pub fn merge(mut self, other: Self) -> Self {
-        self.counts
-            .iter_mut()
-            .zip(other.counts)
-            .for_each(|(count, more)| *count += more);
-        self.weights
-            .iter_mut()
-            .zip(other.weights)
-            .for_each(|(weight, more)| *weight += more);
-        self
-    }
-}
-
-impl Counter for Tallies {
-    #[inline(always)]
-    unsafe fn add(&mut self, bin: u32, weight: Option<i128>) {
-        self.counts[bin as usize] += 1;
-        if let Some(weight) = weight {
-            self.weights[bin as usize] += weight;
-        }
-    }
-}
-
-/// Counts these rows' pairs, on a thread for each of the `tallies`.
-///
-/// # Safety
-/// As for [`CountPairs::sweep`].
-pub(crate) unsafe fn count<T: Simd>(
-    cpu: &Cpu,
-    variant: Variant,
-    job: CountPairs<T>,
-    rows: Range<u32>,
-    tallies: &mut [Tallies],
-) {
-    struct Task<'a, T>(Variant, CountPairs<T>, Range<u32>, u32, &'a mut Tallies);
-
-    impl<T: Simd> Vectorised<T> for Task<'_, T> {
-        type Output = ();
-
-        #[inline(always)]
-        fn run<R: Vector<Scalar = T, Register = R>>(self) {
-            let Self(variant, job, rows, chunk, tallies) = self;
-            for row in packets::<Thread<Four<R>>>(&rows) {
-                // SAFETY: the promise made to `count`.
-                unsafe { job.sweep::<Thread<Four<R>>>(variant, row, chunk, tallies) };
-            }
-        }
-    }
-
-    each_task(
-        cpu,
-        (rows, job.tasks.chunks),
-        tallies,
-        |rows, chunk, tallies| {
-            T::dispatch(
-                cpu.instruction_set,
-                Task(variant, job, rows, chunk, tallies),
-            )
-        },
-    );
-}
-
-/// Searches for these rows, on a thread for each of the `heaps`.
-///
-/// # Safety
-/// As for [`FindNearest::run`], and each of the heaps has room for [`ROWS_IN_A_SEARCH`] rows.
-pub(crate) unsafe fn nearest<T: Simd>(
-    cpu: &Cpu,
-    variant: (Variant, Formula),
-    job: FindNearest<T>,
-    rows: Range<u32>,
-    heaps: &mut [Global<[T; 2]>],
-) {
-    struct Task<T>(
-        (Variant, Formula),
-        FindNearest<T>,
-        Range<u32>,
-        Global<[T; 2]>,
-    );
-
-    impl<T: Simd> Vectorised<T> for Task<T> {
-        type Output = ();
-
-        #[inline(always)]
-        fn run<R: Vector<Scalar = T, Register = R>>(self) {
-            const { assert!(R::LANES <= ROWS_IN_A_SEARCH as usize) };
-            let Self(variant, job, rows, heaps) = self;
-            for row in packets::<Thread<R>>(&rows) {
-                // SAFETY: the promise made to `nearest`.
-                unsafe { job.run::<Thread<R>>(variant, row, heaps) };
-            }
-        }
-    }
-
-    each_task(cpu, (rows, 1), heaps, |rows, _, heaps| {
-        T::dispatch(cpu.instruction_set, Task(variant, job, rows, *heaps))
-    });
-}
-
-/// # Safety
-/// As for [`FindWithin::run`].
-pub(crate) unsafe fn within<T: Simd>(
-    cpu: &Cpu,
-    variant: (Variant, Formula),
-    job: FindWithin<T>,
-    rows: Range<u32>,
-) {
-    struct Task<T>((Variant, Formula), FindWithin<T>, Range<u32>);
-
-    impl<T: Simd> Vectorised<T> for Task<T> {
-        type Output = ();
-
-        #[inline(always)]
-        fn run<R: Vector<Scalar = T, Register = R>>(self) {
-            let Self(variant, job, rows) = self;
-            for row in packets::<Thread<R>>(&rows) {
-                // SAFETY: the promise made to `within`.
-                unsafe { job.run::<Thread<R>>(variant, row) };
-            }
-        }
-    }
-
-    each_task(
-        cpu,
-        (rows, 1),
-        &mut vec![(); cpu.threads()],
-        |rows, _, ()| T::dispatch(cpu.instruction_set, Task(variant, job, rows)),
-    );
 }

@@ -4,17 +4,16 @@ use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::strided::Strided;
 use tuplewise_gpu::schedule::pairs;
 use tuplewise_gpu::schedule::traversal::{
-    Arrange, MOST_POINTS, POINTS_IN_A_LEAF, Points, Reach, Space, Traits, Tree, Variant,
+    Arrange, Flags, MOST_POINTS, POINTS_IN_A_LEAF, Points, Reach, Space, Tree, Variant,
     WIDEST_PRUNED,
 };
 
 use super::{cpu, gpu};
 use crate::base::error::require;
-use crate::data::device::COST_THAT_REPAYS_A_GPU;
 use crate::data::place::{Array, Place, strided};
-use crate::jobs::pairs::problem::Set;
 use crate::primitives::curve;
 use crate::primitives::periodic::Sides;
+use crate::primitives::points::Set;
 use crate::runtime::simd::Simd;
 use crate::{Device, Result, Table};
 
@@ -29,7 +28,7 @@ pub(crate) struct Sets<'a, T> {
     /// `None` within one set.
     pub others: Option<Set<'a, T>>,
     pub sides: Option<Sides<T>>,
-    /// Of a job that is [limited](Traits::LIMITED).
+    /// Of a job that is [limited](Flags::LIMITED).
     pub radius: Option<T>,
     pub variant: Variant,
 }
@@ -51,16 +50,16 @@ impl<'a, T: Simd> Sets<'a, T> {
                 "this job takes up to {MOST_POINTS} points in a set, and there are {count}"
             );
         }
-        let traits = Traits::NONE
-            .and_if(others.is_none(), Traits::ONE_SET)
-            .and_if(is_total, Traits::TOTAL)
-            .and_if(sides.is_some(), Traits::PERIODIC);
+        let flags = Flags::NONE
+            .and_if(others.is_none(), Flags::ONE_SET)
+            .and_if(is_total, Flags::TOTAL)
+            .and_if(sides.is_some(), Flags::PERIODIC);
         Ok(Self {
             rows,
             others,
             sides,
             radius: None,
-            variant: Variant { pairs, traits },
+            variant: Variant { pairs, flags },
         })
     }
 
@@ -76,7 +75,7 @@ impl<'a, T: Simd> Sets<'a, T> {
     /// Leaves out the pairs from this distance up. The coordinates are finite.
     pub fn limit(&mut self, device: &Device, radius: T) {
         self.radius = Some(radius);
-        self.variant.traits = self.variant.traits.and_if(true, Traits::LIMITED);
+        self.variant.flags = self.variant.flags.and_if(true, Flags::LIMITED);
         self.prune_if_worth_it(device);
     }
 
@@ -86,7 +85,7 @@ impl<'a, T: Simd> Sets<'a, T> {
         let is_worth_it = rows >= FEWEST_PRUNED.0 && columns >= FEWEST_PRUNED.1;
         let can = columns > 0 && (1..=WIDEST_PRUNED).contains(&self.variant.pairs.width);
         let prunes = can && device.always_saves_pairs.unwrap_or(is_worth_it);
-        self.variant.traits = self.variant.traits.and_if(prunes, Traits::PRUNED);
+        self.variant.flags = self.variant.flags.and_if(prunes, Flags::PRUNED);
     }
 
     pub fn row_count(&self) -> u32 {
@@ -101,11 +100,10 @@ impl<'a, T: Simd> Sets<'a, T> {
         }
     }
 
-    /// Roughly the `f32` instructions in a pair, given its function's own.
+    /// Roughly the instructions in a pair, given its function's own.
     pub fn cost_of_a_pair(&self, instructions: u32) -> f64 {
         let in_an_axis = if self.sides.is_some() { 4.0 } else { 2.0 };
-        (in_an_axis * f64::from(self.variant.pairs.width) + 4.0 + f64::from(instructions))
-            * (size_of::<T>() / 4) as f64
+        in_an_axis * f64::from(self.variant.pairs.width) + 4.0 + f64::from(instructions)
     }
 
     /// Where the job runs. An automatic device takes a GPU only if it `may`, and then always if the result
@@ -118,7 +116,7 @@ impl<'a, T: Simd> Sets<'a, T> {
         resident: bool,
     ) -> Result<Place<'d>> {
         let mut columns = f64::from(self.column_count());
-        if self.variant.is(Traits::PRUNED) {
+        if self.variant.is(Flags::PRUNED) {
             // A large radius makes it far more. The geometric mean is not far wrong either way.
             columns = columns.min((COLUMNS_NEAR_A_ROW * columns).sqrt());
         }
@@ -126,7 +124,7 @@ impl<'a, T: Simd> Sets<'a, T> {
         let residents = self.all().flat_map(Set::tables).filter_map(Table::resident);
         let gpu = device.gpu_for(
             residents,
-            may && (resident || cost >= COST_THAT_REPAYS_A_GPU),
+            may && (resident || device.repays_a_gpu::<T>(cost)),
         )?;
         Ok(gpu.map_or(Place::Cpu(&device.cpu), Place::Gpu))
     }
@@ -162,7 +160,7 @@ pub(crate) struct Layout<T> {
 impl<T: Simd> Layout<T> {
     /// Its own memory, and that which making it takes.
     pub fn bytes(place: Place, sets: &Sets<T>) -> u64 {
-        let (width, is_pruned) = (sets.variant.pairs.width, sets.variant.is(Traits::PRUNED));
+        let (width, is_pruned) = (sets.variant.pairs.width, sets.variant.is(Flags::PRUNED));
         let of_set = |set: &Set<T>| {
             let (values, leaves) = sets.sizes(set.points.rows() as u32);
             let to_order = match place {
@@ -197,18 +195,18 @@ impl<T: Simd> Layout<T> {
             sides = keep(place.holding(given.clone())?);
         }
         let no_tree = tree;
-        if variant.is(Traits::PRUNED) {
+        if variant.is(Flags::PRUNED) {
             tree.nodes = keep(place.allocate(tree.size(variant.pairs.width))?);
         }
         let mut arranged = |set: &Set<T>, count: u32, tree| -> Result<Points<T>> {
             let (length, leaves) = sets.sizes(count);
-            let careful = place.allocate(leaves)?;
+            let needs_rescaling = place.allocate(leaves)?;
             let points = Points {
                 values: keep(place.allocate(length)?),
-                careful: careful.global(),
+                needs_rescaling: needs_rescaling.global(),
                 count,
             };
-            flags.push(careful);
+            flags.push(needs_rescaling);
             if count > 0 {
                 arrange(place, sets, set, (points, tree, sides))?;
             }
@@ -253,7 +251,7 @@ fn arrange<'a, T: Simd>(
         fetch(&set.weights)?,
     );
     let order = match (place, coordinates.resident()) {
-        _ if !sets.variant.is(Traits::PRUNED) => None,
+        _ if !sets.variant.is(Flags::PRUNED) => None,
         (Place::Gpu(gpu), Some(resident)) => Some(Array::Gpu(
             curve::gpu::order(gpu, resident, sets.sides.as_ref())?.buffer,
         )),

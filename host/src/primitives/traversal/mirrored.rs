@@ -1,12 +1,12 @@
-//! The rounds of a [mirrored](Traits::MIRRORED) job, in which a GPU computes a pair once for both its points.
+//! The rounds of a [mirrored](Flags::MIRRORED) job, in which a GPU computes a pair once for both its points.
 
 use std::ops::Range;
 
 use tuplewise_gpu::ops::reduction::Statistics;
-use tuplewise_gpu::schedule::traversal::{POINTS_IN_A_STRIPE, Records, Traits, rounds};
+use tuplewise_gpu::schedule::traversal::{Flags, POINTS_IN_A_STRIPE, Records, rounds};
 
-use super::Sets;
 use super::gpu::Phases;
+use super::{Plan, Sets};
 use crate::base::progress::{Callback, Pace, in_steps};
 use crate::base::ranks::Team;
 use crate::data::place::Place;
@@ -24,15 +24,15 @@ impl<T: Simd> Sets<'_, T> {
     /// The job's function is symmetric, and takes plain cells.
     pub fn mirror_if_worth_it(&mut self, device: &Device) {
         let variant = self.variant;
-        let can = variant.is(Traits::ONE_SET)
-            && !variant.is(Traits::TOTAL)
-            && !variant.is(Traits::LIMITED)
+        let can = variant.is(Flags::ONE_SET)
+            && !variant.is(Flags::TOTAL)
+            && !variant.is(Flags::LIMITED)
             && variant.pairs.statistics == Statistics::SUM
             && variant.pairs.width > 0
             && self.row_count() > 0;
         let is_worth_it = self.row_count() >= FEWEST_POINTS;
         let mirrors = can && device.always_saves_pairs.unwrap_or(is_worth_it);
-        self.variant.traits = variant.traits.and_if(mirrors, Traits::MIRRORED);
+        self.variant.flags = variant.flags.and_if(mirrors, Flags::MIRRORED);
     }
 }
 
@@ -55,7 +55,7 @@ pub(super) fn share(team: &Team, place: Place, points: u32) -> Result<Range<u32>
 /// # Safety
 /// The band is the whole set, with its [`chunks`].
 pub(super) unsafe fn sweep<T: Simd, P: bytemuck::Pod>(
-    place: Place,
+    (place, plan): (Place, &Plan),
     phases: &Phases<T, P>,
     records: Records<T>,
     progress: &mut Callback,
@@ -72,7 +72,7 @@ pub(super) unsafe fn sweep<T: Simd, P: bytemuck::Pod>(
         let count = pace.start().min(launches - remaining.start);
         for launch in remaining.take(count as usize) {
             // SAFETY: the caller's promise.
-            unsafe { phases.rounds_from(launch as u32 * at_once, records)? };
+            unsafe { phases.rounds_from(plan, launch as u32 * at_once, records)? };
         }
         place.wait()?;
         pace.finish(count);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tuplewise_gpu::schedule::traversal::kernels::rows_in_a_block;
-use tuplewise_gpu::schedule::traversal::{POINTS_IN_A_LEAF, POINTS_IN_A_STRIPE, Tasks, Traits};
+use tuplewise_gpu::schedule::traversal::{Flags, POINTS_IN_A_LEAF, POINTS_IN_A_STRIPE, Tasks};
 
 use super::cpu::ROWS_IN_A_TASK;
 use super::{Sets, mirrored};
@@ -12,6 +12,9 @@ use crate::base::progress::{Callback, Pace, Reporter};
 use crate::base::ranks::Team;
 use crate::data::place::Place;
 use crate::runtime::simd::Simd;
+
+/// The blocks that fill a multiprocessor.
+const BLOCKS_AT_ONCE: u32 = 8;
 
 /// What suits a back end.
 struct Sizes {
@@ -32,6 +35,9 @@ pub(crate) struct Plan {
     /// The groups of the first step, and the fewest of any.
     first_groups: u64,
     fewest_groups: u64,
+    /// The pairs that there is time for in a step, before any has been timed.
+    pairs_in_time: f64,
+    tasks_at_once: u32,
 }
 
 impl Plan {
@@ -45,7 +51,7 @@ impl Plan {
                 enough_tasks: 256,
                 columns_in_a_chunk: (1024, 1 << 16),
                 tasks_at_once: 4 * cpu.threads() as u32,
-                instructions_per_second: 2e10 * cpu.threads() as f64,
+                instructions_per_second: 2e10 * cpu.threads() as f64 / (size_of::<T>() / 4) as f64,
             },
             Place::Gpu(gpu) => Sizes {
                 rows_in_a_group: rows_in_a_block::<T>(),
@@ -55,8 +61,8 @@ impl Plan {
                     (sets.column_count() / 16).clamp(POINTS_IN_A_LEAF, 128),
                     1 << 15,
                 ),
-                tasks_at_once: 1024,
-                instructions_per_second: gpu.instructions_per_second(size_of::<T>() == 8),
+                tasks_at_once: gpu.card.blocks_at_once::<T>(BLOCKS_AT_ONCE),
+                instructions_per_second: gpu.card.instructions_per_second::<T>(),
             },
         };
         let (rows, columns) = (sets.row_count(), sets.column_count());
@@ -66,7 +72,7 @@ impl Plan {
         );
         let (shortest, longest) = sizes.columns_in_a_chunk;
         // Most of a pruned job's chunks are empty for any one group, and would only cost their records.
-        let most_leaves = if sets.variant.is(Traits::PRUNED) {
+        let most_leaves = if sets.variant.is(Flags::PRUNED) {
             Tasks::MOST_LEAVES_IN_A_CHUNK
         } else {
             longest / POINTS_IN_A_LEAF
@@ -78,9 +84,9 @@ impl Plan {
         let leaves_in_a_chunk = leaves.div_ceil(wanted).max(shortest / POINTS_IN_A_LEAF);
         let chunks = leaves.div_ceil(leaves_in_a_chunk).max(1);
 
-        let in_a_group = f64::from(sizes.rows_in_a_group)
-            * f64::from(columns)
-            * sets.cost_of_a_pair(instructions.max(Self::LEAST_INSTRUCTIONS));
+        let in_a_pair = sets.cost_of_a_pair(instructions.max(Self::LEAST_INSTRUCTIONS));
+        let pairs_in_time = Pace::SECONDS * sizes.instructions_per_second / in_a_pair;
+        let in_a_group = f64::from(sizes.rows_in_a_group) * f64::from(columns);
         Self {
             tasks: Tasks {
                 chunks,
@@ -88,7 +94,14 @@ impl Plan {
             },
             rows,
             rows_in_a_group: sizes.rows_in_a_group,
-            first_groups: (Pace::SECONDS * sizes.instructions_per_second / in_a_group) as u64,
+            first_groups: (pairs_in_time / in_a_group) as u64,
+            // What a pruned task meets is not known ahead, and is seldom much.
+            pairs_in_time: if sets.variant.is(Flags::PRUNED) {
+                f64::INFINITY
+            } else {
+                pairs_in_time
+            },
+            tasks_at_once: sizes.tasks_at_once,
             fewest_groups: sizes.tasks_at_once.div_ceil(chunks).into(),
         }
     }
@@ -117,6 +130,22 @@ impl Plan {
         }
     }
 
+    /// The most tasks in a launch of a sweep. The shortest step is one group by all its columns, and only where
+    /// even that takes too long is a step cut into launches.
+    pub fn most_tasks(&self) -> u32 {
+        let columns = u64::from(self.tasks.leaves_in_a_chunk) * u64::from(POINTS_IN_A_LEAF);
+        self.most_blocks(self.tasks.chunks, columns * u64::from(self.rows_in_a_group))
+    }
+
+    /// The most blocks in a launch, if the shortest step has so many `blocks` of so many `pairs` each.
+    pub fn most_blocks(&self, blocks: u32, pairs: u64) -> u32 {
+        match (self.pairs_in_time / pairs as f64) as u32 {
+            in_time if in_time >= blocks => u32::MAX,
+            // Whole waves, so that only the last launch leaves some of the card idle.
+            in_time => (in_time - in_time % self.tasks_at_once).max(self.tasks_at_once),
+        }
+    }
+
     pub fn groups(&self) -> u64 {
         self.rows.div_ceil(self.rows_in_a_group).into()
     }
@@ -133,7 +162,7 @@ impl Plan {
 
     /// The groups that this rank takes.
     pub fn share<T>(&self, team: &Team, place: Place, sets: &Sets<T>) -> Result<Vec<Range<u64>>> {
-        let laps = if sets.variant.is(Traits::PRUNED) {
+        let laps = if sets.variant.is(Flags::PRUNED) {
             16
         } else {
             2

@@ -5,7 +5,7 @@ use std::ops::Range;
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::ops::reduction::Merging;
-use tuplewise_gpu::schedule::traversal::{Band, POINTS_IN_A_STRIPE, Records, Traits};
+use tuplewise_gpu::schedule::traversal::{Band, Flags, POINTS_IN_A_STRIPE, Records};
 
 use super::cpu::RecordPart;
 use super::gpu::{Phases, RecordKernel};
@@ -14,7 +14,7 @@ use crate::base::progress::Callback;
 use crate::base::ranks::Team;
 use crate::base::tree::Tree;
 use crate::data::place::{Array, Place};
-use crate::runtime::ptx::is_at_hand;
+use crate::runtime::module::is_at_hand;
 use crate::runtime::simd::Simd;
 use crate::{Device, Result};
 
@@ -55,7 +55,7 @@ impl<T: Simd, M: Merging> Recording<'_, T, M> {
             is_at_hand(&self.on_gpu),
             resident,
         )?;
-        let is_mirrored = variant.is(Traits::MIRRORED) && matches!(place, Place::Gpu(_));
+        let is_mirrored = variant.is(Flags::MIRRORED) && matches!(place, Place::Gpu(_));
         let plan = Plan::new(place, sets, self.instructions);
         let plan = if is_mirrored { plan.mirrored() } else { plan };
         let results_bytes = u64::from(plan.rows).saturating_mul(self.result_bytes);
@@ -95,7 +95,7 @@ impl<T: Simd, M: Merging> Recording<'_, T, M> {
         let length = (results_bytes / size_of::<E>() as u64) as usize;
         let results = match team.is_alone() {
             true => place.allocate::<E>(length as u64)?,
-            false => place.holding(crate::runtime::cpu::allocate(length)?)?,
+            false => place.holding(crate::base::memory::allocate(length)?)?,
         };
         let mirrored_rows = is_mirrored
             .then(|| mirrored::share(team, place, plan.rows))
@@ -140,7 +140,7 @@ impl<T: Simd, M: Merging> Recording<'_, T, M> {
             };
             if let Some(phases) = on_gpu.as_ref().filter(|_| is_mirrored) {
                 let records = band_of(0..plan.rows);
-                mirrored::sweep(place, phases, records, progress)?;
+                mirrored::sweep((place, &plan), phases, records, progress)?;
                 add(0, gather(phases, 0, records)?);
             } else {
                 plan.in_steps(
@@ -154,7 +154,7 @@ impl<T: Simd, M: Merging> Recording<'_, T, M> {
                                 cpu::record(&device.cpu, (variant, pass), &records, self.on_cpu)
                             }
                             Some(phases) => {
-                                phases.sweep(pass, records)?;
+                                phases.sweep(&plan, pass, records)?;
                                 gather(phases, pass, records)?
                             }
                         };

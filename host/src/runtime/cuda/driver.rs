@@ -1,4 +1,4 @@
-//! [`Driver`] on a GPU's primary context, with one stream, and a memory pool of its own.
+//! [`Driver`] on a GPU's primary context, with one stream, and a memory pool of its own if the card has those.
 
 use std::collections::HashMap;
 use std::ffi::c_void;
@@ -6,34 +6,36 @@ use std::ptr::{null_mut, with_exposed_provenance_mut};
 use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 
 use cust::context::{Context, CurrentContext};
-use cust::device::{Device, DeviceAttribute};
+use cust::device::Device;
 use cust::function::{Function, FunctionAttribute};
 use cust::module::Module as CudaModule;
 use cust::sys;
-use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 
 use super::handles::{CallersContext, Pool, Queue, broken, check, failed, named};
-use super::modules::text_of;
+use crate::runtime::card::Card;
+
 use super::small::Small;
-use crate::runtime::driver::{Driver, KernelId, LoadOptions, Module};
+use crate::runtime::driver::{Driver, KernelId, LoadOptions};
+use crate::runtime::module::Module;
 use crate::runtime::ptx::{only_entry, with_options};
 use crate::{Backend, Error, Result};
+
+static TEXTS: &[&str] = &tuplewise_gpu::include_modules!();
 
 /// One serves all the entries of a module of the library's own, and the named entry of a user's.
 type Compilation = (Module, Option<String>, LoadOptions);
 
 pub struct Cuda {
     index: usize,
-    /// In `f32` and in `f64`.
-    instructions_per_second: (f64, f64),
+    card: Card,
     // Fields drop in order, and each needs those after it.
-    /// They borrow the modules in truth, and are never handed out.
-    kernels: RwLock<Vec<Function<'static>>>,
+    /// Each with the size of its blocks. They borrow the modules in truth, and are never handed out.
+    kernels: RwLock<Vec<(Function<'static>, u32)>>,
     modules: Mutex<HashMap<Compilation, Box<CudaModule>>>,
     small: Mutex<Small>,
     /// The address of pinned memory for small downloads, which arrive there sooner.
     landing: Mutex<Option<usize>>,
-    pool: Pool,
+    pool: Option<Pool>,
     stream: Queue,
     context: Context,
 }
@@ -45,30 +47,17 @@ impl Cuda {
         let _callers = CallersContext::save();
         let context = Context::new(device).map_err(named)?;
 
-        let attribute = |attribute| {
-            device
-                .get_attribute(attribute)
-                .map(f64::from)
-                .map_err(named)
-        };
-        // An SM's f32 lanes. Some cards of capability 8 have 128, and just get shorter launches.
-        let lanes = if attribute(DeviceAttribute::ComputeCapabilityMajor)? >= 9.0 {
-            128.0
-        } else {
-            64.0
-        };
-        let single = attribute(DeviceAttribute::MultiprocessorCount)?
-            * lanes
-            * attribute(DeviceAttribute::ClockRate)?
-            * 1e3;
-        let double = single / attribute(DeviceAttribute::SingleToDoublePrecisionPerfRatio)?;
+        let card = super::card(device).map_err(named)?;
 
         Ok(Self {
             index,
-            instructions_per_second: (single, double),
+            card,
             kernels: RwLock::default(),
             modules: Mutex::default(),
-            pool: Pool::new(device)?,
+            pool: card
+                .has_memory_pools
+                .then(|| Pool::new(device))
+                .transpose()?,
             small: Mutex::default(),
             landing: Mutex::default(),
             stream: stream.map_or_else(Queue::new, Ok)?,
@@ -100,6 +89,19 @@ impl Cuda {
         }
     }
 
+    fn allocate_by(&self, bytes: u64, call: impl FnOnce(&mut u64) -> sys::CUresult) -> Result<u64> {
+        let (_entered, mut address) = (self.enter()?, 0);
+        match call(&mut address) {
+            sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(Error::OutOfMemory {
+                backend: Backend::Cuda(self.index),
+                bytes,
+            }),
+            code => check(code)
+                .map(|()| address)
+                .map_err(|cause| failed("allocating memory", cause)),
+        }
+    }
+
     fn synchronise(&self) -> Result<()> {
         // SAFETY: the stream is this context's.
         check(unsafe { sys::cuStreamSynchronize(self.stream.handle) }).map_err(|cause| {
@@ -112,36 +114,33 @@ impl Cuda {
 
 // SAFETY: each method is the driver's call of that name, on one stream.
 unsafe impl Driver for Cuda {
-    fn instructions_per_second(&self, is_f64: bool) -> f64 {
-        if is_f64 {
-            self.instructions_per_second.1
-        } else {
-            self.instructions_per_second.0
-        }
+    fn card(&self) -> Card {
+        self.card
     }
 
     fn allocate(&self, bytes: u64) -> Result<u64> {
         if let Some(address) = self.small().take(bytes) {
             return Ok(address);
         }
-        let _entered = self.enter()?;
-        let mut address = 0;
-        // SAFETY: the pool and the stream are this context's.
-        match unsafe {
-            sys::cuMemAllocFromPoolAsync(
-                &mut address,
-                bytes as usize,
-                self.pool.0,
-                self.stream.handle,
-            )
-        } {
-            sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(Error::OutOfMemory {
-                backend: Backend::Cuda(self.index),
-                bytes,
-            }),
-            code => check(code)
-                .map(|()| address)
-                .map_err(|cause| failed("allocating memory", cause)),
+        let pool = self.pool.as_ref().expect("the card has memory pools");
+        // SAFETY: the pool and the stream are this context's, and it writes one address.
+        self.allocate_by(bytes, |address| unsafe {
+            sys::cuMemAllocFromPoolAsync(address, bytes as usize, pool.0, self.stream.handle)
+        })
+    }
+
+    fn allocate_plainly(&self, bytes: u64) -> Result<u64> {
+        // SAFETY: it writes one address.
+        self.allocate_by(bytes, |address| unsafe {
+            sys::cuMemAlloc_v2(address, bytes as usize)
+        })
+    }
+
+    unsafe fn free_plainly(&self, address: u64) {
+        // As in `release`.
+        if let Ok(_entered) = self.enter() {
+            // SAFETY: `cuMemAlloc` gave the address, and the caller guarantees that nothing uses it.
+            unsafe { sys::cuMemFree_v2(address) };
         }
     }
 
@@ -157,8 +156,11 @@ unsafe impl Driver for Cuda {
         // SAFETY: they were freed.
         unsafe { self.release(kept) };
         self.synchronise()?;
+        let Some(pool) = &self.pool else {
+            return Ok(());
+        };
         // SAFETY: the pool is alive.
-        check(unsafe { sys::cuMemPoolTrimTo(self.pool.0, 0) })
+        check(unsafe { sys::cuMemPoolTrimTo(pool.0, 0) })
             .map_err(|cause| failed("releasing memory", cause))
     }
 
@@ -243,7 +245,10 @@ unsafe impl Driver for Cuda {
     }
 
     fn load(&self, module: Module, entry: &str, options: &LoadOptions) -> Result<KernelId> {
-        let ptx = text_of(module);
+        let ptx = match module {
+            Module::BuiltIn(number) => TEXTS[number],
+            Module::User(text) => text.0,
+        };
         let _entered = self.enter()?;
         let not_loaded = |error| {
             broken(format!(
@@ -279,8 +284,22 @@ unsafe impl Driver for Cuda {
             return self.load(module, entry, &uncapped);
         }
         let mut kernels = self.kernels.write().unwrap_or_else(PoisonError::into_inner);
-        kernels.push(function);
+        kernels.push((function, module.threads()));
         Ok(KernelId(kernels.len() - 1))
+    }
+
+    fn opt_in_to_shared_memory(&self, kernel: KernelId) -> Result<()> {
+        let _entered = self.enter()?;
+        let kernels = self.kernels.read().unwrap_or_else(PoisonError::into_inner);
+        let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        // Always the most, as another thread may be about to launch it with more than this one.
+        let (function, most) = (
+            kernels[kernel.0].0.to_raw(),
+            self.card.most_shared_bytes as i32,
+        );
+        // SAFETY: the function is loaded in this context.
+        check(unsafe { sys::cuFuncSetAttribute(function, attribute, most) })
+            .map_err(|cause| failed("asking for more shared memory", cause))
     }
 
     unsafe fn launch(
@@ -292,7 +311,7 @@ unsafe impl Driver for Cuda {
     ) -> Result<()> {
         let _entered = self.enter()?;
         let kernels = self.kernels.read().unwrap_or_else(PoisonError::into_inner);
-        let function = &kernels[kernel.0];
+        let (function, threads) = &kernels[kernel.0];
         let mut parameters = [arguments.cast_mut()];
         // SAFETY: the caller's promise; the driver only reads the arguments.
         check(unsafe {
@@ -301,7 +320,7 @@ unsafe impl Driver for Cuda {
                 blocks,
                 1,
                 1,
-                THREADS_IN_A_BLOCK,
+                *threads,
                 1,
                 1,
                 shared_bytes,

@@ -2,19 +2,19 @@
 
 mod driver;
 pub(crate) mod handles;
-mod modules;
 mod small;
 
 use cust::device::{Device, DeviceAttribute};
 use cust::error::CudaError;
 use cust::{CudaApiVersion, CudaFlags, sys};
 
+use super::card::Card;
 use super::driver::Driver;
 use crate::{Error, GpuInfo, Result};
 
 /// The kernels are compiled for `sm_70`.
 const OLDEST_CAPABILITY: (u32, u32) = (7, 0);
-/// The first with memory pools.
+/// The first that has the calls for memory pools.
 const OLDEST_DRIVER: (i32, i32) = (11, 2);
 
 pub fn list() -> Result<Vec<GpuInfo>> {
@@ -61,10 +61,7 @@ pub(crate) fn open_on(index: usize, stream: Option<handles::Queue>) -> Result<Bo
 }
 
 fn describe(index: usize, device: Device) -> Result<GpuInfo, CudaError> {
-    let capability = (
-        device.get_attribute(DeviceAttribute::ComputeCapabilityMajor)? as u32,
-        device.get_attribute(DeviceAttribute::ComputeCapabilityMinor)? as u32,
-    );
+    let capability = card(device)?.capability;
     let prohibited = sys::CUcomputemode::CU_COMPUTEMODE_PROHIBITED as i32;
     let problem = if capability < OLDEST_CAPABILITY {
         Some("it is older than compute capability 7.0 (Volta); use a newer card, or the CPU")
@@ -72,8 +69,6 @@ fn describe(index: usize, device: Device) -> Result<GpuInfo, CudaError> {
         Some(
             "its compute mode is Prohibited; an administrator can change that with `nvidia-smi -c DEFAULT`",
         )
-    } else if !has_memory_pools(device) {
-        Some("its driver offers no memory pools for it; update the driver, or use the CPU")
     } else {
         None
     };
@@ -86,12 +81,34 @@ fn describe(index: usize, device: Device) -> Result<GpuInfo, CudaError> {
     })
 }
 
-fn has_memory_pools(device: Device) -> bool {
-    let attribute = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED;
-    let mut supported = 0;
-    // SAFETY: it writes one integer, and leaves the zero on failure.
-    unsafe { sys::cuDeviceGetAttribute(&mut supported, attribute, device.as_raw()) };
-    supported != 0
+fn card(device: Device) -> Result<Card, CudaError> {
+    use sys::CUdevice_attribute::{
+        CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
+        CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED,
+    };
+
+    let attribute = |attribute| device.get_attribute(attribute).map(|value| value as u32);
+    // `cust` does not name these.
+    let newer_attribute = |attribute| {
+        let mut value = 0;
+        // SAFETY: it writes one integer, and leaves the zero on failure.
+        unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, device.as_raw()) };
+        value as u32
+    };
+    let capability = (
+        attribute(DeviceAttribute::ComputeCapabilityMajor)?,
+        attribute(DeviceAttribute::ComputeCapabilityMinor)?,
+    );
+    let multiprocessors = attribute(DeviceAttribute::MultiprocessorCount)?;
+    let lanes = multiprocessors * if capability > (8, 0) { 128 } else { 64 };
+    Ok(Card {
+        capability,
+        multiprocessors,
+        f32_per_second: f64::from(lanes) * f64::from(attribute(DeviceAttribute::ClockRate)?) * 1e3,
+        f64_ratio: attribute(DeviceAttribute::SingleToDoublePrecisionPerfRatio)?.max(1),
+        most_shared_bytes: newer_attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+        has_memory_pools: newer_attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) != 0,
+    })
 }
 
 fn why_no_driver(error: CudaError) -> String {

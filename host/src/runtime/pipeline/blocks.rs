@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::overlapped;
+use super::pipelined;
 use crate::base::error::require;
+use crate::base::memory;
 use crate::base::progress::{Callback, Reporter, guarded};
-use crate::runtime::cpu;
 use crate::runtime::cpu::Cpu;
 use crate::runtime::gpu::{Buffer, Gpu};
 use crate::{Backend, Error, Result};
@@ -64,7 +64,7 @@ pub(crate) type Take<'a, B, T> = dyn FnMut(&B, &[T]) -> Result<()> + 'a;
 impl<I: Iterator<Item = (u64, B)>, B: Sync, T: Pod + Send> Stream<'_, '_, '_, I, B, T> {
     pub fn on_cpu(self, fill: impl FnMut(&B, &mut [T]) -> Result<()> + Send) -> Result<()> {
         let length = usize::try_from(self.longest * self.values_in_a_piece).unwrap_or(usize::MAX);
-        let (mut first, mut second) = (cpu::allocate(length)?, cpu::allocate(length)?);
+        let (mut first, mut second) = (memory::allocate(length)?, memory::allocate(length)?);
         self.through([&mut first, &mut second], Backend::Cpu, fill)
     }
 
@@ -91,7 +91,7 @@ impl<I: Iterator<Item = (u64, B)>, B: Sync, T: Pod + Send> Stream<'_, '_, '_, I,
     ) -> Result<()> {
         let mut reporter = Reporter::start(self.total, backend, self.progress)?;
         let length = |pieces: &u64| (pieces * self.values_in_a_piece) as usize;
-        overlapped(
+        pipelined(
             self.cpu,
             self.blocks,
             buffers,

@@ -9,7 +9,7 @@ use crate::Result;
 
 /// For each of `pieces` in order, calls `fill` in the pool and then `take` on this one,
 /// with the same buffer and the time that filling it took.
-pub(crate) fn overlapped<P: Sync, T: Send>(
+pub(crate) fn pipelined<P: Sync, T: Send>(
     cpu: &Cpu,
     mut pieces: impl Iterator<Item = P>,
     [mut filling, mut filled]: [&mut [T]; 2],

@@ -9,9 +9,9 @@ mod stack;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-use tuplewise_gpu::math::vector::{Scalar, Vector};
+use tuplewise_gpu::math::vector::Vector;
 
-use crate::Element;
+use crate::base::float::Native;
 
 /// An instruction set that this CPU has.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,35 +90,27 @@ pub(crate) trait Vectorised<T> {
     fn run<R: Vector<Scalar = T, Register = R>>(self) -> Self::Output;
 }
 
-pub(crate) trait Simd: Scalar + Element {
-    fn dispatch<W: Vectorised<Self>>(instruction_set: InstructionSet, work: W) -> W::Output;
+pub(crate) trait Simd: Native {
+    fn dispatch<W: Vectorised<Self>>(instruction_set: InstructionSet, work: W) -> W::Output {
+        stack::with_room(|| match instruction_set.0 {
+            // SAFETY: an `InstructionSet` is only made for what was detected.
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512 => unsafe {
+                x86::with_avx512::<Self::Either<x86::F32x16, x86::F64x8>, W>(work)
+            },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2 => unsafe {
+                x86::with_avx2::<Self::Either<x86::F32x8, x86::F64x4>, W>(work)
+            },
+            #[cfg(target_arch = "aarch64")]
+            Kind::Neon => work.run::<Self::Either<neon::F32x4, neon::F64x2>>(),
+            Kind::Portable => work.run::<Self>(),
+        })
+    }
 }
 
-macro_rules! simd {
-    ($scalar:ty: $avx512:ident, $avx2:ident, $neon:ident) => {
-        impl Simd for $scalar {
-            fn dispatch<W: Vectorised<Self>>(
-                instruction_set: InstructionSet,
-                work: W,
-            ) -> W::Output {
-                stack::with_room(|| match instruction_set.0 {
-                    // SAFETY: an `InstructionSet` is only made for what was detected.
-                    #[cfg(target_arch = "x86_64")]
-                    Kind::Avx512 => unsafe { x86::with_avx512::<x86::$avx512, W>(work) },
-                    // SAFETY: as above.
-                    #[cfg(target_arch = "x86_64")]
-                    Kind::Avx2 => unsafe { x86::with_avx2::<x86::$avx2, W>(work) },
-                    #[cfg(target_arch = "aarch64")]
-                    Kind::Neon => work.run::<neon::$neon>(),
-                    Kind::Portable => work.run::<Self>(),
-                })
-            }
-        }
-    };
-}
-
-simd!(f32: F32x16, F32x8, F32x4);
-simd!(f64: F64x8, F64x4, F64x2);
+impl<T: Native> Simd for T {}
 
 /// Defines a register type from an expression for each of its instructions.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]

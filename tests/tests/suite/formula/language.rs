@@ -121,7 +121,7 @@ fn parameters_change_without_a_new_kernel(device: &Device) {
 
 #[test]
 fn a_kernel_depends_on_no_parameter_and_holds_no_text() {
-    use tuplewise::internal::{pairs_kernel, with_options};
+    use tuplewise::internal::{pairs_formula_kernel, with_options};
     use tuplewise_gpu::ops::reduction::Statistics;
     use tuplewise_gpu::schedule::pairs::Variant;
 
@@ -135,7 +135,7 @@ fn a_kernel_depends_on_no_parameter_and_holds_no_text() {
         .unwrap()
         .columns(["secret", "other"]);
     let options = [0.0, 1.0, 2.0, f64::NAN].map(|value| {
-        pairs_kernel::<f32>(variant, &formula.clone().set("hidden", value))
+        pairs_formula_kernel::<f32>(variant, &formula.clone().set("hidden", value), (9, 0))
             .unwrap()
             .1
     });

@@ -39,7 +39,7 @@ fn many_more_terms_than_f32_counts(device: &Device, rows: usize) {
     assert_eq!(sum, 3000.0 * rows as f64);
 }
 
-/// In the longest tiles, and with `offset` in the loop for coordinates that need care.
+/// In the longest tiles, and with `offset` in the loop for coordinates that need rescaling.
 fn equal_doubles_do_not_drift(device: &Device, count: usize, offset: f64) {
     let job = Job::between(
         Points::<f64>::repeated(count, &[0.0, offset]),

@@ -438,7 +438,7 @@ fn ordinary_data_in_any_units_needs_no_slow_loop() {
     let device = Emulator::new(0).reporting_launches(sender).into_device();
     run::<f32>(&device);
     run::<f64>(&device);
-    let names = Vec::from_iter(launches.try_iter().map(|(_, name)| name));
+    let names = Vec::from_iter(launches.try_iter().map(|launch| launch.entry));
     assert!(names.iter().any(|name| name == "gradient_f32_BuiltIn"));
     assert_eq!(
         names.iter().filter(|name| name.starts_with("slow")).count(),

@@ -16,7 +16,7 @@ use crate::own::equipped;
 on_every_device!(
     each_pair_is_met_once,
     weights_in_a_box<T>,
-    a_stripe_that_needs_care,
+    a_stripe_that_needs_rescaling,
     formulas_and_own_terms,
 );
 
@@ -84,7 +84,7 @@ fn weights_in_a_box<T: Precision>(device: &Device) {
     scene.check_gradient(device, kind);
 }
 
-fn a_stripe_that_needs_care(device: &Device) {
+fn a_stripe_that_needs_rescaling(device: &Device) {
     let mut points = Points::<f32>::random(1536, 1, &mut Rng::with_seed(2));
     points.values[700] = 1e30;
     let scene = Scene::within(points);

@@ -9,7 +9,7 @@ mod whole;
 pub use fold::FoldColumns;
 pub use grouped::{FindStarts, FoldGroups, GroupRuns, Listing, ReduceGroups};
 pub use own::{
-    Cells, GroupStates, MergeColumnRuns, MergeGroupRuns, Own, RunsOfColumns, RunsOfGroups,
+    GroupStates, MergeColumnRuns, MergeGroupRuns, Own, RunsOfColumns, RunsOfGroups, StridedTable,
 };
 pub use whole::ReduceColumns;
 

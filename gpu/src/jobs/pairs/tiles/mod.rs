@@ -10,12 +10,12 @@
 //!
 //! Narrow points keep their rows in registers, and read the tile's columns from shared memory. Wide
 //! points read both through the L1 cache. Strips on the diagonal or a ragged edge, and tiles with
-//! coordinates that need care, take a second loop that masks and rescales. So does all of a long formula.
+//! coordinates that need rescaling, take a second loop that masks and rescales. So does all of a long formula.
 //!
 //! Each thread keeps its own tally, and thread 0 stores the block's. For `1 / r` in `f32` the
 //! special-function unit limits the speed; in `f64` and for wide points, the arithmetic units do.
 
-mod cells;
+mod batches;
 
 use super::pack::Packed;
 use crate::arch::global::Global;
@@ -29,7 +29,7 @@ use crate::ops::reduction::Merging;
 use crate::ops::running::BATCHES_IN_A_RUN;
 use crate::schedule::pairs::{Reducer, Tally, Variant};
 use crate::schedule::tiling::{Coverage, Tile, Tiling};
-use cells::{Edge, Plain, Points, ROWS_IN_A_STRIP, Staged};
+use batches::{Edge, Plain, Points, ROWS_IN_A_STRIP, Staged};
 
 /// One run of `f32` batches for each half of a warp.
 const MOST_COLUMNS_IN_A_STRIP: u32 = 2 * BATCHES_IN_A_RUN * Plain::<f32>::COLUMNS;
@@ -72,13 +72,13 @@ impl<T: Scalar, X: Reducer<T> + 'static> Kernel for ReducePairs<T, X> {
                 strip_width: (self.tiling.side() / WARPS_IN_A_BLOCK).min(MOST_COLUMNS_IN_A_STRIP),
                 rows: corner(self.rows, tile.first_row),
                 columns: corner(self.columns, tile.first_column),
-                careful: my_group_needs_care(self.rows, tile.first_row, tile.rows)
-                    | my_group_needs_care(self.columns, tile.first_column, tile.columns),
+                needs_rescaling: my_group_needs_rescaling(self.rows, tile.first_row, tile.rows)
+                    | my_group_needs_rescaling(self.columns, tile.first_column, tile.columns),
             };
             if Variant::loaded_is_narrow() {
                 sweep.stage_columns();
             }
-            sweep.careful = sync_threads_or(sweep.careful);
+            sweep.needs_rescaling = sync_threads_or(sweep.needs_rescaling);
 
             let mut tally = Tally::new(&self.reducer, tile);
             let mut top = 0;
@@ -103,7 +103,7 @@ struct Sweep<'a, T, X> {
     reducer: &'a X,
     rows: Points<T>,
     columns: Points<T>,
-    careful: bool,
+    needs_rescaling: bool,
     strip_width: u32,
 }
 
@@ -159,7 +159,7 @@ impl<T: Scalar, X: Reducer<T>> Sweep<'_, T, X> {
             let strips = match self.tile.coverage(top..top + ROWS_IN_A_STRIP, left..right) {
                 Coverage::None => 1,
                 // So is every whole strip to the right of it.
-                Coverage::All if !self.careful && !self.reducer.is_long() => {
+                Coverage::All if !self.needs_rescaling && !self.reducer.is_long() => {
                     let strips =
                         1 + ((self.tile.columns - right) >> self.stride().trailing_zeros());
                     let staged = self.staged().skip(columns.number);
@@ -219,7 +219,7 @@ impl<T: Scalar, X: Reducer<T>> Sweep<'_, T, X> {
             let mut column = columns;
             while column.number < column_end {
                 // SAFETY: the column and the first row are points, so the rest are within the pitch.
-                unsafe { tally.add_any(self.variant, Edge { rows, column }, self.careful) };
+                unsafe { tally.add_any(self.variant, Edge { rows, column }, self.needs_rescaling) };
                 tally.end_run(self.variant);
                 column = column.skip(1);
             }
@@ -242,9 +242,9 @@ fn corner<T: Scalar>(set: Packed<T>, point: u64) -> Points<T> {
 /// # Safety
 /// The points are in the set, and `first` starts a group.
 #[inline(always)]
-unsafe fn my_group_needs_care<T>(set: Packed<T>, first: u64, count: u32) -> bool {
+unsafe fn my_group_needs_rescaling<T>(set: Packed<T>, first: u64, count: u32) -> bool {
     let in_a_group = Packed::<T>::POINTS_IN_A_GROUP;
     let group = first / u64::from(in_a_group) + u64::from(thread_idx_x());
     // SAFETY: the caller's promise.
-    thread_idx_x() * in_a_group < count && unsafe { set.careful.skip(group).load() } != 0
+    thread_idx_x() * in_a_group < count && unsafe { set.needs_rescaling.skip(group).load() } != 0
 }

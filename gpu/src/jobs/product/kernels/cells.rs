@@ -13,9 +13,9 @@ pub const fn slot_bytes(cell_bytes: u32) -> u32 {
 }
 
 /// Cells of so many bytes. One is passed in the low bits of a `u64`.
-pub(super) struct Cells<const BYTES: u32>;
+pub(super) struct OfSize<const BYTES: u32>;
 
-impl<const BYTES: u32> Cells<BYTES> {
+impl<const BYTES: u32> OfSize<BYTES> {
     pub const IN_A_VECTOR: u32 = size_of::<Vector>() as u32 / BYTES;
     pub const SLOT_BYTES: u32 = slot_bytes(BYTES);
     pub const STEPS_IN_A_SLOT: u32 = Self::SLOT_BYTES / BYTES;
@@ -108,7 +108,7 @@ impl<const BYTES: u32> Pattern<BYTES> {
         Self {
             fast: [0; 4],
             mask: [u32::MAX; 4],
-            offsets: [slot * Cells::<BYTES>::SLOT_BYTES; 16],
+            offsets: [slot * OfSize::<BYTES>::SLOT_BYTES; 16],
         }
     }
 
@@ -118,9 +118,9 @@ impl<const BYTES: u32> Pattern<BYTES> {
     pub unsafe fn of_cells(cells: Global<u8>) -> Self {
         let mut pattern = Self::new();
         crate::unrolled!(CELL in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => {
-            if Cells::<BYTES>::has_cell(CELL) {
+            if OfSize::<BYTES>::has_cell(CELL) {
                 // SAFETY: the caller's promise.
-                pattern.set(CELL, unsafe { Cells::<BYTES>::load_listed(cells, CELL.into()) }, None);
+                pattern.set(CELL, unsafe { OfSize::<BYTES>::load_listed(cells, CELL.into()) }, None);
             }
         });
         pattern
@@ -137,7 +137,7 @@ impl<const BYTES: u32> Pattern<BYTES> {
         if BYTES == 8 {
             (self.fast[word + 1], self.mask[word + 1]) = ((value >> 32) as u32, mask);
         }
-        self.offsets[cell as usize] = slot.unwrap_or(0) * Cells::<BYTES>::SLOT_BYTES;
+        self.offsets[cell as usize] = slot.unwrap_or(0) * OfSize::<BYTES>::SLOT_BYTES;
     }
 
     /// The vectors for the [steps](Cells::STEPS_IN_A_SLOT) that these slots have, and then others.

@@ -25,7 +25,7 @@ use crate::arch::shared::Shared;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, sync_threads, thread_idx_x};
 use crate::math::index::{Divisor, Place};
 pub use cells::slot_bytes;
-use cells::{Cells, Pattern, Vector};
+use cells::{OfSize, Pattern, Vector};
 
 /// What a block stores in a step.
 pub const BYTES_IN_A_CHUNK: u32 = THREADS_IN_A_BLOCK * size_of::<Vector>() as u32;
@@ -104,7 +104,7 @@ impl<const BYTES: u32> Kernel for Fill<BYTES> {
             let first_row =
                 (row - row_in_group + first_step * sheet.rows_in_a_step).wrapping_add(sheet.origin);
             Self::fill_slots(&sheet, first_row);
-            let offset = thread_idx_x() * Cells::<BYTES>::IN_A_VECTOR;
+            let offset = thread_idx_x() * OfSize::<BYTES>::IN_A_VECTOR;
             let pattern = Self::pattern(&sheet, row_in_group as u32, column as u32 + offset);
             sync_threads();
 
@@ -141,7 +141,7 @@ impl<const BYTES: u32> Fill<BYTES> {
         if sheet.slow_count == 0 {
             return;
         }
-        let steps = Cells::<BYTES>::STEPS_IN_A_SLOT;
+        let steps = OfSize::<BYTES>::STEPS_IN_A_SLOT;
         let count = sheet.steps_in_a_band / steps * sheet.slots.get() as u32;
         let mut number = thread_idx_x();
         while number < count {
@@ -155,13 +155,13 @@ impl<const BYTES: u32> Fill<BYTES> {
                 let column = sheet.varying.skip(rank.into()).load();
                 let mut values = 0;
                 crate::unrolled!(STEP in 0 1 2 3 => {
-                    if Cells::<BYTES>::has_step(STEP) {
-                        let value = Cells::<BYTES>::load(column.list, column.place.digit(row));
+                    if OfSize::<BYTES>::has_step(STEP) {
+                        let value = OfSize::<BYTES>::load(column.list, column.place.digit(row));
                         values |= value << (STEP * BYTES * 8 % 64);
                         row = row.wrapping_add(sheet.rows_in_a_step);
                     }
                 });
-                Cells::<BYTES>::set_slot(number, values);
+                OfSize::<BYTES>::set_slot(number, values);
             }
             number += THREADS_IN_A_BLOCK;
         }
@@ -174,7 +174,7 @@ impl<const BYTES: u32> Fill<BYTES> {
         let (group, mut row) = sheet.rows_in_a_group.div_rem_u32(row + rows_down);
         let mut first_slot = group * sheet.slow_count;
         if sheet.width.get() == 1
-            && row + Cells::<BYTES>::IN_A_VECTOR <= sheet.rows_in_a_group.get() as u32
+            && row + OfSize::<BYTES>::IN_A_VECTOR <= sheet.rows_in_a_group.get() as u32
         {
             // SAFETY: the sheet has a column.
             let Column { place, list, .. } = unsafe { sheet.columns.load() };
@@ -199,7 +199,7 @@ impl<const BYTES: u32> Fill<BYTES> {
         };
         let mut pattern = Pattern::new();
         crate::unrolled!(CELL in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => {
-            if Cells::<BYTES>::has_cell(CELL) {
+            if OfSize::<BYTES>::has_cell(CELL) {
                 let (column, row, first_slot) = next_cell();
                 // SAFETY: the column is below the width, and any digit is in its list.
                 unsafe {
@@ -207,7 +207,7 @@ impl<const BYTES: u32> Fill<BYTES> {
                     let is_slow = (rank as u32) < sheet.slow_count;
                     // Without a branch, so that the cells' loads overlap.
                     let digit = if is_slow { 0 } else { place.digit_in_short_period(row) };
-                    let value = Cells::<BYTES>::load(list, digit.into());
+                    let value = OfSize::<BYTES>::load(list, digit.into());
                     pattern.set(CELL, value, is_slow.then_some(first_slot.wrapping_add(rank as u32)));
                 }
             }
@@ -226,13 +226,13 @@ impl<const BYTES: u32> Fill<BYTES> {
             unsafe {
                 let vectors = pattern.vectors((sheet.slow_count > 0).then_some(slots));
                 crate::unrolled!(STEP in 0 1 2 3 => {
-                    if Cells::<BYTES>::has_step(STEP) {
+                    if OfSize::<BYTES>::has_step(STEP) {
                         Self::store(sheet, position, vectors[STEP as usize]);
                         position += sheet.cells_in_a_step;
                     }
                 });
             }
-            slots = slots.skip(sheet.slots.get() as u32 * Cells::<BYTES>::SLOT_BYTES);
+            slots = slots.skip(sheet.slots.get() as u32 * OfSize::<BYTES>::SLOT_BYTES);
         }
     }
 
@@ -240,7 +240,7 @@ impl<const BYTES: u32> Fill<BYTES> {
     #[inline(always)]
     unsafe fn store(sheet: &Sheet, position: u64, vector: Vector) {
         let (count, end) = (
-            u64::from(Cells::<BYTES>::IN_A_VECTOR),
+            u64::from(OfSize::<BYTES>::IN_A_VECTOR),
             sheet.start + sheet.cells,
         );
         let at = |position: u64| sheet.output.skip(position * u64::from(BYTES));
@@ -252,7 +252,7 @@ impl<const BYTES: u32> Fill<BYTES> {
             let mut rest: u128 = bytemuck::cast(vector);
             for cell in position..end.min(position + count) {
                 if cell >= sheet.start {
-                    Cells::<BYTES>::store(at(cell), rest as u64);
+                    OfSize::<BYTES>::store(at(cell), rest as u64);
                 }
                 rest >>= 8 * BYTES;
             }

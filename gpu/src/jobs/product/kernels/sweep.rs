@@ -18,8 +18,9 @@ use core::ops::Range;
 
 use bytemuck::Zeroable;
 
-use crate::arch::constant::load_time_constant;
+use crate::arch::constant::{self, Setting, loaded};
 use crate::arch::global::Global;
+use crate::arch::kernel;
 use crate::arch::kernel::Kernel;
 use crate::arch::shared::Shared;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, sync_threads, thread_idx_x};
@@ -43,8 +44,6 @@ impl Arrangement {
     pub const MOST_FAST: usize = 10;
     /// The shared memory for the slow cells of the groups that are swept between two barriers.
     const SLOW_BYTES: u32 = 6 << 10;
-    /// The slot of the first cell's number among the lists. The goal and the two counts come before.
-    const CELL_SLOTS: usize = 5;
 
     /// The lanes that a group of so many rows takes up.
     pub fn padded<T: Scalar>(rows: u64) -> u64 {
@@ -69,12 +68,12 @@ impl Arrangement {
         goal: Goal,
         (slow, fast): (u32, u32),
         lists: impl Iterator<Item = u32>,
-    ) -> impl Iterator<Item = u32> {
-        let lists = lists.chain(core::iter::repeat(u32::MAX)).take(64);
-        goal.constants()
-            .into_iter()
-            .chain([slow, fast])
-            .chain(lists)
+    ) -> impl Iterator<Item = Setting> {
+        let counts = [
+            constant::SLOW_CELLS.set(slow),
+            constant::FAST_CELLS.set(fast),
+        ];
+        (goal.constants().into_iter().chain(counts)).chain(constant::CELL_LISTS.set_row(lists))
     }
 }
 
@@ -139,7 +138,7 @@ impl<T> Sweep<T, (), 0> {
 impl<T: Scalar, F: OfRow<T, WIDTH> + 'static, const WIDTH: usize> Kernel for Sweep<T, F, WIDTH> {
     fn shared_bytes(&self) -> u32 {
         let of_a_fast_cell = THREADS_IN_A_BLOCK * size_of::<Rows<T>>() as u32;
-        block::SHARED_BYTES + Arrangement::SLOW_BYTES + self.fast * of_a_fast_cell
+        kernel::SHARED_BYTES + Arrangement::SLOW_BYTES + self.fast * of_a_fast_cell
     }
 
     #[inline(always)]
@@ -157,13 +156,9 @@ impl<T: Scalar, F: OfRow<T, WIDTH> + 'static, const WIDTH: usize> Kernel for Swe
                 sweep: &self,
                 tile,
                 start_in_group: self.tiling.start_in_group(tile),
-                goal: Goal::from_constants([
-                    load_time_constant::<0>(),
-                    load_time_constant::<1>(),
-                    load_time_constant::<2>(),
-                ]),
-                slow: load_time_constant::<3>(),
-                fast: load_time_constant::<4>(),
+                goal: Goal::loaded(),
+                slow: loaded!(SLOW_CELLS),
+                fast: loaded!(FAST_CELLS),
             };
             let groups_at_once = Arrangement::SLOW_BYTES / size_of::<T>() as u32 / walk.slow.max(1);
             let (chunk, across) = (
@@ -214,13 +209,13 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Walk<'_, T, F, WIDTH> {
 
     #[inline(always)]
     fn slow_cells(&self, group: u32) -> Shared<T> {
-        Shared::at(block::SHARED_BYTES).skip(group * self.slow)
+        Shared::at(kernel::SHARED_BYTES).skip(group * self.slow)
     }
 
     /// This thread's own place for half of its rows' cells of a fast list.
     #[inline(always)]
     fn fast_cells(&self, half: u32) -> Shared<T> {
-        Shared::at(block::SHARED_BYTES + Arrangement::SLOW_BYTES)
+        Shared::at(kernel::SHARED_BYTES + Arrangement::SLOW_BYTES)
             .skip((half * THREADS_IN_A_BLOCK + thread_idx_x()) * Self::HALF)
     }
 
@@ -273,7 +268,7 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Walk<'_, T, F, WIDTH> {
         unsafe {
             self.stage_fast_cells(left);
             each_below!(const CELL < WIDTH => {
-                let list = load_time_constant::<{ Arrangement::CELL_SLOTS + CELL }>();
+                let list = loaded!(CELL_LISTS[CELL]);
                 let number = list.wrapping_sub(self.slow);
                 if number < self.fast {
                     row[CELL] = Twice(self.fast_cells(2 * number).load(), self.fast_cells(2 * number + 1).load());
@@ -288,7 +283,7 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Walk<'_, T, F, WIDTH> {
             while group < run_end {
                 let (mut row, slow_cells) = (row, self.slow_cells(group - top));
                 each_below!(const CELL < WIDTH => {
-                    let list = load_time_constant::<{ Arrangement::CELL_SLOTS + CELL }>();
+                    let list = loaded!(CELL_LISTS[CELL]);
                     if list < self.slow {
                         // SAFETY: as above.
                         row[CELL] = Vector::splat(unsafe { slow_cells.skip(list).load() });

@@ -8,15 +8,15 @@ use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
 use crate::arch::warp::{WARP_SIZE, lane_id};
-use crate::jobs::unique::{Cells, Digit, Position, Spread};
-use crate::ops::reduction::Merge;
+use crate::block::Merge;
+use crate::jobs::unique::{Digit, KeyColumns, Position, Spread};
 use crate::{block, by_size, unrolled};
 
 /// A block takes `lanes` columns, and each of its threads [`FindSpreads::ROWS_IN_A_THREAD`] rows of one.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct FindSpreads {
-    pub cells: Cells,
+    pub cells: KeyColumns,
     /// `count` row numbers.
     pub rows: Global<u32>,
     /// One for each column, into which its values are merged.

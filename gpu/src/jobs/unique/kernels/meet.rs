@@ -7,14 +7,14 @@ use bytemuck::Pod;
 use super::{own_number, value};
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
-use crate::jobs::unique::{Cells, Seed, Slots};
+use crate::jobs::unique::{KeyColumns, Seed, Slots};
 use crate::{block, by_size, unrolled};
 
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Fingerprint {
     /// `parts` of them, which each have `rows` rows.
-    pub key: Global<Cells>,
+    pub key: Global<KeyColumns>,
     /// Gets one for each row.
     pub fingerprints: Global<u64>,
     pub seed: Seed,
@@ -50,7 +50,7 @@ impl Fingerprint {
     unsafe fn absorb<B: Pod + Into<u64>>(
         self,
         mut state: u64,
-        cells: Cells,
+        cells: KeyColumns,
         row: u32,
         lane: u32,
     ) -> u64 {

@@ -7,7 +7,7 @@ mod sweep;
 
 use bytemuck::Pod;
 
-use super::{Cells, ordered};
+use super::{KeyColumns, ordered};
 use crate::arch::global::Global;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
 pub use count::{CountRows, Number};
@@ -26,7 +26,7 @@ fn own_number() -> u64 {
 /// # Safety
 /// It is one of the cells, which have the size of `B`.
 #[inline(always)]
-unsafe fn value<B: Pod + Into<u64>>(cells: Cells, row: u32, column: u32) -> u64 {
+unsafe fn value<B: Pod + Into<u64>>(cells: KeyColumns, row: u32, column: u32) -> u64 {
     // SAFETY: the caller's promise.
     let bits = unsafe { Global::<B>::new(cells.address_of(row, column)).load_cached() };
     ordered(bits, cells.element)

@@ -8,7 +8,7 @@ use super::value;
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
-use crate::jobs::unique::Cells;
+use crate::jobs::unique::KeyColumns;
 use crate::{by_size, unrolled};
 
 const STEPS: usize = 8;
@@ -23,7 +23,7 @@ macro_rules! each_step {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Sweep {
-    pub cells: Cells,
+    pub cells: KeyColumns,
     pub rows: u32,
 }
 

@@ -13,16 +13,17 @@ use super::listing::Listing;
 use super::strip::{LANES, STEPS_IN_A_BATCH, Strip};
 use super::{MOST_VALUES_IN_A_PIECE, PIECES_IN_A_STEP, own};
 use crate::Result;
+use crate::base::memory::allocate;
 use crate::base::progress::PartWay;
 use crate::base::tree::Tree;
 use crate::data::table::{Bitmap, Validity};
 use crate::jobs::columns::Part;
 use crate::jobs::columns::by_key::Listed;
-use crate::jobs::columns::cells::Cells;
 use crate::jobs::columns::gpu::own::GroupKernels;
+use crate::jobs::columns::host_table::HostTable;
 use crate::jobs::columns::own::folding::Folding;
 use crate::jobs::columns::planes::{Disjoint, Planes};
-use crate::runtime::cpu::{Cpu, allocate, in_parallel};
+use crate::runtime::cpu::{Cpu, in_parallel};
 use crate::runtime::simd::{InstructionSet, prefetch};
 
 /// From this many columns that lie together, filling a strip with them repays.
@@ -73,7 +74,7 @@ impl Listed for Lists<'_> {
             let reader = Reader {
                 instruction_set: self.cpu.instruction_set,
                 variant: part.variant,
-                cells: Cells::<T>::new(&part.table),
+                cells: HostTable::<T>::new(&part.table),
                 validity: part.table.validity(),
                 rows: &self.listing.rows,
             };
@@ -199,7 +200,7 @@ type ReducePiece<'a> = dyn Fn(Range<usize>, Range<usize>) + Sync + 'a;
 struct Reader<'a, T> {
     instruction_set: InstructionSet,
     variant: Variant,
-    cells: Cells<'a, T>,
+    cells: HostTable<'a, T>,
     validity: Option<&'a Validity<'a>>,
     rows: &'a [u32],
 }

@@ -4,8 +4,9 @@ use rayon::prelude::*;
 use tuplewise_gpu::jobs::columns::groups::Group;
 
 use crate::Result;
+use crate::base::memory::allocate;
 use crate::jobs::columns::planes::Disjoint;
-use crate::runtime::cpu::{Cpu, allocate};
+use crate::runtime::cpu::Cpu;
 
 /// Fewer do not repay a thread.
 const LEAST_ROWS_FOR_A_THREAD: usize = 1 << 16;

@@ -5,11 +5,11 @@ use tuplewise_gpu::jobs::columns::{Cell, MaskLayout, Tiling, Variant};
 use super::source::Source;
 use super::strip::{Batch, LANES, STEPS_IN_A_BATCH};
 use crate::Result;
+use crate::base::memory::allocate;
 use crate::data::mask;
+use crate::data::piece::Piece;
 use crate::data::table::{Bitmap, Validity};
 use crate::jobs::columns::Part;
-use crate::jobs::columns::pieces::Piece;
-use crate::runtime::cpu::allocate;
 use crate::runtime::simd::InstructionSet;
 
 /// A table's mask, if it has one, for the tile that a thread is at.

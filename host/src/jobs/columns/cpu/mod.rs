@@ -14,10 +14,11 @@ use tuplewise_gpu::jobs::columns::{Cell, Tiling};
 use tuplewise_gpu::with_cell;
 
 use super::Part;
-use super::cells::Cells;
-use super::pieces::{Assembly, Piece, Pieces};
+use super::host_table::HostTable;
+use super::pieces::{Assembly, Pieces};
 use super::planes::Planes;
 use crate::base::progress::Reporter;
+use crate::data::piece::Piece;
 use crate::runtime::cpu::{Cpu, in_parallel};
 use crate::{Element, Result};
 use mask::TileMask;
@@ -49,7 +50,7 @@ fn reduce_as<T: Cell + Element>(
     room: u64,
     reporter: &mut Reporter,
 ) -> Result<Planes> {
-    let cells = Cells::<T>::new(&part.table);
+    let cells = HostTable::<T>::new(&part.table);
     let (pieces, workers) = plan(cpu, part, cells.lies_by_rows(), room);
     let workers = (0..workers).map(|_| {
         let mut worker = Worker::new(cpu.instruction_set, part, &cells, pieces.shape.1)?;

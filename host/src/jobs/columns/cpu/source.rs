@@ -8,7 +8,7 @@ use std::ops::Range;
 use bytemuck::Zeroable;
 
 use super::strip::{Batch, LANES, STEPS_IN_A_BATCH};
-use crate::jobs::columns::cells::Cells;
+use crate::jobs::columns::host_table::HostTable;
 use crate::runtime::cpu::CACHE_LINE;
 use crate::runtime::simd::prefetch;
 
@@ -31,7 +31,7 @@ impl Source {
     #[inline(always)]
     pub fn take<T>(
         &mut self,
-        cells: &Cells<T>,
+        cells: &HostTable<T>,
         starts: &mut impl Iterator<Item = [usize; 2]>,
     ) -> bool {
         self.runs = 0;
@@ -63,7 +63,7 @@ impl Source {
     #[inline(always)]
     pub unsafe fn batch<'a, T: Copy>(
         &self,
-        cells: &'a Cells<T>,
+        cells: &'a HostTable<T>,
         apart: usize,
         first_step: usize,
         gathered: &'a mut [[T; LANES]; STEPS_IN_A_BATCH],

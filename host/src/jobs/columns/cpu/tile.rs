@@ -9,12 +9,12 @@ use super::mask::TileMask;
 use super::source::{STRIPS_IN_A_SWEEP, Source, in_order};
 use super::strip::{LANES, STEPS_IN_A_BATCH, Strip};
 use crate::Result;
+use crate::base::memory::allocate;
 use crate::base::tree::Tree;
+use crate::data::piece::Piece;
 use crate::jobs::columns::Part;
-use crate::jobs::columns::cells::Cells;
-use crate::jobs::columns::pieces::Piece;
+use crate::jobs::columns::host_table::HostTable;
 use crate::jobs::columns::planes::Planes;
-use crate::runtime::cpu::allocate;
 use crate::runtime::simd::InstructionSet;
 
 pub(super) struct Worker<'a, T: Cell> {
@@ -22,7 +22,7 @@ pub(super) struct Worker<'a, T: Cell> {
     variant: Variant,
     tiling: Tiling,
     shape: (usize, usize),
-    cells: &'a Cells<'a, T>,
+    cells: &'a HostTable<'a, T>,
     mask: TileMask<'a>,
     strips: Vec<Strip<T>>,
     sources: Vec<Source>,
@@ -36,7 +36,7 @@ impl<'a, T: Cell> Worker<'a, T> {
     pub fn new(
         instruction_set: InstructionSet,
         part: &'a Part,
-        cells: &'a Cells<T>,
+        cells: &'a HostTable<T>,
         band: usize,
     ) -> Result<Self> {
         let (mut strips, partials) = Self::sizes(part, band);

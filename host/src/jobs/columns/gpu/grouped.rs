@@ -10,8 +10,9 @@ use tuplewise_gpu::jobs::columns::kernels::{
 };
 
 use super::own::{GroupKernels, fold_groups};
-use super::{Level, launch, load};
+use super::{Level, launch};
 use crate::Result;
+use crate::base::memory::allocate;
 use crate::base::progress::PartWay;
 use crate::data::mask::resident::ResidentMask;
 use crate::data::table::with_bits;
@@ -20,8 +21,7 @@ use crate::jobs::columns::by_key::Listed;
 use crate::jobs::columns::own::folding::Folding;
 use crate::jobs::columns::planes::Planes;
 use crate::primitives::sort::List;
-use crate::runtime::cpu::{Cpu, allocate};
-use crate::runtime::driver::Module;
+use crate::runtime::cpu::Cpu;
 use crate::runtime::gpu::Gpu;
 
 /// The buffers behind a [`Listing`].
@@ -41,7 +41,7 @@ pub(crate) fn working_bytes(part: &Part, groups: u64) -> u64 {
     let cells = part.table.resident().map_or(part.values(), |_| 0);
     let nodes = groups + (part.rows as u64).div_ceil(ROWS_IN_A_RUN.into());
     cells * u64::from(part.variant.element.bytes())
-        + ResidentMask::working_bytes(part)
+        + ResidentMask::working_bytes(&part.table)
         + nodes * part.width as u64 * part.partial_bytes()
 }
 
@@ -72,7 +72,7 @@ pub(crate) fn list<'a>(
         groups,
         starts,
     };
-    let find = load(gpu, Module::Grouped, "find_starts", variant)?;
+    let find = gpu.load_built_in(variant.constants())?;
     let listing = lists.listing();
     // SAFETY: the groups are in order, and there is a start for each.
     unsafe { launch(&find, listing.places, FindStarts(listing)) }.map(|()| lists)
@@ -93,12 +93,12 @@ impl Listed for Lists<'_> {
     fn reduce(&self, part: &Part, _: &mut PartWay) -> Result<Planes> {
         let (gpu, listing, variant) = (self.gpu, self.listing(), part.variant);
         assert_eq!(part.rows as u64, listing.places);
-        let reduce = load(gpu, Module::Grouped, "reduce_groups", variant)?;
-        let fold = load(gpu, Module::Grouped, "fold_groups", variant)?;
+        let reduce = gpu.load_built_in(variant.constants())?;
+        let fold = gpu.load_built_in(variant.constants())?;
         let first = Level::new(gpu, variant, part.width, (self.starts.len - 1).into())?;
         let later = Level::new(gpu, variant, part.width, listing.windows(0))?;
         let table = with_bits!(&part.table.bits, |table| gpu.resident(table))?;
-        let mask = ResidentMask::of_part(self.cpu, part, &table)?;
+        let mask = ResidentMask::of_table(self.cpu, &part.table, &table)?;
         let runs = GroupRuns {
             listing,
             first: first.partials,

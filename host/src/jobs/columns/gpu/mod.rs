@@ -15,17 +15,18 @@ use tuplewise_gpu::jobs::columns::kernels::{FoldColumns, Partials, ReduceColumns
 use tuplewise_gpu::jobs::columns::{Mask, MaskLayout, Tiling, Variant};
 
 use super::Part;
-use super::pieces::{Assembly, Piece, Pieces};
+use super::pieces::{Assembly, Pieces};
 use super::planes::Planes;
 use crate::Result;
+use crate::base::memory::allocate;
 use crate::base::progress::Reporter;
 use crate::data::mask::resident;
 use crate::data::mask::resident::ResidentMask;
+use crate::data::piece::Piece;
 use crate::data::resident::Resident;
-use crate::runtime::cpu::{Cpu, allocate};
-use crate::runtime::driver::{LoadOptions, Module};
-use crate::runtime::gpu::{Buffer, Entry, Gpu, Loaded};
-use crate::runtime::pipeline::overlapped;
+use crate::runtime::cpu::Cpu;
+use crate::runtime::gpu::{Buffer, Gpu, Loaded};
+use crate::runtime::pipeline::pipelined;
 use crate::runtime::transfer::LEAST_STAGED_BYTES;
 
 /// A piece of a table on the GPU then takes milliseconds, and one from the host has about 32 MiB.
@@ -42,7 +43,7 @@ pub(crate) fn least_bytes(part: &Part) -> u64 {
 
 /// The memory for a mask that was given to a table after its upload.
 fn whole_mask_bytes(part: &Part) -> u64 {
-    (part.table.resident()).map_or(0, |_| ResidentMask::working_bytes(part))
+    (part.table.resident()).map_or(0, |_| ResidentMask::working_bytes(&part.table))
 }
 
 /// A partial for each column, in at most `room` bytes of working memory.
@@ -59,8 +60,8 @@ pub(crate) fn reduce(
         variant: part.variant,
         rows: part.rows,
         tiling: tiling(part),
-        reduce: load(gpu, Module::Columns, "reduce_columns", part.variant)?,
-        fold: load(gpu, Module::Columns, "fold_columns", part.variant)?,
+        reduce: gpu.load_built_in(part.variant.constants())?,
+        fold: gpu.load_built_in(part.variant.constants())?,
     };
     let mut assembly = Assembly::new(part, pieces)?;
     let mut reduce_piece = |piece: &Piece, cells: Global<u8>, column_stride: usize, mask: Mask| {
@@ -107,7 +108,7 @@ fn in_place(
 ) -> Result<()> {
     let by_rows = table.strides.row == part.width && table.strides.column == 1;
     let row_bytes = table.strides.row as u64 * u64::from(part.variant.element.bytes());
-    let mask = ResidentMask::of_part(cpu, part, table)?;
+    let mask = ResidentMask::of_table(cpu, &part.table, table)?;
     (0..pieces.count()).try_for_each(|number| {
         let piece = pieces.get(number);
         let cells = table.global().skip(piece.rows.start as u64 * row_bytes);
@@ -148,7 +149,7 @@ fn stream(
         pageable.split_at_mut(words).into()
     };
     let cells = gpu.allocate::<u64>(words as u64)?;
-    overlapped(
+    pipelined(
         cpu,
         (0..pieces.count()).map(|number| pieces.get(number)),
         halves,
@@ -302,22 +303,6 @@ impl Level {
             self.buffer.download_from(plane * length, words)?;
         }
         Ok(planes)
-    }
-}
-
-fn load<'a, K: Kernel>(
-    gpu: &'a Gpu,
-    module: Module,
-    name: &'static str,
-    variant: Variant,
-) -> Result<Loaded<'a, K>> {
-    gpu.load(Entry { module, name }, options(variant))
-}
-
-fn options(variant: Variant) -> LoadOptions {
-    LoadOptions {
-        constants: variant.constants().into(),
-        ..LoadOptions::default()
     }
 }
 

@@ -7,20 +7,23 @@ use tuplewise_gpu::Reduction;
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::kernel::Kernel;
 use tuplewise_gpu::jobs::columns::kernels::{
-    Cells, GroupStates, Listing, MergeColumnRuns, MergeGroupRuns, Own, RunsOfColumns, RunsOfGroups,
+    GroupStates, Listing, MergeColumnRuns, MergeGroupRuns, Own, RunsOfColumns, RunsOfGroups,
+    StridedTable,
 };
 use tuplewise_gpu::jobs::columns::{Mask, Variant};
 
-use super::{each_piece, launch, options, plan, tiling};
+use super::{each_piece, launch, plan, tiling};
+use crate::base::memory::allocate;
 use crate::base::progress::Reporter;
 use crate::data::mask::resident::ResidentMask;
+use crate::data::piece::Piece;
 use crate::data::table::with_bits;
 use crate::jobs::columns::Part;
 use crate::jobs::columns::own::assembly::Assembly;
-use crate::jobs::columns::pieces::Piece;
-use crate::runtime::cpu::{Cpu, allocate};
+use crate::runtime::cpu::Cpu;
+use crate::runtime::driver::LoadOptions;
 use crate::runtime::gpu::Gpu;
-use crate::runtime::ptx::UserKernel;
+use crate::runtime::module::UserKernel;
 use crate::{Device, Element, Result};
 
 /// Queues a user's kernel, with at least so many threads, and with the reduction beside the arguments.
@@ -60,7 +63,7 @@ where
             reduction,
             cell: PhantomData::<T>,
         };
-        let kernel = gpu.load(entry, options(variant))?;
+        let kernel = gpu.load(entry, LoadOptions::of(variant.constants()))?;
         // SAFETY: only this file can call it, and does so with arguments as their types say.
         unsafe { launch(&kernel, threads, arguments) }
     }))
@@ -87,7 +90,7 @@ pub(crate) fn fold(
             _ => (1, column_stride as u64),
         };
         let arguments = RunsOfColumns {
-            cells: Cells {
+            cells: StridedTable {
                 first,
                 row_stride,
                 column_stride,
@@ -132,7 +135,7 @@ pub(super) fn fold_groups(
     let first = gpu.allocate::<u8>(bytes_of(groups))?;
     let later = gpu.allocate::<u8>(bytes_of(listing.windows(0)))?;
     let table = with_bits!(&part.table.bits, |table| gpu.resident(table))?;
-    let mask = ResidentMask::of_part(cpu, part, &table)?;
+    let mask = ResidentMask::of_table(cpu, &part.table, &table)?;
     let states = GroupStates {
         listing,
         first: first.global(),
@@ -140,7 +143,7 @@ pub(super) fn fold_groups(
         columns,
         groups,
     };
-    let cells = Cells {
+    let cells = StridedTable {
         first: table.global(),
         row_stride: table.strides.row as u64,
         column_stride: table.strides.column as u64,

@@ -4,9 +4,9 @@ use bytemuck::Pod;
 use rayon::prelude::*;
 
 use crate::Element;
+use crate::data::piece::Piece;
 use crate::jobs::columns::Part;
-use crate::jobs::columns::cells::Cells;
-use crate::jobs::columns::pieces::Piece;
+use crate::jobs::columns::host_table::HostTable;
 use crate::runtime::transfer::BYTES_FOR_A_THREAD;
 
 /// Copies a piece to the start of a buffer that has room for it.
@@ -23,7 +23,7 @@ pub(super) fn copier<'a>(part: &'a Part) -> (bool, Copier<'a>) {
 }
 
 fn copier_of<'a, T: Element + Pod>(part: &'a Part) -> (bool, Copier<'a>) {
-    let cells = Cells::<T>::new(&part.table);
+    let cells = HostTable::<T>::new(&part.table);
     let by_rows = cells.lies_by_rows();
     let copy = move |piece: &Piece, staged: &mut [u64]| {
         assert!(piece.rows.end <= part.rows && piece.columns.end <= part.width);
@@ -40,7 +40,7 @@ fn copier_of<'a, T: Element + Pod>(part: &'a Part) -> (bool, Copier<'a>) {
 ///
 /// # Safety
 /// The table has those cells.
-unsafe fn fill<T: Pod>(cells: &Cells<T>, piece: &Piece, first: usize, mut chunk: &mut [T]) {
+unsafe fn fill<T: Pod>(cells: &HostTable<T>, piece: &Piece, first: usize, mut chunk: &mut [T]) {
     let by_rows = cells.lies_by_rows();
     let (mut length, along, across) = if by_rows {
         (

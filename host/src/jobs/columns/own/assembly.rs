@@ -2,10 +2,10 @@
 
 use super::folding::Folding;
 use crate::Result;
+use crate::base::memory::allocate;
 use crate::base::tree::Tree;
+use crate::data::piece::Piece;
 use crate::jobs::columns::Part;
-use crate::jobs::columns::pieces::Piece;
-use crate::runtime::cpu::allocate;
 
 /// Takes the states of each piece in order.
 pub(crate) struct Assembly<'a> {

@@ -11,10 +11,10 @@ use super::by_key::{self, ColumnsByKey, Grouped};
 use super::gpu::own::{GroupKernels, WholeKernels};
 use super::outcome::Request;
 use super::{Columns, Job, Problem, cpu, gpu};
+use crate::base::memory::allocate;
 use crate::base::progress::Reporter;
 use crate::data::table::AnyTable;
 use crate::jobs::unique::keys::Order;
-use crate::runtime::cpu::allocate;
 use crate::{Backend, Element, Fields, Result};
 use folding::{Folding, Loops};
 

@@ -19,9 +19,10 @@ use tuplewise_gpu::ops::metric::{Axes, Measure, Measuring, Preparation, Variant}
 use tuplewise_gpu::schedule::tiling::Tile;
 
 use super::Output;
+use crate::base::memory::allocate;
 use crate::data::table::Strides;
 use crate::jobs::distances::problem::Problem;
-use crate::runtime::cpu::{CACHE_LINE, allocate};
+use crate::runtime::cpu::CACHE_LINE;
 use crate::runtime::simd::{InstructionSet, Simd, Vectorised};
 use crate::{Result, Table};
 
@@ -151,11 +152,11 @@ impl<T: Scalar, M: Measuring<T>> Vectorised<T> for (Work<'_, T>, M) {
             &mut scratch.columns[aligned..],
             &mut scratch.raw,
         );
-        let needs_care = |prepared: &[T]| {
-            problem.variant.formula.can_take_care()
+        let needs_rescaling = |prepared: &[T]| {
+            problem.variant.kind.can_rescale()
                 && prepared
                     .iter()
-                    .fold(false, |any, value| any | value.needs_care())
+                    .fold(false, |any, value| any | value.needs_rescaling())
         };
 
         let [of_rows, of_columns] = problem.sets();
@@ -182,7 +183,7 @@ impl<T: Scalar, M: Measuring<T>> Vectorised<T> for (Work<'_, T>, M) {
             rows,
             Strides::row_major(values),
         );
-        let rows_need_care = needs_care(&rows[..(bottom - top) * values]);
+        let rows_need_rescaling = needs_rescaling(&rows[..(bottom - top) * values]);
 
         for start in (first_column..column_end).step_by(scratch.columns_at_once) {
             let end = start + scratch.columns_at_once.min(column_end - start);
@@ -200,7 +201,8 @@ impl<T: Scalar, M: Measuring<T>> Vectorised<T> for (Work<'_, T>, M) {
             }
             let measure = Measure {
                 variant: Variant {
-                    careful: rows_need_care || needs_care(&columns[..(end - start) * values]),
+                    needs_rescaling: rows_need_rescaling
+                        || needs_rescaling(&columns[..(end - start) * values]),
                     ..problem.variant
                 },
                 width: T::from_u32(problem.width),

@@ -2,14 +2,14 @@
 
 use tuplewise_gpu::jobs::distances::{Strips, Tiles, Work};
 use tuplewise_gpu::math::vector::Scalar;
-use tuplewise_gpu::ops::formula::Purpose;
-use tuplewise_gpu::ops::metric::{Measuring, Own, Variant};
+use tuplewise_gpu::ops::formula::{Purpose, Spliced};
+use tuplewise_gpu::ops::metric::{Measuring, Metrics, Own, Variant};
 
 use crate::formula::Compiled;
-use crate::jobs::pairs::gpu::with_formula;
-use crate::runtime::driver::{LoadOptions, Module};
-use crate::runtime::gpu::{Entry, Gpu, by_type};
-use crate::runtime::ptx::UserKernel;
+use crate::formula::splice::with_formula;
+use crate::runtime::driver::LoadOptions;
+use crate::runtime::gpu::Gpu;
+use crate::runtime::module::{Entry, Module, UserKernel, is_at_hand};
 use crate::{Device, Result, Term};
 
 /// Past this many axes, the loads of [`Strips`] cost more than the unaligned writes of [`Tiles`].
@@ -24,10 +24,15 @@ pub(crate) struct Shape {
     pub attributes: u32,
 }
 
-pub(crate) struct Kernel {
-    pub entry: Entry,
-    pub options: LoadOptions,
-    takes_strips: bool,
+/// The kernel for the function `M`.
+pub(crate) struct Kernel<T, M> {
+    entry: Either<T, M>,
+    options: LoadOptions,
+}
+
+enum Either<T, M> {
+    Strips(Entry<Strips<T, M>>),
+    Tiles(Entry<Tiles<T, M>>),
 }
 
 /// A kernel that is loaded.
@@ -44,92 +49,87 @@ impl<T> Launcher<'_, T> {
     }
 }
 
-impl Kernel {
-    pub fn of_metric<T>(variant: Variant) -> Self {
-        let takes_strips = needs_strips(variant) || variant.formula.is_heavy();
-        let (module, name) = if takes_strips {
-            by_type::<T, _>(
-                (Module::StripsF32, "strips_f32"),
-                (Module::StripsF64, "strips_f64"),
-            )
-        } else {
-            by_type::<T, _>(
-                (Module::TilesF32, "tiles_f32"),
-                (Module::TilesF64, "tiles_f64"),
-            )
-        };
-        Self::new(Entry { module, name }, variant, takes_strips)
+impl<T: Scalar> Kernel<T, Metrics> {
+    pub fn of_metric(variant: Variant) -> Self {
+        Self::built_in(variant, variant.kind.is_heavy())
     }
+}
 
-    pub fn of_formula<T: Scalar>(compiled: &Compiled, variant: Variant) -> Self {
+impl<T: Scalar> Kernel<T, Own<Spliced<T>>> {
+    pub fn of_formula(compiled: &Compiled, variant: Variant) -> Self {
         let purposes = [Purpose::EXACT];
-        let takes_strips =
-            needs_strips(variant) || compiled.instructions(&purposes) > MOST_INSTRUCTIONS_IN_TILES;
-        let (module, name) = if takes_strips {
-            by_type::<T, _>(
-                (Module::FormulaStripsF32, "strips_f32_Formula"),
-                (Module::FormulaStripsF64, "strips_f64_Formula"),
-            )
-        } else {
-            by_type::<T, _>(
-                (Module::FormulaTilesF32, "tiles_f32_Formula"),
-                (Module::FormulaTilesF64, "tiles_f64_Formula"),
-            )
-        };
-        let kernel = Self::new(Entry { module, name }, variant, takes_strips);
+        let is_heavy = compiled.instructions(&purposes) > MOST_INSTRUCTIONS_IN_TILES;
+        let kernel = Self::built_in(variant, is_heavy);
         Self {
             options: with_formula::<T>(kernel.options, compiled, &purposes, false),
             ..kernel
         }
     }
+}
 
-    pub fn of_term<T: Scalar, F: Term>(device: &Device, shape: Shape) -> Result<Self> {
-        let takes_strips = needs_strips(shape.variant);
-        let entry = Self::entry_of_term::<T, F>(device, takes_strips)?;
-        Ok(Self::new(entry, shape.variant, takes_strips))
+impl<T: Scalar, F: Term> Kernel<T, Own<F>> {
+    pub fn of_term(device: &Device, variant: Variant) -> Result<Self> {
+        let entry = if needs_strips(variant) {
+            Either::Strips(UserKernel::find::<_, F>(&device.user_kernels)?)
+        } else {
+            Either::Tiles(UserKernel::find::<_, F>(&device.user_kernels)?)
+        };
+        Ok(Self::new(entry, variant))
     }
 
-    pub fn entry_of_term<T: Scalar, F: Term>(device: &Device, takes_strips: bool) -> Result<Entry> {
-        if takes_strips {
-            UserKernel::find::<Strips<T, Own<F>>, F>(&device.user_kernels)
-        } else {
-            UserKernel::find::<Tiles<T, Own<F>>, F>(&device.user_kernels)
+    pub fn is_at_hand(device: &Device) -> bool {
+        is_at_hand(&UserKernel::find::<Strips<T, Own<F>>, F>(
+            &device.user_kernels,
+        ))
+    }
+}
+
+impl<T: Scalar, M: Measuring<T> + Sync + 'static> Kernel<T, M> {
+    /// Its module, and how that is loaded.
+    pub fn loading(self) -> (Module, LoadOptions) {
+        match self.entry {
+            Either::Strips(entry) => (entry.module(), self.options),
+            Either::Tiles(entry) => (entry.module(), self.options),
         }
     }
 
-    /// `measuring` is the function that it was chosen for.
-    pub fn load<T: Scalar>(
-        self,
-        gpu: &Gpu,
-        measuring: impl Measuring<T> + Sync + 'static,
-    ) -> Result<Launcher<'_, T>> {
-        let launch: Box<dyn Fn(u32, Work<T>) -> Result<()> + Sync> = if self.takes_strips {
-            let kernel = gpu.load(self.entry, self.options)?;
-            // SAFETY: the promise made to `Launcher::launch`.
-            Box::new(move |blocks, work| unsafe { kernel.launch(blocks, Strips(work, measuring)) })
-        } else {
-            let kernel = gpu.load(self.entry, self.options)?;
-            // SAFETY: as above.
-            Box::new(move |blocks, work| unsafe { kernel.launch(blocks, Tiles(work, measuring)) })
+    pub fn load(self, gpu: &Gpu, measuring: M) -> Result<Launcher<'_, T>> {
+        let takes_strips = matches!(self.entry, Either::Strips(_));
+        let launch: Box<dyn Fn(u32, Work<T>) -> Result<()> + Sync> = match self.entry {
+            Either::Strips(entry) => {
+                let kernel = gpu.load(entry, self.options)?;
+                // SAFETY: only `Launcher::launch` calls it, whose caller guarantees that the work is valid.
+                Box::new(move |blocks, work| unsafe {
+                    kernel.launch(blocks, Strips(work, measuring))
+                })
+            }
+            Either::Tiles(entry) => {
+                let kernel = gpu.load(entry, self.options)?;
+                // SAFETY: as above.
+                Box::new(move |blocks, work| unsafe {
+                    kernel.launch(blocks, Tiles(work, measuring))
+                })
+            }
         };
         Ok(Launcher {
-            takes_strips: self.takes_strips,
+            takes_strips,
             launch,
         })
     }
 
-    fn new(entry: Entry, variant: Variant, takes_strips: bool) -> Self {
-        let options = LoadOptions {
-            constants: variant
-                .constants(variant.axes <= MOST_AXES_IN_STRIPS)
-                .into(),
-            ..LoadOptions::default()
+    /// A function that `is_heavy` takes strips at any width.
+    fn built_in(variant: Variant, is_heavy: bool) -> Self {
+        let entry = if is_heavy || needs_strips(variant) {
+            Either::Strips(Entry::built_in())
+        } else {
+            Either::Tiles(Entry::built_in())
         };
-        Self {
-            entry,
-            options,
-            takes_strips,
-        }
+        Self::new(entry, variant)
+    }
+
+    fn new(entry: Either<T, M>, variant: Variant) -> Self {
+        let options = LoadOptions::of(variant.constants(variant.axes <= MOST_AXES_IN_STRIPS));
+        Self { entry, options }
     }
 }
 

@@ -21,8 +21,7 @@ use super::own::Function;
 use super::problem::Problem;
 use crate::base::progress::{Pace, PartWay};
 use crate::data::resident::Resident;
-use crate::runtime::driver::Module;
-use crate::runtime::gpu::{Buffer, Gpu, by_type};
+use crate::runtime::gpu::{Buffer, Gpu};
 use crate::{Device, Metric, Result, Table};
 use kernel::{Kernel, Launcher, Shape};
 
@@ -30,8 +29,8 @@ use kernel::{Kernel, Launcher, Shape};
 const ROWS_IN_A_NARROW_STRIP: u32 = 32;
 /// A row a warp makes the most blocks, so that small jobs fill the card too.
 const ROWS_IN_A_HEAVY_STRIP: u32 = 4;
-/// A launch of fewer blocks than a card runs at once is no shorter.
-const BLOCKS_AT_ONCE: u64 = 256;
+/// The blocks that fill a multiprocessor.
+const BLOCKS_AT_ONCE: u32 = 2;
 const MOST_BLOCKS: u64 = 1 << 30;
 
 /// A job whose rows are prepared on the GPU, and whose kernels are loaded.
@@ -98,13 +97,13 @@ impl<'a, T: Scalar> Plan<'a, T> {
         let problem = self.problem;
         let (side, rows_in_a_block) = match ready.kernel.takes_strips {
             false => (Tiles::<T>::SIDE, Tiles::<T>::ROWS_IN_A_BLOCK),
-            _ if problem.variant.formula.is_heavy() => (Strips::<T>::SIDE, ROWS_IN_A_HEAVY_STRIP),
+            _ if problem.variant.kind.is_heavy() => (Strips::<T>::SIDE, ROWS_IN_A_HEAVY_STRIP),
             _ => (Strips::<T>::SIDE, ROWS_IN_A_NARROW_STRIP),
         };
-        let instructions =
-            Pace::SECONDS * self.gpu.driver.instructions_per_second(size_of::<T>() == 8);
+        let instructions = Pace::SECONDS * self.gpu.card.instructions_per_second::<T>();
         let in_time = instructions / problem.cost() / f64::from(side * rows_in_a_block);
-        let most_blocks = (in_time as u64).clamp(BLOCKS_AT_ONCE, MOST_BLOCKS);
+        let at_once = self.gpu.card.blocks_at_once::<T>(BLOCKS_AT_ONCE);
+        let most_blocks = (in_time as u64).clamp(at_once.into(), MOST_BLOCKS);
 
         let regions = extent.regions(problem.mirrors(), side);
         let (mut done, total) = (0, regions.iter().map(Region::tile_count).sum::<u64>());
@@ -113,7 +112,7 @@ impl<'a, T: Scalar> Plan<'a, T> {
                 .tile_height()
                 .div_ceil(rows_in_a_block)
                 .next_power_of_two();
-            let most_tiles = most_blocks / u64::from(slices);
+            let most_tiles = (most_blocks / u64::from(slices)).max(1);
             for first_tile in (0..region.tile_count()).step_by(most_tiles as usize) {
                 if done > 0 {
                     self.gpu.driver.wait()?;
@@ -155,9 +154,7 @@ impl<'a, T: Scalar> Plan<'a, T> {
         // allocated, there are far fewer than 2^31 blocks.
         unsafe {
             if self.problem.mirrors() {
-                let kernel = self
-                    .gpu
-                    .load_plain(Module::Rows, by_type::<T, _>("mirror_f32", "mirror_f64"))?;
+                let kernel = self.gpu.load_built_in([])?;
                 kernel.launch(
                     tiling.tile_count() as u32,
                     Mirror {
@@ -167,9 +164,8 @@ impl<'a, T: Scalar> Plan<'a, T> {
                     },
                 )?;
             }
-            let name = by_type::<T, _>("zero_diagonal_f32", "zero_diagonal_f64");
             let blocks = count.div_ceil(THREADS_IN_A_BLOCK.into()) as u32;
-            self.gpu.load_plain(Module::Rows, name)?.launch(
+            self.gpu.load_built_in([])?.launch(
                 blocks,
                 ZeroDiagonal {
                     corner,
@@ -198,15 +194,16 @@ impl<'a, T: Scalar> Ready<'a, T> {
         let others = others.transpose()?;
 
         let variant = Variant {
-            careful: rows.needs_care || others.as_ref().is_some_and(|others| others.needs_care),
+            needs_rescaling: rows.needs_rescaling
+                || others.as_ref().is_some_and(|others| others.needs_rescaling),
             ..problem.variant
         };
         let attributes = problem.attribute_count;
         let kernel = match &problem.function {
-            None => Kernel::of_metric::<T>(variant).load(gpu, Metrics),
+            None => Kernel::of_metric(variant).load(gpu, Metrics),
             Some(Function::Formula(compiled)) => {
                 let function = compiled.spliced::<T>();
-                Kernel::of_formula::<T>(compiled, variant).load(
+                Kernel::of_formula(compiled, variant).load(
                     gpu,
                     Own {
                         attributes,
@@ -236,7 +233,7 @@ impl<'a, T: Scalar> Ready<'a, T> {
 struct PreparedSet {
     values: Buffer,
     count: u64,
-    needs_care: bool,
+    needs_rescaling: bool,
 }
 
 impl PreparedSet {
@@ -250,27 +247,27 @@ impl PreparedSet {
         let mut set = Self {
             values: gpu.allocate::<T>(values)?,
             count: table.rows() as u64,
-            needs_care: false,
+            needs_rescaling: false,
         };
         let (flags, table) = (gpu.allocate::<u32>(blocks)?, gpu.resident(table)?);
         let attributes = attributes.map(|table| gpu.resident(table)).transpose()?;
         let arguments = Prepare::<T> {
             prepared: set.prepared(),
-            careful: flags.global(),
+            needs_rescaling: flags.global(),
             table: table.strided(),
             attributes: attributes.as_ref().map_or(Strided::NONE, Resident::strided),
             sides,
             values: problem.values_in_a_row(),
             preparation: problem.preparation,
         };
-        let kernel = gpu.load_plain(Module::Rows, by_type::<T, _>("prepare_f32", "prepare_f64"))?;
-        // SAFETY: the entry is for `T`, and the buffers have the sizes that it needs. As they were
+        let kernel = gpu.load_built_in([])?;
+        // SAFETY: the buffers have the sizes that it needs. As they were
         // allocated, there are fewer than 2^31 blocks.
         unsafe { kernel.launch(blocks as u32, arguments)? };
-        if problem.variant.formula.can_take_care() {
-            let mut read = crate::runtime::cpu::allocate::<u32>(blocks as usize)?;
+        if problem.variant.kind.can_rescale() {
+            let mut read = crate::base::memory::allocate::<u32>(blocks as usize)?;
             flags.read(0, &mut read)?;
-            set.needs_care = read.iter().any(|&flag| flag != 0);
+            set.needs_rescaling = read.iter().any(|&flag| flag != 0);
         }
         Ok(set)
     }

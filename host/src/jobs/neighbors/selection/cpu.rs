@@ -6,8 +6,9 @@ use tuplewise_gpu::jobs::neighbors::candidate::Candidate;
 use tuplewise_gpu::math::vector::Scalar;
 
 use crate::Result;
+use crate::base::memory::allocate;
 use crate::jobs::distances::extent::{Extent, Form};
-use crate::runtime::cpu::{Cpu, allocate};
+use crate::runtime::cpu::Cpu;
 
 /// Far more than the counts of [`below`] take.
 pub(crate) const BYTES_A_CELL_FOR_BELOW: u64 = 1;

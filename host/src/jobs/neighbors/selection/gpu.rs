@@ -6,11 +6,10 @@ use tuplewise_gpu::jobs::neighbors::selection::{CELLS_IN_A_BLOCK, FlagBelow, Gat
 use tuplewise_gpu::math::vector::Scalar;
 
 use crate::Result;
+use crate::base::memory::allocate;
 use crate::jobs::distances::extent::{Extent, Form};
 use crate::primitives::sort::{List, Marks};
-use crate::runtime::cpu::allocate;
-use crate::runtime::driver::Module;
-use crate::runtime::gpu::{Buffer, by_type};
+use crate::runtime::gpu::Buffer;
 
 /// More than the segments' own neighbours take.
 pub(crate) const BYTES_A_CELL_FOR_LEAST: u64 = 1;
@@ -38,18 +37,9 @@ pub(crate) unsafe fn least<T: Scalar>(
     let (first, rows) = (extent.rows.start as u64, extent.rows.len() as u64);
     assert!(extent.bytes::<T>() <= cells.bytes.into());
     let launch = |least: Least<T>| {
-        let name = by_type::<T, _>("least_f32", "least_f64");
         // SAFETY: the cells and the tables have these rows, and the segments' tables are
         // allocated below. A segment is far longer than `k`.
-        unsafe {
-            gpu.cover(
-                Module::Selection,
-                name,
-                rows << least.segment_bits,
-                1,
-                least,
-            )
-        }
+        unsafe { gpu.cover(rows << least.segment_bits, 1, least) }
     };
     let whole_rows = Least::<T> {
         cells: cells.global(),
@@ -107,17 +97,8 @@ pub(crate) fn below<T: Scalar>(
         radius,
         count,
     };
-    let name = by_type::<T, _>("flag_below_f32", "flag_below_f64");
     // SAFETY: there are so many cells, as asserted, and flags.
-    unsafe {
-        gpu.cover(
-            Module::Selection,
-            name,
-            count.into(),
-            CELLS_IN_A_BLOCK,
-            flag,
-        )?
-    };
+    unsafe { gpu.cover(count.into(), CELLS_IN_A_BLOCK, flag)? };
     let marks = Marks::new(flags)?;
     if marks.count == 0 {
         return Ok(());
@@ -133,17 +114,8 @@ pub(crate) fn below<T: Scalar>(
             gathered: gathered.global(),
             count: length as u32,
         };
-        let name = by_type::<T, _>("gather_f32", "gather_f64");
         // SAFETY: the places are those of cells, and there is room for `length` of them.
-        unsafe {
-            gpu.cover(
-                Module::Selection,
-                name,
-                length as u64,
-                THREADS_IN_A_BLOCK,
-                gather,
-            )?
-        };
+        unsafe { gpu.cover(length as u64, THREADS_IN_A_BLOCK, gather)? };
         let (mut places, mut values) = (allocate(length)?, allocate(length)?);
         all_places.buffer.read(first, &mut places)?;
         gathered.read(0, &mut values)?;

@@ -13,19 +13,22 @@ use tuplewise_gpu::terms::BuiltIn;
 
 use super::by_row::{self, Summarised};
 use super::passes::Passes;
-use super::problem::{Problem, Set};
+use super::problem::Problem;
 use super::run::check_parameters_within;
+use crate::base::float::precompile;
+use crate::base::memory;
 use crate::data::table::{Strides, View};
-use crate::runtime::cpu;
+use crate::primitives::points::Set;
 use crate::runtime::simd::Simd;
-use crate::{Float, Gradient, Pairs, Result, Table};
+use crate::{Gradient, Pairs, Result, Table};
 use doubts::Doubts;
 use units::{Units, shifted};
 
 /// The fast loop over all pairs as they lie, which the CPU has for each term's own type.
 pub(crate) type PlainTotal<'a, T> = dyn Fn(Pairs<T>, BuiltIn) -> Result<Summary> + 'a;
 
-pub(crate) fn total<T: Simd + Float>(
+#[inline(never)]
+pub(crate) fn total<T: Simd>(
     job: Pairs<T>,
     term: BuiltIn,
     statistics: Statistics,
@@ -71,7 +74,8 @@ impl Summaries {
     }
 }
 
-pub(crate) fn per_point<T: Simd + Float>(
+#[inline(never)]
+pub(crate) fn per_point<T: Simd>(
     job: Pairs<T>,
     term: BuiltIn,
     statistics: Statistics,
@@ -91,7 +95,7 @@ pub(crate) fn per_point<T: Simd + Float>(
         let held = fast.bytes() + size_of_val(&doubted[..]) as u64;
         let slow = run.slow_rows(&rows, held, |job| by_row::slow_summaries(job, term, any))?;
         let both = rows.into_iter().zip(doubted).zip(slow);
-        mended = cpu::collect(both.map(|((row, (doubts, fast)), mut slow)| {
+        mended = memory::collect(both.map(|((row, (doubts, fast)), mut slow)| {
             (slow.least.i, slow.greatest.i) = (row as u64, row as u64);
             (row, mend(in_users_units(fast, unit), doubts, slow))
         }))?;
@@ -99,7 +103,8 @@ pub(crate) fn per_point<T: Simd + Float>(
     Ok(Summaries { fast, unit, mended })
 }
 
-pub(crate) fn gradient<T: Simd + Float>(
+#[inline(never)]
+pub(crate) fn gradient<T: Simd>(
     job: Pairs<T>,
     term: BuiltIn,
     resident: bool,
@@ -158,6 +163,8 @@ pub(crate) fn gradient<T: Simd + Float>(
     })
 }
 
+precompile!(total, per_point, gradient);
+
 /// A job that has passed its checks.
 struct Run<'a, T> {
     passes: Passes<'a, T>,
@@ -166,7 +173,7 @@ struct Run<'a, T> {
     doubts: Doubts,
 }
 
-impl<'a, T: Simd + Float> Run<'a, T> {
+impl<'a, T: Simd> Run<'a, T> {
     fn new(job: Pairs<'a, T>, term: BuiltIn, is_plain: bool) -> Result<Self> {
         check_parameters_within::<T>(term, [f64::from_bits(1), f64::MAX], f64::MAX)?;
         let problem = Problem::new(&job, Statistics::NONE)?;
@@ -242,7 +249,7 @@ impl<'a, T: Simd + Float> Run<'a, T> {
             let weights = (job.weights.as_ref()).map(|weights| weights.rows_at(rows));
             let first = (job.points.rows_at(rows)?, weights.transpose()?);
             let Some(others) = job.others.clone() else {
-                let indices = cpu::collect((0..count as u32).map(rank::<T>))?;
+                let indices = memory::collect((0..count as u32).map(rank::<T>))?;
                 let (indices, all) = (
                     Table::from(&indices),
                     (job.points.clone(), job.weights.clone()),

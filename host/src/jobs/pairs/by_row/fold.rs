@@ -3,33 +3,39 @@
 use tuplewise_gpu::ops::function::{OfPair, Several};
 use tuplewise_gpu::ops::reduction::{States, Statistics};
 use tuplewise_gpu::schedule::pairs::{Combine, FromValues};
-use tuplewise_gpu::schedule::traversal::{Recorder, Traits};
+use tuplewise_gpu::schedule::traversal::{Flags, Recorder};
 
 use super::Run;
-use crate::jobs::function::Needs;
+use crate::base::float::HasNative;
 use crate::jobs::pairs::run::check_parameters;
+use crate::primitives::points::Needs;
 use crate::primitives::traversal::gpu::RecordKernel;
 use crate::primitives::traversal::records::Recording;
 use crate::runtime::simd::Simd;
 use crate::{Pairs, Reduction, Result, Term, Terms};
 
-/// A state for each point if the job is so, and else one.
-pub(crate) fn fold_term<T: Simd, F: Term, Q: Reduction<Value = f64>>(
-    job: Pairs<T>,
+/// One state per point for a per-point job; otherwise one in all.
+pub(crate) fn fold_term<H: HasNative, F: Term, Q: Reduction<Value = f64>>(
+    job: Pairs<H::Native>,
     term: F,
     reduction: Q,
 ) -> Result<Vec<Q::State>> {
-    check_parameters::<T>(term.built_in())?;
-    fold::<T, F, Q, (F, Q), 1>(job, term, reduction, Needs::of_term::<F>())
+    check_parameters::<H::Native>(term.built_in())?;
+    fold::<_, F, Q, (F, Q), 1>(job, term, reduction, Needs::of_term::<F>())
 }
 
 /// As [`fold_term`].
-pub(crate) fn fold_terms<T: Simd, F: Terms<N>, Q: Reduction<Value = [f64; N]>, const N: usize>(
-    job: Pairs<T>,
+pub(crate) fn fold_terms<
+    H: HasNative,
+    F: Terms<N>,
+    Q: Reduction<Value = [f64; N]>,
+    const N: usize,
+>(
+    job: Pairs<H::Native>,
     terms: F,
     reduction: Q,
 ) -> Result<Vec<Q::State>> {
-    fold::<T, _, Q, (F, Q), N>(job, Several(terms), reduction, Needs::of_terms::<F, N>())
+    fold::<_, _, Q, (F, Q), N>(job, Several(terms), reduction, Needs::of_terms::<F, N>())
 }
 
 /// `Named` is what an error calls the two.
@@ -51,7 +57,7 @@ where
         },
     );
     let (variant, points) = (run.sets.variant, run.points());
-    let (record_bytes, has_total) = (recorder.bytes(variant), variant.is(Traits::TOTAL));
+    let (record_bytes, has_total) = (recorder.bytes(variant), variant.is(Flags::TOTAL));
     let recording = Recording {
         merging: States(reduction),
         record_bytes,

@@ -5,17 +5,19 @@ use tuplewise_gpu::ops::reduction::{Statistics, Summaries, Summary};
 use tuplewise_gpu::terms::{BuiltIn, Chosen};
 
 use super::Run;
+use super::gpu::derivatives;
+use crate::base::float::precompile;
 use crate::formula::Compiled;
 use crate::formula::interpret::GradientCode;
-use crate::jobs::function::Needs;
+use crate::formula::splice::is_long_gradient;
+use crate::primitives::points::Needs;
 use crate::primitives::traversal::cpu::RecordPart;
-use crate::primitives::traversal::gpu::{RecordKernel, derivatives};
+use crate::primitives::traversal::gpu::RecordKernel;
 use crate::primitives::traversal::records::Recording;
 use crate::runtime::simd::Simd;
-use crate::runtime::splice::is_long_gradient;
 use crate::{Differentiable, Float, Formula, Gradient, Pairs, Result};
 
-pub(crate) fn built_in_gradient<T: Simd + Float>(
+pub(crate) fn built_in_gradient<T: Simd>(
     job: Pairs<T>,
     term: BuiltIn,
     resident: bool,
@@ -28,7 +30,7 @@ pub(crate) fn built_in_gradient<T: Simd + Float>(
     })
 }
 
-pub(crate) fn term_gradient<T: Simd + Float, F: Differentiable>(
+pub(crate) fn term_gradient<T: Simd, F: Differentiable>(
     job: Pairs<T>,
     term: F,
     resident: bool,
@@ -43,7 +45,8 @@ pub(crate) fn term_gradient<T: Simd + Float, F: Differentiable>(
     })
 }
 
-pub(crate) fn formula_gradient<T: Simd + Float>(
+#[inline(never)]
+pub(crate) fn formula_gradient<T: Simd>(
     job: Pairs<T>,
     formula: &Formula,
     resident: bool,
@@ -73,6 +76,8 @@ pub(crate) fn formula_gradient<T: Simd + Float>(
         },
     )
 }
+
+precompile!(formula_gradient);
 
 impl<'a, T: Simd> Run<'a, T> {
     fn for_gradient(job: Pairs<'a, T>, needs: Needs) -> Result<Self> {

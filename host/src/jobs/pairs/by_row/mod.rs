@@ -2,6 +2,7 @@
 //! point, and gradients.
 
 mod fold;
+pub(crate) mod gpu;
 mod gradient;
 mod slow;
 mod summarise;
@@ -17,8 +18,8 @@ use tuplewise_gpu::ops::reduction::Statistics;
 use super::Pairs;
 use super::problem::Problem;
 use crate::base::error::require;
-use crate::jobs::function::Needs;
 use crate::primitives::periodic::Sides;
+use crate::primitives::points::Needs;
 use crate::primitives::traversal::Sets;
 use crate::runtime::simd::Simd;
 use crate::{Result, Table};

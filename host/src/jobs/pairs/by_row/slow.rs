@@ -7,7 +7,7 @@ use tuplewise_gpu::ops::reduction::Statistics;
 use tuplewise_gpu::terms::BuiltIn;
 
 use super::Run;
-use crate::jobs::function::Needs;
+use crate::primitives::points::Needs;
 use crate::primitives::traversal::gpu::RecordKernel;
 use crate::primitives::traversal::records::Recording;
 use crate::runtime::simd::Simd;

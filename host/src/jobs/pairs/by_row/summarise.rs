@@ -8,12 +8,14 @@ use tuplewise_gpu::schedule::pairs::Summarise;
 use tuplewise_gpu::terms::{BuiltIn, Chosen};
 
 use super::Run;
+use crate::base::float::precompile;
 use crate::formula::interpret::PairCode;
-use crate::jobs::function::Needs;
+use crate::formula::splice::is_long;
 use crate::jobs::pairs::problem::Problem;
 use crate::jobs::pairs::run::compile;
+use crate::primitives::points::Needs;
 use crate::primitives::traversal::cpu::{RecordPart, Thread};
-use crate::primitives::traversal::gpu::{RecordKernel, is_long};
+use crate::primitives::traversal::gpu::RecordKernel;
 use crate::primitives::traversal::records::Recording;
 use crate::runtime::simd::Simd;
 use crate::{Formula, Pairs, Result, Term, Terms};
@@ -94,6 +96,7 @@ pub(crate) fn summarise_terms<T: Simd, F: Terms<N>, const N: usize>(
     run.summarise(kernel, (0, 0), &|part| part.record(recorder))
 }
 
+#[inline(never)]
 pub(crate) fn summarise_formula<T: Simd>(
     job: Pairs<T>,
     formula: &Formula,
@@ -117,6 +120,8 @@ pub(crate) fn summarise_formula<T: Simd>(
         },
     )
 }
+
+precompile!(summarise_formula);
 
 impl<T: Simd> Run<'_, T> {
     /// `on_cpu` takes so many instructions past a simple term's, and so many bytes on each thread.

@@ -23,7 +23,7 @@ const SHORTEST_SIDE: u32 = 64;
 const ENOUGH_TILES: u64 = 256;
 /// Bounds a thread's copy of a tile's columns, where the points are wide.
 const MOST_VALUES_IN_A_SIDE: u32 = 1 << 20;
-/// A thread's [cost](Problem::cost) in the first step: about 10 ms with a simple term.
+/// A thread's `f32` instructions in the first step: about 10 ms with a simple term.
 const COST_OF_THE_FIRST_STEP: f64 = 5e8;
 /// A thread's tiles in a step. At the end of each, threads idle for half a tile on average.
 const TILES_IN_A_STEP: RangeInclusive<u64> = 2..=512;
@@ -59,7 +59,8 @@ pub(crate) fn reduce<T: Simd, M: Merging>(
         .map(|_| Scratch::new(problem, &tiling))
         .collect::<Result<Vec<_>>>()?;
 
-    let tile_cost = problem.cost(f64::from(tiling.side()).powi(2));
+    let tile_cost =
+        problem.instructions(f64::from(tiling.side()).powi(2)) * (size_of::<T>() / 4) as f64;
     let (least, most) = TILES_IN_A_STEP.into_inner();
     let first = ((COST_OF_THE_FIRST_STEP / tile_cost) as u64).clamp(least, most);
     let mut pace = Pace::new(workers * first, workers * least..=workers * most);

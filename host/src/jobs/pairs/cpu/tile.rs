@@ -19,9 +19,11 @@ use tuplewise_gpu::schedule::pairs::{Batch, Reducer, Tally, Variant};
 use tuplewise_gpu::schedule::tiling::{Coverage, Tile, Tiling};
 
 use crate::Result;
+use crate::base::memory::allocate;
 use crate::data::table::Strides;
-use crate::jobs::pairs::problem::{Problem, Set};
-use crate::runtime::cpu::{CACHE_LINE, allocate};
+use crate::jobs::pairs::problem::Problem;
+use crate::primitives::points::Set;
+use crate::runtime::cpu::CACHE_LINE;
 use crate::runtime::simd::{InstructionSet, Simd, Vectorised};
 
 /// A thread's copies of points. Attributes and a weight follow the last coordinate, as more axes.
@@ -91,7 +93,7 @@ impl<T: Scalar, X: Reducer<T>> Vectorised<T> for (Work<'_, T>, X) {
         let (rows, columns) = (&mut scratch.rows[aligned..], &mut scratch.columns);
 
         let all_columns = numbers(tile.first_column, 0..tile.columns);
-        let columns_need_care = copy(
+        let columns_need_rescaling = copy(
             problem,
             problem.columns(),
             all_columns,
@@ -103,14 +105,14 @@ impl<T: Scalar, X: Reducer<T>> Vectorised<T> for (Work<'_, T>, X) {
         for top in (0..tile.rows).step_by(lanes as usize) {
             let batch_rows = numbers(tile.first_row, top..tile.rows.min(top + lanes));
             let pitch = batch_rows.len();
-            let careful = copy(
+            let needs_rescaling = copy(
                 problem,
                 &problem.rows,
                 batch_rows,
                 rows,
                 Strides::row_major(pitch).transposed(),
-            ) | columns_need_care;
-            let mut cells = Cells::<R> {
+            ) | columns_need_rescaling;
+            let mut cells = ColumnBatch::<R> {
                 rows: rows.as_ptr(),
                 pitch,
                 top,
@@ -128,14 +130,14 @@ impl<T: Scalar, X: Reducer<T>> Vectorised<T> for (Work<'_, T>, X) {
                     match tile.coverage(top..top + lanes, left..left + run) {
                         Coverage::None => run,
                         // So is every whole run to the right of it.
-                        Coverage::All if !careful => {
+                        Coverage::All if !needs_rescaling => {
                             let runs = (tile.columns - left) / run;
                             add_plain_runs(&mut tally, variant, cells, runs);
                             runs * run
                         }
                         _ => {
                             for column in 0..run.min(tile.columns - left) {
-                                tally.add_any(variant, cells.skip(column), careful);
+                                tally.add_any(variant, cells.skip(column), needs_rescaling);
                             }
                             tally.end_run(variant);
                             run
@@ -159,7 +161,7 @@ impl<T: Scalar, X: Reducer<T>> Vectorised<T> for (Work<'_, T>, X) {
 unsafe fn add_plain_runs<R: Vector<Register = R>>(
     tally: &mut Tally<R, impl Reducer<R::Scalar>>,
     variant: Variant,
-    mut cells: Cells<R>,
+    mut cells: ColumnBatch<R>,
     runs: u32,
 ) {
     macro_rules! add_runs {
@@ -194,7 +196,7 @@ fn numbers(corner: u64, in_tile: Range<u32>) -> Range<usize> {
 }
 
 /// Copies `points`, and their attributes and weights if the job has any. Returns whether a coordinate
-/// needs care.
+/// needs rescaling.
 #[inline(never)]
 fn copy<T: Scalar>(
     problem: &Problem<T>,
@@ -210,9 +212,9 @@ fn copy<T: Scalar>(
         output.fill(T::from_f64(1.0));
     }
     set.points.on_host().copy_rows(points.clone(), output, to);
-    let needs_care = output
+    let needs_rescaling = output
         .iter()
-        .fold(false, |any, value| any | value.needs_care());
+        .fold(false, |any, value| any | value.needs_rescaling());
     for (table, axis) in [(&set.attributes, width), (&set.weights, width + attributes)] {
         if let Some(table) = table {
             table
@@ -220,12 +222,12 @@ fn copy<T: Scalar>(
                 .copy_rows(points.clone(), &mut output[axis * to.column..], to);
         }
     }
-    needs_care
+    needs_rescaling
 }
 
 /// Four registers of rows by one column.
 #[derive(Clone, Copy)]
-struct Cells<R: Vector> {
+struct ColumnBatch<R: Vector> {
     rows: *const R::Scalar,
     /// The distance between the rows' axes.
     pitch: usize,
@@ -236,7 +238,7 @@ struct Cells<R: Vector> {
     column: u32,
 }
 
-impl<R: Vector> Cells<R> {
+impl<R: Vector> ColumnBatch<R> {
     #[inline(always)]
     fn skip(self, columns: u32) -> Self {
         Self {
@@ -247,7 +249,7 @@ impl<R: Vector> Cells<R> {
     }
 }
 
-impl<R: Vector> Batch for Cells<R> {
+impl<R: Vector> Batch for ColumnBatch<R> {
     type Vector = Four<R>;
 
     #[inline(always)]

@@ -3,11 +3,13 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use tuplewise_gpu::block::Merge;
 use tuplewise_gpu::jobs::product::{Goal, Ranking, Tile, Tiling};
-use tuplewise_gpu::ops::reduction::{Merge, Statistics, Summary};
+use tuplewise_gpu::ops::reduction::{Statistics, Summary};
 
 use super::evaluate::Evaluator;
 use super::tile::{BYTES_IN_A_CHUNK, Scratch, Shared, Work};
+use crate::base::memory::allocate;
 use crate::base::progress::{Callback, Pace, in_steps};
 use crate::base::ranks::Team;
 use crate::base::tree::Tree;
@@ -17,10 +19,10 @@ use crate::jobs::product::mapped::problem::{Costs, Problem};
 use crate::jobs::product::mapped::sweeper::{
     Collected, RANKING, Sweeper, Tiles, collecting, reducing,
 };
-use crate::runtime::cpu::{Cpu, allocate, in_parallel};
+use crate::runtime::cpu::{Cpu, in_parallel};
 use crate::runtime::frame::Frame;
 use crate::runtime::simd::Simd;
-use crate::{Backend, Float, Result};
+use crate::{Backend, Result};
 
 const COSTS: Costs = Costs {
     // Starting each instruction's loop takes about as long as 200 lanes of it.
@@ -47,7 +49,7 @@ pub(crate) struct Workers<'a, T> {
     room: u64,
 }
 
-impl<'a, T: Simd + Float> Workers<'a, T> {
+impl<'a, T: Simd> Workers<'a, T> {
     pub fn least_bytes(problem: &Problem<T>, goals: &[Goal]) -> u64 {
         let copied = |list: &List<T>| match list {
             List::Stored(table) if table.as_slice().is_none() => table.bytes(),
@@ -195,7 +197,7 @@ impl<'a, T: Simd + Float> Workers<'a, T> {
     }
 }
 
-impl<T: Simd + Float> Sweeper<T> for Workers<'_, T> {
+impl<T: Simd> Sweeper<T> for Workers<'_, T> {
     fn tile_count(&self) -> u64 {
         self.tiling.tile_count()
     }

@@ -14,7 +14,6 @@ use tuplewise_gpu::ops::reduction::Summary;
 use tuplewise_gpu::ops::running::{BATCHES_IN_A_RUN, Running};
 
 use super::evaluate::Evaluator;
-use crate::Float;
 use crate::formula::interpret::Input;
 use crate::jobs::product::mapped::List;
 use crate::jobs::product::mapped::problem::{Cell, Problem};
@@ -71,7 +70,7 @@ pub(super) struct Work<'a, T> {
     pub scratch: &'a mut Scratch<T>,
 }
 
-impl<T: Simd + Float> Vectorised<T> for Work<'_, T> {
+impl<T: Simd> Vectorised<T> for Work<'_, T> {
     type Output = Summary;
 
     #[inline(always)]
@@ -170,7 +169,7 @@ fn note_found<T: Scalar>(
     }
 }
 
-impl<T: Simd + Float> Shared<'_, T> {
+impl<T: Simd> Shared<'_, T> {
     /// # Safety
     /// The memory is that of the cells' frame.
     #[inline(always)]

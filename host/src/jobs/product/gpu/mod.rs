@@ -13,7 +13,6 @@ use tuplewise_gpu::jobs::product::kernels::{Column, Fill, Sheet};
 use super::problem::{Problem, readable};
 use crate::base::element::Bits;
 use crate::data::resident::Resident;
-use crate::runtime::driver::Module;
 use crate::runtime::gpu::{Buffer, Gpu};
 use crate::{Result, Table};
 use layout::Request;
@@ -125,13 +124,12 @@ impl<'a, B: Bits> Plan<'a, B> {
         blocks: u32,
         shared_bytes: u32,
     ) -> Result<()> {
-        let name = ["fill_1", "fill_2", "fill_4", "fill_8"][BYTES.ilog2() as usize];
         let arguments = Fill::<BYTES> {
             sheets: sheets.global(),
             sheet_count: (sheets.bytes / size_of::<Sheet>() as u64) as u32,
             shared_bytes,
         };
-        let kernel = self.gpu.load_plain(Module::Product, name)?;
+        let kernel = self.gpu.load_built_in([])?;
         // SAFETY: the caller's promise.
         unsafe { kernel.launch(blocks, arguments) }
     }

@@ -9,11 +9,12 @@ use tuplewise_gpu::jobs::product;
 use tuplewise_gpu::jobs::product::kernels::{Arrangement, Found, Sweep};
 use tuplewise_gpu::jobs::product::{Goal, Ranking, Steps, Tiling};
 use tuplewise_gpu::math::vector::Scalar;
-use tuplewise_gpu::ops::formula::VARIABLES;
+use tuplewise_gpu::ops::formula::{Spliced, VARIABLES};
 use tuplewise_gpu::ops::function::OfRow;
 use tuplewise_gpu::ops::reduction::{Statistics, Summaries, Summary};
 
 use super::MOST_BYTES_IN_A_SHORT_LIST;
+use crate::base::memory;
 use crate::base::progress::{Callback, Pace};
 use crate::base::ranks::Team;
 use crate::data::resident::Resident;
@@ -24,11 +25,11 @@ use crate::jobs::product::mapped::sweeper::{
     Collected, RANKING, Sweeper, Tiles, collecting, reducing,
 };
 use crate::jobs::product::problem::readable;
-use crate::primitives::fold::{FOLD_OF_SUMMARIES, Launches};
+use crate::primitives::fold::Launches;
 use crate::primitives::sort;
-use crate::runtime::cpu;
-use crate::runtime::driver::{LoadOptions, Module, Splice};
-use crate::runtime::gpu::{Buffer, Entry, Gpu, by_type};
+use crate::runtime::driver::{LoadOptions, Splice};
+use crate::runtime::gpu::{Buffer, Gpu};
+use crate::runtime::module::Entry;
 use crate::{Device, Float, Result};
 
 /// Several rounds of a large card's blocks.
@@ -43,10 +44,10 @@ pub(crate) struct Launcher<'g, T>(Box<Launch<'g, T>>);
 
 type Launch<'g, T> = dyn Fn(u32, Sweep<T, (), 0>) -> Result<()> + 'g;
 
-/// `entry` is the kernel for this function.
+/// Loads the kernel of a function, and forgets its type.
 pub(crate) fn load<T: Scalar, F: OfRow<T, WIDTH> + 'static, const WIDTH: usize>(
     gpu: &Gpu,
-    entry: Entry,
+    entry: Entry<Sweep<T, F, WIDTH>>,
     options: LoadOptions,
     function: F,
 ) -> Result<Launcher<'_, T>> {
@@ -59,21 +60,17 @@ pub(crate) fn load<T: Scalar, F: OfRow<T, WIDTH> + 'static, const WIDTH: usize>(
 }
 
 /// The kernel for a job's formulas, given the options that its goal and its cells make.
-pub(crate) fn of_formulas<T>(
+pub(crate) fn of_formulas<T: Scalar>(
     compiled: &Compiled,
     goal: Goal,
     mut options: LoadOptions,
-) -> (Entry, LoadOptions) {
-    let (module, name) = by_type::<T, _>(
-        (Module::FormulaSweepF32, "sweep_f32_Formula"),
-        (Module::FormulaSweepF64, "sweep_f64_Formula"),
-    );
+) -> (Entry<Sweep<T, Spliced<T>, VARIABLES>>, LoadOptions) {
     options.formula = Some(Splice::new::<T>(
         compiled,
         &Problem::<T>::purposes(goal),
         usize::MAX,
     ));
-    (Entry { module, name }, options)
+    (Entry::built_in(), options)
 }
 
 pub(crate) struct Plan<'a, T> {
@@ -130,15 +127,8 @@ impl<'a, T: Scalar + Float> Plan<'a, T> {
             let positions =
                 (0..order.len()).filter_map(|cell| order.iter().position(|&other| other == cell));
             let counts = (order.len() as u32 - fast, fast);
-            let options = LoadOptions {
-                constants: Arrangement::constants(
-                    goal,
-                    counts,
-                    positions.map(|position| position as u32),
-                )
-                .collect(),
-                ..LoadOptions::default()
-            };
+            let lists = positions.map(|position| position as u32);
+            let options = LoadOptions::of(Arrangement::constants(goal, counts, lists));
             let kernel = match &problem.code {
                 Code::InRust(function) => function.load(device, gpu, options),
                 Code::Formulas(compiled) => {
@@ -151,7 +141,7 @@ impl<'a, T: Scalar + Float> Plan<'a, T> {
         let kernels = goals.iter().map(load_for).collect::<Result<_>>()?;
         let memory = upload(gpu, problem, &order)?;
 
-        let in_time = Pace::SECONDS * gpu.driver.instructions_per_second(size_of::<T>() == 8);
+        let in_time = Pace::SECONDS * gpu.card.instructions_per_second::<T>();
         let in_a_tile = f64::from(problem.instructions().max(INSTRUCTIONS_IN_A_ROW))
             * tiling.most_rows() as f64;
         Ok(Self {
@@ -269,11 +259,11 @@ impl<T: Scalar + Float> Sweeper<T> for Plan<'_, T> {
             // SAFETY: there is room for a summary a tile.
             unsafe { self.launch(reducing(statistics), count.into(), arguments) }
         };
-        // SAFETY: that is their fold, and the kernel stores one a block.
+        // SAFETY: the kernel stores a summary a block.
         let [summary] = unsafe {
             self.launches.reduce(
                 self.gpu,
-                (Summaries, FOLD_OF_SUMMARIES),
+                (Summaries, Entry::built_in()),
                 (team, progress),
                 &launch,
             )
@@ -285,7 +275,7 @@ impl<T: Scalar + Float> Sweeper<T> for Plan<'_, T> {
         let count = tiles.end - tiles.start;
         let (buffer, mut summaries) = (
             self.gpu.allocate::<Summary>(count)?,
-            cpu::allocate(count as usize)?,
+            memory::allocate(count as usize)?,
         );
         let arguments = Sweep {
             first_tile: tiles.start,
@@ -332,16 +322,16 @@ impl<T: Scalar + Float> Sweeper<T> for Plan<'_, T> {
         }
 
         rows.len = count as u32;
-        let mut numbers = cpu::allocate::<u64>(count as usize)?;
-        let mut found = cpu::allocate::<T>(if self.has_values { count as usize } else { 0 })?;
+        let mut numbers = memory::allocate::<u64>(count as usize)?;
+        let mut found = memory::allocate::<T>(if self.has_values { count as usize } else { 0 })?;
         values.buffer.read(0, &mut found)?;
         if chosen.is_none() && count > 1 {
             let bits = (tiles.len() * tiling.most_rows()).ilog2() + 1;
             let places;
             (rows, places) = rows.sorted(None, bits)?;
-            let mut order = cpu::allocate::<u32>(found.len())?;
+            let mut order = memory::allocate::<u32>(found.len())?;
             places.buffer.read(0, &mut order)?;
-            found = cpu::collect(order.into_iter().map(|place| found[place as usize]))?;
+            found = memory::collect(order.into_iter().map(|place| found[place as usize]))?;
         }
         rows.buffer.read(0, &mut numbers)?;
         numbers.iter_mut().for_each(|number| *number += origin);

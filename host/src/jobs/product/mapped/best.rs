@@ -9,8 +9,8 @@ use tuplewise_gpu::ops::reduction::Least;
 
 use super::collector::Collector;
 use super::sweeper::Tiles;
+use crate::base::memory::{collect, reserve};
 use crate::base::progress::Reporter;
-use crate::runtime::cpu::{collect, reserve};
 use crate::{Float, Result};
 
 /// Two leaderboards, each with room for twice its rows.

@@ -4,13 +4,44 @@ use std::sync::Arc;
 
 use tuplewise_gpu::jobs::product::kernels::Sweep;
 
+use crate::base::float::HasNative;
 use crate::jobs::product::cpu::evaluate::Batches;
 use crate::jobs::product::gpu::sweep::{Launcher, load};
 use crate::runtime::driver::LoadOptions;
-use crate::runtime::gpu::{Entry, Gpu};
-use crate::runtime::ptx::UserKernel;
+use crate::runtime::gpu::Gpu;
+use crate::runtime::module::{UserKernel, is_at_hand};
 use crate::runtime::simd::Simd;
 use crate::{Device, Formula, Result, RowFunction};
+
+/// What [`Product::map`](crate::Product::map) takes: a [`RowFunction`], or a reference to a [`Formula`].
+pub trait ProductFunction<const WIDTH: usize>: sealed::OfRow<WIDTH> {}
+
+impl<F: sealed::OfRow<WIDTH>, const WIDTH: usize> ProductFunction<WIDTH> for F {}
+
+#[allow(private_interfaces, reason = "nothing outside can name the trait")]
+mod sealed {
+    use super::{Arc, Formula, Function, HasNative, OfWidth, RowFunction};
+
+    pub trait OfRow<const WIDTH: usize> {
+        fn function<H: HasNative>(self) -> Function<H::Native>;
+    }
+
+    impl<F: RowFunction<WIDTH>, const WIDTH: usize> OfRow<WIDTH> for F {
+        fn function<H: HasNative>(self) -> Function<H::Native> {
+            Function::InRust(Arc::new(OfWidth::<F, WIDTH>(self)))
+        }
+    }
+
+    /// A formula fits any width, which no function in Rust can claim.
+    impl OfRow<{ usize::MAX }> for &Formula {
+        fn function<H: HasNative>(self) -> Function<H::Native> {
+            Function::Formulas {
+                test: None,
+                value: Some(self.clone()),
+            }
+        }
+    }
+}
 
 /// What a job was given.
 #[expect(clippy::large_enum_variant, reason = "a job has only one")]
@@ -22,18 +53,12 @@ pub(crate) enum Function<T> {
     InRust(Arc<dyn AnyRowFunction<T>>),
 }
 
-impl<T: Simd> Function<T> {
-    pub fn in_rust<F: RowFunction<WIDTH>, const WIDTH: usize>(function: F) -> Self {
-        Self::InRust(Arc::new(OfWidth::<F, WIDTH>(function)))
-    }
-}
-
 /// All of a job that is compiled for each function in Rust.
 pub(crate) trait AnyRowFunction<T>: Send + Sync {
     fn name(&self) -> &'static str;
     fn width(&self) -> usize;
     fn evaluate(&self, batches: Batches<T>);
-    fn entry(&self, device: &Device) -> Result<Entry>;
+    fn has_kernels(&self, device: &Device) -> bool;
     fn load<'g>(
         &self,
         device: &Device,
@@ -57,8 +82,10 @@ impl<T: Simd, F: RowFunction<WIDTH>, const WIDTH: usize> AnyRowFunction<T> for O
         batches.evaluate::<F, WIDTH>(self.0);
     }
 
-    fn entry(&self, device: &Device) -> Result<Entry> {
-        UserKernel::find::<Sweep<T, F, WIDTH>, F>(&device.user_kernels)
+    fn has_kernels(&self, device: &Device) -> bool {
+        is_at_hand(&UserKernel::find::<Sweep<T, F, WIDTH>, F>(
+            &device.user_kernels,
+        ))
     }
 
     fn load<'g>(
@@ -67,7 +94,7 @@ impl<T: Simd, F: RowFunction<WIDTH>, const WIDTH: usize> AnyRowFunction<T> for O
         gpu: &'g Gpu,
         options: LoadOptions,
     ) -> Result<Launcher<'g, T>> {
-        let entry = AnyRowFunction::<T>::entry(self, device)?;
+        let entry = UserKernel::find::<_, F>(&device.user_kernels)?;
         load::<T, F, WIDTH>(gpu, entry, options, self.0)
     }
 }

@@ -3,10 +3,10 @@
 use tuplewise_gpu::jobs::product::Steps;
 
 use crate::base::error::require;
+use crate::base::memory;
 use crate::data::table::{BitsTable, Strides, View};
 use crate::formula::{ExactList, ExactValue};
-use crate::jobs::product::problem::{Cells, readable};
-use crate::runtime::cpu;
+use crate::jobs::product::problem::{ListValues, readable};
 use crate::{Element, Float, Product, Result, Table};
 
 /// The values of one list.
@@ -62,7 +62,7 @@ impl<V: Float> List<'_, V> {
 pub(super) fn of_product<'a, T: Element, V: Float>(
     product: &Product<'a, T>,
 ) -> Result<Vec<Input<'a, V>>> {
-    let Cells::Values(lists) = &product.job.cells else {
+    let ListValues::Values(lists) = &product.job.cells else {
         let indices = |(list, &(length, _)): (usize, &(u64, usize))| {
             require!(
                 length <= 1 << f64::MANTISSA_DIGITS,
@@ -94,7 +94,7 @@ fn from_integers<'a, T: Element, V: Float>(
         true => i128::from((value.to_raw() << unused_bits) as i64 >> unused_bits),
         false => i128::from(value.to_raw()),
     };
-    let mut floats = cpu::allocate::<V>(length)?;
+    let mut floats = memory::allocate::<V>(length)?;
     let (mut low, mut high) = (i128::MAX, i128::MIN);
     for (float, &value) in floats.iter_mut().zip(list.as_slice().unwrap_or_default()) {
         let integer = integer(value);

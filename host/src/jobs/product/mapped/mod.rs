@@ -20,8 +20,9 @@ use crate::base::error::require;
 use crate::base::ranks::{Team, even_part};
 use crate::primitives::reductions::{Outcome, ProductReduction};
 use crate::runtime::pipeline::blocks::Refusal;
-use crate::{Element, Error, Float, Formula, ProductFunction, Ranks, Result, Table};
+use crate::{Element, Error, Float, Formula, Ranks, Result, Table};
 pub use filtered::Filtered;
+pub use function::ProductFunction;
 pub(crate) use function::{AnyRowFunction, Function};
 pub use lists::{Input, List};
 use search::{Job, Wanted};
@@ -36,7 +37,7 @@ impl<'a, T: Element> Product<'a, T> {
         self,
         function: impl ProductFunction<WIDTH>,
     ) -> Mapped<'a, T, T::Float> {
-        Mapped::new(self, None, function.function())
+        Mapped::new(self, None, function.function::<T::Float>())
     }
 
     /// For the command, whose lists differ in type and may be too long to store. These take the place
@@ -123,13 +124,13 @@ impl<'a, T: Element, V: Float> Mapped<'a, T, V> {
     pub fn reduce<R: ProductReduction<V>>(self, reduction: R) -> Result<R::Output> {
         let ddof = self.ddof;
         let summary =
-            self.together(|job| V::summarise_rows(job.into_job()?, reduction.statistics()))?;
+            self.together(|job| search::summarise::<V>(job.into_job()?, reduction.statistics()))?;
         Ok(reduction.output(&Outcome::new(summary, ddof)))
     }
 
     /// The number of rows that are kept.
     pub fn count(self) -> Result<u64> {
-        self.together(|job| Ok(V::summarise_rows(job.into_job()?, Statistics::COUNT)?.count))
+        self.together(|job| Ok(search::summarise::<V>(job.into_job()?, Statistics::COUNT)?.count))
     }
 
     /// The `count` rows with the least values, or all if there are fewer: least first, then by number,
@@ -162,7 +163,7 @@ impl<'a, T: Element, V: Float> Mapped<'a, T, V> {
                 "a job across ranks cannot be streamed; give each rank its own rows, by `Product::split`"
             );
             let selection = job.selector()?;
-            V::select_rows(job.into_job()?, Wanted::Blocks, &mut |numbers, values| {
+            search::select::<V>(job.into_job()?, Wanted::Blocks, &mut |numbers, values| {
                 let block = selection((numbers, values))?;
                 refusal.call(|| take(block))
             })
@@ -208,7 +209,7 @@ impl<'a, T: Element, V: Float> Mapped<'a, T, V> {
         let row_bytes = (space.radices.len() * size_of::<T>() + size_of::<(u64, V)>()) as u64;
         self.product = self.product.rows(even_part(&space.rows, rank, size));
         let mut mine = (Vec::new(), Vec::new());
-        V::select_rows(self.into_job()?, wanted, &mut |numbers, values| {
+        search::select::<V>(self.into_job()?, wanted, &mut |numbers, values| {
             mine = (numbers, values);
             Ok(())
         })?;

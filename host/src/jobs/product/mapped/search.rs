@@ -13,14 +13,13 @@ use super::sweeper::{RANKING, Sweeper, collecting, reducing};
 use super::ties::{Judge, Ties};
 use super::{Function, Input, List, best};
 use crate::base::error::require;
+use crate::base::float::{HasNative, precompile};
 use crate::base::progress::{Callback, Reporter};
 use crate::base::ranks::Team;
-use crate::data::device::COST_THAT_REPAYS_A_GPU;
 use crate::data::table::with_bits;
 use crate::jobs::product::problem::Space;
 use crate::jobs::product::{cpu, gpu, problem};
 use crate::runtime::gpu::Gpu;
-use crate::runtime::ptx::is_at_hand;
 use crate::runtime::simd::Simd;
 use crate::{Backend, Device, Float, Result};
 
@@ -89,12 +88,10 @@ impl<'a, T: Float> Job<'a, T> {
         );
         let (device, (problem, ties)) = (product.device, plan(&space, &inputs, &lists, function)?);
         let of_ties = ties.as_ref().map_or(0, |ties| ties.doubtful.instructions());
-        let cost = problem.row_count() as f64
-            * f64::from(problem.instructions() + of_ties)
-            * (size_of::<T>() / 4) as f64;
+        let instructions = problem.row_count() as f64 * f64::from(problem.instructions() + of_ties);
         let has_kernels = match &problem.code {
             Code::Formulas(_) => true,
-            Code::InRust(function) => is_at_hand(&function.entry(device)),
+            Code::InRust(function) => function.has_kernels(device),
         };
         let own = product
             .lists()
@@ -108,7 +105,7 @@ impl<'a, T: Float> Job<'a, T> {
             device,
             gpu: device.gpu_for(
                 own.chain(given),
-                has_kernels && cost >= COST_THAT_REPAYS_A_GPU,
+                has_kernels && device.repays_a_gpu::<T>(instructions),
             )?,
             problem,
             ties,
@@ -120,7 +117,7 @@ impl<'a, T: Float> Job<'a, T> {
 }
 
 /// Gives `work` the back end, with room to collect so many rows at once, if any.
-fn with_sweeper<T: Simd + Float, R>(
+fn with_sweeper<T: Simd, R>(
     (device, gpu): (&Device, Option<&Arc<Gpu>>),
     problem: &Problem<T>,
     goals: &[Goal],
@@ -146,7 +143,7 @@ fn with_sweeper<T: Simd + Float, R>(
     }
 }
 
-impl<'a, T: Simd + Float> Job<'a, T> {
+impl<'a, T: Simd> Job<'a, T> {
     fn run<R>(
         mut self,
         work: impl FnOnce(Sweep<'_, 'a, T>, Option<Ties<'a, T>>, &mut Callback) -> Result<R>,
@@ -163,17 +160,22 @@ impl<'a, T: Simd + Float> Job<'a, T> {
     }
 }
 
-pub(crate) fn summarise<T: Simd + Float>(job: Job<T>, statistics: Statistics) -> Result<Summary> {
+#[inline(never)]
+pub(crate) fn summarise<H: HasNative>(
+    job: Job<H::Native>,
+    statistics: Statistics,
+) -> Result<Summary> {
     job.run(|sweep, ties, progress| match ties {
         Some(ties) => ties.summarise(sweep, statistics, progress),
         None => sweep.summarise(statistics, progress),
     })
 }
 
-pub(crate) fn select<T: Simd + Float>(
-    job: Job<T>,
+#[inline(never)]
+pub(crate) fn select<H: HasNative>(
+    job: Job<H::Native>,
     wanted: Wanted,
-    take: &mut Take<T>,
+    take: &mut Take<H::Native>,
 ) -> Result<()> {
     job.run(|sweep, ties, progress| match ties {
         Some(ties) => ties.select(sweep, wanted, progress, take),
@@ -181,7 +183,9 @@ pub(crate) fn select<T: Simd + Float>(
     })
 }
 
-impl<T: Simd + Float> Sweep<'_, '_, T> {
+precompile!(summarise, select);
+
+impl<T: Simd> Sweep<'_, '_, T> {
     fn backend(&self) -> Backend {
         self.gpu.map_or(Backend::Cpu, |gpu| gpu.backend())
     }
@@ -243,7 +247,7 @@ impl<T: Simd + Float> Sweep<'_, '_, T> {
         if !problem.has_test {
             // All of the best will be found, so ask now whether the system would give their memory.
             let bytes = count.saturating_mul(row_bytes);
-            crate::runtime::cpu::reserve::<u8>(
+            crate::base::memory::reserve::<u8>(
                 std::hint::black_box(&mut Vec::new()),
                 bytes as usize,
             )
@@ -301,5 +305,5 @@ impl<T: Simd + Float> Sweep<'_, '_, T> {
 }
 
 fn append<T>(all: &mut Vec<T>, more: Vec<T>) -> Result<()> {
-    crate::runtime::cpu::reserve(all, more.len()).map(|()| all.extend(more))
+    crate::base::memory::reserve(all, more.len()).map(|()| all.extend(more))
 }

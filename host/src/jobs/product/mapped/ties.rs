@@ -6,19 +6,20 @@
 use std::time::Duration;
 
 use rayon::prelude::*;
+use tuplewise_gpu::block::Merge;
 use tuplewise_gpu::index::Place;
-use tuplewise_gpu::ops::reduction::{Least, Merge, Moments, Statistics, Summary};
+use tuplewise_gpu::ops::reduction::{Least, Moments, Statistics, Summary};
 
 use super::problem::Problem;
 use super::search::{Sweep, Take, Wanted};
 use super::{List, best};
+use crate::base::memory::reserve;
 use crate::base::progress::Callback;
 use crate::base::ranks::even_part;
 use crate::base::tree::Tree;
 use crate::formula::Referee;
-use crate::runtime::cpu::reserve;
 use crate::runtime::simd::Simd;
-use crate::{Device, Float, Progress, Result};
+use crate::{Device, Progress, Result};
 
 /// The rows are cut into so many parts, each with a tree of its own for its near ties. So neither the
 /// blocks in which those come nor the ranks can change the bits of a sum.
@@ -43,7 +44,7 @@ pub(super) struct Judge<'a, T> {
     pub lists: Vec<List<'a, T>>,
 }
 
-impl<T: Simd + Float> Judge<'_, T> {
+impl<T: Simd> Judge<'_, T> {
     /// Keeps the rows that pass. There may be no `values`.
     pub fn settle(
         &self,
@@ -80,7 +81,7 @@ fn decide(
         .install(|| rows.par_iter().with_min_len(64).map(passes).collect())
 }
 
-impl<'a, T: Simd + Float> Ties<'a, T> {
+impl<'a, T: Simd> Ties<'a, T> {
     /// `sure` sweeps the rows that are sure to pass.
     pub fn summarise(
         mut self,

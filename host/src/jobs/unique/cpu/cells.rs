@@ -3,9 +3,9 @@
 //! For every function here, the cells must be in the host's memory, and have the rows that it is given.
 
 use bytemuck::Pod;
+use tuplewise_gpu::block::Merge;
 use tuplewise_gpu::by_size;
-use tuplewise_gpu::jobs::unique::{Cells, Seed, Spread, ordered};
-use tuplewise_gpu::ops::reduction::Merge;
+use tuplewise_gpu::jobs::unique::{KeyColumns, Seed, Spread, ordered};
 
 use super::ROWS_AHEAD;
 use crate::runtime::simd::prefetch;
@@ -14,20 +14,20 @@ use crate::runtime::simd::prefetch;
 const PIECE: usize = 16;
 
 #[inline(always)]
-unsafe fn read<B: Pod>(cells: Cells, row: u32, column: u32) -> B {
+unsafe fn read<B: Pod>(cells: KeyColumns, row: u32, column: u32) -> B {
     // SAFETY: the caller's promise.
     unsafe { std::ptr::with_exposed_provenance::<B>(cells.address_of(row, column) as usize).read() }
 }
 
 #[inline(always)]
-unsafe fn value<B: Pod + Into<u64>>(cells: Cells, row: u32, column: u32) -> u64 {
+unsafe fn value<B: Pod + Into<u64>>(cells: KeyColumns, row: u32, column: u32) -> u64 {
     // SAFETY: the caller's promise.
     ordered(unsafe { read::<B>(cells, row, column) }, cells.element)
 }
 
 /// The ordered value in a row's first column.
 #[inline(always)]
-pub unsafe fn first_value(cells: Cells, row: u32) -> u64 {
+pub unsafe fn first_value(cells: KeyColumns, row: u32) -> u64 {
     // SAFETY: the caller's promise.
     by_size!(cells.element, B => unsafe { value::<B>(cells, row, 0) })
 }
@@ -35,7 +35,7 @@ pub unsafe fn first_value(cells: Cells, row: u32) -> u64 {
 /// # Safety
 /// Also, the rows are [solid](Cells::has_solid_rows).
 #[inline(always)]
-unsafe fn bytes<'a>(cells: Cells, row: u32) -> &'a [u8] {
+unsafe fn bytes<'a>(cells: KeyColumns, row: u32) -> &'a [u8] {
     let first = std::ptr::with_exposed_provenance(cells.address_of(row, 0) as usize);
     // SAFETY: the caller's promise.
     unsafe {
@@ -46,13 +46,13 @@ unsafe fn bytes<'a>(cells: Cells, row: u32) -> &'a [u8] {
     }
 }
 
-fn has_pieces(cells: Cells) -> bool {
+fn has_pieces(cells: KeyColumns) -> bool {
     cells.has_solid_rows() && cells.columns as usize * cells.element.bytes() as usize >= PIECE
 }
 
 /// Asks for a row's first and last cells. The processor's own prefetcher follows a longer one.
 #[inline(always)]
-fn prefetch_row(cells: Cells, row: u32) {
+fn prefetch_row(cells: KeyColumns, row: u32) {
     for column in [0, cells.columns - 1] {
         prefetch(cells.address_of(row, column) as *const u8);
     }
@@ -68,7 +68,7 @@ fn pieces(bytes: &[u8]) -> (&[[u8; PIECE]], &[u8; PIECE]) {
 /// Calls `visit` for each item with every `step`th column, with the nearer of the two varying faster.
 #[inline(always)]
 fn each_cell<T>(
-    cells: Cells,
+    cells: KeyColumns,
     step: usize,
     items: &mut [T],
     mut visit: impl FnMut(u32, &mut T, u32),
@@ -90,7 +90,7 @@ fn each_cell<T>(
 }
 
 /// Those of the rows from `start` on.
-pub unsafe fn fingerprint(key: &[Cells], seed: Seed, start: u32, states: &mut [u64]) {
+pub unsafe fn fingerprint(key: &[KeyColumns], seed: Seed, start: u32, states: &mut [u64]) {
     states.fill(seed.start(0));
     for &cells in key {
         if has_pieces(cells) && !cells.element.is_float() {
@@ -115,7 +115,12 @@ pub unsafe fn fingerprint(key: &[Cells], seed: Seed, start: u32, states: &mut [u
 }
 
 /// Sets the flag of each row from `start` on that differs from its `other`, which is also a row.
-pub unsafe fn compare(cells: Cells, start: u32, other: impl Fn(u32) -> u32, differs: &mut [bool]) {
+pub unsafe fn compare(
+    cells: KeyColumns,
+    start: u32,
+    other: impl Fn(u32) -> u32,
+    differs: &mut [bool],
+) {
     // SAFETY: the caller's promise.
     unsafe {
         if !has_pieces(cells) {
@@ -154,7 +159,7 @@ pub unsafe fn compare(cells: Cells, start: u32, other: impl Fn(u32) -> u32, diff
 }
 
 /// Copies these rows of cells of this size, one row after another.
-pub unsafe fn copy<B: Pod>(cells: Cells, rows: &[u32], output: &mut [B]) {
+pub unsafe fn copy<B: Pod>(cells: KeyColumns, rows: &[u32], output: &mut [B]) {
     let outputs = output.chunks_exact_mut(cells.columns as usize);
     for (number, (&row, output)) in rows.iter().zip(outputs).enumerate() {
         rows.get(number + ROWS_AHEAD)
@@ -173,7 +178,7 @@ pub unsafe fn copy<B: Pod>(cells: Cells, rows: &[u32], output: &mut [B]) {
 }
 
 /// Merges these rows' values into their columns' spreads.
-pub unsafe fn spread(cells: Cells, rows: &[u32], spreads: &mut [Spread]) {
+pub unsafe fn spread(cells: KeyColumns, rows: &[u32], spreads: &mut [Spread]) {
     // Few enough that their lines stay in the cache from one column to the next.
     let at_once = if cells.lies_by_rows() {
         64

@@ -8,13 +8,14 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
-use tuplewise_gpu::jobs::unique::{Cells, Slots};
+use tuplewise_gpu::jobs::unique::{KeyColumns, Slots};
 
 use super::keys::{Order, Placed, cells_of};
 use crate::base::element::Bits;
+use crate::base::memory::allocate;
 use crate::base::progress::PartWay;
-use crate::data::table::{AnyTable, Strides, View, with_bits};
-use crate::runtime::cpu::{Cpu, allocate};
+use crate::data::table::{AnyTable, BitsTable, Strides, View, with_bits};
+use crate::runtime::cpu::Cpu;
 use crate::runtime::simd::prefetch;
 use crate::{Result, Table};
 
@@ -103,7 +104,7 @@ impl<'a> Groups<'a> {
     /// Each group's first row, whole.
     pub fn rows(&self) -> Result<Vec<AnyTable<'static>>> {
         let gathered = |part: &AnyTable| {
-            let bits = with_bits!(&part.bits, |table| Bits::erased(
+            let bits = with_bits!(&part.bits, |table| BitsTable::new(
                 self.gather(table, &cells_of(part))?
             ));
             Ok(part.with_cells(bits))
@@ -112,11 +113,11 @@ impl<'a> Groups<'a> {
             .enter(|| self.keys.parts.iter().map(gathered).collect())
     }
 
-    fn gather<B: Bits>(&self, table: &Table<B>, runs: &[Cells]) -> Result<Table<'static, B>> {
+    fn gather<B: Bits>(&self, table: &Table<B>, runs: &[KeyColumns]) -> Result<Table<'static, B>> {
         let (rows, width) = (self.index.len(), table.width());
         let mut values = allocate::<B>(rows.saturating_mul(width))?;
         // SAFETY: the cells are those of the table, and the index lists rows of it.
-        let copy = |cells: Cells, output: &mut [B]| unsafe {
+        let copy = |cells: KeyColumns, output: &mut [B]| unsafe {
             let rows_at_once = ROWS_IN_A_BLOCK.div_ceil(cells.columns as usize);
             let blocks = output.par_chunks_mut(rows_at_once * cells.columns as usize);
             blocks
@@ -199,7 +200,7 @@ fn meet(fingerprints: &[u64], pending: Option<&[bool]>, firsts: &mut [u32]) -> R
 /// Flags each row that differs from the `other` row for it.
 fn differences(keys: &Placed, other: impl Fn(u32) -> u32 + Sync) -> Result<Vec<bool>> {
     let mut differs = allocate::<bool>(keys.rows as usize)?;
-    let column_bytes = |cells: &Cells| u64::from(keys.rows) * u64::from(cells.element.bytes());
+    let column_bytes = |cells: &KeyColumns| u64::from(keys.rows) * u64::from(cells.element.bytes());
     let mut pieces = keys.compared().into_iter().flat_map(|cells| {
         let at_once = if cells.lies_by_rows() {
             cells.columns

@@ -2,15 +2,16 @@
 
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
-use tuplewise_gpu::jobs::unique::{Cells, Digit, Position, Spread};
-use tuplewise_gpu::ops::reduction::Merge;
+use tuplewise_gpu::block::Merge;
+use tuplewise_gpu::jobs::unique::{Digit, KeyColumns, Position, Spread};
 
 use super::{ROWS_IN_A_BLOCK, cells};
 use crate::Result;
+use crate::base::memory::allocate;
 use crate::base::progress::PartWay;
 use crate::jobs::unique::digits::Digits;
 use crate::jobs::unique::keys::Placed;
-use crate::runtime::cpu::{Cpu, allocate};
+use crate::runtime::cpu::Cpu;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, packed(4))]
@@ -129,7 +130,7 @@ fn sample(ties: &[&mut [Entry]], places: &[u32], digits: &[Digit]) -> Vec<u64> {
 }
 
 /// That of each column, over these rows.
-fn spreads(cells: Cells, rows: &[u32]) -> Vec<Spread> {
+fn spreads(cells: KeyColumns, rows: &[u32]) -> Vec<Spread> {
     let of_block = |rows| {
         let mut spreads = vec![Spread::EMPTY; cells.columns as usize];
         // SAFETY: the cells are the keys', and these are rows of them.

@@ -11,15 +11,14 @@ use tuplewise_gpu::arch::warp::WARP_SIZE;
 use tuplewise_gpu::jobs::unique::kernels::{
     Compare, CountRows, Fingerprint, Gather, Meet, Number, Settle, Sweep,
 };
-use tuplewise_gpu::jobs::unique::{Cells, Slots};
+use tuplewise_gpu::jobs::unique::{KeyColumns, Slots};
 
 use super::keys::{Order, Placed, cells_of};
 use crate::base::element::Bits;
 use crate::base::progress::PartWay;
 use crate::data::resident::Resident;
-use crate::data::table::{AnyTable, Strides, with_bits};
+use crate::data::table::{AnyTable, BitsTable, Strides, with_bits};
 use crate::primitives::sort::{List, Marks};
-use crate::runtime::driver::Module;
 use crate::runtime::gpu::Gpu;
 use crate::{Result, Table};
 
@@ -78,7 +77,7 @@ impl<'a> Groups<'a> {
         };
         // SAFETY: the index lists distinct rows, and each row's first is among them.
         unsafe {
-            for_each(self.gpu, "number", groups.into(), number)?;
+            for_each(self.gpu, groups.into(), number)?;
             numbers.take(firsts)
         }
     }
@@ -95,13 +94,8 @@ impl<'a> Groups<'a> {
         };
         // SAFETY: each row has a flag and a group, and each group a count.
         unsafe {
-            self.gpu.cover(
-                Module::Unique,
-                "count_rows",
-                rows.into(),
-                CountRows::ROWS_IN_A_BLOCK,
-                count,
-            )?
+            self.gpu
+                .cover(rows.into(), CountRows::ROWS_IN_A_BLOCK, count)?
         };
         Ok(counts)
     }
@@ -109,7 +103,7 @@ impl<'a> Groups<'a> {
     /// Each group's first row, whole, on the GPU.
     pub fn rows(&self) -> Result<Vec<AnyTable<'static>>> {
         let gathered = |part: &AnyTable| {
-            let bits = with_bits!(&part.bits, |table| Bits::erased(
+            let bits = with_bits!(&part.bits, |table| BitsTable::new(
                 self.gather(table, cells_of(part).pop())?
             ));
             Ok(part.with_cells(bits))
@@ -117,7 +111,11 @@ impl<'a> Groups<'a> {
         self.keys.parts.iter().map(gathered).collect()
     }
 
-    fn gather<B: Bits>(&self, table: &Table<B>, cells: Option<Cells>) -> Result<Table<'static, B>> {
+    fn gather<B: Bits>(
+        &self,
+        table: &Table<B>,
+        cells: Option<KeyColumns>,
+    ) -> Result<Table<'static, B>> {
         let (rows, width) = (self.index.len as usize, table.width());
         let buffer = self.gpu.allocate::<B>(rows as u64 * width as u64)?;
         let mut strides = Strides::row_major(width);
@@ -136,13 +134,8 @@ impl<'a> Groups<'a> {
             };
             // SAFETY: the index lists rows of the table, and the buffer has room for them.
             unsafe {
-                self.gpu.cover(
-                    Module::Unique,
-                    "gather",
-                    sweep.count(),
-                    Sweep::CELLS_IN_A_BLOCK,
-                    gather,
-                )?
+                self.gpu
+                    .cover(sweep.count(), Sweep::CELLS_IN_A_BLOCK, gather)?
             };
         }
         Ok(Resident::new(buffer, (rows, width), strides).into_table())
@@ -169,14 +162,7 @@ fn first_equals(gpu: &Arc<Gpu>, keys: &Placed) -> Result<(Marks, List<u32>)> {
             lanes,
         };
         // SAFETY: the cells are the keys', which are on this GPU.
-        unsafe {
-            for_each(
-                gpu,
-                "fingerprint",
-                u64::from(rows) * u64::from(lanes),
-                fingerprint,
-            )?
-        };
+        unsafe { for_each(gpu, u64::from(rows) * u64::from(lanes), fingerprint)? };
 
         let (earliest, table) = (
             List::filled(gpu, rows, u32::MAX)?,
@@ -200,8 +186,8 @@ fn first_equals(gpu: &Arc<Gpu>, keys: &Placed) -> Result<(Marks, List<u32>)> {
         };
         // SAFETY: the lists are as the kernels say, and a row that is not pending has its first.
         unsafe {
-            for_each(gpu, "meet", rows.into(), meet)?;
-            for_each(gpu, "settle", rows.into(), settle)?;
+            for_each(gpu, rows.into(), meet)?;
+            for_each(gpu, rows.into(), settle)?;
         }
         drop((fingerprints, table, earliest));
 
@@ -232,15 +218,7 @@ fn differences(gpu: &Arc<Gpu>, keys: &Placed, firsts: Option<&List<u32>>) -> Res
             differs: differs.global(),
         };
         // SAFETY: the cells are the keys', which are on this GPU, and each first is a row.
-        unsafe {
-            gpu.cover(
-                Module::Unique,
-                "compare",
-                sweep.count(),
-                Sweep::CELLS_IN_A_BLOCK,
-                compare,
-            )?
-        };
+        unsafe { gpu.cover(sweep.count(), Sweep::CELLS_IN_A_BLOCK, compare)? };
     }
     if firsts.is_none() && keys.rows > 0 {
         differs.buffer.write(0, &[1_u8])?;
@@ -250,7 +228,7 @@ fn differences(gpu: &Arc<Gpu>, keys: &Placed, firsts: Option<&List<u32>>) -> Res
 
 /// Several threads share a row where its cells are neighbours, so that they read few lines at once,
 /// or where there are too few rows to fill the card.
-fn lanes_for_a_row(key: &[Cells], rows: u32) -> u32 {
+fn lanes_for_a_row(key: &[KeyColumns], rows: u32) -> u32 {
     let Some(widest) = key.iter().max_by_key(|cells| cells.columns) else {
         return 1;
     };
@@ -265,20 +243,7 @@ fn lanes_for_a_row(key: &[Cells], rows: u32) -> u32 {
 ///
 /// # Safety
 /// As for [`Gpu::cover`].
-unsafe fn for_each<K: Kernel>(
-    gpu: &Gpu,
-    entry: &'static str,
-    threads: u64,
-    arguments: K,
-) -> Result<()> {
+unsafe fn for_each<K: Kernel>(gpu: &Gpu, threads: u64, arguments: K) -> Result<()> {
     // SAFETY: the caller's promise.
-    unsafe {
-        gpu.cover(
-            Module::Unique,
-            entry,
-            threads,
-            THREADS_IN_A_BLOCK,
-            arguments,
-        )
-    }
+    unsafe { gpu.cover(threads, THREADS_IN_A_BLOCK, arguments) }
 }

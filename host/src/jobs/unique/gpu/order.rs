@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::warp::WARP_SIZE;
 use tuplewise_gpu::jobs::unique::kernels::{FindPartings, FindSpreads, FindTies, MakeKeys, Tied};
-use tuplewise_gpu::jobs::unique::{Cells, Digit, Position, Spread};
+use tuplewise_gpu::jobs::unique::{Digit, KeyColumns, Position, Spread};
 
 use super::for_each;
 use crate::Result;
@@ -13,7 +13,6 @@ use crate::base::progress::PartWay;
 use crate::jobs::unique::digits::Digits;
 use crate::jobs::unique::keys::Placed;
 use crate::primitives::sort::{List, Marks};
-use crate::runtime::driver::Module;
 use crate::runtime::gpu::Gpu;
 
 /// Neighbouring threads compare neighbouring digits of two rows, which often share a line.
@@ -63,14 +62,7 @@ pub(super) fn sorted(
                 .min(MOST_LANES_FOR_A_PAIR);
             let threads = u64::from(count - 1) * u64::from(lanes);
             // SAFETY: the lists are as `Tied` says, and a tie has at least two rows.
-            unsafe {
-                for_each(
-                    gpu,
-                    "find_partings",
-                    threads,
-                    FindPartings { tied, from, lanes },
-                )?
-            };
+            unsafe { for_each(gpu, threads, FindPartings { tied, from, lanes })? };
         }
         let for_ties = u32::BITS - tie_count.saturating_sub(1).leading_zeros();
         let (bits, sort_keys) = (digits.settle(u64::BITS - for_ties), List::new(gpu, count)?);
@@ -78,7 +70,6 @@ pub(super) fn sorted(
         unsafe {
             for_each(
                 gpu,
-                "make_keys",
                 count.into(),
                 MakeKeys {
                     tied,
@@ -102,7 +93,7 @@ pub(super) fn sorted(
             count,
         };
         // SAFETY: the lists have one length, and the places are distinct ones of `order`.
-        unsafe { for_each(gpu, "find_ties", count.into(), find_ties)? };
+        unsafe { for_each(gpu, count.into(), find_ties)? };
         drop(sort_keys);
 
         let still_tied = Marks::new(is_tied)?.places()?;
@@ -158,14 +149,14 @@ fn sample(gpu: &Arc<Gpu>, rows: &List<u32>, places: &[u32], digits: &[Digit]) ->
                 keys: on_gpu.global().skip((number * rows.len).into()),
                 bits: u64::BITS,
             };
-            for_each(gpu, "make_keys", rows.len.into(), make_keys)?;
+            for_each(gpu, rows.len.into(), make_keys)?;
         }
     }
     on_gpu.buffer.read(0, &mut samples).map(|()| samples)
 }
 
 /// That of each column, over these rows.
-fn spreads(gpu: &Arc<Gpu>, key: &[Cells], rows: &List<u32>) -> Result<Vec<Spread>> {
+fn spreads(gpu: &Arc<Gpu>, key: &[KeyColumns], rows: &List<u32>) -> Result<Vec<Spread>> {
     let mut spreads = vec![Spread::EMPTY; key.iter().map(|cells| cells.columns as usize).sum()];
     let on_gpu = List::from_slice(gpu, &spreads)?;
     let mut next = on_gpu.global();
@@ -185,7 +176,7 @@ fn spreads(gpu: &Arc<Gpu>, key: &[Cells], rows: &List<u32>) -> Result<Vec<Spread
         let blocks =
             u64::from(rows.len.div_ceil(find.rows_in_a_block())) * u64::from(find.blocks_across());
         // SAFETY: the rows are those of the cells, and each column has a spread.
-        unsafe { gpu.cover(Module::Unique, "find_spreads", blocks, 1, find)? };
+        unsafe { gpu.cover(blocks, 1, find)? };
         next = next.skip(cells.columns.into());
     }
     on_gpu.buffer.read(0, &mut spreads).map(|()| spreads)

@@ -7,7 +7,7 @@
 //!
 //! In the end `first` has the results. Scattered reads of the cells limit it.
 
-use super::{Cells, Own, OwnCell, load, merge_four, skips, steps_in_a_batch};
+use super::{Own, OwnCell, StridedTable, load, merge_four, skips, steps_in_a_batch};
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::jobs::columns::Variant;
@@ -58,7 +58,7 @@ impl GroupStates {
 pub struct RunsOfGroups {
     pub states: GroupStates,
     /// With the listing's rows and the states' columns.
-    pub cells: Cells,
+    pub cells: StridedTable,
 }
 
 impl<Q: Reduction, T: OwnCell + Into<Q::Value>> Own<RunsOfGroups, Q, T> {

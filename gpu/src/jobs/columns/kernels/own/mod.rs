@@ -29,14 +29,14 @@ pub struct Own<A, Q, T = ()> {
 /// A table, with its strides in cells.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Cells {
+pub struct StridedTable {
     pub first: Global<u8>,
     pub row_stride: u64,
     pub column_stride: u64,
     pub mask: Mask,
 }
 
-impl Cells {
+impl StridedTable {
     #[inline(always)]
     fn address<T>(self, row: u64, column: u64) -> u64 {
         let cells = row * self.row_stride + column * self.column_stride;

@@ -10,7 +10,7 @@
 //! The states lie run by run, so in the end the first of them are the columns' results. Memory limits a
 //! simple reduction, but for cells of 1 or 2 bytes, where the number of loads in flight does.
 
-use super::{Cells, Own, OwnCell, load, merge_four, skips, steps_in_a_batch};
+use super::{Own, OwnCell, StridedTable, load, merge_four, skips, steps_in_a_batch};
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::opaque::opaque;
@@ -25,7 +25,7 @@ const MOST_STEPS_IN_A_BATCH: usize = 16;
 #[repr(C)]
 pub struct RunsOfColumns {
     /// With `rows` rows and `columns` columns.
-    pub cells: Cells,
+    pub cells: StridedTable,
     /// Room for every column of each of `runs` runs.
     pub states: Global<u8>,
     pub rows: u64,

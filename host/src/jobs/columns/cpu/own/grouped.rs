@@ -6,15 +6,15 @@ use std::ops::Range;
 use tuplewise_gpu::jobs::columns::Cell;
 use tuplewise_gpu::jobs::columns::groups::ROWS_IN_A_RUN;
 
+use crate::base::memory::allocate;
 use crate::base::progress::PartWay;
 use crate::data::table::Bitmap;
 use crate::jobs::columns::Part;
-use crate::jobs::columns::cells::Cells;
 use crate::jobs::columns::cpu::LANES;
 use crate::jobs::columns::cpu::grouped::{Lists, NARROWEST_STRIP, PLACES_AHEAD};
+use crate::jobs::columns::host_table::HostTable;
 use crate::jobs::columns::own::folding::Folding;
 use crate::jobs::columns::planes::Disjoint;
-use crate::runtime::cpu::allocate;
 use crate::runtime::simd::prefetch;
 use crate::{Element, Result};
 
@@ -83,7 +83,7 @@ fn reader<'a, T: Element + Cell>(
     listed: &'a [u32],
 ) -> (usize, FoldRun<'a>) {
     assert_eq!(part.rows, listed.len());
-    let (cells, bytes) = (Cells::<T>::new(&part.table), folding.state_bytes());
+    let (cells, bytes) = (HostTable::<T>::new(&part.table), folding.state_bytes());
     let band = if cells.lies_by_rows() { LANES } else { 1 };
     let fold_run = move |places: Range<u32>, columns: Range<usize>, states: &mut [u8]| {
         assert!(columns.end <= part.width);

@@ -8,14 +8,15 @@ use tuplewise_gpu::jobs::columns::{Cell, Tiling, Variant};
 use super::mask::{TileMask, present};
 use super::source::{STRIPS_IN_A_SWEEP, Source, in_order};
 use super::{LANES, ReducePiece, STEPS_IN_A_BATCH, plan, share};
+use crate::base::memory::allocate;
 use crate::base::progress::Reporter;
 use crate::base::tree::Tree;
+use crate::data::piece::Piece;
 use crate::jobs::columns::Part;
-use crate::jobs::columns::cells::Cells;
+use crate::jobs::columns::host_table::HostTable;
 use crate::jobs::columns::own::assembly::Assembly;
 use crate::jobs::columns::own::folding::Folding;
-use crate::jobs::columns::pieces::Piece;
-use crate::runtime::cpu::{Cpu, allocate};
+use crate::runtime::cpu::Cpu;
 use crate::{Element, Result};
 
 /// Gives the assembly the states of each piece, in at most `room` bytes of working memory.
@@ -44,7 +45,7 @@ fn fold_as<T: Element + Cell>(
     assembly: &mut Assembly,
     reporter: &mut Reporter,
 ) -> Result<()> {
-    let cells = Cells::<T>::new(&part.table);
+    let cells = HostTable::<T>::new(&part.table);
     let (pieces, workers) = plan(cpu, part, cells.lies_by_rows(), room);
     let workers = (0..workers).map(|_| {
         let mut worker = Worker::new(cpu, part, folding, &cells, pieces.shape.1)?;
@@ -76,7 +77,7 @@ struct Worker<'a, T> {
     state_bytes: usize,
     tiling: Tiling,
     shape: (usize, usize),
-    cells: &'a Cells<'a, T>,
+    cells: &'a HostTable<'a, T>,
     variant: Variant,
     mask: TileMask<'a>,
     sources: Vec<Source>,
@@ -90,7 +91,7 @@ impl<'a, T: Cell> Worker<'a, T> {
         cpu: &Cpu,
         part: &'a Part,
         folding: &'a dyn Folding,
-        cells: &'a Cells<T>,
+        cells: &'a HostTable<T>,
         band: usize,
     ) -> Result<Self> {
         let strips = strips_in_a_tile(part, band);
@@ -202,7 +203,7 @@ impl<'a, T: Cell> Worker<'a, T> {
 /// Adds cells to the states of a strip, whose steps are so many rows `apart`.
 struct Strip<'a, T> {
     folding: &'a dyn Folding,
-    cells: &'a Cells<'a, T>,
+    cells: &'a HostTable<'a, T>,
     variant: Variant,
     mask: &'a TileMask<'a>,
     apart: usize,

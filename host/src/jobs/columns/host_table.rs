@@ -3,7 +3,7 @@
 use crate::Element;
 use crate::data::table::{AnyTable, Strides, View};
 
-pub(crate) struct Cells<'a, T> {
+pub(crate) struct HostTable<'a, T> {
     layout: Layout<'a, T>,
 }
 
@@ -16,9 +16,9 @@ enum Layout<'a, T> {
 }
 
 // SAFETY: the pointer stands for a shared borrow.
-unsafe impl<T: Send + Sync> Sync for Cells<'_, T> {}
+unsafe impl<T: Send + Sync> Sync for HostTable<'_, T> {}
 
-impl<'a, T> Cells<'a, T> {
+impl<'a, T> HostTable<'a, T> {
     /// Of a table that has some, and whose type has the size of `T`.
     pub fn new(table: &'a AnyTable) -> Self
     where

@@ -1,5 +1,8 @@
 //! The search for the Minkowski family in few dimensions, whose cost follows the pairs that are near.
 
+pub(crate) mod cpu;
+pub(crate) mod gpu;
+
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -7,24 +10,23 @@ use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::jobs::neighbors::nearest::FindNearest;
 use tuplewise_gpu::jobs::neighbors::search::Search;
 use tuplewise_gpu::jobs::neighbors::within::FindWithin;
-use tuplewise_gpu::ops::metric::Formula;
+use tuplewise_gpu::ops::metric::MetricKind;
 use tuplewise_gpu::ops::reduction::Statistics;
 use tuplewise_gpu::schedule::pairs;
-use tuplewise_gpu::schedule::traversal::{Traits, Variant, rank_as_index};
+use tuplewise_gpu::schedule::traversal::{Flags, Variant, rank_as_index};
 
 use super::problem::Problem;
 use super::run::TakePairs;
 use super::{Nearest, Within};
+use crate::base::memory;
 use crate::base::progress::{Callback, Reporter};
 use crate::base::ranks::Team;
 use crate::data::place::Place;
-use crate::jobs::pairs::problem::Set;
-use crate::primitives::traversal;
-use crate::primitives::traversal::cpu::ROWS_IN_A_SEARCH;
+use crate::primitives::points::Set;
 use crate::primitives::traversal::{Layout, Plan, Sets};
-use crate::runtime::cpu;
 use crate::runtime::simd::Simd;
-use crate::{Device, Float, Result, Table};
+use crate::{Device, Result, Table};
+use cpu::ROWS_IN_A_SEARCH;
 
 /// Below this `p`, a distance's rounding error can pass the margin that the tree leaves.
 const LEAST_POWER: f64 = 0.1;
@@ -38,20 +40,20 @@ const MOST_PAIRS_IN_A_BLOCK: u64 = 1 << 24;
 pub(super) struct Pruned<'a, T> {
     device: &'a Device,
     sets: Sets<'a, T>,
-    formula: Formula,
+    kind: MetricKind,
     power: T,
 }
 
-impl<'a, T: Simd + Float> Pruned<'a, T> {
+impl<'a, T: Simd> Pruned<'a, T> {
     /// `None` if the job is better done otherwise. Its coordinates are finite.
     pub fn of(problem: Problem<'a, T>) -> Result<Option<Self>> {
         let Problem {
             device,
-            formula,
+            kind,
             power,
             ..
         } = problem;
-        if !problem.is_minkowski || (formula == Formula::MINKOWSKI && power.widen() < LEAST_POWER) {
+        if !problem.is_minkowski || (kind == MetricKind::MINKOWSKI && power.widen() < LEAST_POWER) {
             return Ok(None);
         }
         let width = u32::try_from(problem.points.width()).unwrap_or(u32::MAX);
@@ -73,16 +75,16 @@ impl<'a, T: Simd + Float> Pruned<'a, T> {
             false,
         )?;
         sets.prune_if_worth_it(device);
-        Ok(sets.variant.is(Traits::PRUNED).then_some(Self {
+        Ok(sets.variant.is(Flags::PRUNED).then_some(Self {
             device,
             sets,
-            formula,
+            kind,
             power,
         }))
     }
 
-    fn variant(&self) -> (Variant, Formula) {
-        (self.sets.variant, self.formula)
+    fn variant(&self) -> (Variant, MetricKind) {
+        (self.sets.variant, self.kind)
     }
 
     /// As [`run::nearest`](super::run::nearest).
@@ -132,10 +134,10 @@ impl<'a, T: Simd + Float> Pruned<'a, T> {
                         let mut heaps: Vec<_> = (0..heap_count)
                             .map(|number| heaps.global().skip(number * entries))
                             .collect();
-                        traversal::cpu::nearest(cpu, self.variant(), job, rows, &mut heaps);
+                        cpu::nearest(cpu, self.variant(), job, rows, &mut heaps);
                     }
                     Place::Gpu(gpu) => {
-                        traversal::gpu::nearest(gpu, self.variant(), job, rows, heaps.global())?
+                        gpu::nearest(gpu, self.variant(), job, rows, heaps.global())?
                     }
                 }
                 place.wait()
@@ -178,44 +180,42 @@ impl<'a, T: Simd + Float> Pruned<'a, T> {
         let mut reporter = Reporter::start(2 * u64::from(plan.rows), place.backend(), progress)?;
         let mut pace = plan.pace(plan.groups());
         // Gives the cursors as the search leaves them. `shares` is its part of the whole job.
-        let mut find = |indices: Range<u32>,
-                        cursors: Vec<u64>,
-                        found: Global<[T; 2]>,
-                        shares: Range<f64>| {
-            let (length, cursors) = (cursors.len(), place.holding(cursors)?);
-            let job = FindWithin {
-                search,
-                radius,
-                first_index: indices.start,
-                end_index: indices.end,
-                cursors: cursors.global(),
-                found,
-            };
-            let mut done = 0;
-            while done < plan.groups() {
-                let count = pace.start().min(plan.groups() - done);
-                let rows = plan.rows_of(done..done + count);
-                // SAFETY: the layout is for this variant, and there is room for what the rows were counted to have.
-                unsafe {
-                    match place {
-                        Place::Cpu(cpu) => traversal::cpu::within(cpu, self.variant(), job, rows),
-                        Place::Gpu(gpu) => traversal::gpu::within(gpu, self.variant(), job, rows)?,
+        let mut find =
+            |indices: Range<u32>, cursors: Vec<u64>, found: Global<[T; 2]>, shares: Range<f64>| {
+                let (length, cursors) = (cursors.len(), place.holding(cursors)?);
+                let job = FindWithin {
+                    search,
+                    radius,
+                    first_index: indices.start,
+                    end_index: indices.end,
+                    cursors: cursors.global(),
+                    found,
+                };
+                let mut done = 0;
+                while done < plan.groups() {
+                    let count = pace.start().min(plan.groups() - done);
+                    let rows = plan.rows_of(done..done + count);
+                    // SAFETY: the layout is for this variant, and there is room for what the rows were counted to have.
+                    unsafe {
+                        match place {
+                            Place::Cpu(cpu) => cpu::within(cpu, self.variant(), job, rows),
+                            Place::Gpu(gpu) => gpu::within(gpu, self.variant(), job, rows)?,
+                        }
                     }
+                    place.wait()?;
+                    pace.finish(count);
+                    done += count;
+                    reporter.part_way(
+                        shares.start
+                            + (shares.end - shares.start) * (done as f64 / plan.groups() as f64),
+                    )?;
                 }
-                place.wait()?;
-                pace.finish(count);
-                done += count;
-                reporter.part_way(
-                    shares.start
-                        + (shares.end - shares.start) * (done as f64 / plan.groups() as f64),
-                )?;
-            }
-            cursors.into_vec(length)
-        };
+                cursors.into_vec(length)
+            };
 
         let counts = find(
             0..plan.rows,
-            cpu::allocate(plan.rows as usize)?,
+            memory::allocate(plan.rows as usize)?,
             Global::NONE,
             0.0..0.5,
         )?;
@@ -266,7 +266,10 @@ fn in_order<T: Simd>(
     counts: &[u64],
 ) -> Result<Within<T>> {
     const ROWS_FOR_A_THREAD: usize = 256;
-    let (mut pairs, mut distances) = (cpu::allocate(found.len())?, cpu::allocate(found.len())?);
+    let (mut pairs, mut distances) = (
+        memory::allocate(found.len())?,
+        memory::allocate(found.len())?,
+    );
     let mut rest = (&mut found[..], &mut pairs[..], &mut distances[..]);
     let parts = counts.chunks(ROWS_FOR_A_THREAD).map(|counts| {
         let length = ..counts.iter().sum::<u64>() as usize;

@@ -5,7 +5,7 @@ use crate::math::element::ElementType;
 /// Some evenly spaced columns of one type, in either processor's memory. Strides are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
-pub struct Cells {
+pub struct KeyColumns {
     pub address: u64,
     pub row_stride: u64,
     pub column_stride: u64,
@@ -13,7 +13,7 @@ pub struct Cells {
     pub element: ElementType,
 }
 
-impl Cells {
+impl KeyColumns {
     #[inline(always)]
     pub fn address_of(self, row: u32, column: u32) -> u64 {
         self.address + u64::from(row) * self.row_stride + u64::from(column) * self.column_stride

@@ -1,0 +1,107 @@
+//! The variants of the kernels of the traversal that are assembled.
+
+use tuplewise::Formula;
+use tuplewise::internal::traversal_kernels;
+use tuplewise_gpu::arch::constant::{self, Setting};
+use tuplewise_gpu::math::vector::Scalar;
+use tuplewise_gpu::ops::reduction::Statistics;
+use tuplewise_gpu::schedule::pairs;
+use tuplewise_gpu::schedule::traversal::{Flags, Variant};
+use tuplewise_gpu::terms::BuiltIn;
+
+const FORMULAS: [&str; 2] = ["exp(-k*r)/r", "c0_i*c1_j*erfc(k*r)/r + dot*(i-j)"];
+
+pub fn variants() -> Vec<super::Variant> {
+    [in_type::<f32>(), in_type::<f64>(), in_both_types()].concat()
+}
+
+fn variant(width: u32, weighted: bool, statistics: Statistics, flags: &[Flags]) -> Variant {
+    Variant {
+        pairs: pairs::Variant {
+            width,
+            attributes: 0,
+            weighted,
+            statistics,
+        },
+        flags: (flags.iter()).fold(Flags::ONE_SET, |all, &more| all.and_if(true, more)),
+    }
+}
+
+const IN_A_BOX: [Flags; 3] = [Flags::PERIODIC, Flags::LIMITED, Flags::PRUNED];
+
+fn in_type<T: Scalar>() -> Vec<super::Variant> {
+    let every_statistic = Statistics::ALL.and(Statistics::COUNT);
+    let jobs = [
+        variant(3, true, Statistics::SUM, &[]),
+        variant(4, true, Statistics::SUM, &[Flags::MIRRORED]),
+        variant(8, true, every_statistic, &IN_A_BOX),
+        variant(9, false, Statistics::SUM, &[Flags::PERIODIC]),
+    ];
+    let mut variants = Vec::new();
+    for job in jobs {
+        for module in ["by_row", "gradient"] {
+            let name = format!("{module}_{}", T::NAME);
+            let of_term =
+                |term| super::Variant::of(&name, job.constants().chain([constant::TERM.set(term)]));
+            variants.extend(BuiltIn::KINDS.map(of_term));
+        }
+        let derivatives = Variant {
+            pairs: pairs::Variant {
+                statistics: Statistics::NONE,
+                ..job.pairs
+            },
+            ..job
+        };
+        if !job.is(Flags::MIRRORED) {
+            let name = format!("slow_{}", T::NAME);
+            variants
+                .extend([job, derivatives].map(|job| super::Variant::of(&name, job.constants())));
+        }
+        for text in FORMULAS {
+            let formula = Formula::new(text).expect("it is a formula").set("k", 1.5);
+            let kernels = traversal_kernels::<T>(job, &formula).expect("the variant is valid");
+            variants.extend(kernels.map(super::Variant::loaded));
+        }
+    }
+    variants
+}
+
+fn in_both_types() -> Vec<super::Variant> {
+    use tuplewise_gpu::ops::metric::MetricKind;
+    let mut variants = Vec::new();
+    for (width, weighted) in [(3, false), (8, true)] {
+        let counting = variant(
+            width,
+            weighted,
+            Statistics::NONE,
+            &[&IN_A_BOX[..], &[Flags::TOTAL]].concat(),
+        );
+        let searching = variant(
+            width,
+            false,
+            Statistics::NONE,
+            &[Flags::PERIODIC, Flags::PRUNED],
+        );
+        let mut add = |module, variant: Variant, own: Option<Setting>| {
+            variants.push(super::Variant::of(module, variant.constants().chain(own)))
+        };
+        add("arrange", counting.for_arranging(), None);
+        for is_shared in [false, true] {
+            add(
+                "histogram",
+                counting,
+                Some(constant::COUNTS_IN_SHARED.set(is_shared)),
+            );
+        }
+        for formula in [
+            MetricKind::EUCLIDEAN,
+            MetricKind::CHEBYSHEV,
+            MetricKind::MINKOWSKI,
+        ] {
+            let metric = Some(constant::METRIC_KIND.set(formula.0));
+            add("nearest", searching, metric);
+            add("within", searching, metric);
+        }
+    }
+    variants
+}

@@ -7,9 +7,9 @@ use crate::toolchain::TESTED_VERSION;
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The compiler is not the one that kernels are tested with.
+    /// The compiler is older than the one that kernels are tested with.
     #[error(
-        "kernels are compiled with unstable features, and tested only with Rust {TESTED_VERSION}, but this is `{version}`; \
+        "kernels need Rust {TESTED_VERSION} or later, but this is `{version}`; \
          put `channel = \"{TESTED_VERSION}.0\"` under `[toolchain]` in rust-toolchain.toml"
     )]
     #[non_exhaustive]

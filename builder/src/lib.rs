@@ -1,5 +1,5 @@
 //! Compiles a crate of [tuplewise](https://docs.rs/tuplewise) kernels to PTX, with rustc's own NVPTX
-//! back end. It needs Rust 1.95 with the `rust-src` component, and nothing of CUDA.
+//! back end. It needs Rust 1.95 or later with the `rust-src` component, and nothing of CUDA.
 //!
 //! In the `build.rs` of an application whose terms are in the `no_std` crate `my-terms`:
 //!
@@ -10,6 +10,7 @@
 //!
 //! The application then embeds the result with `tuplewise::include_kernels!(my_terms)`.
 
+mod barriers;
 mod error;
 mod messages;
 mod ptx;
@@ -101,6 +102,12 @@ impl PtxBuilder {
 
         let text = fs::read_to_string(&emitted).map_err(Error::io("read", &emitted))?;
         ptx::check(&text, &self.arch)?;
+        if let Some(warning) = ptx::warning(&text) {
+            match out_dir {
+                Some(_) => println!("cargo::warning={warning}"),
+                None => eprintln!("warning: {warning}"),
+            }
+        }
         let file_name = format!("{}.tuplewise.ptx", artifacts.library_name);
         let destination = self
             .copy_to

@@ -30,8 +30,15 @@ pub(crate) fn target_dir(crate_dir: &Path) -> Result<PathBuf, Error> {
         })
 }
 
+/// Of a version such as `1.95.0` or `7.2`.
+pub(crate) fn major_and_minor(version: &str) -> Option<(u32, u32)> {
+    let mut numbers = version.split('.').map(|number| number.parse().ok());
+    Some((numbers.next()??, numbers.next()??))
+}
+
 fn check_version(version: &str) -> Result<(), Error> {
-    if version.starts_with(&format!("rustc {TESTED_VERSION}.")) {
+    let number = version.strip_prefix("rustc ").and_then(major_and_minor);
+    if number >= major_and_minor(TESTED_VERSION) {
         Ok(())
     } else {
         Err(Error::UntestedCompiler {
@@ -69,9 +76,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn other_compilers_are_refused_by_name() {
-        assert!(check_version("rustc 1.95.1 (0123abcde 2026-05-01)").is_ok());
-        for other in ["rustc 1.96.0 (0123abcde 2026-05-28)", "rustc 1.950.0"] {
+    fn only_older_compilers_are_refused_and_by_name() {
+        for version in ["1.95.1", "1.96.0", "1.97.0-nightly", "1.100.0", "2.0.0"] {
+            assert!(check_version(&format!("rustc {version} (0123abcde 2026-05-01)")).is_ok());
+        }
+        for other in [
+            "rustc 1.94.1 (0123abcde 2026-03-25)",
+            "rustc 1.9.0",
+            "gccrs",
+        ] {
             assert!(
                 check_version(other)
                     .unwrap_err()

@@ -5,7 +5,7 @@
 //! threads miss. Fresh memory holds NaN. Blocks and warps run in an order drawn from a seed.
 
 mod block;
-mod formula;
+pub mod formula;
 mod memory;
 mod own;
 mod own_columns;

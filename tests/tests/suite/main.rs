@@ -16,6 +16,7 @@ mod ptx;
 mod ranks;
 mod real;
 mod rows;
+mod splice;
 mod strain;
 mod tables;
 mod tour;

@@ -190,7 +190,12 @@ fn each_mark_gets_the_program_of_its_purpose_unless_it_has_too_many_lanes() {
     const MARKS: usize = Purpose::COUNT * LANES.len();
     let operands: [f64; OPERANDS] = std::array::from_fn(|number| (number * number) as f64);
     let purposes = [Purpose::BY_J, Purpose::FAST, Purpose::SLOPE, Purpose::TEST];
-    let programs = purposes.map(|purpose| (purpose, difference(VARIABLES + purpose, 1)));
+    let programs = purposes.map(|purpose| {
+        // They differ in what they read, and in what they do with it.
+        let mut program = difference(VARIABLES + purpose, 0);
+        program.0[1] = Step::Constant((purpose as f64).to_bits());
+        (purpose, program)
+    });
     let kind = |mark: usize| (mark / LANES.len(), LANES[mark % LANES.len()]);
     for float in Float::BOTH {
         let marks = (0..MARKS).map(|mark| float.mark(kind(mark).0, kind(mark).1, mark));
@@ -199,7 +204,7 @@ fn each_mark_gets_the_program_of_its_purpose_unless_it_has_too_many_lanes() {
             let expected: [_; MARKS] = std::array::from_fn(|mark| {
                 let (purpose, lanes) = kind(mark);
                 let is_reached = purposes.contains(&purpose) && lanes <= most_lanes;
-                is_reached.then_some(operands[VARIABLES + purpose] - 1.0)
+                is_reached.then_some(operands[VARIABLES + purpose] - purpose as f64)
             });
             let splice = float.splice(programs.to_vec(), most_lanes);
             assert_eq!(

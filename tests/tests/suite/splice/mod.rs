@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 use interpreter::Code;
 use tuplewise::internal::{LoadOptions, Program, Splice, Step, with_options};
 use tuplewise_gpu::arch::formula::FORMULA_MARK;
-use tuplewise_gpu::formula::{Operation, PARAMETERS, Purpose, VARIABLES};
+use tuplewise_gpu::ops::formula::{Operation, PARAMETERS, Purpose, VARIABLES};
 use tuplewise_tests::emulator::formula::evaluate;
 
 const OPERANDS: usize = VARIABLES + PARAMETERS;
@@ -245,11 +245,13 @@ fn marks_in(ptx: &str) -> Vec<(usize, usize, &str, Vec<&str>)> {
 
 /// Each register that is loaded from the kernel's arguments, with its offset in them.
 fn offsets_of_arguments(ptx: &str) -> HashMap<&str, usize> {
-    let mut offsets = HashMap::new();
+    let mut offsets = HashMap::<&str, usize>::new();
     for line in ptx.lines() {
         let words = line.split([' ', '\t', ',', ';', '{', '}', '[', ']', '+']);
         let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
-        let part = |register, whole, skipped| Some((register, offsets.get(whole)? + skipped));
+        let part = |register, whole: &str, skipped: usize| {
+            Some((register, *offsets.get(whole)? + skipped))
+        };
         let found = match words[..] {
             ["ld.param.b32" | "ld.param.b64", register, _, offset] => {
                 Some((register, offset.parse().unwrap()))

@@ -1,6 +1,6 @@
 //! What each operation means, without the library's arithmetic.
 
-use tuplewise_gpu::formula::Operation::{self, *};
+use tuplewise_gpu::ops::formula::Operation::{self, *};
 
 /// Every order of a few numbers, so that no two arguments can change places unseen. `f32` holds each.
 pub fn arguments(operation: Operation) -> Vec<[f64; 3]> {

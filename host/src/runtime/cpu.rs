@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
 
+use super::parallel::{self, Slot};
 use super::simd::InstructionSet;
 use crate::base::error::require;
 use crate::{Error, Result};
@@ -52,24 +53,41 @@ impl Cpu {
             })
     }
 
+    /// Runs `work` so that its parallel loops take this pool.
     pub fn install<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
-        match &self.pool {
-            Some(pool) => pool.install(work),
-            None => work(),
-        }
+        self.run_once(false, work)
     }
 
     /// As [`Cpu::install`], but always on a thread of the pool, from which many short parallel calls are
     /// far cheaper than from outside.
     pub fn enter<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
-        self.install(|| rayon::scope(|_| work()))
+        self.run_once(true, work)
     }
 
-    /// Runs `work` on this thread, and what it spawns on the pool.
-    pub fn in_place_scope<'s, R>(&self, work: impl FnOnce(&Scope<'s>) -> R) -> R {
+    /// Runs `here` on this thread, and meanwhile `beside` on the pool.
+    pub fn both<'s>(&self, here: &mut dyn FnMut(), beside: &'s mut (dyn FnMut() + Send)) {
+        let work = move |scope: &Scope<'s>| {
+            scope.spawn(move |_| beside());
+            here();
+        };
         match &self.pool {
             Some(pool) => pool.in_place_scope(work),
             None => rayon::in_place_scope(work),
+        }
+    }
+
+    fn run_once<R: Send>(&self, enters: bool, work: impl FnOnce() -> R + Send) -> R {
+        let (mut work, mut result) = (Some(work), None);
+        self.run(enters, &mut || result = work.take().map(|work| work()));
+        result.expect("it ran once")
+    }
+
+    /// It is not generic, so that `rayon` is compiled once.
+    fn run(&self, enters: bool, work: &mut (dyn FnMut() + Send)) {
+        match &self.pool {
+            Some(pool) => pool.install(work),
+            None if enters => rayon::scope(|_| work()),
+            None => work(),
         }
     }
 }
@@ -89,24 +107,23 @@ pub(crate) fn in_parallel<S: Send, R: Send>(
     states: &mut [S],
     work: impl Fn(u64, &mut S) -> R + Sync,
 ) -> impl Iterator<Item = R> {
-    let next = AtomicU64::new(numbers.start);
-    let take =
-        || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|number| numbers.contains(number));
+    let count = (numbers.end - numbers.start) as usize;
+    let (next, results) = (
+        AtomicUsize::new(0),
+        Vec::from_iter((0..count).map(|_| Slot::empty())),
+    );
     let worker = |state: &mut S| {
-        std::iter::from_fn(take)
-            .map(|number| (number, work(number, state)))
-            .collect::<Vec<_>>()
+        loop {
+            let place = next.fetch_add(1, Ordering::Relaxed);
+            let Some(result) = results.get(place) else {
+                return;
+            };
+            result.put(work(numbers.start + place as u64, state));
+        }
     };
-    let mut results: Vec<_> = match states {
+    match states {
         [state] => worker(state),
-        _ => cpu.install(|| {
-            states
-                .par_iter_mut()
-                .with_max_len(1)
-                .flat_map_iter(worker)
-                .collect()
-        }),
-    };
-    results.sort_by_key(|&(number, _)| number);
-    results.into_iter().map(|(_, result)| result)
+        _ => cpu.install(|| parallel::for_each(states.iter_mut(), worker)),
+    }
+    results.into_iter().map(|result| result.take())
 }

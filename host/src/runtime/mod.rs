@@ -9,6 +9,7 @@ pub(crate) mod frame;
 pub(crate) mod gpu;
 pub(crate) mod kernels;
 pub(crate) mod module;
+pub(crate) mod parallel;
 pub(crate) mod pipeline;
 pub(crate) mod program;
 pub(crate) mod ptx;

@@ -6,10 +6,10 @@ use std::ops::Range;
 use std::sync::{MutexGuard, PoisonError};
 
 use bytemuck::Pod;
-use rayon::prelude::*;
 
 use super::cpu::Cpu;
 use super::gpu::{Buffer, Gpu};
+use super::parallel;
 use super::pipeline::pipelined;
 use crate::Result;
 
@@ -99,16 +99,16 @@ impl Buffer {
         if self.bytes < LEAST_STAGED_BYTES {
             return self.write(0, values);
         }
-        let (length, pieces) = pieces::<T>(values.len());
+        let (length, mut pieces) = pieces::<T>(values.len());
         pipelined(
             &Cpu::new(),
-            pieces,
+            &mut pieces,
             self.gpu.staging(length)?.halves(),
-            |piece, staged| {
+            &mut |piece, staged| {
                 copy(&values[piece.clone()], &mut staged[..piece.len()]);
                 Ok(())
             },
-            |piece, staged, _| self.write(piece.start, &staged[..piece.len()]),
+            &mut |piece, staged, _| self.write(piece.start, &staged[..piece.len()]),
         )
     }
 
@@ -127,13 +127,13 @@ impl Buffer {
             return self.read(first, values);
         }
         fault_in(values);
-        let (length, pieces) = pieces::<T>(values.len());
+        let (length, mut pieces) = pieces::<T>(values.len());
         pipelined(
             &Cpu::new(),
-            pieces,
+            &mut pieces,
             self.gpu.staging(length)?.halves(),
-            |piece, staged| self.read(first + piece.start, &mut staged[..piece.len()]),
-            |piece, staged, _| {
+            &mut |piece, staged| self.read(first + piece.start, &mut staged[..piece.len()]),
+            &mut |piece, staged, _| {
                 copy(&staged[..piece.len()], &mut values[piece.clone()]);
                 Ok(())
             },
@@ -145,17 +145,20 @@ impl Buffer {
 /// is faster than faulting during a copy, where threads share huge pages and wait for the slowest.
 pub(crate) fn fault_in<T: Pod + Send>(fresh: &mut [T]) {
     const PAGE: usize = 4096;
-    let pages = fresh.par_chunks_mut(PAGE / size_of::<T>());
-    pages
-        .with_min_len(BYTES_IN_A_PIECE / PAGE)
-        .for_each(|page| page[0] = T::zeroed());
+    parallel::for_each_chunk(fresh, BYTES_IN_A_PIECE / size_of::<T>(), &|_, piece| {
+        piece
+            .iter_mut()
+            .step_by(PAGE / size_of::<T>())
+            .for_each(|first| *first = T::zeroed());
+    });
 }
 
 /// Copies on several threads, as one cannot keep up with the GPU.
 pub(crate) fn copy<T: Pod + Send + Sync>(from: &[T], to: &mut [T]) {
     let length = BYTES_FOR_A_THREAD / size_of::<T>();
-    let chunks = to.par_chunks_mut(length).zip(from.par_chunks(length));
-    chunks.for_each(|(to, from)| to.copy_from_slice(from));
+    parallel::for_each_chunk(to, length, &|first, to| {
+        to.copy_from_slice(&from[first..][..to.len()])
+    });
 }
 
 /// The length of a piece, and the pieces of `count` values.

@@ -116,15 +116,15 @@ struct Counting<'a, T, C> {
 
 impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, C: Counter> Visitor<P> for Counting<'_, T, C> {
     #[inline(always)]
-    fn add(&mut self, batch: PairBatch<P, OneColumn>, kept: Mask<P>) {
-        let (binning, pairs) = (&self.job.binning, batch.variant);
-        let Lanes::<_, true>(distances) = batch.distance();
+    fn add(&mut self, pair: PairBatch<P, OneColumn>, kept: Mask<P>) {
+        let (binning, pairs) = (&self.job.binning, pair.variant);
+        let Lanes::<_, true>(distances) = pair.distance();
         let kept = kept & P::Rows::splat(binning.lowest).at_most(distances);
         let (mut rows, mut columns) = (distances, distances);
         // SAFETY: the points have weights if the variant says so, and a kept distance is in a bin.
         unsafe {
             if pairs.weighted {
-                (rows, columns) = batch.batch.read(pairs.width + pairs.attributes);
+                (rows, columns) = pair.batch.read(pairs.width + pairs.attributes);
             }
             P::each_kept(
                 kept,

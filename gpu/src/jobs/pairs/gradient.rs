@@ -65,28 +65,27 @@ impl<F> Derivatives<F> {
 
     /// The weights of the cell's rows, and of its columns.
     #[inline(always)]
-    fn weights<P: Packet, C: Columns>(batch: PairBatch<P, C>) -> (C::Of<P::Rows>, C::Of<P::Rows>) {
-        let pairs = batch.variant;
+    fn weights<P: Packet, C: Columns>(pair: PairBatch<P, C>) -> (C::Of<P::Rows>, C::Of<P::Rows>) {
+        let pairs = pair.variant;
         if !pairs.weighted {
             return (Vector::constant(1.0), Vector::constant(1.0));
         }
         // SAFETY: the points have weights.
-        unsafe { batch.batch.read(pairs.width + pairs.attributes) }
+        unsafe { pair.batch.read(pairs.width + pairs.attributes) }
     }
 
     /// What the function's own reading of the rows' coordinate on this axis adds, and of the columns'.
     #[inline(always)]
     fn direct<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, C: Columns>(
         &self,
-        batch: PairBatch<P, C>,
+        pair: PairBatch<P, C>,
         axis: u32,
     ) -> (C::Of<P::Rows>, C::Of<P::Rows>)
     where
         F: OfGradient<T>,
     {
-        batch
-            .batch
-            .ordered(self.function.direct_derivatives(batch, axis as usize))
+        pair.batch
+            .ordered(self.function.direct_derivatives(pair, axis as usize))
     }
 }
 
@@ -171,11 +170,11 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
         &self,
         held: &mut Parts<Sums<P::Rows>>,
         columns: &mut ColumnSums<T>,
-        batch: PairBatch<P, P::Plain>,
+        pair: PairBatch<P, P::Plain>,
     ) {
         const NARROW: usize = WIDEST_NARROW as usize;
-        let (cell, add, zero) = (batch.batch, P::Plain::add_products, Vector::constant(0.0));
-        let axes = 0..batch.variant.width;
+        let (cell, add, zero) = (pair.batch, P::Plain::add_products, Vector::constant(0.0));
+        let axes = 0..pair.variant.width;
         // The driver does not merge the loads of a distance with those of its differences.
         let (mut differences, mut squared) = ([zero, zero, zero, zero], zero);
         each_of::<NARROW>(
@@ -187,15 +186,15 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
                 (differences[k], squared) = (difference, difference.mul_add(difference, squared));
             },
         );
-        let batch = batch.with_squared(squared);
-        let (value, slope) = self.function.value_and_slope(batch);
-        let (row_weight, weight) = Self::weights(batch);
+        let pair = pair.with_squared(squared);
+        let (value, slope) = self.function.value_and_slope(pair);
+        let (row_weight, weight) = Self::weights(pair);
         let (for_rows, for_columns) = (
             weighted(cell.variant, slope, weight),
             weighted(cell.variant, slope, row_weight),
         );
         held.sum.run = add(held.sum.run, value, weight);
-        let has_direct = const { !F::IS_SPLICED } && self.function.has_direct_derivatives(batch);
+        let has_direct = const { !F::IS_SPLICED } && self.function.has_direct_derivatives(pair);
         each_of::<NARROW>(
             axes,
             #[inline(always)]
@@ -206,7 +205,7 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
                     columns.add_products(k, for_columns, differences[k].negated());
                 }
                 if has_direct {
-                    let (by_row, by_column) = self.direct(batch, axis);
+                    let (by_row, by_column) = self.direct(pair, axis);
                     *run = add(*run, by_row, weight);
                     if mirrors::<P>(cell.variant) {
                         columns.add_products(k, by_column, row_weight);
@@ -220,18 +219,18 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
     fn add<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
         held: &mut Parts<Sums<P::Rows>>,
-        batch: PairBatch<P, OneColumn>,
+        pair: PairBatch<P, OneColumn>,
         kept: Mask<P>,
     ) {
-        if batch.batch.variant.is(Flags::LIMITED) {
+        if pair.batch.variant.is(Flags::LIMITED) {
             held.count.add_if(kept, Vector::constant(1.0));
         }
-        let (cell, axes) = (batch.batch, self.axes(batch.batch.variant));
-        let (value, slope) = self.function.value_and_slope(batch);
-        let (_, weight) = Self::weights(batch);
+        let (cell, axes) = (pair.batch, self.axes(pair.batch.variant));
+        let (value, slope) = self.function.value_and_slope(pair);
+        let (_, weight) = Self::weights(pair);
         let slope = weighted(cell.variant, slope, weight);
         held.sum.add_product_if(kept, value, weight);
-        let has_direct = self.function.has_direct_derivatives(batch);
+        let has_direct = self.function.has_direct_derivatives(pair);
         each_of::<AXES>(
             axes.clone(),
             #[inline(always)]
@@ -240,14 +239,14 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
                 let difference = unsafe { cell.between(cell.read(axis), axis) };
                 held.derivatives[k].add_product_if(kept, slope, difference);
                 if const { !F::IS_SPLICED } && has_direct {
-                    held.derivatives[k].add_product_if(kept, self.direct(batch, axis).0, weight);
+                    held.derivatives[k].add_product_if(kept, self.direct(pair, axis).0, weight);
                 }
             },
         );
         if const { F::IS_SPLICED } && has_direct {
             // A loop, so that the marks are written once.
             for axis in axes.clone() {
-                let (direct, _) = self.direct(batch, axis);
+                let (direct, _) = self.direct(pair, axis);
                 each_of::<AXES>(
                     axes.clone(),
                     #[inline(always)]

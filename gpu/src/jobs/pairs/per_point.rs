@@ -191,12 +191,12 @@ impl<T: Scalar, F: OfPair<T, N>, const N: usize> Recorder<T> for Summarise<F, N>
         &self,
         held: &mut [Summarising<P::Rows>; N],
         columns: &mut ColumnSums<T>,
-        batch: PairBatch<P, P::Plain>,
+        pair: PairBatch<P, P::Plain>,
     ) {
         if const { N == 1 } {
-            let values = WeightedBatch::of(batch).values::<N, false>(&self.0);
+            let values = WeightedBatch::of(pair).values::<N, false>(&self.0);
             held[0].sum.run = held[0].sum.run + P::Plain::total::<P::Rows>(values[0]);
-            if mirrors::<P>(batch.batch.variant) {
+            if mirrors::<P>(pair.batch.variant) {
                 columns.add_products(0, values[0], Vector::constant(1.0));
             }
         }
@@ -206,10 +206,10 @@ impl<T: Scalar, F: OfPair<T, N>, const N: usize> Recorder<T> for Summarise<F, N>
     fn add<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
         held: &mut [Summarising<P::Rows>; N],
-        batch: PairBatch<P, OneColumn>,
+        pair: PairBatch<P, OneColumn>,
         kept: Mask<P>,
     ) {
-        let (statistics, cells) = (batch.variant.statistics, WeightedBatch::of(batch));
+        let (statistics, cells) = (pair.variant.statistics, WeightedBatch::of(pair));
         let (zero, one) = (P::Rows::constant(0.0), P::Rows::constant(1.0));
         if statistics.has_any(Statistics::COUNT) {
             held[0].count.add_if(kept, one);
@@ -232,7 +232,7 @@ impl<T: Scalar, F: OfPair<T, N>, const N: usize> Recorder<T> for Summarise<F, N>
             });
         }
         if statistics.has_any(Statistics::EXTREMES) {
-            let (values, (_, ranks)) = (cells.values::<N, true>(&self.0), batch.batch.ranks());
+            let (values, (_, ranks)) = (cells.values::<N, true>(&self.0), pair.batch.ranks());
             each_below!(k < N => {
                 if statistics.has_any(Statistics::LEAST) {
                     held[k].least.add(values[k], ranks, kept);
@@ -386,22 +386,22 @@ where
     fn add<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
         held: &mut [Q::State; MOST_ROWS],
-        batch: PairBatch<P, OneColumn>,
+        pair: PairBatch<P, OneColumn>,
         kept: Mask<P>,
     ) {
         let values = if Q::EXACT {
-            WeightedBatch::of(batch).values::<N, true>(&self.function)
+            WeightedBatch::of(pair).values::<N, true>(&self.function)
         } else {
-            WeightedBatch::of(batch).values::<N, false>(&self.function)
+            WeightedBatch::of(pair).values::<N, false>(&self.function)
         };
-        let (rows, columns) = batch.batch.ranks();
+        let (rows, columns) = pair.batch.ranks();
         let rows = P::Rows::select(kept, rows, Vector::constant(-1.0));
         each_lane!(lane in P::Rows => {
             let row = rows.lanes()[lane];
             if row >= T::zeroed() {
                 let mut of_lane = [0.0; N];
                 each_below!(k < N => { of_lane[k] = values[k].lanes()[lane].widen() });
-                let place = pair_of(batch.batch.variant, rank_as_index(row), rank_as_index(columns.lanes()[0]));
+                let place = pair_of(pair.batch.variant, rank_as_index(row), rank_as_index(columns.lanes()[0]));
                 let state = self.reduction.lift(Q::Value::from_values(of_lane), place);
                 held[lane] = self.reduction.combine(held[lane], state);
             }

@@ -173,11 +173,11 @@ fn is_gradient(variant: Variant) -> bool {
 /// # Safety
 /// The points have this axis.
 #[inline(always)]
-unsafe fn difference<P: Packet>(batch: PairBatch<P, OneColumn>, axis: u32) -> Extended<Wide<P>> {
+unsafe fn difference<P: Packet>(pair: PairBatch<P, OneColumn>, axis: u32) -> Extended<Wide<P>> {
     // SAFETY: the caller guarantees the axis.
-    let (rows, column) = unsafe { batch.batch.read(axis) };
+    let (rows, column) = unsafe { pair.batch.read(axis) };
     // SAFETY: the same axis.
-    let whole = unsafe { batch.batch.between((rows, column), axis) }.widen();
+    let whole = unsafe { pair.batch.between((rows, column), axis) }.widen();
     // Only coordinates on an open axis can be so far apart that their difference overflows.
     let (zero, half, one) = (
         Vector::constant(0.0),
@@ -193,9 +193,9 @@ unsafe fn difference<P: Packet>(batch: PairBatch<P, OneColumn>, axis: u32) -> Ex
 /// # Safety
 /// The variant has the points' width.
 #[inline(always)]
-unsafe fn squared_distance<P: Packet>(batch: PairBatch<P, OneColumn>) -> Extended<Wide<P>> {
-    let (cell, mut plain) = (batch.batch, <Wide<P>>::constant(0.0));
-    for axis in 0..batch.variant.width {
+unsafe fn squared_distance<P: Packet>(pair: PairBatch<P, OneColumn>) -> Extended<Wide<P>> {
+    let (cell, mut plain) = (pair.batch, <Wide<P>>::constant(0.0));
+    for axis in 0..pair.variant.width {
         // SAFETY: the axis is below the width.
         let difference = unsafe { cell.between(cell.read(axis), axis) }.widen();
         plain = difference.mul_add(difference, plain);
@@ -204,9 +204,9 @@ unsafe fn squared_distance<P: Packet>(batch: PairBatch<P, OneColumn>) -> Extende
         & plain.less(Vector::constant(f64::HUGE_SQUARE));
     let mut extended = Extended::zero();
     if <Wide<P>>::any(!is_in_range) {
-        for axis in 0..batch.variant.width {
+        for axis in 0..pair.variant.width {
             // SAFETY: the axis is below the width.
-            let difference = unsafe { difference(batch, axis) };
+            let difference = unsafe { difference(pair, axis) };
             extended = extended + difference * difference;
         }
     }
@@ -260,10 +260,10 @@ impl<T: Scalar> Recorder<T> for SlowLoop {
     fn add<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
         held: &mut SlowLanes<Wide<P>>,
-        batch: PairBatch<P, OneColumn>,
+        pair: PairBatch<P, OneColumn>,
         mut kept: Mask<P>,
     ) {
-        let (cell, pairs, zero) = (batch.batch, batch.variant, Extended::zero());
+        let (cell, pairs, zero) = (pair.batch, pair.variant, Extended::zero());
         let mut weight = Extended::unscaled(Vector::constant(1.0));
         // SAFETY: the variant says which axes the points have.
         let squared = unsafe {
@@ -275,7 +275,7 @@ impl<T: Scalar> Recorder<T> for SlowLoop {
                 let (rows, column) = cell.read(pairs.width + pairs.attributes);
                 weight = Extended::new(rows.widen()) * Extended::new(column.widen());
             }
-            squared_distance(batch)
+            squared_distance(pair)
         };
         let count = P::Rows::select(kept, Vector::constant(1.0), Vector::constant(0.0)).widen();
         let kept = count.equals(Vector::constant(1.0));
@@ -287,7 +287,7 @@ impl<T: Scalar> Recorder<T> for SlowLoop {
                 #[inline(always)]
                 |k, axis| {
                     // SAFETY: the points have this axis.
-                    let part = slope * unsafe { difference(batch, axis) };
+                    let part = slope * unsafe { difference(pair, axis) };
                     held.derivatives[k] = held.derivatives[k] + Extended::select(kept, part, zero);
                 },
             );

@@ -53,12 +53,12 @@ pub trait Recorder<T: Scalar>: Copy {
         &self,
         held: &mut Self::Held<P::Rows>,
         columns: &mut ColumnSums<T>,
-        batch: PairBatch<P, P::Plain>,
+        pair: PairBatch<P, P::Plain>,
     );
     fn add<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
         held: &mut Self::Held<P::Rows>,
-        batch: PairBatch<P, OneColumn>,
+        pair: PairBatch<P, OneColumn>,
         kept: Mask<P>,
     );
     /// Carries what a leaf added into `f64`.
@@ -265,9 +265,9 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, X: Recorder<T>> Visitor<P>
     }
 
     #[inline(always)]
-    fn add_all(&mut self, batch: PairBatch<P, P::Plain>) {
+    fn add_all(&mut self, pair: PairBatch<P, P::Plain>) {
         self.recorder
-            .add_all::<P>(&mut self.held, &mut self.columns, batch);
+            .add_all::<P>(&mut self.held, &mut self.columns, pair);
     }
 
     #[inline(always)]
@@ -288,8 +288,8 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, X: Recorder<T>> Visitor<P>
     }
 
     #[inline(always)]
-    fn add(&mut self, batch: PairBatch<P, OneColumn>, kept: Mask<P>) {
-        self.recorder.add::<P>(&mut self.held, batch, kept);
+    fn add(&mut self, pair: PairBatch<P, OneColumn>, kept: Mask<P>) {
+        self.recorder.add::<P>(&mut self.held, pair, kept);
     }
 
     #[inline(always)]

@@ -103,7 +103,7 @@ pub(crate) trait Visitor<P: Packet> {
     #[inline(always)]
     fn add_all(&mut self, _: PairBatch<P, P::Plain>) {}
 
-    fn add(&mut self, batch: PairBatch<P, OneColumn>, kept: Mask<P>);
+    fn add(&mut self, pair: PairBatch<P, OneColumn>, kept: Mask<P>);
 
     /// In a mirrored job, comes after each plain cell. Every thread of the packet makes this call.
     #[inline(always)]
@@ -306,7 +306,7 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
             let needs_rescaling = self.needs_rescaling | columns.needs_rescaling::<P>(leaf);
             for point in 0..POINTS_IN_A_LEAF.min(columns.count - start) {
                 let cell = self.cell::<OneColumn>(first.skip(point), visitor.is_ordered());
-                let batch = Separation::new(cell, variant.pairs, Tile::ORIGIN, needs_rescaling);
+                let pair = Separation::new(cell, variant.pairs, Tile::ORIGIN, needs_rescaling);
                 let mut kept = rows.less(real_rows);
                 if variant.is_triangle() {
                     kept = kept & rows.less(Vector::splat(column));
@@ -316,16 +316,16 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
                 column = column + T::constant(1.0);
                 if variant.is(Flags::LIMITED) {
                     let (size, limit): (Lanes<_, true>, _) = if needs_rescaling {
-                        (batch.distance(), reach.radius)
+                        (pair.distance(), reach.radius)
                     } else {
-                        (batch.squared_distance(), reach.squared)
+                        (pair.squared_distance(), reach.squared)
                     };
                     kept = kept & size.0.less(Vector::splat(limit));
                     if !P::Rows::any(kept) {
                         continue;
                     }
                 }
-                visitor.add(batch, kept);
+                visitor.add(pair, kept);
             }
         }
         visitor.end_run();

@@ -85,18 +85,25 @@ impl Team<'_> {
         if self.is_alone() {
             return Ok(mine.take_root_by(merge));
         }
-        let subtrees = mine.into_subtrees();
-        let (leaves, roots) = subtrees
+        let (leaves, roots) = mine
+            .into_subtrees()
             .map(|(leaves, root)| ([leaves.start, leaves.end], root))
             .unzip();
-        let mut all = Vec::from_iter(self.gather(leaves)?.into_iter().zip(self.gather(roots)?));
-        all.sort_by_key(|&(leaves, _)| leaves);
+        let (leaves, roots): (Vec<_>, Vec<P>) = (self.gather(leaves)?, self.gather(roots)?);
         let mut whole = Tree::new();
-        for ([start, end], root) in all {
-            whole.push_subtree(start..end, root, &merge);
+        for number in order_of(&leaves) {
+            let [start, end] = leaves[number];
+            whole.push_subtree(start..end, roots[number], &merge);
         }
         Ok(whole.take_root_by(merge))
     }
+}
+
+/// The numbers of these ranges, which do not overlap, from the first range to the last.
+fn order_of(ranges: &[[u64; 2]]) -> Vec<usize> {
+    let mut order = Vec::from_iter(0..ranges.len());
+    order.sort_unstable_by_key(|&number| ranges[number]);
+    order
 }
 
 /// The least rank that has a message, and that message.

@@ -75,16 +75,19 @@ impl<'a> Team<'a> {
         work: impl FnOnce(J) -> Result<R>,
     ) -> Result<R> {
         let (team, callback) = parts(&mut job);
-        let Some(member) = team.0.clone() else {
-            return work(job);
-        };
-        let listener = member.listen(callback)?;
+        let turn = team.start(callback)?;
         let (mut rest, mut result) = (Some((job, work)), None);
-        member.finish(&listener, &mut || {
+        turn.finish(&mut || {
             let (job, work) = rest.take().expect("it runs once");
             work(job).map(|found| result = Some(found))
         })?;
         Ok(result.expect("it ran"))
+    }
+
+    fn start(&self, callback: &mut Box<Callback<'a>>) -> Result<Turn<'a>> {
+        let listening =
+            |member: Member<'a>| member.listen(callback).map(|listener| (member, listener));
+        self.0.clone().map(listening).transpose().map(Turn)
     }
 
     /// Fails if another rank is known to have. It does not wait.
@@ -106,6 +109,18 @@ impl<'a> Team<'a> {
         let (size, mine) = (self.place().1 as u64, [0, failure.is_some().into(), 1]);
         while member.wait_for_census(mine, failure)[2] < size {}
         member.outcome()
+    }
+}
+
+/// A team's part in one job, unless it is alone. It knows no job's type, so it is compiled once.
+struct Turn<'a>(Option<(Member<'a>, Arc<Mutex<Listener<'a>>>)>);
+
+impl Turn<'_> {
+    fn finish(self, work: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        match self.0 {
+            Some((member, listener)) => member.finish(&listener, work),
+            None => work(),
+        }
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use tuplewise_gpu::jobs::columns::kernels::ReduceColumns;
 use tuplewise_gpu::jobs::columns::{Mask, MaskLayout};
 use tuplewise_gpu::math::element::ElementType;
@@ -15,6 +14,7 @@ use crate::data::resident::Resident;
 use crate::data::table::{AnyTable, Validity};
 use crate::runtime::cpu::Cpu;
 use crate::runtime::gpu::Buffer;
+use crate::runtime::parallel;
 
 /// Fewer do not repay a thread.
 const WORDS_FOR_A_THREAD: u64 = 1 << 14;
@@ -85,9 +85,9 @@ pub(crate) fn deal(validity: &Validity, piece: &Piece, layout: MaskLayout, words
     let blocks = WORDS_FOR_A_THREAD.div_ceil(layout.block_stride);
     let rows = (blocks * layout.rows_in_a_block()) as usize;
     let words = &mut words[..layout.words(piece.rows.len() as u64) as usize];
-    let chunks = words.par_chunks_mut((blocks * layout.block_stride) as usize);
-    chunks.enumerate().for_each(|(number, words)| {
-        let first = piece.rows.start + number * rows;
+    let length = (blocks * layout.block_stride) as usize;
+    parallel::for_each_chunk(words, length, &|start, words| {
+        let first = piece.rows.start + start / length * rows;
         let chunk = Piece {
             rows: first..piece.rows.end.min(first + rows),
             columns: piece.columns.clone(),

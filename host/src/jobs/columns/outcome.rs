@@ -2,12 +2,12 @@
 
 use std::mem::MaybeUninit;
 
-use rayon::prelude::*;
 use tuplewise_gpu::jobs::columns::{Partial, Variant, Wanted, one_nan};
 
 use super::passes::Passes;
 use crate::base::memory::prefer_huge_pages;
 use crate::runtime::cpu::Cpu;
+use crate::runtime::parallel;
 use crate::{Backend, Error, Result};
 
 /// Fewer do not repay a thread.
@@ -140,12 +140,12 @@ impl Outcome {
 
 type Task<'a> = Box<dyn FnOnce() + Send + 'a>;
 
-/// Not generic, so that `rayon` is not compiled again for each reduction and type.
+/// Not generic, so that it is not compiled again for each reduction and type.
 fn run_all(cpu: &Cpu, tasks: Vec<Task>) {
     if tasks.len() <= 1 {
         tasks.into_iter().for_each(|task| task());
     } else {
-        cpu.install(|| tasks.into_par_iter().for_each(|task| task()));
+        cpu.install(|| parallel::for_each(tasks.into_iter(), |task| task()));
     }
 }
 

@@ -1,6 +1,5 @@
 //! Reduces a part, and again at another scale if a sum or a variance of its `f64` values needs that.
 
-use rayon::prelude::*;
 use tuplewise_gpu::jobs::columns::{Partial, Scale, Wanted};
 use tuplewise_gpu::math::element::ElementType;
 
@@ -9,6 +8,7 @@ use super::outcome::VALUES_FOR_A_THREAD;
 use super::planes::Planes;
 use crate::Result;
 use crate::runtime::cpu::Cpu;
+use crate::runtime::parallel;
 
 /// The partials of a part, at each scale that some column or group needs.
 pub(crate) struct Passes {
@@ -27,14 +27,17 @@ impl Passes {
     ) -> Result<Self> {
         let pass_at = |scale| {
             let needs = |number| needs(&unscaled.get(number), scale);
+            let any_in_piece = |piece: usize| {
+                (piece * VALUES_FOR_A_THREAD..unscaled.len())
+                    .take(VALUES_FOR_A_THREAD)
+                    .any(needs)
+            };
             let is_needed = can_need(part, scale)
-                && match 0..unscaled.len() {
-                    mut few if few.len() <= VALUES_FOR_A_THREAD => few.any(needs),
-                    many => cpu.install(|| {
-                        many.into_par_iter()
-                            .with_min_len(VALUES_FOR_A_THREAD)
-                            .any(needs)
-                    }),
+                && match unscaled.len().div_ceil(VALUES_FOR_A_THREAD) {
+                    0 | 1 => any_in_piece(0),
+                    pieces => cpu
+                        .install(|| parallel::map_below(pieces, &any_in_piece))
+                        .contains(&true),
                 };
             let rescaled = || Part {
                 variant: part.variant.rescaled(scale),

@@ -4,11 +4,11 @@
 use std::ops::Range;
 
 use nalgebra::{Cholesky, DMatrix, DVector};
-use rayon::prelude::*;
 
 use crate::base::error::require;
 use crate::base::memory;
 use crate::data::table::{Strides, View};
+use crate::runtime::parallel;
 use crate::{Error, Float, Result, Table};
 
 /// A column is dependent on those before it if they explain all but this share of its variance.
@@ -76,9 +76,8 @@ impl<T: Float> Sample<'_, T> {
         let width = self.width;
         let whiten = |view: &View<T>| {
             let mut values = memory::allocate::<T>(view.shape().0.saturating_mul(width))?;
-            let chunks = values.par_chunks_mut(ROWS_IN_A_CHUNK * width).enumerate();
-            chunks.for_each(|(number, output)| {
-                let first = number * ROWS_IN_A_CHUNK;
+            parallel::for_each_chunk(&mut values, ROWS_IN_A_CHUNK * width, &|first, output| {
+                let first = first / width;
                 let chunk = load(view, first..first + output.len() / width);
                 // Row by row, so that equal rows stay equal wherever they are.
                 for (row, output) in chunk.column_iter().zip(output.chunks_mut(width)) {
@@ -112,7 +111,7 @@ impl<T: Float> Sample<'_, T> {
             sums
         };
         let parts = self.parts(width * width);
-        let sums: Vec<DMatrix<f64>> = parts.par_iter().map(of_part).collect();
+        let sums = parallel::map_below(parts.len(), &|number| of_part(&parts[number]));
         let correlations = sums
             .into_iter()
             .reduce(|total, part| total + part)
@@ -211,7 +210,8 @@ impl<T: Float> Sample<'_, T> {
             }
             states
         };
-        let parts: Vec<_> = self.parts(self.width).par_iter().map(of_part).collect();
+        let parts = self.parts(self.width);
+        let parts = parallel::map_below(parts.len(), &|number| of_part(&parts[number]));
         let merge_all = |all: Vec<f64>, part: Vec<f64>| {
             all.into_iter()
                 .zip(part)

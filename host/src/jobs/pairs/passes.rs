@@ -25,6 +25,19 @@ impl<'a, T: Clone> Passes<'a, T> {
         held_bytes: u64,
         pass: impl FnOnce(Pairs<T>) -> Result<R>,
     ) -> Result<R> {
+        let (mut pass, mut result) = (Some(pass), None);
+        self.run_erased(held_bytes, &mut |job| {
+            pass.take().expect("it runs once")(job).map(|found| result = Some(found))
+        })?;
+        Ok(result.expect("it ran"))
+    }
+
+    #[inline(never)]
+    fn run_erased(
+        &mut self,
+        held_bytes: u64,
+        pass: &mut dyn FnMut(Pairs<T>) -> Result<()>,
+    ) -> Result<()> {
         let Self { job, last_report } = self;
         let mut device =
             (job.device.clone()).with_memory_limit(job.device.spare_memory(held_bytes)?);

@@ -3,7 +3,6 @@
 use std::iter::FusedIterator;
 use std::ops::Range;
 
-use rayon::prelude::*;
 use tuplewise_gpu::index::Place;
 
 use super::Product;
@@ -11,6 +10,7 @@ use super::problem::readable;
 use crate::base::error::require;
 use crate::base::memory;
 use crate::data::table::{Strides, View};
+use crate::runtime::parallel;
 use crate::{Element, Result, Table};
 
 impl<'a, T: Element> Product<'a, T> {
@@ -92,13 +92,14 @@ impl<T: Element> ProductRows<'_, T> {
         const CELLS_FOR_A_THREAD: usize = 1 << 14;
         let width = self.width;
         let mut cells = memory::allocate::<T>(numbers.len().saturating_mul(width))?;
-        let rows = cells.par_chunks_mut(width.max(1)).zip(numbers);
-        rows.with_min_len(CELLS_FOR_A_THREAD / width.max(1))
-            .for_each(|(row, &number)| {
+        let length = CELLS_FOR_A_THREAD.next_multiple_of(width.max(1));
+        parallel::for_each_chunk(&mut cells, length, &|first, chunk| {
+            for (row, &number) in chunk.chunks_mut(width).zip(&numbers[first / width..]) {
                 row.iter_mut()
                     .zip(self.cells(number))
                     .for_each(|(cell, value)| *cell = value);
-            });
+            }
+        });
         Ok(View::owning(cells, (numbers.len(), width), Strides::row_major(width)).into_table())
     }
 

@@ -1,7 +1,5 @@
 //! Picks a back end for a `unique` job, keeps it to the memory limit, and collects what was asked for.
 
-use rayon::prelude::*;
-
 use super::keys::Keys;
 use super::{Distinct, Wanted, cpu, gpu};
 use crate::base::element::sealed::Sealed;
@@ -9,6 +7,7 @@ use crate::base::progress::{Callback, Reporter};
 use crate::data::resident::Resident;
 use crate::data::table::{AnyTable, BitsTable, Strides, View, with_bits};
 use crate::primitives::sort::List;
+use crate::runtime::parallel;
 use crate::{Backend, Device, Result, Table};
 
 /// The pieces that progress is told in.
@@ -106,11 +105,12 @@ fn on_gpu(list: List<u64>) -> Table<'static, usize> {
 
 fn on_host(list: &[u32]) -> Result<Table<'static, usize>> {
     let mut wide = crate::base::memory::allocate::<<usize as Sealed>::Bits>(list.len())?;
-    let pairs = wide
-        .par_iter_mut()
-        .zip(list)
-        .with_min_len(cpu::ROWS_IN_A_BLOCK);
-    pairs.for_each(|(wide, &narrow)| *wide = narrow.into());
+    parallel::for_each_chunk(&mut wide, cpu::ROWS_IN_A_BLOCK, &|first, block| {
+        block
+            .iter_mut()
+            .zip(&list[first..])
+            .for_each(|(wide, &narrow)| *wide = narrow.into());
+    });
     let bits = View::owning(wide, (list.len(), 1), Strides::row_major(1)).into_table();
     // SAFETY: any bits make an integer.
     Ok(unsafe { Table::from_bits(bits) })

@@ -11,6 +11,7 @@ use crate::base::memory::allocate;
 use crate::data::table::{Strides, View};
 use crate::primitives::periodic::Sides;
 use crate::runtime::cpu::Cpu;
+use crate::runtime::parallel;
 use crate::runtime::simd::InstructionSet;
 
 /// The points that are computed together, in loops that the compiler vectorises.
@@ -47,9 +48,19 @@ pub(crate) fn order<T: Scalar>(
     };
     let (mut entries, mut rows) = (allocate::<u64>(count)?, allocate::<u32>(count)?);
     cpu.enter(|| {
-        (entries.par_iter_mut().enumerate()).for_each(|(row, entry)| *entry = row as u64);
+        parallel::for_each_chunk(&mut entries, ENTRIES_IN_A_PIECE, &|first, piece| {
+            piece
+                .iter_mut()
+                .zip(first as u64..)
+                .for_each(|(entry, row)| *entry = row);
+        });
         sorter.sort(&mut entries, MOST_ROUNDS);
-        (rows.par_iter_mut().zip(&entries)).for_each(|(row, &entry)| *row = entry as u32);
+        parallel::for_each_chunk(&mut rows, ENTRIES_IN_A_PIECE, &|first, piece| {
+            piece
+                .iter_mut()
+                .zip(&entries[first..])
+                .for_each(|(row, &entry)| *row = entry as u32);
+        });
     });
     Ok(rows)
 }
@@ -65,21 +76,20 @@ struct Sorter<'a, T> {
 impl<T: Scalar> Sorter<'_, T> {
     /// Sorts entries whose rows ascend, in their own cube.
     fn sort(&self, entries: &mut [u64], rounds: u32) {
-        let bounds = (entries.par_chunks(ENTRIES_IN_A_PIECE))
-            .map(|piece| self.bounds(piece))
-            .reduce_with(|a, b| std::array::from_fn(|axis| joined(a[axis], b[axis])))
+        let bounds = parallel::map_chunks(entries, ENTRIES_IN_A_PIECE, |piece| self.bounds(piece))
+            .into_iter()
+            .reduce(|a, b| std::array::from_fn(|axis| joined(a[axis], b[axis])))
             .expect("there are entries");
         let cube = Cube::new(self.width as u32, |axis| bounds[axis]);
         if cube.is_one_spot() {
             return;
         }
-        (entries.par_chunks_mut(ENTRIES_IN_A_PIECE)).for_each(|piece| self.set_keys(piece, cube));
+        parallel::for_each_chunk(entries, ENTRIES_IN_A_PIECE, &|_, piece| {
+            self.set_keys(piece, cube)
+        });
         sort_entries(entries, rayon::current_num_threads());
         if rounds > 1 {
-            entries
-                .par_chunk_by_mut(|a, b| a >> u32::BITS == b >> u32::BITS)
-                .filter(|run| run.len() > LONGEST_TIE as usize)
-                .for_each(|run| self.sort(run, rounds - 1));
+            for_each_long_tie(entries, &|run| self.sort(run, rounds - 1));
         }
     }
 
@@ -162,6 +172,13 @@ impl<T: Scalar> Sorter<'_, T> {
 
 fn joined<T: Scalar>(a: (T, T), b: (T, T)) -> (T, T) {
     (a.0.lesser(b.0), a.1.greater(b.1))
+}
+
+/// The entries are sorted.
+fn for_each_long_tie(entries: &mut [u64], work: &(dyn Fn(&mut [u64]) + Sync)) {
+    let runs = entries.par_chunk_by_mut(|a, b| a >> u32::BITS == b >> u32::BITS);
+    runs.filter(|run| run.len() > LONGEST_TIE as usize)
+        .for_each(work);
 }
 
 /// Splits at the median until each thread has a part, as the standard sort is faster than `rayon`'s.

@@ -1,6 +1,6 @@
 //! One pass over each cell of a table in the host's memory. A thread takes a piece of whole rows.
 
-use rayon::prelude::*;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::schedule::elementwise::Shift;
 
@@ -9,6 +9,7 @@ use crate::base::memory::allocate;
 use crate::data::findings::Findings;
 use crate::data::table::{Strides, View};
 use crate::runtime::cpu::Cpu;
+use crate::runtime::parallel;
 
 /// So that a copy stays in the cache.
 const CELLS_IN_A_PIECE: usize = 1 << 14;
@@ -35,39 +36,39 @@ pub(crate) fn survey<T: Scalar>(cpu: &Cpu, table: &View<T>) -> Findings {
         bounds
     };
     let merge = |a: (u64, u64, bool), b: (u64, u64, bool)| (a.0.max(b.0), a.1.min(b.1), a.2 | b.2);
-    let numbers = || (0..table.shape().0.div_ceil(rows_in_a_piece(table))).into_par_iter();
-    let (largest, below_least, any_not_finite) = match table.dense() {
-        Some((cells, _)) if cells.len() <= CELLS_IN_A_PIECE => bounds_in(cells),
-        Some((cells, _)) => cpu.install(|| {
-            cells
-                .par_chunks(CELLS_IN_A_PIECE)
-                .map(bounds_in)
-                .reduce(|| none, merge)
-        }),
-        None => cpu.install(|| {
-            numbers()
-                .map_init(Vec::new, |copy, number| {
-                    bounds_in(piece(table, number, copy))
-                })
-                .reduce(|| none, merge)
-        }),
+    let pieces = table.shape().0.div_ceil(rows_in_a_piece(table));
+    let of_piece = |number| bounds_in(piece(table, number, &mut Vec::new()));
+    let each = match table.dense() {
+        Some((cells, _)) if cells.len() <= CELLS_IN_A_PIECE => vec![bounds_in(cells)],
+        Some((cells, _)) => {
+            cpu.install(|| parallel::map_chunks(cells, CELLS_IN_A_PIECE, bounds_in))
+        }
+        None => cpu.install(|| parallel::map_below(pieces, &of_piece)),
     };
+    let (largest, below_least, any_not_finite) = each.into_iter().fold(none, merge);
 
-    let first_in = |copy: &mut Vec<T>, number: usize| {
-        let cells = piece(table, number, copy);
-        let place = cells.iter().position(|cell| !cell.widen().is_finite())?;
-        Some((number * rows_in_a_piece(table) * table.shape().1 + place) as u64)
+    let first = AtomicU64::new(u64::MAX);
+    let search = |number: usize| {
+        let (start, copy) = (
+            (number * rows_in_a_piece(table) * table.shape().1) as u64,
+            &mut Vec::new(),
+        );
+        if start < first.load(Relaxed)
+            && let Some(place) = piece(table, number, copy)
+                .iter()
+                .position(|cell| !cell.widen().is_finite())
+        {
+            first.fetch_min(start + place as u64, Relaxed);
+        }
     };
-    let first_not_finite = if !any_not_finite {
-        None
-    } else {
-        cpu.install(|| {
-            numbers()
-                .map_init(Vec::new, first_in)
-                .find_map_first(|place| place)
-        })
-    };
-    Findings::new::<T>(largest, below_least, first_not_finite)
+    if any_not_finite {
+        cpu.install(|| parallel::for_each_below(pieces, &search));
+    }
+    Findings::new::<T>(
+        largest,
+        below_least,
+        any_not_finite.then_some(first.into_inner()),
+    )
 }
 
 pub(crate) fn shifted<T: Scalar>(
@@ -77,8 +78,7 @@ pub(crate) fn shifted<T: Scalar>(
 ) -> Result<View<'static, T>> {
     let (shape, mut cells) = (table.shape(), table.into_vec()?);
     cpu.install(|| {
-        let pieces = cells.par_chunks_mut(CELLS_IN_A_PIECE);
-        pieces.for_each(|piece| {
+        parallel::for_each_chunk(&mut cells, CELLS_IN_A_PIECE, &|_, piece| {
             piece
                 .iter_mut()
                 .for_each(|cell| *cell = Shift::of(*cell, power))
@@ -96,7 +96,9 @@ pub(crate) fn add_scaled<T: Scalar>(
 ) -> Result<View<'static, T>> {
     let (rows, width) = base.shape();
     let mut sums = allocate::<T>(rows.saturating_mul(width))?;
-    let add = |copies: &mut (Vec<T>, Vec<T>), (number, mut sums): (usize, &mut [T])| {
+    let length = rows_in_a_piece(base) * width.max(1);
+    let add = |first: usize, mut sums: &mut [T]| {
+        let (number, mut copies) = (first / length, (Vec::new(), Vec::new()));
         let base = piece(base, number, &mut copies.0);
         let step = piece(step, number, &mut copies.1);
         cpu.instruction_set.vectorise(
@@ -109,11 +111,7 @@ pub(crate) fn add_scaled<T: Scalar>(
             },
         );
     };
-    cpu.install(|| {
-        sums.par_chunks_mut(rows_in_a_piece(base) * width.max(1))
-            .enumerate()
-            .for_each_init(Default::default, add)
-    });
+    cpu.install(|| parallel::for_each_chunk(&mut sums, length, &add));
     Ok(View::owning(sums, (rows, width), Strides::row_major(width)))
 }
 

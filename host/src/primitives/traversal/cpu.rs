@@ -5,7 +5,6 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use bytemuck::Pod;
-use rayon::prelude::*;
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::math::vector::{Four, Scalar, Vector};
 use tuplewise_gpu::ops::reduction::Merging;
@@ -14,6 +13,7 @@ use tuplewise_gpu::schedule::traversal::{
 };
 
 use crate::runtime::cpu::{Cpu, in_parallel};
+use crate::runtime::parallel;
 use crate::runtime::simd::{InstructionSet, Simd, Vectorised};
 
 /// Several of the widest packets, so that a pruned task outlasts the handing out.
@@ -114,15 +114,15 @@ pub(crate) unsafe fn arrange<T: Simd>(cpu: &Cpu, variant: Variant, arrange: &Arr
     for (stage, items) in arrange.stages() {
         // SAFETY: the caller's promise, and the stages come in order.
         let run = |item| unsafe { arrange.run::<Thread<T>>(variant, stage, item) };
-        if items as usize <= ITEMS_FOR_A_THREAD {
-            (0..items).for_each(run);
-        } else {
-            cpu.install(|| {
-                (0..items)
-                    .into_par_iter()
-                    .with_min_len(ITEMS_FOR_A_THREAD)
-                    .for_each(run)
-            });
+
+        let of_piece = |piece: usize| {
+            ((piece * ITEMS_FOR_A_THREAD) as u32..items)
+                .take(ITEMS_FOR_A_THREAD)
+                .for_each(run)
+        };
+        match (items as usize).div_ceil(ITEMS_FOR_A_THREAD) {
+            0 | 1 => of_piece(0),
+            pieces => cpu.install(|| parallel::for_each_below(pieces, &of_piece)),
         }
     }
 }

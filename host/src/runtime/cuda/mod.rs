@@ -36,6 +36,7 @@ pub fn list() -> Result<Vec<GpuInfo>> {
         .map_err(unusable)
 }
 
+/// Starts the GPU with this index.
 pub fn open(index: usize) -> Result<Box<dyn Driver>> {
     open_on(index, None)
 }

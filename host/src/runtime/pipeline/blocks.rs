@@ -84,7 +84,7 @@ impl<I: Iterator<Item = (u64, B)>, B: Sync, T: Pod + Send> Stream<'_, '_, '_, I,
     }
 
     fn through(
-        self,
+        mut self,
         buffers: [&mut [T]; 2],
         backend: Backend,
         mut fill: impl FnMut(&B, &mut [T]) -> Result<()> + Send,
@@ -93,10 +93,10 @@ impl<I: Iterator<Item = (u64, B)>, B: Sync, T: Pod + Send> Stream<'_, '_, '_, I,
         let length = |pieces: &u64| (pieces * self.values_in_a_piece) as usize;
         pipelined(
             self.cpu,
-            self.blocks,
+            &mut self.blocks,
             buffers,
-            |(pieces, block), values| fill(block, &mut values[..length(pieces)]),
-            |(pieces, block), values, time| {
+            &mut |(pieces, block), values| fill(block, &mut values[..length(pieces)]),
+            &mut |(pieces, block), values, time| {
                 (self.take)(block, &values[..length(pieces)])?;
                 reporter.advance(*pieces, time)
             },

@@ -1,12 +1,12 @@
 //! Lists rows group by group, by a counting sort.
 
-use rayon::prelude::*;
 use tuplewise_gpu::jobs::columns::groups::Group;
 
 use crate::Result;
 use crate::base::memory::allocate;
 use crate::jobs::columns::planes::Disjoint;
 use crate::runtime::cpu::Cpu;
+use crate::runtime::parallel;
 
 /// Fewer do not repay a thread.
 const LEAST_ROWS_FOR_A_THREAD: usize = 1 << 16;
@@ -35,11 +35,11 @@ impl Listing {
         let counters = inverse.chunks(share).map(|_| allocate::<u32>(count));
         let mut counters = counters.collect::<Result<Vec<_>>>()?;
         let for_each_share = |work: &Pass, counters: &mut [Vec<u32>]| {
-            let shares = counters.par_iter_mut().zip(inverse.par_chunks(share));
+            let shares = counters.iter_mut().zip(inverse.chunks(share));
             let each = |(number, (counters, groups)): (usize, (&mut Vec<u32>, _))| {
                 work(number * share, groups, counters);
             };
-            cpu.install(|| shares.enumerate().for_each(each));
+            cpu.install(|| parallel::for_each(shares.enumerate(), each));
         };
 
         let tally = |_, groups: &[u32], counters: &mut [u32]| {

@@ -151,9 +151,9 @@ fn stream(
     let cells = gpu.allocate::<u64>(words as u64)?;
     pipelined(
         cpu,
-        (0..pieces.count()).map(|number| pieces.get(number)),
+        &mut (0..pieces.count()).map(|number| pieces.get(number)),
         halves,
-        |piece, staged| {
+        &mut |piece, staged| {
             copy(piece, staged);
             if let Some(validity) = part.table.validity() {
                 let words = bytemuck::cast_slice_mut(&mut staged[cell_words(piece)..]);
@@ -161,7 +161,7 @@ fn stream(
             }
             Ok(())
         },
-        |piece, staged, _| {
+        &mut |piece, staged, _| {
             cells.write(0, &staged[..all_words(piece)])?;
             let mask = Mask {
                 words: cells.global::<u64>().skip(cell_words(piece) as u64).cast(),

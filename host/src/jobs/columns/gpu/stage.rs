@@ -1,12 +1,12 @@
 //! Copies a piece of a table on the host to where it is sent from, closing its gaps.
 
 use bytemuck::Pod;
-use rayon::prelude::*;
 
 use crate::Element;
 use crate::data::piece::Piece;
 use crate::jobs::columns::Part;
 use crate::jobs::columns::host_table::HostTable;
+use crate::runtime::parallel;
 use crate::runtime::transfer::BYTES_FOR_A_THREAD;
 
 /// Copies a piece to the start of a buffer that has room for it.
@@ -29,9 +29,11 @@ fn copier_of<'a, T: Element + Pod>(part: &'a Part) -> (bool, Copier<'a>) {
         assert!(piece.rows.end <= part.rows && piece.columns.end <= part.width);
         let staged = &mut bytemuck::cast_slice_mut(staged)[..piece.values() as usize];
         let length = BYTES_FOR_A_THREAD / size_of::<T>();
-        let chunks = staged.par_chunks_mut(length).enumerate();
+
         // SAFETY: the piece is in the table, and the chunk in the piece.
-        chunks.for_each(|(number, chunk)| unsafe { fill(&cells, piece, number * length, chunk) });
+        parallel::for_each_chunk(staged, length, &|first, chunk| unsafe {
+            fill(&cells, piece, first, chunk)
+        });
     };
     (by_rows, Box::new(copy))
 }

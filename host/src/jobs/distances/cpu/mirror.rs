@@ -1,10 +1,9 @@
 //! Copies the cells right of a square's diagonal to those left of it.
 
-use rayon::prelude::*;
-
 use super::Output;
 use crate::jobs::distances::extent::Extent;
 use crate::runtime::cpu::Cpu;
+use crate::runtime::parallel;
 
 /// A tile passes through a buffer of this side, so that memory is read and written along rows only.
 const SIDE: usize = 64;
@@ -35,11 +34,5 @@ pub(crate) fn mirror<T: bytemuck::Pod + Send>(cpu: &Cpu, extent: &Extent, values
             }
         }
     };
-    cpu.install(|| {
-        rows.clone()
-            .into_par_iter()
-            .step_by(SIDE)
-            .with_max_len(1)
-            .for_each(band)
-    });
+    cpu.install(|| parallel::in_turn(rows.clone().step_by(SIDE), band));
 }

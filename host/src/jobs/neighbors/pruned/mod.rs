@@ -5,7 +5,6 @@ pub(crate) mod gpu;
 
 use std::ops::Range;
 
-use rayon::prelude::*;
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::jobs::neighbors::nearest::FindNearest;
 use tuplewise_gpu::jobs::neighbors::search::Search;
@@ -24,6 +23,7 @@ use crate::base::ranks::Team;
 use crate::data::place::Place;
 use crate::primitives::points::Set;
 use crate::primitives::traversal::{Layout, Plan, Sets};
+use crate::runtime::parallel;
 use crate::runtime::simd::Simd;
 use crate::{Device, Result, Table};
 use cpu::ROWS_IN_A_SEARCH;
@@ -284,7 +284,8 @@ fn in_order<T: Simd>(
         .collect::<Option<_>>()
         .expect("the counts add up to the pairs");
     device.cpu.install(|| {
-        parts.into_par_iter().enumerate().for_each(
+        parallel::for_each(
+            parts.into_iter().enumerate(),
             |(number, (counts, (found, pairs, distances)))| {
                 let mut start = 0;
                 for (i, &count) in (first + number * ROWS_FOR_A_THREAD..).zip(counts) {

@@ -1,7 +1,6 @@
 //! Picks neighbours from a block of stored distances. Threads pass over short runs of cells with one
 //! vector test, so reading them limits the speed.
 
-use rayon::prelude::*;
 use tuplewise_gpu::jobs::neighbors::candidate::Candidate;
 use tuplewise_gpu::math::vector::Scalar;
 
@@ -9,6 +8,7 @@ use crate::Result;
 use crate::base::memory::allocate;
 use crate::jobs::distances::extent::{Extent, Form};
 use crate::runtime::cpu::Cpu;
+use crate::runtime::parallel;
 
 /// Far more than the counts of [`below`] take.
 pub(crate) const BYTES_A_CELL_FOR_BELOW: u64 = 1;
@@ -33,23 +33,27 @@ pub(crate) fn least<T: Scalar>(
     k: usize,
     (indices, distances): (&mut [usize], &mut [T]),
 ) {
-    let first = extent.rows.start * k;
-    let found = (indices[first..].par_chunks_mut(k)).zip(distances[first..].par_chunks_mut(k));
-    let rows = cells.par_chunks(extent.columns).zip(extent.rows.clone());
-    let rows = rows
-        .zip(found)
-        .with_min_len(CELLS_FOR_A_THREAD.div_ceil(extent.columns));
+    let (first, at_once) = (
+        extent.rows.start * k,
+        CELLS_FOR_A_THREAD.div_ceil(extent.columns),
+    );
+    let found =
+        (indices[first..].chunks_mut(at_once * k)).zip(distances[first..].chunks_mut(at_once * k));
+    let bands = cells
+        .chunks(at_once * extent.columns)
+        .zip(extent.rows.clone().step_by(at_once));
     cpu.install(|| {
-        rows.for_each_init(
-            || Vec::with_capacity(list_length(k)),
-            |list, ((cells, row), (indices, distances))| {
+        parallel::for_each(bands.zip(found), |((cells, top), (indices, distances))| {
+            let mut list = Vec::with_capacity(list_length(k));
+            let rows = cells.chunks(extent.columns).zip(top..extent.rows.end);
+            for ((cells, row), first) in rows.zip((0..).step_by(k)) {
                 let own = (extent.form == Form::Square).then_some(row as u32);
-                least_in_row(cells, own, k, list);
-                for ((index, distance), found) in indices.iter_mut().zip(distances).zip(&*list) {
-                    (*index, *distance) = (found.index as usize, found.distance());
+                least_in_row(cells, own, k, &mut list);
+                for (place, found) in (first..first + k).zip(&list) {
+                    (indices[place], distances[place]) = (found.index as usize, found.distance());
                 }
-            },
-        );
+            }
+        })
     });
 }
 
@@ -95,7 +99,7 @@ pub(crate) fn below<T: Scalar>(
             .map(|&cell| u32::from(cell < radius))
             .sum::<u32>()
     };
-    let counts: Vec<u32> = cpu.install(|| cells.par_chunks(length).map(count_in).collect());
+    let counts: Vec<u32> = cpu.install(|| parallel::map_chunks(cells, length, count_in));
     let runs = cells.chunks(length).zip(counts).enumerate();
     let mut runs = runs.filter(|(_, (_, count))| *count > 0).peekable();
 
@@ -112,10 +116,10 @@ pub(crate) fn below<T: Scalar>(
             let room = places.zip(rest.1.split_off_mut(..count as usize));
             (number * length, run, room.expect("the counts add up"))
         });
-        let tasks: Vec<_> = tasks.collect();
         cpu.install(|| {
-            let tasks = tasks.into_par_iter();
-            tasks.for_each(|(first, run, room)| compact(first as u32, run, radius, room));
+            parallel::for_each(tasks, |(first, run, room)| {
+                compact(first as u32, run, radius, room)
+            })
         });
         take(places, values)?;
     }

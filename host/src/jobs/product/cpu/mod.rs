@@ -9,12 +9,12 @@ mod tile;
 
 use std::ops::Range;
 
-use rayon::prelude::*;
 use tuplewise_gpu::jobs::product::{group_sizes, is_slow};
 
 use super::problem::{Problem, readable};
 use crate::base::element::Bits;
 use crate::runtime::cpu::Cpu;
+use crate::runtime::parallel;
 use crate::{Result, Table};
 use column::Column;
 
@@ -70,9 +70,10 @@ impl<'a, B: Bits> Filler<'a, B> {
         if output.len() <= length {
             return fill_piece(first, output);
         }
-        let pieces = output.par_chunks_mut(length).enumerate();
         self.cpu.install(|| {
-            pieces.for_each(|(number, piece)| fill_piece(first + number * length, piece));
+            parallel::for_each_chunk(output, length, &|start, piece| {
+                fill_piece(first + start, piece)
+            })
         });
     }
 

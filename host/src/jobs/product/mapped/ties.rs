@@ -5,7 +5,6 @@
 
 use std::time::Duration;
 
-use rayon::prelude::*;
 use tuplewise_gpu::block::Merge;
 use tuplewise_gpu::index::Place;
 use tuplewise_gpu::ops::reduction::{Least, Moments, Statistics, Summary};
@@ -18,6 +17,7 @@ use crate::base::progress::Callback;
 use crate::base::ranks::even_part;
 use crate::base::tree::Tree;
 use crate::formula::Referee;
+use crate::runtime::parallel;
 use crate::runtime::simd::Simd;
 use crate::{Device, Progress, Result};
 
@@ -70,15 +70,16 @@ impl<T: Simd> Judge<'_, T> {
     }
 }
 
-/// It is not generic, as its threads' code is slow to compile.
 fn decide(
     device: &Device,
     rows: &[u64],
     passes: &(dyn Fn(&u64) -> Result<bool> + Sync),
 ) -> Result<Vec<bool>> {
-    device
+    let of_chunk = |rows: &[u64]| rows.iter().map(passes).collect::<Result<Vec<_>>>();
+    let chunks = device
         .cpu
-        .install(|| rows.par_iter().with_min_len(64).map(passes).collect())
+        .install(|| parallel::map_chunks(rows, 64, of_chunk));
+    Ok(chunks.into_iter().collect::<Result<Vec<_>>>()?.concat())
 }
 
 impl<'a, T: Simd> Ties<'a, T> {

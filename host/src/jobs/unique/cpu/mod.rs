@@ -7,7 +7,6 @@ mod order;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rayon::prelude::*;
 use tuplewise_gpu::jobs::unique::{KeyColumns, Slots};
 
 use super::keys::{Order, Placed, cells_of};
@@ -16,6 +15,7 @@ use crate::base::memory::allocate;
 use crate::base::progress::PartWay;
 use crate::data::table::{AnyTable, BitsTable, Strides, View, with_bits};
 use crate::runtime::cpu::Cpu;
+use crate::runtime::parallel;
 use crate::runtime::simd::prefetch;
 use crate::{Result, Table};
 
@@ -78,15 +78,21 @@ impl<'a> Groups<'a> {
         // Only the firsts' places are written before they are read, and they keep their values.
         let groups = atomics(&mut inverse);
         self.cpu.enter(|| {
-            let index = self
-                .index
-                .par_iter()
-                .enumerate()
-                .with_min_len(ROWS_IN_A_BLOCK);
-            index.for_each(|(group, &first)| groups[first as usize].store(group as u32, Relaxed));
-            let rows = groups.par_iter().zip(firsts).with_min_len(ROWS_IN_A_BLOCK);
-            rows.for_each(|(group, &first)| {
-                group.store(groups[first as usize].load(Relaxed), Relaxed)
+            parallel::for_each(
+                self.index.chunks(ROWS_IN_A_BLOCK).enumerate(),
+                |(number, index)| {
+                    for (group, &first) in (number * ROWS_IN_A_BLOCK..).zip(index) {
+                        groups[first as usize].store(group as u32, Relaxed);
+                    }
+                },
+            );
+            let blocks = groups
+                .chunks(ROWS_IN_A_BLOCK)
+                .zip(firsts.chunks(ROWS_IN_A_BLOCK));
+            parallel::for_each(blocks, |(block, firsts)| {
+                for (group, &first) in block.iter().zip(firsts) {
+                    group.store(groups[first as usize].load(Relaxed), Relaxed);
+                }
             });
         });
         Ok(inverse)
@@ -119,10 +125,11 @@ impl<'a> Groups<'a> {
         // SAFETY: the cells are those of the table, and the index lists rows of it.
         let copy = |cells: KeyColumns, output: &mut [B]| unsafe {
             let rows_at_once = ROWS_IN_A_BLOCK.div_ceil(cells.columns as usize);
-            let blocks = output.par_chunks_mut(rows_at_once * cells.columns as usize);
-            blocks
-                .zip(self.index.par_chunks(rows_at_once))
-                .for_each(|(output, rows)| cells::copy(cells, rows, output));
+            let blocks = output.chunks_mut(rows_at_once * cells.columns as usize);
+            parallel::for_each(
+                blocks.zip(self.index.chunks(rows_at_once)),
+                |(output, rows)| cells::copy(cells, rows, output),
+            );
         };
         let mut strides = Strides::row_major(width);
         match *runs {
@@ -192,8 +199,11 @@ fn meet(fingerprints: &[u64], pending: Option<&[bool]>, firsts: &mut [u32]) -> R
             }
         }
     });
-    let owners = firsts.par_iter_mut().with_min_len(ROWS_IN_A_BLOCK);
-    owners.for_each(|owner| *owner = (*owner).min(!earliest[*owner as usize]));
+    parallel::for_each_chunk(firsts, ROWS_IN_A_BLOCK, &|_, owners| {
+        for owner in owners {
+            *owner = (*owner).min(!earliest[*owner as usize]);
+        }
+    });
     Ok(())
 }
 
@@ -233,30 +243,26 @@ fn rows_where(rows: u32, passes: impl Fn(usize) -> bool + Sync) -> Result<Vec<u3
         let start = number * ROWS_IN_A_BLOCK;
         start..(start + ROWS_IN_A_BLOCK).min(rows as usize)
     };
-    let blocks = (0..(rows as usize).div_ceil(ROWS_IN_A_BLOCK)).into_par_iter();
-    let counts: Vec<usize> = blocks
-        .map(|number| block(number).filter(|&row| passes(row)).count())
-        .collect();
+    let blocks = (rows as usize).div_ceil(ROWS_IN_A_BLOCK);
+    let counts = parallel::map_below(blocks, &|number| {
+        block(number).filter(|&row| passes(row)).count()
+    });
     let mut passing = allocate::<u32>(counts.iter().sum())?;
     let mut rest = passing.as_mut_slice();
-    let outputs: Vec<_> = counts
+    let outputs = counts
         .iter()
-        .filter_map(|&count| rest.split_off_mut(..count))
-        .collect();
-    outputs
-        .into_par_iter()
-        .enumerate()
-        .for_each(|(number, output)| {
-            // Writing every row, and moving on only past those that pass, leaves no branch to mispredict.
-            let mut filled = 0;
-            for row in block(number) {
-                let Some(place) = output.get_mut(filled) else {
-                    break;
-                };
-                *place = row as u32;
-                filled += usize::from(passes(row));
-            }
-        });
+        .filter_map(|&count| rest.split_off_mut(..count));
+    parallel::for_each(outputs.enumerate(), |(number, output)| {
+        // Writing every row, and moving on only past those that pass, leaves no branch to mispredict.
+        let mut filled = 0;
+        for row in block(number) {
+            let Some(place) = output.get_mut(filled) else {
+                break;
+            };
+            *place = row as u32;
+            filled += usize::from(passes(row));
+        }
+    });
     Ok(passing)
 }
 
@@ -268,8 +274,9 @@ fn in_blocks<T: Send>(list: &mut [T], work: impl Fn(u32, &mut [T]) + Sync) {
         .len()
         .div_ceil(4 * rayon::current_num_threads())
         .clamp(1, ROWS_IN_A_BLOCK);
-    let blocks = list.chunks_mut(length).enumerate().par_bridge();
-    blocks.for_each(|(number, block)| work((number * length) as u32, block));
+    parallel::in_turn(list.chunks_mut(length).enumerate(), |(number, block)| {
+        work((number * length) as u32, block)
+    });
 }
 
 fn atomics(values: &mut [u32]) -> &[AtomicU32] {

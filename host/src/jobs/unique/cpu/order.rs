@@ -1,7 +1,7 @@
 //! Sorts distinct rows on the CPU, in rounds that each take the runs of rows that are still tied.
 
 use bytemuck::{Pod, Zeroable};
-use rayon::prelude::*;
+use rayon::slice::ParallelSliceMut;
 use tuplewise_gpu::block::Merge;
 use tuplewise_gpu::jobs::unique::{Digit, KeyColumns, Position, Spread};
 
@@ -12,6 +12,7 @@ use crate::base::progress::PartWay;
 use crate::jobs::unique::digits::Digits;
 use crate::jobs::unique::keys::Placed;
 use crate::runtime::cpu::Cpu;
+use crate::runtime::parallel;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, packed(4))]
@@ -44,11 +45,22 @@ pub(super) fn sort(
     while !ties.is_empty() {
         let from = digits.first_unsettled();
         digits.settle(u64::BITS);
-        ties = cpu.enter(|| {
-            ties.into_par_iter()
-                .flat_map_iter(|tie| refine(&digits, from, tie))
-                .collect()
+        // Most ties are short, so a thread takes many at a time.
+        let at_once = ties.len().div_ceil(64 * cpu.threads());
+        let mut refined = Vec::from_iter(ties.chunks(at_once).map(|_| Vec::new()));
+        cpu.enter(|| {
+            parallel::in_turn(
+                ties.chunks_mut(at_once).zip(&mut refined),
+                |(ties, refined)| {
+                    refined.extend(
+                        ties.iter_mut()
+                            .flat_map(|tie| refine(&digits, from, std::mem::take(tie))),
+                    );
+                },
+            )
         });
+        ties = Vec::with_capacity(refined.iter().map(Vec::len).sum());
+        refined.into_iter().for_each(|some| ties.extend(some));
         let tied: usize = ties.iter().map(|tie| tie.len()).sum();
         part_way(1.0 - 0.5 * tied as f64 / rows.len() as f64)?;
         digits.shorten(tied, |places, digits| Ok(sample(&ties, places, digits)))?;
@@ -91,14 +103,13 @@ fn refine<'a>(
         tie.iter_mut().for_each(|entry| give_key(start, entry));
         tie.sort_unstable_by_key(|entry| entry.key);
     } else {
-        let partings = tie[1..]
-            .par_iter()
-            .with_min_len(ROWS_IN_A_BLOCK)
-            .fold(|| Position::MAX, lower);
-        let start = partings.reduce(|| Position::MAX, Position::min);
-        tie.par_iter_mut()
-            .with_min_len(ROWS_IN_A_BLOCK)
-            .for_each(|entry| give_key(start, entry));
+        let partings = parallel::map_chunks(&tie[1..], ROWS_IN_A_BLOCK, |block| {
+            block.iter().fold(Position::MAX, lower)
+        });
+        let start = partings.into_iter().fold(Position::MAX, Position::min);
+        parallel::for_each_chunk(tie, ROWS_IN_A_BLOCK, &|_, block| {
+            block.iter_mut().for_each(|entry| give_key(start, entry))
+        });
         tie.par_sort_unstable_by_key(|entry| entry.key);
     }
     tie.chunk_by_mut(|a, b| { a.key } == { b.key })
@@ -131,7 +142,7 @@ fn sample(ties: &[&mut [Entry]], places: &[u32], digits: &[Digit]) -> Vec<u64> {
 
 /// That of each column, over these rows.
 fn spreads(cells: KeyColumns, rows: &[u32]) -> Vec<Spread> {
-    let of_block = |rows| {
+    let of_block = |rows: &[u32]| {
         let mut spreads = vec![Spread::EMPTY; cells.columns as usize];
         // SAFETY: the cells are the keys', and these are rows of them.
         unsafe { cells::spread(cells, rows, &mut spreads) };
@@ -140,8 +151,12 @@ fn spreads(cells: KeyColumns, rows: &[u32]) -> Vec<Spread> {
     let merged = |all: Vec<Spread>, more: Vec<Spread>| {
         all.into_iter().zip(more).map(|(a, b)| a.merge(b)).collect()
     };
-    rows.par_chunks(ROWS_IN_A_BLOCK)
-        .map(of_block)
-        .reduce_with(merged)
+    let length = rows.len().div_ceil(rayon::current_num_threads());
+    let of_share = |rows: &[u32]| rows.chunks(ROWS_IN_A_BLOCK).map(of_block).reduce(merged);
+    let shares = parallel::map_chunks(rows, length.max(ROWS_IN_A_BLOCK), of_share);
+    shares
+        .into_iter()
+        .flatten()
+        .reduce(merged)
         .unwrap_or_default()
 }

@@ -3,15 +3,15 @@
 #![no_main]
 #![allow(dead_code, reason = "the command uses more of its modules")]
 
-#[path = "../../host/src/bin/tuplewise/product/axis.rs"]
+#[path = "../../host/cli/product/axis.rs"]
 mod axis;
-#[path = "../../host/src/bin/tuplewise/failure.rs"]
+#[path = "../../host/cli/failure.rs"]
 mod command_failure;
-#[path = "../../host/src/bin/tuplewise/product/file.rs"]
+#[path = "../../host/cli/product/file.rs"]
 mod file;
-#[path = "../../host/src/bin/tuplewise/product/number.rs"]
+#[path = "../../host/cli/product/number.rs"]
 mod number;
-#[path = "../../host/src/bin/tuplewise/product/progression.rs"]
+#[path = "../../host/cli/product/progression.rs"]
 mod progression;
 
 /// All that `failure` asks of the command's.
@@ -36,7 +36,7 @@ mod failure {
 
 use clap::ValueEnum;
 use libfuzzer_sys::fuzz_target;
-use tuplewise::io::Options;
+use tuplewise_files::Options;
 use tuplewise_fuzz::{Request, assert_one_line, first_line, own_file, use_one_thread};
 
 use axis::{Axis, Specification, Values};

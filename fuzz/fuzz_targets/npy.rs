@@ -5,7 +5,7 @@
 use std::io::Cursor;
 
 use libfuzzer_sys::fuzz_target;
-use tuplewise::io::Source;
+use tuplewise_files::Source;
 use tuplewise_fuzz::{Request, first_line, own_file, use_one_thread};
 
 const MAGIC: &[u8] = b"\x93NUMPY";

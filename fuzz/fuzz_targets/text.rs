@@ -6,7 +6,7 @@
 use std::io::{self, Cursor, Read};
 
 use libfuzzer_sys::fuzz_target;
-use tuplewise::io::{Cell, Error, Options, Source};
+use tuplewise_files::{Cell, Error, Options, Source};
 use tuplewise_fuzz::{Request, first_line, use_one_thread};
 
 /// A few more than the guesses look at.

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::fs;
 use std::path::Path;
 
-use tuplewise::io::{Comments, Contents, Error, FileFloat, Keys, Options, Source, Typed, Words};
+use tuplewise_files::{Comments, Contents, Error, FileFloat, Keys, Options, Source, Typed, Words};
 
 /// The command's options, and the reader that its job would call.
 #[derive(Clone, Default)]

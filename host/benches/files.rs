@@ -9,7 +9,7 @@ use std::path::Path;
 
 use criterion::Criterion;
 use support::{Comparison, input_path, workload};
-use tuplewise::io::{Destination, Options, Shape, Source, TableWriter};
+use tuplewise_files::{Destination, Options, Shape, Source, TableWriter};
 
 const ROWS: usize = 10_000_000;
 /// For the other spellings and shapes, which show that none falls off a cliff.

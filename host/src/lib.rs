@@ -40,9 +40,6 @@ mod data;
 mod formula;
 #[doc(hidden)]
 pub mod internal;
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod io;
 mod jobs;
 mod primitives;
 pub mod reductions;

@@ -1,0 +1,232 @@
+//! What `columns` found, as a table and as JSON.
+
+use serde_json::json;
+use tuplewise::Backend;
+use tuplewise_files::{Cell, Keys, Words};
+
+use super::reduce::Answers;
+use crate::cells::Cells;
+use crate::failure::Result;
+use crate::output::{Output, json_number, print_lines};
+use crate::reducing::Reduction;
+
+pub struct Results {
+    pub reductions: Vec<Reduction>,
+    /// For each type of column.
+    pub answers: Vec<Answers>,
+    /// For each of those, its columns' places unless it has them all, and their number.
+    pub places: Vec<(Option<Vec<usize>>, usize)>,
+    pub names: Option<Words>,
+    /// Those of the input's rows.
+    pub labels: Option<Words>,
+    pub groups: Option<Groups>,
+    pub backend: Backend,
+    pub seconds: f64,
+}
+
+pub struct Groups {
+    pub keys: Keys,
+    /// Each group's first row, and its number of rows.
+    pub firsts: Vec<usize>,
+    pub counts: Vec<usize>,
+}
+
+impl Results {
+    pub fn deliver(&self, output: &Output) -> Result<()> {
+        match &self.groups {
+            Some(groups) => self.write_groups(groups, output)?,
+            None => self.write_columns(output)?,
+        }
+        print_lines(output.json.then(|| self.json()))
+    }
+
+    fn width(&self) -> usize {
+        self.places.iter().map(|(_, count)| count).sum()
+    }
+
+    fn answer(&self, column: usize, group: usize, reduction: Reduction) -> Option<Cell<'static>> {
+        let mut parts = self.answers.iter().zip(&self.places);
+        let (answers, column) = parts.find_map(|(answers, (places, _))| match places {
+            Some(places) => Some((answers, places.binary_search(&column).ok()?)),
+            None => Some((answers, column)),
+        })?;
+        answers.get(reduction, column, group)
+    }
+
+    /// In a table, no answer is NaN.
+    fn cell(&self, column: usize, group: usize, reduction: Reduction) -> Cell<'static> {
+        self.answer(column, group, reduction)
+            .unwrap_or(Cell::Double(f64::NAN))
+    }
+
+    /// A row for each column, which in text starts with any name that it has.
+    fn write_columns(&self, output: &Output) -> Result<()> {
+        let names = self.names.as_ref().filter(|_| output.is_text());
+        let corner = names.map(|_| "column".to_owned());
+        let header = corner
+            .into_iter()
+            .chain(self.reductions.iter().map(Reduction::to_string))
+            .collect();
+        let before = usize::from(names.is_some());
+        let cell = |row: usize, column: usize| match names {
+            Some(names) if column == 0 => Cell::Word(&names[row]),
+            _ => self.cell(row, 0, self.reductions[column - before]),
+        };
+        Cells {
+            rows: self.width(),
+            width: before + self.reductions.len(),
+            cell,
+        }
+        .write(output, Some(&header))
+    }
+
+    /// The number of values that each group has in a column, if that is the same for every column.
+    fn shared_counts(&self, groups: &Groups) -> Option<Vec<Cell<'static>>> {
+        let of_group = |(group, &rows): (usize, &usize)| {
+            let mut counts =
+                (0..self.width()).map(|column| self.answer(column, group, Reduction::Count));
+            let first = counts.next().unwrap_or(Some((rows as u64).into()))?;
+            counts.all(|count| count == Some(first)).then_some(first)
+        };
+        groups.counts.iter().enumerate().map(of_group).collect()
+    }
+
+    /// A row for each group: its keys, any count that the columns share, and then each column's other reductions.
+    fn write_groups(&self, groups: &Groups, output: &Output) -> Result<()> {
+        let Groups { keys, firsts, .. } = groups;
+        let counts = self.shared_counts(groups);
+        let (count, others): (Vec<Reduction>, Vec<_>) = self
+            .reductions
+            .iter()
+            .partition(|&&reduction| reduction == Reduction::Count && counts.is_some());
+        let counts = counts.unwrap_or_default();
+        let (key_width, others) = (keys.cells.shape().1, &others);
+        let of_column = |name: &[u8]| {
+            Vec::from_iter(
+                others
+                    .iter()
+                    .map(|reduction| [name, format!("_{reduction}").as_bytes()].concat()),
+            )
+        };
+        let leading = keys
+            .names
+            .iter()
+            .take(key_width)
+            .chain(count.iter().map(|_| b"count".as_slice()));
+        let header: Words = leading
+            .map(<[u8]>::to_vec)
+            .chain(keys.names.iter().skip(key_width).flat_map(of_column))
+            .collect();
+        let cell = |group: usize, column: usize| match column.checked_sub(key_width + count.len()) {
+            Some(place) => self.cell(place / others.len(), group, others[place % others.len()]),
+            None if column == key_width => counts[group],
+            None if output.is_text() => keys.cells.written(firsts[group], column),
+            None => keys.cells.cell(firsts[group], column),
+        };
+        Cells {
+            rows: firsts.len(),
+            width: header.len(),
+            cell,
+        }
+        .write(output, Some(&header))
+    }
+
+    /// Put together as text, as `serde_json`'s values have no integers of 128 bits.
+    fn json(&self) -> String {
+        let mut fields = vec![
+            (
+                "device".to_owned(),
+                json!(self.backend.to_string()).to_string(),
+            ),
+            ("seconds".into(), json!(self.seconds).to_string()),
+        ];
+        if let Some(names) = &self.names {
+            let names = distinctly(names.iter().map(|name| Some(Cell::Word(name))));
+            fields.push(("columns".into(), list(names.into_iter())));
+        }
+        if let Some(Groups { keys, firsts, .. }) = &self.groups {
+            let of_column = |column| {
+                let key = |&row| {
+                    (!keys.cells.is_missing(row, column)).then(|| keys.cells.cell(row, column))
+                };
+                distinctly(firsts.iter().map(key))
+            };
+            let mut columns = Vec::from_iter((0..keys.cells.shape().1).map(of_column));
+            let of_group = |group: usize| {
+                list(
+                    columns
+                        .iter_mut()
+                        .map(|keys| std::mem::take(&mut keys[group])),
+                )
+            };
+            fields.extend([
+                ("groups".into(), firsts.len().to_string()),
+                ("keys".into(), list((0..firsts.len()).map(of_group))),
+            ]);
+        }
+        for &reduction in &self.reductions {
+            let answer = |column, group| self.answer(column, group, reduction);
+            let groups = self
+                .groups
+                .as_ref()
+                .filter(|_| reduction == Reduction::Count);
+            let lists = match groups.and_then(|groups| self.shared_counts(groups)) {
+                Some(counts) => list(counts.into_iter().map(Some).map(spelled)),
+                None => self.lists(answer),
+            };
+            fields.push((reduction.to_string(), lists));
+            if let (Reduction::Argmin | Reduction::Argmax, Some(labels)) = (reduction, &self.labels)
+            {
+                let label = |column, group| match answer(column, group)? {
+                    Cell::Integer(row) => Some(Cell::Word(&labels[row as usize])),
+                    _ => None,
+                };
+                fields.push((format!("{reduction}_labels"), self.lists(label)));
+            }
+        }
+        fields.sort();
+        let fields: Vec<_> = fields
+            .iter()
+            .map(|(name, value)| format!("\"{name}\":{value}"))
+            .collect();
+        format!("{{{}}}", fields.join(","))
+    }
+
+    /// A value for each column; or with keys, such a list for each group.
+    fn lists<'c>(&self, value: impl Fn(usize, usize) -> Option<Cell<'c>>) -> String {
+        let of_group = |group| list((0..self.width()).map(|column| spelled(value(column, group))));
+        match &self.groups {
+            Some(groups) => list((0..groups.firsts.len()).map(of_group)),
+            None => of_group(0),
+        }
+    }
+}
+
+fn list(values: impl Iterator<Item = String>) -> String {
+    format!("[{}]", Vec::from_iter(values).join(","))
+}
+
+/// Spells cells so that those that differ still do. JSON is Unicode, so if a word is not UTF-8, all are
+/// read as Latin-1, which has a character for every byte.
+fn distinctly<'c>(cells: impl Iterator<Item = Option<Cell<'c>>> + Clone) -> Vec<String> {
+    let is_broken = |cell| matches!(cell, Some(Cell::Word(word)) if str::from_utf8(word).is_err());
+    let is_latin = cells.clone().any(is_broken);
+    let spell = |cell| match cell {
+        Some(Cell::Word(word)) if is_latin => {
+            json!(String::from_iter(word.iter().copied().map(char::from))).to_string()
+        }
+        _ => spelled(cell),
+    };
+    cells.map(spell).collect()
+}
+
+fn spelled(cell: Option<Cell>) -> String {
+    let value = match cell {
+        None => json!(null),
+        Some(Cell::Word(word)) => json!(String::from_utf8_lossy(word)),
+        Some(Cell::Integer(value)) => return value.to_string(),
+        Some(Cell::Single(value)) => json_number(value),
+        Some(Cell::Double(value)) => json_number(value),
+    };
+    value.to_string()
+}

@@ -1,0 +1,280 @@
+//! `tuplewise distances`.
+
+use std::io;
+
+use clap::Args;
+use serde_json::json;
+use tuplewise::{Device, DistanceFunction, DistanceMatrix, Distances, Float, Formula, Metric};
+use tuplewise_files::{FileFloat, Shape, Source, TableWriter, Value, Words};
+
+use crate::failure::{Result, note};
+use crate::formula::range::PairTrial;
+use crate::formula::{self, PairFormula};
+use crate::metric::{self, mention_degrees};
+use crate::output::{Output, print_lines};
+use crate::parameters::{Parameters, parse_setting};
+use crate::periodic::Periodic;
+use crate::points::{Loaded, Needs, Points};
+use crate::ranks;
+use crate::rows::Rows;
+use crate::running::{Precision, Running, Watch};
+use crate::set::Set;
+use crate::sets::Sets;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  tuplewise distances points.csv -o distances.npy
+  tuplewise distances cities.csv --labels name --metric haversine --square
+  tuplewise distances queries.npy library.npy --metric cosine -o scores.npy
+  tuplewise distances points.csv --metric minkowski --set p=3 --rows 0:10
+  tuplewise distances points.csv --metric 'exp(-r2/s)' --set s=0.5 --square
+  tuplewise distances atoms.xyz --skip 2 --labels 0 --box 5.64
+  tuplewise distances --random 50000x128 --memory 256M -o large.npy";
+
+#[derive(Args)]
+pub struct Arguments {
+    #[arg(long, value_name = "NAME|FORMULA", default_value = "euclidean", help = metric_help())]
+    #[arg(allow_hyphen_values = true)]
+    metric: String,
+
+    /// A parameter of the metric: minkowski's p (default 2), or a name in a formula
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_setting)]
+    set: Vec<(String, f64)>,
+
+    /// Whole rows, instead of the pairs i < j in one list
+    #[arg(long, conflicts_with = "other")]
+    square: bool,
+
+    /// Only the rows from A up to, and not including, B
+    #[arg(long, value_name = "A:B")]
+    rows: Option<Rows<usize>>,
+
+    #[command(flatten)]
+    periodic: Periodic,
+
+    #[command(flatten)]
+    points: Points,
+
+    #[command(flatten)]
+    running: Running,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+fn metric_help() -> String {
+    format!(
+        "How to measure: {}, or a formula as for pairs, such as 'abs(x_i - x_j)'",
+        metric::names()
+    )
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let parameters = Parameters::new(&arguments.set)?;
+    let (metric, formula) = if formula::is_meant_as_a_name(&arguments.metric, &parameters) {
+        (Some(metric::named(&arguments.metric, parameters)?), None)
+    } else {
+        (None, Some(PairFormula::new(&arguments.metric, parameters)?))
+    };
+    arguments.points.check([], &arguments.output)?;
+    let device = arguments.running.device()?;
+    let (sources, own) = arguments.points.open()?;
+    match arguments.running.precision.unwrap_or(own) {
+        Precision::F32 => arguments.run_in::<f32>(&device, metric, formula, sources),
+        Precision::F64 => arguments.run_in::<f64>(&device, metric, formula, sources),
+    }
+}
+
+impl Arguments {
+    pub fn sharing(&self) -> ranks::Sharing<'_> {
+        self.output
+            .takes_parts()
+            .map(|()| self.points.files().collect())
+    }
+
+    fn job<'a, T: Float + FileFloat>(
+        &self,
+        device: &'a Device,
+        (first, other): (&'a Set<T>, Option<&'a Set<T>>),
+        metric: impl DistanceFunction,
+    ) -> Result<Distances<'a, T>> {
+        let mut job = match other {
+            Some(other) => device.distances_between(first.table()?, other.table()?, metric),
+            None if self.square => device.distances(first.table()?, metric).square(),
+            None => device.distances(first.table()?, metric),
+        };
+        if let Some(sides) = self.periodic.sides_for(first.width())? {
+            job = job.periodic(sides);
+        }
+        if let Some(attributes) = first.attribute_table()? {
+            job = job.attributes(attributes);
+        }
+        if let Some(attributes) = other.map(Set::attribute_table).transpose()?.flatten() {
+            job = job.other_attributes(attributes);
+        }
+        Ok(job)
+    }
+
+    /// There is either a metric or a formula.
+    fn run_in<T: Float + FileFloat>(
+        &self,
+        device: &Device,
+        metric: Option<Metric>,
+        formula: Option<PairFormula>,
+        sources: Vec<Source>,
+    ) -> Result<()> {
+        self.periodic.check::<T>(metric.unwrap_or_default())?;
+        let needs = Needs {
+            most_rows: None,
+            shows_rows: !self.output.is_discarded(),
+            precision: self.running.precision,
+        };
+        let Loaded {
+            first,
+            other,
+            formula,
+        } = self
+            .points
+            .load::<T>(sources, [None, None], formula.as_ref(), needs)?;
+        for set in std::iter::once(&first).chain(&other) {
+            set.contents.notes.iter().for_each(note);
+            if metric == Some(Metric::Haversine) {
+                mention_degrees(set);
+            }
+        }
+        self.running.mention_unused_gpu();
+        let sets = Sets::of_any_width(first, other);
+        let in_f64 = || self.run_on(device, metric, formula.as_ref(), &sets.widened());
+        let outcome = self.run_on(device, metric, formula.as_ref(), &sets);
+        self.running.or_in_f64(outcome, in_f64)
+    }
+
+    fn run_on<T: Float + FileFloat>(
+        &self,
+        device: &Device,
+        metric: Option<Metric>,
+        formula: Option<&Formula>,
+        sets: &Sets<T>,
+    ) -> Result<()> {
+        let (first, other) = (sets.first(), sets.other());
+        let Rows { start, end } = self.rows.unwrap_or_default();
+        let rows = start..end.unwrap_or(first.contents.values.shape().0);
+        let job = match formula {
+            Some(formula) => self.job(device, (first, other), formula)?,
+            None => self.job(device, (first, other), metric.unwrap_or_default())?,
+        };
+        let job = job.rows(rows.clone());
+        let (count, mine) = (
+            job.value_count()?,
+            ranks::my_part(|parts| job.split(parts))?,
+        );
+        let job = job.rows(mine.clone());
+        let limits = (self.periodic.sides_for(first.width())?, None);
+        let mut trial = PairTrial::new(formula, sets, limits, false)?;
+        if let Some(trial) = &mut trial {
+            trial.sample(rows.clone(), |i, j| self.square || other.is_some() || i < j)?;
+            trial.trial.check(true)?;
+        }
+        let columns = other.unwrap_or(first);
+        let (shape, dimensions) = match columns.contents.values.shape().0 {
+            width if self.square || other.is_some() => (
+                Shape::Table(mine.len() as u64, width),
+                json!([rows.len(), width]),
+            ),
+            _ => (Shape::List(job.value_count()?), json!([count])),
+        };
+
+        let labels = Labels {
+            rows: first
+                .contents
+                .labels
+                .as_ref()
+                .filter(|_| self.output.is_text()),
+            columns: columns.contents.labels.as_ref(),
+        };
+        let failed = |error| self.output.failure(&error);
+        let mut writer = self.output.part(shape, labels.header(shape).as_ref())?;
+        let mut watch = Watch::of_a_part("distances");
+        job.progress(|progress| watch.update(progress))
+            .stream(|block| {
+                if let Some(trial) = &mut trial {
+                    let is_fresh =
+                        self.output.file.is_some() || block.row_range().start == rows.start;
+                    check_overflows(trial, &block)
+                        .map_err(|failure| failure.final_unless(is_fresh))?;
+                }
+                match &mut writer {
+                    Some(writer) => labels.write(writer, &block).map_err(failed),
+                    None => Ok(()),
+                }
+            })?;
+        self.output.finish_part(writer)?;
+        watch.join_parts()?;
+
+        let mut report = watch.report();
+        report["shape"] = dimensions;
+        print_lines(self.output.json.then(|| report.to_string()))
+    }
+}
+
+/// Fails if a value that is not finite is so only in f32, which a sample can miss.
+fn check_overflows<T: Float + FileFloat>(
+    trial: &mut PairTrial<T>,
+    block: &DistanceMatrix<T>,
+) -> Result<()> {
+    const MOST_TRIED_IN_A_ROW: usize = 16;
+    let is_finite = |value: &T| value.to_f64().is_finite();
+    for i in block.row_range() {
+        let row = block.row(i).unwrap_or_default();
+        if !row.iter().fold(true, |all, value| all & is_finite(value)) {
+            let first = if block.is_condensed() { i + 1 } else { 0 };
+            let columns = (first..).zip(row).filter(|(_, value)| !is_finite(value));
+            columns
+                .take(MOST_TRIED_IN_A_ROW)
+                .for_each(|(j, _)| trial.add(i, j));
+        }
+    }
+    Ok(trial.trial.check(false)?)
+}
+
+/// The names of the matrix's rows and columns.
+struct Labels<'a> {
+    rows: Option<&'a Words>,
+    columns: Option<&'a Words>,
+}
+
+impl Labels<'_> {
+    /// With an empty corner above the rows' labels, as pandas and R write it.
+    fn header(&self, shape: Shape) -> Option<Words> {
+        let columns = self.columns.filter(|_| matches!(shape, Shape::Table(..)))?;
+        let corner = self.rows.map(|_| b"".as_slice());
+        Some(corner.into_iter().chain(columns.iter()).collect())
+    }
+
+    fn write<T: Float + Value>(
+        &self,
+        writer: &mut TableWriter<T>,
+        block: &DistanceMatrix<T>,
+    ) -> io::Result<()> {
+        let (values, rows) = (block.values(), block.row_range());
+        let Some(labels) = self.rows else {
+            let lines = if block.is_condensed() {
+                values.len()
+            } else {
+                rows.len()
+            };
+            return writer.write_rows(lines, values);
+        };
+        for i in rows {
+            let row = block.row(i).unwrap_or_default();
+            if block.is_condensed() {
+                for (j, &distance) in (i + 1..).zip(row) {
+                    writer.write_row([&labels[i], &labels[j]], &[distance])?;
+                }
+            } else {
+                writer.write_row([&labels[i]], row)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,332 @@
+//! `tuplewise pairs`.
+
+mod gradient;
+mod per_point;
+mod term;
+
+use std::path::Path;
+
+use clap::Args;
+use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Min};
+use tuplewise::terms::Distance;
+use tuplewise::{Device, Float, Gradient, Metric, Pairs, Table};
+use tuplewise_files::{FileFloat, Source};
+use tuplewise_gpu::schedule::traversal::MOST_POINTS;
+
+use crate::failure::{Failure, Result, note};
+use crate::formula::range::{PairTrial, compare, is_doubtful};
+use crate::formula::{self, PairFormula};
+use crate::output::Output;
+use crate::parameters::{Parameters, parse_setting};
+use crate::periodic::Periodic;
+use crate::points::{Needs, Points};
+use crate::ranks;
+use crate::reducing::{Counted, Reducing, Reduction, numbers};
+use crate::results::{Answer, Item, Results};
+use crate::running::{Precision, Running, Watch};
+use crate::sets::Sets;
+use crate::weights::Weights;
+use term::Term;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  tuplewise pairs points.csv --term inverse-distance
+  tuplewise pairs points.npy --term distance --reduce min,argmin,mean --json
+  tuplewise pairs atoms.csv --columns x,y,z --weights charge --term inverse-distance
+  tuplewise pairs atoms.xyz --skip 2 --labels 0 --term lennard-jones --set sigma=3.4
+  tuplewise pairs a.csv b.csv --term gaussian --set sigma=0.5 --reduce mean
+  tuplewise pairs points.csv --term 'exp(-k*r)/r' --set k=1.5
+  tuplewise pairs atoms.csv --columns x,y,z --term 'if(r < 5, charge_i*charge_j/r, 0)'
+  tuplewise pairs liquid.npy --term lennard-jones --box 10 --cutoff 3 --gradient -o gradient.npy
+  tuplewise pairs grid.csv sample.csv --term gaussian --set sigma=0.1 --per-point --reduce mean
+  tuplewise pairs --random 100000x2 --term inverse-distance";
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The function of each pair, whose distance is r: distance, squared-distance, inverse-distance,
+    /// gaussian, lennard-jones, or a formula such as 'q_i*q_j/r'
+    #[arg(long, allow_hyphen_values = true, long_help = term::HELP)]
+    term: String,
+
+    /// A parameter of the term: softening (default 0), sigma (1), epsilon (1), or a name in a formula
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_setting)]
+    set: Vec<(String, f64)>,
+
+    #[command(flatten)]
+    reducing: Reducing,
+
+    /// Give a row for each point of FILE, reduced over all other points, or over all of OTHER
+    ///
+    /// argmin and argmax are the other point's row. A point without pairs gets -1 for those, 0 for count
+    /// and sum, and nan for the rest.
+    #[arg(long)]
+    per_point: bool,
+
+    /// Give the sum's derivative by each coordinate of FILE, which is minus the force
+    #[arg(long, conflicts_with = "per_point")]
+    gradient: bool,
+
+    /// Keep only the pairs with r < R. In a box, R can be up to half the shortest side
+    #[arg(long, value_name = "R", allow_negative_numbers = true)]
+    cutoff: Option<f64>,
+
+    #[command(flatten)]
+    periodic: Periodic,
+
+    #[command(flatten)]
+    weights: Weights,
+
+    #[command(flatten)]
+    points: Points,
+
+    #[command(flatten)]
+    running: Running,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let parameters = Parameters::new(&arguments.set)?;
+    let (named, formula) = if formula::is_meant_as_a_name(&arguments.term, &parameters) {
+        (Some(Term::named(&arguments.term, parameters)?), None)
+    } else {
+        (None, Some(PairFormula::new(&arguments.term, parameters)?))
+    };
+    if arguments.gradient && arguments.reducing.list() != [Reduction::Sum] {
+        return Err(Failure::usage(
+            "--gradient is that of the sum, so --reduce can have nothing else",
+        ));
+    }
+    let weights = arguments.weights.paths();
+    arguments.points.check(weights, &arguments.output)?;
+    let device = arguments.running.device()?;
+    let (sources, own) = arguments.points.open()?;
+    match arguments.running.precision.unwrap_or(own) {
+        Precision::F32 => arguments.run_in::<f32>(&device, named, formula, sources),
+        Precision::F64 => arguments.run_in::<f64>(&device, named, formula, sources),
+    }
+}
+
+enum Found<T: 'static> {
+    Total(Counted<T>),
+    PerPoint(Vec<Counted<T>>),
+    Gradient(Gradient<T>),
+}
+
+impl<T: Float> Found<T> {
+    /// Those that depend on the terms' magnitudes. A point's derivatives count as the largest of them.
+    fn numbers(&self) -> Vec<f64> {
+        match self {
+            Self::Total(reduced) => numbers(reduced).to_vec(),
+            Self::PerPoint(rows) => rows.iter().flat_map(numbers).collect(),
+            Self::Gradient(Gradient {
+                sum, derivatives, ..
+            }) => {
+                let rows = derivatives
+                    .as_slice()
+                    .unwrap_or_default()
+                    .chunks(derivatives.width().max(1));
+                let magnitude = |&cell: &T| Into::<f64>::into(cell).abs();
+                let largest =
+                    rows.filter_map(|row| row.iter().map(magnitude).max_by(f64::total_cmp));
+                largest.chain([*sum]).collect()
+            }
+        }
+    }
+}
+
+impl Arguments {
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        self.points.files().chain(self.weights.paths())
+    }
+
+    /// There is either a named term or a formula.
+    fn run_in<T: Float + FileFloat>(
+        &self,
+        device: &Device,
+        named: Option<Term>,
+        formula: Option<PairFormula>,
+        sources: Vec<Source>,
+    ) -> Result<()> {
+        self.check::<T>(named.as_ref())?;
+        let weights = self.weights.of_each_set();
+        let is_by_row =
+            self.per_point || self.gradient || self.cutoff.is_some() || self.periodic.is_given();
+        let has_places = self.reducing.list().into_iter().any(Reduction::is_a_place);
+        let needs = Needs {
+            most_rows: is_by_row.then_some(MOST_POINTS),
+            shows_rows: self.per_point || self.gradient || has_places,
+            precision: self.running.precision,
+        };
+        let loaded = self
+            .points
+            .load::<T>(sources, weights, formula.as_ref(), needs)?;
+        let term = named.or(loaded.formula.map(Term::Formula));
+        let term = term.expect("a term is a name or a formula");
+        let sets = Sets::new(loaded.first, loaded.other)?;
+        sets.notes().for_each(note);
+        self.running.mention_unused_gpu();
+        let in_f64 = || self.run_on(device, &term, &sets.widened());
+        self.running
+            .or_in_f64(self.run_on(device, &term, &sets), in_f64)
+    }
+
+    fn run_on<T: Float + FileFloat>(
+        &self,
+        device: &Device,
+        term: &Term,
+        sets: &Sets<T>,
+    ) -> Result<()> {
+        sets.check_weights()?;
+        let limits = (self.periodic.sides_for(sets.first().width())?, self.cutoff);
+        let mut trial = PairTrial::new(term.formula(), sets, limits, self.gradient)?;
+        // First, as it refuses at once the sets that are too large to sample.
+        let (found, watch) = self.compute(device, term, sets)?;
+        if let Some(trial) = &mut trial {
+            let is_one_set = sets.other().is_none();
+            let has = |i, j| !is_one_set || i < j || self.per_point && i != j;
+            trial.sample(0..sets.first().contents.values.shape().0, has)?;
+            trial.trial.check(false)?;
+        }
+        if let Some(PairTrial { trial, .. }) = &trial
+            && let numbers = found.numbers()
+            && numbers.iter().any(|&number| is_doubtful(trial, number))
+        {
+            let sets = sets.widened();
+            let (in_f64, watch) = self.compute(device, term, &sets)?;
+            if let wrong @ Err(_) = compare(trial, &numbers, &in_f64.numbers()) {
+                let deliver = || self.deliver(device, term, &sets, in_f64, watch);
+                return self.running.or_in_f64(wrong, deliver);
+            }
+        }
+        self.deliver(device, term, sets, found, watch)
+    }
+
+    /// Also says which pair is to blame for a total that is not finite.
+    fn deliver<T: Float + FileFloat>(
+        &self,
+        device: &Device,
+        term: &Term,
+        sets: &Sets<T>,
+        found: Found<T>,
+        watch: Watch,
+    ) -> Result<()> {
+        let (reducing, points) = (&self.reducing, sets.first());
+        let results = match found {
+            Found::Total(reduced) => self.deliver_total(reduced, watch, sets)?,
+            Found::Gradient(found) => {
+                gradient::deliver(found, watch, reducing, points, &self.output)?
+            }
+            Found::PerPoint(rows) => {
+                return per_point::deliver(&rows, watch, reducing, points, &self.output);
+            }
+        };
+        if let Some(total) = results.first_total_not_finite() {
+            let mut watch = Watch::new("finding the pair to blame");
+            let job = self
+                .job(device, sets)?
+                .progress(|progress| watch.update(progress));
+            let extremes = term.reduce(job, (Min, ArgMin, Max, ArgMax))?;
+            drop(watch);
+            results.blame(total, extremes, |pair| sets.describe(pair));
+        }
+        Ok(())
+    }
+
+    /// Jobs without points find a bad option before a large file is read.
+    fn check<T: Float>(&self, named: Option<&Term>) -> Result<()> {
+        let cpu = Device::cpu();
+        let no_points = Table::<T>::from_rows(&[], self.periodic.fitting_width())?;
+        if let Some(term) = named {
+            term.reduce(cpu.pairs(&no_points), Count)
+                .map_err(Failure::usage)?;
+        }
+        self.periodic.check::<T>(Metric::Euclidean)?;
+        Term::Distance(Distance)
+            .reduce(
+                self.bounded(cpu.pairs(&no_points), no_points.width())?,
+                Count,
+            )
+            .map_err(Failure::of_option("--cutoff"))?;
+        Ok(())
+    }
+
+    fn job<'a, T: Float + FileFloat>(
+        &self,
+        device: &'a Device,
+        sets: &'a Sets<T>,
+    ) -> Result<Pairs<'a, T>> {
+        let (first, [weights, other_weights]) = (sets.first(), sets.weights());
+        let mut job = match sets.other() {
+            Some(other) => device.pairs_between(first.table()?, other.table()?),
+            None => device.pairs(first.table()?),
+        };
+        if let Some(weights) = weights {
+            job = job.weights(weights);
+        }
+        if let Some(weights) = other_weights {
+            job = job.other_weights(weights);
+        }
+        if let Some(attributes) = first.attribute_table()? {
+            job = job.attributes(attributes);
+        }
+        if let Some(other) = sets.other()
+            && let Some(attributes) = other.attribute_table()?
+        {
+            job = job.other_attributes(attributes);
+        }
+        let job = ranks::spread(job, Pairs::across);
+        self.bounded(job.ddof(self.reducing.ddof), first.width())
+    }
+
+    /// With the box and the cutoff.
+    fn bounded<'a, T: Float>(&self, mut job: Pairs<'a, T>, width: usize) -> Result<Pairs<'a, T>> {
+        if let Some(sides) = self.periodic.sides_for(width)? {
+            job = job.periodic(sides);
+        }
+        if let Some(radius) = self.cutoff {
+            job = job.cutoff(radius);
+        }
+        Ok(job)
+    }
+
+    fn compute<T: Float + FileFloat>(
+        &self,
+        device: &Device,
+        term: &Term,
+        sets: &Sets<T>,
+    ) -> Result<(Found<T>, Watch)> {
+        let mut watch = Watch::new(if self.gradient { "gradient" } else { "pairs" });
+        let job = self
+            .job(device, sets)?
+            .progress(|progress| watch.update(progress));
+        let reductions = (Count, self.reducing.chosen());
+        let found = if self.per_point {
+            Found::PerPoint(term.reduce_per_point(job, reductions)?)
+        } else if self.gradient {
+            Found::Gradient(term.gradient(job)?)
+        } else {
+            Found::Total(term.reduce(job, reductions)?)
+        };
+        watch.clear_bar();
+        Ok((found, watch))
+    }
+
+    fn deliver_total<T: Float + FileFloat>(
+        &self,
+        reduced: Counted<T>,
+        watch: Watch,
+        sets: &Sets<T>,
+    ) -> Result<Results<T>> {
+        let labelled = |pair| Answer::Pair(pair, sets.labels(pair));
+        let results = Results::new(Item::Pair, &self.reducing, reduced, labelled, watch);
+        results.deliver(&self.output)?;
+        for (reduction, answer) in results.answers.iter().filter(|_| !self.output.json) {
+            if let Some(Answer::Pair(pair, Some(_))) = answer {
+                note(format_args!("the {reduction} is {}", sets.describe(*pair)));
+            }
+        }
+        Ok(results)
+    }
+}

@@ -1,0 +1,152 @@
+//! The one or two sets of points that a job takes, from files or at random.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use tuplewise::{Float, Formula};
+use tuplewise_files::{FileFloat, Options, Source};
+
+use crate::failure::{Failure, Result};
+use crate::formula::PairFormula;
+use crate::input::Input;
+use crate::output::Output;
+use crate::random::Random;
+use crate::running::Precision;
+use crate::set::Set;
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Points {
+    /// Points, one a row: .npy or delimited text, or - for standard input
+    #[arg(required_unless_present = "random")]
+    file: Option<PathBuf>,
+
+    /// A second set. Each point of FILE is then paired with each of these
+    other: Option<PathBuf>,
+
+    #[command(flatten)]
+    random: Random,
+
+    #[command(flatten)]
+    input: Input,
+}
+
+impl Points {
+    /// Fails before any work if these files, and the job's `other_inputs`, do not go with the output.
+    pub fn check<'a>(
+        &'a self,
+        other_inputs: impl IntoIterator<Item = &'a Path>,
+        output: &Output,
+    ) -> Result<()> {
+        let inputs: Vec<&Path> = self.files().chain(other_inputs).collect();
+        if inputs.iter().filter(|&&path| path == "-").count() > 1 {
+            return Err(Failure::usage("standard input (-) can be read only once"));
+        }
+        output.check(&inputs)
+    }
+
+    /// The files, and the precision that suits them.
+    pub fn open(&self) -> Result<(Vec<Source>, Precision)> {
+        let sources = self
+            .files()
+            .map(Source::open)
+            .collect::<std::result::Result<Vec<_>, _>>()?;
+        // With no files the points are random, and those are f32 too.
+        let is_single = sources.iter().all(Source::is_single_precision);
+        Ok((
+            sources,
+            if is_single {
+                Precision::F32
+            } else {
+                Precision::F64
+            },
+        ))
+    }
+
+    /// How to read the job's other files.
+    pub fn options_for_other_files(&self) -> Options {
+        self.input.options(Options::default()).for_other_files()
+    }
+
+    /// Reads the `sources` from [`Points::open`], each with the column or file of its weights, and
+    /// with the columns that a formula names.
+    pub fn load<T: Float + FileFloat>(
+        &self,
+        sources: Vec<Source>,
+        weights: [Option<&String>; 2],
+        formula: Option<&PairFormula>,
+        needs: Needs,
+    ) -> Result<Loaded<T>> {
+        let options = |weights: Option<&String>| {
+            self.input.options(Options {
+                weights: weights.cloned(),
+                most_rows: needs.most_rows,
+                shows_rows: needs.shows_rows || formula.is_some_and(PairFormula::reads_row_numbers),
+                exact_bits: needs
+                    .precision
+                    .is_none()
+                    .then_some(<T as FileFloat>::MANTISSA_DIGITS),
+                ..Options::default()
+            })
+        };
+        let sides = [[true, self.other.is_none()], [false, true]];
+        let files = sources.into_iter().zip(weights).zip(sides);
+        let mut files = files
+            .map(|((source, weights), sides)| Set::read(source, options(weights), formula, sides));
+        let mut first = match self.random.shape {
+            Some(shape) => {
+                options(None).check_rows(shape.0)?;
+                Set::random(shape, self.random.seed, &options(weights[0]))?
+                    .named_in(formula, sides[0])?
+            }
+            None => files.next().expect("FILE is required without --random")?,
+        };
+        let mut other = files.next().transpose()?;
+        if let Some(other) = &other {
+            first.check_matches(other)?;
+        }
+        let formula = formula.map(|formula| {
+            let mut sets = Vec::from_iter(std::iter::once(&mut first).chain(&mut other));
+            let note = self.note_on_coordinates(formula, &sets);
+            sets[0].contents.notes.extend(note);
+            formula.bind(&mut sets)
+        });
+        Ok(Loaded {
+            first,
+            other,
+            formula,
+        })
+    }
+
+    fn note_on_coordinates<T: FileFloat>(
+        &self,
+        formula: &PairFormula,
+        sets: &[&mut Set<T>],
+    ) -> Option<String> {
+        let note = formula.note_on_coordinates(sets)?;
+        if self.file.is_none() || self.input.is_transposed() {
+            return Some(note);
+        }
+        (!self.input.has_columns()).then(|| format!("{note}; --columns chooses others"))
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.file.iter().chain(&self.other).map(PathBuf::as_path)
+    }
+}
+
+/// What a job asks of its points.
+pub struct Needs {
+    pub most_rows: Option<u32>,
+    /// Whether the output has row numbers, or a row for each point.
+    pub shows_rows: bool,
+    /// That of `--precision`, without which no integer may be rounded.
+    pub precision: Option<Precision>,
+}
+
+pub struct Loaded<T> {
+    pub first: Set<T>,
+    pub other: Option<Set<T>>,
+    /// With the names of the sets' coordinates and attributes.
+    pub formula: Option<Formula>,
+}

@@ -1,0 +1,135 @@
+//! The options that give a product a filter and a term, and the axes that those read.
+
+use clap::Args;
+use tuplewise::Formula;
+use tuplewise_files::{Outline, quoted};
+
+use super::axis::Axis;
+use crate::failure::{Failure, Result};
+use crate::formula;
+use crate::parameters::{Parameters, parse_setting};
+use crate::reducing::Reducing;
+
+#[derive(Args)]
+#[group(skip)]
+#[command(next_help_heading = "Formulas")]
+#[command(mut_arg("reduce", |reduce| reduce.default_value(None).group("goal").requires("term")))]
+#[command(mut_arg("ddof", |ddof| ddof.requires("reduce").conflicts_with_all(["count", "smallest", "largest"])))]
+pub struct Options {
+    /// Keep only the rows for which this is true. It calls axes by their names, or c0, c1, ...
+    #[arg(long = "where", value_name = "FORMULA", allow_hyphen_values = true)]
+    filter: Option<String>,
+
+    /// A function of each row, to reduce, to rank the rows by, or to add as the column "value"
+    #[arg(long, value_name = "FORMULA", allow_hyphen_values = true)]
+    #[arg(conflicts_with = "count")]
+    term: Option<String>,
+
+    /// A parameter of the formulas
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_typed_setting)]
+    set: Vec<((String, f64), String)>,
+
+    #[command(flatten)]
+    pub reducing: Reducing,
+
+    /// Only the K rows with the least terms, best first
+    #[arg(long, value_name = "K", group = "goal", requires = "term")]
+    pub smallest: Option<usize>,
+
+    /// Only the K rows with the greatest terms, best first
+    #[arg(long, value_name = "K", group = "goal", requires = "term")]
+    pub largest: Option<usize>,
+}
+
+/// With the value's text, which an exact condition takes in place of the float.
+fn parse_typed_setting(text: &str) -> std::result::Result<((String, f64), String), &'static str> {
+    let value = text.split_once('=').unwrap_or_default().1;
+    Ok((parse_setting(text)?, value.trim().into()))
+}
+
+pub struct Formulas<'a> {
+    pub filter: Option<Formula>,
+    pub term: Option<Formula>,
+    pub parameters: Parameters<'a>,
+}
+
+impl Options {
+    pub fn settings(&self) -> Vec<(String, f64)> {
+        self.set
+            .iter()
+            .map(|(setting, _)| setting.clone())
+            .collect()
+    }
+
+    /// With its own [`Options::settings`]. `None` if there is no formula.
+    pub fn parse<'a>(&self, settings: &'a [(String, f64)]) -> Result<Option<Formulas<'a>>> {
+        let mut parameters = Parameters::new(settings)?;
+        let mut parse = |text: &Option<String>| {
+            let text = text.as_deref();
+            text.map(|text| formula::parse(text, &mut parameters))
+                .transpose()
+        };
+        let (filter, term) = (parse(&self.filter)?, parse(&self.term)?);
+        if filter.is_none() && term.is_none() {
+            return match settings.first() {
+                Some((name, _)) => Err(Failure::Usage(format!(
+                    "--set gives {name:?}, but there is no --where or --term to use it"
+                ))),
+                None => Ok(None),
+            };
+        }
+        let as_typed = |filter: Formula| {
+            let settings = self.set.iter();
+            settings.fold(filter, |filter, ((name, _), text)| {
+                filter.set_as_typed(name, text)
+            })
+        };
+        Ok(Some(Formulas {
+            filter: filter.map(as_typed),
+            term,
+            parameters,
+        }))
+    }
+
+    pub fn is_ranking(&self) -> bool {
+        self.smallest.or(self.largest).is_some()
+    }
+
+    /// Whether the result is rows that end in their terms.
+    pub fn adds_a_column(&self) -> bool {
+        self.term.is_some() && !self.reducing.is_wanted()
+    }
+}
+
+impl Formulas<'_> {
+    /// Gives the formulas the names of the product's columns.
+    pub fn name_columns(&mut self, columns: &Outline) {
+        for formula in [&mut self.filter, &mut self.term] {
+            *formula = formula
+                .take()
+                .map(|formula| formula.columns(columns.identifiers()));
+        }
+    }
+
+    /// For each axis, whether the filter and whether the term reads any copy of it. Fails if that is an
+    /// axis of words.
+    pub fn read_axes(&self, axes: &[Axis], columns: &Outline) -> Result<Vec<[bool; 2]>> {
+        let mut is_read = vec![[false; 2]; axes.len()];
+        for (reader, formula) in [&self.filter, &self.term].into_iter().enumerate() {
+            let names = formula.iter().flat_map(Formula::names);
+            let variables = names.filter(|name| !self.parameters.has(name));
+            for column in variables.flat_map(|name| columns.matching(name)) {
+                let place = column % axes.len();
+                let axis = &axes[place];
+                if let Some(word) = axis.telling_word() {
+                    return Err(Failure::Usage(format!(
+                        "{axis}: {} is a word, and a formula takes only numbers",
+                        quoted(word)
+                    )));
+                }
+                is_read[place][reader] = true;
+            }
+        }
+        Ok(is_read)
+    }
+}

@@ -1,0 +1,210 @@
+//! What the reductions of `pairs` and `product` found, as lines, as JSON and as a table.
+
+use std::io;
+
+use serde_json::json;
+use tuplewise::Backend;
+use tuplewise_files::{Cell, Destination, Shape, TableWriter, Value};
+
+use crate::cells;
+use crate::failure::{Result, note};
+use crate::output::{Output, cannot_write, json_number, print_lines};
+use crate::ranks;
+use crate::reducing::{Reduced, Reducing, Reduction};
+use crate::running::Watch;
+
+/// What a job has a term for.
+#[derive(Clone, Copy)]
+pub enum Item {
+    Pair,
+    Row,
+}
+
+pub enum Answer<T> {
+    Count(u64),
+    /// Made from every term, and carried in f64.
+    Total(f64),
+    /// One term, in the type that it was computed in.
+    Term(T),
+    /// Its rows, and their labels.
+    Pair((usize, usize), Option<[String; 2]>),
+    /// Its number in a product, and its values.
+    Row(u64, Vec<serde_json::Value>),
+}
+
+pub struct Results<T> {
+    /// In the order asked for. Without enough terms, some have no answer.
+    pub answers: Vec<(Reduction, Option<Answer<T>>)>,
+    item: Item,
+    count: u64,
+    backend: Backend,
+    seconds: f64,
+}
+
+impl<T: Value> Results<T> {
+    /// `place` makes the answer of `argmin` or `argmax`.
+    pub fn new<P: Copy>(
+        item: Item,
+        reducing: &Reducing,
+        (count, reduced): (u64, Reduced<T, P>),
+        place: impl Fn(P) -> Answer<T>,
+        watch: Watch,
+    ) -> Self {
+        let (_, sum, mean, var, std, min, max, argmin, argmax) = reduced;
+        let answer = |reduction| match reduction {
+            Reduction::Count => Some(Answer::Count(count)),
+            Reduction::Sum => sum.map(Answer::Total),
+            Reduction::Mean => mean.flatten().map(Answer::Total),
+            Reduction::Var => var.flatten().map(Answer::Total),
+            Reduction::Std => std.flatten().map(Answer::Total),
+            Reduction::Min => min.flatten().map(Answer::Term),
+            Reduction::Max => max.flatten().map(Answer::Term),
+            Reduction::Argmin => argmin.flatten().map(&place),
+            Reduction::Argmax => argmax.flatten().map(&place),
+        };
+        let list = reducing.list().into_iter();
+        Self {
+            answers: list
+                .map(|reduction| (reduction, answer(reduction)))
+                .collect(),
+            item,
+            count,
+            backend: watch.backend,
+            seconds: watch.seconds(),
+        }
+    }
+
+    pub fn deliver(&self, output: &Output) -> Result<()> {
+        if let Some(file) = output.file.as_ref().filter(|_| ranks::is_first()) {
+            self.write(file)
+                .map_err(|error| cannot_write(file, &error))?;
+        }
+        if output.json {
+            print_lines([self.json().to_string()])
+        } else if output.file.is_none() {
+            print_lines(self.lines())
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn first_total_not_finite(&self) -> Option<(Reduction, f64)> {
+        self.answers
+            .iter()
+            .find_map(|(reduction, answer)| match answer {
+                Some(Answer::Total(value)) if !value.is_finite() => Some((*reduction, *value)),
+                _ => None,
+            })
+    }
+
+    /// Notes why a total is not finite, from the `(Min, ArgMin, Max, ArgMax)` of a second pass.
+    pub fn blame<P: Copy + Ord>(
+        &self,
+        (reduction, total): (Reduction, f64),
+        (min, argmin, max, argmax): (Option<T>, Option<P>, Option<T>, Option<P>),
+        describe: impl Fn(P) -> String,
+    ) {
+        let extremes = argmin.zip(min).into_iter().chain(argmax.zip(max));
+        let first = extremes
+            .filter(|(_, value)| !value.to_f64().is_finite())
+            .min_by_key(|&(place, _)| place);
+        let noun = match self.item {
+            Item::Pair => "pair",
+            Item::Row => "row",
+        };
+        let why = match first {
+            Some((place, value)) => format!(
+                "the first {noun} whose term is {} is {}",
+                value.to_text(),
+                describe(place)
+            ),
+            None => "every term is finite, but combining them overflowed".into(),
+        };
+        note(format_args!(
+            "the {reduction} is {}: {why}",
+            total.to_text()
+        ));
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = String> {
+        self.answers.iter().map(|(reduction, answer)| match answer {
+            Some(Answer::Count(number) | Answer::Row(number, _)) => format!("{reduction} {number}"),
+            Some(Answer::Total(value)) => format!("{reduction} {}", value.to_text()),
+            Some(Answer::Term(value)) => format!("{reduction} {}", value.to_text()),
+            Some(Answer::Pair((i, j), _)) => format!("{reduction} {i} {j}"),
+            None => format!("{reduction} null"),
+        })
+    }
+
+    pub fn json(&self) -> serde_json::Value {
+        let mut object = json!({ "device": self.backend.to_string(), "seconds": self.seconds });
+        let count = match self.item {
+            Item::Pair => "pairs",
+            Item::Row => "count",
+        };
+        object[count] = json!(self.count);
+        for (reduction, answer) in &self.answers {
+            object[reduction.to_string()] = match *answer {
+                Some(Answer::Count(number) | Answer::Row(number, _)) => json!(number),
+                Some(Answer::Total(value)) => json_number(value),
+                Some(Answer::Term(value)) => json_number(value),
+                Some(Answer::Pair((i, j), _)) => json!([i, j]),
+                None => json!(null),
+            };
+            let row = format!("{reduction}_row");
+            match (answer, self.item) {
+                (Some(Answer::Pair(_, Some(labels))), _) => {
+                    object[format!("{reduction}_labels")] = json!(labels);
+                }
+                (Some(Answer::Row(_, values)), _) => object[row] = json!(values),
+                (None, Item::Row) if reduction.is_a_place() => object[row] = json!(null),
+                _ => {}
+            }
+        }
+        object
+    }
+
+    /// A table holds one number a row, so a pair takes two rows, and no answer is NaN.
+    fn write(&self, file: &Destination) -> io::Result<()> {
+        let mut rows = Vec::new();
+        for (reduction, answer) in &self.answers {
+            let cells = match *answer {
+                Some(Answer::Count(number) | Answer::Row(number, _)) => [Cell::from(number); 2],
+                Some(Answer::Total(value)) => [Cell::Double(value); 2],
+                Some(Answer::Term(value)) => [Cell::Double(value.to_f64()); 2],
+                Some(Answer::Pair((i, j), _)) => [i, j].map(|row| Cell::from(row as u64)),
+                None => [Cell::Double(f64::NAN); 2],
+            };
+            let endings: &[&str] = match self.item {
+                Item::Pair if reduction.is_a_place() => &["_i", "_j"],
+                _ => &[""],
+            };
+            let names = endings.iter().map(|ending| format!("{reduction}{ending}"));
+            rows.extend(names.zip(cells));
+        }
+        let length = rows.len() as u64;
+        // In text a value is written as a second label, so that an integer keeps every digit.
+        let shape = if file.is_text() {
+            Shape::Table(length, 0)
+        } else {
+            Shape::List(length)
+        };
+        let mut writer = TableWriter::create(file, shape, None)?;
+        for (name, cell) in rows {
+            if file.is_text() {
+                let mut text = Vec::new();
+                cell.push_text(&mut text, tuplewise_files::Guard::Off);
+                writer.write_row([name.as_bytes(), &text], &[])?;
+            } else {
+                let value = cells::float(cell).ok_or_else(|| {
+                    let cell = cell.shown();
+                    io::Error::other(format!(
+                        "f64 cannot hold the {name}, {cell}; write .csv or .tsv"
+                    ))
+                })?;
+                writer.write_rows(1, &[value])?;
+            }
+        }
+        writer.finish()
+    }
+}

@@ -1,0 +1,140 @@
+//! The sets of points that a job pairs up, with their weights.
+
+use std::borrow::Cow;
+
+use tuplewise::{Float, Table};
+use tuplewise_files::{FileFloat, Value, quoted};
+
+use crate::failure::{Failure, Result};
+use crate::set::Set;
+
+pub struct Sets<T> {
+    first: Weighted<T>,
+    other: Option<Weighted<T>>,
+}
+
+impl<T: Float + FileFloat> Sets<T> {
+    /// For a job that needs coordinates.
+    pub fn new(first: Set<T>, other: Option<Set<T>>) -> Result<Self> {
+        if let Some(set) = std::iter::once(&first)
+            .chain(&other)
+            .find(|set| set.width() == 0)
+        {
+            let name = &set.name;
+            return Err(Failure::Job(format!(
+                "{name}: the points have no coordinates"
+            )));
+        }
+        Ok(Self::of_any_width(first, other))
+    }
+
+    pub fn of_any_width(first: Set<T>, other: Option<Set<T>>) -> Self {
+        Self {
+            first: Weighted::new(first),
+            other: other.map(Weighted::new),
+        }
+    }
+
+    /// A copy in f64.
+    pub fn widened(&self) -> Sets<f64> {
+        Sets::of_any_width(self.first().widened(), self.other().map(Set::widened))
+    }
+
+    /// Fails if `T` would turn a weight into zero or infinity.
+    pub fn check_weights(&self) -> Result<()> {
+        for set in std::iter::once(&self.first).chain(&self.other) {
+            let given = set.points.contents.weights.iter().flatten();
+            let is_lost = |(&given, rounded): (&f64, &T)| {
+                let rounded = rounded.to_f64();
+                given.is_finite() && rounded != given && !(rounded as f32).is_normal()
+            };
+            if let Some(row) = given
+                .clone()
+                .zip(set.weights.iter().flatten())
+                .position(is_lost)
+            {
+                let weight = *given.clone().nth(row).unwrap_or(&0.0);
+                let size = if weight.abs() > 1.0 { "large" } else { "small" };
+                let (name, weight) = (&set.points.name, weight.to_text());
+                return Err(Failure::OutOfRange(format!(
+                    "{name}: the weight of row {row}, {weight}, is too {size} for f32"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        let sets = || std::iter::once(&self.first).chain(&self.other);
+        let is_any_weighted = sets().any(|set| set.weights.is_some());
+        let unweighted = sets().filter(move |set| is_any_weighted && set.weights.is_none());
+        let unweighted = unweighted.map(|set| {
+            let why = "--weights and --other-weights each apply to one file";
+            format!("{}: its weights are 1, since {why}", set.points.name)
+        });
+        sets()
+            .flat_map(|set| set.points.contents.notes.iter().cloned())
+            .chain(unweighted)
+    }
+
+    pub fn first(&self) -> &Set<T> {
+        &self.first.points
+    }
+
+    pub fn other(&self) -> Option<&Set<T>> {
+        self.other.as_ref().map(|other| &other.points)
+    }
+
+    /// Those of the first set, and those of the other.
+    pub fn weights(&self) -> [Option<Table<'_, T>>; 2] {
+        [Some(&self.first), self.other.as_ref()].map(|set| set?.weights.as_deref().map(Table::from))
+    }
+
+    /// The sets of a pair's `i` and of its `j`.
+    pub fn sides(&self) -> [&Set<T>; 2] {
+        [self.first(), self.other().unwrap_or(self.first())]
+    }
+
+    pub fn is_labelled(&self) -> bool {
+        self.sides().iter().any(|set| set.contents.labels.is_some())
+    }
+
+    /// The names of a pair's rows.
+    pub fn names(&self, [i, j]: [usize; 2]) -> [Cow<'_, [u8]>; 2] {
+        let [first, second] = self.sides();
+        [first.name_of(i), second.name_of(j)]
+    }
+
+    /// The names of a pair's rows, if either set has labels.
+    pub fn labels(&self, pair: (usize, usize)) -> Option<[String; 2]> {
+        let names = self.is_labelled().then(|| self.names(pair.into()))?;
+        Some(names.map(|name| String::from_utf8_lossy(&name).into_owned()))
+    }
+
+    /// A pair's row numbers, and its labels where it has them.
+    pub fn describe(&self, pair: (usize, usize)) -> String {
+        match self
+            .labels(pair)
+            .map(|names| names.map(|name| quoted(name.as_bytes())))
+        {
+            Some([first, second]) => format!("{pair:?}, {first} and {second}"),
+            None => format!("{pair:?}"),
+        }
+    }
+}
+
+struct Weighted<T> {
+    points: Set<T>,
+    /// The points' weights, in the job's type.
+    weights: Option<Vec<T>>,
+}
+
+impl<T: Float + FileFloat> Weighted<T> {
+    fn new(points: Set<T>) -> Self {
+        let rounded = |weights: &Vec<f64>| weights.iter().copied().map(T::rounded).collect();
+        Self {
+            weights: points.contents.weights.as_ref().map(rounded),
+            points,
+        }
+    }
+}

@@ -11,7 +11,16 @@ use tempfile::NamedTempFile;
 
 #[cfg(unix)]
 use super::signals::RemovalOnSignal;
-use crate::base::error::Size;
+
+/// The cause of an [`io::Error`] for a file that is sure not to fit.
+#[derive(Debug, thiserror::Error)]
+#[error("it needs at least {needed} bytes, and the disk has {free} bytes free")]
+pub struct NoRoom {
+    /// The least bytes that the file takes.
+    pub needed: u128,
+    /// The bytes that the disk has left.
+    pub free: u128,
+}
 
 /// A temporary file beside the one that it is to replace. Dropping it removes it.
 pub(super) struct Draft {
@@ -53,12 +62,11 @@ impl Draft {
         }
         #[cfg(unix)]
         if let Some(free) = free_bytes(draft.file.as_file()).filter(|&free| free < least_bytes) {
-            let message = format!(
-                "it needs at least {}, and the disk has {} free",
-                Size(least_bytes),
-                Size(free)
-            );
-            return Err(io::Error::new(io::ErrorKind::StorageFull, message));
+            let cause = NoRoom {
+                needed: least_bytes,
+                free,
+            };
+            return Err(io::Error::new(io::ErrorKind::StorageFull, cause));
         }
         Ok(draft)
     }

@@ -7,12 +7,14 @@ mod allocator;
 mod array;
 mod cell;
 mod column;
+mod comparable;
 mod draft;
 mod guard;
 mod mapping;
 mod matrix;
 mod npy;
 mod outline;
+mod pages;
 mod select;
 #[cfg(unix)]
 mod signals;
@@ -27,15 +29,18 @@ pub use allocator::WatchedAllocator;
 pub use array::{Array, FileFloat};
 pub use cell::Cell;
 pub use column::{Column, Presence, Values, Words};
+pub use comparable::Comparable;
+pub use draft::NoRoom;
 pub use guard::{Guard, guarded_cells};
 pub use mapping::check_mapped_files;
 pub use matrix::Matrix;
 pub use outline::Outline;
+pub use pages::set_page_advice;
 #[cfg(unix)]
 pub use signals::announce_interruptions;
 pub use source::{Source, read_weights};
 pub use text::{Comments, MAX_COLUMNS, MAX_LINE_BYTES};
-pub use typed::{Keyed, Keys, Part, Typed, Visitor};
+pub use typed::{Keyed, Keys, Part, Typed};
 pub use value::Value;
 pub use write::{Destination, Shape, TableWriter};
 

@@ -1,13 +1,9 @@
-//! Tables whose cells keep their types, and how a job takes them.
-
-use std::collections::HashMap;
+//! Tables whose cells keep their types.
 
 use rayon::prelude::*;
 
 use super::array::with_matrix;
-use super::{Array, Cell, Column, Matrix, Presence, Values, Words};
-use crate::data::table::{Strides, View};
-use crate::{Element, MixedTable, Table};
+use super::{Array, Cell, Column, Presence, Words};
 
 /// Cells in the types that they were written in.
 #[derive(Debug)]
@@ -110,131 +106,5 @@ impl Typed {
                 .map(spellings)
                 .find_first(|[first, later]| first != later)
         })
-    }
-
-    /// Rows that are equal just where these are. If `ordered`, they also sort as these do: words by their
-    /// bytes, an empty cell first, and a missing number last, as NaN.
-    pub fn to_keys(&self, ordered: bool) -> crate::Result<MixedTable<'_>> {
-        let columns = match self {
-            Self::Array(array) => return array.visit(IntoMixed),
-            Self::Columns(columns) => columns,
-        };
-        let code = |column: &Column| match &column.values {
-            Values::Words(words) => codes(words, ordered),
-            _ => Vec::new(),
-        };
-        let codes: Vec<_> = columns.par_iter().map(code).collect();
-        Ok(columns
-            .iter()
-            .zip(codes)
-            .fold(MixedTable::new(), with_column))
-    }
-}
-
-fn with_column<'a>(
-    keys: MixedTable<'a>,
-    (column, codes): (&'a Column, Vec<u32>),
-) -> MixedTable<'a> {
-    // Among floats, a missing value is equal to NaN.
-    let most = match column.values {
-        Values::F64(_) => Presence::Present,
-        _ => Presence::Missing,
-    };
-    let keys = column.presence.iter().fold(keys, |keys, presence| {
-        let ranks = presence.iter().map(|&cell| cell.min(most) as u8).collect();
-        keys.with(
-            View::<u8>::owning(ranks, (presence.len(), 1), Strides::row_major(1)).into_table(),
-        )
-    });
-    match &column.values {
-        Values::I64(values) => keys.with(values),
-        Values::U64(values) => keys.with(values),
-        Values::F64(values) => keys.with(values),
-        Values::Words(words) => {
-            keys.with(View::owning(codes, (words.len(), 1), Strides::row_major(1)).into_table())
-        }
-    }
-}
-
-/// A number for each word, which is the same for equal words. A job refuses more rows than would wrap.
-fn codes(words: &Words, ordered: bool) -> Vec<u32> {
-    let mut known = HashMap::new();
-    let code = |word| {
-        let next = known.len() as u32;
-        *known.entry(word).or_insert(next)
-    };
-    let mut codes: Vec<u32> = words.iter().map(code).collect();
-    if ordered {
-        let mut distinct: Vec<_> = known.into_iter().collect();
-        distinct.par_sort_unstable();
-        let mut ranks = vec![0; distinct.len()];
-        (0..)
-            .zip(distinct)
-            .for_each(|(rank, (_, code))| ranks[code as usize] = rank);
-        codes
-            .iter_mut()
-            .for_each(|code| *code = ranks[*code as usize]);
-    }
-    codes
-}
-
-/// Work on a table of whichever type an [`Array`] has.
-pub trait Visitor<'a> {
-    /// What it gives.
-    type Output;
-
-    /// Does the work.
-    fn visit<T: Element<Sum: Into<Cell<'static>>> + Into<Cell<'static>>>(
-        self,
-        table: Table<'a, T>,
-    ) -> crate::Result<Self::Output>;
-}
-
-struct IntoMixed;
-
-impl<'a> Visitor<'a> for IntoMixed {
-    type Output = MixedTable<'a>;
-
-    fn visit<T: Element>(self, table: Table<'a, T>) -> crate::Result<MixedTable<'a>> {
-        Ok(MixedTable::new().with(table))
-    }
-}
-
-impl Array {
-    /// Gives the visitor its table, with booleans as `u8`, and `f16` as a copy in `f32`.
-    pub fn visit<'a, V: Visitor<'a>>(&'a self, visitor: V) -> crate::Result<V::Output> {
-        match self {
-            Self::I8(matrix) => visitor.visit(matrix.table()?),
-            Self::I16(matrix) => visitor.visit(matrix.table()?),
-            Self::I32(matrix) => visitor.visit(matrix.table()?),
-            Self::I64(matrix) => visitor.visit(matrix.table()?),
-            Self::U8(matrix) => visitor.visit(matrix.table()?),
-            Self::U16(matrix) => visitor.visit(matrix.table()?),
-            Self::U32(matrix) => visitor.visit(matrix.table()?),
-            Self::U64(matrix) => visitor.visit(matrix.table()?),
-            Self::F32(matrix) => visitor.visit(matrix.table()?),
-            Self::F64(matrix) => visitor.visit(matrix.table()?),
-            Self::Bool(matrix) => {
-                let bytes: &[u8] = bytemuck::cast_slice(matrix.values());
-                visitor.visit(Table::from_strides(
-                    bytes,
-                    matrix.shape(),
-                    matrix.strides(),
-                )?)
-            }
-            Self::F16(matrix) => {
-                let (singles, shape) = (matrix.iter().map(f32::from).collect(), matrix.shape());
-                visitor.visit(
-                    View::<f32>::owning(singles, shape, Strides::row_major(shape.1)).into_table(),
-                )
-            }
-        }
-    }
-}
-
-impl<T: Element + bytemuck::Pod> Matrix<T> {
-    /// The same cells, as a job takes them.
-    pub fn table(&self) -> crate::Result<Table<'_, T>> {
-        Table::from_strides(self.values(), self.shape(), self.strides())
     }
 }

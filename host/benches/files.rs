@@ -61,6 +61,8 @@ const OTHER_DIALECTS: [Dialect; 5] = [
 ];
 
 fn main() {
+    // As the command does.
+    tuplewise_files::set_page_advice(tuplewise::internal::advise_huge_pages);
     let criterion = &mut support::criterion();
     read_text(criterion, &SHORTEST, (ROWS, 3));
     read_text(criterion, &SHORTEST, (FEWER_ROWS / 100, 300));

@@ -11,6 +11,7 @@ mod formula;
 mod grouping;
 mod histogram;
 mod input;
+mod lending;
 mod metric;
 mod neighbors;
 mod output;
@@ -134,6 +135,7 @@ fn parse_and_run() -> Result<()> {
     if ranks::is_first() {
         tuplewise_files::announce_interruptions();
     }
+    tuplewise_files::set_page_advice(tuplewise::internal::advise_huge_pages);
     let line = product::with_axes_marked(std::env::args_os());
     let job = Command::try_parse_from(line).map_err(Failure::Parsing)?.job;
     ranks::run_job(job.sharing(), || job.run())?;

@@ -6,8 +6,9 @@ use std::path::{self, Path};
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use same_file::Handle;
+use tuplewise::internal::Size;
 use tuplewise_files::{
-    Destination, Guard, Shape, TableWriter, Value, Words, check_mapped_files, counted,
+    Destination, Guard, NoRoom, Shape, TableWriter, Value, Words, check_mapped_files, counted,
     guarded_cells,
 };
 
@@ -152,7 +153,15 @@ pub fn mention_guarded_cells() {
 }
 
 pub fn cannot_write(file: &Destination, error: &io::Error) -> Failure {
-    Failure::Job(format!("cannot write {}: {error}", file.path().display()))
+    let reason = match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+        Some(&NoRoom { needed, free }) => format!(
+            "it needs at least {}, and the disk has {} free",
+            Size(needed),
+            Size(free)
+        ),
+        None => error.to_string(),
+    };
+    Failure::Job(format!("cannot write {}: {reason}", file.path().display()))
 }
 
 fn cannot_print(error: &io::Error) -> Failure {

@@ -10,6 +10,7 @@ use tuplewise_files::{
 
 use crate::failure::{Failure, Result};
 use crate::formula::{NamedColumn, PairFormula, Sides};
+use crate::lending;
 use crate::random;
 
 pub struct Set<T> {
@@ -136,7 +137,7 @@ impl<T: Float + FileFloat> Set<T> {
     }
 
     pub fn table(&self) -> Result<Table<'_, T>> {
-        Ok(self.contents.values.table()?)
+        Ok(lending::table(&self.contents.values)?)
     }
 
     /// `None` if it has none.

@@ -11,6 +11,7 @@ use crate::cells::Cells;
 use crate::failure::{Failure, Result, note};
 use crate::file::File;
 use crate::grouping::{Grouping, mention_merged_spellings};
+use crate::lending::RowKeys;
 use crate::output::{Output, cannot_write, print_lines};
 use crate::running::{Running, Watch};
 
@@ -77,7 +78,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
 
     let compared = keys.as_ref().map_or(values, |keys| &keys.cells);
-    let (keys, could_merge) = (compared.to_keys(grouping.sorted)?, compared.has_spellings());
+    let mut keys = RowKeys::new(compared, grouping.sorted);
+    let (keys, could_merge) = (keys.table()?, compared.has_spellings());
     let mut watch = Watch::new("unique");
     let mut job = grouping
         .order(device.unique(&keys))

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::form::Form;
 use super::plain::{PlainRows, Run};
 use super::rows::Rows;
-use crate::{FileFloat, Options};
+use crate::{FileFloat, Options, pages};
 
 /// Long enough to repay waking a thread, and short enough that a buffer has one for each of many.
 const PIECE_BYTES: usize = 1 << 16;
@@ -48,10 +48,7 @@ impl Shortcut {
                 return text;
             }
             let room = width * lines;
-            if room > values.capacity() - filled {
-                values.reserve(room);
-                crate::runtime::cpu::prefer_huge_pages(values);
-            }
+            pages::reserve(values, room);
             if cuts.len() == 1 {
                 values.resize(filled + room, T::zeroed());
             } else {

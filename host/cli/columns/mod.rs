@@ -9,6 +9,7 @@ use tuplewise_files::{Contents, Keyed, Options, Part, Source};
 use crate::failure::{Failure, Result};
 use crate::file::File;
 use crate::grouping::{Grouping, mention_merged_spellings};
+use crate::lending::{RowKeys, visit};
 use crate::output::Output;
 use crate::reducing::{Reducing, Reduction};
 use crate::running::{Precision, Running, Watch};
@@ -83,7 +84,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let (mut seconds, mut backend) = (0.0, tuplewise::Backend::Cpu);
     let (mut groups, mut inverse) = (None, None);
     if let Some(keys) = keys {
-        let (cells, mut watch) = (keys.cells.to_keys(grouping.sorted)?, Watch::new("grouping"));
+        let mut row_keys = RowKeys::new(&keys.cells, grouping.sorted);
+        let (cells, mut watch) = (row_keys.table()?, Watch::new("grouping"));
         let job = grouping
             .order(device.unique(&cells))
             .progress(|progress| watch.update(progress));
@@ -91,6 +93,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let (firsts, counts) = found.index.zip(found.counts).unwrap_or_default();
         (inverse, seconds, backend) = (found.inverse, watch.seconds(), watch.backend);
         drop((cells, watch));
+        drop(row_keys);
         mention_merged_spellings(&keys.cells, inverse.as_deref().unwrap_or_default(), &firsts);
         groups = Some(Groups {
             keys,
@@ -111,14 +114,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         }
         let mut watch = Watch::new("columns");
         let reducing = &arguments.reducing;
-        answers.push(array.visit(Reduce {
+        let reduce = Reduce {
             device: &device,
             reducing,
             validity: &validity,
             skip_nan: arguments.skip_nan,
             groups: inverse.as_deref(),
             watch: &mut watch,
-        })?);
+        };
+        answers.push(visit(&array, &mut Vec::new(), reduce)?);
         (seconds, backend) = (seconds + watch.seconds(), watch.backend);
         places.push((columns, array.shape().1));
     }

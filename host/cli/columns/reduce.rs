@@ -1,8 +1,9 @@
 //! Runs the job on columns of one type, and forgets that type.
 
 use tuplewise::{Device, Element, Table};
-use tuplewise_files::{Cell, Visitor};
+use tuplewise_files::Cell;
 
+use crate::lending::Visitor;
 use crate::reducing::{Reducing, Reduction};
 use crate::running::Watch;
 

@@ -1,7 +1,7 @@
 //! An axis's values as text.
 
 use tuplewise::Product;
-use tuplewise_files::{self as files, Guard, Value, Words, quoted};
+use tuplewise_files::{Guard, Value, Words, quoted};
 
 use super::axis::{Axis, LONGEST_STORED, Values};
 use super::number::{Cell, Number, Type, with_type};
@@ -42,7 +42,7 @@ impl<'a> Speller<'a> {
         if let Values::Words(words) = &axis.values {
             let spelled = |word| {
                 let mut text = Vec::new();
-                let is_guarded = files::Cell::Word(word).push_text(&mut text, guard);
+                let is_guarded = tuplewise_files::Cell::Word(word).push_text(&mut text, guard);
                 speller.is_guarded.push(is_guarded);
                 text
             };
@@ -61,7 +61,7 @@ impl<'a> Speller<'a> {
             return self.is_guarded.get(index as usize) == Some(&true);
         }
         match self.as_typed(index) {
-            Some(typed) => _ = files::Cell::Word(typed).push_text(text, Guard::Off),
+            Some(typed) => _ = tuplewise_files::Cell::Word(typed).push_text(text, Guard::Off),
             None => self.push_number(index, text),
         }
         false

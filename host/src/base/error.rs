@@ -157,7 +157,7 @@ macro_rules! require {
 pub(crate) use require;
 
 /// A number of bytes, as a message gives it.
-pub(crate) struct Size<N>(pub N);
+pub struct Size<N>(pub N);
 
 impl<N: Copy + Into<u128>> fmt::Display for Size<N> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {

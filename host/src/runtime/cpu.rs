@@ -140,18 +140,24 @@ pub(crate) fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
 }
 
 /// Faulting in a large table 4 KiB at a time can take longer than filling it.
-pub(crate) fn prefer_huge_pages<T>(_values: &mut Vec<T>) {
+pub(crate) fn prefer_huge_pages<T>(values: &mut Vec<T>) {
+    advise_huge_pages(
+        values.as_mut_ptr().cast(),
+        values.capacity() * size_of::<T>(),
+    );
+}
+
+/// Asks for huge pages for an allocation, if it is large.
+pub fn advise_huge_pages(_start: *mut u8, _bytes: usize) {
     #[cfg(target_os = "linux")]
-    if _values.capacity() * size_of::<T>() >= 4 << 20 {
-        // SAFETY: these are the pages that the vector lies in, and advice changes no contents.
+    if _bytes >= 4 << 20 {
+        // SAFETY: the advice reads no memory and changes no contents, whatever the address.
         unsafe {
-            // All of them, because a mapping that is advised in part can grow only by being copied.
-            let start = _values.as_mut_ptr().cast::<u8>();
-            let before = start.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
-            let bytes = before + _values.capacity() * size_of::<T>();
+            // All of its pages, because a mapping that is advised in part can grow only by being copied.
+            let before = _start.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
             libc::madvise(
-                start.wrapping_sub(before).cast(),
-                bytes,
+                _start.wrapping_sub(before).cast(),
+                before + _bytes,
                 libc::MADV_HUGEPAGE,
             );
         }

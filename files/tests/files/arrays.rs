@@ -8,6 +8,10 @@ use crate::{assert_refused, options, read, rows, source, texts};
 pub fn npy(descr: &str, fortran_order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     let text =
         format!("{{'descr': {descr}, 'fortran_order': {fortran_order}, 'shape': {shape}, }}");
+    with_header(&text, data)
+}
+
+fn with_header(text: &str, data: &[u8]) -> Vec<u8> {
     let text = format!("{text:117}\n");
     [
         b"\x93NUMPY\x01\x00",
@@ -106,6 +110,52 @@ fn shapes_and_old_and_new_headers() {
     file[6] = 2;
     file.splice(10..10, [0, 0]);
     assert_eq!(rows(&from_disk(&file, "").unwrap().values), [[1.0], [2.0]]);
+}
+
+#[test]
+fn a_header_is_read_however_python_could_spell_it() {
+    for header in [
+        r#"{"descr": "|u1", "fortran_order": False, "shape": (1, 2)}"#,
+        r#"{'shape':(1,2,),"fortran_order":False,'descr':'u1',}"#,
+        " {\t'fortran_order' : True ,\n 'descr' : '|u1' , 'shape' : ( 1 , 2 , ) , }\r\n",
+        "{'descr': '|u1', 'fortran_order': False, 'shape': (1L, 2L,)}",
+        "{'descr': '|u1', 'fortran_order': False, 'shape': (+0b1, 0x0_2)}",
+        r"{'d\x65scr': '\174\u0075\U00000031', 'fortran_order': False, 'shape': (01, 0o2)}",
+        r#"{'by': 'it\'s "me"', 3: None, 'x': -1.5e-3, b'y': 7L, 'descr': '|u1', 'fortran_order': False, 'shape': (1, 2)}"#,
+    ] {
+        let contents = read(with_header(header, &[3, 4]), "").expect(header);
+        assert_eq!(rows(&contents.values), [[3.0, 4.0]], "{header}");
+    }
+    for shape in ["()", "( )", "(1L,)"] {
+        assert_eq!(
+            rows(&read(doubles(shape, &[5.0]), "").unwrap().values),
+            [[5.0]]
+        );
+    }
+}
+
+#[test]
+fn a_damaged_header_is_refused() {
+    let too_long = "(18446744073709551616,)";
+    for shape in [
+        "(1)", "(,)", "(1,,)", "(1 1)", "(1.0,)", "1", "((1,),)", "(1,", too_long,
+    ] {
+        assert_refused(doubles(shape, &[1.0]), "", "damaged");
+    }
+    for header in [
+        "",
+        "{}",
+        "{'descr': '|u1', 'shape': (1,)}",
+        "{'descr': '|u1', 'fortran_order': 0, 'shape': (1,)}",
+        "{'descr': '|u1\", 'fortran_order': False, 'shape': (1,)}",
+        "{'descr': '|u1' 'fortran_order': False, 'shape': (1,)}",
+        "{'descr': '|u1', 'fortran_order': False, 'shape': (1,)} 1",
+        &"{".repeat(9000),
+        &"{1:".repeat(3000),
+    ] {
+        assert_refused(with_header(header, &[1]), "", "damaged");
+    }
+    assert_refused(doubles(&"[".repeat(9000), &[]), "", "record array");
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! NumPy's `.npy` format.
 
+mod dictionary;
+
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 
 use bytemuck::Pod;
-use py_literal::Value as Literal;
 
 use super::mapping::Mapping;
 use super::matrix::Storage;
@@ -64,7 +65,7 @@ impl Header {
                  as a plain array, for example with numpy.column_stack"
             );
         }
-        let Some((descriptor, column_major, lengths)) = parse_dictionary(text) else {
+        let Some((descriptor, column_major, lengths)) = dictionary::parse(text) else {
             refuse!("the .npy header is damaged: {}", quoted(text));
         };
         let shape = match lengths[..] {
@@ -195,34 +196,6 @@ impl Header {
         }
         Ok((values, most_bytes - stream.limit()))
     }
-}
-
-/// The type, whether it is column-major, and the shape.
-fn parse_dictionary(text: &[u8]) -> Option<(String, bool, Vec<usize>)> {
-    // A plain array's header opens one dictionary and one tuple. Nesting would only cost time.
-    if text.iter().filter(|byte| b"{(".contains(byte)).count() != 2 {
-        return None;
-    }
-    // Python 2 wrote lengths as `2L`.
-    let text = str::from_utf8(text)
-        .ok()?
-        .trim()
-        .replace("L,", ",")
-        .replace("L)", ")");
-    let literal: Literal = text.parse().ok()?;
-    let field = |name: &str| {
-        let mut entries = literal.as_dict()?.iter();
-        entries.find_map(|(key, value)| (key.as_string()? == name).then_some(value))
-    };
-    let lengths = field("shape")?
-        .as_tuple()?
-        .iter()
-        .map(|length| length.as_integer()?.try_into().ok());
-    Some((
-        field("descr")?.as_string()?.clone(),
-        field("fortran_order")?.as_boolean()?,
-        lengths.collect::<Option<_>>()?,
-    ))
 }
 
 fn unsupported(element: &str) -> String {

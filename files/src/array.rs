@@ -4,8 +4,8 @@ use std::io;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use half::f16;
 
+use super::half::Half;
 use super::{Cell, Destination, Matrix, Result, Shape, TableWriter, Value, Words, refuse};
 
 /// A table in the type that its `.npy` file gave it.
@@ -21,7 +21,7 @@ pub enum Array {
     U16(Matrix<u16>),
     U32(Matrix<u32>),
     U64(Matrix<u64>),
-    F16(Matrix<f16>),
+    F16(Matrix<Half>),
     F32(Matrix<f32>),
     F64(Matrix<f64>),
 }

@@ -53,5 +53,5 @@ macro_rules! from {
 }
 
 from!(Integer: i8, i16, i32, i64, i128, u8, u16, u32, u64, super::array::Bool);
-from!(Single: half::f16, f32);
+from!(Single: super::half::Half, f32);
 from!(Double: f64);

@@ -10,6 +10,7 @@ mod column;
 mod comparable;
 mod draft;
 mod guard;
+mod half;
 mod mapping;
 mod matrix;
 mod npy;

@@ -1,6 +1,6 @@
 //! The numbers that tables hold, and their spelling.
 
-use half::f16;
+use super::half::Half;
 
 /// A number that a table can hold.
 pub trait Value: bytemuck::Pod + Sync {
@@ -41,7 +41,7 @@ impl_value!(push_integer, f64::from, i8: "i1", i16: "i2", i32: "i4");
 impl_value!(push_integer, f64::from, u8: "u1", u16: "u2", u32: "u4");
 impl_value!(push_integer, |value| value as f64, i64: "i8", u64: "u8");
 impl_value!(push_float, f64::from, f32: "f4", f64: "f8");
-impl_value!(|value, text| push_float(f32::from(value), text), f64::from, f16: "f2");
+impl_value!(|value, text| push_float(f32::from(value), text), f64::from, Half: "f2");
 
 fn push_integer(value: impl itoa::Integer, text: &mut Vec<u8>) {
     text.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());

@@ -2,8 +2,6 @@
 
 use std::io::{BufRead, BufReader, Cursor, Read};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
 use super::NumberReader;
 use super::comments::Mark;
 use super::form::Form;
@@ -35,10 +33,7 @@ pub(super) fn start(
     options: &Options,
     reading: Reading,
 ) -> Result<(Head, Form, Lines<impl BufRead>)> {
-    let mut decoded = DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(stream);
+    let mut decoded = super::encoding::decoded(stream)?;
     let mut signature = Vec::new();
     (decoded.by_ref().take(SIGNATURE_BYTES)).read_to_end(&mut signature)?;
     refuse_other_formats(&signature)?;

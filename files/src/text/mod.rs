@@ -2,6 +2,7 @@
 
 mod body;
 mod comments;
+mod encoding;
 mod form;
 mod guess;
 mod layout;

@@ -88,6 +88,21 @@ fn every_type_in_both_byte_orders_and_memory_orders() {
 }
 
 #[test]
+fn every_half_widens_to_the_same_bits_as_in_the_half_crate() {
+    let bytes: Vec<u8> = (0..=u16::MAX).flat_map(u16::to_le_bytes).collect();
+    let file = source(npy("'<f2'", "False", "(65536,)", &bytes)).unwrap();
+    let Typed::Array(Array::F16(matrix)) = file.read_typed(&options("")).unwrap().values.values
+    else {
+        panic!("the type changed");
+    };
+    for bits in 0..=u16::MAX {
+        let (value, expected) = (matrix.get(bits.into(), 0), f16::from_bits(bits));
+        assert_eq!(f32::from(value).to_bits(), expected.to_f32().to_bits());
+        assert_eq!(f64::from(value).to_bits(), expected.to_f64().to_bits());
+    }
+}
+
+#[test]
 fn shapes_and_old_and_new_headers() {
     assert_eq!(
         rows(&read(doubles("(2,)", &[1.0, 2.0]), "").unwrap().values),

@@ -114,6 +114,30 @@ fn line_ends_quotes_comments_and_empty_rows() {
 }
 
 #[test]
+fn utf16_keeps_pairs_across_blocks_and_replaces_what_is_no_character() {
+    let long = "\u{1f600}".repeat(40_000);
+    // The pairs start at even places, and then at odd ones.
+    for label in [long.clone(), format!("a{long}")] {
+        for (end, shown) in [
+            (&b""[..], ""),
+            (b"\x00\xdcz\0", "\u{fffd}z"),
+            (b"\x00\xd8", "\u{fffd}"),
+            (b"\x00\xd8z", "\u{fffd}"),
+            (b"z", "\u{fffd}"),
+        ] {
+            let text = format!("\u{feff}x,name\n1,{label}");
+            let mut bytes: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+            bytes.extend(end);
+            let labels = read(bytes, "--labels name").unwrap().labels;
+            assert!(
+                texts(labels.as_ref()) == [format!("{label}{shown}")],
+                "{end:?}"
+            );
+        }
+    }
+}
+
+#[test]
 fn utf16_in_both_byte_orders() {
     for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
         let text = "\u{feff}é\tY\r\n0.5\t-1\r\n3\t4.25\r\n9\t12\r\n";

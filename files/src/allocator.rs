@@ -26,25 +26,26 @@ fn watched(address: *mut u8) -> *mut u8 {
 unsafe impl GlobalAlloc for WatchedAllocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise.
+        // SAFETY: `layout` is not of zero size, which the caller guarantees.
         watched(unsafe { System.alloc(layout) })
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise.
+        // SAFETY: `layout` is not of zero size, which the caller guarantees.
         watched(unsafe { System.alloc_zeroed(layout) })
     }
 
     #[inline]
     unsafe fn realloc(&self, address: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: the caller's promise.
+        // SAFETY: `address` is a block of `System`'s with this `layout`, as every block here is, and the caller
+        // guarantees that `size` is valid for it.
         watched(unsafe { System.realloc(address, layout, size) })
     }
 
     #[inline]
     unsafe fn dealloc(&self, address: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `address` is a block of `System`'s with this `layout`, as every block here is.
         unsafe { System.dealloc(address, layout) }
     }
 }

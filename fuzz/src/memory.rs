@@ -18,13 +18,13 @@ unsafe impl GlobalAlloc for Capped {
             return null_mut();
         }
         self.0.fetch_add(layout.size(), Relaxed);
-        // SAFETY: the caller keeps the same contract.
+        // SAFETY: `layout` is not of zero size, which the caller guarantees.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         self.0.fetch_sub(layout.size(), Relaxed);
-        // SAFETY: as above.
+        // SAFETY: `alloc` took `block` from `System`, with this `layout`.
         unsafe { System.dealloc(block, layout) }
     }
 }

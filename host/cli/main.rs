@@ -1,6 +1,6 @@
 //! The `tuplewise` command: a subcommand for each job, over shared input, running and output.
 
-mod cells;
+mod cell_table;
 mod columns;
 mod completions;
 mod devices;

@@ -6,7 +6,7 @@ use serde_json::json;
 use tuplewise::Backend;
 use tuplewise_files::{Cell, Destination, Shape, TableWriter, Value};
 
-use crate::cells;
+use crate::cell_table;
 use crate::failure::{Result, note};
 use crate::output::{Output, cannot_write, json_number, print_lines};
 use crate::ranks;
@@ -196,7 +196,7 @@ impl<T: Value> Results<T> {
                 cell.push_text(&mut text, tuplewise_files::Guard::Off);
                 writer.write_row([name.as_bytes(), &text], &[])?;
             } else {
-                let value = cells::float(cell).ok_or_else(|| {
+                let value = cell_table::float(cell).ok_or_else(|| {
                     let cell = cell.shown();
                     io::Error::other(format!(
                         "f64 cannot hold the {name}, {cell}; write .csv or .tsv"

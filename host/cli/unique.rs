@@ -7,7 +7,7 @@ use tuplewise_files::{
     Cell, Contents, Destination, Keyed, Options, Shape, Source, TableWriter, Typed, Words,
 };
 
-use crate::cells::Cells;
+use crate::cell_table::CellTable;
 use crate::failure::{Failure, Result, note};
 use crate::file::File;
 use crate::grouping::{Grouping, mention_merged_spellings};
@@ -177,7 +177,7 @@ fn write_rows(contents: &Contents<Keyed<Typed>>, rows: &[usize], output: &Output
         _ if output.is_text() => values.written(rows[row], column - before),
         _ => values.cell(rows[row], column),
     };
-    Cells {
+    CellTable {
         rows: rows.len(),
         width: before + values.shape().1,
         cell,

@@ -19,12 +19,12 @@ static HEAP: Counting = Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         BLOCKS.set(BLOCKS.get() + 1);
-        // SAFETY: the caller keeps the same contract.
+        // SAFETY: `layout` is not of zero size, which the caller guarantees.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: as above.
+        // SAFETY: `alloc` took `block` from `System`, with this `layout`.
         unsafe { System.dealloc(block, layout) }
     }
 }

@@ -5,7 +5,7 @@ use tuplewise::Backend;
 use tuplewise_files::{Cell, Keys, Words};
 
 use super::reduce::Answers;
-use crate::cells::Cells;
+use crate::cell_table::CellTable;
 use crate::failure::Result;
 use crate::output::{Output, json_number, print_lines};
 use crate::reducing::Reduction;
@@ -72,7 +72,7 @@ impl Results {
             Some(names) if column == 0 => Cell::Word(&names[row]),
             _ => self.cell(row, 0, self.reductions[column - before]),
         };
-        Cells {
+        CellTable {
             rows: self.width(),
             width: before + self.reductions.len(),
             cell,
@@ -123,7 +123,7 @@ impl Results {
             None if output.is_text() => keys.cells.written(firsts[group], column),
             None => keys.cells.cell(firsts[group], column),
         };
-        Cells {
+        CellTable {
             rows: firsts.len(),
             width: header.len(),
             cell,

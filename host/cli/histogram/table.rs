@@ -7,7 +7,7 @@ use tuplewise::PairCounts;
 use tuplewise_files::{Cell, Words};
 
 use super::bars;
-use crate::cells::Cells;
+use crate::cell_table::CellTable;
 use crate::failure::Result;
 use crate::output::{Output, json_number, print_lines};
 use crate::ranks;
@@ -38,7 +38,7 @@ impl Counts {
             let (_, line_width) = console::Term::stdout().size();
             return print_lines(bars::lines(&names, rows, cell, line_width.into()));
         }
-        Cells {
+        CellTable {
             rows,
             width: names.len(),
             cell,

@@ -4,7 +4,7 @@ use serde_json::json;
 use tuplewise::Float;
 use tuplewise_files::{Cell, FileFloat, Words};
 
-use crate::cells::Cells;
+use crate::cell_table::CellTable;
 use crate::failure::Result;
 use crate::output::{Output, print_lines};
 use crate::reducing::{Counted, Reducing, Reduction};
@@ -26,7 +26,7 @@ pub fn deliver<T: Float + FileFloat>(
     let names = reductions.iter().map(|name| name.to_string().into_bytes());
     let header: Words = corner.into_iter().chain(names).collect();
     let before = usize::from(labels.is_some());
-    Cells {
+    CellTable {
         rows: rows.len(),
         width: header.len(),
         cell: |row: usize, column: usize| match labels {

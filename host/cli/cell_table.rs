@@ -10,14 +10,15 @@ use crate::output::Output;
 /// About the cells that are handed to the writer at once.
 const CELLS_IN_A_BLOCK: usize = 1 << 18;
 
-pub struct Cells<F> {
+/// A table that is not stored: a function gives each cell as it is written.
+pub struct CellTable<F> {
     pub rows: usize,
     pub width: usize,
     /// Gives the cell in a row and a column.
     pub cell: F,
 }
 
-impl<'a, F: Fn(usize, usize) -> Cell<'a> + Sync> Cells<F> {
+impl<'a, F: Fn(usize, usize) -> Cell<'a> + Sync> CellTable<F> {
     /// A `.npy` file gets the first of i64, u64 and f64 that holds every cell exactly.
     pub fn write(&self, output: &Output, header: Option<&Words>) -> Result<()> {
         if output.is_text() {

@@ -6,7 +6,10 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::half::Half;
-use super::{Cell, Destination, Matrix, Result, Shape, TableWriter, Value, Words, refuse};
+use super::{
+    Cell, Contents, Destination, Error, Matrix, Options, Result, Shape, Source, TableWriter, Value,
+    Words, refuse,
+};
 
 /// A table in the type that its `.npy` file gave it.
 #[derive(Debug)]
@@ -137,28 +140,41 @@ fn convert<S: Pod + Value + Into<Cell<'static>>, T: FileFloat>(
 ) -> Result<Matrix<T>> {
     let (rows, width) = matrix.shape();
     let mut values = Vec::with_capacity(rows * width);
-    let place = |values: &[T]| {
-        format!(
-            "row {}, column {}",
-            values.len() / width,
-            values.len() % width
-        )
-    };
-    for value in matrix.iter() {
-        let Some(rounded) = T::nearest(value.to_f64()) else {
-            refuse!("{}: {} {}", place(&values), value.to_text(), T::TOO_LARGE);
-        };
-        if let (Cell::Integer(integer), Some(bits)) = (value.into(), exact_bits)
-            && let magnitude = integer.unsigned_abs() as u64
-            && magnitude >> bits > 0
-            && (magnitude >> magnitude.trailing_zeros()) >> bits > 0
-            && let Err(fault) = check_integer(&magnitude.to_string(), value.to_f64(), bits)
-        {
-            refuse!("{}: {fault}", place(&values));
+    // A table without columns can claim more rows than could ever be stepped through.
+    for row in 0..if width == 0 { 0 } else { rows } {
+        for column in 0..width {
+            let value = matrix.get(row, column);
+            let Some(rounded) = T::nearest(value.to_f64()) else {
+                return Err(too_large(value.into(), T::TOO_LARGE, (row, column)));
+            };
+            if let (Cell::Integer(integer), Some(bits)) = (value.into(), exact_bits)
+                && integer.unsigned_abs() as u64 >> bits > 0
+            {
+                check_wide_integer(integer, bits, (row, column))?;
+            }
+            values.push(rounded);
         }
-        values.push(rounded);
     }
     Ok(Matrix::from_rows(values, (rows, width)))
+}
+
+#[cold]
+fn too_large(value: Cell, fault: &str, (row, column): (usize, usize)) -> Error {
+    Error(format!(
+        "row {row}, column {column}: {} {fault}",
+        value.shown()
+    ))
+}
+
+/// For an integer whose magnitude takes more than `bits`.
+fn check_wide_integer(integer: i128, bits: u32, (row, column): (usize, usize)) -> Result<()> {
+    let magnitude = integer.unsigned_abs() as u64;
+    if (magnitude >> magnitude.trailing_zeros()) >> bits > 0
+        && let Err(fault) = check_integer(&magnitude.to_string(), integer as f64, bits)
+    {
+        refuse!("row {row}, column {column}: {fault}");
+    }
+    Ok(())
 }
 
 /// Fails if floats of so many `bits` would round the integer that has these `digits` and is nearest to `value`.
@@ -199,6 +215,9 @@ pub trait FileFloat: Pod + Send + Value + fast_float2::FastFloat {
 
     /// The array's matrix if it has this type, or else the array back.
     fn unwrap_array(array: Array) -> std::result::Result<Matrix<Self>, Array>;
+
+    /// As [`Source::read_floats`]. It is not generic, so the reader is compiled once, in this crate.
+    fn read(source: Source, options: &Options) -> Result<Contents<Matrix<Self>>>;
 }
 
 impl FileFloat for f32 {
@@ -215,6 +234,11 @@ impl FileFloat for f32 {
             other => Err(other),
         }
     }
+
+    #[inline(never)]
+    fn read(source: Source, options: &Options) -> Result<Contents<Matrix<Self>>> {
+        source.read_as(options)
+    }
 }
 
 impl FileFloat for f64 {
@@ -230,5 +254,10 @@ impl FileFloat for f64 {
             Array::F64(matrix) => Ok(matrix),
             other => Err(other),
         }
+    }
+
+    #[inline(never)]
+    fn read(source: Source, options: &Options) -> Result<Contents<Matrix<Self>>> {
+        source.read_as(options)
     }
 }

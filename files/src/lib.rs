@@ -43,7 +43,7 @@ pub use source::{Source, read_weights};
 pub use text::{Comments, MAX_COLUMNS, MAX_LINE_BYTES};
 pub use typed::{Keyed, Keys, Part, Typed};
 pub use value::Value;
-pub use write::{Destination, Shape, TableWriter};
+pub use write::{Destination, Shape, TableWriter, UntypedWriter, ValueType};
 
 /// What the user said about a file. Whatever is left out is guessed.
 ///

@@ -107,6 +107,10 @@ impl Source {
 
     /// Reads the selected cells as floats, refusing any that is not a number.
     pub fn read_floats<T: FileFloat>(self, options: &Options) -> Result<Contents<Matrix<T>>> {
+        T::read(self, options)
+    }
+
+    pub(super) fn read_as<T: FileFloat>(self, options: &Options) -> Result<Contents<Matrix<T>>> {
         let from_array = |array: Keyed<Array>| array.values.into_floats(options.exact_bits);
         let mut contents = self.read(options, Reading::Floats, text::read_floats, from_array)?;
         if let (Some(path), None) = (&options.weights, &contents.weights) {

@@ -1,6 +1,7 @@
 //! Writing a table as `.npy`, CSV or TSV, whole or not at all.
 
 use std::io::{self, BufWriter, Write};
+use std::marker::PhantomData;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -107,6 +108,13 @@ impl Shape {
 
 /// Writes a table some rows at a time. Dropped before [`Self::finish`], it leaves no file behind.
 pub struct TableWriter<T> {
+    table: UntypedWriter,
+    element: PhantomData<T>,
+}
+
+/// All of a [`TableWriter`] but its type, so that it is compiled once.
+pub struct UntypedWriter {
+    value_type: ValueType,
     sink: BufWriter<Sink>,
     delimiter: Option<u8>,
     guard: Guard,
@@ -117,7 +125,23 @@ pub struct TableWriter<T> {
     rows: Option<u64>,
     rows_written: u64,
     line: Vec<u8>,
-    element: std::marker::PhantomData<T>,
+}
+
+/// What a file must know of a [`Value`].
+#[derive(Clone, Copy)]
+pub struct ValueType {
+    npy_name: &'static str,
+    bytes: usize,
+}
+
+impl ValueType {
+    /// That of `T`.
+    pub fn of<T: Value>() -> Self {
+        Self {
+            npy_name: T::NPY_TYPE,
+            bytes: size_of::<T>(),
+        }
+    }
 }
 
 enum Sink {
@@ -144,10 +168,11 @@ impl Write for Sink {
     }
 }
 
-impl<T: Value> TableWriter<T> {
+impl UntypedWriter {
     /// Starts a file, unless the disk is sure to be too small. `header` is the first line of a text
     /// file, with a cell for the labels if the rows have them. A `.npy` file holds neither.
     pub fn create(
+        value_type: ValueType,
         destination: &Destination,
         shape: Shape,
         header: Option<&Words>,
@@ -157,18 +182,29 @@ impl<T: Value> TableWriter<T> {
         let least_for_a_value = if destination.is_text() {
             2
         } else {
-            size_of::<T>()
+            value_type.bytes
         };
         let least_bytes =
             (u128::from(rows) * width as u128).saturating_mul(least_for_a_value as u128);
         let draft = Draft::new(&destination.path, least_bytes)?;
         let form = (destination.delimiter, destination.guard);
-        Self::start(Sink::File(draft), form, shape, header)
+        Self::start(value_type, Sink::File(draft), form, shape, header)
     }
 
     /// Starts CSV on standard output.
-    pub fn print(shape: Shape, header: Option<&Words>, guard: Guard) -> io::Result<Self> {
-        Self::start(Sink::StandardOutput, (Some(b','), guard), shape, header)
+    pub fn print(
+        value_type: ValueType,
+        shape: Shape,
+        header: Option<&Words>,
+        guard: Guard,
+    ) -> io::Result<Self> {
+        Self::start(
+            value_type,
+            Sink::StandardOutput,
+            (Some(b','), guard),
+            shape,
+            header,
+        )
     }
 
     /// Where the file is until it is finished.
@@ -180,15 +216,15 @@ impl<T: Value> TableWriter<T> {
     }
 
     /// Opens a `.npy` file that another process has started, to write [some](Self::only) of its rows.
-    pub fn join(temporary_path: &Path, shape: Shape) -> io::Result<Self> {
+    pub fn join(value_type: ValueType, temporary_path: &Path, shape: Shape) -> io::Result<Self> {
         let sink = Sink::Part(Part::new(temporary_path)?);
-        Self::start(sink, (None, Guard::Off), shape, None)
+        Self::start(value_type, sink, (None, Guard::Off), shape, None)
     }
 
     /// Takes just these rows of a `.npy` file, as other processes write the rest.
     pub fn only(mut self, rows: Range<u64>) -> io::Result<Self> {
-        let header_bytes = npy::encode_header(T::NPY_TYPE, self.shape).len() as u64;
-        let row_bytes = (self.width * size_of::<T>()) as u64;
+        let header_bytes = npy::encode_header(self.value_type.npy_name, self.shape).len() as u64;
+        let row_bytes = (self.width * self.value_type.bytes) as u64;
         let start_of = |row: u64| row.saturating_mul(row_bytes).saturating_add(header_bytes);
         let file = match self.sink.get_ref() {
             Sink::File(draft) => draft.file(),
@@ -206,6 +242,7 @@ impl<T: Value> TableWriter<T> {
     }
 
     fn start(
+        value_type: ValueType,
         sink: Sink,
         (delimiter, guard): (Option<u8>, Guard),
         shape: Shape,
@@ -215,7 +252,7 @@ impl<T: Value> TableWriter<T> {
         let (mut line, mut guarded_cells) = (Vec::new(), 0);
         match (delimiter, header) {
             _ if matches!(sink.get_ref(), Sink::Part(_)) => {}
-            (None, _) => line = npy::encode_header(T::NPY_TYPE, shape),
+            (None, _) => line = npy::encode_header(value_type.npy_name, shape),
             (Some(delimiter), Some(header)) => {
                 guarded_cells = push_words(&mut line, header.iter(), (delimiter, guard));
                 end_line(&mut line);
@@ -225,6 +262,7 @@ impl<T: Value> TableWriter<T> {
         sink.write_all(&line)?;
         let (rows, width) = shape.rows_and_width();
         Ok(Self {
+            value_type,
             sink,
             delimiter,
             guard,
@@ -234,84 +272,7 @@ impl<T: Value> TableWriter<T> {
             rows: shape.grown_to(0).is_none().then_some(rows),
             rows_written: 0,
             line,
-            element: std::marker::PhantomData,
         })
-    }
-
-    /// Appends a row, which in text starts with its labels.
-    pub fn write_row<'a>(
-        &mut self,
-        labels: impl IntoIterator<Item = &'a [u8]>,
-        values: &[T],
-    ) -> io::Result<()> {
-        let Some(delimiter) = self.delimiter else {
-            return self.write_rows(1, values);
-        };
-        self.count_rows(1, values)?;
-        self.line.clear();
-        self.guarded_cells += push_words(&mut self.line, labels, (delimiter, self.guard));
-        for value in values {
-            value.push_text(&mut self.line);
-            self.line.push(delimiter);
-        }
-        end_line(&mut self.line);
-        self.sink.write_all(&self.line)
-    }
-
-    /// Appends so many rows without labels. Threads share the spelling of text.
-    pub fn write_rows(&mut self, rows: usize, values: &[T]) -> io::Result<()> {
-        if self.delimiter.is_some() {
-            return self.write_spelled(rows, values, |_, value, text| {
-                value.push_text(text);
-                false
-            });
-        }
-        self.count_rows(rows, values)?;
-        const { assert!(cfg!(target_endian = "little"), "the header says so") };
-        self.sink.write_all(bytemuck::cast_slice(values))
-    }
-
-    /// As [`Self::write_rows`], but in text each row starts with its label, if there are any.
-    pub fn write_labelled(
-        &mut self,
-        rows: usize,
-        labels: Option<&Words>,
-        values: &[T],
-    ) -> io::Result<()> {
-        let Some(labels) = labels.filter(|_| self.delimiter.is_some()) else {
-            return self.write_rows(rows, values);
-        };
-        (labels.iter().zip(values.chunks(self.width.max(1))))
-            .try_for_each(|(label, row)| self.write_row([label], row))
-    }
-
-    /// As [`Self::write_rows`], for text alone. `push_text` appends a value's cell, given its column,
-    /// and says whether the cell was [guarded](Guard).
-    pub fn write_spelled(
-        &mut self,
-        rows: usize,
-        values: &[T],
-        push_text: impl Fn(usize, T, &mut Vec<u8>) -> bool + Sync,
-    ) -> io::Result<()> {
-        self.count_rows(rows, values)?;
-        let Some(delimiter) = self.delimiter else {
-            return Err(io::Error::other("a .npy file cannot hold text"));
-        };
-        if self.width == 0 {
-            return (0..rows).try_for_each(|_| self.sink.write_all(b"\n"));
-        }
-        let width = self.width;
-        let spell = |start: usize| {
-            let (mut text, mut guarded, mut column) = (Vec::new(), 0, start % width);
-            for &value in values[start..].iter().take(VALUES_IN_A_PIECE) {
-                guarded += u64::from(push_text(column, value, &mut text));
-                column = if column + 1 == width { 0 } else { column + 1 };
-                text.push(if column == 0 { b'\n' } else { delimiter });
-            }
-            (text, guarded)
-        };
-        self.guarded_cells += write_pieces(&mut self.sink, values.len(), &spell)?;
-        Ok(())
     }
 
     /// Passes on the rows so far, for a reader that is waiting.
@@ -332,7 +293,7 @@ impl<T: Value> TableWriter<T> {
                 if let (Some(shape), None) =
                     (self.shape.grown_to(self.rows_written), self.delimiter)
                 {
-                    draft.rewrite_start(&npy::encode_header(T::NPY_TYPE, shape))?;
+                    draft.rewrite_start(&npy::encode_header(self.value_type.npy_name, shape))?;
                 }
                 draft.finish()
             }
@@ -341,9 +302,41 @@ impl<T: Value> TableWriter<T> {
         }
     }
 
-    fn count_rows(&mut self, rows: usize, values: &[T]) -> io::Result<()> {
+    /// The same writer, for values of the type that it was started with.
+    pub fn typed<T: Value>(self) -> TableWriter<T> {
+        assert_eq!(self.value_type.npy_name, T::NPY_TYPE);
+        TableWriter {
+            table: self,
+            element: PhantomData,
+        }
+    }
+
+    /// Appends rows of text, which `spell` gives a piece at a time, with the piece's guarded cells. It takes
+    /// the places of the piece's values, and the delimiter.
+    fn write_pieces(&mut self, rows: usize, count: usize, spell: &Spell) -> io::Result<()> {
+        self.count_rows(rows, count)?;
+        let Some(delimiter) = self.delimiter else {
+            return Err(io::Error::other("a .npy file cannot hold text"));
+        };
+        if self.width == 0 {
+            return (0..rows).try_for_each(|_| self.sink.write_all(b"\n"));
+        }
+        for first in (0..count).step_by(VALUES_IN_A_WRITE) {
+            let starts = (first..count.min(first + VALUES_IN_A_WRITE)).into_par_iter();
+            let piece =
+                |start: usize| spell(start..count.min(start + VALUES_IN_A_PIECE), delimiter);
+            let texts: Vec<_> = starts.step_by(VALUES_IN_A_PIECE).map(piece).collect();
+            for (text, guarded) in texts {
+                self.sink.write_all(&text)?;
+                self.guarded_cells += guarded;
+            }
+        }
+        Ok(())
+    }
+
+    fn count_rows(&mut self, rows: usize, values: usize) -> io::Result<()> {
         let rows_left = self.rows.unwrap_or(u64::MAX) - self.rows_written;
-        if rows.checked_mul(self.width) != Some(values.len()) || rows_left < rows as u64 {
+        if rows.checked_mul(self.width) != Some(values) || rows_left < rows as u64 {
             return Err(io::Error::other("a row does not fit the table's shape"));
         }
         self.rows_written += rows as u64;
@@ -351,23 +344,101 @@ impl<T: Value> TableWriter<T> {
     }
 }
 
-/// Writes the text of so many values, which `spell` gives a piece at a time, from its first value, and
-/// adds up the pieces' guarded cells. It is not generic, as its threads' code is slow to compile.
-fn write_pieces(
-    sink: &mut BufWriter<Sink>,
-    count: usize,
-    spell: &(dyn Fn(usize) -> (Vec<u8>, u64) + Sync),
-) -> io::Result<u64> {
-    let mut guarded = 0;
-    for first in (0..count).step_by(VALUES_IN_A_WRITE) {
-        let starts = (first..count.min(first + VALUES_IN_A_WRITE)).into_par_iter();
-        let texts: Vec<_> = starts.step_by(VALUES_IN_A_PIECE).map(spell).collect();
-        for (text, count) in texts {
-            sink.write_all(&text)?;
-            guarded += count;
-        }
+type Spell<'a> = dyn Fn(Range<usize>, u8) -> (Vec<u8>, u64) + Sync + 'a;
+
+impl<T: Value> TableWriter<T> {
+    /// As [`UntypedWriter::create`].
+    pub fn create(
+        destination: &Destination,
+        shape: Shape,
+        header: Option<&Words>,
+    ) -> io::Result<Self> {
+        Ok(UntypedWriter::create(ValueType::of::<T>(), destination, shape, header)?.typed())
     }
-    Ok(guarded)
+
+    /// Appends a row, which in text starts with its labels.
+    pub fn write_row<'a>(
+        &mut self,
+        labels: impl IntoIterator<Item = &'a [u8]>,
+        values: &[T],
+    ) -> io::Result<()> {
+        let Some(delimiter) = self.table.delimiter else {
+            return self.write_rows(1, values);
+        };
+        self.table.count_rows(1, values.len())?;
+        self.table.line.clear();
+        self.table.guarded_cells +=
+            push_words(&mut self.table.line, labels, (delimiter, self.table.guard));
+        for value in values {
+            value.push_text(&mut self.table.line);
+            self.table.line.push(delimiter);
+        }
+        end_line(&mut self.table.line);
+        self.table.sink.write_all(&self.table.line)
+    }
+
+    /// Appends so many rows without labels. Threads share the spelling of text.
+    pub fn write_rows(&mut self, rows: usize, values: &[T]) -> io::Result<()> {
+        if self.table.delimiter.is_some() {
+            return self.write_spelled(rows, values, |_, value, text| {
+                value.push_text(text);
+                false
+            });
+        }
+        self.table.count_rows(rows, values.len())?;
+        const { assert!(cfg!(target_endian = "little"), "the header says so") };
+        self.table.sink.write_all(bytemuck::cast_slice(values))
+    }
+
+    /// As [`Self::write_rows`], but in text each row starts with its label, if there are any.
+    pub fn write_labelled(
+        &mut self,
+        rows: usize,
+        labels: Option<&Words>,
+        values: &[T],
+    ) -> io::Result<()> {
+        let Some(labels) = labels.filter(|_| self.table.delimiter.is_some()) else {
+            return self.write_rows(rows, values);
+        };
+        (labels.iter().zip(values.chunks(self.table.width.max(1))))
+            .try_for_each(|(label, row)| self.write_row([label], row))
+    }
+
+    /// As [`Self::write_rows`], for text alone. `push_text` appends a value's cell, given its column,
+    /// and says whether the cell was [guarded](Guard).
+    pub fn write_spelled(
+        &mut self,
+        rows: usize,
+        values: &[T],
+        push_text: impl Fn(usize, T, &mut Vec<u8>) -> bool + Sync,
+    ) -> io::Result<()> {
+        let width = self.table.width;
+        let spell = |piece: Range<usize>, delimiter| {
+            let (mut text, mut guarded, mut column) = (Vec::new(), 0, piece.start % width);
+            for &value in &values[piece] {
+                guarded += u64::from(push_text(column, value, &mut text));
+                column = if column + 1 == width { 0 } else { column + 1 };
+                text.push(if column == 0 { b'\n' } else { delimiter });
+            }
+            (text, guarded)
+        };
+        self.table.write_pieces(rows, values.len(), &spell)
+    }
+
+    /// As [`UntypedWriter::flush`].
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.table.flush()
+    }
+
+    /// As [`UntypedWriter::finish`].
+    pub fn finish(self) -> io::Result<()> {
+        self.table.finish()
+    }
+
+    /// The same writer, for code that need not know its type.
+    pub fn untyped(self) -> UntypedWriter {
+        self.table
+    }
 }
 
 /// Gives the number of words that were guarded.

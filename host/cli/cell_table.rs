@@ -18,12 +18,44 @@ pub struct CellTable<F> {
     pub cell: F,
 }
 
+/// The function of a [`CellTable`], for the code that is compiled once for all tables.
+type AnyCell<'f, 'a> = &'f dyn Fn(usize, usize) -> Cell<'a>;
+
 impl<'a, F: Fn(usize, usize) -> Cell<'a> + Sync> CellTable<F> {
     /// A `.npy` file gets the first of i64, u64 and f64 that holds every cell exactly.
     pub fn write(&self, output: &Output, header: Option<&Words>) -> Result<()> {
-        if output.is_text() {
-            return self.write_text(output, header);
+        let table = CellTable::<AnyCell> {
+            rows: self.rows,
+            width: self.width,
+            cell: &self.cell,
+        };
+        if !output.is_text() {
+            return table.write_npy(output);
         }
+        let guard = output.guard();
+        let spell = |column, row: u64, text: &mut Vec<u8>| match (self.cell)(row as usize, column) {
+            // Without the quotes, readers would skip the row.
+            Cell::Word([]) if column == 0 && is_empty(&self.cell, row as usize, self.width) => {
+                text.extend(b"\"\"");
+                false
+            }
+            cell => cell.push_text(text, guard),
+        };
+        table.write_text(output, header, &|writer, rows, block| {
+            writer.write_spelled(rows, block, spell)
+        })
+    }
+}
+
+fn is_empty(cell: AnyCell, row: usize, width: usize) -> bool {
+    (0..width).all(|column| cell(row, column) == Cell::Word(b""))
+}
+
+/// Writes a block of so many rows.
+type WriteBlock<'f, T> = &'f dyn Fn(&mut TableWriter<T>, usize, &[T]) -> io::Result<()>;
+
+impl<'a> CellTable<AnyCell<'_, 'a>> {
+    fn write_npy(&self, output: &Output) -> Result<()> {
         if self.all().all(|cell| integer::<i64>(cell).is_some()) {
             self.write_numbers(output, integer::<i64>)
         } else if self.all().all(|cell| integer::<u64>(cell).is_some()) {
@@ -47,24 +79,14 @@ impl<'a, F: Fn(usize, usize) -> Cell<'a> + Sync> CellTable<F> {
         (0..self.rows * self.width).map(|k| (self.cell)(k / self.width, k % self.width))
     }
 
-    fn write_text(&self, output: &Output, header: Option<&Words>) -> Result<()> {
-        let is_empty =
-            |row| (0..self.width).all(|column| (self.cell)(row, column) == Cell::Word(b""));
-        let guard = output.guard();
-        let spell = |column, row: u64, text: &mut Vec<u8>| match (self.cell)(row as usize, column) {
-            // Without the quotes, readers would skip the row.
-            Cell::Word([]) if column == 0 && is_empty(row as usize) => {
-                text.extend(b"\"\"");
-                false
-            }
-            cell => cell.push_text(text, guard),
-        };
-        self.in_blocks(
-            output,
-            header,
-            |row, _| row as u64,
-            |writer, rows, block| writer.write_spelled(rows, block, spell),
-        )
+    /// A block has each cell's row in the cell's place.
+    fn write_text(
+        &self,
+        output: &Output,
+        header: Option<&Words>,
+        write: WriteBlock<u64>,
+    ) -> Result<()> {
+        self.in_blocks(output, header, |row, _| row as u64, write)
     }
 
     fn write_numbers<T: Value + Default>(
@@ -73,7 +95,7 @@ impl<'a, F: Fn(usize, usize) -> Cell<'a> + Sync> CellTable<F> {
         number: fn(Cell) -> Option<T>,
     ) -> Result<()> {
         let value = |row, column| number((self.cell)(row, column)).unwrap_or_default();
-        self.in_blocks(output, None, value, TableWriter::write_rows)
+        self.in_blocks(output, None, value, &TableWriter::write_rows)
     }
 
     fn in_blocks<T: Value>(
@@ -81,7 +103,7 @@ impl<'a, F: Fn(usize, usize) -> Cell<'a> + Sync> CellTable<F> {
         output: &Output,
         header: Option<&Words>,
         value: impl Fn(usize, usize) -> T,
-        write: impl Fn(&mut TableWriter<T>, usize, &[T]) -> io::Result<()>,
+        write: WriteBlock<T>,
     ) -> Result<()> {
         let Some(mut writer) = output.table(Shape::Table(self.rows as u64, self.width), header)?
         else {

@@ -5,7 +5,9 @@ use std::io;
 use clap::Args;
 use serde_json::json;
 use tuplewise::{Device, DistanceFunction, DistanceMatrix, Distances, Float, Formula, Metric};
-use tuplewise_files::{FileFloat, Shape, Source, TableWriter, Value, Words};
+use tuplewise_files::{
+    FileFloat, Shape, Source, TableWriter, UntypedWriter, Value, ValueType, Words,
+};
 
 use crate::failure::{Result, note};
 use crate::formula::range::PairTrial;
@@ -193,7 +195,11 @@ impl Arguments {
             columns: columns.contents.labels.as_ref(),
         };
         let failed = |error| self.output.failure(&error);
-        let mut writer = self.output.part(shape, labels.header(shape).as_ref())?;
+        let header = labels.header(shape);
+        let writer = self
+            .output
+            .part(ValueType::of::<T>(), shape, header.as_ref())?;
+        let mut writer = writer.map(UntypedWriter::typed);
         let mut watch = Watch::of_a_part("distances");
         job.progress(|progress| watch.update(progress))
             .stream(|block| {
@@ -208,7 +214,7 @@ impl Arguments {
                     None => Ok(()),
                 }
             })?;
-        self.output.finish_part(writer)?;
+        self.output.finish_part(writer.map(TableWriter::untyped))?;
         watch.join_parts()?;
 
         let mut report = watch.report();

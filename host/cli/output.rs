@@ -8,8 +8,8 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use same_file::Handle;
 use tuplewise::internal::Size;
 use tuplewise_files::{
-    Destination, Guard, NoRoom, Shape, TableWriter, Value, Words, check_mapped_files, counted,
-    guarded_cells,
+    Destination, Guard, NoRoom, Shape, TableWriter, UntypedWriter, Value, ValueType, Words,
+    check_mapped_files, counted, guarded_cells,
 };
 
 use crate::failure::{Failure, Result, note};
@@ -103,13 +103,28 @@ impl Output {
         shape: Shape,
         header: Option<&Words>,
     ) -> Result<Option<TableWriter<T>>> {
+        Ok(self
+            .untyped_table(ValueType::of::<T>(), shape, header)?
+            .map(UntypedWriter::typed))
+    }
+
+    /// As [`Output::table`], but compiled once for all types.
+    pub fn untyped_table(
+        &self,
+        value_type: ValueType,
+        shape: Shape,
+        header: Option<&Words>,
+    ) -> Result<Option<UntypedWriter>> {
         let writer = match &self.file {
             _ if !ranks::is_first() => return Ok(None),
-            Some(file) => {
-                TableWriter::create(&file.clone().with_guard(self.guard()), shape, header)
-            }
+            Some(file) => UntypedWriter::create(
+                value_type,
+                &file.clone().with_guard(self.guard()),
+                shape,
+                header,
+            ),
             None if self.is_discarded() => return Ok(None),
-            None => TableWriter::print(shape, header, self.guard()),
+            None => UntypedWriter::print(value_type, shape, header, self.guard()),
         };
         writer.map(Some).map_err(|error| self.failure(&error))
     }

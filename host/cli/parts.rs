@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use tuplewise_files::{Shape, TableWriter, Value, Words};
+use tuplewise_files::{Shape, UntypedWriter, ValueType, Words};
 
 use crate::failure::{Failure, Result};
 use crate::output::Output;
@@ -18,15 +18,16 @@ impl Output {
         }
     }
 
-    /// As [`Output::table`], for this rank's rows, which follow those of the rank before.
-    pub fn part<T: Value>(
+    /// As [`Output::untyped_table`], for this rank's rows, which follow those of the rank before.
+    pub fn part(
         &self,
+        value_type: ValueType,
         mine: Shape,
         header: Option<&Words>,
-    ) -> Result<Option<TableWriter<T>>> {
+    ) -> Result<Option<UntypedWriter>> {
         let team = ranks::team();
         let Some(file) = self.file.as_ref().filter(|_| !team.is_alone()) else {
-            return self.table(mine, header);
+            return self.untyped_table(value_type, mine, header);
         };
         let (rows, _) = mine.rows_and_width();
         let all_rows = team.gather(vec![rows])?;
@@ -35,14 +36,14 @@ impl Output {
             mine.with_rows(all_rows.iter().sum()),
         );
 
-        let first = self.table::<T>(whole, header)?;
-        let path = first.as_ref().and_then(TableWriter::temporary_path);
+        let first = self.untyped_table(value_type, whole, header)?;
+        let path = first.as_ref().and_then(UntypedWriter::temporary_path);
         let path = team.gather(path.map_or(Vec::new(), |path| {
             path.as_os_str().as_encoded_bytes().into()
         }))?;
         // SAFETY: the same program encoded it.
         let path = Path::new(unsafe { OsStr::from_encoded_bytes_unchecked(&path) });
-        let writer = first.map_or_else(|| TableWriter::join(path, whole), Ok);
+        let writer = first.map_or_else(|| UntypedWriter::join(value_type, path, whole), Ok);
         let writer = writer.and_then(|writer| writer.only(before..before + rows));
         let writer = writer.map_err(|error| {
             Failure::Job(format!(
@@ -54,10 +55,10 @@ impl Output {
     }
 
     /// Ends a table from [`Output::part`].
-    pub fn finish_part<T: Value>(&self, mut writer: Option<TableWriter<T>>) -> Result<()> {
-        let finish = |writer: Option<TableWriter<T>>| {
+    pub fn finish_part(&self, mut writer: Option<UntypedWriter>) -> Result<()> {
+        let finish = |writer: Option<UntypedWriter>| {
             writer
-                .map_or(Ok(()), TableWriter::finish)
+                .map_or(Ok(()), UntypedWriter::finish)
                 .map_err(|error| self.failure(&error))
         };
         finish(writer.take_if(|_| !ranks::is_first()))?;

@@ -50,7 +50,7 @@ impl fmt::Display for Reduction {
 }
 
 /// The library's reductions, in the order of [`Reduction`].
-type Chosen = (
+pub type Chosen = (
     Option<Count>,
     Option<Sum>,
     Option<Mean>,
@@ -103,17 +103,32 @@ impl Reducing {
     }
 
     pub fn chosen(&self) -> Chosen {
-        let wanted = |reduction| self.reduce.contains(&reduction);
-        (
-            wanted(Reduction::Count).then_some(Count),
-            wanted(Reduction::Sum).then_some(Sum),
-            wanted(Reduction::Mean).then_some(Mean),
-            wanted(Reduction::Var).then_some(Var),
-            wanted(Reduction::Std).then_some(Std),
-            wanted(Reduction::Min).then_some(Min),
-            wanted(Reduction::Max).then_some(Max),
-            wanted(Reduction::Argmin).then_some(ArgMin),
-            wanted(Reduction::Argmax).then_some(ArgMax),
-        )
+        choose(&self.reduce)
     }
+}
+
+/// Every choice has one type, so that a job is compiled once for all.
+pub fn choose(reductions: &[Reduction]) -> Chosen {
+    let wanted = |reduction| reductions.contains(&reduction);
+    (
+        wanted(Reduction::Count).then_some(Count),
+        wanted(Reduction::Sum).then_some(Sum),
+        wanted(Reduction::Mean).then_some(Mean),
+        wanted(Reduction::Var).then_some(Var),
+        wanted(Reduction::Std).then_some(Std),
+        wanted(Reduction::Min).then_some(Min),
+        wanted(Reduction::Max).then_some(Max),
+        wanted(Reduction::Argmin).then_some(ArgMin),
+        wanted(Reduction::Argmax).then_some(ArgMax),
+    )
+}
+
+/// The reductions that find the term to blame for a total that is not finite.
+pub fn extremes() -> Chosen {
+    choose(&[
+        Reduction::Min,
+        Reduction::Max,
+        Reduction::Argmin,
+        Reduction::Argmax,
+    ])
 }

@@ -97,17 +97,20 @@ impl<T: Value> Results<T> {
             })
     }
 
-    /// Notes why a total is not finite, from the `(Min, ArgMin, Max, ArgMax)` of a second pass.
+    /// Notes why a total is not finite, from the [`extremes`](crate::reducing::extremes) of a second pass.
     pub fn blame<P: Copy + Ord>(
         &self,
         (reduction, total): (Reduction, f64),
-        (min, argmin, max, argmax): (Option<T>, Option<P>, Option<T>, Option<P>),
+        (.., min, max, argmin, argmax): Reduced<T, P>,
         describe: impl Fn(P) -> String,
     ) {
-        let extremes = argmin.zip(min).into_iter().chain(argmax.zip(max));
-        let first = extremes
-            .filter(|(_, value)| !value.to_f64().is_finite())
-            .min_by_key(|&(place, _)| place);
+        let not_finite = |place: Option<Option<P>>, value: Option<Option<T>>| {
+            Some((place??, value??)).filter(|(_, value)| !value.to_f64().is_finite())
+        };
+        let first = match (not_finite(argmin, min), not_finite(argmax, max)) {
+            (Some(least), Some(greatest)) if greatest.0 < least.0 => Some(greatest),
+            (least, greatest) => least.or(greatest),
+        };
         let noun = match self.item {
             Item::Pair => "pair",
             Item::Row => "row",

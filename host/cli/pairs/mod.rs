@@ -7,7 +7,6 @@ mod term;
 use std::path::Path;
 
 use clap::Args;
-use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Min};
 use tuplewise::terms::Distance;
 use tuplewise::{Device, Float, Gradient, Metric, Pairs, Table};
 use tuplewise_files::{FileFloat, Source};
@@ -21,7 +20,7 @@ use crate::parameters::{Parameters, parse_setting};
 use crate::periodic::Periodic;
 use crate::points::{Needs, Points};
 use crate::ranks;
-use crate::reducing::{Counted, Reducing, Reduction, numbers};
+use crate::reducing::{Counted, Reducing, Reduction, choose, extremes, numbers};
 use crate::results::{Answer, Item, Results};
 use crate::running::{Precision, Running, Watch};
 use crate::sets::Sets;
@@ -227,7 +226,7 @@ impl Arguments {
             let job = self
                 .job(device, sets)?
                 .progress(|progress| watch.update(progress));
-            let extremes = term.reduce(job, (Min, ArgMin, Max, ArgMax))?;
+            let (_, extremes) = term.reduce(job, extremes())?;
             drop(watch);
             results.blame(total, extremes, |pair| sets.describe(pair));
         }
@@ -239,14 +238,14 @@ impl Arguments {
         let cpu = Device::cpu();
         let no_points = Table::<T>::from_rows(&[], self.periodic.fitting_width())?;
         if let Some(term) = named {
-            term.reduce(cpu.pairs(&no_points), Count)
+            term.reduce(cpu.pairs(&no_points), choose(&[]))
                 .map_err(Failure::usage)?;
         }
         self.periodic.check::<T>(Metric::Euclidean)?;
         Term::Distance(Distance)
             .reduce(
                 self.bounded(cpu.pairs(&no_points), no_points.width())?,
-                Count,
+                choose(&[]),
             )
             .map_err(Failure::of_option("--cutoff"))?;
         Ok(())
@@ -301,7 +300,7 @@ impl Arguments {
         let job = self
             .job(device, sets)?
             .progress(|progress| watch.update(progress));
-        let reductions = (Count, self.reducing.chosen());
+        let reductions = self.reducing.chosen();
         let found = if self.per_point {
             Found::PerPoint(term.reduce_per_point(job, reductions)?)
         } else if self.gradient {

@@ -1,12 +1,13 @@
 //! `--term`.
 
 use clap::ValueEnum;
-use tuplewise::reductions::PairReduction;
+use tuplewise::reductions::Count;
 use tuplewise::terms::{Distance, Gaussian, InverseDistance, LennardJones, SquaredDistance};
 use tuplewise::{Float, Formula, Gradient, Pairs};
 
 use crate::failure::{Failure, Result};
 use crate::parameters::Parameters;
+use crate::reducing::{Chosen, Counted};
 
 pub const HELP: &str = "\
 The function of each pair, whose distance is r: a name, or a formula
@@ -78,20 +79,16 @@ impl Term {
         }
     }
 
-    pub fn reduce<T: Float, R: PairReduction<T>>(
-        &self,
-        job: Pairs<T>,
-        reduction: R,
-    ) -> tuplewise::Result<R::Output> {
-        with_term!(self, |term| job.reduce(term, reduction))
+    pub fn reduce<T: Float>(&self, job: Pairs<T>, chosen: Chosen) -> tuplewise::Result<Counted<T>> {
+        with_term!(self, |term| job.reduce(term, (Count, chosen)))
     }
 
-    pub fn reduce_per_point<T: Float, R: PairReduction<T>>(
+    pub fn reduce_per_point<T: Float>(
         &self,
         job: Pairs<T>,
-        reduction: R,
-    ) -> tuplewise::Result<Vec<R::Output>> {
-        with_term!(self, |term| job.per_point().reduce(term, reduction))
+        chosen: Chosen,
+    ) -> tuplewise::Result<Vec<Counted<T>>> {
+        with_term!(self, |term| job.per_point().reduce(term, (Count, chosen)))
     }
 
     pub fn gradient<T: Float>(&self, job: Pairs<T>) -> tuplewise::Result<Gradient<T>> {

@@ -207,16 +207,23 @@ impl Axis {
 
     /// One of its numbers that is `wanted`, and that `T` cannot hold.
     pub fn first_not_held<T: Cell>(&self, wanted: impl Fn(&Number) -> bool) -> Option<Number> {
-        let mut numbers = self.telling_numbers().filter(wanted);
-        numbers.find(|&number| T::from_number(number).is_none())
+        self.find(&|&number| wanted(&number) && T::from_number(number).is_none())
+    }
+
+    /// Not generic, so that the search is compiled once for all types.
+    fn find(&self, is_sought: &dyn Fn(&Number) -> bool) -> Option<Number> {
+        self.telling_numbers().find(is_sought)
     }
 
     /// Fails unless `T` holds those of its numbers that are `wanted`.
     pub fn check<T: Cell>(&self, wanted: impl Fn(&Number) -> bool) -> Result<()> {
-        match self.first_not_held::<T>(wanted) {
+        self.refuse(self.first_not_held::<T>(wanted), type_name::<T>())
+    }
+
+    fn refuse(&self, not_held: Option<Number>, type_name: &str) -> Result<()> {
+        match not_held {
             Some(number) => Err(Failure::Job(format!(
-                "{self}: {} cannot hold {number}",
-                type_name::<T>()
+                "{self}: {type_name} cannot hold {number}"
             ))),
             None => Ok(()),
         }

@@ -3,7 +3,7 @@
 use std::any::type_name;
 
 use tuplewise::internal::{ExactList, Input, List, Steps};
-use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Min};
+use tuplewise::reductions::Count;
 use tuplewise::{Device, Float, Mapped, Product, Selection, Table};
 use tuplewise_files::Outline;
 
@@ -16,7 +16,7 @@ use super::table::{Picked, Size};
 use crate::failure::{Failure, Result, note};
 use crate::formula::range::{compare, is_doubtful};
 use crate::ranks;
-use crate::reducing::{Counted, Reducing, numbers};
+use crate::reducing::{Counted, Reducing, extremes, numbers};
 use crate::results::{Answer, Item, Results};
 use crate::running::Watch;
 
@@ -195,9 +195,7 @@ impl<'a, V: Float + Cell> Mapping<'a, V> {
         }
         if let Some(total) = results.first_total_not_finite() {
             let mut watch = Watch::new("finding the row to blame");
-            let extremes = self
-                .merged(&mut watch)?
-                .reduce((Min, ArgMin, Max, ArgMax))?;
+            let (_, extremes) = self.merged(&mut watch)?.reduce((Count, extremes()))?;
             drop(watch);
             results.blame(total, extremes, |number| speller.describe(number));
         }

@@ -5,7 +5,7 @@ use std::any::type_name;
 use std::io;
 
 use tuplewise::index::MixedRadix;
-use tuplewise_files::{Shape, TableWriter, Value, Words, quoted};
+use tuplewise_files::{Shape, TableWriter, UntypedWriter, Value, ValueType, Words, quoted};
 
 use super::axis::{Axis, LONGEST_STORED};
 use super::job::{Job, Report, Stream, Take};
@@ -190,31 +190,58 @@ impl Job<'_> {
         stream: &Stream<T>,
         mut write: impl FnMut(&mut TableWriter<V>, usize, &[T]) -> io::Result<()>,
     ) -> Result<Report> {
-        let width = self.table_width(picked);
         let size = picked.map_or(Size::Every, |picked| picked.size);
+        let (writer, mut watch) =
+            self.start_table(ValueType::of::<V>(), size, self.table_width(picked))?;
+        let (mut writer, mut count) = (writer.map(UntypedWriter::typed), 0);
+        stream(&mut watch, &mut |rows, cells| {
+            count += rows as u64;
+            let Some(writer) = &mut writer else {
+                return Ok(());
+            };
+            let mut written = write(writer, rows, cells);
+            // The next row that passes may be long in coming.
+            if written.is_ok() && size != Size::Every && rows > 0 {
+                written = writer.flush();
+            }
+            written.map_err(|error| self.output.failure(&error))
+        })?;
+        self.finish_table(writer.map(TableWriter::untyped), size, count, watch)
+    }
+
+    fn start_table(
+        &self,
+        value_type: ValueType,
+        size: Size,
+        width: usize,
+    ) -> Result<(Option<UntypedWriter>, Watch)> {
         let shape = match size {
             Size::Every => Shape::Table(self.rows.end - self.rows.start, width),
             Size::Counted(rows) => Shape::Table(rows, width),
             Size::Unknown | Size::Ranked => Shape::Growing(width),
         };
         let (output, header) = (self.output, self.header.as_ref());
-        let (mut writer, mut watch) = match size {
-            Size::Ranked => (output.table(shape, header)?, Watch::new("product")),
-            _ => (output.part(shape, header)?, Watch::of_a_part("product")),
-        };
-        let (failed, mut count) = (|error| output.failure(&error), 0);
-        stream(&mut watch, &mut |rows, cells| {
-            count += rows as u64;
-            if let Some(writer) = &mut writer {
-                write(writer, rows, cells).map_err(failed)?;
-                // The next row that passes may be long in coming.
-                if size != Size::Every && rows > 0 {
-                    writer.flush().map_err(failed)?;
-                }
-            }
-            Ok(())
-        })?;
-        output.finish_part(writer)?;
+        Ok(match size {
+            Size::Ranked => (
+                output.untyped_table(value_type, shape, header)?,
+                Watch::new("product"),
+            ),
+            _ => (
+                output.part(value_type, shape, header)?,
+                Watch::of_a_part("product"),
+            ),
+        })
+    }
+
+    /// `count` is the number of this rank's rows.
+    fn finish_table(
+        &self,
+        writer: Option<UntypedWriter>,
+        size: Size,
+        mut count: u64,
+        mut watch: Watch,
+    ) -> Result<Report> {
+        self.output.finish_part(writer)?;
         if size != Size::Ranked {
             watch.join_parts()?;
             count = ranks::team().gather(vec![count])?.iter().sum();

@@ -16,6 +16,7 @@ mod matrix;
 mod npy;
 mod outline;
 mod pages;
+mod parallel;
 mod select;
 #[cfg(unix)]
 mod signals;

@@ -5,11 +5,9 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
-
 use super::draft::{Draft, Part, claim};
 use super::guard::add_guarded_cells;
-use super::{Guard, Value, Words, check_mapped_files, npy, refuse};
+use super::{Guard, Value, Words, check_mapped_files, npy, parallel, refuse};
 
 /// The values that a thread spells at once, and that all do between writes.
 const VALUES_IN_A_PIECE: usize = 1 << 13;
@@ -322,11 +320,10 @@ impl UntypedWriter {
             return (0..rows).try_for_each(|_| self.sink.write_all(b"\n"));
         }
         for first in (0..count).step_by(VALUES_IN_A_WRITE) {
-            let starts = (first..count.min(first + VALUES_IN_A_WRITE)).into_par_iter();
+            let starts = (first..count.min(first + VALUES_IN_A_WRITE)).step_by(VALUES_IN_A_PIECE);
             let piece =
                 |start: usize| spell(start..count.min(start + VALUES_IN_A_PIECE), delimiter);
-            let texts: Vec<_> = starts.step_by(VALUES_IN_A_PIECE).map(piece).collect();
-            for (text, guarded) in texts {
+            for (text, guarded) in parallel::map(starts, piece) {
                 self.sink.write_all(&text)?;
                 self.guarded_cells += guarded;
             }

@@ -2,8 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use rayon::prelude::*;
-
+use crate::parallel::{self, tabulate};
 use crate::{Array, Matrix, Options, Part};
 
 /// The magnitudes at which an f64 may have rounded an integer of 64 bits.
@@ -11,6 +10,10 @@ pub(super) const WIDE: RangeInclusive<f64> = (1_u64 << 53) as f64..=u64::MAX as 
 
 /// Stands for a missing value until the table is split: a NaN that no cell is read as.
 pub(super) const MISSING: f64 = f64::from_bits(0x7ff8_0000_0000_07a2);
+
+/// What a thread looks through at once.
+const ROWS_IN_A_TASK: usize = 1 << 12;
+const VALUES_IN_A_TASK: usize = 1 << 16;
 
 /// What all of a column's values can be.
 #[derive(Clone, Copy)]
@@ -80,11 +83,10 @@ pub(super) fn split(
         signed: a.signed & b.signed,
         unsigned: a.unsigned & b.unsigned,
     };
-    let blocks = (0..rows)
-        .into_par_iter()
-        .with_min_len(1 << 12)
-        .fold(all, narrow);
-    let fits = blocks.reduce(all, |a, b| a.into_iter().zip(b).map(both).collect());
+    let blocks = parallel::map((0..rows).step_by(ROWS_IN_A_TASK), |first| {
+        (first..rows.min(first + ROWS_IN_A_TASK)).fold(all(), narrow)
+    });
+    let fits = (blocks.into_iter()).fold(all(), |a, b| a.into_iter().zip(b).map(both).collect());
     let kind = |column: usize| match fits[column] {
         Fits { signed: true, .. } => Kind::Signed,
         Fits { unsigned: true, .. } => Kind::Unsigned,
@@ -95,15 +97,17 @@ pub(super) fn split(
         cells.all(|value| value.fract() == 0.0 || is_missing(value))
     };
     let rounded = (0..width).find(|&column| kind(column) == Kind::Float && is_whole(column));
-    let has_gaps = values.par_iter().any(|&value| is_missing(value));
+    let has_gaps = parallel::map(values.chunks(VALUES_IN_A_TASK), |values| {
+        values.iter().any(|&value| is_missing(value))
+    })
+    .contains(&true);
     let bitmap = |column: usize| {
         let byte = |byte: usize| {
             let gaps = (8 * byte..rows.min(8 * byte + 8))
                 .filter(|&row| is_missing(values[place(row, column)]));
             gaps.fold(u8::MAX, |bits, row| bits & !(1 << (row % 8)))
         };
-        let bytes = (0..rows.div_ceil(8)).into_par_iter().with_min_len(1 << 10);
-        let bytes: Option<Vec<u8>> = has_gaps.then(|| bytes.map(byte).collect());
+        let bytes = has_gaps.then(|| tabulate(rows.div_ceil(8), byte));
         bytes.filter(|bytes| bytes.iter().any(|&bits| bits != u8::MAX))
     };
     if (0..width).all(|column| kind(column) == Kind::Float) {
@@ -124,21 +128,21 @@ pub(super) fn split(
             .filter(|&column| kind(column) == wanted)
             .collect();
         let shape = (rows, columns.len());
-        let places = (0..rows * shape.1)
-            .into_par_iter()
-            .map(|k| place(k / shape.1, columns[k % shape.1]));
+        let (count, place) = (rows * shape.1, |k: usize| {
+            place(k / shape.1, columns[k % shape.1])
+        });
         let integer = |place| exact(place).unwrap_or_default();
         let array = match wanted {
             Kind::Signed => Array::I64(Matrix::from_rows(
-                places.map(|place| integer(place) as i64).collect(),
+                tabulate(count, |k| integer(place(k)) as i64),
                 shape,
             )),
             Kind::Unsigned => Array::U64(Matrix::from_rows(
-                places.map(|place| integer(place) as u64).collect(),
+                tabulate(count, |k| integer(place(k)) as u64),
                 shape,
             )),
             Kind::Float => Array::F64(Matrix::from_rows(
-                places.map(|place| values[place]).collect(),
+                tabulate(count, |k| values[place(k)]),
                 shape,
             )),
         };

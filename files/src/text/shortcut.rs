@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::form::Form;
 use super::plain::{PlainRows, Run};
 use super::rows::Rows;
-use crate::{FileFloat, Options, pages};
+use crate::{FileFloat, Options, pages, parallel};
 
 /// Long enough to repay waking a thread, and short enough that a buffer has one for each of many.
 const PIECE_BYTES: usize = 1 << 16;
@@ -118,8 +118,7 @@ impl Shortcut {
         if cuts.len() == 1 {
             pieces.map(read).collect()
         } else {
-            let pieces: Vec<_> = pieces.collect();
-            pieces.into_par_iter().with_max_len(1).map(read).collect()
+            parallel::map(pieces, read)
         }
     }
 }

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use criterion::Criterion;
 use support::{Comparison, input_path, workload};
-use tuplewise::io::{Destination, Options, Shape, Source, TableWriter};
+use tuplewise_files::{Destination, Options, Shape, Source, TableWriter};
 
 const ROWS: usize = 10_000_000;
 /// For the other spellings and shapes, which show that none falls off a cliff.
@@ -61,6 +61,8 @@ const OTHER_DIALECTS: [Dialect; 5] = [
 ];
 
 fn main() {
+    // As the command does.
+    tuplewise_files::set_page_advice(tuplewise::internal::advise_huge_pages);
     let criterion = &mut support::criterion();
     read_text(criterion, &SHORTEST, (ROWS, 3));
     read_text(criterion, &SHORTEST, (FEWER_ROWS / 100, 300));

@@ -3,6 +3,8 @@
 pub(crate) mod inspect;
 pub(crate) mod test_hooks;
 
+pub use crate::base::error::Size;
+pub use crate::base::memory::advise_huge_pages;
 pub use crate::base::ranks::{Census, Polling, Team, Transport, threads_for_one_of};
 pub use crate::formula::{ExactList, ExactValue, RangeTrial};
 pub use crate::jobs::histogram::bins::MOST_BINS;

@@ -1,0 +1,252 @@
+//! Opening a file of either kind, and the steps that both kinds share.
+
+use std::fs::File;
+use std::io::{self, Cursor, Read};
+use std::path::Path;
+
+use super::select::{Choices, Reading};
+use super::{
+    Array, Contents, FileFloat, Keyed, Keys, Matrix, Options, Outline, Part, Result, Typed,
+    counted, npy, refuse, text,
+};
+
+/// An open file whose kind is known, but whose values have not been read.
+pub struct Source {
+    name: String,
+    stream: Box<dyn Read>,
+    /// The same file again, if it is of a kind that can be mapped.
+    file: Option<File>,
+    npy: Option<npy::Header>,
+}
+
+impl Source {
+    /// Opens a file, or standard input for `-`. Its first bytes say whether it is `.npy` or text.
+    pub fn open(path: &Path) -> Result<Self> {
+        if path == "-" {
+            return Self::from_reader("standard input", io::stdin());
+        }
+        let name = path.display().to_string();
+        let open = || -> Result<(File, Option<File>)> {
+            let file = File::open(path)?;
+            let mappable = file
+                .metadata()?
+                .is_file()
+                .then(|| file.try_clone())
+                .transpose()?;
+            Ok((file, mappable))
+        };
+        let (stream, file) = open().map_err(|error| error.at(&name))?;
+        let source = Self {
+            file,
+            ..Self::from_reader(&name, stream)?
+        };
+        if source.npy.is_none()
+            && path
+                .extension()
+                .is_some_and(|ending| ending.eq_ignore_ascii_case("npy"))
+        {
+            refuse!(
+                "{name}: the file does not start as a .npy file does; write it with numpy.save"
+            );
+        }
+        Ok(source)
+    }
+
+    /// Opens a stream, which messages will call `name`.
+    pub fn from_reader(name: &str, mut stream: impl Read + 'static) -> Result<Self> {
+        let open = || -> Result<Self> {
+            let mut start = Vec::new();
+            stream
+                .by_ref()
+                .take(npy::MAGIC.len() as u64)
+                .read_to_end(&mut start)?;
+            let is_npy = start == npy::MAGIC;
+            let mut stream = Box::new(Cursor::new(start).chain(stream));
+            let npy = is_npy.then(|| npy::Header::read(&mut stream)).transpose()?;
+            Ok(Self {
+                name: name.to_owned(),
+                stream,
+                file: None,
+                npy,
+            })
+        };
+        open().map_err(|error| error.at(name))
+    }
+
+    /// What messages call the file.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether the file's own type is a float of at most 32 bits.
+    pub fn is_single_precision(&self) -> bool {
+        self.npy
+            .as_ref()
+            .is_some_and(npy::Header::is_single_precision)
+    }
+
+    /// The columns that [`Source::read_floats`] will find with these options, before any transposing.
+    pub fn outline(&mut self, options: &Options) -> Result<Outline> {
+        let outline = if let Some(header) = &self.npy {
+            let selection = Choices::numbered(header.width()).select(options, Reading::Floats);
+            selection.map(|selection| Outline {
+                selected: selection.runs,
+                ..Outline::whole(header.width(), None)
+            })
+        } else {
+            let mut recorder = Recorder {
+                stream: std::mem::replace(&mut self.stream, Box::new(io::empty())),
+                bytes: Vec::new(),
+            };
+            let outline = text::outline(&mut recorder, options);
+            self.stream = Box::new(Cursor::new(recorder.bytes).chain(recorder.stream));
+            outline
+        };
+        outline.map_err(|error| error.at(&self.name))
+    }
+
+    /// Reads the selected cells as floats, refusing any that is not a number.
+    pub fn read_floats<T: FileFloat>(self, options: &Options) -> Result<Contents<Matrix<T>>> {
+        T::read(self, options)
+    }
+
+    pub(super) fn read_as<T: FileFloat>(self, options: &Options) -> Result<Contents<Matrix<T>>> {
+        let from_array = |array: Keyed<Array>| array.values.into_floats(options.exact_bits);
+        let mut contents = self.read(options, Reading::Floats, text::read_floats, from_array)?;
+        if let (Some(path), None) = (&options.weights, &contents.weights) {
+            let weights = read_weights(Path::new(path), contents.values.shape().0, options)?;
+            contents.weights = Some(weights.values);
+            contents.notes.extend(weights.notes);
+        }
+        Ok(contents)
+    }
+
+    /// As [`Source::read_floats`], but integers stay exact, and any keys are read in their own types.
+    pub fn read_numbers(self, options: &Options) -> Result<Contents<Keyed<Vec<Part>>>> {
+        self.read(
+            options,
+            Reading::Numbers,
+            text::read_numbers,
+            |Keyed { values, keys }| {
+                Ok(Keyed {
+                    values: vec![Part::whole(values)],
+                    keys,
+                })
+            },
+        )
+    }
+
+    /// Reads the selected cells, and any keys, in their own types: integers stay exact, and words stay words.
+    pub fn read_typed(self, options: &Options) -> Result<Contents<Keyed<Typed>>> {
+        self.read(
+            options,
+            Reading::Text,
+            text::read_typed,
+            |Keyed { values, keys }| {
+                Ok(Keyed {
+                    values: Typed::Array(values),
+                    keys,
+                })
+            },
+        )
+    }
+
+    fn read<V>(
+        mut self,
+        options: &Options,
+        reading: Reading,
+        from_text: fn(&mut dyn Read, &Options) -> Result<Contents<V>>,
+        from_array: impl FnOnce(Keyed<Array>) -> Result<V>,
+    ) -> Result<Contents<V>> {
+        let contents = match &self.npy {
+            Some(header) => header
+                .read_array(&mut self.stream, self.file.as_ref().zip(Some(&*self.name)))
+                .and_then(|array| select_from_array(array, options, reading)?.try_map(from_array)),
+            None => from_text(&mut self.stream, options),
+        };
+        let mut contents = contents.map_err(|error| error.at(&self.name))?;
+        for note in &mut contents.notes {
+            *note = format!("{}: {note}", self.name);
+        }
+        if options.transpose {
+            std::mem::swap(&mut contents.names, &mut contents.labels);
+        }
+        Ok(contents)
+    }
+}
+
+/// Keeps what is read from a stream, as a pipe cannot go back.
+struct Recorder {
+    stream: Box<dyn Read>,
+    bytes: Vec<u8>,
+}
+
+impl Read for Recorder {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.stream.read(buffer)?;
+        self.bytes.extend_from_slice(&buffer[..length]);
+        if length == 0 && !buffer.is_empty() {
+            // A terminal would wait for a second end.
+            self.stream = Box::new(io::empty());
+        }
+        Ok(length)
+    }
+}
+
+fn select_from_array(
+    array: Array,
+    options: &Options,
+    reading: Reading,
+) -> Result<Contents<Keyed<Array>>> {
+    let mut selection = Choices::numbered(array.shape().1).select(options, reading)?;
+    selection.append(&options.appended);
+    options.check_rows(match options.transpose {
+        true => selection.runs.iter().map(ExactSizeIterator::len).sum(),
+        false => array.shape().0,
+    })?;
+    let keys = (!selection.keys.is_empty()).then(|| Keys {
+        cells: Typed::Array(array.copy_of(&selection.keys)),
+        names: selection.names_with_keys(None),
+    });
+    let mut notes = selection.notes;
+    if options.skip.is_some_and(|lines| lines > 0) || options.header == Some(true) {
+        notes.push("--skip and --header apply only to text, so every row was read".into());
+    }
+    let weights = selection.weights.map(|column| {
+        let weights = array.copy_of(&[column]).into_floats(options.exact_bits);
+        weights.map_err(|error| error.at("the weights"))
+    });
+    Ok(Contents {
+        names: None,
+        corner: Vec::new(),
+        labels: selection.labels.map(|column| array.column_as_words(column)),
+        weights: weights.transpose()?.map(|weights| weights.column(0)),
+        values: Keyed {
+            values: array
+                .select(&selection.runs)
+                .transposed_if(options.transpose),
+            keys,
+        },
+        notes,
+    })
+}
+
+/// Reads a file that holds one weight for each of `points` points, as a column or as a row.
+pub fn read_weights(path: &Path, points: usize, options: &Options) -> Result<Contents<Vec<f64>>> {
+    let source = Source::open(path)?;
+    let name = source.name.clone();
+    source
+        .read_floats(&options.for_other_files())?
+        .try_map(|matrix| {
+            let (rows, width) = matrix.shape();
+            if ![(points, 1), (1, points)].contains(&(rows, width)) {
+                refuse!(
+                    "{name}: {} need one column of as many weights, but this has {} and {}",
+                    counted(points, "point"),
+                    counted(rows, "row"),
+                    counted(width, "column"),
+                );
+            }
+            Ok(matrix.iter().collect())
+        })
+}

@@ -4,6 +4,7 @@ mod api;
 mod assemble;
 mod bench;
 mod ptx;
+mod split;
 mod variants;
 
 use std::env;

@@ -7,6 +7,7 @@ mod formula;
 mod gpu;
 mod interop;
 mod jobs;
+mod layout;
 mod neighbors;
 mod own;
 mod pairs;

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
 use tuplewise_gpu::jobs::histogram::{CountPairs, Counter};
 use tuplewise_gpu::math::vector::{Four, Vector};
 use tuplewise_gpu::schedule::traversal::Variant;

@@ -1,16 +1,18 @@
-//! Tells the tests whether this is a CUDA machine, so that plain `cargo test` can test its GPU.
+//! Decides whether the GPU tests run: where there is a GPU, and anywhere with the `cuda` feature.
 
 use std::process::Command;
 
 fn main() {
-    println!("cargo::rustc-check-cfg=cfg(cuda_machine)");
-    println!("cargo::rerun-if-env-changed=CUDA_LIBRARY_PATH");
-    println!("cargo::rerun-if-env-changed=CUDA_PATH");
-    let has_gpu = Command::new("nvidia-smi")
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rustc-check-cfg=cfg(gpu_tests)");
+    if cfg!(feature = "cuda") || has_gpu() {
+        println!("cargo::rustc-cfg=gpu_tests");
+    }
+}
+
+fn has_gpu() -> bool {
+    Command::new("nvidia-smi")
         .arg("--list-gpus")
         .output()
-        .is_ok_and(|listed| listed.status.success() && listed.stdout.starts_with(b"GPU"));
-    if has_gpu && !find_cuda_helper::find_cuda_lib_dirs().is_empty() {
-        println!("cargo::rustc-cfg=cuda_machine");
-    }
+        .is_ok_and(|listed| listed.status.success() && listed.stdout.starts_with(b"GPU"))
 }

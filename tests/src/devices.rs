@@ -72,13 +72,13 @@ macro_rules! on_every_device {
     }};
 }
 
-/// Makes tests that need a GPU. They are ignored without the `cuda` feature, and fail with it if
-/// there is no GPU. Each has `gpu` in its path, by which a plain `cargo test` picks them.
+/// Makes tests that need a GPU. They are ignored if the machine that builds them has none. With this
+/// crate's `cuda` feature they always run, and fail without a GPU. Each has `gpu` in its path.
 #[macro_export]
 macro_rules! gpu_test {
     ($($test:item)*) => {$(
         #[test]
-        #[cfg_attr(not(feature = "cuda"), ignore = "needs a GPU, and `--features cuda`")]
+        #[cfg_attr(not(gpu_tests), ignore = "the build found no NVIDIA GPU")]
         $test
     )*};
 }

@@ -252,7 +252,8 @@ unsafe impl Driver for Cuda {
         let _entered = self.enter()?;
         let not_loaded = |error| {
             broken(format!(
-                "compiling the kernel {entry}: {error:?}; a newer driver may help"
+                "compiling the kernel {entry}: {}; a newer driver may help",
+                named(error)
             ))
         };
         let modules = || self.modules.lock().unwrap_or_else(PoisonError::into_inner);

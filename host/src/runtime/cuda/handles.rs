@@ -5,6 +5,7 @@ use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
 use cust::device::Device;
+use cust::error::CudaError;
 use cust::stream::{Stream, StreamFlags};
 use cust::sys;
 
@@ -105,6 +106,10 @@ pub fn check(code: sys::CUresult) -> Result<(), String> {
     if code == sys::CUresult::CUDA_SUCCESS {
         return Ok(());
     }
+    #[cfg(tuplewise_loader)]
+    if let Some(failure) = super::loader::Failure::last().filter(|last| last.code() == code) {
+        return Err(failure.to_string());
+    }
     let mut text = null();
     // SAFETY: the driver leaves null, or a pointer to a static string.
     unsafe {
@@ -118,7 +123,14 @@ pub fn check(code: sys::CUresult) -> Result<(), String> {
 }
 
 /// The error's name. Its `Display` asks the driver, and panics in `format!` if that fails too.
-pub fn named(error: cust::error::CudaError) -> String {
+pub fn named(error: CudaError) -> String {
+    // These two names hide the cause: `cust` also calls every code that is newer than it unknown.
+    #[cfg(tuplewise_loader)]
+    if let CudaError::UnknownError | CudaError::SharedObjectSymbolNotFound = error
+        && let Some(failure) = super::loader::Failure::last()
+    {
+        return failure.to_string();
+    }
     format!("{error:?}")
 }
 

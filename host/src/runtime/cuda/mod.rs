@@ -2,6 +2,8 @@
 
 mod driver;
 pub(crate) mod handles;
+#[cfg(tuplewise_loader)]
+mod loader;
 mod small;
 
 use cust::device::{Device, DeviceAttribute};
@@ -113,20 +115,27 @@ fn card(device: Device) -> Result<Card, CudaError> {
 }
 
 fn why_no_driver(error: CudaError) -> String {
+    #[cfg(tuplewise_loader)]
+    if let Some(failure @ loader::Failure::NoDriver(_)) = loader::Failure::last() {
+        return format!("{failure}; install one or, in a container, pass `--gpus`");
+    }
+    let cause = handles::named(error);
     match error {
         CudaError::NoDevice => {
             "the NVIDIA driver finds no GPU; check `nvidia-smi`, CUDA_VISIBLE_DEVICES and, in a container, `--gpus`".into()
         }
         // Also what `cust` makes of the codes that are newer than it.
-        CudaError::UnknownError => "the NVIDIA driver did not start; install or update it and reboot, and keep the \
-                                    toolkit's `stubs` folder off LD_LIBRARY_PATH"
-            .into(),
-        error => format!("the NVIDIA driver did not start ({error:?}); check that `nvidia-smi` works"),
+        CudaError::UnknownError => format!(
+            "the NVIDIA driver did not start ({cause}); install or update it and reboot, and keep the \
+             toolkit's `stubs` folder off LD_LIBRARY_PATH"
+        ),
+        _ => format!("the NVIDIA driver did not start ({cause}); check that `nvidia-smi` works"),
     }
 }
 
 fn unusable(error: CudaError) -> Error {
     Error::no_gpu(format!(
-        "the NVIDIA driver could not describe its GPUs ({error:?}); check that `nvidia-smi` works"
+        "the NVIDIA driver could not describe its GPUs ({}); check that `nvidia-smi` works",
+        handles::named(error)
     ))
 }

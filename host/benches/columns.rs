@@ -83,8 +83,8 @@ fn main() {
     cpu.by_key(4_000_000, "Polars");
     cpu.skipping(1 << 29, 4_000_000);
 
-    if cfg!(feature = "cuda") {
-        let device = Device::cuda(0).expect("a GPU for the `cuda` feature");
+    if Device::gpus().is_ok() {
+        let device = Device::cuda(0).expect("the first GPU is usable");
         let mut gpu = Suite {
             criterion,
             device,

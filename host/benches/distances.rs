@@ -25,10 +25,10 @@ fn main() {
     cpu.every_metric::<f64>((1500, 64), &["SciPy"]);
     cpu.neighbouring_workloads::<f64>(4097);
 
-    if cfg!(feature = "cuda") {
+    if Device::gpus().is_ok() {
         let mut gpu = Suite {
             criterion,
-            device: Device::cuda(0).expect("a GPU for the `cuda` feature"),
+            device: Device::cuda(0).expect("the first GPU is usable"),
             group: "distances-gpu",
         };
         gpu.condensed::<f32>(Metric::Euclidean, (65_536, 3), &["JAX", "torch.cdist"]);

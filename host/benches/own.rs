@@ -29,13 +29,13 @@ fn main() {
     cpu.metrics(8192, 4096);
     cpu.products(&["NumPy"]);
 
-    if cfg!(feature = "cuda") {
+    if Device::gpus().is_ok() {
         // SAFETY: `cargo xtask build-ptx` writes this file.
         let kernels = unsafe { Kernels::from_ptx(include_str!("../../tests/probe/probe.ptx")) };
         let device = Device::cuda(0).and_then(|device| device.with_kernels(kernels));
         let mut gpu = Suite {
             criterion,
-            device: device.expect("a GPU for the `cuda` feature"),
+            device: device.expect("the first GPU is usable"),
             is_gpu: true,
         };
         gpu.terms(1_000_000);

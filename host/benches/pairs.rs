@@ -24,8 +24,8 @@ fn main() {
     cpu.potential::<f32>(10_000, 2, &["C"]);
     cpu.neighbouring_workloads(30_000);
 
-    if cfg!(feature = "cuda") {
-        let device = Device::cuda(0).expect("a GPU for the `cuda` feature");
+    if Device::gpus().is_ok() {
+        let device = Device::cuda(0).expect("the first GPU is usable");
         let mut gpu = Suite {
             criterion,
             device,

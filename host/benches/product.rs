@@ -23,10 +23,10 @@ fn main() {
     cpu.every_shape::<u8>(1 << 29, &["NumPy"]);
     cpu.every_shape::<f64>(1 << 29, &["NumPy"]);
 
-    if cfg!(feature = "cuda") {
+    if Device::gpus().is_ok() {
         let mut gpu = Suite {
             criterion,
-            device: Device::cuda(0).expect("a GPU for the `cuda` feature"),
+            device: Device::cuda(0).expect("the first GPU is usable"),
             group: "product-gpu",
         };
         gpu.whole::<f32>(&[31; 6], &["JAX", "PyTorch"]);

@@ -42,10 +42,10 @@ fn main() {
     cpu.fluid::<f64>(100_000);
     cpu.fluid::<f64>(MILLION);
 
-    if cfg!(feature = "cuda") {
+    if Device::gpus().is_ok() {
         let gpu = Suite {
             filter,
-            device: Device::cuda(0).expect("a GPU for the `cuda` feature"),
+            device: Device::cuda(0).expect("the first GPU is usable"),
             is_gpu: true,
         };
         gpu.density(MILLION, &["KeOps"]);

@@ -13,8 +13,8 @@ fn main() {
     let values = uniform::<f32>(300);
     let points = Table::from_rows(&values, 3).unwrap();
     every_job(criterion, "small-cpu", &Device::cpu(), &points);
-    if cfg!(feature = "cuda") {
-        let device = Device::cuda(0).expect("a GPU for the `cuda` feature");
+    if Device::gpus().is_ok() {
+        let device = Device::cuda(0).expect("the first GPU is usable");
         every_job(
             criterion,
             "small-gpu",

@@ -35,8 +35,8 @@ fn main() {
     cpu.drawn("1e5", 100_000, [&["Polars", "NumPy"], &["NumPy"]]);
     cpu.others();
 
-    if cfg!(feature = "cuda") {
-        let device = Device::cuda(0).expect("a GPU for the `cuda` feature");
+    if Device::gpus().is_ok() {
+        let device = Device::cuda(0).expect("the first GPU is usable");
         let mut gpu = Suite {
             device,
             group: "unique-gpu",

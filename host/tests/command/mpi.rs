@@ -6,12 +6,10 @@ use std::time::{Duration, Instant};
 
 use crate::{Folder, Run, program};
 
-/// A build with `cuda` runs its ranks on the GPU.
-const DEVICE: &str = if cfg!(feature = "cuda") {
-    "cuda"
-} else {
-    "cpu"
-};
+/// The ranks run on the GPU, if this build reaches one.
+fn device() -> &'static str {
+    tuplewise::Device::gpus().map_or("cpu", |_| "cuda")
+}
 
 impl Folder {
     /// Each rank runs the shell's `prelude` first.
@@ -48,7 +46,7 @@ impl Folder {
         mpirun.args(line.split_whitespace());
         mpirun.args(
             (!line.contains("--device"))
-                .then_some(["--device", DEVICE])
+                .then_some(["--device", device()])
                 .into_iter()
                 .flatten(),
         );
@@ -82,7 +80,7 @@ impl Folder {
         let files = self.names();
         for line in lines {
             let (alone, written) = (
-                self.run(&format!("{line} --device {DEVICE}")),
+                self.run(&format!("{line} --device {}", device())),
                 self.take("r.npy"),
             );
             assert!(
@@ -165,7 +163,7 @@ fn other_jobs_run_on_rank_0() {
     let folder = Folder::with(&[]);
     for line in ["unique p.csv", "distances p.csv", "pairs - --term distance"] {
         let (alone, run) = (
-            folder.run(&format!("{line} --device {DEVICE}")),
+            folder.run(&format!("{line} --device {}", device())),
             folder.on_ranks(3, "", line),
         );
         assert_eq!((run.status, &run.out), (0, &alone.out), "{run:?}");

@@ -26,36 +26,6 @@ fn copies(count: usize) -> Table<'static, f32> {
     Table::from_strides(&[1.0], (count, 1), (0, 0)).unwrap()
 }
 
-/// The `cuda` feature cannot be on by default, as it needs CUDA to build and to start.
-#[cfg(not(feature = "cuda"))]
-#[test]
-#[cfg_attr(
-    not(cuda_machine),
-    ignore = "no NVIDIA GPU with a CUDA toolkit was found"
-)]
-fn the_suite_passes_with_the_cuda_feature() {
-    let cargo = std::env::var_os("CARGO").expect("Cargo runs this test");
-    let status = std::process::Command::new(cargo)
-        .args(["test", "--package=tuplewise-tests", "--features=cuda"])
-        // Cargo runs tests in their package's folder. This program is in the usual target folder.
-        .args(["--target-dir=../target/cuda", "gpu"])
-        .status();
-    assert!(status.unwrap().success());
-}
-
-#[cfg(not(feature = "cuda"))]
-#[test]
-fn a_build_without_cuda_says_so_and_falls_to_the_cpu() {
-    for error in [Device::cuda(0).unwrap_err(), Device::gpus().unwrap_err()] {
-        assert!(matches!(error, Error::NoGpu { .. }));
-        assert!(error.to_string().contains("--features cuda"));
-    }
-    assert_eq!(
-        backend_of(&Device::auto(), &copies(1_000_000)),
-        Backend::Cpu
-    );
-}
-
 gpu_test! {
     fn lists_the_gpu_and_refuses_one_past_the_last() {
         let gpus = Device::gpus().unwrap();

@@ -7,6 +7,8 @@ mod formula;
 mod gpu;
 mod interop;
 mod jobs;
+#[cfg(target_os = "linux")]
+mod loader;
 mod neighbors;
 mod own;
 mod pairs;

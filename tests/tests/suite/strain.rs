@@ -222,31 +222,31 @@ mod alone {
         });
     }
 
-    #[cfg(feature = "cuda")]
-    #[test]
-    fn the_gpu_leaks_nothing() {
-        use tuplewise::cust::sys::{self, CUmemPool_attribute, CUpointer_attribute};
+    gpu_test! {
+        fn the_gpu_leaks_nothing() {
+            use tuplewise::cust::sys::{self, CUmemPool_attribute, CUpointer_attribute};
 
-        in_its_own_process(|| {
-            let device = devices::gpu();
-            let table = device.upload(&[1_u8]).unwrap();
-            ten_thousand_calls_leak_nothing(&device, || {
-                let (mut pool, mut bytes): (sys::CUmemoryPool, u64) = (std::ptr::null_mut(), 0);
-                let its_pool = CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE;
-                let in_use = CUmemPool_attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT;
-                // SAFETY: each writes one value of that type.
-                unsafe {
-                    sys::cuPointerGetAttribute(
-                        (&raw mut pool).cast(),
-                        its_pool,
-                        table.device_address().unwrap(),
-                    );
-                    sys::cuMemPoolGetAttribute(pool, in_use, (&raw mut bytes).cast());
-                }
-                assert!(bytes > 0, "the table is in the pool");
-                bytes
+            in_its_own_process(|| {
+                let device = devices::gpu();
+                let table = device.upload(&[1_u8]).unwrap();
+                ten_thousand_calls_leak_nothing(&device, || {
+                    let (mut pool, mut bytes): (sys::CUmemoryPool, u64) = (std::ptr::null_mut(), 0);
+                    let its_pool = CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE;
+                    let in_use = CUmemPool_attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT;
+                    // SAFETY: each writes one value of that type.
+                    unsafe {
+                        sys::cuPointerGetAttribute(
+                            (&raw mut pool).cast(),
+                            its_pool,
+                            table.device_address().unwrap(),
+                        );
+                        sys::cuMemPoolGetAttribute(pool, in_use, (&raw mut bytes).cast());
+                    }
+                    assert!(bytes > 0, "the table is in the pool");
+                    bytes
+                });
             });
-        });
+        }
     }
 
     #[test]

@@ -6,7 +6,7 @@ use tuplewise::reductions::Sum;
 use tuplewise::{Device, Formula, PairFunction};
 use tuplewise_tests::emulator::Emulator;
 use tuplewise_tests::pairs::{Kind, Points};
-use tuplewise_tests::{Precision, on_every_device};
+use tuplewise_tests::{Precision, gpu_test, on_every_device};
 
 use super::derivatives::Expected;
 use super::reference::Nested;
@@ -62,12 +62,12 @@ fn each_pair_is_met_once(device: &Device) {
     }
 }
 
-/// Large enough to be mirrored unasked, in many launches.
-#[cfg(feature = "cuda")]
-#[test]
-fn large_sets_on_a_gpu() {
-    for count in [1 << 16, 200_003, 1_100_001] {
-        check_squares(&Device::cuda(0).unwrap(), count);
+gpu_test! {
+    /// Large enough to be mirrored unasked, in many launches.
+    fn large_sets_on_a_gpu() {
+        for count in [1 << 16, 200_003, 1_100_001] {
+            check_squares(&Device::cuda(0).unwrap(), count);
+        }
     }
 }
 

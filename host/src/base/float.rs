@@ -57,6 +57,7 @@ float!(f64, Double);
 /// `#[inline(never)]`: only then does rustc link to an earlier crate's copy in an optimised build.
 macro_rules! precompile {
     ($($function:ident),+) => {
+        #[cfg(not(test))]
         const _: () = {
             static _COPIES: fn() = || {
                 std::hint::black_box([$($function::<f32> as *const (), $function::<f64> as *const ()),+]);

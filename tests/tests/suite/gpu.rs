@@ -6,7 +6,7 @@ use probe::Probe;
 use tuplewise::reductions::Sum;
 use tuplewise::terms::Distance;
 use tuplewise::{Backend, Device, Error, Table, Term};
-use tuplewise_tests::{devices, gpu_test};
+use equipment::{devices, gpu_test};
 
 fn backend_of(device: &Device, points: &Table<f32>) -> Backend {
     backend_for(Distance, device, points)
@@ -24,36 +24,6 @@ fn backend_for(term: impl Term, device: &Device, points: &Table<f32>) -> Backend
 
 fn copies(count: usize) -> Table<'static, f32> {
     Table::from_strides(&[1.0], (count, 1), (0, 0)).unwrap()
-}
-
-/// The `cuda` feature cannot be on by default, as it needs CUDA to build and to start.
-#[cfg(not(feature = "cuda"))]
-#[test]
-#[cfg_attr(
-    not(cuda_machine),
-    ignore = "no NVIDIA GPU with a CUDA toolkit was found"
-)]
-fn the_suite_passes_with_the_cuda_feature() {
-    let cargo = std::env::var_os("CARGO").expect("Cargo runs this test");
-    let status = std::process::Command::new(cargo)
-        .args(["test", "--package=tuplewise-tests", "--features=cuda"])
-        // Cargo runs tests in their package's folder. This program is in the usual target folder.
-        .args(["--target-dir=../target/cuda", "gpu"])
-        .status();
-    assert!(status.unwrap().success());
-}
-
-#[cfg(not(feature = "cuda"))]
-#[test]
-fn a_build_without_cuda_says_so_and_falls_to_the_cpu() {
-    for error in [Device::cuda(0).unwrap_err(), Device::gpus().unwrap_err()] {
-        assert!(matches!(error, Error::NoGpu { .. }));
-        assert!(error.to_string().contains("--features cuda"));
-    }
-    assert_eq!(
-        backend_of(&Device::auto(), &copies(1_000_000)),
-        Backend::Cpu
-    );
 }
 
 gpu_test! {

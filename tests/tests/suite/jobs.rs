@@ -8,7 +8,7 @@ use tuplewise::terms::Distance;
 use tuplewise::{
     Bins, Device, Error, Formula, Mapped, Metric, Pairs, Progress, Ranks, Result, Table,
 };
-use tuplewise_tests::Precision;
+use equipment::Precision;
 
 /// What a job is given.
 #[derive(Clone)]

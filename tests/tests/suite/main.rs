@@ -8,6 +8,8 @@ mod gpu;
 mod interop;
 mod jobs;
 mod layout;
+#[cfg(target_os = "linux")]
+mod loader;
 mod neighbors;
 mod own;
 mod pairs;

@@ -8,8 +8,8 @@ use probe::pairs::Reciprocal;
 use tuplewise::reductions::Sum;
 use tuplewise::terms::Distance;
 use tuplewise::{Device, Error, Formula, Metric, Progress, Table};
-use tuplewise_tests::ranks::on_ranks;
-use tuplewise_tests::{devices, gpu_test, on_every_device};
+use equipment::ranks::on_ranks;
+use equipment::{devices, gpu_test, on_every_device};
 
 use crate::jobs::{self, Call, bits, points};
 use crate::own::equipped;

@@ -4,9 +4,9 @@ use fastrand::Rng;
 use probe::Probe;
 use tuplewise::reductions::{Max, Sum};
 use tuplewise::{Device, Error};
-use tuplewise_tests::devices::{self, PROBE_KERNELS};
-use tuplewise_tests::pairs::{Job, Points};
-use tuplewise_tests::{Precision, assert_within, on_every_device};
+use equipment::devices::{self, PROBE_KERNELS};
+use equipment::pairs::{Job, Points};
+use equipment::{Precision, assert_within, on_every_device};
 
 on_every_device!(
     operations_keep_to_their_bounds<T>,

@@ -5,9 +5,9 @@ use nalgebra::{DMatrix, Point3, Vector3};
 use tuplewise::reductions::{Count, Sum};
 use tuplewise::terms::Distance;
 use tuplewise::{Device, Table};
-use tuplewise_tests::emulator::Emulator;
-use tuplewise_tests::pairs::{Job, Kind, Points};
-use tuplewise_tests::{devices, on_every_device};
+use equipment::emulator::Emulator;
+use equipment::pairs::{Job, Kind, Points};
+use equipment::{devices, on_every_device};
 
 use crate::pairs::refusals::assert_refused;
 

@@ -7,10 +7,10 @@ use tuplewise::reductions::Sum;
 use tuplewise::terms::Gaussian;
 use tuplewise::{Device, Element, Metric};
 use tuplewise_gpu::manifest::MODULES;
-use tuplewise_tests::distances::Rows;
-use tuplewise_tests::emulator::Emulator;
-use tuplewise_tests::pairs::{Job, Kind, Points};
-use tuplewise_tests::{Precision, assert_within, on_every_device};
+use equipment::distances::Rows;
+use equipment::emulator::Emulator;
+use equipment::pairs::{Job, Kind, Points};
+use equipment::{Precision, assert_within, on_every_device};
 
 use crate::jobs::{self, Call, points};
 

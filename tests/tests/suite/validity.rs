@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use tuplewise::reductions::{Count, Sum};
 use tuplewise::terms::Distance;
 use tuplewise::{Bins, Device, Element, Metric, MixedTable, Result, Table};
-use tuplewise_tests::on_every_device;
+use equipment::on_every_device;
 
 on_every_device!(
     a_missing_coordinate_is_nan,

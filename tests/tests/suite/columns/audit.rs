@@ -2,7 +2,7 @@
 
 use probe::columns::{Audit, Findings};
 use tuplewise::{Device, Table};
-use tuplewise_tests::devices::PROBE_KERNELS;
+use equipment::devices::PROBE_KERNELS;
 
 use super::by_key::{Order, groups_of, ordered};
 use super::reference::Value;

@@ -8,8 +8,8 @@ use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 use tuplewise::reductions::{ArgMax, Count, Min, Sum, Var};
 use tuplewise::{ColumnsByKey, Device, Element, Error, MixedTable, Table};
-use tuplewise_tests::emulator::Emulator;
-use tuplewise_tests::on_every_device;
+use equipment::emulator::Emulator;
+use equipment::on_every_device;
 
 use super::control::assert_complete;
 use super::for_each_type;

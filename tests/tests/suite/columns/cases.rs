@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Mean, Min, Std, Sum, Var};
 use tuplewise::{Device, Table};
-use tuplewise_tests::{assert_within, on_every_device};
+use equipment::{assert_within, on_every_device};
 
 use super::reference::{Asked, Value};
 use super::sample::{Layout, Sample};

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use tuplewise::reductions::Sum;
 use tuplewise::{Backend, Device, Error, Progress};
-use tuplewise_tests::{gpu_test, on_every_device};
+use equipment::{gpu_test, on_every_device};
 
 on_every_device!(progress_runs_from_nothing_to_all, a_callback_cancels);
 

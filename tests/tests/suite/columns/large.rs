@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use tuplewise::reductions::{ArgMax, ArgMin, Max, Sum, Var};
 use tuplewise::{Device, Table};
-use tuplewise_tests::{assert_within, devices, gpu_test};
+use equipment::{assert_within, devices, gpu_test};
 
 use super::by_key::{Order, skewed_keys};
 use super::reference::{Asked, Value};

@@ -5,8 +5,8 @@ use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Mean, Min, Sum, Var};
 use tuplewise::{Device, MixedTable, Table};
-use tuplewise_tests::emulator::Emulator;
-use tuplewise_tests::on_every_device;
+use equipment::emulator::Emulator;
+use equipment::on_every_device;
 
 use super::audit::{AUDIT, with_kernels};
 use super::by_key::{ORDERS, Order, skewed_keys};

@@ -5,9 +5,9 @@ use std::ops::ControlFlow;
 use fastrand::Rng;
 use probe::columns::{ColumnMin, ColumnSum, Remainders};
 use tuplewise::{Backend, Device, Error, Progress, Table};
-use tuplewise_tests::devices;
-use tuplewise_tests::emulator::Emulator;
-use tuplewise_tests::{assert_within, gpu_test, on_every_device};
+use equipment::devices;
+use equipment::emulator::Emulator;
+use equipment::{assert_within, gpu_test, on_every_device};
 
 use super::audit::{AUDIT, with_kernels};
 use super::by_key::{ORDERS, Order, groups_of, skewed_keys};
@@ -39,7 +39,7 @@ fn tour(device: &Device) {
         let values = || rows.iter().map(|&row| floats[row][1]);
         assert_within(
             sum,
-            tuplewise_tests::sum(values().map(f64::from)),
+            equipment::sum(values().map(f64::from)),
             1e-10,
             "sum",
         );

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use fastrand::Rng;
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Mean, Min, Std, Sum, Var};
 use tuplewise::{Columns, ColumnsByKey, Element};
-use tuplewise_tests::assert_within;
+use equipment::assert_within;
 
 /// The documented error of a sum of floats, relative to the sum of their magnitudes.
 const SUM_TOLERANCE: f64 = 1e-13;
@@ -217,7 +217,7 @@ impl Statistics {
             }
             Number::Float(got) => {
                 let allowed = SUM_TOLERANCE * floats().map(f64::abs).sum::<f64>();
-                let sum = tuplewise_tests::sum(floats());
+                let sum = equipment::sum(floats());
                 assert_within(got, sum, allowed, ("sum", what));
                 (sum, allowed, FLOAT_VARIANCE_TOLERANCE)
             }
@@ -271,6 +271,6 @@ fn squared_deviations(values: &[(usize, Number)]) -> f64 {
     let by_size = |a: &Number, b: &Number| a.float().total_cmp(&b.float());
     let (_, &mut middle, _) = sorted.select_nth_unstable_by(values.len() / 2, by_size);
     let shifted = || values.iter().map(|(_, value)| value.less(middle));
-    let mean = tuplewise_tests::sum(shifted()) / values.len() as f64;
-    tuplewise_tests::sum(shifted().map(|value| (value - mean) * (value - mean)))
+    let mean = equipment::sum(shifted()) / values.len() as f64;
+    equipment::sum(shifted().map(|value| (value - mean) * (value - mean)))
 }

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use tuplewise::reductions::{Count, Sum};
 use tuplewise::{Device, Error, Table};
-use tuplewise_tests::{devices, on_every_device};
+use equipment::{devices, on_every_device};
 
 on_every_device!(columns_must_match, sizes_past_the_limits);
 

@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 use tuplewise::{Device, Error};
-use tuplewise_tests::emulator::Emulator;
-use tuplewise_tests::on_every_device;
+use equipment::emulator::Emulator;
+use equipment::on_every_device;
 
 use super::for_each_type;
 use super::reference::{Asked, Value, reduce};

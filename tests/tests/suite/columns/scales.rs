@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use tuplewise::reductions::{Max, Mean, Std, Sum, Var};
 use tuplewise::{Device, Table};
-use tuplewise_tests::{assert_within, on_every_device};
+use equipment::{assert_within, on_every_device};
 
 use super::by_key::{Order, skewed_keys};
 use super::reference::{Asked, Number, Statistics, reduce};

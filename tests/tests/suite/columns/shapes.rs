@@ -4,7 +4,7 @@ use fastrand::Rng;
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 use tuplewise::{Device, Table};
-use tuplewise_tests::on_every_device;
+use equipment::on_every_device;
 
 use super::for_each_type;
 use super::reference::{Asked, Value, reduce};

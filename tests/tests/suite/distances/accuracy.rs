@@ -5,8 +5,8 @@ use std::f64::consts::PI;
 use fastrand::Rng;
 use nalgebra::DMatrix;
 use tuplewise::{Device, Metric, Table};
-use tuplewise_tests::distances::{Rows, bits, metrics};
-use tuplewise_tests::{Precision, assert_within, on_every_device};
+use equipment::distances::{Rows, bits, metrics};
+use equipment::{Precision, assert_within, on_every_device};
 
 on_every_device!(
     differences_come_before_squares,

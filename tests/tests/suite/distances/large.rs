@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 use tuplewise::{Device, Error, Metric, Table};
-use tuplewise_tests::distances::{Rows, bits};
-use tuplewise_tests::{devices, gpu_test, on_every_device};
+use equipment::distances::{Rows, bits};
+use equipment::{devices, gpu_test, on_every_device};
 
 on_every_device!(rows_past_32_bits, large_tables_go_and_come_back);
 

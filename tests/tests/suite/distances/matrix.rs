@@ -2,7 +2,7 @@
 
 use nalgebra::DMatrix;
 use tuplewise::{Device, Metric};
-use tuplewise_tests::on_every_device;
+use equipment::on_every_device;
 
 on_every_device!(a_resident_result_answers_as_its_download);
 

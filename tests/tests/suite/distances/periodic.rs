@@ -4,9 +4,9 @@ use bytemuck::{Pod, Zeroable};
 use fastrand::Rng;
 use probe::pairs::Lopsided;
 use tuplewise::{Device, Error, Formula, Metric, Pair, Real, Term};
-use tuplewise_tests::devices::{PROBE_KERNELS, cpus};
-use tuplewise_tests::distances::{Reference, Rows, bits};
-use tuplewise_tests::{Precision, assert_within, on_every_device};
+use equipment::devices::{PROBE_KERNELS, cpus};
+use equipment::distances::{Reference, Rows, bits};
+use equipment::{Precision, assert_within, on_every_device};
 
 on_every_device!(
     the_minkowski_family<T>,

@@ -2,8 +2,8 @@
 
 use nalgebra::DMatrix;
 use tuplewise::{Device, Distances, Error, Float, Metric, Table};
-use tuplewise_tests::distances::Rows;
-use tuplewise_tests::on_every_device;
+use equipment::distances::Rows;
+use equipment::on_every_device;
 
 on_every_device!(bad_options, singular_spreads, results_that_do_not_fit);
 

@@ -6,8 +6,8 @@ use fastrand::Rng;
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 use tuplewise::{Device, Metric, Table};
-use tuplewise_tests::distances::{Rows, bits, metrics};
-use tuplewise_tests::{Precision, on_every_device};
+use equipment::distances::{Rows, bits, metrics};
+use equipment::{Precision, on_every_device};
 
 on_every_device!(
     every_metric_narrow<T>,

@@ -1,8 +1,8 @@
 //! Zeros, NaN and infinities, at which the metrics follow SciPy's `pdist` unless that misleads.
 
 use tuplewise::{Device, Metric};
-use tuplewise_tests::distances::{Rows, metrics};
-use tuplewise_tests::{Precision, assert_within, on_every_device};
+use equipment::distances::{Rows, metrics};
+use equipment::{Precision, assert_within, on_every_device};
 
 on_every_device!(
     edges_of_each_metric<T>,

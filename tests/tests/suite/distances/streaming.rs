@@ -7,9 +7,9 @@ use std::time::Duration;
 use fastrand::Rng;
 use rayon::prelude::*;
 use tuplewise::{Device, Distances, Error, Metric};
-use tuplewise_tests::distances::{Rows, bits};
-use tuplewise_tests::emulator::Emulator;
-use tuplewise_tests::{Precision, on_every_device};
+use equipment::distances::{Rows, bits};
+use equipment::emulator::Emulator;
+use equipment::{Precision, on_every_device};
 
 on_every_device!(
     no_tile_is_skipped,

@@ -4,7 +4,7 @@
 use fastrand::Rng;
 use tuplewise::Device;
 use tuplewise::reductions::Sum;
-use tuplewise_tests::{Precision, devices, gpu_test};
+use equipment::{Precision, devices, gpu_test};
 
 use super::{of_lists, same_bits, values};
 

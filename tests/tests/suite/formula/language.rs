@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use tuplewise::{Device, Formula};
-use tuplewise_tests::on_every_device;
+use equipment::on_every_device;
 
 use super::{of_lists, same_bits, values};
 

@@ -8,7 +8,7 @@ mod product;
 mod random;
 
 use tuplewise::{Device, Formula};
-use tuplewise_tests::Precision;
+use equipment::Precision;
 
 /// Of a product of so many lists, which are `a`, `b` and `c`.
 fn of_lists(count: usize, text: &str) -> Formula {

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Min, Sum, Var};
 use tuplewise::terms::InverseDistance;
 use tuplewise::{Device, Formula, Metric, Table};
-use tuplewise_tests::{Precision, assert_within, on_every_device, sum};
+use equipment::{Precision, assert_within, on_every_device, sum};
 
 on_every_device!(
     sums_match_plain_loops<T>,

@@ -5,7 +5,7 @@ use std::ops::{ControlFlow, Range};
 use fastrand::Rng;
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Mean, Min, Sum, Var};
 use tuplewise::{Device, Error, Formula, Mapped};
-use tuplewise_tests::{Precision, assert_within, devices, gpu_test, on_every_device, sum};
+use equipment::{Precision, assert_within, devices, gpu_test, on_every_device, sum};
 
 use super::of_lists;
 

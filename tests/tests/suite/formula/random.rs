@@ -3,7 +3,7 @@
 
 use fastrand::Rng;
 use tuplewise::Device;
-use tuplewise_tests::{Precision, devices, gpu_test};
+use equipment::{Precision, devices, gpu_test};
 
 use super::{of_lists, values};
 

@@ -4,9 +4,9 @@ use std::ops::ControlFlow;
 
 use fastrand::Rng;
 use tuplewise::{Device, Error, Metric, Neighbors, Result};
-use tuplewise_tests::distances::Rows;
-use tuplewise_tests::emulator::Emulator;
-use tuplewise_tests::on_every_device;
+use equipment::distances::Rows;
+use equipment::emulator::Emulator;
+use equipment::on_every_device;
 
 use super::{Search, each_search};
 

@@ -3,8 +3,8 @@
 
 use fastrand::Rng;
 use tuplewise::{Device, Metric};
-use tuplewise_tests::distances::Rows;
-use tuplewise_tests::{Precision, on_every_device};
+use equipment::distances::Rows;
+use equipment::{Precision, on_every_device};
 
 use super::Search;
 

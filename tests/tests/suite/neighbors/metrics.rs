@@ -3,8 +3,8 @@
 use fastrand::Rng;
 use nalgebra::DMatrix;
 use tuplewise::{Device, Metric};
-use tuplewise_tests::distances::{Rows, metrics};
-use tuplewise_tests::{Precision, on_every_device};
+use equipment::distances::{Rows, metrics};
+use equipment::{Precision, on_every_device};
 
 use super::{MINKOWSKI_FAMILY, Search};
 

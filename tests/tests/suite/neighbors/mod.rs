@@ -7,8 +7,8 @@ mod refusals;
 mod shapes;
 
 use tuplewise::{Device, Metric, Neighbors};
-use tuplewise_tests::Precision;
-use tuplewise_tests::distances::{Rows, bits};
+use equipment::Precision;
+use equipment::distances::{Rows, bits};
 
 const MINKOWSKI_FAMILY: [Metric; 6] = [
     Metric::Euclidean,

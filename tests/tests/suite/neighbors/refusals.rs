@@ -1,7 +1,7 @@
 //! Searches that cannot be made, and what their errors say.
 
 use tuplewise::{Device, Error, Metric, Result, Table};
-use tuplewise_tests::on_every_device;
+use equipment::on_every_device;
 
 use super::each_search;
 

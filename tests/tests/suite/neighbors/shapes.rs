@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use tuplewise::{Device, Metric, Table};
-use tuplewise_tests::distances::Rows;
-use tuplewise_tests::{Precision, gpu_test, on_every_device};
+use equipment::distances::Rows;
+use equipment::{Precision, gpu_test, on_every_device};
 
 use super::{MINKOWSKI_FAMILY, Search, each_search};
 
@@ -180,13 +180,13 @@ fn the_most_neighbours_in_one_set_on_the_cpu() {
 
 gpu_test! {
     fn the_most_neighbours_in_one_set_on_the_gpu() {
-        the_most_neighbours_in_one_set(&tuplewise_tests::devices::gpu());
+        the_most_neighbours_in_one_set(&equipment::devices::gpu());
     }
 
     /// Nine coordinates are too many to prune, so every pair is visited.
     fn a_gpu_searches_more_than_2_to_the_32_pairs() {
         let line = Vec::from_iter((0..100_001).map(|place| [f64::from(place); 9]));
-        let device = tuplewise_tests::devices::gpu();
+        let device = equipment::devices::gpu();
         let job = || device.neighbors(&line, Metric::Chebyshev);
         let nearest = job().nearest(1).unwrap().indices.into_vec().unwrap();
         assert!(nearest.into_iter().eq([1].into_iter().chain(0..100_000)));
@@ -195,7 +195,7 @@ gpu_test! {
 
     fn the_gpu_agrees_with_the_cpu_over_many_blocks() {
         let points = uniform::<f32>(40_001, 24, &mut Rng::with_seed(9));
-        let [on_gpu, on_cpu] = [tuplewise_tests::devices::gpu(), Device::cpu()].map(|device| {
+        let [on_gpu, on_cpu] = [equipment::devices::gpu(), Device::cpu()].map(|device| {
             let job = || device.neighbors(points.table(), Metric::Cosine);
             let nearest = job().nearest(20).unwrap();
             (nearest.indices.into_vec().unwrap(), nearest.distances.into_vec().unwrap(), job().within(0.08).unwrap())

@@ -4,7 +4,7 @@ mod pairs;
 mod product;
 
 use tuplewise::Device;
-use tuplewise_tests::devices::PROBE_KERNELS;
+use equipment::devices::PROBE_KERNELS;
 
 pub fn equipped(device: &Device) -> Device {
     device.clone().with_kernels(PROBE_KERNELS).unwrap()

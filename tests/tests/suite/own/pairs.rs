@@ -5,7 +5,7 @@ use probe::pairs::{Lopsided, Moments, Placed, Reciprocal, Three, TwoLeast};
 use tuplewise::reductions::{ArgMax, ArgMin, Max, Min, Sum};
 use tuplewise::terms::{Distance, InverseDistance};
 use tuplewise::{Device, DistanceFunction, Error, Formula, Metric, PairFunction, Result, Table};
-use tuplewise_tests::{Precision, assert_within, devices, on_every_device, sum};
+use equipment::{Precision, assert_within, devices, on_every_device, sum};
 
 use super::equipped;
 

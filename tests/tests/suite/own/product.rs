@@ -3,7 +3,7 @@
 use probe::product::{Cost, Triples};
 use tuplewise::reductions::{ArgMax, Count, Min, Sum};
 use tuplewise::{Device, Error};
-use tuplewise_tests::{Precision, devices, on_every_device};
+use equipment::{Precision, devices, on_every_device};
 
 use super::equipped;
 

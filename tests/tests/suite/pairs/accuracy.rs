@@ -3,8 +3,8 @@
 use fastrand::Rng;
 use tuplewise::Device;
 use tuplewise::reductions::Mean;
-use tuplewise_tests::pairs::{Job, Kind, Points, Value};
-use tuplewise_tests::{Precision, assert_within, on_every_device};
+use equipment::pairs::{Job, Kind, Points, Value};
+use equipment::{Precision, assert_within, on_every_device};
 
 on_every_device!(
     differences_come_before_squares,

@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 use fastrand::Rng;
 use tuplewise::reductions::Sum;
 use tuplewise::{Backend, Device, Error};
-use tuplewise_tests::pairs::{Job, Kind, Points};
-use tuplewise_tests::{devices, gpu_test, on_every_device};
+use equipment::pairs::{Job, Kind, Points};
+use equipment::{devices, gpu_test, on_every_device};
 
 on_every_device!(an_empty_job_reports_once);
 

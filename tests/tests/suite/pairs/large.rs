@@ -5,9 +5,9 @@ use std::ops::ControlFlow;
 use fastrand::Rng;
 use tuplewise::reductions::{ArgMin, Count, Mean, Sum};
 use tuplewise::{Device, Error};
-use tuplewise_tests::emulator::Emulator;
-use tuplewise_tests::pairs::{Job, Kind, Points, Reference};
-use tuplewise_tests::{Precision, assert_within, devices, gpu_test};
+use equipment::emulator::Emulator;
+use equipment::pairs::{Job, Kind, Points, Reference};
+use equipment::{Precision, assert_within, devices, gpu_test};
 
 fn lines_past_32_bits(device: &Device) {
     for (n, count, sum) in [

@@ -5,8 +5,8 @@ use std::fmt::Debug;
 use tuplewise::reductions::Sum;
 use tuplewise::terms::{Distance, InverseDistance};
 use tuplewise::{Device, Error, Result, Table};
-use tuplewise_tests::on_every_device;
-use tuplewise_tests::pairs::Kind;
+use equipment::on_every_device;
+use equipment::pairs::Kind;
 
 on_every_device!(mismatched_tables, bad_parameters, too_many_pairs);
 

@@ -3,9 +3,9 @@
 use fastrand::Rng;
 use tuplewise::reductions::{ArgMax, Min, Sum, Var};
 use tuplewise::{Device, Error};
-use tuplewise_tests::emulator::Emulator;
-use tuplewise_tests::pairs::{Job, Kind, Points};
-use tuplewise_tests::{Precision, devices, on_every_device};
+use equipment::emulator::Emulator;
+use equipment::pairs::{Job, Kind, Points};
+use equipment::{Precision, devices, on_every_device};
 
 on_every_device!(
     memory_limits<T>,

@@ -6,8 +6,8 @@ use proptest::test_runner::TestRunner;
 use tuplewise::Device;
 use tuplewise::reductions::{Sum, Var};
 use tuplewise::terms::Distance;
-use tuplewise_tests::pairs::{Job, Kind, Points, Reference};
-use tuplewise_tests::{Precision, assert_within, on_every_device};
+use equipment::pairs::{Job, Kind, Points, Reference};
+use equipment::{Precision, assert_within, on_every_device};
 
 on_every_device!(
     every_term<T>,

@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 use tuplewise::Device;
-use tuplewise_tests::pairs::{Job, Kind, Points, Reference};
-use tuplewise_tests::{Precision, assert_within, on_every_device};
+use equipment::pairs::{Job, Kind, Points, Reference};
+use equipment::{Precision, assert_within, on_every_device};
 
 on_every_device!(
     ties_go_to_the_first_pair<T>,

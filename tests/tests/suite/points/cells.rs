@@ -2,7 +2,7 @@
 
 use tuplewise::internal::PointSteps;
 use tuplewise::{Backend, Device, Error, Table};
-use tuplewise_tests::{Precision, devices, on_every_device};
+use equipment::{Precision, devices, on_every_device};
 
 use super::{in_each_layout, random};
 

@@ -3,8 +3,8 @@
 use fastrand::Rng;
 use tuplewise::internal::PointSteps;
 use tuplewise::{Device, Table};
-use tuplewise_tests::emulator::Emulator;
-use tuplewise_tests::{Precision, gpu_test, on_every_device};
+use equipment::emulator::Emulator;
+use equipment::{Precision, gpu_test, on_every_device};
 
 use super::{in_each_layout, random};
 
@@ -184,7 +184,7 @@ gpu_test! {
         for values in [random::<f32>(3_000_000, 9), nested(1_000_000, 3)] {
             let points = Table::from_rows(&values, 3).unwrap();
             let on = |device| order_of(&device, &points, Some(&[1.0]));
-            assert!(on(tuplewise_tests::devices::gpu()) == on(Device::cpu()));
+            assert!(on(equipment::devices::gpu()) == on(Device::cpu()));
         }
     }
 }

@@ -4,7 +4,7 @@ mod cells;
 mod curve;
 
 use tuplewise::{Device, Table};
-use tuplewise_tests::Precision;
+use equipment::Precision;
 
 /// Calls `check` with the table of these rows in each layout, on the host and uploaded.
 fn in_each_layout<T: Precision>(

@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use fastrand::Rng;
 use tuplewise::{Device, Element, Error};
-use tuplewise_tests::{devices, gpu_test, on_every_device};
+use equipment::{devices, gpu_test, on_every_device};
 
 use super::reference::{Lists, digits, in_every_size};
 

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::ops::Bound;
 
 use tuplewise::{Device, Error, Result, Table};
-use tuplewise_tests::{devices, on_every_device};
+use equipment::{devices, on_every_device};
 
 on_every_device!(bad_products, results_that_do_not_fit);
 

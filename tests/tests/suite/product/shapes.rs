@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 use tuplewise::{Device, Element, Table};
-use tuplewise_tests::on_every_device;
+use equipment::on_every_device;
 
 use super::reference::{Lists, digits, in_every_size};
 

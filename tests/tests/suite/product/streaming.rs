@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 
 use tuplewise::{Device, Error, ProductBlock, Table};
-use tuplewise_tests::emulator::Emulator;
-use tuplewise_tests::on_every_device;
+use equipment::emulator::Emulator;
+use equipment::on_every_device;
 
 use super::reference::Lists;
 

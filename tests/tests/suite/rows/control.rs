@@ -6,8 +6,8 @@ use fastrand::Rng;
 use tuplewise::reductions::Sum;
 use tuplewise::terms::InverseDistance;
 use tuplewise::{Bins, Device, Error, Progress, Result};
-use tuplewise_tests::on_every_device;
-use tuplewise_tests::pairs::Points;
+use equipment::on_every_device;
+use equipment::pairs::Points;
 
 use super::both_ways;
 use super::scene::Scene;

@@ -3,8 +3,8 @@
 use fastrand::Rng;
 use tuplewise::Device;
 use tuplewise::reductions::{ArgMax, ArgMin, Count};
-use tuplewise_tests::pairs::{Kind, Points};
-use tuplewise_tests::{Precision, on_every_device};
+use equipment::pairs::{Kind, Points};
+use equipment::{Precision, on_every_device};
 
 use super::reference::Nested;
 use super::scene::{Scene, extreme_scales};

@@ -1,8 +1,8 @@
 //! The gradient by the nested loop: of built-in terms by calculus, and of any other by finite differences.
 
 use tuplewise::{Device, Gradient, Pairs, Result};
-use tuplewise_tests::pairs::{Kind, Value};
-use tuplewise_tests::{Precision, assert_within, sum};
+use equipment::pairs::{Kind, Value};
+use equipment::{Precision, assert_within, sum};
 
 use super::both_ways;
 use super::reference::{Link, Nested, tolerance};

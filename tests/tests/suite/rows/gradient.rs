@@ -4,8 +4,8 @@ use fastrand::Rng;
 use tuplewise::reductions::Sum;
 use tuplewise::terms::InverseDistance;
 use tuplewise::{Device, Formula, Table};
-use tuplewise_tests::pairs::{Kind, Points};
-use tuplewise_tests::{Precision, assert_within, on_every_device, sum};
+use equipment::pairs::{Kind, Points};
+use equipment::{Precision, assert_within, on_every_device, sum};
 
 use super::derivatives::{Expected, Function, five_point};
 use super::reference::{Link, tolerance};

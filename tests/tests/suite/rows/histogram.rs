@@ -4,8 +4,8 @@ use std::f64::consts::PI;
 
 use fastrand::Rng;
 use tuplewise::{Bins, Device, PairCounts};
-use tuplewise_tests::pairs::Points;
-use tuplewise_tests::{Precision, assert_within, on_every_device, sum};
+use equipment::pairs::Points;
+use equipment::{Precision, assert_within, on_every_device, sum};
 
 use super::reference::Nested;
 use super::scene::{Scene, extreme_scales, scattered};

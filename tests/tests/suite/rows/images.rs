@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use tuplewise::reductions::{Max, Sum};
 use tuplewise::{Device, Formula};
-use tuplewise_tests::{Precision, assert_within, on_every_device, sum};
+use equipment::{Precision, assert_within, on_every_device, sum};
 
 use super::both_ways;
 

@@ -3,8 +3,8 @@
 use fastrand::Rng;
 use tuplewise::reductions::{Count, Max};
 use tuplewise::{Bins, Device};
-use tuplewise_tests::pairs::{Kind, Points};
-use tuplewise_tests::{Precision, assert_within, devices, gpu_test};
+use equipment::pairs::{Kind, Points};
+use equipment::{Precision, assert_within, devices, gpu_test};
 
 use super::reference::tolerance;
 use super::scene::{Scene, lattice};

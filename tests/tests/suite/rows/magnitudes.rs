@@ -6,11 +6,11 @@ use fastrand::Rng;
 use tuplewise::reductions::{Max, Mean, Min, Std, Sum};
 use tuplewise::terms::{Distance, Gaussian, InverseDistance, SquaredDistance};
 use tuplewise::{Device, Error, Pairs, Progress};
-use tuplewise_tests::emulator::Emulator;
-use tuplewise_tests::pairs::unbounded::{Big, Link, links};
-use tuplewise_tests::pairs::{Job, Kind, Points, Results};
-use tuplewise_tests::ranks::on_ranks;
-use tuplewise_tests::{Precision, assert_within, on_every_device};
+use equipment::emulator::Emulator;
+use equipment::pairs::unbounded::{Big, Link, links};
+use equipment::pairs::{Job, Kind, Points, Results};
+use equipment::ranks::on_ranks;
+use equipment::{Precision, assert_within, on_every_device};
 
 use super::both_ways;
 

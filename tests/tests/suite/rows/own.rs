@@ -6,8 +6,8 @@ use probe::pairs::{Lopsided, Moments, Placed, Skewed, Three, TwoLeast};
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Sum};
 use tuplewise::terms::Distance;
 use tuplewise::{Device, Error, Formula, PairFunction};
-use tuplewise_tests::pairs::Points;
-use tuplewise_tests::{Precision, assert_within, devices, on_every_device, sum};
+use equipment::pairs::Points;
+use equipment::{Precision, assert_within, devices, on_every_device, sum};
 
 use super::both_ways;
 use super::derivatives::Expected;

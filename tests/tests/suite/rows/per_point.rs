@@ -4,8 +4,8 @@ use fastrand::Rng;
 use tuplewise::Device;
 use tuplewise::reductions::{ArgMax, ArgMin, Sum, Var};
 use tuplewise::terms::Distance;
-use tuplewise_tests::pairs::{Kind, Points};
-use tuplewise_tests::{Precision, assert_within, on_every_device};
+use equipment::pairs::{Kind, Points};
+use equipment::{Precision, assert_within, on_every_device};
 
 use super::scene::Scene;
 use super::{RAGGED_COUNTS, WIDTHS};

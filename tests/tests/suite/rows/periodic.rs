@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 use tuplewise::Device;
-use tuplewise_tests::pairs::{Kind, Points};
-use tuplewise_tests::{Precision, on_every_device};
+use equipment::pairs::{Kind, Points};
+use equipment::{Precision, on_every_device};
 
 use super::scene::{Scene, scattered};
 

@@ -3,8 +3,8 @@
 
 use tuplewise::Device;
 use tuplewise::reductions::Sum;
-use tuplewise_tests::Precision;
-use tuplewise_tests::pairs::{Kind, Points, Reference, Results, Value};
+use equipment::Precision;
+use equipment::pairs::{Kind, Points, Reference, Results, Value};
 
 use super::both_ways;
 use super::scene::Scene;

@@ -3,7 +3,7 @@
 use tuplewise::reductions::Sum;
 use tuplewise::terms::{Distance, Gaussian};
 use tuplewise::{Bins, Device, Pairs, Table};
-use tuplewise_tests::on_every_device;
+use equipment::on_every_device;
 
 use super::both_ways;
 use crate::pairs::refusals::assert_refused;

@@ -4,9 +4,9 @@ use fastrand::Rng;
 use tuplewise::reductions::{ArgMin, Count, Max, Sum, Var};
 use tuplewise::terms::InverseDistance;
 use tuplewise::{Bins, Device, Error, Result, Table};
-use tuplewise_tests::emulator::Emulator;
-use tuplewise_tests::pairs::{Kind, Points};
-use tuplewise_tests::{Precision, devices, on_every_device};
+use equipment::emulator::Emulator;
+use equipment::pairs::{Kind, Points};
+use equipment::{Precision, devices, on_every_device};
 
 use super::both_ways;
 use super::scene::{Scene, scattered};

@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 use tuplewise::{Bins, Device, Histogram, Pairs};
-use tuplewise_tests::Precision;
-use tuplewise_tests::pairs::{Job, Points};
+use equipment::Precision;
+use equipment::pairs::{Job, Points};
 
 #[derive(Clone)]
 pub struct Scene<T> {

@@ -9,7 +9,7 @@ use interpreter::Code;
 use tuplewise::internal::{LoadOptions, Program, Splice, Step, with_options};
 use tuplewise_gpu::arch::formula::FORMULA_MARK;
 use tuplewise_gpu::ops::formula::{Operation, PARAMETERS, Purpose, VARIABLES};
-use tuplewise_tests::emulator::formula::evaluate;
+use equipment::emulator::formula::evaluate;
 
 const OPERANDS: usize = VARIABLES + PARAMETERS;
 

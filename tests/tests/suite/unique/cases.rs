@@ -1,7 +1,7 @@
 //! Small inputs with known answers.
 
 use tuplewise::{Device, MixedTable, Table};
-use tuplewise_tests::on_every_device;
+use equipment::on_every_device;
 
 use super::reference::{Order, Rows, check_lists, compare};
 

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use rayon::prelude::*;
 use tuplewise::{Backend, Device, Error, Table};
-use tuplewise_tests::{devices, gpu_test};
+use equipment::{devices, gpu_test};
 
 use super::reference::{Order, Rows, Sample};
 

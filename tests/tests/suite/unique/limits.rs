@@ -4,8 +4,8 @@ use std::ops::ControlFlow;
 
 use fastrand::Rng;
 use tuplewise::{Device, Error, MixedTable, Table};
-use tuplewise_tests::emulator::Emulator;
-use tuplewise_tests::{devices, on_every_device};
+use equipment::emulator::Emulator;
+use equipment::{devices, on_every_device};
 
 use super::reference::{Order, Rows};
 

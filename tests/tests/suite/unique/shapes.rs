@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use tuplewise::{Device, Table};
-use tuplewise_tests::on_every_device;
+use equipment::on_every_device;
 
 use super::reference::{Order, Rows, Sample};
 

@@ -45,15 +45,24 @@ pub fn build(check: bool, only: &str) -> Result<()> {
         };
         println!("{path}: {state}, {} KB", fresh.len() / 1000);
     }
-    ensure!(stale.is_empty(), "run `cargo xtask build-ptx` and commit {}", stale.join(", "));
+    ensure!(
+        stale.is_empty(),
+        "run `cargo xtask build-ptx` and commit {}",
+        stale.join(", ")
+    );
     Ok(())
 }
 
 /// Each module's path and text. They share one run of the compiler, as checking the crate takes longer than
 /// compiling most modules does.
-fn build_together((major, minor): (u32, u32), modules: &[&Module]) -> Result<Vec<(String, String)>> {
+fn build_together(
+    (major, minor): (u32, u32),
+    modules: &[&Module],
+) -> Result<Vec<(String, String)>> {
     let builder = PtxBuilder::new("gpu").arch(&format!("sm_{major}{minor}"));
-    let builder = (modules.iter()).fold(builder, |builder, module| builder.cfg("tuplewise_module", module.name));
+    let builder = (modules.iter()).fold(builder, |builder, module| {
+        builder.cfg("tuplewise_module", module.name)
+    });
     let text = fs::read_to_string(builder.build()?)?;
     let compiled = Compiled::parse(&text)?;
     let has = |module: &Module, entry: &str| module.entries.iter().any(|&(name, _)| name == entry);
@@ -64,7 +73,10 @@ fn build_together((major, minor): (u32, u32), modules: &[&Module]) -> Result<Vec
             _ => compiled.part(|entry| has(module, entry)),
         };
         let (path, bytes) = (path_of(module.name), text.len());
-        ensure!(bytes <= MOST_BYTES_IN_A_MODULE, "{path} would have {bytes} bytes: split it");
+        ensure!(
+            bytes <= MOST_BYTES_IN_A_MODULE,
+            "{path} would have {bytes} bytes: split it"
+        );
         Ok((path, text))
     };
     modules.iter().map(file).collect()

@@ -55,12 +55,6 @@ pub trait Term: Pod + Send + Sync {
     fn built_in(&self) -> Option<BuiltIn> {
         None
     }
-
-    /// The same built-in term, with the length and the energy of `term`.
-    #[doc(hidden)]
-    fn with_parameters_of(self, _term: BuiltIn) -> Self {
-        self
-    }
 }
 
 /// A [`Term`] that supplies its derivative, for `Pairs::gradient`. To run on a GPU it needs

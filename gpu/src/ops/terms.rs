@@ -110,14 +110,6 @@ impl Term for InverseDistance {
             BuiltIn::of(BuiltIn::SOFTENED, self.softening, 1.0)
         }
     }
-
-    fn with_parameters_of(self, term: BuiltIn) -> Self {
-        if self.softening == 0.0 {
-            self
-        } else {
-            Self::softened(term.length)
-        }
-    }
 }
 
 impl Differentiable for InverseDistance {
@@ -159,10 +151,6 @@ impl Term for Gaussian {
     fn built_in(&self) -> Option<BuiltIn> {
         BuiltIn::of(BuiltIn::GAUSSIAN, self.sigma, 1.0)
     }
-
-    fn with_parameters_of(self, term: BuiltIn) -> Self {
-        Self::new(term.length)
-    }
 }
 
 impl Differentiable for Gaussian {
@@ -201,10 +189,6 @@ impl Term for LennardJones {
 
     fn built_in(&self) -> Option<BuiltIn> {
         BuiltIn::of(BuiltIn::LENNARD_JONES, self.sigma, self.epsilon)
-    }
-
-    fn with_parameters_of(self, term: BuiltIn) -> Self {
-        Self::new(term.length, term.energy)
     }
 }
 

@@ -54,7 +54,8 @@ float!(f32, Single);
 float!(f64, Double);
 
 /// Compiles these functions for `f32` and `f64` in this crate, so that users' crates do not. Each must be
-/// `#[inline(never)]`: only then does rustc link to an earlier crate's copy in an optimised build.
+/// `#[inline(never)]`: only then does rustc link to an earlier crate's copy in an optimised build. The other
+/// long generic functions have that attribute for the same reason.
 macro_rules! precompile {
     ($($function:ident),+) => {
         #[cfg(not(test))]

@@ -1,7 +1,5 @@
 //! Allocation on the host that fails with an error, where a `Vec` would end the process.
 
-use rayon::prelude::*;
-
 use crate::{Backend, Error, Result};
 
 /// Zeros, or an error where a `Vec` would end the process.

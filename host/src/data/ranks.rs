@@ -20,9 +20,10 @@ impl Device {
 impl Team<'_> {
     /// Refuses tables that differ among the ranks. A program that gave each rank its own part of the points
     /// would otherwise get an answer, and a wrong one.
+    #[inline(never)]
     pub(crate) fn agree_on_tables<'t, T: Element>(
         &self,
-        tables: impl IntoIterator<Item = &'t Table<'t, T>>,
+        tables: &mut dyn Iterator<Item = &'t Table<'t, T>>,
     ) -> Result<()> {
         if self.is_alone() {
             return Ok(());

@@ -144,6 +144,7 @@ impl Gpu {
         }
     }
 
+    #[inline(never)]
     fn upload<T: Pod + Send + Sync>(self: &Arc<Self>, view: &View<T>) -> Result<Resident> {
         let (rows, width) = view.shape();
         let buffer = self.allocate::<T>((rows as u64).saturating_mul(width as u64))?;

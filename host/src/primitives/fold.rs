@@ -62,6 +62,7 @@ impl Launches {
 
     /// # Safety
     /// `launch` stores a partial for each of its tiles.
+    #[inline(never)]
     pub unsafe fn reduce<M: Merging>(
         &self,
         gpu: &Arc<Gpu>,

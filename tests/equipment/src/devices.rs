@@ -9,7 +9,8 @@ use crate::emulator::Emulator;
 
 /// The kernels of [`probe::Probe`].
 // SAFETY: `cargo xtask build-ptx` writes this file.
-pub const PROBE_KERNELS: Kernels = unsafe { Kernels::from_ptx(include_str!("../../probe/probe.ptx")) };
+pub const PROBE_KERNELS: Kernels =
+    unsafe { Kernels::from_ptx(include_str!("../../probe/probe.ptx")) };
 
 /// The CPU, with each instruction set that it has.
 pub fn cpus() -> impl Iterator<Item = Device> {

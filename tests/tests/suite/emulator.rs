@@ -1,11 +1,11 @@
 //! The emulator catches the faults that it is there to catch.
 
+use equipment::emulator::{Launch, Memory};
 use fastrand::Rng;
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::shared::Shared;
 use tuplewise_gpu::arch::thread::{sync_threads, sync_threads_or, thread_idx_x};
 use tuplewise_gpu::arch::warp::shuffle_down;
-use equipment::emulator::{Launch, Memory};
 
 /// Runs one block, whose threads get their index and an array of eight values.
 fn run(body: unsafe fn(u32, Global<f32>)) {

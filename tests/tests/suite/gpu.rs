@@ -2,11 +2,11 @@
 
 use std::ops::ControlFlow;
 
+use equipment::{devices, gpu_test};
 use probe::Probe;
 use tuplewise::reductions::Sum;
 use tuplewise::terms::Distance;
 use tuplewise::{Backend, Device, Error, Table, Term};
-use equipment::{devices, gpu_test};
 
 fn backend_of(device: &Device, points: &Table<f32>) -> Backend {
     backend_for(Distance, device, points)

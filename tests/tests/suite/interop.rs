@@ -55,6 +55,7 @@ fn resident_distances_are_a_table() {
 mod gpu {
     use std::sync::Arc;
 
+    use equipment::gpu_test;
     use tuplewise::cust::memory::{
         AsyncCopyDestination, CopyDestination, DeviceBuffer, LockedBuffer,
     };
@@ -62,7 +63,6 @@ mod gpu {
     use tuplewise::cust::{self, context::legacy};
     use tuplewise::reductions::Sum;
     use tuplewise::{Device, Table};
-    use equipment::gpu_test;
 
     use crate::jobs::{self, Call, bits, points};
 

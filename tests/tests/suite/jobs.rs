@@ -2,13 +2,13 @@
 
 use std::ops::ControlFlow;
 
+use equipment::Precision;
 use fastrand::Rng;
 use tuplewise::reductions::{ArgMin, Count, Max, Sum, Var};
 use tuplewise::terms::Distance;
 use tuplewise::{
     Bins, Device, Error, Formula, Mapped, Metric, Pairs, Progress, Ranks, Result, Table,
 };
-use equipment::Precision;
 
 /// What a job is given.
 #[derive(Clone)]

@@ -57,7 +57,10 @@ fn no_folder_imports_against_the_order() {
 fn every_way_to_import_a_later_folder_is_found() {
     let faults_of = |code: &str| {
         let root = "pub use late::{Thing, other::Renamed as Alias};\npub use early::Fine;";
-        let sources = [("lib".into(), root.into()), ("early/inner".into(), code.into())];
+        let sources = [
+            ("lib".into(), root.into()),
+            ("early/inner".into(), code.into()),
+        ];
         faults(&sources, &["early", "late"]).len()
     };
     for code in [
@@ -71,8 +74,14 @@ fn every_way_to_import_a_later_folder_is_found() {
     ] {
         assert!(faults_of(code) > 0, "{code}");
     }
-    assert_eq!(faults_of("/// [crate::Thing]\nuse crate::Fine;\nuse super::x;"), 0);
-    assert_eq!(faults(&[("lib".into(), "".into()), ("new".into(), "".into())], &[]).len(), 1);
+    assert_eq!(
+        faults_of("/// [crate::Thing]\nuse crate::Fine;\nuse super::x;"),
+        0
+    );
+    assert_eq!(
+        faults(&[("lib".into(), "".into()), ("new".into(), "".into())], &[]).len(),
+        1
+    );
 }
 
 /// Each file's module, with slashes, and its text.
@@ -81,14 +90,18 @@ fn sources(folder: &Path, module: &str) -> Vec<(String, String)> {
     let of_path = |path: PathBuf| {
         let inner = match path.file_stem().unwrap().to_str().unwrap() {
             "mod" => module.to_owned(),
-            name => format!("{module}/{name}").trim_start_matches('/').to_owned(),
+            name => format!("{module}/{name}")
+                .trim_start_matches('/')
+                .to_owned(),
         };
         match path.is_dir() {
             true => sources(&path, &inner),
             false => vec![(inner, fs::read_to_string(path).unwrap())],
         }
     };
-    paths.flat_map(|entry| of_path(entry.unwrap().path())).collect()
+    paths
+        .flat_map(|entry| of_path(entry.unwrap().path()))
+        .collect()
 }
 
 fn faults(sources: &[(String, String)], order: &[&str]) -> Vec<String> {
@@ -135,7 +148,10 @@ fn paths(code: &str, start: &str) -> Vec<String> {
     for (at, _) in code.match_indices(start) {
         let (mut path, mut groups) = (Vec::new(), Vec::new());
         let mut expects_name = true;
-        for token in token.find_iter(&code[at + start.len()..]).map(|found| found.as_str()) {
+        for token in token
+            .find_iter(&code[at + start.len()..])
+            .map(|found| found.as_str())
+        {
             match token {
                 "::" | "as" => expects_name = true,
                 "{" if expects_name => groups.push(path.len()),

@@ -4,12 +4,12 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use equipment::ranks::on_ranks;
+use equipment::{devices, gpu_test, on_every_device};
 use probe::pairs::Reciprocal;
 use tuplewise::reductions::Sum;
 use tuplewise::terms::Distance;
 use tuplewise::{Device, Error, Formula, Metric, Progress, Table};
-use equipment::ranks::on_ranks;
-use equipment::{devices, gpu_test, on_every_device};
 
 use crate::jobs::{self, Call, bits, points};
 use crate::own::equipped;

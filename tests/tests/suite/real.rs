@@ -1,12 +1,12 @@
 //! A term from outside the library, and through it the documented accuracy of each operation.
 
+use equipment::devices::{self, PROBE_KERNELS};
+use equipment::pairs::{Job, Points};
+use equipment::{Precision, assert_within, on_every_device};
 use fastrand::Rng;
 use probe::Probe;
 use tuplewise::reductions::{Max, Sum};
 use tuplewise::{Device, Error};
-use equipment::devices::{self, PROBE_KERNELS};
-use equipment::pairs::{Job, Points};
-use equipment::{Precision, assert_within, on_every_device};
 
 on_every_device!(
     operations_keep_to_their_bounds<T>,

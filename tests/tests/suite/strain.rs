@@ -2,10 +2,10 @@
 
 use std::ops::ControlFlow;
 
-use tuplewise::reductions::Sum;
-use tuplewise::{Device, Error, Formula, Metric, Progress, Table};
 use equipment::emulator::Emulator;
 use equipment::{devices, gpu_test, on_every_device};
+use tuplewise::reductions::Sum;
+use tuplewise::{Device, Error, Formula, Metric, Progress, Table};
 
 use crate::jobs::{self, Call, bits, points};
 

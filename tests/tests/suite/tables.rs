@@ -1,13 +1,13 @@
 //! Every way of giving points leads to the same bits.
 
+use equipment::emulator::Emulator;
+use equipment::pairs::{Job, Kind, Points};
+use equipment::{devices, on_every_device};
 use fastrand::Rng;
 use nalgebra::{DMatrix, Point3, Vector3};
 use tuplewise::reductions::{Count, Sum};
 use tuplewise::terms::Distance;
 use tuplewise::{Device, Table};
-use equipment::emulator::Emulator;
-use equipment::pairs::{Job, Kind, Points};
-use equipment::{devices, on_every_device};
 
 use crate::pairs::refusals::assert_refused;
 

@@ -1,16 +1,16 @@
 //! Every kernel of the library, on ragged jobs so small that `compute-sanitizer`'s slowest
 //! tool gets through them in seconds.
 
+use equipment::distances::Rows;
+use equipment::emulator::Emulator;
+use equipment::pairs::{Job, Kind, Points};
+use equipment::{Precision, assert_within, on_every_device};
 use fastrand::Rng;
 use tuplewise::internal::Module;
 use tuplewise::reductions::Sum;
 use tuplewise::terms::Gaussian;
 use tuplewise::{Device, Element, Metric};
 use tuplewise_gpu::manifest::MODULES;
-use equipment::distances::Rows;
-use equipment::emulator::Emulator;
-use equipment::pairs::{Job, Kind, Points};
-use equipment::{Precision, assert_within, on_every_device};
 
 use crate::jobs::{self, Call, points};
 

@@ -2,10 +2,10 @@
 
 use std::fmt::Debug;
 
+use equipment::on_every_device;
 use tuplewise::reductions::{Count, Sum};
 use tuplewise::terms::Distance;
 use tuplewise::{Bins, Device, Element, Metric, MixedTable, Result, Table};
-use equipment::on_every_device;
 
 on_every_device!(
     a_missing_coordinate_is_nan,

@@ -86,6 +86,7 @@ impl<'a, T: Element> Table<'a, T> {
 
     /// The table without a mask, where it is: a copy with NaN in the missing cells, if there are any.
     /// Among integers they are an error.
+    #[inline(never)]
     pub(crate) fn with_nan_for_missing(mut self) -> Result<Self> {
         let (Some((row, column)), Some(validity)) = (self.first_missing(), self.validity.take())
         else {

@@ -83,10 +83,8 @@ impl Outcome {
         }
     }
 
-    pub(crate) fn of_each_column<V: Send>(
-        &self,
-        value: impl Fn(Entry) -> V + Sync,
-    ) -> Result<Vec<V>> {
+    /// `value` is a pointer, so that this is compiled once for each type of result.
+    pub(crate) fn of_each_column<V: Send>(&self, value: fn(Entry) -> V) -> Result<Vec<V>> {
         self.tabulate(self.width, |column| value(self.entry(0, column, 0)))
     }
 
@@ -94,7 +92,7 @@ impl Outcome {
         &self,
         part: usize,
         column: usize,
-        value: &(impl Fn(Entry) -> V + Sync),
+        value: fn(Entry) -> V,
     ) -> Result<Vec<V>> {
         self.tabulate(self.groups(), |group| {
             value(self.entry(part, column, group))
@@ -103,11 +101,11 @@ impl Outcome {
 
     pub(crate) fn of_each_column_and_group<V: Send>(
         &self,
-        value: impl Fn(Entry) -> V + Sync,
+        value: fn(Entry) -> V,
     ) -> Result<Vec<Vec<V>>> {
         let mut columns = with_room(self.width)?;
         for column in 0..self.width {
-            columns.push(self.of_each_group(0, column, &value)?);
+            columns.push(self.of_each_group(0, column, value)?);
         }
         Ok(columns)
     }

@@ -173,7 +173,7 @@ macro_rules! tuple_of_columns {
 
             fn each_by_key<S: Statistic>(outcome: &Outcome) -> Result<Self::EachByKey<S>> {
                 let mut part = counter();
-                Ok(($(outcome.of_each_group(part(), 0, &S::value::<$type>)?,)*))
+                Ok(($(outcome.of_each_group(part(), 0, S::value::<$type>)?,)*))
             }
         }
     };

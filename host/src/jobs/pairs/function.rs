@@ -46,10 +46,7 @@ impl<F: Term> OfPair for F {
         statistics: Statistics,
     ) -> Result<ExtendedSummary> {
         if const { F::IS_BUILT_IN } {
-            let term = self.built_in().expect("it says so");
-            built_in::total(job, term, statistics, &|job, term| {
-                run::summarise_term(job, self.with_parameters_of(term), statistics)
-            })
+            built_in::total(job, self.built_in().expect("it says so"), statistics)
         } else if job.is_plain() {
             Ok(run::summarise_term(job, self, statistics)?.into())
         } else {

@@ -219,6 +219,7 @@ struct PackedSet {
 }
 
 impl PackedSet {
+    #[inline(never)]
     fn new<T: Scalar>(gpu: &Arc<Gpu>, problem: &Problem<T>, set: &Set<T>) -> Result<Self> {
         let (pitch, values, groups) = Self::sizes(problem, set);
         let packed = Self {

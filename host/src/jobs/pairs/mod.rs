@@ -243,19 +243,19 @@ impl<'a, T: Float> Pairs<'a, T> {
         Team::run(
             self,
             |job| (&job.team, &mut job.progress),
-            |job| {
-                let options = [
-                    &job.others,
-                    &job.weights,
-                    &job.other_weights,
-                    &job.attributes,
-                    &job.other_attributes,
-                ];
-                job.team
-                    .agree_on_tables(options.into_iter().flatten().chain([&job.points]))?;
-                work(job)
-            },
+            |job| job.agree_on_tables().and_then(|()| work(job)),
         )
+    }
+
+    fn agree_on_tables(&self) -> Result<()> {
+        let options = [
+            &self.others,
+            &self.weights,
+            &self.other_weights,
+            &self.attributes,
+            &self.other_attributes,
+        ];
+        (self.team).agree_on_tables(&mut options.into_iter().flatten().chain([&self.points]))
     }
 
     /// The same job on other points, each set with its weights, and without attributes.

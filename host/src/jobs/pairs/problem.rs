@@ -23,6 +23,7 @@ pub(crate) struct Problem<'a, T> {
 }
 
 impl<'a, T> Problem<'a, T> {
+    #[inline(never)]
     pub fn new(job: &Pairs<'a, T>, statistics: Statistics) -> Result<Self>
     where
         T: Element,

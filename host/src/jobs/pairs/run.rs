@@ -4,7 +4,9 @@ use tuplewise_gpu::ops::formula::Purpose;
 use tuplewise_gpu::ops::function::{OfPair, Several};
 use tuplewise_gpu::ops::reduction::{Merging, Statistics, Summaries, Summary};
 use tuplewise_gpu::schedule::pairs::{Combine, FromValues, Reducer, Summarise};
-use tuplewise_gpu::terms::BuiltIn;
+use tuplewise_gpu::terms::{
+    BuiltIn, Distance, Gaussian, InverseDistance, LennardJones, SquaredDistance,
+};
 
 use super::cpu::TallyTile;
 use super::gpu::Kernel;
@@ -22,6 +24,30 @@ use crate::{Formula, Reduction, Result, Table, Term, Terms};
 /// Fewer make too few tiles to use much of a card, however wide the points are.
 const PAIRS_THAT_FILL_A_GPU: u64 = 500_000;
 
+/// The CPU has a loop for each built-in term's own type, and a GPU one kernel for them all.
+pub(super) fn summarise_built_in<T: Simd>(
+    job: Pairs<T>,
+    term: BuiltIn,
+    statistics: Statistics,
+) -> Result<Summary> {
+    let run = Run::new(job, statistics, Needs::default())?;
+    let (count, kernel) = (
+        run.problem.count,
+        Kernel::built_in(term, run.problem.variant),
+    );
+    let BuiltIn { length, energy, .. } = term;
+    let [summary] = run.finish(Summaries, Ok(kernel), 0, &|work| match term.kind as u32 {
+        BuiltIn::DISTANCE => work.tally(Summarise(Distance)),
+        BuiltIn::SQUARED_DISTANCE => work.tally(Summarise(SquaredDistance)),
+        BuiltIn::INVERSE_DISTANCE => work.tally(Summarise(InverseDistance::new())),
+        BuiltIn::SOFTENED => work.tally(Summarise(InverseDistance::softened(length))),
+        BuiltIn::GAUSSIAN => work.tally(Summarise(Gaussian::new(length))),
+        BuiltIn::LENNARD_JONES => work.tally(Summarise(LennardJones::new(length, energy))),
+        kind => unreachable!("there is no built-in term {kind}"),
+    })?;
+    Ok(Summary { count, ..summary })
+}
+
 pub(crate) fn summarise_term<T: Simd, F: Term>(
     job: Pairs<T>,
     term: F,
@@ -29,15 +55,8 @@ pub(crate) fn summarise_term<T: Simd, F: Term>(
 ) -> Result<Summary> {
     let run = Run::new(job, statistics, Needs::of_term::<F>())?;
     let (count, variant) = (run.problem.count, run.problem.variant);
-    let [summary] = match term.built_in() {
-        Some(built_in) => {
-            run.with_reducer(Summarise(term), Ok(Kernel::built_in(built_in, variant)))
-        }
-        None => {
-            let kernel = Kernel::own_term(run.job.device, term, variant);
-            run.with_reducer(Summarise(term), kernel)
-        }
-    }?;
+    let kernel = Kernel::own_term(run.job.device, term, variant);
+    let [summary] = run.with_reducer(Summarise(term), kernel)?;
     Ok(Summary { count, ..summary })
 }
 

@@ -159,6 +159,7 @@ pub(crate) struct Layout<T> {
 
 impl<T: Simd> Layout<T> {
     /// Its own memory, and that which making it takes.
+    #[inline(never)]
     pub fn bytes(place: Place, sets: &Sets<T>) -> u64 {
         let (width, is_pruned) = (sets.variant.pairs.width, sets.variant.is(Flags::PRUNED));
         let of_set = |set: &Set<T>| {
@@ -183,6 +184,7 @@ impl<T: Simd> Layout<T> {
         sets.all().map(of_set).fold(tree, u64::saturating_add)
     }
 
+    #[inline(never)]
     pub fn new(place: Place, sets: &Sets<T>) -> Result<Self> {
         let (variant, mut tree) = (sets.variant, sets.tree());
         let (mut values, mut flags, mut sides) = (Vec::new(), Vec::new(), Global::NONE);

@@ -41,6 +41,7 @@ pub(crate) struct Recording<'a, T, M: Merging> {
 impl<T: Simd, M: Merging> Recording<'_, T, M> {
     /// The total, and the results as an array of `E`, where they were computed. Unless they are to stay
     /// `resident`, it leaves room to download them.
+    #[inline(never)]
     pub fn run<E: bytemuck::Pod + Send + Sync>(
         self,
         device: &Device,

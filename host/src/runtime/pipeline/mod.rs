@@ -7,14 +7,17 @@ use std::time::{Duration, Instant};
 use super::cpu::Cpu;
 use crate::Result;
 
+type Fill<'a, P, T> = dyn FnMut(&P, &mut [T]) -> Result<()> + Send + 'a;
+type Take<'a, P, T> = dyn FnMut(&P, &[T], Duration) -> Result<()> + 'a;
+
 /// For each of `pieces` in order, calls `fill` in the pool and then `take` on this thread,
 /// with the same buffer and the time that filling it took.
 pub(crate) fn pipelined<P: Sync, T: Send>(
     cpu: &Cpu,
     pieces: &mut dyn Iterator<Item = P>,
     [mut filling, mut filled]: [&mut [T]; 2],
-    fill: &mut (dyn FnMut(&P, &mut [T]) -> Result<()> + Send),
-    take: &mut dyn FnMut(&P, &[T], Duration) -> Result<()>,
+    fill: &mut Fill<P, T>,
+    take: &mut Take<P, T>,
 ) -> Result<()> {
     let mut timed_fill = |piece: &P, values: &mut [T]| {
         let started = Instant::now();

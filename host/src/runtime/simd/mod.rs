@@ -83,11 +83,17 @@ pub(crate) fn prefetch<T>(_address: *const T) {
 }
 
 /// Work that is compiled once for each instruction set.
-pub(crate) trait Vectorised<T> {
+pub(crate) trait Vectorised<T>: Sized {
     type Output;
 
     /// It, and all that it does with `R`, must be `#[inline(always)]`.
     fn run<R: Vector<Scalar = T, Register = R>>(self) -> Self::Output;
+
+    /// With the instructions that every CPU of its kind has.
+    #[inline(never)]
+    fn with_baseline<R: Vector<Scalar = T, Register = R>>(self) -> Self::Output {
+        self.run::<R>()
+    }
 }
 
 pub(crate) trait Simd: Native {
@@ -96,16 +102,16 @@ pub(crate) trait Simd: Native {
             // SAFETY: an `InstructionSet` is only made for what was detected.
             #[cfg(target_arch = "x86_64")]
             Kind::Avx512 => unsafe {
-                x86::with_avx512::<Self::Either<x86::F32x16, x86::F64x8>, W>(work)
+                x86::Compiled::with_avx512::<Self::Either<x86::F32x16, x86::F64x8>>(work)
             },
             // SAFETY: as above.
             #[cfg(target_arch = "x86_64")]
             Kind::Avx2 => unsafe {
-                x86::with_avx2::<Self::Either<x86::F32x8, x86::F64x4>, W>(work)
+                x86::Compiled::with_avx2::<Self::Either<x86::F32x8, x86::F64x4>>(work)
             },
             #[cfg(target_arch = "aarch64")]
-            Kind::Neon => work.run::<Self::Either<neon::F32x4, neon::F64x2>>(),
-            Kind::Portable => work.run::<Self>(),
+            Kind::Neon => work.with_baseline::<Self::Either<neon::F32x4, neon::F64x2>>(),
+            Kind::Portable => work.with_baseline::<Self>(),
         })
     }
 }

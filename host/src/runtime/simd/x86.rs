@@ -14,15 +14,25 @@ pub(super) fn has_avx512() -> bool {
     has_avx2() && is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512dq")
 }
 
-#[target_feature(enable = "avx2,fma")]
-pub(super) fn with_avx2<R: Vector<Register = R>, W: Vectorised<R::Scalar>>(work: W) -> W::Output {
-    work.run::<R>()
+/// Rustc puts a trait's method into the codegen unit of its `Self`. Free functions would all land in one, and
+/// leave the other cores idle for half of the build.
+pub(super) trait Compiled<T>: Vectorised<T> {
+    /// # Safety
+    /// The CPU [has them](has_avx2).
+    #[target_feature(enable = "avx2,fma")]
+    unsafe fn with_avx2<R: Vector<Scalar = T, Register = R>>(self) -> Self::Output {
+        self.run::<R>()
+    }
+
+    /// # Safety
+    /// The CPU [has them](has_avx512).
+    #[target_feature(enable = "avx2,fma,avx512f,avx512dq")]
+    unsafe fn with_avx512<R: Vector<Scalar = T, Register = R>>(self) -> Self::Output {
+        self.run::<R>()
+    }
 }
 
-#[target_feature(enable = "avx2,fma,avx512f,avx512dq")]
-pub(super) fn with_avx512<R: Vector<Register = R>, W: Vectorised<R::Scalar>>(work: W) -> W::Output {
-    work.run::<R>()
-}
+impl<T, W: Vectorised<T>> Compiled<T> for W {}
 
 #[target_feature(enable = "avx2,fma")]
 pub(super) fn loops_with_avx2<S>(state: &mut S, work: impl FnOnce(&mut S)) {

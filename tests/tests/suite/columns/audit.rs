@@ -1,8 +1,8 @@
 //! Checks what a user's reduction is given, and the order in which its states are combined.
 
+use equipment::devices::PROBE_KERNELS;
 use probe::columns::{Audit, Findings};
 use tuplewise::{Device, Table};
-use equipment::devices::PROBE_KERNELS;
 
 use super::by_key::{Order, groups_of, ordered};
 use super::reference::Value;

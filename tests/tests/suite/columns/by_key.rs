@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
+use equipment::emulator::Emulator;
+use equipment::on_every_device;
 use fastrand::Rng;
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 use tuplewise::reductions::{ArgMax, Count, Min, Sum, Var};
 use tuplewise::{ColumnsByKey, Device, Element, Error, MixedTable, Table};
-use equipment::emulator::Emulator;
-use equipment::on_every_device;
 
 use super::control::assert_complete;
 use super::for_each_type;

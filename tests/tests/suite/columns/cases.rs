@@ -1,9 +1,9 @@
 //! Known answers, and values that break simple accumulators.
 
+use equipment::{assert_within, on_every_device};
 use fastrand::Rng;
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Mean, Min, Std, Sum, Var};
 use tuplewise::{Device, Table};
-use equipment::{assert_within, on_every_device};
 
 use super::reference::{Asked, Value};
 use super::sample::{Layout, Sample};

@@ -2,9 +2,9 @@
 
 use std::ops::ControlFlow;
 
+use equipment::{gpu_test, on_every_device};
 use tuplewise::reductions::Sum;
 use tuplewise::{Backend, Device, Error, Progress};
-use equipment::{gpu_test, on_every_device};
 
 on_every_device!(progress_runs_from_nothing_to_all, a_callback_cancels);
 

@@ -1,9 +1,9 @@
 //! Tables too large for the emulator, or for an emulated CPU.
 
+use equipment::{assert_within, devices, gpu_test};
 use fastrand::Rng;
 use tuplewise::reductions::{ArgMax, ArgMin, Max, Sum, Var};
 use tuplewise::{Device, Table};
-use equipment::{assert_within, devices, gpu_test};
 
 use super::by_key::{Order, skewed_keys};
 use super::reference::{Asked, Value};

@@ -1,12 +1,12 @@
 //! Cells that a mask marks as missing, and NaN that is skipped.
 
+use equipment::emulator::Emulator;
+use equipment::on_every_device;
 use fastrand::Rng;
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Mean, Min, Sum, Var};
 use tuplewise::{Device, MixedTable, Table};
-use equipment::emulator::Emulator;
-use equipment::on_every_device;
 
 use super::audit::{AUDIT, with_kernels};
 use super::by_key::{ORDERS, Order, skewed_keys};

@@ -2,12 +2,12 @@
 
 use std::ops::ControlFlow;
 
-use fastrand::Rng;
-use probe::columns::{ColumnMin, ColumnSum, Remainders};
-use tuplewise::{Backend, Device, Error, Progress, Table};
 use equipment::devices;
 use equipment::emulator::Emulator;
 use equipment::{assert_within, gpu_test, on_every_device};
+use fastrand::Rng;
+use probe::columns::{ColumnMin, ColumnSum, Remainders};
+use tuplewise::{Backend, Device, Error, Progress, Table};
 
 use super::audit::{AUDIT, with_kernels};
 use super::by_key::{ORDERS, Order, groups_of, skewed_keys};
@@ -37,12 +37,7 @@ fn tour(device: &Device) {
     let bytes: Vec<u8> = keys.iter().map(|_| random.u8(..)).collect();
     let check = |rows: &[usize], sum: f64, least: f32, counts: [u32; 33]| {
         let values = || rows.iter().map(|&row| floats[row][1]);
-        assert_within(
-            sum,
-            equipment::sum(values().map(f64::from)),
-            1e-10,
-            "sum",
-        );
+        assert_within(sum, equipment::sum(values().map(f64::from)), 1e-10, "sum");
         assert_eq!(least, values().fold(f32::INFINITY, f32::min));
         let mut expected = [0; 33];
         rows.iter()

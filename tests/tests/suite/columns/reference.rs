@@ -2,10 +2,10 @@
 
 use std::fmt::Debug;
 
+use equipment::assert_within;
 use fastrand::Rng;
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Mean, Min, Std, Sum, Var};
 use tuplewise::{Columns, ColumnsByKey, Element};
-use equipment::assert_within;
 
 /// The documented error of a sum of floats, relative to the sum of their magnitudes.
 const SUM_TOLERANCE: f64 = 1e-13;

@@ -2,9 +2,9 @@
 
 use std::fmt::Debug;
 
+use equipment::{devices, on_every_device};
 use tuplewise::reductions::{Count, Sum};
 use tuplewise::{Device, Error, Table};
-use equipment::{devices, on_every_device};
 
 on_every_device!(columns_must_match, sizes_past_the_limits);
 

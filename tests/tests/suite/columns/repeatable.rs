@@ -1,9 +1,9 @@
 //! A column's bits depend on its values alone.
 
-use fastrand::Rng;
-use tuplewise::{Device, Error};
 use equipment::emulator::Emulator;
 use equipment::on_every_device;
+use fastrand::Rng;
+use tuplewise::{Device, Error};
 
 use super::for_each_type;
 use super::reference::{Asked, Value, reduce};

@@ -1,9 +1,9 @@
 //! Means that rounding would take past the extremes, and values near the ends of `f64`.
 
+use equipment::{assert_within, on_every_device};
 use fastrand::Rng;
 use tuplewise::reductions::{Max, Mean, Std, Sum, Var};
 use tuplewise::{Device, Table};
-use equipment::{assert_within, on_every_device};
 
 use super::by_key::{Order, skewed_keys};
 use super::reference::{Asked, Number, Statistics, reduce};

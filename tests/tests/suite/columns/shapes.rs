@@ -1,10 +1,10 @@
 //! Every type, layout and awkward shape, against the reference.
 
+use equipment::on_every_device;
 use fastrand::Rng;
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 use tuplewise::{Device, Table};
-use equipment::on_every_device;
 
 use super::for_each_type;
 use super::reference::{Asked, Value, reduce};

@@ -2,11 +2,11 @@
 
 use std::f64::consts::PI;
 
+use equipment::distances::{Rows, bits, metrics};
+use equipment::{Precision, assert_within, on_every_device};
 use fastrand::Rng;
 use nalgebra::DMatrix;
 use tuplewise::{Device, Metric, Table};
-use equipment::distances::{Rows, bits, metrics};
-use equipment::{Precision, assert_within, on_every_device};
 
 on_every_device!(
     differences_come_before_squares,

@@ -1,9 +1,9 @@
 //! Offsets past 2^32, and results large enough for staged transfers and several launches.
 
-use fastrand::Rng;
-use tuplewise::{Device, Error, Metric, Table};
 use equipment::distances::{Rows, bits};
 use equipment::{devices, gpu_test, on_every_device};
+use fastrand::Rng;
+use tuplewise::{Device, Error, Metric, Table};
 
 on_every_device!(rows_past_32_bits, large_tables_go_and_come_back);
 

@@ -1,8 +1,8 @@
 //! What a result answers, and converts to.
 
+use equipment::on_every_device;
 use nalgebra::DMatrix;
 use tuplewise::{Device, Metric};
-use equipment::on_every_device;
 
 on_every_device!(a_resident_result_answers_as_its_download);
 

@@ -1,12 +1,12 @@
 //! Distances in a periodic box.
 
 use bytemuck::{Pod, Zeroable};
-use fastrand::Rng;
-use probe::pairs::Lopsided;
-use tuplewise::{Device, Error, Formula, Metric, Pair, Real, Term};
 use equipment::devices::{PROBE_KERNELS, cpus};
 use equipment::distances::{Reference, Rows, bits};
 use equipment::{Precision, assert_within, on_every_device};
+use fastrand::Rng;
+use probe::pairs::Lopsided;
+use tuplewise::{Device, Error, Formula, Metric, Pair, Real, Term};
 
 on_every_device!(
     the_minkowski_family<T>,

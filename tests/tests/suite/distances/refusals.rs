@@ -1,9 +1,9 @@
 //! Jobs that cannot be done, and what their errors say.
 
-use nalgebra::DMatrix;
-use tuplewise::{Device, Distances, Error, Float, Metric, Table};
 use equipment::distances::Rows;
 use equipment::on_every_device;
+use nalgebra::DMatrix;
+use tuplewise::{Device, Distances, Error, Float, Metric, Table};
 
 on_every_device!(bad_options, singular_spreads, results_that_do_not_fit);
 

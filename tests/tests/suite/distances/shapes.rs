@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
+use equipment::distances::{Rows, bits, metrics};
+use equipment::{Precision, on_every_device};
 use fastrand::Rng;
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 use tuplewise::{Device, Metric, Table};
-use equipment::distances::{Rows, bits, metrics};
-use equipment::{Precision, on_every_device};
 
 on_every_device!(
     every_metric_narrow<T>,

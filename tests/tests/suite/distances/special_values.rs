@@ -1,8 +1,8 @@
 //! Zeros, NaN and infinities, at which the metrics follow SciPy's `pdist` unless that misleads.
 
-use tuplewise::{Device, Metric};
 use equipment::distances::{Rows, metrics};
 use equipment::{Precision, assert_within, on_every_device};
+use tuplewise::{Device, Metric};
 
 on_every_device!(
     edges_of_each_metric<T>,

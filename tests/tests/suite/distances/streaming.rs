@@ -4,12 +4,12 @@ use std::ops::ControlFlow;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use fastrand::Rng;
-use rayon::prelude::*;
-use tuplewise::{Device, Distances, Error, Metric};
 use equipment::distances::{Rows, bits};
 use equipment::emulator::Emulator;
 use equipment::{Precision, on_every_device};
+use fastrand::Rng;
+use rayon::prelude::*;
+use tuplewise::{Device, Distances, Error, Metric};
 
 on_every_device!(
     no_tile_is_skipped,

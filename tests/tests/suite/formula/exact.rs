@@ -2,12 +2,12 @@
 
 use std::ops::ControlFlow;
 
+use equipment::ranks::on_ranks;
+use equipment::{Precision, assert_within, devices, on_every_device, sum};
 use fastrand::Rng;
 use tuplewise::internal::{ExactList, ExactValue, Input, List};
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Sum, Var};
 use tuplewise::{Device, Formula, Table};
-use equipment::ranks::on_ranks;
-use equipment::{Precision, assert_within, devices, on_every_device, sum};
 
 use super::fractions::{Expression, Value};
 use super::of_lists;

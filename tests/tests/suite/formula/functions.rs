@@ -1,10 +1,10 @@
 //! Each function's error over its range, against the standard library and `libm`. With `--nocapture`
 //! it prints the worst that it finds.
 
+use equipment::{Precision, devices, gpu_test};
 use fastrand::Rng;
 use tuplewise::Device;
 use tuplewise::reductions::Sum;
-use equipment::{Precision, devices, gpu_test};
 
 use super::{of_lists, same_bits, values};
 

@@ -2,8 +2,8 @@
 
 use std::f64::consts::PI;
 
-use tuplewise::{Device, Formula};
 use equipment::on_every_device;
+use tuplewise::{Device, Formula};
 
 use super::{of_lists, same_bits, values};
 

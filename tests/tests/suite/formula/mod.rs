@@ -7,8 +7,8 @@ mod pairs;
 mod product;
 mod random;
 
-use tuplewise::{Device, Formula};
 use equipment::Precision;
+use tuplewise::{Device, Formula};
 
 /// Of a product of so many lists, which are `a`, `b` and `c`.
 fn of_lists(count: usize, text: &str) -> Formula {

@@ -1,10 +1,10 @@
 //! Formulas as terms and as metrics. `own` has those that read all that a pair offers.
 
+use equipment::{Precision, assert_within, on_every_device, sum};
 use fastrand::Rng;
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Min, Sum, Var};
 use tuplewise::terms::InverseDistance;
 use tuplewise::{Device, Formula, Metric, Table};
-use equipment::{Precision, assert_within, on_every_device, sum};
 
 on_every_device!(
     sums_match_plain_loops<T>,

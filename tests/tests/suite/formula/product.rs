@@ -2,10 +2,10 @@
 
 use std::ops::{ControlFlow, Range};
 
+use equipment::{Precision, assert_within, devices, gpu_test, on_every_device, sum};
 use fastrand::Rng;
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Mean, Min, Sum, Var};
 use tuplewise::{Device, Error, Formula, Mapped};
-use equipment::{Precision, assert_within, devices, gpu_test, on_every_device, sum};
 
 use super::of_lists;
 

@@ -1,9 +1,9 @@
 //! Random formulas against a tree that is walked plainly. They are printed with no more parentheses than
 //! precedence needs, and use only operations that have one right answer.
 
+use equipment::{Precision, devices, gpu_test};
 use fastrand::Rng;
 use tuplewise::Device;
-use equipment::{Precision, devices, gpu_test};
 
 use super::{of_lists, values};
 

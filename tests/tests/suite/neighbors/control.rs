@@ -2,11 +2,11 @@
 
 use std::ops::ControlFlow;
 
-use fastrand::Rng;
-use tuplewise::{Device, Error, Metric, Neighbors, Result};
 use equipment::distances::Rows;
 use equipment::emulator::Emulator;
 use equipment::on_every_device;
+use fastrand::Rng;
+use tuplewise::{Device, Error, Metric, Neighbors, Result};
 
 use super::{Search, each_search};
 

@@ -1,10 +1,10 @@
 //! Points at whole numbers, whose distances are exact, tie, and lie on the radius. The reference here
 //! works in integers.
 
-use fastrand::Rng;
-use tuplewise::{Device, Metric};
 use equipment::distances::Rows;
 use equipment::{Precision, on_every_device};
+use fastrand::Rng;
+use tuplewise::{Device, Metric};
 
 use super::Search;
 

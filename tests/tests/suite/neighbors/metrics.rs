@@ -1,10 +1,10 @@
 //! Every metric, and their options.
 
+use equipment::distances::{Rows, metrics};
+use equipment::{Precision, on_every_device};
 use fastrand::Rng;
 use nalgebra::DMatrix;
 use tuplewise::{Device, Metric};
-use equipment::distances::{Rows, metrics};
-use equipment::{Precision, on_every_device};
 
 use super::{MINKOWSKI_FAMILY, Search};
 

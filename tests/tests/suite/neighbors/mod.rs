@@ -6,9 +6,9 @@ mod metrics;
 mod refusals;
 mod shapes;
 
-use tuplewise::{Device, Metric, Neighbors};
 use equipment::Precision;
 use equipment::distances::{Rows, bits};
+use tuplewise::{Device, Metric, Neighbors};
 
 const MINKOWSKI_FAMILY: [Metric; 6] = [
     Metric::Euclidean,

@@ -1,7 +1,7 @@
 //! Searches that cannot be made, and what their errors say.
 
-use tuplewise::{Device, Error, Metric, Result, Table};
 use equipment::on_every_device;
+use tuplewise::{Device, Error, Metric, Result, Table};
 
 use super::each_search;
 

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use fastrand::Rng;
-use tuplewise::{Device, Metric, Table};
 use equipment::distances::Rows;
 use equipment::{Precision, gpu_test, on_every_device};
+use fastrand::Rng;
+use tuplewise::{Device, Metric, Table};
 
 use super::{MINKOWSKI_FAMILY, Search, each_search};
 

@@ -3,8 +3,8 @@
 mod pairs;
 mod product;
 
-use tuplewise::Device;
 use equipment::devices::PROBE_KERNELS;
+use tuplewise::Device;
 
 pub fn equipped(device: &Device) -> Device {
     device.clone().with_kernels(PROBE_KERNELS).unwrap()

@@ -1,11 +1,11 @@
 //! Terms that read all that a pair offers, have several values, or go to a reduction of one's own.
 
+use equipment::{Precision, assert_within, devices, on_every_device, sum};
 use fastrand::Rng;
 use probe::pairs::{Lopsided, Moments, Placed, Reciprocal, Three, TwoLeast};
 use tuplewise::reductions::{ArgMax, ArgMin, Max, Min, Sum};
 use tuplewise::terms::{Distance, InverseDistance};
 use tuplewise::{Device, DistanceFunction, Error, Formula, Metric, PairFunction, Result, Table};
-use equipment::{Precision, assert_within, devices, on_every_device, sum};
 
 use super::equipped;
 

@@ -1,9 +1,9 @@
 //! Functions of a product's rows. `formula::product` tries the schedules' shapes.
 
+use equipment::{Precision, devices, on_every_device};
 use probe::product::{Cost, Triples};
 use tuplewise::reductions::{ArgMax, Count, Min, Sum};
 use tuplewise::{Device, Error};
-use equipment::{Precision, devices, on_every_device};
 
 use super::equipped;
 

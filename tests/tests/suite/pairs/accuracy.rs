@@ -1,10 +1,10 @@
 //! Inputs on which simpler arithmetic loses digits.
 
+use equipment::pairs::{Job, Kind, Points, Value};
+use equipment::{Precision, assert_within, on_every_device};
 use fastrand::Rng;
 use tuplewise::Device;
 use tuplewise::reductions::Mean;
-use equipment::pairs::{Job, Kind, Points, Value};
-use equipment::{Precision, assert_within, on_every_device};
 
 on_every_device!(
     differences_come_before_squares,

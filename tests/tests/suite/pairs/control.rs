@@ -2,11 +2,11 @@
 
 use std::ops::ControlFlow;
 
+use equipment::pairs::{Job, Kind, Points};
+use equipment::{devices, gpu_test, on_every_device};
 use fastrand::Rng;
 use tuplewise::reductions::Sum;
 use tuplewise::{Backend, Device, Error};
-use equipment::pairs::{Job, Kind, Points};
-use equipment::{devices, gpu_test, on_every_device};
 
 on_every_device!(an_empty_job_reports_once);
 

@@ -2,12 +2,12 @@
 
 use std::ops::ControlFlow;
 
-use fastrand::Rng;
-use tuplewise::reductions::{ArgMin, Count, Mean, Sum};
-use tuplewise::{Device, Error};
 use equipment::emulator::Emulator;
 use equipment::pairs::{Job, Kind, Points, Reference};
 use equipment::{Precision, assert_within, devices, gpu_test};
+use fastrand::Rng;
+use tuplewise::reductions::{ArgMin, Count, Mean, Sum};
+use tuplewise::{Device, Error};
 
 fn lines_past_32_bits(device: &Device) {
     for (n, count, sum) in [

@@ -2,11 +2,11 @@
 
 use std::fmt::Debug;
 
+use equipment::on_every_device;
+use equipment::pairs::Kind;
 use tuplewise::reductions::Sum;
 use tuplewise::terms::{Distance, InverseDistance};
 use tuplewise::{Device, Error, Result, Table};
-use equipment::on_every_device;
-use equipment::pairs::Kind;
 
 on_every_device!(mismatched_tables, bad_parameters, too_many_pairs);
 

@@ -1,11 +1,11 @@
 //! What must not change a result's bits.
 
-use fastrand::Rng;
-use tuplewise::reductions::{ArgMax, Min, Sum, Var};
-use tuplewise::{Device, Error};
 use equipment::emulator::Emulator;
 use equipment::pairs::{Job, Kind, Points};
 use equipment::{Precision, devices, on_every_device};
+use fastrand::Rng;
+use tuplewise::reductions::{ArgMax, Min, Sum, Var};
+use tuplewise::{Device, Error};
 
 on_every_device!(
     memory_limits<T>,

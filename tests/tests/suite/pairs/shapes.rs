@@ -1,13 +1,13 @@
 //! Every term and reduction against the nested loop, on sizes and widths at the schedules' edges.
 
+use equipment::pairs::{Job, Kind, Points, Reference};
+use equipment::{Precision, assert_within, on_every_device};
 use fastrand::Rng;
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 use tuplewise::Device;
 use tuplewise::reductions::{Sum, Var};
 use tuplewise::terms::Distance;
-use equipment::pairs::{Job, Kind, Points, Reference};
-use equipment::{Precision, assert_within, on_every_device};
 
 on_every_device!(
     every_term<T>,

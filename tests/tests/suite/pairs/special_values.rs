@@ -1,9 +1,9 @@
 //! Ties, coincident points, NaN, infinities, and magnitudes whose squares leave the type's range.
 
-use fastrand::Rng;
-use tuplewise::Device;
 use equipment::pairs::{Job, Kind, Points, Reference};
 use equipment::{Precision, assert_within, on_every_device};
+use fastrand::Rng;
+use tuplewise::Device;
 
 on_every_device!(
     ties_go_to_the_first_pair<T>,

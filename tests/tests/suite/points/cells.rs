@@ -1,8 +1,8 @@
 //! The check for NaN and infinity, the range of magnitudes, and `add_scaled`.
 
+use equipment::{Precision, devices, on_every_device};
 use tuplewise::internal::PointSteps;
 use tuplewise::{Backend, Device, Error, Table};
-use equipment::{Precision, devices, on_every_device};
 
 use super::{in_each_layout, random};
 

@@ -1,10 +1,10 @@
 //! The order of points along a Hilbert curve.
 
+use equipment::emulator::Emulator;
+use equipment::{Precision, gpu_test, on_every_device};
 use fastrand::Rng;
 use tuplewise::internal::PointSteps;
 use tuplewise::{Device, Table};
-use equipment::emulator::Emulator;
-use equipment::{Precision, gpu_test, on_every_device};
 
 use super::{in_each_layout, random};
 

@@ -3,8 +3,8 @@
 mod cells;
 mod curve;
 
-use tuplewise::{Device, Table};
 use equipment::Precision;
+use tuplewise::{Device, Table};
 
 /// Calls `check` with the table of these rows in each layout, on the host and uploaded.
 fn in_each_layout<T: Precision>(

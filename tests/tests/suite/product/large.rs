@@ -1,9 +1,9 @@
 //! Row numbers and offsets past 2^32, and results of many pieces.
 
 use bytemuck::Pod;
+use equipment::{devices, gpu_test, on_every_device};
 use fastrand::Rng;
 use tuplewise::{Device, Element, Error};
-use equipment::{devices, gpu_test, on_every_device};
 
 use super::reference::{Lists, digits, in_every_size};
 

@@ -3,8 +3,8 @@
 use std::fmt::Debug;
 use std::ops::Bound;
 
-use tuplewise::{Device, Error, Result, Table};
 use equipment::{devices, on_every_device};
+use tuplewise::{Device, Error, Result, Table};
 
 on_every_device!(bad_products, results_that_do_not_fit);
 

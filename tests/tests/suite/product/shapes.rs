@@ -1,10 +1,10 @@
 //! Every shape, size of cell, layout and window, against the reference.
 
 use bytemuck::Pod;
+use equipment::on_every_device;
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 use tuplewise::{Device, Element, Table};
-use equipment::on_every_device;
 
 use super::reference::{Lists, digits, in_every_size};
 

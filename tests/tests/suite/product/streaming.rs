@@ -2,9 +2,9 @@
 
 use std::ops::ControlFlow;
 
-use tuplewise::{Device, Error, ProductBlock, Table};
 use equipment::emulator::Emulator;
 use equipment::on_every_device;
+use tuplewise::{Device, Error, ProductBlock, Table};
 
 use super::reference::Lists;
 

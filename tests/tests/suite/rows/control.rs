@@ -2,12 +2,12 @@
 
 use std::ops::ControlFlow;
 
+use equipment::on_every_device;
+use equipment::pairs::Points;
 use fastrand::Rng;
 use tuplewise::reductions::Sum;
 use tuplewise::terms::InverseDistance;
 use tuplewise::{Bins, Device, Error, Progress, Result};
-use equipment::on_every_device;
-use equipment::pairs::Points;
 
 use super::both_ways;
 use super::scene::Scene;

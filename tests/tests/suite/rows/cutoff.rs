@@ -1,10 +1,10 @@
 //! A cutoff keeps exactly the pairs nearer than it, whether or not tiles are pruned.
 
+use equipment::pairs::{Kind, Points};
+use equipment::{Precision, on_every_device};
 use fastrand::Rng;
 use tuplewise::Device;
 use tuplewise::reductions::{ArgMax, ArgMin, Count};
-use equipment::pairs::{Kind, Points};
-use equipment::{Precision, on_every_device};
 
 use super::reference::Nested;
 use super::scene::{Scene, extreme_scales};

@@ -1,8 +1,8 @@
 //! The gradient by the nested loop: of built-in terms by calculus, and of any other by finite differences.
 
-use tuplewise::{Device, Gradient, Pairs, Result};
 use equipment::pairs::{Kind, Value};
 use equipment::{Precision, assert_within, sum};
+use tuplewise::{Device, Gradient, Pairs, Result};
 
 use super::both_ways;
 use super::reference::{Link, Nested, tolerance};

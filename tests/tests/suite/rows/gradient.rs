@@ -1,11 +1,11 @@
 //! Gradients of built-in terms and of formulas.
 
+use equipment::pairs::{Kind, Points};
+use equipment::{Precision, assert_within, on_every_device, sum};
 use fastrand::Rng;
 use tuplewise::reductions::Sum;
 use tuplewise::terms::InverseDistance;
 use tuplewise::{Device, Formula, Table};
-use equipment::pairs::{Kind, Points};
-use equipment::{Precision, assert_within, on_every_device, sum};
 
 use super::derivatives::{Expected, Function, five_point};
 use super::reference::{Link, tolerance};

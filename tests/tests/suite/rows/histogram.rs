@@ -2,10 +2,10 @@
 
 use std::f64::consts::PI;
 
-use fastrand::Rng;
-use tuplewise::{Bins, Device, PairCounts};
 use equipment::pairs::Points;
 use equipment::{Precision, assert_within, on_every_device, sum};
+use fastrand::Rng;
+use tuplewise::{Bins, Device, PairCounts};
 
 use super::reference::Nested;
 use super::scene::{Scene, extreme_scales, scattered};

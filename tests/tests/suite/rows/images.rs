@@ -1,9 +1,9 @@
 //! In a box, a formula's difference of coordinates is that of the image that `r` measures.
 
+use equipment::{Precision, assert_within, on_every_device, sum};
 use fastrand::Rng;
 use tuplewise::reductions::{Max, Sum};
 use tuplewise::{Device, Formula};
-use equipment::{Precision, assert_within, on_every_device, sum};
 
 use super::both_ways;
 

@@ -1,10 +1,10 @@
 //! Jobs too large for the nested loop, whose answers follow from their symmetry. They prune by themselves.
 
+use equipment::pairs::{Kind, Points};
+use equipment::{Precision, assert_within, devices, gpu_test};
 use fastrand::Rng;
 use tuplewise::reductions::{Count, Max};
 use tuplewise::{Bins, Device};
-use equipment::pairs::{Kind, Points};
-use equipment::{Precision, assert_within, devices, gpu_test};
 
 use super::reference::tolerance;
 use super::scene::{Scene, lattice};

@@ -2,15 +2,15 @@
 
 use std::ops::ControlFlow;
 
-use fastrand::Rng;
-use tuplewise::reductions::{Max, Mean, Min, Std, Sum};
-use tuplewise::terms::{Distance, Gaussian, InverseDistance, SquaredDistance};
-use tuplewise::{Device, Error, Pairs, Progress};
 use equipment::emulator::Emulator;
 use equipment::pairs::unbounded::{Big, Link, links};
 use equipment::pairs::{Job, Kind, Points, Results};
 use equipment::ranks::on_ranks;
 use equipment::{Precision, assert_within, on_every_device};
+use fastrand::Rng;
+use tuplewise::reductions::{Max, Mean, Min, Std, Sum};
+use tuplewise::terms::{Distance, Gaussian, InverseDistance, SquaredDistance};
+use tuplewise::{Device, Error, Pairs, Progress};
 
 use super::both_ways;
 

@@ -1,12 +1,12 @@
 //! Symmetric sums on sets of several stripes, whose pairs a GPU computes once for both points.
 
+use equipment::emulator::Emulator;
+use equipment::pairs::{Kind, Points};
+use equipment::{Precision, gpu_test, on_every_device};
 use fastrand::Rng;
 use probe::pairs::{Mutual, Reciprocal};
 use tuplewise::reductions::Sum;
 use tuplewise::{Device, Formula, PairFunction};
-use equipment::emulator::Emulator;
-use equipment::pairs::{Kind, Points};
-use equipment::{Precision, gpu_test, on_every_device};
 
 use super::derivatives::Expected;
 use super::reference::Nested;

@@ -1,13 +1,13 @@
 //! Users' terms and reductions, and formulas that tell `i` from `j`. Reordering the points for pruning
 //! must not show in the indices, the attributes or which point comes first.
 
+use equipment::pairs::Points;
+use equipment::{Precision, assert_within, devices, on_every_device, sum};
 use fastrand::Rng;
 use probe::pairs::{Lopsided, Moments, Placed, Skewed, Three, TwoLeast};
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Sum};
 use tuplewise::terms::Distance;
 use tuplewise::{Device, Error, Formula, PairFunction};
-use equipment::pairs::Points;
-use equipment::{Precision, assert_within, devices, on_every_device, sum};
 
 use super::both_ways;
 use super::derivatives::Expected;

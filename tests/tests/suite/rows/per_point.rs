@@ -1,11 +1,11 @@
 //! Every term and reduction for each point, on sizes and widths at the schedules' edges.
 
+use equipment::pairs::{Kind, Points};
+use equipment::{Precision, assert_within, on_every_device};
 use fastrand::Rng;
 use tuplewise::Device;
 use tuplewise::reductions::{ArgMax, ArgMin, Sum, Var};
 use tuplewise::terms::Distance;
-use equipment::pairs::{Kind, Points};
-use equipment::{Precision, assert_within, on_every_device};
 
 use super::scene::Scene;
 use super::{RAGGED_COUNTS, WIDTHS};

@@ -1,9 +1,9 @@
 //! Totals, reductions per point and gradients in a periodic box.
 
-use fastrand::Rng;
-use tuplewise::Device;
 use equipment::pairs::{Kind, Points};
 use equipment::{Precision, on_every_device};
+use fastrand::Rng;
+use tuplewise::Device;
 
 use super::scene::{Scene, scattered};
 

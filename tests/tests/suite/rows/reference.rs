@@ -1,10 +1,10 @@
 //! The nested loop over a scene. Distances have the bits of the points' type, as they decide which pairs
 //! count; values are in `f64`.
 
-use tuplewise::Device;
-use tuplewise::reductions::Sum;
 use equipment::Precision;
 use equipment::pairs::{Kind, Points, Reference, Results, Value};
+use tuplewise::Device;
+use tuplewise::reductions::Sum;
 
 use super::both_ways;
 use super::scene::Scene;

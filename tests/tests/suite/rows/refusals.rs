@@ -1,9 +1,9 @@
 //! Bad input gets an error that names its cause.
 
+use equipment::on_every_device;
 use tuplewise::reductions::Sum;
 use tuplewise::terms::{Distance, Gaussian};
 use tuplewise::{Bins, Device, Pairs, Table};
-use equipment::on_every_device;
 
 use super::both_ways;
 use crate::pairs::refusals::assert_refused;

@@ -1,12 +1,12 @@
 //! What must not change a result's bits.
 
+use equipment::emulator::Emulator;
+use equipment::pairs::{Kind, Points};
+use equipment::{Precision, devices, on_every_device};
 use fastrand::Rng;
 use tuplewise::reductions::{ArgMin, Count, Max, Sum, Var};
 use tuplewise::terms::InverseDistance;
 use tuplewise::{Bins, Device, Error, Result, Table};
-use equipment::emulator::Emulator;
-use equipment::pairs::{Kind, Points};
-use equipment::{Precision, devices, on_every_device};
 
 use super::both_ways;
 use super::scene::{Scene, scattered};

@@ -1,9 +1,9 @@
 //! Points with their box and cutoff as data, and the awkward arrangements that every job must get right.
 
-use fastrand::Rng;
-use tuplewise::{Bins, Device, Histogram, Pairs};
 use equipment::Precision;
 use equipment::pairs::{Job, Points};
+use fastrand::Rng;
+use tuplewise::{Bins, Device, Histogram, Pairs};
 
 #[derive(Clone)]
 pub struct Scene<T> {

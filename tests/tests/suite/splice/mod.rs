@@ -5,11 +5,11 @@ mod reference;
 
 use std::collections::{BTreeSet, HashMap};
 
+use equipment::emulator::formula::evaluate;
 use interpreter::Code;
 use tuplewise::internal::{LoadOptions, Program, Splice, Step, with_options};
 use tuplewise_gpu::arch::formula::FORMULA_MARK;
 use tuplewise_gpu::ops::formula::{Operation, PARAMETERS, Purpose, VARIABLES};
-use equipment::emulator::formula::evaluate;
 
 const OPERANDS: usize = VARIABLES + PARAMETERS;
 

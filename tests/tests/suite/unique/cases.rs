@@ -1,7 +1,7 @@
 //! Small inputs with known answers.
 
-use tuplewise::{Device, MixedTable, Table};
 use equipment::on_every_device;
+use tuplewise::{Device, MixedTable, Table};
 
 use super::reference::{Order, Rows, check_lists, compare};
 

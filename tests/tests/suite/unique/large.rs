@@ -1,9 +1,9 @@
 //! Jobs in which many threads really meet, and offsets pass 32 bits.
 
+use equipment::{devices, gpu_test};
 use fastrand::Rng;
 use rayon::prelude::*;
 use tuplewise::{Backend, Device, Error, Table};
-use equipment::{devices, gpu_test};
 
 use super::reference::{Order, Rows, Sample};
 

@@ -2,10 +2,10 @@
 
 use std::ops::ControlFlow;
 
-use fastrand::Rng;
-use tuplewise::{Device, Error, MixedTable, Table};
 use equipment::emulator::Emulator;
 use equipment::{devices, on_every_device};
+use fastrand::Rng;
+use tuplewise::{Device, Error, MixedTable, Table};
 
 use super::reference::{Order, Rows};
 

@@ -1,8 +1,8 @@
 //! Random and awkward rows, in every type and layout, against the reference.
 
+use equipment::on_every_device;
 use fastrand::Rng;
 use tuplewise::{Device, Table};
-use equipment::on_every_device;
 
 use super::reference::{Order, Rows, Sample};
 

@@ -14,7 +14,7 @@ use tuplewise_gpu::terms::BuiltIn;
 use super::by_row::{self, Summarised};
 use super::passes::Passes;
 use super::problem::Problem;
-use super::run::check_parameters_within;
+use super::run::{check_parameters_within, summarise_built_in};
 use crate::base::float::precompile;
 use crate::base::memory;
 use crate::data::table::{Strides, View};
@@ -24,21 +24,17 @@ use crate::{Gradient, Pairs, Result, Table};
 use doubts::Doubts;
 use units::{Units, shifted};
 
-/// The fast loop over all pairs as they lie, which the CPU has for each term's own type.
-pub(crate) type PlainTotal<'a, T> = dyn Fn(Pairs<T>, BuiltIn) -> Result<Summary> + 'a;
-
 #[inline(never)]
 pub(crate) fn total<T: Simd>(
     job: Pairs<T>,
     term: BuiltIn,
     statistics: Statistics,
-    plain: &PlainTotal<T>,
 ) -> Result<ExtendedSummary> {
     let is_plain = job.is_plain();
     let mut run = Run::new(job, term, is_plain)?;
     let fast = run.fast(|job, term| {
         if is_plain {
-            return plain(job, term);
+            return summarise_built_in(job, term, statistics);
         }
         Ok(by_row::summarise_built_in(job, term, statistics)?.total()[0])
     })?;

@@ -76,6 +76,7 @@ fn checked<'a, T: Simd>(
 }
 
 impl<'a, T: Simd> Run<'a, T> {
+    #[inline(never)]
     fn new(job: Pairs<'a, T>, statistics: Statistics, needs: Needs) -> Result<Self> {
         let (mut sets, pairs) = checked(&job, statistics, needs)?;
         if let Some(cutoff) = job.cutoff {

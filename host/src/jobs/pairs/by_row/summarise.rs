@@ -125,6 +125,7 @@ precompile!(summarise_formula);
 
 impl<T: Simd> Run<'_, T> {
     /// `on_cpu` takes so many instructions past a simple term's, and so many bytes on each thread.
+    #[inline(never)]
     fn summarise<const N: usize>(
         mut self,
         on_gpu: Result<RecordKernel<T, [Summary; N]>>,

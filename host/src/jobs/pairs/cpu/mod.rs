@@ -32,6 +32,7 @@ const TILES_IN_A_STEP: RangeInclusive<u64> = 2..=512;
 pub(crate) type TallyTile<'a, T, P> = dyn Fn(Work<T>) -> P + Sync + 'a;
 
 /// `tally` needs `bytes` of its own on each thread.
+#[inline(never)]
 pub(crate) fn reduce<T: Simd, M: Merging>(
     device: &Device,
     problem: &Problem<T>,

@@ -187,9 +187,10 @@ impl<'a, T: Element, V: Float> Mapped<'a, T, V> {
                         .lists()
                         .iter()
                         .map(|list| Product::<T>::typed(list.clone()));
-                    job.team.agree_on_tables(&Vec::from_iter(lists))?;
+                    job.team
+                        .agree_on_tables(&mut Vec::from_iter(lists).iter())?;
                     job.team.agree_on_tables(
-                        mapped
+                        &mut mapped
                             .lists
                             .iter()
                             .flatten()

@@ -71,6 +71,7 @@ pub(super) struct Sweep<'s, 'a, T> {
 }
 
 impl<'a, T: Float> Job<'a, T> {
+    #[inline(never)]
     pub(super) fn new(
         product: problem::Job<'a>,
         space: Space,

@@ -5,6 +5,7 @@ use super::mask::resident::ResidentMask;
 use super::resident::Resident;
 use super::table::Validity;
 use crate::base::error::require;
+use crate::runtime::card::Card;
 use crate::runtime::cpu::Cpu;
 use crate::runtime::driver::Driver;
 use crate::runtime::gpu::Gpu;
@@ -141,6 +142,12 @@ impl Device {
     #[doc(hidden)]
     pub fn from_driver(driver: Box<dyn Driver>, index: usize) -> Self {
         Self::new(Choice::Gpu(Gpu::new(driver, index)))
+    }
+
+    /// A GPU that is used as if it were this card.
+    #[doc(hidden)]
+    pub fn posing_as(driver: Box<dyn Driver>, card: Card) -> Self {
+        Self::new(Choice::Gpu(Gpu::as_card(card, driver, 0)))
     }
 
     /// An automatic device whose GPU is this one.

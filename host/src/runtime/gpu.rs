@@ -27,8 +27,12 @@ pub(crate) struct Gpu {
 
 impl Gpu {
     pub fn new(driver: Box<dyn Driver>, index: usize) -> Arc<Self> {
+        Self::as_card(driver.card(), driver, index)
+    }
+
+    pub fn as_card(card: Card, driver: Box<dyn Driver>, index: usize) -> Arc<Self> {
         Arc::new(Self {
-            card: driver.card(),
+            card,
             driver,
             index,
             loaded: Mutex::default(),

@@ -1,5 +1,6 @@
 //! One test program, as each would compile every term's loops again.
 
+mod cards;
 mod columns;
 mod distances;
 mod emulator;

@@ -43,7 +43,6 @@ impl Threads {
 
 impl Shared {
     pub fn new(bytes: u32) -> Self {
-        assert!(bytes <= MOST_BYTES, "too much shared memory");
         Self {
             bytes: vec![Byte::default(); bytes as usize],
             barriers: 0,

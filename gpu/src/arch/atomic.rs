@@ -1,8 +1,8 @@
 //! Relaxed atomics on the GPU's main memory, at the scope of one GPU: those of `core` have the
 //! slower scope of the whole system.
 //!
-//! For each, the first element must be allocated, and written unless it is being stored. Other
-//! threads of the launch may touch it only through this module.
+//! Each operation needs the first element to be allocated and aligned, and written unless it is being stored.
+//! Other threads of the launch may touch that element only through this module.
 
 use super::global::Global;
 use super::on;
@@ -15,11 +15,13 @@ macro_rules! updates {
             /// See the [module](self).
             #[inline(always)]
             pub unsafe fn $name(self, value: $type) {
-                // SAFETY: the caller's promise. An emulator runs one thread at a time.
+                // SAFETY: the element is written, and other threads touch it only atomically, which the caller
+                // guarantees. An emulator runs one thread at a time.
                 unsafe {
                     on! {
                         gpu: core::arch::asm!(
-                            concat!($instruction, " [{}], {};"), in(reg64) self.address(), in($class) value, options(nostack)
+                            concat!($instruction, " [{}], {};"),
+                            in(reg64) self.address(), in($class) value, options(nostack)
                         ),
                         host: self.store($host(self.load(), value)),
                     }
@@ -38,13 +40,15 @@ macro_rules! loads {
             /// See the [module](self).
             #[inline(always)]
             pub unsafe fn atomic_load(self) -> $type {
-                // SAFETY: the caller's promise.
+                // SAFETY: the element is written, and other threads touch it only atomically, which the caller
+                // guarantees.
                 unsafe {
                     on! {
                         gpu: {
                             let value;
                             core::arch::asm!(
-                                concat!($instruction, " {}, [{}];"), out($class) value, in(reg64) self.address(), options(nostack)
+                                concat!($instruction, " {}, [{}];"),
+                                out($class) value, in(reg64) self.address(), options(nostack)
                             );
                             value
                         },
@@ -77,11 +81,12 @@ impl Global<u8> {
     /// See the [module](self).
     #[inline(always)]
     pub unsafe fn atomic_store(self, value: u8) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the byte is allocated, and other threads touch it only atomically, which the caller guarantees.
         unsafe {
             on! {
                 gpu: core::arch::asm!(
-                    "st.relaxed.gpu.global.u8 [{}], {};", in(reg64) self.address(), in(reg32) u32::from(value), options(nostack)
+                    "st.relaxed.gpu.global.u8 [{}], {};",
+                    in(reg64) self.address(), in(reg32) u32::from(value), options(nostack)
                 ),
                 host: self.store(value),
             }
@@ -90,13 +95,13 @@ impl Global<u8> {
 }
 
 impl Global<u64> {
-    /// Adds `value`, and gives what it held.
+    /// Adds `value`, and returns what the element held.
     ///
     /// # Safety
     /// See the [module](self).
     #[inline(always)]
     pub unsafe fn fetch_add(self, value: u64) -> u64 {
-        // SAFETY: the caller's promise.
+        // SAFETY: the element is written, and other threads touch it only atomically, which the caller guarantees.
         unsafe {
             on! {
                 gpu: {
@@ -118,13 +123,13 @@ impl Global<u64> {
 }
 
 impl Global<u32> {
-    /// Stores `new` if it holds `expected`, and gives what it held.
+    /// Stores `new` if the element holds `expected`, and returns what the element held.
     ///
     /// # Safety
     /// See the [module](self).
     #[inline(always)]
     pub unsafe fn compare_and_swap(self, expected: u32, new: u32) -> u32 {
-        // SAFETY: the caller's promise.
+        // SAFETY: the element is written, and other threads touch it only atomically, which the caller guarantees.
         unsafe {
             on! {
                 gpu: {

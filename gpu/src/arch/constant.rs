@@ -72,7 +72,7 @@ constants! {
     /// The bits of the variables that a formula of a pair reads.
     FORMULA_VARIABLES;
     FORMULA_IS_LONG;
-    /// The coordinates and attributes that it reads.
+    /// The coordinates and attributes that a formula of a pair reads.
     FORMULA_COLUMNS[16];
     FORMULA_HAS_DIRECT_DERIVATIVES;
     FORMULA_IS_SYMMETRIC;

@@ -1,5 +1,6 @@
-//! What a kernel needs of an emulator. Only a program that runs a kernel's body on the host needs
-//! to define `tuplewise_emulated_thread`; nothing else refers to it.
+//! What a kernel needs of an emulator. Only a program that runs a kernel's body on the host needs to define
+//! `tuplewise_emulated_thread`; nothing else refers to it. Kernels trust the answers of that [`Thread`] as they
+//! trust a GPU's, so its `unsafe(no_mangle)` vouches for them.
 
 /// The GPU thread that is running.
 pub trait Thread {

@@ -137,7 +137,8 @@ fn nan_to_positive(error: f64) -> f64 {
     // SAFETY: only touches registers.
     unsafe {
         core::arch::asm!(
-            "{{ .reg .b32 low, high; mov.b64 {{low, high}}, {1}; min.f32 high, high, 0f3FF00000; mov.b64 {0}, {{low, high}}; }}",
+            "{{ .reg .b32 low, high; mov.b64 {{low, high}}, {1}; \
+             min.f32 high, high, 0f3FF00000; mov.b64 {0}, {{low, high}}; }}",
             out(reg64) result, in(reg64) error, options(pure, nomem, nostack)
         );
     }

@@ -105,9 +105,13 @@ pub fn result<T: Pod>(value: T) {
     // SAFETY: only a comment.
     unsafe {
         if size_of::<T>() == 4 {
-            core::arch::asm!("// tuplewise result {}", in(reg32) bytemuck::cast::<T, u32>(value), options(nomem, nostack));
+            core::arch::asm!(
+                "// tuplewise result {}", in(reg32) bytemuck::cast::<T, u32>(value), options(nomem, nostack)
+            );
         } else {
-            core::arch::asm!("// tuplewise result {}", in(reg64) bytemuck::cast::<T, u64>(value), options(nomem, nostack));
+            core::arch::asm!(
+                "// tuplewise result {}", in(reg64) bytemuck::cast::<T, u64>(value), options(nomem, nostack)
+            );
         }
     }
 }

@@ -61,18 +61,19 @@ impl<T: Pod> Global<T> {
     }
 
     /// # Safety
-    /// The first element is allocated and written, and no thread of this launch writes it.
+    /// The first element is allocated, aligned and written, and no other thread of this launch writes it.
     #[inline(always)]
     pub unsafe fn load(self) -> T {
-        // SAFETY: the caller's promise.
+        // SAFETY: the element is allocated, aligned and written, and no other thread writes it, which the
+        // caller guarantees.
         unsafe { self.pointer::<T>(align_of::<T>()).read() }
     }
 
     /// # Safety
-    /// The first element is allocated, and no other thread of this launch touches it.
+    /// The first element is allocated and aligned, and no other thread of this launch touches it.
     #[inline(always)]
     pub unsafe fn store(self, value: T) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the element is allocated, aligned and this thread's alone, which the caller guarantees.
         unsafe { self.pointer::<T>(align_of::<T>()).write(value) }
     }
 
@@ -84,21 +85,35 @@ impl<T: Pod> Global<T> {
     #[inline(always)]
     pub unsafe fn store_streaming(self, value: T) {
         const { assert!(matches!(size_of::<T>(), 1 | 2 | 4 | 8 | 16)) };
-        // SAFETY: the caller's promise; each copy has the size of `T`.
+        // SAFETY: the element is allocated, this thread's alone and at a multiple of its size, which the caller
+        // guarantees. Each copy has the size of `T`.
         unsafe {
             on! {
                 gpu: {
                     use core::{arch::asm, mem::transmute_copy as cast};
                     match size_of::<T>() {
-                        1 => asm!("st.global.cs.u8 [{}], {};", in(reg64) self.address, in(reg32) u32::from(cast::<T, u8>(&value)), options(nostack)),
-                        2 => asm!("st.global.cs.b16 [{}], {};", in(reg64) self.address, in(reg16) cast::<T, u16>(&value), options(nostack)),
-                        4 => asm!("st.global.cs.b32 [{}], {};", in(reg64) self.address, in(reg32) cast::<T, u32>(&value), options(nostack)),
-                        8 => asm!("st.global.cs.b64 [{}], {};", in(reg64) self.address, in(reg64) cast::<T, u64>(&value), options(nostack)),
+                        1 => asm!(
+                            "st.global.cs.u8 [{}], {};",
+                            in(reg64) self.address, in(reg32) u32::from(cast::<T, u8>(&value)), options(nostack)
+                        ),
+                        2 => asm!(
+                            "st.global.cs.b16 [{}], {};",
+                            in(reg64) self.address, in(reg16) cast::<T, u16>(&value), options(nostack)
+                        ),
+                        4 => asm!(
+                            "st.global.cs.b32 [{}], {};",
+                            in(reg64) self.address, in(reg32) cast::<T, u32>(&value), options(nostack)
+                        ),
+                        8 => asm!(
+                            "st.global.cs.b64 [{}], {};",
+                            in(reg64) self.address, in(reg64) cast::<T, u64>(&value), options(nostack)
+                        ),
                         _ => {
                             let [a, b, c, d]: [u32; 4] = cast(&value);
                             asm!(
                                 "st.global.cs.v4.b32 [{}], {{{}, {}, {}, {}}};",
-                                in(reg64) self.address, in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d, options(nostack)
+                                in(reg64) self.address, in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d,
+                                options(nostack)
                             );
                         }
                     }
@@ -111,11 +126,12 @@ impl<T: Pod> Global<T> {
     /// [`Global::load`] of 1, 2, 4 or 8 bytes, through the read-only cache.
     ///
     /// # Safety
-    /// As for [`Global::load`].
+    /// As for [`Global::load`], at a multiple of `T`'s size; and not even this thread writes the element.
     #[inline(always)]
     pub unsafe fn load_cached(self) -> T {
         const { assert!(matches!(size_of::<T>(), 1 | 2 | 4 | 8)) };
-        // SAFETY: the caller's promise; the register holds at least a `T`, in its low bytes.
+        // SAFETY: the element is written and aligned, and no thread changes it, which the caller guarantees.
+        // The register holds at least a `T`, in its low bytes.
         unsafe {
             on! {
                 gpu: {
@@ -137,7 +153,8 @@ impl<T: Pod> Global<T> {
     /// read-only cache. The compiler may move it out of a loop.
     ///
     /// # Safety
-    /// As for [`Global::load`], for all of them; and the address is a multiple of `V`'s size, or of 16.
+    /// As for [`Global::load_cached`], for every element of the `V`; and the address is a multiple of `V`'s
+    /// size, or of 16.
     #[inline(always)]
     pub unsafe fn load_vector<V: Pod>(self) -> V {
         const {
@@ -146,7 +163,8 @@ impl<T: Pod> Global<T> {
                     && matches!(size_of::<V>() / size_of::<T>(), 1 | 2 | 4)
             )
         };
-        // SAFETY: the caller's promise; the registers have the size of `V`, for which any bits are valid.
+        // SAFETY: the elements are written and aligned, and no thread changes them, which the caller
+        // guarantees. The registers have the size of `V`, for which any bits are valid.
         unsafe {
             on! {
                 gpu: {
@@ -155,7 +173,9 @@ impl<T: Pod> Global<T> {
                     match (size_of::<T>(), size_of::<V>()) {
                         (_, 4) => load!("ld.global.nc.b32 {}, [{}];", reg64 at, nomem, reg32 f32: a),
                         (4, 8) => load!("ld.global.nc.v2.b32 {{{}, {}}}, [{}];", reg64 at, nomem, reg32 f32: a b),
-                        (4, _) => load!("ld.global.nc.v4.b32 {{{}, {}, {}, {}}}, [{}];", reg64 at, nomem, reg32 f32: a b c d),
+                        (4, _) => load!(
+                            "ld.global.nc.v4.b32 {{{}, {}, {}, {}}}, [{}];", reg64 at, nomem, reg32 f32: a b c d
+                        ),
                         (_, 8) => load!("ld.global.nc.b64 {}, [{}];", reg64 at, nomem, reg64 f64: a),
                         (_, 16) => load!("ld.global.nc.v2.b64 {{{}, {}}}, [{}];", reg64 at, nomem, reg64 f64: a b),
                         (_, _) => load!(

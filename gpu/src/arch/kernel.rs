@@ -1,9 +1,10 @@
-//! A kernel is a type of arguments, shared with the host, whose [`Kernel::run`] is the body.
+//! What a kernel is: a type of arguments, shared with the host, whose [`Kernel::run`] is the body.
+//! [`entry_point!`](crate::entry_point) exports a kernel from the PTX, and `body` gives it to an emulator.
 
 /// The arguments of a kernel, as a `repr(C)` struct. Blocks have
 /// [`THREADS_IN_A_BLOCK`](crate::arch::thread::THREADS_IN_A_BLOCK) threads.
 pub trait Kernel: Copy + 'static {
-    /// The size of what it stores, where a user's type decides that.
+    /// The size of the state that the kernel stores, where a user's type decides that.
     const STATE_BYTES: usize = 0;
     /// What must agree between a user's PTX and the program that loads it, besides the type's name.
     const SIZES: u64 = (Self::STATE_BYTES as u64) << 32 | size_of::<Self>() as u64;
@@ -17,7 +18,8 @@ pub trait Kernel: Copy + 'static {
     /// One thread's work.
     ///
     /// # Safety
-    /// Every thread of a launch calls it with the same arguments, which are as their type says.
+    /// Every thread of a launch calls it with the same arguments, which are as their type says. Each block has
+    /// [`Kernel::shared_bytes`] of shared memory, and the load-time constants describe the arguments.
     unsafe fn run(self);
 }
 
@@ -38,10 +40,10 @@ pub unsafe fn body<K: Kernel>(arguments: *const core::ffi::c_void) {
     unsafe { arguments.cast::<K>().read().run() }
 }
 
-/// The shared memory that [`reduce`] and [`scan`] use, from its start.
+/// The shared memory that [`reduce`](crate::block::reduce) and [`scan`](crate::block::scan) use, from its start.
 pub const SHARED_BYTES: u32 = 384;
 
-/// Exports a [`Kernel`](crate::arch::kernel::Kernel) from the PTX.
+/// Exports a [`Kernel`] from the PTX.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! entry_point {

@@ -54,12 +54,12 @@ impl<T: Pod> Shared<T> {
         }
     }
 
-    /// The first elements as one `V`, in the widest loads. It is one of them; or for those of 4 or 8 bytes,
-    /// four of them or 16 bytes.
+    /// The first elements as one `V`, in the widest loads. `V` is one element; or, for elements of 4 or 8
+    /// bytes, four elements or 16 bytes.
     ///
     /// # Safety
-    /// They are in the launch's shared memory, at a multiple of `V`'s size or of 16, and a barrier separates
-    /// this load from another thread's store.
+    /// The elements are written, in the launch's shared memory, at a multiple of `V`'s size or of 16. A barrier
+    /// separates this load from another thread's store.
     #[inline(always)]
     pub unsafe fn load<V: Pod>(self) -> V {
         const {
@@ -69,16 +69,21 @@ impl<T: Pod> Shared<T> {
             ))
         };
         on! {
-            // SAFETY: the caller's promise.
+            // SAFETY: the elements are written, aligned and in shared memory, and no store races with this,
+            // which the caller guarantees.
             gpu: unsafe {
                 use super::load_registers as load;
                 match (size_of::<T>(), size_of::<V>()) {
                     (1, _) => load!("ld.shared.u8 {}, [{}];", reg32 self.address, readonly, reg32 u32: a),
                     (2, _) => load!("ld.shared.u16 {}, [{}];", reg32 self.address, readonly, reg32 u32: a),
                     (_, 4) => load!("ld.shared.b32 {}, [{}];", reg32 self.address, readonly, reg32 f32: a),
-                    (4, _) => load!("ld.shared.v4.b32 {{{}, {}, {}, {}}}, [{}];", reg32 self.address, readonly, reg32 f32: a b c d),
+                    (4, _) => load!(
+                        "ld.shared.v4.b32 {{{}, {}, {}, {}}}, [{}];", reg32 self.address, readonly, reg32 f32: a b c d
+                    ),
                     (_, 8) => load!("ld.shared.b64 {}, [{}];", reg32 self.address, readonly, reg64 f64: a),
-                    (_, 16) => load!("ld.shared.v2.b64 {{{}, {}}}, [{}];", reg32 self.address, readonly, reg64 f64: a b),
+                    (_, 16) => load!(
+                        "ld.shared.v2.b64 {{{}, {}}}, [{}];", reg32 self.address, readonly, reg64 f64: a b
+                    ),
                     (_, _) => load!(
                         "ld.shared.v2.b64 {{{0}, {1}}}, [{4}]; ld.shared.v2.b64 {{{2}, {3}}}, [{4}+16];",
                         reg32 self.address, readonly, reg64 f64: a b c d
@@ -93,10 +98,10 @@ impl<T: Pod> Shared<T> {
         }
     }
 
-    /// Stores one element, or 16 bytes of those that have 4 or 8.
+    /// Stores one element, or 16 bytes of elements that have 4 or 8 bytes each.
     ///
     /// # Safety
-    /// They are in the launch's shared memory, at a multiple of their size, and a barrier separates
+    /// The elements are in the launch's shared memory, at a multiple of `V`'s size, and a barrier separates
     /// this store from another thread's access.
     #[inline(always)]
     pub unsafe fn store<V: Pod>(self, value: V) {
@@ -107,14 +112,27 @@ impl<T: Pod> Shared<T> {
             ))
         };
         on! {
-            // SAFETY: the caller's promise; each copy has the size of `V`.
+            // SAFETY: the elements are aligned and in shared memory, and no access races with this, which the
+            // caller guarantees. Each copy has the size of `V`.
             gpu: unsafe {
                 use core::{arch::asm, mem::transmute_copy as cast};
                 match (size_of::<T>(), size_of::<V>()) {
-                    (1, _) => asm!("st.shared.u8 [{}], {};", in(reg32) self.address, in(reg32) u32::from(cast::<V, u8>(&value)), options(nostack)),
-                    (2, _) => asm!("st.shared.u16 [{}], {};", in(reg32) self.address, in(reg16) cast::<V, u16>(&value), options(nostack)),
-                    (_, 4) => asm!("st.shared.b32 [{}], {};", in(reg32) self.address, in(reg32) cast::<V, u32>(&value), options(nostack)),
-                    (_, 8) => asm!("st.shared.b64 [{}], {};", in(reg32) self.address, in(reg64) cast::<V, u64>(&value), options(nostack)),
+                    (1, _) => asm!(
+                        "st.shared.u8 [{}], {};",
+                        in(reg32) self.address, in(reg32) u32::from(cast::<V, u8>(&value)), options(nostack)
+                    ),
+                    (2, _) => asm!(
+                        "st.shared.u16 [{}], {};",
+                        in(reg32) self.address, in(reg16) cast::<V, u16>(&value), options(nostack)
+                    ),
+                    (_, 4) => asm!(
+                        "st.shared.b32 [{}], {};",
+                        in(reg32) self.address, in(reg32) cast::<V, u32>(&value), options(nostack)
+                    ),
+                    (_, 8) => asm!(
+                        "st.shared.b64 [{}], {};",
+                        in(reg32) self.address, in(reg64) cast::<V, u64>(&value), options(nostack)
+                    ),
                     (4, _) => {
                         let [a, b, c, d]: [u32; 4] = cast(&value);
                         asm!(
@@ -124,7 +142,10 @@ impl<T: Pod> Shared<T> {
                     }
                     (_, _) => {
                         let [a, b]: [u64; 2] = cast(&value);
-                        asm!("st.shared.v2.b64 [{}], {{{}, {}}};", in(reg32) self.address, in(reg64) a, in(reg64) b, options(nostack));
+                        asm!(
+                            "st.shared.v2.b64 [{}], {{{}, {}}};",
+                            in(reg32) self.address, in(reg64) a, in(reg64) b, options(nostack)
+                        );
                     }
                 }
             },
@@ -137,14 +158,18 @@ impl Shared<u32> {
     /// Adds to the first element atomically, and gives what it held.
     ///
     /// # Safety
-    /// It is in the launch's shared memory, and a barrier separates this from another thread's load or store.
+    /// The element is written, aligned and in the launch's shared memory, and a barrier separates this from
+    /// another thread's load or store.
     #[inline(always)]
     pub unsafe fn fetch_add(self, value: u32) -> u32 {
         on! {
-            // SAFETY: the caller's promise.
+            // SAFETY: the word is in shared memory, and only atomics race with this, which the caller guarantees.
             gpu: unsafe {
                 let before: u32;
-                core::arch::asm!("atom.shared.add.u32 {}, [{}], {};", out(reg32) before, in(reg32) self.address, in(reg32) value, options(nostack));
+                core::arch::asm!(
+                    "atom.shared.add.u32 {}, [{}], {};",
+                    out(reg32) before, in(reg32) self.address, in(reg32) value, options(nostack)
+                );
                 before
             },
             host: super::emulated::thread().update_shared(self.address, &|held| held.wrapping_add(value)),
@@ -158,7 +183,7 @@ impl Shared<u32> {
     #[inline(always)]
     pub unsafe fn compare_and_swap(self, expected: u32, new: u32) -> u32 {
         on! {
-            // SAFETY: the caller's promise.
+            // SAFETY: the word is in shared memory, and only atomics race with this, which the caller guarantees.
             gpu: unsafe {
                 let before: u32;
                 core::arch::asm!(
@@ -167,7 +192,9 @@ impl Shared<u32> {
                 );
                 before
             },
-            host: super::emulated::thread().update_shared(self.address, &|held| if held == expected { new } else { held }),
+            host: super::emulated::thread().update_shared(
+                self.address, &|held| if held == expected { new } else { held }
+            ),
         }
     }
 }

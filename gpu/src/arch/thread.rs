@@ -41,7 +41,7 @@ pub fn block_idx_x() -> u32 {
 #[inline(always)]
 pub unsafe fn sync_threads() {
     on! {
-        // SAFETY: the caller's promise.
+        // SAFETY: every thread of the block reaches this barrier, which the caller guarantees.
         gpu: unsafe { barrier(0) },
         host: _ = super::emulated::thread().sync_threads_or(false),
     }
@@ -54,7 +54,7 @@ pub unsafe fn sync_threads() {
 #[inline(always)]
 pub unsafe fn sync_threads_or(vote: bool) -> bool {
     on! {
-        // SAFETY: the caller's promise.
+        // SAFETY: every thread of the block reaches this barrier, which the caller guarantees.
         gpu: unsafe { barrier_or(vote.into()) != 0 },
         host: super::emulated::thread().sync_threads_or(vote),
     }

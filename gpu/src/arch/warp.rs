@@ -34,7 +34,7 @@ pub fn warp_id() -> u32 {
 #[inline(always)]
 pub unsafe fn shuffle_down(value: u32, distance: u32) -> u32 {
     on! {
-        // SAFETY: the caller's promise.
+        // SAFETY: all 32 lanes of the mask make this call, which the caller guarantees.
         gpu: unsafe { shfl_down(u32::MAX, value, distance, WARP_SIZE - 1) },
         host: emulated_shuffle(value, lane_id() + distance),
     }
@@ -47,7 +47,7 @@ pub unsafe fn shuffle_down(value: u32, distance: u32) -> u32 {
 #[inline(always)]
 pub unsafe fn shuffle_up(value: u32, distance: u32) -> u32 {
     on! {
-        // SAFETY: the caller's promise.
+        // SAFETY: all 32 lanes of the mask make this call, which the caller guarantees.
         gpu: unsafe { shfl_up(u32::MAX, value, distance, 0) },
         host: emulated_shuffle(value, lane_id().wrapping_sub(distance)),
     }
@@ -60,7 +60,7 @@ pub unsafe fn shuffle_up(value: u32, distance: u32) -> u32 {
 #[inline(always)]
 pub unsafe fn shuffle_idx(value: u32, lane: u32) -> u32 {
     on! {
-        // SAFETY: the caller's promise.
+        // SAFETY: all 32 lanes of the mask make this call, which the caller guarantees.
         gpu: unsafe { shfl_idx(u32::MAX, value, lane, WARP_SIZE - 1) },
         host: emulated_shuffle(value, lane % WARP_SIZE),
     }
@@ -73,7 +73,7 @@ pub unsafe fn shuffle_idx(value: u32, lane: u32) -> u32 {
 #[inline(always)]
 pub unsafe fn ballot(vote: bool) -> u32 {
     on! {
-        // SAFETY: the caller's promise.
+        // SAFETY: all 32 lanes of the mask make this call, which the caller guarantees.
         gpu: unsafe { vote_ballot(u32::MAX, vote) },
         host: super::emulated::thread().exchange(vote.into()).iter().rfold(0, |votes, vote| votes << 1 | vote),
     }

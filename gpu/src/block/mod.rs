@@ -1,5 +1,5 @@
-//! Reductions and scans over a block's threads. A reduction follows a fixed binary tree: neighbours
-//! first, then pairs of neighbours, and so on.
+//! What the threads of a warp or a block compute together: reductions, scans, and the [`sort`] kernels built on
+//! those two. A reduction follows a fixed binary tree: neighbours first, then pairs of neighbours, and so on.
 
 pub mod sort;
 
@@ -16,11 +16,13 @@ pub const WARPS_IN_A_BLOCK: u32 = THREADS_IN_A_BLOCK / WARP_SIZE;
 /// Merges every thread's `value`. Thread 0 gets the result.
 ///
 /// # Safety
-/// Every thread of the block makes this same call, and nothing else is using those [`SHARED_BYTES`].
+/// Every thread of the block makes this same call, and nothing else is using the first [`SHARED_BYTES`] of
+/// shared memory.
 #[inline(always)]
 pub unsafe fn reduce<T: Merge + Pod>(value: T) -> T {
     const { assert!(size_of::<T>() as u32 * WARPS_IN_A_BLOCK <= SHARED_BYTES) };
-    // SAFETY: the caller's promise.
+    // SAFETY: the whole block is here with `SHARED_BYTES` free, which the caller guarantees. That is a value
+    // for each warp, as asserted.
     unsafe { reduce_by(value, T::merge) }
 }
 
@@ -35,8 +37,8 @@ pub unsafe fn reduce_by<T: Pod>(value: T, merge: impl Fn(T, T) -> T + Copy) -> T
         size_of::<T>() as u32 / 4
     };
     let shared = Shared::<u32>::at(0);
-    // SAFETY: all threads reach each shuffle and barrier, and the barriers separate the stores from the
-    // loads, here and in a later call.
+    // SAFETY: all threads reach each shuffle and barrier, and the barriers separate the stores from the loads,
+    // here and in a later call. `T` is aligned for words, as asserted.
     unsafe {
         let mut value = merge_lanes(value, 1, WARP_SIZE, merge);
         if lane_id() == 0 {
@@ -53,11 +55,11 @@ pub unsafe fn reduce_by<T: Pod>(value: T, merge: impl Fn(T, T) -> T + Copy) -> T
     }
 }
 
-/// Merges into each lane the values of those that are multiples of `apart` above it, up to `lanes`
-/// above. Both are powers of two, and only the first `apart` of every `lanes` get a whole result.
+/// Merges into each lane the values of the lanes that are multiples of `apart` above it, up to `lanes` above.
+/// Both are powers of two, and only the first `apart` of every `lanes` get a whole result.
 ///
 /// # Safety
-/// Every thread of the warp makes this same call.
+/// Every thread of the warp makes this same call, and `T` is aligned to at least 4 bytes.
 #[inline(always)]
 pub unsafe fn merge_lanes<T: Pod>(
     mut value: T,
@@ -66,11 +68,11 @@ pub unsafe fn merge_lanes<T: Pod>(
     merge: impl Fn(T, T) -> T,
 ) -> T {
     while apart < lanes {
-        // SAFETY: the caller's promise.
-        value = merge(
-            value,
-            map_words(value, |_, bits| unsafe { shuffle_down(bits, apart) }),
-        );
+        // SAFETY: the whole warp is here with the same `apart`, and `T` is aligned for words, which the caller
+        // guarantees.
+        value = merge(value, unsafe {
+            map_words(value, |_, bits| shuffle_down(bits, apart))
+        });
         apart *= 2;
     }
     value
@@ -84,10 +86,10 @@ pub unsafe fn merge_lanes<T: Pod>(
 pub unsafe fn least_in_warp<T: Scalar>(value: T) -> T {
     let mut least = T::from_f64(f64::INFINITY).lesser(value);
     for level in 0..WARP_SIZE.ilog2() {
-        // SAFETY: the caller's promise.
-        least = least.least(map_words(least, |_, bits| unsafe {
-            shuffle_idx(bits, lane_id() ^ 1 << level)
-        }));
+        // SAFETY: the whole warp is here, which the caller guarantees. A float is aligned for words.
+        least = least.least(unsafe {
+            map_words(least, |_, bits| shuffle_idx(bits, lane_id() ^ 1 << level))
+        });
     }
     least
 }
@@ -118,11 +120,13 @@ pub unsafe fn scan(value: u32) -> (u32, u32) {
     )
 }
 
+/// # Safety
+/// `T` is aligned to at least 4 bytes.
 #[inline(always)]
-fn map_words<T: Pod>(mut value: T, mut map: impl FnMut(u32, u32) -> u32) -> T {
+unsafe fn map_words<T: Pod>(mut value: T, mut map: impl FnMut(u32, u32) -> u32) -> T {
     let words = (&raw mut value).cast::<u32>();
     for word in 0..size_of::<T>() / 4 {
-        // SAFETY: inside `value`, which is aligned for words and valid with any bits.
+        // SAFETY: the word is inside `value`, which is valid with any bits, and aligned as the caller guarantees.
         unsafe { *words.add(word) = map(word as u32, *words.add(word)) };
     }
     value

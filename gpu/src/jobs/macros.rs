@@ -1,4 +1,5 @@
-//! The macros that make kernels of users' functions.
+//! The macros that export the kernels of `pairs`, `distances` and `product` for a user's function. That of
+//! `columns` is beside its kernels.
 
 /// Makes the GPU kernels that reduce a function over pairs, whole or for each point, in `f32` and `f64`.
 ///
@@ -40,8 +41,14 @@ macro_rules! pair_kernels {
     (@entries $name:expr, $reducer:ty $(, $merging:ty)?) => {
         $crate::entry_point!(concat!("pairs_f32_", $name), $crate::jobs::pairs::tiles::ReducePairs<f32, $reducer>);
         $crate::entry_point!(concat!("pairs_f64_", $name), $crate::jobs::pairs::tiles::ReducePairs<f64, $reducer>);
-        $crate::entry_point!(concat!("by_row_f32_", $name), $crate::schedule::traversal::kernels::RecordRows<f32, $reducer>);
-        $crate::entry_point!(concat!("by_row_f64_", $name), $crate::schedule::traversal::kernels::RecordRows<f64, $reducer>);
+        $crate::entry_point!(
+            concat!("by_row_f32_", $name),
+            $crate::schedule::traversal::kernels::RecordRows<f32, $reducer>
+        );
+        $crate::entry_point!(
+            concat!("by_row_f64_", $name),
+            $crate::schedule::traversal::kernels::RecordRows<f64, $reducer>
+        );
         $($crate::entry_point!(concat!("fold_", $name), $crate::schedule::fold::Fold<$merging>);)?
     };
 }

@@ -123,7 +123,8 @@ impl Summary {
     #[inline(always)]
     pub(crate) unsafe fn reduce_block(self, statistics: Statistics) -> Self {
         let mut summary = Self::EMPTY;
-        // SAFETY: the caller's promise.
+        // SAFETY: the whole block is here with the same statistics, and its shared memory free, which the
+        // caller guarantees.
         unsafe {
             if statistics.has_any(Statistics::COUNT) {
                 summary.count = block::reduce(self.count);
@@ -193,7 +194,11 @@ impl Statistics {
 }
 
 /// How the partial results of a job become one.
-pub trait Merging: Copy + 'static {
+///
+/// # Safety
+/// [`Merging::SHARED_BYTES`] is a multiple of 16, and covers all that `merge_block` uses. Kernels keep aligned
+/// values of their own after it.
+pub unsafe trait Merging: Copy + 'static {
     type Partial: Pod + Send + Sync;
 
     /// The shared memory that [`Merging::merge_block`] uses, from its start: a multiple of 16 bytes.
@@ -214,7 +219,8 @@ pub trait Merging: Copy + 'static {
 #[repr(C)]
 pub struct Summaries<const N: usize>;
 
-impl<const N: usize> Merging for Summaries<N> {
+// SAFETY: `block::reduce` keeps within `kernel::SHARED_BYTES`, a multiple of 16.
+unsafe impl<const N: usize> Merging for Summaries<N> {
     type Partial = [Summary; N];
 
     const SHARED_BYTES: u32 = kernel::SHARED_BYTES;
@@ -232,7 +238,7 @@ impl<const N: usize> Merging for Summaries<N> {
 
     #[inline(always)]
     unsafe fn merge_block(&self, mut mine: [Summary; N]) -> [Summary; N] {
-        // SAFETY: the caller's promise.
+        // SAFETY: the whole block is here with `SHARED_BYTES` free, which the caller guarantees.
         each_below!(k < N => { mine[k] = unsafe { block::reduce(mine[k]) } });
         mine
     }
@@ -243,7 +249,8 @@ impl<const N: usize> Merging for Summaries<N> {
 #[repr(transparent)]
 pub struct States<Q>(pub Q);
 
-impl<Q: Reduction> Merging for States<Q> {
+// SAFETY: `reduce_by` uses a state for each of four warps, and a state is a multiple of 4 bytes.
+unsafe impl<Q: Reduction> Merging for States<Q> {
     type Partial = Q::State;
 
     const SHARED_BYTES: u32 = {
@@ -266,7 +273,8 @@ impl<Q: Reduction> Merging for States<Q> {
 
     #[inline(always)]
     unsafe fn merge_block(&self, mine: Q::State) -> Q::State {
-        // SAFETY: the caller's promise.
+        // SAFETY: the whole block is here with `SHARED_BYTES` free, which the caller guarantees. Those hold a
+        // state for each warp.
         unsafe {
             block::reduce_by(
                 mine,

@@ -181,7 +181,7 @@ pub trait Pair<R: Real>: Sealed + Copy {
     #[doc(hidden)]
     fn column(self, number: usize) -> (R, R);
 
-    /// `1 / sqrt(r^2 + softening^2)`, for a softening that [`terms`](crate::ops::terms) allows.
+    /// `1 / sqrt(r^2 + softening^2)`, for a softening that [`terms`](crate::terms) allows.
     #[doc(hidden)]
     #[inline(always)]
     fn softened_inverse_distance(self, softening: f64) -> R {

@@ -16,11 +16,14 @@ fn own_run() -> u32 {
 }
 
 /// Calls `visit` with each of this lane's places, in or past the end, and the warp's flags there.
+///
+/// # Safety
+/// There are `count > 0` flags, and every thread of the warp makes this call.
 #[inline(always)]
 unsafe fn each_vote(flags: Global<u8>, count: u32, mut visit: impl FnMut(u32, u32)) {
     let place = |step: u32| own_run() * FLAGS_IN_A_RUN + step * WARP_SIZE + lane_id();
     let mut own = [0; 8];
-    // SAFETY: the caller's promises that there are `count` flags, and that the whole warp is here.
+    // SAFETY: each place is kept below `count`, and the whole warp votes, which the caller guarantees.
     unsafe {
         unrolled!(STEP in 0 1 2 3 4 5 6 7 => {
             own[STEP as usize] = flags.skip(place(STEP).min(count - 1).into()).load_cached();
@@ -45,7 +48,7 @@ impl Kernel for CountFlags {
     #[inline(always)]
     unsafe fn run(self) {
         let mut set = 0;
-        // SAFETY: as the type says.
+        // SAFETY: there are `count` flags, every thread comes here, and one lane stores the count of its warp's run.
         unsafe {
             each_vote(self.flags, self.count, |_, votes| set += votes.count_ones());
             if lane_id() == 0 {
@@ -72,7 +75,8 @@ pub struct Select {
 impl Kernel for Select {
     #[inline(always)]
     unsafe fn run(self) {
-        // SAFETY: as the type says.
+        // SAFETY: there are `count` flags, and every thread comes here. Each place, and each set flag's number,
+        // has one thread.
         unsafe {
             let mut before = self.runs.skip(own_run().into()).load();
             each_vote(self.flags, self.count, |place, votes| {

@@ -8,6 +8,9 @@ use crate::unrolled;
 pub const VALUES_IN_A_MOVE: u32 = 4 * THREADS_IN_A_BLOCK;
 
 /// Stores `value(k)` at each of this thread's places `k` below `count`, with all the loads first.
+///
+/// # Safety
+/// `to` has room for `count > 0` values, which nothing else in this launch touches.
 #[inline(always)]
 unsafe fn store_each<T: bytemuck::Pod>(to: Global<T>, count: u64, value: impl Fn(u64) -> T) {
     let first = u64::from(block_idx_x()) * u64::from(VALUES_IN_A_MOVE) + u64::from(thread_idx_x());
@@ -18,7 +21,7 @@ unsafe fn store_each<T: bytemuck::Pod>(to: Global<T>, count: u64, value: impl Fn
     });
     unrolled!(STEP in 0 1 2 3 => {
         if place(STEP) < count {
-            // SAFETY: the caller's promise that `to` has room for `count`.
+            // SAFETY: the place is below `count`, for which `to` has room, and is this thread's alone.
             unsafe { to.skip(place(STEP)).store(values[STEP as usize]) };
         }
     });
@@ -36,7 +39,7 @@ pub struct Fill {
 impl Kernel for Fill {
     #[inline(always)]
     unsafe fn run(self) {
-        // SAFETY: as the type says.
+        // SAFETY: `words` has room for `count`, and a launch with a block has a `count` above zero.
         unsafe { store_each(self.words, self.count, |_| self.value) }
     }
 }
@@ -54,7 +57,7 @@ pub struct Take {
 impl Kernel for Take {
     #[inline(always)]
     unsafe fn run(self) {
-        // SAFETY: as the type says.
+        // SAFETY: `places` and `taken` have `count` elements, and each place is one of `values`.
         unsafe {
             store_each(self.taken, self.count, |k| {
                 let place = self.places.skip(k).load_cached();
@@ -76,7 +79,7 @@ pub struct Widen {
 impl Kernel for Widen {
     #[inline(always)]
     unsafe fn run(self) {
-        // SAFETY: as the type says.
+        // SAFETY: both arrays have `count` elements, and `k` is below that.
         unsafe {
             store_each(self.wide, self.count, |k| {
                 self.narrow.skip(k).load_cached().into()

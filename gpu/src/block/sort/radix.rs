@@ -28,15 +28,20 @@ macro_rules! each_key {
 }
 
 /// `u32` or `u64`.
-pub trait Key: Pod + Into<u64> {
+///
+/// # Safety
+/// Only those two types implement it. A pass finds a key's place from its digit, which it takes several times.
+pub unsafe trait Key: Pod + Into<u64> {
     const MAX: Self;
 }
 
-impl Key for u32 {
+// SAFETY: it is `u32`.
+unsafe impl Key for u32 {
     const MAX: Self = u32::MAX;
 }
 
-impl Key for u64 {
+// SAFETY: it is `u64`.
+unsafe impl Key for u64 {
     const MAX: Self = u64::MAX;
 }
 
@@ -72,12 +77,15 @@ impl<K: Key> Pass<K> {
     }
 
     /// Places past the end get the greatest key, and so stay at the end of the last tile.
+    ///
+    /// # Safety
+    /// The fields are as they say.
     #[inline(always)]
     unsafe fn own_keys(self) -> [K; KEYS_IN_A_THREAD as usize] {
         let mut keys = [K::MAX; KEYS_IN_A_THREAD as usize];
         each_key!(K_TH => {
             if Self::place(K_TH) < self.count {
-                // SAFETY: as the type says.
+                // SAFETY: the place is below `count`, and there are so many keys.
                 keys[K_TH as usize] = unsafe { self.keys.skip(Self::place(K_TH).into()).load_cached() };
             }
         });
@@ -101,7 +109,8 @@ impl<K: Key> Kernel for CountDigits<K> {
     unsafe fn run(self) {
         let (pass, tally) = (self.pass, Shared::<u32>::at(0));
         let digit = |half| half * THREADS_IN_A_BLOCK + thread_idx_x();
-        // SAFETY: as `Pass` says, and the barriers separate the three uses of the tally.
+        // SAFETY: each digit has a tally and a count for this tile, and the barriers separate the three uses of
+        // the tally.
         unsafe {
             let keys = pass.own_keys();
             unrolled!(HALF in 0 1 => { tally.skip(digit(HALF)).store(0) });
@@ -144,8 +153,8 @@ impl<K: Key> Kernel for Scatter<K> {
     unsafe fn run(self) {
         let pass = self.pass;
         let (tile_keys, tile_values) = (Shared::<K>::at(KEYS), Shared::<u32>::at(VALUES));
-        // SAFETY: as the type says. All threads reach each barrier and vote, the barriers separate the
-        // phases, and the ranks give each key a place of its own.
+        // SAFETY: the arrays have `count` elements. All threads reach each barrier and vote, the barriers
+        // separate the phases, and the ranks give each key a place of its own.
         unsafe {
             // Rank each key among its warp's with the same digit.
             let keys = pass.own_keys();
@@ -187,6 +196,9 @@ impl<K: Key> Kernel for Scatter<K> {
 impl<K: Key> Scatter<K> {
     /// Turns each warp's tally of a digit into its start in the tile, and notes how far each digit then
     /// moves to its place among all the keys.
+    ///
+    /// # Safety
+    /// The counts are scanned, and a barrier has followed the tallies. Every thread of the block makes this call.
     #[inline(always)]
     unsafe fn place_digits(self) {
         let mut tallies = [[0; WARPS_IN_A_BLOCK as usize]; 2];
@@ -212,6 +224,9 @@ impl<K: Key> Scatter<K> {
 }
 
 /// Tallies each lane's digit, and gives the number of this warp's keys before it that have the same.
+///
+/// # Safety
+/// `digit < DIGITS`, a barrier has followed the clearing of the tallies, and every thread of the warp makes this call.
 #[inline(always)]
 unsafe fn rank_in_warp(digit: u32) -> u32 {
     let mut peers = u32::MAX;

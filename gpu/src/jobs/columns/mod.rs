@@ -1,4 +1,4 @@
-//! What the back ends of the `columns` job share: everything but the order of their loops.
+//! The `columns` job: its [`kernels`], and what both back ends share, which is all but the order of their loops.
 //!
 //! A column's values are dealt into short [`Run`]s, by a [`Tiling`] or by [group](groups). Each run
 //! becomes a [`Partial`], and neighbouring partials merge by a fixed binary tree. Integers are added

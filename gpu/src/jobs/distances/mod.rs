@@ -1,4 +1,4 @@
-//! The kernels of `distances`. After [`Prepare`], either [`Strips`] or [`Tiles`] computes them.
+//! The `distances` job. After [`Prepare`], either [`Strips`] or [`Tiles`] computes a [`region`] of the matrix.
 
 mod prepare;
 pub mod region;
@@ -29,7 +29,7 @@ const COLUMNS_IN_A_BATCH: u32 = 4 * WARP_SIZE;
 pub struct Work<T> {
     pub rows: Prepared<T>,
     pub columns: Prepared<T>,
-    /// One for each axis, if the formula has factors, or if they are the sides of a periodic box.
+    /// One for each axis, if the metric has factors, or if they are the sides of a periodic box.
     pub factors: Global<T>,
     /// Where the whole matrix would start. Only the region's cells need be allocated.
     pub output: Global<T>,
@@ -59,7 +59,8 @@ impl<T: Scalar> Work<T> {
     }
 
     /// # Safety
-    /// The fields are as they say.
+    /// The fields are as they say. The result's `factor` checks nothing: it is called only if there are
+    /// factors, and only for an axis below `axes`.
     #[inline(always)]
     unsafe fn measure(&self) -> Measure<T, impl Fn(u32) -> T + Copy + use<T>> {
         let factors = self.factors;
@@ -67,7 +68,7 @@ impl<T: Scalar> Work<T> {
             variant: Variant::loaded(self.axes),
             width: self.width,
             power: self.power,
-            // SAFETY: a formula asks only for the factors of its axes.
+            // SAFETY: there is a factor for each axis that is asked for, which the caller guarantees.
             factor: move |axis: u32| unsafe { factors.skip(axis.into()).load_vector() },
         }
     }
@@ -82,7 +83,7 @@ fn across_batch<T>(value: impl Fn(u32) -> T) -> Four<T> {
     )
 }
 
-/// Those of a thread's columns in a batch. The first may have wrapped below zero.
+/// The indices of a thread's columns in a batch. The first may have wrapped below zero.
 #[inline(always)]
 fn column_indices<T: Scalar>(first: u64) -> Four<T> {
     across_batch(|offset| T::from_f64((first as i64 + i64::from(offset)) as f64))
@@ -97,7 +98,8 @@ unsafe fn store_batch<T: Scalar>(place: Global<T>, values: Four<T>, column: u32,
     crate::unrolled!(QUARTER in 0 1 2 3 => {
         if column.wrapping_add(QUARTER * WARP_SIZE) < count {
             let value = crate::math::vector::Vector::lanes(&values)[QUARTER as usize];
-            // SAFETY: the caller's promise.
+            // SAFETY: the column is below `count`, so the cell is allocated and this thread's own, which the
+            // caller guarantees.
             unsafe { place.skip((QUARTER * WARP_SIZE).into()).store_streaming(value) };
         }
     });

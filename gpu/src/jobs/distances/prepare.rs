@@ -38,7 +38,7 @@ impl<T: Scalar> Prepared<T> {
     #[inline(always)]
     pub(super) unsafe fn load(self, row: u32, axis: u32) -> T {
         let axis = self.values.skip(u64::from(axis) * self.count);
-        // SAFETY: the caller's promise.
+        // SAFETY: the axis exists, and the row is one of its values or lies in a margin, which the caller guarantees.
         unsafe { axis.skip(row.into()).load_vector() }
     }
 }

@@ -1,4 +1,4 @@
-//! Distances between narrow rows, and by the heavy formulas at any width.
+//! Distances between narrow rows, and by the heavy kinds of metric at any width.
 //!
 //! ```text
 //!                 | the tile's 512 columns            |

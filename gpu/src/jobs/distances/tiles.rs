@@ -98,7 +98,7 @@ impl<T: Scalar, M: Measuring<T> + 'static> Kernel for Tiles<T, M> {
 }
 
 /// # Safety
-/// Unless it `CHECKS`, every one of the block's cells is in the region.
+/// `slice` is this block's. Unless it `CHECKS`, every one of the block's cells is in the region.
 #[inline(always)]
 unsafe fn store<T: Scalar, const CHECKS: bool>(
     work: &Work<T>,
@@ -263,7 +263,8 @@ impl<T: Scalar> Batch<T> {
     /// takes four axes, and loads them all before it stores any, so that their latencies overlap.
     ///
     /// # Safety
-    /// The rows have those axes, and every thread makes this call. Of two buffers, none is reading this.
+    /// The rows have the `count > 0` axes, and every thread makes this call. If there are two buffers, no
+    /// thread is reading this one.
     #[inline(always)]
     unsafe fn stage(self, first: u32, count: u32, buffer: Shared<T>) {
         const AXES_IN_A_WARP: u32 = AXES_IN_A_BUFFER / WARPS_IN_A_BLOCK;
@@ -271,7 +272,8 @@ impl<T: Scalar> Batch<T> {
         let (lane, my_first) = (lane_id(), warp_id() * AXES_IN_A_WARP);
         let (rows, columns) = (self.rows.skip(lane.into()), self.columns.skip(lane.into()));
         let mut loaded = [(Four::<T>::zeroed(), T::zeroed(), T::zeroed()); AXES_IN_A_WARP as usize];
-        // SAFETY: the caller's promise, and each place has one thread.
+        // SAFETY: the rows have the axes, and the whole block is here, which the caller guarantees. Each place
+        // in the buffer has one thread.
         unsafe {
             unrolled!(AXIS in 0 1 2 3 => {
                 let axis = first + (my_first + AXIS).min(count - 1);

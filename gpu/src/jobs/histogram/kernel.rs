@@ -85,6 +85,8 @@ struct Bins {
 }
 
 impl Bins {
+    /// # Safety
+    /// The job has this bin.
     #[inline(always)]
     unsafe fn add_to_total(&self, bin: u32, count: u32, weight: Option<i128>) {
         let total = self.totals.skip(bin.into()).cast::<u64>();

@@ -1,4 +1,5 @@
-//! Counts pairs by the bin of their distance. The last edge is the job's [`Reach`](crate::schedule::traversal::Reach).
+//! The `histogram` job: counts pairs by the bin of their distance. The last edge is the job's
+//! [`Reach`](crate::schedule::traversal::Reach).
 
 pub mod kernel;
 
@@ -6,8 +7,7 @@ use crate::Pair;
 use crate::arch::global::Global;
 use crate::math::vector::{Scalar, Vector, power_of_two};
 use crate::ops::real::Lanes;
-pub(crate) use crate::schedule::traversal::walk::Visitor;
-use crate::schedule::traversal::walk::{Mask, PairBatch, Walker};
+use crate::schedule::traversal::walk::{Mask, PairBatch, Visitor, Walker};
 use crate::schedule::traversal::{Memory, OneColumn, Packet, Space, Tasks, Variant};
 
 /// Weights add up as integers, in units this many bits below the scaled product's 1.
@@ -82,7 +82,8 @@ impl<T: Scalar> CountPairs<T> {
     /// Counts the pairs of the packet that starts at this row, with one chunk.
     ///
     /// # Safety
-    /// The fields are as the variant says, the set has the row, and every thread of the packet makes this call.
+    /// As for `Walker::new`, with the fields as the variant says. The job is limited to a reach that is the
+    /// last bin's end, `counter` has every bin, and every thread of the packet makes this call.
     #[inline(always)]
     pub unsafe fn sweep<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
@@ -92,7 +93,8 @@ impl<T: Scalar> CountPairs<T> {
         counter: &mut impl Counter,
     ) {
         let leaves = self.tasks.leaves(self.space.columns, chunk);
-        // SAFETY: the caller's promise.
+        // SAFETY: the row starts a packet of the space, and the whole packet is here, which the caller
+        // guarantees. The leaves are the columns'.
         unsafe {
             Walker::<T, P>::new(&self.space, variant, row)
                 .walk(leaves, &mut Counting { job: self, counter })
@@ -116,12 +118,13 @@ struct Counting<'a, T, C> {
 
 impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, C: Counter> Visitor<P> for Counting<'_, T, C> {
     #[inline(always)]
-    fn add(&mut self, pair: PairBatch<P, OneColumn>, kept: Mask<P>) {
+    unsafe fn add(&mut self, pair: PairBatch<P, OneColumn>, kept: Mask<P>) {
         let (binning, pairs) = (&self.job.binning, pair.variant);
         let Lanes::<_, true>(distances) = pair.distance();
         let kept = kept & P::Rows::splat(binning.lowest).at_most(distances);
         let (mut rows, mut columns) = (distances, distances);
-        // SAFETY: the points have weights if the variant says so, and a kept distance is in a bin.
+        // SAFETY: the points have weights if the variant says so. A kept distance is in a bin: it is at least
+        // `lowest`, and the caller keeps only pairs within the reach.
         unsafe {
             if pairs.weighted {
                 (rows, columns) = pair.batch.read(pairs.width + pairs.attributes);

@@ -1,4 +1,4 @@
-//! The `neighbors` job: pruned searches, and [`selection`] from stored distances.
+//! The `neighbors` job: searches by the pruned traversal, and [`selection`] from stored distances.
 
 pub mod candidate;
 pub mod kernels;

@@ -1,4 +1,4 @@
-//! The `k` nearest columns of each row. Each row keeps those so far in a heap, whose worst rules out nodes.
+//! The `k` nearest columns of each row. A row keeps its nearest so far in a heap, whose worst rules out nodes.
 
 use super::search::{Ruler, Search};
 use crate::arch::global::Global;
@@ -6,6 +6,7 @@ use crate::each_lane;
 use crate::math::periodic;
 use crate::math::vector::{Scalar, Vector};
 use crate::ops::metric::MetricKind;
+use crate::schedule::traversal::points::Place;
 use crate::schedule::traversal::walk::Walker;
 use crate::schedule::traversal::{Flags, Memory, POINTS_IN_A_LEAF, Packet, Variant, rank_as_index};
 
@@ -21,10 +22,12 @@ pub struct FindNearest<T> {
 }
 
 impl<T: Scalar> FindNearest<T> {
-    /// Finds those of the packet that starts at this row. `heaps` has room for `k` entries for each of its rows.
+    /// Finds the neighbours of the packet that starts at this row.
     ///
     /// # Safety
-    /// The fields are as the variant says, the set has the row, and every thread of the packet makes this call.
+    /// The fields are as the variant says, and `first_row` is one of the set's and a multiple of the packet's
+    /// rows. `heaps` has room for `k > 0` entries for each of those rows, which no other packet touches. Every
+    /// thread of the packet makes this call.
     #[inline(always)]
     pub unsafe fn run<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
@@ -33,7 +36,8 @@ impl<T: Scalar> FindNearest<T> {
         heaps: Global<[T; 2]>,
     ) {
         let (tree, infinity) = (self.search.space.tree, P::Rows::constant(f64::INFINITY));
-        // SAFETY: the caller's promise, and each thread has its own rows' heaps and results.
+        // SAFETY: the row starts a packet of the space, the heaps have room, and the whole packet is here,
+        // which the caller guarantees. Each thread has its own rows' heaps and results.
         unsafe {
             let ruler = Ruler::<T, P>::new(&self.search, variant, first_row);
             let ranks = ruler.walker.ranks();
@@ -55,7 +59,9 @@ impl<T: Scalar> FindNearest<T> {
                 worst: P::Rows::select(ranks.less(infinity), bounds, Vector::constant(-1.0)),
                 worst_ranks: infinity,
             };
-            each_lane!(lane in P::Rows => { best.heap(lane).fill::<P>([bounds.lanes()[lane], T::constant(f64::INFINITY)]) });
+            each_lane!(lane in P::Rows => {
+                best.heap(lane).fill::<P>([bounds.lanes()[lane], T::constant(f64::INFINITY)])
+            });
 
             // Outward from the home leaf, in ranges that double, so that the bounds are soon tight.
             let (mut leaves, mut span) = (home..home + 1, 1);
@@ -87,6 +93,9 @@ impl<T: Scalar> FindNearest<T> {
 
     /// Rows of another set may lie far apart, so that one home does not serve them all. Each finds a leaf
     /// near it, and its bound is the farthest of `k` columns there. Also gives the first row's leaf.
+    ///
+    /// # Safety
+    /// The ruler is of this job's search, and every thread of the packet makes this call.
     #[inline(always)]
     unsafe fn first_bounds<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
@@ -104,7 +113,7 @@ impl<T: Scalar> FindNearest<T> {
         // The position of each row's first column, in the bits of a float.
         let mut starts = P::Rows::constant(0.0);
         let mut bounds = P::Rows::constant(0.0);
-        // SAFETY: as for `run`; the positions are the columns'.
+        // SAFETY: each position is below `columns.count`, which is at least `k`, and the whole packet is here.
         unsafe {
             each_lane!(lane in P::Rows => {
                 home = self.leaf_near::<P>(variant, rows.skip(lane as u32));
@@ -143,13 +152,12 @@ impl<T: Scalar> FindNearest<T> {
         }
     }
 
-    /// Goes down by the child whose box is nearest.
+    /// The leaf that is reached by going down to the child whose box is nearest the row.
+    ///
+    /// # Safety
+    /// The fields are as the variant says, and `row` is a place in the set of rows.
     #[inline(always)]
-    pub(crate) unsafe fn leaf_near<M: Memory>(
-        &self,
-        variant: Variant,
-        row: crate::schedule::traversal::points::Place<T>,
-    ) -> u32 {
+    pub(crate) unsafe fn leaf_near<M: Memory>(&self, variant: Variant, row: Place<T>) -> u32 {
         let (space, width, mut number) = (&self.search.space, variant.pairs.width, 0);
         for level in (0..space.tree.top()).rev() {
             let children = 4 * number..space.tree.nodes_on(level).min(4 * number + 4);
@@ -158,7 +166,7 @@ impl<T: Scalar> FindNearest<T> {
             for child in children {
                 let (node, mut gaps) = (space.tree.node(width, level, child), T::zeroed());
                 for axis in 0..width {
-                    // SAFETY: as for `run`.
+                    // SAFETY: the child is a node of the tree, and `axis < width`.
                     gaps = gaps
                         + unsafe {
                             node.gap::<M, T>((variant, space.sides), axis, M::read(row.axis(axis)))
@@ -173,9 +181,12 @@ impl<T: Scalar> FindNearest<T> {
     }
 
     /// Empties the heap into the results, from the worst.
+    ///
+    /// # Safety
+    /// The heap is full and has the size `k`, and `index` is that of the row that it belongs to.
     #[inline(always)]
     unsafe fn deliver<P: Packet>(&self, mut heap: Heap<T>, index: u32) {
-        // SAFETY: as for `run`.
+        // SAFETY: the entries are the heap's, and the row's `k` results are this thread's alone.
         unsafe {
             let mut worst = P::load(heap.entry::<P>(0));
             while heap.size > 0 {
@@ -210,10 +221,12 @@ impl<T: Scalar, V: Vector<Scalar = T>> Best<V> {
         distances.less(self.worst) | (distances.equals(self.worst) & ranks.less(self.worst_ranks))
     }
 
+    /// # Safety
+    /// The columns have this leaf, and the heaps are filled.
     #[inline(always)]
     unsafe fn add_leaf<P: Packet<Rows = V>>(&mut self, ruler: Ruler<T, P>, leaf: u32) {
         let (Walker { space, variant, .. }, start) = (ruler.walker, leaf * POINTS_IN_A_LEAF);
-        // SAFETY: as for `FindNearest::run`.
+        // SAFETY: the leaf is the columns', `start + point < columns.count`, and the heaps are this thread's.
         unsafe {
             let needs_rescaling =
                 ruler.walker.needs_rescaling | space.columns.needs_rescaling::<P>(leaf);
@@ -256,6 +269,8 @@ impl<T: Scalar> Heap<T> {
         self.entries.skip((number * P::ROWS).into())
     }
 
+    /// # Safety
+    /// The heap has room for its size, and no other thread touches it.
     #[inline(always)]
     unsafe fn fill<P: Packet>(self, entry: [T; 2]) {
         for number in 0..self.size {
@@ -264,7 +279,10 @@ impl<T: Scalar> Heap<T> {
         }
     }
 
-    /// Gives the new worst.
+    /// Puts `new` in the place of the worst entry, and returns the new worst.
+    ///
+    /// # Safety
+    /// The heap is filled, has room for one entry at least, and no other thread touches it.
     #[inline(always)]
     unsafe fn replace_worst<P: Packet>(self, new: [T; 2]) -> [T; 2] {
         let is_worse = |one: [T; 2], other: [T; 2]| {

@@ -2,14 +2,12 @@
 //! bits that `distances` gives.
 
 use crate::math::vector::{Scalar, Vector};
-use crate::ops::metric::{Axes, Measure, MetricKind};
+use crate::ops::metric::{self, Axes, Measure, MetricKind};
 use crate::schedule::pairs::Batch;
+use crate::schedule::traversal::points::Place;
 use crate::schedule::traversal::tree::Node;
 use crate::schedule::traversal::walk::Walker;
-use crate::schedule::traversal::{OneColumn, Packet, Space};
-
-use crate::ops::metric;
-use crate::schedule::traversal::points::Place;
+use crate::schedule::traversal::{OneColumn, Packet, Space, Variant};
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -20,7 +18,7 @@ pub struct Search<T> {
     pub power: T,
 }
 
-/// A thread's rows, measured by one of the Minkowski family's formulas. Its methods are safe as the walker's are.
+/// A thread's rows, measured by a kind of metric of the Minkowski family.
 #[derive(Clone, Copy)]
 pub(super) struct Ruler<'a, T, P> {
     pub walker: Walker<'a, T, P>,
@@ -34,21 +32,25 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Ruler<'a, T, P> {
     #[inline(always)]
     pub unsafe fn new(
         search: &'a Search<T>,
-        (variant, kind): (crate::schedule::traversal::Variant, MetricKind),
+        (variant, kind): (Variant, MetricKind),
         first_row: u32,
     ) -> Self {
         Self {
-            // SAFETY: the caller's promise.
+            // SAFETY: the space is as the variant says, and `first_row` starts one of its packets, which the
+            // caller guarantees.
             walker: unsafe { Walker::new(&search.space, variant, first_row) },
             kind,
             power: search.power,
         }
     }
 
+    /// # Safety
+    /// `column` is a point of the search's columns.
     #[inline(always)]
     pub unsafe fn to_point(self, column: Place<T>, needs_rescaling: bool) -> P::Rows {
-        let cell = self.walker.cell::<OneColumn>(column, false);
-        // SAFETY: see the type.
+        // SAFETY: the column is one of the space's, which the caller guarantees.
+        let cell = unsafe { self.walker.cell::<OneColumn>(column, false) };
+        // SAFETY: a measure asks only for axes below the width.
         unsafe {
             self.measure(
                 needs_rescaling,
@@ -59,9 +61,12 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Ruler<'a, T, P> {
     }
 
     /// A distance that none of the node's points is below, and the least of their ranks.
+    ///
+    /// # Safety
+    /// `node` is in the search's tree.
     #[inline(always)]
     pub unsafe fn to_node(self, node: Node<T>) -> (P::Rows, P::Rows) {
-        // SAFETY: see the type.
+        // SAFETY: the node is in the tree, which the caller guarantees. A measure asks only for axes below the width.
         unsafe {
             let [rank, shrinkage]: [T; 2] = P::read(node.heading().cast::<T>());
             let needs_rescaling = self.walker.needs_rescaling | (shrinkage < T::constant(0.0));
@@ -79,6 +84,8 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Ruler<'a, T, P> {
         }
     }
 
+    /// # Safety
+    /// `gap` can be called for every axis below the points' width.
     #[inline(always)]
     pub unsafe fn measure(
         self,

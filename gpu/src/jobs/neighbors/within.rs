@@ -5,8 +5,7 @@ use crate::arch::global::Global;
 use crate::each_lane;
 use crate::math::vector::{Scalar, Vector};
 use crate::ops::metric::MetricKind;
-use crate::schedule::traversal::points::rank;
-use crate::schedule::traversal::{Flags, POINTS_IN_A_LEAF, Packet, Variant, rank_as_index};
+use crate::schedule::traversal::{Flags, POINTS_IN_A_LEAF, Packet, Variant, rank, rank_as_index};
 
 /// In one set, a row has only the columns that come after it in the caller's order.
 #[derive(Clone, Copy)]
@@ -17,7 +16,7 @@ pub struct FindWithin<T> {
     /// The rows to search for, in the caller's order.
     pub first_index: u32,
     pub end_index: u32,
-    /// For each of those, where its next column goes. Each that is found adds one.
+    /// For each of those rows, where its next column goes. Each column that is found adds one.
     pub cursors: Global<u64>,
     /// Each column's distance and rank, in no order; or [`Global::NONE`], to count alone.
     pub found: Global<[T; 2]>,
@@ -27,7 +26,9 @@ impl<T: Scalar> FindWithin<T> {
     /// Searches for the packet that starts at this row.
     ///
     /// # Safety
-    /// The fields are as the variant says, the set has the row, and every thread of the packet makes this call.
+    /// The fields are as the variant says, and `first_row` is one of the set's and a multiple of the packet's
+    /// rows. `found` is absent, or has room for each row's columns from its cursor on. Every thread of the
+    /// packet makes this call.
     #[inline(always)]
     pub unsafe fn run<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
@@ -35,7 +36,8 @@ impl<T: Scalar> FindWithin<T> {
         first_row: u32,
     ) {
         let space = &self.search.space;
-        // SAFETY: the caller's promise, and each thread has its own rows' cursors, and what they point at.
+        // SAFETY: the row starts a packet of the space, `found` has room, and the whole packet is here, which
+        // the caller guarantees. Each thread has its own rows' cursors, and what they point at.
         unsafe {
             let ruler = Ruler::<T, P>::new(&self.search, (variant, kind), first_row);
             let ranks = ruler.walker.ranks();

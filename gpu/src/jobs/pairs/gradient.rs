@@ -29,7 +29,7 @@ pub fn gradient_record_bytes(width: u32) -> u32 {
 #[repr(C)]
 pub struct Derivatives<F> {
     pub function: F,
-    /// This pass's: a multiple of [`MOST_AXES_IN_A_PASS`].
+    /// The first axis of this pass: a multiple of [`MOST_AXES_IN_A_PASS`].
     pub first_axis: u32,
 }
 
@@ -63,7 +63,7 @@ impl<F> Derivatives<F> {
         each_of::<AXES>(self.axes(variant), visit)
     }
 
-    /// The weights of the cell's rows, and of its columns.
+    /// The weights of the batch's rows, and of its columns.
     #[inline(always)]
     fn weights<P: Packet, C: Columns>(pair: PairBatch<P, C>) -> (C::Of<P::Rows>, C::Of<P::Rows>) {
         let pairs = pair.variant;
@@ -115,7 +115,9 @@ pub(super) fn each_of<const MOST: usize>(axes: Range<u32>, mut visit: impl FnMut
     }
 }
 
-impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
+// SAFETY: a record has two sums and one for each axis of a pass. Only narrow points are mirrored, and they keep
+// one sum and one for each axis.
+unsafe impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
     type Merging = Summaries<1>;
     type Held<V: Vector<Scalar = T>> = Parts<Sums<V>>;
     type Record = Parts<f64>;
@@ -306,7 +308,8 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
     #[inline(always)]
     unsafe fn store<M: Memory>(&self, variant: Variant, at: Global<u8>, record: Parts<f64>) {
         let at = at.cast::<f64>();
-        // SAFETY: the caller's promise.
+        // SAFETY: there is aligned room for a record, which the caller guarantees. That has two sums, and one
+        // for each axis of the pass.
         unsafe {
             M::store(at.cast(), [record.count, record.sum]);
             self.each_axis(
@@ -320,7 +323,8 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
     #[inline(always)]
     unsafe fn load<M: Memory>(&self, variant: Variant, at: Global<u8>) -> Parts<f64> {
         let (at, mut derivatives) = (at.cast::<f64>(), [0.0; AXES]);
-        // SAFETY: the caller's promise.
+        // SAFETY: a record was stored there, which the caller guarantees. That has two sums, and one for each
+        // axis of the pass.
         unsafe {
             let [count, sum] = M::load(at.cast());
             self.each_axis(
@@ -351,7 +355,8 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
         self.each_axis(
             variant,
             #[inline(always)]
-            // SAFETY: the caller's promise.
+            // SAFETY: the results have this row, for this thread alone, which the caller guarantees. The axis
+            // is below the width.
             |k, axis| unsafe {
                 M::store(
                     cells.skip(axis.into()),
@@ -368,7 +373,8 @@ impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
 
     #[inline(always)]
     unsafe fn merge_block(&self, _: Variant, [mine]: [Summary; 1]) -> [Summary; 1] {
-        // SAFETY: the caller's promise.
+        // SAFETY: the whole block is here with its shared memory free, which the caller guarantees. The
+        // statistics are constant.
         [unsafe { mine.reduce_block(Statistics::COUNT.and(Statistics::SUM)) }]
     }
 }

@@ -1,4 +1,5 @@
-//! The `pairs` job: totals by [`tiles`], and the recorders that the traversal runs for each point.
+//! The `pairs` job: totals by [`tiles`] over points that [`pack`] lays out, and the recorders that the
+//! traversal runs for each point: [`per_point`], [`gradient`] and [`slow`].
 
 pub mod gradient;
 pub mod pack;

@@ -20,7 +20,8 @@ use crate::schedule::traversal::{
 };
 use crate::{Reduction, each_below, each_lane};
 
-/// Without pruning the triangle's rows come before its columns as it is.
+/// Whether a pair must be put in the caller's order. Without pruning, a triangle's rows already come before its
+/// columns.
 #[inline(always)]
 fn is_ordered(variant: Variant) -> bool {
     variant.is_triangle() & variant.is(Flags::PRUNED)
@@ -96,7 +97,10 @@ pub struct Summarising<V: Vector> {
 /// Runs a block for each field of a [`Summary`] that is among the statistics, in the order that they are stored.
 macro_rules! each_field {
     ($field:ident of $summary:expr, $statistics:expr => $body:block) => {
-        each_field!(@ $field, $summary, $statistics, $body, COUNT count SUM sum MOMENTS moments LEAST least GREATEST greatest)
+        each_field!(
+            @ $field, $summary, $statistics, $body,
+            COUNT count SUM sum MOMENTS moments LEAST least GREATEST greatest
+        )
     };
     (@ $field:ident, $summary:expr, $statistics:expr, $body:block, $($statistic:ident $name:ident)*) => {{$(
         if $statistics.has_any(Statistics::$statistic) {
@@ -116,7 +120,7 @@ impl Summary {
     }
 
     /// # Safety
-    /// So many were stored there, with these statistics.
+    /// `N` summaries were stored at `at`, with these statistics.
     #[inline(always)]
     pub unsafe fn load<M: Memory, const N: usize>(
         statistics: Statistics,
@@ -125,7 +129,7 @@ impl Summary {
         let mut summaries = [Self::EMPTY; N];
         each_below!(k < N => {
             each_field!(field of summaries[k], statistics => {
-                // SAFETY: the caller's promise.
+                // SAFETY: these fields were stored there, in this order, which the caller guarantees.
                 *field = unsafe { M::load(at.cast()) };
                 at = at.skip(size_of_val(field) as u64);
             })
@@ -134,7 +138,8 @@ impl Summary {
     }
 }
 
-impl<T: Scalar, F: OfPair<T, N>, const N: usize> Recorder<T> for Summarise<F, N> {
+// SAFETY: `bytes`, `store` and `load` go through the same fields. A mirrored job keeps only its sum.
+unsafe impl<T: Scalar, F: OfPair<T, N>, const N: usize> Recorder<T> for Summarise<F, N> {
     type Merging = Summaries<N>;
     type Held<V: Vector<Scalar = T>> = [Summarising<V>; N];
     type Record = [Summary; N];
@@ -299,7 +304,8 @@ impl<T: Scalar, F: OfPair<T, N>, const N: usize> Recorder<T> for Summarise<F, N>
     ) {
         each_below!(k < N => {
             each_field!(field of record[k], variant.pairs.statistics => {
-                // SAFETY: the caller's promise.
+                // SAFETY: there is aligned room for a record, which the caller guarantees. These fields add up
+                // to its size.
                 unsafe { M::store(at.cast(), *field) };
                 at = at.skip(size_of_val(field) as u64);
             })
@@ -308,7 +314,8 @@ impl<T: Scalar, F: OfPair<T, N>, const N: usize> Recorder<T> for Summarise<F, N>
 
     #[inline(always)]
     unsafe fn load<M: Memory>(&self, variant: Variant, at: Global<u8>) -> [Summary; N] {
-        // SAFETY: the caller's promise.
+        // SAFETY: a record of `N` summaries was stored there, with the variant's statistics, which the caller
+        // guarantees.
         unsafe { Summary::load::<M, N>(variant.pairs.statistics, at) }
     }
 
@@ -322,7 +329,8 @@ impl<T: Scalar, F: OfPair<T, N>, const N: usize> Recorder<T> for Summarise<F, N>
     ) -> [Summary; N] {
         if !variant.is(Flags::TOTAL) {
             let at = results.skip(u64::from(row.index) * u64::from(self.bytes(variant)));
-            // SAFETY: the caller's promise.
+            // SAFETY: without `TOTAL`, the results have a record for this row, for this thread alone, which the
+            // caller guarantees.
             unsafe { self.store::<M>(variant, at, record) };
         }
         record
@@ -330,7 +338,7 @@ impl<T: Scalar, F: OfPair<T, N>, const N: usize> Recorder<T> for Summarise<F, N>
 
     #[inline(always)]
     unsafe fn merge_block(&self, variant: Variant, mut mine: [Summary; N]) -> [Summary; N] {
-        // SAFETY: the caller's promise.
+        // SAFETY: the whole block is here with one variant, and its shared memory free, which the caller guarantees.
         each_below!(k < N => { mine[k] = unsafe { mine[k].reduce_block(variant.pairs.statistics) } });
         mine
     }
@@ -343,7 +351,8 @@ const MOST_ROWS: usize = if cfg!(target_arch = "nvptx64") {
     MOST_LANES
 };
 
-impl<T, F, Q, const N: usize> Recorder<T> for Combine<F, Q, N>
+// SAFETY: a stored record is one state, and no field is mirrored.
+unsafe impl<T, F, Q, const N: usize> Recorder<T> for Combine<F, Q, N>
 where
     T: Scalar,
     F: OfPair<T, N>,
@@ -434,13 +443,13 @@ where
 
     #[inline(always)]
     unsafe fn store<M: Memory>(&self, _: Variant, at: Global<u8>, record: Q::State) {
-        // SAFETY: the caller's promise.
+        // SAFETY: there is aligned room for a state, which the caller guarantees.
         unsafe { M::store(at.cast(), record) }
     }
 
     #[inline(always)]
     unsafe fn load<M: Memory>(&self, _: Variant, at: Global<u8>) -> Q::State {
-        // SAFETY: the caller's promise.
+        // SAFETY: a state was stored there, which the caller guarantees.
         unsafe { M::load(at.cast()) }
     }
 
@@ -453,7 +462,8 @@ where
         record: Q::State,
     ) -> Q::State {
         if !variant.is(Flags::TOTAL) {
-            // SAFETY: the caller's promise.
+            // SAFETY: without `TOTAL`, the results have a state for this row, for this thread alone, which the
+            // caller guarantees.
             unsafe { M::store(results.cast().skip(row.index.into()), record) };
         }
         record
@@ -461,7 +471,7 @@ where
 
     #[inline(always)]
     unsafe fn merge_block(&self, _: Variant, mine: Q::State) -> Q::State {
-        // SAFETY: the caller's promise.
+        // SAFETY: the whole block is here with `SHARED_BYTES` free, which the caller guarantees.
         unsafe { States(self.reduction).merge_block(mine) }
     }
 }

@@ -92,7 +92,8 @@ impl From<Summary> for ExtendedSummary {
 #[repr(C)]
 pub struct ExtendedSummaries;
 
-impl Merging for ExtendedSummaries {
+// SAFETY: `reduce_by` uses a summary for each of four warps, and a summary is a multiple of 8 bytes.
+unsafe impl Merging for ExtendedSummaries {
     type Partial = ExtendedSummary;
 
     const SHARED_BYTES: u32 = size_of::<ExtendedSummary>() as u32 * block::WARPS_IN_A_BLOCK;
@@ -171,12 +172,12 @@ fn is_gradient(variant: Variant) -> bool {
 /// The rows' coordinates less the column's.
 ///
 /// # Safety
-/// The points have this axis.
+/// The axis is below the points' width.
 #[inline(always)]
 unsafe fn difference<P: Packet>(pair: PairBatch<P, OneColumn>, axis: u32) -> Extended<Wide<P>> {
-    // SAFETY: the caller guarantees the axis.
+    // SAFETY: `axis < width`, which the caller guarantees.
     let (rows, column) = unsafe { pair.batch.read(axis) };
-    // SAFETY: the same axis.
+    // SAFETY: `axis < width`, so a box has a side for it.
     let whole = unsafe { pair.batch.between((rows, column), axis) }.widen();
     // Only coordinates on an open axis can be so far apart that their difference overflows.
     let (zero, half, one) = (
@@ -213,7 +214,8 @@ unsafe fn squared_distance<P: Packet>(pair: PairBatch<P, OneColumn>) -> Extended
     Extended::select(is_in_range, Extended::new(plain), extended)
 }
 
-impl<T: Scalar> Recorder<T> for SlowLoop {
+// SAFETY: a stored record is one `SlowRecord`, and no field is mirrored.
+unsafe impl<T: Scalar> Recorder<T> for SlowLoop {
     type Merging = ExtendedSummaries;
     type Held<V: Vector<Scalar = T>> = SlowLanes<V::Wide>;
     type Record = SlowRecord;
@@ -397,7 +399,7 @@ impl<T: Scalar> Recorder<T> for SlowLoop {
 
     #[inline(always)]
     unsafe fn merge_block(&self, _: Variant, mine: ExtendedSummary) -> ExtendedSummary {
-        // SAFETY: the caller guarantees what `Merging::merge_block` needs.
+        // SAFETY: the whole block is here with `SHARED_BYTES` free, which the caller guarantees.
         unsafe { ExtendedSummaries.merge_block(mine) }
     }
 }

@@ -50,14 +50,15 @@ impl List {
     /// The value at an index for each lane.
     ///
     /// # Safety
-    /// Those are below the place's radix, and the values have the lanes' type.
+    /// The indices are below the place's radix, and the values have the lanes' type.
     #[inline(always)]
     pub(crate) unsafe fn values<V: Vector>(&self, indices: &[u64]) -> V {
         let (mut values, stored) = (V::zeroed(), self.values.cast::<V::Scalar>());
         if stored.is_none() {
             each_lane!(lane in V => { values.lanes_mut()[lane] = self.steps.value(indices[lane]) });
         } else {
-            // SAFETY: the caller's promise.
+            // SAFETY: the index is below the radix, and the list has so many values of this type, which the
+            // caller guarantees.
             each_lane!(lane in V => { values.lanes_mut()[lane] = unsafe { stored.skip(indices[lane]).load_cached() } });
         }
         values

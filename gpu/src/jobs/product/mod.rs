@@ -1,5 +1,5 @@
-//! What both back ends share of the `product` job: cutting a result into sheets, and a sheet's rows
-//! into groups.
+//! The `product` job: its [`kernels`], and what both back ends share, which is how a result is cut into sheets,
+//! and a sheet's rows into groups.
 //!
 //! A row-major result is one sheet, and a column-major result has a sheet for each column. A group has
 //! the rows of one period of some column. That column and those after it are *fast*: they are the same in

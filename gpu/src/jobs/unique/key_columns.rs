@@ -1,3 +1,5 @@
+//! The columns of a key, and the order of their cells.
+
 use bytemuck::{Pod, Zeroable};
 
 use crate::math::element::ElementType;

@@ -1,5 +1,5 @@
-//! What both back ends share of the `unique` job: how a row's cells are found and compared, how
-//! equal rows meet, and how rows become keys to sort by.
+//! The `unique` job: its [`kernels`], and what both back ends share, which is how a row's cells are found and
+//! compared, how equal rows meet, and how rows become keys to sort by.
 
 mod digits;
 mod fingerprint;

@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 /// `u64`.
 ///
 /// ```
-/// use super::Divisor;
+/// use tuplewise_gpu::index::Divisor;
 ///
 /// let by_31 = Divisor::new(31).unwrap();
 /// assert_eq!(by_31.div_rem(u64::MAX), (u64::MAX / 31, u64::MAX % 31));

@@ -8,7 +8,7 @@ use super::divisor::{Fraction, coarse_whole_part};
 /// Both directions are exact for up to 2^64 - 1 tuples.
 ///
 /// ```
-/// use super::MixedRadix;
+/// use tuplewise_gpu::index::MixedRadix;
 ///
 /// let clock = MixedRadix::new(&[24, 60, 60]).unwrap();
 /// assert_eq!(clock.len(), 86_400);

@@ -5,7 +5,7 @@ use crate::arch::float;
 /// Both directions are exact for every `n` whose pair count fits 64 bits, and take constant time.
 ///
 /// ```
-/// use super::Triangle;
+/// use tuplewise_gpu::index::Triangle;
 ///
 /// let pairs = Triangle::new(4).unwrap();
 /// assert_eq!(pairs.len(), 6);

@@ -27,9 +27,13 @@ pub trait Mask: Copy + BitAnd<Output = Self> + BitOr<Output = Self> + Not<Output
 
 impl<M: Copy + BitAnd<Output = M> + BitOr<Output = M> + Not<Output = M>> Mask for M {}
 
-/// Lanes of `f32` or `f64`. Methods named `fast_` may differ between processors by a few units in
-/// the last place; all others give the same bits everywhere.
-pub trait Vector:
+/// Lanes of `f32` or `f64`. Methods named `fast_` may differ between processors by a few units in the last
+/// place; all others give the same bits everywhere.
+///
+/// # Safety
+/// The type is [`Vector::LANES`] values of `f32` or `f64` and nothing else. Its methods compute what they say,
+/// as comparisons decide which bin, leaf or row is read without a check.
+pub unsafe trait Vector:
     Pod + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
     type Scalar: Scalar;

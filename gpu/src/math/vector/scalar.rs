@@ -125,7 +125,8 @@ macro_rules! scalar {
             }
         }
 
-        impl Vector for $type {
+        // SAFETY: a float is one lane, and each method is that float's own operation.
+        unsafe impl Vector for $type {
             type Scalar = Self;
             type Mask = bool;
             type Register = Self;

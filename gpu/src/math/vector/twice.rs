@@ -71,7 +71,8 @@ macro_rules! by_halves {
     )*};
 }
 
-impl<V: Vector> Vector for Twice<V> {
+// SAFETY: it is the lanes of two vectors without padding, and each method applies theirs.
+unsafe impl<V: Vector> Vector for Twice<V> {
     type Scalar = V::Scalar;
     type Mask = Twice<V::Mask>;
     type Register = V::Register;

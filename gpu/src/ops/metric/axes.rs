@@ -7,12 +7,12 @@ use crate::math::vector::Vector;
 
 /// A back end's view of some pairs of prepared rows, one in each lane.
 ///
-/// The `unsafe` methods need the rows to have the axes that they are given. Where threads work
-/// together on a batch, they also need every one of those to make the same call.
+/// The `unsafe` methods need the batch's rows to be allocated, and to have the axes that are given. Where
+/// threads work together on a batch, every one of those threads must make the same call.
 pub trait Axes: Copy {
     type Vector: Vector;
 
-    /// Whether the batch is small enough to compile the [heavy](super::MetricKind::is_heavy) formulas for.
+    /// Whether the batch is small enough to compile the [heavy](super::MetricKind::is_heavy) kinds of metric for.
     const TAKES_HEAVY: bool = true;
     /// Whether it is compiled for a [periodic box](Variant::is_periodic) too.
     const TAKES_BOX: bool = true;
@@ -33,7 +33,7 @@ pub trait Axes: Copy {
     unsafe fn fold(self, axes: Range<u32>, step: impl Step<Self::Vector>) -> Self::Vector {
         let mut so_far = Vector::constant(0.0);
         for axis in axes {
-            // SAFETY: the caller's promise.
+            // SAFETY: the rows have each of the `axes`, which the caller guarantees.
             let (row, column) = unsafe { self.load(axis) };
             so_far = step(so_far, row, column, axis);
         }
@@ -79,7 +79,7 @@ pub trait Axes: Copy {
             } else {
                 variant.axes
             };
-            // SAFETY: the caller's promise.
+            // SAFETY: `end <= variant.axes`, which the rows have, and every thread of the batch takes the same runs.
             let part = unsafe { self.fold(start..end, step) };
             // Without a total to keep, a kernel needs half the registers.
             if !variant.is_long {

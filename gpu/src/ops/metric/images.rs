@@ -1,4 +1,4 @@
-//! Pairs in a periodic box, for the formulas that read only the sizes of differences.
+//! Pairs in a periodic box, for the kinds of metric that read only the sizes of differences.
 
 use core::ops::Range;
 
@@ -45,13 +45,14 @@ impl<V: Vector, A: Axes<Vector = V>, F: Fn(u32) -> V::Scalar + Copy> Axes for Im
 
     #[inline(always)]
     unsafe fn load(self, axis: u32) -> (V, V) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the rows have this axis, which the caller guarantees.
         unsafe { self.pairs.load(axis) }
     }
 
     #[inline(always)]
     unsafe fn fold(self, axes: Range<u32>, step: impl Step<V>) -> V {
-        // SAFETY: the caller's promise.
+        // SAFETY: the rows have these axes, and every thread of the batch is here, which the caller guarantees.
+        // `is_periodic` is the same in all of them.
         unsafe {
             if const { A::TAKES_BOX } && self.is_periodic {
                 self.pairs.fold(axes, self.by_gaps(step))
@@ -64,7 +65,8 @@ impl<V: Vector, A: Axes<Vector = V>, F: Fn(u32) -> V::Scalar + Copy> Axes for Im
     /// It branches outside the loop over runs, or the driver would not unroll a narrow row's axes.
     #[inline(always)]
     unsafe fn sum(self, variant: Variant, step: impl Step<V>) -> V {
-        // SAFETY: the caller's promise.
+        // SAFETY: the rows have the variant's axes, and every thread of the batch is here, which the caller
+        // guarantees. `is_periodic` is the same in all of them.
         unsafe {
             if const { A::TAKES_BOX } && self.is_periodic {
                 self.pairs.sum(variant, self.by_gaps(step))
@@ -76,7 +78,7 @@ impl<V: Vector, A: Axes<Vector = V>, F: Fn(u32) -> V::Scalar + Copy> Axes for Im
 
     #[inline(always)]
     unsafe fn any(self, mask: V::Mask) -> bool {
-        // SAFETY: the caller's promise.
+        // SAFETY: every thread of the batch is here, which the caller guarantees.
         unsafe { self.pairs.any(mask) }
     }
 }

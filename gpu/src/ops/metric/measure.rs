@@ -1,11 +1,11 @@
-//! Every metric's formula. Each uses correctly rounded operations in one order, and treats its two
-//! rows alike, so a distance has the same bits on every processor and from either side.
+//! The arithmetic of every kind of metric. Each uses correctly rounded operations in one order, and treats its
+//! two rows alike, so a distance has the same bits on every processor and from either side.
 
 use super::images::Images;
 use super::{Axes, MetricKind, Variant};
 use crate::math::vector::{Scalar, Vector, series};
 
-/// A formula, and all that it needs besides two rows.
+/// A kind of metric, and all that it needs besides two rows.
 #[derive(Clone, Copy)]
 pub struct Measure<T, F> {
     pub variant: Variant,
@@ -18,12 +18,13 @@ pub struct Measure<T, F> {
     pub factor: F,
 }
 
-/// Calls a method of [`Axes`] with a step that is certain to be inlined, and so takes on the
-/// caller's instruction set.
+/// Calls a method of [`Axes`] with a step that is certain to be inlined, and so takes on the caller's
+/// instruction set. It hides an `unsafe` block: use it only where the conditions of [`Measure::distances`]
+/// hold.
 macro_rules! over {
     ($pairs:ident.$method:ident($axes:expr, $step:expr)) => {
-        // SAFETY: the promise made to `Measure::distances`. No condition on the way here differs
-        // between threads.
+        // SAFETY: the rows have the variant's axes, and every thread of the batch is here, as
+        // `Measure::distances` requires. No condition on the way here differs between threads.
         unsafe {
             $pairs.$method(
                 $axes,
@@ -37,8 +38,9 @@ pub(super) use over;
 
 impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
     /// # Safety
-    /// The rows were prepared for this formula and number of axes, and every thread that shares the
-    /// batch makes this call.
+    /// The rows were prepared for this kind of metric and number of axes, and every thread that shares the
+    /// batch makes this call, with the same variant. If the kind or a box needs `factor`, that takes every
+    /// axis.
     #[inline(always)]
     pub unsafe fn distances<V: Vector<Scalar = T>, A: Axes<Vector = V>>(self, pairs: A) -> V {
         let Self {
@@ -50,14 +52,15 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
             kind,
             MetricKind::EUCLIDEAN | MetricKind::SQUARED | MetricKind::COSINE
         ) {
-            // SAFETY: the caller's promise.
+            // SAFETY: the rows have the variant's axes, and every thread of the batch is here, which the caller
+            // guarantees.
             let squares = unsafe { squares(images, variant) };
             if kind == MetricKind::SQUARED {
                 squares
             } else if kind == MetricKind::COSINE {
                 (squares * V::constant(0.5)).lesser(V::constant(2.0))
             } else {
-                // SAFETY: the caller's promise.
+                // SAFETY: the rows have the variant's axes, and every thread of the batch takes this branch.
                 unsafe { root(images, variant, squares) }
             }
         } else if kind == MetricKind::STANDARDISED {
@@ -80,23 +83,28 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
                 sum + (u - v).magnitude() / or_one(u.magnitude() + v.magnitude())
             }))
         } else if kind.counts_bits() {
-            self.boolean(pairs)
+            // SAFETY: the rows were prepared for this kind, so as bits, and every thread of the batch is here.
+            unsafe { self.boolean(pairs) }
         } else if A::TAKES_HEAVY && kind == MetricKind::JENSEN_SHANNON {
-            self.jensen_shannon(pairs)
+            // SAFETY: the rows were prepared for this kind, so as shares, and every thread of the batch is here.
+            unsafe { self.jensen_shannon(pairs) }
         } else if A::TAKES_HEAVY && kind == MetricKind::HAVERSINE {
             // SAFETY: points on the sphere are prepared with three axes.
             unsafe { haversine([pairs.load(0), pairs.load(1), pairs.load(2)]) }
         } else {
-            let longest = self.chebyshev(images);
+            // SAFETY: the rows have the variant's axes, and every thread of the batch takes this branch.
+            let longest = unsafe { self.chebyshev(images) };
             if A::TAKES_HEAVY && kind == MetricKind::MINKOWSKI {
-                self.minkowski(pairs, longest)
+                // SAFETY: the rows have the variant's axes, and every thread of the batch takes this branch.
+                unsafe { self.minkowski(pairs, longest) }
             } else {
                 longest
             }
         }
     }
 
-    /// [`Measure::distances`], for code that needs only those five formulas.
+    /// [`Measure::distances`], for code that needs only the Euclidean, squared, city block, Chebyshev and
+    /// Minkowski kinds.
     ///
     /// # Safety
     /// As for [`Measure::distances`].
@@ -107,19 +115,22 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
     ) -> V {
         let (variant, kind) = (self.variant, self.variant.kind);
         if matches!(kind, MetricKind::EUCLIDEAN | MetricKind::SQUARED) {
-            // SAFETY: the caller's promise.
+            // SAFETY: the rows have the variant's axes, and every thread of the batch is here, which the caller
+            // guarantees.
             let squares = unsafe { squares(pairs, variant) };
             if kind == MetricKind::SQUARED {
                 return squares;
             }
-            // SAFETY: the caller's promise.
+            // SAFETY: the rows have the variant's axes, and every thread of the batch takes this branch.
             unsafe { root(pairs, variant, squares) }
         } else if kind == MetricKind::CITY_BLOCK {
             over!(pairs.sum(variant, |sum, u, v, _| sum + (u - v).magnitude()))
         } else {
-            let longest = self.chebyshev(pairs);
+            // SAFETY: the rows have the variant's axes, and every thread of the batch takes this branch.
+            let longest = unsafe { self.chebyshev(pairs) };
             if kind == MetricKind::MINKOWSKI {
-                self.minkowski(pairs, longest)
+                // SAFETY: the rows have the variant's axes, and every thread of the batch takes this branch.
+                unsafe { self.minkowski(pairs, longest) }
             } else {
                 longest
             }
@@ -135,8 +146,10 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
         }
     }
 
+    /// # Safety
+    /// As for [`Measure::distances`].
     #[inline(always)]
-    fn chebyshev<V: Vector<Scalar = T>>(self, pairs: impl Axes<Vector = V>) -> V {
+    unsafe fn chebyshev<V: Vector<Scalar = T>>(self, pairs: impl Axes<Vector = V>) -> V {
         let axes = self.variant.axes;
         let longest =
             over!(pairs.fold(0..axes, |most, u, v, _| most.greatest((u - v).magnitude())));
@@ -149,8 +162,15 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
     }
 
     /// Differences are taken as shares of the `longest`, so that no power overflows.
+    ///
+    /// # Safety
+    /// As for [`Measure::distances`].
     #[inline(always)]
-    fn minkowski<V: Vector<Scalar = T>>(self, pairs: impl Axes<Vector = V>, longest: V) -> V {
+    unsafe fn minkowski<V: Vector<Scalar = T>>(
+        self,
+        pairs: impl Axes<Vector = V>,
+        longest: V,
+    ) -> V {
         let (zero, power, divisor) = (V::constant(0.0), V::splat(self.power), or_one(longest));
         let images = self.images(pairs);
         let powers = over!(pairs.sum(self.variant, move |sum, u, v, axis| {
@@ -167,8 +187,11 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
 
     /// With the two shares as multiples `a` and `b` of their mean, an axis adds `a ln a + b ln b`.
     /// They add up to exactly 2, so the terms of nearly equal rows cancel as they should.
+    ///
+    /// # Safety
+    /// As for [`Measure::distances`], with rows that were prepared as shares.
     #[inline(always)]
-    fn jensen_shannon<V: Vector<Scalar = T>>(self, pairs: impl Axes<Vector = V>) -> V {
+    unsafe fn jensen_shannon<V: Vector<Scalar = T>>(self, pairs: impl Axes<Vector = V>) -> V {
         let divergence = over!(pairs.sum(self.variant, |sum, p, q, _| {
             let more = p.greater(q);
             let a = (more + more) / or_one(p + q);
@@ -181,8 +204,10 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
         divergence.sqrt() + penalties.0 + penalties.1
     }
 
+    /// # Safety
+    /// As for [`Measure::distances`], with rows that were prepared as bits.
     #[inline(always)]
-    fn boolean<V: Vector<Scalar = T>>(self, pairs: impl Axes<Vector = V>) -> V {
+    unsafe fn boolean<V: Vector<Scalar = T>>(self, pairs: impl Axes<Vector = V>) -> V {
         let Variant { kind, axes, .. } = self.variant;
         let both = over!(pairs.fold(0..axes, |count, u, v, _| {
             count
@@ -242,7 +267,7 @@ pub(super) unsafe fn root<V: Vector>(
         V::constant(1.0),
     );
     let scale = V::select(tiny, V::constant(V::Scalar::RESCALE), scale);
-    // SAFETY: as in `over`.
+    // SAFETY: every thread of the batch is here, as `needs_rescaling` is the same in all of them.
     let rescaled = if unsafe { pairs.any(tiny | huge) } {
         over!(pairs.sum(variant, move |sum, u, v, _| add_square(
             sum,

@@ -18,7 +18,7 @@ pub trait Measuring<T: Scalar>: Copy {
     /// `indices` are those of each pair's row and column.
     ///
     /// # Safety
-    /// As for [`Measure::distances`].
+    /// As for [`Measure::distances`], and the rows have the attributes that a user's function is told of.
     unsafe fn distances<V: Vector<Scalar = T>>(
         &self,
         measure: Measure<T, impl Fn(u32) -> T + Copy>,
@@ -42,7 +42,8 @@ impl<T: Scalar> Measuring<T> for Metrics {
         pairs: impl Axes<Vector = V>,
         _: impl Fn() -> (V, V) + Copy,
     ) -> V {
-        // SAFETY: the caller's promise.
+        // SAFETY: the rows were prepared for this measure, and every thread of the batch is here, which the
+        // caller guarantees.
         unsafe { measure.distances(pairs) }
     }
 }
@@ -76,15 +77,15 @@ impl<T: Scalar, F: OfPair<T, 1>> Measuring<T> for Own<F> {
     }
 }
 
-/// A batch as a term sees it. Its methods keep the promise made to [`Measuring::distances`], because a
-/// term cannot branch on a lane's value, and so all threads make the same calls.
+/// A batch as a term sees it. Only [`Measuring::distances`] makes one, so the rows have the variant's axes and
+/// the attributes. A term cannot branch on a lane's value, so all threads make the same calls.
 #[derive(Clone, Copy)]
 struct Rows<'a, A: Axes, I, M> {
     pairs: A,
     measure: M,
     attributes: u32,
     indices: I,
-    /// Kept once they are asked for, as the compiler cannot merge two folds that have barriers.
+    /// The squared distances, kept once they are asked for, as the compiler cannot merge two folds that have barriers.
     squares: &'a Cell<Option<A::Vector>>,
     /// Whether the term's own fold is under way. It may ask for a distance in there.
     is_in_fold: &'a Cell<bool>,
@@ -101,7 +102,7 @@ impl<A: Axes> Axes for Alone<A> {
 
     #[inline(always)]
     unsafe fn load(self, axis: u32) -> (A::Vector, A::Vector) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the rows have this axis, which the caller guarantees.
         unsafe { self.0.load(axis) }
     }
 }
@@ -134,7 +135,7 @@ where
     fn squared_distance(self) -> Exact<V> {
         let squares = match self.squares.get() {
             Some(known) => known,
-            // SAFETY: see the type.
+            // SAFETY: the rows have the variant's axes, and every thread's term makes the same calls.
             None => unsafe {
                 with_pairs!(self, |pairs| squares(
                     self.measure.images(pairs),
@@ -149,7 +150,7 @@ where
     #[inline(always)]
     fn distance(self) -> Exact<V> {
         let squares = self.squared_distance().0;
-        // SAFETY: see the type.
+        // SAFETY: the rows have the variant's axes, and every thread's term makes the same calls.
         Lanes(unsafe {
             with_pairs!(self, |pairs| root(
                 self.measure.images(pairs),

@@ -1,7 +1,7 @@
-//! The metrics.
+//! The metrics of `distances` and `neighbors`, which come down to a few [kinds](MetricKind).
 //!
-//! Each row is first put through a [`Preparation`]. A [`Measure`] then gives the distances of a batch
-//! of pairs, from folds over their [`Axes`].
+//! Each row is first put through a [`Preparation`]. A [`Measure`] then gives the distances of a batch of pairs,
+//! from folds over their [`Axes`]. [`Measuring`] lets a user's function take a metric's place.
 
 mod axes;
 mod images;
@@ -56,7 +56,8 @@ impl MetricKind {
         (Self::JACCARD.0..=Self::YULE.0).contains(&self.0)
     }
 
-    /// Whether it has a slower form for coordinates that [need rescaling](crate::math::vector::Scalar::needs_rescaling).
+    /// Whether the kind has a slower form for coordinates that [need
+    /// rescaling](crate::math::vector::Scalar::needs_rescaling).
     pub fn can_rescale(self) -> bool {
         matches!(self, Self::EUCLIDEAN | Self::CHEBYSHEV | Self::MINKOWSKI)
     }
@@ -79,7 +80,7 @@ pub struct Variant {
     pub kind: MetricKind,
     /// The axes that the metric folds over.
     pub axes: u32,
-    /// Whether they are more than one [run](Variant::SHORTEST_RUN).
+    /// Whether the axes make more than one [run](Variant::SHORTEST_RUN).
     pub is_long: bool,
     /// Whether any coordinate needs rescaling. If none does, this changes only the speed.
     pub needs_rescaling: bool,

@@ -1,10 +1,10 @@
-//! What is done to each row once, so that few formulas serve many metrics.
+//! What is done to each row once, so that few kinds serve many metrics.
 
 use bytemuck::{Pod, Zeroable};
 
 use crate::math::vector::{Scalar, Vector, power_of_two, series};
 
-/// Turns a row into the axes that a formula folds over, and any that it reads after them.
+/// Turns a row into the axes that a metric folds over, and any that the metric reads after them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Preparation(u32);

@@ -31,23 +31,29 @@ pub struct Round<T> {
     pub count: u32,
 }
 
-/// Each asks that the fields are as they say, and that the place, run and axis are among theirs.
+/// The `unsafe` methods also need the fields to be as they say.
 impl<T: Scalar> Round<T> {
+    /// # Safety
+    /// `place < count`.
     #[inline(always)]
     unsafe fn row(self, place: u32) -> u32 {
-        // SAFETY: the caller's promise.
+        // SAFETY: `rows` is absent or has `count` values, and `place < count`, which the caller guarantees.
         unsafe { listed(self.rows, place, place) }
     }
 
+    /// # Safety
+    /// `place < count`.
     #[inline(always)]
     unsafe fn run_of(self, place: u32) -> u32 {
-        // SAFETY: the caller's promise.
+        // SAFETY: `runs` is absent or has `count` values, and `place < count`, which the caller guarantees.
         unsafe { listed(self.runs, place, 0) }
     }
 
+    /// # Safety
+    /// The points have this row and axis.
     #[inline(always)]
     unsafe fn coordinate(self, row: u32, axis: u32) -> T {
-        // SAFETY: the caller's promise.
+        // SAFETY: the points have this row and axis, which the caller guarantees. A box has a side for each axis.
         unsafe {
             let coordinate = self.points.cell(row.into(), axis).load_cached();
             match self.sides.is_none() {
@@ -78,7 +84,7 @@ impl<T: Scalar> Kernel for FindBounds<T> {
         let first =
             (own_number() * u64::from(ROWS_IN_A_THREAD)).min((round.count - 1).into()) as u32;
         let end = (first + ROWS_IN_A_THREAD).min(round.count);
-        // SAFETY: as `Round` says, and all threads reach each shuffle.
+        // SAFETY: each place is below `count`, only atomics touch the bounds, and all threads reach each shuffle.
         unsafe {
             for axis in 0..round.points.width {
                 let record = |[run, low, high]: [u64; 3]| {
@@ -135,7 +141,7 @@ impl<T: Scalar> Kernel for MakeKeys<T> {
             return;
         }
         let width = round.points.width;
-        // SAFETY: as the types say, and each thread has its own key.
+        // SAFETY: `place < count`, its run has bounds for each axis, and each thread has its own key.
         unsafe {
             let (row, run) = (round.row(place), round.run_of(place));
             let cube = Cube::new(
@@ -190,7 +196,7 @@ impl<K: Key> Kernel for FindRuns<K> {
         if place >= self.count {
             return;
         }
-        // SAFETY: as the type says, and the places are distinct.
+        // SAFETY: each key that is read is below `count`, and the places in `order` are distinct.
         unsafe {
             let key = |place: u32| -> u64 { self.keys.skip(place.into()).load_cached().into() };
             let (own, mut start) = (key(place), place);
@@ -212,7 +218,7 @@ impl<K: Key> Kernel for FindRuns<K> {
 unsafe fn listed(list: Global<u32>, place: u32, if_absent: u32) -> u32 {
     match list.is_none() {
         true => if_absent,
-        // SAFETY: the caller's promise.
+        // SAFETY: the list is present, so it has this place, which the caller guarantees.
         false => unsafe { list.skip(place.into()).load_cached() },
     }
 }

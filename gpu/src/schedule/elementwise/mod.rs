@@ -1,4 +1,5 @@
-//! Kernels that pass once over a set of points, before or after a job on its pairs.
+//! Elementwise work on a set of points, before or after a job on its pairs: surveys and arithmetic of tables,
+//! and the steps that order points along a curve.
 
 mod curve;
 mod tables;

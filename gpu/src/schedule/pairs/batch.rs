@@ -19,26 +19,26 @@ pub trait Batch: Copy {
     /// Each cell's row's coordinate, and its column's. Attributes and weights are further axes.
     ///
     /// # Safety
-    /// The points have this axis.
+    /// The batch's points are allocated, and have this axis.
     unsafe fn load(self, axis: u32) -> (Self::Vector, Self::Vector);
 
     /// Two values that are as far apart as the points are on this axis.
     ///
     /// # Safety
-    /// As for [`Batch::load`].
+    /// As for [`Batch::load`], and the axis is below the points' width, so that a box has a side for it.
     #[inline(always)]
     unsafe fn load_apart(self, axis: u32) -> (Self::Vector, Self::Vector) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the points have this axis, which the caller guarantees.
         unsafe { self.load(axis) }
     }
 
     /// As [`Pair::difference`].
     ///
     /// # Safety
-    /// As for [`Batch::load`].
+    /// As for [`Batch::load_apart`].
     #[inline(always)]
     unsafe fn difference(self, axis: u32) -> Self::Vector {
-        // SAFETY: the caller's promise.
+        // SAFETY: the points have this axis, which the caller guarantees.
         let (row, column) = unsafe { self.load(axis) };
         row - column
     }
@@ -76,7 +76,7 @@ impl<V: Vector, B: Batch<Vector = V>> Separation<B> {
         needs_rescaling: bool,
     ) -> Self {
         let width = variant.width;
-        // SAFETY: the caller's promise.
+        // SAFETY: `width` is the points' width, and is not zero, which the caller guarantees.
         let squared = unsafe { sum_of_squares(batch, width, None) };
         let (mut scale, mut rescaled) = (V::constant(1.0), squared);
         if needs_rescaling {
@@ -86,7 +86,7 @@ impl<V: Vector, B: Batch<Vector = V>> Separation<B> {
                 core::hint::cold_path();
                 scale = V::select(huge, V::constant(1.0 / V::Scalar::RESCALE), scale);
                 scale = V::select(tiny, V::constant(V::Scalar::RESCALE), scale);
-                // SAFETY: the caller's promise.
+                // SAFETY: `width` is the points' width, and is not zero, which the caller guarantees.
                 rescaled = unsafe { sum_of_squares(batch, width, Some(scale)) };
             }
         }
@@ -155,7 +155,7 @@ impl<V: Vector, B: Batch<Vector = V>, const EXACT: bool> Pair<Lanes<V, EXACT>> f
     ) -> Lanes<V, EXACT> {
         let (mut so_far, mut axis) = (Lanes(V::zeroed()), 0);
         loop {
-            // SAFETY: `new` was promised this width, which is not zero.
+            // SAFETY: `axis < width`, and the points have that width, which is not zero, as `new` requires.
             let (row, column) = unsafe { self.batch.load(axis) };
             so_far = step(so_far, Lanes(row), Lanes(column));
             axis += 1;
@@ -173,7 +173,7 @@ impl<V: Vector, B: Batch<Vector = V>, const EXACT: bool> Pair<Lanes<V, EXACT>> f
     #[inline(always)]
     fn difference(self, axis: usize) -> Lanes<V, EXACT> {
         Lanes(if axis < self.variant.width as usize {
-            // SAFETY: `new` was promised this axis.
+            // SAFETY: `axis < width`, and the points have that width, as `new` requires.
             unsafe { self.batch.difference(axis as u32) }
         } else {
             V::constant(f64::NAN)
@@ -191,7 +191,7 @@ impl<V: Vector, B: Batch<Vector = V>, const EXACT: bool> Pair<Lanes<V, EXACT>> f
     #[inline(always)]
     fn column(self, number: usize) -> (Lanes<V, EXACT>, Lanes<V, EXACT>) {
         let (row, column) = if number < (self.variant.width + self.variant.attributes) as usize {
-            // SAFETY: `new` was promised these axes.
+            // SAFETY: the number is that of a coordinate or an attribute, which the points have, as `new` requires.
             unsafe { self.batch.load(number as u32) }
         } else {
             (V::constant(f64::NAN), V::constant(f64::NAN))
@@ -254,7 +254,7 @@ unsafe fn sum_of_squares<B: Batch>(batch: B, width: u32, scale: Option<B::Vector
 }
 
 /// # Safety
-/// There is at least one of the `axes`, and the points have them all.
+/// There is at least one of the `axes`, and all are below the points' width.
 #[inline(always)]
 unsafe fn add_squares<B: Batch>(
     batch: B,
@@ -269,7 +269,7 @@ unsafe fn add_squares<B: Batch>(
     } = axes;
     macro_rules! add_axes {
         ($($name:ident $ahead:literal),*) => {
-            // SAFETY: the caller's promise, and the loops' conditions.
+            // SAFETY: the loops keep each axis below `end`, which is at most the points' width.
             $(let $name = unsafe { batch.load_apart(axis + $ahead) };)*
             $(
                 let mut difference = $name.0 - $name.1;

@@ -1,7 +1,7 @@
-//! What the back ends of the `pairs` job share: everything but the order of their loops.
+//! The tiled schedule of a total over pairs: what its back ends share, which is all but the order of their loops.
 //!
-//! The pairs are cut into numbered square [tiles](crate::schedule::tiling). A back end walks a tile in [`Batch`]es, one
-//! pair a lane, and gives each to a [`Reducer`].
+//! The pairs are cut into numbered square [tiles](crate::schedule::tiling). A back end walks a tile in
+//! [`Batch`]es, one pair a lane, and gives each to a [`Reducer`]. The traversal uses the same batches.
 
 mod batch;
 mod reducer;

@@ -37,7 +37,7 @@ pub trait Reducer<T: Scalar>: Copy {
     /// As for [`Merging::merge_block`], and `statistics` is the same in all threads.
     #[inline(always)]
     unsafe fn merge_block(&self, mine: Partial<T, Self>, _: Statistics) -> Partial<T, Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the whole block is here with its shared memory free, which the caller guarantees.
         unsafe { self.merging().merge_block(mine) }
     }
 }
@@ -66,10 +66,10 @@ impl<'a, R: Vector, X: Reducer<R::Scalar>> Tally<'a, R, X> {
     /// [needs rescaling](Scalar::needs_rescaling).
     ///
     /// # Safety
-    /// The batch's points have the values that the variant says.
+    /// The batch's points are allocated, and have the values that the variant says. Its width is not zero.
     #[inline(always)]
     pub unsafe fn add_plain(&mut self, variant: Variant, batch: impl Batch<Vector: MadeOf<R>>) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the variant describes the batch's points, whose width is not zero, which the caller guarantees.
         let cells = unsafe { WeightedBatch::new(batch, variant, self.tile, None, false) };
         self.reducer.add::<R, _, _>(&mut self.held, cells);
     }
@@ -89,7 +89,7 @@ impl<'a, R: Vector, X: Reducer<R::Scalar>> Tally<'a, R, X> {
         let rows = V::splat(Scalar::from_u32(tile.rows));
         let columns = V::splat(Scalar::from_u32(tile.columns));
         let is_pair = row.less(if tile.on_diagonal { column } else { rows }) & column.less(columns);
-        // SAFETY: the caller's promise.
+        // SAFETY: the variant describes the batch's points, whose width is not zero, which the caller guarantees.
         let cells =
             unsafe { WeightedBatch::new(batch, variant, tile, Some(is_pair), needs_rescaling) };
         self.reducer.add::<R, _, _>(&mut self.held, cells);
@@ -123,6 +123,8 @@ pub struct WeightedBatch<B: Batch> {
 }
 
 impl<V: Vector, B: Batch<Vector = V>> WeightedBatch<B> {
+    /// # Safety
+    /// As for [`Separation::new`].
     #[inline(always)]
     unsafe fn new(
         batch: B,
@@ -131,7 +133,7 @@ impl<V: Vector, B: Batch<Vector = V>> WeightedBatch<B> {
         is_pair: Option<V::Mask>,
         needs_rescaling: bool,
     ) -> Self {
-        // SAFETY: the caller promised that the variant describes the batch.
+        // SAFETY: the variant describes the batch's points, whose width is not zero, which the caller guarantees.
         unsafe {
             Self {
                 weights: Self::weights(batch, variant),
@@ -151,10 +153,12 @@ impl<V: Vector, B: Batch<Vector = V>> WeightedBatch<B> {
         }
     }
 
+    /// # Safety
+    /// The variant describes the batch's points.
     #[inline(always)]
     unsafe fn weights(batch: B, variant: Variant) -> Option<(V, V)> {
         if variant.weighted {
-            // SAFETY: the caller promised that the variant describes the batch.
+            // SAFETY: the weights of weighted points follow their attributes, and the variant describes these points.
             Some(unsafe { batch.load(variant.width + variant.attributes) })
         } else {
             None
@@ -254,7 +258,8 @@ impl<T: Scalar, F: OfPair<T, N>, const N: usize> Reducer<T> for Summarise<F, N> 
     #[inline(always)]
     unsafe fn merge_block(&self, mut mine: [Summary; N], statistics: Statistics) -> [Summary; N] {
         let statistics = statistics.within(Statistics::ALL);
-        // SAFETY: the caller's promise.
+        // SAFETY: the whole block is here with the same statistics, and its shared memory free, which the caller
+        // guarantees.
         each_below!(k < N => { mine[k] = unsafe { mine[k].reduce_block(statistics) } });
         mine
     }

@@ -34,7 +34,7 @@ pub struct Arrange<T> {
 }
 
 impl<T: Scalar> Arrange<T> {
-    /// Each with its number of items.
+    /// Each stage, with its number of items.
     pub fn stages(&self) -> impl Iterator<Item = (Stage, u32)> + use<T> {
         let (tree, padded) = (self.tree, self.points.padded());
         let top = if tree.nodes.is_none() { 0 } else { tree.top() };
@@ -47,10 +47,12 @@ impl<T: Scalar> Arrange<T> {
     }
 
     /// # Safety
-    /// The fields are as the variant says, the earlier stages are done, and the stage has this item.
+    /// The fields are as the variant says, and the earlier stages are done. The stage has this item, and no
+    /// other thread takes it.
     #[inline(always)]
     pub unsafe fn run<M: Memory>(&self, variant: Variant, stage: Stage, item: u32) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the earlier stages are done, and the stage has this item for this thread alone, which the
+        // caller guarantees.
         unsafe {
             match stage {
                 Stage::POINTS => self.copy_point::<M>(variant, item),
@@ -60,11 +62,13 @@ impl<T: Scalar> Arrange<T> {
         }
     }
 
+    /// # Safety
+    /// As for [`Arrange::run`], where the item is a position below [`Points::padded`].
     #[inline(always)]
     unsafe fn copy_point<M: Memory>(&self, variant: Variant, position: u32) {
         let (place, width) = (self.points.at(variant, position), variant.pairs.width);
         let mut index = position.min(self.points.count - 1);
-        // SAFETY: as for `run`.
+        // SAFETY: the index is a row of the caller's tables, and the position is this thread's alone.
         unsafe {
             if variant.is(Flags::PRUNED) {
                 index = M::load(self.order.skip(index.into()));
@@ -98,6 +102,8 @@ impl<T: Scalar> Arrange<T> {
         }
     }
 
+    /// # Safety
+    /// As for [`Arrange::run`], where the item is a leaf of the padded points.
     #[inline(always)]
     unsafe fn describe_leaf<M: Memory>(&self, variant: Variant, leaf: u32) {
         let (first, width) = (
@@ -107,7 +113,7 @@ impl<T: Scalar> Arrange<T> {
         let has_node = !self.tree.nodes.is_none() && leaf < self.tree.leaves;
         let node = self.tree.node(width, 0, leaf);
         let (mut needs_rescaling, mut is_one_spot) = (false, true);
-        // SAFETY: as for `run`.
+        // SAFETY: the leaf's points are copied, and its flag and its node are this thread's alone.
         unsafe {
             let value = |point, axis| M::load(first.skip(point).axis(axis));
             for axis in 0..width {
@@ -134,6 +140,8 @@ impl<T: Scalar> Arrange<T> {
         }
     }
 
+    /// # Safety
+    /// As for [`Arrange::run`], where the item is a node of this level, which is above the leaves'.
     #[inline(always)]
     unsafe fn join_children<M: Memory>(&self, width: u32, level: u32, number: u32) {
         let (node, last) = (
@@ -142,7 +150,7 @@ impl<T: Scalar> Arrange<T> {
         );
         let child = |k: u32| self.tree.node(width, level - 1, (4 * number + k).min(last));
         let (mut needs_rescaling, mut is_one_spot) = (false, true);
-        // SAFETY: as for `run`.
+        // SAFETY: the children are written nodes of the level below, and the node is this thread's alone.
         unsafe {
             for axis in 0..width {
                 let of = |k| M::load(child(k).bounds(axis));

@@ -18,7 +18,7 @@ pub trait Columns: Copy {
     fn repeat<V: Vector>(rows: V) -> Self::Of<V>;
 
     /// # Safety
-    /// As for [`Memory::read`].
+    /// As for [`Memory::read`], for [`Columns::COUNT`] values.
     unsafe fn read<M: Memory, V: Vector>(at: Global<V::Scalar>) -> Self::Of<V>;
 
     /// Each row's sum.
@@ -42,7 +42,7 @@ impl Columns for OneColumn {
 
     #[inline(always)]
     unsafe fn read<M: Memory, V: Vector>(at: Global<V::Scalar>) -> V {
-        // SAFETY: the caller's promise.
+        // SAFETY: an aligned value that never changes lies there, which the caller guarantees.
         V::splat(unsafe { M::read(at) })
     }
 
@@ -71,7 +71,7 @@ impl Columns for FourColumns {
 
     #[inline(always)]
     unsafe fn read<M: Memory, V: Vector>(at: Global<V::Scalar>) -> Four<V> {
-        // SAFETY: the caller's promise.
+        // SAFETY: four aligned values that never change lie there, which the caller guarantees.
         Four::splat_quarters(unsafe { M::read(at) })
     }
 
@@ -87,7 +87,7 @@ impl Columns for FourColumns {
     }
 }
 
-/// Its methods are safe if the fields describe a job's points, and the axis is one of theirs.
+/// A thread's rows by some columns. Only `Walker::cell` makes one, so its fields describe a job's points.
 #[derive(Clone, Copy)]
 pub struct Cell<P: Packet, C> {
     pub(crate) variant: Variant,
@@ -101,9 +101,13 @@ pub struct Cell<P: Packet, C> {
 
 impl<P: Packet, C: Columns> Cell<P, C> {
     /// The rows' values and the columns', whichever is `i`.
+    ///
+    /// # Safety
+    /// The points have this axis, which may be an attribute's, the weights' or the ranks'.
     #[inline(always)]
     pub(crate) unsafe fn read(self, axis: u32) -> (C::Of<P::Rows>, C::Of<P::Rows>) {
-        // SAFETY: see the type.
+        // SAFETY: a cell's rows and columns are aligned points of the job, and they have the axis, which the
+        // caller guarantees.
         unsafe {
             (
                 C::repeat(self.rows.read::<P, P::Rows>(self.variant, axis)),
@@ -114,7 +118,7 @@ impl<P: Packet, C: Columns> Cell<P, C> {
 
     #[inline(always)]
     pub(crate) fn ranks(self) -> (C::Of<P::Rows>, C::Of<P::Rows>) {
-        // SAFETY: every set has them.
+        // SAFETY: a cell's rows and columns are points of the job, and every set has ranks.
         unsafe { self.read(self.variant.pairs.values_in_a_point()) }
     }
 
@@ -136,6 +140,9 @@ impl<P: Packet, C: Columns> Cell<P, C> {
     }
 
     /// One coordinate less another, by the minimum image if there is a box.
+    ///
+    /// # Safety
+    /// The axis is below the points' width.
     #[inline(always)]
     pub(crate) unsafe fn between(
         self,
@@ -143,16 +150,18 @@ impl<P: Packet, C: Columns> Cell<P, C> {
         axis: u32,
     ) -> C::Of<P::Rows> {
         if self.variant.is(Flags::PERIODIC) {
-            // SAFETY: see the type.
+            // SAFETY: the job is periodic, and `axis < width`, which the caller guarantees.
             periodic::nearest_image(one - other, unsafe { self.side(axis) })
         } else {
             one - other
         }
     }
 
+    /// # Safety
+    /// The job is periodic, and the axis is below the points' width.
     #[inline(always)]
     unsafe fn side(self, axis: u32) -> C::Of<P::Rows> {
-        // SAFETY: see the type.
+        // SAFETY: a periodic job has a side for each axis below the width, and the caller gives one.
         Vector::splat(unsafe { P::read(self.sides.skip(axis.into())) })
     }
 }
@@ -162,13 +171,13 @@ impl<P: Packet, C: Columns> Batch for Cell<P, C> {
 
     #[inline(always)]
     unsafe fn load(self, axis: u32) -> (Self::Vector, Self::Vector) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the points have this axis, which the caller guarantees.
         self.ordered(unsafe { self.read(axis) })
     }
 
     #[inline(always)]
     unsafe fn load_apart(self, axis: u32) -> (Self::Vector, Self::Vector) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `axis < width`, which the caller guarantees. A box has a side for each such axis.
         unsafe {
             let (row, column) = self.read(axis);
             let mut apart = row - column;
@@ -181,7 +190,7 @@ impl<P: Packet, C: Columns> Batch for Cell<P, C> {
 
     #[inline(always)]
     unsafe fn difference(self, axis: u32) -> Self::Vector {
-        // SAFETY: the caller's promise.
+        // SAFETY: `axis < width`, which the caller guarantees.
         unsafe { self.between(self.load(axis), axis) }
     }
 

@@ -1,6 +1,6 @@
-//! The kernels of the [`rows`](crate::schedule::traversal) schedule. A warp is a packet, and a block takes four
-//! neighbouring ones through one chunk. Columns and nodes are read through the L1 cache, where a warp's
-//! threads all want the same ones.
+//! The kernels of the [traversal](super). A warp is a packet, and a block takes four neighbouring packets
+//! through one chunk. Columns and nodes are read through the L1 cache, where a warp's threads all want the same
+//! ones.
 
 use super::warp::Warp;
 
@@ -13,7 +13,7 @@ use crate::block::WARPS_IN_A_BLOCK;
 use crate::math::vector::{Scalar, Vector};
 use crate::ops::reduction::Merging;
 
-/// The rows that a block of [`RecordRows`] or [`Histogram`] takes.
+/// The rows that a block of [`RecordRows`] or [`Histogram`](crate::jobs::histogram::kernel::Histogram) takes.
 pub const fn rows_in_a_block<T: Scalar>() -> u32 {
     THREADS_IN_A_BLOCK * T::Widest::LANES as u32
 }
@@ -21,7 +21,7 @@ pub const fn rows_in_a_block<T: Scalar>() -> u32 {
 /// The first row of this warp's packet in a task, and the task's chunk.
 #[inline(always)]
 pub(crate) fn my_part<T: Scalar>(task: u32, chunks: u32) -> (u32, u32) {
-    // It is never zero, but the compiler would add a call to panic.
+    // `chunks` is never zero, but the compiler would add a call to panic.
     let chunks = chunks.max(1);
     let packet = task / chunks * WARPS_IN_A_BLOCK + warp_id();
     (packet * Warp::<T::Widest>::ROWS, task % chunks)
@@ -85,14 +85,17 @@ pub struct RecordRows<T: Scalar, X: Recorder<T>> {
 }
 
 impl<T: Scalar, X: Recorder<T>> RecordRows<T, X> {
-    /// Both kinds of job share one loop, as each copy of it takes much PTX.
+    /// Mirrored and plain jobs share one loop, as each copy of the loop takes much PTX.
+    ///
+    /// # Safety
+    /// As for [`Kernel::run`], in a phase that sweeps, with the variant that the kernel was loaded as.
     #[inline(always)]
     unsafe fn sweep(&self, variant: Variant) {
         let (records, recorder) = (&self.records, &self.recorder);
         let block = self.first_block + block_idx_x();
         let (row, chunk) = my_part::<T>(block, records.tasks.chunks);
         let (task, mut meeting) = (block * WARPS_IN_A_BLOCK + warp_id(), None);
-        // SAFETY: as for `run`.
+        // SAFETY: each row starts a packet of the band, a warp takes one branch, and no two warps have one row task.
         unsafe {
             let mut row_tasks = u32::from(row < records.band.rows);
             if variant.is(Flags::MIRRORED) {

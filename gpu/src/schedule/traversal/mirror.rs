@@ -59,21 +59,22 @@ impl<T: Scalar> ColumnSums<T> {
     /// Takes over the first `count` sums of the next thread.
     ///
     /// # Safety
-    /// As for [`Packet::any`].
+    /// As for [`Packet::any`], with the same `count`.
     #[inline(always)]
     pub(super) unsafe fn pass_on<P: Packet>(&mut self, count: u32) {
         each_below!(k < MOST_SUMS => {
             if (k as u32) < count {
-                // SAFETY: the caller's promise.
+                // SAFETY: every thread of the packet is here, which the caller guarantees. `count` is the same
+                // in all of them.
                 each_below!(column < 4_usize => { self.0[k][column] = unsafe { P::of_next(self.0[k][column]) } });
             }
         });
     }
 
-    /// Adds them to these fields of four columns, from one that is a multiple of four.
+    /// Adds the sums to these fields of four columns, from one that is a multiple of four.
     ///
     /// # Safety
-    /// The chunk was cleared, and no other thread touches those columns.
+    /// The chunk was cleared and has those fields and columns, which no other thread touches.
     #[inline(always)]
     pub(super) unsafe fn add_to<M: Memory>(&self, chunk: Chunk, first: u32, fields: Range<u32>) {
         let first = chunk.place(first);
@@ -82,7 +83,7 @@ impl<T: Scalar> ColumnSums<T> {
             if field < fields.end {
                 each_below!(column < 4_usize => {
                     let at = first.skip((field * POINTS_IN_A_RING + column as u32 * (POINTS_IN_A_RING / 4)).into());
-                    // SAFETY: the caller's promise.
+                    // SAFETY: the chunk has this field, cleared and for this thread alone, which the caller guarantees.
                     unsafe { M::store(at, M::load(at) + self.0[k][column].widen()) }
                 });
             }
@@ -99,7 +100,7 @@ pub(super) struct Chunk {
 }
 
 impl Chunk {
-    /// Of the point's first field.
+    /// The place of the point's first field.
     #[inline(always)]
     fn place(self, point: u32) -> Global<f64> {
         let (ring, within) = (point / POINTS_IN_A_RING, point % POINTS_IN_A_RING);
@@ -120,7 +121,7 @@ impl Chunk {
     /// Adds a row's fields. The first `doubled` count twice.
     ///
     /// # Safety
-    /// The chunk was cleared, and no other thread touches the point.
+    /// The chunk was cleared and has the point, which no other thread touches.
     #[inline(always)]
     pub unsafe fn add<M: Memory>(self, point: u32, fields: Fields, doubled: u32) {
         self.each_field(
@@ -128,7 +129,7 @@ impl Chunk {
             #[inline(always)]
             |k, at| {
                 let times = if (k as u32) < doubled { 2.0 } else { 1.0 };
-                // SAFETY: the caller's promise.
+                // SAFETY: the chunk has this field, cleared and for this thread alone, which the caller guarantees.
                 unsafe { M::store(at, M::load(at) + times * fields[k]) }
             },
         );
@@ -136,7 +137,7 @@ impl Chunk {
 }
 
 impl<T: Scalar> Records<T> {
-    /// It has the room of a record for each point of each stripe.
+    /// The chunk with this number, which has the room of a record for each point of each stripe.
     #[inline(always)]
     pub(super) fn chunk(
         &self,
@@ -157,14 +158,14 @@ impl<T: Scalar> Records<T> {
     /// Comes before the first round, for each row.
     ///
     /// # Safety
-    /// The band has the row.
+    /// The job is mirrored, the band has the row, and no other thread touches the row's records.
     #[inline(always)]
     pub unsafe fn clear<M: Memory>(&self, variant: Variant, recorder: &impl Recorder<T>, row: u32) {
         for number in 0..self.tasks.chunks {
             self.chunk(variant, recorder, number).each_field(
                 row,
                 #[inline(always)]
-                // SAFETY: the caller's promise.
+                // SAFETY: each chunk has this row, for this thread alone, which the caller guarantees.
                 |_, at| unsafe { M::store(at, 0.0) },
             );
         }
@@ -173,7 +174,7 @@ impl<T: Scalar> Records<T> {
     /// A row's whole record.
     ///
     /// # Safety
-    /// The band has the row, and the last round is done.
+    /// The job is mirrored, the band has the row, and the last round is done.
     #[inline(always)]
     pub(super) unsafe fn add_up<M: Memory, X: Recorder<T>>(
         &self,
@@ -186,7 +187,7 @@ impl<T: Scalar> Records<T> {
             self.chunk(variant, recorder, number).each_field(
                 row,
                 #[inline(always)]
-                // SAFETY: the caller's promise.
+                // SAFETY: each chunk has this row, and no round still writes it, which the caller guarantees.
                 |k, at| fields[k] += unsafe { M::load(at) },
             );
         }
@@ -223,7 +224,8 @@ impl<T: Scalar> Records<T> {
         if is_mirrored {
             const { assert!(P::THREADS == LEAVES_IN_A_STRIPE) };
             let leaf = |stripe| stripe * LEAVES_IN_A_STRIPE + P::thread();
-            // SAFETY: the caller's promise, and both stripes are whole.
+            // SAFETY: the whole packet is here, which the caller guarantees. Both stripes are whole, so the set
+            // has their leaves.
             is_mirrored = unsafe {
                 !P::any(
                     points.needs_rescaling::<P>(leaf(one))

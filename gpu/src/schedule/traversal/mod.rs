@@ -1,5 +1,5 @@
-//! The schedule in which a lane owns a row, and meets every column that counts for it. Results for each
-//! point, gradients, cutoffs, histograms and neighbours all take it, on both back ends.
+//! The traversal: the schedule in which a lane owns a row, and meets every column that counts for that row.
+//! Results for each point, gradients, cutoffs, histograms and neighbours all take it, on both back ends.
 //!
 //! A set's [`Points`] lie in leaves of 16, along a space-filling curve if the job is pruned. A [`Packet`] of
 //! neighbouring rows goes through the columns' leaves, past those that the [`Tree`] of their bounds

@@ -1,4 +1,4 @@
-//! What a back end supplies.
+//! What a back end supplies to the traversal: its way to memory, and its packet of threads.
 
 use bytemuck::Pod;
 
@@ -7,18 +7,29 @@ use crate::arch::global::Global;
 use crate::math::vector::{Scalar, Vector};
 
 /// How a back end reaches an address: a GPU's own, or on the CPU a pointer's.
-///
-/// Every method needs what it reaches to be allocated and aligned, and no other thread to write it.
-#[allow(clippy::missing_safety_doc, reason = "the trait says it once")]
 pub trait Memory: Copy {
+    /// # Safety
+    /// An aligned `E` is written there, and no other thread writes it.
     unsafe fn load<E: Pod>(at: Global<E>) -> E;
+
+    /// # Safety
+    /// There is aligned room for an `E`, which no other thread touches.
     unsafe fn store<E: Pod>(at: Global<E>, value: E);
-    /// Up to a leaf's values that never change, from a multiple of their number.
+
+    /// Up to a leaf's values, as one `V`.
+    ///
+    /// # Safety
+    /// The values are written and never change, and start at a multiple of their number.
     unsafe fn read<E: Pod, V: Pod>(at: Global<E>) -> V;
 }
 
 /// Threads that take neighbouring rows through the same columns: a warp, or one CPU thread.
-pub trait Packet: Memory {
+///
+/// # Safety
+/// The traversal computes addresses from these items, and checks none. `thread` is below `THREADS`, and differs
+/// between the threads. `ROWS` keeps its default, and divides [`Points::PADDING`](super::Points::PADDING).
+/// `Plain` is one of this crate's [`Columns`], and `each_kept` visits only lanes that are kept.
+pub unsafe trait Packet: Memory {
     /// A value for each of one thread's rows.
     type Rows: Vector;
     /// The columns that it takes at once where no pair needs masking or rescaling.

@@ -1,4 +1,4 @@
-//! A set of points as the schedule reads it.
+//! A set of points as the traversal reads it.
 
 use super::{Memory, Variant};
 use crate::arch::global::Global;
@@ -51,7 +51,7 @@ impl<T: Scalar> Points<T> {
         self.count.next_multiple_of(Self::PADDING)
     }
 
-    /// Those that hold a point.
+    /// The leaves that hold a point.
     #[inline(always)]
     pub fn leaves(self) -> u32 {
         self.count.div_ceil(POINTS_IN_A_LEAF)
@@ -70,20 +70,20 @@ impl<T: Scalar> Points<T> {
     }
 
     /// # Safety
-    /// It has this leaf.
+    /// The padded set has this leaf.
     #[inline(always)]
     pub(crate) unsafe fn needs_rescaling<M: Memory>(self, leaf: u32) -> bool {
-        // SAFETY: the caller's promise.
+        // SAFETY: there is a flag for each leaf of the padded set, and the caller gives one of those leaves.
         unsafe { M::read::<u32, u32>(self.needs_rescaling.skip(leaf.into())) != 0 }
     }
 
-    /// Of any of the four leaves, from a multiple of four, that this one is among.
+    /// Whether any of the four leaves, from a multiple of four, that this one is among needs rescaling.
     ///
     /// # Safety
-    /// It has this leaf.
+    /// The set has this leaf.
     #[inline(always)]
     pub(super) unsafe fn quartet_needs_rescaling<M: Memory>(self, leaf: u32) -> bool {
-        // SAFETY: the caller's promise, and the padding.
+        // SAFETY: the set has the leaf, which the caller guarantees. It is padded to whole fours of leaves.
         let [a, b, c, d]: [u32; 4] =
             unsafe { M::read(self.needs_rescaling.skip((leaf & !3).into())) };
         a | b | c | d != 0
@@ -122,7 +122,7 @@ impl<T: Scalar> Place<T> {
     /// One axis of this point and of those after it.
     ///
     /// # Safety
-    /// The set has them and the axis, and they start at a multiple of their number.
+    /// The set has the points and the axis, and the points start at a multiple of their number.
     #[inline(always)]
     pub unsafe fn read<M: Memory, V: Vector<Scalar = T>>(
         mut self,
@@ -130,7 +130,7 @@ impl<T: Scalar> Place<T> {
         axis: u32,
     ) -> V {
         const LEAF: usize = POINTS_IN_A_LEAF as usize;
-        // SAFETY: the caller's promise.
+        // SAFETY: the set has these points and the axis, and the points are aligned, which the caller guarantees.
         unsafe {
             if const { V::LANES <= LEAF } {
                 return M::read(self.axis(axis));
@@ -149,7 +149,7 @@ impl<T: Scalar> Place<T> {
     /// As for [`Place::read`].
     #[inline(always)]
     pub unsafe fn ranks<M: Memory, V: Vector<Scalar = T>>(self, variant: Variant) -> V {
-        // SAFETY: the caller's promise.
+        // SAFETY: the set has these points, and they are aligned, which the caller guarantees. Every set has ranks.
         unsafe { self.read::<M, V>(variant, variant.pairs.values_in_a_point()) }
     }
 }

@@ -13,8 +13,13 @@ use crate::math::vector::{Scalar, Vector};
 use crate::ops::reduction::Merging;
 
 /// What becomes of the pairs of each row. Every call for a job gives the same [`Variant`].
-pub trait Recorder<T: Scalar>: Copy {
-    /// Of the job's total.
+///
+/// # Safety
+/// The traversal lays records out by [`Recorder::bytes`] and [`Recorder::mirrored_fields`], and checks no
+/// address. Both depend on the variant alone. `store` and `load` keep within `bytes`, and in a mirrored job so
+/// do the `f64` fields up to the last mirrored one.
+pub unsafe trait Recorder<T: Scalar>: Copy {
+    /// How the rows' shares of the job's total merge.
     type Merging: Merging;
     /// Accumulators for a row in each lane.
     type Held<V: Vector<Scalar = T>>;
@@ -41,7 +46,7 @@ pub trait Recorder<T: Scalar>: Copy {
         [0.0, 0.0, 0.0, 0.0, 0.0]
     }
 
-    /// Puts them in an empty record.
+    /// Puts the fields in an empty record.
     #[inline(always)]
     fn with_fields(&self, empty: Self::Record, _: Fields) -> Self::Record {
         empty
@@ -63,7 +68,7 @@ pub trait Recorder<T: Scalar>: Copy {
     );
     /// Carries what a leaf added into `f64`.
     fn end_run<V: Vector<Scalar = T>>(&self, held: &mut Self::Held<V>, variant: Variant);
-    /// Of the row in this lane, which has this index in the caller's order.
+    /// The record of the row in this lane, which has this index in the caller's order.
     fn record<V: Vector<Scalar = T>>(
         &self,
         held: &Self::Held<V>,
@@ -77,7 +82,7 @@ pub trait Recorder<T: Scalar>: Copy {
     fn bytes(&self, variant: Variant) -> u32;
 
     /// # Safety
-    /// There is room for a record, at a multiple of its size.
+    /// There is room for a record, at a multiple of its size, which no other thread touches.
     unsafe fn store<M: Memory>(&self, variant: Variant, at: Global<u8>, record: Self::Record);
 
     /// # Safety
@@ -87,7 +92,8 @@ pub trait Recorder<T: Scalar>: Copy {
     /// Puts a row's whole record in its place in the `results`, and gives its share of the total.
     ///
     /// # Safety
-    /// The results are [`Global::NONE`], or as the implementing type says.
+    /// The results are as the implementing type says, and no other thread touches this row's place in them.
+    /// They may be [`Global::NONE`] only in a [total](super::Flags::TOTAL) job that stores no derivatives.
     unsafe fn deliver<M: Memory>(
         &self,
         variant: Variant,
@@ -97,7 +103,7 @@ pub trait Recorder<T: Scalar>: Copy {
     ) -> Share<T, Self>;
 
     /// # Safety
-    /// As for [`Merging::merge_block`].
+    /// As for [`Merging::merge_block`], and the variant is the same in all threads.
     unsafe fn merge_block(&self, variant: Variant, mine: Share<T, Self>) -> Share<T, Self>;
 }
 
@@ -157,7 +163,9 @@ impl<T: Scalar> Records<T> {
     /// The first pass, for the packet that starts at this row of the row task.
     ///
     /// # Safety
-    /// The fields are as the variant says, the band has the row, and every thread of the packet makes this call.
+    /// The fields are as the variant says, and the band has the row, which is a multiple of the packet's rows.
+    /// No other packet touches the row task's records, which in a mirrored job were cleared. Every thread of
+    /// the packet makes this call.
     #[inline(always)]
     pub unsafe fn sweep<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
@@ -175,7 +183,8 @@ impl<T: Scalar> Records<T> {
             of_columns: self.chunk(variant, recorder, row_task.chunk + 1),
             is_mirrored: row_task.is_mirrored,
         };
-        // SAFETY: the caller's promise, and each thread stores its own rows' records.
+        // SAFETY: the row starts a packet of the band, and the whole packet is here, which the caller
+        // guarantees. Each thread stores its own rows' records.
         unsafe {
             let walker = Walker::<T, P>::new(&self.space, variant, self.band.first_row + row);
             walker.walk(row_task.leaves.clone(), &mut recording);
@@ -198,7 +207,8 @@ impl<T: Scalar> Records<T> {
     /// The second pass, for this row of the band.
     ///
     /// # Safety
-    /// The band has the row, and its first pass is done.
+    /// The fields are as the variant says, the band has the row, and its first pass is done. No other thread
+    /// gathers the row.
     #[inline(always)]
     pub unsafe fn gather<P: Packet, X: Recorder<T>>(
         &self,
@@ -210,7 +220,8 @@ impl<T: Scalar> Records<T> {
             recorder.bytes(variant),
             self.space.rows.at(variant, self.band.first_row + row),
         );
-        // SAFETY: the caller's promise.
+        // SAFETY: the first pass has stored the row's records, and its result is this thread's alone, which the
+        // caller guarantees.
         unsafe {
             let mut record;
             if mirrors::<P>(variant) {
@@ -246,7 +257,7 @@ struct Recording<'a, T, X, H> {
     variant: Variant,
     held: H,
     columns: ColumnSums<T>,
-    /// What those are added to, if the row task is mirrored.
+    /// What the columns' sums are added to, if the row task is mirrored.
     of_columns: Chunk,
     is_mirrored: bool,
 }
@@ -273,7 +284,7 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, X: Recorder<T>> Visitor<P>
     #[inline(always)]
     unsafe fn pass_on(&mut self) {
         let fields = self.recorder.mirrored_fields(self.variant);
-        // SAFETY: the caller's promise.
+        // SAFETY: every thread of the packet is here, which the caller guarantees. All have the same fields.
         unsafe { self.columns.pass_on::<P>(fields.end - fields.start) }
     }
 
@@ -288,7 +299,7 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, X: Recorder<T>> Visitor<P>
     }
 
     #[inline(always)]
-    fn add(&mut self, pair: PairBatch<P, OneColumn>, kept: Mask<P>) {
+    unsafe fn add(&mut self, pair: PairBatch<P, OneColumn>, kept: Mask<P>) {
         self.recorder.add::<P>(&mut self.held, pair, kept);
     }
 

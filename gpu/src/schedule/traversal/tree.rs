@@ -96,7 +96,7 @@ impl<T: Scalar> Node<T> {
     /// How far coordinates are from its range on their axis. No point in it has a lesser gap.
     ///
     /// # Safety
-    /// It is in a tree that is complete, and has the axis, as do the `sides` of a periodic job.
+    /// The node is in a tree that is complete, and has the axis, as do the `sides` of a periodic job.
     #[inline(always)]
     pub unsafe fn gap<M: Memory, V: Vector<Scalar = T>>(
         self,
@@ -104,14 +104,14 @@ impl<T: Scalar> Node<T> {
         axis: u32,
         coordinates: V,
     ) -> V {
-        // SAFETY: the caller's promise.
+        // SAFETY: the node is written, and has this axis, which the caller guarantees.
         let [low, high]: [T; 2] = unsafe { M::read(self.bounds(axis).cast::<T>()) };
         let (below, above) = (V::splat(low) - coordinates, coordinates - V::splat(high));
         let direct = below.greater(above).greater(V::zeroed());
         if !variant.is(Flags::PERIODIC) {
             return direct;
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: the sides of a periodic job have this axis, which the caller guarantees.
         let side = V::splat(unsafe { M::read(sides.skip(axis.into())) });
         direct.lesser(periodic::gap(below.lesser(above), side))
     }

@@ -56,7 +56,7 @@ impl<T: Scalar> Reach<T> {
 pub struct Space<T> {
     pub rows: Points<T>,
     pub columns: Points<T>,
-    /// The columns'.
+    /// The tree over the columns.
     pub tree: Tree<T>,
     pub sides: Global<T>,
     pub reach: Reach<T>,
@@ -83,7 +83,7 @@ impl Tasks {
 }
 
 pub(crate) type Mask<P> = <<P as Packet>::Rows as Vector>::Mask;
-/// Some cells, as a function sees them.
+/// A batch of pairs, as a function sees it.
 pub(crate) type PairBatch<P, C> = Separation<Cell<P, C>>;
 
 /// What a thread does with the pairs that it meets.
@@ -103,13 +103,21 @@ pub(crate) trait Visitor<P: Packet> {
     #[inline(always)]
     fn add_all(&mut self, _: PairBatch<P, P::Plain>) {}
 
-    fn add(&mut self, pair: PairBatch<P, OneColumn>, kept: Mask<P>);
+    /// # Safety
+    /// `kept` has only lanes whose row is a point, and in a limited job only pairs within the reach.
+    unsafe fn add(&mut self, pair: PairBatch<P, OneColumn>, kept: Mask<P>);
 
-    /// In a mirrored job, comes after each plain cell. Every thread of the packet makes this call.
+    /// In a mirrored job, comes after each plain cell.
+    ///
+    /// # Safety
+    /// Every thread of the packet makes this call.
     #[inline(always)]
     unsafe fn pass_on(&mut self) {}
 
     /// In a mirrored job, comes when the thread holds the sums of the four columns from this position.
+    ///
+    /// # Safety
+    /// The set has those columns, and no other thread holds their sums in this round.
     #[inline(always)]
     unsafe fn end_ring(&mut self, _: u32) {}
 
@@ -118,8 +126,7 @@ pub(crate) trait Visitor<P: Packet> {
     fn end_run(&mut self) {}
 }
 
-/// The rows of one thread. Its methods are safe if the fields describe a job, and every thread of the
-/// packet makes the same calls.
+/// The rows of one thread. Only [`Walker::new`] makes one, so its fields describe a job.
 #[derive(Clone, Copy)]
 pub(crate) struct Walker<'a, T, P> {
     pub space: &'a Space<T>,
@@ -134,7 +141,8 @@ pub(crate) struct Walker<'a, T, P> {
 
 impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
     /// # Safety
-    /// The first row is one of the space's, and a multiple of the packet's rows.
+    /// The space's points, tree and sides are complete and as the variant says, for as long as the walker is
+    /// used. The first row is one of the space's, and a multiple of the packet's rows.
     #[inline(always)]
     pub unsafe fn new(space: &'a Space<T>, variant: Variant, first_row: u32) -> Self {
         let mut needs_rescaling = false;
@@ -166,12 +174,14 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
 
     #[inline(always)]
     pub fn ranks(&self) -> P::Rows {
-        // SAFETY: see the type.
+        // SAFETY: this thread's rows are aligned, and in a set that is padded to whole packets, as `new` requires.
         unsafe { self.rows.ranks::<P, _>(self.variant) }
     }
 
+    /// # Safety
+    /// The space's columns have a cell's worth of points from `columns` on, which starts at a multiple of their number.
     #[inline(always)]
-    pub fn cell<C>(&self, columns: Place<T>, is_ordered: bool) -> Cell<P, C> {
+    pub unsafe fn cell<C>(&self, columns: Place<T>, is_ordered: bool) -> Cell<P, C> {
         Cell {
             variant: self.variant,
             rows: self.rows,
@@ -183,9 +193,12 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
     }
 
     /// How far the rows are from a node on one axis.
+    ///
+    /// # Safety
+    /// `node` is in the space's tree, and the axis is below the points' width.
     #[inline(always)]
     pub unsafe fn gap(&self, node: Node<T>, axis: u32) -> P::Rows {
-        // SAFETY: see the type.
+        // SAFETY: the node is the tree's, and `axis < width`, which the caller guarantees.
         unsafe {
             let rows = self.rows.read::<P, _>(self.variant, axis);
             node.gap::<P, _>((self.variant, self.space.sides), axis, rows)
@@ -193,6 +206,9 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
     }
 
     /// Shows the visitor each pair of its rows with a column in these leaves.
+    ///
+    /// # Safety
+    /// The columns have these leaves, and every thread of the packet makes this same call.
     #[inline(always)]
     pub unsafe fn walk(&self, leaves: Range<u32>, visitor: &mut impl Visitor<P>) {
         let (variant, columns) = (self.variant, self.space.columns);
@@ -206,7 +222,8 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
         }
         let may_be_plain =
             visitor.takes_plain() & !variant.is(Flags::LIMITED) & !self.needs_rescaling;
-        // SAFETY: see the type.
+        // SAFETY: each leaf is below `end`, so the columns have it, and every thread of the packet takes the
+        // same leaves.
         unsafe {
             while leaf < end {
                 if may_be_plain {
@@ -231,13 +248,15 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
         }
     }
 
+    /// # Safety
+    /// `node` is in the space's tree, and every thread of the packet makes this call.
     #[inline(always)]
     unsafe fn is_near(&self, node: Node<T>) -> bool {
         let (inverse, mut squares) = (
             P::Rows::splat(self.space.reach.inverse),
             P::Rows::constant(0.0),
         );
-        // SAFETY: see the type.
+        // SAFETY: `axis < width`; the node is the tree's, and the whole packet is here, which the caller guarantees.
         unsafe {
             for axis in 0..self.variant.pairs.width {
                 let share = self.gap(node, axis) * inverse;
@@ -248,6 +267,9 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
     }
 
     /// Stops at a run of leaves of which one needs rescaling, and gives the first that it did not add.
+    ///
+    /// # Safety
+    /// The columns have these leaves, all full, and every thread of the packet makes this same call.
     #[inline(always)]
     unsafe fn add_plain_leaves(&self, leaves: Range<u32>, visitor: &mut impl Visitor<P>) -> u32 {
         let (variant, columns, mut leaf) = (self.variant, self.space.columns, leaves.start);
@@ -258,7 +280,8 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
         } else {
             0
         };
-        // SAFETY: see the type.
+        // SAFETY: each cell lies in a full leaf at a multiple of its columns, and the whole packet takes the
+        // same steps.
         unsafe {
             while leaf < leaves.end {
                 let end = leaves.end.min((leaf | (in_a_run - 1)) + 1);
@@ -290,6 +313,8 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
         leaf
     }
 
+    /// # Safety
+    /// The leaf holds a point of the columns.
     #[inline(always)]
     unsafe fn add_leaf(&self, leaf: u32, visitor: &mut impl Visitor<P>) {
         let (variant, Space { columns, reach, .. }) = (self.variant, self.space);
@@ -301,7 +326,7 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
         // Counted from the packet's first row. Where it is rounded, it is far from all of them.
         let mut column = T::from_f64(f64::from(start) - f64::from(self.first_row));
         let real_rows = P::Rows::splat(T::from_u32(self.space.rows.count - self.first_row));
-        // SAFETY: see the type.
+        // SAFETY: `start + point < columns.count`, and `kept` leaves out padding and any pair beyond the reach.
         unsafe {
             let needs_rescaling = self.needs_rescaling | columns.needs_rescaling::<P>(leaf);
             for point in 0..POINTS_IN_A_LEAF.min(columns.count - start) {

@@ -17,24 +17,25 @@ pub(crate) struct Warp<V>(PhantomData<V>);
 impl<V: Copy> Memory for Warp<V> {
     #[inline(always)]
     unsafe fn load<E: Pod>(at: Global<E>) -> E {
-        // SAFETY: the caller's promise.
+        // SAFETY: an aligned `E` is written there, and no other thread writes it, which the caller guarantees.
         unsafe { at.load() }
     }
 
     #[inline(always)]
     unsafe fn store<E: Pod>(at: Global<E>, value: E) {
-        // SAFETY: the caller's promise.
+        // SAFETY: there is aligned room for an `E`, for this thread alone, which the caller guarantees.
         unsafe { at.store(value) }
     }
 
     #[inline(always)]
     unsafe fn read<E: Pod, W: Pod>(at: Global<E>) -> W {
-        // SAFETY: the caller's promise.
+        // SAFETY: the values never change, and start at a multiple of their number, which the caller guarantees.
         unsafe { at.load_vector() }
     }
 }
 
-impl<V: Vector> Packet for Warp<V> {
+// SAFETY: a lane's number is below 32, and the kernels give a thread at most 4 rows, so a warp has up to 128.
+unsafe impl<V: Vector> Packet for Warp<V> {
     type Rows = V;
     type Plain = FourColumns;
 
@@ -47,20 +48,20 @@ impl<V: Vector> Packet for Warp<V> {
 
     #[inline(always)]
     unsafe fn any(vote: bool) -> bool {
-        // SAFETY: the caller's promise.
+        // SAFETY: the packet is a warp, and all of its threads are here, which the caller guarantees.
         unsafe { ballot(vote) != 0 }
     }
 
     #[inline(always)]
     unsafe fn first(value: u32) -> u32 {
-        // SAFETY: the caller's promise.
+        // SAFETY: the packet is a warp, and all of its threads are here, which the caller guarantees.
         unsafe { shuffle_idx(value, 0) }
     }
 
     #[inline(always)]
     unsafe fn of_next<T: Scalar>(value: T) -> T {
         let (word, next) = (value.to_word(), lane_id() + 1);
-        // SAFETY: the caller's promise.
+        // SAFETY: the packet is a warp, and all of its threads are here, which the caller guarantees.
         let half =
             |shift: u32| u64::from(unsafe { shuffle_idx((word >> shift) as u32, next) }) << shift;
         T::from_word(if size_of::<T>() == 4 {

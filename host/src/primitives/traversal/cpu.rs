@@ -45,7 +45,8 @@ impl<V: Copy> Memory for Thread<V> {
     }
 }
 
-impl<V: Vector> Packet for Thread<V> {
+// SAFETY: there is one thread, whose lanes are a power of two up to 64, and only the bits of `kept` are visited.
+unsafe impl<V: Vector> Packet for Thread<V> {
     type Rows = V;
     type Plain = OneColumn;
 

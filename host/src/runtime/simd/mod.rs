@@ -137,7 +137,8 @@ macro_rules! register {
 
         super::operators!($name: Add add $add, Sub sub $sub, Mul mul $mul, Div div $div);
 
-        impl Vector for $name {
+        // SAFETY: it is one register of floats, and each method is the instruction for that operation.
+        unsafe impl Vector for $name {
             type Scalar = $scalar;
             type Mask = $mask;
             type Register = Self;

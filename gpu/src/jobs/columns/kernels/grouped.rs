@@ -37,9 +37,11 @@ impl Listing {
         (self.places + (u64::from(ROWS_IN_A_RUN) << level) - 1) >> (ROWS_IN_A_RUN.ilog2() + level)
     }
 
+    /// # Safety
+    /// `number` is that of a group, and the starts are written.
     #[inline(always)]
     pub(super) unsafe fn group(self, number: u64) -> Group {
-        // SAFETY: the caller gives a group's number.
+        // SAFETY: `starts` has an entry for this group and one after it, which the caller guarantees.
         unsafe {
             Group {
                 start: self.starts.skip(number).load_cached(),
@@ -50,10 +52,13 @@ impl Listing {
 
     /// The group, its number and its node, if a node of `2^level` runs that is not its group's first
     /// starts in this window.
+    ///
+    /// # Safety
+    /// `window` is below [`Listing::windows`] of this level, and the starts are written.
     #[inline(always)]
     pub(super) unsafe fn later_node(self, window: u64, level: u32) -> Option<(Group, u64, u32)> {
         let place = (window * u64::from(ROWS_IN_A_RUN)) << level;
-        // SAFETY: the caller gives one of the windows.
+        // SAFETY: the window starts at a place of the listing, which the caller guarantees.
         unsafe {
             let number = self.groups.skip(place).load_cached().into();
             let group = self.group(number);
@@ -61,12 +66,14 @@ impl Listing {
         }
     }
 
+    /// # Safety
+    /// `place` is below [`Listing::places`].
     #[inline(always)]
     pub(super) unsafe fn row(self, place: u32) -> u64 {
         if self.rows.is_none() {
             place.into()
         } else {
-            // SAFETY: the caller gives a place.
+            // SAFETY: `place < self.places`, which the caller guarantees.
             unsafe { self.rows.skip(place.into()).load_cached().into() }
         }
     }
@@ -142,7 +149,10 @@ impl ReduceGroups {
         self.runs.later.nodes + self.runs.first.nodes
     }
 
-    /// The partial of a column at these places, of which there are some.
+    /// The partial of a column at `count` places from `start`.
+    ///
+    /// # Safety
+    /// The table has this column, of the type `T`, and the listing has the `count > 0` places.
     #[inline(always)]
     unsafe fn reduce<T: Cell>(
         self,
@@ -155,7 +165,7 @@ impl ReduceGroups {
         // SAFETY: steps past the end repeat the last, so each has a row of the table.
         let row_of = |step: u32| unsafe { listing.row(start + step.min(count - 1)) };
         let mut step = 0;
-        // SAFETY: as above.
+        // SAFETY: the table has the column, and `row_of` gives only its rows.
         let (mut batch, mut valid) = unsafe { self.load::<T>(variant, column, step, row_of) };
         let mut run = Run::new(variant.scaled(batch[0]).value(variant.bias()), 0);
         loop {
@@ -168,12 +178,15 @@ impl ReduceGroups {
             if step >= count {
                 return run.end(variant, count, row_of);
             }
-            // SAFETY: as above.
+            // SAFETY: the table has the column, and `row_of` gives only its rows.
             (batch, valid) = unsafe { self.load(variant, column, step, row_of) };
         }
     }
 
     /// A batch of a column's cells, and their bits in the mask.
+    ///
+    /// # Safety
+    /// The table has this column, of the type `T`, and every row that `row_of` gives.
     #[inline(always)]
     unsafe fn load<T: Cell>(
         self,
@@ -189,7 +202,7 @@ impl ReduceGroups {
             rows[STEP as usize] = row_of(first_step + STEP);
         });
         unrolled!(STEP in 0 1 2 3 4 5 6 7 => {
-            // SAFETY: the caller gives rows of the table.
+            // SAFETY: the table has this row and column, which the caller guarantees.
             batch[STEP as usize] = unsafe { cells.skip(rows[STEP as usize] * self.row_stride).load_cached() };
         });
         let mut valid = u32::MAX;

@@ -32,21 +32,23 @@ pub struct Partials {
 
 impl Partials {
     /// # Safety
-    /// It has that partial, which is written, and which no other thread of this launch writes.
+    /// That column and node exist, their partial is written, and no other thread of this launch writes it.
     #[inline(always)]
     unsafe fn load(self, variant: Variant, column: u64, node: u64) -> Partial {
-        // SAFETY: the caller's promise.
+        // SAFETY: each plane has this partial's word, written and left alone by other threads, which the caller
+        // guarantees.
         variant.map_words(Partial::EMPTY, |plane, _| unsafe {
             self.word(plane, column, node).load()
         })
     }
 
     /// # Safety
-    /// It has that partial, which no other thread of this launch touches.
+    /// That column and node exist, and no other thread of this launch touches their partial.
     #[inline(always)]
     unsafe fn store(self, variant: Variant, column: u64, node: u64, partial: Partial) {
         variant.map_words(partial, |plane, word| {
-            // SAFETY: the caller's promise.
+            // SAFETY: each plane has room for this partial's word, which is this thread's alone, which the
+            // caller guarantees.
             unsafe { self.word(plane, column, node).store(word) };
             word
         });

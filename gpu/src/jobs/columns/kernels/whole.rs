@@ -72,6 +72,8 @@ impl ReduceColumns {
         self.partials.columns * self.partials.nodes / u64::from(cells_in_a_word(element.bytes()))
     }
 
+    /// # Safety
+    /// The fields are as they say, for this variant, and the cells have the type `T`.
     #[inline(always)]
     unsafe fn reduce<T: Cell>(self, variant: Variant) {
         let Tiling { lanes, steps } = self.tiling;
@@ -221,6 +223,9 @@ impl<T: Cell> Walk<T> {
     const IN_EACH_CELL: u32 = u32::MAX / Self::CELL;
 
     /// Takes up to `steps`, and says which runs had values.
+    ///
+    /// # Safety
+    /// The fields describe a line and its mask, and the position is aligned to a word.
     #[inline(always)]
     unsafe fn complete(&mut self, steps: u32) -> [bool; 4] {
         let mut has_values = [false; 4];
@@ -233,7 +238,8 @@ impl<T: Cell> Walk<T> {
                 if RUN < Self::PACKED && position < self.length {
                     has_values[RUN as usize] = true;
                     let first = self.first.skip(position).load_cached();
-                    self.runs[RUN as usize] = Run::new(self.variant.scaled(first).value(self.variant.bias()), is_before.into());
+                    self.runs[RUN as usize] =
+                        Run::new(self.variant.scaled(first).value(self.variant.bias()), is_before.into());
                 }
             });
             if Self::PACKED > 1 && (self.position as i64) < 0 {
@@ -259,16 +265,19 @@ impl<T: Cell> Walk<T> {
     }
 
     /// Adds those of the next word's cells that are in the line.
+    ///
+    /// # Safety
+    /// The fields describe a line and its mask.
     #[inline(always)]
     unsafe fn add_step(&mut self) {
         let variant = self.variant;
         unrolled!(RUN in 0 1 2 3 => {
             let position = self.position.wrapping_add(RUN.into());
             if RUN < Self::PACKED && position < self.length {
-                // SAFETY: it is in the line.
+                // SAFETY: `position < self.length`, so the cell is in the line.
                 let cell = unsafe { self.first.skip(position).load_cached() };
                 let is_valid = !variant.is_masked() || {
-                    // SAFETY: as above.
+                    // SAFETY: the cell is in the line, so the table has this step of the run.
                     let (word, bit) = unsafe { self.masks[RUN as usize].load(self.step, self.block_stride) };
                     word >> bit & 1 != 0
                 };
@@ -284,14 +293,17 @@ impl<T: Cell> Walk<T> {
         self.step + STEPS_IN_A_BATCH <= steps && self.position + reach <= self.length
     }
 
-    /// The next words, if it [has a batch](Walk::has_batch).
+    /// The next words, and which of their cells are present.
+    ///
+    /// # Safety
+    /// The walk [has a batch](Walk::has_batch), and its position is aligned to a word.
     #[inline(always)]
     unsafe fn load_batch(&self) -> Batch {
         let mut words = [0; STEPS_IN_A_BATCH as usize];
         let mut next = self.first.skip(self.position);
         unrolled!(STEP in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => {
             let address = opaque(next.address());
-            // SAFETY: the caller's promise.
+            // SAFETY: the line has a whole aligned word at each step of the batch, which the caller guarantees.
             words[STEP as usize] = unsafe {
                 match size_of::<T>() {
                     8 => Global::<u64>::new(address).load_cached(),

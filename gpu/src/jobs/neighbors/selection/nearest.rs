@@ -123,7 +123,7 @@ impl<T: Scalar> Kernel for Least<T> {
     }
 }
 
-/// Candidates in shared memory. Its `unsafe` methods have the conditions of [`Shared`]'s.
+/// Candidates in shared memory.
 #[derive(Clone, Copy)]
 struct List<T> {
     distances: Shared<T>,
@@ -140,9 +140,11 @@ impl<T: Scalar> List<T> {
         }
     }
 
+    /// # Safety
+    /// The slot is written, and a barrier separates this from another thread's `put` there.
     #[inline(always)]
     unsafe fn get(self, slot: u32) -> Candidate {
-        // SAFETY: the caller's promise.
+        // SAFETY: the slot is written, and no store races with this, which the caller guarantees.
         unsafe {
             Candidate::new::<T>(
                 self.distances.skip(slot).load(),
@@ -151,9 +153,11 @@ impl<T: Scalar> List<T> {
         }
     }
 
+    /// # Safety
+    /// The slot is below the capacity, and a barrier separates this from another thread's access to it.
     #[inline(always)]
     unsafe fn put(self, slot: u32, candidate: Candidate) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the slot is below the capacity, and no access races with this, which the caller guarantees.
         unsafe {
             self.distances.skip(slot).store(candidate.distance::<T>());
             self.indices.skip(slot).store(candidate.index);
@@ -164,6 +168,10 @@ impl<T: Scalar> List<T> {
     ///
     /// Every exchange puts the less first, so slots past the end, which would hold the greatest, never
     /// take part.
+    ///
+    /// # Safety
+    /// A barrier has followed the writing of the first `length` slots, and every thread of the block makes this
+    /// same call.
     #[inline(always)]
     unsafe fn sort(self, length: u32) {
         // The two slots of an exchange differ by `flipped`, whose highest bit is `apart`.

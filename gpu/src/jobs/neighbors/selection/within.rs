@@ -57,7 +57,7 @@ impl<T: Scalar> Kernel for Gather<T> {
     unsafe fn run(self) {
         let number = block_idx_x() * THREADS_IN_A_BLOCK + thread_idx_x();
         if number < self.count {
-            // SAFETY: as the type says.
+            // SAFETY: `number < count`, each place is one of the cells, and each thread has its own result.
             unsafe {
                 let cell = self
                     .cells

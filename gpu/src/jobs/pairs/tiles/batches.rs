@@ -29,10 +29,10 @@ impl<T: Scalar> Points<T> {
     /// One coordinate of the first points.
     ///
     /// # Safety
-    /// They have this axis, end within their set's pitch, and start at a multiple of their number.
+    /// The points have this axis, end within their set's pitch, and start at a multiple of their number.
     #[inline(always)]
     pub unsafe fn load<V: Vector>(self, axis: u32) -> V {
-        // SAFETY: the caller's promise.
+        // SAFETY: the points have the axis, are aligned and end within the pitch, which the caller guarantees.
         unsafe { self.first.skip(u64::from(axis) * self.pitch).load_vector() }
     }
 }
@@ -138,7 +138,7 @@ impl<T: Scalar> Batch for Edge<T> {
 
     #[inline(always)]
     unsafe fn load(self, axis: u32) -> (T::Widest, T::Widest) {
-        // SAFETY: as for `Plain`.
+        // SAFETY: the kernel keeps the points within the pitch, and the caller keeps to their axes.
         unsafe { (self.rows.load(axis), Vector::splat(self.column.load(axis))) }
     }
 

@@ -96,7 +96,7 @@ impl<T: Scalar, X: Reducer<T> + 'static> Kernel for ReducePairs<T, X> {
     }
 }
 
-/// A thread's way through a tile. Its methods are safe if the fields describe one job's tile.
+/// A thread's way through a tile. Its `unsafe` methods also need the fields to describe one job's tile.
 struct Sweep<'a, T, X> {
     variant: Variant,
     tile: Tile,
@@ -131,6 +131,8 @@ impl<T: Scalar, X: Reducer<T>> Sweep<'_, T, X> {
         }
     }
 
+    /// # Safety
+    /// The points are narrow, and a barrier comes before any thread reads the staged columns.
     #[inline(always)]
     unsafe fn stage_columns(&self) {
         let staged = self.staged();
@@ -146,6 +148,9 @@ impl<T: Scalar, X: Reducer<T>> Sweep<'_, T, X> {
     }
 
     /// Adds this warp's strips of the rows from `top`.
+    ///
+    /// # Safety
+    /// `top` is a row of the tile and a multiple of a strip's rows. Narrow columns were staged before a barrier.
     #[inline(always)]
     unsafe fn add_strips(&self, tally: &mut Tally<T, X>, top: u32) {
         let rows = self
@@ -187,12 +192,14 @@ impl<T: Scalar, X: Reducer<T>> Sweep<'_, T, X> {
         }
     }
 
+    /// # Safety
+    /// The batch starts this thread's part of the first of `strips > 0` strips that hold only pairs.
     #[inline(always)]
     unsafe fn add_plain(&self, tally: &mut Tally<T, X>, mut batch: Plain<T>, mut strips: u32) {
         loop {
             let end = batch.columns.number + self.columns_in_a_thread();
             loop {
-                // SAFETY: the caller's promise.
+                // SAFETY: the batch lies in a strip that holds only pairs, which the caller guarantees.
                 unsafe { tally.add_plain(self.variant, batch) };
                 batch = batch.skip(Plain::<T>::COLUMNS);
                 if batch.columns.number == end {
@@ -208,6 +215,8 @@ impl<T: Scalar, X: Reducer<T>> Sweep<'_, T, X> {
         }
     }
 
+    /// # Safety
+    /// `rows` and `columns` start this thread's part of a strip, and the rows start a group.
     #[inline(always)]
     unsafe fn add_edge(&self, tally: &mut Tally<T, X>, mut rows: Points<T>, columns: Points<T>) {
         let row_end = self.tile.rows.min(rows.number + ROWS_IN_A_STRIP);
@@ -245,6 +254,6 @@ fn corner<T: Scalar>(set: Packed<T>, point: u64) -> Points<T> {
 unsafe fn my_group_needs_rescaling<T>(set: Packed<T>, first: u64, count: u32) -> bool {
     let in_a_group = Packed::<T>::POINTS_IN_A_GROUP;
     let group = first / u64::from(in_a_group) + u64::from(thread_idx_x());
-    // SAFETY: the caller's promise.
+    // SAFETY: the group starts below `first + count`, and the set has those points, which the caller guarantees.
     thread_idx_x() * in_a_group < count && unsafe { set.needs_rescaling.skip(group).load() } != 0
 }

@@ -37,14 +37,16 @@ impl<const BYTES: u32> OfSize<BYTES> {
         if list.is_none() {
             return digit & (u64::MAX >> (64 - 8 * BYTES));
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: the list is present, so it has this cell, which the caller guarantees.
         unsafe { Self::load_listed(list, digit) }
     }
 
+    /// # Safety
+    /// The list has that cell, at a multiple of its size.
     #[inline(always)]
     unsafe fn load_listed(list: Global<u8>, digit: u64) -> u64 {
         let cell = list.skip(digit * u64::from(BYTES));
-        // SAFETY: the caller's promise.
+        // SAFETY: the list has this cell, of `BYTES` and aligned to them, which the caller guarantees.
         unsafe {
             match BYTES {
                 1 => cell.load_cached().into(),
@@ -59,7 +61,7 @@ impl<const BYTES: u32> OfSize<BYTES> {
     /// As for [`Global::store_streaming`].
     #[inline(always)]
     pub unsafe fn store(cell: Global<u8>, value: u64) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the cell is allocated, aligned and this thread's alone, which the caller guarantees.
         unsafe {
             match BYTES {
                 1 => cell.store_streaming(value as u8),
@@ -71,10 +73,10 @@ impl<const BYTES: u32> OfSize<BYTES> {
     }
 
     /// # Safety
-    /// As for [`Shared::store`].
+    /// As for [`Shared::store`], for the slot with this number.
     #[inline(always)]
     pub unsafe fn set_slot(number: u32, values: u64) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the slot is in shared memory, and no access races with this, which the caller guarantees.
         unsafe {
             match BYTES {
                 8 => Shared::<u64>::at(0).skip(number).store(values),
@@ -113,13 +115,14 @@ impl<const BYTES: u32> Pattern<BYTES> {
     }
 
     /// # Safety
-    /// There are a vector's cells.
+    /// A list has a whole vector's cells from `cells` on.
     #[inline(always)]
     pub unsafe fn of_cells(cells: Global<u8>) -> Self {
         let mut pattern = Self::new();
         crate::unrolled!(CELL in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => {
             if OfSize::<BYTES>::has_cell(CELL) {
-                // SAFETY: the caller's promise.
+                // SAFETY: `CELL` is below the number of cells in a vector, and there are so many, which the
+                // caller guarantees.
                 pattern.set(CELL, unsafe { OfSize::<BYTES>::load_listed(cells, CELL.into()) }, None);
             }
         });
@@ -140,10 +143,10 @@ impl<const BYTES: u32> Pattern<BYTES> {
         self.offsets[cell as usize] = slot.unwrap_or(0) * OfSize::<BYTES>::SLOT_BYTES;
     }
 
-    /// The vectors for the [steps](Cells::STEPS_IN_A_SLOT) that these slots have, and then others.
+    /// The vectors for the [steps](OfSize::STEPS_IN_A_SLOT) that these slots have. Any further vectors mean nothing.
     ///
     /// # Safety
-    /// The slots can be loaded.
+    /// From `slots` on, each slot that the pattern names was written before a barrier.
     #[inline(always)]
     pub unsafe fn vectors(&self, slots: Option<Shared<u8>>) -> [Vector; 4] {
         let mut vectors = [self.fast; 4];
@@ -151,7 +154,7 @@ impl<const BYTES: u32> Pattern<BYTES> {
             return vectors;
         };
         let slot = |cell: u32| slots.skip(self.offsets[cell as usize]);
-        // SAFETY: the caller's promise.
+        // SAFETY: the cell's slot was written before a barrier, which the caller guarantees.
         let load = |cell: u32| unsafe { slot(cell).cast::<u32>().load::<u32>() };
         crate::unrolled!(WORD in 0 1 2 3 => {
             // From each cell's value in each step, to each step's cells.
@@ -170,7 +173,7 @@ impl<const BYTES: u32> Pattern<BYTES> {
                 }
                 4 => [load(cell); 4],
                 _ => {
-                    // SAFETY: the caller's promise.
+                    // SAFETY: the cell's slot, of 8 bytes, was written before a barrier, which the caller guarantees.
                     let both: [u32; 2] = bytemuck::cast(unsafe { slot(cell).cast::<u64>().load::<u64>() });
                     [both[word % 2]; 4]
                 }

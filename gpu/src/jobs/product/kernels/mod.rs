@@ -118,6 +118,8 @@ impl<const BYTES: u32> Kernel for Fill<BYTES> {
 }
 
 impl<const BYTES: u32> Fill<BYTES> {
+    /// # Safety
+    /// There are `sheet_count > 0` sheets.
     #[inline(always)]
     unsafe fn my_sheet(&self) -> Sheet {
         let (mut first, mut count) = (self.sheets, self.sheet_count);
@@ -136,6 +138,9 @@ impl<const BYTES: u32> Fill<BYTES> {
 
     /// Finds the slow values of this block's chunks, the first of which is in the group of `first_row`.
     /// Rows outside the sheet may wrap, but still have digits within the lists.
+    ///
+    /// # Safety
+    /// The sheet is this block's, and a barrier comes before any thread reads the slots.
     #[inline(always)]
     unsafe fn fill_slots(sheet: &Sheet, first_row: u64) {
         if sheet.slow_count == 0 {
@@ -168,6 +173,9 @@ impl<const BYTES: u32> Fill<BYTES> {
     }
 
     /// For the vector that starts `offset` cells after the start of this row of the chunk's first group.
+    ///
+    /// # Safety
+    /// The sheet is as its fields say.
     #[inline(always)]
     unsafe fn pattern(sheet: &Sheet, row: u32, offset: u32) -> Pattern<BYTES> {
         let (rows_down, mut column) = sheet.width.div_rem_u32(offset);
@@ -216,6 +224,9 @@ impl<const BYTES: u32> Fill<BYTES> {
     }
 
     /// Stores this thread's vector of each step, the first at `position`.
+    ///
+    /// # Safety
+    /// The pattern and the position are this thread's, and a barrier has followed the filling of the slots.
     #[inline(always)]
     unsafe fn store_band(sheet: &Sheet, pattern: &Pattern<BYTES>, mut position: u64) {
         let band = u64::from(sheet.steps_in_a_band) * sheet.cells_in_a_step;
@@ -237,6 +248,9 @@ impl<const BYTES: u32> Fill<BYTES> {
     }
 
     /// Stores those of a vector's cells that are in the sheet.
+    ///
+    /// # Safety
+    /// `position` is a multiple of a vector's cells, and no other thread touches that vector.
     #[inline(always)]
     unsafe fn store(sheet: &Sheet, position: u64, vector: Vector) {
         let (count, end) = (

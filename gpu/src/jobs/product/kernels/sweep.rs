@@ -193,7 +193,7 @@ impl<T: Scalar, F: OfRow<T, WIDTH> + 'static, const WIDTH: usize> Kernel for Swe
     }
 }
 
-/// A thread's way through a tile. Its methods are safe if the fields describe the launch.
+/// A thread's way through a tile. Its `unsafe` methods also need the fields to describe the launch.
 struct Walk<'a, T, F, const WIDTH: usize> {
     sweep: &'a Sweep<T, F, WIDTH>,
     tile: Tile,
@@ -219,6 +219,8 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Walk<'_, T, F, WIDTH> {
             .skip((half * THREADS_IN_A_BLOCK + thread_idx_x()) * Self::HALF)
     }
 
+    /// # Safety
+    /// The slow cells of the groups `top..bottom` fit their shared memory, and barriers separate this from their loads.
     #[inline(always)]
     unsafe fn stage_slow_cells(&self, top: u32, bottom: u32) {
         let mut cell = thread_idx_x();
@@ -235,7 +237,10 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Walk<'_, T, F, WIDTH> {
         }
     }
 
-    /// They pass through shared memory so that this loop need not be unrolled.
+    /// Fast cells pass through shared memory so that this loop need not be unrolled.
+    ///
+    /// # Safety
+    /// The block has shared memory for `fast` lists.
     #[inline(always)]
     unsafe fn stage_fast_cells(&self, left: u32) {
         for half in 0..2 * self.fast {
@@ -249,7 +254,8 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Walk<'_, T, F, WIDTH> {
                         digits[lane] = list.place.digit_in_short_period(start + first + lane as u32).into()
                     }),
                     None => each_lane!(lane in T::Widest => {
-                        digits[lane] = list.place.digit(self.tile.first_row.wrapping_add(u64::from(first) + lane as u64))
+                        digits[lane] =
+                            list.place.digit(self.tile.first_row.wrapping_add(u64::from(first) + lane as u64))
                     }),
                 }
                 self.fast_cells(half)
@@ -258,8 +264,11 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Walk<'_, T, F, WIDTH> {
         }
     }
 
-    /// Takes this thread's rows from `left` on, of these groups. Those from `top` on are staged. The whole
-    /// warp makes the call.
+    /// Takes this thread's rows from `left` on, of these groups.
+    ///
+    /// # Safety
+    /// The slow cells from the group `top` to the last of `groups` were staged before a barrier. Every thread
+    /// of the warp makes this call, with the same groups.
     #[inline(always)]
     unsafe fn step_down(&self, running: &mut Running<T>, left: u32, top: u32, groups: Range<u32>) {
         let (goal, function) = (self.goal, &self.sweep.function);
@@ -285,7 +294,7 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Walk<'_, T, F, WIDTH> {
                 each_below!(const CELL < WIDTH => {
                     let list = loaded!(CELL_LISTS[CELL]);
                     if list < self.slow {
-                        // SAFETY: as above.
+                        // SAFETY: `list < self.slow`, and this group's slow cells were staged before a barrier.
                         row[CELL] = Vector::splat(unsafe { slow_cells.skip(list).load() });
                     }
                 });
@@ -321,6 +330,8 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Walk<'_, T, F, WIDTH> {
         }
     }
 
+    /// # Safety
+    /// The sweep collects, so [`Sweep::found`] is allocated.
     #[inline(always)]
     unsafe fn append(
         &self,

@@ -23,7 +23,7 @@ impl Kernel for Number {
     unsafe fn run(self) {
         let group = own_number();
         if group < self.groups.into() {
-            // SAFETY: as the type says; no two groups have one first row.
+            // SAFETY: `group < groups`, `numbers` has a place for each row, and no two groups have one first row.
             unsafe {
                 let first = self.firsts.skip(group).load();
                 self.numbers.skip(first.into()).store(group as u32);
@@ -61,7 +61,8 @@ impl Kernel for CountRows {
         let (holders, tallies) = (Shared::<u32>::at(0), Shared::<u32>::at(4 * SLOTS));
         let own_slots =
             (0..SLOTS / THREADS_IN_A_BLOCK).map(|step| step * THREADS_IN_A_BLOCK + thread_idx_x());
-        // SAFETY: as the type says, and the barriers separate the three uses of the slots.
+        // SAFETY: rows are kept below `rows`, each group has a count, and the barriers separate the three uses
+        // of the slots.
         unsafe {
             for slot in own_slots.clone() {
                 holders.skip(slot).store(FREE);
@@ -76,7 +77,8 @@ impl Kernel for CountRows {
                 unrolled!(K in 0 1 2 3 => {
                     let row = first + K * THREADS_IN_A_BLOCK;
                     let within = u64::from(row.min(self.rows - 1));
-                    let (group, is_first) = (self.groups.skip(within).load_cached(), self.is_first.skip(within).load_cached());
+                    let (group, is_first) =
+                        (self.groups.skip(within).load_cached(), self.is_first.skip(within).load_cached());
                     groups[K as usize] = if (row < self.rows) & (is_first == 0) { group } else { FREE };
                 });
                 unrolled!(K in 0 1 2 3 => {

@@ -40,6 +40,9 @@ impl FindSpreads {
     }
 
     /// Threads past the end repeat the last row.
+    ///
+    /// # Safety
+    /// The fields are as they say, with `count > 0`, and the cells have this column and the size of `B`.
     #[inline(always)]
     unsafe fn spread<B: Pod + Into<u64>>(self, first: u32, column: u32) -> Spread {
         let stride = THREADS_IN_A_BLOCK >> self.lanes.trailing_zeros();
@@ -47,7 +50,7 @@ impl FindSpreads {
         for step in 0..Self::ROWS_IN_A_THREAD / 8 {
             unrolled!(K in 0 1 2 3 4 5 6 7 => {
                 let place = (first + (8 * step + K) * stride).min(self.count - 1);
-                // SAFETY: as the type says.
+                // SAFETY: `place < count`, each listed row is one of the cells', and the caller gives a column.
                 let value = unsafe { value::<B>(self.cells, self.rows.skip(place.into()).load_cached(), column) };
                 spread = spread.merge(Spread::of(value));
             });
@@ -64,7 +67,7 @@ impl Kernel for FindSpreads {
         let column = column.min(self.cells.columns - 1);
         let first = block_idx_x() / across * self.rows_in_a_block()
             + (thread_idx_x() >> self.lanes.trailing_zeros());
-        // SAFETY: as the type says, and all threads merge.
+        // SAFETY: the column is kept below `columns`, only atomics touch its spread, and all threads merge.
         unsafe {
             let own = by_size!(self.cells.element, B => self.spread::<B>(first, column));
             let own = block::merge_lanes(own, self.lanes, WARP_SIZE, Spread::merge);
@@ -111,10 +114,10 @@ pub struct Tied {
 
 impl Tied {
     /// # Safety
-    /// It is one of the digits.
+    /// `digit` is one of [`Tied::digits`].
     #[inline(always)]
     unsafe fn digit_of(self, digit: Digit, value: u64) -> u64 {
-        // SAFETY: the caller's promise.
+        // SAFETY: the digit's run of known values lies in `known`, which the caller guarantees.
         digit.of(value, |place| unsafe {
             self.known.skip(place.into()).load_cached()
         })
@@ -149,7 +152,7 @@ impl Kernel for FindPartings {
             }
         };
         let (rows, ties) = (two(tied.rows), two(tied.ties));
-        // SAFETY: as the type says, and all threads merge.
+        // SAFETY: `number < digit_count`, only atomics touch the tie's parting, and all threads merge.
         unsafe {
             let parting = tied.partings.skip(ties[0].into());
             let known = if ties[0] == ties[1] {
@@ -197,7 +200,7 @@ impl Kernel for MakeKeys {
         if place >= tied.count.into() {
             return;
         }
-        // SAFETY: as the type says.
+        // SAFETY: `place < count`, each tie has a parting, and a window reads only digits below `digit_count`.
         unsafe {
             let row = tied.rows.skip(place).load();
             let (mut tie, mut start) = (0, 0);
@@ -239,7 +242,7 @@ impl Kernel for FindTies {
         if own > last {
             return;
         }
-        // SAFETY: as the type says.
+        // SAFETY: each key that is read is at most the last, and each thread has its own places.
         unsafe {
             let key = |place: u64| self.keys.skip(place).load_cached();
             let follows = (own > 0) & (key(own.max(1) - 1) == key(own));

@@ -30,7 +30,7 @@ impl Kernel for Fingerprint {
         let row = own_number() >> self.lanes.trailing_zeros();
         let lane = own_number() as u32 & (self.lanes - 1);
         let mut state = self.seed.start(lane);
-        // SAFETY: as the type says. Threads past the end repeat the last row, and all merge.
+        // SAFETY: `part < parts`, threads past the end repeat the last row, and all merge.
         unsafe {
             for part in 0..self.parts {
                 let cells = self.key.skip(part.into()).load();
@@ -46,6 +46,8 @@ impl Kernel for Fingerprint {
 }
 
 impl Fingerprint {
+    /// # Safety
+    /// `cells` is a part of the key, has this row, and has cells of the size of `B`.
     #[inline(always)]
     unsafe fn absorb<B: Pod + Into<u64>>(
         self,
@@ -60,7 +62,8 @@ impl Fingerprint {
             unrolled!(STEP in 0 1 2 3 => {
                 // Repeating the last cell costs less than a branch.
                 let column = (first + STEP * self.lanes).min(cells.columns - 1);
-                // SAFETY: the caller's promise that these are the key's cells and row.
+                // SAFETY: `column < cells.columns`, and the cells have the row and the size of `B`, which the
+                // caller guarantees.
                 values[STEP as usize] = unsafe { value::<B>(cells, row, column) };
             });
             state = self.seed.absorb_four::<B>(state, values);
@@ -91,7 +94,7 @@ impl Kernel for Meet {
     #[inline(always)]
     unsafe fn run(self) {
         let row = own_number();
-        // SAFETY: as the type says; an owner is a row.
+        // SAFETY: `row < rows` past the first test, an owner is a row, and only atomics touch the table and `earliest`.
         unsafe {
             if row >= self.rows.into()
                 || (!self.pending.is_none() && self.pending.skip(row).load() == 0)
@@ -131,7 +134,7 @@ impl Kernel for Settle {
     unsafe fn run(self) {
         let row = own_number();
         if row < self.rows.into() {
-            // SAFETY: as the type says.
+            // SAFETY: `row < rows`, an owner is a row, and each thread writes only its own row.
             unsafe {
                 let owner = self.firsts.skip(row).load();
                 let first = owner.min(self.earliest.skip(owner.into()).load_cached());

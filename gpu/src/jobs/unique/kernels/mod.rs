@@ -24,10 +24,10 @@ fn own_number() -> u64 {
 /// A cell's [ordered] value.
 ///
 /// # Safety
-/// It is one of the cells, which have the size of `B`.
+/// The cells have this row and column, and the size of `B`.
 #[inline(always)]
 unsafe fn value<B: Pod + Into<u64>>(cells: KeyColumns, row: u32, column: u32) -> u64 {
-    // SAFETY: the caller's promise.
+    // SAFETY: the cell exists, and has the size of `B`, which the caller guarantees.
     let bits = unsafe { Global::<B>::new(cells.address_of(row, column)).load_cached() };
     ordered(bits, cells.element)
 }

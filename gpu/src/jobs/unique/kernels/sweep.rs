@@ -102,7 +102,7 @@ impl Kernel for Compare {
     unsafe fn run(self) {
         let places = self.sweep.own_places();
         let mut others = [0; STEPS];
-        // SAFETY: as the type says.
+        // SAFETY: each place is one of the cells, as is that of its other row, and only atomics touch the flags.
         unsafe {
             each_step!(STEP => {
                 let row = places[STEP as usize].row;
@@ -115,7 +115,8 @@ impl Kernel for Compare {
             let cells = self.sweep.cells;
             by_size!(cells.element, B => each_step!(STEP => {
                 let Place { row, column, .. } = places[STEP as usize];
-                differences[STEP as usize] = value::<B>(cells, row, column) != value::<B>(cells, others[STEP as usize], column);
+                differences[STEP as usize] =
+                    value::<B>(cells, row, column) != value::<B>(cells, others[STEP as usize], column);
             }));
             each_step!(STEP => {
                 if differences[STEP as usize] {
@@ -133,7 +134,7 @@ pub struct Gather {
     /// Its rows are the number chosen.
     pub sweep: Sweep,
     pub chosen: Global<u32>,
-    /// Gets their cells without gaps, row by row if the source [lies so](Cells::lies_by_rows), and
+    /// Gets their cells without gaps, row by row if the source [lies so](KeyColumns::lies_by_rows), and
     /// otherwise column by column.
     pub output: Global<u8>,
 }
@@ -142,7 +143,7 @@ impl Kernel for Gather {
     #[inline(always)]
     unsafe fn run(self) {
         let mut places = self.sweep.own_places();
-        // SAFETY: as the type says.
+        // SAFETY: each place's row is below the number chosen, and each chosen row is one of the source's.
         unsafe {
             each_step!(STEP => {
                 let row = &mut places[STEP as usize].row;
@@ -154,11 +155,14 @@ impl Kernel for Gather {
 }
 
 impl Gather {
+    /// # Safety
+    /// The places are this thread's, with the chosen rows' numbers, and the cells have the size of `B`.
     #[inline(always)]
     unsafe fn copy<B: Pod>(self, places: [Place; STEPS]) {
         let output = self.output.cast::<B>().skip(Sweep::own_first());
         let mut values = [B::zeroed(); STEPS];
-        // SAFETY: the caller's promise that these are this thread's cells.
+        // SAFETY: each place is a cell of the source, with the size of `B`, which the caller guarantees. A
+        // place that exists has its own cell of the output.
         unsafe {
             each_step!(STEP => {
                 let Place { row, column, .. } = places[STEP as usize];

@@ -65,12 +65,12 @@ impl<Q: Reduction, T: OwnCell + Into<Q::Value>> Own<RunsOfGroups, Q, T> {
     const BATCH: usize = steps_in_a_batch::<Q>(MOST_STEPS_IN_A_BATCH);
 
     /// # Safety
-    /// The table has that column, and the listing has those places, of which there are some.
+    /// The table has that column, of the type `T`, and the listing has the places `place..end`, which are not empty.
     #[inline(always)]
     unsafe fn reduce(&self, column: u64, mut place: u32, end: u32) -> Q::State {
         let (variant, mask) = (Variant::loaded(), self.arguments.cells.mask);
         let mut state = self.reduction.identity();
-        // SAFETY: the caller's promise.
+        // SAFETY: the table has the column, and the listing the places up to `end`, which the caller guarantees.
         let (mut rows, mut cells) = unsafe { self.load_batch(column, place, end) };
         loop {
             let mut valid = u32::MAX;
@@ -81,7 +81,8 @@ impl<Q: Reduction, T: OwnCell + Into<Q::Value>> Own<RunsOfGroups, Q, T> {
                 });
             }
             each_below!(step < Self::BATCH => {
-                if (place + (step as u32) < end) & (valid & 1 << step != 0) & !skips(variant, cells[step]) {
+                // SAFETY: `T` is the type of the table's cells.
+                if (place + (step as u32) < end) & (valid & 1 << step != 0) & !unsafe { skips(variant, cells[step]) } {
                     let lifted = self.reduction.lift(cells[step].into(), (rows[step].into(), column));
                     state = self.reduction.combine(state, lifted);
                 }
@@ -90,12 +91,15 @@ impl<Q: Reduction, T: OwnCell + Into<Q::Value>> Own<RunsOfGroups, Q, T> {
             if place >= end {
                 return state;
             }
-            // SAFETY: as above.
+            // SAFETY: the column and `end` are those of the first batch.
             (rows, cells) = unsafe { self.load_batch(column, place, end) };
         }
     }
 
-    /// The rows and cells from this place on. Those past the end repeat the last.
+    /// The rows and cells from this place on. Steps past the end repeat the last place.
+    ///
+    /// # Safety
+    /// The table has this column, of the type `T`, and the listing has the place `end - 1`.
     #[inline(always)]
     unsafe fn load_batch(
         &self,
@@ -107,7 +111,7 @@ impl<Q: Reduction, T: OwnCell + Into<Q::Value>> Own<RunsOfGroups, Q, T> {
         let mut rows = [0; MOST_STEPS_IN_A_BATCH];
         let mut cells = [T::zeroed(); MOST_STEPS_IN_A_BATCH];
         each_below!(step < Self::BATCH => {
-            // SAFETY: the caller gives the end of some places.
+            // SAFETY: the place is at most `end - 1`, which the listing has.
             rows[step] = unsafe { listing.row((place + step as u32).min(end - 1)) } as u32;
         });
         each_below!(step < Self::BATCH => {

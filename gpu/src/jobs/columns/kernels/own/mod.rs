@@ -64,7 +64,7 @@ pub trait OwnCell: Zeroable + Copy + 'static {}
 impl<T: Zeroable + Copy + 'static> OwnCell for T {}
 
 /// # Safety
-/// A table of `T` has a cell there.
+/// A table of `T` has a cell there, at a multiple of its size, which no thread of this launch writes.
 #[inline(always)]
 unsafe fn load<T: OwnCell>(address: u64) -> T {
     const {
@@ -73,7 +73,7 @@ unsafe fn load<T: OwnCell>(address: u64) -> T {
             "a cell is an integer of 8 to 64 bits, a float or a bool"
         )
     };
-    // SAFETY: the caller's promise; the integer has the size of `T`.
+    // SAFETY: a `T` lies there, aligned and unchanging, which the caller guarantees. The integer has the size of `T`.
     unsafe {
         match size_of::<T>() {
             1 => transmute_copy(&Global::<u8>::new(address).load_cached()),
@@ -85,9 +85,12 @@ unsafe fn load<T: OwnCell>(address: u64) -> T {
 }
 
 /// [`Variant::skips`], for a cell of any type.
+///
+/// # Safety
+/// `T` has no padding, as the type of a table's cells has none.
 #[inline(always)]
-fn skips<T: OwnCell>(variant: Variant, cell: T) -> bool {
-    // SAFETY: the integer has the size of `T`, which is a number.
+unsafe fn skips<T: OwnCell>(variant: Variant, cell: T) -> bool {
+    // SAFETY: the integer has the size of `T`, which has no padding, which the caller guarantees.
     unsafe {
         match size_of::<T>() {
             4 => variant.skips(transmute_copy::<T, u32>(&cell)),
@@ -110,14 +113,15 @@ const fn steps_in_a_batch<Q: Reduction>(most: usize) -> usize {
 /// Two levels of the fixed tree, over `count` nodes, from 2 to 4 or more, into the first of them.
 ///
 /// # Safety
-/// Those nodes are written, and no other thread of this launch touches them.
+/// The first `count.min(4)` nodes, and at least two, are written, and no other thread of this launch touches them.
 #[inline(always)]
 unsafe fn merge_four<Q: Reduction>(
     reduction: &Q,
     count: u64,
     node: impl Fn(u64) -> Global<Q::State>,
 ) {
-    // SAFETY: the caller's promise.
+    // SAFETY: only nodes below `count` are read, and they are written and this thread's alone, which the caller
+    // guarantees.
     unsafe {
         let mut merged = reduction.combine(node(0).load(), node(1).load());
         if count > 2 {

@@ -30,7 +30,7 @@ pub struct RunsOfColumns {
     pub states: Global<u8>,
     pub rows: u64,
     pub columns: u64,
-    /// Those that have a row: the lanes of every tile, but perhaps not all of the last one's.
+    /// The runs that have a row: the lanes of every tile, but perhaps not all of the last one's.
     pub runs: u64,
     /// The place that the reduction is told for the first cell.
     pub first_row: u64,
@@ -79,10 +79,10 @@ struct Walk<'a, Q: Reduction> {
     /// The place of the mask's first cell.
     origin: (u64, u64),
     state: Q::State,
-    /// Of the next cell to add.
+    /// The row and column of the next cell to add.
     place: (u64, u64),
     rows_apart: u64,
-    /// Of the next cell to load.
+    /// The address of the next cell to load.
     address: u64,
     bytes_apart: u64,
 }
@@ -95,7 +95,8 @@ impl<Q: Reduction> Walk<'_, Q> {
     #[inline(always)]
     unsafe fn take<T: OwnCell + Into<Q::Value>>(&mut self, mut steps: u32) {
         let batch = Self::BATCH as u32;
-        // SAFETY: the caller's promise.
+        // SAFETY: no more than `steps` cells are loaded, and the table has so many of the type `T`, which the
+        // caller guarantees.
         unsafe {
             // Loads that are used only in the next turn cannot be spread among the additions, which
             // the driver would otherwise do, leaving few in flight.
@@ -117,6 +118,8 @@ impl<Q: Reduction> Walk<'_, Q> {
         }
     }
 
+    /// # Safety
+    /// The table has cells of `T` at the next [`Walk::BATCH`] steps.
     #[inline(always)]
     unsafe fn load_batch<T: OwnCell>(&mut self) -> [T; MOST_STEPS_IN_A_BATCH] {
         let mut cells = [T::zeroed(); MOST_STEPS_IN_A_BATCH];
@@ -125,6 +128,8 @@ impl<Q: Reduction> Walk<'_, Q> {
         cells
     }
 
+    /// # Safety
+    /// The table has a cell of `T` at the next step.
     #[inline(always)]
     unsafe fn load<T: OwnCell>(&mut self) -> T {
         let address = opaque(self.address);
@@ -156,9 +161,12 @@ impl<Q: Reduction> Walk<'_, Q> {
         valid
     }
 
+    /// # Safety
+    /// `T` is the type of the table's cells.
     #[inline(always)]
-    fn add<T: OwnCell + Into<Q::Value>>(&mut self, cell: T, is_valid: bool) {
-        if is_valid & !skips(self.variant, cell) {
+    unsafe fn add<T: OwnCell + Into<Q::Value>>(&mut self, cell: T, is_valid: bool) {
+        // SAFETY: `T` is the type of the table's cells, which the caller guarantees.
+        if is_valid & !unsafe { skips(self.variant, cell) } {
             let lifted = self.reduction.lift(cell.into(), self.place);
             self.state = self.reduction.combine(self.state, lifted);
         }

@@ -125,7 +125,7 @@ impl Device {
             None => bits.on_host().to_owned()?.into_table(),
         };
         copy.validity = validity;
-        // SAFETY: it has the same cells.
+        // SAFETY: the cells are copies of those of a table of `T`.
         Ok(unsafe { Table::from_bits(copy) })
     }
 

@@ -78,7 +78,7 @@ impl Device {
             );
         }
         let bytes = (length * size_of::<T>()) as u64;
-        // SAFETY: the caller's promise.
+        // SAFETY: the memory is on this GPU, as checked, and the caller guarantees that it holds the values for `'a`.
         Ok(unsafe { gpu.borrow(address, bytes, (length / width, width)) }?.into_table())
     }
 

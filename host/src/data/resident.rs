@@ -123,11 +123,18 @@ impl Resident {
     /// Its width fits 32 bits.
     pub fn strided<T: Pod>(&self) -> Strided<T> {
         Strided {
-            first: self.global(),
+            first: self.cells(),
             row_stride: self.strides.row as u64,
             column_stride: self.strides.column as u64,
             width: self.shape.1 as u32,
         }
+    }
+
+    /// The address of its first cell, for a kernel that reads every cell as a `T`.
+    pub fn cells<T: Pod>(&self) -> Global<T> {
+        let count = self.shape.0 as u64 * self.shape.1 as u64;
+        assert!(count <= self.buffer.bytes / size_of::<T>() as u64);
+        self.global()
     }
 
     pub(crate) fn global<T: Pod>(&self) -> Global<T> {

@@ -72,7 +72,7 @@ impl Gpu {
             count,
             value,
         };
-        // SAFETY: just allocated.
+        // SAFETY: the buffer was just allocated with `count` words.
         unsafe { self.cover(count, VALUES_IN_A_MOVE, fill) }.map(|()| buffer)
     }
 }
@@ -81,7 +81,7 @@ impl List<u32> {
     /// Its values at these places.
     ///
     /// # Safety
-    /// Each place is one of its own.
+    /// Each place is below `self.len`.
     pub unsafe fn take(&self, places: &Self) -> Result<Self> {
         let taken = Self::new(self.gpu(), places.len)?;
         let take = Take {
@@ -90,7 +90,7 @@ impl List<u32> {
             taken: taken.global(),
             count: places.len.into(),
         };
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that each place is below `self.len`, and `taken` has room for them all.
         unsafe { self.gpu().cover(take.count, VALUES_IN_A_MOVE, take) }.map(|()| taken)
     }
 
@@ -168,17 +168,20 @@ impl Marks {
     /// The places of those that are set, ascending.
     pub fn places(&self) -> Result<List<u32>> {
         let places = List::new(self.flags.gpu(), self.count)?;
-        self.select(places.global(), Global::NONE).map(|()| places)
+        // SAFETY: the list has a place for each set flag.
+        unsafe { self.select(places.global(), Global::NONE) }.map(|()| places)
     }
 
     /// For each place, the number of the last set flag at or before it.
     pub fn numbers(&self) -> Result<List<u32>> {
         let numbers = List::new(self.flags.gpu(), self.flags.len)?;
-        self.select(Global::NONE, numbers.global())
-            .map(|()| numbers)
+        // SAFETY: the list has a number for each flag.
+        unsafe { self.select(Global::NONE, numbers.global()) }.map(|()| numbers)
     }
 
-    fn select(&self, places: Global<u32>, numbers: Global<u32>) -> Result<()> {
+    /// # Safety
+    /// `places` has room for each set flag, and `numbers` for each flag, unless it is [`Global::NONE`].
+    unsafe fn select(&self, places: Global<u32>, numbers: Global<u32>) -> Result<()> {
         let (gpu, count) = (self.flags.gpu(), self.flags.len);
         let select = Select {
             flags: self.flags.global(),
@@ -187,7 +190,7 @@ impl Marks {
             numbers,
             count,
         };
-        // SAFETY: the runs are these flags', and both callers size their lists as the kernel says.
+        // SAFETY: the runs are these flags', and the caller guarantees the room in both lists.
         unsafe { gpu.cover(count.into(), Self::FLAGS_IN_A_BLOCK, select) }
     }
 }

@@ -21,7 +21,7 @@ impl Slot {
     /// `memory` is a [`Memory`] of this slot's frame, and `V` from `lane` on is within the frame's lanes.
     #[inline(always)]
     pub unsafe fn load<V: Vector>(self, memory: *mut V::Scalar, lane: usize) -> V {
-        // SAFETY: the caller's promise.
+        // SAFETY: the slot has these lanes in `memory`, which the caller guarantees.
         unsafe { self.address(memory, lane).cast::<V>().read_unaligned() }
     }
 
@@ -29,7 +29,7 @@ impl Slot {
     /// As for [`Slot::load`].
     #[inline(always)]
     pub unsafe fn store<V: Vector>(self, memory: *mut V::Scalar, lane: usize, value: V) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the slot has these lanes in `memory`, which the caller guarantees.
         unsafe {
             self.address(memory, lane)
                 .cast::<V>()

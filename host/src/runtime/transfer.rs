@@ -41,7 +41,7 @@ impl Gpu {
             None => {
                 self.keep_pinned(None);
                 let address = self.driver.allocate_pinned(bytes)?;
-                // SAFETY: just allocated.
+                // SAFETY: the driver has just allocated so many bytes there.
                 unsafe { address.write_bytes(0, bytes) };
                 Pinned {
                     address: address.expose_provenance(),

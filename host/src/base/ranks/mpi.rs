@@ -32,7 +32,7 @@ impl Transport for SimpleCommunicator {
             Some(self.immediate_all_reduce_into(StaticScope, &sent[..], &mut sums[..], sum));
         Box::new(move || {
             request = request.take()?.test().err();
-            // SAFETY: as above; and with no request left, this is not reached again.
+            // SAFETY: the request is done with the buffers; and with no request left, this is not reached again.
             request
                 .is_none()
                 .then(|| unsafe { Box::from_raw(buffers) }[1])

@@ -108,7 +108,7 @@ impl<'a> AnyTable<'a> {
     /// As for [`Table::from_bits`].
     pub(crate) unsafe fn into_typed<T: Element>(self) -> Table<'a, T> {
         let bits = BitsTable::into_table(self.bits).expect("the table has this type");
-        // SAFETY: the caller's promise.
+        // SAFETY: every cell has the bits of a `T`, which the caller guarantees.
         unsafe { Table::from_bits(bits) }
     }
 }
@@ -122,7 +122,7 @@ impl<'a, T: Element> Table<'a, T> {
     /// # Safety
     /// Every cell has the bits of a `T`, as a copy of a cell of such a table does.
     pub(crate) unsafe fn from_bits(bits: Table<'a, T::Bits>) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: every cell has the bits of a `T`, which the caller guarantees.
         unsafe { bits.reinterpreted() }
     }
 
@@ -130,7 +130,7 @@ impl<'a, T: Element> Table<'a, T> {
     /// Every cell has the bits of a `U`.
     unsafe fn reinterpreted<U>(self) -> Table<'a, U> {
         let storage = match self.storage {
-            // SAFETY: the caller's promise.
+            // SAFETY: every cell has the bits of a `U`, which the caller guarantees.
             Storage::Host(view) => Storage::Host(unsafe { view.reinterpreted() }),
             Storage::Gpu(resident) => Storage::Gpu(resident),
         };

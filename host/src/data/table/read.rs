@@ -111,6 +111,6 @@ impl<'a, T: Element> Table<'a, T> {
 /// Each has the bits of a `T`.
 unsafe fn vec_from_bits<T: Element>(bits: Vec<T::Bits>) -> Vec<T> {
     let mut bits = ManuallyDrop::new(bits);
-    // SAFETY: the caller's promise, and the two types have one size and alignment.
+    // SAFETY: the caller guarantees that each value is a `T`, and the two types have one size and alignment.
     unsafe { Vec::from_raw_parts(bits.as_mut_ptr().cast(), bits.len(), bits.capacity()) }
 }

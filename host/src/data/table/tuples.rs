@@ -47,7 +47,7 @@ impl<T: Element> Fields for T {
     type Tables = Table<'static, T>;
 
     unsafe fn from_parts(mut parts: Vec<AnyTable<'static>>) -> Self::Tables {
-        // SAFETY: the caller's promise.
+        // SAFETY: the part's cells are copies of cells of type `T`, which the caller guarantees.
         unsafe { parts.remove(0).into_typed() }
     }
 }
@@ -76,7 +76,7 @@ macro_rules! tuples {
             type Tables = ($(Table<'static, $type>,)*);
 
             unsafe fn from_parts(mut parts: Vec<AnyTable<'static>>) -> Self::Tables {
-                // SAFETY: the caller's promise.
+                // SAFETY: each part's cells are copies of cells of its column's type, which the caller guarantees.
                 unsafe { ($(parts.remove(0).into_typed::<$type>(),)*) }
             }
         }

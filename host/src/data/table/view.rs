@@ -72,7 +72,7 @@ enum Layout<'a, T> {
 
 // SAFETY: the pointer stands for a shared borrow, or for the `Arc` beside it.
 unsafe impl<T: Send + Sync> Send for View<'_, T> {}
-// SAFETY: as above.
+// SAFETY: a view only reads its cells, which nothing writes while it lives.
 unsafe impl<T: Send + Sync> Sync for View<'_, T> {}
 
 impl<'a, T> View<'a, T> {
@@ -107,6 +107,7 @@ impl<'a, T> View<'a, T> {
     }
 
     pub fn of_rows(rows: Arc<[&'a [T]]>, width: usize) -> Self {
+        assert!(rows.iter().all(|row| row.len() == width));
         Self {
             shape: (rows.len(), width),
             layout: Layout::Rows(rows),
@@ -147,7 +148,7 @@ impl<'a, T> View<'a, T> {
     /// Every cell has the bits of a `U`.
     pub unsafe fn reinterpreted<U>(self) -> View<'a, U> {
         assert!(size_of::<T>() == size_of::<U>() && align_of::<T>() == align_of::<U>());
-        // SAFETY: the caller's promise, and the assertion.
+        // SAFETY: the caller guarantees that each cell is a `U`, whose size and alignment are asserted above.
         let cast = |slice: &&'a [T]| unsafe {
             std::slice::from_raw_parts(slice.as_ptr().cast(), slice.len())
         };

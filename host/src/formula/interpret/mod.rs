@@ -125,7 +125,8 @@ impl Code {
         memory: *mut T,
         lanes: usize,
     ) {
-        run(&self.once, instruction_set, memory, lanes);
+        // SAFETY: `memory` is that of the frame, and has these lanes, which the caller guarantees.
+        unsafe { run(&self.once, instruction_set, memory, lanes) };
     }
 
     /// # Safety
@@ -138,13 +139,16 @@ impl Code {
         lanes: usize,
     ) {
         if !self.each_time.is_empty() {
-            run(&self.each_time, instruction_set, memory, lanes);
+            // SAFETY: `memory` is that of the frame, and has these lanes, which the caller guarantees.
+            unsafe { run(&self.each_time, instruction_set, memory, lanes) };
         }
     }
 }
 
+/// # Safety
+/// As for [`Code::once`], for the frame of these instructions.
 #[inline(never)]
-fn run<T: Simd>(
+unsafe fn run<T: Simd>(
     instructions: &[Instruction],
     instruction_set: InstructionSet,
     memory: *mut T,
@@ -200,7 +204,7 @@ impl<R: Vector> Loop<'_, R> {
         } = *self.instruction;
         let (memory, mut lane) = (self.memory, 0);
         loop {
-            // SAFETY: the promise made to the method of `Code`.
+            // SAFETY: every slot has these lanes in `memory`, which the caller of `run` guarantees.
             unsafe {
                 let value = A::apply::<V>(
                     a.load(memory, lane),

@@ -44,7 +44,7 @@ impl PairInputs {
         memory: *mut V::Scalar,
     ) {
         let variables = &self.variables;
-        // SAFETY: the caller's promise.
+        // SAFETY: each variable's slot has the batch's lanes in `memory`, which the caller guarantees.
         unsafe {
             wanted.compute(
                 pair,

@@ -251,7 +251,9 @@ pub(super) fn list<'a>(
         drop(groups);
         let in_order = order == Order::Consecutive || (order == Order::First && count == rows);
         let variant = problem.parts[0].variant;
-        let listed = gpu::grouped::list(gpu, &device.cpu, inverse, count, in_order, variant)?;
+        // SAFETY: `inverse` numbers the `count` groups. Runs ascend, and so do first rows that all differ.
+        let listed =
+            unsafe { gpu::grouped::list(gpu, &device.cpu, inverse, count, in_order, variant) }?;
         (count, distinct, Box::new(listed))
     } else {
         let groups = unique::cpu::Groups::find(&device.cpu, keys, part_way)?;

@@ -85,7 +85,7 @@ impl SharedPlanes<'_> {
     #[inline(always)]
     pub unsafe fn set(&self, number: usize, partial: Partial) {
         self.variant.map_words(partial, |plane, word| {
-            // SAFETY: the caller's promise.
+            // SAFETY: no other thread sets this partial's words, which the caller guarantees.
             unsafe { self.words.set(plane as usize * self.length + number, word) };
             word
         });

@@ -84,7 +84,9 @@ pub(crate) enum Function<T> {
 pub(crate) trait AnyTerm<T>: Send + Sync {
     fn name(&self) -> &'static str;
     fn check(&self, width: Option<usize>, attributes: u32) -> Result<()>;
-    fn fill(&self, work: Work<T>, attributes: u32);
+    /// # Safety
+    /// The work's problem has so many attributes, which have passed [`AnyTerm::check`].
+    unsafe fn fill(&self, work: Work<T>, attributes: u32);
     fn has_kernels(&self, device: &Device) -> bool;
     fn load<'g>(&self, device: &Device, gpu: &'g Gpu, shape: Shape) -> Result<Launcher<'g, T>>;
 }
@@ -99,11 +101,14 @@ impl<T: Simd, F: Term> AnyTerm<T> for F {
         Needs::of_term::<F>().check(width, attributes)
     }
 
-    fn fill(&self, work: Work<T>, attributes: u32) {
-        work.fill(Own {
-            attributes,
-            function: *self,
-        });
+    unsafe fn fill(&self, work: Work<T>, attributes: u32) {
+        // SAFETY: the problem has these attributes, which the caller guarantees.
+        unsafe {
+            work.fill(Own {
+                attributes,
+                function: *self,
+            })
+        };
     }
 
     fn has_kernels(&self, device: &Device) -> bool {

@@ -60,7 +60,7 @@ pub(crate) unsafe fn count<T: Simd>(
         fn run<R: Vector<Scalar = T, Register = R>>(self) {
             let Self(variant, job, rows, chunk, tallies) = self;
             for row in packets::<Thread<Four<R>>>(&rows) {
-                // SAFETY: the promise made to `count`.
+                // SAFETY: the job's arrays suit the variant and have this row, which `count`'s caller guarantees.
                 unsafe { job.sweep::<Thread<Four<R>>>(variant, row, chunk, tallies) };
             }
         }

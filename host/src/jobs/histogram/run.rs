@@ -194,7 +194,7 @@ fn tally<T: Simd>(
             plan.in_steps((place, &share), steps, progress, &mut |_, rows| {
                 let is_last = Some(rows.end) == end;
                 let on_gpu = (guide.words.global().cast(), length as u32);
-                // SAFETY: as above.
+                // SAFETY: the layout and the guide are for this variant, and `totals` has three words a bin.
                 unsafe { gpu::count(gpu, (variant, &plan), counting, rows, on_gpu)? };
                 if is_last {
                     // This waits too, and saves a round trip.

@@ -79,11 +79,12 @@ fn nearest_left_on_gpu<T: Simd>(
     blocks: Blocks<T>,
     shape @ (rows, k): (usize, usize),
 ) -> Result<Nearest<T>> {
+    assert!(blocks.run.problem.extent.rows.end <= rows);
     let (count, strides) = (rows as u64 * k as u64, Strides::row_major(k));
     let (indices, distances) = (gpu.allocate::<u64>(count)?, gpu.allocate::<T>(count)?);
     let tables = (indices.global(), distances.global());
     blocks.each(&mut |extent, cells| {
-        // SAFETY: the tables have every row.
+        // SAFETY: the tables have `k` places for every row, as asserted, and the job has checked `k`.
         unsafe { selection::gpu::least::<T>(extent, cells.on_gpu(), k, tables)? };
         gpu.wait().map(|()| Duration::ZERO)
     })?;
@@ -100,6 +101,7 @@ fn nearest_from_gpu<T: Simd>(
     shape @ (rows, k): (usize, usize),
 ) -> Result<Nearest<T>> {
     assert_eq!(usize::BITS, 64, "CUDA has no other hosts");
+    assert!(blocks.run.problem.extent.rows.end <= rows);
     let (count, strides) = (rows * k, Strides::row_major(k));
     let bytes = count * (size_of::<usize>() + size_of::<T>());
     let on_gpu = gpu.allocate::<u8>(bytes as u64)?;
@@ -109,7 +111,7 @@ fn nearest_from_gpu<T: Simd>(
     );
     let mut words = memory::allocate::<usize>(bytes.div_ceil(size_of::<usize>()))?;
     blocks.each(&mut |extent, cells| {
-        // SAFETY: the tables have every row.
+        // SAFETY: the tables have `k` places for every row, as asserted, and the job has checked `k`.
         unsafe { selection::gpu::least::<T>(extent, cells.on_gpu(), k, tables)? };
         if extent.rows.end == rows {
             on_gpu.download::<u8>(&mut bytemuck::cast_slice_mut(&mut words)[..bytes])?;

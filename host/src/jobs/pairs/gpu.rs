@@ -150,6 +150,8 @@ impl<T: Scalar, X: Reducer<T> + 'static> Kernel<T, X> {
         problem: &Problem<T>,
         (team, progress): (&Team, &mut Callback),
     ) -> Result<<X::Merging as Merging>::Partial> {
+        let options_of = |variant: Variant| LoadOptions::of(variant.constants());
+        assert_eq!(options_of(self.variant), options_of(problem.variant));
         let (variant, reducer) = (problem.variant, self.reducer);
         let longest_side = LONGEST_SIDE
             .min(MOST_VALUES_IN_A_SIDE / variant.width.max(1))
@@ -180,7 +182,8 @@ impl<T: Scalar, X: Reducer<T> + 'static> Kernel<T, X> {
         }
 
         let kernel = gpu.load(self.entry, self.loading(gpu.card.capability).1)?;
-        let pack = |set| PackedSet::new(gpu, problem, set);
+        // SAFETY: it is called just below, with the problem's own sets.
+        let pack = |set| unsafe { PackedSet::new(gpu, problem, set) };
         let (rows, others) = (
             pack(&problem.rows)?,
             problem.others.as_ref().map(pack).transpose()?,
@@ -219,8 +222,10 @@ struct PackedSet {
 }
 
 impl PackedSet {
+    /// # Safety
+    /// `set` is one of the problem's.
     #[inline(never)]
-    fn new<T: Scalar>(gpu: &Arc<Gpu>, problem: &Problem<T>, set: &Set<T>) -> Result<Self> {
+    unsafe fn new<T: Scalar>(gpu: &Arc<Gpu>, problem: &Problem<T>, set: &Set<T>) -> Result<Self> {
         let (pitch, values, groups) = Self::sizes(problem, set);
         let packed = Self {
             values: gpu.allocate::<T>(values)?,

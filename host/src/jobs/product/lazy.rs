@@ -25,7 +25,8 @@ impl<'a, T: Element> Product<'a, T> {
         );
         let mut lists = self.job.lists().iter().cycle();
         let value = |digit: u64| match lists.next() {
-            Some(list) => Ok(Self::typed(list.clone()).row(digit as usize)?[0]),
+            // SAFETY: the list is one of this product's.
+            Some(list) => Ok(unsafe { Self::typed(list.clone()) }.row(digit as usize)?[0]),
             None => Ok(T::from_raw(digit)),
         };
         map.digits(number)
@@ -73,7 +74,10 @@ impl<'a, T: Element> Product<'a, T> {
 
     fn readable_lists(&self) -> Result<Vec<Table<'a, T>>> {
         let lists = self.job.lists().iter().cloned();
-        lists.map(|list| readable(&Self::typed(list))).collect()
+        // SAFETY: each list is one of this product's.
+        lists
+            .map(|list| readable(&unsafe { Self::typed(list) }))
+            .collect()
     }
 }
 

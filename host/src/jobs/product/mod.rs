@@ -163,12 +163,16 @@ impl<'a, T: Element> Product<'a, T> {
     /// Stores the rows in the host's memory. If the system refuses that memory, or they pass the
     /// device's memory limit, it fails at once with [`Error::ResultTooLarge`].
     pub fn run(self) -> Result<Table<'static, T>> {
-        run::whole(self.job, false).map(Self::typed)
+        let cells = run::whole(self.job, false)?;
+        // SAFETY: the job stores only cells of the lists, or indices that were checked to fit a `T`.
+        Ok(unsafe { Self::typed(cells) })
     }
 
     /// As [`Product::run`], but leaves them where [`Device::upload`] would put a table.
     pub fn run_resident(self) -> Result<Table<'static, T>> {
-        run::whole(self.job, true).map(Self::typed)
+        let cells = run::whole(self.job, true)?;
+        // SAFETY: the job stores only cells of the lists, or indices that were checked to fit a `T`.
+        Ok(unsafe { Self::typed(cells) })
     }
 
     /// Stores the rows in `output`, which has a value for each cell of them, and no more.
@@ -203,17 +207,19 @@ impl<'a, T: Element> Product<'a, T> {
             refusal.call(|| {
                 take(ProductBlock {
                     first_row,
-                    rows: Self::typed(block),
+                    // SAFETY: the job stores only cells of the lists, or indices that were checked to fit a `T`.
+                    rows: unsafe { Self::typed(block) },
                 })
             })
         });
         refusal.or(outcome)
     }
 
-    /// For one of the job's lists, or its result.
-    fn typed(cells: BitsTable<'_>) -> Table<'_, T> {
+    /// # Safety
+    /// Every cell has the bits of a `T`, as those of the job's lists and of its result do.
+    unsafe fn typed(cells: BitsTable<'_>) -> Table<'_, T> {
         let bits = BitsTable::into_table(cells).expect("the job's cells have one size");
-        // SAFETY: they are cells of the lists, or indices that were checked to fit.
+        // SAFETY: every cell has the bits of a `T`, which the caller guarantees.
         unsafe { Table::from_bits(bits) }
     }
 }

@@ -61,7 +61,8 @@ pub(super) fn run(
                 .transpose()?
                 .map(on_gpu),
             counts: if_inverse(wanted.counts)
-                .map(|inverse| groups.counts(inverse))
+                // SAFETY: `inverse` came from these groups.
+                .map(|inverse| unsafe { groups.counts(inverse) })
                 .transpose()?
                 .map(on_gpu),
         };

@@ -51,9 +51,12 @@ pub(crate) fn order<T: Scalar>(
         run_count: 1,
     };
     for _ in 0..MOST_ROUNDS {
-        let still_tied = match tied.runs {
-            None => sorter.sort::<u32>(tied)?,
-            Some(_) => sorter.sort::<u64>(tied)?,
+        // SAFETY: `tied` is all the rows at first, and then what the last round gave.
+        let still_tied = unsafe {
+            match tied.runs {
+                None => sorter.sort::<u32>(tied)?,
+                Some(_) => sorter.sort::<u64>(tied)?,
+            }
         };
         let Some(still_tied) = still_tied else { break };
         tied = still_tied;
@@ -81,8 +84,12 @@ struct Sorter<'a, T> {
 
 impl<T: Scalar> Sorter<'_, T> {
     /// Puts these rows in their places, and gives those that are still in long runs. It waits.
-    fn sort<K: Key>(&self, tied: Tied) -> Result<Option<Tied>> {
-        let (gpu, keys) = (self.gpu, self.keys::<K>(&tied)?);
+    ///
+    /// # Safety
+    /// `tied` stands for all the rows, or is what this sorter's last round gave.
+    unsafe fn sort<K: Key>(&self, tied: Tied) -> Result<Option<Tied>> {
+        // SAFETY: `tied` lists rows of these points, and their runs, which the caller guarantees.
+        let (gpu, keys) = (self.gpu, unsafe { self.keys::<K>(&tied) }?);
         let count = keys.len;
         // The keys of one spot are places, which can have more bits than the curve's.
         let bits = match tied.run_count {
@@ -128,7 +135,9 @@ impl<T: Scalar> Sorter<'_, T> {
         }
     }
 
-    fn keys<K: Key>(&self, tied: &Tied) -> Result<List<K>> {
+    /// # Safety
+    /// As for [`Sorter::sort`].
+    unsafe fn keys<K: Key>(&self, tied: &Tied) -> Result<List<K>> {
         assert_eq!(size_of::<K>() == 8, tied.runs.is_some());
         let (gpu, points) = (self.gpu, self.points.strided());
         let count = tied.rows.as_ref().unwrap_or(&self.order).len;
@@ -157,7 +166,7 @@ impl<T: Scalar> Sorter<'_, T> {
     /// # Safety
     /// As for [`Gpu::cover`].
     unsafe fn for_each(&self, threads: u32, kernel: impl Kernel) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the kernel's arguments suit so many threads, which the caller guarantees.
         unsafe { (self.gpu).cover(threads.into(), THREADS_IN_A_BLOCK, kernel) }
     }
 }

@@ -22,7 +22,7 @@ pub(crate) fn survey<T: Scalar>(gpu: &Arc<Gpu>, table: &Resident) -> Result<Find
     let mut found = [0, u64::MAX, u64::MAX];
     let on_gpu = List::from_slice(gpu, &found)?;
     let survey = Survey::<T> {
-        cells: table.global(),
+        cells: table.cells(),
         largest: on_gpu.global(),
         below_least: on_gpu.global().skip(1),
         first_not_finite: on_gpu.global().skip(2),
@@ -45,7 +45,7 @@ pub(crate) fn shifted<T: Scalar>(gpu: &Arc<Gpu>, table: &Resident, power: f64) -
     let count = table.shape.0 as u64 * table.shape.1 as u64;
     let shifted = gpu.allocate::<T>(count)?;
     let shift = Shift::<T> {
-        cells: table.global(),
+        cells: table.cells(),
         shifted: shifted.global(),
         count,
         power,
@@ -68,8 +68,8 @@ pub(crate) fn add_scaled<T: Scalar>(
     let sums = gpu.allocate::<T>(count)?;
     let strides = |table: &Resident| [table.strides.row as u64, table.strides.column as u64];
     let add = AddScaled {
-        base: base.global(),
-        step: step.global(),
+        base: base.cells(),
+        step: step.cells(),
         sums: sums.global(),
         base_strides: strides(base),
         step_strides: strides(step),

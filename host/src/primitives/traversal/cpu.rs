@@ -26,13 +26,13 @@ pub(crate) struct Thread<V>(PhantomData<V>);
 impl<V: Copy> Memory for Thread<V> {
     #[inline(always)]
     unsafe fn load<E: Pod>(at: Global<E>) -> E {
-        // SAFETY: the caller's promise.
+        // SAFETY: `at` is the address of an `E` in the host's memory, which the caller guarantees.
         unsafe { Self::read(at) }
     }
 
     #[inline(always)]
     unsafe fn store<E: Pod>(at: Global<E>, value: E) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `at` has room for an `E` that no other thread touches, which the caller guarantees.
         unsafe {
             std::ptr::with_exposed_provenance_mut::<E>(at.address() as usize).write_unaligned(value)
         }
@@ -40,7 +40,7 @@ impl<V: Copy> Memory for Thread<V> {
 
     #[inline(always)]
     unsafe fn read<E: Pod, W: Pod>(at: Global<E>) -> W {
-        // SAFETY: the caller's promise.
+        // SAFETY: a `W` can be read at `at`, which the caller guarantees.
         unsafe { std::ptr::with_exposed_provenance::<W>(at.address() as usize).read_unaligned() }
     }
 }
@@ -112,7 +112,7 @@ pub(crate) fn each_task<S: Send, R: Send>(
 pub(crate) unsafe fn arrange<T: Simd>(cpu: &Cpu, variant: Variant, arrange: &Arrange<T>) {
     const ITEMS_FOR_A_THREAD: usize = 2048;
     for (stage, items) in arrange.stages() {
-        // SAFETY: the caller's promise, and the stages come in order.
+        // SAFETY: the caller guarantees the arrays' sizes, and the stages come in order.
         let run = |item| unsafe { arrange.run::<Thread<T>>(variant, stage, item) };
 
         let of_piece = |piece: usize| {
@@ -157,7 +157,7 @@ impl<T: Simd> Part<'_, T> {
             );
             return merging.empty();
         }
-        // SAFETY: the promise made to `record`, which has done the first pass.
+        // SAFETY: `record` has done the first pass, and its caller guarantees that the records suit this recorder.
         let share = |row| unsafe {
             self.records
                 .gather::<Thread<T>, X>(self.variant, &recorder, row)
@@ -194,7 +194,7 @@ impl<T: Simd, X: Recorder<T>> Sweep<'_, T, X> {
         let records = *self.part.records;
         let row_task = records.row_task(self.part.rows, self.chunk);
         for row in packets::<P>(&row_task.rows) {
-            // SAFETY: the promise made to `record`.
+            // SAFETY: the records suit this recorder, which the caller of `record` guarantees, and the task is the band's.
             unsafe { records.sweep::<P>(self.part.variant, &self.recorder, row, &row_task) };
         }
     }

@@ -67,20 +67,27 @@ struct Part {
 type Launch<'a, T, P> = dyn Fn(Part, Records<T>, Global<P>) -> Result<()> + 'a;
 type Load<T, P> = dyn FnOnce(&Gpu, LoadOptions) -> Result<Phases<'_, T, P>>;
 
-/// A loaded [`RecordKernel`]. Its methods are safe if the records, and the room for totals if there is any, are
-/// as [`RecordRows`] says, and the phases come in order.
+/// A loaded [`RecordKernel`]. Each method queues one phase of it.
 pub(crate) struct Phases<'a, T, P>(Box<Launch<'a, T, P>>);
 
 impl<T: Scalar, P: bytemuck::Pod> Phases<'_, T, P> {
+    /// # Safety
+    /// The records are as [`RecordRows`] says, for this recorder and a mirrored job.
     pub unsafe fn clear(&self, records: Records<T>) -> Result<()> {
-        self.for_each_row((0, Phase::CLEAR), records, Global::NONE)
+        // SAFETY: the records suit this recorder, which the caller guarantees.
+        unsafe { self.for_each_row((0, Phase::CLEAR), records, Global::NONE) }
     }
 
+    /// # Safety
+    /// The records are as [`RecordRows`] says, for this recorder, and the earlier passes are done.
     pub unsafe fn sweep(&self, plan: &Plan, pass: u32, records: Records<T>) -> Result<()> {
         let blocks = records.band.rows.div_ceil(rows_in_a_block::<T>()) * records.tasks.chunks;
-        self.in_launches((pass, Phase::SWEEP), (blocks, plan.most_tasks()), records)
+        // SAFETY: the caller guarantees the records, and there is a block for each of the band's tasks.
+        unsafe { self.in_launches((pass, Phase::SWEEP), (blocks, plan.most_tasks()), records) }
     }
 
+    /// # Safety
+    /// As for [`Phases::clear`], which has been called, as has this for the rounds before `first`.
     pub unsafe fn rounds_from(&self, plan: &Plan, first: u32, records: Records<T>) -> Result<()> {
         let warps = records.band.rows.div_ceil(POINTS_IN_A_STRIPE) * (records.tasks.chunks / 2);
         let blocks = warps.div_ceil(WARPS_IN_A_BLOCK);
@@ -88,14 +95,21 @@ impl<T: Scalar, P: bytemuck::Pod> Phases<'_, T, P> {
             blocks,
             (WARPS_IN_A_BLOCK * POINTS_IN_A_STRIPE.pow(2)).into(),
         );
-        self.in_launches((0, Phase::rounds_from(first)), (blocks, most), records)
+        // SAFETY: the caller guarantees the records and the order, and there is a warp for each stripe and round.
+        unsafe { self.in_launches((0, Phase::rounds_from(first)), (blocks, most), records) }
     }
 
+    /// # Safety
+    /// The records are as [`RecordRows`] says, and this pass has swept them. `totals` has room for a total
+    /// for each block, or is [`Global::NONE`].
     pub unsafe fn gather(&self, pass: u32, records: Records<T>, totals: Global<P>) -> Result<()> {
-        self.for_each_row((pass, Phase::GATHER), records, totals)
+        // SAFETY: the records are swept, and `totals` has room, which the caller guarantees.
+        unsafe { self.for_each_row((pass, Phase::GATHER), records, totals) }
     }
 
-    fn for_each_row(
+    /// # Safety
+    /// The records and `totals` are ready for this phase, as [`RecordRows`] says.
+    unsafe fn for_each_row(
         &self,
         (pass, phase): (u32, Phase),
         records: Records<T>,
@@ -114,7 +128,9 @@ impl<T: Scalar, P: bytemuck::Pod> Phases<'_, T, P> {
         )
     }
 
-    fn in_launches(
+    /// # Safety
+    /// The records are ready for this phase, as [`RecordRows`] says, and the phase has so many blocks.
+    unsafe fn in_launches(
         &self,
         (pass, phase): (u32, Phase),
         (blocks, most): (u32, u32),

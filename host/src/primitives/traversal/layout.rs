@@ -210,7 +210,8 @@ impl<T: Simd> Layout<T> {
             };
             flags.push(needs_rescaling);
             if count > 0 {
-                arrange(place, sets, set, (points, tree, sides))?;
+                // SAFETY: the set is the job's, and the arrays were just allocated with its sizes.
+                unsafe { arrange(place, sets, set, (points, tree, sides)) }?;
             }
             Ok(points)
         };
@@ -239,7 +240,9 @@ impl<T: Simd> Layout<T> {
     }
 }
 
-fn arrange<'a, T: Simd>(
+/// # Safety
+/// `set` is one of `sets`. `points`, and any tree and sides, are at `place` with the sizes that `sets` calls for.
+unsafe fn arrange<'a, T: Simd>(
     place: Place,
     sets: &Sets<T>,
     set: &Set<'a, T>,

@@ -66,12 +66,12 @@ pub(super) unsafe fn sweep<T: Simd, P: bytemuck::Pod>(
     );
     let launches = u64::from(rounds(stripes).div_ceil(at_once));
     let mut pace = Pace::new(1, 1..=launches);
-    // SAFETY: the caller's promise.
+    // SAFETY: the records are those of the whole set, which the caller guarantees.
     unsafe { phases.clear(records)? };
     in_steps(0..launches, place.backend(), progress, |remaining| {
         let count = pace.start().min(launches - remaining.start);
         for launch in remaining.take(count as usize) {
-            // SAFETY: the caller's promise.
+            // SAFETY: the records are those of the whole set, were cleared above, and get their rounds in order.
             unsafe { phases.rounds_from(plan, launch as u32 * at_once, records)? };
         }
         place.wait()?;

@@ -41,8 +41,12 @@ pub(crate) struct Recording<'a, T, M: Merging> {
 impl<T: Simd, M: Merging> Recording<'_, T, M> {
     /// The total, and the results as an array of `E`, where they were computed. Unless they are to stay
     /// `resident`, it leaves room to download them.
+    ///
+    /// # Safety
+    /// `on_cpu` and `on_gpu` run a recorder that suits `sets` in each of the `passes`, and that stores at most
+    /// `record_bytes` for a record and `result_bytes` for a row.
     #[inline(never)]
-    pub fn run<E: bytemuck::Pod + Send + Sync>(
+    pub unsafe fn run<E: bytemuck::Pod + Send + Sync>(
         self,
         device: &Device,
         sets: &Sets<T>,
@@ -117,7 +121,7 @@ impl<T: Simd, M: Merging> Recording<'_, T, M> {
             results: results.global().cast(),
             kept_stripes: [kept.start, kept.end].map(|row| row.div_ceil(POINTS_IN_A_STRIPE)),
         };
-        // SAFETY: the arrays have room for each band, and for the recorder's results.
+        // SAFETY: the arrays have room for each band and for the results, at the sizes that the caller guarantees.
         unsafe {
             let gather = |phases: &Phases<_, _>, pass, records: Records<T>| {
                 if !self.has_total || pass > 0 {

@@ -83,7 +83,7 @@ impl Cuda {
         for address in addresses {
             // This fails only once the context has, which the next call reports.
             if let Ok(_entered) = self.enter() {
-                // SAFETY: the caller's promise.
+                // SAFETY: the address is from this pool and no later call uses it, which the caller guarantees.
                 unsafe { sys::cuMemFreeAsync(address, self.stream.handle) };
             }
         }
@@ -146,7 +146,7 @@ unsafe impl Driver for Cuda {
 
     unsafe fn free(&self, address: u64, bytes: u64) {
         let unwanted = self.small().keep(address, bytes);
-        // SAFETY: the caller's promise, or an earlier caller's.
+        // SAFETY: each address was given to `free`, whose callers guarantee that no later call uses it.
         unsafe { self.release(unwanted) };
     }
 
@@ -182,7 +182,7 @@ unsafe impl Driver for Cuda {
     unsafe fn free_pinned(&self, address: *mut u8) {
         // As in `release`.
         if let Ok(_entered) = self.enter() {
-            // SAFETY: the caller's promise.
+            // SAFETY: `cuMemAllocHost` gave the address, and the caller guarantees that nothing uses it.
             unsafe { sys::cuMemFreeHost(address.cast()) };
         }
     }
@@ -195,7 +195,7 @@ unsafe impl Driver for Cuda {
     unsafe fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
         let _entered = self.enter()?;
         let queue_copy = |bytes: &[u8]| {
-            // SAFETY: the caller's promise, and the bytes stay until the stream has been waited for.
+            // SAFETY: the caller guarantees room at `address`, and the bytes stay until the stream is waited for.
             check(unsafe {
                 sys::cuMemcpyHtoDAsync_v2(
                     address,
@@ -214,7 +214,7 @@ unsafe impl Driver for Cuda {
 
     unsafe fn copy(&self, from: u64, to: u64, bytes: u64) -> Result<()> {
         let _entered = self.enter()?;
-        // SAFETY: the caller's promise.
+        // SAFETY: the source and the destination lie in two allocations, which the caller guarantees.
         check(unsafe { sys::cuMemcpyDtoDAsync_v2(to, from, bytes as usize, self.stream.handle) })
             .map_err(|cause| failed("copying", cause))
     }
@@ -222,7 +222,7 @@ unsafe impl Driver for Cuda {
     unsafe fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
         let (_entered, length) = (self.enter()?, bytes.len());
         let copy_to = |host: *mut u8| {
-            // SAFETY: the caller's promise, and the copy is over before the borrow is.
+            // SAFETY: the caller guarantees `length` bytes at `address`, and the copy ends before the borrow does.
             let code = unsafe {
                 sys::cuMemcpyDtoHAsync_v2(host.cast(), address, length, self.stream.handle)
             };
@@ -314,7 +314,7 @@ unsafe impl Driver for Cuda {
         let kernels = self.kernels.read().unwrap_or_else(PoisonError::into_inner);
         let (function, threads) = &kernels[kernel.0];
         let mut parameters = [arguments.cast_mut()];
-        // SAFETY: the caller's promise; the driver only reads the arguments.
+        // SAFETY: the caller guarantees that `arguments` points at the kernel's struct, which the driver only reads.
         check(unsafe {
             sys::cuLaunchKernel(
                 function.to_raw(),

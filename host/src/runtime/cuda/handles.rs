@@ -35,7 +35,7 @@ pub struct Pool(pub sys::CUmemoryPool);
 
 // SAFETY: the driver's handles may be used from any thread.
 unsafe impl Send for Pool {}
-// SAFETY: as above.
+// SAFETY: the driver's handles may be used from several threads at once.
 unsafe impl Sync for Pool {}
 
 impl Pool {
@@ -81,9 +81,9 @@ pub struct Queue {
     pub _owner: Option<Arc<Stream>>,
 }
 
-// SAFETY: as for `Pool`.
+// SAFETY: the driver's handles may be used from any thread.
 unsafe impl Send for Queue {}
-// SAFETY: as above.
+// SAFETY: the driver's handles may be used from several threads at once.
 unsafe impl Sync for Queue {}
 
 impl Queue {

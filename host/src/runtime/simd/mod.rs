@@ -63,7 +63,7 @@ impl InstructionSet {
             // SAFETY: an `InstructionSet` is only made for what was detected.
             #[cfg(target_arch = "x86_64")]
             Kind::Avx512 => unsafe { x86::loops_with_avx512(state, work) },
-            // SAFETY: as above.
+            // SAFETY: an `InstructionSet` is only made for what was detected.
             #[cfg(target_arch = "x86_64")]
             Kind::Avx2 => unsafe { x86::loops_with_avx2(state, work) },
             _ => with_baseline(state, work),
@@ -104,7 +104,7 @@ pub(crate) trait Simd: Native {
             Kind::Avx512 => unsafe {
                 x86::Compiled::with_avx512::<Self::Either<x86::F32x16, x86::F64x8>>(work)
             },
-            // SAFETY: as above.
+            // SAFETY: an `InstructionSet` is only made for what was detected.
             #[cfg(target_arch = "x86_64")]
             Kind::Avx2 => unsafe {
                 x86::Compiled::with_avx2::<Self::Either<x86::F32x8, x86::F64x4>>(work)
@@ -132,7 +132,7 @@ macro_rules! register {
 
         // SAFETY: a register of floats has no padding, and any bits are valid.
         unsafe impl bytemuck::Zeroable for $name {}
-        // SAFETY: as above.
+        // SAFETY: a register of floats has no padding, and any bits are valid.
         unsafe impl bytemuck::Pod for $name {}
 
         super::operators!($name: Add add $add, Sub sub $sub, Mul mul $mul, Div div $div);

@@ -144,12 +144,12 @@ struct Context {
 
 impl Context {
     fn block(&self) -> &Block<'_> {
-        // SAFETY: see the type.
+        // SAFETY: `run_block` keeps the block until all its threads have ended.
         unsafe { &*self.block }
     }
 
     fn stop(&self, stop: Stop) {
-        // SAFETY: see the type.
+        // SAFETY: the yielder lives as long as this thread's coroutine, whose stack holds `self`.
         unsafe { &*self.yielder }.suspend(stop);
         RUNNING.set(self);
     }

@@ -65,7 +65,9 @@ impl Memory {
         address
     }
 
-    pub(super) fn free(&self, address: u64) {
+    /// # Safety
+    /// Nothing uses the allocation any more.
+    pub(super) unsafe fn free(&self, address: u64) {
         let mut state = self.0.lock().unwrap();
         let bytes = state.sizes.remove(&address).expect("it was allocated");
         state.in_use -= bytes;

@@ -168,12 +168,14 @@ unsafe impl Driver for Emulator {
             !self.is_busy.load(Relaxed),
             "a plain free before the queue was waited for"
         );
-        self.memory.free(address);
+        // SAFETY: nothing uses the allocation any more, which the caller guarantees.
+        unsafe { self.memory.free(address) };
     }
 
     unsafe fn free(&self, address: u64, _bytes: u64) {
         assert!(self.card.has_memory_pools, "the card has no pool");
-        self.memory.free(address);
+        // SAFETY: nothing uses the allocation any more, which the caller guarantees.
+        unsafe { self.memory.free(address) };
     }
 
     fn trim(&self) -> Result<()> {
@@ -185,7 +187,8 @@ unsafe impl Driver for Emulator {
     }
 
     unsafe fn free_pinned(&self, address: *mut u8) {
-        self.memory.free(address as u64);
+        // SAFETY: nothing uses the allocation any more, which the caller guarantees.
+        unsafe { self.memory.free(address as u64) };
     }
 
     fn wait(&self) -> Result<()> {
@@ -195,20 +198,20 @@ unsafe impl Driver for Emulator {
 
     unsafe fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
         self.memory.map().check(address, bytes.len(), 1);
-        // SAFETY: just checked.
+        // SAFETY: the bytes lie in one allocation, as just checked.
         unsafe { (address as *mut u8).copy_from(bytes.as_ptr(), bytes.len()) };
         Ok(())
     }
 
     unsafe fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
         self.memory.map().check(address, bytes.len(), 1);
-        // SAFETY: just checked.
+        // SAFETY: the bytes lie in one allocation, as just checked.
         unsafe { (address as *const u8).copy_to(bytes.as_mut_ptr(), bytes.len()) };
         Ok(())
     }
 
     unsafe fn copy(&self, from: u64, to: u64, bytes: u64) -> Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: `from` has so many bytes, in another allocation than `to`, which the caller guarantees.
         unsafe {
             self.upload(
                 to,
@@ -287,7 +290,7 @@ unsafe impl Driver for Emulator {
             options,
             memory: self.memory.map(),
         };
-        // SAFETY: the caller promised that these are the kernel's arguments.
+        // SAFETY: `arguments` points at this kernel's argument struct, which the caller guarantees.
         launch.run(&mut Rng::with_seed(self.seed), move || unsafe {
             match body {
                 Body::Whole(body) => body(arguments),
@@ -298,8 +301,10 @@ unsafe impl Driver for Emulator {
     }
 }
 
+/// # Safety
+/// `arguments` points at a valid `ReducePairs<T, Summarise<F, 1>>`.
 unsafe fn windowed<T: Scalar, F: Term>(first_row: u64, arguments: *const c_void) {
-    // SAFETY: `load` matched the entry to its arguments; and the kernel too stores a summary a block.
+    // SAFETY: the caller guarantees the arguments, whose `partials` have room for a summary a block.
     unsafe {
         let kernel = arguments.cast::<ReducePairs<T, Summarise<F, 1>>>().read();
         let block = u64::from(block_idx_x());

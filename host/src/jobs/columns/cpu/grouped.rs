@@ -214,7 +214,7 @@ impl<T: Cell> Reader<'_, T> {
         let (places, width) = (places.start as usize..places.end as usize, partials.len());
         let columns = first_column..first_column + width;
         let in_batches = places.len() - places.len() % STEPS_IN_A_BATCH;
-        // SAFETY: the caller's promise.
+        // SAFETY: the table has these columns and every listed row, which the caller guarantees.
         unsafe {
             if width < NARROWEST_STRIP || in_batches == 0 || self.cells.column_stride() != Some(1) {
                 for (partial, column) in partials.iter_mut().zip(columns) {
@@ -231,6 +231,9 @@ impl<T: Cell> Reader<'_, T> {
     }
 
     /// The runs of columns that lie together, after whole batches of places.
+    ///
+    /// # Safety
+    /// The table has these columns side by side, and all of `rows`.
     #[inline(never)]
     unsafe fn strip(&self, places: Range<usize>, columns: Range<usize>) -> Strip<T> {
         let mut strip: Strip<T> = bytemuck::Zeroable::zeroed();
@@ -253,7 +256,7 @@ impl<T: Cell> Reader<'_, T> {
                     self.fetch_ahead(place, column);
                 }
                 let from = self.cells.address(self.rows[place] as usize, columns.start);
-                // SAFETY: as above, and they lie together.
+                // SAFETY: the table has these columns side by side, which the caller guarantees.
                 cells[..columns.len()]
                     .copy_from_slice(unsafe { std::slice::from_raw_parts(from, columns.len()) });
             }
@@ -279,6 +282,9 @@ impl<T: Cell> Reader<'_, T> {
     }
 
     /// Adds the places after so many steps, one by one.
+    ///
+    /// # Safety
+    /// The table has this column, and all of `rows`.
     #[inline(always)]
     unsafe fn finish(
         &self,
@@ -317,6 +323,8 @@ impl<T: Cell> Reader<'_, T> {
         run.end(variant, places.len() as u32, row_of)
     }
 
+    /// # Safety
+    /// The table has this column, and all of `rows`.
     #[inline(always)]
     unsafe fn value(&self, place: usize, column: usize) -> T::Value {
         // SAFETY: the caller gives one of the table's columns.
@@ -324,6 +332,8 @@ impl<T: Cell> Reader<'_, T> {
         self.variant.scaled(cell).value(self.variant.bias())
     }
 
+    /// # Safety
+    /// The table has this column, and all of `rows`.
     #[inline(always)]
     unsafe fn cell(&self, place: usize, column: usize) -> T {
         let address = self.cells.address(self.rows[place] as usize, column);

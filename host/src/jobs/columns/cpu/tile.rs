@@ -77,7 +77,8 @@ impl<'a, T: Cell> Worker<'a, T> {
                 rows: first..piece.rows.end.min(first + tile_rows),
                 columns: piece.columns.clone(),
             };
-            self.reduce_runs(&tile);
+            // SAFETY: the tile is in the piece, which is in the table, as asserted.
+            unsafe { self.reduce_runs(&tile) };
             let planes = merge_lanes(&mut self.partials, self.tiling, tile.columns, self.variant)?;
             tree.push_by(planes, Planes::merge);
         }
@@ -85,7 +86,10 @@ impl<'a, T: Cell> Worker<'a, T> {
     }
 
     /// Fills `partials`.
-    fn reduce_runs(&mut self, tile: &Piece) {
+    ///
+    /// # Safety
+    /// The tile is in the table.
+    unsafe fn reduce_runs(&mut self, tile: &Piece) {
         let lanes = self.tiling.lanes as usize;
         self.partials[..lanes * tile.columns.len()].fill(Partial::EMPTY);
         self.mask.move_to(tile);
@@ -94,21 +98,29 @@ impl<'a, T: Cell> Worker<'a, T> {
         let batches = tile.rows.len() / lanes / STEPS_IN_A_BATCH;
         loop {
             let mut strips = 0;
-            while strips < self.strips.len() && self.start_strip(strips, &mut starts) {
+            // SAFETY: the runs start in the tile, which the caller guarantees is in the table.
+            while strips < self.strips.len() && unsafe { self.start_strip(strips, &mut starts) } {
                 strips += 1;
             }
             if strips == 0 {
                 return;
             }
             for step in (0..batches).map(|batch| batch * STEPS_IN_A_BATCH) {
-                (0..strips).for_each(|strip| self.add_batch(strip, step));
+                // SAFETY: the strip was just started, and every run of the tile has the whole batches.
+                (0..strips).for_each(|strip| unsafe { self.add_batch(strip, step) });
             }
-            (0..strips).for_each(|strip| self.end_strip(strip, tile, batches * STEPS_IN_A_BATCH));
+            // SAFETY: the strip was started in this tile.
+            (0..strips).for_each(|strip| unsafe {
+                self.end_strip(strip, tile, batches * STEPS_IN_A_BATCH)
+            });
         }
     }
 
     /// Gives a strip the next runs, and says whether there were any.
-    fn start_strip(
+    ///
+    /// # Safety
+    /// The table has a cell at each of the `starts`.
+    unsafe fn start_strip(
         &mut self,
         number: usize,
         starts: &mut impl Iterator<Item = [usize; 2]>,
@@ -118,7 +130,7 @@ impl<'a, T: Cell> Worker<'a, T> {
             return false;
         }
         for (lane, &[row, column]) in source.starts.iter().enumerate() {
-            // SAFETY: the run starts in the tile.
+            // SAFETY: the table has a cell at each start, which the caller guarantees.
             let cell = unsafe { cells.address(row, column).read() };
             let value = self.variant.scaled(cell).value(self.variant.bias());
             self.strips[number].set(lane, Run::new(value, 0));
@@ -127,10 +139,13 @@ impl<'a, T: Cell> Worker<'a, T> {
     }
 
     /// Adds the steps from `first_step`, which every run of the tile has.
+    ///
+    /// # Safety
+    /// The strip was started, and the table has these steps of its runs.
     #[inline(always)]
-    fn add_batch(&mut self, number: usize, first_step: usize) {
+    unsafe fn add_batch(&mut self, number: usize, first_step: usize) {
         let (source, lanes) = (&self.sources[number], self.tiling.lanes as usize);
-        // SAFETY: the runs have those steps.
+        // SAFETY: the table has these steps of the runs, which the caller guarantees.
         let batch = unsafe { source.batch(self.cells, lanes, first_step, &mut self.gathered) };
         self.strips[number].add(
             self.instruction_set,
@@ -142,14 +157,17 @@ impl<'a, T: Cell> Worker<'a, T> {
     }
 
     /// Adds what each run has after so many steps, and stores its partial.
-    fn end_strip(&mut self, number: usize, tile: &Piece, steps_done: usize) {
+    ///
+    /// # Safety
+    /// The strip was started in this tile, which is in the table.
+    unsafe fn end_strip(&mut self, number: usize, tile: &Piece, steps_done: usize) {
         let (source, variant) = (&self.sources[number], self.variant);
         let lanes = self.tiling.lanes as usize;
         for (lane, &[first_row, column]) in source.starts[..source.runs].iter().enumerate() {
             let row_of = |step: u32| first_row + step as usize * lanes;
             let (mut run, mut step) = (self.strips[number].get(lane), steps_done as u32);
             while row_of(step) < tile.rows.end {
-                // SAFETY: it is in the tile.
+                // SAFETY: the cell is in the tile, which the caller guarantees is in the table.
                 let cell = unsafe { self.cells.address(row_of(step), column).read() };
                 if variant.is_plain() {
                     run.add(

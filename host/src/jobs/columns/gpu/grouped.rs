@@ -45,9 +45,11 @@ pub(crate) fn working_bytes(part: &Part, groups: u64) -> u64 {
         + nodes * part.width as u64 * part.partial_bytes()
 }
 
-/// Lists the rows, given each one's group of `count`, none of them empty, and whether those are known to
-/// be in order. The `variant` is any that will be loaded anyway.
-pub(crate) fn list<'a>(
+/// Lists the rows, given each row's group. The `variant` is any that will be loaded anyway.
+///
+/// # Safety
+/// `inverse` holds every number below `count`, and no other. If `in_order`, it never descends.
+pub(crate) unsafe fn list<'a>(
     gpu: &'a Arc<Gpu>,
     cpu: &'a Cpu,
     inverse: List<u32>,
@@ -131,14 +133,9 @@ impl Listed for Lists<'_> {
         _: &mut PartWay,
     ) -> Result<Vec<u8>> {
         let kernels = kernels.expect("a GPU is chosen only with them");
-        fold_groups(
-            self.gpu,
-            self.cpu,
-            part,
-            kernels,
-            self.listing(),
-            (self.starts.len - 1).into(),
-        )
+        let groups = (self.starts.len - 1).into();
+        // SAFETY: the listing points into these lists, which have a start for each group and one more.
+        unsafe { fold_groups(self.gpu, self.cpu, part, kernels, self.listing(), groups) }
     }
 
     fn into_starts(self: Box<Self>) -> Result<Vec<u32>> {

@@ -249,7 +249,7 @@ impl Kernels<'_> {
             tiling: self.tiling,
             mask,
         };
-        // SAFETY: the caller's promise, and each level has the nodes that its kernel asks for.
+        // SAFETY: the caller guarantees the cells and the mask, and each level has the nodes that its kernel asks for.
         unsafe {
             launch(&self.reduce, arguments.threads(element), arguments)?;
             while below.partials.nodes > 1 {
@@ -313,7 +313,7 @@ impl Level {
 unsafe fn launch<K: Kernel>(kernel: &Loaded<K>, threads: u64, arguments: K) -> Result<()> {
     match threads.div_ceil(THREADS_IN_A_BLOCK.into()) {
         0 => Ok(()),
-        // SAFETY: the caller's promise, by which there are far fewer than 2^31 blocks.
+        // SAFETY: the caller guarantees that the arguments suit so many threads, which make far fewer than 2^31 blocks.
         blocks => unsafe { kernel.launch(blocks as u32, arguments) },
     }
 }

@@ -27,7 +27,17 @@ use crate::runtime::module::UserKernel;
 use crate::{Device, Element, Result};
 
 /// Queues a user's kernel, with at least so many threads, and with the reduction beside the arguments.
-type Launcher<A> = Box<dyn Fn(&Gpu, Variant, u64, A) -> Result<()>>;
+struct Launcher<A>(Box<Launch<A>>);
+
+type Launch<A> = dyn Fn(&Gpu, Variant, u64, A) -> Result<()>;
+
+impl<A> Launcher<A> {
+    /// # Safety
+    /// The threads and the arguments are as `A` documents, for this reduction's states and cells.
+    unsafe fn launch(&self, gpu: &Gpu, variant: Variant, threads: u64, arguments: A) -> Result<()> {
+        self.0(gpu, variant, threads, arguments)
+    }
+}
 
 /// The kernel that takes `R` and reduces runs, and the one that takes `M` and merges them.
 pub(crate) struct Kernels<R, M> {
@@ -57,16 +67,18 @@ where
     Own<A, Q, T>: Kernel,
 {
     let entry = UserKernel::find::<Own<A, Q, T>, Q>(&device.user_kernels)?;
-    Ok(Box::new(move |gpu, variant, threads, arguments| {
-        let arguments = Own {
-            arguments,
-            reduction,
-            cell: PhantomData::<T>,
-        };
-        let kernel = gpu.load(entry, LoadOptions::of(variant.constants()))?;
-        // SAFETY: only this file can call it, and does so with arguments as their types say.
-        unsafe { launch(&kernel, threads, arguments) }
-    }))
+    Ok(Launcher(Box::new(
+        move |gpu, variant, threads, arguments| {
+            let arguments = Own {
+                arguments,
+                reduction,
+                cell: PhantomData::<T>,
+            };
+            let kernel = gpu.load(entry, LoadOptions::of(variant.constants()))?;
+            // SAFETY: only `Launcher::launch` calls this closure, and its caller guarantees the arguments.
+            unsafe { launch(&kernel, threads, arguments) }
+        },
+    )))
 }
 
 /// Gives the assembly the states of each piece, in at most `room` bytes of working memory.
@@ -104,7 +116,12 @@ pub(crate) fn fold(
             first_column: piece.columns.start as u64,
             tiling,
         };
-        (kernels.reduce)(gpu, part.variant, runs * columns, arguments)?;
+        // SAFETY: `each_piece` gives the piece's cells and mask, and the buffer has a state for each run.
+        unsafe {
+            kernels
+                .reduce
+                .launch(gpu, part.variant, runs * columns, arguments)
+        }?;
         let levels = (0..).step_by(MergeColumnRuns::LEVELS);
         let merges = levels.map(|level| MergeColumnRuns {
             states: buffer.global(),
@@ -113,7 +130,12 @@ pub(crate) fn fold(
             level,
         });
         for arguments in merges.take_while(|arguments| arguments.nodes() > 1) {
-            (kernels.merge)(gpu, part.variant, arguments.threads(), arguments)?;
+            // SAFETY: the buffer has a state for each run, and the levels come in order.
+            unsafe {
+                kernels
+                    .merge
+                    .launch(gpu, part.variant, arguments.threads(), arguments)
+            }?;
         }
         assembly.push(piece, |states| buffer.download(states))
     };
@@ -121,7 +143,10 @@ pub(crate) fn fold(
 }
 
 /// A state for each column and each of the listing's `groups`, column by column.
-pub(super) fn fold_groups(
+///
+/// # Safety
+/// The listing is on this GPU, is as its type documents, and has so many groups.
+pub(super) unsafe fn fold_groups(
     gpu: &Arc<Gpu>,
     cpu: &Cpu,
     part: &Part,
@@ -149,16 +174,18 @@ pub(super) fn fold_groups(
         column_stride: table.strides.column as u64,
         mask: ResidentMask::global(mask.as_deref()),
     };
-    (kernels.reduce)(
-        gpu,
-        part.variant,
-        columns * states.tasks(),
-        RunsOfGroups { states, cells },
-    )?;
+    let (threads, runs) = (columns * states.tasks(), RunsOfGroups { states, cells });
+    // SAFETY: the table has the listing's rows, as asserted, and the buffers have a state for each run.
+    unsafe { kernels.reduce.launch(gpu, part.variant, threads, runs)? };
     let levels = (0..).step_by(MergeGroupRuns::LEVELS);
     for level in levels.take_while(|&level| listing.windows(level) > 1) {
         let threads = columns * listing.windows(level);
-        (kernels.merge)(gpu, part.variant, threads, MergeGroupRuns { states, level })?;
+        // SAFETY: the buffers have a state for each run, and the levels come in order.
+        unsafe {
+            kernels
+                .merge
+                .launch(gpu, part.variant, threads, MergeGroupRuns { states, level })
+        }?;
     }
     let mut results = allocate(bytes_of(groups) as usize)?;
     first.download(&mut results).map(|()| results)

@@ -68,7 +68,7 @@ unsafe fn fill<T: Pod>(cells: &HostTable<T>, piece: &Piece, first: usize, mut ch
         let from = cells.address(piece.rows.start + row, piece.columns.start + column);
         let to;
         (to, chunk) = chunk.split_at_mut(chunk.len().min(length - place));
-        // SAFETY: the caller's promise.
+        // SAFETY: the table has the cells that fill `chunk`, which the caller guarantees.
         unsafe {
             if along == 1 {
                 to.copy_from_slice(std::slice::from_raw_parts(from, to.len()));

@@ -90,7 +90,7 @@ impl<Q: Reduction, T: Element + Into<Q::Value>> Loops<Q, T> {
         (cells, number): (*const u8, usize),
         (row, column): (usize, usize),
     ) -> Q::State {
-        // SAFETY: the caller's promise.
+        // SAFETY: `cells` has a cell of this number, which the caller guarantees.
         let cell = unsafe { cells.cast::<T>().add(number).read() };
         let lifted = self
             .reduction
@@ -145,7 +145,7 @@ impl<Q: Reduction, T: Element + Into<Q::Value>> Folding for Loops<Q, T> {
                 for step in 0..STEPS_IN_A_BATCH {
                     if present & 1 << step != 0 {
                         let place = (row + below[step], column);
-                        // SAFETY: the caller's promise.
+                        // SAFETY: each step has a cell for each lane, which the caller guarantees.
                         sum = unsafe { self.add(sum, (steps[step], lane), place) };
                     }
                 }
@@ -183,7 +183,7 @@ impl<Q: Reduction, T: Element + Into<Q::Value>> Folding for Loops<Q, T> {
             #[inline(always)]
             move |states| {
                 for (lane, (state, &[row, column])) in states.iter_mut().zip(starts).enumerate() {
-                    // SAFETY: the caller's promise.
+                    // SAFETY: `cells` has a cell for each start, which the caller guarantees.
                     state.0 = unsafe { self.add(state.0, (cells, lane), (row + below, column)) };
                 }
             },
@@ -198,7 +198,7 @@ impl<Q: Reduction, T: Element + Into<Q::Value>> Folding for Loops<Q, T> {
             |result| {
                 let mut state = self.reduction.identity();
                 for (step, &row) in rows.iter().enumerate() {
-                    // SAFETY: the caller's promise.
+                    // SAFETY: `cells` has a cell for each row, which the caller guarantees.
                     state = unsafe { self.add(state, (cells, step), (row as usize, column)) };
                 }
                 result.0 = state;

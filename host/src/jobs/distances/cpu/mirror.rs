@@ -1,7 +1,7 @@
 //! Copies the cells right of a square's diagonal to those left of it.
 
 use super::Output;
-use crate::jobs::distances::extent::Extent;
+use crate::jobs::distances::extent::{Extent, Form};
 use crate::runtime::cpu::Cpu;
 use crate::runtime::parallel;
 
@@ -10,6 +10,7 @@ const SIDE: usize = 64;
 
 /// Fills in those cells of a square `extent` whose images are in its rows too.
 pub(crate) fn mirror<T: bytemuck::Pod + Send>(cpu: &Cpu, extent: &Extent, values: &mut [T]) {
+    assert!(extent.form == Form::Square && extent.rows.end <= extent.columns);
     let (output, rows) = (Output::new(extent, values), &extent.rows);
     let band = |top: usize| {
         let mut turned = [[T::zeroed(); SIDE]; SIDE];

@@ -115,17 +115,20 @@ impl<'a, T: Simd> Workers<'a, T> {
                             Work::new(cpu.instruction_set, problem, tile, scratch, &output)
                         };
                         let attributes = problem.attribute_count;
-                        match (&self.formula, &problem.function) {
-                            (Some(code), _) => {
-                                code.with_function(cpu.instruction_set, |function| {
-                                    work.fill(Own {
-                                        attributes,
-                                        function,
+                        // SAFETY: the function and its attributes are the problem's own.
+                        unsafe {
+                            match (&self.formula, &problem.function) {
+                                (Some(code), _) => {
+                                    code.with_function(cpu.instruction_set, |function| {
+                                        work.fill(Own {
+                                            attributes,
+                                            function,
+                                        })
                                     })
-                                })
+                                }
+                                (_, Some(Function::Term(term))) => term.fill(work, attributes),
+                                _ => work.fill(Metrics),
                             }
-                            (_, Some(Function::Term(term))) => term.fill(work, attributes),
-                            _ => work.fill(Metrics),
                         }
                     },
                 )

@@ -124,8 +124,9 @@ impl<'a, T: Simd> Work<'a, T> {
         }
     }
 
-    /// `measuring` is the problem's own.
-    pub fn fill(self, measuring: impl Measuring<T>) {
+    /// # Safety
+    /// `measuring` reads no more attributes than the problem has.
+    pub unsafe fn fill(self, measuring: impl Measuring<T>) {
         T::dispatch(self.instruction_set, (self, measuring));
     }
 }
@@ -392,7 +393,7 @@ impl<R: Vector> Axes for Row<R> {
     #[inline(always)]
     unsafe fn load(self, axis: u32) -> (Twice<R>, Twice<R>) {
         let (Self(batch, down), axis) = (self, axis as usize);
-        // SAFETY: as for the whole batch.
+        // SAFETY: `Work::run` points the batch at prepared rows, and the caller keeps to their axes.
         unsafe {
             let panel = batch.panel.add(axis * batch.panel_pitch).cast::<Twice<R>>();
             (

@@ -105,7 +105,7 @@ impl<T: Scalar, M: Measuring<T> + Sync + 'static> Kernel<T, M> {
             }
             Either::Tiles(entry) => {
                 let kernel = gpu.load(entry, self.options)?;
-                // SAFETY: as above.
+                // SAFETY: only `Launcher::launch` calls it, whose caller guarantees that the work is valid.
                 Box::new(move |blocks, work| unsafe {
                     kernel.launch(blocks, Tiles(work, measuring))
                 })

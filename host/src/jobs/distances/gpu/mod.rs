@@ -95,6 +95,9 @@ impl<'a, T: Scalar> Plan<'a, T> {
             return Ok(());
         };
         let problem = self.problem;
+        assert!(
+            extent.columns == problem.extent.columns && extent.rows.end <= problem.extent.rows.end
+        );
         let (side, rows_in_a_block) = match ready.kernel.takes_strips {
             false => (Tiles::<T>::SIDE, Tiles::<T>::ROWS_IN_A_BLOCK),
             _ if problem.variant.kind.is_heavy() => (Strips::<T>::SIDE, ROWS_IN_A_HEAVY_STRIP),
@@ -145,12 +148,13 @@ impl<'a, T: Scalar> Plan<'a, T> {
         Ok(())
     }
 
-    /// `output` has room for the rows.
+    /// Mirrors the rows' own square if the job is symmetric, and zeroes its diagonal.
     fn complete_square(&self, extent: &Extent, output: &Buffer) -> Result<()> {
+        assert!(extent.form == Form::Square && extent.bytes::<T>() <= output.bytes.into());
         let corner = output.global::<T>().skip(extent.rows.start as u64);
         let (count, pitch) = (extent.rows.len() as u64, extent.columns as u64);
         let tiling = Tiling::new(count, None, Mirror::<T>::SIDE);
-        // SAFETY: the entries are for `T`, and the rows' square lies in the output. As that was
+        // SAFETY: the entries are for `T`, and the rows' square lies in the output, as asserted. As the output was
         // allocated, there are far fewer than 2^31 blocks.
         unsafe {
             if self.problem.mirrors() {
@@ -186,11 +190,11 @@ impl<'a, T: Scalar> Ready<'a, T> {
             .as_ref()
             .map_or(Global::NONE, |_| factors.global());
         let [of_rows, of_columns] = problem.sets();
-        let rows = PreparedSet::new(gpu, problem, of_rows, sides)?;
-        let others = problem
-            .others
-            .as_ref()
-            .map(|_| PreparedSet::new(gpu, problem, of_columns, sides));
+        // SAFETY: the set is the problem's, and in a box `factors` holds the sides.
+        let rows = unsafe { PreparedSet::new(gpu, problem, of_rows, sides) }?;
+        // SAFETY: the set is the problem's, and in a box `factors` holds the sides.
+        let prepare = |_| unsafe { PreparedSet::new(gpu, problem, of_columns, sides) };
+        let others = problem.others.as_ref().map(prepare);
         let others = others.transpose()?;
 
         let variant = Variant {
@@ -237,7 +241,9 @@ struct PreparedSet {
 }
 
 impl PreparedSet {
-    fn new<T: Scalar>(
+    /// # Safety
+    /// The tables are one of the problem's sets, and `sides` has the sides of its box if it has one.
+    unsafe fn new<T: Scalar>(
         gpu: &Arc<Gpu>,
         problem: &Problem<T>,
         (table, attributes): (&Table<T>, Option<&Table<T>>),

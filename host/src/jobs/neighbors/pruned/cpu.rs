@@ -42,7 +42,7 @@ pub(crate) unsafe fn nearest<T: Simd>(
             const { assert!(R::LANES <= ROWS_IN_A_SEARCH as usize) };
             let Self(variant, job, rows, heaps) = self;
             for row in packets::<Thread<R>>(&rows) {
-                // SAFETY: the promise made to `nearest`.
+                // SAFETY: the job and the heaps have room for this packet, which `nearest`'s caller guarantees.
                 unsafe { job.run::<Thread<R>>(variant, row, heaps) };
             }
         }
@@ -70,7 +70,7 @@ pub(crate) unsafe fn within<T: Simd>(
         fn run<R: Vector<Scalar = T, Register = R>>(self) {
             let Self(variant, job, rows) = self;
             for row in packets::<Thread<R>>(&rows) {
-                // SAFETY: the promise made to `within`.
+                // SAFETY: the job has room for this packet's pairs, which `within`'s caller guarantees.
                 unsafe { job.run::<Thread<R>>(variant, row) };
             }
         }

@@ -30,7 +30,7 @@ pub(crate) unsafe fn nearest<T: Scalar>(
             .constants()
             .chain([constant::METRIC_KIND.set(kind.0)]),
     )?;
-    // SAFETY: the caller's promise.
+    // SAFETY: the job's arrays and the heaps have room for these rows, which the caller guarantees.
     unsafe {
         kernel.launch(
             blocks(&rows, THREADS_IN_A_BLOCK),
@@ -56,7 +56,7 @@ pub(crate) unsafe fn within<T: Scalar>(
             .constants()
             .chain([constant::METRIC_KIND.set(kind.0)]),
     )?;
-    // SAFETY: the caller's promise.
+    // SAFETY: the job's arrays have room for these rows' pairs, which the caller guarantees.
     unsafe {
         kernel.launch(
             blocks(&rows, THREADS_IN_A_BLOCK),

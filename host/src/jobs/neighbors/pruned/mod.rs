@@ -89,6 +89,7 @@ impl<'a, T: Simd> Pruned<'a, T> {
 
     /// As [`run::nearest`](super::run::nearest).
     pub fn nearest(self, k: usize, resident: bool, progress: &mut Callback) -> Result<Nearest<T>> {
+        assert!((1..=self.sets.column_count() as usize).contains(&k));
         let place = self.sets.place(self.device, INSTRUCTIONS, true, resident)?;
         let plan = Plan::new(place, &self.sets, INSTRUCTIONS).with_one_chunk();
         let (shape, count) = ((plan.rows as usize, k), u64::from(plan.rows) * k as u64);
@@ -127,7 +128,7 @@ impl<'a, T: Simd> Pruned<'a, T> {
             (place, &all),
             (1, most_groups),
             progress,
-            // SAFETY: the layout is for this variant, `k` was checked, and the arrays have room.
+            // SAFETY: the layout is for this variant, `k` is in range as asserted, and the arrays have room.
             &mut |_, rows| unsafe {
                 match place {
                     Place::Cpu(cpu) => {

@@ -23,10 +23,10 @@ const SHORTEST_SEGMENT: (u64, u64) = (8192, 64);
 const NO_OWN: u64 = 1 << 32;
 
 /// Queues putting the `k` nearest of each of the extent's rows in that row of the whole job's tables.
-/// Each row has `k` candidates, and there are at most 2^31 cells.
 ///
 /// # Safety
-/// The tables are on the cells' GPU, and have these rows.
+/// The tables are on the cells' GPU, and have `k` places for each of these rows. Each row has at least `k > 0`
+/// candidates, and there are at most 2^31 cells.
 pub(crate) unsafe fn least<T: Scalar>(
     extent: &Extent,
     cells: &Buffer,

@@ -69,12 +69,15 @@ where
         cpu_bytes: 0,
         on_gpu: RecordKernel::own::<Named, _>(run.job.device, variant, move |_| recorder),
     };
-    let (total, states) = recording.run(
-        run.job.device,
-        &run.sets,
-        false,
-        (&run.job.team, &mut *run.job.progress),
-    )?;
+    // SAFETY: both back ends run `recorder`, whose record and result have `record_bytes`.
+    let (total, states) = unsafe {
+        recording.run(
+            run.job.device,
+            &run.sets,
+            false,
+            (&run.job.team, &mut *run.job.progress),
+        )
+    }?;
     if has_total {
         Ok(vec![total])
     } else {

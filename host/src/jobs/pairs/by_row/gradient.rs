@@ -24,10 +24,13 @@ pub(crate) fn built_in_gradient<T: Simd>(
 ) -> Result<Gradient<T>> {
     let run = Run::for_gradient(job, Needs::default())?.mirrored_if_narrow(true);
     let kernel = Ok(RecordKernel::built_in_gradient(term, run.sets.variant));
-    run.gradient(kernel, (0, 0), resident, &|part| {
-        let pass = part.pass;
-        part.record(derivatives(Chosen::<false>(term), pass))
-    })
+    // SAFETY: both back ends record the derivatives of the function that `run` was checked for.
+    unsafe {
+        run.gradient(kernel, (0, 0), resident, &|part| {
+            let pass = part.pass;
+            part.record(derivatives(Chosen::<false>(term), pass))
+        })
+    }
 }
 
 pub(crate) fn term_gradient<T: Simd, F: Differentiable>(
@@ -39,10 +42,13 @@ pub(crate) fn term_gradient<T: Simd, F: Differentiable>(
     let kernel = RecordKernel::own::<F, _>(run.job.device, run.sets.variant, move |pass| {
         derivatives(term, pass)
     });
-    run.gradient(kernel, (0, 0), resident, &|part| {
-        let pass = part.pass;
-        part.record(derivatives(term, pass))
-    })
+    // SAFETY: both back ends record the derivatives of the function that `run` was checked for.
+    unsafe {
+        run.gradient(kernel, (0, 0), resident, &|part| {
+            let pass = part.pass;
+            part.record(derivatives(term, pass))
+        })
+    }
 }
 
 #[inline(never)]
@@ -64,17 +70,20 @@ pub(crate) fn formula_gradient<T: Simd>(
         Ok(RecordKernel::formula_gradient(&compiled, run.sets.variant)),
         GradientCode::new(&compiled),
     );
-    run.gradient(
-        kernel,
-        (compiled.gradient.instructions(), code.bytes()),
-        resident,
-        &|part| {
-            let pass = part.pass;
-            code.with_function(part.instruction_set, |function| {
-                part.record(derivatives(function, pass))
-            })
-        },
-    )
+    // SAFETY: both back ends record the derivatives of the function that `run` was checked for.
+    unsafe {
+        run.gradient(
+            kernel,
+            (compiled.gradient.instructions(), code.bytes()),
+            resident,
+            &|part| {
+                let pass = part.pass;
+                code.with_function(part.instruction_set, |function| {
+                    part.record(derivatives(function, pass))
+                })
+            },
+        )
+    }
 }
 
 precompile!(formula_gradient);
@@ -97,7 +106,10 @@ impl<'a, T: Simd> Run<'a, T> {
     }
 
     /// As [`Run::summarise`].
-    fn gradient(
+    ///
+    /// # Safety
+    /// Both back ends record each pass's [`derivatives`] of a function that reads only what the sets have.
+    unsafe fn gradient(
         mut self,
         on_gpu: Result<RecordKernel<T, [Summary; 1]>>,
         (instructions, cpu_bytes): (u32, u64),
@@ -119,12 +131,15 @@ impl<'a, T: Simd> Run<'a, T> {
             cpu_bytes,
             on_gpu,
         };
-        let ([total], derivatives) = recording.run::<T>(
-            self.job.device,
-            &self.sets,
-            resident,
-            (&self.job.team, &mut *self.job.progress),
-        )?;
+        // SAFETY: the caller guarantees a recorder of derivatives, whose record and result have these sizes.
+        let ([total], derivatives) = unsafe {
+            recording.run::<T>(
+                self.job.device,
+                &self.sets,
+                resident,
+                (&self.job.team, &mut *self.job.progress),
+            )
+        }?;
         let times_met: u32 = if self.job.others.is_some() { 1 } else { 2 };
         let derivatives = derivatives.into_table(self.job.points.shape());
         Ok(Gradient {

@@ -21,7 +21,8 @@ pub(crate) fn slow_total<T: Simd>(
     term: BuiltIn,
     statistics: Statistics,
 ) -> Result<ExtendedSummary> {
-    Ok(run::<T, u64>(job, term, statistics, (0, 1))?.0)
+    // SAFETY: a total has no results for each point.
+    Ok(unsafe { run::<T, u64>(job, term, statistics, (0, 1)) }?.0)
 }
 
 pub(crate) fn slow_summaries<T: Simd>(
@@ -29,18 +30,23 @@ pub(crate) fn slow_summaries<T: Simd>(
     term: BuiltIn,
     statistics: Statistics,
 ) -> Result<Vec<ExtendedSummary>> {
-    Ok(run(job, term, statistics, (1, 1))?.1)
+    // SAFETY: with statistics, a point's result is one `ExtendedSummary`.
+    Ok(unsafe { run(job, term, statistics, (1, 1)) }?.1)
 }
 
 /// Row by row.
 pub(crate) fn slow_derivatives<T: Simd>(job: Pairs<T>, term: BuiltIn) -> Result<Vec<T>> {
     let width = job.points.width() as u32;
     let passes = width.div_ceil(MOST_AXES_IN_A_PASS);
-    Ok(run(job, term, Statistics::NONE, (width, passes))?.1)
+    // SAFETY: without statistics, a point's result is a `T` for each axis.
+    Ok(unsafe { run(job, term, Statistics::NONE, (width, passes)) }?.1)
 }
 
 /// Gives the total if the job has no `results` for each point.
-fn run<T: Simd, E: Pod + Send + Sync>(
+///
+/// # Safety
+/// For these statistics and passes, the slow loop delivers so many `results` of type `E` for a point.
+unsafe fn run<T: Simd, E: Pod + Send + Sync>(
     mut job: Pairs<T>,
     term: BuiltIn,
     statistics: Statistics,
@@ -67,11 +73,14 @@ fn run<T: Simd, E: Pod + Send + Sync>(
         cpu_bytes: 0,
         on_gpu: Ok(RecordKernel::slow(variant, for_pass)),
     };
-    let (total, stored) = recording.run(
-        run.job.device,
-        &run.sets,
-        false,
-        (&run.job.team, &mut *run.job.progress),
-    )?;
+    // SAFETY: both back ends run the slow loop, whose record is a `SlowRecord`, and the caller guarantees its results.
+    let (total, stored) = unsafe {
+        recording.run(
+            run.job.device,
+            &run.sets,
+            false,
+            (&run.job.team, &mut *run.job.progress),
+        )
+    }?;
     Ok((total, stored.into_vec(points * results as usize)?))
 }

@@ -20,7 +20,7 @@ use crate::primitives::traversal::records::Recording;
 use crate::runtime::simd::Simd;
 use crate::{Formula, Pairs, Result, Term, Terms};
 
-/// The statistics of `N` values: for each point if the job is so, and else of all its pairs.
+/// The statistics of `N` values: of each point for a per-point job; otherwise of all the pairs.
 pub struct Summarised<const N: usize> {
     total: [Summary; N],
     /// A record for each of the `points`.
@@ -67,9 +67,12 @@ pub(crate) fn summarise_built_in<T: Simd>(
 ) -> Result<Summarised<1>> {
     let run = Run::new(job, statistics, Needs::default())?.mirrored_if(true);
     let kernel = Ok(RecordKernel::built_in(term, run.sets.variant));
-    run.summarise(kernel, (0, 0), &|part| {
-        part.record(Summarise(Chosen::<false>(term)))
-    })
+    // SAFETY: both back ends run a `Summarise` of the function that `run` was checked for.
+    unsafe {
+        run.summarise(kernel, (0, 0), &|part| {
+            part.record(Summarise(Chosen::<false>(term)))
+        })
+    }
 }
 
 pub(crate) fn summarise_term<T: Simd, F: Term>(
@@ -80,7 +83,8 @@ pub(crate) fn summarise_term<T: Simd, F: Term>(
     let run = Run::new(job, statistics, Needs::of_term::<F>())?.mirrored_if(F::IS_SYMMETRIC);
     let kernel =
         RecordKernel::own::<F, _>(run.job.device, run.sets.variant, move |_| Summarise(term));
-    run.summarise(kernel, (0, 0), &|part| part.record(Summarise(term)))
+    // SAFETY: both back ends run a `Summarise` of the function that `run` was checked for.
+    unsafe { run.summarise(kernel, (0, 0), &|part| part.record(Summarise(term))) }
 }
 
 pub(crate) fn summarise_terms<T: Simd, F: Terms<N>, const N: usize>(
@@ -93,7 +97,8 @@ pub(crate) fn summarise_terms<T: Simd, F: Terms<N>, const N: usize>(
         Summarise::<_, N>(Several(terms)),
     );
     let kernel = RecordKernel::own::<F, _>(run.job.device, run.sets.variant, move |_| recorder);
-    run.summarise(kernel, (0, 0), &|part| part.record(recorder))
+    // SAFETY: both back ends run a `Summarise` of the function that `run` was checked for.
+    unsafe { run.summarise(kernel, (0, 0), &|part| part.record(recorder)) }
 }
 
 #[inline(never)]
@@ -110,23 +115,29 @@ pub(crate) fn summarise_formula<T: Simd>(
         PairCode::new(&compiled),
     );
     let kernel = Ok(RecordKernel::formula(&compiled, run.sets.variant));
-    run.summarise(
-        kernel,
-        (compiled.instructions(&[Purpose::FAST]), code.bytes()),
-        &|part| {
-            code.with_function(part.instruction_set, |function| {
-                part.record(Summarise(function))
-            })
-        },
-    )
+    // SAFETY: both back ends run a `Summarise` of the function that `run` was checked for.
+    unsafe {
+        run.summarise(
+            kernel,
+            (compiled.instructions(&[Purpose::FAST]), code.bytes()),
+            &|part| {
+                code.with_function(part.instruction_set, |function| {
+                    part.record(Summarise(function))
+                })
+            },
+        )
+    }
 }
 
 precompile!(summarise_formula);
 
 impl<T: Simd> Run<'_, T> {
     /// `on_cpu` takes so many instructions past a simple term's, and so many bytes on each thread.
+    ///
+    /// # Safety
+    /// Both back ends run a [`Summarise`] of `N` values, whose function reads only what the sets have.
     #[inline(never)]
-    fn summarise<const N: usize>(
+    unsafe fn summarise<const N: usize>(
         mut self,
         on_gpu: Result<RecordKernel<T, [Summary; N]>>,
         (instructions, cpu_bytes): (u32, u64),
@@ -150,12 +161,15 @@ impl<T: Simd> Run<'_, T> {
             cpu_bytes,
             on_gpu,
         };
-        let (total, stored) = recording.run(
-            self.job.device,
-            &self.sets,
-            false,
-            (&self.job.team, &mut *self.job.progress),
-        )?;
+        // SAFETY: the caller guarantees a `Summarise` of `N` values, whose record and result have `record_bytes`.
+        let (total, stored) = unsafe {
+            recording.run(
+                self.job.device,
+                &self.sets,
+                false,
+                (&self.job.team, &mut *self.job.progress),
+            )
+        }?;
         let count = match (has_total, self.sets.column_count()) {
             (true, _) => self.pairs,
             (false, columns) => columns

@@ -48,14 +48,18 @@ impl<T: Scalar> Scratch<T> {
     }
 
     fn lengths(problem: &Problem<T>, tiling: &Tiling) -> [usize; 2] {
-        let rows = problem.rows.points.rows().min(MOST_LANES);
         let columns = problem.columns().points.rows().min(tiling.side() as usize);
-        // Room to align the rows, and for a batch of fewer rows than lanes to read past the last.
-        let slack = CACHE_LINE / size_of::<T>() + MOST_LANES;
         [
-            rows * problem.values_in_a_point() + slack,
+            Self::length_of_rows(problem),
             columns * problem.values_in_a_point(),
         ]
+    }
+
+    fn length_of_rows(problem: &Problem<T>) -> usize {
+        let rows = problem.rows.points.rows().min(MOST_LANES);
+        // Room to align the rows, and for a batch of fewer rows than lanes to read past the last.
+        let slack = CACHE_LINE / size_of::<T>() + MOST_LANES;
+        rows * problem.values_in_a_point() + slack
     }
 }
 
@@ -69,6 +73,7 @@ pub(crate) struct Work<'a, T> {
 
 impl<T: Simd> Work<'_, T> {
     pub fn tally<X: Reducer<T>>(self, reducer: X) -> <X::Merging as Merging>::Partial {
+        assert!(self.scratch.rows.len() >= Scratch::length_of_rows(self.problem));
         T::dispatch(self.instruction_set, (self, reducer))
     }
 }
@@ -168,7 +173,7 @@ unsafe fn add_plain_runs<R: Vector<Register = R>>(
         ($variant:expr) => {
             for _ in 0..runs {
                 for _ in 0..BATCHES_IN_A_RUN {
-                    // SAFETY: the caller's promise.
+                    // SAFETY: every column of the runs can be loaded and is plain, which the caller guarantees.
                     unsafe { tally.add_plain($variant, cells) };
                     cells = cells.skip(1);
                 }

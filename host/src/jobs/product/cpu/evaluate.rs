@@ -56,7 +56,7 @@ impl Evaluator {
         memory: *mut T,
         lanes: usize,
     ) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `memory` is that of the formulas' frame, and has these lanes, which the caller guarantees.
         unsafe { self.formulas.once(instruction_set, memory, lanes) }
     }
 
@@ -71,7 +71,7 @@ impl Evaluator {
         lanes: usize,
     ) {
         match &problem.code {
-            // SAFETY: the caller's promise.
+            // SAFETY: `memory` is that of the formulas' frame, and has these lanes, which the caller guarantees.
             Code::Formulas(_) => unsafe { self.formulas.each_time(instruction_set, memory, lanes) },
             Code::InRust(function) => function.evaluate(Batches {
                 evaluator: self,
@@ -111,7 +111,7 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Vectorised<T>
         let (Evaluator { goal, results, .. }, memory) = (batches.evaluator, batches.memory);
         let (goal, results) = (*goal, *results);
         for lane in (0..batches.lanes).step_by(Four::<R>::LANES) {
-            // SAFETY: the promise made to `Evaluator::evaluate`.
+            // SAFETY: the slots have these lanes in `memory`, which the caller of `Evaluator::evaluate` guarantees.
             unsafe {
                 let row = row::<Four<R>, WIDTH>(
                     #[inline(always)]

@@ -168,13 +168,9 @@ impl<'a, T: Simd> Workers<'a, T> {
             &mut self.scratches,
             |position, scratch| {
                 let tile = tiling.tile(tiles.number(position));
-                let work = Work {
-                    shared,
-                    evaluator,
-                    ranking: ranking.unwrap_or(Ranking::new(1.0, false)),
-                    tile,
-                    scratch,
-                };
+                let ranking = ranking.unwrap_or(Ranking::new(1.0, false));
+                // SAFETY: `Workers::new` made the evaluator, the cells and the scratch from one frame.
+                let work = unsafe { Work::new(shared, evaluator, ranking, tile, scratch) };
                 let summary = is_wanted().then(|| T::dispatch(shared.instruction_set, work))?;
                 Some(finish(summary, tile, scratch))
             },

@@ -62,12 +62,31 @@ impl<T: Copy> Scratch<T> {
 }
 
 pub(super) struct Work<'a, T> {
-    pub shared: &'a Shared<'a, T>,
-    /// It was made for the frame of the scratch's memory, and for the shared cells.
-    pub evaluator: &'a Evaluator,
-    pub ranking: Ranking<T>,
-    pub tile: Tile,
-    pub scratch: &'a mut Scratch<T>,
+    shared: &'a Shared<'a, T>,
+    evaluator: &'a Evaluator,
+    ranking: Ranking<T>,
+    tile: Tile,
+    scratch: &'a mut Scratch<T>,
+}
+
+impl<'a, T> Work<'a, T> {
+    /// # Safety
+    /// The evaluator, the shared cells and the scratch's memory are of one frame, which has a chunk's lanes.
+    pub unsafe fn new(
+        shared: &'a Shared<'a, T>,
+        evaluator: &'a Evaluator,
+        ranking: Ranking<T>,
+        tile: Tile,
+        scratch: &'a mut Scratch<T>,
+    ) -> Self {
+        Self {
+            shared,
+            evaluator,
+            ranking,
+            tile,
+            scratch,
+        }
+    }
 }
 
 impl<T: Simd> Vectorised<T> for Work<'_, T> {
@@ -183,7 +202,7 @@ impl<T: Simd> Shared<'_, T> {
             .filter(|(_, input)| input.changes)
         {
             let value = self.reader(cell)(cell.place.digit(row));
-            // SAFETY: the caller's promise.
+            // SAFETY: `memory` is that of the slot's frame, which the caller guarantees.
             unsafe { input.slot.store(memory, 0, Four::<R>::splat(value)) };
         }
     }
@@ -199,7 +218,7 @@ impl<T: Simd> Shared<'_, T> {
             .zip(&self.cells)
             .filter(|(_, input)| !input.changes)
         {
-            // SAFETY: the caller's promise.
+            // SAFETY: the slot has `lanes` values in `memory`, which the caller guarantees.
             let values =
                 unsafe { std::slice::from_raw_parts_mut(input.slot.address(memory, 0), lanes) };
             let (place, value_of) = (cell.place, self.reader(cell));

@@ -78,7 +78,7 @@ impl<'a, B: Bits> Plan<'a, B> {
         let (problem, width) = (self.problem, self.problem.columns_in_a_sheet());
         let column_bytes = (rows.end - rows.start) * size_of::<B>() as u64;
         let bytes = column_bytes * problem.width as u64;
-        assert!(bytes <= output.bytes);
+        assert!(rows.end <= problem.rows.end && bytes <= output.bytes);
         if bytes == 0 {
             return Ok(());
         }
@@ -130,7 +130,7 @@ impl<'a, B: Bits> Plan<'a, B> {
             shared_bytes,
         };
         let kernel = self.gpu.load_built_in([])?;
-        // SAFETY: the caller's promise.
+        // SAFETY: the sheets have these blocks and lie in the output, which the caller guarantees.
         unsafe { kernel.launch(blocks, arguments) }
     }
 }

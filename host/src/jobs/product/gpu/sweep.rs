@@ -52,7 +52,7 @@ pub(crate) fn load<T: Scalar, F: OfRow<T, WIDTH> + 'static, const WIDTH: usize>(
     function: F,
 ) -> Result<Launcher<'_, T>> {
     let kernel = gpu.load(entry, options)?;
-    // SAFETY: only `Plan::launch` calls it.
+    // SAFETY: only `Plan::launch` calls this closure, and its caller guarantees the tiles and their room.
     let launch = move |blocks, sweep: Sweep<T, (), 0>| unsafe {
         kernel.launch(blocks, sweep.with::<F, WIDTH>(function))
     };
@@ -272,6 +272,7 @@ impl<T: Scalar + Float> Sweeper<T> for Plan<'_, T> {
     }
 
     fn rank(&mut self, tiles: Range<u64>, ranking: Ranking<T>) -> Result<Vec<Summary>> {
+        assert!(tiles.end <= self.tile_count());
         let count = tiles.end - tiles.start;
         let (buffer, mut summaries) = (
             self.gpu.allocate::<Summary>(count)?,
@@ -289,6 +290,7 @@ impl<T: Scalar + Float> Sweeper<T> for Plan<'_, T> {
     }
 
     fn collect(&mut self, tiles: Tiles, ranking: Option<Ranking<T>>) -> Result<Collected<T>> {
+        assert!((0..tiles.len()).all(|position| tiles.number(position) < self.tile_count()));
         let (gpu, tiling) = (self.gpu, &self.arguments.tiling);
         let (chosen, origin) = match tiles {
             Tiles::Chosen(numbers) => (Some(sort::List::from_slice(gpu, numbers)?), 0),

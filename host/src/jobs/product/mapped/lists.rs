@@ -78,8 +78,10 @@ pub(super) fn of_product<'a, T: Element, V: Float>(
         return product.job.shapes.iter().enumerate().map(indices).collect();
     };
     let stored = |(number, list): (usize, &BitsTable<'a>)| match T::TYPE.is_float() {
-        true => Ok(List::Stored(Product::<V>::typed(list.clone())).into()),
-        false => from_integers(&Product::<T>::typed(list.clone()), number),
+        // SAFETY: any bits make a float.
+        true => Ok(List::Stored(unsafe { Product::<V>::typed(list.clone()) }).into()),
+        // SAFETY: the list is one of a product of `T`.
+        false => from_integers(&unsafe { Product::<T>::typed(list.clone()) }, number),
     };
     lists.iter().enumerate().map(stored).collect()
 }

@@ -186,7 +186,8 @@ impl<'a, T: Element, V: Float> Mapped<'a, T, V> {
                     let lists = job
                         .lists()
                         .iter()
-                        .map(|list| Product::<T>::typed(list.clone()));
+                        // SAFETY: each list is one of a product of `T`.
+                        .map(|list| unsafe { Product::<T>::typed(list.clone()) });
                     job.team
                         .agree_on_tables(&mut Vec::from_iter(lists).iter())?;
                     job.team.agree_on_tables(

@@ -1,6 +1,4 @@
 //! The loops over rows' cells, each in the order in which those lie.
-//!
-//! For every function here, the cells must be in the host's memory, and have the rows that it is given.
 
 use bytemuck::Pod;
 use tuplewise_gpu::block::Merge;
@@ -13,31 +11,38 @@ use crate::runtime::simd::prefetch;
 /// Rows of at least this many bytes in one run are taken so many at a time.
 const PIECE: usize = 16;
 
+/// # Safety
+/// The cells are in the host's memory, have the size of `B`, and have this row and column.
 #[inline(always)]
 unsafe fn read<B: Pod>(cells: KeyColumns, row: u32, column: u32) -> B {
-    // SAFETY: the caller's promise.
+    // SAFETY: the cell is in the host's memory and has the size of `B`, which the caller guarantees.
     unsafe { std::ptr::with_exposed_provenance::<B>(cells.address_of(row, column) as usize).read() }
 }
 
+/// # Safety
+/// As for [`read`].
 #[inline(always)]
 unsafe fn value<B: Pod + Into<u64>>(cells: KeyColumns, row: u32, column: u32) -> u64 {
-    // SAFETY: the caller's promise.
+    // SAFETY: the cell is in the host's memory and has the size of `B`, which the caller guarantees.
     ordered(unsafe { read::<B>(cells, row, column) }, cells.element)
 }
 
 /// The ordered value in a row's first column.
+///
+/// # Safety
+/// The cells are in the host's memory, and have this row.
 #[inline(always)]
 pub unsafe fn first_value(cells: KeyColumns, row: u32) -> u64 {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees the row, and `by_size` picks the cells' size.
     by_size!(cells.element, B => unsafe { value::<B>(cells, row, 0) })
 }
 
 /// # Safety
-/// Also, the rows are [solid](Cells::has_solid_rows).
+/// The cells are in the host's memory for `'a`, and have this row, which is [solid](KeyColumns::has_solid_rows).
 #[inline(always)]
 unsafe fn bytes<'a>(cells: KeyColumns, row: u32) -> &'a [u8] {
     let first = std::ptr::with_exposed_provenance(cells.address_of(row, 0) as usize);
-    // SAFETY: the caller's promise.
+    // SAFETY: the row is in the host's memory and has no gaps, which the caller guarantees.
     unsafe {
         std::slice::from_raw_parts(
             first,
@@ -89,13 +94,16 @@ fn each_cell<T>(
     }
 }
 
-/// Those of the rows from `start` on.
+/// Sets `states` to the fingerprints of the rows from `start` on.
+///
+/// # Safety
+/// The cells are in the host's memory, and have a row for each state.
 pub unsafe fn fingerprint(key: &[KeyColumns], seed: Seed, start: u32, states: &mut [u64]) {
     states.fill(seed.start(0));
     for &cells in key {
         if has_pieces(cells) && !cells.element.is_float() {
             for (row, state) in (start..).zip(&mut *states) {
-                // SAFETY: the caller's promise.
+                // SAFETY: the caller guarantees the row, and `has_pieces` has found that it has no gaps.
                 let (most, last) = pieces(unsafe { bytes(cells, row) });
                 let absorb =
                     |state, piece: &[u8; PIECE]| seed.absorb(state, bytemuck::cast(*piece));
@@ -104,7 +112,7 @@ pub unsafe fn fingerprint(key: &[KeyColumns], seed: Seed, start: u32, states: &m
             continue;
         }
         by_size!(cells.element, B => each_cell(cells, 4, states, |number, state, first| {
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller guarantees the row, and the column is at most the last.
             let value = |step: u32| unsafe { value::<B>(cells, start + number, (first + step).min(cells.columns - 1)) };
             *state = seed.absorb_four::<B>(*state, [value(0), value(1), value(2), value(3)]);
         }));
@@ -114,14 +122,17 @@ pub unsafe fn fingerprint(key: &[KeyColumns], seed: Seed, start: u32, states: &m
         .for_each(|state| *state = seed.finish(*state));
 }
 
-/// Sets the flag of each row from `start` on that differs from its `other`, which is also a row.
+/// Sets the flag of each row from `start` on that differs from its `other`.
+///
+/// # Safety
+/// The cells are in the host's memory, and have a row for each flag, and the `other` of each such row.
 pub unsafe fn compare(
     cells: KeyColumns,
     start: u32,
     other: impl Fn(u32) -> u32,
     differs: &mut [bool],
 ) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees both rows, and `bytes` is reached only if they have no gaps.
     unsafe {
         if !has_pieces(cells) {
             return by_size!(cells.element, B => each_cell(cells, 1, differs, |number, differs, column| {
@@ -158,13 +169,16 @@ pub unsafe fn compare(
     }
 }
 
-/// Copies these rows of cells of this size, one row after another.
+/// Copies these rows, one after another.
+///
+/// # Safety
+/// The cells are in the host's memory, have the size of `B`, and have these rows.
 pub unsafe fn copy<B: Pod>(cells: KeyColumns, rows: &[u32], output: &mut [B]) {
     let outputs = output.chunks_exact_mut(cells.columns as usize);
     for (number, (&row, output)) in rows.iter().zip(outputs).enumerate() {
         rows.get(number + ROWS_AHEAD)
             .inspect(|&&row| prefetch_row(cells, row));
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees the row and the size, and `bytes` is reached only if the row has no gaps.
         unsafe {
             if has_pieces(cells) {
                 bytemuck::cast_slice_mut(output).copy_from_slice(bytes(cells, row));
@@ -178,6 +192,9 @@ pub unsafe fn copy<B: Pod>(cells: KeyColumns, rows: &[u32], output: &mut [B]) {
 }
 
 /// Merges these rows' values into their columns' spreads.
+///
+/// # Safety
+/// The cells are in the host's memory, and have these rows and a column for each spread.
 pub unsafe fn spread(cells: KeyColumns, rows: &[u32], spreads: &mut [Spread]) {
     // Few enough that their lines stay in the cache from one column to the next.
     let at_once = if cells.lies_by_rows() {
@@ -188,7 +205,7 @@ pub unsafe fn spread(cells: KeyColumns, rows: &[u32], spreads: &mut [Spread]) {
     for rows in rows.chunks(at_once) {
         for (column, spread) in (0..).zip(&mut *spreads) {
             *spread = by_size!(cells.element, B => {
-                // SAFETY: the caller's promise.
+                // SAFETY: the cells have this row, and a column for each spread, which the caller guarantees.
                 let values = rows.iter().map(|&row| Spread::of(unsafe { value::<B>(cells, row, column) }));
                 values.fold(*spread, Spread::merge)
             });

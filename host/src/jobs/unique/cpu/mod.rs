@@ -37,20 +37,25 @@ pub(crate) struct Groups<'a> {
 }
 
 impl<'a> Groups<'a> {
-    /// `keys` were placed on the host.
+    /// # Panics
+    /// If `keys` were placed on a GPU.
     pub fn find(cpu: &'a Cpu, keys: Placed<'a>, part_way: &mut PartWay) -> Result<Self> {
+        assert!(keys.parts.iter().all(|part| part.resident().is_none()));
         let (firsts, mut index) = cpu.enter(|| -> Result<_> {
             if keys.order == Order::Consecutive {
-                let differs = differences(&keys, |row| row.saturating_sub(1))?;
+                // SAFETY: the keys are on the host, as asserted, and no row is compared with a later one.
+                let differs = unsafe { differences(&keys, |row| row.saturating_sub(1)) }?;
                 return Ok((None, rows_where(keys.rows, |row| row == 0 || differs[row])?));
             }
-            let firsts = first_equals(&keys)?;
+            // SAFETY: the keys are on the host, as asserted.
+            let firsts = unsafe { first_equals(&keys) }?;
             let index = rows_where(keys.rows, |row| firsts[row] as usize == row)?;
             Ok((Some(firsts), index))
         })?;
         part_way(0.5)?;
         if keys.order == Order::Sorted {
-            order::sort(cpu, &keys, &mut index, part_way)?;
+            // SAFETY: the keys are on the host, as asserted, and the index lists rows of them.
+            unsafe { order::sort(cpu, &keys, &mut index, part_way) }?;
         }
         Ok(Self {
             cpu,
@@ -110,16 +115,25 @@ impl<'a> Groups<'a> {
     /// Each group's first row, whole.
     pub fn rows(&self) -> Result<Vec<AnyTable<'static>>> {
         let gathered = |part: &AnyTable| {
-            let bits = with_bits!(&part.bits, |table| BitsTable::new(
-                self.gather(table, &cells_of(part))?
-            ));
+            // SAFETY: the table and the cells are those of one part of the keys.
+            let bits = unsafe {
+                with_bits!(&part.bits, |table| BitsTable::new(
+                    self.gather(table, &cells_of(part))?
+                ))
+            };
             Ok(part.with_cells(bits))
         };
         self.cpu
             .enter(|| self.keys.parts.iter().map(gathered).collect())
     }
 
-    fn gather<B: Bits>(&self, table: &Table<B>, runs: &[KeyColumns]) -> Result<Table<'static, B>> {
+    /// # Safety
+    /// `table` is a part of the keys, and `runs` are its [`cells_of`].
+    unsafe fn gather<B: Bits>(
+        &self,
+        table: &Table<B>,
+        runs: &[KeyColumns],
+    ) -> Result<Table<'static, B>> {
         let (rows, width) = (self.index.len(), table.width());
         let mut values = allocate::<B>(rows.saturating_mul(width))?;
         // SAFETY: the cells are those of the table, and the index lists rows of it.
@@ -148,7 +162,10 @@ impl<'a> Groups<'a> {
 }
 
 /// Each row's first equal.
-fn first_equals(keys: &Placed) -> Result<Vec<u32>> {
+///
+/// # Safety
+/// The keys are on the host.
+unsafe fn first_equals(keys: &Placed) -> Result<Vec<u32>> {
     let (rows, compared) = (keys.rows as usize, keys.compared());
     let mut firsts = allocate::<u32>(rows)?;
     let mut pending: Option<Vec<bool>> = None;
@@ -160,7 +177,8 @@ fn first_equals(keys: &Placed) -> Result<Vec<u32>> {
         });
         meet(&fingerprints, pending.as_deref(), &mut firsts)?;
         drop(fingerprints);
-        let differs = differences(keys, |row| firsts[row as usize])?;
+        // SAFETY: the caller guarantees that the keys are on the host, and `meet` leaves a row in each first.
+        let differs = unsafe { differences(keys, |row| firsts[row as usize]) }?;
         if !bytemuck::cast_slice::<bool, u8>(&differs).contains(&1) {
             return Ok(firsts);
         }
@@ -208,7 +226,10 @@ fn meet(fingerprints: &[u64], pending: Option<&[bool]>, firsts: &mut [u32]) -> R
 }
 
 /// Flags each row that differs from the `other` row for it.
-fn differences(keys: &Placed, other: impl Fn(u32) -> u32 + Sync) -> Result<Vec<bool>> {
+///
+/// # Safety
+/// The keys are on the host, and `other` gives a row of them for each of their rows.
+unsafe fn differences(keys: &Placed, other: impl Fn(u32) -> u32 + Sync) -> Result<Vec<bool>> {
     let mut differs = allocate::<bool>(keys.rows as usize)?;
     let column_bytes = |cells: &KeyColumns| u64::from(keys.rows) * u64::from(cells.element.bytes());
     let mut pieces = keys.compared().into_iter().flat_map(|cells| {
@@ -229,7 +250,7 @@ fn differences(keys: &Placed, other: impl Fn(u32) -> u32 + Sync) -> Result<Vec<b
             pass.push(cells);
         }
         in_blocks(&mut differs, |start, block| {
-            // SAFETY: the cells are the keys', and both callers' others are rows of them.
+            // SAFETY: the cells are the keys', and the caller guarantees that `other` gives rows of them.
             pass.iter()
                 .for_each(|&cells| unsafe { cells::compare(cells, start, &other, block) });
         });

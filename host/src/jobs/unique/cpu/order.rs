@@ -22,7 +22,10 @@ struct Entry {
 }
 
 /// Puts these rows, whose keys all differ, in the order of their keys.
-pub(super) fn sort(
+///
+/// # Safety
+/// The keys are on the host, and have these rows.
+pub(super) unsafe fn sort(
     cpu: &Cpu,
     keys: &Placed,
     rows: &mut [u32],
@@ -32,8 +35,9 @@ pub(super) fn sort(
         return Ok(());
     }
     let key = keys.cells();
-    let spreads: Vec<_> =
-        cpu.enter(|| key.iter().flat_map(|&cells| spreads(cells, rows)).collect());
+    // SAFETY: the keys are on the host and have these rows, which the caller guarantees.
+    let of_cells = |&cells| unsafe { spreads(cells, rows) };
+    let spreads: Vec<_> = cpu.enter(|| key.iter().flat_map(of_cells).collect());
     let mut digits = Digits::new(&key, &spreads);
     let mut entries = allocate::<Entry>(rows.len())?;
     entries
@@ -52,10 +56,10 @@ pub(super) fn sort(
             parallel::in_turn(
                 ties.chunks_mut(at_once).zip(&mut refined),
                 |(ties, refined)| {
-                    refined.extend(
-                        ties.iter_mut()
-                            .flat_map(|tie| refine(&digits, from, std::mem::take(tie))),
-                    );
+                    for tie in ties {
+                        // SAFETY: the digits are the keys' columns, and a tie holds some of `rows`.
+                        refined.extend(unsafe { refine(&digits, from, std::mem::take(tie)) });
+                    }
                 },
             )
         });
@@ -63,7 +67,10 @@ pub(super) fn sort(
         refined.into_iter().for_each(|some| ties.extend(some));
         let tied: usize = ties.iter().map(|tie| tie.len()).sum();
         part_way(1.0 - 0.5 * tied as f64 / rows.len() as f64)?;
-        digits.shorten(tied, |places, digits| Ok(sample(&ties, places, digits)))?;
+        // SAFETY: the digits are the keys' columns, and the ties hold some of `rows`.
+        digits.shorten(tied, |places, digits| {
+            Ok(unsafe { sample(&ties, places, digits) })
+        })?;
     }
     rows.iter_mut()
         .zip(&entries)
@@ -73,14 +80,17 @@ pub(super) fn sort(
 
 /// Sorts rows that agree before the digit `from` by the 64 bits from where they part, and gives those
 /// that still tie.
-fn refine<'a>(
+///
+/// # Safety
+/// The digits' columns are on the host, and have the tie's rows.
+unsafe fn refine<'a>(
     digits: &Digits,
     from: u32,
     tie: &'a mut [Entry],
 ) -> impl Iterator<Item = &'a mut [Entry]> + use<'a> {
-    let (list, value) = (&digits.list, |digit: &Digit, row| {
-        digit_of(&digits.known, digit, row)
-    });
+    let list = &digits.list;
+    // SAFETY: it is given only these digits and the tie's rows, which the caller guarantees.
+    let value = |digit: &Digit, row| unsafe { digit_of(&digits.known, digit, row) };
     let lead = tie[0].row;
     let lower = |known: Position, entry: &Entry| {
         let earlier = (from..)
@@ -117,15 +127,21 @@ fn refine<'a>(
 }
 
 /// What a digit is of one of the rows being sorted.
+///
+/// # Safety
+/// The digit's column is on the host, and has this row.
 #[inline(always)]
-fn digit_of(known: &[u64], digit: &Digit, row: u32) -> u64 {
-    // SAFETY: the digits are the keys' columns, and those rows are rows of them.
+unsafe fn digit_of(known: &[u64], digit: &Digit, row: u32) -> u64 {
+    // SAFETY: the column is on the host and has this row, which the caller guarantees.
     let value = unsafe { cells::first_value(digit.column, row) };
     digit.of(value, |place| known[place as usize])
 }
 
 /// As [`Digits::shorten`] asks.
-fn sample(ties: &[&mut [Entry]], places: &[u32], digits: &[Digit]) -> Vec<u64> {
+///
+/// # Safety
+/// The digits' columns are on the host, and have the ties' rows.
+unsafe fn sample(ties: &[&mut [Entry]], places: &[u32], digits: &[Digit]) -> Vec<u64> {
     let ends = ties.iter().scan(0, |end, tie| {
         *end += tie.len() as u32;
         Some(*end)
@@ -136,15 +152,22 @@ fn sample(ties: &[&mut [Entry]], places: &[u32], digits: &[Digit]) -> Vec<u64> {
         ties[number][(ends[number] - 1 - place) as usize].row
     };
     let rows = Vec::from_iter(places.iter().map(row_at));
-    let of_digit = |digit| rows.iter().map(move |&row| digit_of(&[], digit, row));
+    // SAFETY: the digits' columns have the ties' rows, which the caller guarantees.
+    let of_digit = |digit| {
+        rows.iter()
+            .map(move |&row| unsafe { digit_of(&[], digit, row) })
+    };
     digits.iter().flat_map(of_digit).collect()
 }
 
-/// That of each column, over these rows.
-fn spreads(cells: KeyColumns, rows: &[u32]) -> Vec<Spread> {
+/// The spread of each column, over these rows.
+///
+/// # Safety
+/// The cells are in the host's memory, and have these rows.
+unsafe fn spreads(cells: KeyColumns, rows: &[u32]) -> Vec<Spread> {
     let of_block = |rows: &[u32]| {
         let mut spreads = vec![Spread::EMPTY; cells.columns as usize];
-        // SAFETY: the cells are the keys', and these are rows of them.
+        // SAFETY: the caller guarantees the rows, and there is a spread for each column.
         unsafe { cells::spread(cells, rows, &mut spreads) };
         spreads
     };

@@ -40,19 +40,25 @@ pub(crate) struct Groups<'a> {
 }
 
 impl<'a> Groups<'a> {
-    /// `keys` were placed on this GPU.
+    /// # Panics
+    /// If `keys` were not placed on this GPU.
     pub fn find(gpu: &'a Arc<Gpu>, keys: Placed<'a>, part_way: &mut PartWay) -> Result<Self> {
+        let is_here = |part: &AnyTable| part.resident().is_some_and(|table| table.is_on(gpu));
+        assert!(keys.parts.iter().all(is_here));
         let (marks, firsts) = match keys.order {
-            Order::Consecutive => (Marks::new(differences(gpu, &keys, None)?)?, None),
+            // SAFETY: the keys are on this GPU, as asserted.
+            Order::Consecutive => (Marks::new(unsafe { differences(gpu, &keys, None) }?)?, None),
             Order::First | Order::Sorted => {
-                let (marks, firsts) = first_equals(gpu, &keys)?;
+                // SAFETY: the keys are on this GPU, as asserted.
+                let (marks, firsts) = unsafe { first_equals(gpu, &keys) }?;
                 (marks, Some(firsts))
             }
         };
         part_way(0.5)?;
         let mut index = marks.places()?;
         if keys.order == Order::Sorted {
-            index = order::sorted(gpu, &keys, index, part_way)?;
+            // SAFETY: the keys are on this GPU, as asserted, and the index lists rows that all differ.
+            index = unsafe { order::sorted(gpu, &keys, index, part_way) }?;
         }
         Ok(Self {
             gpu,
@@ -82,8 +88,11 @@ impl<'a> Groups<'a> {
         }
     }
 
-    /// The rows in each group, given [`Groups::inverse`].
-    pub fn counts(&self, inverse: &List<u32>) -> Result<List<u64>> {
+    /// The rows in each group.
+    ///
+    /// # Safety
+    /// `inverse` is what [`Groups::inverse`] gave.
+    pub unsafe fn counts(&self, inverse: &List<u32>) -> Result<List<u64>> {
         let counts = List::filled(self.gpu, self.index.len, 1)?;
         let rows = self.keys.rows;
         let count = CountRows {
@@ -103,15 +112,21 @@ impl<'a> Groups<'a> {
     /// Each group's first row, whole, on the GPU.
     pub fn rows(&self) -> Result<Vec<AnyTable<'static>>> {
         let gathered = |part: &AnyTable| {
-            let bits = with_bits!(&part.bits, |table| BitsTable::new(
-                self.gather(table, cells_of(part).pop())?
-            ));
+            let cells = cells_of(part).pop();
+            // SAFETY: the table and the cells are those of one part of the keys.
+            let bits = unsafe {
+                with_bits!(&part.bits, |table| BitsTable::new(
+                    self.gather(table, cells)?
+                ))
+            };
             Ok(part.with_cells(bits))
         };
         self.keys.parts.iter().map(gathered).collect()
     }
 
-    fn gather<B: Bits>(
+    /// # Safety
+    /// `table` is a part of the keys, and `cells` are its [`cells_of`].
+    unsafe fn gather<B: Bits>(
         &self,
         table: &Table<B>,
         cells: Option<KeyColumns>,
@@ -143,7 +158,10 @@ impl<'a> Groups<'a> {
 }
 
 /// Flags the rows that have no equal before them, and gives each row's first equal.
-fn first_equals(gpu: &Arc<Gpu>, keys: &Placed) -> Result<(Marks, List<u32>)> {
+///
+/// # Safety
+/// The keys are on this GPU.
+unsafe fn first_equals(gpu: &Arc<Gpu>, keys: &Placed) -> Result<(Marks, List<u32>)> {
     let (rows, compared) = (keys.rows, keys.compared());
     let (key, lanes) = (
         List::from_slice(gpu, &compared)?,
@@ -195,7 +213,8 @@ fn first_equals(gpu: &Arc<Gpu>, keys: &Placed) -> Result<(Marks, List<u32>)> {
         if marks.count == rows {
             return Ok((marks, firsts));
         }
-        let collisions = Marks::new(differences(gpu, keys, Some(&firsts))?)?;
+        // SAFETY: the caller guarantees that the keys are on this GPU, and `Settle` leaves a row in each first.
+        let collisions = Marks::new(unsafe { differences(gpu, keys, Some(&firsts)) }?)?;
         if collisions.count == 0 {
             return Ok((marks, firsts));
         }
@@ -204,7 +223,14 @@ fn first_equals(gpu: &Arc<Gpu>, keys: &Placed) -> Result<(Marks, List<u32>)> {
 }
 
 /// Flags the rows that differ from their firsts; or without those, the rows that start a run.
-fn differences(gpu: &Arc<Gpu>, keys: &Placed, firsts: Option<&List<u32>>) -> Result<List<u8>> {
+///
+/// # Safety
+/// The keys are on this GPU, and `firsts` has a row of them for each of their rows.
+unsafe fn differences(
+    gpu: &Arc<Gpu>,
+    keys: &Placed,
+    firsts: Option<&List<u32>>,
+) -> Result<List<u8>> {
     let differs = List::filled(gpu, keys.rows, 0)?;
     let others: Global<u32> = List::global_or_none(firsts);
     for cells in keys.compared() {
@@ -244,6 +270,6 @@ fn lanes_for_a_row(key: &[KeyColumns], rows: u32) -> u32 {
 /// # Safety
 /// As for [`Gpu::cover`].
 unsafe fn for_each<K: Kernel>(gpu: &Gpu, threads: u64, arguments: K) -> Result<()> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the arguments suit so many threads, which the caller guarantees.
     unsafe { gpu.cover(threads, THREADS_IN_A_BLOCK, arguments) }
 }

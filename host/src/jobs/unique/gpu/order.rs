@@ -27,8 +27,11 @@ struct Ties {
     count: u32,
 }
 
-/// These rows, whose keys all differ, in the order of their keys.
-pub(super) fn sorted(
+/// These rows in the order of their keys.
+///
+/// # Safety
+/// The keys are on this GPU and have these rows, no two of which are equal.
+pub(super) unsafe fn sorted(
     gpu: &Arc<Gpu>,
     keys: &Placed,
     mut rows: List<u32>,
@@ -38,7 +41,8 @@ pub(super) fn sorted(
         return Ok(rows);
     }
     let cells = keys.cells();
-    let mut digits = Digits::new(&cells, &spreads(gpu, &cells, &rows)?);
+    // SAFETY: the keys are on this GPU and have these rows, which the caller guarantees.
+    let mut digits = Digits::new(&cells, &unsafe { spreads(gpu, &cells, &rows) }?);
     let (mut on_gpu, mut known) = (List::from_slice(gpu, &digits.list)?, List::new(gpu, 0)?);
     let order = List::new(gpu, rows.len)?;
     let mut ties: Option<Ties> = None;
@@ -66,7 +70,7 @@ pub(super) fn sorted(
         }
         let for_ties = u32::BITS - tie_count.saturating_sub(1).leading_zeros();
         let (bits, sort_keys) = (digits.settle(u64::BITS - for_ties), List::new(gpu, count)?);
-        // SAFETY: as above; and as the rows differ, each tie has its parting.
+        // SAFETY: the lists are as `Tied` says; and as the rows differ, each tie has its parting.
         unsafe {
             for_each(
                 gpu,
@@ -116,7 +120,8 @@ pub(super) fn sorted(
             });
         }
         if digits.shorten(rows.len as usize, |places, digits| {
-            sample(gpu, &rows, places, digits)
+            // SAFETY: `shorten` gives places below `rows.len`, and whole digits of the keys' columns.
+            unsafe { sample(gpu, &rows, places, digits) }
         })? {
             (on_gpu, known) = (
                 List::from_slice(gpu, &digits.list)?,
@@ -127,7 +132,15 @@ pub(super) fn sorted(
 }
 
 /// As [`Digits::shorten`] asks.
-fn sample(gpu: &Arc<Gpu>, rows: &List<u32>, places: &[u32], digits: &[Digit]) -> Result<Vec<u64>> {
+///
+/// # Safety
+/// The places are among `rows`. The digits' columns are on this GPU and have those rows, and no digit is short.
+unsafe fn sample(
+    gpu: &Arc<Gpu>,
+    rows: &List<u32>,
+    places: &[u32],
+    digits: &[Digit],
+) -> Result<Vec<u64>> {
     let mut samples = vec![0; digits.len() * places.len()];
     let digits = List::from_slice(gpu, digits)?;
     let on_gpu = List::<u64>::new(gpu, samples.len() as u32)?;
@@ -155,8 +168,11 @@ fn sample(gpu: &Arc<Gpu>, rows: &List<u32>, places: &[u32], digits: &[Digit]) ->
     on_gpu.buffer.read(0, &mut samples).map(|()| samples)
 }
 
-/// That of each column, over these rows.
-fn spreads(gpu: &Arc<Gpu>, key: &[KeyColumns], rows: &List<u32>) -> Result<Vec<Spread>> {
+/// The spread of each column, over these rows.
+///
+/// # Safety
+/// The columns are on this GPU, and have these rows.
+unsafe fn spreads(gpu: &Arc<Gpu>, key: &[KeyColumns], rows: &List<u32>) -> Result<Vec<Spread>> {
     let mut spreads = vec![Spread::EMPTY; key.iter().map(|cells| cells.columns as usize).sum()];
     let on_gpu = List::from_slice(gpu, &spreads)?;
     let mut next = on_gpu.global();

@@ -26,6 +26,8 @@ macro_rules! forward {
         #[cfg(all(unix, not(target_vendor = "apple")))]
         std::arch::global_asm!(concat!(".hidden ", stringify!($name)));
 
+        /// # Safety
+        /// As for the driver's function of this name.
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type),*) -> CUresult {
             // The result is a plain integer, as it may be one that `CUresult` lacks.

@@ -12,6 +12,7 @@ use crate::data::table::Bitmap;
 use crate::jobs::columns::Part;
 use crate::jobs::columns::cpu::LANES;
 use crate::jobs::columns::cpu::grouped::{Lists, NARROWEST_STRIP, PLACES_AHEAD};
+use crate::jobs::columns::cpu::listing::Listing;
 use crate::jobs::columns::host_table::HostTable;
 use crate::jobs::columns::own::folding::Folding;
 use crate::jobs::columns::planes::Disjoint;
@@ -30,10 +31,10 @@ pub(in crate::jobs::columns::cpu) fn fold(
 ) -> Result<Vec<u8>> {
     let (listing, bytes, width) = (&lists.listing, folding.state_bytes(), part.width);
     let (band, fold_run) = match part.table.element.bytes() {
-        1 => reader::<u8>(part, folding, &listing.rows),
-        2 => reader::<u16>(part, folding, &listing.rows),
-        4 => reader::<u32>(part, folding, &listing.rows),
-        _ => reader::<u64>(part, folding, &listing.rows),
+        1 => reader::<u8>(part, folding, listing),
+        2 => reader::<u16>(part, folding, listing),
+        4 => reader::<u32>(part, folding, listing),
+        _ => reader::<u64>(part, folding, listing),
     };
     let (groups, runs) = (listing.groups(), lists.later.len());
     let mut results = allocate::<u8>((groups * width).saturating_mul(bytes))?;
@@ -80,8 +81,9 @@ pub(in crate::jobs::columns::cpu) fn fold(
 fn reader<'a, T: Element + Cell>(
     part: &'a Part,
     folding: &'a dyn Folding,
-    listed: &'a [u32],
+    listing: &'a Listing,
 ) -> (usize, FoldRun<'a>) {
+    let listed = &listing.rows[..];
     assert_eq!(part.rows, listed.len());
     let (cells, bytes) = (HostTable::<T>::new(&part.table), folding.state_bytes());
     let band = if cells.lies_by_rows() { LANES } else { 1 };

@@ -125,14 +125,18 @@ impl<'a, T: Cell> Worker<'a, T> {
                 rows: first..piece.rows.end.min(first + tile_rows),
                 columns: piece.columns.clone(),
             };
-            let lanes = self.fold_runs(&tile);
+            // SAFETY: the tile is in the piece, which is in the table, as asserted.
+            let lanes = unsafe { self.fold_runs(&tile) };
             tree.push_by(self.merge_lanes(lanes, tile.columns.len())?, merge);
         }
         Ok(tree.take_root_by(merge).expect("it has a tile"))
     }
 
     /// Fills `states`, and says how many of each column's runs have a row.
-    fn fold_runs(&mut self, tile: &Piece) -> usize {
+    ///
+    /// # Safety
+    /// The tile is in the table.
+    unsafe fn fold_runs(&mut self, tile: &Piece) -> usize {
         let lanes = self.tiling.lanes as usize;
         let first_rows = tile.rows.start..tile.rows.end.min(tile.rows.start + lanes);
         let mut starts = in_order(
@@ -169,7 +173,7 @@ impl<'a, T: Cell> Worker<'a, T> {
                 .iter()
                 .zip(sweep.chunks_mut(strip_bytes))
             {
-                // SAFETY: the tile is in the table.
+                // SAFETY: the tile is in the table, which the caller guarantees.
                 unsafe { strip.add_rest(source, states, in_batches, tile.rows.end) };
             }
         }
@@ -215,7 +219,7 @@ impl<T: Cell> Strip<'_, T> {
     /// Every run has a batch of steps from this one.
     #[inline(always)]
     unsafe fn add_batch(&mut self, source: &Source, states: &mut [u8], first_step: usize) {
-        // SAFETY: the caller's promise.
+        // SAFETY: every run has a batch of steps from `first_step`, which the caller guarantees.
         let batch = unsafe { source.batch(self.cells, self.apart, first_step, self.gathered) };
         let steps = batch.map(|cells| cells.as_ptr().cast());
         let below = std::array::from_fn(|step| (first_step + step) * self.apart);

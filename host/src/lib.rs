@@ -21,13 +21,16 @@
 //!
 //! | Job | Does |
 //! |---|---|
-//! | [`Pairs`] | Applies one of the [`terms`], a [`Term`] of your own or a [`Formula`] to every pair, and combines the values with any of the [`reductions`]: whole, [`PerPoint`], or with their [`Gradient`] |
+//! | [`Pairs`] | Applies a term to every pair, and combines the values with any of the [`reductions`] |
 //! | [`Distances`] | Stores a [`Metric`], a term or a formula of every pair |
 //! | [`Neighbors`] | Finds each point's nearest, or all pairs within a radius |
 //! | [`Histogram`] | Counts pairs by their distance |
-//! | [`Product`] | Gives every combination of a value from each of some lists; or tests, ranks or reduces them without storing them |
+//! | [`Product`] | Gives every combination of a value from each list; or tests, ranks or reduces them unstored |
 //! | [`Unique`] | Finds the distinct rows |
 //! | [`Columns`] | Reduces every column at once, whole or by key |
+//!
+//! A term is one of the [`terms`], a [`Term`] of your own or a [`Formula`]. [`Pairs`] gives one total, a result
+//! [`PerPoint`], or a sum with its [`Gradient`].
 //!
 //! # Features
 //! - `cuda`: run on NVIDIA GPUs. Without it, nothing of CUDA is needed to build or to run.

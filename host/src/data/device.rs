@@ -4,19 +4,17 @@ use std::sync::{Arc, OnceLock};
 use super::mask::resident::ResidentMask;
 use super::resident::Resident;
 use super::table::Validity;
+use crate::base::backend::Backend;
 use crate::base::error::require;
-use crate::runtime::card::Card;
+use crate::runtime::card::{Card, GpuInfo};
 use crate::runtime::cpu::Cpu;
+#[cfg(feature = "cuda")]
+use crate::runtime::cuda;
 use crate::runtime::driver::Driver;
 use crate::runtime::gpu::Gpu;
 use crate::runtime::module::UserKernel;
 use crate::runtime::simd::InstructionSet;
 use crate::{Element, Error, Kernels, Result, Table};
-
-use crate::base::backend::Backend;
-use crate::runtime::card::GpuInfo;
-#[cfg(feature = "cuda")]
-use crate::runtime::cuda;
 
 /// The `f32` instructions that an automatic device takes the CPU to run in a second: about a laptop's. It is
 /// not measured, so that the choice is the same on every run.
@@ -56,9 +54,9 @@ enum Choice {
 impl Device {
     /// The first usable GPU for large jobs, and the CPU for small ones or when there is no GPU.
     ///
-    /// The choice is made once for a whole job, from its size and the GPU's speed in its type, and never from what ran before. A GPU
-    /// that fails during a job is an error. A job on [uploaded](Device::upload) tables runs where
-    /// they are. A term of your own runs on the CPU unless the device has
+    /// The choice is made once for a whole job, from its size and the GPU's speed in its type, and never from
+    /// what ran before. A GPU that fails during a job is an error. A job on [uploaded](Device::upload) tables
+    /// runs where they are. A term of your own runs on the CPU unless the device has
     /// [kernels](Device::with_kernels) for it.
     pub fn auto() -> Self {
         Self::auto_in_turn(0)
@@ -88,7 +86,8 @@ impl Device {
     }
 
     /// Caps each job's working memory, which is what it needs besides the tables that it is given,
-    /// and includes a result that it returns. Results do not depend on it. A job that cannot keep to it fails with [`Error::MemoryLimit`].
+    /// and includes a result that it returns. Results do not depend on it. A job that cannot keep to it fails
+    /// with [`Error::MemoryLimit`].
     #[must_use]
     pub fn with_memory_limit(mut self, bytes: u64) -> Self {
         self.memory_limit = bytes;

@@ -11,6 +11,7 @@ use cust::sys;
 
 use super::table::Storage;
 use crate::base::error::require;
+use crate::runtime::cuda;
 use crate::runtime::cuda::handles::{CallersContext, Queue, check, failed, named};
 use crate::{Backend, Device, Element, Error, Result, Table};
 
@@ -35,7 +36,8 @@ impl Device {
     }
 
     /// Rows of `width` values in a `cust` buffer on this device's GPU, as a table for its jobs. Nothing is
-    /// copied. For columns one after another, give their length as the width, and [transpose](Table::transposed) the table.
+    /// copied. For columns one after another, give their length as the width, and [transpose](Table::transposed)
+    /// the table.
     ///
     /// Kernels that write the buffer must be on this device's stream, or be finished.
     pub fn borrow_buffer<'a, T: Element + DeviceCopy>(
@@ -83,10 +85,10 @@ impl Device {
     }
 
     fn on_queue(stream: Queue) -> Result<Self> {
-        crate::runtime::cuda::list()?;
+        cuda::list()?;
         let index = gpu_of(&stream)?;
         Ok(Self::from_driver(
-            crate::runtime::cuda::open_on(index, Some(stream))?,
+            cuda::open_on(index, Some(stream))?,
             index,
         ))
     }

@@ -1,10 +1,11 @@
 //! What the [`Ranks`] of a job need of devices and tables.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use super::table::Strides;
 use crate::base::memory;
 use crate::base::ranks::{Ranks, Team, threads_for_one_of};
 use crate::{Device, Element, Result, Table};
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 const CELLS_HASHED_AT_ONCE: usize = 1 << 16;
 

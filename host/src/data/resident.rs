@@ -8,6 +8,7 @@ use tuplewise_gpu::arch::strided::Strided;
 
 use super::findings::Findings;
 use super::table::{Storage, Strides, View};
+use crate::base::memory::allocate;
 use crate::runtime::gpu::{Buffer, Gpu};
 use crate::{Result, Table};
 
@@ -115,7 +116,7 @@ impl Resident {
     }
 
     pub fn download<'a, T: Pod + Send + Sync>(&self) -> Result<View<'a, T>> {
-        let mut values = crate::base::memory::allocate(self.shape.0 * self.shape.1)?;
+        let mut values = allocate(self.shape.0 * self.shape.1)?;
         self.buffer.download(&mut values)?;
         Ok(View::owning(values, self.shape, self.strides))
     }
@@ -161,7 +162,7 @@ impl Gpu {
             strides = dense_strides;
         } else if buffer.bytes > 0 {
             let rows_in_a_piece = (STAGING_BYTES / size_of::<T>() / width).clamp(1, rows);
-            let mut staging = crate::base::memory::allocate(rows_in_a_piece * width)?;
+            let mut staging = allocate(rows_in_a_piece * width)?;
             for first in (0..rows).step_by(rows_in_a_piece) {
                 let count = rows_in_a_piece.min(rows - first);
                 view.copy_rows(first..first + count, &mut staging, strides);

@@ -13,6 +13,7 @@ use super::names::{Meaning, Scope};
 use super::parse::{Node, Tree};
 use super::steps::Steps;
 use crate::Result;
+use crate::base::error::require;
 use crate::runtime::program::{Program, Step, apply};
 
 /// Past this, the driver takes many seconds to compile a formula.
@@ -108,7 +109,7 @@ impl Compiled {
             (PairVariables::I, "i", rows),
             (PairVariables::J, "j", columns),
         ] {
-            crate::base::error::require!(
+            require!(
                 size_of::<T>() == 8 || !variables.has(variable) || count <= 1 << 24,
                 "the formula's `{name}` counts up to 2^24 points in f32, and there are {count}; use f64"
             );

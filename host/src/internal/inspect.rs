@@ -9,11 +9,10 @@ use tuplewise_gpu::terms::BuiltIn;
 
 use crate::formula::{Compiled, Scope};
 use crate::jobs::pairs::gpu::Kernel as PairsKernel;
+use crate::jobs::product::gpu::sweep;
 use crate::runtime::driver::LoadOptions;
 use crate::runtime::module::Module;
 use crate::{Formula, Result};
-
-use crate::jobs::product::gpu::sweep;
 
 /// For `distances` by a metric, or else by a formula.
 pub fn distances_kernel<T: Scalar>(

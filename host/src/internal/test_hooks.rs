@@ -1,5 +1,8 @@
 //! Parts of jobs, for tests to run alone.
 
+use tuplewise_gpu::arch::global::Global;
+use tuplewise_gpu::arch::kernel::Kernel;
+
 use crate::base::memory;
 use crate::primitives::curve;
 use crate::primitives::periodic::Sides;
@@ -7,8 +10,6 @@ use crate::runtime::driver::LoadOptions;
 use crate::runtime::module::UserKernel;
 use crate::runtime::simd::Simd;
 use crate::{Device, Result, Table};
-use tuplewise_gpu::arch::global::Global;
-use tuplewise_gpu::arch::kernel::Kernel;
 
 /// `f32` and `f64`.
 pub trait PointSteps: Sized {

@@ -1,8 +1,9 @@
 //! The sets of points that a job on pairs is given, and what a term asks of them.
 
+use tuplewise_gpu::schedule::pairs::Variant;
+
 use crate::base::error::require;
 use crate::{Element, Result, Table, Term, Terms};
-use tuplewise_gpu::schedule::pairs::Variant;
 
 /// Points, and their attributes and weights if they have any.
 pub(crate) struct Set<'a, T> {

@@ -1,10 +1,10 @@
 //! What is known of a GPU.
 
-/// One of [`Device::gpus`].
+/// One of [`Device::gpus`](crate::Device::gpus).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct GpuInfo {
-    /// The argument of [`Device::cuda`] that selects it.
+    /// The argument of [`Device::cuda`](crate::Device::cuda) that selects it.
     pub index: usize,
     /// The model's name.
     pub name: String,

@@ -1,4 +1,4 @@
-//! The CPU back end: `rayon` threads take tiles, and work through them in vector registers.
+//! A device's pool of `rayon` threads, and its instruction set.
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::hash::Hash;
+
 use tuplewise_gpu::arch::constant::Setting;
 
 use super::card::Card;

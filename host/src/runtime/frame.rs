@@ -66,7 +66,7 @@ impl<T: Scalar> Frame<T> {
         self.push(value, MOST_LANES, 0)
     }
 
-    /// Those of a [`Memory`].
+    /// The size of a [`Memory`] of this frame.
     pub fn bytes(&self) -> u64 {
         (size_of_val(&*self.values) + CACHE_LINE) as u64
     }

@@ -1,8 +1,9 @@
 //! Fills in the marks that `tuplewise_gpu::arch::constant` leaves in PTX.
 
+use tuplewise_gpu::arch::constant::CONSTANT_MARK;
+
 use super::driver::LoadOptions;
 use super::splice::Splicer;
-use tuplewise_gpu::arch::constant::CONSTANT_MARK;
 
 /// `ptx`, with each load-time constant set to the value in its slot, and any cap on registers and formula.
 pub fn with_options(ptx: &str, options: &LoadOptions) -> String {

@@ -38,7 +38,7 @@ impl<'a, T: Element> Table<'a, T> {
     /// | A job on points, or [`add_scaled`](crate::Device::add_scaled) | NaN, in a copy of the table |
     /// | [`Table::into_vec`], [`Table::row`] | NaN among floats, and otherwise an error |
     /// | `unique`, the keys of `columns`, or a product | An error |
-    /// | [`upload`](crate::Device::upload), [`Table::download`], [`Table::transposed`], [`Table::to_f32`] | Still missing |
+    /// | [`upload`](crate::Device::upload), [`Table::download`], [`Table::transposed`], `to_f32` | Still missing |
     ///
     /// ```
     /// use tuplewise::{Device, Table, reductions::{Count, Sum}};

@@ -6,6 +6,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Storage, Table};
+use crate::Result;
+use crate::base::memory::allocate;
 
 /// The distance between neighbouring rows, and between neighbouring columns, in values.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -253,13 +255,13 @@ impl<T: bytemuck::Pod + Send + Sync> View<'_, T> {
     }
 
     /// A copy that borrows nothing.
-    pub fn to_owned(&self) -> crate::Result<View<'static, T>> {
+    pub fn to_owned(&self) -> Result<View<'static, T>> {
         let strides = Strides::row_major(self.shape.1);
         Ok(View::owning(self.to_vec()?, self.shape, strides))
     }
 
     /// The values row by row, which are not copied if it alone owns just those.
-    pub fn into_vec(mut self) -> crate::Result<Vec<T>> {
+    pub fn into_vec(mut self) -> Result<Vec<T>> {
         let (rows, width) = self.shape;
         if let Layout::Strided { strides, owner, .. } = &mut self.layout
             && strides.is_row_major((rows, width))
@@ -272,9 +274,9 @@ impl<T: bytemuck::Pod + Send + Sync> View<'_, T> {
         self.to_vec()
     }
 
-    fn to_vec(&self) -> crate::Result<Vec<T>> {
+    fn to_vec(&self) -> Result<Vec<T>> {
         let (rows, width) = self.shape;
-        let mut values = crate::base::memory::allocate(rows.saturating_mul(width))?;
+        let mut values = allocate(rows.saturating_mul(width))?;
         self.copy_rows(0..rows, &mut values, Strides::row_major(width));
         Ok(values)
     }

@@ -45,7 +45,7 @@ struct Rewriter {
     is_in_a_divisor: bool,
 }
 
-pub(super) fn is_comparison(operation: Operation) -> bool {
+fn is_comparison(operation: Operation) -> bool {
     matches!(operation, Less | AtMost | Equal | Unequal)
 }
 

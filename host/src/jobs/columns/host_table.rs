@@ -19,7 +19,7 @@ enum Layout<'a, T> {
 unsafe impl<T: Send + Sync> Sync for HostTable<'_, T> {}
 
 impl<'a, T> HostTable<'a, T> {
-    /// Of a table that has some, and whose type has the size of `T`.
+    /// For a table that has cells, and whose type has the size of `T`.
     pub fn new(table: &'a AnyTable) -> Self
     where
         T: Element + bytemuck::Pod,
@@ -34,7 +34,7 @@ impl<'a, T> HostTable<'a, T> {
         Self { layout }
     }
 
-    /// It can be read if the table has that row and column.
+    /// A cell's address, which can be read if the table has that row and column.
     #[inline(always)]
     pub fn address(&self, row: usize, column: usize) -> *const T {
         let (view, slice, place) = match &self.layout {

@@ -1,4 +1,4 @@
-//! The metrics, their names, and how each is made from a preparation and a formula.
+//! The metrics, their names, and how each is made from a preparation and a kind.
 
 use std::fmt;
 use std::str::FromStr;

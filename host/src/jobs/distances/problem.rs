@@ -54,7 +54,7 @@ pub(crate) struct Problem<'a, T> {
 impl<'a, T: Scalar + Float> Problem<'a, T> {
     /// Checks a job, without reading its tables.
     pub fn new(job: &Distances<'a, T>) -> Result<Self> {
-        let (preparation, formula) = job.metric.metric().recipe()?;
+        let (preparation, kind) = job.metric.metric().recipe()?;
         let width = Table::common_width(&job.points, job.others.as_ref())?;
         let extent = extent(job)?;
         check_options(job, width)?;
@@ -93,7 +93,7 @@ impl<'a, T: Scalar + Float> Problem<'a, T> {
             widest.ilog2()
         );
         require!(
-            !formula.counts_bits() || size_of::<T>() == 8 || width <= MOST_BITS_IN_F32,
+            !kind.counts_bits() || size_of::<T>() == 8 || width <= MOST_BITS_IN_F32,
             "{} counts up to 2^24 columns in f32, and the rows have {width}; use f64",
             job.metric
         );
@@ -114,7 +114,7 @@ impl<'a, T: Scalar + Float> Problem<'a, T> {
             preparation,
             variant: Variant {
                 is_periodic: sides.is_some(),
-                ..Variant::new(formula, preparation.axes::<T>(width as u32))
+                ..Variant::new(kind, preparation.axes::<T>(width as u32))
             },
             power: T::narrowed(power),
             factors: Vec::new(),

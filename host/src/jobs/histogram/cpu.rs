@@ -10,7 +10,7 @@ use crate::primitives::traversal::cpu::{Thread, each_task, packets};
 use crate::runtime::cpu::Cpu;
 use crate::runtime::simd::{Simd, Vectorised};
 
-/// One thread's share of a histogram. Without weights, those are empty.
+/// One thread's share of a histogram. `weights` is empty if the job has none.
 pub(crate) struct Tallies {
     pub counts: Vec<u64>,
     pub weights: Vec<i128>,

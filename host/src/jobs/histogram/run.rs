@@ -19,9 +19,9 @@ use crate::primitives::traversal::{Layout, Plan, Sets};
 use crate::runtime::simd::Simd;
 use crate::{Pairs, Result, Table};
 
-/// Those of finding a pair's bin, and counting it.
+/// The instructions that find a pair's bin, and count the pair.
 const INSTRUCTIONS: u32 = 30;
-/// Its count, and its weight.
+/// A bin's count, and its weight.
 const BYTES_IN_A_BIN: u64 = 24;
 
 #[inline(never)]

@@ -19,7 +19,7 @@ pub(crate) struct Problem<'a, T> {
     pub points: Table<'a, T>,
     /// `None` within one set.
     pub others: Option<Table<'a, T>>,
-    /// Whether the metric is of the Minkowski family. Others may have such a formula, but of other rows.
+    /// Whether the metric is of the Minkowski family. Others may share its kind, but prepare their rows.
     pub is_minkowski: bool,
     pub kind: MetricKind,
     /// Minkowski's `p`.

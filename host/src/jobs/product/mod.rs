@@ -183,9 +183,8 @@ impl<'a, T: Element> Product<'a, T> {
         run::fill(self.job, bytes)
     }
 
-    /// Gives `take` the rows in blocks, in order and on this
-    /// thread. The blocks' size follows the memory limit, so the product may have any size. An error
-    /// from `take` ends the job.
+    /// Gives `take` the rows in blocks, in order and on this thread. The blocks' size follows the memory limit, so
+    /// the product may have any size. An error from `take` ends the job.
     ///
     /// ```
     /// let device = tuplewise::Device::auto().with_memory_limit(1 << 16);

@@ -3,6 +3,7 @@
 use super::keys::Keys;
 use super::{Distinct, Wanted, cpu, gpu};
 use crate::base::element::sealed::Sealed;
+use crate::base::memory::allocate;
 use crate::base::progress::{Callback, Reporter};
 use crate::data::resident::Resident;
 use crate::data::table::{AnyTable, BitsTable, Strides, View, with_bits};
@@ -105,7 +106,7 @@ fn on_gpu(list: List<u64>) -> Table<'static, usize> {
 }
 
 fn on_host(list: &[u32]) -> Result<Table<'static, usize>> {
-    let mut wide = crate::base::memory::allocate::<<usize as Sealed>::Bits>(list.len())?;
+    let mut wide = allocate::<<usize as Sealed>::Bits>(list.len())?;
     parallel::for_each_chunk(&mut wide, cpu::ROWS_IN_A_BLOCK, &|first, block| {
         block
             .iter_mut()

@@ -1,6 +1,7 @@
 //! One pass over each cell of a table in the host's memory. A thread takes a piece of whole rows.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::schedule::elementwise::Shift;
 

@@ -1,5 +1,5 @@
-//! The CPU's side of the [`tuplewise_gpu::schedule::traversal`] schedule. A packet is one thread's vector registers, and
-//! threads take tasks as they are free.
+//! The CPU's side of the [traversal](tuplewise_gpu::schedule::traversal). A packet is one thread's vector
+//! registers, and threads take tasks as they are free.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -133,7 +133,7 @@ pub(crate) type RecordPart<'a, T, P> = dyn Fn(Part<T>) -> P + Sync + 'a;
 /// A task of a band's first pass, or the same rows in its second.
 pub(crate) struct Part<'a, T> {
     pub instruction_set: InstructionSet,
-    /// Of those that the whole job takes.
+    /// Which of the job's own passes this is.
     pub pass: u32,
     variant: Variant,
     records: &'a Records<T>,
@@ -194,7 +194,8 @@ impl<T: Simd, X: Recorder<T>> Sweep<'_, T, X> {
         let records = *self.part.records;
         let row_task = records.row_task(self.part.rows, self.chunk);
         for row in packets::<P>(&row_task.rows) {
-            // SAFETY: the records suit this recorder, which the caller of `record` guarantees, and the task is the band's.
+            // SAFETY: the records suit this recorder, which the caller of `record` guarantees, and the task is
+            // the band's.
             unsafe { records.sweep::<P>(self.part.variant, &self.recorder, row, &row_task) };
         }
     }

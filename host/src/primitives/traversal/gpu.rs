@@ -1,4 +1,4 @@
-//! The GPU's side of the [`tuplewise_gpu::schedule::traversal`] schedule. Each call only queues its kernels.
+//! The GPU's side of the [traversal](tuplewise_gpu::schedule::traversal). Each call only queues its kernels.
 
 use std::ops::Range;
 
@@ -18,7 +18,7 @@ use crate::runtime::gpu::Gpu;
 use crate::runtime::module::{Entry, Module, UserKernel};
 use crate::{Device, Result};
 
-/// Gives `launch` the first block and the number of blocks of each launch of at most `most`.
+/// Gives `launch` the first block and the number of blocks of each launch, which has at most `most` blocks.
 pub(crate) fn in_launches(
     blocks: u32,
     most: u32,

@@ -1,4 +1,4 @@
-//! A job's points, arranged for the schedule.
+//! A job's points, arranged for the traversal.
 
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::strided::Strided;
@@ -22,7 +22,7 @@ const FEWEST_PRUNED: (usize, usize) = (64, 512);
 /// What a row is taken to meet in a pruned job, for the choice of a back end.
 const COLUMNS_NEAR_A_ROW: f64 = 2000.0;
 
-/// What a job is of.
+/// A job's sets of points, and which of their pairs count.
 pub(crate) struct Sets<'a, T> {
     pub rows: Set<'a, T>,
     /// `None` within one set.

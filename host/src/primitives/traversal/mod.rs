@@ -1,5 +1,5 @@
-//! Runs the [`tuplewise_gpu::schedule::traversal`] schedule. Its code takes addresses, so all but the launches is written
-//! once, for either [`Place`].
+//! Runs the [traversal](tuplewise_gpu::schedule::traversal). Its code takes addresses, so all but the launches is
+//! written once, for either [`Place`](crate::data::place::Place).
 
 pub(crate) mod cpu;
 pub(crate) mod gpu;

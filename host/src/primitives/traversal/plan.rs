@@ -1,4 +1,4 @@
-//! How a job is cut into tasks, which follows from its shape alone as its bits must; and into steps.
+//! Cuts a job into tasks and steps. The tasks follow from the job's shape alone, as the result's bits must.
 
 use std::ops::Range;
 

@@ -10,6 +10,7 @@ use tuplewise_gpu::schedule::traversal::{Band, Flags, POINTS_IN_A_STRIPE, Record
 use super::cpu::RecordPart;
 use super::gpu::{Phases, RecordKernel};
 use super::{Layout, Plan, Sets, cpu, mirrored};
+use crate::base::memory::allocate;
 use crate::base::progress::Callback;
 use crate::base::ranks::Team;
 use crate::base::tree::Tree;
@@ -30,7 +31,7 @@ pub(crate) struct Recording<'a, T, M: Merging> {
     /// Only the first pass's total counts.
     pub passes: u32,
     pub has_total: bool,
-    /// Those of its function, where they are known, past a simple one's.
+    /// The instructions that its function takes beyond a simple function's, where they are known.
     pub instructions: u32,
     pub on_cpu: &'a RecordPart<'a, T, M::Partial>,
     /// What `on_cpu` needs on each thread.
@@ -100,7 +101,7 @@ impl<T: Simd, M: Merging> Recording<'_, T, M> {
         let length = (results_bytes / size_of::<E>() as u64) as usize;
         let results = match team.is_alone() {
             true => place.allocate::<E>(length as u64)?,
-            false => place.holding(crate::base::memory::allocate(length)?)?,
+            false => place.holding(allocate(length)?)?,
         };
         let mirrored_rows = is_mirrored
             .then(|| mirrored::share(team, place, plan.rows))

@@ -12,9 +12,8 @@ use cust::module::Module as CudaModule;
 use cust::sys;
 
 use super::handles::{CallersContext, Pool, Queue, broken, check, failed, named};
-use crate::runtime::card::Card;
-
 use super::small::Small;
+use crate::runtime::card::Card;
 use crate::runtime::driver::{Driver, KernelId, LoadOptions};
 use crate::runtime::module::Module;
 use crate::runtime::ptx::{only_entry, with_options};

@@ -18,14 +18,14 @@ pub(super) fn has_avx512() -> bool {
 /// leave the other cores idle for half of the build.
 pub(super) trait Compiled<T>: Vectorised<T> {
     /// # Safety
-    /// The CPU [has them](has_avx2).
+    /// The CPU [has AVX2 and FMA](has_avx2).
     #[target_feature(enable = "avx2,fma")]
     unsafe fn with_avx2<R: Vector<Scalar = T, Register = R>>(self) -> Self::Output {
         self.run::<R>()
     }
 
     /// # Safety
-    /// The CPU [has them](has_avx512).
+    /// The CPU [has AVX-512](has_avx512).
     #[target_feature(enable = "avx2,fma,avx512f,avx512dq")]
     unsafe fn with_avx512<R: Vector<Scalar = T, Register = R>>(self) -> Self::Output {
         self.run::<R>()

@@ -1,7 +1,8 @@
 //! Each metric as a textbook gives it, in `f64`, one pair at a time.
 
-use crate::sum;
 use tuplewise::Metric;
+
+use crate::sum;
 
 /// A metric, and the covariance of the rows that it is used on.
 pub struct Reference {

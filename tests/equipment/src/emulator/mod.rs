@@ -21,7 +21,7 @@ use fastrand::Rng;
 use probe::Probe;
 use tuplewise::internal::{Card, Driver, KernelId, LoadOptions, Module};
 use tuplewise::{Device, Result, Term};
-use tuplewise_gpu::arch::kernel::Kernel;
+use tuplewise_gpu::arch::kernel::{self, Kernel};
 use tuplewise_gpu::arch::thread::{block_idx_x, thread_idx_x};
 use tuplewise_gpu::jobs::pairs::tiles::ReducePairs;
 use tuplewise_gpu::manifest;
@@ -32,7 +32,6 @@ use tuplewise_gpu::terms::BuiltIn;
 
 pub use block::Launch;
 pub use memory::Memory;
-use tuplewise_gpu::arch::kernel;
 
 /// An emulated GPU.
 pub struct Emulator {

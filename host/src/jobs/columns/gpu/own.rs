@@ -49,7 +49,7 @@ pub(crate) type WholeKernels = Kernels<RunsOfColumns, MergeColumnRuns>;
 pub(crate) type GroupKernels = Kernels<RunsOfGroups, MergeGroupRuns>;
 
 impl<R, M> Kernels<R, M> {
-    /// Those for cells of type `T`.
+    /// The reduction's kernels for cells of type `T`.
     pub fn find<Q: Reduction, T: Element>(device: &Device, reduction: Q) -> Result<Self>
     where
         Own<R, Q, T>: Kernel,

@@ -15,14 +15,15 @@ use crate::base::memory::allocate;
 use crate::base::progress::Reporter;
 use crate::data::table::AnyTable;
 use crate::jobs::unique::keys::Order;
-use crate::{Backend, Element, Fields, Result};
+use crate::{Backend, Element, Error, Fields, Result};
 use folding::{Folding, Loops};
 
 impl<T: Element> Columns<'_, T> {
     /// Reduces every column with a [`Reduction`] of your own, and gives a state for each.
     ///
     /// The order in which states are combined depends on the number of rows alone, and missing cells
-    /// are never lifted. A GPU needs the [kernels](crate::Device::with_kernels) that `column_kernels!` makes for the reduction and `T`.
+    /// are never lifted. A GPU needs the [kernels](crate::Device::with_kernels) that `column_kernels!` makes for
+    /// the reduction and `T`.
     pub fn fold<Q: Reduction>(self, reduction: Q) -> Result<Vec<Q::State>>
     where
         T: Into<Q::Value>,
@@ -71,7 +72,7 @@ impl<S: Pod> Results for Vec<S> {
     }
 }
 
-/// A `Vec` of those.
+/// A `Vec` of states for each column.
 trait ResultsByKey {
     /// Gives it so many columns, which are empty.
     fn set_width(&mut self, width: usize) -> Result<()>;
@@ -81,7 +82,7 @@ trait ResultsByKey {
 impl<S: Pod> ResultsByKey for Vec<Vec<S>> {
     fn set_width(&mut self, width: usize) -> Result<()> {
         self.try_reserve_exact(width)
-            .map_err(|_| crate::Error::OutOfMemory {
+            .map_err(|_| Error::OutOfMemory {
                 backend: Backend::Cpu,
                 bytes: (width as u64).saturating_mul(size_of::<Vec<S>>() as u64),
             })?;

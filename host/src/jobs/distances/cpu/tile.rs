@@ -278,7 +278,7 @@ impl<T: Scalar, M: Measuring<T>> Vectorised<T> for (Work<'_, T>, M) {
     }
 }
 
-/// Those of the pairs of the batch with this corner.
+/// The row and column numbers of the pairs in the batch with this corner.
 #[inline(always)]
 fn indices<R: Vector>(row: usize, column: usize) -> (Four<Twice<R>>, Four<Twice<R>>) {
     let rows = Four::<R::Scalar>::counting(0) + Vector::constant(row as f64);

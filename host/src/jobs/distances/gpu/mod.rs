@@ -19,6 +19,7 @@ use tuplewise_gpu::schedule::tiling::Tiling;
 use super::extent::{Extent, Form};
 use super::own::Function;
 use super::problem::Problem;
+use crate::base::memory::allocate;
 use crate::base::progress::{Pace, PartWay};
 use crate::data::resident::Resident;
 use crate::runtime::gpu::{Buffer, Gpu};
@@ -271,7 +272,7 @@ impl PreparedSet {
         // allocated, there are fewer than 2^31 blocks.
         unsafe { kernel.launch(blocks as u32, arguments)? };
         if problem.variant.kind.can_rescale() {
-            let mut read = crate::base::memory::allocate::<u32>(blocks as usize)?;
+            let mut read = allocate::<u32>(blocks as usize)?;
             flags.read(0, &mut read)?;
             set.needs_rescaling = read.iter().any(|&flag| flag != 0);
         }

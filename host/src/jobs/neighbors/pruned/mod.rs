@@ -30,7 +30,7 @@ use cpu::ROWS_IN_A_SEARCH;
 
 /// Below this `p`, a distance's rounding error can pass the margin that the tree leaves.
 const LEAST_POWER: f64 = 0.1;
-/// Those of a pair besides its distance.
+/// The instructions for a pair besides its distance.
 const INSTRUCTIONS: u32 = 20;
 /// Bounds the heaps of a GPU's step.
 const MOST_HEAP_BYTES: u64 = 1 << 30;

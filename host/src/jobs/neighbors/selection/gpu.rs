@@ -19,7 +19,7 @@ pub(crate) const BYTES_A_CELL_FOR_BELOW: u64 = 6;
 const ENOUGH_BLOCKS: u64 = 2048;
 /// The cells in a segment, in all and for each neighbour, that repay its sorts.
 const SHORTEST_SEGMENT: (u64, u64) = (8192, 64);
-/// With which no row leaves out a cell.
+/// The `first_own` with which no row leaves out a cell.
 const NO_OWN: u64 = 1 << 32;
 
 /// Queues putting the `k` nearest of each of the extent's rows in that row of the whole job's tables.

@@ -1,5 +1,5 @@
-//! The `pairs` jobs that take the [`rows`](crate::primitives::traversal) schedule: those with a box or a cutoff, those for each
-//! point, and gradients.
+//! The `pairs` jobs that take the [traversal](crate::primitives::traversal): those with a box or a cutoff,
+//! per-point jobs, and gradients.
 
 mod fold;
 pub(crate) mod gpu;
@@ -13,6 +13,7 @@ pub(crate) use slow::{slow_derivatives, slow_summaries, slow_total};
 pub(crate) use summarise::{
     Summarised, summarise_built_in, summarise_formula, summarise_term, summarise_terms,
 };
+
 use tuplewise_gpu::ops::reduction::Statistics;
 
 use super::Pairs;

@@ -117,7 +117,7 @@ impl<T: Scalar, X: Reducer<T>> Vectorised<T> for (Work<'_, T>, X) {
                 rows,
                 Strides::row_major(pitch).transposed(),
             ) | columns_need_rescaling;
-            let mut cells = ColumnBatch::<R> {
+            let mut batch = ColumnBatch::<R> {
                 rows: rows.as_ptr(),
                 pitch,
                 top,
@@ -127,8 +127,8 @@ impl<T: Scalar, X: Reducer<T>> Vectorised<T> for (Work<'_, T>, X) {
             };
 
             let run = BATCHES_IN_A_RUN;
-            while cells.column < tile.columns {
-                let left = cells.column;
+            while batch.column < tile.columns {
+                let left = batch.column;
                 // SAFETY: `copy` has put these rows and columns, as the variant describes them, in
                 // the scratch, whose slack covers the lanes past `pitch`.
                 let added = unsafe {
@@ -137,19 +137,19 @@ impl<T: Scalar, X: Reducer<T>> Vectorised<T> for (Work<'_, T>, X) {
                         // So is every whole run to the right of it.
                         Coverage::All if !needs_rescaling => {
                             let runs = (tile.columns - left) / run;
-                            add_plain_runs(&mut tally, variant, cells, runs);
+                            add_plain_runs(&mut tally, variant, batch, runs);
                             runs * run
                         }
                         _ => {
                             for column in 0..run.min(tile.columns - left) {
-                                tally.add_any(variant, cells.skip(column), needs_rescaling);
+                                tally.add_any(variant, batch.skip(column), needs_rescaling);
                             }
                             tally.end_run(variant);
                             run
                         }
                     }
                 };
-                cells = cells.skip(added);
+                batch = batch.skip(added);
             }
             tally.end_rows();
         }
@@ -166,7 +166,7 @@ impl<T: Scalar, X: Reducer<T>> Vectorised<T> for (Work<'_, T>, X) {
 unsafe fn add_plain_runs<R: Vector<Register = R>>(
     tally: &mut Tally<R, impl Reducer<R::Scalar>>,
     variant: Variant,
-    mut cells: ColumnBatch<R>,
+    mut batch: ColumnBatch<R>,
     runs: u32,
 ) {
     macro_rules! add_runs {
@@ -174,8 +174,8 @@ unsafe fn add_plain_runs<R: Vector<Register = R>>(
             for _ in 0..runs {
                 for _ in 0..BATCHES_IN_A_RUN {
                     // SAFETY: every column of the runs can be loaded and is plain, which the caller guarantees.
-                    unsafe { tally.add_plain($variant, cells) };
-                    cells = cells.skip(1);
+                    unsafe { tally.add_plain($variant, batch) };
+                    batch = batch.skip(1);
                 }
                 tally.end_run($variant);
             }

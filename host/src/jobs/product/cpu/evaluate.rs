@@ -5,8 +5,7 @@ use tuplewise_gpu::math::vector::{Four, Scalar, Vector};
 use tuplewise_gpu::ops::formula::Purpose;
 use tuplewise_gpu::ops::function::{OfRow, row};
 
-use crate::formula::interpret;
-use crate::formula::interpret::Input;
+use crate::formula::interpret::{self, Input};
 use crate::jobs::product::mapped::problem::{Code, Problem};
 use crate::runtime::frame::{Frame, Slot};
 use crate::runtime::simd::{InstructionSet, Simd, Vectorised};
@@ -49,7 +48,7 @@ impl Evaluator {
     /// Follows a change in the fast cells.
     ///
     /// # Safety
-    /// As for [`crate::formula::interpret::Code::once`].
+    /// As for [`interpret::Code::once`].
     pub unsafe fn start_chunk<T: Simd>(
         &self,
         instruction_set: InstructionSet,

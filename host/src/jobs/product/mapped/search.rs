@@ -14,6 +14,7 @@ use super::ties::{Judge, Ties};
 use super::{Function, Input, List, best};
 use crate::base::error::require;
 use crate::base::float::{HasNative, precompile};
+use crate::base::memory;
 use crate::base::progress::{Callback, Reporter};
 use crate::base::ranks::Team;
 use crate::data::table::with_bits;
@@ -248,11 +249,8 @@ impl<T: Simd> Sweep<'_, '_, T> {
         if !problem.has_test {
             // All of the best will be found, so ask now whether the system would give their memory.
             let bytes = count.saturating_mul(row_bytes);
-            crate::base::memory::reserve::<u8>(
-                std::hint::black_box(&mut Vec::new()),
-                bytes as usize,
-            )
-            .map_err(|error| error.blaming_result(bytes.into()))?;
+            memory::reserve::<u8>(std::hint::black_box(&mut Vec::new()), bytes as usize)
+                .map_err(|error| error.blaming_result(bytes.into()))?;
         }
         // The back end has a quarter, and a whole result grows into a half.
         let room = fewest + (spare / 4).min(MOST_BYTES_IN_A_BLOCK) / in_a_block;
@@ -306,5 +304,5 @@ impl<T: Simd> Sweep<'_, '_, T> {
 }
 
 fn append<T>(all: &mut Vec<T>, more: Vec<T>) -> Result<()> {
-    crate::base::memory::reserve(all, more.len()).map(|()| all.extend(more))
+    memory::reserve(all, more.len()).map(|()| all.extend(more))
 }

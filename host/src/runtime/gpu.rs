@@ -220,8 +220,8 @@ impl Buffer {
 
     /// The address of element `first`, unless there are no `values` to go there.
     fn place<T>(&self, first: usize, values: &[T]) -> Option<u64> {
-        let offset = (first * size_of::<T>()) as u64;
-        assert!(offset + size_of_val(values) as u64 <= self.bytes);
+        let offset = (first as u64).saturating_mul(size_of::<T>() as u64);
+        assert!(offset.saturating_add(size_of_val(values) as u64) <= self.bytes);
         (!values.is_empty()).then_some(self.address + offset)
     }
 }

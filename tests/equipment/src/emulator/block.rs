@@ -51,6 +51,7 @@ type Offers = [u32; WARP_SIZE as usize];
 impl Launch {
     /// Calls `body` as each thread of each block.
     pub fn run(&self, random: &mut Rng, body: impl Fn() + Copy + 'static) {
+        let _leave = Leave;
         let mut blocks: Vec<u32> = (0..self.blocks).collect();
         random.shuffle(&mut blocks);
         for block in blocks {
@@ -101,6 +102,15 @@ impl Launch {
             state.any_vote.set(state.votes.take());
         }
         SPARE_STACKS.with_borrow_mut(|spare| spare.extend(lanes.into_iter().map(Lane::into_stack)));
+    }
+}
+
+/// Forgets the last thread's context when a launch ends or panics, as that thread's stack is then gone.
+struct Leave;
+
+impl Drop for Leave {
+    fn drop(&mut self) {
+        RUNNING.set(null());
     }
 }
 
@@ -218,6 +228,6 @@ impl Thread for Context {
 
 #[unsafe(no_mangle)]
 fn tuplewise_emulated_thread() -> &'static dyn Thread {
-    // SAFETY: only a kernel's body asks, and its context was set as it started or went on.
+    // SAFETY: it is null outside a launch. Inside one, a thread sets its own context whenever it resumes.
     unsafe { RUNNING.get().as_ref() }.expect("a kernel's body runs only in the emulator")
 }

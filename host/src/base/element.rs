@@ -2,7 +2,7 @@ use std::fmt::{Debug, Display};
 
 use tuplewise_gpu::math::element::ElementType;
 
-/// The types that a [`Table`] can hold: the integers of 8 to 64 bits, `f32`, `f64` and `bool`.
+/// The types that a [`Table`](crate::Table) can hold: the integers of 8 to 64 bits, `f32`, `f64` and `bool`.
 pub trait Element:
     sealed::Sealed + Copy + PartialOrd + Debug + Display + Send + Sync + 'static
 {

@@ -1,6 +1,6 @@
 //! Formulas. [`parse`] makes a tree of the text, [`names`] says what its names stand for in a job, and
-//! [`lower`] turns it into the [`Program`]s that a back end runs. [`derivative`] differentiates those,
-//! and [`exact`] rewrites a product's conditions.
+//! [`lower`] turns it into the [`Program`](crate::runtime::program::Program)s that a back end runs.
+//! [`derivative`] differentiates programs, and [`exact`] rewrites a product's conditions.
 
 mod derivative;
 mod exact;

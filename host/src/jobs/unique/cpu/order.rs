@@ -67,8 +67,8 @@ pub(super) unsafe fn sort(
         refined.into_iter().for_each(|some| ties.extend(some));
         let tied: usize = ties.iter().map(|tie| tie.len()).sum();
         part_way(1.0 - 0.5 * tied as f64 / rows.len() as f64)?;
-        // SAFETY: the digits are the keys' columns, and the ties hold some of `rows`.
         digits.shorten(tied, |places, digits| {
+            // SAFETY: the digits are the keys' columns, and the ties hold some of `rows`.
             Ok(unsafe { sample(&ties, places, digits) })
         })?;
     }
@@ -152,10 +152,10 @@ unsafe fn sample(ties: &[&mut [Entry]], places: &[u32], digits: &[Digit]) -> Vec
         ties[number][(ends[number] - 1 - place) as usize].row
     };
     let rows = Vec::from_iter(places.iter().map(row_at));
-    // SAFETY: the digits' columns have the ties' rows, which the caller guarantees.
     let of_digit = |digit| {
-        rows.iter()
-            .map(move |&row| unsafe { digit_of(&[], digit, row) })
+        // SAFETY: the digits' columns have the ties' rows, which the caller guarantees.
+        let of_row = move |&row| unsafe { digit_of(&[], digit, row) };
+        rows.iter().map(of_row)
     };
     digits.iter().flat_map(of_digit).collect()
 }

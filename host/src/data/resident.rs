@@ -8,6 +8,7 @@ use tuplewise_gpu::arch::strided::Strided;
 
 use super::findings::Findings;
 use super::table::{Storage, Strides, View};
+use crate::base::memory::allocate;
 use crate::runtime::gpu::{Buffer, Gpu};
 use crate::{Result, Table};
 
@@ -115,7 +116,7 @@ impl Resident {
     }
 
     pub fn download<'a, T: Pod + Send + Sync>(&self) -> Result<View<'a, T>> {
-        let mut values = crate::base::memory::allocate(self.shape.0 * self.shape.1)?;
+        let mut values = allocate(self.shape.0 * self.shape.1)?;
         self.buffer.download(&mut values)?;
         Ok(View::owning(values, self.shape, self.strides))
     }
@@ -123,11 +124,18 @@ impl Resident {
     /// Its width fits 32 bits.
     pub fn strided<T: Pod>(&self) -> Strided<T> {
         Strided {
-            first: self.global(),
+            first: self.cells(),
             row_stride: self.strides.row as u64,
             column_stride: self.strides.column as u64,
             width: self.shape.1 as u32,
         }
+    }
+
+    /// The address of its first cell, for a kernel that reads every cell as a `T`.
+    pub fn cells<T: Pod>(&self) -> Global<T> {
+        let count = self.shape.0 as u64 * self.shape.1 as u64;
+        assert!(count <= self.buffer.bytes / size_of::<T>() as u64);
+        self.global()
     }
 
     pub(crate) fn global<T: Pod>(&self) -> Global<T> {
@@ -154,7 +162,7 @@ impl Gpu {
             strides = dense_strides;
         } else if buffer.bytes > 0 {
             let rows_in_a_piece = (STAGING_BYTES / size_of::<T>() / width).clamp(1, rows);
-            let mut staging = crate::base::memory::allocate(rows_in_a_piece * width)?;
+            let mut staging = allocate(rows_in_a_piece * width)?;
             for first in (0..rows).step_by(rows_in_a_piece) {
                 let count = rows_in_a_piece.min(rows - first);
                 view.copy_rows(first..first + count, &mut staging, strides);

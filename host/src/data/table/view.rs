@@ -6,6 +6,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Storage, Table};
+use crate::Result;
+use crate::base::memory::allocate;
 
 /// The distance between neighbouring rows, and between neighbouring columns, in values.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -72,7 +74,7 @@ enum Layout<'a, T> {
 
 // SAFETY: the pointer stands for a shared borrow, or for the `Arc` beside it.
 unsafe impl<T: Send + Sync> Send for View<'_, T> {}
-// SAFETY: as above.
+// SAFETY: a view only reads its cells, which nothing writes while it lives.
 unsafe impl<T: Send + Sync> Sync for View<'_, T> {}
 
 impl<'a, T> View<'a, T> {
@@ -107,6 +109,7 @@ impl<'a, T> View<'a, T> {
     }
 
     pub fn of_rows(rows: Arc<[&'a [T]]>, width: usize) -> Self {
+        assert!(rows.iter().all(|row| row.len() == width));
         Self {
             shape: (rows.len(), width),
             layout: Layout::Rows(rows),
@@ -147,7 +150,7 @@ impl<'a, T> View<'a, T> {
     /// Every cell has the bits of a `U`.
     pub unsafe fn reinterpreted<U>(self) -> View<'a, U> {
         assert!(size_of::<T>() == size_of::<U>() && align_of::<T>() == align_of::<U>());
-        // SAFETY: the caller's promise, and the assertion.
+        // SAFETY: the caller guarantees that each cell is a `U`, whose size and alignment are asserted above.
         let cast = |slice: &&'a [T]| unsafe {
             std::slice::from_raw_parts(slice.as_ptr().cast(), slice.len())
         };
@@ -252,13 +255,13 @@ impl<T: bytemuck::Pod + Send + Sync> View<'_, T> {
     }
 
     /// A copy that borrows nothing.
-    pub fn to_owned(&self) -> crate::Result<View<'static, T>> {
+    pub fn to_owned(&self) -> Result<View<'static, T>> {
         let strides = Strides::row_major(self.shape.1);
         Ok(View::owning(self.to_vec()?, self.shape, strides))
     }
 
     /// The values row by row, which are not copied if it alone owns just those.
-    pub fn into_vec(mut self) -> crate::Result<Vec<T>> {
+    pub fn into_vec(mut self) -> Result<Vec<T>> {
         let (rows, width) = self.shape;
         if let Layout::Strided { strides, owner, .. } = &mut self.layout
             && strides.is_row_major((rows, width))
@@ -271,9 +274,9 @@ impl<T: bytemuck::Pod + Send + Sync> View<'_, T> {
         self.to_vec()
     }
 
-    fn to_vec(&self) -> crate::Result<Vec<T>> {
+    fn to_vec(&self) -> Result<Vec<T>> {
         let (rows, width) = self.shape;
-        let mut values = crate::base::memory::allocate(rows.saturating_mul(width))?;
+        let mut values = allocate(rows.saturating_mul(width))?;
         self.copy_rows(0..rows, &mut values, Strides::row_major(width));
         Ok(values)
     }

@@ -10,7 +10,7 @@ use crate::primitives::traversal::cpu::{Thread, each_task, packets};
 use crate::runtime::cpu::Cpu;
 use crate::runtime::simd::{Simd, Vectorised};
 
-/// One thread's share of a histogram. Without weights, those are empty.
+/// One thread's share of a histogram. `weights` is empty if the job has none.
 pub(crate) struct Tallies {
     pub counts: Vec<u64>,
     pub weights: Vec<i128>,
@@ -60,7 +60,7 @@ pub(crate) unsafe fn count<T: Simd>(
         fn run<R: Vector<Scalar = T, Register = R>>(self) {
             let Self(variant, job, rows, chunk, tallies) = self;
             for row in packets::<Thread<Four<R>>>(&rows) {
-                // SAFETY: the promise made to `count`.
+                // SAFETY: the job's arrays suit the variant and have this row, which `count`'s caller guarantees.
                 unsafe { job.sweep::<Thread<Four<R>>>(variant, row, chunk, tallies) };
             }
         }

@@ -19,9 +19,9 @@ use crate::primitives::traversal::{Layout, Plan, Sets};
 use crate::runtime::simd::Simd;
 use crate::{Pairs, Result, Table};
 
-/// Those of finding a pair's bin, and counting it.
+/// The instructions that find a pair's bin, and count the pair.
 const INSTRUCTIONS: u32 = 30;
-/// Its count, and its weight.
+/// A bin's count, and its weight.
 const BYTES_IN_A_BIN: u64 = 24;
 
 #[inline(never)]
@@ -194,7 +194,7 @@ fn tally<T: Simd>(
             plan.in_steps((place, &share), steps, progress, &mut |_, rows| {
                 let is_last = Some(rows.end) == end;
                 let on_gpu = (guide.words.global().cast(), length as u32);
-                // SAFETY: as above.
+                // SAFETY: the layout and the guide are for this variant, and `totals` has three words a bin.
                 unsafe { gpu::count(gpu, (variant, &plan), counting, rows, on_gpu)? };
                 if is_last {
                     // This waits too, and saves a round trip.

@@ -1,4 +1,4 @@
-//! A job's points, arranged for the schedule.
+//! A job's points, arranged for the traversal.
 
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::strided::Strided;
@@ -22,7 +22,7 @@ const FEWEST_PRUNED: (usize, usize) = (64, 512);
 /// What a row is taken to meet in a pruned job, for the choice of a back end.
 const COLUMNS_NEAR_A_ROW: f64 = 2000.0;
 
-/// What a job is of.
+/// A job's sets of points, and which of their pairs count.
 pub(crate) struct Sets<'a, T> {
     pub rows: Set<'a, T>,
     /// `None` within one set.
@@ -210,7 +210,8 @@ impl<T: Simd> Layout<T> {
             };
             flags.push(needs_rescaling);
             if count > 0 {
-                arrange(place, sets, set, (points, tree, sides))?;
+                // SAFETY: the set is the job's, and the arrays were just allocated with its sizes.
+                unsafe { arrange(place, sets, set, (points, tree, sides)) }?;
             }
             Ok(points)
         };
@@ -239,7 +240,9 @@ impl<T: Simd> Layout<T> {
     }
 }
 
-fn arrange<'a, T: Simd>(
+/// # Safety
+/// `set` is one of `sets`. `points`, and any tree and sides, are at `place` with the sizes that `sets` calls for.
+unsafe fn arrange<'a, T: Simd>(
     place: Place,
     sets: &Sets<T>,
     set: &Set<'a, T>,

@@ -19,14 +19,14 @@ pub(crate) const BYTES_A_CELL_FOR_BELOW: u64 = 6;
 const ENOUGH_BLOCKS: u64 = 2048;
 /// The cells in a segment, in all and for each neighbour, that repay its sorts.
 const SHORTEST_SEGMENT: (u64, u64) = (8192, 64);
-/// With which no row leaves out a cell.
+/// The `first_own` with which no row leaves out a cell.
 const NO_OWN: u64 = 1 << 32;
 
 /// Queues putting the `k` nearest of each of the extent's rows in that row of the whole job's tables.
-/// Each row has `k` candidates, and there are at most 2^31 cells.
 ///
 /// # Safety
-/// The tables are on the cells' GPU, and have these rows.
+/// The tables are on the cells' GPU, and have `k` places for each of these rows. Each row has at least `k > 0`
+/// candidates, and there are at most 2^31 cells.
 pub(crate) unsafe fn least<T: Scalar>(
     extent: &Extent,
     cells: &Buffer,

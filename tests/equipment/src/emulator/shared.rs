@@ -1,8 +1,5 @@
 //! A block's shared memory, which knows who has touched each byte since the last barrier.
 
-/// What a launch may have without asking the driver for more.
-const MOST_BYTES: u32 = 48 << 10;
-
 pub(super) struct Shared {
     bytes: Vec<Byte>,
     barriers: u32,

@@ -21,8 +21,10 @@ pub struct PairCounts {
 /// What the pairs were drawn from.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Population {
-    /// The number of all pairs, in a bin or not; or with weights, their total weight.
+    /// The number of all pairs, in a bin or not.
     pub pairs: f64,
+    /// With weights, each bin's share of the weight of all pairs. It is in range even where the weights are not.
+    pub shares: Option<Vec<f64>>,
     /// The periodic box, with a side for each axis.
     pub sides: Option<Vec<f64>>,
 }
@@ -33,7 +35,11 @@ impl PairCounts {
     ///
     /// It needs a periodic box whose sides are all finite, and at least twice the last edge.
     pub fn radial_distribution(&self) -> Result<Vec<f64>> {
-        let Population { pairs, sides } = &self.population;
+        let Population {
+            pairs,
+            shares,
+            sides,
+        } = &self.population;
         let sides = sides.as_deref().unwrap_or_default();
         require!(
             !sides.is_empty() && sides.iter().all(|side| side.is_finite()),
@@ -47,17 +53,17 @@ impl PairCounts {
             "the last edge is {last}, which is past half the box's shortest side: g(r) needs whole \
              shells, and those beyond {half} do not fit the box"
         );
+        let shares = match shares {
+            Some(shares) => shares.clone(),
+            None => Vec::from_iter(self.counts.iter().map(|&count| count as f64 / pairs)),
+        };
         require!(
-            *pairs != 0.0,
+            shares.iter().all(|share| share.is_finite()),
             "g(r) is a share of all pairs, and there are none, or their weights add up to 0"
         );
-        let amounts = match &self.weights {
-            Some(weights) => weights.clone(),
-            None => self.counts.iter().map(|&count| count as f64).collect(),
-        };
-        let bins = self.edges.array_windows().zip(amounts);
+        let bins = self.edges.array_windows().zip(shares);
         Ok(bins
-            .map(|(&[low, high], amount)| amount / pairs / share_of_shell(low, high, sides))
+            .map(|(&[low, high], share)| share / share_of_shell(low, high, sides))
             .collect())
     }
 }
@@ -90,6 +96,7 @@ mod tests {
             weights: None,
             population: Population {
                 pairs: 100.0,
+                shares: None,
                 sides: (!sides.is_empty()).then(|| sides.into()),
             },
         }
@@ -122,7 +129,7 @@ mod tests {
     #[test]
     fn weights_take_the_place_of_counts() {
         let mut counts = counted([0.0, 1.0, 3.0], &[10.0]);
-        counts.weights = Some(vec![-5.0, 80.0]);
+        counts.population.shares = Some(vec![-0.05, 0.8]);
         assert_gives(&counts, [-0.25, 2.0]);
     }
 

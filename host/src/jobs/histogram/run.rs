@@ -29,17 +29,17 @@ pub(crate) fn count<H: HasNative>(
     Histogram { pairs, bins }: Histogram<H::Native>,
 ) -> Result<PairCounts> {
     let mut passes = Passes::new(pairs);
-    let (Tallies { counts, weights }, weighing, population) =
+    let (Tallies { counts, weights }, weighing, mut population) =
         passes.run(0, |job| tally(job, &bins))?;
-    let weights = weighing.map(|weighing| {
+    let weights = weighing.map(|weighing| -> Result<Vec<f64>> {
         let mut each = counts.iter().zip(&weights);
-        if each.all(|(&count, &sum)| weighing.is_accurate(count, sum)) {
-            return Ok(weights
-                .iter()
-                .map(|&sum| weighing.value(sum).value())
-                .collect());
-        }
-        weigh_by_bands(&mut passes, &bins, &weighing)
+        let weights = if each.all(|(&count, &sum)| weighing.is_accurate(count, sum)) {
+            weights.into_iter().map(|sum| weighing.value(sum)).collect()
+        } else {
+            weigh_by_bands(&mut passes, &bins, &weighing)?
+        };
+        population.shares = Some(weights.iter().map(|&sum| weighing.share(sum)).collect());
+        Ok(weights.into_iter().map(Extended::value).collect())
     });
     Ok(PairCounts {
         edges: bins.edges().into(),
@@ -57,7 +57,7 @@ fn weigh_by_bands<T: Simd>(
     passes: &mut Passes<T>,
     bins: &Bins,
     weighing: &Weighing,
-) -> Result<Vec<f64>> {
+) -> Result<Vec<Extended>> {
     let (device, problem) = (
         passes.job.device,
         Problem::new(&passes.job, Statistics::NONE)?,
@@ -96,7 +96,7 @@ fn weigh_by_bands<T: Simd>(
             *total = *total + sum;
         }
     }
-    Ok(totals.into_iter().map(Extended::value).collect())
+    Ok(totals)
 }
 
 /// One pass over the pairs.
@@ -117,9 +117,8 @@ fn tally<T: Simd>(
         .then(|| Weighing::new(device, &problem))
         .transpose()?;
     let population = Population {
-        pairs: weighing
-            .as_ref()
-            .map_or(problem.count as f64, |weighing| weighing.of_all_pairs),
+        pairs: problem.count as f64,
+        shares: None,
         sides: sides
             .as_ref()
             .map(|Sides(sides)| sides.iter().map(|&side| side.into()).collect()),

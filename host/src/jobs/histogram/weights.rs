@@ -20,7 +20,7 @@ pub(super) struct Weighing {
     bits: i32,
     /// Whether even the least product keeps its digits.
     keeps_all: bool,
-    pub of_all_pairs: f64,
+    of_all_pairs: Extended,
 }
 
 /// The power of two just above a magnitude.
@@ -29,25 +29,36 @@ fn power_above(value: f64) -> i32 {
     exponent as i32 + i32::from(fraction.abs() >= 1.0)
 }
 
+/// The sum of the weights, and that of the products of any two.
+fn sum_and_sum_of_pairs<T: Simd>(weights: &[T]) -> [Extended; 2] {
+    let weights = weights.iter().map(|weight| weight.widen());
+    let add = |[sum, pairs]: [f64; 2], weight| [sum + weight, sum.mul_add(weight, pairs)];
+    let plain = weights.clone().fold([0.0; 2], add);
+    // Products that underflowed cannot matter beside a sum in this range.
+    if (1e-280..f64::INFINITY).contains(&plain[1].abs()) && plain[0].is_finite() {
+        return plain.map(Extended::new);
+    }
+    let add = |[sum, pairs]: [Extended; 2], weight| [sum + weight, sum * weight + pairs];
+    weights.map(Extended::new).fold([Extended::zero(); 2], add)
+}
+
 impl Weighing {
     pub fn new<T: Simd>(device: &Device, problem: &Problem<T>) -> Result<Self> {
         let bits_of_count = (u64::BITS - problem.count.leading_zeros()) as i32;
         let bits = 62.min(126 - FRACTION_BITS - bits_of_count) / 2;
         // The exponent, the power of two below the least scaled weight, the sum of the weights, and the
         // weight of the pairs within the set.
-        let describe = |set: &Set<T>, name| -> Result<(i32, i32, [f64; 2])> {
+        let describe = |set: &Set<T>, name| -> Result<(i32, i32, [Extended; 2])> {
             let Some(weights) = &set.weights else {
-                return Ok((bits - 1, bits - 1, [set.points.rows() as f64, 0.0]));
+                let sums = [set.points.rows() as f64, 0.0].map(Extended::new);
+                return Ok((bits - 1, bits - 1, sums));
             };
             device.check_finite(weights, name)?;
             let found = device.survey(weights)?;
             let [least, largest] =
                 [found.least, found.largest].map(|size| power_above(size).max(-1074));
             let exponent = (bits - largest).min(f64::MAX_EXP - 1);
-            let add = |[sum, pairs]: [f64; 2], weight: T| {
-                [sum + weight.widen(), sum.mul_add(weight.widen(), pairs)]
-            };
-            let sums = weights.clone().into_vec()?.into_iter().fold([0.0; 2], add);
+            let sums = sum_and_sum_of_pairs(&weights.clone().into_vec()?);
             Ok((exponent, least - 1 + exponent, sums))
         };
         let (exponent, least, [sum, within]) = describe(&problem.rows, "weights")?;
@@ -74,6 +85,13 @@ impl Weighing {
     pub fn value(&self, sum: i128) -> Extended {
         let exponent = FRACTION_BITS + self.exponents[0] + self.exponents[1];
         Extended::new(sum as f64).shifted(-f64::from(exponent))
+    }
+
+    /// A weight over that of all pairs. It is not finite if that is 0.
+    pub fn share(&self, weight: Extended) -> f64 {
+        let all = self.of_all_pairs;
+        let quotient = Extended::unscaled(weight.fraction / all.fraction);
+        quotient.shifted(weight.exponent - all.exponent).value()
     }
 
     /// Splits a set by the magnitudes of its weights, into bands so narrow that the pairs of any two keep all

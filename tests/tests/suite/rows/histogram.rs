@@ -23,6 +23,7 @@ on_every_device!(
     weights<T>,
     weights_of_any_magnitudes<T>,
     uniform_points_have_a_flat_radial_distribution<T>,
+    a_radial_distribution_takes_weights_of_any_size,
 );
 
 /// Panics unless the histogram is the nested loop's, with pruning and without.
@@ -234,5 +235,45 @@ fn uniform_points_have_a_flat_radial_distribution<T: Precision>(device: &Device)
                 }
             }
         }
+    }
+}
+
+/// On a ring of 8, the pairs of the points 0, 1 and 3 fall one into each bin, and a bin is a quarter of the ring.
+fn a_radial_distribution_takes_weights_of_any_size(device: &Device) {
+    let (points, bins) = ([0.0, 1.0, 3.0], Bins::linear(3, 0.5..=3.5).unwrap());
+    let job = || device.histogram(&points, &bins).periodic(&[8.0]);
+    let check = |found: PairCounts, products: [f64; 3], weights| {
+        for (g, product) in found
+            .radial_distribution()
+            .unwrap()
+            .into_iter()
+            .zip(products)
+        {
+            let expected = 4.0 * product / products.iter().sum::<f64>();
+            assert_within(g, expected, 1e-12 * expected, weights);
+        }
+    };
+    for unit in [1.0, 1e150, 1e200, 5e307, 1e-160, 1e-200, 1e-305] {
+        let weights = [unit, 2.0 * unit, 3.0 * unit];
+        let within = job().weights(&weights).run().unwrap();
+        check(within, [2.0, 6.0, 3.0], weights);
+        let between = device.histogram_between(&[1.0, 2.0, 3.0], &[0.0], &bins);
+        let between = between.weights(&weights).other_weights(&weights[..1]);
+        check(
+            between.periodic(&[8.0]).run().unwrap(),
+            [1.0, 2.0, 3.0],
+            weights,
+        );
+    }
+    let weights = [1e300, 1e-300, 3e-300];
+    check(
+        job().weights(&weights).run().unwrap(),
+        [1.0, 0.0, 3.0],
+        weights,
+    );
+    for cancelling in [[0.0; 3], [2.0, 2.0, -1.0]] {
+        let found = job().weights(&cancelling).run().unwrap();
+        let refusal = found.radial_distribution().unwrap_err().to_string();
+        assert!(refusal.contains("add up to 0"), "{refusal}");
     }
 }

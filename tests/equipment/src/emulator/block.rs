@@ -52,16 +52,26 @@ impl Launch {
     /// Calls `body` as each thread of each block.
     pub fn run(&self, random: &mut Rng, body: impl Fn() + Copy + 'static) {
         let _leave = Leave;
+        let slots = self.options.constants.iter().map(|&(slot, _)| slot + 1);
+        let constants = (0..slots.max().unwrap_or(0)).map(|slot| self.options.constant(slot));
+        let constants = Vec::from_iter(constants);
         let mut blocks: Vec<u32> = (0..self.blocks).collect();
         random.shuffle(&mut blocks);
         for block in blocks {
-            self.run_block(block, random, body);
+            self.run_block(block, &constants, random, body);
         }
     }
 
-    fn run_block(&self, block: u32, random: &mut Rng, body: impl Fn() + Copy + 'static) {
+    fn run_block(
+        &self,
+        block: u32,
+        constants: &[Option<u32>],
+        random: &mut Rng,
+        body: impl Fn() + Copy + 'static,
+    ) {
         let state = Block {
             launch: self,
+            constants,
             index: block,
             shared: RefCell::new(Shared::new(self.shared_bytes)),
             votes: Cell::new(false),
@@ -135,6 +145,8 @@ fn run_warp(lanes: &mut [Lane], offers: &Cell<Offers>) -> Stop {
 /// What a block's threads share.
 struct Block<'a> {
     launch: &'a Launch,
+    /// By slot, as a kernel reads them in its innermost loops.
+    constants: &'a [Option<u32>],
     index: u32,
     shared: RefCell<Shared>,
     /// Whether any thread at the coming barrier has voted `true`.
@@ -175,7 +187,7 @@ impl Thread for Context {
     }
 
     fn load_time_constant(&self, slot: usize) -> u32 {
-        let value = self.block().launch.options.constant(slot);
+        let value = self.block().constants.get(slot).copied().flatten();
         value.expect("the manifest declares the constant, and the host has set it")
     }
 

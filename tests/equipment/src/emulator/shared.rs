@@ -1,13 +1,19 @@
 //! A block's shared memory, which knows who has touched each byte since the last barrier.
 
+use std::ops::Range;
+
 pub(super) struct Shared {
+    values: Vec<u8>,
     bytes: Vec<Byte>,
+    /// For each byte, the number of barriers at which several threads were last known to have read it. Until the
+    /// next barrier it cannot change, so further loads, which are most accesses, need no record.
+    read_by_several: Vec<u32>,
     barriers: u32,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Byte {
-    value: Option<u8>,
+    is_written: bool,
     /// The barriers that came before the accesses below.
     barriers: u32,
     readers: Threads,
@@ -41,38 +47,53 @@ impl Threads {
 impl Shared {
     pub fn new(bytes: u32) -> Self {
         Self {
+            values: vec![0; bytes as usize],
             bytes: vec![Byte::default(); bytes as usize],
-            barriers: 0,
+            read_by_several: vec![0; bytes as usize],
+            barriers: 1,
         }
     }
 
     pub fn load(&mut self, thread: u32, address: u32, values: &mut [u8]) {
-        for (byte, value) in self.at(address, values.len()).zip(values) {
+        let range = self.checked(address, values.len());
+        values.copy_from_slice(&self.values[range.clone()]);
+        let (marks, barriers) = (&self.read_by_several[range.clone()], self.barriers);
+        if marks.iter().all(|&mark| mark == barriers) {
+            return;
+        }
+        for index in range {
+            let byte = self.at(index);
             assert_alone(thread, [byte.writers, byte.updaters]);
+            assert!(byte.is_written, "load of unwritten shared memory");
             byte.readers.add(thread);
-            *value = byte.value.expect("load of unwritten shared memory");
+            if byte.readers == Threads::Several {
+                self.read_by_several[index] = barriers;
+            }
         }
     }
 
     pub fn store(&mut self, thread: u32, address: u32, values: &[u8]) {
-        for (byte, &value) in self.at(address, values.len()).zip(values) {
+        let range = self.checked(address, values.len());
+        self.values[range.clone()].copy_from_slice(values);
+        for index in range {
+            let byte = self.at(index);
             assert_alone(thread, [byte.readers, byte.writers, byte.updaters]);
             byte.writers.add(thread);
-            byte.value = Some(value);
+            byte.is_written = true;
         }
     }
 
     pub fn update(&mut self, thread: u32, address: u32, update: &dyn Fn(u32) -> u32) -> u32 {
-        let mut before = [0; 4];
-        for (byte, before) in self.at(address, 4).zip(&mut before) {
+        let range = self.checked(address, 4);
+        for index in range.clone() {
+            let byte = self.at(index);
             assert_alone(thread, [byte.readers, byte.writers]);
+            assert!(byte.is_written, "load of unwritten shared memory");
             byte.updaters.add(thread);
-            *before = byte.value.expect("load of unwritten shared memory");
         }
-        let before = u32::from_ne_bytes(before);
-        for (byte, after) in self.at(address, 4).zip(update(before).to_ne_bytes()) {
-            byte.value = Some(after);
-        }
+        let word = &mut self.values[range];
+        let before = bytemuck::pod_read_unaligned(word);
+        word.copy_from_slice(&update(before).to_ne_bytes());
         before
     }
 
@@ -80,19 +101,25 @@ impl Shared {
         self.barriers += 1;
     }
 
-    fn at(&mut self, address: u32, count: usize) -> impl Iterator<Item = &mut Byte> {
-        let (start, barriers) = (address as usize, self.barriers);
-        assert!(start.is_multiple_of(count.min(16)), "misaligned access");
-        let bytes = self.bytes.get_mut(start..start + count);
-        let bytes = bytes.expect("access outside shared memory");
-        for byte in bytes.iter_mut().filter(|byte| byte.barriers != barriers) {
+    fn checked(&self, address: u32, count: usize) -> Range<usize> {
+        let (start, end) = (address as usize, address as usize + count);
+        // Every size is a power of two.
+        assert!(start & (count.min(16) - 1) == 0, "misaligned access");
+        assert!(end <= self.bytes.len(), "access outside shared memory");
+        start..end
+    }
+
+    /// Without the accesses that came before the last barrier.
+    fn at(&mut self, index: usize) -> &mut Byte {
+        let byte = &mut self.bytes[index];
+        if byte.barriers != self.barriers {
             *byte = Byte {
-                value: byte.value,
-                barriers,
+                is_written: byte.is_written,
+                barriers: self.barriers,
                 ..Byte::default()
             };
         }
-        bytes.iter_mut()
+        byte
     }
 }
 

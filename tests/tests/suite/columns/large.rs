@@ -72,7 +72,7 @@ gpu_test! {
         of_shape::<i16>(1_200_001, 31);
     }
 
-    fn more_than_2_to_the_32_rows() {
+    fn gpu_with_more_than_2_to_the_32_rows() {
         let (device, rows) = (devices::gpu(), (1 << 32) + 1_002);
         let mut values = vec![3_u8; rows];
         (values[rows - 5], values[rows - 2]) = (0, 255);

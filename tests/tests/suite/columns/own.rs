@@ -313,7 +313,7 @@ gpu_test! {
         }
     }
 
-    fn rows_past_32_bits() {
+    fn gpu_with_rows_past_32_bits() {
         let (device, rows) = (with_kernels(&devices::gpu()), (1 << 32) + 5);
         let table = Table::from_strides(&[true], (rows, 1), (0, 0)).unwrap();
         let found = device.columns(&table).fold(AUDIT).unwrap();

@@ -84,7 +84,7 @@ gpu_test! {
         check_on_gpu::<u8>(&[31; 6], 0, 887_503_681);
     }
 
-    fn long_bands_of_every_size() {
+    fn gpu_with_long_bands_of_every_size() {
         fn check<T: Element + Pod>() {
             let cells = (1 << 30) / size_of::<T>() as u64;
             check_on_gpu::<T>(&[3; 30], 1 << 40, cells / 30);

@@ -27,11 +27,19 @@ pub mod jobs;
 #[doc(hidden)]
 pub mod manifest;
 #[doc(hidden)]
+pub mod schedule;
+
+// Private to rustdoc, whose record of the API would leave out what is exported from a hidden module.
+#[cfg(doc)]
+mod math;
+#[cfg(not(doc))]
+#[doc(hidden)]
 pub mod math;
+#[cfg(doc)]
+mod ops;
+#[cfg(not(doc))]
 #[doc(hidden)]
 pub mod ops;
-#[doc(hidden)]
-pub mod schedule;
 
 /// Its `Pod` is what lets a term, or a state, be copied to a GPU.
 pub use bytemuck;

@@ -12,7 +12,7 @@ jobs:
   checks:
     runs-on: ubuntu-latest
     container: rust:1.95.0-bookworm
-    timeout-minutes: 120
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2

@@ -6,6 +6,8 @@
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod stack;
+#[cfg(test)]
+mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 

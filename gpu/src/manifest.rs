@@ -36,7 +36,7 @@ pub struct Module {
     pub name: &'static str,
     /// The oldest compute capability that it runs on.
     pub target: (u32, u32),
-    /// The size of its blocks.
+    /// The size of its blocks, which its kernels must be written for. Those of `block` assume `THREADS`.
     pub threads: u32,
     constants: &'static [&'static [Constant]],
     /// Each kernel's name, and the type of its arguments.

@@ -6,6 +6,7 @@ use super::resident::Resident;
 use super::table::Validity;
 use crate::base::backend::Backend;
 use crate::base::error::require;
+use crate::base::ranks::Team;
 use crate::runtime::card::{Card, GpuInfo};
 use crate::runtime::cpu::Cpu;
 #[cfg(feature = "cuda")]
@@ -193,13 +194,24 @@ impl Device {
         })
     }
 
-    /// Whether an automatic device should take its GPU for so many instructions on the float `T`. It starts
-    /// the GPU if any could repay that, to learn how fast this one is.
-    pub(crate) fn repays_a_gpu<T>(&self, instructions: f64) -> bool {
+    /// Whether an automatic device should take its GPU for so many instructions on the float `T`. Ranks must
+    /// choose alike, so each makes this call, and the slowest card decides.
+    pub(crate) fn repays_a_gpu<T>(&self, instructions: f64, team: &Team) -> Result<bool> {
         let on_cpu = instructions * (size_of::<T>() / 4) as f64 / CPU_F32_PER_SECOND;
         let spare = on_cpu - SECONDS_TO_START_A_GPU;
-        spare > 0.0
-            && matches!(self.gpu_for(None, true), Ok(Some(gpu)) if instructions / gpu.card.instructions_per_second::<T>() < spare)
+        let is_slow = |card: Card| instructions / card.instructions_per_second::<T>() >= spare;
+        Ok(spare > 0.0 && !team.any(self.automatic_card().is_some_and(is_slow))?)
+    }
+
+    /// That of the GPU which an automatic device would take. It does not start the GPU.
+    fn automatic_card(&self) -> Option<Card> {
+        let Choice::Auto(gpu, turn) = &self.choice else {
+            return None;
+        };
+        match gpu.get() {
+            Some(gpu) => Some(gpu.as_ref()?.card),
+            None => cuda::card_of(*usable_in_turn(*turn).first()?).ok(),
+        }
     }
 
     /// Without the freedom to choose another back end than this one, on which it has already run.
@@ -238,14 +250,22 @@ impl Device {
     }
 }
 
+/// The indices of the usable GPUs, from the one at this turn.
+fn usable_in_turn(turn: usize) -> Vec<usize> {
+    let gpus = cuda::list().into_iter().flatten();
+    let mut indices = Vec::from_iter(
+        gpus.filter(|gpu| gpu.problem.is_none())
+            .map(|gpu| gpu.index),
+    );
+    let first = turn.checked_rem(indices.len()).unwrap_or(0);
+    indices.rotate_left(first);
+    indices
+}
+
 /// The one at this turn, or else the next that starts.
 fn usable_gpu(turn: usize) -> Option<Arc<Gpu>> {
-    let mut gpus = cuda::list().ok()?;
-    gpus.retain(|gpu| gpu.problem.is_none());
-    let first = turn.checked_rem(gpus.len())?;
-    gpus.rotate_left(first);
-    gpus.iter()
-        .find_map(|gpu| Some(Gpu::new(cuda::open(gpu.index).ok()?, gpu.index)))
+    let start = |index| Some(Gpu::new(cuda::open(index).ok()?, index));
+    usable_in_turn(turn).into_iter().find_map(start)
 }
 
 impl Default for Device {
@@ -267,7 +287,11 @@ impl fmt::Debug for Device {
 
 #[cfg(not(feature = "cuda"))]
 mod cuda {
-    use super::{Driver, Error, GpuInfo, Result};
+    use super::{Card, Driver, Error, GpuInfo, Result};
+
+    pub fn card_of(_index: usize) -> Result<Card> {
+        Err(not_built_in())
+    }
 
     pub fn list() -> Result<Vec<GpuInfo>> {
         Err(not_built_in())

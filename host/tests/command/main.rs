@@ -226,6 +226,25 @@ fn devices_lists_the_cpu_and_then_gpus_or_why_there_are_none() {
     assert_eq!(run.out.contains("--features cuda"), !cfg!(feature = "cuda"));
 }
 
+#[cfg(not(feature = "cuda"))]
+#[test]
+fn devices_of_a_build_without_cuda_fall_to_the_cpu() {
+    use tuplewise::{Backend, Device, Error, Table, reductions::Sum, terms::Distance};
+
+    for error in [Device::cuda(0).unwrap_err(), Device::gpus().unwrap_err()] {
+        assert!(matches!(error, Error::NoGpu { .. }));
+        assert!(error.to_string().contains("--features cuda"));
+    }
+    let (device, mut backend) = (Device::auto(), None);
+    let many = Table::from_strides(&[1.0_f32], (1_000_000, 1), (0, 0)).unwrap();
+    let pairs = device.pairs(many).progress(|progress| {
+        backend = Some(progress.backend);
+        std::ops::ControlFlow::Break(())
+    });
+    assert!(matches!(pairs.reduce(Distance, Sum), Err(Error::Cancelled)));
+    assert_eq!(backend, Some(Backend::Cpu));
+}
+
 #[cfg(unix)]
 #[test]
 fn bash_completes_subcommands_and_options() {

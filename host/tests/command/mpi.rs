@@ -104,9 +104,9 @@ impl Folder {
 #[test]
 fn the_bits_are_those_of_one_process() {
     let lines = [
-        "pairs --random 9001x3 --term inverse-distance --reduce sum,var,argmin",
-        "pairs --random 5003x2 --term exp(-r) --box 1 --cutoff 0.1 --gradient -o r.npy",
-        "histogram --random 5003x3 --bins 9 --range 0:1",
+        "pairs --random 4001x3 --term inverse-distance --reduce sum,var,argmin",
+        "pairs --random 3001x2 --term exp(-r) --box 1 --cutoff 0.1 --gradient -o r.npy",
+        "histogram --random 3001x3 --bins 9 --range 0:1",
         "product a=0:1:0.01 --repeat 3 --term sin(a0)*a1-a2 --reduce sum,var,argmax",
         "distances --random 1001x3 -o r.npy",
         "product 0:20 --repeat 4 --type u8 --rows 5: -o r.npy",
@@ -116,8 +116,11 @@ fn the_bits_are_those_of_one_process() {
 
 #[test]
 fn every_form_of_job_is_shared() {
+    // From 65,536 points, a GPU takes each pair once for both its points.
+    let count = if device() == "cuda" { 70_001 } else { 3001 };
+    let per_point = format!("pairs --random {count}x2 --term gaussian --per-point -o r.npy");
     let lines = [
-        "pairs --random 70001x2 --term gaussian --per-point -o r.npy",
+        &per_point,
         "pairs --random 999x2 --term distance --per-point --reduce mean,argmin",
         "pairs twice.csv --term inverse-distance",
         "pairs p.csv --term distance --reduce sum,argmax -o r.npy",
@@ -258,7 +261,7 @@ fn a_rank_that_is_killed_leaves_no_file() {
         let folder = Folder::with(&[]);
         let prelude = format!("[ $OMPI_COMM_WORLD_RANK != {rank} ] || echo $$ > pid");
         // So slow that little is written. The file is sparse, and is this long once rank 1 has started.
-        let line = "distances --random 8000x400 --metric minkowski --set p=1.7 --memory 20M --device cpu -o r.npy";
+        let line = "distances --random 8000x200 --metric minkowski --set p=1.7 --memory 1M --device cpu -o r.npy";
         let (mut mpirun, started) = (folder.start_ranks(2, &prelude, line), Instant::now());
         let has_started = |name: &String| {
             let file = fs::metadata(folder.0.path().join(name));

@@ -5,6 +5,7 @@ use std::sync::mpsc::channel;
 
 use equipment::devices::PROBE_KERNELS;
 use equipment::emulator::{Emulator, Launched, SLOW_CARD};
+use equipment::ranks::on_ranks;
 use equipment::{Precision, gpu_test};
 use fastrand::Rng;
 use probe::shared::Reverse;
@@ -203,6 +204,64 @@ fn a_launch_takes_about_the_promised_time_where_f64_is_slow() {
                 .map(drop)
         });
         longest(histogram, "histogram", in_a_task);
+    }
+}
+
+/// The bins take in every pair, so pruning saves nothing.
+#[test]
+fn a_pruned_histogram_stays_inside_a_watchdog() {
+    let (points, bins) = (
+        random::<f64>(2_000_000),
+        Bins::linear(7, 0.0..=2.0).unwrap(),
+    );
+    for card in [DESKTOP, LAPTOP] {
+        let (sender, launches) = channel();
+        let emulator = Emulator::new(0).as_card(card).without_running();
+        let device = emulator.reporting_launches(sender).into_device();
+        device.histogram(&points, &bins).run().unwrap();
+        let launches = launches.try_iter().filter(|it| it.entry == "histogram_f64");
+        let blocks = Vec::from_iter(launches.map(|it| f64::from(it.blocks)));
+        // Each point meets every other, or half of them, in the blocks of all launches together.
+        let pairs_in_a_block = (points.len() as f64).powi(2) / blocks.iter().sum::<f64>();
+        let waves = (blocks[0] / f64::from(card.multiprocessors)).ceil();
+        let seconds =
+            waves * f64::from(card.multiprocessors * card.f64_ratio) * pairs_in_a_block * 25.0
+                / card.f32_per_second;
+        assert!(seconds < 1.0, "{seconds} s on {card:?}");
+    }
+}
+
+#[test]
+fn ranks_with_different_cards_choose_alike() {
+    let points = random::<f64>(300_000);
+    for (cards, expected) in [
+        ([H100, LAPTOP], Backend::Cpu),
+        ([H100; 2], Backend::Cuda(0)),
+    ] {
+        for per_point in [false, true] {
+            let backends = on_ranks(2, |ranks, rank| {
+                let emulator = Emulator::new(0).as_card(cards[rank]).without_running();
+                let (device, mut backend) = (Device::auto_with_driver(Box::new(emulator)), None);
+                let pairs = device.pairs(&points).across(ranks).progress(|progress| {
+                    backend = Some(progress.backend);
+                    ControlFlow::Break(())
+                });
+                let outcome = match per_point {
+                    true => pairs.per_point().reduce(Distance, Sum).map(drop),
+                    false => pairs.reduce(Distance, Sum).map(drop),
+                };
+                assert!(outcome.is_err());
+                backend
+            });
+            // A rank can learn that the other has cancelled before it reports.
+            assert!(backends.contains(&Some(expected)), "{backends:?}");
+            assert!(
+                backends
+                    .iter()
+                    .flatten()
+                    .all(|&backend| backend == expected)
+            );
+        }
     }
 }
 

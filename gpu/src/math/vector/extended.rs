@@ -19,7 +19,7 @@ const GREATEST_DECAY: f64 = 1e5;
 /// or made of such, so all processors give the same bits.
 ///
 /// Only [`Extended::new`] normalises. A few dozen products, and any number of sums, stay in range without that.
-#[derive(Clone, Copy, Debug, Zeroable)]
+#[derive(Clone, Copy, Debug, PartialEq, Zeroable)]
 #[repr(C)]
 pub struct Extended<W = f64> {
     pub fraction: W,

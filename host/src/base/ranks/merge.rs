@@ -32,6 +32,15 @@ impl Team<'_> {
         Ok(())
     }
 
+    /// Whether it is so on any rank.
+    pub(crate) fn any(&self, is_so: bool) -> Result<bool> {
+        let Some(ranks) = self.ranks() else {
+            return Ok(is_so);
+        };
+        self.meet()?;
+        Ok(one_from_each(ranks, is_so.into()).contains(&1))
+    }
+
     /// Every rank's values, in the order of the ranks.
     pub fn gather<T: Pod>(&self, mine: Vec<T>) -> Result<Vec<T>> {
         let Some(ranks) = self.ranks() else {

@@ -11,6 +11,7 @@ use super::problem::Problem;
 use super::{DistanceMatrix, Distances, ResidentDistances};
 use crate::base::float::{HasNative, precompile};
 use crate::base::progress::Reporter;
+use crate::base::ranks::Team;
 use crate::runtime::gpu::{Buffer, Gpu};
 use crate::runtime::pipeline::blocks::{BYTES_IN_A_BLOCK, Stream, buffer_count};
 use crate::runtime::simd::Simd;
@@ -126,7 +127,7 @@ impl<'a, T: Simd> Run<'a, T> {
         let suits_gpu = resident
             || (has_kernels
                 && with_blocks.saturating_add(besides) <= device.memory_limit
-                && device.repays_a_gpu::<T>(instructions));
+                && device.repays_a_gpu::<T>(instructions, &Team::default())?);
         let tables = problem.tables().chain(problem.attributes.iter().flatten());
         let gpu = device.gpu_for(tables.filter_map(Table::resident), suits_gpu)?;
         let needed = match gpu {

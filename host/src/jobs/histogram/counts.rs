@@ -2,6 +2,8 @@
 
 use std::f64::consts::TAU;
 
+use tuplewise_gpu::math::vector::Extended;
+
 use crate::Result;
 use crate::base::error::require;
 
@@ -21,10 +23,10 @@ pub struct PairCounts {
 /// What the pairs were drawn from.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Population {
-    /// The number of all pairs, in a bin or not.
-    pub pairs: f64,
-    /// With weights, each bin's share of the weight of all pairs. It is in range even where the weights are not.
-    pub shares: Option<Vec<f64>>,
+    /// The number of all pairs, in a bin or not; or with weights, their total weight.
+    pub pairs: Extended,
+    /// Each bin's weight, for those that `f64` cannot hold.
+    pub weights: Vec<Extended>,
     /// The periodic box, with a side for each axis.
     pub sides: Option<Vec<f64>>,
 }
@@ -37,7 +39,7 @@ impl PairCounts {
     pub fn radial_distribution(&self) -> Result<Vec<f64>> {
         let Population {
             pairs,
-            shares,
+            weights,
             sides,
         } = &self.population;
         let sides = sides.as_deref().unwrap_or_default();
@@ -53,17 +55,27 @@ impl PairCounts {
             "the last edge is {last}, which is past half the box's shortest side: g(r) needs whole \
              shells, and those beyond {half} do not fit the box"
         );
-        let shares = match shares {
-            Some(shares) => shares.clone(),
-            None => Vec::from_iter(self.counts.iter().map(|&count| count as f64 / pairs)),
-        };
         require!(
-            shares.iter().all(|share| share.is_finite()),
+            pairs.fraction != 0.0,
             "g(r) is a share of all pairs, and there are none, or their weights add up to 0"
         );
-        let bins = self.edges.array_windows().zip(shares);
+        let amount = |(bin, &weight): (usize, &f64)| match weights.get(bin) {
+            Some(&exact) if !weight.is_normal() && exact.value() == weight => exact,
+            _ => Extended::new(weight),
+        };
+        let amounts: Vec<Extended> = match &self.weights {
+            Some(weights) => weights.iter().enumerate().map(amount).collect(),
+            None => (self.counts.iter())
+                .map(|&count| Extended::new(count as f64))
+                .collect(),
+        };
+        let bins = self.edges.array_windows().zip(amounts);
         Ok(bins
-            .map(|(&[low, high], share)| share / share_of_shell(low, high, sides))
+            .map(|(&[low, high], amount)| {
+                let share = Extended::unscaled(amount.fraction / pairs.fraction);
+                share.shifted(amount.exponent - pairs.exponent).value()
+                    / share_of_shell(low, high, sides)
+            })
             .collect())
     }
 }
@@ -95,8 +107,8 @@ mod tests {
             counts: vec![3, 40],
             weights: None,
             population: Population {
-                pairs: 100.0,
-                shares: None,
+                pairs: Extended::new(100.0),
+                weights: Vec::new(),
                 sides: (!sides.is_empty()).then(|| sides.into()),
             },
         }
@@ -129,7 +141,7 @@ mod tests {
     #[test]
     fn weights_take_the_place_of_counts() {
         let mut counts = counted([0.0, 1.0, 3.0], &[10.0]);
-        counts.population.shares = Some(vec![-0.05, 0.8]);
+        counts.weights = Some(vec![-5.0, 80.0]);
         assert_gives(&counts, [-0.25, 2.0]);
     }
 
@@ -143,7 +155,7 @@ mod tests {
     fn what_has_no_distribution_is_refused_with_the_reason() {
         let edges = [0.0, 1.0, 2.0];
         let mut empty = counted(edges, &[4.0]);
-        empty.population.pairs = 0.0;
+        empty.population.pairs = Extended::zero();
         for (counts, reason) in [
             (counted(edges, &[]), "a periodic box"),
             (counted(edges, &[4.0, f64::INFINITY]), "all finite"),

@@ -33,13 +33,12 @@ pub(crate) fn count<H: HasNative>(
         passes.run(0, |job| tally(job, &bins))?;
     let weights = weighing.map(|weighing| -> Result<Vec<f64>> {
         let mut each = counts.iter().zip(&weights);
-        let weights = if each.all(|(&count, &sum)| weighing.is_accurate(count, sum)) {
+        population.weights = if each.all(|(&count, &sum)| weighing.is_accurate(count, sum)) {
             weights.into_iter().map(|sum| weighing.value(sum)).collect()
         } else {
             weigh_by_bands(&mut passes, &bins, &weighing)?
         };
-        population.shares = Some(weights.iter().map(|&sum| weighing.share(sum)).collect());
-        Ok(weights.into_iter().map(Extended::value).collect())
+        Ok(population.weights.iter().map(|sum| sum.value()).collect())
     });
     Ok(PairCounts {
         edges: bins.edges().into(),
@@ -117,8 +116,9 @@ fn tally<T: Simd>(
         .then(|| Weighing::new(device, &problem))
         .transpose()?;
     let population = Population {
-        pairs: problem.count as f64,
-        shares: None,
+        pairs: (weighing.as_ref())
+            .map_or(Extended::new(problem.count as f64), |it| it.of_all_pairs),
+        weights: Vec::new(),
         sides: sides
             .as_ref()
             .map(|Sides(sides)| sides.iter().map(|&side| side.into()).collect()),
@@ -129,12 +129,12 @@ fn tally<T: Simd>(
     sets.limit(device, thresholds.end);
 
     let (place, variant, length) = (
-        sets.place(device, INSTRUCTIONS, true, false)?,
+        sets.place((device, &job.team), INSTRUCTIONS, true, false)?,
         sets.variant,
         bins.edges().len() - 1,
     );
     let (plan, tally_bytes) = (
-        Plan::new(place, &sets, INSTRUCTIONS),
+        Plan::new(place, &sets, INSTRUCTIONS).with_bounded_tasks(place),
         length as u64 * BYTES_IN_A_BIN,
     );
     let needed = Layout::bytes(place, &sets).saturating_add(thresholds.bytes() + 3 * tally_bytes);

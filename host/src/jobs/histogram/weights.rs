@@ -20,7 +20,7 @@ pub(super) struct Weighing {
     bits: i32,
     /// Whether even the least product keeps its digits.
     keeps_all: bool,
-    of_all_pairs: Extended,
+    pub of_all_pairs: Extended,
 }
 
 /// The power of two just above a magnitude.
@@ -85,13 +85,6 @@ impl Weighing {
     pub fn value(&self, sum: i128) -> Extended {
         let exponent = FRACTION_BITS + self.exponents[0] + self.exponents[1];
         Extended::new(sum as f64).shifted(-f64::from(exponent))
-    }
-
-    /// A weight over that of all pairs. It is not finite if that is 0.
-    pub fn share(&self, weight: Extended) -> f64 {
-        let all = self.of_all_pairs;
-        let quotient = Extended::unscaled(weight.fraction / all.fraction);
-        quotient.shifted(weight.exponent - all.exponent).value()
     }
 
     /// Splits a set by the magnitudes of its weights, into bands so narrow that the pairs of any two keep all

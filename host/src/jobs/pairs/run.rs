@@ -215,9 +215,9 @@ impl<'a, T: Simd> Run<'a, T> {
         let progress = (&self.job.team, &mut *self.job.progress);
         let pairs = problem.count as f64;
         let instructions = problem.instructions(pairs) + pairs * f64::from(self.instructions);
-        let suits_gpu = is_at_hand(&kernel)
-            && problem.count >= PAIRS_THAT_FILL_A_GPU
-            && device.repays_a_gpu::<T>(instructions);
+        let suits_gpu = device.repays_a_gpu::<T>(instructions, &self.job.team)?
+            && is_at_hand(&kernel)
+            && problem.count >= PAIRS_THAT_FILL_A_GPU;
         match device.gpu_for(problem.tables().filter_map(Table::resident), suits_gpu)? {
             Some(gpu) => kernel?.run((device, gpu), problem, progress),
             None => cpu::reduce(device, problem, merging, progress, bytes, tally),

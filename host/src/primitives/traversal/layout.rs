@@ -10,6 +10,7 @@ use tuplewise_gpu::schedule::traversal::{
 
 use super::{cpu, gpu};
 use crate::base::error::require;
+use crate::base::ranks::Team;
 use crate::data::place::{Array, Place, strided};
 use crate::primitives::curve;
 use crate::primitives::periodic::Sides;
@@ -110,7 +111,7 @@ impl<'a, T: Simd> Sets<'a, T> {
     /// is to stay `resident`.
     pub fn place<'d>(
         &self,
-        device: &'d Device,
+        (device, team): (&'d Device, &Team),
         instructions: u32,
         may: bool,
         resident: bool,
@@ -124,7 +125,7 @@ impl<'a, T: Simd> Sets<'a, T> {
         let residents = self.all().flat_map(Set::tables).filter_map(Table::resident);
         let gpu = device.gpu_for(
             residents,
-            may && (resident || device.repays_a_gpu::<T>(cost)),
+            (device.repays_a_gpu::<T>(cost, team)? || resident) && may,
         )?;
         Ok(gpu.map_or(Place::Cpu(&device.cpu), Place::Gpu))
     }

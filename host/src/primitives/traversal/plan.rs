@@ -15,6 +15,8 @@ use crate::runtime::simd::Simd;
 
 /// The blocks that fill a multiprocessor.
 const BLOCKS_AT_ONCE: u32 = 8;
+/// In a chunk that is not pruned.
+const MOST_COLUMNS_ON_A_GPU: u32 = 1 << 15;
 
 /// What suits a back end.
 struct Sizes {
@@ -37,12 +39,17 @@ pub(crate) struct Plan {
     fewest_groups: u64,
     /// The pairs that there is time for in a step, before any has been timed.
     pairs_in_time: f64,
+    /// The most pairs in a launch, however many of them are pruned.
+    pairs_in_a_launch: f64,
     tasks_at_once: u32,
+    leaves: u32,
 }
 
 impl Plan {
     /// A pair is taken to cost at least so many instructions until a step has been timed.
     const LEAST_INSTRUCTIONS: u32 = 60;
+    /// Half of what Windows lets a launch take.
+    const MOST_SECONDS: f64 = 1.0;
 
     pub fn new<T: Simd>(place: Place, sets: &Sets<T>, instructions: u32) -> Self {
         let sizes = match place {
@@ -59,7 +66,7 @@ impl Plan {
                 // A tiny job's time is that of one warp, so its few columns are shared out too.
                 columns_in_a_chunk: (
                     (sets.column_count() / 16).clamp(POINTS_IN_A_LEAF, 128),
-                    1 << 15,
+                    MOST_COLUMNS_ON_A_GPU,
                 ),
                 tasks_at_once: gpu.card.blocks_at_once::<T>(BLOCKS_AT_ONCE),
                 instructions_per_second: gpu.card.instructions_per_second::<T>(),
@@ -95,14 +102,41 @@ impl Plan {
             rows,
             rows_in_a_group: sizes.rows_in_a_group,
             first_groups: (pairs_in_time / in_a_group) as u64,
+            pairs_in_time,
             // What a pruned task meets is not known ahead, and is seldom much.
-            pairs_in_time: if sets.variant.is(Flags::PRUNED) {
+            pairs_in_a_launch: if sets.variant.is(Flags::PRUNED) {
                 f64::INFINITY
             } else {
                 pairs_in_time
             },
             tasks_at_once: sizes.tasks_at_once,
+            leaves,
             fewest_groups: sizes.tasks_at_once.div_ceil(chunks).into(),
+        }
+    }
+
+    /// For a job whose result does not depend on its chunks. Even if pruning leaves out nothing, a launch then
+    /// stays inside a display's watchdog.
+    pub fn with_bounded_tasks(self, place: Place) -> Self {
+        if matches!(place, Place::Cpu(_)) || self.pairs_in_a_launch.is_finite() {
+            return self;
+        }
+        let pairs_in_a_launch = self.pairs_in_time * Self::MOST_SECONDS / Pace::SECONDS;
+        let in_a_leaf = self.tasks_at_once * self.rows_in_a_group * POINTS_IN_A_LEAF;
+        let in_time = (pairs_in_a_launch / f64::from(in_a_leaf)) as u32;
+        let leaves_in_a_chunk = self
+            .tasks
+            .leaves_in_a_chunk
+            .min(in_time.max(MOST_COLUMNS_ON_A_GPU / POINTS_IN_A_LEAF));
+        let chunks = self.leaves.div_ceil(leaves_in_a_chunk).max(1);
+        Self {
+            tasks: Tasks {
+                chunks,
+                leaves_in_a_chunk,
+            },
+            pairs_in_a_launch,
+            fewest_groups: self.tasks_at_once.div_ceil(chunks).into(),
+            ..self
         }
     }
 
@@ -139,7 +173,7 @@ impl Plan {
 
     /// The most blocks in a launch, if the shortest step has so many `blocks` of so many `pairs` each.
     pub fn most_blocks(&self, blocks: u32, pairs: u64) -> u32 {
-        match (self.pairs_in_time / pairs as f64) as u32 {
+        match (self.pairs_in_a_launch / pairs as f64) as u32 {
             in_time if in_time >= blocks => u32::MAX,
             // Whole waves, so that only the last launch leaves some of the card idle.
             in_time => (in_time - in_time % self.tasks_at_once).max(self.tasks_at_once),

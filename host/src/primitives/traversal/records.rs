@@ -56,7 +56,7 @@ impl<T: Simd, M: Merging> Recording<'_, T, M> {
     ) -> Result<(M::Partial, Array<E>)> {
         let (variant, merging) = (sets.variant, self.merging);
         let place = sets.place(
-            device,
+            (device, team),
             self.instructions * self.passes,
             is_at_hand(&self.on_gpu),
             resident,

@@ -38,6 +38,13 @@ pub fn list() -> Result<Vec<GpuInfo>> {
         .map_err(unusable)
 }
 
+/// Of a GPU that was listed. It is not started.
+pub fn card_of(index: usize) -> Result<Card> {
+    Device::get_device(index as u32)
+        .and_then(card)
+        .map_err(unusable)
+}
+
 /// Starts the GPU with this index.
 pub fn open(index: usize) -> Result<Box<dyn Driver>> {
     open_on(index, None)

@@ -26,20 +26,20 @@ struct Byte {
 enum Threads {
     #[default]
     None,
-    One(u8),
+    One(u16),
     Several,
 }
 
 impl Threads {
     fn has_other_than(self, thread: u32) -> bool {
-        self != Self::None && self != Self::One(thread as u8)
+        self != Self::None && self != Self::One(thread as u16)
     }
 
     fn add(&mut self, thread: u32) {
         *self = if self.has_other_than(thread) {
             Self::Several
         } else {
-            Self::One(thread as u8)
+            Self::One(thread as u16)
         };
     }
 }

@@ -87,10 +87,15 @@ impl<'a, T: Simd> Pruned<'a, T> {
         (self.sets.variant, self.kind)
     }
 
+    fn place(&self, resident: bool) -> Result<Place<'a>> {
+        let alone = (self.device, &Team::default());
+        self.sets.place(alone, INSTRUCTIONS, true, resident)
+    }
+
     /// As [`run::nearest`](super::run::nearest).
     pub fn nearest(self, k: usize, resident: bool, progress: &mut Callback) -> Result<Nearest<T>> {
         assert!((1..=self.sets.column_count() as usize).contains(&k));
-        let place = self.sets.place(self.device, INSTRUCTIONS, true, resident)?;
+        let place = self.place(resident)?;
         let plan = Plan::new(place, &self.sets, INSTRUCTIONS).with_one_chunk();
         let (shape, count) = ((plan.rows as usize, k), u64::from(plan.rows) * k as u64);
         let (copies, rows_in_a_heap) = match place {
@@ -158,7 +163,7 @@ impl<'a, T: Simd> Pruned<'a, T> {
         progress: &mut Callback,
         take: &mut TakePairs<T>,
     ) -> Result<()> {
-        let place = self.sets.place(self.device, INSTRUCTIONS, true, false)?;
+        let place = self.place(false)?;
         let plan = Plan::new(place, &self.sets, INSTRUCTIONS).with_one_chunk();
         // A count and a cursor for each row, here and on the host.
         let fixed_bytes =

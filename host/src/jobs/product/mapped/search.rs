@@ -107,7 +107,7 @@ impl<'a, T: Float> Job<'a, T> {
             device,
             gpu: device.gpu_for(
                 own.chain(given),
-                has_kernels && device.repays_a_gpu::<T>(instructions),
+                device.repays_a_gpu::<T>(instructions, &product.team)? && has_kernels,
             )?,
             problem,
             ties,

@@ -12,9 +12,6 @@ use crate::ops::real::Lanes;
 use crate::sealed::Sealed;
 
 pub trait Measuring<T: Scalar>: Copy {
-    /// Whether it computes the [heavy](super::MetricKind::is_heavy) kinds, given a batch that takes them.
-    const HAS_HEAVY_KINDS: bool = false;
-
     /// `indices` are those of each pair's row and column.
     ///
     /// # Safety
@@ -33,8 +30,6 @@ pub trait Measuring<T: Scalar>: Copy {
 pub struct Metrics;
 
 impl<T: Scalar> Measuring<T> for Metrics {
-    const HAS_HEAVY_KINDS: bool = true;
-
     #[inline(always)]
     unsafe fn distances<V: Vector<Scalar = T>>(
         &self,

@@ -236,17 +236,12 @@ impl<T: Scalar, M: Measuring<T>> Vectorised<T> for (Work<'_, T>, M) {
                     // SAFETY: the scratch has these rows, and slack for a batch that hangs over an
                     // edge. Only the tile's cells are stored, which are this thread's.
                     unsafe {
-                        let [a, b, c, d] = if let Some(each) = batch.heavy::<M>(measure) {
-                            each
-                        } else {
-                            let Twice(Twice(a, b), Twice(c, d)) = measuring.distances(
-                                measure,
-                                batch,
-                                #[inline(always)]
-                                || indices(row, left),
-                            );
-                            [a, b, c, d]
-                        };
+                        let Twice(Twice(a, b), Twice(c, d)) = measuring.distances(
+                            measure,
+                            batch,
+                            #[inline(always)]
+                            || indices(row, left),
+                        );
                         let is_whole = right - left == lanes && bottom - row >= ROWS_IN_A_BATCH;
                         if is_turned {
                             for (row, distances) in (row..bottom).zip(&[a, b, c, d]) {
@@ -337,8 +332,6 @@ struct Batch<R: Vector> {
 impl<R: Vector> Axes for Batch<R> {
     type Vector = Four<Twice<R>>;
 
-    const TAKES_HEAVY: bool = false;
-
     #[inline(always)]
     unsafe fn load(self, axis: u32) -> (Self::Vector, Self::Vector) {
         // SAFETY: `Work::run` points these at prepared rows, and the caller keeps to their axes.
@@ -352,53 +345,6 @@ impl<R: Vector> Axes for Batch<R> {
             (
                 Four::splat_quarters(rows),
                 Four::repeat(panel.read_unaligned()),
-            )
-        }
-    }
-}
-
-impl<R: Vector> Batch<R> {
-    /// The distances of each row, if the metric is heavy. A row's arithmetic then hides its loads, and four
-    /// rows at once would only take four times as long to compile.
-    ///
-    /// # Safety
-    /// As for [`Measure::distances`].
-    #[inline(always)]
-    unsafe fn heavy<M: Measuring<R::Scalar>>(
-        self,
-        measure: Measure<R::Scalar, impl Fn(u32) -> R::Scalar + Copy>,
-    ) -> Option<[Twice<R>; ROWS_IN_A_BATCH]> {
-        if const { !M::HAS_HEAVY_KINDS } {
-            return None;
-        }
-        if !measure.variant.kind.is_heavy() {
-            return None;
-        }
-        let mut each = [Vector::constant(0.0); ROWS_IN_A_BATCH];
-        for (down, distances) in each.iter_mut().enumerate() {
-            // SAFETY: the row is one of the batch's, which the caller guarantees were prepared.
-            *distances = unsafe { measure.distances(Row(self, down)) };
-        }
-        Some(each)
-    }
-}
-
-/// One of a batch's rows by its panel.
-#[derive(Clone, Copy)]
-struct Row<R: Vector>(Batch<R>, usize);
-
-impl<R: Vector> Axes for Row<R> {
-    type Vector = Twice<R>;
-
-    #[inline(always)]
-    unsafe fn load(self, axis: u32) -> (Twice<R>, Twice<R>) {
-        let (Self(batch, down), axis) = (self, axis as usize);
-        // SAFETY: `Work::run` points the batch at prepared rows, and the caller keeps to their axes.
-        unsafe {
-            let panel = batch.panel.add(axis * batch.panel_pitch).cast::<Twice<R>>();
-            (
-                Twice::splat(batch.rows.add(down * batch.row_pitch + axis).read()),
-                panel.read_unaligned(),
             )
         }
     }

@@ -6,6 +6,10 @@
 //! Modules that this documentation does not show are internal, and change without notice.
 
 #![no_std]
+#![allow(
+    rustdoc::private_intra_doc_links,
+    reason = "hidden modules link into `math` and `ops`"
+)]
 #![cfg_attr(
     target_arch = "nvptx64",
     feature(

@@ -167,7 +167,11 @@ mod alone {
         }
         let mut command = Command::new(env::current_exe().unwrap());
         command
-            .args(["--exact", thread::current().name().unwrap()])
+            .args([
+                "--include-ignored",
+                "--exact",
+                thread::current().name().unwrap(),
+            ])
             .env(MARK, "1");
         let output = command.output().unwrap();
         let [out, err] =

@@ -120,7 +120,8 @@ impl Emulator {
         Self { card, ..self }
     }
 
-    /// Runs no kernel, so that the launches of a huge job can be watched.
+    /// Runs no kernel, so that the launches of a huge job can be watched. Its memory holds zeros, as the
+    /// host takes sizes from there.
     pub fn without_running(self) -> Self {
         Self {
             runs_kernels: false,
@@ -159,7 +160,12 @@ unsafe impl Driver for Emulator {
     }
 
     fn allocate_plainly(&self, bytes: u64) -> Result<u64> {
-        self.memory.try_allocate(bytes as usize)
+        let address = self.memory.try_allocate(bytes as usize)?;
+        if !self.runs_kernels {
+            // SAFETY: these bytes were just allocated.
+            unsafe { (address as *mut u8).write_bytes(0, bytes as usize) };
+        }
+        Ok(address)
     }
 
     unsafe fn free_plainly(&self, address: u64) {

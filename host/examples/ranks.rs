@@ -17,7 +17,7 @@ fn main() -> tuplewise::Result<()> {
 
     // Every rank has all the points.
     let mut random = fastrand::Rng::with_seed(1);
-    let points: Vec<[f64; 3]> = (0..30_000)
+    let points: Vec<[f64; 3]> = (0..8000)
         .map(|_| [(); 3].map(|()| random.f64()))
         .collect();
 

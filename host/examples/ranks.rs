@@ -17,9 +17,7 @@ fn main() -> tuplewise::Result<()> {
 
     // Every rank has all the points.
     let mut random = fastrand::Rng::with_seed(1);
-    let points: Vec<[f64; 3]> = (0..8000)
-        .map(|_| [(); 3].map(|()| random.f64()))
-        .collect();
+    let points: Vec<[f64; 3]> = (0..8000).map(|_| [(); 3].map(|()| random.f64())).collect();
 
     let pairs = || device.pairs(&points).across(&world);
     let energy = pairs().reduce(InverseDistance::new(), Sum)?;

@@ -169,14 +169,20 @@ unsafe fn first_equals(keys: &Placed) -> Result<Vec<u32>> {
     let (rows, compared) = (keys.rows as usize, keys.compared());
     let mut firsts = allocate::<u32>(rows)?;
     let mut pending: Option<Vec<bool>> = None;
+    let slots = Slots::for_rows(keys.rows);
+    let words = u64::from(keys.rows) + (u64::from(keys.rows) + slots.count).div_ceil(2);
     loop {
-        let (mut fingerprints, seed) = (allocate::<u64>(rows)?, keys.new_seed());
-        in_blocks(&mut fingerprints, |start, block| {
+        // One allocation, as glibc gives several back to the system, and each call then faults them in.
+        let mut scratch = allocate::<u64>(usize::try_from(words).unwrap_or(usize::MAX))?;
+        let (fingerprints, zeros) = scratch.split_at_mut(rows);
+        let seed = keys.new_seed();
+        in_blocks(fingerprints, |start, block| {
             // SAFETY: the cells are the keys', and these are rows of them.
             unsafe { cells::fingerprint(&compared, seed, start, block) }
         });
-        meet(&fingerprints, pending.as_deref(), &mut firsts)?;
-        drop(fingerprints);
+        let zeros = bytemuck::cast_slice_mut(zeros);
+        meet(fingerprints, pending.as_deref(), slots, zeros, &mut firsts);
+        drop(scratch);
         // SAFETY: the caller guarantees that the keys are on the host, and `meet` leaves a row in each first.
         let differs = unsafe { differences(keys, |row| firsts[row as usize]) }?;
         if !bytemuck::cast_slice::<bool, u8>(&differs).contains(&1) {
@@ -186,13 +192,17 @@ unsafe fn first_equals(keys: &Placed) -> Result<Vec<u32>> {
     }
 }
 
-/// Gives each pending row the first such row that has its fingerprint.
-fn meet(fingerprints: &[u64], pending: Option<&[bool]>, firsts: &mut [u32]) -> Result<()> {
-    let slots = Slots::for_rows(firsts.len() as u32);
-    let mut table = allocate::<u32>(usize::try_from(slots.count).unwrap_or(usize::MAX))?;
+/// Gives each pending row the first such row that has its fingerprint. `zeros` has one for each row and slot.
+fn meet(
+    fingerprints: &[u64],
+    pending: Option<&[bool]>,
+    slots: Slots,
+    zeros: &mut [u32],
+    firsts: &mut [u32],
+) {
     // For each owner, the complement of the least earlier row that came to its slot: zero is none.
-    let mut earliest = allocate::<u32>(firsts.len())?;
-    let (table, shared_earliest) = (atomics(&mut table), atomics(&mut earliest));
+    let (earliest, table) = zeros.split_at_mut(firsts.len());
+    let (table, shared_earliest) = (atomics(table), atomics(earliest));
     let claim = |slot: u64, value| match table[slot as usize].load(Relaxed) {
         0 => table[slot as usize]
             .compare_exchange(0, value, Relaxed, Relaxed)
@@ -222,7 +232,6 @@ fn meet(fingerprints: &[u64], pending: Option<&[bool]>, firsts: &mut [u32]) -> R
             *owner = (*owner).min(!earliest[*owner as usize]);
         }
     });
-    Ok(())
 }
 
 /// Flags each row that differs from the `other` row for it.

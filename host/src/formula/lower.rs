@@ -95,6 +95,13 @@ impl Compiled {
         PairVariables(own.fold(0, |set, variable| set | 1 << variable))
     }
 
+    /// Whether a formula of pairs of this width names a coordinate, or `dot`.
+    pub fn reads_coordinates(&self, width: usize) -> bool {
+        let mut operands = self.programs.iter().flat_map(Program::operands);
+        self.columns.iter().any(|&column| column < width)
+            || operands.any(|operand| operand == PairVariables::DOT)
+    }
+
     pub fn instructions(&self, purposes: &[usize]) -> u32 {
         purposes
             .iter()

@@ -1,15 +1,19 @@
 //! A periodic box that has passed its checks.
 
-use tuplewise_gpu::math::vector::Scalar;
-
-use crate::Result;
 use crate::base::error::require;
+use crate::runtime::simd::Simd;
+use crate::{Device, Result, Table};
+
+/// With a side of more than so many times the largest coordinate, no other image is nearer than the point.
+const ROOMY: f64 = 4.0;
+/// Past so many times, wrapping rounds too much to be kept for a function that could see it.
+const VAST: f64 = 1024.0;
 
 /// A side for each axis, rounded to the points' type.
 #[derive(Clone, Debug)]
 pub(crate) struct Sides<T>(pub Vec<T>);
 
-impl<T: Scalar> Sides<T> {
+impl<T: Simd> Sides<T> {
     /// `given` has a side for each axis, or one for all. `width` is `None` if no point shows it.
     pub fn new(given: &[f64], width: Option<usize>) -> Result<Self> {
         let (count, width) = (given.len(), width.unwrap_or(given.len().max(1)));
@@ -31,6 +35,28 @@ impl<T: Scalar> Sides<T> {
         }
         let sides = given.iter().cycle().take(width);
         Ok(Self(sides.map(|&side| T::from_f64(side)).collect()))
+    }
+
+    /// Opens the axes that no pair crosses, as wrapping would round a negative coordinate to the side's precision.
+    /// Only a function that `reads_coordinates`, or an infinite coordinate, shows that they are not wrapped.
+    pub fn open_uncrossed<'t, 'a: 't>(
+        &mut self,
+        device: &Device,
+        sets: impl Iterator<Item = &'t Table<'a, T>>,
+        reads_coordinates: bool,
+    ) -> Result<()> {
+        let (mut largest, mut shows) = (0_f64, reads_coordinates);
+        for points in sets {
+            let found = device.survey(points)?;
+            largest = largest.max(found.largest);
+            shows |= found.first_not_finite.is_some();
+        }
+        let longest = largest * if shows { VAST } else { ROOMY };
+        // Zeros are not rounded.
+        for side in (self.0.iter_mut()).filter(|side| largest > 0.0 && side.widen() > longest) {
+            *side = T::from_f64(f64::INFINITY);
+        }
+        Ok(())
     }
 
     /// Refuses a distance within which a point could have two images of another.

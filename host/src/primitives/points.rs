@@ -3,6 +3,7 @@
 use tuplewise_gpu::schedule::pairs::Variant;
 
 use crate::base::error::require;
+use crate::formula::Compiled;
 use crate::{Element, Result, Table, Term, Terms};
 
 /// Points, and their attributes and weights if they have any.
@@ -49,12 +50,14 @@ impl<'a, T> Set<'a, T> {
     }
 }
 
-/// What a term in Rust says of the points that it is for.
+/// What a function needs of the points that it is for.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Needs {
     name: &'static str,
     width: Option<usize>,
     attributes: usize,
+    /// Whether it may read where a point lies, and not only how far it is from another.
+    pub reads_coordinates: bool,
 }
 
 impl Needs {
@@ -63,6 +66,7 @@ impl Needs {
             name: std::any::type_name::<F>(),
             width: F::WIDTH,
             attributes: F::ATTRIBUTES,
+            reads_coordinates: true,
         }
     }
 
@@ -71,6 +75,14 @@ impl Needs {
             name: std::any::type_name::<F>(),
             width: F::WIDTH,
             attributes: F::ATTRIBUTES,
+            reads_coordinates: true,
+        }
+    }
+
+    pub fn of_formula(compiled: &Compiled, width: usize) -> Self {
+        Self {
+            reads_coordinates: compiled.reads_coordinates(width),
+            ..Self::default()
         }
     }
 

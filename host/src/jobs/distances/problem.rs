@@ -2,7 +2,6 @@
 
 use nalgebra::DMatrix;
 use tuplewise_gpu::index::Triangle;
-use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::ops::formula::Purpose;
 use tuplewise_gpu::ops::metric::{Preparation, Variant};
 
@@ -15,7 +14,8 @@ use crate::formula::{Compiled, Scope};
 use crate::primitives::periodic::Sides;
 use crate::primitives::points::attribute_count;
 use crate::runtime::pipeline::blocks::row_range;
-use crate::{Float, Result, Table};
+use crate::runtime::simd::Simd;
+use crate::{Result, Table};
 
 /// Leaves 32-bit counts of axes room to step past the last.
 const WIDEST: usize = 1 << 31;
@@ -51,7 +51,7 @@ pub(crate) struct Problem<'a, T> {
     pub sides: Option<Sides<T>>,
 }
 
-impl<'a, T: Scalar + Float> Problem<'a, T> {
+impl<'a, T: Simd> Problem<'a, T> {
     /// Checks a job, without reading its tables.
     pub fn new(job: &Distances<'a, T>) -> Result<Self> {
         let (preparation, kind) = job.metric.metric().recipe()?;
@@ -142,8 +142,22 @@ impl<'a, T: Scalar + Float> Problem<'a, T> {
         }
     }
 
+    /// Does what needs the tables read: a box's part, or else the spread's, as no metric has both.
+    pub fn take_in_points(&mut self, job: &Distances<T>) -> Result<()> {
+        let Some(sides) = &mut self.sides else {
+            return self.take_in_spread(job);
+        };
+        let reads_coordinates = match &self.function {
+            None => false,
+            Some(Function::Formula(compiled)) => compiled.reads_coordinates(self.width as usize),
+            Some(Function::Term(_)) => true,
+        };
+        let sets = std::iter::once(&self.points).chain(&self.others);
+        sides.open_uncrossed(job.device, sets, reads_coordinates)
+    }
+
     /// Finds the factors or whitens the rows, if the metric measures in units of the columns' spread.
-    pub fn take_in_spread(&mut self, job: &Distances<T>) -> Result<()> {
+    fn take_in_spread(&mut self, job: &Distances<T>) -> Result<()> {
         if !matches!(
             job.metric.metric(),
             Metric::SEuclidean | Metric::Mahalanobis

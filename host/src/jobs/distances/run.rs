@@ -166,7 +166,7 @@ impl<'a, T: Simd> Run<'a, T> {
     }
 
     fn on_cpu(mut self, mut values: Vec<T>, spare: u64) -> Result<Vec<T>> {
-        self.problem.take_in_spread(&self.job)?;
+        self.problem.take_in_points(&self.job)?;
         let extent = &self.problem.extent;
         let mut workers = Workers::new(&self.job.device.cpu, &self.problem, spare)?;
         let mut reporter = Reporter::start(extent.len(), Backend::Cpu, &mut self.job.progress)?;
@@ -176,7 +176,7 @@ impl<'a, T: Simd> Run<'a, T> {
     }
 
     fn on_gpu(mut self, gpu: &Arc<Gpu>, buffer: Buffer) -> Result<Buffer> {
-        self.problem.take_in_spread(&self.job)?;
+        self.problem.take_in_points(&self.job)?;
         let extent = &self.problem.extent;
         let plan = Plan::new(self.job.device, gpu, &self.problem)?;
         let mut reporter = Reporter::start(extent.len(), gpu.backend(), &mut self.job.progress)?;
@@ -195,7 +195,7 @@ impl<'a, T: Simd> Run<'a, T> {
             (least + for_blocks) / buffer_count(self.gpu.is_some()) / size_of::<T>() as u64;
         let length = self.block_length(BYTES_IN_A_BLOCK / size_of::<T>() as u64, affordable);
 
-        self.problem.take_in_spread(&self.job)?;
+        self.problem.take_in_points(&self.job)?;
         let stream = Stream {
             cpu: &device.cpu,
             blocks: extent.blocks(length).map(|block| (block.len(), block)),

@@ -126,6 +126,7 @@ fn tally<T: Simd>(
     let thresholds = Thresholds::<T>::new(bins.edges());
     let mut sets = Sets::new((problem.rows, problem.others), sides, problem.variant, true)?;
     sets.check_finite(device)?;
+    sets.open_uncrossed(device, false)?;
     sets.limit(device, thresholds.end);
 
     let (place, variant, length) = (

@@ -73,6 +73,15 @@ impl<'a, T: Simd> Sets<'a, T> {
         device.check_finite(&others.points, "points of the second set")
     }
 
+    /// See [`Sides::open_uncrossed`].
+    pub fn open_uncrossed(&mut self, device: &Device, reads_coordinates: bool) -> Result<()> {
+        let Some(sides) = &mut self.sides else {
+            return Ok(());
+        };
+        let sets = std::iter::once(&self.rows).chain(&self.others);
+        sides.open_uncrossed(device, sets.map(|set| &set.points), reads_coordinates)
+    }
+
     /// Leaves out the pairs from this distance up. The coordinates are finite.
     pub fn limit(&mut self, device: &Device, radius: T) {
         self.radius = Some(radius);

@@ -3,7 +3,9 @@
 use equipment::pairs::{Kind, Points};
 use equipment::{Precision, on_every_device};
 use fastrand::Rng;
-use tuplewise::Device;
+use tuplewise::reductions::{Min, Sum};
+use tuplewise::terms::Distance;
+use tuplewise::{Bins, Device, Formula, Metric, Table};
 
 use super::scene::{Scene, scattered};
 
@@ -13,6 +15,8 @@ on_every_device!(
     widths<T>,
     points_on_and_beside_the_faces<T>,
     whole_boxes_away_change_nothing<T>,
+    a_huge_box_rounds_no_coordinate<T>,
+    a_coordinate_alone_is_wrapped_unless_the_box_is_vast,
     a_nan_propagates_without_a_cutoff<T>,
 );
 
@@ -62,6 +66,64 @@ fn points_on_and_beside_the_faces<T: Precision>(device: &Device) {
     let scene = Scene::within(Points::<T>::new(1, places)).periodic(&[10.0]);
     check_each_job(&scene, device, Kind::Distance);
     assert_eq!(scene.check_total(device, Kind::Distance).max, Some(5.0));
+}
+
+/// The points are multiples of `EPSILON` on both sides of zero, so every distance is exact.
+fn a_huge_box_rounds_no_coordinate<T: Precision>(device: &Device) {
+    let random = &mut Rng::with_seed(5);
+    let [r, difference] = ["r", "abs(c0_i - c0_j)"].map(|text| Formula::new(text).unwrap());
+    for (count, side) in [(9, 100.0), (9, 1e6), (600, 1e15), (9, 1e30)] {
+        let place = |_| f64::from(random.i32(-1 << 20..1 << 20)) / f64::from(1 << 20) + T::EPSILON;
+        let places: Vec<_> = (0..count).map(place).collect();
+        let values: Vec<_> = places.iter().map(|&x| T::nearest(x)).collect();
+        let points = || Table::from(&values);
+        let mut gaps = Vec::new();
+        for (i, x) in places.iter().enumerate() {
+            gaps.extend(places[i + 1..].iter().map(|y| (x - y).abs()));
+        }
+        let widened = |values: &[T]| Vec::from_iter(values.iter().map(|&x| Into::<f64>::into(x)));
+
+        let matrix = device
+            .distances(points(), Metric::Euclidean)
+            .periodic(&[side]);
+        assert_eq!(widened(matrix.run().unwrap().values()), gaps);
+        let search = device
+            .neighbors(points(), Metric::Euclidean)
+            .periodic(&[side]);
+        assert_eq!(widened(&search.within(3.0).unwrap().distances), gaps);
+        let bins = Bins::linear(4, 0.0..=2.0).unwrap();
+        let histogram = device.histogram(points(), &bins).periodic(&[side]);
+        let in_bin = |bin| gaps.iter().filter(|&&gap| (2.0 * gap) as u8 == bin).count() as u64;
+        assert_eq!(histogram.run().unwrap().counts, [0, 1, 2, 3].map(in_bin));
+
+        let pairs = || device.pairs(points()).periodic(&[side]);
+        let (sum, least) = (
+            gaps.iter().sum::<f64>(),
+            gaps.iter().copied().reduce(f64::min).map(T::nearest),
+        );
+        assert_eq!(pairs().reduce(Distance, Min).unwrap(), least);
+        assert_eq!(pairs().reduce(&r, Min).unwrap(), least);
+        assert!((pairs().gradient(&r).unwrap().sum / sum - 1.0).abs() < 8.0 * T::EPSILON);
+        if side > 1024.0 {
+            assert_eq!(pairs().reduce(&difference, Min).unwrap(), least);
+        }
+    }
+}
+
+fn a_coordinate_alone_is_wrapped_unless_the_box_is_vast(device: &Device) {
+    let points = [-1.0, 0.5];
+    for (text, side, expected) in [
+        ("c0_i + c0_j", 1024.0, 1023.5),
+        ("c0_i + c0_j", 1025.0, -0.5),
+        ("dot", 10.0, 4.5),
+    ] {
+        let formula = Formula::new(text).unwrap();
+        let pairs = || device.pairs(&points).periodic(&[side]);
+        assert_eq!(pairs().reduce(&formula, Sum).unwrap(), expected);
+        assert_eq!(pairs().gradient(&formula).unwrap().sum, expected);
+        let matrix = device.distances(&points, &formula).periodic(&[side]);
+        assert_eq!(matrix.run().unwrap().values(), [expected]);
+    }
 }
 
 fn whole_boxes_away_change_nothing<T: Precision>(device: &Device) {

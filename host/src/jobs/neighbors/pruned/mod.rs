@@ -75,7 +75,11 @@ impl<'a, T: Simd> Pruned<'a, T> {
             false,
         )?;
         sets.prune_if_worth_it(device);
-        Ok(sets.variant.is(Flags::PRUNED).then_some(Self {
+        if !sets.variant.is(Flags::PRUNED) {
+            return Ok(None);
+        }
+        sets.open_uncrossed(device, false)?;
+        Ok(Some(Self {
             device,
             sets,
             kind,

@@ -57,15 +57,16 @@ pub(crate) fn formula_gradient<T: Simd>(
     formula: &Formula,
     resident: bool,
 ) -> Result<Gradient<T>> {
-    let run = Run::for_gradient(job, Needs::default())?;
-    let (sets, pairs) = (&run.sets, run.sets.variant.pairs);
-    let formula = formula.in_box(run.job.sides.as_deref(), pairs.width as usize);
+    let (sets, _) = super::checked(&job, Statistics::SUM, Needs::default())?;
+    let pairs = sets.variant.pairs;
+    let formula = formula.in_box(job.sides.as_deref(), pairs.width as usize);
     let compiled =
         Compiled::for_gradient(&formula, pairs.width as usize, pairs.attributes as usize)?;
     compiled.check_constants::<T>()?;
     compiled.check_indices::<T>((sets.row_count() as usize, sets.column_count() as usize))?;
-    let run =
-        run.mirrored_if_narrow(compiled.gradient.is_symmetric() && !is_long_gradient(&compiled));
+    drop(sets);
+    let run = Run::for_gradient(job, Needs::of_formula(&compiled, pairs.width as usize))?
+        .mirrored_if_narrow(compiled.gradient.is_symmetric() && !is_long_gradient(&compiled));
     let (kernel, code) = (
         Ok(RecordKernel::formula_gradient(&compiled, run.sets.variant)),
         GradientCode::new(&compiled),

@@ -80,6 +80,7 @@ impl<'a, T: Simd> Run<'a, T> {
     #[inline(never)]
     fn new(job: Pairs<'a, T>, statistics: Statistics, needs: Needs) -> Result<Self> {
         let (mut sets, pairs) = checked(&job, statistics, needs)?;
+        sets.open_uncrossed(job.device, needs.reads_coordinates)?;
         if let Some(cutoff) = job.cutoff {
             if !job.has_finite_points {
                 sets.check_finite(job.device)?;

@@ -110,8 +110,9 @@ pub(crate) fn summarise_formula<T: Simd>(
     let formula = formula.in_box(job.sides.as_deref(), job.points.width());
     let compiled = compile(&formula, &Problem::new(&job, statistics)?)?;
     let suits = compiled.programs[Purpose::FAST].is_symmetric() && !is_long(&compiled);
+    let needs = Needs::of_formula(&compiled, job.points.width());
     let (run, code) = (
-        Run::new(job, statistics, Needs::default())?.mirrored_if(suits),
+        Run::new(job, statistics, needs)?.mirrored_if(suits),
         PairCode::new(&compiled),
     );
     let kernel = Ok(RecordKernel::formula(&compiled, run.sets.variant));

@@ -4,6 +4,7 @@
 pub(crate) mod borrowed;
 pub(crate) mod device;
 pub(crate) mod findings;
+pub(crate) mod growing;
 #[cfg(feature = "cuda")]
 mod interop;
 pub(crate) mod mask;

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::marker::PhantomData;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytemuck::Pod;
@@ -23,6 +24,8 @@ pub(crate) struct Gpu {
     index: usize,
     loaded: Mutex<HashMap<(Location, LoadOptions), KernelId>>,
     pub(crate) pinned: Mutex<Option<transfer::Pinned>>,
+    /// In the copies that pinned memory could have sped up, since the last trim.
+    pub(super) copied_bytes: AtomicU64,
 }
 
 impl Gpu {
@@ -37,6 +40,7 @@ impl Gpu {
             index,
             loaded: Mutex::default(),
             pinned: Mutex::default(),
+            copied_bytes: AtomicU64::new(0),
         })
     }
 
@@ -51,6 +55,7 @@ impl Gpu {
 
     pub fn trim(&self) -> Result<()> {
         self.keep_pinned(None);
+        self.copied_bytes.store(0, Ordering::Relaxed);
         self.driver.trim()
     }
 

@@ -3,7 +3,8 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::sync::{MutexGuard, PoisonError};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, MutexGuard, PoisonError};
 
 use bytemuck::Pod;
 
@@ -15,8 +16,13 @@ use crate::Result;
 
 /// Below this, pinning the buffers takes longer than it saves.
 pub(crate) const LEAST_STAGED_BYTES: u64 = 64 << 20;
-const BYTES_IN_A_PIECE: usize = 16 << 20;
+/// Below this, waking threads takes longer than it saves, even if the buffers are pinned.
+const LEAST_SHARED_BYTES: u64 = 8 << 20;
+/// A copy has four pieces, so that most of it overlaps, unless they would be smaller or larger than this.
+const BYTES_IN_A_PIECE: (usize, usize) = (4 << 20, 16 << 20);
 pub(crate) const BYTES_FOR_A_THREAD: usize = 1 << 20;
+/// Two huge pages.
+pub(crate) const BYTES_TO_FAULT_IN: usize = 4 << 20;
 
 /// Pinned memory of the host's, all of it written. Pinning is slow, so the GPU keeps the last.
 pub(crate) struct Pinned {
@@ -55,6 +61,16 @@ impl Gpu {
             length,
             element: PhantomData,
         })
+    }
+
+    /// The buffers for a copy of so many bytes, if they repay it. They are kept, so copies that are each too small
+    /// to repay pinning them do so together.
+    fn staging_for_a_copy<T: Pod>(&self, bytes: usize) -> Result<Option<Staging<'_, T>>> {
+        let bytes = bytes as u64;
+        let repays = bytes >= LEAST_SHARED_BYTES
+            && self.copied_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes >= LEAST_STAGED_BYTES;
+        let length = BYTES_IN_A_PIECE.1 / size_of::<T>();
+        repays.then(|| self.staging(length)).transpose()
     }
 
     /// Keeps this for the next job, and frees what was kept before.
@@ -96,20 +112,27 @@ impl<T> Drop for Staging<'_, T> {
 impl Buffer {
     /// Fills the buffer with `values`.
     pub fn upload<T: Pod + Send + Sync>(&self, values: &[T]) -> Result<()> {
-        if self.bytes < LEAST_STAGED_BYTES {
+        let Some(mut staging) = self.gpu.staging_for_a_copy(size_of_val(values))? else {
             return self.write(0, values);
-        }
-        let (length, mut pieces) = pieces::<T>(values.len());
+        };
         pipelined(
             &Cpu::new(),
-            &mut pieces,
-            self.gpu.staging(length)?.halves(),
+            &mut pieces::<T>(values.len()),
+            staging.halves(),
             &mut |piece, staged| {
                 copy(&values[piece.clone()], &mut staged[..piece.len()]);
                 Ok(())
             },
             &mut |piece, staged, _| self.write(piece.start, &staged[..piece.len()]),
         )
+    }
+
+    /// Queues a copy of the first `bytes > 0` of another buffer of this GPU, to this `offset` in bytes.
+    pub fn copy_from(&self, offset: u64, source: &Self, bytes: u64) -> Result<()> {
+        assert!(Arc::ptr_eq(&self.gpu, &source.gpu) && self.address != source.address);
+        assert!(bytes <= source.bytes && offset.saturating_add(bytes) <= self.bytes);
+        // SAFETY: they are two buffers of this GPU, which have these bytes, as asserted.
+        unsafe { (self.gpu.driver).copy(source.address, self.address + offset, bytes) }
     }
 
     /// Reads the whole buffer.
@@ -123,15 +146,16 @@ impl Buffer {
         first: usize,
         values: &mut [T],
     ) -> Result<()> {
-        if (size_of_val(values) as u64) < LEAST_STAGED_BYTES {
-            return self.read(first, values);
+        if size_of_val(values) as u64 >= LEAST_SHARED_BYTES {
+            fault_in(values);
         }
-        fault_in(values);
-        let (length, mut pieces) = pieces::<T>(values.len());
+        let Some(mut staging) = self.gpu.staging_for_a_copy(size_of_val(values))? else {
+            return self.read(first, values);
+        };
         pipelined(
             &Cpu::new(),
-            &mut pieces,
-            self.gpu.staging(length)?.halves(),
+            &mut pieces::<T>(values.len()),
+            staging.halves(),
             &mut |piece, staged| self.read(first + piece.start, &mut staged[..piece.len()]),
             &mut |piece, staged, _| {
                 copy(&staged[..piece.len()], &mut values[piece.clone()]);
@@ -145,7 +169,7 @@ impl Buffer {
 /// is faster than faulting during a copy, where threads share huge pages and wait for the slowest.
 pub(crate) fn fault_in<T: Pod + Send>(fresh: &mut [T]) {
     const PAGE: usize = 4096;
-    parallel::for_each_chunk(fresh, BYTES_IN_A_PIECE / size_of::<T>(), &|_, piece| {
+    parallel::for_each_chunk(fresh, BYTES_TO_FAULT_IN / size_of::<T>(), &|_, piece| {
         piece
             .iter_mut()
             .step_by(PAGE / size_of::<T>())
@@ -161,12 +185,10 @@ pub(crate) fn copy<T: Pod + Send + Sync>(from: &[T], to: &mut [T]) {
     });
 }
 
-/// The length of a piece, and the pieces of `count` values.
-fn pieces<T>(count: usize) -> (usize, impl Iterator<Item = Range<usize>> + use<T>) {
-    let length = BYTES_IN_A_PIECE / size_of::<T>();
+/// The pieces of `count` values.
+fn pieces<T>(count: usize) -> impl Iterator<Item = Range<usize>> + use<T> {
+    let (least, most) = BYTES_IN_A_PIECE;
+    let length = (count.div_ceil(4)).clamp(least / size_of::<T>(), most / size_of::<T>());
     let starts = (0..count).step_by(length);
-    (
-        length,
-        starts.map(move |start| start..count.min(start + length)),
-    )
+    starts.map(move |start| start..count.min(start + length))
 }

@@ -87,12 +87,14 @@ impl<'a, T: Element> Table<'a, T> {
     /// Its values row by row, from wherever they are. Those that a job's `run` gave in that order are
     /// not copied.
     pub fn into_vec(self) -> Result<Vec<T>> {
-        let table = self.download()?.with_nan_for_missing()?;
-        let Storage::Host(view) = table.into_bits().storage else {
+        let Storage::Host(view) = self.download()?.with_nan_for_missing()?.storage else {
             unreachable!("it was just downloaded");
         };
-        // SAFETY: they are its cells, or copies of them.
-        Ok(unsafe { vec_from_bits(view.into_vec()?) })
+        // A job made its values either in their own type, or as bits.
+        view.try_into_vec().or_else(|view| {
+            // SAFETY: any bits make an unsigned integer, and those are its cells, or copies of them.
+            unsafe { Ok(vec_from_bits(view.reinterpreted::<T::Bits>().into_vec()?)) }
+        })
     }
 
     /// The table in the host's memory: itself if it is there, or else a copy in the same layout.

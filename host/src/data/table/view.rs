@@ -196,6 +196,23 @@ impl<'a, T> View<'a, T> {
         }
     }
 
+    /// The values row by row, if it alone owns just those, as a `Vec` of this very type.
+    pub fn try_into_vec(mut self) -> Result<Vec<T>, Self>
+    where
+        T: 'static,
+    {
+        let (rows, width) = self.shape;
+        if let Layout::Strided { strides, owner, .. } = &mut self.layout
+            && strides.is_row_major((rows, width))
+            && let Some(owner) = owner.as_mut().and_then(Arc::get_mut)
+            && let Some(values) = owner.downcast_mut::<Vec<T>>()
+            && values.len() == rows * width
+        {
+            return Ok(std::mem::take(values));
+        }
+        Err(self)
+    }
+
     /// All the values as one slice, if they lie row by row or column by column without gaps.
     pub fn dense(&self) -> Option<(&[T], Strides)> {
         let Layout::Strided { first, strides, .. } = self.layout else {
@@ -261,17 +278,8 @@ impl<T: bytemuck::Pod + Send + Sync> View<'_, T> {
     }
 
     /// The values row by row, which are not copied if it alone owns just those.
-    pub fn into_vec(mut self) -> Result<Vec<T>> {
-        let (rows, width) = self.shape;
-        if let Layout::Strided { strides, owner, .. } = &mut self.layout
-            && strides.is_row_major((rows, width))
-            && let Some(owner) = owner.as_mut().and_then(Arc::get_mut)
-            && let Some(values) = owner.downcast_mut::<Vec<T>>()
-            && values.len() == rows * width
-        {
-            return Ok(std::mem::take(values));
-        }
-        self.to_vec()
+    pub fn into_vec(self) -> Result<Vec<T>> {
+        self.try_into_vec().or_else(|view| view.to_vec())
     }
 
     fn to_vec(&self) -> Result<Vec<T>> {

@@ -4,23 +4,21 @@ use std::io;
 
 use clap::Args;
 use serde_json::json;
-use tuplewise::{Device, DistanceFunction, DistanceMatrix, Distances, Float, Formula, Metric};
+use tuplewise::{Device, DistanceMatrix, Distances, Float};
 use tuplewise_files::{
     FileFloat, Shape, Source, TableWriter, UntypedWriter, Value, ValueType, Words,
 };
 
 use crate::failure::{Result, note};
+use crate::formula::PairFormula;
 use crate::formula::range::PairTrial;
-use crate::formula::{self, PairFormula};
-use crate::metric::{self, mention_degrees};
+use crate::metric::{Measure, Measuring, mention_degrees, with_measure};
 use crate::output::{Output, print_lines};
-use crate::parameters::{Parameters, parse_setting};
 use crate::periodic::Periodic;
-use crate::points::{Loaded, Needs, Points};
+use crate::points::{Needs, Points};
 use crate::ranks;
 use crate::rows::Rows;
 use crate::running::{Precision, Running, Watch};
-use crate::set::Set;
 use crate::sets::Sets;
 
 pub const EXAMPLES: &str = "\
@@ -35,13 +33,8 @@ Examples:
 
 #[derive(Args)]
 pub struct Arguments {
-    #[arg(long, value_name = "NAME|FORMULA", default_value = "euclidean", help = metric_help())]
-    #[arg(allow_hyphen_values = true)]
-    metric: String,
-
-    /// A parameter of the metric: minkowski's p (default 2), or a name in a formula
-    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_setting)]
-    set: Vec<(String, f64)>,
+    #[command(flatten)]
+    measuring: Measuring,
 
     /// Whole rows, instead of the pairs i < j in one list
     #[arg(long, conflicts_with = "other")]
@@ -64,26 +57,14 @@ pub struct Arguments {
     output: Output,
 }
 
-fn metric_help() -> String {
-    format!(
-        "How to measure: {}, or a formula as for pairs, such as 'abs(x_i - x_j)'",
-        metric::names()
-    )
-}
-
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let parameters = Parameters::new(&arguments.set)?;
-    let (metric, formula) = if formula::is_meant_as_a_name(&arguments.metric, &parameters) {
-        (Some(metric::named(&arguments.metric, parameters)?), None)
-    } else {
-        (None, Some(PairFormula::new(&arguments.metric, parameters)?))
-    };
+    let measure = arguments.measuring.read()?;
     arguments.points.check([], &arguments.output)?;
     let device = arguments.running.device()?;
     let (sources, own) = arguments.points.open()?;
     match arguments.running.precision.unwrap_or(own) {
-        Precision::F32 => arguments.run_in::<f32>(&device, metric, formula, sources),
-        Precision::F64 => arguments.run_in::<f64>(&device, metric, formula, sources),
+        Precision::F32 => arguments.run_in::<f32>(&device, &measure, sources),
+        Precision::F64 => arguments.run_in::<f64>(&device, &measure, sources),
     }
 }
 
@@ -97,82 +78,68 @@ impl Arguments {
     fn job<'a, T: Float + FileFloat>(
         &self,
         device: &'a Device,
-        (first, other): (&'a Set<T>, Option<&'a Set<T>>),
-        metric: impl DistanceFunction,
+        measure: &Measure,
+        sets: &'a Sets<T>,
     ) -> Result<Distances<'a, T>> {
-        let mut job = match other {
+        let first = sets.first();
+        let mut job = with_measure!(measure, |metric| match sets.other() {
             Some(other) => device.distances_between(first.table()?, other.table()?, metric),
             None if self.square => device.distances(first.table()?, metric).square(),
             None => device.distances(first.table()?, metric),
-        };
+        });
         if let Some(sides) = self.periodic.sides_for(first.width())? {
             job = job.periodic(sides);
         }
-        if let Some(attributes) = first.attribute_table()? {
+        let [attributes, other_attributes] = sets.attributes()?;
+        if let Some(attributes) = attributes {
             job = job.attributes(attributes);
         }
-        if let Some(attributes) = other.map(Set::attribute_table).transpose()?.flatten() {
+        if let Some(attributes) = other_attributes {
             job = job.other_attributes(attributes);
         }
         Ok(job)
     }
 
-    /// There is either a metric or a formula.
     fn run_in<T: Float + FileFloat>(
         &self,
         device: &Device,
-        metric: Option<Metric>,
-        formula: Option<PairFormula>,
+        measure: &Measure<PairFormula>,
         sources: Vec<Source>,
     ) -> Result<()> {
-        self.periodic.check::<T>(metric.unwrap_or_default())?;
+        self.periodic.check::<T>(measure.metric())?;
         let needs = Needs {
             most_rows: None,
             shows_rows: !self.output.is_discarded(),
             precision: self.running.precision,
         };
-        let Loaded {
-            first,
-            other,
-            formula,
-        } = self
-            .points
-            .load::<T>(sources, [None, None], formula.as_ref(), needs)?;
-        for set in std::iter::once(&first).chain(&other) {
-            set.contents.notes.iter().for_each(note);
-            if metric == Some(Metric::Haversine) {
-                mention_degrees(set);
-            }
-        }
+        let loaded = (self.points).load::<T>(sources, [None, None], measure.formula(), needs)?;
+        let measure = measure.bound(loaded.formula);
+        let sets = Sets::of_any_width(loaded.first, loaded.other);
+        sets.notes().for_each(note);
+        mention_degrees(measure.metric(), &sets);
         self.running.mention_unused_gpu();
-        let sets = Sets::of_any_width(first, other);
-        let in_f64 = || self.run_on(device, metric, formula.as_ref(), &sets.widened());
-        let outcome = self.run_on(device, metric, formula.as_ref(), &sets);
+        let in_f64 = || self.run_on(device, &measure, &sets.widened());
+        let outcome = self.run_on(device, &measure, &sets);
         self.running.or_in_f64(outcome, in_f64)
     }
 
     fn run_on<T: Float + FileFloat>(
         &self,
         device: &Device,
-        metric: Option<Metric>,
-        formula: Option<&Formula>,
+        measure: &Measure,
         sets: &Sets<T>,
     ) -> Result<()> {
         let (first, other) = (sets.first(), sets.other());
         let Rows { start, end } = self.rows.unwrap_or_default();
         let rows = start..end.unwrap_or(first.contents.values.shape().0);
-        let job = match formula {
-            Some(formula) => self.job(device, (first, other), formula)?,
-            None => self.job(device, (first, other), metric.unwrap_or_default())?,
-        };
-        let job = job.rows(rows.clone());
+        let job = self.job(device, measure, sets)?.rows(rows.clone());
         let (count, mine) = (
             job.value_count()?,
             ranks::my_part(|parts| job.split(parts))?,
         );
         let job = job.rows(mine.clone());
         let limits = (self.periodic.sides_for(first.width())?, None);
-        let mut trial = PairTrial::new(formula, sets, limits, false)?;
+        let mut trial = PairTrial::new(measure.formula(), sets, limits, false)?;
         if let Some(trial) = &mut trial {
             trial.sample(rows.clone(), |i, j| self.square || other.is_some() || i < j)?;
             trial.trial.check(true)?;

@@ -1,13 +1,86 @@
-//! `--metric`, where it is a name.
+//! `--metric`: a name or a formula, with its parameters.
 
 use std::f64::consts::FRAC_PI_2;
 
-use tuplewise::{Device, Float, Metric, Table};
+use clap::Args;
+use tuplewise::{Device, Float, Formula, Metric, Table};
 use tuplewise_files::FileFloat;
 
 use crate::failure::{Failure, Result, note};
-use crate::parameters::Parameters;
+use crate::formula::{self, PairFormula};
+use crate::parameters::{Parameters, parse_setting};
 use crate::set::Set;
+use crate::sets::Sets;
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Measuring {
+    #[arg(long, value_name = "NAME|FORMULA", default_value = "euclidean", help = help())]
+    #[arg(allow_hyphen_values = true)]
+    metric: String,
+
+    /// A parameter of the metric: minkowski's p (default 2), or a name in a formula
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_setting)]
+    set: Vec<(String, f64)>,
+}
+
+fn help() -> String {
+    format!(
+        "How to measure: {}, or a formula as for pairs, such as 'abs(x_i - x_j)'",
+        names()
+    )
+}
+
+impl Measuring {
+    /// Fails on a bad name, formula or parameter before any file is read.
+    pub fn read(&self) -> Result<Measure<PairFormula<'_>>> {
+        let parameters = Parameters::new(&self.set)?;
+        Ok(if formula::is_meant_as_a_name(&self.metric, &parameters) {
+            Measure::Named(named(&self.metric, parameters)?)
+        } else {
+            Measure::Formula(PairFormula::new(&self.metric, parameters)?)
+        })
+    }
+}
+
+/// What `--metric` gives. Its formula is a [`PairFormula`] until the files' columns are known.
+pub enum Measure<F = Formula> {
+    Named(Metric),
+    Formula(F),
+}
+
+/// Evaluates `$body` with the metric or the formula of a `&Measure`, as the library takes them.
+macro_rules! with_measure {
+    ($measure:expr, |$function:ident| $body:expr) => {
+        match $measure {
+            &$crate::metric::Measure::Named($function) => $body,
+            $crate::metric::Measure::Formula($function) => $body,
+        }
+    };
+}
+pub(crate) use with_measure;
+
+impl<F> Measure<F> {
+    pub fn formula(&self) -> Option<&F> {
+        match self {
+            Self::Named(_) => None,
+            Self::Formula(formula) => Some(formula),
+        }
+    }
+
+    /// The metric whose rules for boxes apply. A formula follows the Euclidean distance's.
+    pub fn metric(&self) -> Metric {
+        match self {
+            Self::Named(metric) => *metric,
+            Self::Formula(_) => Metric::Euclidean,
+        }
+    }
+
+    /// With the formula that [`Points::load`](crate::points::Points::load) has bound to the sets' columns.
+    pub fn bound(&self, formula: Option<Formula>) -> Measure {
+        formula.map_or(Measure::Named(self.metric()), Measure::Formula)
+    }
+}
 
 /// All of them, for the help.
 pub fn names() -> String {
@@ -31,7 +104,14 @@ pub fn named(name: &str, mut parameters: Parameters) -> Result<Metric> {
 }
 
 /// Haversine takes radians, and a file of places seldom has them.
-pub fn mention_degrees<T: Float + FileFloat>(set: &Set<T>) {
+pub fn mention_degrees<T: Float + FileFloat>(metric: Metric, sets: &Sets<T>) {
+    if metric == Metric::Haversine {
+        let sets = std::iter::once(sets.first()).chain(sets.other());
+        sets.for_each(mention_a_latitude_past_a_pole);
+    }
+}
+
+fn mention_a_latitude_past_a_pole<T: Float + FileFloat>(set: &Set<T>) {
     let values = &set.contents.values;
     // A pole, rounded to a few digits, can be just past a quarter turn.
     let is_past_a_pole = |(_, latitude): &(usize, T)| latitude.to_f64().abs() > FRAC_PI_2 + 0.01;

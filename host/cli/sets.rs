@@ -90,6 +90,12 @@ impl<T: Float + FileFloat> Sets<T> {
         [Some(&self.first), self.other.as_ref()].map(|set| set?.weights.as_deref().map(Table::from))
     }
 
+    /// The columns that a formula reads besides the coordinates: those of the first set, and of the other.
+    pub fn attributes(&self) -> Result<[Option<Table<'_, T>>; 2]> {
+        let of_other = self.other().map(Set::attribute_table).transpose()?;
+        Ok([self.first().attribute_table()?, of_other.flatten()])
+    }
+
     /// The sets of a pair's `i` and of its `j`.
     pub fn sides(&self) -> [&Set<T>; 2] {
         [self.first(), self.other().unwrap_or(self.first())]

@@ -105,11 +105,7 @@ impl Arguments {
         let sets = Sets::new(loaded.first, loaded.other)?;
         sets.notes().for_each(note);
         let (first, other) = (sets.first(), sets.other());
-        if metric == Metric::Haversine {
-            std::iter::once(first)
-                .chain(other)
-                .for_each(mention_degrees);
-        }
+        mention_degrees(metric, &sets);
         self.running.mention_unused_gpu();
 
         let mut watch = Watch::new("neighbors");

@@ -50,6 +50,7 @@ pub use bytemuck;
 #[doc(inline)]
 pub use math::index;
 pub use ops::own_reduction::Reduction;
+pub use ops::plain::Plain;
 pub use ops::real::Real;
 pub use ops::row_function::RowFunction;
 pub use ops::term::{Differentiable, Pair, Term, Terms};

@@ -55,7 +55,7 @@ pub use base::float::Float;
 pub use base::progress::Progress;
 pub use base::ranks::Ranks;
 pub use data::device::Device;
-pub use data::table::{Fields, Mixed, MixedTable, Table, Tuples};
+pub use data::table::{Fields, IntoTable, Mixed, MixedTable, Row, Table, TableRows, Tuples};
 pub use formula::Formula;
 pub use jobs::columns::{Columns, ColumnsByKey, Grouped};
 pub use jobs::distances::{DistanceFunction, DistanceMatrix, Distances, Metric, ResidentDistances};
@@ -70,10 +70,11 @@ pub use runtime::card::GpuInfo;
 pub use runtime::kernels::Kernels;
 #[doc(inline)]
 pub use tuplewise_gpu::{
-    Differentiable, Pair, Real, Reduction, RowFunction, Term, Terms, index, terms,
+    Differentiable, Pair, Plain, Real, Reduction, RowFunction, Term, Terms, index, terms,
 };
 
 // The versions whose types the API takes.
+pub use bytemuck;
 #[cfg(feature = "cuda")]
 pub use cust;
 #[cfg(feature = "mpi")]

@@ -4,6 +4,7 @@ pub mod formula;
 pub mod function;
 pub mod metric;
 pub mod own_reduction;
+pub mod plain;
 pub mod real;
 pub mod reduction;
 pub mod row_function;

@@ -1,8 +1,6 @@
 //! The function of a product's row that a job reduces, or chooses rows by.
 
-use bytemuck::Pod;
-
-use crate::Real;
+use crate::{Plain, Real};
 
 /// A function of a row of a product of `WIDTH` lists, up to 64, and a test of which rows count.
 ///
@@ -11,10 +9,12 @@ use crate::Real;
 /// name it in [`product_kernels!`](crate::product_kernels).
 ///
 /// ```
+/// use tuplewise_gpu::bytemuck::{Pod, Zeroable};
 /// use tuplewise_gpu::{Real, RowFunction};
 ///
 /// /// The perimeter of a right triangle.
-/// #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+/// #[derive(Clone, Copy, Pod, Zeroable)]
+/// #[bytemuck(crate = "tuplewise_gpu::bytemuck")]
 /// #[repr(C)]
 /// pub struct Perimeter;
 ///
@@ -32,7 +32,11 @@ use crate::Real;
 ///
 /// tuplewise_gpu::product_kernels!(Perimeter, 3);
 /// ```
-pub trait RowFunction<const WIDTH: usize>: Pod + Send + Sync {
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a function of a row of {WIDTH} cells",
+    note = "implement `RowFunction<N>` for a struct of your own, where N is the number of lists"
+)]
+pub trait RowFunction<const WIDTH: usize>: Plain {
     /// The row's value. It is also evaluated for rows that are not kept.
     fn value<R: Real>(&self, row: [R; WIDTH]) -> R;
 

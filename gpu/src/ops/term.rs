@@ -1,22 +1,22 @@
 //! The function of two points that a job reduces or stores.
 
-use bytemuck::Pod;
-
 use super::terms::BuiltIn;
-use crate::Real;
 use crate::sealed::Sealed;
+use crate::{Plain, Real};
 
 /// A function of two points, written once for `f32` and `f64`, the CPU and the GPU.
 ///
 /// The implementing struct holds the term's parameters. It is copied to the GPU as bytes, hence
-/// [`Pod`]. Any term runs on the CPU; to run on a GPU it also needs
+/// [`Plain`]. Any term runs on the CPU; to run on a GPU it also needs
 /// [`pair_kernels!`](crate::pair_kernels), or as a metric [`distance_kernels!`](crate::distance_kernels).
 ///
 /// ```
+/// use tuplewise_gpu::bytemuck::{Pod, Zeroable};
 /// use tuplewise_gpu::{Pair, Real, Term};
 ///
 /// /// The screened Coulomb potential, `exp(-k r) / r`.
-/// #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+/// #[derive(Clone, Copy, Pod, Zeroable)]
+/// #[bytemuck(crate = "tuplewise_gpu::bytemuck")]
 /// #[repr(C)]
 /// pub struct Yukawa {
 ///     pub k: f64,
@@ -31,7 +31,11 @@ use crate::sealed::Sealed;
 ///
 /// tuplewise_gpu::pair_kernels!(Yukawa);
 /// ```
-pub trait Term: Pod + Send + Sync {
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a term",
+    note = "a term is one of `tuplewise::terms`, or a struct of your own that implements `Term`"
+)]
+pub trait Term: Plain {
     /// The one width of points that it is for, if any. A job refuses points of another.
     const WIDTH: Option<usize> = None;
     /// How many [attributes](Pair::attribute) it reads. A job refuses points with fewer.
@@ -61,29 +65,35 @@ pub trait Term: Pod + Send + Sync {
 /// [`gradient_kernels!`](crate::gradient_kernels).
 ///
 /// ```
+/// use tuplewise_gpu::bytemuck::{Pod, Zeroable};
 /// use tuplewise_gpu::{Differentiable, Pair, Real, Term};
 ///
 /// /// A spring of length 1: `(r - 1)^2`.
-/// #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+/// #[derive(Clone, Copy, Pod, Zeroable)]
+/// #[bytemuck(crate = "tuplewise_gpu::bytemuck")]
 /// #[repr(C)]
 /// pub struct Spring;
 ///
 /// impl Term for Spring {
 ///     #[inline(always)]
 ///     fn value<R: Real>(&self, pair: impl Pair<R>) -> R {
-///         (pair.distance() - 1.0) * (pair.distance() - 1.0)
+///         (pair.distance() - 1.0).powi(2)
 ///     }
 /// }
 ///
 /// impl Differentiable for Spring {
 ///     #[inline(always)]
 ///     fn slope<R: Real>(&self, pair: impl Pair<R>) -> R {
-///         (pair.distance() - 1.0) * pair.inverse_distance() * 2.0
+///         2.0 * (pair.distance() - 1.0) * pair.inverse_distance()
 ///     }
 /// }
 ///
 /// tuplewise_gpu::gradient_kernels!(Spring);
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no derivative",
+    note = "implement `Differentiable` for a term of your own"
+)]
 pub trait Differentiable: Term {
     /// The value's derivative by `r`, divided by `r`. Times the [`Pair::difference`] on an axis, that is its
     /// derivative by point `i`'s coordinate. The rules of [`Term::value`] apply.
@@ -100,25 +110,30 @@ pub trait Differentiable: Term {
 /// A [`Term`] with up to 16 values, which one pass over the pairs reduces side by side.
 ///
 /// ```
+/// use tuplewise_gpu::bytemuck::{Pod, Zeroable};
 /// use tuplewise_gpu::{Pair, Real, Terms};
 ///
 /// /// The Lennard-Jones energy, and its virial.
-/// #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+/// #[derive(Clone, Copy, Pod, Zeroable)]
+/// #[bytemuck(crate = "tuplewise_gpu::bytemuck")]
 /// #[repr(C)]
 /// pub struct Pressure;
 ///
 /// impl Terms<2> for Pressure {
 ///     #[inline(always)]
 ///     fn values<R: Real>(&self, pair: impl Pair<R>) -> [R; 2] {
-///         let second = pair.squared_distance().recip();
-///         let sixth = second * second * second;
-///         [sixth * (sixth - 1.0) * 4.0, sixth * (sixth - 0.5) * 48.0]
+///         let sixth = pair.squared_distance().powi(-3);
+///         [4.0 * sixth * (sixth - 1.0), 48.0 * sixth * (sixth - 0.5)]
 ///     }
 /// }
 ///
 /// tuplewise_gpu::pair_kernels!([Pressure; 2]);
 /// ```
-pub trait Terms<const N: usize>: Pod + Send + Sync {
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a term with several values",
+    note = "implement `Terms<N>` for a struct of your own; a `Term` has one value, and goes to `reduce` or `fold`"
+)]
+pub trait Terms<const N: usize>: Plain {
     /// As [`Term::WIDTH`].
     const WIDTH: Option<usize> = None;
     /// As [`Term::ATTRIBUTES`].

@@ -3,6 +3,10 @@ use std::fmt::{Debug, Display};
 use tuplewise_gpu::math::element::ElementType;
 
 /// The types that a [`Table`](crate::Table) can hold: the integers of 8 to 64 bits, `f32`, `f64` and `bool`.
+#[diagnostic::on_unimplemented(
+    message = "a table cannot hold `{Self}`",
+    note = "a cell is an integer of 8 to 64 bits, an `f32`, an `f64` or a `bool`"
+)]
 pub trait Element:
     sealed::Sealed + Copy + PartialOrd + Debug + Display + Send + Sync + 'static
 {
@@ -57,6 +61,7 @@ pub(crate) mod sealed {
 
 macro_rules! element {
     ($type:ty: $bits:ty, $sum:ty, $float:ty, $element_type:expr, $from_bits:expr) => {
+        #[diagnostic::do_not_recommend]
         impl Element for $type {
             type Sum = $sum;
             type Float = $float;

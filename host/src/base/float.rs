@@ -5,6 +5,11 @@ use tuplewise_gpu::math::vector::{Scalar, Vector};
 use crate::Element;
 
 /// The types that pair jobs compute in: `f32` and `f64`.
+#[diagnostic::on_unimplemented(
+    message = "points must be of `f32` or `f64`, not `{Self}`",
+    label = "not a table of floats",
+    note = "write literals with a point, as `[1.0, 2.0]`, and convert integers with `as f64`"
+)]
 pub trait Float: HasNative<Native = Self> + Element<Float = Self> + Into<f64> {}
 
 /// Leads from a [`Float`] to the same type with its arithmetic.
@@ -30,6 +35,7 @@ pub trait Native: Float + Scalar {
 
 macro_rules! float {
     ($type:ty, $register:ident) => {
+        #[diagnostic::do_not_recommend]
         impl Float for $type {}
 
         impl HasNative for $type {

@@ -15,7 +15,7 @@ use crate::runtime::driver::Driver;
 use crate::runtime::gpu::Gpu;
 use crate::runtime::module::UserKernel;
 use crate::runtime::simd::InstructionSet;
-use crate::{Element, Error, Kernels, Result, Table};
+use crate::{Element, Error, IntoTable, Kernels, Result, Table};
 
 /// The `f32` instructions that an automatic device takes the CPU to run in a second: about a laptop's. It is
 /// not measured, so that the choice is the same on every run.
@@ -109,9 +109,10 @@ impl Device {
     /// there is copied only if it is borrowed.
     pub fn upload<'a, T: Element>(
         &self,
-        table: impl Into<Table<'a, T>>,
+        table: impl IntoTable<'a, T>,
     ) -> Result<Table<'static, T>> {
         let bits = table.into().into_bits();
+        bits.check_rows()?;
         let mut validity = bits.validity.as_ref().map(Validity::to_owned).transpose()?;
         let mut copy = match self.gpu_for(bits.resident(), true)? {
             Some(gpu) => {

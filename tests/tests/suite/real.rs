@@ -6,7 +6,9 @@ use equipment::{Precision, assert_within, on_every_device};
 use fastrand::Rng;
 use probe::Probe;
 use tuplewise::reductions::{Max, Sum};
-use tuplewise::{Device, Error};
+use tuplewise::{Device, Error, Real};
+use tuplewise_gpu::math::vector::Scalar;
+use tuplewise_gpu::ops::real::Lanes;
 
 on_every_device!(
     operations_keep_to_their_bounds<T>,
@@ -120,4 +122,92 @@ fn a_gpu_without_the_kernels_names_the_term_and_the_remedy() {
     assert!(matches!(error, Error::MissingKernels { .. }));
     assert!(error.to_string().contains("probe::Probe"));
     assert!(error.to_string().contains("Device::with_kernels"));
+}
+
+/// Plain numbers in each place that takes one, beside arithmetic of their own that must still compile.
+fn with_numbers<R: Real>(x: R, k: f64) -> [R; 10] {
+    let third = 1.0 / 3.0;
+    [
+        1.0 + x,
+        (k * k).abs() - x,
+        (third * x).abs(),
+        2.0 * k / x,
+        x.mul_add(k, 0.5),
+        x.modulo(1.25),
+        x.maximum(-1.0).minimum(k),
+        R::select(x.less_than(k) & !x.at_most(-k) | x.equals(4.0), x, -x),
+        x.powf(1.5),
+        x.powf(R::splat(1.5)),
+    ]
+}
+
+fn awkward_numbers<T: Precision>() -> Vec<f64> {
+    let random = &mut Rng::with_seed(2);
+    let special = [
+        0.0,
+        1.0,
+        4.0,
+        T::LEAST,
+        T::GREATEST,
+        f64::INFINITY,
+        f64::NAN,
+    ];
+    let ordinary = (0..500).map(|_| T::rounded((8.0 * random.f64() - 4.0).exp2()));
+    Vec::from_iter(ordinary.chain(special).flat_map(|x| [x, -x]))
+}
+
+fn numbers_round_to_the_type<T: Precision + Scalar>() {
+    let k = 1.7;
+    for x in awkward_numbers::<T>() {
+        let (round, is_chosen) = (T::rounded, x.abs() < T::rounded(k) || x == 4.0);
+        let expected = [
+            1.0 + x,
+            round(k * k) - x,
+            (round(1.0 / 3.0) * x).abs(),
+            round(2.0 * k) / x,
+            x.mul_add(round(k), 0.5),
+            x.rem_euclid(1.25),
+            x.clamp(-1.0, k),
+            if is_chosen { x } else { -x },
+            x.powf(1.5),
+            x.powf(1.5),
+        ];
+        let got = with_numbers(Lanes::<T, true>(T::nearest(x)), k);
+        for (number, (got, expected)) in got.into_iter().zip(expected.map(round)).enumerate() {
+            let units = if number < 8 { 0.0 } else { 1.0 };
+            let allowed = units * T::EPSILON * expected.abs();
+            assert_within(got.0.into(), expected, allowed, (number, x));
+        }
+    }
+}
+
+fn whole_powers<T: Precision + Scalar>() {
+    for x in awkward_numbers::<T>() {
+        for n in (-70..=70).chain([1000, i32::MAX, i32::MIN]) {
+            let expected = T::rounded(x.powf(n.into()));
+            // A negative power passes through the positive one, which must be a normal number too.
+            let is_ordinary = (2.0 * T::LEAST..0.5 / T::LEAST).contains(&expected.abs());
+            if !is_ordinary && x.is_normal() && x.abs() > T::LEAST && x.abs() < T::GREATEST {
+                continue;
+            }
+            let got: f64 = Lanes::<T, true>(T::nearest(x)).powi(n).0.into();
+            let units = f64::from(n).abs().min(1000.0) + 1.0;
+            let allowed = units * T::EPSILON / 2.0 * expected.abs() + T::LEAST;
+            assert_within(got, expected, allowed, (x, n));
+            assert!(x.is_nan() || got.is_sign_negative() == expected.is_sign_negative());
+        }
+    }
+}
+
+#[test]
+fn plain_numbers_go_wherever_a_real_does() {
+    numbers_round_to_the_type::<f32>();
+    numbers_round_to_the_type::<f64>();
+    assert_eq!(with_numbers(4.0, 1.0)[8], 8.0);
+}
+
+#[test]
+fn whole_powers_agree_with_the_standard_library() {
+    whole_powers::<f32>();
+    whole_powers::<f64>();
 }

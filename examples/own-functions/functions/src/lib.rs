@@ -2,12 +2,13 @@
 
 #![no_std]
 
-use bytemuck::{Pod, Zeroable};
+use tuplewise_gpu::bytemuck::{Pod, Zeroable};
 use tuplewise_gpu::terms::Distance;
 use tuplewise_gpu::{Pair, Real, Reduction, RowFunction, Term, Terms};
 
 /// The screened Coulomb energy of two ions, `q_i q_j exp(-k r) / r`. The charge is an attribute.
 #[derive(Clone, Copy, Pod, Zeroable)]
+#[bytemuck(crate = "tuplewise_gpu::bytemuck")]
 #[repr(C)]
 pub struct Yukawa {
     /// The inverse of the screening length.
@@ -20,12 +21,13 @@ impl Term for Yukawa {
     #[inline(always)]
     fn value<R: Real>(&self, pair: impl Pair<R>) -> R {
         let (q_i, q_j) = pair.attribute(0);
-        q_i * q_j * (pair.distance() * -self.k).exp() * pair.inverse_distance()
+        q_i * q_j * (-self.k * pair.distance()).exp() * pair.inverse_distance()
     }
 }
 
 /// That energy, and its virial.
 #[derive(Clone, Copy, Pod, Zeroable)]
+#[bytemuck(crate = "tuplewise_gpu::bytemuck")]
 #[repr(C)]
 pub struct WithVirial(pub Yukawa);
 
@@ -35,12 +37,13 @@ impl Terms<2> for WithVirial {
     #[inline(always)]
     fn values<R: Real>(&self, pair: impl Pair<R>) -> [R; 2] {
         let energy = self.0.value(pair);
-        [energy, energy * (pair.distance() * self.0.k + 1.0)]
+        [energy, energy * (1.0 + self.0.k * pair.distance())]
     }
 }
 
 /// A metric that outliers sway little: the sum of `ln(1 + |u - v|)`.
 #[derive(Clone, Copy, Pod, Zeroable)]
+#[bytemuck(crate = "tuplewise_gpu::bytemuck")]
 #[repr(C)]
 pub struct Lorentzian;
 
@@ -49,13 +52,14 @@ impl Term for Lorentzian {
     fn value<R: Real>(&self, pair: impl Pair<R>) -> R {
         pair.fold(
             #[inline(always)]
-            |sum, u, v| sum + ((u - v).abs() + 1.0).ln(),
+            |sum, u, v| sum + (1.0 + (u - v).abs()).ln(),
         )
     }
 }
 
 /// `ln(sum(exp(sharpness * value))) / sharpness`, which does not overflow.
 #[derive(Clone, Copy, Pod, Zeroable)]
+#[bytemuck(crate = "tuplewise_gpu::bytemuck")]
 #[repr(C)]
 pub struct SmoothMaximum {
     pub sharpness: f64,
@@ -63,6 +67,7 @@ pub struct SmoothMaximum {
 
 /// The sum is `scaled * exp(exponent)`.
 #[derive(Clone, Copy, Pod, Zeroable)]
+#[bytemuck(crate = "tuplewise_gpu::bytemuck")]
 #[repr(C)]
 pub struct Scaled {
     exponent: f64,
@@ -111,6 +116,7 @@ impl Reduction for SmoothMaximum {
 
 /// How far two pairs of gears, with `a` to `c` and `b` to `d` teeth, are from a ratio.
 #[derive(Clone, Copy, Pod, Zeroable)]
+#[bytemuck(crate = "tuplewise_gpu::bytemuck")]
 #[repr(C)]
 pub struct GearError {
     pub ratio: f64,

@@ -6,9 +6,9 @@ use std::any::TypeId;
 use tuplewise_gpu::math::element::ElementType;
 
 use super::{Storage, Table, Validity};
-use crate::Element;
 use crate::base::element::Bits;
 use crate::data::resident::Resident;
+use crate::{Element, Result};
 
 /// A table as the unsigned integers that have its cells' bits.
 #[derive(Clone, Debug)]
@@ -99,6 +99,10 @@ impl<'a> AnyTable<'a> {
         with_bits!(&self.bits, |table| table.validity.as_ref())
     }
 
+    pub(super) fn check_rows(&self) -> Result<()> {
+        with_bits!(&self.bits, |table| table.check_rows())
+    }
+
     /// The numbers of rows and of columns.
     pub(crate) fn shape(&self) -> (usize, usize) {
         with_bits!(&self.bits, |table| table.shape())
@@ -134,7 +138,10 @@ impl<'a, T: Element> Table<'a, T> {
             Storage::Host(view) => Storage::Host(unsafe { view.reinterpreted() }),
             Storage::Gpu(resident) => Storage::Gpu(resident),
         };
-        let validity = self.validity;
-        Table { storage, validity }
+        Table {
+            validity: self.validity,
+            ragged: self.ragged,
+            ..storage.into_table()
+        }
     }
 }

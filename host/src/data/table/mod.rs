@@ -4,19 +4,21 @@
 mod arrays;
 mod bits;
 mod convert;
+mod look;
 mod read;
 mod tuples;
 mod validity;
 mod view;
 
-use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::resident::Resident;
 use crate::base::error::require;
 use crate::base::memory;
-use crate::{Element, Result};
+use crate::{Element, Error, Result};
 pub(crate) use bits::{AnyTable, BitsTable, with_bits};
+pub use convert::{IntoTable, Row};
+pub use look::TableRows;
 pub use tuples::{Fields, Mixed, MixedTable, Tuples};
 pub(crate) use validity::{Bitmap, Validity};
 pub(crate) use view::{Strides, View};
@@ -29,9 +31,12 @@ pub(crate) use view::{Strides, View};
 /// | From a reference to | Rows |
 /// |---|---|
 /// | a slice, array or `Vec` of numbers | one number each |
-/// | a slice, array or `Vec` of `[T; D]`, `nalgebra::Point` or `nalgebra::SVector` | one element each |
+/// | a slice, array or `Vec` of arrays, tuples, `Vec`s, slices, or any other [`Row`] | one element each |
 /// | any `nalgebra` matrix or view | the matrix's rows; see [`Table::transposed`] |
 /// | with the `ndarray` feature, any array or view of one or two dimensions | its first axis |
+///
+/// Rows that differ in length make a table without values: a job that is given it, like any call that reads
+/// it and can fail, returns an error that names the first such row.
 ///
 /// [`Table::with_validity`] marks cells as missing.
 /// [`Device::upload`](crate::Device::upload) makes a table that stays on the GPU. Jobs that give rows
@@ -48,10 +53,57 @@ pub(crate) use view::{Strides, View};
 /// }
 /// # Ok::<(), tuplewise::Error>(())
 /// ```
+///
+/// # Looking at a table
+/// [`Table::iter`], `table[row]`, `table[(row, column)]` and `==` work on every table, wherever it lies.
+///
+/// | The table | Is read |
+/// |---|---|
+/// | In the host's memory, without a mask | In place; but whole rows come from a copy unless their cells are adjacent |
+/// | On a GPU, or with a mask | From a copy on the host |
+///
+/// The copy is of the whole table. It is made once, and lasts as long as the table. [`Table::row`] and `{:?}`
+/// fetch only what they give. A [missing](Table::is_missing) cell reads as NaN among floats, and otherwise as
+/// zero.
+///
+/// Two tables are equal if they have the same rows, whatever their layouts and devices. As in a slice, NaN
+/// equals nothing. A missing cell equals only a missing cell. A table also compares with a list of [`Row`]s.
+///
+/// An index that is out of range panics, as a slice's does. So does a copy for which there is no memory, or whose
+/// GPU has failed: [`Table::row`] and [`Table::into_vec`] return an error instead.
+///
+/// ```
+/// let table = tuplewise::Device::auto().upload(&vec![(1, 2), (3, 4)])?;
+/// assert_eq!(table, [[1, 2], [3, 4]]);
+/// assert_eq!((&table[1], table[(0, 1)]), (&[3, 4][..], 2));
+/// assert_eq!(table.iter().map(|row| row[0] * row[1]).sum::<i32>(), 14);
+/// # Ok::<(), tuplewise::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Table<'a, T> {
     pub(crate) storage: Storage<'a, T>,
     pub(crate) validity: Option<Validity<'a>>,
+    /// Set if it was converted from rows that differ in length. Its storage then has only a shape.
+    ragged: Option<Ragged>,
+    /// Its cells row by row, once they have been looked at and could not be borrowed.
+    copy: OnceLock<Arc<Vec<T>>>,
+}
+
+/// The first slice whose length is not that of slice 0.
+#[derive(Clone, Copy, Debug)]
+struct Ragged {
+    number: usize,
+    length: usize,
+    expected: usize,
+}
+
+impl Ragged {
+    fn error(self, name: &str) -> Error {
+        Error::invalid(format!(
+            "{name} {} has {} values, and {name} 0 has {}",
+            self.number, self.length, self.expected
+        ))
+    }
 }
 
 #[derive(Clone)]
@@ -66,6 +118,8 @@ impl<'a, T> Storage<'a, T> {
         Table {
             storage: self,
             validity: None,
+            ragged: None,
+            copy: OnceLock::new(),
         }
     }
 }
@@ -86,7 +140,11 @@ impl<'a, T: Element> Table<'a, T> {
     where
         C: AsRef<[T]> + ?Sized + 'a,
     {
-        Self::from_slices(columns, "column").map(Self::transposed)
+        let table = Self::of_slices(columns.into_iter().map(C::as_ref).collect());
+        match table.ragged {
+            Some(ragged) => Err(ragged.error("column")),
+            None => Ok(table.transposed()),
+        }
     }
 
     /// A slice for each row, as in a `Vec<Vec<T>>`. They must have the same length.
@@ -94,7 +152,8 @@ impl<'a, T: Element> Table<'a, T> {
     where
         R: AsRef<[T]> + ?Sized + 'a,
     {
-        Self::from_slices(rows, "row")
+        let table = Self::of_slices(rows.into_iter().map(R::as_ref).collect());
+        table.check_rows().map(|()| table)
     }
 
     /// The table of shape `(rows, width)` whose cell `(r, c)` is
@@ -128,8 +187,11 @@ impl<'a, T: Element> Table<'a, T> {
             Storage::Host(view) => Storage::Host(view.transposed()),
             Storage::Gpu(resident) => Storage::Gpu(resident.transposed()),
         };
-        let validity = self.validity.map(Validity::transposed);
-        Self { storage, validity }
+        Self {
+            validity: self.validity.map(Validity::transposed),
+            ragged: self.ragged,
+            ..storage.into_table()
+        }
     }
 
     /// The table in the host's memory: itself if it is there, or else a copy.
@@ -137,20 +199,21 @@ impl<'a, T: Element> Table<'a, T> {
         Ok(self.clone().download()?.on_host().clone())
     }
 
-    fn from_slices<S>(slices: impl IntoIterator<Item = &'a S>, name: &str) -> Result<Self>
-    where
-        S: AsRef<[T]> + ?Sized + 'a,
-    {
-        let slices: Arc<[&[T]]> = slices.into_iter().map(S::as_ref).collect();
-        let length = slices.first().map_or(0, |first| first.len());
-        for (number, slice) in slices.iter().enumerate() {
-            require!(
-                slice.len() == length,
-                "{name} {number} has {} values, and {name} 0 has {length}",
-                slice.len()
-            );
+    fn of_slices(rows: Arc<[&'a [T]]>) -> Self {
+        let expected = rows.first().map_or(0, |first| first.len());
+        let Some(number) = rows.iter().position(|row| row.len() != expected) else {
+            return View::of_rows(rows, expected).into_table();
+        };
+        // With a likely shape, a job's other checks do not hide the cause.
+        let (shape, strides) = ((rows.len(), expected.max(1)), Strides { row: 0, column: 0 });
+        Self {
+            ragged: Some(Ragged {
+                number,
+                length: rows[number].len(),
+                expected,
+            }),
+            ..View::owning(vec![T::zeroed()], shape, strides).into_table()
         }
-        Ok(View::of_rows(slices, length).into_table())
     }
 }
 
@@ -174,8 +237,8 @@ impl Table<'_, f64> {
             }
         }
         Ok(Table {
-            storage: Storage::Host(View::owning(narrow, (rows, width), strides)),
             validity: self.validity.as_ref().map(Validity::to_owned).transpose()?,
+            ..View::owning(narrow, (rows, width), strides).into_table()
         })
     }
 }
@@ -196,6 +259,12 @@ impl<'a, T> Table<'a, T> {
             Storage::Host(view) => view.shape(),
             Storage::Gpu(resident) => resident.shape,
         }
+    }
+
+    /// Refuses a table whose rows differed in length. Whatever reads the cells of a caller's table comes
+    /// through here.
+    pub(crate) fn check_rows(&self) -> Result<()> {
+        self.ragged.map_or(Ok(()), |it| Err(it.error("row")))
     }
 
     /// The memory that a copy takes.
@@ -231,17 +300,5 @@ impl<'a, T> Table<'a, T> {
             Storage::Host(_) => None,
             Storage::Gpu(resident) => Some(resident),
         }
-    }
-}
-
-impl<T> fmt::Debug for Table<'_, T> {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter
-            .debug_struct("Table")
-            .field("rows", &self.rows())
-            .field("width", &self.width())
-            .field("has_mask", &self.validity.is_some())
-            .field("on_gpu", &self.resident().is_some())
-            .finish()
     }
 }

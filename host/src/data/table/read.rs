@@ -49,6 +49,7 @@ impl<'a, T: Element> Table<'a, T> {
 
     /// A copy of one row, from wherever it is.
     pub fn row(&self, row: usize) -> Result<Vec<T>> {
+        self.check_rows()?;
         let (rows, width) = self.shape();
         require!(row < rows, "there is no row {row} in a table of {rows}");
         let mut bits = memory::allocate(width)?;
@@ -100,7 +101,7 @@ impl<'a, T: Element> Table<'a, T> {
     /// The table in the host's memory: itself if it is there, or else a copy in the same layout.
     pub fn download(self) -> Result<Self> {
         let Storage::Gpu(resident) = &self.storage else {
-            return Ok(self);
+            return self.check_rows().map(|()| self);
         };
         let mut bits = resident.download()?.into_table();
         bits.validity = self.validity.map(Validity::on_host);
@@ -111,7 +112,7 @@ impl<'a, T: Element> Table<'a, T> {
 
 /// # Safety
 /// Each has the bits of a `T`.
-unsafe fn vec_from_bits<T: Element>(bits: Vec<T::Bits>) -> Vec<T> {
+pub(super) unsafe fn vec_from_bits<T: Element>(bits: Vec<T::Bits>) -> Vec<T> {
     let mut bits = ManuallyDrop::new(bits);
     // SAFETY: the caller guarantees that each value is a `T`, and the two types have one size and alignment.
     unsafe { Vec::from_raw_parts(bits.as_mut_ptr().cast(), bits.len(), bits.capacity()) }

@@ -1,6 +1,6 @@
 //! Rows whose fields may differ in type.
 
-use super::{AnyTable, Table};
+use super::{AnyTable, IntoTable, Table};
 use crate::base::error::require;
 use crate::{Element, Result};
 
@@ -12,6 +12,12 @@ use crate::{Element, Result};
 /// | Whatever converts to a [`Table`] | Its [`Element`] | A `Table` |
 /// | A tuple of up to 12 columns, such as slices | The tuple of their types | A tuple of `Table`s of one column |
 /// | A [`MixedTable`] | [`Mixed`] | A `MixedTable` |
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be read as rows",
+    label = "expected a table, a tuple of columns or a `&MixedTable`",
+    note = "a table is a reference to a slice, an array or a `Vec` of numbers, or of rows of one type of number",
+    note = "borrow a `Vec` or an array, as `&rows`; give fields of different types as columns, as `(&ids, &prices)`"
+)]
 pub trait Tuples<'a, T: Fields>: sealed::Sealed<T> {
     /// Its tables, which have the same number of rows.
     #[doc(hidden)]
@@ -35,9 +41,10 @@ mod sealed {
 
 impl<'a, T: Element, I: Into<Table<'a, T>>> sealed::Sealed<T> for I {}
 
+#[diagnostic::do_not_recommend]
 impl<'a, T: Element, I: Into<Table<'a, T>>> Tuples<'a, T> for I {
     fn into_parts(self) -> Result<Vec<AnyTable<'a>>> {
-        Ok(vec![AnyTable::new(self.into())])
+        of_one_length(vec![AnyTable::new(self.into())])
     }
 }
 
@@ -62,6 +69,7 @@ macro_rules! tuples {
     (@one $($column:ident $type:ident),*) => {
         impl<'a, $($type: Element, $column: Into<Table<'a, $type>>),*> sealed::Sealed<($($type,)*)> for ($($column,)*) {}
 
+        #[diagnostic::do_not_recommend]
         impl<'a, $($type: Element, $column: Into<Table<'a, $type>>),*> Tuples<'a, ($($type,)*)> for ($($column,)*) {
             #[allow(non_snake_case, reason = "the types' names double as the fields'")]
             fn into_parts(self) -> Result<Vec<AnyTable<'a>>> {
@@ -87,6 +95,7 @@ tuples!(A TA, B TB, C TC, D TD, E TE, F TF, G TG, H TH, I TI, J TJ, K TK, L TL);
 
 fn single_columns(parts: Vec<AnyTable<'_>>) -> Result<Vec<AnyTable<'_>>> {
     for (number, part) in parts.iter().enumerate() {
+        part.check_rows()?;
         let (_, width) = part.shape();
         require!(
             width == 1,
@@ -99,6 +108,7 @@ fn single_columns(parts: Vec<AnyTable<'_>>) -> Result<Vec<AnyTable<'_>>> {
 fn of_one_length(parts: Vec<AnyTable<'_>>) -> Result<Vec<AnyTable<'_>>> {
     let mut column = 0;
     for part in &parts {
+        part.check_rows()?;
         let ((rows, width), (first, _)) = (part.shape(), parts[0].shape());
         require!(
             rows == first,
@@ -130,7 +140,7 @@ impl<'a> MixedTable<'a> {
     }
 
     /// Adds the columns of a table on the right. A job refuses parts of unequal length.
-    pub fn with<T: Element>(mut self, part: impl Into<Table<'a, T>>) -> Self {
+    pub fn with<T: Element>(mut self, part: impl IntoTable<'a, T>) -> Self {
         self.parts.push(AnyTable::new(part.into()));
         self
     }
@@ -149,6 +159,7 @@ pub enum Mixed {}
 
 impl sealed::Sealed<Mixed> for &MixedTable<'_> {}
 
+#[diagnostic::do_not_recommend]
 impl<'a> Tuples<'a, Mixed> for &MixedTable<'a> {
     fn into_parts(self) -> Result<Vec<AnyTable<'a>>> {
         of_one_length(self.parts.clone())

@@ -37,6 +37,7 @@ impl<'a, T: Element> Table<'a, T> {
     /// | [`columns`](crate::Device::columns), as values | Skipped |
     /// | A job on points, or [`add_scaled`](crate::Device::add_scaled) | NaN, in a copy of the table |
     /// | [`Table::into_vec`], [`Table::row`] | NaN among floats, and otherwise an error |
+    /// | [`Table::iter`], an index | NaN among floats, and otherwise zero |
     /// | `unique`, the keys of `columns`, or a product | An error |
     /// | [`upload`](crate::Device::upload), [`Table::download`], [`Table::transposed`], `to_f32` | Still missing |
     ///
@@ -52,6 +53,8 @@ impl<'a, T: Element> Table<'a, T> {
         mut self,
         bitmaps: impl IntoIterator<Item = Option<&'a [u8]>>,
     ) -> Result<Self> {
+        self.check_rows()?;
+        self.copy.take();
         let ((rows, width), mut given) = (self.shape(), bitmaps.into_iter());
         let bitmaps: Arc<[_]> = (given.by_ref().take(width))
             .map(|it| it.map(Cow::from))
@@ -88,6 +91,7 @@ impl<'a, T: Element> Table<'a, T> {
     /// Among integers they are an error.
     #[inline(never)]
     pub(crate) fn with_nan_for_missing(mut self) -> Result<Self> {
+        self.check_rows()?;
         let (Some((row, column)), Some(validity)) = (self.first_missing(), self.validity.take())
         else {
             return Ok(self);
@@ -110,6 +114,15 @@ impl<'a, T: Element> Table<'a, T> {
 }
 
 impl<T> Table<'_, T> {
+    /// Whether it has no value at this place: because its [mask](Table::with_validity) says so, or the place
+    /// is outside the table.
+    pub fn is_missing(&self, row: usize, column: usize) -> bool {
+        row >= self.rows()
+            || column >= self.width()
+            || self.ragged.is_some()
+            || !Bitmap::of(self.validity.as_ref(), column).has(row)
+    }
+
     /// The row and column of a missing cell, if there is one.
     pub(crate) fn first_missing(&self) -> Option<(usize, usize)> {
         let validity = self.validity.as_ref()?;

@@ -213,6 +213,35 @@ impl<'a, T> View<'a, T> {
         Err(self)
     }
 
+    /// A row, if its cells are adjacent. It panics if there is no such row.
+    pub fn row(&self, row: usize) -> Option<&[T]> {
+        let (rows, width) = self.shape;
+        assert!(row < rows);
+        match &self.layout {
+            _ if width == 0 => Some(&[]),
+            _ if width == 1 => Some(std::slice::from_ref(self.cell(row, 0))),
+            Layout::Strided { first, strides, .. } if strides.column == 1 => {
+                // SAFETY: these are the cells of one of the table's rows, and nothing between them.
+                Some(unsafe { std::slice::from_raw_parts(first.add(row * strides.row), width) })
+            }
+            Layout::Rows(rows) => Some(rows[row]),
+            _ => None,
+        }
+    }
+
+    /// It panics if there is no such cell.
+    pub fn cell(&self, row: usize, column: usize) -> &T {
+        assert!(row < self.shape.0 && column < self.shape.1);
+        match &self.layout {
+            // SAFETY: the cell is in the table, by the assertion.
+            Layout::Strided { first, strides, .. } => unsafe {
+                &*first.add(row * strides.row + column * strides.column)
+            },
+            Layout::Rows(rows) => &rows[row][column],
+            Layout::Columns(columns) => &columns[column][row],
+        }
+    }
+
     /// All the values as one slice, if they lie row by row or column by column without gaps.
     pub fn dense(&self) -> Option<(&[T], Strides)> {
         let Layout::Strided { first, strides, .. } = self.layout else {

@@ -16,7 +16,7 @@ use std::ops::{Bound, ControlFlow, Range, RangeBounds};
 use crate::base::progress::Callback;
 use crate::base::ranks::even_parts;
 use crate::runtime::pipeline::blocks::Refusal;
-use crate::{Device, Error, Float, Progress, Result, Table};
+use crate::{Device, Error, Float, IntoTable, Progress, Result, Table};
 pub use matrix::{DistanceMatrix, ResidentDistances};
 pub use metric::Metric;
 use own::Choice;
@@ -28,7 +28,7 @@ impl Device {
     /// The metric is a [`Metric`], or any [`Term`](crate::Term) or [`Formula`](crate::Formula).
     pub fn distances<'a, T: Float>(
         &'a self,
-        points: impl Into<Table<'a, T>>,
+        points: impl IntoTable<'a, T>,
         metric: impl DistanceFunction,
     ) -> Distances<'a, T> {
         Distances {
@@ -50,8 +50,8 @@ impl Device {
     /// Starts a job for the distance from every row `i` of `points` to every row `j` of `others`.
     pub fn distances_between<'a, T: Float>(
         &'a self,
-        points: impl Into<Table<'a, T>>,
-        others: impl Into<Table<'a, T>>,
+        points: impl IntoTable<'a, T>,
+        others: impl IntoTable<'a, T>,
         metric: impl DistanceFunction,
     ) -> Distances<'a, T> {
         Distances {
@@ -117,13 +117,13 @@ impl<'a, T: Float> Distances<'a, T> {
     }
 
     /// As [`Pairs::attributes`](crate::Pairs::attributes), for a term or a formula.
-    pub fn attributes(mut self, attributes: impl Into<Table<'a, T>>) -> Self {
+    pub fn attributes(mut self, attributes: impl IntoTable<'a, T>) -> Self {
         self.attributes = Some(attributes.into());
         self
     }
 
     /// As [`Pairs::other_attributes`](crate::Pairs::other_attributes).
-    pub fn other_attributes(mut self, attributes: impl Into<Table<'a, T>>) -> Self {
+    pub fn other_attributes(mut self, attributes: impl IntoTable<'a, T>) -> Self {
         self.other_attributes = Some(attributes.into());
         self
     }
@@ -137,7 +137,7 @@ impl<'a, T: Float> Distances<'a, T> {
 
     /// Gives [`Metric::Mahalanobis`] its matrix, which must be positive definite. The default comes
     /// from the same rows as that of [`Distances::variances`].
-    pub fn inverse_covariance(mut self, matrix: impl Into<Table<'a, f64>>) -> Self {
+    pub fn inverse_covariance(mut self, matrix: impl IntoTable<'a, f64>) -> Self {
         self.inverse_covariance = Some(matrix.into());
         self
     }
@@ -211,7 +211,7 @@ impl<'a, T: Float> Distances<'a, T> {
     }
 }
 
-impl<T> fmt::Debug for Distances<'_, T> {
+impl<T: fmt::Debug> fmt::Debug for Distances<'_, T> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let mut fields = formatter.debug_struct("Distances");
         fields

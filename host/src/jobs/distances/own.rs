@@ -16,8 +16,14 @@ use crate::runtime::simd::Simd;
 use crate::{Device, Formula, Result, Term};
 
 /// What [`Device::distances`] takes: a [`Metric`], a [`Term`], or a reference to a [`Formula`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a metric",
+    label = "expected a `Metric`, a `Term` or a `&Formula`",
+    note = "borrow a formula, as `&formula`; a closure cannot run on a GPU"
+)]
 pub trait DistanceFunction: sealed::OfDistances {}
 
+#[diagnostic::do_not_recommend]
 impl<F: sealed::OfDistances> DistanceFunction for F {}
 
 #[allow(private_interfaces, reason = "nothing outside can name the trait")]

@@ -10,7 +10,7 @@ mod weights;
 
 use std::ops::ControlFlow;
 
-use crate::{Device, Float, Pairs, Progress, Ranks, Result, Table};
+use crate::{Device, Float, IntoTable, Pairs, Progress, Ranks, Result};
 pub use bins::Bins;
 pub use counts::PairCounts;
 
@@ -18,7 +18,7 @@ impl Device {
     /// Starts a count of the pairs `i < j` of one set of points, by their Euclidean distance.
     pub fn histogram<'a, T: Float>(
         &'a self,
-        points: impl Into<Table<'a, T>>,
+        points: impl IntoTable<'a, T>,
         bins: &Bins,
     ) -> Histogram<'a, T> {
         Histogram {
@@ -30,8 +30,8 @@ impl Device {
     /// Starts a count of every pair of a point of `points` and a point of `others`.
     pub fn histogram_between<'a, T: Float>(
         &'a self,
-        points: impl Into<Table<'a, T>>,
-        others: impl Into<Table<'a, T>>,
+        points: impl IntoTable<'a, T>,
+        others: impl IntoTable<'a, T>,
         bins: &Bins,
     ) -> Histogram<'a, T> {
         Histogram {
@@ -73,7 +73,7 @@ impl<'a, T: Float> Histogram<'a, T> {
 
     /// Gives each point a weight, so that the result also has each bin's sum of `w_i w_j`. Between two sets,
     /// a set without weights has weights of 1.
-    pub fn weights(self, weights: impl Into<Table<'a, T>>) -> Self {
+    pub fn weights(self, weights: impl IntoTable<'a, T>) -> Self {
         Self {
             pairs: self.pairs.weights(weights),
             ..self
@@ -81,7 +81,7 @@ impl<'a, T: Float> Histogram<'a, T> {
     }
 
     /// As [`Histogram::weights`], for the second set of [`Device::histogram_between`].
-    pub fn other_weights(self, weights: impl Into<Table<'a, T>>) -> Self {
+    pub fn other_weights(self, weights: impl IntoTable<'a, T>) -> Self {
         Self {
             pairs: self.pairs.other_weights(weights),
             ..self

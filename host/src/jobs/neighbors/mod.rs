@@ -10,13 +10,13 @@ use std::fmt;
 use std::ops::ControlFlow;
 
 use crate::runtime::pipeline::blocks::Refusal;
-use crate::{Device, Distances, Error, Float, Metric, Progress, Result, Table};
+use crate::{Device, Distances, Error, Float, IntoTable, Metric, Progress, Result, Table};
 
 impl Device {
     /// Starts a search for each point's neighbours among the other points of its table.
     pub fn neighbors<'a, T: Float>(
         &'a self,
-        points: impl Into<Table<'a, T>>,
+        points: impl IntoTable<'a, T>,
         metric: Metric,
     ) -> Neighbors<'a, T> {
         Neighbors {
@@ -27,8 +27,8 @@ impl Device {
     /// Starts a search for the neighbours of every row `i` of `points` among the rows `j` of `others`.
     pub fn neighbors_between<'a, T: Float>(
         &'a self,
-        points: impl Into<Table<'a, T>>,
-        others: impl Into<Table<'a, T>>,
+        points: impl IntoTable<'a, T>,
+        others: impl IntoTable<'a, T>,
         metric: Metric,
     ) -> Neighbors<'a, T> {
         Neighbors {
@@ -98,7 +98,7 @@ impl<'a, T: Float> Neighbors<'a, T> {
     }
 
     /// As [`Distances::inverse_covariance`].
-    pub fn inverse_covariance(self, matrix: impl Into<Table<'a, f64>>) -> Self {
+    pub fn inverse_covariance(self, matrix: impl IntoTable<'a, f64>) -> Self {
         Self {
             distances: self.distances.inverse_covariance(matrix),
         }
@@ -149,7 +149,7 @@ impl<'a, T: Float> Neighbors<'a, T> {
     }
 }
 
-impl<T> fmt::Debug for Neighbors<'_, T> {
+impl<T: fmt::Debug> fmt::Debug for Neighbors<'_, T> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let mut fields = formatter.debug_tuple("Neighbors");
         fields.field(&self.distances).finish()

@@ -16,13 +16,13 @@ use std::ops::ControlFlow;
 use crate::base::progress::Callback;
 use crate::base::ranks::Team;
 use crate::primitives::reductions::{Outcome, PairReduction};
-use crate::{Device, Float, Progress, Ranks, Reduction, Result, Table, Term, Terms};
+use crate::{Device, Float, IntoTable, Progress, Ranks, Reduction, Result, Table, Term, Terms};
 use function::{GradientFunction, PairFunction};
 pub use per_point::PerPoint;
 
 impl Device {
     /// Starts a reduction over the pairs `i < j` of one set of points.
-    pub fn pairs<'a, T: Float>(&'a self, points: impl Into<Table<'a, T>>) -> Pairs<'a, T> {
+    pub fn pairs<'a, T: Float>(&'a self, points: impl IntoTable<'a, T>) -> Pairs<'a, T> {
         Pairs {
             device: self,
             points: points.into(),
@@ -44,8 +44,8 @@ impl Device {
     /// Starts a reduction over every pair of a point `i` of `points` and a point `j` of `others`.
     pub fn pairs_between<'a, T: Float>(
         &'a self,
-        points: impl Into<Table<'a, T>>,
-        others: impl Into<Table<'a, T>>,
+        points: impl IntoTable<'a, T>,
+        others: impl IntoTable<'a, T>,
     ) -> Pairs<'a, T> {
         Pairs {
             others: Some(others.into()),
@@ -107,26 +107,26 @@ pub struct Gradient<T: 'static> {
 impl<'a, T: Float> Pairs<'a, T> {
     /// Gives each point a weight, such as a mass or a charge. Every pair's term is multiplied by
     /// `w_i w_j` before it is reduced. Between two sets, a set without weights has weights of 1.
-    pub fn weights(mut self, weights: impl Into<Table<'a, T>>) -> Self {
+    pub fn weights(mut self, weights: impl IntoTable<'a, T>) -> Self {
         self.weights = Some(weights.into());
         self
     }
 
     /// As [`Pairs::weights`], for the second set of [`Device::pairs_between`].
-    pub fn other_weights(mut self, weights: impl Into<Table<'a, T>>) -> Self {
+    pub fn other_weights(mut self, weights: impl IntoTable<'a, T>) -> Self {
         self.other_weights = Some(weights.into());
         self
     }
 
     /// Gives each point a row of up to 32 more values, such as a charge and a radius. A term of your own
     /// or a formula can read them, and they do not enter the distance.
-    pub fn attributes(mut self, attributes: impl Into<Table<'a, T>>) -> Self {
+    pub fn attributes(mut self, attributes: impl IntoTable<'a, T>) -> Self {
         self.attributes = Some(attributes.into());
         self
     }
 
     /// As [`Pairs::attributes`], for the second set of [`Device::pairs_between`]. It needs as many as the first.
-    pub fn other_attributes(mut self, attributes: impl Into<Table<'a, T>>) -> Self {
+    pub fn other_attributes(mut self, attributes: impl IntoTable<'a, T>) -> Self {
         self.other_attributes = Some(attributes.into());
         self
     }
@@ -282,7 +282,7 @@ impl<'a, T: Float> Pairs<'a, T> {
     }
 }
 
-impl<T> std::fmt::Debug for Pairs<'_, T> {
+impl<T: std::fmt::Debug> std::fmt::Debug for Pairs<'_, T> {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         let mut fields = formatter.debug_struct("Pairs");
         fields

@@ -15,7 +15,7 @@ use std::ops::{Bound, ControlFlow, Range, RangeBounds};
 use crate::base::ranks::{Team, even_parts};
 use crate::data::table::BitsTable;
 use crate::runtime::pipeline::blocks::Refusal;
-use crate::{Device, Element, Error, Progress, Result, Table};
+use crate::{Device, Element, Error, IntoTable, Progress, Result, Table};
 pub use lazy::ProductRows;
 pub use mapped::{Filtered, Mapped, Selection};
 use problem::{Job, ListValues};
@@ -27,7 +27,7 @@ impl Device {
     /// on the GPU. There can be up to 1,048,576 of them.
     pub fn product<'a, T: Element>(
         &'a self,
-        lists: impl IntoIterator<Item = impl Into<Table<'a, T>>>,
+        lists: impl IntoIterator<Item = impl IntoTable<'a, T>>,
     ) -> Product<'a, T> {
         let lists = lists.into_iter().take(problem::WIDEST + 1);
         let (shapes, lists) = lists

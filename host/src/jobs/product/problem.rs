@@ -67,6 +67,9 @@ impl<'a> Job<'a> {
             width.max(self.shapes.len()) <= WIDEST,
             "a product can have at most {WIDEST} lists, with their repeats"
         );
+        for list in self.lists() {
+            with_bits!(list, |list| list.check_rows())?;
+        }
         for (list, &(length, columns)) in self.shapes.iter().enumerate() {
             require!(
                 columns == 1 || length == 0,

@@ -9,7 +9,7 @@ use crate::base::error::require;
 use crate::base::float::{HasNative, precompile};
 use crate::data::findings::Findings;
 use crate::runtime::simd::Simd;
-use crate::{Device, Error, Float, Result, Table};
+use crate::{Device, Error, Float, IntoTable, Result, Table};
 
 impl Device {
     /// `base + factor * step`, cell by cell: the step of an integrator or a descent.
@@ -30,9 +30,9 @@ impl Device {
     /// ```
     pub fn add_scaled<'a, 'b, T: Float>(
         &self,
-        base: impl Into<Table<'a, T>>,
+        base: impl IntoTable<'a, T>,
         factor: f64,
-        step: impl Into<Table<'b, T>>,
+        step: impl IntoTable<'b, T>,
     ) -> Result<Table<'static, T>> {
         let base = base.into().with_nan_for_missing()?;
         add_scaled::<T>(self, &base, factor, &step.into().with_nan_for_missing()?)

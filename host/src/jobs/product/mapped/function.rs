@@ -14,8 +14,14 @@ use crate::runtime::simd::Simd;
 use crate::{Device, Formula, Result, RowFunction};
 
 /// What [`Product::map`](crate::Product::map) takes: a [`RowFunction`], or a reference to a [`Formula`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a function of a product's rows",
+    label = "expected a `&Formula` or a `RowFunction`",
+    note = "borrow a formula, as `&formula`; a closure cannot run on a GPU"
+)]
 pub trait ProductFunction<const WIDTH: usize>: sealed::OfRow<WIDTH> {}
 
+#[diagnostic::do_not_recommend]
 impl<F: sealed::OfRow<WIDTH>, const WIDTH: usize> ProductFunction<WIDTH> for F {}
 
 #[allow(private_interfaces, reason = "nothing outside can name the trait")]

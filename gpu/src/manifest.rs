@@ -14,6 +14,7 @@ use crate::jobs::distances;
 use crate::jobs::histogram::kernel::Histogram;
 use crate::jobs::neighbors::kernels::{Nearest, Within};
 use crate::jobs::neighbors::selection;
+use crate::jobs::pairs::finish::OfPoints;
 use crate::jobs::pairs::gradient::Derivatives;
 use crate::jobs::pairs::pack::Pack;
 use crate::jobs::pairs::slow::SlowLoop;
@@ -22,11 +23,12 @@ use crate::jobs::product::kernels as product;
 use crate::jobs::unique::kernels as unique;
 use crate::ops::formula::{Spliced, VARIABLES};
 use crate::ops::metric::Own;
-use crate::ops::reduction::Summaries;
+use crate::ops::reduce::Summarise;
 use crate::ops::terms::{BuiltIn, Chosen};
 use crate::schedule::elementwise;
+use crate::schedule::finish::Finish;
 use crate::schedule::fold::Fold;
-use crate::schedule::pairs::Summarise;
+use crate::schedule::pairs::Reducer;
 use crate::schedule::traversal::kernels::{ArrangePoints, RecordRows};
 
 /// A PTX file. It is loaded on first use, and compiled anew for each setting of its constants.
@@ -173,31 +175,34 @@ manifest! {
     "support": (7, 0), THREADS, [] {
         "pack_f32": Pack<f32>,
         "pack_f64": Pack<f64>,
-        "fold": Fold<Summaries<1>>,
+        "fold": Fold<Summarise>,
+    }
+    "finish": (7, 0), THREADS, [] {
+        "finish_points": Finish<OfPoints>,
     }
     "pairs_f32": (7, 0), THREADS, [PAIRS, TERM] {
-        "pairs_f32_BuiltIn": ReducePairs<f32, Summarise<BuiltIn, 1>>,
+        "pairs_f32_BuiltIn": ReducePairs<f32, BuiltIn, Summarise, 1>,
     }
     "pairs_f64": (7, 0), THREADS, [PAIRS, TERM] {
-        "pairs_f64_BuiltIn": ReducePairs<f64, Summarise<BuiltIn, 1>>,
+        "pairs_f64_BuiltIn": ReducePairs<f64, BuiltIn, Summarise, 1>,
     }
     "formula_pairs_f32": (7, 0), THREADS, [PAIRS, FORMULA] {
-        "pairs_f32_Formula": ReducePairs<f32, Summarise<Spliced<f32>, 1>>,
+        "pairs_f32_Formula": ReducePairs<f32, Spliced<f32>, Summarise, 1>,
     }
     "formula_pairs_f64": (7, 0), THREADS, [PAIRS, FORMULA] {
-        "pairs_f64_Formula": ReducePairs<f64, Summarise<Spliced<f64>, 1>>,
+        "pairs_f64_Formula": ReducePairs<f64, Spliced<f64>, Summarise, 1>,
     }
     "by_row_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, TERM] {
-        "by_row_f32_BuiltIn": RecordRows<f32, Summarise<Chosen<true>, 1>>,
+        "by_row_f32_BuiltIn": RecordRows<f32, Reducer<Chosen<true>, Summarise, 1>>,
     }
     "by_row_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, TERM] {
-        "by_row_f64_BuiltIn": RecordRows<f64, Summarise<Chosen<true>, 1>>,
+        "by_row_f64_BuiltIn": RecordRows<f64, Reducer<Chosen<true>, Summarise, 1>>,
     }
     "formula_by_row_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, FORMULA] {
-        "by_row_f32_Formula": RecordRows<f32, Summarise<Spliced<f32>, 1>>,
+        "by_row_f32_Formula": RecordRows<f32, Reducer<Spliced<f32>, Summarise, 1>>,
     }
     "formula_by_row_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, FORMULA] {
-        "by_row_f64_Formula": RecordRows<f64, Summarise<Spliced<f64>, 1>>,
+        "by_row_f64_Formula": RecordRows<f64, Reducer<Spliced<f64>, Summarise, 1>>,
     }
     "gradient_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, TERM] {
         "gradient_f32_BuiltIn": RecordRows<f32, Derivatives<Chosen<true>>>,

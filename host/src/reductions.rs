@@ -1,7 +1,8 @@
 //! What becomes of a job's values.
 //!
 //! A tuple of reductions is computed in one pass, and gives a tuple of results. An `Option` of one
-//! lets you decide at run time. Each result has the same bits whichever others share its pass, except that
+//! lets you decide at run time, and so does a [`Statistic`], or an array or a `Vec` of those.
+//! Each result has the same bits whichever others share its pass, except that
 //! a [`Mean`] is kept between the extremes.
 //!
 //! ```
@@ -19,8 +20,19 @@
 //! [`ArgMin`] and [`ArgMax`] then give the first pair or row that has one.
 //!
 //! [`ColumnReduction`] lists the types of the results for columns.
+//!
+//! # Tables
+//! A `reduce_resident` call gives a [`Table`](crate::Table) for each reduction, in the same tuples and options, and
+//! leaves them on the GPU. For values of the type `T`:
+//!
+//! | Reduction | Its cells | In place of `None` |
+//! |---|---|---|
+//! | [`Count`] | `u64` | |
+//! | [`Sum`] | `f64`; for integers `i64`, and an error if one does not fit | |
+//! | [`Mean`], [`Var`], [`Std`] | `f64` | NaN |
+//! | [`Min`], [`Max`] | `T` | NaN, or for integers 0 |
+//! | [`ArgMin`], [`ArgMax`] | `usize` | `usize::MAX` |
 
 pub use crate::jobs::columns::reductions::{ColumnReduction, ColumnTypes};
-pub use crate::primitives::reductions::{
-    ArgMax, ArgMin, Count, Max, Mean, Min, PairReduction, ProductReduction, Std, Sum, Var,
-};
+pub use crate::primitives::reductions::named::*;
+pub use crate::primitives::reductions::{Answer, PairReduction, ProductReduction, Statistic};

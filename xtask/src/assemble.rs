@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use regex_lite::Regex;
 use tuplewise::internal::{only_entry, pairs_kernel, with_options};
-use tuplewise_gpu::ops::reduction::Statistics;
+use tuplewise_gpu::ops::reduce::Statistics;
 use tuplewise_gpu::schedule::pairs;
 use tuplewise_gpu::terms::BuiltIn;
 

@@ -67,6 +67,7 @@ loads! {
 
 updates! { u32, reg32:
     atomic_min "red.relaxed.gpu.global.min.u32" u32::min;
+    atomic_or "red.relaxed.gpu.global.or.b32" core::ops::BitOr::bitor;
 }
 
 updates! { u64, reg64:

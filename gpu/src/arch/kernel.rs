@@ -40,7 +40,7 @@ pub unsafe fn body<K: Kernel>(arguments: *const core::ffi::c_void) {
     unsafe { arguments.cast::<K>().read().run() }
 }
 
-/// The shared memory that [`reduce`](crate::block::reduce) and [`scan`](crate::block::scan) use, from its start.
+/// The shared memory that a [`scan`](crate::block::scan), or the merging of a block's summaries, uses from its start.
 pub const SHARED_BYTES: u32 = 384;
 
 /// Exports a [`Kernel`] from the PTX.

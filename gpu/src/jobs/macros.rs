@@ -9,47 +9,72 @@
 /// | `pair_kernels!([MyTerms; 3])` | [`Terms`](crate::Terms) with 3 values |
 /// | `pair_kernels!(MyTerm, MyReduction)` | Any term, with a [`Reduction`](crate::Reduction) of your own |
 /// | `pair_kernels!([MyTerms; 3], MyReduction)` | Both |
+/// | `pair_kernels!(&Formula, MyReduction)` | Every formula, with a reduction of your own |
 ///
 /// Call it in a `no_std` crate, compile that crate with `tuplewise-build`, and give the result to
 /// `Device::with_kernels`. In a build for the host it only checks the types.
 #[macro_export]
 macro_rules! pair_kernels {
     ($term:ident) => {
-        $crate::pair_kernels!(@entries stringify!($term), $crate::schedule::pairs::Summarise<$term, 1>);
+        $crate::pair_kernels!(@entries stringify!($term), $term, $term, $crate::ops::reduce::Summarise, 1);
     };
     ([$terms:ident; $count:literal]) => {
         $crate::pair_kernels!(
-            @entries concat!(stringify!($terms), "_", $count),
-            $crate::schedule::pairs::Summarise<$crate::ops::function::Several<$terms>, $count>,
-            $crate::ops::reduction::Summaries<$count>
+            @folding concat!(stringify!($terms), "_", $count),
+            $crate::ops::function::Several<$terms>,
+            $crate::ops::function::Several<$terms>,
+            $crate::ops::reduce::Each<$crate::ops::reduce::Summarise, $count>,
+            $count
+        );
+    };
+    (&Formula, $reduction:ident) => {
+        $crate::pair_kernels!(
+            @folding concat!("any_formula_by_", stringify!($reduction)),
+            $crate::ops::formula::Spliced<f32>,
+            $crate::ops::formula::Spliced<f64>,
+            $crate::ops::reduce::OwnReduction<$reduction, f64>,
+            1
         );
     };
     ($term:ident, $reduction:ident) => {
         $crate::pair_kernels!(
-            @entries concat!(stringify!($term), "_by_", stringify!($reduction)),
-            $crate::schedule::pairs::Combine<$term, $reduction, 1>,
-            $crate::ops::reduction::States<$reduction>
+            @folding concat!(stringify!($term), "_by_", stringify!($reduction)),
+            $term,
+            $term,
+            $crate::ops::reduce::OwnReduction<$reduction, f64>,
+            1
         );
     };
     ([$terms:ident; $count:literal], $reduction:ident) => {
         $crate::pair_kernels!(
-            @entries concat!(stringify!($terms), "_", $count, "_by_", stringify!($reduction)),
-            $crate::schedule::pairs::Combine<$crate::ops::function::Several<$terms>, $reduction, $count>,
-            $crate::ops::reduction::States<$reduction>
+            @folding concat!(stringify!($terms), "_", $count, "_by_", stringify!($reduction)),
+            $crate::ops::function::Several<$terms>,
+            $crate::ops::function::Several<$terms>,
+            $crate::ops::reduce::OwnReduction<$reduction, [f64; $count]>,
+            $count
         );
     };
-    (@entries $name:expr, $reducer:ty $(, $merging:ty)?) => {
-        $crate::entry_point!(concat!("pairs_f32_", $name), $crate::jobs::pairs::tiles::ReducePairs<f32, $reducer>);
-        $crate::entry_point!(concat!("pairs_f64_", $name), $crate::jobs::pairs::tiles::ReducePairs<f64, $reducer>);
+    // The library has no kernel that merges this reduction's partials.
+    (@folding $name:expr, $in_f32:ty, $in_f64:ty, $reduction:ty, $count:literal) => {
+        $crate::pair_kernels!(@entries $name, $in_f32, $in_f64, $reduction, $count);
+        $crate::entry_point!(concat!("fold_", $name), $crate::schedule::fold::Fold<$reduction>);
+    };
+    (@entries $name:expr, $in_f32:ty, $in_f64:ty, $reduction:ty, $count:literal) => {
+        $crate::pair_kernels!(@float f32, $name, $in_f32, $reduction, $count);
+        $crate::pair_kernels!(@float f64, $name, $in_f64, $reduction, $count);
+    };
+    (@float $float:ident, $name:expr, $function:ty, $reduction:ty, $count:literal) => {
         $crate::entry_point!(
-            concat!("by_row_f32_", $name),
-            $crate::schedule::traversal::kernels::RecordRows<f32, $reducer>
+            concat!("pairs_", stringify!($float), "_", $name),
+            $crate::jobs::pairs::tiles::ReducePairs<$float, $function, $reduction, $count>
         );
         $crate::entry_point!(
-            concat!("by_row_f64_", $name),
-            $crate::schedule::traversal::kernels::RecordRows<f64, $reducer>
+            concat!("by_row_", stringify!($float), "_", $name),
+            $crate::schedule::traversal::kernels::RecordRows<
+                $float,
+                $crate::schedule::pairs::Reducer<$function, $reduction, $count>,
+            >
         );
-        $($crate::entry_point!(concat!("fold_", $name), $crate::schedule::fold::Fold<$merging>);)?
     };
 }
 

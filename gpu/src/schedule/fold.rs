@@ -1,14 +1,15 @@
 //! Merges neighbouring partial results: a thread takes one, and thread 0 stores its block's. It is a
 //! few microseconds of latency, which spares the host a download for each tile.
 
+use super::partials;
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::thread::{block_idx_x, thread_idx_x};
-use crate::ops::reduction::Merging;
+use crate::ops::reduce::Merge;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Fold<M: Merging> {
+pub struct Fold<M: Merge> {
     /// `count` partials.
     pub tiles: Global<M::Partial>,
     /// Room for a partial a block.
@@ -16,14 +17,14 @@ pub struct Fold<M: Merging> {
     pub count: u32,
     /// The tiles that a block merges: a power of two, up to its number of threads.
     pub tiles_in_a_node: u32,
-    pub merging: M,
+    pub reduction: M,
 }
 
-impl<M: Merging> Kernel for Fold<M> {
+impl<M: Merge> Kernel for Fold<M> {
     const STATE_BYTES: usize = size_of::<M::Partial>();
 
     fn shared_bytes(&self) -> u32 {
-        M::SHARED_BYTES
+        partials::shared_bytes::<M>()
     }
 
     #[inline(always)]
@@ -35,9 +36,9 @@ impl<M: Merging> Kernel for Fold<M> {
             let partial = if has_tile {
                 self.tiles.skip(tile.into()).load()
             } else {
-                self.merging.empty()
+                self.reduction.empty()
             };
-            let node = self.merging.merge_block(partial);
+            let node = partials::merge_block(&self.reduction, partial);
             if thread_idx_x() == 0 {
                 self.nodes.skip(block_idx_x().into()).store(node);
             }

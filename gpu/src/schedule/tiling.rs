@@ -36,6 +36,14 @@ impl Tiling {
         self.side
     }
 
+    #[inline(always)]
+    pub fn order(&self) -> PairOrder {
+        PairOrder {
+            columns: self.columns,
+            is_triangle: self.is_triangle != 0,
+        }
+    }
+
     pub fn tile_count(&self) -> u64 {
         match self.triangle() {
             Some(triangle) => triangle.len(),
@@ -83,6 +91,40 @@ impl Tiling {
         // A shift, as the GPU has no integer division.
         let whole = points >> self.side.trailing_zeros();
         whole + u64::from(points & u64::from(self.side - 1) != 0)
+    }
+}
+
+/// Numbers a job's pairs, by `i` and then by `j`.
+#[derive(Clone, Copy)]
+pub struct PairOrder {
+    /// The points that can be `j`.
+    pub columns: u64,
+    /// Whether only `i < j` is a pair.
+    pub is_triangle: bool,
+}
+
+impl PairOrder {
+    /// The pairs whose first point is below `i`.
+    #[inline(always)]
+    pub fn before(self, i: u64) -> u64 {
+        if self.is_triangle {
+            pairs_before(i, self.columns)
+        } else {
+            i * self.columns
+        }
+    }
+
+    #[inline(always)]
+    pub fn number(self, i: u64, j: u64) -> u64 {
+        self.before(i) + if self.is_triangle { j - i - 1 } else { j }
+    }
+
+    /// The pair that has this number.
+    pub fn pair(self, number: u64) -> (u64, u64) {
+        match Triangle::new(self.columns).filter(|_| self.is_triangle) {
+            Some(triangle) => triangle.pair(number).unwrap_or_default(),
+            None => (number / self.columns, number % self.columns),
+        }
     }
 }
 

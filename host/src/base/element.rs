@@ -42,19 +42,27 @@ pub(crate) mod sealed {
     impl Bits for u64 {}
 
     pub trait Sum {
-        /// Whichever of the two has this type.
-        fn either(of_integers: i128, of_floats: f64) -> Self;
+        /// What a table holds it as.
+        type Cell: Element;
+
+        fn from_bits(bits: u128) -> Self;
     }
 
     impl Sum for i128 {
-        fn either(of_integers: i128, _: f64) -> Self {
-            of_integers
+        type Cell = i64;
+
+        #[inline(always)]
+        fn from_bits(bits: u128) -> Self {
+            bits as i128
         }
     }
 
     impl Sum for f64 {
-        fn either(_: i128, of_floats: f64) -> Self {
-            of_floats
+        type Cell = Self;
+
+        #[inline(always)]
+        fn from_bits(bits: u128) -> Self {
+            Self::from_bits(bits as u64)
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::ops::formula::{Purpose, Spliced};
-use tuplewise_gpu::ops::reduction::Statistics;
+use tuplewise_gpu::ops::reduce::{Reduce, Stage};
 
 use super::Compiled;
 use crate::runtime::driver::{LoadOptions, Splice};
@@ -10,15 +10,10 @@ use crate::runtime::driver::{LoadOptions, Splice};
 /// Past so many instructions, unrolling a formula gains little, and takes the driver long.
 pub(crate) const LONGEST_UNROLLED: u32 = 120;
 
-/// The programs of a formula that these statistics take.
-pub(crate) fn purposes_of(statistics: Statistics) -> Vec<usize> {
-    let all = [
-        (Statistics::TOTALS, Purpose::FAST),
-        (Statistics::EXTREMES, Purpose::EXACT),
-    ];
-    let wanted = all
-        .into_iter()
-        .filter(|&(some, _)| statistics.has_any(some));
+/// The programs of a formula that a reduction takes.
+pub(crate) fn purposes_of(reduction: &impl Reduce) -> Vec<usize> {
+    let all = [(Stage::FAST, Purpose::FAST), (Stage::EXACT, Purpose::EXACT)];
+    let wanted = all.into_iter().filter(|&(stage, _)| reduction.takes(stage));
     wanted.map(|(_, purpose)| purpose).collect()
 }
 
@@ -78,9 +73,4 @@ impl Splice {
             most_lanes,
         }
     }
-}
-
-/// Whether a formula's value is spliced for few lanes at a time.
-pub(crate) fn is_long(compiled: &Compiled) -> bool {
-    compiled.instructions(&[Purpose::FAST]) > LONGEST_UNROLLED
 }

@@ -4,15 +4,21 @@ use tuplewise_gpu::jobs::product::Goal;
 use tuplewise_gpu::jobs::product::kernels::Arrangement;
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::ops::metric;
+use tuplewise_gpu::ops::reduce::Summarise;
 use tuplewise_gpu::schedule::{pairs, traversal};
 use tuplewise_gpu::terms::BuiltIn;
 
+use crate::base::float::HasNative;
+use crate::formula::splice::with_gradient;
 use crate::formula::{Compiled, Scope};
+use crate::jobs::pairs::by_row;
 use crate::jobs::pairs::gpu::Kernel as PairsKernel;
+use crate::jobs::pairs::runnable::{InRust, OfFormula, Runnable};
 use crate::jobs::product::gpu::sweep;
 use crate::runtime::driver::LoadOptions;
 use crate::runtime::module::Module;
-use crate::{Formula, Result};
+use crate::runtime::simd::Simd;
+use crate::{Device, Formula, Result};
 
 /// For `distances` by a metric, or else by a formula.
 pub fn distances_kernel<T: Scalar>(
@@ -30,7 +36,7 @@ pub fn distances_kernel<T: Scalar>(
 }
 
 /// For `pairs` with built-in term number `kind`, on a card of this capability.
-pub fn pairs_kernel<T: Scalar>(
+pub fn pairs_kernel<H: HasNative>(
     variant: pairs::Variant,
     kind: u32,
     capability: (u32, u32),
@@ -40,21 +46,43 @@ pub fn pairs_kernel<T: Scalar>(
         length: 1.0,
         energy: 1.0,
     };
-    PairsKernel::<T, _>::built_in(term, variant).loading(capability)
+    of_tiles::<H::Native>(&InRust::built_in(term, term, term), variant, capability)
+}
+
+fn of_tiles<T: Simd>(
+    function: &impl Runnable<T, 1>,
+    variant: pairs::Variant,
+    capability: (u32, u32),
+) -> (Module, LoadOptions) {
+    let reduction = Summarise::of_terms(variant.statistics);
+    let kernel = PairsKernel::new((&Device::cpu(), ""), function, reduction, variant);
+    kernel.expect("it is the library's").loading(capability)
+}
+
+fn of_formula<T: Simd>(formula: &Formula, variant: pairs::Variant) -> Result<OfFormula<T>> {
+    let scope = Scope::Pair((variant.width + variant.attributes) as usize);
+    let (width, reduction) = (
+        variant.width as usize,
+        Summarise::of_terms(variant.statistics),
+    );
+    Ok(OfFormula::of(
+        Compiled::new(scope, Some(formula), None)?,
+        width,
+        &reduction,
+    ))
 }
 
 /// The same with a formula.
-pub fn pairs_formula_kernel<T: Scalar>(
+pub fn pairs_formula_kernel<H: HasNative>(
     variant: pairs::Variant,
     formula: &Formula,
     capability: (u32, u32),
 ) -> Result<(Module, LoadOptions)> {
-    let compiled = Compiled::new(
-        Scope::Pair((variant.width + variant.attributes) as usize),
-        Some(formula),
-        None,
-    )?;
-    Ok(PairsKernel::<T, _>::formula(&compiled, variant).loading(capability))
+    Ok(of_tiles(
+        &of_formula::<H::Native>(formula, variant)?,
+        variant,
+        capability,
+    ))
 }
 
 /// For formulas of a product, which name so many slow cells and then so many fast ones.
@@ -72,24 +100,22 @@ pub fn sweep_kernel<T: Scalar>(
 }
 
 /// For a formula's sums for each point, and for its gradient.
-pub fn traversal_kernels<T: Scalar>(
+pub fn traversal_kernels<H: HasNative>(
     variant: traversal::Variant,
     formula: &Formula,
 ) -> Result<[(Module, LoadOptions); 2]> {
-    use crate::primitives::traversal::gpu::RecordKernel;
-    let (width, attributes) = (
-        variant.pairs.width as usize,
-        variant.pairs.attributes as usize,
+    let (device, pairs) = (&Device::cpu(), variant.pairs);
+    let (function, reduction) = (
+        of_formula::<H::Native>(formula, pairs)?,
+        Summarise::of_terms(pairs.statistics),
     );
+    let compiled =
+        Compiled::for_gradient(formula, pairs.width as usize, pairs.attributes as usize)?;
+    let (options, spliced) =
+        with_gradient::<H::Native>(LoadOptions::of(variant.constants()), &compiled);
     let kernels = [
-        RecordKernel::<T, _>::formula(
-            &Compiled::new(Scope::Pair(width + attributes), Some(formula), None)?,
-            variant,
-        ),
-        RecordKernel::formula_gradient(
-            &Compiled::for_gradient(formula, width, attributes)?,
-            variant,
-        ),
+        by_row::reduce::kernel((device, ""), &function, reduction, variant)?,
+        by_row::gradient::kernel(device, spliced, options)?,
     ];
     Ok(kernels.map(|kernel| (kernel.module, kernel.options)))
 }

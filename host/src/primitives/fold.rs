@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
-use tuplewise_gpu::ops::reduction::Merging;
+use tuplewise_gpu::ops::reduce::Merge;
 use tuplewise_gpu::schedule::fold::Fold;
 
 use crate::Result;
@@ -63,10 +63,10 @@ impl Launches {
     /// # Safety
     /// `launch` stores a partial for each of its tiles.
     #[inline(never)]
-    pub unsafe fn reduce<M: Merging>(
+    pub unsafe fn reduce<M: Merge>(
         &self,
         gpu: &Arc<Gpu>,
-        (merging, entry): (M, Entry<Fold<M>>),
+        (reduction, entry): (M, Entry<Fold<M>>),
         (team, progress): (&Team, &mut Callback),
         launch: &Launch<M::Partial>,
     ) -> Result<M::Partial> {
@@ -78,7 +78,9 @@ impl Launches {
         let partials = gpu.allocate::<M::Partial>(most_tiles)?;
         let nodes = gpu.allocate::<M::Partial>(most_tiles.div_ceil(tiles_in_a_node.into()))?;
 
-        let (mut tree, merge) = (Tree::new(), |earlier, later| merging.merge(earlier, later));
+        let (mut tree, merge) = (Tree::new(), |earlier, later| {
+            reduction.merge(earlier, later)
+        });
         let share = team.share(self.tiles, THREADS_IN_A_BLOCK.into(), gpu.backend())?;
         in_steps(share, gpu.backend(), progress, |remaining| {
             let room = pace.start() as u32;
@@ -88,7 +90,7 @@ impl Launches {
             };
             let node_count = count.div_ceil(tiles_in_a_node);
             launch(remaining.start, count, partials.global())?;
-            let mut folded = vec![merging.empty(); node_count as usize];
+            let mut folded = vec![reduction.empty(); node_count as usize];
             if count == 1 {
                 partials.read(0, &mut folded)?;
             } else {
@@ -97,7 +99,7 @@ impl Launches {
                     nodes: nodes.global(),
                     count,
                     tiles_in_a_node,
-                    merging,
+                    reduction,
                 };
                 // SAFETY: `launch` has stored `count` partials, and the buffers have room for the largest launch.
                 unsafe { fold.launch(node_count, arguments)? };
@@ -109,6 +111,6 @@ impl Launches {
             pace.finish(count.into());
             Ok(count.into())
         })?;
-        Ok(team.root(tree, merge)?.unwrap_or_else(|| merging.empty()))
+        Ok(team.root(tree, merge)?.unwrap_or_else(|| reduction.empty()))
     }
 }

@@ -90,6 +90,15 @@ impl<K: Kernel> Entry<K> {
         Self(built_in(TypeId::of::<K>(), type_name::<K>()), PhantomData)
     }
 
+    /// The library's kernel for these arguments, or else one of a user's. An error gives the `name` of the user's
+    /// part of them.
+    pub fn find(kernels: &[UserKernel], name: &'static str) -> Result<Self> {
+        match manifest::find(TypeId::of::<K>()) {
+            Some(_) => Ok(Self::built_in()),
+            None => UserKernel::find_named(kernels, name),
+        }
+    }
+
     pub fn module(self) -> Module {
         self.0.0
     }
@@ -140,7 +149,11 @@ impl UserKernel {
     /// The kernel that was compiled for the arguments `K` by this version of the library. `F` is the
     /// user's part of them, which an error names.
     pub fn find<K: Kernel, F>(kernels: &[Self]) -> Result<Entry<K>> {
-        let (wanted, name) = (signature(type_name::<K>()), type_name::<F>());
+        Self::find_named(kernels, type_name::<F>())
+    }
+
+    fn find_named<K: Kernel>(kernels: &[Self], name: &'static str) -> Result<Entry<K>> {
+        let wanted = signature(type_name::<K>());
         let found = kernels.iter().find(|kernel| kernel.signature == wanted);
         let kernel = found.ok_or(Error::MissingKernels { name })?;
         if kernel.sizes != K::SIZES {

@@ -249,4 +249,5 @@ tuplewise_gpu::gradient_kernels!(Skewed);
 tuplewise_gpu::gradient_kernels!(Mutual);
 tuplewise_gpu::pair_kernels!([Three; 3]);
 tuplewise_gpu::pair_kernels!(Distance, TwoLeast);
+tuplewise_gpu::pair_kernels!(&Formula, TwoLeast);
 tuplewise_gpu::pair_kernels!([Three; 3], Moments);

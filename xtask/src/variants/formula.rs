@@ -1,10 +1,10 @@
 //! The formulas that are spliced into each kernel and assembled. Between them they have every operation.
 
-use tuplewise::Formula;
 use tuplewise::internal::{distances_kernel, pairs_formula_kernel, sweep_kernel};
+use tuplewise::{Float, Formula};
 use tuplewise_gpu::jobs::product::Goal;
 use tuplewise_gpu::math::vector::Scalar;
-use tuplewise_gpu::ops::reduction::Statistics;
+use tuplewise_gpu::ops::reduce::Statistics;
 use tuplewise_gpu::schedule::pairs;
 
 use super::loaded;
@@ -24,13 +24,13 @@ pub fn variants() -> Vec<super::Variant> {
     [in_type::<f32>(), in_type::<f64>()].concat()
 }
 
-fn in_type<T: Scalar>() -> Vec<super::Variant> {
+fn in_type<T: Float + Scalar>() -> Vec<super::Variant> {
     let formula = |text| Formula::new(text).expect("it is a formula").set("k", 1.5);
     let mut kernels = Vec::new();
     for formula in OF_A_PAIR.map(formula) {
         for (width, statistics) in [
             (2, Statistics::SUM),
-            (3, Statistics::ALL),
+            (3, Statistics::ALL.without(Statistics::COUNT)),
             (20, Statistics::SUM),
         ] {
             let variant = pairs::Variant {
@@ -49,12 +49,7 @@ fn in_type<T: Scalar>() -> Vec<super::Variant> {
     let (value, test) = (formula(OF_A_ROW), formula(TEST));
     for (statistics, collects, ranks, test) in [
         (Statistics::LEAST, false, false, None),
-        (
-            Statistics::ALL.and(Statistics::COUNT),
-            false,
-            false,
-            Some(&test),
-        ),
+        (Statistics::ALL, false, false, Some(&test)),
         (Statistics::NONE, true, true, Some(&test)),
     ] {
         let goal = Goal {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use tuplewise::internal::{REGISTER_CAPS, pairs_kernel};
-use tuplewise_gpu::ops::reduction::Statistics;
+use tuplewise_gpu::ops::reduce::Statistics;
 use tuplewise_gpu::schedule::pairs::Variant;
 use tuplewise_gpu::terms::BuiltIn;
 
@@ -18,7 +18,10 @@ pub fn variants() -> Vec<super::Variant> {
     );
     let mut variants = Vec::new();
     for width in [2, 3, Variant::WIDEST_CONSTANT, Variant::WIDEST_CONSTANT + 1] {
-        for (weighted, statistics) in [(false, Statistics::SUM), (true, Statistics::ALL)] {
+        for (weighted, statistics) in [
+            (false, Statistics::SUM),
+            (true, Statistics::ALL.without(Statistics::COUNT)),
+        ] {
             let variant = Variant {
                 width,
                 attributes: 0,

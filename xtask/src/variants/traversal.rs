@@ -1,10 +1,10 @@
 //! The variants of the kernels of the traversal that are assembled.
 
-use tuplewise::Formula;
 use tuplewise::internal::traversal_kernels;
+use tuplewise::{Float, Formula};
 use tuplewise_gpu::arch::constant::{self, Setting};
 use tuplewise_gpu::math::vector::Scalar;
-use tuplewise_gpu::ops::reduction::Statistics;
+use tuplewise_gpu::ops::reduce::Statistics;
 use tuplewise_gpu::schedule::pairs;
 use tuplewise_gpu::schedule::traversal::{Flags, Variant};
 use tuplewise_gpu::terms::BuiltIn;
@@ -29,8 +29,8 @@ fn variant(width: u32, weighted: bool, statistics: Statistics, flags: &[Flags]) 
 
 const IN_A_BOX: [Flags; 3] = [Flags::PERIODIC, Flags::LIMITED, Flags::PRUNED];
 
-fn in_type<T: Scalar>() -> Vec<super::Variant> {
-    let every_statistic = Statistics::ALL.and(Statistics::COUNT);
+fn in_type<T: Float + Scalar>() -> Vec<super::Variant> {
+    let every_statistic = Statistics::ALL;
     let jobs = [
         variant(3, true, Statistics::SUM, &[]),
         variant(4, true, Statistics::SUM, &[Flags::MIRRORED]),

@@ -3,9 +3,8 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::{Scale, Variant, Wanted};
-use crate::block::Merge;
 use crate::math::vector::{Vector, power_of_two};
-use crate::ops::reduction::Moments;
+use crate::ops::reduce::spread::Moments;
 
 /// It has one form for every type, so that only the reading of cells is compiled for each.
 /// Signed integers are held plus their [bias](Variant::bias).
@@ -169,7 +168,7 @@ impl Spread {
     }
 }
 
-impl Merge for Spread {
+impl Spread {
     #[inline(always)]
     fn merge(self, mut later: Self) -> Self {
         if self.moments.count == 0.0 {
@@ -204,7 +203,7 @@ impl Extreme {
     };
 }
 
-impl Merge for Extreme {
+impl Extreme {
     #[inline(always)]
     fn merge(self, later: Self) -> Self {
         let is_earlier = (later.rank == self.rank) & (later.earliness > self.earliness);

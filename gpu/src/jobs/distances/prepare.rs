@@ -5,8 +5,7 @@ use super::COLUMNS_IN_A_BATCH;
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::strided::Strided;
-use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
-use crate::block;
+use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, sync_threads_or, thread_idx_x};
 use crate::math::periodic::wrapped;
 use crate::math::vector::Scalar;
 use crate::ops::metric::Preparation;
@@ -100,7 +99,7 @@ impl<T: Scalar> Kernel for Prepare<T> {
                     .skip(u64::from(self.values) * count + row)
                     .store(T::zeroed());
             }
-            let any = block::reduce(u32::from(needs_rescaling));
+            let any = u32::from(sync_threads_or(needs_rescaling));
             if thread_idx_x() == 0 {
                 self.needs_rescaling.skip(block_idx_x().into()).store(any);
             }

@@ -2,14 +2,17 @@
 
 use core::ops::Range;
 
+use bytemuck::Zeroable;
+
 use crate::arch::global::Global;
 use crate::each_below;
 use crate::math::vector::{Scalar, Vector};
 use crate::ops::function::OfGradient;
-use crate::ops::reduction::{Statistics, Summaries, Summary};
-use crate::schedule::traversal::mirror::{ColumnSums, Fields};
+use crate::ops::reduce::sum::{Add, Sum, Sums};
+use crate::ops::reduce::{Apart, Each, Statistics, Summarise, Summary};
+use crate::schedule::traversal::mirror::ColumnSums;
 use crate::schedule::traversal::packet::mirrors;
-use crate::schedule::traversal::records::{Row, Sums};
+use crate::schedule::traversal::records::{Origin, Row};
 use crate::schedule::traversal::walk::{Mask, PairBatch};
 use crate::schedule::traversal::{Columns, Flags, Memory, OneColumn, Packet, Recorder, Variant};
 
@@ -19,10 +22,17 @@ pub const MOST_AXES_IN_A_PASS: u32 = 8;
 pub const WIDEST_NARROW: u32 = 4;
 pub(super) const AXES: usize = MOST_AXES_IN_A_PASS as usize;
 
+/// How the records of points of this width merge: a count, a sum, and the derivatives of a pass.
 #[inline(always)]
-pub fn gradient_record_bytes(width: u32) -> u32 {
-    (2 + width.min(MOST_AXES_IN_A_PASS)) * size_of::<f64>() as u32
+pub fn gradient_records(width: u32) -> Each<Add, { 2 + AXES }> {
+    Each {
+        reduction: Add,
+        count: 2 + width.min(MOST_AXES_IN_A_PASS),
+    }
 }
+
+/// How the points' shares of the sum merge.
+pub const GRADIENT_TOTALS: Summarise = Summarise::of_terms(Statistics::COUNT.and(Statistics::SUM));
 
 /// Its results are a table of `T`, row by row in the caller's order.
 #[derive(Clone, Copy)]
@@ -33,12 +43,12 @@ pub struct Derivatives<F> {
     pub first_axis: u32,
 }
 
-/// One row's sums, or one in each lane. They lack the row's own weight.
+/// A row's sums in each lane. They lack the row's own weight.
 #[derive(Clone, Copy)]
-pub struct Parts<S> {
-    count: S,
-    sum: S,
-    derivatives: [S; AXES],
+pub struct Parts<V: Vector> {
+    count: Sums<Apart<V>>,
+    sum: Sums<Apart<V>>,
+    derivatives: [Sums<Apart<V>>; AXES],
 }
 
 /// The axes whose derivatives the pass that starts at `first_axis` finds.
@@ -115,16 +125,20 @@ pub(super) fn each_of<const MOST: usize>(axes: Range<u32>, mut visit: impl FnMut
     }
 }
 
-// SAFETY: a record has two sums and one for each axis of a pass. Only narrow points are mirrored, and they keep
-// one sum and one for each axis.
+// SAFETY: only narrow points are mirrored, and their record is two sums and one for each axis.
 unsafe impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
-    type Merging = Summaries<1>;
-    type Held<V: Vector<Scalar = T>> = Parts<Sums<V>>;
-    type Record = Parts<f64>;
+    type Held<V: Vector<Scalar = T>> = Parts<V>;
+    type Records = Each<Add, { 2 + AXES }>;
+    type Totals = Summarise;
 
     #[inline(always)]
-    fn merging(&self) -> Summaries<1> {
-        Summaries
+    fn records(&self, variant: Variant) -> Self::Records {
+        gradient_records(variant.pairs.width)
+    }
+
+    #[inline(always)]
+    fn totals(&self, _: Variant) -> Summarise {
+        GRADIENT_TOTALS
     }
 
     #[inline(always)]
@@ -139,26 +153,11 @@ unsafe impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
 
     #[inline(always)]
     fn mirrored_fields(&self, variant: Variant) -> Range<u32> {
-        1..1 + variant.pairs.width
+        2..2 + variant.pairs.width
     }
 
     #[inline(always)]
-    fn fields(&self, record: Parts<f64>) -> Fields {
-        let [x, y, z, w, ..] = record.derivatives;
-        [record.sum, x, y, z, w]
-    }
-
-    #[inline(always)]
-    fn with_fields(&self, empty: Parts<f64>, [sum, x, y, z, w]: Fields) -> Parts<f64> {
-        Parts {
-            sum,
-            derivatives: [x, y, z, w, 0.0, 0.0, 0.0, 0.0],
-            ..empty
-        }
-    }
-
-    #[inline(always)]
-    fn start<V: Vector<Scalar = T>>(&self) -> Parts<Sums<V>> {
+    fn start<V: Vector<Scalar = T>>(&self) -> Parts<V> {
         let zero = Sums::zero();
         Parts {
             count: zero,
@@ -170,7 +169,7 @@ unsafe impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
     #[inline(always)]
     fn add_all<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
-        held: &mut Parts<Sums<P::Rows>>,
+        held: &mut Parts<P::Rows>,
         columns: &mut ColumnSums<T>,
         pair: PairBatch<P, P::Plain>,
     ) {
@@ -220,12 +219,13 @@ unsafe impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
     #[inline(always)]
     fn add<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
-        held: &mut Parts<Sums<P::Rows>>,
+        held: &mut Parts<P::Rows>,
         pair: PairBatch<P, OneColumn>,
         kept: Mask<P>,
     ) {
         if pair.batch.variant.is(Flags::LIMITED) {
-            held.count.add_if(kept, Vector::constant(1.0));
+            let one = Vector::constant(1.0);
+            held.count.add_product_if(kept, one, one);
         }
         let (cell, axes) = (pair.batch, self.axes(pair.batch.variant));
         let (value, slope) = self.function.value_and_slope(pair);
@@ -263,7 +263,7 @@ unsafe impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
     }
 
     #[inline(always)]
-    fn end_run<V: Vector<Scalar = T>>(&self, held: &mut Parts<Sums<V>>, variant: Variant) {
+    fn end_run<V: Vector<Scalar = T>>(&self, held: &mut Parts<V>, variant: Variant) {
         if variant.is(Flags::LIMITED) {
             held.count.end_run();
         }
@@ -278,66 +278,14 @@ unsafe impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
     #[inline(always)]
     fn record<V: Vector<Scalar = T>>(
         &self,
-        held: &Parts<Sums<V>>,
-        _: Variant,
+        held: &Parts<V>,
         lane: usize,
-        _: u32,
-    ) -> Parts<f64> {
-        let mut derivatives = [0.0; AXES];
-        each_below!(k < AXES => { derivatives[k] = held.derivatives[k].of(lane) });
-        Parts {
-            count: held.count.of(lane),
-            sum: held.sum.of(lane),
-            derivatives,
-        }
-    }
-
-    #[inline(always)]
-    fn merge(&self, _: Variant, mut earlier: Parts<f64>, later: Parts<f64>) -> Parts<f64> {
-        earlier.count += later.count;
-        earlier.sum += later.sum;
-        each_below!(k < AXES => { earlier.derivatives[k] += later.derivatives[k] });
-        earlier
-    }
-
-    #[inline(always)]
-    fn bytes(&self, variant: Variant) -> u32 {
-        gradient_record_bytes(variant.pairs.width)
-    }
-
-    #[inline(always)]
-    unsafe fn store<M: Memory>(&self, variant: Variant, at: Global<u8>, record: Parts<f64>) {
-        let at = at.cast::<f64>();
-        // SAFETY: there is aligned room for a record, which the caller guarantees. That has two sums, and one
-        // for each axis of the pass.
-        unsafe {
-            M::store(at.cast(), [record.count, record.sum]);
-            self.each_axis(
-                variant,
-                #[inline(always)]
-                |k, _| M::store(at.skip(2 + k as u64), record.derivatives[k]),
-            );
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn load<M: Memory>(&self, variant: Variant, at: Global<u8>) -> Parts<f64> {
-        let (at, mut derivatives) = (at.cast::<f64>(), [0.0; AXES]);
-        // SAFETY: a record was stored there, which the caller guarantees. That has two sums, and one for each
-        // axis of the pass.
-        unsafe {
-            let [count, sum] = M::load(at.cast());
-            self.each_axis(
-                variant,
-                #[inline(always)]
-                |k, _| derivatives[k] = M::load(at.skip(2 + k as u64)),
-            );
-            Parts {
-                count,
-                sum,
-                derivatives,
-            }
-        }
+        _: Origin,
+    ) -> [f64; 2 + AXES] {
+        let mut record = [0.0; 2 + AXES];
+        (record[0], record[1]) = (held.count.of(lane), held.sum.of(lane));
+        each_below!(k < AXES => { record[2 + k] = held.derivatives[k].of(lane) });
+        record
     }
 
     #[inline(always)]
@@ -346,8 +294,8 @@ unsafe impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
         variant: Variant,
         results: Global<u8>,
         row: Row<T>,
-        record: Parts<f64>,
-    ) -> [Summary; 1] {
+        record: [f64; 2 + AXES],
+    ) -> Summary {
         let cells = results
             .cast::<T>()
             .skip(u64::from(row.index) * u64::from(variant.pairs.width));
@@ -358,23 +306,13 @@ unsafe impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
             // SAFETY: the results have this row, for this thread alone, which the caller guarantees. The axis
             // is below the width.
             |k, axis| unsafe {
-                M::store(
-                    cells.skip(axis.into()),
-                    T::from_f64(record.derivatives[k] * weight),
-                )
+                M::store(cells.skip(axis.into()), T::from_f64(record[2 + k] * weight))
             },
         );
-        [Summary {
-            count: record.count as u64,
-            sum: record.sum * weight,
-            ..Summary::EMPTY
-        }]
-    }
-
-    #[inline(always)]
-    unsafe fn merge_block(&self, _: Variant, [mine]: [Summary; 1]) -> [Summary; 1] {
-        // SAFETY: the whole block is here with its shared memory free, which the caller guarantees. The
-        // statistics are constant.
-        [unsafe { mine.reduce_block(Statistics::COUNT.and(Statistics::SUM)) }]
+        Summary {
+            count: record[0] as u64,
+            sum: Sum::of(record[1] * weight),
+            ..Summary::zeroed()
+        }
     }
 }

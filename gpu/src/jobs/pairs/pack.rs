@@ -4,8 +4,7 @@
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::strided::Strided;
-use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
-use crate::block;
+use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, sync_threads_or, thread_idx_x};
 use crate::math::vector::Scalar;
 
 /// A set of points, axis by axis: `pitch` first coordinates, then `pitch` second coordinates, and
@@ -86,7 +85,7 @@ impl<T: Scalar> Kernel for Pack<T> {
                         .store(weight);
                 }
             }
-            let group_needs_rescaling = block::reduce(u32::from(is_extreme));
+            let group_needs_rescaling = u32::from(sync_threads_or(is_extreme));
             if thread_idx_x() == 0 {
                 needs_rescaling.skip(group).store(group_needs_rescaling);
             }

@@ -4,27 +4,34 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::gradient::{AXES, axes_of_pass, each_of};
-use super::per_point::Leasts;
+use super::per_point::Ranks;
 use crate::arch::global::Global;
-use crate::block::Merge;
+use crate::each_below;
 use crate::math::vector::{Extended, Scalar, Vector};
-use crate::ops::reduction::{Least, Merging, Statistics, Summary};
+use crate::ops::reduce::extreme::Ranked;
+use crate::ops::reduce::spread::{Moments, Spread};
+use crate::ops::reduce::sum::Sum;
+use crate::ops::reduce::{
+    Apart, Merge, Reduce, Stage, Statistics, Summaries, Summarise, Summary, Units, Values,
+};
 use crate::ops::terms::BuiltIn;
 use crate::schedule::traversal::mirror::ColumnSums;
-use crate::schedule::traversal::records::Row;
+use crate::schedule::traversal::records::{Origin, Row};
 use crate::schedule::traversal::walk::{Mask, PairBatch};
 use crate::schedule::traversal::{Flags, Memory, OneColumn, Packet, Recorder, Variant};
-use crate::{block, each_below};
 
-/// [`Moments`](crate::ops::reduction::Moments) and a sum, for each lane of `W`.
+/// The statistics that choose among values, and so need no more range than the values have.
+const EXTREMES: Summarise = Summarise::of_terms(Statistics::LEAST.and(Statistics::GREATEST));
+
+/// [`Moments`] and a sum, for each lane of `W`.
 #[derive(Clone, Copy, Debug, Zeroable)]
 #[repr(C)]
-pub struct Totals<W = f64> {
+struct Totals<W = f64> {
     /// Of the values in the mean and the deviations.
     count: W,
-    pub sum: Extended<W>,
-    pub mean: Extended<W>,
-    pub squared_deviations: Extended<W>,
+    sum: Extended<W>,
+    mean: Extended<W>,
+    squared_deviations: Extended<W>,
 }
 
 // SAFETY: fields made of one type leave no padding.
@@ -48,7 +55,7 @@ impl<W: Vector<Scalar = f64>> Totals<W> {
         if statistics.has_any(Statistics::SUM) {
             self.sum = self.sum + later.sum;
         }
-        if statistics.has_any(Statistics::MOMENTS) {
+        if statistics.has_any(Statistics::SPREAD) {
             let gap = later.mean - self.mean;
             let shift = gap.times(later.count / count.greater(W::constant(1.0)));
             let between = (gap * shift).times(self.count);
@@ -59,80 +66,79 @@ impl<W: Vector<Scalar = f64>> Totals<W> {
     }
 }
 
-/// A [`Summary`] whose sum and deviations may lie outside the range of `f64`.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+/// A row's statistics, whose sum and deviations may lie outside the range of `f64`, or its derivatives.
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub struct ExtendedSummary {
-    pub count: u64,
-    pub totals: Totals,
-    pub least: Least,
-    /// The least of the negated values.
-    pub greatest: Least,
+pub struct SlowRecord {
+    totals: Totals,
+    extremes: [Ranked; 2],
+    derivatives: [Extended; AXES],
 }
 
-impl From<Summary> for ExtendedSummary {
-    #[inline]
-    fn from(summary: Summary) -> Self {
-        Self {
-            count: summary.count,
-            totals: Totals {
-                count: summary.moments.count,
-                sum: Extended::unscaled(summary.sum),
-                mean: Extended::unscaled(summary.moments.mean),
-                squared_deviations: Extended::unscaled(summary.moments.squared_deviations),
-            },
-            least: summary.least,
-            greatest: summary.greatest,
+impl SlowRecord {
+    /// Its statistics, each in a unit that brings it into range. They lack the count.
+    pub fn summary(&self) -> (Summary, Units) {
+        let (sum, squares) = (self.totals.sum, self.totals.squared_deviations);
+        let half = (squares.exponent / 2.0).rounded_down();
+        let summary = Summary {
+            sum: Sum::of(sum.fraction),
+            spread: Spread::of(Moments {
+                squared_deviations: squares.fraction * (1.0 + squares.exponent - 2.0 * half),
+                ..Moments::zeroed()
+            }),
+            ..Self::of_extremes(self.extremes)
+        };
+        let units = Units {
+            sum: sum.exponent,
+            spread: half,
+            ..Units::zeroed()
+        };
+        (summary, units)
+    }
+
+    #[inline(always)]
+    fn of_extremes([least, greatest]: [Ranked; 2]) -> Summary {
+        Summary {
+            least,
+            greatest,
+            ..Summary::zeroed()
         }
     }
 }
 
-/// How [`ExtendedSummary`]s merge.
+/// How [`SlowRecord`]s merge.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct ExtendedSummaries;
+pub struct SlowRecords;
 
-// SAFETY: `reduce_by` uses a summary for each of four warps, and a summary is a multiple of 8 bytes.
-unsafe impl Merging for ExtendedSummaries {
-    type Partial = ExtendedSummary;
-
-    const SHARED_BYTES: u32 = size_of::<ExtendedSummary>() as u32 * block::WARPS_IN_A_BLOCK;
+// SAFETY: it keeps all its words.
+unsafe impl Merge for SlowRecords {
+    type Partial = SlowRecord;
+    type Word = u64;
 
     #[inline(always)]
-    fn empty(&self) -> ExtendedSummary {
-        ExtendedSummary {
-            count: 0,
+    fn empty(&self) -> SlowRecord {
+        SlowRecord {
             totals: Totals::empty(),
-            least: Least::NONE,
-            greatest: Least::NONE,
+            extremes: Zeroable::zeroed(),
+            derivatives: [Extended::zero(); AXES],
         }
     }
 
     #[inline(always)]
-    fn merge(&self, earlier: ExtendedSummary, later: ExtendedSummary) -> ExtendedSummary {
-        ExtendedSummary {
-            count: earlier.count + later.count,
-            totals: earlier.totals.merge(Statistics::TOTALS, later.totals),
-            least: earlier.least.merge(later.least),
-            greatest: earlier.greatest.merge(later.greatest),
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn merge_block(&self, mine: ExtendedSummary) -> ExtendedSummary {
-        // SAFETY: every thread of the block is here, and has `SHARED_BYTES` to use, which the caller guarantees.
-        unsafe {
-            block::reduce_by(
-                mine,
-                #[inline(always)]
-                |earlier, later| self.merge(earlier, later),
-            )
-        }
+    fn merge(&self, mut earlier: SlowRecord, later: SlowRecord) -> SlowRecord {
+        let [one, other] = [earlier.extremes, later.extremes].map(SlowRecord::of_extremes);
+        let extremes = EXTREMES.merge(one, other);
+        earlier.extremes = [extremes.least, extremes.greatest];
+        earlier.totals =
+            (earlier.totals).merge(Statistics::SUM.and(Statistics::SPREAD), later.totals);
+        each_below!(k < AXES => { earlier.derivatives[k] = earlier.derivatives[k] + later.derivatives[k] });
+        earlier
     }
 }
 
-/// The variant's statistics of a built-in term, or with none of them its derivatives. Its results are an
-/// [`ExtendedSummary`] for each row, or a table of derivatives in `T`.
+/// The variant's statistics of a built-in term, or with none of them its derivatives. Its results are a
+/// [`SlowRecord`] for each row, or a table of derivatives in `T`.
 ///
 /// If the points have an attribute, it is their index in one set, and no point is paired with itself. That
 /// lets some rows of a set meet all of it.
@@ -144,21 +150,12 @@ pub struct SlowLoop {
     pub first_axis: u32,
 }
 
-/// A row's record.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub struct SlowRecord {
-    summary: ExtendedSummary,
-    derivatives: [Extended; AXES],
-}
-
 /// A [`SlowRecord`] in each lane.
-pub struct SlowLanes<W> {
+pub struct SlowLanes<W: Vector> {
     /// Since the last run ended.
     run: Totals<W>,
     earlier: Totals<W>,
-    least: Leasts<W>,
-    greatest: Leasts<W>,
+    extremes: Summaries<Apart<W>>,
     derivatives: [Extended<W>; AXES],
 }
 
@@ -166,7 +163,7 @@ type Wide<P> = <<P as Packet>::Rows as Vector>::Wide;
 
 #[inline(always)]
 fn is_gradient(variant: Variant) -> bool {
-    !variant.pairs.statistics.has_any(Statistics::ALL)
+    variant.pairs.statistics.without(Statistics::COUNT) == Statistics::NONE
 }
 
 /// The rows' coordinates less the column's.
@@ -214,17 +211,22 @@ unsafe fn squared_distance<P: Packet>(pair: PairBatch<P, OneColumn>) -> Extended
     Extended::select(is_in_range, Extended::new(plain), extended)
 }
 
-// SAFETY: a stored record is one `SlowRecord`, and no field is mirrored.
+// SAFETY: no field is mirrored.
 unsafe impl<T: Scalar> Recorder<T> for SlowLoop {
-    type Merging = ExtendedSummaries;
     type Held<V: Vector<Scalar = T>> = SlowLanes<V::Wide>;
-    type Record = SlowRecord;
+    type Records = SlowRecords;
+    type Totals = SlowRecords;
 
     const IS_HEAVY: bool = true;
 
     #[inline(always)]
-    fn merging(&self) -> ExtendedSummaries {
-        ExtendedSummaries
+    fn records(&self, _: Variant) -> SlowRecords {
+        SlowRecords
+    }
+
+    #[inline(always)]
+    fn totals(&self, _: Variant) -> SlowRecords {
+        SlowRecords
     }
 
     #[inline(always)]
@@ -243,8 +245,7 @@ unsafe impl<T: Scalar> Recorder<T> for SlowLoop {
         SlowLanes {
             run: Totals::empty(),
             earlier: Totals::empty(),
-            least: Leasts::none(),
-            greatest: Leasts::none(),
+            extremes: EXTREMES.start(),
             derivatives: [zero, zero, zero, zero, zero, zero, zero, zero],
         }
     }
@@ -302,10 +303,17 @@ unsafe impl<T: Scalar> Recorder<T> for SlowLoop {
             squared_deviations: zero,
         };
         held.run = held.run.merge(pairs.statistics, one);
-        if pairs.statistics.has_any(Statistics::EXTREMES) {
-            let (value, ranks) = (value.value(), cell.ranks().1.widen());
-            held.least.add(value, ranks, kept);
-            held.greatest.add(value.negated(), ranks, kept);
+        if Summarise::of_terms(pairs.statistics).takes(Stage::EXACT) {
+            let column = cell.ranks().1.widen();
+            let batch = Values {
+                values: &[value.value()],
+                kept: Some(kept),
+                places: Ranks {
+                    variant: cell.variant,
+                    ranks: &(column, column),
+                },
+            };
+            EXTREMES.add::<{ Stage::EXACT }, Apart<Wide<P>>, _>(&mut held.extremes, batch);
         }
     }
 
@@ -321,52 +329,24 @@ unsafe impl<T: Scalar> Recorder<T> for SlowLoop {
     fn record<V: Vector<Scalar = T>>(
         &self,
         held: &SlowLanes<V::Wide>,
-        variant: Variant,
         lane: usize,
-        index: u32,
+        origin: Origin,
     ) -> SlowRecord {
         let mut derivatives = [Extended::zero(); AXES];
         each_below!(k < AXES => { derivatives[k] = held.derivatives[k].lane(lane) });
         let totals = &held.earlier;
-        let count = totals.count.lanes()[lane];
+        let extremes =
+            EXTREMES.of_lane(&held.extremes, lane, |rank| origin.place(T::from_f64(rank)));
         SlowRecord {
-            summary: ExtendedSummary {
-                count: count as u64,
-                totals: Totals {
-                    count,
-                    sum: totals.sum.lane(lane),
-                    mean: totals.mean.lane(lane),
-                    squared_deviations: totals.squared_deviations.lane(lane),
-                },
-                least: held.least.of::<T>(variant, lane, index),
-                greatest: held.greatest.of::<T>(variant, lane, index),
+            totals: Totals {
+                count: totals.count.lanes()[lane],
+                sum: totals.sum.lane(lane),
+                mean: totals.mean.lane(lane),
+                squared_deviations: totals.squared_deviations.lane(lane),
             },
+            extremes: [extremes.least, extremes.greatest],
             derivatives,
         }
-    }
-
-    #[inline(always)]
-    fn merge(&self, _: Variant, mut earlier: SlowRecord, later: SlowRecord) -> SlowRecord {
-        earlier.summary = ExtendedSummaries.merge(earlier.summary, later.summary);
-        each_below!(k < AXES => { earlier.derivatives[k] = earlier.derivatives[k] + later.derivatives[k] });
-        earlier
-    }
-
-    #[inline(always)]
-    fn bytes(&self, _: Variant) -> u32 {
-        size_of::<SlowRecord>() as u32
-    }
-
-    #[inline(always)]
-    unsafe fn store<M: Memory>(&self, _: Variant, at: Global<u8>, record: SlowRecord) {
-        // SAFETY: there is room for a record, which the caller guarantees.
-        unsafe { M::store(at.cast(), record) }
-    }
-
-    #[inline(always)]
-    unsafe fn load<M: Memory>(&self, _: Variant, at: Global<u8>) -> SlowRecord {
-        // SAFETY: a record was stored there, which the caller guarantees.
-        unsafe { M::load(at.cast()) }
     }
 
     #[inline(always)]
@@ -376,7 +356,7 @@ unsafe impl<T: Scalar> Recorder<T> for SlowLoop {
         results: Global<u8>,
         row: Row<T>,
         record: SlowRecord,
-    ) -> ExtendedSummary {
+    ) -> SlowRecord {
         let (index, width) = (u64::from(row.index), variant.pairs.width);
         // SAFETY: the results have a place of this kind for each row, which the caller guarantees.
         unsafe {
@@ -391,15 +371,9 @@ unsafe impl<T: Scalar> Recorder<T> for SlowLoop {
                     },
                 );
             } else if !variant.is(Flags::TOTAL) {
-                M::store(results.cast().skip(index), record.summary);
+                M::store(results.cast().skip(index), record);
             }
         }
-        record.summary
-    }
-
-    #[inline(always)]
-    unsafe fn merge_block(&self, _: Variant, mine: ExtendedSummary) -> ExtendedSummary {
-        // SAFETY: the whole block is here with `SHARED_BYTES` free, which the caller guarantees.
-        unsafe { ExtendedSummaries.merge_block(mine) }
+        record
     }
 }

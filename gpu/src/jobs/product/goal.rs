@@ -2,8 +2,9 @@
 
 use crate::arch::constant::{self, Setting, loaded};
 use crate::math::vector::{Scalar, Vector};
-use crate::ops::reduction::Statistics;
-use crate::ops::running::{MadeOf, Running};
+use crate::ops::reduce::{
+    MadeOf, Places, Reduce, Stage, Statistics, Summaries, Summarise, Summary, Together, Values,
+};
 
 /// The choices that a sweep is compiled for. On the GPU they are load-time constants.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,13 +68,18 @@ impl Goal {
     }
 
     #[inline(always)]
+    pub fn reduction(self) -> Summarise {
+        Summarise::of_terms(self.statistics)
+    }
+
+    #[inline(always)]
     pub fn needs_fast_values(self) -> bool {
-        self.statistics.has_any(Statistics::TOTALS)
+        self.reduction().takes(Stage::FAST)
     }
 
     #[inline(always)]
     pub fn needs_exact_values(self) -> bool {
-        self.collects || self.statistics.has_any(Statistics::EXTREMES)
+        self.collects || self.reduction().takes(Stage::EXACT)
     }
 
     /// The rows that count, of those that passed the test, and their `exact` values or their ranks.
@@ -102,16 +108,54 @@ impl Goal {
     #[inline(always)]
     pub fn add<R: Vector, V: MadeOf<R>>(
         self,
-        running: &mut Running<R>,
+        held: &mut Summaries<Together<R>>,
         passed: V::Mask,
         (picked, exact): (V::Mask, V),
         fast: V,
         places: impl Fn() -> V + Copy,
     ) {
-        if self.statistics.has_any(Statistics::COUNT) {
-            running.add_to_count::<V>(passed);
-        }
-        running.add_to_totals(self.statistics, fast, Some(picked));
-        running.add_to_extremes(self.statistics, exact, Some(picked), places);
+        let reduction = self.reduction();
+        let batch = |values, kept| Values {
+            values,
+            kept: Some(kept),
+            places: RowsInTile(places),
+        };
+        let (fast, exact) = (&[fast], &[exact]);
+        reduction.add::<{ Stage::COUNT }, _, V>(held, batch(fast, passed));
+        reduction.add::<{ Stage::FAST }, _, V>(held, batch(fast, picked));
+        reduction.add::<{ Stage::EXACT }, _, V>(held, batch(exact, picked));
+    }
+
+    pub fn summary_of_one(self, row: u64, value: f64) -> Summary {
+        let mut held = self.reduction().start();
+        self.add::<f64, f64>(&mut held, true, (true, value), value, || 0.0);
+        self.reduction().end_run(&mut held);
+        self.summary(&held, row)
+    }
+
+    /// The summary of a tile that starts at this row, after the last run has ended.
+    #[inline(always)]
+    pub fn summary<R: Vector>(self, held: &Summaries<Together<R>>, first_row: u64) -> Summary {
+        self.reduction().of_all(
+            held,
+            #[inline(always)]
+            |place: R::Scalar| first_row + u64::from(place.to_u32()),
+        )
+    }
+}
+
+/// Gives each lane's row, counted from its tile's first.
+#[derive(Clone, Copy)]
+struct RowsInTile<P>(P);
+
+impl<V: Vector, P: Fn() -> V + Copy> Places<V> for RowsInTile<P> {
+    #[inline(always)]
+    fn order(self) -> V {
+        self.0()
+    }
+
+    #[inline(always)]
+    fn indices(self, lane: usize) -> (u64, u64) {
+        (self.0().lanes()[lane].to_u32().into(), 0)
     }
 }

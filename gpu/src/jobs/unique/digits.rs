@@ -9,7 +9,6 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::KeyColumns;
-use crate::block::Merge;
 
 /// What a column's [ordered](super::ordered) values have in common.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -36,11 +35,9 @@ impl Spread {
             any: value,
         }
     }
-}
 
-impl Merge for Spread {
     #[inline(always)]
-    fn merge(self, later: Self) -> Self {
+    pub fn merge(self, later: Self) -> Self {
         Self {
             least: self.least.min(later.least),
             greatest: self.greatest.max(later.greatest),

@@ -7,11 +7,11 @@ mod batch;
 mod reducer;
 
 pub use batch::{Batch, Separation};
-pub(crate) use reducer::WeightedBatch;
-pub use reducer::{Combine, FromValues, Reducer, Summarise, Tally};
+pub(crate) use reducer::weights;
+pub use reducer::{Reducer, Tally};
 
 use crate::arch::constant::{self, Setting, loaded};
-use crate::ops::reduction::Statistics;
+use crate::ops::reduce::Statistics;
 
 /// The choices that a loop is compiled for, so that it pays nothing for those not taken. On the GPU
 /// they are load-time constants.
@@ -39,6 +39,15 @@ impl Variant {
             constant::STATISTICS.set(self.statistics.0),
             constant::ATTRIBUTES.set(self.attributes),
         ]
+    }
+
+    /// The same, for a loop that only adds up.
+    #[inline(always)]
+    pub fn summing(self) -> Self {
+        Self {
+            statistics: Statistics::SUM,
+            ..self
+        }
     }
 
     /// A point's coordinates, then its attributes, and last its weight if any set has weights.

@@ -4,14 +4,15 @@
 
 use super::warp::Warp;
 
-use super::{Arrange, Flags, Packet, Recorder, Records, Stage, Variant};
+use super::{Arrange, Flags, Packet, Recorder, Records, Share, Stage, Variant};
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
 use crate::arch::warp::warp_id;
 use crate::block::WARPS_IN_A_BLOCK;
 use crate::math::vector::{Scalar, Vector};
-use crate::ops::reduction::Merging;
+use crate::ops::reduce::Merge;
+use crate::schedule::partials;
 
 /// The rows that a block of [`RecordRows`] or [`Histogram`](crate::jobs::histogram::kernel::Histogram) takes.
 pub const fn rows_in_a_block<T: Scalar>() -> u32 {
@@ -77,7 +78,7 @@ impl Phase {
 pub struct RecordRows<T: Scalar, X: Recorder<T>> {
     pub records: Records<T>,
     /// For the last phase, room for a partial a block; or [`Global::NONE`], if no total is wanted.
-    pub totals: Global<<X::Merging as Merging>::Partial>,
+    pub totals: Global<Share<T, X>>,
     pub phase: Phase,
     /// A long sweep takes several launches. This is the number of the first block of this one.
     pub first_block: u32,
@@ -123,10 +124,10 @@ impl<T: Scalar, X: Recorder<T>> RecordRows<T, X> {
 }
 
 impl<T: Scalar, X: Recorder<T> + 'static> Kernel for RecordRows<T, X> {
-    const STATE_BYTES: usize = size_of::<<X::Merging as Merging>::Partial>();
+    const STATE_BYTES: usize = size_of::<Share<T, X>>();
 
     fn shared_bytes(&self) -> u32 {
-        X::Merging::SHARED_BYTES
+        partials::shared_bytes::<X::Totals>()
     }
 
     #[inline(always)]
@@ -144,12 +145,12 @@ impl<T: Scalar, X: Recorder<T> + 'static> Kernel for RecordRows<T, X> {
             if self.phase != Phase::GATHER {
                 return self.sweep(variant);
             }
-            let mut share = recorder.merging().empty();
+            let mut share = recorder.totals(variant).empty();
             if my_item() < records.band.rows {
                 share = records.gather::<Warp<T>, X>(variant, recorder, my_item());
             }
             if !self.totals.is_none() {
-                let total = recorder.merge_block(variant, share);
+                let total = partials::merge_block(&recorder.totals(variant), share);
                 if thread_idx_x() == 0 {
                     self.totals.skip(block_idx_x().into()).store(total);
                 }

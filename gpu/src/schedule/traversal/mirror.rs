@@ -13,6 +13,8 @@ use super::records::RowTask;
 use super::{Memory, POINTS_IN_A_LEAF, Packet, Recorder, Records, Variant};
 use crate::arch::global::Global;
 use crate::math::vector::{Scalar, Vector};
+use crate::ops::reduce::Merge;
+use crate::schedule::partials::Slot;
 use crate::{each_below, each_lane};
 
 pub const POINTS_IN_A_STRIPE: u32 = 512;
@@ -20,11 +22,8 @@ const LEAVES_IN_A_STRIPE: u32 = POINTS_IN_A_STRIPE / POINTS_IN_A_LEAF;
 /// Four columns for each thread of a warp.
 pub(super) const LEAVES_IN_A_RING: u32 = 8;
 pub(super) const POINTS_IN_A_RING: u32 = LEAVES_IN_A_RING * POINTS_IN_A_LEAF;
-/// A total, and the derivatives of narrow points.
-const MOST_SUMS: usize = 5;
-
-/// What a mirrored job keeps of a record.
-pub type Fields = [f64; MOST_SUMS];
+/// The derivatives of narrow points.
+const MOST_SUMS: usize = 4;
 
 /// The rounds in which each two of so many stripes meet.
 pub fn rounds(stripes: u32) -> u32 {
@@ -39,7 +38,7 @@ impl<T: Scalar> ColumnSums<T> {
     #[inline(always)]
     pub(super) fn zero() -> Self {
         let zero = [T::zeroed(), T::zeroed(), T::zeroed(), T::zeroed()];
-        Self([zero, zero, zero, zero, zero])
+        Self([zero, zero, zero, zero])
     }
 
     /// Adds each column's products to its sum of this number.
@@ -91,7 +90,7 @@ impl<T: Scalar> ColumnSums<T> {
     }
 }
 
-/// Some [`Fields`] for each point. A ring's lie field by field, and then by a point's place among its thread's
+/// Some `f64` fields for each point. A ring's lie field by field, and then by a point's place among its thread's
 /// four, so that a warp writes whole sectors. With a record after each other, the writes bound a gradient.
 #[derive(Clone, Copy)]
 pub(super) struct Chunk {
@@ -109,43 +108,42 @@ impl Chunk {
     }
 
     #[inline(always)]
-    fn each_field(self, point: u32, mut visit: impl FnMut(usize, Global<f64>)) {
-        let first = self.place(point);
-        each_below!(k < MOST_SUMS => {
-            if (k as u32) < self.fields {
-                visit(k, first.skip((k as u32 * POINTS_IN_A_RING).into()));
-            }
-        });
-    }
-
-    /// Adds a row's fields. The first `doubled` count twice.
-    ///
-    /// # Safety
-    /// The chunk was cleared and has the point, which no other thread touches.
-    #[inline(always)]
-    pub unsafe fn add<M: Memory>(self, point: u32, fields: Fields, doubled: u32) {
-        self.each_field(
-            point,
-            #[inline(always)]
-            |k, at| {
-                let times = if (k as u32) < doubled { 2.0 } else { 1.0 };
-                // SAFETY: the chunk has this field, cleared and for this thread alone, which the caller guarantees.
-                unsafe { M::store(at, M::load(at) + times * fields[k]) }
-            },
-        );
+    pub fn slot(self, point: u32) -> Slot {
+        Slot {
+            first: self.place(point).cast(),
+            stride: POINTS_IN_A_RING.into(),
+        }
     }
 }
 
+/// Adds a row's record to that in a slot. The first `doubled` fields count twice.
+///
+/// # Safety
+/// The record's words are `f64` sums. The slot was cleared, and no other thread touches it.
+#[inline(always)]
+pub(super) unsafe fn add_fields<M: Memory, X: Merge>(
+    slot: Slot,
+    records: &X,
+    record: X::Partial,
+    doubled: u32,
+) {
+    records.map_words(
+        record,
+        #[inline(always)]
+        |field, word| {
+            let (at, times) = (slot.word(field), if field < doubled { 2.0 } else { 1.0 });
+            let sum: f64 = bytemuck::try_cast(word).unwrap_or_default();
+            // SAFETY: the slot has this field, cleared and for this thread alone, which the caller guarantees.
+            unsafe { M::store(at, M::load::<f64>(at) + times * sum) };
+            word
+        },
+    );
+}
+
 impl<T: Scalar> Records<T> {
-    /// The chunk with this number, which has the room of a record for each point of each stripe.
+    /// The chunk with this number, which has so many fields for each point of each stripe.
     #[inline(always)]
-    pub(super) fn chunk(
-        &self,
-        variant: Variant,
-        recorder: &impl Recorder<T>,
-        number: u32,
-    ) -> Chunk {
-        let fields = recorder.mirrored_fields(variant).end;
+    pub(super) fn chunk(&self, fields: u32, number: u32) -> Chunk {
         let points = self.band.rows.next_multiple_of(POINTS_IN_A_STRIPE);
         let first = self
             .band
@@ -161,40 +159,13 @@ impl<T: Scalar> Records<T> {
     /// The job is mirrored, the band has the row, and no other thread touches the row's records.
     #[inline(always)]
     pub unsafe fn clear<M: Memory>(&self, variant: Variant, recorder: &impl Recorder<T>, row: u32) {
+        let fields = recorder.mirrored_fields(variant).end;
         for number in 0..self.tasks.chunks {
-            self.chunk(variant, recorder, number).each_field(
-                row,
-                #[inline(always)]
+            for field in 0..fields {
                 // SAFETY: each chunk has this row, for this thread alone, which the caller guarantees.
-                |_, at| unsafe { M::store(at, 0.0) },
-            );
+                unsafe { M::store(self.chunk(fields, number).slot(row).word(field), 0.0_f64) }
+            }
         }
-    }
-
-    /// A row's whole record.
-    ///
-    /// # Safety
-    /// The job is mirrored, the band has the row, and the last round is done.
-    #[inline(always)]
-    pub(super) unsafe fn add_up<M: Memory, X: Recorder<T>>(
-        &self,
-        variant: Variant,
-        recorder: &X,
-        row: u32,
-    ) -> X::Record {
-        let mut fields = [0.0, 0.0, 0.0, 0.0, 0.0];
-        for number in 0..self.tasks.chunks {
-            self.chunk(variant, recorder, number).each_field(
-                row,
-                #[inline(always)]
-                // SAFETY: each chunk has this row, and no round still writes it, which the caller guarantees.
-                |k, at| fields[k] += unsafe { M::load(at) },
-            );
-        }
-        recorder.with_fields(
-            recorder.record(&recorder.start::<T>(), variant, 0, 0),
-            fields,
-        )
     }
 
     /// What a packet has to do for this task, of those of the rounds from `first_round` on: nothing, one

@@ -21,13 +21,13 @@ pub use cell::{Columns, FourColumns, OneColumn};
 pub use mirror::{POINTS_IN_A_STRIPE, rounds};
 pub use packet::{Memory, Packet};
 pub use points::{MOST_POINTS, POINTS_IN_A_LEAF, Points, rank, rank_as_index};
-pub use records::{Band, Recorder, Records};
+pub use records::{Band, Recorder, Records, Share};
 pub use tree::Tree;
 pub use walk::{Reach, Space, Tasks};
 
 use super::pairs;
 use crate::arch::constant::{self, Setting, loaded};
-use crate::ops::reduction::Statistics;
+use crate::ops::reduce::Statistics;
 
 /// Past this width bounds rule out little.
 pub const WIDEST_PRUNED: u32 = 8;
@@ -77,6 +77,23 @@ impl Variant {
     #[inline(always)]
     pub fn is_triangle(self) -> bool {
         self.is(Flags::ONE_SET) & self.is(Flags::TOTAL)
+    }
+
+    /// Whether a pair must be put in the caller's order. Without pruning, a triangle's rows already come before its
+    /// columns.
+    #[inline(always)]
+    pub(crate) fn reorders_pairs(self) -> bool {
+        self.is_triangle() & self.is(Flags::PRUNED)
+    }
+
+    /// The pair that a row and a column make, by their indices.
+    #[inline(always)]
+    pub(crate) fn pair(self, row: u32, column: u32) -> (u64, u64) {
+        if self.reorders_pairs() {
+            (row.min(column).into(), row.max(column).into())
+        } else {
+            (row.into(), column.into())
+        }
     }
 
     /// Without what does not change how points are arranged, so that jobs share that kernel.

@@ -3,32 +3,36 @@
 
 use core::ops::Range;
 
-use super::mirror::{Chunk, ColumnSums, Fields};
+use super::mirror::{Chunk, ColumnSums, add_fields};
 use super::packet::mirrors;
 use super::walk::{Mask, PairBatch, Visitor, Walker};
-use super::{Memory, OneColumn, Packet, Space, Tasks, Variant, rank_as_index};
+use super::{Flags, Memory, OneColumn, Packet, Space, Tasks, Variant, rank_as_index};
 use crate::arch::global::Global;
 use crate::each_lane;
 use crate::math::vector::{Scalar, Vector};
-use crate::ops::reduction::Merging;
+use crate::ops::reduce::Merge;
+use crate::schedule::partials::Slot;
+use crate::schedule::tiling::PairOrder;
 
 /// What becomes of the pairs of each row. Every call for a job gives the same [`Variant`].
 ///
 /// # Safety
-/// The traversal lays records out by [`Recorder::bytes`] and [`Recorder::mirrored_fields`], and checks no
-/// address. Both depend on the variant alone. `store` and `load` keep within `bytes`, and in a mirrored job so
-/// do the `f64` fields up to the last mirrored one.
+/// The traversal lays records out by [`Recorder::records`] and [`Recorder::mirrored_fields`], and checks no
+/// address. Both depend on the variant alone. If any field is mirrored, a record is the `f64` fields up to the
+/// last of those.
 pub unsafe trait Recorder<T: Scalar>: Copy {
-    /// How the rows' shares of the job's total merge.
-    type Merging: Merging;
     /// Accumulators for a row in each lane.
     type Held<V: Vector<Scalar = T>>;
-    type Record: Copy;
+    /// How a row's records merge.
+    type Records: Merge;
+    /// How the rows' shares of the job's total merge.
+    type Totals: Merge;
 
     /// Whether one register of rows is enough to fill a CPU's others, so that more would only be spilled.
     const IS_HEAVY: bool = false;
 
-    fn merging(&self) -> Self::Merging;
+    fn records(&self, variant: Variant) -> Self::Records;
+    fn totals(&self, variant: Variant) -> Self::Totals;
     /// Whether [`Recorder::add_all`] can be called.
     fn takes_plain(&self, variant: Variant) -> bool;
     /// Whether its function must see the point that is first in the caller's order as `i`.
@@ -39,17 +43,6 @@ pub unsafe trait Recorder<T: Scalar>: Copy {
     #[inline(always)]
     fn mirrored_fields(&self, _: Variant) -> Range<u32> {
         0..0
-    }
-
-    #[inline(always)]
-    fn fields(&self, _: Self::Record) -> Fields {
-        [0.0, 0.0, 0.0, 0.0, 0.0]
-    }
-
-    /// Puts the fields in an empty record.
-    #[inline(always)]
-    fn with_fields(&self, empty: Self::Record, _: Fields) -> Self::Record {
-        empty
     }
 
     fn start<V: Vector<Scalar = T>>(&self) -> Self::Held<V>;
@@ -68,26 +61,13 @@ pub unsafe trait Recorder<T: Scalar>: Copy {
     );
     /// Carries what a leaf added into `f64`.
     fn end_run<V: Vector<Scalar = T>>(&self, held: &mut Self::Held<V>, variant: Variant);
-    /// The record of the row in this lane, which has this index in the caller's order.
+    /// The record of the row in this lane.
     fn record<V: Vector<Scalar = T>>(
         &self,
         held: &Self::Held<V>,
-        variant: Variant,
         lane: usize,
-        index: u32,
-    ) -> Self::Record;
-    fn merge(&self, variant: Variant, earlier: Self::Record, later: Self::Record) -> Self::Record;
-
-    /// The size of a stored record, which has only what the variant needs.
-    fn bytes(&self, variant: Variant) -> u32;
-
-    /// # Safety
-    /// There is room for a record, at a multiple of its size, which no other thread touches.
-    unsafe fn store<M: Memory>(&self, variant: Variant, at: Global<u8>, record: Self::Record);
-
-    /// # Safety
-    /// A record was stored there.
-    unsafe fn load<M: Memory>(&self, variant: Variant, at: Global<u8>) -> Self::Record;
+        origin: Origin,
+    ) -> Record<T, Self>;
 
     /// Puts a row's whole record in its place in the `results`, and gives its share of the total.
     ///
@@ -99,15 +79,39 @@ pub unsafe trait Recorder<T: Scalar>: Copy {
         variant: Variant,
         results: Global<u8>,
         row: Row<T>,
-        record: Self::Record,
+        record: Record<T, Self>,
     ) -> Share<T, Self>;
-
-    /// # Safety
-    /// As for [`Merging::merge_block`], and the variant is the same in all threads.
-    unsafe fn merge_block(&self, variant: Variant, mine: Share<T, Self>) -> Share<T, Self>;
 }
 
-pub(super) type Share<T, X> = <<X as Recorder<T>>::Merging as Merging>::Partial;
+pub type Record<T, X> = <<X as Recorder<T>>::Records as Merge>::Partial;
+pub type Share<T, X> = <<X as Recorder<T>>::Totals as Merge>::Partial;
+
+/// The row that a record is of.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    pub variant: Variant,
+    /// In the caller's order.
+    index: u32,
+    columns: u32,
+}
+
+impl Origin {
+    /// What a result calls the row's pair with the column of this rank: in a total the pair's number, and otherwise
+    /// the column's.
+    #[inline(always)]
+    pub fn place<T: Scalar>(self, rank: T) -> u64 {
+        let (i, j) = self.variant.pair(self.index, rank_as_index(rank));
+        let order = PairOrder {
+            columns: self.columns.into(),
+            is_triangle: self.variant.is_triangle(),
+        };
+        if self.variant.is(Flags::TOTAL) {
+            order.number(i, j)
+        } else {
+            j
+        }
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct Row<T> {
@@ -174,13 +178,16 @@ impl<T: Scalar> Records<T> {
         row: u32,
         row_task: &RowTask,
     ) {
-        let bytes = recorder.bytes(variant);
+        let (records, fields) = (
+            &recorder.records(variant),
+            recorder.mirrored_fields(variant),
+        );
         let mut recording = Recording {
             recorder,
             variant,
             held: recorder.start::<P::Rows>(),
             columns: ColumnSums::zero(),
-            of_columns: self.chunk(variant, recorder, row_task.chunk + 1),
+            of_columns: self.chunk(fields.end, row_task.chunk + 1),
             is_mirrored: row_task.is_mirrored,
         };
         // SAFETY: the row starts a packet of the band, and the whole packet is here, which the caller
@@ -192,12 +199,17 @@ impl<T: Scalar> Records<T> {
             each_lane!(lane in P::Rows => {
                 let row = first + lane as u32;
                 if row < self.band.rows {
-                    let record = recorder.record(&recording.held, variant, lane, rank_as_index(ranks.lanes()[lane]));
-                    if mirrors::<P>(variant) {
-                        let doubled = if row_task.is_mirrored { recorder.mirrored_fields(variant).start } else { 0 };
-                        self.chunk(variant, recorder, row_task.chunk).add::<P>(row, recorder.fields(record), doubled);
+                    let origin = Origin {
+                        variant,
+                        index: rank_as_index(ranks.lanes()[lane]),
+                        columns: self.space.columns.count,
+                    };
+                    let record = recorder.record(&recording.held, lane, origin);
+                    let slot = self.slot::<P>(variant, recorder, row, row_task.chunk);
+                    if mirrors::<P>(variant) && fields.end > 0 {
+                        add_fields::<P, _>(slot, records, record, if row_task.is_mirrored { fields.start } else { 0 });
                     } else {
-                        recorder.store::<P>(variant, self.place(bytes, row, row_task.chunk), record);
+                        slot.store::<P, _>(records, record);
                     }
                 }
             });
@@ -216,22 +228,17 @@ impl<T: Scalar> Records<T> {
         recorder: &X,
         row: u32,
     ) -> Share<T, X> {
-        let (bytes, point) = (
-            recorder.bytes(variant),
+        let (records, point) = (
+            &recorder.records(variant),
             self.space.rows.at(variant, self.band.first_row + row),
         );
         // SAFETY: the first pass has stored the row's records, and its result is this thread's alone, which the
         // caller guarantees.
         unsafe {
-            let mut record;
-            if mirrors::<P>(variant) {
-                record = self.add_up::<P, X>(variant, recorder, row);
-            } else {
-                record = recorder.load::<P>(variant, self.place(bytes, row, 0));
-                for chunk in 1..self.tasks.chunks {
-                    let later = recorder.load::<P>(variant, self.place(bytes, row, chunk));
-                    record = recorder.merge(variant, record, later);
-                }
+            let of = |chunk| self.slot::<P>(variant, recorder, row, chunk);
+            let mut record = of(0).load::<P, _>(records);
+            for chunk in 1..self.tasks.chunks {
+                record = records.merge(record, of(chunk).load::<P, _>(records));
             }
             let row = Row {
                 index: rank_as_index(point.ranks::<P, T>(variant)),
@@ -245,10 +252,21 @@ impl<T: Scalar> Records<T> {
         }
     }
 
+    /// Where a row's record of a chunk lies.
     #[inline(always)]
-    fn place(&self, bytes: u32, row: u32, chunk: u32) -> Global<u8> {
+    pub(super) fn slot<P: Packet>(
+        &self,
+        variant: Variant,
+        recorder: &impl Recorder<T>,
+        row: u32,
+        chunk: u32,
+    ) -> Slot {
+        let fields = recorder.mirrored_fields(variant).end;
+        if mirrors::<P>(variant) && fields > 0 {
+            return self.chunk(fields, chunk).slot(row);
+        }
         let number = u64::from(chunk) * u64::from(self.band.rows) + u64::from(row);
-        self.band.records.skip(number * u64::from(bytes))
+        Slot::among(&recorder.records(variant), self.band.records, number)
     }
 }
 
@@ -306,44 +324,5 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, X: Recorder<T>> Visitor<P>
     #[inline(always)]
     fn end_run(&mut self) {
         self.recorder.end_run(&mut self.held, self.variant);
-    }
-}
-
-/// A sum in each lane: that of a run in the job's own type, and that of the runs before it in `f64`.
-#[derive(Clone, Copy)]
-pub struct Sums<V: Vector> {
-    pub run: V,
-    earlier: V::Wide,
-}
-
-impl<V: Vector> Sums<V> {
-    #[inline(always)]
-    pub fn zero() -> Self {
-        Self {
-            run: V::constant(0.0),
-            earlier: Vector::constant(0.0),
-        }
-    }
-
-    #[inline(always)]
-    pub fn add_if(&mut self, kept: V::Mask, values: V) {
-        self.run = V::select(kept, self.run + values, self.run);
-    }
-
-    #[inline(always)]
-    pub fn add_product_if(&mut self, kept: V::Mask, factors: V, others: V) {
-        self.run = V::select(kept, factors.mul_add(others, self.run), self.run);
-    }
-
-    #[inline(always)]
-    pub fn end_run(&mut self) {
-        self.earlier = self.earlier + self.run.widen();
-        self.run = V::constant(0.0);
-    }
-
-    /// After the last run has ended.
-    #[inline(always)]
-    pub fn of(&self, lane: usize) -> f64 {
-        self.earlier.lanes()[lane]
     }
 }

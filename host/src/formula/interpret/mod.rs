@@ -11,7 +11,7 @@ use crate::runtime::frame::{Frame, Slot};
 use crate::runtime::program::{Program, Step};
 use crate::runtime::simd::{InstructionSet, Simd, Vectorised};
 pub(crate) use gradient::GradientCode;
-pub(crate) use pair::PairCode;
+pub(crate) use pair::{Interpreted, PairCode};
 
 /// An operation this long is compiled for one register and not four, as it overlaps well enough.
 const INSTRUCTIONS_OF_A_LONG_OPERATION: u32 = 30;

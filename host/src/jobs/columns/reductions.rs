@@ -4,7 +4,8 @@ use tuplewise_gpu::jobs::columns::Wanted;
 
 use super::outcome::{Entry, Outcome, Request};
 use crate::base::element::sealed::Sum as _;
-use crate::primitives::reductions::{ArgMax, ArgMin, Count, Max, Mean, Min, Sealed, Std, Sum, Var};
+use crate::primitives::reductions::Reductions;
+use crate::primitives::reductions::named::{ArgMax, ArgMin, Count, Max, Mean, Min, Std, Sum, Var};
 use crate::{Element, Fields, Result};
 use sealed::Statistic;
 
@@ -17,7 +18,7 @@ use sealed::Statistic;
 /// | [`Mean`], [`Var`], [`Std`] | `Option<f64>` |
 /// | [`Min`], [`Max`] | `Option<T>` |
 /// | [`ArgMin`], [`ArgMax`] | `Option<usize>`, the row |
-pub trait ColumnReduction<T: ColumnTypes>: Sealed {
+pub trait ColumnReduction<T: ColumnTypes>: Reductions {
     /// Its result: a value for each column, in a `Vec` for a table and in a tuple for a tuple.
     type Output;
     /// Its result by key: the same, with a `Vec` over the groups in place of each value.
@@ -86,7 +87,7 @@ macro_rules! statistics {
 
 statistics! {
     Count: NONE, |entry| -> u64 { entry.count }
-    Sum: SUM, |entry| -> T::Sum { T::Sum::either(entry.integer_sum(), entry.float_sum()) }
+    Sum: SUM, |entry| -> T::Sum { T::Sum::from_bits(if T::TYPE.is_float() { entry.float_sum().to_bits().into() } else { entry.integer_sum() as u128 }) }
     Mean: MEAN, |entry| -> Option<f64> { entry.mean() }
     Var: SPREAD, |entry| -> Option<f64> { entry.variance() }
     Std: SPREAD, |entry| -> Option<f64> { entry.deviation() }

@@ -9,7 +9,7 @@ use super::cpu::Work;
 use super::gpu::kernel::{Kernel, Launcher, Shape};
 use crate::base::float::HasNative;
 use crate::formula::Compiled;
-use crate::jobs::pairs::run::check_parameters;
+use crate::jobs::pairs::built_in::check_parameters;
 use crate::primitives::points::Needs;
 use crate::runtime::gpu::Gpu;
 use crate::runtime::simd::Simd;

@@ -2,7 +2,7 @@
 
 use tuplewise_gpu::jobs::histogram::CountPairs;
 use tuplewise_gpu::math::vector::Extended;
-use tuplewise_gpu::ops::reduction::Statistics;
+use tuplewise_gpu::ops::reduce::Statistics;
 
 use super::counts::Population;
 use super::cpu::Tallies;

@@ -1,158 +1,134 @@
-//! The kinds of function that `pairs` takes, and the schedule that each goes to.
+//! The kinds of function that `pairs` takes.
 
-use tuplewise_gpu::jobs::pairs::slow::ExtendedSummary;
-use tuplewise_gpu::ops::reduction::{Statistics, Summary};
+use bytemuck::Pod;
+use tuplewise_gpu::ops::reduce::{Each, OwnReduction};
 
-use super::built_in::{self, Summaries};
-use super::by_row::{self, Summarised};
-use super::run;
-use crate::base::float::HasNative;
+use super::run::{self, Reduced};
+use super::runnable::{InRust, OfFormula};
+use super::{built_in, by_row};
+use crate::base::float::{HasNative, precompile};
+use crate::primitives::reductions::Finished;
+use crate::runtime::simd::Simd;
 use crate::{Differentiable, Formula, Gradient, Pairs, Reduction, Result, Term, Terms};
 
-/// What [`Pairs::reduce`] takes: a [`Term`], or a reference to a [`Formula`].
+/// What [`Pairs::reduce`] and [`Pairs::fold`] take: a [`Term`], or a reference to a [`Formula`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a function of a pair",
+    note = "give a value from `tuplewise::terms`, a type that implements `Term`, or a reference to a `Formula`",
+    note = "a closure cannot run on a GPU: write it as a `Formula`, or as a `Term`"
+)]
 pub trait PairFunction: OfPair + Copy {}
 
 /// What [`Pairs::gradient`] takes: a [`Differentiable`] term, or a reference to a [`Formula`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a function of a pair that has a derivative",
+    note = "give a value from `tuplewise::terms`, a type that implements `Differentiable`, or a reference to a `Formula`"
+)]
 pub trait GradientFunction: OfGradient + Copy {}
 
+#[diagnostic::do_not_recommend]
 impl<F: OfPair + Copy> PairFunction for F {}
+#[diagnostic::do_not_recommend]
 impl<F: OfGradient + Copy> GradientFunction for F {}
 
 pub trait OfPair {
-    fn total<H: HasNative>(
+    /// The job's outputs.
+    fn summarise<H: HasNative>(self, job: Pairs<H::Native>) -> Result<Finished>;
+
+    fn fold<H: HasNative, Q: Reduction<Value = f64>, E: Pod + Send + Sync>(
         self,
         job: Pairs<H::Native>,
-        statistics: Statistics,
-    ) -> Result<ExtendedSummary>;
-    fn per_point<H: HasNative>(
-        self,
-        job: Pairs<H::Native>,
-        statistics: Statistics,
-    ) -> Result<Summaries>;
+        reduction: Q,
+    ) -> Result<Reduced<Q::State, E>>;
 }
 
 pub trait OfGradient {
-    fn gradient<H: HasNative>(
-        self,
-        job: Pairs<H::Native>,
-        resident: bool,
-    ) -> Result<Gradient<H::Native>>;
+    fn gradient<H: HasNative>(self, job: Pairs<H::Native>) -> Result<Gradient<H::Native>>;
 }
 
 impl<F: Term> OfPair for F {
-    fn total<H: HasNative>(
-        self,
-        job: Pairs<H::Native>,
-        statistics: Statistics,
-    ) -> Result<ExtendedSummary> {
+    fn summarise<H: HasNative>(self, job: Pairs<H::Native>) -> Result<Finished> {
         if const { F::IS_BUILT_IN } {
-            built_in::total(job, self.built_in().expect("it says so"), statistics)
-        } else if job.is_plain() {
-            Ok(run::summarise_term(job, self, statistics)?.into())
+            built_in::summarise(job, self.built_in().expect("it says so"))
         } else {
-            Ok(by_row::summarise_term(job, self, statistics)?.total()[0].into())
+            let reduction = job.summarise();
+            run::summarise::<_, _, F, 1>(job, &InRust::term(self), reduction)
         }
     }
 
-    fn per_point<H: HasNative>(
+    fn fold<H: HasNative, Q: Reduction<Value = f64>, E: Pod + Send + Sync>(
         self,
         job: Pairs<H::Native>,
-        statistics: Statistics,
-    ) -> Result<Summaries> {
-        if const { F::IS_BUILT_IN } {
-            built_in::per_point(job, self.built_in().expect("it says so"), statistics)
-        } else {
-            Ok(by_row::summarise_term(job, self, statistics)?.into())
-        }
+        reduction: Q,
+    ) -> Result<Reduced<Q::State, E>> {
+        built_in::check_parameters::<H::Native>(self.built_in())?;
+        run::fold::<_, Q, f64, E, F, 1>(job, &InRust::term(self), OwnReduction::new(reduction))
     }
 }
 
 impl OfPair for &Formula {
-    fn total<H: HasNative>(
-        self,
-        job: Pairs<H::Native>,
-        statistics: Statistics,
-    ) -> Result<ExtendedSummary> {
-        if job.is_plain() {
-            Ok(run::summarise_formula(job, self, statistics)?.into())
-        } else {
-            Ok(by_row::summarise_formula(job, self, statistics)?.total()[0].into())
-        }
+    fn summarise<H: HasNative>(self, job: Pairs<H::Native>) -> Result<Finished> {
+        summarise_formula(job, self)
     }
 
-    fn per_point<H: HasNative>(
+    fn fold<H: HasNative, Q: Reduction<Value = f64>, E: Pod + Send + Sync>(
         self,
         job: Pairs<H::Native>,
-        statistics: Statistics,
-    ) -> Result<Summaries> {
-        Ok(by_row::summarise_formula(job, self, statistics)?.into())
+        reduction: Q,
+    ) -> Result<Reduced<Q::State, E>> {
+        let reduction = OwnReduction::new(reduction);
+        let function = OfFormula::new(&job, self, &reduction)?;
+        run::fold::<_, Q, f64, E, &Formula, 1>(job, &function, reduction)
     }
 }
 
+#[inline(never)]
+fn summarise_formula<T: Simd>(job: Pairs<T>, formula: &Formula) -> Result<Finished> {
+    let reduction = job.summarise();
+    let function = OfFormula::new(&job, formula, &reduction)?;
+    run::summarise::<T, _, Formula, 1>(job, &function, reduction)
+}
+
+precompile!(summarise_formula);
+
 impl<F: Differentiable> OfGradient for F {
-    fn gradient<H: HasNative>(
-        self,
-        job: Pairs<H::Native>,
-        resident: bool,
-    ) -> Result<Gradient<H::Native>> {
+    fn gradient<H: HasNative>(self, job: Pairs<H::Native>) -> Result<Gradient<H::Native>> {
         if const { F::IS_BUILT_IN } {
-            built_in::gradient(job, self.built_in().expect("it says so"), resident)
+            built_in::gradient(job, self.built_in().expect("it says so"))
         } else {
-            by_row::term_gradient(job, self, resident)
+            by_row::term_gradient(job, self)
         }
     }
 }
 
 impl OfGradient for &Formula {
-    fn gradient<H: HasNative>(
-        self,
-        job: Pairs<H::Native>,
-        resident: bool,
-    ) -> Result<Gradient<H::Native>> {
-        by_row::formula_gradient(job, self, resident)
+    fn gradient<H: HasNative>(self, job: Pairs<H::Native>) -> Result<Gradient<H::Native>> {
+        by_row::formula_gradient(job, self)
     }
 }
 
-pub(super) fn total_of_each<H: HasNative, const N: usize>(
+/// The job's outputs for each of the values.
+pub(super) fn summarise_each<H: HasNative, F: Terms<N>, const N: usize>(
     job: Pairs<H::Native>,
-    terms: impl Terms<N>,
-    statistics: Statistics,
-) -> Result<[Summary; N]> {
-    if job.is_plain() {
-        run::summarise_terms(job, terms, statistics)
-    } else {
-        Ok(by_row::summarise_terms(job, terms, statistics)?.total())
-    }
+    terms: F,
+) -> Result<Finished> {
+    let reduction = Each::<_, N> {
+        reduction: job.summarise(),
+        count: N as u32,
+    };
+    run::summarise::<_, _, F, N>(job, &InRust::terms(terms), reduction)
 }
 
-pub(super) fn per_point_of_each<H: HasNative, const N: usize>(
+pub(super) fn fold_all<H, F, Q, E, const N: usize>(
     job: Pairs<H::Native>,
-    terms: impl Terms<N>,
-    statistics: Statistics,
-) -> Result<Summarised<N>> {
-    by_row::summarise_terms(job, terms, statistics)
-}
-
-pub(super) fn fold<H: HasNative, Q: Reduction<Value = f64>>(
-    job: Pairs<H::Native>,
-    term: impl Term,
+    terms: F,
     reduction: Q,
-) -> Result<Q::State> {
-    if job.is_plain() {
-        run::fold_term(job, term, reduction)
-    } else {
-        Ok(by_row::fold_term::<H, _, Q>(job, term, reduction)?[0])
-    }
-}
-
-pub(super) fn fold_all<H: HasNative, Q: Reduction<Value = [f64; N]>, const N: usize>(
-    job: Pairs<H::Native>,
-    terms: impl Terms<N>,
-    reduction: Q,
-) -> Result<Q::State> {
-    if job.is_plain() {
-        run::fold_terms(job, terms, reduction)
-    } else {
-        Ok(by_row::fold_terms::<H, _, Q, N>(job, terms, reduction)?[0])
-    }
+) -> Result<Reduced<Q::State, E>>
+where
+    H: HasNative,
+    F: Terms<N>,
+    Q: Reduction<Value = [f64; N]>,
+    E: Pod + Send + Sync,
+{
+    run::fold::<_, Q, [f64; N], E, F, N>(job, &InRust::terms(terms), OwnReduction::new(reduction))
 }

@@ -2,31 +2,29 @@
 
 use std::sync::Arc;
 
-use tuplewise_gpu::arch::constant;
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::strided::Strided;
 use tuplewise_gpu::jobs::pairs::pack::{Pack, Packed};
 use tuplewise_gpu::jobs::pairs::tiles::ReducePairs;
 use tuplewise_gpu::math::vector::Scalar;
-use tuplewise_gpu::ops::formula::Spliced;
-use tuplewise_gpu::ops::reduction::{Merging, Statistics};
+use tuplewise_gpu::ops::reduce::{Merge, Reduce};
 use tuplewise_gpu::schedule::fold::Fold;
-use tuplewise_gpu::schedule::pairs::{Reducer, Summarise, Variant};
-use tuplewise_gpu::terms::BuiltIn;
+use tuplewise_gpu::schedule::pairs::{Reducer, Variant};
+use tuplewise_gpu::schedule::tiling::Tiling;
 
 use super::problem::Problem;
+use super::runnable::Runnable;
 use super::tuning;
 use crate::base::progress::{Callback, Pace, in_steps};
 use crate::base::ranks::Team;
 use crate::data::resident::Resident;
-use crate::formula::Compiled;
-use crate::formula::splice::{LONGEST_UNROLLED, purposes_of, with_formula};
 use crate::primitives::fold::Launches;
 use crate::primitives::points::Set;
 use crate::runtime::driver::LoadOptions;
 use crate::runtime::gpu::{Buffer, Gpu};
-use crate::runtime::module::{Entry, Module, UserKernel};
-use crate::{Device, Result, Table, Term};
+use crate::runtime::module::{Entry, Module};
+use crate::runtime::simd::Simd;
+use crate::{Device, Result, Table};
 
 /// One strip's height.
 const SHORTEST_SIDE: u32 = 128;
@@ -42,11 +40,24 @@ const MOST_STAGED_BYTES: u32 = 20 << 10;
 /// The first launch is sized as if a term took this many instructions, or a formula more if it does.
 const INSTRUCTIONS_IN_A_TERM: u32 = 100;
 
-/// A reducer, and the kernels that run it.
-pub(crate) struct Kernel<T: Scalar, X: Reducer<T>> {
-    reducer: X,
-    entry: Entry<ReducePairs<T, X>>,
-    fold: Entry<Fold<X::Merging>>,
+/// What the blocks of a launch have in common.
+struct Tiles<T, P> {
+    sets: [Packed<T>; 2],
+    tiling: Tiling,
+    first_tile: u64,
+    count: u32,
+    partials: Global<P>,
+}
+
+type Launch<'a, T, P> = dyn Fn(Tiles<T, P>) -> Result<()> + 'a;
+type Load<T, P> = dyn FnOnce(&Gpu, LoadOptions) -> Result<Box<Launch<'_, T, P>>>;
+
+/// The kernels that run the reduction `M` of some function.
+pub(crate) struct Kernel<T, M: Merge> {
+    reduction: M,
+    module: Module,
+    load: Box<Load<T, M::Partial>>,
+    fold: Entry<Fold<M>>,
     variant: Variant,
     options: LoadOptions,
     /// The built-in term whose cap on registers it takes.
@@ -54,86 +65,53 @@ pub(crate) struct Kernel<T: Scalar, X: Reducer<T>> {
     instructions: u32,
 }
 
-impl<T: Scalar> Kernel<T, Summarise<BuiltIn, 1>> {
-    pub fn built_in(term: BuiltIn, variant: Variant) -> Self {
-        let mut kernel = Self::new(
-            Summarise(term),
-            Entry::built_in(),
-            Entry::built_in(),
-            variant,
-        );
-        kernel
-            .options
-            .constants
-            .push(constant::TERM.set(term.kind as u32));
-        kernel.capped_like = Some(term.kind as u32);
+impl<T: Simd, X: Reduce> Kernel<T, X> {
+    /// `name` is that of the user's part of the job.
+    pub fn new<F: Runnable<T, N>, const N: usize>(
+        (device, name): (&Device, &'static str),
+        function: &F,
+        reduction: X,
+        variant: Variant,
+    ) -> Result<Self> {
+        let entry = Entry::<ReducePairs<T, F::OnGpu, X, N>>::find(&device.user_kernels, name)?;
+        let (profile, is_a_sum) = (function.profile(), reduction.is_a_sum());
+        let (function, options) = function.on_gpu(LoadOptions::of(variant.constants()));
+        let load: Box<Load<T, X::Partial>> = Box::new(move |gpu, options| {
+            let kernel = gpu.load(entry, options)?;
+            Ok(Box::new(move |tiles| {
+                let arguments = ReducePairs {
+                    rows: tiles.sets[0],
+                    columns: tiles.sets[1],
+                    tiling: tiles.tiling,
+                    first_tile: tiles.first_tile,
+                    partials: tiles.partials,
+                    width: variant.width,
+                    staged_bytes: variant.staged_bytes::<T>(),
+                    reducer: Reducer {
+                        function,
+                        reduction,
+                    },
+                };
+                // SAFETY: only `run` calls it, which packed the sets for this tiling and variant.
+                unsafe { kernel.launch(tiles.count, arguments) }
+            }))
+        });
         // Such a sum costs no more than its coordinates are taken to, and each launch ends with the card half idle.
-        if size_of::<T>() == 4 && variant.statistics == Statistics::SUM {
-            kernel.instructions = 0;
-        }
-        kernel
-    }
-}
-
-impl<T: Scalar> Kernel<T, Summarise<Spliced<T>, 1>> {
-    /// A longer one would likely spill under a cap on registers, and then be compiled twice.
-    const LONGEST_CAPPED: u32 = 4;
-
-    pub fn formula(compiled: &Compiled, variant: Variant) -> Self {
-        let purposes = purposes_of(variant.statistics);
-        let instructions = compiled.instructions(&purposes);
-        let is_long = instructions > LONGEST_UNROLLED;
-        let is_light = instructions <= Self::LONGEST_CAPPED && compiled.columns.is_empty();
-        let kernel = Self::new(
-            Summarise(compiled.spliced()),
-            Entry::built_in(),
-            Entry::built_in(),
-            variant,
-        );
-        Self {
-            options: with_formula::<T>(kernel.options, compiled, &purposes, is_long),
-            capped_like: tuning::like_own_term(variant).filter(|_| is_light),
-            instructions: instructions.max(INSTRUCTIONS_IN_A_TERM),
-            ..kernel
-        }
-    }
-}
-
-impl<T: Scalar, F: Term> Kernel<T, Summarise<F, 1>> {
-    pub fn own_term(device: &Device, term: F, variant: Variant) -> Result<Self> {
-        let entry = UserKernel::find::<_, F>(&device.user_kernels)?;
+        let is_free = profile.is_cheap && is_a_sum && size_of::<T>() == 4;
         Ok(Self {
-            capped_like: tuning::like_own_term(variant),
-            ..Self::new(Summarise(term), entry, Entry::built_in(), variant)
+            reduction,
+            module: entry.module(),
+            load,
+            fold: Entry::find(&device.user_kernels, name)?,
+            variant,
+            options,
+            capped_like: profile.capped_like.filter(|_| is_a_sum),
+            instructions: u32::from(!is_free) * profile.instructions.max(INSTRUCTIONS_IN_A_TERM),
         })
     }
 }
 
-impl<T: Scalar, X: Reducer<T> + 'static> Kernel<T, X> {
-    /// For a reducer that comes with its own fold. `F` is the user's part of it.
-    pub fn own<F>(device: &Device, reducer: X, variant: Variant) -> Result<Self> {
-        let fold = UserKernel::find::<_, F>(&device.user_kernels)?;
-        let entry = UserKernel::find::<_, F>(&device.user_kernels)?;
-        Ok(Self::new(reducer, entry, fold, variant))
-    }
-
-    fn new(
-        reducer: X,
-        entry: Entry<ReducePairs<T, X>>,
-        fold: Entry<Fold<X::Merging>>,
-        variant: Variant,
-    ) -> Self {
-        Self {
-            reducer,
-            entry,
-            fold,
-            variant,
-            options: LoadOptions::of(variant.constants()),
-            capped_like: None,
-            instructions: INSTRUCTIONS_IN_A_TERM,
-        }
-    }
-
+impl<T: Scalar, M: Merge> Kernel<T, M> {
     /// Its module, and how that is loaded on a card of this capability.
     pub fn loading(&self, capability: (u32, u32)) -> (Module, LoadOptions) {
         let cap = |term| tuning::most_registers::<T>(capability, self.variant, term);
@@ -141,7 +119,7 @@ impl<T: Scalar, X: Reducer<T> + 'static> Kernel<T, X> {
             most_registers: self.capped_like.and_then(cap),
             ..self.options.clone()
         };
-        (self.entry.module(), options)
+        (self.module, options)
     }
 
     pub fn run(
@@ -149,10 +127,10 @@ impl<T: Scalar, X: Reducer<T> + 'static> Kernel<T, X> {
         (device, gpu): (&Device, &Arc<Gpu>),
         problem: &Problem<T>,
         (team, progress): (&Team, &mut Callback),
-    ) -> Result<<X::Merging as Merging>::Partial> {
+    ) -> Result<M::Partial> {
         let options_of = |variant: Variant| LoadOptions::of(variant.constants());
         assert_eq!(options_of(self.variant), options_of(problem.variant));
-        let (variant, reducer) = (problem.variant, self.reducer);
+        let (variant, reduction) = (problem.variant, self.reduction);
         let longest_side = LONGEST_SIDE
             .min(MOST_VALUES_IN_A_SIDE / variant.width.max(1))
             .min(MOST_STAGED_BYTES / variant.staged_bytes::<T>().max(1));
@@ -160,10 +138,7 @@ impl<T: Scalar, X: Reducer<T> + 'static> Kernel<T, X> {
         let needed = problem
             .sets()
             .map(|set| PackedSet::bytes(problem, set))
-            .fold(
-                Launches::least_bytes::<<X::Merging as Merging>::Partial>(),
-                u64::saturating_add,
-            );
+            .fold(Launches::least_bytes::<M::Partial>(), u64::saturating_add);
         let in_time = Pace::SECONDS * gpu.card.instructions_per_second::<T>();
         let in_a_pair = f64::from(self.instructions) + 4.0 * f64::from(variant.width.max(2));
         let launches = Launches {
@@ -178,39 +153,29 @@ impl<T: Scalar, X: Reducer<T> + 'static> Kernel<T, X> {
                 progress,
                 |_| Ok(0),
             )
-            .map(|()| reducer.merging().empty());
+            .map(|()| reduction.empty());
         }
 
-        let kernel = gpu.load(self.entry, self.loading(gpu.card.capability).1)?;
+        let options = self.loading(gpu.card.capability).1;
+        let kernel = (self.load)(gpu, options)?;
         // SAFETY: it is called just below, with the problem's own sets.
         let pack = |set| unsafe { PackedSet::new(gpu, problem, set) };
         let (rows, others) = (
             pack(&problem.rows)?,
             problem.others.as_ref().map(pack).transpose()?,
         );
+        let sets = [rows.packed(), others.as_ref().unwrap_or(&rows).packed()];
         let launch = |first_tile, count, partials| {
-            let arguments = ReducePairs::<T, X> {
-                rows: rows.packed(),
-                columns: others.as_ref().unwrap_or(&rows).packed(),
+            kernel(Tiles {
+                sets,
                 tiling,
                 first_tile,
+                count,
                 partials,
-                width: variant.width,
-                staged_bytes: variant.staged_bytes::<T>(),
-                reducer,
-            };
-            // SAFETY: the sets were packed for this tiling and variant.
-            unsafe { kernel.launch(count, arguments) }
+            })
         };
         // SAFETY: the kernel stores a partial a block.
-        unsafe {
-            launches.reduce(
-                gpu,
-                (reducer.merging(), self.fold),
-                (team, progress),
-                &launch,
-            )
-        }
+        unsafe { launches.reduce(gpu, (reduction, self.fold), (team, progress), &launch) }
     }
 }
 

@@ -1,4 +1,4 @@
-//! The `pairs` job: its options. [`problem`] checks them, and [`run`] or [`by_row`] picks a back end.
+//! The `pairs` job: its options. [`problem`] checks them, and [`run`] picks a schedule.
 
 pub(crate) mod built_in;
 pub(crate) mod by_row;
@@ -9,14 +9,18 @@ pub(crate) mod passes;
 mod per_point;
 pub(crate) mod problem;
 pub(crate) mod run;
+pub(crate) mod runnable;
+mod tiled;
 pub(crate) mod tuning;
 
 use std::ops::ControlFlow;
 
+use tuplewise_gpu::schedule::tiling::PairOrder;
+
 use crate::base::progress::Callback;
 use crate::base::ranks::Team;
-use crate::primitives::reductions::{Outcome, PairReduction};
-use crate::{Device, Float, IntoTable, Progress, Ranks, Reduction, Result, Table, Term, Terms};
+use crate::primitives::reductions::{Outputs, PairReduction, Reductions};
+use crate::{Device, Float, IntoTable, Progress, Ranks, Reduction, Result, Table, Terms};
 use function::{GradientFunction, PairFunction};
 pub use per_point::PerPoint;
 
@@ -34,6 +38,8 @@ impl Device {
             sides: None,
             cutoff: None,
             is_per_point: false,
+            is_resident: false,
+            outputs: Outputs::default(),
             has_finite_points: false,
             ddof: 1,
             team: Team::default(),
@@ -81,6 +87,10 @@ pub struct Pairs<'a, T> {
     pub(crate) sides: Option<Vec<f64>>,
     cutoff: Option<f64>,
     is_per_point: bool,
+    /// Whether the results are to stay where they are computed.
+    is_resident: bool,
+    /// Those of the named reductions that it gives.
+    outputs: Outputs,
     /// Whether that is known, which spares a job with a cutoff its check.
     has_finite_points: bool,
     ddof: u64,
@@ -176,9 +186,12 @@ impl<'a, T: Float> Pairs<'a, T> {
         term: impl PairFunction,
         reduction: R,
     ) -> Result<R::Output> {
-        let ddof = self.ddof;
-        let summary = self.together(|job| term.total::<T>(job, reduction.statistics()))?;
-        Ok(reduction.output(&Outcome::new(summary, ddof)))
+        let place = self.place_of_pair();
+        let finished = self
+            .giving(&reduction)
+            .together(|job| term.summarise::<T>(job))?;
+        let [total] = finished.row::<T, _, R, 1>(&reduction, &place)?;
+        Ok(total)
     }
 
     /// As [`Pairs::reduce`], for each of a term's several values.
@@ -187,19 +200,18 @@ impl<'a, T: Float> Pairs<'a, T> {
         terms: impl Terms<N>,
         reduction: R,
     ) -> Result<[R::Output; N]> {
-        let ddof = self.ddof;
-        let summaries = self
-            .together(|job| function::total_of_each::<T, N>(job, terms, reduction.statistics()))?;
-        Ok(summaries.map(|summary| reduction.output(&Outcome::new(summary, ddof))))
+        let (place, job) = (self.place_of_pair(), self.giving(&reduction));
+        let finished = job.together(|job| function::summarise_each::<T, _, N>(job, terms))?;
+        finished.row::<T, _, R, N>(&reduction, &place)
     }
 
     /// As [`Pairs::reduce`], by a reduction of your own.
     pub fn fold<Q: Reduction<Value = f64>>(
         self,
-        term: impl Term,
+        term: impl PairFunction,
         reduction: Q,
     ) -> Result<Q::State> {
-        self.together(|job| function::fold::<T, Q>(job, term, reduction))
+        self.together(|job| Ok(term.fold::<T, Q, u32>(job, reduction)?.total))
     }
 
     /// As [`Pairs::fold`], of a term's several values together.
@@ -208,7 +220,7 @@ impl<'a, T: Float> Pairs<'a, T> {
         terms: impl Terms<N>,
         reduction: Q,
     ) -> Result<Q::State> {
-        self.together(|job| function::fold_all::<T, Q, N>(job, terms, reduction))
+        self.together(|job| Ok(function::fold_all::<T, _, Q, u32, N>(job, terms, reduction)?.total))
     }
 
     /// Reduces each point's pairs apart. Set the other options first.
@@ -230,12 +242,38 @@ impl<'a, T: Float> Pairs<'a, T> {
     /// # Ok::<(), tuplewise::Error>(())
     /// ```
     pub fn gradient(self, term: impl GradientFunction) -> Result<Gradient<T>> {
-        self.together(|job| term.gradient::<T>(job, false))
+        self.together(|job| term.gradient::<T>(job))
     }
 
     /// As [`Pairs::gradient`], but leaves the derivatives where [`Device::upload`] would put a table.
     pub fn gradient_resident(self, term: impl GradientFunction) -> Result<Gradient<T>> {
-        self.together(|job| term.gradient::<T>(job, true))
+        self.resident().gradient(term)
+    }
+
+    fn giving(mut self, reductions: &impl Reductions) -> Self {
+        self.outputs = reductions.outputs();
+        self
+    }
+
+    fn resident(mut self) -> Self {
+        self.is_resident = true;
+        self
+    }
+
+    fn order(&self) -> PairOrder {
+        PairOrder {
+            columns: self.others.as_ref().unwrap_or(&self.points).rows() as u64,
+            is_triangle: self.others.is_none(),
+        }
+    }
+
+    /// Turns a place in a total into its pair.
+    fn place_of_pair(&self) -> impl Fn(usize, u64) -> (usize, usize) + use<T> {
+        let order = self.order();
+        move |_, number| {
+            let (i, j) = order.pair(number);
+            (i as usize, j as usize)
+        }
     }
 
     /// Every call that computes goes through this.
@@ -276,9 +314,9 @@ impl<'a, T: Float> Pairs<'a, T> {
         }
     }
 
-    /// Whether it is of all pairs, as they lie.
-    pub(crate) fn is_plain(&self) -> bool {
-        self.sides.is_none() && self.cutoff.is_none()
+    /// Whether it is a total of all pairs, as they lie.
+    fn is_tiled(&self) -> bool {
+        self.sides.is_none() && self.cutoff.is_none() && !self.is_per_point
     }
 }
 

@@ -1,10 +1,13 @@
 //! A result for each point.
 
+use bytemuck::Pod;
+
 use super::function::PairFunction;
-use super::{Pairs, by_row, function};
-use crate::base::memory;
-use crate::primitives::reductions::{Outcome, PairReduction};
-use crate::{Float, Reduction, Result, Term, Terms};
+use super::run::Reduced;
+use super::{Pairs, function};
+use crate::base::error::require;
+use crate::primitives::reductions::{PairReduction, Tables, Values};
+use crate::{Element, Float, Reduction, Result, Table, Terms};
 
 /// A reduction for each point `i`, from [`Pairs::per_point`]: over every other point `j` of its set, or over
 /// all of the other set. Results are in the order of the points.
@@ -21,22 +24,39 @@ use crate::{Float, Reduction, Result, Term, Terms};
 #[must_use = "nothing is computed until `reduce` or `fold` is called"]
 pub struct PerPoint<'a, T>(pub(super) Pairs<'a, T>);
 
-impl<T: Float> PerPoint<'_, T> {
+impl<'a, T: Float> PerPoint<'a, T> {
     /// As [`Pairs::reduce`].
     pub fn reduce<R: PairReduction<T>>(
         self,
         term: impl PairFunction,
         reduction: R,
     ) -> Result<Vec<R::Output>> {
-        let ddof = self.0.ddof;
-        let output = |summary| reduction.output(&Outcome::new(summary, ddof));
-        self.0.together(|job| {
-            memory::collect(
-                term.per_point::<T>(job, reduction.statistics())?
-                    .each()
-                    .map(output),
-            )
+        self.0.giving(&reduction).together(|job| {
+            (term.summarise::<T>(job)?).each::<T, _, R>(&reduction, &|i, j| (i, j as usize))
         })
+    }
+
+    /// As [`PerPoint::reduce`], but gives [a table for each reduction](crate::reductions#tables), with a row for
+    /// each point, and leaves them where [`Device::upload`](crate::Device::upload) would put a table. A place
+    /// is the other point's index, `j`.
+    ///
+    /// ```
+    /// use tuplewise::reductions::{ArgMin, Min};
+    /// use tuplewise::{Device, terms::Distance};
+    ///
+    /// let (device, points, centres) = (Device::auto(), [1.0, 8.0, 3.0], [0.0, 10.0]);
+    /// let job = device.pairs_between(&points, &centres).per_point();
+    /// let (labels, distances) = job.reduce_resident(Distance, (ArgMin, Min))?;
+    /// assert_eq!((labels.into_vec()?, distances.into_vec()?), (vec![0, 1, 0], vec![1.0, 2.0, 3.0]));
+    /// # Ok::<(), tuplewise::Error>(())
+    /// ```
+    pub fn reduce_resident<R: PairReduction<T>>(
+        self,
+        term: impl PairFunction,
+        reduction: R,
+    ) -> Result<R::Resident> {
+        let job = self.0.giving(&reduction).resident();
+        job.together(|job| reduction.read::<Tables<T>>(&term.summarise::<T>(job)?))
     }
 
     /// As [`Pairs::reduce_each`].
@@ -45,23 +65,47 @@ impl<T: Float> PerPoint<'_, T> {
         terms: impl Terms<N>,
         reduction: R,
     ) -> Result<Vec<[R::Output; N]>> {
-        let ddof = self.0.ddof;
-        let output = |summary| reduction.output(&Outcome::new(summary, ddof));
-        self.0.together(|job| {
-            let summarised =
-                function::per_point_of_each::<T, N>(job, terms, reduction.statistics())?;
-            memory::collect(summarised.each().map(|summaries| summaries.map(output)))
+        self.0.giving(&reduction).together(|job| {
+            let finished = function::summarise_each::<T, _, N>(job, terms)?.download()?;
+            let (reader, place) = (finished.reader(), |entry, j| (entry / N, j as usize));
+            finished.tabulate(finished.len() / N, |point| {
+                std::array::from_fn(|k| {
+                    let read = reduction.read::<Values<T, _>>((&reader, point * N + k, &place));
+                    read.expect("it cannot fail")
+                })
+            })
+        })
+    }
+
+    /// As [`PerPoint::reduce_resident`], with a column in each table for each of a term's several values.
+    pub fn reduce_each_resident<R: PairReduction<T>, const N: usize>(
+        self,
+        terms: impl Terms<N>,
+        reduction: R,
+    ) -> Result<R::Resident> {
+        self.0.giving(&reduction).resident().together(|job| {
+            reduction.read::<Tables<T>>(&function::summarise_each::<T, _, N>(job, terms)?)
         })
     }
 
     /// As [`Pairs::fold`].
     pub fn fold<Q: Reduction<Value = f64>>(
         self,
-        term: impl Term,
+        term: impl PairFunction,
         reduction: Q,
     ) -> Result<Vec<Q::State>> {
-        self.0
-            .together(|job| by_row::fold_term::<T, _, Q>(job, term, reduction))
+        let points = self.0.points.rows();
+        (self.0).together(|job| term.fold::<T, Q, _>(job, reduction)?.each.into_vec(points))
+    }
+
+    /// As [`PerPoint::fold`], but leaves the states where [`Device::upload`](crate::Device::upload) would put a
+    /// table. Each is a row of as many cells of the type `E` as make up its bytes.
+    pub fn fold_resident<E: Element + Pod, Q: Reduction<Value = f64>>(
+        self,
+        term: impl PairFunction,
+        reduction: Q,
+    ) -> Result<Table<'static, E>> {
+        self.states(|job| term.fold::<T, Q, E>(job, reduction))
     }
 
     /// As [`Pairs::fold_all`].
@@ -70,7 +114,34 @@ impl<T: Float> PerPoint<'_, T> {
         terms: impl Terms<N>,
         reduction: Q,
     ) -> Result<Vec<Q::State>> {
-        self.0
-            .together(|job| by_row::fold_terms::<T, _, Q, N>(job, terms, reduction))
+        let points = self.0.points.rows();
+        self.0.together(|job| {
+            let states = function::fold_all::<T, _, Q, _, N>(job, terms, reduction)?;
+            states.each.into_vec(points)
+        })
+    }
+
+    /// As [`PerPoint::fold_resident`], of a term's several values together.
+    pub fn fold_all_resident<E: Element + Pod, Q: Reduction<Value = [f64; N]>, const N: usize>(
+        self,
+        terms: impl Terms<N>,
+        reduction: Q,
+    ) -> Result<Table<'static, E>> {
+        self.states(|job| function::fold_all::<T, _, Q, E, N>(job, terms, reduction))
+    }
+
+    fn states<S, E: Element + Pod>(
+        self,
+        fold: impl FnOnce(Pairs<'a, T>) -> Result<Reduced<S, E>>,
+    ) -> Result<Table<'static, E>> {
+        let (points, state, cell) = (self.0.points.rows(), size_of::<S>(), size_of::<E>());
+        self.0.resident().together(|job| {
+            require!(
+                state.is_multiple_of(cell),
+                "a state has {state} bytes, which do not make a row of {}",
+                std::any::type_name::<E>()
+            );
+            Ok(fold(job)?.each.into_table((points, state / cell)))
+        })
     }
 }

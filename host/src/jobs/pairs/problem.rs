@@ -1,7 +1,7 @@
 //! A `pairs` job that has passed its checks.
 
 use tuplewise_gpu::index::Triangle;
-use tuplewise_gpu::ops::reduction::Statistics;
+use tuplewise_gpu::ops::reduce::Statistics;
 use tuplewise_gpu::schedule::pairs::Variant;
 use tuplewise_gpu::schedule::tiling::Tiling;
 

@@ -6,7 +6,7 @@
 
 use std::ops::RangeInclusive;
 
-use tuplewise_gpu::ops::reduction::Statistics;
+use tuplewise_gpu::ops::reduce::Statistics;
 use tuplewise_gpu::schedule::pairs::Variant;
 use tuplewise_gpu::terms::BuiltIn;
 
@@ -54,8 +54,10 @@ pub(super) fn most_registers<T>(
     variant: Variant,
     term: u32,
 ) -> Option<u32> {
-    let is_plain_sum =
-        size_of::<T>() == 4 && variant.statistics == Statistics::SUM && !variant.weighted;
+    let is_plain_sum = size_of::<T>() == 4
+        && variant.statistics == Statistics::SUM
+        && !variant.weighted
+        && variant.attributes == 0;
     let fits = |cap: &&RegisterCap| {
         cap.capability == capability
             && cap.widths.contains(&variant.width)
@@ -63,9 +65,4 @@ pub(super) fn most_registers<T>(
     };
     let cap = REGISTER_CAPS.iter().find(fits).filter(|_| is_plain_sum)?;
     Some(cap.registers)
-}
-
-/// The built-in term whose cap a user's term tries: the lightest one with a root.
-pub(super) fn like_own_term(variant: Variant) -> Option<u32> {
-    (variant.attributes == 0).then_some(BuiltIn::INVERSE_DISTANCE)
 }

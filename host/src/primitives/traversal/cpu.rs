@@ -7,9 +7,9 @@ use std::ops::Range;
 use bytemuck::Pod;
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::math::vector::{Four, Scalar, Vector};
-use tuplewise_gpu::ops::reduction::Merging;
+use tuplewise_gpu::ops::reduce::Merge;
 use tuplewise_gpu::schedule::traversal::{
-    Arrange, Memory, OneColumn, Packet, Recorder, Records, Variant,
+    Arrange, Memory, OneColumn, Packet, Recorder, Records, Share, Variant,
 };
 
 use crate::runtime::cpu::{Cpu, in_parallel};
@@ -145,8 +145,8 @@ pub(crate) struct Part<'a, T> {
 
 impl<T: Simd> Part<'_, T> {
     /// The rows' share of the total, if this is the second pass.
-    pub fn record<X: Recorder<T>>(self, recorder: X) -> <X::Merging as Merging>::Partial {
-        let merging = recorder.merging();
+    pub fn record<X: Recorder<T>>(self, recorder: X) -> Share<T, X> {
+        let totals = recorder.totals(self.variant);
         if let Some(chunk) = self.chunk {
             T::dispatch(
                 self.instruction_set,
@@ -156,16 +156,16 @@ impl<T: Simd> Part<'_, T> {
                     recorder,
                 },
             );
-            return merging.empty();
+            return totals.empty();
         }
         // SAFETY: `record` has done the first pass, and its caller guarantees that the records suit this recorder.
         let share = |row| unsafe {
             self.records
                 .gather::<Thread<T>, X>(self.variant, &recorder, row)
         };
-        self.rows.clone().fold(merging.empty(), |total, row| {
-            merging.merge(total, share(row))
-        })
+        self.rows
+            .clone()
+            .fold(totals.empty(), |total, row| totals.merge(total, share(row)))
     }
 }
 
@@ -202,13 +202,13 @@ impl<T: Simd, X: Recorder<T>> Sweep<'_, T, X> {
     }
 }
 
-/// Does both passes of a band, and gives each group's share of the total.
+/// Does the first pass of a band and, if it `gathers`, the second, which gives each group's share of the total.
 ///
 /// # Safety
 /// As for [`Records::sweep`], with the recorder that `run` uses.
 pub(crate) unsafe fn record<T: Simd, P: Send>(
     cpu: &Cpu,
-    (variant, pass): (Variant, u32),
+    (variant, pass, gathers): (Variant, u32, bool),
     records: &Records<T>,
     run: &RecordPart<T, P>,
 ) -> Vec<P> {
@@ -230,5 +230,8 @@ pub(crate) unsafe fn record<T: Simd, P: Send>(
         states,
         |rows, chunk, ()| _ = run(rows, Some(chunk)),
     );
+    if !gathers {
+        return Vec::new();
+    }
     each_task(cpu, (rows, 1), states, |rows, _, ()| run(rows, None))
 }

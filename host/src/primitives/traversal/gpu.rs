@@ -6,7 +6,7 @@ use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::block::WARPS_IN_A_BLOCK;
 use tuplewise_gpu::math::vector::Scalar;
-use tuplewise_gpu::ops::reduction::Merging;
+use tuplewise_gpu::ops::reduce::Merge;
 use tuplewise_gpu::schedule::traversal::kernels::{
     ArrangePoints, Phase, RecordRows, rows_in_a_block,
 };
@@ -15,7 +15,7 @@ use tuplewise_gpu::schedule::traversal::{Arrange, POINTS_IN_A_STRIPE, Recorder, 
 use super::Plan;
 use crate::runtime::driver::LoadOptions;
 use crate::runtime::gpu::Gpu;
-use crate::runtime::module::{Entry, Module, UserKernel};
+use crate::runtime::module::{Entry, Module};
 use crate::{Device, Result};
 
 /// Gives `launch` the first block and the number of blocks of each launch, which has at most `most` blocks.
@@ -159,15 +159,16 @@ pub(crate) struct RecordKernel<T, P> {
 }
 
 impl<T: Scalar, P: 'static> RecordKernel<T, P> {
-    /// `for_pass` gives the recorder of each of the job's passes.
+    /// `for_pass` gives the recorder of each of the job's passes. `name` is that of the user's part of it.
     pub fn new<X>(
-        entry: Entry<RecordRows<T, X>>,
+        (device, name): (&Device, &'static str),
         options: LoadOptions,
         for_pass: impl Fn(u32) -> X + 'static,
-    ) -> Self
+    ) -> Result<Self>
     where
-        X: Recorder<T, Merging: Merging<Partial = P>> + 'static,
+        X: Recorder<T, Totals: Merge<Partial = P>> + 'static,
     {
+        let entry = Entry::<RecordRows<T, X>>::find(&device.user_kernels, name)?;
         let load: Box<Load<T, P>> = Box::new(move |gpu, options| {
             let kernel = gpu.load(entry, options)?;
             Ok(Phases(Box::new(move |part, records, totals| {
@@ -182,28 +183,11 @@ impl<T: Scalar, P: 'static> RecordKernel<T, P> {
                 unsafe { kernel.launch(part.blocks, arguments) }
             })))
         });
-        Self {
+        Ok(Self {
             module: entry.module(),
             options,
             load,
-        }
-    }
-
-    /// `F` is the user's part of the recorder.
-    pub fn own<F, X>(
-        device: &Device,
-        variant: Variant,
-        for_pass: impl Fn(u32) -> X + 'static,
-    ) -> Result<Self>
-    where
-        X: Recorder<T, Merging: Merging<Partial = P>> + 'static,
-    {
-        let entry = UserKernel::find::<_, F>(&device.user_kernels)?;
-        Ok(Self::new(
-            entry,
-            LoadOptions::of(variant.constants()),
-            for_pass,
-        ))
+        })
     }
 
     pub fn load(self, gpu: &Gpu) -> Result<Phases<'_, T, P>> {

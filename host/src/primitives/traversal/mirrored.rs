@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tuplewise_gpu::ops::reduction::Statistics;
+use tuplewise_gpu::ops::reduce::Statistics;
 use tuplewise_gpu::schedule::traversal::{Flags, POINTS_IN_A_STRIPE, Records, rounds};
 
 use super::gpu::Phases;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
-use tuplewise_gpu::ops::reduction::Merging;
+use tuplewise_gpu::ops::reduce::Merge;
 use tuplewise_gpu::schedule::traversal::{Band, Flags, POINTS_IN_A_STRIPE, Records};
 
 use super::cpu::RecordPart;
@@ -23,11 +23,15 @@ use crate::{Device, Result};
 const MOST_BYTES_IN_A_BAND: (u64, u64) = (16 << 20, 1 << 30);
 
 /// A [`Recorder`](tuplewise_gpu::schedule::traversal::Recorder), as each back end runs it.
-pub(crate) struct Recording<'a, T, M: Merging> {
-    pub merging: M,
+pub(crate) struct Recording<'a, T, M: Merge> {
+    pub totals: M,
     pub record_bytes: u32,
     /// What it delivers for a row.
     pub result_bytes: u64,
+    /// What the caller goes on to make of that.
+    pub finished_bytes: u64,
+    /// Whether it delivers a row's record as it is.
+    pub results_are_records: bool,
     /// Only the first pass's total counts.
     pub passes: u32,
     pub has_total: bool,
@@ -39,7 +43,7 @@ pub(crate) struct Recording<'a, T, M: Merging> {
     pub on_gpu: Result<RecordKernel<T, M::Partial>>,
 }
 
-impl<T: Simd, M: Merging> Recording<'_, T, M> {
+impl<T: Simd, M: Merge> Recording<'_, T, M> {
     /// The total, and the results as an array of `E`, where they were computed. Unless they are to stay
     /// `resident`, it leaves room to download them.
     ///
@@ -54,7 +58,7 @@ impl<T: Simd, M: Merging> Recording<'_, T, M> {
         resident: bool,
         (team, progress): (&Team, &mut Callback),
     ) -> Result<(M::Partial, Array<E>)> {
-        let (variant, merging) = (sets.variant, self.merging);
+        let (variant, reduction) = (sets.variant, self.totals);
         let place = sets.place(
             (device, team),
             self.instructions * self.passes,
@@ -78,12 +82,18 @@ impl<T: Simd, M: Merging> Recording<'_, T, M> {
             ),
         };
         let totals_in_a_group = u64::from(plan.rows_in_a_group / THREADS_IN_A_BLOCK);
+        // With one chunk and rows in the caller's order, the first pass can store the results themselves.
+        let gathers = !self.results_are_records
+            || plan.tasks.chunks > 1
+            || is_mirrored
+            || variant.is(Flags::PRUNED);
         let records_bytes = u64::from(plan.rows_in_a_group)
             * u64::from(plan.tasks.chunks)
-            * u64::from(self.record_bytes);
+            * u64::from(if gathers { self.record_bytes } else { 0 });
+        let finished_bytes = u64::from(plan.rows).saturating_mul(self.finished_bytes);
         let group_bytes = records_bytes + 2 * totals_in_a_group * size_of::<M::Partial>() as u64;
         let needed = [
-            results_bytes.saturating_mul(copies),
+            (results_bytes.saturating_add(finished_bytes)).saturating_mul(copies),
             group_bytes,
             on_threads,
         ];
@@ -110,12 +120,19 @@ impl<T: Simd, M: Merging> Recording<'_, T, M> {
         let layout = Layout::new(place, sets)?;
         let records = place.allocate::<u8>(most_groups * records_bytes)?;
         let totals = place.allocate::<M::Partial>(most_groups * totals_in_a_group)?;
-        let (mut tree, merge) = (Tree::new(), |earlier, later| merging.merge(earlier, later));
+        let (mut tree, merge) = (Tree::new(), |earlier, later| {
+            reduction.merge(earlier, later)
+        });
         let band_of = |rows: Range<u32>| Records {
             space: layout.space,
             tasks: plan.tasks,
             band: Band {
-                records: records.global(),
+                records: match gathers {
+                    true => records.global(),
+                    false => {
+                        (results.global().cast()).skip(u64::from(rows.start) * self.result_bytes)
+                    }
+                },
                 first_row: rows.start,
                 rows: rows.end - rows.start,
             },
@@ -126,7 +143,9 @@ impl<T: Simd, M: Merging> Recording<'_, T, M> {
         unsafe {
             let gather = |phases: &Phases<_, _>, pass, records: Records<T>| {
                 if !self.has_total || pass > 0 {
-                    phases.gather(pass, records, Global::NONE)?;
+                    if gathers {
+                        phases.gather(pass, records, Global::NONE)?;
+                    }
                     return place.wait().map(|()| Vec::new());
                 }
                 phases.gather(pass, records, totals.global())?;
@@ -156,9 +175,12 @@ impl<T: Simd, M: Merging> Recording<'_, T, M> {
                     &mut |pass, rows| {
                         let records = band_of(rows);
                         let shares = match &on_gpu {
-                            None => {
-                                cpu::record(&device.cpu, (variant, pass), &records, self.on_cpu)
-                            }
+                            None => cpu::record(
+                                &device.cpu,
+                                (variant, pass, gathers),
+                                &records,
+                                self.on_cpu,
+                            ),
                             Some(phases) => {
                                 phases.sweep(&plan, pass, records)?;
                                 gather(phases, pass, records)?
@@ -172,7 +194,7 @@ impl<T: Simd, M: Merging> Recording<'_, T, M> {
                 )?;
             }
         }
-        let total = team.root(tree, merge)?.unwrap_or_else(|| merging.empty());
+        let total = team.root(tree, merge)?.unwrap_or_else(|| reduction.empty());
         if team.is_alone() {
             return Ok((total, results));
         }

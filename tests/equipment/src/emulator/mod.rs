@@ -26,8 +26,7 @@ use tuplewise_gpu::arch::thread::{block_idx_x, thread_idx_x};
 use tuplewise_gpu::jobs::pairs::tiles::ReducePairs;
 use tuplewise_gpu::manifest;
 use tuplewise_gpu::math::vector::Scalar;
-use tuplewise_gpu::ops::reduction::Summary;
-use tuplewise_gpu::schedule::pairs::Summarise;
+use tuplewise_gpu::ops::reduce::{Merge, Summarise};
 use tuplewise_gpu::terms::BuiltIn;
 
 pub use block::Launch;
@@ -307,16 +306,19 @@ unsafe impl Driver for Emulator {
 }
 
 /// # Safety
-/// `arguments` points at a valid `ReducePairs<T, Summarise<F, 1>>`.
+/// `arguments` points at a valid `ReducePairs<T, F, Summarise, 1>`.
 unsafe fn windowed<T: Scalar, F: Term>(first_row: u64, arguments: *const c_void) {
     // SAFETY: the caller guarantees the arguments, whose `partials` have room for a summary a block.
     unsafe {
-        let kernel = arguments.cast::<ReducePairs<T, Summarise<F, 1>>>().read();
+        let kernel = arguments.cast::<ReducePairs<T, F, Summarise, 1>>().read();
         let block = u64::from(block_idx_x());
         if kernel.tiling.tile(kernel.first_tile + block).first_row >= first_row {
             kernel.run();
         } else if thread_idx_x() == 0 {
-            kernel.partials.skip(block).store([Summary::EMPTY]);
+            kernel
+                .partials
+                .skip(block)
+                .store(kernel.reducer.reduction.empty());
         }
     }
 }

@@ -10,46 +10,50 @@ use tuplewise_gpu::jobs::pairs::gradient::Derivatives;
 use tuplewise_gpu::jobs::pairs::tiles::ReducePairs;
 use tuplewise_gpu::jobs::product::kernels::Sweep;
 use tuplewise_gpu::math::vector::Scalar;
-use tuplewise_gpu::ops::function::Several;
+use tuplewise_gpu::ops::formula::Spliced;
+use tuplewise_gpu::ops::function::{OfPair, Several};
 use tuplewise_gpu::ops::metric::Own;
-use tuplewise_gpu::ops::reduction::{States, Summaries};
+use tuplewise_gpu::ops::reduce::{Each, OwnReduction, Reduce, Summarise};
 use tuplewise_gpu::schedule::fold::Fold;
-use tuplewise_gpu::schedule::pairs::{Combine, Reducer, Summarise};
-use tuplewise_gpu::schedule::traversal::Recorder;
+use tuplewise_gpu::schedule::pairs::Reducer;
 use tuplewise_gpu::schedule::traversal::kernels::RecordRows;
 
 pub fn body(entry: &str) -> Option<Body> {
     match entry {
         "reverse" => Some(of::<probe::shared::Reverse>()),
-        "fold_Three_3" => Some(of::<Fold<Summaries<3>>>()),
-        "fold_Distance_by_TwoLeast" => Some(of::<Fold<States<TwoLeast>>>()),
-        "fold_Three_3_by_Moments" => Some(of::<Fold<States<Moments>>>()),
+        "fold_Three_3" => Some(of::<Fold<Threes>>()),
+        "fold_Distance_by_TwoLeast" | "fold_any_formula_by_TwoLeast" => Some(of::<Fold<Least>>()),
+        "fold_Three_3_by_Moments" => Some(of::<Fold<OfThree>>()),
         _ => in_type::<f32>(entry)
             .or_else(|| in_type::<f64>(entry))
             .or_else(|| super::own_columns::body(entry)),
     }
 }
 
+type Threes = Each<Summarise, 3>;
+type Least = OwnReduction<TwoLeast, f64>;
+type OfThree = OwnReduction<Moments, [f64; 3]>;
+
 /// The kernel of `pairs`, or that for each point.
-fn of_pairs<T: Scalar, X: Reducer<T> + Recorder<T> + 'static>(job: &str) -> Body {
+fn of_pairs<T: Scalar, F: OfPair<T, N> + 'static, X: Reduce, const N: usize>(job: &str) -> Body {
     if job == "pairs" {
-        of::<ReducePairs<T, X>>()
+        of::<ReducePairs<T, F, X, N>>()
     } else {
-        of::<RecordRows<T, X>>()
+        of::<RecordRows<T, Reducer<F, X, N>>>()
     }
 }
 
 fn in_type<T: Scalar>(entry: &str) -> Option<Body> {
     Some(match entry.split_once(&format!("_{}_", T::NAME))? {
-        (job @ ("pairs" | "by_row"), "Reciprocal") => of_pairs::<T, Summarise<Reciprocal, 1>>(job),
-        (job @ ("pairs" | "by_row"), "Lopsided") => of_pairs::<T, Summarise<Lopsided, 1>>(job),
-        (job @ ("pairs" | "by_row"), "Three_3") => of_pairs::<T, Summarise<Several<Three>, 3>>(job),
-        (job @ ("pairs" | "by_row"), "Distance_by_TwoLeast") => {
-            of_pairs::<T, Combine<Distance, TwoLeast, 1>>(job)
-        }
-        (job @ ("pairs" | "by_row"), "Three_3_by_Moments") => {
-            of_pairs::<T, Combine<Several<Three>, Moments, 3>>(job)
-        }
+        (job @ ("pairs" | "by_row"), name) => match name {
+            "Reciprocal" => of_pairs::<T, Reciprocal, Summarise, 1>(job),
+            "Lopsided" => of_pairs::<T, Lopsided, Summarise, 1>(job),
+            "Three_3" => of_pairs::<T, Several<Three>, Threes, 3>(job),
+            "Distance_by_TwoLeast" => of_pairs::<T, Distance, Least, 1>(job),
+            "any_formula_by_TwoLeast" => of_pairs::<T, Spliced<T>, Least, 1>(job),
+            "Three_3_by_Moments" => of_pairs::<T, Several<Three>, OfThree, 3>(job),
+            _ => return None,
+        },
         ("gradient", "Mutual") => of::<RecordRows<T, Derivatives<Mutual>>>(),
         ("gradient", "Skewed") => of::<RecordRows<T, Derivatives<Skewed>>>(),
         ("strips", "Lopsided") => of::<Strips<T, Own<Lopsided>>>(),

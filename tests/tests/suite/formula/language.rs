@@ -122,7 +122,7 @@ fn parameters_change_without_a_new_kernel(device: &Device) {
 #[test]
 fn a_kernel_depends_on_no_parameter_and_holds_no_text() {
     use tuplewise::internal::{pairs_formula_kernel, with_options};
-    use tuplewise_gpu::ops::reduction::Statistics;
+    use tuplewise_gpu::ops::reduce::Statistics;
     use tuplewise_gpu::schedule::pairs::Variant;
 
     let variant = Variant {

@@ -25,9 +25,10 @@ use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, sync_threads_or, thre
 use crate::arch::warp::{WARP_SIZE, lane_id, warp_id};
 use crate::block::WARPS_IN_A_BLOCK;
 use crate::math::vector::{Scalar, Vector};
-use crate::ops::reduction::Merging;
-use crate::ops::running::BATCHES_IN_A_RUN;
+use crate::ops::function::OfPair;
+use crate::ops::reduce::{BATCHES_IN_A_RUN, Merge, Reduce};
 use crate::schedule::pairs::{Reducer, Tally, Variant};
+use crate::schedule::partials;
 use crate::schedule::tiling::{Coverage, Tile, Tiling};
 use batches::{Edge, Plain, Points, ROWS_IN_A_STRIP, Staged};
 
@@ -37,25 +38,30 @@ const MOST_COLUMNS_IN_A_STRIP: u32 = 2 * BATCHES_IN_A_RUN * Plain::<f32>::COLUMN
 /// Launched with a block for each tile from `first_tile` on, whose side is at least 128.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct ReducePairs<T: Scalar, X: Reducer<T>> {
+pub struct ReducePairs<T: Scalar, F, X: Merge, const N: usize> {
     pub rows: Packed<T>,
     pub columns: Packed<T>,
     pub tiling: Tiling,
     pub first_tile: u64,
     /// Room for a partial a block.
-    pub partials: Global<<X::Merging as Merging>::Partial>,
+    pub partials: Global<X::Partial>,
     /// Not zero.
     pub width: u32,
     /// The variant's [staged bytes](Variant::staged_bytes).
     pub staged_bytes: u32,
-    pub reducer: X,
+    pub reducer: Reducer<F, X, N>,
 }
 
-impl<T: Scalar, X: Reducer<T> + 'static> Kernel for ReducePairs<T, X> {
-    const STATE_BYTES: usize = size_of::<<X::Merging as Merging>::Partial>();
+impl<T, F, X, const N: usize> Kernel for ReducePairs<T, F, X, N>
+where
+    T: Scalar,
+    F: OfPair<T, N> + 'static,
+    X: Reduce,
+{
+    const STATE_BYTES: usize = size_of::<X::Partial>();
 
     fn shared_bytes(&self) -> u32 {
-        X::Merging::SHARED_BYTES + self.staged_bytes * self.tiling.side()
+        partials::shared_bytes::<X>() + self.staged_bytes * self.tiling.side()
     }
 
     #[inline(always)]
@@ -84,11 +90,12 @@ impl<T: Scalar, X: Reducer<T> + 'static> Kernel for ReducePairs<T, X> {
             let mut top = 0;
             while top < tile.rows {
                 sweep.add_strips(&mut tally, top);
-                tally.end_rows();
+                tally.end_rows(variant);
                 top += ROWS_IN_A_STRIP;
             }
 
-            let partial = self.reducer.merge_block(tally.finish(), variant.statistics);
+            let mine = tally.finish(variant, self.tiling.order());
+            let partial = partials::merge_block(&self.reducer.reduction(variant), mine);
             if thread_idx_x() == 0 {
                 self.partials.skip(block_idx_x().into()).store(partial);
             }
@@ -97,17 +104,17 @@ impl<T: Scalar, X: Reducer<T> + 'static> Kernel for ReducePairs<T, X> {
 }
 
 /// A thread's way through a tile. Its `unsafe` methods also need the fields to describe one job's tile.
-struct Sweep<'a, T, X> {
+struct Sweep<'a, T, F, X, const N: usize> {
     variant: Variant,
     tile: Tile,
-    reducer: &'a X,
+    reducer: &'a Reducer<F, X, N>,
     rows: Points<T>,
     columns: Points<T>,
     needs_rescaling: bool,
     strip_width: u32,
 }
 
-impl<T: Scalar, X: Reducer<T>> Sweep<'_, T, X> {
+impl<T: Scalar, F: OfPair<T, N>, X: Reduce, const N: usize> Sweep<'_, T, F, X, N> {
     const ROWS_IN_A_GROUP: u32 = T::Widest::LANES as u32;
     /// The threads that span a strip's rows. The rest of the warp takes other columns.
     const LANES_DOWN: u32 = ROWS_IN_A_STRIP / 2 / Self::ROWS_IN_A_GROUP;
@@ -126,7 +133,7 @@ impl<T: Scalar, X: Reducer<T>> Sweep<'_, T, X> {
     #[inline(always)]
     fn staged(&self) -> Staged<T> {
         Staged {
-            first: Shared::at(X::Merging::SHARED_BYTES),
+            first: Shared::at(partials::shared_bytes::<X>()),
             values_in_a_point: self.variant.values_in_a_point(),
         }
     }
@@ -152,7 +159,7 @@ impl<T: Scalar, X: Reducer<T>> Sweep<'_, T, X> {
     /// # Safety
     /// `top` is a row of the tile and a multiple of a strip's rows. Narrow columns were staged before a barrier.
     #[inline(always)]
-    unsafe fn add_strips(&self, tally: &mut Tally<T, X>, top: u32) {
+    unsafe fn add_strips(&self, tally: &mut Tally<T, F, X, N>, top: u32) {
         let rows = self
             .rows
             .skip(top + lane_id() % Self::LANES_DOWN * Self::ROWS_IN_A_GROUP);
@@ -164,7 +171,7 @@ impl<T: Scalar, X: Reducer<T>> Sweep<'_, T, X> {
             let strips = match self.tile.coverage(top..top + ROWS_IN_A_STRIP, left..right) {
                 Coverage::None => 1,
                 // So is every whole strip to the right of it.
-                Coverage::All if !self.needs_rescaling && !self.reducer.is_long() => {
+                Coverage::All if !self.needs_rescaling && !self.reducer.function.is_long() => {
                     let strips =
                         1 + ((self.tile.columns - right) >> self.stride().trailing_zeros());
                     let staged = self.staged().skip(columns.number);
@@ -195,7 +202,12 @@ impl<T: Scalar, X: Reducer<T>> Sweep<'_, T, X> {
     /// # Safety
     /// The batch starts this thread's part of the first of `strips > 0` strips that hold only pairs.
     #[inline(always)]
-    unsafe fn add_plain(&self, tally: &mut Tally<T, X>, mut batch: Plain<T>, mut strips: u32) {
+    unsafe fn add_plain(
+        &self,
+        tally: &mut Tally<T, F, X, N>,
+        mut batch: Plain<T>,
+        mut strips: u32,
+    ) {
         loop {
             let end = batch.columns.number + self.columns_in_a_thread();
             loop {
@@ -218,7 +230,12 @@ impl<T: Scalar, X: Reducer<T>> Sweep<'_, T, X> {
     /// # Safety
     /// `rows` and `columns` start this thread's part of a strip, and the rows start a group.
     #[inline(always)]
-    unsafe fn add_edge(&self, tally: &mut Tally<T, X>, mut rows: Points<T>, columns: Points<T>) {
+    unsafe fn add_edge(
+        &self,
+        tally: &mut Tally<T, F, X, N>,
+        mut rows: Points<T>,
+        columns: Points<T>,
+    ) {
         let row_end = self.tile.rows.min(rows.number + ROWS_IN_A_STRIP);
         let column_end = self
             .tile

@@ -29,8 +29,10 @@ use crate::block::WARPS_IN_A_BLOCK;
 use crate::jobs::product::{Goal, List, Ranking, Tile, Tiling};
 use crate::math::vector::{Scalar, Twice, Vector};
 use crate::ops::function::OfRow;
-use crate::ops::reduction::Summary;
-use crate::ops::running::{BATCHES_IN_A_RUN, Running};
+use crate::ops::reduce::{
+    BATCHES_IN_A_RUN, Reduce, Statistics, Summaries, Summarise, Summary, Together,
+};
+use crate::schedule::partials;
 use crate::{block, each_below, each_lane};
 
 /// A value for each of a thread's rows in a group.
@@ -165,7 +167,8 @@ impl<T: Scalar, F: OfRow<T, WIDTH> + 'static, const WIDTH: usize> Kernel for Swe
                 Arrangement::rows_in_a_chunk::<T>(),
                 Arrangement::warps_across::<T>(tile.length),
             );
-            let (mut running, mut top) = (Running::default(), 0);
+            let reduction = walk.goal.reduction();
+            let (mut held, mut top) = (reduction.start(), 0);
             while top < tile.groups {
                 let bottom = tile.groups.min(top + groups_at_once);
                 walk.stage_slow_cells(top, bottom);
@@ -175,16 +178,16 @@ impl<T: Scalar, F: OfRow<T, WIDTH> + 'static, const WIDTH: usize> Kernel for Swe
                 let mut left = (warp_id() & (across - 1)) * chunk;
                 while left < tile.length && mine < bottom {
                     let my_left = left + lane_id() * Rows::<T>::LANES as u32;
-                    walk.step_down(&mut running, my_left, top, mine..bottom.min(mine + share));
-                    running.end_rows();
+                    walk.step_down(&mut held, my_left, top, mine..bottom.min(mine + share));
+                    reduction.end_rows(&mut held);
                     left += across * chunk;
                 }
                 sync_threads();
                 top = bottom;
             }
             if !walk.goal.collects {
-                let mine = running.summary(|place| (tile.first_row + u64::from(place), 0));
-                let summary = mine.reduce_block(walk.goal.statistics);
+                let mine = walk.goal.summary(&held, tile.first_row);
+                let summary = partials::merge_block(&reduction, mine);
                 if thread_idx_x() == 0 {
                     self.summaries.skip(block).store(summary);
                 }
@@ -192,6 +195,8 @@ impl<T: Scalar, F: OfRow<T, WIDTH> + 'static, const WIDTH: usize> Kernel for Swe
         }
     }
 }
+
+const _: () = assert!(partials::shared_bytes::<Summarise>() <= kernel::SHARED_BYTES);
 
 /// A thread's way through a tile. Its `unsafe` methods also need the fields to describe the launch.
 struct Walk<'a, T, F, const WIDTH: usize> {
@@ -270,7 +275,13 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Walk<'_, T, F, WIDTH> {
     /// The slow cells from the group `top` to the last of `groups` were staged before a barrier. Every thread
     /// of the warp makes this call, with the same groups.
     #[inline(always)]
-    unsafe fn step_down(&self, running: &mut Running<T>, left: u32, top: u32, groups: Range<u32>) {
+    unsafe fn step_down(
+        &self,
+        held: &mut Summaries<Together<T>>,
+        left: u32,
+        top: u32,
+        groups: Range<u32>,
+    ) {
         let (goal, function) = (self.goal, &self.sweep.function);
         let mut row = [Rows::<T>::zeroed(); WIDTH];
         // SAFETY: each list's cells were staged, by this thread or before a barrier.
@@ -310,7 +321,7 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Walk<'_, T, F, WIDTH> {
                 let above = group * self.tile.length;
                 if !goal.collects {
                     let places = move || in_group + Vector::splat(T::from_u32(above));
-                    goal.add(running, passed, picks, fast, places);
+                    goal.add(held, passed, picks, fast, places);
                 } else if Rows::<T>::any(picks.0) {
                     // SAFETY: a sweep that collects has a place for it.
                     unsafe {
@@ -322,11 +333,15 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Walk<'_, T, F, WIDTH> {
                 }
                 group += 1;
             }
-            running.end_run(goal.statistics);
+            goal.reduction().end_run(held);
             // SAFETY: the whole warp has the same groups.
-            running.share_extremes(goal.statistics, |value| unsafe {
-                block::least_in_warp(value)
-            });
+            let least_in_warp = |value| unsafe { block::least_in_warp(value) };
+            if goal.statistics.has_any(Statistics::LEAST) {
+                held.least.share(least_in_warp);
+            }
+            if goal.statistics.has_any(Statistics::GREATEST) {
+                held.greatest.share(least_in_warp);
+            }
         }
     }
 

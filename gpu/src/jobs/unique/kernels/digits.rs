@@ -8,7 +8,6 @@ use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
 use crate::arch::warp::{WARP_SIZE, lane_id};
-use crate::block::Merge;
 use crate::jobs::unique::{Digit, KeyColumns, Position, Spread};
 use crate::{block, by_size, unrolled};
 

@@ -10,7 +10,7 @@ use tuplewise_gpu::jobs::neighbors::nearest::FindNearest;
 use tuplewise_gpu::jobs::neighbors::search::Search;
 use tuplewise_gpu::jobs::neighbors::within::FindWithin;
 use tuplewise_gpu::ops::metric::MetricKind;
-use tuplewise_gpu::ops::reduction::Statistics;
+use tuplewise_gpu::ops::reduce::Statistics;
 use tuplewise_gpu::schedule::pairs;
 use tuplewise_gpu::schedule::traversal::{Flags, Variant, rank_as_index};
 

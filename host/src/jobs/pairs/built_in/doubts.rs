@@ -4,8 +4,8 @@
 //! range, there is no doubt. Otherwise an overflow shows as a result that is not finite, and underflows
 //! lose so little of each term that only a tiny result can suffer.
 
+use tuplewise_gpu::jobs::pairs::finish::{Doubts, Trusted};
 use tuplewise_gpu::math::vector::Scalar;
-use tuplewise_gpu::ops::reduction::{Statistics, Summary};
 use tuplewise_gpu::terms::BuiltIn;
 
 use super::units::{Span, Units, least_normal, modest};
@@ -15,47 +15,12 @@ const NEGLIGIBLE: (f64, f64) = (-958.0, -124.0);
 /// Deviations below 2 to this have squares that lose digits in `f64`.
 const LEAST_DEVIATION: f64 = -450.0;
 
-/// The magnitudes at which one kind of result is beyond doubt.
-#[derive(Clone, Copy)]
-pub(super) struct Trusted {
-    /// For each of the result's terms.
-    least: f64,
-    /// `None` if nothing can overflow, so that even infinity and NaN are right.
-    below: Option<f64>,
-    /// Whether the input has a value that is not finite, which explains a NaN.
-    expects_nan: bool,
-}
-
-impl Trusted {
-    const NEVER: Self = Self {
-        least: f64::INFINITY,
-        below: Some(0.0),
-        expects_nan: false,
-    };
-
-    pub fn fears_underflow(self) -> bool {
-        self.least > 0.0
-    }
-
-    pub fn fears_overflow(self) -> bool {
-        self.below.is_some()
-    }
-
-    /// Give no `terms` for a result whose terms are all known to be zero.
-    #[inline]
-    pub fn doubts(self, magnitude: f64, terms: u64) -> bool {
-        let has_overflowed = |below| magnitude >= below || magnitude.is_nan() && !self.expects_nan;
-        magnitude < self.least * terms as f64 || self.below.is_some_and(has_overflowed)
-    }
-}
-
-pub(super) struct Doubts {
-    sum: Trusted,
-    deviation: Trusted,
-    extreme: Trusted,
-    /// Of the largest of a point's derivatives.
-    pub derivative: Trusted,
-}
+const NEVER: Trusted = Trusted {
+    least: f64::INFINITY,
+    below: 0.0,
+    fears_overflow: true,
+    expects_nan: false,
+};
 
 /// What a loop computes on the way to a term's value, or to its derivatives, before the weights.
 struct Products {
@@ -64,140 +29,95 @@ struct Products {
     gain: f64,
 }
 
-impl Doubts {
-    pub fn new<T: Scalar>(units: &Units, width: usize, pairs: u64, is_per_point: bool) -> Self {
-        let (tiny, term) = (least_normal::<T>(), units.term);
-        let (digits, greatest) = (f64::from(T::MANTISSA_BITS), f64::from(T::MAX_EXPONENT));
-        let r = Span {
-            low: units.length_span.low - digits,
-            high: (units.length_span.high + 1.0 + (width.max(1) as f64).log2() / 2.0)
-                .min(units.cutoff.map_or(f64::INFINITY, f64::log2)),
-        };
-        // The loops square the term's length, and divide sigma's square by one that may have overflowed.
-        let length_fits = match term.kind as u32 {
-            BuiltIn::SOFTENED => {
-                (T::TINY_SQUARE..T::HUGE_SQUARE / 4.0).contains(&term.length.powi(2))
-            }
-            BuiltIn::GAUSSIAN | BuiltIn::LENNARD_JONES => {
-                term.length.log2().abs() <= 2.0 * modest::<T>()
-            }
-            _ => true,
-        };
-        if !length_fits {
-            return Self {
-                sum: Trusted::NEVER,
-                deviation: Trusted::NEVER,
-                extreme: Trusted::NEVER,
-                derivative: Trusted::NEVER,
-            };
+/// Those of the statistics, and those of the largest of a point's derivatives.
+pub(super) fn doubts<T: Scalar>(
+    units: &Units,
+    width: usize,
+    pairs: u64,
+    is_per_point: bool,
+) -> (Doubts, Trusted) {
+    let (tiny, term) = (least_normal::<T>(), units.term);
+    let (digits, greatest) = (f64::from(T::MANTISSA_BITS), f64::from(T::MAX_EXPONENT));
+    let r = Span {
+        low: units.length_span.low - digits,
+        high: (units.length_span.high + 1.0 + (width.max(1) as f64).log2() / 2.0)
+            .min(units.cutoff.map_or(f64::INFINITY, f64::log2)),
+    };
+    // The loops square the term's length, and divide sigma's square by one that may have overflowed.
+    let length_fits = match term.kind as u32 {
+        BuiltIn::SOFTENED => (T::TINY_SQUARE..T::HUGE_SQUARE / 4.0).contains(&term.length.powi(2)),
+        BuiltIn::GAUSSIAN | BuiltIn::LENNARD_JONES => {
+            term.length.log2().abs() <= 2.0 * modest::<T>()
         }
-        let [values, derivatives] = products(term, r);
-
-        // A product may or may not have had each weight yet.
-        let weights = units.weight_spans.map(|span| span.or(Span::default()));
-        let weights = weights[0].times(weights[1]);
-        let [rows_are_finite, columns_are_finite] = units.is_finite;
-        let summands = (pairs.max(1) as f64).log2() + 1.0;
-        let trusted = |products: &Products, unit: f64, negligible: f64| {
-            let Span { low, high } = products.span.times(weights);
-            let lost = tiny + 2.0 + products.gain + weights.high;
-            let can_lose = low < tiny + digits && lost + unit > negligible;
-            Trusted {
-                least: if can_lose {
-                    (lost + digits).exp2()
-                } else {
-                    0.0
-                },
-                below: (high + summands >= greatest).then_some(f64::INFINITY),
-                expects_nan: !columns_are_finite || !rows_are_finite && !is_per_point,
-            }
+        _ => true,
+    };
+    if !length_fits {
+        let all = Doubts {
+            sum: NEVER,
+            deviation: NEVER,
+            extreme: NEVER,
         };
-        let in_own_type = if size_of::<T>() == 4 {
-            NEGLIGIBLE.1
-        } else {
-            NEGLIGIBLE.0
-        };
-        let sum = trusted(&values, units.of_values(), NEGLIGIBLE.0);
-        let extreme = trusted(&values, units.of_values(), in_own_type);
-        let derivative = trusted(&derivatives, units.of_derivatives(), in_own_type);
+        return (all, NEVER);
+    }
+    let [values, derivatives] = products(term, r);
 
-        let Span { low, high } = values.span.times(weights);
-        let squares_overflow = 2.0 * high + summands >= f64::from(f64::MAX_EXP - 4);
-        Self {
-            sum,
-            deviation: Trusted {
-                least: sum.least.max(if low < LEAST_DEVIATION {
-                    LEAST_DEVIATION.exp2()
-                } else {
-                    0.0
-                }),
-                below: sum.below.or(squares_overflow.then_some(f64::INFINITY)),
-                ..sum
-            },
-            extreme: Trusted {
-                // A term that overflowed before it met its weights was passed over, and may truly be this small.
-                below: extreme.below.map(|_| (greatest - 1.0 + weights.low).exp2()),
-                ..extreme
-            },
-            // The inverse of a subnormal distance is infinite, which the slope of `Distance` takes for no direction.
-            derivative: if term.kind as u32 == BuiltIn::DISTANCE && r.low < tiny {
-                Trusted::NEVER
+    // A product may or may not have had each weight yet.
+    let weights = units.weight_spans.map(|span| span.or(Span::default()));
+    let weights = weights[0].times(weights[1]);
+    let [rows_are_finite, columns_are_finite] = units.is_finite;
+    let summands = (pairs.max(1) as f64).log2() + 1.0;
+    let trusted = |products: &Products, unit: f64, negligible: f64| {
+        let Span { low, high } = products.span.times(weights);
+        let lost = tiny + 2.0 + products.gain + weights.high;
+        let can_lose = low < tiny + digits && lost + unit > negligible;
+        Trusted {
+            least: if can_lose {
+                (lost + digits).exp2()
             } else {
-                Trusted {
-                    expects_nan: !columns_are_finite,
-                    ..derivative
-                }
+                0.0
             },
+            below: f64::INFINITY,
+            fears_overflow: high + summands >= greatest,
+            expects_nan: !columns_are_finite || !rows_are_finite && !is_per_point,
         }
-    }
+    };
+    let in_own_type = if size_of::<T>() == 4 {
+        NEGLIGIBLE.1
+    } else {
+        NEGLIGIBLE.0
+    };
+    let sum = trusted(&values, units.of_values(), NEGLIGIBLE.0);
+    let extreme = trusted(&values, units.of_values(), in_own_type);
+    let derivative = trusted(&derivatives, units.of_derivatives(), in_own_type);
 
-    /// Whether any result of these statistics could be doubted.
-    pub fn are_possible(&self, statistics: Statistics) -> bool {
-        let each = [
-            (Statistics::SUM, self.sum),
-            (Statistics::MOMENTS, self.deviation),
-            (Statistics::EXTREMES, self.extreme),
-        ];
-        each.into_iter().any(|(statistic, trusted)| {
-            statistics.has_any(statistic) && (trusted.fears_underflow() || trusted.fears_overflow())
-        })
+    let Span { low, high } = values.span.times(weights);
+    let squares_overflow = 2.0 * high + summands >= f64::from(f64::MAX_EXP - 4);
+    let doubts = Doubts {
+        sum,
+        deviation: Trusted {
+            least: sum.least.max(if low < LEAST_DEVIATION {
+                LEAST_DEVIATION.exp2()
+            } else {
+                0.0
+            }),
+            fears_overflow: sum.fears_overflow || squares_overflow,
+            ..sum
+        },
+        extreme: Trusted {
+            // A term that overflowed before it met its weights was passed over, and may truly be this small.
+            below: (greatest - 1.0 + weights.low).exp2(),
+            ..extreme
+        },
+    };
+    // The inverse of a subnormal distance is infinite, which the slope of `Distance` takes for no direction.
+    if term.kind as u32 == BuiltIn::DISTANCE && r.low < tiny {
+        return (doubts, NEVER);
     }
-
-    /// Those of the `statistics` that are in doubt. `is_weightless` says that every term has a weight of zero.
-    #[inline]
-    pub fn about(
-        &self,
-        summary: &Summary,
-        statistics: Statistics,
-        is_weightless: bool,
-    ) -> Statistics {
-        let (count, moments, mut doubts) = (summary.count, summary.moments, Statistics::NONE);
-        let mut test = |statistic, trusted: Trusted, magnitude: f64, terms| {
-            let terms = if is_weightless { 0 } else { terms };
-            if count > 0 && statistics.has_any(statistic) && trusted.doubts(magnitude.abs(), terms)
-            {
-                doubts = doubts.and(statistic);
-            }
-        };
-        test(Statistics::SUM, self.sum, summary.sum, count);
-        if statistics.has_any(Statistics::MOMENTS) {
-            let deviation = (moments.squared_deviations / count as f64).sqrt();
-            test(
-                Statistics::MOMENTS,
-                self.deviation,
-                moments.mean.abs() + deviation,
-                1,
-            );
-        }
-        test(Statistics::LEAST, self.extreme, summary.least.value, 1);
-        test(
-            Statistics::GREATEST,
-            self.extreme,
-            summary.greatest.value,
-            1,
-        );
-        doubts
-    }
+    let derivative = Trusted {
+        expects_nan: !columns_are_finite,
+        ..derivative
+    };
+    (doubts, derivative)
 }
 
 /// For the value and for the derivatives, given the distances of points that do not coincide. A derivative

@@ -4,107 +4,71 @@
 //! data seldom has, are computed again by the slow loop.
 
 mod doubts;
+mod parameters;
 mod units;
 
-use tuplewise_gpu::jobs::pairs::slow::ExtendedSummary;
-use tuplewise_gpu::ops::reduction::{Statistics, Summary};
+use tuplewise_gpu::jobs::pairs::finish::{Doubts, Mended, OfPoints, Trusted};
+use tuplewise_gpu::ops::reduce::sum::Sum;
+use tuplewise_gpu::ops::reduce::{Output, Statistics, Summarise, Summary};
 use tuplewise_gpu::schedule::traversal::rank;
-use tuplewise_gpu::terms::BuiltIn;
+use tuplewise_gpu::terms::{
+    BuiltIn, Chosen, Distance, Gaussian, InverseDistance, LennardJones, SquaredDistance,
+};
 
-use super::by_row::{self, Summarised};
 use super::passes::Passes;
 use super::problem::Problem;
-use super::run::{check_parameters_within, summarise_built_in};
+use super::run::{self, Reduced};
+use super::runnable::InRust;
+use super::{by_row, tiled};
 use crate::base::float::precompile;
 use crate::base::memory;
 use crate::data::table::{Strides, View};
 use crate::primitives::points::Set;
+use crate::primitives::reductions::{Finished, Outputs, Summaries};
 use crate::runtime::simd::Simd;
 use crate::{Gradient, Pairs, Result, Table};
-use doubts::Doubts;
-use units::{Units, shifted};
+pub(crate) use parameters::check_parameters;
+use parameters::check_parameters_within;
+use units::Units;
 
+/// The job's outputs.
 #[inline(never)]
-pub(crate) fn total<T: Simd>(
-    job: Pairs<T>,
-    term: BuiltIn,
-    statistics: Statistics,
-) -> Result<ExtendedSummary> {
-    let is_plain = job.is_plain();
-    let mut run = Run::new(job, term, is_plain)?;
-    let fast = run.fast(|job, term| {
-        if is_plain {
-            return summarise_built_in(job, term, statistics);
-        }
-        Ok(by_row::summarise_built_in(job, term, statistics)?.total()[0])
-    })?;
-    run.mended_total(fast, statistics, 0)
+pub(crate) fn summarise<T: Simd>(job: Pairs<T>, term: BuiltIn) -> Result<Finished> {
+    let (is_tiled, outputs) = (job.is_tiled(), job.outputs);
+    let mut run = Run::new(job, term, is_tiled)?;
+    // SAFETY: the fast loop gives one summary of the job's statistics.
+    let fast =
+        run.fast(|job, term| unsafe { run::summaries(job, 1, |job| fast_loop(job, term)) })?;
+    run.finish(fast, outputs, 0)
 }
 
-/// A result for each point: that of a fast loop, unless the slow loop has mended it.
-pub struct Summaries {
-    fast: Summarised<1>,
-    /// The power of two of the fast results' unit.
-    unit: f64,
-    /// In the order of their points.
-    mended: Vec<(usize, ExtendedSummary)>,
-}
-
-impl From<Summarised<1>> for Summaries {
-    fn from(fast: Summarised<1>) -> Self {
-        Self {
-            fast,
-            unit: 0.0,
-            mended: Vec::new(),
-        }
+/// For tiles the CPU has a loop for each term's own type. A GPU has one kernel for them all.
+fn fast_loop<T: Simd>(job: Pairs<T>, term: BuiltIn) -> Result<Reduced<Summary, u64>> {
+    let (reduction, BuiltIn { length, energy, .. }) = (job.summarise(), term);
+    let reduction = (reduction, reduction.statistics);
+    if !job.is_tiled() {
+        let function = InRust::built_in(term, Chosen::<false>(term), Chosen::<true>(term));
+        return by_row::reduce(job, &function, reduction, "");
     }
-}
-
-impl Summaries {
-    pub fn each(&self) -> impl ExactSizeIterator<Item = ExtendedSummary> {
-        let mut mended = self.mended.iter().peekable();
-        self.fast.each().enumerate().map(move |(point, [fast])| {
-            let found = mended.next_if(|&&(row, _)| row == point);
-            found.map_or_else(|| in_users_units(fast, self.unit), |&(_, summary)| summary)
-        })
+    macro_rules! of {
+        ($on_cpu:expr) => {
+            tiled::reduce(job, &InRust::built_in(term, $on_cpu, term), reduction, "")
+        };
     }
+    let total = match term.kind as u32 {
+        BuiltIn::DISTANCE => of!(Distance),
+        BuiltIn::SQUARED_DISTANCE => of!(SquaredDistance),
+        BuiltIn::INVERSE_DISTANCE => of!(InverseDistance::new()),
+        BuiltIn::SOFTENED => of!(InverseDistance::softened(length)),
+        BuiltIn::GAUSSIAN => of!(Gaussian::new(length)),
+        BuiltIn::LENNARD_JONES => of!(LennardJones::new(length, energy)),
+        kind => unreachable!("there is no built-in term {kind}"),
+    };
+    total.map(Reduced::of_total)
 }
 
 #[inline(never)]
-pub(crate) fn per_point<T: Simd>(
-    job: Pairs<T>,
-    term: BuiltIn,
-    statistics: Statistics,
-) -> Result<Summaries> {
-    let mut run = Run::new(job, term, false)?;
-    let fast = run.fast(|job, term| by_row::summarise_built_in(job, term, statistics))?;
-    let (unit, mut mended) = (run.units.of_values(), Vec::new());
-    if run.doubts.are_possible(statistics) {
-        let is_weightless = run.weightless_rows()?;
-        let each = fast.each().enumerate();
-        let doubted = each.filter_map(|(row, [summary])| {
-            let doubts = run.doubts.about(&summary, statistics, is_weightless(row));
-            (doubts != Statistics::NONE).then_some((row, (doubts, summary)))
-        });
-        let (rows, doubted): (Vec<_>, Vec<_>) = doubted.unzip();
-        let any = (doubted.iter()).fold(Statistics::NONE, |any, &(doubts, _)| any.and(doubts));
-        let held = fast.bytes() + size_of_val(&doubted[..]) as u64;
-        let slow = run.slow_rows(&rows, held, |job| by_row::slow_summaries(job, term, any))?;
-        let both = rows.into_iter().zip(doubted).zip(slow);
-        mended = memory::collect(both.map(|((row, (doubts, fast)), mut slow)| {
-            (slow.least.i, slow.greatest.i) = (row as u64, row as u64);
-            (row, mend(in_users_units(fast, unit), doubts, slow))
-        }))?;
-    }
-    Ok(Summaries { fast, unit, mended })
-}
-
-#[inline(never)]
-pub(crate) fn gradient<T: Simd>(
-    job: Pairs<T>,
-    term: BuiltIn,
-    resident: bool,
-) -> Result<Gradient<T>> {
+pub(crate) fn gradient<T: Simd>(job: Pairs<T>, term: BuiltIn) -> Result<Gradient<T>> {
     let (device, width) = (job.device, job.points.width());
     let columns = job.others.as_ref().unwrap_or(&job.points).rows() as u64;
     let mut run = Run::new(job, term, false)?;
@@ -112,13 +76,13 @@ pub(crate) fn gradient<T: Simd>(
         sum,
         count,
         derivatives: fast,
-    } = run.fast(|job, term| by_row::built_in_gradient(job, term, resident))?;
+    } = run.fast(|job, term| by_row::built_in_gradient(job, term))?;
 
-    let (trusted, held) = (run.doubts.derivative, fast.bytes());
+    let (trusted, held) = (run.derivatives, fast.bytes());
     let mut rows = Vec::new();
     if count > 0
         && (trusted.fears_underflow()
-            || trusted.fears_overflow() && device.survey(&fast)?.first_not_finite.is_some())
+            || trusted.fears_overflow && device.survey(&fast)?.first_not_finite.is_some())
     {
         let (on_host, is_weightless) = (fast.clone().download()?, run.weightless_rows()?);
         let cells = on_host.as_slice().expect("derivatives lie row by row");
@@ -143,23 +107,20 @@ pub(crate) fn gradient<T: Simd>(
             derivatives = device.upload(derivatives)?;
         }
     }
-    let fast = Summary {
-        count,
-        sum,
-        ..Summary::EMPTY
+    let total = Summary {
+        sum: Sum::of(sum),
+        ..bytemuck::Zeroable::zeroed()
     };
+    let total = Summaries::of_totals::<T>(&[total], Statistics::SUM, (count, 0));
+    let total = run.finish(total, Outputs::of(Output::Sum), held)?;
     Ok(Gradient {
-        sum: run
-            .mended_total(fast, Statistics::SUM, held)?
-            .totals
-            .sum
-            .value(),
+        sum: total.into_sums()?[0],
         count,
         derivatives,
     })
 }
 
-precompile!(total, per_point, gradient);
+precompile!(summarise, gradient);
 
 /// A job that has passed its checks.
 struct Run<'a, T> {
@@ -167,21 +128,26 @@ struct Run<'a, T> {
     term: BuiltIn,
     units: Units,
     doubts: Doubts,
+    /// Of the largest of a point's derivatives.
+    derivatives: Trusted,
 }
 
 impl<'a, T: Simd> Run<'a, T> {
-    fn new(job: Pairs<'a, T>, term: BuiltIn, is_plain: bool) -> Result<Self> {
+    fn new(job: Pairs<'a, T>, term: BuiltIn, is_tiled: bool) -> Result<Self> {
         check_parameters_within::<T>(term, [f64::from_bits(1), f64::MAX], f64::MAX)?;
         let problem = Problem::new(&job, Statistics::NONE)?;
-        if !is_plain {
+        if !is_tiled {
             by_row::check(&job)?;
         }
         // Built-in terms read no attributes, and these sets have NaN in any missing cell.
         let set = |set: Set<'a, T>| (set.points, set.weights);
         let job = job.on_sets(set(problem.rows), problem.others.map(set));
         let units = Units::new(&job, term)?;
+        let (doubts, derivatives) =
+            doubts::doubts::<T>(&units, job.points.width(), problem.count, job.is_per_point);
         Ok(Self {
-            doubts: Doubts::new::<T>(&units, job.points.width(), problem.count, job.is_per_point),
+            doubts,
+            derivatives,
             passes: Passes::new(job),
             term,
             units,
@@ -195,21 +161,67 @@ impl<'a, T: Simd> Run<'a, T> {
             .run(copies, |job| pass(units.convert(job)?, units.term))
     }
 
-    fn mended_total(
+    /// Finishes the summaries of a fast loop, and then again those that it doubts, with the slow loop's statistics.
+    fn finish(
         &mut self,
-        fast: Summary,
-        statistics: Statistics,
+        mut fast: Summaries,
+        outputs: Outputs,
         held_bytes: u64,
-    ) -> Result<ExtendedSummary> {
-        let doubts = self.doubts.about(&fast, statistics, false);
-        let fast = in_users_units(fast, self.units.of_values());
-        if doubts == Statistics::NONE {
-            return Ok(fast);
+    ) -> Result<Finished> {
+        let (device, term, count) = (self.passes.job.device, self.term, fast.len());
+        (fast.entries.unit, fast.entries.doubts) = (self.units.of_values(), self.doubts);
+        let Summarise {
+            statistics,
+            element,
+            ..
+        } = fast.entries.of;
+        if !self.doubts.are_possible(statistics) {
+            return fast.finish(&device.cpu, outputs);
         }
-        let slow = self
-            .passes
-            .run(held_bytes, |job| by_row::slow_total(job, self.term, doubts))?;
-        Ok(mend(fast, doubts, slow))
+        let doubted = fast.place(&device.cpu).allocate::<u8>(count as u64)?;
+        fast.entries.doubted = doubted.global();
+        // SAFETY: there is a flag for each entry.
+        let (mut finished, doubts) = unsafe { fast.finish_doubting(&device.cpu, outputs) }?;
+        if doubts == Statistics::NONE {
+            return Ok(finished);
+        }
+
+        let flags = doubted.into_vec(count)?;
+        let mut rows = Vec::from_iter((0..count).filter(|&row| flags[row] != 0));
+        let in_an_entry = 2 + Finished::bytes(outputs, element, false);
+        let held = held_bytes + fast.bytes() + count as u64 * in_an_entry;
+        let pass = |job: Pairs<T>| by_row::slow_summaries(job, term, doubts);
+        let (slow, weightless) = if self.passes.job.is_per_point {
+            // Only an overflow can spoil a point that has no weight.
+            let is_weightless = self.weightless_rows()?;
+            let each = [self.doubts.sum, self.doubts.deviation, self.doubts.extreme];
+            if !each.iter().any(|trusted| trusted.fears_overflow) {
+                rows.retain(|&row| !is_weightless(row));
+            }
+            let held = held + (2 * rows.len() * size_of::<Mended>()) as u64;
+            let weightless = Vec::from_iter(rows.iter().map(|&row| is_weightless(row)));
+            (self.slow_rows(&rows, held, pass)?, weightless)
+        } else {
+            (self.passes.run(held, pass)?, vec![false])
+        };
+        let mended = memory::collect(slow.iter().enumerate().map(|(number, record)| {
+            let (summary, units) = record.summary();
+            Mended {
+                number: rows[number] as u64,
+                summary,
+                units,
+                is_weightless: weightless[number].into(),
+            }
+        }))?;
+        let place = fast.place(&device.cpu);
+        let mended = place.holding(mended)?;
+        let entries = OfPoints {
+            mended: mended.global(),
+            ..fast.entries
+        };
+        // SAFETY: the mended entries are where the results are, and each is for a different one of them.
+        unsafe { finished.fill(place, entries, rows.len())? };
+        Ok(finished)
     }
 
     /// Tells the rows whose own weight is zero, and whose results are therefore rightly so.
@@ -260,39 +272,4 @@ impl<'a, T: Simd> Run<'a, T> {
             pass(job.on_sets(first, Some(others)))
         })
     }
-}
-
-/// From the unit that is 2 to this power.
-#[inline]
-fn in_users_units(fast: Summary, unit: f64) -> ExtendedSummary {
-    let mut summary = ExtendedSummary::from(fast);
-    if unit != 0.0 {
-        summary.totals.sum.exponent = unit;
-        summary.totals.squared_deviations.exponent = 2.0 * unit;
-        for extreme in [&mut summary.least, &mut summary.greatest] {
-            extreme.value = shifted(extreme.value, unit);
-        }
-    }
-    summary
-}
-
-/// Takes only the statistics in doubt from the slow loop, so that none depends on which others were asked for.
-fn mend(
-    mut summary: ExtendedSummary,
-    doubts: Statistics,
-    slow: ExtendedSummary,
-) -> ExtendedSummary {
-    if doubts.has_any(Statistics::SUM) {
-        summary.totals.sum = slow.totals.sum;
-    }
-    if doubts.has_any(Statistics::MOMENTS) {
-        summary.totals.squared_deviations = slow.totals.squared_deviations;
-    }
-    if doubts.has_any(Statistics::LEAST) {
-        summary.least = slow.least;
-    }
-    if doubts.has_any(Statistics::GREATEST) {
-        summary.greatest = slow.greatest;
-    }
-    summary
 }

@@ -1,20 +1,15 @@
 //! The `pairs` jobs that take the [traversal](crate::primitives::traversal): those with a box or a cutoff,
 //! per-point jobs, and gradients.
 
-mod fold;
-pub(crate) mod gpu;
-mod gradient;
+pub(crate) mod gradient;
+pub(crate) mod reduce;
 mod slow;
-mod summarise;
 
-pub(crate) use fold::{fold_term, fold_terms};
 pub(crate) use gradient::{built_in_gradient, formula_gradient, term_gradient};
-pub(crate) use slow::{slow_derivatives, slow_summaries, slow_total};
-pub(crate) use summarise::{
-    Summarised, summarise_built_in, summarise_formula, summarise_term, summarise_terms,
-};
+pub(crate) use reduce::reduce;
+pub(crate) use slow::{slow_derivatives, slow_summaries};
 
-use tuplewise_gpu::ops::reduction::Statistics;
+use tuplewise_gpu::ops::reduce::Statistics;
 
 use super::Pairs;
 use super::problem::Problem;
@@ -44,12 +39,7 @@ fn checked<'a, T: Simd>(
     statistics: Statistics,
     needs: Needs,
 ) -> Result<(Sets<'a, T>, u64)> {
-    let counted = if job.cutoff.is_some() {
-        Statistics::COUNT
-    } else {
-        Statistics::NONE
-    };
-    let problem = Problem::new(job, statistics.within(Statistics::ALL).and(counted))?;
+    let problem = Problem::new(job, statistics)?;
     let width = Table::common_width(&job.points, job.others.as_ref())?;
     needs.check(width, problem.variant.attributes)?;
     let sides = job
@@ -96,14 +86,5 @@ impl<'a, T: Simd> Run<'a, T> {
             self.sets.mirror_if_worth_it(self.job.device);
         }
         self
-    }
-
-    /// Those that get a result of their own.
-    fn points(&self) -> usize {
-        if self.job.is_per_point {
-            self.job.points.rows()
-        } else {
-            0
-        }
     }
 }

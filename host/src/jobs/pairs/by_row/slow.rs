@@ -2,36 +2,31 @@
 
 use bytemuck::Pod;
 use tuplewise_gpu::jobs::pairs::gradient::MOST_AXES_IN_A_PASS;
-use tuplewise_gpu::jobs::pairs::slow::{ExtendedSummaries, ExtendedSummary, SlowLoop, SlowRecord};
-use tuplewise_gpu::ops::reduction::Statistics;
+use tuplewise_gpu::jobs::pairs::slow::{SlowLoop, SlowRecord, SlowRecords};
+use tuplewise_gpu::ops::reduce::Statistics;
 use tuplewise_gpu::terms::BuiltIn;
 
 use super::Run;
 use crate::primitives::points::Needs;
 use crate::primitives::traversal::gpu::RecordKernel;
 use crate::primitives::traversal::records::Recording;
+use crate::runtime::driver::LoadOptions;
 use crate::runtime::simd::Simd;
 use crate::{Pairs, Result};
 
 /// For a pair, and for each axis. They are in `f64`, which some cards run many times slower.
 const INSTRUCTIONS: (u32, u32) = (1000, 50);
 
-pub(crate) fn slow_total<T: Simd>(
-    job: Pairs<T>,
-    term: BuiltIn,
-    statistics: Statistics,
-) -> Result<ExtendedSummary> {
-    // SAFETY: a total has no results for each point.
-    Ok(unsafe { run::<T, u64>(job, term, statistics, (0, 1)) }?.0)
-}
-
+/// The job's total, or if it is per point each point's.
 pub(crate) fn slow_summaries<T: Simd>(
     job: Pairs<T>,
     term: BuiltIn,
     statistics: Statistics,
-) -> Result<Vec<ExtendedSummary>> {
-    // SAFETY: with statistics, a point's result is one `ExtendedSummary`.
-    Ok(unsafe { run(job, term, statistics, (1, 1)) }?.1)
+) -> Result<Vec<SlowRecord>> {
+    let is_per_point = job.is_per_point;
+    // SAFETY: with statistics, a point's result is one record. A total has no results for each point.
+    let (total, each) = unsafe { run(job, term, statistics, (is_per_point.into(), 1)) }?;
+    Ok(if is_per_point { each } else { vec![total] })
 }
 
 /// Row by row.
@@ -51,18 +46,20 @@ unsafe fn run<T: Simd, E: Pod + Send + Sync>(
     term: BuiltIn,
     statistics: Statistics,
     (results, passes): (u32, u32),
-) -> Result<(ExtendedSummary, Vec<E>)> {
+) -> Result<(SlowRecord, Vec<E>)> {
     job.is_per_point = results > 0;
     let mut run = Run::new(job, statistics, Needs::default())?;
-    let (variant, points) = (run.sets.variant, run.points());
+    let (variant, points) = (run.sets.variant, run.job.points.rows());
     let for_pass = move |pass| SlowLoop {
         term,
         first_axis: pass * MOST_AXES_IN_A_PASS,
     };
     let recording = Recording {
-        merging: ExtendedSummaries,
+        totals: SlowRecords,
         record_bytes: size_of::<SlowRecord>() as u32,
         result_bytes: u64::from(results) * size_of::<E>() as u64,
+        finished_bytes: 0,
+        results_are_records: false,
         passes,
         has_total: results == 0,
         instructions: INSTRUCTIONS.0 + INSTRUCTIONS.1 * variant.pairs.width.min(1 << 8),
@@ -71,7 +68,11 @@ unsafe fn run<T: Simd, E: Pod + Send + Sync>(
             part.record(for_pass(pass))
         },
         cpu_bytes: 0,
-        on_gpu: Ok(RecordKernel::slow(variant, for_pass)),
+        on_gpu: RecordKernel::new(
+            (run.job.device, ""),
+            LoadOptions::of(variant.constants()),
+            for_pass,
+        ),
     };
     // SAFETY: both back ends run the slow loop, whose record is a `SlowRecord`, and the caller guarantees its results.
     let (total, stored) = unsafe {

@@ -4,7 +4,7 @@ mod tile;
 
 use std::ops::RangeInclusive;
 
-use tuplewise_gpu::ops::reduction::Merging;
+use tuplewise_gpu::ops::reduce::Merge;
 use tuplewise_gpu::schedule::tiling::Tiling;
 
 use super::problem::Problem;
@@ -33,10 +33,10 @@ pub(crate) type TallyTile<'a, T, P> = dyn Fn(Work<T>) -> P + Sync + 'a;
 
 /// `tally` needs `bytes` of its own on each thread.
 #[inline(never)]
-pub(crate) fn reduce<T: Simd, M: Merging>(
+pub(crate) fn reduce<T: Simd, M: Merge>(
     device: &Device,
     problem: &Problem<T>,
-    merging: M,
+    reduction: M,
     (team, progress): (&Team, &mut Callback),
     bytes: u64,
     tally: &TallyTile<T, M::Partial>,
@@ -65,7 +65,9 @@ pub(crate) fn reduce<T: Simd, M: Merging>(
     let (least, most) = TILES_IN_A_STEP.into_inner();
     let first = ((COST_OF_THE_FIRST_STEP / tile_cost) as u64).clamp(least, most);
     let mut pace = Pace::new(workers * first, workers * least..=workers * most);
-    let (mut tree, merge) = (Tree::new(), |earlier, later| merging.merge(earlier, later));
+    let (mut tree, merge) = (Tree::new(), |earlier, later| {
+        reduction.merge(earlier, later)
+    });
     in_steps(share, Backend::Cpu, progress, |remaining| {
         let count = pace.start().min(remaining.end - remaining.start);
         let numbers = remaining.start..remaining.start + count;
@@ -78,6 +80,7 @@ pub(crate) fn reduce<T: Simd, M: Merging>(
                     instruction_set: device.cpu.instruction_set,
                     problem,
                     tile: tiling.tile(number),
+                    order: tiling.order(),
                     scratch,
                 })
             },
@@ -88,5 +91,5 @@ pub(crate) fn reduce<T: Simd, M: Merging>(
         pace.finish(count);
         Ok(count)
     })?;
-    Ok(team.root(tree, merge)?.unwrap_or_else(|| merging.empty()))
+    Ok(team.root(tree, merge)?.unwrap_or_else(|| reduction.empty()))
 }

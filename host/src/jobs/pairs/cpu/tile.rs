@@ -13,10 +13,10 @@
 use std::ops::Range;
 
 use tuplewise_gpu::math::vector::{Four, MOST_LANES, Scalar, Vector};
-use tuplewise_gpu::ops::reduction::{Merging, Statistics};
-use tuplewise_gpu::ops::running::BATCHES_IN_A_RUN;
+use tuplewise_gpu::ops::function::OfPair;
+use tuplewise_gpu::ops::reduce::{BATCHES_IN_A_RUN, Reduce, Statistics};
 use tuplewise_gpu::schedule::pairs::{Batch, Reducer, Tally, Variant};
-use tuplewise_gpu::schedule::tiling::{Coverage, Tile, Tiling};
+use tuplewise_gpu::schedule::tiling::{Coverage, PairOrder, Tile, Tiling};
 
 use crate::Result;
 use crate::base::memory::allocate;
@@ -65,21 +65,27 @@ impl<T: Scalar> Scratch<T> {
 
 /// A tile, for a reducer to be run over.
 pub(crate) struct Work<'a, T> {
-    pub(super) instruction_set: InstructionSet,
+    pub instruction_set: InstructionSet,
     pub(super) problem: &'a Problem<'a, T>,
     pub(super) tile: Tile,
+    pub(super) order: PairOrder,
     pub(super) scratch: &'a mut Scratch<T>,
 }
 
 impl<T: Simd> Work<'_, T> {
-    pub fn tally<X: Reducer<T>>(self, reducer: X) -> <X::Merging as Merging>::Partial {
+    pub fn tally<F: OfPair<T, N>, X: Reduce, const N: usize>(
+        self,
+        reducer: Reducer<F, X, N>,
+    ) -> X::Partial {
         assert!(self.scratch.rows.len() >= Scratch::length_of_rows(self.problem));
         T::dispatch(self.instruction_set, (self, reducer))
     }
 }
 
-impl<T: Scalar, X: Reducer<T>> Vectorised<T> for (Work<'_, T>, X) {
-    type Output = <X::Merging as Merging>::Partial;
+impl<T: Scalar, F: OfPair<T, N>, X: Reduce, const N: usize> Vectorised<T>
+    for (Work<'_, T>, Reducer<F, X, N>)
+{
+    type Output = X::Partial;
 
     #[inline(always)]
     fn run<R: Vector<Scalar = T, Register = R>>(self) -> Self::Output {
@@ -87,6 +93,7 @@ impl<T: Scalar, X: Reducer<T>> Vectorised<T> for (Work<'_, T>, X) {
             Work {
                 problem,
                 tile,
+                order,
                 scratch,
                 ..
             },
@@ -106,7 +113,7 @@ impl<T: Scalar, X: Reducer<T>> Vectorised<T> for (Work<'_, T>, X) {
             Strides::row_major(point_size),
         );
 
-        let mut tally = Tally::<R, X>::new(&reducer, tile);
+        let mut tally = Tally::<R, F, X, N>::new(&reducer, tile);
         for top in (0..tile.rows).step_by(lanes as usize) {
             let batch_rows = numbers(tile.first_row, top..tile.rows.min(top + lanes));
             let pitch = batch_rows.len();
@@ -151,9 +158,9 @@ impl<T: Scalar, X: Reducer<T>> Vectorised<T> for (Work<'_, T>, X) {
                 };
                 batch = batch.skip(added);
             }
-            tally.end_rows();
+            tally.end_rows(variant);
         }
-        tally.finish()
+        tally.finish(variant, order)
     }
 }
 
@@ -163,8 +170,8 @@ impl<T: Scalar, X: Reducer<T>> Vectorised<T> for (Work<'_, T>, X) {
 /// # Safety
 /// As for [`Tally::add_plain`], for all the columns of the runs.
 #[inline(always)]
-unsafe fn add_plain_runs<R: Vector<Register = R>>(
-    tally: &mut Tally<R, impl Reducer<R::Scalar>>,
+unsafe fn add_plain_runs<R: Vector<Register = R>, const N: usize>(
+    tally: &mut Tally<R, impl OfPair<R::Scalar, N>, impl Reduce, N>,
     variant: Variant,
     mut batch: ColumnBatch<R>,
     runs: u32,
@@ -183,8 +190,7 @@ unsafe fn add_plain_runs<R: Vector<Register = R>>(
     }
     let sum = |width| Variant {
         width,
-        statistics: Statistics::SUM,
-        ..variant
+        ..variant.summing()
     };
     let has_vectors = const { R::LANES > 1 };
     match (variant.statistics, variant.width) {

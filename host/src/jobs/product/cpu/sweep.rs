@@ -3,9 +3,8 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use tuplewise_gpu::block::Merge;
 use tuplewise_gpu::jobs::product::{Goal, Ranking, Tile, Tiling};
-use tuplewise_gpu::ops::reduction::{Statistics, Summary};
+use tuplewise_gpu::ops::reduce::{Merge, Statistics, Summary};
 
 use super::evaluate::Evaluator;
 use super::tile::{BYTES_IN_A_CHUNK, Scratch, Shared, Work};
@@ -210,18 +209,20 @@ impl<T: Simd> Sweeper<T> for Workers<'_, T> {
         progress: &mut Callback,
     ) -> Result<Summary> {
         let (mut pace, mut tree) = (self.pace(), Tree::new());
+        let reduction = reducing(statistics).reduction();
+        let merge = |earlier, later| reduction.merge(earlier, later);
         let share = team.share(self.tile_count(), 1, Backend::Cpu)?;
         in_steps(share, Backend::Cpu, progress, |remaining| {
             let count = pace.start().min(remaining.end - remaining.start);
             let tiles = remaining.start..remaining.start + count;
             for (tile, summary) in remaining.zip(self.summaries(reducing(statistics), None, tiles))
             {
-                tree.push_subtree(tile..tile + 1, summary, Summary::merge);
+                tree.push_subtree(tile..tile + 1, summary, merge);
             }
             pace.finish(count);
             Ok(count)
         })?;
-        Ok(team.root(tree, Summary::merge)?.unwrap_or(Summary::EMPTY))
+        Ok(team.root(tree, merge)?.unwrap_or(reduction.empty()))
     }
 
     fn rank(&mut self, tiles: Range<u64>, ranking: Ranking<T>) -> Result<Vec<Summary>> {

@@ -10,8 +10,7 @@
 use tuplewise_gpu::jobs::product::{Ranking, Tile};
 use tuplewise_gpu::math::vector::{Four, MOST_LANES, Scalar, Vector};
 use tuplewise_gpu::ops::formula::Purpose;
-use tuplewise_gpu::ops::reduction::Summary;
-use tuplewise_gpu::ops::running::{BATCHES_IN_A_RUN, Running};
+use tuplewise_gpu::ops::reduce::{BATCHES_IN_A_RUN, Reduce, Summary, Together};
 
 use super::evaluate::Evaluator;
 use crate::formula::interpret::Input;
@@ -103,7 +102,8 @@ impl<T: Simd> Vectorised<T> for Work<'_, T> {
         } = self;
         let (goal, results, memory) = (evaluator.goal, evaluator.results, scratch.memory.start());
         let (batch, length) = (Four::<R>::LANES, tile.length as usize);
-        let mut running = Running::<R>::default();
+        let reduction = goal.reduction();
+        let mut held = reduction.start::<Together<R>>();
         for left in (0..length).step_by(BYTES_IN_A_CHUNK / size_of::<T>()) {
             let lanes = (length - left)
                 .min(BYTES_IN_A_CHUNK / size_of::<T>())
@@ -137,7 +137,7 @@ impl<T: Simd> Vectorised<T> for Work<'_, T> {
                         );
                         if !goal.collects {
                             goal.add(
-                                &mut running,
+                                &mut held,
                                 passed,
                                 picks,
                                 results[Purpose::FAST].load(memory, lane),
@@ -145,7 +145,7 @@ impl<T: Simd> Vectorised<T> for Work<'_, T> {
                                 || Four::<R>::counting(first as u32),
                             );
                             if (number as u32 + 1).is_multiple_of(BATCHES_IN_A_RUN) {
-                                running.end_run(goal.statistics);
+                                reduction.end_run(&mut held);
                             }
                         } else if Four::<R>::any(picks.0) {
                             let picked = Four::<R>::select(
@@ -157,15 +157,15 @@ impl<T: Simd> Vectorised<T> for Work<'_, T> {
                             note_found(scratch, first, picked.lanes(), picks.1.lanes(), ranking);
                         }
                     }
-                    running.end_run(goal.statistics);
+                    reduction.end_run(&mut held);
                     if group % GROUPS_IN_A_PART == GROUPS_IN_A_PART - 1 {
-                        running.end_rows();
+                        reduction.end_rows(&mut held);
                     }
                 }
             }
-            running.end_rows();
+            reduction.end_rows(&mut held);
         }
-        running.summary(|place| (tile.first_row + u64::from(place), 0))
+        goal.summary(&held, tile.first_row)
     }
 }
 

@@ -11,7 +11,7 @@ use tuplewise_gpu::jobs::product::{Goal, Ranking, Steps, Tiling};
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::ops::formula::{Spliced, VARIABLES};
 use tuplewise_gpu::ops::function::OfRow;
-use tuplewise_gpu::ops::reduction::{Statistics, Summaries, Summary};
+use tuplewise_gpu::ops::reduce::{Statistics, Summary};
 
 use super::MOST_BYTES_IN_A_SHORT_LIST;
 use crate::base::memory;
@@ -250,20 +250,20 @@ impl<T: Scalar + Float> Sweeper<T> for Plan<'_, T> {
         team: &Team,
         progress: &mut Callback,
     ) -> Result<Summary> {
-        let launch = |first_tile, count: u32, summaries: Global<[Summary; 1]>| {
+        let launch = |first_tile, count: u32, summaries: Global<Summary>| {
             let arguments = Sweep {
                 first_tile,
-                summaries: summaries.cast(),
+                summaries,
                 ..self.arguments
             };
             // SAFETY: there is room for a summary a tile.
             unsafe { self.launch(reducing(statistics), count.into(), arguments) }
         };
         // SAFETY: the kernel stores a summary a block.
-        let [summary] = unsafe {
+        let summary = unsafe {
             self.launches.reduce(
                 self.gpu,
-                (Summaries, Entry::built_in()),
+                (reducing(statistics).reduction(), Entry::built_in()),
                 (team, progress),
                 &launch,
             )

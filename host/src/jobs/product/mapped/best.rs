@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 
 use tuplewise_gpu::jobs::product::Ranking;
 use tuplewise_gpu::math::vector::Scalar;
-use tuplewise_gpu::ops::reduction::Least;
+use tuplewise_gpu::ops::reduce::extreme::Extreme;
 
 use super::collector::Collector;
 use super::sweeper::Tiles;
@@ -34,13 +34,12 @@ pub(super) fn find<T: Scalar>(
             .clone()
             .zip(collector.sweeper.rank(numbers.clone(), leaders.bound)?)
         {
-            let Least {
-                value: rank,
-                i: row,
-                ..
-            } = summary.least;
+            let (rank, row) = (
+                Extreme::<false>::float(summary.least),
+                !summary.least.earliness,
+            );
             kept += summary.count;
-            if row != Least::NONE.i {
+            if row != u64::MAX {
                 leaders.push(Entry { rank, row, tile })?;
             }
         }

@@ -13,12 +13,12 @@ mod ties;
 
 use std::fmt;
 
-use tuplewise_gpu::ops::reduction::Statistics;
+use tuplewise_gpu::ops::reduce::Statistics;
 
 use super::Product;
 use crate::base::error::require;
 use crate::base::ranks::{Team, even_part};
-use crate::primitives::reductions::{Outcome, ProductReduction};
+use crate::primitives::reductions::{ProductReduction, Summaries};
 use crate::runtime::pipeline::blocks::Refusal;
 use crate::{Element, Error, Float, Formula, Ranks, Result, Table};
 pub use filtered::Filtered;
@@ -122,10 +122,13 @@ impl<'a, T: Element, V: Float> Mapped<'a, T, V> {
 
     /// Reduces the values of the rows that are kept, in one pass.
     pub fn reduce<R: ProductReduction<V>>(self, reduction: R) -> Result<R::Output> {
-        let ddof = self.ddof;
-        let summary =
-            self.together(|job| search::summarise::<V>(job.into_job()?, reduction.statistics()))?;
-        Ok(reduction.output(&Outcome::new(summary, ddof)))
+        let (ddof, outputs, cpu) = (self.ddof, reduction.outputs(), &self.product.job.device.cpu);
+        let statistics = outputs.statistics();
+        let total = self.together(|job| search::summarise::<V>(job.into_job()?, statistics))?;
+        let summaries = Summaries::of_totals::<V>(&[total], statistics, (total.count, ddof));
+        let [total] =
+            (summaries.finish(cpu, outputs)?).row::<V, _, R, 1>(&reduction, &|_, row| row)?;
+        Ok(total)
     }
 
     /// The number of rows that are kept.

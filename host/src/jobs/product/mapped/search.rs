@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use tuplewise_gpu::jobs::product::{Goal, Tiling};
-use tuplewise_gpu::ops::reduction::{Statistics, Summary};
+use tuplewise_gpu::ops::reduce::{Statistics, Summary};
 
 use super::collector::Collector;
 use super::plan::plan;
@@ -206,11 +206,11 @@ impl<T: Simd> Sweep<'_, '_, T> {
         // Every result but the sum needs the count.
         let statistics = match problem.has_test {
             true => statistics.and(Statistics::COUNT),
-            false => statistics.within(Statistics::ALL),
+            false => statistics.without(Statistics::COUNT),
         };
         let goals = [reducing(statistics)];
         let spare_bytes = self.spare_bytes(&goals, 0)?;
-        let mut summary = Summary::EMPTY;
+        let mut summary: Summary = bytemuck::Zeroable::zeroed();
         if problem.row_count() == 0 || statistics == Statistics::NONE {
             Reporter::start(0, self.backend(), progress)?;
         } else {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tuplewise_gpu::jobs::product::{Goal, Ranking};
-use tuplewise_gpu::ops::reduction::{Statistics, Summary};
+use tuplewise_gpu::ops::reduce::{Statistics, Summary};
 
 use crate::Result;
 use crate::base::progress::{Callback, Pace};

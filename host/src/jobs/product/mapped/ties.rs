@@ -5,12 +5,12 @@
 
 use std::time::Duration;
 
-use tuplewise_gpu::block::Merge;
 use tuplewise_gpu::index::Place;
-use tuplewise_gpu::ops::reduction::{Least, Moments, Statistics, Summary};
+use tuplewise_gpu::ops::reduce::{Merge, Statistics, Summary};
 
 use super::problem::Problem;
 use super::search::{Sweep, Take, Wanted};
+use super::sweeper::reducing;
 use super::{List, best};
 use crate::base::memory::reserve;
 use crate::base::progress::Callback;
@@ -91,7 +91,9 @@ impl<'a, T: Simd> Ties<'a, T> {
         progress: &mut Callback,
     ) -> Result<Summary> {
         let mut sweeps = Sweeps::new(progress, self.has_sure_rows);
-        let mut summary = Summary::EMPTY;
+        let goal = reducing(statistics.and(Statistics::COUNT));
+        let merge = |earlier, later| goal.reduction().merge(earlier, later);
+        let mut summary = goal.reduction().empty();
         if self.has_sure_rows {
             summary = sure.summarise(statistics, &mut sweeps.next())?;
         }
@@ -109,25 +111,22 @@ impl<'a, T: Simd> Ties<'a, T> {
         let mut take = |numbers: Vec<u64>, values: Vec<T>| {
             for (position, row) in numbers.into_iter().enumerate() {
                 if row >= end {
-                    parts.extend(tree.take_root_by(Summary::merge));
+                    parts.extend(tree.take_root_by(merge));
                     end = start_of((row - all.start) / length + 1);
                 }
                 let value = values.get(position).map_or(0.0, |&value| value.into());
-                tree.push_by(of_one_row(row, value), Summary::merge);
+                tree.push_by(goal.summary_of_one(row, value), merge);
             }
             Ok(())
         };
         self.sweep(sure, &self.doubtful)
             .select(Wanted::Blocks, &mut sweeps.next(), &mut take)?;
-        parts.extend(tree.take_root_by(Summary::merge));
+        parts.extend(tree.take_root_by(merge));
 
         for part in sure.team.gather(parts)? {
-            tree.push_by(part, Summary::merge);
+            tree.push_by(part, merge);
         }
-        Ok(tree
-            .take_root_by(Summary::merge)
-            .into_iter()
-            .fold(summary, Summary::merge))
+        Ok(tree.take_root_by(merge).into_iter().fold(summary, merge))
     }
 
     /// As [`Sweep::select`].
@@ -174,25 +173,6 @@ impl<'a, T: Simd> Ties<'a, T> {
             judge,
             ..sure
         }
-    }
-}
-
-fn of_one_row(row: u64, value: f64) -> Summary {
-    let least = |value| Least {
-        value,
-        i: row,
-        j: 0,
-    };
-    Summary {
-        count: 1,
-        sum: value,
-        moments: Moments {
-            count: 1.0,
-            mean: value,
-            squared_deviations: 0.0 * value.abs(),
-        },
-        least: least(value),
-        greatest: least(-value),
     }
 }
 

@@ -1,7 +1,6 @@
 //! The loops over rows' cells, each in the order in which those lie.
 
 use bytemuck::Pod;
-use tuplewise_gpu::block::Merge;
 use tuplewise_gpu::by_size;
 use tuplewise_gpu::jobs::unique::{KeyColumns, Seed, Spread, ordered};
 

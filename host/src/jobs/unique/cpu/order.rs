@@ -2,7 +2,6 @@
 
 use bytemuck::{Pod, Zeroable};
 use rayon::slice::ParallelSliceMut;
-use tuplewise_gpu::block::Merge;
 use tuplewise_gpu::jobs::unique::{Digit, KeyColumns, Position, Spread};
 
 use super::{ROWS_IN_A_BLOCK, cells};

@@ -1,0 +1,195 @@
+//! The sum and the mean. Integers are added exactly, and floats in `f64`.
+
+use super::summary::real;
+use super::{Entry, Lanes, Merge, Onto, Places, Reduce, Stage, Summarise, Values};
+use crate::math::vector::{Vector, power_of_two};
+
+#[derive(Clone, Copy)]
+pub struct Sum(pub Summarise);
+
+// SAFETY: it keeps all its words.
+unsafe impl Merge for Sum {
+    /// The bits of an `f64`; or an integer from its lowest word up, with a [bias](Summarise::bias) for each value.
+    type Partial = [u64; 2];
+    type Word = u64;
+
+    #[inline(always)]
+    fn merge(&self, earlier: [u64; 2], later: [u64; 2]) -> [u64; 2] {
+        if self.0.element.is_float() {
+            Self::of(Self::float(earlier) + Self::float(later))
+        } else {
+            words(joined(earlier).wrapping_add(joined(later)))
+        }
+    }
+}
+
+impl Sum {
+    #[inline(always)]
+    pub fn of(float: f64) -> [u64; 2] {
+        [float.to_bits(), 0]
+    }
+
+    #[inline(always)]
+    pub fn float([bits, _]: [u64; 2]) -> f64 {
+        f64::from_bits(bits)
+    }
+}
+
+/// A sum in each lane: that of a run in the values' own type, and that of the runs before it in `f64`.
+#[derive(Clone, Copy)]
+pub struct Sums<L: Lanes> {
+    pub run: L::Values,
+    runs: L::Doubles,
+    earlier_rows: L::Doubles,
+}
+
+impl<L: Lanes> Sums<L> {
+    /// A sum of `f32` values has digits to spare, and a row has few runs.
+    const SETS_ROWS_ASIDE: bool = size_of::<L::Scalar>() == 8 && !L::ARE_APART;
+
+    #[inline(always)]
+    pub fn zero() -> Self {
+        Self {
+            run: Vector::constant(0.0),
+            runs: Vector::constant(0.0),
+            earlier_rows: Vector::constant(0.0),
+        }
+    }
+
+    #[inline(always)]
+    pub fn add_product_if(
+        &mut self,
+        kept: <L::Values as Vector>::Mask,
+        factors: L::Values,
+        others: L::Values,
+    ) {
+        self.run = Vector::select(kept, factors.mul_add(others, self.run), self.run);
+    }
+
+    #[inline(always)]
+    pub fn end_run(&mut self) {
+        (self.runs, self.run) = (self.runs + L::widen(self.run), Vector::constant(0.0));
+    }
+
+    /// After the last run has ended.
+    #[inline(always)]
+    pub fn of(&self, lane: usize) -> f64 {
+        if Self::SETS_ROWS_ASIDE {
+            self.earlier_rows.lanes()[lane] + self.runs.lanes()[lane]
+        } else {
+            self.runs.lanes()[lane]
+        }
+    }
+}
+
+impl Reduce for Sum {
+    const STAGES: u32 = Stage::FAST;
+
+    type Held<L: Lanes> = Sums<L>;
+
+    #[inline(always)]
+    fn start<L: Lanes>(&self) -> Sums<L> {
+        Sums::zero()
+    }
+
+    #[inline(always)]
+    fn add<const STAGE: u32, L: Lanes, V: Onto<L>>(
+        &self,
+        held: &mut Sums<L>,
+        batch: Values<V, impl Places<V>>,
+    ) {
+        held.run = batch.values[0].added_to(held.run, batch.kept);
+    }
+
+    #[inline(always)]
+    fn end_run<L: Lanes>(&self, held: &mut Sums<L>) {
+        held.end_run();
+    }
+
+    #[inline(always)]
+    fn end_rows<L: Lanes>(&self, held: &mut Sums<L>) {
+        if Sums::<L>::SETS_ROWS_ASIDE {
+            (held.earlier_rows, held.runs) = (held.earlier_rows + held.runs, Vector::constant(0.0));
+        }
+    }
+
+    #[inline(always)]
+    fn of_lane<L: Lanes>(
+        &self,
+        held: &Sums<L>,
+        lane: usize,
+        _: impl Fn(L::Scalar) -> u64,
+    ) -> [u64; 2] {
+        Self::of(held.of(lane))
+    }
+}
+
+/// Adds `f64` values, for a record that is nothing but sums.
+#[derive(Clone, Copy)]
+pub struct Add;
+
+// SAFETY: it keeps its one word.
+unsafe impl Merge for Add {
+    type Partial = f64;
+    type Word = f64;
+
+    #[inline(always)]
+    fn merge(&self, earlier: f64, later: f64) -> f64 {
+        earlier + later
+    }
+}
+
+impl Entry {
+    #[inline(always)]
+    pub(super) fn sum(&self) -> Option<u128> {
+        Some(match self.of.element.is_float() {
+            true => real(Sum::float(self.summary.sum), self.units.sum).into(),
+            false => self.integer_sum() as u128,
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn mean(&self) -> Option<u64> {
+        let count = self.summary.count;
+        if count == 0 {
+            return None;
+        }
+        if !self.of.element.is_float() {
+            return Some(integer_mean(self.integer_sum(), count).to_bits());
+        }
+        let mean = real(Sum::float(self.summary.sum) / count as f64, self.units.sum);
+        Some(self.between_extremes(f64::from_bits(mean)).to_bits())
+    }
+
+    #[inline(always)]
+    fn integer_sum(&self) -> i128 {
+        let biases = u128::from(self.of.bias()) * u128::from(self.summary.count);
+        joined(self.summary.sum).wrapping_sub(biases) as i128
+    }
+}
+
+/// It is rounded once, and so lies between the values' extremes.
+#[inline(always)]
+fn integer_mean(sum: i128, count: u64) -> f64 {
+    if sum.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS {
+        return sum as i64 as f64 / count as f64;
+    }
+    // The quotient has over 70 bits, and a GPU converts only 64. The lowest of those can stand for all the rest.
+    let shift = sum.unsigned_abs().leading_zeros();
+    let (dividend, count) = (sum.unsigned_abs() << shift, u128::from(count.max(1)));
+    let dropped = u64::BITS - (dividend / count).leading_zeros();
+    let quotient = (dividend / count) >> dropped;
+    let sticky = u64::from((quotient << dropped) * count != dividend);
+    let mean = (quotient as u64 | sticky) as f64 * power_of_two(dropped as i32 - shift as i32);
+    if sum < 0 { -mean } else { mean }
+}
+
+#[inline(always)]
+pub(crate) fn joined([low, high]: [u64; 2]) -> u128 {
+    u128::from(high) << 64 | u128::from(low)
+}
+
+#[inline(always)]
+pub(crate) fn words(value: u128) -> [u64; 2] {
+    [value as u64, (value >> 64) as u64]
+}

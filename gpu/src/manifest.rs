@@ -13,7 +13,7 @@ use crate::jobs::columns::kernels as columns;
 use crate::jobs::distances;
 use crate::jobs::histogram::kernel::Histogram;
 use crate::jobs::neighbors::kernels::{Nearest, Within};
-use crate::jobs::neighbors::selection;
+use crate::jobs::neighbors::{listing, selection};
 use crate::jobs::pairs::finish::OfPoints;
 use crate::jobs::pairs::gradient::Derivatives;
 use crate::jobs::pairs::pack::Pack;
@@ -265,6 +265,11 @@ manifest! {
     "within": (7, 0), THREADS, [PAIRS, TRAVERSAL, SEARCH] {
         "within_f32": Within<f32>,
         "within_f64": Within<f64>,
+    }
+    "listing": (7, 0), THREADS, [] {
+        "tally": listing::Tally,
+        "order_f32": listing::Order<f32>,
+        "order_f64": listing::Order<f64>,
     }
     "selection": (7, 0), THREADS, [] {
         "least_f32": selection::Least<f32>,

@@ -36,6 +36,7 @@ fn main() {
     cpu.nearest::<f64>(Cloud::uniform(100_000, 3), 100, &["SciPy"]);
     cpu.nearest::<f32>(Cloud::uniform(10_000, 128), 10, &[]);
     cpu.within::<f64>(MILLION, 0.01, &["SciPy"]);
+    cpu.list::<f64>(Cloud::gas(200_000), false);
     cpu.histogram::<f32>(20_000, 100, 0.87, &[]);
     cpu.density(30_000, &[]);
     cpu.gravity(30_000, &[]);
@@ -55,6 +56,11 @@ fn main() {
         gpu.nearest::<f32>(Cloud::uniform(MILLION, 3), 100, &[]);
         gpu.nearest::<f32>(Cloud::uniform(100_000, 128), 10, &[]);
         gpu.within::<f32>(MILLION, 0.01, &[]);
+        gpu.list::<f32>(Cloud::gas(MILLION), true);
+        gpu.list::<f64>(Cloud::gas(MILLION), true);
+        gpu.list::<f32>(Cloud::gas(MILLION), false);
+        gpu.list::<f32>(Cloud::gas(10_000), true);
+        gpu.list::<f32>(Cloud::gas_with_a_clump(MILLION), true);
         gpu.histogram::<f64>(MILLION, 20, 0.02, &[]);
         gpu.histogram::<f32>(300_000, 100, 0.87, &[]);
         gpu.fluid::<f32>(MILLION);
@@ -191,6 +197,25 @@ impl Suite<'_> {
         );
     }
 
+    /// The neighbour list of molecular dynamics, left on the device or brought to the host.
+    fn list<T: Uniform>(&self, cloud: Cloud, is_resident: bool) {
+        let sides = [side_of_fluid(cloud.count)];
+        self.time::<T, _>(
+            if is_resident { "list" } else { "list-to-host" },
+            cloud,
+            Rivals::default(),
+            |points| {
+                let neighbors = self.device.neighbors(points, Metric::Euclidean);
+                let neighbors = neighbors.periodic(&sides);
+                match is_resident {
+                    true => neighbors.within_resident(2.5).unwrap().pairs.rows(),
+                    false => neighbors.within(2.5).unwrap().pairs.len(),
+                }
+            },
+            |pairs| pairs as f64,
+        );
+    }
+
     /// A first call warms up, and gives the answer that peers must agree with.
     fn time<T: Uniform, Outcome>(
         &self,
@@ -285,6 +310,35 @@ impl Cloud {
         };
         Self {
             name: "clustered",
+            values,
+            ..Self::uniform(count, 3)
+        }
+    }
+
+    /// Uniform, at a fluid's density.
+    fn gas(count: usize) -> Self {
+        let values = |count, _| {
+            let (shares, side) = (uniform::<f64>(3 * count), side_of_fluid(count));
+            shares.into_iter().map(|share| side * share).collect()
+        };
+        Self {
+            name: "gas",
+            values,
+            ..Self::uniform(count, 3)
+        }
+    }
+
+    /// The same, but 7,000 of its atoms are all in range of each other, which doubles a million's pairs.
+    fn gas_with_a_clump(count: usize) -> Self {
+        let values = |count, width| {
+            let mut values = (Self::gas(count).values)(count, width);
+            for value in &mut values[..3 * 7000] {
+                *value = 10.0 + value.fract();
+            }
+            values
+        };
+        Self {
+            name: "gas-with-a-clump",
             values,
             ..Self::uniform(count, 3)
         }

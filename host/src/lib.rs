@@ -60,7 +60,7 @@ pub use formula::Formula;
 pub use jobs::columns::{Columns, ColumnsByKey, Grouped};
 pub use jobs::distances::{DistanceFunction, DistanceMatrix, Distances, Metric, ResidentDistances};
 pub use jobs::histogram::{Bins, Histogram, PairCounts};
-pub use jobs::neighbors::{Nearest, Neighbors, Within};
+pub use jobs::neighbors::{Nearest, Neighbors, ResidentWithin, Within};
 pub use jobs::pairs::function::{GradientFunction, PairFunction};
 pub use jobs::pairs::{Gradient, Pairs, PerPoint};
 pub use jobs::product::mapped::ProductFunction;

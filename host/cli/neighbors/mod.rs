@@ -5,15 +5,15 @@ mod tables;
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use serde_json::json;
-use tuplewise::{Device, Float, Metric, Neighbors, Table};
+use tuplewise::{Device, Float, Formula, Neighbors, Table};
 use tuplewise_files::{Destination, FileFloat, Shape, Source};
 use tuplewise_gpu::schedule::traversal::MOST_POINTS;
 
 use crate::failure::{Failure, Result, note};
-use crate::formula;
-use crate::metric::{self, mention_degrees};
+use crate::formula::PairFormula;
+use crate::formula::range::PairTrial;
+use crate::metric::{Measure, Measuring, mention_degrees, with_measure};
 use crate::output::{Output, print_lines};
-use crate::parameters::{Parameters, parse_setting};
 use crate::periodic::Periodic;
 use crate::points::{Needs, Points};
 use crate::running::{Precision, Running, Watch};
@@ -26,6 +26,7 @@ Examples:
   tuplewise neighbors queries.npy library.npy --nearest 10 --metric cosine -o ids.npy --distances d.npy
   tuplewise neighbors cities.csv --labels name --metric haversine --nearest 3
   tuplewise neighbors points.csv --metric minkowski --set p=3 --within 0.05
+  tuplewise neighbors balls.csv --columns x,y,z --metric 'r - size_i - size_j' --within 0
   tuplewise neighbors liquid.npy --box 10 --within 2.5 -o pairs.npy
   tuplewise neighbors --random 1000000x3 --within 0.01 --json";
 
@@ -42,13 +43,8 @@ pub struct Arguments {
     #[arg(long, value_name = "R", allow_negative_numbers = true)]
     within: Option<f64>,
 
-    #[arg(long, value_name = "NAME", default_value = "euclidean")]
-    #[arg(help = format!("How to measure: {}", metric::names()))]
-    metric: String,
-
-    /// A parameter of the metric: minkowski's p (default 2)
-    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_setting)]
-    set: Vec<(String, f64)>,
+    #[command(flatten)]
+    measuring: Measuring,
 
     #[command(flatten)]
     periodic: Periodic,
@@ -69,22 +65,15 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let Arguments { points, output, .. } = arguments;
-    let parameters = Parameters::new(&arguments.set)?;
-    if !formula::is_meant_as_a_name(&arguments.metric, &parameters) {
-        return Err(Failure::Usage(format!(
-            "--metric takes no formula here; give one of {}",
-            metric::names()
-        )));
-    }
-    let metric = metric::named(&arguments.metric, parameters)?;
+    let measure = arguments.measuring.read()?;
     points.check([], output)?;
     let files = output.file.iter().chain(&arguments.distances);
     output.check_each(files, |output| points.check([], output))?;
     let device = arguments.running.device()?;
     let (sources, own) = points.open()?;
     match arguments.running.precision.unwrap_or(own) {
-        Precision::F32 => arguments.run_in::<f32>(&device, metric, sources),
-        Precision::F64 => arguments.run_in::<f64>(&device, metric, sources),
+        Precision::F32 => arguments.run_in::<f32>(&device, &measure, sources),
+        Precision::F64 => arguments.run_in::<f64>(&device, &measure, sources),
     }
 }
 
@@ -92,35 +81,48 @@ impl Arguments {
     fn run_in<T: Float + FileFloat>(
         &self,
         device: &Device,
-        metric: Metric,
+        measure: &Measure<PairFormula>,
         sources: Vec<Source>,
     ) -> Result<()> {
-        self.check::<T>(metric)?;
+        self.check::<T>(measure)?;
         let needs = Needs {
             most_rows: Some(MOST_POINTS),
             shows_rows: !self.output.is_discarded() || self.distances.is_some(),
             precision: self.running.precision,
         };
-        let loaded = self.points.load::<T>(sources, [None, None], None, needs)?;
-        let sets = Sets::new(loaded.first, loaded.other)?;
-        sets.notes().for_each(note);
-        let (first, other) = (sets.first(), sets.other());
-        mention_degrees(metric, &sets);
-        self.running.mention_unused_gpu();
-
-        let mut watch = Watch::new("neighbors");
-        let job = match other {
-            Some(other) => device.neighbors_between(first.table()?, other.table()?, metric),
-            None => device.neighbors(first.table()?, metric),
+        let loaded = (self.points).load::<T>(sources, [None, None], measure.formula(), needs)?;
+        let measure = measure.bound(loaded.formula);
+        let sets = match measure {
+            Measure::Named(_) => Sets::new(loaded.first, loaded.other)?,
+            Measure::Formula(_) => Sets::of_any_width(loaded.first, loaded.other),
         };
-        let job = self.boxed(job, first.width())?;
+        sets.notes().for_each(note);
+        mention_degrees(measure.metric(), &sets);
+        self.running.mention_unused_gpu();
+        let in_f64 = || self.run_on(device, &measure, &sets.widened());
+        let outcome = self.run_on(device, &measure, &sets);
+        self.running.or_in_f64(outcome, in_f64)
+    }
+
+    fn run_on<T: Float + FileFloat>(
+        &self,
+        device: &Device,
+        measure: &Measure,
+        sets: &Sets<T>,
+    ) -> Result<()> {
+        let mut trial = self.trial(measure, sets)?;
+        let mut watch = Watch::new("neighbors");
+        let job = self.job(device, measure, sets)?;
         let job = job.progress(|progress| watch.update(progress));
         let distances = self.distances.as_ref().map(|file| self.output.to(file));
-        let start = |shapes| Tables::start(&sets, (&self.output, distances.as_ref()), shapes);
+        let start = |shapes| Tables::start(sets, (&self.output, distances.as_ref()), shapes);
         let (mut report, shape, tables);
         if let Some(radius) = self.within {
             let (mut count, mut growing) = (0, start([Shape::Growing(2), Shape::GrowingList])?);
             job.stream_within(radius, |block| {
+                let is_fresh = self.output.file.is_some() || count == 0;
+                check_overflows(&mut trial, &block.distances, |place| block.pairs[place])
+                    .map_err(|failure| failure.final_unless(is_fresh))?;
                 count += block.pairs.len();
                 growing.write_pairs(&block)
             })?;
@@ -130,8 +132,10 @@ impl Arguments {
             let nearest = job.nearest(k)?;
             let rows = nearest.indices.rows();
             report = watch.report();
+            let (indices, values) = (nearest.indices.into_vec()?, nearest.distances.into_vec()?);
+            check_overflows(&mut trial, &values, |place| [place / k, indices[place]])?;
             let mut whole = start([Shape::Table(rows as u64, k); 2])?;
-            whole.write_nearest(nearest)?;
+            whole.write_nearest(&indices, &values, k)?;
             (shape, tables) = ([rows, k], whole);
         }
         tables.finish()?;
@@ -139,17 +143,60 @@ impl Arguments {
         print_lines(self.output.json.then(|| report.to_string()))
     }
 
-    /// A job without points finds a bad radius before a large file is read.
-    fn check<T: Float>(&self, metric: Metric) -> Result<()> {
-        self.periodic.check::<T>(metric)?;
-        if let Some(radius) = self.within {
-            let (cpu, width) = (Device::cpu(), self.periodic.fitting_width());
-            let job = cpu.neighbors(Table::<T>::from_rows(&[], width)?, metric);
-            self.boxed(job, width)?
-                .within(radius)
-                .map_err(Failure::of_option("--within"))?;
+    fn job<'a, T: Float + FileFloat>(
+        &self,
+        device: &'a Device,
+        measure: &Measure,
+        sets: &'a Sets<T>,
+    ) -> Result<Neighbors<'a, T>> {
+        let first = sets.first();
+        let mut job = with_measure!(measure, |metric| match sets.other() {
+            Some(other) => device.neighbors_between(first.table()?, other.table()?, metric),
+            None => device.neighbors(first.table()?, metric),
+        });
+        let [attributes, other_attributes] = sets.attributes()?;
+        if let Some(attributes) = attributes {
+            job = job.attributes(attributes);
         }
-        Ok(())
+        if let Some(attributes) = other_attributes {
+            job = job.other_attributes(attributes);
+        }
+        self.boxed(job, first.width())
+    }
+
+    /// Fails if a formula leaves the range of f32 on a sample of the pairs that the search computes.
+    fn trial<'a, T: Float + FileFloat>(
+        &'a self,
+        measure: &Measure,
+        sets: &'a Sets<T>,
+    ) -> Result<Option<PairTrial<'a, T>>> {
+        let limits = (self.periodic.sides_for(sets.first().width())?, None);
+        let mut trial = PairTrial::new(measure.formula(), sets, limits, false)?;
+        if let Some(trial) = &mut trial {
+            let has = |i, j| sets.other().is_some() || i < j || (i > j && self.nearest.is_some());
+            trial.sample(0..sets.first().contents.values.shape().0, has)?;
+            trial.trial.check(true)?;
+        }
+        Ok(trial)
+    }
+
+    /// A job without points finds a bad radius before a large file is read.
+    fn check<T: Float>(&self, measure: &Measure<PairFormula>) -> Result<()> {
+        self.periodic.check::<T>(measure.metric())?;
+        let (cpu, width) = (Device::cpu(), self.periodic.fitting_width());
+        let outcome = match (self.within, measure) {
+            (None, _) => return Ok(()),
+            (Some(radius), &Measure::Named(metric)) => {
+                let job = cpu.neighbors(Table::<T>::from_rows(&[], width)?, metric);
+                self.boxed(job, width)?.within(radius).map(drop)
+            }
+            // All formulas take the same radii, and one beyond f32 makes the job take f64.
+            (Some(radius), Measure::Formula(_)) => {
+                let job = cpu.neighbors(Table::<f64>::from_rows(&[], width)?, &Formula::new("r")?);
+                job.within(radius).map(drop)
+            }
+        };
+        outcome.map_err(Failure::of_option("--within"))
     }
 
     fn boxed<'a, T: Float>(&self, job: Neighbors<'a, T>, width: usize) -> Result<Neighbors<'a, T>> {
@@ -158,4 +205,22 @@ impl Arguments {
             None => job,
         })
     }
+}
+
+/// Fails if a value that is not finite is so only in f32, which a sample can miss.
+fn check_overflows<T: Float + FileFloat>(
+    trial: &mut Option<PairTrial<T>>,
+    values: &[T],
+    pair_at: impl Fn(usize) -> [usize; 2],
+) -> Result<()> {
+    const MOST_TRIED: usize = 4096;
+    let Some(trial) = trial else {
+        return Ok(());
+    };
+    let places = (0..values.len()).filter(|&place| !values[place].to_f64().is_finite());
+    let apart = places.clone().count().div_ceil(MOST_TRIED).max(1);
+    for [i, j] in places.step_by(apart).map(pair_at) {
+        trial.add(i, j);
+    }
+    Ok(trial.trial.check(false)?)
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use tuplewise::{Float, Nearest, Within};
+use tuplewise::{Float, Within};
 use tuplewise_files::{FileFloat, Shape, TableWriter, Value};
 
 use crate::failure::{Failure, Result};
@@ -59,17 +59,17 @@ impl<'a, T: Float + FileFloat> Tables<'a, T> {
         })
     }
 
-    pub fn write_nearest(&mut self, nearest: Nearest<T>) -> Result<()> {
-        let ([first, second], k) = (self.sets.sides(), nearest.indices.width());
-        let (indices, distances) = (nearest.indices.into_vec()?, nearest.distances.into_vec()?);
+    /// Each point has `k` neighbours.
+    pub fn write_nearest(&mut self, indices: &[usize], distances: &[T], k: usize) -> Result<()> {
+        let [first, second] = self.sets.sides();
         self.write_distances(|sink| {
             let labels = first.contents.labels.as_ref();
             sink.writer
-                .write_labelled(distances.len() / k, labels, &distances)
+                .write_labelled(distances.len() / k, labels, distances)
         })?;
         self.write_indices(|sink| {
             if !sink.is_labelled {
-                return write_numbers(&mut sink.writer, &indices, k);
+                return write_numbers(&mut sink.writer, indices, k);
             }
             indices.chunks(k).enumerate().try_for_each(|(i, row)| {
                 let others = row.iter().map(|&j| second.name_of(j));

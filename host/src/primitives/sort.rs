@@ -32,6 +32,16 @@ impl<T: Pod> List<T> {
         })
     }
 
+    /// The first values of a buffer.
+    pub fn of(buffer: Buffer, len: u32) -> Self {
+        assert!(u64::from(len) * size_of::<T>() as u64 <= buffer.bytes);
+        Self {
+            buffer,
+            len,
+            element: std::marker::PhantomData,
+        }
+    }
+
     /// Copies of a value of up to 8 bytes.
     pub fn filled(gpu: &Arc<Gpu>, len: u32, value: T) -> Result<Self> {
         Ok(Self {

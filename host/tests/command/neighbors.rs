@@ -9,12 +9,13 @@ const NAMED: (&str, &str) = ("named.csv", "name,x,y\n=a,0,0\n\"b, c\",3,4\nd,9,1
 
 type Measure = fn(Point, Point) -> f64;
 
-const MEASURES: [(&str, Measure); 3] = [
+const MEASURES: [(&str, Measure); 4] = [
     ("", |a, b| distance(a, b, OPEN)),
     ("--box 4,5,6", |a, b| distance(a, b, BOX)),
     ("--box 4,5,6 --metric minkowski --set p=1", |a, b| {
         difference(a, b, BOX).map(f64::abs).iter().sum()
     }),
+    ("--metric -c0_i*c1_j+k --set k=2", |a, b| -a[0] * b[1] + 2.0),
 ];
 
 #[test]
@@ -65,6 +66,39 @@ fn pairs_within_a_radius_match_a_plain_loop() {
             folder.read("d.npy") == npy("f8", &format!("({count},)"), &distances),
             "{line}"
         );
+    }
+}
+
+#[test]
+fn a_formula_reads_named_columns() {
+    let folder = Folder::with(&[("balls.csv", "x,size\n0,1\n3,2.5\n9,4\n")]);
+    for (options, indices, distances) in [
+        (
+            "r-size_i-size_j --within -0.25",
+            "0,1\n1,2\n",
+            "-0.5\n-0.5\n",
+        ),
+        ("r-size_j --nearest 1", "1\n0\n1\n", "0.5\n2\n3.5\n"),
+        ("-size_j --nearest 1", "2\n2\n1\n", "-4\n-4\n-2.5\n"),
+    ] {
+        let line = format!("neighbors balls.csv --columns x --distances d.csv --metric {options}");
+        assert_eq!(folder.on_cpu(&line).out, indices, "{line}");
+        assert_eq!(folder.read("d.csv"), distances.as_bytes(), "{line}");
+    }
+}
+
+#[test]
+fn a_formula_that_leaves_f32_is_computed_in_f64() {
+    let folder = Folder::with(&[]);
+    let points = npy("f4", "(3, 1)", &[0f32, 250.0, 100.0]);
+    std::fs::write(folder.0.path().join("far.npy"), points).unwrap();
+    for (options, indices) in [
+        ("exp(r) --nearest 1", "2\n2\n0\n"),
+        ("exp(-r) --within 1e-60", "0,1\n1,2\n"),
+    ] {
+        let run = folder.on_cpu(&format!("neighbors far.npy --metric {options}"));
+        assert!(run.err.contains("computing in f64"), "{}", run.err);
+        assert_eq!(run.out, indices, "{options}");
     }
 }
 
@@ -147,7 +181,8 @@ fn bad_usage_names_the_option() {
             ("--nearest 1025", "--nearest"),
             ("--within -1", "--within"),
             ("--within 3 --box 5", "--within"),
-            ("--within 1 --metric r2/2", "--metric"),
+            ("--within nan --metric r2/2", "--within"),
+            ("--within 1 --metric r2/", "^"),
             ("--within 1 --metric manhattan", "cityblock"),
             ("--within 1 --metric cosine --box 5", "--box"),
             ("--within 1 --set p=3", "no parameter \"p\""),

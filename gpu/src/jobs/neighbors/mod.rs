@@ -2,6 +2,7 @@
 
 pub mod candidate;
 pub mod kernels;
+pub mod listing;
 pub mod nearest;
 pub mod search;
 pub mod selection;

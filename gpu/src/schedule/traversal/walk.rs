@@ -22,7 +22,7 @@ use crate::schedule::tiling::Tile;
 pub struct Reach<T> {
     radius: T,
     /// The least square whose rounded root is not below the radius, which spares most pairs their root.
-    squared: T,
+    pub(crate) squared: T,
     /// A little less than 1 over the radius. Gaps times this can be squared at any scale.
     inverse: T,
 }

@@ -1,17 +1,17 @@
-//! The search for any metric at any width. It has `distances` compute a block of whole rows at a time,
+//! The search for any function at any width. It has `distances` compute a block of whole rows at a time,
 //! and picks from each block where it lies.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::run::TakePairs;
-use super::{Nearest, Within, selection};
+use super::delivery::{Block, Delivery};
+use super::{Nearest, selection};
 use crate::base::memory;
 use crate::base::progress::Reporter;
 use crate::data::resident::Resident;
 use crate::data::table::{Strides, View};
 use crate::jobs::distances::cpu::Workers;
-use crate::jobs::distances::extent::{Extent, Form};
+use crate::jobs::distances::extent::Extent;
 use crate::jobs::distances::gpu::Plan;
 use crate::jobs::distances::run::Run;
 use crate::runtime::gpu::{Buffer, Gpu};
@@ -29,6 +29,8 @@ const MOST_GROWTH: u64 = 8;
 const MOST_CELLS_IN_A_BLOCK: u64 = 1 << 31;
 /// So few distances reach the host sooner than a GPU can start the kernels that pick from them.
 const MOST_BYTES_TO_DOWNLOAD: u64 = 32 << 10;
+/// Past this, copying one table out of a shared download takes longer than a second download.
+const MOST_BYTES_IN_ONE_TRIP: u64 = 256 << 10;
 /// The pairs that are handed over at once.
 const PAIRS_IN_A_PIECE: (u64, u64) = (256, 1 << 20);
 
@@ -49,7 +51,7 @@ pub(super) fn nearest<T: Simd>(
         Some(gpu) => {
             let per_cell = selection::gpu::BYTES_A_CELL_FOR_LEAST;
             let blocks = Blocks::new(run, with_download, per_cell)?;
-            if resident {
+            if resident || bytes > MOST_BYTES_IN_ONE_TRIP {
                 nearest_left_on_gpu(gpu, blocks, shape)
             } else {
                 nearest_from_gpu(gpu, blocks, shape)
@@ -63,7 +65,7 @@ pub(super) fn nearest<T: Simd>(
                 (memory::allocate(length)?, memory::allocate(length)?);
             blocks.each(&mut |extent, cells| {
                 let found = (indices.as_mut_slice(), distances.as_mut_slice());
-                selection::cpu::least(&device.cpu, extent, cells.on_host(), k, found);
+                selection::cpu::least(&device.cpu, extent, cells.on_host(), (k, is_one_set), found);
                 Ok(Duration::ZERO)
             })?;
             Ok(Nearest {
@@ -80,12 +82,13 @@ fn nearest_left_on_gpu<T: Simd>(
     shape @ (rows, k): (usize, usize),
 ) -> Result<Nearest<T>> {
     assert!(blocks.run.problem.extent.rows.end <= rows);
+    let is_one_set = blocks.run.problem.others.is_none();
     let (count, strides) = (rows as u64 * k as u64, Strides::row_major(k));
     let (indices, distances) = (gpu.allocate::<u64>(count)?, gpu.allocate::<T>(count)?);
     let tables = (indices.global(), distances.global());
     blocks.each(&mut |extent, cells| {
         // SAFETY: the tables have `k` places for every row, as asserted, and the job has checked `k`.
-        unsafe { selection::gpu::least::<T>(extent, cells.on_gpu(), k, tables)? };
+        unsafe { selection::gpu::least::<T>(extent, cells.on_gpu(), (k, is_one_set), tables)? };
         gpu.wait().map(|()| Duration::ZERO)
     })?;
     Ok(Nearest {
@@ -102,6 +105,7 @@ fn nearest_from_gpu<T: Simd>(
 ) -> Result<Nearest<T>> {
     assert_eq!(usize::BITS, 64, "CUDA has no other hosts");
     assert!(blocks.run.problem.extent.rows.end <= rows);
+    let is_one_set = blocks.run.problem.others.is_none();
     let (count, strides) = (rows * k, Strides::row_major(k));
     let bytes = count * (size_of::<usize>() + size_of::<T>());
     let on_gpu = gpu.allocate::<u8>(bytes as u64)?;
@@ -112,7 +116,7 @@ fn nearest_from_gpu<T: Simd>(
     let mut words = memory::allocate::<usize>(bytes.div_ceil(size_of::<usize>()))?;
     blocks.each(&mut |extent, cells| {
         // SAFETY: the tables have `k` places for every row, as asserted, and the job has checked `k`.
-        unsafe { selection::gpu::least::<T>(extent, cells.on_gpu(), k, tables)? };
+        unsafe { selection::gpu::least::<T>(extent, cells.on_gpu(), (k, is_one_set), tables)? };
         if extent.rows.end == rows {
             on_gpu.download::<u8>(&mut bytemuck::cast_slice_mut(&mut words)[..bytes])?;
         } else {
@@ -131,15 +135,11 @@ fn nearest_from_gpu<T: Simd>(
     })
 }
 
-pub(super) fn stream_within<T: Simd>(
-    job: Distances<T>,
-    radius: T,
-    take: &mut TakePairs<T>,
-) -> Result<()> {
-    // A pair, its place, and its distance on either side of a download.
-    let in_a_pair = (size_of::<[usize; 2]>() + size_of::<u32>() + 2 * size_of::<T>()) as u64;
+pub(super) fn within<T: Simd>(job: Distances<T>, radius: T, delivery: Delivery<T>) -> Result<()> {
+    // On either side of a download.
+    let in_a_pair = 2 * Block::<T>::BYTES_IN_A_PAIR;
     let (device, least) = (job.device, PAIRS_IN_A_PIECE.0 * in_a_pair);
-    let run = Run::new(job, false, least)?;
+    let run = Run::new(job, delivery.is_resident, least)?;
     let per_cell = match run.gpu {
         Some(_) => selection::gpu::BYTES_A_CELL_FOR_BELOW,
         None => selection::cpu::BYTES_A_CELL_FOR_BELOW,
@@ -149,36 +149,31 @@ pub(super) fn stream_within<T: Simd>(
     blocks.spare -= more * in_a_pair;
     let most = (PAIRS_IN_A_PIECE.0 + more) as usize;
     let bytes = blocks.run.problem.extent.bytes::<T>();
-    let downloads =
-        blocks.run.gpu.is_some() && bytes <= MOST_BYTES_TO_DOWNLOAD.min(blocks.spare / 2).into();
+    let downloads = blocks.run.gpu.is_some()
+        && !delivery.is_resident
+        && bytes <= MOST_BYTES_TO_DOWNLOAD.min(blocks.spare / 2).into();
     if downloads {
         blocks.spare -= bytes as u64;
     }
 
     blocks.each(&mut |extent, cells| {
-        let (mut locator, mut taking) = (Locator::new(extent), Duration::ZERO);
-        let mut hand_over = |places: Vec<u32>, distances| {
-            let pairs = places
-                .into_iter()
-                .map(|place| locator.pair(place))
-                .collect();
+        let (wanted, mut taking) = ((radius, most), Duration::ZERO);
+        let mut take = |block| {
             let started = Instant::now();
-            take(Within { pairs, distances })?;
+            (delivery.take)(block)?;
             taking += started.elapsed();
             Ok(())
         };
         match cells {
             BlockDistances::Host(cells) => {
-                selection::cpu::below(&device.cpu, cells, radius, most, &mut hand_over)
+                selection::cpu::below(&device.cpu, (extent, cells), wanted, &mut take)
             }
             BlockDistances::Gpu(cells) if downloads => {
                 let mut copy = memory::allocate(extent.len() as usize)?;
                 cells.read(0, &mut copy)?;
-                selection::cpu::below(&device.cpu, &copy, radius, most, &mut hand_over)
+                selection::cpu::below(&device.cpu, (extent, &copy), wanted, &mut take)
             }
-            BlockDistances::Gpu(cells) => {
-                selection::gpu::below(cells, extent.len() as u32, radius, most, &mut hand_over)
-            }
+            BlockDistances::Gpu(cells) => selection::gpu::below(extent, cells, wanted, &mut take),
         }?;
         Ok(taking)
     })
@@ -278,35 +273,5 @@ impl<'a, T: Simd> Blocks<'a, T> {
                 })
             }
         }
-    }
-}
-
-/// Finds the pairs at rising places in a block.
-struct Locator<'a> {
-    extent: &'a Extent,
-    next_row: usize,
-    /// The place at which that starts.
-    next_start: usize,
-}
-
-impl<'a> Locator<'a> {
-    fn new(extent: &'a Extent) -> Self {
-        Self {
-            extent,
-            next_row: extent.rows.start,
-            next_start: 0,
-        }
-    }
-
-    fn pair(&mut self, place: u32) -> [usize; 2] {
-        let (place, columns) = (place as usize, self.extent.columns);
-        while self.next_start <= place {
-            self.next_row += 1;
-            self.next_start += match self.extent.form {
-                Form::Condensed => columns - self.next_row,
-                _ => columns,
-            };
-        }
-        [self.next_row - 1, columns - (self.next_start - place)]
     }
 }

@@ -1,5 +1,6 @@
 //! The `neighbors` job: its options and results. [`problem`] checks them, and [`run`] picks a search.
 
+pub(crate) mod delivery;
 mod dense;
 pub(crate) mod problem;
 mod pruned;
@@ -10,14 +11,19 @@ use std::fmt;
 use std::ops::ControlFlow;
 
 use crate::runtime::pipeline::blocks::Refusal;
-use crate::{Device, Distances, Error, Float, IntoTable, Metric, Progress, Result, Table};
+use crate::{
+    Device, DistanceFunction, Distances, Error, Float, IntoTable, Progress, Result, Table,
+};
 
 impl Device {
     /// Starts a search for each point's neighbours among the other points of its table.
+    ///
+    /// The metric is a [`Metric`](crate::Metric), or any [`Term`](crate::Term) or [`Formula`](crate::Formula),
+    /// whose value for `i` and `j` is then the distance from `i` to its neighbour `j`.
     pub fn neighbors<'a, T: Float>(
         &'a self,
         points: impl IntoTable<'a, T>,
-        metric: Metric,
+        metric: impl DistanceFunction,
     ) -> Neighbors<'a, T> {
         Neighbors {
             distances: self.distances(points, metric),
@@ -29,7 +35,7 @@ impl Device {
         &'a self,
         points: impl IntoTable<'a, T>,
         others: impl IntoTable<'a, T>,
-        metric: Metric,
+        metric: impl DistanceFunction,
     ) -> Neighbors<'a, T> {
         Neighbors {
             distances: self.distances_between(points, others, metric),
@@ -82,11 +88,43 @@ pub struct Within<T> {
     pub distances: Vec<T>,
 }
 
+/// The same pairs as tables, from [`Neighbors::within_resident`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ResidentWithin<T: 'static> {
+    /// A row `[i, j]` for each, by `i` and then by `j`. It is row-major.
+    pub pairs: Table<'static, usize>,
+    /// The distance of each, in one column.
+    pub distances: Table<'static, T>,
+}
+
+impl<T: Float> ResidentWithin<T> {
+    /// The pairs in the host's memory.
+    pub fn download(self) -> Result<Within<T>> {
+        let indices = self.pairs.into_vec()?;
+        Ok(Within::new(indices, self.distances.into_vec()?))
+    }
+}
+
 impl<'a, T: Float> Neighbors<'a, T> {
     /// As [`Distances::periodic`].
     pub fn periodic(self, sides: &[f64]) -> Self {
         Self {
             distances: self.distances.periodic(sides),
+        }
+    }
+
+    /// As [`Distances::attributes`].
+    pub fn attributes(self, attributes: impl IntoTable<'a, T>) -> Self {
+        Self {
+            distances: self.distances.attributes(attributes),
+        }
+    }
+
+    /// As [`Distances::other_attributes`].
+    pub fn other_attributes(self, attributes: impl IntoTable<'a, T>) -> Self {
+        Self {
+            distances: self.distances.other_attributes(attributes),
         }
     }
 
@@ -126,13 +164,19 @@ impl<'a, T: Float> Neighbors<'a, T> {
         run::nearest::<T>(self, k, true)
     }
 
-    /// Every pair whose distance is below the radius, which is first rounded to the points' type. It must
-    /// be above 0, and reach no further than half a periodic box.
+    /// Every pair whose distance is below the radius, which is first rounded to the points' type. For a
+    /// [`Metric`](crate::Metric) it must be above 0, and reach no further than half a periodic box. For a term or
+    /// a formula it is any number, and in one set only the values for `i < j` are tested.
     ///
     /// It fails with [`Error::ResultTooLarge`] once the pairs pass half the device's memory limit, or the
     /// system refuses their memory.
     pub fn within(self, radius: f64) -> Result<Within<T>> {
-        run::within::<T>(self, radius)
+        run::within::<T>(self, radius, false)?.download()
+    }
+
+    /// As [`Neighbors::within`], but gives tables, which lie where [`Device::upload`] would put them.
+    pub fn within_resident(self, radius: f64) -> Result<ResidentWithin<T>> {
+        run::within::<T>(self, radius, true)
     }
 
     /// Gives `take` the pairs of [`Neighbors::within`] in blocks, in order and on this thread. Their size

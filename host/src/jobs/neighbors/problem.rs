@@ -7,7 +7,7 @@ use crate::base::error::require;
 use crate::jobs::distances;
 use crate::primitives::periodic::Sides;
 use crate::runtime::simd::Simd;
-use crate::{Device, Result, Table};
+use crate::{Device, Error, Result, Table};
 
 /// So that an index, and a place in a row of distances, have 31 bits.
 const MOST_POINTS: usize = 2_000_000_000;
@@ -19,6 +19,8 @@ pub(crate) struct Problem<'a, T> {
     pub points: Table<'a, T>,
     /// `None` within one set.
     pub others: Option<Table<'a, T>>,
+    /// Whether it measures by a term or a formula, whose values need not be lengths.
+    has_a_function: bool,
     /// Whether the metric is of the Minkowski family. Others may share its kind, but prepare their rows.
     pub is_minkowski: bool,
     pub kind: MetricKind,
@@ -37,11 +39,13 @@ impl<'a, T: Simd> Problem<'a, T> {
                 "a search takes up to {MOST_POINTS} points in a set, and there are {count}"
             );
         }
+        let has_a_function = checked.function.is_some();
         Ok(Self {
             device: job.distances.device,
             points: checked.points,
             others: checked.others,
-            is_minkowski: job.distances.metric.metric().is_minkowski(),
+            has_a_function,
+            is_minkowski: !has_a_function && job.distances.metric.metric().is_minkowski(),
             kind: checked.variant.kind,
             power: checked.power,
             sides: checked.sides,
@@ -69,6 +73,15 @@ impl<'a, T: Simd> Problem<'a, T> {
 
     /// The radius in the points' type.
     pub fn checked_radius(&self, radius: f64) -> Result<T> {
+        if self.has_a_function {
+            require!(!radius.is_nan(), "the radius must be a number, and is NaN");
+            let rounded = T::from_f64(radius).widen();
+            if (rounded == 0.0, rounded.is_finite()) != (radius == 0.0, radius.is_finite()) {
+                let reason = format!("the radius {radius:e}");
+                return Err(Error::OutOfRange { reason });
+            }
+            return Ok(T::from_f64(radius));
+        }
         require!(
             T::from_f64(radius) > T::zeroed(),
             "the radius must be above 0 in {}, and is {radius:?}",

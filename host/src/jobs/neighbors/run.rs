@@ -1,13 +1,14 @@
-//! Checks a `neighbors` job, picks its search, and gathers the pairs of a stream.
+//! Checks a `neighbors` job, picks its search, and gathers the pairs that it finds.
 
+use super::delivery::{Block, Delivery};
 use super::problem::Problem;
 use super::pruned::Pruned;
-use super::{Nearest, Neighbors, Within, dense};
+use super::{Nearest, Neighbors, ResidentWithin, Within, dense};
 use crate::base::float::{HasNative, precompile};
-use crate::{Backend, Error, Result};
-
-/// Takes the next pairs, of which there is at least one.
-pub(crate) type TakePairs<'a, T> = dyn FnMut(Within<T>) -> Result<()> + 'a;
+use crate::data::growing::{Allowance, Growing};
+use crate::data::place::Place;
+use crate::runtime::simd::Simd;
+use crate::{Error, Result};
 
 /// The tables are where they were computed. Unless they are to stay `resident`, a search leaves room
 /// in the memory limit to download them.
@@ -28,82 +29,77 @@ pub(crate) fn nearest<H: HasNative>(
 
 #[inline(never)]
 pub(crate) fn stream_within<H: HasNative>(
-    mut job: Neighbors<H::Native>,
+    job: Neighbors<H::Native>,
     radius: f64,
-    take: &mut TakePairs<H::Native>,
+    take: &mut dyn FnMut(Within<H::Native>) -> Result<()>,
 ) -> Result<()> {
-    let problem = Problem::new(&job)?;
-    let radius = problem.checked_radius(radius)?;
-    problem.check_coordinates()?;
-    match Pruned::of(problem)? {
-        Some(pruned) => pruned.stream_within(radius, &mut *job.distances.progress, take),
-        None => dense::stream_within(job.distances, radius, take),
-    }
+    let (problem, radius) = checked(&job, radius)?;
+    let delivery = Delivery {
+        is_resident: false,
+        allowance: None,
+        take: &mut |block: Block<_>| take(block.download()?),
+    };
+    search(job, problem, radius, delivery)
 }
 
-/// As the result's size is not known ahead, it and the search get half the memory limit each.
+/// Unless the tables are to stay `resident`, each block is downloaded as it is found, so the result need not fit a
+/// GPU. As its size is not known ahead, it and the search get half the memory limit each.
 #[inline(never)]
 pub(crate) fn within<H: HasNative>(
     job: Neighbors<H::Native>,
     radius: f64,
-) -> Result<Within<H::Native>> {
-    let limit = job.distances.device.memory_limit;
-    let halved = job.distances.device.clone().with_memory_limit(limit / 2);
+    resident: bool,
+) -> Result<ResidentWithin<H::Native>> {
+    let (device, limit) = (job.distances.device, job.distances.device.memory_limit);
+    let halved = device.clone().with_memory_limit(limit / 2);
     let mut job = job;
     job.distances.device = &halved;
-    let mut all = Within {
-        pairs: Vec::new(),
-        distances: Vec::new(),
+    let (problem, radius) = checked(&job, radius)?;
+
+    let gpu = device.gpu_for([], resident)?.filter(|_| resident);
+    let place = gpu.map_or(Place::Cpu(&device.cpu), Place::Gpu);
+    let allowance = Allowance::new(device, Block::<H::Native>::BYTES_IN_A_PAIR);
+    let mut pairs = Growing::new(place, 2, allowance);
+    let mut distances = Growing::new(place, 1, allowance);
+    let delivery = Delivery {
+        is_resident: resident,
+        allowance: Some(allowance),
+        take: &mut |block: Block<_>| {
+            pairs.append(block.pairs, block.count)?;
+            distances.append(block.distances, block.count)
+        },
     };
-    match stream_within::<H>(job, radius, &mut |block| all.append(block, limit)) {
-        Err(Error::MemoryLimit { needed, .. }) => Err(Error::MemoryLimit {
+    search(job, problem, radius, delivery).map_err(|error| match error {
+        Error::MemoryLimit { needed, .. } => Error::MemoryLimit {
             needed: needed.saturating_mul(2),
             limit,
-        }),
-        outcome => outcome.map(|()| all),
-    }
+        },
+        error => error,
+    })?;
+    Ok(ResidentWithin {
+        pairs: pairs.into_table()?,
+        distances: distances.into_table()?,
+    })
 }
 
 precompile!(nearest, stream_within, within);
 
-impl<T> Within<T> {
-    const BYTES_IN_A_PAIR: u64 = (size_of::<[usize; 2]>() + size_of::<T>()) as u64;
+/// With the radius in the points' type.
+fn checked<'a, T: Simd>(job: &Neighbors<'a, T>, radius: f64) -> Result<(Problem<'a, T>, T)> {
+    let problem = Problem::new(job)?;
+    let radius = problem.checked_radius(radius)?;
+    problem.check_coordinates()?;
+    Ok((problem, radius))
+}
 
-    /// Keeps within half the `limit`.
-    fn append(&mut self, mut block: Self, limit: u64) -> Result<()> {
-        let count = (self.pairs.len() + block.pairs.len()) as u64;
-        let (bytes, most) = (
-            count * Self::BYTES_IN_A_PAIR,
-            limit / 2 / Self::BYTES_IN_A_PAIR,
-        );
-        let blame = |error: Error| error.blaming_result(bytes.into());
-        if count > most {
-            let needed = 2 * bytes;
-            return Err(blame(Error::MemoryLimit { needed, limit }));
-        }
-        if count > self.pairs.capacity() as u64 {
-            self.reserve((count + count / 2).min(most)).map_err(blame)?;
-        }
-        self.pairs.append(&mut block.pairs);
-        self.distances.append(&mut block.distances);
-        Ok(())
-    }
-
-    fn reserve(&mut self, capacity: u64) -> Result<()> {
-        let bytes = capacity * Self::BYTES_IN_A_PAIR;
-        let refusal = |_| Error::OutOfMemory {
-            backend: Backend::Cpu,
-            bytes,
-        };
-        // Linux judges a growing allocation by each step alone, and would grant more than it has.
-        let mut whole = Vec::<u8>::new();
-        whole
-            .try_reserve_exact(usize::try_from(bytes).unwrap_or(usize::MAX))
-            .map_err(refusal)?;
-        drop(std::hint::black_box(whole));
-
-        let more = capacity as usize - self.pairs.len();
-        self.pairs.try_reserve_exact(more).map_err(refusal)?;
-        self.distances.try_reserve_exact(more).map_err(refusal)
+fn search<T: Simd>(
+    mut job: Neighbors<T>,
+    problem: Problem<T>,
+    radius: T,
+    delivery: Delivery<T>,
+) -> Result<()> {
+    match Pruned::of(problem)? {
+        Some(pruned) => pruned.within(radius, &mut *job.distances.progress, delivery),
+        None => dense::within(job.distances, radius, delivery),
     }
 }

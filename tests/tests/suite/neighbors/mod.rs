@@ -1,7 +1,9 @@
 //! Searches, against sorting and filtering every distance.
 
 mod control;
+mod functions;
 mod lattices;
+mod lists;
 mod metrics;
 mod refusals;
 mod shapes;

@@ -4,4 +4,4 @@ mod nearest;
 mod within;
 
 pub use nearest::Least;
-pub use within::{CELLS_IN_A_BLOCK, FlagBelow, Gather};
+pub use within::{Band, CELLS_IN_A_BLOCK, FlagBelow, Gather};

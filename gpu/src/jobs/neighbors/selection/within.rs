@@ -4,6 +4,7 @@
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
+use crate::jobs::distances::region::Layout;
 use crate::math::vector::Scalar;
 use crate::unrolled;
 
@@ -41,28 +42,57 @@ impl<T: Scalar> Kernel for FlagBelow<T> {
     }
 }
 
+/// Some rows of a matrix of distances, whose cells have places from 0.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Band {
+    pub layout: Layout,
+    pub first_row: u64,
+    pub end_row: u64,
+}
+
+impl Band {
+    /// The row and the column of one of its cells.
+    #[inline(always)]
+    pub fn pair_at(self, place: u64) -> [u64; 2] {
+        let in_matrix = self.layout.row_start(self.first_row) + place;
+        let (mut row, mut after) = (self.first_row, self.end_row);
+        while after - row > 1 {
+            let middle = row + (after - row) / 2;
+            if self.layout.row_start(middle) <= in_matrix {
+                row = middle;
+            } else {
+                after = middle;
+            }
+        }
+        [row, in_matrix.wrapping_sub(self.layout.origin(row))]
+    }
+}
+
 /// Launched with a thread for each of `count` places.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Gather<T> {
+    pub band: Band,
     pub cells: Global<T>,
     pub places: Global<u32>,
-    /// Gets the cell at each place.
-    pub gathered: Global<T>,
+    /// These two get the pair and the cell at each place.
+    pub pairs: Global<[u64; 2]>,
+    pub distances: Global<T>,
     pub count: u32,
 }
 
 impl<T: Scalar> Kernel for Gather<T> {
     #[inline(always)]
     unsafe fn run(self) {
-        let number = block_idx_x() * THREADS_IN_A_BLOCK + thread_idx_x();
-        if number < self.count {
+        let number = u64::from(block_idx_x() * THREADS_IN_A_BLOCK + thread_idx_x());
+        if number < self.count.into() {
             // SAFETY: `number < count`, each place is one of the cells, and each thread has its own result.
             unsafe {
-                let cell = self
-                    .cells
-                    .skip(self.places.skip(number.into()).load().into());
-                self.gathered.skip(number.into()).store(cell.load());
+                let place = self.places.skip(number).load().into();
+                let (cell, pair) = (self.cells.skip(place).load(), self.band.pair_at(place));
+                self.distances.skip(number).store(cell);
+                self.pairs.skip(number).store_streaming(pair);
             }
         }
     }

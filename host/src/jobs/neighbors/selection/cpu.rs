@@ -2,11 +2,13 @@
 //! vector test, so reading them limits the speed.
 
 use tuplewise_gpu::jobs::neighbors::candidate::Candidate;
+use tuplewise_gpu::jobs::neighbors::selection::Band;
 use tuplewise_gpu::math::vector::Scalar;
 
 use crate::Result;
 use crate::base::memory::allocate;
-use crate::jobs::distances::extent::{Extent, Form};
+use crate::jobs::distances::extent::Extent;
+use crate::jobs::neighbors::delivery::{Block, Take};
 use crate::runtime::cpu::Cpu;
 use crate::runtime::parallel;
 
@@ -25,12 +27,13 @@ pub(crate) fn bytes_for_least(cpu: &Cpu, k: usize) -> u64 {
     (cpu.threads() * list_length(k) * size_of::<Candidate>()) as u64
 }
 
-/// Puts the `k` nearest of each of the extent's rows in that row of the whole job's tables.
+/// Puts the `k` nearest of each of the extent's rows in that row of the whole job's tables. In one set, a row
+/// leaves out its own column.
 pub(crate) fn least<T: Scalar>(
     cpu: &Cpu,
     extent: &Extent,
     cells: &[T],
-    k: usize,
+    (k, is_one_set): (usize, bool),
     (indices, distances): (&mut [usize], &mut [T]),
 ) {
     let (first, at_once) = (
@@ -47,7 +50,7 @@ pub(crate) fn least<T: Scalar>(
             let mut list = Vec::with_capacity(list_length(k));
             let rows = cells.chunks(extent.columns).zip(top..extent.rows.end);
             for ((cells, row), first) in rows.zip((0..).step_by(k)) {
-                let own = (extent.form == Form::Square).then_some(row as u32);
+                let own = is_one_set.then_some(row as u32);
                 least_in_row(cells, own, k, &mut list);
                 for (place, found) in (first..first + k).zip(&list) {
                     (indices[place], distances[place]) = (found.index as usize, found.distance());
@@ -84,14 +87,12 @@ fn least_in_row<T: Scalar>(cells: &[T], own: Option<u32>, k: usize, list: &mut V
     list.sort_unstable();
 }
 
-/// Gives `take` the places and the values of the cells below the radius, in order, and from one to `most`
-/// at a time.
+/// Gives `take` the extent's pairs whose cells are below the radius, in order, and from one to `most` at a time.
 pub(crate) fn below<T: Scalar>(
     cpu: &Cpu,
-    cells: &[T],
-    radius: T,
-    most: usize,
-    take: &mut dyn FnMut(Vec<u32>, Vec<T>) -> Result<()>,
+    (extent, cells): (&Extent, &[T]),
+    (radius, most): (T, usize),
+    take: &mut Take<T>,
 ) -> Result<()> {
     let length = CELLS_FOR_A_THREAD.min(most);
     let count_in = |run: &[T]| {
@@ -109,32 +110,44 @@ pub(crate) fn below<T: Scalar>(
             total += run.1.1 as usize;
             piece.push(run);
         }
-        let (mut places, mut values) = (allocate(total)?, allocate(total)?);
-        let mut rest = (places.as_mut_slice(), values.as_mut_slice());
+        let (mut indices, mut values) = (allocate::<usize>(2 * total)?, allocate(total)?);
+        let mut rest = (indices.as_chunks_mut().0, values.as_mut_slice());
         let tasks = piece.into_iter().map(|(number, (run, count))| {
-            let places = rest.0.split_off_mut(..count as usize);
-            let room = places.zip(rest.1.split_off_mut(..count as usize));
+            let pairs = rest.0.split_off_mut(..count as usize);
+            let room = pairs.zip(rest.1.split_off_mut(..count as usize));
             (number * length, run, room.expect("the counts add up"))
         });
         cpu.install(|| {
             parallel::for_each(tasks, |(first, run, room)| {
-                compact(first as u32, run, radius, room)
+                compact(super::band(extent), (first, run), radius, room)
             })
         });
-        take(places, values)?;
+        take(Block::on_host(indices, values))?;
     }
     Ok(())
 }
 
-fn compact<T: Scalar>(first: u32, cells: &[T], radius: T, room: (&mut [u32], &mut [T])) {
-    let mut count = 0;
+/// The cells are the band's from the place `first` on.
+fn compact<T: Scalar>(
+    band: Band,
+    (first, cells): (usize, &[T]),
+    radius: T,
+    room: (&mut [[usize; 2]], &mut [T]),
+) {
+    let (columns, mut count) = (band.layout.columns as usize, 0);
+    // The row of the last pair, and the place at which that row ends.
+    let (mut row, mut end) = (0, 0);
     for (first, run) in (first..)
         .step_by(CELLS_IN_A_TEST)
         .zip(cells.chunks(CELLS_IN_A_TEST))
     {
         if run.iter().fold(false, |any, &cell| any | (cell < radius)) {
             for (place, &cell) in (first..).zip(run).filter(|&(_, &cell)| cell < radius) {
-                (room.0[count], room.1[count]) = (place, cell);
+                if place >= end {
+                    let [i, j] = band.pair_at(place as u64);
+                    (row, end) = (i as usize, place + (columns - j as usize));
+                }
+                (room.0[count], room.1[count]) = ([row, columns - (end - place)], cell);
                 count += 1;
             }
         }

@@ -1,4 +1,4 @@
-//! Picks neighbours from a block of distances on a GPU, so that only they travel to the host.
+//! Picks neighbours from a block of distances on a GPU.
 
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
@@ -6,8 +6,9 @@ use tuplewise_gpu::jobs::neighbors::selection::{CELLS_IN_A_BLOCK, FlagBelow, Gat
 use tuplewise_gpu::math::vector::Scalar;
 
 use crate::Result;
-use crate::base::memory::allocate;
-use crate::jobs::distances::extent::{Extent, Form};
+use crate::data::place::Place;
+use crate::jobs::distances::extent::Extent;
+use crate::jobs::neighbors::delivery::{Block, Take};
 use crate::primitives::sort::{List, Marks};
 use crate::runtime::gpu::Buffer;
 
@@ -22,7 +23,8 @@ const SHORTEST_SEGMENT: (u64, u64) = (8192, 64);
 /// The `first_own` with which no row leaves out a cell.
 const NO_OWN: u64 = 1 << 32;
 
-/// Queues putting the `k` nearest of each of the extent's rows in that row of the whole job's tables.
+/// Queues putting the `k` nearest of each of the extent's rows in that row of the whole job's tables. In one set,
+/// a row leaves out its own column.
 ///
 /// # Safety
 /// The tables are on the cells' GPU, and have `k` places for each of these rows. Each row has at least `k > 0`
@@ -30,7 +32,7 @@ const NO_OWN: u64 = 1 << 32;
 pub(crate) unsafe fn least<T: Scalar>(
     extent: &Extent,
     cells: &Buffer,
-    k: usize,
+    (k, is_one_set): (usize, bool),
     (indices, distances): (Global<u64>, Global<T>),
 ) -> Result<()> {
     let (gpu, k) = (&cells.gpu, k as u64);
@@ -46,11 +48,7 @@ pub(crate) unsafe fn least<T: Scalar>(
         cell_indices: Global::NONE,
         distances: distances.skip(first * k),
         indices: indices.skip(first * k),
-        first_own: if extent.form == Form::Square {
-            first
-        } else {
-            NO_OWN
-        },
+        first_own: if is_one_set { first } else { NO_OWN },
         columns: extent.columns as u32,
         segment_bits: 0,
         count: k as u32,
@@ -79,16 +77,16 @@ pub(crate) unsafe fn least<T: Scalar>(
     }
 }
 
-/// Gives `take` the places and the values of those of the first `count` cells that are below the radius,
-/// in order, and from one to `most` at a time. `count` is at most 2^31.
+/// Gives `take` the extent's pairs whose cells are below the radius, in order, and from one to `most` at a time.
 pub(crate) fn below<T: Scalar>(
+    extent: &Extent,
     cells: &Buffer,
-    count: u32,
-    radius: T,
-    most: usize,
-    take: &mut dyn FnMut(Vec<u32>, Vec<T>) -> Result<()>,
+    (radius, most): (T, usize),
+    take: &mut Take<T>,
 ) -> Result<()> {
-    assert!(u64::from(count) * size_of::<T>() as u64 <= cells.bytes);
+    assert!(extent.len() <= 1 << 31 && extent.bytes::<T>() <= cells.bytes.into());
+    assert_eq!(usize::BITS, 64, "CUDA has no other hosts");
+    let count = extent.len() as u32;
     let gpu = &cells.gpu;
     let flags = List::new(gpu, count)?;
     let flag = FlagBelow {
@@ -105,21 +103,19 @@ pub(crate) fn below<T: Scalar>(
     }
 
     let (all_places, total) = (marks.places()?, marks.count as usize);
-    let gathered = gpu.allocate::<T>(total.min(most) as u64)?;
     for first in (0..total).step_by(most) {
-        let length = most.min(total - first);
+        let block = Block::allocate(Place::Gpu(gpu), most.min(total - first))?;
         let gather = Gather::<T> {
+            band: super::band(extent),
             cells: cells.global(),
             places: all_places.global().skip(first as u64),
-            gathered: gathered.global(),
-            count: length as u32,
+            pairs: block.pairs.global().cast(),
+            distances: block.distances.global(),
+            count: block.count as u32,
         };
-        // SAFETY: the places are those of cells, and there is room for `length` of them.
-        unsafe { gpu.cover(length as u64, THREADS_IN_A_BLOCK, gather)? };
-        let (mut places, mut values) = (allocate(length)?, allocate(length)?);
-        all_places.buffer.read(first, &mut places)?;
-        gathered.read(0, &mut values)?;
-        take(places, values)?;
+        // SAFETY: the places are those of cells, and the block has room for so many.
+        unsafe { gpu.cover(block.count as u64, THREADS_IN_A_BLOCK, gather)? };
+        take(block)?;
     }
     Ok(())
 }

@@ -285,6 +285,19 @@ manifest! {
         "fill_4": product::Fill<4>,
         "fill_8": product::Fill<8>,
     }
+    "kept": (7, 0), THREADS, [] {
+        "order_kept_f32": product::kept::Order<f32>,
+        "order_kept_f64": product::kept::Order<f64>,
+        "keys_of_kept_f32": product::kept::Keys<f32>,
+        "keys_of_kept_f64": product::kept::Keys<f64>,
+        "pick_kept_f32": product::kept::Pick<f32>,
+        "pick_kept_f64": product::kept::Pick<f64>,
+        "spare_kept": product::kept::Spare,
+        "spell_1": product::kept::Spell<1>,
+        "spell_2": product::kept::Spell<2>,
+        "spell_4": product::kept::Spell<4>,
+        "spell_8": product::kept::Spell<8>,
+    }
     "formula_sweep_f32": (7, 0), THREADS, [SWEEP] {
         "sweep_f32_Formula": product::Sweep<f32, Spliced<f32>, VARIABLES>,
     }

@@ -214,6 +214,23 @@ impl Suite<'_> {
             product.map(cost).largest(100_000).unwrap().values[9].into()
         });
 
+        other("keep-few-resident-formula", lengths, &|product| {
+            product.filter(rare).run_resident().unwrap().rows.rows() as f64
+        });
+        other("keep-half-of-1e7-resident-formula", lengths, &|product| {
+            let kept = product.rows(..10_000_000).filter(half).run_resident();
+            kept.unwrap().rows.rows() as f64
+        });
+        for (name, count) in [
+            ("largest-10-resident-formula", 10),
+            ("largest-100000-resident-formula", 100_000),
+        ] {
+            other(name, lengths, &|product| {
+                let best = product.map(cost).largest_resident(count).unwrap();
+                best.values.row(9).unwrap()[0].into()
+            });
+        }
+
         // About as many rows in other shapes, to show that none falls off a cliff.
         let of_ends = |count: usize| formula(&format!("(c0*c{0}-0.3)^2+c{0}", count - 1));
         let bits = (0..30)

@@ -64,7 +64,9 @@ pub use jobs::neighbors::{Nearest, Neighbors, ResidentWithin, Within};
 pub use jobs::pairs::function::{GradientFunction, PairFunction};
 pub use jobs::pairs::{Gradient, Pairs, PerPoint};
 pub use jobs::product::mapped::ProductFunction;
-pub use jobs::product::{Filtered, Mapped, Product, ProductBlock, ProductRows, Selection};
+pub use jobs::product::{
+    Filtered, Mapped, Product, ProductBlock, ProductRows, ResidentSelection, Selection,
+};
 pub use jobs::unique::{Distinct, Unique};
 pub use runtime::card::GpuInfo;
 pub use runtime::kernels::Kernels;

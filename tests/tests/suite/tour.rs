@@ -9,7 +9,7 @@ use fastrand::Rng;
 use tuplewise::internal::Module;
 use tuplewise::reductions::Sum;
 use tuplewise::terms::Gaussian;
-use tuplewise::{Device, Element, Metric};
+use tuplewise::{Device, Element, Formula, Metric};
 use tuplewise_gpu::manifest::MODULES;
 
 use crate::jobs::{self, Call, points};
@@ -20,6 +20,7 @@ on_every_device!(
     every_job<T>,
     extreme_magnitudes<T>,
     cells_of_every_size,
+    kept_rows<T>,
     sorts_of_several_rounds
 );
 
@@ -100,7 +101,14 @@ fn cells_of_every_size(device: &Device) {
                 .sorted()
                 .run()
                 .unwrap();
-            (product.into_vec().unwrap(), found.rows.into_vec().unwrap())
+            // Past 2^53, so that the host decides each tie, and some fail.
+            let test = Formula::new("(c0 + 9)^30 + c6 > (9 + c0)^30 + c5").unwrap();
+            let kept = device
+                .product([&list])
+                .repeat(7)
+                .filter(&test)
+                .run_resident();
+            (product, found.rows, kept.unwrap().rows)
         };
         assert!(rows(device) == rows(&Device::cpu()));
     }
@@ -108,6 +116,22 @@ fn cells_of_every_size(device: &Device) {
     check::<u16>(device);
     check::<u32>(device);
     check::<f64>(device);
+}
+
+/// Short lists and long ones are sorted by different kernels.
+fn kept_rows<T: Precision>(device: &Device) {
+    let (list, value) = (points::<T>(13).concat(), Formula::new("c0 - c1").unwrap());
+    for count in [5, 1031] {
+        let best = |device: &Device| {
+            let best = device
+                .product([&list; 2])
+                .map(&value)
+                .largest_resident(count)
+                .unwrap();
+            (best.numbers, best.values, best.rows)
+        };
+        assert_eq!(best(device), best(&Device::cpu()));
+    }
 }
 
 /// The points lie in three clumps, far too tight for the first digits to tell them apart.
@@ -146,6 +170,8 @@ fn it_launches_every_kernel() {
         extreme_magnitudes::<f32>,
         extreme_magnitudes::<f64>,
         cells_of_every_size,
+        kept_rows::<f32>,
+        kept_rows::<f64>,
         sorts_of_several_rounds,
     ];
     tours.iter().for_each(|tour| tour(&device));

@@ -8,9 +8,6 @@ use tuplewise_gpu::index::Place;
 use super::Product;
 use super::problem::readable;
 use crate::base::error::require;
-use crate::base::memory;
-use crate::data::table::{Strides, View};
-use crate::runtime::parallel;
 use crate::{Element, Result, Table};
 
 impl<'a, T: Element> Product<'a, T> {
@@ -67,7 +64,6 @@ impl<'a, T: Element> Product<'a, T> {
         Ok(ProductRows {
             lists: self.readable_lists()?,
             places: space.map().places().collect(),
-            width: space.radices.len(),
             numbers: space.rows,
         })
     }
@@ -86,39 +82,18 @@ impl<'a, T: Element> Product<'a, T> {
 pub struct ProductRows<'a, T> {
     lists: Vec<Table<'a, T>>,
     places: Vec<Place>,
-    width: usize,
     numbers: Range<u64>,
 }
 
 impl<T: Element> ProductRows<'_, T> {
-    /// The rows with these numbers, which the product has.
-    pub(super) fn table_of(&self, numbers: &[u64]) -> Result<Table<'static, T>> {
-        const CELLS_FOR_A_THREAD: usize = 1 << 14;
-        let width = self.width;
-        let mut cells = memory::allocate::<T>(numbers.len().saturating_mul(width))?;
-        let length = CELLS_FOR_A_THREAD.next_multiple_of(width.max(1));
-        parallel::for_each_chunk(&mut cells, length, &|first, chunk| {
-            for (row, &number) in chunk.chunks_mut(width).zip(&numbers[first / width..]) {
-                row.iter_mut()
-                    .zip(self.cells(number))
-                    .for_each(|(cell, value)| *cell = value);
-            }
-        });
-        Ok(View::owning(cells, (numbers.len(), width), Strides::row_major(width)).into_table())
-    }
-
     fn row(&self, number: u64) -> Vec<T> {
-        self.cells(number).collect()
-    }
-
-    fn cells(&self, number: u64) -> impl Iterator<Item = T> {
         let mut lists = self.lists.iter().filter_map(Table::as_slice).cycle();
         let value = move |digit: u64| match lists.next() {
             Some(list) => list[digit as usize],
             None => T::from_raw(digit),
         };
         let digits = self.places.iter().map(move |place| place.digit(number));
-        digits.map(value)
+        digits.map(value).collect()
     }
 }
 

@@ -17,7 +17,7 @@ use crate::data::table::BitsTable;
 use crate::runtime::pipeline::blocks::Refusal;
 use crate::{Device, Element, Error, IntoTable, Progress, Result, Table};
 pub use lazy::ProductRows;
-pub use mapped::{Filtered, Mapped, Selection};
+pub use mapped::{Filtered, Mapped, ResidentSelection, Selection};
 use problem::{Job, ListValues};
 
 impl Device {

@@ -1,6 +1,6 @@
 //! A `product` job without its type, and the same once it has passed its checks.
 
-use std::ops::{Bound, Range};
+use std::ops::{Bound, ControlFlow, Range};
 
 use tuplewise_gpu::index::{MixedRadix, Place};
 
@@ -28,6 +28,7 @@ pub(super) struct Job<'a> {
     pub progress: Box<Callback<'a>>,
 }
 
+#[derive(Clone)]
 pub(super) enum ListValues<'a> {
     Values(Vec<BitsTable<'a>>),
     Indices {
@@ -95,6 +96,18 @@ impl<'a> Job<'a> {
         let map = MixedRadix::new(&radices).ok_or_else(|| uncountable(&radices))?;
         let rows = row_range(self.rows, map.len())?;
         Ok(Space { radices, rows })
+    }
+
+    /// Its lists and rows, stored row by row, without its ranks or its progress.
+    pub fn bare(&self) -> Self {
+        Self {
+            shapes: self.shapes.clone(),
+            cells: self.cells.clone(),
+            is_column_major: false,
+            team: Team::default(),
+            progress: Box::new(|_| ControlFlow::Continue(())),
+            ..*self
+        }
     }
 
     /// There are none if the cells are indices.

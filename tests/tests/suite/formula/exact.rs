@@ -196,12 +196,48 @@ fn nearly_every_row_is_a_tie(device: &Device) {
         .unwrap()
         .with_memory_limit(400_000);
     assert_eq!(&job(&small, None), found);
+
+    let lists = [&list; 2];
+    let (all, best) = (
+        reference().run().unwrap(),
+        reference().smallest(2500).unwrap(),
+    );
+    let capped = device.clone().with_memory_limit(1_500_000);
+    for device in [device, &capped] {
+        let job = || device.product(lists).rows(7..).filter(&test).map(&term);
+        for (found, expected) in [
+            (job().run_resident(), &all),
+            (job().smallest_resident(2500), &best),
+        ] {
+            let found = found.unwrap();
+            assert_eq!(found.numbers, expected.numbers);
+            assert_eq!(found.values, expected.values);
+            assert_eq!(found.rows, expected.rows);
+        }
+    }
     if format!("{device:?}") == "Device(cpu)" {
         assert!(
             on_ranks(3, |ranks, _| job(device, Some(ranks)))
                 .iter()
                 .all(|theirs| theirs == found)
         );
+    }
+    let of_rank = |ranks: &dyn tuplewise::Ranks| {
+        let job = || {
+            device
+                .product(lists)
+                .rows(7..)
+                .filter(&test)
+                .map(&term)
+                .across(ranks)
+        };
+        [job().run_resident(), job().smallest_resident(2500)].map(Result::unwrap)
+    };
+    for theirs in on_ranks(2, |ranks, _| of_rank(ranks)) {
+        for (found, expected) in theirs.into_iter().zip([&all, &best]) {
+            assert!(found.numbers == expected.numbers && found.rows == expected.rows);
+            assert_eq!(found.values, expected.values);
+        }
     }
 
     let mut reports = Vec::new();

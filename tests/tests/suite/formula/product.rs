@@ -2,10 +2,11 @@
 
 use std::ops::{ControlFlow, Range};
 
+use equipment::emulator::Emulator;
 use equipment::{Precision, assert_within, devices, gpu_test, on_every_device, sum};
 use fastrand::Rng;
 use tuplewise::reductions::{ArgMax, ArgMin, Count, Max, Mean, Min, Sum, Var};
-use tuplewise::{Device, Error, Formula, Mapped};
+use tuplewise::{Device, Error, Formula, Mapped, Table};
 
 use super::of_lists;
 
@@ -15,6 +16,7 @@ on_every_device!(
     known_counts,
     rows_past_32_bits,
     nothing_depends_on_the_memory_limit,
+    resident_rows_feed_other_jobs,
     empty_products,
     progress_can_cancel,
 );
@@ -70,6 +72,7 @@ impl<T: Precision> Case<T> {
             );
         };
         assert_selects(job().run().unwrap(), kept);
+        assert_selects(job().run_resident().unwrap().download().unwrap(), kept);
 
         let by = |sign: f64| {
             let key = |&(_, value): &(u64, f64)| {
@@ -86,6 +89,8 @@ impl<T: Precision> Case<T> {
         let (smallest, largest) = (by(1.0), by(-1.0));
         assert_selects(job().smallest(count).unwrap(), &smallest);
         assert_selects(job().largest(count).unwrap(), &largest);
+        let resident = job().largest_resident(count).unwrap();
+        assert_selects(resident.download().unwrap(), &largest);
         if kept.iter().any(|(_, value)| !value.is_finite()) {
             return;
         }
@@ -208,7 +213,7 @@ fn the_best_of_awkward_values<T: Precision>(device: &Device) {
             of_lists(2, text),
             Vec::from_iter(case.rows.clone().map(of_row)),
         );
-        for count in [2, 200, usize::MAX] {
+        for count in [2, 200, 1100, usize::MAX] {
             case.check(|| device.product(&case.lists).map(&formula), &kept, count);
         }
     }
@@ -329,6 +334,107 @@ fn nothing_depends_on_the_memory_limit(device: &Device) {
     let tiny = device.clone().with_memory_limit(100);
     let outcome = tiny.product([&list; 3]).map(&value).reduce(Sum);
     assert!(matches!(outcome, Err(Error::MemoryLimit { .. })));
+}
+
+/// From short and long lists, on either side of the bus, in one block and in many.
+fn resident_rows_feed_other_jobs(device: &Device) {
+    let random = &mut Rng::with_seed(2);
+    let lists = [9001, 3].map(|length| Vec::from_iter((0..length).map(|_| random.i16(-999..999))));
+    let uploaded = lists.each_ref().map(|list| device.upload(list).unwrap());
+    let (value, backend) = (of_lists(2, "a * b"), uploaded[0].backend());
+    let capped = device.clone().with_memory_limit(700_000);
+    for (device, most) in [
+        (device, -990),
+        (device, 0),
+        (&capped, -500),
+        (device, -1000),
+    ] {
+        let test = of_lists(2, "a <= most").set("most", most.into());
+        let row = |number: u64| [lists[0][number as usize / 3], lists[1][number as usize % 3]];
+        let value_of = |&number: &u64| row(number).map(f64::from).iter().product::<f64>();
+        let kept = Vec::from_iter((0..27_003).filter(|&number| row(number)[0] <= most));
+        let mut least = kept.clone();
+        least.sort_by_key(|number| value_of(number) as i64);
+        least.truncate(1500);
+        for lists in [lists.each_ref().map(Table::from), uploaded.clone()] {
+            let job = || device.product(&lists).column_major().filter(&test);
+            for (found, numbers) in [
+                (job().map(&value).run_resident().unwrap(), &kept),
+                (job().map(&value).smallest_resident(1500).unwrap(), &least),
+            ] {
+                assert_eq!(found.numbers, *numbers);
+                assert_eq!(found.values, Vec::from_iter(numbers.iter().map(value_of)));
+                assert_eq!(found.rows, Vec::from_iter(numbers.iter().copied().map(row)));
+                let places = [
+                    found.numbers.backend(),
+                    found.values.backend(),
+                    found.rows.backend(),
+                ];
+                assert_eq!((places, found.rows.width()), ([backend; 3], 2));
+                let sums = device.columns(&found.numbers).reduce(Sum).unwrap();
+                assert_eq!(sums, [i128::from(numbers.iter().sum::<u64>())]);
+            }
+            let tested = job().run_resident().unwrap();
+            assert!(tested.numbers == kept && tested.values.rows() == 0);
+        }
+    }
+    let refusal = capped.product(&uploaded).map(&value).run_resident();
+    assert!(matches!(refusal, Err(Error::ResultTooLarge { .. })));
+}
+
+#[test]
+fn a_resident_result_keeps_to_the_memory_limit() {
+    let (list, value) = (vec![0.5_f32; 20_000], of_lists(2, "a * b"));
+    let mut given = 0;
+    for limit in (200_000..2_000_000).step_by(170_000) {
+        let emulator = Emulator::new(0);
+        let memory = emulator.memory();
+        let device = emulator.into_device().with_memory_limit(limit);
+        let job = || device.product([&list[..], &[1.0]]).map(&value);
+        for found in [job().run_resident(), job().largest_resident(5000)] {
+            match found {
+                Ok(_) => given += 1,
+                Err(Error::ResultTooLarge { .. } | Error::MemoryLimit { .. }) => {}
+                Err(error) => panic!("{error}"),
+            }
+        }
+        assert!(
+            memory.peak() as u64 <= limit,
+            "{} of {limit}",
+            memory.peak()
+        );
+    }
+    assert!((10..20).contains(&given), "{given}");
+}
+
+#[test]
+fn an_automatic_device_leaves_resident_rows_on_its_gpu() {
+    let device = Device::auto_with_driver(Box::new(Emulator::new(0)));
+    let list = [0.5_f32, 0.25, 2.0];
+    let place = device.upload(&list).unwrap().backend();
+    let by_formula = device
+        .product([&list; 6])
+        .map(&Formula::new("c0").unwrap())
+        .run_resident();
+    // Without its kernels this runs on the CPU.
+    let in_rust = || device.product([&list; 6]).map(probe::product::Cost);
+    for found in [
+        by_formula,
+        in_rust().run_resident(),
+        in_rust().smallest_resident(2),
+    ] {
+        let found = found.unwrap();
+        let places = [
+            found.numbers.backend(),
+            found.values.backend(),
+            found.rows.backend(),
+        ];
+        assert_eq!(places, [place; 3]);
+    }
+    assert_eq!(
+        in_rust().run_resident().unwrap().rows,
+        in_rust().run().unwrap().rows
+    );
 }
 
 fn empty_products(device: &Device) {

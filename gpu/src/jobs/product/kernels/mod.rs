@@ -13,6 +13,7 @@
 //! then takes no index arithmetic, and writes limit the speed. [`crate::jobs::product`] explains the terms.
 
 mod cells;
+pub mod kept;
 mod sweep;
 
 pub use sweep::{Arrangement, Found, Sweep};

@@ -13,6 +13,7 @@ use tuplewise_gpu::jobs::product::{group_sizes, is_slow};
 
 use super::problem::{Problem, readable};
 use crate::base::element::Bits;
+use crate::base::memory::allocate;
 use crate::runtime::cpu::Cpu;
 use crate::runtime::parallel;
 use crate::{Result, Table};
@@ -176,4 +177,30 @@ impl<'a, B: Bits> Filler<'a, B> {
             list: list.and_then(|list| self.lists[list].as_slice()),
         }
     }
+}
+
+/// The cells, row by row, of the rows with these numbers. If there are any, the lists are on the host.
+pub(super) fn rows_at<B: Bits>(cpu: &Cpu, problem: &Problem<B>, numbers: &[u64]) -> Result<Vec<B>> {
+    const CELLS_FOR_A_THREAD: usize = 1 << 14;
+    let width = problem.width;
+    let mut cells = allocate::<B>(numbers.len().saturating_mul(width))?;
+    if cells.is_empty() {
+        return Ok(cells);
+    }
+    let fill = |first: usize, chunk: &mut [B]| {
+        for (column, place) in problem.places.iter().enumerate() {
+            let list = problem.lists.get(column % problem.lists.len().max(1));
+            let list = list.map(|list| list.on_host());
+            for (row, &number) in chunk.chunks_exact_mut(width).zip(&numbers[first / width..]) {
+                let digit = place.digit(number);
+                row[column] = list.map_or(B::from_raw(digit), |it| *it.cell(digit as usize, 0));
+            }
+        }
+    };
+    let length = CELLS_FOR_A_THREAD.next_multiple_of(width);
+    match cells.len() <= length {
+        true => fill(0, &mut cells),
+        false => cpu.install(|| parallel::for_each_chunk(&mut cells, length, &fill)),
+    }
+    Ok(cells)
 }

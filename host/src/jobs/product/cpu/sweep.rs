@@ -14,6 +14,7 @@ use crate::base::ranks::Team;
 use crate::base::tree::Tree;
 use crate::formula::interpret::Input;
 use crate::jobs::product::mapped::List;
+use crate::jobs::product::mapped::kept::Kept;
 use crate::jobs::product::mapped::problem::{Costs, Problem};
 use crate::jobs::product::mapped::sweeper::{
     Collected, RANKING, Sweeper, Tiles, collecting, reducing,
@@ -253,6 +254,6 @@ impl<T: Simd> Sweeper<T> for Workers<'_, T> {
         } else {
             Vec::new()
         };
-        Ok(Collected::Rows(numbers.concat(), values))
+        Ok(Collected::Rows(Kept::Host(numbers.concat(), values)))
     }
 }

@@ -1,6 +1,7 @@
 //! The GPU schedule of `product`: upload the lists once; then, for any rows, describe their sheets and
-//! fill them all in one launch.
+//! fill them all in one launch. [`sweep`] runs a function of the rows, and [`kept`] finishes those that it keeps.
 
+pub(crate) mod kept;
 mod layout;
 pub(crate) mod sweep;
 
@@ -8,6 +9,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tuplewise_gpu::arch::global::Global;
+use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
+use tuplewise_gpu::index::Divisor;
+use tuplewise_gpu::jobs::product::kernels::kept::Spell;
 use tuplewise_gpu::jobs::product::kernels::{Column, Fill, Sheet};
 
 use super::problem::{Problem, readable};
@@ -114,6 +118,32 @@ impl<'a, B: Bits> Plan<'a, B> {
         // allocated, there are far fewer than 2^31 blocks.
         unsafe { launch(self, &uploaded, blocks as u32, shared_bytes)? };
         self.gpu.driver.wait()
+    }
+
+    /// Queues the cells, row by row, of the rows with the first `count` of these numbers. The product has cells.
+    pub fn rows_at(&self, numbers: &Buffer, count: usize) -> Result<Buffer> {
+        match size_of::<B>() {
+            1 => self.spell::<1>(numbers, count as u64),
+            2 => self.spell::<2>(numbers, count as u64),
+            4 => self.spell::<4>(numbers, count as u64),
+            _ => self.spell::<8>(numbers, count as u64),
+        }
+    }
+
+    fn spell<const BYTES: u32>(&self, numbers: &Buffer, count: u64) -> Result<Buffer> {
+        assert!(BYTES as usize == size_of::<B>() && count <= numbers.bytes / 8);
+        let width = Divisor::new(self.problem.places.len() as u64).expect("the product has cells");
+        let cells = count.saturating_mul(width.get());
+        let output = self.gpu.allocate::<B>(cells)?;
+        let spell = Spell::<BYTES> {
+            numbers: numbers.global(),
+            columns: self.columns.global(),
+            width,
+            output: output.global(),
+            cells,
+        };
+        // SAFETY: there is a column for each place, a number for each row as asserted, and room for the cells.
+        unsafe { self.gpu.cover(cells, THREADS_IN_A_BLOCK, spell) }.map(|()| output)
     }
 
     /// # Safety

@@ -14,12 +14,14 @@ use tuplewise_gpu::ops::function::OfRow;
 use tuplewise_gpu::ops::reduce::{Statistics, Summary};
 
 use super::MOST_BYTES_IN_A_SHORT_LIST;
+use super::kept::RowList;
 use crate::base::memory;
 use crate::base::progress::{Callback, Pace};
 use crate::base::ranks::Team;
 use crate::data::resident::Resident;
 use crate::formula::Compiled;
 use crate::jobs::product::mapped::List;
+use crate::jobs::product::mapped::kept::Kept;
 use crate::jobs::product::mapped::problem::{Code, Costs, Problem};
 use crate::jobs::product::mapped::sweeper::{
     Collected, RANKING, Sweeper, Tiles, collecting, reducing,
@@ -297,7 +299,7 @@ impl<T: Scalar + Float> Sweeper<T> for Plan<'_, T> {
             Tiles::Consecutive(_) => (None, tiling.tile(tiles.number(0)).first_row),
         };
         let counter = sort::List::from_slice(gpu, &[0_u64])?;
-        let (mut rows, values) = (
+        let (rows, values) = (
             sort::List::<u64>::new(gpu, self.room)?,
             sort::List::<T>::new(gpu, self.room)?,
         );
@@ -322,21 +324,23 @@ impl<T: Scalar + Float> Sweeper<T> for Plan<'_, T> {
         if count > self.room.into() {
             return Ok(Collected::TooMany(count));
         }
-
-        rows.len = count as u32;
-        let mut numbers = memory::allocate::<u64>(count as usize)?;
-        let mut found = memory::allocate::<T>(if self.has_values { count as usize } else { 0 })?;
-        values.buffer.read(0, &mut found)?;
-        if chosen.is_none() && count > 1 {
-            let bits = (tiles.len() * tiling.most_rows()).ilog2() + 1;
-            let places;
-            (rows, places) = rows.sorted(None, bits)?;
-            let mut order = memory::allocate::<u32>(found.len())?;
-            places.buffer.read(0, &mut order)?;
-            found = memory::collect(order.into_iter().map(|place| found[place as usize]))?;
+        if count == 0 {
+            return Ok(Collected::Rows(Kept::default()));
         }
-        rows.buffer.read(0, &mut numbers)?;
-        numbers.iter_mut().for_each(|number| *number += origin);
-        Ok(Collected::Rows(numbers, found))
+        let last = tiling.tile(match tiles {
+            Tiles::Chosen(_) => self.tile_count() - 1,
+            Tiles::Consecutive(numbers) => numbers.end - 1,
+        });
+        let greatest = last.first_row - origin + u64::from(last.groups * last.length) - 1;
+        let list = RowList::new(
+            rows,
+            self.has_values.then_some(values),
+            count as u32,
+            greatest,
+        );
+        Ok(Collected::Rows(Kept::Gpu(match chosen {
+            Some(_) => list,
+            None => list.in_order(origin)?,
+        })))
     }
 }

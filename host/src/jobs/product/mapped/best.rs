@@ -1,30 +1,36 @@
 //! Finds the best few rows. One sweep finds the best row of each tile, and only the best tiles can hold
-//! the rest. Those are swept again, best first, so that the order of the values costs nothing.
+//! the rest. Those are swept again, best first, so that the order of the values costs nothing. The host
+//! chooses the tiles, and the rows stay with the back end.
 
 use std::cmp::Ordering;
 
 use tuplewise_gpu::jobs::product::Ranking;
+use tuplewise_gpu::jobs::product::kernels::kept::By;
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::ops::reduce::extreme::Extreme;
 
 use super::collector::Collector;
+use super::kept::Kept;
 use super::sweeper::Tiles;
+use crate::Result;
 use crate::base::memory::{collect, reserve};
 use crate::base::progress::Reporter;
-use crate::{Float, Result};
 
-/// Two leaderboards, each with room for twice its rows.
+/// A leaderboard of tiles with room for twice the rows, and the rows with the copies that sorting them makes.
 pub(super) const BYTES_FOR_A_ROW: u64 = 4 * size_of::<Entry>() as u64;
 /// The share of the progress that the first sweep stands for.
 const FIRST_SWEEP: f64 = 0.9;
+/// So many rows cost less to sort than another round costs to start.
+const FEW_ROWS: usize = 1024;
 
-/// The first `count > 0` rows by their values times `sign`, and those values.
+/// The first `count > 0` rows by their values.
 pub(super) fn find<T: Scalar>(
     collector: &mut Collector<T>,
     count: usize,
-    sign: f64,
+    by: By,
     reporter: &mut Reporter,
-) -> Result<(Vec<u64>, Vec<T>)> {
+) -> Result<Kept<T>> {
+    let sign = if by == By::Greatest { -1.0 } else { 1.0 };
     let (tiles, mut pace) = (collector.sweeper.tile_count(), collector.sweeper.pace());
     let mut leaders = Leaderboard::new(count, Ranking::new(sign, false));
     let (mut done, mut kept) = (0, 0);
@@ -49,66 +55,43 @@ pub(super) fn find<T: Scalar>(
         reporter.part_way(FIRST_SWEEP * done as f64 / tiles as f64)?;
     }
 
-    let mut best = Leaderboard::new(count, leaders.bound);
+    let (mut best, mut bound) = (Kept::default(), leaders.bound);
     let leaders = leaders.sorted();
     let numbers = collect(leaders.iter().map(|leader| leader.tile))?;
-    let mut done = 0;
+    // Rounds that grow let the first tiles tighten the bound for the rest. Each finds about `growth * count` rows.
+    let growth = (FEW_ROWS / count).clamp(2, 16);
+    let (mut done, mut full) = (0, count);
     loop {
-        // Doubling lets the first tiles tighten the bound for the rest.
         let hopeful = leaders
-            .partition_point(|leader| best.could_take(leader))
-            .min(2 * done + 1);
+            .partition_point(|leader| leader.is_within(&bound))
+            .min(growth * done + 1);
         if done >= hopeful {
             break;
         }
         let first = |count| Tiles::Chosen(&numbers[done..][..count as usize]);
-        let (tiles, rows, ranks) =
-            collector.first_of((hopeful - done) as u64, first, Some(best.bound))?;
-        for (row, rank) in rows.into_iter().zip(ranks) {
-            let rank = rank.widen();
-            best.push(Entry { rank, row, tile: 0 })?;
-        }
-        best.trim();
+        let (tiles, ranked) = collector.first_of((hopeful - done) as u64, first, Some(bound))?;
+        best.append(ranked)?;
         done += tiles as usize;
+        if best.len() >= full && done < leaders.len() {
+            best = best.trimmed(count, By::Least)?;
+            (bound.last_rank, bound.last_row) = (best.value(count - 1)?, best.number(count - 1)?);
+            full = count + count / 8 + 1;
+        }
         reporter
             .part_way(FIRST_SWEEP + (1.0 - FIRST_SWEEP) * done as f64 / leaders.len() as f64)?;
     }
 
-    let (best, length) = (best.sorted(), kept.min(count as u64) as usize);
-    let (mut rows, mut values) = (Vec::new(), Vec::new());
-    reserve(&mut rows, length).and_then(|()| reserve(&mut values, length))?;
-    rows.extend(best.iter().map(|entry| entry.row));
-    values.extend(best.iter().map(|entry| T::from_f64(entry.rank * sign)));
-    while rows.len() < length
-        && let Some((_, more, _)) = collector.next_in_order(Some(Ranking::new(sign, true)))?
+    let length = kept.min(count as u64) as usize;
+    best = best.sorted(count, By::Least)?.scaled(count, sign)?;
+    while best.len() < length
+        && let Some((_, more)) = collector.next_in_order(Some(Ranking::new(sign, true)))?
     {
-        rows.extend(more.into_iter().take(length - rows.len()));
+        best.append(more.scaled(length - best.len(), f64::NAN)?)?;
     }
-    values.resize(rows.len(), T::from_f64(f64::NAN));
-    Ok((rows, values))
+    Ok(best)
 }
 
-/// As [`find`], among the rows that the ranks found.
-pub(super) fn among<T: Float>(
-    (numbers, values): (Vec<u64>, Vec<T>),
-    count: usize,
-    sign: f64,
-) -> Result<(Vec<u64>, Vec<T>)> {
-    let mut all = collect(numbers.into_iter().zip(values))?;
-    all.sort_unstable_by(|&(one_row, one), &(other_row, other)| {
-        let [one, other] = [one, other].map(|value| value.into() * sign);
-        let by_rank = one.partial_cmp(&other);
-        by_rank
-            .unwrap_or(one.is_nan().cmp(&other.is_nan()))
-            .then(one_row.cmp(&other_row))
-    });
-    let best = all.iter().take(count);
-    Ok((
-        collect(best.clone().map(|row| row.0))?,
-        collect(best.map(|row| row.1))?,
-    ))
-}
-
+/// The best row of a tile.
 #[derive(Clone, Copy)]
 struct Entry {
     /// Never NaN.
@@ -118,6 +101,11 @@ struct Entry {
 }
 
 impl Entry {
+    fn is_within<T: Scalar>(&self, bound: &Ranking<T>) -> bool {
+        let rank = T::from_f64(self.rank);
+        rank <= bound.last_rank && bound.admits(rank, self.row)
+    }
+
     fn compare(&self, other: &Self) -> Ordering {
         // Adding zero turns -0 into 0, with which it ties.
         (self.rank + 0.0)
@@ -143,16 +131,11 @@ impl<T: Scalar> Leaderboard<T> {
         }
     }
 
-    fn could_take(&self, entry: &Entry) -> bool {
-        let rank = T::from_f64(entry.rank);
-        rank <= self.bound.last_rank && self.bound.admits(rank, entry.row)
-    }
-
     fn push(&mut self, entry: Entry) -> Result<()> {
         if self.entries.len() / 2 >= self.count {
             self.trim();
         }
-        if self.could_take(&entry) {
+        if entry.is_within(&self.bound) {
             reserve(&mut self.entries, 1)?;
             self.entries.push(entry);
         }

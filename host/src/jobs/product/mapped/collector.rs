@@ -4,13 +4,15 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use tuplewise_gpu::jobs::product::Ranking;
+use tuplewise_gpu::math::vector::Scalar;
 
+use super::kept::Kept;
 use super::sweeper::{Collected, Sweeper, Tiles};
 use crate::Result;
 use crate::base::progress::Pace;
 
-/// A number of tiles, and the numbers and values of their rows.
-type Block<T> = (u64, Vec<u64>, Vec<T>);
+/// A number of tiles, and their rows.
+type Block<T> = (u64, Kept<T>);
 
 pub(super) struct Collector<'a, T> {
     pub sweeper: &'a mut dyn Sweeper<T>,
@@ -24,7 +26,7 @@ pub(super) struct Collector<'a, T> {
     rest: Range<u64>,
 }
 
-impl<'a, T: Copy> Collector<'a, T> {
+impl<'a, T: Scalar> Collector<'a, T> {
     /// No tile has more rows than there is `room` for.
     pub fn new(sweeper: &'a mut dyn Sweeper<T>, room: u64) -> Self {
         Self {
@@ -64,13 +66,13 @@ impl<'a, T: Copy> Collector<'a, T> {
             let collected = self.sweeper.collect(first(count), ranking)?;
             self.pace.finish(count);
             let found = match &collected {
-                Collected::Rows(numbers, _) => numbers.len() as u64,
+                Collected::Rows(kept) => kept.len() as u64,
                 Collected::TooMany(found) => *found,
             };
             self.fitting = count * self.room / (2 * found).max(1);
-            if let Collected::Rows(numbers, values) = collected {
+            if let Collected::Rows(kept) = collected {
                 self.time = started.elapsed();
-                return Ok((count, numbers, values));
+                return Ok((count, kept));
             }
         }
     }

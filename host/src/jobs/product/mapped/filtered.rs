@@ -1,6 +1,6 @@
 //! A product with a formula for a test.
 
-use super::{Function, Mapped, Selection};
+use super::{Function, Mapped, ResidentSelection, Selection};
 use crate::base::ranks::Team;
 use crate::{Element, Error, Formula, Product, Ranks, Result};
 
@@ -55,6 +55,11 @@ impl<'a, T: Element> Filtered<'a, T> {
     /// As [`Mapped::run`].
     pub fn run(self) -> Result<Selection<T, T::Float>> {
         self.with_value(None).run()
+    }
+
+    /// As [`Mapped::run_resident`].
+    pub fn run_resident(self) -> Result<ResidentSelection<T, T::Float>> {
+        self.with_value(None).run_resident()
     }
 
     /// As [`Mapped::stream`].

@@ -4,15 +4,18 @@ mod best;
 mod collector;
 mod filtered;
 mod function;
+pub(crate) mod kept;
 mod lists;
 mod plan;
 pub(crate) mod problem;
 pub(crate) mod search;
+mod selection;
 pub(crate) mod sweeper;
 mod ties;
 
 use std::fmt;
 
+use tuplewise_gpu::jobs::product::kernels::kept::By;
 use tuplewise_gpu::ops::reduce::Statistics;
 
 use super::Product;
@@ -20,15 +23,13 @@ use crate::base::error::require;
 use crate::base::ranks::{Team, even_part};
 use crate::primitives::reductions::{ProductReduction, Summaries};
 use crate::runtime::pipeline::blocks::Refusal;
-use crate::{Element, Error, Float, Formula, Ranks, Result, Table};
+use crate::{Element, Error, Float, Formula, Ranks, Result};
 pub use filtered::Filtered;
 pub use function::ProductFunction;
 pub(crate) use function::{AnyRowFunction, Function};
 pub use lists::{Input, List};
 use search::{Job, Wanted};
-
-/// Some rows' numbers, and their values.
-type Found<V> = (Vec<u64>, Vec<V>);
+pub use selection::{ResidentSelection, Selection};
 
 impl<'a, T: Element> Product<'a, T> {
     /// Applies a function to every row, without storing the rows: a [`RowFunction`](crate::RowFunction),
@@ -70,7 +71,8 @@ impl<'a, T: Element> Product<'a, T> {
 ///
 /// let best = mapped().smallest(3)?;
 /// assert_eq!(best.values, [1.0, 1.0, 5.0]);
-/// assert_eq!(best.rows.into_vec()?, [5, 9, 9, 5, 7, 7]);
+/// assert_eq!(best.rows, [[5, 9], [9, 5], [7, 7]]);
+/// assert_eq!(mapped().smallest_resident(3)?.numbers, [7, 13, 10]);
 /// # Ok::<(), tuplewise::Error>(())
 /// ```
 #[must_use = "nothing is computed until a result is asked for"]
@@ -80,18 +82,6 @@ pub struct Mapped<'a, T, V = <T as Element>::Float> {
     lists: Option<Vec<Input<'a, V>>>,
     function: Function<V>,
     ddof: u64,
-}
-
-/// Some rows of a product, in one order in each field.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Selection<T: 'static, V = <T as Element>::Float> {
-    /// Their numbers in the whole product.
-    pub numbers: Vec<u64>,
-    /// Their values. There are none if the job has only a test.
-    pub values: Vec<V>,
-    /// The rows themselves, in the host's memory.
-    pub rows: Table<'static, T>,
 }
 
 impl<'a, T: Element, V: Float> Mapped<'a, T, V> {
@@ -139,18 +129,37 @@ impl<'a, T: Element, V: Float> Mapped<'a, T, V> {
     /// The `count` rows with the least values, or all if there are fewer: least first, then by number,
     /// and NaN last.
     pub fn smallest(self, count: usize) -> Result<Selection<T, V>> {
-        self.together(|job| job.whole(Wanted::Best { count, sign: 1.0 }))
+        let by = By::Least;
+        self.whole(Wanted::Best { count, by }, false)?.download()
+    }
+
+    /// As [`Mapped::smallest`], but leaves them where [`Device::upload`](crate::Device::upload) would put a table.
+    pub fn smallest_resident(self, count: usize) -> Result<ResidentSelection<T, V>> {
+        let by = By::Least;
+        self.whole(Wanted::Best { count, by }, true)
     }
 
     /// As [`Mapped::smallest`], with the greatest first. NaN is still last.
     pub fn largest(self, count: usize) -> Result<Selection<T, V>> {
-        self.together(|job| job.whole(Wanted::Best { count, sign: -1.0 }))
+        let by = By::Greatest;
+        self.whole(Wanted::Best { count, by }, false)?.download()
+    }
+
+    /// As [`Mapped::largest`], but leaves them where [`Device::upload`](crate::Device::upload) would put a table.
+    pub fn largest_resident(self, count: usize) -> Result<ResidentSelection<T, V>> {
+        let by = By::Greatest;
+        self.whole(Wanted::Best { count, by }, true)
     }
 
     /// The rows that are kept, in order. It fails with [`Error::ResultTooLarge`] once they pass the
     /// device's memory limit, or the system refuses the memory.
     pub fn run(self) -> Result<Selection<T, V>> {
-        self.together(|job| job.whole(Wanted::All))
+        self.whole(Wanted::InOrder, false)?.download()
+    }
+
+    /// As [`Mapped::run`], but leaves them where [`Device::upload`](crate::Device::upload) would put a table.
+    pub fn run_resident(self) -> Result<ResidentSelection<T, V>> {
+        self.whole(Wanted::InOrder, true)
     }
 
     /// Gives `take` the rows that are kept, in order, in blocks whose size follows the memory limit. An
@@ -165,9 +174,9 @@ impl<'a, T: Element, V: Float> Mapped<'a, T, V> {
                 job.product.job.team.is_alone(),
                 "a job across ranks cannot be streamed; give each rank its own rows, by `Product::split`"
             );
-            let selection = job.selector()?;
-            search::select::<V>(job.into_job()?, Wanted::Blocks, &mut |numbers, values| {
-                let block = selection((numbers, values))?;
+            selection::stream::<V>(job.into_job()?, &mut |block| {
+                // SAFETY: the product is one of `T`.
+                let block = unsafe { block.typed() }.download()?;
                 refusal.call(|| take(block))
             })
         });
@@ -207,42 +216,14 @@ impl<'a, T: Element, V: Float> Mapped<'a, T, V> {
     }
 
     /// A row's value is the same in any tile, so each rank can search a range of rows as a job of its own.
-    fn whole(mut self, wanted: Wanted) -> Result<Selection<T, V>> {
-        let (team, selection) = (self.product.job.team.clone(), self.selector()?);
-        let (rank, size) = team.place();
-        let (device, space) = (self.product.job.device, self.product.job.checked()?);
-        let row_bytes = (space.radices.len() * size_of::<T>() + size_of::<(u64, V)>()) as u64;
-        self.product = self.product.rows(even_part(&space.rows, rank, size));
-        let mut mine = (Vec::new(), Vec::new());
-        search::select::<V>(self.into_job()?, wanted, &mut |numbers, values| {
-            mine = (numbers, values);
-            Ok(())
-        })?;
-        if size > 1 {
-            // Each row is held twice while they are merged.
-            let rows: u64 = team.gather(vec![mine.0.len() as u64])?.iter().sum();
-            let bytes = rows * row_bytes;
-            device
-                .spare_memory(2 * bytes)
-                .map_err(|error| error.blaming_result(bytes.into()))?;
-        }
-        let all = (team.gather(mine.0)?, team.gather(mine.1)?);
-        match wanted {
-            Wanted::Best { count, sign } if size > 1 => selection(best::among(all, count, sign)?),
-            _ => selection(all),
-        }
-    }
-
-    /// Completes rows' numbers and values.
-    fn selector(&self) -> Result<impl Fn(Found<V>) -> Result<Selection<T, V>> + use<'a, T, V>> {
-        let (rows, device) = (self.product.iter()?, self.product.job.device);
-        Ok(move |(numbers, values): Found<V>| {
-            let rows = device.cpu.install(|| rows.table_of(&numbers))?;
-            Ok(Selection {
-                numbers,
-                values,
-                rows,
-            })
+    fn whole(self, wanted: Wanted, resident: bool) -> Result<ResidentSelection<T, V>> {
+        self.together(|mut job| {
+            let (rank, size) = job.product.job.team.place();
+            let rows = even_part(&job.product.job.checked()?.rows, rank, size);
+            job.product = job.product.rows(rows);
+            let selected = selection::whole::<V>(job.into_job()?, wanted, resident)?;
+            // SAFETY: the product is one of `T`.
+            Ok(unsafe { selected.typed() })
         })
     }
 

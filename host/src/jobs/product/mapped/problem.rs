@@ -18,8 +18,9 @@ const GUESSED_INSTRUCTIONS_FOR_A_CELL: u32 = 3;
 /// What it costs to add a value to a summary.
 const INSTRUCTIONS_FOR_A_ROW: u32 = 4;
 
+#[derive(Clone)]
 pub(crate) enum Code<T> {
-    Formulas(Compiled),
+    Formulas(Arc<Compiled>),
     InRust(Arc<dyn AnyRowFunction<T>>),
 }
 
@@ -31,6 +32,7 @@ pub(crate) struct Cell {
     pub list: usize,
 }
 
+#[derive(Clone)]
 pub(crate) struct Problem<'a, T> {
     pub code: Code<T>,
     /// In the order in which the function takes them. There are none if the product has no rows.
@@ -68,7 +70,7 @@ impl<'a, T: Clone> Problem<'a, T> {
                 compiled.check_constants::<T>()?;
                 let columns = compiled.columns.clone();
                 (
-                    Code::Formulas(compiled),
+                    Code::Formulas(Arc::new(compiled)),
                     columns,
                     test.is_some(),
                     value.is_some(),

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use tuplewise_gpu::jobs::product::kernels::kept::By;
 use tuplewise_gpu::jobs::product::{Goal, Tiling};
 use tuplewise_gpu::ops::reduce::{Statistics, Summary};
 
 use super::collector::Collector;
+use super::kept::Kept;
 use super::plan::plan;
 use super::problem::{Code, Problem};
 use super::sweeper::{RANKING, Sweeper, collecting, reducing};
@@ -17,6 +19,7 @@ use crate::base::float::{HasNative, precompile};
 use crate::base::memory;
 use crate::base::progress::{Callback, Reporter};
 use crate::base::ranks::Team;
+use crate::data::place::Place;
 use crate::data::table::with_bits;
 use crate::jobs::product::problem::Space;
 use crate::jobs::product::{cpu, gpu, problem};
@@ -34,28 +37,27 @@ const BYTES_FOR_A_FOUND_ROW: u64 = 64;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Wanted {
-    /// The rows that are kept, at once or in blocks.
-    All,
-    Blocks,
-    /// The first so many of them, by their values times 1 or -1.
-    Best {
-        count: usize,
-        sign: f64,
-    },
+    /// The rows that are kept.
+    InOrder,
+    /// The first so many of them, by their values.
+    Best { count: usize, by: By },
 }
 
-/// Takes rows' numbers, and their values.
-pub(crate) type Take<'a, T> = dyn FnMut(Vec<u64>, Vec<T>) -> Result<()> + 'a;
+/// Takes some rows, of which there is at least one.
+pub(crate) type Take<'a, T> = dyn FnMut(Kept<T>) -> Result<()> + 'a;
 
 pub(crate) struct Job<'a, T> {
-    device: &'a Device,
+    pub(super) device: &'a Device,
+    /// For the cells of the rows that it gives.
+    pub(super) product: problem::Job<'a>,
     gpu: Option<&'a Arc<Gpu>>,
+    has_kernels: bool,
     /// If there are near ties, its test passes only the rows that are sure.
     problem: Problem<'a, T>,
     ties: Option<Ties<'a, T>>,
     /// The memory of a row in the result, with its number and value.
-    row_bytes: u64,
-    team: Team<'a>,
+    pub(super) row_bytes: u64,
+    pub(super) team: Team<'a>,
     progress: Box<Callback<'a>>,
 }
 
@@ -67,6 +69,10 @@ pub(super) struct Sweep<'s, 'a, T> {
     pub problem: &'s Problem<'a, T>,
     /// Has the last word on the rows that are collected in order.
     pub judge: Option<&'s Judge<'a, T>>,
+    /// If most of those may be sure to pass: the job whose test passes only the others.
+    pub doubtful: Option<&'s Problem<'a, T>>,
+    /// The part of the memory limit that is not this sweep's.
+    pub bytes_in_use: u64,
     pub row_bytes: u64,
     pub team: &'s Team<'a>,
 }
@@ -109,6 +115,8 @@ impl<'a, T: Float> Job<'a, T> {
                 own.chain(given),
                 device.repays_a_gpu::<T>(instructions, &product.team)? && has_kernels,
             )?,
+            has_kernels,
+            product: product.bare(),
             problem,
             ties,
             row_bytes: (space.radices.len() * product.cell_bytes + 8 + size_of::<T>()) as u64,
@@ -155,10 +163,33 @@ impl<'a, T: Simd> Job<'a, T> {
             gpu: self.gpu,
             problem: &self.problem,
             judge: None,
+            doubtful: None,
+            bytes_in_use: 0,
             row_bytes: self.row_bytes,
             team: &self.team,
         };
         work(sweep, self.ties, &mut self.progress)
+    }
+
+    /// Where [`Device::upload`] would put a table. The job then runs there too, if it can.
+    pub(super) fn place_of_uploads(&mut self) -> Result<Place<'a>> {
+        let gpu = self.device.gpu_for(None, true)?;
+        self.gpu = self.gpu.or(gpu.filter(|_| self.has_kernels));
+        Ok(gpu.map_or(Place::Cpu(&self.device.cpu), Place::Gpu))
+    }
+
+    /// What a GPU needs to collect rows, however few.
+    pub(super) fn least_bytes_on_a_gpu(&self) -> u64 {
+        gpu::sweep::Plan::least_bytes(&self.problem).saturating_add(LEAST_BYTES_IN_A_BLOCK)
+    }
+
+    /// As [`Sweep::select`].
+    #[inline(never)]
+    pub(super) fn select(self, wanted: Wanted, take: &mut Take<T>) -> Result<()> {
+        self.run(|sweep, ties, progress| match ties {
+            Some(ties) => ties.select(sweep, wanted, progress, take),
+            None => sweep.select(wanted, progress, take),
+        })
     }
 }
 
@@ -173,19 +204,7 @@ pub(crate) fn summarise<H: HasNative>(
     })
 }
 
-#[inline(never)]
-pub(crate) fn select<H: HasNative>(
-    job: Job<H::Native>,
-    wanted: Wanted,
-    take: &mut Take<H::Native>,
-) -> Result<()> {
-    job.run(|sweep, ties, progress| match ties {
-        Some(ties) => ties.select(sweep, wanted, progress, take),
-        None => sweep.select(wanted, progress, take),
-    })
-}
-
-precompile!(summarise, select);
+precompile!(summarise);
 
 impl<T: Simd> Sweep<'_, '_, T> {
     fn backend(&self) -> Backend {
@@ -198,7 +217,8 @@ impl<T: Simd> Sweep<'_, '_, T> {
             Some(_) => gpu::sweep::Plan::least_bytes(self.problem),
             None => cpu::sweep::Workers::least_bytes(self.problem, goals),
         };
-        self.device.spare_memory(least.saturating_add(more))
+        let needed = least.saturating_add(more).saturating_add(self.bytes_in_use);
+        self.device.spare_memory(needed)
     }
 
     pub fn summarise(self, statistics: Statistics, progress: &mut Callback) -> Result<Summary> {
@@ -228,7 +248,7 @@ impl<T: Simd> Sweep<'_, '_, T> {
         Ok(summary)
     }
 
-    /// Calls `take` once, or for [`Wanted::Blocks`] once for each block that has any rows.
+    /// Gives `take` the best rows at once, or the rows in order a block at a time.
     pub fn select(self, wanted: Wanted, progress: &mut Callback, take: &mut Take<T>) -> Result<()> {
         let (problem, backend, row_bytes) = (self.problem, self.backend(), self.row_bytes);
         require!(
@@ -256,53 +276,28 @@ impl<T: Simd> Sweep<'_, '_, T> {
         let room = fewest + (spare / 4).min(MOST_BYTES_IN_A_BLOCK) / in_a_block;
         let room = room.min(MOST_ROWS_IN_A_BLOCK).min(problem.row_count());
 
-        let (mut numbers, mut values) = (Vec::new(), Vec::new());
         if room == 0 || matches!(wanted, Wanted::Best { count: 0, .. }) {
-            Reporter::start(0, backend, progress)?;
-        } else {
-            with_sweeper(
-                (self.device, self.gpu),
-                problem,
-                &goals,
-                (Some(room), spare / 4),
-                |sweeper| {
-                    let mut reporter = Reporter::start(sweeper.tile_count(), backend, progress)?;
-                    let mut collector = Collector::new(sweeper, room);
-                    if let Wanted::Best { sign, .. } = wanted {
-                        (numbers, values) =
-                            best::find(&mut collector, count as usize, sign, &mut reporter)?;
-                        return reporter.finish();
-                    }
-                    while let Some((tiles, mut more_numbers, mut more_values)) =
-                        collector.next_in_order(None)?
-                    {
-                        let started = Instant::now();
-                        if let Some(judge) = self.judge {
-                            judge.settle(self.device, &mut more_numbers, &mut more_values)?;
-                        }
-                        reporter.advance(tiles, collector.time + started.elapsed())?;
-                        if matches!(wanted, Wanted::All) {
-                            let bytes = (numbers.len() + more_numbers.len()) as u64 * row_bytes;
-                            let grown = self.device.spare_memory(2 * bytes).and_then(|_| {
-                                append(&mut numbers, more_numbers)
-                                    .and_then(|()| append(&mut values, more_values))
-                            });
-                            grown.map_err(|error| error.blaming_result(bytes.into()))?;
-                        } else if !more_numbers.is_empty() {
-                            take(more_numbers, more_values)?;
-                        }
-                    }
-                    Ok(())
-                },
-            )?;
+            return Reporter::start(0, backend, progress).map(drop);
         }
-        match wanted {
-            Wanted::Blocks => Ok(()),
-            _ => take(numbers, values),
-        }
+        let mut give = |kept: Kept<T>| if kept.is_empty() { Ok(()) } else { take(kept) };
+        let work = |sweeper: &mut dyn Sweeper<T>| {
+            let mut reporter = Reporter::start(sweeper.tile_count(), backend, progress)?;
+            let mut collector = Collector::new(sweeper, room);
+            if let Wanted::Best { by, .. } = wanted {
+                let best = best::find(&mut collector, count as usize, by, &mut reporter)?;
+                return reporter.finish().and_then(|()| give(best));
+            }
+            while let Some((tiles, mut kept)) = collector.next_in_order(None)? {
+                let started = Instant::now();
+                if let Some(judge) = self.judge {
+                    kept = judge.settle(self, kept, spare / 4)?;
+                }
+                reporter.advance(tiles, collector.time + started.elapsed())?;
+                give(kept)?;
+            }
+            Ok(())
+        };
+        let (backend, memory) = ((self.device, self.gpu), (Some(room), spare / 4));
+        with_sweeper(backend, problem, &goals, memory, work)
     }
-}
-
-fn append<T>(all: &mut Vec<T>, more: Vec<T>) -> Result<()> {
-    memory::reserve(all, more.len()).map(|()| all.extend(more))
 }

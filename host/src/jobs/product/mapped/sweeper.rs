@@ -5,6 +5,7 @@ use std::ops::Range;
 use tuplewise_gpu::jobs::product::{Goal, Ranking};
 use tuplewise_gpu::ops::reduce::{Statistics, Summary};
 
+use super::kept::Kept;
 use crate::Result;
 use crate::base::progress::{Callback, Pace};
 use crate::base::ranks::Team;
@@ -50,7 +51,7 @@ impl Tiles<'_> {
 }
 
 pub(crate) enum Collected<T> {
-    Rows(Vec<u64>, Vec<T>),
+    Rows(Kept<T>),
     /// About so many, for which there was no room.
     TooMany(u64),
 }

@@ -1,31 +1,37 @@
 //! A job whose test leaves near ties, which a device finds and the host decides.
 //!
-//! Rows in order take one sweep, for all that may pass. Summaries and the best rows take two: one for the
-//! rows that are sure, which stay on the device, and one that hands the near ties over in blocks.
+//! Summaries and the best rows take two sweeps: one for the rows that are sure, and one that hands the numbers
+//! of the near ties over in blocks. Rows in order take one, for all that may pass. The host judges all of a block
+//! that has few; for the others a GPU sweeps the block again, and hands over only the near ties.
 
+use std::ops::ControlFlow;
 use std::time::Duration;
 
 use tuplewise_gpu::index::Place;
 use tuplewise_gpu::ops::reduce::{Merge, Statistics, Summary};
 
+use super::List;
+use super::kept::Kept;
 use super::problem::Problem;
 use super::search::{Sweep, Take, Wanted};
 use super::sweeper::reducing;
-use super::{List, best};
-use crate::base::memory::reserve;
 use crate::base::progress::Callback;
 use crate::base::ranks::even_part;
 use crate::base::tree::Tree;
 use crate::formula::Referee;
 use crate::runtime::parallel;
 use crate::runtime::simd::Simd;
-use crate::{Device, Progress, Result};
+use crate::{Device, Error, Progress, Result};
 
 /// The rows are cut into so many parts, each with a tree of its own for its near ties. So neither the
 /// blocks in which those come nor the ranks can change the bits of a sum.
 const PARTS: u64 = 1024;
 /// The pieces of progress that each of two sweeps stands for.
 const PIECES_IN_A_SWEEP: u64 = 1 << 20;
+/// The host judges fewer rows than this in the time that a sweep takes to start.
+const FEW_TO_JUDGE: u64 = 2048;
+/// About so many rows pass through a GPU while the host judges one that is no near tie.
+const ROWS_SWEPT_FOR_ONE_JUDGED: u64 = 1 << 14;
 
 pub(super) struct Ties<'a, T> {
     /// The job with each of the condition's other tests.
@@ -45,13 +51,49 @@ pub(super) struct Judge<'a, T> {
 }
 
 impl<T: Simd> Judge<'_, T> {
-    /// Keeps the rows that pass. There may be no `values`.
-    pub fn settle(
+    /// Of some rows in order that a sweep kept, those that pass. It can take so many bytes besides them.
+    pub fn settle(&self, sweep: Sweep<T>, kept: Kept<T>, spare_bytes: u64) -> Result<Kept<T>> {
+        let failing = match self.failing_near_ties(sweep, &kept, spare_bytes) {
+            Ok(Some(failing)) => failing,
+            Ok(None) | Err(Error::MemoryLimit { .. }) => self.failing(sweep.device, &kept)?,
+            Err(error) => return Err(error),
+        };
+        kept.without(&failing)
+    }
+
+    /// As [`Judge::failing`], by a second sweep of a GPU for the near ties alone. `None` if that would not repay.
+    fn failing_near_ties(
         &self,
-        device: &Device,
-        numbers: &mut Vec<u64>,
-        values: &mut Vec<T>,
-    ) -> Result<()> {
+        sweep: Sweep<T>,
+        kept: &Kept<T>,
+        spare_bytes: u64,
+    ) -> Result<Option<Vec<u64>>> {
+        let count = kept.len() as u64;
+        let (Some(doubtful), Some(_), FEW_TO_JUDGE..) = (sweep.doubtful, sweep.gpu, count) else {
+            return Ok(None);
+        };
+        let rows = kept.number(0)?..kept.number(kept.len() - 1)? + 1;
+        if count < (rows.end - rows.start) / ROWS_SWEPT_FOR_ONE_JUDGED {
+            return Ok(None);
+        }
+        let (mut problem, mut failing) = (doubtful.clone(), Vec::new());
+        (problem.rows, problem.has_values) = (rows, false);
+        let second = Sweep {
+            problem: &problem,
+            judge: None,
+            bytes_in_use: sweep.device.memory_limit - spare_bytes,
+            ..sweep
+        };
+        let progress = &mut |_| ControlFlow::Continue(());
+        second.select(Wanted::InOrder, progress, &mut |ties| {
+            failing.extend(self.failing(sweep.device, &ties)?);
+            Ok(())
+        })?;
+        Ok(Some(failing))
+    }
+
+    /// The numbers of those rows that do not pass.
+    fn failing(&self, device: &Device, rows: &Kept<T>) -> Result<Vec<u64>> {
         let stored = self.lists.iter().map(|list| list.stored()?.as_slice());
         let lists = Vec::from_iter(self.lists.iter().zip(stored));
         let passes = |&row: &u64| {
@@ -62,11 +104,11 @@ impl<T: Simd> Judge<'_, T> {
                     (_, stored) => stored.unwrap_or_default()[index(column) as usize],
                 })
         };
-        let passed = decide(device, numbers, &passes)?;
-        let (mut of_numbers, mut of_values) = (passed.iter(), passed.iter());
-        numbers.retain(|_| of_numbers.next() == Some(&true));
-        values.retain(|_| of_values.next() == Some(&true));
-        Ok(())
+        let numbers = rows.numbers()?;
+        let verdicts = numbers.iter().zip(decide(device, &numbers, &passes)?);
+        Ok(Vec::from_iter(verdicts.filter_map(|(&number, passes)| {
+            (!passes).then_some(number)
+        })))
     }
 }
 
@@ -108,7 +150,8 @@ impl<'a, T: Simd> Ties<'a, T> {
         let mine = even_part(&(0..PARTS), rank, size);
         self.doubtful.rows = start_of(mine.start)..start_of(mine.end);
         let (mut parts, mut tree, mut end) = (Vec::new(), Tree::new(), 0);
-        let mut take = |numbers: Vec<u64>, values: Vec<T>| {
+        let mut take = |kept: Kept<T>| {
+            let (numbers, values) = kept.into_vecs()?;
             for (position, row) in numbers.into_iter().enumerate() {
                 if row >= end {
                     parts.extend(tree.take_root_by(merge));
@@ -120,7 +163,7 @@ impl<'a, T: Simd> Ties<'a, T> {
             Ok(())
         };
         self.sweep(sure, &self.doubtful)
-            .select(Wanted::Blocks, &mut sweeps.next(), &mut take)?;
+            .select(Wanted::InOrder, &mut sweeps.next(), &mut take)?;
         parts.extend(tree.take_root_by(merge));
 
         for part in sure.team.gather(parts)? {
@@ -137,29 +180,31 @@ impl<'a, T: Simd> Ties<'a, T> {
         progress: &mut Callback,
         take: &mut Take<T>,
     ) -> Result<()> {
-        let Wanted::Best { count, sign } = wanted else {
-            return self
-                .sweep(sure, &self.possible)
-                .select(wanted, progress, take);
+        let Wanted::Best { count, by } = wanted else {
+            let possible = Sweep {
+                doubtful: self.has_sure_rows.then_some(&self.doubtful),
+                ..self.sweep(sure, &self.possible)
+            };
+            return possible.select(wanted, progress, take);
         };
         if count == 0 {
             return sure.select(wanted, progress, take);
         }
-        let (mut sweeps, mut found) = (Sweeps::new(progress, true), (Vec::new(), Vec::new()));
-        let mut keep = |numbers: Vec<u64>, values: Vec<T>| {
-            reserve(&mut found.0, numbers.len()).and(reserve(&mut found.1, values.len()))?;
-            found.0.extend(numbers);
-            found.1.extend(values);
-            if found.0.len() / 2 >= count {
-                found = best::among(std::mem::take(&mut found), count, sign)?;
+        let (mut sweeps, mut best) = (Sweeps::new(progress, true), Kept::default());
+        let mut keep = |more: Kept<T>| {
+            best.append(more)?;
+            if best.len() > count.saturating_add(count / 2) {
+                best = std::mem::take(&mut best).trimmed(count, by)?;
             }
             Ok(())
         };
         sure.select(wanted, &mut sweeps.next(), &mut keep)?;
         self.sweep(sure, &self.doubtful)
-            .select(Wanted::Blocks, &mut sweeps.next(), &mut keep)?;
-        let (numbers, values) = best::among(found, count, sign)?;
-        take(numbers, values)
+            .select(Wanted::InOrder, &mut sweeps.next(), &mut keep)?;
+        match best.is_empty() {
+            true => Ok(()),
+            false => take(best.sorted(count, by)?),
+        }
     }
 
     fn sweep<'s>(

@@ -230,6 +230,13 @@ manifest! {
         "zero_diagonal_f32": distances::ZeroDiagonal<f32>,
         "zero_diagonal_f64": distances::ZeroDiagonal<f64>,
     }
+    "spread": (7, 0), THREADS, [] {
+        "sum_parts_f32": distances::spread::SumParts<f32>,
+        "sum_parts_f64": distances::spread::SumParts<f64>,
+        "merge_parts": distances::spread::MergeParts,
+        "whiten_f32": distances::spread::Whiten<f32>,
+        "whiten_f64": distances::spread::Whiten<f64>,
+    }
     "strips_f32": (7, 0), THREADS, [METRIC] {
         "strips_f32": distances::Strips<f32>,
     }

@@ -2,6 +2,7 @@
 
 mod prepare;
 pub mod region;
+pub mod spread;
 mod square;
 mod strips;
 mod tiles;

@@ -11,6 +11,6 @@ use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
 
 /// This thread's number in its launch.
 #[inline(always)]
-fn own_number() -> u64 {
+pub(crate) fn own_number() -> u64 {
     u64::from(block_idx_x()) * u64::from(THREADS_IN_A_BLOCK) + u64::from(thread_idx_x())
 }

@@ -1,5 +1,7 @@
 //! A `distances` job that has passed its checks.
 
+use std::sync::Arc;
+
 use nalgebra::DMatrix;
 use tuplewise_gpu::index::Triangle;
 use tuplewise_gpu::ops::formula::Purpose;
@@ -10,9 +12,11 @@ use super::own::{Choice, Function};
 use super::spread::{self, Sample};
 use super::{Distances, Metric};
 use crate::base::error::require;
+use crate::data::place::Place;
 use crate::formula::{Compiled, Scope};
 use crate::primitives::periodic::Sides;
 use crate::primitives::points::attribute_count;
+use crate::runtime::gpu::Gpu;
 use crate::runtime::pipeline::blocks::row_range;
 use crate::runtime::simd::Simd;
 use crate::{Result, Table};
@@ -49,6 +53,8 @@ pub(crate) struct Problem<'a, T> {
     /// For `seuclidean`, one for each axis.
     factors: Vec<T>,
     pub sides: Option<Sides<T>>,
+    /// Where the spread is found, once the job has chosen a GPU.
+    pub(super) gpu: Option<&'a Arc<Gpu>>,
 }
 
 impl<'a, T: Simd> Problem<'a, T> {
@@ -119,19 +125,18 @@ impl<'a, T: Simd> Problem<'a, T> {
             power: T::narrowed(power),
             factors: Vec::new(),
             sides,
+            gpu: None,
         })
     }
 
-    /// The memory that [`Problem::take_in_spread`] needs.
+    /// The memory that [`Problem::take_in_spread`] needs, besides that of uploading the tables.
     pub(super) fn spread_bytes(&self, metric: Metric) -> u64 {
-        let downloads = self.tables().filter(|table| table.resident().is_some());
-        let downloads = downloads.map(Table::bytes).fold(0, u64::saturating_add);
         let count = self
             .tables()
             .map(Table::rows)
             .fold(0, usize::saturating_add);
         let finding =
-            |whitens| downloads.saturating_add(spread::bytes(count, self.width as usize, whitens));
+            |whitens| spread::bytes(count, self.width as usize, whitens);
         match metric {
             Metric::SEuclidean => finding(false),
             Metric::Mahalanobis => self
@@ -171,21 +176,22 @@ impl<'a, T: Simd> Problem<'a, T> {
             self.factors = vec![T::zeroed(); self.width as usize];
             return Ok(());
         }
-        let needed = self.tables().filter(|_| job.variances.is_none());
+        if let Some(gpu) = self.gpu {
+            // The job would upload them next.
+            for table in std::iter::once(&mut self.points).chain(&mut self.others) {
+                *table = gpu.resident(table)?.into_table();
+            }
+        }
         let sample = Sample {
-            views: needed.map(Table::to_host).collect::<Result<_>>()?,
+            place: self.gpu.map_or(Place::Cpu(&job.device.cpu), Place::Gpu),
+            tables: self.tables().collect(),
             width: self.width as usize,
         };
         if job.metric.metric() == Metric::SEuclidean {
-            let given = job.variances;
-            self.factors = job.device.cpu.install(|| sample.factors(given))?;
+            self.factors = sample.factors(job.variances)?;
         } else {
             let given = job.inverse_covariance.as_ref().map(as_matrix).transpose()?;
-            let mut whitened = job
-                .device
-                .cpu
-                .install(|| sample.whitened(given.as_ref()))?
-                .into_iter();
+            let mut whitened = sample.whitened(given.as_ref())?.into_iter();
             self.points = whitened.next().expect("there is a first set");
             self.others = whitened.next();
         }

@@ -115,9 +115,9 @@ pub(crate) struct Run<'a, T> {
 impl<'a, T: Simd> Run<'a, T> {
     /// On a GPU, the caller would need `besides` bytes of its own.
     pub fn new(job: Distances<'a, T>, resident: bool, besides: u64) -> Result<Self> {
-        let (device, problem) = (job.device, Problem::new(&job)?);
+        let (device, mut problem) = (job.device, Problem::new(&job)?);
         let for_spread = problem.spread_bytes(job.metric.metric());
-        let on_gpu = for_spread.saturating_add(Plan::bytes(&problem, job.metric.metric()));
+        let on_gpu = for_spread.saturating_add(Plan::bytes(&problem));
         let instructions = problem.cost() * problem.extent.len() as f64;
         let with_blocks = on_gpu.saturating_add(least_block_bytes::<T>(&problem.extent, true));
         let has_kernels = match &problem.function {
@@ -130,6 +130,7 @@ impl<'a, T: Simd> Run<'a, T> {
                 && device.repays_a_gpu::<T>(instructions, &Team::default())?);
         let tables = problem.tables().chain(problem.attributes.iter().flatten());
         let gpu = device.gpu_for(tables.filter_map(Table::resident), suits_gpu)?;
+        problem.gpu = gpu;
         let needed = match gpu {
             Some(_) => on_gpu,
             None => for_spread.saturating_add(Workers::least_bytes(&problem)),

@@ -23,7 +23,7 @@ use crate::base::memory::allocate;
 use crate::base::progress::{Pace, PartWay};
 use crate::data::resident::Resident;
 use crate::runtime::gpu::{Buffer, Gpu};
-use crate::{Device, Metric, Result, Table};
+use crate::{Device, Result, Table};
 use kernel::{Kernel, Launcher, Shape};
 
 /// Several rows a warp repay a block's start, where each is cheap.
@@ -51,11 +51,10 @@ struct Ready<'a, T> {
 
 impl<'a, T: Scalar> Plan<'a, T> {
     /// The memory for the prepared rows, and for the uploads that they are made from.
-    pub fn bytes(problem: &Problem<T>, metric: Metric) -> u64 {
+    pub fn bytes(problem: &Problem<T>) -> u64 {
         let of_table = |table: &Table<T>| {
             let (values, blocks) = PreparedSet::sizes(problem, table);
-            // Whitened rows come from the host, wherever the table is.
-            let is_uploaded = table.resident().is_none() || metric == Metric::Mahalanobis;
+            let is_uploaded = table.resident().is_none();
             let upload = if is_uploaded { table.bytes() } else { 0 };
             let prepared = values.saturating_mul(size_of::<T>() as u64);
             prepared

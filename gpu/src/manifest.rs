@@ -11,6 +11,7 @@ use crate::arch::thread::THREADS_IN_A_BLOCK as THREADS;
 use crate::block::sort;
 use crate::jobs::columns::kernels as columns;
 use crate::jobs::distances;
+use crate::jobs::histogram::finish::FinishBins;
 use crate::jobs::histogram::kernel::Histogram;
 use crate::jobs::neighbors::kernels::{Nearest, Within};
 use crate::jobs::neighbors::{listing, selection};
@@ -22,7 +23,7 @@ use crate::jobs::pairs::tiles::ReducePairs;
 use crate::jobs::product::kernels as product;
 use crate::jobs::unique::kernels as unique;
 use crate::ops::formula::{Spliced, VARIABLES};
-use crate::ops::metric::Own;
+use crate::ops::metric::{Measured, Own};
 use crate::ops::reduce::Summarise;
 use crate::ops::terms::{BuiltIn, Chosen};
 use crate::schedule::elementwise;
@@ -264,6 +265,21 @@ manifest! {
     "histogram": (7, 0), THREADS, [PAIRS, TRAVERSAL, HISTOGRAM] {
         "histogram_f32": Histogram<f32>,
         "histogram_f64": Histogram<f64>,
+    }
+    "metric_histogram_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, HISTOGRAM, METRIC] {
+        "histogram_f32_Metric": Histogram<f32, Measured<f32>>,
+    }
+    "metric_histogram_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, HISTOGRAM, METRIC] {
+        "histogram_f64_Metric": Histogram<f64, Measured<f64>>,
+    }
+    "formula_histogram_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, HISTOGRAM, METRIC, FORMULA] {
+        "histogram_f32_Formula": Histogram<f32, Measured<f32, Own<Spliced<f32>>>>,
+    }
+    "formula_histogram_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, HISTOGRAM, METRIC, FORMULA] {
+        "histogram_f64_Formula": Histogram<f64, Measured<f64, Own<Spliced<f64>>>>,
+    }
+    "finish_histogram": (7, 0), THREADS, [] {
+        "finish_histogram": FinishBins,
     }
     "nearest": (7, 0), THREADS, [PAIRS, TRAVERSAL, SEARCH] {
         "nearest_f32": Nearest<f32>,

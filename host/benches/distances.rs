@@ -8,7 +8,7 @@ use std::hint::black_box;
 
 use criterion::Criterion;
 use support::{Comparison, Uniform, input_path, uniform, workload};
-use tuplewise::{Device, Distances, Error, Metric, Table};
+use tuplewise::{Bins, Device, Distances, Error, Metric, Table};
 
 const WIDTHS: [usize; 16] = [1, 2, 3, 4, 5, 6, 8, 9, 16, 17, 31, 33, 64, 129, 257, 1025];
 
@@ -24,6 +24,7 @@ fn main() {
     cpu.condensed::<f64>(Metric::Euclidean, (8192, 128), &["SciPy"]);
     cpu.every_metric::<f64>((1500, 64), &["SciPy"]);
     cpu.neighbouring_workloads::<f64>(4097);
+    cpu.unstored::<f32>(2048);
 
     if Device::gpus().is_ok() {
         let mut gpu = Suite {
@@ -44,6 +45,7 @@ fn main() {
         gpu.condensed::<f64>(Metric::Euclidean, (16_384, 768), &[]);
         gpu.every_metric::<f32>((16_384, 128), &[]);
         gpu.neighbouring_workloads::<f32>(32_769);
+        gpu.unstored::<f32>(16_384);
         gpu.transfers();
     }
     criterion.final_summary();
@@ -84,6 +86,19 @@ impl Suite<'_> {
         self.other::<T>("column-major", (128, count), |device, rows| {
             keep(device.distances(rows.clone().transposed(), Metric::Euclidean));
         });
+    }
+
+    /// The cosine in the jobs that keep no matrix, beside the matrix itself.
+    fn unstored<T: Uniform>(&mut self, count: usize) {
+        for shape in [3, 128, 768].map(|width| (count, width)) {
+            self.other::<T>("cosine-stored", shape, |device, rows| {
+                keep(device.distances(rows, Metric::Cosine));
+            });
+            self.other::<T>("cosine-histogram", shape, |device, rows| {
+                let job = device.histogram(rows, &Bins::linear(100, 0.0..=1.0).unwrap());
+                black_box(job.metric(Metric::Cosine).run_resident().unwrap());
+            });
+        }
     }
 
     /// Each moves 2 GiB between the host and the GPU.

@@ -1,5 +1,5 @@
-//! The macros that export the kernels of `pairs`, `distances` and `product` for a user's function. That of
-//! `columns` is beside its kernels.
+//! The macros that export the kernels of `pairs`, `distances`, `histogram` and `product` for a user's function.
+//! That of `columns` is beside its kernels.
 
 /// Makes the GPU kernels that reduce a function over pairs, whole or for each point, in `f32` and `f64`.
 ///
@@ -108,6 +108,25 @@ macro_rules! distance_kernels {
         $crate::entry_point!(
             concat!($prefix, stringify!($term)),
             $crate::jobs::distances::$kernel<$float, $crate::ops::metric::Own<$term>>
+        );
+    };
+}
+
+/// Makes the GPU kernels that count pairs by the value of a [`Term`](crate::Term), in `f32` and `f64`:
+/// `histogram_kernels!(MyTerm)`. Use it as [`pair_kernels!`].
+#[macro_export]
+macro_rules! histogram_kernels {
+    ($term:ident) => {
+        $crate::histogram_kernels!(@entry f32, $term);
+        $crate::histogram_kernels!(@entry f64, $term);
+    };
+    (@entry $float:ident, $term:ident) => {
+        $crate::entry_point!(
+            concat!("histogram_", stringify!($float), "_", stringify!($term)),
+            $crate::jobs::histogram::kernel::Histogram<
+                $float,
+                $crate::ops::metric::Measured<$float, $crate::ops::metric::Own<$term>>,
+            >
         );
     };
 }

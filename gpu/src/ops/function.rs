@@ -6,6 +6,9 @@ use crate::{Differentiable, Pair, RowFunction, Term, Terms, each_below};
 
 /// `N` values of a pair of points of the type `T`.
 pub trait OfPair<T: Scalar, const N: usize>: Copy {
+    /// Whether its fast values are its exact ones, so that a job which needs both computes them once.
+    const IS_EXACT: bool = false;
+
     fn values<V: Vector<Scalar = T>, const EXACT: bool>(
         &self,
         pair: impl Pair<Lanes<V, EXACT>>,

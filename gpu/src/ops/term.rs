@@ -1,5 +1,7 @@
 //! The function of two points that a job reduces or stores.
 
+use core::ops::Range;
+
 use super::terms::BuiltIn;
 use crate::sealed::Sealed;
 use crate::{Plain, Real};
@@ -8,7 +10,8 @@ use crate::{Plain, Real};
 ///
 /// The implementing struct holds the term's parameters. It is copied to the GPU as bytes, hence
 /// [`Plain`]. Any term runs on the CPU; to run on a GPU it also needs
-/// [`pair_kernels!`](crate::pair_kernels), or as a metric [`distance_kernels!`](crate::distance_kernels).
+/// [`pair_kernels!`](crate::pair_kernels), or as a metric [`distance_kernels!`](crate::distance_kernels) or
+/// [`histogram_kernels!`](crate::histogram_kernels).
 ///
 /// ```
 /// use tuplewise_gpu::bytemuck::{Pod, Zeroable};
@@ -195,6 +198,25 @@ pub trait Pair<R: Real>: Sealed + Copy {
     /// One of the coordinates, or of the attributes that follow them, or else NaN.
     #[doc(hidden)]
     fn column(self, number: usize) -> (R, R);
+
+    /// [`Pair::fold`] over some of the axes, whose step is also given the axis.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn fold_axes(self, axes: Range<u32>, step: impl Fn(R, R, R, u32) -> R + Copy) -> R {
+        let mut so_far = R::splat(0.0);
+        for axis in axes {
+            let (of_i, of_j) = self.coordinate(axis as usize);
+            so_far = step(so_far, of_i, of_j, axis);
+        }
+        so_far
+    }
+
+    /// For a function that is not inlined and reads only columns, so that no distance is computed for it.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn without_distances(self) -> Self {
+        self
+    }
 
     /// `1 / sqrt(r^2 + softening^2)`, for a softening that [`terms`](crate::terms) allows.
     #[doc(hidden)]

@@ -22,6 +22,8 @@ pub struct PairTrial<'a, T> {
     sets: &'a Sets<T>,
     sides: Option<&'a [f64]>,
     cutoff: f64,
+    /// Whether the job multiplies the formula by the sets' weights.
+    pub is_weighted: bool,
 }
 
 impl<'a, T: Float + FileFloat> PairTrial<'a, T> {
@@ -41,6 +43,7 @@ impl<'a, T: Float + FileFloat> PairTrial<'a, T> {
             sets,
             sides,
             cutoff: cutoff.unwrap_or(f64::INFINITY),
+            is_weighted: true,
         }))
     }
 
@@ -91,6 +94,7 @@ impl<'a, T: Float + FileFloat> PairTrial<'a, T> {
 
     fn add_points(&mut self, indices: [usize; 2], points: [&[f64]; 2]) {
         let weights = points.map(|point| point[point.len() - 1]);
+        let weights = if self.is_weighted { weights } else { [1.0; 2] };
         self.trial.add_pair(indices, points, weights, self.cutoff);
     }
 

@@ -26,7 +26,7 @@ pub struct Binning {
     #[arg(required_unless_present = "edges")]
     range: Option<(f64, f64)>,
 
-    /// Space the edges evenly in the logarithm of the distance
+    /// Space the edges evenly in the logarithm
     #[arg(long)]
     log: bool,
 
@@ -45,6 +45,14 @@ fn parse_range(text: &str) -> std::result::Result<(f64, f64), &'static str> {
 impl Binning {
     pub fn file(&self) -> Option<&Path> {
         self.edges.as_deref()
+    }
+
+    /// For what is wrong with the edges that these options gave.
+    pub fn failure(&self, error: tuplewise::Error) -> Failure {
+        match self.file() {
+            Some(path) => Failure::Job(format!("--edges {}: {error}", path.display())),
+            None => Failure::of_option("--range")(error),
+        }
     }
 
     pub fn bins(&self, options: Options) -> Result<Bins> {

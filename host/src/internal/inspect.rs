@@ -16,7 +16,7 @@ use crate::jobs::pairs::gpu::Kernel as PairsKernel;
 use crate::jobs::pairs::runnable::{InRust, OfFormula, Runnable};
 use crate::jobs::product::gpu::sweep;
 use crate::runtime::driver::LoadOptions;
-use crate::runtime::module::Module;
+use crate::runtime::module::{Entry, Module};
 use crate::runtime::simd::Simd;
 use crate::{Device, Formula, Result};
 
@@ -118,4 +118,25 @@ pub fn traversal_kernels<H: HasNative>(
         by_row::gradient::kernel(device, spliced, options)?,
     ];
     Ok(kernels.map(|kernel| (kernel.module, kernel.options)))
+}
+
+/// For a histogram of a formula, in so many bins.
+pub fn histogram_kernel<T: Scalar>(
+    variant: traversal::Variant,
+    bins: u32,
+    formula: &Formula,
+) -> Result<(Module, LoadOptions)> {
+    use crate::jobs::{distances, histogram};
+    use tuplewise_gpu::jobs::histogram::kernel::Histogram;
+    use tuplewise_gpu::ops::formula::Spliced;
+    let width = variant.pairs.width;
+    let compiled = Compiled::new(Scope::Pair(width as usize), Some(formula), None)?;
+    let mut options = histogram::gpu::options(variant, bins);
+    (options.constants).extend(distances::measured::constants(metric::Variant {
+        is_periodic: variant.is(traversal::Flags::PERIODIC),
+        ..metric::Variant::new(metric::MetricKind::EUCLIDEAN, width)
+    }));
+    let entry = Entry::<Histogram<T, metric::Measured<T, metric::Own<Spliced<T>>>>>::built_in();
+    let options = histogram::quantity::formula_options::<T>(options, &compiled);
+    Ok((entry.module(), options))
 }

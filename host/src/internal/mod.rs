@@ -20,7 +20,8 @@ pub use crate::runtime::program::{Program, Step, apply};
 pub use crate::runtime::ptx::{only_entry, with_options};
 pub use crate::runtime::simd::InstructionSet;
 pub use inspect::{
-    distances_kernel, pairs_formula_kernel, pairs_kernel, sweep_kernel, traversal_kernels,
+    distances_kernel, histogram_kernel, pairs_formula_kernel, pairs_kernel, sweep_kernel,
+    traversal_kernels,
 };
 pub use test_hooks::{PointSteps, run_kernel};
 pub use tuplewise_gpu::jobs::product::Steps;

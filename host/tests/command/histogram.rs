@@ -133,6 +133,39 @@ fn counts_weights_and_g_match_a_plain_loop() {
 }
 
 #[test]
+fn a_metric_or_a_formula_is_binned() {
+    let folder = Folder::with(&[
+        ("a.csv", "x,y,q\n1,0,2\n0,1,-1\n-1,0,1\n"),
+        ("b.csv", "x,y,q\n1,0,-1\n"),
+    ]);
+    for (options, counts) in [
+        ("--metric cosine --bins 4 --range 0:2", json!([0, 0, 2, 1])),
+        (
+            "--metric minkowski --set p=1 --bins 3 --range 0:3",
+            json!([0, 0, 3]),
+        ),
+        (
+            "--metric chebyshev --box 3 --bins 2 --range 0:3",
+            json!([3, 0]),
+        ),
+        (
+            "--metric k*q_i*q_j --set k=2 --bins 4 --range -4:4",
+            json!([1, 1, 0, 1]),
+        ),
+        ("--metric -dot --bins 2 --range -1:1", json!([0, 3])),
+        (
+            "b.csv --metric q_i-q_j --bins 3 --range 0:3",
+            json!([1, 0, 2]),
+        ),
+        // The first pair's value is NaN.
+        ("b.csv --metric r/r --bins 1 --range -9:9", json!([2])),
+    ] {
+        let report = folder.report(&format!("histogram a.csv {options} --columns x,y"));
+        assert_eq!(report["counts"], counts, "{options}");
+    }
+}
+
+#[test]
 fn a_file_gets_the_table_and_json_only_what_was_asked_for() {
     let folder = Folder::with(&[]);
     let mut report = folder.report("histogram p.csv --bins 2 --range 0:20 -o h.npy");
@@ -215,6 +248,15 @@ fn bad_usage_names_the_option() {
             ("--edges e.csv --rdf", "--box"),
             ("--edges e.csv --rdf --box 1.5", "--rdf"),
             ("--edges e.csv --rdf --box 4,inf", "--rdf"),
+            (
+                "--edges e.csv --rdf --box 4 --metric cityblock",
+                "Euclidean",
+            ),
+            ("--edges e.csv --rdf --box 4 --metric 2*r", "Euclidean"),
+            ("--edges e.csv --metric cosine --box 4", "--box"),
+            ("--edges e.csv --metric cosin", "the nearest name is cosine"),
+            ("--edges e.csv --metric cosine --set p=3", "no parameter"),
+            ("--bins 3 --range -1:1 --metric cosine", "--range"),
         ],
     );
 }
@@ -224,6 +266,7 @@ fn bad_edges_or_points_are_status_1() {
     let folder = Folder::with(&[
         ("unsorted.txt", "0\n2\n1\n"),
         ("lone.txt", "1\n"),
+        ("negative.txt", "-1\n1\n"),
         ("gap.txt", "0 1\n2 3\n"),
         ("typo.txt", "0\n1\n2o\n"),
         ("nan.csv", "0,0\n1,nan\n"),
@@ -234,6 +277,7 @@ fn bad_edges_or_points_are_status_1() {
         &[
             ("p.csv --edges unsorted.txt", "--edges unsorted.txt: "),
             ("p.csv --edges lone.txt", "--edges lone.txt: "),
+            ("p.csv --edges negative.txt", "--edges negative.txt: "),
             ("p.csv --edges gap.txt", "row 1 starts at 2 after 1"),
             ("p.csv --edges typo.txt", "typo.txt: line 3"),
             ("p.csv --edges absent.txt", "absent.txt: "),

@@ -7,7 +7,8 @@ use fastrand::Rng;
 use tuplewise::reductions::{ArgMin, Count, Max, Sum, Var};
 use tuplewise::terms::Distance;
 use tuplewise::{
-    Bins, Device, Error, Formula, Mapped, Metric, Pairs, Progress, Ranks, Result, Table,
+    Bins, Device, DistanceFunction, Error, Formula, Mapped, Metric, Pairs, Progress, Ranks, Result,
+    Table,
 };
 
 /// What a job is given.
@@ -108,6 +109,16 @@ fn gradient<T: Precision>(found: tuplewise::Gradient<T>) -> Result<Vec<f64>> {
     Ok([totals, widened(found.derivatives.into_vec()?)].concat())
 }
 
+fn histogram<T: Precision>(call: &Call<T>, metric: impl DistanceFunction) -> Result<Vec<f64>> {
+    let (bins, weights) = (Bins::linear(7, 0.0..=2.0)?, call.list(usize::MAX)?);
+    let job = call.device.histogram(&call.points, &bins).metric(metric);
+    let job = job.weights(&weights).progress(call.progress);
+    let job = (call.ranks.into_iter()).fold(job, |job, ranks| job.across(ranks));
+    let found = job.run_resident()?.download()?;
+    let counts = found.counts.iter().map(|&count| count as f64);
+    Ok(counts.chain(found.weights.unwrap()).collect())
+}
+
 fn selection<T: Precision>(found: tuplewise::Selection<T, T>) -> Result<Vec<f64>> {
     let numbers = found.numbers.iter().map(|&number| number as f64).collect();
     Ok([
@@ -176,6 +187,10 @@ pub fn spread<T: Precision>() -> Vec<Job<T>> {
             let counts = found.counts.iter().map(|&count| count as f64);
             Ok(counts.chain(found.weights.unwrap()).collect())
         }),
+        ("a metric's histogram", |call| {
+            histogram(call, Metric::Mahalanobis)
+        }),
+        ("a formula's histogram", |call| histogram(call, &formula())),
         ("a product's count", |call| {
             Ok(vec![call.with_mapped(|job| job.count())? as f64])
         }),

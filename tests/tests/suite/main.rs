@@ -11,6 +11,7 @@ mod jobs;
 mod layout;
 #[cfg(target_os = "linux")]
 mod loader;
+mod metrics;
 mod neighbors;
 mod own;
 mod pairs;

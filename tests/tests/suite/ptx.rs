@@ -72,6 +72,10 @@ fn the_kernels_that_work_by_rows_are_intact() {
         "formula_gradient_f64": "gradient_f64_Formula" 4;
         "arrange": "arrange_f32" 0, "arrange_f64" 0;
         "histogram": "histogram_f32" 2, "histogram_f64" 2;
+        "metric_histogram_f32": "histogram_f32_Metric" 2;
+        "metric_histogram_f64": "histogram_f64_Metric" 2;
+        "formula_histogram_f32": "histogram_f32_Formula" 2;
+        "formula_histogram_f64": "histogram_f64_Formula" 2;
         "nearest": "nearest_f32" 0, "nearest_f64" 0;
         "within": "within_f32" 0, "within_f64" 0;
     }

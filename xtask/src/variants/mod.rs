@@ -3,6 +3,7 @@
 mod columns;
 mod distances;
 mod formula;
+mod metrics;
 mod pairs;
 mod traversal;
 
@@ -53,6 +54,7 @@ pub fn all() -> Result<Vec<Variant>> {
         columns::variants,
         formula::variants,
         traversal::variants,
+        metrics::variants,
     ];
     let mut variants: Vec<_> = jobs.into_iter().flat_map(|variants| variants()).collect();
     for module in MODULES.iter().filter(|module| !module.entries.is_empty()) {

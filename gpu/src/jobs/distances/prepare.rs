@@ -47,7 +47,8 @@ impl<T: Scalar> Prepared<T> {
 #[repr(C)]
 pub struct Prepare<T> {
     pub prepared: Prepared<T>,
-    /// Room for a flag a block, which is set if a value [needs rescaling](Scalar::needs_rescaling).
+    /// Room for a flag a block, which is set if a value [needs rescaling](Scalar::needs_rescaling). If it is
+    /// [`Global::NONE`], the values are a plain table, without margins.
     pub needs_rescaling: Global<u32>,
     pub table: Strided<T>,
     /// They are copied as they are, to be a row's last values.
@@ -90,6 +91,9 @@ impl<T: Scalar> Kernel for Prepare<T> {
                     let value = self.attributes.cell(row, column).load();
                     values.skip(u64::from(axis) * count + row).store(value);
                 }
+            }
+            if self.needs_rescaling.is_none() {
+                return;
             }
             if block_idx_x() == 0 {
                 values

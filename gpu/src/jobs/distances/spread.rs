@@ -156,7 +156,10 @@ impl<T: Scalar> Kernel for SumParts<T> {
 /// There are few threads, so each loads several rows before it uses one.
 #[inline(always)]
 fn fold_rows<V: Pod>(
-    Range { start: mut row, end }: Range<u64>,
+    Range {
+        start: mut row,
+        end,
+    }: Range<u64>,
     load: impl Fn(u64) -> V,
     add: impl Fn(f64, V) -> f64,
 ) -> f64 {

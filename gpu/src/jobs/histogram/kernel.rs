@@ -1,6 +1,6 @@
 //! Counts pairs into bins, with integer atomics.
 
-use super::{CountPairs, Counter};
+use super::{Binned, CountPairs, Counter};
 use crate::arch::constant::loaded;
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
@@ -10,11 +10,17 @@ use crate::math::vector::Scalar;
 use crate::schedule::traversal::Variant;
 use crate::schedule::traversal::kernels::my_part;
 use crate::schedule::traversal::warp::Warp;
+use crate::terms::Distance;
+
+/// The kernel for the function `F`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Histogram<T, F = Distance>(pub Work<T>, pub F);
 
 /// Launched with a block for each task of the rows from `first_row` on, from `first_task` on.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Histogram<T> {
+pub struct Work<T> {
     pub job: CountPairs<T>,
     /// For each bin its count, and the low and high half of its weight.
     pub totals: Global<[u64; 3]>,
@@ -24,44 +30,45 @@ pub struct Histogram<T> {
     pub shared_words: u32,
 }
 
-impl<T> Histogram<T> {
+impl<T> Work<T> {
     /// The words of shared memory that a bin takes: its count, and its weight's four.
     pub fn words_in_a_bin(weighted: bool) -> u32 {
         if weighted { 5 } else { 1 }
     }
 }
 
-impl<T: Scalar> Kernel for Histogram<T> {
+impl<T: Scalar, F: Binned<T> + 'static> Kernel for Histogram<T, F> {
     fn shared_bytes(&self) -> u32 {
-        4 * self.shared_words
+        4 * self.0.shared_words
     }
 
     #[inline(always)]
     unsafe fn run(self) {
-        let variant = Variant::loaded(self.job.space.width);
-        let (row, chunk) = my_part::<T>(self.first_task + block_idx_x(), self.job.tasks.chunks);
+        let Self(work, function) = self;
+        let variant = Variant::loaded(work.job.space.width);
+        let (row, chunk) = my_part::<T>(work.first_task + block_idx_x(), work.job.tasks.chunks);
         let mut bins = Bins {
-            totals: self.totals,
+            totals: work.totals,
             is_shared: loaded!(COUNTS_IN_SHARED) != 0,
-            words: Self::words_in_a_bin(variant.pairs.weighted),
+            words: Work::<T>::words_in_a_bin(variant.pairs.weighted),
         };
-        let (words, row) = (Shared::<u32>::at(0), self.first_row + row);
+        let (words, row) = (Shared::<u32>::at(0), work.first_row + row);
         // SAFETY: the rows are the set's, a warp takes one branch, and the barriers separate the three uses of
         // shared memory.
         unsafe {
             let mut word = thread_idx_x();
-            while word < self.shared_words {
+            while word < work.shared_words {
                 words.skip(word).store(0_u32);
                 word += THREADS_IN_A_BLOCK;
             }
             sync_threads();
-            if row < self.job.space.rows.count {
-                self.job
-                    .sweep::<Warp<T::Widest>>(variant, row, chunk, &mut bins);
+            if row < work.job.space.rows.count {
+                work.job
+                    .sweep::<Warp<T::Widest>>(variant, row, chunk, &function, &mut bins);
             }
             sync_threads();
             let mut bin = thread_idx_x();
-            while bin * bins.words < self.shared_words {
+            while bin * bins.words < work.shared_words {
                 let word = |k: u32| words.skip(bin * bins.words + k).load::<u32>();
                 let (count, mut weight) = (word(0), None);
                 if variant.pairs.weighted {

@@ -22,6 +22,12 @@ pub trait Measuring<T: Scalar>: Copy {
         pairs: impl Axes<Vector = V>,
         indices: impl Fn() -> (V, V) + Copy,
     ) -> V;
+
+    /// As [`OfPair::is_long`].
+    #[inline(always)]
+    fn is_long(&self) -> bool {
+        false
+    }
 }
 
 /// Whichever metric the variant names.
@@ -69,6 +75,11 @@ impl<T: Scalar, F: OfPair<T, 1>> Measuring<T> for Own<F> {
             is_in_fold: &Cell::new(false),
         });
         values
+    }
+
+    #[inline(always)]
+    fn is_long(&self) -> bool {
+        self.function.is_long()
     }
 }
 

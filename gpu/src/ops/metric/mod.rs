@@ -1,16 +1,19 @@
-//! The metrics of `distances` and `neighbors`, which come down to a few [kinds](MetricKind).
+//! The metrics, which come down to a few [kinds](MetricKind).
 //!
 //! Each row is first put through a [`Preparation`]. A [`Measure`] then gives the distances of a batch of pairs,
-//! from folds over their [`Axes`]. [`Measuring`] lets a user's function take a metric's place.
+//! from folds over their [`Axes`]. [`Measuring`] lets a user's function take a metric's place, and [`Measured`] lets
+//! either be the function of a job that reduces or counts.
 
 mod axes;
 mod images;
 mod measure;
+mod measured;
 mod measuring;
 mod prepare;
 
 pub use axes::{Axes, Step};
 pub use measure::Measure;
+pub use measured::{Measured, takes_every_metric};
 pub use measuring::{Measuring, Metrics, Own};
 pub use prepare::Preparation;
 

@@ -166,6 +166,48 @@ impl<V: Vector, B: Batch<Vector = V>, const EXACT: bool> Pair<Lanes<V, EXACT>> f
     }
 
     #[inline(always)]
+    fn fold_axes(
+        self,
+        axes: Range<u32>,
+        step: impl Fn(Lanes<V, EXACT>, Lanes<V, EXACT>, Lanes<V, EXACT>, u32) -> Lanes<V, EXACT> + Copy,
+    ) -> Lanes<V, EXACT> {
+        let (mut so_far, mut axis) = (Lanes(V::zeroed()), axes.start);
+        let end = axes.end.min(self.variant.width);
+        if axis >= end {
+            return so_far;
+        }
+        macro_rules! take_axes {
+            ($($name:ident $ahead:literal),*) => {
+                // SAFETY: the loops keep each axis below `end`, and so below the points' width.
+                $(let $name = unsafe { self.batch.load(axis + $ahead) };)*
+                $(so_far = step(so_far, Lanes($name.0), Lanes($name.1), axis + $ahead);)*
+            };
+        }
+        if const { B::LOADS_AHEAD } && self.variant.width > Variant::WIDEST_CONSTANT {
+            while end - axis > 4 {
+                take_axes!(first 0, second 1, third 2, fourth 3);
+                axis += 4;
+            }
+        }
+        loop {
+            take_axes!(only 0);
+            axis += 1;
+            if axis == end {
+                return so_far;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn without_distances(self) -> Self {
+        Self {
+            needs_rescaling: false,
+            scale: V::zeroed(),
+            ..self.with_squared(V::zeroed())
+        }
+    }
+
+    #[inline(always)]
     fn width(self) -> usize {
         self.variant.width as usize
     }

@@ -4,6 +4,7 @@ pub(crate) mod cpu;
 pub(crate) mod extent;
 pub(crate) mod gpu;
 mod matrix;
+pub(crate) mod measured;
 mod metric;
 pub(crate) mod own;
 pub(crate) mod problem;

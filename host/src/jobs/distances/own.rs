@@ -28,10 +28,14 @@ impl<F: sealed::OfDistances> DistanceFunction for F {}
 
 #[allow(private_interfaces, reason = "nothing outside can name the trait")]
 mod sealed {
-    use super::{Arc, Choice, Formula, HasNative, Metric, Term};
+    use super::{Arc, Choice, Formula, HasNative, Metric, Term, TermUser};
 
     pub trait OfDistances {
         fn choice<H: HasNative>(self) -> Choice<H::Native>;
+
+        fn as_term<U: TermUser>(&self) -> Option<U::Output> {
+            None
+        }
     }
 
     impl OfDistances for Metric {
@@ -44,6 +48,10 @@ mod sealed {
         fn choice<H: HasNative>(self) -> Choice<H::Native> {
             Choice::Term(Arc::new(self))
         }
+
+        fn as_term<U: TermUser>(&self) -> Option<U::Output> {
+            Some(U::of(*self))
+        }
     }
 
     impl OfDistances for &Formula {
@@ -51,6 +59,13 @@ mod sealed {
             Choice::Formula(self.clone())
         }
     }
+}
+
+/// Lets a later job compile its own schedule for a term's type.
+pub trait TermUser {
+    type Output;
+
+    fn of<F: Term>(term: F) -> Self::Output;
 }
 
 /// What a job was given.

@@ -135,8 +135,7 @@ impl<'a, T: Simd> Problem<'a, T> {
             .tables()
             .map(Table::rows)
             .fold(0, usize::saturating_add);
-        let finding =
-            |whitens| spread::bytes(count, self.width as usize, whitens);
+        let finding = |whitens| spread::bytes(count, self.width as usize, whitens);
         match metric {
             Metric::SEuclidean => finding(false),
             Metric::Mahalanobis => self
@@ -149,16 +148,21 @@ impl<'a, T: Simd> Problem<'a, T> {
 
     /// Does what needs the tables read: a box's part, or else the spread's, as no metric has both.
     pub fn take_in_points(&mut self, job: &Distances<T>) -> Result<()> {
+        let reads_coordinates = self.reads_coordinates();
         let Some(sides) = &mut self.sides else {
             return self.take_in_spread(job);
         };
-        let reads_coordinates = match &self.function {
+        let sets = std::iter::once(&self.points).chain(&self.others);
+        sides.open_uncrossed(job.device, sets, reads_coordinates)
+    }
+
+    /// Whether a user's function may read where a point lies.
+    pub fn reads_coordinates(&self) -> bool {
+        match &self.function {
             None => false,
             Some(Function::Formula(compiled)) => compiled.reads_coordinates(self.width as usize),
             Some(Function::Term(_)) => true,
-        };
-        let sets = std::iter::once(&self.points).chain(&self.others);
-        sides.open_uncrossed(job.device, sets, reads_coordinates)
+        }
     }
 
     /// Finds the factors or whitens the rows, if the metric measures in units of the columns' spread.

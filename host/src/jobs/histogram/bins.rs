@@ -9,9 +9,10 @@ use crate::base::ratio::Ratio;
 /// In one histogram.
 pub const MOST_BINS: usize = 1 << 20;
 
-/// The ranges of distance that a histogram counts: from 1 to 1,048,576 of them, end to end.
+/// The ranges of values that a histogram counts: from 1 to 1,048,576 of them, end to end.
 ///
-/// A bin holds its lower edge and not its upper one, except that the last holds both.
+/// A bin holds its lower edge and not its upper one, except that the last holds both. Only a formula or a
+/// term can have edges below 0.
 ///
 /// ```
 /// use tuplewise::Bins;
@@ -28,7 +29,7 @@ pub struct Bins {
 }
 
 impl Bins {
-    /// `count` bins of one width. The range is finite, and starts at 0 or above. The edges are worked
+    /// `count` bins of one width. The range is finite. The edges are worked
     /// out exactly from the decimals that its ends print as, and each is rounded once.
     pub fn linear(count: usize, range: RangeInclusive<f64>) -> Result<Self> {
         let [low, high] = decimal_ends(count, &range)?;
@@ -62,8 +63,7 @@ impl Bins {
         })
     }
 
-    /// A bin between each edge and the next. They rise strictly from 0 or above, and the last may be
-    /// infinite.
+    /// A bin between each edge and the next. They rise strictly, and the first and the last may be infinite.
     pub fn from_edges(edges: &[f64]) -> Result<Self> {
         require!(
             edges.len() >= 2,
@@ -71,11 +71,6 @@ impl Bins {
             edges.len()
         );
         check_count(edges.len() - 1)?;
-        require!(
-            edges[0] >= 0.0,
-            "the edges are distances, which start at 0, and the first is {}",
-            edges[0]
-        );
         for (number, &[low, high]) in edges.array_windows().enumerate() {
             require!(
                 low < high,
@@ -112,8 +107,8 @@ fn decimal_ends(count: usize, range: &RangeInclusive<f64>) -> Result<[Ratio; 2]>
     check_count(count)?;
     let (low, high) = (*range.start(), *range.end());
     require!(
-        0.0 <= low && low < high && high.is_finite(),
-        "the range of the bins must rise from 0 or above to a finite end, and is {low} to {high}"
+        low < high && low.is_finite() && high.is_finite(),
+        "the range of the bins must rise between finite ends, and is {low} to {high}"
     );
     Ok([low, high].map(|end| Ratio::parse(&format!("{end:e}")).expect("the end is finite")))
 }
@@ -142,6 +137,8 @@ mod tests {
             assert_eq!(bins.unwrap().edges(), edges);
         }
         assert_eq!(Bins::linear(3, 0.0..=0.1).unwrap().edges()[1], 1.0 / 30.0);
+        let signed = [-0.3, -0.2, -0.1, 0.0, 0.1];
+        assert_eq!(Bins::linear(4, -0.3..=0.1).unwrap().edges(), signed);
         // 49 steps of 1/49 fall short of 1.
         assert_eq!(Bins::linear(49, 0.0..=1.0).unwrap().edges()[49], 1.0);
         assert_eq!(Bins::linear(2, 1.0..=4.0).unwrap().edges(), [1.0, 2.5, 4.0]);
@@ -187,14 +184,14 @@ mod tests {
         for (bins, reason) in [
             (Bins::linear(0, 0.0..=1.0), "from 1 to 1048576, and is 0"),
             (Bins::linear(usize::MAX, 0.0..=1.0), "from 1 to 1048576"),
-            (Bins::linear(3, -1.0..=1.0), "is -1 to 1"),
+            (Bins::linear(3, -infinity..=1.0), "is -inf to 1"),
             (Bins::linear(3, 1.0..=1.0), "is 1 to 1"),
             (Bins::linear(3, 0.0..=infinity), "finite end"),
             (Bins::linear(3, nan..=1.0), "is NaN to 1"),
             (Bins::linear(9, 1.0..=1.0 + 1e-15), "too narrow"),
             (Bins::logarithmic(3, 0.0..=1.0), "above 0"),
             (Bins::from_edges(&[1.0]), "at least 2 edges"),
-            (Bins::from_edges(&[-1.0, 1.0]), "the first is -1"),
+            (Bins::from_edges(&[nan, 1.0]), "edge 0 is NaN"),
             (Bins::from_edges(&[0.0, 2.0, 1.0]), "edge 1 is 2"),
             (Bins::from_edges(&[0.0, 0.0]), "must rise"),
             (Bins::from_edges(&[0.0, nan]), "the next is NaN"),

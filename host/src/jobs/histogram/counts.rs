@@ -4,10 +4,10 @@ use std::f64::consts::TAU;
 
 use tuplewise_gpu::math::vector::Extended;
 
-use crate::Result;
 use crate::base::error::require;
+use crate::{Result, Table};
 
-/// How many pairs have a distance in each of some [`Bins`](crate::Bins).
+/// How many pairs have a value in each of some [`Bins`](crate::Bins).
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct PairCounts {
@@ -20,6 +20,38 @@ pub struct PairCounts {
     pub(crate) population: Population,
 }
 
+/// [`PairCounts`] that lie where [`Device::upload`](crate::Device::upload) would put a table, from
+/// [`Histogram::run_resident`](crate::Histogram::run_resident). Each table has one column, and a row for each bin.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ResidentCounts {
+    /// The bins' edges, of which there is one more than there are bins.
+    pub edges: Vec<f64>,
+    /// The number of pairs in each bin.
+    pub counts: Table<'static, u64>,
+    /// If the points have weights, each bin's sum of the products of its pairs' weights.
+    pub weights: Option<Table<'static, f64>>,
+    /// The population's weights, each as its fraction and its exponent.
+    pub(super) extended_weights: Option<Table<'static, f64>>,
+    pub(super) population: Population,
+}
+
+impl ResidentCounts {
+    /// The counts in the host's memory.
+    pub fn download(self) -> Result<PairCounts> {
+        let extended = self.extended_weights.map(Table::into_vec).transpose()?;
+        Ok(PairCounts {
+            edges: self.edges,
+            counts: self.counts.into_vec()?,
+            weights: self.weights.map(Table::into_vec).transpose()?,
+            population: Population {
+                weights: bytemuck::cast_slice(&extended.unwrap_or_default()).to_vec(),
+                ..self.population
+            },
+        })
+    }
+}
+
 /// What the pairs were drawn from.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Population {
@@ -29,19 +61,26 @@ pub(crate) struct Population {
     pub weights: Vec<Extended>,
     /// The periodic box, with a side for each axis.
     pub sides: Option<Vec<f64>>,
+    /// Whether the bins are of the Euclidean distance, and so are shells.
+    pub has_shells: bool,
 }
 
 impl PairCounts {
     /// The radial distribution function g(r), in any number of dimensions: each bin's count, or its
     /// weight, over what points that were spread evenly through the box would give on average.
     ///
-    /// It needs a periodic box whose sides are all finite, and at least twice the last edge.
+    /// It needs the Euclidean distance, and a periodic box whose sides are all finite, and at least twice the last edge.
     pub fn radial_distribution(&self) -> Result<Vec<f64>> {
         let Population {
             pairs,
             weights,
             sides,
+            has_shells,
         } = &self.population;
+        require!(
+            *has_shells,
+            "g(r) divides by the volumes of shells, so it needs a histogram of the Euclidean distance"
+        );
         let sides = sides.as_deref().unwrap_or_default();
         require!(
             !sides.is_empty() && sides.iter().all(|side| side.is_finite()),
@@ -110,6 +149,7 @@ mod tests {
                 pairs: Extended::new(100.0),
                 weights: Vec::new(),
                 sides: (!sides.is_empty()).then(|| sides.into()),
+                has_shells: true,
             },
         }
     }

@@ -2,16 +2,17 @@
 
 use std::ops::Range;
 
-use tuplewise_gpu::jobs::histogram::{CountPairs, Counter};
+use tuplewise_gpu::jobs::histogram::{Binned, CountPairs, Counter};
 use tuplewise_gpu::math::vector::{Four, Vector};
 use tuplewise_gpu::schedule::traversal::Variant;
 
+use super::quantity::Quantity;
 use crate::primitives::traversal::cpu::{Thread, each_task, packets};
 use crate::runtime::cpu::Cpu;
-use crate::runtime::simd::{Simd, Vectorised};
+use crate::runtime::simd::{InstructionSet, Simd, Vectorised};
 
 /// One thread's share of a histogram. `weights` is empty if the job has none.
-pub(crate) struct Tallies {
+pub(super) struct Tallies {
     pub counts: Vec<u64>,
     pub weights: Vec<i128>,
 }
@@ -40,41 +41,68 @@ impl Counter for Tallies {
     }
 }
 
+/// Some rows by a chunk of columns, for a function to be counted over.
+pub(super) struct Task<'a, T> {
+    pub instruction_set: InstructionSet,
+    pub variant: Variant,
+    job: CountPairs<T>,
+    rows: Range<u32>,
+    chunk: u32,
+    tallies: &'a mut Tallies,
+}
+
+impl<T: Simd> Task<'_, T> {
+    /// # Safety
+    /// As for [`CountPairs::sweep`].
+    pub unsafe fn count(self, function: impl Binned<T>) {
+        T::dispatch(self.instruction_set, Counting(self, function))
+    }
+}
+
+struct Counting<'a, T, F>(Task<'a, T>, F);
+
+impl<T: Simd, F: Binned<T>> Vectorised<T> for Counting<'_, T, F> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<R: Vector<Scalar = T, Register = R>>(self) {
+        let Self(task, function) = self;
+        let (job, variant) = (task.job, task.variant);
+        for row in packets::<Thread<Four<R>>>(&task.rows) {
+            // SAFETY: the job's arrays suit the variant and have this row, which `count`'s caller guarantees.
+            unsafe {
+                job.sweep::<Thread<Four<R>>>(variant, row, task.chunk, &function, task.tallies)
+            };
+        }
+    }
+}
+
 /// Counts these rows' pairs, on a thread for each of the `tallies`.
 ///
 /// # Safety
 /// As for [`CountPairs::sweep`].
-pub(crate) unsafe fn count<T: Simd>(
+pub(super) unsafe fn count<T: Simd>(
     cpu: &Cpu,
-    variant: Variant,
+    (variant, quantity): (Variant, &Quantity<T>),
     job: CountPairs<T>,
     rows: Range<u32>,
     tallies: &mut [Tallies],
 ) {
-    struct Task<'a, T>(Variant, CountPairs<T>, Range<u32>, u32, &'a mut Tallies);
-
-    impl<T: Simd> Vectorised<T> for Task<'_, T> {
-        type Output = ();
-
-        #[inline(always)]
-        fn run<R: Vector<Scalar = T, Register = R>>(self) {
-            let Self(variant, job, rows, chunk, tallies) = self;
-            for row in packets::<Thread<Four<R>>>(&rows) {
-                // SAFETY: the job's arrays suit the variant and have this row, which `count`'s caller guarantees.
-                unsafe { job.sweep::<Thread<Four<R>>>(variant, row, chunk, tallies) };
-            }
-        }
-    }
-
     each_task(
         cpu,
         (rows, job.tasks.chunks),
         tallies,
         |rows, chunk, tallies| {
-            T::dispatch(
-                cpu.instruction_set,
-                Task(variant, job, rows, chunk, tallies),
-            )
+            let task = Task {
+                instruction_set: cpu.instruction_set,
+                variant,
+                job,
+                rows,
+                chunk,
+                tallies,
+            };
+            // SAFETY: the job suits the variant and the quantity, which the caller guarantees.
+            unsafe { quantity.count(task) }
         },
     );
 }

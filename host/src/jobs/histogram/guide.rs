@@ -11,12 +11,14 @@ use crate::data::place::{Array, Place};
 const ENTRIES_FOR_A_BIN: usize = 32;
 const MOST_ENTRIES: usize = 1 << 16;
 
-/// The edges as distances in the type `T`.
+/// The edges as values of the type `T`.
 pub(super) struct Thresholds<T> {
     /// For each bin, the least that is not below its low edge.
     lows: Vec<T>,
     /// The least that is past the last edge, or infinity.
     pub end: T,
+    /// The greatest that is not past the last edge.
+    highest: T,
 }
 
 /// A [`Binning`], and the memory behind it.
@@ -27,20 +29,21 @@ pub(super) struct Guide<T> {
 }
 
 impl<T: Scalar> Thresholds<T> {
-    /// There are at least two edges, which rise from zero or more.
+    /// There are at least two edges, which rise.
     pub fn new(edges: &[f64]) -> Self {
         let least_that = |edge: f64, is_enough: fn(&f64, &f64) -> bool| {
-            let nearest = T::from_f64(edge.abs());
-            if is_enough(&nearest.widen(), &edge) || nearest.widen().is_infinite() {
+            let nearest = T::from_f64(edge);
+            if is_enough(&nearest.widen(), &edge) {
                 nearest
             } else {
-                T::from_word(nearest.to_word() + 1)
+                next_up(nearest)
             }
         };
         let (&last, lows) = edges.split_last().expect("there are edges");
         Self {
             lows: lows.iter().map(|&edge| least_that(edge, f64::ge)).collect(),
             end: least_that(last, f64::gt),
+            highest: least_that(-last, f64::ge).negated(),
         }
     }
 
@@ -55,23 +58,29 @@ impl<T: Scalar> Thresholds<T> {
     }
 
     pub fn guide(&self, place: Place, zeros: usize) -> Result<Guide<T>> {
+        let key = |value| Binning::key(value, true);
+        let key_below = |low: T| key(next_up(low.negated()).negated());
         // Whatever is below the second bin shares the first entry.
-        let from = Binning::high_bits(*self.lows.get(1).unwrap_or(&self.end)).saturating_sub(1);
-        let to = Binning::high_bits(self.end);
-        let fits = |shift: &u32| (((to >> shift) - (from >> shift)) as usize) < self.most_entries();
+        let to = key(self.highest);
+        let from = self.lows.get(1).map_or(to, |&low| key_below(low).min(to));
+        let fits =
+            |shift: &u32| ((to >> shift).abs_diff(from >> shift) as usize) < self.most_entries();
         let shift = (0..31).find(fits).unwrap_or(31);
 
-        // It is asked for rising values.
-        let mut bin = 0;
-        let mut bin_of = |bits: u64| {
-            bin += self.lows[bin + 1..]
-                .iter()
-                .take_while(|low| low.to_word() <= bits)
+        // It is asked for rising entries. Every value of an entry has reached a low if the value below that low
+        // has an earlier entry, and none has if the low has a later one.
+        let (later_lows, mut first, mut last) = (&self.lows[1..], 0, 0);
+        let mut bins_in = |entry: i32| {
+            let passed = later_lows[first..].iter();
+            first += passed
+                .take_while(|&&low| key_below(low) >> shift < entry)
                 .count();
-            bin as u32
+            let passed = later_lows[last..].iter();
+            last += passed
+                .take_while(|&&low| key(low) >> shift <= entry)
+                .count();
+            [first as u32, last as u32]
         };
-        let least_in = |entry: u32| u64::from(entry) << (shift as usize + 8 * size_of::<T>() - 32);
-        let mut bins_in = |entry| [bin_of(least_in(entry)), bin_of(least_in(entry + 1) - 1)];
         let entries = from >> shift..(to >> shift) + 1;
 
         let lows_start = zeros + entries.len();
@@ -88,10 +97,20 @@ impl<T: Scalar> Thresholds<T> {
                 lows: words.global().skip(lows_start as u64).cast(),
                 guide: words.global().skip(zeros as u64).cast(),
                 lowest: self.lows[0],
+                highest: self.highest,
                 first_entry: from >> shift,
                 shift,
             },
             words,
         })
+    }
+}
+
+/// As `f64::next_up`, of a number.
+fn next_up<T: Scalar>(value: T) -> T {
+    match value.widen() {
+        f64::INFINITY => value,
+        ..0.0 => T::from_word(value.to_word() - 1),
+        _ => T::from_word(value.abs().to_word() + 1),
     }
 }

@@ -1,21 +1,27 @@
 //! The `histogram` job: its options. [`run`] checks them, and picks a back end.
 
+mod bands;
 pub(crate) mod bins;
 mod counts;
-pub(crate) mod cpu;
+mod cpu;
 pub(crate) mod gpu;
 mod guide;
+pub(crate) mod quantity;
 pub(crate) mod run;
+mod totals;
 mod weights;
 
+use std::fmt;
 use std::ops::ControlFlow;
 
-use crate::{Device, Float, IntoTable, Pairs, Progress, Ranks, Result};
+use crate::{Device, DistanceFunction, Float, IntoTable, Metric, Pairs, Progress, Ranks, Result};
 pub use bins::Bins;
-pub use counts::PairCounts;
+pub use counts::{PairCounts, ResidentCounts};
+use quantity::Given;
 
 impl Device {
-    /// Starts a count of the pairs `i < j` of one set of points, by their Euclidean distance.
+    /// Starts a count of the pairs `i < j` of one set of points, by their Euclidean distance or by another
+    /// [metric](Histogram::metric).
     pub fn histogram<'a, T: Float>(
         &'a self,
         points: impl IntoTable<'a, T>,
@@ -24,6 +30,7 @@ impl Device {
         Histogram {
             pairs: self.pairs(points),
             bins: bins.clone(),
+            given: quantity::given::<T>(Metric::Euclidean),
         }
     }
 
@@ -37,6 +44,7 @@ impl Device {
         Histogram {
             pairs: self.pairs_between(points, others),
             bins: bins.clone(),
+            given: quantity::given::<T>(Metric::Euclidean),
         }
     }
 }
@@ -55,15 +63,51 @@ impl Device {
 /// assert_eq!(found.counts, [0, 1, 2]);
 /// # Ok::<(), tuplewise::Error>(())
 /// ```
-#[derive(Debug)]
-#[must_use = "nothing is computed until `run` is called"]
+#[must_use = "nothing is computed until `run` or `run_resident` is called"]
 pub struct Histogram<'a, T> {
     pairs: Pairs<'a, T>,
     bins: Bins,
+    given: Given<T>,
 }
 
 impl<'a, T: Float> Histogram<'a, T> {
-    /// As [`Pairs::periodic`]. The last edge may pass half the box, and only nearest images are counted.
+    /// Counts the pairs by a [`Metric`], a [`Term`](crate::Term) or a [`Formula`](crate::Formula): by the value
+    /// that [`Device::distances`] gives them. A NaN is in no bin.
+    ///
+    /// ```
+    /// use tuplewise::{Bins, Device, Formula};
+    ///
+    /// let (device, bins) = (Device::auto(), Bins::linear(2, -4.0..=4.0)?);
+    /// let step = Formula::new("c0_j - c0_i")?;
+    /// let found = device.histogram(&[0.0, 3.0, 1.0], &bins).metric(&step).run()?;
+    /// assert_eq!(found.counts, [1, 2]);
+    /// # Ok::<(), tuplewise::Error>(())
+    /// ```
+    pub fn metric(self, metric: impl DistanceFunction) -> Self {
+        Self {
+            given: quantity::given::<T>(metric),
+            ..self
+        }
+    }
+
+    /// As [`Pairs::attributes`], for a term or a formula.
+    pub fn attributes(self, attributes: impl IntoTable<'a, T>) -> Self {
+        Self {
+            pairs: self.pairs.attributes(attributes),
+            ..self
+        }
+    }
+
+    /// As [`Pairs::other_attributes`].
+    pub fn other_attributes(self, attributes: impl IntoTable<'a, T>) -> Self {
+        Self {
+            pairs: self.pairs.other_attributes(attributes),
+            ..self
+        }
+    }
+
+    /// As [`Distances::periodic`](crate::Distances::periodic). The last edge may pass half the box, and
+    /// only nearest images are counted.
     pub fn periodic(self, sides: &[f64]) -> Self {
         Self {
             pairs: self.pairs.periodic(sides),
@@ -106,8 +150,26 @@ impl<'a, T: Float> Histogram<'a, T> {
 
     /// Counts the pairs, and waits for the result.
     pub fn run(self) -> Result<PairCounts> {
-        let bins = self.bins;
-        self.pairs
-            .together(|pairs| run::count::<T>(Self { pairs, bins }))
+        self.count(false)?.download()
+    }
+
+    /// As [`Histogram::run`], but leaves the counts and the weights where [`Device::upload`] would put a table.
+    pub fn run_resident(self) -> Result<ResidentCounts> {
+        self.count(true)
+    }
+
+    fn count(self, resident: bool) -> Result<ResidentCounts> {
+        let Self { pairs, bins, given } = self;
+        pairs.together(|pairs| run::count::<T>(Self { pairs, bins, given }, resident))
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Histogram<'_, T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let mut fields = formatter.debug_struct("Histogram");
+        fields.field("pairs", &self.pairs).field("bins", &self.bins);
+        fields
+            .field("metric", &format_args!("{}", self.given.choice))
+            .finish()
     }
 }

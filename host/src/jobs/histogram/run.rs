@@ -1,17 +1,24 @@
 //! Checks a `histogram` job, and runs it on a back end.
 
+use bytemuck::Pod;
 use tuplewise_gpu::jobs::histogram::CountPairs;
+use tuplewise_gpu::jobs::histogram::finish::sum_of;
 use tuplewise_gpu::math::vector::Extended;
 use tuplewise_gpu::ops::reduce::Statistics;
 
 use super::counts::Population;
 use super::cpu::Tallies;
 use super::guide::Thresholds;
+use super::quantity::Quantity;
+use super::totals::{Totals, Weights};
 use super::weights::Weighing;
-use super::{Bins, Histogram, PairCounts, cpu, gpu};
+use super::{Bins, Histogram, ResidentCounts, bands, cpu, gpu};
+use crate::base::error::require;
 use crate::base::float::{HasNative, precompile};
 use crate::base::memory;
-use crate::data::place::Place;
+use crate::data::place::{Array, Place};
+use crate::jobs::distances::measured::PreparedRows;
+use crate::jobs::distances::own::Choice;
 use crate::jobs::pairs::passes::Passes;
 use crate::jobs::pairs::problem::Problem;
 use crate::primitives::periodic::Sides;
@@ -22,87 +29,97 @@ use crate::{Pairs, Result, Table};
 /// The instructions that find a pair's bin, and count the pair.
 const INSTRUCTIONS: u32 = 30;
 /// A bin's count, and its weight.
-const BYTES_IN_A_BIN: u64 = 24;
+pub(super) const BYTES_IN_A_BIN: u64 = 24;
 
+/// The tables are on the host, unless they are to stay `resident`.
 #[inline(never)]
 pub(crate) fn count<H: HasNative>(
-    Histogram { pairs, bins }: Histogram<H::Native>,
-) -> Result<PairCounts> {
-    let mut passes = Passes::new(pairs);
-    let (Tallies { counts, weights }, weighing, mut population) =
-        passes.run(0, |job| tally(job, &bins))?;
-    let weights = weighing.map(|weighing| -> Result<Vec<f64>> {
-        let mut each = counts.iter().zip(&weights);
-        population.weights = if each.all(|(&count, &sum)| weighing.is_accurate(count, sum)) {
-            weights.into_iter().map(|sum| weighing.value(sum)).collect()
-        } else {
-            weigh_by_bands(&mut passes, &bins, &weighing)?
-        };
-        Ok(population.weights.iter().map(|sum| sum.value()).collect())
-    });
-    Ok(PairCounts {
+    Histogram { pairs, bins, given }: Histogram<H::Native>,
+    resident: bool,
+) -> Result<ResidentCounts> {
+    let (device, metric, first) = (pairs.device, given.choice.metric(), bins.edges()[0]);
+    let problem = Problem::new(&pairs, Statistics::NONE)?;
+    if let Choice::Metric(_) = given.choice {
+        require!(
+            first >= 0.0,
+            "the edges are {metric} distances, which start at 0, and the first is {first}"
+        );
+        require!(
+            problem.variant.attributes == 0,
+            "{metric} reads no attributes; a term or a formula can"
+        );
+    }
+    Sets::new((problem.rows, problem.others), None, problem.variant, true)?.check_finite(device)?;
+
+    let (counts, weights, population) = if given.is_r() {
+        in_passes(pairs, &bins, &Quantity::Distance, resident)?
+    } else {
+        let term = given.term.as_deref();
+        let has_kernels = term.is_none_or(|term| term.has_kernels(device));
+        let rows = PreparedRows::new(&pairs, given.choice, has_kernels, resident)?;
+        let quantity = Quantity::new(&rows.measurer, metric, term);
+        rows.run(pairs, |job| in_passes(job, &bins, &quantity, resident))?
+    };
+    let gpu = device.gpu_for(None, resident)?.filter(|_| resident);
+    let (place, length) = (
+        gpu.map_or(Place::Cpu(&device.cpu), Place::Gpu),
+        bins.edges().len() - 1,
+    );
+    let (weights, extended) = weights.map(|Weights(one, other)| (one, other)).unzip();
+    let table = |weights: Option<Array<f64>>, width| {
+        let table = weights.map(|weights| placed(place, weights, (length, width)));
+        table.transpose()
+    };
+    Ok(ResidentCounts {
         edges: bins.edges().into(),
-        weights: weights.transpose()?,
-        counts,
+        counts: placed(place, counts, (length, 1))?,
+        weights: table(weights, 1)?,
+        extended_weights: table(extended, 2)?,
         population,
     })
 }
 
 precompile!(count);
 
-/// For weights of such different sizes that one unit cannot serve all bins. Each pair of bands is a job of its
-/// own, so that together they meet every pair once.
-fn weigh_by_bands<T: Simd>(
-    passes: &mut Passes<T>,
-    bins: &Bins,
-    weighing: &Weighing,
-) -> Result<Vec<Extended>> {
-    let (device, problem) = (
-        passes.job.device,
-        Problem::new(&passes.job, Statistics::NONE)?,
-    );
-    let length = bins.edges().len() - 1;
-    // A download, the bands and their rows' numbers; and the first pass's tallies, and two of sums.
-    let of_sets = problem
-        .tables()
-        .map(|table| 2 * table.bytes() + 4 * table.rows() as u64);
-    let held = of_sets.sum::<u64>() + 3 * BYTES_IN_A_BIN * length as u64;
-    device.spare_memory(held)?;
-    let bands = |set| weighing.bands(device, set);
-    let (rows, others) = (
-        bands(&problem.rows)?,
-        problem.others.as_ref().map(bands).transpose()?,
-    );
-    let mut totals = vec![Extended::zero(); length];
-    for (number, first) in rows.iter().enumerate() {
-        // Two levels of sums, as there can be hundreds of bands.
-        let mut sums = vec![Extended::zero(); length];
-        for second in others.as_deref().unwrap_or(&rows[number..]) {
-            let (tallies, weighing, _) = passes.run(held, |job| {
-                let other = Some(second).filter(|&second| !std::ptr::eq(first, second));
-                let job = job.on_sets(
-                    (first.points.clone(), first.weights.clone()),
-                    other.map(|other| (other.points.clone(), other.weights.clone())),
-                );
-                tally(job, bins)
-            })?;
-            let weighing = weighing.expect("a set has weights");
-            for (sum, &weight) in sums.iter_mut().zip(&tallies.weights) {
-                *sum = *sum + weighing.value(weight).shifted(first.unit + second.unit);
-            }
-        }
-        for (total, sum) in totals.iter_mut().zip(sums) {
-            *total = *total + sum;
-        }
-    }
-    Ok(totals)
+/// Ranks, bands of weights and a term without kernels leave an array on the host, wherever it is wanted.
+fn placed<E: Pod + Send + Sync>(
+    place: Place,
+    array: Array<E>,
+    shape: (usize, usize),
+) -> Result<Table<'static, E>> {
+    Ok(match array {
+        Array::Host(values, _) => place.holding(values)?.into_table(shape),
+        on_gpu => on_gpu.into_table(shape),
+    })
 }
 
-/// One pass over the pairs.
-fn tally<T: Simd>(
+/// One pass, and more if its weights are not accurate.
+fn in_passes<T: Simd>(
+    job: Pairs<T>,
+    bins: &Bins,
+    quantity: &Quantity<T>,
+    resident: bool,
+) -> Result<(Array<u64>, Option<Weights>, Population)> {
+    let mut passes = Passes::new(job);
+    let (totals, weighing, population) =
+        passes.run(0, |job| tally(job, bins, quantity, resident))?;
+    let unit = weighing.as_ref().map(|weighing| weighing.unit);
+    let (counts, mut weights) = totals.finish(bins.edges().len() - 1, unit)?;
+    if let Some(weighing) = weighing.filter(|_| weights.is_none()) {
+        let weighed = bands::weigh(&mut passes, (bins, quantity), &weighing)?;
+        weights = Some(Weights::on_host(weighed));
+    }
+    Ok((counts, weights, population))
+}
+
+/// One pass over the pairs, whose coordinates are finite unless they were prepared. The totals stay on a GPU
+/// only if they are to be `resident`.
+pub(super) fn tally<T: Simd>(
     mut job: Pairs<T>,
     bins: &Bins,
-) -> Result<(Tallies, Option<Weighing>, Population)> {
+    quantity: &Quantity<T>,
+    resident: bool,
+) -> Result<(Totals, Option<Weighing>, Population)> {
     let (device, problem) = (job.device, Problem::new(&job, Statistics::NONE)?);
     let width = Table::common_width(&job.points, job.others.as_ref())?;
     let sides = job
@@ -122,24 +139,29 @@ fn tally<T: Simd>(
         sides: sides
             .as_ref()
             .map(|Sides(sides)| sides.iter().map(|&side| side.into()).collect()),
+        has_shells: matches!(quantity, Quantity::Distance),
     };
     let thresholds = Thresholds::<T>::new(bins.edges());
     let mut sets = Sets::new((problem.rows, problem.others), sides, problem.variant, true)?;
-    sets.check_finite(device)?;
-    sets.open_uncrossed(device, false)?;
-    sets.limit(device, thresholds.end);
+    let measurer = quantity.measurer();
+    sets.open_uncrossed(device, measurer.is_some_and(|it| it.reads_coordinates))?;
+    if let Some(reach) = quantity.reach(thresholds.end) {
+        sets.limit(device, reach);
+    }
 
+    let instructions = INSTRUCTIONS.saturating_add(measurer.map_or(0, |it| it.instructions));
     let (place, variant, length) = (
-        sets.place((device, &job.team), INSTRUCTIONS, true, false)?,
+        sets.place((device, &job.team), instructions, true, resident)?,
         sets.variant,
         bins.edges().len() - 1,
     );
     let (plan, tally_bytes) = (
-        Plan::new(place, &sets, INSTRUCTIONS).with_bounded_tasks(place),
+        Plan::new(place, &sets, instructions).with_bounded_tasks(place),
         length as u64 * BYTES_IN_A_BIN,
     );
-    let needed = Layout::bytes(place, &sets).saturating_add(thresholds.bytes() + 3 * tally_bytes);
-    let more_tallies = device.spare_memory(needed)? / tally_bytes;
+    let needed = Layout::bytes(place, &sets)
+        .saturating_add(thresholds.bytes() + 3 * tally_bytes + quantity.bytes());
+    let more_tallies = device.spare_memory(needed)? / (tally_bytes + quantity.bytes());
     let words_of_totals = match place {
         Place::Cpu(_) => 0,
         Place::Gpu(_) => 3 * length,
@@ -179,7 +201,7 @@ fn tally<T: Simd>(
             let mut tallies = (0..workers).map(empty).collect::<Result<Vec<_>>>()?;
             plan.in_steps((place, &share), steps, progress, &mut |_, rows| {
                 // SAFETY: the layout and the guide are for this variant, and these bins.
-                unsafe { cpu::count(cpu, variant, counting, rows, &mut tallies) };
+                unsafe { cpu::count(cpu, (variant, quantity), counting, rows, &mut tallies) };
                 Ok(())
             })?;
             tallies
@@ -188,29 +210,34 @@ fn tally<T: Simd>(
                 .expect("there is a worker")
         }
         Place::Gpu(gpu) => {
-            let mut totals = memory::allocate(words_of_totals)?;
+            let options = gpu::options(variant, length as u32);
+            // SAFETY: prepared rows come with a device that is kept to their back end.
+            let kernel = unsafe { quantity.load((device, gpu), variant, options)? };
+            let stays = resident && job.team.is_alone();
+            let mut totals = memory::allocate(if stays { 0 } else { words_of_totals })?;
             let groups = share.iter().rfind(|groups| !groups.is_empty());
             let end = groups.map(|groups| plan.rows_of(groups.clone()).end);
             plan.in_steps((place, &share), steps, progress, &mut |_, rows| {
                 let is_last = Some(rows.end) == end;
                 let on_gpu = (guide.words.global().cast(), length as u32);
-                // SAFETY: the layout and the guide are for this variant, and `totals` has three words a bin.
-                unsafe { gpu::count(gpu, (variant, &plan), counting, rows, on_gpu)? };
-                if is_last {
+                // SAFETY: the layout and the guide are for this variant, whose words start with three for each bin.
+                unsafe { kernel.count((variant, &plan), counting, rows, on_gpu)? };
+                if is_last && !stays {
                     // This waits too, and saves a round trip.
                     guide.words.read_into(&mut totals)
                 } else {
                     gpu.wait()
                 }
             })?;
+            if stays && let Array::Gpu(words) = guide.words {
+                return Ok((Totals::Gpu(words), weighing, population));
+            }
             let totals = totals.as_chunks().0.iter();
-            let (counts, weights) = totals
-                .map(|&[count, low, high]| (count, i128::from(high) << 64 | i128::from(low)))
-                .unzip();
+            let (counts, weights) = totals.map(|&total| (total[0], sum_of(total))).unzip();
             Tallies { counts, weights }
         }
     };
     job.team.add_up(&mut tallies.counts)?;
     job.team.add_up_wide(&mut tallies.weights)?;
-    Ok((tallies, weighing, population))
+    Ok((Totals::Host(tallies), weighing, population))
 }

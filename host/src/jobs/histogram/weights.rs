@@ -1,30 +1,25 @@
 //! How products of weights become integers, which add up to the same in any order.
 
-use std::collections::BTreeMap;
-
 use tuplewise_gpu::jobs::histogram::FRACTION_BITS;
+use tuplewise_gpu::jobs::histogram::finish::{BITS_KEPT, Unit};
 use tuplewise_gpu::math::vector::Extended;
 
 use crate::jobs::pairs::problem::Problem;
 use crate::primitives::points::Set;
 use crate::runtime::simd::Simd;
-use crate::{Device, Result, Table};
-
-/// Cutting a product to a unit this many bits below it costs under half of the 1e-12 that a bin may be off by.
-const BITS_KEPT: i32 = 41;
+use crate::{Device, Result};
 
 pub(super) struct Weighing {
     /// Of the powers of two that the rows' weights and the columns' are multiplied by.
     pub exponents: [i32; 2],
     /// Each scaled weight is below 2 to this, so that neither a product nor the sum of all overflows.
     bits: i32,
-    /// Whether even the least product keeps its digits.
-    keeps_all: bool,
+    pub unit: Unit,
     pub of_all_pairs: Extended,
 }
 
 /// The power of two just above a magnitude.
-fn power_above(value: f64) -> i32 {
+pub(super) fn power_above(value: f64) -> i32 {
     let Extended { fraction, exponent } = Extended::new(value);
     exponent as i32 + i32::from(fraction.abs() >= 1.0)
 }
@@ -72,66 +67,16 @@ impl Weighing {
         Ok(Self {
             exponents: [exponent, other_exponent],
             bits,
-            keeps_all: least + other_least + FRACTION_BITS >= BITS_KEPT,
+            unit: Unit {
+                exponent: -(FRACTION_BITS + exponent + other_exponent),
+                keeps_all: (least + other_least + FRACTION_BITS >= BITS_KEPT).into(),
+            },
             of_all_pairs,
         })
     }
 
-    /// Whether a bin of so many pairs has lost too little to matter beside its `sum`.
-    pub fn is_accurate(&self, count: u64, sum: i128) -> bool {
-        self.keeps_all || sum.unsigned_abs() >= u128::from(count) << BITS_KEPT
+    /// The powers of two in a band of weights so narrow that the pairs of any two bands keep all their digits.
+    pub fn breadth(&self) -> i32 {
+        self.bits - (BITS_KEPT - FRACTION_BITS + 1) / 2
     }
-
-    pub fn value(&self, sum: i128) -> Extended {
-        let exponent = FRACTION_BITS + self.exponents[0] + self.exponents[1];
-        Extended::new(sum as f64).shifted(-f64::from(exponent))
-    }
-
-    /// Splits a set by the magnitudes of its weights, into bands so narrow that the pairs of any two keep all
-    /// their digits. Points of weight zero are left out.
-    pub fn bands<'a, T: Simd>(
-        &self,
-        device: &Device,
-        Set {
-            points, weights, ..
-        }: &Set<'a, T>,
-    ) -> Result<Vec<Band<'a, T>>> {
-        let Some(weights) = weights else {
-            return Ok(vec![Band {
-                points: points.clone(),
-                weights: None,
-                unit: 0.0,
-            }]);
-        };
-        let (points, weights) = (points.clone().download()?, weights.clone().download()?);
-        let (breadth, mut rows) = (
-            self.bits - (BITS_KEPT - FRACTION_BITS + 1) / 2,
-            BTreeMap::new(),
-        );
-        let largest = power_above(device.survey(&weights)?.largest);
-        for (row, weight) in weights.clone().into_vec()?.into_iter().enumerate() {
-            if weight != T::zeroed() {
-                let band = (largest - power_above(weight.widen())) / breadth;
-                rows.entry(band).or_insert_with(Vec::new).push(row);
-            }
-        }
-        let band = |(band, rows): (i32, Vec<usize>)| {
-            let unit = f64::from(largest - band * breadth);
-            Ok(Band {
-                points: points.rows_at(&rows)?,
-                weights: Some(device.shifted(weights.rows_at(&rows)?, -unit)?),
-                unit,
-            })
-        };
-        rows.into_iter().map(band).collect()
-    }
-}
-
-/// Some of a set's points.
-pub(super) struct Band<'a, T> {
-    pub points: Table<'a, T>,
-    /// In the `unit`.
-    pub weights: Option<Table<'a, T>>,
-    /// A power of two.
-    pub unit: f64,
 }

@@ -6,13 +6,14 @@ use tuplewise::terms::Distance;
 use tuplewise_gpu::arch::kernel;
 use tuplewise_gpu::arch::kernel::{Body, Kernel};
 use tuplewise_gpu::jobs::distances::{Strips, Tiles};
+use tuplewise_gpu::jobs::histogram::kernel::Histogram;
 use tuplewise_gpu::jobs::pairs::gradient::Derivatives;
 use tuplewise_gpu::jobs::pairs::tiles::ReducePairs;
 use tuplewise_gpu::jobs::product::kernels::Sweep;
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::ops::formula::Spliced;
 use tuplewise_gpu::ops::function::{OfPair, Several};
-use tuplewise_gpu::ops::metric::Own;
+use tuplewise_gpu::ops::metric::{Measured, Own};
 use tuplewise_gpu::ops::reduce::{Each, OwnReduction, Reduce, Summarise};
 use tuplewise_gpu::schedule::fold::Fold;
 use tuplewise_gpu::schedule::pairs::Reducer;
@@ -58,6 +59,7 @@ fn in_type<T: Scalar>(entry: &str) -> Option<Body> {
         ("gradient", "Skewed") => of::<RecordRows<T, Derivatives<Skewed>>>(),
         ("strips", "Lopsided") => of::<Strips<T, Own<Lopsided>>>(),
         ("tiles", "Lopsided") => of::<Tiles<T, Own<Lopsided>>>(),
+        ("histogram", "Lopsided") => of::<Histogram<T, Measured<T, Own<Lopsided>>>>(),
         ("sweep", "Cost_6") => of::<Sweep<T, Cost, 6>>(),
         ("sweep", "Triples_3") => of::<Sweep<T, Triples, 3>>(),
         _ => return None,

@@ -22,6 +22,7 @@ use super::problem::Problem;
 use crate::base::memory::allocate;
 use crate::base::progress::{Pace, PartWay};
 use crate::data::resident::Resident;
+use crate::data::table::Strides;
 use crate::runtime::gpu::{Buffer, Gpu};
 use crate::{Device, Result, Table};
 use kernel::{Kernel, Launcher, Shape};
@@ -231,6 +232,34 @@ impl<'a, T: Scalar> Ready<'a, T> {
             factors,
         })
     }
+}
+
+/// The prepared rows of one of the problem's sets, as a table. It has some rows, and no attributes or box.
+pub(super) fn prepared_table<'a, T: Scalar>(
+    gpu: &Arc<Gpu>,
+    problem: &Problem<T>,
+    table: &Table<T>,
+) -> Result<Table<'a, T>> {
+    assert!(table.width() == problem.width as usize && problem.attribute_count == 0);
+    let (count, values) = (table.rows() as u64, problem.values_in_a_row());
+    let buffer = gpu.allocate::<T>(count.saturating_mul(values.into()))?;
+    let table = gpu.resident(table)?;
+    let arguments = Prepare::<T> {
+        prepared: Prepared {
+            values: buffer.global(),
+            count,
+        },
+        needs_rescaling: Global::NONE,
+        table: table.strided(),
+        attributes: Strided::NONE,
+        sides: Global::NONE,
+        values,
+        preparation: problem.preparation,
+    };
+    // SAFETY: the table has the problem's width, as asserted, so the buffer has room for its prepared rows.
+    unsafe { gpu.cover(count, THREADS_IN_A_BLOCK, arguments)? };
+    let shape = (count as usize, values as usize);
+    Ok(Resident::new(buffer, shape, Strides::column_major(shape.0)).into_table())
 }
 
 /// The buffer behind a [`Prepared`].

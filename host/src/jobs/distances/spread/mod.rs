@@ -124,7 +124,7 @@ impl<T: Simd> Sample<'_, T> {
     /// Of each column's finite values in some evenly spaced rows. Outliers do not move them.
     fn medians(&self) -> Result<Vec<f64>> {
         let rows = self.spaced_rows(self.count().div_ceil(ROWS_FOR_A_MEDIAN))?;
-        let median = |column| {
+        let median = |column: usize| {
             let values = rows.chunks(self.width).map(|row| row[column]);
             let mut values: Vec<f64> = values.filter(|value| value.is_finite()).collect();
             values.sort_by(f64::total_cmp);

@@ -1,0 +1,251 @@
+//! A metric in a job that does not store it. The rows are prepared once, where the job will run, and take the
+//! points' place. The job's function is then what a [`Measurer`] makes of two of them.
+
+use std::marker::PhantomData;
+
+use tuplewise_gpu::Pair;
+use tuplewise_gpu::arch::constant::Setting;
+use tuplewise_gpu::math::vector::{Scalar, Vector};
+use tuplewise_gpu::ops::function::{Lanes, OfPair};
+use tuplewise_gpu::ops::metric::{
+    Measure, Measured, Measuring, Preparation, Variant, takes_every_metric,
+};
+use tuplewise_gpu::ops::reduce::Statistics;
+use tuplewise_gpu::schedule::pairs;
+
+use super::own::{Choice, Function};
+use super::problem::Problem;
+use super::{Distances, Metric, gpu};
+use crate::base::memory;
+use crate::data::place::{Array, Place};
+use crate::data::table::{Strides, View};
+use crate::jobs::pairs::passes::Passes;
+use crate::runtime::cpu::Cpu;
+use crate::runtime::parallel;
+use crate::runtime::simd::{InstructionSet, Simd, Vectorised};
+use crate::{Device, Pairs, Result, Table};
+
+/// The values that a CPU thread prepares at a time.
+const VALUES_IN_A_PIECE: usize = 1 << 14;
+
+/// A job's rows, prepared for its metric.
+pub(crate) struct PreparedRows<'a, T> {
+    /// The job's, kept to the back end where the rows lie.
+    device: Device,
+    points: Table<'a, T>,
+    others: Option<Table<'a, T>>,
+    bytes: u64,
+    pub measurer: Measurer<T>,
+}
+
+impl<'a, T: Simd> PreparedRows<'a, T> {
+    /// An automatic device takes a GPU only if it `may`, and then always if the result is to stay `resident`.
+    #[inline(never)]
+    pub fn new(job: &Pairs<'a, T>, choice: Choice<T>, may: bool, resident: bool) -> Result<Self> {
+        let checked = crate::jobs::pairs::problem::Problem::new(job, Statistics::NONE)?;
+        let (device, metric, others) = (job.device, choice.metric(), checked.others.as_ref());
+        let distances = Distances {
+            others: others.map(|set| set.points.clone()),
+            metric: choice,
+            attributes: checked.rows.attributes.clone(),
+            other_attributes: others.and_then(|set| set.attributes.clone()),
+            sides: job.sides.clone(),
+            ..device.distances(checked.rows.points.clone(), Metric::Euclidean)
+        };
+        let mut problem = Problem::new(&distances)?;
+        (job.team).agree(
+            (distances.metric.to_string(), problem.power.to_word()),
+            "have different metrics",
+        )?;
+        let repays = device.repays_a_gpu::<T>(problem.cost() * checked.count as f64, &job.team)?;
+        let residents = checked.tables().filter_map(Table::resident);
+        problem.gpu = device.gpu_for(residents, (repays || resident) && may)?;
+        let place = problem.gpu.map_or(Place::Cpu(&device.cpu), Place::Gpu);
+        let bytes = bytes(place, &problem, metric);
+        device.spare_memory(bytes)?;
+
+        problem.take_in_points(&distances)?;
+        let prepared = |table: &Table<'a, T>| match place {
+            _ if problem.preparation == Preparation::NONE || checked.count == 0 => {
+                Ok(table.clone())
+            }
+            Place::Cpu(cpu) => prepared_on_cpu(cpu, &problem, table.on_host()),
+            Place::Gpu(gpu) => gpu::prepared_table(gpu, &problem, table),
+        };
+        let points = prepared(&problem.points)?;
+        let others = problem.others.as_ref().map(prepared).transpose()?;
+        let mut variant = problem.variant;
+        if variant.kind.can_rescale() {
+            // Wrapping can make a tiny coordinate of an ordinary one.
+            variant.needs_rescaling = variant.is_periodic;
+            for table in std::iter::once(&points).chain(&others) {
+                let found = device.survey(table)?;
+                let sizes = [found.least, found.largest].map(T::from_f64);
+                variant.needs_rescaling |=
+                    found.first_not_finite.is_some() || sizes.into_iter().any(T::needs_rescaling);
+            }
+        }
+        Ok(Self {
+            device: device.clone().kept_to(place.backend()),
+            points,
+            others,
+            bytes,
+            measurer: Measurer {
+                variant,
+                width: T::from_u32(problem.width),
+                power: problem.power,
+                factors: place.holding(problem.by_axis().to_vec())?,
+                instructions: (problem.cost() - 2.0 * f64::from(variant.axes)) as u32,
+                reads_coordinates: problem.reads_coordinates(),
+                function: problem.function,
+            },
+        })
+    }
+
+    /// Gives `work` the job that the rows were prepared for, on those rows and their back end.
+    pub fn run<R>(&self, job: Pairs<T>, work: impl FnOnce(Pairs<T>) -> Result<R>) -> Result<R> {
+        let mut job = job;
+        (job.device, job.points, job.others) =
+            (&self.device, self.points.clone(), self.others.clone());
+        Passes::new(job).run(self.bytes, work)
+    }
+}
+
+/// The memory for the prepared rows and the factors, and for making them.
+fn bytes<T: Simd>(place: Place, problem: &Problem<T>, metric: Metric) -> u64 {
+    let (for_spread, is_changed) = (
+        problem.spread_bytes(metric),
+        problem.preparation != Preparation::NONE,
+    );
+    let in_a_row = u64::from(problem.values_in_a_row()) * size_of::<T>() as u64;
+    let of_table = |table: &Table<T>| {
+        let is_uploaded = matches!(place, Place::Gpu(_)) && (is_changed || for_spread > 0);
+        let upload = u64::from(is_uploaded) * place.bytes_to_fetch(table);
+        let rows = u64::from(is_changed) * table.rows() as u64;
+        rows.saturating_mul(in_a_row).saturating_add(upload)
+    };
+    let besides = for_spread.saturating_add(in_a_row);
+    (problem.tables().map(of_table)).fold(besides, u64::saturating_add)
+}
+
+fn prepared_on_cpu<'a, T: Simd>(
+    cpu: &Cpu,
+    problem: &Problem<T>,
+    view: &View<T>,
+) -> Result<Table<'a, T>> {
+    let (rows, values) = (view.shape().0, problem.values_in_a_row() as usize);
+    let mut prepared = memory::allocate(rows.saturating_mul(values))?;
+    let of_piece = |first: usize, piece: &mut [T]| {
+        let mut raw = vec![T::zeroed(); problem.width as usize];
+        for (row, output) in (first / values..).zip(piece.chunks_mut(values)) {
+            view.copy_rows(row..row + 1, &mut raw, Strides::row_major(view.shape().1));
+            problem.preparation.apply(
+                problem.width,
+                |column| raw[column as usize],
+                |axis, value| output[axis as usize] = value,
+            );
+        }
+    };
+    let length = VALUES_IN_A_PIECE.next_multiple_of(values);
+    cpu.install(|| parallel::for_each_chunk(&mut prepared, length, &of_piece));
+    Ok(View::owning(prepared, (rows, values), Strides::row_major(values)).into_table())
+}
+
+/// All that a metric needs besides two prepared rows.
+pub(crate) struct Measurer<T> {
+    pub variant: Variant,
+    width: T,
+    pub power: T,
+    /// As [`Problem::by_axis`].
+    factors: Array<T>,
+    /// `None` for a metric.
+    pub function: Option<Function<T>>,
+    /// Those of a pair, past a simple term's.
+    pub instructions: u32,
+    /// The job must open the same axes of a box as [`Problem::take_in_points`] has.
+    pub reads_coordinates: bool,
+}
+
+impl<T: Simd> Measurer<T> {
+    /// The function for the CPU.
+    pub fn on_cpu<M>(&self, instruction_set: InstructionSet, measuring: M) -> OnCpu<'_, T, M> {
+        OnCpu {
+            instruction_set,
+            measurer: self,
+            measuring,
+        }
+    }
+
+    /// The function for a kernel.
+    ///
+    /// # Safety
+    /// The kernel is loaded with the [constants](constants), on the GPU where the rows were prepared. Its
+    /// launches are queued before `self` is dropped.
+    pub unsafe fn on_gpu<M>(&self, measuring: M) -> Measured<T, M> {
+        // SAFETY: the factors are the problem's, and the caller guarantees the rest.
+        unsafe { Measured::new(self.measure(self.factors.global()), measuring) }
+    }
+
+    #[inline(always)]
+    fn measure<F>(&self, factor: F) -> Measure<T, F> {
+        Measure {
+            variant: self.variant,
+            width: self.width,
+            power: self.power,
+            factor,
+        }
+    }
+}
+
+/// The load-time constants of a [`Measured`].
+pub(crate) fn constants(variant: Variant) -> [Setting; 5] {
+    variant.constants(variant.axes <= pairs::Variant::WIDEST_CONSTANT)
+}
+
+/// Each batch is a call, as a schedule has several loops, and a copy of every metric in each would take long
+/// to compile.
+#[derive(Clone, Copy)]
+pub(crate) struct OnCpu<'a, T, M> {
+    instruction_set: InstructionSet,
+    measurer: &'a Measurer<T>,
+    measuring: M,
+}
+
+impl<T: Simd, M: Measuring<T>> OfPair<T, 1> for OnCpu<'_, T, M> {
+    const IS_EXACT: bool = true;
+
+    #[inline(always)]
+    fn values<V: Vector<Scalar = T>, const EXACT: bool>(
+        &self,
+        pair: impl Pair<Lanes<V, EXACT>>,
+    ) -> [V; 1] {
+        const { assert!(takes_every_metric::<V>()) };
+        let call = Call(self, pair.without_distances(), PhantomData);
+        [T::dispatch(self.instruction_set, call)]
+    }
+}
+
+struct Call<'a, T, M, P, L>(&'a OnCpu<'a, T, M>, P, PhantomData<L>);
+
+impl<T, M, P, V, const EXACT: bool> Vectorised<T> for Call<'_, T, M, P, Lanes<V, EXACT>>
+where
+    T: Scalar + Simd,
+    M: Measuring<T>,
+    P: Pair<Lanes<V, EXACT>>,
+    V: Vector<Scalar = T>,
+{
+    type Output = V;
+
+    #[inline(always)]
+    fn run<R: Vector<Scalar = T, Register = R>>(self) -> V {
+        let Self(function, pair, _) = self;
+        // Only the instruction set that the batch is made of is compiled.
+        if const { R::LANES == V::Register::LANES }
+            && let Array::Host(factors, _) = &function.measurer.factors
+        {
+            let measure = (function.measurer).measure(|axis: u32| factors[axis as usize]);
+            return measure.of_pair(&function.measuring, pair);
+        }
+        unreachable!("a job keeps to one back end and instruction set")
+    }
+}

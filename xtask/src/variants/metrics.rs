@@ -1,0 +1,71 @@
+//! The variants that are assembled of the kernels that reduce or count a metric.
+
+use tuplewise::Formula;
+use tuplewise::internal::histogram_kernel;
+use tuplewise_gpu::arch::constant;
+use tuplewise_gpu::math::vector::Scalar;
+use tuplewise_gpu::ops::metric::{self, MetricKind};
+use tuplewise_gpu::ops::reduce::Statistics;
+use tuplewise_gpu::schedule::pairs;
+use tuplewise_gpu::schedule::traversal::{Flags, Variant};
+
+use super::loaded;
+
+const FORMULAS: [&str; 2] = ["1-dot", "c0_i*c1_j*erfc(r)/r + (i-j)"];
+
+pub fn variants() -> Vec<super::Variant> {
+    [in_type::<f32>(), in_type::<f64>()].concat()
+}
+
+fn variant(width: u32, weighted: bool, statistics: Statistics, flags: Flags) -> Variant {
+    Variant {
+        pairs: pairs::Variant {
+            width,
+            attributes: 0,
+            weighted,
+            statistics,
+        },
+        flags: Flags::ONE_SET.and_if(true, flags),
+    }
+}
+
+fn in_type<T: Scalar>() -> Vec<super::Variant> {
+    let mut variants = Vec::new();
+    for (kind, width, is_periodic) in [
+        (MetricKind::COSINE, 768, false),
+        (MetricKind::CITY_BLOCK, 3, true),
+        (MetricKind::STANDARDISED, 8, false),
+        (MetricKind::BRAY_CURTIS, 200, false),
+        (MetricKind::YULE, 33, false),
+        (MetricKind::MINKOWSKI, 200, true),
+        (MetricKind::HAVERSINE, 3, false),
+    ] {
+        let measure = metric::Variant {
+            needs_rescaling: is_periodic,
+            is_periodic,
+            ..metric::Variant::new(kind, width - u32::from(kind.counts_bits()))
+        };
+        let measure = measure.constants(width <= pairs::Variant::WIDEST_CONSTANT);
+        let flags = Flags::NONE.and_if(is_periodic, Flags::PERIODIC);
+        let module = |name| format!("metric_{name}_{}", T::NAME);
+        for weighted in [false, true] {
+            let job = variant(
+                width,
+                weighted,
+                Statistics::NONE,
+                flags.and_if(true, Flags::TOTAL),
+            );
+            let constants = job.constants().chain(measure);
+            let constants = constants.chain([constant::COUNTS_IN_SHARED.set(!weighted)]);
+            variants.push(super::Variant::of(&module("histogram"), constants));
+        }
+    }
+    for text in FORMULAS {
+        let formula = Formula::new(text).expect("it is a formula");
+        for (width, weighted) in [(3, true), (200, false)] {
+            let job = variant(width, weighted, Statistics::NONE, Flags::TOTAL);
+            variants.push(loaded(histogram_kernel::<T>(job, 100, &formula)));
+        }
+    }
+    variants
+}

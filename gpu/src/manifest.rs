@@ -193,6 +193,12 @@ manifest! {
     "formula_pairs_f64": (7, 0), THREADS, [PAIRS, FORMULA] {
         "pairs_f64_Formula": ReducePairs<f64, Spliced<f64>, Summarise, 1>,
     }
+    "metric_pairs_f32": (7, 0), THREADS, [PAIRS, METRIC] {
+        "pairs_f32_Metric": ReducePairs<f32, Measured<f32>, Summarise, 1>,
+    }
+    "metric_pairs_f64": (7, 0), THREADS, [PAIRS, METRIC] {
+        "pairs_f64_Metric": ReducePairs<f64, Measured<f64>, Summarise, 1>,
+    }
     "by_row_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, TERM] {
         "by_row_f32_BuiltIn": RecordRows<f32, Reducer<Chosen<true>, Summarise, 1>>,
     }
@@ -204,6 +210,12 @@ manifest! {
     }
     "formula_by_row_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, FORMULA] {
         "by_row_f64_Formula": RecordRows<f64, Reducer<Spliced<f64>, Summarise, 1>>,
+    }
+    "metric_by_row_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, METRIC] {
+        "by_row_f32_Metric": RecordRows<f32, Reducer<Measured<f32>, Summarise, 1>>,
+    }
+    "metric_by_row_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, METRIC] {
+        "by_row_f64_Metric": RecordRows<f64, Reducer<Measured<f64>, Summarise, 1>>,
     }
     "gradient_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, TERM] {
         "gradient_f32_BuiltIn": RecordRows<f32, Derivatives<Chosen<true>>>,

@@ -8,6 +8,7 @@ use std::hint::black_box;
 
 use criterion::Criterion;
 use support::{Comparison, Uniform, input_path, uniform, workload};
+use tuplewise::reductions::{ArgMin, Mean};
 use tuplewise::{Bins, Device, Distances, Error, Metric, Table};
 
 const WIDTHS: [usize; 16] = [1, 2, 3, 4, 5, 6, 8, 9, 16, 17, 31, 33, 64, 129, 257, 1025];
@@ -93,6 +94,17 @@ impl Suite<'_> {
         for shape in [3, 128, 768].map(|width| (count, width)) {
             self.other::<T>("cosine-stored", shape, |device, rows| {
                 keep(device.distances(rows, Metric::Cosine));
+            });
+            self.other::<T>("cosine-mean", shape, |device, rows| {
+                black_box(device.pairs(rows).reduce(Metric::Cosine, Mean).unwrap());
+            });
+            self.other::<T>("cosine-mean-per-point", shape, |device, rows| {
+                let job = device.pairs(rows).per_point();
+                black_box(job.reduce_resident(Metric::Cosine, Mean).unwrap());
+            });
+            self.other::<T>("cosine-argmin-per-point", shape, |device, rows| {
+                let job = device.pairs(rows).per_point();
+                black_box(job.reduce_resident(Metric::Cosine, ArgMin).unwrap());
             });
             self.other::<T>("cosine-histogram", shape, |device, rows| {
                 let job = device.histogram(rows, &Bins::linear(100, 0.0..=1.0).unwrap());

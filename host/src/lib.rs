@@ -29,8 +29,8 @@
 //! | [`Unique`] | Finds the distinct rows |
 //! | [`Columns`] | Reduces every column at once, whole or by key |
 //!
-//! A term is one of the [`terms`], a [`Term`] of your own or a [`Formula`]. [`Pairs`] gives one total, a result
-//! [`PerPoint`], or a sum with its [`Gradient`].
+//! A term is one of the [`terms`], a [`Metric`], a [`Term`] of your own or a [`Formula`]. [`Pairs`] gives one
+//! total, a result [`PerPoint`], or a sum with its [`Gradient`].
 //!
 //! # Features
 //! - `cuda`: run on NVIDIA GPUs. Without it, nothing of CUDA is needed to build or to run.

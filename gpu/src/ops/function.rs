@@ -6,8 +6,9 @@ use crate::{Differentiable, Pair, RowFunction, Term, Terms, each_below};
 
 /// `N` values of a pair of points of the type `T`.
 pub trait OfPair<T: Scalar, const N: usize>: Copy {
-    /// Whether its fast values are its exact ones, so that a job which needs both computes them once.
-    const IS_EXACT: bool = false;
+    /// Whether it folds over the points' columns by itself, and always exactly. One call then serves every
+    /// statistic, and the schedule's own distances need no rescaling for it.
+    const IS_A_METRIC: bool = false;
 
     fn values<V: Vector<Scalar = T>, const EXACT: bool>(
         &self,

@@ -199,10 +199,16 @@ pub trait Pair<R: Real>: Sealed + Copy {
     #[doc(hidden)]
     fn column(self, number: usize) -> (R, R);
 
-    /// [`Pair::fold`] over some of the axes, whose step is also given the axis.
+    /// [`Pair::fold`] over some of the axes, whose step is also given the axis. Only a fold that `may_unroll`
+    /// has several copies of its step.
     #[doc(hidden)]
     #[inline(always)]
-    fn fold_axes(self, axes: Range<u32>, step: impl Fn(R, R, R, u32) -> R + Copy) -> R {
+    fn fold_axes(
+        self,
+        axes: Range<u32>,
+        _may_unroll: bool,
+        step: impl Fn(R, R, R, u32) -> R + Copy,
+    ) -> R {
         let mut so_far = R::splat(0.0);
         for axis in axes {
             let (of_i, of_j) = self.coordinate(axis as usize);

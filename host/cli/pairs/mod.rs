@@ -8,13 +8,14 @@ use std::path::Path;
 
 use clap::Args;
 use tuplewise::terms::Distance;
-use tuplewise::{Device, Float, Gradient, Metric, Pairs, Table};
+use tuplewise::{Device, Float, Gradient, Pairs, Table};
 use tuplewise_files::{FileFloat, Source};
 use tuplewise_gpu::schedule::traversal::MOST_POINTS;
 
 use crate::failure::{Failure, Result, note};
 use crate::formula::range::{PairTrial, compare, is_doubtful};
 use crate::formula::{self, PairFormula};
+use crate::metric::mention_degrees;
 use crate::output::Output;
 use crate::parameters::{Parameters, parse_setting};
 use crate::periodic::Periodic;
@@ -34,6 +35,7 @@ Examples:
   tuplewise pairs atoms.csv --columns x,y,z --weights charge --term inverse-distance
   tuplewise pairs atoms.xyz --skip 2 --labels 0 --term lennard-jones --set sigma=3.4
   tuplewise pairs a.csv b.csv --term gaussian --set sigma=0.5 --reduce mean
+  tuplewise pairs embeddings.npy --term cosine --reduce mean
   tuplewise pairs points.csv --term 'exp(-k*r)/r' --set k=1.5
   tuplewise pairs atoms.csv --columns x,y,z --term 'if(r < 5, charge_i*charge_j/r, 0)'
   tuplewise pairs liquid.npy --term lennard-jones --box 10 --cutoff 3 --gradient -o gradient.npy
@@ -43,11 +45,11 @@ Examples:
 #[derive(Args)]
 pub struct Arguments {
     /// The function of each pair, whose distance is r: distance, squared-distance, inverse-distance,
-    /// gaussian, lennard-jones, or a formula such as 'q_i*q_j/r'
+    /// gaussian, lennard-jones, a metric such as cosine, or a formula such as 'q_i*q_j/r'
     #[arg(long, allow_hyphen_values = true, long_help = term::HELP)]
     term: String,
 
-    /// A parameter of the term: softening (default 0), sigma (1), epsilon (1), or a name in a formula
+    /// A parameter of the term: softening (default 0), sigma (1), epsilon (1), p (2), or a name in a formula
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_setting)]
     set: Vec<(String, f64)>,
 
@@ -165,6 +167,7 @@ impl Arguments {
         let term = term.expect("a term is a name or a formula");
         let sets = Sets::new(loaded.first, loaded.other)?;
         sets.notes().for_each(note);
+        mention_degrees(term.metric().unwrap_or_default(), &sets);
         self.running.mention_unused_gpu();
         let in_f64 = || self.run_on(device, &term, &sets.widened());
         self.running
@@ -237,12 +240,17 @@ impl Arguments {
     fn check<T: Float>(&self, named: Option<&Term>) -> Result<()> {
         let cpu = Device::cpu();
         let no_points = Table::<T>::from_rows(&[], self.periodic.fitting_width())?;
+        let metric = named.and_then(Term::metric);
+        self.periodic.check::<T>(metric.unwrap_or_default())?;
         if let Some(term) = named {
             term.reduce(cpu.pairs(&no_points), choose(&[]))
                 .map_err(Failure::usage)?;
+            if self.gradient && metric.is_some() {
+                term.gradient(cpu.pairs(&no_points))?;
+            }
         }
-        self.periodic.check::<T>(Metric::Euclidean)?;
-        Term::Distance(Distance)
+        metric
+            .map_or(Term::Distance(Distance), Term::Metric)
             .reduce(
                 self.bounded(cpu.pairs(&no_points), no_points.width())?,
                 choose(&[]),

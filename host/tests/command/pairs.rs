@@ -209,3 +209,32 @@ fn count_is_the_number_of_pairs() {
     let run = Folder::with(&[]).pairs("p.csv --term distance --reduce count,sum");
     assert_eq!(run.out, "count 3\nsum 30\n");
 }
+
+#[test]
+fn a_metric_is_a_term() {
+    let folder = Folder::with(&[("a.csv", "1,0\n0,2\n-3,0\n")]);
+    for (options, out) in [
+        ("cosine --reduce sum,argmax", "sum 4\nargmax 0 2\n"),
+        ("minkowski --set p=1", "sum 12\n"),
+        ("Chebyshev --box 5 --cutoff 2.5", "sum 3\n"),
+        ("cityblock --per-point", "sum\n7\n8\n9\n"),
+    ] {
+        let run = folder.on_cpu(&format!("pairs a.csv --term {options}"));
+        assert_eq!(run.out, out, "{options}");
+    }
+    folder.assert_refuses(
+        "pairs absent.csv --term cosine --set p=1",
+        2,
+        &[("", "no parameter")],
+    );
+    folder.assert_refuses(
+        "pairs a.csv",
+        2,
+        &[
+            ("--term cosin", "the nearest name is cosine"),
+            ("--term cosine --gradient", "--gradient"),
+            ("--term cosine --box 4", "--box"),
+            ("--term cosine --cutoff 1", "--cutoff"),
+        ],
+    );
+}

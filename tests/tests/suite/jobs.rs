@@ -166,6 +166,13 @@ pub fn spread<T: Precision>() -> Vec<Job<T>> {
                 .flat_map(|(sum, max)| [sum, max.map_or(-1.0, Into::into)])
                 .collect())
         }),
+        ("a metric", |call| {
+            let total = call.pairs().reduce(Metric::Cosine, Sum)?;
+            Ok(vec![total])
+        }),
+        ("a metric per point", |call| {
+            call.pairs().per_point().reduce(Metric::SEuclidean, Sum)
+        }),
         ("a gradient", |call| {
             gradient(call.pairs().gradient_resident(Distance)?)
         }),

@@ -58,6 +58,19 @@ fn in_type<T: Scalar>() -> Vec<super::Variant> {
             let constants = job.constants().chain(measure);
             let constants = constants.chain([constant::COUNTS_IN_SHARED.set(!weighted)]);
             variants.push(super::Variant::of(&module("histogram"), constants));
+
+            let statistics = if weighted {
+                Statistics::ALL
+            } else {
+                Statistics::SUM
+            };
+            let job = variant(width, weighted, statistics, flags);
+            let constants = job.constants().chain(measure);
+            variants.push(super::Variant::of(&module("by_row"), constants));
+            if !is_periodic {
+                let constants = job.pairs.constants().into_iter().chain(measure);
+                variants.push(super::Variant::of(&module("pairs"), constants));
+            }
         }
     }
     for text in FORMULAS {

@@ -4,7 +4,6 @@ pub mod finish;
 pub mod kernel;
 
 use crate::arch::global::Global;
-use crate::each_lane;
 use crate::math::vector::{Scalar, Vector, power_of_two};
 use crate::ops::function::OfPair;
 use crate::ops::metric::{Measured, Measuring};
@@ -157,8 +156,6 @@ where
     F: Binned<T>,
     C: Counter,
 {
-    const HAS_PLAIN_LOOP: bool = !F::IS_R && P::Plain::COUNT > 1;
-
     /// The values of a batch; and its rows' weights and its columns', if the job has weights.
     #[inline(always)]
     fn read<N: Columns>(&self, pair: PairBatch<P, N>) -> [N::Of<P::Rows>; 3] {
@@ -208,30 +205,25 @@ where
     F: Binned<T>,
     C: Counter,
 {
-    /// Wide rows are limited by their loads, which several columns then share.
+    /// It repays its code for wide rows: a GPU's columns share their loads, and the CPU finds no `r` besides.
     #[inline(always)]
     fn takes_plain(&self) -> bool {
-        Self::HAS_PLAIN_LOOP
+        !F::IS_R
             && self.walker.variant.pairs.width > pairs::Variant::WIDEST_CONSTANT
             && !self.function.is_long()
     }
 
     #[inline(always)]
     fn add_all(&mut self, pair: PairBatch<P, P::Plain>) {
-        if const { Self::HAS_PLAIN_LOOP } {
+        if const { !F::IS_R } {
             let is_a_point = self.walker.ranks().less(Vector::constant(f64::INFINITY));
-            let [mut values, rows, mut columns] = self.read(pair);
-            // The columns take turns in the first lanes, as each copy of the counting takes much PTX.
+            let [mut values, mut rows, mut columns] = self.read(pair);
+            // A loop, as each copy of the counting takes much PTX.
             for _ in 0..P::Plain::COUNT {
-                let first = |all: &[T]| P::Rows::load(all);
-                let column = [
-                    first(values.lanes()),
-                    first(rows.lanes()),
-                    first(columns.lanes()),
-                ];
+                let next = P::Plain::rotate::<P::Rows>;
+                let column = [next(&mut values), next(&mut rows), next(&mut columns)];
                 // SAFETY: the function is not `r`.
                 unsafe { self.count(column, is_a_point) };
-                (values, columns) = (later::<P::Rows, _>(values), later::<P::Rows, _>(columns));
             }
         }
     }
@@ -241,12 +233,4 @@ where
         // SAFETY: a job for `r` is limited, so the caller keeps only pairs within the reach.
         unsafe { self.count(self.read(pair), kept) }
     }
-}
-
-/// Moves the lanes down by those of one `R`.
-#[inline(always)]
-fn later<R: Vector, V: Vector>(values: V) -> V {
-    let mut moved = values;
-    each_lane!(lane in V => { moved.lanes_mut()[lane] = values.lanes()[(lane + R::LANES) % V::LANES] });
-    moved
 }

@@ -6,7 +6,7 @@ use crate::arch::global::Global;
 use crate::math::vector::{Scalar, Vector};
 use crate::ops::function::OfPair;
 use crate::ops::reduce::{Apart, Places, Reduce, Stage, Values};
-use crate::schedule::pairs::{Reducer, weights};
+use crate::schedule::pairs::{self, Reducer, add_exact, weights};
 use crate::schedule::partials::Slot;
 use crate::schedule::traversal::mirror::ColumnSums;
 use crate::schedule::traversal::packet::mirrors;
@@ -63,7 +63,9 @@ where
 
     #[inline(always)]
     fn takes_plain(&self, variant: Variant) -> bool {
-        self.reduction(variant.pairs).is_a_sum() & !self.function.is_long()
+        // Wide rows are limited by their loads, which several columns then share.
+        let is_wide = F::IS_A_METRIC && variant.pairs.width > pairs::Variant::WIDEST_CONSTANT;
+        (self.reduction(variant.pairs).is_a_sum() | is_wide) & !self.function.is_long()
     }
 
     #[inline(always)]
@@ -88,11 +90,22 @@ where
         columns: &mut ColumnSums<T>,
         pair: PairBatch<P, P::Plain>,
     ) {
-        if const { N == 1 && X::STAGES & Stage::FAST != 0 } {
+        if const { N == 1 && (F::IS_A_METRIC || X::STAGES & Stage::FAST != 0) } {
             let variant = pair.batch.variant;
             // SAFETY: a separation's variant describes its batch.
             let values =
                 self.values::<_, false>(pair, unsafe { weights(pair.batch, pair.variant) });
+            if const { F::IS_A_METRIC } && !self.reduction(variant.pairs).is_a_sum() {
+                let reduction = self.reduction(variant.pairs);
+                let (mut values, (mut rows, mut ranks)) = (values[0], pair.batch.ranks());
+                let next = P::Plain::rotate::<P::Rows>;
+                for _ in 0..P::Plain::COUNT {
+                    let ranks = &(next(&mut rows), next(&mut ranks));
+                    let places = Ranks { variant, ranks };
+                    add_exact(reduction, held, &[next(&mut values)], None, places);
+                }
+                return reduction.end_run(held);
+            }
             let sums = P::Plain::total::<P::Rows>(values[0]);
             let batch = Values {
                 values: &[sums],

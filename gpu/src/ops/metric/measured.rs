@@ -4,7 +4,7 @@
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use super::{Axes, Measure, Measuring, Metrics, Step, Variant};
+use super::{Axes, Measure, Measuring, MetricKind, Metrics, Step, Variant};
 use crate::Pair;
 use crate::arch::global::Global;
 use crate::math::vector::{Scalar, Vector};
@@ -38,7 +38,7 @@ impl<T: Scalar, M> Measured<T, M> {
 }
 
 impl<T: Scalar, M: Measuring<T>> OfPair<T, 1> for Measured<T, M> {
-    const IS_EXACT: bool = true;
+    const IS_A_METRIC: bool = true;
 
     #[inline(always)]
     fn values<V: Vector<Scalar = T>, const EXACT: bool>(
@@ -58,8 +58,15 @@ impl<T: Scalar, M: Measuring<T>> OfPair<T, 1> for Measured<T, M> {
 
     #[inline(always)]
     fn is_long(&self) -> bool {
-        let variant = Variant::loaded(self.axes);
-        variant.kind.is_heavy() | variant.is_periodic | self.measuring.is_long()
+        Variant::loaded(self.axes).needs_small_batches() | self.measuring.is_long()
+    }
+}
+
+impl Variant {
+    /// Whether only a batch that [takes every metric](takes_every_metric) can compute it.
+    #[inline(always)]
+    pub fn needs_small_batches(self) -> bool {
+        self.kind.is_heavy() | self.is_periodic
     }
 }
 
@@ -81,7 +88,7 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
         unsafe {
             measuring.distances(
                 self,
-                PairAxes(pair, PhantomData),
+                PairAxes(pair, self.variant.kind, PhantomData),
                 #[inline(always)]
                 move || {
                     let (i, j) = pair.indices();
@@ -93,7 +100,7 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
 }
 
 #[derive(Clone, Copy)]
-struct PairAxes<P, R>(P, PhantomData<R>);
+struct PairAxes<P, R>(P, MetricKind, PhantomData<R>);
 
 impl<V: Vector, const EXACT: bool, P: Pair<Lanes<V, EXACT>>> Axes for PairAxes<P, Lanes<V, EXACT>> {
     type Vector = V;
@@ -111,6 +118,8 @@ impl<V: Vector, const EXACT: bool, P: Pair<Lanes<V, EXACT>>> Axes for PairAxes<P
     unsafe fn fold(self, axes: Range<u32>, step: impl Step<V>) -> V {
         let folded = self.0.fold_axes(
             axes,
+            // A module has no room for copies of every kind's step, so the commonest gets them.
+            self.1.sums_squares(),
             #[inline(always)]
             move |so_far, u, v, axis| Lanes(step(so_far.0, u.0, v.0, axis)),
         );

@@ -54,6 +54,12 @@ impl MetricKind {
         self.0 >= Self::CANBERRA.0
     }
 
+    /// Whether it starts from the sum of the squared differences.
+    #[inline(always)]
+    pub fn sums_squares(self) -> bool {
+        self.0 <= Self::COSINE.0
+    }
+
     #[inline(always)]
     pub fn counts_bits(self) -> bool {
         (Self::JACCARD.0..=Self::YULE.0).contains(&self.0)

@@ -169,6 +169,7 @@ impl<V: Vector, B: Batch<Vector = V>, const EXACT: bool> Pair<Lanes<V, EXACT>> f
     fn fold_axes(
         self,
         axes: Range<u32>,
+        may_unroll: bool,
         step: impl Fn(Lanes<V, EXACT>, Lanes<V, EXACT>, Lanes<V, EXACT>, u32) -> Lanes<V, EXACT> + Copy,
     ) -> Lanes<V, EXACT> {
         let (mut so_far, mut axis) = (Lanes(V::zeroed()), axes.start);
@@ -183,7 +184,7 @@ impl<V: Vector, B: Batch<Vector = V>, const EXACT: bool> Pair<Lanes<V, EXACT>> f
                 $(so_far = step(so_far, Lanes($name.0), Lanes($name.1), axis + $ahead);)*
             };
         }
-        if const { B::LOADS_AHEAD } && self.variant.width > Variant::WIDEST_CONSTANT {
+        if const { B::LOADS_AHEAD } && may_unroll && self.variant.width > Variant::WIDEST_CONSTANT {
             while end - axis > 4 {
                 take_axes!(first 0, second 1, third 2, fourth 3);
                 axis += 4;

@@ -7,8 +7,8 @@ mod batch;
 mod reducer;
 
 pub use batch::{Batch, Separation};
-pub(crate) use reducer::weights;
 pub use reducer::{Reducer, Tally};
+pub(crate) use reducer::{add_exact, weights};
 
 use crate::arch::constant::{self, Setting, loaded};
 use crate::ops::reduce::Statistics;

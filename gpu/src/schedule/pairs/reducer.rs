@@ -33,7 +33,11 @@ impl<F, X: Reduce, const N: usize> Reducer<F, X, N> {
     where
         F: OfPair<V::Scalar, N>,
     {
-        let mut values = self.function.values::<V, EXACT>(pair);
+        let mut values = if const { F::IS_A_METRIC } {
+            self.function.values::<V, true>(pair)
+        } else {
+            self.function.values::<V, EXACT>(pair)
+        };
         if let Some((row, column)) = weights {
             // One at a time, as two in physical units often overflow or underflow where the value does not.
             each_below!(k < N => { values[k] = values[k] * column * row });
@@ -72,8 +76,35 @@ impl<F, X: Reduce, const N: usize> Reducer<F, X, N> {
         if const { L::ARE_APART } {
             add!(COUNT, []);
         }
-        add!(FAST, self.values::<V, false>(pair, weights));
-        add!(EXACT, self.values::<V, true>(pair, weights));
+        if const { F::IS_A_METRIC } {
+            let values = self.values::<V, true>(pair, weights);
+            add_exact(reduction, held, &values, kept, places);
+        } else {
+            add!(FAST, self.values::<V, false>(pair, weights));
+            add!(EXACT, self.values::<V, true>(pair, weights));
+        }
+    }
+}
+
+/// Gives a reduction exact values for both of the stages that have values.
+#[inline(always)]
+pub(crate) fn add_exact<X: Reduce, L: Lanes, V: Onto<L>>(
+    reduction: X,
+    held: &mut X::Held<L>,
+    values: &[V],
+    kept: Option<V::Mask>,
+    places: impl Places<V>,
+) {
+    let batch = Values {
+        values,
+        kept,
+        places,
+    };
+    if reduction.takes(Stage::FAST) {
+        reduction.add::<{ Stage::FAST }, L, V>(held, batch);
+    }
+    if reduction.takes(Stage::EXACT) {
+        reduction.add::<{ Stage::EXACT }, L, V>(held, batch);
     }
 }
 

@@ -21,6 +21,9 @@ pub trait Columns: Copy {
     /// As for [`Memory::read`], for [`Columns::COUNT`] values.
     unsafe fn read<M: Memory, V: Vector>(at: Global<V::Scalar>) -> Self::Of<V>;
 
+    /// The first column's values, which then go last. A loop over the columns needs no index into registers.
+    fn rotate<V: Vector>(values: &mut Self::Of<V>) -> V;
+
     /// Each row's sum.
     fn total<V: Vector>(values: Self::Of<V>) -> V;
 
@@ -44,6 +47,11 @@ impl Columns for OneColumn {
     unsafe fn read<M: Memory, V: Vector>(at: Global<V::Scalar>) -> V {
         // SAFETY: an aligned value that never changes lies there, which the caller guarantees.
         V::splat(unsafe { M::read(at) })
+    }
+
+    #[inline(always)]
+    fn rotate<V: Vector>(values: &mut V) -> V {
+        *values
     }
 
     #[inline(always)]
@@ -73,6 +81,13 @@ impl Columns for FourColumns {
     unsafe fn read<M: Memory, V: Vector>(at: Global<V::Scalar>) -> Four<V> {
         // SAFETY: four aligned values that never change lie there, which the caller guarantees.
         Four::splat_quarters(unsafe { M::read(at) })
+    }
+
+    #[inline(always)]
+    fn rotate<V: Vector>(values: &mut Four<V>) -> V {
+        let Twice(Twice(a, b), Twice(c, d)) = *values;
+        *values = Twice(Twice(b, c), Twice(d, a));
+        a
     }
 
     #[inline(always)]

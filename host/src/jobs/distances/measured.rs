@@ -8,7 +8,7 @@ use tuplewise_gpu::arch::constant::Setting;
 use tuplewise_gpu::math::vector::{Scalar, Vector};
 use tuplewise_gpu::ops::function::{Lanes, OfPair};
 use tuplewise_gpu::ops::metric::{
-    Measure, Measured, Measuring, Preparation, Variant, takes_every_metric,
+    Measure, Measured, Measuring, MetricKind, Preparation, Variant, takes_every_metric,
 };
 use tuplewise_gpu::ops::reduce::Statistics;
 use tuplewise_gpu::schedule::pairs;
@@ -74,7 +74,11 @@ impl<'a, T: Simd> PreparedRows<'a, T> {
         };
         let points = prepared(&problem.points)?;
         let others = problem.others.as_ref().map(prepared).transpose()?;
-        let mut variant = problem.variant;
+        let (mut variant, mut factors) = (problem.variant, problem.by_axis().to_vec());
+        if variant.kind == MetricKind::STANDARDISED {
+            // Without pairs there is no spread, but a schedule may still measure a point against itself.
+            factors.resize(variant.axes as usize, T::zeroed());
+        }
         if variant.kind.can_rescale() {
             // Wrapping can make a tiny coordinate of an ordinary one.
             variant.needs_rescaling = variant.is_periodic;
@@ -94,7 +98,7 @@ impl<'a, T: Simd> PreparedRows<'a, T> {
                 variant,
                 width: T::from_u32(problem.width),
                 power: problem.power,
-                factors: place.holding(problem.by_axis().to_vec())?,
+                factors: place.holding(factors)?,
                 instructions: (problem.cost() - 2.0 * f64::from(variant.axes)) as u32,
                 reads_coordinates: problem.reads_coordinates(),
                 function: problem.function,
@@ -168,7 +172,7 @@ pub(crate) struct Measurer<T> {
 
 impl<T: Simd> Measurer<T> {
     /// The function for the CPU.
-    pub fn on_cpu<M>(&self, instruction_set: InstructionSet, measuring: M) -> OnCpu<'_, T, M> {
+    pub fn for_cpu<M>(&self, instruction_set: InstructionSet, measuring: M) -> OnCpu<'_, T, M> {
         OnCpu {
             instruction_set,
             measurer: self,
@@ -179,9 +183,9 @@ impl<T: Simd> Measurer<T> {
     /// The function for a kernel.
     ///
     /// # Safety
-    /// The kernel is loaded with the [constants](constants), on the GPU where the rows were prepared. Its
-    /// launches are queued before `self` is dropped.
-    pub unsafe fn on_gpu<M>(&self, measuring: M) -> Measured<T, M> {
+    /// Any kernel that runs it was loaded with the [`constants`], on the GPU where the rows were prepared, and is
+    /// queued before `self` is dropped.
+    pub unsafe fn for_gpu<M>(&self, measuring: M) -> Measured<T, M> {
         // SAFETY: the factors are the problem's, and the caller guarantees the rest.
         unsafe { Measured::new(self.measure(self.factors.global()), measuring) }
     }
@@ -212,7 +216,7 @@ pub(crate) struct OnCpu<'a, T, M> {
 }
 
 impl<T: Simd, M: Measuring<T>> OfPair<T, 1> for OnCpu<'_, T, M> {
-    const IS_EXACT: bool = true;
+    const IS_A_METRIC: bool = true;
 
     #[inline(always)]
     fn values<V: Vector<Scalar = T>, const EXACT: bool>(

@@ -10,6 +10,7 @@ pub(crate) mod own;
 pub(crate) mod problem;
 pub(crate) mod run;
 mod spread;
+mod term;
 
 use std::fmt;
 use std::ops::{Bound, ControlFlow, Range, RangeBounds};

@@ -137,14 +137,14 @@ impl<'a, T: Simd> Quantity<'a, T> {
         unsafe {
             match self {
                 Self::Distance => task.count(Distance),
-                Self::Metric(measurer, _) => task.count(measurer.on_cpu(instruction_set, Metrics)),
+                Self::Metric(measurer, _) => task.count(measurer.for_cpu(instruction_set, Metrics)),
                 Self::Formula(measurer, _, code) => {
                     code.with_function(instruction_set, |function| {
                         let own = Own {
                             attributes,
                             function,
                         };
-                        task.count(measurer.on_cpu(instruction_set, own))
+                        task.count(measurer.for_cpu(instruction_set, own))
                     })
                 }
                 Self::Term(measurer, term) => term.count(measurer, task),
@@ -172,7 +172,7 @@ impl<'a, T: Simd> Quantity<'a, T> {
             match *self {
                 Self::Distance => Launcher::new(gpu, Entry::built_in(), options, Distance),
                 Self::Metric(measurer, _) => {
-                    Launcher::new(gpu, Entry::built_in(), options, measurer.on_gpu(Metrics))
+                    Launcher::new(gpu, Entry::built_in(), options, measurer.for_gpu(Metrics))
                 }
                 Self::Formula(measurer, compiled, _) => {
                     let own = Own::<Spliced<T>> {
@@ -180,7 +180,7 @@ impl<'a, T: Simd> Quantity<'a, T> {
                         function: compiled.spliced(),
                     };
                     let options = formula_options::<T>(options, compiled);
-                    Launcher::new(gpu, Entry::built_in(), options, measurer.on_gpu(own))
+                    Launcher::new(gpu, Entry::built_in(), options, measurer.for_gpu(own))
                 }
                 Self::Term(measurer, term) => {
                     term.load(measurer, (device, gpu), attributes, options)
@@ -202,7 +202,7 @@ pub(super) trait BinnedTerm<T>: Send + Sync {
     /// As for [`Quantity::count`].
     unsafe fn count(&self, measurer: &Measurer<T>, task: Task<T>);
     /// # Safety
-    /// As for [`Measurer::on_gpu`].
+    /// As for [`Measurer::for_gpu`].
     unsafe fn load<'a>(
         &self,
         measurer: &'a Measurer<T>,
@@ -226,7 +226,7 @@ impl<T: Simd, F: Term> BinnedTerm<T> for F {
             attributes: task.variant.pairs.attributes,
             function: *self,
         };
-        let function = measurer.on_cpu(task.instruction_set, own);
+        let function = measurer.for_cpu(task.instruction_set, own);
         // SAFETY: the task suits this quantity, which the caller guarantees.
         unsafe { task.count(function) }
     }
@@ -244,6 +244,6 @@ impl<T: Simd, F: Term> BinnedTerm<T> for F {
             function: *self,
         };
         // SAFETY: the caller guarantees the options and the GPU, and the launcher borrows the measurer.
-        Launcher::new(gpu, entry, options, unsafe { measurer.on_gpu(own) })
+        Launcher::new(gpu, entry, options, unsafe { measurer.for_gpu(own) })
     }
 }

@@ -11,10 +11,11 @@ use crate::primitives::reductions::Finished;
 use crate::runtime::simd::Simd;
 use crate::{Differentiable, Formula, Gradient, Pairs, Reduction, Result, Term, Terms};
 
-/// What [`Pairs::reduce`] and [`Pairs::fold`] take: a [`Term`], or a reference to a [`Formula`].
+/// What [`Pairs::reduce`] and [`Pairs::fold`] take: a [`Term`], a [`Metric`](crate::Metric), or a reference
+/// to a [`Formula`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a function of a pair",
-    note = "give a value from `tuplewise::terms`, a type that implements `Term`, or a reference to a `Formula`",
+    note = "give a value from `tuplewise::terms`, a type that implements `Term`, a `Metric`, or a reference to a `Formula`",
     note = "a closure cannot run on a GPU: write it as a `Formula`, or as a `Term`"
 )]
 pub trait PairFunction: OfPair + Copy {}

@@ -85,10 +85,10 @@ pub struct Pairs<'a, T> {
     attributes: Option<Table<'a, T>>,
     other_attributes: Option<Table<'a, T>>,
     pub(crate) sides: Option<Vec<f64>>,
-    cutoff: Option<f64>,
+    pub(crate) cutoff: Option<f64>,
     is_per_point: bool,
     /// Whether the results are to stay where they are computed.
-    is_resident: bool,
+    pub(crate) is_resident: bool,
     /// Those of the named reductions that it gives.
     outputs: Outputs,
     /// Whether that is known, which spares a job with a cutoff its check.

@@ -2,6 +2,7 @@
 //! compare it with references.
 
 mod histogram;
+mod pairs;
 mod spread;
 
 use equipment::Precision;

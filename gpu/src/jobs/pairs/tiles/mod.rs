@@ -171,7 +171,10 @@ impl<T: Scalar, F: OfPair<T, N>, X: Reduce, const N: usize> Sweep<'_, T, F, X, N
             let strips = match self.tile.coverage(top..top + ROWS_IN_A_STRIP, left..right) {
                 Coverage::None => 1,
                 // So is every whole strip to the right of it.
-                Coverage::All if !self.needs_rescaling && !self.reducer.function.is_long() => {
+                Coverage::All
+                    if (F::IS_A_METRIC || !self.needs_rescaling)
+                        && !self.reducer.function.is_long() =>
+                {
                     let strips =
                         1 + ((self.tile.columns - right) >> self.stride().trailing_zeros());
                     let staged = self.staged().skip(columns.number);

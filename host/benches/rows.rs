@@ -13,8 +13,8 @@ use std::time::Instant;
 use fastrand::Rng;
 use regex_lite::Regex;
 use support::{Comparison, Uniform, input_path, record, uniform};
-use tuplewise::reductions::Sum;
-use tuplewise::terms::{Gaussian, InverseDistance, LennardJones};
+use tuplewise::reductions::{ArgMin, Sum};
+use tuplewise::terms::{Distance, Gaussian, InverseDistance, LennardJones};
 use tuplewise::{Bins, Device, Metric, Table};
 
 const LEAST_RUNS: usize = 3;
@@ -39,6 +39,7 @@ fn main() {
     cpu.list::<f64>(Cloud::gas(200_000), false);
     cpu.histogram::<f32>(20_000, 100, 0.87, &[]);
     cpu.density(30_000, &[]);
+    cpu.assignment(MILLION, 64, &[]);
     cpu.gravity(30_000, &[]);
     cpu.fluid::<f64>(100_000);
     cpu.fluid::<f64>(MILLION);
@@ -50,6 +51,7 @@ fn main() {
             is_gpu: true,
         };
         gpu.density(MILLION, &["KeOps"]);
+        gpu.assignment(10 * MILLION, 64, &["PyTorch"]);
         gpu.gravity(MILLION, &["KeOps"]);
         gpu.nearest::<f32>(Cloud::uniform(MILLION, 3), 10, &["KeOps"]);
         gpu.nearest::<f32>(Cloud::clustered(MILLION), 10, &[]);
@@ -114,6 +116,32 @@ impl Suite<'_> {
                 pairs.reduce(Gaussian::new(SIGMA), Sum).unwrap()
             },
             |sums| sums.iter().sum(),
+        );
+    }
+
+    /// Each point's nearest centre, as in a step of k-means. The centres are the first points.
+    fn assignment(&self, count: usize, centres: usize, peers: &[&'static str]) {
+        let first: Vec<f32> = (uniform::<f64>(3 * centres).into_iter().map(|x| x as f32)).collect();
+        let first = (self.device.upload(Table::from_rows(&first, 3).unwrap())).unwrap();
+        self.time::<f32, _>(
+            &format!("nearest-of-{centres}-centres"),
+            Cloud::uniform(count, 3),
+            Rivals::new(peers, "assign", &[centres as f64]),
+            |points| {
+                let pairs = self.device.pairs_between(points, &first).per_point();
+                pairs.reduce_resident(Distance, ArgMin).unwrap()
+            },
+            |labels| labels.into_vec().unwrap().iter().sum::<usize>() as f64,
+        );
+        self.time::<f32, _>(
+            &format!("nearest-of-{centres}-centres-to-host"),
+            Cloud::uniform(count, 3),
+            Rivals::default(),
+            |points| {
+                let pairs = self.device.pairs_between(points, &first).per_point();
+                pairs.reduce(Distance, ArgMin).unwrap()
+            },
+            |pairs| pairs.iter().map(|pair| pair.unwrap().1).sum::<usize>() as f64,
         );
     }
 

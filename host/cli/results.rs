@@ -4,13 +4,14 @@ use std::io;
 
 use serde_json::json;
 use tuplewise::Backend;
+use tuplewise::reductions::Statistic;
 use tuplewise_files::{Cell, Destination, Shape, TableWriter, Value};
 
 use crate::cell_table;
 use crate::failure::{Result, note};
 use crate::output::{Output, cannot_write, json_number, print_lines};
 use crate::ranks;
-use crate::reducing::{Reduced, Reducing, Reduction};
+use crate::reducing::{OfTerms, Reduced, Reducing};
 use crate::running::Watch;
 
 /// What a job has a term for.
@@ -34,7 +35,7 @@ pub enum Answer<T> {
 
 pub struct Results<T> {
     /// In the order asked for. Without enough terms, some have no answer.
-    pub answers: Vec<(Reduction, Option<Answer<T>>)>,
+    pub answers: Vec<(Statistic, Option<Answer<T>>)>,
     item: Item,
     count: u64,
     backend: Backend,
@@ -50,17 +51,12 @@ impl<T: Value> Results<T> {
         place: impl Fn(P) -> Answer<T>,
         watch: Watch,
     ) -> Self {
-        let (_, sum, mean, var, std, min, max, argmin, argmax) = reduced;
-        let answer = |reduction| match reduction {
-            Reduction::Count => Some(Answer::Count(count)),
-            Reduction::Sum => sum.map(Answer::Total),
-            Reduction::Mean => mean.flatten().map(Answer::Total),
-            Reduction::Var => var.flatten().map(Answer::Total),
-            Reduction::Std => std.flatten().map(Answer::Total),
-            Reduction::Min => min.flatten().map(Answer::Term),
-            Reduction::Max => max.flatten().map(Answer::Term),
-            Reduction::Argmin => argmin.flatten().map(&place),
-            Reduction::Argmax => argmax.flatten().map(&place),
+        let answer = |reduction| match reduced[reduction as usize]? {
+            OfTerms::Count(count) => Some(Answer::Count(count)),
+            OfTerms::Sum(total) => Some(Answer::Total(total)),
+            OfTerms::Real(total) => total.map(Answer::Total),
+            OfTerms::Value(term) => term.map(Answer::Term),
+            OfTerms::Place(found) => found.map(&place),
         };
         let list = reducing.list().into_iter();
         Self {
@@ -88,7 +84,7 @@ impl<T: Value> Results<T> {
         }
     }
 
-    pub fn first_total_not_finite(&self) -> Option<(Reduction, f64)> {
+    pub fn first_total_not_finite(&self) -> Option<(Statistic, f64)> {
         self.answers
             .iter()
             .find_map(|(reduction, answer)| match answer {
@@ -100,14 +96,18 @@ impl<T: Value> Results<T> {
     /// Notes why a total is not finite, from the [`extremes`](crate::reducing::extremes) of a second pass.
     pub fn blame<P: Copy + Ord>(
         &self,
-        (reduction, total): (Reduction, f64),
-        (.., min, max, argmin, argmax): Reduced<T, P>,
+        (reduction, total): (Statistic, f64),
+        extremes: Reduced<T, P>,
         describe: impl Fn(P) -> String,
     ) {
-        let not_finite = |place: Option<Option<P>>, value: Option<Option<T>>| {
-            Some((place??, value??)).filter(|(_, value)| !value.to_f64().is_finite())
+        let not_finite = |place, value| match (extremes[place as usize], extremes[value as usize]) {
+            (Some(OfTerms::Place(place)), Some(OfTerms::Value(value))) => {
+                place.zip(value.filter(|value| !value.to_f64().is_finite()))
+            }
+            _ => None,
         };
-        let first = match (not_finite(argmin, min), not_finite(argmax, max)) {
+        let least = not_finite(Statistic::ArgMin, Statistic::Min);
+        let first = match (least, not_finite(Statistic::ArgMax, Statistic::Max)) {
             (Some(least), Some(greatest)) if greatest.0 < least.0 => Some(greatest),
             (least, greatest) => least.or(greatest),
         };

@@ -63,6 +63,20 @@ def keops_nearest(points: Points, k: float) -> Job:
     return on_keops(points, reduce)
 
 
+def torch_assign(points: Points, centres: float) -> Job:
+    """The centres are the first points."""
+    import torch
+
+    resident = torch.from_numpy(points).cuda()
+
+    def call() -> Any:
+        labels = torch.cdist(resident, resident[: int(centres)]).argmin(1)
+        torch.cuda.synchronize()
+        return labels
+
+    return call, lambda labels: float(labels.sum())
+
+
 def scipy_histogram(points: Points, bins: float, last: float) -> Job:
     """It has no threads for this. It counts each pair twice, and each point at distance 0."""
     from scipy.spatial import cKDTree
@@ -100,6 +114,7 @@ JOBS: dict[tuple[str, str], Callable[..., Job]] = {
     ("KeOps", "gaussian"): keops_gaussian,
     ("KeOps", "gradient"): keops_gradient,
     ("KeOps", "nearest"): keops_nearest,
+    ("PyTorch", "assign"): torch_assign,
     ("SciPy", "histogram"): scipy_histogram,
     ("SciPy", "nearest"): scipy_nearest,
     ("SciPy", "within"): scipy_within,

@@ -4,6 +4,7 @@ mod reduce;
 mod results;
 
 use clap::Args;
+use tuplewise::reductions::Statistic;
 use tuplewise_files::{Contents, Keyed, Options, Part, Source};
 
 use crate::failure::{Failure, Result};
@@ -11,7 +12,7 @@ use crate::file::File;
 use crate::grouping::{Grouping, mention_merged_spellings};
 use crate::lending::{RowKeys, visit};
 use crate::output::Output;
-use crate::reducing::{Reducing, Reduction};
+use crate::reducing::Reducing;
 use crate::running::{Precision, Running, Watch};
 use reduce::Reduce;
 use results::{Groups, Results};
@@ -62,7 +63,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let (reductions, grouped) = (arguments.reducing.list(), grouping.options());
     let options = Options {
         most_rows: grouped.most_rows.filter(|_| !grouping.by.is_empty()),
-        shows_rows: reductions.iter().copied().any(Reduction::is_a_place),
+        shows_rows: reductions.iter().copied().any(Statistic::is_a_place),
         nan_is_missing: arguments.skip_nan,
         ..grouped
     };

@@ -1,10 +1,11 @@
 //! Runs the job on columns of one type, and forgets that type.
 
+use tuplewise::reductions::Statistic;
 use tuplewise::{Device, Element, Table};
 use tuplewise_files::Cell;
 
 use crate::lending::Visitor;
-use crate::reducing::{Reducing, Reduction};
+use crate::reducing::Reducing;
 use crate::running::Watch;
 
 /// The library's results for some columns, whatever their type.
@@ -12,7 +13,7 @@ pub struct Answers([Getter; 9]);
 
 impl Answers {
     /// `None` if there were too few values.
-    pub fn get(&self, reduction: Reduction, column: usize, group: usize) -> Option<Cell<'static>> {
+    pub fn get(&self, reduction: Statistic, column: usize, group: usize) -> Option<Cell<'static>> {
         self.0[reduction as usize](column, group)
     }
 }
@@ -31,7 +32,7 @@ pub struct Reduce<'a> {
 /// Gives a reduction's answer for a column and a group.
 type Getter = Box<dyn Fn(usize, usize) -> Option<Cell<'static>> + Sync>;
 
-/// A getter for each [`Reduction`], given how to find a group's value in a column's result.
+/// A getter for each [`Statistic`], given how to find a group's value in a column's result.
 macro_rules! getters {
     ($results:expr, $at:expr) => {{
         let (count, sum, mean, var, std, min, max, argmin, argmax) = $results;
@@ -56,7 +57,19 @@ impl<'a> Visitor<'a> for Reduce<'a> {
         self,
         mut table: Table<'a, T>,
     ) -> tuplewise::Result<Answers> {
-        let chosen = self.reducing.chosen();
+        let [a, b, c, d, e, f, g, h, i] = self.reducing.chosen();
+        use tuplewise::reductions::*;
+        let chosen = (
+            a.and(Some(Count)),
+            b.and(Some(Sum)),
+            c.and(Some(Mean)),
+            d.and(Some(Var)),
+            e.and(Some(Std)),
+            f.and(Some(Min)),
+            g.and(Some(Max)),
+            h.and(Some(ArgMin)),
+            i.and(Some(ArgMax)),
+        );
         if !self.validity.is_empty() {
             table = table.with_validity(self.validity.iter().map(Option::as_deref))?;
         }

@@ -2,16 +2,16 @@
 
 use serde_json::json;
 use tuplewise::Backend;
+use tuplewise::reductions::Statistic;
 use tuplewise_files::{Cell, Keys, Words};
 
 use super::reduce::Answers;
 use crate::cell_table::CellTable;
 use crate::failure::Result;
 use crate::output::{Output, json_number, print_lines};
-use crate::reducing::Reduction;
 
 pub struct Results {
-    pub reductions: Vec<Reduction>,
+    pub reductions: Vec<Statistic>,
     /// For each type of column.
     pub answers: Vec<Answers>,
     /// For each of those, its columns' places unless it has them all, and their number.
@@ -44,7 +44,7 @@ impl Results {
         self.places.iter().map(|(_, count)| count).sum()
     }
 
-    fn answer(&self, column: usize, group: usize, reduction: Reduction) -> Option<Cell<'static>> {
+    fn answer(&self, column: usize, group: usize, reduction: Statistic) -> Option<Cell<'static>> {
         let mut parts = self.answers.iter().zip(&self.places);
         let (answers, column) = parts.find_map(|(answers, (places, _))| match places {
             Some(places) => Some((answers, places.binary_search(&column).ok()?)),
@@ -54,7 +54,7 @@ impl Results {
     }
 
     /// In a table, no answer is NaN.
-    fn cell(&self, column: usize, group: usize, reduction: Reduction) -> Cell<'static> {
+    fn cell(&self, column: usize, group: usize, reduction: Statistic) -> Cell<'static> {
         self.answer(column, group, reduction)
             .unwrap_or(Cell::Double(f64::NAN))
     }
@@ -65,7 +65,7 @@ impl Results {
         let corner = names.map(|_| "column".to_owned());
         let header = corner
             .into_iter()
-            .chain(self.reductions.iter().map(Reduction::to_string))
+            .chain(self.reductions.iter().map(Statistic::to_string))
             .collect();
         let before = usize::from(names.is_some());
         let cell = |row: usize, column: usize| match names {
@@ -84,7 +84,7 @@ impl Results {
     fn shared_counts(&self, groups: &Groups) -> Option<Vec<Cell<'static>>> {
         let of_group = |(group, &rows): (usize, &usize)| {
             let mut counts =
-                (0..self.width()).map(|column| self.answer(column, group, Reduction::Count));
+                (0..self.width()).map(|column| self.answer(column, group, Statistic::Count));
             let first = counts.next().unwrap_or(Some((rows as u64).into()))?;
             counts.all(|count| count == Some(first)).then_some(first)
         };
@@ -95,10 +95,10 @@ impl Results {
     fn write_groups(&self, groups: &Groups, output: &Output) -> Result<()> {
         let Groups { keys, firsts, .. } = groups;
         let counts = self.shared_counts(groups);
-        let (count, others): (Vec<Reduction>, Vec<_>) = self
+        let (count, others): (Vec<Statistic>, Vec<_>) = self
             .reductions
             .iter()
-            .partition(|&&reduction| reduction == Reduction::Count && counts.is_some());
+            .partition(|&&reduction| reduction == Statistic::Count && counts.is_some());
         let counts = counts.unwrap_or_default();
         let (key_width, others) = (keys.cells.shape().1, &others);
         let of_column = |name: &[u8]| {
@@ -169,13 +169,13 @@ impl Results {
             let groups = self
                 .groups
                 .as_ref()
-                .filter(|_| reduction == Reduction::Count);
+                .filter(|_| reduction == Statistic::Count);
             let lists = match groups.and_then(|groups| self.shared_counts(groups)) {
                 Some(counts) => list(counts.into_iter().map(Some).map(spelled)),
                 None => self.lists(answer),
             };
             fields.push((reduction.to_string(), lists));
-            if let (Reduction::Argmin | Reduction::Argmax, Some(labels)) = (reduction, &self.labels)
+            if let (Statistic::ArgMin | Statistic::ArgMax, Some(labels)) = (reduction, &self.labels)
             {
                 let label = |column, group| match answer(column, group)? {
                     Cell::Integer(row) => Some(Cell::Word(&labels[row as usize])),

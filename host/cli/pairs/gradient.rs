@@ -6,7 +6,7 @@ use tuplewise_files::{Contents, FileFloat, Shape, Words};
 
 use crate::failure::{Result, note};
 use crate::output::{Output, print_lines};
-use crate::reducing::Reducing;
+use crate::reducing::{OfTerms, Reducing};
 use crate::results::{Answer, Item, Results};
 use crate::running::Watch;
 use crate::set::Set;
@@ -19,8 +19,7 @@ pub fn deliver<T: Float + FileFloat>(
     points: &Set<T>,
     output: &Output,
 ) -> Result<Results<T>> {
-    let sum = Some(gradient.sum);
-    let reduced = (None, sum, None, None, None, None, None, None, None);
+    let reduced = (reducing.chosen()).map(|sum| sum.and(Some(OfTerms::Sum(gradient.sum))));
     let pair = |pair| Answer::Pair(pair, None);
     let results = Results::new(Item::Pair, reducing, (gradient.count, reduced), pair, watch);
 

@@ -7,6 +7,7 @@ mod term;
 use std::path::Path;
 
 use clap::Args;
+use tuplewise::reductions::Statistic;
 use tuplewise::terms::Distance;
 use tuplewise::{Device, Float, Gradient, Pairs, Table};
 use tuplewise_files::{FileFloat, Source};
@@ -21,7 +22,7 @@ use crate::parameters::{Parameters, parse_setting};
 use crate::periodic::Periodic;
 use crate::points::{Needs, Points};
 use crate::ranks;
-use crate::reducing::{Counted, Reducing, Reduction, choose, extremes, numbers};
+use crate::reducing::{Counted, Reducing, choose, extremes, numbers};
 use crate::results::{Answer, Item, Results};
 use crate::running::{Precision, Running, Watch};
 use crate::sets::Sets;
@@ -94,7 +95,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     } else {
         (None, Some(PairFormula::new(&arguments.term, parameters)?))
     };
-    if arguments.gradient && arguments.reducing.list() != [Reduction::Sum] {
+    if arguments.gradient && arguments.reducing.list() != [Statistic::Sum] {
         return Err(Failure::usage(
             "--gradient is that of the sum, so --reduce can have nothing else",
         ));
@@ -154,7 +155,7 @@ impl Arguments {
         let weights = self.weights.of_each_set();
         let is_by_row =
             self.per_point || self.gradient || self.cutoff.is_some() || self.periodic.is_given();
-        let has_places = self.reducing.list().into_iter().any(Reduction::is_a_place);
+        let has_places = self.reducing.list().into_iter().any(Statistic::is_a_place);
         let needs = Needs {
             most_rows: is_by_row.then_some(MOST_POINTS),
             shows_rows: self.per_point || self.gradient || has_places,

@@ -2,12 +2,13 @@
 
 use serde_json::json;
 use tuplewise::Float;
+use tuplewise::reductions::Answer;
 use tuplewise_files::{Cell, FileFloat, Words};
 
 use crate::cell_table::CellTable;
 use crate::failure::Result;
 use crate::output::{Output, print_lines};
-use crate::reducing::{Counted, Reducing, Reduction};
+use crate::reducing::{Counted, OfTerms, Reducing};
 use crate::running::Watch;
 use crate::set::Set;
 
@@ -31,7 +32,7 @@ pub fn deliver<T: Float + FileFloat>(
         width: header.len(),
         cell: |row: usize, column: usize| match labels {
             Some(labels) if column == 0 => Cell::Word(&labels[row]),
-            _ => cell(&rows[row], reductions[column - before]),
+            _ => cell(rows[row].1[reductions[column - before] as usize]),
         },
     }
     .write(output, Some(&header))?;
@@ -42,23 +43,13 @@ pub fn deliver<T: Float + FileFloat>(
 }
 
 /// Without enough pairs a number is NaN, and a row's number is -1.
-fn cell<T: Float>((count, reduced): &Counted<T>, reduction: Reduction) -> Cell<'static> {
-    let (_, sum, mean, var, std, min, max, argmin, argmax) = *reduced;
-    let total = |value: Option<f64>| Cell::Double(value.unwrap_or(f64::NAN));
-    let term = |value: Option<T>| match value.map(Into::<f64>::into) {
-        Some(value) if size_of::<T>() == 4 => Cell::Single(value as f32),
-        value => total(value),
-    };
-    let place = |pair: Option<(usize, usize)>| Cell::Integer(pair.map_or(-1, |(_, j)| j as i128));
-    match reduction {
-        Reduction::Count => Cell::from(*count),
-        Reduction::Sum => total(sum),
-        Reduction::Mean => total(mean.flatten()),
-        Reduction::Var => total(var.flatten()),
-        Reduction::Std => total(std.flatten()),
-        Reduction::Min => term(min.flatten()),
-        Reduction::Max => term(max.flatten()),
-        Reduction::Argmin => place(argmin.flatten()),
-        Reduction::Argmax => place(argmax.flatten()),
+fn cell<T: Float>(answer: Option<OfTerms<T, (usize, usize)>>) -> Cell<'static> {
+    match answer {
+        Some(Answer::Count(count)) => Cell::from(count),
+        Some(Answer::Sum(total) | Answer::Real(Some(total))) => Cell::Double(total),
+        Some(Answer::Value(Some(term))) if size_of::<T>() == 4 => Cell::Single(term.into() as f32),
+        Some(Answer::Value(Some(term))) => Cell::Double(term.into()),
+        Some(Answer::Place(pair)) => Cell::Integer(pair.map_or(-1, |(_, j)| j as i128)),
+        _ => Cell::Double(f64::NAN),
     }
 }

@@ -16,6 +16,7 @@ use std::ffi::OsString;
 
 use clap::Args;
 use serde_json::json;
+use tuplewise::reductions::Statistic;
 use tuplewise::{Backend, Float};
 use tuplewise_files::{Options, Outline, Words, quoted};
 
@@ -23,7 +24,6 @@ use crate::failure::{Failure, Result, note};
 use crate::input::TextForm;
 use crate::output::{Output, print_lines};
 use crate::ranks;
-use crate::reducing::Reduction;
 use crate::rows::Rows;
 use crate::running::{Precision, Running};
 use axis::{Axis, Specification};
@@ -147,7 +147,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             .reducing
             .list()
             .into_iter()
-            .any(Reduction::is_a_place),
+            .any(Statistic::is_a_place),
         ..Options::default()
     });
     options.columns.extend(arguments.columns.clone());

@@ -15,6 +15,7 @@ mod periodic;
 mod reference;
 mod refusals;
 mod repeatable;
+mod resident;
 mod scene;
 
 use tuplewise::Device;

@@ -18,6 +18,7 @@ use crate::own::equipped;
 on_every_device!(
     a_term_sees_all_of_a_pair<T>,
     several_values_and_own_reductions,
+    a_formula_is_folded<T>,
     a_term_with_a_derivative<T>,
 );
 
@@ -87,10 +88,16 @@ fn a_term_sees_all_of_a_pair<T: Precision>(device: &Device) {
 }
 
 fn two_least<'a>(links: impl Iterator<Item = Link<'a>>, floor: f64) -> [Placed; 2] {
-    let above = links.filter(|link| link.r > floor).map(|link| Placed {
-        value: link.r,
-        pair: (link.i as u64) << 32 | link.j as u64,
-    });
+    two_least_of(links.map(|link| (link.r, link.i, link.j)), floor)
+}
+
+fn two_least_of(values: impl Iterator<Item = (f64, usize, usize)>, floor: f64) -> [Placed; 2] {
+    let above = values
+        .filter(|it| it.0 > floor)
+        .map(|(value, i, j)| Placed {
+            value,
+            pair: (i as u64) << 32 | j as u64,
+        });
     let none = Placed {
         value: f64::INFINITY,
         pair: u64::MAX,
@@ -98,6 +105,37 @@ fn two_least<'a>(links: impl Iterator<Item = Link<'a>>, floor: f64) -> [Placed; 
     let mut least: Vec<_> = above.chain([none; 2]).collect();
     least.sort_by(|a, b| a.value.total_cmp(&b.value));
     [least[0], least[1]]
+}
+
+fn a_formula_is_folded<T: Precision>(device: &Device) {
+    let random = &mut Rng::with_seed(5);
+    let (points, others) = (integers::<T>(270, 2, random), integers(33, 2, random));
+    let formula = &Formula::new("k*r2 + c0_i - 2*c1_j").unwrap().set("k", 3.0);
+    let with_value = |link: Link<'_>| {
+        let squared = sum(link.difference.iter().map(|gap| gap * gap));
+        let value = 3.0 * squared + link.u[0] - 2.0 * link.v[1];
+        (value, link.i, link.j)
+    };
+    for scene in [
+        Scene::within(points.clone()),
+        Scene::within(points.clone()).cutoff(3.0),
+        Scene::between(points, others),
+    ] {
+        let (nested, least) = (Nested::new(&scene), TwoLeast { floor: -4.0 });
+        let expected = |links: &mut dyn Iterator<Item = Link>| {
+            two_least_of(links.map(with_value), least.floor)
+        };
+        for device in &both_ways(&equipped(device)) {
+            let total = scene.pairs(device).fold(formula, least).unwrap();
+            assert_eq!(total, expected(&mut nested.pairs()));
+            let each = scene
+                .pairs(device)
+                .per_point()
+                .fold(formula, least)
+                .unwrap();
+            assert!((each.into_iter()).eq((0..270).map(|i| expected(&mut nested.around(i)))));
+        }
+    }
 }
 
 /// In one type, as each compiles four more loops.

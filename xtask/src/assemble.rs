@@ -51,9 +51,10 @@ fn allowed_spill(path: &str) -> u32 {
     found.map_or(0, |(_, bytes)| bytes)
 }
 
-/// Of the built-in terms, only the Gaussian has an exponential, and each statistic adds two barriers to
-/// the tile's one.
+/// Of the built-in terms, only the Gaussian has an exponential, and each statistic shuffles its own words.
 fn check_dead_branches_vanish() -> Result<()> {
+    // Two halves, in each of seven steps, if they are all unrolled.
+    const SHUFFLES_OF_A_SUM: usize = 14;
     let variant = pairs::Variant {
         width: 2,
         attributes: 0,
@@ -75,9 +76,7 @@ fn check_dead_branches_vanish() -> Result<()> {
         "the term's constant leaves other terms' code in the kernel"
     );
     ensure!(
-        listings
-            .iter()
-            .all(|listing| listing.matches("BAR.").count() == 3),
+        (listings.iter()).all(|listing| listing.matches("SHFL.").count() <= SHUFFLES_OF_A_SUM),
         "the statistics' constant leaves other statistics' code in the kernel"
     );
     println!("load-time constants remove the branches that are not taken");

@@ -10,7 +10,7 @@
 /// | `pair_kernels!(MyTerm, MyReduction)` | Any term, with a [`Reduction`](crate::Reduction) of your own |
 /// | `pair_kernels!([MyTerms; 3], MyReduction)` | Both |
 /// | `pair_kernels!(&Formula, MyReduction)` | Every formula, with a reduction of your own |
-/// | `pair_kernels!(Metric, MyReduction)` | Every named metric, with a reduction of your own |
+/// | `pair_kernels!(tuplewise::Metric, MyReduction)` | Every named metric, with a reduction of your own |
 ///
 /// Call it in a `no_std` crate, compile that crate with `tuplewise-build`, and give the result to
 /// `Device::with_kernels`. In a build for the host it only checks the types.
@@ -37,7 +37,7 @@ macro_rules! pair_kernels {
             1
         );
     };
-    (Metric, $reduction:ident) => {
+    (tuplewise::Metric, $reduction:ident) => {
         $crate::pair_kernels!(
             @folding concat!("any_metric_by_", stringify!($reduction)),
             $crate::ops::metric::Measured<f32>,

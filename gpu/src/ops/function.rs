@@ -9,6 +9,8 @@ pub trait OfPair<T: Scalar, const N: usize>: Copy {
     /// Whether it folds over the points' columns by itself, and always exactly. One call then serves every
     /// statistic, and the schedule's own distances need no rescaling for it.
     const IS_A_METRIC: bool = false;
+    /// Whether it takes so much PTX, whatever it is loaded as, that a kernel has few copies of it.
+    const IS_BULKY: bool = Self::IS_A_METRIC;
 
     fn values<V: Vector<Scalar = T>, const EXACT: bool>(
         &self,

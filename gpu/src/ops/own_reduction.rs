@@ -2,6 +2,8 @@
 
 use bytemuck::Pod;
 
+use crate::Plain;
+
 /// A reduction of your own: a plain struct, a way to make one of a value, and a way to make one of two.
 ///
 /// The implementing struct holds its parameters. It runs on the CPU as it is; for a GPU, name it in
@@ -12,11 +14,12 @@ use bytemuck::Pod;
 /// gives the same bits each time. Mark the three methods `#[inline(always)]`.
 ///
 /// ```
-/// use bytemuck::{Pod, Zeroable};
+/// use tuplewise_gpu::bytemuck::{Pod, Zeroable};
 /// use tuplewise_gpu::{Reduction, terms::Distance};
 ///
 /// /// The two least values.
 /// #[derive(Clone, Copy, Pod, Zeroable)]
+/// #[bytemuck(crate = "tuplewise_gpu::bytemuck")]
 /// #[repr(C)]
 /// pub struct TwoLeast;
 ///
@@ -42,7 +45,7 @@ use bytemuck::Pod;
 ///
 /// tuplewise_gpu::pair_kernels!(Distance, TwoLeast);
 /// ```
-pub trait Reduction: Pod + Send + Sync {
+pub trait Reduction: Plain {
     /// What it takes in: `f64` from a [`Term`](crate::Term), `[f64; N]` from [`Terms`](crate::Terms),
     /// and from a column any type that its cells convert [`Into`].
     type Value;

@@ -43,8 +43,8 @@ macro_rules! getters {
             getter(var, $at, if_any),
             getter(std, $at, if_any),
             getter(min, $at, if_any),
-            getter(max, $at, if_any),
             getter(argmin, $at, row),
+            getter(max, $at, if_any),
             getter(argmax, $at, row),
         ]
     }};
@@ -57,7 +57,7 @@ impl<'a> Visitor<'a> for Reduce<'a> {
         self,
         mut table: Table<'a, T>,
     ) -> tuplewise::Result<Answers> {
-        let [a, b, c, d, e, f, g, h, i] = self.reducing.chosen();
+        let [a, b, c, d, e, f, h, g, i] = self.reducing.chosen();
         use tuplewise::reductions::*;
         let chosen = (
             a.and(Some(Count)),

@@ -10,7 +10,7 @@ use crate::Element;
     label = "not a table of floats",
     note = "write literals with a point, as `[1.0, 2.0]`, and convert integers with `as f64`"
 )]
-pub trait Float: HasNative<Native = Self> + Element<Float = Self, Sum = f64> + Into<f64> {}
+pub trait Float: HasNative<Native = Self> + Element<Float = Self> + Into<f64> {}
 
 /// Leads from a [`Float`] to the same type with its arithmetic.
 ///

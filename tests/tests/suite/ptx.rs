@@ -1,7 +1,7 @@
 //! What the compiler must not do to the kernels.
 
 /// Each module, and for each of its kernels the barriers in the source: two in each call of
-/// `block::reduce` and in each fold over a tile's axes, and one for each vote or turned tile.
+/// `merge_block` and in each fold over a tile's axes, and one for each vote or turned tile.
 const MODULES: [(&str, &[(&str, usize)]); 8] = [
     (
         include_str!("../../../host/ptx/strips_f32.ptx"),
@@ -24,23 +24,23 @@ const MODULES: [(&str, &[(&str, usize)]); 8] = [
         &[
             ("mirror_f32", 1),
             ("mirror_f64", 1),
-            ("prepare_f32", 2),
-            ("prepare_f64", 2),
+            ("prepare_f32", 1),
+            ("prepare_f64", 1),
             ("zero_diagonal_f32", 0),
             ("zero_diagonal_f64", 0),
         ],
     ),
     (
         include_str!("../../../host/ptx/support.ptx"),
-        &[("fold", 2), ("pack_f32", 2), ("pack_f64", 2)],
+        &[("fold", 2), ("pack_f32", 1), ("pack_f64", 1)],
     ),
     (
         include_str!("../../../host/ptx/pairs_f32.ptx"),
-        &[("pairs_f32_BuiltIn", 9)],
+        &[("pairs_f32_BuiltIn", 3)],
     ),
     (
         include_str!("../../../host/ptx/pairs_f64.ptx"),
-        &[("pairs_f64_BuiltIn", 9)],
+        &[("pairs_f64_BuiltIn", 3)],
     ),
 ];
 
@@ -60,16 +60,16 @@ fn the_kernels_that_work_by_rows_are_intact() {
         )*};
     }
     check! {
-        "by_row_f32": "by_row_f32_BuiltIn" 10;
-        "by_row_f64": "by_row_f64_BuiltIn" 10;
-        "gradient_f32": "gradient_f32_BuiltIn" 4;
-        "gradient_f64": "gradient_f64_BuiltIn" 4;
+        "by_row_f32": "by_row_f32_BuiltIn" 2;
+        "by_row_f64": "by_row_f64_BuiltIn" 2;
+        "gradient_f32": "gradient_f32_BuiltIn" 2;
+        "gradient_f64": "gradient_f64_BuiltIn" 2;
         "slow_f32": "slow_f32" 2;
         "slow_f64": "slow_f64" 2;
-        "formula_by_row_f32": "by_row_f32_Formula" 10;
-        "formula_by_row_f64": "by_row_f64_Formula" 10;
-        "formula_gradient_f32": "gradient_f32_Formula" 4;
-        "formula_gradient_f64": "gradient_f64_Formula" 4;
+        "formula_by_row_f32": "by_row_f32_Formula" 2;
+        "formula_by_row_f64": "by_row_f64_Formula" 2;
+        "formula_gradient_f32": "gradient_f32_Formula" 2;
+        "formula_gradient_f64": "gradient_f64_Formula" 2;
         "arrange": "arrange_f32" 0, "arrange_f64" 0;
         "histogram": "histogram_f32" 2, "histogram_f64" 2;
         "metric_pairs_f32": "pairs_f32_Metric" 3;
@@ -88,20 +88,20 @@ fn the_kernels_that_work_by_rows_are_intact() {
 #[test]
 fn the_kernels_of_a_users_crate_are_intact() {
     for (entry, barriers) in [
-        ("pairs_f32_Probe", 9),
-        ("pairs_f64_Lopsided", 9),
-        ("pairs_f32_Three_3", 25),
+        ("pairs_f32_Probe", 3),
+        ("pairs_f64_Lopsided", 3),
+        ("pairs_f32_Three_3", 3),
         ("pairs_f32_Distance_by_TwoLeast", 3),
         ("pairs_f64_Three_3_by_Moments", 3),
-        ("fold_Three_3", 6),
-        ("by_row_f32_Probe", 10),
-        ("by_row_f64_Three_3", 30),
+        ("fold_Three_3", 2),
+        ("by_row_f32_Probe", 2),
+        ("by_row_f64_Three_3", 2),
         ("by_row_f32_Distance_by_TwoLeast", 2),
-        ("gradient_f32_Skewed", 4),
+        ("gradient_f32_Skewed", 2),
         ("strips_f32_Lopsided", 0),
         ("tiles_f64_Lopsided", 5),
-        ("sweep_f32_Cost_6", 12),
-        ("sweep_f64_Triples_3", 12),
+        ("sweep_f32_Cost_6", 4),
+        ("sweep_f64_Triples_3", 4),
     ] {
         let ptx = tuplewise::internal::only_entry(include_str!("../../probe/probe.ptx"), entry);
         assert_intact(&ptx, &[(entry, barriers)]);
@@ -110,7 +110,7 @@ fn the_kernels_of_a_users_crate_are_intact() {
 
 /// Its kernels, by name, have just these barriers; and they call nothing and have no local memory.
 ///
-/// In `block::reduce` one lane acts, all synchronise, and one acts again: the pattern in which the
+/// In `merge_block` one lane acts, all synchronise, and one acts again: the pattern in which the
 /// compiler copies a barrier into both branches, where it deadlocks.
 #[track_caller]
 pub fn assert_intact(ptx: &str, expected: &[(&str, usize)]) {

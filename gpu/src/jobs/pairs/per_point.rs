@@ -3,6 +3,7 @@
 use core::ops::Range;
 
 use crate::arch::global::Global;
+use crate::each_below;
 use crate::math::vector::{Scalar, Vector};
 use crate::ops::function::OfPair;
 use crate::ops::reduce::{Apart, Places, Reduce, Stage, Values};
@@ -40,6 +41,28 @@ impl<V: Vector> Places<V> for Ranks<'_, V> {
     }
 }
 
+/// The rank of a plain cell's column. Such a job is not pruned, so its columns come in the caller's order.
+#[derive(Clone, Copy)]
+struct NextColumn<V>(V);
+
+impl<V: Vector> Places<V> for NextColumn<V> {
+    #[inline(always)]
+    fn order(self) -> V {
+        self.0
+    }
+
+    #[inline(always)]
+    fn come_in_order(self) -> bool {
+        true
+    }
+
+    /// No user's reduction is given these places.
+    #[inline(always)]
+    fn indices(self, _: usize) -> (u64, u64) {
+        (0, 0)
+    }
+}
+
 // SAFETY: only a sum is mirrored, and that is one `f64`.
 unsafe impl<T, F, X, const N: usize> Recorder<T> for Reducer<F, X, N>
 where
@@ -63,9 +86,11 @@ where
 
     #[inline(always)]
     fn takes_plain(&self, variant: Variant) -> bool {
+        let reduction = self.reduction(variant.pairs);
         // Wide rows are limited by their loads, which several columns then share.
         let is_wide = F::IS_A_METRIC && variant.pairs.width > pairs::Variant::WIDEST_CONSTANT;
-        (self.reduction(variant.pairs).is_a_sum() | is_wide) & !self.function.is_long()
+        let compares = !F::IS_BULKY & reduction.only_compares();
+        (reduction.is_a_sum() | is_wide | compares) & !self.function.is_long()
     }
 
     #[inline(always)]
@@ -90,35 +115,47 @@ where
         columns: &mut ColumnSums<T>,
         pair: PairBatch<P, P::Plain>,
     ) {
-        if const { N == 1 && (F::IS_A_METRIC || X::STAGES & Stage::FAST != 0) } {
-            let variant = pair.batch.variant;
-            // SAFETY: a separation's variant describes its batch.
-            let values =
-                self.values::<_, false>(pair, unsafe { weights(pair.batch, pair.variant) });
-            if const { F::IS_A_METRIC } && !self.reduction(variant.pairs).is_a_sum() {
-                let reduction = self.reduction(variant.pairs);
-                let (mut values, (mut rows, mut ranks)) = (values[0], pair.batch.ranks());
-                let next = P::Plain::rotate::<P::Rows>;
-                for _ in 0..P::Plain::COUNT {
-                    let ranks = &(next(&mut rows), next(&mut ranks));
-                    let places = Ranks { variant, ranks };
-                    add_exact(reduction, held, &[next(&mut values)], None, places);
-                }
-                return reduction.end_run(held);
+        // Only the library's statistics have several stages. A user's reduction takes plain cells of a metric alone.
+        if const { N > 1 || !F::IS_A_METRIC && X::STAGES.count_ones() == 1 } {
+            return;
+        }
+        let (variant, reduction) = (pair.batch.variant, self.reduction(pair.variant));
+        // SAFETY: a separation's variant describes its batch.
+        let weights = unsafe { weights(pair.batch, pair.variant) };
+        let (next, (mut rows, mut ranks)) = (P::Plain::rotate::<P::Rows>, pair.batch.ranks());
+        if const { !F::IS_BULKY } && !reduction.is_a_sum() {
+            let mut values = self.values::<_, true>(pair, weights)[0];
+            return each_below!(_column < P::Plain::COUNT as usize => {
+                let batch = Values {
+                    values: &[next(&mut values)],
+                    kept: None,
+                    places: NextColumn(next(&mut ranks)),
+                };
+                reduction.add::<{ Stage::EXACT }, _, _>(held, batch);
+            });
+        }
+        let mut values = self.values::<_, false>(pair, weights)[0];
+        if const { F::IS_A_METRIC } && !reduction.is_a_sum() {
+            for _ in 0..P::Plain::COUNT {
+                let ranks = &(next(&mut rows), next(&mut ranks));
+                add_exact(
+                    reduction,
+                    held,
+                    &[next(&mut values)],
+                    None,
+                    Ranks { variant, ranks },
+                );
             }
-            let sums = P::Plain::total::<P::Rows>(values[0]);
-            let batch = Values {
-                values: &[sums],
-                kept: None,
-                places: Ranks {
-                    variant,
-                    ranks: &(sums, sums),
-                },
-            };
-            (self.reduction(pair.variant.summing())).add::<{ Stage::FAST }, _, _>(held, batch);
-            if mirrors::<P>(variant) {
-                columns.add_products(0, values[0], Vector::constant(1.0));
-            }
+            return reduction.end_run(held);
+        }
+        let batch = Values {
+            values: &[P::Plain::total::<P::Rows>(values)],
+            kept: None,
+            places: NextColumn(P::Rows::constant(0.0)),
+        };
+        (self.reduction(pair.variant.summing())).add::<{ Stage::FAST }, _, _>(held, batch);
+        if mirrors::<P>(variant) {
+            columns.add_products(0, values, Vector::constant(1.0));
         }
     }
 

@@ -70,6 +70,8 @@ impl<T: Scalar> Spliced<T> {
 }
 
 impl<T: Scalar> OfPair<T, 1> for Spliced<T> {
+    const IS_BULKY: bool = true;
+
     #[inline(always)]
     fn values<V: Vector<Scalar = T>, const EXACT: bool>(
         &self,

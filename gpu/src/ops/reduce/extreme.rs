@@ -120,6 +120,14 @@ impl<const IS_GREATEST: bool> Reduce for Extreme<IS_GREATEST> {
             true => batch.values[0].negated(),
             false => batch.values[0],
         };
+        if batch.places.come_in_order() {
+            let (values, order) = values.least_by(batch.places, batch.kept);
+            // No tie can win. A lane without a place takes this one, even for an infinite value.
+            let wins = !held.values.at_most(values) & held.values.equals(held.values);
+            held.values = Vector::select(wins, values, held.values);
+            held.order = Vector::select(wins, order, held.order.least(order));
+            return;
+        }
         // Few batches can hold the least, so most cost one comparison a value.
         let could_win = !V::from_lanes(held.values).less(values);
         if !V::any(match batch.kept {
@@ -128,14 +136,10 @@ impl<const IS_GREATEST: bool> Reduce for Extreme<IS_GREATEST> {
         }) {
             return;
         }
-        let (values, order, kept) = values.least_by(batch.places.order(), batch.kept);
+        let (values, order) = values.least_by(batch.places, batch.kept);
         let (is_nan, was_nan) = (!values.equals(values), !held.values.equals(held.values));
         let tie = values.equals(held.values) | (is_nan & was_nan);
-        let mut wins =
-            values.less(held.values) | (is_nan & !was_nan) | (tie & order.less(held.order));
-        if let Some(kept) = kept {
-            wins = wins & kept;
-        }
+        let wins = values.less(held.values) | (is_nan & !was_nan) | (tie & order.less(held.order));
         held.values = Vector::select(wins, values, held.values);
         held.order = Vector::select(wins, order, held.order);
     }

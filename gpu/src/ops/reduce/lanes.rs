@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 use core::ops::IndexMut;
 
-use super::or_else;
+use super::{Places, or_else};
 use crate::math::vector::{MOST_LANES, Scalar, Vector};
 
 /// The most batches of `f32` in a run of a tile. With the tree inside a batch, a value is rounded at most 12
@@ -90,8 +90,6 @@ impl<R: Vector, V> MadeOf<R> for V where
 {
 }
 
-type MaskOf<L> = <<L as Lanes>::Values as Vector>::Mask;
-
 /// A batch of which each lane belongs to one of the lanes `L`.
 pub trait Onto<L: Lanes>: Vector<Scalar = L::Scalar> {
     /// What belongs to each of its own lanes.
@@ -102,13 +100,13 @@ pub trait Onto<L: Lanes>: Vector<Scalar = L::Scalar> {
     fn added_to(self, sums: L::Values, kept: Option<Self::Mask>) -> L::Values;
     fn wide_sums(values: Self::Wide) -> L::Doubles;
 
-    /// The least value that is kept, with NaN less than any; the least `order` that has it; and the lanes that
-    /// have one, unless all do.
+    /// The least value that is kept, with NaN less than any, and the least order that has it. Both are infinite
+    /// for none.
     fn least_by(
         self,
-        order: Self,
+        places: impl Places<Self>,
         kept: Option<Self::Mask>,
-    ) -> (L::Values, L::Values, Option<MaskOf<L>>);
+    ) -> (L::Values, L::Values);
 }
 
 impl<R: Vector, V: MadeOf<R>> Onto<Together<R>> for V {
@@ -134,20 +132,26 @@ impl<R: Vector, V: MadeOf<R>> Onto<Together<R>> for V {
 
     /// Every lane gets the least of all, so that fewer batches seem to hold a new one.
     #[inline(always)]
-    fn least_by(self, order: V, kept: Option<V::Mask>) -> (R, R, Option<R::Mask>) {
+    fn least_by(self, places: impl Places<V>, kept: Option<V::Mask>) -> (R, R) {
         let values = or_else(kept, self, f64::INFINITY);
         // Only numbers pass out of these branches. The compiler would pack masks into words.
         let is_number = values.equals(values);
         let (value, order) = if V::any(!is_number) {
             core::hint::cold_path();
             let nan = R::Scalar::from_f64(f64::NAN);
-            (nan, or_else(Some(!is_number), order, f64::INFINITY))
+            (
+                nan,
+                or_else(Some(!is_number), places.order(), f64::INFINITY),
+            )
         } else {
-            let (value, order) = (values.min_lane(), or_else(kept, order, f64::INFINITY));
+            let (value, order) = (
+                values.min_lane(),
+                or_else(kept, places.order(), f64::INFINITY),
+            );
             let is_least = values.equals(V::splat(value));
             (value, or_else(Some(is_least), order, f64::INFINITY))
         };
-        (R::splat(value), R::splat(order.min_lane()), None)
+        (R::splat(value), R::splat(order.min_lane()))
     }
 }
 
@@ -176,7 +180,10 @@ impl<V: Vector> Onto<Apart<V>> for V {
     }
 
     #[inline(always)]
-    fn least_by(self, order: V, kept: Option<V::Mask>) -> (V, V, Option<V::Mask>) {
-        (self, order, kept)
+    fn least_by(self, places: impl Places<V>, kept: Option<V::Mask>) -> (V, V) {
+        (
+            or_else(kept, self, f64::INFINITY),
+            or_else(kept, places.order(), f64::INFINITY),
+        )
     }
 }

@@ -99,6 +99,12 @@ pub trait Reduce: Merge {
         false
     }
 
+    /// Whether it takes only exact values, and is so short that a loop may repeat it for several columns.
+    #[inline(always)]
+    fn only_compares(&self) -> bool {
+        false
+    }
+
     fn start<L: Lanes>(&self) -> Self::Held<L>;
 
     /// Comes for each [`Stage`] that it [takes](Reduce::takes).
@@ -166,6 +172,12 @@ pub struct Values<'a, V: Vector, P> {
 pub trait Places<V>: Copy {
     /// For each lane a finite number, which is in the order of the places.
     fn order(self) -> V;
+
+    /// Whether every batch so far has been at earlier places.
+    #[inline(always)]
+    fn come_in_order(self) -> bool {
+        false
+    }
 
     /// The indices that a user's reduction is told.
     fn indices(self, lane: usize) -> (u64, u64);

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Lanes, Merge, Onto, Places, Reduce, Values, count, extreme, spread, sum};
+use super::{Lanes, Merge, Onto, Places, Reduce, Stage, Values, count, extreme, spread, sum};
 use crate::each_below;
 use crate::math::element::ElementType;
 use crate::math::vector::Extended;
@@ -295,6 +295,11 @@ macro_rules! define {
             #[inline(always)]
             fn is_a_sum(&self) -> bool {
                 self.statistics == Statistics::SUM
+            }
+
+            #[inline(always)]
+            fn only_compares(&self) -> bool {
+                self.takes(Stage::EXACT) & !self.takes(Stage::COUNT | Stage::FAST)
             }
 
             #[inline(always)]

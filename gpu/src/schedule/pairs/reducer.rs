@@ -191,6 +191,7 @@ impl<'a, R: Vector, F: OfPair<R::Scalar, N>, X: Reduce, const N: usize> Tally<'a
             )
         };
         let places = InTile {
+            batch,
             tile: &self.tile,
             rows: &batch.row(),
             columns: &batch.column(),
@@ -227,16 +228,21 @@ impl<'a, R: Vector, F: OfPair<R::Scalar, N>, X: Reduce, const N: usize> Tally<'a
 
 /// Each lane's row and column in a tile.
 #[derive(Clone, Copy)]
-struct InTile<'a, V> {
+struct InTile<'a, B, V> {
+    batch: B,
     tile: &'a Tile,
     rows: &'a V,
     columns: &'a V,
 }
 
-impl<V: Vector> Places<V> for InTile<'_, V> {
+impl<V: Vector, B: Batch<Vector = V>> Places<V> for InTile<'_, B, V> {
+    /// From the batch, so that only the few batches that are asked work out their rows.
     #[inline(always)]
     fn order(self) -> V {
-        (self.rows).mul_add(V::constant(Tiling::LONGEST_SIDE.into()), *self.columns)
+        (self.batch.row()).mul_add(
+            V::constant(Tiling::LONGEST_SIDE.into()),
+            self.batch.column(),
+        )
     }
 
     #[inline(always)]

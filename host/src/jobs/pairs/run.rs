@@ -1,7 +1,9 @@
 //! Runs any reduction of any function, by the schedule that suits the job.
 
 use bytemuck::Pod;
-use tuplewise_gpu::ops::reduce::{Input, OwnReduction, Reduce, Statistics, Summarise, Summary};
+use tuplewise_gpu::ops::reduce::{
+    Input, Merge, OwnReduction, Reduce, Statistics, Summarise, Summary,
+};
 
 use super::runnable::Runnable;
 use super::{Pairs, by_row, tiled};
@@ -9,6 +11,9 @@ use crate::data::place::Array;
 use crate::primitives::reductions::{Finished, Summaries};
 use crate::runtime::simd::Simd;
 use crate::{Reduction, Result};
+
+/// The host finishes so few in less time than a GPU's launch, and its further downloads, take.
+const MOST_WORDS_FOR_THE_HOST: usize = 2048;
 
 /// What a reduction has made of a job's pairs.
 pub struct Reduced<P, E> {
@@ -63,8 +68,13 @@ pub(super) unsafe fn summaries<T: Simd, P: Pod>(
 ) -> Result<Summaries> {
     let (statistics, ddof, is_per_point) = (job.summarise().statistics, job.ddof, job.is_per_point);
     let (rows, order) = (job.points.rows(), job.order());
-    let Reduced { total, each } = run(job)?;
+    let is_resident = job.is_resident;
+    let Reduced { total, mut each } = run(job)?;
     if is_per_point {
+        let words = rows * values * Summarise::of_terms(statistics).words() as usize;
+        if !is_resident && words <= MOST_WORDS_FOR_THE_HOST {
+            each = Array::on_host(each.into_vec(words)?);
+        }
         let count = order.columns.saturating_sub(order.is_triangle.into());
         // SAFETY: the caller guarantees the summaries.
         Ok(unsafe { Summaries::new::<T>(each, (rows, values), statistics, (count, ddof)) })

@@ -122,7 +122,8 @@ impl Finished {
 
     /// Those of a reduction that was asked for, of values of the type `T`.
     pub(crate) fn table<T: Element, S: Named>(&self, output: Output) -> Table<'static, S::Cell<T>> {
-        assert_eq!((T::TYPE, S::OUTPUT.kind()), (self.element, output.kind()));
+        assert_eq!(S::OUTPUT.kind(), output.kind());
+        assert!(T::TYPE == self.element || (T::TYPE.is_float() && output.kind() == Kind::Sum));
         let bits = self.tables[output as usize].clone();
         let bits = bits
             .and_then(BitsTable::into_table)

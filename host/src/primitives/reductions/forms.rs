@@ -24,12 +24,12 @@ pub struct Values<T, P>(PhantomData<(T, P)>);
 type Item<'a, P> = (&'a Reader<'a>, usize, &'a (dyn Fn(usize, u64) -> P + Sync));
 
 impl<T: Element, P: Send + 'static> Form for Values<T, P> {
-    type Of<S: Named> = S::Value<T, P>;
+    type Of<S: Named> = S::Value<S::Term<T>, P>;
     type Source<'a> = Item<'a, P>;
 
     #[inline(always)]
     fn read<S: Named>((reader, number, place): Item<P>, output: Output) -> Result<Self::Of<S>> {
-        let bits = reader.get::<T, S>(output, number);
+        let bits = reader.get::<S::Term<T>, S>(output, number);
         Ok(S::value(bits, |it| place(number, it)))
     }
 }
@@ -38,11 +38,11 @@ impl<T: Element, P: Send + 'static> Form for Values<T, P> {
 pub struct Tables<T>(PhantomData<T>);
 
 impl<T: Element> Form for Tables<T> {
-    type Of<S: Named> = Table<'static, S::Cell<T>>;
+    type Of<S: Named> = Table<'static, S::Cell<S::Term<T>>>;
     type Source<'a> = &'a Finished;
 
     fn read<S: Named>(finished: &Finished, output: Output) -> Result<Self::Of<S>> {
-        Ok(finished.table::<T, S>(output))
+        Ok(finished.table::<S::Term<T>, S>(output))
     }
 }
 

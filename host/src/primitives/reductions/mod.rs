@@ -74,6 +74,9 @@ pub trait Named {
 
     /// Its result for values of the type `T`, which lie at places of the type `P`.
     type Value<T: Element, P: Send + 'static>: Send + 'static;
+    /// What stands for `T` where the values are a function's. A sum of those is an `f64` even while the compiler has
+    /// yet to infer `T`.
+    type Term<T: Element>: Element;
     /// Its result in a table.
     type Cell<T: Element>: Element;
 
@@ -114,29 +117,31 @@ impl Outputs {
 /// The types of a result of each [`Kind`](tuplewise_gpu::ops::reduce::Kind).
 macro_rules! kind {
     (Count) => {
-        kind!(u64, u64, |bits, _| bits.unwrap_or(0) as u64);
+        kind!(T, u64, u64, |bits, _| bits.unwrap_or(0) as u64);
     };
     (Sum) => {
         kind!(
+            f64,
             T::Sum,
             <T::Sum as crate::base::element::sealed::Sum>::Cell,
             |bits, _| T::Sum::from_bits(bits.unwrap_or(0))
         );
     };
     (Real) => {
-        kind!(Option<f64>, f64, |bits, _| bits
+        kind!(T, Option<f64>, f64, |bits, _| bits
             .map(|bits| f64::from_bits(bits as u64)));
     };
     (Value) => {
-        kind!(Option<T>, T, |bits, _| bits
+        kind!(T, Option<T>, T, |bits, _| bits
             .map(|bits| T::from_raw(bits as u64)));
     };
     (Place) => {
-        kind!(Option<P>, usize, |bits, place| bits
+        kind!(T, Option<P>, usize, |bits, place| bits
             .map(|bits| place(bits as u64)));
     };
-    ($value:ty, $cell:ty, |$bits:pat_param, $place:pat_param| $read:expr) => {
+    ($term:ty, $value:ty, $cell:ty, |$bits:pat_param, $place:pat_param| $read:expr) => {
         type Value<T: Element, P: Send + 'static> = $value;
+        type Term<T: Element> = $term;
         type Cell<T: Element> = $cell;
 
         #[inline(always)]

@@ -38,8 +38,8 @@ fn the_kernels_are_intact() {
             );
         )*};
     }
-    check!("pairs" "f32": 9, "pairs" "f64": 9, "strips" "f32": 0, "strips" "f64": 0);
-    check!("tiles" "f32": 14, "tiles" "f64": 10, "sweep" "f32": 12, "sweep" "f64": 12);
+    check!("pairs" "f32": 3, "pairs" "f64": 3, "strips" "f32": 0, "strips" "f64": 0);
+    check!("tiles" "f32": 14, "tiles" "f64": 10, "sweep" "f32": 4, "sweep" "f64": 4);
 
     // These are pasted into loops, where they can have nothing but registers.
     let operations = include_str!("../../../../host/ptx/operations.ptx");

@@ -21,7 +21,7 @@ on_every_device!(
 );
 
 // Only its types are checked.
-tuplewise_gpu::pair_kernels!(Metric, TwoLeast);
+tuplewise_gpu::pair_kernels!(tuplewise::Metric, TwoLeast);
 
 type Cell = ((usize, usize), f64);
 /// The count, the sum, the variance, the extremes and their pairs.

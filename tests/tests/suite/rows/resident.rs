@@ -16,6 +16,7 @@ use crate::own::equipped;
 on_every_device!(
     tables_hold_each_points_results<T>,
     mended_results_reach_the_tables<T>,
+    extremes_alone_take_infinity_and_nan<T>,
     a_memory_limit_changes_no_bit,
     own_functions_give_tables,
     reductions_are_chosen_at_run_time,
@@ -34,7 +35,7 @@ fn scenes<T: Precision>() -> [Scene<T>; 6] {
     let mut sites = |sides| lattice::<T>(sides, random);
     let none = Points::new(3, []);
     [
-        Scene::between(sites([9, 11, 7]), sites([2, 2, 2])),
+        Scene::between(sites([9, 11, 7]), sites([5, 5, 3])),
         Scene::within(sites([5, 6, 7])).periodic(&[5.0, 6.0, 7.0]),
         // Most points have no partner, and some have one.
         Scene::between(sites([9, 9, 7]), sites([3, 2, 1])).cutoff(1.2),
@@ -59,7 +60,14 @@ fn tables_hold_each_points_results<T: Precision>(device: &Device) {
             let nearest = cells(device, nearest.unwrap(), rows);
             let furthest = cells(device, furthest, rows);
             let on_host = job().reduce(Distance, (Sum, Var)).unwrap();
-            assert_eq!(job().reduce(Distance, Sum).unwrap(), sums, "{what}");
+            let alone = job().reduce_resident(Distance, Sum).unwrap();
+            assert_eq!(
+                cells(device, alone, rows),
+                job().reduce(Distance, Sum).unwrap()
+            );
+            let extremes = job().reduce_resident(Distance, (ArgMin, ArgMax)).unwrap();
+            assert_eq!(cells(device, extremes.0, rows), nearest, "{what}");
+            assert_eq!(cells(device, extremes.1, rows), furthest, "{what}");
             for i in 0..rows {
                 let links = Vec::from_iter(nested.around(i).map(|link| (link.r, link.j)));
                 let first_by = |sign: f64| {
@@ -107,6 +115,35 @@ fn mended_results_reach_the_tables<T: Precision>(device: &Device) {
     }
 }
 
+/// They have a loop of their own for whole leaves of columns.
+fn extremes_alone_take_infinity_and_nan<T: Precision>(device: &Device) {
+    let (points, infinity) = ([T::nearest(0.0); 3], f64::INFINITY);
+    for (count, nan_at) in [
+        (16, None),
+        (70, None),
+        (70, Some(21)),
+        (70, Some(66)),
+        (70, Some(0)),
+    ] {
+        let value = |j| {
+            if nan_at.is_some_and(|at| j == at || j == at + 2) {
+                f64::NAN
+            } else {
+                infinity
+            }
+        };
+        let weights = Vec::from_iter((0..count).map(|j| T::nearest(value(j))));
+        let others = vec![T::nearest(1.0); count];
+        let job = device
+            .pairs_between(&points, &others)
+            .other_weights(&weights);
+        let found = job.per_point().reduce(Distance, (ArgMin, ArgMax, Min));
+        let (least, greatest, value) = found.unwrap()[2];
+        assert_eq!([least, greatest], [Some((2, nan_at.unwrap_or(0))); 2]);
+        assert_eq!(value.unwrap().into() == infinity, nan_at.is_none());
+    }
+}
+
 fn a_memory_limit_changes_no_bit(device: &Device) {
     let random = &mut Rng::with_seed(4);
     let (points, few) = (
@@ -136,7 +173,8 @@ fn a_memory_limit_changes_no_bit(device: &Device) {
 }
 
 fn own_functions_give_tables(device: &Device) {
-    let (device, scene) = (&equipped(device), &scenes::<f32>()[1]);
+    let points = Points::<f32>::random(210, 2, &mut Rng::with_seed(5));
+    let (device, scene) = (&equipped(device), Scene::within(points));
     let job = || scene.pairs(device).per_point();
     let (sums, nearest) = job().reduce_each_resident(Three, (Sum, ArgMin)).unwrap();
     assert_eq!((sums.width(), nearest.width()), (3, 3));
@@ -150,7 +188,7 @@ fn own_functions_give_tables(device: &Device) {
         .flatten();
     assert!(found.eq(on_host.map(|(sum, pair)| (sum, pair.unwrap().1))));
 
-    let least = TwoLeast { floor: 1.0 };
+    let least = TwoLeast { floor: 0.1 };
     let words = cells(
         device,
         job().fold_resident::<u64, _>(Distance, least).unwrap(),

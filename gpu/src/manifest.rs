@@ -9,6 +9,7 @@ use crate::arch::constant::{self, Constant};
 use crate::arch::kernel::Kernel;
 use crate::arch::thread::THREADS_IN_A_BLOCK as THREADS;
 use crate::block::sort;
+use crate::jobs::columns::finish::OfColumns;
 use crate::jobs::columns::kernels as columns;
 use crate::jobs::distances;
 use crate::jobs::histogram::finish::FinishBins;
@@ -353,13 +354,16 @@ manifest! {
         "find_partings": unique::FindPartings,
     }
     "columns": (7, 0), THREADS, [COLUMNS] {
-        "reduce_columns": columns::ReduceColumns,
-        "fold_columns": columns::FoldColumns,
+        "reduce_columns": columns::With<columns::ReduceColumns, Summarise>,
+        "fold_columns": columns::With<columns::FoldColumns, Summarise>,
     }
     "grouped": (7, 0), THREADS, [COLUMNS] {
         "find_starts": columns::FindStarts,
-        "reduce_groups": columns::ReduceGroups,
-        "fold_groups": columns::FoldGroups,
+        "reduce_groups": columns::With<columns::ReduceGroups, Summarise>,
+        "fold_groups": columns::With<columns::FoldGroups, Summarise>,
+    }
+    "finish_columns": (7, 0), THREADS, [] {
+        "finish_columns": Finish<OfColumns>,
     }
     // Never loaded: a formula's steps are copied from the bodies that `ops::formula` exports.
     "operations": (7, 0), THREADS, [] {}

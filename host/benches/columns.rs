@@ -1,5 +1,5 @@
 //! The `columns` workloads: whole library calls on tables that are already on the device, with their
-//! results brought to the host. `cargo xtask bench` runs them beside their peers.
+//! results brought to the host unless a name says `resident`. `cargo xtask bench` runs them beside their peers.
 
 #[allow(dead_code, reason = "these tables are filled by many threads")]
 mod support;
@@ -100,6 +100,7 @@ fn main() {
         gpu.neighbouring_workloads(1 << 31);
         gpu.whole(Set::Four, (1 << 24, 30), Layout::OnHost, UNIFORM, &[]);
         gpu.by_key(10_000_000, "PyTorch");
+        gpu.resident(10_000_000, (101, 1 << 20));
         gpu.skipping(1 << 31, 10_000_000);
     }
     criterion.final_summary();
@@ -287,6 +288,43 @@ impl Suite<'_> {
             self.grouped(name, (rows, 2), key, peers.as_slice());
         }
         self.grouped("100", (rows, 30), keys[0].1, &[peer]);
+    }
+
+    /// Results that stay on the device: sums of two columns by random keys, and four statistics of a wide table.
+    fn resident(&mut self, rows: usize, wide: (usize, usize)) {
+        let (device, group) = (&self.device, self.group());
+        let upload = |(rows, width)| {
+            let values = random(rows * width, 0, |_, bits| UNIFORM(bits));
+            device
+                .upload(Table::from_rows(&values, width).unwrap())
+                .unwrap()
+        };
+        for (name, below) in [("1e5", 100_000), ("1e7", 10_000_000)] {
+            let name = format!("sum-by-{name}-{rows}x2-f32-resident");
+            workload(self.criterion, group, &name, || {
+                let (values, keys) = (
+                    upload((rows, 2)),
+                    random(rows, 1, |_, bits| (bits % below) as u32),
+                );
+                let keys = device.upload(&keys).unwrap();
+                let call = move || {
+                    let found = device.columns(&values).by(&keys).reduce_resident(Sum);
+                    found.unwrap().count as f64
+                };
+                (call, Comparison::default())
+            });
+        }
+        let name = format!("four-{}x{}-f32-resident", wide.0, wide.1);
+        workload(self.criterion, group, &name, || {
+            let values = upload(wide);
+            let call = move || {
+                let tables = device
+                    .columns(&values)
+                    .reduce_resident((Mean, Min, Max, Var));
+                tables.unwrap().0.width() as f64
+            };
+            (call, Comparison::default())
+        });
     }
 
     fn grouped(

@@ -20,9 +20,11 @@ pub trait Element:
 pub(crate) use sealed::Bits;
 
 pub(crate) mod sealed {
+    use tuplewise_gpu::ops::reduce::OwnCell;
+
     use super::{Element, ElementType};
 
-    pub trait Sealed: bytemuck::NoUninit + bytemuck::Zeroable {
+    pub trait Sealed: bytemuck::NoUninit + bytemuck::Zeroable + OwnCell {
         const TYPE: ElementType;
         /// The unsigned integer of its size and alignment.
         type Bits: Bits;

@@ -21,6 +21,7 @@ on_every_device!(
     extreme_magnitudes<T>,
     cells_of_every_size,
     kept_rows<T>,
+    resident_columns,
     sorts_of_several_rounds
 );
 
@@ -134,6 +135,15 @@ fn kept_rows<T: Precision>(device: &Device) {
     }
 }
 
+fn resident_columns(device: &Device) {
+    let (points, keys) = (
+        points::<f64>(301),
+        Vec::from_iter((0..301_u32).map(|row| row % 7)),
+    );
+    let sums = |device: &Device| device.columns(&points).by(&keys).reduce_resident(Sum);
+    assert!(sums(device).unwrap().values == sums(&Device::cpu()).unwrap().values);
+}
+
 /// The points lie in three clumps, far too tight for the first digits to tell them apart.
 fn sorts_of_several_rounds(device: &Device) {
     let spread = points::<f64>(613);
@@ -172,6 +182,7 @@ fn it_launches_every_kernel() {
         cells_of_every_size,
         kept_rows::<f32>,
         kept_rows::<f64>,
+        resident_columns,
         sorts_of_several_rounds,
     ];
     tours.iter().for_each(|tour| tour(&device));

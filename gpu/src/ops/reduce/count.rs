@@ -1,7 +1,10 @@
 //! The number of values, for a job that does not know it beforehand.
 
 use super::sum::Sums;
-use super::{Entry, Lanes, Merge, Onto, Places, Reduce, Stage, Summarise, Values};
+use super::{
+    Cell, Entry, Lanes, Merge, Onto, Places, Reduce, ReduceCells, Stage, Stretches, Summarise,
+    Values,
+};
 
 #[derive(Clone, Copy)]
 pub struct Count(pub Summarise);
@@ -49,6 +52,44 @@ impl Reduce for Count {
         let mut held = *held;
         held.end_run();
         held.of(lane) as u64
+    }
+}
+
+/// Schedules count a run's cells themselves, to find its first.
+impl ReduceCells for Count {
+    type Runs<T: Cell, const N: usize> = ();
+
+    #[inline(always)]
+    fn fillers<T: Cell>(&self) -> u32 {
+        0
+    }
+
+    #[inline(always)]
+    fn start_run<T: Cell, const N: usize>(
+        &self,
+        _: &mut Self::Runs<T, N>,
+        _: usize,
+        _: (T::Value, u32),
+    ) {
+    }
+
+    #[inline(always)]
+    fn add_cells<T: Cell, const N: usize, const STEPS: usize>(
+        &self,
+        _: &mut Self::Runs<T, N>,
+        _: &impl Stretches<T, STEPS>,
+    ) {
+    }
+
+    #[inline(always)]
+    fn of_run<T: Cell, const N: usize>(
+        &self,
+        _: &Self::Runs<T, N>,
+        _: usize,
+        count: u32,
+        _: impl Fn(u32) -> u64,
+    ) -> u64 {
+        count.into()
     }
 }
 

@@ -1,9 +1,14 @@
 //! The least value or the greatest, and the first place that has it. NaN beats any number.
 
+use core::hint::select_unpredictable;
+
 use bytemuck::{Pod, Zeroable};
 
 use super::summary::real;
-use super::{Entry, Lanes, Merge, Onto, Places, Reduce, Stage, Statistics, Summarise, Values};
+use super::{
+    Cell, Entry, Filler, Lanes, Merge, Onto, Output, Places, Reduce, ReduceCells, Stage,
+    Statistics, Stretches, Summarise, Values,
+};
 use crate::math::element::ElementType;
 use crate::math::vector::{Scalar, Vector};
 
@@ -30,7 +35,7 @@ unsafe impl<const IS_GREATEST: bool> Merge for Extreme<IS_GREATEST> {
         let is_first = (later.rank == earlier.rank) & (later.earliness > earlier.earliness);
         Ranked {
             rank: earlier.rank.max(later.rank),
-            earliness: core::hint::select_unpredictable(
+            earliness: select_unpredictable(
                 (later.rank > earlier.rank) | is_first,
                 later.earliness,
                 earlier.earliness,
@@ -49,7 +54,7 @@ impl<const IS_GREATEST: bool> Extreme<IS_GREATEST> {
         let bits = (float + 0.0).to_bits();
         let rank = bits ^ ((bits as i64 >> 63) as u64 | Self::SIGN) ^ Self::FLIP;
         Ranked {
-            rank: core::hint::select_unpredictable(float.is_nan(), u64::MAX, rank),
+            rank: select_unpredictable(float.is_nan(), u64::MAX, rank),
             earliness: !place,
         }
     }
@@ -159,6 +164,115 @@ impl<const IS_GREATEST: bool> Reduce for Extreme<IS_GREATEST> {
     }
 }
 
+/// The most extreme value of each run so far, and the first step that had it.
+#[derive(Clone, Copy, Zeroable)]
+#[repr(C)]
+pub struct Bests<V, const N: usize> {
+    values: [V; N],
+    steps: [u32; N],
+}
+
+impl<const IS_GREATEST: bool> ReduceCells for Extreme<IS_GREATEST> {
+    type Runs<T: Cell, const N: usize> = Bests<T::Value, N>;
+
+    #[inline(always)]
+    fn fillers<T: Cell>(&self) -> u32 {
+        if IS_GREATEST {
+            Filler::LOW
+        } else {
+            Filler::HIGH
+        }
+    }
+
+    #[inline(always)]
+    fn start_run<T: Cell, const N: usize>(
+        &self,
+        runs: &mut Self::Runs<T, N>,
+        lane: usize,
+        first: (T::Value, u32),
+    ) {
+        (runs.values[lane], runs.steps[lane]) = first;
+    }
+
+    #[inline(always)]
+    fn add_cells<T: Cell, const N: usize, const STEPS: usize>(
+        &self,
+        runs: &mut Self::Runs<T, N>,
+        cells: &impl Stretches<T, STEPS>,
+    ) {
+        let (value, place) = match IS_GREATEST {
+            true => (Output::Max, Output::ArgMax),
+            false => (Output::Min, Output::ArgMin),
+        };
+        if const { STEPS > 1 } && !self.0.has(place.needs().without(value.needs())) {
+            // Without the step, a value takes fewer instructions.
+            return cells.each(
+                self.fillers::<T>(),
+                #[inline(always)]
+                |stretch| {
+                    let held = runs.values[stretch.lane];
+                    let (mut best, mut has_nan) = (held, false);
+                    for step in 0..STEPS {
+                        let value = stretch.value_or(step, held);
+                        let is_better = if IS_GREATEST {
+                            value > best
+                        } else {
+                            value < best
+                        };
+                        best = select_unpredictable(is_better, value, best);
+                        has_nan |= value.is_nan();
+                    }
+                    // A float with every bit set is NaN.
+                    runs.values[stretch.lane] =
+                        select_unpredictable(has_nan, T::value_of(u64::MAX), best);
+                },
+            );
+        }
+        cells.each(
+            self.fillers::<T>(),
+            #[inline(always)]
+            |stretch| {
+                let (mut best, mut best_step) =
+                    (runs.values[stretch.lane], runs.steps[stretch.lane]);
+                for step in 0..STEPS {
+                    let value = stretch.values[step];
+                    let is_no_better = if IS_GREATEST {
+                        value <= best
+                    } else {
+                        value >= best
+                    };
+                    let stays = is_no_better | !stretch.has(step) | best.is_nan();
+                    best = select_unpredictable(stays, best, value);
+                    best_step = select_unpredictable(
+                        stays,
+                        best_step,
+                        stretch.first_step.wrapping_add(step as u32),
+                    );
+                }
+                (runs.values[stretch.lane], runs.steps[stretch.lane]) = (best, best_step);
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn of_run<T: Cell, const N: usize>(
+        &self,
+        runs: &Self::Runs<T, N>,
+        lane: usize,
+        _: u32,
+        row_of: impl Fn(u32) -> u64,
+    ) -> Ranked {
+        let (value, row) = (runs.values[lane], row_of(runs.steps[lane]));
+        match T::IS_FLOAT {
+            true => Self::of(value.float(), row),
+            false => Ranked {
+                rank: value.bits() ^ Self::FLIP,
+                earliness: !row,
+            },
+        }
+    }
+}
+
 impl Entry {
     #[inline(always)]
     pub(super) fn min(&self) -> Option<u64> {
@@ -178,6 +292,12 @@ impl Entry {
     #[inline(always)]
     pub(super) fn argmax(&self) -> Option<u64> {
         (self.summary.count > 0).then_some(!self.summary.greatest.earliness)
+    }
+
+    /// Whether an extreme shows one of its floats to be NaN.
+    #[inline(always)]
+    pub fn shows_nan(&self) -> bool {
+        self.summary.least.rank == u64::MAX || self.summary.greatest.rank == u64::MAX
     }
 
     /// A mean of some floats, or an extreme of the same pass that rounding has taken it past.

@@ -1,7 +1,8 @@
 //! The one way to reduce, for totals, points, products and columns.
 //!
-//! A reduction says how its partial results [`Merge`], and how values enter them ([`Reduce`]). The schedules do
-//! the rest for every reduction alike: they merge a block's partials, store them, and finish the results.
+//! A reduction says how its partial results [`Merge`], and how a function's values enter them ([`Reduce`]), and how a
+//! table's cells do ([`ReduceCells`]). The schedules do the rest for every reduction alike: they merge partials,
+//! store them, and finish the results.
 //!
 //! | Reduction | Is |
 //! |---|---|
@@ -9,6 +10,7 @@
 //! | [`Each`] | One reduction of each of several values, whose number may be known only at run time |
 //! | [`OwnReduction`] | A user's [`Reduction`](crate::Reduction) |
 
+pub mod cells;
 pub mod count;
 mod each;
 pub mod extreme;
@@ -20,9 +22,10 @@ pub mod summary;
 
 use bytemuck::{Pod, Zeroable};
 
+pub use cells::{Cell, Filler, ReduceCells, Stretch, Stretches};
 pub use each::Each;
 pub use lanes::{Apart, BATCHES_IN_A_RUN, Lanes, MadeOf, Onto, Together};
-pub use own::{Input, OwnReduction};
+pub use own::{Input, OwnCell, OwnReduction};
 pub use summary::{Entry, Kind, Output, Statistics, Summaries, Summarise, Summary, Units};
 
 use crate::math::vector::Vector;

@@ -3,7 +3,11 @@
 use core::marker::PhantomData;
 
 use super::lanes::MOST_CHAINS;
-use super::{Lanes, Merge, Onto, Places, Reduce, Stage, Values, or_else};
+use super::{
+    Cell, Filler, Lanes, Merge, Onto, Places, Reduce, ReduceCells, Stage, Stretches, Values,
+    or_else,
+};
+use crate::math::element::ElementType;
 use crate::math::vector::{Scalar, Vector};
 use crate::{Reduction, each_below, each_lane};
 
@@ -34,6 +38,37 @@ impl<const N: usize> Input for [f64; N] {
     }
 }
 
+/// What a table can hold.
+#[diagnostic::on_unimplemented(
+    message = "a table cannot hold `{Self}`",
+    note = "a cell is an integer of 8 to 64 bits, an `f32`, an `f64` or a `bool`"
+)]
+pub trait OwnCell: Copy + 'static {
+    /// The [`Cell`] that it is read as.
+    const READ_AS: ElementType = ElementType::integer(size_of::<Self>(), false);
+
+    fn from_cell(bits: u64) -> Self;
+}
+
+macro_rules! own_cells {
+    (@each [$($type:ty),*] $items:tt) => { $(impl OwnCell for $type $items)* };
+    ($($($type:ty),* $(as $element:ident)?: |$bits:ident| $cell:expr;)*) => {
+        $(own_cells!(@each [$($type),*] { $(const READ_AS: ElementType = ElementType::$element;)?
+            #[inline(always)]
+            fn from_cell($bits: u64) -> Self {
+                $cell
+            }
+        });)*
+    };
+}
+
+own_cells! {
+    u8, i8, u16, i16, u32, i32, u64, i64, usize, isize: |bits| bits as Self;
+    bool: |bits| bits != 0;
+    f32 as F32: |bits| Self::from_bits(bits as u32);
+    f64 as F64: |bits| Self::from_bits(bits);
+}
+
 impl<Q: Reduction, I> OwnReduction<Q, I> {
     pub fn new(reduction: Q) -> Self {
         const {
@@ -47,7 +82,7 @@ impl<Q: Reduction, I> OwnReduction<Q, I> {
 }
 
 // SAFETY: it keeps all its words.
-unsafe impl<Q: Reduction, I: Input> Merge for OwnReduction<Q, I> {
+unsafe impl<Q: Reduction, I: Copy + 'static> Merge for OwnReduction<Q, I> {
     type Partial = Q::State;
     type Word = u32;
 
@@ -143,5 +178,62 @@ impl<Q: Reduction, I: Input + Into<Q::Value>> Reduce for OwnReduction<Q, I> {
     ) -> Q::State {
         let chain = |chain| self.of_lane(held, chain, locate);
         (1..chains::<L>()).fold(chain(0), |state, next| self.merge(state, chain(next)))
+    }
+}
+
+impl<Q: Reduction, I: OwnCell + Into<Q::Value>> ReduceCells for OwnReduction<Q, I> {
+    const ONLY: Option<ElementType> = Some(I::READ_AS);
+
+    type Runs<T: Cell, const N: usize> = [Q::State; N];
+
+    #[inline(always)]
+    fn fillers<T: Cell>(&self) -> u32 {
+        Filler::NONE
+    }
+
+    #[inline(always)]
+    fn start_run<T: Cell, const N: usize>(
+        &self,
+        runs: &mut Self::Runs<T, N>,
+        lane: usize,
+        _: (T::Value, u32),
+    ) {
+        runs[lane] = self.empty();
+    }
+
+    #[inline(always)]
+    fn add_cells<T: Cell, const N: usize, const STEPS: usize>(
+        &self,
+        runs: &mut Self::Runs<T, N>,
+        cells: &impl Stretches<T, STEPS>,
+    ) {
+        cells.each(
+            self.fillers::<T>(),
+            #[inline(always)]
+            |stretch| {
+                let mut state = runs[stretch.lane];
+                for step in 0..STEPS {
+                    if stretch.has(step) {
+                        let value = I::from_cell(stretch.values[step].bits()).into();
+                        state = self.merge(
+                            state,
+                            self.0.lift(value, (stretch.rows[step], stretch.column)),
+                        );
+                    }
+                }
+                runs[stretch.lane] = state;
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn of_run<T: Cell, const N: usize>(
+        &self,
+        runs: &Self::Runs<T, N>,
+        lane: usize,
+        _: u32,
+        _: impl Fn(u32) -> u64,
+    ) -> Q::State {
+        runs[lane]
     }
 }

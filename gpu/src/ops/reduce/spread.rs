@@ -2,9 +2,13 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::sum::{joined, words};
+use super::sum::{Sum, carried, digits, joined, words, words_for};
 use super::summary::real;
-use super::{Entry, Lanes, Merge, Onto, Places, Reduce, Stage, Summarise, Values, or_else};
+use super::{
+    Cell, Entry, Filler, Lanes, Merge, Onto, Output, Places, Reduce, ReduceCells, Stage,
+    Statistics, Stretches, Summarise, Values, or_else,
+};
+use crate::math::element::ElementType;
 use crate::math::vector::{Vector, power_of_two};
 
 #[derive(Clone, Copy)]
@@ -51,7 +55,7 @@ pub struct Pivoted {
 impl Pivoted {
     /// Keeps the squared deviations of values that differ above zero, even if every square underflowed.
     #[inline(always)]
-    pub fn above_zero_if(mut self, values_differ: bool) -> Self {
+    fn above_zero_if(mut self, values_differ: bool) -> Self {
         let least = if values_differ {
             f64::MIN_POSITIVE
         } else {
@@ -160,6 +164,138 @@ impl Reduce for Spread {
     }
 }
 
+impl ReduceCells for Spread {
+    /// Of floats: the pivot, the sums of the differences from it and of their squares, and every bit that a
+    /// difference had. Of integers, the digits of the sum of their squares.
+    type Runs<T: Cell, const N: usize> = [[T::Word; N]; 4];
+
+    fn also_needs(_: Output, element: ElementType, rows: u64) -> Statistics {
+        if element.is_float() {
+            return Statistics::SPREAD.first_words(4);
+        }
+        let squares = Statistics::SPREAD.first_words(words_for(16 * element.bytes(), rows));
+        squares.and(Sum::also_needs(Output::Sum, element, rows))
+    }
+
+    #[inline(always)]
+    fn fillers<T: Cell>(&self) -> u32 {
+        if T::IS_FLOAT {
+            Filler::FIRST
+        } else {
+            Filler::ZERO
+        }
+    }
+
+    #[inline(always)]
+    fn start_run<T: Cell, const N: usize>(
+        &self,
+        [a, b, c, d]: &mut Self::Runs<T, N>,
+        lane: usize,
+        (first, _): (T::Value, u32),
+    ) {
+        a[lane] = T::word(if T::IS_FLOAT {
+            first.float().to_bits()
+        } else {
+            0
+        });
+        [b[lane], c[lane], d[lane]] = Zeroable::zeroed();
+    }
+
+    #[inline(always)]
+    fn add_cells<T: Cell, const N: usize, const STEPS: usize>(
+        &self,
+        [a, b, c, d]: &mut Self::Runs<T, N>,
+        cells: &impl Stretches<T, STEPS>,
+    ) {
+        cells.each(
+            self.fillers::<T>(),
+            #[inline(always)]
+            |stretch| {
+                // Spelled out, as `array::from_fn` is inlined too late, and no loop is then vectorised.
+                let lane = stretch.lane;
+                let mut run = [a[lane], b[lane], c[lane], d[lane]];
+                let pivot = f64::from_bits(run[0].into());
+                let filler = T::value_of(match (T::IS_FLOAT, size_of::<T>()) {
+                    (true, 4) => (pivot as f32).to_bits().into(),
+                    (true, _) => pivot.to_bits(),
+                    (false, _) => 0,
+                });
+                for step in 0..STEPS {
+                    let value = stretch.value_or(step, filler);
+                    if T::IS_FLOAT {
+                        add_difference::<T>(&mut run, value.float() - pivot);
+                    } else {
+                        add_square::<T>(&mut run, value.bits());
+                    }
+                }
+                [a[lane], b[lane], c[lane], d[lane]] = run;
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn of_run<T: Cell, const N: usize>(
+        &self,
+        [a, b, c, d]: &Self::Runs<T, N>,
+        lane: usize,
+        count: u32,
+        _: impl Fn(u32) -> u64,
+    ) -> [u64; 4] {
+        let run: [u64; 4] = [
+            a[lane].into(),
+            b[lane].into(),
+            c[lane].into(),
+            d[lane].into(),
+        ];
+        if !T::IS_FLOAT {
+            let (low, high) = (carried(run[0], run[1]), carried(run[2], run[3]));
+            return add_squares([low[0], low[1], 0, 0], [0, high[0], high[1], 0]);
+        }
+        // As the pivot is among the values, the subtraction loses at most a factor of `count + 1`.
+        let [pivot, differences, squares, any_bits]: [f64; 4] = bytemuck::cast(run);
+        let (count, mean) = (count.into(), differences / f64::from(count));
+        let moments = Moments {
+            count,
+            mean,
+            squared_deviations: Vector::mul_add(-differences, mean, squares).greater(0.0),
+        };
+        bytemuck::cast(Pivoted { moments, pivot }.above_zero_if(any_bits != 0.0))
+    }
+}
+
+#[inline(always)]
+fn add_difference<T: Cell>(
+    [_, differences, squares, any_bits]: &mut [T::Word; 4],
+    difference: f64,
+) {
+    // Not fused, which a processor without the instruction could not afford.
+    T::add_float(differences, difference);
+    T::add_float(squares, difference * difference);
+    if T::CAN_LEAVE_RANGE {
+        // These bits show a difference whose square underflows.
+        *any_bits = T::word(difference.to_bits() | (*any_bits).into());
+    }
+}
+
+#[inline(always)]
+fn add_square<T: Cell>([a, b, c, d]: &mut [T::Word; 4], value: u64) {
+    // Nothing wraps, but a check for that would keep the loop from being vectorised.
+    let times = |a: u64, b: u64| u64::from(a as u32).wrapping_mul(u64::from(b as u32));
+    if size_of::<T>() <= 2 {
+        return T::add_digit(a, times(value, value));
+    }
+    let [low, high] = digits(value);
+    let (lows, mixed, highs) = (
+        digits(times(low, low)),
+        digits(times(low, high)),
+        digits(times(high, high)),
+    );
+    T::add_digit(a, lows[0]);
+    T::add_digit(b, lows[1].wrapping_add(mixed[0] << 1));
+    T::add_digit(c, highs[0].wrapping_add(mixed[1] << 1));
+    T::add_digit(d, highs[1]);
+}
+
 impl Entry {
     #[inline(always)]
     pub(super) fn var(&self) -> Option<u64> {
@@ -185,7 +321,7 @@ impl Entry {
 
 /// Sums of squares have three words.
 #[inline(always)]
-pub(crate) fn add_squares(a: [u64; 4], b: [u64; 4]) -> [u64; 4] {
+fn add_squares(a: [u64; 4], b: [u64; 4]) -> [u64; 4] {
     let (low, carry) = joined([a[0], a[1]]).overflowing_add(joined([b[0], b[1]]));
     let [first, second] = words(low);
     [first, second, a[2] + b[2] + u64::from(carry), 0]

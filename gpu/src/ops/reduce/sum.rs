@@ -1,7 +1,13 @@
 //! The sum and the mean. Integers are added exactly, and floats in `f64`.
 
+use bytemuck::Zeroable;
+
 use super::summary::real;
-use super::{Entry, Lanes, Merge, Onto, Places, Reduce, Stage, Summarise, Values};
+use super::{
+    Cell, Entry, Filler, Lanes, Merge, Onto, Output, Places, Reduce, ReduceCells, Stage,
+    Statistics, Stretches, Summarise, Values,
+};
+use crate::math::element::ElementType;
 use crate::math::vector::{Vector, power_of_two};
 
 #[derive(Clone, Copy)]
@@ -124,6 +130,79 @@ impl Reduce for Sum {
     }
 }
 
+impl ReduceCells for Sum {
+    type Runs<T: Cell, const N: usize> = [[T::Word; N]; 2];
+
+    fn also_needs(output: Output, element: ElementType, rows: u64) -> Statistics {
+        // Up to so many copies of an `f32` add up exactly in an `f64`. As rounding keeps order, a mean of so
+        // many values cannot pass their extremes.
+        const MOST_EXACT_F32_ROWS: u64 = 1 << (f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS);
+        let can_stray = element == ElementType::F64 || rows > MOST_EXACT_F32_ROWS;
+        match element.is_float() {
+            true if output == Output::Mean && can_stray => {
+                Output::Min.needs().and(Output::Max.needs())
+            }
+            true => Statistics::NONE,
+            false => Statistics::SUM.first_words(words_for(8 * element.bytes(), rows)),
+        }
+    }
+
+    #[inline(always)]
+    fn fillers<T: Cell>(&self) -> u32 {
+        Filler::ZERO
+    }
+
+    #[inline(always)]
+    fn start_run<T: Cell, const N: usize>(
+        &self,
+        [low, high]: &mut Self::Runs<T, N>,
+        lane: usize,
+        _: (T::Value, u32),
+    ) {
+        [low[lane], high[lane]] = Zeroable::zeroed();
+    }
+
+    #[inline(always)]
+    fn add_cells<T: Cell, const N: usize, const STEPS: usize>(
+        &self,
+        [low, high]: &mut Self::Runs<T, N>,
+        cells: &impl Stretches<T, STEPS>,
+    ) {
+        cells.each(
+            self.fillers::<T>(),
+            #[inline(always)]
+            |stretch| {
+                let mut sum = [low[stretch.lane], high[stretch.lane]];
+                for step in 0..STEPS {
+                    let value = stretch.value_or(step, Zeroable::zeroed());
+                    if T::IS_FLOAT {
+                        T::add_float(&mut sum[0], value.float());
+                    } else {
+                        let [low, high] = digits(value.bits());
+                        T::add_digit(&mut sum[0], low);
+                        T::add_digit(&mut sum[1], high);
+                    }
+                }
+                [low[stretch.lane], high[stretch.lane]] = sum;
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn of_run<T: Cell, const N: usize>(
+        &self,
+        [low, high]: &Self::Runs<T, N>,
+        lane: usize,
+        _: u32,
+        _: impl Fn(u32) -> u64,
+    ) -> [u64; 2] {
+        match T::IS_FLOAT {
+            true => [low[lane].into(), 0],
+            false => carried(low[lane].into(), high[lane].into()),
+        }
+    }
+}
+
 /// Adds `f64` values, for a record that is nothing but sums.
 #[derive(Clone, Copy)]
 pub struct Add;
@@ -184,12 +263,28 @@ fn integer_mean(sum: i128, count: u64) -> f64 {
     if sum < 0 { -mean } else { mean }
 }
 
+/// The words that a sum of so many integers of so many bits takes.
+pub(super) fn words_for(bits: u32, rows: u64) -> u32 {
+    (bits + u64::BITS - rows.leading_zeros()).div_ceil(u64::BITS)
+}
+
 #[inline(always)]
-pub(crate) fn joined([low, high]: [u64; 2]) -> u128 {
+pub(super) fn digits(value: u64) -> [u64; 2] {
+    [value & u64::from(u32::MAX), value >> 32]
+}
+
+/// The words of the number that has these two digits.
+#[inline(always)]
+pub(super) fn carried(low: u64, high: u64) -> [u64; 2] {
+    words(u128::from(low) + (u128::from(high) << 32))
+}
+
+#[inline(always)]
+pub(super) fn joined([low, high]: [u64; 2]) -> u128 {
     u128::from(high) << 64 | u128::from(low)
 }
 
 #[inline(always)]
-pub(crate) fn words(value: u128) -> [u64; 2] {
+pub(super) fn words(value: u128) -> [u64; 2] {
     [value as u64, (value >> 64) as u64]
 }

@@ -2,7 +2,10 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Lanes, Merge, Onto, Places, Reduce, Stage, Values, count, extreme, spread, sum};
+use super::{
+    Cell, Lanes, Merge, Onto, Places, Reduce, ReduceCells, Stage, Stretches, Values, count,
+    extreme, spread, sum,
+};
 use crate::each_below;
 use crate::math::element::ElementType;
 use crate::math::vector::Extended;
@@ -75,6 +78,12 @@ impl Statistics {
     #[inline(always)]
     pub const fn without(self, other: Self) -> Self {
         Self(self.0 & !other.0)
+    }
+
+    /// So many words, from its lowest up.
+    #[inline(always)]
+    pub const fn first_words(self, count: u32) -> Self {
+        Self(((1 << count) - 1) << self.0.trailing_zeros())
     }
 
     #[inline(always)]
@@ -181,6 +190,16 @@ macro_rules! define {
         pub struct Summaries<L: Lanes> {
             $(pub $field: <$type as Reduce>::Held<L>,)*
         }
+
+        /// The accumulators of every statistic, for `N` runs of cells.
+        #[derive(Clone, Copy)]
+        #[repr(C)]
+        pub struct SummaryRuns<T: Cell, const N: usize> {
+            $($field: <$type as ReduceCells>::Runs<T, N>,)*
+        }
+
+        // SAFETY: each field can be zeroed.
+        unsafe impl<T: Cell, const N: usize> Zeroable for SummaryRuns<T, N> {}
 
         /// One of the results that the statistics give.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -340,6 +359,56 @@ macro_rules! define {
                 locate: impl Fn(L::Scalar) -> u64 + Copy,
             ) -> Summary {
                 Summary { $($field: <$type>::from(*self).of_lane::<L>(&held.$field, lane, locate),)* }
+            }
+        }
+
+        impl ReduceCells for Summarise {
+            type Runs<T: Cell, const N: usize> = SummaryRuns<T, N>;
+
+            fn also_needs(output: Output, element: ElementType, rows: u64) -> Statistics {
+                match output { $($(Output::$output)|* => <$type>::also_needs(output, element, rows),)* }
+            }
+
+            #[inline(always)]
+            fn bias(&self) -> u64 {
+                Self::bias(*self)
+            }
+
+            #[inline(always)]
+            fn fillers<T: Cell>(&self) -> u32 {
+                0 $(| if self.has(Statistics::$flag) { <$type>::from(*self).fillers::<T>() } else { 0 })*
+            }
+
+            #[inline(always)]
+            fn start_run<T: Cell, const N: usize>(&self, runs: &mut SummaryRuns<T, N>, lane: usize, first: (T::Value, u32)) {
+                $(<$type>::from(*self).start_run::<T, N>(&mut runs.$field, lane, first);)*
+            }
+
+            /// Each statistic takes them in turn, as a loop for every set of statistics would be too many.
+            #[inline(always)]
+            fn add_cells<T: Cell, const N: usize, const STEPS: usize>(
+                &self,
+                runs: &mut SummaryRuns<T, N>,
+                cells: &impl Stretches<T, STEPS>,
+            ) {
+                $(if self.has(Statistics::$flag) {
+                    <$type>::from(*self).add_cells::<T, N, STEPS>(&mut runs.$field, cells);
+                })*
+            }
+
+            #[inline(always)]
+            fn of_run<T: Cell, const N: usize>(
+                &self,
+                runs: &SummaryRuns<T, N>,
+                lane: usize,
+                count: u32,
+                row_of: impl Fn(u32) -> u64 + Copy,
+            ) -> Summary {
+                let mut summary = Summary::zeroed();
+                $(if self.has(Statistics::$flag) {
+                    summary.$field = <$type>::from(*self).of_run::<T, N>(&runs.$field, lane, count, row_of);
+                })*
+                summary
             }
         }
     };

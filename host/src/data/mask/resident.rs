@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tuplewise_gpu::jobs::columns::kernels::ReduceColumns;
 use tuplewise_gpu::jobs::columns::{Mask, MaskLayout};
 use tuplewise_gpu::math::element::ElementType;
+use tuplewise_gpu::ops::reduce::Summarise;
 
 use crate::Result;
 use crate::base::memory::allocate;
@@ -76,7 +77,8 @@ impl ResidentMask {
 }
 
 fn layout(element: ElementType, (rows, width): (usize, usize), lies_by_rows: bool) -> MaskLayout {
-    let lanes = ReduceColumns::tiling(element, rows as u64).lanes;
+    let packed = ReduceColumns::packed::<Summarise>(element);
+    let lanes = ReduceColumns::tiling(packed, rows as u64).lanes;
     MaskLayout::new(lanes, width as u64, lies_by_rows)
 }
 

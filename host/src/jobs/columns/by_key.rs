@@ -1,25 +1,25 @@
 //! The `columns` job by key: `unique` numbers each row's group, and a back end lists the rows group by
 //! group and reduces them.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
-use super::gpu::own::GroupKernels;
-use super::outcome::{Counts, Outcome, Request};
-use super::own::folding::Folding;
-use super::passes::Passes;
-use super::planes::Planes;
-use super::reductions::{ColumnReduction, ColumnTypes};
-use super::{Columns, Job, Part, Problem, cpu, gpu};
+use tuplewise_gpu::arch::global::Global;
+
+use super::gpu::kernels::Kernels;
+use super::reductions::{ByKey, ColumnReduction, ColumnTypes, Resident};
+use super::{Columns, Job, Keys, Part, Passes, Problem, Sink, Take, cpu, gpu};
 use crate::base::error::require;
 use crate::base::progress::{Callback, PartWay, Reporter};
+use crate::data::place::{Array, Place};
 use crate::data::table::AnyTable;
 use crate::jobs::unique;
-use crate::jobs::unique::keys::{Keys, Order};
+use crate::jobs::unique::keys::Order;
 use crate::jobs::unique::run::download;
 use crate::runtime::module::is_at_hand;
-use crate::{Backend, Device, Fields, Progress, Result};
+use crate::{Device, Fields, Progress, Result};
 
 /// The pieces that progress is told in.
 const PIECES: u64 = 1000;
@@ -43,10 +43,14 @@ const GROUPING: f64 = 0.5;
 /// ```
 #[must_use = "nothing is computed until `reduce` or `fold` is called"]
 pub struct ColumnsByKey<'a, T, K> {
-    pub(super) columns: Columns<'a, T>,
-    pub(super) keys: Result<Vec<AnyTable<'a>>>,
-    pub(super) order: Order,
+    columns: Columns<'a, T>,
+    by: By<'a>,
     fields: PhantomData<K>,
+}
+
+pub(super) struct By<'a> {
+    keys: Result<Vec<AnyTable<'a>>>,
+    order: Order,
 }
 
 /// What a [`ColumnsByKey`] job found.
@@ -59,30 +63,56 @@ pub struct Grouped<K, V> {
     /// they were given in.
     pub keys: K,
     /// The reduction's [result by key](ColumnReduction::ByKey). For a table that is
-    /// `values[column][group]`. Rows are numbered in the whole table.
+    /// `values[column][group]`, or if it is resident a row for each group. Rows are numbered in the whole table.
     pub values: V,
+}
+
+impl<V> Grouped<Keys, V> {
+    pub(super) fn with<W>(self, values: W) -> Grouped<Keys, W> {
+        Grouped {
+            count: self.count,
+            keys: self.keys,
+            values,
+        }
+    }
+
+    /// # Safety
+    /// It was found by keys that had the fields `K`.
+    pub(super) unsafe fn typed<K: Fields, W>(
+        self,
+        read: impl FnOnce(V) -> Result<W>,
+    ) -> Result<Grouped<K::Tables, W>> {
+        Ok(Grouped {
+            count: self.count,
+            // SAFETY: they are rows of such keys, which the caller guarantees.
+            keys: unsafe { K::from_parts(self.keys) },
+            values: read(self.values)?,
+        })
+    }
 }
 
 impl<'a, T: ColumnTypes, K: Fields> ColumnsByKey<'a, T, K> {
     pub(super) fn new(columns: Columns<'a, T>, keys: Result<Vec<AnyTable<'a>>>) -> Self {
         Self {
             columns,
-            keys,
-            order: Order::First,
+            by: By {
+                keys,
+                order: Order::First,
+            },
             fields: PhantomData,
         }
     }
 
     /// Gives the groups in the lexicographic order of their keys, with NaN last.
     pub fn sorted(mut self) -> Self {
-        self.order = Order::Sorted;
+        self.by.order = Order::Sorted;
         self
     }
 
     /// Groups only neighbouring rows, as Thrust's `reduce_by_key` does. Of this and
     /// [`ColumnsByKey::sorted`], the last call holds.
     pub fn consecutive(mut self) -> Self {
-        self.order = Order::Consecutive;
+        self.by.order = Order::Consecutive;
         self
     }
 
@@ -112,18 +142,27 @@ impl<'a, T: ColumnTypes, K: Fields> ColumnsByKey<'a, T, K> {
         self,
         reduction: R,
     ) -> Result<Grouped<K::Tables, R::ByKey>> {
-        let (keys, outcome) = run(
-            self.columns.job,
-            self.keys?,
-            self.order,
-            reduction.request(),
-        )?;
-        Ok(Grouped {
-            count: outcome.groups(),
-            // SAFETY: they are rows of the keys.
-            keys: unsafe { K::from_parts(keys) },
-            values: reduction.by_key(&outcome)?,
-        })
+        let found = self.into_job().summarise(reduction.outputs())?;
+        // SAFETY: the job's keys had the fields `K`.
+        unsafe { found.typed::<K, _>(|parts| reduction.read::<ByKey<T>>(&parts)) }
+    }
+
+    /// As [`ColumnsByKey::reduce`], but gives [tables](crate::reductions#tables) with a row for each group, and leaves
+    /// them and the keys where [`Device::upload`] would put a table.
+    pub fn reduce_resident<R: ColumnReduction<T>>(
+        self,
+        reduction: R,
+    ) -> Result<Grouped<K::Tables, R::Resident>> {
+        let found = self.into_job().resident().summarise(reduction.outputs())?;
+        // SAFETY: the job's keys had the fields `K`.
+        unsafe { found.typed::<K, _>(|parts| reduction.read::<Resident<T>>(&parts)) }
+    }
+
+    pub(super) fn into_job(self) -> Job<'a> {
+        Job {
+            by: Some(self.by),
+            ..self.columns.job
+        }
     }
 }
 
@@ -132,91 +171,39 @@ impl<T, K> fmt::Debug for ColumnsByKey<'_, T, K> {
         let mut fields = formatter.debug_struct("ColumnsByKey");
         fields
             .field("columns", &self.columns)
-            .field("keys", &self.keys)
-            .field("order", &self.order)
+            .field("keys", &self.by.keys)
+            .field("order", &self.by.order)
             .finish_non_exhaustive()
     }
 }
 
 /// Rows that a back end has listed group by group.
-pub(crate) trait Listed {
-    /// A partial for each column and group of a part that has work.
-    fn reduce(&self, part: &Part, part_way: &mut PartWay) -> Result<Planes>;
-    /// A state for each column and group of a part that has work, column by column. A GPU has kernels.
-    fn fold(
-        &self,
-        part: &Part,
-        folding: &dyn Folding,
-        kernels: Option<&GroupKernels>,
-        part_way: &mut PartWay,
-    ) -> Result<Vec<u8>>;
+pub(super) trait Listed {
+    /// As [`Reduce`](super::Reduce), for a part that has work.
+    fn reduce(&self, part: &Part, sink: Option<&Sink>, part_way: &mut PartWay)
+    -> Result<Array<u8>>;
+
     /// For each group the rows in those before it, and last all the rows.
-    fn into_starts(self: Box<Self>) -> Result<Vec<u32>>;
+    fn starts(&self) -> Result<Cow<'_, [u32]>>;
+
+    /// The same, if they were listed on a GPU.
+    fn starts_on_gpu(&self) -> Global<u32> {
+        Global::NONE
+    }
 }
 
-/// The distinct keys, and their groups' statistics.
-fn run(
-    mut job: Job,
-    keys: Vec<AnyTable>,
-    order: Order,
-    request: Request,
-) -> Result<(Vec<AnyTable<'static>>, Outcome)> {
-    let problem = Problem::new(job.parts?, request, job.skips_nan)?;
-    let mut found = list(
-        job.device,
-        &problem,
-        keys,
-        order,
-        Ok(()),
-        &mut *job.progress,
-    )?;
-    let parts = problem.parts.len() as f64;
-    let passes = problem.parts.iter().zip(0..).map(|(part, number)| {
-        let part_way =
-            &mut |share| reducing(&mut found.reporter, (f64::from(number) + share) / parts);
-        part_way(0.0)?;
-        let planes = if part.has_work() {
-            found.listed.reduce(part, part_way)?
-        } else {
-            Planes::new(part.variant, 0)?
-        };
-        let unreported = |part: &Part| found.listed.reduce(part, &mut |_| Ok(()));
-        Passes::new(&job.device.cpu, part, planes, &unreported)
-    });
-    let outcome = Outcome {
-        parts: passes.collect::<Result<_>>()?,
-        counts: Counts::Starts(found.listed.into_starts()?),
-        width: problem.parts[0].width,
-        ddof: job.ddof,
-        cpu: job.device.cpu.clone(),
-    };
-    found.reporter.finish().map(|()| (found.distinct, outcome))
-}
-
-/// A job whose groups are found.
-pub(super) struct Found<'a> {
-    pub count: usize,
-    pub distinct: Vec<AnyTable<'static>>,
-    pub listed: Box<dyn Listed + 'a>,
-    pub reporter: Reporter<'a>,
-}
-
-/// Reports that this share of the work after grouping is done.
-pub(super) fn reducing(reporter: &mut Reporter, share: f64) -> Result<()> {
-    reporter.part_way(GROUPING + share * (1.0 - GROUPING))
-}
-
-/// Picks a back end, which lists the rows. A GPU needs the search for `kernels` to have found them.
-pub(super) fn list<'a>(
-    device: &'a Device,
+/// Picks a back end, which lists the rows and reduces each part. A GPU needs the `kernels` to have been found.
+pub(super) fn run(
+    device: &Device,
     problem: &Problem,
-    keys: Vec<AnyTable>,
-    order: Order,
-    kernels: Result<()>,
-    progress: &'a mut Callback,
-) -> Result<Found<'a>> {
-    let keys = Keys::new(keys, None, order)?;
-    let (rows, key_bytes) = (keys.rows, keys.row_bytes());
+    By { keys, order }: By,
+    kernels: Result<Kernels>,
+    progress: &mut Callback,
+    take: &mut Take,
+) -> Result<Grouped<Keys, ()>> {
+    let keys = unique::keys::Keys::new(keys?, None, order)?;
+    let (rows, key_bytes, is_resident) =
+        (keys.rows, keys.row_bytes(), problem.parts[0].is_resident);
     require!(
         rows as usize == problem.rows,
         "there are {rows} rows of keys for {} rows of values",
@@ -224,37 +211,49 @@ pub(super) fn list<'a>(
     );
 
     let more_bytes = |on_gpu, groups| bytes_besides_grouping(problem, key_bytes, on_gpu, groups);
-    let residents = problem.tables().filter_map(AnyTable::resident);
-    let gpu = if is_at_hand(&kernels) {
-        keys.choose_gpu(device, residents, more_bytes(true, rows), false)?
+    let gpu = if is_at_hand(&kernels) && !is_resident {
+        keys.choose_gpu(device, problem.residents(), more_bytes(true, rows), false)?
     } else {
         let of_keys = keys.parts.iter().filter_map(AnyTable::resident);
-        device.gpu_for(residents.chain(of_keys), false)?
+        device.gpu_for(problem.residents().chain(of_keys), is_resident)?
     };
-    if gpu.is_some() {
-        kernels?;
-    }
+    let on_gpu = gpu
+        .map(|gpu| kernels.map(|kernels| (gpu, kernels)))
+        .transpose()?;
     let working = keys.working_bytes(gpu.is_some());
     let check_memory =
         |groups| device.spare_memory(working.saturating_add(more_bytes(gpu.is_some(), groups)));
     check_memory(rows.min(1))?;
 
     let keys = keys.place(gpu)?;
-    let backend = gpu.map_or(Backend::Cpu, |gpu| gpu.backend());
-    let mut reporter = Reporter::start(PIECES * u64::from(rows > 0), backend, progress)?;
+    let place = gpu.map_or(Place::Cpu(&device.cpu), Place::Gpu);
+    let mut reporter = Reporter::start(PIECES * u64::from(rows > 0), place.backend(), progress)?;
     let part_way = &mut |share| reporter.part_way(GROUPING * share);
-    let (count, distinct, listed): (_, _, Box<dyn Listed>) = if let Some(gpu) = gpu {
+    let (count, keys, listed): (_, _, Box<dyn Listed>) = if let Some((gpu, kernels)) = on_gpu {
         let groups = unique::gpu::Groups::find(gpu, keys, part_way)?;
         let count = groups.index.len;
         check_memory(count)?;
-        let (distinct, inverse) = (download(groups.rows()?)?, groups.inverse()?);
+        let distinct = if is_resident {
+            groups.rows()?
+        } else {
+            download(groups.rows()?)?
+        };
+        let inverse = groups.inverse()?;
         drop(groups);
         let in_order = order == Order::Consecutive || (order == Order::First && count == rows);
         let variant = problem.parts[0].variant;
         // SAFETY: `inverse` numbers the `count` groups. Runs ascend, and so do first rows that all differ.
-        let listed =
-            unsafe { gpu::grouped::list(gpu, &device.cpu, inverse, count, in_order, variant) }?;
-        (count, distinct, Box::new(listed))
+        let listed = unsafe {
+            gpu::grouped::list(
+                (gpu, kernels),
+                &device.cpu,
+                inverse,
+                count,
+                in_order,
+                variant,
+            )
+        }?;
+        (count as usize, distinct, Box::new(listed))
     } else {
         let groups = unique::cpu::Groups::find(&device.cpu, keys, part_way)?;
         let count = groups.index.len() as u32;
@@ -262,17 +261,37 @@ pub(super) fn list<'a>(
         let (distinct, inverse) = (groups.rows()?, groups.inverse()?);
         drop(groups);
         let listed = cpu::grouped::list(&device.cpu, &inverse, count)?;
-        (count, distinct, Box::new(listed))
+        (count as usize, distinct, Box::new(listed))
     };
-    Ok(Found {
-        count: count as usize,
-        distinct,
-        listed,
-        reporter,
+
+    let for_a_part = (1.0 - GROUPING) / problem.parts.len() as f64;
+    for (part, number) in problem.parts.iter().zip(0..) {
+        let before = GROUPING + f64::from(number) * for_a_part;
+        reporter.part_way(before)?;
+        let mut reporter = Some(&mut reporter);
+        let reduce = &mut |part: &Part, sink: Option<&Sink>| match reporter.take() {
+            _ if !part.has_work() => part.empty_partials(place, count),
+            Some(reporter) => listed.reduce(part, sink, &mut |share| {
+                reporter.part_way(before + share * for_a_part)
+            }),
+            None => listed.reduce(part, sink, &mut |_| Ok(())),
+        };
+        take(Passes {
+            part,
+            place,
+            groups: count,
+            listed: Some(&*listed),
+            reduce,
+        })?;
+    }
+    reporter.finish().map(|()| Grouped {
+        count,
+        keys,
+        values: (),
     })
 }
 
-/// The memory for so many groups besides [`Keys::working_bytes`], which also has room for each row's
+/// The memory for so many groups besides [that of grouping](unique::keys::Keys::working_bytes), which also has room for each row's
 /// group and for sorting by it.
 fn bytes_besides_grouping(problem: &Problem, key_bytes: u64, on_gpu: bool, groups: u32) -> u64 {
     let groups = u64::from(groups);

@@ -1,14 +1,12 @@
 //! The `columns` job: its options, its checks, and the choice of a back end.
 
-pub(crate) mod by_key;
-pub(crate) mod cpu;
-pub(crate) mod gpu;
-pub(crate) mod host_table;
-pub(crate) mod outcome;
-pub(crate) mod own;
-mod passes;
-pub(crate) mod pieces;
-pub(crate) mod planes;
+mod by_key;
+mod cpu;
+mod finish;
+mod fold;
+mod gpu;
+mod host_table;
+mod pieces;
 pub(crate) mod reductions;
 
 use std::fmt;
@@ -16,18 +14,23 @@ use std::marker::PhantomData;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use tuplewise_gpu::jobs::columns::Variant;
+use tuplewise_gpu::jobs::columns::kernels::ReduceColumns;
+use tuplewise_gpu::jobs::columns::{Scale, Variant};
+use tuplewise_gpu::ops::reduce::{Kind, Merge, Output, Statistics, Summarise};
 
 use crate::base::error::require;
+use crate::base::memory::allocate;
 use crate::base::progress::{Callback, Reporter};
+use crate::data::place::{Array, Place};
 use crate::data::table::AnyTable;
-use crate::runtime::gpu::Gpu;
-use crate::{Backend, Device, Fields, Progress, Result, Tuples};
+use crate::primitives::reductions::{Finished, Outputs};
+use crate::runtime::cpu::Cpu;
+use crate::{Device, Fields, Progress, Result, Tuples};
+use by_key::{By, Listed};
 pub use by_key::{ColumnsByKey, Grouped};
-use outcome::{Counts, Outcome, Request};
-use passes::Passes;
-use planes::Planes;
-use reductions::{ColumnReduction, ColumnTypes};
+use cpu::loops::Loops;
+use gpu::kernels::Kernels;
+use reductions::{ColumnReduction, ColumnTypes, Resident, Whole};
 
 /// Up to here an `f64` counts exactly.
 const MOST_VALUES: u64 = 1 << 53;
@@ -39,6 +42,8 @@ impl Device {
             job: Job {
                 device: self,
                 parts: values.into_parts(),
+                by: None,
+                is_resident: false,
                 ddof: 1,
                 skips_nan: false,
                 progress: Box::new(|_| ControlFlow::Continue(())),
@@ -100,7 +105,13 @@ impl<'a, T: ColumnTypes> Columns<'a, T> {
 
     /// Reduces every column in one pass, and waits for the result.
     pub fn reduce<R: ColumnReduction<T>>(self, reduction: R) -> Result<R::Output> {
-        reduction.output(&self.job.run(reduction.request())?)
+        reduction.read::<Whole<T>>(&self.job.summarise(reduction.outputs())?.values)
+    }
+
+    /// As [`Columns::reduce`], but gives [tables](crate::reductions#tables) of one row, and leaves them where
+    /// [`Device::upload`] would put a table.
+    pub fn reduce_resident<R: ColumnReduction<T>>(self, reduction: R) -> Result<R::Resident> {
+        reduction.read::<Resident<T>>(&self.job.resident().summarise(reduction.outputs())?.values)
     }
 }
 
@@ -117,37 +128,124 @@ impl<T> fmt::Debug for Columns<'_, T> {
 struct Job<'a> {
     device: &'a Device,
     parts: Result<Vec<AnyTable<'a>>>,
+    by: Option<By<'a>>,
+    is_resident: bool,
     ddof: u64,
     skips_nan: bool,
     progress: Box<Callback<'a>>,
 }
 
+/// The distinct keys of a job, which are none for whole columns.
+type Keys = Vec<AnyTable<'static>>;
+
+/// What a job computes: some of the library's statistics, or a user's reduction.
+struct Request<'a> {
+    outputs: Outputs,
+    own: Option<Arc<dyn Loops + Send>>,
+    find_kernels: &'a dyn Fn() -> Result<Kernels>,
+}
+
+/// A part, and the back end that makes passes over it.
+struct Passes<'a> {
+    part: &'a Part<'a>,
+    place: Place<'a>,
+    groups: usize,
+    /// `None` for whole columns, which are one group.
+    listed: Option<&'a dyn Listed>,
+    /// Only its first call reports progress.
+    reduce: &'a mut Reduce<'a>,
+}
+
+/// Gives a partial for each column and group, in the order that [`Part::is_resident`] says. Groups on the CPU can go
+/// to a sink instead.
+type Reduce<'a> = dyn FnMut(&Part, Option<&Sink>) -> Result<Array<u8>> + 'a;
+/// Takes each partial once, with its number in that order, on any thread.
+type Sink<'a> = dyn Fn(usize, &[u8]) + Sync + 'a;
+/// Takes each part in turn.
+type Take<'a> = dyn FnMut(Passes) -> Result<()> + 'a;
+
 impl Job<'_> {
-    fn run(mut self, request: Request) -> Result<Outcome> {
-        let device = self.device;
-        let problem = Problem::new(self.parts?, request, self.skips_nan)?;
-        let gpu = problem.gpu(device)?;
+    fn resident(mut self) -> Self {
+        self.is_resident = true;
+        self
+    }
+
+    /// The results of each part.
+    fn summarise(self, outputs: Outputs) -> Result<Grouped<Keys, Vec<Finished>>> {
+        let (device, ddof, mut parts) = (self.device, self.ddof, Vec::new());
+        // The kernels take the statistics from their constants.
+        let any = Summarise::of_terms(Statistics::NONE);
+        let request = Request {
+            outputs,
+            own: None,
+            find_kernels: &|| Kernels::find(device, "columns", any, any),
+        };
+        let found = self.run(request, &mut |passes| {
+            parts.push(finish::finish(&device.cpu, passes, ddof)?);
+            Ok(())
+        })?;
+        Ok(found.with(parts))
+    }
+
+    fn run(mut self, request: Request, take: &mut Take) -> Result<Grouped<Keys, ()>> {
+        let (device, progress) = (self.device, &mut *self.progress);
+        let problem = Problem::new(
+            &device.cpu,
+            self.parts?,
+            &request,
+            self.skips_nan,
+            self.is_resident,
+        )?;
+        if let Some(by) = self.by {
+            return by_key::run(
+                device,
+                &problem,
+                by,
+                (request.find_kernels)(),
+                progress,
+                take,
+            );
+        }
+        // The CPU reads a table in less time than it takes to send it.
+        let gpu = device.gpu_for(problem.residents(), self.is_resident)?;
+        let on_gpu = gpu
+            .map(|gpu| (request.find_kernels)().map(|kernels| (gpu, kernels)))
+            .transpose()?;
+        let place = gpu.map_or(Place::Cpu(&device.cpu), Place::Gpu);
         let room = problem.room(device, gpu.is_some())?;
 
-        let backend = gpu.map_or(Backend::Cpu, |gpu| gpu.backend());
-        let mut reporter = Reporter::start(problem.work(), backend, &mut *self.progress)?;
-        let reduce = |part: &Part, reporter: &mut Reporter| match gpu {
-            _ if !part.has_work() => Planes::new(part.variant, part.width),
-            Some(gpu) => gpu::reduce(gpu, &device.cpu, part, room, reporter),
-            None => cpu::reduce(&device.cpu, part, room, reporter),
+        let reduce = |part: &Part, reporter: &mut Reporter| match &on_gpu {
+            _ if !part.has_work() => part.empty_partials(place, 1),
+            Some((gpu, kernels)) => {
+                gpu::reduce(gpu, &device.cpu, part, kernels, room, reporter).map(Array::Gpu)
+            }
+            None => cpu::reduce(&device.cpu, part, room, reporter).map(Array::on_host),
         };
-        let unreported = |part: &Part| {
-            let ignore = &mut |_| ControlFlow::Continue(());
-            reduce(part, &mut Reporter::start(part.values(), backend, ignore)?)
-        };
-        let passes = (problem.parts.iter())
-            .map(|part| Passes::new(&device.cpu, part, reduce(part, &mut reporter)?, &unreported));
-        Ok(Outcome {
-            parts: passes.collect::<Result<_>>()?,
-            counts: Counts::Whole(problem.rows as u64),
-            width: problem.parts[0].width,
-            ddof: self.ddof,
-            cpu: device.cpu.clone(),
+        let mut reporter = Reporter::start(problem.work(), place.backend(), progress)?;
+        for part in &problem.parts {
+            let mut reporter = Some(&mut reporter);
+            let reduce = &mut |part: &Part, _: Option<&Sink>| {
+                let ignore = &mut |_| ControlFlow::Continue(());
+                match reporter.take() {
+                    Some(reporter) => reduce(part, reporter),
+                    None => reduce(
+                        part,
+                        &mut Reporter::start(part.values(), place.backend(), ignore)?,
+                    ),
+                }
+            };
+            take(Passes {
+                part,
+                place,
+                groups: 1,
+                listed: None,
+                reduce,
+            })?;
+        }
+        Ok(Grouped {
+            count: 1,
+            keys: Vec::new(),
+            values: (),
         })
     }
 }
@@ -157,51 +255,61 @@ struct Problem<'a> {
     /// One table, or one for each member of a tuple.
     parts: Vec<Part<'a>>,
     rows: usize,
-    request: Request,
 }
 
-/// Columns of one type.
-pub(crate) struct Part<'a> {
-    pub table: AnyTable<'a>,
-    pub variant: Variant,
-    /// The size of the state of a user's reduction, which takes the place of any statistics.
-    pub state_bytes: Option<u64>,
-    pub rows: usize,
-    pub width: usize,
+/// Columns of one type, and their reduction.
+struct Part<'a> {
+    table: AnyTable<'a>,
+    rows: usize,
+    width: usize,
+    variant: Variant,
+    loops: Arc<dyn Loops + Send>,
+    /// Whether the reduction is a user's, which has no `outputs`.
+    is_own: bool,
+    outputs: Outputs,
+    /// If so, results lie group by group, as a table does. Otherwise they lie column by column, as `Vec`s do.
+    is_resident: bool,
 }
 
 impl<'a> Problem<'a> {
-    fn new(tables: Vec<AnyTable<'a>>, request: Request, skips_nan: bool) -> Result<Self> {
+    fn new(
+        cpu: &Cpu,
+        tables: Vec<AnyTable<'a>>,
+        request: &Request,
+        skips_nan: bool,
+        is_resident: bool,
+    ) -> Result<Self> {
         let (rows, _) = tables[0].shape();
         let width: u128 = tables.iter().map(|table| table.shape().1 as u128).sum();
         require!(
             rows as u128 * width <= MOST_VALUES.into(),
             "there are {rows} rows of {width} values, and the limit is 2^53 values in all"
         );
-        let parts = tables.into_iter().map(|table| Part {
-            variant: Variant::new(table.element, request.wanted, rows as u64)
-                .skipping(table.validity().is_some(), skips_nan),
-            state_bytes: None,
-            rows,
-            width: table.shape().1,
-            table,
+        let parts = tables.into_iter().map(|table| {
+            let (element, mut outputs) = (table.element, request.outputs);
+            let variant = Variant::new(element, outputs.iter(), rows as u64)
+                .skipping(table.validity().is_some(), skips_nan);
+            // No integer can stand for the lack of one.
+            let can_lack = !element.is_float() && (variant.skips_any() || rows == 0);
+            if can_lack && !is_resident && outputs.iter().any(|it| it.kind() == Kind::Value) {
+                outputs = outputs.and(Outputs::of(Output::Count));
+            }
+            Part {
+                rows,
+                width: table.shape().1,
+                variant,
+                loops: (request.own.clone())
+                    .unwrap_or_else(|| cpu::loops::of(variant.of, element, cpu.instruction_set)),
+                is_own: request.own.is_some(),
+                outputs,
+                is_resident,
+                table,
+            }
         });
         Ok(Self {
             parts: parts.collect(),
             rows,
-            request,
         })
-    }
-
-    /// For a user's reduction.
-    fn with_states(mut self, bytes: usize) -> Self {
-        (self.parts.iter_mut()).for_each(|part| part.state_bytes = Some(bytes as u64));
-        self
-    }
-
-    /// Where whole columns are reduced. The CPU reads a table in less time than it takes to send it.
-    fn gpu<'d>(&self, device: &'d Device) -> Result<Option<&'d Arc<Gpu>>> {
-        device.gpu_for(self.tables().filter_map(AnyTable::resident), false)
     }
 
     /// The working memory that whole columns may have, if it is enough.
@@ -215,8 +323,8 @@ impl<'a> Problem<'a> {
         Ok(device.memory_limit - result_bytes)
     }
 
-    fn tables(&self) -> impl Iterator<Item = &AnyTable<'a>> {
-        self.parts.iter().map(|part| &part.table)
+    fn residents(&self) -> impl Iterator<Item = &crate::data::resident::Resident> {
+        self.parts.iter().filter_map(|part| part.table.resident())
     }
 
     fn parts_with_work(&self) -> impl Iterator<Item = &Part<'a>> {
@@ -228,29 +336,68 @@ impl<'a> Problem<'a> {
         self.parts_with_work().map(Part::values).sum()
     }
 
-    /// The memory of the results for so many groups, as planes and then in their own types.
+    /// The memory of the results for so many groups.
     fn result_bytes(&self, groups: u64) -> u64 {
-        let bytes = self.parts.iter().map(|part| {
-            let entries = groups.saturating_mul(part.width as u64);
-            let planes = part.partial_bytes() + Passes::bytes_of_an_entry(part);
-            entries.saturating_mul(planes + self.request.bytes)
-        });
-        bytes.fold(0, u64::saturating_add)
+        let bytes = |part: &Part| {
+            (groups.saturating_mul(part.width as u64)).saturating_mul(part.entry_bytes())
+        };
+        self.parts.iter().map(bytes).fold(0, u64::saturating_add)
     }
 }
 
 impl Part<'_> {
-    pub fn values(&self) -> u64 {
+    /// Another pass over the same values.
+    fn summarising(&self, cpu: &Cpu, variant: Variant) -> Self {
+        Self {
+            table: self.table.clone(),
+            variant,
+            loops: cpu::loops::of(variant.of, variant.of.element, cpu.instruction_set),
+            ..*self
+        }
+    }
+
+    fn values(&self) -> u64 {
         self.rows as u64 * self.width as u64
     }
 
-    pub fn has_work(&self) -> bool {
+    fn has_work(&self) -> bool {
         self.values() > 0 && self.partial_bytes() > 0
     }
 
-    /// The memory that one partial takes in planes, or one state.
-    pub fn partial_bytes(&self) -> u64 {
-        let in_planes = u64::from(self.variant.planes()) * size_of::<u64>() as u64;
-        self.state_bytes.unwrap_or(in_planes)
+    fn partial_bytes(&self) -> u64 {
+        self.loops.sizes().stored as u64
+    }
+
+    /// The runs that a GPU's thread takes.
+    fn packed(&self) -> u32 {
+        if self.is_own {
+            1
+        } else {
+            ReduceColumns::packed::<Summarise>(self.table.element)
+        }
+    }
+
+    /// The most memory for one column of one group: its finished results, beside either the partials of every pass or
+    /// the values that the results are read as.
+    fn entry_bytes(&self) -> u64 {
+        if self.is_own {
+            return 2 * self.partial_bytes();
+        }
+        let passes = Scale::BOTH
+            .into_iter()
+            .filter_map(|scale| self.variant.rescaled(scale));
+        let partials =
+            self.partial_bytes() + passes.map(|it| u64::from(it.of.bytes())).sum::<u64>();
+        let values = u64::from(!self.is_resident)
+            * (self.outputs.iter().count() * size_of::<Option<u64>>()) as u64;
+        Finished::bytes(self.outputs, self.table.element, !self.is_resident) + partials.max(values)
+    }
+
+    /// Those of so many groups, for a part that has no work.
+    fn empty_partials(&self, place: Place, groups: usize) -> Result<Array<u8>> {
+        let mut partials =
+            allocate((groups * self.width).saturating_mul(self.partial_bytes() as usize))?;
+        self.loops.clear(&mut partials);
+        place.holding(partials)
     }
 }

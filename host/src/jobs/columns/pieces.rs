@@ -1,17 +1,14 @@
-//! Cuts a table into pieces for threads, launches and transfers, and puts their results together.
+//! Cuts a table into pieces for threads, launches and transfers.
 //!
 //! A piece has a power of two of tiles, so its result is a node of each of its columns' one tree,
 //! and how a table is cut changes no bit.
 
 use super::Part;
-use super::planes::Planes;
-use crate::Result;
-use crate::base::tree::Tree;
 use crate::data::piece::Piece;
 
 /// Pieces that go down each band of columns in turn.
 #[derive(Clone, Copy)]
-pub(crate) struct Pieces {
+pub(super) struct Pieces {
     rows: usize,
     width: usize,
     /// The most rows and columns in one.
@@ -47,50 +44,13 @@ impl Pieces {
         }
     }
 
-    fn in_a_band(self) -> u64 {
+    pub fn in_a_band(self) -> u64 {
         self.rows.div_ceil(self.shape.0) as u64
     }
 }
 
-/// Takes the result of each piece in order.
-pub(crate) struct Assembly {
-    rows: usize,
-    band: Tree<Planes>,
-    /// A lone band's result serves as it is.
-    whole: Option<Planes>,
-}
-
-impl Assembly {
-    pub fn new(part: &Part, pieces: Pieces) -> Result<Self> {
-        let whole =
-            (pieces.shape.1 < part.width).then(|| Planes::new(part.variant.finished(), part.width));
-        Ok(Self {
-            rows: part.rows,
-            band: Tree::new(),
-            whole: whole.transpose()?,
-        })
-    }
-
-    /// The most memory that it takes for each column of a piece, besides the result.
-    pub fn bytes_for_a_column(part: &Part, tile_rows: u64) -> u64 {
-        let levels = (part.rows as u64).div_ceil(tile_rows).ilog2() + 2;
-        u64::from(levels) * part.partial_bytes()
-    }
-
-    pub fn push(&mut self, piece: &Piece, result: Planes) {
-        self.band.push_by(result, Planes::merge);
-        if piece.rows.end == self.rows
-            && let Some(band) = self.band.take_root_by(Planes::merge)
-        {
-            match &mut self.whole {
-                Some(whole) => whole.paste(piece.columns.start, &band),
-                None => self.whole = Some(band),
-            }
-        }
-    }
-
-    /// A partial for each column, once every piece is in.
-    pub fn finish(self) -> Planes {
-        self.whole.expect("a table with work has a piece")
-    }
+/// The most memory that the tree of a band's pieces takes for each column.
+pub(super) fn tree_bytes_for_a_column(part: &Part, tile_rows: u64) -> u64 {
+    let levels = (part.rows as u64).div_ceil(tile_rows).ilog2() + 2;
+    u64::from(levels) * part.partial_bytes()
 }

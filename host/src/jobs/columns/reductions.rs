@@ -1,13 +1,14 @@
 //! The reductions as the `columns` job takes them: the thin layer that gives its results their types.
 
-use tuplewise_gpu::jobs::columns::Wanted;
+use std::marker::PhantomData;
 
-use super::outcome::{Entry, Outcome, Request};
-use crate::base::element::sealed::Sum as _;
-use crate::primitives::reductions::Reductions;
-use crate::primitives::reductions::named::{ArgMax, ArgMin, Count, Max, Mean, Min, Std, Sum, Var};
-use crate::{Element, Fields, Result};
-use sealed::Statistic;
+use tuplewise_gpu::ops::reduce::Output;
+
+use crate::base::memory::reserve;
+#[cfg(doc)]
+use crate::primitives::reductions::named::*;
+use crate::primitives::reductions::{Finished, Form, Named, Reductions};
+use crate::{Element, Fields, Result, Table};
 
 /// A reduction that [`Columns::reduce`](crate::Columns::reduce) takes, for columns of the types `T`.
 ///
@@ -18,176 +19,137 @@ use sealed::Statistic;
 /// | [`Mean`], [`Var`], [`Std`] | `Option<f64>` |
 /// | [`Min`], [`Max`] | `Option<T>` |
 /// | [`ArgMin`], [`ArgMax`] | `Option<usize>`, the row |
-pub trait ColumnReduction<T: ColumnTypes>: Reductions {
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not one of the library's reductions",
+    note = "give a value from `tuplewise::reductions`, such as `Sum`, or a tuple or an `Option` of those",
+    note = "a `Reduction` of your own goes to `fold`"
+)]
+pub trait ColumnReduction<T: ColumnTypes>:
+    Reductions<
+        Of<Whole<T>> = <Self as ColumnReduction<T>>::Output,
+        Of<ByKey<T>> = <Self as ColumnReduction<T>>::ByKey,
+        Of<Resident<T>> = <Self as ColumnReduction<T>>::Resident,
+    >
+{
     /// Its result: a value for each column, in a `Vec` for a table and in a tuple for a tuple.
     type Output;
     /// Its result by key: the same, with a `Vec` over the groups in place of each value.
     type ByKey;
+    /// Its result from `reduce_resident`: a [`Table`] for a table, and a tuple of them for a tuple.
+    type Resident;
+}
 
-    #[doc(hidden)]
-    fn request(&self) -> Request;
-    #[doc(hidden)]
-    fn output(&self, outcome: &Outcome) -> Result<Self::Output>;
-    #[doc(hidden)]
-    fn by_key(&self, outcome: &Outcome) -> Result<Self::ByKey>;
+#[diagnostic::do_not_recommend]
+impl<T: ColumnTypes, R: Reductions> ColumnReduction<T> for R {
+    type Output = R::Of<Whole<T>>;
+    type ByKey = R::Of<ByKey<T>>;
+    type Resident = R::Of<Resident<T>>;
 }
 
 /// The [`Fields`] that can be reduced: an [`Element`] for a table, or a tuple of them for a tuple of
 /// columns.
 pub trait ColumnTypes: Fields {
     #[doc(hidden)]
-    type Each<S: Statistic>;
+    type Whole<S: Named>: Send + 'static;
     #[doc(hidden)]
-    type EachByKey<S: Statistic>;
+    type ByKey<S: Named>: Send + 'static;
+    #[doc(hidden)]
+    type Resident<S: Named>: Send + 'static;
 
     #[doc(hidden)]
-    fn each<S: Statistic>(outcome: &Outcome) -> Result<Self::Each<S>>;
+    fn whole<S: Named>(parts: &[Finished], output: Output) -> Result<Self::Whole<S>>;
     #[doc(hidden)]
-    fn each_by_key<S: Statistic>(outcome: &Outcome) -> Result<Self::EachByKey<S>>;
+    fn by_key<S: Named>(parts: &[Finished], output: Output) -> Result<Self::ByKey<S>>;
+    #[doc(hidden)]
+    fn resident<S: Named>(parts: &[Finished], output: Output) -> Result<Self::Resident<S>>;
 }
 
-mod sealed {
-    use super::{Element, Entry};
+macro_rules! forms {
+    ($($form:ident: $read:ident),*) => {$(
+        /// One of the forms that results take, for columns of the types `T`.
+        pub struct $form<T>(PhantomData<T>);
 
-    /// A reduction that has one value for a column.
-    pub trait Statistic {
-        type Value<T: Element>: Send;
+        impl<T: ColumnTypes> Form for $form<T> {
+            type Of<S: Named> = T::$form<S>;
+            type Source<'a> = &'a [Finished];
 
-        fn value<T: Element>(entry: Entry) -> Self::Value<T>;
-    }
-}
-
-macro_rules! statistics {
-    ($($name:ident: $wanted:ident, |$entry:ident| -> $value:ty $body:block)*) => {$(
-        impl Statistic for $name {
-            type Value<T: Element> = $value;
-
-            #[inline]
-            fn value<T: Element>($entry: Entry) -> $value $body
-        }
-
-        impl<T: ColumnTypes> ColumnReduction<T> for $name {
-            type Output = T::Each<Self>;
-            type ByKey = T::EachByKey<Self>;
-
-            fn request(&self) -> Request {
-                Request::one(Wanted::$wanted)
-            }
-
-            fn output(&self, outcome: &Outcome) -> Result<Self::Output> {
-                T::each::<Self>(outcome)
-            }
-
-            fn by_key(&self, outcome: &Outcome) -> Result<Self::ByKey> {
-                T::each_by_key::<Self>(outcome)
+            fn read<S: Named>(parts: &[Finished], output: Output) -> Result<Self::Of<S>> {
+                T::$read::<S>(parts, output)
             }
         }
     )*};
 }
 
-statistics! {
-    Count: NONE, |entry| -> u64 { entry.count }
-    Sum: SUM, |entry| -> T::Sum { T::Sum::from_bits(if T::TYPE.is_float() { entry.float_sum().to_bits().into() } else { entry.integer_sum() as u128 }) }
-    Mean: MEAN, |entry| -> Option<f64> { entry.mean() }
-    Var: SPREAD, |entry| -> Option<f64> { entry.variance() }
-    Std: SPREAD, |entry| -> Option<f64> { entry.deviation() }
-    Min: LEAST, |entry| -> Option<T> { entry.least().map(|(bits, _)| T::from_raw(bits)) }
-    Max: GREATEST, |entry| -> Option<T> { entry.greatest().map(|(bits, _)| T::from_raw(bits)) }
-    ArgMin: LEAST_AND_ROW, |entry| -> Option<usize> { entry.least().map(|(_, row)| row as usize) }
-    ArgMax: GREATEST_AND_ROW, |entry| -> Option<usize> { entry.greatest().map(|(_, row)| row as usize) }
-}
+forms!(Whole: whole, ByKey: by_key, Resident: resident);
 
-impl<T: ColumnTypes, R: ColumnReduction<T>> ColumnReduction<T> for Option<R> {
-    type Output = Option<R::Output>;
-    type ByKey = Option<R::ByKey>;
-
-    fn request(&self) -> Request {
-        self.as_ref().map_or(Request::NONE, R::request)
-    }
-
-    fn output(&self, outcome: &Outcome) -> Result<Self::Output> {
-        self.as_ref().map(|it| it.output(outcome)).transpose()
-    }
-
-    fn by_key(&self, outcome: &Outcome) -> Result<Self::ByKey> {
-        self.as_ref().map(|it| it.by_key(outcome)).transpose()
-    }
+/// So many results of a part on the host, from the `first` on.
+fn values<T: Element, S: Named>(
+    part: &Finished,
+    output: Output,
+    first: usize,
+    count: usize,
+) -> Result<Vec<S::Value<T, usize>>> {
+    let reader = part.reader();
+    part.tabulate(count, |number| {
+        S::value(reader.get::<T, S>(output, first + number), |row| {
+            row as usize
+        })
+    })
 }
 
 impl<T: Element> ColumnTypes for T {
-    type Each<S: Statistic> = Vec<S::Value<T>>;
-    type EachByKey<S: Statistic> = Vec<Vec<S::Value<T>>>;
+    type Whole<S: Named> = Vec<S::Value<T, usize>>;
+    type ByKey<S: Named> = Vec<Vec<S::Value<T, usize>>>;
+    type Resident<S: Named> = Table<'static, S::Cell<T>>;
 
-    fn each<S: Statistic>(outcome: &Outcome) -> Result<Self::Each<S>> {
-        outcome.of_each_column(S::value::<T>)
+    fn whole<S: Named>(parts: &[Finished], output: Output) -> Result<Self::Whole<S>> {
+        values::<T, S>(&parts[0], output, 0, parts[0].len())
     }
 
-    fn each_by_key<S: Statistic>(outcome: &Outcome) -> Result<Self::EachByKey<S>> {
-        outcome.of_each_column_and_group(S::value::<T>)
-    }
-}
-
-/// Calls a macro with these names, and with each shorter list of them.
-macro_rules! for_each_length {
-    ($implement:ident:) => {};
-    ($implement:ident: $first:ident $($rest:ident)*) => {
-        $implement!($first $($rest)*);
-        for_each_length!($implement: $($rest)*);
-    };
-}
-
-macro_rules! tuple_of_reductions {
-    ($($name:ident)*) => {
-        #[allow(non_snake_case, reason = "the types' names double as the fields'")]
-        impl<T: ColumnTypes, $($name: ColumnReduction<T>),*> ColumnReduction<T> for ($($name,)*) {
-            type Output = ($($name::Output,)*);
-            type ByKey = ($($name::ByKey,)*);
-
-            fn request(&self) -> Request {
-                let ($($name,)*) = self;
-                Request::NONE$(.and($name.request()))*
-            }
-
-            fn output(&self, outcome: &Outcome) -> Result<Self::Output> {
-                let ($($name,)*) = self;
-                Ok(($($name.output(outcome)?,)*))
-            }
-
-            fn by_key(&self, outcome: &Outcome) -> Result<Self::ByKey> {
-                let ($($name,)*) = self;
-                Ok(($($name.by_key(outcome)?,)*))
-            }
+    fn by_key<S: Named>(parts: &[Finished], output: Output) -> Result<Self::ByKey<S>> {
+        let ((width, groups), mut columns) = (parts[0].shape(), Vec::new());
+        reserve(&mut columns, width)?;
+        for column in 0..width {
+            columns.push(values::<T, S>(&parts[0], output, column * groups, groups)?);
         }
-    };
+        Ok(columns)
+    }
+
+    fn resident<S: Named>(parts: &[Finished], output: Output) -> Result<Self::Resident<S>> {
+        Ok(parts[0].table::<T, S>(output))
+    }
 }
 
-macro_rules! tuple_of_columns {
-    ($($type:ident)*) => {
+/// Implements the trait for the tuple of these types, and for each shorter one. Each member is a table of one column.
+macro_rules! tuples {
+    () => {};
+    ($first:ident $($rest:ident)*) => {
+        tuples!(@one $first $($rest)*);
+        tuples!($($rest)*);
+    };
+    (@one $($type:ident)*) => {
         impl<$($type: Element),*> ColumnTypes for ($($type,)*) {
-            type Each<S: Statistic> = ($(S::Value<$type>,)*);
-            type EachByKey<S: Statistic> = ($(Vec<S::Value<$type>>,)*);
+            type Whole<S: Named> = ($(S::Value<$type, usize>,)*);
+            type ByKey<S: Named> = ($(Vec<S::Value<$type, usize>>,)*);
+            type Resident<S: Named> = ($(Table<'static, S::Cell<$type>>,)*);
 
-            fn each<S: Statistic>(outcome: &Outcome) -> Result<Self::Each<S>> {
-                let mut part = counter();
-                Ok(($(S::value::<$type>(outcome.entry(part(), 0, 0)),)*))
+            fn whole<S: Named>(mut parts: &[Finished], output: Output) -> Result<Self::Whole<S>> {
+                Ok(($(<$type>::whole::<S>(next(&mut parts), output)?.remove(0),)*))
             }
 
-            fn each_by_key<S: Statistic>(outcome: &Outcome) -> Result<Self::EachByKey<S>> {
-                let mut part = counter();
-                Ok(($(outcome.of_each_group(part(), 0, S::value::<$type>)?,)*))
+            fn by_key<S: Named>(mut parts: &[Finished], output: Output) -> Result<Self::ByKey<S>> {
+                Ok(($(<$type>::by_key::<S>(next(&mut parts), output)?.remove(0),)*))
+            }
+
+            fn resident<S: Named>(mut parts: &[Finished], output: Output) -> Result<Self::Resident<S>> {
+                Ok(($(<$type>::resident::<S>(next(&mut parts), output)?,)*))
             }
         }
     };
 }
 
-for_each_length!(tuple_of_reductions: A B C D E F G H I);
-for_each_length!(tuple_of_columns: A B C D E F G H I J K L);
+tuples!(A B C D E F G H I J K L);
 
-/// Gives 0, 1, 2, and so on.
-fn counter() -> impl FnMut() -> usize {
-    let mut calls = 0;
-    move || {
-        calls += 1;
-        calls - 1
-    }
+fn next<'a>(parts: &mut &'a [Finished]) -> &'a [Finished] {
+    parts.split_off(..1).expect("each column has a part")
 }

@@ -78,6 +78,10 @@ impl Finished {
         })
     }
 
+    pub(crate) fn shape(&self) -> (usize, usize) {
+        self.shape
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.shape.0 * self.shape.1
     }
@@ -118,6 +122,22 @@ impl Finished {
         // SAFETY: the flags were just written, and the caller guarantees the rest.
         unsafe { gpu.cover(count as u64, THREADS_IN_A_BLOCK, finish)? };
         Ok(flags.read(0..1)?[0])
+    }
+
+    /// [`Finished::fill`] of one entry on the host.
+    ///
+    /// # Safety
+    /// As for that, and no other thread fills this entry or reads the results.
+    #[inline(always)]
+    pub(crate) unsafe fn fill_one<E: Entries>(&self, entries: E, number: usize) -> u32 {
+        let finish = Finish {
+            entries,
+            count: 0,
+            results: self.results,
+            flags: Global::NONE,
+        };
+        // SAFETY: there is such an entry, for this thread alone, which the caller guarantees.
+        unsafe { finish.one::<Thread<f64>>(number as u64) }
     }
 
     /// Those of a reduction that was asked for, of values of the type `T`.

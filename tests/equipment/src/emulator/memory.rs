@@ -7,6 +7,7 @@ use std::sync::Mutex;
 use tuplewise::{Result, Table};
 
 const ALIGNMENT: usize = 256;
+const MORE_THAN_ANY_CARD_HAS: usize = 1 << 40;
 
 /// An emulated GPU's allocations.
 #[derive(Default)]
@@ -38,9 +39,12 @@ impl Memory {
     }
 
     pub(super) fn try_allocate(&self, bytes: usize) -> Result<u64> {
+        // Only the library can make its errors.
+        let too_large = || Table::from_strides(&[0_u8], (1 << 62, 1), (0, 0))?.into_vec();
+        if bytes > MORE_THAN_ANY_CARD_HAS {
+            return Err(too_large().unwrap_err());
+        }
         if let Some(allowed) = &mut self.0.lock().unwrap().allowed {
-            // Only the library can make its errors.
-            let too_large = || Table::from_strides(&[0_u8], (1 << 62, 1), (0, 0))?.into_vec();
             *allowed = allowed
                 .checked_sub(1)
                 .ok_or_else(|| too_large().unwrap_err())?;

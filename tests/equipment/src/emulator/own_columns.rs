@@ -1,12 +1,12 @@
 //! The bodies of the kernels that `column_kernels!` makes in the tests' own crate.
 
-use bytemuck::Zeroable;
 use probe::columns::{Audit, ColumnMin, ColumnSum, Remainders};
 use tuplewise_gpu::Reduction;
 use tuplewise_gpu::arch::kernel::Body;
 use tuplewise_gpu::jobs::columns::kernels::{
-    MergeColumnRuns, MergeGroupRuns, Own, RunsOfColumns, RunsOfGroups,
+    FoldColumns, FoldGroups, ReduceColumns, ReduceGroups, With,
 };
+use tuplewise_gpu::ops::reduce::{OwnCell, OwnReduction};
 
 use super::own::of;
 
@@ -23,15 +23,13 @@ pub fn body(entry: &str) -> Option<Body> {
     }
 }
 
-fn for_cells<Q: Reduction, T: Zeroable + Copy + Into<Q::Value> + 'static>(
-    kernel: &str,
-) -> Option<Body> {
+fn for_cells<Q: Reduction, T: OwnCell + Into<Q::Value>>(kernel: &str) -> Option<Body> {
     Some(match kernel.split_once('_')? {
-        ("merge", "columns") => of::<Own<MergeColumnRuns, Q>>(),
-        ("merge", "groups") => of::<Own<MergeGroupRuns, Q>>(),
+        ("merge", "columns") => of::<With<FoldColumns, OwnReduction<Q, ()>>>(),
+        ("merge", "groups") => of::<With<FoldGroups, OwnReduction<Q, ()>>>(),
         (_, cell) if cell != std::any::type_name::<T>() => return None,
-        ("columns", _) => of::<Own<RunsOfColumns, Q, T>>(),
-        ("groups", _) => of::<Own<RunsOfGroups, Q, T>>(),
+        ("columns", _) => of::<With<ReduceColumns, OwnReduction<Q, T>>>(),
+        ("groups", _) => of::<With<ReduceGroups, OwnReduction<Q, T>>>(),
         _ => return None,
     })
 }

@@ -10,6 +10,7 @@ mod own;
 mod reference;
 mod refusals;
 mod repeatable;
+mod resident;
 mod sample;
 mod scales;
 mod shapes;

@@ -8,17 +8,17 @@
 //! Where columns have few nodes, a warp takes several. Where the partials lie node by node, it takes four
 //! columns side by side, to use all that it reads. Memory limits the first pass, and latency the rest.
 
-use super::{Partials, divided, merge_four, thread_number};
+use super::{Loadable, Partials, With, divided, merge_four, thread_number};
 use crate::arch::kernel::Kernel;
-use crate::arch::warp::{WARP_SIZE, shuffle_down};
-use crate::jobs::columns::{Partial, Variant};
+use crate::arch::warp::WARP_SIZE;
+use crate::block::shuffled_down;
 
 /// Launched with at least [`FoldColumns::threads`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct FoldColumns {
     pub from: Partials,
-    /// The same columns, with [`FoldColumns::nodes_after`] it.
+    /// The same columns, with [`FoldColumns::nodes_after`] it. It may be the first of up to four nodes.
     pub to: Partials,
 }
 
@@ -48,48 +48,52 @@ impl FoldColumns {
                 .next_power_of_two()
                 .trailing_zeros()
         };
-        let beside = match from.by_nodes {
-            0 => 0,
-            _ => bits_for(from.columns, Self::MOST_COLUMNS_SIDE_BY_SIDE),
+        let beside = match from.column_stride < from.node_stride {
+            false => 0,
+            true => bits_for(from.columns, Self::MOST_COLUMNS_SIDE_BY_SIDE),
         };
         let lanes = from.nodes.div_ceil(Self::NODES_FOR_A_LANE);
         (beside, bits_for(lanes, (WARP_SIZE >> beside).into()))
     }
 }
 
-impl Kernel for FoldColumns {
+impl<X: Loadable> Kernel for With<FoldColumns, X> {
+    const STATE_BYTES: usize = size_of::<X::Partial>();
+
     #[inline(always)]
     unsafe fn run(self) {
-        let (variant, Self { from, to }) = (Variant::loaded(), self);
-        let ((beside, levels), thread) = (Self::shape(from), thread_number());
+        let (FoldColumns { from, to }, reduction) = (self.0, &self.1.loaded());
+        let ((beside, levels), thread) = (FoldColumns::shape(from), thread_number());
         let bands = (from.columns + (1 << beside) - 1) >> beside;
         let (node, band) = divided(thread >> (beside + levels), bands);
         let column = (band << beside) + thread % (1 << beside);
         let lane = (thread >> beside) % (1 << levels);
-        let first = ((node << levels) + lane) * Self::NODES_FOR_A_LANE;
+        let first = ((node << levels) + lane) * FoldColumns::NODES_FOR_A_LANE;
+        let count = if column < from.columns {
+            from.nodes.saturating_sub(first)
+        } else {
+            0
+        };
         // SAFETY: only nodes that exist are read, all threads shuffle, and one stores each result.
         unsafe {
             let mut partial = merge_four(
-                variant,
+                reduction,
+                count,
                 #[inline(always)]
-                |number| {
-                    if column < from.columns && first + number < from.nodes {
-                        from.load(variant, column, first + number)
-                    } else {
-                        Partial::EMPTY
-                    }
-                },
+                |number| from.load(reduction, column, first + number),
             );
             for level in 0..levels {
-                let shuffled =
-                    |half: u64| u64::from(shuffle_down(half as u32, 1 << (beside + level)));
-                let later = variant.map_words(partial, |_, word| {
-                    shuffled(word) | shuffled(word >> 32) << 32
-                });
-                partial = partial.merge(later, variant);
+                let later = reduction.map_words(
+                    partial,
+                    #[inline(always)]
+                    |_, word| shuffled_down(word, 1 << (beside + level)),
+                );
+                if (lane % (2 << level) == 0) & (count > FoldColumns::NODES_FOR_A_LANE << level) {
+                    partial = reduction.merge(partial, later);
+                }
             }
-            if lane == 0 && column < to.columns && node < to.nodes {
-                to.store(variant, column, node, partial);
+            if lane == 0 && count > 0 {
+                to.store(reduction, column, node, partial);
             }
         }
     }

@@ -2,20 +2,22 @@
 //!
 //! ```text
 //! thread     a column of the later run in window 0, 1, ...  |  of the first run of group 0, 1, ...
-//! stores     later[column][window]                          |  first[column][group]
+//! stores     that column and window of `later`              |  that column and group of `first`
 //! ```
 //!
 //! No thread has more than a run, however large its group. Scattered reads of the cells limit it.
 
-use super::{Partials, divided, merge_four, thread_number};
+use super::runs::{Runs, steps_in_a_batch};
+use super::{Loadable, Partials, With, divided, merge_four, thread_number};
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::jobs::columns::groups::{Group, ROWS_IN_A_RUN};
-use crate::jobs::columns::{Cell, Mask, Partial, Run, Variant};
-use crate::{unrolled, with_cell};
+use crate::jobs::columns::{Mask, Variant};
+use crate::ops::reduce::{Cell, ReduceCells};
+use crate::{each_below, with_cell};
 
 /// The loads of cells that a thread has in flight.
-const STEPS_IN_A_BATCH: u32 = 8;
+const MOST_STEPS_IN_A_BATCH: usize = 8;
 
 /// The list of rows, group by group. No group is empty.
 #[derive(Clone, Copy)]
@@ -40,7 +42,7 @@ impl Listing {
     /// # Safety
     /// `number` is that of a group, and the starts are written.
     #[inline(always)]
-    pub(super) unsafe fn group(self, number: u64) -> Group {
+    unsafe fn group(self, number: u64) -> Group {
         // SAFETY: `starts` has an entry for this group and one after it, which the caller guarantees.
         unsafe {
             Group {
@@ -56,7 +58,7 @@ impl Listing {
     /// # Safety
     /// `window` is below [`Listing::windows`] of this level, and the starts are written.
     #[inline(always)]
-    pub(super) unsafe fn later_node(self, window: u64, level: u32) -> Option<(Group, u64, u32)> {
+    unsafe fn later_node(self, window: u64, level: u32) -> Option<(Group, u64, u32)> {
         let place = (window * u64::from(ROWS_IN_A_RUN)) << level;
         // SAFETY: the window starts at a place of the listing, which the caller guarantees.
         unsafe {
@@ -69,7 +71,7 @@ impl Listing {
     /// # Safety
     /// `place` is below [`Listing::places`].
     #[inline(always)]
-    pub(super) unsafe fn row(self, place: u32) -> u64 {
+    unsafe fn row(self, place: u32) -> u64 {
         if self.rows.is_none() {
             place.into()
         } else {
@@ -154,78 +156,80 @@ impl ReduceGroups {
     /// # Safety
     /// The table has this column, of the type `T`, and the listing has the `count > 0` places.
     #[inline(always)]
-    unsafe fn reduce<T: Cell>(
+    unsafe fn reduce<X: ReduceCells, T: Cell>(
         self,
-        variant: Variant,
+        reduction: X,
         column: u64,
         start: u32,
         count: u32,
-    ) -> Partial {
-        let listing = self.runs.listing;
+    ) -> X::Partial {
+        let (listing, mut run, mut step) = (self.runs.listing, Runs::<X, T, 1>::new(reduction), 0);
         // SAFETY: steps past the end repeat the last, so each has a row of the table.
         let row_of = |step: u32| unsafe { listing.row(start + step.min(count - 1)) };
-        let mut step = 0;
         // SAFETY: the table has the column, and `row_of` gives only its rows.
-        let (mut batch, mut valid) = unsafe { self.load::<T>(variant, column, step, row_of) };
-        let mut run = Run::new(variant.scaled(batch[0]).value(variant.bias()), 0);
+        let mut batch = unsafe { self.load::<X, T>(column, step, row_of) };
+        run.start(0, batch.cells[0], 0);
         loop {
-            unrolled!(STEP in 0 1 2 3 4 5 6 7 => {
-                if step + STEP < count {
-                    run.add_cell(variant, batch[STEP as usize], step + STEP, valid & 1 << STEP != 0);
+            each_below!(k < steps_in_a_batch::<X>(MOST_STEPS_IN_A_BATCH) => {
+                if step < count {
+                    run.add(0, step, (batch.cells[k], batch.valid & 1 << k != 0), (batch.rows[k], column));
                 }
+                step += 1;
             });
-            step += STEPS_IN_A_BATCH;
             if step >= count {
-                return run.end(variant, count, row_of);
+                return run.end(0, count, row_of);
             }
             // SAFETY: the table has the column, and `row_of` gives only its rows.
-            (batch, valid) = unsafe { self.load(variant, column, step, row_of) };
+            batch = unsafe { self.load::<X, T>(column, step, row_of) };
         }
     }
 
-    /// A batch of a column's cells, and their bits in the mask.
-    ///
     /// # Safety
     /// The table has this column, of the type `T`, and every row that `row_of` gives.
     #[inline(always)]
-    unsafe fn load<T: Cell>(
+    unsafe fn load<X: ReduceCells, T: Cell>(
         self,
-        variant: Variant,
         column: u64,
         first_step: u32,
         row_of: impl Fn(u32) -> u64,
-    ) -> ([T; STEPS_IN_A_BATCH as usize], u32) {
-        let cells = self.cells.cast::<T>().skip(column * self.column_stride);
-        let mut rows = [0; STEPS_IN_A_BATCH as usize];
-        let mut batch = [T::zeroed(); STEPS_IN_A_BATCH as usize];
-        unrolled!(STEP in 0 1 2 3 4 5 6 7 => {
-            rows[STEP as usize] = row_of(first_step + STEP);
-        });
-        unrolled!(STEP in 0 1 2 3 4 5 6 7 => {
+    ) -> Batch<T> {
+        let first = self.cells.cast::<T>().skip(column * self.column_stride);
+        let (mut rows, mut valid) = ([0; MOST_STEPS_IN_A_BATCH], u32::MAX);
+        let mut cells = [T::zeroed(); MOST_STEPS_IN_A_BATCH];
+        each_below!(k < steps_in_a_batch::<X>(MOST_STEPS_IN_A_BATCH) => { rows[k] = row_of(first_step + k as u32) });
+        each_below!(k < steps_in_a_batch::<X>(MOST_STEPS_IN_A_BATCH) => {
             // SAFETY: the table has this row and column, which the caller guarantees.
-            batch[STEP as usize] = unsafe { cells.skip(rows[STEP as usize] * self.row_stride).load_cached() };
+            cells[k] = unsafe { first.skip(rows[k] * self.row_stride).load_cached() };
         });
-        let mut valid = u32::MAX;
-        if variant.is_masked() {
-            unrolled!(STEP in 0 1 2 3 4 5 6 7 => {
+        if Variant::loaded().is_masked() {
+            each_below!(k < steps_in_a_batch::<X>(MOST_STEPS_IN_A_BATCH) => {
                 // SAFETY: the mask has the table's rows and columns.
-                valid ^= (!unsafe { self.mask.load(rows[STEP as usize], column) } & 1) << STEP;
+                valid ^= (!unsafe { self.mask.load(rows[k], column) } & 1) << k;
             });
         }
-        (batch, valid)
+        Batch { rows, cells, valid }
     }
 }
 
-impl Kernel for ReduceGroups {
+/// Some of a column's cells, with their rows and their bits in the mask.
+struct Batch<T> {
+    rows: [u64; MOST_STEPS_IN_A_BATCH],
+    cells: [T; MOST_STEPS_IN_A_BATCH],
+    valid: u32,
+}
+
+impl<X: Loadable + ReduceCells> Kernel for With<ReduceGroups, X> {
+    const STATE_BYTES: usize = size_of::<X::Partial>();
+
     #[inline(always)]
     unsafe fn run(self) {
-        let (variant, runs) = (Variant::loaded(), self.runs);
+        let (table, runs, reduction) = (self.0, self.0.runs, self.1.loaded());
         // Neighbouring threads take cells that lie together.
-        let by_rows = self.column_stride < self.row_stride;
+        let by_rows = table.column_stride < table.row_stride;
         let inner = if by_rows {
             runs.first.columns
         } else {
-            self.tasks()
+            table.tasks()
         };
         let (outer, inner) = divided(thread_number(), inner);
         let (task, column) = if by_rows {
@@ -233,7 +237,7 @@ impl Kernel for ReduceGroups {
         } else {
             (inner, outer)
         };
-        if task >= self.tasks() || column >= runs.first.columns {
+        if task >= table.tasks() || column >= runs.first.columns {
             return;
         }
         // SAFETY: the task is a window or a group, each of which has one run and a node for it.
@@ -247,9 +251,11 @@ impl Kernel for ReduceGroups {
             };
             let places = group.places(run);
             let count = places.end - places.start;
-            let partial = with_cell!(variant.element, T => self.reduce::<T>(variant, column, places.start, count));
+            let partial = with_cell!(X, Variant::loaded().of.element, T => {
+                table.reduce::<X, T>(reduction, column, places.start, count)
+            });
             let (partials, node) = runs.home(group, number, run);
-            partials.store(variant, column, node, partial);
+            partials.store(&reduction, column, node, partial);
         }
     }
 }
@@ -271,10 +277,12 @@ impl FoldGroups {
     }
 }
 
-impl Kernel for FoldGroups {
+impl<X: Loadable> Kernel for With<FoldGroups, X> {
+    const STATE_BYTES: usize = size_of::<X::Partial>();
+
     #[inline(always)]
     unsafe fn run(self) {
-        let (variant, Self { runs, level }) = (Variant::loaded(), self);
+        let (FoldGroups { runs, level }, reduction) = (self.0, &self.1.loaded());
         let (column, window) = divided(thread_number(), runs.listing.windows(level));
         if column >= runs.first.columns {
             return;
@@ -287,19 +295,16 @@ impl Kernel for FoldGroups {
             };
             let run_of = |member: u64| (second - 1 + member as u32) << level;
             let merged = merge_four(
-                variant,
+                reduction,
+                (((group.runs() - 1) >> level) + 2 - second).into(),
                 #[inline(always)]
                 |member| {
                     let (partials, node) = runs.home(group, number, run_of(member));
-                    if run_of(member) < group.runs() {
-                        partials.load(variant, column, node)
-                    } else {
-                        Partial::EMPTY
-                    }
+                    partials.load(reduction, column, node)
                 },
             );
             let (partials, node) = runs.home(group, number, run_of(0));
-            partials.store(variant, column, node, merged);
+            partials.store(reduction, column, node, merged);
         }
     }
 }

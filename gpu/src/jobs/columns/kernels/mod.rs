@@ -1,66 +1,113 @@
-//! The kernels of `columns`. Each is loaded for one [`Variant`], which includes the cells' type.
-//! Those in `own` are compiled in a user's crate instead.
+//! The kernels of `columns`, for any reduction. Each is loaded for one [`Variant`], which includes the cells' type.
 
 mod fold;
 mod grouped;
-mod own;
+mod macros;
+mod runs;
 mod whole;
 
 pub use fold::FoldColumns;
 pub use grouped::{FindStarts, FoldGroups, GroupRuns, Listing, ReduceGroups};
-pub use own::{
-    GroupStates, MergeColumnRuns, MergeGroupRuns, Own, RunsOfColumns, RunsOfGroups, StridedTable,
-};
 pub use whole::ReduceColumns;
 
-use super::{Partial, Variant};
+use super::Variant;
+use crate::Reduction;
 use crate::arch::global::Global;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
+use crate::ops::reduce::{Merge, OwnReduction, Summarise};
+use crate::schedule::partials::Slot;
+use crate::schedule::traversal::warp::Warp;
 
-/// The partials of some columns, as a plane for each word that the variant keeps.
+/// The arguments `A`, which the host works out alike for all reductions, and the reduction.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct With<A, X>(pub A, pub X);
+
+/// A reduction that these kernels run.
+pub trait Loadable: Merge {
+    /// The same, given what the running kernel was loaded for.
+    fn loaded(self) -> Self;
+}
+
+impl Loadable for Summarise {
+    #[inline(always)]
+    fn loaded(self) -> Self {
+        Variant::loaded().of
+    }
+}
+
+impl<Q: Reduction, T: Copy + 'static> Loadable for OwnReduction<Q, T> {
+    #[inline(always)]
+    fn loaded(self) -> Self {
+        self
+    }
+}
+
+/// The partials of some columns. Strides are in the reduction's words.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Partials {
-    pub words: Global<u64>,
+    pub first: Global<u8>,
     pub columns: u64,
     /// The partials of each column.
     pub nodes: u64,
-    /// Non-zero if a plane has all the columns of the first node, then those of the second, and so on.
-    /// Otherwise it lies column by column.
-    pub by_nodes: u64,
+    pub column_stride: u64,
+    pub node_stride: u64,
+    pub word_stride: u64,
 }
 
 impl Partials {
+    /// Partials of so many words, one after another: `by_nodes`, or else column by column.
+    pub fn new(
+        first: Global<u8>,
+        (nodes, columns): (u64, u64),
+        by_nodes: bool,
+        words: u64,
+    ) -> Self {
+        Self {
+            first,
+            columns,
+            nodes,
+            column_stride: words * if by_nodes { 1 } else { nodes },
+            node_stride: words * if by_nodes { columns } else { 1 },
+            word_stride: 1,
+        }
+    }
+
+    /// The same with an array for each word, so that neighbouring threads take neighbouring words.
+    pub fn in_planes(first: Global<u8>, (nodes, columns): (u64, u64), by_nodes: bool) -> Self {
+        Self {
+            word_stride: nodes * columns,
+            ..Self::new(first, (nodes, columns), by_nodes, 1)
+        }
+    }
+
     /// # Safety
     /// That column and node exist, their partial is written, and no other thread of this launch writes it.
     #[inline(always)]
-    unsafe fn load(self, variant: Variant, column: u64, node: u64) -> Partial {
-        // SAFETY: each plane has this partial's word, written and left alone by other threads, which the caller
-        // guarantees.
-        variant.map_words(Partial::EMPTY, |plane, _| unsafe {
-            self.word(plane, column, node).load()
-        })
+    unsafe fn load<X: Merge>(self, reduction: &X, column: u64, node: u64) -> X::Partial {
+        // SAFETY: the partial is written, and left alone by other threads, which the caller guarantees.
+        unsafe { self.slot::<X>(column, node).load::<Warp<f32>, X>(reduction) }
     }
 
     /// # Safety
     /// That column and node exist, and no other thread of this launch touches their partial.
     #[inline(always)]
-    unsafe fn store(self, variant: Variant, column: u64, node: u64, partial: Partial) {
-        variant.map_words(partial, |plane, word| {
-            // SAFETY: each plane has room for this partial's word, which is this thread's alone, which the
-            // caller guarantees.
-            unsafe { self.word(plane, column, node).store(word) };
-            word
-        });
+    unsafe fn store<X: Merge>(self, reduction: &X, column: u64, node: u64, partial: X::Partial) {
+        // SAFETY: there is room for the partial, which is this thread's alone, as the caller guarantees.
+        unsafe {
+            self.slot::<X>(column, node)
+                .store::<Warp<f32>, X>(reduction, partial)
+        }
     }
 
     #[inline(always)]
-    fn word(self, plane: u32, column: u64, node: u64) -> Global<u64> {
-        let first = self.words.skip(match self.by_nodes {
-            0 => column * self.nodes + node,
-            _ => node * self.columns + column,
-        });
-        first.skip(u64::from(plane) * (self.columns * self.nodes))
+    fn slot<X: Merge>(self, column: u64, node: u64) -> Slot {
+        let words = column * self.column_stride + node * self.node_stride;
+        Slot {
+            first: self.first.cast::<X::Word>().skip(words).cast(),
+            stride: self.word_stride,
+        }
     }
 }
 
@@ -77,9 +124,28 @@ fn divided(number: u64, divisor: u64) -> (u64, u64) {
     (quotient, number - quotient * divisor)
 }
 
-/// Two levels of the fixed tree, over the nodes with the numbers 0 to 3.
+/// Two levels of the fixed tree, over those of the nodes 0 to 3 that are below `count`.
 #[inline(always)]
-fn merge_four(variant: Variant, node: impl Fn(u64) -> Partial) -> Partial {
-    let (earlier, later) = ((node(0), node(1)), (node(2), node(3)));
-    (earlier.0.merge(earlier.1, variant)).merge(later.0.merge(later.1, variant), variant)
+fn merge_four<X: Merge>(reduction: &X, count: u64, load: impl Fn(u64) -> X::Partial) -> X::Partial {
+    let node = core::convert::identity(
+        #[inline(always)]
+        |number| {
+            if number < count {
+                load(number)
+            } else {
+                reduction.empty()
+            }
+        },
+    );
+    let (mut first, second, mut third, fourth) = (node(0), node(1), node(2), node(3));
+    if count > 1 {
+        first = reduction.merge(first, second);
+    }
+    if count > 3 {
+        third = reduction.merge(third, fourth);
+    }
+    if count > 2 {
+        first = reduction.merge(first, third);
+    }
+    first
 }

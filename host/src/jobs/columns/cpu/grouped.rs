@@ -3,52 +3,55 @@
 //! First come the later runs of all groups, in the order of their first rows, so that groups which are
 //! mixed together share the table's cache lines. Then each group adds its first run, and merges.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
+use bytemuck::Zeroable;
+use tuplewise_gpu::jobs::columns::MaskLayout;
 use tuplewise_gpu::jobs::columns::groups::ROWS_IN_A_RUN;
-use tuplewise_gpu::jobs::columns::{Cell, MaskLayout, Partial, Run, Variant};
-use tuplewise_gpu::with_cell;
+use tuplewise_gpu::ops::reduce::Cell;
 
-use super::listing::Listing;
-use super::strip::{LANES, STEPS_IN_A_BATCH, Strip};
-use super::{MOST_VALUES_IN_A_PIECE, PIECES_IN_A_STEP, own};
-use crate::Result;
+use super::listing::{Disjoint, Listing};
+use super::strip::{LANES, OwnedSteps, Places, STEPS_IN_A_BATCH, Strips};
+use super::{MOST_VALUES_IN_A_PIECE, PIECES_IN_A_STEP};
 use crate::base::memory::allocate;
 use crate::base::progress::PartWay;
-use crate::base::tree::Tree;
-use crate::data::table::{Bitmap, Validity};
-use crate::jobs::columns::Part;
+use crate::data::place::Array;
+use crate::data::table::{Bitmap, with_bits};
 use crate::jobs::columns::by_key::Listed;
-use crate::jobs::columns::gpu::own::GroupKernels;
 use crate::jobs::columns::host_table::HostTable;
-use crate::jobs::columns::own::folding::Folding;
-use crate::jobs::columns::planes::{Disjoint, Planes};
+use crate::jobs::columns::{Part, Sink};
 use crate::runtime::cpu::{Cpu, in_parallel};
-use crate::runtime::simd::{InstructionSet, prefetch};
+use crate::runtime::simd::prefetch;
+use crate::{Element, Result, Table};
 
 /// From this many columns that lie together, filling a strip with them repays.
-pub(super) const NARROWEST_STRIP: usize = 6;
+const NARROWEST_STRIP: usize = 6;
 /// How many places ahead cells are fetched.
-pub(super) const PLACES_AHEAD: usize = 16;
+const PLACES_AHEAD: usize = 16;
 
-pub(crate) struct Lists<'a> {
+pub(in crate::jobs::columns) struct Lists<'a> {
     cpu: &'a Cpu,
-    pub(super) listing: Listing,
+    listing: Listing,
     /// The places of each run that is not its group's first, in the order of their first rows.
-    pub(super) later: Vec<Range<u32>>,
+    later: Vec<Range<u32>>,
     /// For each slot, its run's number in `later`.
-    pub(super) numbers: Vec<u32>,
+    numbers: Vec<u32>,
 }
 
 /// The memory for the lists, and for a part's later runs.
-pub(crate) fn working_bytes(part: &Part) -> u64 {
+pub(in crate::jobs::columns) fn working_bytes(part: &Part) -> u64 {
     let (rows, run) = (part.rows as u64, u64::from(ROWS_IN_A_RUN));
-    let partials = part.values() / run * part.state_bytes.unwrap_or(size_of::<Partial>() as u64);
+    let partials = part.values() / run * part.partial_bytes();
     (2 * rows + 3 * rows.div_ceil(run)) * size_of::<u32>() as u64 + partials
 }
 
 /// Lists the rows, given each one's group of `count`.
-pub(crate) fn list<'a>(cpu: &'a Cpu, inverse: &[u32], count: u32) -> Result<Lists<'a>> {
+pub(in crate::jobs::columns) fn list<'a>(
+    cpu: &'a Cpu,
+    inverse: &[u32],
+    count: u32,
+) -> Result<Lists<'a>> {
     let listing = Listing::new(cpu, inverse, count as usize)?;
     let mut numbers = allocate(inverse.len().div_ceil(ROWS_IN_A_RUN as usize))?;
     let mut later = Vec::with_capacity(numbers.len());
@@ -68,124 +71,163 @@ pub(crate) fn list<'a>(cpu: &'a Cpu, inverse: &[u32], count: u32) -> Result<List
 }
 
 impl Listed for Lists<'_> {
-    fn reduce(&self, part: &Part, part_way: &mut PartWay) -> Result<Planes> {
-        assert_eq!(part.rows, self.listing.rows.len());
-        with_cell!(part.variant.element, T => {
-            let reader = Reader {
-                instruction_set: self.cpu.instruction_set,
-                variant: part.variant,
-                cells: HostTable::<T>::new(&part.table),
-                validity: part.table.validity(),
-                rows: &self.listing.rows,
-            };
-            let band = if reader.cells.lies_by_rows() { LANES } else { 1 };
-            // SAFETY: `reduce_with` gives only the part's columns, and the listing has its rows.
-            let reduce_run: &ReduceRun = &|places, column, partials| unsafe { reader.reduce(places, column, partials) };
-            self.reduce_with(part, band, reduce_run, part_way)
-        })
-    }
-
-    fn fold(
+    fn reduce(
         &self,
         part: &Part,
-        folding: &dyn Folding,
-        _: Option<&GroupKernels>,
+        sink: Option<&Sink>,
         part_way: &mut PartWay,
-    ) -> Result<Vec<u8>> {
-        own::grouped::fold(self, part, folding, part_way)
+    ) -> Result<Array<u8>> {
+        assert_eq!(part.rows, self.listing.rows.len());
+        let stored = if sink.is_some() {
+            0
+        } else {
+            self.listing.groups() * part.width
+        };
+        let mut partials = allocate(stored.saturating_mul(part.partial_bytes() as usize))?;
+        let shared = Disjoint::new(&mut partials);
+        // SAFETY: a sink gets each number once.
+        let store =
+            |number: usize, partial: &[u8]| unsafe { shared.copy(number * partial.len(), partial) };
+        with_bits!(&part.table.bits, |table| self.reduce_as(
+            table,
+            part,
+            sink.unwrap_or(&store),
+            part_way
+        ))?;
+        Ok(Array::on_host(partials))
     }
 
-    fn into_starts(self: Box<Self>) -> Result<Vec<u32>> {
-        Ok(self.listing.starts)
+    fn starts(&self) -> Result<Cow<'_, [u32]>> {
+        Ok(Cow::Borrowed(&self.listing.starts))
     }
 }
 
-/// Gives the partials of the run at these places, for the columns from this one on.
-type ReduceRun<'a> = dyn Fn(Range<u32>, usize, &mut [Partial]) + Sync + 'a;
+/// Gives the partials of the run at these places, for up to [`LANES`] columns.
+type ReduceRun<'a> = dyn FnMut(Range<u32>, Range<usize>, &mut [u8]) + Send + 'a;
+/// Takes a range of runs or groups, their columns, what reduces a run, and room for its partials.
+type ReducePiece<'a> = dyn Fn(Range<usize>, Range<usize>, &mut ReduceRun, &mut [u8]) + Sync + 'a;
 
 impl Lists<'_> {
-    /// Apart from [`Listed::reduce`], so that it is not compiled again for each type.
+    /// The table is the part's.
+    fn reduce_as<T: Cell + Element>(
+        &self,
+        _: &Table<T>,
+        part: &Part,
+        sink: &Sink,
+        part_way: &mut PartWay,
+    ) -> Result<()> {
+        let cells = &HostTable::<T>::new(&part.table);
+        let threads = self
+            .cpu
+            .threads()
+            .min((self.later.len() + self.listing.groups()) * part.width);
+        let readers = (0..threads).map(|_| {
+            let has_strip = part.width >= NARROWEST_STRIP && cells.column_stride() == Some(1);
+            let mut reader = Reader {
+                part,
+                cells,
+                listed: &self.listing.rows,
+                strip: has_strip
+                    .then(|| Strips::new(self.cpu.instruction_set, part, 1, LANES))
+                    .transpose()?,
+                partial_bytes: part.partial_bytes() as usize,
+                gathered: Zeroable::zeroed(),
+                rows: Zeroable::zeroed(),
+            };
+            Ok(Box::new(move |places, columns, partials: &mut [u8]| {
+                reader.reduce(places, columns, partials)
+            }) as Box<ReduceRun>)
+        });
+        let band = if cells.lies_by_rows() { LANES } else { 1 };
+        self.reduce_with(
+            part,
+            band,
+            &mut readers.collect::<Result<Vec<_>>>()?,
+            sink,
+            part_way,
+        )
+    }
+
+    /// It is not compiled again for each size of cell.
     fn reduce_with(
         &self,
         part: &Part,
         band: usize,
-        reduce_run: &ReduceRun,
+        readers: &mut [Box<ReduceRun>],
+        sink: &Sink,
         part_way: &mut PartWay,
-    ) -> Result<Planes> {
-        let (groups, runs, variant) = (self.listing.groups(), self.later.len(), part.variant);
-        let mut planes = Planes::new(variant.finished(), groups * part.width)?;
-        let mut later = allocate::<Partial>(runs * part.width)?;
+    ) -> Result<()> {
+        let (groups, runs) = (self.listing.groups(), self.later.len());
+        let (width, bytes) = (part.width, part.partial_bytes() as usize);
+        let mut later = allocate::<u8>((runs * width).saturating_mul(bytes))?;
         let later_share = runs as f64 / (runs + groups) as f64;
 
         let shared = Disjoint::new(&mut later);
-        let reduce_later = |numbers: Range<usize>, columns: Range<usize>| {
-            let partials = &mut [Partial::EMPTY; LANES][..columns.len()];
+        let reduce_later: &ReducePiece = &|numbers, columns, reduce_run, partials| {
             for number in numbers {
-                reduce_run(self.later[number].clone(), columns.start, partials);
-                for (column, &partial) in columns.clone().zip(&*partials) {
-                    // SAFETY: no other piece has this run and column.
-                    unsafe { shared.set(column * runs + number, partial) };
-                }
+                reduce_run(self.later[number].clone(), columns.clone(), partials);
+                // SAFETY: no other piece has this run and these columns.
+                unsafe { shared.copy((number * width + columns.start) * bytes, partials) };
             }
         };
         let first_part = &mut |share| part_way(share * later_share);
-        self.in_pieces(runs, part.width, band, &reduce_later, first_part)?;
+        self.in_pieces((runs, band), part, readers, reduce_later, first_part)?;
 
-        let shared = planes.shared();
-        let reduce_groups = |numbers: Range<usize>, columns: Range<usize>| {
-            let partials = &mut [Partial::EMPTY; LANES][..columns.len()];
-            let (mut tree, merge) = (Tree::new(), |a: Partial, b| a.merge(b, variant));
+        let (group_stride, column_stride) = if part.is_resident {
+            (width, 1)
+        } else {
+            (1, groups)
+        };
+        let reduce_groups: &ReducePiece = &|numbers, columns, reduce_run, partials| {
             for number in numbers {
                 let group = self.listing.group(number);
-                reduce_run(group.places(0), columns.start, partials);
-                for (column, partial) in columns.clone().zip(&mut *partials) {
+                reduce_run(group.places(0), columns.clone(), partials);
+                for column in columns.clone() {
+                    let partial = &mut partials[(column - columns.start) * bytes..][..bytes];
                     if group.runs() > 1 {
-                        tree.push_by(*partial, merge);
-                        for run in 1..group.runs() {
-                            let number = self.numbers[group.slot(run) as usize] as usize;
-                            tree.push_by(later[column * runs + number], merge);
-                        }
-                        *partial = tree.take_root_by(merge).unwrap_or(Partial::EMPTY);
+                        let numbers =
+                            (1..group.runs()).map(|run| self.numbers[group.slot(run) as usize]);
+                        let of_run =
+                            |number| &later[(number as usize * width + column) * bytes..][..bytes];
+                        part.loops.merge_tree(partial, &mut numbers.map(of_run));
                     }
-                    // SAFETY: no other piece has this group and column.
-                    unsafe { shared.set(column * groups + number, *partial) };
+                    sink(number * group_stride + column * column_stride, partial);
                 }
             }
         };
         let second_part = &mut |share| part_way(later_share + share * (1.0 - later_share));
-        self.in_pieces(groups, part.width, band, &reduce_groups, second_part)?;
-        Ok(planes)
+        self.in_pieces((groups, band), part, readers, reduce_groups, second_part)
     }
 
-    /// Shares ranges of `count` runs, in bands of columns, among threads.
-    pub(super) fn in_pieces(
+    /// Shares ranges of `count` runs, in bands of columns, among the readers' threads.
+    fn in_pieces(
         &self,
-        count: usize,
-        width: usize,
-        band: usize,
+        (count, band): (usize, usize),
+        part: &Part,
+        readers: &mut [Box<ReduceRun>],
         work: &ReducePiece,
         part_way: &mut PartWay,
     ) -> Result<()> {
-        let step = self.cpu.threads() * PIECES_IN_A_STEP as usize;
+        let (width, step) = (part.width, self.cpu.threads() * PIECES_IN_A_STEP as usize);
         let most = MOST_VALUES_IN_A_PIECE as usize / ROWS_IN_A_RUN as usize / band.min(width);
         let (length, bands) = (count.div_ceil(step).clamp(1, most), width.div_ceil(band));
         let pieces = count.div_ceil(length) * bands;
-        let mut threads = vec![(); self.cpu.threads().min(pieces)];
+        let threads = readers.len().min(pieces);
         for first in (0..pieces).step_by(step) {
             let end = pieces.min(first + step);
+            let numbers = first as u64..end as u64;
             let done = in_parallel(
                 self.cpu,
-                first as u64..end as u64,
-                &mut threads,
-                |piece, ()| {
+                numbers,
+                &mut readers[..threads],
+                |piece, reader| {
                     let (run, column) = (
                         piece as usize / bands * length,
                         piece as usize % bands * band,
                     );
-                    work(
-                        run..count.min(run + length),
-                        column..width.min(column + band),
-                    );
+                    let columns = column..width.min(column + band);
+                    let partials = &mut vec![0; columns.len() * part.partial_bytes() as usize];
+                    work(run..count.min(run + length), columns, reader, partials);
                 },
             );
             done.for_each(drop);
@@ -195,156 +237,161 @@ impl Lists<'_> {
     }
 }
 
-type ReducePiece<'a> = dyn Fn(Range<usize>, Range<usize>) + Sync + 'a;
-
+/// One thread's reading of runs. `T` has the size of the part's cells.
 struct Reader<'a, T> {
-    instruction_set: InstructionSet,
-    variant: Variant,
-    cells: HostTable<'a, T>,
-    validity: Option<&'a Validity<'a>>,
-    rows: &'a [u32],
+    part: &'a Part<'a>,
+    cells: &'a HostTable<'a, T>,
+    /// Every row of the part.
+    listed: &'a [u32],
+    /// If there are enough columns that lie together.
+    strip: Option<Strips<T>>,
+    partial_bytes: usize,
+    gathered: OwnedSteps<T>,
+    rows: [u32; ROWS_IN_A_RUN as usize],
 }
 
 impl<T: Cell> Reader<'_, T> {
-    /// As [`ReduceRun`], for up to [`LANES`] columns.
-    ///
-    /// # Safety
-    /// The table has those columns, and all of `rows`.
-    unsafe fn reduce(&self, places: Range<u32>, first_column: usize, partials: &mut [Partial]) {
-        let (places, width) = (places.start as usize..places.end as usize, partials.len());
-        let columns = first_column..first_column + width;
-        let in_batches = places.len() - places.len() % STEPS_IN_A_BATCH;
-        // SAFETY: the table has these columns and every listed row, which the caller guarantees.
+    /// As [`ReduceRun`].
+    fn reduce(&mut self, places: Range<u32>, columns: Range<usize>, partials: &mut [u8]) {
+        assert!(columns.end <= self.part.width);
+        let places = places.start as usize..places.end as usize;
+        // SAFETY: the table has these columns, as asserted, and with a strip they lie together.
         unsafe {
-            if width < NARROWEST_STRIP || in_batches == 0 || self.cells.column_stride() != Some(1) {
-                for (partial, column) in partials.iter_mut().zip(columns) {
-                    let run = Run::new(self.value(places.start, column), 0);
-                    *partial = self.finish(run, &places, 0, column);
-                }
-            } else {
-                let strip = self.strip(places.start..places.start + in_batches, columns.clone());
-                for (lane, (partial, column)) in partials.iter_mut().zip(columns).enumerate() {
-                    *partial = self.finish(strip.get(lane), &places, in_batches, column);
-                }
+            if self.strip.is_some() && columns.len() >= NARROWEST_STRIP {
+                return self.reduce_together(places, columns, partials);
+            }
+            let bytes = self.partial_bytes;
+            for (column, number) in columns.zip(0..) {
+                self.reduce_one(
+                    places.clone(),
+                    column,
+                    &mut partials[number * bytes..][..bytes],
+                );
             }
         }
     }
 
-    /// The runs of columns that lie together, after whole batches of places.
+    /// Gathers the cells that are present, and reduces those.
     ///
     /// # Safety
-    /// The table has these columns side by side, and all of `rows`.
-    #[inline(never)]
-    unsafe fn strip(&self, places: Range<usize>, columns: Range<usize>) -> Strip<T> {
-        let mut strip: Strip<T> = bytemuck::Zeroable::zeroed();
-        let mut gathered = [[T::zeroed(); LANES]; STEPS_IN_A_BATCH];
-        for (lane, column) in columns.clone().enumerate() {
-            // SAFETY: the caller gives the table's columns.
-            strip.set(
-                lane,
-                Run::new(unsafe { self.value(places.start, column) }, 0),
-            );
+    /// The table has this column.
+    #[inline(always)]
+    unsafe fn reduce_one(&mut self, places: Range<usize>, column: usize, partial: &mut [u8]) {
+        let Self {
+            part,
+            cells,
+            listed,
+            ..
+        } = *self;
+        let gathered = &mut self.gathered.as_flattened_mut()[..places.len()];
+        let cell_at = std::convert::identity(
+            #[inline(always)]
+            |place: usize| {
+                fetch_ahead(cells, listed, place, column);
+                // SAFETY: the table has every listed row, and the caller guarantees the column.
+                unsafe { cells.address(listed[place] as usize, column).read() }
+            },
+        );
+        let (variant, mut rows) = (part.variant, &listed[places.clone()]);
+        if variant.is_plain() {
+            for place in places.clone() {
+                gathered[place - places.start] = cell_at(place);
+            }
+        } else {
+            let (bitmap, mut count) = (Bitmap::of(part.table.validity(), column), 0);
+            for (&row, place) in rows.iter().zip(places) {
+                let cell = cell_at(place);
+                (gathered[count], self.rows[count]) = (variant.scaled(cell), row);
+                count += usize::from(bitmap.has(row as usize) & !variant.skips(cell));
+            }
+            rows = &self.rows[..count];
         }
-        let mut mask = [0; LANES];
-        for first in places.clone().step_by(STEPS_IN_A_BATCH) {
-            for (cells, place) in gathered.iter_mut().zip(first..) {
+        // SAFETY: each of those rows has its cell.
+        unsafe {
+            part.loops
+                .reduce_run(partial, gathered.as_ptr().cast(), rows, column)
+        };
+    }
+
+    /// Takes a lane of the strip for each column.
+    ///
+    /// # Safety
+    /// The table has these columns, side by side.
+    #[inline(never)]
+    unsafe fn reduce_together(
+        &mut self,
+        places: Range<usize>,
+        columns: Range<usize>,
+        partials: &mut [u8],
+    ) {
+        const IN_A_WORD: usize = MaskLayout::STEPS_IN_A_WORD as usize;
+        let (strip, rows) = (
+            self.strip.as_mut().expect("it has one"),
+            &self.listed[places.clone()],
+        );
+        let (mut starts, mut mask, validity) = (
+            [[0; 2]; LANES],
+            [u32::MAX; LANES],
+            self.part.table.validity(),
+        );
+        (starts.iter_mut().zip(columns.clone())).for_each(|(start, column)| start[1] = column);
+        let in_the_table = &Places {
+            starts: &starts,
+            runs: columns.len(),
+            apart: 0,
+            listed: Some(rows),
+        };
+        for first in (0..rows.len()).step_by(STEPS_IN_A_BATCH) {
+            for (cells, place) in self
+                .gathered
+                .iter_mut()
+                .zip(places.start + first..places.end)
+            {
                 for column in [
                     columns.start,
                     columns.start.midpoint(columns.end),
                     columns.end - 1,
                 ] {
-                    self.fetch_ahead(place, column);
+                    fetch_ahead(self.cells, self.listed, place, column);
                 }
-                let from = self.cells.address(self.rows[place] as usize, columns.start);
+                let from = self
+                    .cells
+                    .address(self.listed[place] as usize, columns.start);
                 // SAFETY: the table has these columns side by side, which the caller guarantees.
                 cells[..columns.len()]
                     .copy_from_slice(unsafe { std::slice::from_raw_parts(from, columns.len()) });
             }
-            let first_step = (first - places.start) as u32;
-            if let Some(validity) = self.validity
-                && first_step.is_multiple_of(MaskLayout::STEPS_IN_A_WORD)
+            if let Some(validity) = validity
+                && first.is_multiple_of(IN_A_WORD)
             {
-                let rows =
-                    &self.rows[first..places.end.min(first + MaskLayout::STEPS_IN_A_WORD as usize)];
                 for (word, column) in mask.iter_mut().zip(columns.clone()) {
-                    *word = validity.column(column).gather(rows);
+                    *word = validity
+                        .column(column)
+                        .gather(&rows[first..rows.len().min(first + IN_A_WORD)]);
                 }
             }
+            let is_short = rows.len() < first + STEPS_IN_A_BATCH;
+            if is_short {
+                mask.iter_mut()
+                    .for_each(|word| *word &= (1 << (rows.len() % IN_A_WORD)) - 1);
+            }
+            let mask = (is_short || validity.is_some()).then_some(&mask);
             strip.add(
-                self.instruction_set,
-                self.variant,
-                &gathered.each_ref(),
-                first_step,
-                self.validity.map(|_| &mask),
+                0,
+                &self.gathered.each_ref(),
+                first as u32,
+                mask,
+                in_the_table,
             );
         }
-        strip
+        strip.end(0, in_the_table);
+        strip.take(1, true, partials);
     }
+}
 
-    /// Adds the places after so many steps, one by one.
-    ///
-    /// # Safety
-    /// The table has this column, and all of `rows`.
-    #[inline(always)]
-    unsafe fn finish(
-        &self,
-        mut run: Run<T>,
-        places: &Range<usize>,
-        steps_done: usize,
-        column: usize,
-    ) -> Partial {
-        let variant = self.variant;
-        let steps = (places.start + steps_done..places.end).zip(steps_done as u32..);
-        // SAFETY: the caller gives one of the table's columns.
-        let cell = |place| unsafe { self.cell(place, column) };
-        if variant.is_plain() {
-            for (place, step) in steps {
-                self.fetch_ahead(place, column);
-                run.add(
-                    |each| variant.has(each),
-                    cell(place).value(variant.bias()),
-                    step,
-                    true,
-                );
-            }
-        } else {
-            let bitmap = Bitmap::of(self.validity, column);
-            for (place, step) in steps {
-                self.fetch_ahead(place, column);
-                run.add_cell(
-                    variant,
-                    cell(place),
-                    step,
-                    bitmap.has(self.rows[place] as usize),
-                );
-            }
-        }
-        let row_of = |step| self.rows[places.start + step as usize].into();
-        run.end(variant, places.len() as u32, row_of)
-    }
-
-    /// # Safety
-    /// The table has this column, and all of `rows`.
-    #[inline(always)]
-    unsafe fn value(&self, place: usize, column: usize) -> T::Value {
-        // SAFETY: the caller gives one of the table's columns.
-        let cell = unsafe { self.cell(place, column) };
-        self.variant.scaled(cell).value(self.variant.bias())
-    }
-
-    /// # Safety
-    /// The table has this column, and all of `rows`.
-    #[inline(always)]
-    unsafe fn cell(&self, place: usize, column: usize) -> T {
-        let address = self.cells.address(self.rows[place] as usize, column);
-        // SAFETY: the caller gives one of the table's columns.
-        unsafe { address.read() }
-    }
-
-    #[inline(always)]
-    fn fetch_ahead(&self, place: usize, column: usize) {
-        if let Some(&row) = self.rows.get(place + PLACES_AHEAD) {
-            prefetch(self.cells.address(row as usize, column));
-        }
+#[inline(always)]
+fn fetch_ahead<T>(cells: &HostTable<T>, listed: &[u32], place: usize, column: usize) {
+    if let Some(&row) = listed.get(place + PLACES_AHEAD) {
+        prefetch(cells.address(row as usize, column));
     }
 }

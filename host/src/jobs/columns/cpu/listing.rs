@@ -1,10 +1,11 @@
 //! Lists rows group by group, by a counting sort.
 
+use std::cell::Cell;
+
 use tuplewise_gpu::jobs::columns::groups::Group;
 
 use crate::Result;
 use crate::base::memory::allocate;
-use crate::jobs::columns::planes::Disjoint;
 use crate::runtime::cpu::Cpu;
 use crate::runtime::parallel;
 
@@ -62,7 +63,7 @@ impl Listing {
             for (&group, row) in groups.iter().zip(first_row..) {
                 let place = &mut places[group as usize];
                 // SAFETY: the counts gave each share places of its own.
-                unsafe { list.set(*place as usize, row as u32) };
+                unsafe { list.copy(*place as usize, &[row as u32]) };
                 *place += 1;
             }
         };
@@ -80,5 +81,26 @@ impl Listing {
             start: self.starts[number],
             end: self.starts[number + 1],
         }
+    }
+}
+
+/// A slice in which each thread writes places of its own, which are too scattered to split it at.
+pub(super) struct Disjoint<'a, T>(&'a [Cell<T>]);
+
+// SAFETY: it only lets values be sent in, and no two threads to one place.
+unsafe impl<T: Send> Sync for Disjoint<'_, T> {}
+
+impl<'a, T: Copy> Disjoint<'a, T> {
+    pub fn new(values: &'a mut [T]) -> Self {
+        Self(Cell::from_mut(values).as_slice_of_cells())
+    }
+
+    /// # Safety
+    /// No other thread sets the places that `values` take from `first` on.
+    #[inline(always)]
+    pub unsafe fn copy(&self, first: usize, values: &[T]) {
+        let places = self.0[first..][..values.len()].as_ptr().cast_mut();
+        // SAFETY: they are cells of the slice, and this thread's alone, which the caller guarantees.
+        unsafe { std::ptr::copy_nonoverlapping(values.as_ptr(), places.cast(), values.len()) }
     }
 }

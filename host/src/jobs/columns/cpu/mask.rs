@@ -1,14 +1,14 @@
-//! Which of a strip's cells are present.
+//! A tile's mask, dealt into its runs.
 
-use tuplewise_gpu::jobs::columns::{Cell, MaskLayout, Tiling, Variant};
+use tuplewise_gpu::jobs::columns::{MaskLayout, Tiling};
 
 use super::source::Source;
-use super::strip::{Batch, LANES, STEPS_IN_A_BATCH};
+use super::strip::LANES;
 use crate::Result;
 use crate::base::memory::allocate;
 use crate::data::mask;
 use crate::data::piece::Piece;
-use crate::data::table::{Bitmap, Validity};
+use crate::data::table::Validity;
 use crate::jobs::columns::Part;
 use crate::runtime::simd::InstructionSet;
 
@@ -73,37 +73,4 @@ impl<'a> TileMask<'a> {
             .place(row as u64, (column - self.origin[1]) as u64);
         self.words[word as usize..].first_chunk()
     }
-
-    #[inline(always)]
-    pub fn column(&self, column: usize) -> Bitmap<'a> {
-        Bitmap::of(self.validity, column)
-    }
-}
-
-/// For each run, a bit for each step of the batch that has a value, given the runs' words of any mask.
-#[inline(always)]
-#[allow(
-    clippy::needless_range_loop,
-    reason = "a lane is an index of every array"
-)]
-pub(super) fn present<T: Cell>(
-    variant: Variant,
-    batch: &Batch<T>,
-    first_step: u32,
-    words: Option<&[u32; LANES]>,
-) -> [u32; LANES] {
-    let mut present = [(1 << STEPS_IN_A_BATCH) - 1; LANES];
-    if let Some(words) = words {
-        for lane in 0..LANES {
-            present[lane] &= words[lane] >> (first_step % MaskLayout::STEPS_IN_A_WORD);
-        }
-    }
-    if variant.skips_nan() {
-        for lane in 0..LANES {
-            for step in 0..STEPS_IN_A_BATCH {
-                present[lane] &= !(u32::from(variant.skips(batch[step][lane])) << step);
-            }
-        }
-    }
-    present
 }

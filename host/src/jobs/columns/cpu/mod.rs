@@ -1,28 +1,30 @@
 //! Shares the pieces of a `columns` job among threads.
 
-pub(crate) mod grouped;
+pub(super) mod grouped;
 mod listing;
+pub(super) mod loops;
 mod mask;
-pub(crate) mod own;
 mod source;
 mod strip;
 mod tile;
 
 use std::time::Instant;
 
-use tuplewise_gpu::jobs::columns::{Cell, Tiling};
-use tuplewise_gpu::with_cell;
+use tuplewise_gpu::jobs::columns::Tiling;
+use tuplewise_gpu::ops::reduce::Cell;
 
 use super::Part;
 use super::host_table::HostTable;
-use super::pieces::{Assembly, Pieces};
-use super::planes::Planes;
+use super::pieces::{Pieces, tree_bytes_for_a_column};
+use crate::base::memory::allocate;
 use crate::base::progress::Reporter;
+use crate::base::tree::Tree;
 use crate::data::piece::Piece;
+use crate::data::table::with_bits;
 use crate::runtime::cpu::{Cpu, in_parallel};
-use crate::{Element, Result};
+use crate::{Element, Result, Table};
 use mask::TileMask;
-pub(crate) use strip::{LANES, STEPS_IN_A_BATCH};
+use strip::LANES;
 use tile::Worker;
 
 /// A band's rows are then long enough to stream, and a thread's partials stay in its cache.
@@ -35,49 +37,55 @@ const MOST_VALUES_IN_A_PIECE: u64 = 1 << 21;
 const PIECES_IN_A_STEP: u64 = 32;
 
 /// The least working memory for a part.
-pub(crate) fn least_bytes(part: &Part) -> u64 {
+pub(super) fn least_bytes(part: &Part) -> u64 {
     worker_bytes(part, 1)
 }
 
 /// A partial for each column, in at most `room` bytes of working memory.
-pub(crate) fn reduce(cpu: &Cpu, part: &Part, room: u64, reporter: &mut Reporter) -> Result<Planes> {
-    with_cell!(part.variant.element, T => reduce_as::<T>(cpu, part, room, reporter))
-}
-
-fn reduce_as<T: Cell + Element>(
+pub(super) fn reduce(
     cpu: &Cpu,
     part: &Part,
     room: u64,
     reporter: &mut Reporter,
-) -> Result<Planes> {
+) -> Result<Vec<u8>> {
+    with_bits!(&part.table.bits, |table| reduce_as(
+        table, cpu, part, room, reporter
+    ))
+}
+
+/// The table is the part's.
+fn reduce_as<T: Cell + Element>(
+    _: &Table<T>,
+    cpu: &Cpu,
+    part: &Part,
+    room: u64,
+    reporter: &mut Reporter,
+) -> Result<Vec<u8>> {
     let cells = HostTable::<T>::new(&part.table);
     let (pieces, workers) = plan(cpu, part, cells.lies_by_rows(), room);
     let workers = (0..workers).map(|_| {
         let mut worker = Worker::new(cpu.instruction_set, part, &cells, pieces.shape.1)?;
-        Ok(Box::new(move |piece: &Piece| worker.reduce(piece)) as ReducePiece<Planes>)
+        Ok(Box::new(move |piece: &Piece| worker.reduce(piece)) as ReducePiece)
     });
-    let (workers, mut assembly) = (
-        workers.collect::<Result<_>>()?,
-        Assembly::new(part, pieces)?,
-    );
-    share(cpu, pieces, workers, reporter, &mut |piece, planes| {
-        assembly.push(piece, planes);
-        Ok(())
-    })?;
-    Ok(assembly.finish())
+    share(cpu, part, pieces, workers.collect::<Result<_>>()?, reporter)
 }
 
-type ReducePiece<'a, R> = Box<dyn FnMut(&Piece) -> Result<R> + Send + 'a>;
+type ReducePiece<'a> = Box<dyn FnMut(&Piece) -> Result<Vec<u8>> + Send + 'a>;
 
-/// Gives `take` each piece's result in order. It is not compiled again for each type of cell.
-fn share<R: Send>(
+/// Merges the pieces' results in order. It is not compiled again for each size of cell.
+fn share(
     cpu: &Cpu,
+    part: &Part,
     pieces: Pieces,
-    mut workers: Vec<ReducePiece<R>>,
+    mut workers: Vec<ReducePiece>,
     reporter: &mut Reporter,
-    take: &mut dyn FnMut(&Piece, R) -> Result<()>,
-) -> Result<()> {
-    let step = workers.len() as u64 * PIECES_IN_A_STEP;
+) -> Result<Vec<u8>> {
+    let (step, bytes) = (
+        workers.len() as u64 * PIECES_IN_A_STEP,
+        part.partial_bytes() as usize,
+    );
+    let (mut partials, mut band) = (allocate(part.width.saturating_mul(bytes))?, Tree::new());
+    let merge = |earlier, later| part.loops.merged(earlier, later);
     for first in (0..pieces.count()).step_by(step as usize) {
         let (started, mut values) = (Instant::now(), 0);
         let numbers = first..pieces.count().min(first + step);
@@ -87,12 +95,17 @@ fn share<R: Send>(
         });
         for result in results {
             let (piece, result) = result?;
-            take(&piece, result)?;
+            band.push_by(result, merge);
+            if piece.rows.end == part.rows
+                && let Some(root) = band.take_root_by(merge)
+            {
+                partials[piece.columns.start * bytes..][..root.len()].copy_from_slice(&root);
+            }
             values += piece.values();
         }
         reporter.advance(values, started.elapsed())?;
     }
-    Ok(())
+    Ok(partials)
 }
 
 /// The pieces, and the number of threads.
@@ -118,13 +131,10 @@ fn plan(cpu: &Cpu, part: &Part, lies_by_rows: bool, room: u64) -> (Pieces, u64) 
 }
 
 fn worker_bytes(part: &Part, band: u64) -> u64 {
-    // Both the worker and the assembly have a tree.
-    let trees = 2 * Assembly::bytes_for_a_column(part, Tiling::new(part.rows as u64).rows());
-    let worker = match part.state_bytes {
-        Some(_) => own::worker_bytes(part, band as usize),
-        None => with_cell!(part.variant.element, T => Worker::<T>::bytes(part, band as usize)),
-    };
-    worker
+    // Both the worker and the band have a tree.
+    let trees = 2 * tree_bytes_for_a_column(part, Tiling::new(part.rows as u64).rows());
+    // No cell is larger than this.
+    Worker::<u64>::bytes(part, band as usize)
         + TileMask::bytes(part, band as usize)
         + band * (trees + PIECES_IN_A_STEP * part.partial_bytes())
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use bytemuck::Zeroable;
 
-use super::strip::{Batch, LANES, STEPS_IN_A_BATCH};
+use super::strip::{LANES, OwnedSteps, Places, STEPS_IN_A_BATCH, Steps};
 use crate::jobs::columns::host_table::HostTable;
 use crate::runtime::cpu::CACHE_LINE;
 use crate::runtime::simd::prefetch;
@@ -55,6 +55,17 @@ impl Source {
         true
     }
 
+    /// For steps that are so many rows `apart`.
+    #[inline(always)]
+    pub fn places(&self, apart: usize) -> Places<'_> {
+        Places {
+            starts: &self.starts,
+            runs: self.runs,
+            apart,
+            listed: None,
+        }
+    }
+
     /// The cells of the steps from `first_step`, which are so many rows `apart`. Those of spare lanes
     /// are whatever `gathered` held.
     ///
@@ -66,8 +77,8 @@ impl Source {
         cells: &'a HostTable<T>,
         apart: usize,
         first_step: usize,
-        gathered: &'a mut [[T; LANES]; STEPS_IN_A_BATCH],
-    ) -> Batch<'a, T> {
+        gathered: &'a mut OwnedSteps<T>,
+    ) -> Steps<'a, T> {
         if self.are_neighbours {
             let mut batch = [&gathered[0]; STEPS_IN_A_BATCH];
             let [row, column] = self.starts[0];

@@ -1,330 +1,333 @@
-//! Runs side by side, each accumulator in an array, so that the compiler makes vectors of them.
+//! Runs side by side: which of their cells are present, where each starts, and what stands in for the missing.
 
-use std::hint::select_unpredictable;
-use std::mem::MaybeUninit;
-
-use bytemuck::Zeroable;
-use tuplewise_gpu::jobs::columns::{Best, Cell, Run, Tiling, Variant, Wanted};
-
-use super::mask::present;
-use crate::runtime::simd::InstructionSet;
-
-pub(crate) const LANES: usize = Tiling::MOST_LANES as usize;
-/// The steps that are added for each load and store of an accumulator. No more than the ways of a
-/// cache, as rows that are a power of two apart all share one set.
-pub(crate) const STEPS_IN_A_BATCH: usize = 8;
-
-/// They share a loop, and its test for NaN, as every mean of `f64` values needs them.
-const BOTH_EXTREMES: Wanted = Wanted::LEAST.and(Wanted::GREATEST);
-
-pub(super) type Batch<'a, T> = [&'a [T; LANES]; STEPS_IN_A_BATCH];
-
-/// Room for a copy of a batch.
-#[repr(align(64))]
-struct Steps<T>([[MaybeUninit<T>; LANES]; STEPS_IN_A_BATCH]);
-
-#[derive(Clone, Copy)]
-#[repr(C, align(64))]
-pub(super) struct Strip<T: Cell> {
-    sum: [[T::Word; LANES]; 2],
-    spread: [[T::Word; LANES]; 4],
-    /// Of the least, and of the greatest.
-    values: [[T::Value; LANES]; 2],
-    steps: [[u32; LANES]; 2],
-    counts: [u32; LANES],
-    /// Each run's first cell that was present, if the variant skips any.
-    firsts: [T; LANES],
-}
-
-// SAFETY: its fields are numbers.
-unsafe impl<T: Cell> Zeroable for Strip<T> {}
-
-#[allow(
+#![allow(
     clippy::needless_range_loop,
     reason = "a lane is an index of every array"
 )]
-impl<T: Cell> Strip<T> {
+
+use std::hint::select_unpredictable;
+
+use bytemuck::Zeroable;
+use tuplewise_gpu::jobs::columns::{MaskLayout, Tiling, Variant};
+use tuplewise_gpu::ops::reduce::{Cell, Filler};
+
+use super::loops::Accumulators;
+use crate::Result;
+use crate::base::memory::allocate;
+use crate::jobs::columns::Part;
+use crate::runtime::simd::InstructionSet;
+
+pub(super) const LANES: usize = Tiling::MOST_LANES as usize;
+/// The steps that are added for each load and store of an accumulator. No more than the ways of a
+/// cache, as rows that are a power of two apart all share one set.
+pub(super) const STEPS_IN_A_BATCH: usize = 8;
+
+/// The cells of each run, for each step of a batch.
+pub(super) type Steps<'a, T> = [&'a [T; LANES]; STEPS_IN_A_BATCH];
+pub(super) type OwnedSteps<T> = [[T; LANES]; STEPS_IN_A_BATCH];
+
+/// Where a strip's cells are in the table.
+pub(crate) struct Places<'a> {
+    /// The row and column that each run counts from.
+    pub starts: &'a [[usize; 2]; LANES],
+    /// The lanes after these are spare.
+    pub runs: usize,
+    /// The rows from each step to the next, unless the steps' rows are `listed`.
+    pub apart: usize,
+    pub listed: Option<&'a [u32]>,
+}
+
+impl Places<'_> {
+    /// How far a step is below the starts.
     #[inline(always)]
-    pub fn get(&self, lane: usize) -> Run<T> {
-        // Spelled out, as `array::from_fn` is inlined too late, and no loop is then vectorised.
-        let ([low, high], [a, b, c, d]) = (&self.sum, &self.spread);
-        Run {
-            sum: [low[lane], high[lane]],
-            spread: [a[lane], b[lane], c[lane], d[lane]],
-            least: Best {
-                value: self.values[0][lane],
-                step: self.steps[0][lane],
-            },
-            greatest: Best {
-                value: self.values[1][lane],
-                step: self.steps[1][lane],
-            },
-            count: self.counts[lane],
+    pub fn below(&self, step: usize) -> usize {
+        match self.listed {
+            Some(rows) => rows.get(step).map_or(0, |&row| row as usize),
+            None => step.wrapping_mul(self.apart),
+        }
+    }
+}
+
+/// The cells of some steps, in each form that a [`Filler`] asks for.
+#[repr(C)]
+pub(crate) struct Batch<'a, T> {
+    pub cells: &'a Steps<'a, T>,
+    /// For each run a bit for each of the `cells` that is present, unless all are.
+    pub present: Option<&'a [u32; LANES]>,
+    /// With zero in the missing cells.
+    pub zeroed: &'a Steps<'a, T>,
+    /// With the run's first value in the missing cells.
+    pub repeated: &'a Steps<'a, T>,
+    pub first_step: u32,
+    pub places: &'a Places<'a>,
+}
+
+impl<'a, T> Batch<'a, T> {
+    /// # Safety
+    /// `U` is `()`, or a number of the size that the cells were made with.
+    #[inline(always)]
+    pub unsafe fn cast<U>(&self) -> &Batch<'a, U> {
+        // SAFETY: only the types behind its references differ, and the caller guarantees that those suit.
+        unsafe { &*std::ptr::from_ref(self).cast() }
+    }
+}
+
+/// What a strip's runs have had so far.
+#[derive(Clone, Copy, Zeroable)]
+#[repr(C, align(64))]
+struct Tally<T> {
+    counts: [u32; LANES],
+    /// For each run, a bit for each step of the latest batch that has a value.
+    present: [u32; LANES],
+    firsts: [T; LANES],
+    /// The steps that had every cell. They come first, and are not in the `counts`.
+    full_steps: u32,
+    /// Non-zero if the latest batch has any run's first value.
+    starting: u32,
+}
+
+impl<T: Cell> Tally<T> {
+    #[inline(always)]
+    fn settle(&mut self) {
+        if self.full_steps > 0 {
+            self.counts = [std::mem::take(&mut self.full_steps); LANES];
         }
     }
 
+    /// Counts the values of a batch, given the runs' words of any mask.
     #[inline(always)]
-    pub fn set(&mut self, lane: usize, run: Run<T>) {
-        self.store(Wanted::SUM, lane, run);
-        self.store(Wanted::SPREAD, lane, run);
-        self.store(Wanted::LEAST, lane, run);
-        self.store(Wanted::GREATEST, lane, run);
-        self.counts[lane] = run.count;
+    fn count(
+        &mut self,
+        variant: &Variant,
+        cells: &Steps<T>,
+        first_step: u32,
+        words: &[u32; LANES],
+    ) {
+        for lane in 0..LANES {
+            self.present[lane] = (words[lane] >> (first_step % MaskLayout::STEPS_IN_A_WORD))
+                % (1 << STEPS_IN_A_BATCH);
+        }
+        if variant.skips_nan() {
+            for lane in 0..LANES {
+                for step in 0..STEPS_IN_A_BATCH {
+                    self.present[lane] &= !(u32::from(variant.skips(cells[step][lane])) << step);
+                }
+            }
+        }
+        let mut starting = 0;
+        for lane in 0..LANES {
+            starting |= select_unpredictable(self.counts[lane] == 0, self.present[lane], 0);
+            self.counts[lane] =
+                self.counts[lane].wrapping_add((self.present[lane] as u8).count_ones());
+        }
+        self.starting = starting;
     }
 
-    /// Adds a batch, given the runs' words of any mask.
+    /// Starts each run whose values are all in the latest batch.
+    #[inline(never)]
+    fn start(
+        &mut self,
+        accumulators: &mut dyn Accumulators,
+        strip: usize,
+        cells: &Steps<T>,
+        first_step: u32,
+    ) {
+        let (mut lanes, mut steps) = (0, [0; LANES]);
+        for lane in 0..LANES {
+            let present = self.present[lane] as u8;
+            if present != 0 && self.counts[lane] == present.count_ones() {
+                let step = present.trailing_zeros();
+                (self.firsts[lane], steps[lane]) = (cells[step as usize][lane], first_step + step);
+                lanes |= 1 << lane;
+            }
+        }
+        // SAFETY: only `Strips<T>` has a tally, and `T` has the size of its accumulators' cells.
+        unsafe { accumulators.start(strip, lanes, self.firsts.as_ptr().cast(), &steps) }
+    }
+}
+
+/// The parts of a [`Batch`] that has missing cells.
+#[derive(Clone, Copy, Zeroable)]
+#[repr(C, align(64))]
+struct Copies<T> {
+    zeroed: OwnedSteps<T>,
+    repeated: OwnedSteps<T>,
+}
+
+/// One thread's strips, by their numbers. `T` has the size of the part's cells.
+pub(super) struct Strips<T> {
+    instruction_set: InstructionSet,
+    variant: Variant,
+    fillers: u32,
+    /// The cell that is read as zero.
+    zero: T,
+    accumulators: Box<dyn Accumulators>,
+    tallies: Vec<Tally<T>>,
+    copies: Box<Copies<T>>,
+}
+
+impl<T: Cell> Strips<T> {
+    /// So many, which end so many runs before those are [taken](Strips::take).
+    pub fn new(
+        instruction_set: InstructionSet,
+        part: &Part,
+        strips: usize,
+        runs: usize,
+    ) -> Result<Self> {
+        assert_eq!(size_of::<T>(), part.table.element.bytes() as usize);
+        let accumulators = part.loops.accumulators(strips, runs)?;
+        Ok(Self {
+            instruction_set,
+            variant: part.variant,
+            fillers: accumulators.fillers(),
+            zero: bytemuck::pod_read_unaligned(
+                &part.variant.of.bias().to_le_bytes()[..size_of::<T>()],
+            ),
+            accumulators,
+            tallies: allocate(strips)?,
+            copies: Box::new(Zeroable::zeroed()),
+        })
+    }
+
+    pub fn bytes(part: &Part, strips: usize, runs: usize) -> usize {
+        let sizes = part.loops.sizes();
+        strips * (sizes.strip + size_of::<Tally<T>>()) + runs * sizes.whole
+    }
+
+    /// Adds a strip's next batch, given the runs' words of any mask.
     #[inline(always)]
     pub fn add(
         &mut self,
-        instruction_set: InstructionSet,
-        variant: Variant,
-        batch: &Batch<T>,
+        strip: usize,
+        cells: &Steps<T>,
         first_step: u32,
         mask: Option<&[u32; LANES]>,
+        places: &Places,
     ) {
-        if variant.is_scaled::<T>() {
-            self.add_scaled(instruction_set, variant, batch, first_step, mask);
-        } else if variant.has(Wanted::COUNT) {
-            self.add_present(instruction_set, variant, batch, first_step, mask);
-        } else {
-            self.add_all(instruction_set, variant, batch, first_step);
+        // A user's reduction must not see the cells of spare lanes, which are not the table's.
+        let hides_lanes = places.runs < LANES && self.fillers & Filler::NONE != 0;
+        if size_of::<T>() == 8 && self.variant.is_scaled() {
+            return self.add_scaled(strip, cells, first_step, mask, places);
+        } else if mask.is_some() || hides_lanes || self.variant.skips_any() {
+            return self.add_present(strip, cells, first_step, mask, places);
         }
+        let (tally, accumulators) = (&mut self.tallies[strip], &mut *self.accumulators);
+        if first_step == 0 {
+            tally.firsts = *cells[0];
+            // SAFETY: `T` has the size of the part's cells, as `new` asserts.
+            unsafe { accumulators.start(strip, u32::MAX, cells[0].as_ptr().cast(), &[0; LANES]) };
+        }
+        tally.full_steps += STEPS_IN_A_BATCH as u32;
+        let batch = Batch {
+            cells,
+            present: None,
+            zeroed: cells,
+            repeated: cells,
+            first_step,
+            places,
+        };
+        // SAFETY: `T` has the size of the part's cells, as `new` asserts.
+        unsafe { accumulators.add(strip, batch.cast()) }
     }
 
     #[inline(never)]
     fn add_scaled(
         &mut self,
-        instruction_set: InstructionSet,
-        variant: Variant,
-        batch: &Batch<T>,
+        strip: usize,
+        cells: &Steps<T>,
         first_step: u32,
         mask: Option<&[u32; LANES]>,
+        places: &Places,
     ) {
-        let scaled = batch.map(|cells| cells.map(|cell| variant.scaled(cell)));
-        self.add_present(
-            instruction_set,
-            variant,
-            &scaled.each_ref(),
-            first_step,
-            mask,
-        );
+        let scaled = cells.map(|cells| cells.map(|cell| self.variant.scaled(cell)));
+        self.add_present(strip, &scaled.each_ref(), first_step, mask, places);
     }
 
-    /// Adds copies of the batch in which the missing cells change nothing: zero for sums, and for all
-    /// else the run's first value.
+    /// Adds copies of the batch in which the missing cells change nothing.
+    #[inline(always)]
     fn add_present(
         &mut self,
-        instruction_set: InstructionSet,
-        variant: Variant,
-        batch: &Batch<T>,
+        strip: usize,
+        cells: &Steps<T>,
         first_step: u32,
         mask: Option<&[u32; LANES]>,
+        places: &Places,
     ) {
-        instruction_set.vectorise(
-            self,
+        let (variant, fillers, zero) = (&self.variant, self.fillers, self.zero);
+        let (tally, words) = (&mut self.tallies[strip], mask.unwrap_or(&[u32::MAX; LANES]));
+        tally.settle();
+        self.instruction_set.vectorise(
+            tally,
             #[inline(always)]
-            move |strip| {
-                let present = present(variant, batch, first_step, mask);
-                strip.count(variant, batch, first_step, &present);
-                let mut copy = Steps([[MaybeUninit::uninit(); LANES]; STEPS_IN_A_BATCH]);
-                if variant.has(Wanted::SUM) {
-                    let zero = bytemuck::pod_read_unaligned(
-                        &variant.bias().to_le_bytes()[..size_of::<T>()],
-                    );
-                    strip.add_to_sums(variant, &copy.filled(batch, &present, |_| zero));
+            move |tally| tally.count(variant, cells, first_step, words),
+        );
+        if tally.starting != 0 {
+            tally.start(&mut *self.accumulators, strip, cells, first_step);
+        }
+        if fillers & Filler::NONE != 0 && places.runs < LANES {
+            tally.present[places.runs..].fill(0);
+        }
+        let tally = &*tally;
+        self.instruction_set.vectorise(
+            &mut *self.copies,
+            #[inline(always)]
+            move |copies| {
+                if fillers & Filler::ZERO != 0 {
+                    fill(&mut copies.zeroed, cells, &tally.present, |_| zero);
                 }
-                let compares = variant.has(Wanted::LEAST) || variant.has(Wanted::GREATEST);
-                if compares || (T::IS_FLOAT && variant.has(Wanted::SPREAD)) {
-                    let repeated = copy.filled(batch, &present, |lane| strip.firsts[lane]);
-                    strip.add_to_others(variant, &repeated, first_step);
+                if fillers & (Filler::FIRST | Filler::HIGH | Filler::LOW) != 0 {
+                    fill(&mut copies.repeated, cells, &tally.present, |lane| {
+                        tally.firsts[lane]
+                    });
                 }
             },
         );
+        let batch = Batch {
+            cells,
+            present: Some(&tally.present),
+            zeroed: &self.copies.zeroed.each_ref(),
+            repeated: &self.copies.repeated.each_ref(),
+            first_step,
+            places,
+        };
+        // SAFETY: `T` has the size of the part's cells, as `new` asserts.
+        unsafe { self.accumulators.add(strip, batch.cast()) }
     }
 
-    fn add_all(
-        &mut self,
-        instruction_set: InstructionSet,
-        variant: Variant,
-        batch: &Batch<T>,
-        first_step: u32,
-    ) {
-        instruction_set.vectorise(
-            self,
-            #[inline(always)]
-            move |strip| {
-                strip.add_to_sums(variant, batch);
-                strip.add_to_others(variant, batch, first_step);
-            },
-        );
+    /// Sets aside the partials of a strip's runs, and leaves it ready for others.
+    pub fn end(&mut self, strip: usize, places: &Places) {
+        let tally = &mut self.tallies[strip];
+        tally.settle();
+        self.accumulators.end(strip, &tally.counts, places);
+        tally.counts = [0; LANES];
     }
 
-    /// [`Run::count`] for each run, in vectors unless one has its first value here.
-    #[inline(always)]
-    fn count(
-        &mut self,
-        variant: Variant,
-        batch: &Batch<T>,
-        first_step: u32,
-        present: &[u32; LANES],
-    ) {
-        let mut first_values = 0;
-        for lane in 0..LANES {
-            first_values |= select_unpredictable(self.counts[lane] == 0, present[lane], 0);
-        }
-        if first_values != 0 {
-            self.start_runs(variant, batch, first_step, *present);
-        }
-        for lane in 0..LANES {
-            self.counts[lane] = self.counts[lane].wrapping_add((present[lane] as u8).count_ones());
-        }
-    }
-
-    #[inline(never)]
-    fn start_runs(
-        &mut self,
-        variant: Variant,
-        batch: &Batch<T>,
-        first_step: u32,
-        present: [u32; LANES],
-    ) {
-        for lane in 0..LANES {
-            if self.counts[lane] == 0 && present[lane] != 0 {
-                let step = present[lane].trailing_zeros();
-                self.firsts[lane] = batch[step as usize][lane];
-                let first = self.firsts[lane].value(variant.bias());
-                let mut run = Run::new(first, first_step + step);
-                // The copies of it in missing cells then only tie with the extremes.
-                (run.least.value, run.greatest.value) = (first, first);
-                self.set(lane, run);
-            }
-        }
-    }
-
-    /// The statistics that a zero does not change. Each is added in turn, as a loop for every set of them
-    /// would be too many.
-    #[inline(always)]
-    fn add_to_sums(&mut self, variant: Variant, batch: &Batch<T>) {
-        let source = (batch, variant.bias(), 0);
-        if variant.has(Wanted::SUM) {
-            self.add_to::<true>(Wanted::SUM, source);
-        }
-        if !T::IS_FLOAT && variant.has(Wanted::SPREAD) {
-            self.add_to::<true>(Wanted::SPREAD, source);
-        }
-    }
-
-    /// The statistics that another copy of a run's first value does not change.
-    #[inline(always)]
-    fn add_to_others(&mut self, variant: Variant, batch: &Batch<T>, first_step: u32) {
-        let source = (batch, variant.bias(), first_step);
-        if T::IS_FLOAT && variant.has(Wanted::SPREAD) {
-            self.add_to::<true>(Wanted::SPREAD, source);
-        }
-        let has_rows = variant.has(Wanted::LEAST_AND_ROW) || variant.has(Wanted::GREATEST_AND_ROW);
-        if variant.has(BOTH_EXTREMES) && !has_rows {
-            return self.add_to::<false>(BOTH_EXTREMES, source);
-        }
-        if variant.has(Wanted::LEAST_AND_ROW) {
-            self.add_to::<true>(Wanted::LEAST, source);
-        } else if variant.has(Wanted::LEAST) {
-            self.add_to::<false>(Wanted::LEAST, source);
-        }
-        if variant.has(Wanted::GREATEST_AND_ROW) {
-            self.add_to::<true>(Wanted::GREATEST, source);
-        } else if variant.has(Wanted::GREATEST) {
-            self.add_to::<false>(Wanted::GREATEST, source);
-        }
-    }
-
-    #[inline(always)]
-    fn add_to<const STEP_BY_STEP: bool>(
-        &mut self,
-        statistic: Wanted,
-        (batch, bias, first_step): (&Batch<T>, u64, u32),
-    ) {
-        for lane in 0..LANES {
-            let mut run = self.get(lane);
-            let mut values = [T::value_of(0); STEPS_IN_A_BATCH];
-            for step in 0..STEPS_IN_A_BATCH {
-                values[step] = batch[step][lane].value(bias);
-                if STEP_BY_STEP {
-                    run.add(
-                        |each| each == statistic,
-                        values[step],
-                        first_step.wrapping_add(step as u32),
-                        true,
-                    );
-                }
-            }
-            if STEP_BY_STEP {
-                self.store(statistic, lane, run);
-            }
-            if !STEP_BY_STEP && statistic != Wanted::GREATEST {
-                run.add_without_steps(Wanted::LEAST, &values);
-                self.values[0][lane] = run.least.value;
-            }
-            if !STEP_BY_STEP && statistic != Wanted::LEAST {
-                run.add_without_steps(Wanted::GREATEST, &values);
-                self.values[1][lane] = run.greatest.value;
-            }
-        }
-    }
-
-    /// Sets one statistic of a run. In vectors the compiler would also load and store those that stay.
-    #[inline(always)]
-    fn store(&mut self, statistic: Wanted, lane: usize, run: Run<T>) {
-        let ([low, high], [a, b, c, d]) = (&mut self.sum, &mut self.spread);
-        match statistic {
-            Wanted::SUM => [low[lane], high[lane]] = run.sum,
-            Wanted::SPREAD => [a[lane], b[lane], c[lane], d[lane]] = run.spread,
-            Wanted::LEAST => {
-                (self.values[0][lane], self.steps[0][lane]) = (run.least.value, run.least.step)
-            }
-            _ => {
-                (self.values[1][lane], self.steps[1][lane]) =
-                    (run.greatest.value, run.greatest.step)
-            }
-        }
+    /// As [`Accumulators::take`].
+    pub fn take(&mut self, lanes: usize, by_rows: bool, partials: &mut [u8]) {
+        self.accumulators.take(lanes, by_rows, partials);
     }
 }
 
-impl<T: Cell> Steps<T> {
-    /// A copy of a batch, with each lane's `fill` in its missing cells.
-    #[inline(always)]
-    #[allow(
-        clippy::needless_range_loop,
-        reason = "a lane is an index of every array"
-    )]
-    fn filled<'a>(
-        &'a mut self,
-        batch: &Batch<'a, T>,
-        present: &[u32; LANES],
-        fill: impl Fn(usize) -> T,
-    ) -> Batch<'a, T> {
-        // Bits that are wider than the cells would leave vectors of cells mostly empty.
-        let mut narrow = [0; LANES];
-        for lane in 0..LANES {
-            narrow[lane] = present[lane] as u8;
-        }
-        for lane in 0..LANES {
-            for step in 0..STEPS_IN_A_BATCH {
-                let is_present = match size_of::<T>() {
-                    1 | 2 => narrow[lane] & 1 << step != 0,
-                    _ => present[lane] & 1 << step != 0,
-                };
-                self.0[step][lane].write(select_unpredictable(
-                    is_present,
-                    batch[step][lane],
-                    fill(lane),
-                ));
-            }
-        }
-        let mut copy = *batch;
+/// Copies the cells, with each lane's `filler` in those that are missing.
+#[inline(always)]
+fn fill<T: Cell>(
+    copy: &mut OwnedSteps<T>,
+    cells: &Steps<T>,
+    present: &[u32; LANES],
+    filler: impl Fn(usize) -> T,
+) {
+    // Bits that are wider than the cells would leave vectors of cells mostly empty.
+    let mut narrow = [0; LANES];
+    for lane in 0..LANES {
+        narrow[lane] = present[lane] as u8;
+    }
+    for lane in 0..LANES {
         for step in 0..STEPS_IN_A_BATCH {
-            // SAFETY: every cell was just written.
-            copy[step] = unsafe { &*self.0[step].as_ptr().cast() };
+            let is_present = match size_of::<T>() {
+                1 | 2 => narrow[lane] & 1 << step != 0,
+                _ => present[lane] & 1 << step != 0,
+            };
+            copy[step][lane] = select_unpredictable(is_present, cells[step][lane], filler(lane));
         }
-        copy
     }
 }

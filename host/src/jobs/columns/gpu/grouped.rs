@@ -1,46 +1,47 @@
 //! The GPU schedule of `columns` by key: sort the rows' numbers by group, reduce each run, and fold
 //! each group's runs.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
+use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::jobs::columns::Variant;
 use tuplewise_gpu::jobs::columns::groups::ROWS_IN_A_RUN;
 use tuplewise_gpu::jobs::columns::kernels::{
-    FindStarts, FoldGroups, GroupRuns, Listing, ReduceGroups,
+    FindStarts, FoldGroups, GroupRuns, Listing, Partials, ReduceGroups,
 };
 
-use super::own::{GroupKernels, fold_groups};
-use super::{Level, launch};
+use super::kernels::{Kernels, launch};
 use crate::Result;
 use crate::base::memory::allocate;
 use crate::base::progress::PartWay;
 use crate::data::mask::resident::ResidentMask;
+use crate::data::place::Array;
 use crate::data::table::with_bits;
-use crate::jobs::columns::Part;
 use crate::jobs::columns::by_key::Listed;
-use crate::jobs::columns::own::folding::Folding;
-use crate::jobs::columns::planes::Planes;
+use crate::jobs::columns::{Part, Sink};
 use crate::primitives::sort::List;
 use crate::runtime::cpu::Cpu;
 use crate::runtime::gpu::Gpu;
 
 /// The buffers behind a [`Listing`].
-pub(crate) struct Lists<'a> {
+pub(in crate::jobs::columns) struct Lists<'a> {
     gpu: &'a Arc<Gpu>,
+    kernels: Kernels,
     cpu: &'a Cpu,
     rows: Option<List<u32>>,
     groups: List<u32>,
     starts: List<u32>,
 }
 
-/// The memory on the GPU for a part: its cells and mask if they are not there, and its partials.
-pub(crate) fn working_bytes(part: &Part, groups: u64) -> u64 {
+/// The memory on the GPU for a part: its cells and mask if they are not there, and its runs' partials.
+pub(in crate::jobs::columns) fn working_bytes(part: &Part, groups: u64) -> u64 {
     if !part.has_work() {
         return 0;
     }
     let cells = part.table.resident().map_or(part.values(), |_| 0);
     let nodes = groups + (part.rows as u64).div_ceil(ROWS_IN_A_RUN.into());
-    cells * u64::from(part.variant.element.bytes())
+    cells * u64::from(part.table.element.bytes())
         + ResidentMask::working_bytes(&part.table)
         + nodes * part.width as u64 * part.partial_bytes()
 }
@@ -49,8 +50,8 @@ pub(crate) fn working_bytes(part: &Part, groups: u64) -> u64 {
 ///
 /// # Safety
 /// `inverse` holds every number below `count`, and no other. If `in_order`, it never descends.
-pub(crate) unsafe fn list<'a>(
-    gpu: &'a Arc<Gpu>,
+pub(in crate::jobs::columns) unsafe fn list<'a>(
+    (gpu, kernels): (&'a Arc<Gpu>, Kernels),
     cpu: &'a Cpu,
     inverse: List<u32>,
     count: u32,
@@ -69,6 +70,7 @@ pub(crate) unsafe fn list<'a>(
     };
     let lists = Lists {
         gpu,
+        kernels,
         cpu,
         rows,
         groups,
@@ -92,19 +94,25 @@ impl Lists<'_> {
 }
 
 impl Listed for Lists<'_> {
-    fn reduce(&self, part: &Part, _: &mut PartWay) -> Result<Planes> {
-        let (gpu, listing, variant) = (self.gpu, self.listing(), part.variant);
+    fn reduce(&self, part: &Part, _: Option<&Sink>, _: &mut PartWay) -> Result<Array<u8>> {
+        let (gpu, kernels, listing, variant) =
+            (self.gpu, &self.kernels, self.listing(), part.variant);
         assert_eq!(part.rows as u64, listing.places);
-        let reduce = gpu.load_built_in(variant.constants())?;
-        let fold = gpu.load_built_in(variant.constants())?;
-        let first = Level::new(gpu, variant, part.width, (self.starts.len - 1).into())?;
-        let later = Level::new(gpu, variant, part.width, listing.windows(0))?;
+        let (groups, windows) = (u64::from(self.starts.len - 1), listing.windows(0));
+        let (columns, bytes) = (part.width as u64, part.partial_bytes());
+        let first = gpu.allocate::<u8>((groups * columns).saturating_mul(bytes))?;
+        let later = gpu.allocate::<u8>((windows * columns).saturating_mul(bytes))?;
         let table = with_bits!(&part.table.bits, |table| gpu.resident(table))?;
         let mask = ResidentMask::of_table(self.cpu, &part.table, &table)?;
         let runs = GroupRuns {
             listing,
-            first: first.partials,
-            later: later.partials,
+            first: Partials::new(
+                first.global(),
+                (groups, columns),
+                part.is_resident,
+                bytes / kernels.word_bytes,
+            ),
+            later: Partials::in_planes(later.global(), (windows, columns), false),
         };
         let arguments = ReduceGroups {
             runs,
@@ -113,33 +121,29 @@ impl Listed for Lists<'_> {
             column_stride: table.strides.column as u64,
             mask: ResidentMask::global(mask.as_deref()),
         };
-        // SAFETY: the table has the listing's rows, and the levels have the nodes that `runs` needs.
+        // SAFETY: the table has the listing's rows, and the buffers have the nodes that `runs` needs.
         unsafe {
-            launch(&reduce, arguments.threads(), arguments)?;
+            (kernels.reduce_groups).launch(gpu, variant, arguments.threads(), arguments)?;
+            // A group has no more rows than the others leave it.
+            let most_runs = (listing.places - groups + 1).div_ceil(ROWS_IN_A_RUN.into());
             let levels = (0..).step_by(FoldGroups::LEVELS);
-            for level in levels.take_while(|&level| listing.windows(level) > 1) {
+            for level in levels.take_while(|&level| 1 << level < most_runs) {
                 let arguments = FoldGroups { runs, level };
-                launch(&fold, arguments.threads(), arguments)?;
+                (kernels.fold_groups).launch(gpu, variant, arguments.threads(), arguments)?;
             }
         }
-        first.download(true)
+        Ok(Array::Gpu(first))
     }
 
-    fn fold(
-        &self,
-        part: &Part,
-        _: &dyn Folding,
-        kernels: Option<&GroupKernels>,
-        _: &mut PartWay,
-    ) -> Result<Vec<u8>> {
-        let kernels = kernels.expect("a GPU is chosen only with them");
-        let groups = (self.starts.len - 1).into();
-        // SAFETY: the listing points into these lists, which have a start for each group and one more.
-        unsafe { fold_groups(self.gpu, self.cpu, part, kernels, self.listing(), groups) }
-    }
-
-    fn into_starts(self: Box<Self>) -> Result<Vec<u32>> {
+    fn starts(&self) -> Result<Cow<'_, [u32]>> {
         let mut starts = allocate(self.starts.len as usize)?;
-        self.starts.buffer.download(&mut starts).map(|()| starts)
+        self.starts
+            .buffer
+            .download(&mut starts)
+            .map(|()| starts.into())
+    }
+
+    fn starts_on_gpu(&self) -> Global<u32> {
+        self.starts.global()
     }
 }

@@ -1,22 +1,19 @@
 //! The GPU schedule of `columns`: for each piece of a table, reduce its runs, and fold each column's
 //! partials down to one. A table on the host streams through, a piece being staged while the last is sent.
 
-pub(crate) mod grouped;
-pub(crate) mod own;
+pub(super) mod grouped;
+pub(super) mod kernels;
 mod stage;
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use tuplewise_gpu::arch::global::Global;
-use tuplewise_gpu::arch::kernel::Kernel;
-use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::jobs::columns::kernels::{FoldColumns, Partials, ReduceColumns};
-use tuplewise_gpu::jobs::columns::{Mask, MaskLayout, Tiling, Variant};
+use tuplewise_gpu::jobs::columns::{Mask, MaskLayout, Tiling};
 
 use super::Part;
-use super::pieces::{Assembly, Pieces};
-use super::planes::Planes;
+use super::pieces::{Pieces, tree_bytes_for_a_column};
 use crate::Result;
 use crate::base::memory::allocate;
 use crate::base::progress::Reporter;
@@ -24,17 +21,16 @@ use crate::data::mask::resident::{self, ResidentMask};
 use crate::data::piece::Piece;
 use crate::data::resident::Resident;
 use crate::runtime::cpu::Cpu;
-use crate::runtime::gpu::{Buffer, Gpu, Loaded};
+use crate::runtime::gpu::{Buffer, Gpu};
 use crate::runtime::pipeline::pipelined;
 use crate::runtime::transfer::LEAST_STAGED_BYTES;
+use kernels::Kernels;
 
 /// A piece of a table on the GPU then takes milliseconds, and one from the host has about 32 MiB.
 const MOST_WORKING_BYTES: u64 = 128 << 20;
-/// From here, a copy for each plane costs less than the planes that it leaves out.
-const LEAST_WORDS_COPIED_APART: usize = 1 << 13;
 
 /// The least working memory for a part.
-pub(crate) fn least_bytes(part: &Part) -> u64 {
+pub(super) fn least_bytes(part: &Part) -> u64 {
     let band = part.table.resident().map_or(1, |_| part.width as u64);
     let piece = band.saturating_mul(bytes_for_a_column(part, tiling(part).rows()));
     piece.saturating_add(whole_mask_bytes(part))
@@ -45,49 +41,34 @@ fn whole_mask_bytes(part: &Part) -> u64 {
     (part.table.resident()).map_or(0, |_| ResidentMask::working_bytes(&part.table))
 }
 
-/// A partial for each column, in at most `room` bytes of working memory.
-pub(crate) fn reduce(
+/// Queues a partial for each column, in at most `room` bytes of working memory.
+pub(super) fn reduce(
     gpu: &Arc<Gpu>,
     cpu: &Cpu,
     part: &Part,
+    kernels: &Kernels,
     room: u64,
     reporter: &mut Reporter,
-) -> Result<Planes> {
+) -> Result<Buffer> {
     let pieces = plan(part, room);
-    let kernels = Kernels {
+    let most_roots = pieces.in_a_band().ilog2() + u32::from(pieces.in_a_band() > 1);
+    let bytes_of = |partials: u64| partials.saturating_mul(part.partial_bytes());
+    let pass = Pass {
         gpu,
-        variant: part.variant,
-        rows: part.rows,
-        tiling: tiling(part),
-        reduce: gpu.load_built_in(part.variant.constants())?,
-        fold: gpu.load_built_in(part.variant.constants())?,
+        part,
+        kernels,
+        pieces,
+        results: gpu.allocate::<u8>(bytes_of(part.width as u64))?,
+        roots: gpu.allocate::<u8>(bytes_of(pieces.shape.1 as u64 * u64::from(most_roots)))?,
     };
-    let mut assembly = Assembly::new(part, pieces)?;
-    let mut reduce_piece = |piece: &Piece, cells: Global<u8>, column_stride: usize, mask: Mask| {
-        // SAFETY: `each_piece` gives the piece's cells, from the start of a buffer or of a tile.
-        let planes = unsafe { kernels.reduce(piece, cells, column_stride, mask) }?;
-        assembly.push(piece, planes);
-        Ok(())
-    };
-    each_piece(gpu, cpu, part, pieces, reporter, &mut reduce_piece)?;
-    Ok(assembly.finish())
-}
-
-/// Takes a piece, its first cell, its [`ReduceColumns::column_stride`], and its mask.
-type ReducePiece<'a> = dyn FnMut(&Piece, Global<u8>, usize, Mask) -> Result<()> + 'a;
-
-/// Gives `reduce` each piece in order, on the GPU, and reports it.
-fn each_piece(
-    gpu: &Arc<Gpu>,
-    cpu: &Cpu,
-    part: &Part,
-    pieces: Pieces,
-    reporter: &mut Reporter,
-    reduce: &mut ReducePiece,
-) -> Result<()> {
     let mut resumed = Instant::now();
     let mut reduce_and_report = |piece: &Piece, cells, column_stride, mask| {
-        reduce(piece, cells, column_stride, mask)?;
+        // SAFETY: `in_place` and `stream` give each piece in order, from the start of a buffer or of a tile.
+        unsafe { pass.add(piece, cells, column_stride, mask) }?;
+        // The wait for the results serves for the last piece.
+        if (piece.rows.end, piece.columns.end) != (part.rows, part.width) {
+            gpu.wait()?;
+        }
         reporter.advance(piece.values(), resumed.elapsed())?;
         resumed = Instant::now();
         Ok(())
@@ -95,8 +76,12 @@ fn each_piece(
     match part.table.resident() {
         Some(table) => in_place(cpu, table, part, pieces, &mut reduce_and_report),
         None => stream(gpu, cpu, part, pieces, &mut reduce_and_report),
-    }
+    }?;
+    Ok(pass.results)
 }
+
+/// Takes a piece, its first cell, its [`ReduceColumns::column_stride`], and its mask.
+type ReducePiece<'a> = dyn FnMut(&Piece, Global<u8>, usize, Mask) -> Result<()> + 'a;
 
 fn in_place(
     cpu: &Cpu,
@@ -106,7 +91,7 @@ fn in_place(
     reduce: &mut ReducePiece,
 ) -> Result<()> {
     let by_rows = table.strides.row == part.width && table.strides.column == 1;
-    let row_bytes = table.strides.row as u64 * u64::from(part.variant.element.bytes());
+    let row_bytes = table.strides.row as u64 * u64::from(part.table.element.bytes());
     let mask = ResidentMask::of_table(cpu, &part.table, table)?;
     (0..pieces.count()).try_for_each(|number| {
         let piece = pieces.get(number);
@@ -127,7 +112,7 @@ fn stream(
     pieces: Pieces,
     reduce: &mut ReducePiece,
 ) -> Result<()> {
-    let bytes_of = |values: u64| values * u64::from(part.variant.element.bytes());
+    let bytes_of = |values: u64| values * u64::from(part.table.element.bytes());
     let (by_rows, copy) = stage::copier(part);
     let layout =
         |piece: &Piece| MaskLayout::new(tiling(part).lanes, piece.columns.len() as u64, by_rows);
@@ -177,11 +162,7 @@ fn stream(
 }
 
 fn tiling(part: &Part) -> Tiling {
-    match part.state_bytes {
-        // A user's result can depend on the order even of integers, so it must be the CPU's.
-        Some(_) => Tiling::new(part.rows as u64),
-        None => ReduceColumns::tiling(part.variant.element, part.rows as u64),
-    }
+    ReduceColumns::tiling(part.packed(), part.rows as u64)
 }
 
 /// The largest pieces that there is room for, and at least a tile.
@@ -201,14 +182,14 @@ fn plan(part: &Part, room: u64) -> Pieces {
 
 /// The working memory for each column of a piece that has at most so many rows.
 fn bytes_for_a_column(part: &Part, rows: u64) -> u64 {
-    let (element, rows) = (part.variant.element, rows.min(part.rows as u64));
-    let nodes = ReduceColumns::nodes(element, tiling(part), rows);
+    let (element, rows) = (part.table.element, rows.min(part.rows as u64));
+    let nodes = ReduceColumns::nodes(part.packed(), tiling(part), rows);
     let partials = (nodes + nodes.div_ceil(FoldColumns::LEAST_SHRINKAGE)) * part.partial_bytes();
     // A table on the host is staged twice there, and sent.
     let copies = part.table.resident().map_or(3, |_| 0);
     let cells = (rows * u64::from(element.bytes())).next_multiple_of(8);
     let staged = cells + mask_bytes_for_a_column(part, rows).next_multiple_of(8);
-    partials + copies * staged + Assembly::bytes_for_a_column(part, tiling(part).rows())
+    partials + copies * staged + tree_bytes_for_a_column(part, tiling(part).rows())
 }
 
 fn mask_bytes_for_a_column(part: &Part, rows: u64) -> u64 {
@@ -216,103 +197,111 @@ fn mask_bytes_for_a_column(part: &Part, rows: u64) -> u64 {
     u64::from(part.variant.is_masked()) * words * size_of::<u32>() as u64
 }
 
-struct Kernels<'a> {
+/// A pass over a part.
+struct Pass<'a> {
     gpu: &'a Arc<Gpu>,
-    variant: Variant,
-    rows: usize,
-    tiling: Tiling,
-    reduce: Loaded<'a, ReduceColumns>,
-    fold: Loaded<'a, FoldColumns>,
+    part: &'a Part<'a>,
+    kernels: &'a Kernels,
+    pieces: Pieces,
+    /// A partial for each column.
+    results: Buffer,
+    /// A stack of the band's complete subtrees, with one for each set bit in the number of its pieces so far.
+    roots: Buffer,
 }
 
-impl Kernels<'_> {
+impl Pass<'_> {
+    /// Queues the reduction of a piece, and the merges that it completes.
+    ///
     /// # Safety
-    /// The piece's cells and mask lie as [`ReduceColumns`] says.
-    unsafe fn reduce(
+    /// It is the next piece, and its cells and mask lie as [`ReduceColumns`] says.
+    unsafe fn add(
         &self,
         piece: &Piece,
         cells: Global<u8>,
         column_stride: usize,
         mask: Mask,
-    ) -> Result<Planes> {
-        let (element, rows) = (self.variant.element, piece.rows.len() as u64);
-        let level = |nodes| Level::new(self.gpu, self.variant, piece.columns.len(), nodes);
-        let mut below = level(ReduceColumns::nodes(element, self.tiling, rows))?;
-        below.partials.by_nodes = (column_stride == 0).into();
+    ) -> Result<()> {
+        let Self {
+            gpu, part, kernels, ..
+        } = *self;
+        let (rows, columns, bytes) = (
+            piece.rows.len() as u64,
+            piece.columns.len() as u64,
+            part.partial_bytes(),
+        );
+        let (number, is_last) = (
+            piece.rows.start / self.pieces.shape.0,
+            piece.rows.end == part.rows,
+        );
+        let stored =
+            |first, nodes| Partials::new(first, (nodes, columns), true, bytes / kernels.word_bytes);
+        let root = |depth: u32| self.roots.global().skip(u64::from(depth) * columns * bytes);
+        let home = |depth| match is_last && depth == 0 {
+            true => stored(
+                self.results
+                    .global()
+                    .skip(piece.columns.start as u64 * bytes),
+                1,
+            ),
+            false => stored(root(depth), 1),
+        };
+        let depth = number.count_ones();
+        let level = |nodes: u64, by_nodes| -> Result<_> {
+            if nodes == 1 {
+                return Ok((home(depth), None));
+            }
+            let buffer = gpu.allocate::<u8>(nodes * columns * bytes)?;
+            Ok((
+                Partials::in_planes(buffer.global(), (nodes, columns), by_nodes),
+                Some(buffer),
+            ))
+        };
+        // SAFETY: each fold below goes from partials that were written, to as many nodes as it leaves.
+        let fold = |arguments: FoldColumns| unsafe {
+            (kernels.fold_columns).launch(gpu, part.variant, arguments.threads(), arguments)
+        };
+
+        let mut below = level(
+            ReduceColumns::nodes(part.packed(), tiling(part), rows),
+            column_stride == 0,
+        )?;
         let arguments = ReduceColumns {
             cells,
-            partials: below.partials,
+            partials: below.0,
             rows,
             first_row: piece.rows.start as u64,
+            first_column: piece.columns.start as u64,
             column_stride: column_stride as u64,
-            tiling: self.tiling,
+            tiling: tiling(part),
             mask,
         };
-        // SAFETY: the caller guarantees the cells and the mask, and each level has the nodes that its kernel asks for.
+        // SAFETY: the caller guarantees the cells and the mask, and the level has the nodes that the kernel asks for.
         unsafe {
-            launch(&self.reduce, arguments.threads(element), arguments)?;
-            while below.partials.nodes > 1 {
-                let above = level(FoldColumns::nodes_after(below.partials))?;
-                let arguments = FoldColumns {
-                    from: below.partials,
-                    to: above.partials,
-                };
-                launch(&self.fold, arguments.threads(), arguments)?;
-                below = above;
-            }
-        }
-        below.download(piece.rows.len() == self.rows)
-    }
-}
-
-/// The buffer behind some [`Partials`].
-struct Level {
-    buffer: Buffer,
-    variant: Variant,
-    partials: Partials,
-}
-
-impl Level {
-    fn new(gpu: &Arc<Gpu>, variant: Variant, columns: usize, nodes: u64) -> Result<Self> {
-        let columns = columns as u64;
-        let buffer = gpu.allocate::<u64>(columns * nodes * u64::from(variant.planes()))?;
-        let partials = Partials {
-            words: buffer.global(),
-            columns,
-            nodes,
-            by_nodes: 0,
+            (kernels.reduce_columns).launch(
+                gpu,
+                part.variant,
+                arguments.threads(part.packed()),
+                arguments,
+            )?
         };
-        Ok(Self {
-            buffer,
-            variant,
-            partials,
+        while below.0.nodes > 1 {
+            let above = level(FoldColumns::nodes_after(below.0), false)?;
+            fold(FoldColumns {
+                from: below.0,
+                to: above.0,
+            })?;
+            below = above;
+        }
+        let merges = if is_last {
+            depth
+        } else {
+            number.trailing_ones()
+        };
+        (depth - merges..depth).rev().try_for_each(|depth| {
+            fold(FoldColumns {
+                from: stored(root(depth), 2),
+                to: home(depth),
+            })
         })
-    }
-
-    /// Its partials, which lie column by column. If they `are_final`, they may be of no use to merge.
-    fn download(self, are_final: bool) -> Result<Planes> {
-        let length = (self.partials.columns * self.partials.nodes) as usize;
-        if !are_final || length < LEAST_WORDS_COPIED_APART {
-            let mut planes = Planes::new(self.variant, length)?;
-            return self.buffer.download(&mut planes.words).map(|()| planes);
-        }
-        let mut planes = Planes::new(self.variant.finished(), length)?;
-        let kept = self.variant.planes_kept_by(planes.variant);
-        for (words, plane) in planes.words.chunks_mut(length).zip(kept) {
-            self.buffer.download_from(plane * length, words)?;
-        }
-        Ok(planes)
-    }
-}
-
-/// Launches at least so many threads, if that is any.
-///
-/// # Safety
-/// As for [`Loaded::launch`]; and the threads are no more than the words of a buffer, or so.
-unsafe fn launch<K: Kernel>(kernel: &Loaded<K>, threads: u64, arguments: K) -> Result<()> {
-    match threads.div_ceil(THREADS_IN_A_BLOCK.into()) {
-        0 => Ok(()),
-        // SAFETY: the caller guarantees that the arguments suit so many threads, which make far fewer than 2^31 blocks.
-        blocks => unsafe { kernel.launch(blocks as u32, arguments) },
     }
 }

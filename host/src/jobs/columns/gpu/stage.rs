@@ -14,7 +14,7 @@ type Copier<'a> = Box<dyn Fn(&Piece, &mut [u64]) + Sync + 'a>;
 
 /// Whether copies lie row by row, or else column by column; and what makes them.
 pub(super) fn copier<'a>(part: &'a Part) -> (bool, Copier<'a>) {
-    match part.variant.element.bytes() {
+    match part.table.element.bytes() {
         1 => copier_of::<u8>(part),
         2 => copier_of::<u16>(part),
         4 => copier_of::<u32>(part),

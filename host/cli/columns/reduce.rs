@@ -1,6 +1,6 @@
 //! Runs the job on columns of one type, and forgets that type.
 
-use tuplewise::reductions::Statistic;
+use tuplewise::reductions::{Answer, Statistic};
 use tuplewise::{Device, Element, Table};
 use tuplewise_files::Cell;
 
@@ -9,12 +9,12 @@ use crate::reducing::Reducing;
 use crate::running::Watch;
 
 /// The library's results for some columns, whatever their type.
-pub struct Answers([Getter; 9]);
+pub struct Answers([Option<Getter>; Statistic::ALL.len()]);
 
 impl Answers {
     /// `None` if there were too few values.
     pub fn get(&self, reduction: Statistic, column: usize, group: usize) -> Option<Cell<'static>> {
-        self.0[reduction as usize](column, group)
+        self.0[reduction as usize].as_ref()?(column, group)
     }
 }
 
@@ -32,22 +32,17 @@ pub struct Reduce<'a> {
 /// Gives a reduction's answer for a column and a group.
 type Getter = Box<dyn Fn(usize, usize) -> Option<Cell<'static>> + Sync>;
 
-/// A getter for each [`Statistic`], given how to find a group's value in a column's result.
-macro_rules! getters {
-    ($results:expr, $at:expr) => {{
-        let (count, sum, mean, var, std, min, max, argmin, argmax) = $results;
-        [
-            getter(count, $at, always),
-            getter(sum, $at, always),
-            getter(mean, $at, if_any),
-            getter(var, $at, if_any),
-            getter(std, $at, if_any),
-            getter(min, $at, if_any),
-            getter(argmin, $at, row),
-            getter(max, $at, if_any),
-            getter(argmax, $at, row),
-        ]
-    }};
+/// The getter of one of the library's answers, given how to find a group's value in a column's result.
+macro_rules! getter {
+    ($answer:expr, $at:expr) => {
+        match $answer {
+            Answer::Count(columns) => getter(columns, $at, always),
+            Answer::Sum(columns) => getter(columns, $at, always),
+            Answer::Real(columns) => getter(columns, $at, if_any),
+            Answer::Value(columns) => getter(columns, $at, if_any),
+            Answer::Place(columns) => getter(columns, $at, row),
+        }
+    };
 }
 
 impl<'a> Visitor<'a> for Reduce<'a> {
@@ -57,19 +52,7 @@ impl<'a> Visitor<'a> for Reduce<'a> {
         self,
         mut table: Table<'a, T>,
     ) -> tuplewise::Result<Answers> {
-        let [a, b, c, d, e, f, h, g, i] = self.reducing.chosen();
-        use tuplewise::reductions::*;
-        let chosen = (
-            a.and(Some(Count)),
-            b.and(Some(Sum)),
-            c.and(Some(Mean)),
-            d.and(Some(Var)),
-            e.and(Some(Std)),
-            f.and(Some(Min)),
-            g.and(Some(Max)),
-            h.and(Some(ArgMin)),
-            i.and(Some(ArgMax)),
-        );
+        let chosen = self.reducing.chosen();
         if !self.validity.is_empty() {
             table = table.with_validity(self.validity.iter().map(Option::as_deref))?;
         }
@@ -82,21 +65,19 @@ impl<'a> Visitor<'a> for Reduce<'a> {
             job = job.skip_nan();
         }
         Ok(Answers(match self.groups {
-            None => getters!(job.reduce(chosen)?, |value, _| *value),
-            Some(groups) => getters!(
-                job.by(groups).sorted().reduce(chosen)?.values,
-                |values, group| values[group]
-            ),
+            None => (job.reduce(chosen)?).map(|answer| Some(getter!(answer?, |value, _| *value))),
+            Some(groups) => (job.by(groups).sorted().reduce(chosen)?.values)
+                .map(|answer| Some(getter!(answer?, |values, group| values[group]))),
         }))
     }
 }
 
 fn getter<C: Sync + 'static, V: 'static>(
-    columns: Option<Vec<C>>,
+    columns: Vec<C>,
     at: fn(&C, usize) -> V,
     cell: fn(V) -> Option<Cell<'static>>,
 ) -> Getter {
-    Box::new(move |column, group| cell(at(&columns.as_ref()?[column], group)))
+    Box::new(move |column, group| cell(at(&columns[column], group)))
 }
 
 fn always(value: impl Into<Cell<'static>>) -> Option<Cell<'static>> {

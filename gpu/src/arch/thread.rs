@@ -59,3 +59,9 @@ pub unsafe fn sync_threads_or(vote: bool) -> bool {
         host: super::emulated::thread().sync_threads_or(vote),
     }
 }
+
+/// The thread's number in its launch.
+#[inline(always)]
+pub fn thread_number() -> u64 {
+    u64::from(block_idx_x()) * u64::from(THREADS_IN_A_BLOCK) + u64::from(thread_idx_x())
+}

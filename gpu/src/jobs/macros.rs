@@ -24,7 +24,7 @@ macro_rules! pair_kernels {
             @folding concat!(stringify!($terms), "_", $count),
             $crate::ops::function::Several<$terms>,
             $crate::ops::function::Several<$terms>,
-            $crate::ops::reduce::Each<$crate::ops::reduce::Summarise, $count>,
+            $crate::ops::reduce::Each<$crate::ops::reduce::Summarise, $count, true>,
             $count
         );
     };

@@ -4,7 +4,7 @@ use super::traversal::Memory;
 use super::traversal::warp::Warp;
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
-use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
+use crate::arch::thread::thread_number;
 use crate::each_below;
 use crate::math::element::ElementType;
 use crate::ops::reduce::{Entry, Kind, Output};
@@ -119,8 +119,7 @@ impl<E: Entries> Finish<E> {
 impl<E: Entries> Kernel for Finish<E> {
     #[inline(always)]
     unsafe fn run(self) {
-        let number =
-            u64::from(block_idx_x()) * u64::from(THREADS_IN_A_BLOCK) + u64::from(thread_idx_x());
+        let number = thread_number();
         if number < self.count {
             // SAFETY: each thread has an entry of its own, and the flags change only atomically. Reading them first
             // keeps many threads from queueing at one address.

@@ -40,7 +40,7 @@ pub struct Arguments {
     nearest: Option<u16>,
 
     /// Give a row i,j for each pair whose distance is less than R, by i and then by j
-    #[arg(long, value_name = "R", allow_negative_numbers = true)]
+    #[arg(long, value_name = "R", allow_hyphen_values = true)]
     within: Option<f64>,
 
     #[command(flatten)]

@@ -13,12 +13,20 @@ use super::table::{Strides, View};
 use crate::base::memory;
 use crate::runtime::cpu::Cpu;
 use crate::runtime::gpu::{Buffer, Gpu};
-use crate::{Backend, Result, Table};
+use crate::{Backend, Device, Result, Table};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Place<'a> {
     Cpu(&'a Cpu),
     Gpu(&'a Arc<Gpu>),
+}
+
+impl Device {
+    /// Where a result ends: where [`Device::upload`] puts a table if it is to stay `resident`, and else on the host.
+    pub(crate) fn place_of_results(&self, resident: bool) -> Result<Place<'_>> {
+        let gpu = self.gpu_for(None, resident)?.filter(|_| resident);
+        Ok(gpu.map_or(Place::Cpu(&self.cpu), Place::Gpu))
+    }
 }
 
 impl Place<'_> {
@@ -142,6 +150,17 @@ impl<E: Pod + Send + Sync> Array<E> {
         match self {
             Self::Host(values, _) => Ok(values),
             Self::Gpu(_) => self.read(0..length).map(Cow::into_owned),
+        }
+    }
+
+    /// Its first `length` values at this place: itself if it is there, or else a copy that is complete.
+    pub fn moved_to(self, place: Place, length: usize) -> Result<Self> {
+        match (&self, place) {
+            (Self::Gpu(_), Place::Gpu(_)) => Ok(self),
+            _ => {
+                let copy = place.holding(self.into_vec(length)?)?;
+                place.wait().map(|()| copy)
+            }
         }
     }
 

@@ -69,8 +69,8 @@ impl Gpu {
         let bytes = bytes as u64;
         let repays = bytes >= LEAST_SHARED_BYTES
             && self.copied_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes >= LEAST_STAGED_BYTES;
-        let length = BYTES_IN_A_PIECE.1 / size_of::<T>();
-        repays.then(|| self.staging(length)).transpose()
+        let staging = || self.staging(BYTES_IN_A_PIECE.1 / size_of::<T>());
+        repays.then(staging).transpose()
     }
 
     /// Keeps this for the next job, and frees what was kept before.

@@ -22,6 +22,7 @@ on_every_device!(
     cells_of_every_size,
     kept_rows<T>,
     resident_columns,
+    resident_points,
     sorts_of_several_rounds
 );
 
@@ -183,6 +184,7 @@ fn it_launches_every_kernel() {
         kept_rows::<f32>,
         kept_rows::<f64>,
         resident_columns,
+        resident_points,
         sorts_of_several_rounds,
     ];
     tours.iter().for_each(|tour| tour(&device));
@@ -194,6 +196,15 @@ fn it_launches_every_kernel() {
         missing.extend(names.filter(is_missing));
     }
     assert_eq!(missing, [""; 0]);
+}
+
+/// Of points on a line, each is nearest to the one before it.
+fn resident_points(device: &Device) {
+    let points = Vec::from_iter((0..259_u16).map(f32::from));
+    let job = device.pairs(&points).per_point();
+    let nearest = job.reduce_resident(tuplewise::terms::Distance, tuplewise::reductions::ArgMin);
+    let before = (0..259_usize).map(|i| i.abs_diff(1));
+    assert!(before.eq(nearest.unwrap().into_vec().unwrap()));
 }
 
 fn pairs<T: Precision>(device: &Device) {

@@ -11,8 +11,8 @@ use bytemuck::{Pod, Zeroable};
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::strided::Strided;
+use crate::arch::thread::thread_number;
 use crate::math::vector::{Four, Scalar, Twice, Vector};
-use crate::schedule::elementwise::own_number;
 use crate::unrolled;
 
 /// What a column's values are measured from, and in.
@@ -121,7 +121,10 @@ impl<T: Scalar> Kernel for SumParts<T> {
         let Self { table, pass, .. } = self;
         // Neither divisor is zero, but the compiler would add a call to panic.
         let (sums, width) = (pass.sums(table.width).max(1), table.width.max(1));
-        let (rows, sum) = (self.parts.part(own_number() / sums), own_number() % sums);
+        let (rows, sum) = (
+            self.parts.part(thread_number() / sums),
+            thread_number() % sums,
+        );
         if rows.is_empty() {
             return;
         }
@@ -148,7 +151,7 @@ impl<T: Scalar> Kernel for SumParts<T> {
             } else {
                 0.0
             };
-            self.partials.skip(own_number()).store(total);
+            self.partials.skip(thread_number()).store(total);
         }
     }
 }
@@ -187,8 +190,8 @@ pub struct MergeParts {
 impl Kernel for MergeParts {
     #[inline(always)]
     unsafe fn run(self) {
-        if own_number() < self.sums {
-            let mine = self.partials.skip(own_number());
+        if thread_number() < self.sums {
+            let mine = self.partials.skip(thread_number());
             // SAFETY: each part has this sum, which only this thread touches.
             unsafe {
                 mine.store(fold_rows(
@@ -229,8 +232,8 @@ impl<T: Scalar> Kernel for Whiten<T> {
     #[inline(always)]
     unsafe fn run(self) {
         let width = u64::from(self.table.width.max(1));
-        let first = own_number() / width * Self::ROWS_IN_A_THREAD;
-        let column = own_number() % width;
+        let first = thread_number() / width * Self::ROWS_IN_A_THREAD;
+        let column = thread_number() % width;
         if first >= self.rows {
             return;
         }

@@ -2,8 +2,8 @@
 
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
+use crate::arch::thread::thread_number;
 use crate::math::vector::{Extended, power_of_two};
-use crate::schedule::elementwise::own_number;
 
 /// Cutting a product to a unit this many bits below it costs under half of the 1e-12 that a bin may be off by.
 pub const BITS_KEPT: i32 = 41;
@@ -66,7 +66,7 @@ pub struct FinishBins {
 impl Kernel for FinishBins {
     #[inline(always)]
     unsafe fn run(self) {
-        let bin = own_number();
+        let bin = thread_number();
         if bin >= self.bins {
             return;
         }

@@ -4,20 +4,29 @@ use super::{Lanes, Merge, Onto, Places, Reduce, Summarise, Values};
 use crate::each_below;
 
 /// A partial for each of `count` values, which registers hold, so there are at most `MOST`. A job with more
-/// makes several passes.
+/// makes several passes. If it `IS_FULL`, there are always `MOST`, and no loop tests the count.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Each<X, const MOST: usize> {
+pub struct Each<X, const MOST: usize, const IS_FULL: bool = false> {
     pub reduction: X,
     pub count: u32,
 }
 
-impl<X, const MOST: usize> Each<X, MOST> {
+impl<X, const MOST: usize, const IS_FULL: bool> Each<X, MOST, IS_FULL> {
+    #[inline(always)]
+    fn count(&self) -> u32 {
+        if IS_FULL {
+            MOST as u32
+        } else {
+            self.count.min(MOST as u32)
+        }
+    }
+
     /// Unrolled, as a GPU keeps an array in registers only if every index is a constant.
     #[inline(always)]
     fn for_each(&self, mut visit: impl FnMut(usize)) {
         each_below!(k < MOST => {
-            if (k as u32) < self.count {
+            if (k as u32) < self.count() {
                 visit(k)
             }
         });
@@ -33,7 +42,7 @@ impl<X, const MOST: usize> Each<X, MOST> {
 }
 
 // SAFETY: the words of each value's partial follow those of the one before, for at most `MOST` values.
-unsafe impl<X: Merge, const MOST: usize> Merge for Each<X, MOST> {
+unsafe impl<X: Merge, const MOST: usize, const IS_FULL: bool> Merge for Each<X, MOST, IS_FULL> {
     type Partial = [X::Partial; MOST];
     type Word = X::Word;
 
@@ -56,7 +65,7 @@ unsafe impl<X: Merge, const MOST: usize> Merge for Each<X, MOST> {
 
     #[inline(always)]
     fn words(&self) -> u32 {
-        self.count.min(MOST as u32) * self.reduction.words()
+        self.count() * self.reduction.words()
     }
 
     #[inline(always)]
@@ -80,16 +89,16 @@ unsafe impl<X: Merge, const MOST: usize> Merge for Each<X, MOST> {
     }
 }
 
-impl<X: Reduce, const MOST: usize> Reduce for Each<X, MOST> {
+impl<X: Reduce, const MOST: usize, const IS_FULL: bool> Reduce for Each<X, MOST, IS_FULL> {
     const STAGES: u32 = X::STAGES;
 
     type Held<L: Lanes> = [X::Held<L>; MOST];
 
     #[inline(always)]
-    fn fixed_to(self, summarise: Summarise, count: u32) -> Self {
+    fn fixed_to(self, summarise: Summarise) -> Self {
         Self {
-            reduction: self.reduction.fixed_to(summarise, 1),
-            count,
+            reduction: self.reduction.fixed_to(summarise),
+            ..self
         }
     }
 

@@ -84,10 +84,9 @@ pub trait Reduce: Merge {
 
     type Held<L: Lanes>: Copy;
 
-    /// The same reduction, given what a loop was compiled for: the statistics, and the number of values side
-    /// by side. On the GPU those are load-time constants.
+    /// The same reduction, given the statistics that a loop was compiled for. On the GPU they are a load-time constant.
     #[inline(always)]
-    fn fixed_to(self, _summarise: Summarise, _count: u32) -> Self {
+    fn fixed_to(self, _summarise: Summarise) -> Self {
         self
     }
 

@@ -301,7 +301,7 @@ macro_rules! define {
             type Held<L: Lanes> = Summaries<L>;
 
             #[inline(always)]
-            fn fixed_to(self, summarise: Summarise, _: u32) -> Self {
+            fn fixed_to(self, summarise: Summarise) -> Self {
                 summarise
             }
 

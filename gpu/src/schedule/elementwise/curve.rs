@@ -1,7 +1,7 @@
 //! The steps between the radix sorts that order points along the [curve](crate::math::curve). A round takes
 //! all the runs that are still tied at once. After the first its rows are scattered, which bounds it.
 
-use super::own_number;
+use super::thread_number;
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::strided::Strided;
@@ -82,7 +82,7 @@ impl<T: Scalar> Kernel for FindBounds<T> {
         let round = self.round;
         // Threads past the end repeat the last row.
         let first =
-            (own_number() * u64::from(ROWS_IN_A_THREAD)).min((round.count - 1).into()) as u32;
+            (thread_number() * u64::from(ROWS_IN_A_THREAD)).min((round.count - 1).into()) as u32;
         let end = (first + ROWS_IN_A_THREAD).min(round.count);
         // SAFETY: each place is below `count`, only atomics touch the bounds, and all threads reach each shuffle.
         unsafe {
@@ -136,7 +136,7 @@ pub struct MakeKeys<T> {
 impl<T: Scalar> Kernel for MakeKeys<T> {
     #[inline(always)]
     unsafe fn run(self) {
-        let (round, place) = (self.round, own_number() as u32);
+        let (round, place) = (self.round, thread_number() as u32);
         if place >= round.count {
             return;
         }
@@ -192,7 +192,7 @@ pub struct FindRuns<K> {
 impl<K: Key> Kernel for FindRuns<K> {
     #[inline(always)]
     unsafe fn run(self) {
-        let place = own_number() as u32;
+        let place = thread_number() as u32;
         if place >= self.count {
             return;
         }

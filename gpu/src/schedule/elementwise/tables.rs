@@ -1,6 +1,6 @@
 //! Kernels that read each cell of a table once, and are bound by memory.
 
-use super::own_number;
+use super::thread_number;
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
@@ -100,7 +100,7 @@ pub struct AddScaled<T> {
 impl<T: Scalar> Kernel for AddScaled<T> {
     #[inline(always)]
     unsafe fn run(self) {
-        let (place, width) = (own_number(), self.width.max(1));
+        let (place, width) = (thread_number(), self.width.max(1));
         if place < self.count {
             let (row, column) = (place / width, place % width);
             let offset = |[down, across]: [u64; 2]| row * down + column * across;
@@ -135,7 +135,7 @@ impl<T: Scalar> Shift<T> {
 impl<T: Scalar> Kernel for Shift<T> {
     #[inline(always)]
     unsafe fn run(self) {
-        let place = own_number();
+        let place = thread_number();
         if place < self.count {
             // SAFETY: both tables have `count` cells, and each thread has its own.
             unsafe {

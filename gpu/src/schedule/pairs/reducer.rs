@@ -20,7 +20,7 @@ impl<F, X: Reduce, const N: usize> Reducer<F, X, N> {
     /// The reduction, in a loop that is compiled for this variant.
     #[inline(always)]
     pub fn reduction(&self, variant: Variant) -> X {
-        (self.reduction).fixed_to(Summarise::of_terms(variant.statistics), N as u32)
+        (self.reduction).fixed_to(Summarise::of_terms(variant.statistics))
     }
 
     /// The function's values, times any weights.

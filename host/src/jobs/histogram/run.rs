@@ -60,11 +60,7 @@ pub(crate) fn count<H: HasNative>(
         let quantity = Quantity::new(&rows.measurer, metric, term);
         rows.run(pairs, |job| in_passes(job, &bins, &quantity, resident))?
     };
-    let gpu = device.gpu_for(None, resident)?.filter(|_| resident);
-    let (place, length) = (
-        gpu.map_or(Place::Cpu(&device.cpu), Place::Gpu),
-        bins.edges().len() - 1,
-    );
+    let (place, length) = (device.place_of_results(resident)?, bins.edges().len() - 1);
     let (weights, extended) = weights.map(|Weights(one, other)| (one, other)).unzip();
     let table = |weights: Option<Array<f64>>, width| {
         let table = weights.map(|weights| placed(place, weights, (length, width)));
@@ -88,9 +84,10 @@ fn placed<E: Pod + Send + Sync>(
     shape: (usize, usize),
 ) -> Result<Table<'static, E>> {
     Ok(match array {
-        Array::Host(values, _) => place.holding(values)?.into_table(shape),
-        on_gpu => on_gpu.into_table(shape),
-    })
+        Array::Host(..) => array.moved_to(place, shape.0 * shape.1)?,
+        on_gpu => on_gpu,
+    }
+    .into_table(shape))
 }
 
 /// One pass, and more if its weights are not accurate.

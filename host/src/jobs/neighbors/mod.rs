@@ -161,7 +161,16 @@ impl<'a, T: Float> Neighbors<'a, T> {
 
     /// As [`Neighbors::nearest`], but leaves the tables where [`Device::upload`] would put them.
     pub fn nearest_resident(self, k: usize) -> Result<Nearest<T>> {
-        run::nearest::<T>(self, k, true)
+        let device = self.distances.device;
+        let nearest = run::nearest::<T>(self, k, true)?;
+        // A term without kernels is computed on the CPU.
+        if nearest.indices.backend() == device.place_of_results(true)?.backend() {
+            return Ok(nearest);
+        }
+        Ok(Nearest {
+            indices: device.upload(nearest.indices)?,
+            distances: device.upload(nearest.distances)?,
+        })
     }
 
     /// Every pair whose distance is below the radius, which is first rounded to the points' type. For a

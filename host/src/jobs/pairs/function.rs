@@ -113,7 +113,7 @@ pub(super) fn summarise_each<H: HasNative, F: Terms<N>, const N: usize>(
     job: Pairs<H::Native>,
     terms: F,
 ) -> Result<Finished> {
-    let reduction = Each::<_, N> {
+    let reduction = Each::<_, N, true> {
         reduction: job.summarise(),
         count: N as u32,
     };

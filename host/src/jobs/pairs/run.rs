@@ -31,7 +31,7 @@ impl<P, E: Pod> Reduced<P, E> {
     }
 }
 
-/// The loops are compiled for these `statistics`. `Named` is the user's part of the job, which an error names.
+/// The loops are compiled for these `statistics`, which are those of a reduction that has any. `Named` is the user's part of the job, which an error names.
 fn reduce<T: Simd, X: Reduce + Sync, E: Pod + Send + Sync, Named, const N: usize>(
     job: Pairs<T>,
     function: &impl Runnable<T, N>,

@@ -90,10 +90,21 @@ impl<T: Simd, M: Merge> Recording<'_, T, M> {
         let records_bytes = u64::from(plan.rows_in_a_group)
             * u64::from(plan.tasks.chunks)
             * u64::from(if gathers { self.record_bytes } else { 0 });
+        // The caller makes those once all else here is freed, and downloads them in place of the results.
         let finished_bytes = u64::from(plan.rows).saturating_mul(self.finished_bytes);
+        device.spare_memory(
+            finished_bytes
+                .saturating_mul(copies)
+                .saturating_add(results_bytes),
+        )?;
+        let copies = if finished_bytes > 0 && team.is_alone() {
+            1
+        } else {
+            copies
+        };
         let group_bytes = records_bytes + 2 * totals_in_a_group * size_of::<M::Partial>() as u64;
         let needed = [
-            (results_bytes.saturating_add(finished_bytes)).saturating_mul(copies),
+            results_bytes.saturating_mul(copies),
             group_bytes,
             on_threads,
         ];
@@ -195,8 +206,12 @@ impl<T: Simd, M: Merge> Recording<'_, T, M> {
             }
         }
         let total = team.root(tree, merge)?.unwrap_or_else(|| reduction.empty());
-        if team.is_alone() {
+        if team.is_alone() && !resident {
             return Ok((total, results));
+        }
+        let end = device.place_of_results(resident)?;
+        if team.is_alone() {
+            return Ok((total, results.moved_to(end, length)?));
         }
 
         let mut results = results.into_vec(length)?;
@@ -207,11 +222,6 @@ impl<T: Simd, M: Merge> Recording<'_, T, M> {
             results[place_of(rows.end)..].fill(E::zeroed());
         }
         team.unite(&mut results)?;
-        let results = if resident {
-            place.holding(results)?
-        } else {
-            Array::on_host(results)
-        };
-        place.wait().map(|()| (total, results))
+        Ok((total, Array::on_host(results).moved_to(end, length)?))
     }
 }

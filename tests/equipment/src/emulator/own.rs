@@ -31,7 +31,7 @@ pub fn body(entry: &str) -> Option<Body> {
     }
 }
 
-type Threes = Each<Summarise, 3>;
+type Threes = Each<Summarise, 3, true>;
 type Least = OwnReduction<TwoLeast, f64>;
 type OfThree = OwnReduction<Moments, [f64; 3]>;
 

@@ -13,7 +13,7 @@ pub use whole::ReduceColumns;
 use super::Variant;
 use crate::Reduction;
 use crate::arch::global::Global;
-use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
+use crate::arch::thread::thread_number;
 use crate::ops::reduce::{Merge, OwnReduction, Summarise};
 use crate::schedule::partials::Slot;
 use crate::schedule::traversal::warp::Warp;
@@ -109,12 +109,6 @@ impl Partials {
             stride: self.word_stride,
         }
     }
-}
-
-/// The thread's number in its launch.
-#[inline(always)]
-fn thread_number() -> u64 {
-    u64::from(block_idx_x()) * u64::from(THREADS_IN_A_BLOCK) + u64::from(thread_idx_x())
 }
 
 /// The quotient and the remainder.

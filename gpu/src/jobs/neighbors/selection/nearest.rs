@@ -75,6 +75,7 @@ impl<T: Scalar> Kernel for Least<T> {
         let (length, full_length) = (Shared::<u32>::at(0), self.full_length());
         let list = List::<T>::new(self.capacity());
         let mut bound = Candidate::last::<T>();
+        let mut furthest = bound.distance::<T>();
 
         // SAFETY: columns are kept below `end`. A round starts with a list that is not full, so all its
         // cells fit. Every thread reaches each barrier, and they separate appending from sorting.
@@ -91,20 +92,24 @@ impl<T: Scalar> Kernel for Least<T> {
                     cells[QUARTER as usize] = self.cells.skip(place(QUARTER)).load_cached();
                 });
                 unrolled!(QUARTER in 0 1 2 3 => {
-                    let mut candidate = Candidate::new(cells[QUARTER as usize], column(QUARTER));
-                    if !self.cell_indices.is_none() {
-                        candidate.index = self.cell_indices.skip(place(QUARTER)).load() as u32;
-                    }
-                    if candidate.precedes(bound) & (column(QUARTER) < end) & (u64::from(candidate.index) != own) {
-                        let slot = length.fetch_add(1);
-                        list.put(slot, candidate);
-                        is_full |= slot >= full_length;
+                    // Few cells are this near, so most cost one comparison.
+                    if !furthest.less(cells[QUARTER as usize]) {
+                        let mut candidate = Candidate::new(cells[QUARTER as usize], column(QUARTER));
+                        if !self.cell_indices.is_none() {
+                            candidate.index = self.cell_indices.skip(place(QUARTER)).load() as u32;
+                        }
+                        if candidate.precedes(bound) & (column(QUARTER) < end) & (u64::from(candidate.index) != own) {
+                            let slot = length.fetch_add(1);
+                            list.put(slot, candidate);
+                            is_full |= slot >= full_length;
+                        }
                     }
                 });
                 first += CELLS_IN_A_ROUND;
                 if sync_threads_or(is_full | (first >= end)) {
                     list.sort(length.load());
                     bound = list.get(self.count - 1);
+                    furthest = bound.distance();
                     if thread == 0 {
                         length.store(self.count);
                     }

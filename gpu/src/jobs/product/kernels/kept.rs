@@ -11,7 +11,7 @@ use super::Column;
 use super::cells::OfSize;
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
-use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
+use crate::arch::thread::thread_number;
 use crate::arch::warp::{WARP_SIZE, lane_id, shuffle_down};
 use crate::math::index::Divisor;
 use crate::math::vector::Scalar;
@@ -66,11 +66,6 @@ impl<T: Scalar> Listed<T> {
             }
         }
     }
-}
-
-#[inline(always)]
-fn thread_number() -> u64 {
-    u64::from(block_idx_x()) * u64::from(THREADS_IN_A_BLOCK) + u64::from(thread_idx_x())
 }
 
 /// `places[k]`, or `k` if they are [`Global::NONE`].

@@ -2,7 +2,7 @@
 //! long run of rows in shared memory, where each slot goes to the first group that asks. A common
 //! group asks early. The others add to main memory, whose scattered atomics then set the speed.
 
-use super::own_number;
+use super::thread_number;
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::shared::Shared;
@@ -21,7 +21,7 @@ pub struct Number {
 impl Kernel for Number {
     #[inline(always)]
     unsafe fn run(self) {
-        let group = own_number();
+        let group = thread_number();
         if group < self.groups.into() {
             // SAFETY: `group < groups`, `numbers` has a place for each row, and no two groups have one first row.
             unsafe {

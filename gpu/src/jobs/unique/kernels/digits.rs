@@ -3,7 +3,7 @@
 
 use bytemuck::Pod;
 
-use super::{own_number, value};
+use super::{thread_number, value};
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
@@ -139,7 +139,7 @@ impl Kernel for FindPartings {
     unsafe fn run(self) {
         let tied = self.tied;
         // Threads past the end repeat the last pair.
-        let place = (own_number() >> self.lanes.trailing_zeros()).min((tied.count - 2).into());
+        let place = (thread_number() >> self.lanes.trailing_zeros()).min((tied.count - 2).into());
         let lane = thread_idx_x() & (self.lanes - 1);
         let two = |list: Global<u32>| {
             // SAFETY: there are at least two, and `place` is not the last.
@@ -195,7 +195,7 @@ pub struct MakeKeys {
 impl Kernel for MakeKeys {
     #[inline(always)]
     unsafe fn run(self) {
-        let (tied, place) = (self.tied, own_number());
+        let (tied, place) = (self.tied, thread_number());
         if place >= tied.count.into() {
             return;
         }
@@ -237,7 +237,7 @@ pub struct FindTies {
 impl Kernel for FindTies {
     #[inline(always)]
     unsafe fn run(self) {
-        let (own, last) = (own_number(), u64::from(self.count - 1));
+        let (own, last) = (thread_number(), u64::from(self.count - 1));
         if own > last {
             return;
         }

@@ -4,7 +4,7 @@
 
 use bytemuck::Pod;
 
-use super::{own_number, value};
+use super::{thread_number, value};
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::jobs::unique::{KeyColumns, Seed, Slots};
@@ -27,8 +27,8 @@ pub struct Fingerprint {
 impl Kernel for Fingerprint {
     #[inline(always)]
     unsafe fn run(self) {
-        let row = own_number() >> self.lanes.trailing_zeros();
-        let lane = own_number() as u32 & (self.lanes - 1);
+        let row = thread_number() >> self.lanes.trailing_zeros();
+        let lane = thread_number() as u32 & (self.lanes - 1);
         let mut state = self.seed.start(lane);
         // SAFETY: `part < parts`, threads past the end repeat the last row, and all merge.
         unsafe {
@@ -93,7 +93,7 @@ pub struct Meet {
 impl Kernel for Meet {
     #[inline(always)]
     unsafe fn run(self) {
-        let row = own_number();
+        let row = thread_number();
         // SAFETY: `row < rows` past the first test, an owner is a row, and only atomics touch the table and `earliest`.
         unsafe {
             if row >= self.rows.into()
@@ -132,7 +132,7 @@ pub struct Settle {
 impl Kernel for Settle {
     #[inline(always)]
     unsafe fn run(self) {
-        let row = own_number();
+        let row = thread_number();
         if row < self.rows.into() {
             // SAFETY: `row < rows`, an owner is a row, and each thread writes only its own row.
             unsafe {

@@ -9,17 +9,11 @@ use bytemuck::Pod;
 
 use super::{KeyColumns, ordered};
 use crate::arch::global::Global;
-use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
+use crate::arch::thread::thread_number;
 pub use count::{CountRows, Number};
 pub use digits::{FindPartings, FindSpreads, FindTies, MakeKeys, Tied};
 pub use meet::{Fingerprint, Meet, Settle};
 pub use sweep::{Compare, Gather, Sweep};
-
-/// This thread's number in its launch.
-#[inline(always)]
-fn own_number() -> u64 {
-    u64::from(block_idx_x()) * u64::from(THREADS_IN_A_BLOCK) + u64::from(thread_idx_x())
-}
 
 /// A cell's [ordered] value.
 ///

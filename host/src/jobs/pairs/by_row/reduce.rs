@@ -25,11 +25,6 @@ pub(crate) fn reduce<T: Simd, X: Reduce + Sync, E: Pod + Send + Sync, const N: u
     let profile = function.profile();
     let run = Run::new(job, statistics, profile.needs)?;
     let Run { mut job, sets, .. } = run.mirrored_if(profile.can_mirror && reduction.is_a_sum());
-    let reduction = (Reducer::<(), X, N> {
-        function: (),
-        reduction,
-    })
-    .reduction(sets.variant.pairs);
     let for_a_point = |bytes: u64| if job.is_per_point { bytes } else { 0 };
     let recording = Recording {
         totals: reduction,

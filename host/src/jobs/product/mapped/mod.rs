@@ -151,7 +151,7 @@ impl<'a, T: Element, V: Float> Mapped<'a, T, V> {
         self.whole(Wanted::Best { count, by }, true)
     }
 
-    /// The rows that are kept, in order. It fails with [`Error::ResultTooLarge`] once they pass the
+    /// The rows that are kept, in order. It fails with [`Error::ResultTooLarge`] once they pass half the
     /// device's memory limit, or the system refuses the memory.
     pub fn run(self) -> Result<Selection<T, V>> {
         self.whole(Wanted::InOrder, false)?.download()

@@ -196,7 +196,7 @@ impl<B: Bits, V: Scalar> Block<B, V> {
         let cells = match &gpu {
             Some(gpu) => {
                 device.spare_memory(bytes.saturating_add(Plan::bytes(problem)))?;
-                numbers = moved(numbers, shape.0, Place::Gpu(gpu))?;
+                numbers = numbers.moved_to(Place::Gpu(gpu), shape.0)?;
                 let Array::Gpu(numbers) = &numbers else {
                     unreachable!("they were just moved there");
                 };
@@ -204,7 +204,7 @@ impl<B: Bits, V: Scalar> Block<B, V> {
             }
             None => {
                 if let Place::Cpu(_) = place {
-                    numbers = moved(numbers, shape.0, place)?;
+                    numbers = numbers.moved_to(place, shape.0)?;
                 }
                 let numbers = numbers.read(0..shape.0)?;
                 Array::on_host(cpu::rows_at(&device.cpu, problem, &numbers)?)
@@ -226,7 +226,7 @@ impl<B: Bits, V: Scalar> Block<B, V> {
             shape: (usize, usize),
             place: Place,
         ) -> Result<Table<'static, E>> {
-            Ok(moved(array, shape.0 * shape.1, place)?.into_table(shape))
+            Ok(array.moved_to(place, shape.0 * shape.1)?.into_table(shape))
         }
         let selected = Selected {
             numbers: table(self.numbers, (self.shape.0, 1), place)?,
@@ -234,14 +234,6 @@ impl<B: Bits, V: Scalar> Block<B, V> {
             rows: BitsTable::new(table(self.cells, self.shape, place)?),
         };
         place.wait().map(|()| selected)
-    }
-}
-
-/// An array of so many values at this place: itself if it is there, or else a copy.
-fn moved<E: Pod + Send + Sync>(array: Array<E>, length: usize, place: Place) -> Result<Array<E>> {
-    match (&array, place) {
-        (Array::Gpu(_), Place::Gpu(_)) => Ok(array),
-        _ => place.holding(array.into_vec(length)?),
     }
 }
 

@@ -15,6 +15,13 @@ use crate::schedule::traversal::{
     Flags, FourColumns, POINTS_IN_A_LEAF, Packet, Variant, rank, rank_as_index,
 };
 
+/// For each of four columns: the rows that keep it, their squared distances, and its rank.
+type FourPairs<P> = (
+    Four<Mask<P>>,
+    Four<<P as Packet>::Rows>,
+    Four<<P as Packet>::Rows>,
+);
+
 /// In one set, a row has only the columns that come after it in the caller's order.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -262,12 +269,10 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Rows<'_, T, P> {
         counts
     }
 
-    /// For each of four columns: the rows that keep it, their squared distances, and its rank.
-    ///
     /// # Safety
     /// The search's columns have four points from `first` on, which is at a multiple of four.
     #[inline(always)]
-    unsafe fn four(&self, first: Place<T>) -> (Four<Mask<P>>, Four<P::Rows>, Four<P::Rows>) {
+    unsafe fn four(&self, first: Place<T>) -> FourPairs<P> {
         // SAFETY: there are four columns, which the caller guarantees, and each axis is below the width.
         let (squares, ranks) = unsafe {
             let cell = self.ruler.walker.cell::<FourColumns>(first, false);

@@ -136,21 +136,15 @@ impl<R: Vector, V: MadeOf<R>> Onto<Together<R>> for V {
         let values = or_else(kept, self, f64::INFINITY);
         // Only numbers pass out of these branches. The compiler would pack masks into words.
         let is_number = values.equals(values);
-        let (value, order) = if V::any(!is_number) {
+        let (value, keys, key) = if V::any(!is_number) {
             core::hint::cold_path();
-            let nan = R::Scalar::from_f64(f64::NAN);
-            (
-                nan,
-                or_else(Some(!is_number), places.order(), f64::INFINITY),
-            )
+            let (nan, zero) = (R::Scalar::from_f64(f64::NAN), R::Scalar::from_f64(0.0));
+            (nan, or_else(Some(!is_number), V::splat(zero), 1.0), zero)
         } else {
-            let (value, order) = (
-                values.min_lane(),
-                or_else(kept, places.order(), f64::INFINITY),
-            );
-            let is_least = values.equals(V::splat(value));
-            (value, or_else(Some(is_least), order, f64::INFINITY))
+            (values.min_lane(), values, values.min_lane())
         };
+        let order = or_else(kept, places.order(), f64::INFINITY);
+        let order = or_else(Some(keys.equals(V::splat(key))), order, f64::INFINITY);
         (R::splat(value), R::splat(order.min_lane()))
     }
 }

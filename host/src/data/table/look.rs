@@ -159,19 +159,19 @@ impl<T: Element> PartialEq<Table<'_, T>> for Table<'_, T> {
 
 impl<T: Element, R: Row<T>> PartialEq<[R]> for Table<'_, T> {
     fn eq(&self, rows: &[R]) -> bool {
-        *self == Table::from(rows)
+        self.eq(&Table::from(rows))
     }
 }
 
 impl<T: Element, R: Row<T>, const N: usize> PartialEq<[R; N]> for Table<'_, T> {
     fn eq(&self, rows: &[R; N]) -> bool {
-        *self == Table::from(rows)
+        self.eq(&Table::from(rows))
     }
 }
 
 impl<T: Element, R: Row<T>> PartialEq<Vec<R>> for Table<'_, T> {
     fn eq(&self, rows: &Vec<R>) -> bool {
-        *self == Table::from(rows)
+        self.eq(&Table::from(rows))
     }
 }
 

@@ -57,8 +57,7 @@ fn main() -> tuplewise::Result<()> {
     let best = trains.smallest(1)?;
     println!(
         "the gears nearest to 1 : 6.931: {:?}, off by {:.3e}",
-        &best.rows[0],
-        best.values[0]
+        &best.rows[0], best.values[0]
     );
     Ok(())
 }

@@ -12,7 +12,10 @@ use super::{cells, has_enough_rows, samples};
 use crate::pairs::refusals::assert_refused;
 
 on_every_device!(
-    every_metric<T>,
+    narrow_rows<T>,
+    wide_rows<T>,
+    several_runs_of_axes<T>,
+    whole_tiles<T>,
     boxes_and_cutoffs<T>,
     awkward_rows<T>,
     too_few_rows,
@@ -161,11 +164,24 @@ fn weights<T: Precision>(random: &mut Rng) -> Vec<T> {
     Vec::from_iter((0..1100).map(|_| T::nearest([-2.0, 0.5, 1.0, 4.0][random.usize(..4)])))
 }
 
-fn every_metric<T: Precision>(device: &Device) {
+fn narrow_rows<T: Precision>(device: &Device) {
+    every_metric::<T>(device, 0);
+}
+
+fn wide_rows<T: Precision>(device: &Device) {
+    every_metric::<T>(device, 1);
+}
+
+fn several_runs_of_axes<T: Precision>(device: &Device) {
+    every_metric::<T>(device, 2);
+}
+
+/// A test takes one of the samples, as the driver compiles some 300 kernels for each.
+fn every_metric<T: Precision>(device: &Device, sample: usize) {
     let random = &mut Rng::with_seed(1);
     let weights = weights::<T>(random);
     for metric in metrics() {
-        for [points, others] in samples::<T>(metric, random) {
+        if let Some([points, others]) = samples::<T>(metric, random).into_iter().nth(sample) {
             if has_enough_rows(metric, &points) {
                 Job::new(metric, &points, None).check(device);
             }
@@ -176,7 +192,11 @@ fn every_metric<T: Precision>(device: &Device) {
             between.check(device);
         }
     }
-    // Whole tiles of long rows, and two stripes to mirror.
+}
+
+/// Of long rows, and with two stripes to mirror.
+fn whole_tiles<T: Precision>(device: &Device) {
+    let random = &mut Rng::with_seed(5);
     for (metric, count, width) in [
         (Metric::Cosine, 260, 263),
         (Metric::Cosine, 1030, 9),

@@ -30,7 +30,7 @@
 //! | [`Count`] | `u64` | |
 //! | [`Sum`] | `f64`; for integers `i64`, and an error if one does not fit | |
 //! | [`Mean`], [`Var`], [`Std`] | `f64` | NaN |
-//! | [`Min`], [`Max`] | `T` | NaN, or for integers 0 |
+//! | [`Min`], [`Max`] | `T` | NaN, or for integers a [missing](crate::Table::with_validity) cell |
 //! | [`ArgMin`], [`ArgMax`] | `usize` | `usize::MAX` |
 
 pub use crate::jobs::columns::reductions::{ColumnReduction, ColumnTypes};

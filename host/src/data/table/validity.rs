@@ -157,6 +157,30 @@ pub(super) fn nan_for<T: Element>(row: usize, column: usize) -> Result<T> {
 }
 
 impl Validity<'_> {
+    /// That of a table that `has` some of its cells, or `None` if it has them all.
+    pub fn of(
+        (rows, width): (usize, usize),
+        has: impl Fn(usize, usize) -> bool,
+    ) -> Result<Option<Self>> {
+        let bitmap = |column| {
+            if (0..rows).all(|row| has(row, column)) {
+                return Ok(None);
+            }
+            let mut bytes = allocate::<u8>(rows.div_ceil(8))?;
+            for row in 0..rows {
+                bytes[row / 8] |= u8::from(has(row, column)) << (row % 8);
+            }
+            Ok(Some(Cow::Owned(bytes)))
+        };
+        let bitmaps: Arc<[_]> = (0..width).map(bitmap).collect::<Result<_>>()?;
+        Ok(bitmaps.iter().any(Option::is_some).then_some(Self {
+            bitmaps,
+            length: rows,
+            is_transposed: false,
+            resident: None,
+        }))
+    }
+
     pub(super) fn transposed(self) -> Self {
         Self {
             is_transposed: !self.is_transposed,

@@ -122,11 +122,13 @@ pub(super) fn finish(cpu: &Cpu, passes: Passes, ddof: u64) -> Result<Finished> {
         unsafe { finished.fill(place, entries, count)? };
     }
     drop(kept);
-    if is_resident {
-        Ok(finished)
-    } else {
-        finished.download()
+    if !is_resident {
+        return finished.download();
     }
+    if part.can_lack_integers() {
+        finished.mark_missing()?;
+    }
+    Ok(finished)
 }
 
 fn address<T: bytemuck::Pod>(values: &[T]) -> Global<T> {

@@ -286,15 +286,10 @@ impl<'a> Problem<'a> {
             "there are {rows} rows of {width} values, and the limit is 2^53 values in all"
         );
         let parts = tables.into_iter().map(|table| {
-            let (element, mut outputs) = (table.element, request.outputs);
+            let (element, outputs) = (table.element, request.outputs);
             let variant = Variant::new(element, outputs.iter(), rows as u64)
                 .skipping(table.validity().is_some(), skips_nan);
-            // No integer can stand for the lack of one.
-            let can_lack = !element.is_float() && (variant.skips_any() || rows == 0);
-            if can_lack && !is_resident && outputs.iter().any(|it| it.kind() == Kind::Value) {
-                outputs = outputs.and(Outputs::of(Output::Count));
-            }
-            Part {
+            let mut part = Part {
                 rows,
                 width: table.shape().1,
                 variant,
@@ -304,7 +299,11 @@ impl<'a> Problem<'a> {
                 outputs,
                 is_resident,
                 table,
+            };
+            if part.can_lack_integers() {
+                part.outputs = outputs.and(Outputs::of(Output::Count));
             }
+            part
         });
         Ok(Self {
             parts: parts.collect(),
@@ -358,6 +357,13 @@ impl Part<'_> {
 
     fn values(&self) -> u64 {
         self.rows as u64 * self.width as u64
+    }
+
+    /// Whether it may give an extreme of no integers. No integer can stand for that, so only a count shows it.
+    fn can_lack_integers(&self) -> bool {
+        !self.table.element.is_float()
+            && (self.variant.skips_any() || self.rows == 0)
+            && self.outputs.iter().any(|it| it.kind() == Kind::Value)
     }
 
     fn has_work(&self) -> bool {

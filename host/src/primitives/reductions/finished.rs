@@ -12,7 +12,7 @@ use super::{Named, Outputs};
 use crate::base::element::Bits;
 use crate::base::memory::{prefer_huge_pages, reserve};
 use crate::data::place::Place;
-use crate::data::table::{BitsTable, with_bits};
+use crate::data::table::{BitsTable, Validity, with_bits};
 use crate::primitives::traversal::cpu::Thread;
 use crate::runtime::cpu::Cpu;
 use crate::runtime::parallel;
@@ -138,6 +138,22 @@ impl Finished {
         };
         // SAFETY: there is such an entry, for this thread alone, which the caller guarantees.
         unsafe { finish.one::<Thread<f64>>(number as u64) }
+    }
+
+    /// Marks each result that is one of the values as missing where the entry has none. The counts were asked for.
+    pub(crate) fn mark_missing(&mut self) -> Result<()> {
+        let counts = self.tables[Output::Count as usize].clone();
+        let counts: Table<u64> = counts
+            .and_then(BitsTable::into_table)
+            .expect("it was asked for");
+        let (counts, width) = (counts.into_vec()?, self.shape.1);
+        let validity = Validity::of(self.shape, |row, column| counts[row * width + column] > 0)?;
+        for (output, table) in Output::ALL.iter().zip(&mut self.tables) {
+            if let (Kind::Value, Some(bits)) = (output.kind(), table) {
+                with_bits!(bits, |it| it.validity = validity.clone());
+            }
+        }
+        Ok(())
     }
 
     /// Those of a reduction that was asked for, of values of the type `T`.

@@ -20,6 +20,7 @@ on_every_device!(
     tables_of_every_type,
     tables_at_every_scale,
     tables_of_nothing,
+    the_next_job_skips_an_extreme_of_no_integers,
     tables_in_little_memory,
     many_results_come_to_the_host,
     a_tuple_of_columns_gives_a_tuple_of_tables,
@@ -89,8 +90,20 @@ macro_rules! assert_tables {
         check(numbers($device, tables.2, shape), |it| it.mean, nan);
         check(numbers($device, tables.3, shape), |it| it.var, nan);
         check(numbers($device, tables.4, shape), |it| it.std, nan);
-        check(numbers($device, tables.5, shape), |it| it.min, none);
-        check(numbers($device, tables.6, shape), |it| it.max, none);
+        let extremes = |table: Table<T>| {
+            let is_integer = matches!(none, Number::Integer(_));
+            for (place, it) in expected.iter().enumerate() {
+                let is_missing = table.is_missing(place / shape.1, place % shape.1);
+                assert_eq!(is_missing, is_integer && it.count == 0);
+            }
+            numbers(
+                $device,
+                table.with_validity(vec![None; shape.1]).unwrap(),
+                shape,
+            )
+        };
+        check(extremes(tables.5), |it| it.min, none);
+        check(extremes(tables.6), |it| it.max, none);
         let rows = |field: fn(&Statistics) -> Option<usize>| {
             Vec::from_iter(expected.iter().map(|it| field(it).unwrap_or(usize::MAX)))
         };
@@ -169,6 +182,15 @@ fn tables_of_nothing(device: &Device) {
         .by(&[7, 8, 7])
         .reduce_resident(Count);
     assert_eq!(cells(device, counts.unwrap().values, (2, 1)), [2, 1]);
+}
+
+fn the_next_job_skips_an_extreme_of_no_integers(device: &Device) {
+    let values = Table::from(&[5_i32, 9, 7]).with_validity([Some(&[0b101_u8][..])]);
+    let job = device.columns(values.unwrap()).by(&[1, 2, 3]);
+    let least = job.reduce_resident(Min).unwrap().values;
+    let of_all = device.columns(&least).reduce((Count, Min)).unwrap();
+    assert_eq!(of_all, (vec![2], vec![Some(5)]));
+    assert_refused(least.into_vec(), "row 1, column 0 is missing");
 }
 
 /// Seven pieces in each band, so the last merges with several others.

@@ -1,6 +1,7 @@
 mod exact;
 mod fractions;
 mod functions;
+mod kept_rows;
 mod language;
 mod mistakes;
 mod pairs;

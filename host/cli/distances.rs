@@ -9,10 +9,10 @@ use tuplewise_files::{
     FileFloat, Shape, Source, TableWriter, UntypedWriter, Value, ValueType, Words,
 };
 
-use crate::failure::{Result, note};
+use crate::failure::Result;
 use crate::formula::PairFormula;
 use crate::formula::range::PairTrial;
-use crate::metric::{Measure, Measuring, mention_degrees, with_measure};
+use crate::metric::{Measure, Measuring, with_measure};
 use crate::output::{Output, print_lines};
 use crate::periodic::Periodic;
 use crate::points::{Needs, Points};
@@ -90,13 +90,7 @@ impl Arguments {
         if let Some(sides) = self.periodic.sides_for(first.width())? {
             job = job.periodic(sides);
         }
-        let [attributes, other_attributes] = sets.attributes()?;
-        if let Some(attributes) = attributes {
-            job = job.attributes(attributes);
-        }
-        if let Some(attributes) = other_attributes {
-            job = job.other_attributes(attributes);
-        }
+        job = sets.give_attributes(job, Distances::attributes, Distances::other_attributes)?;
         Ok(job)
     }
 
@@ -115,9 +109,7 @@ impl Arguments {
         let loaded = (self.points).load::<T>(sources, [None, None], measure.formula(), needs)?;
         let measure = measure.bound(loaded.formula);
         let sets = Sets::of_any_width(loaded.first, loaded.other);
-        sets.notes().for_each(note);
-        mention_degrees(measure.metric(), &sets);
-        self.running.mention_unused_gpu();
+        sets.give_notes(measure.metric(), &self.running);
         let in_f64 = || self.run_on(device, &measure, &sets.widened());
         let outcome = self.run_on(device, &measure, &sets);
         self.running.or_in_f64(outcome, in_f64)

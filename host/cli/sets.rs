@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 
-use tuplewise::{Float, Table};
+use tuplewise::{Float, Metric, Table};
 use tuplewise_files::{FileFloat, Value, quoted};
 
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, note};
+use crate::metric::mention_degrees;
+use crate::running::Running;
 use crate::set::Set;
 
 pub struct Sets<T> {
@@ -64,7 +66,7 @@ impl<T: Float + FileFloat> Sets<T> {
         Ok(())
     }
 
-    pub fn notes(&self) -> impl Iterator<Item = String> {
+    fn notes(&self) -> impl Iterator<Item = String> {
         let sets = || std::iter::once(&self.first).chain(&self.other);
         let is_any_weighted = sets().any(|set| set.weights.is_some());
         let unweighted = sets().filter(move |set| is_any_weighted && set.weights.is_none());
@@ -90,10 +92,27 @@ impl<T: Float + FileFloat> Sets<T> {
         [Some(&self.first), self.other.as_ref()].map(|set| set?.weights.as_deref().map(Table::from))
     }
 
-    /// The columns that a formula reads besides the coordinates: those of the first set, and of the other.
-    pub fn attributes(&self) -> Result<[Option<Table<'_, T>>; 2]> {
-        let of_other = self.other().map(Set::attribute_table).transpose()?;
-        Ok([self.first().attribute_table()?, of_other.flatten()])
+    /// Gives a job the columns that a formula reads besides the coordinates, by its method for each set.
+    pub fn give_attributes<'a, J>(
+        &'a self,
+        job: J,
+        of_first: fn(J, Table<'a, T>) -> J,
+        of_other: fn(J, Table<'a, T>) -> J,
+    ) -> Result<J> {
+        let job = self
+            .first()
+            .attribute_table()?
+            .into_iter()
+            .fold(job, of_first);
+        let other = self.other().map(Set::attribute_table).transpose()?;
+        Ok(other.flatten().into_iter().fold(job, of_other))
+    }
+
+    /// Says all that the user should know before a job measures them by this metric.
+    pub fn give_notes(&self, metric: Metric, running: &Running) {
+        self.notes().for_each(note);
+        mention_degrees(metric, self);
+        running.mention_unused_gpu();
     }
 
     /// The sets of a pair's `i` and of its `j`.

@@ -11,10 +11,10 @@ use tuplewise::{Bins, Device, Float, Histogram, Table};
 use tuplewise_files::{FileFloat, Source};
 use tuplewise_gpu::schedule::traversal::MOST_POINTS;
 
-use crate::failure::{Failure, Result, note};
+use crate::failure::{Failure, Result};
 use crate::formula::PairFormula;
 use crate::formula::range::PairTrial;
-use crate::metric::{Measure, Measuring, mention_degrees, with_measure};
+use crate::metric::{Measure, Measuring, with_measure};
 use crate::output::Output;
 use crate::periodic::Periodic;
 use crate::points::{Needs, Points};
@@ -104,9 +104,7 @@ impl Arguments {
         let loaded = (self.points).load::<T>(sources, weights, measure.formula(), needs)?;
         let measure = measure.bound(loaded.formula);
         let sets = Sets::new(loaded.first, loaded.other)?;
-        sets.notes().for_each(note);
-        mention_degrees(measure.metric(), &sets);
-        self.running.mention_unused_gpu();
+        sets.give_notes(measure.metric(), &self.running);
         let in_f64 = || self.run_on(device, bins, &measure, &sets.widened());
         self.running
             .or_in_f64(self.run_on(device, bins, &measure, &sets), in_f64)
@@ -134,13 +132,7 @@ impl Arguments {
             None => device.histogram(first.table()?, bins),
         };
         let mut job = with_measure!(measure, |metric| job.metric(metric));
-        let [attributes, other_attributes] = sets.attributes()?;
-        if let Some(attributes) = attributes {
-            job = job.attributes(attributes);
-        }
-        if let Some(attributes) = other_attributes {
-            job = job.other_attributes(attributes);
-        }
+        job = sets.give_attributes(job, Histogram::attributes, Histogram::other_attributes)?;
         if let Some(weights) = weights {
             job = job.weights(weights);
         }

@@ -9,10 +9,10 @@ use tuplewise::{Device, Float, Formula, Neighbors, Table};
 use tuplewise_files::{Destination, FileFloat, Shape, Source};
 use tuplewise_gpu::schedule::traversal::MOST_POINTS;
 
-use crate::failure::{Failure, Result, note};
+use crate::failure::{Failure, Result};
 use crate::formula::PairFormula;
 use crate::formula::range::PairTrial;
-use crate::metric::{Measure, Measuring, mention_degrees, with_measure};
+use crate::metric::{Measure, Measuring, with_measure};
 use crate::output::{Output, print_lines};
 use crate::periodic::Periodic;
 use crate::points::{Needs, Points};
@@ -96,9 +96,7 @@ impl Arguments {
             Measure::Named(_) => Sets::new(loaded.first, loaded.other)?,
             Measure::Formula(_) => Sets::of_any_width(loaded.first, loaded.other),
         };
-        sets.notes().for_each(note);
-        mention_degrees(measure.metric(), &sets);
-        self.running.mention_unused_gpu();
+        sets.give_notes(measure.metric(), &self.running);
         let in_f64 = || self.run_on(device, &measure, &sets.widened());
         let outcome = self.run_on(device, &measure, &sets);
         self.running.or_in_f64(outcome, in_f64)
@@ -154,13 +152,7 @@ impl Arguments {
             Some(other) => device.neighbors_between(first.table()?, other.table()?, metric),
             None => device.neighbors(first.table()?, metric),
         });
-        let [attributes, other_attributes] = sets.attributes()?;
-        if let Some(attributes) = attributes {
-            job = job.attributes(attributes);
-        }
-        if let Some(attributes) = other_attributes {
-            job = job.other_attributes(attributes);
-        }
+        job = sets.give_attributes(job, Neighbors::attributes, Neighbors::other_attributes)?;
         self.boxed(job, first.width())
     }
 

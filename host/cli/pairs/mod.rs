@@ -16,7 +16,6 @@ use tuplewise_gpu::schedule::traversal::MOST_POINTS;
 use crate::failure::{Failure, Result, note};
 use crate::formula::range::{PairTrial, compare, is_doubtful};
 use crate::formula::{self, PairFormula};
-use crate::metric::mention_degrees;
 use crate::output::Output;
 use crate::parameters::{Parameters, parse_setting};
 use crate::periodic::Periodic;
@@ -167,9 +166,7 @@ impl Arguments {
         let term = named.or(loaded.formula.map(Term::Formula));
         let term = term.expect("a term is a name or a formula");
         let sets = Sets::new(loaded.first, loaded.other)?;
-        sets.notes().for_each(note);
-        mention_degrees(term.metric().unwrap_or_default(), &sets);
-        self.running.mention_unused_gpu();
+        sets.give_notes(term.metric().unwrap_or_default(), &self.running);
         let in_f64 = || self.run_on(device, &term, &sets.widened());
         self.running
             .or_in_f64(self.run_on(device, &term, &sets), in_f64)
@@ -276,14 +273,7 @@ impl Arguments {
         if let Some(weights) = other_weights {
             job = job.other_weights(weights);
         }
-        if let Some(attributes) = first.attribute_table()? {
-            job = job.attributes(attributes);
-        }
-        if let Some(other) = sets.other()
-            && let Some(attributes) = other.attribute_table()?
-        {
-            job = job.other_attributes(attributes);
-        }
+        job = sets.give_attributes(job, Pairs::attributes, Pairs::other_attributes)?;
         let job = ranks::spread(job, Pairs::across);
         self.bounded(job.ddof(self.reducing.ddof), first.width())
     }

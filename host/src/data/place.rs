@@ -164,6 +164,11 @@ impl<E: Pod + Send + Sync> Array<E> {
         }
     }
 
+    /// As [`Array::into_table`], after it has [moved](Array::moved_to).
+    pub fn into_table_at(self, place: Place, shape: (usize, usize)) -> Result<Table<'static, E>> {
+        Ok(self.moved_to(place, shape.0 * shape.1)?.into_table(shape))
+    }
+
     /// Its values are the table's, row by row.
     pub fn into_table(self, shape: (usize, usize)) -> Table<'static, E> {
         let strides = Strides::row_major(shape.1);

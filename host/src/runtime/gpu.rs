@@ -97,15 +97,12 @@ impl Gpu {
     /// # Safety
     /// As for [`Loaded::launch`].
     pub unsafe fn cover<K: Kernel>(&self, count: u64, in_a_block: u32, arguments: K) -> Result<()> {
-        let blocks = u32::try_from(count.div_ceil(in_a_block.into()));
-        match blocks.expect("so much does not fit a GPU's memory") {
-            0 => Ok(()),
-            // SAFETY: the caller guarantees that the arguments suit so many blocks.
-            blocks => unsafe {
-                self.load(Entry::built_in(), LoadOptions::default())?
-                    .launch(blocks, arguments)
-            },
+        if count == 0 {
+            return Ok(());
         }
+        let kernel = self.load(Entry::built_in(), LoadOptions::default())?;
+        // SAFETY: the caller guarantees that the arguments suit so many blocks.
+        unsafe { kernel.cover(count, in_a_block, arguments) }
     }
 
     fn kernel_at(&self, location: Location, options: LoadOptions) -> Result<KernelId> {
@@ -162,6 +159,19 @@ pub(crate) struct Loaded<'a, K> {
 }
 
 impl<K: Kernel> Loaded<'_, K> {
+    /// Queues it with as many blocks as `count` things need, if any.
+    ///
+    /// # Safety
+    /// As for [`Loaded::launch`].
+    pub unsafe fn cover(&self, count: u64, in_a_block: u32, arguments: K) -> Result<()> {
+        let blocks = u32::try_from(count.div_ceil(in_a_block.into()));
+        match blocks.expect("so much does not fit a GPU's memory") {
+            0 => Ok(()),
+            // SAFETY: the caller guarantees that the arguments suit so many blocks.
+            blocks => unsafe { self.launch(blocks, arguments) },
+        }
+    }
+
     /// Queues the kernel, and does not wait.
     ///
     /// # Safety

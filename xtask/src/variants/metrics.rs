@@ -7,26 +7,15 @@ use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::ops::metric::{self, MetricKind};
 use tuplewise_gpu::ops::reduce::Statistics;
 use tuplewise_gpu::schedule::pairs;
-use tuplewise_gpu::schedule::traversal::{Flags, Variant};
+use tuplewise_gpu::schedule::traversal::Flags;
 
 use super::loaded;
+use super::traversal::variant;
 
 const FORMULAS: [&str; 2] = ["1-dot", "c0_i*c1_j*erfc(r)/r + (i-j)"];
 
 pub fn variants() -> Vec<super::Variant> {
     [in_type::<f32>(), in_type::<f64>()].concat()
-}
-
-fn variant(width: u32, weighted: bool, statistics: Statistics, flags: Flags) -> Variant {
-    Variant {
-        pairs: pairs::Variant {
-            width,
-            attributes: 0,
-            weighted,
-            statistics,
-        },
-        flags: Flags::ONE_SET.and_if(true, flags),
-    }
 }
 
 fn in_type<T: Scalar>() -> Vec<super::Variant> {
@@ -49,12 +38,7 @@ fn in_type<T: Scalar>() -> Vec<super::Variant> {
         let flags = Flags::NONE.and_if(is_periodic, Flags::PERIODIC);
         let module = |name| format!("metric_{name}_{}", T::NAME);
         for weighted in [false, true] {
-            let job = variant(
-                width,
-                weighted,
-                Statistics::NONE,
-                flags.and_if(true, Flags::TOTAL),
-            );
+            let job = variant(width, weighted, Statistics::NONE, &[flags, Flags::TOTAL]);
             let constants = job.constants().chain(measure);
             let constants = constants.chain([constant::COUNTS_IN_SHARED.set(!weighted)]);
             variants.push(super::Variant::of(&module("histogram"), constants));
@@ -64,7 +48,7 @@ fn in_type<T: Scalar>() -> Vec<super::Variant> {
             } else {
                 Statistics::SUM
             };
-            let job = variant(width, weighted, statistics, flags);
+            let job = variant(width, weighted, statistics, &[flags]);
             let constants = job.constants().chain(measure);
             variants.push(super::Variant::of(&module("by_row"), constants));
             if !is_periodic {
@@ -76,7 +60,7 @@ fn in_type<T: Scalar>() -> Vec<super::Variant> {
     for text in FORMULAS {
         let formula = Formula::new(text).expect("it is a formula");
         for (width, weighted) in [(3, true), (200, false)] {
-            let job = variant(width, weighted, Statistics::NONE, Flags::TOTAL);
+            let job = variant(width, weighted, Statistics::NONE, &[Flags::TOTAL]);
             variants.push(loaded(histogram_kernel::<T>(job, 100, &formula)));
         }
     }

@@ -15,7 +15,12 @@ pub fn variants() -> Vec<super::Variant> {
     [in_type::<f32>(), in_type::<f64>(), in_both_types()].concat()
 }
 
-fn variant(width: u32, weighted: bool, statistics: Statistics, flags: &[Flags]) -> Variant {
+pub(super) fn variant(
+    width: u32,
+    weighted: bool,
+    statistics: Statistics,
+    flags: &[Flags],
+) -> Variant {
     Variant {
         pairs: pairs::Variant {
             width,

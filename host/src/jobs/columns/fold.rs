@@ -6,10 +6,9 @@ use tuplewise_gpu::ops::reduce::OwnReduction;
 
 use super::gpu::kernels::Kernels;
 use super::{Columns, ColumnsByKey, Grouped, Job, Keys, Passes, Request, cpu};
-use crate::base::error::require;
 use crate::base::memory::{allocate, reserve};
 use crate::data::place::Array;
-use crate::primitives::reductions::Outputs;
+use crate::primitives::reductions::{Outputs, cells_in};
 use crate::{Element, Fields, Result, Table};
 
 impl<T: Element> Columns<'_, T> {
@@ -133,16 +132,6 @@ fn typed<S: Pod + Send + Sync>(bytes: &Array<u8>, count: usize) -> Result<Vec<S>
     bytes
         .read_into(cast_slice_mut(&mut values))
         .map(|()| values)
-}
-
-fn cells_in<S, E>() -> Result<usize> {
-    let (state, cell) = (size_of::<S>(), size_of::<E>());
-    require!(
-        state.is_multiple_of(cell),
-        "a state has {state} bytes, which do not make a row of {}",
-        std::any::type_name::<E>()
-    );
-    Ok(state / cell)
 }
 
 fn into_table<E: Element + Pod>(

@@ -1,6 +1,5 @@
 //! Checks a `histogram` job, and runs it on a back end.
 
-use bytemuck::Pod;
 use tuplewise_gpu::jobs::histogram::CountPairs;
 use tuplewise_gpu::jobs::histogram::finish::sum_of;
 use tuplewise_gpu::math::vector::Extended;
@@ -60,15 +59,16 @@ pub(crate) fn count<H: HasNative>(
         let quantity = Quantity::new(&rows.measurer, metric, term);
         rows.run(pairs, |job| in_passes(job, &bins, &quantity, resident))?
     };
+    // Ranks, bands of weights and a term without kernels leave an array on the host, wherever it is wanted.
     let (place, length) = (device.place_of_results(resident)?, bins.edges().len() - 1);
     let (weights, extended) = weights.map(|Weights(one, other)| (one, other)).unzip();
     let table = |weights: Option<Array<f64>>, width| {
-        let table = weights.map(|weights| placed(place, weights, (length, width)));
+        let table = weights.map(|weights| weights.into_table_at(place, (length, width)));
         table.transpose()
     };
     Ok(ResidentCounts {
         edges: bins.edges().into(),
-        counts: placed(place, counts, (length, 1))?,
+        counts: counts.into_table_at(place, (length, 1))?,
         weights: table(weights, 1)?,
         extended_weights: table(extended, 2)?,
         population,
@@ -76,19 +76,6 @@ pub(crate) fn count<H: HasNative>(
 }
 
 precompile!(count);
-
-/// Ranks, bands of weights and a term without kernels leave an array on the host, wherever it is wanted.
-fn placed<E: Pod + Send + Sync>(
-    place: Place,
-    array: Array<E>,
-    shape: (usize, usize),
-) -> Result<Table<'static, E>> {
-    Ok(match array {
-        Array::Host(..) => array.moved_to(place, shape.0 * shape.1)?,
-        on_gpu => on_gpu,
-    }
-    .into_table(shape))
-}
 
 /// One pass, and more if its weights are not accurate.
 fn in_passes<T: Simd>(

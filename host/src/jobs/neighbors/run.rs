@@ -6,7 +6,6 @@ use super::pruned::Pruned;
 use super::{Nearest, Neighbors, ResidentWithin, Within, dense};
 use crate::base::float::{HasNative, precompile};
 use crate::data::growing::{Allowance, Growing};
-use crate::data::place::Place;
 use crate::runtime::simd::Simd;
 use crate::{Error, Result};
 
@@ -56,8 +55,7 @@ pub(crate) fn within<H: HasNative>(
     job.distances.device = &halved;
     let (problem, radius) = checked(&job, radius)?;
 
-    let gpu = device.gpu_for([], resident)?.filter(|_| resident);
-    let place = gpu.map_or(Place::Cpu(&device.cpu), Place::Gpu);
+    let place = device.place_of_results(resident)?;
     let allowance = Allowance::new(device, Block::<H::Native>::BYTES_IN_A_PAIR);
     let mut pairs = Growing::new(place, 2, allowance);
     let mut distances = Growing::new(place, 1, allowance);

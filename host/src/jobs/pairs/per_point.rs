@@ -5,8 +5,7 @@ use bytemuck::Pod;
 use super::function::PairFunction;
 use super::run::Reduced;
 use super::{Pairs, function};
-use crate::base::error::require;
-use crate::primitives::reductions::{PairReduction, Tables, Values};
+use crate::primitives::reductions::{PairReduction, Tables, Values, cells_in};
 use crate::{Element, Float, Reduction, Result, Table, Terms};
 
 /// A reduction for each point `i`, from [`Pairs::per_point`]: over every other point `j` of its set, or over
@@ -134,14 +133,10 @@ impl<'a, T: Float> PerPoint<'a, T> {
         self,
         fold: impl FnOnce(Pairs<'a, T>) -> Result<Reduced<S, E>>,
     ) -> Result<Table<'static, E>> {
-        let (points, state, cell) = (self.0.points.rows(), size_of::<S>(), size_of::<E>());
+        let points = self.0.points.rows();
         self.0.resident().together(|job| {
-            require!(
-                state.is_multiple_of(cell),
-                "a state has {state} bytes, which do not make a row of {}",
-                std::any::type_name::<E>()
-            );
-            Ok(fold(job)?.each.into_table((points, state / cell)))
+            let cells = cells_in::<S, E>()?;
+            Ok(fold(job)?.each.into_table((points, cells)))
         })
     }
 }

@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use tuplewise_gpu::ops::reduce::Output;
 
 use super::{Finished, Named, Reader, Reductions};
+use crate::base::error::require;
 use crate::{Element, Result, Table};
 
 /// A type for the result of each named reduction, and how to make it.
@@ -44,6 +45,17 @@ impl<T: Element> Form for Tables<T> {
     fn read<S: Named>(finished: &Finished, output: Output) -> Result<Self::Of<S>> {
         Ok(finished.table::<S::Term<T>, S>(output))
     }
+}
+
+/// The cells of the type `E` that a user's state `S` takes in a table.
+pub(crate) fn cells_in<S, E>() -> Result<usize> {
+    let (state, cell) = (size_of::<S>(), size_of::<E>());
+    require!(
+        state.is_multiple_of(cell),
+        "a state has {state} bytes, which do not make a row of {}",
+        std::any::type_name::<E>()
+    );
+    Ok(state / cell)
 }
 
 impl Finished {

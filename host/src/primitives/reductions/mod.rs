@@ -13,6 +13,7 @@ use crate::base::element::sealed::Sum as _;
 use crate::{Element, Float, Result};
 pub use chosen::{Answer, Statistic};
 pub use finished::{Finished, Reader};
+pub(crate) use forms::cells_in;
 pub use forms::{Form, Tables, Values};
 pub(crate) use summaries::Summaries;
 

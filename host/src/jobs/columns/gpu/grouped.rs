@@ -5,13 +5,14 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use tuplewise_gpu::arch::global::Global;
+use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::jobs::columns::Variant;
 use tuplewise_gpu::jobs::columns::groups::ROWS_IN_A_RUN;
 use tuplewise_gpu::jobs::columns::kernels::{
     FindStarts, FoldGroups, GroupRuns, Listing, Partials, ReduceGroups,
 };
 
-use super::kernels::{Kernels, launch};
+use super::kernels::Kernels;
 use crate::Result;
 use crate::base::memory::allocate;
 use crate::base::progress::PartWay;
@@ -79,7 +80,7 @@ pub(in crate::jobs::columns) unsafe fn list<'a>(
     let find = gpu.load_built_in(variant.constants())?;
     let listing = lists.listing();
     // SAFETY: the groups are in order, and there is a start for each.
-    unsafe { launch(&find, listing.places, FindStarts(listing)) }.map(|()| lists)
+    unsafe { find.cover(listing.places, THREADS_IN_A_BLOCK, FindStarts(listing)) }.map(|()| lists)
 }
 
 impl Lists<'_> {

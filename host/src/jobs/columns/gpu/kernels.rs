@@ -9,7 +9,7 @@ use tuplewise_gpu::jobs::columns::kernels::{
 use tuplewise_gpu::ops::reduce::ReduceCells;
 
 use crate::runtime::driver::LoadOptions;
-use crate::runtime::gpu::{Gpu, Loaded};
+use crate::runtime::gpu::Gpu;
 use crate::runtime::module::Entry;
 use crate::{Device, Result};
 
@@ -54,7 +54,7 @@ impl<A> Launcher<A> {
         Ok(Self(Box::new(move |gpu, variant, threads, arguments| {
             let kernel = gpu.load(entry, LoadOptions::of(variant.constants()))?;
             // SAFETY: only `Launcher::launch` calls this closure, and its caller guarantees the arguments.
-            unsafe { launch(&kernel, threads, With(arguments, reduction)) }
+            unsafe { kernel.cover(threads, THREADS_IN_A_BLOCK, With(arguments, reduction)) }
         })))
     }
 
@@ -70,21 +70,5 @@ impl<A> Launcher<A> {
         arguments: A,
     ) -> Result<()> {
         self.0(gpu, variant, threads, arguments)
-    }
-}
-
-/// Launches at least so many threads, if that is any.
-///
-/// # Safety
-/// As for [`Loaded::launch`]; and the threads are no more than the words of a buffer, or so.
-pub(super) unsafe fn launch<K: Kernel>(
-    kernel: &Loaded<K>,
-    threads: u64,
-    arguments: K,
-) -> Result<()> {
-    match threads.div_ceil(THREADS_IN_A_BLOCK.into()) {
-        0 => Ok(()),
-        // SAFETY: the caller guarantees that the arguments suit so many threads, which make far fewer than 2^31 blocks.
-        blocks => unsafe { kernel.launch(blocks as u32, arguments) },
     }
 }

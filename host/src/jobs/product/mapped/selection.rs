@@ -1,6 +1,5 @@
 //! The rows that a job gives: their cells are worked out from their numbers, and all go where they are wanted.
 
-use bytemuck::Pod;
 use tuplewise_gpu::math::vector::Scalar;
 
 use super::kept::Kept;
@@ -221,17 +220,10 @@ impl<B: Bits, V: Scalar> Block<B, V> {
 
     /// It waits.
     fn into_selected(self, place: Place) -> Result<Selected<V>> {
-        fn table<E: Pod + Send + Sync>(
-            array: Array<E>,
-            shape: (usize, usize),
-            place: Place,
-        ) -> Result<Table<'static, E>> {
-            Ok(array.moved_to(place, shape.0 * shape.1)?.into_table(shape))
-        }
         let selected = Selected {
-            numbers: table(self.numbers, (self.shape.0, 1), place)?,
-            values: table(self.values, (self.value_count, 1), place)?,
-            rows: BitsTable::new(table(self.cells, self.shape, place)?),
+            numbers: self.numbers.into_table_at(place, (self.shape.0, 1))?,
+            values: self.values.into_table_at(place, (self.value_count, 1))?,
+            rows: BitsTable::new(self.cells.into_table_at(place, self.shape)?),
         };
         place.wait().map(|()| selected)
     }

@@ -4,6 +4,7 @@ use std::io;
 
 use clap::Args;
 use serde_json::json;
+use tuplewise::internal::Measure;
 use tuplewise::{Device, DistanceMatrix, Distances, Float};
 use tuplewise_files::{
     FileFloat, Shape, Source, TableWriter, UntypedWriter, Value, ValueType, Words,
@@ -12,7 +13,7 @@ use tuplewise_files::{
 use crate::failure::Result;
 use crate::formula::PairFormula;
 use crate::formula::range::PairTrial;
-use crate::metric::{Measure, Measuring, with_measure};
+use crate::metric::Measuring;
 use crate::output::{Output, print_lines};
 use crate::periodic::Periodic;
 use crate::points::{Needs, Points};
@@ -82,11 +83,11 @@ impl Arguments {
         sets: &'a Sets<T>,
     ) -> Result<Distances<'a, T>> {
         let first = sets.first();
-        let mut job = with_measure!(measure, |metric| match sets.other() {
-            Some(other) => device.distances_between(first.table()?, other.table()?, metric),
-            None if self.square => device.distances(first.table()?, metric).square(),
-            None => device.distances(first.table()?, metric),
-        });
+        let mut job = match sets.other() {
+            Some(other) => device.distances_between(first.table()?, other.table()?, measure),
+            None if self.square => device.distances(first.table()?, measure).square(),
+            None => device.distances(first.table()?, measure),
+        };
         if let Some(sides) = self.periodic.sides_for(first.width())? {
             job = job.periodic(sides);
         }

@@ -3,12 +3,13 @@
 use std::f64::consts::FRAC_PI_2;
 
 use clap::Args;
-use tuplewise::{Device, Float, Formula, Metric, Table};
+use tuplewise::internal::{Measure, named_metric};
+use tuplewise::{Float, Metric};
 use tuplewise_files::FileFloat;
 
 use crate::failure::{Failure, Result, note};
-use crate::formula::{self, PairFormula};
-use crate::parameters::{Parameters, parse_setting};
+use crate::formula::PairFormula;
+use crate::parameters::{parameters, parse_setting};
 use crate::set::Set;
 use crate::sets::Sets;
 
@@ -34,51 +35,12 @@ fn help() -> String {
 impl Measuring {
     /// Fails on a bad name, formula or parameter before any file is read.
     pub fn read(&self) -> Result<Measure<PairFormula<'_>>> {
-        let parameters = Parameters::new(&self.set)?;
-        Ok(if formula::is_meant_as_a_name(&self.metric, &parameters) {
-            Measure::Named(named(&self.metric, parameters)?)
+        let parameters = parameters(&self.set)?;
+        Ok(if parameters.is_meant_as_a_name(&self.metric) {
+            Measure::Named(named_metric(&self.metric, parameters).map_err(Failure::usage)?)
         } else {
             Measure::Formula(PairFormula::new(&self.metric, parameters)?)
         })
-    }
-}
-
-/// What `--metric` gives. Its formula is a [`PairFormula`] until the files' columns are known.
-pub enum Measure<F = Formula> {
-    Named(Metric),
-    Formula(F),
-}
-
-/// Evaluates `$body` with the metric or the formula of a `&Measure`, as the library takes them.
-macro_rules! with_measure {
-    ($measure:expr, |$function:ident| $body:expr) => {
-        match $measure {
-            &$crate::metric::Measure::Named($function) => $body,
-            $crate::metric::Measure::Formula($function) => $body,
-        }
-    };
-}
-pub(crate) use with_measure;
-
-impl<F> Measure<F> {
-    pub fn formula(&self) -> Option<&F> {
-        match self {
-            Self::Named(_) => None,
-            Self::Formula(formula) => Some(formula),
-        }
-    }
-
-    /// The metric whose rules for boxes apply. A formula follows the Euclidean distance's.
-    pub fn metric(&self) -> Metric {
-        match self {
-            Self::Named(metric) => *metric,
-            Self::Formula(_) => Metric::Euclidean,
-        }
-    }
-
-    /// With the formula that [`Points::load`](crate::points::Points::load) has bound to the sets' columns.
-    pub fn bound(&self, formula: Option<Formula>) -> Measure {
-        formula.map_or(Measure::Named(self.metric()), Measure::Formula)
     }
 }
 
@@ -86,21 +48,6 @@ impl<F> Measure<F> {
 pub fn names() -> String {
     let names: Vec<_> = Metric::all().map(|metric| metric.to_string()).collect();
     names.join(", ")
-}
-
-pub fn named(name: &str, mut parameters: Parameters) -> Result<Metric> {
-    let metric = match name.parse().map_err(Failure::usage)? {
-        Metric::Minkowski(default) => Metric::Minkowski(parameters.take("p", default)),
-        metric => metric,
-    };
-    parameters.check_all_taken("metric")?;
-    // A job without points finds a bad parameter before a large file is read.
-    let no_points = Table::<f64>::from_rows(&[], 2)?;
-    Device::cpu()
-        .distances(no_points, metric)
-        .value_count()
-        .map_err(Failure::usage)?;
-    Ok(metric)
 }
 
 /// Haversine takes radians, and a file of places seldom has them.

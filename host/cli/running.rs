@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 use clap::{Args, ValueEnum};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
-use tuplewise::internal::{Team, threads_for_one_of, threads_to_start};
+use tuplewise::internal::{
+    DeviceChoice, Team, parse_device, parse_size, threads_for_one_of, threads_to_start,
+};
 use tuplewise::{Backend, Device, Progress};
 
 use crate::failure::{Failure, Result, note};
@@ -19,7 +21,7 @@ pub struct Running {
     /// Where to compute. "auto" takes a GPU if one is usable and the job repays starting it
     #[arg(long, value_name = "auto|cpu|cuda[:N]", default_value = "auto")]
     #[arg(value_parser = parse_device)]
-    device: Choice,
+    device: DeviceChoice,
 
     /// CPU threads [default: one a core, which ranks divide among them]
     #[arg(long, value_name = "N")]
@@ -34,14 +36,6 @@ pub struct Running {
     pub precision: Option<Precision>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Choice {
-    Auto,
-    Cpu,
-    /// Without an index, ranks take a machine's GPUs in turn.
-    Cuda(Option<usize>),
-}
-
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Precision {
     F32,
@@ -53,10 +47,11 @@ impl Running {
         let on_machine = ranks::on_machine();
         let turn = on_machine.map_or(0, |(turn, _)| turn);
         let mut device = match self.device {
-            Choice::Auto => Device::auto_in_turn(turn),
-            Choice::Cpu => Device::cpu(),
-            Choice::Cuda(Some(index)) => Device::cuda(index)?,
-            Choice::Cuda(None) => Device::cuda(turn % Device::gpus()?.len().max(1))?,
+            DeviceChoice::Auto => Device::auto_in_turn(turn),
+            DeviceChoice::Cpu => Device::cpu(),
+            DeviceChoice::Cuda(Some(index)) => Device::cuda(index)?,
+            // Ranks take a machine's GPUs in turn.
+            DeviceChoice::Cuda(None) => Device::cuda(turn % Device::gpus()?.len().max(1))?,
         };
         let shared = on_machine.map(|(_, ranks)| threads_for_one_of(ranks));
         if let Some(threads) = self.threads.or(shared) {
@@ -92,7 +87,7 @@ impl Running {
             r"C:\Windows\System32\nvcuda.dll",
         ];
         if !cfg!(feature = "cuda")
-            && self.device == Choice::Auto
+            && self.device == DeviceChoice::Auto
             && DRIVER_FILES.iter().any(|file| Path::new(file).exists())
         {
             note(
@@ -100,40 +95,6 @@ impl Running {
                  `--features cuda`, or pass --device cpu to silence this",
             );
         }
-    }
-}
-
-fn parse_device(text: &str) -> std::result::Result<Choice, &'static str> {
-    match text.to_ascii_lowercase().as_str() {
-        "auto" => Ok(Choice::Auto),
-        "cpu" => Ok(Choice::Cpu),
-        "cuda" => Ok(Choice::Cuda(None)),
-        other => {
-            let index = other
-                .strip_prefix("cuda:")
-                .and_then(|index| index.parse().ok());
-            index
-                .map(|index| Choice::Cuda(Some(index)))
-                .ok_or("expected auto, cpu, cuda or cuda:N")
-        }
-    }
-}
-
-/// Bytes, with K, M, G and T as powers of 1024 however they are spelled.
-fn parse_size(text: &str) -> std::result::Result<u64, &'static str> {
-    let text = text.to_ascii_uppercase();
-    let number = text.trim_end_matches(char::is_alphabetic);
-    let power = match &text[number.len()..] {
-        "" | "B" => Some(0),
-        "K" | "KB" | "KIB" => Some(1),
-        "M" | "MB" | "MIB" => Some(2),
-        "G" | "GB" | "GIB" => Some(3),
-        "T" | "TB" | "TIB" => Some(4),
-        _ => None,
-    };
-    match (number.trim().parse::<f64>(), power) {
-        (Ok(count), Some(power)) if count >= 0.0 => Ok((count * 1024f64.powi(power)) as u64),
-        _ => Err("expected a size such as 512M or 1.5G"),
     }
 }
 

@@ -1,23 +1,18 @@
 //! The columns that a pair formula names: where they are in the files, and how they reach the job.
 
+use tuplewise::internal::{Parameters, split_side};
 use tuplewise::reductions::Count;
 use tuplewise::{Device, Float, Formula, Table};
 use tuplewise_files::{FileFloat, Outline, counted};
 
-use super::OF_ALL_COORDINATES;
 use crate::failure::{Failure, Result};
-use crate::parameters::Parameters;
 use crate::set::Set;
 
 /// Whether something goes with the `i` of a pair, and whether with the `j`.
 pub type Sides = [bool; 2];
 
-/// The column and the side of a name such as `q_i`.
-pub(super) fn split_side(name: &str) -> Option<(&str, usize)> {
-    let mut endings = ["_i", "_j"].into_iter().enumerate();
-    let split = endings.find_map(|(side, ending)| Some((name.strip_suffix(ending)?, side)));
-    split.filter(|(column, _)| !column.is_empty())
-}
+/// The variables that are made from all of a pair's coordinates.
+const OF_ALL_COORDINATES: [&str; 3] = ["r", "r2", "dot"];
 
 /// A formula whose columns have yet to be found.
 pub struct PairFormula<'a> {
@@ -36,7 +31,7 @@ pub struct NamedColumn<T> {
 
 impl<'a> PairFormula<'a> {
     pub fn new(text: &str, mut parameters: Parameters<'a>) -> Result<Self> {
-        let formula = super::parse(text, &mut parameters)?;
+        let formula = parameters.formula(text)?;
         let mut mentions: Vec<(String, Sides)> = Vec::new();
         let variables = formula.names().filter(|name| !parameters.has(name));
         for (column, side) in variables.filter_map(split_side) {
@@ -90,7 +85,9 @@ impl<'a> PairFormula<'a> {
         self.check_names(outline, |_| true)?;
         // A parameter can seem unused until every file has had its chance to show a mistyped name.
         if sides[1] {
-            self.parameters.check_all_taken("formula")?;
+            self.parameters
+                .check_all_taken("formula")
+                .map_err(Failure::usage)?;
         }
         Ok(columns)
     }

@@ -7,6 +7,7 @@ mod table;
 use std::path::Path;
 
 use clap::Args;
+use tuplewise::internal::Measure;
 use tuplewise::{Bins, Device, Float, Histogram, Table};
 use tuplewise_files::{FileFloat, Source};
 use tuplewise_gpu::schedule::traversal::MOST_POINTS;
@@ -14,7 +15,7 @@ use tuplewise_gpu::schedule::traversal::MOST_POINTS;
 use crate::failure::{Failure, Result};
 use crate::formula::PairFormula;
 use crate::formula::range::PairTrial;
-use crate::metric::{Measure, Measuring, with_measure};
+use crate::metric::Measuring;
 use crate::output::Output;
 use crate::periodic::Periodic;
 use crate::points::{Needs, Points};
@@ -131,7 +132,7 @@ impl Arguments {
             Some(other) => device.histogram_between(first.table()?, other.table()?, bins),
             None => device.histogram(first.table()?, bins),
         };
-        let mut job = with_measure!(measure, |metric| job.metric(metric));
+        let mut job = job.metric(measure);
         job = sets.give_attributes(job, Histogram::attributes, Histogram::other_attributes)?;
         if let Some(weights) = weights {
             job = job.weights(weights);

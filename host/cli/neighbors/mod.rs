@@ -5,6 +5,7 @@ mod tables;
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use serde_json::json;
+use tuplewise::internal::Measure;
 use tuplewise::{Device, Float, Formula, Neighbors, Table};
 use tuplewise_files::{Destination, FileFloat, Shape, Source};
 use tuplewise_gpu::schedule::traversal::MOST_POINTS;
@@ -12,7 +13,7 @@ use tuplewise_gpu::schedule::traversal::MOST_POINTS;
 use crate::failure::{Failure, Result};
 use crate::formula::PairFormula;
 use crate::formula::range::PairTrial;
-use crate::metric::{Measure, Measuring, with_measure};
+use crate::metric::Measuring;
 use crate::output::{Output, print_lines};
 use crate::periodic::Periodic;
 use crate::points::{Needs, Points};
@@ -148,10 +149,10 @@ impl Arguments {
         sets: &'a Sets<T>,
     ) -> Result<Neighbors<'a, T>> {
         let first = sets.first();
-        let mut job = with_measure!(measure, |metric| match sets.other() {
-            Some(other) => device.neighbors_between(first.table()?, other.table()?, metric),
-            None => device.neighbors(first.table()?, metric),
-        });
+        let mut job = match sets.other() {
+            Some(other) => device.neighbors_between(first.table()?, other.table()?, measure),
+            None => device.neighbors(first.table()?, measure),
+        };
         job = sets.give_attributes(job, Neighbors::attributes, Neighbors::other_attributes)?;
         self.boxed(job, first.width())
     }

@@ -2,31 +2,30 @@
 
 mod gradient;
 mod per_point;
-mod term;
 
 use std::path::Path;
 
 use clap::Args;
-use tuplewise::reductions::Statistic;
+use tuplewise::internal::AnyTerm;
+use tuplewise::reductions::{Count, Statistic};
 use tuplewise::terms::Distance;
 use tuplewise::{Device, Float, Gradient, Pairs, Table};
 use tuplewise_files::{FileFloat, Source};
 use tuplewise_gpu::schedule::traversal::MOST_POINTS;
 
 use crate::failure::{Failure, Result, note};
+use crate::formula::PairFormula;
 use crate::formula::range::{PairTrial, compare, is_doubtful};
-use crate::formula::{self, PairFormula};
 use crate::output::Output;
-use crate::parameters::{Parameters, parse_setting};
+use crate::parameters::{parameters, parse_setting};
 use crate::periodic::Periodic;
 use crate::points::{Needs, Points};
 use crate::ranks;
-use crate::reducing::{Counted, Reducing, choose, extremes, numbers};
+use crate::reducing::{Counted, Reducing, extremes, numbers};
 use crate::results::{Answer, Item, Results};
 use crate::running::{Precision, Running, Watch};
 use crate::sets::Sets;
 use crate::weights::Weights;
-use term::Term;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -42,11 +41,25 @@ Examples:
   tuplewise pairs grid.csv sample.csv --term gaussian --set sigma=0.1 --per-point --reduce mean
   tuplewise pairs --random 100000x2 --term inverse-distance";
 
+const TERM_HELP: &str = "\
+The function of each pair, whose distance is r: a name, or a formula
+
+  distance           r
+  squared-distance   r^2
+  inverse-distance   1 / sqrt(r^2 + softening^2)
+  gaussian           exp(-r^2 / (2 sigma^2))
+  lennard-jones      4 epsilon ((sigma/r)^12 - (sigma/r)^6)
+
+Any metric of the distances command is a term too, such as cosine or cityblock.
+
+A formula can use r, r2, dot, the rows' numbers i and j, and any column q as q_i and q_j, or column 0
+as c0_i and c0_j.";
+
 #[derive(Args)]
 pub struct Arguments {
     /// The function of each pair, whose distance is r: distance, squared-distance, inverse-distance,
     /// gaussian, lennard-jones, a metric such as cosine, or a formula such as 'q_i*q_j/r'
-    #[arg(long, allow_hyphen_values = true, long_help = term::HELP)]
+    #[arg(long, allow_hyphen_values = true, long_help = TERM_HELP)]
     term: String,
 
     /// A parameter of the term: softening (default 0), sigma (1), epsilon (1), p (2), or a name in a formula
@@ -88,9 +101,10 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let parameters = Parameters::new(&arguments.set)?;
-    let (named, formula) = if formula::is_meant_as_a_name(&arguments.term, &parameters) {
-        (Some(Term::named(&arguments.term, parameters)?), None)
+    let parameters = parameters(&arguments.set)?;
+    let (named, formula) = if parameters.is_meant_as_a_name(&arguments.term) {
+        let term = AnyTerm::named(&arguments.term, parameters);
+        (Some(term.map_err(Failure::usage)?), None)
     } else {
         (None, Some(PairFormula::new(&arguments.term, parameters)?))
     };
@@ -146,7 +160,7 @@ impl Arguments {
     fn run_in<T: Float + FileFloat>(
         &self,
         device: &Device,
-        named: Option<Term>,
+        named: Option<AnyTerm>,
         formula: Option<PairFormula>,
         sources: Vec<Source>,
     ) -> Result<()> {
@@ -163,7 +177,7 @@ impl Arguments {
         let loaded = self
             .points
             .load::<T>(sources, weights, formula.as_ref(), needs)?;
-        let term = named.or(loaded.formula.map(Term::Formula));
+        let term = named.or(loaded.formula.map(AnyTerm::Formula));
         let term = term.expect("a term is a name or a formula");
         let sets = Sets::new(loaded.first, loaded.other)?;
         sets.give_notes(term.metric().unwrap_or_default(), &self.running);
@@ -175,7 +189,7 @@ impl Arguments {
     fn run_on<T: Float + FileFloat>(
         &self,
         device: &Device,
-        term: &Term,
+        term: &AnyTerm,
         sets: &Sets<T>,
     ) -> Result<()> {
         sets.check_weights()?;
@@ -207,7 +221,7 @@ impl Arguments {
     fn deliver<T: Float + FileFloat>(
         &self,
         device: &Device,
-        term: &Term,
+        term: &AnyTerm,
         sets: &Sets<T>,
         found: Found<T>,
         watch: Watch,
@@ -227,7 +241,7 @@ impl Arguments {
             let job = self
                 .job(device, sets)?
                 .progress(|progress| watch.update(progress));
-            let (_, extremes) = term.reduce(job, extremes())?;
+            let extremes = job.reduce(term, extremes())?;
             drop(watch);
             results.blame(total, extremes, |pair| sets.describe(pair));
         }
@@ -235,24 +249,24 @@ impl Arguments {
     }
 
     /// Jobs without points find a bad option before a large file is read.
-    fn check<T: Float>(&self, named: Option<&Term>) -> Result<()> {
+    fn check<T: Float>(&self, named: Option<&AnyTerm>) -> Result<()> {
         let cpu = Device::cpu();
         let no_points = Table::<T>::from_rows(&[], self.periodic.fitting_width())?;
-        let metric = named.and_then(Term::metric);
+        let metric = named.and_then(AnyTerm::metric);
         self.periodic.check::<T>(metric.unwrap_or_default())?;
         if let Some(term) = named {
-            term.reduce(cpu.pairs(&no_points), choose(&[]))
+            cpu.pairs(&no_points)
+                .reduce(term, Count)
                 .map_err(Failure::usage)?;
             if self.gradient && metric.is_some() {
-                term.gradient(cpu.pairs(&no_points))?;
+                cpu.pairs(&no_points)
+                    .gradient(term)
+                    .map_err(Failure::of_option("--gradient"))?;
             }
         }
-        metric
-            .map_or(Term::Distance(Distance), Term::Metric)
-            .reduce(
-                self.bounded(cpu.pairs(&no_points), no_points.width())?,
-                choose(&[]),
-            )
+        let term = metric.map_or(AnyTerm::Distance(Distance), AnyTerm::Metric);
+        self.bounded(cpu.pairs(&no_points), no_points.width())?
+            .reduce(&term, Count)
             .map_err(Failure::of_option("--cutoff"))?;
         Ok(())
     }
@@ -292,20 +306,20 @@ impl Arguments {
     fn compute<T: Float + FileFloat>(
         &self,
         device: &Device,
-        term: &Term,
+        term: &AnyTerm,
         sets: &Sets<T>,
     ) -> Result<(Found<T>, Watch)> {
         let mut watch = Watch::new(if self.gradient { "gradient" } else { "pairs" });
         let job = self
             .job(device, sets)?
             .progress(|progress| watch.update(progress));
-        let reductions = self.reducing.chosen();
+        let reductions = (Count, self.reducing.chosen());
         let found = if self.per_point {
-            Found::PerPoint(term.reduce_per_point(job, reductions)?)
+            Found::PerPoint(job.per_point().reduce(term, reductions)?)
         } else if self.gradient {
-            Found::Gradient(term.gradient(job)?)
+            Found::Gradient(job.gradient(term)?)
         } else {
-            Found::Total(term.reduce(job, reductions)?)
+            Found::Total(job.reduce(term, reductions)?)
         };
         watch.clear_bar();
         Ok((found, watch))

@@ -2,12 +2,12 @@
 
 use clap::Args;
 use tuplewise::Formula;
+use tuplewise::internal::Parameters;
 use tuplewise_files::{Outline, quoted};
 
 use super::axis::Axis;
 use crate::failure::{Failure, Result};
-use crate::formula;
-use crate::parameters::{Parameters, parse_setting};
+use crate::parameters::{parameters, parse_setting};
 use crate::reducing::Reducing;
 
 #[derive(Args)]
@@ -63,11 +63,10 @@ impl Options {
 
     /// With its own [`Options::settings`]. `None` if there is no formula.
     pub fn parse<'a>(&self, settings: &'a [(String, f64)]) -> Result<Option<Formulas<'a>>> {
-        let mut parameters = Parameters::new(settings)?;
+        let mut parameters = parameters(settings)?;
         let mut parse = |text: &Option<String>| {
             let text = text.as_deref();
-            text.map(|text| formula::parse(text, &mut parameters))
-                .transpose()
+            text.map(|text| parameters.formula(text)).transpose()
         };
         let (filter, term) = (parse(&self.filter)?, parse(&self.term)?);
         if filter.is_none() && term.is_none() {

@@ -138,7 +138,10 @@ impl<'a, V: Float + Cell> Mapping<'a, V> {
         mapping
             .map(no_rows.repeat(job.copies).rows(0..0))?
             .count()?;
-        formulas.parameters.check_all_taken("formula")?;
+        formulas
+            .parameters
+            .check_all_taken("formula")
+            .map_err(Failure::usage)?;
         Ok(mapping)
     }
 

@@ -41,6 +41,8 @@ pub struct Device {
     /// `None` to prune, or mirror, the jobs that are large enough.
     pub(crate) always_saves_pairs: Option<bool>,
     pub(crate) user_kernels: Vec<UserKernel>,
+    /// Whether a `_resident` call takes a GPU for the sake of its result.
+    pub(crate) keeps_results: bool,
 }
 
 #[derive(Clone)]
@@ -133,6 +135,29 @@ impl Device {
     /// Gives the GPU memory and the pinned memory that finished jobs left in the pool back to the driver.
     pub fn trim(&self) -> Result<()> {
         self.started_gpu().map_or(Ok(()), |gpu| gpu.trim())
+    }
+
+    /// For a caller who wants tables, and will download them. A `_resident` call then chooses its processor as
+    /// the plain call does, and may leave its tables on the host.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_results_for_the_host(mut self) -> Self {
+        self.keeps_results = false;
+        self
+    }
+
+    /// Waits for its stream, and gives the size of what [`Device::trim`] would free on the GPU. Only after such a
+    /// wait can the driver take that memory for another library in the process.
+    #[doc(hidden)]
+    pub fn settle(&self) -> Result<u64> {
+        let settle = |gpu: &Arc<Gpu>| gpu.wait().and_then(|()| gpu.driver.idle_bytes());
+        self.started_gpu().map_or(Ok(0), settle)
+    }
+
+    /// Waits for all the work on its GPU, so that tables which other streams have read can be dropped.
+    #[doc(hidden)]
+    pub fn wait_for_every_stream(&self) -> Result<()> {
+        (self.started_gpu()).map_or(Ok(()), |gpu| gpu.driver.wait_for_every_stream())
     }
 
     #[doc(hidden)]
@@ -239,6 +264,7 @@ impl Device {
             memory_limit: u64::MAX,
             always_saves_pairs: None,
             user_kernels: Vec::new(),
+            keeps_results: true,
         }
     }
 

@@ -25,7 +25,8 @@ use crate::{Error, Result};
 pub(crate) use exact::{Condition, Referee};
 pub use exact::{ExactList, ExactValue};
 pub(crate) use lower::Compiled;
-pub(crate) use names::Scope;
+pub use names::split_side;
+pub(crate) use names::{Scope, is_of_a_pair};
 use parse::{Node, Tree};
 pub use range::RangeTrial;
 
@@ -53,6 +54,10 @@ pub struct Formula {
     columns: Vec<String>,
     /// More names of columns.
     aliases: Vec<(String, usize)>,
+    /// Names such as `q_i`, each for a column on that side of a pair alone.
+    variables: Vec<(String, usize)>,
+    /// Whether `i` and `j` have changed places.
+    is_transposed: bool,
     /// The sides of a job's periodic box as they were given, and the points' width.
     sides: (Vec<f64>, usize),
 }
@@ -67,6 +72,8 @@ impl Formula {
             typed: Vec::new(),
             columns: Vec::new(),
             aliases: Vec::new(),
+            variables: Vec::new(),
+            is_transposed: false,
             sides: (Vec::new(), 0),
         })
     }
@@ -100,6 +107,22 @@ impl Formula {
     #[must_use]
     pub fn alias(mut self, name: &str, column: usize) -> Self {
         self.aliases.push((name.into(), column));
+        self
+    }
+
+    /// Makes a name that ends in `_i` or `_j` read this column, whatever its twin on the other side reads.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn variable(mut self, name: &str, column: usize) -> Self {
+        self.variables.push((name.into(), column));
+        self
+    }
+
+    /// The same function for a job whose two sets have changed places.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn transposed(mut self) -> Self {
+        self.is_transposed = !self.is_transposed;
         self
     }
 

@@ -75,18 +75,26 @@ impl Scope {
         name: &str,
         in_any_case: bool,
     ) -> Result<Option<Meaning>, String> {
-        let (name, side) = match self {
-            Self::Row(_) => (name, 0),
-            Self::Pair(_) => match (name.strip_suffix("_i"), name.strip_suffix("_j")) {
-                (Some(column), _) => (column, 0),
-                (_, Some(column)) => (column, 1),
-                _ => {
-                    let found = OF_A_PAIR.iter().find(|(known, _)| *known == name);
-                    return Ok(found.map(|&(_, variable)| Meaning::OfPair(variable)));
-                }
-            },
+        if let Self::Row(_) = self {
+            let column = self.column(formula, name, in_any_case)?;
+            return Ok(column.map(|column| Meaning::Column(column, 0)));
+        }
+        let Some((stem, side)) = split_side(name) else {
+            let name = match name {
+                "i" if formula.is_transposed => "j",
+                "j" if formula.is_transposed => "i",
+                name => name,
+            };
+            let found = OF_A_PAIR.iter().find(|(known, _)| *known == name);
+            return Ok(found.map(|&(_, variable)| Meaning::OfPair(variable)));
         };
-        let column = self.column(formula, name, in_any_case)?;
+        let mut variables = formula.variables.iter();
+        let column = match variables.find(|(known, column)| known == name && *column < self.width())
+        {
+            Some(&(_, column)) => Some(column),
+            None => self.column(formula, stem, in_any_case)?,
+        };
+        let side = side ^ usize::from(formula.is_transposed);
         Ok(column.map(|column| Meaning::Column(column, side)))
     }
 
@@ -136,6 +144,7 @@ impl Scope {
         let variables = variables.iter().map(|&(name, _)| name.to_owned());
         parameters
             .chain(variables)
+            .chain(formula.variables.iter().map(|(name, _)| name.clone()))
             .chain(columns)
             .chain(["pi".into()])
     }
@@ -144,6 +153,18 @@ impl Scope {
         let (Self::Pair(width) | Self::Row(width)) = self;
         width
     }
+}
+
+/// The column and the side of a name such as `q_i`.
+pub fn split_side(name: &str) -> Option<(&str, usize)> {
+    let mut endings = ["_i", "_j"].into_iter().enumerate();
+    let split = endings.find_map(|(side, ending)| Some((name.strip_suffix(ending)?, side)));
+    split.filter(|(column, _)| !column.is_empty())
+}
+
+/// Whether a pair's formula knows the name, or would take it for a column.
+pub(crate) fn is_of_a_pair(name: &str) -> bool {
+    OF_A_PAIR.iter().any(|(known, _)| *known == name) || name == "pi" || split_side(name).is_some()
 }
 
 /// The first of the `known` names that is most like `name`.

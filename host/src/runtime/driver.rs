@@ -32,6 +32,9 @@ pub unsafe trait Driver: Send + Sync {
     /// `address` came from [`Driver::allocate_plainly`], and neither queued work nor a later call uses it.
     unsafe fn free_plainly(&self, address: u64);
 
+    /// The memory that was freed, and that its pool still holds.
+    fn idle_bytes(&self) -> Result<u64>;
+
     /// Releases the memory that was freed.
     fn trim(&self) -> Result<()>;
 
@@ -44,6 +47,9 @@ pub unsafe trait Driver: Send + Sync {
 
     /// Waits for the queue.
     fn wait(&self) -> Result<()>;
+
+    /// Waits for the work that anything in the process has queued on this GPU.
+    fn wait_for_every_stream(&self) -> Result<()>;
 
     /// Queues a copy. `bytes` may change as soon as it returns.
     ///
@@ -65,6 +71,12 @@ pub unsafe trait Driver: Send + Sync {
 
     /// Compiles a kernel.
     fn load(&self, module: Module, entry: &str, options: &LoadOptions) -> Result<KernelId>;
+
+    /// Frees a kernel's code.
+    ///
+    /// # Safety
+    /// Neither queued work nor a later call uses the kernel.
+    unsafe fn unload(&self, kernel: KernelId);
 
     /// Lets a kernel's blocks have up to [`Card::most_shared_bytes`].
     fn opt_in_to_shared_memory(&self, kernel: KernelId) -> Result<()>;

@@ -1,7 +1,6 @@
 //! A GPU with its loaded kernels and its buffers. This is always compiled, and reaches the hardware only through
 //! [`Driver`], so tests run the same schedules on an emulator.
 
-use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -11,6 +10,7 @@ use tuplewise_gpu::arch::constant::Setting;
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::kernel::Kernel;
 
+use super::cache::Cache;
 use super::card::Card;
 use super::driver::{Driver, KernelId, LoadOptions};
 use super::module::{Entry, Location};
@@ -22,7 +22,7 @@ pub(crate) struct Gpu {
     pub(crate) driver: Box<dyn Driver>,
     pub card: Card,
     index: usize,
-    loaded: Mutex<HashMap<(Location, LoadOptions), KernelId>>,
+    loaded: Mutex<Cache>,
     pub(crate) pinned: Mutex<Option<transfer::Pinned>>,
     /// In the copies that pinned memory could have sped up, since the last trim.
     pub(super) copied_bytes: AtomicU64,
@@ -105,10 +105,10 @@ impl Gpu {
         unsafe { kernel.cover(count, in_a_block, arguments) }
     }
 
-    fn kernel_at(&self, location: Location, options: LoadOptions) -> Result<KernelId> {
+    fn kernel_at(&self, location: Location, options: LoadOptions) -> Result<Arc<KernelId>> {
         let loaded = || self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
         let key = (location, options);
-        if let Some(&id) = loaded().get(&key) {
+        if let Some(id) = loaded().get(&key) {
             return Ok(id);
         }
         let ((module, name), options) = &key;
@@ -127,7 +127,13 @@ impl Gpu {
         }
         // Unlocked, so that other threads' jobs go on while this one compiles.
         let id = self.driver.load(*module, name, options)?;
-        Ok(*loaded().entry(key).or_insert(id))
+        let (id, unwanted) = loaded().insert(key, id);
+        for kernel in unwanted {
+            self.wait()?;
+            // SAFETY: no job holds it, the cache no longer gives it, and its launches have ended.
+            unsafe { self.driver.unload(kernel) };
+        }
+        Ok(id)
     }
 
     /// Lets a kernel have so much shared memory for a block.
@@ -154,7 +160,7 @@ impl Drop for Gpu {
 /// A kernel that takes the arguments `K`.
 pub(crate) struct Loaded<'a, K> {
     gpu: &'a Gpu,
-    id: KernelId,
+    id: Arc<KernelId>,
     arguments: PhantomData<K>,
 }
 
@@ -178,11 +184,15 @@ impl<K: Kernel> Loaded<'_, K> {
     /// `arguments` and `blocks` are as `K` documents.
     pub unsafe fn launch(&self, blocks: u32, arguments: K) -> Result<()> {
         let (gpu, shared_bytes) = (self.gpu, arguments.shared_bytes());
-        gpu.grant_shared_memory(self.id, shared_bytes)?;
+        gpu.grant_shared_memory(*self.id, shared_bytes)?;
         // SAFETY: an `Entry<K>` takes a `K`, and the caller guarantees that this one is valid.
         unsafe {
-            gpu.driver
-                .launch(self.id, blocks, shared_bytes, (&raw const arguments).cast())
+            gpu.driver.launch(
+                *self.id,
+                blocks,
+                shared_bytes,
+                (&raw const arguments).cast(),
+            )
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The processors: the CPU with its threads and vectors, and a GPU behind its [`driver`].
 
+pub(crate) mod cache;
 pub(crate) mod card;
 pub(crate) mod cpu;
 #[cfg(feature = "cuda")]

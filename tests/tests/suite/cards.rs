@@ -9,10 +9,10 @@ use equipment::ranks::on_ranks;
 use equipment::{Precision, gpu_test};
 use fastrand::Rng;
 use probe::shared::Reverse;
-use tuplewise::internal::{Card, open_gpu, run_kernel};
+use tuplewise::internal::{Card, MOST_KERNELS, open_gpu, run_kernel};
 use tuplewise::reductions::Sum;
 use tuplewise::terms::{Distance, InverseDistance};
-use tuplewise::{Backend, Bins, Device, Error, Kernels, Metric, Progress, Result, Table};
+use tuplewise::{Backend, Bins, Device, Error, Formula, Kernels, Metric, Progress, Result, Table};
 
 const H100: Card = Card {
     capability: (9, 0),
@@ -332,7 +332,78 @@ fn a_module_for_a_newer_card_is_refused_by_name() {
     assert!(matches!(refusal, Error::NoGpu { .. }), "{refusal}");
 }
 
+/// A formula's constants are part of its kernel.
+fn check_many_formulas(device: &Device) {
+    let sum = |number: usize| {
+        let formula = Formula::new(&format!("c0 + {number}")).unwrap();
+        let mapped = device.product([&[1.0_f32, 2.0]]).map(&formula);
+        assert_eq!(mapped.reduce(Sum).unwrap(), (3 + 2 * number) as f64);
+    };
+    // The first ones are unloaded on the way, and have to be loaded again.
+    (1..MOST_KERNELS + 20).chain(1..5).for_each(sum);
+}
+
+#[test]
+fn the_kernels_that_were_used_longest_ago_are_unloaded() {
+    let emulator = Emulator::new(0);
+    let loaded = emulator.kernel_count();
+    check_many_formulas(&emulator.into_device());
+    assert_eq!(loaded(), MOST_KERNELS);
+}
+
+#[test]
+fn results_for_the_host_do_not_make_a_small_job_take_the_gpu() {
+    let (launches, launched) = channel();
+    let emulator = Emulator::new(0).reporting_launches(launches);
+    let device = Device::auto_with_driver(Box::new(emulator)).with_results_for_the_host();
+    let (points, keys) = (random::<f32>(9), [0_u8; 9]);
+    let (formula, bins) = (
+        Formula::new("c0").unwrap(),
+        Bins::linear(2, 0.0..=1.0).unwrap(),
+    );
+    let neighbors = || device.neighbors(&points, Metric::Euclidean);
+    let backends = || -> Result<_> {
+        Ok([
+            (device
+                .pairs(&points)
+                .per_point()
+                .reduce_resident(Distance, Sum)?)
+            .backend(),
+            (device
+                .pairs(&points)
+                .gradient_resident(Distance)?
+                .derivatives)
+                .backend(),
+            (device.distances(&points, Metric::Cosine).run_resident()?).backend(),
+            neighbors().nearest_resident(1)?.indices.backend(),
+            neighbors().within_resident(0.5)?.pairs.backend(),
+            (device.histogram(&points, &bins).run_resident()?.counts).backend(),
+            device.product([&keys]).run_resident()?.backend(),
+            (device
+                .product([&keys])
+                .map(&formula)
+                .smallest_resident(1)?
+                .rows)
+                .backend(),
+            device.unique(&points).run_resident()?.rows.backend(),
+            device.columns(&points).reduce_resident(Sum)?.backend(),
+            (device
+                .columns(&points)
+                .by(&keys)
+                .reduce_resident(Sum)?
+                .values)
+                .backend(),
+        ])
+    };
+    assert_eq!(backends().unwrap(), [Backend::Cpu; 11]);
+    assert_eq!(launched.try_iter().count(), 0);
+}
+
 gpu_test! {
+    fn the_gpu_loads_again_a_kernel_that_it_unloaded() {
+        check_many_formulas(&Device::cuda(0).unwrap());
+    }
+
     fn the_gpu_gives_all_its_shared_memory() {
         let card = open_gpu(0).unwrap().card();
         assert_eq!(card.capability, Device::gpus().unwrap()[0].capability);

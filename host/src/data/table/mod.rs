@@ -180,6 +180,20 @@ impl<'a, T: Element> Table<'a, T> {
         Ok(unsafe { View::strided(values.as_ptr(), shape, strides) }.into_table())
     }
 
+    /// As [`Table::from_strides`], for the array of another library, which may be writing between the cells.
+    ///
+    /// # Safety
+    /// `first` is aligned and not null. Every cell is a `T` that can be read, and is not written, for `'a`.
+    #[doc(hidden)]
+    pub unsafe fn from_raw_parts(
+        first: *const T,
+        shape: (usize, usize),
+        (row, column): (usize, usize),
+    ) -> Self {
+        // SAFETY: the caller guarantees the cells.
+        unsafe { View::strided(first, shape, Strides { row, column }) }.into_table()
+    }
+
     /// The same data, with the columns as rows. Nothing is copied.
     #[must_use]
     pub fn transposed(self) -> Self {

@@ -211,11 +211,12 @@ pub(super) fn run(
     );
 
     let more_bytes = |on_gpu, groups| bytes_besides_grouping(problem, key_bytes, on_gpu, groups);
-    let gpu = if is_at_hand(&kernels) && !is_resident {
+    let wants_gpu = is_resident && device.keeps_results;
+    let gpu = if is_at_hand(&kernels) && !wants_gpu {
         keys.choose_gpu(device, problem.residents(), more_bytes(true, rows), false)?
     } else {
         let of_keys = keys.parts.iter().filter_map(AnyTable::resident);
-        device.gpu_for(problem.residents().chain(of_keys), is_resident)?
+        device.gpu_for(problem.residents().chain(of_keys), wants_gpu)?
     };
     let on_gpu = gpu
         .map(|gpu| kernels.map(|kernels| (gpu, kernels)))

@@ -207,7 +207,10 @@ impl Job<'_> {
             );
         }
         // The CPU reads a table in less time than it takes to send it.
-        let gpu = device.gpu_for(problem.residents(), self.is_resident)?;
+        let gpu = device.gpu_for(
+            problem.residents(),
+            self.is_resident && device.keeps_results,
+        )?;
         let on_gpu = gpu
             .map(|gpu| (request.find_kernels)().map(|kernels| (gpu, kernels)))
             .transpose()?;

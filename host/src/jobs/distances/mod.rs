@@ -183,7 +183,8 @@ impl<'a, T: Float> Distances<'a, T> {
 
     /// As [`Distances::run`], but leaves them where [`Device::upload`] would put a table.
     pub fn run_resident(self) -> Result<ResidentDistances<T>> {
-        run::whole::<T>(self, true)
+        let resident = self.device.keeps_results;
+        run::whole::<T>(self, resident)
     }
 
     /// Gives `take` the matrix in blocks of rows, in order and on this thread, and computes each

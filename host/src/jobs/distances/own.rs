@@ -27,7 +27,7 @@ pub trait DistanceFunction: sealed::OfDistances {}
 impl<F: sealed::OfDistances> DistanceFunction for F {}
 
 #[allow(private_interfaces, reason = "nothing outside can name the trait")]
-mod sealed {
+pub(crate) mod sealed {
     use super::{Arc, Choice, Formula, HasNative, Metric, Term, TermUser};
 
     pub trait OfDistances {

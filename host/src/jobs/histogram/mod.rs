@@ -155,7 +155,8 @@ impl<'a, T: Float> Histogram<'a, T> {
 
     /// As [`Histogram::run`], but leaves the counts and the weights where [`Device::upload`] would put a table.
     pub fn run_resident(self) -> Result<ResidentCounts> {
-        self.count(true)
+        let resident = self.pairs.device.keeps_results;
+        self.count(resident)
     }
 
     fn count(self, resident: bool) -> Result<ResidentCounts> {

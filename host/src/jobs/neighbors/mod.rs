@@ -107,6 +107,12 @@ impl<T: Float> ResidentWithin<T> {
 }
 
 impl<'a, T: Float> Neighbors<'a, T> {
+    /// A search among these distances, which are neither square nor cut to some rows.
+    #[doc(hidden)]
+    pub fn among(distances: Distances<'a, T>) -> Self {
+        Self { distances }
+    }
+
     /// As [`Distances::periodic`].
     pub fn periodic(self, sides: &[f64]) -> Self {
         Self {
@@ -162,9 +168,11 @@ impl<'a, T: Float> Neighbors<'a, T> {
     /// As [`Neighbors::nearest`], but leaves the tables where [`Device::upload`] would put them.
     pub fn nearest_resident(self, k: usize) -> Result<Nearest<T>> {
         let device = self.distances.device;
-        let nearest = run::nearest::<T>(self, k, true)?;
+        let nearest = run::nearest::<T>(self, k, device.keeps_results)?;
         // A term without kernels is computed on the CPU.
-        if nearest.indices.backend() == device.place_of_results(true)?.backend() {
+        if !device.keeps_results
+            || nearest.indices.backend() == device.place_of_results(true)?.backend()
+        {
             return Ok(nearest);
         }
         Ok(Nearest {
@@ -185,7 +193,8 @@ impl<'a, T: Float> Neighbors<'a, T> {
 
     /// As [`Neighbors::within`], but gives tables, which lie where [`Device::upload`] would put them.
     pub fn within_resident(self, radius: f64) -> Result<ResidentWithin<T>> {
-        run::within::<T>(self, radius, true)
+        let resident = self.distances.device.keeps_results;
+        run::within::<T>(self, radius, resident)
     }
 
     /// Gives `take` the pairs of [`Neighbors::within`] in blocks, in order and on this thread. Their size

@@ -256,7 +256,7 @@ impl<'a, T: Float> Pairs<'a, T> {
     }
 
     fn resident(mut self) -> Self {
-        self.is_resident = true;
+        self.is_resident = self.device.keeps_results;
         self
     }
 

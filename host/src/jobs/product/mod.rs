@@ -170,7 +170,8 @@ impl<'a, T: Element> Product<'a, T> {
 
     /// As [`Product::run`], but leaves them where [`Device::upload`] would put a table.
     pub fn run_resident(self) -> Result<Table<'static, T>> {
-        let cells = run::whole(self.job, true)?;
+        let resident = self.job.device.keeps_results;
+        let cells = run::whole(self.job, resident)?;
         // SAFETY: the job stores only cells of the lists, or indices that were checked to fit a `T`.
         Ok(unsafe { Self::typed(cells) })
     }

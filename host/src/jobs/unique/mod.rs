@@ -169,7 +169,7 @@ impl<'a, T: Fields> Unique<'a, T> {
     /// As [`Unique::run`], but leaves them where they were computed, with each list as a table of one
     /// column. An automatic device then takes a GPU for a job of any size that fits it.
     pub fn run_resident(mut self) -> Result<Distinct<T::Tables, Table<'static, usize>>> {
-        self.wanted.resident = true;
+        self.wanted.resident = self.device.keeps_results;
         let found = self.find()?;
         Ok(Distinct {
             count: found.count,

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::ffi::c_void;
 use std::ptr::{null_mut, with_exposed_provenance_mut};
-use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, Weak};
 
 use cust::context::{Context, CurrentContext};
 use cust::device::Device;
@@ -24,13 +25,21 @@ static TEXTS: &[&str] = &tuplewise_gpu::include_modules!();
 /// One serves all the entries of a module of the library's own, and the named entry of a user's.
 type Compilation = (Module, Option<String>, LoadOptions);
 
+struct Kernel {
+    /// It borrows the module in truth, and is never handed out.
+    function: Function<'static>,
+    threads: u32,
+    /// It is unloaded with the last of its kernels.
+    _module: Arc<CudaModule>,
+}
+
 pub struct Cuda {
     index: usize,
     card: Card,
     // Fields drop in order, and each needs those after it.
-    /// Each with the size of its blocks. They borrow the modules in truth, and are never handed out.
-    kernels: RwLock<Vec<(Function<'static>, u32)>>,
-    modules: Mutex<HashMap<Compilation, Box<CudaModule>>>,
+    kernels: RwLock<HashMap<usize, Kernel>>,
+    next_kernel: AtomicUsize,
+    modules: Mutex<HashMap<Compilation, Weak<CudaModule>>>,
     small: Mutex<Small>,
     /// The address of pinned memory for small downloads, which arrive there sooner.
     landing: Mutex<Option<usize>>,
@@ -52,6 +61,7 @@ impl Cuda {
             index,
             card,
             kernels: RwLock::default(),
+            next_kernel: AtomicUsize::new(0),
             modules: Mutex::default(),
             pool: card
                 .has_memory_pools
@@ -103,12 +113,14 @@ impl Cuda {
 
     fn synchronise(&self) -> Result<()> {
         // SAFETY: the stream is this context's.
-        check(unsafe { sys::cuStreamSynchronize(self.stream.handle) }).map_err(|cause| {
-            broken(format!(
-                "running a kernel: {cause}; the process must restart to use it again"
-            ))
-        })
+        check(unsafe { sys::cuStreamSynchronize(self.stream.handle) }).map_err(faulted)
     }
+}
+
+fn faulted(cause: String) -> Error {
+    broken(format!(
+        "running a kernel: {cause}; the process must restart to use it again"
+    ))
 }
 
 // SAFETY: each method is the driver's call of that name, on one stream.
@@ -147,6 +159,12 @@ unsafe impl Driver for Cuda {
         let unwanted = self.small().keep(address, bytes);
         // SAFETY: each address was given to `free`, whose callers guarantee that no later call uses it.
         unsafe { self.release(unwanted) };
+    }
+
+    fn idle_bytes(&self) -> Result<u64> {
+        let _entered = self.enter()?;
+        (self.pool.as_ref().map_or(Ok(0), Pool::idle_bytes))
+            .map_err(|cause| failed("measuring its pool", cause))
     }
 
     fn trim(&self) -> Result<()> {
@@ -189,6 +207,12 @@ unsafe impl Driver for Cuda {
     fn wait(&self) -> Result<()> {
         let _entered = self.enter()?;
         self.synchronise()
+    }
+
+    fn wait_for_every_stream(&self) -> Result<()> {
+        let _entered = self.enter()?;
+        // SAFETY: a context is current.
+        check(unsafe { sys::cuCtxSynchronize() }).map_err(faulted)
     }
 
     unsafe fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
@@ -258,17 +282,24 @@ unsafe impl Driver for Cuda {
         let modules = || self.modules.lock().unwrap_or_else(PoisonError::into_inner);
         let only = matches!(module, Module::User(_)).then(|| entry.to_owned());
         let key = (module, only, options.clone());
-        if !modules().contains_key(&key) {
-            // Unlocked, so that other threads can compile other modules meanwhile.
-            let text = match &key.1 {
-                Some(entry) => with_options(&only_entry(ptx, entry), options),
-                None => with_options(ptx, options),
-            };
-            let compiled = CudaModule::from_ptx(text, &[]).map_err(not_loaded)?;
-            modules().entry(key.clone()).or_insert(Box::new(compiled));
-        }
-        // SAFETY: the box keeps the module in place, and is dropped only after the functions.
-        let function = unsafe { &*std::ptr::from_ref(&*modules()[&key]) }
+        let known = modules().get(&key).and_then(Weak::upgrade);
+        let compiled = match known {
+            Some(compiled) => compiled,
+            None => {
+                // Unlocked, so that other threads can compile other modules meanwhile.
+                let text = match &key.1 {
+                    Some(entry) => with_options(&only_entry(ptx, entry), options),
+                    None => with_options(ptx, options),
+                };
+                let compiled = Arc::new(CudaModule::from_ptx(text, &[]).map_err(not_loaded)?);
+                let mut modules = modules();
+                modules.retain(|_, module| module.strong_count() > 0);
+                modules.insert(key, Arc::downgrade(&compiled));
+                compiled
+            }
+        };
+        // SAFETY: the `Arc` keeps the module in place, and is kept beside the function.
+        let function = unsafe { &*Arc::as_ptr(&compiled) }
             .get_function(entry)
             .map_err(not_loaded)?;
         if options.most_registers.is_some()
@@ -284,8 +315,22 @@ unsafe impl Driver for Cuda {
             return self.load(module, entry, &uncapped);
         }
         let mut kernels = self.kernels.write().unwrap_or_else(PoisonError::into_inner);
-        kernels.push((function, module.threads()));
-        Ok(KernelId(kernels.len() - 1))
+        let number = self.next_kernel.fetch_add(1, Ordering::Relaxed);
+        let kernel = Kernel {
+            function,
+            threads: module.threads(),
+            _module: compiled,
+        };
+        kernels.insert(number, kernel);
+        Ok(KernelId(number))
+    }
+
+    unsafe fn unload(&self, kernel: KernelId) {
+        // As in `release`.
+        if let Ok(_entered) = self.enter() {
+            let mut kernels = self.kernels.write().unwrap_or_else(PoisonError::into_inner);
+            kernels.remove(&kernel.0);
+        }
     }
 
     fn opt_in_to_shared_memory(&self, kernel: KernelId) -> Result<()> {
@@ -294,7 +339,7 @@ unsafe impl Driver for Cuda {
         let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // Always the most, as another thread may be about to launch it with more than this one.
         let (function, most) = (
-            kernels[kernel.0].0.to_raw(),
+            kernels[&kernel.0].function.to_raw(),
             self.card.most_shared_bytes as i32,
         );
         // SAFETY: the function is loaded in this context.
@@ -311,7 +356,9 @@ unsafe impl Driver for Cuda {
     ) -> Result<()> {
         let _entered = self.enter()?;
         let kernels = self.kernels.read().unwrap_or_else(PoisonError::into_inner);
-        let (function, threads) = &kernels[kernel.0];
+        let Kernel {
+            function, threads, ..
+        } = &kernels[&kernel.0];
         let mut parameters = [arguments.cast_mut()];
         // SAFETY: the caller guarantees that `arguments` points at the kernel's struct, which the driver only reads.
         check(unsafe {
@@ -343,6 +390,5 @@ impl Drop for Cuda {
             unsafe { self.free_pinned(with_exposed_provenance_mut(pinned)) };
         }
         self.kernels = RwLock::default();
-        self.modules = Mutex::default();
     }
 }

@@ -65,6 +65,22 @@ impl Pool {
             Ok(pool)
         }
     }
+
+    /// What it holds and has not given out.
+    pub fn idle_bytes(&self) -> Result<u64, String> {
+        use sys::CUmemPool_attribute::{
+            CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, CU_MEMPOOL_ATTR_USED_MEM_CURRENT,
+        };
+
+        let read = |attribute| {
+            let mut bytes = 0_u64;
+            // SAFETY: the pool is alive, and both attributes have 64 bits.
+            check(unsafe { sys::cuMemPoolGetAttribute(self.0, attribute, (&raw mut bytes).cast()) })
+                .map(|()| bytes)
+        };
+        let reserved = read(CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?;
+        Ok(reserved.saturating_sub(read(CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?))
+    }
 }
 
 impl Drop for Pool {

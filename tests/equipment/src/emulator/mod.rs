@@ -38,7 +38,8 @@ pub struct Emulator {
     card: Card,
     first_row: u64,
     memory: Arc<Memory>,
-    kernels: Mutex<Vec<Loaded>>,
+    /// `None` once it is unloaded.
+    kernels: Arc<Mutex<Vec<Option<Loaded>>>>,
     launches: Option<Sender<Launched>>,
     runs_kernels: bool,
     /// Whether a kernel would still be running on a real GPU.
@@ -95,7 +96,7 @@ impl Emulator {
             is_busy: false.into(),
             first_row: 0,
             memory: Arc::default(),
-            kernels: Mutex::default(),
+            kernels: Arc::default(),
             launches: None,
         }
     }
@@ -141,6 +142,12 @@ impl Emulator {
         Arc::clone(&self.memory)
     }
 
+    /// Counts the kernels that it has loaded and not unloaded, also once it is a device.
+    pub fn kernel_count(&self) -> impl Fn() -> usize + use<> {
+        let kernels = Arc::clone(&self.kernels);
+        move || kernels.lock().unwrap().iter().flatten().count()
+    }
+
     /// The device that runs on it.
     pub fn into_device(self) -> Device {
         Device::from_driver(Box::new(self), 0)
@@ -182,6 +189,10 @@ unsafe impl Driver for Emulator {
         unsafe { self.memory.free(address) };
     }
 
+    fn idle_bytes(&self) -> Result<u64> {
+        Ok(0)
+    }
+
     fn trim(&self) -> Result<()> {
         Ok(())
     }
@@ -198,6 +209,10 @@ unsafe impl Driver for Emulator {
     fn wait(&self) -> Result<()> {
         self.is_busy.store(false, Relaxed);
         Ok(())
+    }
+
+    fn wait_for_every_stream(&self) -> Result<()> {
+        self.wait()
     }
 
     unsafe fn upload(&self, address: u64, bytes: &[u8]) -> Result<()> {
@@ -243,18 +258,25 @@ unsafe impl Driver for Emulator {
             options.constants.retain(|&(slot, _)| is_declared(slot));
         }
         let mut kernels = self.kernels.lock().unwrap();
-        kernels.push(Loaded {
+        kernels.push(Some(Loaded {
             module,
             entry: entry.into(),
             options,
             body,
             most_shared_bytes: Card::PLAIN_SHARED_BYTES,
-        });
+        }));
         Ok(KernelId(kernels.len() - 1))
     }
 
+    unsafe fn unload(&self, kernel: KernelId) {
+        let unloaded = self.kernels.lock().unwrap()[kernel.0].take();
+        unloaded.expect("it is unloaded once");
+    }
+
     fn opt_in_to_shared_memory(&self, kernel: KernelId) -> Result<()> {
-        self.kernels.lock().unwrap()[kernel.0].most_shared_bytes = self.card.most_shared_bytes;
+        let mut kernels = self.kernels.lock().unwrap();
+        let loaded = kernels[kernel.0].as_mut().expect("it is still loaded");
+        loaded.most_shared_bytes = self.card.most_shared_bytes;
         Ok(())
     }
 
@@ -271,7 +293,9 @@ unsafe impl Driver for Emulator {
             options,
             body,
             most_shared_bytes,
-        } = self.kernels.lock().unwrap()[kernel.0].clone();
+        } = self.kernels.lock().unwrap()[kernel.0]
+            .clone()
+            .expect("it is still loaded");
         assert!(blocks > 0, "a launch with no blocks");
         assert!(shared_bytes <= most_shared_bytes, "too much shared memory");
         if let Some(launches) = &self.launches {

@@ -39,6 +39,46 @@ impl<'a, V> From<List<'a, V>> for Input<'a, V> {
     }
 }
 
+impl<'a, V: Float> Input<'a, V> {
+    /// From a list of integers or booleans, which has this number among the product's.
+    pub fn of_integers<T: Element>(list: &Table<'a, T>, number: usize) -> Result<Self> {
+        let (list, mut refusal) = (readable(list)?, None);
+        let (length, unused_bits) = (list.rows(), 64 - 8 * size_of::<T>());
+        let integer = move |value: T| match T::TYPE.is_signed_integer() {
+            true => i128::from((value.to_raw() << unused_bits) as i64 >> unused_bits),
+            false => i128::from(value.to_raw()),
+        };
+        let mut floats = memory::allocate::<V>(length)?;
+        let (mut low, mut high) = (i128::MAX, i128::MIN);
+        for (float, &value) in floats.iter_mut().zip(list.as_slice().unwrap_or_default()) {
+            let integer = integer(value);
+            if integer as f64 as i128 != integer && refusal.is_none() {
+                refusal = Some(format!(
+                    "list {number} has {integer}, which a function's f64 cannot hold exactly"
+                ));
+            }
+            *float = V::narrowed(integer as f64);
+            (low, high) = (low.min(integer), high.max(integer));
+        }
+        // No integer is nearer to zero than 1 or -1.
+        let telling = [low, 1.min(high).max(low), (-1).min(high).max(low), high];
+        let telling = telling.map(|integer| ExactValue::Decimal(integer, 0));
+        let value = move |index: u64| {
+            ExactValue::Decimal(
+                integer(list.as_slice().unwrap_or_default()[index as usize]),
+                0,
+            )
+        };
+        Ok(Input {
+            list: List::Stored(
+                View::owning(floats, (length, 1), Strides::row_major(1)).into_table(),
+            ),
+            exact: Some(ExactList::new(value, telling)),
+            refusal,
+        })
+    }
+}
+
 impl<'a, V> List<'a, V> {
     pub(super) fn stored(&self) -> Option<&Table<'a, V>> {
         match self {
@@ -81,45 +121,7 @@ pub(super) fn of_product<'a, T: Element, V: Float>(
         // SAFETY: any bits make a float.
         true => Ok(List::Stored(unsafe { Product::<V>::typed(list.clone()) }).into()),
         // SAFETY: the list is one of a product of `T`.
-        false => from_integers(&unsafe { Product::<T>::typed(list.clone()) }, number),
+        false => Input::of_integers(&unsafe { Product::<T>::typed(list.clone()) }, number),
     };
     lists.iter().enumerate().map(stored).collect()
-}
-
-fn from_integers<'a, T: Element, V: Float>(
-    list: &Table<'a, T>,
-    number: usize,
-) -> Result<Input<'a, V>> {
-    let (list, mut refusal) = (readable(list)?, None);
-    let (length, unused_bits) = (list.rows(), 64 - 8 * size_of::<T>());
-    let integer = move |value: T| match T::TYPE.is_signed_integer() {
-        true => i128::from((value.to_raw() << unused_bits) as i64 >> unused_bits),
-        false => i128::from(value.to_raw()),
-    };
-    let mut floats = memory::allocate::<V>(length)?;
-    let (mut low, mut high) = (i128::MAX, i128::MIN);
-    for (float, &value) in floats.iter_mut().zip(list.as_slice().unwrap_or_default()) {
-        let integer = integer(value);
-        if integer as f64 as i128 != integer && refusal.is_none() {
-            refusal = Some(format!(
-                "list {number} has {integer}, which a function's f64 cannot hold exactly"
-            ));
-        }
-        *float = V::narrowed(integer as f64);
-        (low, high) = (low.min(integer), high.max(integer));
-    }
-    // No integer is nearer to zero than 1 or -1.
-    let telling = [low, 1.min(high).max(low), (-1).min(high).max(low), high];
-    let telling = telling.map(|integer| ExactValue::Decimal(integer, 0));
-    let value = move |index: u64| {
-        ExactValue::Decimal(
-            integer(list.as_slice().unwrap_or_default()[index as usize]),
-            0,
-        )
-    };
-    Ok(Input {
-        list: List::Stored(View::owning(floats, (length, 1), Strides::row_major(1)).into_table()),
-        exact: Some(ExactList::new(value, telling)),
-        refusal,
-    })
 }

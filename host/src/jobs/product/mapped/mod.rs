@@ -217,6 +217,7 @@ impl<'a, T: Element, V: Float> Mapped<'a, T, V> {
 
     /// A row's value is the same in any tile, so each rank can search a range of rows as a job of its own.
     fn whole(self, wanted: Wanted, resident: bool) -> Result<ResidentSelection<T, V>> {
+        let resident = resident && self.product.job.device.keeps_results;
         self.together(|mut job| {
             let (rank, size) = job.product.job.team.place();
             let rows = even_part(&job.product.job.checked()?.rows, rank, size);

@@ -1,0 +1,48 @@
+//! The exception for each of the library's errors.
+
+use pyo3::PyErr;
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
+use tuplewise::Error;
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+/// An exception that `?` can make of the library's errors too.
+pub struct Failure(PyErr);
+
+impl Failure {
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self(PyValueError::new_err(message.into()))
+    }
+
+    /// For what is no fault of the arguments.
+    pub fn runtime(message: impl Into<String>) -> Self {
+        Self(PyRuntimeError::new_err(message.into()))
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let message = error.to_string();
+        match error {
+            Error::InvalidInput { .. }
+            | Error::InvalidFormula { .. }
+            | Error::OutOfRange { .. } => Self::invalid(message),
+            Error::MemoryLimit { .. }
+            | Error::OutOfMemory { .. }
+            | Error::ResultTooLarge { .. } => Self(PyMemoryError::new_err(message)),
+            _ => Self::runtime(message),
+        }
+    }
+}
+
+impl From<PyErr> for Failure {
+    fn from(error: PyErr) -> Self {
+        Self(error)
+    }
+}
+
+impl From<Failure> for PyErr {
+    fn from(failure: Failure) -> Self {
+        failure.0
+    }
+}

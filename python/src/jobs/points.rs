@@ -1,0 +1,118 @@
+//! The arguments that the jobs on pairs of points share.
+
+use pyo3::prelude::*;
+use tuplewise::internal::{AnyTerm, Measure, Parameters, named_metric, split_side};
+use tuplewise::reductions::Count;
+use tuplewise::{Device, Float, Formula, Table};
+
+use crate::errors::{Failure, Result};
+use crate::input::Input;
+
+/// Every array has one float type.
+#[derive(FromPyObject)]
+pub struct Points {
+    pub first: Set,
+    other: Option<Set>,
+    pub sides: Option<Vec<f64>>,
+    /// A name or a formula.
+    function: String,
+    parameters: Vec<(String, f64)>,
+    /// The coordinates' names, if they have any.
+    names: Vec<String>,
+    /// Names such as `q_i`, each with its place among that side's attributes.
+    variables: Vec<(String, usize)>,
+    /// Whether the sets have changed places, and the formula's `i` is the other's.
+    is_transposed: bool,
+}
+
+/// Points, with their weights and their attributes.
+#[derive(FromPyObject)]
+pub struct Set(pub Input, Option<Input>, Option<Input>);
+
+/// The same as tables, for the first set and the other.
+pub struct Tables<'a, T> {
+    pub points: Table<'a, T>,
+    pub others: Option<Table<'a, T>>,
+    pub weights: Option<Table<'a, T>>,
+    pub other_weights: Option<Table<'a, T>>,
+    pub attributes: Option<Table<'a, T>>,
+    pub other_attributes: Option<Table<'a, T>>,
+}
+
+impl Points {
+    /// As a [`Running`](crate::running::Running) takes it. A pair's axis is a few times quicker than a table's cell.
+    pub fn size(&self) -> f64 {
+        let others = self.other.as_ref().unwrap_or(&self.first);
+        self.first.0.cells() * others.0.shape.0 as f64 / 4.0
+    }
+
+    pub fn tables<'a, T: Float>(&'a self, device: &Device) -> Result<Tables<'a, T>> {
+        let table = |input: Option<&'a Input>| input.map(|input| input.table(device)).transpose();
+        let (first, other) = (&self.first, self.other.as_ref());
+        Ok(Tables {
+            points: first.0.table(device)?,
+            others: table(other.map(|set| &set.0))?,
+            weights: table(first.1.as_ref())?,
+            other_weights: table(other.and_then(|set| set.1.as_ref()))?,
+            attributes: table(first.2.as_ref())?,
+            other_attributes: table(other.and_then(|set| set.2.as_ref()))?,
+        })
+    }
+
+    pub fn term(&self) -> Result<AnyTerm> {
+        Ok(match self.formula()? {
+            Some(formula) => AnyTerm::Formula(formula),
+            None => AnyTerm::named(&self.function, Parameters::new(&self.parameters))?,
+        })
+    }
+
+    pub fn metric(&self) -> Result<Measure> {
+        Ok(match self.formula()? {
+            Some(formula) => Measure::Formula(formula),
+            None => Measure::Named(named_metric(
+                &self.function,
+                Parameters::new(&self.parameters),
+            )?),
+        })
+    }
+
+    /// `None` if the function is a name.
+    fn formula(&self) -> Result<Option<Formula>> {
+        let mut parameters = Parameters::new(&self.parameters);
+        if parameters.is_meant_as_a_name(&self.function) {
+            return match self.variables.first() {
+                None => Ok(None),
+                Some((name, _)) => Err(Failure::invalid(format!(
+                    "params has an array for {:?}, and only a formula can read one",
+                    stem(name)
+                ))),
+            };
+        }
+        let mut formula = parameters.formula(&self.function)?;
+        let width = self.first.0.shape.1;
+        let columns = width + self.first.2.as_ref().map_or(0, |it| it.shape.1);
+        if !self.names.is_empty() {
+            let names = self.names.iter().map(String::as_str);
+            formula = formula.columns(names.chain(std::iter::repeat("")).take(columns));
+        }
+        for (name, place) in &self.variables {
+            formula = formula.variable(name, width + place);
+        }
+        let is_read = |name: &str| formula.names().any(|read| stem(read) == stem(name));
+        let unread = self.variables.iter().find(|(name, _)| !is_read(name));
+        let unused = match (unread, parameters.check_all_taken("formula")) {
+            (Some((name, _)), _) => Failure::invalid(format!("the formula does not read {name}")),
+            (_, Err(error)) => error.into(),
+            _ if self.is_transposed => return Ok(Some(formula.transposed())),
+            _ => return Ok(Some(formula)),
+        };
+        // A mistyped name leaves the right one unused, and is the better thing to show.
+        let no_points = Table::<f64>::from_rows(&[], columns.max(1))?;
+        Device::cpu().pairs(no_points).reduce(&formula, Count)?;
+        Err(unused)
+    }
+}
+
+fn stem(name: &str) -> &str {
+    split_side(name).map_or(name, |(stem, _)| stem)
+}

@@ -1,0 +1,31 @@
+//! `tuplewise._native`: the library's jobs on DLPack capsules. The Python half has already checked the arguments'
+//! types, and brought the arrays to a type and a layout that the job takes.
+
+mod card;
+mod dlpack;
+mod errors;
+mod input;
+mod jobs;
+mod output;
+mod process;
+mod running;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::jobs::{
+        columns::columns,
+        distances::{distances, nearest, within},
+        histogram::{Edges, histogram},
+        pairs::{gradient, pairs},
+        product::product,
+        unique::unique,
+    };
+    #[pymodule_export]
+    use crate::output::Output;
+    #[pymodule_export]
+    use crate::process::{after_fork, before_exit, gpus};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,176 @@
+//! Runs a job without the GIL, and meanwhile looks for signals and reports its progress.
+
+use std::ops::ControlFlow;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
+
+use pyo3::prelude::*;
+use tuplewise::internal::{DeviceChoice, parse_device, parse_size};
+use tuplewise::{Device, Progress};
+
+use crate::card::{Card, lock};
+use crate::errors::{Failure, Result};
+use crate::process::Process;
+
+const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
+/// A millisecond or more on the CPU, beside which starting a thread is little.
+const MOST_WORK_TO_WAIT_FOR: f64 = 4e6;
+
+/// The options that every function takes.
+#[derive(FromPyObject)]
+pub struct Running {
+    device: Option<String>,
+    /// The one that the caller's arrays are on.
+    gpu: Option<usize>,
+    threads: Option<usize>,
+    memory: Option<String>,
+    /// Is called with the pieces that are done, and all of them.
+    report: Option<Py<PyAny>>,
+}
+
+/// What a job has to work with.
+pub struct Call<'a> {
+    pub device: &'a Device,
+    pub card: &'static Card,
+    /// Whether the results are to be there.
+    pub is_on_a_gpu: bool,
+    pub progress: &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync),
+}
+
+enum Message<R> {
+    Progress(Progress),
+    Done(Result<R>),
+}
+
+impl Running {
+    /// `size` is about the number of values that the job reads or makes. A large job on the host can have steps of
+    /// seconds, so it gets a thread of its own: a signal then ends the call at once, and the job at its next report.
+    pub fn run<R: Send + 'static>(
+        self,
+        python: Python,
+        size: f64,
+        job: impl FnOnce(&Call) -> Result<R> + Send + 'static,
+    ) -> Result<R> {
+        let (choice, threads, is_on_a_gpu) = (self.choice()?, self.threads, self.gpu.is_some());
+        let limit = self.memory.as_deref().map(parse_size).transpose();
+        let limit = limit.map_err(|expected| Failure::invalid(format!("memory: {expected}")))?;
+        let process = Process::current();
+        let work = move |progress: &(dyn Fn(Progress) -> ControlFlow<()> + Sync)| {
+            let (card, mut device) = process.device(choice, threads)?;
+            device = device.with_memory_limit(limit.unwrap_or(u64::MAX));
+            if !is_on_a_gpu {
+                device = device.with_results_for_the_host();
+            }
+            let call = Call {
+                device: &device,
+                card,
+                is_on_a_gpu,
+                progress,
+            };
+            let outcome = catch_unwind(AssertUnwindSafe(|| job(&call)));
+            card.after_a_job();
+            outcome.unwrap_or_else(|_| Err(panicked()))
+        };
+
+        let (pool, watch) = (process.pool()?, Watch::new(self.report));
+        let outcome = python.detach(|| {
+            if pool.is_none() && (is_on_a_gpu || size <= MOST_WORK_TO_WAIT_FOR) {
+                return work(&|progress| watch.look(Some(progress)));
+            }
+            let (sender, messages) = channel();
+            let apart = move || {
+                let outcome = work(&|progress| match sender.send(Message::Progress(progress)) {
+                    Ok(()) => ControlFlow::Continue(()),
+                    Err(_) => ControlFlow::Break(()),
+                });
+                _ = sender.send(Message::Done(outcome));
+            };
+            match pool {
+                Some(pool) => pool.spawn(apart),
+                None => drop(
+                    std::thread::Builder::new()
+                        .spawn(apart)
+                        .map_err(PyErr::from)?,
+                ),
+            }
+            loop {
+                let progress = match messages.recv_timeout(BETWEEN_LOOKS) {
+                    Ok(Message::Done(outcome)) => return outcome,
+                    Ok(Message::Progress(progress)) => Some(progress),
+                    Err(RecvTimeoutError::Timeout) => None,
+                    Err(RecvTimeoutError::Disconnected) => return Err(panicked()),
+                };
+                if watch.look(progress).is_break() {
+                    return Err(tuplewise::Error::Cancelled.into());
+                }
+            }
+        });
+        let raised = lock(&watch.raised).take();
+        raised.map_or(outcome, |error| Err(error.into()))
+    }
+
+    fn choice(&self) -> Result<DeviceChoice> {
+        let text = self.device.as_deref().unwrap_or("auto");
+        let choice = parse_device(text)
+            .map_err(|expected| Failure::invalid(format!("device is {text:?}; {expected}")))?;
+        match (self.gpu, choice) {
+            (None, _) => Ok(choice),
+            (Some(own), DeviceChoice::Cpu | DeviceChoice::Cuda(Some(_)))
+                if choice != DeviceChoice::Cuda(Some(own)) =>
+            {
+                Err(Failure::invalid(format!(
+                    "device is {text:?}, and an array is on cuda:{own}; move the array, or leave device out"
+                )))
+            }
+            (own, _) => Ok(DeviceChoice::Cuda(own)),
+        }
+    }
+}
+
+fn panicked() -> Failure {
+    Failure::runtime(
+        "tuplewise failed a check of its own, which standard error names; this is a bug",
+    )
+}
+
+/// Python's side of a running job.
+struct Watch {
+    report: Option<Py<PyAny>>,
+    looked: Mutex<Instant>,
+    /// By a signal's handler, or by `report`.
+    raised: Mutex<Option<PyErr>>,
+}
+
+impl Watch {
+    fn new(report: Option<Py<PyAny>>) -> Self {
+        Self {
+            report,
+            looked: Instant::now().into(),
+            raised: None.into(),
+        }
+    }
+
+    /// It takes the GIL seldom, as another thread may keep that for milliseconds.
+    fn look(&self, progress: Option<Progress>) -> ControlFlow<()> {
+        let report = self.report.as_ref().zip(progress);
+        if report.is_none() && lock(&self.looked).elapsed() < BETWEEN_LOOKS {
+            return ControlFlow::Continue(());
+        }
+        let outcome = Python::attach(|python| {
+            python.check_signals()?;
+            report.map_or(Ok(()), |(report, progress)| {
+                report
+                    .call1(python, (progress.done, progress.total))
+                    .map(drop)
+            })
+        });
+        *lock(&self.looked) = Instant::now();
+        let Err(error) = outcome else {
+            return ControlFlow::Continue(());
+        };
+        *lock(&self.raised) = Some(error);
+        ControlFlow::Break(())
+    }
+}

@@ -1,0 +1,111 @@
+import re
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+import torch
+import tuplewise as tw
+
+X = np.array([[0.0, 0.0], [3.0, 4.0], [9.0, 12.0]])
+BIG = 2**60 + 1
+
+VALUES = {
+    "  1/(r + k)\n         ^": lambda: tw.pairs(X, term="1/(r + k)"),
+    "the nearest name is `sigma`": lambda: tw.pairs(X, term="r/sgima", params={"sigma": 1}),
+    "the nearest name is `charge_i`": lambda: tw.pairs(
+        X, term="chrage_i", params={"charge": X[:, 0]}
+    ),
+    "the nearest name is `rate`": lambda: tw.product([1], term="c0*rtae", params={"rate": 1}),
+    "the nearest name is gaussian": lambda: tw.pairs(X, term="gausian"),
+    "the nearest name is cityblock": lambda: tw.pdist(X, "manhattan"),
+    'no parameter "sgima"': lambda: tw.pairs(X, term="gaussian", params={"sgima": 1}),
+    'no parameter "k"': lambda: tw.product([1], term="c0", params={"k": 1}),
+    "does not read q_i": lambda: tw.pairs(X, term="r", params={"q": X[:, 0]}),
+    "only a formula": lambda: tw.distances(X, params={"q": X[:, 0]}),
+    "give q_i for x": lambda: tw.pairs(X, X, term="q_i", params={"q": X[:, 0]}),
+    "`q_j` is no variable": lambda: tw.pairs(X, X, term="q_i*q_j", params={"q_i": X[:, 0]}),
+    "has 2 values, and x has 3": lambda: tw.pairs(X, term="q_i", params={"q": [1, 2]}),
+    "gives q_i twice": lambda: tw.pairs(X, term="q_i", params={"q": X[:, 0], "q_i": X[:, 0]}),
+    "outside the range of f32": lambda: tw.pairs(X.astype("f4"), term="1e50*r"),
+    'no reduction "median"': lambda: tw.columns(X, reduce="median"),
+    "at least one reduction": lambda: tw.columns(X, reduce=[]),
+    "cosine has no gradient": lambda: tw.gradient(X, term="cosine"),
+    "2 weights for 3 points": lambda: tw.pairs(X, term="r", weights=[1, 2]),
+    "there is no y": lambda: tw.pairs(X, term="r", other_weights=[1]),
+    "the second's have 1": lambda: tw.cdist(X, X[:, :1]),
+    "has the shape (1, 3, 2)": lambda: tw.distances(X[None]),
+    "X must have 2 dimensions": lambda: tw.pdist([1, 2]),
+    "inhomogeneous": lambda: tw.distances([[1, 2], [3]]),
+    "masked": lambda: tw.columns(np.ma.array([1, 2], mask=[0, 1])),
+    "k must be from 0": lambda: tw.nearest(X, k=-1),
+    "must be finite": lambda: tw.within([0, np.inf], radius=1),
+    "give a range": lambda: tw.histogram(X, bins=3, metric="cosine"),
+    "edges must rise": lambda: tw.histogram(X, bins=[1, 0]),
+    "number of bins must be": lambda: tw.histogram(X, bins=10**12, range=(0, 1)),
+    "out has the shape": lambda: tw.pdist(X, out=np.empty(2)),
+    "must not be negative": lambda: tw.pdist(X, w=[1, -1]),
+    "float64 cannot hold": lambda: tw.unique(pd.DataFrame({"id": [BIG], "price": [0.5]})),
+    f"the integer {2**63 + 1}": lambda: tw.unique([2**63 + 1, -1]),
+    "ask for indices=True": lambda: tw.product([BIG], [0.5]),
+    "no integer can stand": lambda: tw.columns(np.zeros((0, 2), int), reduce="min"),
+    "no column 2 among 2": lambda: tw.unique(X, by=2),
+    "no column is named 'b'": lambda: tw.columns(pd.DataFrame({"a": [1]}), by="b"),
+    "2 rows of keys": lambda: tw.columns(X, by=[1, 2]),
+    "not both": lambda: tw.unique(X, sorted=True, consecutive=True),
+    "need a term": lambda: tw.product([1], smallest=1),
+    "only one of": lambda: tw.product([1], term="c0", smallest=1, largest=1),
+    "expected auto, cpu": lambda: tw.pdist(X, device="gpu"),
+    "expected a size": lambda: tw.pdist(X, memory=-1),
+    "number of threads": lambda: tw.pdist(X, threads=0),
+    "on meta": lambda: tw.pdist(torch.empty(3, 2, device="meta")),
+}
+TYPES = {
+    "complex128": lambda: tw.pdist(X + 1j),
+    "x must hold real numbers": lambda: tw.columns(None),
+    "holds words": lambda: tw.unique(pd.DataFrame({"a": ["1", "2"], "b": [1, 2]})),
+    "datetime64": lambda: tw.unique(np.array(["2020"], "M8[Y]")),
+    "other objects": lambda: tw.pdist(scipy.sparse.csr_array(X)),
+    "sparse": lambda: tw.pdist(torch.eye(3).to_sparse()),
+    "cannot trace": lambda: jax.jit(tw.distances)(X),
+    "write a formula": lambda: tw.pdist(X, lambda u, v: 0),
+    "k must be an integer": lambda: tw.nearest(X, k=1.5),
+    "radius must hold real": lambda: tw.within(X, radius="1"),
+    "params must map": lambda: tw.pairs(X, term="r", params=[1]),
+    "takes no argument 'p'": lambda: tw.pdist(X, "cosine", p=2),
+    "takes no weights": lambda: tw.pdist(X, "hamming", w=[1, 2]),
+    "rows must be": lambda: tw.product([1], rows=range(0, 4, 2)),
+}
+MEMORY = {
+    "the limit is 1024 bytes": lambda: tw.distances(np.zeros((100, 2)), memory="1K"),
+    "does not fit": lambda: tw.product(range(1000), repeat=5),
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "words", "call"),
+    [
+        pytest.param(kind, words, call, id=words)
+        for kind, cases in [(ValueError, VALUES), (TypeError, TYPES), (MemoryError, MEMORY)]
+        for words, call in cases.items()
+    ],
+)
+def test_bad_input_names_its_cause(kind, words, call):
+    with pytest.raises(kind, match=re.escape(words)):
+        call()
+
+
+def test_a_sum_of_integers_does_not_wrap(on):
+    with pytest.raises(ValueError, match="64"):
+        on.columns(np.array([2**62, 2**62]))
+
+
+def test_a_memory_limit_holds_on_every_device(on):
+    with pytest.raises(MemoryError):
+        on.distances(np.zeros((1000, 2)), memory=10_000)
+
+
+def test_a_gpu_that_is_not_there():
+    with pytest.raises(RuntimeError, match="no usable GPU"):
+        tw.pdist(X, device=f"cuda:{len(tw.devices()) - 1}")

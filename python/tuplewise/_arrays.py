@@ -1,0 +1,133 @@
+"""Turns what users give into arrays, and finds the types to compute in."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from ._libraries import NUMPY, Array, ArrayLike, Library, library_of
+
+INTEGERS = frozenset(["bool", *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64))])
+HALVES = frozenset(["float16", "bfloat16"])
+NUMBERS = INTEGERS | HALVES | {"float32", "float64"}
+
+# Each float type holds every integer up to this.
+_WHOLE = {"float32": 2**24, "float64": 2**53}
+
+
+class Given:
+    """An argument as an array of numbers."""
+
+    __slots__ = ("array", "gpu", "has_own_type", "library", "name", "type")
+
+    def __init__(self, value: ArrayLike, name: str, *, exact: bool = False) -> None:
+        """With `exact`, refuse to round an integer that comes beside floats."""
+        library = library_of(value)
+        self.name = name
+        self.has_own_type = library is not None or not isinstance(value, (list, tuple, range))
+        if library is None or (library is NUMPY and value.dtype.hasobject):
+            library, value = NUMPY, _to_numpy(value, name, exact)
+        elif library.tracks_gradient(value):
+            raise ValueError(
+                f"{name} requires a gradient, and only the total sum of tw.pairs has one, by x and "
+                f"y; to do without it, give {name}.detach()"
+            )
+        self.library: Library = library
+        self.array: Array = value
+        self.gpu = library.gpu_of(value)
+        self.type = library.type_of(value)
+        if self.type not in NUMBERS:
+            held = (
+                "words or other objects"
+                if library is NUMPY and value.dtype.kind in "OSUT"
+                else self.type
+            )
+            raise TypeError(f"{name} must hold real numbers of up to 64 bits, and holds {held}")
+
+    def of_dimensions(self, least: int, most: int) -> "Given":
+        if not least <= self.array.ndim <= most:
+            wanted = f"{least} or {most} dimensions" if least < most else f"{least} dimension"
+            raise ValueError(
+                f"{self.name} must have {wanted}{'s' * (least == most != 1)}, and has the shape "
+                f"{tuple(self.array.shape)}"
+            )
+        return self
+
+    def width(self) -> int:
+        return int(self.array.shape[1]) if self.array.ndim == 2 else 1
+
+    def to_numpy(self) -> Array:
+        return self.library.to_numpy(self.array)
+
+    def as_type(self, name: str) -> Array:
+        return self.array if name == self.type else self.library.cast(self.array, name)
+
+    def export(self, name: str) -> object:
+        """Give it to a job as this type."""
+        return self.library.export(self.as_type(name))
+
+    def native_type(self) -> str:
+        """Give the type as which a job on rows takes it without a loss."""
+        return "float32" if self.type in HALVES else self.type
+
+    def in_own_type(self, result: Array, library: Library) -> Array:
+        """Undo `native_type` for a result that has copies of its values."""
+        return library.cast(result, self.type) if self.type in HALVES else result
+
+    def fits(self, name: str) -> bool:
+        """Say whether a float type holds these integers exactly."""
+        if self.type == "bool" or np.iinfo(self.type).max <= _WHOLE[name] or 0 in self.array.shape:
+            return True
+        values = self.to_numpy()
+        return max(int(values.max()), -int(values.min())) <= _WHOLE[name]
+
+
+def _to_numpy(value: Any, name: str, exact: bool) -> Array:
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked values; fill them, or leave them out")
+    array: Array
+    if isinstance(value, range) and max(abs(value.start), abs(value.stop)) < _WHOLE["float64"]:
+        return np.arange(value.start, value.stop, value.step, dtype=np.int64)
+    if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+        return np.from_dlpack(value)
+    try:
+        array = np.asarray(value)
+    except RuntimeError as error:
+        # As from a list of tensors that require gradients.
+        raise ValueError(f"{name}: {error}") from error
+    kinds = _kinds_of_columns(value)
+    if array.dtype.hasobject:
+        # pandas gives objects for booleans beside numbers, and for its own missing values.
+        if kinds and kinds <= set("biuf") and ("f" in kinds or value.isna().any(axis=None)):
+            array = value.to_numpy(np.float64, na_value=np.nan)
+        else:
+            array = np.asarray(array.tolist())
+    if exact and array.dtype == np.float64 and kinds != {"f"}:
+        _check_integers_are_kept(value, array, name)
+    return array
+
+
+def _kinds_of_columns(value: Any) -> set[str] | None:
+    """Give NumPy's letters for the types in a pandas frame or series."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None or not isinstance(value, (pandas.DataFrame, pandas.Series)):
+        return None
+    return {dtype.kind for dtype in (value.dtypes if value.ndim == 2 else [value.dtype])}
+
+
+def _check_integers_are_kept(value: Any, array: Array, name: str) -> None:
+    is_large = np.isfinite(array) & (np.abs(array) >= _WHOLE["float64"])
+    if is_large.any():
+        # A frame's integers would otherwise pass through floats on their way to objects.
+        objects = np.asarray(value.astype(object) if hasattr(value, "astype") else value, object)
+        for given, held in zip(objects[is_large], array[is_large], strict=True):
+            if int(given) != int(held):
+                raise ValueError(
+                    f"{name} has floats or missing values beside the integer {given}, which "
+                    "float64 cannot hold; give the integers apart, or convert them yourself"
+                )
+
+
+def column_names(value: ArrayLike) -> list[Any]:
+    """Give a frame's, or none."""
+    return [] if library_of(value) else list(getattr(value, "columns", ()))

@@ -1,0 +1,116 @@
+"""Reductions of every column, whole or by key."""
+
+from numbers import Integral
+from types import SimpleNamespace
+from typing import Any
+
+from . import _native
+from ._arrays import INTEGERS, Given, column_names
+from ._call import Call, Device, Memory, Progress
+from ._libraries import NUMPY, Array, ArrayLike, library_of
+from ._options import Reduce, check_one_order, column_numbers, one_or_tuple, reductions, whole
+
+
+class Groups(SimpleNamespace):
+    """What `columns` gives by key. Each reduction is an attribute too, with a row for each group.
+
+    Attributes
+    ----------
+    keys : array
+        Each group's key, or row of keys.
+    """
+
+    keys: Array
+
+
+def columns(
+    x: ArrayLike,
+    *,
+    reduce: Reduce = "sum",
+    by: ArrayLike | int | str | None = None,
+    sorted: bool = False,
+    consecutive: bool = False,
+    ddof: int = 1,
+    skip_nan: bool = False,
+    device: Device = None,
+    threads: int | None = None,
+    memory: Memory = None,
+    progress: Progress = False,
+) -> Any:
+    """Return a reduction of every column of a table, whole or in groups of rows.
+
+    Parameters
+    ----------
+    x : array_like, shape (n, d) or (n,)
+        The values, of any type of number.
+    reduce : str or list of str
+        "count", "sum", "mean", "var", "std", "min", "max", "argmin" or "argmax". A list is
+        computed in one pass.
+    by : array_like, int, str or list of str, optional
+        A key, or a row of keys, for each row. A number or names take the keys from those columns
+        of `x`, and the other columns are reduced. Groups come in the order of their first rows.
+    sorted : bool
+        Give the groups in the order of their keys.
+    consecutive : bool
+        Group only rows that are neighbours.
+    ddof : int
+        "var" and "std" divide by the number of values less this.
+    skip_nan : bool
+        Pass over NaN, as pandas does. Otherwise one NaN makes its column's results NaN.
+    device, threads, memory, progress
+        As ``help(tuplewise)`` says.
+
+    Returns
+    -------
+    array, tuple of them for a list of reductions, or Groups with `by`
+        A value for each column. Sums of integers are exact, as int64, and other sums, means and
+        variances are float64. Without enough values, a number is NaN and an index is -1.
+
+    Examples
+    --------
+    >>> tw.columns([[3, 6], [5, 1], [2, 7]], reduce=["sum", "argmax"])
+    (array([10, 14]), array([1, 2]))
+    >>> groups = tw.columns([1.0, 5.0, 2.0], by=[7, 3, 7], reduce="mean")
+    >>> groups.keys, groups.mean
+    (array([7, 3]), array([1.5, 5. ]))
+    """
+    check_one_order(sorted, consecutive)
+    call, names = Call(device, threads, memory, progress), reductions(reduce)
+    if _names_columns(by):
+        x, by = _split(x, by)
+    values = call.take(x, "x", exact=True).of_dimensions(1, 2)
+    table, options = values.export(values.native_type()), (whole(ddof, "ddof"), bool(skip_nan))
+    if by is None:
+        if sorted or consecutive:
+            raise ValueError("sorted and consecutive order the groups, so they need by")
+        if not len(values.array) and values.type in INTEGERS and {"min", "max"} & set(names):
+            raise ValueError("x has no rows, and no integer can stand for their min or max")
+        outputs = call.run(_native.columns, table, None, names, *options)
+        return one_or_tuple(reduce, [call.give(output) for output in outputs])
+
+    keys = call.take(by, "by", exact=True).of_dimensions(1, 2)
+    grouping = (keys.export(keys.native_type()), bool(sorted), bool(consecutive))
+    *results, found = map(call.give, call.run(_native.columns, table, grouping, names, *options))
+    fields = dict(zip(names, results, strict=True))
+    return Groups(keys=keys.in_own_type(found, call.library), **fields)
+
+
+def _names_columns(by: object) -> bool:
+    if isinstance(by, (list, tuple)):
+        return bool(by) and all(isinstance(name, str) for name in by)
+    return isinstance(by, (str, Integral))
+
+
+def _split(x: ArrayLike, by: Any) -> tuple[ArrayLike, ArrayLike]:
+    """Give the values and the keys. A frame is split first, so that each keeps its type."""
+    names = column_names(x)
+    table = (
+        x.iloc
+        if hasattr(x, "iloc") and names
+        else Given(x, "x", exact=True).of_dimensions(2, 2).array
+    )
+    width = len(names) or table.shape[1]
+    keys = column_numbers(by, names, width)
+    others = [column for column in range(width) if column not in keys]
+    with (library_of(x) or NUMPY).computing_on(table):
+        return table[:, others], table[:, keys if isinstance(by, (list, tuple)) else keys[0]]

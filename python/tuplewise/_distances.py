@@ -1,0 +1,80 @@
+"""Matrices of distances."""
+
+from . import _native
+from ._arrays import Given
+from ._call import Call, Device, Memory, Progress
+from ._libraries import NUMPY, Array, ArrayLike
+from ._options import Rows, numbers, text, window
+from ._points import Params, Points
+
+
+def distances(
+    x: ArrayLike,
+    y: ArrayLike | None = None,
+    *,
+    metric: str = "euclidean",
+    square: bool = False,
+    params: Params = None,
+    box: ArrayLike | None = None,
+    rows: Rows | None = None,
+    variances: ArrayLike | None = None,
+    inverse_covariance: ArrayLike | None = None,
+    device: Device = None,
+    threads: int | None = None,
+    memory: Memory = None,
+    progress: Progress = False,
+) -> Array:
+    """Return the distance between every two points, in the points' own float type.
+
+    Parameters
+    ----------
+    x : array_like, shape (n, d) or (n,)
+        The points.
+    y : array_like, shape (m, d) or (m,), optional
+        Other points, to measure those of `x` against.
+    metric : str
+        Any of SciPy's metrics, "haversine", or a formula such as ``"exp(-r2/s)"``.
+    square : bool
+        Give the distances within `x` as whole rows.
+    params : dict, optional
+        "p" for "minkowski", or a formula's names, as for `pairs`.
+    box : float or array_like, shape (d,), optional
+        The sides of a periodic box. Each distance is to the nearest image.
+    rows : (start, stop) or range, optional
+        Compute only these rows of the matrix, as for one that is too large to hold.
+    variances : array_like, shape (d,), optional
+        For "seuclidean". The default is that of all the points.
+    inverse_covariance : array_like, shape (d, d), optional
+        For "mahalanobis". The default is that of all the points.
+    device, threads, memory, progress
+        As ``help(tuplewise)`` says.
+
+    Returns
+    -------
+    array
+        The pairs i < j in SciPy's condensed order; or n x n if `square`; or n x m with `y`.
+
+    Examples
+    --------
+    >>> x = [[0, 0], [3, 4], [9, 12]]
+    >>> tw.distances(x)
+    array([ 5., 15., 10.])
+    >>> tw.distances(x, metric="cityblock", square=True, rows=(1, 3))
+    array([[ 7.,  0., 14.],
+           [21., 14.,  0.]])
+    """
+    call = Call(device, threads, memory, progress)
+    points = Points(call, text(metric, "metric"), x, y, params, box)
+    given = spread(variances, inverse_covariance)
+    return call.give(call.run(_native.distances, points, given, bool(square), window(rows)))
+
+
+def spread(
+    variances: ArrayLike | None, inverse_covariance: ArrayLike | None
+) -> tuple[list[float] | None, object | None]:
+    """Bring both to the host, where the library factors the matrix."""
+    matrix = None
+    if inverse_covariance is not None:
+        given = Given(inverse_covariance, "inverse_covariance").of_dimensions(2, 2)
+        matrix = NUMPY.export(given.library.to_numpy(given.as_type("float64")))
+    return None if variances is None else numbers(variances, "variances"), matrix

@@ -1,0 +1,216 @@
+"""What differs between NumPy, PyTorch, CuPy and JAX. Only a library that is in use is imported."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ._native import Output
+
+# An array of any of the four.
+Array: TypeAlias = Any
+# An array, a list of numbers or of rows, or a pandas frame.
+ArrayLike: TypeAlias = Any
+
+_DLPACK_CPU, _DLPACK_CUDA = 1, 2
+
+
+@cache
+def _name_of(dtype: object) -> str:
+    return dtype.name if isinstance(dtype, np.dtype) else str(dtype).removeprefix("torch.")
+
+
+class Library:
+    """NumPy, and what the others share with it."""
+
+    def __init__(self, module: Any) -> None:
+        self.module = module
+
+    def type_of(self, array: Array) -> str:
+        """Name its values' type as NumPy does."""
+        return _name_of(array.dtype)
+
+    def gpu_of(self, array: Array) -> int | None:
+        """Give the index of its GPU, or None if it is on the host."""
+        return None
+
+    def tracks_gradient(self, array: Array) -> bool:
+        return False
+
+    def computing_on(self, array: Array) -> AbstractContextManager[object]:
+        """Let the library's own operations on the array keep its device and 64-bit types."""
+        return nullcontext()
+
+    def cast(self, array: Array, name: str) -> Array:
+        with self.computing_on(array):
+            return array.astype(name)
+
+    def stack(self, columns: Sequence[Array]) -> Array:
+        with self.computing_on(columns[0]):
+            return self.module.stack(columns, 1)
+
+    def like(self, values: Array, array: Array) -> Array:
+        """Bring a NumPy array to the library and the device of another."""
+        with self.computing_on(array):
+            return self.module.asarray(values)
+
+    def to_numpy(self, array: Array) -> Array:
+        return np.asarray(array)
+
+    def export(self, array: Array) -> object:
+        """Give a DLPack capsule of it, or of a copy if no job can read it as it lies."""
+        size = array.itemsize
+        if not (array.flags.aligned and array.dtype.isnative) or (
+            not array.flags.forc and any(stride < 0 or stride % size for stride in array.strides)
+        ):
+            array = array.astype(array.dtype.name, order="C")
+        return array.__dlpack__(max_version=(1, 0))
+
+    def wait(self, gpu: int) -> None:
+        """Wait for the current stream, unless it is the default one, which every job follows."""
+
+    def adopt(self, output: Output) -> Array:
+        array = self.module.from_dlpack(output)
+        return array if array.ndim else array[()]
+
+    def free_cache(self, gpu: int) -> bool:
+        """Give the library's idle memory back to the GPU, and say whether it can."""
+        return False
+
+
+class Torch(Library):
+    def gpu_of(self, array: Array) -> int | None:
+        if array.layout is not self.module.strided or array.is_nested:
+            raise TypeError("a sparse or nested tensor is not a table; make it dense")
+        if array.is_cpu:
+            return None
+        if not array.is_cuda or self.module.version.hip:
+            raise ValueError(f"a tensor on {array.device} cannot be read; move it to the CPU")
+        return int(array.get_device())
+
+    def tracks_gradient(self, array: Array) -> bool:
+        torch = self.module
+        if torch.autograd.forward_ad.unpack_dual(array).tangent is not None:
+            raise ValueError("tuplewise has no derivatives in forward mode")
+        return bool(array.requires_grad and torch.is_grad_enabled())
+
+    def cast(self, array: Array, name: str) -> Array:
+        return array.to(getattr(self.module, name))
+
+    def like(self, values: Array, array: Array) -> Array:
+        return self.module.tensor(values, device=array.device)
+
+    def to_numpy(self, array: Array) -> Array:
+        is_known = array.dtype is not self.module.bfloat16
+        return (array if is_known else array.float()).numpy(force=True)
+
+    def export(self, array: Array) -> object:
+        if array.is_cuda and not (array.is_contiguous() or array.t().is_contiguous()):
+            array = array.contiguous()
+        # DLPack has no word for a negation that is yet to be applied.
+        return self.module.utils.dlpack.to_dlpack(array.resolve_neg() if array.is_neg() else array)
+
+    def wait(self, gpu: int) -> None:
+        stream = self.module.cuda.current_stream(gpu)
+        if stream.cuda_stream:
+            stream.synchronize()
+
+    def adopt(self, output: Output) -> Array:
+        # As a capsule, which spares PyTorch a look at its streams.
+        return self.module.from_dlpack(output.__dlpack__())
+
+    def free_cache(self, gpu: int) -> bool:
+        self.module.cuda.empty_cache()
+        return True
+
+
+class CuPy(Library):
+    def gpu_of(self, array: Array) -> int | None:
+        return int(array.device.id)
+
+    def computing_on(self, array: Array) -> AbstractContextManager[object]:
+        device: AbstractContextManager[object] = array.device
+        return device
+
+    def to_numpy(self, array: Array) -> Array:
+        return array.get()
+
+    def export(self, array: Array) -> object:
+        if not (array.flags.c_contiguous or array.flags.f_contiguous):
+            with array.device:
+                array = array.copy()
+        return array.__dlpack__(stream=-1)
+
+    def wait(self, gpu: int) -> None:
+        stream = self.module.cuda.get_current_stream(gpu)
+        if stream.ptr:
+            stream.synchronize()
+
+    def adopt(self, output: Output) -> Array:
+        with self.module.cuda.Device(output.__dlpack_device__()[1]):
+            return self.module.from_dlpack(output)
+
+    def free_cache(self, gpu: int) -> bool:
+        with self.module.cuda.Device(gpu):
+            self.module.get_default_memory_pool().free_all_blocks()
+        return True
+
+
+class Jax(Library):
+    def __init__(self, module: Any) -> None:
+        super().__init__(module.numpy)
+        self.jax = module
+        self.enable_x64 = (
+            module if hasattr(module, "enable_x64") else module.experimental
+        ).enable_x64
+
+    def gpu_of(self, array: Array) -> int | None:
+        if isinstance(array, self.jax.core.Tracer):
+            raise TypeError("JAX cannot trace tuplewise; call it outside jit, grad and vmap")
+        if len(array.devices()) == 1:
+            kind, index = array.__dlpack_device__()
+            if kind in (_DLPACK_CPU, _DLPACK_CUDA):
+                return index if kind == _DLPACK_CUDA else None
+        raise ValueError("a JAX array must lie whole on the CPU or on one NVIDIA GPU")
+
+    def computing_on(self, array: Array) -> AbstractContextManager[object]:
+        context: AbstractContextManager[object] = self.enable_x64(True)
+        return context
+
+    def like(self, values: Array, array: Array) -> Array:
+        with self.enable_x64(True):
+            return self.jax.device_put(values, array.device)
+
+    def export(self, array: Array) -> object:
+        return array.block_until_ready().__dlpack__()
+
+    def adopt(self, output: Output) -> Array:
+        # JAX would otherwise cut counts and indices to 32 bits, in silence.
+        with self.enable_x64(True):
+            return self.jax.dlpack.from_dlpack(output)
+
+
+NUMPY = Library(np)
+
+_KINDS = (("torch", "Tensor", Torch), ("cupy", "ndarray", CuPy), ("jax", "Array", Jax))
+_by_name: dict[str, Library] = {}
+_by_type: dict[type, Library | None] = {np.ndarray: NUMPY}
+
+
+def library_of(value: object) -> Library | None:
+    """Give None for what is not yet an array."""
+    kind = type(value)
+    if kind not in _by_type:
+        _by_type[kind] = _find_library(value)
+    return _by_type[kind]
+
+
+def _find_library(value: object) -> Library | None:
+    for name, array_type, make in _KINDS:
+        module = sys.modules.get(name)
+        if isinstance(value, getattr(module, array_type, ())):
+            return _by_name.setdefault(name, make(module))
+    return None

@@ -1,0 +1,55 @@
+from ._call import Call
+from ._points import Points
+from ._product import Job
+
+# An array by DLPack.
+_Capsule = object
+_Spread = tuple[list[float] | None, _Capsule | None]
+
+VERSION: str
+
+class Output:
+    def __dlpack__(
+        self, *, max_version: tuple[int, int] | None = None, **_options: object
+    ) -> _Capsule: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
+class Edges:
+    def __init__(self, edges: list[float]) -> None: ...
+    @staticmethod
+    def spaced(count: int, low: float, high: float, log: bool) -> Edges: ...
+
+def pairs(
+    running: Call,
+    points: Points,
+    cutoff: float | None,
+    reduce: list[str],
+    per_point: bool,
+    ddof: int,
+) -> list[Output]: ...
+def gradient(running: Call, points: Points, cutoff: float | None) -> tuple[Output, Output, int]: ...
+def distances(
+    running: Call, points: Points, spread: _Spread, square: bool, rows: tuple[int, int] | None
+) -> Output: ...
+def nearest(running: Call, points: Points, spread: _Spread, k: int) -> tuple[Output, Output]: ...
+def within(
+    running: Call, points: Points, spread: _Spread, radius: float
+) -> tuple[Output, Output]: ...
+def histogram(
+    running: Call, points: Points, edges: Edges, rdf: bool
+) -> tuple[Output, Output, Output | None, Output | None]: ...
+def product(running: Call, job: Job) -> list[Output]: ...
+def unique(
+    running: Call, rows: _Capsule, by: list[int] | None, sorted: bool, consecutive: bool
+) -> list[Output]: ...
+def columns(
+    running: Call,
+    values: _Capsule,
+    by: tuple[_Capsule, bool, bool] | None,
+    reduce: list[str],
+    ddof: int,
+    skip_nan: bool,
+) -> list[Output]: ...
+def gpus() -> list[tuple[int, str, int, tuple[int, int]]]: ...
+def after_fork() -> None: ...
+def before_exit() -> None: ...

@@ -1,0 +1,195 @@
+"""Cartesian products: stored, filtered, ranked or reduced."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._arrays import HALVES, INTEGERS, Given
+from ._call import Call, Device, Memory, Progress
+from ._libraries import Array, ArrayLike
+from ._options import Reduce, Rows, named, number, one_or_tuple, reductions, text, whole, window
+
+# More columns than this are refused by the library, so they need no names.
+_MOST_COLUMNS = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """What `product` gives with a term.
+
+    Attributes
+    ----------
+    rows : array
+        The rows that were kept, in order, or the best first.
+    values : array
+        The term of each.
+    numbers : array of int64
+        The number of each in the whole product. They are uint64 if it has over 2^63 rows.
+    """
+
+    rows: Array
+    values: Array
+    numbers: Array
+
+
+class Job:
+    """The native half reads the attributes."""
+
+    lengths: list[int]
+    cells: list[object]
+    repeat: int
+    rows: tuple[int, int] | None
+    test: str | None
+    term: str | None
+    operands: list[object]
+    is_single: bool
+    names: list[str]
+    parameters: list[tuple[str, str]]
+    reduce: list[str]
+    ddof: int
+    smallest: int | None
+    largest: int | None
+
+
+def product(
+    *lists: ArrayLike | Mapping[str, ArrayLike],
+    repeat: int = 1,
+    rows: Rows | None = None,
+    where: str | None = None,
+    term: str | None = None,
+    reduce: Reduce | None = None,
+    smallest: int | None = None,
+    largest: int | None = None,
+    params: Mapping[str, float] | None = None,
+    indices: bool = False,
+    ddof: int = 1,
+    device: Device = None,
+    threads: int | None = None,
+    memory: Memory = None,
+    progress: Progress = False,
+) -> Any:
+    """Return every combination of a value from each list, or search those without storing them.
+
+    The last list varies fastest, as in ``itertools.product``.
+
+    Parameters
+    ----------
+    *lists : array_like, or one dict of them
+        Lists of numbers. A formula calls them by their keys, or ``c0``, ``c1`` and so on.
+    repeat : int
+        Take the lists so many times over. The copies of ``a`` are ``a0``, ``a1`` and so on.
+    rows : (start, stop) or range, optional
+        Only these rows of the whole product, which can have up to 2^64 - 1.
+    where : str, optional
+        Keep the rows for which this formula is true. On integers, comparisons are exact.
+    term : str, optional
+        A formula of each row. It is computed in float32 if the lists' common type is that.
+    reduce : str or list of str, optional
+        Reductions of the terms, as for `pairs`. "argmin" and "argmax" give a row's number, and
+        "count" needs no term.
+    smallest, largest : int, optional
+        Keep only so many rows, those with the least or the greatest terms.
+    params : dict, optional
+        Numbers for the formulas' other names.
+    indices : bool
+        Give each value's place in its list, instead of the value.
+    ddof : int
+        "var" and "std" divide by the number of rows less this.
+    device, threads, memory, progress
+        As ``help(tuplewise)`` says.
+
+    Returns
+    -------
+    array, Selection, or the reductions
+        The rows, in the lists' common type. With a term, a `Selection` of those with their values
+        and numbers. With `reduce`, a scalar, or a tuple for a list.
+
+    Examples
+    --------
+    >>> tw.product([7, 8], [1, 2]).tolist()
+    [[7, 1], [7, 2], [8, 1], [8, 2]]
+    >>> sides = dict.fromkeys("abc", range(1, 101))
+    >>> int(tw.product(sides, where="a < b && a^2 + b^2 == c^2", reduce="count"))
+    52
+    >>> best = tw.product({"a": [3, 5, 9], "b": [5, 7]}, term="abs(a*b - 44)", smallest=2)
+    >>> best.rows.tolist(), best.values
+    ([[9, 5], [5, 7]], array([1., 9.]))
+    """
+    call, job = Call(device, threads, memory, progress), Job()
+    job.repeat, job.rows, job.ddof = whole(repeat, "repeat"), window(rows), whole(ddof, "ddof")
+    job.test = None if where is None else text(where, "where")
+    job.term = None if term is None else text(term, "term")
+    job.reduce = [] if reduce is None else reductions(reduce)
+    job.smallest = None if smallest is None else whole(smallest, "smallest")
+    job.largest = None if largest is None else whole(largest, "largest")
+    job.parameters = [(name, _as_text(value, name)) for name, value in named(params)]
+    _check_goal(job)
+
+    given = _take_lists(call, job, lists)
+    common = _common_type(given)
+    native = "float32" if common in HALVES else common
+    job.is_single = native == "float32"
+    job.cells = [] if indices or job.reduce else [_cells(it, native) for it in given]
+    job.operands = []
+    if where is not None or term is not None:
+        real = "float32" if job.is_single else "float64"
+        job.operands = [it.export(it.type if it.type in INTEGERS else real) for it in given]
+
+    results = [call.give(output) for output in call.run(_native.product, job)]
+    if reduce is not None:
+        return one_or_tuple(reduce, results)
+    if common != native and not indices:
+        results[0] = call.library.cast(results[0], common)
+    return results[0] if term is None else Selection(*results)
+
+
+def _as_text(value: Any, name: str) -> str:
+    is_whole = isinstance(value, Integral)
+    return str(int(value) if is_whole else number(value, f"params[{name!r}]"))
+
+
+def _check_goal(job: Job) -> None:
+    goals = bool(job.reduce) + (job.smallest is not None) + (job.largest is not None)
+    if goals > 1:
+        raise ValueError("give only one of reduce, smallest and largest")
+    if goals and job.term is None and job.reduce != ["count"]:
+        raise ValueError("smallest, largest and every reduction but the count need a term")
+    if job.parameters and job.term is None and job.test is None:
+        raise ValueError("there are params, and no where or term to use them")
+
+
+def _take_lists(call: Call, job: Job, lists: tuple[Any, ...]) -> list[Given]:
+    job.names, labels = [], [f"list {place}" for place in range(len(lists))]
+    if len(lists) == 1 and isinstance(lists[0], Mapping):
+        labels = job.names = [text(name, "the name of a list") for name in lists[0]]
+        lists = tuple(lists[0].values())
+        if job.repeat != 1:
+            copies = range(job.repeat if job.repeat * len(lists) <= _MOST_COLUMNS and lists else 0)
+            job.names = [f"{name}{copy}" for copy in copies for name in labels]
+    given = [
+        call.take(values, label, exact=True).of_dimensions(1, 1)
+        for values, label in zip(lists, labels, strict=True)
+    ]
+    job.lengths = [len(it.array) for it in given]
+    return given
+
+
+def _common_type(given: list[Given]) -> str:
+    """Promote the types as NumPy does."""
+    types = {it.type for it in given}
+    if len(types) <= 1:
+        return types.pop() if types else "int64"
+    return np.result_type(*(it.native_type() for it in given)).name
+
+
+def _cells(given: Given, common: str) -> object:
+    if given.type in INTEGERS and common not in INTEGERS and not given.fits(common):
+        raise ValueError(
+            f"{given.name} has integers that the lists' common type, {common}, cannot hold; "
+            "ask for indices=True"
+        )
+    return given.export(common)

@@ -8,6 +8,8 @@ use tuplewise::reductions::{ArgMin, Sum};
 use tuplewise::terms::InverseDistance;
 use tuplewise::{Bins, Device, Formula, Metric, Result, Table};
 
+type Job<'a> = (&'a str, &'a dyn Fn() -> Result<()>);
+
 fn main() {
     let criterion = &mut support::criterion();
     let values = uniform::<f32>(300);
@@ -22,6 +24,7 @@ fn main() {
             &device.upload(&points).unwrap(),
         );
         every_job(criterion, "small-gpu-from-host", &device, &points);
+        resident(criterion, &device, &device.upload(&points).unwrap());
     }
 }
 
@@ -30,7 +33,7 @@ fn every_job(criterion: &mut Criterion, group: &str, device: &Device, points: &T
     let (term, bins) = (InverseDistance::new(), Bins::linear(20, 0.0..=1.0).unwrap());
     let (list, formula) = (uniform::<f32>(10), Formula::new("c0 * c1").unwrap());
     let neighbors = || device.neighbors(points, Metric::Euclidean);
-    let jobs: [(&str, &dyn Fn() -> Result<()>); _] = [
+    let jobs: [Job; _] = [
         ("pairs", &|| {
             device.pairs(points).reduce(term, Sum).map(drop)
         }),
@@ -58,9 +61,61 @@ fn every_job(criterion: &mut Criterion, group: &str, device: &Device, points: &T
                 .reduce(ArgMin)
                 .map(drop)
         }),
-        ("unique", &|| device.unique(points).run().map(drop)),
+        ("unique", &|| {
+            let job = device.unique(points).with_index().with_inverse();
+            job.with_counts().run().map(drop)
+        }),
         ("columns", &|| device.columns(points).reduce(Sum).map(drop)),
     ];
+    time_each(criterion, group, &jobs);
+}
+
+/// The same jobs, which leave their results on the GPU if they can.
+fn resident(criterion: &mut Criterion, device: &Device, points: &Table<f32>) {
+    let (term, bins) = (InverseDistance::new(), Bins::linear(20, 0.0..=1.0).unwrap());
+    let (list, formula) = (
+        device.upload(&uniform::<f32>(10)).unwrap(),
+        Formula::new("c0 * c1").unwrap(),
+    );
+    let (pairs, product) = (|| device.pairs(points), || device.product([&list, &list]));
+    let neighbors = || device.neighbors(points, Metric::Euclidean);
+    let unique = || {
+        device
+            .unique(points)
+            .with_index()
+            .with_inverse()
+            .with_counts()
+    };
+    let jobs: [Job; _] = [
+        ("pairs", &|| pairs().reduce(term, Sum).map(drop)),
+        ("per-point", &|| {
+            pairs().per_point().reduce_resident(term, Sum).map(drop)
+        }),
+        ("gradient", &|| pairs().gradient_resident(term).map(drop)),
+        ("distances", &|| {
+            device
+                .distances(points, Metric::Euclidean)
+                .run_resident()
+                .map(drop)
+        }),
+        ("histogram", &|| {
+            device.histogram(points, &bins).run_resident().map(drop)
+        }),
+        ("nearest", &|| neighbors().nearest_resident(5).map(drop)),
+        ("within", &|| neighbors().within_resident(0.2).map(drop)),
+        ("product", &|| product().run_resident().map(drop)),
+        ("product-argmin", &|| {
+            product().map(&formula).reduce(ArgMin).map(drop)
+        }),
+        ("unique", &|| unique().run_resident().map(drop)),
+        ("columns", &|| {
+            device.columns(points).reduce_resident(Sum).map(drop)
+        }),
+    ];
+    time_each(criterion, "small-gpu-resident", &jobs);
+}
+
+fn time_each(criterion: &mut Criterion, group: &str, jobs: &[Job]) {
     for (name, job) in jobs {
         let call = || job().map(|()| 0.0).unwrap();
         workload(criterion, group, name, || (call, Comparison::default()));

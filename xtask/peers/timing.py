@@ -13,7 +13,8 @@ LEAST_SECONDS = 1.0
 def median_seconds(call: Callable[[], object]) -> float:
     """Time a call that has been warmed up, and that waits for its result."""
     times: list[float] = []
-    while len(times) < LEAST_RUNS or sum(times) < LEAST_SECONDS:
+    end = time.perf_counter() + LEAST_SECONDS
+    while len(times) < LEAST_RUNS or time.perf_counter() < end:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)

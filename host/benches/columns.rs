@@ -80,7 +80,7 @@ fn main() {
     cpu.floats(Set::Sum, (1 << 26, 2), &["NumPy"]);
     cpu.own_reductions(1 << 26);
     cpu.neighbouring_workloads(1 << 29);
-    cpu.by_key(4_000_000, "Polars");
+    cpu.by_key(4_000_000, &["Polars"]);
     cpu.skipping(1 << 29, 4_000_000);
 
     if Device::gpus().is_ok() {
@@ -91,15 +91,14 @@ fn main() {
             is_gpu: true,
             skips: Skips::Nothing,
         };
-        let peers = &["JAX", "PyTorch"];
-        gpu.floats(Set::Sum, (1 << 28, 2), peers);
+        gpu.floats(Set::Sum, (1 << 28, 2), &[]);
         for shape in [(1 << 28, 2), (1 << 24, 30), (1 << 19, 1000)] {
-            gpu.floats(Set::Four, shape, peers);
+            gpu.floats(Set::Four, shape, &[]);
         }
         gpu.own_reductions(1 << 28);
         gpu.neighbouring_workloads(1 << 31);
         gpu.whole(Set::Four, (1 << 24, 30), Layout::OnHost, UNIFORM, &[]);
-        gpu.by_key(10_000_000, "PyTorch");
+        gpu.by_key(10_000_000, &[]);
         gpu.resident(10_000_000, (101, 1 << 20));
         gpu.skipping(1 << 31, 10_000_000);
     }
@@ -272,7 +271,7 @@ impl Suite<'_> {
     }
 
     /// Four statistics of `f32` columns by a `u32` key, which includes finding the groups.
-    fn by_key(&mut self, rows: usize, peer: &'static str) {
+    fn by_key(&mut self, rows: usize, peers: &[&'static str]) {
         let keys: [(&str, Key); 6] = [
             ("100", |_, bits| (bits % 100) as u32),
             ("1e5", |_, bits| (bits % 100_000) as u32),
@@ -284,10 +283,14 @@ impl Suite<'_> {
             ("distinct", |row, _| (row as u32).wrapping_mul(0x9e37_79b9)),
         ];
         for (name, key) in keys {
-            let peers = matches!(name, "100" | "1e5").then_some(peer);
-            self.grouped(name, (rows, 2), key, peers.as_slice());
+            let peers = if matches!(name, "100" | "1e5") {
+                peers
+            } else {
+                &[]
+            };
+            self.grouped(name, (rows, 2), key, peers);
         }
-        self.grouped("100", (rows, 30), keys[0].1, &[peer]);
+        self.grouped("100", (rows, 30), keys[0].1, peers);
     }
 
     /// Results that stay on the device: sums of two columns by random keys, and four statistics of a wide table.

@@ -33,15 +33,11 @@ fn main() {
             device: Device::cuda(0).expect("the first GPU is usable"),
             group: "distances-gpu",
         };
-        gpu.condensed::<f32>(Metric::Euclidean, (65_536, 3), &["JAX", "torch.cdist"]);
-        gpu.condensed::<f32>(
-            Metric::Euclidean,
-            (32_768, 128),
-            &["torch.cdist", "torch.pdist"],
-        );
-        gpu.condensed::<f64>(Metric::Euclidean, (32_768, 128), &["torch.cdist"]);
-        gpu.condensed::<f32>(Metric::Euclidean, (16_384, 768), &["torch.cdist"]);
-        gpu.condensed::<f32>(Metric::CityBlock, (32_768, 128), &["torch.pdist"]);
+        gpu.condensed::<f32>(Metric::Euclidean, (65_536, 3), &[]);
+        gpu.condensed::<f32>(Metric::Euclidean, (32_768, 128), &[]);
+        gpu.condensed::<f64>(Metric::Euclidean, (32_768, 128), &[]);
+        gpu.condensed::<f32>(Metric::Euclidean, (16_384, 768), &[]);
+        gpu.condensed::<f32>(Metric::CityBlock, (32_768, 128), &[]);
         gpu.condensed::<f64>(Metric::Euclidean, (65_536, 3), &[]);
         gpu.condensed::<f64>(Metric::Euclidean, (16_384, 768), &[]);
         gpu.every_metric::<f32>((16_384, 128), &[]);

@@ -40,7 +40,7 @@ fn main() {
         };
         gpu.terms(1_000_000);
         gpu.metrics(65_536, 32_768);
-        gpu.products(&["JAX"]);
+        gpu.products(&[]);
         gpu.large_products();
         gpu.new_formulas();
     }
@@ -64,13 +64,11 @@ impl Suite<'_> {
         self.potential::<f64>(n / 2, 2);
         self.potential::<f32>(n / 5, 31);
 
-        let peers: &[_] = if self.is_gpu { &["KeOps"] } else { &[] };
-        self.pairs::<f32>("yukawa-formula", (n, 3), peers, |pairs| {
+        self.pairs::<f32>("yukawa-formula", (n, 3), |pairs| {
             pairs.reduce(&formula(YUKAWA), Sum).unwrap()
         });
-        let mut other = |name, width, job: &dyn Fn(Pairs<f32>) -> f64| {
-            self.pairs(name, (n / 5, width), &[], job)
-        };
+        let mut other =
+            |name, width, job: &dyn Fn(Pairs<f32>) -> f64| self.pairs(name, (n / 5, width), job);
         other("gaussian-built-in", 3, &|pairs| {
             pairs.reduce(Gaussian::new(0.5), Sum).unwrap()
         });
@@ -95,47 +93,31 @@ impl Suite<'_> {
 
     /// The sum of 1/r, three ways.
     fn potential<T: Uniform>(&mut self, n: usize, width: usize) {
-        self.pairs::<T>("potential-built-in", (n, width), &[], |pairs| {
+        self.pairs::<T>("potential-built-in", (n, width), |pairs| {
             pairs.reduce(InverseDistance::new(), Sum).unwrap()
         });
-        self.pairs::<T>("potential-rust", (n, width), &[], |pairs| {
+        self.pairs::<T>("potential-rust", (n, width), |pairs| {
             pairs.reduce(Reciprocal, Sum).unwrap()
         });
-        self.pairs::<T>("potential-formula", (n, width), &[], |pairs| {
+        self.pairs::<T>("potential-formula", (n, width), |pairs| {
             pairs.reduce(&formula("1/r"), Sum).unwrap()
         });
     }
 
-    /// Peers sum [`YUKAWA`].
     fn pairs<T: Uniform>(
         &mut self,
         name: &str,
         (n, width): (usize, usize),
-        peers: &[&'static str],
         job: impl Fn(Pairs<T>) -> f64,
     ) {
         let name = format!("{name}-{n}x{width}-{}", type_name::<T>());
         let (group, device, job) = (self.group(), &self.device, &job);
         workload(self.criterion, group, &name, || {
-            let (values, path) = (uniform::<T>(n * width), input_path(&name));
-            if !peers.is_empty() {
-                std::fs::write(&path, bytemuck::cast_slice(&values)).unwrap();
-            }
-            let script = |peer| {
-                ["own.py", peer, path.to_str().unwrap(), &width.to_string()].map(String::from)
-            };
-            let comparison = Comparison {
-                tolerance: 1e-4,
-                peers: peers
-                    .iter()
-                    .map(|&peer| (peer, script(peer).into()))
-                    .collect(),
-                work: Vec::new(),
-            };
+            let values = uniform::<T>(n * width);
             let points = device
                 .upload(Table::from_rows(&values, width).unwrap())
                 .unwrap();
-            (move || job(device.pairs(&points)), comparison)
+            (move || job(device.pairs(&points)), Comparison::default())
         });
     }
 

@@ -31,10 +31,10 @@ fn main() {
             device,
             is_gpu: true,
         };
-        gpu.potential::<f32>(1_000_000, 2, &["KeOps", "JAX"]);
-        gpu.potential::<f64>(1_000_000, 2, &["KeOps"]);
-        gpu.potential::<f32>(100_000, 2, &["KeOps"]);
-        gpu.potential::<f32>(10_000, 2, &["KeOps"]);
+        gpu.potential::<f32>(1_000_000, 2, &[]);
+        gpu.potential::<f64>(1_000_000, 2, &[]);
+        gpu.potential::<f32>(100_000, 2, &[]);
+        gpu.potential::<f32>(10_000, 2, &[]);
         gpu.neighbouring_workloads(200_000);
     }
     criterion.final_summary();

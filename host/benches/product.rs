@@ -29,8 +29,8 @@ fn main() {
             device: Device::cuda(0).expect("the first GPU is usable"),
             group: "product-gpu",
         };
-        gpu.whole::<f32>(&[31; 6], &["JAX", "PyTorch"]);
-        gpu.whole::<u8>(&[31; 6], &["JAX"]);
+        gpu.whole::<f32>(&[31; 6], &[]);
+        gpu.whole::<u8>(&[31; 6], &[]);
         gpu.every_shape::<u8>(8 << 30, &[]);
         gpu.every_shape::<u16>(8 << 30, &[]);
         gpu.every_shape::<f32>(8 << 30, &[]);

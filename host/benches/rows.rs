@@ -38,9 +38,9 @@ fn main() {
     cpu.within::<f64>(MILLION, 0.01, &["SciPy"]);
     cpu.list::<f64>(Cloud::gas(200_000), false);
     cpu.histogram::<f32>(20_000, 100, 0.87, &[]);
-    cpu.density(30_000, &[]);
-    cpu.assignment(MILLION, 64, &[]);
-    cpu.gravity(30_000, &[]);
+    cpu.density(30_000);
+    cpu.assignment(MILLION, 64);
+    cpu.gravity(30_000);
     cpu.fluid::<f64>(100_000);
     cpu.fluid::<f64>(MILLION);
 
@@ -50,10 +50,10 @@ fn main() {
             device: Device::cuda(0).expect("the first GPU is usable"),
             is_gpu: true,
         };
-        gpu.density(MILLION, &["KeOps"]);
-        gpu.assignment(10 * MILLION, 64, &["PyTorch"]);
-        gpu.gravity(MILLION, &["KeOps"]);
-        gpu.nearest::<f32>(Cloud::uniform(MILLION, 3), 10, &["KeOps"]);
+        gpu.density(MILLION);
+        gpu.assignment(10 * MILLION, 64);
+        gpu.gravity(MILLION);
+        gpu.nearest::<f32>(Cloud::uniform(MILLION, 3), 10, &[]);
         gpu.nearest::<f32>(Cloud::clustered(MILLION), 10, &[]);
         gpu.nearest::<f32>(Cloud::uniform(MILLION, 3), 100, &[]);
         gpu.nearest::<f32>(Cloud::uniform(100_000, 128), 10, &[]);
@@ -104,13 +104,13 @@ impl<'a> Rivals<'a> {
 
 impl Suite<'_> {
     /// The Gaussian sum at each point.
-    fn density(&self, count: usize, peers: &[&'static str]) {
+    fn density(&self, count: usize) {
         const SIGMA: f64 = 0.1;
         self.time::<f32, _>(
             "per-point-gaussian",
             Cloud::uniform(count, 3),
             // Two for each axis, the exponent's factor, and the two sums.
-            Rivals::new(peers, "gaussian", &[SIGMA]).with_instructions(9.0),
+            Rivals::default().with_instructions(9.0),
             |points| {
                 let pairs = self.device.pairs(points).per_point();
                 pairs.reduce(Gaussian::new(SIGMA), Sum).unwrap()
@@ -120,13 +120,13 @@ impl Suite<'_> {
     }
 
     /// Each point's nearest centre, as in a step of k-means. The centres are the first points.
-    fn assignment(&self, count: usize, centres: usize, peers: &[&'static str]) {
+    fn assignment(&self, count: usize, centres: usize) {
         let first: Vec<f32> = (uniform::<f64>(3 * centres).into_iter().map(|x| x as f32)).collect();
         let first = (self.device.upload(Table::from_rows(&first, 3).unwrap())).unwrap();
         self.time::<f32, _>(
             &format!("nearest-of-{centres}-centres"),
             Cloud::uniform(count, 3),
-            Rivals::new(peers, "assign", &[centres as f64]),
+            Rivals::default(),
             |points| {
                 let pairs = self.device.pairs_between(points, &first).per_point();
                 pairs.reduce_resident(Distance, ArgMin).unwrap()
@@ -146,14 +146,14 @@ impl Suite<'_> {
     }
 
     /// The gradient of the weighted sum of 1/r. A point's weight is its first coordinate.
-    fn gravity(&self, count: usize, peers: &[&'static str]) {
+    fn gravity(&self, count: usize) {
         let weights: Vec<f32> = uniform(3 * count).into_iter().step_by(3).collect();
         let weights = self.device.upload(&weights).unwrap();
         self.time::<f32, _>(
             "gradient-weighted",
             Cloud::uniform(count, 3),
             // Four for each axis, the root, two for its cube, two for the weights, and the sum.
-            Rivals::new(peers, "gradient", &[]).with_instructions(18.0),
+            Rivals::default().with_instructions(18.0),
             |points| {
                 let pairs = self.device.pairs(points).weights(&weights);
                 pairs.gradient_resident(InverseDistance::new()).unwrap()

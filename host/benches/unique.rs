@@ -43,8 +43,8 @@ fn main() {
             rows: 10_000_000,
             ..cpu
         };
-        gpu.drawn("100", 100, [&[], &["PyTorch"]]);
-        gpu.drawn("1e6", 1_000_000, [&[], &["PyTorch"]]);
+        gpu.drawn("100", 100, [&[], &[]]);
+        gpu.drawn("1e6", 1_000_000, [&[], &[]]);
         gpu.others();
     }
     criterion.final_summary();
@@ -81,12 +81,7 @@ impl Suite<'_> {
     /// Awkward data, and other widths, types and layouts, to show that none falls off a cliff.
     fn others(&mut self) {
         let (rows, short, none) = (self.rows, |bits| bits as u16, [&[][..]; 2]);
-        let peers = if self.group.ends_with("gpu") {
-            &["PyTorch"][..]
-        } else {
-            &[]
-        };
-        self.both("distinct", 30, short, &noise, [&[], peers]);
+        self.both("distinct", 30, short, &noise, none);
         let awkward: [(&str, Cell); 6] = [
             ("all-equal", &|_, column| noise(0, column)),
             ("ascending", &|row, column| match column {

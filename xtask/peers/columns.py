@@ -29,29 +29,6 @@ def with_numpy(values: Values, four: bool) -> Call:
     return lambda: statistics(values, four)
 
 
-def with_jax(values: Values, four: bool) -> Call:
-    import jax
-
-    resident = jax.device_put(values)
-    compiled = jax.jit(lambda table: statistics(table, four))
-    return lambda: list(jax.block_until_ready(compiled(resident)))
-
-
-def with_torch(values: Values, four: bool) -> Call:
-    import torch
-
-    resident = torch.from_numpy(values).cuda()
-
-    def call() -> list[Any]:
-        results = [resident.sum(0)]
-        if four:
-            results += [*torch.aminmax(resident, dim=0), resident.var(0)]
-        torch.cuda.synchronize()
-        return results
-
-    return call
-
-
 def polars_by_key(values: Values, keys: Keys) -> Call:
     import polars
 
@@ -66,36 +43,14 @@ def polars_by_key(values: Values, keys: Keys) -> Call:
     return call
 
 
-def torch_by_key(values: Values, keys: Keys) -> Call:
-    """Its scatters add with float atomics, so the results change from run to run."""
-    import torch
-
-    table, labels = torch.from_numpy(values).cuda(), torch.from_numpy(keys).cuda()
-
-    def call() -> list[Any]:
-        _, groups, counts = torch.unique(labels, return_inverse=True, return_counts=True)
-        places = groups[:, None].expand_as(table)
-        zeros = table.new_zeros(len(counts), table.shape[1])
-        sums, least, greatest = (
-            zeros.scatter_reduce(0, places, table, name, include_self=False)
-            for name in ("sum", "amin", "amax")
-        )
-        deviations = table - (sums / counts[:, None])[groups]
-        variances = zeros.index_add(0, groups, deviations**2) / (counts[:, None] - 1)
-        return [result[groups[0]].cpu() for result in (sums, least, greatest, variances)]
-
-    return call
-
-
 def main() -> None:
     peer, job, width, path, *keys = sys.argv[1:]
     values: Values = np.fromfile(path, np.float32).reshape(-1, int(width))
     four = job != "sum"
     if keys:
-        by_key = {"Polars": polars_by_key, "PyTorch": torch_by_key}
-        call = by_key[peer](values, np.fromfile(keys[0], np.int32))
+        call = polars_by_key(values, np.fromfile(keys[0], np.int32))
     else:
-        call = {"NumPy": with_numpy, "JAX": with_jax, "PyTorch": with_torch}[peer](values, four)
+        call = with_numpy(values, four)
 
     def answer_of(results: list[Any]) -> float:
         if peer == "NumPy":

@@ -1,4 +1,4 @@
-"""Cartesian products by other means: product.py PEER TYPE LENGTH..."""
+"""Cartesian products by NumPy: product.py NumPy TYPE LENGTH..."""
 
 import math
 import sys
@@ -25,32 +25,6 @@ def numpy_meshgrid(lists: Lists) -> Call:
     return call
 
 
-def jax_fused(lists: Lists) -> Call:
-    """The same, which XLA fuses into one kernel."""
-    import jax
-    import jax.numpy as jnp
-
-    def product(*lists: Any) -> Any:
-        return jnp.stack(jnp.meshgrid(*lists, indexing="ij"), axis=-1).reshape(-1, len(lists))
-
-    compiled = jax.jit(product)
-    resident = [jnp.asarray(values) for values in lists]
-    return lambda: compiled(*resident).block_until_ready()
-
-
-def torch_cartesian_prod(lists: Lists) -> Call:
-    import torch
-
-    resident = [torch.from_numpy(values).cuda() for values in lists]
-
-    def call() -> Any:
-        table = torch.cartesian_prod(*resident)
-        torch.cuda.synchronize()
-        return table
-
-    return call
-
-
 def scattered_sum(table: Any, lengths: list[int]) -> float:
     """Sum the same cells as the benchmark."""
     rows, width = math.prod(lengths), len(lengths)
@@ -58,14 +32,13 @@ def scattered_sum(table: Any, lengths: list[int]) -> float:
 
 
 def main() -> None:
-    peer, cell = sys.argv[1:3]
+    cell = sys.argv[2]
     lengths = [int(length) for length in sys.argv[3:]]
     lists = [
         ((np.arange(length) + number) % 251).astype(TYPES[cell])
         for number, length in enumerate(lengths)
     ]
-    peers = {"NumPy": numpy_meshgrid, "JAX": jax_fused, "PyTorch": torch_cartesian_prod}
-    report_on(peers[peer](lists), lambda table: scattered_sum(table, lengths))
+    report_on(numpy_meshgrid(lists), lambda table: scattered_sum(table, lengths))
 
 
 if __name__ == "__main__":

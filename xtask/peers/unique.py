@@ -26,23 +26,9 @@ def with_polars(rows: Rows) -> Call:
     return lambda: frame.unique(keep="first", maintain_order=True).height
 
 
-def with_torch(rows: Rows) -> Call:
-    """Sorted as signed numbers, with the inverse and counts. It has no index."""
-    import torch
-
-    resident = torch.from_numpy(rows.view(np.int16)).cuda()
-
-    def call() -> float:
-        distinct, _, _ = torch.unique(resident, dim=0, return_inverse=True, return_counts=True)
-        torch.cuda.synchronize()
-        return len(distinct)
-
-    return call
-
-
 def main() -> None:
     peer, path, width = sys.argv[1:]
-    peers = {"NumPy": with_numpy, "Polars": with_polars, "PyTorch": with_torch}
+    peers = {"NumPy": with_numpy, "Polars": with_polars}
     report(peers[peer](np.fromfile(path, np.uint16).reshape(-1, int(width))))
 
 

@@ -24,7 +24,8 @@ fn main() {
             &device.upload(&points).unwrap(),
         );
         every_job(criterion, "small-gpu-from-host", &device, &points);
-        resident(criterion, &device, &device.upload(&points).unwrap());
+        #[cfg(feature = "cuda")]
+        borrowed(criterion, &device, &values);
     }
 }
 
@@ -70,18 +71,23 @@ fn every_job(criterion: &mut Criterion, group: &str, device: &Device, points: &T
     time_each(criterion, group, &jobs);
 }
 
-/// The same jobs, which leave their results on the GPU if they can.
-fn resident(criterion: &mut Criterion, device: &Device, points: &Table<f32>) {
+/// The same jobs as Python makes them: each borrows a buffer, and leaves its tables on the GPU.
+#[cfg(feature = "cuda")]
+fn borrowed(criterion: &mut Criterion, device: &Device, values: &[f32]) {
+    let buffer = |values: &[f32]| device.upload(values).unwrap().into_buffer().unwrap();
+    let buffers = (buffer(values), buffer(&values[..10]));
+    let points = || device.borrow_buffer(&buffers.0, 3).unwrap();
+    let list = || device.borrow_buffer(&buffers.1, 1).unwrap();
     let (term, bins) = (InverseDistance::new(), Bins::linear(20, 0.0..=1.0).unwrap());
-    let (list, formula) = (
-        device.upload(&uniform::<f32>(10)).unwrap(),
-        Formula::new("c0 * c1").unwrap(),
+    let formula = Formula::new("c0 * c1").unwrap();
+    let (pairs, product) = (
+        || device.pairs(points()),
+        || device.product([list(), list()]),
     );
-    let (pairs, product) = (|| device.pairs(points), || device.product([&list, &list]));
-    let neighbors = || device.neighbors(points, Metric::Euclidean);
+    let neighbors = || device.neighbors(points(), Metric::Euclidean);
     let unique = || {
         device
-            .unique(points)
+            .unique(points())
             .with_index()
             .with_inverse()
             .with_counts()
@@ -94,12 +100,12 @@ fn resident(criterion: &mut Criterion, device: &Device, points: &Table<f32>) {
         ("gradient", &|| pairs().gradient_resident(term).map(drop)),
         ("distances", &|| {
             device
-                .distances(points, Metric::Euclidean)
+                .distances(points(), Metric::Euclidean)
                 .run_resident()
                 .map(drop)
         }),
         ("histogram", &|| {
-            device.histogram(points, &bins).run_resident().map(drop)
+            device.histogram(points(), &bins).run_resident().map(drop)
         }),
         ("nearest", &|| neighbors().nearest_resident(5).map(drop)),
         ("within", &|| neighbors().within_resident(0.2).map(drop)),
@@ -109,10 +115,10 @@ fn resident(criterion: &mut Criterion, device: &Device, points: &Table<f32>) {
         }),
         ("unique", &|| unique().run_resident().map(drop)),
         ("columns", &|| {
-            device.columns(points).reduce_resident(Sum).map(drop)
+            device.columns(points()).reduce_resident(Sum).map(drop)
         }),
     ];
-    time_each(criterion, "small-gpu-resident", &jobs);
+    time_each(criterion, "small-gpu-borrowed", &jobs);
 }
 
 fn time_each(criterion: &mut Criterion, group: &str, jobs: &[Job]) {

@@ -69,13 +69,12 @@ impl Card {
         drop(lock(&self.trims));
     }
 
-    pub fn after_a_job(&'static self) {
-        self.give_back(true);
+    /// Waits until the job's results are complete.
+    pub fn after_a_job(&'static self) -> tuplewise::Result<()> {
+        self.device.settle().map(|idle| self.give_back(idle, true))
     }
 
-    /// A failure of the GPU is left for the next job to report.
-    fn give_back(&'static self, has_run_a_job: bool) {
-        let idle = self.device.settle().unwrap_or(0);
+    fn give_back(&'static self, idle: u64, has_run_a_job: bool) {
         let mut trims = lock(&self.trims);
         trims.has_run_a_job_since |= has_run_a_job;
         if idle <= KEPT_BYTES || trims.is_one_scheduled {
@@ -120,16 +119,22 @@ impl Drop for Lent {
         if dropped.0.len() < MOST_DROPPED && dropped.1 < MOST_DROPPED_BYTES {
             return;
         }
-        let mut tables = std::mem::take(&mut *dropped).0;
+        let (mut tables, bytes) = std::mem::take(&mut *dropped);
         drop(dropped);
         // The GPU's work can be waiting for a callback that needs the GIL, which this thread may hold.
         Python::try_attach(|python| {
             python.detach(|| {
-                _ = card.device.wait_for_every_stream();
+                card.device.wait_for_every_stream()?;
                 tables.clear();
-                card.give_back(false);
+                card.device.settle().map(|idle| card.give_back(idle, false))
             })
         });
+        // Without the wait they stay, and a failure of the GPU is left for the next job to report.
+        if !tables.is_empty() {
+            let mut dropped = lock(&card.dropped);
+            dropped.0.append(&mut tables);
+            dropped.1 += bytes;
+        }
     }
 }
 

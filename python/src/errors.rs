@@ -2,7 +2,14 @@
 
 use pyo3::PyErr;
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
-use tuplewise::Error;
+use tuplewise::{Backend, Error};
+
+pyo3::create_exception!(
+    tuplewise._native,
+    GpuMemoryError,
+    PyMemoryError,
+    "The GPU refused an allocation."
+);
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
@@ -22,7 +29,27 @@ impl Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let message = error.to_string();
+        // The library's remedies name its own calls.
+        let message = (error.to_string())
+            .replace(
+                "stream it in blocks, or ask for less of it",
+                "ask for less of it at a time",
+            )
+            .replace(
+                "the i64 of a table; `reduce` gives it as an i128",
+                "int64; convert the values to floats",
+            );
+        let cause = match &error {
+            Error::ResultTooLarge { cause, .. } => cause,
+            error => error,
+        };
+        if let Error::OutOfMemory {
+            backend: Backend::Cuda(_),
+            ..
+        } = cause
+        {
+            return Self(GpuMemoryError::new_err(message));
+        }
         match error {
             Error::InvalidInput { .. }
             | Error::InvalidFormula { .. }

@@ -62,9 +62,10 @@ impl<'py> FromPyObject<'_, 'py> for Input {
         }
         let address = tensor.data.expose_provenance() + tensor.byte_offset as usize;
         let is_dense = strides == [width, 1] || strides == [1, rows];
-        let is_aligned =
-            rows == 0 || width == 0 || address.is_multiple_of(usize::from(data_type.bits / 8));
-        if strides.iter().any(|&stride| stride < 0) || !is_aligned || is_on_a_gpu && !is_dense {
+        let is_readable = rows == 0
+            || width == 0
+            || address != 0 && address.is_multiple_of(usize::from(data_type.bits / 8));
+        if strides.iter().any(|&stride| stride < 0) || !is_readable || is_on_a_gpu && !is_dense {
             return Err(refuse("cannot be read as it lies; give a copy of it"));
         }
         Ok(Self {

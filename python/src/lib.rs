@@ -13,6 +13,8 @@ mod running;
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
+    use crate::errors::GpuMemoryError;
+    #[pymodule_export]
     use crate::jobs::{
         columns::columns,
         distances::{distances, nearest, within},

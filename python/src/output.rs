@@ -117,7 +117,7 @@ impl Call<'_> {
         dimensions: usize,
     ) -> Result<Output> {
         let table = match self.is_on_a_gpu {
-            true => self.device.upload(values)?,
+            true => self.device.queue_upload(values)?,
             false => tuplewise::Device::cpu().upload(values)?,
         };
         self.array(table, data_type, dimensions)

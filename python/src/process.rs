@@ -1,6 +1,5 @@
 //! The devices of this process. A forked child has neither its parent's threads nor its GPUs, so it starts afresh.
 
-use std::collections::hash_map::{Entry, HashMap};
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{LazyLock, Mutex, OnceLock};
 
@@ -22,8 +21,8 @@ pub struct Process {
     is_forked: bool,
     /// The CPU, the automatic device, and each GPU. A child can read these without a lock.
     cards: [OnceLock<&'static Card>; 2 + MOST_GPUS],
-    /// For each card and number of threads that has been asked for.
-    with_threads: Mutex<HashMap<(usize, usize), Device>>,
+    /// The card and the number of threads that were last asked for, and their device.
+    with_threads: Mutex<Option<((usize, usize), Device)>>,
     /// In a child, it takes the place of `rayon`'s global pool.
     pool: OnceLock<ThreadPool>,
 }
@@ -44,13 +43,15 @@ impl Process {
         let Some(threads) = threads else {
             return Ok((card, card.device.clone()));
         };
-        let device = match lock(&self.with_threads).entry((number, threads)) {
-            Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(slot) => slot
-                .insert(card.device.clone().with_threads(threads)?)
-                .clone(),
+        let mut last = lock(&self.with_threads);
+        let (_, device) = match last.take().filter(|(key, _)| *key == (number, threads)) {
+            Some(same) => last.insert(same),
+            None => last.insert((
+                (number, threads),
+                card.device.clone().with_threads(threads)?,
+            )),
         };
-        Ok((card, device))
+        Ok((card, device.clone()))
     }
 
     /// The pool that a job must run in, if the global one will not do.
@@ -84,8 +85,8 @@ impl Process {
             1 => Device::auto(),
             _ => Device::cuda(number - 2).map_err(|error| match self.is_forked {
                 true => Failure::runtime(format!(
-                    "a forked process cannot use a GPU once its parent has; start it with the 'spawn' method, \
-                     or use the CPU ({error})"
+                    "{error}. This process was forked, and cannot use a GPU if its parent had started one; \
+                     start it by the 'spawn' method, or use the CPU"
                 )),
                 false => error.into(),
             })?,

@@ -7,7 +7,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
-use tuplewise::internal::{DeviceChoice, parse_device, parse_size};
+use tuplewise::internal::{DeviceChoice, Interrupt, parse_device, parse_size};
 use tuplewise::{Device, Progress};
 
 use crate::card::{Card, lock};
@@ -16,7 +16,7 @@ use crate::process::Process;
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 /// A millisecond or more on the CPU, beside which starting a thread is little.
-const MOST_WORK_TO_WAIT_FOR: f64 = 4e6;
+const LARGE: f64 = 4e6;
 
 /// The options that every function takes.
 #[derive(FromPyObject)]
@@ -36,29 +36,26 @@ pub struct Call<'a> {
     pub card: &'static Card,
     /// Whether the results are to be there.
     pub is_on_a_gpu: bool,
-    pub progress: &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync),
+    pub progress: &'a Report<'a>,
 }
 
-enum Message<R> {
-    Progress(Progress),
-    Done(Result<R>),
-}
+type Report<'a> = dyn Fn(Progress) -> ControlFlow<()> + Sync + 'a;
 
 impl Running {
-    /// `size` is about the number of values that the job reads or makes. A large job on the host can have steps of
-    /// seconds, so it gets a thread of its own: a signal then ends the call at once, and the job at its next report.
-    pub fn run<R: Send + 'static>(
+    /// `size` is about the number of values that the job reads or makes. A large job on the host can go for seconds
+    /// without a report, so it gets a thread of its own while this one looks for signals.
+    pub fn run<R: Send>(
         self,
         python: Python,
         size: f64,
-        job: impl FnOnce(&Call) -> Result<R> + Send + 'static,
+        job: impl FnOnce(&Call) -> Result<R> + Send,
     ) -> Result<R> {
-        let (choice, threads, is_on_a_gpu) = (self.choice()?, self.threads, self.gpu.is_some());
+        let (choice, is_on_a_gpu) = (self.choice()?, self.gpu.is_some());
         let limit = self.memory.as_deref().map(parse_size).transpose();
         let limit = limit.map_err(|expected| Failure::invalid(format!("memory: {expected}")))?;
         let process = Process::current();
-        let work = move |progress: &(dyn Fn(Progress) -> ControlFlow<()> + Sync)| {
-            let (card, mut device) = process.device(choice, threads)?;
+        let work = |progress: &Report, interrupt: &Interrupt| {
+            let (card, mut device) = process.device(choice, self.threads)?;
             device = device.with_memory_limit(limit.unwrap_or(u64::MAX));
             if !is_on_a_gpu {
                 device = device.with_results_for_the_host();
@@ -69,43 +66,22 @@ impl Running {
                 is_on_a_gpu,
                 progress,
             };
-            let outcome = catch_unwind(AssertUnwindSafe(|| job(&call)));
-            card.after_a_job();
-            outcome.unwrap_or_else(|_| Err(panicked()))
+            let outcome = catch_unwind(AssertUnwindSafe(|| interrupt.guarding(|| job(&call))?));
+            let settled = card.after_a_job();
+            let results = outcome.unwrap_or_else(|_| Err(panicked()))?;
+            Ok(settled.map(|()| results)?)
         };
 
         let (pool, watch) = (process.pool()?, Watch::new(self.report));
-        let outcome = python.detach(|| {
-            if pool.is_none() && (is_on_a_gpu || size <= MOST_WORK_TO_WAIT_FOR) {
-                return work(&|progress| watch.look(Some(progress)));
+        let outcome = python.detach(|| match pool {
+            Some(pool) => {
+                watch.beside(|report, interrupt| pool.install(|| work(report, interrupt)))
             }
-            let (sender, messages) = channel();
-            let apart = move || {
-                let outcome = work(&|progress| match sender.send(Message::Progress(progress)) {
-                    Ok(()) => ControlFlow::Continue(()),
-                    Err(_) => ControlFlow::Break(()),
-                });
-                _ = sender.send(Message::Done(outcome));
-            };
-            match pool {
-                Some(pool) => pool.spawn(apart),
-                None => drop(
-                    std::thread::Builder::new()
-                        .spawn(apart)
-                        .map_err(PyErr::from)?,
-                ),
-            }
-            loop {
-                let progress = match messages.recv_timeout(BETWEEN_LOOKS) {
-                    Ok(Message::Done(outcome)) => return outcome,
-                    Ok(Message::Progress(progress)) => Some(progress),
-                    Err(RecvTimeoutError::Timeout) => None,
-                    Err(RecvTimeoutError::Disconnected) => return Err(panicked()),
-                };
-                if watch.look(progress).is_break() {
-                    return Err(tuplewise::Error::Cancelled.into());
-                }
-            }
+            None if size > LARGE && !is_on_a_gpu => watch.beside(work),
+            None => work(
+                &|progress| watch.look(Some(progress)),
+                &Interrupt::default(),
+            ),
         });
         let raised = lock(&watch.raised).take();
         raised.map_or(outcome, |error| Err(error.into()))
@@ -150,6 +126,34 @@ impl Watch {
             looked: Instant::now().into(),
             raised: None.into(),
         }
+    }
+
+    /// Runs `work` on another thread. It waits even after a signal, as the caller may then free the arrays.
+    fn beside<R: Send>(
+        &self,
+        work: impl FnOnce(&Report, &Interrupt) -> Result<R> + Send,
+    ) -> Result<R> {
+        let (interrupt, (sender, reports)) = (&Interrupt::default(), channel());
+        std::thread::scope(|scope| {
+            let report = move |progress| match sender.send(progress) {
+                Ok(()) => ControlFlow::Continue(()),
+                Err(_) => ControlFlow::Break(()),
+            };
+            let worker =
+                std::thread::Builder::new().spawn_scoped(scope, move || work(&report, interrupt));
+            let worker = worker.map_err(PyErr::from)?;
+            loop {
+                let progress = reports.recv_timeout(BETWEEN_LOOKS);
+                if progress == Err(RecvTimeoutError::Disconnected)
+                    || self.look(progress.ok()).is_break()
+                {
+                    break;
+                }
+            }
+            drop(reports);
+            interrupt.raise();
+            worker.join().unwrap_or_else(|_| Err(panicked()))
+        })
     }
 
     /// It takes the GIL seldom, as another thread may keep that for milliseconds.

@@ -51,6 +51,12 @@ def test_a_negation_that_is_yet_to_be_applied():
     assert x.is_neg() and tw.columns(x) == -7
 
 
+def test_zeros_that_have_no_memory():
+    x = torch.rand(4, 3, requires_grad=True)
+    [zeros] = torch.autograd.grad(torch.sgn(x).sum(), x)
+    assert tw.columns(zeros).tolist() == [0, 0, 0]
+
+
 def test_input_is_not_copied(random):
     x = random.random((200_000, 8))
     x.flags.writeable = False
@@ -99,9 +105,14 @@ def test_the_type_that_points_are_computed_in(on, cell, real):
 
 def test_the_type_of_several_arrays(on):
     single = np.array([0, 1], "f4")
-    for other, real in [(single.astype("f8"), "f8"), ([0.1, 0.2], "f4"), (np.array([1, 2]), "f4")]:
+    for other, real in [
+        (single.astype("f8"), "f8"),
+        ([0.1, 0.2], "f8"),
+        ([1, 2], "f4"),
+        (np.array([1, 2]), "f4"),
+    ]:
         assert on.pairs(single, term="r", weights=other, reduce="max").dtype == real
-    assert on.distances(single, [0.5]).dtype == np.float32
+    assert on.distances(single, [2]).dtype == np.float32
     assert on.distances(single, single.astype("f8")).dtype == np.float64
     molecules = np.array([2**24, 2**24 + 1])
     assert on.pairs(single, term="m_i != m_j", params={"m": molecules}) == 1
@@ -122,6 +133,9 @@ def test_lists_and_frames():
         np.array([[0, 0.0], [3, 4]], object),
         np.ma.array([[0, 0], [3, 4]]),
         range(2, 8, 5),
+        {1, 6},
+        {"a": 1, "b": 6}.values(),
+        zip([0, 3], [0, 4], strict=True),
         pd.Series([1, 6], dtype="Int64"),
         pd.DataFrame({"a": [0, 3], "b": [0.0, 4.0], "c": [True, True]}),
         pd.DataFrame({"a": [0, 3], "b": [0, 4]}).convert_dtypes(),
@@ -135,6 +149,7 @@ def test_lists_and_frames():
 def test_a_formula_names_the_columns_of_a_frame():
     frame = pd.DataFrame({"east": [0.0, 3.0], "north": [1.0, 5.0]})
     assert tw.pairs(frame, term="north_j*q_j - east_j", params={"q": [0, 2]}) == 7
+    assert tw.pairs([[1, 1]], frame, term="north_j - east_i") == 4
 
 
 def test_a_list_beside_an_array_takes_its_library(on):

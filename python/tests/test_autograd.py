@@ -14,7 +14,10 @@ def rand(request):
     return make
 
 
-@pytest.mark.parametrize("term", ["gaussian", "inverse-distance", "exp(-r)*c0_i + dot*(i + 2*j)"])
+@pytest.mark.parametrize(
+    "term",
+    ["gaussian", "euclidean", "sqeuclidean", "inverse-distance", "exp(-r)*c0_i + dot*(i + 2*j)"],
+)
 def test_gradcheck(rand, term):
     x, y, w = rand(7, 3).requires_grad_(), rand(5, 3).requires_grad_(), rand(7)
     assert gradcheck(lambda x: tw.pairs(x, term=term, weights=w), x)

@@ -66,7 +66,14 @@ def test_the_arguments_of_scipy(on, random):
     for metric, options in cases:
         assert_close(on.pdist(x, metric, **options), distance.pdist(x, metric, **options))
         assert_close(on.cdist(x, y, metric, **options), distance.cdist(x, y, metric, **options))
-    assert_close(on.pdist(x + 1e9, w=w), distance.pdist(x + 1e9, w=w))
+
+
+def test_weights_keep_the_digits_of_close_points(on, random):
+    w, far = [0.3, 0, 7], 1e9 + random.random((9, 3))
+    with_outliers = np.array([[9.97e36, 0, 1], [1, np.inf, 2], [2, 0, 2]])
+    for x in far, with_outliers:
+        expected = distance.pdist(x[:, ::2], w=w[::2])
+        np.testing.assert_allclose(on.pdist(x, w=w), expected, rtol=1e-13)
 
 
 def test_out_is_filled_and_returned(random):

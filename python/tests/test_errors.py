@@ -9,6 +9,7 @@ import torch
 import tuplewise as tw
 
 X = np.array([[0.0, 0.0], [3.0, 4.0], [9.0, 12.0]])
+FRAME = pd.DataFrame(X, columns=["a", "b"])
 BIG = 2**60 + 1
 
 VALUES = {
@@ -46,13 +47,16 @@ VALUES = {
     "number of bins must be": lambda: tw.histogram(X, bins=10**12, range=(0, 1)),
     "out has the shape": lambda: tw.pdist(X, out=np.empty(2)),
     "must not be negative": lambda: tw.pdist(X, w=[1, -1]),
-    "float64 cannot hold": lambda: tw.unique(pd.DataFrame({"id": [BIG], "price": [0.5]})),
+    "only float64 in common": lambda: tw.unique(pd.DataFrame({"id": [BIG], "price": [0.5]})),
     f"the integer {2**63 + 1}": lambda: tw.unique([2**63 + 1, -1]),
     "ask for indices=True": lambda: tw.product([BIG], [0.5]),
     "no integer can stand": lambda: tw.columns(np.zeros((0, 2), int), reduce="min"),
     "no column 2 among 2": lambda: tw.unique(X, by=2),
     "no column is named 'b'": lambda: tw.columns(pd.DataFrame({"a": [1]}), by="b"),
-    "2 rows of keys": lambda: tw.columns(X, by=[1, 2]),
+    "2 rows of keys": lambda: tw.columns(X, by=np.array([1, 2])),
+    "such as x[:, [0, 1]]": lambda: tw.columns(X, by=[0, 1]),
+    "past 2^53": lambda: tw.pairs(X, term="q_i == q_j", params={"q": BIG + np.arange(3)}),
+    "different orders": lambda: tw.nearest(FRAME, FRAME[["b", "a"]], k=1),
     "not both": lambda: tw.unique(X, sorted=True, consecutive=True),
     "need a term": lambda: tw.product([1], smallest=1),
     "only one of": lambda: tw.product([1], term="c0", smallest=1, largest=1),
@@ -63,10 +67,14 @@ VALUES = {
 }
 TYPES = {
     "complex128": lambda: tw.pdist(X + 1j),
-    "x must hold real numbers": lambda: tw.columns(None),
-    "holds words": lambda: tw.unique(pd.DataFrame({"a": ["1", "2"], "b": [1, 2]})),
+    "and is None": lambda: tw.columns(None),
+    "its column 'a' holds": lambda: tw.unique(pd.DataFrame({"a": ["1", "2"], "b": [1, 2]})),
     "datetime64": lambda: tw.unique(np.array(["2020"], "M8[Y]")),
-    "other objects": lambda: tw.pdist(scipy.sparse.csr_array(X)),
+    "make it dense": lambda: tw.pdist(scipy.sparse.csr_array(X)),
+    "holds words": lambda: tw.product(["sgd", "adam"]),
+    f"holds {2**70}": lambda: tw.unique([1, 2**70]),
+    "not a mask": lambda: tw.unique(X, by=[True, False]),
+    "torch.func": lambda: torch.vmap(tw.distances)(torch.zeros(2, 3, 2)),
     "sparse": lambda: tw.pdist(torch.eye(3).to_sparse()),
     "cannot trace": lambda: jax.jit(tw.distances)(X),
     "write a formula": lambda: tw.pdist(X, lambda u, v: 0),
@@ -97,8 +105,14 @@ def test_bad_input_names_its_cause(kind, words, call):
 
 
 def test_a_sum_of_integers_does_not_wrap(on):
-    with pytest.raises(ValueError, match="64"):
+    with pytest.raises(ValueError, match="int64; convert"):
         on.columns(np.array([2**62, 2**62]))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_trace_does_not_keep_a_result_as_a_constant():
+    with pytest.raises(TypeError, match="constant"):
+        torch.jit.trace(lambda x: tw.pairs(x, term="r") + x.sum(), torch.eye(2))
 
 
 def test_a_memory_limit_holds_on_every_device(on):

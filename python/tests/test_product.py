@@ -64,6 +64,8 @@ def test_conditions_on_integers_are_exact_beside_floats(on):
     assert len(on.product(lists, where="a^9 + 1 == a^9 && x < 0.5")) == 0
     found = on.product(lists, where="a^7 == n && x < 0.5", params={"n": 311**7})
     assert_same(found, np.array([[311, 0.25]]))
+    ids = np.array([2**53 + 1, 2**53])
+    assert on.product(ids, where="c0 == n", params={"n": np.array(ids[0])}).tolist() == [[ids[0]]]
 
 
 def test_copies_are_named_by_their_numbers(on):

@@ -47,6 +47,41 @@ def test_ctrl_c_stops_a_job_within_half_a_second(job, device):
     assert delay < 0.5 and answer == 2
 
 
+def test_a_job_has_ended_when_its_call_raises():
+    """The caller can then free the memory."""
+    run_python("""
+        import mmap, time
+        memory = mmap.mmap(-1, 200_000 * 24)
+        x = np.frombuffer(memory).reshape(-1, 3)
+        try:
+            tw.pairs(x, term="sin(r)", device="cpu", progress=lambda done, total: 1 / (not done))
+        except ZeroDivisionError:
+            pass
+        busy = time.process_time()
+        del x
+        memory.close()
+        time.sleep(0.3)
+        assert time.process_time() - busy < 0.1
+    """)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("rows", [300, 5000])
+def test_the_interpreter_can_exit_while_a_daemon_thread_calls(device, rows):
+    run_python(f"""
+        import threading, time
+        x = np.random.default_rng(0).random(({rows}, 3))
+        tw.pdist(x, device={device!r})
+
+        def call():
+            while True:
+                tw.pdist(x, device={device!r})
+
+        threading.Thread(target=call, daemon=True).start()
+        time.sleep(0.2)
+    """)
+
+
 def test_other_threads_run_during_a_job(random):
     x, stop = random.random((200_000, 2)), threading.Event()
 

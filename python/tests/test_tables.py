@@ -81,4 +81,7 @@ def test_columns_of_a_frame_are_found_by_name():
     frame = pd.DataFrame({"price": [0.5, 1.0, 2.0], "id": [2**60 + 1, 2**60, 2**60 + 1]})
     found = tw.columns(frame, by="id")
     assert (found.keys.tolist(), found.sum.tolist()) == ([2**60 + 1, 2**60], [[2.5], [1.0]])
+    assert tw.columns(frame, by=frame.columns[1:]).keys.shape == (2, 1)
+    found = tw.columns(frame.price, by=[frame.id, frame.price > 1])
+    assert found.keys.tolist() == [[2**60 + 1, 0], [2**60, 0], [2**60 + 1, 1]]
     assert tw.unique(frame.assign(id=[1, 2, 1]), by="id").index.tolist() == [0, 1]

@@ -1,6 +1,8 @@
 """Turns what users give into arrays, and finds the types to compute in."""
 
+import reprlib
 import sys
+from collections.abc import Iterator, Set, ValuesView
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ import numpy as np
 from ._libraries import NUMPY, Array, ArrayLike, Library, library_of
 
 INTEGERS = frozenset(["bool", *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64))])
-HALVES = frozenset(["float16", "bfloat16"])
+HALVES: frozenset[str] = frozenset(["float16", "bfloat16"])
 NUMBERS = INTEGERS | HALVES | {"float32", "float64"}
 
 # Each float type holds every integer up to this.
@@ -18,31 +20,25 @@ _WHOLE = {"float32": 2**24, "float64": 2**53}
 class Given:
     """An argument as an array of numbers."""
 
-    __slots__ = ("array", "gpu", "has_own_type", "library", "name", "type")
+    __slots__ = ("array", "gpu", "library", "name", "type")
 
-    def __init__(self, value: ArrayLike, name: str, *, exact: bool = False) -> None:
+    def __init__(self, value: ArrayLike, name: str, exact: bool = False) -> None:
         """With `exact`, refuse to round an integer that comes beside floats."""
-        library = library_of(value)
-        self.name = name
-        self.has_own_type = library is not None or not isinstance(value, (list, tuple, range))
+        library, array = library_of(value), value
         if library is None or (library is NUMPY and value.dtype.hasobject):
-            library, value = NUMPY, _to_numpy(value, name, exact)
-        elif library.tracks_gradient(value):
+            library, array = NUMPY, _to_numpy(value, name, exact)
+        self.library: Library = library
+        self.array: Array = array
+        self.name = name
+        self.type, self.gpu, tracks_gradient = library.describe(array)
+        if tracks_gradient:
             raise ValueError(
                 f"{name} requires a gradient, and only the total sum of tw.pairs has one, by x and "
                 f"y; to do without it, give {name}.detach()"
             )
-        self.library: Library = library
-        self.array: Array = value
-        self.gpu = library.gpu_of(value)
-        self.type = library.type_of(value)
         if self.type not in NUMBERS:
-            held = (
-                "words or other objects"
-                if library is NUMPY and value.dtype.kind in "OSUT"
-                else self.type
-            )
-            raise TypeError(f"{name} must hold real numbers of up to 64 bits, and holds {held}")
+            held = _what_is_no_number(value, array) if library is NUMPY else f"holds {self.type}"
+            raise TypeError(f"{name} must hold real numbers of up to 64 bits, and {held}")
 
     def of_dimensions(self, least: int, most: int) -> "Given":
         if not least <= self.array.ndim <= most:
@@ -64,7 +60,7 @@ class Given:
 
     def export(self, name: str) -> object:
         """Give it to a job as this type."""
-        return self.library.export(self.as_type(name))
+        return self.library.export(self.array if name == self.type else self.as_type(name))
 
     def native_type(self) -> str:
         """Give the type as which a job on rows takes it without a loss."""
@@ -78,8 +74,24 @@ class Given:
         """Say whether a float type holds these integers exactly."""
         if self.type == "bool" or np.iinfo(self.type).max <= _WHOLE[name] or 0 in self.array.shape:
             return True
-        values = self.to_numpy()
-        return max(int(values.max()), -int(values.min())) <= _WHOLE[name]
+        # PyTorch has no extremes of the wider unsigned types.
+        values = self.to_numpy() if self.type.startswith("u") else self.array
+        with self.library.computing_on(self.array):
+            return max(int(values.max()), -int(values.min())) <= _WHOLE[name]
+
+
+def _what_is_no_number(value: Any, array: Array) -> str:
+    if array.ndim == 0:
+        return f"is {reprlib.repr(value)}" + "; make it dense" * hasattr(value, "toarray")
+    if _kinds_of_columns(value) and value.ndim == 2:
+        for column, dtype in value.dtypes.items():
+            if dtype.kind not in "biuf":
+                return f"its column {column!r} holds {dtype}"
+    if array.dtype.hasobject:
+        for item in array.flat:
+            if not isinstance(item, (int, float)) or isinstance(item, int) and abs(item) >= 2**63:
+                return f"holds {reprlib.repr(item)}"
+    return "holds words" if array.dtype.kind in "SUT" else f"holds {array.dtype}"
 
 
 def _to_numpy(value: Any, name: str, exact: bool) -> Array:
@@ -88,6 +100,8 @@ def _to_numpy(value: Any, name: str, exact: bool) -> Array:
     array: Array
     if isinstance(value, range) and max(abs(value.start), abs(value.stop)) < _WHOLE["float64"]:
         return np.arange(value.start, value.stop, value.step, dtype=np.int64)
+    if isinstance(value, (Iterator, Set, ValuesView)):
+        value = list(value)
     if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
         return np.from_dlpack(value)
     try:
@@ -123,8 +137,8 @@ def _check_integers_are_kept(value: Any, array: Array, name: str) -> None:
         for given, held in zip(objects[is_large], array[is_large], strict=True):
             if int(given) != int(held):
                 raise ValueError(
-                    f"{name} has floats or missing values beside the integer {given}, which "
-                    "float64 cannot hold; give the integers apart, or convert them yourself"
+                    f"the values of {name} have only float64 in common, which cannot hold the "
+                    f"integer {given}; give the integers apart, or convert them yourself"
                 )
 
 

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 from ._arrays import Given
 from ._bar import Bar
 from ._libraries import NUMPY, Array, ArrayLike, Library
-from ._native import Output
+from ._native import GpuMemoryError, Output
 from ._options import whole
 
 # A name such as "cuda:0", or a `torch.device`.
@@ -25,7 +25,7 @@ class Call:
     def __init__(
         self, device: Device, threads: int | None, memory: Memory, progress: Progress
     ) -> None:
-        self.device = None if device is None else str(device)
+        self.device = None if device is None else str(device).replace("cpu:0", "cpu")
         self.threads = None if threads is None else whole(threads, "threads")
         self.memory = None if memory is None else str(memory)
         self.report = progress if callable(progress) else Bar() if progress else None
@@ -34,9 +34,9 @@ class Call:
         self.library = NUMPY
         self.on_gpu: list[Library] = []
 
-    def take(self, value: ArrayLike, name: str, *, exact: bool = False) -> Given:
+    def take(self, value: ArrayLike, name: str, exact: bool = False) -> Given:
         """Note an array that the job will read where it lies."""
-        given = Given(value, name, exact=exact)
+        given = Given(value, name, exact)
         if given.gpu is None:
             if self.library is NUMPY:
                 self.library = given.library
@@ -57,9 +57,9 @@ class Call:
                 library.wait(self.gpu)
             try:
                 return job(self, *arguments)
-            except MemoryError:
+            except GpuMemoryError:
                 # The library's cache may be holding the memory that we need.
-                if self.memory is not None or not self.library.free_cache(self.gpu):
+                if not self.library.free_cache(self.gpu):
                     raise
             return job(self, *arguments)
         finally:

@@ -47,8 +47,9 @@ def columns(
         "count", "sum", "mean", "var", "std", "min", "max", "argmin" or "argmax". A list is
         computed in one pass.
     by : array_like, int, str or list of str, optional
-        A key, or a row of keys, for each row. A number or names take the keys from those columns
-        of `x`, and the other columns are reduced. Groups come in the order of their first rows.
+        A key, or a row of keys, for each row; or a list of arrays, each a column of keys. A number
+        or names take the keys from those columns of `x`, and the other columns are reduced.
+        Groups come in the order of their first rows.
     sorted : bool
         Give the groups in the order of their keys.
     consecutive : bool
@@ -76,7 +77,7 @@ def columns(
     """
     check_one_order(sorted, consecutive)
     call, names = Call(device, threads, memory, progress), reductions(reduce)
-    if _names_columns(by):
+    if by is not None and _names_columns(by):
         x, by = _split(x, by)
     values = call.take(x, "x", exact=True).of_dimensions(1, 2)
     table, options = values.export(values.native_type()), (whole(ddof, "ddof"), bool(skip_nan))
@@ -88,29 +89,44 @@ def columns(
         outputs = call.run(_native.columns, table, None, names, *options)
         return one_or_tuple(reduce, [call.give(output) for output in outputs])
 
-    keys = call.take(by, "by", exact=True).of_dimensions(1, 2)
+    keys = _take_keys(call, by, len(values.array))
     grouping = (keys.export(keys.native_type()), bool(sorted), bool(consecutive))
     *results, found = map(call.give, call.run(_native.columns, table, grouping, names, *options))
     fields = dict(zip(names, results, strict=True))
     return Groups(keys=keys.in_own_type(found, call.library), **fields)
 
 
-def _names_columns(by: object) -> bool:
-    if isinstance(by, (list, tuple)):
-        return bool(by) and all(isinstance(name, str) for name in by)
+def _names_columns(by: Any) -> bool:
+    if isinstance(by, (list, tuple)) or getattr(by, "inferred_type", None) == "string":
+        return all(isinstance(name, str) for name in by) and len(by) > 0
     return isinstance(by, (str, Integral))
 
 
 def _split(x: ArrayLike, by: Any) -> tuple[ArrayLike, ArrayLike]:
     """Give the values and the keys. A frame is split first, so that each keeps its type."""
-    names = column_names(x)
+    names, is_one = column_names(x), isinstance(by, (str, Integral))
     table = (
-        x.iloc
-        if hasattr(x, "iloc") and names
-        else Given(x, "x", exact=True).of_dimensions(2, 2).array
+        x.iloc if names and hasattr(x, "iloc") else Given(x, "x", True).of_dimensions(2, 2).array
     )
     width = len(names) or table.shape[1]
     keys = column_numbers(by, names, width)
     others = [column for column in range(width) if column not in keys]
+    # A slice copies nothing.
+    are_adjacent = bool(others) and others[-1] - others[0] == len(others) - 1
     with (library_of(x) or NUMPY).computing_on(table):
-        return table[:, others], table[:, keys if isinstance(by, (list, tuple)) else keys[0]]
+        values = table[:, slice(others[0], others[-1] + 1) if are_adjacent else others]
+        return values, table[:, keys[0] if is_one else keys]
+
+
+def _take_keys(call: Call, by: ArrayLike, rows: int) -> Given:
+    keys = call.take(by, "by", exact=True).of_dimensions(1, 2)
+    if isinstance(by, (list, tuple)) and by:
+        # As in pandas, a list of arrays is one of columns.
+        if getattr(by[0], "ndim", 0) == 1 and keys.width() == rows:
+            keys.array = keys.array.T
+        elif len(by) != rows:
+            raise ValueError(
+                f"by has {len(by)} keys for {rows} rows; to group by several columns of an array, "
+                "give them as an array, such as x[:, [0, 1]]"
+            )
+    return keys

@@ -66,7 +66,8 @@ def histogram(
         last has both.
     range : (float, float), optional
         The first edge and the last, for a number of bins. The default is the least and the
-        greatest distance, which takes a pass over all pairs.
+        greatest distance, which takes a pass over all pairs. Each edge is worked out exactly and
+        rounded once, so it can differ from NumPy's in its last bit.
     log : bool
         Space the edges evenly in the logarithm.
     metric, params, box

@@ -29,16 +29,9 @@ class Library:
     def __init__(self, module: Any) -> None:
         self.module = module
 
-    def type_of(self, array: Array) -> str:
-        """Name its values' type as NumPy does."""
-        return _name_of(array.dtype)
-
-    def gpu_of(self, array: Array) -> int | None:
-        """Give the index of its GPU, or None if it is on the host."""
-        return None
-
-    def tracks_gradient(self, array: Array) -> bool:
-        return False
+    def describe(self, array: Array) -> tuple[str, int | None, bool]:
+        """Give NumPy's name for its type, its GPU if any, and whether autograd follows it."""
+        return _name_of(array.dtype), None, False
 
     def computing_on(self, array: Array) -> AbstractContextManager[object]:
         """Let the library's own operations on the array keep its device and 64-bit types."""
@@ -62,9 +55,9 @@ class Library:
 
     def export(self, array: Array) -> object:
         """Give a DLPack capsule of it, or of a copy if no job can read it as it lies."""
-        size = array.itemsize
-        if not (array.flags.aligned and array.dtype.isnative) or (
-            not array.flags.forc and any(stride < 0 or stride % size for stride in array.strides)
+        flags = array.flags
+        if not (flags.aligned and array.dtype.isnative) or (
+            not flags.forc and any(it < 0 or it % array.itemsize for it in array.strides)
         ):
             array = array.astype(array.dtype.name, order="C")
         return array.__dlpack__(max_version=(1, 0))
@@ -82,20 +75,29 @@ class Library:
 
 
 class Torch(Library):
-    def gpu_of(self, array: Array) -> int | None:
+    def __init__(self, module: Any) -> None:
+        super().__init__(module)
+        # Each of these lookups would be a noticeable part of a small call.
+        self.unpack_dual = module.autograd.forward_ad.unpack_dual
+        self.is_tracing = module.jit.is_tracing
+        self.to_dlpack = module.utils.dlpack.to_dlpack
+        self.current_stream = getattr(module, "accelerator", module.cuda).current_stream
+        self.has_cuda = not module.version.hip
+
+    def describe(self, array: Array) -> tuple[str, int | None, bool]:
         if array.layout is not self.module.strided or array.is_nested:
             raise TypeError("a sparse or nested tensor is not a table; make it dense")
-        if array.is_cpu:
-            return None
-        if not array.is_cuda or self.module.version.hip:
-            raise ValueError(f"a tensor on {array.device} cannot be read; move it to the CPU")
-        return int(array.get_device())
-
-    def tracks_gradient(self, array: Array) -> bool:
-        torch = self.module
-        if torch.autograd.forward_ad.unpack_dual(array).tangent is not None:
+        if self.is_tracing():
+            raise TypeError("torch.jit.trace would take tuplewise's result for a constant")
+        if self.unpack_dual(array).tangent is not None:
             raise ValueError("tuplewise has no derivatives in forward mode")
-        return bool(array.requires_grad and torch.is_grad_enabled())
+        if array.is_cuda and self.has_cuda:
+            gpu = array.get_device()
+        elif array.is_cpu:
+            gpu = None
+        else:
+            raise ValueError(f"a tensor on {array.device} cannot be read; move it to the CPU")
+        return _name_of(array.dtype), gpu, array.requires_grad and self.module.is_grad_enabled()
 
     def cast(self, array: Array, name: str) -> Array:
         return array.to(getattr(self.module, name))
@@ -108,14 +110,18 @@ class Torch(Library):
         return (array if is_known else array.float()).numpy(force=True)
 
     def export(self, array: Array) -> object:
-        if array.is_cuda and not (array.is_contiguous() or array.t().is_contiguous()):
-            array = array.contiguous()
-        # DLPack has no word for a negation that is yet to be applied.
-        return self.module.utils.dlpack.to_dlpack(array.resolve_neg() if array.is_neg() else array)
+        try:
+            is_lazy = array.is_neg() or not array.data_ptr()
+        except RuntimeError as error:
+            raise TypeError("tuplewise cannot run inside torch.func's transforms") from error
+        # DLPack has no word for a negation that is yet to be applied, or for zeros without memory.
+        if is_lazy or not (array.is_contiguous() or array.is_cpu or array.t().is_contiguous()):
+            array = array.clone(memory_format=self.module.contiguous_format)
+        return self.to_dlpack(array)
 
     def wait(self, gpu: int) -> None:
-        stream = self.module.cuda.current_stream(gpu)
-        if stream.cuda_stream:
+        stream = self.current_stream(gpu)
+        if stream.stream_id:
             stream.synchronize()
 
     def adopt(self, output: Output) -> Array:
@@ -128,8 +134,8 @@ class Torch(Library):
 
 
 class CuPy(Library):
-    def gpu_of(self, array: Array) -> int | None:
-        return int(array.device.id)
+    def describe(self, array: Array) -> tuple[str, int | None, bool]:
+        return _name_of(array.dtype), array.device.id, False
 
     def computing_on(self, array: Array) -> AbstractContextManager[object]:
         device: AbstractContextManager[object] = array.device
@@ -150,7 +156,10 @@ class CuPy(Library):
             stream.synchronize()
 
     def adopt(self, output: Output) -> Array:
-        with self.module.cuda.Device(output.__dlpack_device__()[1]):
+        gpu = output.__dlpack_device__()[1]
+        if gpu == self.module.cuda.runtime.getDevice():
+            return self.module.from_dlpack(output)
+        with self.module.cuda.Device(gpu):
             return self.module.from_dlpack(output)
 
     def free_cache(self, gpu: int) -> bool:
@@ -167,13 +176,13 @@ class Jax(Library):
             module if hasattr(module, "enable_x64") else module.experimental
         ).enable_x64
 
-    def gpu_of(self, array: Array) -> int | None:
+    def describe(self, array: Array) -> tuple[str, int | None, bool]:
         if isinstance(array, self.jax.core.Tracer):
             raise TypeError("JAX cannot trace tuplewise; call it outside jit, grad and vmap")
         if len(array.devices()) == 1:
             kind, index = array.__dlpack_device__()
             if kind in (_DLPACK_CPU, _DLPACK_CUDA):
-                return index if kind == _DLPACK_CUDA else None
+                return _name_of(array.dtype), index if kind == _DLPACK_CUDA else None, False
         raise ValueError("a JAX array must lie whole on the CPU or on one NVIDIA GPU")
 
     def computing_on(self, array: Array) -> AbstractContextManager[object]:

@@ -8,6 +8,8 @@ _Spread = tuple[list[float] | None, _Capsule | None]
 
 VERSION: str
 
+class GpuMemoryError(MemoryError): ...
+
 class Output:
     def __dlpack__(
         self, *, max_version: tuple[int, int] | None = None, **_options: object

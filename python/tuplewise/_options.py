@@ -4,6 +4,8 @@ import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from ._arrays import Given
 from ._libraries import ArrayLike
 
@@ -66,10 +68,12 @@ def one_or_tuple(reduce: Reduce, results: list[Any]) -> Any:
 def window(rows: Rows | None) -> tuple[int, int] | None:
     if rows is None:
         return None
-    if isinstance(rows, (range, slice)) and rows.step in (1, None):
+    if isinstance(rows, (range, slice)) and rows.step in (1, None) and rows.stop is not None:
         rows = (rows.start or 0, rows.stop)
     if not isinstance(rows, (tuple, list)) or len(rows) != 2:
-        raise TypeError(f"rows must be (start, stop), or a range with a step of 1, and is {rows!r}")
+        raise TypeError(
+            f"rows must be (start, stop), or a slice that has a stop and no step, and is {rows!r}"
+        )
     return whole(rows[0], "the start of rows"), whole(rows[1], "the stop of rows")
 
 
@@ -85,6 +89,8 @@ def column_numbers(by: Any, names: list[Any], width: int) -> list[int]:
     """Find a column, or each of a list, by its name in a frame, or else by its number."""
     found = []
     for column in by if hasattr(by, "__iter__") and not isinstance(by, str) else [by]:
+        if np.asarray(column).dtype == bool:
+            raise TypeError("by takes the columns' numbers or names, and not a mask")
         if column in names:
             if names.count(column) > 1:
                 raise ValueError(f"several columns are named {column!r}")

@@ -59,7 +59,9 @@ def pairs(
         Other points. Each point i of `x` then pairs with each point j of these.
     term : str
         "distance", "squared-distance", "inverse-distance", "gaussian", "lennard-jones", any
-        metric of `distances`, or a formula such as ``"q_i*q_j*exp(-k*r)/r"``.
+        metric of `distances`, or a formula such as ``"q_i*q_j*exp(-k*r)/r"``. A formula can name
+        r, r2, dot, i, j, the `params`, and the coordinates: as ``c0_i`` or ``c1_j``, or by the
+        names of a frame's columns.
     reduce : str or list of str
         "count", "sum", "mean", "var", "std", "min", "max", "argmin" or "argmax". A list is
         computed in one pass.
@@ -100,7 +102,8 @@ def pairs(
     call, names = Call(device, threads, memory, progress), reductions(reduce)
     term, ddof = text(term, "term"), whole(ddof, "ddof")
     radius = None if cutoff is None else number(cutoff, "cutoff")
-    tracked = _tracked(x, y) if names == ["sum"] and not per_point else {}
+    may_track = getattr(x, "requires_grad", False) or getattr(y, "requires_grad", False)
+    tracked = _tracked(x, y) if may_track and names == ["sum"] and not per_point else {}
     if tracked:
         x, y = (tracked[side].detach() if side in tracked else it for side, it in enumerate((x, y)))
     points = Points(call, term, x, y, params, box, weights, other_weights)
@@ -130,7 +133,8 @@ def gradient(
     Parameters
     ----------
     x, y, term, weights, other_weights, params, box, cutoff
-        As for `pairs`, but a metric has no gradient. A cutoff's own step adds none.
+        As for `pairs`, but of the metrics only the two Euclidean ones have a gradient.
+        A cutoff's own step adds none.
     device, threads, memory, progress
         As ``help(tuplewise)`` says.
 
@@ -160,9 +164,7 @@ def _tracked(*sets: ArrayLike) -> dict[int, Array]:
     return {
         side: points
         for side, points in enumerate(sets)
-        if getattr(points, "requires_grad", False)
-        and (library := library_of(points))
-        and library.tracks_gradient(points)
+        if (library := library_of(points)) and library.describe(points)[2]
     }
 
 

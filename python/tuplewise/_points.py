@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ._arrays import INTEGERS, Given, column_names
+from ._arrays import HALVES, INTEGERS, Given, column_names
 from ._call import Call
 from ._libraries import NUMPY, ArrayLike
 from ._options import named, number, numbers
@@ -14,8 +14,10 @@ from ._options import named, number, numbers
 Params: TypeAlias = Mapping[str, Any] | None
 # The capsules of some points, their weights and their attributes.
 _Set: TypeAlias = tuple[object, object | None, object | None]
+_Attributes: TypeAlias = tuple[list[Given], list[Given]]
 
 _SIDES = ("_i", "_j")
+_SINGLE = HALVES | {"float32"}
 
 
 class Points:
@@ -46,33 +48,27 @@ class Points:
         self.function = function
         self.is_transposed = False
         self.sides = None if box is None else numbers(box, "box")
-        self.names = _coordinate_names(x, y)
         self.parameters: list[tuple[str, float]] = []
         self.variables: list[tuple[str, int]] = []
+        self.first: _Set
+        self.other: _Set | None = None
 
         sets = [call.take(x, "x").of_dimensions(1, 2)]
         if y is not None:
             sets.append(call.take(y, "y").of_dimensions(1, 2))
         elif other_weights is not None:
             raise ValueError("other_weights are those of y, and there is no y")
-        weighted = [
-            None if values is None else call.take(values, name).of_dimensions(1, 2)
-            for values, name in ((weights, "weights"), (other_weights, "other_weights"))
-        ]
-        attributes = self._read_params(call, params, sets)
-        real = _type_to_compute_in(sets, [*filter(None, weighted), *attributes[0], *attributes[1]])
+        has_only_arrays = sets[0].array is x and (y is None or sets[1].array is y)
+        self.names = [] if has_only_arrays else _coordinate_names(x, y)
+        attributes = self._read_params(call, params, sets) if params is not None else ([], [])
+        of_x = None if weights is None else call.take(weights, "weights")
+        of_y = None if other_weights is None else call.take(other_weights, "other_weights")
+        real = _type_to_compute_in(sets, (of_x, of_y), attributes[0] + attributes[1])
 
-        def export(side: int) -> _Set:
-            points, weights = sets[side], weighted[side]
-            count = max(map(len, attributes))
-            return (
-                points.export(real),
-                weights and weights.export(real),
-                _table(attributes[side], (len(points.array), count), real) if count else None,
-            )
-
-        self.first = export(0)
-        self.other = None if y is None else export(1)
+        count = max(len(attributes[0]), len(attributes[1]))
+        self.first = _export(sets[0], of_x, attributes[0], count, real)
+        if y is not None:
+            self.other = _export(sets[1], of_y, attributes[1], count, real)
 
     def transposed(self) -> "Points":
         """Give the same job with its two sets changed over."""
@@ -87,9 +83,9 @@ class Points:
         plain.other = self.other and (self.other[0], None, self.other[2])
         return plain
 
-    def _read_params(self, call: Call, params: Params, sets: list[Given]) -> list[list[Given]]:
+    def _read_params(self, call: Call, params: Params, sets: list[Given]) -> _Attributes:
         """Note the numbers, and give each set's arrays."""
-        attributes: list[list[Given]] = [[], []]
+        attributes: _Attributes = ([], [])
         for name, value in named(params):
             label = f"params[{name!r}]"
             if not isinstance(value, (list, tuple, range)) and not getattr(value, "ndim", 0):
@@ -117,23 +113,43 @@ class Points:
 
 
 def _coordinate_names(x: ArrayLike, y: ArrayLike | None) -> list[str]:
-    """Columns pair up by their places, so a name counts only if both sets agree on it."""
-    names, others = column_names(x), [] if y is None else column_names(y)
+    """Columns pair up by their places, so a name counts only if no set has another there."""
+    names, others = column_names(x), column_names(y)
+    if names != others and set(names) == set(others):
+        raise ValueError("x and y have the same columns in different orders; give y[x.columns]")
     if names and others:
         names = [name if name == other else "" for name, other in zip(names, others, strict=False)]
-    return [name if isinstance(name, str) else "" for name in names]
+    return [name if isinstance(name, str) else "" for name in names or others]
 
 
-def _type_to_compute_in(sets: list[Given], others: list[Given]) -> str:
-    """Give float32 if the points are floats that it holds, and nothing else needs more."""
-    typed = [given for given in sets if given.has_own_type]
-    if not typed or any(given.native_type() != "float32" for given in typed):
-        return "float64"
-    for given in sets + others:
-        is_wide = given.has_own_type and given.type == "float64"
-        if is_wide or (given.type in INTEGERS and not given.fits("float32")):
-            return "float64"
-    return "float32"
+def _type_to_compute_in(
+    sets: list[Given], weights: tuple[Given | None, Given | None], attributes: list[Given]
+) -> str:
+    """Give float32 if some points are floats that it holds, and it holds all the other values."""
+    real = "float32" if sets[0].type in _SINGLE or sets[-1].type in _SINGLE else "float64"
+    for given in (*sets, *weights, *attributes):
+        if given is None or given.type in _SINGLE or real == "float64":
+            continue
+        if given.type == "float64" or not given.fits(real):
+            real = "float64"
+    # A coordinate is rounded as SciPy rounds it, but an attribute can be a label.
+    for given in attributes:
+        if real == "float64" and given.type in INTEGERS and not given.fits(real):
+            raise ValueError(
+                f"{given.name} has integers past 2^53, which a formula's floats cannot tell apart; "
+                "number them first, as tw.unique(...).inverse does"
+            )
+    return real
+
+
+def _export(
+    points: Given, weights: Given | None, attributes: list[Given], count: int, real: str
+) -> _Set:
+    return (
+        points.export(real),
+        weights and weights.of_dimensions(1, 2).export(real),
+        _table(attributes, (len(points.array), count), real) if count else None,
+    )
 
 
 def _table(columns: list[Given], shape: tuple[int, int], real: str) -> object:

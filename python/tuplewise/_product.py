@@ -1,8 +1,8 @@
 """Cartesian products: stored, filtered, ranked or reduced."""
 
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -148,8 +148,11 @@ def product(
 
 
 def _as_text(value: Any, name: str) -> str:
-    is_whole = isinstance(value, Integral)
-    return str(int(value) if is_whole else number(value, f"params[{name!r}]"))
+    rounded = number(value, f"params[{name!r}]")
+    try:
+        return str(int(operator.index(value)))
+    except TypeError:
+        return str(rounded)
 
 
 def _check_goal(job: Job) -> None:

@@ -1,5 +1,6 @@
 """SciPy's two functions for distances, with its arguments and its float64 results."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,8 @@ import numpy as np
 from ._arrays import Given
 from ._distances import distances
 from ._libraries import Array, ArrayLike
-from ._options import number, numbers, text
+from ._options import number, text
+from ._weights import in_units_of_weights
 
 _ALIASES = {
     alias: name
@@ -34,16 +36,6 @@ _KEYWORDS = {
     "VI": ("mahalanobis", "inverse_covariance"),
 }
 _OURS = ("device", "threads", "memory", "progress")
-# The metrics for which a column's weight is a change of its unit, by this power of the weight.
-_POWERS = {
-    "braycurtis": 1.0,
-    "chebyshev": 0.0,
-    "cityblock": 1.0,
-    "correlation": 0.5,
-    "cosine": 0.5,
-    "euclidean": 0.5,
-    "sqeuclidean": 0.5,
-}
 
 
 def pdist(X: ArrayLike, metric: Any = "euclidean", *, out: Any = None, **kwargs: Any) -> Array:
@@ -98,23 +90,27 @@ def cdist(
 
 
 def _measure(given: list[Given], metric: Any, out: Any, kwargs: dict[str, Any]) -> Array:
-    if out is not None and not (isinstance(out, np.ndarray) and out.dtype == np.float64):
-        raise ValueError("out must be a NumPy array of float64")
-    name = _name_of(metric)
-    weights = kwargs.pop("w", None)
+    name, weights = _name_of(metric), kwargs.pop("w", None)
     options = _options(name, kwargs)
     sets = [it.of_dimensions(2, 2).as_type("float64") for it in given]
+    if out is not None:
+        _check_out(out, [len(points) for points in sets])
     if weights is not None:
-        sets = _weighted(given, sets, name, options.get("params", {}).get("p", 2.0), weights)
-        # The rows are centred already, by their weighted means.
-        name = "cosine" if name == "correlation" else name
+        p = options.get("params", {}).get("p", 2.0)
+        sets, name = in_units_of_weights(sets, name, p, weights)
     result = distances(*sets, metric=name, **options)
     if out is None:
         return result
-    if out.shape != tuple(result.shape):
-        raise ValueError(f"out has the shape {out.shape}, and the result {tuple(result.shape)}")
     out[...] = Given(result, "the result").to_numpy()
     return out
+
+
+def _check_out(out: Any, counts: list[int]) -> None:
+    if not isinstance(out, np.ndarray) or out.dtype != np.float64:
+        raise ValueError("out must be a NumPy array of float64")
+    shape = tuple(counts) if len(counts) == 2 else (math.comb(counts[0], 2),)
+    if out.shape != shape:
+        raise ValueError(f"out has the shape {out.shape}, and the result {shape}")
 
 
 def _name_of(metric: Any) -> str:
@@ -136,31 +132,3 @@ def _options(name: str, kwargs: dict[str, Any]) -> dict[str, Any]:
         else:
             options[ours] = value
     return options
-
-
-def _weighted(given: list[Given], sets: list[Array], name: str, p: float, w: Any) -> list[Array]:
-    """Give the points in the units that the columns' weights amount to."""
-    power = 1 / p if name == "minkowski" and p > 0 else _POWERS.get(name)
-    if power is None and name != "minkowski":
-        known = ", ".join(sorted([*_POWERS, "minkowski"]))
-        raise TypeError(f"the metric {name} takes no weights w here; these do: {known}")
-    weights = np.array(numbers(w, "w"))
-    if any(points.shape[1] != len(weights) for points in sets):
-        raise ValueError(f"w has {len(weights)} weights, and must have one for each column")
-    if not (weights >= 0).all():
-        raise ValueError("the weights w must not be negative")
-    units = np.where(weights > 0, weights ** (power or 0.0), 0.0)
-    # Far from the origin, scaling would round away the digits of close points' differences.
-    is_by_differences = name not in ("braycurtis", "correlation", "cosine")
-    first = given[0].library.to_numpy(sets[0][:1])
-    origin = np.where(np.isfinite(first), first, 0).sum(0) * is_by_differences
-    scaled = []
-    for it, points in zip(given, sets, strict=True):
-        with it.library.computing_on(points):
-            if name == "correlation":
-                points = (
-                    points - (points @ it.library.like(weights / weights.sum(), points))[:, None]
-                )
-            moved = points - it.library.like(origin, points)
-            scaled.append(moved * it.library.like(units, points))
-    return scaled

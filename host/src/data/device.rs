@@ -146,6 +146,17 @@ impl Device {
         self
     }
 
+    /// As [`Device::upload`] of one column, but the copy is complete only after [`Device::settle`].
+    #[doc(hidden)]
+    pub fn queue_upload<T: Element>(&self, values: &[T]) -> Result<Table<'static, T>> {
+        let Some(gpu) = self.gpu_for(None, true)? else {
+            return self.upload(values);
+        };
+        let copy = gpu.resident(&Table::from_rows(values, 1)?.into_bits())?;
+        // SAFETY: the cells are copies of values of `T`.
+        Ok(unsafe { Table::from_bits(copy.into_table()) })
+    }
+
     /// Waits for its stream, and gives the size of what [`Device::trim`] would free on the GPU. Only after such a
     /// wait can the driver take that memory for another library in the process.
     #[doc(hidden)]

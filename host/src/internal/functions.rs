@@ -107,11 +107,17 @@ impl OfPair for &AnyTerm {
 
 impl OfGradient for &AnyTerm {
     fn gradient<H: HasNative>(self, job: Pairs<H::Native>) -> Result<Gradient<H::Native>> {
-        with_term!(self, |term| term.gradient::<H>(job), |metric| Err(
-            Error::invalid(format!(
-                "the metric {metric} has no gradient; give another term, or a formula"
-            ))
-        ))
+        with_term!(
+            self,
+            |term| term.gradient::<H>(job),
+            |metric| match metric {
+                Metric::Euclidean => Distance.gradient::<H>(job),
+                Metric::SqEuclidean => SquaredDistance.gradient::<H>(job),
+                _ => Err(Error::invalid(format!(
+                    "the metric {metric} has no gradient; give another term, or a formula"
+                ))),
+            }
+        )
     }
 }
 

@@ -19,6 +19,7 @@ pub use crate::runtime::cpu::threads_to_start;
 #[cfg(feature = "cuda")]
 pub use crate::runtime::cuda::open as open_gpu;
 pub use crate::runtime::driver::{Driver, KernelId, LoadOptions, Splice};
+pub use crate::runtime::interrupt::Interrupt;
 pub use crate::runtime::module::Module;
 pub use crate::runtime::program::{Program, Step, apply};
 pub use crate::runtime::ptx::{only_entry, with_options};

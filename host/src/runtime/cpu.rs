@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
 
+use super::interrupt::{self, Handover};
 use super::parallel::{self, Slot};
 use super::simd::InstructionSet;
 use crate::base::error::require;
@@ -64,15 +65,14 @@ impl Cpu {
     }
 
     /// Runs `here` on this thread, and meanwhile `beside` on the pool.
-    pub fn both<'s>(&self, here: &mut dyn FnMut(), beside: &'s mut (dyn FnMut() + Send)) {
-        let work = move |scope: &Scope<'s>| {
-            scope.spawn(move |_| beside());
-            here();
-        };
-        match &self.pool {
-            Some(pool) => pool.in_place_scope(work),
-            None => rayon::in_place_scope(work),
-        }
+    pub fn both(&self, here: &mut dyn FnMut(), beside: &mut (dyn FnMut() + Send)) {
+        Handover::with(|job| {
+            let beside = &mut || job.run(&mut *beside);
+            match &self.pool {
+                Some(pool) => pool.in_place_scope(both_in_a_scope(here, beside)),
+                None => rayon::in_place_scope(both_in_a_scope(here, beside)),
+            }
+        })
     }
 
     fn run_once<R: Send>(&self, enters: bool, work: impl FnOnce() -> R + Send) -> R {
@@ -83,11 +83,21 @@ impl Cpu {
 
     /// It is not generic, so that `rayon` is compiled once.
     fn run(&self, enters: bool, work: &mut (dyn FnMut() + Send)) {
-        match &self.pool {
-            Some(pool) => pool.install(work),
-            None if enters => rayon::scope(|_| work()),
+        Handover::with(|job| match &self.pool {
+            Some(pool) => pool.install(|| job.run(work)),
+            None if enters => rayon::scope(|_| job.run(work)),
             None => work(),
-        }
+        })
+    }
+}
+
+fn both_in_a_scope<'s>(
+    here: &mut dyn FnMut(),
+    beside: &'s mut (dyn FnMut() + Send),
+) -> impl FnOnce(&Scope<'s>) {
+    move |scope| {
+        scope.spawn(move |_| beside());
+        here();
     }
 }
 
@@ -113,6 +123,7 @@ pub(crate) fn in_parallel<S: Send, R: Send>(
     );
     let worker = |state: &mut S| {
         loop {
+            interrupt::check();
             let place = next.fetch_add(1, Ordering::Relaxed);
             let Some(result) = results.get(place) else {
                 return;

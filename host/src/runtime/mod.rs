@@ -8,6 +8,7 @@ pub(crate) mod cuda;
 pub(crate) mod driver;
 pub(crate) mod frame;
 pub(crate) mod gpu;
+pub(crate) mod interrupt;
 pub(crate) mod kernels;
 pub(crate) mod module;
 pub(crate) mod parallel;

@@ -7,12 +7,43 @@ use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
+use super::interrupt::{self, Handover};
+
 /// Calls `work` with each number below `count`. Each thread takes a long stretch of them.
 pub(crate) fn for_each_below(count: usize, work: &(dyn Fn(usize) + Sync)) {
     match count {
         1 => work(0),
-        _ => (0..count).into_par_iter().for_each(work),
+        _ => Handover::with(|job| {
+            (0..count)
+                .into_par_iter()
+                .for_each(|number| job.run(|| work(number)))
+        }),
     }
+}
+
+/// Runs both, perhaps at once.
+pub(crate) fn join<A: Send, B: Send>(
+    one: impl FnOnce() -> A + Send,
+    other: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    Handover::with(|job| rayon::join(|| job.run(one), || job.run(other)))
+}
+
+/// Halves the values about their median, into at least so many `parts`, and has `sort` finish each. The parts are
+/// short enough to interrupt a job between them.
+pub(crate) fn sort_in_parts<T: Send, K: Ord>(
+    values: &mut [T],
+    parts: usize,
+    key: impl Fn(&T) -> K + Copy + Sync,
+    sort: &(dyn Fn(&mut [T]) + Sync),
+) {
+    const MOST_IN_A_PART: usize = 1 << 22;
+    if values.len() < 2 || parts <= 1 && values.len() <= MOST_IN_A_PART {
+        return sort(values);
+    }
+    let (low, _, high) = values.select_nth_unstable_by_key(values.len() / 2, key);
+    let half = |values| sort_in_parts(values, parts.div_ceil(2), key, sort);
+    join(|| half(low), || half(high));
 }
 
 /// As [`for_each_below`], for items.
@@ -61,7 +92,10 @@ pub(crate) fn in_turn<I: ExactSizeIterator + Send>(items: I, work: impl Fn(I::It
         items.len().min(rayon::current_num_threads()),
         Mutex::new(items),
     );
-    let next = || items.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let next = || {
+        interrupt::check();
+        items.lock().unwrap_or_else(PoisonError::into_inner).next()
+    };
     for_each_below(workers, &|_| std::iter::from_fn(next).for_each(&work));
 }
 

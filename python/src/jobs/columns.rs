@@ -26,7 +26,7 @@ pub fn columns(
 ) -> Result<Vec<Output>> {
     // Whole columns report as they go.
     let size = by.as_ref().map_or(0.0, |By(keys, ..)| keys.cells());
-    running.run(python, size, move |call| {
+    running.run(python, size, |call| {
         let (reductions, data_type) = (statistics(&reduce)?, values.data_type);
         // As a mixed table, so that the job is not compiled for each two types.
         let mut keys = MixedTable::new();

@@ -25,7 +25,7 @@ pub fn distances(
     square: bool,
     rows: Option<(usize, usize)>,
 ) -> Result<Output> {
-    running.run(python, points.size(), move |call| {
+    running.run(python, points.size(), |call| {
         let data_type = points.first.0.data_type;
         with_float!(data_type, |T| {
             let matrix = job::<T>(call, &points, &spread)?
@@ -47,7 +47,7 @@ pub fn nearest(
     spread: Spread,
     k: usize,
 ) -> Result<(Output, Output)> {
-    running.run(python, points.size(), move |call| {
+    running.run(python, points.size(), |call| {
         let data_type = points.first.0.data_type;
         with_float!(data_type, |T| {
             let found = Neighbors::among(job::<T>(call, &points, &spread)?).nearest_resident(k)?;
@@ -68,7 +68,7 @@ pub fn within(
     spread: Spread,
     radius: f64,
 ) -> Result<(Output, Output)> {
-    running.run(python, points.size(), move |call| {
+    running.run(python, points.size(), |call| {
         let data_type = points.first.0.data_type;
         with_float!(data_type, |T| {
             let found =

@@ -38,7 +38,7 @@ pub fn histogram(
     edges: Py<Edges>,
     rdf: bool,
 ) -> Result<(Output, Output, Option<Output>, Option<Output>)> {
-    running.run(python, points.size(), move |call| {
+    running.run(python, points.size(), |call| {
         let (metric, Edges(bins)) = (points.metric()?, edges.get());
         let found = with_float!(points.first.0.data_type, |T| {
             let tables = points.tables::<T>(call.device)?;

@@ -22,7 +22,7 @@ pub fn pairs(
     per_point: bool,
     ddof: u64,
 ) -> Result<Vec<Output>> {
-    running.run(python, points.size(), move |call| {
+    running.run(python, points.size(), |call| {
         let (term, reductions) = (points.term()?, statistics(&reduce)?);
         let data_type = points.first.0.data_type;
         with_float!(data_type, |T| {
@@ -51,7 +51,7 @@ pub fn gradient(
     points: Points,
     cutoff: Option<f64>,
 ) -> Result<(Output, Output, u64)> {
-    running.run(python, points.size(), move |call| {
+    running.run(python, points.size(), |call| {
         let (term, first) = (points.term()?, &points.first.0);
         with_float!(first.data_type, |T| {
             let found = job::<T>(call, &points, cutoff)?.gradient_resident(&term)?;

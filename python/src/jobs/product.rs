@@ -36,7 +36,7 @@ pub struct Job {
 /// An array for each reduction; or else the rows, and with a term also their values and their numbers.
 #[pyfunction]
 pub fn product(python: Python, running: Running, job: Job) -> Result<Vec<Output>> {
-    running.run(python, job.size(), move |call| {
+    running.run(python, job.size(), |call| {
         let data_type = job
             .cells
             .first()

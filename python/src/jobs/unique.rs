@@ -20,7 +20,7 @@ pub fn unique(
     sorted: bool,
     consecutive: bool,
 ) -> Result<Vec<Output>> {
-    running.run(python, rows.cells(), move |call| {
+    running.run(python, rows.cells(), |call| {
         let (distinct, lists) = with_element!(rows.data_type, |T| {
             let found = (call.device.unique(rows.table::<T>(call.device)?))
                 .with(by, Unique::by_columns)

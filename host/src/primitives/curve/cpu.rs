@@ -11,6 +11,7 @@ use crate::base::memory::allocate;
 use crate::data::table::{Strides, View};
 use crate::primitives::periodic::Sides;
 use crate::runtime::cpu::Cpu;
+use crate::runtime::interrupt::Handover;
 use crate::runtime::parallel;
 use crate::runtime::simd::InstructionSet;
 
@@ -177,19 +178,12 @@ fn joined<T: Scalar>(a: (T, T), b: (T, T)) -> (T, T) {
 /// The entries are sorted.
 fn for_each_long_tie(entries: &mut [u64], work: &(dyn Fn(&mut [u64]) + Sync)) {
     let runs = entries.par_chunk_by_mut(|a, b| a >> u32::BITS == b >> u32::BITS);
-    runs.filter(|run| run.len() > LONGEST_TIE as usize)
-        .for_each(work);
+    let long = runs.filter(|run| run.len() > LONGEST_TIE as usize);
+    Handover::with(|job| long.for_each(|run| job.run(|| work(run))));
 }
 
-/// Splits at the median until each thread has a part, as the standard sort is faster than `rayon`'s.
+/// Each thread takes a part, as the standard sort is faster than `rayon`'s.
 fn sort_entries(entries: &mut [u64], threads: usize) {
-    if threads < 2 || entries.len() < 2 * ENTRIES_IN_A_PIECE {
-        return entries.sort_unstable();
-    }
-    let (before, _, after) = entries.select_nth_unstable(entries.len() / 2);
-    let threads = threads.div_ceil(2);
-    rayon::join(
-        || sort_entries(before, threads),
-        || sort_entries(after, threads),
-    );
+    let parts = threads.min(entries.len() / ENTRIES_IN_A_PIECE);
+    parallel::sort_in_parts(entries, parts, |&entry| entry, &<[u64]>::sort_unstable);
 }

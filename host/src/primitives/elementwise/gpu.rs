@@ -14,10 +14,6 @@ use crate::primitives::sort::List;
 use crate::runtime::gpu::Gpu;
 
 pub(crate) fn survey<T: Scalar>(gpu: &Arc<Gpu>, table: &Resident) -> Result<Findings> {
-    let known = &table.findings;
-    if let Some(&findings) = known.get() {
-        return Ok(findings);
-    }
     let (rows, width) = (table.shape.0 as u64, table.shape.1 as u64);
     let mut found = [0, u64::MAX, u64::MAX];
     let on_gpu = List::from_slice(gpu, &found)?;
@@ -34,11 +30,7 @@ pub(crate) fn survey<T: Scalar>(gpu: &Arc<Gpu>, table: &Resident) -> Result<Find
     unsafe { gpu.cover(rows * width, CELLS_IN_A_SURVEY, survey)? };
     on_gpu.buffer.read(0, &mut found)?;
     let first_not_finite = Some(found[2]).filter(|&place| place != u64::MAX);
-    let findings = Findings::new::<T>(found[0], found[1], first_not_finite);
-    if first_not_finite.is_none() {
-        _ = known.set(findings);
-    }
-    Ok(findings)
+    Ok(Findings::new::<T>(found[0], found[1], first_not_finite))
 }
 
 pub(crate) fn shifted<T: Scalar>(gpu: &Arc<Gpu>, table: &Resident, power: f64) -> Result<Resident> {

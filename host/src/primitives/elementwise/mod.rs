@@ -11,6 +11,9 @@ use crate::data::findings::Findings;
 use crate::runtime::simd::Simd;
 use crate::{Device, Error, Float, IntoTable, Result, Table};
 
+/// To survey so few, one copy is quicker than a kernel and the two copies around it.
+const MOST_BYTES_TO_FETCH: u64 = 8 << 10;
+
 impl Device {
     /// `base + factor * step`, cell by cell: the step of an integrator or a descent.
     ///
@@ -54,7 +57,19 @@ impl Device {
     pub(crate) fn survey<T: Simd>(&self, table: &Table<T>) -> Result<Findings> {
         match (self.gpu_for(table.resident(), false)?, table.resident()) {
             _ if table.bytes() == 0 => Ok(Findings::default()),
-            (Some(gpu), Some(resident)) => gpu::survey::<T>(gpu, resident),
+            (Some(gpu), Some(resident)) => {
+                if let Some(&findings) = resident.findings.get() {
+                    return Ok(findings);
+                }
+                let findings = match table.bytes() {
+                    ..=MOST_BYTES_TO_FETCH => cpu::survey(&self.cpu, &resident.download::<T>()?),
+                    _ => gpu::survey::<T>(gpu, resident)?,
+                };
+                if findings.first_not_finite.is_none() {
+                    _ = resident.findings.set(findings);
+                }
+                Ok(findings)
+            }
             _ => Ok(cpu::survey(&self.cpu, table.on_host())),
         }
     }

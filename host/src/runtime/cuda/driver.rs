@@ -13,7 +13,7 @@ use cust::module::Module as CudaModule;
 use cust::sys;
 
 use super::handles::{CallersContext, Pool, Queue, broken, check, failed, named};
-use super::small::Small;
+use super::small::{Backlog, Small};
 use crate::runtime::card::Card;
 use crate::runtime::driver::{Driver, KernelId, LoadOptions};
 use crate::runtime::module::Module;
@@ -44,6 +44,8 @@ pub struct Cuda {
     /// The address of pinned memory for small downloads, which arrive there sooner.
     landing: Mutex<Option<usize>>,
     pool: Option<Pool>,
+    /// `None` if the stream is the caller's, who can queue work that we do not count.
+    backlog: Option<Backlog>,
     stream: Queue,
     context: Context,
 }
@@ -69,6 +71,7 @@ impl Cuda {
                 .transpose()?,
             small: Mutex::default(),
             landing: Mutex::default(),
+            backlog: stream.is_none().then(Backlog::default),
             stream: stream.map_or_else(Queue::new, Ok)?,
             context,
         })
@@ -82,6 +85,12 @@ impl Cuda {
         Ok(callers)
     }
 
+    /// To be called after each call that adds to the stream.
+    fn queued(&self, code: sys::CUresult) -> sys::CUresult {
+        self.backlog.iter().for_each(Backlog::add);
+        code
+    }
+
     fn small(&self) -> MutexGuard<'_, Small> {
         self.small.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -93,14 +102,14 @@ impl Cuda {
             // This fails only once the context has, which the next call reports.
             if let Ok(_entered) = self.enter() {
                 // SAFETY: the address is from this pool and no later call uses it, which the caller guarantees.
-                unsafe { sys::cuMemFreeAsync(address, self.stream.handle) };
+                self.queued(unsafe { sys::cuMemFreeAsync(address, self.stream.handle) });
             }
         }
     }
 
     fn allocate_by(&self, bytes: u64, call: impl FnOnce(&mut u64) -> sys::CUresult) -> Result<u64> {
         let (_entered, mut address) = (self.enter()?, 0);
-        match call(&mut address) {
+        match self.queued(call(&mut address)) {
             sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(Error::OutOfMemory {
                 backend: Backend::Cuda(self.index),
                 bytes,
@@ -113,7 +122,11 @@ impl Cuda {
 
     fn synchronise(&self) -> Result<()> {
         // SAFETY: the stream is this context's.
-        check(unsafe { sys::cuStreamSynchronize(self.stream.handle) }).map_err(faulted)
+        let wait =
+            || check(unsafe { sys::cuStreamSynchronize(self.stream.handle) }).map_err(faulted);
+        self.backlog
+            .as_ref()
+            .map_or_else(wait, |backlog| backlog.clear_by(wait))
     }
 }
 
@@ -205,6 +218,9 @@ unsafe impl Driver for Cuda {
     }
 
     fn wait(&self) -> Result<()> {
+        if self.backlog.as_ref().is_some_and(Backlog::is_empty) {
+            return Ok(());
+        }
         let _entered = self.enter()?;
         self.synchronise()
     }
@@ -219,14 +235,14 @@ unsafe impl Driver for Cuda {
         let _entered = self.enter()?;
         let queue_copy = |bytes: &[u8]| {
             // SAFETY: the caller guarantees room at `address`, and the bytes stay until the stream is waited for.
-            check(unsafe {
+            check(self.queued(unsafe {
                 sys::cuMemcpyHtoDAsync_v2(
                     address,
                     bytes.as_ptr().cast(),
                     bytes.len(),
                     self.stream.handle,
                 )
-            })
+            }))
             .map_err(|cause| failed("uploading", cause))
         };
         if bytes.len() > Small::MOST_BYTES {
@@ -238,8 +254,10 @@ unsafe impl Driver for Cuda {
     unsafe fn copy(&self, from: u64, to: u64, bytes: u64) -> Result<()> {
         let _entered = self.enter()?;
         // SAFETY: the source and the destination lie in two allocations, which the caller guarantees.
-        check(unsafe { sys::cuMemcpyDtoDAsync_v2(to, from, bytes as usize, self.stream.handle) })
-            .map_err(|cause| failed("copying", cause))
+        check(self.queued(unsafe {
+            sys::cuMemcpyDtoDAsync_v2(to, from, bytes as usize, self.stream.handle)
+        }))
+        .map_err(|cause| failed("copying", cause))
     }
 
     unsafe fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
@@ -361,7 +379,7 @@ unsafe impl Driver for Cuda {
         } = &kernels[&kernel.0];
         let mut parameters = [arguments.cast_mut()];
         // SAFETY: the caller guarantees that `arguments` points at the kernel's struct, which the driver only reads.
-        check(unsafe {
+        check(self.queued(unsafe {
             sys::cuLaunchKernel(
                 function.to_raw(),
                 blocks,
@@ -375,7 +393,7 @@ unsafe impl Driver for Cuda {
                 parameters.as_mut_ptr(),
                 null_mut(),
             )
-        })
+        }))
         .map_err(|cause| failed("launching a kernel", cause))
     }
 }

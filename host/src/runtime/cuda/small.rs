@@ -2,11 +2,12 @@
 //! more for each wait.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use crate::Result;
 
-/// A few jobs' worth.
-const MOST_KEPT_BUFFERS: usize = 64;
+/// A few jobs' worth, and the results that Python drops together.
+const MOST_KEPT_BUFFERS: usize = 128;
 const MOST_HELD_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
@@ -51,5 +52,28 @@ impl Small {
         }
         self.held.extend_from_slice(bytes);
         Ok(&self.held[self.held.len() - bytes.len()..])
+    }
+}
+
+/// Counts the calls that were queued on a stream, so that a wait for none can be left out.
+#[derive(Default)]
+pub struct Backlog {
+    queued: AtomicU64,
+    finished: AtomicU64,
+}
+
+impl Backlog {
+    /// The call has returned, so any wait that starts from now on covers it.
+    pub fn add(&self) {
+        self.queued.fetch_add(1, SeqCst);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.finished.load(SeqCst) == self.queued.load(SeqCst)
+    }
+
+    pub fn clear_by(&self, wait: impl FnOnce() -> Result<()>) -> Result<()> {
+        let covered = self.queued.load(SeqCst);
+        wait().map(|()| _ = self.finished.fetch_max(covered, SeqCst))
     }
 }

@@ -119,7 +119,8 @@ unsafe fn refine<'a>(
         parallel::for_each_chunk(tie, ROWS_IN_A_BLOCK, &|_, block| {
             block.iter_mut().for_each(|entry| give_key(start, entry))
         });
-        tie.par_sort_unstable_by_key(|entry| entry.key);
+        let key = |entry: &Entry| entry.key;
+        parallel::sort_in_parts(tie, 1, key, &|part| part.par_sort_unstable_by_key(key));
     }
     tie.chunk_by_mut(|a, b| { a.key } == { b.key })
         .filter(|tie| tie.len() > 1)

@@ -21,6 +21,8 @@ LONG_JOBS = {
     "gradient": "tw.gradient(cloud[:600_000], term='exp(-r)', device=device)",
     "nearest": "tw.nearest(cloud.reshape(-1, 30), k=5, device=device)",
     "tree": "tw.nearest(cloud, k=5, device=device)",
+    "many nearest": "tw.nearest(cloud[:100_000], k=1000, device=device)",
+    "long walks": "tw.pairs(few, many, term='sin(r)^1.3', per_point=True, cutoff=1, device=device)",
     "histogram": "tw.histogram(cloud[:600_000], bins=9, range=(0, 2), device=device)",
     "product": "tw.product(range(1000), repeat=5, term='c0*c1-c4', reduce='min', device=device)",
     "unique": "tw.unique(cloud.ravel(), sorted=True, device=device)",
@@ -34,6 +36,7 @@ def test_ctrl_c_stops_a_job_within_half_a_second(job, device):
         import os, signal, threading, time
         signal.signal(signal.SIGINT, signal.default_int_handler)
         device, cloud = {device!r}, np.random.default_rng(0).random((6_000_000, 3))
+        few, many = cloud[:20_000], cloud[:1_000_000]
         tw.pdist([[0], [1]], device=device)
         due = time.monotonic() + 0.7
         threading.Timer(0.7, os.kill, (os.getpid(), signal.SIGINT)).start()

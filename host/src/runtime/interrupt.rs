@@ -4,7 +4,7 @@
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use crate::{Error, Result};
 
@@ -14,6 +14,9 @@ pub struct Interrupt(AtomicBool);
 
 struct Interrupted;
 
+/// How many of the process's are raised. While none is, a check is one load, which a vector loop can afford.
+static RAISED: AtomicUsize = AtomicUsize::new(0);
+
 thread_local! {
     /// That of the job whose piece this thread is running, or null.
     static CURRENT: Cell<*const Interrupt> = const { Cell::new(std::ptr::null()) };
@@ -22,7 +25,9 @@ thread_local! {
 impl Interrupt {
     /// It does not wait.
     pub fn raise(&self) {
-        self.0.store(true, Relaxed);
+        if !self.0.swap(true, Relaxed) {
+            RAISED.fetch_add(1, Relaxed);
+        }
     }
 
     /// Gives [`Error::Cancelled`] if this is raised before the last piece of a loop in `job` starts.
@@ -32,6 +37,14 @@ impl Interrupt {
             true => Error::Cancelled,
             false => resume_unwind(panic),
         })
+    }
+}
+
+impl Drop for Interrupt {
+    fn drop(&mut self) {
+        if *self.0.get_mut() {
+            RAISED.fetch_sub(1, Relaxed);
+        }
     }
 }
 
@@ -64,7 +77,16 @@ impl Handover<'_> {
 }
 
 /// For a loop whose pieces are its own.
+#[inline(always)]
 pub(crate) fn check() {
+    if RAISED.load(Relaxed) > 0 {
+        unwind_if_raised();
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn unwind_if_raised() {
     if Handover::with(|job| job.0.is_some_and(|interrupt| interrupt.0.load(Relaxed))) {
         resume_unwind(Box::new(Interrupted));
     }
@@ -72,8 +94,6 @@ pub(crate) fn check() {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::AtomicUsize;
-
     use super::*;
     use crate::runtime::parallel;
 

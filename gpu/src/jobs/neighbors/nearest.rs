@@ -66,6 +66,7 @@ impl<T: Scalar> FindNearest<T> {
             // Outward from the home leaf, in ranges that double, so that the bounds are soon tight.
             let (mut leaves, mut span) = (home..home + 1, 1);
             loop {
+                P::between_leaves();
                 leaves.start = tree.next(
                     variant.0.pairs.width,
                     leaves.clone(),

@@ -146,6 +146,7 @@ impl<T: Scalar> FindWithin<T> {
 
             let (mut leaf, mut totals) = (0, <P::Rows as Vector>::Wide::constant(0.0));
             loop {
+                P::between_leaves();
                 leaf = space.tree.next(
                     variant.pairs.width,
                     leaf..space.tree.leaves,

@@ -61,6 +61,10 @@ pub unsafe trait Packet: Memory {
 
     /// Calls `visit` with each of this thread's lanes that is `kept`.
     fn each_kept(kept: <Self::Rows as Vector>::Mask, visit: impl FnMut(usize));
+
+    /// A walk through millions of columns takes a CPU seconds, so it may unwind here.
+    #[inline(always)]
+    fn between_leaves() {}
 }
 
 /// Whether the job is [mirrored](Flags::MIRRORED), and the packet is a GPU's.

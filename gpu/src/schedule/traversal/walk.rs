@@ -226,6 +226,7 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
         // same leaves.
         unsafe {
             while leaf < end {
+                P::between_leaves();
                 if may_be_plain {
                     let mut plain_end = end.min(columns.count / POINTS_IN_A_LEAF);
                     if variant.is(Flags::ONE_SET) && leaf < own.end {

@@ -13,8 +13,8 @@ use tuplewise_gpu::schedule::traversal::{
 };
 
 use crate::runtime::cpu::{Cpu, in_parallel};
-use crate::runtime::parallel;
 use crate::runtime::simd::{InstructionSet, Simd, Vectorised};
+use crate::runtime::{interrupt, parallel};
 
 /// Several of the widest packets, so that a pruned task outlasts the handing out.
 pub(crate) const ROWS_IN_A_TASK: u32 = 256;
@@ -79,6 +79,11 @@ unsafe impl<V: Vector> Packet for Thread<V> {
             visit(bits.trailing_zeros() as usize % V::LANES);
             bits &= bits - 1;
         }
+    }
+
+    #[inline(always)]
+    fn between_leaves() {
+        interrupt::check();
     }
 }
 

@@ -112,3 +112,12 @@ def test_results_can_outlive_the_interpreter_or_a_fork():
         for _ in range(3):
             tw.distances(x)
     """)
+
+
+@pytest.mark.parametrize("row", [0, 1_234_567, 4_999_999])
+def test_a_large_array_is_checked_again_after_a_change(row):
+    x = torch.rand(5_000_000, 3, device="cuda")
+    assert tw.nearest(x[:1], x, k=1).indices.item() == 0
+    x[row, 2] = torch.nan
+    with pytest.raises(ValueError, match=f"value 2 of row {row} is NaN"):
+        tw.nearest(x[1:2], x, k=1)

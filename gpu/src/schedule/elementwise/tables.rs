@@ -12,7 +12,7 @@ const CELLS_IN_A_THREAD: u32 = 32;
 pub const CELLS_IN_A_SURVEY: u32 = CELLS_IN_A_THREAD * THREADS_IN_A_BLOCK;
 
 /// Finds the range of the magnitudes, and the first cell that is not finite. A block takes
-/// [`CELLS_IN_A_SURVEY`].
+/// [`CELLS_IN_A_SURVEY`] in each round.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Survey<T> {
@@ -27,17 +27,43 @@ pub struct Survey<T> {
     pub rows: u64,
     pub width: u64,
     pub lies_by_rows: u32,
+    /// The atomics that end each warp take turns, so a large table is for few blocks with many rounds.
+    pub rounds: u32,
 }
 
 impl<T: Scalar> Kernel for Survey<T> {
     #[inline(always)]
     unsafe fn run(self) {
-        let first =
-            u64::from(block_idx_x()) * u64::from(CELLS_IN_A_SURVEY) + u64::from(thread_idx_x());
+        let first_round = u64::from(block_idx_x()) * u64::from(self.rounds);
+        let (mut largest, mut below_least) = (0, u64::MAX);
+        // SAFETY: the arguments are as documented, and all threads merge.
+        unsafe {
+            for round in 0..self.rounds {
+                let start = (first_round + u64::from(round)) * u64::from(CELLS_IN_A_SURVEY);
+                let found = self.round(start + u64::from(thread_idx_x()));
+                (largest, below_least) = (largest.max(found.0), below_least.min(found.1));
+            }
+            let largest = block::merge_lanes(largest, 1, WARP_SIZE, u64::max);
+            let below_least = block::merge_lanes(below_least, 1, WARP_SIZE, u64::min);
+            if lane_id() == 0 {
+                self.largest.atomic_max(largest);
+                self.below_least.atomic_min(below_least);
+            }
+        }
+    }
+}
+
+impl<T: Scalar> Survey<T> {
+    /// This thread's `largest` and `below_least`, of its cells from `first` on.
+    ///
+    /// # Safety
+    /// The fields are as documented, and there is a cell.
+    #[inline(always)]
+    unsafe fn round(&self, first: u64) -> (u64, u64) {
         let last = self.rows * self.width - 1;
         let place = |step: u32| (first + u64::from(step * THREADS_IN_A_BLOCK)).min(last);
         let infinity = T::from_f64(f64::INFINITY).to_word();
-        // SAFETY: threads past the end repeat the last cell, and all threads merge.
+        // SAFETY: threads past the end repeat the last cell.
         unsafe {
             let magnitude = |step| self.cells.skip(place(step)).load_cached().abs().to_word();
             let (mut largest, mut below_least) = (0, u64::MAX);
@@ -60,17 +86,10 @@ impl<T: Scalar> Kernel for Survey<T> {
                 }
                 self.first_not_finite.atomic_min(first);
             }
-            let largest = block::merge_lanes(largest, 1, WARP_SIZE, u64::max);
-            let below_least = block::merge_lanes(below_least, 1, WARP_SIZE, u64::min);
-            if lane_id() == 0 {
-                self.largest.atomic_max(largest);
-                self.below_least.atomic_min(below_least);
-            }
+            (largest, below_least)
         }
     }
-}
 
-impl<T> Survey<T> {
     #[inline(always)]
     fn place_by_rows(&self, place: u64) -> u64 {
         let rows = self.rows.max(1);

@@ -13,10 +13,16 @@ use crate::data::table::Strides;
 use crate::primitives::sort::List;
 use crate::runtime::gpu::Gpu;
 
+/// The blocks that keep enough of a multiprocessor's loads in flight.
+const BLOCKS_AT_ONCE: u32 = 8;
+
+/// The table has a cell.
 pub(crate) fn survey<T: Scalar>(gpu: &Arc<Gpu>, table: &Resident) -> Result<Findings> {
     let (rows, width) = (table.shape.0 as u64, table.shape.1 as u64);
     let mut found = [0, u64::MAX, u64::MAX];
     let on_gpu = List::from_slice(gpu, &found)?;
+    let at_once = gpu.card.multiprocessors * BLOCKS_AT_ONCE * CELLS_IN_A_SURVEY;
+    let rounds = (rows * width).div_ceil(at_once.into()) as u32;
     let survey = Survey::<T> {
         cells: table.cells(),
         largest: on_gpu.global(),
@@ -25,9 +31,10 @@ pub(crate) fn survey<T: Scalar>(gpu: &Arc<Gpu>, table: &Resident) -> Result<Find
         rows,
         width,
         lies_by_rows: (table.strides.column == 1).into(),
+        rounds,
     };
     // SAFETY: a table on a GPU has no gaps.
-    unsafe { gpu.cover(rows * width, CELLS_IN_A_SURVEY, survey)? };
+    unsafe { gpu.cover(rows * width, rounds * CELLS_IN_A_SURVEY, survey)? };
     on_gpu.buffer.read(0, &mut found)?;
     let first_not_finite = Some(found[2]).filter(|&place| place != u64::MAX);
     Ok(Findings::new::<T>(found[0], found[1], first_not_finite))

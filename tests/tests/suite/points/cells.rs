@@ -6,7 +6,7 @@ use tuplewise::{Backend, Device, Error, Table};
 
 use super::{in_each_layout, random};
 
-const SHAPES: [(usize, usize); 5] = [(1, 1), (1, 7), (130, 1), (5501, 3), (3, 1400)];
+const SHAPES: [(usize, usize); 6] = [(1, 1), (1, 7), (130, 1), (5501, 3), (3, 1400), (23_001, 3)];
 
 on_every_device!(
     the_first_cell_that_is_not_finite_is_named<T>,

@@ -29,6 +29,8 @@ def numbers(value: ArrayLike, name: str) -> list[float]:
     """Take a number as a list of one."""
     if isinstance(value, (float, int)):
         return [number(value, name)]
+    if isinstance(value, (list, tuple)) and all(isinstance(it, (float, int)) for it in value):
+        return [number(it, name) for it in value]
     given = Given(value, name).of_dimensions(0, 1)
     values: list[float] = given.to_numpy().astype(float).ravel().tolist()
     return values

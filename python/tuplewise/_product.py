@@ -177,7 +177,7 @@ def _take_lists(call: Call, job: Job, lists: tuple[Any, ...]) -> list[Given]:
         call.take(values, label, exact=True).of_dimensions(1, 1)
         for values, label in zip(lists, labels, strict=True)
     ]
-    job.lengths = [len(it.array) for it in given]
+    job.lengths = [it.array.shape[0] for it in given]
     return given
 
 

@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use super::place::{Array, Place};
 use crate::base::memory;
 use crate::runtime::gpu::{Buffer, Gpu};
-use crate::runtime::{parallel, transfer};
+use crate::runtime::{interrupt, parallel, transfer};
 use crate::{Backend, Device, Error, Result, Table};
 
 /// How large a result may grow: to half the memory limit. The other half is for the job that finds its rows,
@@ -128,11 +128,16 @@ impl<'a, E: Pod + Send + Sync> Growing<'a, E> {
                 self.allowance.bytes(rows),
             )?;
         }
+        let at_once = transfer::BYTES_TO_FAULT_IN / size_of::<E>();
         match block {
-            Array::Host(more, _) => values.extend_from_slice(&more[..length]),
+            Array::Host(more, _) => {
+                for piece in more[..length].chunks(at_once) {
+                    interrupt::check();
+                    values.extend_from_slice(piece);
+                }
+            }
             Array::Gpu(buffer) => {
                 let fresh = &mut values.spare_capacity_mut()[..length];
-                let at_once = transfer::BYTES_TO_FAULT_IN / size_of::<E>();
                 parallel::for_each_chunk(fresh, at_once, &|_, fresh| {
                     fresh.fill(std::mem::MaybeUninit::zeroed())
                 });

@@ -40,6 +40,9 @@ pub fn histogram(
 ) -> Result<(Output, Output, Option<Output>, Option<Output>)> {
     running.run(python, points.size(), |call| {
         let (metric, Edges(bins)) = (points.metric()?, edges.get());
+        let list = |values: &[f64]| call.values(values, DataType::F64, 1);
+        // First, so that the job's own wait covers the copy.
+        let edges = list(bins.edges())?;
         let found = with_float!(points.first.0.data_type, |T| {
             let tables = points.tables::<T>(call.device)?;
             let job = match tables.others {
@@ -55,12 +58,11 @@ pub fn histogram(
                 .progress(call.progress)
                 .run_resident()?
         });
-        let list = |values: &[f64]| call.values(values, DataType::F64, 1);
         let rdf = rdf.then(|| list(&found.clone().download()?.radial_distribution()?));
         let weights = found.weights.map(|it| call.array(it, DataType::F64, 1));
         Ok((
             call.array(found.counts, DataType::I64, 1)?,
-            list(&found.edges)?,
+            edges,
             weights.transpose()?,
             rdf.transpose()?,
         ))

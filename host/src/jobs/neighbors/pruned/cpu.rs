@@ -15,8 +15,8 @@ use crate::base::memory;
 use crate::jobs::neighbors::delivery::Block;
 use crate::primitives::traversal::cpu::{Thread, each_task, packets};
 use crate::runtime::cpu::Cpu;
-use crate::runtime::parallel;
 use crate::runtime::simd::{Simd, Vectorised};
+use crate::runtime::{interrupt, parallel};
 
 /// The most rows in a packet of a search.
 pub(crate) const ROWS_IN_A_SEARCH: u32 = 16;
@@ -120,6 +120,7 @@ pub(super) fn in_order<T: Simd>(
         parallel::for_each(parts, |(rows, ((found, pairs), distances))| {
             let origin = start_of(rows.start);
             for row in rows {
+                interrupt::check();
                 let i = counted.indices.start as usize + row;
                 let places = start_of(row) - origin..start_of(row + 1) - origin;
                 found[places.clone()].sort_unstable_by_key(|[_, rank]| rank.to_word());

@@ -1,5 +1,5 @@
 //! The `columns` workloads: whole library calls on tables that are already on the device, with their
-//! results brought to the host unless a name says `resident`. `cargo xtask bench` runs them beside their peers.
+//! results brought to the host unless a name says `resident`. `cargo xtask bench` runs them, on the CPU beside their peers.
 
 #[allow(dead_code, reason = "these tables are filled by many threads")]
 mod support;

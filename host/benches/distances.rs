@@ -1,5 +1,5 @@
 //! The `distances` workloads: whole library calls on rows that are already on the device, whose
-//! result stays there. `cargo xtask bench` runs them beside their peers.
+//! result stays there. `cargo xtask bench` runs them, on the CPU beside their peers.
 
 mod support;
 

@@ -1,5 +1,5 @@
 //! Users' functions, in Rust and as formulas, beside the built-in terms: whole library calls on input
-//! that is already on the device. `cargo xtask bench` runs them beside their peers.
+//! that is already on the device. `cargo xtask bench` runs them, on the CPU beside their peers.
 
 mod support;
 

@@ -1,5 +1,5 @@
 //! The `pairs` workloads: whole library calls on points that are already on the device.
-//! `cargo xtask bench` runs them beside their peers.
+//! `cargo xtask bench` runs them, on the CPU beside their peers.
 
 mod support;
 

@@ -1,5 +1,5 @@
 //! The `product` workloads: whole library calls on lists that are already on the device, whose result
-//! stays there. `cargo xtask bench` runs them beside their peers.
+//! stays there. `cargo xtask bench` runs them, on the CPU beside their peers.
 
 #[expect(dead_code, reason = "the lists are not random")]
 mod support;

@@ -1,5 +1,5 @@
 //! Sums per point, gradients, histograms and neighbours: whole library calls on points that are already on
-//! the device. `cargo xtask bench` runs them beside their peers.
+//! the device. `cargo xtask bench` runs them, on the CPU beside their peers.
 //!
 //! Many of these calls are too slow for the ten samples that criterion needs, so they are timed here.
 

@@ -1,5 +1,5 @@
 //! The `unique` workloads: whole library calls, with the index, inverse and counts, on rows that are
-//! already on the device, whose result stays there. `cargo xtask bench` runs them beside their peers.
+//! already on the device, whose result stays there. `cargo xtask bench` runs them, on the CPU beside their peers.
 
 #[allow(dead_code, reason = "these rows are not uniform floats")]
 mod support;

@@ -3,6 +3,7 @@
 It prints a Markdown table, and fails if a peer's answer is not ours.
 """
 
+import math
 import os
 import re
 import sys
@@ -282,6 +283,11 @@ def measure(way: Way) -> tuple[float, float]:
     return float(way.answer(way.call())), 1e3 * median_seconds(call)
 
 
+def digits(value: float, count: int) -> str:
+    """Show so many significant digits, and all of a whole part."""
+    return f"{value:.{max(0, count - 1 - math.floor(math.log10(value)))}f}"
+
+
 def main() -> None:
     disagreements = []
     print("| Workload | ms | Peers |\n|---|--:|---|")
@@ -290,9 +296,9 @@ def main() -> None:
             continue
         (_, (ours, time)), *peers = [(who, measure(way)) for who, way in make(*arguments).items()]
         shown = ", ".join(
-            f"{who} {theirs:#.4g} ({theirs / time:.2f}x)" for who, (_, theirs) in peers
+            f"{who} {digits(theirs, 4)} ({digits(theirs / time, 2)}x)" for who, (_, theirs) in peers
         )
-        print(f"| {name} | {time:#.4g} | {shown} |", flush=True)
+        print(f"| {name} | {digits(time, 4)} | {shown} |", flush=True)
         for who, (answer, _) in peers:
             if not abs(answer - ours) <= 1e-3 * abs(ours):
                 disagreements.append(f"{name}: {answer} from {who}, {ours} from us")

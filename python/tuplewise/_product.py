@@ -1,6 +1,5 @@
 """Cartesian products: stored, filtered, ranked or reduced."""
 
-import operator
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -148,11 +147,11 @@ def product(
 
 
 def _as_text(value: Any, name: str) -> str:
+    """An integer keeps all its digits."""
     rounded = number(value, f"params[{name!r}]")
-    try:
-        return str(int(operator.index(value)))
-    except TypeError:
-        return str(rounded)
+    if not isinstance(value, (int, float)):
+        value = Given(value, name).to_numpy().item()
+    return str(int(value) if isinstance(value, int) else rounded)
 
 
 def _check_goal(job: Job) -> None:

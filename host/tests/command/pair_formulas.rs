@@ -166,7 +166,7 @@ fn a_mistake_in_a_formula_is_bad_usage() {
     ]);
     for (line, part) in [
         (
-            "pairs p.csv --term inverse_distance",
+            "pairs p.csv --term inverse-distanse",
             "name is inverse-distance",
         ),
         ("pairs p.csv --term lennard-jone", "name is lennard-jones"),

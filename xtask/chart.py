@@ -41,7 +41,7 @@ def main() -> None:
         print(text(x, TOP - 12, f"{10**power}x", "middle"))
     for number, (name, peer, ratio) in enumerate(rows):
         y, end = TOP + ROW * number, ORIGIN + DECADE * math.log10(ratio)
-        print(text(ORIGIN - 10, y + 12, name, "end"))
+        print(text(min(end, ORIGIN) - 10, y + 12, name, "end"))
         print(f'<path d="M{ORIGIN} {y + 8}H{end:.0f}" stroke="#2a6fb0" stroke-width="14"/>')
         print(text(max(end, ORIGIN) + 6, y + 12, f"{ratio:.{2 if ratio < 10 else 0}f}x {peer}"))
     print("</svg>")

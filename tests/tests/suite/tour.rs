@@ -6,7 +6,7 @@ use equipment::emulator::Emulator;
 use equipment::pairs::{Job, Kind, Points};
 use equipment::{Precision, assert_within, on_every_device};
 use fastrand::Rng;
-use tuplewise::internal::Module;
+use tuplewise::internal::{Module, PointSteps};
 use tuplewise::reductions::Sum;
 use tuplewise::terms::Gaussian;
 use tuplewise::{Device, Element, Formula, Metric};
@@ -19,6 +19,7 @@ on_every_device!(
     distances<T>,
     every_job<T>,
     extreme_magnitudes<T>,
+    survey<T>,
     cells_of_every_size,
     kept_rows<T>,
     resident_columns,
@@ -85,6 +86,13 @@ fn extreme_magnitudes<T: Precision>(device: &Device) {
         1e-4 * force,
         "force",
     );
+}
+
+/// The other tours' tables are so small that the host surveys them.
+fn survey<T: Precision + PointSteps>(device: &Device) {
+    let values = Vec::from_iter((0..5003).map(|k| T::nearest(f64::from(k))));
+    let found = T::magnitudes(device, &device.upload(&values).unwrap());
+    assert_eq!(found.unwrap(), [1.0, 5002.0]);
 }
 
 fn cells_of_every_size(device: &Device) {
@@ -180,6 +188,8 @@ fn it_launches_every_kernel() {
         every_job::<f64>,
         extreme_magnitudes::<f32>,
         extreme_magnitudes::<f64>,
+        survey::<f32>,
+        survey::<f64>,
         cells_of_every_size,
         kept_rows::<f32>,
         kept_rows::<f64>,

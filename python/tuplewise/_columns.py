@@ -10,6 +10,8 @@ from ._call import Call, Device, Memory, Progress
 from ._libraries import NUMPY, Array, ArrayLike, library_of
 from ._options import Reduce, check_one_order, column_numbers, one_or_tuple, reductions, whole
 
+_EXTREMES = frozenset(["min", "max", "argmin", "argmax"])
+
 
 class Groups(SimpleNamespace):
     """What `columns` gives by key. Each reduction is an attribute too, with a row for each group.
@@ -64,8 +66,8 @@ def columns(
     Returns
     -------
     array, tuple of them for a list of reductions, or Groups with `by`
-        A value for each column. Sums of integers are exact, as int64, and other sums, means and
-        variances are float64. Without enough values, a number is NaN and an index is -1.
+        A value for each column. A table of integers has exact sums, as int64. Other sums, means
+        and variances are float64. Without enough values, a number is NaN and an index is -1.
 
     Examples
     --------
@@ -79,7 +81,8 @@ def columns(
     call, names = Call(device, threads, memory, progress), reductions(reduce)
     if by is not None and _names_columns(by):
         x, by = _split(x, by)
-    values = call.take(x, "x", exact=True).of_dimensions(1, 2)
+    # Beside floats, a huge integer is rounded no more than its sum is, but could tie with another.
+    values = call.take(x, "x", exact=not _EXTREMES.isdisjoint(names)).of_dimensions(1, 2)
     table, options = values.export(values.native_type()), (whole(ddof, "ddof"), bool(skip_nan))
     if by is None:
         if sorted or consecutive:

@@ -162,7 +162,7 @@ impl Watch {
         if report.is_none() && lock(&self.looked).elapsed() < BETWEEN_LOOKS {
             return ControlFlow::Continue(());
         }
-        let outcome = Python::attach(|python| {
+        let outcome = Python::try_attach(|python| {
             python.check_signals()?;
             report.map_or(Ok(()), |(report, progress)| {
                 report
@@ -171,10 +171,12 @@ impl Watch {
             })
         });
         *lock(&self.looked) = Instant::now();
-        let Err(error) = outcome else {
-            return ControlFlow::Continue(());
-        };
-        *lock(&self.raised) = Some(error);
+        match outcome {
+            Some(Ok(())) => return ControlFlow::Continue(()),
+            Some(Err(error)) => *lock(&self.raised) = Some(error),
+            // The interpreter has exited under a daemon thread.
+            None => {}
+        }
         ControlFlow::Break(())
     }
 }

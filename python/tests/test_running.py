@@ -69,20 +69,25 @@ def test_a_job_has_ended_when_its_call_raises():
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("rows", [300, 5000])
+@pytest.mark.parametrize("rows", [300, 5000, 1_000_000])
 def test_the_interpreter_can_exit_while_a_daemon_thread_calls(device, rows):
-    run_python(f"""
-        import threading, time
+    printed = run_python(f"""
+        import ctypes, os, threading, time
+        os.dup2(1, 2)
         x = np.random.default_rng(0).random(({rows}, 3))
-        tw.pdist(x, device={device!r})
+        tw.pdist(x[:9], device={device!r})
 
         def call():
             while True:
-                tw.pdist(x, device={device!r})
+                tw.pairs(x, term="distance", per_point=True, threads=1, device={device!r})
 
         threading.Thread(target=call, daemon=True).start()
-        time.sleep(0.2)
+        time.sleep(0.3)
+        # The process outlasts the interpreter for long enough that the job looks for signals.
+        libc = ctypes.CDLL(None)
+        libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(200_000), None)
     """)
+    assert not printed
 
 
 def test_other_threads_run_during_a_job(random):

@@ -87,9 +87,11 @@ def test_columns_of_a_frame_are_found_by_name():
     assert tw.unique(frame.assign(id=[1, 2, 1]), by="id").index.tolist() == [0, 1]
 
 
-def test_huge_integers_beside_floats_have_a_mean_and_no_extreme():
+def test_huge_integers_beside_floats_have_a_mean_and_no_extreme_or_spread():
     frame = pd.DataFrame({"key": [1, 1], "ns": [17 * 10**17 + 1, 17 * 10**17 + 3], "v": [0.5, 1]})
     means = tw.columns(frame, by="key", reduce="mean").mean
     assert_close(means, frame.groupby("key").mean().to_numpy())
-    with pytest.raises(ValueError, match="only float64 in common"):
-        tw.columns(frame, reduce=["mean", "argmax"])
+    for other in "argmax", "min", "var", "std":
+        with pytest.raises(ValueError, match="only float64 in common"):
+            tw.columns(frame, reduce=["mean", other])
+    assert_same(tw.columns(frame["ns"], reduce="var"), np.float64(2))

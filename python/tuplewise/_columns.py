@@ -10,7 +10,8 @@ from ._call import Call, Device, Memory, Progress
 from ._libraries import NUMPY, Array, ArrayLike, library_of
 from ._options import Reduce, check_one_order, column_numbers, one_or_tuple, reductions, whole
 
-_EXTREMES = frozenset(["min", "max", "argmin", "argmax"])
+# Beside floats, a huge integer is rounded no more than these are. The others need its last digits.
+_BY_ADDING = frozenset(["count", "sum", "mean"])
 
 
 class Groups(SimpleNamespace):
@@ -81,8 +82,7 @@ def columns(
     call, names = Call(device, threads, memory, progress), reductions(reduce)
     if by is not None and _names_columns(by):
         x, by = _split(x, by)
-    # Beside floats, a huge integer is rounded no more than its sum is, but could tie with another.
-    values = call.take(x, "x", exact=not _EXTREMES.isdisjoint(names)).of_dimensions(1, 2)
+    values = call.take(x, "x", exact=not _BY_ADDING.issuperset(names)).of_dimensions(1, 2)
     table, options = values.export(values.native_type()), (whole(ddof, "ddof"), bool(skip_nan))
     if by is None:
         if sorted or consecutive:

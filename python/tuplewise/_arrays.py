@@ -60,7 +60,7 @@ class Given:
 
     def export(self, name: str) -> object:
         """Give it to a job as this type."""
-        return self.library.export(self.array if name == self.type else self.as_type(name))
+        return self.library.export(self.as_type(name))
 
     def native_type(self) -> str:
         """Give the type as which a job on rows takes it without a loss."""

@@ -63,6 +63,9 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
                 // SAFETY: the rows have the variant's axes, and every thread of the batch takes this branch.
                 unsafe { root(images, variant, squares) }
             }
+        } else if kind == MetricKind::INNER_PRODUCT {
+            // Unlike a negation, this never gives -0.
+            zero - over!(pairs.sum(variant, |sum, u: V, v, _| u.mul_add(v, sum)))
         } else if kind == MetricKind::STANDARDISED {
             over!(pairs.sum(variant, move |sum, u, v, axis| {
                 add_square(sum, (u - v) * V::splat(factor(axis)))

@@ -43,15 +43,17 @@ impl MetricKind {
     pub const MINKOWSKI: Self = Self(15);
     pub const JENSEN_SHANNON: Self = Self(16);
     pub const HAVERSINE: Self = Self(17);
+    /// Minus the sum of the products, which can be negative, and is not 0 between equal rows.
+    pub const INNER_PRODUCT: Self = Self(18);
 
     pub fn all() -> impl Iterator<Item = Self> {
-        (0..=Self::HAVERSINE.0).map(Self)
+        (0..=Self::INNER_PRODUCT.0).map(Self)
     }
 
     /// Whether it takes so many instructions an axis that loading the axes costs little beside them.
     #[inline(always)]
     pub fn is_heavy(self) -> bool {
-        self.0 >= Self::CANBERRA.0
+        (Self::CANBERRA.0..=Self::HAVERSINE.0).contains(&self.0)
     }
 
     /// Whether it starts from the sum of the squared differences.
@@ -78,6 +80,7 @@ impl MetricKind {
             _ if self.is_heavy() => 80.0,
             _ if self.counts_bits() => 8.0,
             Self::BRAY_CURTIS => 4.0,
+            Self::INNER_PRODUCT => 1.0,
             _ => 2.0,
         }
     }

@@ -17,6 +17,8 @@ pub(crate) struct Extent {
     pub form: Form,
     pub rows: Range<usize>,
     pub columns: usize,
+    /// Whether it is within one set, by a metric that puts each row at 0 from itself.
+    pub has_zero_diagonal: bool,
 }
 
 impl Extent {
@@ -25,6 +27,11 @@ impl Extent {
             columns: self.columns as u64,
             is_condensed: self.form == Form::Condensed,
         }
+    }
+
+    /// Whether it stores a diagonal of zeros.
+    pub fn is_hollow_square(&self) -> bool {
+        self.form == Form::Square && self.has_zero_diagonal
     }
 
     /// The values of the whole matrix that come before these.
@@ -65,7 +72,9 @@ impl Extent {
         };
         match self.form {
             Form::Rectangle => stored(i, j),
-            _ if i == j => self.rows.contains(&i).then_some(Place::Diagonal),
+            _ if i == j && self.has_zero_diagonal => {
+                self.rows.contains(&i).then_some(Place::Diagonal)
+            }
             _ => stored(i, j).or_else(|| stored(j, i)),
         }
     }

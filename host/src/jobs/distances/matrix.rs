@@ -80,7 +80,8 @@ impl<'a, T: Float> DistanceMatrix<'a, T> {
     }
 
     /// The distance between `i` and `j`, or `None` if its rows do not tell it. Within one set their
-    /// order does not matter, and a row is at 0 from itself.
+    /// order does not matter, and a row is at 0 from itself, except by
+    /// [`Metric::InnerProduct`](crate::Metric::InnerProduct), whose diagonal only a square holds.
     pub fn get(&self, i: usize, j: usize) -> Option<T> {
         Some(match self.extent.find(i, j)? {
             Place::Diagonal => T::zeroed(),
@@ -100,6 +101,14 @@ impl<'a, T: Float> DistanceMatrix<'a, T> {
             "only a whole matrix can be made square, and this has the rows {:?} of {}",
             self.row_range(),
             self.width()
+        );
+        if self.extent.form == Form::Square {
+            let values = memory::collect(self.values.iter().copied())?;
+            return Ok(DistanceMatrix::new(self.extent.clone(), values));
+        }
+        require!(
+            !self.is_condensed() || self.extent.has_zero_diagonal,
+            "condensed inner products leave out the diagonal, which is not 0: ask the job for a square"
         );
         let mut square = self.right_of_diagonal(Form::Square)?;
         mirror(&Cpu::new(), &square.extent, square.values.to_mut());

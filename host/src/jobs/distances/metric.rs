@@ -8,7 +8,7 @@ use tuplewise_gpu::ops::metric::{MetricKind, Preparation};
 use crate::base::error::require;
 use crate::{Error, Result};
 
-/// How the distance between rows `u` and `v` is measured. All but the last are those of SciPy's
+/// How the distance between rows `u` and `v` is measured. All but the last two are those of SciPy's
 /// `pdist`, and all parse from and print as its names.
 ///
 /// The boolean metrics take any value but zero for true. In their formulas, `a` counts the columns
@@ -67,9 +67,11 @@ pub enum Metric {
     Yule,
     /// The angle between two points on a sphere, each a latitude and then a longitude, in radians.
     Haversine,
+    /// `-u.v`, so that the nearest rows are the most similar. It can be negative, and a row is at `-u.u` from itself.
+    InnerProduct,
 }
 
-const NAMES: [(&str, Metric); 20] = [
+const NAMES: [(&str, Metric); 21] = [
     ("euclidean", Metric::Euclidean),
     ("sqeuclidean", Metric::SqEuclidean),
     ("seuclidean", Metric::SEuclidean),
@@ -90,10 +92,11 @@ const NAMES: [(&str, Metric); 20] = [
     ("sokalsneath", Metric::SokalSneath),
     ("yule", Metric::Yule),
     ("haversine", Metric::Haversine),
+    ("inner-product", Metric::InnerProduct),
 ];
 
-/// What R and scikit-learn call some of them, to suggest ours.
-const OTHER_NAMES: [(&str, Metric); 7] = [
+/// What R, scikit-learn and Faiss call some of them, to suggest ours.
+const OTHER_NAMES: [(&str, Metric); 8] = [
     ("manhattan", Metric::CityBlock),
     ("l1", Metric::CityBlock),
     ("l2", Metric::Euclidean),
@@ -101,6 +104,7 @@ const OTHER_NAMES: [(&str, Metric); 7] = [
     ("binary", Metric::Jaccard),
     ("pearson", Metric::Correlation),
     ("tanimoto", Metric::Jaccard),
+    ("ip", Metric::InnerProduct),
 ];
 
 impl Metric {
@@ -155,6 +159,7 @@ impl Metric {
             Self::SokalSneath => boolean(MetricKind::SOKAL_SNEATH),
             Self::Yule => boolean(MetricKind::YULE),
             Self::Haversine => (Preparation::SPHERE, MetricKind::HAVERSINE),
+            Self::InnerProduct => plain(MetricKind::INNER_PRODUCT),
         })
     }
 }
@@ -177,10 +182,9 @@ impl FromStr for Metric {
 
     /// Ignores letter case, and anything but letters and digits, as in `Bray-Curtis`.
     fn from_str(text: &str) -> Result<Self> {
-        let plain = text
-            .replace(|letter: char| !letter.is_alphanumeric(), "")
-            .to_lowercase();
-        if let Some((_, metric)) = NAMES.into_iter().find(|&(name, _)| name == plain) {
+        let letters = |text: &str| text.replace(|letter: char| !letter.is_alphanumeric(), "");
+        let plain = letters(text).to_lowercase();
+        if let Some((_, metric)) = NAMES.into_iter().find(|&(name, _)| letters(name) == plain) {
             return Ok(metric);
         }
         let likeness = |(name, _): &(&str, Self)| (1e6 * strsim::jaro_winkler(name, &plain)) as u32;

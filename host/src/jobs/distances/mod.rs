@@ -96,7 +96,8 @@ pub struct Distances<'a, T> {
 
 impl<'a, T: Float> Distances<'a, T> {
     /// Gives one set's distances as whole rows. By a [`Metric`] the matrix equals its transpose, bit for
-    /// bit, and its diagonal is zero. A term or a formula is computed for every cell.
+    /// bit, and its diagonal is zero, or `-u.u` by [`Metric::InnerProduct`]. A term or a formula is computed for
+    /// every cell.
     pub fn square(mut self) -> Self {
         self.is_square = true;
         self

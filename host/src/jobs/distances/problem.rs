@@ -247,9 +247,9 @@ impl<'a, T> Problem<'a, T> {
     }
 
     /// Whether to copy one half of a square from the other. If distances are cheap, computing both
-    /// halves is faster, and gives the same bits.
+    /// halves is faster, and gives the same bits. Neither half holds the diagonal, so that must be zero.
     pub fn mirrors(&self) -> bool {
-        self.extent.form == Form::Square && self.cost() > COST_OF_MIRRORING
+        self.extent.is_hollow_square() && self.cost() > COST_OF_MIRRORING
     }
 }
 
@@ -308,6 +308,7 @@ fn extent<T>(job: &Distances<T>) -> Result<Extent> {
         form,
         rows: rows.start as usize..rows.end as usize,
         columns,
+        has_zero_diagonal: form != Form::Rectangle && job.metric.metric() != Metric::InnerProduct,
     })
 }
 

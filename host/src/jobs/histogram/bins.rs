@@ -11,8 +11,8 @@ pub const MOST_BINS: usize = 1 << 20;
 
 /// The ranges of values that a histogram counts: from 1 to 1,048,576 of them, end to end.
 ///
-/// A bin holds its lower edge and not its upper one, except that the last holds both. Only a formula or a
-/// term can have edges below 0.
+/// A bin holds its lower edge and not its upper one, except that the last holds both. Only a formula, a
+/// term or the inner product can have edges below 0.
 ///
 /// ```
 /// use tuplewise::Bins;

@@ -23,7 +23,7 @@ use crate::jobs::pairs::problem::Problem;
 use crate::primitives::periodic::Sides;
 use crate::primitives::traversal::{Layout, Plan, Sets};
 use crate::runtime::simd::Simd;
-use crate::{Pairs, Result, Table};
+use crate::{Metric, Pairs, Result, Table};
 
 /// The instructions that find a pair's bin, and count the pair.
 const INSTRUCTIONS: u32 = 30;
@@ -40,7 +40,7 @@ pub(crate) fn count<H: HasNative>(
     let problem = Problem::new(&pairs, Statistics::NONE)?;
     if let Choice::Metric(_) = given.choice {
         require!(
-            first >= 0.0,
+            first >= 0.0 || metric == Metric::InnerProduct,
             "the edges are {metric} distances, which start at 0, and the first is {first}"
         );
         require!(

@@ -73,7 +73,7 @@ impl<'a, T: Simd> Problem<'a, T> {
 
     /// The radius in the points' type.
     pub fn checked_radius(&self, radius: f64) -> Result<T> {
-        if self.has_a_function {
+        if self.has_a_function || self.kind == MetricKind::INNER_PRODUCT {
             require!(!radius.is_nan(), "the radius must be a number, and is NaN");
             let rounded = T::from_f64(radius).widen();
             if (rounded == 0.0, rounded.is_finite()) != (radius == 0.0, radius.is_finite()) {

@@ -95,17 +95,24 @@ impl<T: Precision> Rows<T> {
                     .enumerate()
                     .skip(if matrix.is_condensed() { i + 1 } else { 0 })
             {
-                let on_diagonal = others.is_none() && i == j;
+                let on_diagonal = others.is_none() && i == j && metric != Metric::InnerProduct;
                 let expected = if on_diagonal {
                     0.0
                 } else {
                     reference.distance(&rows[i], column)
                 };
                 let got = (*values.next().expect("a value for each pair")).into();
+                // Products of either sign cancel.
+                let size = match metric {
+                    Metric::InnerProduct => {
+                        rows[i].iter().zip(column).map(|(u, v)| (u * v).abs()).sum()
+                    }
+                    _ => expected + floor,
+                };
                 assert_within(
                     got,
                     expected,
-                    tolerance * (expected + floor),
+                    tolerance * size,
                     (metric, self.shape, i, j),
                 );
             }

@@ -90,6 +90,7 @@ impl Reference {
                 let across = (cos_v * sin).hypot(cos_u * sin_v - sin_u * cos_v * cos);
                 across.atan2(sin_u * sin_v + cos_u * cos_v * cos)
             }
+            Metric::InnerProduct => -dot(u, v),
             other => panic!("no reference for {other}"),
         }
     }

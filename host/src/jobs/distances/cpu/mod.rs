@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use tuplewise_gpu::jobs::distances::region::{Layout, Region};
 use tuplewise_gpu::ops::metric::{Metrics, Own};
 
-use super::extent::{Extent, Form};
+use super::extent::Extent;
 use super::own::Function;
 use super::problem::Problem;
 use crate::Result;
@@ -141,7 +141,7 @@ impl<'a, T: Simd> Workers<'a, T> {
         if problem.mirrors() {
             mirror(cpu, extent, values);
         }
-        if extent.form == Form::Square {
+        if extent.is_hollow_square() {
             let diagonal = values[extent.rows.start..]
                 .iter_mut()
                 .step_by(extent.columns + 1);

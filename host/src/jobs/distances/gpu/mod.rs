@@ -83,7 +83,7 @@ impl<'a, T: Scalar> Plan<'a, T> {
     /// Computes some of the job's rows into the start of `output`, and waits.
     pub fn fill(&self, extent: &Extent, output: &Buffer, part_way: &mut PartWay) -> Result<()> {
         self.queue(extent, output, part_way)?;
-        if extent.form == Form::Square && !self.problem.mirrors() && extent.len() > 0 {
+        if extent.is_hollow_square() && !self.problem.mirrors() && extent.len() > 0 {
             self.complete_square(extent, output)?;
         }
         self.gpu.wait()

@@ -35,6 +35,7 @@ impl Scope {
             (Self::Warp, "shfl" | "vote" | "match" | "redux" | "bar") => {
                 operands.last().and_then(|mask| mask.number()) == Some(u32::MAX)
             }
+            (Self::Warp, "mma" | "ldmatrix") => true,
             _ => false,
         }
     }

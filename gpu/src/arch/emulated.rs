@@ -2,6 +2,10 @@
 //! `tuplewise_emulated_thread`; nothing else refers to it. Kernels trust the answers of that [`Thread`] as they
 //! trust a GPU's, so its `unsafe(no_mangle)` vouches for them.
 
+/// A lane's part of the operands of a matrix instruction.
+pub type Fragment = [u32; 8];
+pub type Fragments = [Fragment; super::warp::WARP_SIZE as usize];
+
 /// The GPU thread that is running.
 pub trait Thread {
     fn thread_index(&self) -> u32;
@@ -12,6 +16,11 @@ pub trait Thread {
     fn sync_threads_or(&self, vote: bool) -> bool;
     /// What each lane of the warp gives.
     fn exchange(&self, value: u32) -> [u32; super::warp::WARP_SIZE as usize];
+    /// As [`Thread::exchange`], for a lane's share of some matrices.
+    fn share(&self, words: Fragment, read: &mut dyn FnMut(&Fragments));
+    fn start_copy(&self, address: u32, bytes: [u8; 16]);
+    fn commit_copies(&self);
+    fn wait_for_copies(&self, pending: usize);
     fn load_shared(&self, address: u32, bytes: &mut [u8]);
     fn store_shared(&self, address: u32, bytes: &[u8]);
     /// Changes a word of shared memory atomically, and gives what it held.

@@ -5,12 +5,14 @@
 
 pub mod atomic;
 pub mod constant;
+pub mod copy;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod emulated;
 pub(crate) mod float;
 pub mod formula;
 pub mod global;
 pub mod kernel;
+pub mod matrix;
 pub(crate) mod opaque;
 pub mod shared;
 pub mod strided;

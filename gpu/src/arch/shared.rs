@@ -36,6 +36,11 @@ impl<T: Pod> Shared<T> {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn address(self) -> u32 {
+        self.address
+    }
+
     /// The array that starts `elements` later.
     #[inline(always)]
     pub fn skip(self, elements: u32) -> Self {

@@ -15,7 +15,7 @@ pub use axes::{Axes, Step};
 pub use measure::Measure;
 pub use measured::{Measured, takes_every_metric};
 pub use measuring::{Measuring, Metrics, Own};
-pub use prepare::Preparation;
+pub use prepare::{Preparation, Unit, Values};
 
 use crate::arch::constant::{self, Setting, loaded};
 

@@ -50,47 +50,102 @@ impl Preparation {
                 put(1, get(1));
                 put(2, T::from_f64(Vector::mul_add(-2.0 * sine, sine, 1.0)));
             }
-            Self::SHARES => to_shares(width, in_range(width, get), put),
+            Self::SHARES => {
+                let range = range_of((width, &get));
+                to_shares(width, |axis| get(axis).widen() * range, put);
+            }
             _ if width == 0 => put(0, T::from_f64(f64::NAN)),
-            _ => to_unit(width, self == Self::CENTRED, in_range(width, get), put),
+            _ => {
+                let unit = Unit::of((width, &get), self == Self::CENTRED);
+                (0..width).for_each(|axis| put(axis, unit.apply(get(axis))));
+            }
         }
     }
 }
 
-/// The row in `f64`, times a power of two with which its sums and squares stay in range.
-#[inline(always)]
-fn in_range<T: Scalar>(width: u32, get: impl Fn(u32) -> T) -> impl Fn(u32) -> f64 {
-    let mut scale = 1.0;
-    if size_of::<T>() == 8 {
-        let largest = (0..width).fold(0.0, |most: f64, axis| {
-            most.greatest(get(axis).widen().abs())
-        });
-        if largest > power_of_two(400) {
-            scale = power_of_two(-700);
-        } else if largest < power_of_two(-400) {
-            scale = power_of_two(700);
-        }
-    }
-    move |axis| get(axis).widen() * scale
+/// A row's values, of which there is at least one.
+pub trait Values<T>: Copy {
+    fn width(self) -> u32;
+    fn first(self) -> T;
+    /// Starts from zero, and takes in the values in order.
+    fn fold(self, step: impl Fn(f64, T) -> f64) -> f64;
 }
 
-#[inline(always)]
-fn to_unit<T: Scalar>(
-    width: u32,
-    centre: bool,
-    get: impl Fn(u32) -> f64,
-    mut put: impl FnMut(u32, T),
-) {
-    // From the first value, so that a constant row's deviations are exactly zero.
-    let (mut first, mut mean) = (0.0, 0.0);
-    if centre {
-        first = get(0);
-        mean = (0..width).map(|axis| get(axis) - first).sum::<f64>() / f64::from(width);
+/// The width, and the value on each axis.
+impl<T, F: Fn(u32) -> T + Copy> Values<T> for (u32, F) {
+    #[inline(always)]
+    fn width(self) -> u32 {
+        self.0
     }
-    let deviation = |axis| get(axis) - first - mean;
-    let squares: f64 = (0..width).map(deviation).map(|x| x * x).sum();
-    let scale = 1.0 / Vector::sqrt(squares);
-    (0..width).for_each(|axis| put(axis, T::from_f64(deviation(axis) * scale)));
+
+    #[inline(always)]
+    fn first(self) -> T {
+        self.1(0)
+    }
+
+    #[inline(always)]
+    fn fold(self, step: impl Fn(f64, T) -> f64) -> f64 {
+        (0..self.0).map(self.1).fold(0.0, step)
+    }
+}
+
+/// A power of two with which a row's sums and squares stay in the range of `f64`.
+#[inline(always)]
+fn range_of<T: Scalar>(row: impl Values<T>) -> f64 {
+    if size_of::<T>() == 4 {
+        return 1.0;
+    }
+    let largest = row.fold(|most, value| most.greatest(value.widen().abs()));
+    if largest > power_of_two(400) {
+        power_of_two(-700)
+    } else if largest < power_of_two(-400) {
+        power_of_two(700)
+    } else {
+        1.0
+    }
+}
+
+/// How one row is scaled to length 1. With it, any of the row's values can be prepared alone.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Unit {
+    range: f64,
+    /// Deviations are taken from the first value, so that a constant row's are exactly zero.
+    first: f64,
+    mean: f64,
+    scale: f64,
+}
+
+impl Unit {
+    /// For [`Preparation::CENTRED`] if it `centres`, and else for [`Preparation::UNIT`].
+    #[inline(always)]
+    pub fn of<T: Scalar>(row: impl Values<T>, centres: bool) -> Self {
+        let mut unit = Self {
+            range: range_of(row),
+            ..Self::zeroed()
+        };
+        if centres {
+            unit.first = row.first().widen() * unit.range;
+            let sum = row.fold(|sum, value| sum + unit.deviation(value));
+            unit.mean = sum / f64::from(row.width());
+        }
+        let squares = row.fold(|sum, value| sum + unit.deviation(value) * unit.deviation(value));
+        Self {
+            scale: 1.0 / Vector::sqrt(squares),
+            ..unit
+        }
+    }
+
+    #[inline(always)]
+    pub fn apply<T: Scalar>(self, value: T) -> T {
+        T::from_f64(self.deviation(value) * self.scale)
+    }
+
+    #[inline(always)]
+    fn deviation<T: Scalar>(self, value: T) -> f64 {
+        let range = if size_of::<T>() == 4 { 1.0 } else { self.range };
+        value.widen() * range - self.first - self.mean
+    }
 }
 
 #[inline(always)]

@@ -2,13 +2,14 @@
 //! shuffle or a barrier.
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::ptr::null;
 
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use fastrand::Rng;
 use tuplewise::internal::LoadOptions;
-use tuplewise_gpu::arch::emulated::Thread;
+use tuplewise_gpu::arch::emulated::{Fragment, Fragments, Thread};
 use tuplewise_gpu::arch::warp::WARP_SIZE;
 
 use super::formula;
@@ -77,6 +78,7 @@ impl Launch {
             votes: Cell::new(false),
             any_vote: Cell::new(false),
             offers: Cell::default(),
+            fragments: RefCell::default(),
         };
         let block = (&raw const state).cast::<Block<'static>>();
         let start = |thread| {
@@ -87,9 +89,16 @@ impl Launch {
                     yielder,
                     block,
                     thread,
+                    turn: Cell::new(0),
+                    groups: Cell::new(0),
+                    copies: RefCell::default(),
                 };
                 RUNNING.set(&context);
                 body();
+                assert!(
+                    context.copies.take().is_empty(),
+                    "a copy outlives its thread"
+                );
             })
         };
         let mut lanes: Vec<Lane> = (0..self.threads).map(start).collect();
@@ -155,6 +164,8 @@ struct Block<'a> {
     any_vote: Cell<bool>,
     /// What the running warp's lanes gave to its last shuffle.
     offers: Cell<Offers>,
+    /// What they gave to its last two matrix instructions, as one lane goes on before the next has read.
+    fragments: RefCell<[Fragments; 2]>,
 }
 
 /// One thread's view. It lives on that thread's stack, and its pointers outlive the thread.
@@ -162,6 +173,12 @@ struct Context {
     block: *const Block<'static>,
     yielder: *const Yielder<(), Stop>,
     thread: u32,
+    /// Which of the block's fragments it fills next.
+    turn: Cell<usize>,
+    /// The groups of copies that it has committed.
+    groups: Cell<usize>,
+    /// The group, the place and the bytes of each copy that it has not waited for.
+    copies: RefCell<VecDeque<(usize, u32, [u8; 16])>>,
 }
 
 impl Context {
@@ -210,6 +227,32 @@ impl Thread for Context {
     fn exchange(&self, value: u32) -> Offers {
         self.stop(Stop::Exchange(value));
         self.block().offers.get()
+    }
+
+    fn share(&self, words: Fragment, read: &mut dyn FnMut(&Fragments)) {
+        let turn = self.turn.replace(self.turn.get() ^ 1);
+        self.block().fragments.borrow_mut()[turn][(self.thread % WARP_SIZE) as usize] = words;
+        self.stop(Stop::Exchange(0));
+        read(&self.block().fragments.borrow()[turn]);
+    }
+
+    /// A copy may land at any time, so it spoils its place at once, and fills it only when it is waited for.
+    fn start_copy(&self, address: u32, bytes: [u8; 16]) {
+        self.store_shared(address, &[0xff; 16]);
+        let copy = (self.groups.get(), address, bytes);
+        self.copies.borrow_mut().push_back(copy);
+    }
+
+    fn commit_copies(&self) {
+        self.groups.update(|groups| groups + 1);
+    }
+
+    fn wait_for_copies(&self, pending: usize) {
+        let (mut copies, groups) = (self.copies.borrow_mut(), self.groups.get());
+        while let Some((_, address, bytes)) = copies.pop_front_if(|copy| copy.0 + pending < groups)
+        {
+            self.store_shared(address, &bytes);
+        }
     }
 
     fn update_shared(&self, address: u32, update: &dyn Fn(u32) -> u32) -> u32 {

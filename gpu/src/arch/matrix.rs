@@ -1,0 +1,149 @@
+//! The tensor cores' product of `f16` matrices, from compute capability 8.0. A warp holds each matrix, and a
+//! word holds two neighbouring `f16` values.
+//!
+//! Lane `4g + t` has the columns `2t` and `2t + 1` of row `g` of each 8 x 8 block.
+
+use super::on;
+use super::shared::Shared;
+
+/// The greatest finite `f16`.
+pub const GREATEST_HALF: f32 = 65504.0;
+
+/// Rounds to the nearest. Neither magnitude may pass [`GREATEST_HALF`].
+#[inline(always)]
+pub fn to_halves([low, high]: [f32; 2]) -> u32 {
+    on! {
+        // SAFETY: only touches registers.
+        gpu: unsafe {
+            let word: u32;
+            core::arch::asm!(
+                "cvt.rn.f16x2.f32 {}, {}, {};",
+                out(reg32) word, in(reg32) high, in(reg32) low, options(pure, nomem, nostack)
+            );
+            word
+        },
+        host: emulated::to_half(low) | emulated::to_half(high) << 16,
+    }
+}
+
+/// The two finite values of a word.
+#[inline(always)]
+pub fn from_halves(word: u32) -> [f32; 2] {
+    on! {
+        // SAFETY: only touches registers.
+        gpu: unsafe {
+            let (low, high): (f32, f32);
+            core::arch::asm!(
+                "{{ .reg .b16 low, high; mov.b32 {{low, high}}, {2}; cvt.f32.f16 {0}, low; cvt.f32.f16 {1}, high; }}",
+                out(reg32) low, out(reg32) high, in(reg32) word, options(pure, nomem, nostack)
+            );
+            [low, high]
+        },
+        host: [word & 0xffff, word >> 16].map(emulated::from_half),
+    }
+}
+
+/// Four 8 x 8 blocks. Lane `8b + r` gives the place of row `r` of block `b`.
+///
+/// # Safety
+/// Every thread of the warp makes this same call, and each place is as for [`Shared::load`] of 16 bytes.
+#[inline(always)]
+pub unsafe fn load_blocks(row: Shared<u32>) -> [u32; 4] {
+    // SAFETY: the whole warp is here, and the rows can be read, which the caller guarantees.
+    unsafe {
+        on! {
+            gpu: {
+                let (a, b, c, d): (u32, u32, u32, u32);
+                core::arch::asm!(
+                    "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {{{}, {}, {}, {}}}, [{}];",
+                    out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, in(reg32) row.address(), options(nostack)
+                );
+                [a, b, c, d]
+            },
+            host: emulated::load_blocks(row.load()),
+        }
+    }
+}
+
+/// Adds to `sums` the dot products of 16 rows with 8 columns, over 16 axes.
+///
+/// | | Blocks, in order |
+/// |---|---|
+/// | `rows` | The first 8 rows and then the last 8, for the first 8 axes; then both for the last 8 |
+/// | `columns` | With a column as a block's row: the first 8 axes, and the last 8 |
+/// | `sums` | Two values of the first 8 rows, and two of the last 8 |
+///
+/// Products are exact. Sums are not IEEE's: each addition may be truncated, in any order.
+///
+/// # Safety
+/// Every thread of the warp makes this same call.
+#[inline(always)]
+pub unsafe fn multiply_add(rows: [u32; 4], columns: [u32; 2], sums: [f32; 4]) -> [f32; 4] {
+    on! {
+        // SAFETY: the whole warp is here, which the caller guarantees.
+        gpu: unsafe {
+            let [mut a, mut b, mut c, mut d] = sums;
+            core::arch::asm!(
+                "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 \
+                 {{{0}, {1}, {2}, {3}}}, {{{4}, {5}, {6}, {7}}}, {{{8}, {9}}}, {{{0}, {1}, {2}, {3}}};",
+                inout(reg32) a, inout(reg32) b, inout(reg32) c, inout(reg32) d,
+                in(reg32) rows[0], in(reg32) rows[1], in(reg32) rows[2], in(reg32) rows[3],
+                in(reg32) columns[0], in(reg32) columns[1], options(nomem, nostack)
+            );
+            [a, b, c, d]
+        },
+        host: emulated::multiply_add(rows, columns, sums),
+    }
+}
+
+#[cfg(not(target_arch = "nvptx64"))]
+mod emulated {
+    use crate::arch::emulated::thread;
+    use crate::arch::warp::lane_id;
+
+    /// Between the two types' biases of the exponent.
+    const REBIAS: f32 = (1_u128 << 112) as f32;
+
+    pub fn to_half(value: f32) -> u32 {
+        assert!(value.abs() <= super::GREATEST_HALF);
+        // Adding this leaves the places that an `f16` of the value's size has.
+        let exponent = (value.abs().to_bits() >> 23).max(127 - 14);
+        let shifter = f32::from_bits((exponent + 13) << 23);
+        let rounded = (value.abs() + shifter) - shifter;
+        (rounded / REBIAS).to_bits() >> 13 | value.to_bits() >> 31 << 15
+    }
+
+    pub fn from_half(bits: u32) -> f32 {
+        f32::from_bits((bits & 0x7fff) << 13 | bits >> 15 << 31) * REBIAS
+    }
+
+    #[inline(always)]
+    pub fn load_blocks([a, b, c, d]: [u32; 4]) -> [u32; 4] {
+        let (lane, mut blocks) = (lane_id() as usize, [0; 4]);
+        thread().share([a, b, c, d, 0, 0, 0, 0], &mut |rows| {
+            blocks = core::array::from_fn(|block| rows[8 * block + lane / 4][lane % 4]);
+        });
+        blocks
+    }
+
+    /// It truncates after every product, which is the worst that a card may do.
+    #[inline(always)]
+    pub fn multiply_add([a, b, c, d]: [u32; 4], [e, f]: [u32; 2], mut sums: [f32; 4]) -> [f32; 4] {
+        let (group, place) = (lane_id() as usize / 4, lane_id() as usize % 4);
+        thread().share([a, b, c, d, e, f, 0, 0], &mut |lanes| {
+            for (number, sum) in sums.iter_mut().enumerate() {
+                let column = 2 * place + number % 2;
+                for (half, pair) in (0..8).map(|word| (word / 4, word % 4)) {
+                    let of_row = lanes[4 * group + pair][2 * half + number / 2];
+                    let of_column = lanes[4 * column + pair][4 + half];
+                    for shift in [0, 16] {
+                        let value = |word: u32| f64::from(from_half(word >> shift & 0xffff));
+                        let exact = f64::from(*sum) + value(of_row) * value(of_column);
+                        *sum = f64::from_bits(exact.to_bits() >> 29 << 29) as f32;
+                    }
+                }
+            }
+        });
+        sums
+    }
+}

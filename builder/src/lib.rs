@@ -155,6 +155,8 @@ impl PtxBuilder {
             // In a build script Cargo sets this form, which overrides RUSTFLAGS.
             .env("CARGO_ENCODED_RUSTFLAGS", flags)
             // Under `cargo clippy`, this is clippy.
+            // It overrides the profile, and incremental code is larger and slower.
+            .env_remove("CARGO_INCREMENTAL")
             .env_remove("RUSTC_WORKSPACE_WRAPPER")
             .stderr(Stdio::inherit());
         cargo

@@ -116,6 +116,7 @@ const METRIC: &[Constant] = &[
     constant::METRIC_KIND,
     constant::AXES,
     constant::HAS_LONG_ROWS,
+    constant::HAS_WIDE_ROWS,
     constant::NEEDS_RESCALING,
     constant::IS_PERIODIC,
 ];

@@ -90,6 +90,9 @@ constants! {
     /// The bits of the words that a column's partial keeps.
     PARTIAL_WORDS;
     COLUMN_FLAGS;
+
+    /// Whether a metric's rows are wide enough for a squared distance to come from their product.
+    HAS_WIDE_ROWS;
 }
 
 /// The value of a [`Constant`] in the running kernel, or of one in its row.

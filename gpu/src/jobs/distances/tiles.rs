@@ -146,6 +146,7 @@ impl<T: Scalar> Axes for Batch<T> {
 
     const TAKES_HEAVY: bool = false;
     const TAKES_BOX: bool = false;
+    const EXPANDS: bool = false;
     const FOLDS_TOGETHER: bool = true;
 
     #[inline(always)]

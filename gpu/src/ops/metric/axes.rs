@@ -3,6 +3,7 @@
 use core::ops::Range;
 
 use super::Variant;
+use super::expansion::SquaredNorm;
 use crate::math::vector::Vector;
 
 /// A back end's view of some pairs of prepared rows, one in each lane.
@@ -16,6 +17,8 @@ pub trait Axes: Copy {
     const TAKES_HEAVY: bool = true;
     /// Whether it is compiled for a [periodic box](Variant::is_periodic) too.
     const TAKES_BOX: bool = true;
+    /// Whether it is compiled for a variant that [expands](Variant::expands). If not, it takes differences.
+    const EXPANDS: bool = true;
     /// Whether threads work together on a fold, so that one cannot be inside another.
     const FOLDS_TOGETHER: bool = false;
 
@@ -38,6 +41,22 @@ pub trait Axes: Copy {
             so_far = step(so_far, row, column, axis);
         }
         so_far
+    }
+
+    /// The [`SquaredNorm`] of each pair's row, and of its column. A back end that has stored them gives those.
+    ///
+    /// # Safety
+    /// See the trait. `axes` are all those of a variant that [needs norms](Variant::needs_norms).
+    #[inline(always)]
+    unsafe fn squared_norms(self, axes: u32) -> (Self::Vector, Self::Vector) {
+        let (mut of_row, mut of_column) = (SquaredNorm::default(), SquaredNorm::default());
+        for axis in 0..axes {
+            // SAFETY: the rows have each of the `axes`, which the caller guarantees.
+            let (row, column) = unsafe { self.load(axis) };
+            of_row.include(row);
+            of_column.include(column);
+        }
+        (of_row.value(), of_column.value())
     }
 
     /// Whether any pair has this set, of all those that are folded together.

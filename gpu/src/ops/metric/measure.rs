@@ -1,6 +1,7 @@
 //! The arithmetic of every kind of metric. Each uses correctly rounded operations in one order, and treats its
 //! two rows alike, so a distance has the same bits on every processor and from either side.
 
+use super::expansion::expanded;
 use super::images::Images;
 use super::{Axes, MetricKind, Variant};
 use crate::math::vector::{Scalar, Vector, series};
@@ -52,16 +53,24 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
             kind,
             MetricKind::EUCLIDEAN | MetricKind::SQUARED | MetricKind::COSINE
         ) {
-            // SAFETY: the rows have the variant's axes, and every thread of the batch is here, which the caller
-            // guarantees.
-            let squares = unsafe { squares(images, variant) };
-            if kind == MetricKind::SQUARED {
-                squares
-            } else if kind == MetricKind::COSINE {
-                (squares * V::constant(0.5)).lesser(V::constant(2.0))
-            } else {
-                // SAFETY: the rows have the variant's axes, and every thread of the batch takes this branch.
-                unsafe { root(images, variant, squares) }
+            let mut known = None;
+            if const { A::EXPANDS } && variant.expands() {
+                // SAFETY: the rows were prepared for the variant, and every thread of the batch is here, which the
+                // caller guarantees.
+                let (squares, is_accepted) = unsafe { expanded(pairs, variant) };
+                let distances = self.of_squares(squares);
+                // SAFETY: every thread of the batch takes this branch.
+                if !unsafe { pairs.any(!is_accepted) } {
+                    return distances;
+                }
+                known = Some((is_accepted, distances));
+            }
+            // SAFETY: the rows have the variant's axes, and every thread of the batch is here, as `any` gives all of
+            // them one answer.
+            let distances = unsafe { self.by_differences(pairs, squares(images, variant)) };
+            match known {
+                Some((is_accepted, known)) => V::select(is_accepted, known, distances),
+                None => distances,
             }
         } else if kind == MetricKind::STANDARDISED {
             over!(pairs.sum(variant, move |sum, u, v, axis| {
@@ -103,8 +112,38 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
         }
     }
 
+    /// The distances of a kind that [sums squares](MetricKind::sums_squares), from sums that are neither tiny nor huge.
+    #[inline(always)]
+    pub fn of_squares<V: Vector<Scalar = T>>(self, squares: V) -> V {
+        if self.variant.kind == MetricKind::SQUARED {
+            squares
+        } else if self.variant.kind == MetricKind::COSINE {
+            (squares * V::constant(0.5)).lesser(V::constant(2.0))
+        } else {
+            squares.sqrt_in_range()
+        }
+    }
+
+    /// The distances of such a kind, from the sums of the squared differences, of any size.
+    ///
+    /// # Safety
+    /// As for [`Measure::distances`].
+    #[inline(always)]
+    pub unsafe fn by_differences<V: Vector<Scalar = T>>(
+        self,
+        pairs: impl Axes<Vector = V>,
+        squares: V,
+    ) -> V {
+        if self.variant.kind == MetricKind::EUCLIDEAN && self.variant.needs_rescaling {
+            // SAFETY: the rows have the variant's axes, and every thread of the batch takes this branch.
+            unsafe { root(self.images(pairs), self.variant, squares) }
+        } else {
+            self.of_squares(squares)
+        }
+    }
+
     /// [`Measure::distances`], for code that needs only the Euclidean, squared, city block, Chebyshev and
-    /// Minkowski kinds.
+    /// Minkowski kinds, of rows too narrow to [expand](Variant::expands).
     ///
     /// # Safety
     /// As for [`Measure::distances`].

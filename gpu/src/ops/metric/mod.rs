@@ -5,6 +5,7 @@
 //! either be the function of a job that reduces or counts.
 
 mod axes;
+pub mod expansion;
 mod images;
 mod measure;
 mod measured;
@@ -91,6 +92,8 @@ pub struct Variant {
     pub axes: u32,
     /// Whether the axes make more than one [run](Variant::SHORTEST_RUN).
     pub is_long: bool,
+    /// Whether the axes are enough to [expand](Variant::expands).
+    pub is_wide: bool,
     /// Whether any coordinate needs rescaling. If none does, this changes only the speed.
     pub needs_rescaling: bool,
     /// Whether the rows are wrapped into a periodic box, and differences go to the nearest image.
@@ -107,18 +110,20 @@ impl Variant {
             kind,
             axes,
             is_long: axes > Self::SHORTEST_RUN,
+            is_wide: (expansion::NARROWEST..=expansion::WIDEST).contains(&axes),
             needs_rescaling: false,
             is_periodic: false,
         }
     }
 
     /// The load-time constants, which make a kernel for this one number of axes if it `is_narrow`.
-    pub fn constants(self, is_narrow: bool) -> [Setting; 5] {
+    pub fn constants(self, is_narrow: bool) -> [Setting; 6] {
         let axes = if is_narrow { self.axes } else { 0 };
         [
             constant::METRIC_KIND.set(self.kind.0),
             constant::AXES.set(axes),
             constant::HAS_LONG_ROWS.set(self.is_long),
+            constant::HAS_WIDE_ROWS.set(self.is_wide),
             constant::NEEDS_RESCALING.set(self.needs_rescaling),
             constant::IS_PERIODIC.set(self.is_periodic),
         ]
@@ -132,6 +137,7 @@ impl Variant {
             kind: MetricKind(loaded!(METRIC_KIND)),
             axes: if axes == 0 { run_time_axes } else { axes },
             is_long: loaded!(HAS_LONG_ROWS) != 0,
+            is_wide: loaded!(HAS_WIDE_ROWS) != 0,
             needs_rescaling: loaded!(NEEDS_RESCALING) != 0,
             is_periodic: loaded!(IS_PERIODIC) != 0,
         }

@@ -202,7 +202,7 @@ impl<T: Simd> Measurer<T> {
 }
 
 /// The load-time constants of a [`Measured`].
-pub(crate) fn constants(variant: Variant) -> [Setting; 5] {
+pub(crate) fn constants(variant: Variant) -> [Setting; 6] {
     variant.constants(variant.axes <= pairs::Variant::WIDEST_CONSTANT)
 }
 

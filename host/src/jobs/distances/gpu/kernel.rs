@@ -51,7 +51,7 @@ impl<T> Launcher<'_, T> {
 
 impl<T: Scalar> Kernel<T, Metrics> {
     pub fn of_metric(variant: Variant) -> Self {
-        Self::built_in(variant, variant.kind.is_heavy())
+        Self::built_in(variant, variant.kind.is_heavy() || variant.expands())
     }
 }
 

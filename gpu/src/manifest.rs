@@ -15,7 +15,7 @@ use crate::jobs::distances;
 use crate::jobs::histogram::finish::FinishBins;
 use crate::jobs::histogram::kernel::Histogram;
 use crate::jobs::neighbors::kernels::{Nearest, Within};
-use crate::jobs::neighbors::{listing, selection};
+use crate::jobs::neighbors::{filter, listing, selection};
 use crate::jobs::pairs::finish::OfPoints;
 use crate::jobs::pairs::gradient::Derivatives;
 use crate::jobs::pairs::pack::Pack;
@@ -315,6 +315,27 @@ manifest! {
         "flag_below_f64": selection::FlagBelow<f64>,
         "gather_f32": selection::Gather<f32>,
         "gather_f64": selection::Gather<f64>,
+    }
+    "filter": (8, 0), THREADS, [] {
+        "take_rows_f32": filter::TakeRows<f32>,
+        "take_rows_f64": filter::TakeRows<f64>,
+        "find_units_f32": filter::FindUnits<f32>,
+        "find_units_f64": filter::FindUnits<f64>,
+        "round_f32": filter::Round<f32>,
+        "round_f64": filter::Round<f64>,
+        "find_thresholds": filter::FindThresholds,
+        "trim": filter::Trim,
+        "rank_f32": filter::Rank<f32>,
+        "rank_f64": filter::Rank<f64>,
+    }
+    "sift": (8, 0), THREADS, [] {
+        "sift_maxima": filter::Sift<filter::Maxima>,
+        "sift_lists": filter::Sift<filter::Lists>,
+        "sift_pool": filter::Sift<filter::Pool>,
+    }
+    "decide": (8, 0), THREADS, [METRIC] {
+        "decide_f32": filter::Decide<f32>,
+        "decide_f64": filter::Decide<f64>,
     }
     "product": (7, 0), THREADS, [] {
         "fill_1": product::Fill<1>,

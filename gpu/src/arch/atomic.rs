@@ -95,32 +95,42 @@ impl Global<u8> {
     }
 }
 
-impl Global<u64> {
-    /// Adds `value`, and returns what the element held.
-    ///
-    /// # Safety
-    /// See the [module](self).
-    #[inline(always)]
-    pub unsafe fn fetch_add(self, value: u64) -> u64 {
-        // SAFETY: the element is written, and other threads touch it only atomically, which the caller guarantees.
-        unsafe {
-            on! {
-                gpu: {
-                    let before;
-                    core::arch::asm!(
-                        "atom.relaxed.gpu.global.add.u64 {}, [{}], {};",
-                        out(reg64) before, in(reg64) self.address(), in(reg64) value, options(nostack)
-                    );
-                    before
-                },
-                host: {
-                    let before = self.load();
-                    self.store(before.wrapping_add(value));
-                    before
-                },
+macro_rules! additions {
+    ($($type:ty, $class:ident: $instruction:literal;)*) => {$(
+        impl Global<$type> {
+            /// Adds `value`, and returns what the element held.
+            ///
+            /// # Safety
+            /// See the [module](self).
+            #[inline(always)]
+            pub unsafe fn fetch_add(self, value: $type) -> $type {
+                // SAFETY: the element is written, and other threads touch it only atomically, which the caller
+                // guarantees.
+                unsafe {
+                    on! {
+                        gpu: {
+                            let before;
+                            core::arch::asm!(
+                                concat!($instruction, " {}, [{}], {};"),
+                                out($class) before, in(reg64) self.address(), in($class) value, options(nostack)
+                            );
+                            before
+                        },
+                        host: {
+                            let before = self.load();
+                            self.store(before.wrapping_add(value));
+                            before
+                        },
+                    }
+                }
             }
         }
-    }
+    )*};
+}
+
+additions! {
+    u32, reg32: "atom.relaxed.gpu.global.add.u32";
+    u64, reg64: "atom.relaxed.gpu.global.add.u64";
 }
 
 impl Global<u32> {

@@ -59,6 +59,20 @@ pub unsafe fn least_in_warp<T: Scalar>(value: T) -> T {
     least
 }
 
+/// The sum of `value` over this lane and those before it.
+///
+/// # Safety
+/// Every thread of the warp makes this same call.
+#[inline(always)]
+pub unsafe fn scan_warp(mut value: u32) -> u32 {
+    for level in 0..WARP_SIZE.ilog2() {
+        // SAFETY: the whole warp is here, which the caller guarantees.
+        let below = unsafe { shuffle_up(value, 1 << level) };
+        value += if lane_id() >> level > 0 { below } else { 0 };
+    }
+    value
+}
+
 /// The sum of `value` over the threads before this one, and over all.
 ///
 /// # Safety
@@ -66,13 +80,10 @@ pub unsafe fn least_in_warp<T: Scalar>(value: T) -> T {
 /// [`SHARED_BYTES`](crate::arch::kernel::SHARED_BYTES) of shared memory, and a barrier comes before their next use.
 #[inline(always)]
 pub unsafe fn scan(value: u32) -> (u32, u32) {
-    let mut sum = value;
-    // SAFETY: all threads reach each shuffle, and the barrier, which separates the stores from the load.
+    // SAFETY: the whole warp is here, which the caller guarantees.
+    let sum = unsafe { scan_warp(value) };
+    // SAFETY: all threads reach the barrier, which separates the stores from the load.
     let [a, b, c, d]: [u32; WARPS_IN_A_BLOCK as usize] = unsafe {
-        for level in 0..WARP_SIZE.ilog2() {
-            let below = shuffle_up(sum, 1 << level);
-            sum += if lane_id() >> level > 0 { below } else { 0 };
-        }
         if lane_id() == WARP_SIZE - 1 {
             Shared::<u32>::at(0).skip(warp_id()).store(sum);
         }

@@ -73,6 +73,11 @@ impl<'a> Reporter<'a> {
         self.advance(pieces, self.resumed.elapsed())
     }
 
+    /// The job has found that it needs so many more pieces.
+    pub fn extend(&mut self, pieces: u64) {
+        self.progress.total += pieces;
+    }
+
     /// About this share of the job is done, but not all.
     pub fn part_way(&mut self, share: f64) -> Result<()> {
         let total = self.progress.total;

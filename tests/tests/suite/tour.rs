@@ -18,6 +18,7 @@ on_every_device!(
     pairs<T>,
     distances<T>,
     every_job<T>,
+    filtered_neighbors<T>,
     extreme_magnitudes<T>,
     survey<T>,
     cells_of_every_size,
@@ -186,6 +187,8 @@ fn it_launches_every_kernel() {
         distances::<f64>,
         every_job::<f32>,
         every_job::<f64>,
+        filtered_neighbors::<f32>,
+        filtered_neighbors::<f64>,
         extreme_magnitudes::<f32>,
         extreme_magnitudes::<f64>,
         survey::<f32>,
@@ -206,6 +209,23 @@ fn it_launches_every_kernel() {
         missing.extend(names.filter(is_missing));
     }
     assert_eq!(missing, [""; 0]);
+}
+
+/// The rows of zeros are left to the dense search.
+fn filtered_neighbors<T: Precision>(device: &Device) {
+    let mut random = Rng::with_seed(3);
+    for (metric, width) in [(Metric::Cosine, 163), (Metric::Euclidean, 36)] {
+        let rows = Rows::<T>::from_fn(259, width, |row, _| (row % 100).min(1) as f64 * random.f64());
+        let results = |device: &Device| {
+            let job = || device.neighbors(rows.table(), metric);
+            let nearest = [3, 70].map(|k| job().nearest(k).unwrap().indices.into_vec().unwrap());
+            let radius = if metric == Metric::Cosine { 0.2 } else { 1.9 };
+            (nearest, job().within(radius).unwrap().pairs)
+        };
+        let expected = results(&Device::cpu().always_saving_pairs(false));
+        assert!(!expected.1.is_empty());
+        assert!(results(&device.clone().always_saving_pairs(true)) == expected);
+    }
 }
 
 /// Of points on a line, each is nearest to the one before it.

@@ -1,6 +1,7 @@
-//! The `neighbors` job: searches by the pruned traversal, and [`selection`] from stored distances.
+//! The `neighbors` job: searches by the pruned traversal and by a [`filter`], and [`selection`] from stored distances.
 
 pub mod candidate;
+pub mod filter;
 pub mod kernels;
 pub mod listing;
 pub mod nearest;

@@ -55,6 +55,7 @@ pub(crate) struct Problem<'a, T> {
     pub sides: Option<Sides<T>>,
     /// Where the spread is found, once the job has chosen a GPU.
     pub(super) gpu: Option<&'a Arc<Gpu>>,
+    has_taken_in_points: bool,
 }
 
 impl<'a, T: Simd> Problem<'a, T> {
@@ -126,6 +127,7 @@ impl<'a, T: Simd> Problem<'a, T> {
             factors: Vec::new(),
             sides,
             gpu: None,
+            has_taken_in_points: false,
         })
     }
 
@@ -146,8 +148,11 @@ impl<'a, T: Simd> Problem<'a, T> {
         }
     }
 
-    /// Does what needs the tables read: a box's part, or else the spread's, as no metric has both.
+    /// Does, once, what needs the tables read: a box's part, or else the spread's, as no metric has both.
     pub fn take_in_points(&mut self, job: &Distances<T>) -> Result<()> {
+        if std::mem::replace(&mut self.has_taken_in_points, true) {
+            return Ok(());
+        }
         let reads_coordinates = self.reads_coordinates();
         let Some(sides) = &mut self.sides else {
             return self.take_in_spread(job);

@@ -4,11 +4,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tuplewise_gpu::arch::global::Global;
+
 use super::delivery::{Block, Delivery};
+use super::selection::gpu::Cells;
 use super::{Nearest, selection};
 use crate::base::memory;
 use crate::base::progress::Reporter;
-use crate::data::resident::Resident;
+use crate::data::place::{Array, Place};
 use crate::data::table::{Strides, View};
 use crate::jobs::distances::cpu::Workers;
 use crate::jobs::distances::extent::Extent;
@@ -31,70 +34,147 @@ const MOST_CELLS_IN_A_BLOCK: u64 = 1 << 31;
 const MOST_BYTES_TO_DOWNLOAD: u64 = 32 << 10;
 /// Past this, copying one table out of a shared download takes longer than a second download.
 const MOST_BYTES_IN_ONE_TRIP: u64 = 256 << 10;
+/// The margins and the flags of a prepared set, and the CPU's copies of rows once the sets may change places.
+const BYTES_FOR_ANOTHER_SET: u64 = 4096;
 /// The pairs that are handed over at once.
 const PAIRS_IN_A_PIECE: (u64, u64) = (256, 1 << 20);
 
-pub(super) fn nearest<T: Simd>(
-    mut job: Distances<T>,
-    k: usize,
-    resident: bool,
-) -> Result<Nearest<T>> {
-    let (device, is_one_set) = (job.device, job.others.is_none());
-    job.is_square = is_one_set;
-    let (shape, strides) = ((job.points.rows(), k), Strides::row_major(k));
-    let count = shape.0 as u64 * k as u64;
-    let bytes = count * (size_of::<usize>() + size_of::<T>()) as u64;
-    let with_download = if resident { bytes } else { 2 * bytes };
-    let run = Run::new(job, resident, with_download)?;
+/// The two tables of a search for the K nearest, while they are filled.
+pub(super) struct Results<T> {
+    pub indices: Array<usize>,
+    pub distances: Array<T>,
+    rows: usize,
+    pub k: usize,
+}
 
-    match run.gpu {
-        Some(gpu) => {
-            let per_cell = selection::gpu::BYTES_A_CELL_FOR_LEAST;
-            let blocks = Blocks::new(run, with_download, per_cell)?;
-            if resident || bytes > MOST_BYTES_IN_ONE_TRIP {
-                nearest_left_on_gpu(gpu, blocks, shape)
-            } else {
-                nearest_from_gpu(gpu, blocks, shape)
-            }
+impl<T: Simd> Results<T> {
+    pub fn allocate(place: Place, rows: usize, k: usize) -> Result<Self> {
+        let count = rows as u64 * k as u64;
+        Ok(Self {
+            indices: place.allocate(count)?,
+            distances: place.allocate(count)?,
+            rows,
+            k,
+        })
+    }
+
+    pub fn on_host(&mut self) -> (&mut [usize], &mut [T]) {
+        match (&mut self.indices, &mut self.distances) {
+            (Array::Host(indices, _), Array::Host(distances, _)) => (indices, distances),
+            _ => unreachable!("the job runs on the CPU"),
         }
-        None => {
-            let lists = selection::cpu::bytes_for_least(&device.cpu, k);
-            let blocks = Blocks::new(run, bytes + lists, 0)?;
-            let length = usize::try_from(count).unwrap_or(usize::MAX);
-            let (mut indices, mut distances) =
-                (memory::allocate(length)?, memory::allocate(length)?);
-            blocks.each(&mut |extent, cells| {
-                let found = (indices.as_mut_slice(), distances.as_mut_slice());
-                selection::cpu::least(&device.cpu, extent, cells.on_host(), (k, is_one_set), found);
-                Ok(Duration::ZERO)
-            })?;
-            Ok(Nearest {
-                indices: View::owning(indices, shape, strides).into_table(),
-                distances: View::owning(distances, shape, strides).into_table(),
-            })
+    }
+
+    pub fn into_nearest(self) -> Nearest<T> {
+        Nearest {
+            indices: self.indices.into_table((self.rows, self.k)),
+            distances: self.distances.into_table((self.rows, self.k)),
         }
     }
 }
 
-fn nearest_left_on_gpu<T: Simd>(
-    gpu: &Arc<Gpu>,
+/// Of the results, and of their download unless they `stay`.
+pub(super) fn bytes_of_nearest<T>(rows: usize, k: usize, stay: bool) -> u64 {
+    let copies = if stay { 1 } else { 2 };
+    copies * rows as u64 * (k * (size_of::<usize>() + size_of::<T>())) as u64
+}
+
+pub(super) fn run_for_nearest<T: Simd>(mut job: Distances<T>, k: usize, resident: bool) -> Result<Run<T>> {
+    job.is_square = job.others.is_none();
+    let results = bytes_of_nearest::<T>(job.points.rows(), k, resident);
+    Run::new(job, resident, results)
+}
+
+pub(super) fn nearest<T: Simd>(mut run: Run<T>, k: usize, resident: bool) -> Result<Nearest<T>> {
+    let (rows, is_one_set) = (run.problem.points.rows(), run.problem.others.is_none());
+    let (gpu, cpu) = (run.gpu, &run.job.device.cpu);
+    let bytes = bytes_of_nearest::<T>(rows, k, resident || gpu.is_none());
+    let (fixed, per_cell) = bytes_for_least(&run, k);
+    let blocks = Blocks::new(&mut run, bytes + fixed, per_cell, None)?;
+    if let Some(gpu) = gpu.filter(|_| !resident && bytes <= 2 * MOST_BYTES_IN_ONE_TRIP) {
+        return nearest_from_gpu(gpu, blocks, (rows, k));
+    }
+    let mut results = Results::allocate(gpu.map_or(Place::Cpu(cpu), Place::Gpu), rows, k)?;
+    // SAFETY: the results have the job's rows.
+    unsafe { pick_nearest(blocks, None, is_one_set, &mut results)? };
+    Ok(results.into_nearest())
+}
+
+/// What picking takes in all, and for each cell of a block.
+fn bytes_for_least<T>(run: &Run<T>, k: usize) -> (u64, u64) {
+    match run.gpu {
+        Some(_) => (0, selection::gpu::BYTES_A_CELL_FOR_LEAST),
+        None => (selection::cpu::bytes_for_least(&run.job.device.cpu, k), 0),
+    }
+}
+
+/// Of a copy of a row, of that copy as it is prepared, and of its results.
+pub(super) fn bytes_to_mend_a_row<T>(width: u32, k: usize) -> u64 {
+    2 * (u64::from(width) + 4) * size_of::<T>() as u64 + bytes_of_nearest::<T>(1, k, true)
+}
+
+/// Beyond what the run needs.
+pub(super) fn least_bytes_to_mend<T: Simd>(run: &Run<T>, k: usize) -> u64 {
+    let (fixed, per_cell) = bytes_for_least(run, k);
+    let row = bytes_to_mend_a_row::<T>(run.problem.width, k);
+    Blocks::least_bytes(run, fixed + row + BYTES_FOR_ANOTHER_SET, per_cell)
+}
+
+/// Finds the neighbours of rows that another search has left, which are the run's first set. Their numbers in that
+/// search are those of the array from `first` on.
+///
+/// # Safety
+/// The numbers are those of distinct rows of the results, and both are where the run is.
+pub(super) unsafe fn mend<T: Simd>(
+    run: &mut Run<T>,
+    numbers: (&Array<u32>, u32),
+    is_one_set: bool,
+    results: &mut Results<T>,
+    reporter: &mut Reporter,
+) -> Result<()> {
+    let (fixed, per_cell) = bytes_for_least(run, results.k);
+    let blocks = Blocks::new(run, fixed + BYTES_FOR_ANOTHER_SET, per_cell, Some(reporter))?;
+    // SAFETY: the caller guarantees the numbers.
+    unsafe { pick_nearest(blocks, Some(numbers), is_one_set, results) }
+}
+
+/// # Safety
+/// The results are where the blocks are, and have their rows; or, as for [`mend`], those with these numbers.
+unsafe fn pick_nearest<T: Simd>(
     blocks: Blocks<T>,
-    shape @ (rows, k): (usize, usize),
-) -> Result<Nearest<T>> {
-    assert!(blocks.run.problem.extent.rows.end <= rows);
-    let is_one_set = blocks.run.problem.others.is_none();
-    let (count, strides) = (rows as u64 * k as u64, Strides::row_major(k));
-    let (indices, distances) = (gpu.allocate::<u64>(count)?, gpu.allocate::<T>(count)?);
-    let tables = (indices.global(), distances.global());
-    blocks.each(&mut |extent, cells| {
-        // SAFETY: the tables have `k` places for every row, as asserted, and the job has checked `k`.
-        unsafe { selection::gpu::least::<T>(extent, cells.on_gpu(), (k, is_one_set), tables)? };
-        gpu.wait().map(|()| Duration::ZERO)
-    })?;
-    Ok(Nearest {
-        indices: Resident::new(indices, shape, strides).into_table(),
-        distances: Resident::new(distances, shape, strides).into_table(),
-    })
+    numbers: Option<(&Array<u32>, u32)>,
+    is_one_set: bool,
+    results: &mut Results<T>,
+) -> Result<()> {
+    let (k, rows, cpu) = (results.k, blocks.run.problem.points.rows(), &blocks.run.job.device.cpu);
+    if let Some(gpu) = blocks.run.gpu {
+        let tables = (results.indices.global().cast(), results.distances.global());
+        let numbers = numbers.map_or(Global::NONE, |(all, first)| all.global().skip(first.into()));
+        return blocks.each(&mut |extent, cells| {
+            // SAFETY: the caller guarantees the rows, and the job has checked `k`.
+            unsafe { selection::gpu::least::<T>(extent, cells.on_gpu(), (k, is_one_set), numbers, tables)? };
+            gpu.wait().map(|()| Duration::ZERO)
+        });
+    }
+    let pick = |own: &(dyn Fn(usize) -> u32 + Sync), results: &mut Results<T>| {
+        blocks.each(&mut |extent, cells| {
+            let own = |row| is_one_set.then(|| own(row));
+            selection::cpu::least(cpu, extent, cells.on_host(), (k, &own), results.on_host());
+            Ok(Duration::ZERO)
+        })
+    };
+    let Some((numbers, first)) = numbers else {
+        return pick(&|row| row as u32, results);
+    };
+    let numbers = numbers.read(first as usize..first as usize + rows)?;
+    let mut found = Results::allocate(Place::Cpu(cpu), rows, k)?;
+    pick(&|row| numbers[row], &mut found)?;
+    let (from, to) = (found.on_host(), results.on_host());
+    for (row, &number) in numbers.iter().enumerate() {
+        to.0[number as usize * k..][..k].copy_from_slice(&from.0[row * k..][..k]);
+        to.1[number as usize * k..][..k].copy_from_slice(&from.1[row * k..][..k]);
+    }
+    Ok(())
 }
 
 /// The tables share a buffer, whose download is the last block's wait, so a small job takes one round trip.
@@ -116,7 +196,7 @@ fn nearest_from_gpu<T: Simd>(
     let mut words = memory::allocate::<usize>(bytes.div_ceil(size_of::<usize>()))?;
     blocks.each(&mut |extent, cells| {
         // SAFETY: the tables have `k` places for every row, as asserted, and the job has checked `k`.
-        unsafe { selection::gpu::least::<T>(extent, cells.on_gpu(), (k, is_one_set), tables)? };
+        unsafe { selection::gpu::least::<T>(extent, cells.on_gpu(), (k, is_one_set), Global::NONE, tables)? };
         if extent.rows.end == rows {
             on_gpu.download::<u8>(&mut bytemuck::cast_slice_mut(&mut words)[..bytes])?;
         } else {
@@ -135,16 +215,39 @@ fn nearest_from_gpu<T: Simd>(
     })
 }
 
-pub(super) fn within<T: Simd>(job: Distances<T>, radius: T, delivery: Delivery<T>) -> Result<()> {
-    // On either side of a download.
-    let in_a_pair = 2 * Block::<T>::BYTES_IN_A_PAIR;
-    let (device, least) = (job.device, PAIRS_IN_A_PIECE.0 * in_a_pair);
-    let run = Run::new(job, delivery.is_resident, least)?;
+/// A pair that is handed over, on either side of a download.
+fn bytes_in_a_pair<T: Simd>() -> u64 {
+    2 * Block::<T>::BYTES_IN_A_PAIR
+}
+
+pub(super) fn run_for_within<T: Simd>(job: Distances<T>, resident: bool) -> Result<Run<T>> {
+    Run::new(job, resident, PAIRS_IN_A_PIECE.0 * bytes_in_a_pair::<T>())
+}
+
+/// As [`bytes_for_least`].
+fn bytes_for_below<T: Simd>(run: &Run<T>) -> (u64, u64) {
     let per_cell = match run.gpu {
         Some(_) => selection::gpu::BYTES_A_CELL_FOR_BELOW,
         None => selection::cpu::BYTES_A_CELL_FOR_BELOW,
     };
-    let mut blocks = Blocks::new(run, least, per_cell)?;
+    (PAIRS_IN_A_PIECE.0 * bytes_in_a_pair::<T>(), per_cell)
+}
+
+/// Beyond what the run needs.
+pub(super) fn least_bytes_within<T: Simd>(run: &Run<T>) -> u64 {
+    let (fixed, per_cell) = bytes_for_below(run);
+    Blocks::least_bytes(run, fixed, per_cell)
+}
+
+/// With a reporter, the run's rows are a part of that job.
+pub(super) fn within<T: Simd>(
+    run: &mut Run<T>,
+    radius: T,
+    delivery: &mut Delivery<T>,
+    reporter: Option<&mut Reporter>,
+) -> Result<()> {
+    let (device, in_a_pair, (least, per_cell)) = (run.job.device, bytes_in_a_pair::<T>(), bytes_for_below(run));
+    let mut blocks = Blocks::new(run, least, per_cell, reporter)?;
     let more = (blocks.spare / 4 / in_a_pair).min(PAIRS_IN_A_PIECE.1 - PAIRS_IN_A_PIECE.0);
     blocks.spare -= more * in_a_pair;
     let most = (PAIRS_IN_A_PIECE.0 + more) as usize;
@@ -173,7 +276,7 @@ pub(super) fn within<T: Simd>(job: Distances<T>, radius: T, delivery: Delivery<T
                 cells.read(0, &mut copy)?;
                 selection::cpu::below(&device.cpu, (extent, &copy), wanted, &mut take)
             }
-            BlockDistances::Gpu(cells) => selection::gpu::below(extent, cells, wanted, &mut take),
+            BlockDistances::Gpu(cells) => selection::gpu::below(Cells::Of(extent), cells, wanted, &mut take),
         }?;
         Ok(taking)
     })
@@ -206,28 +309,38 @@ impl<'a, T> BlockDistances<'a, T> {
 type Pick<'a, T> = dyn FnMut(&Extent, BlockDistances<T>) -> Result<Duration> + 'a;
 
 /// A job that has the memory for blocks of one row.
-struct Blocks<'a, T> {
-    run: Run<'a, T>,
+struct Blocks<'b, 'a, 'r, T> {
+    run: &'b mut Run<'a, T>,
     bytes_in_a_cell: u64,
     /// The memory beyond that.
     spare: u64,
+    /// That of a larger job, if this is a part of one.
+    reporter: Option<&'b mut Reporter<'r>>,
 }
 
-impl<'a, T: Simd> Blocks<'a, T> {
+impl<'b, 'a, 'r, T: Simd> Blocks<'b, 'a, 'r, T> {
     /// Picking takes `fixed` bytes, and `per_cell` more for each cell of a block.
-    fn new(run: Run<'a, T>, fixed: u64, per_cell: u64) -> Result<Self> {
-        let bytes_in_a_cell = size_of::<T>() as u64 + per_cell;
-        let least = fixed + run.problem.extent.longest_row() * bytes_in_a_cell;
-        let needed = run.needed.saturating_add(least);
+    fn least_bytes(run: &Run<T>, fixed: u64, per_cell: u64) -> u64 {
+        fixed + run.problem.extent.longest_row() * (size_of::<T>() as u64 + per_cell)
+    }
+
+    fn new(
+        run: &'b mut Run<'a, T>,
+        fixed: u64,
+        per_cell: u64,
+        reporter: Option<&'b mut Reporter<'r>>,
+    ) -> Result<Self> {
+        let needed = run.needed.saturating_add(Self::least_bytes(run, fixed, per_cell));
         Ok(Self {
             spare: run.job.device.spare_memory(needed)?,
             run,
-            bytes_in_a_cell,
+            bytes_in_a_cell: size_of::<T>() as u64 + per_cell,
+            reporter,
         })
     }
 
     fn each(self, pick: &mut Pick<T>) -> Result<()> {
-        let (mut run, spare) = (self.run, self.spare);
+        let (run, spare, mut given) = (self.run, self.spare, self.reporter);
         // The CPU's threads get half of what is spare, for their copies of rows.
         let (for_blocks, usual_bytes) = match run.gpu {
             Some(_) => (spare, BYTES_IN_A_GPU_BLOCK),
@@ -246,13 +359,18 @@ impl<'a, T: Simd> Blocks<'a, T> {
         let (device, extent) = (run.job.device, &run.problem.extent);
         let backend = run.gpu.map_or(Backend::Cpu, |gpu| gpu.backend());
         let mut in_order = |search: &mut dyn FnMut(&Extent) -> Result<Duration>| {
-            let mut reporter = Reporter::start(extent.len(), backend, &mut run.job.progress)?;
-            for block in extent.blocks(length).filter(|block| block.len() > 0) {
-                let started = Instant::now();
-                let in_callback = search(&block)?;
-                reporter.advance(block.len(), started.elapsed().saturating_sub(in_callback))?;
+            let mut with = |reporter: &mut Reporter| {
+                for block in extent.blocks(length).filter(|block| block.len() > 0) {
+                    let started = Instant::now();
+                    let in_callback = search(&block)?;
+                    reporter.advance(block.len(), started.elapsed().saturating_sub(in_callback))?;
+                }
+                Ok(())
+            };
+            match &mut given {
+                Some(reporter) => with(reporter),
+                None => with(&mut Reporter::start(extent.len(), backend, &mut run.job.progress)?),
             }
-            Ok(())
         };
         match run.gpu {
             Some(gpu) => {

@@ -2,6 +2,7 @@
 
 pub(crate) mod delivery;
 mod dense;
+mod filtered;
 pub(crate) mod problem;
 mod pruned;
 pub(crate) mod run;

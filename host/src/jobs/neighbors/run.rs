@@ -3,7 +3,7 @@
 use super::delivery::{Block, Delivery};
 use super::problem::Problem;
 use super::pruned::Pruned;
-use super::{Nearest, Neighbors, ResidentWithin, Within, dense};
+use super::{Nearest, Neighbors, ResidentWithin, Within, dense, filtered};
 use crate::base::float::{HasNative, precompile};
 use crate::data::growing::{Allowance, Growing};
 use crate::runtime::simd::Simd;
@@ -22,7 +22,7 @@ pub(crate) fn nearest<H: HasNative>(
     problem.check_coordinates()?;
     match Pruned::of(problem)? {
         Some(pruned) => pruned.nearest(k, resident, &mut *job.distances.progress),
-        None => dense::nearest(job.distances, k, resident),
+        None => filtered::nearest(dense::run_for_nearest(job.distances, k, resident)?, k, resident),
     }
 }
 
@@ -98,6 +98,9 @@ fn search<T: Simd>(
 ) -> Result<()> {
     match Pruned::of(problem)? {
         Some(pruned) => pruned.within(radius, &mut *job.distances.progress, delivery),
-        None => dense::within(job.distances, radius, delivery),
+        None => {
+            let run = dense::run_for_within(job.distances, delivery.is_resident)?;
+            filtered::within(run, radius, delivery)
+        },
     }
 }

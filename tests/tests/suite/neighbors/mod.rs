@@ -1,6 +1,7 @@
 //! Searches, against sorting and filtering every distance.
 
 mod control;
+mod filter;
 mod functions;
 mod lattices;
 mod lists;
@@ -19,6 +20,16 @@ const MINKOWSKI_FAMILY: [Metric; 6] = [
     Metric::Chebyshev,
     Metric::Minkowski(3.25),
     Metric::Minkowski(0.5),
+];
+
+const FILTERED: [Metric; 7] = [
+    Metric::Euclidean,
+    Metric::SqEuclidean,
+    Metric::Cosine,
+    Metric::Correlation,
+    Metric::InnerProduct,
+    Metric::SEuclidean,
+    Metric::Mahalanobis,
 ];
 
 #[test]
@@ -41,7 +52,7 @@ fn the_kernels_that_select_are_intact() {
 fn each_search(device: &Device, metric: Metric) -> Vec<Device> {
     let is_alike = |other: &Metric| other.to_string() == metric.to_string();
     let mut devices = vec![device.clone().always_saving_pairs(false)];
-    if MINKOWSKI_FAMILY.iter().any(is_alike) {
+    if MINKOWSKI_FAMILY.iter().chain(&FILTERED).any(is_alike) {
         devices.push(device.clone().always_saving_pairs(true));
     }
     devices

@@ -29,12 +29,16 @@ const LIST_OFFSET: u32 = 16;
 pub struct Least<T> {
     /// Row by row.
     pub cells: Global<T>,
-    /// The index of each cell, or none if that is its column.
+    /// The index of each cell, in its low word; or none if that is its column.
     pub cell_indices: Global<u64>,
+    /// The place and the number of each row's cells, or none if all have `columns`. A row with no cells gets no results.
+    pub spans: Global<[u32; 2]>,
+    /// Each row's number, or none if they count from 0. A row in one segment puts its results at that number.
+    pub numbers: Global<u32>,
     /// These two get `count` values for each block, in order.
     pub distances: Global<T>,
     pub indices: Global<u64>,
-    /// The index that the first row leaves out, as each later row does the next. It may be no cell's.
+    /// The index that row number 0 leaves out, as each later row does the next. It may be no cell's.
     pub first_own: u64,
     /// Below 2^31.
     pub columns: u32,
@@ -44,6 +48,9 @@ pub struct Least<T> {
 }
 
 impl<T: Scalar> Least<T> {
+    /// The `first_own` with which no row leaves out a cell.
+    pub const NO_OWN: u64 = 1 << 32;
+
     /// A longer list is sorted. It leaves room for a few more below a power of two.
     #[inline(always)]
     fn full_length(&self) -> u32 {
@@ -68,10 +75,24 @@ impl<T: Scalar> Kernel for Least<T> {
             block >> self.segment_bits,
             block & ((1 << self.segment_bits) - 1),
         );
-        let start_of =
-            |segment: u64| ((segment * u64::from(self.columns)) >> self.segment_bits) as u32;
+        let (mut origin, mut columns, mut number) = (row * u64::from(self.columns), self.columns, row);
+        // SAFETY: an array that is there has a value for each row.
+        unsafe {
+            if !self.spans.is_none() {
+                let span = self.spans.skip(row).load();
+                (origin, columns) = (span[0].into(), span[1]);
+            }
+            if !self.numbers.is_none() {
+                number = self.numbers.skip(row).load().into();
+            }
+        }
+        if columns == 0 {
+            return;
+        }
+        let start_of = |segment: u64| ((segment * u64::from(columns)) >> self.segment_bits) as u32;
         let (mut first, end) = (start_of(segment), start_of(segment + 1));
-        let (origin, own) = (row * u64::from(self.columns), self.first_own + row);
+        let own = self.first_own + number;
+        let results = if self.segment_bits == 0 { number } else { block };
         let (length, full_length) = (Shared::<u32>::at(0), self.full_length());
         let list = List::<T>::new(self.capacity());
         let mut bound = Candidate::last::<T>();
@@ -118,7 +139,7 @@ impl<T: Scalar> Kernel for Least<T> {
             }
             let mut slot = thread;
             while slot < self.count {
-                let place = block * u64::from(self.count) + u64::from(slot);
+                let place = results * u64::from(self.count) + u64::from(slot);
                 let candidate = list.get(slot);
                 self.distances.skip(place).store(candidate.distance());
                 self.indices.skip(place).store(candidate.index.into());

@@ -52,6 +52,15 @@ pub struct Band {
 }
 
 impl Band {
+    pub const NONE: Self = Self {
+        layout: Layout {
+            columns: 0,
+            is_condensed: false,
+        },
+        first_row: 0,
+        end_row: 0,
+    };
+
     /// The row and the column of one of its cells.
     #[inline(always)]
     pub fn pair_at(self, place: u64) -> [u64; 2] {
@@ -74,6 +83,8 @@ impl Band {
 #[repr(C)]
 pub struct Gather<T> {
     pub band: Band,
+    /// Each cell's column, with its row in the high word; or none if the cells are the band's.
+    pub listed: Global<u64>,
     pub cells: Global<T>,
     pub places: Global<u32>,
     /// These two get the pair and the cell at each place.
@@ -90,7 +101,13 @@ impl<T: Scalar> Kernel for Gather<T> {
             // SAFETY: `number < count`, each place is one of the cells, and each thread has its own result.
             unsafe {
                 let place = self.places.skip(number).load().into();
-                let (cell, pair) = (self.cells.skip(place).load(), self.band.pair_at(place));
+                let cell = self.cells.skip(place).load();
+                let pair = if self.listed.is_none() {
+                    self.band.pair_at(place)
+                } else {
+                    let listed = self.listed.skip(place).load();
+                    [listed >> 32, listed & u64::from(u32::MAX)]
+                };
                 self.distances.skip(number).store(cell);
                 self.pairs.skip(number).store_streaming(pair);
             }

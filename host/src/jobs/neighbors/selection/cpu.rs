@@ -27,13 +27,13 @@ pub(crate) fn bytes_for_least(cpu: &Cpu, k: usize) -> u64 {
     (cpu.threads() * list_length(k) * size_of::<Candidate>()) as u64
 }
 
-/// Puts the `k` nearest of each of the extent's rows in that row of the whole job's tables. In one set, a row
-/// leaves out its own column.
+/// Puts the `k` nearest of each of the extent's rows in that row of the whole job's tables. A row leaves out its
+/// `own` column, if it has one.
 pub(crate) fn least<T: Scalar>(
     cpu: &Cpu,
     extent: &Extent,
     cells: &[T],
-    (k, is_one_set): (usize, bool),
+    (k, own): (usize, &(dyn Fn(usize) -> Option<u32> + Sync)),
     (indices, distances): (&mut [usize], &mut [T]),
 ) {
     let (first, at_once) = (
@@ -50,8 +50,7 @@ pub(crate) fn least<T: Scalar>(
             let mut list = Vec::with_capacity(list_length(k));
             let rows = cells.chunks(extent.columns).zip(top..extent.rows.end);
             for ((cells, row), first) in rows.zip((0..).step_by(k)) {
-                let own = is_one_set.then_some(row as u32);
-                least_in_row(cells, own, k, &mut list);
+                least_in_row(cells, own(row), k, &mut list);
                 for (place, found) in (first..first + k).zip(&list) {
                     (indices[place], distances[place]) = (found.index as usize, found.distance());
                 }

@@ -2,7 +2,7 @@
 
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
-use tuplewise_gpu::jobs::neighbors::selection::{CELLS_IN_A_BLOCK, FlagBelow, Gather, Least};
+use tuplewise_gpu::jobs::neighbors::selection::{Band, CELLS_IN_A_BLOCK, FlagBelow, Gather, Least};
 use tuplewise_gpu::math::vector::Scalar;
 
 use crate::Result;
@@ -20,19 +20,18 @@ pub(crate) const BYTES_A_CELL_FOR_BELOW: u64 = 6;
 const ENOUGH_BLOCKS: u64 = 2048;
 /// The cells in a segment, in all and for each neighbour, that repay its sorts.
 const SHORTEST_SEGMENT: (u64, u64) = (8192, 64);
-/// The `first_own` with which no row leaves out a cell.
-const NO_OWN: u64 = 1 << 32;
 
 /// Queues putting the `k` nearest of each of the extent's rows in that row of the whole job's tables. In one set,
-/// a row leaves out its own column.
+/// a row leaves out its own column. The rows may be some of that job's, and then have their `numbers` there.
 ///
 /// # Safety
-/// The tables are on the cells' GPU, and have `k` places for each of these rows. Each row has at least `k > 0`
+/// The tables and any numbers are on the cells' GPU, and have `k` places and a number for each of these rows. Each row has at least `k > 0`
 /// candidates, and there are at most 2^31 cells.
 pub(crate) unsafe fn least<T: Scalar>(
     extent: &Extent,
     cells: &Buffer,
     (k, is_one_set): (usize, bool),
+    numbers: Global<u32>,
     (indices, distances): (Global<u64>, Global<T>),
 ) -> Result<()> {
     let (gpu, k) = (&cells.gpu, k as u64);
@@ -43,12 +42,18 @@ pub(crate) unsafe fn least<T: Scalar>(
         // allocated below. A segment is far longer than `k`.
         unsafe { gpu.cover(rows << least.segment_bits, 1, least) }
     };
+    let (numbers, first) = match numbers.is_none() {
+        true => (numbers, first),
+        false => (numbers.skip(first), 0),
+    };
     let whole_rows = Least::<T> {
         cells: cells.global(),
         cell_indices: Global::NONE,
+        spans: Global::NONE,
+        numbers,
         distances: distances.skip(first * k),
         indices: indices.skip(first * k),
-        first_own: if is_one_set { first } else { NO_OWN },
+        first_own: if is_one_set { first } else { Least::<T>::NO_OWN },
         columns: extent.columns as u32,
         segment_bits: 0,
         count: k as u32,
@@ -77,16 +82,28 @@ pub(crate) unsafe fn least<T: Scalar>(
     }
 }
 
-/// Gives `take` the extent's pairs whose cells are below the radius, in order, and from one to `most` at a time.
+/// Which pairs some distances are of.
+#[derive(Clone, Copy)]
+pub(crate) enum Cells<'a> {
+    Of(&'a Extent),
+    /// Each is a column, with its row in the high word.
+    Listed(&'a List<u64>),
+}
+
+/// Gives `take` the pairs whose cells are below the radius, in order, and from one to `most` at a time.
 pub(crate) fn below<T: Scalar>(
-    extent: &Extent,
+    pairs: Cells,
     cells: &Buffer,
     (radius, most): (T, usize),
     take: &mut Take<T>,
 ) -> Result<()> {
-    assert!(extent.len() <= 1 << 31 && extent.bytes::<T>() <= cells.bytes.into());
+    let (count, band, listed) = match pairs {
+        Cells::Of(extent) => (extent.len(), super::band(extent), Global::NONE),
+        Cells::Listed(list) => (list.len.into(), Band::NONE, list.global()),
+    };
+    assert!(count <= 1 << 31 && count * size_of::<T>() as u64 <= cells.bytes);
     assert_eq!(usize::BITS, 64, "CUDA has no other hosts");
-    let count = extent.len() as u32;
+    let count = count as u32;
     let gpu = &cells.gpu;
     let flags = List::new(gpu, count)?;
     let flag = FlagBelow {
@@ -106,7 +123,8 @@ pub(crate) fn below<T: Scalar>(
     for first in (0..total).step_by(most) {
         let block = Block::allocate(Place::Gpu(gpu), most.min(total - first))?;
         let gather = Gather::<T> {
-            band: super::band(extent),
+            band,
+            listed,
             cells: cells.global(),
             places: all_places.global().skip(first as u64),
             pairs: block.pairs.global().cast(),

@@ -25,6 +25,24 @@ pub unsafe fn start<T: Pod>(from: Global<T>, to: Shared<T>) {
     }
 }
 
+/// [`start`] if it `is_wanted`, without a branch, so that the assembler can move it among other work.
+///
+/// # Safety
+/// As for [`start`], if it is wanted.
+#[inline(always)]
+pub unsafe fn start_if<T: Pod>(is_wanted: bool, from: Global<T>, to: Shared<T>) {
+    // SAFETY: the places are valid and nothing races with the copy, which the caller guarantees.
+    unsafe {
+        on! {
+            gpu: core::arch::asm!(
+                "{{ .reg .pred wanted; setp.ne.u32 wanted, {}, 0; @wanted cp.async.cg.shared.global [{}], [{}], 16; }}",
+                in(reg32) u32::from(is_wanted), in(reg32) to.address(), in(reg64) from.address(), options(nostack)
+            ),
+            host: if is_wanted { start(from, to) },
+        }
+    }
+}
+
 /// Makes a group of the copies that this thread has started since the last group. It may be empty.
 #[inline(always)]
 pub fn commit() {

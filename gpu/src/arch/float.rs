@@ -77,6 +77,23 @@ pub fn min_f32(a: f32, b: f32) -> f32 {
     on!(gpu: a.min(b), host: if b < a { b } else { a })
 }
 
+/// `bits` doubled, plus 1 if `a < b`. A GPU takes the sign of the difference, which spares its slower integer units.
+#[inline(always)]
+pub fn shift_in_less(bits: u32, a: f32, b: f32) -> u32 {
+    on! {
+        // SAFETY: only touches registers. The NaN of a GPU is positive.
+        gpu: unsafe {
+            let shifted: u32;
+            core::arch::asm!(
+                "{{ .reg .b32 apart; sub.rn.f32 apart, {}, {}; shf.l.wrap.b32 {}, apart, {}, 1; }}",
+                in(reg32) a + 0.0, in(reg32) b, out(reg32) shifted, in(reg32) bits, options(pure, nomem, nostack)
+            );
+            shifted
+        },
+        host: bits << 1 | u32::from(a < b),
+    }
+}
+
 #[inline(always)]
 pub fn fast_rsqrt_f32(x: f32) -> f32 {
     on!(gpu: rsqrt_approx_f32(x), host: 1.0 / sqrt_f32(flushed_f32(x)))

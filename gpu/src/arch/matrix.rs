@@ -98,7 +98,7 @@ pub unsafe fn multiply_add(rows: [u32; 4], columns: [u32; 2], sums: [f32; 4]) ->
 
 #[cfg(not(target_arch = "nvptx64"))]
 mod emulated {
-    use crate::arch::emulated::thread;
+    use crate::arch::emulated::{Fragments, thread};
     use crate::arch::warp::lane_id;
 
     /// Between the two types' biases of the exponent.
@@ -126,24 +126,28 @@ mod emulated {
         blocks
     }
 
-    /// It truncates after every product, which is the worst that a card may do.
     #[inline(always)]
     pub fn multiply_add([a, b, c, d]: [u32; 4], [e, f]: [u32; 2], mut sums: [f32; 4]) -> [f32; 4] {
-        let (group, place) = (lane_id() as usize / 4, lane_id() as usize % 4);
-        thread().share([a, b, c, d, e, f, 0, 0], &mut |lanes| {
-            for (number, sum) in sums.iter_mut().enumerate() {
-                let column = 2 * place + number % 2;
-                for (half, pair) in (0..8).map(|word| (word / 4, word % 4)) {
-                    let of_row = lanes[4 * group + pair][2 * half + number / 2];
-                    let of_column = lanes[4 * column + pair][4 + half];
-                    for shift in [0, 16] {
-                        let value = |word: u32| f64::from(from_half(word >> shift & 0xffff));
-                        let exact = f64::from(*sum) + value(of_row) * value(of_column);
-                        *sum = f64::from_bits(exact.to_bits() >> 29 << 29) as f32;
-                    }
+        let lane = lane_id() as usize;
+        thread().share([a, b, c, d, e, f, 0, 0], &mut |lanes| add_products(lanes, lane, &mut sums));
+        sums
+    }
+
+    /// It truncates after every product, as a card may.
+    fn add_products(lanes: &Fragments, lane: usize, sums: &mut [f32; 4]) {
+        let (rows, columns) = (&lanes[lane / 4 * 4..][..4], &lanes[lane % 4 * 8..][..8]);
+        let mut wide = sums.map(f64::from);
+        for (half, pair) in (0..8).map(|word| (word / 4, word % 4)) {
+            for shift in [0, 16] {
+                let value = |word: u32| f64::from(from_half(word >> shift & 0xffff));
+                let of_rows = [rows[pair][2 * half], rows[pair][2 * half + 1]].map(value);
+                let of_columns = [columns[pair][4 + half], columns[4 + pair][4 + half]].map(value);
+                for (number, sum) in wide.iter_mut().enumerate() {
+                    let exact = *sum + of_rows[number / 2] * of_columns[number % 2];
+                    *sum = f64::from_bits(exact.to_bits() >> 29 << 29);
                 }
             }
-        });
-        sums
+        }
+        *sums = wide.map(|sum| sum as f32);
     }
 }

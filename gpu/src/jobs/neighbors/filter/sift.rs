@@ -48,6 +48,13 @@ impl Corner {
     pub(super) fn column(self, across: u32) -> u32 {
         self.column + across / 2 * 8 + across % 2
     }
+
+    /// A bit for each of the thread's columns that is not before this one.
+    #[inline(always)]
+    pub(super) fn columns_from(self, first: u32) -> u32 {
+        let ahead = first.saturating_sub(self.column).min(64);
+        u32::MAX << (ahead / 8 * 2 + (ahead % 8).min(2))
+    }
 }
 
 /// What becomes of the scores. It keeps one number for each of a thread's rows, which is NaN once the row wants no
@@ -129,47 +136,59 @@ impl<S: Sink> Kernel for Sift<S> {
             row: row_tile * TILE + down + lane_id() / 4,
             column: tile * TILE + across,
         };
+        let (thread, steps) = (u64::from(thread_idx_x()), (end - start) * slabs);
         let mut feed = Feed {
-            rows: self.rows.skip_tiles(row_tile).words,
-            columns: self.columns.skip_tiles(start).words,
-            offsets: self.offsets.skip(u64::from(start * TILE)),
+            rows: self.rows.skip_tiles(row_tile).words.skip(4 * thread),
+            columns: self.columns.skip_tiles(start).words.skip(4 * thread),
             slabs,
-            steps: (end - start) * slabs,
-            at: Step::FIRST,
+            steps,
+            // If a tile's slabs divide the ring, each stage keeps its slab of the rows.
+            steps_with_rows: if STAGES.is_multiple_of(slabs) { steps.min(STAGES) } else { steps },
+            step: 0,
+            slab: 0,
+        };
+        let copy_offsets = |tile: u32| {
+            let from = self.offsets.skip(u64::from(tile * TILE) + 4 * thread);
+            let is_wanted = (tile < end) & (thread_idx_x() < TILE / 4);
+            // SAFETY: the tile has these offsets, and the last to use their stage was done five tiles ago.
+            unsafe { copy::start_if(is_wanted, from, offsets_of(tile).skip(4 * thread_idx_x())) };
         };
         let mut states = [0.0; 8];
 
         // SAFETY: the tiles are the sweep's, and all conditions here are the same in the whole block. A slab is read
         // after the wait and the barrier that follow its copy, and its stage is filled again after the next barrier.
         unsafe {
-            unrolled!(_STAGE in 1 2 3 => { feed.start_next() });
+            unrolled!(AHEAD in 0 1 2 => {
+                copy_offsets(start + AHEAD);
+                feed.start_next();
+            });
             let mut is_wanted = false;
             unrolled!(DOWN in 0 1 2 3 4 5 6 7 => {
                 states[DOWN as usize] = sink.start(corner(0).row(DOWN));
                 is_wanted |= !states[DOWN as usize].is_nan();
             });
             copy::wait::<{ STAGES as usize - 2 }>();
-            let end = if sync_threads_or(is_wanted) { end } else { start };
-            let mut step = Step::FIRST;
-            let mut first_half = Fragments::load(step, slabs, 0);
-            for tile in start..end {
-                let mut scores = [[0.0; 16]; 8];
-                let offsets = step.offsets().skip(across);
+            let last_tile = if sync_threads_or(is_wanted) { end } else { start };
+            let (mut step, mut first_half) = (0, Fragments::load(0, 0));
+            for tile in start..last_tile {
+                copy_offsets(tile + STAGES - 1);
+                let (mut scores, last_step) = ([[0.0; 16]; 8], step + slabs);
                 loop {
-                    let second_half = Fragments::load(step, slabs, 1);
-                    feed.start_next();
+                    let second_half = Fragments::load(step, 1);
                     first_half.add_to(&mut scores);
+                    feed.start_next();
                     copy::wait::<{ STAGES as usize - 2 }>();
                     sync_threads();
-                    step = step.next(slabs);
-                    first_half = Fragments::load(step.at_most(feed.steps - 1), slabs, 0);
+                    step += 1;
+                    // Past the last step it loads that again, as a branch would hold the loads back.
+                    first_half = Fragments::load(step.min(steps - 1), 0);
                     second_half.add_to(&mut scores);
-                    if step.slab == 0 {
+                    if step == last_step {
                         break;
                     }
                 }
                 unrolled!(PAIR in 0 1 2 3 4 5 6 7 => {
-                    let pair: u64 = offsets.skip(8 * PAIR).cast::<u64>().load();
+                    let pair: u64 = offsets_of(tile).skip(across + 8 * PAIR).cast::<u64>().load();
                     unrolled!(DOWN in 0 1 2 3 4 5 6 7 => {
                         scores[DOWN as usize][2 * PAIR as usize] -= f32::from_bits(pair as u32);
                         scores[DOWN as usize][2 * PAIR as usize + 1] -= f32::from_bits((pair >> 32) as u32);
@@ -186,55 +205,15 @@ impl<S: Sink> Kernel for Sift<S> {
     }
 }
 
-/// One slab of one of a block's tiles.
-#[derive(Clone, Copy)]
-struct Step {
-    number: u32,
-    slab: u32,
-    tile: u32,
+/// A step's slab of the rows, which that of the columns follows.
+#[inline(always)]
+fn stage_of(step: u32) -> Shared<u32> {
+    Shared::at(0).skip(step % STAGES * 2 * SLAB_WORDS)
 }
 
-impl Step {
-    const FIRST: Self = Self {
-        number: 0,
-        slab: 0,
-        tile: 0,
-    };
-
-    #[inline(always)]
-    fn next(self, slabs: u32) -> Self {
-        let ends_tile = self.slab + 1 == slabs;
-        Self {
-            number: self.number + 1,
-            slab: if ends_tile { 0 } else { self.slab + 1 },
-            tile: self.tile + u32::from(ends_tile),
-        }
-    }
-
-    /// Past the last step, one whose stages hold something. A branch would keep the loads from going early.
-    #[inline(always)]
-    fn at_most(self, last: u32) -> Self {
-        Self {
-            number: self.number.min(last),
-            ..self
-        }
-    }
-
-    #[inline(always)]
-    fn rows(self, slabs: u32) -> Shared<u32> {
-        let stage = if slabs <= STAGES { self.slab } else { self.number % STAGES };
-        Shared::at(0).skip(stage * SLAB_WORDS)
-    }
-
-    #[inline(always)]
-    fn columns(self) -> Shared<u32> {
-        Shared::at(0).skip((STAGES + self.number % STAGES) * SLAB_WORDS)
-    }
-
-    #[inline(always)]
-    fn offsets(self) -> Shared<f32> {
-        Shared::at(0).skip(2 * STAGES * SLAB_WORDS + self.tile % STAGES_OF_OFFSETS * TILE)
-    }
+#[inline(always)]
+fn offsets_of(tile: u32) -> Shared<f32> {
+    Shared::at(0).skip(2 * STAGES * SLAB_WORDS + tile % STAGES_OF_OFFSETS * TILE)
 }
 
 /// The word at which a stage has this quarter of a row. Quarters are swapped so that eight rows meet no bank twice.
@@ -245,45 +224,38 @@ fn swizzled(row: u32, quarter: u32) -> u32 {
 
 /// Copies a block's slabs into the ring.
 struct Feed {
+    /// This thread's first words. Those of the columns move on.
     rows: Global<u32>,
-    /// These two move on.
     columns: Global<u32>,
-    offsets: Global<f32>,
     slabs: u32,
     steps: u32,
-    at: Step,
+    steps_with_rows: u32,
+    /// The next step, and its slab.
+    step: u32,
+    slab: u32,
 }
 
 impl Feed {
-    /// Commits one group of copies, which is empty past the last step.
+    /// Commits one group of copies, which has no slab past the last step.
     ///
     /// # Safety
     /// The arrays have the steps, and a barrier has followed the last reading of the next stage.
     #[inline(always)]
     unsafe fn start_next(&mut self) {
-        let (thread, step) = (thread_idx_x(), self.at);
-        // SAFETY: each thread copies its own quarters of four rows, to a stage that is free.
-        let copy_slab = |from: Global<u32>, to: Shared<u32>| unsafe {
-            let (from, to) = (from.skip((4 * thread).into()), to.skip(swizzled(thread / 4, thread % 4)));
-            unrolled!(PART in 0 1 2 3 => {
-                copy::start(from.skip((PART * SLAB_WORDS / 4).into()), to.skip(PART * SLAB_WORDS / 4));
-            });
-        };
-        if step.number < self.steps {
-            copy_slab(self.columns, step.columns());
-            if step.tile == 0 || self.slabs > STAGES {
-                let from = self.rows.skip((step.slab * SLAB_WORDS).into());
-                copy_slab(from, step.rows(self.slabs));
+        let to = stage_of(self.step).skip(swizzled(thread_idx_x() / 4, thread_idx_x() % 4));
+        let rows = self.rows.skip((self.slab * SLAB_WORDS).into());
+        unrolled!(PART in 0 1 2 3 => {
+            const WORDS: u32 = PART * SLAB_WORDS / 4;
+            // SAFETY: each thread copies its own quarters of four rows, to a stage that is free.
+            unsafe {
+                copy::start_if(self.step < self.steps, self.columns.skip(WORDS.into()), to.skip(SLAB_WORDS + WORDS));
+                copy::start_if(self.step < self.steps_with_rows, rows.skip(WORDS.into()), to.skip(WORDS));
             }
-            if step.slab == 0 && thread < TILE / 4 {
-                let from = self.offsets.skip((step.tile * TILE + 4 * thread).into());
-                // SAFETY: the tile has these offsets, and their stage is free.
-                unsafe { copy::start(from, step.offsets().skip(4 * thread)) };
-            }
-        }
+        });
         copy::commit();
         self.columns = self.columns.skip(SLAB_WORDS.into());
-        self.at = step.next(self.slabs);
+        self.slab = if self.slab + 1 == self.slabs { 0 } else { self.slab + 1 };
+        self.step += 1;
     }
 }
 
@@ -298,11 +270,11 @@ impl Fragments {
     /// # Safety
     /// The step's stages can be read, and every thread of the warp makes this call.
     #[inline(always)]
-    unsafe fn load(step: Step, slabs: u32, half: u32) -> Self {
+    unsafe fn load(step: u32, half: u32) -> Self {
         let (warp, lane) = (warp_id(), lane_id());
         let row = swizzled(warp / 2 * 64 + lane % 16, 2 * half + lane / 16);
         let column = swizzled(warp % 2 * 64 + lane / 16 * 8 + lane % 8, 2 * half + lane / 8 % 2);
-        let (rows, columns) = (step.rows(slabs).skip(row), step.columns().skip(column));
+        let (rows, columns) = (stage_of(step).skip(row), stage_of(step).skip(SLAB_WORDS + column));
         let mut fragments = Self {
             rows: [[0; 4]; 4],
             columns: [[0; 4]; 4],

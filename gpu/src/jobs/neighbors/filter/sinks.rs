@@ -1,6 +1,9 @@
 //! The three things that a sweep can do with its scores.
 
+use core::hint::select_unpredictable;
+
 use super::sift::{Corner, Scores, Sink};
+use crate::arch::float::shift_in_less;
 use crate::arch::global::Global;
 use crate::arch::warp::{WARP_SIZE, ballot, lane_id, shuffle_idx};
 use crate::block::scan_warp;
@@ -43,7 +46,7 @@ pub struct Lists {
     /// These two have a value for each row, padding included. The counts start at 0.
     pub thresholds: Global<f32>,
     pub counts: Global<u32>,
-    /// `capacity` for each row: a column, with its score in the high word. A list that is longer holds nothing.
+    /// `capacity` for each row: a column, with its score in the high word. A longer list is cut short.
     pub entries: Global<u64>,
     pub capacity: u32,
     /// Counting may stop past this, which is at least the capacity.
@@ -70,35 +73,30 @@ impl Sink for Lists {
 
     #[inline(always)]
     unsafe fn take(&self, corner: Corner, scores: &Scores, thresholds: &mut [f32; 8]) {
-        let (mut starts, mut counts) = ([0; 8], [0; 8]);
+        let (mut starts, mut kept) = ([0; 8], [0; 8]);
         // SAFETY: only atomics touch the counts, and they give each thread places of its own in a list.
         unsafe {
             // All the atomics go out before any is waited for.
             unrolled!(DOWN in 0 1 2 3 4 5 6 7 => {
                 let (scores, threshold) = (&scores[DOWN as usize], thresholds[DOWN as usize]);
                 if greatest(scores) >= threshold {
-                    counts[DOWN as usize] = count(|across| scores[across as usize] >= threshold);
-                    let length = self.counts.skip(corner.row(DOWN).into());
-                    starts[DOWN as usize] = length.fetch_add(counts[DOWN as usize]);
+                    kept[DOWN as usize] = reaching(scores, threshold);
+                    let count = self.counts.skip(corner.row(0).into()).skip((8 * DOWN).into());
+                    starts[DOWN as usize] = count.fetch_add(kept[DOWN as usize].count_ones());
                 }
             });
             unrolled!(DOWN in 0 1 2 3 4 5 6 7 => {
-                let (scores, start) = (&scores[DOWN as usize], starts[DOWN as usize]);
-                if counts[DOWN as usize] > 0 {
-                    let end = start + counts[DOWN as usize];
-                    if end <= self.capacity {
-                        // The place before the next.
-                        let mut place = self.of_row(corner.row(DOWN)).skip(u64::from(start).wrapping_sub(1));
-                        unrolled!(ACROSS in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => {
-                            let score = scores[ACROSS as usize];
-                            if score >= thresholds[DOWN as usize] {
-                                place = place.skip(1);
-                                place.store(u64::from(score.to_bits()) << 32 | u64::from(corner.column(ACROSS)));
-                            }
-                        });
-                    } else if end > self.most {
+                let (mut place, mut bits) = (starts[DOWN as usize], kept[DOWN as usize]);
+                while bits != 0 {
+                    let across = 31 - bits.leading_zeros();
+                    if place < self.capacity {
+                        let score = score_at(&scores[DOWN as usize], across);
+                        let entry = u64::from(score.to_bits()) << 32 | u64::from(corner.column(across));
+                        self.of_row(corner.row(DOWN)).skip(place.into()).store(entry);
+                    } else if place >= self.most {
                         thresholds[DOWN as usize] = f32::NAN;
                     }
+                    (place, bits) = (place + 1, bits ^ 1 << across);
                 }
             });
         }
@@ -143,10 +141,7 @@ impl Sink for Pool {
             let (scores, threshold) = (&scores[DOWN as usize], thresholds[DOWN as usize]);
             if greatest(scores) >= threshold {
                 let first = if self.is_one_set { self.first_row + corner.row(DOWN) + 1 } else { 0 };
-                unrolled!(ACROSS in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => {
-                    let is_kept = (scores[ACROSS as usize] >= threshold) & (corner.column(ACROSS) >= first);
-                    kept[DOWN as usize] |= u32::from(is_kept) << ACROSS;
-                });
+                kept[DOWN as usize] = reaching(scores, threshold) & corner.columns_from(first);
                 own += kept[DOWN as usize].count_ones();
             }
         });
@@ -187,10 +182,23 @@ fn greatest(scores: &[f32; 16]) -> f32 {
     of_four(0).max(of_four(4)).max(of_four(8).max(of_four(12)))
 }
 
-/// Of a thread's columns.
+/// A bit for each score above the threshold. The bound has enough to spare that no wanted score is on it.
 #[inline(always)]
-fn count(is_kept: impl Fn(u32) -> bool) -> u32 {
-    let mut count = 0;
-    unrolled!(ACROSS in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => { count += u32::from(is_kept(ACROSS)) });
-    count
+fn reaching(scores: &[f32; 16], threshold: f32) -> u32 {
+    let mut bits = 0;
+    unrolled!(ACROSS in 15 14 13 12 11 10 9 8 7 6 5 4 3 2 1 0 => {
+        bits = shift_in_less(bits, threshold, scores[ACROSS as usize]);
+    });
+    bits
+}
+
+/// `scores[across]`, which as an index would put them in local memory.
+#[inline(always)]
+fn score_at(scores: &[f32; 16], across: u32) -> f32 {
+    let pick = |bit: u32, low: f32, high: f32| select_unpredictable(across & bit != 0, high, low);
+    let of_four = |first: usize| {
+        let of_two = |first: usize| pick(1, scores[first], scores[first + 1]);
+        pick(2, of_two(first), of_two(first + 2))
+    };
+    pick(8, pick(4, of_four(0), of_four(4)), pick(4, of_four(8), of_four(12)))
 }

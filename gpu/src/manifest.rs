@@ -240,6 +240,8 @@ manifest! {
     "prepare": (7, 0), THREADS, [] {
         "prepare_f32": distances::Prepare<f32>,
         "prepare_f64": distances::Prepare<f64>,
+        "find_norms_f32": distances::FindNorms<f32>,
+        "find_norms_f64": distances::FindNorms<f64>,
         "mirror_f32": distances::Mirror<f32>,
         "mirror_f64": distances::Mirror<f64>,
         "zero_diagonal_f32": distances::ZeroDiagonal<f32>,
@@ -263,6 +265,18 @@ manifest! {
     }
     "tiles_f64": (7, 0), THREADS, [METRIC] {
         "tiles_f64": distances::Tiles<f64>,
+    }
+    "expanded_f32_70": (7, 0), THREADS, [METRIC] {
+        "expanded_f32_70": distances::Expanded<f32, 70>,
+    }
+    "expanded_f32_80": (8, 0), THREADS, [METRIC] {
+        "expanded_f32_80": distances::Expanded<f32, 80>,
+    }
+    "expanded_f64_70": (7, 0), THREADS, [METRIC] {
+        "expanded_f64_70": distances::Expanded<f64, 70>,
+    }
+    "expanded_f64_90": (9, 0), THREADS, [METRIC] {
+        "expanded_f64_90": distances::Expanded<f64, 90>,
     }
     "formula_strips_f32": (7, 0), THREADS, [METRIC, FORMULA] {
         "strips_f32_Formula": distances::Strips<f32, Own<Spliced<f32>>>,

@@ -25,6 +25,8 @@ fn main() {
     cpu.condensed::<f64>(Metric::Euclidean, (8192, 128), &["SciPy"]);
     cpu.every_metric::<f64>((1500, 64), &["SciPy"]);
     cpu.neighbouring_workloads::<f64>(4097);
+    cpu.wide_sets::<f32>(2048);
+    cpu.wide_sets::<f64>(2048);
     cpu.unstored::<f32>(2048);
 
     if Device::gpus().is_ok() {
@@ -42,6 +44,8 @@ fn main() {
         gpu.condensed::<f64>(Metric::Euclidean, (16_384, 768), &[]);
         gpu.every_metric::<f32>((16_384, 128), &[]);
         gpu.neighbouring_workloads::<f32>(32_769);
+        gpu.wide_sets::<f32>(16_384);
+        gpu.wide_sets::<f64>(16_384);
         gpu.unstored::<f32>(16_384);
         gpu.transfers();
     }
@@ -83,6 +87,45 @@ impl Suite<'_> {
         self.other::<T>("column-major", (128, count), |device, rows| {
             keep(device.distances(rows.clone().transposed(), Metric::Euclidean));
         });
+    }
+
+    /// Two sets whose pairs all come from their products; all from their differences; and some from each.
+    fn wide_sets<T: Uniform>(&mut self, count: usize) {
+        const WIDTH: usize = 768;
+        for (name, clumps, offset) in [
+            ("normal", None, 0.0),
+            ("far-away", None, 100.0),
+            ("100-clumps", Some(100), 0.0),
+            ("5-clumps", Some(5), 0.0),
+        ] {
+            let name = format!("between-{name}-{count}x{WIDTH}-{}", type_name::<T>());
+            let device = &self.device;
+            workload(self.criterion, self.group, &name, || {
+                let mut random = fastrand::Rng::with_seed(1);
+                let centres = normal(clumps.unwrap_or(0) * WIDTH, &mut random);
+                let [rows, others] = [(); 2].map(|()| {
+                    let mut values = Vec::new();
+                    for _ in 0..count {
+                        let centre =
+                            clumps.map(|clumps| &centres[random.usize(..clumps) * WIDTH..]);
+                        let noise = normal(WIDTH, &mut random).into_iter().enumerate();
+                        values.extend(noise.map(|(axis, noise)| {
+                            T::nearest(
+                                centre.map_or(offset + noise, |centre| centre[axis] + 0.05 * noise),
+                            )
+                        }));
+                    }
+                    device
+                        .upload(Table::from_rows(&values, WIDTH).unwrap())
+                        .unwrap()
+                });
+                let call = move || {
+                    keep(device.distances_between(&rows, &others, Metric::Euclidean));
+                    0.0
+                };
+                (call, Comparison::default())
+            });
+        }
     }
 
     /// The cosine in the jobs that keep no matrix, beside the matrix itself.
@@ -176,7 +219,12 @@ impl Suite<'_> {
             let mut work = Vec::new();
             if is_gpu && matches!(metric, Metric::Euclidean | Metric::CityBlock) {
                 work.push(("write", pairs * size_of::<T>() as f64));
-                work.push((type_name::<T>(), pairs * 2.0 * width as f64));
+                // Wide Euclidean distances take one multiply-add an axis, and in `f64` the tensor cores may.
+                if metric == Metric::CityBlock || width < 64 {
+                    work.push((type_name::<T>(), pairs * 2.0 * width as f64));
+                } else if size_of::<T>() == 4 {
+                    work.push((type_name::<T>(), pairs * width as f64));
+                }
             }
             let comparison = Comparison {
                 tolerance: if size_of::<T>() == 4 { 1e-4 } else { 1e-10 },
@@ -216,6 +264,14 @@ impl Suite<'_> {
 
 fn keep<T: Uniform>(job: Distances<T>) {
     black_box(job.run_resident().unwrap());
+}
+
+/// Standard normal values, by the method of Box and Muller.
+fn normal(count: usize, random: &mut fastrand::Rng) -> Vec<f64> {
+    let value = |_| {
+        (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()
+    };
+    (0..count).map(value).collect()
 }
 
 /// Uniform values, or zeros and ones for the metrics that count.

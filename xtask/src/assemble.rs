@@ -44,6 +44,11 @@ fn allowed_spill(path: &str) -> u32 {
         ("formula_gradient_f64", 64),
         // Each number has an exponent beside it, so wide points with every statistic pass 255 registers.
         ("slow_f32", 576),
+        // Differences that are summed again at another scale keep that beside each sum. The products' loop has no spill.
+        ("expanded_f32_70", 1024),
+        ("expanded_f32_80", 1024),
+        ("expanded_f64_70", 1024),
+        ("expanded_f64_90", 1024),
     ];
     let found = allowances
         .into_iter()

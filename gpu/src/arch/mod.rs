@@ -13,6 +13,7 @@ pub mod formula;
 pub mod global;
 pub mod kernel;
 pub mod matrix;
+pub mod matrix_f64;
 pub(crate) mod opaque;
 pub mod shared;
 pub mod strided;

@@ -87,7 +87,7 @@ impl Tiling {
     }
 
     #[inline(always)]
-    fn tiles_along(&self, points: u64) -> u64 {
+    pub(crate) fn tiles_along(&self, points: u64) -> u64 {
         // A shift, as the GPU has no integer division.
         let whole = points >> self.side.trailing_zeros();
         whole + u64::from(points & u64::from(self.side - 1) != 0)

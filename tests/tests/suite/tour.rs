@@ -2,7 +2,7 @@
 //! tool gets through them in seconds.
 
 use equipment::distances::Rows;
-use equipment::emulator::Emulator;
+use equipment::emulator::{Emulator, OTHER_CARDS};
 use equipment::pairs::{Job, Kind, Points};
 use equipment::{Precision, assert_within, on_every_device};
 use fastrand::Rng;
@@ -17,6 +17,7 @@ use crate::jobs::{self, Call, points};
 on_every_device!(
     pairs<T>,
     distances<T>,
+    expanded_distances<T>,
     every_job<T>,
     extreme_magnitudes<T>,
     survey<T>,
@@ -178,12 +179,20 @@ fn sorts_of_several_rounds(device: &Device) {
 #[test]
 fn it_launches_every_kernel() {
     let (sender, launches) = std::sync::mpsc::channel();
+    for card in OTHER_CARDS {
+        let emulator = Emulator::new(0).as_card(card);
+        let device = emulator.reporting_launches(sender.clone()).into_device();
+        expanded_distances::<f32>(&device);
+        expanded_distances::<f64>(&device);
+    }
     let device = Emulator::new(0).reporting_launches(sender).into_device();
     let tours = [
         pairs::<f32>,
         pairs::<f64>,
         distances::<f32>,
         distances::<f64>,
+        expanded_distances::<f32>,
+        expanded_distances::<f64>,
         every_job::<f32>,
         every_job::<f64>,
         extreme_magnitudes::<f32>,
@@ -226,6 +235,17 @@ fn pairs<T: Precision>(device: &Device) {
         for job in [Job::within(points(259)), Job::between(points(129), tiny)] {
             job.check(device, Kind::InverseDistance);
         }
+    }
+}
+
+/// Copies are mended one by one, and two clumps by a second pass.
+fn expanded_distances<T: Precision>(device: &Device) {
+    for different in [61, 2] {
+        let cell =
+            |row: usize, axis| Rng::with_seed((row % different * 67 + axis) as u64).f64() - 0.5;
+        let rows = Rows::<T>::from_fn(71, 67, cell);
+        let job = device.distances(rows.table(), Metric::Euclidean).rows(1..);
+        rows.check(None, Metric::Euclidean, &job.run().unwrap());
     }
 }
 

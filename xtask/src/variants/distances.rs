@@ -1,6 +1,7 @@
 //! The variants of the kernels of `distances` that are assembled.
 
 use tuplewise::internal::distances_kernel;
+use tuplewise_gpu::manifest::MODULES;
 use tuplewise_gpu::ops::metric::MetricKind;
 
 use super::loaded;
@@ -9,7 +10,7 @@ use tuplewise_gpu::ops::metric;
 pub fn variants() -> Vec<super::Variant> {
     let mut variants = Vec::new();
     for kind in MetricKind::all() {
-        for (axes, needs_rescaling) in [3, 100, 1000]
+        for (axes, needs_rescaling) in [3, 40, 100, 1000]
             .into_iter()
             .flat_map(|axes| [(axes, false), (axes, true)])
         {
@@ -17,7 +18,16 @@ pub fn variants() -> Vec<super::Variant> {
                 needs_rescaling,
                 ..metric::Variant::new(kind, axes)
             };
-            if !needs_rescaling || kind.can_rescale() {
+            if needs_rescaling && !kind.can_rescale() {
+                continue;
+            }
+            if variant.expands() {
+                let modules = MODULES.iter().map(|module| module.name);
+                let expanded = modules.filter(|name| name.starts_with("expanded"));
+                variants.extend(
+                    expanded.map(|name| super::Variant::of(name, variant.constants(false))),
+                );
+            } else {
                 let kernels = [
                     distances_kernel::<f32>(variant, None),
                     distances_kernel::<f64>(variant, None),

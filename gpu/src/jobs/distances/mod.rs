@@ -1,5 +1,7 @@
-//! The `distances` job. After [`Prepare`], either [`Strips`] or [`Tiles`] computes a [`region`] of the matrix.
+//! The `distances` job. After [`Prepare`], [`Strips`], [`Tiles`] or [`Expanded`] computes a [`region`] of the matrix.
 
+mod expanded;
+mod norms;
 mod prepare;
 pub mod region;
 pub mod spread;
@@ -7,6 +9,8 @@ mod square;
 mod strips;
 mod tiles;
 
+pub use expanded::Expanded;
+pub use norms::FindNorms;
 pub use prepare::{Prepare, Prepared};
 pub use square::{Mirror, ZeroDiagonal};
 pub use strips::Strips;
@@ -23,7 +27,7 @@ use region::{Layout, Region};
 /// A warp takes this many columns at once, and a thread four of them, a warp's width apart.
 const COLUMNS_IN_A_BATCH: u32 = 4 * WARP_SIZE;
 
-/// What both kernels compute. A launch has `2^slice_bits` blocks for each tile from `first_tile` on,
+/// What those kernels compute. A launch has `2^slice_bits` blocks for each tile from `first_tile` on,
 /// which take `rows_in_a_block` of its rows each, and together cover its height.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -48,9 +52,16 @@ impl<T: Scalar> Work<T> {
     /// This block's rows of its tile. There may be none.
     #[inline(always)]
     fn my_slice(&self) -> Tile {
-        let tile = self
-            .region
-            .tile(self.first_tile + u64::from(block_idx_x() >> self.slice_bits));
+        self.slice_of(self.region.tile(self.my_tile_number()))
+    }
+
+    #[inline(always)]
+    fn my_tile_number(&self) -> u64 {
+        self.first_tile + u64::from(block_idx_x() >> self.slice_bits)
+    }
+
+    #[inline(always)]
+    fn slice_of(&self, tile: Tile) -> Tile {
         let top = (block_idx_x() & ((1 << self.slice_bits) - 1)) * self.rows_in_a_block;
         Tile {
             first_row: tile.first_row + u64::from(top),

@@ -32,13 +32,18 @@ impl<T: Scalar> Prepared<T> {
         }
     }
 
+    /// Where an axis starts.
+    #[inline(always)]
+    pub fn axis(self, axis: u32) -> Global<T> {
+        self.values.skip(u64::from(axis) * self.count)
+    }
+
     /// # Safety
     /// The rows have this axis, and the row is within the margin of being one of them.
     #[inline(always)]
     pub(super) unsafe fn load(self, row: u32, axis: u32) -> T {
-        let axis = self.values.skip(u64::from(axis) * self.count);
         // SAFETY: the axis exists, and the row is one of its values or lies in a margin, which the caller guarantees.
-        unsafe { axis.skip(row.into()).load_vector() }
+        unsafe { self.axis(axis).skip(row.into()).load_vector() }
     }
 }
 
@@ -51,6 +56,8 @@ pub struct Prepare<T> {
     /// [`Global::NONE`], the values are a plain table, without margins.
     pub needs_rescaling: Global<u32>,
     pub table: Strided<T>,
+    /// The table's last row. Any prepared rows past it are copies of it.
+    pub last_row: u64,
     /// They are copied as they are, to be a row's last values.
     pub attributes: Strided<T>,
     /// Those of a periodic box, or none. Wrapping into it takes the place of the preparation.
@@ -71,7 +78,8 @@ impl<T: Scalar> Kernel for Prepare<T> {
         // SAFETY: each thread has its own row, or its own place in the margins, and all reduce.
         unsafe {
             if row < count {
-                let get = |column| self.table.cell(row, column).load_vector();
+                let source = row.min(self.last_row);
+                let get = |column| self.table.cell(source, column).load_vector();
                 let mut put = |axis: u32, value: T| {
                     values.skip(u64::from(axis) * count + row).store(value);
                     needs_rescaling |= value.needs_rescaling();
@@ -88,7 +96,7 @@ impl<T: Scalar> Kernel for Prepare<T> {
                 }
                 for column in 0..self.attributes.width {
                     let axis = self.values - self.attributes.width + column;
-                    let value = self.attributes.cell(row, column).load();
+                    let value = self.attributes.cell(source, column).load();
                     values.skip(u64::from(axis) * count + row).store(value);
                 }
             }

@@ -79,6 +79,17 @@ impl Region {
         }
     }
 
+    /// The same, with the rows above it back to a multiple of `alignment`.
+    pub fn aligned(self, alignment: u32) -> Self {
+        let top = self.first_row - self.first_row % u64::from(alignment);
+        let new = if self.is_upper {
+            Self::upper
+        } else {
+            Self::rectangle
+        };
+        new(top..self.row_end, self.column_end, self.tiling.side())
+    }
+
     /// The most rows in a tile.
     #[inline(always)]
     pub fn tile_height(&self) -> u32 {
@@ -100,5 +111,20 @@ impl Region {
             rows: (self.row_end - first_row).min(tile.rows.into()) as u32,
             ..tile
         }
+    }
+
+    /// As [`Region::tile`], but a rectangle's tiles are numbered down each column of a band of their rows. Those that
+    /// run together then share both rows and columns in the cache.
+    #[inline(always)]
+    pub fn tile_in_bands(&self, mut number: u64) -> Tile {
+        const BAND: u64 = 8;
+        if !self.is_upper {
+            let down = self.tiling.tiles_along(self.row_end - self.first_row);
+            let across = self.tiling.tiles_along(self.column_end).max(1);
+            let top = number / across / BAND * BAND;
+            let (in_band, height) = (number - top * across, (down - top).clamp(1, BAND));
+            number = (top + in_band % height) * across + in_band / height;
+        }
+        self.tile(number)
     }
 }

@@ -82,6 +82,8 @@ struct Batch<T> {
 impl<T: Scalar> Axes for Batch<T> {
     type Vector = Four<T>;
 
+    const EXPANDS: bool = false;
+
     #[inline(always)]
     unsafe fn load(self, axis: u32) -> (Four<T>, Four<T>) {
         // SAFETY: the kernel keeps to the margins, and the caller to the axes.

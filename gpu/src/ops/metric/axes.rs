@@ -59,6 +59,12 @@ pub trait Axes: Copy {
         (of_row.value(), of_column.value())
     }
 
+    /// The same pairs, for a fold that seldom runs, and whose code should be short.
+    #[inline(always)]
+    fn seldom(self) -> Self {
+        self
+    }
+
     /// Whether any pair has this set, of all those that are folded together.
     ///
     /// # Safety
@@ -90,7 +96,7 @@ pub trait Axes: Copy {
     /// See the trait.
     #[inline(always)]
     unsafe fn sum(self, variant: Variant, step: impl Step<Self::Vector>) -> Self::Vector {
-        let run = Variant::SHORTEST_RUN.max(2 << ((variant.axes | 1).ilog2() / 2));
+        let run = variant.run();
         let (mut total, mut start) = (Self::Vector::constant(0.0), 0);
         loop {
             let end = if variant.is_long {
@@ -110,6 +116,26 @@ pub trait Axes: Copy {
                 return total;
             }
         }
+    }
+
+    /// As [`Axes::sum`] over all the `axes`, in runs of another length.
+    ///
+    /// # Safety
+    /// See the trait.
+    #[inline(always)]
+    unsafe fn sum_in_runs(
+        self,
+        axes: u32,
+        run: u32,
+        step: impl Step<Self::Vector>,
+    ) -> Self::Vector {
+        let (mut total, mut start) = (Self::Vector::constant(0.0), 0);
+        while start < axes {
+            let end = axes.min(start + run);
+            // SAFETY: `end <= axes`, which the rows have, and every thread of the batch takes the same runs.
+            (total, start) = (total + unsafe { self.fold(start..end, step) }, end);
+        }
+        total
     }
 }
 

@@ -18,8 +18,7 @@
 //!
 //! Past a width of 4,096 the share in step 4 stops at a half. The bound then grows as `k`, and so as the width's root.
 
-use super::measure::over;
-use super::{Axes, MetricKind, Variant};
+use super::{Axes, Measure, MetricKind, Variant};
 use crate::math::vector::{Scalar, Vector};
 
 /// Below this many axes, the test costs much of what the product saves.
@@ -115,20 +114,69 @@ impl Variant {
         self.is_wide & self.kind.sums_squares() & !self.is_periodic
     }
 
-    /// Whether it expands, and reads the rows' norms. Those of the cosine's rows are taken to be 1.
+    /// Whether an expansion takes the rows' norms to be 1.
+    #[inline(always)]
+    pub fn has_unit_rows(self) -> bool {
+        self.kind == MetricKind::COSINE
+    }
+
+    /// Whether it expands, and reads the rows' norms.
     #[inline(always)]
     pub fn needs_norms(self) -> bool {
-        self.expands() & (self.kind != MetricKind::COSINE)
+        self.expands() & !self.has_unit_rows()
+    }
+}
+
+impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
+    /// [`Expansion::may_accept`], given the [distances by differences](Measure::by_differences).
+    #[inline(always)]
+    pub fn may_expand<V: Vector<Scalar = T>>(self, norms: V, distances: V) -> V::Mask {
+        let squares = match self.variant.kind {
+            MetricKind::SQUARED => distances,
+            MetricKind::COSINE => distances + distances,
+            _ => distances * distances,
+        };
+        Expansion::new(self.variant.axes).may_accept(norms, squares)
+    }
+
+    /// [`Measure::distances`] for a variant that expands. Differences come first if the batch `is_close`, which
+    /// changes only the speed. That is then set if this batch had no product accepted, as a guess about the next.
+    ///
+    /// # Safety
+    /// As for [`norms`].
+    #[inline(always)]
+    pub unsafe fn in_either_order<V: Vector<Scalar = T>>(
+        self,
+        pairs: impl Axes<Vector = V>,
+        is_close: &mut bool,
+    ) -> V {
+        // SAFETY: the rows were prepared for the variant, and every thread of the batch is here, which the caller
+        // guarantees. `any` gives all of them one answer.
+        unsafe {
+            let (was_close, mut by_differences) = (*is_close, V::zeroed());
+            if was_close {
+                by_differences = self.by_differences(pairs);
+                if !pairs.any(self.may_expand(norms(pairs, self.variant), by_differences)) {
+                    return by_differences;
+                }
+            }
+            let (squares, is_accepted) = expanded(pairs, self.variant);
+            *is_close = !pairs.any(is_accepted);
+            if !was_close && pairs.any(!is_accepted) {
+                by_differences = self.by_differences(pairs);
+            }
+            V::select(is_accepted, self.of_squares(squares), by_differences)
+        }
     }
 }
 
 /// The sum of each pair's two squared norms.
 ///
 /// # Safety
-/// As for [`Measure::distances`](super::Measure::distances), with a variant that expands.
+/// As for [`Measure::distances`], with a variant that expands.
 #[inline(always)]
 pub unsafe fn norms<A: Axes>(pairs: A, variant: Variant) -> A::Vector {
-    if variant.kind == MetricKind::COSINE {
+    if variant.has_unit_rows() {
         return Vector::constant(2.0);
     }
     // SAFETY: the rows were prepared for the variant, which the caller guarantees, and it needs norms.
@@ -142,13 +190,22 @@ pub unsafe fn norms<A: Axes>(pairs: A, variant: Variant) -> A::Vector {
 /// As for [`norms`].
 #[inline(always)]
 pub unsafe fn expanded<V: Vector>(pairs: impl Axes<Vector = V>, variant: Variant) -> (V, V::Mask) {
-    let expansion = Expansion::new(variant.axes);
-    let (mut products, mut start) = (V::zeroed(), 0);
-    while start < variant.axes {
-        let end = variant.axes.min(start + expansion.run);
-        products = products + over!(pairs.fold(start..end, |sum, u: V, v, _| u.mul_add(v, sum)));
-        start = end;
-    }
     // SAFETY: the caller guarantees the same.
-    expansion.squares(unsafe { norms(pairs, variant) }, products)
+    let (products, norms) = unsafe { (products(pairs, variant.axes), norms(pairs, variant)) };
+    Expansion::new(variant.axes).squares(norms, products)
+}
+
+/// # Safety
+/// As for [`norms`], and `axes` are the variant's.
+#[inline(always)]
+pub unsafe fn products<V: Vector>(pairs: impl Axes<Vector = V>, axes: u32) -> V {
+    // SAFETY: the rows have the axes, and every thread of the batch is here, which the caller guarantees.
+    unsafe {
+        pairs.sum_in_runs(
+            axes,
+            Expansion::<V::Scalar>::new(axes).run,
+            #[inline(always)]
+            |sum, u: V, v, _| u.mul_add(v, sum),
+        )
+    }
 }

@@ -41,6 +41,7 @@ impl<V: Vector, A: Axes<Vector = V>, F: Fn(u32) -> V::Scalar + Copy> Axes for Im
 
     const TAKES_HEAVY: bool = A::TAKES_HEAVY;
     const TAKES_BOX: bool = A::TAKES_BOX;
+    const EXPANDS: bool = A::EXPANDS;
     const FOLDS_TOGETHER: bool = A::FOLDS_TOGETHER;
 
     #[inline(always)]
@@ -73,6 +74,14 @@ impl<V: Vector, A: Axes<Vector = V>, F: Fn(u32) -> V::Scalar + Copy> Axes for Im
             } else {
                 self.pairs.sum(variant, step)
             }
+        }
+    }
+
+    #[inline(always)]
+    fn seldom(self) -> Self {
+        Self {
+            pairs: self.pairs.seldom(),
+            ..self
         }
     }
 

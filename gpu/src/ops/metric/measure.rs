@@ -53,24 +53,18 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
             kind,
             MetricKind::EUCLIDEAN | MetricKind::SQUARED | MetricKind::COSINE
         ) {
-            let mut known = None;
-            if const { A::EXPANDS } && variant.expands() {
-                // SAFETY: the rows were prepared for the variant, and every thread of the batch is here, which the
-                // caller guarantees.
-                let (squares, is_accepted) = unsafe { expanded(pairs, variant) };
-                let distances = self.of_squares(squares);
-                // SAFETY: every thread of the batch takes this branch.
-                if !unsafe { pairs.any(!is_accepted) } {
-                    return distances;
+            // SAFETY: the rows were prepared for the variant, and every thread of the batch is here, which the caller
+            // guarantees. `any` gives all of them one answer.
+            unsafe {
+                let (mut sums, mut is_accepted, mut is_done) = (zero, one.less(zero), false);
+                if const { A::EXPANDS } && variant.expands() {
+                    (sums, is_accepted) = expanded(pairs, variant);
+                    is_done = !pairs.any(!is_accepted);
                 }
-                known = Some((is_accepted, distances));
-            }
-            // SAFETY: the rows have the variant's axes, and every thread of the batch is here, as `any` gives all of
-            // them one answer.
-            let distances = unsafe { self.by_differences(pairs, squares(images, variant)) };
-            match known {
-                Some((is_accepted, known)) => V::select(is_accepted, known, distances),
-                None => distances,
+                if !is_done {
+                    sums = V::select(is_accepted, sums, squares(images, variant));
+                }
+                self.of_any_squares(pairs, sums)
             }
         } else if kind == MetricKind::INNER_PRODUCT {
             // Unlike a negation, this never gives -0.
@@ -127,12 +121,20 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
         }
     }
 
-    /// The distances of such a kind, from the sums of the squared differences, of any size.
+    /// The distances of such a kind, from the squared differences alone.
     ///
     /// # Safety
     /// As for [`Measure::distances`].
     #[inline(always)]
-    pub unsafe fn by_differences<V: Vector<Scalar = T>>(
+    pub unsafe fn by_differences<V: Vector<Scalar = T>>(self, pairs: impl Axes<Vector = V>) -> V {
+        // SAFETY: the rows have the variant's axes, and every thread of the batch is here, which the caller guarantees.
+        unsafe { self.of_any_squares(pairs, squares(self.images(pairs), self.variant)) }
+    }
+
+    /// # Safety
+    /// As for [`Measure::distances`].
+    #[inline(always)]
+    unsafe fn of_any_squares<V: Vector<Scalar = T>>(
         self,
         pairs: impl Axes<Vector = V>,
         squares: V,
@@ -293,8 +295,8 @@ pub(super) unsafe fn squares<A: Axes>(pairs: A, variant: Variant) -> A::Vector {
 /// # Safety
 /// As for [`Measure::distances`].
 #[inline(always)]
-pub(super) unsafe fn root<V: Vector>(
-    pairs: impl Axes<Vector = V>,
+pub(super) unsafe fn root<V: Vector, A: Axes<Vector = V>>(
+    pairs: A,
     variant: Variant,
     squares: V,
 ) -> V {
@@ -311,10 +313,17 @@ pub(super) unsafe fn root<V: Vector>(
     let scale = V::select(tiny, V::constant(V::Scalar::RESCALE), scale);
     // SAFETY: every thread of the batch is here, as `needs_rescaling` is the same in all of them.
     let rescaled = if unsafe { pairs.any(tiny | huge) } {
-        over!(pairs.sum(variant, move |sum, u, v, _| add_square(
+        let pairs = pairs.seldom();
+        let again = over!(pairs.sum(variant, move |sum, u, v, _| add_square(
             sum,
             (u - v) * scale
-        )))
+        )));
+        // Otherwise a sum that is in range comes out as it was, and need not be kept.
+        if const { A::EXPANDS } && variant.expands() {
+            V::select(tiny | huge, again, squares)
+        } else {
+            again
+        }
     } else {
         squares
     };

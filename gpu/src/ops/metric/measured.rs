@@ -4,7 +4,7 @@
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use super::{Axes, Measure, Measuring, MetricKind, Metrics, Step, Variant};
+use super::{Axes, Measure, Measuring, Metrics, Step, Variant};
 use crate::Pair;
 use crate::arch::global::Global;
 use crate::math::vector::{Scalar, Vector};
@@ -88,7 +88,8 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
         unsafe {
             measuring.distances(
                 self,
-                PairAxes(pair, self.variant.kind, PhantomData),
+                // A module has no room for copies of every kind's step, so the commonest gets them.
+                PairAxes(pair, self.variant.kind.sums_squares(), PhantomData),
                 #[inline(always)]
                 move || {
                     let (i, j) = pair.indices();
@@ -99,8 +100,9 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
     }
 }
 
+/// A pair, and whether its folds may be unrolled.
 #[derive(Clone, Copy)]
-struct PairAxes<P, R>(P, MetricKind, PhantomData<R>);
+struct PairAxes<P, R>(P, bool, PhantomData<R>);
 
 impl<V: Vector, const EXACT: bool, P: Pair<Lanes<V, EXACT>>> Axes for PairAxes<P, Lanes<V, EXACT>> {
     type Vector = V;
@@ -115,11 +117,22 @@ impl<V: Vector, const EXACT: bool, P: Pair<Lanes<V, EXACT>>> Axes for PairAxes<P
     }
 
     #[inline(always)]
+    fn seldom(self) -> Self {
+        Self(self.0, false, PhantomData)
+    }
+
+    /// The host gives a point its norm as an attribute.
+    #[inline(always)]
+    unsafe fn squared_norms(self, axes: u32) -> (V, V) {
+        // SAFETY: a pair checks each axis that it is asked for.
+        unsafe { self.load(axes) }
+    }
+
+    #[inline(always)]
     unsafe fn fold(self, axes: Range<u32>, step: impl Step<V>) -> V {
         let folded = self.0.fold_axes(
             axes,
-            // A module has no room for copies of every kind's step, so the commonest gets them.
-            self.1.sums_squares(),
+            self.1,
             #[inline(always)]
             move |so_far, u, v, axis| Lanes(step(so_far.0, u.0, v.0, axis)),
         );

@@ -119,6 +119,12 @@ impl Variant {
         }
     }
 
+    /// The axes in each of a sum's runs.
+    #[inline(always)]
+    pub fn run(self) -> u32 {
+        Self::SHORTEST_RUN.max(2 << ((self.axes | 1).ilog2() / 2))
+    }
+
     /// The load-time constants, which make a kernel for this one number of axes if it `is_narrow`.
     pub fn constants(self, is_narrow: bool) -> [Setting; 6] {
         let axes = if is_narrow { self.axes } else { 0 };

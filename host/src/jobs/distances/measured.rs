@@ -5,8 +5,11 @@ use std::marker::PhantomData;
 
 use tuplewise_gpu::Pair;
 use tuplewise_gpu::arch::constant::Setting;
+use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
+use tuplewise_gpu::jobs::distances::FindNorms;
 use tuplewise_gpu::math::vector::{Scalar, Vector};
 use tuplewise_gpu::ops::function::{Lanes, OfPair};
+use tuplewise_gpu::ops::metric::expansion::SquaredNorm;
 use tuplewise_gpu::ops::metric::{
     Measure, Measured, Measuring, MetricKind, Preparation, Variant, takes_every_metric,
 };
@@ -34,6 +37,8 @@ pub(crate) struct PreparedRows<'a, T> {
     device: Device,
     points: Table<'a, T>,
     others: Option<Table<'a, T>>,
+    /// Those of each set, if the metric needs them. They are the job's attributes.
+    norms: Option<(Table<'a, T>, Option<Table<'a, T>>)>,
     bytes: u64,
     pub measurer: Measurer<T>,
 }
@@ -65,7 +70,10 @@ impl<'a, T: Simd> PreparedRows<'a, T> {
         device.spare_memory(bytes)?;
 
         problem.take_in_points(&distances)?;
+        let needs_norms = problem.needs_norms() && checked.count > 0;
         let prepared = |table: &Table<'a, T>| match place {
+            // So that they are uploaded only once.
+            Place::Gpu(_) if needs_norms => place.fetch(table),
             _ if problem.preparation == Preparation::NONE || checked.count == 0 => {
                 Ok(table.clone())
             }
@@ -74,6 +82,11 @@ impl<'a, T: Simd> PreparedRows<'a, T> {
         };
         let points = prepared(&problem.points)?;
         let others = problem.others.as_ref().map(prepared).transpose()?;
+        let mut norms = None;
+        if needs_norms {
+            let of_others = others.as_ref().map(|others| squared_norms(place, others));
+            norms = Some((squared_norms(place, &points)?, of_others.transpose()?));
+        }
         let (mut variant, mut factors) = (problem.variant, problem.by_axis().to_vec());
         if variant.kind == MetricKind::STANDARDISED {
             // Without pairs there is no spread, but a schedule may still measure a point against itself.
@@ -93,6 +106,7 @@ impl<'a, T: Simd> PreparedRows<'a, T> {
             device: device.clone().kept_to(place.backend()),
             points,
             others,
+            norms,
             bytes,
             measurer: Measurer {
                 variant,
@@ -111,6 +125,9 @@ impl<'a, T: Simd> PreparedRows<'a, T> {
         let mut job = job;
         (job.device, job.points, job.others) =
             (&self.device, self.points.clone(), self.others.clone());
+        if let Some((norms, of_others)) = self.norms.clone() {
+            job = (of_others.into_iter()).fold(job.attributes(norms), Pairs::other_attributes);
+        }
         Passes::new(job).run(self.bytes, work)
     }
 }
@@ -123,10 +140,14 @@ fn bytes<T: Simd>(place: Place, problem: &Problem<T>, metric: Metric) -> u64 {
     );
     let in_a_row = u64::from(problem.values_in_a_row()) * size_of::<T>() as u64;
     let of_table = |table: &Table<T>| {
-        let is_uploaded = matches!(place, Place::Gpu(_)) && (is_changed || for_spread > 0);
-        let upload = u64::from(is_uploaded) * place.bytes_to_fetch(table);
-        let rows = u64::from(is_changed) * table.rows() as u64;
-        rows.saturating_mul(in_a_row).saturating_add(upload)
+        let is_read = is_changed || for_spread > 0 || problem.needs_norms();
+        let upload =
+            u64::from(matches!(place, Place::Gpu(_)) && is_read) * place.bytes_to_fetch(table);
+        let norm = u64::from(problem.needs_norms()) * size_of::<T>() as u64;
+        let kept = u64::from(is_changed) * in_a_row + norm;
+        (table.rows() as u64)
+            .saturating_mul(kept)
+            .saturating_add(upload)
     };
     let besides = for_spread.saturating_add(in_a_row);
     (problem.tables().map(of_table)).fold(besides, u64::saturating_add)
@@ -153,6 +174,40 @@ fn prepared_on_cpu<'a, T: Simd>(
     let length = VALUES_IN_A_PIECE.next_multiple_of(values);
     cpu.install(|| parallel::for_each_chunk(&mut prepared, length, &of_piece));
     Ok(View::owning(prepared, (rows, values), Strides::row_major(values)).into_table())
+}
+
+/// The norms of some rows, as a column. On a GPU, the rows are there.
+fn squared_norms<'a, T: Simd>(place: Place, table: &Table<T>) -> Result<Table<'a, T>> {
+    let (rows, width) = (table.rows(), table.width());
+    let mut norms = place.allocate::<T>(rows as u64)?;
+    match (place, &mut norms) {
+        (Place::Cpu(cpu), Array::Host(norms, _)) => {
+            let view = table.on_host();
+            let of_piece = |first: usize, piece: &mut [T]| {
+                let mut raw = vec![T::zeroed(); width];
+                for (row, output) in (first..).zip(piece) {
+                    view.copy_rows(row..row + 1, &mut raw, Strides::row_major(width));
+                    let mut norm = SquaredNorm::default();
+                    raw.iter().for_each(|&value| norm.include(value));
+                    *output = norm.value();
+                }
+            };
+            let length = VALUES_IN_A_PIECE.div_ceil(width);
+            cpu.install(|| parallel::for_each_chunk(norms, length, &of_piece));
+        }
+        (Place::Gpu(gpu), norms) => {
+            let table = gpu.resident(table)?;
+            let arguments = FindNorms {
+                table: table.strided(),
+                rows: rows as u64,
+                norms: norms.global(),
+            };
+            // SAFETY: the table has those rows, and there is room for a norm of each.
+            unsafe { gpu.cover(rows as u64, THREADS_IN_A_BLOCK, arguments)? };
+        }
+        _ => unreachable!("an array is where it was allocated"),
+    }
+    norms.into_table_at(place, (rows, 1))
 }
 
 /// All that a metric needs besides two prepared rows.

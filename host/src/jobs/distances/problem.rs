@@ -224,9 +224,24 @@ impl<'a, T> Problem<'a, T> {
         std::iter::once(&self.points).chain(&self.others)
     }
 
+    /// Whether the distances are a metric's that [expands](Variant::expands).
+    pub fn expands(&self) -> bool {
+        self.function.is_none() && self.variant.expands()
+    }
+
+    /// Whether such a metric reads each row's squared norm.
+    pub fn needs_norms(&self) -> bool {
+        self.function.is_none() && self.variant.needs_norms()
+    }
+
     /// The values in a prepared row, whose last are its attributes.
     pub fn values_in_a_row(&self) -> u32 {
         self.preparation.values::<T>(self.width) + self.attribute_count
+    }
+
+    /// The values that a back end keeps for a row: the prepared ones, and then any norm.
+    pub fn values_with_norm(&self) -> u32 {
+        self.values_in_a_row() + u32::from(self.needs_norms())
     }
 
     /// Roughly the instructions that a distance takes, in the rows' type.

@@ -61,7 +61,8 @@ impl<T: Precision> Rows<T> {
         matrix.values().iter().map(|&value| value.into()).collect()
     }
 
-    fn widened(&self) -> Vec<Vec<f64>> {
+    /// Each row in `f64`.
+    pub fn widened(&self) -> Vec<Vec<f64>> {
         let (count, width) = self.shape;
         let row = |row: usize| {
             self.values[row * width..][..width]
@@ -109,12 +110,7 @@ impl<T: Precision> Rows<T> {
                     }
                     _ => expected + floor,
                 };
-                assert_within(
-                    got,
-                    expected,
-                    tolerance * size,
-                    (metric, self.shape, i, j),
-                );
+                assert_within(got, expected, tolerance * size, (metric, self.shape, i, j));
             }
         }
         assert!(values.next().is_none());

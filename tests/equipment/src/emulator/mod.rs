@@ -56,6 +56,18 @@ pub const SLOW_CARD: Card = Card {
     has_memory_pools: true,
 };
 
+/// Those that take other kernels than [`SLOW_CARD`]: the oldest, and one with room for the `f64` tensor cores' kernel.
+pub const OTHER_CARDS: [Card; 2] = [
+    Card {
+        capability: (7, 0),
+        ..SLOW_CARD
+    },
+    Card {
+        most_shared_bytes: 227 << 10,
+        ..SLOW_CARD
+    },
+];
+
 /// A launch, as it is reported.
 #[derive(Clone, Debug)]
 pub struct Launched {

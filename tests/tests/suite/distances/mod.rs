@@ -1,4 +1,5 @@
 mod accuracy;
+mod expansion;
 mod large;
 mod matrix;
 mod periodic;

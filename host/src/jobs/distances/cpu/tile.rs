@@ -15,6 +15,7 @@ use std::ops::Range;
 
 use tuplewise_gpu::math::periodic::wrapped;
 use tuplewise_gpu::math::vector::{Four, Scalar, Twice, Vector};
+use tuplewise_gpu::ops::metric::expansion::SquaredNorm;
 use tuplewise_gpu::ops::metric::{Axes, Measure, Measuring, Preparation, Variant};
 use tuplewise_gpu::schedule::tiling::Tile;
 
@@ -70,7 +71,7 @@ impl<T: Scalar> Scratch<T> {
     }
 
     fn lengths(problem: &Problem<T>, side: u32) -> ([usize; 3], usize) {
-        let (values, side) = (problem.values_in_a_row() as usize, side as usize);
+        let (values, side) = (problem.values_with_norm() as usize, side as usize);
         let panel = MOST_BYTES_IN_A_PANEL_AXIS / size_of::<T>();
         let panels = (BYTES_OF_PANELS / MOST_BYTES_IN_A_PANEL_AXIS / values.max(1)).max(1);
         let mut counts =
@@ -146,7 +147,7 @@ impl<T: Scalar, M: Measuring<T>> Vectorised<T> for (Work<'_, T>, M) {
             },
             measuring,
         ) = self;
-        let (values, lanes) = (problem.values_in_a_row() as usize, Twice::<R>::LANES);
+        let (values, lanes) = (problem.values_with_norm() as usize, Twice::<R>::LANES);
         let aligned = scratch.columns.as_ptr().align_offset(CACHE_LINE);
         let (rows, columns, raw) = (
             &mut scratch.rows,
@@ -184,6 +185,10 @@ impl<T: Scalar, M: Measuring<T>> Vectorised<T> for (Work<'_, T>, M) {
             rows,
             Strides::row_major(values),
         );
+        let (expands, mut is_close) = (problem.expands(), false);
+        if problem.needs_norms() {
+            find_row_norms(&mut rows[..height * values], values);
+        }
         let rows_need_rescaling = needs_rescaling(&rows[..(bottom - top) * values]);
 
         for start in (first_column..column_end).step_by(scratch.columns_at_once) {
@@ -199,6 +204,10 @@ impl<T: Scalar, M: Measuring<T>> Vectorised<T> for (Work<'_, T>, M) {
                     &mut columns[(left - start) * values..],
                     to,
                 );
+                if problem.needs_norms() {
+                    let panel = &mut columns[(left - start) * values..];
+                    find_panel_norms::<Twice<R>>(panel, to.column, values);
+                }
             }
             let measure = Measure {
                 variant: Variant {
@@ -236,12 +245,16 @@ impl<T: Scalar, M: Measuring<T>> Vectorised<T> for (Work<'_, T>, M) {
                     // SAFETY: the scratch has these rows, and slack for a batch that hangs over an
                     // edge. Only the tile's cells are stored, which are this thread's.
                     unsafe {
-                        let Twice(Twice(a, b), Twice(c, d)) = measuring.distances(
-                            measure,
-                            batch,
-                            #[inline(always)]
-                            || indices(row, left),
-                        );
+                        let Twice(Twice(a, b), Twice(c, d)) = if expands {
+                            measure.in_either_order(batch, &mut is_close)
+                        } else {
+                            measuring.distances(
+                                measure,
+                                batch,
+                                #[inline(always)]
+                                || indices(row, left),
+                            )
+                        };
                         let is_whole = right - left == lanes && bottom - row >= ROWS_IN_A_BATCH;
                         if is_turned {
                             for (row, distances) in (row..bottom).zip(&[a, b, c, d]) {
@@ -318,6 +331,39 @@ fn prepare<T: Scalar>(
     }
 }
 
+/// Sets the last of each row's `values` to the norm of the rest. It takes many rows at once, as each step of a norm
+/// waits for the last.
+#[inline(always)]
+fn find_row_norms<T: Scalar>(rows: &mut [T], values: usize) {
+    type Group<T> = Twice<Four<T>>;
+    for rows in rows.chunks_mut(Group::<T>::LANES * values) {
+        let mut starts = [0; 8];
+        for (row, start) in starts.iter_mut().enumerate() {
+            *start = (row * values).min(rows.len() - values);
+        }
+        let (mut norms, mut group) = (SquaredNorm::default(), Group::<T>::constant(0.0));
+        for axis in 0..values - 1 {
+            for (lane, start) in group.lanes_mut().iter_mut().zip(starts) {
+                *lane = rows[start + axis];
+            }
+            norms.include(group);
+        }
+        for (start, &norm) in starts.into_iter().zip(norms.value().lanes()) {
+            rows[start + values - 1] = norm;
+        }
+    }
+}
+
+/// The same for a panel of so many `columns`, whose last axis can be read in full.
+#[inline(always)]
+fn find_panel_norms<V: Vector>(panel: &mut [V::Scalar], columns: usize, values: usize) {
+    let mut norms = SquaredNorm::default();
+    for axis in 0..values - 1 {
+        norms.include(V::load(&panel[axis * columns..]));
+    }
+    panel[(values - 1) * columns..][..columns].copy_from_slice(&norms.value().lanes()[..columns]);
+}
+
 /// Four rows by a panel.
 #[derive(Clone, Copy)]
 struct Batch<R: Vector> {
@@ -331,6 +377,15 @@ struct Batch<R: Vector> {
 
 impl<R: Vector> Axes for Batch<R> {
     type Vector = Four<Twice<R>>;
+
+    // `Work::run` calls for an expansion itself.
+    const EXPANDS: bool = false;
+
+    #[inline(always)]
+    unsafe fn squared_norms(self, axes: u32) -> (Self::Vector, Self::Vector) {
+        // SAFETY: where a variant needs norms, `Work::run` puts them after the axes.
+        unsafe { self.load(axes) }
+    }
 
     #[inline(always)]
     unsafe fn load(self, axis: u32) -> (Self::Vector, Self::Vector) {

@@ -1,12 +1,13 @@
 //! Chooses the kernel that computes a job's distances, and how it is loaded.
 
-use tuplewise_gpu::jobs::distances::{Strips, Tiles, Work};
+use tuplewise_gpu::jobs::distances::{Expanded, Strips, Tiles, Work};
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::ops::formula::{Purpose, Spliced};
 use tuplewise_gpu::ops::metric::{Measuring, Metrics, Own, Variant};
 
 use crate::formula::Compiled;
 use crate::formula::splice::with_formula;
+use crate::runtime::card::Card;
 use crate::runtime::driver::LoadOptions;
 use crate::runtime::gpu::Gpu;
 use crate::runtime::module::{Entry, Module, UserKernel, is_at_hand};
@@ -16,6 +17,11 @@ use crate::{Device, Result, Term};
 const MOST_AXES_IN_STRIPS: u32 = 5;
 /// [`Tiles`] has a copy of a formula for each of 64 lanes, which past this takes the driver too long.
 const MOST_INSTRUCTIONS_IN_TILES: u32 = 60;
+
+/// Several rows a warp repay a block's start, where each is cheap.
+const ROWS_IN_A_NARROW_STRIP: u32 = 32;
+/// A row a warp makes the most blocks, so that small jobs fill the card too.
+const ROWS_IN_A_HEAVY_STRIP: u32 = 4;
 
 /// What a kernel depends on, besides its function.
 #[derive(Clone, Copy)]
@@ -27,6 +33,7 @@ pub(crate) struct Shape {
 /// The kernel for the function `M`.
 pub(crate) struct Kernel<T, M> {
     entry: Either<T, M>,
+    variant: Variant,
     options: LoadOptions,
 }
 
@@ -37,21 +44,63 @@ enum Either<T, M> {
 
 /// A kernel that is loaded.
 pub(crate) struct Launcher<'g, T> {
-    pub takes_strips: bool,
-    launch: Box<dyn Fn(u32, Work<T>) -> Result<()> + Sync + 'g>,
+    /// That of its regions.
+    pub side: u32,
+    pub rows_in_a_block: u32,
+    /// Its regions start at a multiple of this many rows, and it stores none above the `first_row` of a launch.
+    pub alignment: u32,
+    launch: Box<Launch<'g, T>>,
 }
 
-impl<T> Launcher<'_, T> {
+type Launch<'g, T> = dyn Fn(u32, Work<T>, u64) -> Result<()> + Sync + 'g;
+
+impl<'g, T: Scalar> Launcher<'g, T> {
+    /// For a metric that [expands](Variant::expands).
+    pub fn expanded(gpu: &'g Gpu, variant: Variant) -> Result<Self> {
+        match expanded_capability::<T>(gpu.card) {
+            90 => Self::expanded_from::<90>(gpu, variant),
+            80 => Self::expanded_from::<80>(gpu, variant),
+            _ => Self::expanded_from::<70>(gpu, variant),
+        }
+    }
+
+    fn expanded_from<const CAPABILITY: u32>(gpu: &'g Gpu, variant: Variant) -> Result<Self> {
+        let kernel = gpu.load_built_in::<Expanded<T, CAPABILITY>>(variant.constants(false))?;
+        Ok(Self {
+            side: Expanded::<T, CAPABILITY>::SIDE,
+            rows_in_a_block: Expanded::<T, CAPABILITY>::ROWS_IN_A_BLOCK,
+            alignment: Expanded::<T, CAPABILITY>::ALIGNMENT,
+            // SAFETY: only `Launcher::launch` calls it, whose caller guarantees that the work is valid.
+            launch: Box::new(move |blocks, work, first_row| unsafe {
+                kernel.launch(blocks, Expanded { work, first_row })
+            }),
+        })
+    }
+
     /// # Safety
-    /// The blocks and the work are as [`Work`] documents, for the shape that it was loaded for.
-    pub unsafe fn launch(&self, blocks: u32, work: Work<T>) -> Result<()> {
-        (self.launch)(blocks, work)
+    /// The blocks and the work are as [`Work`] documents, for the shape that it was loaded for. The region is aligned,
+    /// and the output has its cells from `first_row` on.
+    pub unsafe fn launch(&self, blocks: u32, work: Work<T>, first_row: u64) -> Result<()> {
+        (self.launch)(blocks, work, first_row)
+    }
+}
+
+/// Which of the [`Expanded`] kernels a card takes.
+fn expanded_capability<T: Scalar>(card: Card) -> u32 {
+    // NVIDIA does not document the order in which tensor cores add, and only those of 9.x have been checked.
+    let has_tensor_cores =
+        card.capability.0 == 9 && Expanded::<T, 90>::SHARED_BYTES <= card.most_shared_bytes;
+    match size_of::<T>() {
+        8 if has_tensor_cores => 90,
+        4 if card.capability >= (8, 0) => 80,
+        _ => 70,
     }
 }
 
 impl<T: Scalar> Kernel<T, Metrics> {
+    /// For a metric that does not expand.
     pub fn of_metric(variant: Variant) -> Self {
-        Self::built_in(variant, variant.kind.is_heavy() || variant.expands())
+        Self::built_in(variant, variant.kind.is_heavy())
     }
 }
 
@@ -94,25 +143,31 @@ impl<T: Scalar, M: Measuring<T> + Sync + 'static> Kernel<T, M> {
     }
 
     pub fn load(self, gpu: &Gpu, measuring: M) -> Result<Launcher<'_, T>> {
-        let takes_strips = matches!(self.entry, Either::Strips(_));
-        let launch: Box<dyn Fn(u32, Work<T>) -> Result<()> + Sync> = match self.entry {
+        let (side, rows_in_a_block) = match self.entry {
+            Either::Tiles(_) => (Tiles::<T>::SIDE, Tiles::<T>::ROWS_IN_A_BLOCK),
+            _ if self.variant.kind.is_heavy() => (Strips::<T>::SIDE, ROWS_IN_A_HEAVY_STRIP),
+            _ => (Strips::<T>::SIDE, ROWS_IN_A_NARROW_STRIP),
+        };
+        let launch: Box<Launch<T>> = match self.entry {
             Either::Strips(entry) => {
                 let kernel = gpu.load(entry, self.options)?;
                 // SAFETY: only `Launcher::launch` calls it, whose caller guarantees that the work is valid.
-                Box::new(move |blocks, work| unsafe {
+                Box::new(move |blocks, work, _| unsafe {
                     kernel.launch(blocks, Strips(work, measuring))
                 })
             }
             Either::Tiles(entry) => {
                 let kernel = gpu.load(entry, self.options)?;
                 // SAFETY: only `Launcher::launch` calls it, whose caller guarantees that the work is valid.
-                Box::new(move |blocks, work| unsafe {
+                Box::new(move |blocks, work, _| unsafe {
                     kernel.launch(blocks, Tiles(work, measuring))
                 })
             }
         };
         Ok(Launcher {
-            takes_strips,
+            side,
+            rows_in_a_block,
+            alignment: 1,
             launch,
         })
     }
@@ -129,7 +184,11 @@ impl<T: Scalar, M: Measuring<T> + Sync + 'static> Kernel<T, M> {
 
     fn new(entry: Either<T, M>, variant: Variant) -> Self {
         let options = LoadOptions::of(variant.constants(variant.axes <= MOST_AXES_IN_STRIPS));
-        Self { entry, options }
+        Self {
+            entry,
+            variant,
+            options,
+        }
     }
 }
 

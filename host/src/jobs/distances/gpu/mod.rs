@@ -9,10 +9,8 @@ use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::strided::Strided;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::jobs::distances::region::Region;
-use tuplewise_gpu::jobs::distances::{
-    Mirror, Prepare, Prepared, Strips, Tiles, Work, ZeroDiagonal,
-};
-use tuplewise_gpu::math::vector::Scalar;
+use tuplewise_gpu::jobs::distances::{FindNorms, Mirror, Prepare, Prepared, Work, ZeroDiagonal};
+use tuplewise_gpu::math::vector::{Scalar, Vector};
 use tuplewise_gpu::ops::metric::{Metrics, Own, Variant};
 use tuplewise_gpu::schedule::tiling::Tiling;
 
@@ -27,10 +25,6 @@ use crate::runtime::gpu::{Buffer, Gpu};
 use crate::{Device, Result, Table};
 use kernel::{Kernel, Launcher, Shape};
 
-/// Several rows a warp repay a block's start, where each is cheap.
-const ROWS_IN_A_NARROW_STRIP: u32 = 32;
-/// A row a warp makes the most blocks, so that small jobs fill the card too.
-const ROWS_IN_A_HEAVY_STRIP: u32 = 4;
 /// The blocks that fill a multiprocessor.
 const BLOCKS_AT_ONCE: u32 = 2;
 const MOST_BLOCKS: u64 = 1 << 30;
@@ -99,17 +93,16 @@ impl<'a, T: Scalar> Plan<'a, T> {
         assert!(
             extent.columns == problem.extent.columns && extent.rows.end <= problem.extent.rows.end
         );
-        let (side, rows_in_a_block) = match ready.kernel.takes_strips {
-            false => (Tiles::<T>::SIDE, Tiles::<T>::ROWS_IN_A_BLOCK),
-            _ if problem.variant.kind.is_heavy() => (Strips::<T>::SIDE, ROWS_IN_A_HEAVY_STRIP),
-            _ => (Strips::<T>::SIDE, ROWS_IN_A_NARROW_STRIP),
-        };
+        let (side, rows_in_a_block) = (ready.kernel.side, ready.kernel.rows_in_a_block);
         let instructions = Pace::SECONDS * self.gpu.card.instructions_per_second::<T>();
         let in_time = instructions / problem.cost() / f64::from(side * rows_in_a_block);
         let at_once = self.gpu.card.blocks_at_once::<T>(BLOCKS_AT_ONCE);
         let most_blocks = (in_time as u64).clamp(at_once.into(), MOST_BLOCKS);
 
-        let regions = extent.regions(problem.mirrors(), side);
+        let mut regions = extent.regions(problem.mirrors(), side);
+        for region in &mut regions {
+            *region = region.aligned(ready.kernel.alignment);
+        }
         let (mut done, total) = (0, regions.iter().map(Region::tile_count).sum::<u64>());
         for region in regions {
             let slices = region
@@ -137,9 +130,10 @@ impl<'a, T: Scalar> Plan<'a, T> {
                     width: T::from_u32(problem.width),
                     power: problem.power,
                 };
+                let first_row = extent.rows.start as u64;
                 // SAFETY: the kernel was loaded for the variant that the sets were prepared for, the
-                // region has its side, and `output` has room for the region's rows, as asserted.
-                unsafe { ready.kernel.launch(tiles as u32 * slices, work) }?;
+                // region has its side, and `output` has room for the extent's rows, as asserted.
+                unsafe { ready.kernel.launch(tiles as u32 * slices, work, first_row) }?;
                 done += tiles;
             }
         }
@@ -205,6 +199,7 @@ impl<'a, T: Scalar> Ready<'a, T> {
         };
         let attributes = problem.attribute_count;
         let kernel = match &problem.function {
+            None if variant.expands() => Launcher::expanded(gpu, variant),
             None => Kernel::of_metric(variant).load(gpu, Metrics),
             Some(Function::Formula(compiled)) => {
                 let function = compiled.spliced::<T>();
@@ -251,6 +246,7 @@ pub(super) fn prepared_table<'a, T: Scalar>(
         },
         needs_rescaling: Global::NONE,
         table: table.strided(),
+        last_row: count - 1,
         attributes: Strided::NONE,
         sides: Global::NONE,
         values,
@@ -281,24 +277,41 @@ impl PreparedSet {
         let (values, blocks) = Self::sizes(problem, table);
         let mut set = Self {
             values: gpu.allocate::<T>(values)?,
-            count: table.rows() as u64,
+            count: Self::count(problem, table),
             needs_rescaling: false,
         };
+        let last_row = table.rows() as u64 - 1;
         let (flags, table) = (gpu.allocate::<u32>(blocks)?, gpu.resident(table)?);
         let attributes = attributes.map(|table| gpu.resident(table)).transpose()?;
         let arguments = Prepare::<T> {
             prepared: set.prepared(),
             needs_rescaling: flags.global(),
             table: table.strided(),
+            last_row,
             attributes: attributes.as_ref().map_or(Strided::NONE, Resident::strided),
             sides,
-            values: problem.values_in_a_row(),
+            values: problem.values_with_norm(),
             preparation: problem.preparation,
         };
         let kernel = gpu.load_built_in([])?;
         // SAFETY: the buffers have the sizes that it needs. As they were
         // allocated, there are fewer than 2^31 blocks.
         unsafe { kernel.launch(blocks as u32, arguments)? };
+        if problem.needs_norms() {
+            let (prepared, width) = (set.prepared::<T>(), problem.variant.axes);
+            let arguments = FindNorms {
+                table: Strided {
+                    first: prepared.values,
+                    row_stride: 1,
+                    column_stride: set.count,
+                    width,
+                },
+                rows: set.count,
+                norms: prepared.axis(width),
+            };
+            // SAFETY: the prepared rows have the axes, and room for one more value.
+            unsafe { gpu.cover(set.count, THREADS_IN_A_BLOCK, arguments)? };
+        }
         if problem.variant.kind.can_rescale() {
             let mut read = allocate::<u32>(blocks as usize)?;
             flags.read(0, &mut read)?;
@@ -307,10 +320,20 @@ impl PreparedSet {
         Ok(set)
     }
 
+    /// The prepared rows. Those of an expansion are copied 16 bytes at a time, so each axis is padded to that.
+    fn count<T: Scalar>(problem: &Problem<T>, table: &Table<T>) -> u64 {
+        let alignment = if problem.expands() {
+            T::Widest::LANES
+        } else {
+            1
+        };
+        (table.rows().checked_next_multiple_of(alignment)).map_or(u64::MAX, |count| count as u64)
+    }
+
     /// The numbers of values, with the margins, and of blocks.
     fn sizes<T: Scalar>(problem: &Problem<T>, table: &Table<T>) -> (u64, u64) {
-        let count = table.rows() as u64;
-        let values = count.saturating_mul(problem.values_in_a_row().into());
+        let count = Self::count(problem, table);
+        let values = count.saturating_mul(problem.values_with_norm().into());
         (
             values.saturating_add(2 * Prepared::<T>::MARGIN),
             count.div_ceil(THREADS_IN_A_BLOCK.into()),

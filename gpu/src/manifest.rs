@@ -15,6 +15,7 @@ use crate::jobs::distances;
 use crate::jobs::histogram::finish::FinishBins;
 use crate::jobs::histogram::kernel::Histogram;
 use crate::jobs::neighbors::kernels::{Nearest, Within};
+use crate::jobs::neighbors::nearest::{Heaps, Queues};
 use crate::jobs::neighbors::{filter, listing, selection};
 use crate::jobs::pairs::finish::OfPoints;
 use crate::jobs::pairs::gradient::Derivatives;
@@ -112,6 +113,7 @@ const TERM: &[Constant] = &[constant::TERM];
 const TRAVERSAL: &[Constant] = &[constant::TRAVERSAL_FLAGS];
 const HISTOGRAM: &[Constant] = &[constant::COUNTS_IN_SHARED];
 const SEARCH: &[Constant] = &[constant::METRIC_KIND];
+const QUEUES: &[Constant] = &[constant::QUEUE_SLOTS];
 const METRIC: &[Constant] = &[
     constant::METRIC_KIND,
     constant::AXES,
@@ -295,12 +297,22 @@ manifest! {
     "finish_histogram": (7, 0), THREADS, [] {
         "finish_histogram": FinishBins,
     }
-    "nearest": (7, 0), THREADS, [PAIRS, TRAVERSAL, SEARCH] {
-        "nearest_f32": Nearest<f32>,
-        "nearest_f64": Nearest<f64>,
+    "nearest_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, SEARCH] {
+        "nearest_f32": Nearest<f32, Heaps<f32>>,
     }
-    "within": (7, 0), THREADS, [PAIRS, TRAVERSAL, SEARCH] {
+    "nearest_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, SEARCH] {
+        "nearest_f64": Nearest<f64, Heaps<f64>>,
+    }
+    "many_nearest_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, SEARCH, QUEUES] {
+        "many_nearest_f32": Nearest<f32, Queues<f32>>,
+    }
+    "many_nearest_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, SEARCH, QUEUES] {
+        "many_nearest_f64": Nearest<f64, Queues<f64>>,
+    }
+    "within_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, SEARCH] {
         "within_f32": Within<f32>,
+    }
+    "within_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, SEARCH] {
         "within_f64": Within<f64>,
     }
     "listing": (7, 0), THREADS, [] {

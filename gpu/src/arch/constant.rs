@@ -93,6 +93,8 @@ constants! {
 
     /// Whether a metric's rows are wide enough for a squared distance to come from their product.
     HAS_WIDE_ROWS;
+    /// The entries that a lane holds while its warp merges a row's queue of neighbours.
+    QUEUE_SLOTS;
 }
 
 /// The value of a [`Constant`] in the running kernel, or of one in its row.

@@ -14,6 +14,8 @@ unsafe extern "C" {
     fn shfl_idx(members: u32, value: u32, lane: u32, last_lane: u32) -> u32;
     #[link_name = "llvm.nvvm.vote.ballot.sync"]
     fn vote_ballot(members: u32, vote: bool) -> u32;
+    #[link_name = "llvm.nvvm.bar.warp.sync"]
+    fn bar_warp(members: u32);
 }
 
 #[inline(always)]
@@ -76,6 +78,19 @@ pub unsafe fn ballot(vote: bool) -> u32 {
         // SAFETY: all 32 lanes of the mask make this call, which the caller guarantees.
         gpu: unsafe { vote_ballot(u32::MAX, vote) },
         host: super::emulated::thread().exchange(vote.into()).iter().rfold(0, |votes, vote| votes << 1 | vote),
+    }
+}
+
+/// Waits for the warp's threads, and orders their memory accesses.
+///
+/// # Safety
+/// As for [`shuffle_down`].
+#[inline(always)]
+pub unsafe fn sync_warp() {
+    on! {
+        // SAFETY: all 32 lanes of the mask make this call, which the caller guarantees.
+        gpu: unsafe { bar_warp(u32::MAX) },
+        host: _ = super::emulated::thread().exchange(0),
     }
 }
 

@@ -1,6 +1,7 @@
 //! What the threads of a warp or a block compute together: reductions, scans, and the [`sort`] kernels built on
 //! those two. A reduction follows a fixed binary tree: neighbours first, then pairs of neighbours, and so on.
 
+pub(crate) mod bitonic;
 pub mod sort;
 
 use bytemuck::Pod;
@@ -43,6 +44,16 @@ pub unsafe fn shuffled_down<T: Pod>(value: T, apart: u32) -> T {
     unsafe { map_words(value, |_, bits| shuffle_down(bits, apart)) }
 }
 
+/// The value of this lane, modulo the warp's size.
+///
+/// # Safety
+/// As for [`merge_lanes`].
+#[inline(always)]
+pub(crate) unsafe fn shuffled<T: Pod>(value: T, lane: u32) -> T {
+    // SAFETY: the whole warp is here, and `T` is aligned for words, which the caller guarantees.
+    unsafe { map_words(value, |_, bits| shuffle_idx(bits, lane)) }
+}
+
 /// The least of the warp's values, in every lane. A NaN counts as infinity.
 ///
 /// # Safety
@@ -52,9 +63,7 @@ pub unsafe fn least_in_warp<T: Scalar>(value: T) -> T {
     let mut least = T::from_f64(f64::INFINITY).lesser(value);
     for level in 0..WARP_SIZE.ilog2() {
         // SAFETY: the whole warp is here, which the caller guarantees. A float is aligned for words.
-        least = least.least(unsafe {
-            map_words(least, |_, bits| shuffle_idx(bits, lane_id() ^ 1 << level))
-        });
+        least = least.least(unsafe { shuffled(least, lane_id() ^ 1 << level) });
     }
     least
 }

@@ -4,11 +4,16 @@
 //! [`Cube`]. Ties keep their rows' order. A run of more than [`LONGEST_TIE`] points with one key is
 //! then sorted in the same way in its own cube, unless it is one spot. So clusters at any scale are
 //! ordered as well as even points are. Every step is correctly rounded, so all devices agree.
+//!
+//! A cube of wide points has only the [`MOST_AXES`] axes on which they spread the most.
 
 use super::vector::{Scalar, power_of_two};
 use crate::each_below;
 
+/// The axes of a cube. With more, a key would have too few bits for each.
 pub const MOST_AXES: usize = 8;
+/// The most coordinates in a point.
+pub const WIDEST: usize = u32::BITS as usize;
 pub const LONGEST_TIE: u32 = 32;
 /// Of sorting. Only points that nest over hundreds of powers of two could use more.
 pub const MOST_ROUNDS: u32 = 16;
@@ -16,12 +21,12 @@ pub const MOST_ROUNDS: u32 = 16;
 /// The bits of a cell's number along one axis.
 #[inline(always)]
 fn levels(width: u32) -> u32 {
-    u32::BITS / width.max(1)
+    u32::BITS / width.clamp(1, MOST_AXES as u32)
 }
 
 /// The bits of a key.
 pub fn key_bits(width: u32) -> u32 {
-    levels(width) * width
+    levels(width) * width.min(MOST_AXES as u32)
 }
 
 /// The least cube that holds some finite points, with a grid over it.
@@ -29,6 +34,8 @@ pub fn key_bits(width: u32) -> u32 {
 pub struct Cube<T> {
     /// 1, or a half where the side would overflow. The corner and the side are multiplied by it.
     shrink: T,
+    /// The points' axis that each of the cube's is.
+    pub axes: [u32; MOST_AXES],
     corner: [T; MOST_AXES],
     side: T,
     last_cell: f64,
@@ -40,9 +47,11 @@ impl<T: Scalar> Cube<T> {
     pub fn new(width: u32, bounds: impl Fn(usize) -> (T, T)) -> Self {
         let (zero, half) = (T::zeroed(), T::from_f64(0.5));
         let (mut corner, mut side, mut half_side) = ([zero; MOST_AXES], zero, zero);
+        let (mut axes, mut rest) = ([0; MOST_AXES], Self::longest_axes(width, &bounds));
         each_below!(axis < MOST_AXES => {
             if axis < width as usize {
-                let (low, high) = bounds(axis);
+                (axes[axis], rest) = (rest.trailing_zeros(), rest & (rest - 1));
+                let (low, high) = bounds(axes[axis] as usize);
                 corner[axis] = low;
                 side = side.greater(high - low);
                 half_side = half_side.greater(high * half - low * half);
@@ -53,10 +62,31 @@ impl<T: Scalar> Cube<T> {
         each_below!(axis < MOST_AXES => { corner[axis] = corner[axis] * shrink });
         Self {
             shrink,
+            axes,
             corner,
             side: T::select(fits, side, half_side),
             last_cell: (u32::MAX >> (u32::BITS - levels(width))).into(),
         }
+    }
+
+    /// A bit for each of the axes that the cube takes. Of equally long ones it takes the first.
+    #[inline(always)]
+    fn longest_axes(width: u32, bounds: &impl Fn(usize) -> (T, T)) -> u32 {
+        if width as usize <= MOST_AXES {
+            return u32::MAX;
+        }
+        let mut taken = 0_u32;
+        while (taken.count_ones() as usize) < MOST_AXES {
+            let (mut longest, mut its_bit) = (T::from_f64(-1.0), 0);
+            for axis in 0..width {
+                let (low, high) = bounds(axis as usize);
+                if (taken >> axis & 1 == 0) & (longest < high - low) {
+                    (longest, its_bit) = (high - low, 1 << axis);
+                }
+            }
+            taken |= its_bit;
+        }
+        taken
     }
 
     #[inline(always)]
@@ -64,7 +94,7 @@ impl<T: Scalar> Cube<T> {
         self.side == T::zeroed()
     }
 
-    /// The number along this axis of the cell that has a coordinate, unless the cube is one spot.
+    /// The number along one of its own axes of the cell that has a coordinate, unless the cube is one spot.
     #[inline(always)]
     pub fn cell(&self, axis: usize, coordinate: T) -> u32 {
         // A division, as the reciprocal of a tiny side would overflow.

@@ -40,6 +40,8 @@ pub struct Device {
     pub(crate) memory_limit: u64,
     /// `None` to prune, or mirror, the jobs that are large enough.
     pub(crate) always_saves_pairs: Option<bool>,
+    /// Whether a search that is made to save pairs prunes wide points, which it would otherwise filter.
+    pub(crate) always_prunes_wide_points: bool,
     pub(crate) user_kernels: Vec<UserKernel>,
     /// Whether a `_resident` call takes a GPU for the sake of its result.
     pub(crate) keeps_results: bool,
@@ -206,6 +208,13 @@ impl Device {
         self
     }
 
+    /// Prunes every search that can be, however small, and however its points lie.
+    #[doc(hidden)]
+    pub fn always_pruning(mut self) -> Self {
+        self.always_prunes_wide_points = true;
+        self.always_saving_pairs(true)
+    }
+
     /// The GPU for a job, of whose tables these are on a GPU, or `None` for the CPU. `suits_gpu` is
     /// the job's own advice, which only an automatic device takes.
     pub(crate) fn gpu_for<'t>(
@@ -274,6 +283,7 @@ impl Device {
             cpu: Cpu::new(),
             memory_limit: u64::MAX,
             always_saves_pairs: None,
+            always_prunes_wide_points: false,
             user_kernels: Vec::new(),
             keeps_results: true,
         }

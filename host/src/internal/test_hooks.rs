@@ -17,7 +17,7 @@ pub trait PointSteps: Sized {
     fn check_finite(device: &Device, points: &Table<Self>) -> Result<()>;
     /// The least and the largest magnitude that are finite and not zero, or zeros if there is none.
     fn magnitudes(device: &Device, table: &Table<Self>) -> Result<[f64; 2]>;
-    /// The rows of finite points of width 1 to 8 in the curve's order, and the memory claimed for that.
+    /// The rows of finite points of width 1 to 32 in the curve's order, and the memory claimed for that.
     fn curve_order(
         device: &Device,
         points: &Table<Self>,

@@ -80,8 +80,12 @@ fn the_kernels_that_work_by_rows_are_intact() {
         "metric_histogram_f64": "histogram_f64_Metric" 2;
         "formula_histogram_f32": "histogram_f32_Formula" 2;
         "formula_histogram_f64": "histogram_f64_Formula" 2;
-        "nearest": "nearest_f32" 0, "nearest_f64" 0;
-        "within": "within_f32" 0, "within_f64" 0;
+        "nearest_f32": "nearest_f32" 0;
+        "nearest_f64": "nearest_f64" 0;
+        "many_nearest_f32": "many_nearest_f32" 0;
+        "many_nearest_f64": "many_nearest_f64" 0;
+        "within_f32": "within_f32" 0;
+        "within_f64": "within_f64" 0;
     }
 }
 

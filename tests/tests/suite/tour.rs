@@ -21,6 +21,7 @@ on_every_device!(
     filtered_neighbors<T>,
     extreme_magnitudes<T>,
     survey<T>,
+    many_neighbours<T>,
     cells_of_every_size,
     kept_rows<T>,
     resident_columns,
@@ -94,6 +95,16 @@ fn survey<T: Precision + PointSteps>(device: &Device) {
     let values = Vec::from_iter((0..5003).map(|k| T::nearest(f64::from(k))));
     let found = T::magnitudes(device, &device.upload(&values).unwrap());
     assert_eq!(found.unwrap(), [1.0, 5002.0]);
+}
+
+fn many_neighbours<T: Precision>(device: &Device) {
+    let points = points::<T>(151);
+    let nearest = |device: &Device| {
+        let device = device.clone().always_saving_pairs(true);
+        let found = device.neighbors(&points, Metric::Euclidean).nearest(41).unwrap();
+        (found.indices, found.distances)
+    };
+    assert!(nearest(device) == nearest(&Device::cpu()));
 }
 
 fn cells_of_every_size(device: &Device) {
@@ -193,6 +204,8 @@ fn it_launches_every_kernel() {
         extreme_magnitudes::<f64>,
         survey::<f32>,
         survey::<f64>,
+        many_neighbours::<f32>,
+        many_neighbours::<f64>,
         cells_of_every_size,
         kept_rows::<f32>,
         kept_rows::<f64>,

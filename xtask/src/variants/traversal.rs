@@ -3,7 +3,9 @@
 use tuplewise::internal::traversal_kernels;
 use tuplewise::{Float, Formula};
 use tuplewise_gpu::arch::constant::{self, Setting};
+use tuplewise_gpu::jobs::neighbors::search;
 use tuplewise_gpu::math::vector::Scalar;
+use tuplewise_gpu::ops::metric::MetricKind;
 use tuplewise_gpu::ops::reduce::Statistics;
 use tuplewise_gpu::schedule::pairs;
 use tuplewise_gpu::schedule::traversal::{Flags, Variant};
@@ -12,7 +14,7 @@ use tuplewise_gpu::terms::BuiltIn;
 const FORMULAS: [&str; 2] = ["exp(-k*r)/r", "c0_i*c1_j*erfc(k*r)/r + dot*(i-j)"];
 
 pub fn variants() -> Vec<super::Variant> {
-    [in_type::<f32>(), in_type::<f64>(), in_both_types()].concat()
+    [in_type::<f32>(), in_type::<f64>(), in_both_types(), searches::<f32>(), searches::<f64>()].concat()
 }
 
 pub(super) fn variant(
@@ -72,7 +74,6 @@ fn in_type<T: Float + Scalar>() -> Vec<super::Variant> {
 }
 
 fn in_both_types() -> Vec<super::Variant> {
-    use tuplewise_gpu::ops::metric::MetricKind;
     let mut variants = Vec::new();
     for (width, weighted) in [(3, false), (8, true)] {
         let counting = variant(
@@ -80,12 +81,6 @@ fn in_both_types() -> Vec<super::Variant> {
             weighted,
             Statistics::NONE,
             &[&IN_A_BOX[..], &[Flags::TOTAL]].concat(),
-        );
-        let searching = variant(
-            width,
-            false,
-            Statistics::NONE,
-            &[Flags::PERIODIC, Flags::PRUNED],
         );
         let mut add = |module, variant: Variant, own: Option<Setting>| {
             variants.push(super::Variant::of(module, variant.constants().chain(own)))
@@ -98,14 +93,26 @@ fn in_both_types() -> Vec<super::Variant> {
                 Some(constant::COUNTS_IN_SHARED.set(is_shared)),
             );
         }
-        for formula in [
-            MetricKind::EUCLIDEAN,
-            MetricKind::CHEBYSHEV,
-            MetricKind::MINKOWSKI,
-        ] {
-            let metric = Some(constant::METRIC_KIND.set(formula.0));
-            add("nearest", searching, metric);
-            add("within", searching, metric);
+    }
+    variants
+}
+
+fn searches<T: Scalar>() -> Vec<super::Variant> {
+    let mut variants = Vec::new();
+    for (width, kind, slots) in [
+        (3, MetricKind::EUCLIDEAN, 4_u32),
+        (3, MetricKind::MINKOWSKI, 2),
+        (8, MetricKind::EUCLIDEAN, 32),
+        (8, MetricKind::CHEBYSHEV, 8),
+        (32, MetricKind::EUCLIDEAN, 16),
+        (32, MetricKind::MINKOWSKI, 2),
+    ] {
+        let flags = [Flags::PERIODIC, Flags::PRUNED];
+        let job = (variant(width, false, Statistics::NONE, &flags), kind);
+        let queues = Some(constant::QUEUE_SLOTS.set(slots));
+        for (module, own) in [("nearest", None), ("many_nearest", queues), ("within", None)] {
+            let name = format!("{module}_{}", T::NAME);
+            variants.push(super::Variant::of(&name, search::constants(job).chain(own)));
         }
     }
     variants

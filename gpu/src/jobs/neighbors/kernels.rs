@@ -1,42 +1,57 @@
 //! The two searches for neighbours. A thread has one row.
 
-use super::nearest::FindNearest;
+use core::marker::PhantomData;
+
+use super::nearest::{FindNearest, Lists};
 use super::within::FindWithin;
 use crate::arch::constant::loaded;
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
-use crate::arch::warp::lane_id;
+use crate::arch::warp::WARP_SIZE;
 use crate::math::vector::Scalar;
 use crate::ops::metric::MetricKind;
 use crate::schedule::traversal::Variant;
 use crate::schedule::traversal::kernels::my_item;
 use crate::schedule::traversal::warp::Warp;
 
+/// Its width is always a constant.
 #[inline(always)]
-fn loaded_search(width: u32) -> (Variant, MetricKind) {
-    (Variant::loaded(width), MetricKind(loaded!(METRIC_KIND)))
+fn loaded_search() -> (Variant, MetricKind) {
+    (Variant::loaded(0), MetricKind(loaded!(METRIC_KIND)))
+}
+
+#[inline(always)]
+fn first_item_of_warp() -> u32 {
+    my_item() / WARP_SIZE * WARP_SIZE
 }
 
 /// Launched with a thread for each row from `first_row` on.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Nearest<T> {
+pub struct Nearest<T, L> {
     pub job: FindNearest<T>,
-    /// Room for `k` entries a thread.
-    pub heaps: Global<[T; 2]>,
+    /// [`Lists::room`] for each thread.
+    pub room: Global<[T; 2]>,
     pub first_row: u32,
+    lists: PhantomData<L>,
 }
 
-impl<T: Scalar> Kernel for Nearest<T> {
+impl<T, L> Nearest<T, L> {
+    pub fn new(job: FindNearest<T>, room: Global<[T; 2]>, first_row: u32) -> Self {
+        Self { job, room, first_row, lists: PhantomData }
+    }
+}
+
+impl<T: Scalar, L: Lists<T, Warp<T>> + Copy + 'static> Kernel for Nearest<T, L> {
     #[inline(always)]
     unsafe fn run(self) {
-        let (space, row) = (&self.job.search.space, my_item() - lane_id());
-        let heaps = self.heaps.skip(u64::from(row) * u64::from(self.job.k));
+        let (space, row) = (&self.job.search.space, first_item_of_warp());
+        let room = (self.room).skip(u64::from(row) * u64::from(L::room(self.job.results.k)));
         if self.first_row + row < space.rows.count {
             // SAFETY: the rows are the set's, and a warp takes one branch.
             unsafe {
                 self.job
-                    .run::<Warp<T>>(loaded_search(space.width), self.first_row + row, heaps)
+                    .run::<Warp<T>, L>(loaded_search(), self.first_row + row, room)
             }
         }
     }
@@ -55,11 +70,11 @@ impl<T: Scalar> Kernel for Within<T> {
     unsafe fn run(self) {
         let (space, row) = (
             &self.job.search.space,
-            self.first_row + my_item() - lane_id(),
+            self.first_row + first_item_of_warp(),
         );
         if row < space.rows.count {
             // SAFETY: the rows are the set's, and a warp takes one branch.
-            unsafe { self.job.run::<Warp<T>>(loaded_search(space.width), row) }
+            unsafe { self.job.run::<Warp<T>>(loaded_search(), row) }
         }
     }
 }

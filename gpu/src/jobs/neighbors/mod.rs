@@ -1,6 +1,7 @@
 //! The `neighbors` job: searches by the pruned traversal and by a [`filter`], and [`selection`] from stored distances.
 
 pub mod candidate;
+mod entry;
 pub mod filter;
 pub mod kernels;
 pub mod listing;

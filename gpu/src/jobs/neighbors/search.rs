@@ -1,13 +1,18 @@
 //! What the two searches for neighbours share: a Minkowski distance to a point and to a node, with the
 //! bits that `distances` gives.
 
-use crate::math::vector::{Scalar, Vector};
+use crate::arch::constant::{self, Setting};
+use crate::math::periodic;
+use crate::math::vector::{Four, Scalar, Vector, power_of_two};
 use crate::ops::metric::{self, Axes, Measure, MetricKind};
 use crate::schedule::pairs::Batch;
 use crate::schedule::traversal::points::Place;
 use crate::schedule::traversal::tree::Node;
 use crate::schedule::traversal::walk::Walker;
-use crate::schedule::traversal::{OneColumn, Packet, Space, Variant};
+use crate::schedule::traversal::{Columns, Flags, FourColumns, OneColumn, Packet, Space, Variant};
+
+/// A kernel is compiled for each width up to this, so that its rows stay in registers.
+pub const WIDEST_SEARCHED: u32 = 32;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -18,10 +23,22 @@ pub struct Search<T> {
     pub power: T,
 }
 
+/// The load-time constants that select a search.
+pub fn constants((variant, kind): (Variant, MetricKind)) -> impl Iterator<Item = Setting> {
+    let others = (variant.constants()).filter(|&(slot, _)| slot != constant::WIDTH.slot);
+    others.chain([
+        constant::WIDTH.set(variant.pairs.width),
+        constant::METRIC_KIND.set(kind.0),
+    ])
+}
+
 /// A thread's rows, measured by a kind of metric of the Minkowski family.
 #[derive(Clone, Copy)]
-pub(super) struct Ruler<'a, T, P> {
+pub(super) struct Ruler<'a, T, P: Packet> {
     pub walker: Walker<'a, T, P>,
+    /// The assembler would load them anew for each column.
+    #[cfg(target_arch = "nvptx64")]
+    coordinates: [P::Rows; WIDEST_SEARCHED as usize],
     kind: MetricKind,
     power: T,
 }
@@ -35,13 +52,38 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Ruler<'a, T, P> {
         (variant, kind): (Variant, MetricKind),
         first_row: u32,
     ) -> Self {
+        // SAFETY: the space is as the variant says, and `first_row` starts one of its packets, which the caller
+        // guarantees.
+        let walker = unsafe { Walker::new(&search.space, variant, first_row) };
         Self {
-            // SAFETY: the space is as the variant says, and `first_row` starts one of its packets, which the
-            // caller guarantees.
-            walker: unsafe { Walker::new(&search.space, variant, first_row) },
+            walker,
+            #[cfg(target_arch = "nvptx64")]
+            coordinates: {
+                let mut coordinates = [Vector::constant(0.0); WIDEST_SEARCHED as usize];
+                crate::each_below!(axis < WIDEST_SEARCHED as usize => {
+                    if (axis as u32) < variant.pairs.width {
+                        // SAFETY: the walker's rows have each axis below the width.
+                        coordinates[axis] = unsafe { walker.rows.read::<P, _>(variant, axis as u32) };
+                    }
+                });
+                coordinates
+            },
             kind,
             power: search.power,
         }
+    }
+
+    /// On a GPU the axis must be a constant, or the rows leave their registers.
+    ///
+    /// # Safety
+    /// The axis is below the width.
+    #[inline(always)]
+    unsafe fn rows(&self, axis: u32) -> P::Rows {
+        #[cfg(target_arch = "nvptx64")]
+        return self.coordinates[axis as usize];
+        #[cfg(not(target_arch = "nvptx64"))]
+        // SAFETY: the walker's rows have each axis below the width, and the caller gives one.
+        unsafe { self.walker.rows.read::<P, _>(self.walker.variant, axis) }
     }
 
     /// # Safety
@@ -84,6 +126,86 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Ruler<'a, T, P> {
         }
     }
 
+    /// [`Ruler::to_node`], with a second and faster loop for the commonest case.
+    ///
+    /// # Safety
+    /// `node` is in the search's tree.
+    #[inline(always)]
+    pub unsafe fn to_node_quickly(self, node: Node<T>) -> (P::Rows, P::Rows) {
+        // SAFETY: the node is in the tree, which the caller guarantees.
+        unsafe {
+            let [rank, shrinkage]: [T; 2] = P::read(node.heading().cast::<T>());
+            if self.sums_squares() & !self.walker.needs_rescaling {
+                // Its loads need not wait for the heading's.
+                let squares = self.squares_to_node(node);
+                if T::constant(0.0) < shrinkage {
+                    return (self.of_squares(squares), Vector::splat(rank));
+                }
+            }
+            self.to_node(node)
+        }
+    }
+
+    /// Whether a distance that needs no rescaling follows from the sum of the squared gaps.
+    #[inline(always)]
+    pub fn sums_squares(self) -> bool {
+        (self.kind == MetricKind::EUCLIDEAN) | (self.kind == MetricKind::SQUARED)
+    }
+
+    #[inline(always)]
+    pub fn of_squares(self, squares: P::Rows) -> P::Rows {
+        if self.kind == MetricKind::SQUARED {
+            squares
+        } else {
+            squares.sqrt_in_range()
+        }
+    }
+
+    /// No greater sum that needs no rescaling gives a distance of at most these. They keep their sign.
+    #[inline(always)]
+    pub fn greatest_squares(self, distances: P::Rows) -> P::Rows {
+        if self.kind == MetricKind::SQUARED {
+            return distances;
+        }
+        // Twice what the root and these two products can lose by rounding.
+        let margin = 1.0 + power_of_two(2 - T::MANTISSA_BITS);
+        distances * distances.magnitude() * Vector::constant(margin)
+    }
+
+    /// # Safety
+    /// The search's columns have four points from `first` on, which is at a multiple of four.
+    #[inline(always)]
+    pub unsafe fn squares_of_four(self, first: Place<T>) -> Four<P::Rows> {
+        let Walker { space, variant, .. } = self.walker;
+        sum_of_squares(
+            variant,
+            #[inline(always)]
+            // SAFETY: there are four columns, which the caller guarantees, and each axis is below the width.
+            |axis| unsafe {
+                let columns = FourColumns::read::<P, P::Rows>(first.axis(axis));
+                let apart = Four::repeat(self.rows(axis)) - columns;
+                if variant.is(Flags::PERIODIC) {
+                    periodic::gap(apart, Vector::splat(P::read(space.sides.skip(axis.into()))))
+                } else {
+                    apart
+                }
+            },
+        )
+    }
+
+    /// # Safety
+    /// `node` is in the search's tree.
+    #[inline(always)]
+    pub unsafe fn squares_to_node(self, node: Node<T>) -> P::Rows {
+        let Walker { space, variant, .. } = self.walker;
+        sum_of_squares(
+            variant,
+            #[inline(always)]
+            // SAFETY: the node is in the tree, which the caller guarantees, and each axis is below the width.
+            |axis| unsafe { node.gap::<P, _>((variant, space.sides), axis, self.rows(axis)) },
+        )
+    }
+
     /// # Safety
     /// `gap` can be called for every axis below the points' width.
     #[inline(always)]
@@ -92,20 +214,52 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Ruler<'a, T, P> {
         needs_rescaling: bool,
         gap: impl Fn(u32) -> P::Rows + Copy,
     ) -> P::Rows {
-        let variant = metric::Variant::new(self.kind, self.walker.variant.pairs.width);
-        let measure = Measure {
-            variant: metric::Variant {
-                needs_rescaling,
-                is_long: false,
-                ..variant
-            },
-            width: T::zeroed(),
-            power: self.power,
-            factor: |_| T::zeroed(),
-        };
-        // SAFETY: the gaps have the variant's axes.
-        unsafe { measure.minkowski_family(Gaps(gap)) }
+        let metric = (self.kind, self.power);
+        length(metric, self.walker.variant.pairs.width, needs_rescaling, gap)
     }
+}
+
+/// The distance across a `gap` on each axis, by a kind of the Minkowski family and its `p`.
+#[inline(always)]
+pub fn length<V: Vector>(
+    (kind, power): (MetricKind, V::Scalar),
+    width: u32,
+    needs_rescaling: bool,
+    gap: impl Fn(u32) -> V + Copy,
+) -> V {
+    let measure = Measure {
+        variant: metric::Variant {
+            needs_rescaling,
+            is_long: false,
+            ..metric::Variant::new(kind, width)
+        },
+        width: Vector::constant(0.0),
+        power,
+        factor: |_| Vector::constant(0.0),
+    };
+    // SAFETY: the gaps have the variant's axes.
+    unsafe { measure.minkowski_family(Gaps(gap)) }
+}
+
+/// With the bits of a metric's own sum. A kernel's is written out, as the driver does not always unroll a loop.
+#[inline(always)]
+fn sum_of_squares<V: Vector>(variant: Variant, gap: impl Fn(u32) -> V) -> V {
+    let (width, mut sum) = (variant.pairs.width, V::zeroed());
+    let mut add = core::convert::identity(
+        #[inline(always)]
+        |gap: V| sum = gap.mul_add(gap, sum),
+    );
+    #[cfg(target_arch = "nvptx64")]
+    crate::each_below!(axis < WIDEST_SEARCHED as usize => {
+        if (axis as u32) < width {
+            add(gap(axis as u32));
+        }
+    });
+    #[cfg(not(target_arch = "nvptx64"))]
+    for axis in 0..width {
+        add(gap(axis));
+    }
+    sum
 }
 
 /// Pairs of a point that lies at the gaps, and the origin.

@@ -1,13 +1,11 @@
 //! The columns within a radius of each row. One pass counts them, so that another can store them. A row's count
 //! or cursor stays in a register, so arithmetic limits the speed of both.
 
-use bytemuck::{Pod, Zeroable};
-
+use super::entry::store_entry;
 use super::search::{Ruler, Search};
 use crate::arch::global::Global;
 use crate::math::vector::{Four, MOST_LANES, Scalar, Twice, Vector};
 use crate::ops::metric::MetricKind;
-use crate::schedule::pairs::Batch;
 use crate::schedule::traversal::points::Place;
 use crate::schedule::traversal::tree::Node;
 use crate::schedule::traversal::walk::{Mask, Walker};
@@ -131,8 +129,7 @@ impl<T: Scalar> FindWithin<T> {
                 ranks,
                 radii: if_wanted(self.radius),
                 squares: if_wanted(limit_of_squares),
-                goes_by_squares: (has_roots | (kind == MetricKind::SQUARED))
-                    & !ruler.walker.needs_rescaling,
+                goes_by_squares: ruler.sums_squares() & !ruler.walker.needs_rescaling,
                 has_roots,
                 cursors: [0; MOST_LANES],
             };
@@ -193,17 +190,12 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Rows<'_, T, P> {
     /// `node` is in the search's tree.
     #[inline(always)]
     unsafe fn may_reach(&self, node: Node<T>) -> Mask<P> {
-        let walker = self.ruler.walker;
-        // SAFETY: the node is in the tree, which the caller guarantees, and each axis is below the width.
+        // SAFETY: the node is in the tree, which the caller guarantees.
         unsafe {
             let [_, shrinkage]: [T; 2] = P::read(node.heading().cast::<T>());
             if self.goes_by_squares {
                 // Its loads need not wait for the heading's.
-                let squares = sum_of_squares(
-                    walker.variant,
-                    #[inline(always)]
-                    |axis| walker.gap(node, axis),
-                );
+                let squares = self.ruler.squares_to_node(node);
                 let (near, needs_rescaling) = (squares.less(self.squares), shrinkage < T::zeroed());
                 if !needs_rescaling {
                     return near;
@@ -274,15 +266,10 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Rows<'_, T, P> {
     /// The search's columns have four points from `first` on, which is at a multiple of four.
     #[inline(always)]
     unsafe fn four(&self, first: Place<T>) -> FourPairs<P> {
-        // SAFETY: there are four columns, which the caller guarantees, and each axis is below the width.
+        // SAFETY: there are four columns, which the caller guarantees.
         let (squares, ranks) = unsafe {
             let cell = self.ruler.walker.cell::<FourColumns>(first, false);
-            let squares = sum_of_squares(
-                cell.variant,
-                #[inline(always)]
-                |axis| cell.load_apart(axis).0,
-            );
-            (squares, cell.ranks().1)
+            (self.ruler.squares_of_four(first), cell.ranks().1)
         };
         let mut kept = squares.less(Four::repeat(self.squares));
         if self.ruler.walker.variant.is(Flags::ONE_SET) {
@@ -313,44 +300,11 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Rows<'_, T, P> {
             #[inline(always)]
             |lane| {
                 let place = self.found.skip(self.cursors[lane].into());
-                let [value, rank] = [values.lanes()[lane].to_word(), ranks.lanes()[0].to_word()];
-                // SAFETY: there is room, which the caller guarantees, and an array on a GPU is aligned for either.
-                unsafe {
-                    // In one store, as each thread's goes to a line of its own.
-                    if size_of::<T>() == 4 {
-                        let both = [value as u32, rank as u32];
-                        P::store(place.cast(), bytemuck::cast::<_, u64>(both));
-                    } else {
-                        P::store(place.cast(), Aligned([value, rank]));
-                    }
-                }
+                // SAFETY: there is room, which the caller guarantees.
+                unsafe { store_entry::<T, P>(place, [values.lanes()[lane], ranks.lanes()[0]]) };
                 self.cursors[lane] += 1;
             },
         );
     }
 }
 
-/// With the bits of a metric's own sum. A kernel's is written out, as the driver does not always unroll a loop.
-#[inline(always)]
-fn sum_of_squares<V: Vector>(variant: Variant, gap: impl Fn(u32) -> V) -> V {
-    let (width, mut sum) = (variant.pairs.width, V::zeroed());
-    let mut add = core::convert::identity(
-        #[inline(always)]
-        |gap: V| sum = gap.mul_add(gap, sum),
-    );
-    #[cfg(target_arch = "nvptx64")]
-    crate::each_below!(axis < crate::schedule::traversal::WIDEST_PRUNED as usize => {
-        if (axis as u32) < width {
-            add(gap(axis as u32));
-        }
-    });
-    #[cfg(not(target_arch = "nvptx64"))]
-    for axis in 0..width {
-        add(gap(axis));
-    }
-    sum
-}
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(16))]
-struct Aligned([u64; 2]);

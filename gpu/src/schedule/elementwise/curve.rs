@@ -158,7 +158,7 @@ impl<T: Scalar> Kernel for MakeKeys<T> {
                 let mut cells = [[0]; MOST_AXES];
                 each_below!(axis < MOST_AXES => {
                     if axis < width as usize {
-                        cells[axis] = [cube.cell(axis, round.coordinate(row, axis as u32))];
+                        cells[axis] = [cube.cell(axis, round.coordinate(row, cube.axes[axis]))];
                     }
                 });
                 [key] = curve::keys(&mut cells, width);

@@ -29,7 +29,7 @@ use super::pairs;
 use crate::arch::constant::{self, Setting, loaded};
 use crate::ops::reduce::Statistics;
 
-/// Past this width bounds rule out little.
+/// Past this width, bounds rule out little unless the points are clumped or lie in few dimensions.
 pub const WIDEST_PRUNED: u32 = 8;
 
 /// The choices that a loop is compiled for. On the GPU they are load-time constants.

@@ -12,7 +12,7 @@ use crate::math::vector::{Scalar, Vector};
 
 /// A warp whose threads have the rows `V`.
 #[derive(Clone, Copy)]
-pub(crate) struct Warp<V>(PhantomData<V>);
+pub struct Warp<V>(PhantomData<V>);
 
 impl<V: Copy> Memory for Warp<V> {
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use super::delivery::{Block, Delivery};
 use super::problem::Problem;
-use super::pruned::Pruned;
+use super::pruned::{Pruned, Wanted};
 use super::{Nearest, Neighbors, ResidentWithin, Within, dense, filtered};
 use crate::base::float::{HasNative, precompile};
 use crate::data::growing::{Allowance, Growing};
@@ -20,7 +20,7 @@ pub(crate) fn nearest<H: HasNative>(
     let problem = Problem::new(&job)?;
     problem.check_count(k)?;
     problem.check_coordinates()?;
-    match Pruned::of(problem)? {
+    match Pruned::of(problem, Wanted::Nearest(k), resident)? {
         Some(pruned) => pruned.nearest(k, resident, &mut *job.distances.progress),
         None => filtered::nearest(dense::run_for_nearest(job.distances, k, resident)?, k, resident),
     }
@@ -96,7 +96,7 @@ fn search<T: Simd>(
     radius: T,
     delivery: Delivery<T>,
 ) -> Result<()> {
-    match Pruned::of(problem)? {
+    match Pruned::of(problem, Wanted::Within(radius), delivery.is_resident)? {
         Some(pruned) => pruned.within(radius, &mut *job.distances.progress, delivery),
         None => {
             let run = dense::run_for_within(job.distances, delivery.is_resident)?;

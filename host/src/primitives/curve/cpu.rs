@@ -2,7 +2,7 @@
 //! sort of the entries breaks ties by row. Long runs of one key are sorted again by recursion.
 
 use rayon::prelude::*;
-use tuplewise_gpu::math::curve::{Cube, LONGEST_TIE, MOST_AXES, MOST_ROUNDS};
+use tuplewise_gpu::math::curve::{Cube, LONGEST_TIE, MOST_AXES, MOST_ROUNDS, WIDEST};
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::math::{curve, periodic};
 
@@ -21,16 +21,16 @@ const LANES: usize = 64;
 const ENTRIES_IN_A_PIECE: usize = 64 * LANES;
 
 /// Points, axis by axis.
-type Batch<T> = [[T; LANES]; MOST_AXES];
+type Batch<T, const AXES: usize> = [[T; LANES]; AXES];
 /// The least and the greatest coordinate on each axis.
-type Bounds<T> = [(T, T); MOST_AXES];
+type Bounds<T, const AXES: usize> = [(T, T); AXES];
 
 /// The memory that [`order`] needs, with its result.
 pub(crate) fn bytes(count: usize, _width: usize) -> u64 {
     count as u64 * (size_of::<u64>() + size_of::<u32>()) as u64
 }
 
-/// The row numbers of up to 2^31 finite points, of width 1 to [`MOST_AXES`], in the curve's order.
+/// The row numbers of up to 2^31 finite points, of width 1 to [`WIDEST`], in the curve's order.
 pub(crate) fn order<T: Scalar>(
     cpu: &Cpu,
     points: &View<T>,
@@ -40,7 +40,7 @@ pub(crate) fn order<T: Scalar>(
     if count == 0 {
         return Ok(Vec::new());
     }
-    assert!(count <= 1 << 31 && (1..=MOST_AXES).contains(&width));
+    assert!(count <= 1 << 31 && (1..=WIDEST).contains(&width));
     let sorter = Sorter {
         instruction_set: cpu.instruction_set,
         points,
@@ -55,7 +55,12 @@ pub(crate) fn order<T: Scalar>(
                 .zip(first as u64..)
                 .for_each(|(entry, row)| *entry = row);
         });
-        sorter.sort(&mut entries, MOST_ROUNDS);
+        // Each run clears its batches, which narrow points would notice.
+        if width <= MOST_AXES {
+            sorter.sort::<MOST_AXES>(&mut entries, MOST_ROUNDS);
+        } else {
+            sorter.sort::<WIDEST>(&mut entries, MOST_ROUNDS);
+        }
         parallel::for_each_chunk(&mut rows, ENTRIES_IN_A_PIECE, &|first, piece| {
             piece
                 .iter_mut()
@@ -75,9 +80,9 @@ struct Sorter<'a, T> {
 }
 
 impl<T: Scalar> Sorter<'_, T> {
-    /// Sorts entries whose rows ascend, in their own cube.
-    fn sort(&self, entries: &mut [u64], rounds: u32) {
-        let bounds = parallel::map_chunks(entries, ENTRIES_IN_A_PIECE, |piece| self.bounds(piece))
+    /// Sorts entries whose rows ascend, in their own cube. `AXES` is at least the width.
+    fn sort<const AXES: usize>(&self, entries: &mut [u64], rounds: u32) {
+        let bounds = parallel::map_chunks(entries, ENTRIES_IN_A_PIECE, |piece| self.bounds::<AXES>(piece))
             .into_iter()
             .reduce(|a, b| std::array::from_fn(|axis| joined(a[axis], b[axis])))
             .expect("there are entries");
@@ -86,24 +91,24 @@ impl<T: Scalar> Sorter<'_, T> {
             return;
         }
         parallel::for_each_chunk(entries, ENTRIES_IN_A_PIECE, &|_, piece| {
-            self.set_keys(piece, cube)
+            self.set_keys::<AXES>(piece, cube)
         });
         sort_entries(entries, rayon::current_num_threads());
         if rounds > 1 {
-            for_each_long_tie(entries, &|run| self.sort(run, rounds - 1));
+            for_each_long_tie(entries, &|run| self.sort::<AXES>(run, rounds - 1));
         }
     }
 
-    fn bounds(&self, entries: &[u64]) -> Bounds<T> {
+    fn bounds<const AXES: usize>(&self, entries: &[u64]) -> Bounds<T, AXES> {
         let none = (T::from_f64(f64::INFINITY), T::from_f64(f64::NEG_INFINITY));
-        let mut bounds = [none; MOST_AXES];
+        let mut bounds = [none; AXES];
         self.instruction_set.vectorise(
             &mut bounds,
             #[inline(always)]
             |bounds| {
-                let mut batch = [[T::zeroed(); LANES]; MOST_AXES];
+                let mut batch = [[T::zeroed(); LANES]; AXES];
                 let (mut lows, mut highs) =
-                    ([[none.0; LANES]; MOST_AXES], [[none.1; LANES]; MOST_AXES]);
+                    ([[none.0; LANES]; AXES], [[none.1; LANES]; AXES]);
                 for entries in entries.chunks(LANES) {
                     self.gather(entries, &mut batch);
                     for axis in 0..self.width {
@@ -121,18 +126,19 @@ impl<T: Scalar> Sorter<'_, T> {
         bounds
     }
 
-    fn set_keys(&self, mut entries: &mut [u64], cube: Cube<T>) {
+    fn set_keys<const AXES: usize>(&self, mut entries: &mut [u64], cube: Cube<T>) {
         self.instruction_set.vectorise(
             &mut entries,
             #[inline(always)]
             |entries| {
-                let mut batch = [[T::zeroed(); LANES]; MOST_AXES];
+                let mut batch = [[T::zeroed(); LANES]; AXES];
                 let mut cells = [[0; LANES]; MOST_AXES];
                 for entries in entries.chunks_mut(LANES) {
                     self.gather(entries, &mut batch);
-                    for axis in 0..self.width {
+                    for axis in 0..self.width.min(MOST_AXES) {
+                        let coordinates = &batch[cube.axes[axis] as usize];
                         for lane in 0..LANES {
-                            cells[axis][lane] = cube.cell(axis, batch[axis][lane]);
+                            cells[axis][lane] = cube.cell(axis, coordinates[lane]);
                         }
                     }
                     let keys = curve::keys(&mut cells, self.width as u32);
@@ -146,7 +152,7 @@ impl<T: Scalar> Sorter<'_, T> {
 
     /// Copies the wrapped points of some entries whose rows ascend. Spare lanes repeat the first.
     #[inline(always)]
-    fn gather(&self, entries: &[u64], batch: &mut Batch<T>) {
+    fn gather<const AXES: usize>(&self, entries: &[u64], batch: &mut Batch<T, AXES>) {
         let row_of = |lane: usize| entries[lane] as u32 as usize;
         let (count, strides) = (entries.len(), Strides::column_major(LANES));
         let (span, cells) = (row_of(0)..row_of(count - 1) + 1, batch.as_flattened_mut());

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tuplewise_gpu::arch::kernel::Kernel;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::block::sort::Key;
-use tuplewise_gpu::math::curve::{LONGEST_TIE, MOST_AXES, MOST_ROUNDS, key_bits};
+use tuplewise_gpu::math::curve::{LONGEST_TIE, MOST_ROUNDS, WIDEST, key_bits};
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::schedule::elementwise::{
     FindBounds, FindRuns, MakeKeys, ROWS_IN_A_THREAD, Round,
@@ -26,7 +26,7 @@ pub(crate) fn bytes(count: usize, width: usize) -> u64 {
     lists + bounds
 }
 
-/// The row numbers of up to 2^31 finite points, of width 1 to [`MOST_AXES`], in the curve's order.
+/// The row numbers of up to 2^31 finite points, of width 1 to [`WIDEST`], in the curve's order.
 pub(crate) fn order<T: Scalar>(
     gpu: &Arc<Gpu>,
     points: &Resident,
@@ -36,7 +36,7 @@ pub(crate) fn order<T: Scalar>(
     if count == 0 {
         return List::new(gpu, 0);
     }
-    assert!(count <= 1 << 31 && (1..=MOST_AXES).contains(&width));
+    assert!(count <= 1 << 31 && (1..=WIDEST).contains(&width));
     assert!(sides.is_none_or(|sides| sides.0.len() == width));
     let sorter = Sorter {
         gpu,

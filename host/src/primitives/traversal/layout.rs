@@ -86,14 +86,14 @@ impl<'a, T: Simd> Sets<'a, T> {
     pub fn limit(&mut self, device: &Device, radius: T) {
         self.radius = Some(radius);
         self.variant.flags = self.variant.flags.and_if(true, Flags::LIMITED);
-        self.prune_if_worth_it(device);
+        self.prune_if_worth_it(device, WIDEST_PRUNED);
     }
 
-    /// Its coordinates are finite.
-    pub fn prune_if_worth_it(&mut self, device: &Device) {
+    /// Up to the `widest` points, which the curve can order. Its coordinates are finite.
+    pub fn prune_if_worth_it(&mut self, device: &Device, widest: u32) {
         let (rows, columns) = (self.row_count() as usize, self.column_count() as usize);
         let is_worth_it = rows >= FEWEST_PRUNED.0 && columns >= FEWEST_PRUNED.1;
-        let can = columns > 0 && (1..=WIDEST_PRUNED).contains(&self.variant.pairs.width);
+        let can = columns > 0 && (1..=widest).contains(&self.variant.pairs.width);
         let prunes = can && device.always_saves_pairs.unwrap_or(is_worth_it);
         self.variant.flags = self.variant.flags.and_if(prunes, Flags::PRUNED);
     }
@@ -126,7 +126,7 @@ impl<'a, T: Simd> Sets<'a, T> {
         resident: bool,
     ) -> Result<Place<'d>> {
         let mut columns = f64::from(self.column_count());
-        if self.variant.is(Flags::PRUNED) {
+        if self.variant.is(Flags::PRUNED) && self.variant.pairs.width <= WIDEST_PRUNED {
             // A large radius makes it far more. The geometric mean is not far wrong either way.
             columns = columns.min((COLUMNS_NEAR_A_ROW * columns).sqrt());
         }

@@ -8,6 +8,7 @@ mod lists;
 mod metrics;
 mod refusals;
 mod shapes;
+mod wide;
 
 use equipment::Precision;
 use equipment::distances::{Rows, bits};
@@ -48,11 +49,14 @@ fn the_kernels_that_select_are_intact() {
     );
 }
 
+fn is_among(metric: Metric, metrics: &[Metric]) -> bool {
+    (metrics.iter()).any(|other| other.to_string() == metric.to_string())
+}
+
 /// The device, made to use each search that can serve the metric.
 fn each_search(device: &Device, metric: Metric) -> Vec<Device> {
-    let is_alike = |other: &Metric| other.to_string() == metric.to_string();
     let mut devices = vec![device.clone().always_saving_pairs(false)];
-    if MINKOWSKI_FAMILY.iter().chain(&FILTERED).any(is_alike) {
+    if is_among(metric, &MINKOWSKI_FAMILY) || is_among(metric, &FILTERED) {
         devices.push(device.clone().always_saving_pairs(true));
     }
     devices
@@ -126,7 +130,11 @@ impl<'a, T: Precision> Search<'a, T> {
     #[track_caller]
     fn check_against(&self, all: &BruteForce, device: &Device, counts: &[usize], radii: &[f64]) {
         let (table, metric) = (self.points.table(), self.metric);
-        for (number, device) in each_search(device, metric).iter().enumerate() {
+        let mut devices = each_search(device, metric);
+        if is_among(metric, &MINKOWSKI_FAMILY) && (9..=32).contains(&table.width()) {
+            devices.push(device.clone().always_pruning());
+        }
+        for (number, device) in devices.iter().enumerate() {
             let what = format!(
                 "search {number} by {metric:?} of {table:?} in {:?}",
                 self.sides

@@ -12,6 +12,7 @@ use super::{MINKOWSKI_FAMILY, Search, each_search};
 on_every_device!(
     ragged_sizes<T>,
     every_size_of_list<T>,
+    many_neighbours_of_many_rows<T>,
     few_long_rows<T>,
     each_nearer_than_the_last<T>,
     all_in_one_spot<T>,
@@ -61,6 +62,16 @@ fn every_size_of_list<T: Precision>(device: &Device) {
     let counts = [2, 32, 33, 200, 513, 1023, 1024];
     Search::new(&points, Some(&others), Metric::Euclidean).check(device, &counts, &[]);
     Search::new(&points, Some(&just_enough), Metric::Chebyshev).check(device, &[1024], &[]);
+}
+
+/// A warp's rows fill their queues at different times. The coordinates are few, so that ties span the merges.
+fn many_neighbours_of_many_rows<T: Precision>(device: &Device) {
+    let random = &mut Rng::with_seed(10);
+    let [points, others] =
+        [163, 45].map(|count| Rows::<T>::from_fn(count, 2, |_, _| random.u8(..9).into()));
+    Search::new(&points, None, Metric::Euclidean).check(device, &[17, 64, 65, 162], &[]);
+    let search = Search::new(&others, Some(&points), Metric::CityBlock);
+    search.periodic(&[9.0]).check(device, &[32, 33, 128, 163], &[]);
 }
 
 /// A GPU cuts such rows into segments. The coordinates are few, so that ties span them.
@@ -183,14 +194,25 @@ gpu_test! {
         the_most_neighbours_in_one_set(&equipment::devices::gpu());
     }
 
-    /// Nine coordinates are too many to prune, so every pair is visited.
+    /// So many coordinates are too many to prune, so every pair is visited.
     fn a_gpu_searches_more_than_2_to_the_32_pairs() {
-        let line = Vec::from_iter((0..100_001).map(|place| [f64::from(place); 9]));
+        let line = Vec::from_iter((0..100_001).map(|place| [f64::from(place); 33]));
         let device = equipment::devices::gpu();
         let job = || device.neighbors(&line, Metric::Chebyshev);
         let nearest = job().nearest(1).unwrap().indices.into_vec().unwrap();
         assert!(nearest.into_iter().eq([1].into_iter().chain(0..100_000)));
         assert!(job().within(1.5).unwrap().pairs.into_iter().eq((0..100_000).map(|i| [i, i + 1])));
+    }
+
+    fn the_gpu_agrees_with_the_cpu_on_many_neighbours() {
+        let points = uniform::<f32>(20_001, 3, &mut Rng::with_seed(11));
+        for k in [24, 100, 256, 300, 1000] {
+            let [on_gpu, on_cpu] = [equipment::devices::gpu(), Device::cpu()].map(|device| {
+                let nearest = device.neighbors(points.table(), Metric::Euclidean).nearest(k).unwrap();
+                (nearest.indices, nearest.distances)
+            });
+            assert!(on_gpu == on_cpu, "k = {k}");
+        }
     }
 
     fn the_gpu_agrees_with_the_cpu_over_many_blocks() {

@@ -10,6 +10,7 @@ use super::{in_each_layout, random};
 
 on_every_device!(
     neighbours_on_a_lattice_are_adjacent_at_any_scale<T>,
+    wide_points_are_ordered_by_their_longest_axes<T>,
     a_cluster_among_far_outliers_is_ordered_as_if_alone<T>,
     each_of_many_tight_clusters_is_ordered<T>,
     duplicates_keep_the_order_of_their_rows<T>,
@@ -89,6 +90,19 @@ fn neighbours_on_a_lattice_are_adjacent_at_any_scale<T: Sortable>(device: &Devic
     }
 }
 
+fn wide_points_are_ordered_by_their_longest_axes<T: Sortable>(device: &Device) {
+    let (mut rng, corners) = (Rng::with_seed(9), lattice(2, 8));
+    for (width, long_axes) in [(9, [0, 1, 2, 3, 5, 6, 7, 8]), (32, [1, 4, 9, 10, 17, 25, 30, 31])] {
+        let widened = |corner: &Vec<f64>| {
+            let mut point = Vec::from_iter((0..width).map(|_| 100.0 + 0.9 * rng.f64()));
+            long_axes.iter().zip(corner).for_each(|(&axis, &x)| point[axis] = x);
+            point
+        };
+        let points = Vec::from_iter(corners.iter().map(widened));
+        assert_unit_steps(&corners, &order::<T>(device, &points, None));
+    }
+}
+
 fn a_cluster_among_far_outliers_is_ordered_as_if_alone<T: Sortable>(device: &Device) {
     let cluster = lattice(8, 3);
     let outliers = [1e30, 1e20, 1e10].map(|far| vec![far, -far, 0.0]);
@@ -144,7 +158,7 @@ fn the_order_depends_on_the_points_alone<T: Sortable>(device: &Device) {
     let expected = |values: &[T], width| {
         order_of(&one_thread, &Table::from_rows(values, width).unwrap(), None)
     };
-    for (count, width) in [(2100, 1), (9001, 3), (1500, 7), (1500, 8)] {
+    for (count, width) in [(2100, 1), (9001, 3), (1500, 7), (1500, 8), (700, 21)] {
         let values = nested::<T>(count, width);
         let points = Table::from_rows(&values, width).unwrap();
         let three_threads = device.clone().with_threads(3).unwrap();

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tuplewise_gpu::arch::global::Global;
-use tuplewise_gpu::jobs::neighbors::nearest::FindNearest;
+use tuplewise_gpu::jobs::neighbors::nearest::{FindNearest, Heaps};
 use tuplewise_gpu::jobs::neighbors::within::FindWithin;
 use tuplewise_gpu::math::vector::Vector;
 use tuplewise_gpu::ops::metric::MetricKind;
@@ -48,7 +48,7 @@ pub(crate) unsafe fn nearest<T: Simd>(
             let Self(variant, job, rows, heaps) = self;
             for row in packets::<Thread<R>>(&rows) {
                 // SAFETY: the job and the heaps have room for this packet, which `nearest`'s caller guarantees.
-                unsafe { job.run::<Thread<R>>(variant, row, heaps) };
+                unsafe { job.run::<Thread<R>, Heaps<T>>(variant, row, heaps) };
             }
         }
     }

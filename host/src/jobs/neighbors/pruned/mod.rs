@@ -1,15 +1,18 @@
-//! The search for the Minkowski family in few dimensions, whose cost follows the pairs that are near.
+//! The search for the Minkowski family among narrow or clumped points, whose cost follows the pairs that are near.
 
 pub(crate) mod cpu;
+mod forecast;
 pub(crate) mod gpu;
+mod sample;
 mod within;
 
-use tuplewise_gpu::jobs::neighbors::nearest::FindNearest;
-use tuplewise_gpu::jobs::neighbors::search::Search;
+use tuplewise_gpu::jobs::neighbors::nearest::{FindNearest, Results};
+use tuplewise_gpu::jobs::neighbors::search::{Search, WIDEST_SEARCHED};
 use tuplewise_gpu::ops::metric::MetricKind;
 use tuplewise_gpu::ops::reduce::Statistics;
 use tuplewise_gpu::schedule::pairs;
-use tuplewise_gpu::schedule::traversal::{Flags, Variant};
+use tuplewise_gpu::schedule::traversal::kernels::rows_in_a_block;
+use tuplewise_gpu::schedule::traversal::{Flags, Variant, WIDEST_PRUNED};
 
 use super::Nearest;
 use super::problem::Problem;
@@ -26,8 +29,15 @@ use cpu::ROWS_IN_A_SEARCH;
 const LEAST_POWER: f64 = 0.1;
 /// The instructions for a pair besides its distance.
 const INSTRUCTIONS: u32 = 20;
-/// Bounds the heaps of a GPU's step.
-const MOST_HEAP_BYTES: u64 = 1 << 30;
+/// Bounds the lists of a GPU's step.
+const MOST_LIST_BYTES: u64 = 1 << 30;
+
+/// What a search is for.
+#[derive(Clone, Copy)]
+pub(super) enum Wanted<T> {
+    Nearest(usize),
+    Within(T),
+}
 
 pub(super) struct Pruned<'a, T> {
     device: &'a Device,
@@ -38,7 +48,7 @@ pub(super) struct Pruned<'a, T> {
 
 impl<'a, T: Simd> Pruned<'a, T> {
     /// `None` if the job is better done otherwise. Its coordinates are finite.
-    pub fn of(problem: Problem<'a, T>) -> Result<Option<Self>> {
+    pub fn of(problem: Problem<'a, T>, wanted: Wanted<T>, resident: bool) -> Result<Option<Self>> {
         let Problem {
             device,
             kind,
@@ -66,17 +76,31 @@ impl<'a, T: Simd> Pruned<'a, T> {
             variant,
             false,
         )?;
-        sets.prune_if_worth_it(device);
+        sets.prune_if_worth_it(device, WIDEST_SEARCHED);
         if !sets.variant.is(Flags::PRUNED) {
             return Ok(None);
         }
         sets.open_uncrossed(device, false)?;
-        Ok(Some(Self {
+        let pruned = Self {
             device,
             sets,
             kind,
             power,
-        }))
+        };
+        if std::env::var("SHOW").is_ok() && std::env::var("QUIET").is_err() && width > 8 { pruned.is_fastest(pruned.place(resident)?, wanted)?; } // TRIAL
+        if width <= WIDEST_PRUNED || device.always_prunes_wide_points {
+            return Ok(Some(pruned));
+        }
+        if device.always_saves_pairs.is_some() {
+            return Ok(None);
+        }
+        let place = pruned.place(resident)?;
+        let needed = match wanted {
+            Wanted::Nearest(k) => pruned.least_bytes_for_nearest(place, k, resident),
+            Wanted::Within(_) => pruned.least_bytes_for_within(place),
+        };
+        let is_best = needed <= device.memory_limit && pruned.is_fastest(place, wanted)?;
+        Ok(is_best.then_some(pruned))
     }
 
     fn variant(&self) -> (Variant, MetricKind) {
@@ -88,41 +112,52 @@ impl<'a, T: Simd> Pruned<'a, T> {
         self.sets.place(alone, INSTRUCTIONS, true, resident)
     }
 
+    /// In the lists of a CPU's thread, or of a group of rows on a GPU.
+    fn list_entries(place: Place, k: usize) -> u64 {
+        u64::from(match place {
+            Place::Cpu(_) => ROWS_IN_A_SEARCH * k as u32,
+            Place::Gpu(_) => rows_in_a_block::<T>() * gpu::room::<T>(k as u32),
+        })
+    }
+
+    fn least_bytes_for_nearest(&self, place: Place, k: usize, resident: bool) -> u64 {
+        let copies = if resident || matches!(place, Place::Cpu(_)) { 1 } else { 2 };
+        let results = copies * u64::from(self.sets.row_count()) * k as u64;
+        Layout::bytes(place, &self.sets)
+            + results * (size_of::<u64>() + size_of::<T>()) as u64
+            + Self::list_entries(place, k) * size_of::<[T; 2]>() as u64
+    }
+
     /// As [`run::nearest`](super::run::nearest).
     pub fn nearest(self, k: usize, resident: bool, progress: &mut Callback) -> Result<Nearest<T>> {
         assert!((1..=self.sets.column_count() as usize).contains(&k));
         let place = self.place(resident)?;
         let plan = Plan::new(place, &self.sets, INSTRUCTIONS).with_one_chunk();
         let (shape, count) = ((plan.rows as usize, k), u64::from(plan.rows) * k as u64);
-        let (copies, rows_in_a_heap) = match place {
-            Place::Cpu(_) => (1, ROWS_IN_A_SEARCH),
-            Place::Gpu(_) => (if resident { 1 } else { 2 }, plan.rows_in_a_group),
-        };
-        let entries = u64::from(rows_in_a_heap) * k as u64;
-        let heap_bytes = entries * size_of::<[T; 2]>() as u64;
-        let results_bytes = copies * count * (size_of::<u64>() + size_of::<T>()) as u64;
-        let spare = self
-            .device
-            .spare_memory(Layout::bytes(place, &self.sets) + results_bytes + heap_bytes)?;
-        let affordable = plan.most_groups(heap_bytes, spare.min(MOST_HEAP_BYTES));
-        let (heap_count, most_groups) = match place {
+        let entries = Self::list_entries(place, k);
+        let spare = (self.device).spare_memory(self.least_bytes_for_nearest(place, k, resident))?;
+        let list_bytes = entries * size_of::<[T; 2]>() as u64;
+        let affordable = plan.most_groups(list_bytes, spare.min(MOST_LIST_BYTES));
+        let (list_count, most_groups) = match place {
             Place::Cpu(cpu) => (affordable.min(cpu.threads() as u64), plan.groups()),
             Place::Gpu(_) => (affordable, affordable),
         };
 
         let (indices, distances) = (place.allocate::<usize>(count)?, place.allocate::<T>(count)?);
-        let (layout, heaps) = (
+        let (layout, lists) = (
             Layout::new(place, &self.sets)?,
-            place.allocate::<[T; 2]>(heap_count * entries)?,
+            place.allocate::<[T; 2]>(list_count * entries)?,
         );
         let job = FindNearest {
             search: Search {
                 space: layout.space,
                 power: self.power,
             },
+            results: Results {
             indices: indices.global().cast(),
             distances: distances.global(),
             k: k as u32,
+            },
         };
         let all = plan.share(&Team::default(), place, &self.sets)?;
         plan.in_steps(
@@ -133,13 +168,13 @@ impl<'a, T: Simd> Pruned<'a, T> {
             &mut |_, rows| unsafe {
                 match place {
                     Place::Cpu(cpu) => {
-                        let mut heaps: Vec<_> = (0..heap_count)
-                            .map(|number| heaps.global().skip(number * entries))
+                        let mut heaps: Vec<_> = (0..list_count)
+                            .map(|number| lists.global().skip(number * entries))
                             .collect();
                         cpu::nearest(cpu, self.variant(), job, rows, &mut heaps);
                     }
                     Place::Gpu(gpu) => {
-                        gpu::nearest(gpu, self.variant(), job, rows, heaps.global())?
+                        gpu::nearest(gpu, self.variant(), job, rows, lists.global())?
                     }
                 }
                 place.wait()

@@ -113,19 +113,28 @@ impl<T: Simd> Pruned<'_, T> {
         passes.reporter.finish()
     }
 
-    /// The pairs that there is memory for. A block has at least one row, which may have every column.
-    fn most_in_a_block(&self, place: Place, delivery: &Delivery<T>) -> Result<u64> {
+    fn bytes_in_a_pair(place: Place) -> u64 {
         let (found, listed) = (size_of::<[T; 2]>() as u64, Block::<T>::BYTES_IN_A_PAIR);
         // A GPU orders long rows by way of a second copy, and frees both before a download.
-        let in_a_pair = match place {
+        match place {
             Place::Cpu(_) => listed + found,
             Place::Gpu(_) => listed + listed.max(2 * found),
-        };
+        }
+    }
+
+    /// A block has at least one row, which may have every column.
+    pub(super) fn least_bytes_for_within(&self, place: Place) -> u64 {
         // A count and a start for each row, here and on the host, and the sums of the counts.
         let for_rows = 20 * u64::from(self.sets.row_count()) + 64;
+        let for_pairs = u64::from(self.sets.column_count()) * Self::bytes_in_a_pair(place);
+        Layout::bytes(place, &self.sets) + for_rows + for_pairs
+    }
+
+    /// The pairs that there is memory for.
+    fn most_in_a_block(&self, place: Place, delivery: &Delivery<T>) -> Result<u64> {
+        let spare = self.device.spare_memory(self.least_bytes_for_within(place))?;
         let longest = u64::from(self.sets.column_count());
-        let least = Layout::bytes(place, &self.sets) + for_rows + longest * in_a_pair;
-        let affordable = longest + self.device.spare_memory(least)? / in_a_pair;
+        let affordable = longest + spare / Self::bytes_in_a_pair(place);
         let wanted = match place {
             Place::Gpu(_) if delivery.is_resident => MOST_IN_A_RESIDENT_BLOCK,
             _ if delivery.allowance.is_some() => MOST_IN_A_GATHERED_BLOCK,

@@ -1,0 +1,284 @@
+//! The `k` nearest columns of each row. A row keeps its nearest so far in [`Lists`], and the worst of those rules
+//! out nodes.
+
+mod heaps;
+mod queues;
+
+pub use heaps::Heaps;
+pub use queues::Queues;
+
+use super::search::{Ruler, Search};
+use crate::arch::global::Global;
+use crate::each_lane;
+use crate::math::periodic;
+use crate::math::vector::{Four, Scalar, Vector};
+use crate::ops::metric::MetricKind;
+use crate::schedule::traversal::points::Place;
+use crate::schedule::traversal::walk::Walker;
+use crate::schedule::traversal::{
+    Columns, Flags, FourColumns, Memory, POINTS_IN_A_LEAF, Packet, Variant,
+};
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct FindNearest<T> {
+    pub search: Search<T>,
+    pub results: Results<T>,
+}
+
+/// For each row in the caller's order, `k` of each.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Results<T> {
+    pub indices: Global<u64>,
+    pub distances: Global<T>,
+    /// Above zero, and at most the columns that a row can have.
+    pub k: u32,
+}
+
+/// A way to keep the nearest columns of a thread's rows. An entry is a distance and a rank.
+pub trait Lists<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> {
+    /// The entries that a row needs room for.
+    fn room(k: u32) -> u32;
+
+    /// Each row has `k` columns within its bound.
+    ///
+    /// # Safety
+    /// There is [`Lists::room`] for each of the packet's rows, which no other packet touches.
+    unsafe fn new(results: Results<T>, room: Global<[T; 2]>, bounds: P::Rows) -> Self;
+
+    /// # Safety
+    /// The entry precedes the lane's `worst`. A lane gets at most a leaf's entries between calls of
+    /// [`Lists::settle`].
+    unsafe fn add(&mut self, lane: usize, entry: [T; 2], worst: &mut Worst<P::Rows>);
+
+    /// Comes after each leaf, and then once more to complete the results of the rows with these `ranks`.
+    ///
+    /// # Safety
+    /// The results have those rows, and every thread of the packet makes this same call. If it `is_last`, no
+    /// entry has come since the call before, and each row has been given its `k` nearest.
+    unsafe fn settle(&mut self, is_last: bool, ranks: P::Rows, worst: &mut Worst<P::Rows>);
+}
+
+/// For each row, a distance and a rank that a column must precede to be among the nearest.
+pub struct Worst<V> {
+    distances: V,
+    ranks: V,
+}
+
+impl<T: Scalar, V: Vector<Scalar = T>> Worst<V> {
+    #[inline(always)]
+    fn set(&mut self, lane: usize, [distance, rank]: [T; 2]) {
+        self.distances.lanes_mut()[lane] = distance;
+        self.ranks.lanes_mut()[lane] = rank;
+    }
+
+    #[inline(always)]
+    fn would_take(&self, (distances, ranks): (V, V)) -> V::Mask {
+        distances.less(self.distances)
+            | (distances.equals(self.distances) & ranks.less(self.ranks))
+    }
+}
+
+impl<T: Scalar> FindNearest<T> {
+    /// Finds the neighbours of the packet that starts at this row.
+    ///
+    /// # Safety
+    /// The fields are as the variant says, and `first_row` is one of the set's and a multiple of the packet's
+    /// rows. There is [`Lists::room`] for each of those rows, which no other packet touches. Every thread of the
+    /// packet makes this call.
+    #[inline(always)]
+    pub unsafe fn run<P: Packet<Rows: Vector<Scalar = T>>, L: Lists<T, P>>(
+        &self,
+        variant: (Variant, MetricKind),
+        first_row: u32,
+        room: Global<[T; 2]>,
+    ) {
+        let (tree, infinity) = (self.search.space.tree, P::Rows::constant(f64::INFINITY));
+        // SAFETY: the row starts a packet of the space, there is room, and the whole packet is here, which the
+        // caller guarantees. The lists are settled after each leaf, and no leaf with a neighbour is left out.
+        unsafe {
+            let ruler = Ruler::<T, P>::new(&self.search, variant, first_row);
+            let ranks = ruler.walker.ranks();
+            let (home, bounds) = if variant.0.is(Flags::ONE_SET) {
+                (
+                    (first_row + P::ROWS / 2).min(self.search.space.rows.count - 1)
+                        / POINTS_IN_A_LEAF,
+                    infinity,
+                )
+            } else {
+                self.first_bounds(ruler)
+            };
+            let mut lists = L::new(self.results, room, bounds);
+            let mut worst = Worst {
+                // Padding wants nothing.
+                distances: P::Rows::select(ranks.less(infinity), bounds, Vector::constant(-1.0)),
+                ranks: infinity,
+            };
+
+            // Outward from the home leaf, in ranges that double, so that the bounds are soon tight.
+            let (mut leaves, mut span, mut is_last) = (home..home + 1, 1, false);
+            while !is_last {
+                P::between_leaves();
+                leaves.start = tree.next(
+                    variant.0.pairs.width,
+                    leaves.clone(),
+                    #[inline(always)]
+                    |node| P::any(P::Rows::any(worst.would_take(ruler.to_node_quickly(node)))),
+                );
+                if leaves.start < leaves.end {
+                    Self::add_leaf(ruler, leaves.start, &mut lists, &mut worst);
+                    leaves.start += 1;
+                } else if span < tree.leaves {
+                    let start = (home & !(span - 1)) ^ span;
+                    leaves = start..tree.leaves.min(start + span);
+                    span *= 2;
+                    continue;
+                } else {
+                    is_last = true;
+                }
+                lists.settle(is_last, ranks, &mut worst);
+            }
+        }
+    }
+
+    /// Where it can, it first compares four squared distances at once, which spares most pairs their root.
+    ///
+    /// # Safety
+    /// The columns have this leaf, and the lists have been settled since the last.
+    #[inline(always)]
+    unsafe fn add_leaf<P: Packet<Rows: Vector<Scalar = T>>>(
+        ruler: Ruler<T, P>,
+        leaf: u32,
+        lists: &mut impl Lists<T, P>,
+        worst: &mut Worst<P::Rows>,
+    ) {
+        let (Walker { space, variant, .. }, start) = (ruler.walker, leaf * POINTS_IN_A_LEAF);
+        let first = space.columns.at(variant, start);
+        let points = POINTS_IN_A_LEAF.min(space.columns.count - start);
+        // SAFETY: the leaf is the columns', and padded to its full size. Each of its points is added at most once.
+        unsafe {
+            let needs_rescaling =
+                ruler.walker.needs_rescaling | space.columns.needs_rescaling::<P>(leaf);
+            let mut offer = core::convert::identity(
+                #[inline(always)]
+                |point: u32, distances: P::Rows, worst: &mut Worst<P::Rows>| {
+                    let rank = first.skip(point).ranks::<P, T>(variant);
+                    let mut taken = worst.would_take((distances, Vector::splat(rank)));
+                    if variant.is(Flags::ONE_SET) {
+                        taken = taken & !ruler.walker.ranks().equals(Vector::splat(rank));
+                    }
+                    P::each_kept(
+                        taken,
+                        #[inline(always)]
+                        |lane| lists.add(lane, [distances.lanes()[lane], rank], worst),
+                    );
+                },
+            );
+            if needs_rescaling | !ruler.sums_squares() {
+                for point in 0..points {
+                    offer(point, ruler.to_point(first.skip(point), needs_rescaling), worst);
+                }
+                return;
+            }
+            for quarter in 0..points.div_ceil(4) {
+                let mut squares = ruler.squares_of_four(first.skip(4 * quarter));
+                let limits = Four::repeat(ruler.greatest_squares(worst.distances));
+                if Four::<P::Rows>::any(squares.at_most(limits)) {
+                    for point in 4 * quarter..points.min(4 * quarter + 4) {
+                        offer(point, ruler.of_squares(FourColumns::rotate(&mut squares)), worst);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Rows of another set may lie far apart, so that one home does not serve them all. Each finds a leaf
+    /// near it, and its bound is the farthest of `k` columns there. Also gives the first row's leaf.
+    ///
+    /// # Safety
+    /// The ruler is of this job's search, and every thread of the packet makes this call.
+    #[inline(always)]
+    unsafe fn first_bounds<P: Packet<Rows: Vector<Scalar = T>>>(
+        &self,
+        ruler: Ruler<T, P>,
+    ) -> (u32, P::Rows) {
+        let (
+            Walker {
+                space,
+                variant,
+                rows,
+                ..
+            },
+            mut home,
+        ) = (ruler.walker, 0);
+        // The position of each row's first column, in the bits of a float.
+        let mut starts = P::Rows::constant(0.0);
+        let mut bounds = P::Rows::constant(0.0);
+        // SAFETY: each position is below `columns.count`, which is at least `k`, and the whole packet is here.
+        unsafe {
+            each_lane!(lane in P::Rows => {
+                home = self.leaf_near::<P>(variant, rows.skip(lane as u32));
+                let start = (home * POINTS_IN_A_LEAF + POINTS_IN_A_LEAF / 2).saturating_sub(self.results.k / 2);
+                starts.lanes_mut()[lane] = T::from_word(start.min(space.columns.count - self.results.k).into());
+            });
+            for step in 0..self.results.k {
+                bounds = bounds.greater(ruler.measure(
+                    true,
+                    #[inline(always)]
+                    move |axis| {
+                        let columns = starts.map_lanes(
+                            #[inline(always)]
+                            move |start| {
+                                P::read(
+                                    space
+                                        .columns
+                                        .at(variant, start.to_word() as u32 + step)
+                                        .axis(axis),
+                                )
+                            },
+                        );
+                        let apart = rows.read::<P, P::Rows>(variant, axis) - columns;
+                        if variant.is(Flags::PERIODIC) {
+                            periodic::gap(
+                                apart,
+                                Vector::splat(P::read(space.sides.skip(axis.into()))),
+                            )
+                        } else {
+                            apart
+                        }
+                    },
+                ));
+            }
+            (P::first(home), bounds)
+        }
+    }
+
+    /// The leaf that is reached by going down to the child whose box is nearest the row.
+    ///
+    /// # Safety
+    /// The fields are as the variant says, and `row` is a place in the set of rows.
+    #[inline(always)]
+    pub(crate) unsafe fn leaf_near<M: Memory>(&self, variant: Variant, row: Place<T>) -> u32 {
+        let (space, width, mut number) = (&self.search.space, variant.pairs.width, 0);
+        for level in (0..space.tree.top()).rev() {
+            let children = 4 * number..space.tree.nodes_on(level).min(4 * number + 4);
+            let mut least = T::constant(f64::INFINITY);
+            number = children.start;
+            for child in children {
+                let (node, mut gaps) = (space.tree.node(width, level, child), T::zeroed());
+                for axis in 0..width {
+                    // SAFETY: the child is a node of the tree, and `axis < width`.
+                    gaps = gaps
+                        + unsafe {
+                            node.gap::<M, T>((variant, space.sides), axis, M::read(row.axis(axis)))
+                        };
+                }
+                if gaps < least {
+                    (least, number) = (gaps, child);
+                }
+            }
+        }
+        number
+    }
+}

@@ -1,0 +1,147 @@
+//! Foretells whether pruning wide points would be faster than visiting every pair. It is if they are clumped, or lie
+//! in few dimensions. Costs are in instructions, and a wrong forecast only costs time.
+
+use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
+use tuplewise_gpu::ops::metric::MetricKind;
+
+use super::sample::PROBES;
+use super::{Pruned, Wanted};
+use crate::Result;
+use crate::data::place::Place;
+use crate::runtime::simd::Simd;
+
+/// The sampled columns nearest a probe, which show how many dimensions the points around it fill.
+const NEAREST_SAMPLED: usize = 8;
+/// A search opens about the leaves that are within its radius and so many times that of a packet's rows.
+const SLACK: f64 = 1.3;
+/// The filter cannot tell apart distances that are so many times less than the points' spread.
+const FILTER_RESOLUTION: f64 = 30.0;
+
+/// What a back end takes.
+struct Costs {
+    /// To order the points and build the tree.
+    tree: f64,
+    /// Each of these is for a search that meets every pair.
+    pruned: f64,
+    dense: f64,
+    /// The same as `dense` if the job has no filter.
+    filtered: f64,
+    rows_in_a_packet: f64,
+}
+
+impl<T: Simd> Pruned<'_, T> {
+    pub(super) fn is_fastest(&self, place: Place, wanted: Wanted<T>) -> Result<bool> {
+        let (rows, columns) = (self.sets.row_count(), self.sets.column_count());
+        let costs = self.costs(place, wanted);
+        if costs.filtered <= costs.tree {
+            return Ok(false);
+        }
+        // So the sample's cost grows only as the root of the job's.
+        let side = (f64::from(rows) * f64::from(columns)).sqrt() as usize;
+        let count = (side / 256).clamp(128, 8192).min(columns as usize / 4);
+        let in_a_sampled = f64::from(columns) / count as f64;
+        // Fewer rows than columns lie further apart.
+        let in_a_packet = costs.rows_in_a_packet * (f64::from(columns) / f64::from(rows)).max(1.0);
+
+        let (mut pruned, mut otherwise) = (0.0, 0.0);
+        let mut shares = [0.0; 5]; // TRIAL
+        for distances in self.sample(count)?.chunks_mut(count) {
+            let around = Surroundings::of(distances, in_a_sampled);
+            let radius = match wanted {
+                Wanted::Nearest(k) => around.radius_of(k as f64),
+                Wanted::Within(it) if self.kind == MetricKind::SQUARED => it.widen().sqrt(),
+                Wanted::Within(radius) => radius.widen(),
+            };
+            for (s, c) in shares.iter_mut().zip([0.6, 0.9, 1.2, 1.5, 2.0]) { *s += around.share_within(radius + c * around.radius_of(in_a_packet)) / 32.0 } // TRIAL
+            let of_a_packet = around.radius_of(in_a_packet);
+            pruned += costs.tree + costs.pruned * around.share_within(radius + SLACK * of_a_packet);
+            let is_resolved = around.share_within(FILTER_RESOLUTION * radius.max(of_a_packet)) > 0.9;
+            otherwise += if is_resolved { costs.filtered } else { costs.dense };
+        }
+        println!("  shares {shares:.4?} pruned {:.2e} other {:.2e}", pruned / PROBES as f64, otherwise / 32.0); // TRIAL
+        Ok(pruned < otherwise)
+    }
+
+    fn costs(&self, place: Place, wanted: Wanted<T>) -> Costs {
+        let (sets, sums_squares) = (&self.sets, self.kind.sums_squares());
+        let (rows, columns) = (f64::from(sets.row_count()), f64::from(sets.column_count()));
+        let in_a_box = if sets.sides.is_some() { 2.0 } else { 0.0 };
+        let arithmetic = (self.kind.instructions() + in_a_box) * f64::from(sets.variant.pairs.width);
+        let has_filter = sums_squares && sets.sides.is_none();
+        // The tree's pairs are counted and then stored, and from both sides.
+        let (passes, share) = match wanted {
+            Wanted::Nearest(_) => (1.0, 1.0),
+            Wanted::Within(_) => (2.0, if sets.others.is_none() { 0.5 } else { 1.0 }),
+        };
+        let in_a_pair = passes * (arithmetic + 8.0) * if sums_squares { 1.5 } else { 3.0 };
+        let (pairs, points) = (share * rows * columns, rows + columns);
+        match place {
+            Place::Cpu(_) => {
+                let dense = pairs * (arithmetic + 20.0);
+                Costs {
+                    tree: 5e3 * points,
+                    pruned: rows * columns * in_a_pair,
+                    dense,
+                    filtered: if has_filter { 0.45 * dense } else { dense },
+                    rows_in_a_packet: 16.0,
+                }
+            }
+            Place::Gpu(gpu) => {
+                let card = gpu.card;
+                // Only the arithmetic is slower in `f64`.
+                let slowdown = card.f32_per_second / card.instructions_per_second::<T>();
+                let dense = pairs * (slowdown * arithmetic + 120.0);
+                // A thread has a row, so fewer rows take no less time.
+                let enough_rows = card.blocks_at_once::<T>(4) * THREADS_IN_A_BLOCK;
+                let has_filter = has_filter && card.capability >= (8, 0);
+                Costs {
+                    tree: 4e-4 * card.f32_per_second + 3e4 * points,
+                    pruned: rows.max(enough_rows.into()) * columns * slowdown * in_a_pair,
+                    dense,
+                    filtered: if has_filter { 16.0 * pairs } else { dense },
+                    rows_in_a_packet: 32.0,
+                }
+            }
+        }
+    }
+}
+
+/// How the columns lie around a probe.
+struct Surroundings<'a, T> {
+    /// To the sampled columns.
+    distances: &'a [T],
+    /// A ball of this radius holds about so many of all the columns.
+    ball: (f64, f64),
+    /// The power of that number by which the radius grows: one over the number of dimensions.
+    growth: f64,
+}
+
+impl<'a, T: Simd> Surroundings<'a, T> {
+    /// Each of the sampled columns stands for so many.
+    fn of(distances: &'a mut [T], in_a_sampled: f64) -> Self {
+        let (nearer, last, _) =
+            distances.select_nth_unstable_by_key(NEAREST_SAMPLED, |distance| distance.to_word());
+        let radius = last.widen();
+        // Levina and Bickel's estimate ("Maximum likelihood estimation of intrinsic dimension", 2004). A probe's
+        // own row, or a copy of it, says nothing.
+        let logs = (nearer.iter().map(|it| (radius / it.widen()).ln())).filter(|it| it.is_finite());
+        let (sum, count) = logs.fold((0.0, 0.0), |(sum, count), log| (sum + log, count + 1.0));
+        Self {
+            distances,
+            ball: (radius, (NEAREST_SAMPLED + 1) as f64 * in_a_sampled),
+            growth: sum / f64::max(count, 1.0),
+        }
+    }
+
+    /// Of the ball that holds so many columns.
+    fn radius_of(&self, columns: f64) -> f64 {
+        self.ball.0 * (columns / self.ball.1).powf(self.growth)
+    }
+
+    /// Of the columns.
+    fn share_within(&self, radius: f64) -> f64 {
+        let radius = T::from_f64(radius);
+        let inside = self.distances.iter().filter(|&&it| it <= radius).count();
+        inside as f64 / self.distances.len() as f64
+    }
+}

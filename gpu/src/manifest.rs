@@ -349,6 +349,8 @@ manifest! {
         "find_units_f64": filter::FindUnits<f64>,
         "round_f32": filter::Round<f32>,
         "round_f64": filter::Round<f64>,
+        "skim_f32": filter::Skim<f32>,
+        "skim_f64": filter::Skim<f64>,
         "find_thresholds": filter::FindThresholds,
         "trim": filter::Trim,
         "rank_f32": filter::Rank<f32>,

@@ -16,3 +16,18 @@ pub fn opaque(value: u64) -> u64 {
         host: value,
     }
 }
+
+/// As [`opaque`], and what is computed from the result stays in the loop that calls this. Out of it, that would hold
+/// registers throughout.
+#[inline(always)]
+pub fn pinned(value: u32) -> u32 {
+    on! {
+        // SAFETY: only copies a register.
+        gpu: unsafe {
+            let copy: u32;
+            core::arch::asm!("mov.b32 {}, {};", out(reg32) copy, in(reg32) value, options(nomem, nostack));
+            copy
+        },
+        host: value,
+    }
+}

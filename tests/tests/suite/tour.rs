@@ -242,7 +242,9 @@ fn filtered_neighbors<T: Precision>(device: &Device) {
             let job = || device.neighbors(rows.table(), metric);
             let nearest = [3, 70].map(|k| job().nearest(k).unwrap().indices.into_vec().unwrap());
             let radius = if metric == Metric::Cosine { 0.2 } else { 1.9 };
-            (nearest, job().within(radius).unwrap().pairs)
+            let few = Rows::<T>::from_fn(11, width, |row, axis| (row * axis % 7) as f64);
+            let of_few = device.neighbors_between(few.table(), rows.table(), metric).nearest(2);
+            (nearest, job().within(radius).unwrap().pairs, of_few.unwrap().indices.into_vec().unwrap())
         };
         let expected = results(&Device::cpu().always_saving_pairs(false));
         assert!(!expected.1.is_empty());

@@ -134,7 +134,7 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
     /// # Safety
     /// As for [`Measure::distances`].
     #[inline(always)]
-    unsafe fn of_any_squares<V: Vector<Scalar = T>>(
+    pub(crate) unsafe fn of_any_squares<V: Vector<Scalar = T>>(
         self,
         pairs: impl Axes<Vector = V>,
         squares: V,

@@ -18,6 +18,7 @@ use super::{FILTERED, Search};
 on_every_device!(
     every_metric<T>,
     hard_data<T>,
+    long_lists,
     ragged_shapes,
     any_layout,
     pairs_on_the_radius_where_the_product_cancels,
@@ -64,7 +65,7 @@ impl Data {
             let noise = random.f64() + random.f64() + random.f64() - 1.5;
             match self {
                 Self::TightClumps => site(row % 7, axis) + noise * 0.1_f64.powi(1 + row as i32 % 7),
-                Self::SortedClumps => site(row * 5 / count, axis) + 0.02 * noise,
+                Self::SortedClumps => site(row * 5 / count, axis) + 0.05 * noise,
                 Self::Copies if row % 3 == 0 => site(0, axis),
                 Self::Copies if row % 3 == 1 => site(row / 20, axis),
                 Self::HugeColumn if axis == width / 2 => 1e4 * noise,
@@ -96,7 +97,7 @@ fn check<T: Precision>(device: &Device, search: Search<T>, counts: &[usize]) {
 
 fn every_metric<T: Precision>(device: &Device) {
     let random = &mut Rng::with_seed(1);
-    let (points, others) = (Data::Normal.rows::<T>(70, 67, random), Data::Normal.rows(150, 67, random));
+    let (points, others) = (Data::Normal.rows::<T>(45, 67, random), Data::Normal.rows(150, 67, random));
     for metric in FILTERED {
         check(device, Search::new(&others, None, metric), &[3]);
         check(device, Search::new(&points, Some(&others), metric), &[1]);
@@ -114,6 +115,17 @@ fn hard_data<T: Precision>(device: &Device) {
     }
 }
 
+/// Every row of a clump is a candidate for every other, and yet they are too few to be left to the dense search.
+fn long_lists(device: &Device) {
+    let mut random = Rng::with_seed(12);
+    let mut clumps = |count| {
+        let cell = |row: usize, axis| f64::from(u8::from(axis == row % 40)) + 1e-4 * random.f64();
+        Rows::<f32>::from_fn(count, 64, cell)
+    };
+    let (points, others) = (clumps(20), clumps(3000));
+    Search::new(&points, Some(&others), Metric::Euclidean).check(device, &[2], &[]);
+}
+
 fn ragged_shapes(device: &Device) {
     let random = &mut Rng::with_seed(3);
     for (rows, columns, width, k) in [
@@ -122,6 +134,7 @@ fn ragged_shapes(device: &Device) {
         (129, 127, 1, 11),
         (300, 5, 96, 5),
         (17, 257, 129, 2),
+        (64, 131, 64, 3),
         (3, 1100, 200, 1024),
     ] {
         let data = Data::Normal;
@@ -363,6 +376,7 @@ gpu_test! {
             large::<f32>(&device, data, (17_001, 0, 100), 10);
         }
         large::<f64>(&device, Data::SortedClumps, (20_000, 9001, 259), 100);
+        large::<f32>(&device, Data::TightClumps, (61, 50_001, 520), 7);
         large::<f32>(&device, Data::Normal, (33, 300_000, 48), 1000);
         large::<f32>(&device, Data::Normal, (300_000, 1000, 48), 1);
     }

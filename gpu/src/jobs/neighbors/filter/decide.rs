@@ -2,17 +2,58 @@
 
 use core::ops::Range;
 
+use bytemuck::Zeroable;
+
 use super::source::{Row, Source};
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
-use crate::arch::thread::thread_number;
+use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x, thread_number};
 use crate::jobs::neighbors::candidate::Candidate;
-use crate::math::vector::{Scalar, Vector};
-use crate::ops::metric::expansion::SquaredNorm;
+use crate::math::vector::{Four, Scalar, Vector};
+use crate::ops::metric::expansion::{Expansion, SquaredNorm};
 use crate::ops::metric::{Axes, Measure, MetricKind, Step, Variant};
 use crate::unrolled;
 
-/// Launched with a thread for each pair.
+/// An order for rows with long lists, in which those that share candidates come together and find them in the L2 cache.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Visits {
+    /// The place of each row among the spans, or none if the pairs go as they lie.
+    pub order: Global<u32>,
+    /// As [`Trim`](super::Trim) left them.
+    pub spans: Global<[u32; 2]>,
+    /// Enough for the longest span.
+    pub blocks_in_a_row: u32,
+}
+
+impl Visits {
+    pub const NONE: Self = Self {
+        order: Global::NONE,
+        spans: Global::NONE,
+        blocks_in_a_row: 1,
+    };
+
+    /// The place of this thread's pair, which is past the last if it has none.
+    ///
+    /// # Safety
+    /// The launch has the blocks of the rows in the order, if there is one.
+    #[inline(always)]
+    unsafe fn my_pair(self) -> u64 {
+        if self.order.is_none() {
+            return thread_number();
+        }
+        let (block, in_a_row) = (block_idx_x(), self.blocks_in_a_row.max(1));
+        // SAFETY: the order has this block's row, which has a span.
+        let [start, length] = unsafe {
+            let row = self.order.skip((block / in_a_row).into()).load();
+            self.spans.skip(row.into()).load()
+        };
+        let place = block % in_a_row * THREADS_IN_A_BLOCK + thread_idx_x();
+        if place < length { (start + place).into() } else { u64::MAX }
+    }
+}
+
+/// Launched with a thread for each pair, or with the blocks that the visits say.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Decide<T> {
@@ -24,13 +65,15 @@ pub struct Decide<T> {
     /// Each is a column, with its row in the high word.
     pub pairs: Global<u64>,
     pub distances: Global<T>,
+    pub visits: Visits,
     pub count: u32,
 }
 
 impl<T: Scalar> Kernel for Decide<T> {
     #[inline(always)]
     unsafe fn run(self) {
-        let (number, width) = (thread_number(), self.rows.table.width);
+        // SAFETY: the launch is as the visits say.
+        let (number, width) = (unsafe { self.visits.my_pair() }, self.rows.table.width);
         if number >= self.count.into() {
             return;
         }
@@ -49,7 +92,11 @@ impl<T: Scalar> Kernel for Decide<T> {
                 self.rows.row((pair >> 32) as u32, has_units),
                 self.columns.row(pair as u32, has_units),
             );
-            self.distances.skip(number).store(measure.distances(rows));
+            let distance = match variant.expands() {
+                true => rows.in_one_pass(measure),
+                false => measure.distances(rows),
+            };
+            self.distances.skip(number).store(distance);
         }
     }
 }
@@ -62,11 +109,12 @@ impl<T: Scalar> Axes for Rows<T> {
 
     const TAKES_HEAVY: bool = false;
     const TAKES_BOX: bool = false;
+    const EXPANDS: bool = false;
 
     #[inline(always)]
     unsafe fn load(self, axis: u32) -> (T, T) {
         // SAFETY: the rows have this axis, which the caller guarantees.
-        unsafe { (self.0.value(axis), self.1.value(axis)) }
+        unsafe { (self.0.prepared(self.0.value(axis)), self.1.prepared(self.1.value(axis))) }
     }
 
     #[inline(always)]
@@ -76,22 +124,52 @@ impl<T: Scalar> Axes for Rows<T> {
         unsafe { self.each(axes, |u, v, axis| so_far = step(so_far, u, v, axis)) };
         so_far
     }
-
-    #[inline(always)]
-    unsafe fn squared_norms(self, axes: u32) -> (T, T) {
-        let (mut of_row, mut of_column) = (SquaredNorm::default(), SquaredNorm::default());
-        // SAFETY: the rows have these axes, which the caller guarantees.
-        unsafe {
-            self.each(0..axes, |u, v, _| {
-                of_row.include(u);
-                of_column.include(v);
-            })
-        };
-        (of_row.value(), of_column.value())
-    }
 }
 
 impl<T: Scalar> Rows<T> {
+    /// [`Measure::distances`] for a variant that expands. That reads the rows up to three times, and here they come
+    /// from main memory each time, so this takes all three sums at once.
+    ///
+    /// # Safety
+    /// As for that.
+    #[inline(always)]
+    unsafe fn in_one_pass(self, measure: Measure<T, impl Fn(u32) -> T + Copy>) -> T {
+        let (variant, expansion) = (measure.variant, Expansion::<T>::new(measure.variant.axes));
+        let (mut of_row, mut of_column) = (SquaredNorm::default(), SquaredNorm::default());
+        // Each is the total of the runs that have ended, and the sum of the one that has not.
+        let (mut products, mut squares, mut start) = ([T::zeroed(); 2], [T::zeroed(); 2], 0);
+        while start < variant.axes {
+            let end = variant.axes.min(start + expansion.run.min(variant.run()));
+            // SAFETY: the rows have the variant's axes, which the caller guarantees.
+            unsafe {
+                self.each(
+                    start..end,
+                    #[inline(always)]
+                    |u, v, _| {
+                        products[1] = u.mul_add(v, products[1]);
+                        squares[1] = (u - v).mul_add(u - v, squares[1]);
+                        of_row.include(u);
+                        of_column.include(v);
+                    },
+                )
+            };
+            let closed = |[total, part]: [T; 2], run: u32| match end == variant.axes || end & (run - 1) == 0 {
+                true => [total + part, T::zeroed()],
+                false => [total, part],
+            };
+            (products, squares, start) = (closed(products, expansion.run), closed(squares, variant.run()), end);
+        }
+        let norms = match variant.has_unit_rows() {
+            true => T::constant(2.0),
+            false => of_row.value() + of_column.value(),
+        };
+        match expansion.squares(norms, products[0]) {
+            (accepted, true) => measure.of_squares(accepted),
+            // SAFETY: the rows have the variant's axes, and no threads work together on them.
+            _ => unsafe { measure.of_any_squares(self, squares[0]) },
+        }
+    }
+
     /// Visits the two values on each axis in order. A thread reads rows of its own, so it takes whole sectors at once.
     ///
     /// # Safety
@@ -102,14 +180,16 @@ impl<T: Scalar> Rows<T> {
         // SAFETY: the rows have these axes, which the caller guarantees, and groups are read only where aligned.
         unsafe {
             if self.0.is_aligned && self.1.is_aligned && axis.is_multiple_of(4) {
-                while axis + 8 <= axes.end {
-                    let of_row = [self.0.group(axis), self.0.group(axis + 4)];
-                    let of_column = [self.1.group(axis), self.1.group(axis + 4)];
-                    unrolled!(PLACE in 0 1 2 3 4 5 6 7 => {
-                        let (group, lane) = (PLACE as usize / 4, PLACE as usize % 4);
-                        visit(of_row[group].lanes()[lane], of_column[group].lanes()[lane], axis + PLACE);
+                while axis + 16 <= axes.end {
+                    let mut groups = [(Four::<T>::zeroed(), Four::<T>::zeroed()); 4];
+                    unrolled!(GROUP in 0 1 2 3 => {
+                        groups[GROUP as usize] = (self.0.group(axis + 4 * GROUP), self.1.group(axis + 4 * GROUP));
                     });
-                    axis += 8;
+                    unrolled!(PLACE in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => {
+                        let ((u, v), lane) = (groups[PLACE as usize / 4], PLACE as usize % 4);
+                        visit(self.0.prepared(u.lanes()[lane]), self.1.prepared(v.lanes()[lane]), axis + PLACE);
+                    });
+                    axis += 16;
                 }
             }
             while axis < axes.end {

@@ -7,6 +7,7 @@
 //! | [`Sift`] into [`Maxima`] | Scores a sample of the columns | |
 //! | [`FindThresholds`] | Finds a score that each of a row's neighbours reaches | |
 //! | [`Sift`] into [`Lists`] or a [`Pool`] | Lists the columns that reach it | Lists the pairs that may be in range |
+//! | [`Skim`] | Does that for a few rows, and rounds the columns itself | |
 //! | [`Trim`] | Raises the threshold by those columns' own scores | |
 //! | [`Decide`] | Measures the candidates | The same |
 //! | [`Rank`] | Puts the K nearest in order | |
@@ -16,14 +17,16 @@ mod decide;
 mod round;
 mod sift;
 mod sinks;
+mod skim;
 mod source;
 mod team;
 mod trim;
 
-pub use decide::{Decide, Rank};
-pub use round::{Round, Rounded, Sample};
+pub use decide::{Decide, Rank, Visits};
+pub use round::{Round, Rounded, Rounding, Sample, THREADS_IN_A_ROW};
 pub use sift::{Sift, Sink, Sweep};
 pub use sinks::{Lists, Maxima, Pool};
+pub use skim::Skim;
 pub use source::{FindUnits, Source, TakeRows};
 pub use trim::{FindThresholds, Tally, Trim};
 

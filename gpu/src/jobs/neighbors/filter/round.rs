@@ -47,6 +47,24 @@ impl Rounded {
         }
     }
 
+    /// The four that this thread of a row has in its first slab.
+    #[inline(always)]
+    pub(super) fn first_words(self, row: u32, thread: u32) -> Global<u32> {
+        let in_slab = row % TILE * Self::WORDS_IN_A_ROW_OF_A_SLAB + 4 * thread;
+        self.skip_tiles(row / TILE).words.skip(in_slab.into())
+    }
+
+    /// # Safety
+    /// It has this row, whose offsets no other thread touches.
+    #[inline(always)]
+    pub(super) unsafe fn set_offsets(self, row: u32, offsets: Offsets) {
+        // SAFETY: the row's offsets are this thread's alone, which the caller guarantees.
+        unsafe {
+            self.lower.skip(row.into()).store(offsets.lower);
+            self.upper.skip(row.into()).store(offsets.upper);
+        }
+    }
+
     /// # Safety
     /// It has this row, and an earlier launch has rounded it.
     #[inline(always)]
@@ -112,71 +130,150 @@ impl Sample {
     }
 }
 
-/// Launched with [`Round::THREADS_IN_A_ROW`] threads for each row of `rounded`, padding included.
+/// How a set's rows are rounded.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Round<T> {
+pub struct Rounding<T> {
     pub source: Source<T>,
     /// The centre and the factor of each axis, with zeros up to whole slabs.
     pub centre: Global<T>,
     pub factors: Global<T>,
-    pub rounded: Rounded,
     pub bound: Bound,
+}
+
+/// The threads that share a row while it is rounded.
+pub const THREADS_IN_A_ROW: u32 = 4;
+
+/// One thread's share of a row, which it rounds slab by slab.
+pub(super) struct Share<'a, T> {
+    rounding: &'a Rounding<T>,
+    row: Row<T>,
+    /// The first of its axes in the next slab, and its values there, which are loaded a slab ahead.
+    axis: u32,
+    ahead: [Four<T>; 2],
+    norm: f32,
+    error: f32,
+}
+
+impl<'a, T: Scalar> Share<'a, T> {
+    /// # Safety
+    /// The rounding is as its fields say, and the row is the source's.
+    #[inline(always)]
+    pub unsafe fn new(rounding: &'a Rounding<T>, row: u32) -> Self {
+        let source = rounding.source;
+        let mut share = Self {
+            rounding,
+            // SAFETY: the caller guarantees the row.
+            row: unsafe { source.row(row, !source.units.is_none()) },
+            axis: 4 * Team::of(THREADS_IN_A_ROW).lane,
+            ahead: [Four::zeroed(); 2],
+            norm: 0.0,
+            error: 0.0,
+        };
+        share.ahead = share.load();
+        share
+    }
+
+    /// Four values from each half of the next slab, of which those past the width are zero.
+    #[inline(always)]
+    fn load(&self) -> [Four<T>; 2] {
+        let (row, axis, width) = (self.row, self.axis, self.rounding.source.table.width);
+        let mut groups = [Four::<T>::zeroed(); 2];
+        // SAFETY: only axes below the width are read, and groups only from an aligned row.
+        unsafe {
+            if row.is_aligned && axis + SLAB / 2 + 4 <= width {
+                return [row.group(axis), row.group(axis + SLAB / 2)];
+            }
+            unrolled!(PLACE in 0 1 2 3 4 5 6 7 => {
+                let axis = axis + PLACE / 4 * SLAB / 2 + PLACE % 4;
+                if axis < width {
+                    groups[PLACE as usize / 4].lanes_mut()[PLACE as usize % 4] = row.value(axis);
+                }
+            });
+        }
+        groups
+    }
+
+    /// Its eight values of the next slab.
+    ///
+    /// # Safety
+    /// The row has another slab.
+    #[inline(always)]
+    pub unsafe fn next(&mut self) -> [u32; 4] {
+        let (axis, mut groups, mut words) = (self.axis, self.ahead, [0; 4]);
+        self.axis += SLAB;
+        self.ahead = self.load();
+        self.row.prefetch(self.axis);
+        unrolled!(WORD in 0 1 2 3 => {
+            let (group, first) = (&mut groups[WORD as usize / 2], WORD as usize % 2 * 2);
+            if first == 0 {
+                let of_axes = |array: Global<T>| {
+                    // SAFETY: the array fills whole slabs, of which this is one.
+                    unsafe { array.skip((axis + WORD / 2 * SLAB / 2).into()).load_vector::<Four<T>>() }
+                };
+                let row = self.row;
+                let prepared = group.map_lanes(#[inline(always)] move |value| row.prepared(value));
+                *group = (prepared - of_axes(self.rounding.centre)) * of_axes(self.rounding.factors);
+            }
+            let given = [group.lanes()[first].widen() as f32, group.lanes()[first + 1].widen() as f32];
+            // NaN becomes a number here, and stays in the error.
+            let held = |value: f32| (-GREATEST_HALF).max(value).min(GREATEST_HALF);
+            words[WORD as usize] = to_halves([held(given[0]), held(given[1])]);
+            let kept = from_halves(words[WORD as usize]);
+            unrolled!(HALF in 0 1 => {
+                let (kept, lost) = (kept[HALF as usize], given[HALF as usize] - kept[HALF as usize]);
+                self.norm = Vector::mul_add(kept, kept, self.norm);
+                self.error = Vector::mul_add(lost, lost, self.error);
+            });
+        });
+        words
+    }
+
+    /// The whole row's, unless it `is_padding`.
+    ///
+    /// # Safety
+    /// Every thread of the warp makes this call.
+    #[inline(always)]
+    pub unsafe fn offsets(self, is_padding: bool) -> Offsets {
+        let add = |a, b| (f32::from_bits(a) + f32::from_bits(b)).to_bits();
+        // SAFETY: the whole warp is here, which the caller guarantees.
+        let sum = |part: f32| unsafe { f32::from_bits(Team::of(THREADS_IN_A_ROW).reduce(part.to_bits(), add)) };
+        let (norm, error) = (sum(self.norm), sum(self.error));
+        (self.rounding.bound).offsets(norm, if is_padding { f32::NAN } else { error })
+    }
+}
+
+/// Launched with [`THREADS_IN_A_ROW`] threads for each row of `rounded`, padding included.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Round<T> {
+    pub rounding: Rounding<T>,
+    pub rounded: Rounded,
     /// The rows are `count` of the source's from `first` on, or a sample of those.
     pub sample: Sample,
     pub first: u32,
     pub count: u32,
 }
 
-impl<T> Round<T> {
-    pub const THREADS_IN_A_ROW: u32 = 4;
-}
-
 impl<T: Scalar> Kernel for Round<T> {
     #[inline(always)]
     unsafe fn run(self) {
-        let team = Team::of(Self::THREADS_IN_A_ROW);
+        let team = Team::of(THREADS_IN_A_ROW);
         let number = match self.sample.chunks {
             0 => team.row,
             _ => self.sample.row_at(team.row, self.count),
         };
-        let in_slab = team.row % TILE * Rounded::WORDS_IN_A_ROW_OF_A_SLAB + 4 * team.lane;
-        let tile = self.rounded.skip_tiles(team.row / TILE);
-        let mut words = tile.words.skip(in_slab.into());
-        let (mut norm, mut error) = (0.0, 0.0);
+        let mut words = self.rounded.first_words(team.row, team.lane);
         // SAFETY: padding reads the last row. Each thread stores its own words, and the whole warp reduces.
         unsafe {
-            let has_units = !self.source.units.is_none();
-            let row = (self.source).row(self.first + number.min(self.count - 1), has_units);
-            for slab in 0..self.rounded.slabs {
-                let axis = slab * SLAB + 4 * team.lane;
-                let groups = [self.scaled(row, axis), self.scaled(row, axis + SLAB / 2)];
-                let mut packed = [0; 4];
-                unrolled!(WORD in 0 1 2 3 => {
-                    let value = |half: usize| groups[WORD as usize / 2][WORD as usize % 2 * 2 + half];
-                    // NaN becomes a number here, and stays in the error.
-                    let held = |half| (-GREATEST_HALF).max(value(half)).min(GREATEST_HALF);
-                    packed[WORD as usize] = to_halves([held(0), held(1)]);
-                    let rounded = from_halves(packed[WORD as usize]);
-                    unrolled!(HALF in 0 1 => {
-                        let (kept, given) = (rounded[HALF as usize], value(HALF as usize));
-                        norm = Vector::mul_add(kept, kept, norm);
-                        error = Vector::mul_add(given - kept, given - kept, error);
-                    });
-                });
-                words.cast::<Words>().store(Words(packed));
+            let mut share = Share::new(&self.rounding, self.first + number.min(self.count - 1));
+            for _ in 0..self.rounded.slabs {
+                words.cast::<Words>().store(Words(share.next()));
                 words = words.skip(Rounded::WORDS_IN_A_SLAB.into());
             }
-            let sum = |part: f32| {
-                let add = |a, b| (f32::from_bits(a) + f32::from_bits(b)).to_bits();
-                f32::from_bits(team.reduce(part.to_bits(), add))
-            };
-            let (norm, error) = (sum(norm), sum(error));
-            let error = if number < self.count { error } else { f32::NAN };
-            let Offsets { lower, upper } = self.bound.offsets(norm, error);
+            let offsets = share.offsets(number >= self.count);
             if team.lane == 0 {
-                self.rounded.lower.skip(team.row.into()).store(lower);
-                self.rounded.upper.skip(team.row.into()).store(upper);
+                self.rounded.set_offsets(team.row, offsets);
             }
         }
     }
@@ -186,30 +283,3 @@ impl<T: Scalar> Kernel for Round<T> {
 #[derive(Clone, Copy, bytemuck::Pod, Zeroable)]
 #[repr(C, align(16))]
 struct Words([u32; 4]);
-
-impl<T: Scalar> Round<T> {
-    /// Four axes from this one on, of which those past the width are zero.
-    ///
-    /// # Safety
-    /// The row is the source's, and the axis is a multiple of four in one of the slabs.
-    #[inline(always)]
-    unsafe fn scaled(&self, row: Row<T>, axis: u32) -> [f32; 4] {
-        let (width, mut values) = (self.source.table.width, Four::<T>::zeroed());
-        // SAFETY: only axes below the width are read from the row, and the other two arrays fill whole slabs.
-        let scaled = unsafe {
-            if row.is_aligned && axis + 4 <= width {
-                values = row.group(axis);
-            } else {
-                unrolled!(STEP in 0 1 2 3 => {
-                    if axis + STEP < width {
-                        values.lanes_mut()[STEP as usize] = row.value(axis + STEP);
-                    }
-                });
-            }
-            let of_axes = |array: Global<T>| array.skip(axis.into()).load_vector::<Four<T>>();
-            (values - of_axes(self.centre)) * of_axes(self.factors)
-        };
-        let narrow = |lane: usize| scaled.lanes()[lane].widen() as f32;
-        [narrow(0), narrow(1), narrow(2), narrow(3)]
-    }
-}

@@ -16,6 +16,7 @@ use super::{GROUPS_IN_A_TILE, TILE};
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::matrix::{load_blocks, multiply_add};
+use crate::arch::opaque::pinned;
 use crate::arch::shared::Shared;
 use crate::arch::thread::{block_idx_x, sync_threads, sync_threads_or, thread_idx_x};
 use crate::arch::warp::{lane_id, warp_id};
@@ -133,7 +134,7 @@ impl<S: Sink> Kernel for Sift<S> {
         }
         let (down, across) = (warp_id() / 2 * 64, warp_id() % 2 * 64 + lane_id() % 4 * 2);
         let corner = |tile: u32| Corner {
-            row: row_tile * TILE + down + lane_id() / 4,
+            row: pinned(row_tile * TILE + down + lane_id() / 4),
             column: tile * TILE + across,
         };
         let (thread, steps) = (u64::from(thread_idx_x()), (end - start) * slabs);

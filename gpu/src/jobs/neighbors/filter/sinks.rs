@@ -58,6 +58,19 @@ impl Lists {
     pub(super) fn of_row(&self, row: u32) -> Global<u64> {
         self.entries.skip(u64::from(row) * u64::from(self.capacity))
     }
+
+    /// Stores an entry, if there is room at its place.
+    ///
+    /// # Safety
+    /// The row is one of the lists', whose count has given this thread the place.
+    #[inline(always)]
+    pub(super) unsafe fn put(&self, row: u32, place: u32, column: u32, score: f32) {
+        if place < self.capacity {
+            let entry = u64::from(score.to_bits()) << 32 | u64::from(column);
+            // SAFETY: the place is in the row's list, and is this thread's alone.
+            unsafe { self.of_row(row).skip(place.into()).store(entry) };
+        }
+    }
 }
 
 impl Sink for Lists {
@@ -89,11 +102,9 @@ impl Sink for Lists {
                 let (mut place, mut bits) = (starts[DOWN as usize], kept[DOWN as usize]);
                 while bits != 0 {
                     let across = 31 - bits.leading_zeros();
-                    if place < self.capacity {
-                        let score = score_at(&scores[DOWN as usize], across);
-                        let entry = u64::from(score.to_bits()) << 32 | u64::from(corner.column(across));
-                        self.of_row(corner.row(DOWN)).skip(place.into()).store(entry);
-                    } else if place >= self.most {
+                    let score = score_at(&scores[DOWN as usize], across);
+                    self.put(corner.row(DOWN), place, corner.column(across), score);
+                    if place >= self.most {
                         thresholds[DOWN as usize] = f32::NAN;
                     }
                     (place, bits) = (place + 1, bits ^ 1 << across);

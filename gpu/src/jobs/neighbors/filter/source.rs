@@ -11,6 +11,8 @@ use crate::math::vector::{Four, Scalar, Vector};
 use crate::ops::metric::{Unit, Values};
 use crate::unrolled;
 
+const BYTES_AHEAD: u32 = 256;
+
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Source<T> {
@@ -59,31 +61,39 @@ pub(super) struct Row<T> {
 }
 
 impl<T: Scalar> Row<T> {
+    /// As it is stored.
+    ///
     /// # Safety
     /// The axis is below the width.
     #[inline(always)]
     pub unsafe fn value(self, axis: u32) -> T {
         let place = self.first.skip(u64::from(axis) * self.stride);
         // SAFETY: the row has this axis, which the caller guarantees.
-        self.prepared(unsafe { place.load_vector() })
+        unsafe { place.load_vector() }
     }
 
-    /// Four values, from this axis on.
+    /// Four values from this axis on, as they are stored.
     ///
     /// # Safety
     /// The row is aligned and has those axes, of which the first is a multiple of four.
     #[inline(always)]
     pub unsafe fn group(self, axis: u32) -> Four<T> {
         // SAFETY: the row has these axes, at a multiple of 16 bytes, which the caller guarantees.
-        let group: Four<T> = unsafe { self.first.skip(axis.into()).load_vector() };
-        group.map_lanes(
-            #[inline(always)]
-            |value| self.prepared(value),
-        )
+        unsafe { self.first.skip(axis.into()).load_vector() }
+    }
+
+    /// Asks for the value that is some cache lines past this axis, as too few loads are in flight to fill the bus.
+    #[inline(always)]
+    pub fn prefetch(self, axis: u32) {
+        let ahead = axis + BYTES_AHEAD / size_of::<T>() as u32;
+        if self.is_aligned && ahead < self.width {
+            // SAFETY: the row has this axis.
+            unsafe { self.first.skip(ahead.into()).prefetch() }
+        }
     }
 
     #[inline(always)]
-    fn prepared(self, value: T) -> T {
+    pub fn prepared(self, value: T) -> T {
         if self.has_units {
             self.unit.apply(value)
         } else {
@@ -92,6 +102,7 @@ impl<T: Scalar> Row<T> {
     }
 }
 
+/// As they are stored.
 impl<T: Scalar> Values<T> for Row<T> {
     #[inline(always)]
     fn width(self) -> u32 {
@@ -109,13 +120,15 @@ impl<T: Scalar> Values<T> for Row<T> {
         let (mut so_far, mut axis) = (0.0, 0);
         // SAFETY: each axis is below the width, and groups are read only from an aligned row.
         unsafe {
-            while self.is_aligned && axis + 16 <= self.width {
-                let mut groups = [Four::<T>::zeroed(); 4];
-                unrolled!(GROUP in 0 1 2 3 => { groups[GROUP as usize] = self.group(axis + 4 * GROUP) });
-                unrolled!(PLACE in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => {
-                    so_far = step(so_far, groups[PLACE as usize / 4].lanes()[PLACE as usize % 4]);
+            // A whole cache line at once, as each thread reads a row of its own.
+            while self.is_aligned && axis + 32 <= self.width {
+                let mut groups = [Four::<T>::zeroed(); 8];
+                self.prefetch(axis);
+                unrolled!(GROUP in 0 1 2 3 4 5 6 7 => { groups[GROUP as usize] = self.group(axis + 4 * GROUP) });
+                unrolled!(GROUP in 0 1 2 3 4 5 6 7 => {
+                    unrolled!(LANE in 0 1 2 3 => { so_far = step(so_far, groups[GROUP as usize].lanes()[LANE as usize]) });
                 });
-                axis += 16;
+                axis += 32;
             }
             (axis..self.width).fold(so_far, |so_far, axis| step(so_far, self.value(axis)))
         }

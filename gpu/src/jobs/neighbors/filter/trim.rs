@@ -73,6 +73,8 @@ pub struct Trim {
     /// These two get, for each row, the place and the number of its pairs; and whether it is left, with none.
     pub spans: Global<[u32; 2]>,
     pub is_left: Global<u8>,
+    /// Gets the first column among each row's candidates and itself, which the rows of a clump share.
+    pub homes: Global<u32>,
     /// It starts at zero.
     pub tally: Global<Tally>,
     pub capacity: u32,
@@ -116,9 +118,13 @@ impl Kernel for Trim {
             let threshold = threshold(self.rows.offsets(row), sure).max(f32::NEG_INFINITY);
             let is_candidate = |(column, score)| (score >= threshold) & (column != own_column);
 
-            let mut own = 0;
-            team.each(length, |place| own += u32::from(is_candidate(entry(place))));
-            let in_row = team.reduce(own, |a, b| a + b);
+            let (mut own, mut home) = (0, u32::MAX);
+            team.each(length, |place| {
+                let (column, score) = entry(place);
+                own += u32::from(is_candidate((column, score)));
+                home = home.min(if score >= threshold { column } else { home });
+            });
+            let (in_row, home) = (team.reduce(own, |a, b| a + b), team.reduce(home, u32::min));
             let is_kept = is_listed && in_row <= self.most_candidates;
             let (own, in_row) = if is_kept { (own, in_row) } else { (0, 0) };
             let (start, has_room) = self.reserve(own);
@@ -135,6 +141,7 @@ impl Kernel for Trim {
             let leads = is_a_row && team.lane == 0;
             if leads {
                 self.spans.skip(row.into()).store([start, in_row]);
+                self.homes.skip(row.into()).store(if is_kept { home } else { 0 });
                 self.is_left.skip(row.into()).store((!is_kept).into());
             }
             let is_cramped = leads && listed > lists.capacity && listed <= lists.most;

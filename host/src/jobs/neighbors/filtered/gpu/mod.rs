@@ -10,7 +10,7 @@ use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::block::WARPS_IN_A_BLOCK;
 use tuplewise_gpu::jobs::neighbors::filter::{
-    Decide, FindUnits, Maxima, Round, Rounded, SLAB, Sample, Sift, Sink, Source, Sweep, TILE, TakeRows,
+    Decide, FindUnits, Maxima, Round, Rounded, Rounding, SLAB, Sample, Sift, Sink, Skim, Source, Sweep, TILE, THREADS_IN_A_ROW, TakeRows, Visits,
 };
 use tuplewise_gpu::ops::metric::{Preparation, Unit};
 
@@ -68,7 +68,17 @@ pub(super) fn least_bytes<'t, 'a: 't, T: Simd>(
         0 => within::least_bytes::<T>(shape),
         _ => nearest::least_bytes::<T>(shape),
     };
-    tables.map(of_table).sum::<u64>() + RoundedSet::bytes(shape.columns, shape.width) + own
+    tables.map(of_table).sum::<u64>() + RoundedSet::bytes(shape.columns, stored_width(shape)) + own
+}
+
+/// Whether the rows are so few that the columns are rounded as they are scored.
+fn skims(shape: Shape) -> bool {
+    shape.k > 0 && !shape.is_one_set && shape.rows <= Skim::<f32>::MOST_ROWS
+}
+
+/// The axes of the rounded columns that are kept.
+fn stored_width(shape: Shape) -> u32 {
+    if skims(shape) { 0 } else { shape.width }
 }
 
 /// Once it is on a GPU.
@@ -142,7 +152,7 @@ enum Side {
     Columns,
 }
 
-/// A search whose columns are rounded.
+/// A search whose columns are rounded, unless it [skims].
 struct Sets<'s, 'a, T> {
     gpu: &'s Arc<Gpu>,
     search: &'s Search<'a, T>,
@@ -154,8 +164,8 @@ struct Sets<'s, 'a, T> {
 }
 
 impl<'s, 'a, T: Simd> Sets<'s, 'a, T> {
-    fn new(gpu: &'s Arc<Gpu>, search: &'s Search<'a, T>) -> Result<Self> {
-        let (shape, mut tables) = (search.shape(0), Vec::new());
+    fn new(gpu: &'s Arc<Gpu>, search: &'s Search<'a, T>, shape: Shape) -> Result<Self> {
+        let mut tables = Vec::new();
         let mut source_of = |table: &Table<'a, T>| {
             let rows = table.rows() as u32;
             let table = match is_row_major(table) {
@@ -186,11 +196,13 @@ impl<'s, 'a, T: Simd> Sets<'s, 'a, T> {
             search,
             sources: [of_rows, of_columns],
             frame: gpu.allocate::<T>(values.len() as u64)?,
-            columns: RoundedSet::allocate(gpu, shape.columns, shape.width)?,
+            columns: RoundedSet::allocate(gpu, shape.columns, stored_width(shape))?,
             _tables: tables,
         };
         sets.frame.write(0, &values)?;
-        sets.round(Side::Columns, 0..shape.columns, Sample::NONE, &sets.columns)?;
+        if !skims(shape) {
+            sets.round(Side::Columns, 0..shape.columns, Sample::NONE, &sets.columns)?;
+        }
         Ok(sets)
     }
 
@@ -199,23 +211,29 @@ impl<'s, 'a, T: Simd> Sets<'s, 'a, T> {
         self.frame.global().skip((number * length) as u64)
     }
 
+    fn rounding(&self, side: Side) -> Rounding<T> {
+        Rounding {
+            source: self.sources[side as usize],
+            centre: self.of_frame(0),
+            factors: self.of_frame(1 + side as usize),
+            bound: self.search.frame.bound,
+        }
+    }
+
     /// Queues the rounding of these rows, or of a sample of them.
     fn round(&self, side: Side, rows: Range<u32>, sample: Sample, into: &RoundedSet) -> Result<()> {
         let count = rows.len() as u32;
         let padded = if sample.chunks == 0 { count.next_multiple_of(TILE) } else { sample.size() };
         assert!(count > 0 && rows.end as usize <= self.search.sets[side as usize].rows());
-        assert!(padded <= into.room);
+        assert!(padded <= into.room && into.rounded.slabs == self.slabs());
         let round = Round {
-            source: self.sources[side as usize],
-            centre: self.of_frame(0),
-            factors: self.of_frame(1 + side as usize),
+            rounding: self.rounding(side),
             rounded: into.rounded,
-            bound: self.search.frame.bound,
             sample,
             first: rows.start,
             count,
         };
-        let in_a_block = THREADS_IN_A_BLOCK / Round::<T>::THREADS_IN_A_ROW;
+        let in_a_block = THREADS_IN_A_BLOCK / THREADS_IN_A_ROW;
         // SAFETY: the source has the rows, and there is room for them, as asserted.
         unsafe { self.gpu.cover(padded.into(), in_a_block, round) }
     }
@@ -239,13 +257,17 @@ impl<'s, 'a, T: Simd> Sets<'s, 'a, T> {
         whole_tiles((products / in_a_row) as u64)
     }
 
+    fn slabs(&self) -> u32 {
+        self.search.variant.axes.div_ceil(SLAB)
+    }
+
     fn blocks_at_once(&self) -> u32 {
         BLOCKS_AT_ONCE * self.gpu.card.multiprocessors
     }
 
     /// Of so many rows, over these tiles of columns.
     fn sweep(&self, rows: u32, tiles: Range<u32>) -> Sweep {
-        let (row_tiles, slabs) = (rows.div_ceil(TILE), self.columns.rounded.slabs);
+        let (row_tiles, slabs) = (rows.div_ceil(TILE), self.slabs());
         let filling = u64::from(row_tiles) * tiles.len() as u64 / u64::from(WAVES * self.blocks_at_once());
         let longest = filling.min((STEPS_IN_A_BLOCK / slabs).into()).max(1) as u32;
         let chunks = (tiles.len() as u32).div_ceil(longest);
@@ -271,8 +293,13 @@ impl<'s, 'a, T: Simd> Sets<'s, 'a, T> {
     /// Queues the exact distances of some pairs.
     ///
     /// # Safety
-    /// There are so many pairs, each of a row and a column of the search.
-    unsafe fn decide(&self, pairs: Global<u64>, count: u32) -> Result<Buffer> {
+    /// There are so many pairs, each of a row and a column of the search. Any visits are to the spans of so many rows,
+    /// which hold those pairs.
+    unsafe fn decide(&self, pairs: Global<u64>, count: u32, visits: Option<(Visits, u32)>) -> Result<Buffer> {
+        let blocks = match visits {
+            Some((visits, rows)) => u64::from(rows) * u64::from(visits.blocks_in_a_row),
+            None => count.div_ceil(THREADS_IN_A_BLOCK).into(),
+        };
         let distances = self.gpu.allocate::<T>(count.into())?;
         let decide = Decide {
             rows: self.sources[0],
@@ -280,11 +307,12 @@ impl<'s, 'a, T: Simd> Sets<'s, 'a, T> {
             factors: self.of_frame(3),
             pairs,
             distances: distances.global(),
+            visits: visits.map_or(Visits::NONE, |(visits, _)| visits),
             count,
         };
         let kernel = self.gpu.load_built_in(self.search.variant.constants(false))?;
         // SAFETY: it is loaded for the sources' variant, and the caller guarantees the pairs.
-        unsafe { kernel.cover(count.into(), THREADS_IN_A_BLOCK, decide)? };
+        unsafe { kernel.cover(blocks, 1, decide)? };
         Ok(distances)
     }
 }

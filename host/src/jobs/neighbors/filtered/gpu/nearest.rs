@@ -7,11 +7,11 @@ use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::arch::warp::WARP_SIZE;
 use tuplewise_gpu::jobs::neighbors::filter::{
-    FindThresholds, GROUPS_IN_A_TILE, Lists, Maxima, Rank, Rounded, Sample, Sift, Sweep, TILE, Tally, Trim,
+    FindThresholds, GROUPS_IN_A_TILE, Lists, Maxima, Rank, Rounded, Sample, Sift, Skim, Sweep, TILE, Tally, Trim, Visits,
 };
 use tuplewise_gpu::jobs::neighbors::selection::Least;
 
-use super::{PAIRS_FOR_A_CANDIDATE, ROWS_IN_A_TRIAL, RoundedSet, Sets, Side, whole_tiles};
+use super::{PAIRS_FOR_A_CANDIDATE, ROWS_IN_A_TRIAL, RoundedSet, Sets, Side, skims, whole_tiles};
 use crate::Result;
 use crate::base::progress::Reporter;
 use crate::data::place::Array;
@@ -21,9 +21,11 @@ use crate::primitives::sort::{List, Marks};
 use crate::runtime::gpu::{Buffer, Gpu};
 use crate::runtime::simd::Simd;
 
-/// On an H100: what listing a column costs, and what scoring a pair does, besides and for each axis.
-const PICOSECONDS_TO_LIST: f64 = 60.0;
+/// On an H100: what listing a column costs, what scoring a pair does, besides and for each axis, and what rounding a
+/// value does.
+const PICOSECONDS_TO_LIST: f64 = 100.0;
 const PICOSECONDS_TO_SCORE: (f64, f64) = (0.25, 0.0042);
+const PICOSECONDS_TO_ROUND: f64 = 3.0;
 /// The K-th best of so many groups' maxima for each neighbour is nearly the K-th best of the sample.
 const GROUPS_FOR_A_NEIGHBOR: u32 = 3;
 /// A few rows have more groups, which are more blocks, up to this.
@@ -53,6 +55,8 @@ impl Plan {
         let (k, columns) = (f64::from(shape.k), f64::from(shape.columns));
         // A sample of s columns costs s scores a row, and leaves k n / s columns to list.
         let to_score = PICOSECONDS_TO_SCORE.0 + PICOSECONDS_TO_SCORE.1 * f64::from(shape.width);
+        // And each is rounded, for all the rows.
+        let to_score = to_score + PICOSECONDS_TO_ROUND * f64::from(shape.width) / f64::from(shape.rows);
         let size = (k * columns * PICOSECONDS_TO_LIST / to_score).sqrt().min(columns);
         let tiles = (size as u32).div_ceil(TILE).max(1);
         let filling = (blocks / shape.rows.div_ceil(TILE)).min(MOST_GROUPS_TO_FILL / GROUPS_IN_A_TILE);
@@ -75,7 +79,7 @@ impl Plan {
     /// Those of a row in a batch that are always used, and the most that its candidates can add.
     fn bytes_in_a_row<T>(&self, capacity: u32) -> (u64, u64) {
         let rounded = if self.shape.is_one_set { 0 } else { RoundedSet::bytes_in_a_row(self.shape.width) };
-        let own = 4 * u64::from(self.sample.groups()) + 16 + 8 * u64::from(capacity);
+        let own = 4 * u64::from(self.sample.groups()) + 40 + 8 * u64::from(capacity);
         (rounded + own, u64::from(capacity) * (8 + size_of::<T>() as u64))
     }
 
@@ -101,7 +105,8 @@ pub(in crate::jobs::neighbors::filtered) fn nearest<T: Simd>(
     results: &Results<T>,
     reporter: &mut Reporter,
 ) -> Result<(Array<u32>, u32)> {
-    let (sets, shape) = (Sets::new(gpu, search)?, search.shape(results.k));
+    let shape = search.shape(results.k);
+    let sets = Sets::new(gpu, search, shape)?;
     let plan = Plan::new(shape, sets.blocks_at_once());
     let batches = Batches {
         sample: RoundedSet::allocate(gpu, plan.sample.size(), shape.width)?,
@@ -178,12 +183,14 @@ impl<T: Simd> Batches<'_, '_, T> {
         // SAFETY: the rows are rounded, and the lists were just allocated for them.
         unsafe { self.fill(rounded, count, lists)? };
 
+        let homes = List::new(gpu, count)?;
         let mut trim = Trim {
             rows: rounded,
             columns: self.sets.columns.rounded,
             lists,
             pairs: Global::NONE,
             spans: by_row.global(),
+            homes: homes.global(),
             is_left: self.is_left.global().skip(rows.start.into()),
             tally: Global::NONE,
             capacity: count * (2 * plan.shape.k + 2).min(capacity),
@@ -207,7 +214,7 @@ impl<T: Simd> Batches<'_, '_, T> {
             }
             if tally.candidates <= trim.capacity.into() {
                 // SAFETY: there was room for the pairs.
-                return unsafe { self.rank(&trim, &tally) }.map(|()| tally);
+                return unsafe { self.rank(&trim, &tally, homes) }.map(|()| tally);
             }
             trim.capacity = tally.candidates as u32;
         }
@@ -244,18 +251,30 @@ impl<T: Simd> Batches<'_, '_, T> {
             k: self.plan.shape.k,
             team_size: self.team_size(count, groups),
         };
+        let columns = self.plan.shape.columns;
+        let skim = Skim {
+            rows,
+            rounding: sets.rounding(Side::Columns),
+            columns: sets.columns.rounded,
+            lists,
+            row_count: count,
+            column_count: columns,
+        };
         let over_all = Sift {
             rows,
             columns: sets.columns.rounded,
             offsets: sets.columns.rounded.lower,
-            sweep: sets.sweep(count, 0..self.plan.shape.columns.div_ceil(TILE)),
+            sweep: sets.sweep(count, 0..columns.div_ceil(TILE)),
             sink: lists,
         };
         // SAFETY: each kernel's arrays have the padded rows, and the one before it has filled those that it reads.
         unsafe {
             sets.sift(over_sample)?;
             (sets.gpu).cover(padded.into(), THREADS_IN_A_BLOCK / find.team_size, find)?;
-            sets.sift(over_all)
+            match skims(self.plan.shape) {
+                true => (sets.gpu).cover(columns.into(), Skim::<T>::COLUMNS_IN_A_BLOCK, skim),
+                false => sets.sift(over_all),
+            }
         }
     }
 
@@ -266,14 +285,26 @@ impl<T: Simd> Batches<'_, '_, T> {
     }
 
     /// # Safety
-    /// The trim has run, has given this tally, and had room for its pairs.
-    unsafe fn rank(&self, trim: &Trim, tally: &Tally) -> Result<()> {
+    /// The trim has run, has given this tally, and had room for its pairs. The homes are its own.
+    unsafe fn rank(&self, trim: &Trim, tally: &Tally, homes: List<u32>) -> Result<()> {
         let (gpu, results, count) = (self.sets.gpu, self.results, tally.candidates as u32);
         let (indices, distances) = (results.indices.global().cast(), results.distances.global());
         let before = u64::from(trim.first_row) * results.k as u64;
+        let shape = self.plan.shape;
+        let has_clumps = count / trim.count >= 2 * shape.k + THREADS_IN_A_BLOCK / 2;
+        let bits = shape.columns.next_power_of_two().ilog2();
+        let by_homes = has_clumps.then(|| homes.sorted(None, bits)).transpose()?;
+        let visits = by_homes.as_ref().map(|(_, order)| {
+            let visits = Visits {
+                order: order.global(),
+                spans: trim.spans,
+                blocks_in_a_row: (tally.most_candidates as u32).div_ceil(THREADS_IN_A_BLOCK),
+            };
+            (visits, trim.count)
+        });
         // SAFETY: a row has no pairs or at least K, in its span, and the results have K places for every row.
         unsafe {
-            let candidates = self.sets.decide(trim.pairs, count)?;
+            let candidates = self.sets.decide(trim.pairs, count, visits)?;
             if tally.most_candidates <= MOST_TO_COUNT_THROUGH {
                 let rank = Rank::<T> {
                     pairs: trim.pairs,

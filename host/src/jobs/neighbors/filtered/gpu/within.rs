@@ -34,7 +34,8 @@ pub(in crate::jobs::neighbors::filtered) fn within<T: Simd>(
     reach: f32,
     outlet: &mut Outlet<T>,
 ) -> Result<()> {
-    let (sets, shape) = (Sets::new(gpu, search)?, search.shape(0));
+    let shape = search.shape(0);
+    let sets = Sets::new(gpu, search, shape)?;
     let most = (CANDIDATES.0 + search.spare / 2 / bytes_in_a_candidate::<T>()).min(CANDIDATES.2);
     let mut most_rows = sets.rows_in_time();
     if !shape.is_one_set {
@@ -115,7 +116,7 @@ impl<T: Simd> Sets<'_, '_, T> {
         let bits = u32::BITS + (self.search.sets[0].rows() as u32).next_power_of_two().ilog2();
         let (pairs, _) = pairs.sorted(None, bits)?;
         // SAFETY: they are pairs of this search.
-        let distances = unsafe { self.decide(pairs.global(), pairs.len)? };
+        let distances = unsafe { self.decide(pairs.global(), pairs.len, None)? };
         let wanted = (outlet.radius, pairs.len as usize);
         selection::below(Cells::Listed(&pairs), &distances, wanted, &mut |block| outlet.take(block))
     }

@@ -122,6 +122,11 @@ const METRIC: &[Constant] = &[
     constant::NEEDS_RESCALING,
     constant::IS_PERIODIC,
 ];
+const ROUNDING: &[Constant] = &[
+    constant::HAS_UNITS,
+    constant::IS_ALIGNED,
+    constant::SKIMMED_EIGHTS,
+];
 const FORMULA: &[Constant] = &[
     constant::FORMULA_VARIABLES,
     constant::FORMULA_IS_LONG,
@@ -347,22 +352,28 @@ manifest! {
         "take_rows_f64": filter::TakeRows<f64>,
         "find_units_f32": filter::FindUnits<f32>,
         "find_units_f64": filter::FindUnits<f64>,
-        "round_f32": filter::Round<f32>,
-        "round_f64": filter::Round<f64>,
-        "skim_f32": filter::Skim<f32>,
-        "skim_f64": filter::Skim<f64>,
         "find_thresholds": filter::FindThresholds,
         "trim": filter::Trim,
         "rank_f32": filter::Rank<f32>,
         "rank_f64": filter::Rank<f64>,
+    }
+    "round": (8, 0), THREADS, [ROUNDING] {
+        "round_f32": filter::Round<f32>,
+        "round_f64": filter::Round<f64>,
+    }
+    "skim": (8, 0), THREADS, [ROUNDING] {
+        "skim_f32": filter::Skim<f32>,
+        "skim_f64": filter::Skim<f64>,
     }
     "sift": (8, 0), THREADS, [] {
         "sift_maxima": filter::Sift<filter::Maxima>,
         "sift_lists": filter::Sift<filter::Lists>,
         "sift_pool": filter::Sift<filter::Pool>,
     }
-    "decide": (8, 0), THREADS, [METRIC] {
+    "decide_f32": (8, 0), THREADS, [METRIC] {
         "decide_f32": filter::Decide<f32>,
+    }
+    "decide_f64": (8, 0), THREADS, [METRIC] {
         "decide_f64": filter::Decide<f64>,
     }
     "product": (7, 0), THREADS, [] {

@@ -93,6 +93,12 @@ constants! {
 
     /// Whether a metric's rows are wide enough for a squared distance to come from their product.
     HAS_WIDE_ROWS;
+
+    /// Whether the rows that are rounded are first scaled to length 1, and whether they can be loaded in groups.
+    HAS_UNITS;
+    IS_ALIGNED;
+    /// The rows that the columns are skimmed for, in eights.
+    SKIMMED_EIGHTS;
     /// The entries that a lane holds while its warp merges a row's queue of neighbours.
     QUEUE_SLOTS;
 }

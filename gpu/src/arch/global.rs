@@ -189,21 +189,6 @@ impl<T: Pod> Global<T> {
         }
     }
 
-    /// Starts to bring the first element's line into the L2 cache.
-    ///
-    /// # Safety
-    /// The element is allocated.
-    #[inline(always)]
-    pub unsafe fn prefetch(self) {
-        on! {
-            // SAFETY: it changes nothing but the cache.
-            gpu: unsafe {
-                core::arch::asm!("prefetch.global.L2 [{}];", in(reg64) self.address, options(nomem, nostack))
-            },
-            host: _ = self.pointer::<T>(1),
-        }
-    }
-
     #[inline(always)]
     pub(super) fn pointer<V>(self, _alignment: usize) -> *mut V {
         #[cfg(not(target_arch = "nvptx64"))]

@@ -102,7 +102,10 @@ fn many_neighbours<T: Precision>(device: &Device) {
     let points = points::<T>(151);
     let nearest = |device: &Device| {
         let device = device.clone().always_saving_pairs(true);
-        let found = device.neighbors(&points, Metric::Euclidean).nearest(41).unwrap();
+        let found = device
+            .neighbors(&points, Metric::Euclidean)
+            .nearest(41)
+            .unwrap();
         (found.indices, found.distances)
     };
     assert!(nearest(device) == nearest(&Device::cpu()));
@@ -237,14 +240,22 @@ fn it_launches_every_kernel() {
 fn filtered_neighbors<T: Precision>(device: &Device) {
     let mut random = Rng::with_seed(3);
     for (metric, width) in [(Metric::Cosine, 163), (Metric::Euclidean, 36)] {
-        let rows = Rows::<T>::from_fn(259, width, |row, _| (row % 100).min(1) as f64 * random.f64());
+        let rows = Rows::<T>::from_fn(259, width, |row, _| {
+            (row % 100).min(1) as f64 * random.f64()
+        });
         let results = |device: &Device| {
             let job = || device.neighbors(rows.table(), metric);
             let nearest = [3, 70].map(|k| job().nearest(k).unwrap().indices.into_vec().unwrap());
             let radius = if metric == Metric::Cosine { 0.2 } else { 1.9 };
             let few = Rows::<T>::from_fn(11, width, |row, axis| (row * axis % 7) as f64);
-            let of_few = device.neighbors_between(few.table(), rows.table(), metric).nearest(2);
-            (nearest, job().within(radius).unwrap().pairs, of_few.unwrap().indices.into_vec().unwrap())
+            let of_few = device
+                .neighbors_between(few.table(), rows.table(), metric)
+                .nearest(2);
+            (
+                nearest,
+                job().within(radius).unwrap().pairs,
+                of_few.unwrap().indices.into_vec().unwrap(),
+            )
         };
         let expected = results(&Device::cpu().always_saving_pairs(false));
         assert!(!expected.1.is_empty());

@@ -2,6 +2,7 @@
 
 mod columns;
 mod distances;
+mod filter;
 mod formula;
 mod metrics;
 mod pairs;
@@ -52,6 +53,7 @@ pub fn all() -> Result<Vec<Variant>> {
         pairs::variants,
         distances::variants,
         columns::variants,
+        filter::variants,
         formula::variants,
         traversal::variants,
         metrics::variants,

@@ -5,6 +5,7 @@ use core::ops::Range;
 use bytemuck::Zeroable;
 
 use super::source::{Row, Source};
+use super::stage::{BYTES_FOR_A_SIDE, Staged, arrive};
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x, thread_number};
@@ -12,7 +13,7 @@ use crate::jobs::neighbors::candidate::Candidate;
 use crate::math::vector::{Four, Scalar, Vector};
 use crate::ops::metric::expansion::{Expansion, SquaredNorm};
 use crate::ops::metric::{Axes, Measure, MetricKind, Step, Variant};
-use crate::unrolled;
+use crate::{each_lane, unrolled};
 
 /// An order for rows with long lists, in which those that share candidates come together and find them in the L2 cache.
 #[derive(Clone, Copy)]
@@ -33,23 +34,22 @@ impl Visits {
         blocks_in_a_row: 1,
     };
 
-    /// The place of this thread's pair, which is past the last if it has none.
+    /// The places of this block's pairs, of so many in all. There may be none, or more than it has threads.
     ///
     /// # Safety
     /// The launch has the blocks of the rows in the order, if there is one.
     #[inline(always)]
-    unsafe fn my_pair(self) -> u64 {
-        if self.order.is_none() {
-            return thread_number();
-        }
+    unsafe fn my_pairs(self, count: u32) -> Range<u32> {
         let (block, in_a_row) = (block_idx_x(), self.blocks_in_a_row.max(1));
+        if self.order.is_none() {
+            return block * THREADS_IN_A_BLOCK..count;
+        }
         // SAFETY: the order has this block's row, which has a span.
         let [start, length] = unsafe {
             let row = self.order.skip((block / in_a_row).into()).load();
             self.spans.skip(row.into()).load()
         };
-        let place = block % in_a_row * THREADS_IN_A_BLOCK + thread_idx_x();
-        if place < length { (start + place).into() } else { u64::MAX }
+        start + block % in_a_row * THREADS_IN_A_BLOCK..start + length
     }
 }
 
@@ -67,16 +67,28 @@ pub struct Decide<T> {
     pub distances: Global<T>,
     pub visits: Visits,
     pub count: u32,
+    /// Whether neighbouring pairs seldom have one row, so that the rows are [staged](Staged) as the columns are.
+    pub stages_rows: bool,
 }
 
 impl<T: Scalar> Kernel for Decide<T> {
+    fn shared_bytes(&self) -> u32 {
+        (1 + u32::from(self.stages_rows)) * BYTES_FOR_A_SIDE
+    }
+
     #[inline(always)]
     unsafe fn run(self) {
         // SAFETY: the launch is as the visits say.
-        let (number, width) = (unsafe { self.visits.my_pair() }, self.rows.table.width);
-        if number >= self.count.into() {
+        let (places, width) = (
+            unsafe { self.visits.my_pairs(self.count) },
+            self.rows.table.width,
+        );
+        if places.start >= places.end {
             return;
         }
+        // Threads past the end take the last pair, so the whole block stages.
+        let place = places.start + thread_idx_x();
+        let number = u64::from(place.min(places.end - 1));
         let (variant, factors) = (Variant::loaded(width), self.factors);
         let has_units = variant.kind == MetricKind::COSINE;
         // SAFETY: the pair's rows are the sources', with the variant's axes, and its distance is this thread's alone.
@@ -93,10 +105,12 @@ impl<T: Scalar> Kernel for Decide<T> {
                 self.columns.row(pair as u32, has_units),
             );
             let distance = match variant.expands() {
-                true => rows.in_one_pass(measure),
+                true => rows.in_one_pass(measure, self.stages_rows),
                 false => measure.distances(rows),
             };
-            self.distances.skip(number).store(distance);
+            if place < places.end {
+                self.distances.skip(number).store(distance);
+            }
         }
     }
 }
@@ -114,7 +128,12 @@ impl<T: Scalar> Axes for Rows<T> {
     #[inline(always)]
     unsafe fn load(self, axis: u32) -> (T, T) {
         // SAFETY: the rows have this axis, which the caller guarantees.
-        unsafe { (self.0.prepared(self.0.value(axis)), self.1.prepared(self.1.value(axis))) }
+        unsafe {
+            (
+                self.0.prepared(self.0.value(axis)),
+                self.1.prepared(self.1.value(axis)),
+            )
+        }
     }
 
     #[inline(always)]
@@ -131,34 +150,53 @@ impl<T: Scalar> Rows<T> {
     /// from main memory each time, so this takes all three sums at once.
     ///
     /// # Safety
-    /// As for that.
+    /// As for that, and every thread of the block makes this call, with the shared memory of the sides that it stages.
     #[inline(always)]
-    unsafe fn in_one_pass(self, measure: Measure<T, impl Fn(u32) -> T + Copy>) -> T {
+    unsafe fn in_one_pass(
+        self,
+        measure: Measure<T, impl Fn(u32) -> T + Copy>,
+        stages_rows: bool,
+    ) -> T {
         let (variant, expansion) = (measure.variant, Expansion::<T>::new(measure.variant.axes));
-        let (mut of_row, mut of_column) = (SquaredNorm::default(), SquaredNorm::default());
-        // Each is the total of the runs that have ended, and the sum of the one that has not.
-        let (mut products, mut squares, mut start) = ([T::zeroed(); 2], [T::zeroed(); 2], 0);
-        while start < variant.axes {
-            let end = variant.axes.min(start + expansion.run.min(variant.run()));
-            // SAFETY: the rows have the variant's axes, which the caller guarantees.
-            unsafe {
-                self.each(
-                    start..end,
-                    #[inline(always)]
-                    |u, v, _| {
-                        products[1] = u.mul_add(v, products[1]);
-                        squares[1] = (u - v).mul_add(u - v, squares[1]);
-                        of_row.include(u);
-                        of_column.include(v);
-                    },
-                )
+        let (Self(row, column), mut sums) = (self, Sums::new());
+        let (lines, in_a_line) = (row.lines().min(column.lines()), Staged::<T>::AXES_IN_A_LINE);
+        // SAFETY: the rows have the lines and the axes, and the whole block is here, which the caller guarantees.
+        unsafe {
+            let (rows, columns) = (Staged::new(row, 1), Staged::new(column, 0));
+            let start = |line: u32| {
+                rows.start(line, stages_rows & (line < lines));
+                columns.start(line, line < lines);
             };
-            let closed = |[total, part]: [T; 2], run: u32| match end == variant.axes || end & (run - 1) == 0 {
-                true => [total + part, T::zeroed()],
-                false => [total, part],
-            };
-            (products, squares, start) = (closed(products, expansion.run), closed(squares, variant.run()), end);
+            start(0);
+            for line in 0..lines {
+                arrive();
+                start(line + 1);
+                let of_row = if stages_rows {
+                    rows.line(line)
+                } else {
+                    row.line(line)
+                };
+                let of_column = columns.line(line);
+                unrolled!(PART in 0 1 2 3 4 5 6 7 => {
+                    let (u, v) = (of_row[PART as usize], of_column[PART as usize]);
+                    each_lane!(lane in T::Widest => {
+                        sums.include(row.prepared(u.lanes()[lane]), column.prepared(v.lanes()[lane]));
+                    });
+                });
+                sums.reach((line + 1) * in_a_line, variant, expansion);
+            }
+            for axis in lines * in_a_line..variant.axes {
+                let (u, v) = self.load(axis);
+                sums.include(u, v);
+                sums.reach(axis + 1, variant, expansion);
+            }
         }
+        let Sums {
+            of_row,
+            of_column,
+            products,
+            squares,
+        } = sums;
         let norms = match variant.has_unit_rows() {
             true => T::constant(2.0),
             false => of_row.value() + of_column.value(),
@@ -198,6 +236,47 @@ impl<T: Scalar> Rows<T> {
                 axis += 1;
             }
         }
+    }
+}
+
+/// All that a pair's expansion can need.
+struct Sums<T> {
+    of_row: SquaredNorm<T>,
+    of_column: SquaredNorm<T>,
+    /// Each is the total of the runs that have ended, and the sum of the one that has not.
+    products: [T; 2],
+    squares: [T; 2],
+}
+
+impl<T: Scalar> Sums<T> {
+    #[inline(always)]
+    fn new() -> Self {
+        Self {
+            of_row: SquaredNorm::default(),
+            of_column: SquaredNorm::default(),
+            products: [T::zeroed(); 2],
+            squares: [T::zeroed(); 2],
+        }
+    }
+
+    #[inline(always)]
+    fn include(&mut self, u: T, v: T) {
+        self.of_row.include(u);
+        self.of_column.include(v);
+        self.products[1] = u.mul_add(v, self.products[1]);
+        self.squares[1] = (u - v).mul_add(u - v, self.squares[1]);
+    }
+
+    /// Ends the runs that so many axes complete. Every run is whole lines, and a power of two.
+    #[inline(always)]
+    fn reach(&mut self, axes: u32, variant: Variant, expansion: Expansion<T>) {
+        let ended =
+            |[total, part]: [T; 2], run: u32| match axes == variant.axes || axes & (run - 1) == 0 {
+                true => [total + part, T::zeroed()],
+                false => [total, part],
+            };
+        self.products = ended(self.products, expansion.run);
+        self.squares = ended(self.squares, variant.run());
     }
 }
 

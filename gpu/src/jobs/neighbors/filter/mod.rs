@@ -19,6 +19,7 @@ mod sift;
 mod sinks;
 mod skim;
 mod source;
+mod stage;
 mod team;
 mod trim;
 

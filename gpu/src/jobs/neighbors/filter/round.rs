@@ -13,11 +13,12 @@ use super::bound::{Bound, Offsets};
 use super::source::{Row, Source};
 use super::team::Team;
 use super::{GROUPS_IN_A_TILE, SLAB, TILE};
+use crate::arch::constant::{self, Setting, loaded};
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::matrix::{GREATEST_HALF, from_halves, to_halves};
 use crate::math::vector::{Four, Scalar, Vector};
-use crate::unrolled;
+use crate::{each_lane, unrolled};
 
 /// Rounded rows, padded to whole tiles and slabs.
 #[derive(Clone, Copy)]
@@ -123,7 +124,8 @@ impl Sample {
     /// whole kinds of rows, where those take turns.
     #[inline(always)]
     pub fn pick(part: u32, parts: u32, count: u32) -> u32 {
-        let start = |part: u32| (u64::from(part) * u64::from(count) / u64::from(parts.max(1))) as u32;
+        let start =
+            |part: u32| (u64::from(part) * u64::from(count) / u64::from(parts.max(1))) as u32;
         let mixed = part.wrapping_add(1).wrapping_mul(0x9e37_79b9);
         let share = (mixed ^ mixed >> 15).wrapping_mul(0x2c1b_3c6d);
         start(part) + ((u64::from(share) * u64::from(start(part + 1) - start(part))) >> 32) as u32
@@ -139,6 +141,17 @@ pub struct Rounding<T> {
     pub centre: Global<T>,
     pub factors: Global<T>,
     pub bound: Bound,
+}
+
+impl<T: Scalar> Rounding<T> {
+    /// Those of a kernel that rounds this set, and [skims](super::Skim) for so many rows.
+    pub fn constants(&self, rows: u32) -> [Setting; 3] {
+        [
+            constant::HAS_UNITS.set(!self.source.units.is_none()),
+            constant::IS_ALIGNED.set(self.source.is_aligned()),
+            constant::SKIMMED_EIGHTS.set(rows.div_ceil(8)),
+        ]
+    }
 }
 
 /// The threads that share a row while it is rounded.
@@ -164,7 +177,7 @@ impl<'a, T: Scalar> Share<'a, T> {
         let mut share = Self {
             rounding,
             // SAFETY: the caller guarantees the row.
-            row: unsafe { source.row(row, !source.units.is_none()) },
+            row: unsafe { source.row(row, loaded!(HAS_UNITS) != 0) },
             axis: 4 * Team::of(THREADS_IN_A_ROW).lane,
             ahead: [Four::zeroed(); 2],
             norm: 0.0,
@@ -174,20 +187,20 @@ impl<'a, T: Scalar> Share<'a, T> {
         share
     }
 
-    /// Four values from each half of the next slab, of which those past the width are zero.
+    /// Four values from each half of the next slab. Past the width it reads the last again, and its factor is zero: a
+    /// branch would make the thread wait for each load.
     #[inline(always)]
     fn load(&self) -> [Four<T>; 2] {
-        let (row, axis, width) = (self.row, self.axis, self.rounding.source.table.width);
+        let (row, width) = (self.row, self.rounding.source.table.width);
         let mut groups = [Four::<T>::zeroed(); 2];
         // SAFETY: only axes below the width are read, and groups only from an aligned row.
         unsafe {
-            if row.is_aligned && axis + SLAB / 2 + 4 <= width {
-                return [row.group(axis), row.group(axis + SLAB / 2)];
-            }
-            unrolled!(PLACE in 0 1 2 3 4 5 6 7 => {
-                let axis = axis + PLACE / 4 * SLAB / 2 + PLACE % 4;
-                if axis < width {
-                    groups[PLACE as usize / 4].lanes_mut()[PLACE as usize % 4] = row.value(axis);
+            unrolled!(HALF in 0 1 => {
+                let (group, axis) = (&mut groups[HALF as usize], self.axis + HALF * SLAB / 2);
+                if loaded!(IS_ALIGNED) != 0 {
+                    *group = row.group(axis.min(width - 4));
+                } else {
+                    each_lane!(lane in Four<T> => { group.lanes_mut()[lane] = row.value((axis + lane as u32).min(width - 1)) });
                 }
             });
         }
@@ -203,7 +216,6 @@ impl<'a, T: Scalar> Share<'a, T> {
         let (axis, mut groups, mut words) = (self.axis, self.ahead, [0; 4]);
         self.axis += SLAB;
         self.ahead = self.load();
-        self.row.prefetch(self.axis);
         unrolled!(WORD in 0 1 2 3 => {
             let (group, first) = (&mut groups[WORD as usize / 2], WORD as usize % 2 * 2);
             if first == 0 {
@@ -237,7 +249,9 @@ impl<'a, T: Scalar> Share<'a, T> {
     pub unsafe fn offsets(self, is_padding: bool) -> Offsets {
         let add = |a, b| (f32::from_bits(a) + f32::from_bits(b)).to_bits();
         // SAFETY: the whole warp is here, which the caller guarantees.
-        let sum = |part: f32| unsafe { f32::from_bits(Team::of(THREADS_IN_A_ROW).reduce(part.to_bits(), add)) };
+        let sum = |part: f32| unsafe {
+            f32::from_bits(Team::of(THREADS_IN_A_ROW).reduce(part.to_bits(), add))
+        };
         let (norm, error) = (sum(self.norm), sum(self.error));
         (self.rounding.bound).offsets(norm, if is_padding { f32::NAN } else { error })
     }

@@ -10,8 +10,9 @@
 //! Memory limits the speed.
 
 use super::round::{Rounded, Rounding, Share};
-use super::sinks::Lists;
 use super::sift::Sink;
+use super::sinks::Lists;
+use crate::arch::constant::loaded;
 use crate::arch::kernel::Kernel;
 use crate::arch::matrix::multiply_add;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, thread_number};
@@ -23,14 +24,12 @@ use crate::unrolled;
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Skim<T> {
-    /// One tile.
+    /// One tile, with at most [`Skim::MOST_ROWS`] besides its padding.
     pub rows: Rounded,
     pub rounding: Rounding<T>,
     /// It gets the offsets of the columns, and needs no words.
     pub columns: Rounded,
     pub lists: Lists,
-    /// At most [`Skim::MOST_ROWS`].
-    pub row_count: u32,
     pub column_count: u32,
 }
 
@@ -54,7 +53,7 @@ impl<T: Scalar> Kernel for Skim<T> {
             for _ in 0..self.rows.slabs {
                 let (top, bottom) = (one.next(), other.next());
                 unrolled!(PART in 0 1 2 3 4 5 6 7 => {
-                    if 8 * PART < self.row_count {
+                    if PART < loaded!(SKIMMED_EIGHTS) {
                         let place = words.skip((8 * PART * Rounded::WORDS_IN_A_ROW_OF_A_SLAB).into());
                         let [a, b, c, d]: [u32; 4] = place.load_vector();
                         let half = multiply_add([top[0], bottom[0], top[1], bottom[1]], [a, b], sums[PART as usize]);
@@ -63,14 +62,17 @@ impl<T: Scalar> Kernel for Skim<T> {
                 });
                 words = words.skip(Rounded::WORDS_IN_A_SLAB.into());
             }
-            let offsets = [one.offsets(columns[0] > last), other.offsets(columns[1] > last)];
+            let offsets = [
+                one.offsets(columns[0] > last),
+                other.offsets(columns[1] > last),
+            ];
             unrolled!(SIDE in 0 1 => {
                 if thread == 0 && columns[SIDE as usize] <= last {
                     self.columns.set_offsets(columns[SIDE as usize], offsets[SIDE as usize]);
                 }
             });
             unrolled!(PART in 0 1 2 3 4 5 6 7 => {
-                if 8 * PART < self.row_count {
+                if PART < loaded!(SKIMMED_EIGHTS) {
                     unrolled!(PLACE in 0 1 2 3 => {
                         let (row, side) = (8 * PART + 2 * thread + PLACE % 2, PLACE as usize / 2);
                         self.offer(row, columns[side], sums[PART as usize][PLACE as usize] - offsets[side].lower);
@@ -90,8 +92,15 @@ impl<T> Skim<T> {
         // SAFETY: the row has a threshold and a count, which gives this thread a place of its own.
         unsafe {
             // Few scores pass the first test, so few wait for the count that the second reads.
-            if score >= lists.thresholds.skip(row.into()).load_cached() && !lists.start(row).is_nan() {
-                lists.put(row, lists.counts.skip(row.into()).fetch_add(1), column, score);
+            if score >= lists.thresholds.skip(row.into()).load_cached()
+                && !lists.start(row).is_nan()
+            {
+                lists.put(
+                    row,
+                    lists.counts.skip(row.into()).fetch_add(1),
+                    column,
+                    score,
+                );
             }
         }
     }

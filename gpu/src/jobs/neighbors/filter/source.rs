@@ -2,6 +2,7 @@
 
 use bytemuck::Zeroable;
 
+use super::stage::{BYTES_FOR_A_SIDE, Line, Staged, arrive};
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::strided::Strided;
@@ -9,9 +10,7 @@ use crate::arch::thread::thread_number;
 use crate::arch::warp::{WARP_SIZE, lane_id};
 use crate::math::vector::{Four, Scalar, Vector};
 use crate::ops::metric::{Unit, Values};
-use crate::unrolled;
-
-const BYTES_AHEAD: u32 = 256;
+use crate::{each_lane, unrolled};
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -22,23 +21,24 @@ pub struct Source<T> {
 }
 
 impl<T: Scalar> Source<T> {
+    /// Whether every row is whole groups of four values, each at a multiple of 16 bytes.
+    #[inline(always)]
+    pub fn is_aligned(self) -> bool {
+        let (table, in_a_load) = (self.table, T::Widest::LANES as u32);
+        let remainders =
+            (table.row_stride as u32 | table.width) % 4 | table.first.misalignment(in_a_load);
+        (table.column_stride == 1) & (remainders == 0)
+    }
+
     /// # Safety
     /// The row is one of the table's, and there are units if it `has_units`. The result lives no longer than they do.
     #[inline(always)]
     pub(super) unsafe fn row(self, row: u32, has_units: bool) -> Row<T> {
-        let Strided {
-            first,
-            row_stride,
-            column_stride,
-            width,
-        } = self.table;
-        let in_a_load = T::Widest::LANES as u32;
         Row {
             first: self.table.cell(row.into(), 0),
-            stride: column_stride,
-            width,
-            is_aligned: (column_stride == 1)
-                & ((row_stride as u32 % in_a_load) | first.misalignment(in_a_load) == 0),
+            stride: self.table.column_stride,
+            width: self.table.width,
+            is_aligned: self.is_aligned(),
             has_units,
             unit: match has_units {
                 // SAFETY: the row has a unit, which the caller guarantees.
@@ -51,16 +51,25 @@ impl<T: Scalar> Source<T> {
 
 #[derive(Clone, Copy)]
 pub(super) struct Row<T> {
-    first: Global<T>,
+    pub first: Global<T>,
     stride: u64,
     width: u32,
-    /// Whether every row of the table can be read in groups.
     pub is_aligned: bool,
     has_units: bool,
     unit: Unit,
 }
 
 impl<T: Scalar> Row<T> {
+    /// Those that can be [staged](Staged).
+    #[inline(always)]
+    pub fn lines(self) -> u32 {
+        if self.is_aligned {
+            self.width / Staged::<T>::AXES_IN_A_LINE
+        } else {
+            0
+        }
+    }
+
     /// As it is stored.
     ///
     /// # Safety
@@ -82,14 +91,21 @@ impl<T: Scalar> Row<T> {
         unsafe { self.first.skip(axis.into()).load_vector() }
     }
 
-    /// Asks for the value that is some cache lines past this axis, as too few loads are in flight to fill the bus.
+    /// As it is stored.
+    ///
+    /// # Safety
+    /// It is one of the row's [lines](Row::lines).
     #[inline(always)]
-    pub fn prefetch(self, axis: u32) {
-        let ahead = axis + BYTES_AHEAD / size_of::<T>() as u32;
-        if self.is_aligned && ahead < self.width {
-            // SAFETY: the row has this axis.
-            unsafe { self.first.skip(ahead.into()).prefetch() }
-        }
+    pub unsafe fn line(self, line: u32) -> Line<T> {
+        let (first, mut values) = (
+            self.first.skip((line * Staged::<T>::AXES_IN_A_LINE).into()),
+            [T::Widest::zeroed(); 8],
+        );
+        unrolled!(PART in 0 1 2 3 4 5 6 7 => {
+            // SAFETY: the row has this line, at a multiple of 16 bytes, which the caller guarantees.
+            values[PART as usize] = unsafe { first.skip(u64::from(PART) * T::Widest::LANES as u64).load_vector() };
+        });
+        values
     }
 
     #[inline(always)]
@@ -102,35 +118,41 @@ impl<T: Scalar> Row<T> {
     }
 }
 
-/// As they are stored.
-impl<T: Scalar> Values<T> for Row<T> {
+/// A row's values as they are stored, which a whole block folds over together.
+#[derive(Clone, Copy)]
+struct Stored<T>(Row<T>, Staged<T>);
+
+impl<T: Scalar> Values<T> for Stored<T> {
     #[inline(always)]
     fn width(self) -> u32 {
-        self.width
+        self.0.width
     }
 
     #[inline(always)]
     fn first(self) -> T {
         // SAFETY: the search takes no empty rows.
-        unsafe { self.value(0) }
+        unsafe { self.0.value(0) }
     }
 
     #[inline(always)]
     fn fold(self, step: impl Fn(f64, T) -> f64) -> f64 {
-        let (mut so_far, mut axis) = (0.0, 0);
-        // SAFETY: each axis is below the width, and groups are read only from an aligned row.
+        let (Self(row, staged), mut so_far) = (self, 0.0);
+        let lines = row.lines();
+        // SAFETY: only `FindUnits` makes one, whose threads all fold alike. The row has the lines and the axes.
         unsafe {
-            // A whole cache line at once, as each thread reads a row of its own.
-            while self.is_aligned && axis + 32 <= self.width {
-                let mut groups = [Four::<T>::zeroed(); 8];
-                self.prefetch(axis);
-                unrolled!(GROUP in 0 1 2 3 4 5 6 7 => { groups[GROUP as usize] = self.group(axis + 4 * GROUP) });
-                unrolled!(GROUP in 0 1 2 3 4 5 6 7 => {
-                    unrolled!(LANE in 0 1 2 3 => { so_far = step(so_far, groups[GROUP as usize].lanes()[LANE as usize]) });
+            staged.start(0, lines > 0);
+            for line in 0..lines {
+                arrive();
+                staged.start(line + 1, line + 1 < lines);
+                let values = staged.line(line);
+                unrolled!(PART in 0 1 2 3 4 5 6 7 => {
+                    each_lane!(lane in T::Widest => { so_far = step(so_far, values[PART as usize].lanes()[lane]) });
                 });
-                axis += 32;
             }
-            (axis..self.width).fold(so_far, |so_far, axis| step(so_far, self.value(axis)))
+            // The next fold starts with the first stage again.
+            arrive();
+            let rest = lines * Staged::<T>::AXES_IN_A_LINE..row.width;
+            rest.fold(so_far, |so_far, axis| step(so_far, row.value(axis)))
         }
     }
 }
@@ -145,14 +167,19 @@ pub struct FindUnits<T> {
 }
 
 impl<T: Scalar> Kernel for FindUnits<T> {
+    fn shared_bytes(&self) -> u32 {
+        BYTES_FOR_A_SIDE
+    }
+
     #[inline(always)]
     unsafe fn run(self) {
-        let row = thread_number();
-        if row < self.rows.into() {
-            // SAFETY: the row is the table's, and its unit is this thread's alone.
-            unsafe {
-                let unit = Unit::of(self.source.row(row as u32, false), self.centres);
-                self.source.units.skip(row).store(unit);
+        let number = thread_number() as u32;
+        // SAFETY: threads past the end take the last row, so the whole block folds. A unit is one thread's alone.
+        unsafe {
+            let row = self.source.row(number.min(self.rows - 1), false);
+            let unit = Unit::of(Stored(row, Staged::new(row, 0)), self.centres);
+            if number < self.rows {
+                self.source.units.skip(number.into()).store(unit);
             }
         }
     }

@@ -10,7 +10,8 @@ use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::block::WARPS_IN_A_BLOCK;
 use tuplewise_gpu::jobs::neighbors::filter::{
-    Decide, FindUnits, Maxima, Round, Rounded, Rounding, SLAB, Sample, Sift, Sink, Skim, Source, Sweep, TILE, THREADS_IN_A_ROW, TakeRows, Visits,
+    Decide, FindUnits, Maxima, Round, Rounded, Rounding, SLAB, Sample, Sift, Sink, Skim, Source,
+    Sweep, THREADS_IN_A_ROW, TILE, TakeRows, Visits,
 };
 use tuplewise_gpu::ops::metric::{Preparation, Unit};
 
@@ -41,6 +42,8 @@ const STEPS_IN_A_BLOCK: u32 = 256;
 const BYTES_IN_A_BAND: u32 = 6 << 20;
 /// How many times faster the tensor cores multiply than the `f32` units, at the least.
 const TENSOR_SPEEDUP: f64 = 2.0;
+/// With so many pairs in a row, a warp loads few rows at once.
+const PAIRS_TO_SHARE_A_ROW: u32 = 4;
 /// The rows of a first batch, whose results size the others.
 const ROWS_IN_A_TRIAL: u32 = 2048;
 
@@ -62,7 +65,12 @@ pub(super) fn least_bytes<'t, 'a: 't, T: Simd>(
 ) -> u64 {
     let of_table = |table: &Table<T>| {
         let units = u64::from(shape.has_units) * (table.rows() * size_of::<Unit>()) as u64;
-        units + if is_row_major(table) { 0 } else { table.bytes() }
+        units
+            + if is_row_major(table) {
+                0
+            } else {
+                table.bytes()
+            }
     };
     let own = match shape.k {
         0 => within::least_bytes::<T>(shape),
@@ -130,7 +138,10 @@ impl RoundedSet {
     }
 
     fn allocate(gpu: &Arc<Gpu>, rows: u32, width: u32) -> Result<Self> {
-        let (buffer, room) = (gpu.allocate::<u8>(Self::bytes(rows, width))?, rows.next_multiple_of(TILE));
+        let (buffer, room) = (
+            gpu.allocate::<u8>(Self::bytes(rows, width))?,
+            rows.next_multiple_of(TILE),
+        );
         let after = |arrays: u64| buffer.global::<f32>().skip(arrays * u64::from(room));
         Ok(Self {
             rounded: Rounded {
@@ -180,17 +191,31 @@ impl<'s, 'a, T: Simd> Sets<'s, 'a, T> {
                 units: units.global(),
             };
             let centres = search.preparation == Preparation::CENTRED;
-            let find = FindUnits { source, rows, centres };
+            let find = FindUnits {
+                source,
+                rows,
+                centres,
+            };
             // SAFETY: if it runs, there is room for each row's unit.
             unsafe { gpu.cover(with_units.into(), THREADS_IN_A_BLOCK, find)? };
             tables.push((table, units));
             Result::<_>::Ok(source)
         };
         let of_columns = source_of(&search.sets[1])?;
-        let of_rows = if shape.is_one_set { of_columns } else { source_of(&search.sets[0])? };
+        let of_rows = if shape.is_one_set {
+            of_columns
+        } else {
+            source_of(&search.sets[0])?
+        };
 
         let frame = &search.frame;
-        let values = [&frame.centre[..], &frame.factors[0], &frame.factors[1], &search.factors].concat();
+        let values = [
+            &frame.centre[..],
+            &frame.factors[0],
+            &frame.factors[1],
+            &search.factors,
+        ]
+        .concat();
         let sets = Self {
             gpu,
             search,
@@ -223,7 +248,11 @@ impl<'s, 'a, T: Simd> Sets<'s, 'a, T> {
     /// Queues the rounding of these rows, or of a sample of them.
     fn round(&self, side: Side, rows: Range<u32>, sample: Sample, into: &RoundedSet) -> Result<()> {
         let count = rows.len() as u32;
-        let padded = if sample.chunks == 0 { count.next_multiple_of(TILE) } else { sample.size() };
+        let padded = if sample.chunks == 0 {
+            count.next_multiple_of(TILE)
+        } else {
+            sample.size()
+        };
         assert!(count > 0 && rows.end as usize <= self.search.sets[side as usize].rows());
         assert!(padded <= into.room && into.rounded.slabs == self.slabs());
         let round = Round {
@@ -233,9 +262,10 @@ impl<'s, 'a, T: Simd> Sets<'s, 'a, T> {
             first: rows.start,
             count,
         };
+        let kernel = self.gpu.load_built_in(round.rounding.constants(0))?;
         let in_a_block = THREADS_IN_A_BLOCK / THREADS_IN_A_ROW;
         // SAFETY: the source has the rows, and there is room for them, as asserted.
-        unsafe { self.gpu.cover(padded.into(), in_a_block, round) }
+        unsafe { kernel.cover(padded.into(), in_a_block, round) }
     }
 
     /// A batch of the rows, which starts a tile, and the memory that it takes. One set's are among the columns.
@@ -268,7 +298,8 @@ impl<'s, 'a, T: Simd> Sets<'s, 'a, T> {
     /// Of so many rows, over these tiles of columns.
     fn sweep(&self, rows: u32, tiles: Range<u32>) -> Sweep {
         let (row_tiles, slabs) = (rows.div_ceil(TILE), self.slabs());
-        let filling = u64::from(row_tiles) * tiles.len() as u64 / u64::from(WAVES * self.blocks_at_once());
+        let filling =
+            u64::from(row_tiles) * tiles.len() as u64 / u64::from(WAVES * self.blocks_at_once());
         let longest = filling.min((STEPS_IN_A_BLOCK / slabs).into()).max(1) as u32;
         let chunks = (tiles.len() as u32).div_ceil(longest);
         let in_cache = (BYTES_IN_A_BAND / (4 * slabs * Rounded::WORDS_IN_A_SLAB)).max(1);
@@ -290,15 +321,20 @@ impl<'s, 'a, T: Simd> Sets<'s, 'a, T> {
         unsafe { self.gpu.cover(sift.sweep.blocks(), 1, sift) }
     }
 
-    /// Queues the exact distances of some pairs.
+    /// Queues the exact distances of some pairs, which a batch of so many rows has.
     ///
     /// # Safety
-    /// There are so many pairs, each of a row and a column of the search. Any visits are to the spans of so many rows,
+    /// There are so many pairs, each of a row and a column of the search. Any visits are to the spans of those rows,
     /// which hold those pairs.
-    unsafe fn decide(&self, pairs: Global<u64>, count: u32, visits: Option<(Visits, u32)>) -> Result<Buffer> {
-        let blocks = match visits {
-            Some((visits, rows)) => u64::from(rows) * u64::from(visits.blocks_in_a_row),
-            None => count.div_ceil(THREADS_IN_A_BLOCK).into(),
+    unsafe fn decide(
+        &self,
+        pairs: Global<u64>,
+        count: u32,
+        (rows, visits): (u32, Visits),
+    ) -> Result<Buffer> {
+        let blocks = match visits.order.is_none() {
+            false => u64::from(rows) * u64::from(visits.blocks_in_a_row),
+            true => count.div_ceil(THREADS_IN_A_BLOCK).into(),
         };
         let distances = self.gpu.allocate::<T>(count.into())?;
         let decide = Decide {
@@ -307,10 +343,13 @@ impl<'s, 'a, T: Simd> Sets<'s, 'a, T> {
             factors: self.of_frame(3),
             pairs,
             distances: distances.global(),
-            visits: visits.map_or(Visits::NONE, |(visits, _)| visits),
+            visits,
+            stages_rows: count / rows < PAIRS_TO_SHARE_A_ROW,
             count,
         };
-        let kernel = self.gpu.load_built_in(self.search.variant.constants(false))?;
+        let kernel = self
+            .gpu
+            .load_built_in(self.search.variant.constants(false))?;
         // SAFETY: it is loaded for the sources' variant, and the caller guarantees the pairs.
         unsafe { kernel.cover(blocks, 1, decide)? };
         Ok(distances)

@@ -1,5 +1,6 @@
 //! The K nearest on a GPU, a batch of rows at a time. The host waits once for each, to learn its number of candidates.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -7,7 +8,8 @@ use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::arch::warp::WARP_SIZE;
 use tuplewise_gpu::jobs::neighbors::filter::{
-    FindThresholds, GROUPS_IN_A_TILE, Lists, Maxima, Rank, Rounded, Sample, Sift, Skim, Sweep, TILE, Tally, Trim, Visits,
+    FindThresholds, GROUPS_IN_A_TILE, Lists, Maxima, Rank, Rounded, Sample, Sift, Skim, Sweep,
+    TILE, Tally, Trim, Visits,
 };
 use tuplewise_gpu::jobs::neighbors::selection::Least;
 
@@ -21,9 +23,9 @@ use crate::primitives::sort::{List, Marks};
 use crate::runtime::gpu::{Buffer, Gpu};
 use crate::runtime::simd::Simd;
 
-/// On an H100: what listing a column costs, what scoring a pair does, besides and for each axis, and what rounding a
-/// value does.
-const PICOSECONDS_TO_LIST: f64 = 100.0;
+/// On an H100: what a column in a list costs each row, and all rows together, as one warp goes through a list.
+const PICOSECONDS_TO_LIST: (f64, f64) = (100.0, 50_000.0);
+/// What scoring a pair costs, besides and for each axis; and rounding a value.
 const PICOSECONDS_TO_SCORE: (f64, f64) = (0.25, 0.0042);
 const PICOSECONDS_TO_ROUND: f64 = 3.0;
 /// The K-th best of so many groups' maxima for each neighbour is nearly the K-th best of the sample.
@@ -53,14 +55,19 @@ impl Plan {
     /// `blocks` would fill the card.
     fn new(shape: Shape, blocks: u32) -> Self {
         let (k, columns) = (f64::from(shape.k), f64::from(shape.columns));
+        let to_list = PICOSECONDS_TO_LIST.0 + PICOSECONDS_TO_LIST.1 / f64::from(shape.rows);
         // A sample of s columns costs s scores a row, and leaves k n / s columns to list.
         let to_score = PICOSECONDS_TO_SCORE.0 + PICOSECONDS_TO_SCORE.1 * f64::from(shape.width);
         // And each is rounded, for all the rows.
-        let to_score = to_score + PICOSECONDS_TO_ROUND * f64::from(shape.width) / f64::from(shape.rows);
-        let size = (k * columns * PICOSECONDS_TO_LIST / to_score).sqrt().min(columns);
+        let to_score =
+            to_score + PICOSECONDS_TO_ROUND * f64::from(shape.width) / f64::from(shape.rows);
+        let size = (k * columns * to_list / to_score).sqrt().min(columns);
         let tiles = (size as u32).div_ceil(TILE).max(1);
-        let filling = (blocks / shape.rows.div_ceil(TILE)).min(MOST_GROUPS_TO_FILL / GROUPS_IN_A_TILE);
-        let chunks = (GROUPS_FOR_A_NEIGHBOR * shape.k).div_ceil(GROUPS_IN_A_TILE).max(filling.min(tiles));
+        let filling =
+            (blocks / shape.rows.div_ceil(TILE)).min(MOST_GROUPS_TO_FILL / GROUPS_IN_A_TILE);
+        let chunks = (GROUPS_FOR_A_NEIGHBOR * shape.k)
+            .div_ceil(GROUPS_IN_A_TILE)
+            .max(filling.min(tiles));
         let sample = Sample {
             chunks,
             tiles_in_a_chunk: ((tiles + chunks / 2) / chunks).max(1),
@@ -78,9 +85,16 @@ impl Plan {
 
     /// Those of a row in a batch that are always used, and the most that its candidates can add.
     fn bytes_in_a_row<T>(&self, capacity: u32) -> (u64, u64) {
-        let rounded = if self.shape.is_one_set { 0 } else { RoundedSet::bytes_in_a_row(self.shape.width) };
+        let rounded = if self.shape.is_one_set {
+            0
+        } else {
+            RoundedSet::bytes_in_a_row(self.shape.width)
+        };
         let own = 4 * u64::from(self.sample.groups()) + 40 + 8 * u64::from(capacity);
-        (rounded + own, u64::from(capacity) * (8 + size_of::<T>() as u64))
+        (
+            rounded + own,
+            u64::from(capacity) * (8 + size_of::<T>() as u64),
+        )
     }
 
     fn least_bytes_in_a_batch<T>(&self) -> u64 {
@@ -92,8 +106,13 @@ impl Plan {
 pub(super) fn least_bytes<T>(shape: Shape) -> u64 {
     // Filling the card takes more groups, but never a larger sample than this.
     let (fewest, most) = (Plan::new(shape, 0), Plan::new(shape, u32::MAX));
-    let sample = RoundedSet::bytes(2 * fewest.sample.size().max(most.sample.size()), shape.width);
-    let batch = 2 * fewest.least_bytes_in_a_batch::<T>().max(most.least_bytes_in_a_batch::<T>());
+    let sample = RoundedSet::bytes(
+        2 * fewest.sample.size().max(most.sample.size()),
+        shape.width,
+    );
+    let batch = 2 * fewest
+        .least_bytes_in_a_batch::<T>()
+        .max(most.least_bytes_in_a_batch::<T>());
     // A flag for each row, and then the numbers of those that are left.
     sample + batch + 6 * u64::from(shape.rows) + 4096
 }
@@ -114,11 +133,20 @@ pub(in crate::jobs::neighbors::filtered) fn nearest<T: Simd>(
         sets,
         plan,
         results,
+        usual_candidates: Cell::new(shape.k + 2),
     };
-    (batches.sets).round(Side::Columns, 0..shape.columns, plan.sample, &batches.sample)?;
+    (batches.sets).round(
+        Side::Columns,
+        0..shape.columns,
+        plan.sample,
+        &batches.sample,
+    )?;
 
-    let memory = search.spare.saturating_add(plan.least_bytes_in_a_batch::<T>());
-    let affordable = (memory / u64::from(TILE) - plan.bytes_in_a_row::<T>(0).0) / (16 + size_of::<T>() as u64);
+    let memory = search
+        .spare
+        .saturating_add(plan.least_bytes_in_a_batch::<T>());
+    let affordable =
+        (memory / u64::from(TILE) - plan.bytes_in_a_row::<T>(0).0) / (16 + size_of::<T>() as u64);
     let longest = affordable.min(plan.most_candidates.max(2 * plan.capacity).into()) as u32;
     let is_large = shape.rows >= 8 * ROWS_IN_A_TRIAL;
     let generous = BYTES_FOR_FEW_ROWS / 8 / u64::from(shape.rows.next_multiple_of(TILE));
@@ -128,9 +156,18 @@ pub(in crate::jobs::neighbors::filtered) fn nearest<T: Simd>(
         let (always, more) = plan.bytes_in_a_row::<T>(capacity);
         let most = whole_tiles((BYTES_IN_A_BATCH / always).min(memory / (always + more)));
         let most = most.min(batches.sets.rows_in_time());
-        let most = if is_large && first == 0 { most.min(ROWS_IN_A_TRIAL) } else { most };
+        let most = if is_large && first == 0 {
+            most.min(ROWS_IN_A_TRIAL)
+        } else {
+            most
+        };
         let rest = shape.rows - first;
-        let rows = first..first + rest.div_ceil(rest.div_ceil(most)).next_multiple_of(TILE).min(rest);
+        let rows = first
+            ..first
+                + rest
+                    .div_ceil(rest.div_ceil(most))
+                    .next_multiple_of(TILE)
+                    .min(rest);
 
         let tally = batches.search(rows.clone(), capacity, longest)?;
         if tally.cramped > 0 {
@@ -161,6 +198,8 @@ struct Batches<'s, 'a, T> {
     /// For each of the job's rows.
     is_left: List<u8>,
     results: &'s Results<T>,
+    /// Those of a row of the last batch.
+    usual_candidates: Cell<u32>,
 }
 
 impl<T: Simd> Batches<'_, '_, T> {
@@ -193,7 +232,7 @@ impl<T: Simd> Batches<'_, '_, T> {
             homes: homes.global(),
             is_left: self.is_left.global().skip(rows.start.into()),
             tally: Global::NONE,
-            capacity: count * (2 * plan.shape.k + 2).min(capacity),
+            capacity: count * (self.usual_candidates.get() / 2 * 3 + 3).min(capacity),
             most_candidates: plan.most_candidates,
             first_row: rows.start,
             count,
@@ -202,7 +241,10 @@ impl<T: Simd> Batches<'_, '_, T> {
             is_one_set: plan.shape.is_one_set,
         };
         loop {
-            let (pairs, on_gpu) = (gpu.allocate::<u64>(trim.capacity.into())?, gpu.filled(5, 0_u64)?);
+            let (pairs, on_gpu) = (
+                gpu.allocate::<u64>(trim.capacity.into())?,
+                gpu.filled(5, 0_u64)?,
+            );
             (trim.pairs, trim.tally) = (pairs.global(), on_gpu.global());
             // SAFETY: the lists are filled, the arrays have the rows, and the tally is zero.
             unsafe { gpu.cover(count.into(), THREADS_IN_A_BLOCK / trim.team_size, trim)? };
@@ -212,6 +254,8 @@ impl<T: Simd> Batches<'_, '_, T> {
             if starts_again(&tally, &rows) {
                 return Ok(tally);
             }
+            self.usual_candidates
+                .set((tally.candidates as u32 / count).max(plan.shape.k + 2));
             if tally.candidates <= trim.capacity.into() {
                 // SAFETY: there was room for the pairs.
                 return unsafe { self.rank(&trim, &tally, homes) }.map(|()| tally);
@@ -227,7 +271,9 @@ impl<T: Simd> Batches<'_, '_, T> {
     unsafe fn fill(&self, rows: Rounded, count: u32, lists: Lists) -> Result<()> {
         let (sets, sample, padded) = (&self.sets, self.plan.sample, count.next_multiple_of(TILE));
         let groups = sample.groups();
-        let scores: Buffer = sets.gpu.allocate::<f32>(u64::from(padded) * u64::from(groups))?;
+        let scores: Buffer = sets
+            .gpu
+            .allocate::<f32>(u64::from(padded) * u64::from(groups))?;
         let maxima = Maxima {
             maxima: scores.global(),
             groups,
@@ -257,7 +303,6 @@ impl<T: Simd> Batches<'_, '_, T> {
             rounding: sets.rounding(Side::Columns),
             columns: sets.columns.rounded,
             lists,
-            row_count: count,
             column_count: columns,
         };
         let over_all = Sift {
@@ -272,7 +317,10 @@ impl<T: Simd> Batches<'_, '_, T> {
             sets.sift(over_sample)?;
             (sets.gpu).cover(padded.into(), THREADS_IN_A_BLOCK / find.team_size, find)?;
             match skims(self.plan.shape) {
-                true => (sets.gpu).cover(columns.into(), Skim::<T>::COLUMNS_IN_A_BLOCK, skim),
+                true => {
+                    let kernel = sets.gpu.load_built_in(skim.rounding.constants(count))?;
+                    kernel.cover(columns.into(), Skim::<T>::COLUMNS_IN_A_BLOCK, skim)
+                }
                 false => sets.sift(over_all),
             }
         }
@@ -294,17 +342,14 @@ impl<T: Simd> Batches<'_, '_, T> {
         let has_clumps = count / trim.count >= 2 * shape.k + THREADS_IN_A_BLOCK / 2;
         let bits = shape.columns.next_power_of_two().ilog2();
         let by_homes = has_clumps.then(|| homes.sorted(None, bits)).transpose()?;
-        let visits = by_homes.as_ref().map(|(_, order)| {
-            let visits = Visits {
-                order: order.global(),
-                spans: trim.spans,
-                blocks_in_a_row: (tally.most_candidates as u32).div_ceil(THREADS_IN_A_BLOCK),
-            };
-            (visits, trim.count)
+        let visits = by_homes.as_ref().map_or(Visits::NONE, |(_, order)| Visits {
+            order: order.global(),
+            spans: trim.spans,
+            blocks_in_a_row: (tally.most_candidates as u32).div_ceil(THREADS_IN_A_BLOCK),
         });
         // SAFETY: a row has no pairs or at least K, in its span, and the results have K places for every row.
         unsafe {
-            let candidates = self.sets.decide(trim.pairs, count, visits)?;
+            let candidates = self.sets.decide(trim.pairs, count, (trim.count, visits))?;
             if tally.most_candidates <= MOST_TO_COUNT_THROUGH {
                 let rank = Rank::<T> {
                     pairs: trim.pairs,

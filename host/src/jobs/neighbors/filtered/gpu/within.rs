@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use tuplewise_gpu::jobs::neighbors::filter::{Pool, Sift, Sweep, TILE};
+use tuplewise_gpu::jobs::neighbors::filter::{Pool, Sift, Sweep, TILE, Visits};
 
 use super::{PAIRS_FOR_A_CANDIDATE, ROWS_IN_A_TRIAL, RoundedSet, Sets, whole_tiles};
 use crate::Result;
@@ -46,13 +46,19 @@ pub(in crate::jobs::neighbors::filtered) fn within<T: Simd>(
     let mut count = if is_large { ROWS_IN_A_TRIAL } else { most_rows };
     let (mut first, mut capacity, mut rows_to_leave) = (0, CANDIDATES.1, 0);
     while first < shape.rows {
-        count = count.min(most_rows).min((shape.rows - first).next_multiple_of(TILE));
+        count = count
+            .min(most_rows)
+            .min((shape.rows - first).next_multiple_of(TILE));
         let rows = first..shape.rows.min(first + count);
         let repaying = outlet.pairs_of(&rows) / u64::from(PAIRS_FOR_A_CANDIDATE) + CANDIDATES.0;
         let limit = repaying.min(most);
         let (pairs, found) = sets.find(rows.clone(), reach, capacity.min(limit), limit)?;
         if found <= pairs.len.into() {
-            sets.deliver(List::of(pairs.buffer, found as u32), outlet)?;
+            sets.deliver(
+                List::of(pairs.buffer, found as u32),
+                rows.len() as u32,
+                outlet,
+            )?;
             outlet.finish(rows.clone())?;
             // The next should fill half of what there may be.
             count = whole_tiles(u64::from(count) * most / (2 * found + 1));
@@ -77,11 +83,24 @@ pub(in crate::jobs::neighbors::filtered) fn within<T: Simd>(
 impl<T: Simd> Sets<'_, '_, T> {
     /// A list of this capacity, and the number of these rows' candidates, which it holds if they fit. Past the
     /// `limit` that number may be too low. It waits.
-    fn find(&self, rows: Range<u32>, reach: f32, capacity: u64, limit: u64) -> Result<(List<u64>, u64)> {
+    fn find(
+        &self,
+        rows: Range<u32>,
+        reach: f32,
+        capacity: u64,
+        limit: u64,
+    ) -> Result<(List<u64>, u64)> {
         let (shape, count) = (self.search.shape(0), rows.len() as u32);
         let (rounded, _memory) = self.batch(rows.clone())?;
-        let (pairs, on_gpu) = (List::new(self.gpu, capacity as u32)?, self.gpu.filled(1, 0_u64)?);
-        let first_tile = if shape.is_one_set { rows.start / TILE } else { 0 };
+        let (pairs, on_gpu) = (
+            List::new(self.gpu, capacity as u32)?,
+            self.gpu.filled(1, 0_u64)?,
+        );
+        let first_tile = if shape.is_one_set {
+            rows.start / TILE
+        } else {
+            0
+        };
         let sift = Sift {
             rows: rounded,
             columns: self.columns.rounded,
@@ -108,16 +127,21 @@ impl<T: Simd> Sets<'_, '_, T> {
         on_gpu.read(0, &mut found).map(|()| (pairs, found[0]))
     }
 
-    /// Hands over those of the candidates that are in range, in order.
-    fn deliver(&self, pairs: List<u64>, outlet: &mut Outlet<T>) -> Result<()> {
+    /// Hands over those of the candidates of so many rows that are in range, in order.
+    fn deliver(&self, pairs: List<u64>, rows: u32, outlet: &mut Outlet<T>) -> Result<()> {
         if pairs.len == 0 {
             return Ok(());
         }
-        let bits = u32::BITS + (self.search.sets[0].rows() as u32).next_power_of_two().ilog2();
+        let bits = u32::BITS
+            + (self.search.sets[0].rows() as u32)
+                .next_power_of_two()
+                .ilog2();
         let (pairs, _) = pairs.sorted(None, bits)?;
         // SAFETY: they are pairs of this search.
-        let distances = unsafe { self.decide(pairs.global(), pairs.len, None)? };
+        let distances = unsafe { self.decide(pairs.global(), pairs.len, (rows, Visits::NONE))? };
         let wanted = (outlet.radius, pairs.len as usize);
-        selection::below(Cells::Listed(&pairs), &distances, wanted, &mut |block| outlet.take(block))
+        selection::below(Cells::Listed(&pairs), &distances, wanted, &mut |block| {
+            outlet.take(block)
+        })
     }
 }

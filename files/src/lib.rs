@@ -152,7 +152,8 @@ impl<V> Contents<V> {
         }
     }
 
-    fn try_map<W>(self, convert: impl FnOnce(V) -> Result<W>) -> Result<Contents<W>> {
+    /// The same, with other values made from these.
+    pub fn try_map<W>(self, convert: impl FnOnce(V) -> Result<W>) -> Result<Contents<W>> {
         Ok(Contents {
             values: convert(self.values)?,
             names: self.names,

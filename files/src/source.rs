@@ -121,6 +121,33 @@ impl Source {
         Ok(contents)
     }
 
+    /// Reads the selected cells of an array of `u8`, or of text whose numbers are all bytes.
+    pub fn read_bytes(self, options: &Options) -> Result<Contents<Matrix<u8>>> {
+        let from_text = |stream: &mut dyn Read, options: &Options| {
+            text::read_floats::<f64>(stream, options)?.try_map(|matrix| {
+                let is_a_byte = |value: &f64| f64::from(*value as u8) == *value;
+                if let Some((place, value)) = matrix
+                    .iter()
+                    .enumerate()
+                    .find(|(_, value)| !is_a_byte(value))
+                {
+                    let row = place / matrix.shape().1;
+                    refuse!(
+                        "packed bits are whole numbers from 0 to 255, and row {row} has {value}"
+                    );
+                }
+                let bytes = matrix.iter().map(|value| value as u8).collect();
+                Ok(Matrix::from_rows(bytes, matrix.shape()))
+            })
+        };
+        self.read(options, Reading::Floats, from_text, |array| {
+            match array.values {
+                Array::U8(bytes) => Ok(bytes),
+                _ => refuse!("packed bits must be an array of uint8, as numpy.packbits gives"),
+            }
+        })
+    }
+
     /// As [`Source::read_floats`], but integers stay exact, and any keys are read in their own types.
     pub fn read_numbers(self, options: &Options) -> Result<Contents<Keyed<Vec<Part>>>> {
         self.read(

@@ -23,6 +23,7 @@ use crate::jobs::pairs::slow::SlowLoop;
 use crate::jobs::pairs::tiles::ReducePairs;
 use crate::jobs::product::kernels as product;
 use crate::jobs::unique::kernels as unique;
+use crate::math::vector::{Four, Twice};
 use crate::ops::formula::{Spliced, VARIABLES};
 use crate::ops::metric::{Measured, Own};
 use crate::ops::reduce::Summarise;
@@ -120,6 +121,7 @@ const METRIC: &[Constant] = &[
     constant::NEEDS_RESCALING,
     constant::IS_PERIODIC,
 ];
+const SKINNY: &[Constant] = &[constant::PREPARATION];
 const FORMULA: &[Constant] = &[
     constant::FORMULA_VARIABLES,
     constant::FORMULA_IS_LONG,
@@ -245,6 +247,11 @@ manifest! {
         "zero_diagonal_f32": distances::ZeroDiagonal<f32>,
         "zero_diagonal_f64": distances::ZeroDiagonal<f64>,
     }
+    "bits": (7, 0), THREADS, [] {
+        "pad_rows": distances::bits::PadRows,
+        "find_non_boolean_f32": distances::bits::FindNonBoolean<f32>,
+        "find_non_boolean_f64": distances::bits::FindNonBoolean<f64>,
+    }
     "spread": (7, 0), THREADS, [] {
         "sum_parts_f32": distances::spread::SumParts<f32>,
         "sum_parts_f64": distances::spread::SumParts<f64>,
@@ -263,6 +270,30 @@ manifest! {
     }
     "tiles_f64": (7, 0), THREADS, [METRIC] {
         "tiles_f64": distances::Tiles<f64>,
+    }
+    "skinny_1_f32": (7, 0), THREADS, [METRIC, SKINNY] {
+        "skinny_1_f32": distances::Skinny<f32, f32>,
+    }
+    "skinny_4_f32": (7, 0), THREADS, [METRIC, SKINNY] {
+        "skinny_4_f32": distances::Skinny<f32, Four<f32>>,
+    }
+    "skinny_8_f32": (7, 0), THREADS, [METRIC, SKINNY] {
+        "skinny_8_f32": distances::Skinny<f32, Twice<Four<f32>>>,
+    }
+    "skinny_16_f32": (7, 0), THREADS, [METRIC, SKINNY] {
+        "skinny_16_f32": distances::Skinny<f32, Four<Four<f32>>>,
+    }
+    "skinny_1_f64": (7, 0), THREADS, [METRIC, SKINNY] {
+        "skinny_1_f64": distances::Skinny<f64, f64>,
+    }
+    "skinny_4_f64": (7, 0), THREADS, [METRIC, SKINNY] {
+        "skinny_4_f64": distances::Skinny<f64, Four<f64>>,
+    }
+    "skinny_8_f64": (7, 0), THREADS, [METRIC, SKINNY] {
+        "skinny_8_f64": distances::Skinny<f64, Twice<Four<f64>>>,
+    }
+    "skinny_16_f64": (7, 0), THREADS, [METRIC, SKINNY] {
+        "skinny_16_f64": distances::Skinny<f64, Four<Four<f64>>>,
     }
     "formula_strips_f32": (7, 0), THREADS, [METRIC, FORMULA] {
         "strips_f32_Formula": distances::Strips<f32, Own<Spliced<f32>>>,
@@ -311,6 +342,8 @@ manifest! {
     "selection": (7, 0), THREADS, [] {
         "least_f32": selection::Least<f32>,
         "least_f64": selection::Least<f64>,
+        "least_of_few_f32": selection::LeastOfFew<f32>,
+        "least_of_few_f64": selection::LeastOfFew<f64>,
         "flag_below_f32": selection::FlagBelow<f32>,
         "flag_below_f64": selection::FlagBelow<f64>,
         "gather_f32": selection::Gather<f32>,

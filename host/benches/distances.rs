@@ -4,6 +4,7 @@
 mod support;
 
 use std::any::type_name;
+use std::cell::OnceCell;
 use std::hint::black_box;
 
 use criterion::Criterion;
@@ -12,6 +13,7 @@ use tuplewise::reductions::{ArgMin, Mean};
 use tuplewise::{Bins, Device, Distances, Error, Metric, Table};
 
 const WIDTHS: [usize; 16] = [1, 2, 3, 4, 5, 6, 8, 9, 16, 17, 31, 33, 64, 129, 257, 1025];
+const OF_EMBEDDINGS: [Metric; 3] = [Metric::Euclidean, Metric::Cosine, Metric::InnerProduct];
 
 fn main() {
     let criterion = &mut support::criterion();
@@ -43,6 +45,11 @@ fn main() {
         gpu.every_metric::<f32>((16_384, 128), &[]);
         gpu.neighbouring_workloads::<f32>(32_769);
         gpu.unstored::<f32>(16_384);
+        gpu.few_rows::<f32>((10_000_000, 16), &[8], &[Metric::Euclidean]);
+        gpu.few_rows::<f32>((1_000_000, 768), &[1, 16, 32], &OF_EMBEDDINGS);
+        gpu.few_rows::<f32>((1_000_000, 129), &[1], &[Metric::Euclidean]);
+        gpu.few_rows::<f64>((1_000_000, 384), &[1], &[Metric::Euclidean]);
+        gpu.packed_bits(16_384, 4_000_000);
         gpu.transfers();
     }
     criterion.final_summary();
@@ -59,6 +66,7 @@ impl Suite<'_> {
         for metric in Metric::all() {
             match metric {
                 Metric::Haversine => self.condensed::<T>(metric, (count, 2), &[]),
+                Metric::InnerProduct => self.condensed::<T>(metric, (count, width), &[]),
                 Metric::Minkowski(_) => {
                     self.condensed::<T>(Metric::Minkowski(3.0), (count, width), peers)
                 }
@@ -107,6 +115,77 @@ impl Suite<'_> {
                 black_box(job.metric(Metric::Cosine).run_resident().unwrap());
             });
         }
+    }
+
+    /// The distances from a long set to each short one, and the short one's 10 nearest.
+    fn few_rows<T: Uniform>(
+        &mut self,
+        (count, width): (usize, usize),
+        shorts: &[usize],
+        metrics: &[Metric],
+    ) {
+        let (device, sets) = (&self.device, OnceCell::new());
+        let upload = || {
+            let values = uniform::<T>((count + shorts.iter().sum::<usize>()) * width);
+            let mut rest = values.as_slice();
+            let next = |rows: &usize| {
+                let table = Table::from_rows(rest.split_off(..rows * width).unwrap(), width);
+                device.upload(table.unwrap()).unwrap()
+            };
+            Vec::from_iter([count].iter().chain(shorts).map(next))
+        };
+        for (number, rows) in shorts.iter().enumerate() {
+            for (&metric, job) in metrics
+                .iter()
+                .flat_map(|it| [(it, "to"), (it, "nearest-for")])
+            {
+                let name = format!("{metric}-{job}-{rows}-{count}x{width}-{}", type_name::<T>());
+                workload(self.criterion, self.group, &name, || {
+                    let sets = sets.get_or_init(upload);
+                    let (long, short) = (sets[0].clone(), sets[1 + number].clone());
+                    let call = move || {
+                        if job == "to" {
+                            keep(device.distances_between(&long, &short, metric));
+                        } else {
+                            let search = device.neighbors_between(&short, &long, metric);
+                            black_box(search.nearest_resident(10).unwrap());
+                        }
+                        0.0
+                    };
+                    (call, Comparison::default())
+                });
+            }
+        }
+    }
+
+    /// Rows of 2,048 bits: all the distances within one set, and one row's 10 nearest in a library.
+    fn packed_bits(&mut self, in_the_set: usize, in_the_library: usize) {
+        let device = &self.device;
+        let upload = |count: usize| {
+            let mut bytes = vec![[0_u8; 256]; count];
+            fastrand::Rng::with_seed(count as u64).fill(bytes.as_flattened_mut());
+            device.upload(&bytes).unwrap()
+        };
+        let name = format!("hamming-bits-{in_the_set}x2048-f32");
+        workload(self.criterion, self.group, &name, || {
+            let rows = upload(in_the_set);
+            let call = move || {
+                keep::<f32>(device.distances_of_bits(&rows, Metric::Hamming).unwrap());
+                0.0
+            };
+            (call, Comparison::default())
+        });
+        let name = format!("jaccard-bits-nearest-for-1-{in_the_library}x2048-f32");
+        workload(self.criterion, self.group, &name, || {
+            let [query, library] = [1, in_the_library].map(upload);
+            let call = move || {
+                let search =
+                    device.neighbors_between_bits::<f32>(&query, &library, Metric::Jaccard);
+                black_box(search.unwrap().nearest_resident(10).unwrap());
+                0.0
+            };
+            (call, Comparison::default())
+        });
     }
 
     /// Each moves 2 GiB between the host and the GPU.
@@ -169,7 +248,7 @@ impl Suite<'_> {
             let matrix = device.distances(&rows, metric).run_resident().unwrap();
             let scattered = (1..=100).map(|k| matrix.get(k * 7919 % count, k * 104_729 % count));
             let answer: f64 = scattered
-                .map(|distance| distance.unwrap().unwrap().into())
+                .map(|distance| distance.unwrap().map_or(0.0, Into::into))
                 .sum();
 
             let pairs = (count * (count - 1) / 2) as f64;

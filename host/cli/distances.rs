@@ -13,7 +13,7 @@ use tuplewise_files::{
 use crate::failure::Result;
 use crate::formula::PairFormula;
 use crate::formula::range::PairTrial;
-use crate::metric::Measuring;
+use crate::metric::{Measuring, Packing};
 use crate::output::{Output, print_lines};
 use crate::periodic::Periodic;
 use crate::points::{Needs, Points};
@@ -27,6 +27,7 @@ Examples:
   tuplewise distances points.csv -o distances.npy
   tuplewise distances cities.csv --labels name --metric haversine --square
   tuplewise distances queries.npy library.npy --metric cosine -o scores.npy
+  tuplewise distances fingerprints.npy --bits --metric jaccard -o distances.npy
   tuplewise distances points.csv --metric minkowski --set p=3 --rows 0:10
   tuplewise distances points.csv --metric 'exp(-r2/s)' --set s=0.5 --square
   tuplewise distances atoms.xyz --skip 2 --labels 0 --box 5.64
@@ -36,6 +37,9 @@ Examples:
 pub struct Arguments {
     #[command(flatten)]
     measuring: Measuring,
+
+    #[command(flatten)]
+    packing: Packing,
 
     /// Whole rows, instead of the pairs i < j in one list
     #[arg(long, conflicts_with = "other")]
@@ -60,6 +64,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let measure = arguments.measuring.read()?;
+    arguments.packing.check(&measure)?;
     arguments.points.check([], &arguments.output)?;
     let device = arguments.running.device()?;
     let (sources, own) = arguments.points.open()?;
@@ -82,16 +87,13 @@ impl Arguments {
         measure: &Measure,
         sets: &'a Sets<T>,
     ) -> Result<Distances<'a, T>> {
-        let first = sets.first();
-        let mut job = match sets.other() {
-            Some(other) => device.distances_between(first.table()?, other.table()?, measure),
-            None if self.square => device.distances(first.table()?, measure).square(),
-            None => device.distances(first.table()?, measure),
-        };
-        if let Some(sides) = self.periodic.sides_for(first.width())? {
+        let mut job = sets.distances(device, measure)?;
+        if self.square {
+            job = job.square();
+        }
+        if let Some(sides) = self.periodic.sides_for(sets.first().width())? {
             job = job.periodic(sides);
         }
-        job = sets.give_attributes(job, Distances::attributes, Distances::other_attributes)?;
         Ok(job)
     }
 
@@ -106,6 +108,7 @@ impl Arguments {
             most_rows: None,
             shows_rows: !self.output.is_discarded(),
             precision: self.running.precision,
+            bits: self.packing.bits,
         };
         let loaded = (self.points).load::<T>(sources, [None, None], measure.formula(), needs)?;
         let measure = measure.bound(loaded.formula);

@@ -44,6 +44,25 @@ impl Measuring {
     }
 }
 
+#[derive(Args)]
+#[group(skip)]
+pub struct Packing {
+    /// Each value is a byte that holds eight booleans, as numpy.packbits writes them; for hamming and the
+    /// boolean metrics
+    #[arg(long, conflicts_with = "random")]
+    pub bits: bool,
+}
+
+impl Packing {
+    /// Fails before any file is read if the metric does not take the rows.
+    pub fn check(&self, measure: &Measure<PairFormula>) -> Result<()> {
+        if self.bits {
+            measure.for_bits().map_err(Failure::of_option("--bits"))?;
+        }
+        Ok(())
+    }
+}
+
 /// All of them, for the help.
 pub fn names() -> String {
     let names: Vec<_> = Metric::all().map(|metric| metric.to_string()).collect();

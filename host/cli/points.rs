@@ -91,8 +91,10 @@ impl Points {
         };
         let sides = [[true, self.other.is_none()], [false, true]];
         let files = sources.into_iter().zip(weights).zip(sides);
-        let mut files = files
-            .map(|((source, weights), sides)| Set::read(source, options(weights), formula, sides));
+        let mut files = files.map(|((source, weights), sides)| match needs.bits {
+            true => Set::read_bits(source, &options(weights)),
+            false => Set::read(source, options(weights), formula, sides),
+        });
         let mut first = match self.random.shape {
             Some(shape) => {
                 options(None).check_rows(shape.0)?;
@@ -142,6 +144,8 @@ pub struct Needs {
     pub shows_rows: bool,
     /// That of `--precision`, without which no integer may be rounded.
     pub precision: Option<Precision>,
+    /// Whether the files hold packed bits.
+    pub bits: bool,
 }
 
 pub struct Loaded<T> {

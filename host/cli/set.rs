@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::path::Path;
+use std::sync::Arc;
 
 use tuplewise::{Float, Table};
 use tuplewise_files::{
@@ -19,6 +20,8 @@ pub struct Set<T> {
     /// One for each column that a formula names, until [`PairFormula::bind`] sorts them out.
     pub named: Vec<Option<NamedColumn<T>>>,
     pub attributes: Vec<Vec<T>>,
+    /// With `--bits`, these take the place of the values, which then have no columns.
+    bits: Option<Arc<Matrix<u8>>>,
 }
 
 impl<T: Float + FileFloat> Set<T> {
@@ -28,6 +31,7 @@ impl<T: Float + FileFloat> Set<T> {
             contents,
             named: Vec::new(),
             attributes: Vec::new(),
+            bits: None,
         }
     }
 
@@ -59,6 +63,19 @@ impl<T: Float + FileFloat> Set<T> {
         let places = columns.into_iter().map(|column| column.map(&mut place));
         let places = places.collect();
         Ok(Self::new(name, source.read_floats(&options)?).split(width, places))
+    }
+
+    pub fn read_bits(source: Source, options: &Options) -> Result<Self> {
+        let (name, mut bits) = (source.name().to_owned(), None);
+        let contents = source.read_bytes(options)?.try_map(|bytes| {
+            let rows = bytes.shape().0;
+            bits = Some(Arc::new(bytes));
+            Ok(Matrix::from_rows(Vec::new(), (rows, 0)))
+        })?;
+        Ok(Self {
+            bits,
+            ..Self::new(name, contents)
+        })
     }
 
     /// For a set whose columns are all coordinates.
@@ -120,12 +137,14 @@ impl<T: Float + FileFloat> Set<T> {
         let widen = |column: &Vec<T>| column.iter().copied().map(Into::into).collect();
         Set {
             attributes: self.attributes.iter().map(widen).collect(),
+            bits: self.bits.clone(),
             ..Set::new(self.name.clone(), contents)
         }
     }
 
     pub fn width(&self) -> usize {
-        self.contents.values.shape().1
+        let of_bits = self.bits.as_ref().map(|bytes| bytes.shape());
+        of_bits.unwrap_or(self.contents.values.shape()).1
     }
 
     /// A row's label, or else its number.
@@ -138,6 +157,11 @@ impl<T: Float + FileFloat> Set<T> {
 
     pub fn table(&self) -> Result<Table<'_, T>> {
         Ok(lending::table(&self.contents.values)?)
+    }
+
+    /// `None` unless it was read as bits.
+    pub fn bit_table(&self) -> Result<Option<Table<'_, u8>>> {
+        Ok(self.bits.as_deref().map(lending::table).transpose()?)
     }
 
     /// `None` if it has none.

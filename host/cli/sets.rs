@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use tuplewise::{Float, Metric, Table};
+use tuplewise::internal::Measure;
+use tuplewise::{Device, Distances, Float, Metric, Table};
 use tuplewise_files::{FileFloat, Value, quoted};
 
 use crate::failure::{Failure, Result, note};
@@ -90,6 +91,27 @@ impl<T: Float + FileFloat> Sets<T> {
     /// Those of the first set, and those of the other.
     pub fn weights(&self) -> [Option<Table<'_, T>>; 2] {
         [Some(&self.first), self.other.as_ref()].map(|set| set?.weights.as_deref().map(Table::from))
+    }
+
+    /// The distances within the first set, or from it to the other.
+    pub fn distances<'a>(
+        &'a self,
+        device: &'a Device,
+        measure: &Measure,
+    ) -> Result<Distances<'a, T>> {
+        let (first, other) = (self.first(), self.other());
+        if let Some(bits) = first.bit_table()? {
+            let metric = measure.for_bits()?;
+            return Ok(match other.map(Set::bit_table).transpose()?.flatten() {
+                Some(others) => device.distances_between_bits(bits, others, metric),
+                None => device.distances_of_bits(bits, metric),
+            }?);
+        }
+        let job = match other {
+            Some(other) => device.distances_between(first.table()?, other.table()?, measure),
+            None => device.distances(first.table()?, measure),
+        };
+        self.give_attributes(job, Distances::attributes, Distances::other_attributes)
     }
 
     /// Gives a job the columns that a formula reads besides the coordinates, by its method for each set.

@@ -44,6 +44,38 @@ def test_published_answers(on, metric, p, source):
     np.testing.assert_allclose(found, np.loadtxt(PUBLISHED / name), rtol=1e-7, atol=1e-12)
 
 
+def test_the_inner_product(on, random):
+    x, y = random.normal(size=(15, 70)), random.normal(size=(6, 70))
+    assert_close(on.distances(x, y, metric="inner-product"), -x @ y.T, 1e-10)
+    assert_close(on.distances(x, metric="inner-product", square=True), -x @ x.T, 1e-10)
+    nearest = on.nearest(y, x, k=3, metric="inner-product")
+    assert_same(nearest.indices, np.argsort(-y @ x.T)[:, :3])
+    within = on.within(y, x, radius=-2, metric="inner-product")
+    assert_same(within.pairs, np.argwhere(y @ x.T > 2))
+
+
+@pytest.mark.parametrize("metric", [*BOOLEAN, "hamming"])
+@pytest.mark.parametrize("width", [24, 128])
+def test_packed_bits(on, random, metric, width):
+    x, y = random.random((17, width)) < 0.4, random.random((6, width)) < 0.4
+    of_x, of_y = np.packbits(x, axis=1), np.packbits(y, axis=1)
+    assert_close(on.distances(of_x, metric=metric, bits=True), distance.pdist(x, metric))
+    assert_close(on.distances(of_x, of_y, metric=metric, bits=True), distance.cdist(x, y, metric))
+    nearest = on.nearest(of_y, of_x, k=3, metric=metric, bits=True)
+    assert_same(nearest.indices, tw.nearest(y, x, k=3, metric=metric).indices)
+    within = on.within(of_x, radius=0.7, metric=metric, bits=True)
+    assert_same(within.pairs, tw.within(x, radius=0.7, metric=metric).pairs)
+
+
+def test_bits_need_bytes_and_a_metric_that_counts():
+    packed = np.zeros((3, 2), np.uint8)
+    with pytest.raises(TypeError, match="y must hold uint8"):
+        tw.distances(packed, packed.astype(bool), metric="hamming", bits=True)
+    for metric in "euclidean", "r + 1":
+        with pytest.raises(ValueError, match="does not take packed bits"):
+            tw.nearest(packed, k=1, metric=metric, bits=True)
+
+
 def test_every_alias_of_scipy(random):
     x = random.random((12, 4))
     for alias, info in distance._METRIC_ALIAS.items():

@@ -14,6 +14,7 @@ def distances(
     *,
     metric: str = "euclidean",
     square: bool = False,
+    bits: bool = False,
     params: Params = None,
     box: ArrayLike | None = None,
     rows: Rows | None = None,
@@ -33,9 +34,13 @@ def distances(
     y : array_like, shape (m, d) or (m,), optional
         Other points, to measure those of `x` against.
     metric : str
-        Any of SciPy's metrics, "haversine", or a formula such as ``"exp(-r2/s)"``.
+        Any of SciPy's metrics, "haversine", "inner-product" (minus x.y), or a formula such as
+        ``"exp(-r2/s)"``.
     square : bool
         Give the distances within `x` as whole rows.
+    bits : bool
+        Each value is a uint8 that holds eight booleans, as ``numpy.packbits(x, axis=1)`` gives.
+        It is for "hamming" and the boolean metrics, and the distances are float64.
     params : dict, optional
         "p" for "minkowski", or a formula's names, as for `pairs`.
     box : float or array_like, shape (d,), optional
@@ -64,7 +69,7 @@ def distances(
            [21., 14.,  0.]])
     """
     call = Call(device, threads, memory, progress)
-    points = Points(call, text(metric, "metric"), x, y, params, box)
+    points = Points(call, text(metric, "metric"), x, y, params, box, bits=bool(bits))
     given = spread(variances, inverse_covariance)
     return call.give(call.run(_native.distances, points, given, bool(square), window(rows)))
 

@@ -46,6 +46,7 @@ def nearest(
     *,
     k: int,
     metric: str = "euclidean",
+    bits: bool = False,
     params: Params = None,
     box: ArrayLike | None = None,
     variances: ArrayLike | None = None,
@@ -65,7 +66,7 @@ def nearest(
         The points to choose the neighbours from.
     k : int
         From 1 to 1,024, and no more than there are to choose from.
-    metric, params, box, variances, inverse_covariance
+    metric, bits, params, box, variances, inverse_covariance
         As for `distances`, whose values these distances have to the bit.
     device, threads, memory, progress
         As ``help(tuplewise)`` says.
@@ -82,7 +83,7 @@ def nearest(
     (array([1, 0, 1]), array([ 5.,  5., 10.]))
     """
     call = Call(device, threads, memory, progress)
-    points = Points(call, text(metric, "metric"), x, y, params, box)
+    points = Points(call, text(metric, "metric"), x, y, params, box, bits=bool(bits))
     found = call.run(_native.nearest, points, spread(variances, inverse_covariance), whole(k, "k"))
     return Nearest(call.give(found[0]), call.give(found[1]))
 
@@ -93,6 +94,7 @@ def within(
     *,
     radius: float,
     metric: str = "euclidean",
+    bits: bool = False,
     params: Params = None,
     box: ArrayLike | None = None,
     variances: ArrayLike | None = None,
@@ -112,7 +114,8 @@ def within(
         Other points. Each pair then has a point i of `x` and a point j of these.
     radius : float
         A pair at exactly this distance is left out. In a box, it is at most half a side.
-    metric, params, box, variances, inverse_covariance
+        For "inner-product" or a formula it can be 0 or negative.
+    metric, bits, params, box, variances, inverse_covariance
         As for `distances`, whose values these distances have to the bit.
     device, threads, memory, progress
         As ``help(tuplewise)`` says.
@@ -129,7 +132,7 @@ def within(
            [1, 2]])
     """
     call = Call(device, threads, memory, progress)
-    points = Points(call, text(metric, "metric"), x, y, params, box)
+    points = Points(call, text(metric, "metric"), x, y, params, box, bits=bool(bits))
     given = spread(variances, inverse_covariance)
     found = call.run(_native.within, points, given, number(radius, "radius"))
     return Within(call.give(found[0]), call.give(found[1]))

@@ -44,6 +44,7 @@ class Points:
         box: ArrayLike | None,
         weights: ArrayLike | None = None,
         other_weights: ArrayLike | None = None,
+        bits: bool = False,
     ) -> None:
         self.function = function
         self.is_transposed = False
@@ -63,7 +64,10 @@ class Points:
         attributes = self._read_params(call, params, sets) if params is not None else ([], [])
         of_x = None if weights is None else call.take(weights, "weights")
         of_y = None if other_weights is None else call.take(other_weights, "other_weights")
-        real = _type_to_compute_in(sets, (of_x, of_y), attributes[0] + attributes[1])
+        if bits:
+            real = _type_of_packed_bits(sets)
+        else:
+            real = _type_to_compute_in(sets, (of_x, of_y), attributes[0] + attributes[1])
 
         count = max(len(attributes[0]), len(attributes[1]))
         self.first = _export(sets[0], of_x, attributes[0], count, real)
@@ -120,6 +124,16 @@ def _coordinate_names(x: ArrayLike, y: ArrayLike | None) -> list[str]:
     if names and others:
         names = [name if name == other else "" for name, other in zip(names, others, strict=False)]
     return [name if isinstance(name, str) else "" for name in names or others]
+
+
+def _type_of_packed_bits(sets: list[Given]) -> str:
+    for given in sets:
+        if given.type != "uint8":
+            raise TypeError(
+                f"with bits, {given.name} must hold uint8, as numpy.packbits gives, and holds "
+                f"{given.type}"
+            )
+    return "uint8"
 
 
 def _type_to_compute_in(

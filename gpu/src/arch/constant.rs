@@ -68,6 +68,8 @@ constants! {
     HAS_LONG_ROWS;
     NEEDS_RESCALING;
     IS_PERIODIC;
+    /// What is done to rows that are read where they lie.
+    PREPARATION;
 
     /// The bits of the variables that a formula of a pair reads.
     FORMULA_VARIABLES;

@@ -100,6 +100,7 @@ impl Arguments {
             most_rows: Some(MOST_POINTS),
             shows_rows: false,
             precision: self.running.precision,
+            bits: false,
         };
         let weights = self.weights.of_each_set();
         let loaded = (self.points).load::<T>(sources, weights, measure.formula(), needs)?;

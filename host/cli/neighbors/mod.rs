@@ -13,7 +13,7 @@ use tuplewise_gpu::schedule::traversal::MOST_POINTS;
 use crate::failure::{Failure, Result};
 use crate::formula::PairFormula;
 use crate::formula::range::PairTrial;
-use crate::metric::Measuring;
+use crate::metric::{Measuring, Packing};
 use crate::output::{Output, print_lines};
 use crate::periodic::Periodic;
 use crate::points::{Needs, Points};
@@ -25,6 +25,8 @@ pub const EXAMPLES: &str = "\
 Examples:
   tuplewise neighbors points.csv --nearest 5
   tuplewise neighbors queries.npy library.npy --nearest 10 --metric cosine -o ids.npy --distances d.npy
+  tuplewise neighbors queries.npy library.npy --metric inner-product --within -0.8
+  tuplewise neighbors fingerprints.npy --bits --metric hamming --nearest 5
   tuplewise neighbors cities.csv --labels name --metric haversine --nearest 3
   tuplewise neighbors points.csv --metric minkowski --set p=3 --within 0.05
   tuplewise neighbors balls.csv --columns x,y,z --metric 'r - size_i - size_j' --within 0
@@ -48,6 +50,9 @@ pub struct Arguments {
     measuring: Measuring,
 
     #[command(flatten)]
+    packing: Packing,
+
+    #[command(flatten)]
     periodic: Periodic,
 
     /// Write the neighbours' distances too, to a .npy, .csv or .tsv file
@@ -67,6 +72,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let Arguments { points, output, .. } = arguments;
     let measure = arguments.measuring.read()?;
+    arguments.packing.check(&measure)?;
     points.check([], output)?;
     let files = output.file.iter().chain(&arguments.distances);
     output.check_each(files, |output| points.check([], output))?;
@@ -90,6 +96,7 @@ impl Arguments {
             most_rows: Some(MOST_POINTS),
             shows_rows: !self.output.is_discarded() || self.distances.is_some(),
             precision: self.running.precision,
+            bits: self.packing.bits,
         };
         let loaded = (self.points).load::<T>(sources, [None, None], measure.formula(), needs)?;
         let measure = measure.bound(loaded.formula);
@@ -148,13 +155,8 @@ impl Arguments {
         measure: &Measure,
         sets: &'a Sets<T>,
     ) -> Result<Neighbors<'a, T>> {
-        let first = sets.first();
-        let mut job = match sets.other() {
-            Some(other) => device.neighbors_between(first.table()?, other.table()?, measure),
-            None => device.neighbors(first.table()?, measure),
-        };
-        job = sets.give_attributes(job, Neighbors::attributes, Neighbors::other_attributes)?;
-        self.boxed(job, first.width())
+        let job = Neighbors::among(sets.distances(device, measure)?);
+        self.boxed(job, sets.first().width())
     }
 
     /// Fails if a formula leaves the range of f32 on a sample of the pairs that the search computes.

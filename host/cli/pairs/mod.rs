@@ -173,6 +173,7 @@ impl Arguments {
             most_rows: is_by_row.then_some(MOST_POINTS),
             shows_rows: self.per_point || self.gradient || has_places,
             precision: self.running.precision,
+            bits: false,
         };
         let loaded = self
             .points

@@ -22,4 +22,10 @@ impl Findings {
             first_not_finite,
         }
     }
+
+    /// Whether any cell [needs rescaling](Scalar::needs_rescaling).
+    pub fn needs_rescaling<T: Scalar>(&self) -> bool {
+        let sizes = [self.least, self.largest].map(T::from_f64);
+        self.first_not_finite.is_some() || sizes.into_iter().any(T::needs_rescaling)
+    }
 }

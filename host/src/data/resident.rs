@@ -115,6 +115,18 @@ impl Resident {
         }
     }
 
+    /// A table of bytes as one of `W`, if each row is a whole number of those, and aligned.
+    pub fn as_words<W>(&self) -> Option<Self> {
+        let ((rows, bytes), size) = (self.shape, size_of::<W>());
+        let is_aligned = (self.buffer.address | bytes as u64).is_multiple_of(size as u64);
+        (is_aligned && self.strides.is_row_major(self.shape)).then(|| Self {
+            shape: (rows, bytes / size),
+            strides: Strides::row_major(bytes / size),
+            findings: Arc::default(),
+            ..self.clone()
+        })
+    }
+
     pub fn download<'a, T: Pod + Send + Sync>(&self) -> Result<View<'a, T>> {
         let mut values = allocate(self.shape.0 * self.shape.1)?;
         self.buffer.download(&mut values)?;

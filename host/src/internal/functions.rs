@@ -160,6 +160,14 @@ impl<F> Measure<F> {
         }
     }
 
+    /// The metric, if it takes packed bits.
+    pub fn for_bits(&self) -> Result<Metric> {
+        match self {
+            Self::Named(metric) => metric.kind_for_bits().map(|_| *metric),
+            Self::Formula(_) => Err(Metric::not_for_bits("a formula")),
+        }
+    }
+
     /// With the formula, if it has one, once that knows its columns.
     pub fn bound(&self, formula: Option<Formula>) -> Measure {
         formula.map_or(Measure::Named(self.metric()), Measure::Formula)

@@ -1,8 +1,9 @@
 //! The modules and options that jobs load, for `cargo xtask check-ptx` to assemble.
 
+use tuplewise_gpu::jobs::distances::Skinny;
 use tuplewise_gpu::jobs::product::Goal;
 use tuplewise_gpu::jobs::product::kernels::Arrangement;
-use tuplewise_gpu::math::vector::Scalar;
+use tuplewise_gpu::math::vector::{Scalar, Vector};
 use tuplewise_gpu::ops::metric;
 use tuplewise_gpu::ops::reduce::Summarise;
 use tuplewise_gpu::schedule::{pairs, traversal};
@@ -11,6 +12,7 @@ use tuplewise_gpu::terms::BuiltIn;
 use crate::base::float::HasNative;
 use crate::formula::splice::with_gradient;
 use crate::formula::{Compiled, Scope};
+use crate::jobs::distances::gpu::skinny;
 use crate::jobs::pairs::by_row;
 use crate::jobs::pairs::gpu::Kernel as PairsKernel;
 use crate::jobs::pairs::runnable::{InRust, OfFormula, Runnable};
@@ -33,6 +35,15 @@ pub fn distances_kernel<T: Scalar>(
         }
         None => Kernel::<T, _>::of_metric(variant).loading(),
     })
+}
+
+/// For `distances` from long rows to as many short ones as `V` has lanes.
+pub fn skinny_kernel<V: Vector>(
+    variant: metric::Variant,
+    preparation: metric::Preparation,
+) -> (Module, LoadOptions) {
+    let entry = Entry::<Skinny<V::Scalar, V>>::built_in();
+    (entry.module(), skinny::options(variant, preparation))
 }
 
 /// For `pairs` with built-in term number `kind`, on a card of this capability.

@@ -88,6 +88,73 @@ fn unsigned_integers_do_not_wrap() {
 }
 
 #[test]
+fn inner_products_are_negated() {
+    let folder = Folder::with(&[]);
+    let metric = "p.csv --metric inner-product";
+    let square = folder.distances(&format!("{metric} --square"));
+    assert_eq!(square.out, "0,0,0\n0,-25,-75\n0,-75,-225\n");
+    for (search, expected) in [
+        ("--within -1", "1,2\n"),
+        ("--within 0", "1,2\n"),
+        ("--nearest 1", "1\n2\n1\n"),
+    ] {
+        let run = folder.on_cpu(&format!("neighbors {metric} {search}"));
+        assert_eq!(run.out, expected, "{search}");
+    }
+}
+
+#[test]
+fn bits_are_read_from_bytes() {
+    let folder = Folder::with(&[
+        ("named.csv", "a,240,0\nb,192,3\n"),
+        ("large.csv", "1,2\n3,256\n"),
+        ("one.csv", "7\n"),
+    ]);
+    let write = |name, file| fs::write(folder.0.path().join(name), file).unwrap();
+    write(
+        "bits.npy",
+        crate::npy("u1", "(3, 2)", &[240_u8, 0, 192, 3, 255, 255]),
+    );
+    write("signed.npy", crate::npy("i1", "(2, 1)", &[1_i8, 2]));
+    for (line, expected) in [
+        ("distances bits.npy --metric hamming", "0.25\n0.75\n0.75\n"),
+        (
+            "distances bits.npy bits.npy --metric jaccard --rows 2: --precision f32",
+            "0.75,0.75,0\n",
+        ),
+        ("distances named.csv --labels 0 --metric dice", "a,b,0.5\n"),
+        (
+            "neighbors bits.npy --metric hamming --nearest 1",
+            "1\n0\n0\n",
+        ),
+        ("neighbors bits.npy --metric hamming --within 0.5", "0,1\n"),
+    ] {
+        assert_eq!(
+            folder.on_cpu(&format!("{line} --bits")).out,
+            expected,
+            "{line}"
+        );
+    }
+    for job in ["distances --bits", "neighbors --nearest 1 --bits"] {
+        let usage = [
+            ("bits.npy", "euclidean does not take packed bits"),
+            (
+                "bits.npy --metric r+1",
+                "a formula does not take packed bits",
+            ),
+            ("--random 3x3 --metric hamming", "--random"),
+        ];
+        folder.assert_refuses(job, 2, &usage);
+        let input = [
+            ("signed.npy --metric hamming", "array of uint8"),
+            ("large.csv --metric hamming", "row 1 has 256"),
+            ("bits.npy one.csv --metric hamming", "the widths differ"),
+        ];
+        folder.assert_refuses(job, 1, &input);
+    }
+}
+
+#[test]
 fn a_memory_limit_changes_no_byte() {
     let folder = Folder::with(&[]);
     for (shape, file) in [("", "d.npy"), ("--square", "d.tsv")] {

@@ -26,7 +26,7 @@ pub fn distances(
     rows: Option<(usize, usize)>,
 ) -> Result<Output> {
     running.run(python, points.size(), |call| {
-        let data_type = points.first.0.data_type;
+        let data_type = points.float_type();
         with_float!(data_type, |T| {
             let matrix = job::<T>(call, &points, &spread)?
                 .when(square, Distances::square)
@@ -48,7 +48,7 @@ pub fn nearest(
     k: usize,
 ) -> Result<(Output, Output)> {
     running.run(python, points.size(), |call| {
-        let data_type = points.first.0.data_type;
+        let data_type = points.float_type();
         with_float!(data_type, |T| {
             let found = Neighbors::among(job::<T>(call, &points, &spread)?).nearest_resident(k)?;
             Ok((
@@ -69,7 +69,7 @@ pub fn within(
     radius: f64,
 ) -> Result<(Output, Output)> {
     running.run(python, points.size(), |call| {
-        let data_type = points.first.0.data_type;
+        let data_type = points.float_type();
         with_float!(data_type, |T| {
             let found =
                 Neighbors::among(job::<T>(call, &points, &spread)?).within_resident(radius)?;
@@ -86,17 +86,24 @@ fn job<'a, T: Float>(
     points: &'a Points,
     Spread(variances, inverse): &'a Spread,
 ) -> Result<Distances<'a, T>> {
-    let (metric, tables) = (points.metric()?, points.tables(call.device)?);
+    let (device, metric) = (call.device, points.metric()?);
     let inverse = inverse.as_ref().map(|matrix| matrix.table(call.device));
-    let job = match tables.others {
-        Some(others) => call
-            .device
-            .distances_between(tables.points, others, &metric),
-        None => call.device.distances(tables.points, &metric),
+    let job = if points.are_bits() {
+        let (metric, tables) = (metric.for_bits()?, points.tables(device)?);
+        match tables.others {
+            Some(others) => device.distances_between_bits(tables.points, others, metric)?,
+            None => device.distances_of_bits(tables.points, metric)?,
+        }
+    } else {
+        let tables = points.tables(device)?;
+        let job = match tables.others {
+            Some(others) => device.distances_between(tables.points, others, &metric),
+            None => device.distances(tables.points, &metric),
+        };
+        job.with(tables.attributes, Distances::attributes)
+            .with(tables.other_attributes, Distances::other_attributes)
     };
     Ok(job
-        .with(tables.attributes, Distances::attributes)
-        .with(tables.other_attributes, Distances::other_attributes)
         .with(points.sides.as_deref(), Distances::periodic)
         .with(variances.as_deref(), Distances::variances)
         .with(inverse.transpose()?, Distances::inverse_covariance)

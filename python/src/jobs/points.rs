@@ -1,14 +1,16 @@
 //! The arguments that the jobs on pairs of points share.
 
 use pyo3::prelude::*;
+use tuplewise::bytemuck::Pod;
 use tuplewise::internal::{AnyTerm, Measure, Parameters, named_metric, split_side};
 use tuplewise::reductions::Count;
-use tuplewise::{Device, Float, Formula, Table};
+use tuplewise::{Device, Element, Formula, Table};
 
+use crate::dlpack::DataType;
 use crate::errors::{Failure, Result};
 use crate::input::Input;
 
-/// Every array has one float type.
+/// Every array has one float type, or else they are bytes of packed bits.
 #[derive(FromPyObject)]
 pub struct Points {
     pub first: Set,
@@ -46,7 +48,20 @@ impl Points {
         self.first.0.cells() * others.0.shape.0 as f64 / 4.0
     }
 
-    pub fn tables<'a, T: Float>(&'a self, device: &Device) -> Result<Tables<'a, T>> {
+    pub fn are_bits(&self) -> bool {
+        self.first.0.data_type.code == DataType::UINT
+    }
+
+    /// The type to compute in. Packed bits take `f64`, as other booleans do.
+    pub fn float_type(&self) -> DataType {
+        if self.are_bits() {
+            DataType::F64
+        } else {
+            self.first.0.data_type
+        }
+    }
+
+    pub fn tables<'a, T: Element + Pod>(&'a self, device: &Device) -> Result<Tables<'a, T>> {
         let table = |input: Option<&'a Input>| input.map(|input| input.table(device)).transpose();
         let (first, other) = (&self.first, self.other.as_ref());
         Ok(Tables {

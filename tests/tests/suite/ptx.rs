@@ -13,7 +13,7 @@ const MODULES: [(&str, &[(&str, usize)]); 8] = [
     ),
     (
         include_str!("../../../host/ptx/tiles_f32.ptx"),
-        &[("tiles_f32", 28)],
+        &[("tiles_f32", 31)],
     ),
     (
         include_str!("../../../host/ptx/tiles_f64.ptx"),

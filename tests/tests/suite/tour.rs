@@ -17,6 +17,7 @@ use crate::jobs::{self, Call, points};
 on_every_device!(
     pairs<T>,
     distances<T>,
+    few_rows_and_bits<T>,
     every_job<T>,
     extreme_magnitudes<T>,
     survey<T>,
@@ -184,6 +185,8 @@ fn it_launches_every_kernel() {
         pairs::<f64>,
         distances::<f32>,
         distances::<f64>,
+        few_rows_and_bits::<f32>,
+        few_rows_and_bits::<f64>,
         every_job::<f32>,
         every_job::<f64>,
         extreme_magnitudes::<f32>,
@@ -254,4 +257,30 @@ fn distances<T: Precision>(device: &Device) {
             .iter()
             .all(|&distance| distance > 0.0)
     );
+}
+
+fn few_rows_and_bits<T: Precision>(device: &Device) {
+    let random = &mut Rng::with_seed(3);
+    for (metric, count, width) in [
+        (Metric::Cosine, 1, 68),
+        (Metric::Euclidean, 3, 67),
+        (Metric::InnerProduct, 7, 5),
+        (Metric::CityBlock, 19, 12),
+    ] {
+        let [long, short] =
+            [515, count].map(|count| Rows::<T>::random(metric, count, width, random));
+        let job = device.distances_between(long.table(), short.table(), metric);
+        long.check(Some(&short), metric, &job.run().unwrap());
+    }
+    let [long, short] = [2051, 2].map(|count| Rows::<T>::from_fn(count, 1, |row, _| row as f64));
+    let job = device.neighbors_between(long.table(), short.table(), Metric::InnerProduct);
+    assert_eq!(job.nearest(1).unwrap().indices.row(2050).unwrap(), [1]);
+
+    let booleans = Rows::<T>::from_fn(2, 40, |row, column| f64::from(row == 1 && column < 10));
+    let booleans = device.upload(booleans.table()).unwrap();
+    let bytes = device.upload(&[[0_u8; 5], [255, 192, 0, 0, 0]]).unwrap();
+    let packed = device.distances_of_bits(bytes, Metric::Hamming).unwrap();
+    for job in [device.distances(booleans, Metric::Hamming), packed] {
+        assert_eq!(job.run().unwrap().values(), [T::nearest(0.25)]);
+    }
 }

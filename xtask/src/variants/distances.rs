@@ -1,7 +1,8 @@
 //! The variants of the kernels of `distances` that are assembled.
 
-use tuplewise::internal::distances_kernel;
-use tuplewise_gpu::ops::metric::MetricKind;
+use tuplewise::internal::{distances_kernel, skinny_kernel};
+use tuplewise_gpu::math::vector::{Four, Scalar, Twice};
+use tuplewise_gpu::ops::metric::{MetricKind, Preparation};
 
 use super::loaded;
 use tuplewise_gpu::ops::metric;
@@ -41,6 +42,30 @@ pub fn variants() -> Vec<super::Variant> {
             variants.push(loaded(distances_kernel::<f64>(variant, None)));
         }
     }
+    variants.extend([skinny::<f32>(), skinny::<f64>()].concat());
+    variants
+}
 
+fn skinny<T: Scalar>() -> Vec<super::Variant> {
+    let mut variants = Vec::new();
+    for (kind, preparation, axes) in [
+        (MetricKind::EUCLIDEAN, Preparation::NONE, 16),
+        (MetricKind::EUCLIDEAN, Preparation::NONE, 768),
+        (MetricKind::COSINE, Preparation::CENTRED, 768),
+        (MetricKind::BRAY_CURTIS, Preparation::NONE, 768),
+        (MetricKind::YULE, Preparation::WORDS, 64),
+    ] {
+        let variant = metric::Variant {
+            needs_rescaling: kind.can_rescale(),
+            ..metric::Variant::new(kind, axes)
+        };
+        let kernels = [
+            skinny_kernel::<T>,
+            skinny_kernel::<Four<T>>,
+            skinny_kernel::<Twice<Four<T>>>,
+            skinny_kernel::<Four<Four<T>>>,
+        ];
+        variants.extend(kernels.map(|kernel| loaded(Ok(kernel(variant, preparation)))));
+    }
     variants
 }

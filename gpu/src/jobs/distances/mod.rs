@@ -1,13 +1,17 @@
 //! The `distances` job. After [`Prepare`], either [`Strips`] or [`Tiles`] computes a [`region`] of the matrix.
+//! [`Skinny`] takes a few prepared rows against very many that are not.
 
+pub mod bits;
 mod prepare;
 pub mod region;
+mod skinny;
 pub mod spread;
 mod square;
 mod strips;
 mod tiles;
 
 pub use prepare::{Prepare, Prepared};
+pub use skinny::{LongAndShort, Skinny};
 pub use square::{Mirror, ZeroDiagonal};
 pub use strips::Strips;
 pub use tiles::Tiles;

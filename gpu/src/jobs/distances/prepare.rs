@@ -25,7 +25,7 @@ impl<T: Scalar> Prepared<T> {
 
     /// The same, from a later row.
     #[inline(always)]
-    pub(super) fn skip(self, rows: u64) -> Self {
+    pub fn skip(self, rows: u64) -> Self {
         Self {
             values: self.values.skip(rows),
             ..self

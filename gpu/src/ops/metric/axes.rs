@@ -9,7 +9,8 @@ use crate::math::vector::Vector;
 /// A back end's view of some pairs of prepared rows, one in each lane.
 ///
 /// The `unsafe` methods need the batch's rows to be allocated, and to have the axes that are given. Where
-/// threads work together on a batch, every one of those threads must make the same call.
+/// threads work together on a batch, every one of those threads must make the same call. A row's norm or count of bits
+/// is asked for only after folds over all its axes in order, so a back end can find it in those.
 pub trait Axes: Copy {
     type Vector: Vector;
 

@@ -268,6 +268,8 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
             (crossed + crossed, or_one(both.mul_add(neither, crossed)))
         } else if kind == MetricKind::RUSSELL_RAO {
             (width - both, width)
+        } else if kind == MetricKind::DIFFERING_BITS {
+            (differing, width)
         } else if kind == MetricKind::JACCARD {
             (differing, or_one(both + differing))
         } else if kind == MetricKind::DICE {

@@ -46,9 +46,11 @@ impl MetricKind {
     pub const HAVERSINE: Self = Self(17);
     /// Minus the sum of the products, which can be negative, and is not 0 between equal rows.
     pub const INNER_PRODUCT: Self = Self(18);
+    /// [`MetricKind::HAMMING`] of rows that were prepared as bits.
+    pub const DIFFERING_BITS: Self = Self(19);
 
     pub fn all() -> impl Iterator<Item = Self> {
-        (0..=Self::INNER_PRODUCT.0).map(Self)
+        (0..=Self::DIFFERING_BITS.0).map(Self)
     }
 
     /// Whether it takes so many instructions an axis that loading the axes costs little beside them.
@@ -65,7 +67,7 @@ impl MetricKind {
 
     #[inline(always)]
     pub fn counts_bits(self) -> bool {
-        (Self::JACCARD.0..=Self::YULE.0).contains(&self.0)
+        (Self::JACCARD.0..=Self::YULE.0).contains(&self.0) | (self == Self::DIFFERING_BITS)
     }
 
     /// Whether the kind has a slower form for coordinates that [need

@@ -2,6 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::arch::constant::{self, Setting, loaded};
 use crate::math::vector::{Scalar, Vector, power_of_two, series};
 
 /// Turns a row into the axes that a metric folds over, and any that the metric reads after them.
@@ -21,6 +22,29 @@ impl Preparation {
     pub const BITS: Self = Self(4);
     /// Latitude, longitude, and the latitude's cosine.
     pub const SPHERE: Self = Self(5);
+    /// Words of bits, as they are. Then their count.
+    pub const WORDS: Self = Self(6);
+
+    /// Whether it comes down to a [`Unit`].
+    #[inline(always)]
+    pub fn scales_to_unit(self) -> bool {
+        (self == Self::UNIT) | (self == Self::CENTRED)
+    }
+
+    /// Whether each of a row's values makes one axis, as it is or by a [`Unit`].
+    pub fn is_by_value(self) -> bool {
+        self.scales_to_unit() || matches!(self, Self::NONE | Self::WORDS)
+    }
+
+    /// The load-time constant of a kernel that prepares rows as it reads them.
+    pub fn constant(self) -> Setting {
+        constant::PREPARATION.set(self.0)
+    }
+
+    #[inline(always)]
+    pub(crate) fn loaded() -> Self {
+        Self(loaded!(PREPARATION))
+    }
 
     /// The axes to fold over.
     #[inline(always)]
@@ -35,7 +59,7 @@ impl Preparation {
 
     /// All the values in a prepared row.
     pub fn values<T>(self, width: u32) -> u32 {
-        self.axes::<T>(width) + u32::from(matches!(self, Self::SHARES | Self::BITS))
+        self.axes::<T>(width) + u32::from(matches!(self, Self::SHARES | Self::BITS | Self::WORDS))
     }
 
     /// Reads a row's `width` values with `get`, and gives each prepared value to `put`.
@@ -44,6 +68,14 @@ impl Preparation {
         match self {
             Self::NONE => (0..width).for_each(|axis| put(axis, get(axis))),
             Self::BITS => pack_bits(width, get, put),
+            Self::WORDS => {
+                let mut count = 0;
+                for axis in 0..width {
+                    count += get(axis).to_word().count_ones();
+                    put(axis, get(axis));
+                }
+                put(width, T::from_u32(count));
+            }
             Self::SPHERE => {
                 let (sine, _) = series::sin_cos_magnitudes(0.5 * get(0).widen());
                 put(0, get(0));

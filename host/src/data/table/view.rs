@@ -259,6 +259,32 @@ impl<'a, T> View<'a, T> {
     }
 }
 
+impl<'a> View<'a, u8> {
+    /// The same memory as a table of `W`, if each row is a whole number of those, and aligned.
+    pub fn as_words<W: bytemuck::Pod>(&self) -> Option<View<'a, W>> {
+        let Layout::Strided {
+            first,
+            strides,
+            owner,
+            ..
+        } = &self.layout
+        else {
+            return None;
+        };
+        let ((rows, bytes), size) = (self.shape, size_of::<W>());
+        let is_aligned = (first.addr() | strides.row | bytes).is_multiple_of(size);
+        (is_aligned && strides.column == 1).then(|| View {
+            shape: (rows, bytes / size),
+            layout: Layout::Strided {
+                first: first.cast(),
+                strides: Strides::row_major(strides.row / size),
+                borrow: PhantomData,
+                owner: owner.clone(),
+            },
+        })
+    }
+}
+
 impl<T: bytemuck::Pod + Send + Sync> View<'_, T> {
     /// Copies `rows` to the start of `output`, with these strides.
     #[inline(always)]

@@ -83,10 +83,7 @@ impl<'a, T: Simd> PreparedRows<'a, T> {
             // Wrapping can make a tiny coordinate of an ordinary one.
             variant.needs_rescaling = variant.is_periodic;
             for table in std::iter::once(&points).chain(&others) {
-                let found = device.survey(table)?;
-                let sizes = [found.least, found.largest].map(T::from_f64);
-                variant.needs_rescaling |=
-                    found.first_not_finite.is_some() || sizes.into_iter().any(T::needs_rescaling);
+                variant.needs_rescaling |= device.survey(table)?.needs_rescaling::<T>();
             }
         }
         Ok(Self {

@@ -125,6 +125,23 @@ impl Metric {
         )
     }
 
+    /// How it is computed from packed bits.
+    pub(crate) fn kind_for_bits(self) -> Result<MetricKind> {
+        match self.recipe() {
+            Ok((_, MetricKind::HAMMING)) => Ok(MetricKind::DIFFERING_BITS),
+            Ok((Preparation::BITS, kind)) => Ok(kind),
+            _ => Err(Self::not_for_bits(self)),
+        }
+    }
+
+    /// The refusal of packed bits by anything else that measures.
+    pub(crate) fn not_for_bits(name: impl fmt::Display) -> Error {
+        Error::invalid(format!(
+            "{name} does not take packed bits: use hamming, jaccard, dice, rogerstanimoto, russellrao, \
+             sokalsneath or yule"
+        ))
+    }
+
     /// How it is computed. For [`Metric::Mahalanobis`], that is from whitened rows.
     pub(super) fn recipe(self) -> Result<(Preparation, MetricKind)> {
         /// From here the root of any width rounds to 1.

@@ -1,5 +1,6 @@
 //! The `distances` job: its options. [`problem`] checks them, and [`run`] picks a back end.
 
+mod bits;
 pub(crate) mod cpu;
 pub(crate) mod extent;
 pub(crate) mod gpu;
@@ -40,6 +41,7 @@ impl Device {
             metric: metric.choice::<T>(),
             attributes: None,
             other_attributes: None,
+            packed_bits: None,
             is_square: false,
             sides: None,
             rows: (Bound::Unbounded, Bound::Unbounded),
@@ -86,6 +88,8 @@ pub struct Distances<'a, T> {
     pub(crate) metric: Choice<T>,
     attributes: Option<Table<'a, T>>,
     other_attributes: Option<Table<'a, T>>,
+    /// The booleans in a row, if the tables hold words of them.
+    pub(crate) packed_bits: Option<u32>,
     pub(crate) is_square: bool,
     sides: Option<Vec<f64>>,
     rows: (Bound<usize>, Bound<usize>),

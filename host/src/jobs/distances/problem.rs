@@ -5,8 +5,9 @@ use std::sync::Arc;
 use nalgebra::DMatrix;
 use tuplewise_gpu::index::Triangle;
 use tuplewise_gpu::ops::formula::Purpose;
-use tuplewise_gpu::ops::metric::{Preparation, Variant};
+use tuplewise_gpu::ops::metric::{MetricKind, Preparation, Variant};
 
+use super::bits::are_booleans;
 use super::extent::{Extent, Form};
 use super::own::{Choice, Function};
 use super::spread::{self, Sample};
@@ -25,6 +26,8 @@ use crate::{Result, Table};
 const WIDEST: usize = 1 << 31;
 /// The counts that an `f32` holds exactly.
 const MOST_BITS_IN_F32: usize = 1 << 24;
+/// Fewer booleans are compared about as fast as their bits are counted.
+const FEWEST_TO_PACK: usize = 16;
 /// Past these, the spread's own vectors and matrices would take many GiB.
 const WIDEST_STANDARDISED: usize = 1 << 24;
 const WIDEST_WHITENED: usize = 1 << 14;
@@ -46,6 +49,8 @@ pub(crate) struct Problem<'a, T> {
     pub function: Option<Function<T>>,
     pub extent: Extent,
     pub width: u32,
+    /// The width that a metric counts: that of the tables, or the bits in their words.
+    pub measured_width: u32,
     pub preparation: Preparation,
     pub variant: Variant,
     /// Minkowski's `p`.
@@ -60,7 +65,10 @@ pub(crate) struct Problem<'a, T> {
 impl<'a, T: Simd> Problem<'a, T> {
     /// Checks a job, without reading its tables.
     pub fn new(job: &Distances<'a, T>) -> Result<Self> {
-        let (preparation, kind) = job.metric.metric().recipe()?;
+        let (preparation, kind) = match job.packed_bits {
+            Some(_) => (Preparation::WORDS, job.metric.metric().kind_for_bits()?),
+            None => job.metric.metric().recipe()?,
+        };
         let width = Table::common_width(&job.points, job.others.as_ref())?;
         let extent = extent(job)?;
         check_options(job, width)?;
@@ -117,6 +125,7 @@ impl<'a, T: Simd> Problem<'a, T> {
             function,
             extent,
             width: width as u32,
+            measured_width: job.packed_bits.unwrap_or(width as u32),
             preparation,
             variant: Variant {
                 is_periodic: sides.is_some(),
@@ -154,6 +163,27 @@ impl<'a, T: Simd> Problem<'a, T> {
         };
         let sets = std::iter::once(&self.points).chain(&self.others);
         sides.open_uncrossed(job.device, sets, reads_coordinates)
+    }
+
+    /// Makes `hamming` count bits if every value is 0 or 1, which gives the same results in less time and memory.
+    pub(super) fn pack_booleans(&mut self) -> Result<()> {
+        let has_suitable_width =
+            (FEWEST_TO_PACK..=MOST_BITS_IN_F32).contains(&(self.width as usize));
+        if self.variant.kind != MetricKind::HAMMING || !has_suitable_width || self.extent.len() == 0
+        {
+            return Ok(());
+        }
+        for table in self.tables() {
+            if !are_booleans(table)? {
+                return Ok(());
+            }
+        }
+        self.preparation = Preparation::BITS;
+        self.variant = Variant::new(
+            MetricKind::DIFFERING_BITS,
+            self.preparation.axes::<T>(self.width),
+        );
+        Ok(())
     }
 
     /// Whether a user's function may read where a point lies.

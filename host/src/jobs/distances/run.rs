@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::cpu::Workers;
 use super::extent::Extent;
 use super::gpu::Plan;
+use super::gpu::skinny::Long;
 use super::matrix::{Values, allocate};
 use super::own::Function;
 use super::problem::Problem;
@@ -143,6 +144,15 @@ impl<'a, T: Simd> Run<'a, T> {
         })
     }
 
+    /// Does all that needs the tables read before a schedule starts.
+    pub fn take_in_points(&mut self) -> Result<()> {
+        // With so few rows in one set, to read the other is all the work.
+        if Long::of(&self.problem).is_none() {
+            self.problem.pack_booleans()?;
+        }
+        self.problem.take_in_points(&self.job)
+    }
+
     /// The most values in a block of rows: about those `wanted`, and `affordable` unless one row is not.
     pub fn block_length(&self, wanted: u64, affordable: u64) -> u64 {
         let extent = &self.problem.extent;
@@ -167,7 +177,7 @@ impl<'a, T: Simd> Run<'a, T> {
     }
 
     fn on_cpu(mut self, mut values: Vec<T>, spare: u64) -> Result<Vec<T>> {
-        self.problem.take_in_points(&self.job)?;
+        self.take_in_points()?;
         let extent = &self.problem.extent;
         let mut workers = Workers::new(&self.job.device.cpu, &self.problem, spare)?;
         let mut reporter = Reporter::start(extent.len(), Backend::Cpu, &mut self.job.progress)?;
@@ -177,7 +187,7 @@ impl<'a, T: Simd> Run<'a, T> {
     }
 
     fn on_gpu(mut self, gpu: &Arc<Gpu>, buffer: Buffer) -> Result<Buffer> {
-        self.problem.take_in_points(&self.job)?;
+        self.take_in_points()?;
         let extent = &self.problem.extent;
         let plan = Plan::new(self.job.device, gpu, &self.problem)?;
         let mut reporter = Reporter::start(extent.len(), gpu.backend(), &mut self.job.progress)?;
@@ -196,7 +206,7 @@ impl<'a, T: Simd> Run<'a, T> {
             (least + for_blocks) / buffer_count(self.gpu.is_some()) / size_of::<T>() as u64;
         let length = self.block_length(BYTES_IN_A_BLOCK / size_of::<T>() as u64, affordable);
 
-        self.problem.take_in_points(&self.job)?;
+        self.take_in_points()?;
         let stream = Stream {
             cpu: &device.cpu,
             blocks: extent.blocks(length).map(|block| (block.len(), block)),

@@ -242,7 +242,7 @@ impl<'a, T: Simd> Blocks<'a, T> {
             (row + for_blocks / self.bytes_in_a_cell).min(MOST_CELLS_IN_A_BLOCK),
         );
 
-        run.problem.take_in_points(&run.job)?;
+        run.take_in_points()?;
         let (device, extent) = (run.job.device, &run.problem.extent);
         let backend = run.gpu.map_or(Backend::Cpu, |gpu| gpu.backend());
         let mut in_order = |search: &mut dyn FnMut(&Extent) -> Result<Duration>| {

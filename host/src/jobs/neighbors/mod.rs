@@ -12,13 +12,13 @@ use std::ops::ControlFlow;
 
 use crate::runtime::pipeline::blocks::Refusal;
 use crate::{
-    Device, DistanceFunction, Distances, Error, Float, IntoTable, Progress, Result, Table,
+    Device, DistanceFunction, Distances, Error, Float, IntoTable, Metric, Progress, Result, Table,
 };
 
 impl Device {
     /// Starts a search for each point's neighbours among the other points of its table.
     ///
-    /// The metric is a [`Metric`](crate::Metric), or any [`Term`](crate::Term) or [`Formula`](crate::Formula),
+    /// The metric is a [`Metric`], or any [`Term`](crate::Term) or [`Formula`](crate::Formula),
     /// whose value for `i` and `j` is then the distance from `i` to its neighbour `j`.
     pub fn neighbors<'a, T: Float>(
         &'a self,
@@ -40,6 +40,26 @@ impl Device {
         Neighbors {
             distances: self.distances_between(points, others, metric),
         }
+    }
+
+    /// As [`Device::neighbors`], for the rows that [`Device::distances_of_bits`] takes.
+    pub fn neighbors_of_bits<'a, T: Float>(
+        &'a self,
+        points: impl IntoTable<'a, u8>,
+        metric: Metric,
+    ) -> Result<Neighbors<'a, T>> {
+        self.distances_of_bits(points, metric).map(Neighbors::among)
+    }
+
+    /// As [`Device::neighbors_between`], for the rows that [`Device::distances_of_bits`] takes.
+    pub fn neighbors_between_bits<'a, T: Float>(
+        &'a self,
+        points: impl IntoTable<'a, u8>,
+        others: impl IntoTable<'a, u8>,
+        metric: Metric,
+    ) -> Result<Neighbors<'a, T>> {
+        self.distances_between_bits(points, others, metric)
+            .map(Neighbors::among)
     }
 }
 
@@ -182,7 +202,7 @@ impl<'a, T: Float> Neighbors<'a, T> {
     }
 
     /// Every pair whose distance is below the radius, which is first rounded to the points' type. For a
-    /// [`Metric`](crate::Metric) it must be above 0, and reach no further than half a periodic box. For a term or
+    /// [`Metric`] it must be above 0, and reach no further than half a periodic box. For the inner product, a term or
     /// a formula it is any number, and in one set only the values for `i < j` are tested.
     ///
     /// It fails with [`Error::ResultTooLarge`] once the pairs pass half the device's memory limit, or the

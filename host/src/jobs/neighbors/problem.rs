@@ -21,6 +21,8 @@ pub(crate) struct Problem<'a, T> {
     pub others: Option<Table<'a, T>>,
     /// Whether it measures by a term or a formula, whose values need not be lengths.
     has_a_function: bool,
+    /// Whether the tables hold words of bits, which are no coordinates.
+    are_bits: bool,
     /// Whether the metric is of the Minkowski family. Others may share its kind, but prepare their rows.
     pub is_minkowski: bool,
     pub kind: MetricKind,
@@ -45,6 +47,7 @@ impl<'a, T: Simd> Problem<'a, T> {
             points: checked.points,
             others: checked.others,
             has_a_function,
+            are_bits: job.distances.packed_bits.is_some(),
             is_minkowski: !has_a_function && job.distances.metric.metric().is_minkowski(),
             kind: checked.variant.kind,
             power: checked.power,
@@ -100,6 +103,7 @@ impl<'a, T: Simd> Problem<'a, T> {
     /// Reads the tables.
     pub fn check_coordinates(&self) -> Result<()> {
         match &self.others {
+            _ if self.are_bits => Ok(()),
             None => self.device.check_finite(&self.points, "points"),
             Some(others) => {
                 self.device

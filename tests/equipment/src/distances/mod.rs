@@ -109,12 +109,7 @@ impl<T: Precision> Rows<T> {
                     }
                     _ => expected + floor,
                 };
-                assert_within(
-                    got,
-                    expected,
-                    tolerance * size,
-                    (metric, self.shape, i, j),
-                );
+                assert_within(got, expected, tolerance * size, (metric, self.shape, i, j));
             }
         }
         assert!(values.next().is_none());

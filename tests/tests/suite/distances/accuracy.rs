@@ -71,7 +71,7 @@ fn equal_rows_are_at_zero<T: Precision>(device: &Device) {
         Rows::<T>::of(&[[1.0, 1.0, 0.0]; 2]).distances(device, Metric::Cosine),
         [0.0]
     );
-    for metric in metrics() {
+    for metric in metrics().filter(|&metric| metric != Metric::InnerProduct) {
         let width = if metric == Metric::Haversine { 2 } else { 19 };
         let cell =
             |row: usize, column| 0.1 + Rng::with_seed((row % 130 * width + column) as u64).f64();

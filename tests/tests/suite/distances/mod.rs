@@ -1,8 +1,10 @@
 mod accuracy;
 mod large;
 mod matrix;
+mod packed;
 mod periodic;
 mod refusals;
 mod shapes;
+mod skinny;
 mod special_values;
 mod streaming;

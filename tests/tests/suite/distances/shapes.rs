@@ -16,6 +16,7 @@ on_every_device!(
     sizes_around_each_edge<T>,
     widths_around_each_edge<T>,
     the_last_axis_counts<T>,
+    inner_products_have_a_diagonal<T>,
     no_pairs<T>,
     no_columns<T>,
     layouts<T>,
@@ -41,12 +42,12 @@ fn check<T: Precision>(
     );
     assert!(bits(square.to_condensed().unwrap().values()) == bits(condensed.values()));
 
-    let whole = Device::cpu()
-        .distances(points.table(), metric)
-        .run()
-        .unwrap()
-        .to_square()
-        .unwrap();
+    let cpu = Device::cpu();
+    let whole = match cpu.distances(points.table(), metric) {
+        job if metric == Metric::InnerProduct => job.square(),
+        job => job,
+    };
+    let whole = whole.run().unwrap().to_square().unwrap();
     let width = whole.width();
     assert!(
         bits(square.values()) == bits(&whole.values()[rows.start * width..rows.end * width]),
@@ -129,10 +130,33 @@ fn the_last_axis_counts<T: Precision>(device: &Device) {
     }
 }
 
+fn inner_products_have_a_diagonal<T: Precision>(device: &Device) {
+    let metric = Metric::InnerProduct;
+    for width in [3, 150] {
+        let rows = Rows::<T>::random(metric, 133, width, &mut Rng::with_seed(1));
+        let job = || device.distances(rows.table(), metric);
+        rows.check(None, metric, &job().square().rows(100..).run().unwrap());
+    }
+    let rows = Rows::<T>::of(&[[1.0, 2.0], [-2.0, 1.0], [-3.0, 0.0]]);
+    let job = || device.distances(rows.table(), metric);
+    let (condensed, square) = (job().run().unwrap(), job().square().run_resident().unwrap());
+    // Rows at a right angle are at 0, and not at -0.
+    assert_eq!(bits(condensed.values()), bits(&[0.0, 3.0, -6.0]));
+    assert_eq!(square.get(2, 2).unwrap(), Some(T::nearest(-9.0)));
+    assert_eq!(condensed.get(2, 2), None);
+    let refusal = condensed.to_square().unwrap_err().to_string();
+    assert!(refusal.contains("ask the job for a square"), "{refusal}");
+}
+
 fn no_pairs<T: Precision>(device: &Device) {
     for metric in metrics() {
         let [none, one] = [0, 1].map(|count| Rows::<T>::from_fn(count, 2, |_, _| 1.0));
-        for (rows, square) in [(&none, &[][..]), (&one, &[T::nearest(0.0)])] {
+        let to_itself = if metric == Metric::InnerProduct {
+            -2.0
+        } else {
+            0.0
+        };
+        for (rows, square) in [(&none, &[][..]), (&one, &[T::nearest(to_itself)])] {
             assert!(rows.distances(device, metric).is_empty());
             assert_eq!(
                 device

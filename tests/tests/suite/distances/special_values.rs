@@ -79,7 +79,7 @@ fn nan_stays_in_its_own_rows<T: Precision>(device: &Device) {
             let (i, j) = (index / 9, index % 9);
             assert_eq!(
                 value.into().is_nan(),
-                (i == 5) != (j == 5),
+                (i == 5 || j == 5) && (i != j || metric == InnerProduct),
                 "{metric} at {i}, {j}"
             );
         }

@@ -10,6 +10,8 @@ use super::{MINKOWSKI_FAMILY, Search};
 
 on_every_device!(
     every_metric<T>,
+    inner_products_take_any_radius<T>,
+    a_few_rows_against_many<T>,
     nan_distances_come_last<T>,
     squares_out_of_range<T>,
     a_given_spread_is_used,
@@ -31,6 +33,25 @@ fn every_metric<T: Precision>(device: &Device) {
             let all = search.brute_force();
             search.check_against(&all, device, &[7], &[all.quantile(0.3)]);
         }
+    }
+}
+
+fn inner_products_take_any_radius<T: Precision>(device: &Device) {
+    let (metric, random) = (Metric::InnerProduct, &mut Rng::with_seed(3));
+    let points = Rows::<T>::from_fn(40, 6, |_, _| random.i8(-2..=2).into());
+    let search = Search::new(&points, None, metric);
+    search.check(device, &[1, 39], &[-4.0, 0.0, 3.0, f64::NEG_INFINITY]);
+    assert!(search.job(device).within(f64::NAN).is_err());
+}
+
+fn a_few_rows_against_many<T: Precision>(device: &Device) {
+    let random = &mut Rng::with_seed(4);
+    // Small whole numbers make ties, and rows of zeros make NaN cosines.
+    let [long, short] =
+        [2100, 7].map(|count| Rows::<T>::from_fn(count, 2, |_, _| random.i8(-2..=2).into()));
+    for metric in [Metric::Cosine, Metric::InnerProduct] {
+        Search::new(&long, Some(&short), metric).check(device, &[1, 7], &[0.5]);
+        Search::new(&short, Some(&long), metric).check(device, &[10], &[0.5]);
     }
 }
 

@@ -30,6 +30,8 @@ fn the_kernels_that_select_are_intact() {
         ("gather_f64", 0),
         ("least_f32", 4),
         ("least_f64", 4),
+        ("least_of_few_f32", 0),
+        ("least_of_few_f64", 0),
     ];
     crate::ptx::assert_intact(
         include_str!("../../../../host/ptx/selection.ptx"),

@@ -206,7 +206,7 @@ impl<T: Scalar, M: Measuring<T>> Vectorised<T> for (Work<'_, T>, M) {
                         || needs_rescaling(&columns[..(end - start) * values]),
                     ..problem.variant
                 },
-                width: T::from_u32(problem.width),
+                width: T::from_u32(problem.measured_width),
                 power: problem.power,
                 factor: |axis: u32| by_axis[axis as usize],
             };

@@ -2,6 +2,7 @@
 //! in launches of a bounded length, and complete a square.
 
 pub(crate) mod kernel;
+pub(crate) mod skinny;
 
 use std::sync::Arc;
 
@@ -26,6 +27,7 @@ use crate::data::table::Strides;
 use crate::runtime::gpu::{Buffer, Gpu};
 use crate::{Device, Result, Table};
 use kernel::{Kernel, Launcher, Shape};
+use skinny::Long;
 
 /// Several rows a warp repay a block's start, where each is cheap.
 const ROWS_IN_A_NARROW_STRIP: u32 = 32;
@@ -40,7 +42,12 @@ pub(crate) struct Plan<'a, T> {
     gpu: &'a Arc<Gpu>,
     problem: &'a Problem<'a, T>,
     /// `None` if the job has no distances.
-    ready: Option<Ready<'a, T>>,
+    schedule: Option<Schedule<'a, T>>,
+}
+
+enum Schedule<'a, T> {
+    Tiled(Ready<'a, T>),
+    Skinny(skinny::Ready<'a, T>),
 }
 
 struct Ready<'a, T> {
@@ -53,8 +60,12 @@ struct Ready<'a, T> {
 impl<'a, T: Scalar> Plan<'a, T> {
     /// The memory for the prepared rows, and for the uploads that they are made from.
     pub fn bytes(problem: &Problem<T>) -> u64 {
+        let in_place = Long::of(problem).map(|which| which.sets(problem)[0]);
         let of_table = |table: &Table<T>| {
-            let (values, blocks) = PreparedSet::sizes(problem, table);
+            let (values, blocks) = match in_place {
+                Some(long) if std::ptr::addr_eq(long, table) => (0, 0),
+                _ => PreparedSet::sizes(problem, table),
+            };
             let is_uploaded = table.resident().is_none();
             let upload = if is_uploaded { table.bytes() } else { 0 };
             let prepared = values.saturating_mul(size_of::<T>() as u64);
@@ -72,11 +83,14 @@ impl<'a, T: Scalar> Plan<'a, T> {
     }
 
     pub fn new(device: &Device, gpu: &'a Arc<Gpu>, problem: &'a Problem<'a, T>) -> Result<Self> {
-        let ready = (problem.extent.len() > 0).then(|| Ready::new(device, gpu, problem));
+        let schedule = (problem.extent.len() > 0).then(|| match Long::of(problem) {
+            Some(which) => skinny::Ready::new(gpu, problem, which).map(Schedule::Skinny),
+            None => Ready::new(device, gpu, problem).map(Schedule::Tiled),
+        });
         Ok(Self {
             gpu,
             problem,
-            ready: ready.transpose()?,
+            schedule: schedule.transpose()?,
         })
     }
 
@@ -92,22 +106,26 @@ impl<'a, T: Scalar> Plan<'a, T> {
     /// As [`Plan::fill`], but it does not wait for the last launch, and a square's diagonal may not be zero.
     pub fn queue(&self, extent: &Extent, output: &Buffer, part_way: &mut PartWay) -> Result<()> {
         assert!(extent.bytes::<T>() <= output.bytes.into());
-        let Some(ready) = self.ready.as_ref().filter(|_| extent.len() > 0) else {
+        let Some(schedule) = self.schedule.as_ref().filter(|_| extent.len() > 0) else {
             return Ok(());
         };
         let problem = self.problem;
         assert!(
             extent.columns == problem.extent.columns && extent.rows.end <= problem.extent.rows.end
         );
+        let ready = match schedule {
+            Schedule::Tiled(ready) => ready,
+            // SAFETY: it was made for this problem, and the extent and the output are as asserted.
+            Schedule::Skinny(ready) => {
+                return unsafe { ready.queue((problem, extent), output, part_way) };
+            }
+        };
         let (side, rows_in_a_block) = match ready.kernel.takes_strips {
             false => (Tiles::<T>::SIDE, Tiles::<T>::ROWS_IN_A_BLOCK),
             _ if problem.variant.kind.is_heavy() => (Strips::<T>::SIDE, ROWS_IN_A_HEAVY_STRIP),
             _ => (Strips::<T>::SIDE, ROWS_IN_A_NARROW_STRIP),
         };
-        let instructions = Pace::SECONDS * self.gpu.card.instructions_per_second::<T>();
-        let in_time = instructions / problem.cost() / f64::from(side * rows_in_a_block);
-        let at_once = self.gpu.card.blocks_at_once::<T>(BLOCKS_AT_ONCE);
-        let most_blocks = (in_time as u64).clamp(at_once.into(), MOST_BLOCKS);
+        let most_blocks = most_blocks(self.gpu, problem, side * rows_in_a_block);
 
         let regions = extent.regions(problem.mirrors(), side);
         let (mut done, total) = (0, regions.iter().map(Region::tile_count).sum::<u64>());
@@ -134,7 +152,7 @@ impl<'a, T: Scalar> Plan<'a, T> {
                     slice_bits: slices.ilog2(),
                     rows_in_a_block,
                     axes: problem.variant.axes,
-                    width: T::from_u32(problem.width),
+                    width: T::from_u32(problem.measured_width),
                     power: problem.power,
                 };
                 // SAFETY: the kernel was loaded for the variant that the sets were prepared for, the
@@ -232,6 +250,14 @@ impl<'a, T: Scalar> Ready<'a, T> {
             factors,
         })
     }
+}
+
+/// The blocks in a launch of a bounded length, if each computes so many distances.
+fn most_blocks<T: Scalar>(gpu: &Gpu, problem: &Problem<T>, in_a_block: u32) -> u64 {
+    let instructions = Pace::SECONDS * gpu.card.instructions_per_second::<T>();
+    let in_time = instructions / problem.cost() / f64::from(in_a_block);
+    let at_once = gpu.card.blocks_at_once::<T>(BLOCKS_AT_ONCE);
+    (in_time as u64).clamp(at_once.into(), MOST_BLOCKS)
 }
 
 /// The prepared rows of one of the problem's sets, as a table. It has some rows, and no attributes or box.

@@ -2,7 +2,9 @@
 
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
-use tuplewise_gpu::jobs::neighbors::selection::{CELLS_IN_A_BLOCK, FlagBelow, Gather, Least};
+use tuplewise_gpu::jobs::neighbors::selection::{
+    CELLS_IN_A_BLOCK, FlagBelow, Gather, Least, LeastOfFew,
+};
 use tuplewise_gpu::math::vector::Scalar;
 
 use crate::Result;
@@ -20,6 +22,8 @@ pub(crate) const BYTES_A_CELL_FOR_BELOW: u64 = 6;
 const ENOUGH_BLOCKS: u64 = 2048;
 /// The cells in a segment, in all and for each neighbour, that repay its sorts.
 const SHORTEST_SEGMENT: (u64, u64) = (8192, 64);
+/// Up to this many cells, a row is for one thread and not for a block.
+const MOST_CELLS_FOR_A_THREAD: usize = 64;
 /// The `first_own` with which no row leaves out a cell.
 const NO_OWN: u64 = 1 << 32;
 
@@ -38,6 +42,18 @@ pub(crate) unsafe fn least<T: Scalar>(
     let (gpu, k) = (&cells.gpu, k as u64);
     let (first, rows) = (extent.rows.start as u64, extent.rows.len() as u64);
     assert!(extent.bytes::<T>() <= cells.bytes.into());
+    if !is_one_set && extent.columns <= MOST_CELLS_FOR_A_THREAD && rows >= ENOUGH_BLOCKS {
+        let few = LeastOfFew::<T> {
+            cells: cells.global(),
+            distances: distances.skip(first * k),
+            indices: indices.skip(first * k),
+            rows,
+            columns: extent.columns as u32,
+            count: k as u32,
+        };
+        // SAFETY: the cells and the tables have these rows, each with at least `k` cells.
+        return unsafe { gpu.cover(rows, THREADS_IN_A_BLOCK, few) };
+    }
     let launch = |least: Least<T>| {
         // SAFETY: the cells and the tables have these rows, and the segments' tables are
         // allocated below. A segment is far longer than `k`.

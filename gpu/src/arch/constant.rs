@@ -68,8 +68,6 @@ constants! {
     HAS_LONG_ROWS;
     NEEDS_RESCALING;
     IS_PERIODIC;
-    /// What is done to rows that are read where they lie.
-    PREPARATION;
 
     /// The bits of the variables that a formula of a pair reads.
     FORMULA_VARIABLES;
@@ -95,6 +93,8 @@ constants! {
 
     /// Whether a metric's rows are wide enough for a squared distance to come from their product.
     HAS_WIDE_ROWS;
+    /// What is done to rows that are read where they lie.
+    PREPARATION;
 }
 
 /// The value of a [`Constant`] in the running kernel, or of one in its row.

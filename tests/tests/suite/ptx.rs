@@ -17,7 +17,7 @@ const MODULES: [(&str, &[(&str, usize)]); 8] = [
     ),
     (
         include_str!("../../../host/ptx/tiles_f64.ptx"),
-        &[("tiles_f64", 19)],
+        &[("tiles_f64", 21)],
     ),
     (
         include_str!("../../../host/ptx/prepare.ptx"),

@@ -25,7 +25,7 @@ use crate::arch::thread::{
     THREADS_IN_A_BLOCK, block_idx_x, sync_threads, sync_threads_or, thread_idx_x,
 };
 use crate::arch::warp::WARP_SIZE;
-use crate::math::vector::{Four, Scalar, Twice, Vector};
+use crate::math::vector::{Four, Scalar, Vector};
 use crate::ops::metric::expansion::SquaredNorm;
 use crate::ops::metric::{Axes, Measure, Preparation, Step, Unit, Values, Variant};
 use crate::unrolled;
@@ -42,6 +42,7 @@ pub struct LongAndShort<T> {
     /// Its preparation is a load-time constant, and [is by value](Preparation::is_by_value).
     pub long: Strided<T>,
     pub long_count: u64,
+    /// With their norms, if the variant needs those.
     pub short: Prepared<T>,
     /// The rows that are taken from the start of `short`.
     pub short_count: u32,
@@ -313,13 +314,11 @@ impl<T: Scalar> Values<T> for Chunks<T> {
     }
 }
 
-/// What a metric asks for after it has folded over all the axes. It is found on the way, which saves a read.
+/// What a metric asks of a long row after a fold over all its axes. It is found on the way, which saves a read.
 #[derive(Clone, Copy)]
 struct Tally<T> {
-    /// The set bits of the thread's long row.
     ones: u32,
-    /// Of that row, and of one of the short rows.
-    norms: SquaredNorm<Twice<T>>,
+    norm: SquaredNorm<T>,
 }
 
 impl<T: Scalar> Tally<T> {
@@ -327,7 +326,7 @@ impl<T: Scalar> Tally<T> {
     fn new() -> Self {
         Self {
             ones: 0,
-            norms: SquaredNorm::default(),
+            norm: SquaredNorm::default(),
         }
     }
 }
@@ -386,9 +385,7 @@ impl<T: Scalar, V: Vector<Scalar = T>> Axes for Batch<'_, T, V> {
                         first + axis,
                     );
                     tally.ones += long.to_word().count_ones();
-                    let short =
-                        Self::short_chunk().skip(axis * Self::LANES + thread_idx_x() % Self::LANES);
-                    tally.norms.include(Twice(long, short.load()));
+                    tally.norm.include(long);
                 }
             }
             first += Chunks::<T>::AXES;
@@ -398,18 +395,10 @@ impl<T: Scalar, V: Vector<Scalar = T>> Axes for Batch<'_, T, V> {
     }
 
     #[inline(always)]
-    unsafe fn squared_norms(self, _: u32) -> (V, V) {
-        let Twice(long, short) = self.tally.get().norms.value();
-        // SAFETY: the caller brings every thread. The first ones have a short row each, and pass its norm on as if it
-        // were an axis.
-        unsafe {
-            sync_threads();
-            if thread_idx_x() < Self::LANES {
-                Self::short_chunk().skip(thread_idx_x()).store(short);
-            }
-            sync_threads();
-            (V::splat(long), Self::staged_short(0))
-        }
+    unsafe fn squared_norms(self, axes: u32) -> (V, V) {
+        // SAFETY: where a variant needs norms, the prepared rows have them after their axes.
+        let short = unsafe { self.of_short(axes) };
+        (V::splat(self.tally.get().norm.value()), short)
     }
 
     #[inline(always)]
@@ -434,11 +423,12 @@ impl<T: Scalar, V: Vector<Scalar = T>> Batch<'_, T, V> {
     /// The prepared rows have this value.
     #[inline(always)]
     unsafe fn of_short(self, axis: u32) -> V {
+        // SAFETY: the row is one of the short ones, and the caller guarantees the axis.
+        let of_lane = |lane: u32| unsafe { self.short.load(lane.min(self.last_short), axis) };
         let mut values = V::zeroed();
         unrolled!(LANE in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => {
             if LANE < Self::LANES {
-                // SAFETY: the row is one of the short ones, and the caller guarantees the axis.
-                values.lanes_mut()[LANE as usize] = unsafe { self.short.load(LANE.min(self.last_short), axis) };
+                values.lanes_mut()[LANE as usize] = of_lane(LANE);
             }
         });
         values

@@ -13,13 +13,13 @@
 
 use super::round::Rounded;
 use super::{GROUPS_IN_A_TILE, TILE};
+use crate::arch::copy;
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::matrix::{load_blocks, multiply_add};
 use crate::arch::shared::Shared;
 use crate::arch::thread::{block_idx_x, sync_threads, sync_threads_or, thread_idx_x};
 use crate::arch::warp::{lane_id, warp_id};
-use crate::arch::copy;
 use crate::unrolled;
 
 const STAGES: u32 = 4;
@@ -149,7 +149,11 @@ impl<S: Sink> Kernel for Sift<S> {
                 is_wanted |= !states[DOWN as usize].is_nan();
             });
             copy::wait::<{ STAGES as usize - 2 }>();
-            let end = if sync_threads_or(is_wanted) { end } else { start };
+            let end = if sync_threads_or(is_wanted) {
+                end
+            } else {
+                start
+            };
             let mut step = Step::FIRST;
             let mut first_half = Fragments::load(step, slabs, 0);
             for tile in start..end {
@@ -222,7 +226,11 @@ impl Step {
 
     #[inline(always)]
     fn rows(self, slabs: u32) -> Shared<u32> {
-        let stage = if slabs <= STAGES { self.slab } else { self.number % STAGES };
+        let stage = if slabs <= STAGES {
+            self.slab
+        } else {
+            self.number % STAGES
+        };
         Shared::at(0).skip(stage * SLAB_WORDS)
     }
 
@@ -264,7 +272,10 @@ impl Feed {
         let (thread, step) = (thread_idx_x(), self.at);
         // SAFETY: each thread copies its own quarters of four rows, to a stage that is free.
         let copy_slab = |from: Global<u32>, to: Shared<u32>| unsafe {
-            let (from, to) = (from.skip((4 * thread).into()), to.skip(swizzled(thread / 4, thread % 4)));
+            let (from, to) = (
+                from.skip((4 * thread).into()),
+                to.skip(swizzled(thread / 4, thread % 4)),
+            );
             unrolled!(PART in 0 1 2 3 => {
                 copy::start(from.skip((PART * SLAB_WORDS / 4).into()), to.skip(PART * SLAB_WORDS / 4));
             });
@@ -301,7 +312,10 @@ impl Fragments {
     unsafe fn load(step: Step, slabs: u32, half: u32) -> Self {
         let (warp, lane) = (warp_id(), lane_id());
         let row = swizzled(warp / 2 * 64 + lane % 16, 2 * half + lane / 16);
-        let column = swizzled(warp % 2 * 64 + lane / 16 * 8 + lane % 8, 2 * half + lane / 8 % 2);
+        let column = swizzled(
+            warp % 2 * 64 + lane / 16 * 8 + lane % 8,
+            2 * half + lane / 8 % 2,
+        );
         let (rows, columns) = (step.rows(slabs).skip(row), step.columns().skip(column));
         let mut fragments = Self {
             rows: [[0; 4]; 4],

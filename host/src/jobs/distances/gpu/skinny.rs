@@ -77,6 +77,7 @@ impl<'a, T: Scalar> Ready<'a, T> {
         let factors = gpu.allocate::<T>(problem.by_axis().len() as u64)?;
         factors.write(0, problem.by_axis())?;
         let [long, short] = which.sets(problem);
+        let short_rows = short.rows();
         // SAFETY: the set is the problem's, which has no attributes and no box.
         let short = unsafe { PreparedSet::new(gpu, problem, (short, None), Global::NONE) }?;
         let long = gpu.resident(long)?;
@@ -88,7 +89,7 @@ impl<'a, T: Scalar> Ready<'a, T> {
             ..problem.variant
         };
         let options = options(variant, problem.preparation);
-        let (lanes, launch) = match short.count {
+        let (lanes, launch) = match short_rows {
             1 => load::<T, T>(gpu, options),
             2..=4 => load::<T, Four<T>>(gpu, options),
             5..=8 => load::<T, Twice<Four<T>>>(gpu, options),

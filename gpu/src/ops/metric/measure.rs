@@ -56,12 +56,12 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
             // SAFETY: the rows were prepared for the variant, and every thread of the batch is here, which the caller
             // guarantees. `any` gives all of them one answer.
             unsafe {
-                let (mut sums, mut is_accepted, mut is_done) = (zero, one.less(zero), false);
+                let (mut sums, mut is_accepted, mut any_is_left) = (zero, one.less(zero), true);
                 if const { A::EXPANDS } && variant.expands() {
                     (sums, is_accepted) = expanded(pairs, variant);
-                    is_done = !pairs.any(!is_accepted);
+                    any_is_left = pairs.any(!is_accepted);
                 }
-                if !is_done {
+                if any_is_left {
                     sums = V::select(is_accepted, sums, squares(images, variant));
                 }
                 self.of_any_squares(pairs, sums)

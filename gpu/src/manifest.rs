@@ -15,6 +15,7 @@ use crate::jobs::distances;
 use crate::jobs::histogram::finish::FinishBins;
 use crate::jobs::histogram::kernel::Histogram;
 use crate::jobs::neighbors::kernels::{Nearest, Within};
+use crate::jobs::neighbors::nearest::{Heaps, Queues};
 use crate::jobs::neighbors::{filter, listing, selection};
 use crate::jobs::pairs::finish::OfPoints;
 use crate::jobs::pairs::gradient::Derivatives;
@@ -113,6 +114,7 @@ const TERM: &[Constant] = &[constant::TERM];
 const TRAVERSAL: &[Constant] = &[constant::TRAVERSAL_FLAGS];
 const HISTOGRAM: &[Constant] = &[constant::COUNTS_IN_SHARED];
 const SEARCH: &[Constant] = &[constant::METRIC_KIND];
+const QUEUES: &[Constant] = &[constant::QUEUE_SLOTS];
 const METRIC: &[Constant] = &[
     constant::METRIC_KIND,
     constant::AXES,
@@ -340,12 +342,22 @@ manifest! {
     "finish_histogram": (7, 0), THREADS, [] {
         "finish_histogram": FinishBins,
     }
-    "nearest": (7, 0), THREADS, [PAIRS, TRAVERSAL, SEARCH] {
-        "nearest_f32": Nearest<f32>,
-        "nearest_f64": Nearest<f64>,
+    "nearest_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, SEARCH] {
+        "nearest_f32": Nearest<f32, Heaps<f32>>,
     }
-    "within": (7, 0), THREADS, [PAIRS, TRAVERSAL, SEARCH] {
+    "nearest_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, SEARCH] {
+        "nearest_f64": Nearest<f64, Heaps<f64>>,
+    }
+    "many_nearest_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, SEARCH, QUEUES] {
+        "many_nearest_f32": Nearest<f32, Queues<f32>>,
+    }
+    "many_nearest_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, SEARCH, QUEUES] {
+        "many_nearest_f64": Nearest<f64, Queues<f64>>,
+    }
+    "within_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, SEARCH] {
         "within_f32": Within<f32>,
+    }
+    "within_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, SEARCH] {
         "within_f64": Within<f64>,
     }
     "listing": (7, 0), THREADS, [] {
@@ -370,6 +382,8 @@ manifest! {
         "find_units_f64": filter::FindUnits<f64>,
         "round_f32": filter::Round<f32>,
         "round_f64": filter::Round<f64>,
+        "skim_f32": filter::Skim<f32>,
+        "skim_f64": filter::Skim<f64>,
         "find_thresholds": filter::FindThresholds,
         "trim": filter::Trim,
         "rank_f32": filter::Rank<f32>,

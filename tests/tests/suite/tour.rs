@@ -23,6 +23,7 @@ on_every_device!(
     filtered_neighbors<T>,
     extreme_magnitudes<T>,
     survey<T>,
+    many_neighbours<T>,
     cells_of_every_size,
     kept_rows<T>,
     resident_columns,
@@ -96,6 +97,16 @@ fn survey<T: Precision + PointSteps>(device: &Device) {
     let values = Vec::from_iter((0..5003).map(|k| T::nearest(f64::from(k))));
     let found = T::magnitudes(device, &device.upload(&values).unwrap());
     assert_eq!(found.unwrap(), [1.0, 5002.0]);
+}
+
+fn many_neighbours<T: Precision>(device: &Device) {
+    let points = points::<T>(151);
+    let nearest = |device: &Device| {
+        let device = device.clone().always_saving_pairs(true);
+        let found = device.neighbors(&points, Metric::Euclidean).nearest(41).unwrap();
+        (found.indices, found.distances)
+    };
+    assert!(nearest(device) == nearest(&Device::cpu()));
 }
 
 fn cells_of_every_size(device: &Device) {
@@ -205,6 +216,8 @@ fn it_launches_every_kernel() {
         extreme_magnitudes::<f64>,
         survey::<f32>,
         survey::<f64>,
+        many_neighbours::<f32>,
+        many_neighbours::<f64>,
         cells_of_every_size,
         kept_rows::<f32>,
         kept_rows::<f64>,
@@ -234,7 +247,9 @@ fn filtered_neighbors<T: Precision>(device: &Device) {
             let job = || device.neighbors(rows.table(), metric);
             let nearest = [3, 70].map(|k| job().nearest(k).unwrap().indices.into_vec().unwrap());
             let radius = if metric == Metric::Cosine { 0.2 } else { 1.9 };
-            (nearest, job().within(radius).unwrap().pairs)
+            let few = Rows::<T>::from_fn(11, width, |row, axis| (row * axis % 7) as f64);
+            let of_few = device.neighbors_between(few.table(), rows.table(), metric).nearest(2);
+            (nearest, job().within(radius).unwrap().pairs, of_few.unwrap().indices.into_vec().unwrap())
         };
         let expected = results(&Device::cpu().always_saving_pairs(false));
         assert!(!expected.1.is_empty());

@@ -1,6 +1,9 @@
 //! The three things that a sweep can do with its scores.
 
+use core::hint::select_unpredictable;
+
 use super::sift::{Corner, Scores, Sink};
+use crate::arch::float::shift_in_less;
 use crate::arch::global::Global;
 use crate::arch::warp::{WARP_SIZE, ballot, lane_id, shuffle_idx};
 use crate::block::scan_warp;
@@ -43,7 +46,7 @@ pub struct Lists {
     /// These two have a value for each row, padding included. The counts start at 0.
     pub thresholds: Global<f32>,
     pub counts: Global<u32>,
-    /// `capacity` for each row: a column, with its score in the high word. A list that is longer holds nothing.
+    /// `capacity` for each row: a column, with its score in the high word. A longer list is cut short.
     pub entries: Global<u64>,
     pub capacity: u32,
     /// Counting may stop past this, which is at least the capacity.
@@ -55,6 +58,19 @@ impl Lists {
     pub(super) fn of_row(&self, row: u32) -> Global<u64> {
         self.entries.skip(u64::from(row) * u64::from(self.capacity))
     }
+
+    /// Stores an entry, if there is room at its place.
+    ///
+    /// # Safety
+    /// The row is one of the lists', whose count has given this thread the place.
+    #[inline(always)]
+    pub(super) unsafe fn put(&self, row: u32, place: u32, column: u32, score: f32) {
+        if place < self.capacity {
+            let entry = u64::from(score.to_bits()) << 32 | u64::from(column);
+            // SAFETY: the place is in the row's list, and is this thread's alone.
+            unsafe { self.of_row(row).skip(place.into()).store(entry) };
+        }
+    }
 }
 
 impl Sink for Lists {
@@ -64,45 +80,34 @@ impl Sink for Lists {
         unsafe {
             let threshold = self.thresholds.skip(row.into()).load_cached();
             let count = self.counts.skip(row.into()).atomic_load();
-            if count > self.most {
-                f32::NAN
-            } else {
-                threshold
-            }
+            if count > self.most { f32::NAN } else { threshold }
         }
     }
 
     #[inline(always)]
     unsafe fn take(&self, corner: Corner, scores: &Scores, thresholds: &mut [f32; 8]) {
-        let (mut starts, mut counts) = ([0; 8], [0; 8]);
+        let (mut starts, mut kept) = ([0; 8], [0; 8]);
         // SAFETY: only atomics touch the counts, and they give each thread places of its own in a list.
         unsafe {
             // All the atomics go out before any is waited for.
             unrolled!(DOWN in 0 1 2 3 4 5 6 7 => {
                 let (scores, threshold) = (&scores[DOWN as usize], thresholds[DOWN as usize]);
                 if greatest(scores) >= threshold {
-                    counts[DOWN as usize] = count(|across| scores[across as usize] >= threshold);
-                    let length = self.counts.skip(corner.row(DOWN).into());
-                    starts[DOWN as usize] = length.fetch_add(counts[DOWN as usize]);
+                    kept[DOWN as usize] = reaching(scores, threshold);
+                    let count = self.counts.skip(corner.row(0).into()).skip((8 * DOWN).into());
+                    starts[DOWN as usize] = count.fetch_add(kept[DOWN as usize].count_ones());
                 }
             });
             unrolled!(DOWN in 0 1 2 3 4 5 6 7 => {
-                let (scores, start) = (&scores[DOWN as usize], starts[DOWN as usize]);
-                if counts[DOWN as usize] > 0 {
-                    let end = start + counts[DOWN as usize];
-                    if end <= self.capacity {
-                        // The place before the next.
-                        let mut place = self.of_row(corner.row(DOWN)).skip(u64::from(start).wrapping_sub(1));
-                        unrolled!(ACROSS in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => {
-                            let score = scores[ACROSS as usize];
-                            if score >= thresholds[DOWN as usize] {
-                                place = place.skip(1);
-                                place.store(u64::from(score.to_bits()) << 32 | u64::from(corner.column(ACROSS)));
-                            }
-                        });
-                    } else if end > self.most {
+                let (mut place, mut bits) = (starts[DOWN as usize], kept[DOWN as usize]);
+                while bits != 0 {
+                    let across = 31 - bits.leading_zeros();
+                    let score = score_at(&scores[DOWN as usize], across);
+                    self.put(corner.row(DOWN), place, corner.column(across), score);
+                    if place >= self.most {
                         thresholds[DOWN as usize] = f32::NAN;
                     }
+                    (place, bits) = (place + 1, bits ^ 1 << across);
                 }
             });
         }
@@ -135,17 +140,9 @@ impl Sink for Pool {
     #[inline(always)]
     unsafe fn start(&self, row: u32) -> f32 {
         // SAFETY: the row has an offset, and only atomics touch the count.
-        let (lower, count) = unsafe {
-            (
-                self.lower.skip(row.into()).load_cached(),
-                self.count.atomic_load(),
-            )
-        };
-        if row < self.rows && count <= self.most {
-            lower - self.reach
-        } else {
-            f32::NAN
-        }
+        let (lower, count) =
+            unsafe { (self.lower.skip(row.into()).load_cached(), self.count.atomic_load()) };
+        if row < self.rows && count <= self.most { lower - self.reach } else { f32::NAN }
     }
 
     #[inline(always)]
@@ -155,10 +152,7 @@ impl Sink for Pool {
             let (scores, threshold) = (&scores[DOWN as usize], thresholds[DOWN as usize]);
             if greatest(scores) >= threshold {
                 let first = if self.is_one_set { self.first_row + corner.row(DOWN) + 1 } else { 0 };
-                unrolled!(ACROSS in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => {
-                    let is_kept = (scores[ACROSS as usize] >= threshold) & (corner.column(ACROSS) >= first);
-                    kept[DOWN as usize] |= u32::from(is_kept) << ACROSS;
-                });
+                kept[DOWN as usize] = reaching(scores, threshold) & corner.columns_from(first);
                 own += kept[DOWN as usize].count_ones();
             }
         });
@@ -175,9 +169,7 @@ impl Sink for Pool {
             let end = u64::from(shuffle_idx(end, WARP_SIZE - 1));
             let in_warp = shuffle_idx(through_own, WARP_SIZE - 1);
             if end <= self.capacity {
-                let mut place = self
-                    .pairs
-                    .skip(end - u64::from(in_warp - (through_own - own)));
+                let mut place = self.pairs.skip(end - u64::from(in_warp - (through_own - own)));
                 unrolled!(DOWN in 0 1 2 3 4 5 6 7 => {
                     let (row, mut bits) = (self.first_row + corner.row(DOWN), kept[DOWN as usize]);
                     while bits != 0 {
@@ -201,10 +193,23 @@ fn greatest(scores: &[f32; 16]) -> f32 {
     of_four(0).max(of_four(4)).max(of_four(8).max(of_four(12)))
 }
 
-/// Of a thread's columns.
+/// A bit for each score above the threshold. The bound has enough to spare that no wanted score is on it.
 #[inline(always)]
-fn count(is_kept: impl Fn(u32) -> bool) -> u32 {
-    let mut count = 0;
-    unrolled!(ACROSS in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => { count += u32::from(is_kept(ACROSS)) });
-    count
+fn reaching(scores: &[f32; 16], threshold: f32) -> u32 {
+    let mut bits = 0;
+    unrolled!(ACROSS in 15 14 13 12 11 10 9 8 7 6 5 4 3 2 1 0 => {
+        bits = shift_in_less(bits, threshold, scores[ACROSS as usize]);
+    });
+    bits
+}
+
+/// `scores[across]`, which as an index would put them in local memory.
+#[inline(always)]
+fn score_at(scores: &[f32; 16], across: u32) -> f32 {
+    let pick = |bit: u32, low: f32, high: f32| select_unpredictable(across & bit != 0, high, low);
+    let of_four = |first: usize| {
+        let of_two = |first: usize| pick(1, scores[first], scores[first + 1]);
+        pick(2, of_two(first), of_two(first + 2))
+    };
+    pick(8, pick(4, of_four(0), of_four(4)), pick(4, of_four(8), of_four(12)))
 }

@@ -101,6 +101,8 @@ constants! {
     SKIMMED_EIGHTS;
     /// The entries that a lane holds while its warp merges a row's queue of neighbours.
     QUEUE_SLOTS;
+    /// What is done to rows that are read where they lie.
+    PREPARATION;
 }
 
 /// The value of a [`Constant`] in the running kernel, or of one in its row.

@@ -129,7 +129,9 @@ mod emulated {
     #[inline(always)]
     pub fn multiply_add([a, b, c, d]: [u32; 4], [e, f]: [u32; 2], mut sums: [f32; 4]) -> [f32; 4] {
         let lane = lane_id() as usize;
-        thread().share([a, b, c, d, e, f, 0, 0], &mut |lanes| add_products(lanes, lane, &mut sums));
+        thread().share([a, b, c, d, e, f, 0, 0], &mut |lanes| {
+            add_products(lanes, lane, &mut sums)
+        });
         sums
     }
 

@@ -102,7 +102,10 @@ fn many_neighbours<T: Precision>(device: &Device) {
     let points = points::<T>(151);
     let nearest = |device: &Device| {
         let device = device.clone().always_saving_pairs(true);
-        let found = device.neighbors(&points, Metric::Euclidean).nearest(41).unwrap();
+        let found = device
+            .neighbors(&points, Metric::Euclidean)
+            .nearest(41)
+            .unwrap();
         (found.indices, found.distances)
     };
     assert!(nearest(device) == nearest(&Device::cpu()));
@@ -237,7 +240,9 @@ fn it_launches_every_kernel() {
 fn filtered_neighbors<T: Precision>(device: &Device) {
     let mut random = Rng::with_seed(3);
     for (metric, width) in [(Metric::Cosine, 163), (Metric::Euclidean, 36)] {
-        let rows = Rows::<T>::from_fn(259, width, |row, _| (row % 100).min(1) as f64 * random.f64());
+        let rows = Rows::<T>::from_fn(259, width, |row, _| {
+            (row % 100).min(1) as f64 * random.f64()
+        });
         let results = |device: &Device| {
             let job = || device.neighbors(rows.table(), metric);
             let nearest = [3, 70].map(|k| job().nearest(k).unwrap().indices.into_vec().unwrap());

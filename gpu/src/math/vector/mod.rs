@@ -84,6 +84,13 @@ pub unsafe trait Vector:
         Self::select(has_fraction, floor, self)
     }
 
+    /// `self + (u - v)^2`, with the square fused.
+    #[inline(always)]
+    fn add_squared_difference(self, u: Self, v: Self) -> Self {
+        let difference = u - v;
+        difference.mul_add(difference, self)
+    }
+
     /// [`Vector::sqrt`] of a value that is zero, or finite and at least [`Scalar::TINY_SQUARE`].
     #[inline(always)]
     fn sqrt_in_range(self) -> Self {

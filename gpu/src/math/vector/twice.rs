@@ -97,6 +97,12 @@ unsafe impl<V: Vector> Vector for Twice<V> {
         least(other) -> Self;
     }
 
+    // The compiler keeps this order on a CPU, which has too few registers for all the differences at once.
+    #[cfg(not(target_arch = "nvptx64"))]
+    by_halves! {
+        add_squared_difference(u, v) -> Self;
+    }
+
     #[inline(always)]
     fn zip_lanes(
         self,

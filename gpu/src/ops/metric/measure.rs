@@ -287,7 +287,9 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
 /// As for [`Measure::distances`].
 #[inline(always)]
 pub(super) unsafe fn squares<A: Axes>(pairs: A, variant: Variant) -> A::Vector {
-    over!(pairs.sum(variant, |sum, u, v, _| add_square(sum, u - v)))
+    over!(pairs.sum(variant, |sum: A::Vector, u, v, _| {
+        sum.add_squared_difference(u, v)
+    }))
 }
 
 /// The root of `squares`, which are summed again at another scale where they left the type's range.

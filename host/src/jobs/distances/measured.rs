@@ -9,13 +9,13 @@ use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::jobs::distances::FindNorms;
 use tuplewise_gpu::math::vector::{Scalar, Vector};
 use tuplewise_gpu::ops::function::{Lanes, OfPair};
-use tuplewise_gpu::ops::metric::expansion::SquaredNorm;
 use tuplewise_gpu::ops::metric::{
     Measure, Measured, Measuring, MetricKind, Preparation, Variant, takes_every_metric,
 };
 use tuplewise_gpu::ops::reduce::Statistics;
 use tuplewise_gpu::schedule::pairs;
 
+use super::cpu::norms::find_row_norms;
 use super::own::{Choice, Function};
 use super::problem::Problem;
 use super::{Distances, Metric, gpu};
@@ -182,14 +182,17 @@ fn squared_norms<'a, T: Simd>(place: Place, table: &Table<T>) -> Result<Table<'a
     let mut norms = place.allocate::<T>(rows as u64)?;
     match (place, &mut norms) {
         (Place::Cpu(cpu), Array::Host(norms, _)) => {
-            let view = table.on_host();
+            let (view, values) = (table.on_host(), width + 1);
             let of_piece = |first: usize, piece: &mut [T]| {
-                let mut raw = vec![T::zeroed(); width];
-                for (row, output) in (first..).zip(piece) {
-                    view.copy_rows(row..row + 1, &mut raw, Strides::row_major(width));
-                    let mut norm = SquaredNorm::default();
-                    raw.iter().for_each(|&value| norm.include(value));
-                    *output = norm.value();
+                let mut rows = vec![T::zeroed(); piece.len() * values];
+                view.copy_rows(
+                    first..first + piece.len(),
+                    &mut rows,
+                    Strides::row_major(values),
+                );
+                T::dispatch(cpu.instruction_set, RowNorms(&mut rows, values));
+                for (norm, row) in piece.iter_mut().zip(rows.chunks(values)) {
+                    *norm = row[width];
                 }
             };
             let length = VALUES_IN_A_PIECE.div_ceil(width);
@@ -208,6 +211,18 @@ fn squared_norms<'a, T: Simd>(place: Place, table: &Table<T>) -> Result<Table<'a
         _ => unreachable!("an array is where it was allocated"),
     }
     norms.into_table_at(place, (rows, 1))
+}
+
+/// The arguments of [`find_row_norms`].
+struct RowNorms<'a, T>(&'a mut [T], usize);
+
+impl<T: Scalar> Vectorised<T> for RowNorms<'_, T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<R: Vector<Scalar = T, Register = R>>(self) {
+        find_row_norms::<R>(self.0, self.1);
+    }
 }
 
 /// All that a metric needs besides two prepared rows.

@@ -79,7 +79,11 @@ pub(super) fn bytes_of_nearest<T>(rows: usize, k: usize, stay: bool) -> u64 {
     copies * rows as u64 * (k * (size_of::<usize>() + size_of::<T>())) as u64
 }
 
-pub(super) fn run_for_nearest<T: Simd>(mut job: Distances<T>, k: usize, resident: bool) -> Result<Run<T>> {
+pub(super) fn run_for_nearest<T: Simd>(
+    mut job: Distances<T>,
+    k: usize,
+    resident: bool,
+) -> Result<Run<T>> {
     job.is_square = job.others.is_none();
     let results = bytes_of_nearest::<T>(job.points.rows(), k, resident);
     Run::new(job, resident, results)
@@ -146,13 +150,25 @@ unsafe fn pick_nearest<T: Simd>(
     is_one_set: bool,
     results: &mut Results<T>,
 ) -> Result<()> {
-    let (k, rows, cpu) = (results.k, blocks.run.problem.points.rows(), &blocks.run.job.device.cpu);
+    let (k, rows, cpu) = (
+        results.k,
+        blocks.run.problem.points.rows(),
+        &blocks.run.job.device.cpu,
+    );
     if let Some(gpu) = blocks.run.gpu {
         let tables = (results.indices.global().cast(), results.distances.global());
         let numbers = numbers.map_or(Global::NONE, |(all, first)| all.global().skip(first.into()));
         return blocks.each(&mut |extent, cells| {
             // SAFETY: the caller guarantees the rows, and the job has checked `k`.
-            unsafe { selection::gpu::least::<T>(extent, cells.on_gpu(), (k, is_one_set), numbers, tables)? };
+            unsafe {
+                selection::gpu::least::<T>(
+                    extent,
+                    cells.on_gpu(),
+                    (k, is_one_set),
+                    numbers,
+                    tables,
+                )?
+            };
             gpu.wait().map(|()| Duration::ZERO)
         });
     }
@@ -196,7 +212,15 @@ fn nearest_from_gpu<T: Simd>(
     let mut words = memory::allocate::<usize>(bytes.div_ceil(size_of::<usize>()))?;
     blocks.each(&mut |extent, cells| {
         // SAFETY: the tables have `k` places for every row, as asserted, and the job has checked `k`.
-        unsafe { selection::gpu::least::<T>(extent, cells.on_gpu(), (k, is_one_set), Global::NONE, tables)? };
+        unsafe {
+            selection::gpu::least::<T>(
+                extent,
+                cells.on_gpu(),
+                (k, is_one_set),
+                Global::NONE,
+                tables,
+            )?
+        };
         if extent.rows.end == rows {
             on_gpu.download::<u8>(&mut bytemuck::cast_slice_mut(&mut words)[..bytes])?;
         } else {
@@ -246,7 +270,8 @@ pub(super) fn within<T: Simd>(
     delivery: &mut Delivery<T>,
     reporter: Option<&mut Reporter>,
 ) -> Result<()> {
-    let (device, in_a_pair, (least, per_cell)) = (run.job.device, bytes_in_a_pair::<T>(), bytes_for_below(run));
+    let (device, in_a_pair, (least, per_cell)) =
+        (run.job.device, bytes_in_a_pair::<T>(), bytes_for_below(run));
     let mut blocks = Blocks::new(run, least, per_cell, reporter)?;
     let more = (blocks.spare / 4 / in_a_pair).min(PAIRS_IN_A_PIECE.1 - PAIRS_IN_A_PIECE.0);
     blocks.spare -= more * in_a_pair;
@@ -276,7 +301,9 @@ pub(super) fn within<T: Simd>(
                 cells.read(0, &mut copy)?;
                 selection::cpu::below(&device.cpu, (extent, &copy), wanted, &mut take)
             }
-            BlockDistances::Gpu(cells) => selection::gpu::below(Cells::Of(extent), cells, wanted, &mut take),
+            BlockDistances::Gpu(cells) => {
+                selection::gpu::below(Cells::Of(extent), cells, wanted, &mut take)
+            }
         }?;
         Ok(taking)
     })
@@ -330,7 +357,9 @@ impl<'b, 'a, 'r, T: Simd> Blocks<'b, 'a, 'r, T> {
         per_cell: u64,
         reporter: Option<&'b mut Reporter<'r>>,
     ) -> Result<Self> {
-        let needed = run.needed.saturating_add(Self::least_bytes(run, fixed, per_cell));
+        let needed = run
+            .needed
+            .saturating_add(Self::least_bytes(run, fixed, per_cell));
         Ok(Self {
             spare: run.job.device.spare_memory(needed)?,
             run,
@@ -369,7 +398,11 @@ impl<'b, 'a, 'r, T: Simd> Blocks<'b, 'a, 'r, T> {
             };
             match &mut given {
                 Some(reporter) => with(reporter),
-                None => with(&mut Reporter::start(extent.len(), backend, &mut run.job.progress)?),
+                None => with(&mut Reporter::start(
+                    extent.len(),
+                    backend,
+                    &mut run.job.progress,
+                )?),
             }
         };
         match run.gpu {

@@ -22,7 +22,11 @@ pub(crate) fn nearest<H: HasNative>(
     problem.check_coordinates()?;
     match Pruned::of(problem, Wanted::Nearest(k), resident)? {
         Some(pruned) => pruned.nearest(k, resident, &mut *job.distances.progress),
-        None => filtered::nearest(dense::run_for_nearest(job.distances, k, resident)?, k, resident),
+        None => filtered::nearest(
+            dense::run_for_nearest(job.distances, k, resident)?,
+            k,
+            resident,
+        ),
     }
 }
 
@@ -101,6 +105,6 @@ fn search<T: Simd>(
         None => {
             let run = dense::run_for_within(job.distances, delivery.is_resident)?;
             filtered::within(run, radius, delivery)
-        },
+        }
     }
 }

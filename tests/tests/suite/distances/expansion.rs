@@ -7,7 +7,7 @@ use fastrand::Rng;
 use proptest::prelude::*;
 use tuplewise::internal::Card;
 use tuplewise::reductions::{Max, Min};
-use tuplewise::{Bins, Device, Error, Metric};
+use tuplewise::{Bins, Device, Metric};
 
 on_every_device!(
     each_pair_decides_alone<T>,
@@ -22,6 +22,8 @@ enum Data {
     Centred,
     /// So few rows are alike that their pairs are listed.
     FewCopies,
+    /// The list takes two rounds.
+    TenClumps,
     ThreeClumps,
     FarAway,
     FarAwayButOne,
@@ -30,9 +32,10 @@ enum Data {
     AtTheLimit,
 }
 
-const EVERY_KIND: [Data; 7] = [
+const EVERY_KIND: [Data; 8] = [
     Data::Centred,
     Data::FewCopies,
+    Data::TenClumps,
     Data::ThreeClumps,
     Data::FarAway,
     Data::FarAwayButOne,
@@ -50,6 +53,7 @@ impl Data {
         Rows::from_fn(count, width, |row, axis| match self {
             Self::Centred => noise(row, axis),
             Self::FewCopies => noise(row % 61, axis),
+            Self::TenClumps => noise(row % 10, axis) + 1e-3 * noise(row + 10, axis),
             Self::ThreeClumps => noise(row % 3, axis) + 1e-3 * noise(row + 3, axis),
             Self::FarAwayButOne if row == 9 => noise(row, axis),
             Self::FarAwayButSome if row % 9 == 0 => noise(row, axis),
@@ -123,7 +127,7 @@ fn each_pair_decides_alone<T: Precision>(device: &Device) {
         }
         let share = accepted as f64 / expected.len() as f64;
         let shares = match data {
-            Data::Centred | Data::FewCopies => 0.85..1.0,
+            Data::Centred | Data::FewCopies | Data::TenClumps => 0.85..1.0,
             Data::ThreeClumps | Data::AtTheLimit | Data::FarAwayButSome => 0.1..0.8,
             Data::FarAway | Data::FarAwayButOne => 0.0..0.03,
         };
@@ -167,16 +171,13 @@ fn any_rows_of_any_shape<T: Precision>(device: &Device) {
     // More rows of tiles than make a band.
     let (rows, columns) = (
         Data::Centred.rows::<T>(1155, 64),
-        Data::FarAway.rows::<T>(130, 64),
+        Data::Centred.rows::<T>(130, 64),
     );
-    let streamed = |device: &Device| {
-        let mut all = Vec::new();
+    let tall = |device: &Device| {
         let job = device.distances_between(rows.table(), columns.table(), Metric::Euclidean);
-        job.stream::<Error>(|block| Ok(all.extend(bits(block.values()))))
-            .unwrap();
-        all
+        bits(job.run().unwrap().values())
     };
-    assert!(streamed(device) == streamed(&cpu));
+    assert!(tall(device) == tall(&cpu));
 }
 
 /// Norms that overflow, underflow or are NaN leave a pair to its differences.
@@ -194,7 +195,7 @@ fn extreme_rows<T: Precision>(device: &Device) {
         huge,
         huge * 1e9,
     ];
-    // Alone among ordinary rows, their pairs are listed.
+    // The fewer rows have so few pairs that those are listed.
     for count in [20, 60] {
         let random = &mut Rng::with_seed(1);
         let rows = Rows::<T>::from_fn(count, 70, |row, _| scales[row % 10] * (random.f64() - 0.5));

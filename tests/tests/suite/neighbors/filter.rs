@@ -59,7 +59,8 @@ impl Data {
     fn rows<T: Precision>(self, count: usize, width: usize, random: &mut Rng) -> Rows<T> {
         let greatest = if size_of::<T>() == 4 { 1e38 } else { 1e307 };
         // Two sets have the same clumps.
-        let site = |site: usize, axis: usize| Rng::with_seed((site * 100_003 + axis) as u64).f64() - 0.5;
+        let site =
+            |site: usize, axis: usize| Rng::with_seed((site * 100_003 + axis) as u64).f64() - 0.5;
         Rows::from_fn(count, width, |row, axis| {
             let noise = random.f64() + random.f64() + random.f64() - 1.5;
             match self {
@@ -69,7 +70,9 @@ impl Data {
                 Self::Copies if row % 3 == 1 => site(row / 20, axis),
                 Self::HugeColumn if axis == width / 2 => 1e4 * noise,
                 Self::ManyDecades => noise * 10_f64.powi(row as i32 % 25 - 12),
-                Self::Outliers if row % 61 == 7 => noise * [1e5, greatest, 0.0, T::LEAST * 9.0][row / 61 % 4],
+                Self::Outliers if row % 61 == 7 => {
+                    noise * [1e5, greatest, 0.0, T::LEAST * 9.0][row / 61 % 4]
+                }
                 Self::Subnormal => noise * T::LEAST * 100.0,
                 Self::Huge => noise * greatest,
                 Self::FarFromTheOrigin => 3000.0 + noise,
@@ -84,19 +87,31 @@ impl Data {
 fn check<T: Precision>(device: &Device, search: Search<T>, counts: &[usize]) {
     let all = search.brute_force();
     let mut distances = all.within(f64::INFINITY).1;
-    distances.retain(|&distance| distance.is_finite() && (distance > 0.0 || search.metric == Metric::InnerProduct));
+    distances.retain(|&distance| {
+        distance.is_finite() && (distance > 0.0 || search.metric == Metric::InnerProduct)
+    });
     distances.sort_by(f64::total_cmp);
     let next_up = |radius: f64| match size_of::<T>() {
         4 => (radius as f32).next_up().into(),
         _ => radius.next_up(),
     };
-    let radii = distances.get(distances.len() / 100).map(|&radius| [radius, next_up(radius)]);
-    search.check_against(&all, device, counts, radii.as_ref().map_or(&[], |radii| radii));
+    let radii = distances
+        .get(distances.len() / 100)
+        .map(|&radius| [radius, next_up(radius)]);
+    search.check_against(
+        &all,
+        device,
+        counts,
+        radii.as_ref().map_or(&[], |radii| radii),
+    );
 }
 
 fn every_metric<T: Precision>(device: &Device) {
     let random = &mut Rng::with_seed(1);
-    let (points, others) = (Data::Normal.rows::<T>(70, 67, random), Data::Normal.rows(150, 67, random));
+    let (points, others) = (
+        Data::Normal.rows::<T>(70, 67, random),
+        Data::Normal.rows(150, 67, random),
+    );
     for metric in FILTERED {
         check(device, Search::new(&others, None, metric), &[3]);
         check(device, Search::new(&points, Some(&others), metric), &[1]);
@@ -125,8 +140,15 @@ fn ragged_shapes(device: &Device) {
         (3, 1100, 200, 1024),
     ] {
         let data = Data::Normal;
-        let (points, others) = (data.rows::<f32>(rows, width, random), data.rows(columns, width, random));
-        check(device, Search::new(&points, Some(&others), Metric::InnerProduct), &[k]);
+        let (points, others) = (
+            data.rows::<f32>(rows, width, random),
+            data.rows(columns, width, random),
+        );
+        check(
+            device,
+            Search::new(&points, Some(&others), Metric::InnerProduct),
+            &[k],
+        );
     }
 }
 
@@ -136,8 +158,14 @@ fn any_layout(device: &Device) {
     for strides in [(1, shape.0), (3 * shape.1, 2), (shape.1 + 1, 1)] {
         let found = |device: Device| {
             let table = Table::from_strides(&values[1..], shape, strides).unwrap();
-            let found = device.neighbors(table, Metric::Correlation).nearest(3).unwrap();
-            (found.indices.into_vec().unwrap(), found.distances.into_vec().unwrap())
+            let found = device
+                .neighbors(table, Metric::Correlation)
+                .nearest(3)
+                .unwrap();
+            (
+                found.indices.into_vec().unwrap(),
+                found.distances.into_vec().unwrap(),
+            )
         };
         let expected = found(Device::cpu().always_saving_pairs(false));
         assert!(found(device.clone().always_saving_pairs(true)) == expected);
@@ -165,10 +193,12 @@ fn pairs_on_the_radius_where_the_product_cancels(device: &Device) {
 /// The rows that a search for the nearest leaves to the dense one, by how its total grows.
 fn rows_left(device: &Device, points: &Rows<f32>) -> u64 {
     let (device, mut totals) = (device.clone().always_saving_pairs(true), Vec::new());
-    let job = device.neighbors(points.table(), Metric::Euclidean).progress(|progress| {
-        totals.push(progress.total);
-        ControlFlow::Continue(())
-    });
+    let job = device
+        .neighbors(points.table(), Metric::Euclidean)
+        .progress(|progress| {
+            totals.push(progress.total);
+            ControlFlow::Continue(())
+        });
     job.nearest(5).unwrap();
     (totals[totals.len() - 1] - totals[0]) / points.table().rows() as u64
 }
@@ -176,7 +206,11 @@ fn rows_left(device: &Device, points: &Rows<f32>) -> u64 {
 fn easy_rows_are_not_left_and_hard_ones_are(device: &Device) {
     let random = &mut Rng::with_seed(6);
     for data in [Data::Normal, Data::FarFromTheOrigin, Data::SortedClumps] {
-        assert_eq!(rows_left(device, &data.rows(500, 40, random)), 0, "{data:?}");
+        assert_eq!(
+            rows_left(device, &data.rows(500, 40, random)),
+            0,
+            "{data:?}"
+        );
     }
     assert!((1..30).contains(&rows_left(device, &Data::Outliers.rows(500, 40, random))));
     assert!((167..300).contains(&rows_left(device, &Data::Copies.rows(500, 40, random))));
@@ -192,30 +226,48 @@ fn any_memory_limit_gives_the_same(device: &Device) {
     let search = Search::new(&points, None, Metric::Cosine);
     let all = search.brute_force();
     for limit in limits() {
-        let device = device.clone().always_saving_pairs(true).with_memory_limit(limit);
+        let device = device
+            .clone()
+            .always_saving_pairs(true)
+            .with_memory_limit(limit);
         let found = search.job(&device).nearest(2).unwrap();
-        assert!(found.indices.into_vec().unwrap() == all.nearest(2).0, "{limit}");
+        assert!(
+            found.indices.into_vec().unwrap() == all.nearest(2).0,
+            "{limit}"
+        );
         let mut pairs = Vec::new();
         let streamed = search.job(&device).stream_within(0.9, |block| {
             pairs.extend(block.pairs);
             Ok::<_, Error>(())
         });
-        assert!(streamed.is_ok() && pairs == all.within(0.9_f32.into()).0, "{limit}");
+        assert!(
+            streamed.is_ok() && pairs == all.within(0.9_f32.into()).0,
+            "{limit}"
+        );
     }
 }
 
 #[test]
 fn the_emulator_keeps_to_the_limit() {
     let random = &mut Rng::with_seed(8);
-    let (points, others) = (Data::Copies.rows::<f32>(300, 33, random), Data::Copies.rows(200, 33, random));
+    let (points, others) = (
+        Data::Copies.rows::<f32>(300, 33, random),
+        Data::Copies.rows(200, 33, random),
+    );
     let search = Search::new(&points, Some(&others), Metric::Cosine);
     let (sender, launches) = channel();
     for limit in limits() {
         let emulator = Emulator::new(0).reporting_launches(sender.clone());
         let memory = emulator.memory();
-        let device = emulator.into_device().always_saving_pairs(true).with_memory_limit(limit);
+        let device = emulator
+            .into_device()
+            .always_saving_pairs(true)
+            .with_memory_limit(limit);
         search.job(&device).nearest_resident(2).unwrap();
-        search.job(&device).stream_within(0.5, |_| Ok::<_, Error>(())).unwrap();
+        search
+            .job(&device)
+            .stream_within(0.5, |_| Ok::<_, Error>(()))
+            .unwrap();
         assert!(memory.peak() as u64 <= limit && memory.in_use() == 0);
     }
     let entries = Vec::from_iter(launches.try_iter().map(|launch| launch.entry));
@@ -228,14 +280,20 @@ fn it_can_be_cancelled(device: &Device) {
     for is_nearest in [false, true] {
         let run = |most_reports| {
             let mut reports = Vec::new();
-            let job = device.neighbors(points.table(), Metric::Euclidean).progress(|progress| {
-                reports.push(progress);
-                match reports.len() < most_reports {
-                    true => ControlFlow::Continue(()),
-                    false => ControlFlow::Break(()),
-                }
-            });
-            let outcome = if is_nearest { job.nearest(2).map(drop) } else { job.within(2.0).map(drop) };
+            let job = device
+                .neighbors(points.table(), Metric::Euclidean)
+                .progress(|progress| {
+                    reports.push(progress);
+                    match reports.len() < most_reports {
+                        true => ControlFlow::Continue(()),
+                        false => ControlFlow::Break(()),
+                    }
+                });
+            let outcome = if is_nearest {
+                job.nearest(2).map(drop)
+            } else {
+                job.within(2.0).map(drop)
+            };
             (outcome, reports)
         };
         let (outcome, reports) = run(usize::MAX);
@@ -252,20 +310,37 @@ fn a_card_without_the_instructions_takes_the_dense_search() {
     let points = Data::Normal.rows::<f32>(140, 40, &mut Rng::with_seed(10));
     for (capability, filters) in [((7, 5), false), ((8, 0), true)] {
         let (sender, launches) = channel();
-        let card = Card { capability, ..SLOW_CARD };
-        let device = Emulator::new(0).as_card(card).reporting_launches(sender).into_device();
+        let card = Card {
+            capability,
+            ..SLOW_CARD
+        };
+        let device = Emulator::new(0)
+            .as_card(card)
+            .reporting_launches(sender)
+            .into_device();
         Search::new(&points, None, Metric::Cosine).check(&device, &[2], &[]);
-        assert_eq!(launches.try_iter().any(|launch| launch.entry == "sift_lists"), filters);
+        assert_eq!(
+            launches
+                .try_iter()
+                .any(|launch| launch.entry == "sift_lists"),
+            filters
+        );
     }
 }
 
 #[test]
 fn halves_round_to_the_nearest() {
     let value = |bits: u32| from_halves(bits)[0];
-    assert_eq!([1, 0x3c00, 0xc100, 0x7bff].map(value), [0.5_f32.powi(24), 1.0, -2.5, GREATEST_HALF]);
+    assert_eq!(
+        [1, 0x3c00, 0xc100, 0x7bff].map(value),
+        [0.5_f32.powi(24), 1.0, -2.5, GREATEST_HALF]
+    );
     for bits in 0..0x7bff {
         let middle = (value(bits) + value(bits + 1)) / 2.0;
-        assert_eq!(to_halves([middle.next_down(), -middle.next_up()]), bits | (0x8001 + bits) << 16);
+        assert_eq!(
+            to_halves([middle.next_down(), -middle.next_up()]),
+            bits | (0x8001 + bits) << 16
+        );
         assert_eq!(to_halves([middle, 0.0]), bits + bits % 2);
     }
 }
@@ -330,26 +405,41 @@ proptest! {
 }
 
 /// Against the dense search, at sizes that take many batches and chunks.
-fn large<T: Precision>(device: &Device, data: Data, (rows, columns, width): (usize, usize, usize), k: usize) {
+fn large<T: Precision>(
+    device: &Device,
+    data: Data,
+    (rows, columns, width): (usize, usize, usize),
+    k: usize,
+) {
     let random = &mut Rng::with_seed(11);
     let points = data.rows::<T>(rows, width, random);
     let others = (columns > 0).then(|| data.rows(columns, width, random));
     for metric in [Metric::Euclidean, Metric::Cosine, Metric::InnerProduct] {
         let search = Search::new(&points, others.as_ref(), metric);
-        let [dense, filtered] = [false, true].map(|always| device.clone().always_saving_pairs(always));
+        let [dense, filtered] =
+            [false, true].map(|always| device.clone().always_saving_pairs(always));
         let nearest = |device| {
             let found = search.job(device).nearest(k).unwrap();
-            (found.indices.into_vec().unwrap(), bits(found.distances.as_slice().unwrap()))
+            (
+                found.indices.into_vec().unwrap(),
+                bits(found.distances.as_slice().unwrap()),
+            )
         };
         let expected = nearest(&dense);
         assert!(nearest(&filtered) == expected, "{data:?} by {metric}");
 
         let mut radii = Vec::from_iter(expected.1.iter().map(|&bits| f64::from_bits(bits)));
-        radii.retain(|&radius| radius.is_finite() && (radius > 0.0 || metric == Metric::InnerProduct));
+        radii.retain(|&radius| {
+            radius.is_finite() && (radius > 0.0 || metric == Metric::InnerProduct)
+        });
         radii.sort_by(f64::total_cmp);
         // Many copies would make a list of most pairs.
         if let Some(&radius) = radii.first().filter(|_| data != Data::Copies) {
-            let radius = if data == Data::Normal { radii[radii.len() / 2] } else { radius };
+            let radius = if data == Data::Normal {
+                radii[radii.len() / 2]
+            } else {
+                radius
+            };
             let within = |device| search.job(device).within(radius).unwrap();
             assert!(within(&filtered) == within(&dense), "{data:?} by {metric}");
         }

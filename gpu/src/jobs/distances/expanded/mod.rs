@@ -32,8 +32,8 @@ use cells::{Batch, Cells, Grid, Listed};
 use stages::Stages;
 use tensor::Tensor;
 
-/// Four for each thread. Many more would take as long as a pass over the whole slice.
-const MOST_LISTED: u32 = 4 * THREADS_IN_A_BLOCK;
+/// Four for each thread.
+const LISTED_AT_ONCE: u32 = 4 * THREADS_IN_A_BLOCK;
 /// The axes that each warp samples, of a pair for each thread.
 const SAMPLED_AXES: u32 = 8;
 
@@ -59,9 +59,11 @@ impl<T: Scalar, const CAPABILITY: u32> Expanded<T, CAPABILITY> {
     } else {
         Grid::<T>::ROWS
     };
-    pub const SHARED_BYTES: u32 = Self::LIST_OFFSET + 4 * (1 + MOST_LISTED);
+    pub const SHARED_BYTES: u32 = Self::LIST_OFFSET + 4 * (1 + Self::MOST_LISTED);
 
     const USES_TENSOR_CORES: bool = size_of::<T>() == 8 && CAPABILITY >= 90;
+    /// More would take as long as the differences of the whole slice, and half as many as its products.
+    const MOST_LISTED: u32 = Self::ROWS_IN_A_BLOCK * SIDE / 8;
     const ROWS_IN_A_WARP: u32 = Self::ROWS_IN_A_BLOCK / WARPS_IN_A_BLOCK;
     /// The gap puts neighbouring rows in different banks.
     const SHEET_PITCH: u32 = SIDE + Self::ALIGNMENT;
@@ -114,8 +116,12 @@ impl<T: Scalar, const CAPABILITY: u32> Kernel for Expanded<T, CAPABILITY> {
                     return;
                 }
                 by_product = !by_product;
-                if slice.list(open) {
-                    return slice.mend(by_product);
+                if slice.list(open, Self::MOST_LISTED >> u32::from(by_product)) {
+                    let mut first = 0;
+                    while slice.mend(first, by_product) {
+                        first += LISTED_AT_ONCE;
+                    }
+                    return;
                 }
             }
         }
@@ -364,17 +370,17 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy, const CAPABILITY: u32> Slice<'_, T, F, C
         still_open & open
     }
 
-    /// Lists the block's `open` cells after their count, and tells whether there was room.
+    /// Lists the block's `open` cells after their count, and tells whether they are no more than `most`.
     ///
     /// # Safety
-    /// See the type. The count is zero.
+    /// See the type. The count is zero, and the list has room for `most`.
     #[inline(always)]
-    unsafe fn list(&self, mut open: CellSet) -> bool {
+    unsafe fn list(&self, mut open: CellSet, most: u32) -> bool {
         let list = Shared::<u32>::at(Expanded::<T, CAPABILITY>::LIST_OFFSET);
         // SAFETY: the count changes only atomically, and gives each thread its own places.
         unsafe {
             let mut last = list.fetch_add(open.count_ones());
-            let fits = last + open.count_ones() <= MOST_LISTED;
+            let fits = last + open.count_ones() <= most;
             while fits && open != 0 {
                 let bit = open.trailing_zeros();
                 let row = warp_id() * Self::ROWS_IN_A_WARP + bit / 4;
@@ -385,17 +391,17 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy, const CAPABILITY: u32> Slice<'_, T, F, C
         }
     }
 
-    /// The second pass, for the listed cells alone.
+    /// The second pass, for some listed cells from the `first`. It tells whether more are left.
     ///
     /// # Safety
-    /// See the type. The list is not empty, and its cells are in the region.
+    /// See the type. The list is longer than `first`, and its cells are in the region.
     #[inline(always)]
-    unsafe fn mend(&self, by_product: bool) {
+    unsafe fn mend(&self, first: u32, by_product: bool) -> bool {
         let list = Shared::<u32>::at(Expanded::<T, CAPABILITY>::LIST_OFFSET);
         // SAFETY: the whole block is here. A thread past the list's end repeats the last cell, and does not store it.
         unsafe {
             let count: u32 = list.load();
-            let number = |lane: u32| 1 + thread_idx_x() + lane * THREADS_IN_A_BLOCK;
+            let number = |lane: u32| 1 + first + thread_idx_x() + lane * THREADS_IN_A_BLOCK;
             let entry = |lane: u32| list.skip(number(lane).min(count)).load();
             let cells = Listed([entry(0), entry(1), entry(2), entry(3)]);
             let batch = self.batch::<_, false>(cells);
@@ -414,6 +420,7 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy, const CAPABILITY: u32> Slice<'_, T, F, C
                     place.store_streaming(distances.lanes()[LANE as usize]);
                 }
             });
+            sync_threads_or(first + LISTED_AT_ONCE < count)
         }
     }
 }

@@ -105,7 +105,8 @@ impl Sample {
     /// whole kinds of rows, where those take turns.
     #[inline(always)]
     pub fn pick(part: u32, parts: u32, count: u32) -> u32 {
-        let start = |part: u32| (u64::from(part) * u64::from(count) / u64::from(parts.max(1))) as u32;
+        let start =
+            |part: u32| (u64::from(part) * u64::from(count) / u64::from(parts.max(1))) as u32;
         let mixed = part.wrapping_add(1).wrapping_mul(0x9e37_79b9);
         let share = (mixed ^ mixed >> 15).wrapping_mul(0x2c1b_3c6d);
         start(part) + ((u64::from(share) * u64::from(start(part + 1) - start(part))) >> 32) as u32

@@ -13,13 +13,13 @@
 
 use super::round::Rounded;
 use super::{GROUPS_IN_A_TILE, TILE};
+use crate::arch::copy;
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::matrix::{load_blocks, multiply_add};
 use crate::arch::shared::Shared;
 use crate::arch::thread::{block_idx_x, sync_threads, sync_threads_or, thread_idx_x};
 use crate::arch::warp::{lane_id, warp_id};
-use crate::arch::copy;
 use crate::unrolled;
 
 const STAGES: u32 = 4;
@@ -143,7 +143,11 @@ impl<S: Sink> Kernel for Sift<S> {
             slabs,
             steps,
             // If a tile's slabs divide the ring, each stage keeps its slab of the rows.
-            steps_with_rows: if STAGES.is_multiple_of(slabs) { steps.min(STAGES) } else { steps },
+            steps_with_rows: if STAGES.is_multiple_of(slabs) {
+                steps.min(STAGES)
+            } else {
+                steps
+            },
             step: 0,
             slab: 0,
         };
@@ -168,7 +172,11 @@ impl<S: Sink> Kernel for Sift<S> {
                 is_wanted |= !states[DOWN as usize].is_nan();
             });
             copy::wait::<{ STAGES as usize - 2 }>();
-            let last_tile = if sync_threads_or(is_wanted) { end } else { start };
+            let last_tile = if sync_threads_or(is_wanted) {
+                end
+            } else {
+                start
+            };
             let (mut step, mut first_half) = (0, Fragments::load(0, 0));
             for tile in start..last_tile {
                 copy_offsets(tile + STAGES - 1);
@@ -254,7 +262,11 @@ impl Feed {
         });
         copy::commit();
         self.columns = self.columns.skip(SLAB_WORDS.into());
-        self.slab = if self.slab + 1 == self.slabs { 0 } else { self.slab + 1 };
+        self.slab = if self.slab + 1 == self.slabs {
+            0
+        } else {
+            self.slab + 1
+        };
         self.step += 1;
     }
 }
@@ -273,8 +285,14 @@ impl Fragments {
     unsafe fn load(step: u32, half: u32) -> Self {
         let (warp, lane) = (warp_id(), lane_id());
         let row = swizzled(warp / 2 * 64 + lane % 16, 2 * half + lane / 16);
-        let column = swizzled(warp % 2 * 64 + lane / 16 * 8 + lane % 8, 2 * half + lane / 8 % 2);
-        let (rows, columns) = (stage_of(step).skip(row), stage_of(step).skip(SLAB_WORDS + column));
+        let column = swizzled(
+            warp % 2 * 64 + lane / 16 * 8 + lane % 8,
+            2 * half + lane / 8 % 2,
+        );
+        let (rows, columns) = (
+            stage_of(step).skip(row),
+            stage_of(step).skip(SLAB_WORDS + column),
+        );
         let mut fragments = Self {
             rows: [[0; 4]; 4],
             columns: [[0; 4]; 4],

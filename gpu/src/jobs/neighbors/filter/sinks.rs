@@ -67,7 +67,11 @@ impl Sink for Lists {
         unsafe {
             let threshold = self.thresholds.skip(row.into()).load_cached();
             let count = self.counts.skip(row.into()).atomic_load();
-            if count > self.most { f32::NAN } else { threshold }
+            if count > self.most {
+                f32::NAN
+            } else {
+                threshold
+            }
         }
     }
 
@@ -129,9 +133,17 @@ impl Sink for Pool {
     #[inline(always)]
     unsafe fn start(&self, row: u32) -> f32 {
         // SAFETY: the row has an offset, and only atomics touch the count.
-        let (lower, count) =
-            unsafe { (self.lower.skip(row.into()).load_cached(), self.count.atomic_load()) };
-        if row < self.rows && count <= self.most { lower - self.reach } else { f32::NAN }
+        let (lower, count) = unsafe {
+            (
+                self.lower.skip(row.into()).load_cached(),
+                self.count.atomic_load(),
+            )
+        };
+        if row < self.rows && count <= self.most {
+            lower - self.reach
+        } else {
+            f32::NAN
+        }
     }
 
     #[inline(always)]
@@ -158,7 +170,9 @@ impl Sink for Pool {
             let end = u64::from(shuffle_idx(end, WARP_SIZE - 1));
             let in_warp = shuffle_idx(through_own, WARP_SIZE - 1);
             if end <= self.capacity {
-                let mut place = self.pairs.skip(end - u64::from(in_warp - (through_own - own)));
+                let mut place = self
+                    .pairs
+                    .skip(end - u64::from(in_warp - (through_own - own)));
                 unrolled!(DOWN in 0 1 2 3 4 5 6 7 => {
                     let (row, mut bits) = (self.first_row + corner.row(DOWN), kept[DOWN as usize]);
                     while bits != 0 {
@@ -200,5 +214,9 @@ fn score_at(scores: &[f32; 16], across: u32) -> f32 {
         let of_two = |first: usize| pick(1, scores[first], scores[first + 1]);
         pick(2, of_two(first), of_two(first + 2))
     };
-    pick(8, pick(4, of_four(0), of_four(4)), pick(4, of_four(8), of_four(12)))
+    pick(
+        8,
+        pick(4, of_four(0), of_four(4)),
+        pick(4, of_four(8), of_four(12)),
+    )
 }

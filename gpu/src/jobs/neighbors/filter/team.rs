@@ -63,7 +63,11 @@ impl Team {
                     let key = key_of(score(place));
                     count += u32::from(key >= middle);
                     least_above = least_above.min(if key >= middle { key } else { u32::MAX });
-                    greatest_below = greatest_below.max(if key <= middle.wrapping_sub(1) { key } else { 0 });
+                    greatest_below = greatest_below.max(if key <= middle.wrapping_sub(1) {
+                        key
+                    } else {
+                        0
+                    });
                 });
                 let count = self.reduce(count, |a, b| a + b);
                 let least_above = self.reduce(least_above, u32::min);

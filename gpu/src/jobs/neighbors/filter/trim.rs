@@ -35,10 +35,15 @@ impl Kernel for FindThresholds {
         let own = maxima.skip(u64::from(team.row) * u64::from(groups));
         // SAFETY: every array has the row, whose team alone writes it, and the whole warp is here.
         unsafe {
-            let sure = team.kth_greatest(self.k, groups, |group| own.skip(group.into()).load_cached());
+            let sure =
+                team.kth_greatest(self.k, groups, |group| own.skip(group.into()).load_cached());
             if team.lane == 0 {
                 let found = threshold(self.rows.offsets(team.row), sure);
-                let wanted = if team.row < self.count { found } else { f32::NAN };
+                let wanted = if team.row < self.count {
+                    found
+                } else {
+                    f32::NAN
+                };
                 self.lists.thresholds.skip(team.row.into()).store(wanted);
                 self.lists.counts.skip(team.row.into()).store(0);
             }
@@ -105,7 +110,10 @@ impl Kernel for Trim {
             };
 
             // Any K columns give a threshold, and those with the best scores give nearly the best.
-            let (kth, mut sure) = (team.kth_greatest(self.k, length, |place| entry(place).1), u32::MAX);
+            let (kth, mut sure) = (
+                team.kth_greatest(self.k, length, |place| entry(place).1),
+                u32::MAX,
+            );
             team.each(length, |place| {
                 let (column, score) = entry(place);
                 if score >= kth {
@@ -139,7 +147,12 @@ impl Kernel for Trim {
             }
             let is_cramped = leads && listed > lists.capacity && listed <= lists.most;
             let needed = if is_cramped { listed } else { 0 };
-            self.report([in_row, (leads && !is_kept).into(), is_cramped.into(), needed]);
+            self.report([
+                in_row,
+                (leads && !is_kept).into(),
+                is_cramped.into(),
+                needed,
+            ]);
         }
     }
 }
@@ -171,11 +184,13 @@ impl Trim {
     /// Every thread of the warp makes this call.
     #[inline(always)]
     unsafe fn report(&self, own: [u32; 4]) {
-        let merge = |a: [u32; 4], b: [u32; 4]| [a[0].max(b[0]), a[1] + b[1], a[2] + b[2], a[3].max(b[3])];
+        let merge =
+            |a: [u32; 4], b: [u32; 4]| [a[0].max(b[0]), a[1] + b[1], a[2] + b[2], a[3].max(b[3])];
         let field = |number| self.tally.cast::<u64>().skip(number);
         // SAFETY: the whole warp is here, and only atomics touch the tally.
         unsafe {
-            let [most, left, cramped, longest] = block::merge_lanes(own, self.team_size, WARP_SIZE, merge);
+            let [most, left, cramped, longest] =
+                block::merge_lanes(own, self.team_size, WARP_SIZE, merge);
             // Most warps have nothing to add, and atomics on one word take turns.
             if lane_id() == 0 && u64::from(most) > field(1).atomic_load() {
                 field(1).atomic_max(most.into());

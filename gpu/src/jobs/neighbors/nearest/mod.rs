@@ -75,8 +75,7 @@ impl<T: Scalar, V: Vector<Scalar = T>> Worst<V> {
 
     #[inline(always)]
     fn would_take(&self, (distances, ranks): (V, V)) -> V::Mask {
-        distances.less(self.distances)
-            | (distances.equals(self.distances) & ranks.less(self.ranks))
+        distances.less(self.distances) | (distances.equals(self.distances) & ranks.less(self.ranks))
     }
 }
 
@@ -177,7 +176,11 @@ impl<T: Scalar> FindNearest<T> {
             );
             if needs_rescaling | !ruler.sums_squares() {
                 for point in 0..points {
-                    offer(point, ruler.to_point(first.skip(point), needs_rescaling), worst);
+                    offer(
+                        point,
+                        ruler.to_point(first.skip(point), needs_rescaling),
+                        worst,
+                    );
                 }
                 return;
             }
@@ -186,7 +189,11 @@ impl<T: Scalar> FindNearest<T> {
                 let limits = Four::repeat(ruler.greatest_squares(worst.distances));
                 if Four::<P::Rows>::any(squares.at_most(limits)) {
                     for point in 4 * quarter..points.min(4 * quarter + 4) {
-                        offer(point, ruler.of_squares(FourColumns::rotate(&mut squares)), worst);
+                        offer(
+                            point,
+                            ruler.of_squares(FourColumns::rotate(&mut squares)),
+                            worst,
+                        );
                     }
                 }
             }

@@ -75,7 +75,8 @@ impl<T: Scalar> Kernel for Least<T> {
             block >> self.segment_bits,
             block & ((1 << self.segment_bits) - 1),
         );
-        let (mut origin, mut columns, mut number) = (row * u64::from(self.columns), self.columns, row);
+        let (mut origin, mut columns, mut number) =
+            (row * u64::from(self.columns), self.columns, row);
         // SAFETY: an array that is there has a value for each row.
         unsafe {
             if !self.spans.is_none() {
@@ -92,7 +93,11 @@ impl<T: Scalar> Kernel for Least<T> {
         let start_of = |segment: u64| ((segment * u64::from(columns)) >> self.segment_bits) as u32;
         let (mut first, end) = (start_of(segment), start_of(segment + 1));
         let own = self.first_own + number;
-        let results = if self.segment_bits == 0 { number } else { block };
+        let results = if self.segment_bits == 0 {
+            number
+        } else {
+            block
+        };
         let (length, full_length) = (Shared::<u32>::at(0), self.full_length());
         let list = List::<T>::new(self.capacity());
         let mut bound = Candidate::last::<T>();

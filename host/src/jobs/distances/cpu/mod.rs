@@ -1,6 +1,7 @@
 //! Shares the tiles of a `distances` job among threads.
 
 mod mirror;
+pub(super) mod norms;
 mod tile;
 
 use std::marker::PhantomData;

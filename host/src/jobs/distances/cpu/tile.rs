@@ -15,11 +15,11 @@ use std::ops::Range;
 
 use tuplewise_gpu::math::periodic::wrapped;
 use tuplewise_gpu::math::vector::{Four, Scalar, Twice, Vector};
-use tuplewise_gpu::ops::metric::expansion::SquaredNorm;
 use tuplewise_gpu::ops::metric::{Axes, Measure, Measuring, Preparation, Variant};
 use tuplewise_gpu::schedule::tiling::Tile;
 
 use super::Output;
+use super::norms::{find_panel_norms, find_row_norms};
 use crate::base::memory::allocate;
 use crate::data::table::Strides;
 use crate::jobs::distances::problem::Problem;
@@ -187,7 +187,7 @@ impl<T: Scalar, M: Measuring<T>> Vectorised<T> for (Work<'_, T>, M) {
         );
         let (expands, mut is_close) = (problem.expands(), false);
         if problem.needs_norms() {
-            find_row_norms(&mut rows[..height * values], values);
+            find_row_norms::<Twice<R>>(&mut rows[..height * values], values);
         }
         let rows_need_rescaling = needs_rescaling(&rows[..(bottom - top) * values]);
 
@@ -329,39 +329,6 @@ fn prepare<T: Scalar>(
             |axis, value| output[place * to.row + axis as usize * to.column] = value,
         );
     }
-}
-
-/// Sets the last of each row's `values` to the norm of the rest. It takes many rows at once, as each step of a norm
-/// waits for the last.
-#[inline(always)]
-fn find_row_norms<T: Scalar>(rows: &mut [T], values: usize) {
-    type Group<T> = Twice<Four<T>>;
-    for rows in rows.chunks_mut(Group::<T>::LANES * values) {
-        let mut starts = [0; 8];
-        for (row, start) in starts.iter_mut().enumerate() {
-            *start = (row * values).min(rows.len() - values);
-        }
-        let (mut norms, mut group) = (SquaredNorm::default(), Group::<T>::constant(0.0));
-        for axis in 0..values - 1 {
-            for (lane, start) in group.lanes_mut().iter_mut().zip(starts) {
-                *lane = rows[start + axis];
-            }
-            norms.include(group);
-        }
-        for (start, &norm) in starts.into_iter().zip(norms.value().lanes()) {
-            rows[start + values - 1] = norm;
-        }
-    }
-}
-
-/// The same for a panel of so many `columns`, whose last axis can be read in full.
-#[inline(always)]
-fn find_panel_norms<V: Vector>(panel: &mut [V::Scalar], columns: usize, values: usize) {
-    let mut norms = SquaredNorm::default();
-    for axis in 0..values - 1 {
-        norms.include(V::load(&panel[axis * columns..]));
-    }
-    panel[(values - 1) * columns..][..columns].copy_from_slice(&norms.value().lanes()[..columns]);
 }
 
 /// Four rows by a panel.

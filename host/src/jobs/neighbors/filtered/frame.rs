@@ -58,7 +58,9 @@ impl<T: Simd> Frame<T> {
             };
             let mut sizes = Vec::from_iter(sample.iter().map(largest).filter(|&size| size > 0.0));
             let scale = (USUAL_LARGEST / median(&mut sizes)?).log2().round().exp2();
-            (1.0 / GREATEST_SCALE..=GREATEST_SCALE).contains(&scale).then_some(scale)
+            (1.0 / GREATEST_SCALE..=GREATEST_SCALE)
+                .contains(&scale)
+                .then_some(scale)
         };
         // Queries for an inner product may have any size of their own.
         let of_columns = scale_for(&of_columns);
@@ -68,10 +70,18 @@ impl<T: Simd> Frame<T> {
         };
         // So that a factor is exact, and a difference cannot overflow before it is weighted.
         let is_moderate = |axis| (1.0 / GREATEST_SCALE..=GREATEST_SCALE).contains(&weight(axis));
-        let scales = of_rows.zip(of_columns).filter(|_| (0..width).all(is_moderate));
+        let scales = of_rows
+            .zip(of_columns)
+            .filter(|_| (0..width).all(is_moderate));
         Ok(scales.map(|(of_rows, of_columns)| Self {
             factors: [of_rows, of_columns].map(|scale| {
-                let factor = |axis| if axis < width { scale * weight(axis) } else { 0.0 };
+                let factor = |axis| {
+                    if axis < width {
+                        scale * weight(axis)
+                    } else {
+                        0.0
+                    }
+                };
                 (0..centre.len()).map(factor).map(T::from_f64).collect()
             }),
             centre,
@@ -82,10 +92,18 @@ impl<T: Simd> Frame<T> {
 }
 
 /// Some prepared rows from all over the table, less those that are NaN.
-fn sample<T: Simd>(place: Place, table: &Table<T>, preparation: Preparation) -> Result<Vec<Vec<T>>> {
+fn sample<T: Simd>(
+    place: Place,
+    table: &Table<T>,
+    preparation: Preparation,
+) -> Result<Vec<Vec<T>>> {
     let (rows, width) = (table.rows() as u32, table.width());
     let count = rows.min(ROWS_IN_A_SAMPLE);
-    let numbers = place.holding((0..count).map(|part| Sample::pick(part, count, rows)).collect())?;
+    let numbers = place.holding(
+        (0..count)
+            .map(|part| Sample::pick(part, count, rows))
+            .collect(),
+    )?;
     let taken = take_rows(place, table, (&numbers, 0..count))?;
     let cells = taken.to_host()?.into_vec()?;
     let prepared = cells.chunks(width).map(|row| {

@@ -12,9 +12,9 @@ use std::time::Instant;
 use tuplewise_gpu::jobs::neighbors::filter::bound::{self, WIDEST};
 use tuplewise_gpu::ops::metric::{MetricKind, Preparation, Variant};
 
+use super::Nearest;
 use super::delivery::{Block, Delivery};
 use super::dense::{self, Results};
-use super::Nearest;
 use crate::base::progress::{Callback, Reporter};
 use crate::data::place::{Array, Place};
 use crate::jobs::distances::extent::{Extent, Form};
@@ -138,9 +138,11 @@ impl<'a, T: Simd> Search<'a, T> {
                 gpu::least_bytes(shape, problem.tables()),
             ),
         };
-        let needed = (run.needed.saturating_add(besides)).saturating_add(least + Frame::<T>::bytes(shape.width));
+        let needed = (run.needed.saturating_add(besides))
+            .saturating_add(least + Frame::<T>::bytes(shape.width));
         let spare = device.memory_limit.checked_sub(needed);
-        let Some(spare) = spare.filter(|_| can && device.always_saves_pairs.unwrap_or(is_worth_it)) else {
+        let Some(spare) = spare.filter(|_| can && device.always_saves_pairs.unwrap_or(is_worth_it))
+        else {
             return Ok(None);
         };
 

@@ -52,13 +52,24 @@ impl<T: Simd> Pruned<'_, T> {
                 Wanted::Within(it) if self.kind == MetricKind::SQUARED => it.widen().sqrt(),
                 Wanted::Within(radius) => radius.widen(),
             };
-            for (s, c) in shares.iter_mut().zip([0.6, 0.9, 1.2, 1.5, 2.0]) { *s += around.share_within(radius + c * around.radius_of(in_a_packet)) / 32.0 } // TRIAL
+            for (s, c) in shares.iter_mut().zip([0.6, 0.9, 1.2, 1.5, 2.0]) {
+                *s += around.share_within(radius + c * around.radius_of(in_a_packet)) / 32.0
+            } // TRIAL
             let of_a_packet = around.radius_of(in_a_packet);
             pruned += costs.tree + costs.pruned * around.share_within(radius + SLACK * of_a_packet);
-            let is_resolved = around.share_within(FILTER_RESOLUTION * radius.max(of_a_packet)) > 0.9;
-            otherwise += if is_resolved { costs.filtered } else { costs.dense };
+            let is_resolved =
+                around.share_within(FILTER_RESOLUTION * radius.max(of_a_packet)) > 0.9;
+            otherwise += if is_resolved {
+                costs.filtered
+            } else {
+                costs.dense
+            };
         }
-        println!("  shares {shares:.4?} pruned {:.2e} other {:.2e}", pruned / PROBES as f64, otherwise / 32.0); // TRIAL
+        println!(
+            "  shares {shares:.4?} pruned {:.2e} other {:.2e}",
+            pruned / PROBES as f64,
+            otherwise / 32.0
+        ); // TRIAL
         Ok(pruned < otherwise)
     }
 
@@ -66,7 +77,8 @@ impl<T: Simd> Pruned<'_, T> {
         let (sets, sums_squares) = (&self.sets, self.kind.sums_squares());
         let (rows, columns) = (f64::from(sets.row_count()), f64::from(sets.column_count()));
         let in_a_box = if sets.sides.is_some() { 2.0 } else { 0.0 };
-        let arithmetic = (self.kind.instructions() + in_a_box) * f64::from(sets.variant.pairs.width);
+        let arithmetic =
+            (self.kind.instructions() + in_a_box) * f64::from(sets.variant.pairs.width);
         let has_filter = sums_squares && sets.sides.is_none();
         // The tree's pairs are counted and then stored, and from both sides.
         let (passes, share) = match wanted {

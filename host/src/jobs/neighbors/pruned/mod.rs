@@ -87,7 +87,9 @@ impl<'a, T: Simd> Pruned<'a, T> {
             kind,
             power,
         };
-        if std::env::var("SHOW").is_ok() && std::env::var("QUIET").is_err() && width > 8 { pruned.is_fastest(pruned.place(resident)?, wanted)?; } // TRIAL
+        if std::env::var("SHOW").is_ok() && std::env::var("QUIET").is_err() && width > 8 {
+            pruned.is_fastest(pruned.place(resident)?, wanted)?;
+        } // TRIAL
         if width <= WIDEST_PRUNED || device.always_prunes_wide_points {
             return Ok(Some(pruned));
         }
@@ -121,7 +123,11 @@ impl<'a, T: Simd> Pruned<'a, T> {
     }
 
     fn least_bytes_for_nearest(&self, place: Place, k: usize, resident: bool) -> u64 {
-        let copies = if resident || matches!(place, Place::Cpu(_)) { 1 } else { 2 };
+        let copies = if resident || matches!(place, Place::Cpu(_)) {
+            1
+        } else {
+            2
+        };
         let results = copies * u64::from(self.sets.row_count()) * k as u64;
         Layout::bytes(place, &self.sets)
             + results * (size_of::<u64>() + size_of::<T>()) as u64
@@ -154,9 +160,9 @@ impl<'a, T: Simd> Pruned<'a, T> {
                 power: self.power,
             },
             results: Results {
-            indices: indices.global().cast(),
-            distances: distances.global(),
-            k: k as u32,
+                indices: indices.global().cast(),
+                distances: distances.global(),
+                k: k as u32,
             },
         };
         let all = plan.share(&Team::default(), place, &self.sets)?;

@@ -132,7 +132,9 @@ impl<T: Simd> Pruned<'_, T> {
 
     /// The pairs that there is memory for.
     fn most_in_a_block(&self, place: Place, delivery: &Delivery<T>) -> Result<u64> {
-        let spare = self.device.spare_memory(self.least_bytes_for_within(place))?;
+        let spare = self
+            .device
+            .spare_memory(self.least_bytes_for_within(place))?;
         let longest = u64::from(self.sets.column_count());
         let affordable = longest + spare / Self::bytes_in_a_pair(place);
         let wanted = match place {

@@ -53,7 +53,11 @@ pub(crate) unsafe fn least<T: Scalar>(
         numbers,
         distances: distances.skip(first * k),
         indices: indices.skip(first * k),
-        first_own: if is_one_set { first } else { Least::<T>::NO_OWN },
+        first_own: if is_one_set {
+            first
+        } else {
+            Least::<T>::NO_OWN
+        },
         columns: extent.columns as u32,
         segment_bits: 0,
         count: k as u32,

@@ -29,7 +29,12 @@ impl<T: Scalar> Found<T> {
 /// The rows' set and the columns', and their search.
 type Sets<'s, T> = ([&'s Source<'s, T>; 2], &'s Search<'s, T>);
 
-pub(super) fn decide<T: Simd>(cpu: &Cpu, sets: Sets<T>, scratch: &mut Scratch<T>, found: &mut [Found<T>]) {
+pub(super) fn decide<T: Simd>(
+    cpu: &Cpu,
+    sets: Sets<T>,
+    scratch: &mut Scratch<T>,
+    found: &mut [Found<T>],
+) {
     T::dispatch(cpu.instruction_set, Decide(sets, scratch, found));
 }
 

@@ -11,8 +11,14 @@ use super::sift::ROWS_IN_A_PANEL;
 #[derive(Clone, Copy)]
 pub(super) enum Wanted<T> {
     /// In one set, `with_own` counts the row itself too.
-    Nearest { k: u32, with_own: u32 },
-    Within { reach: f32, radius: T },
+    Nearest {
+        k: u32,
+        with_own: u32,
+    },
+    Within {
+        reach: f32,
+        radius: T,
+    },
 }
 
 impl<T: Scalar> Wanted<T> {
@@ -114,9 +120,14 @@ impl Lists {
     /// The column has reached the threshold that the row at this place had a moment ago.
     pub fn offer(&mut self, place: usize, column: u32, score: f32, offsets: Offsets) {
         let (list, sure) = (&mut self.lists[place], offsets.sure(score));
-        let entry = Entry { column, score, sure };
+        let entry = Entry {
+            column,
+            score,
+            sure,
+        };
         match self.wanted {
-            Wanted::Within { .. } if self.is_one_set && column <= self.rows.start + place as u32 => {}
+            Wanted::Within { .. }
+                if self.is_one_set && column <= self.rows.start + place as u32 => {}
             Wanted::Within { .. } => {
                 list.entries.push(entry);
                 self.count += 1;
@@ -157,14 +168,22 @@ impl Lists {
         }
         let (mut found, mut left) = (Vec::new(), Vec::new());
         for (place, row) in self.rows.clone().enumerate() {
-            if let (Wanted::Nearest { with_own, .. }, false) = (self.wanted, self.lists[place].is_left) {
+            if let (Wanted::Nearest { with_own, .. }, false) =
+                (self.wanted, self.lists[place].is_left)
+            {
                 self.trim(place, with_own as usize, true);
             }
             left.extend(self.lists[place].is_left.then_some(row));
-            let columns = std::mem::take(&mut self.lists[place].entries).into_iter().map(|entry| entry.column);
+            let columns = std::mem::take(&mut self.lists[place].entries)
+                .into_iter()
+                .map(|entry| entry.column);
             let distance = T::zeroed();
             let others = columns.filter(|&column| !self.is_one_set || column != row);
-            found.extend(others.map(|column| Found { row, column, distance }));
+            found.extend(others.map(|column| Found {
+                row,
+                column,
+                distance,
+            }));
         }
         (found, left)
     }

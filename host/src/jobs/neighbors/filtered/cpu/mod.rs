@@ -47,7 +47,12 @@ pub(super) fn repays(shape: Shape) -> bool {
 }
 
 pub(super) fn least_bytes<T: Simd>(shape: Shape) -> u64 {
-    let sets = u64::from(shape.columns) + if shape.is_one_set { 0 } else { shape.rows.into() };
+    let sets = u64::from(shape.columns)
+        + if shape.is_one_set {
+            0
+        } else {
+            shape.rows.into()
+        };
     let units = u64::from(shape.has_units) * sets * size_of::<Unit>() as u64;
     // A flag for each row, and then the numbers of those that are left.
     units + 13 * u64::from(shape.rows) + Tasks::<T>::bytes(shape, ROWS_IN_A_PANEL)
@@ -84,7 +89,12 @@ pub(super) fn nearest<T: Simd>(
             let places = found[0].row as usize * k..(found[0].row as usize + 1) * k;
             let so_far = |place: usize| Candidate::new(distances[place], indices[place] as u32);
             merged.clear();
-            merged.extend(places.clone().map(so_far).chain(found.iter().map(Found::candidate)));
+            merged.extend(
+                places
+                    .clone()
+                    .map(so_far)
+                    .chain(found.iter().map(Found::candidate)),
+            );
             merged.sort();
             for (place, best) in places.zip(&merged) {
                 (indices[place], distances[place]) = (best.index as usize, best.distance());
@@ -123,9 +133,14 @@ pub(super) fn within<T: Simd>(
         }
         if !found.is_empty() {
             found.sort_unstable_by_key(|found| (found.row, found.column));
-            let pairs = found.iter().map(|found| [found.row as usize, found.column as usize]);
+            let pairs = found
+                .iter()
+                .map(|found| [found.row as usize, found.column as usize]);
             let distances = memory::collect(found.iter().map(|found| found.distance))?;
-            outlet.take(Block::on_host(memory::collect(pairs)?.into_flattened(), distances))?;
+            outlet.take(Block::on_host(
+                memory::collect(pairs)?.into_flattened(),
+                distances,
+            ))?;
         }
         outlet.finish(task.rows.clone())
     })
@@ -161,7 +176,8 @@ impl<'s, 'a, T: Simd> Tasks<'s, 'a, T> {
 
     fn new(cpu: &'s Cpu, search: &'s Search<'a, T>, shape: Shape) -> Result<Self> {
         let threads = cpu.threads() as u32;
-        let in_cache = (BYTES_IN_A_BLOCK / 4 / shape.width).clamp(ROWS_IN_A_BLOCK.0, ROWS_IN_A_BLOCK.1);
+        let in_cache =
+            (BYTES_IN_A_BLOCK / 4 / shape.width).clamp(ROWS_IN_A_BLOCK.0, ROWS_IN_A_BLOCK.1);
         let least = Self::bytes(shape, ROWS_IN_A_PANEL);
         let memory = search.spare.saturating_add(least);
         let affordable = (memory / least / u64::from(threads)).clamp(1, u32::MAX.into());
@@ -170,8 +186,13 @@ impl<'s, 'a, T: Simd> Tasks<'s, 'a, T> {
         let blocks = panels.div_ceil(most_panels);
         let rows_in_a_block = panels.div_ceil(blocks) * ROWS_IN_A_PANEL;
 
-        let products = u64::from(rows_in_a_block) * u64::from(shape.columns) * u64::from(shape.width);
-        let sharing = if threads > 1 { (ENOUGH_TASKS * threads).div_ceil(blocks) } else { 1 };
+        let products =
+            u64::from(rows_in_a_block) * u64::from(shape.columns) * u64::from(shape.width);
+        let sharing = if threads > 1 {
+            (ENOUGH_TASKS * threads).div_ceil(blocks)
+        } else {
+            1
+        };
         let most_parts = shape.columns / (8 * COLUMNS_FOR_A_NEIGHBOR * shape.k.max(1));
         let source = |side: usize| Source::new(cpu, &search.sets[side], search.preparation);
         Ok(Self {
@@ -181,18 +202,26 @@ impl<'s, 'a, T: Simd> Tasks<'s, 'a, T> {
             rows: (!shape.is_one_set).then(|| source(0)).transpose()?,
             columns: source(1)?,
             rows_in_a_block,
-            parts: (products.div_ceil(PRODUCTS_IN_A_TASK) as u32).max(sharing).min(most_parts).max(1),
+            parts: (products.div_ceil(PRODUCTS_IN_A_TASK) as u32)
+                .max(sharing)
+                .min(most_parts)
+                .max(1),
             at_once: memory / Self::bytes(shape, rows_in_a_block),
         })
     }
 
     /// A block's parts are in order.
     fn task(&self, number: u64, ends_a_step: bool) -> Task {
-        let (block, part) = (number / u64::from(self.parts), number % u64::from(self.parts));
+        let (block, part) = (
+            number / u64::from(self.parts),
+            number % u64::from(self.parts),
+        );
         let top = block as u32 * self.rows_in_a_block;
         let is_triangle = self.shape.is_one_set && self.shape.k == 0;
         let first = if is_triangle { top } else { 0 };
-        let start = |part: u64| first + (u64::from(self.shape.columns - first) * part / u64::from(self.parts)) as u32;
+        let start = |part: u64| {
+            first + (u64::from(self.shape.columns - first) * part / u64::from(self.parts)) as u32
+        };
         Task {
             rows: top..self.shape.rows.min(top + self.rows_in_a_block),
             columns: start(part)..start(part + 1),
@@ -201,7 +230,8 @@ impl<'s, 'a, T: Simd> Tasks<'s, 'a, T> {
     }
 
     fn each(&self, wanted: Wanted<T>, take: &mut Take<T>) -> Result<()> {
-        let total = u64::from(self.shape.rows.div_ceil(self.rows_in_a_block)) * u64::from(self.parts);
+        let total =
+            u64::from(self.shape.rows.div_ceil(self.rows_in_a_block)) * u64::from(self.parts);
         let at_once = self.at_once.clamp(1, total);
         let threads = at_once.min(self.cpu.threads() as u64);
         let scratches = (0..threads).map(|_| Scratch::new(self.shape.width, self.rows_in_a_block));
@@ -211,9 +241,12 @@ impl<'s, 'a, T: Simd> Tasks<'s, 'a, T> {
         while first < total {
             let count = (pace.start() / threads * threads).min(total - first);
             let numbers = first..first + count;
-            let outcomes = in_parallel(self.cpu, numbers.clone(), &mut scratches, |number, scratch| {
-                self.run(&self.task(number, false), wanted, scratch)
-            });
+            let outcomes = in_parallel(
+                self.cpu,
+                numbers.clone(),
+                &mut scratches,
+                |number, scratch| self.run(&self.task(number, false), wanted, scratch),
+            );
             pace.finish(count);
             first += count;
             for (number, (found, left)) in numbers.zip(outcomes) {
@@ -223,11 +256,27 @@ impl<'s, 'a, T: Simd> Tasks<'s, 'a, T> {
         Ok(())
     }
 
-    fn run(&self, task: &Task, wanted: Wanted<T>, scratch: &mut Scratch<T>) -> (Vec<Found<T>>, Vec<u32>) {
+    fn run(
+        &self,
+        task: &Task,
+        wanted: Wanted<T>,
+        scratch: &mut Scratch<T>,
+    ) -> (Vec<Found<T>>, Vec<u32>) {
         let sources = [self.rows.as_ref().unwrap_or(&self.columns), &self.columns];
         let most = most_candidates(task.columns.len() as u32, self.shape.k);
-        let mut lists = Lists::new(task.rows.clone(), wanted.for_lists(), most, self.shape.is_one_set);
-        sift::sift(self.cpu, (sources, &self.search.frame), task, scratch, &mut lists);
+        let mut lists = Lists::new(
+            task.rows.clone(),
+            wanted.for_lists(),
+            most,
+            self.shape.is_one_set,
+        );
+        sift::sift(
+            self.cpu,
+            (sources, &self.search.frame),
+            task,
+            scratch,
+            &mut lists,
+        );
         let (mut found, left) = lists.into_candidates();
         decide::decide(self.cpu, (sources, self.search), scratch, &mut found);
         wanted.keep(&mut found);

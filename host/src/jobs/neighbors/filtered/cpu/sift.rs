@@ -69,7 +69,13 @@ impl<T: Simd> Scratch<T> {
 type Sets<'s, T> = ([&'s Source<'s, T>; 2], &'s Frame<T>);
 
 /// Offers the lists every pair that reaches its row's threshold, until they want no more.
-pub(super) fn sift<T: Simd>(cpu: &Cpu, sets: Sets<T>, task: &Task, scratch: &mut Scratch<T>, lists: &mut Lists) {
+pub(super) fn sift<T: Simd>(
+    cpu: &Cpu,
+    sets: Sets<T>,
+    task: &Task,
+    scratch: &mut Scratch<T>,
+    lists: &mut Lists,
+) {
     f32::dispatch(cpu.instruction_set, Sift(sets, task, scratch, lists));
 }
 
@@ -95,10 +101,14 @@ impl<T: Simd> Sift<'_, T> {
         let Self((sources, frame), task, scratch, lists) = self;
         let (width, padded, lanes) = (scratch.row.len(), frame.centre.len(), Twice::<R>::LANES);
         let aligned = scratch.panels.as_ptr().align_offset(CACHE_LINE);
-        let panels = &mut scratch.panels[aligned..][..task.rows.len().next_multiple_of(lanes) * width];
+        let panels =
+            &mut scratch.panels[aligned..][..task.rows.len().next_multiple_of(lanes) * width];
         for (place, row) in task.rows.clone().enumerate() {
             let rounded = &mut scratch.columns[..padded];
-            lists.start(place, round::<T, R>(frame, 0, sources[0].row(row, &mut scratch.row), rounded));
+            lists.start(
+                place,
+                round::<T, R>(frame, 0, sources[0].row(row, &mut scratch.row), rounded),
+            );
             let lane = panels[place / lanes * lanes * width + place % lanes..].iter_mut();
             for (to, &value) in lane.step_by(lanes).zip(&rounded[..width]) {
                 *to = value;
@@ -113,7 +123,8 @@ impl<T: Simd> Sift<'_, T> {
             let mut offsets = [Offsets::NONE; COLUMNS];
             let rooms = scratch.columns.chunks_exact_mut(padded).zip(&mut offsets);
             for (column, (rounded, offsets)) in (first..task.columns.end).zip(rooms) {
-                *offsets = round::<T, R>(frame, 1, sources[1].row(column, &mut scratch.row), rounded);
+                *offsets =
+                    round::<T, R>(frame, 1, sources[1].row(column, &mut scratch.row), rounded);
             }
             for (number, panel) in panels.chunks_exact(lanes * width).enumerate() {
                 let mut scores = products::<R, COLUMNS>(panel, &scratch.columns, padded);
@@ -126,7 +137,8 @@ impl<T: Simd> Sift<'_, T> {
                 if !Twice::<R>::any(thresholds.at_most(best)) {
                     continue;
                 }
-                for (column, (scores, &offsets)) in (first..).zip(scores.into_iter().zip(&offsets)) {
+                for (column, (scores, &offsets)) in (first..).zip(scores.into_iter().zip(&offsets))
+                {
                     let mut reaching = Twice::<R>::bits(thresholds.at_most(scores));
                     while reaching != 0 {
                         let lane = reaching.trailing_zeros() as usize;
@@ -172,7 +184,12 @@ fn add_product<V: Vector>(sum: V, one: V, other: V) -> V {
 
 /// Rounds a row of this side into `rounded`, whose padding stays zero.
 #[inline(always)]
-fn round<T: Simd, R: Vector<Scalar = f32>>(frame: &Frame<T>, side: usize, row: &[T], rounded: &mut [f32]) -> Offsets {
+fn round<T: Simd, R: Vector<Scalar = f32>>(
+    frame: &Frame<T>,
+    side: usize,
+    row: &[T],
+    rounded: &mut [f32],
+) -> Offsets {
     let of_axes = frame.centre.iter().zip(&frame.factors[side]);
     for ((to, &value), (&centre, &factor)) in rounded.iter_mut().zip(row).zip(of_axes) {
         *to = ((value - centre) * factor).widen() as f32;

@@ -27,7 +27,10 @@ impl<'s, T: Simd> Source<'s, T> {
         if preparation == Preparation::NONE {
             return Ok(plain);
         }
-        let (mut units, at_once) = (memory::allocate(table.rows())?, VALUES_FOR_A_THREAD.div_ceil(width));
+        let (mut units, at_once) = (
+            memory::allocate(table.rows())?,
+            VALUES_FOR_A_THREAD.div_ceil(width),
+        );
         cpu.install(|| {
             parallel::for_each(units.chunks_mut(at_once).enumerate(), |(number, units)| {
                 let mut room = vec![T::zeroed(); width];
@@ -48,7 +51,9 @@ impl<'s, T: Simd> Source<'s, T> {
         match (self.view.row(row), self.units.get(row)) {
             (Some(values), None) => return values,
             (Some(values), _) => room.copy_from_slice(values),
-            (None, _) => self.view.copy_rows(row..row + 1, room, Strides::row_major(room.len())),
+            (None, _) => self
+                .view
+                .copy_rows(row..row + 1, room, Strides::row_major(room.len())),
         }
         if let Some(unit) = self.units.get(row) {
             for value in &mut *room {

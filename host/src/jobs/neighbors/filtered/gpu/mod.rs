@@ -10,7 +10,8 @@ use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::block::WARPS_IN_A_BLOCK;
 use tuplewise_gpu::jobs::neighbors::filter::{
-    Decide, FindUnits, Maxima, Round, Rounded, SLAB, Sample, Sift, Sink, Source, Sweep, TILE, TakeRows,
+    Decide, FindUnits, Maxima, Round, Rounded, SLAB, Sample, Sift, Sink, Source, Sweep, TILE,
+    TakeRows,
 };
 use tuplewise_gpu::ops::metric::{Preparation, Unit};
 
@@ -62,7 +63,12 @@ pub(super) fn least_bytes<'t, 'a: 't, T: Simd>(
 ) -> u64 {
     let of_table = |table: &Table<T>| {
         let units = u64::from(shape.has_units) * (table.rows() * size_of::<Unit>()) as u64;
-        units + if is_row_major(table) { 0 } else { table.bytes() }
+        units
+            + if is_row_major(table) {
+                0
+            } else {
+                table.bytes()
+            }
     };
     let own = match shape.k {
         0 => within::least_bytes::<T>(shape),
@@ -120,7 +126,10 @@ impl RoundedSet {
     }
 
     fn allocate(gpu: &Arc<Gpu>, rows: u32, width: u32) -> Result<Self> {
-        let (buffer, room) = (gpu.allocate::<u8>(Self::bytes(rows, width))?, rows.next_multiple_of(TILE));
+        let (buffer, room) = (
+            gpu.allocate::<u8>(Self::bytes(rows, width))?,
+            rows.next_multiple_of(TILE),
+        );
         let after = |arrays: u64| buffer.global::<f32>().skip(arrays * u64::from(room));
         Ok(Self {
             rounded: Rounded {
@@ -170,17 +179,31 @@ impl<'s, 'a, T: Simd> Sets<'s, 'a, T> {
                 units: units.global(),
             };
             let centres = search.preparation == Preparation::CENTRED;
-            let find = FindUnits { source, rows, centres };
+            let find = FindUnits {
+                source,
+                rows,
+                centres,
+            };
             // SAFETY: if it runs, there is room for each row's unit.
             unsafe { gpu.cover(with_units.into(), THREADS_IN_A_BLOCK, find)? };
             tables.push((table, units));
             Result::<_>::Ok(source)
         };
         let of_columns = source_of(&search.sets[1])?;
-        let of_rows = if shape.is_one_set { of_columns } else { source_of(&search.sets[0])? };
+        let of_rows = if shape.is_one_set {
+            of_columns
+        } else {
+            source_of(&search.sets[0])?
+        };
 
         let frame = &search.frame;
-        let values = [&frame.centre[..], &frame.factors[0], &frame.factors[1], &search.factors].concat();
+        let values = [
+            &frame.centre[..],
+            &frame.factors[0],
+            &frame.factors[1],
+            &search.factors,
+        ]
+        .concat();
         let sets = Self {
             gpu,
             search,
@@ -202,7 +225,11 @@ impl<'s, 'a, T: Simd> Sets<'s, 'a, T> {
     /// Queues the rounding of these rows, or of a sample of them.
     fn round(&self, side: Side, rows: Range<u32>, sample: Sample, into: &RoundedSet) -> Result<()> {
         let count = rows.len() as u32;
-        let padded = if sample.chunks == 0 { count.next_multiple_of(TILE) } else { sample.size() };
+        let padded = if sample.chunks == 0 {
+            count.next_multiple_of(TILE)
+        } else {
+            sample.size()
+        };
         assert!(count > 0 && rows.end as usize <= self.search.sets[side as usize].rows());
         assert!(padded <= into.room);
         let round = Round {
@@ -246,7 +273,8 @@ impl<'s, 'a, T: Simd> Sets<'s, 'a, T> {
     /// Of so many rows, over these tiles of columns.
     fn sweep(&self, rows: u32, tiles: Range<u32>) -> Sweep {
         let (row_tiles, slabs) = (rows.div_ceil(TILE), self.columns.rounded.slabs);
-        let filling = u64::from(row_tiles) * tiles.len() as u64 / u64::from(WAVES * self.blocks_at_once());
+        let filling =
+            u64::from(row_tiles) * tiles.len() as u64 / u64::from(WAVES * self.blocks_at_once());
         let longest = filling.min((STEPS_IN_A_BLOCK / slabs).into()).max(1) as u32;
         let chunks = (tiles.len() as u32).div_ceil(longest);
         let in_cache = (BYTES_IN_A_BAND / (4 * slabs * Rounded::WORDS_IN_A_SLAB)).max(1);
@@ -282,7 +310,9 @@ impl<'s, 'a, T: Simd> Sets<'s, 'a, T> {
             distances: distances.global(),
             count,
         };
-        let kernel = self.gpu.load_built_in(self.search.variant.constants(false))?;
+        let kernel = self
+            .gpu
+            .load_built_in(self.search.variant.constants(false))?;
         // SAFETY: it is loaded for the sources' variant, and the caller guarantees the pairs.
         unsafe { kernel.cover(count.into(), THREADS_IN_A_BLOCK, decide)? };
         Ok(distances)

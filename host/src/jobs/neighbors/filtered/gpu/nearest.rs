@@ -7,7 +7,8 @@ use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::arch::warp::WARP_SIZE;
 use tuplewise_gpu::jobs::neighbors::filter::{
-    FindThresholds, GROUPS_IN_A_TILE, Lists, Maxima, Rank, Rounded, Sample, Sift, Sweep, TILE, Tally, Trim,
+    FindThresholds, GROUPS_IN_A_TILE, Lists, Maxima, Rank, Rounded, Sample, Sift, Sweep, TILE,
+    Tally, Trim,
 };
 use tuplewise_gpu::jobs::neighbors::selection::Least;
 
@@ -53,10 +54,15 @@ impl Plan {
         let (k, columns) = (f64::from(shape.k), f64::from(shape.columns));
         // A sample of s columns costs s scores a row, and leaves k n / s columns to list.
         let to_score = PICOSECONDS_TO_SCORE.0 + PICOSECONDS_TO_SCORE.1 * f64::from(shape.width);
-        let size = (k * columns * PICOSECONDS_TO_LIST / to_score).sqrt().min(columns);
+        let size = (k * columns * PICOSECONDS_TO_LIST / to_score)
+            .sqrt()
+            .min(columns);
         let tiles = (size as u32).div_ceil(TILE).max(1);
-        let filling = (blocks / shape.rows.div_ceil(TILE)).min(MOST_GROUPS_TO_FILL / GROUPS_IN_A_TILE);
-        let chunks = (GROUPS_FOR_A_NEIGHBOR * shape.k).div_ceil(GROUPS_IN_A_TILE).max(filling.min(tiles));
+        let filling =
+            (blocks / shape.rows.div_ceil(TILE)).min(MOST_GROUPS_TO_FILL / GROUPS_IN_A_TILE);
+        let chunks = (GROUPS_FOR_A_NEIGHBOR * shape.k)
+            .div_ceil(GROUPS_IN_A_TILE)
+            .max(filling.min(tiles));
         let sample = Sample {
             chunks,
             tiles_in_a_chunk: ((tiles + chunks / 2) / chunks).max(1),
@@ -74,9 +80,16 @@ impl Plan {
 
     /// Those of a row in a batch that are always used, and the most that its candidates can add.
     fn bytes_in_a_row<T>(&self, capacity: u32) -> (u64, u64) {
-        let rounded = if self.shape.is_one_set { 0 } else { RoundedSet::bytes_in_a_row(self.shape.width) };
+        let rounded = if self.shape.is_one_set {
+            0
+        } else {
+            RoundedSet::bytes_in_a_row(self.shape.width)
+        };
         let own = 4 * u64::from(self.sample.groups()) + 16 + 8 * u64::from(capacity);
-        (rounded + own, u64::from(capacity) * (8 + size_of::<T>() as u64))
+        (
+            rounded + own,
+            u64::from(capacity) * (8 + size_of::<T>() as u64),
+        )
     }
 
     fn least_bytes_in_a_batch<T>(&self) -> u64 {
@@ -88,8 +101,13 @@ impl Plan {
 pub(super) fn least_bytes<T>(shape: Shape) -> u64 {
     // Filling the card takes more groups, but never a larger sample than this.
     let (fewest, most) = (Plan::new(shape, 0), Plan::new(shape, u32::MAX));
-    let sample = RoundedSet::bytes(2 * fewest.sample.size().max(most.sample.size()), shape.width);
-    let batch = 2 * fewest.least_bytes_in_a_batch::<T>().max(most.least_bytes_in_a_batch::<T>());
+    let sample = RoundedSet::bytes(
+        2 * fewest.sample.size().max(most.sample.size()),
+        shape.width,
+    );
+    let batch = 2 * fewest
+        .least_bytes_in_a_batch::<T>()
+        .max(most.least_bytes_in_a_batch::<T>());
     // A flag for each row, and then the numbers of those that are left.
     sample + batch + 6 * u64::from(shape.rows) + 4096
 }
@@ -110,10 +128,18 @@ pub(in crate::jobs::neighbors::filtered) fn nearest<T: Simd>(
         plan,
         results,
     };
-    (batches.sets).round(Side::Columns, 0..shape.columns, plan.sample, &batches.sample)?;
+    (batches.sets).round(
+        Side::Columns,
+        0..shape.columns,
+        plan.sample,
+        &batches.sample,
+    )?;
 
-    let memory = search.spare.saturating_add(plan.least_bytes_in_a_batch::<T>());
-    let affordable = (memory / u64::from(TILE) - plan.bytes_in_a_row::<T>(0).0) / (16 + size_of::<T>() as u64);
+    let memory = search
+        .spare
+        .saturating_add(plan.least_bytes_in_a_batch::<T>());
+    let affordable =
+        (memory / u64::from(TILE) - plan.bytes_in_a_row::<T>(0).0) / (16 + size_of::<T>() as u64);
     let longest = affordable.min(plan.most_candidates.max(2 * plan.capacity).into()) as u32;
     let is_large = shape.rows >= 8 * ROWS_IN_A_TRIAL;
     let generous = BYTES_FOR_FEW_ROWS / 8 / u64::from(shape.rows.next_multiple_of(TILE));
@@ -123,9 +149,18 @@ pub(in crate::jobs::neighbors::filtered) fn nearest<T: Simd>(
         let (always, more) = plan.bytes_in_a_row::<T>(capacity);
         let most = whole_tiles((BYTES_IN_A_BATCH / always).min(memory / (always + more)));
         let most = most.min(batches.sets.rows_in_time());
-        let most = if is_large && first == 0 { most.min(ROWS_IN_A_TRIAL) } else { most };
+        let most = if is_large && first == 0 {
+            most.min(ROWS_IN_A_TRIAL)
+        } else {
+            most
+        };
         let rest = shape.rows - first;
-        let rows = first..first + rest.div_ceil(rest.div_ceil(most)).next_multiple_of(TILE).min(rest);
+        let rows = first
+            ..first
+                + rest
+                    .div_ceil(rest.div_ceil(most))
+                    .next_multiple_of(TILE)
+                    .min(rest);
 
         let tally = batches.search(rows.clone(), capacity, longest)?;
         if tally.cramped > 0 {
@@ -195,7 +230,10 @@ impl<T: Simd> Batches<'_, '_, T> {
             is_one_set: plan.shape.is_one_set,
         };
         loop {
-            let (pairs, on_gpu) = (gpu.allocate::<u64>(trim.capacity.into())?, gpu.filled(5, 0_u64)?);
+            let (pairs, on_gpu) = (
+                gpu.allocate::<u64>(trim.capacity.into())?,
+                gpu.filled(5, 0_u64)?,
+            );
             (trim.pairs, trim.tally) = (pairs.global(), on_gpu.global());
             // SAFETY: the lists are filled, the arrays have the rows, and the tally is zero.
             unsafe { gpu.cover(count.into(), THREADS_IN_A_BLOCK / trim.team_size, trim)? };
@@ -220,7 +258,9 @@ impl<T: Simd> Batches<'_, '_, T> {
     unsafe fn fill(&self, rows: Rounded, count: u32, lists: Lists) -> Result<()> {
         let (sets, sample, padded) = (&self.sets, self.plan.sample, count.next_multiple_of(TILE));
         let groups = sample.groups();
-        let scores: Buffer = sets.gpu.allocate::<f32>(u64::from(padded) * u64::from(groups))?;
+        let scores: Buffer = sets
+            .gpu
+            .allocate::<f32>(u64::from(padded) * u64::from(groups))?;
         let maxima = Maxima {
             maxima: scores.global(),
             groups,

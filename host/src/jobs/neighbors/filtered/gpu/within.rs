@@ -45,7 +45,9 @@ pub(in crate::jobs::neighbors::filtered) fn within<T: Simd>(
     let mut count = if is_large { ROWS_IN_A_TRIAL } else { most_rows };
     let (mut first, mut capacity, mut rows_to_leave) = (0, CANDIDATES.1, 0);
     while first < shape.rows {
-        count = count.min(most_rows).min((shape.rows - first).next_multiple_of(TILE));
+        count = count
+            .min(most_rows)
+            .min((shape.rows - first).next_multiple_of(TILE));
         let rows = first..shape.rows.min(first + count);
         let repaying = outlet.pairs_of(&rows) / u64::from(PAIRS_FOR_A_CANDIDATE) + CANDIDATES.0;
         let limit = repaying.min(most);
@@ -76,11 +78,24 @@ pub(in crate::jobs::neighbors::filtered) fn within<T: Simd>(
 impl<T: Simd> Sets<'_, '_, T> {
     /// A list of this capacity, and the number of these rows' candidates, which it holds if they fit. Past the
     /// `limit` that number may be too low. It waits.
-    fn find(&self, rows: Range<u32>, reach: f32, capacity: u64, limit: u64) -> Result<(List<u64>, u64)> {
+    fn find(
+        &self,
+        rows: Range<u32>,
+        reach: f32,
+        capacity: u64,
+        limit: u64,
+    ) -> Result<(List<u64>, u64)> {
         let (shape, count) = (self.search.shape(0), rows.len() as u32);
         let (rounded, _memory) = self.batch(rows.clone())?;
-        let (pairs, on_gpu) = (List::new(self.gpu, capacity as u32)?, self.gpu.filled(1, 0_u64)?);
-        let first_tile = if shape.is_one_set { rows.start / TILE } else { 0 };
+        let (pairs, on_gpu) = (
+            List::new(self.gpu, capacity as u32)?,
+            self.gpu.filled(1, 0_u64)?,
+        );
+        let first_tile = if shape.is_one_set {
+            rows.start / TILE
+        } else {
+            0
+        };
         let sift = Sift {
             rows: rounded,
             columns: self.columns.rounded,
@@ -112,11 +127,16 @@ impl<T: Simd> Sets<'_, '_, T> {
         if pairs.len == 0 {
             return Ok(());
         }
-        let bits = u32::BITS + (self.search.sets[0].rows() as u32).next_power_of_two().ilog2();
+        let bits = u32::BITS
+            + (self.search.sets[0].rows() as u32)
+                .next_power_of_two()
+                .ilog2();
         let (pairs, _) = pairs.sorted(None, bits)?;
         // SAFETY: they are pairs of this search.
         let distances = unsafe { self.decide(pairs.global(), pairs.len)? };
         let wanted = (outlet.radius, pairs.len as usize);
-        selection::below(Cells::Listed(&pairs), &distances, wanted, &mut |block| outlet.take(block))
+        selection::below(Cells::Listed(&pairs), &distances, wanted, &mut |block| {
+            outlet.take(block)
+        })
     }
 }

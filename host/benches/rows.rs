@@ -32,7 +32,8 @@ fn main() {
     };
     cpu.histogram::<f64>(MILLION, 20, 0.02, &["SciPy"]);
     cpu.nearest::<f64>(Cloud::uniform(MILLION, 3), 10, &["SciPy"]);
-    cpu.nearest::<f64>(Cloud::clustered(MILLION), 10, &["SciPy"]);
+    cpu.nearest::<f64>(Cloud::clustered(MILLION, 3), 10, &["SciPy"]);
+    cpu.nearest::<f64>(Cloud::clustered(100_000, 9), 10, &["SciPy"]);
     cpu.nearest::<f64>(Cloud::uniform(100_000, 3), 100, &["SciPy"]);
     cpu.nearest::<f32>(Cloud::uniform(10_000, 128), 10, &[]);
     cpu.within::<f64>(MILLION, 0.01, &["SciPy"]);
@@ -54,8 +55,12 @@ fn main() {
         gpu.assignment(10 * MILLION, 64);
         gpu.gravity(MILLION);
         gpu.nearest::<f32>(Cloud::uniform(MILLION, 3), 10, &[]);
-        gpu.nearest::<f32>(Cloud::clustered(MILLION), 10, &[]);
-        gpu.nearest::<f32>(Cloud::uniform(MILLION, 3), 100, &[]);
+        gpu.nearest::<f32>(Cloud::clustered(MILLION, 3), 10, &[]);
+        gpu.nearest::<f32>(Cloud::clustered(MILLION, 9), 10, &[]);
+        gpu.nearest::<f32>(Cloud::clustered(MILLION, 32), 10, &[]);
+        for k in [32, 100, 300] {
+            gpu.nearest::<f32>(Cloud::uniform(MILLION, 3), k, &[]);
+        }
         gpu.nearest::<f32>(Cloud::uniform(100_000, 128), 10, &[]);
         gpu.within::<f32>(MILLION, 0.01, &[]);
         gpu.list::<f32>(Cloud::gas(MILLION), true);
@@ -326,20 +331,21 @@ impl Cloud {
     }
 
     /// A hundred clumps with dense cores, whose sizes span a factor of a hundred.
-    fn clustered(count: usize) -> Self {
-        let values = |count, _| {
-            let (centres, mut random) = (uniform::<f64>(300), Rng::with_seed(2));
+    fn clustered(count: usize, width: usize) -> Self {
+        let values = |count, width: usize| {
+            let (centres, mut random) = (uniform::<f64>(100 * width), Rng::with_seed(2));
             let point = |_| {
                 let clump = random.usize(..100);
                 let size = 0.1 * 0.01_f64.powf(clump as f64 / 100.0) * random.f64();
-                [0, 1, 2].map(|axis| centres[3 * clump + axis] + size * (random.f64() - 0.5))
+                let centre = centres[width * clump..][..width].iter();
+                Vec::from_iter(centre.map(|x| x + size * (random.f64() - 0.5)))
             };
             (0..count).flat_map(point).collect()
         };
         Self {
             name: "clustered",
             values,
-            ..Self::uniform(count, 3)
+            ..Self::uniform(count, width)
         }
     }
 

@@ -139,7 +139,7 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Ruler<'a, T, P> {
                 // Its loads need not wait for the heading's.
                 let squares = self.squares_to_node(node);
                 if T::constant(0.0) < shrinkage {
-                    return (self.of_squares(squares), Vector::splat(rank));
+                    return (self.finished(squares), Vector::splat(rank));
                 }
             }
             self.to_node(node)
@@ -152,19 +152,59 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Ruler<'a, T, P> {
         (self.kind == MetricKind::EUCLIDEAN) | (self.kind == MetricKind::SQUARED)
     }
 
+    /// Whether [`Ruler::to_four`] serves its kind.
     #[inline(always)]
-    pub fn of_squares(self, squares: P::Rows) -> P::Rows {
-        if self.kind == MetricKind::SQUARED {
-            squares
-        } else {
-            squares.sqrt_in_range()
+    pub fn takes_four(self) -> bool {
+        self.kind != MetricKind::MINKOWSKI
+    }
+
+    /// The distances to four columns that need no rescaling, less any [root](Ruler::finished).
+    ///
+    /// # Safety
+    /// As for [`Ruler::squares_of_four`].
+    #[inline(always)]
+    pub unsafe fn to_four(self, first: Place<T>) -> Four<P::Rows> {
+        // SAFETY: there are four columns, which the caller guarantees, and each axis is below the width.
+        unsafe {
+            if self.sums_squares() {
+                return self.squares_of_four(first);
+            }
+            let cell = self.walker.cell::<FourColumns>(first, false);
+            let by = core::convert::identity(
+                #[inline(always)]
+                |kind| {
+                    length(
+                        (kind, self.power),
+                        cell.variant.pairs.width,
+                        false,
+                        #[inline(always)]
+                        move |axis| cell.load_apart(axis).0,
+                    )
+                },
+            );
+            // With a constant kind, the others' code is left out.
+            if self.kind == MetricKind::CITY_BLOCK {
+                by(MetricKind::CITY_BLOCK)
+            } else {
+                by(MetricKind::CHEBYSHEV)
+            }
         }
     }
 
-    /// No greater sum that needs no rescaling gives a distance of at most these. They keep their sign.
+    /// Takes the root, if the kind ends with one.
     #[inline(always)]
-    pub fn greatest_squares(self, distances: P::Rows) -> P::Rows {
-        if self.kind == MetricKind::SQUARED {
+    pub fn finished(self, values: P::Rows) -> P::Rows {
+        if self.kind == MetricKind::EUCLIDEAN {
+            values.sqrt_in_range()
+        } else {
+            values
+        }
+    }
+
+    /// No greater value is [`Ruler::finished`] as one of these distances, or less. They keep their sign.
+    #[inline(always)]
+    pub fn greatest_unfinished(self, distances: P::Rows) -> P::Rows {
+        if self.kind != MetricKind::EUCLIDEAN {
             return distances;
         }
         // Twice what the root and these two products can lose by rounding.

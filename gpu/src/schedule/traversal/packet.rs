@@ -47,12 +47,6 @@ pub unsafe trait Packet: Memory {
     /// Every thread of the packet makes this same call.
     unsafe fn any(vote: bool) -> bool;
 
-    /// The first thread's value.
-    ///
-    /// # Safety
-    /// As for [`Packet::any`].
-    unsafe fn first(value: u32) -> u32;
-
     /// The next thread's value, or for the last thread the first's.
     ///
     /// # Safety

@@ -53,12 +53,6 @@ unsafe impl<V: Vector> Packet for Warp<V> {
     }
 
     #[inline(always)]
-    unsafe fn first(value: u32) -> u32 {
-        // SAFETY: the packet is a warp, and all of its threads are here, which the caller guarantees.
-        unsafe { shuffle_idx(value, 0) }
-    }
-
-    #[inline(always)]
     unsafe fn of_next<T: Scalar>(value: T) -> T {
         let (word, next) = (value.to_word(), lane_id() + 1);
         // SAFETY: the packet is a warp, and all of its threads are here, which the caller guarantees.

@@ -63,11 +63,6 @@ unsafe impl<V: Vector> Packet for Thread<V> {
     }
 
     #[inline(always)]
-    unsafe fn first(value: u32) -> u32 {
-        value
-    }
-
-    #[inline(always)]
     unsafe fn of_next<T: Scalar>(value: T) -> T {
         value
     }

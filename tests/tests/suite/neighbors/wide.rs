@@ -102,7 +102,7 @@ fn builds_a_tree(points: &Table<f32>, radius: Option<f64>, limit: u64) -> Result
 #[test]
 fn the_tree_is_built_where_it_pays_and_fits() {
     let builds = |points: &Rows<f32>, radius, limit| builds_a_tree(&points.table(), radius, limit);
-    let (clumped, even) = (clumps(3000, 20, 30, 1), clumps(3000, 20, 1, 1));
+    let (clumped, even) = (clumps(3000, 20, 30, 1), clumps(3000, 32, 1, 1));
     assert!(builds(&clumped, None, u64::MAX).unwrap());
     assert!(builds(&clumped, Some(0.2), u64::MAX).unwrap());
     assert!(!builds(&clumped, Some(10.0), u64::MAX).unwrap());

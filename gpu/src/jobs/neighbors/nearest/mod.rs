@@ -14,6 +14,7 @@ use crate::math::periodic;
 use crate::math::vector::{Four, Scalar, Vector};
 use crate::ops::metric::MetricKind;
 use crate::schedule::traversal::points::Place;
+use crate::schedule::traversal::tree::Node;
 use crate::schedule::traversal::walk::Walker;
 use crate::schedule::traversal::{
     Columns, Flags, FourColumns, Memory, POINTS_IN_A_LEAF, Packet, Variant,
@@ -100,14 +101,12 @@ impl<T: Scalar> FindNearest<T> {
         unsafe {
             let ruler = Ruler::<T, P>::new(&self.search, variant, first_row);
             let ranks = ruler.walker.ranks();
+            let middle = (first_row + P::ROWS / 2).min(self.search.space.rows.count - 1);
             let (home, bounds) = if variant.0.is(Flags::ONE_SET) {
-                (
-                    (first_row + P::ROWS / 2).min(self.search.space.rows.count - 1)
-                        / POINTS_IN_A_LEAF,
-                    infinity,
-                )
+                (middle / POINTS_IN_A_LEAF, infinity)
             } else {
-                self.first_bounds(ruler)
+                let middle = self.search.space.rows.at(variant.0, middle);
+                (self.home_of::<P>(variant.0, middle), self.first_bounds(ruler))
             };
             let mut lists = L::new(self.results, room, bounds);
             let mut worst = Worst {
@@ -142,7 +141,7 @@ impl<T: Scalar> FindNearest<T> {
         }
     }
 
-    /// Where it can, it first compares four squared distances at once, which spares most pairs their root.
+    /// Where it can, it first compares four columns at once, and spares most pairs their root.
     ///
     /// # Safety
     /// The columns have this leaf, and the lists have been settled since the last.
@@ -175,18 +174,19 @@ impl<T: Scalar> FindNearest<T> {
                     );
                 },
             );
-            if needs_rescaling | !ruler.sums_squares() {
+            if needs_rescaling | !ruler.takes_four() {
                 for point in 0..points {
-                    offer(point, ruler.to_point(first.skip(point), needs_rescaling), worst);
+                    let distances = ruler.to_point(first.skip(point), needs_rescaling);
+                    offer(point, distances, worst);
                 }
                 return;
             }
             for quarter in 0..points.div_ceil(4) {
-                let mut squares = ruler.squares_of_four(first.skip(4 * quarter));
-                let limits = Four::repeat(ruler.greatest_squares(worst.distances));
-                if Four::<P::Rows>::any(squares.at_most(limits)) {
+                let mut values = ruler.to_four(first.skip(4 * quarter));
+                let limits = Four::repeat(ruler.greatest_unfinished(worst.distances));
+                if Four::<P::Rows>::any(values.at_most(limits)) {
                     for point in 4 * quarter..points.min(4 * quarter + 4) {
-                        offer(point, ruler.of_squares(FourColumns::rotate(&mut squares)), worst);
+                        offer(point, ruler.finished(FourColumns::rotate(&mut values)), worst);
                     }
                 }
             }
@@ -194,31 +194,23 @@ impl<T: Scalar> FindNearest<T> {
     }
 
     /// Rows of another set may lie far apart, so that one home does not serve them all. Each finds a leaf
-    /// near it, and its bound is the farthest of `k` columns there. Also gives the first row's leaf.
+    /// near it, and its bound is the farthest of `k` columns there.
     ///
     /// # Safety
-    /// The ruler is of this job's search, and every thread of the packet makes this call.
+    /// The ruler is of this job's search.
     #[inline(always)]
     unsafe fn first_bounds<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
         ruler: Ruler<T, P>,
-    ) -> (u32, P::Rows) {
-        let (
-            Walker {
-                space,
-                variant,
-                rows,
-                ..
-            },
-            mut home,
-        ) = (ruler.walker, 0);
+    ) -> P::Rows {
+        let Walker { space, variant, rows, .. } = ruler.walker;
         // The position of each row's first column, in the bits of a float.
         let mut starts = P::Rows::constant(0.0);
         let mut bounds = P::Rows::constant(0.0);
-        // SAFETY: each position is below `columns.count`, which is at least `k`, and the whole packet is here.
+        // SAFETY: each position is below `columns.count`, which is at least `k`.
         unsafe {
             each_lane!(lane in P::Rows => {
-                home = self.leaf_near::<P>(variant, rows.skip(lane as u32));
+                let home = self.leaf_near::<P>(variant, rows.skip(lane as u32));
                 let start = (home * POINTS_IN_A_LEAF + POINTS_IN_A_LEAF / 2).saturating_sub(self.results.k / 2);
                 starts.lanes_mut()[lane] = T::from_word(start.min(space.columns.count - self.results.k).into());
             });
@@ -250,35 +242,71 @@ impl<T: Scalar> FindNearest<T> {
                     },
                 ));
             }
-            (P::first(home), bounds)
+        }
+        bounds
+    }
+
+    /// A leaf whose box is at most twice as far from the row as any. Boxes overlap, so [`FindNearest::leaf_near`]
+    /// often goes astray, and a search from there would take many columns that it later drops.
+    ///
+    /// # Safety
+    /// The fields are as the variant says, and `row` is a place in the set of rows.
+    #[inline(always)]
+    unsafe fn home_of<M: Memory>(&self, variant: Variant, row: Place<T>) -> u32 {
+        let (tree, width) = (self.search.space.tree, variant.pairs.width);
+        // SAFETY: the row is the set's, which the caller guarantees, and each node is the tree's.
+        unsafe {
+            let (mut home, mut next) = (self.leaf_near::<M>(variant, row), 0);
+            loop {
+                let limit = self.gaps::<M>(variant, row, tree.node(width, 0, home)) * T::constant(0.5);
+                next = tree.next(
+                    width,
+                    next..tree.leaves,
+                    #[inline(always)]
+                    |node| self.gaps::<M>(variant, row, node) < limit,
+                );
+                if next == tree.leaves {
+                    return home;
+                }
+                (home, next) = (next, next + 1);
+            }
         }
     }
 
     /// The leaf that is reached by going down to the child whose box is nearest the row.
     ///
     /// # Safety
-    /// The fields are as the variant says, and `row` is a place in the set of rows.
+    /// As for [`FindNearest::home_of`].
     #[inline(always)]
-    pub(crate) unsafe fn leaf_near<M: Memory>(&self, variant: Variant, row: Place<T>) -> u32 {
-        let (space, width, mut number) = (&self.search.space, variant.pairs.width, 0);
-        for level in (0..space.tree.top()).rev() {
-            let children = 4 * number..space.tree.nodes_on(level).min(4 * number + 4);
+    unsafe fn leaf_near<M: Memory>(&self, variant: Variant, row: Place<T>) -> u32 {
+        let (tree, mut number) = (self.search.space.tree, 0);
+        for level in (0..tree.top()).rev() {
+            let children = 4 * number..tree.nodes_on(level).min(4 * number + 4);
             let mut least = T::constant(f64::INFINITY);
             number = children.start;
             for child in children {
-                let (node, mut gaps) = (space.tree.node(width, level, child), T::zeroed());
-                for axis in 0..width {
-                    // SAFETY: the child is a node of the tree, and `axis < width`.
-                    gaps = gaps
-                        + unsafe {
-                            node.gap::<M, T>((variant, space.sides), axis, M::read(row.axis(axis)))
-                        };
-                }
+                let node = tree.node(variant.pairs.width, level, child);
+                // SAFETY: the row is the set's, which the caller guarantees, and the child is a node of the tree.
+                let gaps = unsafe { self.gaps::<M>(variant, row, node) };
                 if gaps < least {
                     (least, number) = (gaps, child);
                 }
             }
         }
         number
+    }
+
+    /// The sum of a row's gaps to a node.
+    ///
+    /// # Safety
+    /// As for [`FindNearest::home_of`], and the node is in the tree.
+    #[inline(always)]
+    unsafe fn gaps<M: Memory>(&self, variant: Variant, row: Place<T>, node: Node<T>) -> T {
+        let (sides, mut sum) = (self.search.space.sides, T::zeroed());
+        for axis in 0..variant.pairs.width {
+            // SAFETY: the row and the node are the search's, which the caller guarantees, and `axis < width`.
+            sum = sum + unsafe { node.gap::<M, T>((variant, sides), axis, M::read(row.axis(axis))) };
+        }
+        sum
     }
 }

@@ -1,10 +1,10 @@
 //! Foretells whether pruning wide points would be faster than visiting every pair. It is if they are clumped, or lie
-//! in few dimensions. Costs are in instructions, and a wrong forecast only costs time.
+//! in few dimensions. Costs are in instructions, fitted to times on an H100 and with AVX2. A wrong forecast
+//! changes no result.
 
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::ops::metric::MetricKind;
 
-use super::sample::PROBES;
 use super::{Pruned, Wanted};
 use crate::Result;
 use crate::data::place::Place;
@@ -12,14 +12,14 @@ use crate::runtime::simd::Simd;
 
 /// The sampled columns nearest a probe, which show how many dimensions the points around it fill.
 const NEAREST_SAMPLED: usize = 8;
-/// A search opens about the leaves that are within its radius and so many times that of a packet's rows.
-const SLACK: f64 = 1.3;
 /// The filter cannot tell apart distances that are so many times less than the points' spread.
 const FILTER_RESOLUTION: f64 = 30.0;
+/// What a GPU's launches and waits take, for a tree of any size.
+const SECONDS_TO_BUILD: f64 = 1e-3;
 
 /// What a back end takes.
 struct Costs {
-    /// To order the points and build the tree.
+    /// To order the points, build the tree, and keep each row's neighbours.
     tree: f64,
     /// Each of these is for a search that meets every pair.
     pruned: f64,
@@ -33,7 +33,7 @@ impl<T: Simd> Pruned<'_, T> {
     pub(super) fn is_fastest(&self, place: Place, wanted: Wanted<T>) -> Result<bool> {
         let (rows, columns) = (self.sets.row_count(), self.sets.column_count());
         let costs = self.costs(place, wanted);
-        if costs.filtered <= costs.tree {
+        if costs.dense <= 2.0 * costs.tree {
             return Ok(false);
         }
         // So the sample's cost grows only as the root of the job's.
@@ -44,7 +44,6 @@ impl<T: Simd> Pruned<'_, T> {
         let in_a_packet = costs.rows_in_a_packet * (f64::from(columns) / f64::from(rows)).max(1.0);
 
         let (mut pruned, mut otherwise) = (0.0, 0.0);
-        let mut shares = [0.0; 5]; // TRIAL
         for distances in self.sample(count)?.chunks_mut(count) {
             let around = Surroundings::of(distances, in_a_sampled);
             let radius = match wanted {
@@ -52,35 +51,34 @@ impl<T: Simd> Pruned<'_, T> {
                 Wanted::Within(it) if self.kind == MetricKind::SQUARED => it.widen().sqrt(),
                 Wanted::Within(radius) => radius.widen(),
             };
-            for (s, c) in shares.iter_mut().zip([0.6, 0.9, 1.2, 1.5, 2.0]) { *s += around.share_within(radius + c * around.radius_of(in_a_packet)) / 32.0 } // TRIAL
             let of_a_packet = around.radius_of(in_a_packet);
-            pruned += costs.tree + costs.pruned * around.share_within(radius + SLACK * of_a_packet);
+            let opened = around.share_within(radius + around.slack() * of_a_packet);
+            pruned += costs.tree + opened * costs.pruned;
             let is_resolved = around.share_within(FILTER_RESOLUTION * radius.max(of_a_packet)) > 0.9;
             otherwise += if is_resolved { costs.filtered } else { costs.dense };
         }
-        println!("  shares {shares:.4?} pruned {:.2e} other {:.2e}", pruned / PROBES as f64, otherwise / 32.0); // TRIAL
         Ok(pruned < otherwise)
     }
 
     fn costs(&self, place: Place, wanted: Wanted<T>) -> Costs {
         let (sets, sums_squares) = (&self.sets, self.kind.sums_squares());
         let (rows, columns) = (f64::from(sets.row_count()), f64::from(sets.column_count()));
+        let width = f64::from(sets.variant.pairs.width);
         let in_a_box = if sets.sides.is_some() { 2.0 } else { 0.0 };
-        let arithmetic = (self.kind.instructions() + in_a_box) * f64::from(sets.variant.pairs.width);
+        let arithmetic = (self.kind.instructions() + in_a_box) * width;
         let has_filter = sums_squares && sets.sides.is_none();
         // The tree's pairs are counted and then stored, and from both sides.
         let (passes, share) = match wanted {
             Wanted::Nearest(_) => (1.0, 1.0),
             Wanted::Within(_) => (2.0, if sets.others.is_none() { 0.5 } else { 1.0 }),
         };
-        let in_a_pair = passes * (arithmetic + 8.0) * if sums_squares { 1.5 } else { 3.0 };
         let (pairs, points) = (share * rows * columns, rows + columns);
         match place {
             Place::Cpu(_) => {
-                let dense = pairs * (arithmetic + 20.0);
+                let dense = pairs * (arithmetic + 24.0);
                 Costs {
-                    tree: 5e3 * points,
-                    pruned: rows * columns * in_a_pair,
+                    tree: 2e4 * points,
+                    pruned: passes * rows * columns * (arithmetic + 2.0 * width + 8.0),
                     dense,
                     filtered: if has_filter { 0.45 * dense } else { dense },
                     rows_in_a_packet: 16.0,
@@ -88,15 +86,16 @@ impl<T: Simd> Pruned<'_, T> {
             }
             Place::Gpu(gpu) => {
                 let card = gpu.card;
-                // Only the arithmetic is slower in `f64`.
-                let slowdown = card.f32_per_second / card.instructions_per_second::<T>();
-                let dense = pairs * (slowdown * arithmetic + 120.0);
+                let arithmetic = arithmetic * card.f32_per_second / card.instructions_per_second::<T>();
+                // Only squares are taken four columns at a time.
+                let loads = width * size_of::<T>() as f64 * if sums_squares { 1.0 } else { 1.5 };
                 // A thread has a row, so fewer rows take no less time.
-                let enough_rows = card.blocks_at_once::<T>(4) * THREADS_IN_A_BLOCK;
+                let busy_rows = rows.max((card.blocks_at_once::<T>(4) * THREADS_IN_A_BLOCK).into());
+                let dense = pairs * (arithmetic + 150.0);
                 let has_filter = has_filter && card.capability >= (8, 0);
                 Costs {
-                    tree: 4e-4 * card.f32_per_second + 3e4 * points,
-                    pruned: rows.max(enough_rows.into()) * columns * slowdown * in_a_pair,
+                    tree: SECONDS_TO_BUILD * card.f32_per_second + 5e4 * points,
+                    pruned: passes * busy_rows * columns * (arithmetic + loads + 20.0),
                     dense,
                     filtered: if has_filter { 16.0 * pairs } else { dense },
                     rows_in_a_packet: 32.0,
@@ -136,6 +135,12 @@ impl<'a, T: Simd> Surroundings<'a, T> {
     /// Of the ball that holds so many columns.
     fn radius_of(&self, columns: f64) -> f64 {
         self.ball.0 * (columns / self.ball.1).powf(self.growth)
+    }
+
+    /// A search opens about the leaves that lie within its radius, and so many times that of a packet's rows. The
+    /// corners of a leaf's box reach further in more dimensions.
+    fn slack(&self) -> f64 {
+        (1.0 / (7.0 * self.growth)).clamp(1.5, 4.0)
     }
 
     /// Of the columns.

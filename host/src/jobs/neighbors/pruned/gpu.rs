@@ -25,7 +25,6 @@ use crate::runtime::gpu::{Buffer, Gpu};
 const MOST_IN_A_HEAP: u32 = 32;
 
 fn queue_slots<T: Scalar>(k: u32) -> Option<u32> {
-    if let Ok(Ok(slots)) = std::env::var("SLOTS").map(|it| it.parse::<u32>()) { return (slots > 0).then_some(slots); } // TRIAL
     (k > MOST_IN_A_HEAP).then(|| Queues::<T>::slots(k))
 }
 

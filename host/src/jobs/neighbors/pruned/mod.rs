@@ -87,7 +87,6 @@ impl<'a, T: Simd> Pruned<'a, T> {
             kind,
             power,
         };
-        if std::env::var("SHOW").is_ok() && std::env::var("QUIET").is_err() && width > 8 { pruned.is_fastest(pruned.place(resident)?, wanted)?; } // TRIAL
         if width <= WIDEST_PRUNED || device.always_prunes_wide_points {
             return Ok(Some(pruned));
         }

@@ -13,7 +13,7 @@ use crate::runtime::simd::{Simd, Vectorised};
 use crate::{Result, Table};
 
 /// A multiple of every register's lanes.
-pub(super) const PROBES: usize = 32;
+const PROBES: usize = 32;
 
 impl<T: Simd> Pruned<'_, T> {
     /// For each probe in turn, its distances to so many columns. They are lengths, for `sqeuclidean` too.

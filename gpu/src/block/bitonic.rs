@@ -11,7 +11,13 @@ use crate::each_below;
 /// The most values in a lane.
 pub(crate) const MOST_SLOTS: usize = 32;
 /// For each bit of a slot's number, the slots that have it.
-const SLOTS_BY_BIT: [u32; 5] = [0xaaaa_aaaa, 0xcccc_cccc, 0xf0f0_f0f0, 0xff00_ff00, 0xffff_0000];
+const SLOTS_BY_BIT: [u32; 5] = [
+    0xaaaa_aaaa,
+    0xcccc_cccc,
+    0xf0f0_f0f0,
+    0xff00_ff00,
+    0xffff_0000,
+];
 
 /// A value that is aligned to at least 4 bytes.
 pub(crate) trait Ordered: Pod {
@@ -79,7 +85,8 @@ impl<E: Ordered> Run<E> {
     unsafe fn merge_parts(&mut self, size: u32) {
         let slots = self.slots;
         // A bit for each slot whose value is in a part that descends.
-        let mut descending = u32::from((lane_id() | (slots * WARP_SIZE)) & size != 0).wrapping_neg();
+        let mut descending =
+            u32::from((lane_id() | (slots * WARP_SIZE)) & size != 0).wrapping_neg();
         each_below!(step < SLOTS_BY_BIT.len() => {
             if size == WARP_SIZE << step {
                 descending |= SLOTS_BY_BIT[step];

@@ -14,7 +14,14 @@ use tuplewise_gpu::terms::BuiltIn;
 const FORMULAS: [&str; 2] = ["exp(-k*r)/r", "c0_i*c1_j*erfc(k*r)/r + dot*(i-j)"];
 
 pub fn variants() -> Vec<super::Variant> {
-    [in_type::<f32>(), in_type::<f64>(), in_both_types(), searches::<f32>(), searches::<f64>()].concat()
+    [
+        in_type::<f32>(),
+        in_type::<f64>(),
+        in_both_types(),
+        searches::<f32>(),
+        searches::<f64>(),
+    ]
+    .concat()
 }
 
 pub(super) fn variant(
@@ -110,7 +117,11 @@ fn searches<T: Scalar>() -> Vec<super::Variant> {
         let flags = [Flags::PERIODIC, Flags::PRUNED];
         let job = (variant(width, false, Statistics::NONE, &flags), kind);
         let queues = Some(constant::QUEUE_SLOTS.set(slots));
-        for (module, own) in [("nearest", None), ("many_nearest", queues), ("within", None)] {
+        for (module, own) in [
+            ("nearest", None),
+            ("many_nearest", queues),
+            ("within", None),
+        ] {
             let name = format!("{module}_{}", T::NAME);
             variants.push(super::Variant::of(&name, search::constants(job).chain(own)));
         }

@@ -38,7 +38,12 @@ pub struct Nearest<T, L> {
 
 impl<T, L> Nearest<T, L> {
     pub fn new(job: FindNearest<T>, room: Global<[T; 2]>, first_row: u32) -> Self {
-        Self { job, room, first_row, lists: PhantomData }
+        Self {
+            job,
+            room,
+            first_row,
+            lists: PhantomData,
+        }
     }
 }
 

@@ -83,7 +83,9 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Ruler<'a, T, P> {
         return self.coordinates[axis as usize];
         #[cfg(not(target_arch = "nvptx64"))]
         // SAFETY: the walker's rows have each axis below the width, and the caller gives one.
-        unsafe { self.walker.rows.read::<P, _>(self.walker.variant, axis) }
+        unsafe {
+            self.walker.rows.read::<P, _>(self.walker.variant, axis)
+        }
     }
 
     /// # Safety
@@ -255,7 +257,12 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Ruler<'a, T, P> {
         gap: impl Fn(u32) -> P::Rows + Copy,
     ) -> P::Rows {
         let metric = (self.kind, self.power);
-        length(metric, self.walker.variant.pairs.width, needs_rescaling, gap)
+        length(
+            metric,
+            self.walker.variant.pairs.width,
+            needs_rescaling,
+            gap,
+        )
     }
 }
 

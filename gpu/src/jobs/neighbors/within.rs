@@ -307,4 +307,3 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Rows<'_, T, P> {
         );
     }
 }
-

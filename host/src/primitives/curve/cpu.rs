@@ -82,10 +82,12 @@ struct Sorter<'a, T> {
 impl<T: Scalar> Sorter<'_, T> {
     /// Sorts entries whose rows ascend, in their own cube. `AXES` is at least the width.
     fn sort<const AXES: usize>(&self, entries: &mut [u64], rounds: u32) {
-        let bounds = parallel::map_chunks(entries, ENTRIES_IN_A_PIECE, |piece| self.bounds::<AXES>(piece))
-            .into_iter()
-            .reduce(|a, b| std::array::from_fn(|axis| joined(a[axis], b[axis])))
-            .expect("there are entries");
+        let bounds = parallel::map_chunks(entries, ENTRIES_IN_A_PIECE, |piece| {
+            self.bounds::<AXES>(piece)
+        })
+        .into_iter()
+        .reduce(|a, b| std::array::from_fn(|axis| joined(a[axis], b[axis])))
+        .expect("there are entries");
         let cube = Cube::new(self.width as u32, |axis| bounds[axis]);
         if cube.is_one_spot() {
             return;
@@ -107,8 +109,7 @@ impl<T: Scalar> Sorter<'_, T> {
             #[inline(always)]
             |bounds| {
                 let mut batch = [[T::zeroed(); LANES]; AXES];
-                let (mut lows, mut highs) =
-                    ([[none.0; LANES]; AXES], [[none.1; LANES]; AXES]);
+                let (mut lows, mut highs) = ([[none.0; LANES]; AXES], [[none.1; LANES]; AXES]);
                 for entries in entries.chunks(LANES) {
                     self.gather(entries, &mut batch);
                     for axis in 0..self.width {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::schedule::traversal::kernels::rows_in_a_block;
 use tuplewise_gpu::schedule::traversal::{Flags, POINTS_IN_A_LEAF, POINTS_IN_A_STRIPE, Tasks};
 
@@ -148,6 +149,15 @@ impl Plan {
                 chunks: 1,
                 leaves_in_a_chunk: u32::MAX,
             },
+            ..self
+        }
+    }
+
+    /// For a GPU's job that takes several blocks for a group, so that fewer groups fill the card.
+    pub fn with_a_thread_for_each_row(self) -> Self {
+        let blocks = self.rows_in_a_group / THREADS_IN_A_BLOCK;
+        Self {
+            fewest_groups: self.fewest_groups.div_ceil(blocks.into()),
             ..self
         }
     }

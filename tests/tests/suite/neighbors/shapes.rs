@@ -71,7 +71,9 @@ fn many_neighbours_of_many_rows<T: Precision>(device: &Device) {
         [163, 45].map(|count| Rows::<T>::from_fn(count, 2, |_, _| random.u8(..9).into()));
     Search::new(&points, None, Metric::Euclidean).check(device, &[17, 64, 65, 162], &[]);
     let search = Search::new(&others, Some(&points), Metric::CityBlock);
-    search.periodic(&[9.0]).check(device, &[32, 33, 128, 163], &[]);
+    search
+        .periodic(&[9.0])
+        .check(device, &[32, 33, 128, 163], &[]);
 }
 
 /// A GPU cuts such rows into segments. The coordinates are few, so that ties span them.

@@ -102,7 +102,7 @@ fn builds_a_tree(points: &Table<f32>, radius: Option<f64>, limit: u64) -> Result
 #[test]
 fn the_tree_is_built_where_it_pays_and_fits() {
     let builds = |points: &Rows<f32>, radius, limit| builds_a_tree(&points.table(), radius, limit);
-    let (clumped, even) = (clumps(3000, 20, 30, 1), clumps(3000, 32, 1, 1));
+    let (clumped, even) = (clumps(3000, 20, 30, 1), clumps(3000, 20, 1, 1));
     assert!(builds(&clumped, None, u64::MAX).unwrap());
     assert!(builds(&clumped, Some(0.2), u64::MAX).unwrap());
     assert!(!builds(&clumped, Some(10.0), u64::MAX).unwrap());
@@ -110,7 +110,9 @@ fn the_tree_is_built_where_it_pays_and_fits() {
     assert!(!builds(&clumps(3000, 33, 30, 1), None, u64::MAX).unwrap());
 
     let along = |row: usize, axis: usize| (row as f64 * 1e-3 * (axis + 1) as f64).sin();
-    let by_columns = Vec::from_iter((0..20).map(|axis| Vec::from_iter((0..3000).map(|row| along(row, axis) as f32))));
+    let by_columns = Vec::from_iter(
+        (0..20).map(|axis| Vec::from_iter((0..3000).map(|row| along(row, axis) as f32))),
+    );
     let curve = Table::from_columns(&by_columns).unwrap();
     assert!(builds_a_tree(&curve, None, u64::MAX).unwrap());
 

@@ -92,10 +92,16 @@ fn neighbours_on_a_lattice_are_adjacent_at_any_scale<T: Sortable>(device: &Devic
 
 fn wide_points_are_ordered_by_their_longest_axes<T: Sortable>(device: &Device) {
     let (mut rng, corners) = (Rng::with_seed(9), lattice(2, 8));
-    for (width, long_axes) in [(9, [0, 1, 2, 3, 5, 6, 7, 8]), (32, [1, 4, 9, 10, 17, 25, 30, 31])] {
+    for (width, long_axes) in [
+        (9, [0, 1, 2, 3, 5, 6, 7, 8]),
+        (32, [1, 4, 9, 10, 17, 25, 30, 31]),
+    ] {
         let widened = |corner: &Vec<f64>| {
             let mut point = Vec::from_iter((0..width).map(|_| 100.0 + 0.9 * rng.f64()));
-            long_axes.iter().zip(corner).for_each(|(&axis, &x)| point[axis] = x);
+            long_axes
+                .iter()
+                .zip(corner)
+                .for_each(|(&axis, &x)| point[axis] = x);
             point
         };
         let points = Vec::from_iter(corners.iter().map(widened));

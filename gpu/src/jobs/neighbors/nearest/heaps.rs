@@ -76,7 +76,10 @@ impl<T: Scalar> Heaps<T> {
                 heap.size -= 1;
                 let place = u64::from(index) * u64::from(self.results.k) + u64::from(heap.size);
                 P::store(self.results.distances.skip(place), worst[0]);
-                P::store(self.results.indices.skip(place), rank_as_index(worst[1]).into());
+                P::store(
+                    self.results.indices.skip(place),
+                    rank_as_index(worst[1]).into(),
+                );
                 worst = heap.replace_worst::<P>(load_entry::<T, P>(heap.entry::<P>(heap.size)));
             }
         }

@@ -76,8 +76,7 @@ impl<T: Scalar, V: Vector<Scalar = T>> Worst<V> {
 
     #[inline(always)]
     fn would_take(&self, (distances, ranks): (V, V)) -> V::Mask {
-        distances.less(self.distances)
-            | (distances.equals(self.distances) & ranks.less(self.ranks))
+        distances.less(self.distances) | (distances.equals(self.distances) & ranks.less(self.ranks))
     }
 }
 
@@ -106,7 +105,10 @@ impl<T: Scalar> FindNearest<T> {
                 (middle / POINTS_IN_A_LEAF, infinity)
             } else {
                 let middle = self.search.space.rows.at(variant.0, middle);
-                (self.home_of::<P>(variant.0, middle), self.first_bounds(ruler))
+                (
+                    self.home_of::<P>(variant.0, middle),
+                    self.first_bounds(ruler),
+                )
             };
             let mut lists = L::new(self.results, room, bounds);
             let mut worst = Worst {
@@ -186,7 +188,11 @@ impl<T: Scalar> FindNearest<T> {
                 let limits = Four::repeat(ruler.greatest_unfinished(worst.distances));
                 if Four::<P::Rows>::any(values.at_most(limits)) {
                     for point in 4 * quarter..points.min(4 * quarter + 4) {
-                        offer(point, ruler.finished(FourColumns::rotate(&mut values)), worst);
+                        offer(
+                            point,
+                            ruler.finished(FourColumns::rotate(&mut values)),
+                            worst,
+                        );
                     }
                 }
             }
@@ -203,7 +209,12 @@ impl<T: Scalar> FindNearest<T> {
         &self,
         ruler: Ruler<T, P>,
     ) -> P::Rows {
-        let Walker { space, variant, rows, .. } = ruler.walker;
+        let Walker {
+            space,
+            variant,
+            rows,
+            ..
+        } = ruler.walker;
         // The position of each row's first column, in the bits of a float.
         let mut starts = P::Rows::constant(0.0);
         let mut bounds = P::Rows::constant(0.0);
@@ -258,7 +269,8 @@ impl<T: Scalar> FindNearest<T> {
         unsafe {
             let (mut home, mut next) = (self.leaf_near::<M>(variant, row), 0);
             loop {
-                let limit = self.gaps::<M>(variant, row, tree.node(width, 0, home)) * T::constant(0.5);
+                let limit =
+                    self.gaps::<M>(variant, row, tree.node(width, 0, home)) * T::constant(0.5);
                 next = tree.next(
                     width,
                     next..tree.leaves,
@@ -305,7 +317,8 @@ impl<T: Scalar> FindNearest<T> {
         let (sides, mut sum) = (self.search.space.sides, T::zeroed());
         for axis in 0..variant.pairs.width {
             // SAFETY: the row and the node are the search's, which the caller guarantees, and `axis < width`.
-            sum = sum + unsafe { node.gap::<M, T>((variant, sides), axis, M::read(row.axis(axis))) };
+            sum =
+                sum + unsafe { node.gap::<M, T>((variant, sides), axis, M::read(row.axis(axis))) };
         }
         sum
     }

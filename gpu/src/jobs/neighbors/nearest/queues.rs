@@ -68,7 +68,10 @@ impl<T: Scalar> Queues<T> {
         // Each slot is a constant step from these, which takes no register.
         let before = |slot: usize| slot as i32 * WARP_SIZE as i32;
         let from_the_end = slots * WARP_SIZE - 1 - lane_id();
-        let (newcomers, vacant) = (newcomers.skip(from_the_end.into()), from_the_end as i32 - count as i32);
+        let (newcomers, vacant) = (
+            newcomers.skip(from_the_end.into()),
+            from_the_end as i32 - count as i32,
+        );
         let wanted = k as i32 - lane_id() as i32;
         let written = if has_begun { wanted } else { 0 };
         let (mut run, mut last) = (Run::filled(slots, Key::last()), Key::last());

@@ -33,7 +33,9 @@ impl<T: Simd> Pruned<'_, T> {
     pub(super) fn is_fastest(&self, place: Place, wanted: Wanted<T>) -> Result<bool> {
         let (rows, columns) = (self.sets.row_count(), self.sets.column_count());
         let costs = self.costs(place, wanted);
-        if costs.dense <= 2.0 * costs.tree {
+        // The dense search is surer of its time, and has shorter steps.
+        let to_beat = 0.5 * costs.dense;
+        if to_beat <= costs.tree {
             return Ok(false);
         }
         // So the sample's cost grows only as the root of the job's.
@@ -54,8 +56,13 @@ impl<T: Simd> Pruned<'_, T> {
             let of_a_packet = around.radius_of(in_a_packet);
             let opened = around.share_within(radius + around.slack() * of_a_packet);
             pruned += costs.tree + opened * costs.pruned;
-            let is_resolved = around.share_within(FILTER_RESOLUTION * radius.max(of_a_packet)) > 0.9;
-            otherwise += if is_resolved { costs.filtered } else { costs.dense };
+            let is_resolved =
+                around.share_within(FILTER_RESOLUTION * radius.max(of_a_packet)) > 0.9;
+            otherwise += if is_resolved {
+                costs.filtered.min(to_beat)
+            } else {
+                to_beat
+            };
         }
         Ok(pruned < otherwise)
     }
@@ -86,7 +93,8 @@ impl<T: Simd> Pruned<'_, T> {
             }
             Place::Gpu(gpu) => {
                 let card = gpu.card;
-                let arithmetic = arithmetic * card.f32_per_second / card.instructions_per_second::<T>();
+                let arithmetic =
+                    arithmetic * card.f32_per_second / card.instructions_per_second::<T>();
                 // Only squares are taken four columns at a time.
                 let loads = width * size_of::<T>() as f64 * if sums_squares { 1.0 } else { 1.5 };
                 // A thread has a row, so fewer rows take no less time.

@@ -42,14 +42,18 @@ pub(crate) unsafe fn nearest<T: Scalar>(
     rows: Range<u32>,
     room: Global<[T; 2]>,
 ) -> Result<()> {
-    let (constants, blocks) = (search::constants(variant), blocks(&rows, THREADS_IN_A_BLOCK));
+    let (constants, blocks) = (
+        search::constants(variant),
+        blocks(&rows, THREADS_IN_A_BLOCK),
+    );
     // SAFETY: the job's arrays and the lists have room for these rows, which the caller guarantees.
     unsafe {
         match queue_slots::<T>(job.results.k) {
             None => (gpu.load_built_in(constants)?)
                 .launch(blocks, Nearest::<T, Heaps<T>>::new(job, room, rows.start)),
-            Some(slots) => (gpu.load_built_in(constants.chain([constant::QUEUE_SLOTS.set(slots)]))?)
-                .launch(blocks, Nearest::<T, Queues<T>>::new(job, room, rows.start)),
+            Some(slots) => (gpu
+                .load_built_in(constants.chain([constant::QUEUE_SLOTS.set(slots)]))?)
+            .launch(blocks, Nearest::<T, Queues<T>>::new(job, room, rows.start)),
         }
     }
 }

@@ -111,6 +111,17 @@ impl<'a, T: Simd> Pruned<'a, T> {
         self.sets.place(alone, INSTRUCTIONS, true, resident)
     }
 
+    fn plan(&self, place: Place) -> Plan {
+        let plan = Plan::new(place, &self.sets, INSTRUCTIONS).with_one_chunk();
+        match place {
+            // A wide row can meet many columns, so a step may be as short as will fill the card.
+            Place::Gpu(_) if self.sets.variant.pairs.width > WIDEST_PRUNED => {
+                plan.with_a_thread_for_each_row()
+            }
+            _ => plan,
+        }
+    }
+
     /// In the lists of a CPU's thread, or of a group of rows on a GPU.
     fn list_entries(place: Place, k: usize) -> u64 {
         u64::from(match place {
@@ -120,7 +131,11 @@ impl<'a, T: Simd> Pruned<'a, T> {
     }
 
     fn least_bytes_for_nearest(&self, place: Place, k: usize, resident: bool) -> u64 {
-        let copies = if resident || matches!(place, Place::Cpu(_)) { 1 } else { 2 };
+        let copies = if resident || matches!(place, Place::Cpu(_)) {
+            1
+        } else {
+            2
+        };
         let results = copies * u64::from(self.sets.row_count()) * k as u64;
         Layout::bytes(place, &self.sets)
             + results * (size_of::<u64>() + size_of::<T>()) as u64
@@ -131,7 +146,7 @@ impl<'a, T: Simd> Pruned<'a, T> {
     pub fn nearest(self, k: usize, resident: bool, progress: &mut Callback) -> Result<Nearest<T>> {
         assert!((1..=self.sets.column_count() as usize).contains(&k));
         let place = self.place(resident)?;
-        let plan = Plan::new(place, &self.sets, INSTRUCTIONS).with_one_chunk();
+        let plan = self.plan(place);
         let (shape, count) = ((plan.rows as usize, k), u64::from(plan.rows) * k as u64);
         let entries = Self::list_entries(place, k);
         let spare = (self.device).spare_memory(self.least_bytes_for_nearest(place, k, resident))?;
@@ -153,9 +168,9 @@ impl<'a, T: Simd> Pruned<'a, T> {
                 power: self.power,
             },
             results: Results {
-            indices: indices.global().cast(),
-            distances: distances.global(),
-            k: k as u32,
+                indices: indices.global().cast(),
+                distances: distances.global(),
+                k: k as u32,
             },
         };
         let all = plan.share(&Team::default(), place, &self.sets)?;

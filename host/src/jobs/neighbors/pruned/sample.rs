@@ -41,7 +41,10 @@ impl<T: Simd> Pruned<'_, T> {
         let is_rough = |step: &usize| [2, 3, 5].iter().all(|&it| !step.is_multiple_of(it));
         let step = (1..=table.rows() / count).rfind(is_rough).unwrap_or(1);
         let (first, width) = ((table.rows() - (count - 1) * step) / 2, table.width());
-        let mut cells = match (self.device.gpu_for(table.resident(), false)?, table.resident()) {
+        let mut cells = match (
+            self.device.gpu_for(table.resident(), false)?,
+            table.resident(),
+        ) {
             (Some(gpu), Some(table)) => elementwise::gpu::rows(gpu, table, (first, step, count))?,
             _ => {
                 let mut cells = memory::allocate(count * width)?;

@@ -8,7 +8,7 @@ use tuplewise_gpu::jobs::neighbors::listing::Tally;
 use tuplewise_gpu::jobs::neighbors::search::Search;
 use tuplewise_gpu::jobs::neighbors::within::FindWithin;
 
-use super::{INSTRUCTIONS, Pruned, cpu, gpu};
+use super::{Pruned, cpu, gpu};
 use crate::Result;
 use crate::base::memory;
 use crate::base::progress::{Callback, Pace, Reporter};
@@ -45,7 +45,7 @@ impl<T: Simd> Pruned<'_, T> {
     ) -> Result<()> {
         self.sets.radius = Some(radius);
         let place = self.place(delivery.is_resident)?;
-        let plan = Plan::new(place, &self.sets, INSTRUCTIONS).with_one_chunk();
+        let plan = self.plan(place);
         let (rows, most) = (plan.rows, self.most_in_a_block(place, &delivery)?);
         let layout = Layout::new(place, &self.sets)?;
         let counts = place.allocate::<u32>(rows.into())?;
@@ -132,7 +132,9 @@ impl<T: Simd> Pruned<'_, T> {
 
     /// The pairs that there is memory for.
     fn most_in_a_block(&self, place: Place, delivery: &Delivery<T>) -> Result<u64> {
-        let spare = self.device.spare_memory(self.least_bytes_for_within(place))?;
+        let spare = self
+            .device
+            .spare_memory(self.least_bytes_for_within(place))?;
         let longest = u64::from(self.sets.column_count());
         let affordable = longest + spare / Self::bytes_in_a_pair(place);
         let wanted = match place {

@@ -87,9 +87,6 @@ impl<'a, T: Simd> Pruned<'a, T> {
             kind,
             power,
         };
-        if std::env::var("SHOW").is_ok() && std::env::var("QUIET").is_err() && width > 8 {
-            pruned.is_fastest(pruned.place(resident)?, wanted)?;
-        } // TRIAL
         if width <= WIDEST_PRUNED || device.always_prunes_wide_points {
             return Ok(Some(pruned));
         }
@@ -112,6 +109,17 @@ impl<'a, T: Simd> Pruned<'a, T> {
     fn place(&self, resident: bool) -> Result<Place<'a>> {
         let alone = (self.device, &Team::default());
         self.sets.place(alone, INSTRUCTIONS, true, resident)
+    }
+
+    fn plan(&self, place: Place) -> Plan {
+        let plan = Plan::new(place, &self.sets, INSTRUCTIONS).with_one_chunk();
+        match place {
+            // A wide row can meet many columns, so a step may be as short as will fill the card.
+            Place::Gpu(_) if self.sets.variant.pairs.width > WIDEST_PRUNED => {
+                plan.with_a_thread_for_each_row()
+            }
+            _ => plan,
+        }
     }
 
     /// In the lists of a CPU's thread, or of a group of rows on a GPU.
@@ -138,7 +146,7 @@ impl<'a, T: Simd> Pruned<'a, T> {
     pub fn nearest(self, k: usize, resident: bool, progress: &mut Callback) -> Result<Nearest<T>> {
         assert!((1..=self.sets.column_count() as usize).contains(&k));
         let place = self.place(resident)?;
-        let plan = Plan::new(place, &self.sets, INSTRUCTIONS).with_one_chunk();
+        let plan = self.plan(place);
         let (shape, count) = ((plan.rows as usize, k), u64::from(plan.rows) * k as u64);
         let entries = Self::list_entries(place, k);
         let spare = (self.device).spare_memory(self.least_bytes_for_nearest(place, k, resident))?;

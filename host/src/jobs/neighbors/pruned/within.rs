@@ -8,7 +8,7 @@ use tuplewise_gpu::jobs::neighbors::listing::Tally;
 use tuplewise_gpu::jobs::neighbors::search::Search;
 use tuplewise_gpu::jobs::neighbors::within::FindWithin;
 
-use super::{INSTRUCTIONS, Pruned, cpu, gpu};
+use super::{Pruned, cpu, gpu};
 use crate::Result;
 use crate::base::memory;
 use crate::base::progress::{Callback, Pace, Reporter};
@@ -45,7 +45,7 @@ impl<T: Simd> Pruned<'_, T> {
     ) -> Result<()> {
         self.sets.radius = Some(radius);
         let place = self.place(delivery.is_resident)?;
-        let plan = Plan::new(place, &self.sets, INSTRUCTIONS).with_one_chunk();
+        let plan = self.plan(place);
         let (rows, most) = (plan.rows, self.most_in_a_block(place, &delivery)?);
         let layout = Layout::new(place, &self.sets)?;
         let counts = place.allocate::<u32>(rows.into())?;

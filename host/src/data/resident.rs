@@ -53,6 +53,10 @@ impl Resident {
         Storage::Gpu(self).into_table()
     }
 
+    pub fn is_lent(&self) -> bool {
+        self.loan.is_some()
+    }
+
     /// Itself, or a copy if it is borrowed.
     pub fn into_owned(self) -> Result<Self> {
         if self.loan.is_some() {

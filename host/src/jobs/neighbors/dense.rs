@@ -8,6 +8,7 @@ use tuplewise_gpu::arch::global::Global;
 
 use super::delivery::{Block, Delivery};
 use super::selection::gpu::Cells;
+use super::unchecked::Unchecked;
 use super::{Nearest, selection};
 use crate::base::memory;
 use crate::base::progress::Reporter;
@@ -89,12 +90,17 @@ pub(super) fn run_for_nearest<T: Simd>(
     Run::new(job, resident, results)
 }
 
-pub(super) fn nearest<T: Simd>(mut run: Run<T>, k: usize, resident: bool) -> Result<Nearest<T>> {
+pub(super) fn nearest<T: Simd>(
+    mut run: Run<T>,
+    unchecked: Unchecked<T>,
+    k: usize,
+    resident: bool,
+) -> Result<Nearest<T>> {
     let (rows, is_one_set) = (run.problem.points.rows(), run.problem.others.is_none());
     let (gpu, cpu) = (run.gpu, &run.job.device.cpu);
     let bytes = bytes_of_nearest::<T>(rows, k, resident || gpu.is_none());
     let (fixed, per_cell) = bytes_for_least(&run, k);
-    let blocks = Blocks::new(&mut run, bytes + fixed, per_cell, None)?;
+    let blocks = Blocks::new(&mut run, bytes + fixed, per_cell, Role::Whole(unchecked))?;
     if let Some(gpu) = gpu.filter(|_| !resident && bytes <= 2 * MOST_BYTES_IN_ONE_TRIP) {
         return nearest_from_gpu(gpu, blocks, (rows, k));
     }
@@ -137,7 +143,12 @@ pub(super) unsafe fn mend<T: Simd>(
     reporter: &mut Reporter,
 ) -> Result<()> {
     let (fixed, per_cell) = bytes_for_least(run, results.k);
-    let blocks = Blocks::new(run, fixed + BYTES_FOR_ANOTHER_SET, per_cell, Some(reporter))?;
+    let blocks = Blocks::new(
+        run,
+        fixed + BYTES_FOR_ANOTHER_SET,
+        per_cell,
+        Role::Part(reporter),
+    )?;
     // SAFETY: the caller guarantees the numbers.
     unsafe { pick_nearest(blocks, Some(numbers), is_one_set, results) }
 }
@@ -263,16 +274,15 @@ pub(super) fn least_bytes_within<T: Simd>(run: &Run<T>) -> u64 {
     Blocks::least_bytes(run, fixed, per_cell)
 }
 
-/// With a reporter, the run's rows are a part of that job.
 pub(super) fn within<T: Simd>(
     run: &mut Run<T>,
     radius: T,
     delivery: &mut Delivery<T>,
-    reporter: Option<&mut Reporter>,
+    role: Role<T>,
 ) -> Result<()> {
     let (device, in_a_pair, (least, per_cell)) =
         (run.job.device, bytes_in_a_pair::<T>(), bytes_for_below(run));
-    let mut blocks = Blocks::new(run, least, per_cell, reporter)?;
+    let mut blocks = Blocks::new(run, least, per_cell, role)?;
     let more = (blocks.spare / 4 / in_a_pair).min(PAIRS_IN_A_PIECE.1 - PAIRS_IN_A_PIECE.0);
     blocks.spare -= more * in_a_pair;
     let most = (PAIRS_IN_A_PIECE.0 + more) as usize;
@@ -309,6 +319,12 @@ pub(super) fn within<T: Simd>(
     })
 }
 
+/// Whether a run is a job of its own, or some rows that another search has left.
+pub(super) enum Role<'b, 'r, T> {
+    Whole(Unchecked<'b, T>),
+    Part(&'b mut Reporter<'r>),
+}
+
 /// A block's distances.
 enum BlockDistances<'a, T> {
     Host(&'a [T]),
@@ -341,8 +357,7 @@ struct Blocks<'b, 'a, 'r, T> {
     bytes_in_a_cell: u64,
     /// The memory beyond that.
     spare: u64,
-    /// That of a larger job, if this is a part of one.
-    reporter: Option<&'b mut Reporter<'r>>,
+    role: Role<'b, 'r, T>,
 }
 
 impl<'b, 'a, 'r, T: Simd> Blocks<'b, 'a, 'r, T> {
@@ -355,7 +370,7 @@ impl<'b, 'a, 'r, T: Simd> Blocks<'b, 'a, 'r, T> {
         run: &'b mut Run<'a, T>,
         fixed: u64,
         per_cell: u64,
-        reporter: Option<&'b mut Reporter<'r>>,
+        role: Role<'b, 'r, T>,
     ) -> Result<Self> {
         let needed = run
             .needed
@@ -364,12 +379,16 @@ impl<'b, 'a, 'r, T: Simd> Blocks<'b, 'a, 'r, T> {
             spare: run.job.device.spare_memory(needed)?,
             run,
             bytes_in_a_cell: size_of::<T>() as u64 + per_cell,
-            reporter,
+            role,
         })
     }
 
     fn each(self, pick: &mut Pick<T>) -> Result<()> {
-        let (run, spare, mut given) = (self.run, self.spare, self.reporter);
+        let (run, spare) = (self.run, self.spare);
+        let (mut given, mut unchecked) = match self.role {
+            Role::Whole(unchecked) => (None, unchecked),
+            Role::Part(reporter) => (Some(reporter), Unchecked(None)),
+        };
         // The CPU's threads get half of what is spare, for their copies of rows.
         let (for_blocks, usual_bytes) = match run.gpu {
             Some(_) => (spare, BYTES_IN_A_GPU_BLOCK),
@@ -411,6 +430,7 @@ impl<'b, 'a, 'r, T: Simd> Blocks<'b, 'a, 'r, T> {
                 let cells = gpu.allocate::<T>(length)?;
                 in_order(&mut |block| {
                     plan.queue(block, &cells, &mut |_| Ok(()))?;
+                    unchecked.check::<T>(device, &cells)?;
                     pick(block, BlockDistances::Gpu(&cells))
                 })
             }

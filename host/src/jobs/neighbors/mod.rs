@@ -7,6 +7,7 @@ pub(crate) mod problem;
 mod pruned;
 pub(crate) mod run;
 pub(crate) mod selection;
+mod unchecked;
 
 use std::fmt;
 use std::ops::ControlFlow;

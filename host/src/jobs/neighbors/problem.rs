@@ -1,9 +1,13 @@
 //! A `neighbors` job that has passed its checks.
 
+use tuplewise_gpu::jobs::neighbors::search::WIDEST_SEARCHED;
 use tuplewise_gpu::ops::metric::MetricKind;
 
 use super::Neighbors;
+use super::unchecked::Unchecked;
+use crate::Metric::{Correlation, Cosine, Euclidean, InnerProduct, SqEuclidean};
 use crate::base::error::require;
+use crate::data::resident::Resident;
 use crate::jobs::distances;
 use crate::primitives::periodic::Sides;
 use crate::runtime::simd::Simd;
@@ -13,6 +17,7 @@ use crate::{Device, Error, Result, Table};
 const MOST_POINTS: usize = 2_000_000_000;
 /// The candidates for so many fit a GPU block's shared memory.
 const MOST_NEIGHBORS: usize = 1024;
+const FEW_ROWS: usize = 1024;
 
 pub(crate) struct Problem<'a, T> {
     pub device: &'a Device,
@@ -25,6 +30,8 @@ pub(crate) struct Problem<'a, T> {
     are_bits: bool,
     /// Whether the metric is of the Minkowski family. Others may share its kind, but prepare their rows.
     pub is_minkowski: bool,
+    /// Whether a coordinate that is not finite makes each of its row's distances so, and nothing else reads it first.
+    shows_what_is_not_finite: bool,
     pub kind: MetricKind,
     /// Minkowski's `p`.
     pub power: T,
@@ -49,6 +56,12 @@ impl<'a, T: Simd> Problem<'a, T> {
             has_a_function,
             are_bits: job.distances.packed_bits.is_some(),
             is_minkowski: !has_a_function && job.distances.metric.metric().is_minkowski(),
+            shows_what_is_not_finite: !has_a_function
+                && checked.sides.is_none()
+                && matches!(
+                    job.distances.metric.metric(),
+                    Euclidean | SqEuclidean | Cosine | Correlation | InnerProduct
+                ),
             kind: checked.variant.kind,
             power: checked.power,
             sides: checked.sides,
@@ -100,16 +113,28 @@ impl<'a, T: Simd> Problem<'a, T> {
         Ok(T::from_f64(radius))
     }
 
-    /// Reads the tables.
-    pub fn check_coordinates(&self) -> Result<()> {
+    /// Reads the tables, but for any that the search is to check itself.
+    pub(super) fn check_coordinates(&self) -> Result<Unchecked<'a, T>> {
+        let check = |table, what| self.device.check_finite(table, what);
         match &self.others {
-            _ if self.are_bits => Ok(()),
-            None => self.device.check_finite(&self.points, "points"),
+            _ if self.are_bits => {}
+            None => check(&self.points, "points")?,
             Some(others) => {
-                self.device
-                    .check_finite(&self.points, "points of the first set")?;
-                self.device.check_finite(others, "points of the second set")
+                check(&self.points, "points of the first set")?;
+                // What is found out about any other table on a GPU is kept for the next job.
+                let is_lent = others.resident().is_some_and(Resident::is_lent);
+                if is_lent && self.shows_what_is_not_finite && self.has_few_wide_rows() {
+                    return Ok(Unchecked(Some(others.clone())));
+                }
+                check(others, "points of the second set")?;
             }
         }
+        Ok(Unchecked(None))
+    }
+
+    /// Too wide to be pruned, and so few that reading the second set is much of the search.
+    fn has_few_wide_rows(&self) -> bool {
+        let (rows, width) = self.points.shape();
+        (1..=FEW_ROWS).contains(&rows) && width > WIDEST_SEARCHED as usize
     }
 }

@@ -3,6 +3,7 @@
 use super::delivery::{Block, Delivery};
 use super::problem::Problem;
 use super::pruned::{Pruned, Wanted};
+use super::unchecked::Unchecked;
 use super::{Nearest, Neighbors, ResidentWithin, Within, dense, filtered};
 use crate::base::float::{HasNative, precompile};
 use crate::data::growing::{Allowance, Growing};
@@ -19,11 +20,12 @@ pub(crate) fn nearest<H: HasNative>(
 ) -> Result<Nearest<H::Native>> {
     let problem = Problem::new(&job)?;
     problem.check_count(k)?;
-    problem.check_coordinates()?;
+    let unchecked = problem.check_coordinates()?;
     match Pruned::of(problem, Wanted::Nearest(k), resident)? {
         Some(pruned) => pruned.nearest(k, resident, &mut *job.distances.progress),
         None => filtered::nearest(
             dense::run_for_nearest(job.distances, k, resident)?,
+            unchecked,
             k,
             resident,
         ),
@@ -86,17 +88,19 @@ pub(crate) fn within<H: HasNative>(
 
 precompile!(nearest, stream_within, within);
 
+type Checked<'a, T> = (Problem<'a, T>, Unchecked<'a, T>);
+
 /// With the radius in the points' type.
-fn checked<'a, T: Simd>(job: &Neighbors<'a, T>, radius: f64) -> Result<(Problem<'a, T>, T)> {
+fn checked<'a, T: Simd>(job: &Neighbors<'a, T>, radius: f64) -> Result<(Checked<'a, T>, T)> {
     let problem = Problem::new(job)?;
     let radius = problem.checked_radius(radius)?;
-    problem.check_coordinates()?;
-    Ok((problem, radius))
+    let unchecked = problem.check_coordinates()?;
+    Ok(((problem, unchecked), radius))
 }
 
 fn search<T: Simd>(
     mut job: Neighbors<T>,
-    problem: Problem<T>,
+    (problem, unchecked): Checked<T>,
     radius: T,
     delivery: Delivery<T>,
 ) -> Result<()> {
@@ -104,7 +108,7 @@ fn search<T: Simd>(
         Some(pruned) => pruned.within(radius, &mut *job.distances.progress, delivery),
         None => {
             let run = dense::run_for_within(job.distances, delivery.is_resident)?;
-            filtered::within(run, radius, delivery)
+            filtered::within(run, unchecked, radius, delivery)
         }
     }
 }

@@ -341,6 +341,46 @@ fn a_card_without_the_instructions_takes_the_dense_search() {
     }
 }
 
+/// A few rows' search does not read a lent set beforehand, whether it filters or not.
+fn a_lent_set_must_be_finite(device: &Device) {
+    let (mut random, width) = (Rng::with_seed(13), 68);
+    let mut values = Vec::from_iter((0..150 * width).map(|_| random.f32()));
+    let queries = Rows::<f32>::from_fn(3, width, |row, axis| (row * axis % 5) as f64);
+    // The last is finite, though its distances are not.
+    for value in [f32::NAN, f32::NEG_INFINITY, f32::MAX] {
+        values[149 * width + 66] = value;
+        let owner = device.upload(&values).unwrap();
+        // SAFETY: the owner has these values, and outlives the loan.
+        let lent = unsafe {
+            device.borrow_raw::<f32>(owner.device_address().unwrap(), values.len(), width)
+        };
+        let lent = lent.unwrap();
+        for (&metric, filters) in FILTERED[..5]
+            .iter()
+            .flat_map(|metric| [(metric, false), (metric, true)])
+        {
+            let device = device.clone().always_saving_pairs(filters);
+            let job = || device.neighbors_between(queries.table(), &lent, metric);
+            for outcome in [job().nearest(2).map(drop), job().within(0.1).map(drop)] {
+                let refusal = outcome.err().map(|error| error.to_string());
+                let names_it = refusal.map(|text| {
+                    text.contains("second set must be finite, and value 66 of row 149")
+                });
+                assert_eq!(
+                    names_it,
+                    (!value.is_finite()).then_some(true),
+                    "{value} by {metric}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_lent_set_must_be_finite_on_the_emulator() {
+    a_lent_set_must_be_finite(&equipment::devices::emulator());
+}
+
 #[test]
 fn halves_round_to_the_nearest() {
     let value = |bits: u32| from_halves(bits)[0];
@@ -460,6 +500,10 @@ fn large<T: Precision>(
 }
 
 gpu_test! {
+    fn a_lent_set_must_be_finite_on_a_gpu() {
+        a_lent_set_must_be_finite(&equipment::devices::gpu());
+    }
+
     fn gpu_agrees_with_its_dense_search_on_large_sets() {
         let device = equipment::devices::gpu();
         for data in ALL_DATA {

@@ -14,17 +14,19 @@ use tuplewise_gpu::ops::metric::{MetricKind, Preparation, Variant};
 
 use super::Nearest;
 use super::delivery::{Block, Delivery};
-use super::dense::{self, Results};
+use super::dense::{self, Results, Role};
+use super::unchecked::Unchecked;
 use crate::base::progress::{Callback, Reporter};
 use crate::data::place::{Array, Place};
 use crate::jobs::distances::extent::{Extent, Form};
 use crate::jobs::distances::run::Run;
 use crate::runtime::simd::Simd;
-use crate::{Result, Table};
+use crate::{Device, Result, Table};
 use frame::Frame;
 
 /// A job that the filter serves, and whose tables are where it runs.
 struct Search<'a, T> {
+    device: &'a Device,
     /// The rows' set and the columns', which in one set are the same.
     sets: [Table<'a, T>; 2],
     is_one_set: bool,
@@ -49,12 +51,17 @@ struct Shape {
     k: u32,
 }
 
-pub(super) fn nearest<T: Simd>(mut run: Run<T>, k: usize, resident: bool) -> Result<Nearest<T>> {
+pub(super) fn nearest<T: Simd>(
+    mut run: Run<T>,
+    unchecked: Unchecked<T>,
+    k: usize,
+    resident: bool,
+) -> Result<Nearest<T>> {
     let (rows, is_one_set) = (run.problem.points.rows(), run.problem.others.is_none());
     let results_bytes = dense::bytes_of_nearest::<T>(rows, k, resident || run.gpu.is_none());
     let besides = results_bytes + dense::least_bytes_to_mend(&run, k);
     let Some(search) = Search::of(&mut run, k as u32 + u32::from(is_one_set), besides)? else {
-        return dense::nearest(run, k, resident);
+        return dense::nearest(run, unchecked, k, resident);
     };
     let (place, mut progress) = (place_of(&run), take_progress(&mut run));
     let mut results = Results::allocate(place, rows, k)?;
@@ -62,7 +69,7 @@ pub(super) fn nearest<T: Simd>(mut run: Run<T>, k: usize, resident: bool) -> Res
     let mut reporter = Reporter::start(total, place.backend(), &mut *progress)?;
     let (left, count) = match place {
         Place::Cpu(cpu) => cpu::nearest(cpu, &search, &mut results, &mut reporter)?,
-        Place::Gpu(gpu) => gpu::nearest(gpu, &search, &results, &mut reporter)?,
+        Place::Gpu(gpu) => gpu::nearest(gpu, (&search, unchecked), &results, &mut reporter)?,
     };
     run.needed += results_bytes;
     search.mend(&mut run, (&left, count), &mut results, &mut reporter)?;
@@ -70,12 +77,17 @@ pub(super) fn nearest<T: Simd>(mut run: Run<T>, k: usize, resident: bool) -> Res
     Ok(results.into_nearest())
 }
 
-pub(super) fn within<T: Simd>(mut run: Run<T>, radius: T, mut delivery: Delivery<T>) -> Result<()> {
+pub(super) fn within<T: Simd>(
+    mut run: Run<T>,
+    unchecked: Unchecked<T>,
+    radius: T,
+    mut delivery: Delivery<T>,
+) -> Result<()> {
     let for_dense = dense::least_bytes_within(&run);
     let search = Search::of(&mut run, 0, for_dense)?;
     let reach = (search.as_ref()).map_or(f32::NAN, |search| search.reach(radius));
     let Some(mut search) = search.filter(|_| !reach.is_nan()) else {
-        return dense::within(&mut run, radius, &mut delivery, None);
+        return dense::within(&mut run, radius, &mut delivery, Role::Whole(unchecked));
     };
     let (place, mut progress) = (place_of(&run), take_progress(&mut run));
     // The two searches take turns, and keep their memory meanwhile.
@@ -93,7 +105,7 @@ pub(super) fn within<T: Simd>(mut run: Run<T>, radius: T, mut delivery: Delivery
     };
     match place {
         Place::Cpu(cpu) => cpu::within(cpu, &search, reach, &mut outlet),
-        Place::Gpu(gpu) => gpu::within(gpu, &search, reach, &mut outlet),
+        Place::Gpu(gpu) => gpu::within(gpu, (&search, unchecked), reach, &mut outlet),
     }
 }
 
@@ -158,6 +170,7 @@ impl<'a, T: Simd> Search<'a, T> {
         let (preparation, factors) = (problem.preparation, problem.by_axis());
         let frame = Frame::of(place, &sets, (preparation, kind), factors)?;
         Ok(frame.map(|frame| Self {
+            device,
             sets,
             is_one_set: shape.is_one_set,
             preparation,
@@ -278,8 +291,8 @@ impl<T: Simd> Outlet<'_, '_, '_, T> {
     /// Has the dense search find these rows' pairs.
     fn leave(&mut self, rows: Range<u32>) -> Result<()> {
         self.run.problem.extent.rows = rows.start as usize..rows.end as usize;
-        let reporter = Some(&mut self.reporter);
-        dense::within(&mut self.run, self.radius, &mut self.delivery, reporter)?;
+        let role = Role::Part(&mut self.reporter);
+        dense::within(&mut self.run, self.radius, &mut self.delivery, role)?;
         self.started = Instant::now();
         Ok(())
     }

@@ -125,7 +125,8 @@ pub(super) unsafe fn take_rows<'t, T: Simd>(
 struct RoundedSet {
     rounded: Rounded,
     room: u32,
-    _buffer: Buffer,
+    /// It starts with the lower offsets.
+    buffer: Buffer,
 }
 
 impl RoundedSet {
@@ -151,7 +152,7 @@ impl RoundedSet {
                 slabs: width.div_ceil(SLAB),
             },
             room,
-            _buffer: buffer,
+            buffer,
         })
     }
 }

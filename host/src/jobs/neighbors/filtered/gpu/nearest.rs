@@ -19,6 +19,7 @@ use crate::base::progress::Reporter;
 use crate::data::place::Array;
 use crate::jobs::neighbors::dense::Results;
 use crate::jobs::neighbors::filtered::{Search, Shape};
+use crate::jobs::neighbors::unchecked::Unchecked;
 use crate::primitives::sort::{List, Marks};
 use crate::runtime::gpu::{Buffer, Gpu};
 use crate::runtime::simd::Simd;
@@ -120,7 +121,7 @@ pub(super) fn least_bytes<T>(shape: Shape) -> u64 {
 /// Gives the numbers of the rows that it has left, and how many they are.
 pub(in crate::jobs::neighbors::filtered) fn nearest<T: Simd>(
     gpu: &Arc<Gpu>,
-    search: &Search<T>,
+    (search, mut unchecked): (&Search<T>, Unchecked<T>),
     results: &Results<T>,
     reporter: &mut Reporter,
 ) -> Result<(Array<u32>, u32)> {
@@ -179,6 +180,7 @@ pub(in crate::jobs::neighbors::filtered) fn nearest<T: Simd>(
             (first, left) = (rows.end, left + tally.left as u32);
         }
     }
+    unchecked.check::<f32>(search.device, &batches.sets.columns.buffer)?;
     let numbers = match left {
         0 => List::new(gpu, 0)?,
         _ => Marks::new(batches.is_left)?.places()?,

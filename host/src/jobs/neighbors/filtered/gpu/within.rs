@@ -10,6 +10,7 @@ use crate::Result;
 use crate::jobs::neighbors::delivery::Block;
 use crate::jobs::neighbors::filtered::{Outlet, Search, Shape};
 use crate::jobs::neighbors::selection::gpu::{self as selection, Cells};
+use crate::jobs::neighbors::unchecked::Unchecked;
 use crate::primitives::sort::List;
 use crate::runtime::gpu::Gpu;
 use crate::runtime::simd::Simd;
@@ -30,12 +31,13 @@ pub(super) fn least_bytes<T: Simd>(shape: Shape) -> u64 {
 
 pub(in crate::jobs::neighbors::filtered) fn within<T: Simd>(
     gpu: &Arc<Gpu>,
-    search: &Search<T>,
+    (search, mut unchecked): (&Search<T>, Unchecked<T>),
     reach: f32,
     outlet: &mut Outlet<T>,
 ) -> Result<()> {
     let shape = search.shape(0);
     let sets = Sets::new(gpu, search, shape)?;
+    unchecked.check::<f32>(search.device, &sets.columns.buffer)?;
     let most = (CANDIDATES.0 + search.spare / 2 / bytes_in_a_candidate::<T>()).min(CANDIDATES.2);
     let mut most_rows = sets.rows_in_time();
     if !shape.is_one_set {

@@ -399,13 +399,13 @@ fn halves_round_to_the_nearest() {
 }
 
 proptest! {
-    #![proptest_config(crate::property_config(3000))]
+    #![proptest_config(crate::property_config(2000))]
 
     /// Against the gap in `f64`, with the worst sum that the bound allows for.
     #[test]
     fn the_bound_holds(
         seed: u64,
-        width in 1_usize..300,
+        width in prop_oneof![9 => 1_usize..300, 1 => 300_usize..5000],
         size in -12.0..7.0,
         apart in -8.0..2.0,
         is_inner_product: bool,
@@ -435,7 +435,7 @@ proptest! {
         // It is kept within its own gap; and by its best showing it cannot rule out a pair as near at its worst.
         let (score, sure) = (low - of_y.lower, of_y.sure(high - of_y.lower));
         for needed in [of_x.lower - reach(gap as f32), threshold(of_x, sure)] {
-            prop_assert!(score >= needed || (needed.is_nan() && size > 4.0), "{score} < {needed}");
+            prop_assert!(score > needed || (needed.is_nan() && size > 4.0), "{score} <= {needed}");
         }
     }
 }

@@ -37,7 +37,7 @@
 //!
 //! An exact distance, with its own rounding, puts two gaps out of order by less than `2^-13` of themselves, up to
 //! [`WIDEST`]. So if K columns have a sure score of `t` or more, each of the K nearest, and each that ties with them,
-//! has a score of at least [`threshold`]. No other column needs its exact distance.
+//! has a score above [`threshold`]. No other column needs its exact distance.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -107,13 +107,13 @@ impl Offsets {
     }
 }
 
-/// The least score of any of a row's K nearest, if K columns have this sure score. It is NaN if nothing follows.
+/// A score that is below those of all a row's K nearest, if K columns have this sure score. It is NaN if nothing follows.
 #[inline(always)]
 pub fn threshold(row: Offsets, sure: f32) -> f32 {
     row.lower - reach(row.upper - sure)
 }
 
-/// A pair whose gap is at most this one has a score of at least its row's lower offset, less the result.
+/// A pair whose gap is at most this one has a score above its row's lower offset, less the result.
 /// It is NaN if nothing follows.
 #[inline(always)]
 pub fn reach(gap: f32) -> f32 {

@@ -26,7 +26,7 @@ impl<T: Scalar> Source<T> {
     pub fn is_aligned(self) -> bool {
         let (table, in_a_load) = (self.table, T::Widest::LANES as u32);
         let remainders =
-            (table.row_stride as u32 | table.width) % 4 | table.first.misalignment(in_a_load);
+            ((table.row_stride as u32 | table.width) % 4) | table.first.misalignment(in_a_load);
         (table.column_stride == 1) & (remainders == 0)
     }
 

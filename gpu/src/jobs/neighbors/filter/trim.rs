@@ -13,6 +13,9 @@ use crate::arch::thread::{sync_threads, thread_idx_x};
 use crate::arch::warp::{WARP_SIZE, lane_id};
 use crate::block;
 
+/// A score above this is mostly the margin of a column that is too large for `f16`.
+const SUSPECT_SCORE: f32 = 1e6;
+
 /// Makes the lists ready for a sweep. Launched with a team for each row, padding included.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -112,13 +115,16 @@ impl Kernel for Trim {
             };
 
             // Any K columns give a threshold, and those with the best scores give nearly the best.
-            let (kth, mut sure) = (
-                team.kth_greatest(self.k, length, |place| entry(place).1),
-                u32::MAX,
-            );
+            let merit = |place| match entry(place) {
+                (column, score) if score > SUSPECT_SCORE => {
+                    self.columns.offsets(column).sure(score)
+                }
+                (_, score) => score,
+            };
+            let (kth, mut sure) = (team.kth_greatest(self.k, length, merit), u32::MAX);
             team.each(length, |place| {
-                let (column, score) = entry(place);
-                if score >= kth {
+                if merit(place) >= kth {
+                    let (column, score) = entry(place);
                     sure = sure.min(key_of(self.columns.offsets(column).sure(score)));
                 }
             });

@@ -31,7 +31,7 @@ impl<T: Simd> Frame<T> {
         rows * u64::from(width.next_multiple_of(SLAB)) * size_of::<T>() as u64
     }
 
-    /// `weights` are the factors of `seuclidean`, or none. It is `None` if most rows are equal, or so large or small
+    /// `weights` are the factors of `seuclidean`, or none. It is `None` if the sampled rows are all equal, or so large or small
     /// that their exact distances may leave the type's range.
     pub fn of(
         place: Place,

@@ -24,6 +24,9 @@ use crate::runtime::simd::Simd;
 use crate::{Device, Result, Table};
 use frame::Frame;
 
+/// The copies of the rows that the dense search is given at once.
+const BYTES_IN_A_PIECE: u64 = 256 << 20;
+
 /// A job that the filter serves, and whose tables are where it runs.
 struct Search<'a, T> {
     device: &'a Device,
@@ -216,7 +219,8 @@ impl<'a, T: Simd> Search<'a, T> {
         reporter: &mut Reporter,
     ) -> Result<()> {
         let in_a_row = dense::bytes_to_mend_a_row::<T>(self.variant.axes, results.k);
-        let at_once = (1 + self.spare / 2 / in_a_row).min(count.max(1).into()) as u32;
+        let at_once =
+            (1 + BYTES_IN_A_PIECE.min(self.spare / 2) / in_a_row).min(count.max(1).into()) as u32;
         run.needed += u64::from(at_once) * in_a_row;
         run.problem.others = Some(self.sets[1].clone());
         for first in (0..count).step_by(at_once as usize) {

@@ -7,9 +7,13 @@ use tuplewise_gpu::math::vector::Scalar;
 
 use super::decide::Found;
 use super::sift::ROWS_IN_A_PANEL;
+use super::tasks::Task;
+
+/// So many pairs of the dense search take a third longer than a candidate's exact distance.
+const PAIRS_FOR_A_CANDIDATE: u32 = 40;
 
 #[derive(Clone, Copy)]
-pub(super) enum Wanted<T> {
+pub(super) enum Wanted {
     /// In one set, `with_own` counts the row itself too.
     Nearest {
         k: u32,
@@ -17,22 +21,15 @@ pub(super) enum Wanted<T> {
     },
     Within {
         reach: f32,
-        radius: T,
+        radius: f64,
     },
 }
 
-impl<T: Scalar> Wanted<T> {
-    pub fn for_lists(self) -> Wanted<()> {
-        match self {
-            Self::Nearest { k, with_own } => Wanted::Nearest { k, with_own },
-            Self::Within { reach, .. } => Wanted::Within { reach, radius: () },
-        }
-    }
-
+impl Wanted {
     /// Drops the candidates that their exact distances rule out. They stay row by row.
-    pub fn keep(self, found: &mut Vec<Found<T>>) {
+    pub fn keep<T: Scalar>(self, found: &mut Vec<Found<T>>) {
         match self {
-            Self::Within { radius, .. } => found.retain(|found| found.distance < radius),
+            Self::Within { radius, .. } => found.retain(|found| found.distance.widen() < radius),
             Self::Nearest { k, .. } => {
                 for of_row in found.chunk_by_mut(|one, other| one.row == other.row) {
                     of_row.sort_unstable_by_key(Found::candidate);
@@ -66,9 +63,12 @@ struct List {
 
 pub(super) struct Lists {
     rows: Range<u32>,
-    wanted: Wanted<()>,
-    /// The candidates that a row may have; or within a radius, that the rows may have on average.
+    wanted: Wanted,
+    first_column: u32,
+    /// The candidates that a row may have so far; or within a radius, that the rows may have on average.
     most: usize,
+    /// Those that there is memory for.
+    affordable: u32,
     is_one_set: bool,
     /// One for each row, and NaN for padding and for a row that wants no more.
     pub thresholds: Vec<f32>,
@@ -81,7 +81,13 @@ impl Lists {
     /// In a list that is twice as long as it may stay and has just doubled its room, and then as it is handed over.
     pub const BYTES_IN_A_CANDIDATE: u64 = 96;
 
-    pub fn new(rows: Range<u32>, wanted: Wanted<()>, most: u32, is_one_set: bool) -> Self {
+    /// Of a row, among so many columns. With more, it is left to the dense search.
+    pub fn most_candidates(columns: u32, k: u32) -> u32 {
+        columns / PAIRS_FOR_A_CANDIDATE + 2 * k + 64
+    }
+
+    pub fn new(task: &Task, wanted: Wanted, affordable: u32, is_one_set: bool) -> Self {
+        let rows = task.rows.clone();
         let list = List {
             entries: Vec::new(),
             offsets: Offsets::NONE,
@@ -93,7 +99,9 @@ impl Lists {
             lists: vec![list; rows.len()],
             rows,
             wanted,
-            most: most as usize,
+            first_column: task.columns.start,
+            most: 0,
+            affordable,
             is_one_set,
             count: 0,
         }
@@ -106,6 +114,17 @@ impl Lists {
             Wanted::Nearest { .. } => f32::MIN,
             Wanted::Within { reach, .. } => offsets.lower - reach,
         };
+    }
+
+    /// The sweep has come to this column. The limit grows with it, so that hard rows are left early.
+    #[inline(always)]
+    pub fn reach(&mut self, column: u32) {
+        let k = match self.wanted {
+            Wanted::Nearest { with_own, .. } => with_own,
+            Wanted::Within { .. } => 0,
+        };
+        self.most =
+            Self::most_candidates(column - self.first_column, k).min(self.affordable) as usize;
     }
 
     /// Whether the dense search would be done with all the rows before the filter is with those that it has not left.

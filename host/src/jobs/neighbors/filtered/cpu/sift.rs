@@ -13,9 +13,9 @@ use tuplewise_gpu::jobs::neighbors::filter::SLAB;
 use tuplewise_gpu::jobs::neighbors::filter::bound::{GREATEST_GAP, Offsets};
 use tuplewise_gpu::math::vector::{Twice, Vector};
 
-use super::Task;
 use super::lists::Lists;
 use super::source::Source;
+use super::tasks::Task;
 use crate::Result;
 use crate::base::memory::allocate;
 use crate::jobs::neighbors::filtered::frame::Frame;
@@ -117,6 +117,7 @@ impl<T: Simd> Sift<'_, T> {
 
         for first in task.columns.clone().step_by(COLUMNS) {
             interrupt::check();
+            lists.reach(first);
             if lists.have_given_up() {
                 return;
             }

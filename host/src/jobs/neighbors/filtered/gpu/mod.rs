@@ -27,11 +27,13 @@ use crate::{Result, Table};
 pub(super) use nearest::nearest;
 pub(super) use within::within;
 
-/// For fewer rows, the dense search reads the columns once and is done.
-const FEWEST_ROWS: u32 = 17;
+/// With so few rows in one set, the dense search reads the other once, where it lies. Only a skim does better, and that
+/// from `FEWEST_SKIMMED` rows.
+const FEW_ROWS: u32 = 64;
+const FEWEST_SKIMMED: u32 = 17;
 /// The dense search's time, in picoseconds on an H100, that repays the filter's launches and waits.
 const PICOSECONDS_TO_REPAY: f64 = 3e8;
-/// A candidate's exact distance takes as long as about 20 pairs of the dense search.
+/// So many pairs of the dense search take longer than a candidate's exact distance, with its listing and ranking.
 const PAIRS_FOR_A_CANDIDATE: u32 = 32;
 /// The blocks of a sweep that a multiprocessor holds, and how many times over they should fill the card.
 const BLOCKS_AT_ONCE: u32 = 2;
@@ -54,9 +56,13 @@ pub(super) fn can_run_on(card: &Card) -> bool {
 pub(super) fn repays(shape: Shape) -> bool {
     // The dense search pads a row's columns to a tile, and spends as long again on picking.
     let pairs = f64::from(shape.rows) * f64::from(shape.columns + 2 * TILE);
-    shape.rows >= FEWEST_ROWS
-        && shape.columns >= 16 * shape.k.max(1)
-        && pairs * (4.0 + 0.1 * f64::from(shape.width)) >= PICOSECONDS_TO_REPAY
+    (shape.rows > FEW_ROWS || (skims(shape) && shape.rows >= FEWEST_SKIMMED))
+        && shape.columns > FEW_ROWS.max(16 * shape.k)
+        && pairs * picoseconds_for_a_dense_pair(shape.width) >= PICOSECONDS_TO_REPAY
+}
+
+fn picoseconds_for_a_dense_pair(width: u32) -> f64 {
+    4.0 + 0.1 * f64::from(width)
 }
 
 pub(super) fn least_bytes<'t, 'a: 't, T: Simd>(

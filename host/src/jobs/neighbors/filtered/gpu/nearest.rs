@@ -13,7 +13,10 @@ use tuplewise_gpu::jobs::neighbors::filter::{
 };
 use tuplewise_gpu::jobs::neighbors::selection::Least;
 
-use super::{PAIRS_FOR_A_CANDIDATE, ROWS_IN_A_TRIAL, RoundedSet, Sets, Side, skims, whole_tiles};
+use super::{
+    PAIRS_FOR_A_CANDIDATE, ROWS_IN_A_TRIAL, RoundedSet, Sets, Side, picoseconds_for_a_dense_pair,
+    skims, whole_tiles,
+};
 use crate::Result;
 use crate::base::progress::Reporter;
 use crate::data::place::Array;
@@ -35,6 +38,8 @@ const GROUPS_FOR_A_NEIGHBOR: u32 = 3;
 const MOST_GROUPS_TO_FILL: u32 = 2048;
 /// A batch's lists and rounded rows.
 const BYTES_IN_A_BATCH: u64 = 256 << 20;
+/// With which one tile of rows takes half of that.
+const LONGEST_LIST: u32 = (BYTES_IN_A_BATCH / 16) as u32 / TILE;
 /// Lists take this much, however few the rows, so that a small job seldom has to start again.
 const BYTES_FOR_FEW_ROWS: u64 = 32 << 20;
 /// Longer rows of candidates are sorted, and not counted through.
@@ -73,6 +78,9 @@ impl Plan {
             chunks,
             tiles_in_a_chunk: ((tiles + chunks / 2) / chunks).max(1),
         };
+        // Few rows go through their lists no sooner than one would, and may do so four times.
+        let dense = columns * f64::from(shape.rows) * picoseconds_for_a_dense_pair(shape.width);
+        let repaying = (dense / (4.0 * PICOSECONDS_TO_LIST.1)) as u32;
         // The K-th of a sample has a gamma distribution among all the columns, and the groups add a little.
         let apart = 1.25 * (columns / f64::from(sample.size())).max(1.0);
         Self {
@@ -80,7 +88,11 @@ impl Plan {
             sample,
             usual: (k * apart) as u32,
             capacity: (((k + 5.0 * k.sqrt() + 12.0) * apart) as u32).min(shape.columns),
-            most_candidates: shape.columns / PAIRS_FOR_A_CANDIDATE + 2 * shape.k + 32,
+            most_candidates: repaying
+                .min(shape.columns / PAIRS_FOR_A_CANDIDATE)
+                .min(LONGEST_LIST)
+                + 2 * shape.k
+                + 32,
         }
     }
 

@@ -95,7 +95,7 @@ impl<T: Simd> Pruned<'_, T> {
                 let card = gpu.card;
                 let arithmetic =
                     arithmetic * card.f32_per_second / card.instructions_per_second::<T>();
-                // Only squares are taken four columns at a time.
+                // Only a sum of squares keeps its row in registers.
                 let loads = width * size_of::<T>() as f64 * if sums_squares { 1.0 } else { 1.5 };
                 // A thread has a row, so fewer rows take no less time.
                 let busy_rows = rows.max((card.blocks_at_once::<T>(4) * THREADS_IN_A_BLOCK).into());

@@ -18,6 +18,7 @@ on_every_device!(
     pairs<T>,
     distances<T>,
     expanded_distances<T>,
+    few_rows_and_bits<T>,
     every_job<T>,
     filtered_neighbors<T>,
     extreme_magnitudes<T>,
@@ -102,7 +103,10 @@ fn many_neighbours<T: Precision>(device: &Device) {
     let points = points::<T>(151);
     let nearest = |device: &Device| {
         let device = device.clone().always_saving_pairs(true);
-        let found = device.neighbors(&points, Metric::Euclidean).nearest(41).unwrap();
+        let found = device
+            .neighbors(&points, Metric::Euclidean)
+            .nearest(41)
+            .unwrap();
         (found.indices, found.distances)
     };
     assert!(nearest(device) == nearest(&Device::cpu()));
@@ -205,6 +209,8 @@ fn it_launches_every_kernel() {
         distances::<f64>,
         expanded_distances::<f32>,
         expanded_distances::<f64>,
+        few_rows_and_bits::<f32>,
+        few_rows_and_bits::<f64>,
         every_job::<f32>,
         every_job::<f64>,
         filtered_neighbors::<f32>,
@@ -237,12 +243,22 @@ fn it_launches_every_kernel() {
 fn filtered_neighbors<T: Precision>(device: &Device) {
     let mut random = Rng::with_seed(3);
     for (metric, width) in [(Metric::Cosine, 163), (Metric::Euclidean, 36)] {
-        let rows = Rows::<T>::from_fn(259, width, |row, _| (row % 100).min(1) as f64 * random.f64());
+        let rows = Rows::<T>::from_fn(259, width, |row, _| {
+            (row % 100).min(1) as f64 * random.f64()
+        });
         let results = |device: &Device| {
             let job = || device.neighbors(rows.table(), metric);
             let nearest = [3, 70].map(|k| job().nearest(k).unwrap().indices.into_vec().unwrap());
             let radius = if metric == Metric::Cosine { 0.2 } else { 1.9 };
-            (nearest, job().within(radius).unwrap().pairs)
+            let few = Rows::<T>::from_fn(11, width, |row, axis| (row * axis % 7) as f64);
+            let of_few = device
+                .neighbors_between(few.table(), rows.table(), metric)
+                .nearest(2);
+            (
+                nearest,
+                job().within(radius).unwrap().pairs,
+                of_few.unwrap().indices.into_vec().unwrap(),
+            )
         };
         let expected = results(&Device::cpu().always_saving_pairs(false));
         assert!(!expected.1.is_empty());
@@ -307,4 +323,30 @@ fn distances<T: Precision>(device: &Device) {
             .iter()
             .all(|&distance| distance > 0.0)
     );
+}
+
+fn few_rows_and_bits<T: Precision>(device: &Device) {
+    let random = &mut Rng::with_seed(3);
+    for (metric, count, width) in [
+        (Metric::Cosine, 1, 68),
+        (Metric::Euclidean, 3, 67),
+        (Metric::InnerProduct, 7, 5),
+        (Metric::CityBlock, 19, 12),
+    ] {
+        let [long, short] =
+            [515, count].map(|count| Rows::<T>::random(metric, count, width, random));
+        let job = device.distances_between(long.table(), short.table(), metric);
+        long.check(Some(&short), metric, &job.run().unwrap());
+    }
+    let [long, short] = [2051, 2].map(|count| Rows::<T>::from_fn(count, 1, |row, _| row as f64));
+    let job = device.neighbors_between(long.table(), short.table(), Metric::InnerProduct);
+    assert_eq!(job.nearest(1).unwrap().indices.row(2050).unwrap(), [1]);
+
+    let booleans = Rows::<T>::from_fn(2, 40, |row, column| f64::from(row == 1 && column < 10));
+    let booleans = device.upload(booleans.table()).unwrap();
+    let bytes = device.upload(&[[0_u8; 5], [255, 192, 0, 0, 0]]).unwrap();
+    let packed = device.distances_of_bits(bytes, Metric::Hamming).unwrap();
+    for job in [device.distances(booleans, Metric::Hamming), packed] {
+        assert_eq!(job.run().unwrap().values(), [T::nearest(0.25)]);
+    }
 }

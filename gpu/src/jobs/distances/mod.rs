@@ -1,9 +1,12 @@
 //! The `distances` job. After [`Prepare`], [`Strips`], [`Tiles`] or [`Expanded`] computes a [`region`] of the matrix.
+//! [`Skinny`] takes a few prepared rows against very many that are not.
 
+pub mod bits;
 mod expanded;
 mod norms;
 mod prepare;
 pub mod region;
+mod skinny;
 pub mod spread;
 mod square;
 mod strips;
@@ -12,6 +15,7 @@ mod tiles;
 pub use expanded::Expanded;
 pub use norms::FindNorms;
 pub use prepare::{Prepare, Prepared};
+pub use skinny::{LongAndShort, Skinny};
 pub use square::{Mirror, ZeroDiagonal};
 pub use strips::Strips;
 pub use tiles::Tiles;

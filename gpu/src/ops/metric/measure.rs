@@ -56,12 +56,12 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
             // SAFETY: the rows were prepared for the variant, and every thread of the batch is here, which the caller
             // guarantees. `any` gives all of them one answer.
             unsafe {
-                let (mut sums, mut is_accepted, mut is_done) = (zero, one.less(zero), false);
+                let (mut sums, mut is_accepted, mut any_is_left) = (zero, one.less(zero), true);
                 if const { A::EXPANDS } && variant.expands() {
                     (sums, is_accepted) = expanded(pairs, variant);
-                    is_done = !pairs.any(!is_accepted);
+                    any_is_left = pairs.any(!is_accepted);
                 }
-                if !is_done {
+                if any_is_left {
                     sums = V::select(is_accepted, sums, squares(images, variant));
                 }
                 self.of_any_squares(pairs, sums)
@@ -134,7 +134,7 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
     /// # Safety
     /// As for [`Measure::distances`].
     #[inline(always)]
-    unsafe fn of_any_squares<V: Vector<Scalar = T>>(
+    pub(crate) unsafe fn of_any_squares<V: Vector<Scalar = T>>(
         self,
         pairs: impl Axes<Vector = V>,
         squares: V,
@@ -270,6 +270,8 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
             (crossed + crossed, or_one(both.mul_add(neither, crossed)))
         } else if kind == MetricKind::RUSSELL_RAO {
             (width - both, width)
+        } else if kind == MetricKind::DIFFERING_BITS {
+            (differing, width)
         } else if kind == MetricKind::JACCARD {
             (differing, or_one(both + differing))
         } else if kind == MetricKind::DICE {
@@ -287,7 +289,9 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
 /// As for [`Measure::distances`].
 #[inline(always)]
 pub(super) unsafe fn squares<A: Axes>(pairs: A, variant: Variant) -> A::Vector {
-    over!(pairs.sum(variant, |sum, u, v, _| add_square(sum, u - v)))
+    over!(pairs.sum(variant, |sum: A::Vector, u, v, _| {
+        sum.add_squared_difference(u, v)
+    }))
 }
 
 /// The root of `squares`, which are summed again at another scale where they left the type's range.

@@ -8,6 +8,7 @@ use tuplewise_gpu::arch::global::Global;
 
 use super::delivery::{Block, Delivery};
 use super::selection::gpu::Cells;
+use super::unchecked::Unchecked;
 use super::{Nearest, selection};
 use crate::base::memory;
 use crate::base::progress::Reporter;
@@ -79,18 +80,27 @@ pub(super) fn bytes_of_nearest<T>(rows: usize, k: usize, stay: bool) -> u64 {
     copies * rows as u64 * (k * (size_of::<usize>() + size_of::<T>())) as u64
 }
 
-pub(super) fn run_for_nearest<T: Simd>(mut job: Distances<T>, k: usize, resident: bool) -> Result<Run<T>> {
+pub(super) fn run_for_nearest<T: Simd>(
+    mut job: Distances<T>,
+    k: usize,
+    resident: bool,
+) -> Result<Run<T>> {
     job.is_square = job.others.is_none();
     let results = bytes_of_nearest::<T>(job.points.rows(), k, resident);
     Run::new(job, resident, results)
 }
 
-pub(super) fn nearest<T: Simd>(mut run: Run<T>, k: usize, resident: bool) -> Result<Nearest<T>> {
+pub(super) fn nearest<T: Simd>(
+    mut run: Run<T>,
+    unchecked: Unchecked<T>,
+    k: usize,
+    resident: bool,
+) -> Result<Nearest<T>> {
     let (rows, is_one_set) = (run.problem.points.rows(), run.problem.others.is_none());
     let (gpu, cpu) = (run.gpu, &run.job.device.cpu);
     let bytes = bytes_of_nearest::<T>(rows, k, resident || gpu.is_none());
     let (fixed, per_cell) = bytes_for_least(&run, k);
-    let blocks = Blocks::new(&mut run, bytes + fixed, per_cell, None)?;
+    let blocks = Blocks::new(&mut run, bytes + fixed, per_cell, Role::Whole(unchecked))?;
     if let Some(gpu) = gpu.filter(|_| !resident && bytes <= 2 * MOST_BYTES_IN_ONE_TRIP) {
         return nearest_from_gpu(gpu, blocks, (rows, k));
     }
@@ -133,7 +143,12 @@ pub(super) unsafe fn mend<T: Simd>(
     reporter: &mut Reporter,
 ) -> Result<()> {
     let (fixed, per_cell) = bytes_for_least(run, results.k);
-    let blocks = Blocks::new(run, fixed + BYTES_FOR_ANOTHER_SET, per_cell, Some(reporter))?;
+    let blocks = Blocks::new(
+        run,
+        fixed + BYTES_FOR_ANOTHER_SET,
+        per_cell,
+        Role::Part(reporter),
+    )?;
     // SAFETY: the caller guarantees the numbers.
     unsafe { pick_nearest(blocks, Some(numbers), is_one_set, results) }
 }
@@ -146,13 +161,25 @@ unsafe fn pick_nearest<T: Simd>(
     is_one_set: bool,
     results: &mut Results<T>,
 ) -> Result<()> {
-    let (k, rows, cpu) = (results.k, blocks.run.problem.points.rows(), &blocks.run.job.device.cpu);
+    let (k, rows, cpu) = (
+        results.k,
+        blocks.run.problem.points.rows(),
+        &blocks.run.job.device.cpu,
+    );
     if let Some(gpu) = blocks.run.gpu {
         let tables = (results.indices.global().cast(), results.distances.global());
         let numbers = numbers.map_or(Global::NONE, |(all, first)| all.global().skip(first.into()));
         return blocks.each(&mut |extent, cells| {
             // SAFETY: the caller guarantees the rows, and the job has checked `k`.
-            unsafe { selection::gpu::least::<T>(extent, cells.on_gpu(), (k, is_one_set), numbers, tables)? };
+            unsafe {
+                selection::gpu::least::<T>(
+                    extent,
+                    cells.on_gpu(),
+                    (k, is_one_set),
+                    numbers,
+                    tables,
+                )?
+            };
             gpu.wait().map(|()| Duration::ZERO)
         });
     }
@@ -196,7 +223,15 @@ fn nearest_from_gpu<T: Simd>(
     let mut words = memory::allocate::<usize>(bytes.div_ceil(size_of::<usize>()))?;
     blocks.each(&mut |extent, cells| {
         // SAFETY: the tables have `k` places for every row, as asserted, and the job has checked `k`.
-        unsafe { selection::gpu::least::<T>(extent, cells.on_gpu(), (k, is_one_set), Global::NONE, tables)? };
+        unsafe {
+            selection::gpu::least::<T>(
+                extent,
+                cells.on_gpu(),
+                (k, is_one_set),
+                Global::NONE,
+                tables,
+            )?
+        };
         if extent.rows.end == rows {
             on_gpu.download::<u8>(&mut bytemuck::cast_slice_mut(&mut words)[..bytes])?;
         } else {
@@ -239,15 +274,15 @@ pub(super) fn least_bytes_within<T: Simd>(run: &Run<T>) -> u64 {
     Blocks::least_bytes(run, fixed, per_cell)
 }
 
-/// With a reporter, the run's rows are a part of that job.
 pub(super) fn within<T: Simd>(
     run: &mut Run<T>,
     radius: T,
     delivery: &mut Delivery<T>,
-    reporter: Option<&mut Reporter>,
+    role: Role<T>,
 ) -> Result<()> {
-    let (device, in_a_pair, (least, per_cell)) = (run.job.device, bytes_in_a_pair::<T>(), bytes_for_below(run));
-    let mut blocks = Blocks::new(run, least, per_cell, reporter)?;
+    let (device, in_a_pair, (least, per_cell)) =
+        (run.job.device, bytes_in_a_pair::<T>(), bytes_for_below(run));
+    let mut blocks = Blocks::new(run, least, per_cell, role)?;
     let more = (blocks.spare / 4 / in_a_pair).min(PAIRS_IN_A_PIECE.1 - PAIRS_IN_A_PIECE.0);
     blocks.spare -= more * in_a_pair;
     let most = (PAIRS_IN_A_PIECE.0 + more) as usize;
@@ -276,10 +311,18 @@ pub(super) fn within<T: Simd>(
                 cells.read(0, &mut copy)?;
                 selection::cpu::below(&device.cpu, (extent, &copy), wanted, &mut take)
             }
-            BlockDistances::Gpu(cells) => selection::gpu::below(Cells::Of(extent), cells, wanted, &mut take),
+            BlockDistances::Gpu(cells) => {
+                selection::gpu::below(Cells::Of(extent), cells, wanted, &mut take)
+            }
         }?;
         Ok(taking)
     })
+}
+
+/// Whether a run is a job of its own, or some rows that another search has left.
+pub(super) enum Role<'b, 'r, T> {
+    Whole(Unchecked<'b, T>),
+    Part(&'b mut Reporter<'r>),
 }
 
 /// A block's distances.
@@ -314,8 +357,7 @@ struct Blocks<'b, 'a, 'r, T> {
     bytes_in_a_cell: u64,
     /// The memory beyond that.
     spare: u64,
-    /// That of a larger job, if this is a part of one.
-    reporter: Option<&'b mut Reporter<'r>>,
+    role: Role<'b, 'r, T>,
 }
 
 impl<'b, 'a, 'r, T: Simd> Blocks<'b, 'a, 'r, T> {
@@ -328,19 +370,25 @@ impl<'b, 'a, 'r, T: Simd> Blocks<'b, 'a, 'r, T> {
         run: &'b mut Run<'a, T>,
         fixed: u64,
         per_cell: u64,
-        reporter: Option<&'b mut Reporter<'r>>,
+        role: Role<'b, 'r, T>,
     ) -> Result<Self> {
-        let needed = run.needed.saturating_add(Self::least_bytes(run, fixed, per_cell));
+        let needed = run
+            .needed
+            .saturating_add(Self::least_bytes(run, fixed, per_cell));
         Ok(Self {
             spare: run.job.device.spare_memory(needed)?,
             run,
             bytes_in_a_cell: size_of::<T>() as u64 + per_cell,
-            reporter,
+            role,
         })
     }
 
     fn each(self, pick: &mut Pick<T>) -> Result<()> {
-        let (run, spare, mut given) = (self.run, self.spare, self.reporter);
+        let (run, spare) = (self.run, self.spare);
+        let (mut given, mut unchecked) = match self.role {
+            Role::Whole(unchecked) => (None, unchecked),
+            Role::Part(reporter) => (Some(reporter), Unchecked(None)),
+        };
         // The CPU's threads get half of what is spare, for their copies of rows.
         let (for_blocks, usual_bytes) = match run.gpu {
             Some(_) => (spare, BYTES_IN_A_GPU_BLOCK),
@@ -355,7 +403,7 @@ impl<'b, 'a, 'r, T: Simd> Blocks<'b, 'a, 'r, T> {
             (row + for_blocks / self.bytes_in_a_cell).min(MOST_CELLS_IN_A_BLOCK),
         );
 
-        run.problem.take_in_points(&run.job)?;
+        run.take_in_points()?;
         let (device, extent) = (run.job.device, &run.problem.extent);
         let backend = run.gpu.map_or(Backend::Cpu, |gpu| gpu.backend());
         let mut in_order = |search: &mut dyn FnMut(&Extent) -> Result<Duration>| {
@@ -369,7 +417,11 @@ impl<'b, 'a, 'r, T: Simd> Blocks<'b, 'a, 'r, T> {
             };
             match &mut given {
                 Some(reporter) => with(reporter),
-                None => with(&mut Reporter::start(extent.len(), backend, &mut run.job.progress)?),
+                None => with(&mut Reporter::start(
+                    extent.len(),
+                    backend,
+                    &mut run.job.progress,
+                )?),
             }
         };
         match run.gpu {
@@ -378,6 +430,7 @@ impl<'b, 'a, 'r, T: Simd> Blocks<'b, 'a, 'r, T> {
                 let cells = gpu.allocate::<T>(length)?;
                 in_order(&mut |block| {
                     plan.queue(block, &cells, &mut |_| Ok(()))?;
+                    unchecked.check::<T>(device, &cells)?;
                     pick(block, BlockDistances::Gpu(&cells))
                 })
             }

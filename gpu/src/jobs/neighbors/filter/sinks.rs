@@ -58,6 +58,19 @@ impl Lists {
     pub(super) fn of_row(&self, row: u32) -> Global<u64> {
         self.entries.skip(u64::from(row) * u64::from(self.capacity))
     }
+
+    /// Stores an entry, if there is room at its place.
+    ///
+    /// # Safety
+    /// The row is one of the lists', whose count has given this thread the place.
+    #[inline(always)]
+    pub(super) unsafe fn put(&self, row: u32, place: u32, column: u32, score: f32) {
+        if place < self.capacity {
+            let entry = u64::from(score.to_bits()) << 32 | u64::from(column);
+            // SAFETY: the place is in the row's list, and is this thread's alone.
+            unsafe { self.of_row(row).skip(place.into()).store(entry) };
+        }
+    }
 }
 
 impl Sink for Lists {
@@ -67,7 +80,11 @@ impl Sink for Lists {
         unsafe {
             let threshold = self.thresholds.skip(row.into()).load_cached();
             let count = self.counts.skip(row.into()).atomic_load();
-            if count > self.most { f32::NAN } else { threshold }
+            if count > self.most {
+                f32::NAN
+            } else {
+                threshold
+            }
         }
     }
 
@@ -89,11 +106,9 @@ impl Sink for Lists {
                 let (mut place, mut bits) = (starts[DOWN as usize], kept[DOWN as usize]);
                 while bits != 0 {
                     let across = 31 - bits.leading_zeros();
-                    if place < self.capacity {
-                        let score = score_at(&scores[DOWN as usize], across);
-                        let entry = u64::from(score.to_bits()) << 32 | u64::from(corner.column(across));
-                        self.of_row(corner.row(DOWN)).skip(place.into()).store(entry);
-                    } else if place >= self.most {
+                    let score = score_at(&scores[DOWN as usize], across);
+                    self.put(corner.row(DOWN), place, corner.column(across), score);
+                    if place >= self.most {
                         thresholds[DOWN as usize] = f32::NAN;
                     }
                     (place, bits) = (place + 1, bits ^ 1 << across);
@@ -129,9 +144,17 @@ impl Sink for Pool {
     #[inline(always)]
     unsafe fn start(&self, row: u32) -> f32 {
         // SAFETY: the row has an offset, and only atomics touch the count.
-        let (lower, count) =
-            unsafe { (self.lower.skip(row.into()).load_cached(), self.count.atomic_load()) };
-        if row < self.rows && count <= self.most { lower - self.reach } else { f32::NAN }
+        let (lower, count) = unsafe {
+            (
+                self.lower.skip(row.into()).load_cached(),
+                self.count.atomic_load(),
+            )
+        };
+        if row < self.rows && count <= self.most {
+            lower - self.reach
+        } else {
+            f32::NAN
+        }
     }
 
     #[inline(always)]
@@ -158,7 +181,9 @@ impl Sink for Pool {
             let end = u64::from(shuffle_idx(end, WARP_SIZE - 1));
             let in_warp = shuffle_idx(through_own, WARP_SIZE - 1);
             if end <= self.capacity {
-                let mut place = self.pairs.skip(end - u64::from(in_warp - (through_own - own)));
+                let mut place = self
+                    .pairs
+                    .skip(end - u64::from(in_warp - (through_own - own)));
                 unrolled!(DOWN in 0 1 2 3 4 5 6 7 => {
                     let (row, mut bits) = (self.first_row + corner.row(DOWN), kept[DOWN as usize]);
                     while bits != 0 {
@@ -200,5 +225,9 @@ fn score_at(scores: &[f32; 16], across: u32) -> f32 {
         let of_two = |first: usize| pick(1, scores[first], scores[first + 1]);
         pick(2, of_two(first), of_two(first + 2))
     };
-    pick(8, pick(4, of_four(0), of_four(4)), pick(4, of_four(8), of_four(12)))
+    pick(
+        8,
+        pick(4, of_four(0), of_four(4)),
+        pick(4, of_four(8), of_four(12)),
+    )
 }

@@ -5,7 +5,7 @@
 //! then sorted in the same way in its own cube, unless it is one spot. So clusters at any scale are
 //! ordered as well as even points are. Every step is correctly rounded, so all devices agree.
 //!
-//! A cube of wide points has only the [`MOST_AXES`] axes on which they spread the most.
+//! A cube of wide points has only [`MOST_AXES`] axes: those with the longest range, of the ones that it may take.
 
 use super::vector::{Scalar, power_of_two};
 use crate::each_below;
@@ -17,6 +17,9 @@ pub const WIDEST: usize = u32::BITS as usize;
 pub const LONGEST_TIE: u32 = 32;
 /// Of sorting. Only points that nest over hundreds of powers of two could use more.
 pub const MOST_ROUNDS: u32 = 16;
+
+/// A set of axes has a bit for each.
+pub const ANY_AXES: u32 = u32::MAX;
 
 /// The bits of a cell's number along one axis.
 #[inline(always)]
@@ -42,12 +45,13 @@ pub struct Cube<T> {
 }
 
 impl<T: Scalar> Cube<T> {
-    /// `bounds` gives the least and the greatest coordinate on an axis.
+    /// `bounds` gives the least and the greatest coordinate on an axis. Wide points have at least [`MOST_AXES`] that are
+    /// `allowed`.
     #[inline(always)]
-    pub fn new(width: u32, bounds: impl Fn(usize) -> (T, T)) -> Self {
+    pub fn new(width: u32, allowed: u32, bounds: impl Fn(usize) -> (T, T)) -> Self {
         let (zero, half) = (T::zeroed(), T::from_f64(0.5));
         let (mut corner, mut side, mut half_side) = ([zero; MOST_AXES], zero, zero);
-        let (mut axes, mut rest) = ([0; MOST_AXES], Self::longest_axes(width, &bounds));
+        let (mut axes, mut rest) = ([0; MOST_AXES], Self::longest_axes(width, allowed, &bounds));
         each_below!(axis < MOST_AXES => {
             if axis < width as usize {
                 (axes[axis], rest) = (rest.trailing_zeros(), rest & (rest - 1));
@@ -71,7 +75,7 @@ impl<T: Scalar> Cube<T> {
 
     /// A bit for each of the axes that the cube takes. Of equally long ones it takes the first.
     #[inline(always)]
-    fn longest_axes(width: u32, bounds: &impl Fn(usize) -> (T, T)) -> u32 {
+    fn longest_axes(width: u32, allowed: u32, bounds: &impl Fn(usize) -> (T, T)) -> u32 {
         if width as usize <= MOST_AXES {
             return u32::MAX;
         }
@@ -80,7 +84,7 @@ impl<T: Scalar> Cube<T> {
             let (mut longest, mut its_bit) = (T::from_f64(-1.0), 0);
             for axis in 0..width {
                 let (low, high) = bounds(axis as usize);
-                if (taken >> axis & 1 == 0) & (longest < high - low) {
+                if ((allowed & !taken) >> axis & 1 != 0) & (longest < high - low) {
                     (longest, its_bit) = (high - low, 1 << axis);
                 }
             }

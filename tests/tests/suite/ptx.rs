@@ -22,6 +22,8 @@ const MODULES: [(&str, &[(&str, usize)]); 8] = [
     (
         include_str!("../../../host/ptx/prepare.ptx"),
         &[
+            ("find_norms_f32", 0),
+            ("find_norms_f64", 0),
             ("mirror_f32", 1),
             ("mirror_f64", 1),
             ("prepare_f32", 1),

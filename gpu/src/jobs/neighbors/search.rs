@@ -36,7 +36,7 @@ pub fn constants((variant, kind): (Variant, MetricKind)) -> impl Iterator<Item =
 #[derive(Clone, Copy)]
 pub(super) struct Ruler<'a, T, P: Packet> {
     pub walker: Walker<'a, T, P>,
-    /// The assembler would load them anew for each column.
+    /// Those of the rows, which the assembler would load anew for each column.
     #[cfg(target_arch = "nvptx64")]
     coordinates: [P::Rows; WIDEST_SEARCHED as usize],
     kind: MetricKind,
@@ -203,7 +203,7 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Ruler<'a, T, P> {
         }
     }
 
-    /// No greater value is [`Ruler::finished`] as one of these distances, or less. They keep their sign.
+    /// An upper bound on the values that are [`Ruler::finished`] as at most these distances. Padding stays negative.
     #[inline(always)]
     pub fn greatest_unfinished(self, distances: P::Rows) -> P::Rows {
         if self.kind != MetricKind::EUCLIDEAN {

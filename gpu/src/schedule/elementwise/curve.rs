@@ -131,6 +131,8 @@ pub struct MakeKeys<T> {
     pub round: Round<T>,
     /// `count` of them: each a `u64` with its run's number on top, or a `u32` if there is one run.
     pub keys: Global<u64>,
+    /// Those that a [`Cube`] may take.
+    pub axes: u32,
 }
 
 impl<T: Scalar> Kernel for MakeKeys<T> {
@@ -146,6 +148,7 @@ impl<T: Scalar> Kernel for MakeKeys<T> {
             let (row, run) = (round.row(place), round.run_of(place));
             let cube = Cube::new(
                 width,
+                self.axes,
                 #[inline(always)]
                 |axis| {
                     let bounds = round.bounds_of(run, axis as u32);

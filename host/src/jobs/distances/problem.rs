@@ -81,8 +81,10 @@ impl<'a, T: Simd> Problem<'a, T> {
         let sides = job
             .sides
             .as_ref()
-            .map(|sides| Sides::new(sides, width))
-            .transpose()?;
+            .map(|sides| Sides::<T>::new(sides, width))
+            .transpose()?
+            // A box that is open on every axis changes no bit.
+            .filter(|sides| sides.0.iter().any(|side| side.widen().is_finite()));
         let width = width.unwrap_or(0);
         let count = job
             .points

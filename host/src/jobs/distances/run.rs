@@ -28,6 +28,9 @@ const LEAST_COST_OF_ONE_BLOCK: f64 = 256.0;
 /// A block's [cost](Problem::cost) on each CPU thread, and on a GPU: about 0.15 s.
 const MOST_COST_IN_A_BLOCK: (f64, f64) = (5e9, 2e12);
 
+/// Against so few rows, a CPU compares another set's booleans as soon as it would pack them.
+const FEW_ROWS_ON_THE_CPU: usize = 16;
+
 pub(crate) type Take<'a, T> = dyn FnMut(DistanceMatrix<'_, T>) -> Result<()> + 'a;
 
 #[inline(never)]
@@ -147,7 +150,12 @@ impl<'a, T: Simd> Run<'a, T> {
     /// Does all that needs the tables read before a schedule starts.
     pub fn take_in_points(&mut self) -> Result<()> {
         // With so few rows in one set, to read the other is all the work.
-        if Long::of(&self.problem).is_none() {
+        let extent = &self.problem.extent;
+        let only_reads = match self.gpu {
+            Some(_) => Long::of(&self.problem).is_some(),
+            None => extent.rows.len().min(extent.columns) <= FEW_ROWS_ON_THE_CPU,
+        };
+        if !only_reads {
             self.problem.pack_booleans()?;
         }
         self.problem.take_in_points(&self.job)

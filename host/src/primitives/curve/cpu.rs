@@ -2,7 +2,7 @@
 //! sort of the entries breaks ties by row. Long runs of one key are sorted again by recursion.
 
 use rayon::prelude::*;
-use tuplewise_gpu::math::curve::{Cube, LONGEST_TIE, MOST_AXES, MOST_ROUNDS, WIDEST};
+use tuplewise_gpu::math::curve::{ANY_AXES, Cube, LONGEST_TIE, MOST_AXES, MOST_ROUNDS, WIDEST};
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::math::{curve, periodic};
 
@@ -30,11 +30,13 @@ pub(crate) fn bytes(count: usize, _width: usize) -> u64 {
     count as u64 * (size_of::<u64>() + size_of::<u32>()) as u64
 }
 
-/// The row numbers of up to 2^31 finite points, of width 1 to [`WIDEST`], in the curve's order.
+/// The row numbers of up to 2^31 finite points, of width 1 to [`WIDEST`], in the curve's order. The first round may
+/// take only the `first_axes`.
 pub(crate) fn order<T: Scalar>(
     cpu: &Cpu,
     points: &View<T>,
     sides: Option<&Sides<T>>,
+    first_axes: u32,
 ) -> Result<Vec<u32>> {
     let (count, width) = points.shape();
     if count == 0 {
@@ -57,9 +59,9 @@ pub(crate) fn order<T: Scalar>(
         });
         // Each run clears its batches, which narrow points would notice.
         if width <= MOST_AXES {
-            sorter.sort::<MOST_AXES>(&mut entries, MOST_ROUNDS);
+            sorter.sort::<MOST_AXES>(&mut entries, ANY_AXES, MOST_ROUNDS);
         } else {
-            sorter.sort::<WIDEST>(&mut entries, MOST_ROUNDS);
+            sorter.sort::<WIDEST>(&mut entries, first_axes, MOST_ROUNDS);
         }
         parallel::for_each_chunk(&mut rows, ENTRIES_IN_A_PIECE, &|first, piece| {
             piece
@@ -81,14 +83,14 @@ struct Sorter<'a, T> {
 
 impl<T: Scalar> Sorter<'_, T> {
     /// Sorts entries whose rows ascend, in their own cube. `AXES` is at least the width.
-    fn sort<const AXES: usize>(&self, entries: &mut [u64], rounds: u32) {
+    fn sort<const AXES: usize>(&self, entries: &mut [u64], axes: u32, rounds: u32) {
         let bounds = parallel::map_chunks(entries, ENTRIES_IN_A_PIECE, |piece| {
             self.bounds::<AXES>(piece)
         })
         .into_iter()
         .reduce(|a, b| std::array::from_fn(|axis| joined(a[axis], b[axis])))
         .expect("there are entries");
-        let cube = Cube::new(self.width as u32, |axis| bounds[axis]);
+        let cube = Cube::new(self.width as u32, axes, |axis| bounds[axis]);
         if cube.is_one_spot() {
             return;
         }
@@ -97,7 +99,7 @@ impl<T: Scalar> Sorter<'_, T> {
         });
         sort_entries(entries, rayon::current_num_threads());
         if rounds > 1 {
-            for_each_long_tie(entries, &|run| self.sort::<AXES>(run, rounds - 1));
+            for_each_long_tie(entries, &|run| self.sort::<AXES>(run, ANY_AXES, rounds - 1));
         }
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tuplewise_gpu::arch::kernel::Kernel;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::block::sort::Key;
-use tuplewise_gpu::math::curve::{LONGEST_TIE, MOST_ROUNDS, WIDEST, key_bits};
+use tuplewise_gpu::math::curve::{ANY_AXES, LONGEST_TIE, MOST_ROUNDS, WIDEST, key_bits};
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::schedule::elementwise::{
     FindBounds, FindRuns, MakeKeys, ROWS_IN_A_THREAD, Round,
@@ -26,11 +26,13 @@ pub(crate) fn bytes(count: usize, width: usize) -> u64 {
     lists + bounds
 }
 
-/// The row numbers of up to 2^31 finite points, of width 1 to [`WIDEST`], in the curve's order.
+/// The row numbers of up to 2^31 finite points, of width 1 to [`WIDEST`], in the curve's order. The first round may
+/// take only the `first_axes`.
 pub(crate) fn order<T: Scalar>(
     gpu: &Arc<Gpu>,
     points: &Resident,
     sides: Option<&Sides<T>>,
+    first_axes: u32,
 ) -> Result<List<u32>> {
     let (count, width) = points.shape;
     if count == 0 {
@@ -41,6 +43,7 @@ pub(crate) fn order<T: Scalar>(
     let sorter = Sorter {
         gpu,
         points,
+        first_axes,
         sides: (sides.map(|sides| List::from_slice(gpu, &sides.0))).transpose()?,
         order: List::new(gpu, count as u32)?,
     };
@@ -79,6 +82,7 @@ struct Sorter<'a, T> {
     gpu: &'a Arc<Gpu>,
     points: &'a Resident,
     sides: Option<List<T>>,
+    first_axes: u32,
     order: List<u32>,
 }
 
@@ -154,6 +158,7 @@ impl<T: Scalar> Sorter<'_, T> {
         let make_keys = MakeKeys {
             round,
             keys: keys.global().cast(),
+            axes: tied.rows.as_ref().map_or(self.first_axes, |_| ANY_AXES),
         };
         // SAFETY: the lists are as `Round` says, and the keys have the size that was asserted.
         unsafe {

@@ -2,6 +2,7 @@
 
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::strided::Strided;
+use tuplewise_gpu::math::curve::ANY_AXES;
 use tuplewise_gpu::schedule::pairs;
 use tuplewise_gpu::schedule::traversal::{
     Arrange, Flags, MOST_POINTS, POINTS_IN_A_LEAF, Points, Reach, Space, Tree, Variant,
@@ -32,6 +33,8 @@ pub(crate) struct Sets<'a, T> {
     /// Of a job that is [limited](Flags::LIMITED).
     pub radius: Option<T>,
     pub variant: Variant,
+    /// Those that a curve through wide points may start with.
+    pub first_axes: u32,
 }
 
 impl<'a, T: Simd> Sets<'a, T> {
@@ -60,6 +63,7 @@ impl<'a, T: Simd> Sets<'a, T> {
             others,
             sides,
             radius: None,
+            first_axes: ANY_AXES,
             variant: Variant { pairs, flags },
         })
     }
@@ -268,12 +272,13 @@ unsafe fn arrange<'a, T: Simd>(
     let order = match (place, coordinates.resident()) {
         _ if !sets.variant.is(Flags::PRUNED) => None,
         (Place::Gpu(gpu), Some(resident)) => Some(Array::Gpu(
-            curve::gpu::order(gpu, resident, sets.sides.as_ref())?.buffer,
+            curve::gpu::order(gpu, resident, sets.sides.as_ref(), sets.first_axes)?.buffer,
         )),
         (Place::Cpu(cpu), _) => Some(Array::on_host(curve::cpu::order(
             cpu,
             coordinates.on_host(),
             sets.sides.as_ref(),
+            sets.first_axes,
         )?)),
         (Place::Gpu(_), None) => unreachable!("it was fetched"),
     };

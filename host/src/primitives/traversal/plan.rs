@@ -153,8 +153,13 @@ impl Plan {
         }
     }
 
+    /// The groups that keep the back end busy.
+    pub fn fewest_groups(&self) -> u64 {
+        self.fewest_groups.min(self.groups())
+    }
+
     /// For a GPU's job that takes several blocks for a group, so that fewer groups fill the card.
-    pub fn with_a_thread_for_each_row(self) -> Self {
+    pub fn with_shorter_steps(self) -> Self {
         let blocks = self.rows_in_a_group / THREADS_IN_A_BLOCK;
         Self {
             fewest_groups: self.fewest_groups.div_ceil(blocks.into()),

@@ -377,11 +377,6 @@ fn a_lent_set_must_be_finite(device: &Device) {
 }
 
 #[test]
-fn a_lent_set_must_be_finite_on_the_emulator() {
-    a_lent_set_must_be_finite(&equipment::devices::emulator());
-}
-
-#[test]
 fn halves_round_to_the_nearest() {
     let value = |bits: u32| from_halves(bits)[0];
     assert_eq!(

@@ -257,8 +257,8 @@ impl<T: Scalar> FindNearest<T> {
         bounds
     }
 
-    /// A leaf whose box is at most twice as far from the row as any. Boxes overlap, so [`FindNearest::leaf_near`]
-    /// often goes astray, and a search from there would take many columns that it later drops.
+    /// A leaf whose box is at most twice as far from the row as any, by the sum of the gaps. Boxes overlap, so
+    /// [`FindNearest::leaf_near`] often goes astray, and a search from there would take many columns that it later drops.
     ///
     /// # Safety
     /// The fields are as the variant says, and `row` is a place in the set of rows.

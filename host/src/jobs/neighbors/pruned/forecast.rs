@@ -21,7 +21,7 @@ const SECONDS_TO_BUILD: f64 = 1e-3;
 struct Costs {
     /// To order the points, build the tree, and keep each row's neighbours.
     tree: f64,
-    /// Each of these is for a search that meets every pair.
+    /// This and the next two are for a search that meets every pair.
     pruned: f64,
     dense: f64,
     /// The same as `dense` if the job has no filter.
@@ -30,10 +30,11 @@ struct Costs {
 }
 
 impl<T: Simd> Pruned<'_, T> {
-    pub(super) fn is_fastest(&self, place: Place, wanted: Wanted<T>) -> Result<bool> {
+    /// Whether this search is the fastest. If so, it has chosen the axes that its curve starts with.
+    pub(super) fn forecast(&mut self, place: Place, wanted: Wanted<T>) -> Result<bool> {
         let (rows, columns) = (self.sets.row_count(), self.sets.column_count());
         let costs = self.costs(place, wanted);
-        // The dense search is surer of its time, and has shorter steps.
+        // A forecast is rough, so the tree must promise to be twice as fast as the dense search, and clearly beat the filter.
         let to_beat = 0.5 * costs.dense;
         if to_beat <= costs.tree {
             return Ok(false);
@@ -46,7 +47,9 @@ impl<T: Simd> Pruned<'_, T> {
         let in_a_packet = costs.rows_in_a_packet * (f64::from(columns) / f64::from(rows)).max(1.0);
 
         let (mut pruned, mut otherwise) = (0.0, 0.0);
-        for distances in self.sample(count)?.chunks_mut(count) {
+        let (mut sampled, widest_axes) = self.sample(count)?;
+        self.sets.first_axes = widest_axes;
+        for distances in sampled.chunks_mut(count) {
             let around = Surroundings::of(distances, in_a_sampled);
             let radius = match wanted {
                 Wanted::Nearest(k) => around.radius_of(k as f64),
@@ -59,7 +62,7 @@ impl<T: Simd> Pruned<'_, T> {
             let is_resolved =
                 around.share_within(FILTER_RESOLUTION * radius.max(of_a_packet)) > 0.9;
             otherwise += if is_resolved {
-                costs.filtered.min(to_beat)
+                (0.7 * costs.filtered).min(to_beat)
             } else {
                 to_beat
             };

@@ -81,7 +81,7 @@ impl<'a, T: Simd> Pruned<'a, T> {
             return Ok(None);
         }
         sets.open_uncrossed(device, false)?;
-        let pruned = Self {
+        let mut pruned = Self {
             device,
             sets,
             kind,
@@ -95,10 +95,15 @@ impl<'a, T: Simd> Pruned<'a, T> {
         }
         let place = pruned.place(resident)?;
         let needed = match wanted {
-            Wanted::Nearest(k) => pruned.least_bytes_for_nearest(place, k, resident),
+            // With lists for fewer rows than fill a card, it would be slower than forecast.
+            Wanted::Nearest(k) => {
+                let lists = pruned.plan(place).fewest_groups() * Self::list_entries(place, k);
+                pruned.least_bytes_for_nearest(place, k, resident)
+                    + lists * size_of::<[T; 2]>() as u64
+            }
             Wanted::Within(_) => pruned.least_bytes_for_within(place),
         };
-        let is_best = needed <= device.memory_limit && pruned.is_fastest(place, wanted)?;
+        let is_best = needed <= device.memory_limit && pruned.forecast(place, wanted)?;
         Ok(is_best.then_some(pruned))
     }
 
@@ -116,7 +121,7 @@ impl<'a, T: Simd> Pruned<'a, T> {
         match place {
             // A wide row can meet many columns, so a step may be as short as will fill the card.
             Place::Gpu(_) if self.sets.variant.pairs.width > WIDEST_PRUNED => {
-                plan.with_a_thread_for_each_row()
+                plan.with_shorter_steps()
             }
             _ => plan,
         }

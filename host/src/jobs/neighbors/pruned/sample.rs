@@ -1,6 +1,7 @@
 //! The distances from a few of a search's rows, its probes, to a sample of its columns.
 
 use tuplewise_gpu::jobs::neighbors::search::{WIDEST_SEARCHED, length};
+use tuplewise_gpu::math::curve::MOST_AXES;
 use tuplewise_gpu::math::periodic;
 use tuplewise_gpu::math::vector::Vector;
 use tuplewise_gpu::ops::metric::MetricKind;
@@ -16,23 +17,25 @@ use crate::{Result, Table};
 const PROBES: usize = 32;
 
 impl<T: Simd> Pruned<'_, T> {
-    /// For each probe in turn, its distances to so many columns. They are lengths, for `sqeuclidean` too.
-    pub(super) fn sample(&self, count: usize) -> Result<Vec<T>> {
+    /// For each probe in turn, its distances to so many columns. They are lengths, for `sqeuclidean` too. Also the
+    /// [`widest_axes`] of those columns.
+    pub(super) fn sample(&self, count: usize) -> Result<(Vec<T>, u32)> {
         let (sets, mut distances) = (&self.sets, memory::allocate(PROBES * count)?);
         let columns = sets.others.as_ref().unwrap_or(&sets.rows);
         let kind = match self.kind {
             MetricKind::SQUARED => MetricKind::EUCLIDEAN,
             kind => kind,
         };
+        let columns = self.spaced_rows(&columns.points, count)?;
         let measuring = Measuring {
             probes: &self.spaced_rows(&sets.rows.points, PROBES)?,
-            columns: &self.spaced_rows(&columns.points, count)?,
+            columns: &columns,
             sides: sets.sides.as_ref().map(|sides| &sides.0[..]),
             metric: (kind, self.power),
             distances: &mut distances,
         };
         T::dispatch(self.device.cpu.instruction_set, measuring);
-        Ok(distances)
+        Ok((distances, widest_axes(&columns, columns.len() / count)))
     }
 
     /// So many of the table's rows, of which it has enough, wrapped into any box.
@@ -61,6 +64,21 @@ impl<T: Simd> Pruned<'_, T> {
         }
         Ok(cells)
     }
+}
+
+/// A bit for each of the axes along which one of these rows is usually furthest from the next. Their ranges would say
+/// nothing of columns that are all scaled to one range, or that have outliers.
+fn widest_axes<T: Simd>(cells: &[T], width: usize) -> u32 {
+    let mut spreads = Vec::from_iter((0..width).map(|axis| (axis, 0.0)));
+    // Half the sample apart, as neighbours in a sorted table are alike.
+    let (first, second) = cells.split_at(cells.len() / width / 2 * width);
+    for (one, other) in first.chunks(width).zip(second.chunks(width)) {
+        for (axis, spread) in &mut spreads {
+            *spread += (one[*axis] - other[*axis]).abs().widen();
+        }
+    }
+    spreads.sort_by(|one, other| f64::total_cmp(&other.1, &one.1));
+    spreads[..MOST_AXES].iter().map(|(axis, _)| 1 << axis).sum()
 }
 
 struct Measuring<'a, T> {
@@ -102,5 +120,22 @@ impl<T: Simd> Vectorised<T> for Measuring<'_, T> {
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_widest_axes_are_not_those_of_the_longest_range() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let cell = |place: usize| match (place / 12, place % 12) {
+            (0, ..4) => 3.0,
+            (_, ..4) => 0.1 * random.f32(),
+            _ => random.f32().round(),
+        };
+        let cells = Vec::from_iter((0..12 * 101).map(cell));
+        assert_eq!(widest_axes(&cells, 12), 0b1111_1111_0000);
     }
 }

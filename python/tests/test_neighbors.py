@@ -61,3 +61,15 @@ def test_a_radius_past_half_the_box_is_refused(on, random):
     assert KDTree(x, boxsize=1).query_pairs(0.6)
     with pytest.raises(ValueError, match="half"):
         on.within(x, radius=0.6, box=1)
+
+
+@pytest.mark.parametrize("queries", [1, 40, 300])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_embeddings_far_from_the_origin(on, random, metric, queries):
+    x, y = (random.normal(size=(count, 200)) + 10 for count in (queries, 6000))
+    expected = cdist(x, y, metric).argsort(axis=1)[:, :5]
+    assert_same(on.nearest(x, y, k=5, metric=metric).indices, expected)
+
+    y[5999, 7] = np.inf
+    with pytest.raises(ValueError, match="value 7 of row 5999"):
+        on.nearest(x, y, k=5, metric=metric)

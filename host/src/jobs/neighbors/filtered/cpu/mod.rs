@@ -20,7 +20,7 @@ use crate::runtime::cpu::Cpu;
 use crate::runtime::simd::Simd;
 use decide::Found;
 use lists::Wanted;
-use sift::ROWS_IN_A_PANEL;
+use sift::{ROWS_IN_A_PANEL, takes_columns_singly};
 use tasks::{COLUMNS_FOR_A_NEIGHBOR, Tasks};
 
 /// The products that repay finding a frame.
@@ -28,7 +28,7 @@ const PRODUCTS_TO_REPAY: f64 = 1e7;
 
 pub(super) fn repays(shape: Shape) -> bool {
     let products = f64::from(shape.rows) * f64::from(shape.columns) * f64::from(shape.width);
-    shape.rows >= ROWS_IN_A_PANEL / 2
+    (shape.rows >= ROWS_IN_A_PANEL / 2 || takes_columns_singly(1, shape.width as usize))
         && shape.columns >= COLUMNS_FOR_A_NEIGHBOR * shape.k.max(1)
         && products >= PRODUCTS_TO_REPAY
 }

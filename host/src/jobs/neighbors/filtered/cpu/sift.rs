@@ -7,11 +7,11 @@
 //!  ...                         are rounded as they are reached, and stay in the L1 cache for all the panels.
 //! ```
 //!
-//! The arithmetic units limit the speed.
+//! The arithmetic units limit the speed. For a few rows memory does, and the lanes take one pair's axes.
 
 use tuplewise_gpu::jobs::neighbors::filter::SLAB;
 use tuplewise_gpu::jobs::neighbors::filter::bound::{GREATEST_GAP, Offsets};
-use tuplewise_gpu::math::vector::{Twice, Vector};
+use tuplewise_gpu::math::vector::{Four, Twice, Vector};
 
 use super::lists::Lists;
 use super::source::Source;
@@ -86,6 +86,9 @@ impl<T: Simd> Vectorised<f32> for Sift<'_, T> {
 
     #[inline(always)]
     fn run<R: Vector<Scalar = f32, Register = R>>(self) {
+        if takes_columns_singly(self.1.rows.len(), self.2.row.len()) {
+            return self.column_by_column::<R>();
+        }
         // AVX-512 and NEON have twice the registers.
         if const { R::LANES == 16 || R::LANES == 4 } {
             self.in_batches::<R, MOST_COLUMNS_IN_A_BATCH>()
@@ -95,7 +98,41 @@ impl<T: Simd> Vectorised<f32> for Sift<'_, T> {
     }
 }
 
+/// Whether the rows would leave most of a panel's lanes idle, and are wide enough to fill them with their axes instead.
+pub(super) fn takes_columns_singly(rows: usize, width: usize) -> bool {
+    rows <= 6 && width >= 2 * SLAB as usize
+}
+
 impl<T: Simd> Sift<'_, T> {
+    #[inline(always)]
+    fn column_by_column<R: Vector<Scalar = f32>>(self) {
+        let Self((sources, frame), task, scratch, lists) = self;
+        let padded = frame.centre.len();
+        let (rounded, rows) = scratch.columns.split_at_mut(padded);
+        let rows = &mut rows[..task.rows.len() * padded];
+        for (place, (row, to)) in task.rows.clone().zip(rows.chunks_mut(padded)).enumerate() {
+            lists.start(
+                place,
+                round::<T, R>(frame, 0, sources[0].row(row, &mut scratch.row), to),
+            );
+        }
+        for column in task.columns.clone() {
+            interrupt::check();
+            lists.reach(column);
+            if lists.have_given_up() {
+                return;
+            }
+            let offsets =
+                round::<T, R>(frame, 1, sources[1].row(column, &mut scratch.row), rounded);
+            for (place, row) in rows.chunks(padded).enumerate() {
+                let score = dot::<R>(row, rounded) - offsets.lower;
+                if score >= lists.thresholds[place] {
+                    lists.offer(place, column, score, offsets);
+                }
+            }
+        }
+    }
+
     #[inline(always)]
     fn in_batches<R: Vector<Scalar = f32>, const COLUMNS: usize>(self) {
         let Self((sources, frame), task, scratch, lists) = self;
@@ -173,6 +210,26 @@ fn products<R: Vector<Scalar = f32>, const COLUMNS: usize>(
     sums
 }
 
+/// Of two rows that are whole slabs.
+#[inline(always)]
+fn dot<R: Vector<Scalar = f32>>(one: &[f32], other: &[f32]) -> f32 {
+    // Four registers hide the latency of the additions, where a slab fills them.
+    if const { Four::<R>::LANES <= SLAB as usize } {
+        dot_in::<Four<R>>(one, other)
+    } else {
+        dot_in::<Twice<R>>(one, other)
+    }
+}
+
+#[inline(always)]
+fn dot_in<V: Vector<Scalar = f32>>(one: &[f32], other: &[f32]) -> f32 {
+    let mut sums = V::constant(0.0);
+    for (one, other) in one.chunks_exact(V::LANES).zip(other.chunks_exact(V::LANES)) {
+        sums = add_product(sums, V::load(one), V::load(other));
+    }
+    sums.sum_registers().lanes().iter().sum()
+}
+
 /// Without vectors, a fused multiply-add may be a slow call, and the bound does not need one.
 #[inline(always)]
 fn add_product<V: Vector>(sum: V, one: V, other: V) -> V {
@@ -195,11 +252,7 @@ fn round<T: Simd, R: Vector<Scalar = f32>>(
     for ((to, &value), (&centre, &factor)) in rounded.iter_mut().zip(row).zip(of_axes) {
         *to = ((value - centre) * factor).widen() as f32;
     }
-    let mut squares = Twice::<R>::constant(0.0);
-    for values in rounded.chunks_exact(Twice::<R>::LANES) {
-        squares = add_product(squares, Twice::load(values), Twice::load(values));
-    }
-    let norm: f32 = squares.sum_registers().lanes().iter().sum();
+    let norm = dot::<R>(rounded, rounded);
     if norm >= GREATEST_GAP {
         // Its products could overflow, so it is rounded to the centre, and may be near anything.
         rounded.fill(0.0);

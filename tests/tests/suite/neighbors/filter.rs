@@ -378,6 +378,37 @@ fn a_lent_set_must_be_finite(device: &Device) {
 }
 
 #[test]
+fn a_run_of_hard_rows_is_skipped_and_the_filter_then_resumes() {
+    let mut random = Rng::with_seed(14);
+    let points = Rows::<f32>::from_fn(
+        1100,
+        33,
+        |row, _| if row < 400 { -0.5 } else { random.f64() },
+    );
+    // So slow that a batch is one tile.
+    let card = Card {
+        f32_per_second: 1e7,
+        ..SLOW_CARD
+    };
+    let (sender, launches) = channel();
+    let device = Emulator::new(0)
+        .as_card(card)
+        .reporting_launches(sender)
+        .into_device();
+    let search = Search::new(&points, None, Metric::Cosine);
+    let found = search
+        .job(&device.always_saving_pairs(true))
+        .nearest(2)
+        .unwrap();
+    assert!(found.indices.into_vec().unwrap() == search.brute_force().nearest(2).0);
+    // Of nine tiles, the first and the third are hard, and one and then three are skipped.
+    let batches = launches
+        .try_iter()
+        .filter(|launch| launch.entry == "sift_lists");
+    assert_eq!(batches.count(), 5);
+}
+
+#[test]
 fn halves_round_to_the_nearest() {
     let value = |bits: u32| from_halves(bits)[0];
     assert_eq!(

@@ -142,7 +142,7 @@ pub(in crate::jobs::neighbors::filtered) fn nearest<T: Simd>(
     let plan = Plan::new(shape, sets.blocks_at_once());
     let batches = Batches {
         sample: RoundedSet::allocate(gpu, plan.sample.size(), shape.width)?,
-        is_left: List::new(gpu, shape.rows)?,
+        is_left: List::filled(gpu, shape.rows, 1)?,
         sets,
         plan,
         results,
@@ -164,33 +164,45 @@ pub(in crate::jobs::neighbors::filtered) fn nearest<T: Simd>(
     let is_large = shape.rows >= 8 * ROWS_IN_A_TRIAL;
     let generous = BYTES_FOR_FEW_ROWS / 8 / u64::from(shape.rows.next_multiple_of(TILE));
     let mut capacity = plan.capacity.max(generous as u32).min(longest);
-    let (mut first, mut left) = (0, 0);
+    // The last is the rows since a batch had any success.
+    let (mut first, mut left, mut hard_run) = (0, 0, 0);
     while first < shape.rows {
         let (always, more) = plan.bytes_in_a_row::<T>(capacity);
         let most = whole_tiles((BYTES_IN_A_BATCH / always).min(memory / (always + more)));
         let most = most.min(batches.sets.rows_in_time());
-        let most = if is_large && first == 0 {
+        let most = if is_large && (first == 0 || hard_run > 0) {
             most.min(ROWS_IN_A_TRIAL)
         } else {
             most
         };
         let rest = shape.rows - first;
-        let rows = first
-            ..first
-                + rest
-                    .div_ceil(rest.div_ceil(most))
-                    .next_multiple_of(TILE)
-                    .min(rest);
+        let even = rest.div_ceil(rest.div_ceil(most)).next_multiple_of(TILE);
+        let (count, rest) = (even.min(rest), rest.saturating_sub(even));
+        let rows = first..first + count;
 
         let tally = batches.search(rows.clone(), capacity, longest)?;
         if tally.cramped > 0 {
             capacity = (tally.longest_list as u32 / 4 * 5 + 4).min(longest);
         }
-        if !starts_again(&tally, &rows) {
-            reporter.extend(tally.left * u64::from(shape.columns));
-            reporter.step(rows.len() as u64 * u64::from(shape.columns))?;
-            (first, left) = (rows.end, left + tally.left as u32);
+        if starts_again(&tally, &rows) {
+            continue;
         }
+        // A run of rows that are nearly all left is taken to go on for as long again, so hard data wastes little.
+        let is_hard = 16 * tally.left >= 15 * u64::from(count);
+        let skipped = if is_hard {
+            (hard_run + count).min(rest)
+        } else {
+            0
+        };
+        hard_run = if is_hard {
+            hard_run + count + skipped
+        } else {
+            0
+        };
+        let newly_left = tally.left as u32 + skipped;
+        reporter.extend(u64::from(newly_left) * u64::from(shape.columns));
+        reporter.step(u64::from(count + skipped) * u64::from(shape.columns))?;
+        (first, left) = (rows.end + skipped, left + newly_left);
     }
     unchecked.check::<f32>(search.device, &batches.sets.columns.buffer)?;
     let numbers = match left {
@@ -209,7 +221,7 @@ struct Batches<'s, 'a, T> {
     sets: Sets<'s, 'a, T>,
     plan: Plan,
     sample: RoundedSet,
-    /// For each of the job's rows.
+    /// For each of the job's rows. It stays set for those that no batch has.
     is_left: List<u8>,
     results: &'s Results<T>,
     /// Those of a row of the last batch.

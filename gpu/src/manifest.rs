@@ -173,6 +173,8 @@ manifest! {
         "add_scaled_f64": elementwise::AddScaled<f64>,
         "shift_f32": elementwise::Shift<f32>,
         "shift_f64": elementwise::Shift<f64>,
+        "take_rows_f32": elementwise::TakeRows<f32>,
+        "take_rows_f64": elementwise::TakeRows<f64>,
         "find_bounds_f32": elementwise::FindBounds<f32>,
         "find_bounds_f64": elementwise::FindBounds<f64>,
         "make_keys_f32": elementwise::MakeKeys<f32>,
@@ -381,8 +383,6 @@ manifest! {
         "gather_f64": selection::Gather<f64>,
     }
     "filter": (8, 0), THREADS, [] {
-        "take_rows_f32": filter::TakeRows<f32>,
-        "take_rows_f64": filter::TakeRows<f64>,
         "find_units_f32": filter::FindUnits<f32>,
         "find_units_f64": filter::FindUnits<f64>,
         "find_thresholds": filter::FindThresholds,

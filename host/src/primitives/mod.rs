@@ -6,5 +6,6 @@ pub(crate) mod fold;
 pub(crate) mod periodic;
 pub(crate) mod points;
 pub(crate) mod reductions;
+pub(crate) mod rows;
 pub(crate) mod sort;
 pub(crate) mod traversal;

@@ -191,19 +191,25 @@ pub unsafe fn norms<A: Axes>(pairs: A, variant: Variant) -> A::Vector {
 #[inline(always)]
 pub unsafe fn expanded<V: Vector>(pairs: impl Axes<Vector = V>, variant: Variant) -> (V, V::Mask) {
     // SAFETY: the caller guarantees the same.
-    let (products, norms) = unsafe { (products(pairs, variant.axes), norms(pairs, variant)) };
+    let (products, norms) = unsafe { (products(pairs, variant), norms(pairs, variant)) };
     Expansion::new(variant.axes).squares(norms, products)
 }
 
+/// In an expansion's runs, or for an inner product in those of [`Axes::sum`].
+///
 /// # Safety
-/// As for [`norms`], and `axes` are the variant's.
+/// As for [`Measure::distances`].
 #[inline(always)]
-pub unsafe fn products<V: Vector>(pairs: impl Axes<Vector = V>, axes: u32) -> V {
+pub unsafe fn products<V: Vector>(pairs: impl Axes<Vector = V>, variant: Variant) -> V {
+    let run = match variant.kind {
+        MetricKind::INNER_PRODUCT => variant.run(),
+        _ => Expansion::<V::Scalar>::new(variant.axes).run,
+    };
     // SAFETY: the rows have the axes, and every thread of the batch is here, which the caller guarantees.
     unsafe {
         pairs.sum_in_runs(
-            axes,
-            Expansion::<V::Scalar>::new(axes).run,
+            variant.axes,
+            run,
             #[inline(always)]
             |sum, u: V, v, _| u.mul_add(v, sum),
         )

@@ -1,7 +1,7 @@
 //! The arithmetic of every kind of metric. Each uses correctly rounded operations in one order, and treats its
 //! two rows alike, so a distance has the same bits on every processor and from either side.
 
-use super::expansion::expanded;
+use super::expansion::{Expansion, norms, products};
 use super::images::Images;
 use super::{Axes, MetricKind, Variant};
 use crate::math::vector::{Scalar, Vector, series};
@@ -49,6 +49,12 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
         } = self;
         let (kind, zero, one) = (variant.kind, V::constant(0.0), V::constant(1.0));
         let images = self.images(pairs);
+        // One loop serves both, as a module has no room for two.
+        let mut dot = zero;
+        if const { A::EXPANDS } && variant.expands() | (kind == MetricKind::INNER_PRODUCT) {
+            // SAFETY: the rows have the variant's axes, and every thread of the batch is here.
+            dot = unsafe { products(pairs, variant) };
+        }
         if matches!(
             kind,
             MetricKind::EUCLIDEAN | MetricKind::SQUARED | MetricKind::COSINE
@@ -58,7 +64,8 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
             unsafe {
                 let (mut sums, mut is_accepted, mut any_is_left) = (zero, one.less(zero), true);
                 if const { A::EXPANDS } && variant.expands() {
-                    (sums, is_accepted) = expanded(pairs, variant);
+                    (sums, is_accepted) =
+                        Expansion::new(variant.axes).squares(norms(pairs, variant), dot);
                     any_is_left = pairs.any(!is_accepted);
                 }
                 if any_is_left {
@@ -67,19 +74,18 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
                 self.of_any_squares(pairs, sums)
             }
         } else if kind == MetricKind::INNER_PRODUCT {
+            if const { !A::EXPANDS } {
+                dot = over!(pairs.sum(variant, |sum, u: V, v, _| u.mul_add(v, sum)));
+            }
+            // SAFETY: the rows have the variant's axes, and every thread of the batch takes this branch.
+            let dot = unsafe { past_overflow(pairs, variant, dot) };
             // Unlike a negation, this never gives -0.
-            zero - over!(pairs.sum(variant, |sum, u: V, v, _| u.mul_add(v, sum)))
+            zero - dot
         } else if kind == MetricKind::STANDARDISED {
             over!(pairs.sum(variant, move |sum, u, v, axis| {
                 add_square(sum, (u - v) * V::splat(factor(axis)))
             }))
             .sqrt()
-        } else if kind == MetricKind::CITY_BLOCK || kind == MetricKind::BRAY_CURTIS {
-            let apart = over!(images.sum(variant, |sum, u, v, _| sum + (u - v).magnitude()));
-            if kind == MetricKind::CITY_BLOCK {
-                return apart;
-            }
-            apart / over!(pairs.sum(variant, |sum, u, v, _| sum + (u + v).magnitude()))
         } else if kind == MetricKind::HAMMING {
             over!(pairs.sum(variant, move |sum, u, v, _| sum
                 + V::select(u.equals(v), zero, one)))
@@ -99,12 +105,14 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
             unsafe { haversine([pairs.load(0), pairs.load(1), pairs.load(2)]) }
         } else {
             // SAFETY: the rows have the variant's axes, and every thread of the batch takes this branch.
-            let longest = unsafe { self.chebyshev(images) };
-            if A::TAKES_HEAVY && kind == MetricKind::MINKOWSKI {
+            let apart = unsafe { self.of_magnitudes(images) };
+            if kind == MetricKind::BRAY_CURTIS {
+                apart / over!(pairs.sum(variant, |sum, u, v, _| sum + (u + v).magnitude()))
+            } else if A::TAKES_HEAVY && kind == MetricKind::MINKOWSKI {
                 // SAFETY: the rows have the variant's axes, and every thread of the batch takes this branch.
-                unsafe { self.minkowski(pairs, longest) }
+                unsafe { self.minkowski(pairs, apart) }
             } else {
-                longest
+                apart
             }
         }
     }
@@ -167,16 +175,14 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
             }
             // SAFETY: the rows have the variant's axes, and every thread of the batch takes this branch.
             unsafe { root(pairs, variant, squares) }
-        } else if kind == MetricKind::CITY_BLOCK {
-            over!(pairs.sum(variant, |sum, u, v, _| sum + (u - v).magnitude()))
         } else {
             // SAFETY: the rows have the variant's axes, and every thread of the batch takes this branch.
-            let longest = unsafe { self.chebyshev(pairs) };
+            let apart = unsafe { self.of_magnitudes(pairs) };
             if kind == MetricKind::MINKOWSKI {
                 // SAFETY: the rows have the variant's axes, and every thread of the batch takes this branch.
-                unsafe { self.minkowski(pairs, longest) }
+                unsafe { self.minkowski(pairs, apart) }
             } else {
-                longest
+                apart
             }
         }
     }
@@ -190,18 +196,27 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
         }
     }
 
+    /// The sum of the differences' magnitudes, or for Chebyshev and Minkowski the greatest.
+    ///
     /// # Safety
     /// As for [`Measure::distances`].
     #[inline(always)]
-    unsafe fn chebyshev<V: Vector<Scalar = T>>(self, pairs: impl Axes<Vector = V>) -> V {
-        let axes = self.variant.axes;
-        let longest =
-            over!(pairs.fold(0..axes, |most, u, v, _| most.greatest((u - v).magnitude())));
-        if !self.variant.needs_rescaling {
-            return longest;
+    unsafe fn of_magnitudes<V: Vector<Scalar = T>>(self, pairs: impl Axes<Vector = V>) -> V {
+        let (variant, mut sum) = (self.variant, V::constant(0.0));
+        let wants_sum = matches!(
+            variant.kind,
+            MetricKind::CITY_BLOCK | MetricKind::BRAY_CURTIS
+        );
+        if wants_sum | variant.needs_rescaling {
+            sum = over!(pairs.sum(variant, |sum, u, v, _| sum + (u - v).magnitude()));
         }
+        if wants_sum {
+            return sum;
+        }
+        let longest = over!(pairs.fold(0..variant.axes, |most, u, v, _| {
+            most.greatest((u - v).magnitude())
+        }));
         // A maximum passes over NaN, and a sum of magnitudes is NaN for no other cause.
-        let sum = over!(pairs.fold(0..axes, |sum, u, v, _| sum + (u - v).magnitude()));
         V::select(sum.equals(sum), longest, sum)
     }
 
@@ -332,6 +347,29 @@ pub(super) unsafe fn root<V: Vector, A: Axes<Vector = V>>(
         squares
     };
     rescaled.sqrt() / scale
+}
+
+/// A `sum` of products, which is taken again at a smaller scale where it overflowed.
+///
+/// # Safety
+/// As for [`Measure::distances`].
+#[inline(always)]
+unsafe fn past_overflow<V: Vector>(pairs: impl Axes<Vector = V>, variant: Variant, sum: V) -> V {
+    let is_finite = sum.magnitude().less(V::constant(f64::INFINITY));
+    // SAFETY: every thread of the batch is here, as `needs_rescaling` is the same in all of them.
+    if !variant.needs_rescaling || !unsafe { pairs.any(!is_finite) } {
+        return sum;
+    }
+    let (down, up) = (
+        V::constant(1.0 / V::Scalar::RESCALE),
+        V::constant(V::Scalar::RESCALE),
+    );
+    let pairs = pairs.seldom();
+    // Not fused: opposite products would leave their rounding error, which can itself overflow.
+    let again = over!(pairs.sum(variant, move |sum, u: V, v, _| sum
+        + (u * down) * (v * down)));
+    // An infinite value gives NaN with one that the scale has made zero.
+    V::select(!is_finite & again.equals(again), again * up * up, sum)
 }
 
 /// The angle between two points on a sphere. The chord to the other's antipode is computed too,

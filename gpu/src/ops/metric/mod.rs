@@ -73,7 +73,10 @@ impl MetricKind {
     /// Whether the kind has a slower form for coordinates that [need
     /// rescaling](crate::math::vector::Scalar::needs_rescaling).
     pub fn can_rescale(self) -> bool {
-        matches!(self, Self::EUCLIDEAN | Self::CHEBYSHEV | Self::MINKOWSKI)
+        matches!(
+            self,
+            Self::EUCLIDEAN | Self::CHEBYSHEV | Self::MINKOWSKI | Self::INNER_PRODUCT
+        )
     }
 
     /// Roughly the instructions that an axis takes.

@@ -13,6 +13,7 @@ use super::{DistanceMatrix, Distances, ResidentDistances};
 use crate::base::float::{HasNative, precompile};
 use crate::base::progress::Reporter;
 use crate::base::ranks::Team;
+use crate::data::place::Place;
 use crate::runtime::gpu::{Buffer, Gpu};
 use crate::runtime::pipeline::blocks::{BYTES_IN_A_BLOCK, Stream, buffer_count};
 use crate::runtime::simd::Simd;
@@ -145,6 +146,11 @@ impl<'a, T: Simd> Run<'a, T> {
             gpu,
             needed,
         })
+    }
+
+    pub fn place(&self) -> Place<'a> {
+        let cpu = &self.job.device.cpu;
+        self.gpu.map_or(Place::Cpu(cpu), Place::Gpu)
     }
 
     /// Does all that needs the tables read before a schedule starts.

@@ -1,12 +1,14 @@
 //! The search for any function at any width. It has `distances` compute a block of whole rows at a time,
 //! and picks from each block where it lies.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tuplewise_gpu::arch::global::Global;
 
 use super::delivery::{Block, Delivery};
+use super::results::{Results, bytes_of_nearest};
 use super::selection::gpu::Cells;
 use super::unchecked::Unchecked;
 use super::{Nearest, selection};
@@ -40,46 +42,6 @@ const BYTES_FOR_ANOTHER_SET: u64 = 4096;
 /// The pairs that are handed over at once.
 const PAIRS_IN_A_PIECE: (u64, u64) = (256, 1 << 20);
 
-/// The two tables of a search for the K nearest, while they are filled.
-pub(super) struct Results<T> {
-    pub indices: Array<usize>,
-    pub distances: Array<T>,
-    rows: usize,
-    pub k: usize,
-}
-
-impl<T: Simd> Results<T> {
-    pub fn allocate(place: Place, rows: usize, k: usize) -> Result<Self> {
-        let count = rows as u64 * k as u64;
-        Ok(Self {
-            indices: place.allocate(count)?,
-            distances: place.allocate(count)?,
-            rows,
-            k,
-        })
-    }
-
-    pub fn on_host(&mut self) -> (&mut [usize], &mut [T]) {
-        match (&mut self.indices, &mut self.distances) {
-            (Array::Host(indices, _), Array::Host(distances, _)) => (indices, distances),
-            _ => unreachable!("the job runs on the CPU"),
-        }
-    }
-
-    pub fn into_nearest(self) -> Nearest<T> {
-        Nearest {
-            indices: self.indices.into_table((self.rows, self.k)),
-            distances: self.distances.into_table((self.rows, self.k)),
-        }
-    }
-}
-
-/// Of the results, and of their download unless they `stay`.
-pub(super) fn bytes_of_nearest<T>(rows: usize, k: usize, stay: bool) -> u64 {
-    let copies = if stay { 1 } else { 2 };
-    copies * rows as u64 * (k * (size_of::<usize>() + size_of::<T>())) as u64
-}
-
 pub(super) fn run_for_nearest<T: Simd>(
     mut job: Distances<T>,
     k: usize,
@@ -97,14 +59,14 @@ pub(super) fn nearest<T: Simd>(
     resident: bool,
 ) -> Result<Nearest<T>> {
     let (rows, is_one_set) = (run.problem.points.rows(), run.problem.others.is_none());
-    let (gpu, cpu) = (run.gpu, &run.job.device.cpu);
+    let (gpu, place) = (run.gpu, run.place());
     let bytes = bytes_of_nearest::<T>(rows, k, resident || gpu.is_none());
     let (fixed, per_cell) = bytes_for_least(&run, k);
     let blocks = Blocks::new(&mut run, bytes + fixed, per_cell, Role::Whole(unchecked))?;
     if let Some(gpu) = gpu.filter(|_| !resident && bytes <= 2 * MOST_BYTES_IN_ONE_TRIP) {
         return nearest_from_gpu(gpu, blocks, (rows, k));
     }
-    let mut results = Results::allocate(gpu.map_or(Place::Cpu(cpu), Place::Gpu), rows, k)?;
+    let mut results = Results::allocate(place, rows, k)?;
     // SAFETY: the results have the job's rows.
     unsafe { pick_nearest(blocks, None, is_one_set, &mut results)? };
     Ok(results.into_nearest())
@@ -118,9 +80,9 @@ fn bytes_for_least<T>(run: &Run<T>, k: usize) -> (u64, u64) {
     }
 }
 
-/// Of a copy of a row, of that copy as it is prepared, and of its results.
+/// Of a copy of a row, of that copy as it is prepared, of its number, and of its results.
 pub(super) fn bytes_to_mend_a_row<T>(width: u32, k: usize) -> u64 {
-    2 * (u64::from(width) + 4) * size_of::<T>() as u64 + bytes_of_nearest::<T>(1, k, true)
+    2 * (u64::from(width) + 4) * size_of::<T>() as u64 + 12 + bytes_of_nearest::<T>(1, k, true)
 }
 
 /// Beyond what the run needs.
@@ -130,76 +92,98 @@ pub(super) fn least_bytes_to_mend<T: Simd>(run: &Run<T>, k: usize) -> u64 {
     Blocks::least_bytes(run, fixed + row + BYTES_FOR_ANOTHER_SET, per_cell)
 }
 
-/// Finds the neighbours of rows that another search has left, which are the run's first set. Their numbers in that
-/// search are those of the array from `first` on.
+/// Some of another search's rows, and perhaps only some of its columns, by their rising numbers there.
+#[derive(Clone, Copy)]
+pub(super) struct Subset<'s> {
+    pub rows: &'s [u32],
+    pub columns: Option<&'s [u32]>,
+}
+
+/// Finds the neighbours of rows that another search has left. The run's sets are copies of the subset.
 ///
 /// # Safety
-/// The numbers are those of distinct rows of the results, and both are where the run is.
+/// The rows are distinct ones of the results, which are where the run is. Each has K columns besides its own.
 pub(super) unsafe fn mend<T: Simd>(
     run: &mut Run<T>,
-    numbers: (&Array<u32>, u32),
+    subset: Subset,
     is_one_set: bool,
     results: &mut Results<T>,
     reporter: &mut Reporter,
 ) -> Result<()> {
+    let extent = &run.problem.extent;
+    assert!(extent.rows == (0..subset.rows.len()));
+    assert!(
+        subset
+            .columns
+            .is_none_or(|them| them.len() == extent.columns)
+    );
     let (fixed, per_cell) = bytes_for_least(run, results.k);
-    let blocks = Blocks::new(
-        run,
-        fixed + BYTES_FOR_ANOTHER_SET,
-        per_cell,
-        Role::Part(reporter),
-    )?;
-    // SAFETY: the caller guarantees the numbers.
-    unsafe { pick_nearest(blocks, Some(numbers), is_one_set, results) }
+    let role = Role::Part(reporter);
+    let blocks = Blocks::new(run, fixed + BYTES_FOR_ANOTHER_SET, per_cell, role)?;
+    // SAFETY: the caller guarantees the subset, which is as large as the run, as asserted.
+    unsafe { pick_nearest(blocks, Some(subset), is_one_set, results) }
+}
+
+/// The distances of a run that has one row. It reports no progress.
+pub(super) fn one_row<T: Simd>(run: &mut Run<T>) -> Result<Vec<T>> {
+    let mut distances = memory::allocate(run.problem.extent.columns)?;
+    let mut silent = |_| ControlFlow::Continue(());
+    let mut reporter = Reporter::start(run.problem.extent.len(), Backend::Cpu, &mut silent)?;
+    let role = Role::Part(&mut reporter);
+    Blocks::new(run, BYTES_FOR_ANOTHER_SET, 0, role)?.each(&mut |_, cells| {
+        match cells {
+            BlockDistances::Host(cells) => distances.copy_from_slice(cells),
+            BlockDistances::Gpu(cells) => cells.download(&mut distances)?,
+        }
+        Ok(Duration::ZERO)
+    })?;
+    Ok(distances)
 }
 
 /// # Safety
-/// The results are where the blocks are, and have their rows; or, as for [`mend`], those with these numbers.
+/// The results are where the blocks are, and have their rows; or, as for [`mend`], those of the subset.
 unsafe fn pick_nearest<T: Simd>(
     blocks: Blocks<T>,
-    numbers: Option<(&Array<u32>, u32)>,
+    subset: Option<Subset>,
     is_one_set: bool,
     results: &mut Results<T>,
 ) -> Result<()> {
-    let (k, rows, cpu) = (
-        results.k,
-        blocks.run.problem.points.rows(),
-        &blocks.run.job.device.cpu,
-    );
-    if let Some(gpu) = blocks.run.gpu {
+    let (k, place, cpu) = (results.k, blocks.run.place(), &blocks.run.job.device.cpu);
+    if let Place::Gpu(gpu) = place {
         let tables = (results.indices.global().cast(), results.distances.global());
-        let numbers = numbers.map_or(Global::NONE, |(all, first)| all.global().skip(first.into()));
+        let upload =
+            |numbers: Option<&[u32]>| numbers.map(|it| place.holding(it.into())).transpose();
+        let rows = upload(subset.map(|subset| subset.rows))?;
+        let columns = upload(subset.and_then(|subset| subset.columns))?;
+        let numbers = [rows.as_ref(), columns.as_ref()].map(Array::global_or_none);
         return blocks.each(&mut |extent, cells| {
+            let cells = cells.on_gpu();
             // SAFETY: the caller guarantees the rows, and the job has checked `k`.
-            unsafe {
-                selection::gpu::least::<T>(
-                    extent,
-                    cells.on_gpu(),
-                    (k, is_one_set),
-                    numbers,
-                    tables,
-                )?
-            };
+            unsafe { selection::gpu::least::<T>(extent, cells, (k, is_one_set), numbers, tables)? };
             gpu.wait().map(|()| Duration::ZERO)
         });
     }
-    let pick = |own: &(dyn Fn(usize) -> u32 + Sync), results: &mut Results<T>| {
+    let pick = |own: &(dyn Fn(usize) -> Option<u32> + Sync), results: &mut Results<T>| {
         blocks.each(&mut |extent, cells| {
-            let own = |row| is_one_set.then(|| own(row));
+            let own = |row| own(row).filter(|_| is_one_set);
             selection::cpu::least(cpu, extent, cells.on_host(), (k, &own), results.on_host());
             Ok(Duration::ZERO)
         })
     };
-    let Some((numbers, first)) = numbers else {
-        return pick(&|row| row as u32, results);
+    let Some(Subset { rows, columns }) = subset else {
+        return pick(&|row| Some(row as u32), results);
     };
-    let numbers = numbers.read(first as usize..first as usize + rows)?;
-    let mut found = Results::allocate(Place::Cpu(cpu), rows, k)?;
-    pick(&|row| numbers[row], &mut found)?;
+    let own = |row: usize| match columns {
+        Some(columns) => columns.binary_search(&rows[row]).ok().map(|it| it as u32),
+        None => Some(rows[row]),
+    };
+    let mut found = Results::allocate(place, rows.len(), k)?;
+    pick(&own, &mut found)?;
     let (from, to) = (found.on_host(), results.on_host());
-    for (row, &number) in numbers.iter().enumerate() {
-        to.0[number as usize * k..][..k].copy_from_slice(&from.0[row * k..][..k]);
-        to.1[number as usize * k..][..k].copy_from_slice(&from.1[row * k..][..k]);
+    for (place, (&column, &distance)) in from.0.iter().zip(&*from.1).enumerate() {
+        let place = rows[place / k] as usize * k + place % k;
+        to.0[place] = columns.map_or(column, |columns| columns[column] as usize);
+        to.1[place] = distance;
     }
     Ok(())
 }
@@ -228,7 +212,7 @@ fn nearest_from_gpu<T: Simd>(
                 extent,
                 cells.on_gpu(),
                 (k, is_one_set),
-                Global::NONE,
+                [Global::NONE; 2],
                 tables,
             )?
         };
@@ -405,7 +389,7 @@ impl<'b, 'a, 'r, T: Simd> Blocks<'b, 'a, 'r, T> {
 
         run.take_in_points()?;
         let (device, extent) = (run.job.device, &run.problem.extent);
-        let backend = run.gpu.map_or(Backend::Cpu, |gpu| gpu.backend());
+        let backend = run.place().backend();
         let mut in_order = |search: &mut dyn FnMut(&Extent) -> Result<Duration>| {
             let mut with = |reporter: &mut Reporter| {
                 for block in extent.blocks(length).filter(|block| block.len() > 0) {

@@ -5,6 +5,7 @@ mod dense;
 mod filtered;
 pub(crate) mod problem;
 mod pruned;
+mod results;
 pub(crate) mod run;
 pub(crate) mod selection;
 mod unchecked;

@@ -7,7 +7,6 @@ use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::schedule::elementwise::{AddScaled, CELLS_IN_A_SURVEY, Shift, Survey};
 
 use crate::Result;
-use crate::base::memory;
 use crate::data::findings::Findings;
 use crate::data::resident::Resident;
 use crate::data::table::Strides;
@@ -81,32 +80,4 @@ pub(crate) fn add_scaled<T: Scalar>(
     unsafe { gpu.cover(count, THREADS_IN_A_BLOCK, add)? };
     gpu.wait()?;
     Ok(Resident::new(sums, base.shape, Strides::row_major(width)))
-}
-
-/// The cells of so many evenly spaced `rows` of a finite table, row by row. There is at least one.
-pub(crate) fn rows<T: Scalar>(
-    gpu: &Arc<Gpu>,
-    table: &Resident,
-    (first, step, rows): (usize, usize, usize),
-) -> Result<Vec<T>> {
-    assert!(first + (rows - 1) * step < table.shape.0);
-    let (width, Strides { row, column }) = (table.shape.1, table.strides);
-    let mut cells = memory::allocate(rows * width)?;
-    let (count, on_gpu) = (cells.len() as u64, gpu.allocate::<T>(cells.len() as u64)?);
-    let start = table.cells().skip((first * row) as u64);
-    let strides = [(step * row) as u64, column as u64];
-    // Adding nothing makes a copy.
-    let copy = AddScaled {
-        base: start,
-        step: start,
-        sums: on_gpu.global(),
-        base_strides: strides,
-        step_strides: strides,
-        count,
-        width: width as u64,
-        factor: T::zeroed(),
-    };
-    // SAFETY: the table has the last of the rows, as asserted, and the copy has room for them all.
-    unsafe { gpu.cover(count, THREADS_IN_A_BLOCK, copy)? };
-    on_gpu.read(0, &mut cells).map(|()| cells)
 }

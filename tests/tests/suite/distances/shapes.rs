@@ -17,6 +17,7 @@ on_every_device!(
     widths_around_each_edge<T>,
     the_last_axis_counts<T>,
     inner_products_have_a_diagonal<T>,
+    inner_products_that_overflow_can_cancel<T>,
     no_pairs<T>,
     no_columns<T>,
     layouts<T>,
@@ -146,6 +147,41 @@ fn inner_products_have_a_diagonal<T: Precision>(device: &Device) {
     assert_eq!(condensed.get(2, 2), None);
     let refusal = condensed.to_square().unwrap_err().to_string();
     assert!(refusal.contains("ask the job for a square"), "{refusal}");
+}
+
+/// Small whole numbers times a power of two, so that the true sums are known.
+fn inner_products_that_overflow_can_cancel<T: Precision>(device: &Device) {
+    let (metric, random) = (Metric::InnerProduct, &mut Rng::with_seed(2));
+    let large = 2_f64.powi(if size_of::<T>() == 4 { 63 } else { 511 });
+    for (count, other_count, width) in [(9, 40, 3), (70, 70, 150), (2, 600, 20)] {
+        let mut draw =
+            |count| Vec::from_iter((0..count * width).map(|_| f64::from(random.i8(-3..=3))));
+        let (x, y) = (draw(count), draw(other_count));
+        let scaled = |set: &[f64]| {
+            Rows::<T>::from_fn(set.len() / width, width, |row, axis| {
+                set[row * width + axis] * large
+            })
+        };
+        let sums = x.chunks(width).flat_map(|x| {
+            y.chunks(width)
+                .map(move |y| x.iter().zip(y).map(|(u, v)| u * v).sum::<f64>())
+        });
+        let expected = Vec::from_iter(sums.map(|sum| T::nearest(0.0 - sum * large * large)));
+        let (x, y) = (scaled(&x), scaled(&y));
+        let found = device.distances_between(x.table(), y.table(), metric).run();
+        assert_eq!(found.unwrap().values(), expected);
+    }
+    let huge = if size_of::<T>() == 4 { 1.1e30 } else { 1.1e300 };
+    let rows = Rows::<T>::of(&[[huge, huge], [huge, -huge], [1.0, 0.0]]);
+    let found = device.neighbors(rows.table(), metric).nearest(2).unwrap();
+    assert_eq!(found.indices.into_vec().unwrap()[..2], [2, 1]);
+    assert_eq!(
+        found.distances.into_vec().unwrap()[..2],
+        [-huge, 0.0].map(T::nearest)
+    );
+    let least = T::LEAST * 1e10;
+    let rows = Rows::<T>::of(&[[f64::INFINITY], [least]]);
+    assert_eq!(rows.distances(device, metric), [f64::NEG_INFINITY]);
 }
 
 fn no_pairs<T: Precision>(device: &Device) {

@@ -1,5 +1,7 @@
 //! Searches, against sorting and filtering every distance.
 
+mod bound;
+mod clumps;
 mod control;
 mod filter;
 mod functions;

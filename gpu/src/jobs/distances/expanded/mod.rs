@@ -131,6 +131,7 @@ impl<T: Scalar, const CAPABILITY: u32> Kernel for Expanded<T, CAPABILITY> {
 /// Some of the cells that a thread finishes: bit `4 down + quarter` is for one of its warp's rows, and one of its four
 /// columns.
 type CellSet = u64;
+const FIRST_QUARTER: CellSet = u64::MAX / 15;
 
 /// A block's work. Every thread of the block makes each call of an `unsafe` method, after a barrier that follows any
 /// other use of shared memory.
@@ -191,7 +192,7 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy, const CAPABILITY: u32> Slice<'_, T, F, C
         // The bits of a quarter, in the warp's rows that are above this one of the slice.
         let above = |row: u32| {
             let unwanted = 64 - 4 * row.saturating_sub(top).min(Self::ROWS_IN_A_WARP);
-            (u64::MAX / 15).checked_shr(unwanted).unwrap_or(0)
+            FIRST_QUARTER.checked_shr(unwanted).unwrap_or(0)
         };
         let mut cells = 0;
         unrolled!(QUARTER in 0 1 2 3 => {
@@ -260,7 +261,10 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy, const CAPABILITY: u32> Slice<'_, T, F, C
                 );
             } else {
                 let grid = Grid::new(0);
-                Self::fill_sheet(grid, products(self.batch::<_, true>(grid), self.work.axes));
+                Self::fill_sheet(
+                    grid,
+                    products(self.batch::<_, true>(grid), self.measure.variant),
+                );
                 sync_threads();
             }
             self.finish(
@@ -370,22 +374,27 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy, const CAPABILITY: u32> Slice<'_, T, F, C
         still_open & open
     }
 
-    /// Lists the block's `open` cells after their count, and tells whether they are no more than `most`.
+    /// Lists the block's `open` cells after their count, and tells whether they are no more than `most`. It goes a
+    /// quarter at a time, as a thread's four columns share a bank, and neighbours in the list are read together.
     ///
     /// # Safety
     /// See the type. The count is zero, and the list has room for `most`.
     #[inline(always)]
-    unsafe fn list(&self, mut open: CellSet, most: u32) -> bool {
+    unsafe fn list(&self, open: CellSet, most: u32) -> bool {
         let list = Shared::<u32>::at(Expanded::<T, CAPABILITY>::LIST_OFFSET);
+        let (mut quarter, mut fits) = (0, true);
         // SAFETY: the count changes only atomically, and gives each thread its own places.
         unsafe {
-            let mut last = list.fetch_add(open.count_ones());
-            let fits = last + open.count_ones() <= most;
-            while fits && open != 0 {
-                let bit = open.trailing_zeros();
-                let row = warp_id() * Self::ROWS_IN_A_WARP + bit / 4;
-                (last, open) = (last + 1, open & (open - 1));
-                (list.skip(last)).store(row * SIDE + lane_id() + bit % 4 * WARP_SIZE);
+            while quarter < 4 {
+                let mut cells = open >> quarter & FIRST_QUARTER;
+                let mut last = list.fetch_add(cells.count_ones());
+                fits &= last + cells.count_ones() <= most;
+                while fits && cells != 0 {
+                    let row = warp_id() * Self::ROWS_IN_A_WARP + cells.trailing_zeros() / 4;
+                    (last, cells) = (last + 1, cells & (cells - 1));
+                    (list.skip(last)).store(row * SIDE + lane_id() + quarter * WARP_SIZE);
+                }
+                quarter += 1;
             }
             !sync_threads_or(!fits)
         }

@@ -28,7 +28,7 @@ pub use round::{Round, Rounded, Rounding, Sample, THREADS_IN_A_ROW};
 pub use sift::{Sift, Sink, Sweep};
 pub use sinks::{Lists, Maxima, Pool};
 pub use skim::Skim;
-pub use source::{FindUnits, Source, TakeRows};
+pub use source::{FindUnits, Source};
 pub use trim::{FindThresholds, Tally, Trim};
 
 /// The rows, and the columns, that a block scores at once.

@@ -18,6 +18,7 @@ use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::matrix::{GREATEST_HALF, from_halves, to_halves};
 use crate::math::vector::{Four, Scalar, Vector};
+use crate::schedule::elementwise::sampled_row;
 use crate::{each_lane, unrolled};
 
 /// Rounded rows, padded to whole tiles and slabs.
@@ -117,18 +118,7 @@ impl Sample {
         if self.size() >= count {
             return number;
         }
-        Self::pick(number, self.size(), count)
-    }
-
-    /// One row from this one of so many even parts of a set, which has at least that many rows. An even step would miss
-    /// whole kinds of rows, where those take turns.
-    #[inline(always)]
-    pub fn pick(part: u32, parts: u32, count: u32) -> u32 {
-        let start =
-            |part: u32| (u64::from(part) * u64::from(count) / u64::from(parts.max(1))) as u32;
-        let mixed = part.wrapping_add(1).wrapping_mul(0x9e37_79b9);
-        let share = (mixed ^ mixed >> 15).wrapping_mul(0x2c1b_3c6d);
-        start(part) + ((u64::from(share) * u64::from(start(part + 1) - start(part))) >> 32) as u32
+        sampled_row(number, self.size(), count)
     }
 }
 

@@ -7,7 +7,6 @@ use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::strided::Strided;
 use crate::arch::thread::thread_number;
-use crate::arch::warp::{WARP_SIZE, lane_id};
 use crate::math::vector::{Four, Scalar, Vector};
 use crate::ops::metric::{Unit, Values};
 use crate::{each_lane, unrolled};
@@ -180,40 +179,6 @@ impl<T: Scalar> Kernel for FindUnits<T> {
             let unit = Unit::of(Stored(row, Staged::new(row, 0)), self.centres);
             if number < self.rows {
                 self.source.units.skip(number.into()).store(unit);
-            }
-        }
-    }
-}
-
-/// Copies some rows of a table, one after another. Launched with a warp for each.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct TakeRows<T> {
-    pub table: Strided<T>,
-    /// Their numbers, or none for the first.
-    pub numbers: Global<u32>,
-    pub taken: Global<T>,
-    pub count: u32,
-}
-
-impl<T: Scalar> Kernel for TakeRows<T> {
-    #[inline(always)]
-    unsafe fn run(self) {
-        let (place, mut axis) = (thread_number() / u64::from(WARP_SIZE), lane_id());
-        if place >= self.count.into() {
-            return;
-        }
-        // SAFETY: the numbers are the table's rows, and each cell of the copy has one thread.
-        unsafe {
-            let row = match self.numbers.is_none() {
-                true => place,
-                false => self.numbers.skip(place).load().into(),
-            };
-            let taken = self.taken.skip(place * u64::from(self.table.width));
-            while axis < self.table.width {
-                let value = self.table.cell(row, axis).load_cached();
-                taken.skip(axis.into()).store(value);
-                axis += WARP_SIZE;
             }
         }
     }

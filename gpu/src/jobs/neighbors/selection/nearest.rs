@@ -29,8 +29,9 @@ const LIST_OFFSET: u32 = 16;
 pub struct Least<T> {
     /// Row by row.
     pub cells: Global<T>,
-    /// The index of each cell, in its low word; or none if that is its column.
+    /// The index of each cell, in its low word; or else that of each column. With neither, an index is a column.
     pub cell_indices: Global<u64>,
+    pub column_indices: Global<u32>,
     /// The place and the number of each row's cells, or none if all have `columns`. A row with no cells gets no results.
     pub spans: Global<[u32; 2]>,
     /// Each row's number, or none if they count from 0. A row in one segment puts its results at that number.
@@ -123,6 +124,8 @@ impl<T: Scalar> Kernel for Least<T> {
                         let mut candidate = Candidate::new(cells[QUARTER as usize], column(QUARTER));
                         if !self.cell_indices.is_none() {
                             candidate.index = self.cell_indices.skip(place(QUARTER)).load() as u32;
+                        } else if !self.column_indices.is_none() {
+                            candidate.index = self.column_indices.skip(place(QUARTER) - origin).load_cached();
                         }
                         if candidate.precedes(bound) & (column(QUARTER) < end) & (u64::from(candidate.index) != own) {
                             let slot = length.fetch_add(1);

@@ -21,7 +21,7 @@ use crate::runtime::module::Entry;
 use crate::{Result, Table};
 
 /// Past this many short rows, a prepared copy of the long set repays its making.
-const MOST_SHORT_ROWS: usize = 64;
+pub(crate) const MOST_SHORT_ROWS: usize = 64;
 /// Fewer take no time to copy.
 const FEWEST_LONG_ROWS: usize = 512;
 

@@ -1,11 +1,10 @@
 //! How rows are centred and scaled before they are rounded. Any choice is right; a good one leaves few candidates.
 
+use tuplewise_gpu::jobs::neighbors::filter::SLAB;
 use tuplewise_gpu::jobs::neighbors::filter::bound::{Bound, GREATEST_SCALE};
-use tuplewise_gpu::jobs::neighbors::filter::{SLAB, Sample};
 use tuplewise_gpu::ops::metric::{MetricKind, Preparation};
 
-use super::take_rows;
-use crate::data::place::Place;
+use crate::primitives::rows;
 use crate::runtime::simd::Simd;
 use crate::{Result, Table};
 
@@ -34,14 +33,13 @@ impl<T: Simd> Frame<T> {
     /// `weights` are the factors of `seuclidean`, or none. It is `None` if the sampled rows are all equal, or so large or small
     /// that their exact distances may leave the type's range.
     pub fn of(
-        place: Place,
         [rows, columns]: &[Table<T>; 2],
         (preparation, kind): (Preparation, MetricKind),
         weights: &[T],
     ) -> Result<Option<Self>> {
         let (width, is_inner_product) = (columns.width(), kind == MetricKind::INNER_PRODUCT);
         let weight = |axis: usize| weights.get(axis).map_or(1.0, |weight| weight.widen());
-        let of_columns = sample(place, columns, preparation)?;
+        let of_columns = sample(columns, preparation)?;
         let mut centre = vec![T::zeroed(); width.next_multiple_of(SLAB as usize)];
         if !is_inner_product {
             let mut values = Vec::new();
@@ -65,7 +63,7 @@ impl<T: Simd> Frame<T> {
         // Queries for an inner product may have any size of their own.
         let of_columns = scale_for(&of_columns);
         let of_rows = match is_inner_product {
-            true => scale_for(&sample(place, rows, preparation)?),
+            true => scale_for(&sample(rows, preparation)?),
             false => of_columns,
         };
         // So that a factor is exact, and a difference cannot overflow before it is weighted.
@@ -92,20 +90,9 @@ impl<T: Simd> Frame<T> {
 }
 
 /// Some prepared rows from all over the table, less those that are NaN.
-fn sample<T: Simd>(
-    place: Place,
-    table: &Table<T>,
-    preparation: Preparation,
-) -> Result<Vec<Vec<T>>> {
-    let (rows, width) = (table.rows() as u32, table.width());
-    let count = rows.min(ROWS_IN_A_SAMPLE);
-    let numbers = place.holding(
-        (0..count)
-            .map(|part| Sample::pick(part, count, rows))
-            .collect(),
-    )?;
-    let taken = take_rows(place, table, (&numbers, 0..count))?;
-    let cells = taken.to_host()?.into_vec()?;
+fn sample<T: Simd>(table: &Table<T>, preparation: Preparation) -> Result<Vec<Vec<T>>> {
+    let width = table.width();
+    let cells = rows::sample(table, ROWS_IN_A_SAMPLE.min(table.rows() as u32))?;
     let prepared = cells.chunks(width).map(|row| {
         let mut prepared = vec![T::zeroed(); width];
         let put = |axis: u32, value| prepared[axis as usize] = value;

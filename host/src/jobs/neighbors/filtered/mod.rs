@@ -2,9 +2,11 @@
 //! [bound](tuplewise_gpu::jobs::neighbors::filter::bound) on its error rules out nearly every pair. Rows that keep too
 //! many candidates go to the [`dense`] search, so hard data is slower, and never wrong.
 
+mod clump;
 mod cpu;
 mod frame;
 mod gpu;
+mod mend;
 
 use std::ops::{ControlFlow, Range};
 use std::time::Instant;
@@ -14,25 +16,23 @@ use tuplewise_gpu::ops::metric::{MetricKind, Preparation, Variant};
 
 use super::Nearest;
 use super::delivery::{Block, Delivery};
-use super::dense::{self, Results, Role};
+use super::dense::{self, Role};
+use super::results::{Results, bytes_of_nearest};
 use super::unchecked::Unchecked;
 use crate::base::progress::{Callback, Reporter};
-use crate::data::place::{Array, Place};
-use crate::jobs::distances::extent::{Extent, Form};
+use crate::data::place::Place;
+use crate::jobs::distances::extent::Extent;
 use crate::jobs::distances::run::Run;
 use crate::runtime::simd::Simd;
 use crate::{Device, Result, Table};
 use frame::Frame;
-
-/// The copies of the rows that the dense search is given at once.
-const BYTES_IN_A_PIECE: u64 = 256 << 20;
 
 /// A job that the filter serves, and whose tables are where it runs.
 struct Search<'a, T> {
     device: &'a Device,
     /// The rows' set and the columns', which in one set are the same.
     sets: [Table<'a, T>; 2],
-    is_one_set: bool,
+    shape: Shape,
     preparation: Preparation,
     variant: Variant,
     /// Those of `seuclidean`.
@@ -61,21 +61,21 @@ pub(super) fn nearest<T: Simd>(
     resident: bool,
 ) -> Result<Nearest<T>> {
     let (rows, is_one_set) = (run.problem.points.rows(), run.problem.others.is_none());
-    let results_bytes = dense::bytes_of_nearest::<T>(rows, k, resident || run.gpu.is_none());
+    let results_bytes = bytes_of_nearest::<T>(rows, k, resident || run.gpu.is_none());
     let besides = results_bytes + dense::least_bytes_to_mend(&run, k);
     let Some(search) = Search::of(&mut run, k as u32 + u32::from(is_one_set), besides)? else {
         return dense::nearest(run, unchecked, k, resident);
     };
-    let (place, mut progress) = (place_of(&run), take_progress(&mut run));
+    let (place, mut progress) = (run.place(), take_progress(&mut run));
     let mut results = Results::allocate(place, rows, k)?;
     let total = run.problem.extent.len();
     let mut reporter = Reporter::start(total, place.backend(), &mut *progress)?;
-    let (left, count) = match place {
+    let left = match place {
         Place::Cpu(cpu) => cpu::nearest(cpu, &search, &mut results, &mut reporter)?,
         Place::Gpu(gpu) => gpu::nearest(gpu, (&search, unchecked), &results, &mut reporter)?,
     };
     run.needed += results_bytes;
-    search.mend(&mut run, (&left, count), &mut results, &mut reporter)?;
+    search.mend(&mut run, left, &mut results, &mut reporter)?;
     place.wait()?;
     Ok(results.into_nearest())
 }
@@ -92,7 +92,7 @@ pub(super) fn within<T: Simd>(
     let Some(mut search) = search.filter(|_| !reach.is_nan()) else {
         return dense::within(&mut run, radius, &mut delivery, Role::Whole(unchecked));
     };
-    let (place, mut progress) = (place_of(&run), take_progress(&mut run));
+    let (place, mut progress) = (run.place(), take_progress(&mut run));
     // The two searches take turns, and keep their memory meanwhile.
     let limit = run.job.device.memory_limit;
     search.spare /= 2;
@@ -112,10 +112,6 @@ pub(super) fn within<T: Simd>(
     }
 }
 
-fn place_of<'a, T>(run: &Run<'a, T>) -> Place<'a> {
-    run.gpu.map_or(Place::Cpu(&run.job.device.cpu), Place::Gpu)
-}
-
 /// So that it can be called while the dense search borrows the run.
 fn take_progress<'a, T>(run: &mut Run<'a, T>) -> Box<Callback<'a>> {
     let silent = Box::new(|_| ControlFlow::Continue(()));
@@ -125,7 +121,7 @@ fn take_progress<'a, T>(run: &mut Run<'a, T>) -> Box<Callback<'a>> {
 impl<'a, T: Simd> Search<'a, T> {
     /// `None` if the job is better done otherwise, or leaves too little memory once it has taken `besides`.
     fn of(run: &mut Run<'a, T>, k: u32, besides: u64) -> Result<Option<Self>> {
-        let (device, place, problem) = (run.job.device, place_of(run), &run.problem);
+        let (device, place, problem) = (run.job.device, run.place(), &run.problem);
         let kind = problem.variant.kind;
         let has_a_product = kind.sums_squares()
             || [MetricKind::STANDARDISED, MetricKind::INNER_PRODUCT].contains(&kind);
@@ -171,11 +167,11 @@ impl<'a, T: Simd> Search<'a, T> {
         }
         let sets = problem.sets().map(|(table, _)| table.clone());
         let (preparation, factors) = (problem.preparation, problem.by_axis());
-        let frame = Frame::of(place, &sets, (preparation, kind), factors)?;
+        let frame = Frame::of(&sets, (preparation, kind), factors)?;
         Ok(frame.map(|frame| Self {
             device,
             sets,
-            is_one_set: shape.is_one_set,
+            shape,
             preparation,
             // The slower form gives the same bits, and few pairs take it.
             variant: Variant {
@@ -188,17 +184,6 @@ impl<'a, T: Simd> Search<'a, T> {
         }))
     }
 
-    fn shape(&self, k: usize) -> Shape {
-        Shape {
-            rows: self.sets[0].rows() as u32,
-            columns: self.sets[1].rows() as u32,
-            width: self.variant.axes,
-            is_one_set: self.is_one_set,
-            has_units: self.preparation != Preparation::NONE,
-            k: k as u32 + u32::from(self.is_one_set && k > 0),
-        }
-    }
-
     /// As [`bound::reach`], for a radius.
     fn reach(&self, radius: T) -> f32 {
         let radius = radius.widen();
@@ -208,53 +193,6 @@ impl<'a, T: Simd> Search<'a, T> {
             _ => radius,
         };
         bound::reach((gap * self.frame.scale_of_gaps) as f32)
-    }
-
-    /// Gives the first `count` of these rows to the dense search, in pieces that fit.
-    fn mend(
-        &self,
-        run: &mut Run<'a, T>,
-        (numbers, count): (&Array<u32>, u32),
-        results: &mut Results<T>,
-        reporter: &mut Reporter,
-    ) -> Result<()> {
-        let in_a_row = dense::bytes_to_mend_a_row::<T>(self.variant.axes, results.k);
-        let at_once =
-            (1 + BYTES_IN_A_PIECE.min(self.spare / 2) / in_a_row).min(count.max(1).into()) as u32;
-        run.needed += u64::from(at_once) * in_a_row;
-        run.problem.others = Some(self.sets[1].clone());
-        for first in (0..count).step_by(at_once as usize) {
-            let piece = (numbers, first..count.min(first + at_once));
-            run.problem.points = take_rows(place_of(run), &self.sets[0], piece.clone())?;
-            run.problem.extent = Extent {
-                form: Form::Rectangle,
-                rows: 0..piece.1.len(),
-                columns: self.sets[1].rows(),
-                has_zero_diagonal: false,
-            };
-            // SAFETY: the numbers are those of distinct rows of the job.
-            unsafe { dense::mend(run, (numbers, first), self.is_one_set, results, reporter)? };
-        }
-        Ok(())
-    }
-}
-
-/// A copy of the rows with some of these numbers, which are the table's. All are at the place.
-fn take_rows<'t, T: Simd>(
-    place: Place,
-    table: &Table<T>,
-    (numbers, range): (&Array<u32>, Range<u32>),
-) -> Result<Table<'t, T>> {
-    match place {
-        // SAFETY: the array has the range, and its numbers are the table's rows.
-        Place::Gpu(gpu) => unsafe {
-            let numbers = numbers.global().skip(range.start.into());
-            gpu::take_rows(gpu, table, numbers, range.len() as u32)
-        },
-        Place::Cpu(_) => {
-            let numbers = numbers.read(range.start as usize..range.end as usize)?;
-            table.rows_at(&Vec::from_iter(numbers.iter().map(|&row| row as usize)))
-        }
     }
 }
 

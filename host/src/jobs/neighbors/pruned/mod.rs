@@ -29,6 +29,8 @@ use cpu::ROWS_IN_A_SEARCH;
 const LEAST_POWER: f64 = 0.1;
 /// The instructions for a pair besides its distance.
 const INSTRUCTIONS: u32 = 20;
+/// A GPU measures a column against so many rows in less time than it takes to put that in a tree.
+const FEWEST_ROWS_ON_A_GPU: u32 = 192;
 /// Bounds the lists of a GPU's step.
 const MOST_LIST_BYTES: u64 = 1 << 30;
 
@@ -87,13 +89,15 @@ impl<'a, T: Simd> Pruned<'a, T> {
             kind,
             power,
         };
-        if width <= WIDEST_PRUNED || device.always_prunes_wide_points {
-            return Ok(Some(pruned));
-        }
-        if device.always_saves_pairs.is_some() {
-            return Ok(None);
+        let is_narrow = width <= WIDEST_PRUNED;
+        if device.always_prunes_wide_points || device.always_saves_pairs.is_some() {
+            return Ok((is_narrow || device.always_prunes_wide_points).then_some(pruned));
         }
         let place = pruned.place(resident)?;
+        if is_narrow {
+            let has_few = pruned.sets.row_count() < FEWEST_ROWS_ON_A_GPU;
+            return Ok((!has_few || matches!(place, Place::Cpu(_))).then_some(pruned));
+        }
         let needed = match wanted {
             // With lists for fewer rows than fill a card, it would be slower than forecast.
             Wanted::Nearest(k) => {

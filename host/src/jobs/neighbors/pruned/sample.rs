@@ -8,8 +8,7 @@ use tuplewise_gpu::ops::metric::MetricKind;
 
 use super::Pruned;
 use crate::base::memory;
-use crate::data::table::Strides;
-use crate::primitives::elementwise;
+use crate::primitives::rows;
 use crate::runtime::simd::{Simd, Vectorised};
 use crate::{Result, Table};
 
@@ -26,9 +25,9 @@ impl<T: Simd> Pruned<'_, T> {
             MetricKind::SQUARED => MetricKind::EUCLIDEAN,
             kind => kind,
         };
-        let columns = self.spaced_rows(&columns.points, count)?;
+        let columns = self.sampled_rows(&columns.points, count)?;
         let measuring = Measuring {
-            probes: &self.spaced_rows(&sets.rows.points, PROBES)?,
+            probes: &self.sampled_rows(&sets.rows.points, PROBES)?,
             columns: &columns,
             sides: sets.sides.as_ref().map(|sides| &sides.0[..]),
             metric: (kind, self.power),
@@ -39,24 +38,8 @@ impl<T: Simd> Pruned<'_, T> {
     }
 
     /// So many of the table's rows, of which it has enough, wrapped into any box.
-    fn spaced_rows(&self, table: &Table<T>, count: usize) -> Result<Vec<T>> {
-        // Rows often take turns among some groups, of which a step with a small factor would miss most.
-        let is_rough = |step: &usize| [2, 3, 5].iter().all(|&it| !step.is_multiple_of(it));
-        let step = (1..=table.rows() / count).rfind(is_rough).unwrap_or(1);
-        let (first, width) = ((table.rows() - (count - 1) * step) / 2, table.width());
-        let mut cells = match (
-            self.device.gpu_for(table.resident(), false)?,
-            table.resident(),
-        ) {
-            (Some(gpu), Some(table)) => elementwise::gpu::rows(gpu, table, (first, step, count))?,
-            _ => {
-                let mut cells = memory::allocate(count * width)?;
-                for (row, cells) in (first..).step_by(step).zip(cells.chunks_mut(width)) {
-                    (table.on_host()).copy_rows(row..row + 1, cells, Strides::row_major(width));
-                }
-                cells
-            }
-        };
+    fn sampled_rows(&self, table: &Table<T>, count: usize) -> Result<Vec<T>> {
+        let mut cells = rows::sample(table, count as u32)?;
         if let Some(sides) = &self.sets.sides {
             for (cell, &side) in cells.iter_mut().zip(sides.0.iter().cycle()) {
                 *cell = periodic::wrapped(*cell, side);

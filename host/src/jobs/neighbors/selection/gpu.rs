@@ -26,16 +26,17 @@ const SHORTEST_SEGMENT: (u64, u64) = (8192, 64);
 const MOST_CELLS_FOR_A_THREAD: usize = 64;
 
 /// Queues putting the `k` nearest of each of the extent's rows in that row of the whole job's tables. In one set,
-/// a row leaves out its own column. The rows may be some of that job's, and then have their `numbers` there.
+/// a row leaves out its own column. The rows may be some of that job's, and then have their `numbers` there; and if so, the
+/// columns may too.
 ///
 /// # Safety
-/// The tables and any numbers are on the cells' GPU, and have `k` places and a number for each of these rows. Each row has at least `k > 0`
-/// candidates, and there are at most 2^31 cells.
+/// The tables and any numbers are on the cells' GPU, and have `k` places and a number for each of these rows and columns. Each
+/// row has at least `k > 0` candidates, and there are at most 2^31 cells.
 pub(crate) unsafe fn least<T: Scalar>(
     extent: &Extent,
     cells: &Buffer,
     (k, is_one_set): (usize, bool),
-    numbers: Global<u32>,
+    [numbers, column_indices]: [Global<u32>; 2],
     (indices, distances): (Global<u64>, Global<T>),
 ) -> Result<()> {
     let (gpu, k) = (&cells.gpu, k as u64);
@@ -66,6 +67,7 @@ pub(crate) unsafe fn least<T: Scalar>(
     let whole_rows = Least::<T> {
         cells: cells.global(),
         cell_indices: Global::NONE,
+        column_indices,
         spans: Global::NONE,
         numbers,
         distances: distances.skip(first * k),

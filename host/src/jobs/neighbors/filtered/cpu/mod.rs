@@ -13,9 +13,8 @@ use super::{Outlet, Search, Shape};
 use crate::Result;
 use crate::base::memory;
 use crate::base::progress::Reporter;
-use crate::data::place::Array;
 use crate::jobs::neighbors::delivery::Block;
-use crate::jobs::neighbors::dense::Results;
+use crate::jobs::neighbors::results::Results;
 use crate::runtime::cpu::Cpu;
 use crate::runtime::simd::Simd;
 use decide::Found;
@@ -45,14 +44,14 @@ pub(super) fn least_bytes<T: Simd>(shape: Shape) -> u64 {
     units + 13 * u64::from(shape.rows) + Tasks::<T>::least_bytes(shape)
 }
 
-/// Gives the numbers of the rows that it has left, and how many they are.
+/// Gives the rising numbers of the rows that it has left.
 pub(super) fn nearest<T: Simd>(
     cpu: &Cpu,
     search: &Search<T>,
     results: &mut Results<T>,
     reporter: &mut Reporter,
-) -> Result<(Array<u32>, u32)> {
-    let (k, shape) = (results.k, search.shape(results.k));
+) -> Result<Vec<u32>> {
+    let (k, shape) = (results.k, search.shape);
     let (indices, distances) = results.on_host();
     let (mut is_left, mut merged) = (memory::allocate::<bool>(shape.rows as usize)?, Vec::new());
     let wanted = Wanted::Nearest {
@@ -60,7 +59,7 @@ pub(super) fn nearest<T: Simd>(
         with_own: shape.k,
     };
     let mut sifted = 0;
-    let tasks = Tasks::new(cpu, search, shape)?;
+    let tasks = Tasks::new(cpu, search)?;
     tasks.each(wanted, &mut |task, (found, left), ends_a_step| {
         let rows = task.rows.start as usize..task.rows.end as usize;
         if task.columns.start == 0 {
@@ -93,9 +92,9 @@ pub(super) fn nearest<T: Simd>(
         }
         Ok(())
     })?;
-    let left = Vec::from_iter((0..shape.rows).filter(|&row| is_left[row as usize]));
-    let count = left.len() as u32;
-    Ok((Array::on_host(left), count))
+    Ok((0..shape.rows)
+        .filter(|&row| is_left[row as usize])
+        .collect())
 }
 
 pub(super) fn within<T: Simd>(
@@ -104,10 +103,10 @@ pub(super) fn within<T: Simd>(
     reach: f32,
     outlet: &mut Outlet<T>,
 ) -> Result<()> {
-    let (shape, radius) = (search.shape(0), outlet.radius.widen());
+    let (shape, radius) = (search.shape, outlet.radius.widen());
     let (mut of_block, mut is_left) = (Vec::new(), false);
     let wanted = Wanted::Within { reach, radius };
-    Tasks::new(cpu, search, shape)?.each(wanted, &mut |task, (found, left), _| {
+    Tasks::new(cpu, search)?.each(wanted, &mut |task, (found, left), _| {
         memory::reserve(&mut of_block, found.len())?;
         of_block.extend(found);
         is_left |= !left.is_empty();

@@ -59,7 +59,8 @@ impl<'s, 'a, T: Simd> Tasks<'s, 'a, T> {
         Self::bytes(shape, ROWS_IN_A_PANEL, Lists::most_candidates(0, shape.k))
     }
 
-    pub fn new(cpu: &'s Cpu, search: &'s Search<'a, T>, shape: Shape) -> Result<Self> {
+    pub fn new(cpu: &'s Cpu, search: &'s Search<'a, T>) -> Result<Self> {
+        let shape = search.shape;
         let (threads, least) = (cpu.threads() as u32, Self::least_bytes(shape));
         let memory = search.spare.saturating_add(least);
         let in_cache =

@@ -8,18 +8,17 @@ use std::sync::Arc;
 
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
-use tuplewise_gpu::block::WARPS_IN_A_BLOCK;
 use tuplewise_gpu::jobs::neighbors::filter::{
     Decide, FindUnits, Maxima, Round, Rounded, Rounding, SLAB, Sample, Sift, Sink, Skim, Source,
-    Sweep, THREADS_IN_A_ROW, TILE, TakeRows, Visits,
+    Sweep, THREADS_IN_A_ROW, TILE, Visits,
 };
 use tuplewise_gpu::ops::metric::{Preparation, Unit};
 
 use super::{Search, Shape};
 use crate::base::progress::Pace;
 use crate::data::place::strided;
-use crate::data::resident::Resident;
-use crate::data::table::Strides;
+use crate::jobs::distances::gpu::skinny::MOST_SHORT_ROWS;
+use crate::primitives::rows;
 use crate::runtime::card::Card;
 use crate::runtime::gpu::{Buffer, Gpu};
 use crate::runtime::simd::Simd;
@@ -29,7 +28,7 @@ pub(super) use within::within;
 
 /// With so few rows in one set, the dense search reads the other once, where it lies. Only a skim does better, and that
 /// from `FEWEST_SKIMMED` rows.
-const FEW_ROWS: u32 = 64;
+const FEW_ROWS: u32 = MOST_SHORT_ROWS as u32;
 const FEWEST_SKIMMED: u32 = 17;
 /// The dense search's time, in picoseconds on an H100, that repays the filter's launches and waits.
 const PICOSECONDS_TO_REPAY: f64 = 3e8;
@@ -104,29 +103,6 @@ fn is_row_major<T: Simd>(table: &Table<T>) -> bool {
     strides.is_none_or(|strides| strides.is_row_major(table.shape()))
 }
 
-/// A row-major copy of `count` rows of a table on this GPU.
-///
-/// # Safety
-/// The numbers are so many of the table's rows; or there are none, and the table has so many.
-pub(super) unsafe fn take_rows<'t, T: Simd>(
-    gpu: &Arc<Gpu>,
-    table: &Table<T>,
-    numbers: Global<u32>,
-    count: u32,
-) -> Result<Table<'t, T>> {
-    let shape = (count as usize, table.width());
-    let taken = gpu.allocate::<T>(u64::from(count) * shape.1 as u64)?;
-    let take = TakeRows {
-        table: strided(table),
-        numbers,
-        taken: taken.global(),
-        count,
-    };
-    // SAFETY: the caller guarantees the rows, for which there is room.
-    unsafe { gpu.cover(count.into(), WARPS_IN_A_BLOCK, take)? };
-    Ok(Resident::new(taken, shape, Strides::row_major(shape.1)).into_table())
-}
-
 /// The buffer behind a [`Rounded`].
 struct RoundedSet {
     rounded: Rounded,
@@ -182,14 +158,13 @@ struct Sets<'s, 'a, T> {
 }
 
 impl<'s, 'a, T: Simd> Sets<'s, 'a, T> {
-    fn new(gpu: &'s Arc<Gpu>, search: &'s Search<'a, T>, shape: Shape) -> Result<Self> {
-        let mut tables = Vec::new();
+    fn new(gpu: &'s Arc<Gpu>, search: &'s Search<'a, T>) -> Result<Self> {
+        let (shape, mut tables) = (search.shape, Vec::new());
         let mut source_of = |table: &Table<'a, T>| {
             let rows = table.rows() as u32;
             let table = match is_row_major(table) {
                 true => table.clone(),
-                // SAFETY: the table has so many rows.
-                false => unsafe { take_rows(gpu, table, Global::NONE, rows)? },
+                false => rows::row_major(table)?,
             };
             let with_units = if shape.has_units { rows } else { 0 };
             let units = gpu.allocate::<Unit>(with_units.into())?;
@@ -278,7 +253,7 @@ impl<'s, 'a, T: Simd> Sets<'s, 'a, T> {
     /// A batch of the rows, which starts a tile, and the memory that it takes. One set's are among the columns.
     fn batch(&self, rows: Range<u32>) -> Result<(Rounded, Option<RoundedSet>)> {
         assert!(rows.start.is_multiple_of(TILE));
-        if self.search.is_one_set {
+        if self.search.shape.is_one_set {
             return Ok((self.columns.rounded.skip_tiles(rows.start / TILE), None));
         }
         let set = RoundedSet::allocate(self.gpu, rows.len() as u32, self.search.variant.axes)?;
@@ -288,7 +263,7 @@ impl<'s, 'a, T: Simd> Sets<'s, 'a, T> {
 
     /// The most rows that a sweep takes in one step of the job.
     fn rows_in_time(&self) -> u32 {
-        let shape = self.search.shape(0);
+        let shape = self.search.shape;
         let products = Pace::SECONDS * TENSOR_SPEEDUP * self.gpu.card.f32_per_second;
         let in_a_row = f64::from(shape.columns) * f64::from(shape.width.next_multiple_of(SLAB));
         whole_tiles((products / in_a_row) as u64)

@@ -20,8 +20,8 @@ use super::{
 use crate::Result;
 use crate::base::progress::Reporter;
 use crate::data::place::Array;
-use crate::jobs::neighbors::dense::Results;
 use crate::jobs::neighbors::filtered::{Search, Shape};
+use crate::jobs::neighbors::results::Results;
 use crate::jobs::neighbors::unchecked::Unchecked;
 use crate::primitives::sort::{List, Marks};
 use crate::runtime::gpu::{Buffer, Gpu};
@@ -126,19 +126,19 @@ pub(super) fn least_bytes<T>(shape: Shape) -> u64 {
     let batch = 2 * fewest
         .least_bytes_in_a_batch::<T>()
         .max(most.least_bytes_in_a_batch::<T>());
-    // A flag for each row, and then the numbers of those that are left.
-    sample + batch + 6 * u64::from(shape.rows) + 4096
+    // A flag for each row, and then the numbers of those that are left, on both sides.
+    sample + batch + 10 * u64::from(shape.rows) + 4096
 }
 
-/// Gives the numbers of the rows that it has left, and how many they are.
+/// Gives the rising numbers of the rows that it has left.
 pub(in crate::jobs::neighbors::filtered) fn nearest<T: Simd>(
     gpu: &Arc<Gpu>,
     (search, mut unchecked): (&Search<T>, Unchecked<T>),
     results: &Results<T>,
     reporter: &mut Reporter,
-) -> Result<(Array<u32>, u32)> {
-    let shape = search.shape(results.k);
-    let sets = Sets::new(gpu, search, shape)?;
+) -> Result<Vec<u32>> {
+    let shape = search.shape;
+    let sets = Sets::new(gpu, search)?;
     let plan = Plan::new(shape, sets.blocks_at_once());
     let batches = Batches {
         sample: RoundedSet::allocate(gpu, plan.sample.size(), shape.width)?,
@@ -205,11 +205,10 @@ pub(in crate::jobs::neighbors::filtered) fn nearest<T: Simd>(
         (first, left) = (rows.end + skipped, left + newly_left);
     }
     unchecked.check::<f32>(search.device, &batches.sets.columns.buffer)?;
-    let numbers = match left {
-        0 => List::new(gpu, 0)?,
-        _ => Marks::new(batches.is_left)?.places()?,
-    };
-    Ok((Array::Gpu(numbers.buffer), left))
+    match left {
+        0 => Ok(Vec::new()),
+        _ => Array::Gpu(Marks::new(batches.is_left)?.places()?.buffer).into_vec(left as usize),
+    }
 }
 
 /// Whether longer lists for the whole batch take less time than the dense search would for the rows that need them.
@@ -392,6 +391,7 @@ impl<T: Simd> Batches<'_, '_, T> {
             let least = Least::<T> {
                 cells: candidates.global(),
                 cell_indices: trim.pairs,
+                column_indices: Global::NONE,
                 spans: trim.spans,
                 numbers: Global::NONE,
                 distances: distances.skip(before),

@@ -35,8 +35,8 @@ pub(in crate::jobs::neighbors::filtered) fn within<T: Simd>(
     reach: f32,
     outlet: &mut Outlet<T>,
 ) -> Result<()> {
-    let shape = search.shape(0);
-    let sets = Sets::new(gpu, search, shape)?;
+    let shape = search.shape;
+    let sets = Sets::new(gpu, search)?;
     unchecked.check::<f32>(search.device, &sets.columns.buffer)?;
     let most = (CANDIDATES.0 + search.spare / 2 / bytes_in_a_candidate::<T>()).min(CANDIDATES.2);
     let mut most_rows = sets.rows_in_time();
@@ -92,7 +92,7 @@ impl<T: Simd> Sets<'_, '_, T> {
         capacity: u64,
         limit: u64,
     ) -> Result<(List<u64>, u64)> {
-        let (shape, count) = (self.search.shape(0), rows.len() as u32);
+        let (shape, count) = (self.search.shape, rows.len() as u32);
         let (rounded, _memory) = self.batch(rows.clone())?;
         let (pairs, on_gpu) = (
             List::new(self.gpu, capacity as u32)?,

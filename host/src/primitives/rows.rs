@@ -2,7 +2,7 @@
 
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::block::WARPS_IN_A_BLOCK;
-use tuplewise_gpu::schedule::elementwise::{TakeRows, sampled_row};
+use tuplewise_gpu::schedule::elementwise::TakeRows;
 
 use crate::data::resident::Resident;
 use crate::data::table::Strides;
@@ -27,12 +27,6 @@ pub(crate) fn row_major<T: Simd>(table: &Table<T>) -> Result<Table<'static, T>> 
     let table = table.resident().expect("it is on a GPU");
     // SAFETY: the table has so many rows.
     unsafe { on_gpu(table, Global::NONE, table.shape.0 as u32) }
-}
-
-/// The cells of so many rows from all over a table that has as many, row by row.
-pub(crate) fn sample<T: Simd>(table: &Table<T>, count: u32) -> Result<Vec<T>> {
-    let numbers = (0..count).map(|part| sampled_row(part, count, table.rows() as u32));
-    take(table, &Vec::from_iter(numbers))?.to_host()?.into_vec()
 }
 
 /// # Safety

@@ -13,11 +13,11 @@ const MODULES: [(&str, &[(&str, usize)]); 8] = [
     ),
     (
         include_str!("../../../host/ptx/tiles_f32.ptx"),
-        &[("tiles_f32", 31)],
+        &[("tiles_f32", 32)],
     ),
     (
         include_str!("../../../host/ptx/tiles_f64.ptx"),
-        &[("tiles_f64", 21)],
+        &[("tiles_f64", 22)],
     ),
     (
         include_str!("../../../host/ptx/prepare.ptx"),

@@ -49,9 +49,9 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> Measure<T, F> {
         } = self;
         let (kind, zero, one) = (variant.kind, V::constant(0.0), V::constant(1.0));
         let images = self.images(pairs);
-        // One loop serves both, as a module has no room for two.
+        // An expansion and an inner product share this loop, as a module has no room for two.
         let mut dot = zero;
-        if const { A::EXPANDS } && variant.expands() | (kind == MetricKind::INNER_PRODUCT) {
+        if const { A::EXPANDS } && (variant.expands() | (kind == MetricKind::INNER_PRODUCT)) {
             // SAFETY: the rows have the variant's axes, and every thread of the batch is here.
             dot = unsafe { products(pairs, variant) };
         }

@@ -43,7 +43,10 @@ fn each_clump_meets_only_its_own_columns(device: &Device) {
 
 fn every_metric<T: Precision>(device: &Device) {
     let random = &mut Rng::with_seed(2);
-    for (metric, spread) in FILTERED.into_iter().zip([0.0, 1e-5].into_iter().cycle()) {
+    for (metric, spread) in FILTERED
+        .into_iter()
+        .zip([0.0, 1e-5, 0.0, 1e-5, 0.0, 1e-5, 1e-3])
+    {
         let points = clumped::<T>((260, 33), (4, spread), random);
         Search::new(&points, None, metric).check(device, &[3], &[]);
         // One of these clumps has no columns.

@@ -100,6 +100,23 @@ fn builds_a_tree(points: &Table<f32>, radius: Option<f64>, limit: u64) -> Result
 }
 
 #[test]
+fn a_gpu_builds_no_tree_for_a_few_queries() {
+    let points = clumps::<f32>(3000, 3, 30, 1);
+    for (count, builds) in [(100, false), (400, true)] {
+        let (sender, launches) = std::sync::mpsc::channel();
+        let device = Emulator::new(0).reporting_launches(sender).into_device();
+        let queries = clumps(count, 3, 30, 2);
+        let search = Search::new(&queries, Some(&points), Metric::CityBlock);
+        let found = search.job(&device).nearest(2).unwrap();
+        assert!(found.indices.into_vec().unwrap() == search.brute_force().nearest(2).0);
+        assert_eq!(
+            launches.try_iter().any(|it| it.entry == "arrange_f32"),
+            builds
+        );
+    }
+}
+
+#[test]
 fn the_tree_is_built_where_it_pays_and_fits() {
     let builds = |points: &Rows<f32>, radius, limit| builds_a_tree(&points.table(), radius, limit);
     let (clumped, even) = (clumps(3000, 20, 30, 1), clumps(3000, 20, 1, 1));

@@ -54,6 +54,8 @@ fn the_kernels_are_intact() {
         "shift_f64",
         "survey_f32",
         "survey_f64",
+        "take_rows_f32",
+        "take_rows_f64",
     ];
     crate::ptx::assert_intact(
         include_str!("../../../../host/ptx/points.ptx"),

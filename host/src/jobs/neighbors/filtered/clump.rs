@@ -24,6 +24,8 @@ pub(super) struct Pivot<'p, T> {
     are_squares: bool,
     /// More than what underflow can change a length by.
     least_length: f64,
+    /// The distance within which a row is of the pivot's clump. Any choice is right.
+    pub radius: T,
 }
 
 impl<'p, T: Simd> Pivot<'p, T> {
@@ -33,11 +35,14 @@ impl<'p, T: Simd> Pivot<'p, T> {
 
     /// For a kind that it [serves](Pivot::serves), and at least one column.
     pub fn new(to_columns: &'p [T], kind: MetricKind, width: u32) -> Self {
-        Self {
+        let mut pivot = Self {
             to_columns,
             are_squares: [MetricKind::SQUARED, MetricKind::COSINE].contains(&kind),
             least_length: (f64::from(width) * T::TINY_SQUARE).sqrt(),
-        }
+            radius: T::zeroed(),
+        };
+        pivot.radius = pivot.distance(pivot.far() / TIGHTNESS);
+        pivot
     }
 
     fn length(&self, distance: T) -> f64 {
@@ -55,21 +60,20 @@ impl<'p, T: Simd> Pivot<'p, T> {
         })
     }
 
-    /// The distance within which a row is of the pivot's clump. Any choice is right.
-    pub fn radius(&self) -> T {
+    /// The length that about a tenth of the columns are beyond.
+    fn far(&self) -> f64 {
         let count = self.to_columns.len() as u32;
         let parts = count.min(SAMPLED);
         let of_part = |part| self.length(self.to_columns[sampled_row(part, parts, count) as usize]);
         let mut lengths = Vec::from_iter((0..parts).map(of_part).filter(|it| !it.is_nan()));
         lengths.sort_by(f64::total_cmp);
-        let far = lengths.get(lengths.len() * 9 / 10);
-        self.distance(far.map_or(0.0, |far| far / TIGHTNESS))
+        lengths.get(lengths.len() * 9 / 10).map_or(0.0, |far| *far)
     }
 
     /// The rising numbers of some columns, which have the `k` nearest of any row that is no further from the pivot
-    /// than `furthest`. It is `None` unless the clump has `k` columns.
+    /// than `furthest`. It is `None` if the clump has fewer than `k` columns, or their distances may overflow.
     pub fn columns_for(&self, furthest: T, k: usize) -> Option<Vec<u32>> {
-        let radius = self.radius();
+        let radius = self.radius;
         let mut near = Vec::from_iter(self.to_columns.iter().copied().filter(|&it| it <= radius));
         if near.len() < k {
             return None;

@@ -3,6 +3,7 @@
 use tuplewise_gpu::jobs::neighbors::filter::SLAB;
 use tuplewise_gpu::jobs::neighbors::filter::bound::{Bound, GREATEST_SCALE};
 use tuplewise_gpu::ops::metric::{MetricKind, Preparation};
+use tuplewise_gpu::schedule::elementwise::sampled_row;
 
 use crate::primitives::rows;
 use crate::runtime::simd::Simd;
@@ -91,8 +92,10 @@ impl<T: Simd> Frame<T> {
 
 /// Some prepared rows from all over the table, less those that are NaN.
 fn sample<T: Simd>(table: &Table<T>, preparation: Preparation) -> Result<Vec<Vec<T>>> {
-    let width = table.width();
-    let cells = rows::sample(table, ROWS_IN_A_SAMPLE.min(table.rows() as u32))?;
+    let (total, width) = (table.rows() as u32, table.width());
+    let count = total.min(ROWS_IN_A_SAMPLE);
+    let numbers = Vec::from_iter((0..count).map(|part| sampled_row(part, count, total)));
+    let cells = rows::take(table, &numbers)?.into_vec()?;
     let prepared = cells.chunks(width).map(|row| {
         let mut prepared = vec![T::zeroed(); width];
         let put = |axis: u32, value| prepared[axis as usize] = value;

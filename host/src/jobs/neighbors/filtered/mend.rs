@@ -18,6 +18,8 @@ const BYTES_IN_A_PIECE: u64 = 256 << 20;
 const PAIRS_FOR_A_PIVOT: (u64, u64) = (64, 20_000_000);
 /// Pivots that find no clump add at most one part in so many to the dense search.
 const WASTE: u64 = 32;
+/// After so many in a row, no more are tried. They report no progress.
+const MOST_MISSES_IN_A_ROW: u32 = 8;
 
 impl<'a, T: Simd> Search<'a, T> {
     /// The rows that are `left` have rising numbers.
@@ -29,6 +31,7 @@ impl<'a, T: Simd> Search<'a, T> {
         reporter: &mut Reporter,
     ) -> Result<()> {
         let rest = self.mend_clumps(run, left, results, reporter)?;
+        run.needed += 4 * rest.capacity() as u64;
         let subset = Subset {
             rows: &rest,
             columns: None,
@@ -62,13 +65,17 @@ impl<'a, T: Simd> Search<'a, T> {
             return Ok(left);
         };
         let in_a_column = dense::bytes_to_mend_a_row::<T>(shape.width, 0);
+        // A copy of more would save little.
         let most_columns = (2 * columns / 3).min(room / in_a_column);
 
-        let (mut rest, mut misses) = (Vec::new(), left.len() as u64 * columns / WASTE / price);
-        let needed = run.needed;
-        while misses > 0 && left.len() as u64 * columns >= 2 * price {
+        let mut affordable = left.len() as u64 * columns / WASTE / price;
+        let (needed, mut rest, mut misses) = (run.needed, Vec::new(), 0);
+        while affordable > 0
+            && misses < MOST_MISSES_IN_A_ROW
+            && left.len() as u64 * columns >= 2 * price
+        {
             run.needed = needed + for_lists;
-            let (rows, near) = self.take_clump(run, &mut left)?;
+            let (rows, near) = self.take_clump(run, &mut left, misses)?;
             let saved = |near: &Vec<u32>| rows.len() as u64 * (columns - near.len() as u64);
             match near.filter(|near| near.len() as u64 <= most_columns && saved(near) >= price) {
                 Some(near) => {
@@ -79,16 +86,17 @@ impl<'a, T: Simd> Search<'a, T> {
                     };
                     self.mend_subset(run, subset, results, reporter)?;
                     reporter.step(saved(&near))?;
+                    misses = 0;
                 }
                 None => {
                     rest.extend(rows);
-                    misses -= 1;
+                    (affordable, misses) = (affordable - 1, misses + 1);
                 }
             }
         }
         run.needed = needed;
         rest.extend(left);
-        rest.sort();
+        rest.sort_unstable();
         Ok(rest)
     }
 
@@ -97,8 +105,11 @@ impl<'a, T: Simd> Search<'a, T> {
         &self,
         run: &mut Run<'a, T>,
         left: &mut Vec<u32>,
+        misses: u32,
     ) -> Result<(Vec<u32>, Option<Vec<u32>>)> {
-        let number = left[left.len() / 2];
+        // Neighbouring rows are often alike, so each miss moves on to another part of them.
+        let number =
+            left[left.len() * (2 * misses + 1) as usize / (2 * MOST_MISSES_IN_A_ROW) as usize];
         let row = rows::take(&self.sets[0], &[number])?;
         let mut to_set = |set: &Table<'a, T>| {
             set_tables(run, row.clone(), set.clone());
@@ -110,7 +121,7 @@ impl<'a, T: Simd> Search<'a, T> {
         let to_rows = to_own_set.as_ref().unwrap_or(&to_columns);
 
         let pivot = Pivot::new(&to_columns, self.variant.kind, self.shape.width);
-        let (radius, to_row) = (pivot.radius(), |row: &u32| to_rows[*row as usize]);
+        let (radius, to_row) = (pivot.radius, |row: &u32| to_rows[*row as usize]);
         // A pivot whose distances are NaN goes too, and then finds no columns.
         let rows =
             Vec::from_iter(left.extract_if(.., |row| *row == number || to_row(row) <= radius));

@@ -16,6 +16,8 @@ const NEAREST_SAMPLED: usize = 8;
 const FILTER_RESOLUTION: f64 = 30.0;
 /// What a GPU's launches and waits take, for a tree of any size.
 const SECONDS_TO_BUILD: f64 = 1e-3;
+/// And what each point adds.
+const INSTRUCTIONS_TO_BUILD: f64 = 5e4;
 
 /// What a back end takes.
 struct Costs {
@@ -70,6 +72,12 @@ impl<T: Simd> Pruned<'_, T> {
         Ok(pruned < otherwise)
     }
 
+    /// Whether a GPU would measure every pair well before it had put the columns in a tree.
+    pub(super) fn has_few_rows(&self, place: Place, wanted: Wanted<T>) -> bool {
+        let to_build = INSTRUCTIONS_TO_BUILD * f64::from(self.sets.column_count());
+        matches!(place, Place::Gpu(_)) && self.costs(place, wanted).dense < 0.6 * to_build
+    }
+
     fn costs(&self, place: Place, wanted: Wanted<T>) -> Costs {
         let (sets, sums_squares) = (&self.sets, self.kind.sums_squares());
         let (rows, columns) = (f64::from(sets.row_count()), f64::from(sets.column_count()));
@@ -105,7 +113,7 @@ impl<T: Simd> Pruned<'_, T> {
                 let dense = pairs * (arithmetic + 150.0);
                 let has_filter = has_filter && card.capability >= (8, 0);
                 Costs {
-                    tree: SECONDS_TO_BUILD * card.f32_per_second + 5e4 * points,
+                    tree: SECONDS_TO_BUILD * card.f32_per_second + INSTRUCTIONS_TO_BUILD * points,
                     pruned: passes * busy_rows * columns * (arithmetic + loads + 20.0),
                     dense,
                     filtered: if has_filter { 16.0 * pairs } else { dense },

@@ -29,8 +29,6 @@ use cpu::ROWS_IN_A_SEARCH;
 const LEAST_POWER: f64 = 0.1;
 /// The instructions for a pair besides its distance.
 const INSTRUCTIONS: u32 = 20;
-/// A GPU measures a column against so many rows in less time than it takes to put that in a tree.
-const FEWEST_ROWS_ON_A_GPU: u32 = 192;
 /// Bounds the lists of a GPU's step.
 const MOST_LIST_BYTES: u64 = 1 << 30;
 
@@ -95,8 +93,7 @@ impl<'a, T: Simd> Pruned<'a, T> {
         }
         let place = pruned.place(resident)?;
         if is_narrow {
-            let has_few = pruned.sets.row_count() < FEWEST_ROWS_ON_A_GPU;
-            return Ok((!has_few || matches!(place, Place::Cpu(_))).then_some(pruned));
+            return Ok((!pruned.has_few_rows(place, wanted)).then_some(pruned));
         }
         let needed = match wanted {
             // With lists for fewer rows than fill a card, it would be slower than forecast.

@@ -25,9 +25,9 @@ impl<T: Simd> Pruned<'_, T> {
             MetricKind::SQUARED => MetricKind::EUCLIDEAN,
             kind => kind,
         };
-        let columns = self.sampled_rows(&columns.points, count)?;
+        let columns = self.spaced_rows(&columns.points, count)?;
         let measuring = Measuring {
-            probes: &self.sampled_rows(&sets.rows.points, PROBES)?,
+            probes: &self.spaced_rows(&sets.rows.points, PROBES)?,
             columns: &columns,
             sides: sets.sides.as_ref().map(|sides| &sides.0[..]),
             metric: (kind, self.power),
@@ -38,8 +38,13 @@ impl<T: Simd> Pruned<'_, T> {
     }
 
     /// So many of the table's rows, of which it has enough, wrapped into any box.
-    fn sampled_rows(&self, table: &Table<T>, count: usize) -> Result<Vec<T>> {
-        let mut cells = rows::sample(table, count as u32)?;
+    fn spaced_rows(&self, table: &Table<T>, count: usize) -> Result<Vec<T>> {
+        // Rows often take turns among some groups, of which a step with a small factor would miss most.
+        let is_rough = |step: &usize| [2, 3, 5].iter().all(|&it| !step.is_multiple_of(it));
+        let step = (1..=table.rows() / count).rfind(is_rough).unwrap_or(1);
+        let first = (table.rows() - (count - 1) * step) / 2;
+        let numbers = Vec::from_iter((0..count).map(|place| (first + place * step) as u32));
+        let mut cells = rows::take(table, &numbers)?.into_vec()?;
         if let Some(sides) = &self.sets.sides {
             for (cell, &side) in cells.iter_mut().zip(sides.0.iter().cycle()) {
                 *cell = periodic::wrapped(*cell, side);

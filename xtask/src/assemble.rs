@@ -7,6 +7,8 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use regex_lite::Regex;
 use tuplewise::internal::{only_entry, pairs_kernel, with_options};
+use tuplewise_gpu::arch::constant;
+use tuplewise_gpu::ops::metric::MetricKind;
 use tuplewise_gpu::ops::reduce::Statistics;
 use tuplewise_gpu::schedule::pairs;
 use tuplewise_gpu::terms::BuiltIn;
@@ -19,7 +21,7 @@ pub fn check(only: &str) -> Result<()> {
     let mut jobs = variants::all()?;
     jobs.retain(|job| job.path.contains(only));
     let registers = jobs.par_iter().with_max_len(1).map(|job| {
-        let registers = assemble(job).and_then(|it| it.registers(allowed_spill(&job.path)));
+        let registers = assemble(job).and_then(|it| it.registers(allowed_spill(job)));
         registers.with_context(|| format!("{job:?}"))
     });
     let most = registers
@@ -38,7 +40,15 @@ pub fn check(only: &str) -> Result<()> {
 }
 
 /// In bytes.
-fn allowed_spill(path: &str) -> u32 {
+fn allowed_spill(job: &Variant) -> u32 {
+    let rescales_products = [
+        constant::METRIC_KIND.set(MetricKind::INNER_PRODUCT.0),
+        constant::NEEDS_RESCALING.set(true),
+    ];
+    // The first sums are kept while those that overflowed are taken again.
+    if (rescales_products.iter()).all(|setting| job.options.constants.contains(setting)) {
+        return 64;
+    }
     let allowances = [
         // The sums of a wide `f64` gradient take 144 registers, which leaves a formula a few too few.
         ("formula_gradient_f64", 64),
@@ -52,7 +62,7 @@ fn allowed_spill(path: &str) -> u32 {
     ];
     let found = allowances
         .into_iter()
-        .find(|(module, _)| path == path_of(module));
+        .find(|(module, _)| job.path == path_of(module));
     found.map_or(0, |(_, bytes)| bytes)
 }
 

@@ -1,17 +1,21 @@
-//! Clumps so large and tight that the filter leaves their rows, which are then searched clump by clump.
+//! Clumps too tight for the filter to see into. The rows of a large one are left, and searched clump by clump.
 
 use std::ops::ControlFlow;
 
 use equipment::distances::Rows;
 use equipment::emulator::Emulator;
-use equipment::{Precision, on_every_device};
+use equipment::{Precision, gpu_test, on_every_device};
 use fastrand::Rng;
 use proptest::prelude::*;
 use tuplewise::{Device, Metric};
 
 use super::{FILTERED, Search};
 
-on_every_device!(each_clump_meets_only_its_own_columns, every_metric<T>);
+on_every_device!(
+    each_clump_meets_only_its_own_columns,
+    every_metric<T>,
+    small_clumps
+);
 
 /// Rows take turns among the clumps, which are the same in any set. With no spread they are copies.
 fn clumped<T: Precision>(
@@ -52,6 +56,30 @@ fn every_metric<T: Precision>(device: &Device) {
         // One of these clumps has no columns.
         let queries = clumped::<T>((70, 33), (5, 1e-4), random);
         Search::new(&queries, Some(&points), metric).check(device, &[1], &[]);
+    }
+}
+
+/// On the emulator's card, each of two threads has more of a row's list than it bisects.
+fn small_clumps(device: &Device) {
+    let random = &mut Rng::with_seed(4);
+    let [points, others] = [500, 1200].map(|count| clumped::<f32>((count, 33), (30, 4e-3), random));
+    Search::new(&points, Some(&others), Metric::Cosine).check(device, &[1], &[]);
+}
+
+gpu_test! {
+    fn gpu_agrees_with_its_dense_search_in_large_sets() {
+        let (device, random) = (equipment::devices::gpu(), &mut Rng::with_seed(5));
+        for clumps in [(60, 0.004), (60, 0.02), (9, 0.004), (20, 0.0), (3, 1e-5)] {
+            let [points, others] = [60_001, 40_000].map(|count| clumped::<f32>((count, 130), clumps, random));
+            for others in [None, Some(&others)] {
+                let search = Search::new(&points, others, Metric::Euclidean);
+                let [chosen, dense] = [&device, &device.clone().always_saving_pairs(false)].map(|device| {
+                    let found = search.job(device).nearest(10).unwrap();
+                    (found.indices, found.distances)
+                });
+                assert!(chosen == dense, "{clumps:?}");
+            }
+        }
     }
 }
 

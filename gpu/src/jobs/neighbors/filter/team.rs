@@ -1,7 +1,10 @@
 //! Neighbouring lanes of a warp that share a row.
 
 use crate::arch::thread::thread_number;
-use crate::arch::warp::{ballot, lane_id, shuffle_idx};
+use crate::arch::warp::{WARP_SIZE, ballot, lane_id, shuffle_idx};
+
+/// The scores of each thread that stay in the L1 cache.
+const MOST_TO_BISECT: u32 = 16;
 
 #[derive(Clone, Copy)]
 pub(super) struct Team {
@@ -32,6 +35,45 @@ impl Team {
         }
     }
 
+    /// Visits the places below `length` that pass the test, each with the number of those before it.
+    ///
+    /// # Safety
+    /// Every thread of the warp makes this call, and a team's threads give one length.
+    #[inline(always)]
+    pub unsafe fn each_passing(
+        self,
+        length: u32,
+        test: impl Fn(u32) -> bool,
+        mut visit: impl FnMut(u32, u32),
+    ) {
+        let (mut place, mut before) = (self.lane, 0);
+        let members = u32::MAX >> (WARP_SIZE - self.size);
+        // SAFETY: the whole warp is here, and goes round until all of it is done.
+        unsafe {
+            while ballot(place < length) != 0 {
+                let passes = place < length && test(place);
+                let passing = ballot(passes) >> (lane_id() - self.lane) & members;
+                if passes {
+                    visit(
+                        place,
+                        before + (passing & ((1 << self.lane) - 1)).count_ones(),
+                    );
+                }
+                (place, before) = (place + self.size, before + passing.count_ones());
+            }
+        }
+    }
+
+    /// The first thread's value, in each of the team's.
+    ///
+    /// # Safety
+    /// Every thread of the warp makes this call.
+    #[inline(always)]
+    pub unsafe fn of_first(self, value: u32) -> u32 {
+        // SAFETY: the whole warp is here, which the caller guarantees.
+        unsafe { shuffle_idx(value, lane_id() - self.lane) }
+    }
+
     /// The team's values merged, in each of its lanes.
     ///
     /// # Safety
@@ -45,6 +87,28 @@ impl Team {
             apart *= 2;
         }
         value
+    }
+
+    /// A score that `k` of them reach, and seldom many more. Bisecting a long list would read it from main memory each
+    /// time, so there each thread offers only its best.
+    ///
+    /// # Safety
+    /// As for [`Team::kth_greatest`].
+    #[inline(always)]
+    pub unsafe fn reached_by(self, k: u32, length: u32, score: impl Fn(u32) -> f32) -> f32 {
+        let is_long = (length > MOST_TO_BISECT * self.size) & (2 * k <= self.size);
+        let (mut best, offered) = (f32::NEG_INFINITY, if is_long { self.size } else { length });
+        if is_long {
+            self.each(length, |place| best = best.max(score(place)));
+        }
+        // SAFETY: the caller guarantees the same, and at least `k` are offered.
+        unsafe {
+            self.kth_greatest(
+                k,
+                offered,
+                |place| if is_long { best } else { score(place) },
+            )
+        }
     }
 
     /// The `k`-th greatest of `length` scores, none of which is NaN. It bisects, so it needs no room.

@@ -104,7 +104,7 @@ impl Kernel for Trim {
         let number = self.first_row + row;
         let own_column = if self.is_one_set { number } else { u32::MAX };
         // SAFETY: the row is one of the lists', whose entries are read only if all were stored. The whole block is
-        // here for each reduction and barrier, and the atomic and the scan give each thread places of its own.
+        // here for each reduction and barrier, and the atomic and the scan give each team places of its own.
         unsafe {
             let listed = lists.counts.skip(row.into()).load();
             let is_listed = is_a_row && (self.k..=lists.capacity).contains(&listed);
@@ -121,7 +121,7 @@ impl Kernel for Trim {
                 }
                 (_, score) => score,
             };
-            let (kth, mut sure) = (team.kth_greatest(self.k, length, merit), u32::MAX);
+            let (kth, mut sure) = (team.reached_by(self.k, length, merit), u32::MAX);
             team.each(length, |place| {
                 if merit(place) >= kth {
                     let (column, score) = entry(place);
@@ -142,15 +142,16 @@ impl Kernel for Trim {
             let is_kept = is_listed && in_row <= self.most_candidates;
             let (own, in_row) = if is_kept { (own, in_row) } else { (0, 0) };
             let (start, has_room) = self.reserve(own);
-            if has_room && is_kept {
-                let mut to = self.pairs.skip(start.into());
-                team.each(length, |place| {
-                    if is_candidate(entry(place)) {
-                        to.store(u64::from(number) << 32 | u64::from(entry(place).0));
-                        to = to.skip(1);
-                    }
-                });
-            }
+            // Neighbouring threads store neighbouring pairs.
+            let to = self.pairs.skip(team.of_first(start).into());
+            team.each_passing(
+                if has_room && is_kept { length } else { 0 },
+                |place| is_candidate(entry(place)),
+                |place, before| {
+                    let pair = u64::from(number) << 32 | u64::from(entry(place).0);
+                    to.skip(before.into()).store(pair);
+                },
+            );
 
             let leads = is_a_row && team.lane == 0;
             if leads {

@@ -262,7 +262,7 @@ impl<T: Simd> Batches<'_, '_, T> {
             first_row: rows.start,
             count,
             k: plan.shape.k,
-            team_size: self.team_size(count, plan.usual),
+            team_size: self.team_size(count, plan.usual.max(self.usual_candidates.get())),
             is_one_set: plan.shape.is_one_set,
         };
         loop {

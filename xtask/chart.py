@@ -17,7 +17,7 @@ def workloads() -> list[tuple[str, str, float]]:
     section = PAGE.read_text().split("## On the GPU")[1].split("\n## ")[0]
     rows = [line.strip("| ").split(" |") for line in section.splitlines() if line.startswith("| ")]
     return [
-        (row[0].replace("`", ""), name, time / float(row[1].rstrip("‡")))
+        (row[0].replace("`", ""), name, time / float(row[1]))
         for row in rows
         if (peers := PEER.findall(row[-1]))
         for time, name in [min((float(time), name) for name, time in peers)]

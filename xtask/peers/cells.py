@@ -30,7 +30,7 @@ class Way(NamedTuple):
     """The call to time, and what makes a count of its result."""
 
     call: Callable[[], Any]
-    count: Callable[[Any], float] = len
+    answer: Callable[[Any], float] = len
 
 
 class Workload(NamedTuple):
@@ -87,8 +87,8 @@ def lists(
 ) -> Workload:
     cell = shape * side_for(count)
     x = (spread(count) @ cell).astype(real)
-    options = geometry(cell) | ({"full": True, "shifts": True} if full else {})
-    search = partial(tw.within, on_gpu(x), radius=CUTOFF, **options)
+    options: dict[str, Any] = {"full": True, "shifts": True} if full else {}
+    search = partial(tw.within, on_gpu(x), radius=CUTOFF, **geometry(cell), **options)
     peer = partial(by_vesin, x, cell, "PSd" if full else "P")
     return Workload(Way(lambda: search().pairs), {"vesin": peer}, real)
 
@@ -205,7 +205,7 @@ def measure(way: Way, is_on_a_gpu: bool) -> tuple[float, float]:
         if is_on_a_gpu:
             sys.modules["torch"].cuda.synchronize()
 
-    return way.count(way.call()), 1e3 * median_seconds(call)
+    return way.answer(way.call()), 1e3 * median_seconds(call)
 
 
 def row(name: str, work: Workload, is_on_a_gpu: bool, failures: list[str]) -> str:

@@ -127,6 +127,12 @@ impl Array {
         (0..self.shape().0).map(text).collect()
     }
 
+    /// The cells of one column.
+    pub(super) fn column_as_cells(&self, column: usize) -> impl Iterator<Item = Cell<'static>> {
+        (0..self.shape().0)
+            .map(move |row| with_matrix!(self, |matrix, _| matrix.get(row, column).into()))
+    }
+
     /// The same table in `T`, copied only if it is in another type. An integer must fit any `exact_bits`.
     pub(super) fn into_floats<T: FileFloat>(self, exact_bits: Option<u32>) -> Result<Matrix<T>> {
         T::unwrap_array(self)

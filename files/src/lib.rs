@@ -1,4 +1,4 @@
-//! Reads and writes tables as `.npy`, CSV and TSV: one reader and one writer for every job.
+//! Reads and writes tables as `.npy`, CSV and TSV, and reads XYZ: one reader and one writer for every job.
 //!
 //! This crate serves the `tuplewise` command and has no stable API. Any version may change it.
 
@@ -9,6 +9,7 @@ mod cell;
 mod column;
 mod comparable;
 mod draft;
+mod format;
 mod guard;
 mod half;
 mod mapping;
@@ -21,10 +22,12 @@ mod select;
 #[cfg(unix)]
 mod signals;
 mod source;
+mod systems;
 mod text;
 mod typed;
 mod value;
 mod write;
+mod xyz;
 
 #[cfg(unix)]
 pub use allocator::WatchedAllocator;
@@ -41,10 +44,12 @@ pub use pages::set_page_advice;
 #[cfg(unix)]
 pub use signals::announce_interruptions;
 pub use source::{Source, read_weights};
+pub use systems::{Systems, read_systems};
 pub use text::{Comments, MAX_COLUMNS, MAX_LINE_BYTES};
 pub use typed::{Keyed, Keys, Part, Typed};
 pub use value::Value;
 pub use write::{Destination, Shape, TableWriter, UntypedWriter, ValueType};
+pub use xyz::{Frames, Lattice, flag};
 
 /// What the user said about a file. Whatever is left out is guessed.
 ///
@@ -61,6 +66,12 @@ pub struct Options {
     pub labels: Option<String>,
     /// The column, or else the file, that holds a weight for each row.
     pub weights: Option<String>,
+    /// The column, or else the file, that holds each row's system. A file is left to [`read_systems`].
+    pub batch: Option<String>,
+    /// Whether a job on points takes several frames, or a 3-D array.
+    pub takes_batches: bool,
+    /// Whether a last row of text is data even if it is like a sheet's totals.
+    pub keeps_totals: bool,
     /// The numbers of more columns, which follow the selected ones among the values.
     pub appended: Vec<usize>,
     /// The names that a formula uses. As with those of the options, a row that has one is the header.
@@ -105,6 +116,7 @@ impl Options {
         (lists.into_iter().flatten())
             .chain(&self.labels)
             .chain(&self.weights)
+            .chain(&self.batch)
     }
 
     fn picks_columns(&self) -> bool {
@@ -135,6 +147,10 @@ pub struct Contents<V> {
     pub corner: Vec<u8>,
     /// A weight for each row of `values`.
     pub weights: Option<Vec<f64>>,
+    /// The runs of rows that the column of [`Options::batch`] marks.
+    pub systems: Option<Systems>,
+    /// Those of an XYZ file or a 3-D array.
+    pub frames: Option<Frames>,
     /// The guesses that the user should hear of, a line each.
     pub notes: Vec<String>,
 }
@@ -148,6 +164,8 @@ impl<V> Contents<V> {
             labels: None,
             corner: Vec::new(),
             weights: None,
+            systems: None,
+            frames: None,
             notes: Vec::new(),
         }
     }
@@ -160,6 +178,8 @@ impl<V> Contents<V> {
             labels: self.labels,
             corner: self.corner,
             weights: self.weights,
+            systems: self.systems,
+            frames: self.frames,
             notes: self.notes,
         })
     }

@@ -1,4 +1,4 @@
-//! Which columns `--columns`, `--by`, `--labels` and `--weights` mean.
+//! Which columns `--columns`, `--by`, `--labels`, `--weights` and `--batch` mean.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -40,6 +40,8 @@ pub(super) struct Selection {
     pub labels: Option<usize>,
     /// `None` also when the weights are in a file of their own.
     pub weights: Option<usize>,
+    /// The same for the rows' systems.
+    pub batch: Option<usize>,
     /// The columns that were left out as empty, and must stay so.
     pub blanks: Vec<usize>,
     pub notes: Vec<String>,
@@ -85,7 +87,8 @@ impl Selection {
     /// The columns whose cells can be anything, ascending.
     pub(super) fn texts(&self) -> Vec<usize> {
         let values = self.columns().filter(|_| self.reading == Reading::Text);
-        Vec::from_iter(BTreeSet::from_iter(values.chain(self.keys.iter().copied())))
+        let others = self.keys.iter().copied().chain(self.batch);
+        Vec::from_iter(BTreeSet::from_iter(values.chain(others)))
     }
 
     /// As [`Keys::names`](super::Keys::names).
@@ -119,13 +122,10 @@ impl Choices<'_> {
         let mut notes = Vec::new();
         let labels = options.labels.as_deref();
         let labels = labels.map(|item| self.find(item, &mut notes)).transpose()?;
-        let weights = match options.weights.as_deref() {
-            Some(item) => self.find_weights(item, &mut notes)?,
-            None => None,
-        };
-        if weights.is_some() && options.transpose {
-            refuse!("with --transpose a column is a point, so the weights must come from a file");
-        }
+        let weights =
+            self.find_unless_a_file("the weights", &options.weights, options, &mut notes)?;
+        let batch =
+            self.find_unless_a_file("the batch's labels", &options.batch, options, &mut notes)?;
         if !options.by.is_empty() && options.transpose {
             refuse!("with --transpose a column is a row, so --by cannot name one");
         }
@@ -140,13 +140,14 @@ impl Choices<'_> {
             refuse!("--text gives column {column}, which is not among the keys of --by");
         }
 
-        let has_role = |column: &usize| [labels, weights].contains(&Some(*column));
+        let has_role = |column: &usize| [labels, weights, batch].contains(&Some(*column));
         let without_role = |columns: &[usize]| -> Vec<usize> {
             let columns = columns.iter().copied();
             columns.filter(|column| !has_role(column)).collect()
         };
         let (row_names, mut blanks) = (without_role(self.row_names), Vec::new());
-        let mut set_aside: BTreeSet<usize> = labels.into_iter().chain(weights).collect();
+        let mut set_aside: BTreeSet<usize> =
+            [labels, weights, batch].into_iter().flatten().collect();
         set_aside.extend(&row_names);
         set_aside.extend(keys.iter().filter(|_| reading != Reading::Text));
         let mut runs = Vec::new();
@@ -179,6 +180,8 @@ impl Choices<'_> {
             if has_role(&column) {
                 let role = if labels == Some(column) {
                     "labels"
+                } else if batch == Some(column) {
+                    "batch"
                 } else {
                     "weights"
                 };
@@ -215,6 +218,7 @@ impl Choices<'_> {
             as_written,
             labels: labels.or(implied),
             weights,
+            batch,
             blanks,
             notes,
         })
@@ -257,12 +261,25 @@ impl Choices<'_> {
         Ok(keys)
     }
 
-    fn find_weights(&self, item: &str, notes: &mut Vec<String>) -> Result<Option<usize>> {
+    /// The column of an option that can also name a file, which holds `what`.
+    fn find_unless_a_file(
+        &self,
+        what: &str,
+        item: &Option<String>,
+        options: &Options,
+        notes: &mut Vec<String>,
+    ) -> Result<Option<usize>> {
+        let Some(item) = item else {
+            return Ok(None);
+        };
         let path = Path::new(item);
         match self.find(item, notes) {
+            Ok(_) if options.transpose => {
+                refuse!("with --transpose a column is a point, so {what} must come from a file")
+            }
             Ok(column) => Ok(Some(column)),
             Err(_) if item == "-" || (path.exists() && !path.is_dir()) => Ok(None),
-            Err(error) => refuse!("the weights are neither a file nor a column: {error}"),
+            Err(error) => refuse!("{what} are neither a file nor a column: {error}"),
         }
     }
 
@@ -381,7 +398,7 @@ pub(super) fn named_columns(columns: &[usize], names: Option<&Words>) -> String 
     format!("{noun} {shown}")
 }
 
-fn first_few(items: impl Iterator<Item = String>, count: usize) -> String {
+pub(super) fn first_few(items: impl Iterator<Item = String>, count: usize) -> String {
     const SHOWN: usize = 8;
     let more = (count > SHOWN).then(|| format!("and {} more", count - SHOWN));
     items.take(SHOWN).chain(more).collect::<Vec<_>>().join(", ")

@@ -1,13 +1,14 @@
-//! Opening a file of either kind, and the steps that both kinds share.
+//! Opening a file of any kind, and the steps that all kinds share.
 
 use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::path::Path;
 
+use super::format::Format;
 use super::select::{Choices, Reading};
 use super::{
-    Array, Contents, FileFloat, Keyed, Keys, Matrix, Options, Outline, Part, Result, Typed,
-    counted, npy, refuse, text,
+    Array, Contents, FileFloat, Frames, Keyed, Keys, Matrix, Options, Outline, Part, Result,
+    Systems, Typed, counted, npy, refuse, text, xyz,
 };
 
 /// An open file whose kind is known, but whose values have not been read.
@@ -17,6 +18,8 @@ pub struct Source {
     /// The same file again, if it is of a kind that can be mapped.
     file: Option<File>,
     npy: Option<npy::Header>,
+    /// That of text.
+    format: Format,
 }
 
 impl Source {
@@ -40,11 +43,7 @@ impl Source {
             file,
             ..Self::from_reader(&name, stream)?
         };
-        if source.npy.is_none()
-            && path
-                .extension()
-                .is_some_and(|ending| ending.eq_ignore_ascii_case("npy"))
-        {
+        if source.npy.is_none() && ending_of(&name) == "npy" {
             refuse!(
                 "{name}: the file does not start as a .npy file does; write it with numpy.save"
             );
@@ -63,12 +62,17 @@ impl Source {
             let is_npy = start == npy::MAGIC;
             let mut stream = Box::new(Cursor::new(start).chain(stream));
             let npy = is_npy.then(|| npy::Header::read(&mut stream)).transpose()?;
-            Ok(Self {
+            let mut source = Self {
                 name: name.to_owned(),
                 stream,
                 file: None,
                 npy,
-            })
+                format: Format::Table,
+            };
+            if !is_npy {
+                source.format = source.peek(|stream| Format::of(stream, &ending_of(name)))?;
+            }
+            Ok(source)
         };
         open().map_err(|error| error.at(name))
     }
@@ -85,22 +89,52 @@ impl Source {
             .is_some_and(npy::Header::is_single_precision)
     }
 
+    /// Whether these options read it as XYZ, whose frames can have cells.
+    pub fn is_xyz(&self, options: &Options) -> bool {
+        self.format.has_frames(options)
+    }
+
+    /// Lets `look` read from the stream, and then puts back what it read.
+    fn peek<R>(&mut self, look: impl FnOnce(&mut dyn Read) -> R) -> R {
+        let mut recorder = Recorder {
+            stream: std::mem::replace(&mut self.stream, Box::new(io::empty())),
+            bytes: Vec::new(),
+        };
+        let seen = look(&mut recorder);
+        self.stream = Box::new(Cursor::new(recorder.bytes).chain(recorder.stream));
+        seen
+    }
+
+    /// Refuses a kind of file that the job or its options do not take, before any value is read.
+    fn check_kind(&self, options: &Options) -> Result<()> {
+        let has_layers = self.npy.as_ref().is_some_and(|npy| npy.layers.is_some());
+        let check = || {
+            if has_layers && !options.takes_batches {
+                refuse!(
+                    "the array has 3 dimensions, which only the points of pairs, histogram and neighbors \
+                     can have, as a batch; reshape it"
+                );
+            } else if options.transpose && (has_layers || self.is_xyz(options)) {
+                refuse!("--transpose applies only to a plain table, and this has frames of points");
+            }
+            self.format.check(options)
+        };
+        check().map_err(|error| error.at(&self.name))
+    }
+
     /// The columns that [`Source::read_floats`] will find with these options, before any transposing.
     pub fn outline(&mut self, options: &Options) -> Result<Outline> {
+        self.check_kind(options)?;
         let outline = if let Some(header) = &self.npy {
             let selection = Choices::numbered(header.width()).select(options, Reading::Floats);
             selection.map(|selection| Outline {
                 selected: selection.runs,
                 ..Outline::whole(header.width(), None)
             })
+        } else if self.is_xyz(options) {
+            self.peek(|stream| xyz::outline(stream, options))
         } else {
-            let mut recorder = Recorder {
-                stream: std::mem::replace(&mut self.stream, Box::new(io::empty())),
-                bytes: Vec::new(),
-            };
-            let outline = text::outline(&mut recorder, options);
-            self.stream = Box::new(Cursor::new(recorder.bytes).chain(recorder.stream));
-            outline
+            self.peek(|stream| text::outline(stream, options))
         };
         outline.map_err(|error| error.at(&self.name))
     }
@@ -185,13 +219,28 @@ impl Source {
         from_text: fn(&mut dyn Read, &Options) -> Result<Contents<V>>,
         from_array: impl FnOnce(Keyed<Array>) -> Result<V>,
     ) -> Result<Contents<V>> {
+        self.check_kind(options)?;
         let contents = match &self.npy {
             Some(header) => header
                 .read_array(&mut self.stream, self.file.as_ref().zip(Some(&*self.name)))
                 .and_then(|array| select_from_array(array, options, reading)?.try_map(from_array)),
+            None if self.is_xyz(options) => {
+                xyz::read(&mut self.stream, options, reading, from_text)
+            }
             None => from_text(&mut self.stream, options),
         };
         let mut contents = contents.map_err(|error| error.at(&self.name))?;
+        if let Some((layers, rows)) = self.npy.as_ref().and_then(|header| header.layers) {
+            contents.frames = Some(Frames {
+                sizes: vec![rows; layers],
+                lattices: Vec::new(),
+            });
+        }
+        let is_of_points = reading == Reading::Floats && contents.frames.is_none();
+        if is_of_points && self.format == (Format::Xyz { has_lattice: true }) {
+            let note = "with --skip this is a plain table, so its Lattice is not used";
+            contents.notes.push(note.into());
+        }
         for note in &mut contents.notes {
             *note = format!("{}: {note}", self.name);
         }
@@ -200,6 +249,12 @@ impl Source {
         }
         Ok(contents)
     }
+}
+
+/// In lower case.
+fn ending_of(name: &str) -> String {
+    let ending = Path::new(name).extension().unwrap_or_default();
+    ending.to_string_lossy().to_ascii_lowercase()
 }
 
 /// Keeps what is read from a stream, as a pipe cannot go back.
@@ -243,7 +298,12 @@ fn select_from_array(
         let weights = array.copy_of(&[column]).into_floats(options.exact_bits);
         weights.map_err(|error| error.at("the weights"))
     });
+    let systems = selection
+        .batch
+        .map(|column| Systems::of(array.column_as_cells(column)));
     Ok(Contents {
+        systems: systems.transpose()?,
+        frames: None,
         names: None,
         corner: Vec::new(),
         labels: selection.labels.map(|column| array.column_as_words(column)),
@@ -265,15 +325,25 @@ pub fn read_weights(path: &Path, points: usize, options: &Options) -> Result<Con
     source
         .read_floats(&options.for_other_files())?
         .try_map(|matrix| {
-            let (rows, width) = matrix.shape();
-            if ![(points, 1), (1, points)].contains(&(rows, width)) {
-                refuse!(
-                    "{name}: {} need one column of as many weights, but this has {} and {}",
-                    counted(points, "point"),
-                    counted(rows, "row"),
-                    counted(width, "column"),
-                );
-            }
+            check_one_for_each(points, "weights", matrix.shape())
+                .map_err(|error| error.at(name))?;
             Ok(matrix.iter().collect())
         })
+}
+
+/// Fails unless a table of `things` is one column or one row, with a cell for each point.
+pub(super) fn check_one_for_each(
+    points: usize,
+    things: &str,
+    (rows, width): (usize, usize),
+) -> Result<()> {
+    if ![(points, 1), (1, points)].contains(&(rows, width)) {
+        refuse!(
+            "{} need one column of as many {things}, but this has {} and {}",
+            counted(points, "point"),
+            counted(rows, "row"),
+            counted(width, "column"),
+        );
+    }
+    Ok(())
 }

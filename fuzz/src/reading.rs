@@ -41,6 +41,8 @@ impl Request {
                 ("mentioned", _) => options.mentioned = list(),
                 ("labels", _) => options.labels = Some(value.into()),
                 ("weights", _) if names_no_file(value) => options.weights = Some(value.into()),
+                ("batch", _) if names_no_file(value) => options.batch = Some(value.into()),
+                ("batches", _) => options.takes_batches = true,
                 ("header", _) => options.header = Some(true),
                 ("no-header", _) => options.header = Some(false),
                 ("skip", _) => options.skip = value.parse().ok(),
@@ -61,7 +63,7 @@ impl Request {
         }
         match reader {
             Reader::Doubles | Reader::Singles => options.by.clear(),
-            Reader::Numbers | Reader::Typed => options.weights = None,
+            Reader::Numbers | Reader::Typed => (options.weights, options.batch) = (None, None),
         }
         Self { options, reader }
     }
@@ -133,6 +135,8 @@ fn checked<V>(
         names,
         labels,
         weights,
+        systems,
+        frames,
         notes,
         ..
     } = contents;
@@ -144,6 +148,8 @@ fn checked<V>(
             labels.as_ref().map(Words::len),
             weights.as_ref().map(Vec::len),
             keys.map(|keys| keys.cells.shape().0),
+            systems.as_ref().map(|systems| systems.sizes.iter().sum()),
+            frames.as_ref().map(|frames| frames.sizes.iter().sum()),
         ];
         assert!(lengths.into_iter().flatten().all(|length| length == rows));
     }
@@ -151,7 +157,10 @@ fn checked<V>(
         assert_eq!(keys.names.len(), keys.cells.shape().1 + width);
         cells(&keys.cells)
     });
-    format!("{rows} x {width} {values:?} {keys:?} {names:?} {labels:?} {weights:?} {notes:?}")
+    let batch = (systems, frames);
+    format!(
+        "{rows} x {width} {values:?} {keys:?} {names:?} {labels:?} {weights:?} {batch:?} {notes:?}"
+    )
 }
 
 fn cells(table: &Typed) -> Vec<[String; 2]> {

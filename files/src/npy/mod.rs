@@ -22,7 +22,10 @@ pub(super) struct Header {
     element: String,
     swapped: bool,
     column_major: bool,
+    /// That of a 3-D array has the rows of all its layers.
     shape: (usize, usize),
+    /// The first two sides of a 3-D array.
+    pub layers: Option<(usize, usize)>,
     /// The number of bytes before the values.
     length: u64,
 }
@@ -68,17 +71,20 @@ impl Header {
         let Some((descriptor, column_major, lengths)) = dictionary::parse(text) else {
             refuse!("the .npy header is damaged: {}", quoted(text));
         };
-        let shape = match lengths[..] {
-            [] => (1, 1),
-            [rows] => (rows, 1),
-            [rows, width] => (rows, width),
+        let (shape, layers) = match lengths[..] {
+            [] => ((1, 1), None),
+            [rows] => ((rows, 1), None),
+            [rows, width] => ((rows, width), None),
+            // No file is long enough for a product that overflows.
+            [layers, rows, width] => ((layers.saturating_mul(rows), width), Some((layers, rows))),
             _ => refuse!(
                 "the array has {} dimensions, and a table has 1 or 2; reshape it",
                 lengths.len()
             ),
         };
         // Any other shape is bounded by the file's length.
-        if let (0, length) | (length, 0) = shape
+        let sides = lengths.iter().copied().chain([shape.0]);
+        if let Some(length) = sides.max().filter(|_| lengths.contains(&0))
             && length > MAX_COLUMNS
         {
             refuse!(
@@ -99,6 +105,7 @@ impl Header {
             swapped: descriptor.starts_with(foreign),
             column_major,
             shape,
+            layers,
             length,
         })
     }
@@ -176,7 +183,19 @@ impl Header {
         } else {
             (rows, width)
         };
-        Ok(Matrix::from_storage(storage, stored_shape).transposed_if(self.column_major))
+        let matrix = Matrix::from_storage(storage, stored_shape).transposed_if(self.column_major);
+        let Some((layers, each)) = self.layers.filter(|_| self.column_major) else {
+            return Ok(matrix);
+        };
+        // In Fortran's order the layers' rows are interleaved, which no strides can undo.
+        let value = |place: usize| {
+            let (row, column) = (place / width, place % width);
+            matrix.get(row % each * layers + row / each, column)
+        };
+        Ok(Matrix::from_rows(
+            (0..rows * width).map(value).collect(),
+            self.shape,
+        ))
     }
 
     /// The values in up to `most_bytes`, and the bytes that there were. A pipe has no length to

@@ -11,7 +11,7 @@ use super::sample::{Head, Row};
 use super::tally::Tally;
 use super::totals::is_total;
 use crate::select::{Reading, Selection, named_columns};
-use crate::{Contents, Error, FileFloat, Options, Result, Words, refuse};
+use crate::{Cell, Contents, Error, FileFloat, Options, Result, Systems, Words, refuse};
 
 /// Enough for every thread to have several pieces between reads.
 const BUFFER_BYTES: usize = 4 << 20;
@@ -131,7 +131,13 @@ pub(super) fn read<T: FileFloat>(
         notes.push("there are no rows below the header".into());
     }
     rows.numbers = NumberReader::new(options, sample.delimiter);
+    let systems = selection.batch.map(|column| {
+        let labels = &rows.texts[text_columns.partition_point(|&other| other < column)];
+        Systems::of(labels.iter().map(Cell::Word))
+    });
     Ok(Contents {
+        systems: systems.transpose()?,
+        frames: None,
         names: header
             .as_ref()
             .map(|names| selection.columns().map(|column| &names[column]).collect()),
@@ -246,7 +252,7 @@ fn read_lines<T: FileFloat>(
             keep(earlier, reader, &mut tallies)?;
         }
         form.check_row(row)?;
-        if row.cells().any(is_total) {
+        if row.cells().any(is_total) && !options.keeps_totals {
             waiting = Some(row.clone());
             continue;
         }

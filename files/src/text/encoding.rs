@@ -3,7 +3,7 @@
 use std::io::{self, Cursor, Read};
 
 /// Drops any byte-order mark, and turns UTF-16 that has one into UTF-8. Other bytes pass unchanged.
-pub(super) fn decoded(stream: &mut dyn Read) -> io::Result<Box<dyn Read + '_>> {
+pub(crate) fn decoded(stream: &mut dyn Read) -> io::Result<Box<dyn Read + '_>> {
     let mut start = Vec::new();
     stream.take(3).read_to_end(&mut start)?;
     let is_little_endian = match start[..] {

@@ -23,7 +23,9 @@ use std::io::Read;
 use rayon::prelude::*;
 
 pub use comments::Comments;
-pub(super) use number::{NumberReader, is_missing, is_number};
+pub(super) use encoding::decoded;
+pub(super) use number::{NumberReader, is_missing, is_number, is_whole, parse};
+pub(super) use records::Lines;
 pub use records::{MAX_COLUMNS, MAX_LINE_BYTES};
 
 use super::select::Reading;

@@ -34,12 +34,12 @@ pub(super) fn is_word(cell: &[u8]) -> bool {
     !is_missing(cell) && !is_number(cell)
 }
 
-pub(super) fn parse(cell: &[u8]) -> Option<f64> {
+pub(crate) fn parse(cell: &[u8]) -> Option<f64> {
     let plain = fast_float2::parse(cell).ok();
     plain.or_else(|| Some(interpret(cell, None)?.0))
 }
 
-pub(super) fn is_whole(cell: &[u8]) -> bool {
+pub(crate) fn is_whole(cell: &[u8]) -> bool {
     !cell.is_empty() && cell.iter().all(u8::is_ascii_digit)
 }
 

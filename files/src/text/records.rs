@@ -18,7 +18,7 @@ pub const MAX_COLUMNS: usize = 2_000_000;
 pub(super) const SPACES: u8 = b' ';
 
 /// Lines that end in LF, CRLF or CR.
-pub(super) struct Lines<R> {
+pub(crate) struct Lines<R> {
     pub stream: R,
     /// The number of the last line read, counting from 1.
     pub number: u64,
@@ -26,7 +26,7 @@ pub(super) struct Lines<R> {
 
 impl<R: BufRead> Lines<R> {
     /// Replaces `line` with the next one, without its end. False when there are no more.
-    pub(super) fn read(&mut self, line: &mut Vec<u8>) -> Result<bool> {
+    pub(crate) fn read(&mut self, line: &mut Vec<u8>) -> Result<bool> {
         line.clear();
         self.number += 1;
         loop {

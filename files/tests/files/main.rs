@@ -1,12 +1,14 @@
 //! The command's reader and writer.
 
 mod arrays;
+mod batches;
 mod forms;
 mod memory;
 mod properties;
 mod refusals;
 mod types;
 mod writing;
+mod xyz;
 
 use std::io::Cursor;
 
@@ -23,6 +25,8 @@ fn options(flags: &str) -> Options {
             "--by" => options.by = value().split(',').map(String::from).collect(),
             "--labels" => options.labels = Some(value().into()),
             "--weights" => options.weights = Some(value().into()),
+            "--batch" => options.batch = Some(value().into()),
+            "--batches" => options.takes_batches = true,
             "--header" => options.header = Some(true),
             "--no-header" => options.header = Some(false),
             "--skip" => options.skip = Some(value().parse().unwrap()),

@@ -16,7 +16,7 @@ use crate::process::Process;
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 /// A millisecond or more on the CPU, beside which starting a thread is little.
-const LARGE: f64 = 4e6;
+pub const LARGE: f64 = 4e6;
 
 /// The options that every function takes.
 #[derive(FromPyObject)]

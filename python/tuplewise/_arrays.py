@@ -42,7 +42,10 @@ class Given:
 
     def of_dimensions(self, least: int, most: int) -> "Given":
         if not least <= self.array.ndim <= most:
-            wanted = f"{least} or {most} dimensions" if least < most else f"{least} dimension"
+            between = "or" if most == least + 1 else "to"
+            wanted = (
+                f"{least} {between} {most} dimensions" if least < most else f"{least} dimension"
+            )
             raise ValueError(
                 f"{self.name} must have {wanted}{'s' * (least == most != 1)}, and has the shape "
                 f"{tuple(self.array.shape)}"

@@ -66,5 +66,9 @@ class Call:
             if isinstance(self.report, Bar):
                 self.report.close()
 
-    def give(self, output: Output | None) -> Array:
-        return None if output is None else self.library.adopt(output)
+    def give(self, output: Output | None, shape: tuple[int, ...] | None = None) -> Array:
+        """An output has at most two dimensions of its own."""
+        if output is None:
+            return None
+        array = self.library.adopt(output)
+        return array if shape is None else self.library.reshape(array, shape)

@@ -17,6 +17,8 @@ def distances(
     bits: bool = False,
     params: Params = None,
     box: ArrayLike | None = None,
+    cell: ArrayLike | None = None,
+    pbc: ArrayLike | None = None,
     rows: Rows | None = None,
     variances: ArrayLike | None = None,
     inverse_covariance: ArrayLike | None = None,
@@ -45,6 +47,11 @@ def distances(
         "p" for "minkowski", or a formula's names, as for `pairs`.
     box : float or array_like, shape (d,), optional
         The sides of a periodic box. Each distance is to the nearest image.
+    cell : array_like, shape (d, d) or (d,), optional
+        In place of a box, the lattice vectors of a periodic cell of any shape, a row each; or
+        their lengths, for right angles. ASE's ``atoms.cell`` will do.
+    pbc : bool or array_like, shape (d,), optional
+        Which of the cell's vectors repeat. By default all do.
     rows : (start, stop) or range, optional
         Compute only these rows of the matrix, as for one that is too large to hold.
     variances : array_like, shape (d,), optional
@@ -69,7 +76,9 @@ def distances(
            [21., 14.,  0.]])
     """
     call = Call(device, threads, memory, progress)
-    points = Points(call, text(metric, "metric"), x, y, params, box, bits=bool(bits))
+    points = Points(
+        call, text(metric, "metric"), x, y, params, (box, cell, pbc), None, bits=bool(bits)
+    )
     given = spread(variances, inverse_covariance)
     return call.give(call.run(_native.distances, points, given, bool(square), window(rows)))
 

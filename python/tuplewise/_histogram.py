@@ -49,6 +49,10 @@ def histogram(
     metric: str = "euclidean",
     params: Params = None,
     box: ArrayLike | None = None,
+    cell: ArrayLike | None = None,
+    pbc: ArrayLike | None = None,
+    batch: ArrayLike | None = None,
+    other_batch: ArrayLike | None = None,
     rdf: bool = False,
     device: Device = None,
     threads: int | None = None,
@@ -59,8 +63,8 @@ def histogram(
 
     Parameters
     ----------
-    x, y, weights, other_weights
-        As for `pairs`.
+    x, y, weights, other_weights, box, cell, pbc, batch, other_batch
+        As for `pairs`. A pair counts once, by its nearest image, and the systems are added up.
     bins : int or array_like
         The number of bins, or their edges. A bin has its low edge and not its high one, but the
         last has both.
@@ -70,10 +74,12 @@ def histogram(
         rounded once, so it can differ from NumPy's in its last bit.
     log : bool
         Space the edges evenly in the logarithm.
-    metric, params, box
+    metric, params
         As for `distances`.
     rdf : bool
-        Also give g(r), which needs a box and the Euclidean distance.
+        Also give g(r), which needs the Euclidean distance, and a box or cell that repeats along
+        every axis. Every image in range then counts, a point's own too. For a batch it is the
+        summed counts over the summed expectation.
     device, threads, memory, progress
         As ``help(tuplewise)`` says.
 
@@ -89,7 +95,8 @@ def histogram(
     (array([0, 1, 2]), array([0., 1., 2., 3.]))
     """
     call, metric = Call(device, threads, memory, progress), text(metric, "metric")
-    points = Points(call, metric, x, y, params, box, weights, other_weights)
+    space, batches = (box, cell, pbc), (batch, other_batch)
+    points = Points(call, metric, x, y, params, space, batches, weights, other_weights)
 
     def count(edges: _native.Edges) -> Histogram:
         return Histogram(*map(call.give, call.run(_native.histogram, points, edges, bool(rdf))))
@@ -104,7 +111,8 @@ def histogram(
     bins, (pairs, low, high) = whole(bins, "bins"), _extremes(call, points, bool(log))
     for slack in _SLACKS:
         found = count(_spaced(bins, low - slack * abs(low), high + slack * abs(high), bool(log)))
-        if call.library.to_numpy(found.counts).sum() == pairs:
+        # g(r) counts further images too.
+        if call.library.to_numpy(found.counts).sum() >= pairs:
             return found
     raise ValueError("rounding leaves the least and the greatest distance in doubt; give a range")
 
@@ -119,8 +127,11 @@ def _ends(range: tuple[float, float]) -> tuple[float, float]:
 def _extremes(call: Call, points: Points, log: bool) -> tuple[int, float, float]:
     """Give the number of pairs, and the range that NumPy would, but never take it below 0."""
     outputs = call.run(_native.pairs, points.unweighted(), None, ["count", "min", "max"], False, 0)
-    pairs, low, high = (call.give(output).item() for output in outputs)
-    if pairs == 0:
+    # A batch has these for each system.
+    counts, lows, highs = (call.library.to_numpy(call.give(output)) for output in outputs)
+    if pairs := int(counts.sum()):
+        low, high = float(lows[counts > 0].min()), float(highs[counts > 0].max())
+    else:
         low, high = float(log), 1.0 + log
     if not math.isfinite(high - low):
         raise ValueError(f"the distances go from {low} to {high}, so give a range")

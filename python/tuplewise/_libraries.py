@@ -45,6 +45,14 @@ class Library:
         with self.computing_on(columns[0]):
             return self.module.stack(columns, 1)
 
+    def reshape(self, array: Array, shape: tuple[int, ...]) -> Array:
+        with self.computing_on(array):
+            return array.reshape(shape)
+
+    def broadcast(self, array: Array, shape: tuple[int, ...]) -> Array:
+        with self.computing_on(array):
+            return self.module.broadcast_to(array, shape)
+
     def like(self, values: Array, array: Array) -> Array:
         """Bring a NumPy array to the library and the device of another."""
         with self.computing_on(array):

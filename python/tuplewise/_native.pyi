@@ -5,6 +5,9 @@ from ._product import Job
 # An array by DLPack.
 _Capsule = object
 _Spread = tuple[list[float] | None, _Capsule | None]
+# Whether to give the shifts, and the vectors.
+_Extras = tuple[bool, bool]
+_Found = tuple[Output, Output, Output | None, Output | None]
 
 VERSION: str
 
@@ -29,14 +32,16 @@ def pairs(
     per_point: bool,
     ddof: int,
 ) -> list[Output]: ...
-def gradient(running: Call, points: Points, cutoff: float | None) -> tuple[Output, Output, int]: ...
+def gradient(
+    running: Call, points: Points, cutoff: float | None, virial: bool
+) -> tuple[Output, Output, int, Output | None, Output | None]: ...
 def distances(
     running: Call, points: Points, spread: _Spread, square: bool, rows: tuple[int, int] | None
 ) -> Output: ...
-def nearest(running: Call, points: Points, spread: _Spread, k: int) -> tuple[Output, Output]: ...
+def nearest(running: Call, points: Points, spread: _Spread, k: int, extras: _Extras) -> _Found: ...
 def within(
-    running: Call, points: Points, spread: _Spread, radius: float
-) -> tuple[Output, Output]: ...
+    running: Call, points: Points, spread: _Spread, radius: float, full: bool, extras: _Extras
+) -> _Found: ...
 def histogram(
     running: Call, points: Points, edges: Edges, rdf: bool
 ) -> tuple[Output, Output, Output | None, Output | None]: ...

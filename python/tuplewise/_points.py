@@ -7,7 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ._arrays import HALVES, INTEGERS, Given, column_names
+from ._batches import Batches, Systems, split
 from ._call import Call
+from ._cells import Lattice, Space, lattice
 from ._libraries import NUMPY, ArrayLike
 from ._options import named, number, numbers
 
@@ -27,11 +29,14 @@ class Points:
         "first",
         "function",
         "is_transposed",
+        "lattice",
         "names",
         "other",
         "parameters",
         "sides",
+        "systems",
         "variables",
+        "width",
     )
 
     def __init__(
@@ -41,11 +46,14 @@ class Points:
         x: ArrayLike,
         y: ArrayLike | None,
         params: Params,
-        box: ArrayLike | None,
+        space: Space,
+        batches: Batches | None,
         weights: ArrayLike | None = None,
         other_weights: ArrayLike | None = None,
         bits: bool = False,
     ) -> None:
+        """`batches` is None for a job that takes none."""
+        box, cell, pbc = space
         self.function = function
         self.is_transposed = False
         self.sides = None if box is None else numbers(box, "box")
@@ -53,17 +61,33 @@ class Points:
         self.variables: list[tuple[str, int]] = []
         self.first: _Set
         self.other: _Set | None = None
+        self.systems: list[Systems] = []
+        self.lattice: Lattice | None = None
 
-        sets = [call.take(x, "x").of_dimensions(1, 2)]
+        most = 2 if batches is None else 3
+        sets = [call.take(x, "x").of_dimensions(1, most)]
         if y is not None:
-            sets.append(call.take(y, "y").of_dimensions(1, 2))
+            sets.append(call.take(y, "y").of_dimensions(1, most))
         elif other_weights is not None:
             raise ValueError("other_weights are those of y, and there is no y")
         has_only_arrays = sets[0].array is x and (y is None or sets[1].array is y)
         self.names = [] if has_only_arrays else _coordinate_names(x, y)
+        if batches is not None and (
+            batches[0] is not None
+            or batches[1] is not None
+            or 3 in (sets[0].array.ndim, sets[-1].array.ndim)
+        ):
+            self.systems = split(call, sets, batches)
+        self.width = sets[0].width()
+        if cell is not None or pbc is not None:
+            count = next((it.shape[0] for it in self.systems if it.shape), None)
+            self.lattice = lattice(space, self.width, count if self.systems else 1)
+
         attributes = self._read_params(call, params, sets) if params is not None else ([], [])
-        of_x = None if weights is None else call.take(weights, "weights")
-        of_y = None if other_weights is None else call.take(other_weights, "other_weights")
+        of_x = None if weights is None else self._take(call, weights, "weights", 0)
+        of_y = (
+            None if other_weights is None else self._take(call, other_weights, "other_weights", 1)
+        )
         if bits:
             real = _type_of_packed_bits(sets)
         else:
@@ -79,6 +103,7 @@ class Points:
         assert self.other is not None
         swapped = copy.copy(self)
         swapped.first, swapped.other, swapped.is_transposed = self.other, self.first, True
+        swapped.systems = self.systems[::-1]
         return swapped
 
     def unweighted(self) -> "Points":
@@ -86,6 +111,18 @@ class Points:
         plain.first = (self.first[0], None, self.first[2])
         plain.other = self.other and (self.other[0], None, self.other[2])
         return plain
+
+    def shape_by_system(self, *of_a_point: int) -> tuple[int, ...] | None:
+        """Give that of a result for each point, if the first set came in three dimensions."""
+        shape = self.systems[0].shape if self.systems else None
+        return shape and (*shape, *of_a_point)
+
+    def _take(self, call: Call, values: ArrayLike, name: str, side: int) -> Given:
+        """Take a value for each point of one set."""
+        given = call.take(values, name)
+        if self.systems:
+            self.systems[side].flatten(given)
+        return given
 
     def _read_params(self, call: Call, params: Params, sets: list[Given]) -> _Attributes:
         """Note the numbers, and give each set's arrays."""
@@ -102,7 +139,7 @@ class Points:
                     f"{name}_j for y"
                 )
             side = int(len(sets) == 2 and name.endswith("_j"))
-            given, points = call.take(value, label).of_dimensions(1, 1), sets[side]
+            given, points = self._take(call, value, label, side).of_dimensions(1, 1), sets[side]
             if len(given.array) != len(points.array):
                 raise ValueError(
                     f"{label} has {len(given.array)} values, and {points.name} has "

@@ -1,7 +1,7 @@
 //! `distances`, and the two searches that pick from them.
 
 use pyo3::prelude::*;
-use tuplewise::{Distances, Float, Neighbors};
+use tuplewise::{Distances, Element, Float, Neighbors, Table};
 
 use super::With;
 use super::points::Points;
@@ -14,6 +14,13 @@ use crate::running::{Call, Running};
 /// The columns' variances, and their inverse covariance in `f64`.
 #[derive(FromPyObject)]
 pub struct Spread(Option<Vec<f64>>, Option<Input>);
+
+/// Whether to give the shifts, and the vectors.
+#[derive(FromPyObject)]
+pub struct Extras(bool, bool);
+
+/// The indices or the pairs, the distances, the shifts and the vectors.
+type Found = (Output, Output, Option<Output>, Option<Output>);
 
 /// A condensed matrix has one dimension.
 #[pyfunction]
@@ -38,7 +45,7 @@ pub fn distances(
     })
 }
 
-/// The indices and the distances.
+/// The shifts and the vectors have a row for each neighbour of each point.
 #[pyfunction]
 pub fn nearest(
     python: Python,
@@ -46,20 +53,22 @@ pub fn nearest(
     points: Points,
     spread: Spread,
     k: usize,
-) -> Result<(Output, Output)> {
+    extras: Extras,
+) -> Result<Found> {
     running.run(python, points.size(), |call| {
         let data_type = points.float_type();
         with_float!(data_type, |T| {
-            let found = Neighbors::among(job::<T>(call, &points, &spread)?).nearest_resident(k)?;
+            let found = search::<T>(call, &points, &spread, &extras)?.nearest_resident(k)?;
             Ok((
                 call.array(found.indices, DataType::I64, 2)?,
                 call.array(found.distances, data_type, 2)?,
+                if_any(call, found.shifts, DataType::of::<i32>(DataType::INT))?,
+                if_any(call, found.vectors, data_type)?,
             ))
         })
     })
 }
 
-/// The pairs and their distances.
 #[pyfunction]
 pub fn within(
     python: Python,
@@ -67,18 +76,45 @@ pub fn within(
     points: Points,
     spread: Spread,
     radius: f64,
-) -> Result<(Output, Output)> {
-    running.run(python, points.size(), |call| {
+    full: bool,
+    extras: Extras,
+) -> Result<Found> {
+    running.run(python, points.size_within(Some(radius)), |call| {
         let data_type = points.float_type();
         with_float!(data_type, |T| {
-            let found =
-                Neighbors::among(job::<T>(call, &points, &spread)?).within_resident(radius)?;
+            let found = search::<T>(call, &points, &spread, &extras)?
+                .when(full, Neighbors::full)
+                .within_resident(radius)?;
             Ok((
                 call.array(found.pairs, DataType::I64, 2)?,
                 call.array(found.distances, data_type, 1)?,
+                if_any(call, found.shifts, DataType::of::<i32>(DataType::INT))?,
+                if_any(call, found.vectors, data_type)?,
             ))
         })
     })
+}
+
+fn if_any<E: Element>(
+    call: &Call,
+    table: Option<Table<'static, E>>,
+    data_type: DataType,
+) -> Result<Option<Output>> {
+    table.map(|it| call.array(it, data_type, 2)).transpose()
+}
+
+fn search<'a, T: Float>(
+    call: &Call<'a>,
+    points: &'a Points,
+    spread: &'a Spread,
+    &Extras(shifts, vectors): &Extras,
+) -> Result<Neighbors<'a, T>> {
+    let (batch, other_batch) = points.batches(call.device)?;
+    Ok(Neighbors::among(job(call, points, spread)?)
+        .with(batch.as_ref(), Neighbors::batch)
+        .with(other_batch.as_ref(), Neighbors::other_batch)
+        .when(shifts, Neighbors::shifts)
+        .when(vectors, Neighbors::vectors))
 }
 
 fn job<'a, T: Float>(
@@ -105,6 +141,7 @@ fn job<'a, T: Float>(
     };
     Ok(job
         .with(points.sides.as_deref(), Distances::periodic)
+        .with(points.cell(device)?.as_ref(), Distances::cell)
         .with(variances.as_deref(), Distances::variances)
         .with(inverse.transpose()?, Distances::inverse_covariance)
         .progress(call.progress))

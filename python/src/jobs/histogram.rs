@@ -38,11 +38,13 @@ pub fn histogram(
     edges: Py<Edges>,
     rdf: bool,
 ) -> Result<(Output, Output, Option<Output>, Option<Output>)> {
-    running.run(python, points.size(), |call| {
+    let reach = edges.get().0.edges().last().copied().filter(|_| rdf);
+    running.run(python, points.size_within(reach), |call| {
         let (metric, Edges(bins)) = (points.metric()?, edges.get());
         let list = |values: &[f64]| call.values(values, DataType::F64, 1);
         // First, so that the job's own wait covers the copy.
         let edges = list(bins.edges())?;
+        let (batch, other_batch) = points.batches(call.device)?;
         let found = with_float!(points.first.0.data_type, |T| {
             let tables = points.tables::<T>(call.device)?;
             let job = match tables.others {
@@ -55,6 +57,10 @@ pub fn histogram(
                 .with(tables.attributes, Histogram::attributes)
                 .with(tables.other_attributes, Histogram::other_attributes)
                 .with(points.sides.as_deref(), Histogram::periodic)
+                .with(points.cell(call.device)?.as_ref(), Histogram::cell)
+                .with(batch.as_ref(), Histogram::batch)
+                .with(other_batch.as_ref(), Histogram::other_batch)
+                .when(rdf, Histogram::every_image)
                 .progress(call.progress)
                 .run_resident()?
         });

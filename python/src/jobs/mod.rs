@@ -6,6 +6,7 @@ pub mod histogram;
 pub mod pairs;
 mod points;
 pub mod product;
+mod systems;
 pub mod unique;
 
 use tuplewise::reductions::Statistic;

@@ -4,11 +4,13 @@ use pyo3::prelude::*;
 use tuplewise::bytemuck::Pod;
 use tuplewise::internal::{AnyTerm, Measure, Parameters, named_metric, split_side};
 use tuplewise::reductions::Count;
-use tuplewise::{Device, Element, Formula, Table};
+use tuplewise::{Batch, Cell, Device, Element, Formula, Table};
 
+use super::systems::{Lattice, Systems};
 use crate::dlpack::DataType;
 use crate::errors::{Failure, Result};
 use crate::input::Input;
+use crate::running::LARGE;
 
 /// Every array has one float type, or else they are bytes of packed bits.
 #[derive(FromPyObject)]
@@ -16,6 +18,9 @@ pub struct Points {
     pub first: Set,
     other: Option<Set>,
     pub sides: Option<Vec<f64>>,
+    lattice: Option<Lattice>,
+    /// Those of each set, or none without a batch.
+    systems: Vec<Systems>,
     /// A name or a formula.
     function: String,
     parameters: Vec<(String, f64)>,
@@ -44,8 +49,40 @@ pub struct Tables<'a, T> {
 impl Points {
     /// As a [`Running`](crate::running::Running) takes it. A pair's axis is a few times quicker than a table's cell.
     pub fn size(&self) -> f64 {
-        let others = self.other.as_ref().unwrap_or(&self.first);
-        self.first.0.cells() * others.0.shape.0 as f64 / 4.0
+        self.first.0.cells() * self.columns() as f64 / 4.0
+    }
+
+    /// The same for a job that meets every image in range, of which even a few points can have very many.
+    pub fn size_within(&self, reach: Option<f64>) -> f64 {
+        let size = self.size();
+        let Some(reach) = reach.filter(|_| size <= LARGE) else {
+            return size;
+        };
+        let lengths = self.lattice.as_ref().map(Lattice::lengths);
+        let lengths = lengths.iter().chain(&self.sides).flatten();
+        let shortest = (lengths.filter(|&&it| it > 0.0)).fold(f64::INFINITY, |a, &b| a.min(b));
+        let across = (2.0 * reach / shortest).max(1.0);
+        size * across.powi(self.first.0.shape.1.min(3) as i32)
+    }
+
+    /// The number of points that j goes over.
+    pub fn columns(&self) -> usize {
+        self.other.as_ref().unwrap_or(&self.first).0.shape.0
+    }
+
+    pub fn is_a_batch(&self) -> bool {
+        !self.systems.is_empty()
+    }
+
+    pub fn cell(&self, device: &Device) -> Result<Option<Cell>> {
+        let cell = self.lattice.as_ref().map(|lattice| lattice.cell(device));
+        Ok(cell.transpose()?)
+    }
+
+    /// That of the first set, and of the other.
+    pub fn batches(&self, device: &Device) -> Result<(Option<Batch>, Option<Batch>)> {
+        let batch = |side: usize| self.systems.get(side).map(|it| it.batch(device));
+        Ok((batch(0).transpose()?, batch(1).transpose()?))
     }
 
     pub fn are_bits(&self) -> bool {

@@ -1,6 +1,7 @@
 //! One test program, as each would compile every term's loops again.
 
 mod cards;
+mod cells;
 mod columns;
 mod distances;
 mod emulator;

@@ -38,10 +38,23 @@ fn bad_radii_and_boxes(device: &Device) {
         assert_refused(job(Metric::Euclidean).within(radius), "above 0");
     }
     let boxed = |metric| job(metric).periodic(&[8.0, 6.0]);
+    for (metric, radius) in [(Metric::Euclidean, 4.3), (Metric::SqEuclidean, 18.5)] {
+        // Past half a side, the first and the last point meet by two images.
+        let pairs = boxed(metric).within(radius).unwrap().pairs;
+        assert_eq!(pairs, [[0, 1], [0, 2], [0, 2], [1, 2]]);
+        assert_refused(boxed(metric).within(f64::INFINITY), "images");
+    }
+    let wide = [[0.0_f32; 4], [1.0; 4]];
     for (metric, longest) in [(Metric::Euclidean, 3.0), (Metric::SqEuclidean, 9.0)] {
-        assert_eq!(boxed(metric).within(longest).unwrap().pairs, [[0, 1]]);
-        assert_refused(boxed(metric).within(longest + 0.01), "past half the box");
-        assert_refused(boxed(metric).within(f64::INFINITY), "past half the box");
+        let within = |radius| {
+            device
+                .neighbors(&wide, metric)
+                .periodic(&[6.0])
+                .within(radius)
+        };
+        assert_eq!(within(longest).unwrap().pairs, [[0, 1]]);
+        assert_refused(within(longest + 0.01), "past half the box");
+        assert_refused(within(f64::INFINITY), "past half the box");
     }
     assert_refused(
         boxed(Metric::Cosine).nearest(1),

@@ -1,7 +1,7 @@
 //! Bad input gets an error that names its cause.
 
 use equipment::on_every_device;
-use tuplewise::reductions::Sum;
+use tuplewise::reductions::{Count, Sum};
 use tuplewise::terms::{Distance, Gaussian};
 use tuplewise::{Bins, Device, Pairs, Table};
 
@@ -53,10 +53,18 @@ fn bad_cutoffs(device: &Device) {
         assert_each_refused(|| device.pairs(&PLANE).cutoff(radius), "cutoff");
     }
     let in_box = |radius| device.pairs(&PLANE).periodic(&[9.0, 6.0]).cutoff(radius);
-    for radius in [3.001, f64::INFINITY] {
-        assert_each_refused(|| in_box(radius), "past half the box");
+    // Past half a side, a second image of the other point is in range.
+    for (radius, count) in [(3.001, 1), (4.5, 2)] {
+        assert_eq!(in_box(radius).reduce(Distance, Count).unwrap(), count);
     }
-    assert!(in_box(3.0).reduce(Distance, Sum).unwrap() > 2.8);
+    assert_each_refused(|| in_box(f64::INFINITY), "images");
+
+    let wide = [[0.0_f32; 4], [1.0; 4]];
+    let in_wide_box = |radius| device.pairs(&wide).periodic(&[6.0]).cutoff(radius);
+    for radius in [3.001, f64::INFINITY] {
+        assert_each_refused(|| in_wide_box(radius), "past half the box");
+    }
+    assert_eq!(in_wide_box(3.0).reduce(Distance, Count).unwrap(), 1);
 }
 
 fn values_that_are_not_finite(device: &Device) {

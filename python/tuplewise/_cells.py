@@ -34,6 +34,8 @@ def lattice(space: Space, width: int, systems: int | None) -> Lattice | None:
         cells = np.broadcast_to(cells, (len(flags), width, width))
     if systems is not None and len(cells) not in (1, systems):
         raise ValueError(f"there are cells for {len(cells)} systems, and x has {systems}")
+    if systems == 0:
+        return None
     vectors = np.ascontiguousarray(cells, np.float64).reshape(len(cells) * width, width)
     return NUMPY.export(vectors), None if flags is None else flags.tobytes()
 

@@ -44,7 +44,10 @@ class Place(ExitStack):
         if dataclasses.is_dataclass(result) or isinstance(result, tw.Groups):
             return type(result)(**{key: self.fetched(it) for key, it in vars(result).items()})
         if isinstance(result, tuple):
-            return getattr(result, "_make", tuple)(map(self.fetched, result))
+            fetched = getattr(result, "_make", tuple)(map(self.fetched, result))
+            for key, it in getattr(result, "__dict__", {}).items():
+                setattr(fetched, key, self.fetched(it))
+            return fetched
         return result if result is None or type(result) is int else self.get(result)
 
 

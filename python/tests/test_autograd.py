@@ -34,6 +34,38 @@ def test_attributes_keep_their_sides_in_a_box(rand):
     assert torch.allclose(tw.pairs(x.detach(), y, **job), tw.pairs(x.detach(), y.detach(), **job))
 
 
+@pytest.mark.parametrize("cutoff", [None, 1.3])
+def test_gradcheck_in_a_cell(rand, cutoff):
+    x, y = (3 * rand(4, 2)).requires_grad_(), rand(3, 2).requires_grad_()
+    job = {"term": "exp(-r)", "cell": [[1, 0], [1.7, 0.8]], "cutoff": cutoff}
+    assert gradcheck(lambda x: tw.pairs(x, **job), x)
+    assert gradcheck(lambda x, y: tw.pairs(x, y, **job), (x, y))
+
+
+def test_each_total_of_a_batch_scales_its_own_rows(rand):
+    x, y = rand(6, 2).requires_grad_(), rand(2, 2, 2).requires_grad_()
+    labels = torch.tensor([3, 3, 0, 0, 0, 1], dtype=torch.uint8, device=x.device)
+    job = {"term": "exp(-r)", "cell": rand(5, 2, 2) / 4 + torch.eye(2).to(x), "cutoff": 1.2}
+    assert gradcheck(lambda x: tw.pairs(x, batch=labels, **job), x)
+    both = {"batch": labels, "other_batch": [0, 1, 1, 3], **job}
+    assert gradcheck(lambda x, y: tw.pairs(x, y.reshape(4, 2), **both), (x, y))
+    assert gradcheck(lambda x: tw.pairs(x[:, 0], term="gaussian", batch=labels), x)
+
+    job = {"term": "q_i*exp(-r)", "params": {"q_i": rand(2, 3)}, "box": 1}
+    assert gradcheck(lambda x, y: tw.pairs(x.reshape(2, 3, 2), y, **job), (x, y))
+    job = {"term": "gaussian", "batch": [1, 1, 1, 1, 0, 0]}
+    assert gradcheck(lambda x, y: tw.pairs(x, y, **job), (x, y))
+
+
+def test_labels_can_change_before_the_backward_pass(rand):
+    x = rand(4, 2).requires_grad_()
+    labels = torch.tensor([0, 0, 1, 1], device=x.device)
+    totals = tw.pairs(x, term="r", batch=labels)
+    labels.zero_()
+    totals[0].backward()
+    assert x.grad[:2].all() and not x.grad[2:].any()
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_a_gradient_flows_into_a_model(rand, dtype):
     inputs, weights = rand(30, 4, dtype=dtype), rand(4, 2, dtype=dtype).requires_grad_()
@@ -61,6 +93,9 @@ def test_nothing_else_detaches_in_silence(rand):
         lambda: tw.pairs(x, term="q_i*r", params={"q": line}),
         lambda: tw.pairs(x, term="gaussian", params={"sigma": one}),
         lambda: tw.pairs(x, term="r", box=x[0]),
+        lambda: tw.pairs(x, term="r", cell=x[:2]),
+        lambda: tw.pairs(plain, term="r", cell=x[:2]),
+        lambda: tw.within(plain, radius=0.1, cell=x[:2], vectors=True),
         lambda: tw.pairs(x, term="r", cutoff=one),
         lambda: tw.gradient(x, term="r"),
         lambda: tw.distances(plain, x),

@@ -10,6 +10,7 @@ import tuplewise as tw
 
 X = np.array([[0.0, 0.0], [3.0, 4.0], [9.0, 12.0]])
 FRAME = pd.DataFrame(X, columns=["a", "b"])
+CELL = 20 * np.eye(2)
 BIG = 2**60 + 1
 
 VALUES = {
@@ -63,6 +64,24 @@ VALUES = {
     "expected auto, cpu": lambda: tw.pdist(X, device="gpu"),
     "expected a size": lambda: tw.pdist(X, memory=-1),
     "number of threads": lambda: tw.pdist(X, threads=0),
+    "1 to 3 dimensions": lambda: tw.within(X[None, None], radius=1),
+    "give box or cell": lambda: tw.within(X, radius=1, box=20, cell=CELL),
+    "an infinite side": lambda: tw.distances(X, box=20, pbc=[True, False]),
+    "there is no cell": lambda: tw.nearest(X, k=1, pbc=True),
+    "or be 2 lengths; it has the shape (3, 3)": lambda: tw.distances(X, cell=np.eye(3)),
+    "the points have 4; give box": lambda: tw.distances(np.eye(4), cell=np.eye(4)),
+    "pbc must be a boolean": lambda: tw.distances(X, cell=CELL, pbc=[True] * 3),
+    "cells for 2 systems, and x has 1": lambda: tw.distances(X, cell=[CELL] * 2),
+    "cells for 3 systems, and x has 2": lambda: tw.pairs([X, X], term="r", cell=[CELL] * 3),
+    "flags for 3 systems, and cell has 2": lambda: tw.pairs(
+        [X, X], term="r", cell=[CELL] * 2, pbc=[[True, True]] * 3
+    ),
+    "2 labels, and x has 3 points": lambda: tw.pairs(X, term="r", batch=[0, 0]),
+    "so leave batch out": lambda: tw.pairs([X], term="r", batch=[0, 0, 0]),
+    "other_batch is that of y": lambda: tw.pairs(X, term="r", other_batch=[0, 0, 0]),
+    "only one of x and y is a batch": lambda: tw.nearest([X], X, k=1),
+    "x has 1 systems, and y has 2": lambda: tw.nearest([X], [X, X], k=1),
+    "weights must have the shape (2, 3)": lambda: tw.pairs([X, X], term="r", weights=X),
     "on meta": lambda: tw.pdist(torch.empty(3, 2, device="meta")),
 }
 TYPES = {
@@ -83,6 +102,8 @@ TYPES = {
     "params must map": lambda: tw.pairs(X, term="r", params=[1]),
     "takes no argument 'p'": lambda: tw.pdist(X, "cosine", p=2),
     "takes no weights": lambda: tw.pdist(X, "hamming", w=[1, 2]),
+    "batch must hold integers": lambda: tw.pairs(X, term="r", batch=[0.0, 0.5, 1.0]),
+    "pbc must hold booleans": lambda: tw.distances(X, cell=CELL, pbc=0.5),
     "rows must be": lambda: tw.product([1], rows=range(0, 4, 2)),
 }
 MEMORY = {

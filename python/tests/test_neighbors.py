@@ -56,11 +56,11 @@ def test_a_duplicate_is_a_neighbour_and_a_point_is_not_its_own(on):
     assert (KDTree(x).query(x, 3)[1][:, 0] != np.arange(4)).any()
 
 
-def test_a_radius_past_half_the_box_is_refused(on, random):
+def test_a_radius_past_half_the_box_lists_further_images(on, random):
     x = random.random((20, 2))
-    assert KDTree(x, boxsize=1).query_pairs(0.6)
-    with pytest.raises(ValueError, match="half"):
-        on.within(x, radius=0.6, box=1)
+    nearest_images = KDTree(x, boxsize=1).query_pairs(0.6)
+    pairs = on.within(x, radius=0.6, box=1).pairs
+    assert set(map(tuple, pairs)) == nearest_images and len(pairs) > len(nearest_images)
 
 
 @pytest.mark.parametrize("queries", [1, 40, 300])

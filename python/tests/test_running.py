@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import runpy
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -206,6 +207,10 @@ def test_the_package_is_typed_and_documented():
         test = doctest.DocTestParser().get_doctest(item.__doc__, {"tw": tw}, item.__name__, None, 0)
         failed, attempted = runner.run(test)
         assert attempted and not failed, item.__name__
+
+
+def test_the_example_of_a_radius_graph_runs():
+    runpy.run_path(str(ROOT / "python/examples/radius_graph.py"), run_name="__main__")
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])

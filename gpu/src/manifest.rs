@@ -14,7 +14,8 @@ use crate::jobs::columns::kernels as columns;
 use crate::jobs::distances;
 use crate::jobs::histogram::finish::FinishBins;
 use crate::jobs::histogram::kernel::Histogram;
-use crate::jobs::neighbors::kernels::{Nearest, Within};
+use crate::jobs::neighbors::displace::Displace;
+use crate::jobs::neighbors::kernels::{Nearest, SearchSystems, Within};
 use crate::jobs::neighbors::nearest::{Heaps, Queues};
 use crate::jobs::neighbors::{filter, listing, selection};
 use crate::jobs::pairs::finish::OfPoints;
@@ -28,12 +29,13 @@ use crate::math::vector::{Four, Twice};
 use crate::ops::formula::{Spliced, VARIABLES};
 use crate::ops::metric::{Measured, Own};
 use crate::ops::reduce::Summarise;
-use crate::ops::terms::{BuiltIn, Chosen};
+use crate::ops::terms::{BuiltIn, Chosen, Distance};
 use crate::schedule::elementwise;
 use crate::schedule::finish::Finish;
 use crate::schedule::fold::Fold;
 use crate::schedule::pairs::Reducer;
-use crate::schedule::traversal::kernels::{ArrangePoints, RecordRows};
+use crate::schedule::traversal::kernels::{ArrangePoints, ForEach, RecordRows};
+use crate::schedule::traversal::systems;
 
 /// A PTX file. It is loaded on first use, and compiled anew for each setting of its constants.
 #[derive(Debug)]
@@ -114,6 +116,7 @@ const TERM: &[Constant] = &[constant::TERM];
 const TRAVERSAL: &[Constant] = &[constant::TRAVERSAL_FLAGS];
 const HISTOGRAM: &[Constant] = &[constant::COUNTS_IN_SHARED];
 const SEARCH: &[Constant] = &[constant::METRIC_KIND];
+const GOAL: &[Constant] = &[constant::SEARCH_GOAL];
 const QUEUES: &[Constant] = &[constant::QUEUE_SLOTS];
 const METRIC: &[Constant] = &[
     constant::METRIC_KIND,
@@ -367,10 +370,94 @@ manifest! {
     "within_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, SEARCH] {
         "within_f64": Within<f64>,
     }
+    "systems": (7, 0), THREADS, [] {
+        "find_edges": systems::FindEdges,
+        "find_systems_f32": ForEach<systems::FindSystems<f32>>,
+        "find_systems_f64": ForEach<systems::FindSystems<f64>>,
+        "make_lattices_f32": ForEach<systems::MakeLattices<f32>>,
+        "make_lattices_f64": ForEach<systems::MakeLattices<f64>>,
+        "wrap_points_f32": ForEach<systems::WrapPoints<f32>>,
+        "wrap_points_f64": ForEach<systems::WrapPoints<f64>>,
+        "displace_f32": ForEach<Displace<f32>>,
+        "displace_f64": ForEach<Displace<f64>>,
+    }
+    "systems_by_row_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, TERM] {
+        "systems_by_row_f32_BuiltIn": RecordRows<f32, Reducer<Chosen<true>, Summarise, 1>, true>,
+    }
+    "systems_by_row_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, TERM] {
+        "systems_by_row_f64_BuiltIn": RecordRows<f64, Reducer<Chosen<true>, Summarise, 1>, true>,
+    }
+    "systems_formula_by_row_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, FORMULA] {
+        "systems_by_row_f32_Formula": RecordRows<f32, Reducer<Spliced<f32>, Summarise, 1>, true>,
+    }
+    "systems_formula_by_row_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, FORMULA] {
+        "systems_by_row_f64_Formula": RecordRows<f64, Reducer<Spliced<f64>, Summarise, 1>, true>,
+    }
+    "systems_metric_by_row_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, METRIC] {
+        "systems_by_row_f32_Metric": RecordRows<f32, Reducer<Measured<f32>, Summarise, 1>, true>,
+    }
+    "systems_metric_by_row_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, METRIC] {
+        "systems_by_row_f64_Metric": RecordRows<f64, Reducer<Measured<f64>, Summarise, 1>, true>,
+    }
+    "systems_gradient_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, TERM] {
+        "systems_gradient_f32_BuiltIn": RecordRows<f32, Derivatives<Chosen<true>>, true>,
+    }
+    "systems_gradient_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, TERM] {
+        "systems_gradient_f64_BuiltIn": RecordRows<f64, Derivatives<Chosen<true>>, true>,
+    }
+    "systems_formula_gradient_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, FORMULA, FORMULA_GRADIENT] {
+        "systems_gradient_f32_Formula": RecordRows<f32, Derivatives<Spliced<f32>>, true>,
+    }
+    "systems_formula_gradient_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, FORMULA, FORMULA_GRADIENT] {
+        "systems_gradient_f64_Formula": RecordRows<f64, Derivatives<Spliced<f64>>, true>,
+    }
+    "systems_slow_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL] {
+        "systems_slow_f32": RecordRows<f32, SlowLoop, true>,
+    }
+    "systems_slow_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL] {
+        "systems_slow_f64": RecordRows<f64, SlowLoop, true>,
+    }
+    "systems_histogram_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, HISTOGRAM] {
+        "systems_histogram_f32": Histogram<f32, Distance, true>,
+    }
+    "systems_histogram_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, HISTOGRAM] {
+        "systems_histogram_f64": Histogram<f64, Distance, true>,
+    }
+    "systems_metric_histogram_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, HISTOGRAM, METRIC] {
+        "systems_histogram_f32_Metric": Histogram<f32, Measured<f32>, true>,
+    }
+    "systems_metric_histogram_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, HISTOGRAM, METRIC] {
+        "systems_histogram_f64_Metric": Histogram<f64, Measured<f64>, true>,
+    }
+    "systems_formula_histogram_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, HISTOGRAM, METRIC, FORMULA] {
+        "systems_histogram_f32_Formula": Histogram<f32, Measured<f32, Own<Spliced<f32>>>, true>,
+    }
+    "systems_formula_histogram_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, HISTOGRAM, METRIC, FORMULA] {
+        "systems_histogram_f64_Formula": Histogram<f64, Measured<f64, Own<Spliced<f64>>>, true>,
+    }
+    "systems_search_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, GOAL] {
+        "systems_search_f32": SearchSystems<f32, Distance>,
+    }
+    "systems_search_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, GOAL] {
+        "systems_search_f64": SearchSystems<f64, Distance>,
+    }
+    "systems_metric_search_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, GOAL, METRIC] {
+        "systems_search_f32_Metric": SearchSystems<f32, Measured<f32>>,
+    }
+    "systems_metric_search_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, GOAL, METRIC] {
+        "systems_search_f64_Metric": SearchSystems<f64, Measured<f64>>,
+    }
+    "systems_formula_search_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, GOAL, METRIC, FORMULA] {
+        "systems_search_f32_Formula": SearchSystems<f32, Measured<f32, Own<Spliced<f32>>>>,
+    }
+    "systems_formula_search_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, GOAL, METRIC, FORMULA] {
+        "systems_search_f64_Formula": SearchSystems<f64, Measured<f64, Own<Spliced<f64>>>>,
+    }
     "listing": (7, 0), THREADS, [] {
         "tally": listing::Tally,
-        "order_f32": listing::Order<f32>,
-        "order_f64": listing::Order<f64>,
+        "order_f32": listing::Order<f32, f32>,
+        "order_f32_wide": listing::Order<f32, f64>,
+        "order_f64": listing::Order<f64, f64>,
     }
     "selection": (7, 0), THREADS, [] {
         "least_f32": selection::Least<f32>,

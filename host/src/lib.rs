@@ -30,7 +30,8 @@
 //! | [`Columns`] | Reduces every column at once, whole or by key |
 //!
 //! A term is one of the [`terms`], a [`Metric`], a [`Term`] of your own or a [`Formula`]. [`Pairs`] gives one
-//! total, a result [`PerPoint`], or a sum with its [`Gradient`].
+//! total, a result [`PerPoint`], or a sum with its [`Gradient`]. Points can lie in a periodic [`Cell`], and in a [`Batch`] of
+//! many systems.
 //!
 //! # Features
 //! - `cuda`: run on NVIDIA GPUs. Without it, nothing of CUDA is needed to build or to run.
@@ -62,12 +63,14 @@ pub use jobs::distances::{DistanceFunction, DistanceMatrix, Distances, Metric, R
 pub use jobs::histogram::{Bins, Histogram, PairCounts, ResidentCounts};
 pub use jobs::neighbors::{Nearest, Neighbors, ResidentWithin, Within};
 pub use jobs::pairs::function::{GradientFunction, PairFunction};
-pub use jobs::pairs::{Gradient, Pairs, PerPoint};
+pub use jobs::pairs::{Gradient, Pairs, PerPoint, PerSystem};
 pub use jobs::product::mapped::ProductFunction;
 pub use jobs::product::{
     Filtered, Mapped, Product, ProductBlock, ProductRows, ResidentSelection, Selection,
 };
 pub use jobs::unique::{Distinct, Unique};
+pub use primitives::batch::Batch;
+pub use primitives::cell::Cell;
 pub use runtime::card::GpuInfo;
 pub use runtime::kernels::Kernels;
 #[doc(inline)]

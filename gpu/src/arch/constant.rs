@@ -67,6 +67,7 @@ constants! {
     /// Whether the axes are added in several runs.
     HAS_LONG_ROWS;
     NEEDS_RESCALING;
+    /// 1 in a box, and 2 in a skewed cell.
     IS_PERIODIC;
 
     /// The bits of the variables that a formula of a pair reads.
@@ -103,6 +104,8 @@ constants! {
     QUEUE_SLOTS;
     /// What is done to rows that are read where they lie.
     PREPARATION;
+    /// What a search by systems does with the pairs that it meets.
+    SEARCH_GOAL;
 }
 
 /// The value of a [`Constant`] in the running kernel, or of one in its row.

@@ -78,12 +78,23 @@ macro_rules! pair_kernels {
             concat!("pairs_", stringify!($float), "_", $name),
             $crate::jobs::pairs::tiles::ReducePairs<$float, $function, $reduction, $count>
         );
-        $crate::entry_point!(
+        $crate::record_kernels!(
             concat!("by_row_", stringify!($float), "_", $name),
-            $crate::schedule::traversal::kernels::RecordRows<
-                $float,
-                $crate::schedule::pairs::Reducer<$function, $reduction, $count>,
-            >
+            $float,
+            $crate::schedule::pairs::Reducer<$function, $reduction, $count>
+        );
+    };
+}
+
+/// Both kernels of a recorder: without systems, and with them.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! record_kernels {
+    ($name:expr, $float:ident, $recorder:ty) => {
+        $crate::entry_point!($name, $crate::schedule::traversal::kernels::RecordRows<$float, $recorder>);
+        $crate::entry_point!(
+            concat!("systems_", $name),
+            $crate::schedule::traversal::kernels::RecordRows<$float, $recorder, true>
         );
     };
 }
@@ -97,9 +108,10 @@ macro_rules! gradient_kernels {
         $crate::gradient_kernels!(@entry f64, $term);
     };
     (@entry $float:ident, $term:ident) => {
-        $crate::entry_point!(
+        $crate::record_kernels!(
             concat!("gradient_", stringify!($float), "_", stringify!($term)),
-            $crate::schedule::traversal::kernels::RecordRows<$float, $crate::jobs::pairs::gradient::Derivatives<$term>>
+            $float,
+            $crate::jobs::pairs::gradient::Derivatives<$term>
         );
     };
 }
@@ -113,6 +125,17 @@ macro_rules! distance_kernels {
         $crate::distance_kernels!(@entry "strips_f64_", Strips, f64, $term);
         $crate::distance_kernels!(@entry "tiles_f32_", Tiles, f32, $term);
         $crate::distance_kernels!(@entry "tiles_f64_", Tiles, f64, $term);
+        $crate::distance_kernels!(@search f32, $term);
+        $crate::distance_kernels!(@search f64, $term);
+    };
+    (@search $float:ident, $term:ident) => {
+        $crate::entry_point!(
+            concat!("systems_search_", stringify!($float), "_", stringify!($term)),
+            $crate::jobs::neighbors::kernels::SearchSystems<
+                $float,
+                $crate::ops::metric::Measured<$float, $crate::ops::metric::Own<$term>>,
+            >
+        );
     };
     (@entry $prefix:literal, $kernel:ident, $float:ident, $term:ident) => {
         $crate::entry_point!(
@@ -127,15 +150,18 @@ macro_rules! distance_kernels {
 #[macro_export]
 macro_rules! histogram_kernels {
     ($term:ident) => {
-        $crate::histogram_kernels!(@entry f32, $term);
-        $crate::histogram_kernels!(@entry f64, $term);
+        $crate::histogram_kernels!(@entry "histogram_", false, f32, $term);
+        $crate::histogram_kernels!(@entry "histogram_", false, f64, $term);
+        $crate::histogram_kernels!(@entry "systems_histogram_", true, f32, $term);
+        $crate::histogram_kernels!(@entry "systems_histogram_", true, f64, $term);
     };
-    (@entry $float:ident, $term:ident) => {
+    (@entry $prefix:literal, $systems:literal, $float:ident, $term:ident) => {
         $crate::entry_point!(
-            concat!("histogram_", stringify!($float), "_", stringify!($term)),
+            concat!($prefix, stringify!($float), "_", stringify!($term)),
             $crate::jobs::histogram::kernel::Histogram<
                 $float,
                 $crate::ops::metric::Measured<$float, $crate::ops::metric::Own<$term>>,
+                $systems,
             >
         );
     };

@@ -28,6 +28,7 @@ fn levels(width: u32) -> u32 {
 }
 
 /// The bits of a key.
+#[inline(always)]
 pub fn key_bits(width: u32) -> u32 {
     levels(width) * width.min(MOST_AXES as u32)
 }

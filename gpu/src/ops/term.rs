@@ -178,8 +178,8 @@ pub trait Pair<R: Real>: Sealed + Copy {
         })
     }
 
-    /// Point `i`'s coordinate on this axis less point `j`'s. In a periodic box it is that to `j`'s nearest
-    /// image, as the distances are, while all else reads the coordinates as they lie inside the box.
+    /// Point `i`'s coordinate on this axis less point `j`'s. In a periodic box or cell it is that to the image
+    /// of `j` that the distances are to, while all else reads the coordinates as they are wrapped.
     #[inline(always)]
     fn difference(self, axis: usize) -> R {
         let (of_i, of_j) = self.coordinate(axis);
@@ -198,6 +198,13 @@ pub trait Pair<R: Real>: Sealed + Copy {
     /// One of the coordinates, or of the attributes that follow them, or else NaN.
     #[doc(hidden)]
     fn column(self, number: usize) -> (R, R);
+
+    /// Whether it is in a lattice, where [`Pair::difference`] does not follow from the coordinates on its axis.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn is_displaced(self) -> bool {
+        false
+    }
 
     /// [`Pair::fold`] over some of the axes, whose step is also given the axis. Only a fold that `may_unroll`
     /// has several copies of its step.

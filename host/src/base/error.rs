@@ -125,6 +125,17 @@ pub enum Error {
 }
 
 impl Error {
+    /// The error of a part of a job that was left the memory limit less these bytes, as the whole job's.
+    pub(crate) fn besides(self, held_bytes: u64) -> Self {
+        match self {
+            Self::MemoryLimit { needed, limit } => Self::MemoryLimit {
+                needed: needed.saturating_add(held_bytes),
+                limit: limit + held_bytes,
+            },
+            error => error,
+        }
+    }
+
     pub(crate) fn invalid(reason: String) -> Self {
         Self::InvalidInput { reason }
     }

@@ -47,6 +47,14 @@ impl Place<'_> {
         })
     }
 
+    /// Values of up to 8 bytes.
+    pub fn zeros<E: Pod>(self, count: usize) -> Result<Array<E>> {
+        Ok(match self {
+            Self::Cpu(_) => Array::on_host(memory::allocate(count)?),
+            Self::Gpu(gpu) => Array::Gpu(gpu.filled(count as u64, E::zeroed())?),
+        })
+    }
+
     pub fn holding<E: Pod + Send + Sync>(self, values: Vec<E>) -> Result<Array<E>> {
         Ok(match self {
             Self::Cpu(_) => Array::on_host(values),

@@ -32,8 +32,11 @@ impl<'a> Derivatives<'a> {
     pub fn new(steps: &'a mut Steps, definitions: &[Definition], value: usize) -> Self {
         // A step can be written twice, and `r^2` and `1/r` are variables.
         let mut seen = HashSet::new();
-        let is_first = |&&Definition { result, .. }: &&Definition| {
-            matches!(steps.list[result], Step::Apply(..)) && seen.insert(result)
+        let is_first = |&&Definition {
+                            result, operation, ..
+                        }: &&Definition| {
+            (matches!(steps.list[result], Step::Apply(..)) || operation == NearestImage)
+                && seen.insert(result)
         };
         let definitions: Vec<_> = definitions.iter().filter(is_first).collect();
         let mut derivatives = Self {

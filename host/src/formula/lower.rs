@@ -228,7 +228,9 @@ impl<'a, 'o> Lowering<'a, 'o> {
         });
         let stand_ins = stand_ins(tree, |name| {
             match self.operands.scope.meaning(formula, name) {
-                Ok(Meaning::Column(column, side)) => formula.side(column).map(|_| (column, side)),
+                Ok(Meaning::Column(column, side)) => {
+                    formula.is_periodic(column).then_some((column, side))
+                }
                 _ => None,
             }
         });
@@ -299,16 +301,26 @@ impl<'a, 'o> Lowering<'a, 'o> {
         result
     }
 
-    /// `i`'s coordinate on a periodic axis, less that of the nearest image of `j`.
+    /// `i`'s coordinate on a periodic axis, less that of the pair's image of `j`.
     fn difference(&mut self, formula: &Formula, axis: usize) -> Result<Value<'a>, String> {
         let mut coordinate = |side| {
             let operand = self.operands.of_column(axis, side);
             operand.map(|operand| self.steps.push(Step::Operand(operand)))
         };
         let (of_i, of_j) = (coordinate(0)?, coordinate(1)?);
-        let side = formula.side(axis).expect("the axis is periodic");
-        let side = self.step_of(Value::Parameter(Source::Side(axis), side))?;
         let direct = self.define(Operation::Subtract, [of_i, of_j, of_i], true);
+        let Some(side) = formula.side(axis) else {
+            // The job gives the value, and it has the derivatives of the direct difference.
+            let given = (self.operands).of_column(PairVariables::FIRST_DIFFERENCE + axis, 0)?;
+            let result = self.steps.push(Step::Operand(given));
+            self.definitions.push(Definition {
+                result,
+                operation: Operation::NearestImage,
+                arguments: [direct; 3],
+            });
+            return Ok(Value::Step(result));
+        };
+        let side = self.step_of(Value::Parameter(Source::Side(axis), side))?;
         Ok(Value::Step(self.define(
             Operation::NearestImage,
             [direct, side, direct],

@@ -60,6 +60,8 @@ pub struct Formula {
     is_transposed: bool,
     /// The sides of a job's periodic box as they were given, and the points' width.
     sides: (Vec<f64>, usize),
+    /// Whether the job has lattices in place of those, and so gives each pair its differences.
+    is_displaced: bool,
 }
 
 impl Formula {
@@ -75,6 +77,7 @@ impl Formula {
             variables: Vec::new(),
             is_transposed: false,
             sides: (Vec::new(), 0),
+            is_displaced: false,
         })
     }
 
@@ -132,6 +135,19 @@ impl Formula {
             sides: (sides.unwrap_or_default().into(), width),
             ..self.clone()
         }
+    }
+
+    /// For points of this width, whose differences go to the image that the job takes.
+    pub(crate) fn in_lattice(&self, width: usize) -> Self {
+        Self {
+            is_displaced: true,
+            ..self.in_box(None, width)
+        }
+    }
+
+    /// Whether the column is a coordinate whose differences may go to an image.
+    fn is_periodic(&self, column: usize) -> bool {
+        self.side(column).is_some() || (self.is_displaced && column < self.sides.1)
     }
 
     /// `None` unless the column is a coordinate on a periodic axis.

@@ -1,5 +1,7 @@
 //! The modules and options that jobs load, for `cargo xtask check-ptx` to assemble.
 
+use tuplewise_gpu::arch::constant::Setting;
+use tuplewise_gpu::arch::kernel::Kernel;
 use tuplewise_gpu::jobs::distances::Skinny;
 use tuplewise_gpu::jobs::product::Goal;
 use tuplewise_gpu::jobs::product::kernels::Arrangement;
@@ -17,6 +19,7 @@ use crate::jobs::pairs::by_row;
 use crate::jobs::pairs::gpu::Kernel as PairsKernel;
 use crate::jobs::pairs::runnable::{InRust, OfFormula, Runnable};
 use crate::jobs::product::gpu::sweep;
+use crate::primitives::traversal::gpu::with_variant;
 use crate::runtime::driver::LoadOptions;
 use crate::runtime::module::{Entry, Module};
 use crate::runtime::simd::Simd;
@@ -122,32 +125,33 @@ pub fn traversal_kernels<H: HasNative>(
     );
     let compiled =
         Compiled::for_gradient(formula, pairs.width as usize, pairs.attributes as usize)?;
-    let (options, spliced) =
-        with_gradient::<H::Native>(LoadOptions::of(variant.constants()), &compiled);
-    let kernels = [
+    let (options, spliced) = with_gradient::<H::Native>(LoadOptions::default(), &compiled);
+    let (sums, gradient) = (
         by_row::reduce::kernel((device, ""), &function, reduction, variant)?,
-        by_row::gradient::kernel(device, spliced, options)?,
+        by_row::gradient::kernel(device, spliced, (variant, options))?,
+    );
+    let kernels = [
+        (sums.module, sums.options),
+        (gradient.module, gradient.options),
     ];
-    Ok(kernels.map(|kernel| (kernel.module, kernel.options)))
+    Ok(kernels.map(|(module, options)| (module, with_variant(options, variant))))
 }
 
-/// For a histogram of a formula, in so many bins.
-pub fn histogram_kernel<T: Scalar>(
+/// For a formula in a job that loads the kernel `K` with these constants of its own: a histogram, or a search by systems.
+pub fn measured_formula_kernel<T: Scalar, K: Kernel>(
     variant: traversal::Variant,
-    bins: u32,
+    own: Setting,
     formula: &Formula,
 ) -> Result<(Module, LoadOptions)> {
-    use crate::jobs::{distances, histogram};
-    use tuplewise_gpu::jobs::histogram::kernel::Histogram;
-    use tuplewise_gpu::ops::formula::Spliced;
+    use crate::jobs::distances::{measured, quantity};
     let width = variant.pairs.width;
     let compiled = Compiled::new(Scope::Pair(width as usize), Some(formula), None)?;
-    let mut options = histogram::gpu::options(variant, bins);
-    (options.constants).extend(distances::measured::constants(metric::Variant {
-        is_periodic: variant.is(traversal::Flags::PERIODIC),
+    let mut options = with_variant(LoadOptions::of([own]), variant);
+    (options.constants).extend(measured::constants(metric::Variant {
+        is_periodic: variant.is(traversal::Flags::PERIODIC)
+            || variant.is(traversal::Flags::LATTICE),
         ..metric::Variant::new(metric::MetricKind::EUCLIDEAN, width)
     }));
-    let entry = Entry::<Histogram<T, metric::Measured<T, metric::Own<Spliced<T>>>>>::built_in();
-    let options = histogram::quantity::formula_options::<T>(options, &compiled);
-    Ok((entry.module(), options))
+    let options = quantity::formula_options::<T>(options, &compiled);
+    Ok((Entry::<K>::built_in().module(), options))
 }

@@ -45,10 +45,23 @@ impl<T: Simd> PointSteps for T {
         let (count, width) = points.shape();
         let sides = (sides.map(|sides| Sides::<T>::new(sides, Some(width)))).transpose()?;
         let Some(gpu) = device.gpu_for(points.resident(), true)? else {
-            let rows = curve::cpu::order(&device.cpu, points.on_host(), sides.as_ref(), ANY_AXES)?;
+            let rows = curve::cpu::order(
+                &device.cpu,
+                points.on_host(),
+                (sides.as_ref(), None),
+                ANY_AXES,
+            )?;
             return Ok((rows, curve::cpu::bytes(count, width)));
         };
-        let order = curve::gpu::order(gpu, &gpu.resident(points)?, sides.as_ref(), ANY_AXES)?;
+        // SAFETY: there is no batch.
+        let order = unsafe {
+            curve::gpu::order(
+                gpu,
+                &gpu.resident(points)?,
+                (sides.as_ref(), None),
+                ANY_AXES,
+            )
+        }?;
         let mut rows = memory::allocate(count)?;
         order.buffer.read(0, &mut rows)?;
         Ok((rows, curve::gpu::bytes(count, width)))

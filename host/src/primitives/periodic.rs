@@ -1,5 +1,7 @@
 //! A periodic box that has passed its checks.
 
+use tuplewise_gpu::math::lattice::{Lattice, MOST_DIMENSIONS};
+
 use crate::base::error::require;
 use crate::runtime::simd::Simd;
 use crate::{Device, Result, Table};
@@ -37,36 +39,47 @@ impl<T: Simd> Sides<T> {
         Ok(Self(sides.map(|&side| T::from_f64(side)).collect()))
     }
 
-    /// Opens the axes that no pair crosses, as wrapping would round a negative coordinate to the side's precision.
-    /// Only a function that `reads_coordinates`, or an infinite coordinate, shows that they are not wrapped.
-    pub fn open_uncrossed<'t, 'a: 't>(
-        &mut self,
-        device: &Device,
-        sets: impl Iterator<Item = &'t Table<'a, T>>,
-        reads_coordinates: bool,
-    ) -> Result<()> {
-        let (mut largest, mut shows) = (0_f64, reads_coordinates);
-        for points in sets {
-            let found = device.survey(points)?;
-            largest = largest.max(found.largest);
-            shows |= found.first_not_finite.is_some();
-        }
-        let longest = largest * if shows { VAST } else { ROOMY };
+    /// Opens the axes that no pair crosses, given the points' [`wrapping`].
+    pub fn open_uncrossed(&mut self, (largest, roominess): (f64, f64)) {
         // Zeros are not rounded.
-        for side in (self.0.iter_mut()).filter(|side| largest > 0.0 && side.widen() > longest) {
+        for side in
+            (self.0.iter_mut()).filter(|side| largest > 0.0 && side.widen() > largest * roominess)
+        {
             *side = T::from_f64(f64::INFINITY);
         }
-        Ok(())
     }
 
-    /// Refuses a distance within which a point could have two images of another.
-    pub fn check_reach(&self, name: &str, reach: f64) -> Result<()> {
+    /// Whether a point could have two images of another within this distance.
+    pub fn has_rivals_within(&self, reach: f64) -> bool {
         let shortest = (self.0.iter()).fold(f64::INFINITY, |least, side| least.min(side.widen()));
+        T::from_f64(reach).widen() > shortest / 2.0
+    }
+
+    /// Refuses such a distance, in a box that no lattice can be made of.
+    pub fn check_reach(&self, name: &str, reach: f64) -> Result<()> {
+        let (least, most) = Lattice::<T>::MAGNITUDES;
         require!(
-            T::from_f64(reach).widen() <= shortest / 2.0,
-            "{name} is {reach}, which is past half the box's shortest side: only the nearest image of \
-             each point counts, and others would be that near too"
+            !self.has_rivals_within(reach),
+            "{name} is {reach}, which is past half the box's shortest side: further images count only in up to \
+             {MOST_DIMENSIONS} dimensions, and with sides from {least:.0e} to {most:.0e}"
         );
         Ok(())
     }
+}
+
+/// The points' largest coordinate, and how many times that a period must be for them to be left unwrapped. Wrapping
+/// would round a negative coordinate to the period's precision. Only a function that `reads_coordinates`, or an infinite
+/// coordinate, shows that they are not wrapped.
+pub(crate) fn wrapping<'t, 'a: 't, T: Simd>(
+    device: &Device,
+    sets: impl Iterator<Item = &'t Table<'a, T>>,
+    reads_coordinates: bool,
+) -> Result<(f64, f64)> {
+    let (mut largest, mut shows) = (0_f64, reads_coordinates);
+    for points in sets {
+        let found = device.survey(points)?;
+        largest = largest.max(found.largest);
+        shows |= found.first_not_finite.is_some();
+    }
+    Ok((largest, if shows { VAST } else { ROOMY }))
 }

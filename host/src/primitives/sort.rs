@@ -8,8 +8,8 @@ use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::arch::warp::WARP_SIZE;
 use tuplewise_gpu::block::sort::{
-    CountDigits, CountFlags, DIGIT_BITS, DIGITS, FLAGS_IN_A_RUN, Fill, KEYS_IN_A_TILE, Key, Pass,
-    Scan, Scatter, Select, Take, VALUES_IN_A_MOVE, VALUES_IN_A_TILE, Widen,
+    CountDigits, CountFlags, DIGIT_BITS, DIGITS, FLAGS_IN_A_RUN, KEYS_IN_A_TILE, Key, Pass, Scan,
+    Scatter, Select, Take, VALUES_IN_A_MOVE, VALUES_IN_A_TILE, Widen,
 };
 
 use crate::Result;
@@ -67,23 +67,6 @@ impl<T: Pod> List<T> {
 
     fn gpu(&self) -> &Arc<Gpu> {
         &self.buffer.gpu
-    }
-}
-
-impl Gpu {
-    /// `count` copies of a value of up to 8 bytes.
-    pub(crate) fn filled<T: Pod>(self: &Arc<Self>, count: u64, value: T) -> Result<Buffer> {
-        let bytes = bytemuck::bytes_of(&value);
-        let value = u64::from_ne_bytes(std::array::from_fn(|k| bytes[k % bytes.len()]));
-        let count = (count * size_of::<T>() as u64).div_ceil(8);
-        let buffer = self.allocate::<u64>(count)?;
-        let fill = Fill {
-            words: buffer.global(),
-            count,
-            value,
-        };
-        // SAFETY: the buffer was just allocated with `count` words.
-        unsafe { self.cover(count, VALUES_IN_A_MOVE, fill) }.map(|()| buffer)
     }
 }
 

@@ -9,6 +9,7 @@ use bytemuck::Pod;
 use tuplewise_gpu::arch::constant::Setting;
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::kernel::Kernel;
+use tuplewise_gpu::block::sort::{Fill, VALUES_IN_A_MOVE};
 
 use super::cache::Cache;
 use super::card::Card;
@@ -73,6 +74,21 @@ impl Gpu {
             bytes,
             is_borrowed: false,
         })
+    }
+
+    /// `count` copies of a value of up to 8 bytes.
+    pub(crate) fn filled<T: Pod>(self: &Arc<Self>, count: u64, value: T) -> Result<Buffer> {
+        let bytes = bytemuck::bytes_of(&value);
+        let value = u64::from_ne_bytes(std::array::from_fn(|k| bytes[k % bytes.len()]));
+        let count = (count * size_of::<T>() as u64).div_ceil(8);
+        let buffer = self.allocate::<u64>(count)?;
+        let fill = Fill {
+            words: buffer.global(),
+            count,
+            value,
+        };
+        // SAFETY: the buffer was just allocated with `count` words.
+        unsafe { self.cover(count, VALUES_IN_A_MOVE, fill) }.map(|()| buffer)
     }
 
     /// The kernel, compiled with these options on first use.

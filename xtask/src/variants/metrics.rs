@@ -1,10 +1,12 @@
 //! The variants that are assembled of the kernels that reduce or count a metric.
 
 use tuplewise::Formula;
-use tuplewise::internal::histogram_kernel;
+use tuplewise::internal::measured_formula_kernel;
 use tuplewise_gpu::arch::constant;
+use tuplewise_gpu::jobs::histogram::kernel::Histogram;
 use tuplewise_gpu::math::vector::Scalar;
-use tuplewise_gpu::ops::metric::{self, MetricKind};
+use tuplewise_gpu::ops::formula::Spliced;
+use tuplewise_gpu::ops::metric::{self, Measured, MetricKind, Own};
 use tuplewise_gpu::ops::reduce::Statistics;
 use tuplewise_gpu::schedule::pairs;
 use tuplewise_gpu::schedule::traversal::Flags;
@@ -61,7 +63,12 @@ fn in_type<T: Scalar>() -> Vec<super::Variant> {
         let formula = Formula::new(text).expect("it is a formula");
         for (width, weighted) in [(3, true), (200, false)] {
             let job = variant(width, weighted, Statistics::NONE, &[Flags::TOTAL]);
-            variants.push(loaded(histogram_kernel::<T>(job, 100, &formula)));
+            let kernel = measured_formula_kernel::<T, Histogram<T, Measured<T, Own<Spliced<T>>>>>;
+            variants.push(loaded(kernel(
+                job,
+                constant::COUNTS_IN_SHARED.set(true),
+                &formula,
+            )));
         }
     }
     variants

@@ -6,6 +6,7 @@ mod filter;
 mod formula;
 mod metrics;
 mod pairs;
+mod systems;
 mod traversal;
 
 use anyhow::{Result, ensure};
@@ -57,6 +58,7 @@ pub fn all() -> Result<Vec<Variant>> {
         formula::variants,
         traversal::variants,
         metrics::variants,
+        systems::variants,
     ];
     let mut variants: Vec<_> = jobs.into_iter().flat_map(|variants| variants()).collect();
     for module in MODULES.iter().filter(|module| !module.entries.is_empty()) {

@@ -61,7 +61,12 @@ impl<T: Scalar, M: Measuring<T> + 'static> Kernel for Strips<T, M> {
                 // SAFETY: the batch holds a column from `start` to `end`, so the rest are within the
                 // margins; and no other warp has those cells of this row.
                 unsafe {
-                    let values = measuring.distances(work.measure(), batch, indices);
+                    let values = match work.measure() {
+                        measure if measure.variant.is_skewed => {
+                            measuring.in_skewed_cell(measure, batch, indices)
+                        }
+                        measure => measuring.distances(measure, batch, indices),
+                    };
                     let place = corner.skip(i64::from(column) as u64);
                     store_batch(place, values, (column - start) as u32, (end - start) as u32);
                 }

@@ -6,16 +6,16 @@ use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::shared::Shared;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, sync_threads, thread_idx_x};
-use crate::math::vector::Scalar;
-use crate::schedule::traversal::Variant;
+use crate::math::vector::{Scalar, Vector};
 use crate::schedule::traversal::kernels::my_part;
 use crate::schedule::traversal::warp::Warp;
+use crate::schedule::traversal::{Packet, Variant};
 use crate::terms::Distance;
 
-/// The kernel for the function `F`.
+/// The kernel for the function `F`. A job that goes by [systems](crate::schedule::traversal::Flags::SYSTEMS) has its own.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Histogram<T, F = Distance>(pub Work<T>, pub F);
+pub struct Histogram<T, F = Distance, const SYSTEMS: bool = false>(pub Work<T>, pub F);
 
 /// Launched with a block for each task of the rows from `first_row` on, from `first_task` on.
 #[derive(Clone, Copy)]
@@ -37,16 +37,32 @@ impl<T> Work<T> {
     }
 }
 
-impl<T: Scalar, F: Binned<T> + 'static> Kernel for Histogram<T, F> {
+impl<T: Scalar, F: Binned<T> + 'static, const SYSTEMS: bool> Kernel for Histogram<T, F, SYSTEMS> {
     fn shared_bytes(&self) -> u32 {
         4 * self.0.shared_words
     }
 
     #[inline(always)]
     unsafe fn run(self) {
+        // SAFETY: the caller's guarantees are those of `count`.
+        unsafe {
+            if const { SYSTEMS } {
+                self.count::<Warp<T>>()
+            } else {
+                self.count::<Warp<T::Widest>>()
+            }
+        }
+    }
+}
+
+impl<T: Scalar, F: Binned<T>, const SYSTEMS: bool> Histogram<T, F, SYSTEMS> {
+    /// # Safety
+    /// As for [`Kernel::run`], with the packet that the tasks were planned for.
+    #[inline(always)]
+    unsafe fn count<P: Packet<Rows: Vector<Scalar = T>>>(self) {
         let Self(work, function) = self;
-        let variant = Variant::loaded(work.job.space.width);
-        let (row, chunk) = my_part::<T>(work.first_task + block_idx_x(), work.job.tasks.chunks);
+        let variant = Variant::loaded_for::<SYSTEMS>(work.job.space.width);
+        let (row, chunk) = my_part::<P>(work.first_task + block_idx_x(), work.job.tasks.chunks);
         let mut bins = Bins {
             totals: work.totals,
             is_shared: loaded!(COUNTS_IN_SHARED) != 0,
@@ -64,7 +80,7 @@ impl<T: Scalar, F: Binned<T> + 'static> Kernel for Histogram<T, F> {
             sync_threads();
             if row < work.job.space.rows.count {
                 work.job
-                    .sweep::<Warp<T::Widest>>(variant, row, chunk, &function, &mut bins);
+                    .sweep::<P>(variant, row, chunk, &function, &mut bins);
             }
             sync_threads();
             let mut bin = thread_idx_x();

@@ -117,7 +117,7 @@ impl<T: Scalar> CountPairs<T> {
         function: &impl Binned<T>,
         counter: &mut impl Counter,
     ) {
-        let leaves = self.tasks.leaves(self.space.columns, chunk);
+        let portion = self.tasks.portion(self.space.columns, chunk);
         // SAFETY: the row starts a packet of the space, and the whole packet is here, which the caller
         // guarantees. The leaves are the columns'.
         unsafe {
@@ -128,7 +128,7 @@ impl<T: Scalar> CountPairs<T> {
                 function,
                 counter,
             };
-            walker.walk(leaves, &mut counting)
+            walker.walk(portion, &mut counting)
         }
     }
 
@@ -142,7 +142,7 @@ impl<T: Scalar> CountPairs<T> {
     }
 }
 
-struct Counting<'a, T, P, F, C> {
+struct Counting<'a, T, P: Packet, F, C> {
     job: &'a CountPairs<T>,
     walker: &'a Walker<'a, T, P>,
     function: &'a F,

@@ -1,17 +1,20 @@
-//! The two searches for neighbours. A thread has one row.
+//! The searches for neighbours. A thread has one row.
 
 use core::marker::PhantomData;
 
 use super::nearest::{FindNearest, Lists};
+use super::systems::{FindPairs, Goal};
 use super::within::FindWithin;
 use crate::arch::constant::loaded;
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
+use crate::arch::thread::block_idx_x;
 use crate::arch::warp::WARP_SIZE;
+use crate::jobs::histogram::Binned;
 use crate::math::vector::Scalar;
 use crate::ops::metric::MetricKind;
 use crate::schedule::traversal::Variant;
-use crate::schedule::traversal::kernels::my_item;
+use crate::schedule::traversal::kernels::{my_item, my_part};
 use crate::schedule::traversal::warp::Warp;
 
 /// Its width is always a constant.
@@ -80,6 +83,49 @@ impl<T: Scalar> Kernel for Within<T> {
         if row < space.rows.count {
             // SAFETY: the rows are the set's, and a warp takes one branch.
             unsafe { self.job.run::<Warp<T>>(loaded_search(), row) }
+        }
+    }
+}
+
+/// The kernel for the function `F`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct SearchSystems<T, F>(pub Searching<T>, pub F);
+
+/// Launched with a block for each task of the rows from `first_row` on.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Searching<T> {
+    pub job: FindPairs<T>,
+    /// For the nearest, `k` entries for each thread.
+    pub room: Global<[T; 2]>,
+    pub first_row: u32,
+}
+
+impl<T: Scalar, F: Binned<T> + 'static> Kernel for SearchSystems<T, F> {
+    fn shared_bytes(&self) -> u32 {
+        0
+    }
+
+    #[inline(always)]
+    unsafe fn run(self) {
+        let Self(
+            Searching {
+                job,
+                room,
+                first_row,
+            },
+            function,
+        ) = self;
+        let variant = (
+            Variant::loaded_for::<true>(job.space.width),
+            Goal(loaded!(SEARCH_GOAL)),
+        );
+        let (row, chunk) = my_part::<Warp<T>>(block_idx_x(), job.tasks.chunks);
+        let room = room.skip(u64::from(row) * u64::from(job.nearest.k));
+        if first_row + row < job.space.rows.count {
+            // SAFETY: the rows are the set's, and a warp takes one branch.
+            unsafe { job.run::<Warp<T>>(variant, (first_row + row, chunk), &function, room) }
         }
     }
 }

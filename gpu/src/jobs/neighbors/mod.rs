@@ -1,6 +1,7 @@
 //! The `neighbors` job: searches by the pruned traversal and by a [`filter`], and [`selection`] from stored distances.
 
 pub mod candidate;
+pub mod displace;
 mod entry;
 pub mod filter;
 pub mod kernels;
@@ -8,4 +9,5 @@ pub mod listing;
 pub mod nearest;
 pub mod search;
 pub mod selection;
+pub mod systems;
 pub mod within;

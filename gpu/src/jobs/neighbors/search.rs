@@ -4,7 +4,7 @@
 use crate::arch::constant::{self, Setting};
 use crate::math::periodic;
 use crate::math::vector::{Four, Scalar, Vector, power_of_two};
-use crate::ops::metric::{self, Axes, Measure, MetricKind};
+use crate::ops::metric::{MetricKind, length};
 use crate::schedule::pairs::Batch;
 use crate::schedule::traversal::points::Place;
 use crate::schedule::traversal::tree::Node;
@@ -148,6 +148,19 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Ruler<'a, T, P> {
         }
     }
 
+    /// A value that no points have less of, if they have at most three axes and are at least so far apart by the
+    /// Euclidean distance. That may be negative, or NaN if nothing is known.
+    #[inline(always)]
+    pub fn at_least(self, distances: P::Rows) -> P::Rows {
+        let distances = P::Rows::constant(0.0).greater(distances);
+        match self.kind {
+            MetricKind::SQUARED => distances * distances * Vector::constant(0.5),
+            // Just below one over the root of 3.
+            MetricKind::CHEBYSHEV | MetricKind::MINKOWSKI => distances * Vector::constant(0.57),
+            _ => distances,
+        }
+    }
+
     /// Whether a distance that needs no rescaling follows from the sum of the squared gaps.
     #[inline(always)]
     pub fn sums_squares(self) -> bool {
@@ -266,28 +279,6 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Ruler<'a, T, P> {
     }
 }
 
-/// The distance across a `gap` on each axis, by a kind of the Minkowski family and its `p`.
-#[inline(always)]
-pub fn length<V: Vector>(
-    (kind, power): (MetricKind, V::Scalar),
-    width: u32,
-    needs_rescaling: bool,
-    gap: impl Fn(u32) -> V + Copy,
-) -> V {
-    let measure = Measure {
-        variant: metric::Variant {
-            needs_rescaling,
-            is_long: false,
-            ..metric::Variant::new(kind, width)
-        },
-        width: Vector::constant(0.0),
-        power,
-        factor: |_| Vector::constant(0.0),
-    };
-    // SAFETY: the gaps have the variant's axes.
-    unsafe { measure.minkowski_family(Gaps(gap)) }
-}
-
 /// With the bits of a metric's own sum. A kernel's is written out, as the driver does not always unroll a loop.
 #[inline(always)]
 fn sum_of_squares<V: Vector>(variant: Variant, gap: impl Fn(u32) -> V) -> V {
@@ -307,17 +298,4 @@ fn sum_of_squares<V: Vector>(variant: Variant, gap: impl Fn(u32) -> V) -> V {
         add(gap(axis));
     }
     sum
-}
-
-/// Pairs of a point that lies at the gaps, and the origin.
-#[derive(Clone, Copy)]
-struct Gaps<F>(F);
-
-impl<V: Vector, F: Fn(u32) -> V + Copy> Axes for Gaps<F> {
-    type Vector = V;
-
-    #[inline(always)]
-    unsafe fn load(self, axis: u32) -> (V, V) {
-        (self.0(axis), V::zeroed())
-    }
 }

@@ -20,7 +20,7 @@ type FourPairs<P> = (
     Four<<P as Packet>::Rows>,
 );
 
-/// In one set, a row has only the columns that come after it in the caller's order.
+/// In one set, a row has only the columns that come after it in the caller's order, unless the list is full.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct FindWithin<T> {
@@ -32,8 +32,9 @@ pub struct FindWithin<T> {
     pub end_index: u32,
     /// For each of those rows, it gets the number of columns; or with `found`, it has the place of the first.
     pub by_row: Global<u32>,
-    /// Gets each column's distance and rank, in no order; or [`Global::NONE`], to count them.
+    /// Gets each column's distance and the bits of its index, in no order; or [`Global::NONE`], to count them.
     pub found: Global<[T; 2]>,
+    pub is_full: bool,
 }
 
 impl<T: Scalar> FindWithin<T> {
@@ -127,6 +128,11 @@ impl<T: Scalar> FindWithin<T> {
                 ruler,
                 found: self.found,
                 ranks,
+                least_ranks: if self.is_full {
+                    Vector::constant(-1.0)
+                } else {
+                    ranks
+                },
                 radii: if_wanted(self.radius),
                 squares: if_wanted(limit_of_squares),
                 goes_by_squares: ruler.sums_squares() & !ruler.walker.needs_rescaling,
@@ -173,6 +179,8 @@ struct Rows<'a, T, P: Packet> {
     ruler: Ruler<'a, T, P>,
     found: Global<[T; 2]>,
     ranks: P::Rows,
+    /// In one set, what a column's rank must be above.
+    least_ranks: P::Rows,
     /// What each row's distances must be below; and its squared distances, where they need no rescaling.
     radii: P::Rows,
     squares: P::Rows,
@@ -231,7 +239,7 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Rows<'_, T, P> {
                     let ranks = Vector::splat(column.ranks::<P, T>(variant));
                     let mut kept = distances.less(self.radii);
                     if variant.is(Flags::ONE_SET) {
-                        kept = kept & self.ranks.less(ranks);
+                        kept = kept & self.least_ranks.less(ranks) & !self.ranks.equals(ranks);
                     }
                     if self.found.is_none() {
                         count(kept);
@@ -273,7 +281,9 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Rows<'_, T, P> {
         };
         let mut kept = squares.less(Four::repeat(self.squares));
         if self.ruler.walker.variant.is(Flags::ONE_SET) {
-            kept = kept & Four::repeat(self.ranks).less(ranks);
+            kept = kept
+                & Four::repeat(self.least_ranks).less(ranks)
+                & !Four::repeat(self.ranks).equals(ranks);
         }
         (kept, squares, ranks)
     }
@@ -300,8 +310,9 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Rows<'_, T, P> {
             #[inline(always)]
             |lane| {
                 let place = self.found.skip(self.cursors[lane].into());
+                let index = T::from_word(rank_as_index(ranks.lanes()[0]).into());
                 // SAFETY: there is room, which the caller guarantees.
-                unsafe { store_entry::<T, P>(place, [values.lanes()[lane], ranks.lanes()[0]]) };
+                unsafe { store_entry::<T, P>(place, [values.lanes()[lane], index]) };
                 self.cursors[lane] += 1;
             },
         );

@@ -2,14 +2,14 @@
 
 use core::ops::Range;
 
-use bytemuck::Zeroable;
-
 use crate::arch::global::Global;
 use crate::each_below;
+use crate::math::lattice::MOST_DIMENSIONS;
+use crate::math::triple::Triple;
 use crate::math::vector::{Scalar, Vector};
 use crate::ops::function::OfGradient;
-use crate::ops::reduce::sum::{Add, Sum, Sums};
-use crate::ops::reduce::{Apart, Each, Statistics, Summarise, Summary};
+use crate::ops::reduce::sum::{Add, Sums};
+use crate::ops::reduce::{Apart, Each};
 use crate::schedule::traversal::mirror::ColumnSums;
 use crate::schedule::traversal::packet::mirrors;
 use crate::schedule::traversal::records::{Origin, Row};
@@ -22,17 +22,35 @@ pub const MOST_AXES_IN_A_PASS: u32 = 8;
 pub const WIDEST_NARROW: u32 = 4;
 pub(super) const AXES: usize = MOST_AXES_IN_A_PASS as usize;
 
-/// How the records of points of this width merge: a count, a sum, and the derivatives of a pass.
+/// The virial is of points with up to three axes, and is kept as if they had three.
+pub const VIRIAL: usize = (MOST_DIMENSIONS * MOST_DIMENSIONS) as usize;
+/// Where it starts in a record, and the most fields in one.
+const FIRST_OF_VIRIAL: usize = 2 + MOST_DIMENSIONS as usize;
+const FIELDS: usize = FIRST_OF_VIRIAL + VIRIAL;
+
+/// The pairs that some rows met, their sum, and the virial row by row.
+pub type GradientShare = [f64; 2 + VIRIAL];
+
+/// How records merge: a count, a sum, the derivatives of a pass, and any virial.
 #[inline(always)]
-pub fn gradient_records(width: u32) -> Each<Add, { 2 + AXES }> {
+pub fn gradient_records(variant: Variant) -> Each<Add, FIELDS> {
     Each {
         reduction: Add,
-        count: 2 + width.min(MOST_AXES_IN_A_PASS),
+        count: match variant.is(Flags::VIRIAL) {
+            true => FIELDS as u32,
+            false => 2 + variant.pairs.width.min(MOST_AXES_IN_A_PASS),
+        },
     }
 }
 
-/// How the points' shares of the sum merge.
-pub const GRADIENT_TOTALS: Summarise = Summarise::of_terms(Statistics::COUNT.and(Statistics::SUM));
+/// How [`GradientShare`]s merge.
+#[inline(always)]
+pub fn gradient_totals(variant: Variant) -> Each<Add, { 2 + VIRIAL }> {
+    Each {
+        reduction: Add,
+        count: 2 + u32::from(variant.is(Flags::VIRIAL)) * VIRIAL as u32,
+    }
+}
 
 /// Its results are a table of `T`, row by row in the caller's order.
 #[derive(Clone, Copy)]
@@ -49,6 +67,7 @@ pub struct Parts<V: Vector> {
     count: Sums<Apart<V>>,
     sum: Sums<Apart<V>>,
     derivatives: [Sums<Apart<V>>; AXES],
+    virial: [Sums<Apart<V>>; VIRIAL],
 }
 
 /// The axes whose derivatives the pass that starts at `first_axis` finds.
@@ -128,17 +147,17 @@ pub(super) fn each_of<const MOST: usize>(axes: Range<u32>, mut visit: impl FnMut
 // SAFETY: only narrow points are mirrored, and their record is two sums and one for each axis.
 unsafe impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
     type Held<V: Vector<Scalar = T>> = Parts<V>;
-    type Records = Each<Add, { 2 + AXES }>;
-    type Totals = Summarise;
+    type Records = Each<Add, FIELDS>;
+    type Totals = Each<Add, { 2 + VIRIAL }>;
 
     #[inline(always)]
     fn records(&self, variant: Variant) -> Self::Records {
-        gradient_records(variant.pairs.width)
+        gradient_records(variant)
     }
 
     #[inline(always)]
-    fn totals(&self, _: Variant) -> Summarise {
-        GRADIENT_TOTALS
+    fn totals(&self, variant: Variant) -> Self::Totals {
+        gradient_totals(variant)
     }
 
     #[inline(always)]
@@ -163,6 +182,7 @@ unsafe impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
             count: zero,
             sum: zero,
             derivatives: [zero, zero, zero, zero, zero, zero, zero, zero],
+            virial: [zero, zero, zero, zero, zero, zero, zero, zero, zero],
         }
     }
 
@@ -183,7 +203,7 @@ unsafe impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
             #[inline(always)]
             |k, axis| {
                 // SAFETY: the points have this axis.
-                let difference = unsafe { cell.between(cell.read(axis), axis) };
+                let difference = unsafe { cell.apart(axis) };
                 (differences[k], squared) = (difference, difference.mul_add(difference, squared));
             },
         );
@@ -233,15 +253,36 @@ unsafe impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
         let slope = weighted(cell.variant, slope, weight);
         held.sum.add_product_if(kept, value, weight);
         let has_direct = self.function.has_direct_derivatives(pair);
+        let add_to_virial = core::convert::identity(
+            #[inline(always)]
+            |held: &mut Parts<P::Rows>, k: usize, factor: P::Rows, other: P::Rows| {
+                const WIDTH: usize = MOST_DIMENSIONS as usize;
+                if const { P::TAKES_SYSTEMS } && cell.variant.is(Flags::VIRIAL) && k < WIDTH {
+                    // SAFETY: each axis is below the width.
+                    let Triple(a, b, c) = Triple::of_width(
+                        cell.variant.pairs.width,
+                        #[inline(always)]
+                        |axis| unsafe { cell.apart(axis) },
+                    );
+                    held.virial[k].add_product_if(kept, factor, a * other);
+                    held.virial[WIDTH + k].add_product_if(kept, factor, b * other);
+                    held.virial[2 * WIDTH + k].add_product_if(kept, factor, c * other);
+                }
+            },
+        );
         each_of::<AXES>(
             axes.clone(),
             #[inline(always)]
             |k, axis| {
                 // SAFETY: the points have this axis.
-                let difference = unsafe { cell.between(cell.read(axis), axis) };
+                let difference = unsafe { cell.apart(axis) };
                 held.derivatives[k].add_product_if(kept, slope, difference);
+                // The product of the differences comes first, so that a term of `r` has a symmetric virial.
+                add_to_virial(held, k, slope, difference);
                 if const { !F::IS_SPLICED } && has_direct {
-                    held.derivatives[k].add_product_if(kept, self.direct(pair, axis).0, weight);
+                    let (direct, _) = self.direct(pair, axis);
+                    held.derivatives[k].add_product_if(kept, direct, weight);
+                    add_to_virial(held, k, direct, weight);
                 }
             },
         );
@@ -255,6 +296,7 @@ unsafe impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
                     |k, other| {
                         if other == axis {
                             held.derivatives[k].add_product_if(kept, direct, weight);
+                            add_to_virial(held, k, direct, weight);
                         }
                     },
                 );
@@ -273,6 +315,9 @@ unsafe impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
             #[inline(always)]
             |k, _| held.derivatives[k].end_run(),
         );
+        if variant.is(Flags::VIRIAL) {
+            each_below!(k < VIRIAL => { held.virial[k].end_run() });
+        }
     }
 
     #[inline(always)]
@@ -280,11 +325,14 @@ unsafe impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
         &self,
         held: &Parts<V>,
         lane: usize,
-        _: Origin,
-    ) -> [f64; 2 + AXES] {
-        let mut record = [0.0; 2 + AXES];
+        origin: Origin,
+    ) -> [f64; FIELDS] {
+        let mut record = [0.0; FIELDS];
         (record[0], record[1]) = (held.count.of(lane), held.sum.of(lane));
         each_below!(k < AXES => { record[2 + k] = held.derivatives[k].of(lane) });
+        if origin.variant.is(Flags::VIRIAL) {
+            each_below!(k < VIRIAL => { record[FIRST_OF_VIRIAL + k] = held.virial[k].of(lane) });
+        }
         record
     }
 
@@ -294,8 +342,8 @@ unsafe impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
         variant: Variant,
         results: Global<u8>,
         row: Row<T>,
-        record: [f64; 2 + AXES],
-    ) -> Summary {
+        record: [f64; FIELDS],
+    ) -> GradientShare {
         let cells = results
             .cast::<T>()
             .skip(u64::from(row.index) * u64::from(variant.pairs.width));
@@ -309,10 +357,11 @@ unsafe impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
                 M::store(cells.skip(axis.into()), T::from_f64(record[2 + k] * weight))
             },
         );
-        Summary {
-            count: record[0] as u64,
-            sum: Sum::of(record[1] * weight),
-            ..Summary::zeroed()
+        let mut share = [0.0; 2 + VIRIAL];
+        (share[0], share[1]) = (record[0], record[1] * weight);
+        if variant.is(Flags::VIRIAL) {
+            each_below!(k < VIRIAL => { share[2 + k] = record[FIRST_OF_VIRIAL + k] * weight });
         }
+        share
     }
 }

@@ -3,7 +3,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::gradient::{AXES, axes_of_pass, each_of};
+use super::gradient::{AXES, VIRIAL, axes_of_pass, each_of};
 use super::per_point::Ranks;
 use crate::arch::global::Global;
 use crate::each_below;
@@ -76,6 +76,12 @@ pub struct SlowRecord {
 }
 
 impl SlowRecord {
+    /// Of the [virial](Flags::VIRIAL) of a built-in term, which is symmetric, row by row.
+    pub fn virial(&self) -> [Extended; VIRIAL] {
+        let [xx, xy, xz, yy, yz, zz, ..] = self.derivatives;
+        [xx, xy, xz, xy, yy, yz, xz, yz, zz]
+    }
+
     /// Its statistics, each in a unit that brings it into range. They lack the count.
     pub fn summary(&self) -> (Summary, Units) {
         let (sum, squares) = (self.totals.sum, self.totals.squared_deviations);
@@ -138,7 +144,7 @@ unsafe impl Merge for SlowRecords {
 }
 
 /// The variant's statistics of a built-in term, or with none of them its derivatives. Its results are a
-/// [`SlowRecord`] for each row, or a table of derivatives in `T`.
+/// [`SlowRecord`] for each row, or a table of derivatives in `T`. A total sums the [virial](Flags::VIRIAL) in their place.
 ///
 /// If the points have an attribute, it is their index in one set, and no point is paired with itself. That
 /// lets some rows of a set meet all of it.
@@ -175,7 +181,7 @@ unsafe fn difference<P: Packet>(pair: PairBatch<P, OneColumn>, axis: u32) -> Ext
     // SAFETY: `axis < width`, which the caller guarantees.
     let (rows, column) = unsafe { pair.batch.read(axis) };
     // SAFETY: `axis < width`, so a box has a side for it.
-    let whole = unsafe { pair.batch.between((rows, column), axis) }.widen();
+    let whole = unsafe { pair.batch.apart(axis) }.widen();
     // Only coordinates on an open axis can be so far apart that their difference overflows.
     let (zero, half, one) = (
         Vector::constant(0.0),
@@ -195,7 +201,7 @@ unsafe fn squared_distance<P: Packet>(pair: PairBatch<P, OneColumn>) -> Extended
     let (cell, mut plain) = (pair.batch, <Wide<P>>::constant(0.0));
     for axis in 0..pair.variant.width {
         // SAFETY: the axis is below the width.
-        let difference = unsafe { cell.between(cell.read(axis), axis) }.widen();
+        let difference = unsafe { cell.apart(axis) }.widen();
         plain = difference.mul_add(difference, plain);
     }
     let is_in_range = <Wide<P>>::constant(f64::TINY_SQUARE).less(plain)
@@ -285,6 +291,21 @@ unsafe impl<T: Scalar> Recorder<T> for SlowLoop {
         let (value, slope) = self.term.extended(squared);
         if is_gradient(cell.variant) {
             let slope = slope * weight;
+            if cell.variant.is(Flags::VIRIAL) {
+                let along = core::convert::identity(
+                    #[inline(always)]
+                    |axis| match axis < pairs.width {
+                        // SAFETY: the points have this axis.
+                        true => unsafe { difference(pair, axis) },
+                        false => zero,
+                    },
+                );
+                let (x, y, z) = (along(0), along(1), along(2));
+                let products = [x * x, x * y, x * z, y * y, y * z, z * z];
+                return each_below!(k < 6 => {
+                    held.derivatives[k] = held.derivatives[k] + Extended::select(kept, slope * products[k], zero)
+                });
+            }
             return each_of::<AXES>(
                 axes_of_pass(pairs.width, self.first_axis),
                 #[inline(always)]
@@ -360,6 +381,9 @@ unsafe impl<T: Scalar> Recorder<T> for SlowLoop {
         let (index, width) = (u64::from(row.index), variant.pairs.width);
         // SAFETY: the results have a place of this kind for each row, which the caller guarantees.
         unsafe {
+            if variant.is(Flags::TOTAL) {
+                return record;
+            }
             if is_gradient(variant) {
                 let cells = results.cast::<T>().skip(index * u64::from(width));
                 each_of::<AXES>(
@@ -370,7 +394,7 @@ unsafe impl<T: Scalar> Recorder<T> for SlowLoop {
                         M::store(cells.skip(axis.into()), derivative)
                     },
                 );
-            } else if !variant.is(Flags::TOTAL) {
+            } else {
                 M::store(results.cast().skip(index), record);
             }
         }

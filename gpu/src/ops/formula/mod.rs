@@ -52,6 +52,24 @@ impl PairVariables {
     pub const PLACE_OF_AXIS: usize = Self::FIRST_COLUMN + 2 * Self::MOST_COLUMNS;
     /// For a direct derivative: `i`'s coordinate on its axis, which `j`'s follows.
     pub const ON_AXIS: usize = Self::PLACE_OF_AXIS + 1;
+    /// In a lattice, the columns from this number on are the pair's [differences](Pair::difference), on `i`'s side.
+    pub const FIRST_DIFFERENCE: usize = u32::MAX as usize - 3;
+
+    /// `i`'s value in the column with this number, and `j`'s.
+    #[inline(always)]
+    pub fn column<V: Vector, const EXACT: bool>(
+        pair: impl Pair<Lanes<V, EXACT>>,
+        number: usize,
+    ) -> (V, V) {
+        if pair.is_displaced() && number >= Self::FIRST_DIFFERENCE {
+            return (
+                pair.difference(number - Self::FIRST_DIFFERENCE).0,
+                V::zeroed(),
+            );
+        }
+        let (of_i, of_j) = pair.column(number);
+        (of_i.0, of_j.0)
+    }
 
     #[inline(always)]
     pub fn has(self, variable: usize) -> bool {

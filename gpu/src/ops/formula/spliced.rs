@@ -156,8 +156,8 @@ fn read_pair<V: Vector, const EXACT: bool, const N: usize>(
     );
     crate::unrolled!(COLUMN in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 => {
         const NUMBER: usize = COLUMN as usize;
-        let (of_i, of_j) = pair.column(loaded!(FORMULA_COLUMNS[NUMBER]) as usize);
-        (variables[FIRST + 2 * NUMBER], variables[FIRST + 2 * NUMBER + 1]) = (of_i.0, of_j.0);
+        let column = PairVariables::column(pair, loaded!(FORMULA_COLUMNS[NUMBER]) as usize);
+        (variables[FIRST + 2 * NUMBER], variables[FIRST + 2 * NUMBER + 1]) = column;
     });
 }
 

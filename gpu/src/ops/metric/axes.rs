@@ -60,6 +60,12 @@ pub trait Axes: Copy {
         (of_row.value(), of_column.value())
     }
 
+    /// In a lattice, each pair's row less the image of its column. Otherwise it is `None` for every axis.
+    #[inline(always)]
+    fn displacement(self, _axis: u32) -> Option<Self::Vector> {
+        None
+    }
+
     /// The same pairs, for a fold that seldom runs, and whose code should be short.
     #[inline(always)]
     fn seldom(self) -> Self {

@@ -1,9 +1,11 @@
-//! Pairs in a periodic box, for the kinds of metric that read only the sizes of differences.
+//! Pairs in a periodic box or cell, for the kinds of metric that read only the sizes of differences.
 
 use core::ops::Range;
 
 use super::{Axes, Step, Variant};
+use crate::math::lattice::FrameAt;
 use crate::math::periodic::gap;
+use crate::math::triple::Triple;
 use crate::math::vector::Vector;
 
 /// In a box, its folds see the [`gap`] along each axis, and zero, in place of the two coordinates.
@@ -20,19 +22,24 @@ impl<V: Vector, A: Axes<Vector = V>, F: Fn(u32) -> V::Scalar + Copy> Images<A, F
     #[inline(always)]
     pub fn apart(self, difference: V, axis: u32) -> V {
         if self.is_periodic {
-            gap(difference, V::splat((self.side)(axis)))
+            self.gap(difference, axis)
         } else {
             difference.magnitude()
         }
     }
 
     #[inline(always)]
-    fn by_gaps(self, step: impl Step<V>) -> impl Step<V> {
-        let side = self.side;
-        #[inline(always)]
-        move |so_far, u: V, v, axis| {
-            step(so_far, gap(u - v, V::splat(side(axis))), V::zeroed(), axis)
+    fn gap(self, difference: V, axis: u32) -> V {
+        match self.pairs.displacement(axis) {
+            Some(displacement) => displacement.magnitude(),
+            None => gap(difference, V::splat((self.side)(axis))),
         }
+    }
+
+    #[inline(always)]
+    fn by_gaps(self, step: impl Step<V>) -> impl Step<V> {
+        #[inline(always)]
+        move |so_far, u: V, v, axis| step(so_far, self.gap(u - v, axis), V::zeroed(), axis)
     }
 }
 
@@ -89,5 +96,50 @@ impl<V: Vector, A: Axes<Vector = V>, F: Fn(u32) -> V::Scalar + Copy> Axes for Im
     unsafe fn any(self, mask: V::Mask) -> bool {
         // SAFETY: every thread of the batch is here, which the caller guarantees.
         unsafe { self.pairs.any(mask) }
+    }
+}
+
+/// Pairs of wrapped points in a skewed cell, with the displacements to their nearest images.
+#[derive(Clone, Copy)]
+pub struct Displaced<A: Axes> {
+    pairs: A,
+    pub(super) displacement: Triple<A::Vector>,
+}
+
+impl<V: Vector, A: Axes<Vector = V>> Displaced<A> {
+    /// # Safety
+    /// The rows have so many axes, and `frame` gives the values of their lattice's.
+    #[inline(always)]
+    pub unsafe fn new(pairs: A, axes: u32, frame: impl Fn(u32) -> V::Scalar + Copy) -> Self {
+        let difference = Triple::of_width(
+            axes,
+            #[inline(always)]
+            |axis| {
+                // SAFETY: the rows have this axis, which the caller guarantees.
+                let (row, column) = unsafe { pairs.load(axis) };
+                row - column
+            },
+        );
+        Self {
+            pairs,
+            displacement: FrameAt(frame).nearest(difference, true).vector,
+        }
+    }
+}
+
+impl<A: Axes> Axes for Displaced<A> {
+    type Vector = A::Vector;
+
+    const EXPANDS: bool = false;
+
+    #[inline(always)]
+    unsafe fn load(self, axis: u32) -> (A::Vector, A::Vector) {
+        // SAFETY: the rows have this axis, which the caller guarantees.
+        unsafe { self.pairs.load(axis) }
+    }
+
+    #[inline(always)]
+    fn displacement(self, axis: u32) -> Option<A::Vector> {
+        Some(self.displacement.at(axis))
     }
 }

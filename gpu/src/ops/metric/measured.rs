@@ -117,6 +117,14 @@ impl<V: Vector, const EXACT: bool, P: Pair<Lanes<V, EXACT>>> Axes for PairAxes<P
     }
 
     #[inline(always)]
+    fn displacement(self, axis: u32) -> Option<V> {
+        match self.0.is_displaced() {
+            true => Some(self.0.difference(axis as usize).0),
+            false => None,
+        }
+    }
+
+    #[inline(always)]
     fn seldom(self) -> Self {
         Self(self.0, false, PhantomData)
     }

@@ -2,8 +2,9 @@
 
 use core::cell::Cell;
 
+use super::images::Displaced;
 use super::measure::{over, root, squares};
-use super::{Axes, Measure};
+use super::{Axes, Measure, length};
 use crate::Pair;
 use crate::math::periodic::nearest_image;
 use crate::math::vector::{Scalar, Vector};
@@ -22,6 +23,26 @@ pub trait Measuring<T: Scalar>: Copy {
         pairs: impl Axes<Vector = V>,
         indices: impl Fn() -> (V, V) + Copy,
     ) -> V;
+
+    /// [`Measuring::distances`] in a [skewed](super::Variant::is_skewed) cell.
+    ///
+    /// # Safety
+    /// As for that, and the measure's factors are the lattice's frame.
+    #[inline(always)]
+    unsafe fn in_skewed_cell<V: Vector<Scalar = T>>(
+        &self,
+        mut measure: Measure<T, impl Fn(u32) -> T + Copy>,
+        pairs: impl Axes<Vector = V>,
+        indices: impl Fn() -> (V, V) + Copy,
+    ) -> V {
+        // The coordinates do not show how large an offset is.
+        measure.variant.needs_rescaling = true;
+        // SAFETY: the caller guarantees the rows and the frame.
+        unsafe {
+            let pairs = Displaced::new(pairs, measure.variant.axes, measure.factor);
+            self.distances(measure, pairs, indices)
+        }
+    }
 
     /// As [`OfPair::is_long`].
     #[inline(always)]
@@ -46,6 +67,30 @@ impl<T: Scalar> Measuring<T> for Metrics {
         // SAFETY: the rows were prepared for this measure, and every thread of the batch is here, which the
         // caller guarantees.
         unsafe { measure.distances(pairs) }
+    }
+
+    /// Only the Minkowski family takes a cell, and needs no copy of the other kinds' code.
+    #[inline(always)]
+    unsafe fn in_skewed_cell<V: Vector<Scalar = T>>(
+        &self,
+        Measure {
+            variant,
+            power,
+            factor,
+            ..
+        }: Measure<T, impl Fn(u32) -> T + Copy>,
+        pairs: impl Axes<Vector = V>,
+        _: impl Fn() -> (V, V) + Copy,
+    ) -> V {
+        // SAFETY: the caller guarantees the rows and the frame.
+        let displacement = &unsafe { Displaced::new(pairs, variant.axes, factor) }.displacement;
+        length(
+            (variant.kind, power),
+            variant.axes,
+            true,
+            #[inline(always)]
+            |axis| displacement.at(axis),
+        )
     }
 }
 
@@ -110,6 +155,11 @@ impl<A: Axes> Axes for Alone<A> {
     unsafe fn load(self, axis: u32) -> (A::Vector, A::Vector) {
         // SAFETY: the rows have this axis, which the caller guarantees.
         unsafe { self.0.load(axis) }
+    }
+
+    #[inline(always)]
+    fn displacement(self, axis: u32) -> Option<A::Vector> {
+        self.0.displacement(axis)
     }
 }
 
@@ -205,11 +255,20 @@ where
             factor: side,
             ..
         } = self.measure;
-        if const { A::TAKES_BOX } && variant.is_periodic && axis < self.width() {
+        if let Some(displacement) = self.pairs.displacement(axis as u32)
+            && axis < self.width()
+        {
+            Lanes(displacement)
+        } else if const { A::TAKES_BOX } && variant.is_periodic && axis < self.width() {
             Lanes(nearest_image(of_i.0 - of_j.0, V::splat(side(axis as u32))))
         } else {
             Lanes(of_i.0 - of_j.0)
         }
+    }
+
+    #[inline(always)]
+    fn is_displaced(self) -> bool {
+        self.pairs.displacement(0).is_some()
     }
 
     #[inline(always)]

@@ -7,12 +7,14 @@
 mod axes;
 pub mod expansion;
 mod images;
+mod length;
 mod measure;
 mod measured;
 mod measuring;
 mod prepare;
 
 pub use axes::{Axes, Step};
+pub use length::length;
 pub use measure::Measure;
 pub use measured::{Measured, takes_every_metric};
 pub use measuring::{Measuring, Metrics, Own};
@@ -106,6 +108,8 @@ pub struct Variant {
     pub needs_rescaling: bool,
     /// Whether the rows are wrapped into a periodic box, and differences go to the nearest image.
     pub is_periodic: bool,
+    /// Whether that box is a cell whose nearest images take a [lattice](crate::math::lattice) to find.
+    pub is_skewed: bool,
 }
 
 impl Variant {
@@ -121,6 +125,7 @@ impl Variant {
             is_wide: (expansion::NARROWEST..=expansion::WIDEST).contains(&axes),
             needs_rescaling: false,
             is_periodic: false,
+            is_skewed: false,
         }
     }
 
@@ -139,7 +144,7 @@ impl Variant {
             constant::HAS_LONG_ROWS.set(self.is_long),
             constant::HAS_WIDE_ROWS.set(self.is_wide),
             constant::NEEDS_RESCALING.set(self.needs_rescaling),
-            constant::IS_PERIODIC.set(self.is_periodic),
+            constant::IS_PERIODIC.set(u32::from(self.is_periodic) + u32::from(self.is_skewed)),
         ]
     }
 
@@ -154,6 +159,7 @@ impl Variant {
             is_wide: loaded!(HAS_WIDE_ROWS) != 0,
             needs_rescaling: loaded!(NEEDS_RESCALING) != 0,
             is_periodic: loaded!(IS_PERIODIC) != 0,
+            is_skewed: loaded!(IS_PERIODIC) > 1,
         }
     }
 }

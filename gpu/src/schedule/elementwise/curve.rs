@@ -22,7 +22,7 @@ pub struct Round<T> {
     pub points: Strided<T>,
     /// `count` row numbers, or none for all rows.
     pub rows: Global<u32>,
-    /// The number of each one's run, ascending; or none if there is one run.
+    /// The number of each one's run; or none if there is one run.
     pub runs: Global<u32>,
     /// Two words for each run and axis: the `ranked` least coordinate, and the greatest's complement.
     pub bounds: Global<u64>,
@@ -133,6 +133,8 @@ pub struct MakeKeys<T> {
     pub keys: Global<u64>,
     /// Those that a [`Cube`] may take.
     pub axes: u32,
+    /// In a batch's first round, whose runs are its systems, the range of each; or absent. The keys are then `u32`.
+    pub systems: Global<[u32; 2]>,
 }
 
 impl<T: Scalar> Kernel for MakeKeys<T> {
@@ -166,7 +168,20 @@ impl<T: Scalar> Kernel for MakeKeys<T> {
                 });
                 [key] = curve::keys(&mut cells, width);
             }
-            if round.runs.is_none() {
+            if !self.systems.is_none() {
+                // Each system gets its share of the keys, and its rows stay among its own.
+                let [start, end] = self.systems.skip(run.into()).load();
+                let spare = round.count.leading_zeros();
+                let room = u64::from(end - start) << spare;
+                key = match cube.is_one_spot() {
+                    true => place << spare,
+                    false => {
+                        (start << spare)
+                            + ((u64::from(key) * room) >> curve::key_bits(width)) as u32
+                    }
+                };
+                self.keys.cast().skip(place.into()).store(key);
+            } else if round.runs.is_none() {
                 self.keys.cast().skip(place.into()).store(key);
             } else {
                 (self.keys.skip(place.into())).store(u64::from(run) << u32::BITS | u64::from(key));

@@ -43,6 +43,19 @@ pub trait Batch: Copy {
         row - column
     }
 
+    /// As [`Pair::is_displaced`].
+    #[inline(always)]
+    fn is_displaced(self) -> bool {
+        false
+    }
+
+    /// The values, for a root that must stay in its branch. Out of it, the assembler keeps part of a root that the
+    /// load-time constants have left unused.
+    #[inline(always)]
+    fn pinned(values: Self::Vector) -> Self::Vector {
+        values
+    }
+
     fn row(self) -> Self::Vector;
     fn column(self) -> Self::Vector;
 }
@@ -103,6 +116,15 @@ impl<V: Vector, B: Batch<Vector = V>> Separation<B> {
 }
 
 impl<B: Batch> Separation<B> {
+    /// `r^2` if [`root_of`] can take its root later, and otherwise `r` with a minus sign.
+    #[inline(always)]
+    pub(crate) fn before_root(self) -> B::Vector {
+        match self.needs_rescaling {
+            true => Pair::<Lanes<_, true>>::distance(self).0.negated(),
+            false => self.squared,
+        }
+    }
+
     /// For pairs that need no rescaling, whose squared distances the caller has worked out with more besides.
     #[inline(always)]
     pub(crate) fn with_squared(self, squared: B::Vector) -> Self {
@@ -112,6 +134,16 @@ impl<B: Batch> Separation<B> {
             ..self
         }
     }
+}
+
+/// `r`, from [`Separation::before_root`].
+#[inline(always)]
+pub(crate) fn root_of<T: Scalar>(value: T) -> T {
+    T::select(
+        value < T::zeroed(),
+        value.abs(),
+        value.abs().sqrt_in_range(),
+    )
 }
 
 impl<B: Batch> Sealed for Separation<B> {}
@@ -125,7 +157,7 @@ impl<V: Vector, B: Batch<Vector = V>, const EXACT: bool> Pair<Lanes<V, EXACT>> f
     #[inline(always)]
     fn distance(self) -> Lanes<V, EXACT> {
         if self.needs_rescaling {
-            Lanes(self.rescaled.sqrt() / self.scale)
+            Lanes(B::pinned(self.rescaled).sqrt() / self.scale)
         } else {
             Lanes(self.squared.sqrt_in_range())
         }
@@ -134,7 +166,7 @@ impl<V: Vector, B: Batch<Vector = V>, const EXACT: bool> Pair<Lanes<V, EXACT>> f
     #[inline(always)]
     fn inverse_distance(self) -> Lanes<V, EXACT> {
         if self.needs_rescaling {
-            Lanes(self.rescaled).rsqrt() * Lanes(self.scale)
+            Lanes(B::pinned(self.rescaled)).rsqrt() * Lanes(self.scale)
         } else {
             rsqrt_in_range(self.squared)
         }
@@ -224,6 +256,11 @@ impl<V: Vector, B: Batch<Vector = V>, const EXACT: bool> Pair<Lanes<V, EXACT>> f
     }
 
     #[inline(always)]
+    fn is_displaced(self) -> bool {
+        self.batch.is_displaced()
+    }
+
+    #[inline(always)]
     fn indices(self) -> (Lanes<V, EXACT>, Lanes<V, EXACT>) {
         (
             Lanes(self.batch.row() + V::constant(self.tile.first_row as f64)),
@@ -250,7 +287,7 @@ impl<V: Vector, B: Batch<Vector = V>, const EXACT: bool> Pair<Lanes<V, EXACT>> f
             let huge = self.scale.less(V::constant(1.0));
             let extra = V::constant(softening) * self.scale;
             let squared = V::select(huge, extra.mul_add(extra, self.rescaled), softened);
-            Lanes(squared).rsqrt() * Lanes(self.scale.lesser(V::constant(1.0)))
+            Lanes(B::pinned(squared)).rsqrt() * Lanes(self.scale.lesser(V::constant(1.0)))
         } else {
             rsqrt_in_range(softened)
         }

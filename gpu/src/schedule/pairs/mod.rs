@@ -6,6 +6,7 @@
 mod batch;
 mod reducer;
 
+pub(crate) use batch::root_of;
 pub use batch::{Batch, Separation};
 pub use reducer::{Reducer, Tally};
 pub(crate) use reducer::{add_exact, weights};

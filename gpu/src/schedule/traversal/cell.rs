@@ -2,10 +2,14 @@
 
 use core::marker::PhantomData;
 
+use super::near::Image;
 use super::packet::ScalarOf;
 use super::points::Place;
+use super::systems::LatticeAt;
 use super::{Flags, Memory, Packet, Variant, rank_as_index};
 use crate::arch::global::Global;
+use crate::arch::opaque::pinned;
+use crate::math::lattice::Displacement;
 use crate::math::periodic;
 use crate::math::vector::{Four, Scalar, Twice, Vector};
 use crate::schedule::pairs::Batch;
@@ -111,7 +115,65 @@ pub struct Cell<P: Packet, C> {
     pub(super) sides: Global<ScalarOf<P>>,
     /// Whether a function sees the point of lesser rank as `i`, and not always the row.
     pub(super) is_ordered: bool,
+    /// Whether the job has lattices. Only then does the image, which the one column stands for, mean anything. An
+    /// `Option` would mix this load-time constant with one of the image's own flags.
+    pub(crate) is_displaced: bool,
+    pub(crate) image: Imaged<P>,
     pub(super) shape: PhantomData<C>,
+}
+
+/// A column's image.
+#[derive(Clone, Copy)]
+pub(crate) struct Imaged<P: Packet> {
+    #[cfg(target_arch = "nvptx64")]
+    displacement: Displacement<P::Rows>,
+    /// It lies apart, as the CPU indexes it and would then keep the whole cell in memory.
+    #[cfg(not(target_arch = "nvptx64"))]
+    displacement: *const Displacement<P::Rows>,
+    pub lattice: LatticeAt<ScalarOf<P>>,
+    /// Whether a point comes before this image of itself.
+    pub is_forward: bool,
+    /// In a job that goes by images, this one's [number](crate::math::lattice::Numbering).
+    pub number: u64,
+}
+
+impl<P: Packet> Imaged<P> {
+    /// That of a cell which is not displaced.
+    #[inline(always)]
+    pub(super) fn none() -> Self {
+        // SAFETY: zeros are valid for every field, and nothing reads through the addresses.
+        unsafe { core::mem::zeroed() }
+    }
+
+    #[inline(always)]
+    pub(super) fn new(
+        displacement: &Displacement<P::Rows>,
+        lattice: LatticeAt<ScalarOf<P>>,
+        image: &Image<ScalarOf<P>>,
+    ) -> Self {
+        Self {
+            #[cfg(target_arch = "nvptx64")]
+            displacement: *displacement,
+            #[cfg(not(target_arch = "nvptx64"))]
+            displacement,
+            lattice,
+            is_forward: image.is_forward,
+            number: image.number,
+        }
+    }
+
+    /// # Safety
+    /// It was made of a displacement, which is still there. The walker keeps one for as long as it shows its cell.
+    #[inline(always)]
+    pub unsafe fn displacement(&self) -> &Displacement<P::Rows> {
+        #[cfg(target_arch = "nvptx64")]
+        return &self.displacement;
+        #[cfg(not(target_arch = "nvptx64"))]
+        // SAFETY: the caller guarantees the displacement.
+        unsafe {
+            &*self.displacement
+        }
+    }
 }
 
 impl<P: Packet, C: Columns> Cell<P, C> {
@@ -147,19 +209,35 @@ impl<P: Packet, C: Columns> Cell<P, C> {
             return (one, other);
         }
         let (row, column) = self.ranks();
-        let is_reversed = column.less(row);
+        let is_reversed = match self.is_displaced && !self.image.is_forward {
+            true => column.at_most(row),
+            false => column.less(row),
+        };
         (
             Vector::select(is_reversed, other, one),
             Vector::select(is_reversed, one, other),
         )
     }
 
-    /// One coordinate less another, by the minimum image if there is a box.
+    /// The rows' coordinate less the columns', by the minimum image if there is a box.
     ///
     /// # Safety
     /// The axis is below the points' width.
     #[inline(always)]
-    pub(crate) unsafe fn between(
+    pub(crate) unsafe fn apart(self, axis: u32) -> C::Of<P::Rows> {
+        // SAFETY: `axis < width`, which the caller guarantees. A cell that is displaced has a displacement.
+        unsafe {
+            match self.is_displaced {
+                true => C::repeat(self.image.displacement().vector.at(axis)),
+                false => self.between(self.read(axis), axis),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Cell::apart`].
+    #[inline(always)]
+    unsafe fn between(
         self,
         (one, other): (C::Of<P::Rows>, C::Of<P::Rows>),
         axis: u32,
@@ -194,6 +272,9 @@ impl<P: Packet, C: Columns> Batch for Cell<P, C> {
     unsafe fn load_apart(self, axis: u32) -> (Self::Vector, Self::Vector) {
         // SAFETY: `axis < width`, which the caller guarantees. A box has a side for each such axis.
         unsafe {
+            if self.is_displaced() {
+                return (self.apart(axis), Vector::constant(0.0));
+            }
             let (row, column) = self.read(axis);
             let mut apart = row - column;
             if self.variant.is(Flags::PERIODIC) {
@@ -206,7 +287,33 @@ impl<P: Packet, C: Columns> Batch for Cell<P, C> {
     #[inline(always)]
     unsafe fn difference(self, axis: u32) -> Self::Vector {
         // SAFETY: `axis < width`, which the caller guarantees.
-        unsafe { self.between(self.load(axis), axis) }
+        unsafe {
+            if !self.is_displaced() {
+                return self.between(self.load(axis), axis);
+            }
+            let apart = self.apart(axis);
+            self.ordered((apart, Self::Vector::constant(0.0) - apart)).0
+        }
+    }
+
+    #[inline(always)]
+    fn is_displaced(self) -> bool {
+        self.is_displaced
+    }
+
+    /// Only a kernel for systems knows when it is loaded whether it rescales.
+    #[inline(always)]
+    fn pinned(values: Self::Vector) -> Self::Vector {
+        if const { P::THREADS == 1 || !P::TAKES_SYSTEMS } {
+            return values;
+        }
+        values.map_lanes(
+            #[inline(always)]
+            |value| {
+                let word = value.to_word();
+                Scalar::from_word(word >> 32 << 32 | u64::from(pinned(word as u32)))
+            },
+        )
     }
 
     #[inline(always)]

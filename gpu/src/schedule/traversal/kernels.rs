@@ -4,7 +4,7 @@
 
 use super::warp::Warp;
 
-use super::{Arrange, Flags, Packet, Recorder, Records, Share, Stage, Variant};
+use super::{Arrange, Flags, Memory, Packet, Recorder, Records, Share, Shares, Stage, Variant};
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
@@ -15,22 +15,52 @@ use crate::ops::reduce::Merge;
 use crate::schedule::partials;
 
 /// The rows that a block of [`RecordRows`] or [`Histogram`](crate::jobs::histogram::kernel::Histogram) takes.
-pub const fn rows_in_a_block<T: Scalar>() -> u32 {
-    THREADS_IN_A_BLOCK * T::Widest::LANES as u32
+pub const fn rows_in_a_block<T: Scalar>(by_systems: bool) -> u32 {
+    THREADS_IN_A_BLOCK
+        * if by_systems {
+            1
+        } else {
+            T::Widest::LANES as u32
+        }
 }
 
 /// The first row of this warp's packet in a task, and the task's chunk.
 #[inline(always)]
-pub(crate) fn my_part<T: Scalar>(task: u32, chunks: u32) -> (u32, u32) {
+pub(crate) fn my_part<P: Packet>(task: u32, chunks: u32) -> (u32, u32) {
     // `chunks` is never zero, but the compiler would add a call to panic.
     let chunks = chunks.max(1);
     let packet = task / chunks * WARPS_IN_A_BLOCK + warp_id();
-    (packet * Warp::<T::Widest>::ROWS, task % chunks)
+    (packet * P::ROWS, task % chunks)
 }
 
 #[inline(always)]
 pub(crate) fn my_item() -> u32 {
     block_idx_x() * THREADS_IN_A_BLOCK + thread_idx_x()
+}
+
+/// Work whose items can be done in any order, on either back end.
+pub trait Step: Copy + 'static {
+    /// # Safety
+    /// The fields are as they say. The step has this item, and no other thread takes it.
+    unsafe fn run<M: Memory>(&self, item: u32);
+}
+
+/// Launched with a thread for each item.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ForEach<S> {
+    pub step: S,
+    pub items: u32,
+}
+
+impl<S: Step> Kernel for ForEach<S> {
+    #[inline(always)]
+    unsafe fn run(self) {
+        if my_item() < self.items {
+            // SAFETY: each thread has an item of its own.
+            unsafe { self.step.run::<Warp<f32>>(my_item()) }
+        }
+    }
 }
 
 /// Launched with a thread for each item.
@@ -59,6 +89,8 @@ impl<T: Scalar> Kernel for ArrangePoints<T> {
 pub struct Phase(u32);
 
 impl Phase {
+    /// After all the bands, if each system has a total: one level of [`Shares`], with a thread for each item.
+    pub const MERGE: Self = Self(u32::MAX - 2);
     /// The first of a mirrored job, with a thread for each row.
     pub const CLEAR: Self = Self(u32::MAX - 1);
     /// With a block for each task.
@@ -73,10 +105,12 @@ impl Phase {
     }
 }
 
+/// A job that goes by [systems](Flags::SYSTEMS) has a kernel of its own.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct RecordRows<T: Scalar, X: Recorder<T>> {
+pub struct RecordRows<T: Scalar, X: Recorder<T>, const SYSTEMS: bool = false> {
     pub records: Records<T>,
+    pub level: Shares,
     /// For the last phase, room for a partial a block; or [`Global::NONE`], if no total is wanted.
     pub totals: Global<Share<T, X>>,
     pub phase: Phase,
@@ -85,16 +119,16 @@ pub struct RecordRows<T: Scalar, X: Recorder<T>> {
     pub recorder: X,
 }
 
-impl<T: Scalar, X: Recorder<T>> RecordRows<T, X> {
+impl<T: Scalar, X: Recorder<T>, const SYSTEMS: bool> RecordRows<T, X, SYSTEMS> {
     /// Mirrored and plain jobs share one loop, as each copy of the loop takes much PTX.
     ///
     /// # Safety
     /// As for [`Kernel::run`], in a phase that sweeps, with the variant that the kernel was loaded as.
     #[inline(always)]
-    unsafe fn sweep(&self, variant: Variant) {
+    unsafe fn sweep<P: Packet<Rows: Vector<Scalar = T>>>(&self, variant: Variant) {
         let (records, recorder) = (&self.records, &self.recorder);
         let block = self.first_block + block_idx_x();
-        let (row, chunk) = my_part::<T>(block, records.tasks.chunks);
+        let (row, chunk) = my_part::<P>(block, records.tasks.chunks);
         let (task, mut meeting) = (block * WARPS_IN_A_BLOCK + warp_id(), None);
         // SAFETY: each row starts a packet of the band, a warp takes one branch, and no two warps have one row task.
         unsafe {
@@ -111,19 +145,21 @@ impl<T: Scalar, X: Recorder<T>> RecordRows<T, X> {
                 };
                 let mut row = row_task.rows.start;
                 while row < row_task.rows.end {
-                    records.sweep::<Warp<T::Widest>>(variant, recorder, row, &row_task);
+                    records.sweep::<P>(variant, recorder, row, &row_task);
                     // The driver does not see that each loop runs once, and would keep registers for them.
                     if !variant.is(Flags::MIRRORED) {
                         return;
                     }
-                    row += Warp::<T::Widest>::ROWS;
+                    row += P::ROWS;
                 }
             }
         }
     }
 }
 
-impl<T: Scalar, X: Recorder<T> + 'static> Kernel for RecordRows<T, X> {
+impl<T: Scalar, X: Recorder<T> + 'static, const SYSTEMS: bool> Kernel
+    for RecordRows<T, X, SYSTEMS>
+{
     const STATE_BYTES: usize = size_of::<Share<T, X>>();
 
     fn shared_bytes(&self) -> u32 {
@@ -133,7 +169,7 @@ impl<T: Scalar, X: Recorder<T> + 'static> Kernel for RecordRows<T, X> {
     #[inline(always)]
     unsafe fn run(self) {
         let (records, recorder) = (&self.records, &self.recorder);
-        let variant = Variant::loaded(records.space.width);
+        let variant = Variant::loaded_for::<SYSTEMS>(records.space.width);
         // SAFETY: the rows are the band's; a warp takes one branch, and a block merges together.
         unsafe {
             if self.phase == Phase::CLEAR {
@@ -142,8 +178,19 @@ impl<T: Scalar, X: Recorder<T> + 'static> Kernel for RecordRows<T, X> {
                 }
                 return;
             }
+            if SYSTEMS && self.phase == Phase::MERGE {
+                if variant.is(Flags::PER_SYSTEM) && my_item() < self.level.items {
+                    let (totals, rows) = (recorder.totals(variant), records.space.systems.rows);
+                    self.level.merge::<Warp<T>, _>(&totals, rows, my_item());
+                }
+                return;
+            }
             if self.phase != Phase::GATHER {
-                return self.sweep(variant);
+                return if const { SYSTEMS } {
+                    self.sweep::<Warp<T>>(variant)
+                } else {
+                    self.sweep::<Warp<T::Widest>>(variant)
+                };
             }
             let mut share = recorder.totals(variant).empty();
             if my_item() < records.band.rows {

@@ -10,6 +10,7 @@
 use core::ops::Range;
 
 use super::records::RowTask;
+use super::walk::Portion;
 use super::{Memory, POINTS_IN_A_LEAF, Packet, Recorder, Records, Variant};
 use crate::arch::global::Global;
 use crate::math::vector::{Scalar, Vector};
@@ -235,7 +236,9 @@ impl Meeting {
         let end = |stripe: u32| self.count.min((stripe + 1) * POINTS_IN_A_STRIPE);
         RowTask {
             rows: rows * POINTS_IN_A_STRIPE..end(rows),
-            leaves: columns * LEAVES_IN_A_STRIPE..end(columns).div_ceil(POINTS_IN_A_LEAF),
+            portion: Portion::of(
+                columns * LEAVES_IN_A_STRIPE..end(columns).div_ceil(POINTS_IN_A_LEAF),
+            ),
             chunk: self.chunk + number,
             is_mirrored: self.is_mirrored,
         }

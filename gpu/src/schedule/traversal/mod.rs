@@ -4,14 +4,20 @@
 //! A set's [`Points`] lie in leaves of 16, along a space-filling curve if the job is pruned. A [`Packet`] of
 //! neighbouring rows goes through the columns' leaves, past those that the [`Tree`] of their bounds
 //! rules out. No two threads add to one sum at once, so each has a fixed order.
+//!
+//! With a batch or a lattice, the packet does so for each of the [`Systems`] that its rows are in, and for each image
+//! of that system's cell.
 
 mod arrange;
 mod cell;
 pub mod kernels;
 pub(crate) mod mirror;
+pub(crate) mod near;
 pub(crate) mod packet;
 pub(crate) mod points;
 pub(crate) mod records;
+mod shares;
+pub mod systems;
 pub(crate) mod tree;
 pub(crate) mod walk;
 pub mod warp;
@@ -22,6 +28,8 @@ pub use mirror::{POINTS_IN_A_STRIPE, rounds};
 pub use packet::{Memory, Packet};
 pub use points::{MOST_POINTS, POINTS_IN_A_LEAF, Points, rank, rank_as_index};
 pub use records::{Band, Recorder, Records, Share};
+pub use shares::Shares;
+pub use systems::{Members, Systems};
 pub use tree::Tree;
 pub use walk::{Reach, Space, Tasks};
 
@@ -49,6 +57,7 @@ impl Flags {
     pub const ONE_SET: Self = Self(1);
     /// The rows' results become one. In one set, each pair is then met from one side only.
     pub const TOTAL: Self = Self(2);
+    /// All the points are in one right-angled box, of any width, and pairs go to the nearest image.
     pub const PERIODIC: Self = Self(4);
     /// Only pairs within the [`Reach`] count.
     pub const LIMITED: Self = Self(8);
@@ -56,6 +65,21 @@ impl Flags {
     pub const PRUNED: Self = Self(16);
     /// Each row's sums are of a symmetric function over all the others, and a GPU takes them in [`rounds`].
     pub const MIRRORED: Self = Self(32);
+    /// The job goes by [`Systems`], which on a GPU takes a kernel with one row for a thread. The flags below need it.
+    pub const SYSTEMS: Self = Self(1 << 6);
+    pub const BATCHED: Self = Self(1 << 7);
+    /// Each system has a lattice, and its points are wrapped. Pairs go to the nearest image, unless the next is set.
+    pub const LATTICE: Self = Self(1 << 8);
+    /// A limited job goes through each image of the cell that is in reach.
+    pub const IMAGES: Self = Self(1 << 9);
+    /// A lattice may not be right-angled.
+    pub const SKEWED: Self = Self(1 << 10);
+    /// Each system has a total of its own.
+    pub const PER_SYSTEM: Self = Self(1 << 11);
+    /// A gradient also sums the virial.
+    pub const VIRIAL: Self = Self(1 << 12);
+    /// No coordinate or offset [needs rescaling](crate::math::vector::Scalar::needs_rescaling). Without it, any may.
+    pub const PLAIN: Self = Self(1 << 13);
 
     #[inline(always)]
     pub const fn and_if(self, condition: bool, other: Self) -> Self {
@@ -64,6 +88,10 @@ impl Flags {
         } else {
             self
         }
+    }
+
+    pub const fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
     }
 }
 
@@ -77,6 +105,14 @@ impl Variant {
     #[inline(always)]
     pub fn is_triangle(self) -> bool {
         self.is(Flags::ONE_SET) & self.is(Flags::TOTAL)
+    }
+
+    /// Whether a total numbers its pairs as those of a triangle. That has no place for a point and its own image, and
+    /// a batch's numbers are for the caller to take apart.
+    #[inline(always)]
+    pub fn numbers_a_triangle(self) -> bool {
+        let is_periodic = self.is(Flags::PERIODIC) | self.is(Flags::LATTICE);
+        self.is_triangle() & !self.is(Flags::BATCHED) & !(is_periodic & self.is(Flags::LIMITED))
     }
 
     /// Whether a pair must be put in the caller's order. Without pruning, a triangle's rows already come before its
@@ -120,5 +156,16 @@ impl Variant {
             pairs: pairs::Variant::loaded(run_time_width),
             flags: Flags(loaded!(TRAVERSAL_FLAGS)),
         }
+    }
+
+    /// The same, with the flags that the kernel cannot have known to be clear, so that it has no code for them.
+    #[inline(always)]
+    pub(crate) fn loaded_for<const SYSTEMS: bool>(run_time_width: u32) -> Self {
+        let Self { pairs, flags } = Self::loaded(run_time_width);
+        let flags = Flags(match SYSTEMS {
+            true => flags.0 & !Flags::MIRRORED.0 | Flags::SYSTEMS.0,
+            false => flags.0 & (Flags::SYSTEMS.0 - 1),
+        });
+        Self { pairs, flags }
     }
 }

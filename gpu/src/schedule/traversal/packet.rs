@@ -21,6 +21,22 @@ pub trait Memory: Copy {
     /// # Safety
     /// The values are written and never change, and start at a multiple of their number.
     unsafe fn read<E: Pod, V: Pod>(at: Global<E>) -> V;
+
+    /// [`Memory::store`] of a result, which is not read soon.
+    ///
+    /// # Safety
+    /// As for that, and the address is a multiple of `E`'s size, which is a power of two up to 16.
+    #[inline(always)]
+    unsafe fn deliver<E: Pod>(at: Global<E>, value: E) {
+        // SAFETY: the caller guarantees the room.
+        unsafe { Self::store(at, value) }
+    }
+
+    /// Makes what is there at least the value. Neither is negative or NaN.
+    ///
+    /// # Safety
+    /// An aligned value is written there, which other threads touch only in this way.
+    unsafe fn raise(at: Global<f64>, value: f64);
 }
 
 /// Threads that take neighbouring rows through the same columns: a warp, or one CPU thread.
@@ -37,6 +53,8 @@ pub unsafe trait Packet: Memory {
 
     const THREADS: u32;
     const ROWS: u32 = Self::THREADS * Self::Rows::LANES as u32;
+    /// Whether it is compiled for [systems](Flags::SYSTEMS).
+    const TAKES_SYSTEMS: bool;
 
     /// This thread's number in the packet.
     fn thread() -> u32;
@@ -46,6 +64,18 @@ pub unsafe trait Packet: Memory {
     /// # Safety
     /// Every thread of the packet makes this same call.
     unsafe fn any(vote: bool) -> bool;
+
+    /// A bit for each lane of each thread's register, in that order.
+    ///
+    /// # Safety
+    /// As for [`Packet::any`].
+    unsafe fn votes(votes: <<Self::Rows as Vector>::Register as Vector>::Mask) -> u32;
+
+    /// The least of all the threads' values, of which none is NaN.
+    ///
+    /// # Safety
+    /// As for [`Packet::any`].
+    unsafe fn least(values: Self::Rows) -> ScalarOf<Self>;
 
     /// The next thread's value, or for the last thread the first's.
     ///
@@ -67,4 +97,4 @@ pub(crate) fn mirrors<P: Packet>(variant: Variant) -> bool {
     (const { P::THREADS > 1 }) && variant.is(Flags::MIRRORED)
 }
 
-pub(super) type ScalarOf<P> = <<P as Packet>::Rows as Vector>::Scalar;
+pub(crate) type ScalarOf<P> = <<P as Packet>::Rows as Vector>::Scalar;

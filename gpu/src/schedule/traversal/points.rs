@@ -2,7 +2,7 @@
 
 use super::{Memory, Variant};
 use crate::arch::global::Global;
-
+use crate::math::triple::Triple;
 use crate::math::vector::{Scalar, Vector};
 
 pub const POINTS_IN_A_LEAF: u32 = 16;
@@ -143,6 +143,23 @@ impl<T: Scalar> Place<T> {
             }
             values
         }
+    }
+
+    /// Up to three.
+    ///
+    /// # Safety
+    /// As for [`Place::read`], for those that the set has.
+    #[inline(always)]
+    pub unsafe fn first_axes<M: Memory, V: Vector<Scalar = T>>(
+        self,
+        variant: Variant,
+    ) -> Triple<V> {
+        Triple::of_width(
+            variant.pairs.width,
+            #[inline(always)]
+            // SAFETY: the caller guarantees the points, and `axis < width`.
+            |axis| unsafe { self.read::<M, V>(variant, axis) },
+        )
     }
 
     /// # Safety

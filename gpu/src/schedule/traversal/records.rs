@@ -5,7 +5,7 @@ use core::ops::Range;
 
 use super::mirror::{Chunk, ColumnSums, add_fields};
 use super::packet::mirrors;
-use super::walk::{Mask, PairBatch, Visitor, Walker};
+use super::walk::{Mask, PairBatch, Portion, Visitor, Walker};
 use super::{Flags, Memory, OneColumn, Packet, Space, Tasks, Variant, rank_as_index};
 use crate::arch::global::Global;
 use crate::each_lane;
@@ -103,7 +103,7 @@ impl Origin {
         let (i, j) = self.variant.pair(self.index, rank_as_index(rank));
         let order = PairOrder {
             columns: self.columns.into(),
-            is_triangle: self.variant.is_triangle(),
+            is_triangle: self.variant.numbers_a_triangle(),
         };
         if self.variant.is(Flags::TOTAL) {
             order.number(i, j)
@@ -138,6 +138,8 @@ pub struct Records<T> {
     pub band: Band,
     /// For [`Recorder::deliver`].
     pub results: Global<u8>,
+    /// If each system has a total, room for the share of each position.
+    pub shares: Global<u8>,
     /// The stripes, from the first up to the second, whose records a mirrored job must complete.
     pub kept_stripes: [u32; 2],
 }
@@ -145,7 +147,7 @@ pub struct Records<T> {
 /// Some rows of a band, the leaves that they meet, and the chunk of their records.
 pub struct RowTask {
     pub rows: Range<u32>,
-    pub(super) leaves: Range<u32>,
+    pub(super) portion: Portion,
     pub(super) chunk: u32,
     /// Whether the columns' sums are kept too, in the next chunk.
     pub(super) is_mirrored: bool,
@@ -155,10 +157,9 @@ impl<T: Scalar> Records<T> {
     /// These rows by one chunk of columns.
     #[inline(always)]
     pub fn row_task(&self, rows: Range<u32>, chunk: u32) -> RowTask {
-        let leaves = self.tasks.leaves(self.space.columns, chunk);
         RowTask {
             rows,
-            leaves,
+            portion: self.tasks.portion(self.space.columns, chunk),
             chunk,
             is_mirrored: false,
         }
@@ -194,7 +195,7 @@ impl<T: Scalar> Records<T> {
         // guarantees. Each thread stores its own rows' records.
         unsafe {
             let walker = Walker::<T, P>::new(&self.space, variant, self.band.first_row + row);
-            walker.walk(row_task.leaves.clone(), &mut recording);
+            walker.walk(row_task.portion.clone(), &mut recording);
             let (ranks, first) = (walker.ranks(), row + Walker::<T, P>::indent());
             each_lane!(lane in P::Rows => {
                 let row = first + lane as u32;
@@ -240,6 +241,7 @@ impl<T: Scalar> Records<T> {
             for chunk in 1..self.tasks.chunks {
                 record = records.merge(record, of(chunk).load::<P, _>(records));
             }
+            let position = self.band.first_row + row;
             let row = Row {
                 index: rank_as_index(point.ranks::<P, T>(variant)),
                 weight: if variant.pairs.weighted {
@@ -248,7 +250,12 @@ impl<T: Scalar> Records<T> {
                     T::constant(1.0)
                 },
             };
-            recorder.deliver::<P>(variant, self.results, row, record)
+            let share = recorder.deliver::<P>(variant, self.results, row, record);
+            if variant.is(Flags::PER_SYSTEM) {
+                let totals = &recorder.totals(variant);
+                Slot::among(totals, self.shares, position.into()).store::<P, _>(totals, share);
+            }
+            share
         }
     }
 

@@ -51,14 +51,29 @@ impl<T: Scalar> Tree<T> {
         leaves: Range<u32>,
         wanted: impl Fn(Node<T>) -> bool,
     ) -> u32 {
+        self.next_on(0, width, leaves, wanted)
+    }
+
+    /// As [`Tree::next`], but asks of no node below the `lowest` level.
+    #[inline(always)]
+    pub(crate) fn next_on(
+        self,
+        lowest: u32,
+        width: u32,
+        leaves: Range<u32>,
+        wanted: impl Fn(Node<T>) -> bool,
+    ) -> u32 {
         let top = self.top();
-        let highest_from = |leaf: u32| (leaf.trailing_zeros() / 2).min(top);
+        let highest_from = |leaf: u32| (leaf.trailing_zeros() / 2).max(lowest).min(top);
         let (mut leaf, mut level) = (leaves.start, highest_from(leaves.start));
         while leaf < leaves.end {
             if !wanted(self.node(width, level, leaf >> (2 * level))) {
+                if lowest > 0 {
+                    leaf &= u32::MAX << (2 * level);
+                }
                 leaf += 1 << (2 * level);
                 level = highest_from(leaf);
-            } else if level == 0 {
+            } else if level <= lowest {
                 return leaf;
             } else {
                 level -= 1;

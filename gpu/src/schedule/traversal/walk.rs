@@ -3,14 +3,17 @@
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use super::cell::Cell;
+use super::cell::{Cell, Imaged};
 use super::mirror::{LEAVES_IN_A_RING, POINTS_IN_A_RING};
+use super::near::{Corners, Group, Image, System, bits_of};
 use super::packet::mirrors;
 use super::points::Place;
 use super::tree::Node;
-use super::{Columns, Flags, OneColumn, POINTS_IN_A_LEAF, Packet, Points, Tree, Variant};
+use super::{Columns, Flags, OneColumn, POINTS_IN_A_LEAF, Packet, Points, Systems, Tree, Variant};
 use crate::Pair;
 use crate::arch::global::Global;
+#[cfg(target_arch = "nvptx64")]
+use crate::math::triple::Triple;
 use crate::math::vector::{Scalar, Vector};
 use crate::ops::real::Lanes;
 use crate::schedule::pairs::Separation;
@@ -24,7 +27,7 @@ pub struct Reach<T> {
     /// The least square whose rounded root is not below the radius, which spares most pairs their root.
     pub(crate) squared: T,
     /// A little less than 1 over the radius. Gaps times this can be squared at any scale.
-    inverse: T,
+    pub(super) inverse: T,
 }
 
 impl<T: Scalar> Reach<T> {
@@ -59,6 +62,7 @@ pub struct Space<T> {
     /// The tree over the columns.
     pub tree: Tree<T>,
     pub sides: Global<T>,
+    pub systems: Systems<T>,
     pub reach: Reach<T>,
     pub width: u32,
 }
@@ -69,6 +73,27 @@ pub struct Space<T> {
 pub struct Tasks {
     pub chunks: u32,
     pub leaves_in_a_chunk: u32,
+    /// So many neighbouring chunks have the same leaves, and take turns at their images. It is a power of two.
+    pub image_step: u32,
+}
+
+/// What one task meets of each system: leaves that count from the system's first, and every so many of their images.
+#[derive(Clone)]
+pub struct Portion {
+    pub(super) leaves: Range<u32>,
+    pub(super) first_image: u32,
+    pub(super) image_step: u32,
+}
+
+impl Portion {
+    #[inline(always)]
+    pub(super) fn of(leaves: Range<u32>) -> Self {
+        Self {
+            leaves,
+            first_image: 0,
+            image_step: 1,
+        }
+    }
 }
 
 impl Tasks {
@@ -76,9 +101,13 @@ impl Tasks {
     pub const MOST_LEAVES_IN_A_CHUNK: u32 = (1 << 22) / POINTS_IN_A_LEAF;
 
     #[inline(always)]
-    pub fn leaves<T: Scalar>(self, columns: Points<T>, chunk: u32) -> Range<u32> {
-        let start = chunk * self.leaves_in_a_chunk;
-        start..columns.leaves().min(start + self.leaves_in_a_chunk)
+    pub fn portion<T: Scalar>(self, columns: Points<T>, chunk: u32) -> Portion {
+        let start = (chunk >> self.image_step.trailing_zeros().min(31)) * self.leaves_in_a_chunk;
+        Portion {
+            leaves: start..columns.leaves().min(start + self.leaves_in_a_chunk),
+            first_image: chunk & (self.image_step - 1),
+            image_step: self.image_step,
+        }
     }
 }
 
@@ -121,14 +150,14 @@ pub(crate) trait Visitor<P: Packet> {
     #[inline(always)]
     unsafe fn end_ring(&mut self, _: u32) {}
 
-    /// Comes after each leaf, or after a few plain ones.
+    /// Comes after about a leaf's worth of columns or a few plain leaves, and last of all.
     #[inline(always)]
     fn end_run(&mut self) {}
 }
 
 /// The rows of one thread. Only [`Walker::new`] makes one, so its fields describe a job.
 #[derive(Clone, Copy)]
-pub(crate) struct Walker<'a, T, P> {
+pub(crate) struct Walker<'a, T, P: Packet> {
     pub space: &'a Space<T>,
     pub variant: Variant,
     /// The position of the packet's first row.
@@ -136,6 +165,9 @@ pub(crate) struct Walker<'a, T, P> {
     pub rows: Place<T>,
     /// Whether any of the packet's rows needs rescaling.
     pub needs_rescaling: bool,
+    /// In a job that goes by systems, the rows' first axes, which the assembler would load anew for each column.
+    #[cfg(target_arch = "nvptx64")]
+    pub(super) coordinates: Triple<P::Rows>,
     packet: PhantomData<P>,
 }
 
@@ -150,12 +182,19 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
             // SAFETY: the set is padded to whole packets.
             needs_rescaling |= unsafe { space.rows.needs_rescaling::<P>(leaf) };
         }
+        if const { P::TAKES_SYSTEMS } && variant.is(Flags::SYSTEMS) {
+            needs_rescaling = !variant.is(Flags::PLAIN);
+        }
+        let rows = space.rows.at(variant, first_row + Self::indent());
         Self {
             space,
             variant,
             first_row,
-            rows: space.rows.at(variant, first_row + Self::indent()),
+            rows,
             needs_rescaling,
+            #[cfg(target_arch = "nvptx64")]
+            // SAFETY: the thread's rows are aligned, and in a set that is padded to whole packets.
+            coordinates: unsafe { rows.first_axes::<P, _>(variant) },
             packet: PhantomData,
         }
     }
@@ -170,6 +209,18 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
     fn leaves_from(first_row: u32) -> Range<u32> {
         let first = first_row / POINTS_IN_A_LEAF;
         first..first + P::ROWS.div_ceil(POINTS_IN_A_LEAF)
+    }
+
+    /// Whether any pair of the packet's rows with this leaf's columns may need rescaling.
+    ///
+    /// # Safety
+    /// The columns have the leaf.
+    #[inline(always)]
+    pub unsafe fn needs_rescaling_with(&self, leaf: u32) -> bool {
+        // SAFETY: the caller guarantees the leaf.
+        self.needs_rescaling
+            | (!self.has(Flags::SYSTEMS)
+                && unsafe { self.space.columns.needs_rescaling::<P>(leaf) })
     }
 
     #[inline(always)]
@@ -188,6 +239,8 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
             columns,
             sides: self.space.sides,
             is_ordered,
+            is_displaced: false,
+            image: Imaged::none(),
             shape: PhantomData,
         }
     }
@@ -205,12 +258,53 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
         }
     }
 
-    /// Shows the visitor each pair of its rows with a column in these leaves.
+    /// Shows the visitor each pair of its rows with a column in this portion.
     ///
     /// # Safety
-    /// The columns have these leaves, and every thread of the packet makes this same call.
+    /// The columns have the portion's leaves, and every thread of the packet makes this same call.
     #[inline(always)]
-    pub unsafe fn walk(&self, leaves: Range<u32>, visitor: &mut impl Visitor<P>) {
+    pub unsafe fn walk(&self, portion: Portion, visitor: &mut impl Visitor<P>) {
+        let (mut next_row, mut in_the_run) = (Some(self.first_row), 0);
+        // SAFETY: each row is one of the packet's points, and every thread takes the same systems and images.
+        unsafe {
+            while let Some(row) = next_row {
+                let system = self.system_at(row);
+                let mut leaves = portion.leaves.clone();
+                if self.has(Flags::BATCHED) {
+                    let all = system.leaves();
+                    leaves = all.start + leaves.start..all.end.min(all.start + leaves.end);
+                }
+                let corners = self.corners(&system);
+                let mut images = self.images((&system, corners), &portion);
+                while let Some(counts) = images.next() {
+                    let image = self.image(&system, counts);
+                    let around = (&system, corners, &image);
+                    self.walk_image(around, leaves.clone(), visitor, &mut in_the_run);
+                    if !self.has(Flags::IMAGES) {
+                        break;
+                    }
+                    P::between_leaves();
+                }
+                next_row = self.row_after(&system);
+            }
+        }
+        if in_the_run > 0 {
+            visitor.end_run();
+        }
+    }
+
+    /// `in_the_run` counts the columns that the visitor has met since its last run ended.
+    ///
+    /// # Safety
+    /// The leaves are the system's, and every thread of the packet makes this same call.
+    #[inline(always)]
+    unsafe fn walk_image(
+        &self,
+        around @ (system, ..): (&System<P>, Corners<T>, &Image<T>),
+        leaves: Range<u32>,
+        visitor: &mut impl Visitor<P>,
+        in_the_run: &mut u32,
+    ) {
         let (variant, columns) = (self.variant, self.space.columns);
         let own = Self::leaves_from(self.first_row);
         let Range {
@@ -220,8 +314,13 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
         if variant.is_triangle() {
             leaf = leaf.max(own.start);
         }
-        let may_be_plain =
-            visitor.takes_plain() & !variant.is(Flags::LIMITED) & !self.needs_rescaling;
+        // A kernel for systems has no plain cells.
+        let may_be_plain = (const { P::THREADS == 1 || !P::TAKES_SYSTEMS })
+            && visitor.takes_plain()
+                & !variant.is(Flags::LIMITED)
+                & !self.has(Flags::SYSTEMS)
+                & !self.needs_rescaling;
+        let mut group = Group::default();
         // SAFETY: each leaf is below `end`, so the columns have it, and every thread of the packet takes the
         // same leaves.
         unsafe {
@@ -233,16 +332,24 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
                         plain_end = plain_end.min(own.start);
                     }
                     leaf = self.add_plain_leaves(leaf..plain_end, visitor);
+                } else if variant.is(Flags::PRUNED) && self.goes_by_corners() {
+                    leaf = self.next_near(around, leaf..end, &mut group);
                 } else if variant.is(Flags::PRUNED) {
                     leaf = self.space.tree.next(
                         variant.pairs.width,
                         leaf..end,
                         #[inline(always)]
-                        |node| self.is_near(node),
+                        |node| self.is_near(system, node),
                     );
                 }
                 if leaf < end {
-                    self.add_leaf(leaf, visitor);
+                    let met = self.add_leaf(around, leaf, visitor);
+                    if self.goes_by_corners() && *in_the_run + met < POINTS_IN_A_LEAF {
+                        *in_the_run += met;
+                    } else {
+                        visitor.end_run();
+                        *in_the_run = 0;
+                    }
                     leaf += 1;
                 }
             }
@@ -252,13 +359,18 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
     /// # Safety
     /// `node` is in the space's tree, and every thread of the packet makes this call.
     #[inline(always)]
-    unsafe fn is_near(&self, node: Node<T>) -> bool {
+    unsafe fn is_near(&self, system: &System<P>, node: Node<T>) -> bool {
         let (inverse, mut squares) = (
             P::Rows::splat(self.space.reach.inverse),
             P::Rows::constant(0.0),
         );
         // SAFETY: `axis < width`; the node is the tree's, and the whole packet is here, which the caller guarantees.
         unsafe {
+            if self.has(Flags::LATTICE) {
+                let is_far =
+                    P::Rows::constant(1.0).less(self.least_distance(system, node) * inverse);
+                return P::any(P::Rows::any(!is_far & system.has_row));
+            }
             for axis in 0..self.variant.pairs.width {
                 let share = self.gap(node, axis) * inverse;
                 squares = share.mul_add(share, squares);
@@ -314,10 +426,17 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
         leaf
     }
 
+    /// Gives the number of columns that it met.
+    ///
     /// # Safety
-    /// The leaf holds a point of the columns.
+    /// The leaf holds a point of the system's columns, and every thread of the packet makes this same call.
     #[inline(always)]
-    unsafe fn add_leaf(&self, leaf: u32, visitor: &mut impl Visitor<P>) {
+    unsafe fn add_leaf(
+        &self,
+        (system, corners, image): (&System<P>, Corners<T>, &Image<T>),
+        leaf: u32,
+        visitor: &mut impl Visitor<P>,
+    ) -> u32 {
         let (variant, Space { columns, reach, .. }) = (self.variant, self.space);
         let start = leaf * POINTS_IN_A_LEAF;
         let (first, rows) = (
@@ -325,21 +444,66 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
             P::Rows::counting(Self::indent()),
         );
         // Counted from the packet's first row. Where it is rounded, it is far from all of them.
-        let mut column = T::from_f64(f64::from(start) - f64::from(self.first_row));
-        let real_rows = P::Rows::splat(T::from_u32(self.space.rows.count - self.first_row));
-        // SAFETY: `start + point < columns.count`, and `kept` leaves out padding and any pair beyond the reach.
+        let first_column = T::from_f64(f64::from(start) - f64::from(self.first_row));
+        let (mut column, mut next) = (first_column, 0);
+        let count = POINTS_IN_A_LEAF.min(columns.count - start);
+        // SAFETY: each column is one of the system's, and `kept` leaves out other rows and any pair beyond the reach.
         unsafe {
-            let needs_rescaling = self.needs_rescaling | columns.needs_rescaling::<P>(leaf);
-            for point in 0..POINTS_IN_A_LEAF.min(columns.count - start) {
-                let cell = self.cell::<OneColumn>(first.skip(point), visitor.is_ordered());
-                let pair = Separation::new(cell, variant.pairs, Tile::ORIGIN, needs_rescaling);
-                let mut kept = rows.less(real_rows);
-                if variant.is_triangle() {
-                    kept = kept & rows.less(Vector::splat(column));
-                } else if variant.is(Flags::ONE_SET) {
-                    kept = kept & !rows.equals(Vector::splat(column));
+            let needs_rescaling = self.needs_rescaling_with(leaf);
+            let mut left = bits_of(system.columns.clone(), start);
+            if self.goes_by_corners() {
+                left &= self.near_columns((corners, image), first);
+            }
+            let met = left.count_ones();
+            let (is_triangle, meets_itself) = match variant.is_triangle() {
+                true => (true, self.has(Flags::IMAGES) && image.is_forward),
+                false => (
+                    false,
+                    !variant.is(Flags::ONE_SET) || (self.has(Flags::IMAGES) && !image.is_own),
+                ),
+            };
+            // A thread with one row decides all of the leaf's pairs at once.
+            let position = self.first_row + Self::indent();
+            let partners = match is_triangle {
+                _ if !P::Rows::any(system.has_row) => 0,
+                true => bits_of(position + u32::from(!meets_itself)..u32::MAX, start),
+                false => !bits_of(position..position + u32::from(!meets_itself), start),
+            };
+            while if const { P::TAKES_SYSTEMS } {
+                left != 0
+            } else {
+                next < count
+            } {
+                let (mut point, lowest) = (next, left & left.wrapping_neg());
+                if const { P::TAKES_SYSTEMS } {
+                    (point, left) = (left.trailing_zeros(), left & (left - 1));
+                    column = first_column + T::from_u32(point);
                 }
-                column = column + T::constant(1.0);
+                let own = Vector::splat(column);
+                (next, column) = (next + 1, column + T::constant(1.0));
+
+                let mut cell = self.cell::<OneColumn>(first.skip(point), visitor.is_ordered());
+                let displacement;
+                if self.has(Flags::LATTICE) {
+                    displacement = self.displacement((system, image), first.skip(point));
+                    cell.image = Imaged::new(&displacement, system.lattice, image);
+                }
+                cell.is_displaced = self.has(Flags::LATTICE);
+                let pair = Separation::new(cell, variant.pairs, Tile::ORIGIN, needs_rescaling);
+                let mut kept = system.has_row;
+                if const { P::TAKES_SYSTEMS && P::Rows::LANES == 1 } {
+                    kept = P::Rows::constant(0.0).less(Vector::splat(T::select(
+                        partners & lowest != 0,
+                        T::constant(1.0),
+                        T::zeroed(),
+                    )));
+                } else if is_triangle && meets_itself {
+                    kept = kept & rows.at_most(own);
+                } else if is_triangle {
+                    kept = kept & rows.less(own);
+                } else if !meets_itself {
+                    kept = kept & !rows.equals(own);
+                }
                 if variant.is(Flags::LIMITED) {
                     let (size, limit): (Lanes<_, true>, _) = if needs_rescaling {
                         (pair.distance(), reach.radius)
@@ -353,7 +517,7 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
                 }
                 visitor.add(pair, kept);
             }
+            met
         }
-        visitor.end_run();
     }
 }

@@ -7,6 +7,7 @@ use bytemuck::Pod;
 use super::{FourColumns, Memory, Packet};
 use crate::arch::global::Global;
 use crate::arch::warp::{WARP_SIZE, ballot, lane_id, shuffle_idx};
+use crate::block::least_in_warp;
 use crate::each_lane;
 use crate::math::vector::{Scalar, Vector};
 
@@ -32,6 +33,23 @@ impl<V: Copy> Memory for Warp<V> {
         // SAFETY: the values never change, and start at a multiple of their number, which the caller guarantees.
         unsafe { at.load_vector() }
     }
+
+    #[inline(always)]
+    unsafe fn deliver<E: Pod>(at: Global<E>, value: E) {
+        // SAFETY: there is room at a multiple of the size, for this thread alone, which the caller guarantees.
+        unsafe { at.store_streaming(value) }
+    }
+
+    #[inline(always)]
+    unsafe fn raise(at: Global<f64>, value: f64) {
+        let (at, bits) = (at.cast::<u64>(), value.to_bits());
+        // SAFETY: only atomics touch it, which the caller guarantees. Reading it first keeps threads from queueing.
+        unsafe {
+            if at.atomic_load() < bits {
+                at.atomic_max(bits);
+            }
+        }
+    }
 }
 
 // SAFETY: a lane's number is below 32, and the kernels give a thread at most 4 rows, so a warp has up to 128.
@@ -40,6 +58,7 @@ unsafe impl<V: Vector> Packet for Warp<V> {
     type Plain = FourColumns;
 
     const THREADS: u32 = WARP_SIZE;
+    const TAKES_SYSTEMS: bool = V::LANES == 1;
 
     #[inline(always)]
     fn thread() -> u32 {
@@ -50,6 +69,18 @@ unsafe impl<V: Vector> Packet for Warp<V> {
     unsafe fn any(vote: bool) -> bool {
         // SAFETY: the packet is a warp, and all of its threads are here, which the caller guarantees.
         unsafe { ballot(vote) != 0 }
+    }
+
+    #[inline(always)]
+    unsafe fn votes(votes: <V::Register as Vector>::Mask) -> u32 {
+        // SAFETY: the packet is a warp, and all of its threads are here, which the caller guarantees.
+        unsafe { ballot(V::Register::any(votes)) }
+    }
+
+    #[inline(always)]
+    unsafe fn least(values: V) -> V::Scalar {
+        // SAFETY: the packet is a warp, and all of its threads are here, which the caller guarantees.
+        unsafe { least_in_warp(values.min_lane()) }
     }
 
     #[inline(always)]

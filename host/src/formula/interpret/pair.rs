@@ -53,9 +53,9 @@ impl PairInputs {
             );
             let sides = variables[PairVariables::FIRST_COLUMN..].chunks_exact(2);
             for (&column, sides) in self.columns.iter().zip(sides) {
-                let (of_i, of_j) = pair.column(column);
-                sides[0].slot.store(memory, 0, of_i.0);
-                sides[1].slot.store(memory, 0, of_j.0);
+                let (of_i, of_j) = PairVariables::column(pair, column);
+                sides[0].slot.store(memory, 0, of_i);
+                sides[1].slot.store(memory, 0, of_j);
             }
         }
     }

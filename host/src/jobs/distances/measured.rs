@@ -20,9 +20,12 @@ use super::own::{Choice, Function};
 use super::problem::Problem;
 use super::{Distances, Metric, gpu};
 use crate::base::memory;
+use crate::base::ranks::Team;
 use crate::data::place::{Array, Place};
+use crate::data::resident::Resident;
 use crate::data::table::{Strides, View};
 use crate::jobs::pairs::passes::Passes;
+use crate::primitives::points::Set;
 use crate::runtime::cpu::Cpu;
 use crate::runtime::parallel;
 use crate::runtime::simd::{InstructionSet, Simd, Vectorised};
@@ -34,12 +37,12 @@ const VALUES_IN_A_PIECE: usize = 1 << 14;
 /// A job's rows, prepared for its metric.
 pub(crate) struct PreparedRows<'a, T> {
     /// The job's, kept to the back end where the rows lie.
-    device: Device,
+    pub device: Device,
     points: Table<'a, T>,
     others: Option<Table<'a, T>>,
     /// Those of each set, if the metric needs them. They are the job's attributes.
     norms: Option<(Table<'a, T>, Option<Table<'a, T>>)>,
-    bytes: u64,
+    pub bytes: u64,
     pub measurer: Measurer<T>,
 }
 
@@ -48,35 +51,56 @@ impl<'a, T: Simd> PreparedRows<'a, T> {
     #[inline(never)]
     pub fn new(job: &Pairs<'a, T>, choice: Choice<T>, may: bool, resident: bool) -> Result<Self> {
         let checked = crate::jobs::pairs::problem::Problem::new(job, Statistics::NONE)?;
-        let (device, metric, others) = (job.device, choice.metric(), checked.others.as_ref());
+        let (device, others) = (job.device, checked.others.as_ref());
         let distances = Distances {
             others: others.map(|set| set.points.clone()),
             metric: choice,
             attributes: checked.rows.attributes.clone(),
             other_attributes: others.and_then(|set| set.attributes.clone()),
-            sides: job.sides.clone(),
+            domain: job.domain.clone(),
             ..device.distances(checked.rows.points.clone(), Metric::Euclidean)
         };
-        let mut problem = Problem::new(&distances)?;
-        (job.team).agree(
+        let residents = Vec::from_iter(checked.tables().filter_map(Table::resident));
+        Self::of(&distances, (&job.team, &residents), may, resident)
+    }
+
+    /// The same for the rows of these distances, in a job that also has these `residents`.
+    #[inline(never)]
+    pub fn of(
+        distances: &Distances<'a, T>,
+        (team, residents): (&Team, &[&Resident]),
+        may: bool,
+        resident: bool,
+    ) -> Result<Self> {
+        let (device, metric, mut problem) = (
+            distances.device,
+            distances.metric.metric(),
+            Problem::new(distances)?,
+        );
+        let pairs = match &problem.geometry.batches {
+            Some(batches) => (0..batches.systems)
+                .map(|system| batches.pairs(system))
+                .sum(),
+            None => problem.extent.len(),
+        };
+        let has_pairs = problem.extent.len() > 0;
+        problem.variant.is_skewed = false;
+        team.agree(
             (distances.metric.to_string(), problem.power.to_word()),
             "have different metrics",
         )?;
-        let repays = device.repays_a_gpu::<T>(problem.cost() * checked.count as f64, &job.team)?;
-        let residents = checked.tables().filter_map(Table::resident);
-        problem.gpu = device.gpu_for(residents, (repays || resident) && may)?;
+        let repays = device.repays_a_gpu::<T>(problem.cost() * pairs as f64, team)?;
+        problem.gpu = device.gpu_for(residents.iter().copied(), (repays || resident) && may)?;
         let place = problem.gpu.map_or(Place::Cpu(&device.cpu), Place::Gpu);
         let bytes = bytes(place, &problem, metric);
         device.spare_memory(bytes)?;
 
-        problem.take_in_points(&distances)?;
-        let needs_norms = problem.needs_norms() && checked.count > 0;
+        problem.take_in_points(distances)?;
+        let needs_norms = problem.needs_norms() && has_pairs;
         let prepared = |table: &Table<'a, T>| match place {
             // So that they are uploaded only once.
             Place::Gpu(_) if needs_norms => place.fetch(table),
-            _ if problem.preparation == Preparation::NONE || checked.count == 0 => {
-                Ok(table.clone())
-            }
+            _ if problem.preparation == Preparation::NONE || !has_pairs => Ok(table.clone()),
             Place::Cpu(cpu) => prepared_on_cpu(cpu, &problem, table.on_host()),
             Place::Gpu(gpu) => gpu::prepared_table(gpu, &problem, table),
         };
@@ -107,7 +131,7 @@ impl<'a, T: Simd> PreparedRows<'a, T> {
             bytes,
             measurer: Measurer {
                 variant,
-                width: T::from_u32(problem.width),
+                width: T::from_u32(problem.measured_width),
                 power: problem.power,
                 factors: place.holding(factors)?,
                 instructions: (problem.cost() - 2.0 * f64::from(variant.axes)) as u32,
@@ -115,6 +139,23 @@ impl<'a, T: Simd> PreparedRows<'a, T> {
                 function: problem.function,
             },
         })
+    }
+
+    /// The sets that it prepared, with these attributes unless the metric needs norms in their place.
+    pub fn sets(&self, attributes: &[Option<Table<'a, T>>; 2]) -> (Set<'a, T>, Option<Set<'a, T>>) {
+        let [of_rows, of_others] = match self.norms.clone() {
+            Some((of_rows, of_others)) => [Some(of_rows), of_others],
+            None => attributes.clone(),
+        };
+        let set = |points: &Table<'a, T>, attributes| Set {
+            points: points.clone(),
+            attributes,
+            weights: None,
+        };
+        (
+            set(&self.points, of_rows),
+            self.others.as_ref().map(|it| set(it, of_others)),
+        )
     }
 
     /// Gives `work` the job that the rows were prepared for, on those rows and their back end.

@@ -9,6 +9,7 @@ pub(crate) mod measured;
 mod metric;
 pub(crate) mod own;
 pub(crate) mod problem;
+pub(crate) mod quantity;
 pub(crate) mod run;
 mod spread;
 mod term;
@@ -18,8 +19,9 @@ use std::ops::{Bound, ControlFlow, Range, RangeBounds};
 
 use crate::base::progress::Callback;
 use crate::base::ranks::even_parts;
+use crate::primitives::geometry::Domain;
 use crate::runtime::pipeline::blocks::Refusal;
-use crate::{Device, Error, Float, IntoTable, Progress, Result, Table};
+use crate::{Cell, Device, Error, Float, IntoTable, Progress, Result, Table};
 pub use matrix::{DistanceMatrix, ResidentDistances};
 pub use metric::Metric;
 use own::Choice;
@@ -43,7 +45,7 @@ impl Device {
             other_attributes: None,
             packed_bits: None,
             is_square: false,
-            sides: None,
+            domain: Domain::default(),
             rows: (Bound::Unbounded, Bound::Unbounded),
             variances: None,
             inverse_covariance: None,
@@ -91,7 +93,8 @@ pub struct Distances<'a, T> {
     /// The booleans in a row, if the tables hold words of them.
     pub(crate) packed_bits: Option<u32>,
     pub(crate) is_square: bool,
-    sides: Option<Vec<f64>>,
+    /// Only a search has a batch.
+    pub(crate) domain: Domain,
     rows: (Bound<usize>, Bound<usize>),
     variances: Option<&'a [f64]>,
     inverse_covariance: Option<Table<'a, f64>>,
@@ -118,8 +121,14 @@ impl<'a, T: Float> Distances<'a, T> {
     ///
     /// It is for terms, formulas, and the metrics of the Minkowski family: [`Metric::Euclidean`],
     /// [`Metric::SqEuclidean`], [`Metric::CityBlock`], [`Metric::Chebyshev`] and [`Metric::Minkowski`].
-    pub fn periodic(mut self, sides: &[f64]) -> Self {
-        self.sides = Some(sides.to_vec());
+    pub fn periodic(self, sides: &[f64]) -> Self {
+        self.cell(&Cell::from_sides(sides))
+    }
+
+    /// As [`Distances::periodic`], in a cell of any shape. Each metric measures the displacement to the image that is
+    /// nearest by the Euclidean distance.
+    pub fn cell(mut self, cell: &Cell) -> Self {
+        self.domain.cell = Some(cell.clone());
         self
     }
 

@@ -15,8 +15,10 @@ use super::{Distances, Metric};
 use crate::base::error::require;
 use crate::data::place::Place;
 use crate::formula::{Compiled, Scope};
-use crate::primitives::periodic::Sides;
+use crate::primitives::geometry::Geometry;
+use crate::primitives::periodic::wrapping;
 use crate::primitives::points::attribute_count;
+use crate::primitives::traversal::systems::Placed;
 use crate::runtime::gpu::Gpu;
 use crate::runtime::pipeline::blocks::row_range;
 use crate::runtime::simd::Simd;
@@ -55,9 +57,9 @@ pub(crate) struct Problem<'a, T> {
     pub variant: Variant,
     /// Minkowski's `p`.
     pub power: T,
-    /// For `seuclidean`, one for each axis.
+    /// For `seuclidean`, one for each axis. In a skewed cell, the frame of its lattice.
     factors: Vec<T>,
-    pub sides: Option<Sides<T>>,
+    pub geometry: Geometry<T>,
     /// Where the spread is found, once the job has chosen a GPU.
     pub(super) gpu: Option<&'a Arc<Gpu>>,
     has_taken_in_points: bool,
@@ -77,14 +79,10 @@ impl<'a, T: Simd> Problem<'a, T> {
             (&job.points, job.attributes.as_ref()),
             (job.others.as_ref(), job.other_attributes.as_ref()),
         )?;
-        let function = function(job, width, attribute_count)?;
-        let sides = job
-            .sides
-            .as_ref()
-            .map(|sides| Sides::<T>::new(sides, width))
-            .transpose()?
-            // A box that is open on every axis changes no bit.
-            .filter(|sides| sides.0.iter().any(|side| side.widen().is_finite()));
+        let mut geometry = Geometry::new(&job.domain, &job.points, job.others.as_ref())?;
+        // A box that is open on every axis changes no bit.
+        (geometry.sides).take_if(|sides| !sides.0.iter().any(|side| side.widen().is_finite()));
+        let function = function(job, &geometry, width, attribute_count)?;
         let width = width.unwrap_or(0);
         let count = job
             .points
@@ -131,18 +129,19 @@ impl<'a, T: Simd> Problem<'a, T> {
             measured_width: job.packed_bits.unwrap_or(width as u32),
             preparation,
             variant: Variant {
-                is_periodic: sides.is_some(),
+                is_periodic: geometry.is_periodic(),
+                is_skewed: geometry.vectors.is_some(),
                 ..Variant::new(kind, preparation.axes::<T>(width as u32))
             },
             power: T::narrowed(power),
             factors: Vec::new(),
-            sides,
+            geometry,
             gpu: None,
             has_taken_in_points: false,
         })
     }
 
-    /// The memory that [`Problem::take_in_spread`] needs, besides that of uploading the tables.
+    /// The memory that [`Problem::take_in_points`] needs, besides that of uploading the tables.
     pub(super) fn spread_bytes(&self, metric: Metric) -> u64 {
         let count = self
             .tables()
@@ -155,6 +154,8 @@ impl<'a, T: Simd> Problem<'a, T> {
                 .tables()
                 .map(Table::bytes)
                 .fold(finding(true), u64::saturating_add),
+            _ if self.variant.is_skewed => (self.tables().map(Table::bytes))
+                .fold(Placed::bytes(&self.geometry, 0), u64::saturating_add),
             _ => 0,
         }
     }
@@ -164,12 +165,27 @@ impl<'a, T: Simd> Problem<'a, T> {
         if std::mem::replace(&mut self.has_taken_in_points, true) {
             return Ok(());
         }
-        let reads_coordinates = self.reads_coordinates();
-        let Some(sides) = &mut self.sides else {
+        if !self.variant.is_periodic {
             return self.take_in_spread(job);
+        }
+        let wrapping = wrapping(job.device, self.tables(), self.reads_coordinates())?;
+        if let Some(sides) = &mut self.geometry.sides {
+            sides.open_uncrossed(wrapping);
+        }
+        let Some((lattice, _)) = self.geometry.first_lattice(0.0, wrapping)? else {
+            return Ok(());
         };
-        let sets = std::iter::once(&self.points).chain(&self.others);
-        sides.open_uncrossed(job.device, sets, reads_coordinates)
+        self.factors = bytemuck::cast_slice(&[lattice.frame]).to_vec();
+        // Otherwise the job that measures them wraps them.
+        if self.variant.is_skewed && self.extent.len() > 0 {
+            let place = self.gpu.map_or(Place::Cpu(&job.device.cpu), Place::Gpu);
+            let mut placed =
+                Placed::new(place, &self.geometry, (&self.points, None), (0.0, wrapping))?;
+            for table in std::iter::once(&mut self.points).chain(&mut self.others) {
+                *table = placed.wrap(place, (&place.fetch(table)?, false), false)?;
+            }
+        }
+        Ok(())
     }
 
     /// Makes `hamming` count bits if every value is 0 or 1, which gives the same results in less time and memory.
@@ -251,9 +267,9 @@ impl<'a, T> Problem<'a, T> {
         [rows, others.unwrap_or(rows)]
     }
 
-    /// What a measure reads for each axis, if anything: a box's sides, or the factors of `seuclidean`.
+    /// What a measure reads for each axis, if anything: a box's sides, or else the factors.
     pub fn by_axis(&self) -> &[T] {
-        self.sides.as_ref().map_or(&self.factors, |sides| &sides.0)
+        (self.geometry.sides.as_ref()).map_or(&self.factors, |sides| &sides.0)
     }
 
     /// The one or two sets.
@@ -305,8 +321,9 @@ impl<'a, T> Problem<'a, T> {
     }
 }
 
-fn function<T>(
+fn function<T: Simd>(
     job: &Distances<T>,
+    geometry: &Geometry<T>,
     width: Option<usize>,
     attributes: u32,
 ) -> Result<Option<Function<T>>> {
@@ -320,7 +337,7 @@ fn function<T>(
         }
         Choice::Formula(formula) => {
             let scope = Scope::Pair(width.unwrap_or(0).saturating_add(attributes as usize));
-            let formula = formula.in_box(job.sides.as_deref(), width.unwrap_or(0));
+            let formula = geometry.formula(formula, width.unwrap_or(0));
             let compiled = Compiled::new(scope, Some(&formula), None)?;
             compiled.check_constants::<T>()?;
             let columns = job.others.as_ref().unwrap_or(&job.points);
@@ -379,9 +396,19 @@ fn check_options<T>(job: &Distances<T>, width: Option<usize>) -> Result<()> {
         "haversine takes two columns, latitude and longitude, and the rows have {width}"
     );
     require!(
-        job.sides.is_none() || metric.is_minkowski(),
+        job.domain.cell.is_none() || metric.is_minkowski(),
         "{name} cannot be used in a periodic box, as it depends on where the points lie and not only on how \
          far apart they are: use euclidean, sqeuclidean, cityblock, chebyshev or minkowski"
+    );
+    let takes_spread = match metric {
+        Metric::SEuclidean => job.variances.is_none(),
+        Metric::Mahalanobis => job.inverse_covariance.is_none(),
+        _ => false,
+    };
+    require!(
+        !takes_spread || job.domain.batch.is_none(),
+        "{name} would take its spread from all the systems of the batch together: scale the points first, or give a \
+         search the spread"
     );
     if let Some(variances) = job.variances {
         require!(

@@ -6,7 +6,7 @@ use tuplewise_gpu::jobs::histogram::{Binned, CountPairs, Counter};
 use tuplewise_gpu::math::vector::{Four, Vector};
 use tuplewise_gpu::schedule::traversal::Variant;
 
-use super::quantity::Quantity;
+use super::run::Quantity;
 use crate::primitives::traversal::cpu::{Thread, each_task, packets};
 use crate::runtime::cpu::Cpu;
 use crate::runtime::simd::{InstructionSet, Simd, Vectorised};
@@ -42,9 +42,9 @@ impl Counter for Tallies {
 }
 
 /// Some rows by a chunk of columns, for a function to be counted over.
-pub(super) struct Task<'a, T> {
-    pub instruction_set: InstructionSet,
-    pub variant: Variant,
+pub(crate) struct Task<'a, T> {
+    instruction_set: InstructionSet,
+    variant: Variant,
     job: CountPairs<T>,
     rows: Range<u32>,
     chunk: u32,
@@ -102,7 +102,7 @@ pub(super) unsafe fn count<T: Simd>(
                 tallies,
             };
             // SAFETY: the job suits the variant and the quantity, which the caller guarantees.
-            unsafe { quantity.count(task) }
+            unsafe { quantity.on_cpu(task, cpu.instruction_set, variant.pairs.attributes) }
         },
     );
 }

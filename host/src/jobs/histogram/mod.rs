@@ -4,9 +4,9 @@ mod bands;
 pub(crate) mod bins;
 mod counts;
 mod cpu;
+mod distribution;
 pub(crate) mod gpu;
 mod guide;
-pub(crate) mod quantity;
 pub(crate) mod run;
 mod totals;
 mod weights;
@@ -14,10 +14,13 @@ mod weights;
 use std::fmt;
 use std::ops::ControlFlow;
 
-use crate::{Device, DistanceFunction, Float, IntoTable, Metric, Pairs, Progress, Ranks, Result};
+use crate::jobs::distances::quantity::{self, Given};
+use crate::{
+    Batch, Cell, Device, DistanceFunction, Float, IntoTable, Metric, Pairs, Progress, Ranks, Result,
+};
 pub use bins::Bins;
 pub use counts::{PairCounts, ResidentCounts};
-use quantity::Given;
+use run::Counting;
 
 impl Device {
     /// Starts a count of the pairs `i < j` of one set of points, by their Euclidean distance or by another
@@ -30,7 +33,8 @@ impl Device {
         Histogram {
             pairs: self.pairs(points),
             bins: bins.clone(),
-            given: quantity::given::<T>(Metric::Euclidean),
+            given: quantity::given::<T, _>(Metric::Euclidean),
+            counts_every_image: false,
         }
     }
 
@@ -44,7 +48,8 @@ impl Device {
         Histogram {
             pairs: self.pairs_between(points, others),
             bins: bins.clone(),
-            given: quantity::given::<T>(Metric::Euclidean),
+            given: quantity::given::<T, _>(Metric::Euclidean),
+            counts_every_image: false,
         }
     }
 }
@@ -67,7 +72,8 @@ impl Device {
 pub struct Histogram<'a, T> {
     pairs: Pairs<'a, T>,
     bins: Bins,
-    given: Given<T>,
+    given: Given<T, Counting>,
+    counts_every_image: bool,
 }
 
 impl<'a, T: Float> Histogram<'a, T> {
@@ -85,7 +91,7 @@ impl<'a, T: Float> Histogram<'a, T> {
     /// ```
     pub fn metric(self, metric: impl DistanceFunction) -> Self {
         Self {
-            given: quantity::given::<T>(metric),
+            given: quantity::given::<T, _>(metric),
             ..self
         }
     }
@@ -106,11 +112,44 @@ impl<'a, T: Float> Histogram<'a, T> {
         }
     }
 
-    /// As [`Distances::periodic`](crate::Distances::periodic). The last edge may pass half the box, and
-    /// only nearest images are counted.
+    /// As [`Distances::periodic`](crate::Distances::periodic). The last edge may pass half the box. Each pair
+    /// counts once, by its nearest image, unless [every image](Histogram::every_image) does.
     pub fn periodic(self, sides: &[f64]) -> Self {
         Self {
             pairs: self.pairs.periodic(sides),
+            ..self
+        }
+    }
+
+    /// As [`Histogram::periodic`], in a cell of any shape, or with one for each system.
+    pub fn cell(self, cell: &Cell) -> Self {
+        Self {
+            pairs: self.pairs.cell(cell),
+            ..self
+        }
+    }
+
+    /// Counts every image up to the last edge, a point's own too, as a [cutoff](Pairs::cutoff) does. That is what
+    /// [g(r)](PairCounts::radial_distribution) needs past half the cell. It is for the Euclidean distance.
+    pub fn every_image(self) -> Self {
+        Self {
+            counts_every_image: true,
+            ..self
+        }
+    }
+
+    /// As [`Pairs::batch`]. The systems' counts are added up.
+    pub fn batch(self, batch: &Batch) -> Self {
+        Self {
+            pairs: self.pairs.batch(batch),
+            ..self
+        }
+    }
+
+    /// As [`Pairs::other_batch`].
+    pub fn other_batch(self, batch: &Batch) -> Self {
+        Self {
+            pairs: self.pairs.other_batch(batch),
             ..self
         }
     }
@@ -160,8 +199,7 @@ impl<'a, T: Float> Histogram<'a, T> {
     }
 
     fn count(self, resident: bool) -> Result<ResidentCounts> {
-        let Self { pairs, bins, given } = self;
-        pairs.together(|pairs| run::count::<T>(Self { pairs, bins, given }, resident))
+        (self.pairs).together(|pairs| run::count::<T>(Self { pairs, ..self }, resident))
     }
 }
 

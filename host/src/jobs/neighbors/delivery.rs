@@ -12,6 +12,8 @@ pub(crate) struct Block<T> {
     /// Two indices for each.
     pub pairs: Array<usize>,
     pub distances: Array<T>,
+    /// A row for each, if the search has found them anyway.
+    pub shifts: Option<Array<i32>>,
     pub count: usize,
 }
 
@@ -23,6 +25,7 @@ impl<T: Pod + Send + Sync> Block<T> {
         Ok(Self {
             pairs: place.allocate(2 * count as u64)?,
             distances: place.allocate(count as u64)?,
+            shifts: None,
             count,
         })
     }
@@ -32,12 +35,8 @@ impl<T: Pod + Send + Sync> Block<T> {
             count: distances.len(),
             pairs: Array::on_host(pairs),
             distances: Array::on_host(distances),
+            shifts: None,
         }
-    }
-
-    pub fn download(self) -> Result<Within<T>> {
-        let indices = self.pairs.into_vec(2 * self.count)?;
-        Ok(Within::new(indices, self.distances.into_vec(self.count)?))
     }
 }
 
@@ -48,6 +47,8 @@ impl<T> Within<T> {
         Self {
             pairs: pairs.into_vec(),
             distances,
+            shifts: None,
+            vectors: None,
         }
     }
 }
@@ -60,6 +61,8 @@ pub(super) struct Delivery<'a, T> {
     pub is_resident: bool,
     /// `None` for a stream.
     pub allowance: Option<Allowance>,
+    /// What the shifts and the vectors of a pair take.
+    pub extra_bytes: u64,
     pub take: &'a mut Take<'a, T>,
 }
 

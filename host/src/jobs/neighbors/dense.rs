@@ -228,10 +228,10 @@ fn nearest_from_gpu<T: Simd>(
     let distances = memory::collect(distances.iter().copied())?;
     words.truncate(count);
     words.shrink_to_fit();
-    Ok(Nearest {
-        indices: View::owning(words, shape, strides).into_table(),
-        distances: View::owning(distances, shape, strides).into_table(),
-    })
+    Ok(Nearest::new(
+        View::owning(words, shape, strides).into_table(),
+        View::owning(distances, shape, strides).into_table(),
+    ))
 }
 
 /// A pair that is handed over, on either side of a download.
@@ -264,8 +264,11 @@ pub(super) fn within<T: Simd>(
     delivery: &mut Delivery<T>,
     role: Role<T>,
 ) -> Result<()> {
-    let (device, in_a_pair, (least, per_cell)) =
-        (run.job.device, bytes_in_a_pair::<T>(), bytes_for_below(run));
+    let (device, in_a_pair, (least, per_cell)) = (
+        run.job.device,
+        bytes_in_a_pair::<T>() + 2 * delivery.extra_bytes,
+        bytes_for_below(run),
+    );
     let mut blocks = Blocks::new(run, least, per_cell, role)?;
     let more = (blocks.spare / 4 / in_a_pair).min(PAIRS_IN_A_PIECE.1 - PAIRS_IN_A_PIECE.0);
     blocks.spare -= more * in_a_pair;

@@ -2,21 +2,29 @@
 
 pub(crate) mod delivery;
 mod dense;
+mod displace;
 mod filtered;
+mod listing;
 pub(crate) mod problem;
 mod pruned;
 mod results;
 pub(crate) mod run;
 pub(crate) mod selection;
+mod systems;
 mod unchecked;
 
 use std::fmt;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
+use crate::jobs::distances::quantity::{self, SweptTerm};
 use crate::runtime::pipeline::blocks::Refusal;
 use crate::{
-    Device, DistanceFunction, Distances, Error, Float, IntoTable, Metric, Progress, Result, Table,
+    Batch, Cell, Device, DistanceFunction, Distances, Error, Float, IntoTable, Metric, Progress,
+    Result, Table,
 };
+use displace::Extras;
+use systems::Searches;
 
 impl Device {
     /// Starts a search for each point's neighbours among the other points of its table.
@@ -28,9 +36,7 @@ impl Device {
         points: impl IntoTable<'a, T>,
         metric: impl DistanceFunction,
     ) -> Neighbors<'a, T> {
-        Neighbors {
-            distances: self.distances(points, metric),
-        }
+        Neighbors::by(self.distances(points, Metric::Euclidean), metric)
     }
 
     /// Starts a search for the neighbours of every row `i` of `points` among the rows `j` of `others`.
@@ -40,9 +46,10 @@ impl Device {
         others: impl IntoTable<'a, T>,
         metric: impl DistanceFunction,
     ) -> Neighbors<'a, T> {
-        Neighbors {
-            distances: self.distances_between(points, others, metric),
-        }
+        Neighbors::by(
+            self.distances_between(points, others, Metric::Euclidean),
+            metric,
+        )
     }
 
     /// As [`Device::neighbors`], for the rows that [`Device::distances_of_bits`] takes.
@@ -87,45 +94,66 @@ impl Device {
 /// ```
 #[must_use = "nothing is computed until `nearest`, `within` or the like is called"]
 pub struct Neighbors<'a, T> {
-    /// Those that it picks from. This has all the options.
+    /// Those that it picks from. This has most of the options.
     pub(crate) distances: Distances<'a, T>,
+    /// Their function again, if it is a term.
+    term: Option<Arc<dyn SweptTerm<T, Searches>>>,
+    is_full: bool,
+    extras: Extras,
 }
 
 /// Each point's nearest neighbours, from [`Neighbors::nearest`]. Both tables are row-major.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Nearest<T: 'static> {
-    /// A row for each point, with the indices of its `k` neighbours.
+    /// A row for each point, with the indices of its `k` neighbours. In a batch, a point that has fewer gets `usize::MAX`
+    /// for the rest, at an infinite distance.
     pub indices: Table<'static, usize>,
     /// The distance to each of them.
     pub distances: Table<'static, T>,
+    /// [If asked for](Neighbors::shifts), a row for each neighbour of each point.
+    pub shifts: Option<Table<'static, i32>>,
+    /// [If asked for](Neighbors::vectors), the same.
+    pub vectors: Option<Table<'static, T>>,
 }
 
 /// Pairs that are closer than a radius, from [`Neighbors::within`].
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Within<T> {
-    /// Each `[i, j]`, by `i` and then by `j`. In one set, `i < j`.
+    /// Each `[i, j]`, by `i`, then by `j` and then by shift. In one set `i < j`, unless the list is
+    /// [full](Neighbors::full) or the pair is of a point and its own image.
     pub pairs: Vec<[usize; 2]>,
     /// The distance of each.
     pub distances: Vec<T>,
+    /// [If asked for](Neighbors::shifts), as many numbers for each pair as a point has.
+    pub shifts: Option<Vec<i32>>,
+    /// [If asked for](Neighbors::vectors), the same.
+    pub vectors: Option<Vec<T>>,
 }
 
 /// The same pairs as tables, from [`Neighbors::within_resident`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ResidentWithin<T: 'static> {
-    /// A row `[i, j]` for each, by `i` and then by `j`. It is row-major.
+    /// A row `[i, j]` for each. It is row-major.
     pub pairs: Table<'static, usize>,
     /// The distance of each, in one column.
     pub distances: Table<'static, T>,
+    /// [If asked for](Neighbors::shifts), a row for each.
+    pub shifts: Option<Table<'static, i32>>,
+    /// [If asked for](Neighbors::vectors), a row for each.
+    pub vectors: Option<Table<'static, T>>,
 }
 
 impl<T: Float> ResidentWithin<T> {
     /// The pairs in the host's memory.
     pub fn download(self) -> Result<Within<T>> {
-        let indices = self.pairs.into_vec()?;
-        Ok(Within::new(indices, self.distances.into_vec()?))
+        Ok(Within {
+            shifts: self.shifts.map(Table::into_vec).transpose()?,
+            vectors: self.vectors.map(Table::into_vec).transpose()?,
+            ..Within::new(self.pairs.into_vec()?, self.distances.into_vec()?)
+        })
     }
 }
 
@@ -133,13 +161,67 @@ impl<'a, T: Float> Neighbors<'a, T> {
     /// A search among these distances, which are neither square nor cut to some rows.
     #[doc(hidden)]
     pub fn among(distances: Distances<'a, T>) -> Self {
-        Self { distances }
+        Self {
+            distances,
+            term: None,
+            is_full: false,
+            extras: Extras::default(),
+        }
+    }
+
+    fn by(mut distances: Distances<'a, T>, metric: impl DistanceFunction) -> Self {
+        let given = quantity::given::<T, _>(metric);
+        distances.metric = given.choice;
+        Self {
+            term: given.term,
+            ..Self::among(distances)
+        }
+    }
+
+    /// As [`Distances::cell`], or with a cell for each system of a batch.
+    pub fn cell(self, cell: &Cell) -> Self {
+        Self {
+            distances: self.distances.cell(cell),
+            ..self
+        }
+    }
+
+    /// As [`Pairs::batch`](crate::Pairs::batch). Indices are rows of the whole table.
+    pub fn batch(mut self, batch: &Batch) -> Self {
+        self.distances.domain.batch = Some(batch.clone());
+        self
+    }
+
+    /// As [`Pairs::other_batch`](crate::Pairs::other_batch).
+    pub fn other_batch(mut self, batch: &Batch) -> Self {
+        self.distances.domain.other_batch = Some(batch.clone());
+        self
+    }
+
+    /// Makes [`Neighbors::within`] list each pair of one set from both sides: `(i, j, shift)` and `(j, i, -shift)`.
+    pub fn full(mut self) -> Self {
+        self.is_full = true;
+        self
+    }
+
+    /// Also gives each pair's shift: the numbers of the cell's vectors that take `j`, as it was given, to the image
+    /// that is `i`'s neighbour. Without a cell they are zeros.
+    pub fn shifts(mut self) -> Self {
+        self.extras.has_shifts = true;
+        self
+    }
+
+    /// Also gives each pair's vector, `x[j] - x[i] + shift @ cell`.
+    pub fn vectors(mut self) -> Self {
+        self.extras.has_vectors = true;
+        self
     }
 
     /// As [`Distances::periodic`].
     pub fn periodic(self, sides: &[f64]) -> Self {
         Self {
             distances: self.distances.periodic(sides),
+            ..self
         }
     }
 
@@ -147,6 +229,7 @@ impl<'a, T: Float> Neighbors<'a, T> {
     pub fn attributes(self, attributes: impl IntoTable<'a, T>) -> Self {
         Self {
             distances: self.distances.attributes(attributes),
+            ..self
         }
     }
 
@@ -154,6 +237,7 @@ impl<'a, T: Float> Neighbors<'a, T> {
     pub fn other_attributes(self, attributes: impl IntoTable<'a, T>) -> Self {
         Self {
             distances: self.distances.other_attributes(attributes),
+            ..self
         }
     }
 
@@ -161,6 +245,7 @@ impl<'a, T: Float> Neighbors<'a, T> {
     pub fn variances(self, variances: &'a [f64]) -> Self {
         Self {
             distances: self.distances.variances(variances),
+            ..self
         }
     }
 
@@ -168,6 +253,7 @@ impl<'a, T: Float> Neighbors<'a, T> {
     pub fn inverse_covariance(self, matrix: impl IntoTable<'a, f64>) -> Self {
         Self {
             distances: self.distances.inverse_covariance(matrix),
+            ..self
         }
     }
 
@@ -175,16 +261,20 @@ impl<'a, T: Float> Neighbors<'a, T> {
     pub fn progress(self, callback: impl FnMut(Progress) -> ControlFlow<()> + Send + 'a) -> Self {
         Self {
             distances: self.distances.progress(callback),
+            ..self
         }
     }
 
     /// The `k` nearest of each point, by distance and then by index, with NaN distances last. In one set
-    /// a point is not its own neighbour. `k` is from 1 to 1,024, and there must be so many to choose from.
+    /// a point is not its own neighbour. `k` is from 1 to 1,024, and without a batch there must be so
+    /// many to choose from. In a cell each point counts once, by its nearest image.
     pub fn nearest(self, k: usize) -> Result<Nearest<T>> {
         let nearest = run::nearest::<T>(self, k, false)?;
         Ok(Nearest {
             indices: nearest.indices.download()?,
             distances: nearest.distances.download()?,
+            shifts: nearest.shifts.map(Table::download).transpose()?,
+            vectors: nearest.vectors.map(Table::download).transpose()?,
         })
     }
 
@@ -201,12 +291,15 @@ impl<'a, T: Float> Neighbors<'a, T> {
         Ok(Nearest {
             indices: device.upload(nearest.indices)?,
             distances: device.upload(nearest.distances)?,
+            shifts: nearest.shifts.map(|it| device.upload(it)).transpose()?,
+            vectors: nearest.vectors.map(|it| device.upload(it)).transpose()?,
         })
     }
 
     /// Every pair whose distance is below the radius, which is first rounded to the points' type. For a
-    /// [`Metric`] it must be above 0, and reach no further than half a periodic box. For the inner product, a term or
-    /// a formula it is any number, and in one set only the values for `i < j` are tested.
+    /// [`Metric`] it must be above 0, and in a box or a cell every image that near is listed, a point's own too.
+    /// For the inner product, a term or a formula it is any number. Those see the nearest image alone, and in one set
+    /// only the values for `i < j` are tested, unless the list is full.
     ///
     /// It fails with [`Error::ResultTooLarge`] once the pairs pass half the device's memory limit, or the
     /// system refuses their memory.

@@ -2,6 +2,8 @@
 
 use tuplewise_gpu::jobs::neighbors::search::WIDEST_SEARCHED;
 use tuplewise_gpu::ops::metric::MetricKind;
+use tuplewise_gpu::ops::reduce::Statistics;
+use tuplewise_gpu::schedule::pairs;
 
 use super::Neighbors;
 use super::unchecked::Unchecked;
@@ -9,7 +11,8 @@ use crate::Metric::{Correlation, Cosine, Euclidean, InnerProduct, SqEuclidean};
 use crate::base::error::require;
 use crate::data::resident::Resident;
 use crate::jobs::distances;
-use crate::primitives::periodic::Sides;
+use crate::primitives::geometry::Geometry;
+use crate::primitives::points::Set;
 use crate::runtime::simd::Simd;
 use crate::{Device, Error, Result, Table};
 
@@ -27,7 +30,7 @@ pub(crate) struct Problem<'a, T> {
     /// Whether it measures by a term or a formula, whose values need not be lengths.
     has_a_function: bool,
     /// Whether the tables hold words of bits, which are no coordinates.
-    are_bits: bool,
+    pub are_bits: bool,
     /// Whether the metric is of the Minkowski family. Others may share its kind, but prepare their rows.
     pub is_minkowski: bool,
     /// Whether a coordinate that is not finite makes each of its row's distances so, and nothing else reads it first.
@@ -35,7 +38,11 @@ pub(crate) struct Problem<'a, T> {
     pub kind: MetricKind,
     /// Minkowski's `p`.
     pub power: T,
-    pub sides: Option<Sides<T>>,
+    pub geometry: Geometry<T>,
+    /// Whether a function may read where a point lies.
+    pub reads_coordinates: bool,
+    /// Those of the points, and of the others.
+    pub attributes: [Option<Table<'a, T>>; 2],
 }
 
 impl<'a, T: Simd> Problem<'a, T> {
@@ -51,20 +58,23 @@ impl<'a, T: Simd> Problem<'a, T> {
         let has_a_function = checked.function.is_some();
         Ok(Self {
             device: job.distances.device,
+            reads_coordinates: checked.reads_coordinates(),
+            attributes: checked.attributes,
             points: checked.points,
             others: checked.others,
             has_a_function,
             are_bits: job.distances.packed_bits.is_some(),
             is_minkowski: !has_a_function && job.distances.metric.metric().is_minkowski(),
             shows_what_is_not_finite: !has_a_function
-                && checked.sides.is_none()
+                && !checked.variant.is_periodic
+                && checked.geometry.batches.is_none()
                 && matches!(
                     job.distances.metric.metric(),
                     Euclidean | SqEuclidean | Cosine | Correlation | InnerProduct
                 ),
             kind: checked.variant.kind,
             power: checked.power,
-            sides: checked.sides,
+            geometry: checked.geometry,
         })
     }
 
@@ -81,7 +91,7 @@ impl<'a, T: Simd> Problem<'a, T> {
             ),
         };
         require!(
-            k <= candidates,
+            k <= candidates || self.geometry.batches.is_some(),
             "the number of neighbours is {k}, and {which} only {candidates} to choose from"
         );
         Ok(())
@@ -103,7 +113,9 @@ impl<'a, T: Simd> Problem<'a, T> {
             "the radius must be above 0 in {}, and is {radius:?}",
             T::NAME
         );
-        match &self.sides {
+        let mut geometry = self.geometry.clone();
+        geometry.take_lattice();
+        match &geometry.sides {
             Some(sides) if self.kind == MetricKind::SQUARED => {
                 sides.check_reach("the root of sqeuclidean's radius", radius.sqrt())?;
             }
@@ -111,6 +123,37 @@ impl<'a, T: Simd> Problem<'a, T> {
             None => {}
         }
         Ok(T::from_f64(radius))
+    }
+
+    /// Whether a list within this radius could have a pair by an image that is not its nearest in a box.
+    pub fn needs_images(&self, radius: T) -> bool {
+        let reach = match self.kind {
+            MetricKind::SQUARED => radius.widen().sqrt(),
+            _ => radius.widen(),
+        };
+        let Geometry { sides, vectors, .. } = &self.geometry;
+        self.is_minkowski
+            && (vectors.is_some() || sides.as_ref().is_some_and(|it| it.has_rivals_within(reach)))
+    }
+
+    /// Its points alone.
+    pub fn sets(&self) -> (Set<'a, T>, Option<Set<'a, T>>) {
+        let set = |points: &Table<'a, T>| Set {
+            points: points.clone(),
+            attributes: None,
+            weights: None,
+        };
+        (set(&self.points), self.others.as_ref().map(set))
+    }
+
+    /// For a job that has no weights, and keeps no statistics.
+    pub fn variant(set: &Set<T>) -> pairs::Variant {
+        pairs::Variant {
+            width: u32::try_from(set.points.width()).unwrap_or(u32::MAX),
+            attributes: set.attributes.as_ref().map_or(0, |it| it.width() as u32),
+            weighted: false,
+            statistics: Statistics::NONE,
+        }
     }
 
     /// Reads the tables, but for any that the search is to check itself.

@@ -1,9 +1,11 @@
 //! The results of a search for the K nearest, while they are filled.
 
+use tuplewise_gpu::jobs::neighbors::nearest;
+
 use super::Nearest;
-use crate::Result;
 use crate::data::place::{Array, Place};
 use crate::runtime::simd::Simd;
+use crate::{Result, Table};
 
 pub(super) struct Results<T> {
     pub indices: Array<usize>,
@@ -31,9 +33,29 @@ impl<T: Simd> Results<T> {
     }
 
     pub fn into_nearest(self) -> Nearest<T> {
-        Nearest {
-            indices: self.indices.into_table((self.rows, self.k)),
-            distances: self.distances.into_table((self.rows, self.k)),
+        let shape = (self.rows, self.k);
+        Nearest::new(
+            self.indices.into_table(shape),
+            self.distances.into_table(shape),
+        )
+    }
+
+    pub fn for_kernels(&self) -> nearest::Results<T> {
+        nearest::Results {
+            indices: self.indices.global().cast(),
+            distances: self.distances.global(),
+            k: self.k as u32,
+        }
+    }
+}
+
+impl<T> Nearest<T> {
+    pub(super) fn new(indices: Table<'static, usize>, distances: Table<'static, T>) -> Self {
+        Self {
+            indices,
+            distances,
+            shifts: None,
+            vectors: None,
         }
     }
 }

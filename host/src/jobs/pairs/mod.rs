@@ -19,10 +19,13 @@ use tuplewise_gpu::schedule::tiling::PairOrder;
 
 use crate::base::progress::Callback;
 use crate::base::ranks::Team;
+use crate::primitives::geometry::Domain;
 use crate::primitives::reductions::{Outputs, PairReduction, Reductions};
-use crate::{Device, Float, IntoTable, Progress, Ranks, Reduction, Result, Table, Terms};
+use crate::{
+    Batch, Cell, Device, Float, IntoTable, Progress, Ranks, Reduction, Result, Table, Terms,
+};
 use function::{GradientFunction, PairFunction};
-pub use per_point::PerPoint;
+pub use per_point::{PerPoint, PerSystem};
 
 impl Device {
     /// Starts a reduction over the pairs `i < j` of one set of points.
@@ -35,9 +38,11 @@ impl Device {
             other_weights: None,
             attributes: None,
             other_attributes: None,
-            sides: None,
+            domain: Domain::default(),
             cutoff: None,
             is_per_point: false,
+            is_per_system: false,
+            has_virial: false,
             is_resident: false,
             outputs: Outputs::default(),
             has_finite_points: false,
@@ -84,9 +89,11 @@ pub struct Pairs<'a, T> {
     other_weights: Option<Table<'a, T>>,
     attributes: Option<Table<'a, T>>,
     other_attributes: Option<Table<'a, T>>,
-    pub(crate) sides: Option<Vec<f64>>,
+    pub(crate) domain: Domain,
     pub(crate) cutoff: Option<f64>,
     is_per_point: bool,
+    is_per_system: bool,
+    has_virial: bool,
     /// Whether the results are to stay where they are computed.
     pub(crate) is_resident: bool,
     /// Those of the named reductions that it gives.
@@ -112,6 +119,12 @@ pub struct Gradient<T: 'static> {
     /// The sum's derivative by each coordinate of each point of the first set, row by row. If the sum is an
     /// energy, the forces are these negated.
     pub derivatives: Table<'static, T>,
+    /// The sum of each system. Without a batch there is one.
+    pub sums: Vec<f64>,
+    /// The number of pairs in each.
+    pub counts: Vec<u64>,
+    /// Empty unless it was [asked for](Pairs::virial). For each system it is a square matrix, row by row.
+    pub virial: Vec<f64>,
 }
 
 impl<'a, T: Float> Pairs<'a, T> {
@@ -144,13 +157,42 @@ impl<'a, T: Float> Pairs<'a, T> {
     /// Puts the points in a periodic box that has a corner at the origin, with a side for each axis or one
     /// for all. Points outside it are wrapped, and each pair is that of its nearest images. An infinite side
     /// leaves its axis open.
-    pub fn periodic(mut self, sides: &[f64]) -> Self {
-        self.sides = Some(sides.into());
+    pub fn periodic(self, sides: &[f64]) -> Self {
+        self.cell(&Cell::from_sides(sides))
+    }
+
+    /// Puts the points in a periodic cell of any shape, or each system in its own. They may lie anywhere. Without a
+    /// cutoff each pair counts once, by its nearest image.
+    pub fn cell(mut self, cell: &Cell) -> Self {
+        self.domain.cell = Some(cell.clone());
         self
     }
 
-    /// Keeps only the pairs with `r < radius`, which is rounded to the points' type, and is at most half of
-    /// a periodic box. At widths up to 8, the time then follows the number of those. Coordinates must be finite.
+    /// Cuts the points into systems, and keeps only the pairs within each. A total is then of all those pairs, unless
+    /// it is [per system](Pairs::per_system).
+    pub fn batch(mut self, batch: &Batch) -> Self {
+        self.domain.batch = Some(batch.clone());
+        self
+    }
+
+    /// As [`Pairs::batch`], for the second set of [`Device::pairs_between`]. A system's points meet those of the other
+    /// set's system with the same number.
+    pub fn other_batch(mut self, batch: &Batch) -> Self {
+        self.domain.other_batch = Some(batch.clone());
+        self
+    }
+
+    /// Makes [`Pairs::gradient`] also give the virial, for points of up to three coordinates: the sum over the pairs
+    /// of `D[a]` times the term's derivative by `D[b]`, where `D` is the pair's displacement. Over the cell's volume
+    /// it is the stress.
+    pub fn virial(mut self) -> Self {
+        self.has_virial = true;
+        self
+    }
+
+    /// Keeps only the pairs with `r < radius`, which is rounded to the points' type. In a box or a cell every image
+    /// that near counts, a point's own too. At widths up to 8, the time follows the number of those pairs. Coordinates
+    /// must be finite.
     pub fn cutoff(mut self, radius: f64) -> Self {
         self.cutoff = Some(radius);
         self
@@ -229,6 +271,18 @@ impl<'a, T: Float> Pairs<'a, T> {
         PerPoint(self)
     }
 
+    /// Reduces each system's pairs apart. Set the other options first.
+    pub fn per_system(mut self) -> PerSystem<'a, T> {
+        if self.domain.batch.is_none() && self.domain.other_batch.is_none() {
+            // Too many points are refused when the job runs.
+            [self.domain.batch, self.domain.other_batch] =
+                [Some(&self.points), self.others.as_ref()]
+                    .map(|set| Batch::from_sizes([set?.rows()]).ok());
+        }
+        self.is_per_system = true;
+        PerPoint(self)
+    }
+
     /// The sum of `term` over the pairs, and its derivative by each coordinate. A cutoff's own step adds none.
     ///
     /// ```
@@ -267,12 +321,17 @@ impl<'a, T: Float> Pairs<'a, T> {
         }
     }
 
-    /// Turns a place in a total into its pair.
+    /// Turns the number of a result, and a place in it, into a pair.
     fn place_of_pair(&self) -> impl Fn(usize, u64) -> (usize, usize) + use<T> {
-        let order = self.order();
-        move |_, number| {
-            let (i, j) = order.pair(number);
-            (i as usize, j as usize)
+        let (mut order, is_per_point) = (self.order(), self.is_per_point);
+        // As `Variant::numbers_a_triangle` has it.
+        order.is_triangle &= !self.has_images() && self.domain.batch.is_none();
+        move |entry, place| match is_per_point {
+            true => (entry, place as usize),
+            false => {
+                let (i, j) = order.pair(place);
+                (i as usize, j as usize)
+            }
         }
     }
 
@@ -293,7 +352,8 @@ impl<'a, T: Float> Pairs<'a, T> {
             &self.attributes,
             &self.other_attributes,
         ];
-        (self.team).agree_on_tables(&mut options.into_iter().flatten().chain([&self.points]))
+        (self.team).agree_on_tables(&mut options.into_iter().flatten().chain([&self.points]))?;
+        self.domain.agree(&self.team)
     }
 
     /// The same job on other points, each set with its weights, and without attributes.
@@ -316,7 +376,28 @@ impl<'a, T: Float> Pairs<'a, T> {
 
     /// Whether it is a total of all pairs, as they lie.
     fn is_tiled(&self) -> bool {
-        self.sides.is_none() && self.cutoff.is_none() && !self.is_per_point
+        let Domain {
+            cell,
+            batch,
+            other_batch,
+        } = &self.domain;
+        let is_whole = batch.is_none() && other_batch.is_none() && !self.is_per_system;
+        cell.is_none() && self.cutoff.is_none() && !self.is_per_point && is_whole
+    }
+}
+
+impl<T> Pairs<'_, T> {
+    /// Whether a pair can count several times, and a point with itself.
+    fn has_images(&self) -> bool {
+        self.domain.cell.is_some() && self.cutoff.is_some()
+    }
+
+    /// The number of its results, if it has one for each point or system.
+    fn entries(&self) -> Option<usize> {
+        match self.is_per_system {
+            true => Some(self.domain.systems()),
+            false => self.is_per_point.then_some(self.points.rows()),
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Pairs;
-use crate::{Error, Progress, Result};
+use crate::{Progress, Result};
 
 /// Later passes run on the first one's back end, and their progress carries on from its.
 pub(crate) struct Passes<'a, T> {
@@ -62,17 +62,11 @@ impl<'a, T: Clone> Passes<'a, T> {
             other_weights: job.other_weights.clone(),
             attributes: job.attributes.clone(),
             other_attributes: job.other_attributes.clone(),
-            sides: job.sides.clone(),
+            domain: job.domain.clone(),
             team: job.team.clone(),
             progress: Box::new(report),
             ..*job
         })
-        .map_err(|error| match error {
-            Error::MemoryLimit { needed, limit } => Error::MemoryLimit {
-                needed: needed.saturating_add(held_bytes),
-                limit: limit + held_bytes,
-            },
-            error => error,
-        })
+        .map_err(|error| error.besides(held_bytes))
     }
 }

@@ -1,4 +1,4 @@
-//! A result for each point.
+//! A result for each point, or for each system.
 
 use bytemuck::Pod;
 
@@ -23,16 +23,25 @@ use crate::{Element, Float, Reduction, Result, Table, Terms};
 #[must_use = "nothing is computed until `reduce` or `fold` is called"]
 pub struct PerPoint<'a, T>(pub(super) Pairs<'a, T>);
 
+/// A reduction for each system of a [`Batch`](crate::Batch), from [`Pairs::per_system`]. It has the methods of a
+/// reduction for each point. In a table, a place is the pair's number: `i` times the rows of the set of `j`, plus `j`.
+pub type PerSystem<'a, T> = PerPoint<'a, T>;
+
 impl<'a, T: Float> PerPoint<'a, T> {
+    fn entries(&self) -> usize {
+        self.0.entries().expect("it is per point or per system")
+    }
+
     /// As [`Pairs::reduce`].
     pub fn reduce<R: PairReduction<T>>(
         self,
         term: impl PairFunction,
         reduction: R,
     ) -> Result<Vec<R::Output>> {
-        self.0.giving(&reduction).together(|job| {
-            (term.summarise::<T>(job)?).each::<T, _, R>(&reduction, &|i, j| (i, j as usize))
-        })
+        let place = self.0.place_of_pair();
+        self.0
+            .giving(&reduction)
+            .together(|job| (term.summarise::<T>(job)?).each::<T, _, R>(&reduction, &place))
     }
 
     /// As [`PerPoint::reduce`], but gives [a table for each reduction](crate::reductions#tables), with a row for
@@ -64,9 +73,10 @@ impl<'a, T: Float> PerPoint<'a, T> {
         terms: impl Terms<N>,
         reduction: R,
     ) -> Result<Vec<[R::Output; N]>> {
+        let place = self.0.place_of_pair();
         self.0.giving(&reduction).together(|job| {
             let finished = function::summarise_each::<T, _, N>(job, terms)?.download()?;
-            let (reader, place) = (finished.reader(), |entry, j| (entry / N, j as usize));
+            let (reader, place) = (finished.reader(), |entry, at| place(entry / N, at));
             finished.tabulate(finished.len() / N, |point| {
                 std::array::from_fn(|k| {
                     let read = reduction.read::<Values<T, _>>((&reader, point * N + k, &place));
@@ -93,7 +103,7 @@ impl<'a, T: Float> PerPoint<'a, T> {
         term: impl PairFunction,
         reduction: Q,
     ) -> Result<Vec<Q::State>> {
-        let points = self.0.points.rows();
+        let points = self.entries();
         (self.0).together(|job| term.fold::<T, Q, _>(job, reduction)?.each.into_vec(points))
     }
 
@@ -113,7 +123,7 @@ impl<'a, T: Float> PerPoint<'a, T> {
         terms: impl Terms<N>,
         reduction: Q,
     ) -> Result<Vec<Q::State>> {
-        let points = self.0.points.rows();
+        let points = self.entries();
         self.0.together(|job| {
             let states = function::fold_all::<T, _, Q, _, N>(job, terms, reduction)?;
             states.each.into_vec(points)
@@ -133,7 +143,7 @@ impl<'a, T: Float> PerPoint<'a, T> {
         self,
         fold: impl FnOnce(Pairs<'a, T>) -> Result<Reduced<S, E>>,
     ) -> Result<Table<'static, E>> {
-        let points = self.0.points.rows();
+        let points = self.entries();
         self.0.resident().together(|job| {
             let cells = cells_in::<S, E>()?;
             Ok(fold(job)?.each.into_table((points, cells)))

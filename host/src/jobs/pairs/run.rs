@@ -18,7 +18,7 @@ const MOST_WORDS_FOR_THE_HOST: usize = 2048;
 /// What a reduction has made of a job's pairs.
 pub struct Reduced<P, E> {
     pub(crate) total: P,
-    /// Of a job that is per point: each point's partial, as an array of `E`.
+    /// Of a job that is per point or per system: each one's partial, as an array of `E`.
     pub(crate) each: Array<E>,
 }
 
@@ -60,17 +60,17 @@ pub(crate) fn summarise<T: Simd, X: Reduce + Sync, Named, const N: usize>(
 /// Runs a job of so many `values` for a pair.
 ///
 /// # Safety
-/// `run` gives each point of a job that is per point so many summaries of the job's statistics.
+/// `run` gives each entry of a job that is per point or per system so many summaries of the job's statistics.
 pub(super) unsafe fn summaries<T: Simd, P: Pod>(
     job: Pairs<T>,
     values: usize,
     run: impl FnOnce(Pairs<T>) -> Result<Reduced<P, u64>>,
 ) -> Result<Summaries> {
-    let (statistics, ddof, is_per_point) = (job.summarise().statistics, job.ddof, job.is_per_point);
+    let (statistics, ddof, entries) = (job.summarise().statistics, job.ddof, job.entries());
     let (rows, order) = (job.points.rows(), job.order());
     let is_resident = job.is_resident;
     let Reduced { total, mut each } = run(job)?;
-    if is_per_point {
+    if let Some(rows) = entries {
         let words = rows * values * Summarise::of_terms(statistics).words() as usize;
         if !is_resident && words <= MOST_WORDS_FOR_THE_HOST {
             each = Array::on_host(each.into_vec(words)?);
@@ -102,12 +102,12 @@ where
 }
 
 impl<T> Pairs<'_, T> {
-    /// The reduction that gives its outputs. Only a cutoff leaves the pairs to be counted.
+    /// The reduction that gives its outputs. Only a cutoff or a batch leaves the pairs to be counted.
     pub(crate) fn summarise(&self) -> Summarise {
         let statistics = self.outputs.statistics();
-        Summarise::of_terms(match self.cutoff {
-            Some(_) => statistics.and(Statistics::COUNT),
-            None => statistics.without(Statistics::COUNT),
+        Summarise::of_terms(match self.cutoff.is_some() || self.domain.batch.is_some() {
+            true => statistics.and(Statistics::COUNT),
+            false => statistics.without(Statistics::COUNT),
         })
     }
 }

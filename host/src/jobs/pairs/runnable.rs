@@ -151,7 +151,7 @@ impl<T: Simd> OfFormula<T> {
     pub fn new(job: &Pairs<T>, formula: &Formula, reduction: &impl Reduce) -> Result<Self> {
         let problem = Problem::new(job, Statistics::NONE)?;
         let (width, variant) = (job.points.width(), problem.variant);
-        let formula = formula.in_box(job.sides.as_deref(), width);
+        let formula = super::by_row::geometry(job)?.formula(formula, width);
         let columns = (variant.width + variant.attributes) as usize;
         let compiled = Compiled::new(Scope::Pair(columns), Some(&formula), None)?;
         compiled.check_constants::<T>()?;

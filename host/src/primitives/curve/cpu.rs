@@ -6,7 +6,6 @@ use tuplewise_gpu::math::curve::{ANY_AXES, Cube, LONGEST_TIE, MOST_AXES, MOST_RO
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::math::{curve, periodic};
 
-use crate::Result;
 use crate::base::memory::allocate;
 use crate::data::table::{Strides, View};
 use crate::primitives::periodic::Sides;
@@ -14,6 +13,7 @@ use crate::runtime::cpu::Cpu;
 use crate::runtime::interrupt::Handover;
 use crate::runtime::parallel;
 use crate::runtime::simd::InstructionSet;
+use crate::{Batch, Result};
 
 /// The points that are computed together, in loops that the compiler vectorises.
 const LANES: usize = 64;
@@ -21,7 +21,7 @@ const LANES: usize = 64;
 const ENTRIES_IN_A_PIECE: usize = 64 * LANES;
 
 /// Points, axis by axis.
-type Batch<T, const AXES: usize> = [[T; LANES]; AXES];
+type Lanes<T, const AXES: usize> = [[T; LANES]; AXES];
 /// The least and the greatest coordinate on each axis.
 type Bounds<T, const AXES: usize> = [(T, T); AXES];
 
@@ -31,11 +31,11 @@ pub(crate) fn bytes(count: usize, _width: usize) -> u64 {
 }
 
 /// The row numbers of up to 2^31 finite points, of width 1 to [`WIDEST`], in the curve's order. The first round may
-/// take only the `first_axes`.
+/// take only the `first_axes`. Each system of a batch is ordered by itself.
 pub(crate) fn order<T: Scalar>(
     cpu: &Cpu,
     points: &View<T>,
-    sides: Option<&Sides<T>>,
+    (sides, batch): (Option<&Sides<T>>, Option<&Batch>),
     first_axes: u32,
 ) -> Result<Vec<u32>> {
     let (count, width) = points.shape();
@@ -58,10 +58,16 @@ pub(crate) fn order<T: Scalar>(
                 .for_each(|(entry, row)| *entry = row);
         });
         // Each run clears its batches, which narrow points would notice.
-        if width <= MOST_AXES {
-            sorter.sort::<MOST_AXES>(&mut entries, ANY_AXES, MOST_ROUNDS);
+        let sort = |entries: &mut [u64]| match width {
+            ..=MOST_AXES => sorter.sort::<MOST_AXES>(entries, ANY_AXES, MOST_ROUNDS),
+            _ => sorter.sort::<WIDEST>(entries, first_axes, MOST_ROUNDS),
+        };
+        if let Some(batch) = batch {
+            let mut rest = &mut entries[..];
+            let systems = (batch.in_order()).filter_map(|rows| rest.split_off_mut(..rows.len()));
+            parallel::for_each(systems.filter(|it| it.len() > LONGEST_TIE as usize), sort);
         } else {
-            sorter.sort::<WIDEST>(&mut entries, first_axes, MOST_ROUNDS);
+            sort(&mut entries);
         }
         parallel::for_each_chunk(&mut rows, ENTRIES_IN_A_PIECE, &|first, piece| {
             piece
@@ -155,7 +161,7 @@ impl<T: Scalar> Sorter<'_, T> {
 
     /// Copies the wrapped points of some entries whose rows ascend. Spare lanes repeat the first.
     #[inline(always)]
-    fn gather<const AXES: usize>(&self, entries: &[u64], batch: &mut Batch<T, AXES>) {
+    fn gather<const AXES: usize>(&self, entries: &[u64], batch: &mut Lanes<T, AXES>) {
         let row_of = |lane: usize| entries[lane] as u32 as usize;
         let (count, strides) = (entries.len(), Strides::column_major(LANES));
         let (span, cells) = (row_of(0)..row_of(count - 1) + 1, batch.as_flattened_mut());

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::kernel::Kernel;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::block::sort::Key;
@@ -11,12 +12,13 @@ use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::schedule::elementwise::{
     FindBounds, FindRuns, MakeKeys, ROWS_IN_A_THREAD, Round,
 };
+use tuplewise_gpu::schedule::traversal::Members;
 
-use crate::Result;
 use crate::data::resident::Resident;
 use crate::primitives::periodic::Sides;
 use crate::primitives::sort::{List, Marks};
 use crate::runtime::gpu::Gpu;
+use crate::{Batch, Result};
 
 /// The most memory that [`order`] needs, with its result.
 pub(crate) fn bytes(count: usize, width: usize) -> u64 {
@@ -27,11 +29,14 @@ pub(crate) fn bytes(count: usize, width: usize) -> u64 {
 }
 
 /// The row numbers of up to 2^31 finite points, of width 1 to [`WIDEST`], in the curve's order. The first round may
-/// take only the `first_axes`.
-pub(crate) fn order<T: Scalar>(
+/// take only the `first_axes`. Each system of a batch is ordered by itself.
+///
+/// # Safety
+/// Any members are complete, on this GPU, and those of the batch and of these points.
+pub(crate) unsafe fn order<T: Scalar>(
     gpu: &Arc<Gpu>,
     points: &Resident,
-    sides: Option<&Sides<T>>,
+    (sides, batch): (Option<&Sides<T>>, Option<(&Batch, Members)>),
     first_axes: u32,
 ) -> Result<List<u32>> {
     let (count, width) = points.shape;
@@ -44,6 +49,7 @@ pub(crate) fn order<T: Scalar>(
         gpu,
         points,
         first_axes,
+        batch: batch.map(|(batch, members)| (batch.len() as u32, members)),
         sides: (sides.map(|sides| List::from_slice(gpu, &sides.0))).transpose()?,
         order: List::new(gpu, count as u32)?,
     };
@@ -83,6 +89,8 @@ struct Sorter<'a, T> {
     points: &'a Resident,
     sides: Option<List<T>>,
     first_axes: u32,
+    /// The number of systems, which are the first round's runs.
+    batch: Option<(u32, Members)>,
     order: List<u32>,
 }
 
@@ -97,6 +105,7 @@ impl<T: Scalar> Sorter<'_, T> {
         let count = keys.len;
         // The keys of one spot are places, which can have more bits than the curve's.
         let bits = match tied.run_count {
+            1 if self.batch.is_some() && tied.rows.is_none() => u32::BITS,
             1 => key_bits(self.points.shape.1 as u32).max(u32::BITS - count.leading_zeros()),
             runs => u32::BITS + runs.next_power_of_two().ilog2(),
         };
@@ -145,11 +154,19 @@ impl<T: Scalar> Sorter<'_, T> {
         assert_eq!(size_of::<K>() == 8, tied.runs.is_some());
         let (gpu, points) = (self.gpu, self.points.strided());
         let count = tied.rows.as_ref().unwrap_or(&self.order).len;
-        let bounds = List::filled(gpu, 2 * points.width * tied.run_count, u64::MAX)?;
+        let (run_count, runs, systems) = match self.batch.filter(|_| tied.rows.is_none()) {
+            Some((count, members)) => (count, members.systems, members.ranges),
+            None => (
+                tied.run_count,
+                List::global_or_none(tied.runs.as_ref()),
+                Global::NONE,
+            ),
+        };
+        let bounds = List::filled(gpu, 2 * points.width * run_count, u64::MAX)?;
         let round = Round {
             points,
             rows: List::global_or_none(tied.rows.as_ref()),
-            runs: List::global_or_none(tied.runs.as_ref()),
+            runs,
             bounds: bounds.global(),
             sides: List::global_or_none(self.sides.as_ref()),
             count,
@@ -159,6 +176,7 @@ impl<T: Scalar> Sorter<'_, T> {
             round,
             keys: keys.global().cast(),
             axes: tied.rows.as_ref().map_or(self.first_axes, |_| ANY_AXES),
+            systems,
         };
         // SAFETY: the lists are as `Round` says, and the keys have the size that was asserted.
         unsafe {

@@ -3,6 +3,7 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytemuck::Pod;
 use tuplewise_gpu::arch::global::Global;
@@ -43,6 +44,17 @@ impl<V: Copy> Memory for Thread<V> {
         // SAFETY: a `W` can be read at `at`, which the caller guarantees.
         unsafe { std::ptr::with_exposed_provenance::<W>(at.address() as usize).read_unaligned() }
     }
+
+    #[inline(always)]
+    unsafe fn raise(at: Global<f64>, value: f64) {
+        // SAFETY: an aligned word is there, which only atomics touch, as the caller guarantees.
+        let word = unsafe {
+            AtomicU64::from_ptr(std::ptr::with_exposed_provenance_mut(at.address() as usize))
+        };
+        if word.load(Relaxed) < value.to_bits() {
+            word.fetch_max(value.to_bits(), Relaxed);
+        }
+    }
 }
 
 // SAFETY: there is one thread, whose lanes are a power of two up to 64, and only the bits of `kept` are visited.
@@ -51,6 +63,7 @@ unsafe impl<V: Vector> Packet for Thread<V> {
     type Plain = OneColumn;
 
     const THREADS: u32 = 1;
+    const TAKES_SYSTEMS: bool = true;
 
     #[inline(always)]
     fn thread() -> u32 {
@@ -60,6 +73,16 @@ unsafe impl<V: Vector> Packet for Thread<V> {
     #[inline(always)]
     unsafe fn any(vote: bool) -> bool {
         vote
+    }
+
+    #[inline(always)]
+    unsafe fn votes(votes: <V::Register as Vector>::Mask) -> u32 {
+        V::Register::bits(votes) as u32
+    }
+
+    #[inline(always)]
+    unsafe fn least(values: V) -> V::Scalar {
+        values.min_lane()
     }
 
     #[inline(always)]
@@ -108,23 +131,28 @@ pub(crate) fn each_task<S: Send, R: Send>(
     results.collect()
 }
 
+/// Calls `run` with each number below `items`, on as many threads as they repay.
+pub(crate) fn for_each_item(cpu: &Cpu, items: u32, run: impl Fn(u32) + Sync) {
+    const ITEMS_FOR_A_THREAD: usize = 2048;
+    let of_piece = |piece: usize| {
+        ((piece * ITEMS_FOR_A_THREAD) as u32..items)
+            .take(ITEMS_FOR_A_THREAD)
+            .for_each(&run)
+    };
+    match (items as usize).div_ceil(ITEMS_FOR_A_THREAD) {
+        0 | 1 => of_piece(0),
+        pieces => cpu.install(|| parallel::for_each_below(pieces, &of_piece)),
+    }
+}
+
 /// # Safety
 /// As for [`Arrange::run`].
 pub(crate) unsafe fn arrange<T: Simd>(cpu: &Cpu, variant: Variant, arrange: &Arrange<T>) {
-    const ITEMS_FOR_A_THREAD: usize = 2048;
     for (stage, items) in arrange.stages() {
         // SAFETY: the caller guarantees the arrays' sizes, and the stages come in order.
-        let run = |item| unsafe { arrange.run::<Thread<T>>(variant, stage, item) };
-
-        let of_piece = |piece: usize| {
-            ((piece * ITEMS_FOR_A_THREAD) as u32..items)
-                .take(ITEMS_FOR_A_THREAD)
-                .for_each(run)
-        };
-        match (items as usize).div_ceil(ITEMS_FOR_A_THREAD) {
-            0 | 1 => of_piece(0),
-            pieces => cpu.install(|| parallel::for_each_below(pieces, &of_piece)),
-        }
+        for_each_item(cpu, items, |item| unsafe {
+            arrange.run::<Thread<T>>(variant, stage, item)
+        });
     }
 }
 

@@ -7,10 +7,10 @@ use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::block::WARPS_IN_A_BLOCK;
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::ops::reduce::Merge;
-use tuplewise_gpu::schedule::traversal::kernels::{
-    ArrangePoints, Phase, RecordRows, rows_in_a_block,
+use tuplewise_gpu::schedule::traversal::kernels::{ArrangePoints, Phase, RecordRows};
+use tuplewise_gpu::schedule::traversal::{
+    Arrange, Flags, POINTS_IN_A_STRIPE, Recorder, Records, Shares, Variant,
 };
-use tuplewise_gpu::schedule::traversal::{Arrange, POINTS_IN_A_STRIPE, Recorder, Records, Variant};
 
 use super::Plan;
 use crate::runtime::driver::LoadOptions;
@@ -62,6 +62,7 @@ struct Part {
     phase: Phase,
     first_block: u32,
     blocks: u32,
+    level: Shares,
 }
 
 type Launch<'a, T, P> = dyn Fn(Part, Records<T>, Global<P>) -> Result<()> + 'a;
@@ -81,7 +82,7 @@ impl<T: Scalar, P: bytemuck::Pod> Phases<'_, T, P> {
     /// # Safety
     /// The records are as [`RecordRows`] says, for this recorder, and the earlier passes are done.
     pub unsafe fn sweep(&self, plan: &Plan, pass: u32, records: Records<T>) -> Result<()> {
-        let blocks = records.band.rows.div_ceil(rows_in_a_block::<T>()) * records.tasks.chunks;
+        let blocks = records.band.rows.div_ceil(plan.rows_in_a_group) * records.tasks.chunks;
         // SAFETY: the caller guarantees the records, and there is a block for each of the band's tasks.
         unsafe { self.in_launches((pass, Phase::SWEEP), (blocks, plan.most_tasks()), records) }
     }
@@ -108,6 +109,19 @@ impl<T: Scalar, P: bytemuck::Pod> Phases<'_, T, P> {
     }
 
     /// # Safety
+    /// As for [`Shares::merge`], with this recorder's totals and the records' rows, in a job that is per system.
+    pub unsafe fn merge(&self, records: Records<T>, level: Shares) -> Result<()> {
+        let part = Part {
+            pass: 0,
+            phase: Phase::MERGE,
+            first_block: 0,
+            blocks: level.items.div_ceil(THREADS_IN_A_BLOCK),
+            level,
+        };
+        self.0(part, records, Global::NONE)
+    }
+
+    /// # Safety
     /// The records and `totals` are ready for this phase, as [`RecordRows`] says.
     unsafe fn for_each_row(
         &self,
@@ -122,6 +136,7 @@ impl<T: Scalar, P: bytemuck::Pod> Phases<'_, T, P> {
                 phase,
                 first_block: 0,
                 blocks,
+                level: Shares::NONE,
             },
             records,
             totals,
@@ -143,6 +158,7 @@ impl<T: Scalar, P: bytemuck::Pod> Phases<'_, T, P> {
                     phase,
                     first_block,
                     blocks,
+                    level: Shares::NONE,
                 },
                 records,
                 Global::NONE,
@@ -154,6 +170,7 @@ impl<T: Scalar, P: bytemuck::Pod> Phases<'_, T, P> {
 /// The kernel of a recorder whose total is a `P`.
 pub(crate) struct RecordKernel<T, P> {
     pub module: Module,
+    /// Less the variant's constants.
     pub options: LoadOptions,
     load: Box<Load<T, P>>,
 }
@@ -161,6 +178,20 @@ pub(crate) struct RecordKernel<T, P> {
 impl<T: Scalar, P: 'static> RecordKernel<T, P> {
     /// `for_pass` gives the recorder of each of the job's passes. `name` is that of the user's part of it.
     pub fn new<X>(
+        source: (&Device, &'static str),
+        (variant, options): (Variant, LoadOptions),
+        for_pass: impl Fn(u32) -> X + 'static,
+    ) -> Result<Self>
+    where
+        X: Recorder<T, Totals: Merge<Partial = P>> + 'static,
+    {
+        match variant.is(Flags::SYSTEMS) {
+            true => Self::of::<X, true>(source, options, for_pass),
+            false => Self::of::<X, false>(source, options, for_pass),
+        }
+    }
+
+    fn of<X, const SYSTEMS: bool>(
         (device, name): (&Device, &'static str),
         options: LoadOptions,
         for_pass: impl Fn(u32) -> X + 'static,
@@ -168,12 +199,13 @@ impl<T: Scalar, P: 'static> RecordKernel<T, P> {
     where
         X: Recorder<T, Totals: Merge<Partial = P>> + 'static,
     {
-        let entry = Entry::<RecordRows<T, X>>::find(&device.user_kernels, name)?;
+        let entry = Entry::<RecordRows<T, X, SYSTEMS>>::find(&device.user_kernels, name)?;
         let load: Box<Load<T, P>> = Box::new(move |gpu, options| {
             let kernel = gpu.load(entry, options)?;
             Ok(Phases(Box::new(move |part, records, totals| {
                 let arguments = RecordRows {
                     records,
+                    level: part.level,
                     totals,
                     phase: part.phase,
                     first_block: part.first_block,
@@ -190,7 +222,13 @@ impl<T: Scalar, P: 'static> RecordKernel<T, P> {
         })
     }
 
-    pub fn load(self, gpu: &Gpu) -> Result<Phases<'_, T, P>> {
-        (self.load)(gpu, self.options)
+    pub fn load(self, gpu: &Gpu, variant: Variant) -> Result<Phases<'_, T, P>> {
+        (self.load)(gpu, with_variant(self.options, variant))
     }
+}
+
+/// A kernel is chosen before the job has [settled](super::Sets::settle), and loaded for the variant that it has then.
+pub(crate) fn with_variant(mut options: LoadOptions, variant: Variant) -> LoadOptions {
+    options.constants.extend(variant.constants());
+    options
 }

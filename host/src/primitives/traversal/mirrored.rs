@@ -27,12 +27,13 @@ impl<T: Simd> Sets<'_, T> {
         let can = variant.is(Flags::ONE_SET)
             && !variant.is(Flags::TOTAL)
             && !variant.is(Flags::LIMITED)
+            && !variant.is(Flags::SYSTEMS)
             && variant.pairs.statistics == Statistics::SUM
             && variant.pairs.width > 0
             && self.row_count() > 0;
         let is_worth_it = self.row_count() >= FEWEST_POINTS;
         let mirrors = can && device.always_saves_pairs.unwrap_or(is_worth_it);
-        self.variant.flags = variant.flags.and_if(mirrors, Flags::MIRRORED);
+        self.set_if(mirrors, Flags::MIRRORED);
     }
 }
 

@@ -7,6 +7,9 @@ mod layout;
 mod mirrored;
 mod plan;
 pub(crate) mod records;
+mod sets;
+pub(crate) mod systems;
 
-pub(crate) use layout::{Layout, Sets};
+pub(crate) use layout::Layout;
 pub(crate) use plan::Plan;
+pub(crate) use sets::Sets;

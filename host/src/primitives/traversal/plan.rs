@@ -19,6 +19,10 @@ const BLOCKS_AT_ONCE: u32 = 8;
 /// In a chunk that is not pruned.
 const MOST_COLUMNS_ON_A_GPU: u32 = 1 << 15;
 
+const IMAGES_IN_A_TASK: u32 = 256;
+/// Each task counts its way past the others' images.
+const MOST_IMAGE_STEP: u32 = 64;
+
 /// What suits a back end.
 struct Sizes {
     rows_in_a_group: u32,
@@ -52,6 +56,7 @@ impl Plan {
     /// Half of what Windows lets a launch take.
     const MOST_SECONDS: f64 = 1.0;
 
+    /// The sets have [settled](Sets::settle).
     pub fn new<T: Simd>(place: Place, sets: &Sets<T>, instructions: u32) -> Self {
         let sizes = match place {
             Place::Cpu(cpu) => Sizes {
@@ -62,21 +67,22 @@ impl Plan {
                 instructions_per_second: 2e10 * cpu.threads() as f64 / (size_of::<T>() / 4) as f64,
             },
             Place::Gpu(gpu) => Sizes {
-                rows_in_a_group: rows_in_a_block::<T>(),
+                rows_in_a_group: rows_in_a_block::<T>(sets.variant.is(Flags::SYSTEMS)),
                 enough_tasks: 4000,
                 // A tiny job's time is that of one warp, so its few columns are shared out too.
                 columns_in_a_chunk: (
-                    (sets.column_count() / 16).clamp(POINTS_IN_A_LEAF, 128),
+                    (sets.most_columns() / 16).clamp(POINTS_IN_A_LEAF, 128),
                     MOST_COLUMNS_ON_A_GPU,
                 ),
                 tasks_at_once: gpu.card.blocks_at_once::<T>(BLOCKS_AT_ONCE),
                 instructions_per_second: gpu.card.instructions_per_second::<T>(),
             },
         };
-        let (rows, columns) = (sets.row_count(), sets.column_count());
+        let (rows, columns) = (sets.row_count(), sets.most_columns());
         let (groups, leaves) = (
             rows.div_ceil(sizes.rows_in_a_group),
-            columns.div_ceil(POINTS_IN_A_LEAF),
+            // A system can start part of the way through a leaf.
+            columns.div_ceil(POINTS_IN_A_LEAF) + u32::from(sets.variant.is(Flags::BATCHED)),
         );
         let (shortest, longest) = sizes.columns_in_a_chunk;
         // Most of a pruned job's chunks are empty for any one group, and would only cost their records.
@@ -91,6 +97,13 @@ impl Plan {
             .max(leaves.div_ceil(most_leaves));
         let leaves_in_a_chunk = leaves.div_ceil(wanted).max(shortest / POINTS_IN_A_LEAF);
         let chunks = leaves.div_ceil(leaves_in_a_chunk).max(1);
+        // A few points with very many images share those out too.
+        let image_step = match sets.variant.is(Flags::IMAGES) {
+            true => (wanted / chunks).min(sets.survey.images as u32 / IMAGES_IN_A_TASK),
+            false => 1,
+        };
+        let image_step = 1 << image_step.clamp(1, MOST_IMAGE_STEP).ilog2();
+        let chunks = chunks * image_step;
 
         let in_a_pair = sets.cost_of_a_pair(instructions.max(Self::LEAST_INSTRUCTIONS));
         let pairs_in_time = Pace::SECONDS * sizes.instructions_per_second / in_a_pair;
@@ -99,6 +112,7 @@ impl Plan {
             tasks: Tasks {
                 chunks,
                 leaves_in_a_chunk,
+                image_step,
             },
             rows,
             rows_in_a_group: sizes.rows_in_a_group,
@@ -129,11 +143,12 @@ impl Plan {
             .tasks
             .leaves_in_a_chunk
             .min(in_time.max(MOST_COLUMNS_ON_A_GPU / POINTS_IN_A_LEAF));
-        let chunks = self.leaves.div_ceil(leaves_in_a_chunk).max(1);
+        let chunks = self.leaves.div_ceil(leaves_in_a_chunk).max(1) * self.tasks.image_step;
         Self {
             tasks: Tasks {
                 chunks,
                 leaves_in_a_chunk,
+                ..self.tasks
             },
             pairs_in_a_launch,
             fewest_groups: self.tasks_at_once.div_ceil(chunks).into(),
@@ -148,6 +163,7 @@ impl Plan {
             tasks: Tasks {
                 chunks: 1,
                 leaves_in_a_chunk: u32::MAX,
+                image_step: 1,
             },
             ..self
         }
@@ -182,8 +198,13 @@ impl Plan {
     /// The most tasks in a launch of a sweep. The shortest step is one group by all its columns, and only where
     /// even that takes too long is a step cut into launches.
     pub fn most_tasks(&self) -> u32 {
+        self.most_blocks(self.tasks.chunks, self.pairs_in_a_task())
+    }
+
+    /// At most, each by one image.
+    pub fn pairs_in_a_task(&self) -> u64 {
         let columns = u64::from(self.tasks.leaves_in_a_chunk) * u64::from(POINTS_IN_A_LEAF);
-        self.most_blocks(self.tasks.chunks, columns * u64::from(self.rows_in_a_group))
+        columns * u64::from(self.rows_in_a_group)
     }
 
     /// The most blocks in a launch, if the shortest step has so many `blocks` of so many `pairs` each.

@@ -5,9 +5,9 @@ use std::ops::Range;
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::ops::reduce::Merge;
-use tuplewise_gpu::schedule::traversal::{Band, Flags, POINTS_IN_A_STRIPE, Records};
+use tuplewise_gpu::schedule::traversal::{Band, Flags, POINTS_IN_A_STRIPE, Records, Shares};
 
-use super::cpu::RecordPart;
+use super::cpu::{RecordPart, Thread, for_each_item};
 use super::gpu::{Phases, RecordKernel};
 use super::{Layout, Plan, Sets, cpu, mirrored};
 use crate::base::memory::allocate;
@@ -43,9 +43,17 @@ pub(crate) struct Recording<'a, T, M: Merge> {
     pub on_gpu: Result<RecordKernel<T, M::Partial>>,
 }
 
-impl<T: Simd, M: Merge> Recording<'_, T, M> {
-    /// The total, and the results as an array of `E`, where they were computed. Unless they are to stay
-    /// `resident`, it leaves room to download them.
+/// The arrays are where they were computed.
+pub(crate) struct Recorded<P, E> {
+    pub total: P,
+    /// Each row's.
+    pub results: Array<E>,
+    /// In place of the total, if the job is [per system](Flags::PER_SYSTEM): the words of each one's.
+    pub totals: Array<E>,
+}
+
+impl<T: Simd, M: Merge + Sync> Recording<'_, T, M> {
+    /// Unless the arrays are to stay `resident`, it leaves room to download them.
     ///
     /// # Safety
     /// `on_cpu` and `on_gpu` run a recorder that suits `sets` in each of the `passes`, and that stores at most
@@ -54,17 +62,28 @@ impl<T: Simd, M: Merge> Recording<'_, T, M> {
     pub unsafe fn run<E: bytemuck::Pod + Send + Sync>(
         self,
         device: &Device,
-        sets: &Sets<T>,
+        sets: &mut Sets<T>,
         resident: bool,
         (team, progress): (&Team, &mut Callback),
-    ) -> Result<(M::Partial, Array<E>)> {
-        let (variant, reduction) = (sets.variant, self.totals);
+    ) -> Result<Recorded<M::Partial, E>> {
         let place = sets.place(
             (device, team),
             self.instructions * self.passes,
             is_at_hand(&self.on_gpu),
             resident,
         )?;
+        sets.settle(device, place)?;
+        let (sets, variant, reduction) = (&*sets, sets.variant, self.totals);
+        let batches = sets
+            .geometry
+            .batches
+            .as_ref()
+            .filter(|_| variant.is(Flags::PER_SYSTEM));
+        let (has_total, systems) = (
+            self.has_total && batches.is_none(),
+            batches.map_or(0, |it| it.systems),
+        );
+        let in_a_share = batches.map_or(0, |_| reduction.bytes() as usize / size_of::<E>());
         let is_mirrored = variant.is(Flags::MIRRORED) && matches!(place, Place::Gpu(_));
         let plan = Plan::new(place, sets, self.instructions);
         let plan = if is_mirrored { plan.mirrored() } else { plan };
@@ -91,7 +110,8 @@ impl<T: Simd, M: Merge> Recording<'_, T, M> {
             * u64::from(plan.tasks.chunks)
             * u64::from(if gathers { self.record_bytes } else { 0 });
         // The caller makes those once all else here is freed, and downloads them in place of the results.
-        let finished_bytes = u64::from(plan.rows).saturating_mul(self.finished_bytes);
+        let entries = batches.map_or(plan.rows.into(), |it| it.systems as u64);
+        let finished_bytes = entries.saturating_mul(self.finished_bytes);
         device.spare_memory(
             finished_bytes
                 .saturating_mul(copies)
@@ -105,6 +125,7 @@ impl<T: Simd, M: Merge> Recording<'_, T, M> {
         let group_bytes = records_bytes + 2 * totals_in_a_group * size_of::<M::Partial>() as u64;
         let needed = [
             results_bytes.saturating_mul(copies),
+            ((plan.rows as usize + systems) * in_a_share * size_of::<E>()) as u64 * copies,
             group_bytes,
             on_threads,
         ];
@@ -116,14 +137,20 @@ impl<T: Simd, M: Merge> Recording<'_, T, M> {
         let most_groups = plan.most_groups(group_bytes, spare.min(most_bytes));
 
         let on_gpu = match place {
-            Place::Gpu(gpu) => Some(self.on_gpu?.load(gpu)?),
+            Place::Gpu(gpu) => Some(self.on_gpu?.load(gpu, variant)?),
             Place::Cpu(_) => None,
         };
         let length = (results_bytes / size_of::<E>() as u64) as usize;
-        let results = match team.is_alone() {
-            true => place.allocate::<E>(length as u64)?,
-            false => place.holding(allocate(length)?)?,
+        // Ranks add theirs up.
+        let for_rows = |length: usize| match team.is_alone() {
+            true => place.allocate::<E>(length as u64),
+            false => place.holding(allocate(length)?),
         };
+        let (results, mut shares) = (
+            for_rows(length)?,
+            for_rows(plan.rows as usize * in_a_share)?,
+        );
+        let at_shares = shares.global().cast();
         let mirrored_rows = is_mirrored
             .then(|| mirrored::share(team, place, plan.rows))
             .transpose()?;
@@ -148,12 +175,13 @@ impl<T: Simd, M: Merge> Recording<'_, T, M> {
                 rows: rows.end - rows.start,
             },
             results: results.global().cast(),
+            shares: at_shares,
             kept_stripes: [kept.start, kept.end].map(|row| row.div_ceil(POINTS_IN_A_STRIPE)),
         };
         // SAFETY: the arrays have room for each band and for the results, at the sizes that the caller guarantees.
         unsafe {
             let gather = |phases: &Phases<_, _>, pass, records: Records<T>| {
-                if !self.has_total || pass > 0 {
+                if !has_total || pass > 0 {
                     if gathers {
                         phases.gather(pass, records, Global::NONE)?;
                     }
@@ -197,7 +225,7 @@ impl<T: Simd, M: Merge> Recording<'_, T, M> {
                                 gather(phases, pass, records)?
                             }
                         };
-                        if self.has_total && pass == 0 {
+                        if has_total && pass == 0 {
                             add(records.band.first_row, shares);
                         }
                         Ok(())
@@ -206,12 +234,46 @@ impl<T: Simd, M: Merge> Recording<'_, T, M> {
             }
         }
         let total = team.root(tree, merge)?.unwrap_or_else(|| reduction.empty());
+        let totals = place.allocate::<E>((systems * in_a_share) as u64)?;
+        if let Some(batches) = batches.filter(|_| systems > 0) {
+            if !team.is_alone() {
+                let mut united = shares.into_vec(plan.rows as usize * in_a_share)?;
+                team.unite(&mut united)?;
+                shares = place.holding(united)?;
+            }
+            let arrays = (shares.global().cast(), totals.global().cast());
+            let (records, sizes) = (
+                band_of(0..0),
+                (plan.rows, systems as u32, batches.rows.largest),
+            );
+            for level in Shares::levels(arrays, sizes) {
+                // SAFETY: every row has stored its share, the levels come in order, and there is room for the totals.
+                unsafe {
+                    match &on_gpu {
+                        Some(phases) => phases.merge(records, level)?,
+                        None => for_each_item(&device.cpu, level.items, |item| {
+                            level.merge::<Thread<T>, M>(
+                                &reduction,
+                                records.space.systems.rows,
+                                item,
+                            )
+                        }),
+                    }
+                }
+            }
+        }
+        let recorded = |results, totals| Recorded {
+            total,
+            results,
+            totals,
+        };
         if team.is_alone() && !resident {
-            return Ok((total, results));
+            return Ok(recorded(results, totals));
         }
         let end = device.place_of_results(resident)?;
+        let totals = totals.moved_to(end, systems * in_a_share)?;
         if team.is_alone() {
-            return Ok((total, results.moved_to(end, length)?));
+            return Ok(recorded(results.moved_to(end, length)?, totals));
         }
 
         let mut results = results.into_vec(length)?;
@@ -222,6 +284,9 @@ impl<T: Simd, M: Merge> Recording<'_, T, M> {
             results[place_of(rows.end)..].fill(E::zeroed());
         }
         team.unite(&mut results)?;
-        Ok((total, Array::on_host(results).moved_to(end, length)?))
+        Ok(recorded(
+            Array::on_host(results).moved_to(end, length)?,
+            totals,
+        ))
     }
 }

@@ -1,6 +1,6 @@
 //! A heap for each row. Each lane works alone, which suits the CPU, and a GPU if `k` is small.
 
-use super::{Lists, Results, Worst};
+use super::{Lists, Results, Worst, index_of};
 use crate::arch::global::Global;
 use crate::each_lane;
 use crate::jobs::neighbors::entry::{load_entry, store_entry};
@@ -47,7 +47,7 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Lists<T, P> for Heaps<T> {
             each_lane!(lane in P::Rows => {
                 if ranks.lanes()[lane] < T::constant(f64::INFINITY) {
                     // SAFETY: `new` has filled the heap, and the results have its row, which the caller guarantees.
-                    unsafe { self.deliver::<P>(self.of(lane), rank_as_index(ranks.lanes()[lane])) };
+                    unsafe { self.of(lane).deliver::<P>(self.results, rank_as_index(ranks.lanes()[lane]), |it| it) };
                 }
             });
         }
@@ -62,38 +62,53 @@ impl<T: Scalar> Heaps<T> {
             ..self.first
         }
     }
-
-    /// Empties the heap into the results, from the worst.
-    ///
-    /// # Safety
-    /// The heap is full and has the size `k`, and `index` is that of the row that it belongs to.
-    #[inline(always)]
-    unsafe fn deliver<P: Packet>(&self, mut heap: Heap<T>, index: u32) {
-        // SAFETY: the entries are the heap's, and the row's `k` results are this thread's alone.
-        unsafe {
-            let mut worst = load_entry::<T, P>(heap.entry::<P>(0));
-            while heap.size > 0 {
-                heap.size -= 1;
-                let place = u64::from(index) * u64::from(self.results.k) + u64::from(heap.size);
-                P::store(self.results.distances.skip(place), worst[0]);
-                P::store(
-                    self.results.indices.skip(place),
-                    rank_as_index(worst[1]).into(),
-                );
-                worst = heap.replace_worst::<P>(load_entry::<T, P>(heap.entry::<P>(heap.size)));
-            }
-        }
-    }
 }
 
 /// Distances and ranks, none worse than its parent. The heaps of a packet are interleaved.
 #[derive(Clone, Copy)]
-struct Heap<T> {
-    entries: Global<[T; 2]>,
-    size: u32,
+pub(crate) struct Heap<T, const BY_BITS: bool = false> {
+    pub entries: Global<[T; 2]>,
+    pub size: u32,
 }
 
-impl<T: Scalar> Heap<T> {
+impl<T: Scalar, const BY_BITS: bool> Heap<T, BY_BITS> {
+    /// A heap that goes by the bits of its distances can hold any order of values in them.
+    #[inline(always)]
+    pub fn is_worse(one: [T; 2], other: [T; 2]) -> bool {
+        let (is_greater, is_equal) = match BY_BITS {
+            true => (
+                one[0].to_word() > other[0].to_word(),
+                one[0].to_word() == other[0].to_word(),
+            ),
+            false => (one[0] > other[0], one[0] == other[0]),
+        };
+        is_greater | (is_equal & (one[1] > other[1]))
+    }
+
+    /// Empties it into the results, from the worst. `distance` is given what an entry holds.
+    ///
+    /// # Safety
+    /// The heap is full and has the size `k`, and `index` is that of the row that it belongs to.
+    #[inline(always)]
+    pub unsafe fn deliver<P: Packet>(
+        mut self,
+        results: Results<T>,
+        index: u32,
+        distance: impl Fn(T) -> T,
+    ) {
+        // SAFETY: the entries are the heap's, and the row's `k` results are this thread's alone.
+        unsafe {
+            let mut worst = load_entry::<T, P>(self.entry::<P>(0));
+            while self.size > 0 {
+                self.size -= 1;
+                let place = u64::from(index) * u64::from(results.k) + u64::from(self.size);
+                P::store(results.distances.skip(place), distance(worst[0]));
+                P::store(results.indices.skip(place), index_of(worst[1]));
+                worst = self.replace_worst::<P>(load_entry::<T, P>(self.entry::<P>(self.size)));
+            }
+        }
+    }
+
     #[inline(always)]
     fn entry<P: Packet>(self, number: u32) -> Global<[T; 2]> {
         self.entries.skip((number * P::ROWS).into())
@@ -102,7 +117,7 @@ impl<T: Scalar> Heap<T> {
     /// # Safety
     /// The heap has room for its size, and no other thread touches it.
     #[inline(always)]
-    unsafe fn fill<P: Packet>(self, entry: [T; 2]) {
+    pub unsafe fn fill<P: Packet>(self, entry: [T; 2]) {
         for number in 0..self.size {
             // SAFETY: it has room for its size.
             unsafe { store_entry::<T, P>(self.entry::<P>(number), entry) };
@@ -114,10 +129,8 @@ impl<T: Scalar> Heap<T> {
     /// # Safety
     /// The heap is filled, has room for one entry at least, and no other thread touches it.
     #[inline(always)]
-    unsafe fn replace_worst<P: Packet>(self, new: [T; 2]) -> [T; 2] {
-        let is_worse = |one: [T; 2], other: [T; 2]| {
-            (one[0] > other[0]) | ((one[0] == other[0]) & (one[1] > other[1]))
-        };
+    pub unsafe fn replace_worst<P: Packet>(self, new: [T; 2]) -> [T; 2] {
+        let is_worse = Self::is_worse;
         let (mut hole, mut top) = (0, new);
         // SAFETY: it has room for its size, and for one entry at least.
         unsafe {

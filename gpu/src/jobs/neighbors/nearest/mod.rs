@@ -4,6 +4,7 @@
 mod heaps;
 mod queues;
 
+pub(super) use heaps::Heap;
 pub use heaps::Heaps;
 pub use queues::Queues;
 
@@ -13,11 +14,13 @@ use crate::each_lane;
 use crate::math::periodic;
 use crate::math::vector::{Four, Scalar, Vector};
 use crate::ops::metric::MetricKind;
+use crate::schedule::traversal::near::System;
 use crate::schedule::traversal::points::Place;
 use crate::schedule::traversal::tree::Node;
 use crate::schedule::traversal::walk::Walker;
 use crate::schedule::traversal::{
-    Columns, Flags, FourColumns, Memory, POINTS_IN_A_LEAF, Packet, Variant,
+    Columns, Flags, FourColumns, MOST_POINTS, Memory, POINTS_IN_A_LEAF, Packet, Variant,
+    rank_as_index,
 };
 
 #[derive(Clone, Copy)]
@@ -28,13 +31,22 @@ pub struct FindNearest<T> {
 }
 
 /// For each row in the caller's order, `k` of each.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct Results<T> {
     pub indices: Global<u64>,
     pub distances: Global<T>,
-    /// Above zero, and at most the columns that a row can have.
+    /// Above zero, and without a batch at most the columns that a row can have.
     pub k: u32,
+}
+
+/// What a result holds for an entry of this rank. One that was never filled has the greatest index.
+#[inline(always)]
+fn index_of<T: Scalar>(rank: T) -> u64 {
+    match rank_as_index(rank) {
+        index @ ..MOST_POINTS => index.into(),
+        _ => u64::MAX,
+    }
 }
 
 /// A way to keep the nearest columns of a thread's rows. An entry is a distance and a rank.
@@ -42,7 +54,7 @@ pub trait Lists<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> {
     /// The entries that a row needs room for.
     fn room(k: u32) -> u32;
 
-    /// Each row has `k` columns within its bound.
+    /// Each row has `k` columns within its bound, or that is infinite.
     ///
     /// # Safety
     /// There is [`Lists::room`] for each of the packet's rows, which no other packet touches.
@@ -95,20 +107,15 @@ impl<T: Scalar> FindNearest<T> {
         room: Global<[T; 2]>,
     ) {
         let (tree, infinity) = (self.search.space.tree, P::Rows::constant(f64::INFINITY));
+        let is_one_set = variant.0.is(Flags::ONE_SET);
         // SAFETY: the row starts a packet of the space, there is room, and the whole packet is here, which the
         // caller guarantees. The lists are settled after each leaf, and no leaf with a neighbour is left out.
         unsafe {
             let ruler = Ruler::<T, P>::new(&self.search, variant, first_row);
-            let ranks = ruler.walker.ranks();
-            let middle = (first_row + P::ROWS / 2).min(self.search.space.rows.count - 1);
-            let (home, bounds) = if variant.0.is(Flags::ONE_SET) {
-                (middle / POINTS_IN_A_LEAF, infinity)
-            } else {
-                let middle = self.search.space.rows.at(variant.0, middle);
-                (
-                    self.home_of::<P>(variant.0, middle),
-                    self.first_bounds(ruler),
-                )
+            let (walker, ranks) = (&ruler.walker, ruler.walker.ranks());
+            let bounds = match is_one_set | walker.has(Flags::SYSTEMS) {
+                true => infinity,
+                false => self.first_bounds(ruler),
             };
             let mut lists = L::new(self.results, room, bounds);
             let mut worst = Worst {
@@ -118,28 +125,93 @@ impl<T: Scalar> FindNearest<T> {
             };
 
             // Outward from the home leaf, in ranges that double, so that the bounds are soon tight.
-            let (mut leaves, mut span, mut is_last) = (home..home + 1, 1, false);
+            let mut system = walker.system_at(first_row);
+            let (mut leaves, mut home, mut span, mut is_last) = (0..0, 0, 0, false);
             while !is_last {
                 P::between_leaves();
+                let all = system.leaves();
+                if span == 0 {
+                    home = self.home(walker, &system);
+                    (leaves, span) = (home..all.end.min(home + 1), 1);
+                }
                 leaves.start = tree.next(
                     variant.0.pairs.width,
                     leaves.clone(),
                     #[inline(always)]
-                    |node| P::any(P::Rows::any(worst.would_take(ruler.to_node_quickly(node)))),
+                    |node| {
+                        let mut wanted = worst.would_take(Self::to_node(ruler, &system, node));
+                        if walker.has(Flags::BATCHED) {
+                            wanted = wanted & system.has_row;
+                        }
+                        P::any(P::Rows::any(wanted))
+                    },
                 );
+                let searched = home & !(span - 1);
                 if leaves.start < leaves.end {
-                    Self::add_leaf(ruler, leaves.start, &mut lists, &mut worst);
+                    Self::add_leaf(ruler, &system, leaves.start, &mut lists, &mut worst);
                     leaves.start += 1;
-                } else if span < tree.leaves {
-                    let start = (home & !(span - 1)) ^ span;
-                    leaves = start..tree.leaves.min(start + span);
+                } else if (searched > all.start) | (searched + span < all.end) {
+                    let start = searched ^ span;
+                    leaves = start.max(all.start)..all.end.min(start + span);
                     span *= 2;
+                    continue;
+                } else if let Some(row) = walker.row_after(&system) {
+                    (system, span) = (walker.system_at(row), 0);
                     continue;
                 } else {
                     is_last = true;
                 }
                 lists.settle(is_last, ranks, &mut worst);
             }
+        }
+    }
+
+    /// A leaf of the system that is near the packet's rows in it, or else where its leaves would start.
+    ///
+    /// # Safety
+    /// The walker is of this job's search, and the system is one of its own.
+    #[inline(always)]
+    unsafe fn home<P: Packet<Rows: Vector<Scalar = T>>>(
+        &self,
+        walker: &Walker<T, P>,
+        System { rows, columns, .. }: &System<P>,
+    ) -> u32 {
+        let middle = (walker.first_row + P::ROWS / 2)
+            .min(rows.end - 1)
+            .max(rows.start);
+        if walker.variant.is(Flags::ONE_SET) {
+            middle / POINTS_IN_A_LEAF
+        } else if walker.has(Flags::BATCHED) {
+            // Both sets lie along curves through much the same space.
+            let share = f64::from(middle - rows.start) / f64::from(rows.end - rows.start);
+            (columns.start + (share * f64::from(columns.end - columns.start)) as u32)
+                / POINTS_IN_A_LEAF
+        } else {
+            // SAFETY: the middle is one of the rows.
+            unsafe {
+                self.home_of::<P>(walker.variant, walker.space.rows.at(walker.variant, middle))
+            }
+        }
+    }
+
+    /// As [`Ruler::to_node`], with any lattice.
+    ///
+    /// # Safety
+    /// The node is in the search's tree, and the system is one of the ruler's.
+    #[inline(always)]
+    unsafe fn to_node<P: Packet<Rows: Vector<Scalar = T>>>(
+        ruler: Ruler<T, P>,
+        system: &System<P>,
+        node: Node<T>,
+    ) -> (P::Rows, P::Rows) {
+        // SAFETY: the caller guarantees the node and the system.
+        unsafe {
+            if !ruler.walker.has(Flags::LATTICE) {
+                return ruler.to_node_quickly(node);
+            }
+            let [rank, _]: [T; 2] = P::read(node.heading().cast::<T>());
+            let distances = ruler.walker.least_distance(system, node);
+            (ruler.at_least(distances), Vector::splat(rank))
         }
     }
 
@@ -150,6 +222,7 @@ impl<T: Scalar> FindNearest<T> {
     #[inline(always)]
     unsafe fn add_leaf<P: Packet<Rows: Vector<Scalar = T>>>(
         ruler: Ruler<T, P>,
+        system: &System<P>,
         leaf: u32,
         lists: &mut impl Lists<T, P>,
         worst: &mut Worst<P::Rows>,
@@ -159,8 +232,7 @@ impl<T: Scalar> FindNearest<T> {
         let points = POINTS_IN_A_LEAF.min(space.columns.count - start);
         // SAFETY: the leaf is the columns', and padded to its full size. Each of its points is added at most once.
         unsafe {
-            let needs_rescaling =
-                ruler.walker.needs_rescaling | space.columns.needs_rescaling::<P>(leaf);
+            let needs_rescaling = ruler.walker.needs_rescaling_with(leaf);
             let mut offer = core::convert::identity(
                 #[inline(always)]
                 |point: u32, distances: P::Rows, worst: &mut Worst<P::Rows>| {
@@ -169,6 +241,12 @@ impl<T: Scalar> FindNearest<T> {
                     if variant.is(Flags::ONE_SET) {
                         taken = taken & !ruler.walker.ranks().equals(Vector::splat(rank));
                     }
+                    if ruler.walker.has(Flags::BATCHED) {
+                        if !system.columns.contains(&(start + point)) {
+                            return;
+                        }
+                        taken = taken & system.has_row;
+                    }
                     P::each_kept(
                         taken,
                         #[inline(always)]
@@ -176,9 +254,19 @@ impl<T: Scalar> FindNearest<T> {
                     );
                 },
             );
-            if needs_rescaling | !ruler.takes_four() {
+            let has_lattice = ruler.walker.has(Flags::LATTICE);
+            if needs_rescaling | !ruler.takes_four() | has_lattice {
                 for point in 0..points {
-                    let distances = ruler.to_point(first.skip(point), needs_rescaling);
+                    let distances = if has_lattice {
+                        let nearest = &ruler.walker.nearest_image(system, first.skip(point)).vector;
+                        ruler.measure(
+                            needs_rescaling,
+                            #[inline(always)]
+                            |axis| nearest.at(axis),
+                        )
+                    } else {
+                        ruler.to_point(first.skip(point), needs_rescaling)
+                    };
                     offer(point, distances, worst);
                 }
                 return;

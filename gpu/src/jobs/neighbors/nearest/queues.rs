@@ -9,7 +9,7 @@
 //!
 //! The sorts' shuffles and comparisons limit the speed.
 
-use super::{Lists, Results, Worst};
+use super::{Lists, Results, Worst, index_of};
 use crate::arch::constant::loaded;
 use crate::arch::global::Global;
 use crate::arch::warp::{WARP_SIZE, ballot, lane_id, shuffle_idx, sync_warp};
@@ -53,8 +53,8 @@ impl<T: Scalar> Queues<T> {
     /// Merges `count` newcomers into the results of the row with this index, and gives the last of those.
     ///
     /// # Safety
-    /// The newcomers are written, and at most a full queue. The row's results are written if it `has_begun`, and
-    /// otherwise `count >= k`. Every thread of the warp makes this same call.
+    /// The newcomers are written, and at most a full queue. The row's results are written if it `has_begun`.
+    /// Every thread of the warp makes this same call.
     #[inline(always)]
     unsafe fn merge(
         &self,
@@ -90,7 +90,7 @@ impl<T: Scalar> Queues<T> {
                     let (mut distance, mut index) = (T::constant(f64::INFINITY), MOST_POINTS);
                     if before(slot) < written {
                         distance = distances.skip(before(slot) as u64).load();
-                        index = indices.skip(before(slot) as u64).load() as u32;
+                        index = (indices.skip(before(slot) as u64).load() as u32).min(MOST_POINTS);
                     }
                     Key::of([distance, rank(index)])
                 },
@@ -100,7 +100,7 @@ impl<T: Scalar> Queues<T> {
                     last = run.values[slot];
                     let [distance, rank] = last.entry();
                     distances.skip(before(slot) as u64).store(distance);
-                    indices.skip(before(slot) as u64).store(rank_as_index(rank).into());
+                    indices.skip(before(slot) as u64).store(index_of(rank));
                 }
             });
             shuffled(last, k - 1).entry()
@@ -134,10 +134,13 @@ impl<T: Scalar> Lists<T, Warp<T>> for Queues<T> {
     #[inline(always)]
     unsafe fn settle(&mut self, is_last: bool, ranks: T, worst: &mut Worst<T>) {
         let full = loaded!(QUEUE_SLOTS) * WARP_SIZE;
-        // SAFETY: the whole warp is here, and a row's first merge is of a full queue, or of all its `k` nearest,
-        // which the caller guarantees. The barriers separate a lane's appending from the others' reading.
+        // SAFETY: the whole warp is here, which the caller guarantees. The barriers separate a lane's appending from the others' reading.
         unsafe {
-            let mut due = ballot(self.length >= if is_last { 1 } else { full });
+            // A point of a batch may have met no other.
+            let is_unwritten =
+                (self.begun >> lane_id() & 1 == 0) & (ranks < T::constant(f64::INFINITY));
+            let mut due =
+                ballot((self.length >= if is_last { 1 } else { full }) | (is_last & is_unwritten));
             if due == 0 {
                 return;
             }

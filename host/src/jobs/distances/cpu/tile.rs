@@ -247,6 +247,13 @@ impl<T: Scalar, M: Measuring<T>> Vectorised<T> for (Work<'_, T>, M) {
                     unsafe {
                         let Twice(Twice(a, b), Twice(c, d)) = if expands {
                             measure.in_either_order(batch, &mut is_close)
+                        } else if measure.variant.is_skewed {
+                            measuring.in_skewed_cell(
+                                measure,
+                                batch,
+                                #[inline(always)]
+                                || indices(row, left),
+                            )
                         } else {
                             measuring.distances(
                                 measure,
@@ -313,7 +320,13 @@ fn prepare<T: Scalar>(
     }
     if problem.preparation == Preparation::NONE {
         view.copy_rows(rows.clone(), output, to);
-        for (axis, &side) in problem.sides.iter().flat_map(|sides| &sides.0).enumerate() {
+        for (axis, &side) in problem
+            .geometry
+            .sides
+            .iter()
+            .flat_map(|sides| &sides.0)
+            .enumerate()
+        {
             for place in 0..rows.len() {
                 let coordinate = &mut output[place * to.row + axis * to.column];
                 *coordinate = wrapped(*coordinate, side);

@@ -199,6 +199,7 @@ impl<'a, T: Scalar> Ready<'a, T> {
         let factors = gpu.allocate::<T>(problem.by_axis().len() as u64)?;
         factors.write(0, problem.by_axis())?;
         let sides = problem
+            .geometry
             .sides
             .as_ref()
             .map_or(Global::NONE, |_| factors.global());

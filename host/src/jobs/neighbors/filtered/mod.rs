@@ -127,7 +127,7 @@ impl<'a, T: Simd> Search<'a, T> {
             || [MetricKind::STANDARDISED, MetricKind::INNER_PRODUCT].contains(&kind);
         if !has_a_product
             || problem.function.is_some()
-            || problem.sides.is_some()
+            || problem.variant.is_periodic
             || problem.extent.len() == 0
             || !(1..=WIDEST).contains(&problem.width)
         {

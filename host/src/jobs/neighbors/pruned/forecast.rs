@@ -82,9 +82,13 @@ impl<T: Simd> Pruned<'_, T> {
         let (sets, sums_squares) = (&self.sets, self.kind.sums_squares());
         let (rows, columns) = (f64::from(sets.row_count()), f64::from(sets.column_count()));
         let width = f64::from(sets.variant.pairs.width);
-        let in_a_box = if sets.sides.is_some() { 2.0 } else { 0.0 };
+        let in_a_box = if sets.geometry.sides.is_some() {
+            2.0
+        } else {
+            0.0
+        };
         let arithmetic = (self.kind.instructions() + in_a_box) * width;
-        let has_filter = sums_squares && sets.sides.is_none();
+        let has_filter = sums_squares && sets.geometry.sides.is_none();
         // The tree's pairs are counted and then stored, and from both sides.
         let (passes, share) = match wanted {
             Wanted::Nearest(_) => (1.0, 1.0),

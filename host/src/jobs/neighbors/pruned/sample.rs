@@ -1,10 +1,11 @@
 //! The distances from a few of a search's rows, its probes, to a sample of its columns.
 
-use tuplewise_gpu::jobs::neighbors::search::{WIDEST_SEARCHED, length};
+use tuplewise_gpu::jobs::neighbors::search::WIDEST_SEARCHED;
 use tuplewise_gpu::math::curve::MOST_AXES;
 use tuplewise_gpu::math::periodic;
 use tuplewise_gpu::math::vector::Vector;
 use tuplewise_gpu::ops::metric::MetricKind;
+use tuplewise_gpu::ops::metric::length;
 
 use super::Pruned;
 use crate::base::memory;
@@ -29,7 +30,7 @@ impl<T: Simd> Pruned<'_, T> {
         let measuring = Measuring {
             probes: &self.spaced_rows(&sets.rows.points, PROBES)?,
             columns: &columns,
-            sides: sets.sides.as_ref().map(|sides| &sides.0[..]),
+            sides: sets.geometry.sides.as_ref().map(|sides| &sides.0[..]),
             metric: (kind, self.power),
             distances: &mut distances,
         };
@@ -45,7 +46,7 @@ impl<T: Simd> Pruned<'_, T> {
         let first = (table.rows() - (count - 1) * step) / 2;
         let numbers = Vec::from_iter((0..count).map(|place| (first + place * step) as u32));
         let mut cells = rows::take(table, &numbers)?.into_vec()?;
-        if let Some(sides) = &self.sets.sides {
+        if let Some(sides) = &self.sets.geometry.sides {
             for (cell, &side) in cells.iter_mut().zip(sides.0.iter().cycle()) {
                 *cell = periodic::wrapped(*cell, side);
             }

@@ -29,7 +29,7 @@ use crate::runtime::simd::Simd;
 use crate::{Gradient, Pairs, Result, Table};
 pub(crate) use parameters::check_parameters;
 use parameters::check_parameters_within;
-use units::Units;
+use units::{Units, shifted};
 
 /// The job's outputs.
 #[inline(never)]
@@ -71,11 +71,22 @@ fn fast_loop<T: Simd>(job: Pairs<T>, term: BuiltIn) -> Result<Reduced<Summary, u
 pub(crate) fn gradient<T: Simd>(job: Pairs<T>, term: BuiltIn) -> Result<Gradient<T>> {
     let (device, width) = (job.device, job.points.width());
     let columns = job.others.as_ref().unwrap_or(&job.points).rows() as u64;
-    let mut run = Run::new(job, term, false)?;
+    let is_per_system = job.domain.batch.is_some();
+    let mut run = Run::new(
+        Pairs {
+            is_per_system,
+            ..job
+        },
+        term,
+        false,
+    )?;
     let Gradient {
-        sum,
         count,
         derivatives: fast,
+        sums,
+        counts,
+        mut virial,
+        ..
     } = run.fast(|job, term| by_row::built_in_gradient(job, term))?;
 
     let (trusted, held) = (run.derivatives, fast.bytes());
@@ -107,17 +118,38 @@ pub(crate) fn gradient<T: Simd>(job: Pairs<T>, term: BuiltIn) -> Result<Gradient
             derivatives = device.upload(derivatives)?;
         }
     }
-    let total = Summary {
+    let unit = run.units.of_values();
+    // The virial adds up much the same products as the derivatives and the sums do.
+    let doubts = |(virial, &pairs): (&[f64], &u64)| {
+        let largest = virial
+            .iter()
+            .map(|entry| entry.abs())
+            .max_by(f64::total_cmp);
+        let doubts = |trusted: Trusted| trusted.doubts(largest.unwrap_or(0.0), pairs);
+        pairs > 0 && (doubts(trusted) || doubts(run.doubts.sum))
+    };
+    if !virial.is_empty()
+        && (!rows.is_empty() || virial.chunks(width * width).zip(&counts).any(doubts))
+    {
+        virial = run
+            .passes
+            .run(held, |job| by_row::slow_virials(job, term))?;
+    } else if unit != 0.0 {
+        virial
+            .iter_mut()
+            .for_each(|entry| *entry = shifted(*entry, unit));
+    }
+    let summary = |(sum, &count)| Summary {
+        count,
         sum: Sum::of(sum),
         ..bytemuck::Zeroable::zeroed()
     };
-    let total = Summaries::of_totals::<T>(&[total], Statistics::SUM, (count, 0));
-    let total = run.finish(total, Outputs::of(Output::Sum), held)?;
-    Ok(Gradient {
-        sum: total.into_sums()?[0],
-        count,
-        derivatives,
-    })
+    let totals = Vec::from_iter(sums.into_iter().zip(&counts).map(summary));
+    let totals = Summaries::of_totals::<T>(&totals, Statistics::SUM.and(Statistics::COUNT), (0, 0));
+    let sums = run
+        .finish(totals, Outputs::of(Output::Sum), held)?
+        .into_sums()?;
+    Ok(Gradient::new(derivatives, sums, counts, virial))
 }
 
 precompile!(summarise, gradient);
@@ -143,8 +175,13 @@ impl<'a, T: Simd> Run<'a, T> {
         let set = |set: Set<'a, T>| (set.points, set.weights);
         let job = job.on_sets(set(problem.rows), problem.others.map(set));
         let units = Units::new(&job, term)?;
+        let pairs = if job.has_images() {
+            u64::MAX
+        } else {
+            problem.count
+        };
         let (doubts, derivatives) =
-            doubts::doubts::<T>(&units, job.points.width(), problem.count, job.is_per_point);
+            doubts::doubts::<T>(&units, job.points.width(), pairs, job.is_per_point);
         Ok(Self {
             doubts,
             derivatives,
@@ -202,7 +239,11 @@ impl<'a, T: Simd> Run<'a, T> {
             let weightless = Vec::from_iter(rows.iter().map(|&row| is_weightless(row)));
             (self.slow_rows(&rows, held, pass)?, weightless)
         } else {
-            (self.passes.run(held, pass)?, vec![false])
+            let all = self.passes.run(held, pass)?;
+            (
+                rows.iter().map(|&row| all[row]).collect(),
+                vec![false; rows.len()],
+            )
         };
         let mended = memory::collect(slow.iter().enumerate().map(|(number, record)| {
             let (summary, units) = record.summary();
@@ -241,7 +282,7 @@ impl<'a, T: Simd> Run<'a, T> {
     }
 
     /// Runs the slow loop for these rows alone, as a first set of their own.
-    fn slow_rows<R>(
+    fn slow_rows<R: Clone>(
         &mut self,
         rows: &[usize],
         held_bytes: u64,
@@ -251,6 +292,12 @@ impl<'a, T: Simd> Run<'a, T> {
             return Ok(Vec::new());
         }
         let (count, width) = self.passes.job.points.shape();
+        // Some rows cannot be told their systems, or their own images, so all are taken.
+        if self.passes.job.domain.batch.is_some() || self.passes.job.has_images() {
+            let all = self.passes.run(held_bytes, pass)?;
+            let of_row = |&row: &usize| &all[row * (all.len() / count)..][..all.len() / count];
+            return Ok(rows.iter().flat_map(of_row).cloned().collect());
+        }
         let copies = ((count + rows.len()) as u64)
             .saturating_mul((width as u64 + 2) * size_of::<T>() as u64);
         self.passes.run(held_bytes.saturating_add(copies), |job| {

@@ -4,7 +4,7 @@ use tuplewise_gpu::math::vector::{Extended, Scalar};
 use tuplewise_gpu::terms::BuiltIn;
 
 use crate::runtime::simd::Simd;
-use crate::{Pairs, Result, Table};
+use crate::{Cell, Pairs, Result, Table};
 
 /// The least and the greatest of some magnitudes other than zero, as powers of two.
 #[derive(Clone, Copy, Default)]
@@ -73,7 +73,7 @@ pub(super) struct Units {
     /// Of the rows, and of the columns.
     weights: [f64; 2],
     pub term: BuiltIn,
-    /// Of the coordinates, with the box's sides and the cutoff.
+    /// Of the coordinates, with the cell's vectors and the cutoff.
     pub length_span: Span,
     pub weight_spans: [Span; 2],
     pub cutoff: Option<f64>,
@@ -104,9 +104,13 @@ impl Units {
                 .flatten()
                 .flat_map(|found| [found.least, found.largest])
         };
-        let limits = job.sides.iter().flatten().chain(&job.cutoff);
-        let lengths =
-            Span::of(coordinates().chain(limits.map(|&limit| T::from_f64(limit).widen())));
+        let limits = job
+            .domain
+            .cell
+            .iter()
+            .flat_map(Cell::lengths)
+            .chain(job.cutoff);
+        let lengths = Span::of(coordinates().chain(limits.map(|limit| T::from_f64(limit).widen())));
         let weight_spans = weights
             .map(|found| Span::of(found.iter().flat_map(|found| [found.least, found.largest])));
 
@@ -183,13 +187,16 @@ impl Units {
         let convert = |table: Option<_>, unit: f64| {
             table.map(|table| device.shifted(table, -unit)).transpose()
         };
-        let side = |side: f64| shifted(T::from_f64(side).widen(), -self.length);
+        let mut domain = job.domain;
+        if let Some(cell) = domain.cell.as_mut().filter(|_| self.length != 0.0) {
+            *cell = cell.scaled(|length| shifted(length, -self.length));
+        }
         Ok(Pairs {
             points: device.shifted(job.points, -self.length)?,
             others: convert(job.others, self.length)?,
             weights: convert(job.weights, self.weights[0])?,
             other_weights: convert(job.other_weights, self.weights[1])?,
-            sides: job.sides.map(|sides| sides.into_iter().map(side).collect()),
+            domain,
             cutoff: self.cutoff,
             has_finite_points: self.is_finite == [true; 2],
             ..job

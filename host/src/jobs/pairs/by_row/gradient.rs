@@ -2,11 +2,13 @@
 
 use tuplewise_gpu::arch::constant;
 use tuplewise_gpu::jobs::pairs::gradient::{
-    Derivatives, GRADIENT_TOTALS, MOST_AXES_IN_A_PASS, WIDEST_NARROW, gradient_records,
+    Derivatives, GradientShare, MOST_AXES_IN_A_PASS, WIDEST_NARROW, gradient_records,
+    gradient_totals,
 };
+use tuplewise_gpu::math::lattice::MOST_DIMENSIONS;
 use tuplewise_gpu::ops::function::OfGradient;
-use tuplewise_gpu::ops::reduce::sum::Sum;
-use tuplewise_gpu::ops::reduce::{Merge, Output, Statistics, Summary};
+use tuplewise_gpu::ops::reduce::{Merge, Output, Statistics};
+use tuplewise_gpu::schedule::traversal::Variant;
 use tuplewise_gpu::terms::{BuiltIn, Chosen};
 
 use super::Run;
@@ -21,19 +23,15 @@ use crate::primitives::traversal::gpu::RecordKernel;
 use crate::primitives::traversal::records::Recording;
 use crate::runtime::driver::LoadOptions;
 use crate::runtime::simd::Simd;
-use crate::{Device, Differentiable, Float, Formula, Gradient, Pairs, Result};
+use crate::{Device, Differentiable, Float, Formula, Gradient, Pairs, Result, Table};
 
 pub(crate) fn built_in_gradient<T: Simd>(job: Pairs<T>, term: BuiltIn) -> Result<Gradient<T>> {
     let run = Run::for_gradient(job, Needs::default())?.mirrored_if_narrow(true);
-    let constants = run
-        .sets
-        .variant
-        .constants()
-        .chain([constant::TERM.set(term.kind as u32)]);
+    let options = LoadOptions::of([constant::TERM.set(term.kind as u32)]);
     let kernel = kernel(
         run.job.device,
         Chosen::<true>(term),
-        LoadOptions::of(constants),
+        (run.sets.variant, options),
     );
     // SAFETY: both back ends record the derivatives of the function that `run` was checked for.
     unsafe {
@@ -52,7 +50,7 @@ pub(crate) fn term_gradient<T: Simd, F: Differentiable>(
     let kernel = kernel(
         run.job.device,
         term,
-        LoadOptions::of(run.sets.variant.constants()),
+        (run.sets.variant, LoadOptions::default()),
     );
     // SAFETY: both back ends record the derivatives of the function that `run` was checked for.
     unsafe {
@@ -67,7 +65,7 @@ pub(crate) fn term_gradient<T: Simd, F: Differentiable>(
 pub(crate) fn formula_gradient<T: Simd>(job: Pairs<T>, formula: &Formula) -> Result<Gradient<T>> {
     let (sets, _) = super::checked(&job, Statistics::SUM, Needs::default())?;
     let pairs = sets.variant.pairs;
-    let formula = formula.in_box(job.sides.as_deref(), pairs.width as usize);
+    let formula = sets.geometry.formula(formula, pairs.width as usize);
     let compiled =
         Compiled::for_gradient(&formula, pairs.width as usize, pairs.attributes as usize)?;
     compiled.check_constants::<T>()?;
@@ -75,10 +73,9 @@ pub(crate) fn formula_gradient<T: Simd>(job: Pairs<T>, formula: &Formula) -> Res
     drop(sets);
     let run = Run::for_gradient(job, Needs::of_formula(&compiled, pairs.width as usize))?
         .mirrored_if_narrow(compiled.gradient.is_symmetric() && !is_long_gradient(&compiled));
-    let (options, spliced) =
-        with_gradient::<T>(LoadOptions::of(run.sets.variant.constants()), &compiled);
+    let (options, spliced) = with_gradient::<T>(LoadOptions::default(), &compiled);
     let (kernel, code) = (
-        kernel(run.job.device, spliced, options),
+        kernel(run.job.device, spliced, (run.sets.variant, options)),
         GradientCode::new(&compiled),
     );
     // SAFETY: both back ends record the derivatives of the function that `run` was checked for.
@@ -109,8 +106,8 @@ fn derivatives<F>(function: F, pass: u32) -> Derivatives<F> {
 pub(crate) fn kernel<T: Simd, F: OfGradient<T> + 'static>(
     device: &Device,
     function: F,
-    options: LoadOptions,
-) -> Result<RecordKernel<T, Summary>> {
+    options: (Variant, LoadOptions),
+) -> Result<RecordKernel<T, GradientShare>> {
     let source = (device, std::any::type_name::<F>());
     RecordKernel::new(source, options, move |pass| derivatives(function, pass))
 }
@@ -119,11 +116,12 @@ impl<'a, T: Simd> Run<'a, T> {
     fn for_gradient(job: Pairs<'a, T>, needs: Needs) -> Result<Self> {
         let job = Pairs {
             is_per_point: true,
+            is_per_system: job.domain.batch.is_some(),
             outputs: Outputs::of(Output::Sum),
             ..job
         };
         let statistics = job.summarise().statistics;
-        Self::new(job, statistics, needs)
+        Self::new(job, statistics, needs)?.with_any_virial()
     }
 
     fn mirrored_if_narrow(self, function_suits: bool) -> Self {
@@ -137,17 +135,18 @@ impl<'a, T: Simd> Run<'a, T> {
     /// Both back ends record each pass's [`derivatives`] of a function that reads only what the sets have.
     unsafe fn gradient(
         mut self,
-        on_gpu: Result<RecordKernel<T, Summary>>,
+        on_gpu: Result<RecordKernel<T, GradientShare>>,
         (instructions, cpu_bytes): (u32, u64),
-        on_cpu: &RecordPart<T, Summary>,
+        on_cpu: &RecordPart<T, GradientShare>,
     ) -> Result<Gradient<T>>
     where
         T: Float,
     {
         let (width, resident) = (self.sets.variant.pairs.width, self.job.is_resident);
+        let totals = gradient_totals(self.sets.variant);
         let recording = Recording {
-            totals: GRADIENT_TOTALS,
-            record_bytes: gradient_records(width).bytes(),
+            totals,
+            record_bytes: gradient_records(self.sets.variant).bytes(),
             result_bytes: u64::from(width) * size_of::<T>() as u64,
             finished_bytes: 0,
             results_are_records: false,
@@ -159,28 +158,65 @@ impl<'a, T: Simd> Run<'a, T> {
             on_gpu,
         };
         // SAFETY: the caller guarantees a recorder of derivatives, whose record and result have these sizes.
-        let (total, derivatives) = unsafe {
+        let recorded = unsafe {
             recording.run::<T>(
                 self.job.device,
-                &self.sets,
+                &mut self.sets,
                 resident,
                 (&self.job.team, &mut *self.job.progress),
             )
         }?;
-        let times_met: u32 = if self.job.others.is_some() { 1 } else { 2 };
-        let derivatives = derivatives.into_table(self.job.points.shape());
-        Ok(Gradient {
-            sum: Sum::float(total.sum) / f64::from(times_met),
-            count: if self.job.cutoff.is_some() {
-                total.count / u64::from(times_met)
-            } else {
-                self.pairs
-            },
-            derivatives: if resident {
+        let (fields, batches) = (totals.words() as usize, self.sets.geometry.batches.as_ref());
+        let shares: Vec<f64> = match batches {
+            Some(batches) => {
+                let cells = batches.systems * fields * size_of::<f64>() / size_of::<T>();
+                bytemuck::pod_collect_to_vec(&recorded.totals.into_vec(cells)?)
+            }
+            None => recorded.total[..fields].into(),
+        };
+        let (shares, times_met) = (
+            shares.chunks(fields),
+            if self.job.others.is_some() { 1.0 } else { 2.0 },
+        );
+        let count = |(system, share): (usize, &[f64])| match self.job.cutoff {
+            Some(_) => (share[0] / times_met) as u64,
+            None => batches.map_or(self.pairs, |batches| batches.pairs(system)),
+        };
+        let virial = (shares.clone()).flat_map(|share| in_dimensions(&share[2..], width as usize));
+        let derivatives = recorded.results.into_table(self.job.points.shape());
+        Ok(Gradient::new(
+            if resident {
                 derivatives
             } else {
                 derivatives.download()?
             },
-        })
+            shares.clone().map(|share| share[1] / times_met).collect(),
+            shares.enumerate().map(count).collect(),
+            virial.map(|sum| sum / times_met).collect(),
+        ))
+    }
+}
+
+/// The part of a 3 x 3 matrix that points of this width have.
+pub(super) fn in_dimensions<E>(matrix: &[E], width: usize) -> impl Iterator<Item = &E> {
+    let rows = matrix.chunks(MOST_DIMENSIONS as usize).take(width);
+    rows.flat_map(move |row| &row[..width])
+}
+
+impl<T> Gradient<T> {
+    pub(crate) fn new(
+        derivatives: Table<'static, T>,
+        sums: Vec<f64>,
+        counts: Vec<u64>,
+        virial: Vec<f64>,
+    ) -> Self {
+        Self {
+            sum: sums.iter().copied().reduce(|a, b| a + b).unwrap_or(0.0),
+            count: counts.iter().sum(),
+            derivatives,
+            sums,
+            counts,
+            virial,
+        }
     }
 }

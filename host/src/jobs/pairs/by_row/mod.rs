@@ -1,4 +1,4 @@
-//! The `pairs` jobs that take the [traversal](crate::primitives::traversal): those with a box or a cutoff,
+//! The `pairs` jobs that take the [traversal](crate::primitives::traversal): those with a cell, a batch or a cutoff,
 //! per-point jobs, and gradients.
 
 pub(crate) mod gradient;
@@ -7,14 +7,16 @@ mod slow;
 
 pub(crate) use gradient::{built_in_gradient, formula_gradient, term_gradient};
 pub(crate) use reduce::reduce;
-pub(crate) use slow::{slow_derivatives, slow_summaries};
+pub(crate) use slow::{slow_derivatives, slow_summaries, slow_virials};
 
+use tuplewise_gpu::math::lattice::MOST_DIMENSIONS;
 use tuplewise_gpu::ops::reduce::Statistics;
+use tuplewise_gpu::schedule::traversal::Flags;
 
 use super::Pairs;
 use super::problem::Problem;
 use crate::base::error::require;
-use crate::primitives::periodic::Sides;
+use crate::primitives::geometry::Geometry;
 use crate::primitives::points::Needs;
 use crate::primitives::traversal::Sets;
 use crate::runtime::simd::Simd;
@@ -33,6 +35,14 @@ pub(super) fn check<T: Simd>(job: &Pairs<T>) -> Result<()> {
     checked(job, Statistics::NONE, Needs::default()).map(drop)
 }
 
+pub(super) fn geometry<T: Simd>(job: &Pairs<T>) -> Result<Geometry<T>> {
+    let mut geometry = Geometry::new(&job.domain, &job.points, job.others.as_ref())?;
+    if job.cutoff.is_some() {
+        geometry.take_lattice();
+    }
+    Ok(geometry)
+}
+
 /// The sets, which are not yet limited to the cutoff, and the number of all their pairs.
 fn checked<'a, T: Simd>(
     job: &Pairs<'a, T>,
@@ -42,24 +52,21 @@ fn checked<'a, T: Simd>(
     let problem = Problem::new(job, statistics)?;
     let width = Table::common_width(&job.points, job.others.as_ref())?;
     needs.check(width, problem.variant.attributes)?;
-    let sides = job
-        .sides
-        .as_ref()
-        .map(|sides| Sides::new(sides, width))
-        .transpose()?;
-    let sets = Sets::new(
+    let mut sets = Sets::new(
         (problem.rows, problem.others),
-        sides,
+        geometry(job)?,
         problem.variant,
         !job.is_per_point,
     )?;
+    sets.counts_every_image = job.cutoff.is_some();
+    sets.set_if(job.is_per_system, Flags::PER_SYSTEM);
     if let Some(cutoff) = job.cutoff {
         require!(
             T::from_f64(cutoff) > T::zeroed(),
             "the cutoff must be above 0 in {}, and is {cutoff:?}",
             T::NAME
         );
-        if let Some(sides) = &sets.sides {
+        if let Some(sides) = &sets.geometry.sides {
             sides.check_reach("the cutoff", cutoff)?;
         }
     }
@@ -75,9 +82,22 @@ impl<'a, T: Simd> Run<'a, T> {
             if !job.has_finite_points {
                 sets.check_finite(job.device)?;
             }
-            sets.limit(job.device, T::from_f64(cutoff));
+            sets.limit(job.device, T::from_f64(cutoff))?;
+            sets.go_by_systems_if_narrow();
         }
         Ok(Self { job, sets, pairs })
+    }
+
+    fn with_any_virial(mut self) -> Result<Self> {
+        let width = self.sets.variant.pairs.width;
+        require!(
+            !self.job.has_virial || width <= MOST_DIMENSIONS,
+            "the virial is of points with up to {MOST_DIMENSIONS} coordinates, and these have {width}"
+        );
+        for flags in [Flags::SYSTEMS, Flags::VIRIAL] {
+            self.sets.set_if(self.job.has_virial, flags);
+        }
+        Ok(self)
     }
 
     /// A function suits if it is symmetric, and not long.

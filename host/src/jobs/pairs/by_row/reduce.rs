@@ -24,13 +24,17 @@ pub(crate) fn reduce<T: Simd, X: Reduce + Sync, E: Pod + Send + Sync, const N: u
 ) -> Result<Reduced<X::Partial, E>> {
     let profile = function.profile();
     let run = Run::new(job, statistics, profile.needs)?;
-    let Run { mut job, sets, .. } = run.mirrored_if(profile.can_mirror && reduction.is_a_sum());
-    let for_a_point = |bytes: u64| if job.is_per_point { bytes } else { 0 };
+    let Run {
+        mut job, mut sets, ..
+    } = run.mirrored_if(profile.can_mirror && reduction.is_a_sum());
+    let has_entries = job.entries().is_some();
     let recording = Recording {
         totals: reduction,
         record_bytes: reduction.bytes(),
-        result_bytes: for_a_point(reduction.bytes().into()),
-        finished_bytes: for_a_point(N as u64 * Finished::bytes(job.outputs, T::TYPE, false)),
+        result_bytes: u64::from(job.is_per_point) * u64::from(reduction.bytes()),
+        finished_bytes: u64::from(has_entries)
+            * N as u64
+            * Finished::bytes(job.outputs, T::TYPE, false),
         results_are_records: job.is_per_point,
         passes: 1,
         has_total: !job.is_per_point,
@@ -49,8 +53,15 @@ pub(crate) fn reduce<T: Simd, X: Reduce + Sync, E: Pod + Send + Sync, const N: u
     let progress = (&job.team, &mut *job.progress);
     // SAFETY: both back ends run this reduction of the function that the sets were checked for. Its record and its
     // result are a partial.
-    let (total, each) = unsafe { recording.run(job.device, &sets, job.is_resident, progress) }?;
-    Ok(Reduced { total, each })
+    let recorded = unsafe { recording.run(job.device, &mut sets, job.is_resident, progress) }?;
+    Ok(Reduced {
+        total: recorded.total,
+        each: if job.is_per_system {
+            recorded.totals
+        } else {
+            recorded.results
+        },
+    })
 }
 
 pub(crate) fn kernel<T: Simd, X: Reduce, const N: usize>(
@@ -59,8 +70,8 @@ pub(crate) fn kernel<T: Simd, X: Reduce, const N: usize>(
     reduction: X,
     variant: Variant,
 ) -> Result<RecordKernel<T, X::Partial>> {
-    let (function, options) = function.on_gpu(LoadOptions::of(variant.constants()));
-    RecordKernel::new(source, options, move |_| Reducer {
+    let (function, options) = function.on_gpu(LoadOptions::default());
+    RecordKernel::new(source, (variant, options), move |_| Reducer {
         function,
         reduction,
     })

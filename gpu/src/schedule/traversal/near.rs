@@ -1,0 +1,480 @@
+//! What a packet meets in one system: the images of its cell, and in each the leaves and the columns that are near.
+//!
+//! ```text
+//!  images    those that the fractions of the packet's box can reach
+//!  nodes     of 16 leaves or more: a row in each lane, against the node
+//!  leaves    a leaf in each lane, against the packet's box
+//!  columns   a column in each lane, against the packet's box
+//! ```
+//!
+//! The box makes the last two steps cheap. The rows' own test keeps a packet that is spread out from meeting all
+//! that lies between them. Each bound is computed as a pair's displacement is, so rounding hides no pair.
+
+use core::ops::Range;
+
+use bytemuck::Zeroable;
+
+use super::packet::ScalarOf;
+use super::points::Place;
+use super::systems::LatticeAt;
+use super::tree::Node;
+use super::walk::{Mask, Portion, Walker};
+use super::{Flags, POINTS_IN_A_LEAF, Packet};
+use crate::math::lattice::{self, Displacement, Lattice, MOST_DIMENSIONS};
+use crate::math::triple::Triple;
+use crate::math::vector::{Scalar, Vector, power_of_two};
+
+/// The level of the nodes whose leaves are tested together, and the number of those.
+const GROUP_LEVEL: u32 = 2;
+const IN_A_GROUP: u32 = 1 << (2 * GROUP_LEVEL);
+const _: () = assert!(IN_A_GROUP == POINTS_IN_A_LEAF);
+
+type Register<P> = <<P as Packet>::Rows as Vector>::Register;
+
+/// One of the systems that a packet's rows are in. A job without a batch has one.
+pub(crate) struct System<P: Packet> {
+    pub rows: Range<u32>,
+    pub columns: Range<u32>,
+    /// The thread's rows that are in it.
+    pub has_row: Mask<P>,
+    pub number: u32,
+    pub lattice: LatticeAt<ScalarOf<P>>,
+}
+
+impl<P: Packet> System<P> {
+    /// Those that hold one of its columns.
+    #[inline(always)]
+    pub fn leaves(&self) -> Range<u32> {
+        let first = self.columns.start / POINTS_IN_A_LEAF;
+        match self.columns.start < self.columns.end {
+            true => first..self.columns.end.div_ceil(POINTS_IN_A_LEAF),
+            false => first..first,
+        }
+    }
+}
+
+/// One image of a system's columns.
+#[derive(Clone, Copy)]
+pub(crate) struct Image<T> {
+    pub counts: Triple<T>,
+    pub offset: Triple<T>,
+    /// Whether it is the cell itself, in which a point makes no pair with itself.
+    pub is_own: bool,
+    /// As [`lattice::is_forward`].
+    pub is_forward: bool,
+    /// Its [number](lattice::Numbering).
+    pub number: u64,
+}
+
+/// The images that a packet meets, one after another. A job that does not go [by images](Flags::IMAGES) has one.
+pub(super) struct Images<T> {
+    next: Triple<T>,
+    range: [Triple<T>; 2],
+    /// Those to pass over before the next that is this task's.
+    to_skip: u32,
+    step: u32,
+}
+
+impl<T: Scalar> Images<T> {
+    /// The counts of the next.
+    #[inline(always)]
+    pub fn next(&mut self) -> Option<Triple<T>> {
+        let ([first, last], one) = (self.range, T::constant(1.0));
+        while self.next.0 <= last.0 {
+            let counts = self.next;
+            self.next = match counts {
+                Triple(a, b, c) if c < last.2 => Triple(a, b, c + one),
+                Triple(a, b, _) if b < last.1 => Triple(a, b + one, first.2),
+                Triple(a, ..) => Triple(a + one, first.1, first.2),
+            };
+            if self.to_skip == 0 {
+                self.to_skip = self.step - 1;
+                return Some(counts);
+            }
+            self.to_skip -= 1;
+        }
+        None
+    }
+}
+
+/// The leaves of one group that are still to be met.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Group {
+    first: u32,
+    end: u32,
+    near: u32,
+}
+
+/// The least and the greatest of a packet's coordinates in one system.
+pub(super) type Corners<T> = [Triple<T>; 2];
+
+/// The `unsafe` methods need every thread of the packet to make the same call, with a system of the walker's.
+impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'_, T, P> {
+    /// Whether the job has this flag, which only a packet that [takes systems](Packet::TAKES_SYSTEMS) is compiled for.
+    #[inline(always)]
+    pub fn has(&self, flags: Flags) -> bool {
+        (const { P::TAKES_SYSTEMS }) && self.variant.is(flags)
+    }
+
+    /// Whether leaves and columns are tested against the packet's box.
+    #[inline(always)]
+    pub(super) fn goes_by_corners(&self) -> bool {
+        self.has(Flags::SYSTEMS)
+            & self.variant.is(Flags::LIMITED)
+            & (self.variant.pairs.width <= MOST_DIMENSIONS)
+            & !self.variant.is(Flags::PERIODIC)
+            & (self.has(Flags::IMAGES) | !self.has(Flags::LATTICE))
+    }
+
+    /// The system of the row at this position.
+    ///
+    /// # Safety
+    /// It is one of the packet's rows, and a point.
+    #[inline(always)]
+    pub unsafe fn system_at(&self, position: u32) -> System<P> {
+        let (space, systems) = (self.space, &self.space.systems);
+        let (mut rows, mut columns, mut number) = (0..space.rows.count, 0..space.columns.count, 0);
+        let lanes = P::Rows::counting(Self::indent());
+        let before =
+            |position: u32| Vector::splat(T::from_u32(position.saturating_sub(self.first_row)));
+        let mut has_row = lanes.less(before(rows.end));
+        if self.has(Flags::BATCHED) {
+            // SAFETY: a batched job has members for both sets, and the caller gives a row.
+            unsafe {
+                number = systems.rows.system_of::<P>(position);
+                rows = systems.rows.range::<P>(number);
+                columns = systems.columns.range::<P>(number);
+            }
+            has_row = lanes.less(before(rows.end)) & !lanes.less(before(rows.start));
+        }
+        System {
+            rows,
+            columns,
+            has_row,
+            number,
+            lattice: systems.lattice(number),
+        }
+    }
+
+    /// The position of the packet's first row after this system, if it has one.
+    #[inline(always)]
+    pub fn row_after(&self, system: &System<P>) -> Option<u32> {
+        let end = self.space.rows.count.min(self.first_row + P::ROWS);
+        (self.has(Flags::BATCHED) && system.rows.end < end).then_some(system.rows.end)
+    }
+
+    /// The thread's rows, which have at most three axes.
+    #[inline(always)]
+    pub fn coordinates(&self) -> Triple<P::Rows> {
+        #[cfg(target_arch = "nvptx64")]
+        return self.coordinates;
+        #[cfg(not(target_arch = "nvptx64"))]
+        // SAFETY: the thread's rows are aligned and padded, as `new` requires.
+        unsafe {
+            self.rows.first_axes::<P, _>(self.variant)
+        }
+    }
+
+    /// # Safety
+    /// See the block.
+    #[inline(always)]
+    pub(super) unsafe fn corners(&self, system: &System<P>) -> Corners<T> {
+        if !self.goes_by_corners() {
+            return Zeroable::zeroed();
+        }
+        let (rows, none) = (self.coordinates(), P::Rows::constant(f64::INFINITY));
+        let least = core::convert::identity(
+            #[inline(always)]
+            // SAFETY: the whole packet is here, which the caller guarantees.
+            |values| unsafe { P::least(Vector::select(system.has_row, values, none)) },
+        );
+        let greatest = rows.map(
+            #[inline(always)]
+            |values| least(values.negated()).negated(),
+        );
+        [rows.map(least), greatest]
+    }
+
+    /// # Safety
+    /// See the block.
+    #[inline(always)]
+    pub(super) unsafe fn images(
+        &self,
+        (system, corners): (&System<P>, Corners<T>),
+        portion: &Portion,
+    ) -> Images<T> {
+        let (mut range, mut to_skip) = ([Triple::zeroed(); 2], 0);
+        if self.has(Flags::IMAGES) {
+            // SAFETY: the job has lattices, and the caller gives one of its systems.
+            range = unsafe {
+                let largest = self.space.systems.largest::<P>(system.number);
+                (system.lattice.frame::<P>()).counts_in_reach(corners, largest)
+            };
+            to_skip = portion.first_image;
+        }
+        Images {
+            next: range[0],
+            range,
+            to_skip,
+            step: portion.image_step,
+        }
+    }
+
+    /// # Safety
+    /// See the block.
+    #[inline(always)]
+    pub(super) unsafe fn image(&self, system: &System<P>, counts: Triple<T>) -> Image<T> {
+        let mut image = Image {
+            counts,
+            offset: Triple::zeroed(),
+            is_own: counts == Triple::zeroed(),
+            is_forward: false,
+            number: 0,
+        };
+        if self.has(Flags::IMAGES) {
+            // SAFETY: the job goes by images, so the system has a lattice.
+            let (
+                frame,
+                Lattice {
+                    shifts, numbering, ..
+                },
+            ) = unsafe { (system.lattice.frame::<P>(), system.lattice.load::<P>()) };
+            image.offset = frame.offset(counts);
+            image.is_forward = lattice::is_forward(counts.map(T::widen).combine(shifts));
+            image.number = numbering.number(counts);
+        }
+        image
+    }
+
+    /// From the image of a column, or from its nearest one, to the rows.
+    ///
+    /// # Safety
+    /// The column is one of the system's, and the job has lattices.
+    #[inline(always)]
+    pub(super) unsafe fn displacement(
+        &self,
+        (system, image): (&System<P>, &Image<T>),
+        column: Place<T>,
+    ) -> Displacement<P::Rows> {
+        // SAFETY: the caller guarantees the column and the lattice.
+        unsafe {
+            if !self.has(Flags::IMAGES) {
+                return self.nearest_image(system, column);
+            }
+            Displacement {
+                vector: self.less(column).minus(Triple::splat(image.offset)),
+                counts: Triple::splat(image.counts),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Walker::displacement`].
+    #[inline(always)]
+    pub unsafe fn nearest_image(
+        &self,
+        system: &System<P>,
+        column: Place<T>,
+    ) -> Displacement<P::Rows> {
+        // SAFETY: the caller guarantees the column and the lattice.
+        unsafe { (system.lattice.frame::<P>()).nearest(self.less(column), self.has(Flags::SKEWED)) }
+    }
+
+    /// The rows less a column.
+    ///
+    /// # Safety
+    /// The column is one of the space's.
+    #[inline(always)]
+    unsafe fn less(&self, column: Place<T>) -> Triple<P::Rows> {
+        // SAFETY: the caller guarantees the column.
+        let column = unsafe { column.first_axes::<P, T>(self.variant) };
+        self.coordinates().minus(Triple::splat(column))
+    }
+
+    /// # Safety
+    /// The node is in the space's tree.
+    #[inline(always)]
+    unsafe fn bounds(&self, node: Node<T>) -> Corners<T> {
+        let bounds = Triple::of_width(
+            self.variant.pairs.width,
+            #[inline(always)]
+            // SAFETY: the caller guarantees the node, and `axis < width`.
+            |axis| unsafe { P::read::<T, [T; 2]>(node.bounds(axis).cast()) },
+        );
+        [bounds.map(|[low, _]| low), bounds.map(|[_, high]| high)]
+    }
+
+    /// A Euclidean distance that no image of any of the node's points is below: that to the ball around its box.
+    ///
+    /// # Safety
+    /// The node is in the space's tree, and the job has lattices.
+    #[inline(always)]
+    pub unsafe fn least_distance(&self, system: &System<P>, node: Node<T>) -> P::Rows {
+        // SAFETY: the caller guarantees the node and the lattice.
+        let ([low, high], frame) = unsafe { (self.bounds(node), system.lattice.frame::<P>()) };
+        let half = high.minus(low).times(T::constant(0.5));
+        let difference =
+            (self.coordinates()).minus(Triple::splat(low.plus(T::constant(1.0), half)));
+        let nearest = frame.nearest(difference, self.has(Flags::SKEWED)).vector;
+        // Far more than rounding takes from a displacement, or from the middle of the box.
+        let sizes = self.coordinates().magnitudes();
+        let sizes = sizes.plus(Vector::constant(1.0), difference.magnitudes());
+        let rounding =
+            (sizes.0 + sizes.1 + sizes.2) * Vector::constant(power_of_two(6 - T::MANTISSA_BITS));
+        let radius = length(half) * T::constant(1.001);
+        length(nearest) * Vector::constant(0.999) - rounding - Vector::splat(radius)
+    }
+
+    /// Whether a point between the `rows`' corners may be in reach of an image of one between the `columns`'.
+    #[inline(always)]
+    fn may_meet<V: Vector<Scalar = T>>(
+        &self,
+        rows: Corners<V>,
+        columns: Corners<V>,
+        image: &Image<T>,
+    ) -> V::Mask {
+        let offset = Triple::splat(image.offset);
+        let least = rows[0].minus(columns[1]).minus(offset);
+        let gaps = least.zip(
+            offset.minus(rows[1].minus(columns[0])),
+            #[inline(always)]
+            |above, below| V::zeroed().greatest(above).greatest(below),
+        );
+        if !self.needs_rescaling {
+            return gaps.dot(gaps).less(V::splat(self.space.reach.squared));
+        }
+        let shares = gaps.times(V::splat(self.space.reach.inverse));
+        !V::constant(1.0).less(shares.dot(shares))
+    }
+
+    /// A bit for each of 16 boxes that the packet's may meet. `boxes` gives a register of them from one on.
+    ///
+    /// # Safety
+    /// See the block.
+    #[inline(always)]
+    unsafe fn near_among(
+        &self,
+        (corners, image): (Corners<T>, &Image<T>),
+        boxes: impl Fn(u32) -> Corners<Register<P>>,
+    ) -> u32 {
+        let rows = [Triple::splat(corners[0]), Triple::splat(corners[1])];
+        let (lanes, mut first, mut bits) = (Register::<P>::LANES as u32, 0, 0);
+        while first < IN_A_GROUP {
+            let near = self.may_meet(rows, boxes((first + P::thread()) % IN_A_GROUP), image);
+            // SAFETY: the whole packet is here, which the caller guarantees.
+            bits |= unsafe { P::votes(near) } << first;
+            first += lanes * P::THREADS;
+        }
+        bits & ((1 << IN_A_GROUP) - 1)
+    }
+
+    /// A bit for each of the leaf's columns that may be near.
+    ///
+    /// # Safety
+    /// See the block. `first` is the first point of one of the columns' leaves.
+    #[inline(always)]
+    pub(super) unsafe fn near_columns(
+        &self,
+        around: (Corners<T>, &Image<T>),
+        first: Place<T>,
+    ) -> u32 {
+        // SAFETY: a leaf is padded to its full size, and each register starts at a multiple of its lanes.
+        unsafe {
+            self.near_among(
+                around,
+                #[inline(always)]
+                |point| [first.skip(point).first_axes::<P, _>(self.variant); 2],
+            )
+        }
+    }
+
+    /// The next of the `leaves` that may be near, or their end. The group starts as the default.
+    ///
+    /// # Safety
+    /// See the block. The leaves are the tree's.
+    #[inline(always)]
+    pub(super) unsafe fn next_near(
+        &self,
+        (system, corners, image): (&System<P>, Corners<T>, &Image<T>),
+        leaves: Range<u32>,
+        group: &mut Group,
+    ) -> u32 {
+        let (tree, width) = (self.space.tree, self.variant.pairs.width);
+        // SAFETY: each node is the tree's, and the whole packet takes the same steps.
+        unsafe {
+            while group.near == 0 {
+                let start = tree.next_on(
+                    GROUP_LEVEL,
+                    width,
+                    leaves.start.max(group.end)..leaves.end,
+                    #[inline(always)]
+                    |node| {
+                        let [low, high] = self.bounds(node);
+                        let columns = [Triple::splat(low), Triple::splat(high)];
+                        let near = self.may_meet([self.coordinates(); 2], columns, image);
+                        P::any(P::Rows::any(near & system.has_row))
+                    },
+                );
+                if start == leaves.end {
+                    return start;
+                }
+                let first = start - start % IN_A_GROUP;
+                let near = self.near_among(
+                    (corners, image),
+                    #[inline(always)]
+                    |leaf| {
+                        let mut boxes: Corners<Register<P>> = Zeroable::zeroed();
+                        crate::each_lane!(lane in Register<P> => {
+                            let leaf = (first + leaf + lane as u32).min(leaves.end - 1);
+                            let [low, high] = self.bounds(tree.node(width, 0, leaf));
+                            set_lane(&mut boxes[0], lane, low);
+                            set_lane(&mut boxes[1], lane, high);
+                        });
+                        boxes
+                    },
+                );
+                *group = Group {
+                    first,
+                    end: first + IN_A_GROUP,
+                    near: near & bits_of(start..leaves.end, first),
+                };
+            }
+        }
+        let leaf = group.first + group.near.trailing_zeros();
+        group.near &= group.near - 1;
+        leaf
+    }
+}
+
+#[inline(always)]
+fn set_lane<V: Vector>(points: &mut Triple<V>, lane: usize, point: Triple<V::Scalar>) {
+    points.0.lanes_mut()[lane] = point.0;
+    points.1.lanes_mut()[lane] = point.1;
+    points.2.lanes_mut()[lane] = point.2;
+}
+
+/// A bit for each of the 16 numbers from `first` on that is in the range.
+#[inline(always)]
+pub(super) fn bits_of(range: Range<u32>, first: u32) -> u32 {
+    let below = |number: u32| (1 << number.saturating_sub(first).min(IN_A_GROUP)) - 1;
+    below(range.end) & !below(range.start)
+}
+
+/// At any scale, and to a few roundings.
+#[inline(always)]
+fn length<V: Vector>(vector: Triple<V>) -> V {
+    let sizes = vector.magnitudes();
+    let longest = sizes.0.greater(sizes.1).greater(sizes.2);
+    let squared = vector.dot(vector);
+    let is_plain = V::constant(V::Scalar::TINY_SQUARE).less(squared)
+        & squared.less(V::constant(V::Scalar::HUGE_SQUARE));
+    if !V::any(!is_plain & V::zeroed().less(longest)) {
+        return squared.sqrt();
+    }
+    let shares = Triple(sizes.0 / longest, sizes.1 / longest, sizes.2 / longest);
+    V::select(
+        V::zeroed().less(longest),
+        shares.dot(shares).sqrt() * longest,
+        longest,
+    )
+}

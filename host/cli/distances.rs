@@ -30,7 +30,7 @@ Examples:
   tuplewise distances fingerprints.npy --bits --metric jaccard -o distances.npy
   tuplewise distances points.csv --metric minkowski --set p=3 --rows 0:10
   tuplewise distances points.csv --metric 'exp(-r2/s)' --set s=0.5 --square
-  tuplewise distances atoms.xyz --skip 2 --labels 0 --box 5.64
+  tuplewise distances atoms.xyz --box 5.64
   tuplewise distances --random 50000x128 --memory 256M -o large.npy";
 
 #[derive(Args)]
@@ -65,7 +65,9 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let measure = arguments.measuring.read()?;
     arguments.packing.check(&measure)?;
-    arguments.points.check([], &arguments.output)?;
+    arguments
+        .points
+        .check(arguments.periodic.file(), &arguments.output)?;
     let device = arguments.running.device()?;
     let (sources, own) = arguments.points.open()?;
     match arguments.running.precision.unwrap_or(own) {
@@ -78,7 +80,7 @@ impl Arguments {
     pub fn sharing(&self) -> ranks::Sharing<'_> {
         self.output
             .takes_parts()
-            .map(|()| self.points.files().collect())
+            .map(|()| self.points.files().chain(self.periodic.file()).collect())
     }
 
     fn job<'a, T: Float + FileFloat>(
@@ -91,10 +93,7 @@ impl Arguments {
         if self.square {
             job = job.square();
         }
-        if let Some(sides) = self.periodic.sides_for(sets.first().width())? {
-            job = job.periodic(sides);
-        }
-        Ok(job)
+        Ok(sets.cell.iter().fold(job, Distances::cell))
     }
 
     fn run_in<T: Float + FileFloat>(
@@ -103,17 +102,19 @@ impl Arguments {
         measure: &Measure<PairFormula>,
         sources: Vec<Source>,
     ) -> Result<()> {
-        self.periodic.check::<T>(measure.metric())?;
+        let geometry = (self.periodic).read::<T>(measure.metric(), &self.points, &sources)?;
         let needs = Needs {
             most_rows: None,
             shows_rows: !self.output.is_discarded(),
             precision: self.running.precision,
             bits: self.packing.bits,
+            batching: None,
         };
         let loaded = (self.points).load::<T>(sources, [None, None], measure.formula(), needs)?;
         let measure = measure.bound(loaded.formula);
-        let sets = Sets::of_any_width(loaded.first, loaded.other);
+        let mut sets = Sets::of_any_width(loaded.first, loaded.other, None);
         sets.give_notes(measure.metric(), &self.running);
+        geometry.apply(&mut sets)?;
         let in_f64 = || self.run_on(device, &measure, &sets.widened());
         let outcome = self.run_on(device, &measure, &sets);
         self.running.or_in_f64(outcome, in_f64)
@@ -134,8 +135,12 @@ impl Arguments {
             ranks::my_part(|parts| job.split(parts))?,
         );
         let job = job.rows(mine.clone());
-        let limits = (self.periodic.sides_for(first.width())?, None);
-        let mut trial = PairTrial::new(measure.formula(), sets, limits, false)?;
+        let mut trial = PairTrial::new(
+            measure.formula(),
+            sets,
+            (self.periodic.sides(), None),
+            false,
+        )?;
         if let Some(trial) = &mut trial {
             trial.sample(rows.clone(), |i, j| self.square || other.is_some() || i < j)?;
             trial.trial.check(true)?;
@@ -198,9 +203,12 @@ fn check_overflows<T: Float + FileFloat>(
         if !row.iter().fold(true, |all, value| all & is_finite(value)) {
             let first = if block.is_condensed() { i + 1 } else { 0 };
             let columns = (first..).zip(row).filter(|(_, value)| !is_finite(value));
-            columns
-                .take(MOST_TRIED_IN_A_ROW)
-                .for_each(|(j, _)| trial.add(i, j));
+            trial.add(
+                columns
+                    .take(MOST_TRIED_IN_A_ROW)
+                    .map(|(j, _)| [i, j])
+                    .collect(),
+            )?;
         }
     }
     Ok(trial.trial.check(false)?)

@@ -90,6 +90,11 @@ pub fn note(message: impl Display) {
     }
 }
 
+/// For a note on a file besides the points. It ends by advising an option, which would not apply to that file.
+pub fn note_without_advice(message: impl AsRef<str>) {
+    message.as_ref().split(';').take(1).for_each(note);
+}
+
 fn say(kind: &str, message: impl Display) {
     // `eprintln!` would panic on a closed standard error, and there is nowhere left to complain.
     let _ = writeln!(std::io::stderr(), "{kind}: {message}");

@@ -14,7 +14,7 @@ use crate::running::Precision;
 #[derive(Args)]
 #[group(skip)]
 pub struct File {
-    /// The table: .npy or delimited text, or - for standard input
+    /// The table: .npy, delimited text or XYZ, or - for standard input
     #[arg(required_unless_present = "random")]
     file: Option<PathBuf>,
 

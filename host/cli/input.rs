@@ -11,7 +11,7 @@ pub struct Input {
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     columns: Vec<String>,
 
-    /// The column that names the rows
+    /// The column that names the rows [default: the species of an XYZ file, which "none" leaves out]
     #[arg(long, value_name = "COL")]
     labels: Option<String>,
 

@@ -1,5 +1,6 @@
 //! The `tuplewise` command: a subcommand for each job, over shared input, running and output.
 
+mod batch;
 mod cell_table;
 mod columns;
 mod completions;
@@ -49,6 +50,7 @@ Examples:
   tuplewise distances points.csv -o distances.npy
   tuplewise histogram points.csv --bins 20 --range 0:1
   tuplewise neighbors points.csv --nearest 5
+  tuplewise neighbors crystals.xyz --within 5 -o pairs.npy --shifts shifts.npy
   tuplewise product rate=0:1:0.1 layers=2,4,8
   tuplewise unique rows.csv --count
   tuplewise columns sales.csv --by shop --reduce sum,max

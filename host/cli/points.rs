@@ -6,6 +6,7 @@ use clap::Args;
 use tuplewise::{Float, Formula};
 use tuplewise_files::{FileFloat, Options, Source};
 
+use crate::batch::{Batches, Batching};
 use crate::failure::{Failure, Result};
 use crate::formula::PairFormula;
 use crate::input::Input;
@@ -17,7 +18,7 @@ use crate::set::Set;
 #[derive(Args)]
 #[group(skip)]
 pub struct Points {
-    /// Points, one a row: .npy or delimited text, or - for standard input
+    /// Points, one a row: .npy, delimited text or XYZ, or - for standard input
     #[arg(required_unless_present = "random")]
     file: Option<PathBuf>,
 
@@ -68,6 +69,12 @@ impl Points {
         self.input.options(Options::default()).for_other_files()
     }
 
+    /// Whether any of the `sources` from [`Points::open`] is read as XYZ.
+    pub fn has_xyz(&self, sources: &[Source]) -> bool {
+        let options = self.input.options(Options::default());
+        sources.iter().any(|source| source.is_xyz(&options))
+    }
+
     /// Reads the `sources` from [`Points::open`], each with the column or file of its weights, and
     /// with the columns that a formula names.
     pub fn load<T: Float + FileFloat>(
@@ -77,9 +84,13 @@ impl Points {
         formula: Option<&PairFormula>,
         needs: Needs,
     ) -> Result<Loaded<T>> {
-        let options = |weights: Option<&String>| {
+        let options = |set: usize| {
             self.input.options(Options {
-                weights: weights.cloned(),
+                weights: weights[set].cloned(),
+                batch: needs
+                    .batching
+                    .and_then(|batching| batching.of_each_set()[set].cloned()),
+                takes_batches: needs.batching.is_some(),
                 most_rows: needs.most_rows,
                 shows_rows: needs.shows_rows || formula.is_some_and(PairFormula::reads_row_numbers),
                 exact_bits: needs
@@ -90,16 +101,19 @@ impl Points {
             })
         };
         let sides = [[true, self.other.is_none()], [false, true]];
-        let files = sources.into_iter().zip(weights).zip(sides);
-        let mut files = files.map(|((source, weights), sides)| match needs.bits {
-            true => Set::read_bits(source, &options(weights)),
-            false => Set::read(source, options(weights), formula, sides),
+        let mut files = sources.into_iter().enumerate().map(|(set, source)| {
+            let points = match needs.bits {
+                true => Set::read_bits(source, &options(set)),
+                false => Set::read(source, options(set), formula, sides[set]),
+            };
+            points?.with_systems(&options(set))
         });
         let mut first = match self.random.shape {
             Some(shape) => {
-                options(None).check_rows(shape.0)?;
-                Set::random(shape, self.random.seed, &options(weights[0]))?
+                options(0).check_rows(shape.0)?;
+                Set::random(shape, self.random.seed, &options(0))?
                     .named_in(formula, sides[0])?
+                    .with_systems(&options(0))?
             }
             None => files.next().expect("FILE is required without --random")?,
         };
@@ -107,6 +121,7 @@ impl Points {
         if let Some(other) = &other {
             first.check_matches(other)?;
         }
+        let batches = Batches::of(&mut first, other.as_ref())?;
         let formula = formula.map(|formula| {
             let mut sets = Vec::from_iter(std::iter::once(&mut first).chain(&mut other));
             let note = self.note_on_coordinates(formula, &sets);
@@ -116,6 +131,7 @@ impl Points {
         Ok(Loaded {
             first,
             other,
+            batches,
             formula,
         })
     }
@@ -138,7 +154,7 @@ impl Points {
 }
 
 /// What a job asks of its points.
-pub struct Needs {
+pub struct Needs<'a> {
     pub most_rows: Option<u32>,
     /// Whether the output has row numbers, or a row for each point.
     pub shows_rows: bool,
@@ -146,11 +162,14 @@ pub struct Needs {
     pub precision: Option<Precision>,
     /// Whether the files hold packed bits.
     pub bits: bool,
+    /// `None` if the job takes no batch.
+    pub batching: Option<&'a Batching>,
 }
 
 pub struct Loaded<T> {
     pub first: Set<T>,
     pub other: Option<Set<T>>,
+    pub batches: Option<Batches>,
     /// With the names of the sets' coordinates and attributes.
     pub formula: Option<Formula>,
 }

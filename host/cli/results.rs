@@ -21,6 +21,23 @@ pub enum Item {
     Row,
 }
 
+impl Item {
+    /// The name and the place of each number of a table of these reductions. A pair is two numbers.
+    pub fn columns(self, reductions: &[Statistic]) -> impl Iterator<Item = (String, [usize; 2])> {
+        reductions
+            .iter()
+            .enumerate()
+            .flat_map(move |(place, reduction)| {
+                let endings: &[&str] = match self {
+                    Self::Pair if reduction.is_a_place() => &["_i", "_j"],
+                    _ => &[""],
+                };
+                let endings = endings.iter().enumerate();
+                endings.map(move |(side, ending)| (format!("{reduction}{ending}"), [place, side]))
+            })
+    }
+}
+
 pub enum Answer<T> {
     Count(u64),
     /// Made from every term, and carried in f64.
@@ -31,6 +48,19 @@ pub enum Answer<T> {
     Pair((usize, usize), Option<[String; 2]>),
     /// Its number in a product, and its values.
     Row(u64, Vec<serde_json::Value>),
+}
+
+impl<T: Value> Answer<T> {
+    /// With this sign `between` the rows of a pair.
+    pub fn text(answer: Option<&Self>, between: char) -> String {
+        match answer {
+            Some(Self::Count(number) | Self::Row(number, _)) => number.to_string(),
+            Some(Self::Total(value)) => value.to_text(),
+            Some(Self::Term(value)) => value.to_text(),
+            Some(Self::Pair((i, j), _)) => format!("{i}{between}{j}"),
+            None => "null".into(),
+        }
+    }
 }
 
 pub struct Results<T> {
@@ -49,7 +79,7 @@ impl<T: Value> Results<T> {
         reducing: &Reducing,
         (count, reduced): (u64, Reduced<T, P>),
         place: impl Fn(P) -> Answer<T>,
-        watch: Watch,
+        watch: &Watch,
     ) -> Self {
         let answer = |reduction| match reduced[reduction as usize]? {
             OfTerms::Count(count) => Some(Answer::Count(count)),
@@ -130,12 +160,9 @@ impl<T: Value> Results<T> {
     }
 
     pub fn lines(&self) -> impl Iterator<Item = String> {
-        self.answers.iter().map(|(reduction, answer)| match answer {
-            Some(Answer::Count(number) | Answer::Row(number, _)) => format!("{reduction} {number}"),
-            Some(Answer::Total(value)) => format!("{reduction} {}", value.to_text()),
-            Some(Answer::Term(value)) => format!("{reduction} {}", value.to_text()),
-            Some(Answer::Pair((i, j), _)) => format!("{reduction} {i} {j}"),
-            None => format!("{reduction} null"),
+        let answers = self.answers.iter();
+        answers.map(|(reduction, answer)| {
+            format!("{reduction} {}", Answer::text(answer.as_ref(), ' '))
         })
     }
 
@@ -167,24 +194,22 @@ impl<T: Value> Results<T> {
         object
     }
 
-    /// A table holds one number a row, so a pair takes two rows, and no answer is NaN.
-    fn write(&self, file: &Destination) -> io::Result<()> {
-        let mut rows = Vec::new();
-        for (reduction, answer) in &self.answers {
-            let cells = match *answer {
-                Some(Answer::Count(number) | Answer::Row(number, _)) => [Cell::from(number); 2],
-                Some(Answer::Total(value)) => [Cell::Double(value); 2],
-                Some(Answer::Term(value)) => [Cell::Double(value.to_f64()); 2],
-                Some(Answer::Pair((i, j), _)) => [i, j].map(|row| Cell::from(row as u64)),
-                None => [Cell::Double(f64::NAN); 2],
-            };
-            let endings: &[&str] = match self.item {
-                Item::Pair if reduction.is_a_place() => &["_i", "_j"],
-                _ => &[""],
-            };
-            let names = endings.iter().map(|ending| format!("{reduction}{ending}"));
-            rows.extend(names.zip(cells));
+    /// The number in one of the places of [`Item::columns`]. No answer is NaN.
+    pub fn cell(&self, [place, side]: [usize; 2]) -> Cell<'static> {
+        match self.answers[place].1 {
+            Some(Answer::Count(number) | Answer::Row(number, _)) => Cell::from(number),
+            Some(Answer::Total(value)) => Cell::Double(value),
+            Some(Answer::Term(value)) => Cell::Double(value.to_f64()),
+            Some(Answer::Pair((i, j), _)) => Cell::from([i, j][side] as u64),
+            None => Cell::Double(f64::NAN),
         }
+    }
+
+    /// A table holds one number a row.
+    fn write(&self, file: &Destination) -> io::Result<()> {
+        let reductions = Vec::from_iter(self.answers.iter().map(|(reduction, _)| *reduction));
+        let rows = self.item.columns(&reductions);
+        let rows = Vec::from_iter(rows.map(|(name, place)| (name, self.cell(place))));
         let length = rows.len() as u64;
         // In text a value is written as a second label, so that an integer keeps every digit.
         let shape = if file.is_text() {

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use tuplewise::{Float, Table};
 use tuplewise_files::{
-    Contents, FileFloat, Matrix, Options, Outline, Source, Words, counted, read_weights,
+    Contents, FileFloat, Matrix, Options, Outline, Source, Words, counted, read_systems,
+    read_weights,
 };
 
 use crate::failure::{Failure, Result};
@@ -116,7 +117,17 @@ impl<T: Float + FileFloat> Set<T> {
         Ok(Self::new("--random".into(), contents))
     }
 
-    /// A copy in f64, without the notes.
+    /// Reads the file of its rows' systems, unless the options' batch was a column.
+    pub fn with_systems(mut self, options: &Options) -> Result<Self> {
+        if let (Some(path), None) = (&options.batch, &self.contents.systems) {
+            let file = read_systems(Path::new(path), self.contents.values.shape().0, options)?;
+            self.contents.systems = Some(file.values);
+            self.contents.notes.extend(file.notes);
+        }
+        Ok(self)
+    }
+
+    /// A copy in f64, without the notes, systems and frames.
     pub fn widened(&self) -> Set<f64> {
         let Contents {
             values,

@@ -1,11 +1,12 @@
-//! The sets of points that a job pairs up, with their weights.
+//! The sets of points that a job pairs up, with their weights, cell and systems.
 
 use std::borrow::Cow;
 
 use tuplewise::internal::Measure;
-use tuplewise::{Device, Distances, Float, Metric, Table};
+use tuplewise::{Batch, Cell, Device, Distances, Float, Metric, Table};
 use tuplewise_files::{FileFloat, Value, quoted};
 
+use crate::batch::Batches;
 use crate::failure::{Failure, Result, note};
 use crate::metric::mention_degrees;
 use crate::running::Running;
@@ -14,11 +15,14 @@ use crate::set::Set;
 pub struct Sets<T> {
     first: Weighted<T>,
     other: Option<Weighted<T>>,
+    pub batches: Option<Batches>,
+    /// A box or a cell, once the job's [`Geometry`](crate::periodic::Geometry) has been applied.
+    pub cell: Option<Cell>,
 }
 
 impl<T: Float + FileFloat> Sets<T> {
     /// For a job that needs coordinates.
-    pub fn new(first: Set<T>, other: Option<Set<T>>) -> Result<Self> {
+    pub fn new(first: Set<T>, other: Option<Set<T>>, batches: Option<Batches>) -> Result<Self> {
         if let Some(set) = std::iter::once(&first)
             .chain(&other)
             .find(|set| set.width() == 0)
@@ -28,19 +32,25 @@ impl<T: Float + FileFloat> Sets<T> {
                 "{name}: the points have no coordinates"
             )));
         }
-        Ok(Self::of_any_width(first, other))
+        Ok(Self::of_any_width(first, other, batches))
     }
 
-    pub fn of_any_width(first: Set<T>, other: Option<Set<T>>) -> Self {
+    pub fn of_any_width(first: Set<T>, other: Option<Set<T>>, batches: Option<Batches>) -> Self {
         Self {
             first: Weighted::new(first),
             other: other.map(Weighted::new),
+            batches,
+            cell: None,
         }
     }
 
     /// A copy in f64.
     pub fn widened(&self) -> Sets<f64> {
-        Sets::of_any_width(self.first().widened(), self.other().map(Set::widened))
+        let (first, other) = (self.first().widened(), self.other().map(Set::widened));
+        Sets {
+            cell: self.cell.clone(),
+            ..Sets::of_any_width(first, other, self.batches.clone())
+        }
     }
 
     /// Fails if `T` would turn a weight into zero or infinity.
@@ -128,6 +138,26 @@ impl<T: Float + FileFloat> Sets<T> {
             .fold(job, of_first);
         let other = self.other().map(Set::attribute_table).transpose()?;
         Ok(other.flatten().into_iter().fold(job, of_other))
+    }
+
+    /// Gives a job the systems, by its method for each set.
+    pub fn give_batches<'a, J>(
+        &'a self,
+        job: J,
+        of_first: fn(J, &'a Batch) -> J,
+        of_other: fn(J, &'a Batch) -> J,
+    ) -> J {
+        match &self.batches {
+            Some(Batches { first, other, .. }) => other.iter().fold(of_first(job, first), of_other),
+            None => job,
+        }
+    }
+
+    /// Without a batch, there is one.
+    pub fn system_count(&self) -> usize {
+        self.batches
+            .as_ref()
+            .map_or(1, |batches| batches.labels.len())
     }
 
     /// Says all that the user should know before a job measures them by this metric.

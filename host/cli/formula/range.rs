@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tuplewise::internal::RangeTrial;
 use tuplewise::reductions::ArgMin;
-use tuplewise::{Device, Float, Formula, Pairs, Table};
+use tuplewise::{Batch, Cell, Device, Float, Formula, Metric, Pairs, Table};
 use tuplewise_files::FileFloat;
 
 use crate::failure::{Failure, Result};
@@ -20,7 +20,8 @@ const TINY: f64 = 1e-25;
 pub struct PairTrial<'a, T> {
     pub trial: RangeTrial,
     sets: &'a Sets<T>,
-    sides: Option<&'a [f64]>,
+    /// One whose images the trial cannot find by itself, as it is no box.
+    cell: Option<&'a Cell>,
     cutoff: f64,
     /// Whether the job multiplies the formula by the sets' weights.
     pub is_weighted: bool,
@@ -31,7 +32,7 @@ impl<'a, T: Float + FileFloat> PairTrial<'a, T> {
     pub fn new(
         formula: Option<&Formula>,
         sets: &'a Sets<T>,
-        (sides, cutoff): (Option<&'a [f64]>, Option<f64>),
+        (sides, cutoff): (Option<&[f64]>, Option<f64>),
         is_gradient: bool,
     ) -> Result<Option<Self>> {
         let Some(formula) = formula.filter(|_| size_of::<T>() == 4) else {
@@ -41,7 +42,7 @@ impl<'a, T: Float + FileFloat> PairTrial<'a, T> {
         Ok(Some(Self {
             trial: RangeTrial::of_pairs(formula, shape, sides, is_gradient)?,
             sets,
-            sides,
+            cell: sets.cell.as_ref().filter(|_| sides.is_none()),
             cutoff: cutoff.unwrap_or(f64::INFINITY),
             is_weighted: true,
         }))
@@ -49,23 +50,24 @@ impl<'a, T: Float + FileFloat> PairTrial<'a, T> {
 
     /// Adds a sample of the pairs whose `i` is among the `rows`, and that the job `has`.
     pub fn sample(&mut self, rows: Range<usize>, has: impl Fn(usize, usize) -> bool) -> Result<()> {
-        let columns = 0..self.sets.sides()[1].contents.values.shape().0;
-        let [rows, columns] = [(0, rows), (1, columns)].map(|(side, rows)| {
-            let sample = sample(self.sets.sides()[side], rows);
-            Vec::from_iter(sample.into_iter().map(|row| (row, self.point(side, row))))
-        });
-        for row in &rows {
-            for column in columns.iter().filter(|column| has(row.0, column.0)) {
-                self.add_points([row.0, column.0], [&row.1, &column.1]);
-            }
+        let [first, second] = self.sets.sides();
+        let rows = sample(first, rows);
+        let mut pairs = Vec::new();
+        for rows in rows.chunk_by(|&a, &b| self.system_of(a) == self.system_of(b)) {
+            let columns = match &self.sets.batches {
+                Some(batches) => batches.partners(batches.system_of(rows[0])),
+                None => 0..second.contents.values.shape().0,
+            };
+            let columns = sample(second, columns);
+            pairs.extend(
+                rows.iter()
+                    .flat_map(|&i| columns.iter().map(move |&j| [i, j])),
+            );
         }
-        let rows = Vec::from_iter(rows.into_iter().map(|(row, _)| row));
-        for (&i, j) in rows.iter().zip(self.nearest(&rows)?) {
-            if let Some(j) = j.filter(|&j| has(i, j)) {
-                self.add(i, j);
-            }
-        }
-        Ok(())
+        let nearest = rows.iter().zip(self.nearest(&rows)?);
+        pairs.extend(nearest.filter_map(|(&i, j)| Some([i, j?])));
+        pairs.retain(|&[i, j]| has(i, j));
+        self.add(pairs)
     }
 
     /// For each row, the nearest point that does not coincide. Such pairs often have the only values that
@@ -81,21 +83,70 @@ impl<'a, T: Float + FileFloat> PairTrial<'a, T> {
             .flat_map(|&row| (0..width).map(move |axis| values.get(row, axis)));
         let cells = Vec::from_iter(cells);
         let job = cpu.pairs_between(Table::from_rows(&cells, width)?, other.table()?);
-        let job = self.sides.into_iter().fold(job, Pairs::periodic);
+        let mut job = self.sets.cell.iter().fold(job, Pairs::cell);
+        let batch = self.batch_of(rows.iter().copied())?;
+        if let Some(batches) = &self.sets.batches {
+            job = (job.batch(&batch)).other_batch(batches.other.as_ref().unwrap_or(&batches.first));
+        }
         let found = job
             .per_point()
             .reduce(&Formula::new("if(r > 0, r, 3e38)")?, ArgMin)?;
         Ok(found.into_iter().map(|pair| Some(pair?.1)).collect())
     }
 
-    pub fn add(&mut self, i: usize, j: usize) {
-        self.add_points([i, j], [&self.point(0, i), &self.point(1, j)]);
+    pub fn add(&mut self, mut pairs: Vec<[usize; 2]>) -> Result<()> {
+        pairs.sort_unstable();
+        let vectors = self.vectors(&pairs)?;
+        let mut vectors = vectors.chunks(self.sets.first().width().max(1));
+        for [i, j] in pairs {
+            let (point, mut other) = (self.point(0, i), self.point(1, j));
+            for (axis, step) in vectors.next().into_iter().flatten().enumerate() {
+                if other[axis].is_finite() {
+                    other[axis] = point[axis] + step;
+                }
+            }
+            let weights = [&point, &other].map(|point| point[point.len() - 1]);
+            let weights = if self.is_weighted { weights } else { [1.0; 2] };
+            self.trial
+                .add_pair([i, j], [&point, &other], weights, self.cutoff);
+        }
+        Ok(())
     }
 
-    fn add_points(&mut self, indices: [usize; 2], points: [&[f64]; 2]) {
-        let weights = points.map(|point| point[point.len() - 1]);
-        let weights = if self.is_weighted { weights } else { [1.0; 2] };
-        self.trial.add_pair(indices, points, weights, self.cutoff);
+    /// From each pair's `i`, which ascends, to the nearest image of its `j`. Without a cell there are none.
+    fn vectors(&self, pairs: &[[usize; 2]]) -> Result<Vec<f64>> {
+        let Some(lattice) = self.cell.filter(|_| !pairs.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let ([first, second], systems) = (self.sets.sides(), self.sets.system_count());
+        let width = first.width();
+        // With each `j` moved to its system's origin, one search finds them all.
+        let moved = pairs.iter().flat_map(|&[i, j]| {
+            (0..width).map(move |axis| cell(first, i, axis) - cell(second, j, axis))
+        });
+        let moved = Vec::from_iter(moved.map(|value| if value.is_finite() { value } else { 0.0 }));
+        let (cpu, origins) = (Device::cpu(), vec![0.0; systems * width]);
+        let batch = self.batch_of(pairs.iter().map(|&[i, _]| i))?;
+        let one_each = Batch::from_sizes(vec![1; systems])?;
+        let job = cpu.neighbors_between(
+            Table::from_rows(&moved, width)?,
+            Table::from_rows(&origins, width)?,
+            Metric::Euclidean,
+        );
+        let job = job.cell(lattice).batch(&batch).other_batch(&one_each);
+        let vectors = job.vectors().nearest(1)?.vectors.map(Table::into_vec);
+        Ok(vectors.transpose()?.unwrap_or_default())
+    }
+
+    /// That of these rows of the first set alone, which ascend.
+    fn batch_of(&self, rows: impl Iterator<Item = usize>) -> Result<Batch> {
+        let mut sizes = vec![0; self.sets.system_count()];
+        rows.for_each(|row| sizes[self.system_of(row)] += 1);
+        Ok(Batch::from_sizes(sizes)?)
+    }
+
+    fn system_of(&self, row: usize) -> usize {
+        (self.sets.batches.as_ref()).map_or(0, |batches| batches.system_of(row))
     }
 
     fn point(&self, side: usize, row: usize) -> Vec<f64> {

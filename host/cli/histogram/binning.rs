@@ -7,7 +7,7 @@ use tuplewise::Bins;
 use tuplewise::internal::MOST_BINS;
 use tuplewise_files::{Contents, Matrix, Options, Source, Value, counted};
 
-use crate::failure::{Failure, Result, note};
+use crate::failure::{Failure, Result, note, note_without_advice};
 
 #[derive(Args)]
 #[group(skip)]
@@ -75,11 +75,7 @@ fn read(path: &Path, options: Options) -> Result<Bins> {
     let name = source.name().to_owned();
     let contents = (source.read_floats(&options))
         .or_else(|error| read_named_row(path, options).ok_or(error))?;
-    // Each note ends by advising an option, which would apply to the points and not to this file.
-    let notes = contents.notes.iter();
-    notes
-        .filter_map(|text| text.split(';').next())
-        .for_each(note);
+    contents.notes.iter().for_each(note_without_advice);
     let is_npy = path
         .extension()
         .is_some_and(|end| end.eq_ignore_ascii_case("npy"));

@@ -7,19 +7,20 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use serde_json::json;
 use tuplewise::internal::Measure;
 use tuplewise::{Device, Float, Formula, Neighbors, Table};
-use tuplewise_files::{Destination, FileFloat, Shape, Source};
+use tuplewise_files::{Destination, FileFloat, Source};
 use tuplewise_gpu::schedule::traversal::MOST_POINTS;
 
+use crate::batch::Batching;
 use crate::failure::{Failure, Result};
 use crate::formula::PairFormula;
 use crate::formula::range::PairTrial;
 use crate::metric::{Measuring, Packing};
 use crate::output::{Output, print_lines};
-use crate::periodic::Periodic;
+use crate::periodic::{Geometry, Periodic};
 use crate::points::{Needs, Points};
 use crate::running::{Precision, Running, Watch};
 use crate::sets::Sets;
-use tables::Tables;
+use tables::{MISSING, Tables};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -31,20 +32,27 @@ Examples:
   tuplewise neighbors points.csv --metric minkowski --set p=3 --within 0.05
   tuplewise neighbors balls.csv --columns x,y,z --metric 'r - size_i - size_j' --within 0
   tuplewise neighbors liquid.npy --box 10 --within 2.5 -o pairs.npy
+  tuplewise neighbors crystals.xyz --within 5 --full -o pairs.npy --shifts s.npy --vectors d.npy
+  tuplewise neighbors molecules.csv --batch molecule --nearest 8
   tuplewise neighbors --random 1000000x3 --within 0.01 --json";
 
 #[derive(Args)]
 #[group(id = "search", required = true, multiple = false, args = ["nearest", "within"])]
 pub struct Arguments {
     /// Give a row for each point of FILE: its K nearest other points, or those of OTHER, by distance and
-    /// then by number. K can be up to 1024
+    /// then by number. K can be up to 1024. In a batch, a point with fewer gets -1
     #[arg(long, value_name = "K", allow_negative_numbers = true)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
     nearest: Option<u16>,
 
-    /// Give a row i,j for each pair whose distance is less than R, by i and then by j
+    /// Give a row i,j for each pair whose distance is less than R, by i and then by j. In a box or cell, a
+    /// pair has a row for each image in range, and so has a point with its own images
     #[arg(long, value_name = "R", allow_hyphen_values = true)]
     within: Option<f64>,
+
+    /// Give both i,j and j,i
+    #[arg(long, conflicts_with = "nearest")]
+    full: bool,
 
     #[command(flatten)]
     measuring: Measuring,
@@ -55,9 +63,22 @@ pub struct Arguments {
     #[command(flatten)]
     periodic: Periodic,
 
+    #[command(flatten)]
+    batching: Batching,
+
     /// Write the neighbours' distances too, to a .npy, .csv or .tsv file
     #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(Destination::new))]
     distances: Option<Destination>,
+
+    /// Write each pair's shift S, the whole numbers of cell vectors that lead to the image of j
+    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(Destination::new))]
+    #[arg(conflicts_with = "bits")]
+    shifts: Option<Destination>,
+
+    /// Write each pair's vector, x[j] - x[i] + S @ cell
+    #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(Destination::new))]
+    #[arg(conflicts_with = "bits")]
+    vectors: Option<Destination>,
 
     #[command(flatten)]
     points: Points,
@@ -73,9 +94,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let Arguments { points, output, .. } = arguments;
     let measure = arguments.measuring.read()?;
     arguments.packing.check(&measure)?;
-    points.check([], output)?;
-    let files = output.file.iter().chain(&arguments.distances);
-    output.check_each(files, |output| points.check([], output))?;
+    let other_inputs = || arguments.batching.paths().chain(arguments.periodic.file());
+    points.check(other_inputs(), output)?;
+    let files = output
+        .file
+        .iter()
+        .chain(arguments.further_files().into_iter().flatten());
+    output.check_each(files, |output| points.check(other_inputs(), output))?;
     let device = arguments.running.device()?;
     let (sources, own) = points.open()?;
     match arguments.running.precision.unwrap_or(own) {
@@ -85,26 +110,34 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 impl Arguments {
+    fn further_files(&self) -> [Option<&Destination>; 3] {
+        [&self.distances, &self.shifts, &self.vectors].map(Option::as_ref)
+    }
+
     fn run_in<T: Float + FileFloat>(
         &self,
         device: &Device,
         measure: &Measure<PairFormula>,
         sources: Vec<Source>,
     ) -> Result<()> {
-        self.check::<T>(measure)?;
+        let geometry = (self.periodic).read::<T>(measure.metric(), &self.points, &sources)?;
+        self.check::<T>(measure, &geometry)?;
         let needs = Needs {
             most_rows: Some(MOST_POINTS),
-            shows_rows: !self.output.is_discarded() || self.distances.is_some(),
+            shows_rows: !self.output.is_discarded()
+                || self.further_files().iter().any(Option::is_some),
             precision: self.running.precision,
             bits: self.packing.bits,
+            batching: Some(&self.batching),
         };
         let loaded = (self.points).load::<T>(sources, [None, None], measure.formula(), needs)?;
         let measure = measure.bound(loaded.formula);
-        let sets = match measure {
-            Measure::Named(_) => Sets::new(loaded.first, loaded.other)?,
-            Measure::Formula(_) => Sets::of_any_width(loaded.first, loaded.other),
+        let mut sets = match measure {
+            Measure::Named(_) => Sets::new(loaded.first, loaded.other, loaded.batches)?,
+            Measure::Formula(_) => Sets::of_any_width(loaded.first, loaded.other, loaded.batches),
         };
         sets.give_notes(measure.metric(), &self.running);
+        geometry.apply(&mut sets)?;
         let in_f64 = || self.run_on(device, &measure, &sets.widened());
         let outcome = self.run_on(device, &measure, &sets);
         self.running.or_in_f64(outcome, in_f64)
@@ -120,11 +153,18 @@ impl Arguments {
         let mut watch = Watch::new("neighbors");
         let job = self.job(device, measure, sets)?;
         let job = job.progress(|progress| watch.update(progress));
-        let distances = self.distances.as_ref().map(|file| self.output.to(file));
-        let start = |shapes| Tables::start(sets, (&self.output, distances.as_ref()), shapes);
+        let further = self.further_files().map(|file| Some(self.output.to(file?)));
+        let start = |k| {
+            Tables::start(
+                sets,
+                &self.output,
+                further.each_ref().map(Option::as_ref),
+                k,
+            )
+        };
         let (mut report, shape, tables);
         if let Some(radius) = self.within {
-            let (mut count, mut growing) = (0, start([Shape::Growing(2), Shape::GrowingList])?);
+            let (mut count, mut growing) = (0, start(None)?);
             job.stream_within(radius, |block| {
                 let is_fresh = self.output.file.is_some() || count == 0;
                 check_overflows(&mut trial, &block.distances, |place| block.pairs[place])
@@ -140,7 +180,10 @@ impl Arguments {
             report = watch.report();
             let (indices, values) = (nearest.indices.into_vec()?, nearest.distances.into_vec()?);
             check_overflows(&mut trial, &values, |place| [place / k, indices[place]])?;
-            let mut whole = start([Shape::Table(rows as u64, k); 2])?;
+            let mut whole = start(Some(k))?;
+            let shifts = nearest.shifts.map(Table::into_vec).transpose()?;
+            let vectors = nearest.vectors.map(Table::into_vec).transpose()?;
+            whole.write_images(rows * k, shifts.as_deref(), vectors.as_deref())?;
             whole.write_nearest(&indices, &values, k)?;
             (shape, tables) = ([rows, k], whole);
         }
@@ -155,8 +198,18 @@ impl Arguments {
         measure: &Measure,
         sets: &'a Sets<T>,
     ) -> Result<Neighbors<'a, T>> {
-        let job = Neighbors::among(sets.distances(device, measure)?);
-        self.boxed(job, sets.first().width())
+        let mut job = Neighbors::among(sets.distances(device, measure)?);
+        if self.full {
+            job = job.full();
+        }
+        if self.shifts.is_some() {
+            job = job.shifts();
+        }
+        if self.vectors.is_some() {
+            job = job.vectors();
+        }
+        job = sets.cell.iter().fold(job, Neighbors::cell);
+        Ok(sets.give_batches(job, Neighbors::batch, Neighbors::other_batch))
     }
 
     /// Fails if a formula leaves the range of f32 on a sample of the pairs that the search computes.
@@ -165,10 +218,15 @@ impl Arguments {
         measure: &Measure,
         sets: &'a Sets<T>,
     ) -> Result<Option<PairTrial<'a, T>>> {
-        let limits = (self.periodic.sides_for(sets.first().width())?, None);
-        let mut trial = PairTrial::new(measure.formula(), sets, limits, false)?;
+        let mut trial = PairTrial::new(
+            measure.formula(),
+            sets,
+            (self.periodic.sides(), None),
+            false,
+        )?;
         if let Some(trial) = &mut trial {
-            let has = |i, j| sets.other().is_some() || i < j || (i > j && self.nearest.is_some());
+            let has_both = self.nearest.is_some() || self.full;
+            let has = |i, j| sets.other().is_some() || i < j || (i > j && has_both);
             trial.sample(0..sets.first().contents.values.shape().0, has)?;
             trial.trial.check(true)?;
         }
@@ -176,14 +234,17 @@ impl Arguments {
     }
 
     /// A job without points finds a bad radius before a large file is read.
-    fn check<T: Float>(&self, measure: &Measure<PairFormula>) -> Result<()> {
-        self.periodic.check::<T>(measure.metric())?;
-        let (cpu, width) = (Device::cpu(), self.periodic.fitting_width());
+    fn check<T: Float>(&self, measure: &Measure<PairFormula>, geometry: &Geometry) -> Result<()> {
+        let (cpu, width) = (Device::cpu(), geometry.width);
         let outcome = match (self.within, measure) {
             (None, _) => return Ok(()),
             (Some(radius), &Measure::Named(metric)) => {
                 let job = cpu.neighbors(Table::<T>::from_rows(&[], width)?, metric);
-                self.boxed(job, width)?.within(radius).map(drop)
+                let job = geometry
+                    .single_cell()
+                    .into_iter()
+                    .fold(job, Neighbors::cell);
+                job.within(radius).map(drop)
             }
             // All formulas take the same radii, and one beyond f32 makes the job take f64.
             (Some(radius), Measure::Formula(_)) => {
@@ -192,13 +253,6 @@ impl Arguments {
             }
         };
         outcome.map_err(Failure::of_option("--within"))
-    }
-
-    fn boxed<'a, T: Float>(&self, job: Neighbors<'a, T>, width: usize) -> Result<Neighbors<'a, T>> {
-        Ok(match self.periodic.sides_for(width)? {
-            Some(sides) => job.periodic(sides),
-            None => job,
-        })
     }
 }
 
@@ -212,10 +266,9 @@ fn check_overflows<T: Float + FileFloat>(
     let Some(trial) = trial else {
         return Ok(());
     };
-    let places = (0..values.len()).filter(|&place| !values[place].to_f64().is_finite());
+    let places = (0..values.len())
+        .filter(|&place| !values[place].to_f64().is_finite() && pair_at(place)[1] != MISSING);
     let apart = places.clone().count().div_ceil(MOST_TRIED).max(1);
-    for [i, j] in places.step_by(apart).map(pair_at) {
-        trial.add(i, j);
-    }
+    trial.add(places.step_by(apart).map(&pair_at).collect())?;
     Ok(trial.trial.check(false)?)
 }

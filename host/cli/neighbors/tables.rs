@@ -1,5 +1,6 @@
-//! The table of neighbours, and that of their distances.
+//! The table of neighbours, and those of their distances, shifts and vectors.
 
+use std::borrow::Cow;
 use std::io;
 
 use tuplewise::{Float, Within};
@@ -12,10 +13,15 @@ use crate::sets::Sets;
 /// The indices that are turned into i64 at once.
 const INDICES_IN_A_BLOCK: usize = 1 << 18;
 
+/// The index of a neighbour that a point of a small system lacks.
+pub const MISSING: usize = usize::MAX;
+
 pub struct Tables<'a, T> {
     sets: &'a Sets<T>,
     indices: Option<Sink<'a, i64>>,
     distances: Option<Sink<'a, T>>,
+    shifts: Option<Sink<'a, i32>>,
+    vectors: Option<Sink<'a, T>>,
 }
 
 struct Sink<'a, V> {
@@ -26,12 +32,25 @@ struct Sink<'a, V> {
 
 impl<'a, V: Value> Sink<'a, V> {
     /// `None` if the table goes nowhere.
-    fn start(output: &'a Output, shape: Shape, has_labels: bool) -> Result<Option<Self>> {
+    fn start(output: Option<&'a Output>, shape: Shape, has_labels: bool) -> Result<Option<Self>> {
+        let Some(output) = output else {
+            return Ok(None);
+        };
         Ok(output.table(shape, None)?.map(|writer| Self {
             output,
             writer,
             is_labelled: has_labels && output.is_text(),
         }))
+    }
+
+    fn write(
+        sink: &mut Option<Self>,
+        write: impl FnOnce(&mut Self) -> io::Result<()>,
+    ) -> Result<()> {
+        let Some(sink) = sink else {
+            return Ok(());
+        };
+        write(sink).map_err(|error| sink.output.failure(&error))
     }
 
     fn finish(self) -> Result<()> {
@@ -40,29 +59,43 @@ impl<'a, V: Value> Sink<'a, V> {
 }
 
 impl<'a, T: Float + FileFloat> Tables<'a, T> {
-    /// The outputs and the shapes are those of the indices and then of the distances.
+    /// `k` is that of the nearest neighbours. Without it, the tables grow.
     pub fn start(
         sets: &'a Sets<T>,
-        (output, distances): (&'a Output, Option<&'a Output>),
-        [mut shape, shape_of_distances]: [Shape; 2],
+        output: &'a Output,
+        [distances, shifts, vectors]: [Option<&'a Output>; 3],
+        k: Option<usize>,
     ) -> Result<Self> {
+        let (rows, width) = (
+            sets.first().contents.values.shape().0 as u64,
+            sets.first().width(),
+        );
+        let [mut shape, of_distances, of_vectors] = match k {
+            Some(k) => [
+                Shape::Table(rows, k),
+                Shape::Table(rows, k),
+                Shape::Table(rows * k as u64, width),
+            ],
+            None => [Shape::Growing(2), Shape::GrowingList, Shape::Growing(width)],
+        };
         let has_labels = sets.is_labelled();
         if has_labels && output.is_text() {
             // Names take the indices' place, and the writer counts no labels in the width.
             shape = Shape::Growing(0);
         }
-        let distances = distances.map(|output| Sink::start(output, shape_of_distances, has_labels));
         Ok(Self {
             sets,
-            distances: distances.transpose()?.flatten(),
-            indices: Sink::start(output, shape, has_labels)?,
+            distances: Sink::start(distances, of_distances, has_labels)?,
+            shifts: Sink::start(shifts, of_vectors, false)?,
+            vectors: Sink::start(vectors, of_vectors, false)?,
+            indices: Sink::start(Some(output), shape, has_labels)?,
         })
     }
 
     /// Each point has `k` neighbours.
     pub fn write_nearest(&mut self, indices: &[usize], distances: &[T], k: usize) -> Result<()> {
         let [first, second] = self.sets.sides();
-        self.write_distances(|sink| {
+        Sink::write(&mut self.distances, |sink| {
             let labels = first.contents.labels.as_ref();
             sink.writer
                 .write_labelled(distances.len() / k, labels, distances)
@@ -72,7 +105,10 @@ impl<'a, T: Float + FileFloat> Tables<'a, T> {
                 return write_numbers(&mut sink.writer, indices, k);
             }
             indices.chunks(k).enumerate().try_for_each(|(i, row)| {
-                let others = row.iter().map(|&j| second.name_of(j));
+                let others = row.iter().map(|&j| match j {
+                    MISSING => Cow::from(b"-1"),
+                    _ => second.name_of(j),
+                });
                 let names = Vec::from_iter(std::iter::once(first.name_of(i)).chain(others));
                 sink.writer.write_row(names.iter().map(AsRef::as_ref), &[])
             })
@@ -82,7 +118,7 @@ impl<'a, T: Float + FileFloat> Tables<'a, T> {
     pub fn write_pairs(&mut self, block: &Within<T>) -> Result<()> {
         let sets = self.sets;
         let mut names = block.pairs.iter().map(|&pair| sets.names(pair));
-        self.write_distances(|sink| {
+        Sink::write(&mut self.distances, |sink| {
             if !sink.is_labelled {
                 return sink
                     .writer
@@ -91,6 +127,11 @@ impl<'a, T: Float + FileFloat> Tables<'a, T> {
             (names.clone().zip(&block.distances))
                 .try_for_each(|([i, j], &distance)| sink.writer.write_row([&*i, &*j], &[distance]))
         })?;
+        self.write_images(
+            block.pairs.len(),
+            block.shifts.as_deref(),
+            block.vectors.as_deref(),
+        )?;
         self.write_indices(|sink| {
             if !sink.is_labelled {
                 return write_numbers(&mut sink.writer, block.pairs.as_flattened(), 2);
@@ -99,34 +140,41 @@ impl<'a, T: Float + FileFloat> Tables<'a, T> {
         })
     }
 
-    /// Neither file appears until both are written.
-    pub fn finish(mut self) -> Result<()> {
-        self.write_distances(|sink| sink.writer.flush())?;
-        self.write_indices(|sink| sink.writer.flush())?;
-        self.distances.map_or(Ok(()), Sink::finish)?;
-        self.indices.map_or(Ok(()), Sink::finish)
+    /// A row for each of so many `pairs`.
+    pub fn write_images(
+        &mut self,
+        pairs: usize,
+        shifts: Option<&[i32]>,
+        vectors: Option<&[T]>,
+    ) -> Result<()> {
+        Sink::write(&mut self.shifts, |sink| {
+            sink.writer.write_rows(pairs, shifts.unwrap_or_default())
+        })?;
+        Sink::write(&mut self.vectors, |sink| {
+            sink.writer.write_rows(pairs, vectors.unwrap_or_default())
+        })
     }
 
-    fn write_distances(
-        &mut self,
-        write: impl FnOnce(&mut Sink<T>) -> io::Result<()>,
-    ) -> Result<()> {
-        let Some(sink) = &mut self.distances else {
-            return Ok(());
-        };
-        write(sink).map_err(|error| sink.output.failure(&error))
+    /// No file appears until all are written.
+    pub fn finish(mut self) -> Result<()> {
+        Sink::write(&mut self.distances, |sink| sink.writer.flush())?;
+        Sink::write(&mut self.shifts, |sink| sink.writer.flush())?;
+        Sink::write(&mut self.vectors, |sink| sink.writer.flush())?;
+        self.write_indices(|sink| sink.writer.flush())?;
+        self.distances.map_or(Ok(()), Sink::finish)?;
+        self.shifts.map_or(Ok(()), Sink::finish)?;
+        self.vectors.map_or(Ok(()), Sink::finish)?;
+        self.indices.map_or(Ok(()), Sink::finish)
     }
 
     fn write_indices(
         &mut self,
         write: impl FnOnce(&mut Sink<i64>) -> io::Result<()>,
     ) -> Result<()> {
-        let Some(sink) = &mut self.indices else {
-            return Ok(());
-        };
-        match write(sink).map_err(|error| sink.output.failure(&error)) {
-            // The file of distances is still wanted.
-            Err(Failure::ClosedPipe) if self.distances.is_some() => {
+        let has_files = self.distances.is_some() || self.shifts.is_some() || self.vectors.is_some();
+        match Sink::write(&mut self.indices, write) {
+            // The files are still wanted.
+            Err(Failure::ClosedPipe) if has_files => {
                 self.indices = None;
                 Ok(())
             }
@@ -135,10 +183,11 @@ impl<'a, T: Float + FileFloat> Tables<'a, T> {
     }
 }
 
+/// [`MISSING`] becomes -1.
 fn write_numbers(writer: &mut TableWriter<i64>, indices: &[usize], width: usize) -> io::Result<()> {
     let mut blocks = indices.chunks(INDICES_IN_A_BLOCK.next_multiple_of(width));
     blocks.try_for_each(|block| {
-        let numbers = Vec::from_iter(block.iter().map(|&index| index as i64));
+        let numbers = Vec::from_iter(block.iter().map(|&index| index as isize as i64));
         writer.write_rows(block.len() / width, &numbers)
     })
 }

@@ -1,27 +1,28 @@
 //! `--gradient`: a row of derivatives for each point, and the sum that they are of.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tuplewise::{Float, Gradient};
-use tuplewise_files::{Contents, FileFloat, Shape, Words};
+use tuplewise_files::{Contents, FileFloat, Shape, Value as _, Words};
 
+use super::totals::Totals;
 use crate::failure::{Result, note};
-use crate::output::{Output, print_lines};
+use crate::output::{Output, json_number, print_lines};
 use crate::reducing::{OfTerms, Reducing};
-use crate::results::{Answer, Item, Results};
 use crate::running::Watch;
-use crate::set::Set;
+use crate::sets::Sets;
 
 /// `reducing` has the sum alone.
-pub fn deliver<T: Float + FileFloat>(
+pub fn deliver<'a, T: Float + FileFloat>(
     gradient: Gradient<T>,
     watch: Watch,
     reducing: &Reducing,
-    points: &Set<T>,
+    sets: &'a Sets<T>,
     output: &Output,
-) -> Result<Results<T>> {
-    let reduced = (reducing.chosen()).map(|sum| sum.and(Some(OfTerms::Sum(gradient.sum))));
-    let pair = |pair| Answer::Pair(pair, None);
-    let results = Results::new(Item::Pair, reducing, (gradient.count, reduced), pair, watch);
+) -> Result<Totals<'a, T>> {
+    let reduced = |sum| (reducing.chosen()).map(|chosen| chosen.and(Some(OfTerms::Sum(sum))));
+    let systems = gradient.counts.iter().zip(&gradient.sums);
+    let systems = Vec::from_iter(systems.map(|(&count, &sum)| (count, reduced(sum))));
+    let totals = Totals::new(&systems, reducing, watch, sets);
 
     let Contents {
         values,
@@ -29,7 +30,7 @@ pub fn deliver<T: Float + FileFloat>(
         labels,
         corner,
         ..
-    } = &points.contents;
+    } = &sets.first().contents;
     let (rows, width) = values.shape();
     let corner = labels.as_ref().map(|_| corner.as_slice());
     let header: Option<Words> = names
@@ -42,15 +43,35 @@ pub fn deliver<T: Float + FileFloat>(
             .map_err(|error| output.failure(&error))?;
     }
 
+    let virials = Some(&gradient.virial).filter(|virials| !virials.is_empty());
     if output.json {
-        let mut report = results.json();
+        let mut report = totals.json();
         report["shape"] = json!([rows, width]);
+        if let Some(virials) = virials {
+            let row = |row: &[f64]| Value::from_iter(row.iter().copied().map(json_number));
+            let matrix = |cells: &[f64]| Value::from_iter(cells.chunks(width).map(row));
+            report["virial"] = match sets.batches {
+                Some(_) => virials.chunks(width * width).map(matrix).collect(),
+                None => matrix(virials),
+            };
+        }
         print_lines([report.to_string()])?;
-    } else if output.file.is_some() {
-        print_lines(results.lines())?;
+        return Ok(totals);
+    }
+    let mut lines = totals.lines();
+    lines.extend(virials.map(|virials| {
+        let text =
+            |cells: &[f64]| Vec::from_iter(cells.iter().map(|cell| cell.to_text())).join(",");
+        format!(
+            "virial {}",
+            Vec::from_iter(virials.chunks(width * width).map(text)).join(" ")
+        )
+    }));
+    if output.file.is_some() {
+        print_lines(lines)?;
     } else {
         // Standard output has the table.
-        results.lines().for_each(note);
+        lines.into_iter().for_each(note);
     }
-    Ok(results)
+    Ok(totals)
 }

@@ -2,6 +2,7 @@
 
 mod gradient;
 mod per_point;
+mod totals;
 
 use std::path::Path;
 
@@ -9,35 +10,38 @@ use clap::Args;
 use tuplewise::internal::AnyTerm;
 use tuplewise::reductions::{Count, Statistic};
 use tuplewise::terms::Distance;
-use tuplewise::{Device, Float, Gradient, Pairs, Table};
+use tuplewise::{Cell, Device, Float, Gradient, Pairs, Table};
 use tuplewise_files::{FileFloat, Source};
 use tuplewise_gpu::schedule::traversal::MOST_POINTS;
 
-use crate::failure::{Failure, Result, note};
+use crate::batch::Batching;
+use crate::failure::{Failure, Result};
 use crate::formula::PairFormula;
 use crate::formula::range::{PairTrial, compare, is_doubtful};
 use crate::output::Output;
 use crate::parameters::{parameters, parse_setting};
-use crate::periodic::Periodic;
+use crate::periodic::{Geometry, Periodic};
 use crate::points::{Needs, Points};
 use crate::ranks;
 use crate::reducing::{Counted, Reducing, extremes, numbers};
-use crate::results::{Answer, Item, Results};
 use crate::running::{Precision, Running, Watch};
 use crate::sets::Sets;
 use crate::weights::Weights;
+use totals::Totals;
 
 pub const EXAMPLES: &str = "\
 Examples:
   tuplewise pairs points.csv --term inverse-distance
   tuplewise pairs points.npy --term distance --reduce min,argmin,mean --json
   tuplewise pairs atoms.csv --columns x,y,z --weights charge --term inverse-distance
-  tuplewise pairs atoms.xyz --skip 2 --labels 0 --term lennard-jones --set sigma=3.4
+  tuplewise pairs atoms.xyz --term lennard-jones --set sigma=3.4
   tuplewise pairs a.csv b.csv --term gaussian --set sigma=0.5 --reduce mean
   tuplewise pairs embeddings.npy --term cosine --reduce mean
   tuplewise pairs points.csv --term 'exp(-k*r)/r' --set k=1.5
   tuplewise pairs atoms.csv --columns x,y,z --term 'if(r < 5, charge_i*charge_j/r, 0)'
   tuplewise pairs liquid.npy --term lennard-jones --box 10 --cutoff 3 --gradient -o gradient.npy
+  tuplewise pairs crystals.xyz --term lennard-jones --cutoff 8 --gradient --virial --json
+  tuplewise pairs molecules.csv --batch molecule --term distance --reduce max
   tuplewise pairs grid.csv sample.csv --term gaussian --set sigma=0.1 --per-point --reduce mean
   tuplewise pairs --random 100000x2 --term inverse-distance";
 
@@ -80,12 +84,20 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "per_point")]
     gradient: bool,
 
-    /// Keep only the pairs with r < R. In a box, R can be up to half the shortest side
+    /// Also give the sum over pairs of D times the term's derivative by D, where D is the pair's vector. Over
+    /// the volume it is the stress
+    #[arg(long, requires = "gradient", conflicts_with = "per_point")]
+    virial: bool,
+
+    /// Keep only the pairs with r < R. In a box or cell every image within R counts, a point's own too
     #[arg(long, value_name = "R", allow_negative_numbers = true)]
     cutoff: Option<f64>,
 
     #[command(flatten)]
     periodic: Periodic,
+
+    #[command(flatten)]
+    batching: Batching,
 
     #[command(flatten)]
     weights: Weights,
@@ -113,8 +125,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             "--gradient is that of the sum, so --reduce can have nothing else",
         ));
     }
-    let weights = arguments.weights.paths();
-    arguments.points.check(weights, &arguments.output)?;
+    arguments
+        .points
+        .check(arguments.other_inputs(), &arguments.output)?;
     let device = arguments.running.device()?;
     let (sources, own) = arguments.points.open()?;
     match arguments.running.precision.unwrap_or(own) {
@@ -124,7 +137,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 enum Found<T: 'static> {
-    Total(Counted<T>),
+    /// One for each system.
+    Totals(Vec<Counted<T>>),
     PerPoint(Vec<Counted<T>>),
     Gradient(Gradient<T>),
 }
@@ -133,10 +147,9 @@ impl<T: Float> Found<T> {
     /// Those that depend on the terms' magnitudes. A point's derivatives count as the largest of them.
     fn numbers(&self) -> Vec<f64> {
         match self {
-            Self::Total(reduced) => numbers(reduced).to_vec(),
-            Self::PerPoint(rows) => rows.iter().flat_map(numbers).collect(),
+            Self::Totals(rows) | Self::PerPoint(rows) => rows.iter().flat_map(numbers).collect(),
             Self::Gradient(Gradient {
-                sum, derivatives, ..
+                sums, derivatives, ..
             }) => {
                 let rows = derivatives
                     .as_slice()
@@ -145,7 +158,7 @@ impl<T: Float> Found<T> {
                 let magnitude = |&cell: &T| Into::<f64>::into(cell).abs();
                 let largest =
                     rows.filter_map(|row| row.iter().map(magnitude).max_by(f64::total_cmp));
-                largest.chain([*sum]).collect()
+                largest.chain(sums.iter().copied()).collect()
             }
         }
     }
@@ -153,7 +166,14 @@ impl<T: Float> Found<T> {
 
 impl Arguments {
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
-        self.points.files().chain(self.weights.paths())
+        self.points.files().chain(self.other_inputs())
+    }
+
+    fn other_inputs(&self) -> impl Iterator<Item = &Path> {
+        self.weights
+            .paths()
+            .chain(self.batching.paths())
+            .chain(self.periodic.file())
     }
 
     /// There is either a named term or a formula.
@@ -164,24 +184,31 @@ impl Arguments {
         formula: Option<PairFormula>,
         sources: Vec<Source>,
     ) -> Result<()> {
-        self.check::<T>(named.as_ref())?;
+        let metric = named.as_ref().and_then(AnyTerm::metric).unwrap_or_default();
+        let geometry = self.periodic.read::<T>(metric, &self.points, &sources)?;
+        self.check::<T>(named.as_ref(), &geometry)?;
         let weights = self.weights.of_each_set();
-        let is_by_row =
-            self.per_point || self.gradient || self.cutoff.is_some() || self.periodic.is_given();
+        let is_by_row = self.per_point
+            || self.gradient
+            || self.cutoff.is_some()
+            || geometry.is_possible
+            || self.batching.paths().next().is_some();
         let has_places = self.reducing.list().into_iter().any(Statistic::is_a_place);
         let needs = Needs {
             most_rows: is_by_row.then_some(MOST_POINTS),
             shows_rows: self.per_point || self.gradient || has_places,
             precision: self.running.precision,
             bits: false,
+            batching: Some(&self.batching),
         };
         let loaded = self
             .points
             .load::<T>(sources, weights, formula.as_ref(), needs)?;
         let term = named.or(loaded.formula.map(AnyTerm::Formula));
         let term = term.expect("a term is a name or a formula");
-        let sets = Sets::new(loaded.first, loaded.other)?;
-        sets.give_notes(term.metric().unwrap_or_default(), &self.running);
+        let mut sets = Sets::new(loaded.first, loaded.other, loaded.batches)?;
+        sets.give_notes(metric, &self.running);
+        geometry.apply(&mut sets)?;
         let in_f64 = || self.run_on(device, &term, &sets.widened());
         self.running
             .or_in_f64(self.run_on(device, &term, &sets), in_f64)
@@ -194,7 +221,7 @@ impl Arguments {
         sets: &Sets<T>,
     ) -> Result<()> {
         sets.check_weights()?;
-        let limits = (self.periodic.sides_for(sets.first().width())?, self.cutoff);
+        let limits = (self.periodic.sides(), self.cutoff);
         let mut trial = PairTrial::new(term.formula(), sets, limits, self.gradient)?;
         // First, as it refuses at once the sets that are too large to sample.
         let (found, watch) = self.compute(device, term, sets)?;
@@ -228,33 +255,45 @@ impl Arguments {
         watch: Watch,
     ) -> Result<()> {
         let (reducing, points) = (&self.reducing, sets.first());
-        let results = match found {
-            Found::Total(reduced) => self.deliver_total(reduced, watch, sets)?,
+        let totals = match found {
+            Found::Totals(systems) => {
+                let totals = Totals::new(&systems, reducing, watch, sets);
+                totals.deliver(&self.output).map(|()| totals)?
+            }
             Found::Gradient(found) => {
-                gradient::deliver(found, watch, reducing, points, &self.output)?
+                gradient::deliver(found, watch, reducing, sets, &self.output)?
             }
             Found::PerPoint(rows) => {
                 return per_point::deliver(&rows, watch, reducing, points, &self.output);
             }
         };
-        if let Some(total) = results.first_total_not_finite() {
-            let mut watch = Watch::new("finding the pair to blame");
-            let job = self
-                .job(device, sets)?
-                .progress(|progress| watch.update(progress));
-            let extremes = job.reduce(term, extremes())?;
-            drop(watch);
-            results.blame(total, extremes, |pair| sets.describe(pair));
-        }
+        let mut systems = totals.systems.iter().enumerate();
+        let Some((system, total)) =
+            systems.find_map(|(system, results)| Some((system, results.first_total_not_finite()?)))
+        else {
+            return Ok(());
+        };
+        let mut watch = Watch::new("finding the pair to blame");
+        let job = self
+            .job(device, sets)?
+            .progress(|progress| watch.update(progress));
+        let (extremes, place) = match &sets.batches {
+            Some(batches) => {
+                let extremes = job.per_system().reduce(term, extremes())?[system];
+                (extremes, format!(", in {}", batches.describe(system)))
+            }
+            None => (job.reduce(term, extremes())?, String::new()),
+        };
+        drop(watch);
+        totals.systems[system].blame(total, extremes, |pair| sets.describe(pair) + &place);
         Ok(())
     }
 
     /// Jobs without points find a bad option before a large file is read.
-    fn check<T: Float>(&self, named: Option<&AnyTerm>) -> Result<()> {
+    fn check<T: Float>(&self, named: Option<&AnyTerm>, geometry: &Geometry) -> Result<()> {
         let cpu = Device::cpu();
-        let no_points = Table::<T>::from_rows(&[], self.periodic.fitting_width())?;
+        let no_points = Table::<T>::from_rows(&[], geometry.width)?;
         let metric = named.and_then(AnyTerm::metric);
-        self.periodic.check::<T>(metric.unwrap_or_default())?;
         if let Some(term) = named {
             cpu.pairs(&no_points)
                 .reduce(term, Count)
@@ -266,7 +305,7 @@ impl Arguments {
             }
         }
         let term = metric.map_or(AnyTerm::Distance(Distance), AnyTerm::Metric);
-        self.bounded(cpu.pairs(&no_points), no_points.width())?
+        self.bounded(cpu.pairs(&no_points), geometry.single_cell())
             .reduce(&term, Count)
             .map_err(Failure::of_option("--cutoff"))?;
         Ok(())
@@ -289,19 +328,15 @@ impl Arguments {
             job = job.other_weights(weights);
         }
         job = sets.give_attributes(job, Pairs::attributes, Pairs::other_attributes)?;
+        job = sets.give_batches(job, Pairs::batch, Pairs::other_batch);
         let job = ranks::spread(job, Pairs::across);
-        self.bounded(job.ddof(self.reducing.ddof), first.width())
+        Ok(self.bounded(job.ddof(self.reducing.ddof), sets.cell.as_ref()))
     }
 
-    /// With the box and the cutoff.
-    fn bounded<'a, T: Float>(&self, mut job: Pairs<'a, T>, width: usize) -> Result<Pairs<'a, T>> {
-        if let Some(sides) = self.periodic.sides_for(width)? {
-            job = job.periodic(sides);
-        }
-        if let Some(radius) = self.cutoff {
-            job = job.cutoff(radius);
-        }
-        Ok(job)
+    /// With the cell and the cutoff.
+    fn bounded<'a, T: Float>(&self, job: Pairs<'a, T>, cell: Option<&'a Cell>) -> Pairs<'a, T> {
+        let job = cell.into_iter().fold(job, Pairs::cell);
+        self.cutoff.into_iter().fold(job, Pairs::cutoff)
     }
 
     fn compute<T: Float + FileFloat>(
@@ -318,28 +353,14 @@ impl Arguments {
         let found = if self.per_point {
             Found::PerPoint(job.per_point().reduce(term, reductions)?)
         } else if self.gradient {
+            let job = if self.virial { job.virial() } else { job };
             Found::Gradient(job.gradient(term)?)
+        } else if sets.batches.is_some() {
+            Found::Totals(job.per_system().reduce(term, reductions)?)
         } else {
-            Found::Total(job.reduce(term, reductions)?)
+            Found::Totals(vec![job.reduce(term, reductions)?])
         };
         watch.clear_bar();
         Ok((found, watch))
-    }
-
-    fn deliver_total<T: Float + FileFloat>(
-        &self,
-        reduced: Counted<T>,
-        watch: Watch,
-        sets: &Sets<T>,
-    ) -> Result<Results<T>> {
-        let labelled = |pair| Answer::Pair(pair, sets.labels(pair));
-        let results = Results::new(Item::Pair, &self.reducing, reduced, labelled, watch);
-        results.deliver(&self.output)?;
-        for (reduction, answer) in results.answers.iter().filter(|_| !self.output.json) {
-            if let Some(Answer::Pair(pair, Some(_))) = answer {
-                note(format_args!("the {reduction} is {}", sets.describe(*pair)));
-            }
-        }
-        Ok(results)
     }
 }

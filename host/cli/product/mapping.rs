@@ -184,7 +184,8 @@ impl<'a, V: Float + Cell> Mapping<'a, V> {
             compare(trial, &numbers(&reduced), &numbers(&in_f64))?;
         }
         let row = |number| Answer::Row(number, speller.json(number));
-        let results = Results::new(Item::Row, reducing, reduced, row, watch);
+        let results = Results::new(Item::Row, reducing, reduced, row, &watch);
+        drop(watch);
 
         let output = self.job.output;
         results.deliver(output)?;

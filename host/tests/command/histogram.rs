@@ -246,7 +246,7 @@ fn bad_usage_names_the_option() {
             ("--edges e.csv --log", "--log"),
             ("--edges e.csv -o e.csv", "would replace the input"),
             ("--edges e.csv --rdf", "--box"),
-            ("--edges e.csv --rdf --box 1.5", "--rdf"),
+            ("--edges e.csv --rdf --box 1e-9", "--rdf"),
             ("--edges e.csv --rdf --box 4,inf", "--rdf"),
             (
                 "--edges e.csv --rdf --box 4 --metric cityblock",

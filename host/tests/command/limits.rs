@@ -126,17 +126,19 @@ fn options_and_values_out_of_range() {
         ("pairs p.csv --term distance --box 0", 2, "above 0"),
         ("pairs p.csv --term distance --box 3.5e38 --precision f32", 2, "f32 cannot hold"),
         ("pairs p.csv --term distance --cutoff 0", 2, "above 0"),
-        ("pairs p.csv --term distance --box 10 --cutoff 5.001", 2, "half the box's"),
+        ("pairs p.csv --term distance --box 10,10,10,10 --cutoff 5.001", 2, "half the box's"),
+        ("pairs p.csv --term distance --box 10 --cutoff 1e9", 2, "images"),
         ("neighbors p.csv --within 0", 2, "above 0"),
-        ("neighbors p.csv --box 10 --within 5.001", 2, "half the box's"),
-        ("neighbors p.csv --box 10 --within 25.001 --metric sqeuclidean", 2, "half the box's"),
+        ("neighbors p.csv --box 10,10,10,10 --within 5.001", 2, "half the box's"),
+        ("neighbors p.csv --cell 10,0,3,10 --within 1e9", 2, "images"),
+        ("neighbors p.csv --box 10,10,10,10 --within 25.001 --metric sqeuclidean", 2, "half the box's"),
         ("neighbors p.csv --nearest 0", 2, "1..=1024"),
         ("neighbors p.csv --nearest 1025", 2, "1..=1024"),
         ("neighbors p.csv --nearest 3", 1, "only 2 to choose from"),
         ("histogram p.csv --bins 0 --range 0:1", 2, "1 to 1048576"),
         ("histogram p.csv --bins 1048577 --range 0:1", 2, "1 to 1048576"),
         ("histogram p.csv --edges f8-1048578x1.npy", 1, "1 to 1048576"),
-        ("histogram p.csv --bins 1 --range 0:5.001 --box 10 --rdf", 2, "half the box's"),
+        ("histogram p.csv --bins 1 --range 0:1e9 --box 10 --rdf", 2, "images"),
         ("pairs inf.csv --term distance --cutoff 1", 1, "must be finite"),
         ("histogram inf.csv --bins 1 --range 0:1", 1, "must be finite"),
         ("neighbors inf.csv --nearest 1", 1, "must be finite"),
@@ -199,8 +201,10 @@ fn files_that_are_too_large() {
     write_sparse(&folder, "late_long.csv", rows.as_bytes(), (64 << 20) + 1);
     write_sparse(&folder, "header.npy", b"\x93NUMPY\x01\x00\x11\x27", 10_001);
     write_sparse(&folder, "cube.npy", &npy::<u8>("u1", "(1, 1, 1)", &[]), 1);
+    write_sparse(&folder, "huge.xyz", b"999999999999\n\nH 0 0 0\n", 0);
     #[rustfmt::skip]
     let cases = [
+        ("distances huge.xyz", 1, "the file ends after 1"),
         ("distances long.csv", 1, "limit of 64 MiB"),
         ("distances late_long.csv", 1, "limit of 64 MiB"),
         ("distances wide.csv", 1, "limit of 2000000 columns"),

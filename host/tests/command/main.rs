@@ -1,5 +1,6 @@
 //! The `tuplewise` command, as a shell runs it.
 
+mod batches;
 mod cells;
 mod cloud;
 mod columns;
@@ -8,6 +9,8 @@ mod distances;
 mod failures;
 mod gradient;
 mod histogram;
+mod images;
+mod lattice;
 mod limits;
 mod magnitudes;
 mod manual;

@@ -14,11 +14,13 @@ macro_rules! included {
 }
 
 const PAGES: [(&str, &str); 2] = included!("docs/command.md", "docs/files.md");
-const SAMPLES: [(&str, &str); 4] = included!(
+const SAMPLES: [(&str, &str); 6] = included!(
     "samples/atoms.csv",
     "samples/atoms.xyz",
+    "samples/molecules.xyz",
     "samples/points.csv",
-    "samples/sales.csv"
+    "samples/sales.csv",
+    "samples/silicon.xyz"
 );
 
 /// Without what depends on the machine: times, the last digits of sums, and a note on its GPU.

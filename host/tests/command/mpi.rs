@@ -4,6 +4,8 @@ use std::fs;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use crate::cloud::cloud;
+use crate::lattice::SKEWED;
 use crate::{Folder, Run, program};
 
 /// The ranks run on the GPU, if this build reaches one.
@@ -131,6 +133,17 @@ fn every_form_of_job_is_shared() {
         "product a=1:60 b=1:60 --term a*b -o r.npy",
     ];
     Folder::with(&[("twice.csv", "0\n1\n1\n")]).assert_as_alone(&[3], &lines);
+}
+
+#[test]
+fn a_batch_of_cells_is_shared() {
+    let frames = (0..40).map(|frame| SKEWED.frame(&cloud(frame * 3, frame as u64)));
+    let lines = [
+        "pairs f.xyz --term gaussian --cutoff 4 --reduce sum,argmin",
+        "pairs f.xyz --term exp(-r) --cutoff 4 --gradient --virial -o r.npy",
+        "histogram f.xyz --bins 9 --range 0:5 --rdf",
+    ];
+    Folder::with(&[("f.xyz", &String::from_iter(frames))]).assert_as_alone(&[3], &lines);
 }
 
 #[test]

@@ -180,7 +180,7 @@ fn bad_usage_names_the_option() {
             ("--nearest 0", "--nearest"),
             ("--nearest 1025", "--nearest"),
             ("--within -1", "--within"),
-            ("--within 3 --box 5", "--within"),
+            ("--within 3e9 --box 5", "--within"),
             ("--within nan --metric r2/2", "--within"),
             ("--within 1 --metric r2/", "^"),
             ("--within 1 --metric manhattan", "cityblock"),

@@ -74,8 +74,8 @@ fn mistakes_name_the_option() {
             ("--cutoff 0", "--cutoff"),
             ("--cutoff -1", "--cutoff"),
             ("--cutoff nan", "--cutoff"),
-            ("--box 10,4 --cutoff 2.5", "--cutoff"),
-            ("--box 4 --cutoff 2.5", "half the box"),
+            ("--box 10,4 --cutoff 1e9", "--cutoff"),
+            ("--box 4,4,4,4 --cutoff 2.5", "half the box"),
         ],
     );
 }

@@ -140,7 +140,7 @@ enum Found<T: 'static> {
     /// One for each system.
     Totals(Vec<Counted<T>>),
     PerPoint(Vec<Counted<T>>),
-    Gradient(Gradient<T>),
+    Gradient(Box<Gradient<T>>),
 }
 
 impl<T: Float> Found<T> {
@@ -148,9 +148,10 @@ impl<T: Float> Found<T> {
     fn numbers(&self) -> Vec<f64> {
         match self {
             Self::Totals(rows) | Self::PerPoint(rows) => rows.iter().flat_map(numbers).collect(),
-            Self::Gradient(Gradient {
-                sums, derivatives, ..
-            }) => {
+            Self::Gradient(gradient) => {
+                let Gradient {
+                    sums, derivatives, ..
+                } = &**gradient;
                 let rows = derivatives
                     .as_slice()
                     .unwrap_or_default()
@@ -261,7 +262,7 @@ impl Arguments {
                 totals.deliver(&self.output).map(|()| totals)?
             }
             Found::Gradient(found) => {
-                gradient::deliver(found, watch, reducing, sets, &self.output)?
+                gradient::deliver(*found, watch, reducing, sets, &self.output)?
             }
             Found::PerPoint(rows) => {
                 return per_point::deliver(&rows, watch, reducing, points, &self.output);
@@ -354,7 +355,7 @@ impl Arguments {
             Found::PerPoint(job.per_point().reduce(term, reductions)?)
         } else if self.gradient {
             let job = if self.virial { job.virial() } else { job };
-            Found::Gradient(job.gradient(term)?)
+            Found::Gradient(job.gradient(term)?.into())
         } else if sets.batches.is_some() {
             Found::Totals(job.per_system().reduce(term, reductions)?)
         } else {

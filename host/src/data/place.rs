@@ -98,7 +98,10 @@ pub(crate) fn strided<T: Pod>(table: &Table<T>) -> Strided<T> {
     if let Some(resident) = table.resident() {
         return resident.strided();
     }
-    let (values, strides) = table.on_host().dense().expect("it was fetched");
+    let Some((values, strides)) = table.on_host().dense() else {
+        assert!(table.bytes() == 0, "it was fetched");
+        return Strided::NONE;
+    };
     Strided {
         first: Global::new(values.as_ptr().expose_provenance() as u64),
         row_stride: strides.row as u64,

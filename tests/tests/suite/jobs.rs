@@ -7,7 +7,7 @@ use fastrand::Rng;
 use tuplewise::reductions::{ArgMin, Count, Max, Sum, Var};
 use tuplewise::terms::Distance;
 use tuplewise::{
-    Bins, Device, DistanceFunction, Error, Formula, Mapped, Metric, Pairs, Progress, Ranks, Result,
+    Batch, Bins, Cell, Device, DistanceFunction, Error, Formula, Mapped, Metric, Pairs, Progress, Ranks, Result,
     Table,
 };
 
@@ -55,6 +55,16 @@ impl<'a, T: Precision> Call<'a, T> {
     pub fn pairs(&self) -> Pairs<'a, T> {
         let job = self.device.pairs(self.points.clone());
         self.spread(job.progress(self.progress), Pairs::across)
+    }
+
+    /// Ragged systems, of which one is empty, and a skewed cell for each.
+    pub fn systems(&self) -> Result<(Batch, Cell)> {
+        let (rows, skewed) = (self.points.rows(), [1.0, 0.0, 0.0, 1.4, 1.0, 0.0, -0.3, 0.4, 1.0]);
+        let cells = [0.2, 1.0, 1.1, 1.3].map(|size| skewed.map(|value| value * size));
+        Ok((
+            Batch::from_sizes([2, 0, rows / 3, rows - rows / 3 - 2])?,
+            Cell::new(cells.as_flattened(), 3)?,
+        ))
     }
 
     /// The points' first coordinates, or a few of them.
@@ -179,6 +189,17 @@ pub fn spread<T: Precision>() -> Vec<Job<T>> {
         ("a formula's gradient", |call| {
             gradient(call.pairs().cutoff(0.3).gradient(&formula())?)
         }),
+        ("totals per system", |call| {
+            let (batch, cells) = call.systems()?;
+            let job = call.pairs().batch(&batch).cell(&cells).cutoff(0.3);
+            job.per_system().reduce(Distance, Sum)
+        }),
+        ("a batch's virials", |call| {
+            let (batch, cells) = call.systems()?;
+            let job = call.pairs().batch(&batch).cell(&cells).cutoff(0.3);
+            let found = job.virial().gradient(Distance)?;
+            Ok([found.virial.clone(), gradient(found)?].concat())
+        }),
         ("a histogram", |call| {
             let signed = |weight: T| T::nearest(weight.into() - 0.5);
             let weights = Vec::from_iter(call.list(usize::MAX)?.into_iter().map(signed));
@@ -266,6 +287,15 @@ pub fn all<T: Precision>() -> Vec<Job<T>> {
                 .device
                 .distances(call.points.clone().transposed(), &formula());
             Ok(widened([first, job.run()?.into_vec()].concat()))
+        }),
+        ("a batch's list", |call| {
+            let (batch, cells) = call.systems()?;
+            let job = call.device.neighbors(&call.points, Metric::Euclidean);
+            let job = job.batch(&batch).cell(&cells).shifts().vectors();
+            let found = job.progress(call.progress).within(0.25)?;
+            let shifts = found.shifts.into_iter().flatten().map(f64::from);
+            let indices = numbers(found.pairs.into_flattened()).chain(shifts);
+            Ok(indices.chain(widened(found.vectors.unwrap())).collect())
         }),
         ("the nearest", |call| {
             let job = call.device.neighbors(&call.points, Metric::Euclidean);

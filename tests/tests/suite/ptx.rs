@@ -92,6 +92,21 @@ fn the_kernels_that_work_by_rows_are_intact() {
 }
 
 #[test]
+fn the_kernels_that_go_by_systems_are_intact() {
+    let modules = tuplewise_gpu::manifest::MODULES.iter();
+    let modules = Vec::from_iter(modules.filter(|module| module.name.starts_with("systems")));
+    assert!(!modules.is_empty());
+    for module in modules {
+        let merges = module.name != "systems" && !module.name.contains("search");
+        let barriers = |&(entry, _): &(&'static str, _)| (entry, 2 * usize::from(merges));
+        let mut expected = Vec::from_iter(module.entries.iter().map(barriers));
+        expected.sort();
+        let path = format!("../host/ptx/{}.ptx", module.name);
+        assert_intact(&std::fs::read_to_string(path).unwrap(), &expected);
+    }
+}
+
+#[test]
 fn the_kernels_of_a_users_crate_are_intact() {
     for (entry, barriers) in [
         ("pairs_f32_Probe", 3),
@@ -104,6 +119,9 @@ fn the_kernels_of_a_users_crate_are_intact() {
         ("by_row_f64_Three_3", 2),
         ("by_row_f32_Distance_by_TwoLeast", 2),
         ("gradient_f32_Skewed", 2),
+        ("systems_by_row_f64_Three_3", 2),
+        ("systems_gradient_f32_Skewed", 2),
+        ("systems_search_f32_Lopsided", 0),
         ("strips_f32_Lopsided", 0),
         ("tiles_f64_Lopsided", 5),
         ("sweep_f32_Cost_6", 4),

@@ -9,7 +9,7 @@ use fastrand::Rng;
 use tuplewise::internal::{Module, PointSteps};
 use tuplewise::reductions::Sum;
 use tuplewise::terms::Gaussian;
-use tuplewise::{Device, Element, Formula, Metric};
+use tuplewise::{Bins, Cell, Device, Element, Formula, Metric};
 use tuplewise_gpu::manifest::MODULES;
 
 use crate::jobs::{self, Call, points};
@@ -20,6 +20,7 @@ on_every_device!(
     expanded_distances<T>,
     few_rows_and_bits<T>,
     every_job<T>,
+    systems<T>,
     filtered_neighbors<T>,
     extreme_magnitudes<T>,
     survey<T>,
@@ -51,6 +52,48 @@ fn every_job<T: Precision>(device: &Device) {
                 );
             }
         }
+    }
+}
+
+/// What [`every_job`] leaves of the kernels that go by systems.
+fn systems<T: Precision>(device: &Device) {
+    let (points, formula) = (points::<T>(75), Formula::new("r + (c0_i - c0_j)^2").unwrap());
+    let results = |device: &Device| -> tuplewise::Result<Vec<f64>> {
+        let (call, bins) = (Call::new(device, &points), Bins::linear(3, 0.0..=0.6)?);
+        let labels = device.upload(Vec::from_iter((0..75_i64).map(|row| (80 - row) / 23)))?;
+        let (batch, cells) = (device.batch(&labels)?, call.systems()?.1);
+        let pairs = || device.pairs(&points).batch(&batch).cell(&cells);
+        let histogram = || device.histogram(&points, &bins).batch(&batch).cell(&cells);
+        let nearest = device.neighbors(&points, &formula).batch(&batch).cell(&cells);
+        let within = |metric| device.neighbors(&points, metric).batch(&batch).cell(&cells);
+        // Its shifts take more bits than an entry in `f32` has.
+        let sheared = Cell::from_rows([[1.0, 0.0, 0.0], [900.0, 1.0, 0.0], [0.0, 900.0, 1.0]])?;
+        let in_sheared = device.neighbors(&points, Metric::Euclidean).cell(&sheared);
+        // Only the slow loop tells these from zero.
+        let narrow = Gaussian::new(T::LEAST.sqrt());
+        let mut all = vec![
+            pairs().reduce(&formula, Sum)?,
+            pairs().reduce(Metric::CityBlock, Sum)?,
+            pairs().virial().gradient(&formula)?.virial[0],
+            pairs().virial().gradient(narrow)?.virial[0],
+            histogram().every_image().run()?.counts[2] as f64,
+            histogram().metric(Metric::Chebyshev).run()?.counts[2] as f64,
+            histogram().metric(&formula).run()?.counts[2] as f64,
+            within(Metric::CityBlock).within(0.4)?.pairs.len() as f64,
+        ];
+        let shifts = [
+            nearest.shifts().nearest(3)?.shifts.unwrap().into_vec()?,
+            in_sheared.shifts().within(0.3)?.shifts.unwrap(),
+        ];
+        all.extend(shifts.concat().into_iter().map(f64::from));
+        let indices = within(Metric::Euclidean).nearest(35)?.indices.into_vec()?;
+        all.extend(indices.into_iter().map(|index| index as f64));
+        Ok(all)
+    };
+    let (found, expected) = (results(device).unwrap(), results(&Device::cpu()).unwrap());
+    assert_eq!(found.len(), expected.len());
+    for (found, expected) in found.into_iter().zip(expected) {
+        assert_within(found, expected, 1e2 * T::TOLERANCE * (1.0 + expected.abs()), "systems");
     }
 }
 
@@ -213,6 +256,8 @@ fn it_launches_every_kernel() {
         few_rows_and_bits::<f64>,
         every_job::<f32>,
         every_job::<f64>,
+        systems::<f32>,
+        systems::<f64>,
         filtered_neighbors::<f32>,
         filtered_neighbors::<f64>,
         extreme_magnitudes::<f32>,

@@ -256,11 +256,10 @@ impl<T: Scalar> Lattice<T> {
 }
 
 /// Whether a half list keeps a point's pair with its own image at this shift, and not that with the opposite one.
-/// The rule is vesin's.
+/// As in vesin, the last count that is not zero is positive.
 #[inline(always)]
 pub fn is_forward(Triple(a, b, c): Triple<f64>) -> bool {
-    let sum = a + b + c;
-    (sum > 0.0) | ((sum == 0.0) & ((c > 0.0) | ((c == 0.0) & (b > 0.0))))
+    (c > 0.0) | ((c == 0.0) & ((b > 0.0) | ((b == 0.0) & (a > 0.0))))
 }
 
 impl Numbering {

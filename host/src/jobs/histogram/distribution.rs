@@ -153,7 +153,7 @@ impl Population {
             // The sides may have been rounded to `f32`, and the edges never are.
             require!(
                 self.has_every_image || last <= half || f64::from(last as f32) == half,
-                "the last edge is {last}, which is past half the box's shortest side: g(r) needs whole \
+                "the last edge is {last}, which is past half the cell's shortest period: g(r) needs whole \
                  shells, and beyond {half} those need `every_image`"
             );
             for (expected, &[low, high]) in expected.iter_mut().zip(edges.array_windows()) {

@@ -141,7 +141,7 @@ impl Scene {
     ) -> Link<'a> {
         let (axes, [a, b, c]) = (0..self.width(), shift);
         let along = |axis: usize| *vector.get(axis).unwrap_or(&(v.place[axis] - u.place[axis]));
-        let is_forward = i < j || (i == j && (a + b + c, c, b) > (0, 0, 0));
+        let is_forward = i < j || (i == j && (c, b, a) > (0, 0, 0));
         Link {
             system,
             i,

@@ -37,6 +37,33 @@ impl<T> Tree<T> {
         }
     }
 
+    /// Takes some later leaves, which `leaf` gives by their numbers. It is quicker than pushing each.
+    pub fn push_all(
+        &mut self,
+        mut leaves: Range<u64>,
+        leaf: impl Fn(u64) -> T,
+        merge: impl Fn(T, T) -> T,
+    ) {
+        fn root<T>(first: u64, length: u64, by: &(impl Fn(u64) -> T, impl Fn(T, T) -> T)) -> T {
+            let ((leaf, merge), half) = (by, length / 2);
+            match length {
+                1 => leaf(first),
+                2 => merge(leaf(first), leaf(first + 1)),
+                _ => merge(root(first, half, by), root(first + half, half, by)),
+            }
+        }
+        while !leaves.is_empty() {
+            let first = leaves.start;
+            let length = 1 << first.trailing_zeros().min((leaves.end - first).ilog2());
+            leaves.start += length;
+            self.push_subtree(
+                first..leaves.start,
+                root(first, length, &(&leaf, &merge)),
+                &merge,
+            );
+        }
+    }
+
     pub fn into_subtrees(self) -> impl Iterator<Item = (Range<u64>, T)> {
         self.roots.into_iter()
     }
@@ -86,9 +113,7 @@ mod tests {
             let mut whole = Tree::new();
             for share in [0..cut, cut..count] {
                 let mut tree = Tree::new();
-                share.for_each(|leaf| {
-                    tree.push_subtree(leaf..leaf + 1, values[leaf as usize], f64::add)
-                });
+                tree.push_all(share, |leaf| values[leaf as usize], f64::add);
                 tree.into_subtrees()
                     .for_each(|(leaves, root)| whole.push_subtree(leaves, root, f64::add));
             }

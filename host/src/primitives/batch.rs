@@ -43,7 +43,9 @@ pub struct Batch {
 impl Batch {
     /// From each system's number of rows, in the order of the rows.
     pub fn from_sizes(sizes: impl IntoIterator<Item = usize>) -> Result<Self> {
-        let (mut ranges, mut end, mut largest) = (Vec::new(), 0, 0);
+        let sizes = sizes.into_iter();
+        let mut ranges = Vec::with_capacity(sizes.size_hint().0.min(MOST_EMPTY_SYSTEMS));
+        let (mut end, mut largest) = (0, 0);
         for size in sizes {
             require!(
                 size <= (MOST_POINTS - end) as usize && ranges.len() < MOST_SYSTEMS,

@@ -7,8 +7,8 @@ use fastrand::Rng;
 use tuplewise::reductions::{ArgMin, Count, Max, Sum, Var};
 use tuplewise::terms::Distance;
 use tuplewise::{
-    Batch, Bins, Cell, Device, DistanceFunction, Error, Formula, Mapped, Metric, Pairs, Progress, Ranks, Result,
-    Table,
+    Batch, Bins, Cell, Device, DistanceFunction, Error, Formula, Mapped, Metric, Pairs, Progress,
+    Ranks, Result, Table,
 };
 
 /// What a job is given.
@@ -59,7 +59,10 @@ impl<'a, T: Precision> Call<'a, T> {
 
     /// Ragged systems, of which one is empty, and a skewed cell for each.
     pub fn systems(&self) -> Result<(Batch, Cell)> {
-        let (rows, skewed) = (self.points.rows(), [1.0, 0.0, 0.0, 1.4, 1.0, 0.0, -0.3, 0.4, 1.0]);
+        let (rows, skewed) = (
+            self.points.rows(),
+            [1.0, 0.0, 0.0, 1.4, 1.0, 0.0, -0.3, 0.4, 1.0],
+        );
         let cells = [0.2, 1.0, 1.1, 1.3].map(|size| skewed.map(|value| value * size));
         Ok((
             Batch::from_sizes([2, 0, rows / 3, rows - rows / 3 - 2])?,

@@ -57,14 +57,20 @@ fn every_job<T: Precision>(device: &Device) {
 
 /// What [`every_job`] leaves of the kernels that go by systems.
 fn systems<T: Precision>(device: &Device) {
-    let (points, formula) = (points::<T>(75), Formula::new("r + (c0_i - c0_j)^2").unwrap());
+    let (points, formula) = (
+        points::<T>(75),
+        Formula::new("r + (c0_i - c0_j)^2").unwrap(),
+    );
     let results = |device: &Device| -> tuplewise::Result<Vec<f64>> {
         let (call, bins) = (Call::new(device, &points), Bins::linear(3, 0.0..=0.6)?);
-        let labels = device.upload(Vec::from_iter((0..75_i64).map(|row| (80 - row) / 23)))?;
+        let labels = device.upload(&Vec::from_iter((0..75_i64).map(|row| (80 - row) / 23)))?;
         let (batch, cells) = (device.batch(&labels)?, call.systems()?.1);
         let pairs = || device.pairs(&points).batch(&batch).cell(&cells);
         let histogram = || device.histogram(&points, &bins).batch(&batch).cell(&cells);
-        let nearest = device.neighbors(&points, &formula).batch(&batch).cell(&cells);
+        let nearest = device
+            .neighbors(&points, &formula)
+            .batch(&batch)
+            .cell(&cells);
         let within = |metric| device.neighbors(&points, metric).batch(&batch).cell(&cells);
         // Its shifts take more bits than an entry in `f32` has.
         let sheared = Cell::from_rows([[1.0, 0.0, 0.0], [900.0, 1.0, 0.0], [0.0, 900.0, 1.0]])?;
@@ -93,7 +99,12 @@ fn systems<T: Precision>(device: &Device) {
     let (found, expected) = (results(device).unwrap(), results(&Device::cpu()).unwrap());
     assert_eq!(found.len(), expected.len());
     for (found, expected) in found.into_iter().zip(expected) {
-        assert_within(found, expected, 1e2 * T::TOLERANCE * (1.0 + expected.abs()), "systems");
+        assert_within(
+            found,
+            expected,
+            1e2 * T::TOLERANCE * (1.0 + expected.abs()),
+            "systems",
+        );
     }
 }
 

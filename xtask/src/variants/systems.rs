@@ -109,13 +109,16 @@ fn in_type<T: Float + Scalar>() -> Vec<Variant> {
             ),
         ]);
     }
-    let job = variant(
-        3,
-        false,
-        Statistics::NONE,
-        &[NEAREST, &[Flags::SYSTEMS, Flags::PRUNED]].concat(),
-    );
-    let constants = search::constants((job, MetricKind::EUCLIDEAN));
+    let with = |own| {
+        let flags = [NEAREST, &[Flags::SYSTEMS, own]].concat();
+        variant(3, false, Statistics::NONE, &flags)
+    };
+    let held = constant::SEARCH_GOAL.set(Goal::HELD.0);
+    variants.push(Variant::of(
+        &format!("systems_search_{}", T::NAME),
+        with(Flags::LIMITED).constants().chain([held]),
+    ));
+    let constants = search::constants((with(Flags::PRUNED), MetricKind::EUCLIDEAN));
     variants.push(Variant::of(&format!("nearest_{}", T::NAME), constants));
     variants
 }

@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::arch::global::Global;
+use crate::arch::shared::Shared;
 use crate::math::vector::Scalar;
 use crate::schedule::traversal::Packet;
 
@@ -43,4 +44,51 @@ pub(super) unsafe fn store_entry<T: Scalar, P: Packet>(at: Global<[T; 2]>, entry
             P::store(at.cast(), Aligned([distance, rank]));
         }
     }
+}
+
+/// [`store_entry`], in an array that starts the block's shared memory.
+///
+/// # Safety
+/// As for [`Shared::store`].
+#[inline(always)]
+pub(super) unsafe fn hold_entry<T: Scalar>(place: u32, entry: [T; 2]) {
+    let (words, [distance, rank]) = (
+        Shared::<u64>::at(0),
+        [entry[0].to_word(), entry[1].to_word()],
+    );
+    // SAFETY: the caller guarantees the place.
+    unsafe {
+        match size_of::<T>() {
+            4 => words.skip(place).store(distance | rank << 32),
+            _ => words.skip(2 * place).store([distance, rank]),
+        }
+    }
+}
+
+/// # Safety
+/// [`hold_entry`] has stored it, and a barrier has come since.
+#[inline(always)]
+pub(super) unsafe fn held_entry<T: Scalar>(place: u32) -> [T; 2] {
+    let words = Shared::<u64>::at(0);
+    // SAFETY: the caller guarantees the entry.
+    let [distance, rank]: [u64; 2] = unsafe {
+        match size_of::<T>() {
+            4 => {
+                let both: u64 = words.skip(place).load();
+                [both, both >> 32]
+            }
+            _ => words.skip(2 * place).load(),
+        }
+    };
+    [T::from_word(distance), T::from_word(rank)]
+}
+
+/// The second half of [`held_entry`].
+///
+/// # Safety
+/// As for that.
+#[inline(always)]
+pub(super) unsafe fn held_key<T: Scalar>(place: u32) -> T {
+    // SAFETY: the caller guarantees the entry.
+    unsafe { Shared::<T>::at(0).skip(2 * place + 1).load() }
 }

@@ -100,11 +100,13 @@ pub struct Searching<T> {
     /// For the nearest, `k` entries for each thread.
     pub room: Global<[T; 2]>,
     pub first_row: u32,
+    /// The one that the kernel was loaded for.
+    pub goal: Goal,
 }
 
 impl<T: Scalar, F: Binned<T> + 'static> Kernel for SearchSystems<T, F> {
     fn shared_bytes(&self) -> u32 {
-        0
+        self.0.goal.shared_bytes::<T>()
     }
 
     #[inline(always)]
@@ -114,6 +116,7 @@ impl<T: Scalar, F: Binned<T> + 'static> Kernel for SearchSystems<T, F> {
                 job,
                 room,
                 first_row,
+                ..
             },
             function,
         ) = self;

@@ -8,24 +8,25 @@
 //! ```
 //!
 //! A row goes to the result in the pass that completes it, so short rows take one pass, and threads have equal
-//! work however long the rows are. A warp reads and writes neighbouring places, and memory limits the speed.
+//! work however long the rows are. A block reads and writes neighbouring places, and memory limits the speed.
 
+use core::marker::PhantomData;
 use core::ops::Range;
 
+use super::entry::{held_entry, held_key, hold_entry, store_entry};
+use super::listed::Listed;
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
-use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
-use crate::arch::warp::{WARP_SIZE, lane_id};
-use crate::math::triple::Triple;
+use crate::arch::shared::Shared;
+use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, sync_threads, thread_idx_x};
+use crate::arch::warp::{WARP_SIZE, ballot, lane_id};
 use crate::math::vector::Scalar;
-use crate::schedule::pairs::root_of;
-use crate::schedule::traversal::systems::Unwrapping;
 use crate::schedule::traversal::warp::Warp;
-use crate::schedule::traversal::{Memory, Systems};
 use crate::{block, unrolled};
 
 /// A block of either kernel takes so many rows or pairs.
-pub const ITEMS_IN_A_BLOCK: u32 = 8 * THREADS_IN_A_BLOCK;
+pub const ITEMS_IN_A_BLOCK: u32 = STEPS * THREADS_IN_A_BLOCK;
+const STEPS: u32 = 8;
 /// The length of the runs that the first pass sorts.
 pub const FIRST_RUN: u32 = 128;
 
@@ -74,59 +75,6 @@ impl Kernel for Tally {
     }
 }
 
-/// Where pairs end. An entry that is found is a value and a key: the column's index above its image's number.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Listed<T> {
-    pub pairs: Global<[u64; 2]>,
-    pub distances: Global<T>,
-    /// `width` for each pair; or absent, and then so may the next two be.
-    pub shifts: Global<i32>,
-    pub systems: Systems<T>,
-    /// Of the rows, and of the columns.
-    pub unwrappings: [Global<Unwrapping>; 2],
-    pub width: u32,
-    pub image_bits: u32,
-    /// Whether a value is a distance [before its root](root_of).
-    pub takes_roots: bool,
-}
-
-impl<T: Scalar> Listed<T> {
-    /// Stores an entry of row `i`. Its floats are `T`, or wider for a longer key.
-    ///
-    /// # Safety
-    /// The fields are as they say, the row has found this entry, and the arrays have this place for this thread alone.
-    #[inline(always)]
-    pub unsafe fn store<M: Memory, W: Scalar>(&self, place: u32, i: u32, [value, key]: [W; 2]) {
-        let (place, key, value) = (u64::from(place), key.to_word(), T::from_f64(value.widen()));
-        let j = key >> self.image_bits;
-        // SAFETY: the caller guarantees the place, and that `i` and `j` are rows of their sets.
-        unsafe {
-            M::deliver(self.pairs.skip(place), [i.into(), j]);
-            let distance = if self.takes_roots {
-                root_of(value)
-            } else {
-                value
-            };
-            M::deliver(self.distances.skip(place), distance);
-            if self.shifts.is_none() {
-                return;
-            }
-            let lattice = self.systems.lattice(self.systems.rows.system_of::<M>(i));
-            let unwrapping = |set: usize, row: u64| {
-                let [a, b, c, _]: [i32; 4] = M::read(self.unwrappings[set].skip(row).cast::<i32>());
-                Triple(a, b, c)
-            };
-            let moved = unwrapping(0, i.into()).zip(unwrapping(1, j), i32::wrapping_sub);
-            let shift = (lattice.load::<M>().numbering.shift(key)).zip(moved, i32::wrapping_add);
-            let shifts = self.shifts.skip(place * u64::from(self.width));
-            shift.for_each(self.width, |axis, it| {
-                M::store(shifts.skip(axis.into()), it)
-            });
-        }
-    }
-}
-
 /// One pass. Launched with a block for every [`ITEMS_IN_A_BLOCK`] of `count`, which is below 2^31.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -135,7 +83,7 @@ pub struct Order<T, W> {
     pub found: Global<[W; 2]>,
     /// In its place, for the rows that have at most `capacity`: so many entries for each, from the first row's on.
     pub slots: Global<[W; 2]>,
-    /// Gets the rows that are longer than `run`. It may be absent if none is.
+    /// Gets the rows that are longer than `run`. It is absent if none is, or they are sorted.
     pub merged: Global<[W; 2]>,
     /// The place of each row's first column, from 0.
     pub starts: Global<u32>,
@@ -154,24 +102,61 @@ pub struct Order<T, W> {
 }
 
 impl<T: Scalar, W: Scalar> Kernel for Order<T, W> {
+    fn shared_bytes(&self) -> u32 {
+        match self.run {
+            FIRST_RUN => Window::<W>::BYTES,
+            _ => 0,
+        }
+    }
+
     #[inline(always)]
     unsafe fn run(self) {
-        let (mut place, mut row) = (my_item(0), 0);
-        while place
-            < self
-                .count
-                .min(my_item(ITEMS_IN_A_BLOCK / THREADS_IN_A_BLOCK))
-        {
-            // SAFETY: the place is below `count`, and is this thread's alone. Places rise, and so do their rows.
-            unsafe {
-                row = self.row_of(place, row);
-                self.put_in_place(place, row);
+        // SAFETY: the whole block is here. Places rise, and so do their rows.
+        unsafe {
+            let mut row = self.first_row();
+            if self.run == FIRST_RUN {
+                return self.sort_runs(row);
             }
-            place += THREADS_IN_A_BLOCK;
+            let mut place = my_item(0);
+            while place < self.count.min(my_item(STEPS)) {
+                row = self.row_of(place, row);
+                self.merge_runs(place, self.row(row));
+                place += THREADS_IN_A_BLOCK;
+            }
         }
     }
 }
 
+/// A block's places, in shared memory. Each entry is [held](hold_entry) at the place where it was found.
+struct Window<W>(PhantomData<W>);
+
+impl<W> Window<W> {
+    const OF_ENTRIES: u32 = ITEMS_IN_A_BLOCK * size_of::<[W; 2]>() as u32;
+    const BYTES: u32 = Self::OF_ENTRIES + ITEMS_IN_A_BLOCK * (4 + 2);
+    /// The source of a place that another block stores, or that is past the last.
+    const NONE: u16 = u16::MAX;
+
+    #[inline(always)]
+    fn row(inside: u32) -> Shared<u32> {
+        Shared::at(Self::OF_ENTRIES).skip(inside)
+    }
+
+    /// Where the entry that belongs here is held.
+    #[inline(always)]
+    fn source(inside: u32) -> Shared<u16> {
+        Self::row(ITEMS_IN_A_BLOCK).cast().skip(inside)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Row<W> {
+    number: u32,
+    start: u32,
+    length: u32,
+    entries: Global<[W; 2]>,
+}
+
+/// The `unsafe` methods need the fields to be as the type says.
 impl<T: Scalar, W: Scalar> Order<T, W> {
     /// # Safety
     /// `starts` has a place for each row.
@@ -206,46 +191,180 @@ impl<T: Scalar, W: Scalar> Order<T, W> {
         row
     }
 
+    /// A row that is not after that of the block's first place, and is near it. Each lane tries one.
+    ///
     /// # Safety
-    /// The fields are as the type says, the row has this place, and no other thread takes the place.
+    /// See the block. The whole warp is here.
     #[inline(always)]
-    unsafe fn put_in_place(&self, place: u32, row: u32) {
-        let (half, is_first) = (self.run / 2, self.run == FIRST_RUN);
-        // SAFETY: every place is the row's. Its keys differ, so each of its columns gets a place of its own.
+    unsafe fn first_row(&self) -> u32 {
+        let (mut row, mut step) = (0, self.rows);
+        while step > 1 {
+            step = step.div_ceil(WARP_SIZE);
+            // SAFETY: the caller guarantees the starts and the warp.
+            let started = unsafe {
+                ballot(self.start_of(row + lane_id() * step) <= block_idx_x() * ITEMS_IN_A_BLOCK)
+            };
+            row += (started.count_ones() - 1) * step;
+        }
+        row
+    }
+
+    /// # Safety
+    /// See the block. It is one of the rows.
+    #[inline(always)]
+    unsafe fn row(&self, number: u32) -> Row<W> {
+        // SAFETY: the caller guarantees the starts.
+        let (start, end) = unsafe { (self.start_of(number), self.start_of(number + 1)) };
+        let entries = match end - start <= self.capacity {
+            true => self
+                .slots
+                .skip(u64::from(number) * u64::from(self.capacity)),
+            false => self.found.skip(start.into()),
+        };
+        Row {
+            number,
+            start,
+            length: end - start,
+            entries,
+        }
+    }
+
+    /// The first pass, in three parts: the block loads its entries, finds their places, and stores its places in order.
+    ///
+    /// # Safety
+    /// See the block. The whole block is here, and none of its places is before this row.
+    #[inline(always)]
+    unsafe fn sort_runs(&self, mut number: u32) {
+        let first = block_idx_x() * ITEMS_IN_A_BLOCK;
+        let mut loaded = [[W::zeroed(); 2]; STEPS as usize];
+        // SAFETY: each place that is used is below `count`. Barriers part the writing of the window from its reading.
         unsafe {
-            let (start, end) = (self.start_of(row), self.start_of(row + 1));
-            if !is_first && end - start <= half {
-                return;
+            // No load waits for the one before.
+            unrolled!(STEP in 0 1 2 3 4 5 6 7 => {
+                let (place, mut source) = (my_item(STEP), Window::<W>::NONE);
+                if place < self.count {
+                    number = self.row_of(place, number);
+                    let row = self.row(number);
+                    loaded[STEP as usize] = row.entry(place - row.start);
+                    Window::<W>::row(place - first).store(number);
+                    if self.is_sorted {
+                        source = (place - first) as u16;
+                    }
+                }
+                Window::<W>::source(place - first).store(source);
+            });
+            unrolled!(STEP in 0 1 2 3 4 5 6 7 => { hold_entry(my_item(STEP) - first, loaded[STEP as usize]) });
+            sync_threads();
+
+            let mut place = my_item(0);
+            while !self.is_sorted && place < self.count.min(my_item(STEPS)) {
+                self.rank(place, first);
+                place += THREADS_IN_A_BLOCK;
             }
-            let entries = match end - start <= self.capacity {
-                true => self.slots.skip(u64::from(row) * u64::from(self.capacity)),
-                false => self.found.skip(start.into()),
-            };
-            // From here on, places count from the row's first.
-            let (place, length) = (place - start, end - start);
-            let entry @ [_, key]: [W; 2] = entries.skip(place.into()).cast::<W>().load_vector();
-            let offset = place & (self.run - 1);
-            let first = place - offset;
-            let (middle, last) = (length.min(first + half), length.min(first + self.run));
-            let before = if self.is_sorted {
-                offset
-            } else if is_first {
-                count_below(entries, key, first..last)
-            } else {
-                let other_half = if offset < half {
-                    middle..last
-                } else {
-                    first..middle
-                };
-                (offset & (half - 1)) + bisect(entries, key, other_half)
-            };
-            let to = start + first + before;
-            if length > self.run && !self.is_sorted {
-                self.merged.skip(to.into()).store(entry);
-            } else {
-                (self.listed).store::<Warp<T>, W>(to, self.first_index + row, entry);
+            sync_threads();
+
+            for step in 0..STEPS {
+                let (place, mut found) = (my_item(step), None);
+                let source: u16 = Window::<W>::source(place - first).load();
+                if source != Window::<W>::NONE {
+                    let (number, entry) = (
+                        Window::<W>::row(place - first).load(),
+                        held_entry(source.into()),
+                    );
+                    if self.merged.is_none() || self.row(number).length <= FIRST_RUN {
+                        found = Some((self.first_index + number, entry));
+                    } else {
+                        store_entry::<W, Warp<T>>(self.merged.skip(place.into()), entry);
+                    }
+                }
+                self.listed.store_together(place, found);
             }
         }
+    }
+
+    /// Counts the entries that come before the one at this place in its run. That gives its own place, which it
+    /// becomes the source of, or if that is another block's is stored at.
+    ///
+    /// # Safety
+    /// See the block. The window starts at `first`, has its entries and rows, and has this place for this thread.
+    #[inline(always)]
+    unsafe fn rank(&self, place: u32, first: u32) {
+        // SAFETY: every place is the row's. Its keys differ, so each of its entries gets a place of its own.
+        unsafe {
+            let row = self.row(Window::<W>::row(place - first).load());
+            let entry @ [_, key] = held_entry::<W>(place - first);
+            let offset = (place - row.start) & !(FIRST_RUN - 1);
+            let (start, end) = (
+                row.start + offset,
+                row.start + row.length.min(offset + FIRST_RUN),
+            );
+            let inside = start.max(first)..end.min(first + ITEMS_IN_A_BLOCK);
+            let mut to = start
+                + count_below(row.entries, key, offset..inside.start - row.start)
+                + count_below(row.entries, key, inside.end - row.start..end - row.start);
+            for other in inside.start - first..inside.end - first {
+                to += u32::from(held_key::<W>(other).to_word() < key.to_word());
+            }
+            match to.wrapping_sub(first) {
+                inside @ ..ITEMS_IN_A_BLOCK => {
+                    Window::<W>::source(inside).store((place - first) as u16)
+                }
+                _ => self.store(row, to, entry),
+            }
+        }
+    }
+
+    /// A later pass: finds the entry's place by bisecting the run that its own merges with.
+    ///
+    /// # Safety
+    /// See the block. The row has this place, and no other thread takes it.
+    #[inline(always)]
+    unsafe fn merge_runs(&self, place: u32, row: Row<W>) {
+        let (half, place) = (self.run / 2, place - row.start);
+        if row.length <= half {
+            return;
+        }
+        let offset = place & (self.run - 1);
+        let first = place - offset;
+        let (middle, last) = (
+            row.length.min(first + half),
+            row.length.min(first + self.run),
+        );
+        let other_half = if offset < half {
+            middle..last
+        } else {
+            first..middle
+        };
+        // SAFETY: every place is the row's. Its keys differ, so each of its entries gets a place of its own.
+        unsafe {
+            let entry @ [_, key] = row.entry(place);
+            let before = (offset & (half - 1)) + bisect(row.entries, key, other_half);
+            self.store(row, row.start + first + before, entry);
+        }
+    }
+
+    /// # Safety
+    /// See the block. The place is this entry's, once this pass has sorted its row.
+    #[inline(always)]
+    unsafe fn store(&self, row: Row<W>, place: u32, entry: [W; 2]) {
+        // SAFETY: the caller guarantees the place, and there is room for the rows that are left incomplete.
+        unsafe {
+            if row.length > self.run {
+                store_entry::<W, Warp<T>>(self.merged.skip(place.into()), entry);
+            } else {
+                (self.listed).store::<Warp<T>, W>(place, self.first_index + row.number, entry);
+            }
+        }
+    }
+}
+
+impl<W: Scalar> Row<W> {
+    /// # Safety
+    /// The row has an entry at this place from its start, which no thread changes.
+    #[inline(always)]
+    unsafe fn entry(self, place: u32) -> [W; 2] {
+        // SAFETY: the caller guarantees the entry.
+        unsafe { self.entries.skip(place.into()).cast::<W>().load_vector() }
     }
 }
 

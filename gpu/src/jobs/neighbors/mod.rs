@@ -5,6 +5,7 @@ pub mod displace;
 mod entry;
 pub mod filter;
 pub mod kernels;
+pub mod listed;
 pub mod listing;
 pub mod nearest;
 pub mod search;

@@ -5,10 +5,12 @@
 
 use bytemuck::Zeroable;
 
-use super::entry::store_entry;
+use super::entry::{held_entry, hold_entry, store_entry};
 use super::nearest::{Heap, Results};
 use crate::arch::global::Global;
 use crate::arch::opaque::opaque;
+use crate::arch::thread::{THREADS_IN_A_BLOCK, thread_idx_x};
+use crate::arch::warp::{WARP_SIZE, shuffle_idx, sync_warp, warp_id};
 use crate::each_lane;
 use crate::jobs::histogram::Binned;
 use crate::math::vector::{MOST_LANES, Scalar, Vector};
@@ -17,8 +19,12 @@ use crate::schedule::traversal::{
     Flags, OneColumn, Packet, Space, Tasks, Variant, rank, rank_as_index,
 };
 
+/// From one held entry of a row to its next. It is odd, so that they lie in different banks.
+const HELD_STRIDE: u32 = THREADS_IN_A_BLOCK + 1;
+
 /// The choices that a search's loop is compiled for, a bit each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
 pub struct Goal(pub u32);
 
 impl Goal {
@@ -32,6 +38,9 @@ impl Goal {
     pub const SHARED: Self = Self(8);
     /// Keys have the numbers of images.
     pub const NUMBERED: Self = Self(16);
+    /// A GPU's thread holds its row's first entries in shared memory, and the warp stores them a row at a time. Where
+    /// many pairs are kept, storing each by itself takes several times as long as finding it. Not with [`Goal::SHARED`].
+    pub const HELD: Self = Self(32);
 
     pub fn and_if(self, condition: bool, other: Self) -> Self {
         Self(self.0 | (u32::from(condition) * other.0))
@@ -40,6 +49,28 @@ impl Goal {
     #[inline(always)]
     pub fn is(self, other: Self) -> bool {
         self.0 & other.0 != 0
+    }
+
+    #[inline(always)]
+    fn entry_bytes<T>(self) -> u32 {
+        if self.is(Self::WIDE) {
+            16
+        } else {
+            size_of::<[T; 2]>() as u32
+        }
+    }
+
+    /// The entries that a thread [holds](Goal::HELD): one for each lane, or as many as any GPU has room for.
+    #[inline(always)]
+    fn held<T>(self) -> u32 {
+        match self.is(Self::HELD) {
+            true => WARP_SIZE.min((48 << 10) / HELD_STRIDE / self.entry_bytes::<T>()),
+            false => 0,
+        }
+    }
+
+    pub fn shared_bytes<T>(self) -> u32 {
+        self.held::<T>() * HELD_STRIDE * self.entry_bytes::<T>()
     }
 }
 
@@ -79,7 +110,7 @@ impl<T: Scalar> FindPairs<T> {
     /// # Safety
     /// As for `Walker::new`, with the fields as the variant says. If the function [is `r`](Binned::IS_R), the job is
     /// limited. For the nearest there is one chunk, and `room` has `k` entries for each of the packet's rows. Only a
-    /// GPU has several chunks. Every thread of the packet makes this call.
+    /// GPU has several chunks, and it has the goal's shared memory. Every thread of the packet makes this call.
     #[inline(always)]
     pub unsafe fn run<P: Packet<Rows: Vector<Scalar = T>>>(
         &self,
@@ -197,11 +228,7 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, F: Binned<T>> Rows<'_, T, P
                         return;
                     }
                 }
-                let entry_bytes = if self.goal.is(Goal::WIDE) {
-                    16
-                } else {
-                    size_of::<[T; 2]>() as u64
-                };
+                let entry_bytes = u64::from(self.goal.entry_bytes::<T>());
                 self.lists[lane].first =
                     Global::new(opaque(listing.found.skip(first * entry_bytes).address()));
                 wanted.lanes_mut()[lane] = T::constant(1.0);
@@ -215,6 +242,15 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, F: Binned<T>> Rows<'_, T, P
     #[inline(always)]
     unsafe fn finish(&mut self) {
         let listing = &self.job.listing;
+        if const { P::THREADS > 1 } && self.goal.is(Goal::HELD) {
+            // SAFETY: the caller guarantees the walk, and the goal says what entries are made of.
+            unsafe {
+                match self.goal.is(Goal::WIDE) {
+                    true => self.store_held::<f64>(),
+                    false => self.store_held::<T>(),
+                }
+            }
+        }
         P::each_kept(
             self.is_wanted,
             #[inline(always)]
@@ -267,12 +303,47 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, F: Binned<T>> Rows<'_, T, P
             if length >= self.room {
                 return;
             }
-            let place = length.into();
-            if self.goal.is(Goal::WIDE) {
-                let entry = [value.widen(), f64::from_word(key)];
-                store_entry::<f64, P>(first.cast().skip(place), entry);
+            match self.goal.is(Goal::WIDE) {
+                true => self.keep(first, length, [value.widen(), f64::from_word(key)]),
+                false => self.keep(first, length, [value, T::from_word(key)]),
+            }
+        }
+    }
+
+    /// # Safety
+    /// See the block. The thread's row has this place in its list, which starts at `first`.
+    #[inline(always)]
+    unsafe fn keep<W: Scalar>(&self, first: Global<u8>, place: u32, entry: [W; 2]) {
+        // SAFETY: the caller guarantees the place, and the launch has shared memory for those that are held.
+        unsafe {
+            if const { P::THREADS > 1 } && place < self.goal.held::<T>() {
+                hold_entry(place * HELD_STRIDE + thread_idx_x(), entry);
             } else {
-                store_entry::<T, P>(first.cast().skip(place), [value, T::from_word(key)]);
+                store_entry::<W, P>(first.cast().skip(place.into()), entry);
+            }
+        }
+    }
+
+    /// # Safety
+    /// See the block. The walk is done, the packet is a warp, and the entries are made of `W`.
+    #[inline(always)]
+    unsafe fn store_held<W: Scalar>(&self) {
+        let List { first, length } = self.lists[0];
+        let (held, place) = (
+            length.min(self.room).min(self.goal.held::<T>()),
+            P::thread(),
+        );
+        let [low, high] = [first.address() as u32, (first.address() >> 32) as u32];
+        // SAFETY: the whole warp is here. A row that is not wanted holds nothing, and any other has these places.
+        unsafe {
+            sync_warp();
+            for row in 0..WARP_SIZE {
+                let first =
+                    u64::from(shuffle_idx(high, row)) << 32 | u64::from(shuffle_idx(low, row));
+                if place < shuffle_idx(held, row) {
+                    let entry = held_entry(place * HELD_STRIDE + warp_id() * WARP_SIZE + row);
+                    store_entry::<W, P>(Global::new(first).skip(place.into()), entry);
+                }
             }
         }
     }

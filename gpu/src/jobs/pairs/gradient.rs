@@ -23,9 +23,10 @@ pub const WIDEST_NARROW: u32 = 4;
 pub(super) const AXES: usize = MOST_AXES_IN_A_PASS as usize;
 
 /// The virial is of points with up to three axes, and is kept as if they had three.
-pub const VIRIAL: usize = (MOST_DIMENSIONS * MOST_DIMENSIONS) as usize;
+pub const VIRIAL: usize = WIDTH * WIDTH;
+const WIDTH: usize = MOST_DIMENSIONS as usize;
 /// Where it starts in a record, and the most fields in one.
-const FIRST_OF_VIRIAL: usize = 2 + MOST_DIMENSIONS as usize;
+const FIRST_OF_VIRIAL: usize = 2 + WIDTH;
 const FIELDS: usize = FIRST_OF_VIRIAL + VIRIAL;
 
 /// The pairs that some rows met, their sum, and the virial row by row.
@@ -68,6 +69,8 @@ pub struct Parts<V: Vector> {
     sum: Sums<Apart<V>>,
     derivatives: [Sums<Apart<V>>; AXES],
     virial: [Sums<Apart<V>>; VIRIAL],
+    /// Without direct derivatives the virial is symmetric. Half of it is then never read, and takes no registers.
+    has_direct: bool,
 }
 
 /// The axes whose derivatives the pass that starts at `first_axis` finds.
@@ -183,6 +186,7 @@ unsafe impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
             sum: zero,
             derivatives: [zero, zero, zero, zero, zero, zero, zero, zero],
             virial: [zero, zero, zero, zero, zero, zero, zero, zero, zero],
+            has_direct: false,
         }
     }
 
@@ -253,10 +257,10 @@ unsafe impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
         let slope = weighted(cell.variant, slope, weight);
         held.sum.add_product_if(kept, value, weight);
         let has_direct = self.function.has_direct_derivatives(pair);
+        held.has_direct |= has_direct;
         let add_to_virial = core::convert::identity(
             #[inline(always)]
             |held: &mut Parts<P::Rows>, k: usize, factor: P::Rows, other: P::Rows| {
-                const WIDTH: usize = MOST_DIMENSIONS as usize;
                 if const { P::TAKES_SYSTEMS } && cell.variant.is(Flags::VIRIAL) && k < WIDTH {
                     // SAFETY: each axis is below the width.
                     let Triple(a, b, c) = Triple::of_width(
@@ -277,7 +281,6 @@ unsafe impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
                 // SAFETY: the points have this axis.
                 let difference = unsafe { cell.apart(axis) };
                 held.derivatives[k].add_product_if(kept, slope, difference);
-                // The product of the differences comes first, so that a term of `r` has a symmetric virial.
                 add_to_virial(held, k, slope, difference);
                 if const { !F::IS_SPLICED } && has_direct {
                     let (direct, _) = self.direct(pair, axis);
@@ -331,7 +334,11 @@ unsafe impl<T: Scalar, F: OfGradient<T>> Recorder<T> for Derivatives<F> {
         (record[0], record[1]) = (held.count.of(lane), held.sum.of(lane));
         each_below!(k < AXES => { record[2 + k] = held.derivatives[k].of(lane) });
         if origin.variant.is(Flags::VIRIAL) {
-            each_below!(k < VIRIAL => { record[FIRST_OF_VIRIAL + k] = held.virial[k].of(lane) });
+            each_below!(k < VIRIAL => {
+                let upper = k.min(k % WIDTH * WIDTH + k / WIDTH);
+                let (own, upper) = (held.virial[k].of(lane), held.virial[upper].of(lane));
+                record[FIRST_OF_VIRIAL + k] = if held.has_direct { own } else { upper };
+            });
         }
         record
     }

@@ -47,11 +47,15 @@ pub struct Survey {
     pub images_in_reach: f64,
     /// One over those that surely are, or infinity.
     pub inverse_sure_images: f64,
-    /// The images of a point that are in reach of an average place; infinite unless all the vectors repeat.
-    pub mean_images: f64,
+    /// The greatest count of one vector among them.
+    pub largest_count: f64,
+    /// The most pairs that a row can have, and those of an average row, or 0 unless all the vectors repeat. They are
+    /// with one column, until it is told [how many](Survey::with_columns) there are.
+    pub most_in_a_row: f64,
+    pub mean_in_a_row: f64,
     /// The bits of an image's [number](Numbering).
     pub image_bits: f64,
-    /// A bound on the shift that wraps a point.
+    /// A bound on the shift that wraps a point. From [`Survey::TOO_FAR`] on, only a box can.
     pub largest_shift: f64,
     /// 1 unless the cell is right-angled, and 0 if it is.
     pub is_skewed: f64,
@@ -63,6 +67,16 @@ pub struct Survey {
 
 impl Survey {
     pub const FIELDS: usize = size_of::<Self>() / size_of::<f64>();
+    pub const TOO_FAR: f64 = 1e290;
+
+    #[inline(always)]
+    pub fn with_columns(self, columns: u32) -> Self {
+        Self {
+            most_in_a_row: self.most_in_a_row * f64::from(columns),
+            mean_in_a_row: self.mean_in_a_row * f64::from(columns),
+            ..self
+        }
+    }
 }
 
 #[inline(always)]
@@ -194,9 +208,18 @@ impl<T: Scalar> Lattice<T> {
         let (reach, repeats) = (demands.reach, lengths.map(|length| length > 0.0));
         let is_whole = sum(repeats.map(|is| f64::from(u8::from(is)))) == demands.dimensions.into();
         // A wrapped coordinate is rounded, and so is its product with a dual.
-        let outside = f64::select(is_whole | is_box, 0.0, demands.largest);
-        let vectors = self.frame.vectors.map(|it| it.map(T::widen).magnitudes());
-        let extents = (vectors.0.plus(1.0, vectors.1).plus(1.0, vectors.2)).map(|it| it + outside);
+        let vectors = self.frame.vectors.map(|it| it.map(T::widen));
+        let open = reduce::identity().map(|unit| {
+            sum(unit
+                .minus(unit.dots(self.duals).combine(vectors))
+                .magnitudes())
+        });
+        let outside = open.times(f64::select(is_whole | is_box, 0.0, demands.largest));
+        let vectors = vectors.map(Triple::magnitudes);
+        let extents = outside
+            .plus(1.0, vectors.0)
+            .plus(1.0, vectors.1)
+            .plus(1.0, vectors.2);
         let rounding = power_of_two(4 - T::MANTISSA_BITS);
         let spans = self.duals.zip(inverse_heights, |dual, inverse_height| {
             let slack = dual.magnitudes().dot(extents) * rounding + 1e-6;
@@ -224,7 +247,8 @@ impl<T: Scalar> Lattice<T> {
 
         let shifts = self.shifts.map(Triple::magnitudes);
         self.numbering = Numbering::new(self.shifts, most.combine(shifts));
-        let fractions = (self.duals).map(|dual| sum(dual.magnitudes()) * demands.largest + 2.0);
+        let fractions = (self.duals)
+            .map(|dual| (sum(dual.magnitudes()) * demands.largest + 2.0).lesser(Survey::TOO_FAR));
         // The sides of a parallelepiped that fits the ball.
         let fitting = |length: f64| (0.66 * reach / length).rounded_down();
         let sure = lengths.map(|length| f64::select(length == 0.0, 1.0, fitting(length)));
@@ -239,7 +263,9 @@ impl<T: Scalar> Lattice<T> {
             images: product(most.map(|most| 2.0 * most + 1.0)),
             images_in_reach,
             inverse_sure_images: 1.0 / product(sure),
-            mean_images: f64::select(is_whole, mean, f64::INFINITY),
+            largest_count: largest(most),
+            most_in_a_row: images_in_reach,
+            mean_in_a_row: f64::select(is_whole, mean, 0.0),
             image_bits: self.numbering.all_bits.into(),
             largest_shift: largest(fractions.combine(shifts)),
             is_skewed: f64::from(u8::from(!is_box)),

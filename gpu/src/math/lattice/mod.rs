@@ -38,7 +38,8 @@ pub struct Frame<T> {
     roomy_below: Triple<T>,
     /// Those of a right-angled cell, which are infinite on open axes. Otherwise they are zero.
     sides: Triple<T>,
-    /// A displacement whose square is below this needs no nearer image looked for.
+    /// A displacement whose square is below this needs no nearer image looked for. It is infinite if rounding the
+    /// fractions finds every pair in reach.
     sure_square: T,
     faces: [Face<T>; FACES],
     padding: T,
@@ -155,14 +156,33 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> FrameAt<F> {
 
     /// The displacement to the nearest image, given the difference of two wrapped points. Unless the lattice
     /// `may_be_skewed`, it is right-angled.
-    ///
-    /// Rounding the fractions is right for near pairs. The rest go across each face of the Voronoi cell that they
-    /// lie beyond, until they are inside it.
     #[inline(always)]
     pub fn nearest<V: Vector<Scalar = T>>(
         self,
         difference: Triple<V>,
         may_be_skewed: bool,
+    ) -> Displacement<V> {
+        self.nearest_if(difference, may_be_skewed, false)
+    }
+
+    /// [`FrameAt::nearest`], which is right only for a pair in the job's reach, at any distance.
+    #[inline(always)]
+    pub fn nearest_at_any_distance<V: Vector<Scalar = T>>(
+        self,
+        difference: Triple<V>,
+        may_be_skewed: bool,
+    ) -> Displacement<V> {
+        self.nearest_if(difference, may_be_skewed, true)
+    }
+
+    /// Rounding the fractions is right for near pairs. The rest go across each face of the Voronoi cell that they
+    /// lie beyond, until they are inside it.
+    #[inline(always)]
+    fn nearest_if<V: Vector<Scalar = T>>(
+        self,
+        difference: Triple<V>,
+        may_be_skewed: bool,
+        is_any_wanted: bool,
     ) -> Displacement<V> {
         /// A reduced basis takes two or three. Only rounding can go on, between equally near images.
         const MOST_SWEEPS: u32 = 8;
@@ -188,11 +208,11 @@ impl<T: Scalar, F: Fn(u32) -> T + Copy> FrameAt<F> {
             |fraction| rounded(fraction),
         );
         let mut vector = difference.minus(self.offset(counts));
-        if V::any(
-            !vector
-                .dot(vector)
-                .less(V::splat(self.0(field!(sure_square)))),
-        ) {
+        let mut sure_square = self.0(field!(sure_square));
+        if is_any_wanted && sure_square == T::constant(f64::INFINITY) {
+            sure_square = T::zeroed();
+        }
+        if V::any(!vector.dot(vector).less(V::splat(sure_square))) {
             for _ in 0..MOST_SWEEPS {
                 let mut moves = zero;
                 for face in 0..FACES as u32 {

@@ -12,7 +12,7 @@ use crate::arch::warp::warp_id;
 use crate::block::WARPS_IN_A_BLOCK;
 use crate::math::vector::{Scalar, Vector};
 use crate::ops::reduce::Merge;
-use crate::schedule::partials;
+use crate::schedule::partials::{self, Slot};
 
 /// The rows that a block of [`RecordRows`] or [`Histogram`](crate::jobs::histogram::kernel::Histogram) takes.
 pub const fn rows_in_a_block<T: Scalar>(by_systems: bool) -> u32 {
@@ -111,7 +111,7 @@ impl Phase {
 pub struct RecordRows<T: Scalar, X: Recorder<T>, const SYSTEMS: bool = false> {
     pub records: Records<T>,
     pub level: Shares,
-    /// For the last phase, room for a partial a block; or [`Global::NONE`], if no total is wanted.
+    /// For the last phase, room for a [`Slot`] a block; or [`Global::NONE`], if no total is wanted.
     pub totals: Global<Share<T, X>>,
     pub phase: Phase,
     /// A long sweep takes several launches. This is the number of the first block of this one.
@@ -197,9 +197,11 @@ impl<T: Scalar, X: Recorder<T> + 'static, const SYSTEMS: bool> Kernel
                 share = records.gather::<Warp<T>, X>(variant, recorder, my_item());
             }
             if !self.totals.is_none() {
-                let total = partials::merge_block(&recorder.totals(variant), share);
+                let totals = &recorder.totals(variant);
+                let total = partials::merge_block(totals, share);
                 if thread_idx_x() == 0 {
-                    self.totals.skip(block_idx_x().into()).store(total);
+                    Slot::among(totals, self.totals.cast(), block_idx_x().into())
+                        .store::<Warp<T>, _>(totals, total);
                 }
             }
         }

@@ -25,6 +25,7 @@ pub mod warp;
 pub use arrange::{Arrange, Stage};
 pub use cell::{Columns, FourColumns, OneColumn};
 pub use mirror::{POINTS_IN_A_STRIPE, rounds};
+pub use near::{Image, NearColumns};
 pub use packet::{Memory, Packet};
 pub use points::{MOST_POINTS, POINTS_IN_A_LEAF, Points, rank, rank_as_index};
 pub use records::{Band, Recorder, Records, Share};

@@ -3,11 +3,11 @@
 //! ```text
 //!  images    those that the fractions of the packet's box can reach
 //!  nodes     of 16 leaves or more: a row in each lane, against the node
-//!  leaves    a leaf in each lane, against the packet's box
+//!  leaves    a leaf in each lane, against the packet's box; then those that pass, as nodes are
 //!  columns   a column in each lane, against the packet's box
 //! ```
 //!
-//! The box makes the last two steps cheap. The rows' own test keeps a packet that is spread out from meeting all
+//! The box makes most tests cheap. The rows' own test keeps a packet that is spread out from meeting all
 //! that lies between them. Each bound is computed as a pair's displacement is, so rounding hides no pair.
 
 use core::ops::Range;
@@ -18,8 +18,8 @@ use super::packet::ScalarOf;
 use super::points::Place;
 use super::systems::LatticeAt;
 use super::tree::Node;
-use super::walk::{Mask, Portion, Walker};
-use super::{Flags, POINTS_IN_A_LEAF, Packet};
+use super::walk::{Mask, PairBatch, Portion, Visitor, Walker};
+use super::{Flags, OneColumn, POINTS_IN_A_LEAF, Packet, Space, Variant};
 use crate::math::lattice::{self, Displacement, Lattice, MOST_DIMENSIONS};
 use crate::math::triple::Triple;
 use crate::math::vector::{Scalar, Vector, power_of_two};
@@ -55,12 +55,12 @@ impl<P: Packet> System<P> {
 
 /// One image of a system's columns.
 #[derive(Clone, Copy)]
-pub(crate) struct Image<T> {
+pub struct Image<T> {
     pub counts: Triple<T>,
     pub offset: Triple<T>,
     /// Whether it is the cell itself, in which a point makes no pair with itself.
     pub is_own: bool,
-    /// As [`lattice::is_forward`].
+    /// As [`is_forward`](lattice::is_forward).
     pub is_forward: bool,
     /// Its [number](lattice::Numbering).
     pub number: u64,
@@ -97,6 +97,63 @@ impl<T: Scalar> Images<T> {
     }
 }
 
+/// The columns of one leaf that may be in reach of a packet's rows, by one image.
+pub struct NearColumns<'a, T> {
+    /// Those of the whole system.
+    pub rows: Range<u32>,
+    pub image: &'a Image<T>,
+    /// The position of the leaf's first column, and a bit for each from there on.
+    pub first: u32,
+    pub bits: u32,
+}
+
+/// Passes on the columns that a packet would meet.
+struct Gatherer<F>(F);
+
+impl<P: Packet, F: FnMut(NearColumns<ScalarOf<P>>)> Visitor<P> for Gatherer<F> {
+    #[inline(always)]
+    fn takes_columns(&mut self, columns: NearColumns<ScalarOf<P>>) -> bool {
+        self.0(columns);
+        true
+    }
+
+    #[inline(always)]
+    unsafe fn add(&mut self, _: PairBatch<P, OneColumn>, _: Mask<P>) {}
+}
+
+impl<T: Scalar> Space<T> {
+    /// Shows the columns that may be in reach of the packet which starts at this row, system by system.
+    ///
+    /// # Safety
+    /// The space is complete and as the variant says, which [goes by corners](Variant::goes_by_corners). The row is
+    /// one of its own and a multiple of the packet's rows, and every thread of the packet makes this call.
+    #[inline(always)]
+    pub unsafe fn each_near<P: Packet<Rows: Vector<Scalar = T>>>(
+        &self,
+        variant: Variant,
+        row: u32,
+        visit: impl FnMut(NearColumns<T>),
+    ) {
+        // SAFETY: the caller guarantees the space, the row and the packet.
+        unsafe {
+            Walker::<T, P>::new(self, variant, row)
+                .walk(Portion::of(0..self.columns.leaves()), &mut Gatherer(visit))
+        }
+    }
+}
+
+impl Variant {
+    /// Whether leaves and columns are tested against a packet's box.
+    #[inline(always)]
+    pub fn goes_by_corners(self) -> bool {
+        self.is(Flags::SYSTEMS)
+            & self.is(Flags::LIMITED)
+            & (self.pairs.width <= MOST_DIMENSIONS)
+            & !self.is(Flags::PERIODIC)
+            & (self.is(Flags::IMAGES) | !self.is(Flags::LATTICE))
+    }
+}
+
 /// The leaves of one group that are still to be met.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Group {
@@ -116,14 +173,9 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'_, T, P> {
         (const { P::TAKES_SYSTEMS }) && self.variant.is(flags)
     }
 
-    /// Whether leaves and columns are tested against the packet's box.
     #[inline(always)]
     pub(super) fn goes_by_corners(&self) -> bool {
-        self.has(Flags::SYSTEMS)
-            & self.variant.is(Flags::LIMITED)
-            & (self.variant.pairs.width <= MOST_DIMENSIONS)
-            & !self.variant.is(Flags::PERIODIC)
-            & (self.has(Flags::IMAGES) | !self.has(Flags::LATTICE))
+        (const { P::TAKES_SYSTEMS }) && self.variant.goes_by_corners()
     }
 
     /// The system of the row at this position.
@@ -315,7 +367,9 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'_, T, P> {
         let half = high.minus(low).times(T::constant(0.5));
         let difference =
             (self.coordinates()).minus(Triple::splat(low.plus(T::constant(1.0), half)));
-        let nearest = frame.nearest(difference, self.has(Flags::SKEWED)).vector;
+        let nearest = frame
+            .nearest_at_any_distance(difference, self.has(Flags::SKEWED))
+            .vector;
         // Far more than rounding takes from a displacement, or from the middle of the box.
         let sizes = self.coordinates().magnitudes();
         let sizes = sizes.plus(Vector::constant(1.0), difference.magnitudes());
@@ -335,10 +389,25 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'_, T, P> {
     ) -> V::Mask {
         let offset = Triple::splat(image.offset);
         let least = rows[0].minus(columns[1]).minus(offset);
+        let least_opposite = offset.minus(rows[1].minus(columns[0]));
+        if const { P::THREADS > 1 && size_of::<T>() == 8 } && !self.needs_rescaling {
+            // A GPU takes five instructions for the greater of two doubles. At most one of these is positive.
+            let doubled = least.zip(
+                least_opposite,
+                #[inline(always)]
+                |above, below| (above + above.magnitude()) + (below + below.magnitude()),
+            );
+            return doubled
+                .dot(doubled)
+                .less(V::splat(self.space.reach.squared * T::constant(4.0)));
+        }
         let gaps = least.zip(
-            offset.minus(rows[1].minus(columns[0])),
+            least_opposite,
             #[inline(always)]
-            |above, below| V::zeroed().greatest(above).greatest(below),
+            |above, below| match const { P::THREADS > 1 } {
+                true => V::zeroed().greatest(above).greatest(below),
+                false => V::zeroed().greater(above.greater(below)),
+            },
         );
         if !self.needs_rescaling {
             return gaps.dot(gaps).less(V::splat(self.space.reach.squared));
@@ -400,21 +469,29 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'_, T, P> {
         group: &mut Group,
     ) -> u32 {
         let (tree, width) = (self.space.tree, self.variant.pairs.width);
-        // SAFETY: each node is the tree's, and the whole packet takes the same steps.
-        unsafe {
-            while group.near == 0 {
-                let start = tree.next_on(
-                    GROUP_LEVEL,
-                    width,
-                    leaves.start.max(group.end)..leaves.end,
-                    #[inline(always)]
-                    |node| {
-                        let [low, high] = self.bounds(node);
-                        let columns = [Triple::splat(low), Triple::splat(high)];
-                        let near = self.may_meet([self.coordinates(); 2], columns, image);
-                        P::any(P::Rows::any(near & system.has_row))
-                    },
-                );
+        let is_near_a_row = core::convert::identity(
+            #[inline(always)]
+            // SAFETY: each node is the tree's, and the whole packet takes the same steps.
+            |node| unsafe {
+                let [low, high] = self.bounds(node);
+                let columns = [Triple::splat(low), Triple::splat(high)];
+                let near = self.may_meet([self.coordinates(); 2], columns, image);
+                P::any(P::Rows::any(near & system.has_row))
+            },
+        );
+        loop {
+            if group.near != 0 {
+                let leaf = group.first + group.near.trailing_zeros();
+                group.near &= group.near - 1;
+                if is_near_a_row(tree.node(width, 0, leaf)) {
+                    return leaf;
+                }
+                continue;
+            }
+            let rest = leaves.start.max(group.end)..leaves.end;
+            // SAFETY: the leaves are the tree's, and the whole packet takes the same steps.
+            unsafe {
+                let start = tree.next_on(GROUP_LEVEL, width, rest, is_near_a_row);
                 if start == leaves.end {
                     return start;
                 }
@@ -440,9 +517,6 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'_, T, P> {
                 };
             }
         }
-        let leaf = group.first + group.near.trailing_zeros();
-        group.near &= group.near - 1;
-        leaf
     }
 }
 

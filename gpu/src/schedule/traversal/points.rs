@@ -69,6 +69,26 @@ impl<T: Scalar> Points<T> {
         Place(self.values.skip(start + u64::from(in_leaf)))
     }
 
+    /// The index of the point at a position.
+    ///
+    /// # Safety
+    /// The set is complete, as the variant says, and has the point.
+    #[inline(always)]
+    pub unsafe fn index<M: Memory>(self, variant: Variant, position: u32) -> u32 {
+        // SAFETY: the caller guarantees the point.
+        rank_as_index(unsafe { self.at(variant, position).ranks::<M, T>(variant) })
+    }
+
+    /// Its first three coordinates, with zeros for any that it lacks.
+    ///
+    /// # Safety
+    /// As for [`Points::index`].
+    #[inline(always)]
+    pub unsafe fn coordinates<M: Memory>(self, variant: Variant, position: u32) -> Triple<T> {
+        // SAFETY: the caller guarantees the point.
+        unsafe { self.at(variant, position).first_axes::<M, T>(variant) }
+    }
+
     /// # Safety
     /// The padded set has this leaf.
     #[inline(always)]

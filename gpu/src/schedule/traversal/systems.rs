@@ -187,7 +187,7 @@ impl<T: Scalar> Step for FindSystems<T> {
     }
 }
 
-/// Makes each cell's lattice. An item is a cell.
+/// Makes each cell's lattice. An item is a cell, which is one system's.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct MakeLattices<T> {
@@ -197,6 +197,8 @@ pub struct MakeLattices<T> {
     pub periodic: Global<u8>,
     /// Room for `count`.
     pub lattices: Global<T>,
+    /// Complete.
+    pub columns: Members,
     /// Zeros at first.
     pub survey: Global<Survey>,
     pub demands: Demands,
@@ -228,7 +230,8 @@ impl<T: Scalar> Step for MakeLattices<T> {
             let survey = match Lattice::<T>::new(vectors, periodic, self.demands) {
                 Ok((lattice, survey)) => {
                     M::store(self.lattices.cast().skip(cell.into()), lattice);
-                    survey
+                    let columns = self.columns.range::<M>(cell);
+                    survey.with_columns(columns.end - columns.start)
                 }
                 Err(fault) => Survey {
                     fault: 4.0 * f64::from(self.count - cell) + f64::from(fault.0),

@@ -5,8 +5,8 @@ use core::ops::Range;
 
 use super::cell::{Cell, Imaged};
 use super::mirror::{LEAVES_IN_A_RING, POINTS_IN_A_RING};
-use super::near::{Corners, Group, Image, System, bits_of};
-use super::packet::mirrors;
+use super::near::{Corners, Group, Image, NearColumns, System, bits_of};
+use super::packet::{ScalarOf, mirrors};
 use super::points::Place;
 use super::tree::Node;
 use super::{Columns, Flags, OneColumn, POINTS_IN_A_LEAF, Packet, Points, Systems, Tree, Variant};
@@ -19,13 +19,16 @@ use crate::ops::real::Lanes;
 use crate::schedule::pairs::Separation;
 use crate::schedule::tiling::Tile;
 
+/// The most leaves' worth of columns whose values are added up in the points' own type.
+const LEAVES_IN_A_RUN: u32 = 4;
+
 /// The distance below which pairs count.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Reach<T> {
     radius: T,
     /// The least square whose rounded root is not below the radius, which spares most pairs their root.
-    pub(crate) squared: T,
+    pub squared: T,
     /// A little less than 1 over the radius. Gaps times this can be squared at any scale.
     pub(super) inverse: T,
 }
@@ -129,6 +132,12 @@ pub(crate) trait Visitor<P: Packet> {
         false
     }
 
+    /// Whether it has taken a leaf's columns as they are, in place of their pairs.
+    #[inline(always)]
+    fn takes_columns(&mut self, _: NearColumns<ScalarOf<P>>) -> bool {
+        false
+    }
+
     #[inline(always)]
     fn add_all(&mut self, _: PairBatch<P, P::Plain>) {}
 
@@ -150,7 +159,7 @@ pub(crate) trait Visitor<P: Packet> {
     #[inline(always)]
     unsafe fn end_ring(&mut self, _: u32) {}
 
-    /// Comes after about a leaf's worth of columns or a few plain leaves, and last of all.
+    /// Comes after at most [`LEAVES_IN_A_RUN`] leaves' worth of columns, and last of all.
     #[inline(always)]
     fn end_run(&mut self) {}
 }
@@ -344,7 +353,9 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
                 }
                 if leaf < end {
                     let met = self.add_leaf(around, leaf, visitor);
-                    if self.goes_by_corners() && *in_the_run + met < POINTS_IN_A_LEAF {
+                    if self.goes_by_corners()
+                        && *in_the_run + met <= (LEAVES_IN_A_RUN - 1) * POINTS_IN_A_LEAF
+                    {
                         *in_the_run += met;
                     } else {
                         visitor.end_run();
@@ -387,7 +398,11 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
     unsafe fn add_plain_leaves(&self, leaves: Range<u32>, visitor: &mut impl Visitor<P>) -> u32 {
         let (variant, columns, mut leaf) = (self.variant, self.space.columns, leaves.start);
         let is_ring = mirrors::<P>(variant);
-        let in_a_run = if is_ring { LEAVES_IN_A_RING } else { 4 };
+        let in_a_run = if is_ring {
+            LEAVES_IN_A_RING
+        } else {
+            LEAVES_IN_A_RUN
+        };
         let indent = if is_ring {
             P::thread() * P::Plain::COUNT
         } else {
@@ -455,6 +470,15 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
                 left &= self.near_columns((corners, image), first);
             }
             let met = left.count_ones();
+            let near = NearColumns {
+                rows: system.rows.clone(),
+                image,
+                first: start,
+                bits: left,
+            };
+            if visitor.takes_columns(near) {
+                return met;
+            }
             let (is_triangle, meets_itself) = match variant.is_triangle() {
                 true => (true, self.has(Flags::IMAGES) && image.is_forward),
                 false => (

@@ -184,12 +184,9 @@ impl PairCounts {
         );
         require!(self.edges.len() > 1, "g(r) needs the edges of the bins");
         let expected = self.population.expected(&self.edges)?;
+        let kinds = 1 + usize::from(self.population.has_every_image);
         require!(
-            pairs
-                .iter()
-                .map(|[pairs, _]| pairs)
-                .chain(&expected)
-                .any(|it| it.fraction != 0.0),
+            (pairs.iter().flat_map(|both| &both[..kinds])).any(|it| it.fraction != 0.0),
             "g(r) is a share of all pairs, and there are none, or their weights add up to 0"
         );
         let amount = |(bin, &weight): (usize, &f64)| match weights.get(bin) {
@@ -203,7 +200,7 @@ impl PairCounts {
                 .collect(),
         };
         let ratio = |(amount, expected): (Extended, Extended)| match amount.fraction {
-            0.0 => 0.0,
+            fraction if fraction == 0.0 || expected.fraction == 0.0 => 0.0,
             fraction => Extended::unscaled(fraction / expected.fraction)
                 .shifted(amount.exponent - expected.exponent)
                 .value(),

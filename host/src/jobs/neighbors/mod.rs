@@ -4,6 +4,7 @@ pub(crate) mod delivery;
 mod dense;
 mod displace;
 mod filtered;
+mod gathered;
 mod listing;
 pub(crate) mod problem;
 mod pruned;

@@ -1,5 +1,6 @@
 //! The searches that go by [systems](Flags::SYSTEMS): those of a batch, those with images, and a list of narrow points.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
 use bytemuck::Zeroable;
@@ -13,7 +14,8 @@ use tuplewise_gpu::math::vector::{Four, MOST_LANES, Scalar, Vector};
 use tuplewise_gpu::schedule::traversal::{Flags, Variant, WIDEST_PRUNED};
 
 use super::delivery::Delivery;
-use super::listing::{Format, Lister};
+use super::gathered::{Gathering, Room};
+use super::listing::{Format, Kept, Lister};
 use super::problem::Problem;
 use super::results::{Results, bytes_of_nearest};
 use super::{Nearest, Neighbors};
@@ -113,6 +115,10 @@ fn prepared<T: Simd, R>(
         term.is_some() || !matches!(choice, Choice::Term(_)),
         "a search by a term starts from `Device::neighbors`"
     );
+    require!(
+        Table::common_width(&problem.points, problem.others.as_ref())? != Some(0),
+        "a batch and a full list need coordinates, and the points have none"
+    );
     let is_r = may_take_r && choice.is_r() && problem.points.width() <= WIDEST_PRUNED as usize;
     let (rows, limited);
     let (device, sets, quantity) = if is_r {
@@ -192,6 +198,7 @@ impl<'s, T: Simd> Search<'s, '_, T> {
                 job,
                 room: rooms[0],
                 first_row: rows.start,
+                goal,
             };
             // SAFETY: the caller guarantees the job and the room, and there is a block for each task.
             return unsafe { kernel.launch(blocks, work) };
@@ -212,15 +219,19 @@ impl<'s, T: Simd> Search<'s, '_, T> {
         Ok(())
     }
 
-    /// The slots that hold nearly every row's pairs, if the points are spread evenly or nothing is known.
+    /// The slots that hold nearly every row's pairs, if the points are spread evenly or nothing is known. Long rows
+    /// get none, as they would overflow.
     fn capacity(&self) -> u32 {
-        let columns = f64::from(self.sets.most_columns());
-        let mean = match self.sets.survey.mean_images {
-            images if images > 0.0 && images.is_finite() => columns * images,
-            _ => f64::from(FIRST_RUN / 4),
+        let mean = match self.sets.survey.mean_in_a_row {
+            0.0 => f64::from(FIRST_RUN / 4),
+            mean => mean,
         };
+        if mean > f64::from(2 * FIRST_RUN) {
+            return 0;
+        }
         let likely = mean + 6.0 * mean.sqrt() + 4.0;
-        likely.min(columns * self.sets.images_in_reach()) as u32
+        // Each row's then start a sector of the memory.
+        (likely.min(self.sets.most_in_a_row()) as u32).next_multiple_of(4)
     }
 }
 
@@ -317,7 +328,10 @@ pub(super) fn within<T: Simd>(
             let is_pruned = sets.variant.is(Flags::PRUNED);
             sets.set_if(is_half && !is_pruned, Flags::TOTAL);
             sets.settle(device, place)?;
-            delivery.expect(sets.sure_pairs() as u64)?;
+            let is_r = matches!(search.quantity, Quantity::Distance);
+            if is_r {
+                delivery.expect(sets.sure_pairs() as u64)?;
+            }
             let format = format_of(sets)?;
 
             let (sets, mut plan) = (
@@ -333,16 +347,41 @@ pub(super) fn within<T: Simd>(
                 capacity: if is_on_gpu { search.capacity() } else { 0 },
                 is_shared,
                 is_sorted: !is_shared && !is_pruned && !sets.variant.is(Flags::IMAGES),
-                takes_roots: matches!(search.quantity, Quantity::Distance),
+                takes_roots: is_r,
+                offers_rows: !is_on_gpu && is_r && Gathering::<T>::suits(sets.variant),
                 ..format
             };
             let goal = Goal::LIST
                 .and_if(is_half && is_pruned, Goal::HALF)
                 .and_if(format.is_wide, Goal::WIDE)
                 .and_if(is_shared, Goal::SHARED)
+                .and_if(is_on_gpu && !is_shared && !is_pruned, Goal::HELD)
                 .and_if(format.has_shifts, Goal::NUMBERED);
             let kernel = search.load(place, goal)?;
-            let find = |space, listing, rows| {
+            let (cpu, threads) = (
+                &device.cpu,
+                if format.offers_rows {
+                    device.cpu.threads()
+                } else {
+                    0
+                },
+            );
+            let rooms = RefCell::new(Vec::from_iter((0..threads).map(|_| Room::default())));
+            let find = |space, (listing, kept): (Listing<T>, &Kept), rows| {
+                if format.offers_rows {
+                    let pass = Gathering {
+                        space: &space,
+                        variant: sets.variant,
+                        listing: &listing,
+                        kept,
+                        instruction_set: cpu.instruction_set,
+                        is_half,
+                        is_wide: format.is_wide,
+                    };
+                    // SAFETY: the lister gives the layout of these sets, and a pass with room for what its rows store.
+                    unsafe { pass.run(cpu, rows, &mut rooms.borrow_mut()) };
+                    return Ok(());
+                }
                 let job = FindPairs {
                     space,
                     tasks: plan.tasks,
@@ -375,7 +414,7 @@ fn format_of<T: Simd>(sets: &Sets<T>) -> Result<Format> {
         "the cell is so skewed that its shifts are too large to order; give a reduced cell"
     );
     require!(
-        f64::from(sets.most_columns()) * sets.images_in_reach() < f64::from(1_u32 << 31),
+        sets.most_in_a_row() < f64::from(1_u32 << 31),
         "the radius reaches so many images that a point could have 2^31 neighbours"
     );
     if let Some(placed) = sets.placed.as_ref().filter(|_| sets.keeps_shifts) {

@@ -43,6 +43,9 @@ pub(crate) struct Recording<'a, T, M: Merge> {
     pub on_gpu: Result<RecordKernel<T, M::Partial>>,
 }
 
+/// Takes the totals of a band's blocks or tasks, by their numbers in the band.
+type AddShares<'a, M> = dyn FnMut(Band, &dyn Fn(usize) -> <M as Merge>::Partial) + 'a;
+
 /// The arrays are where they were computed.
 pub(crate) struct Recorded<P, E> {
     pub total: P,
@@ -157,7 +160,8 @@ impl<T: Simd, M: Merge + Sync> Recording<'_, T, M> {
         let kept = mirrored_rows.clone().unwrap_or(0..plan.rows);
         let layout = Layout::new(place, sets)?;
         let records = place.allocate::<u8>(most_groups * records_bytes)?;
-        let totals = place.allocate::<M::Partial>(most_groups * totals_in_a_group)?;
+        let in_a_total = reduction.bytes() as usize / size_of::<u32>();
+        let totals = place.allocate::<u32>(most_groups * totals_in_a_group * in_a_total as u64)?;
         let (mut tree, merge) = (Tree::new(), |earlier, later| {
             reduction.merge(earlier, later)
         });
@@ -180,32 +184,43 @@ impl<T: Simd, M: Merge + Sync> Recording<'_, T, M> {
         };
         // SAFETY: the arrays have room for each band and for the results, at the sizes that the caller guarantees.
         unsafe {
-            let gather = |phases: &Phases<_, _>, pass, records: Records<T>| {
-                if !has_total || pass > 0 {
-                    if gathers {
-                        phases.gather(pass, records, Global::NONE)?;
-                    }
-                    return place.wait().map(|()| Vec::new());
-                }
-                phases.gather(pass, records, totals.global())?;
-                let blocks = records.band.rows.div_ceil(THREADS_IN_A_BLOCK);
-                Ok(totals.read(0..blocks as usize)?.into_owned())
-            };
             let rows_in_a_share = match place {
                 Place::Cpu(_) => plan.rows_in_a_group,
                 Place::Gpu(_) => THREADS_IN_A_BLOCK,
             };
-            let mut add = |first_row: u32, shares: Vec<_>| {
-                for (number, share) in (u64::from(first_row / rows_in_a_share)..).zip(shares) {
-                    if kept.contains(&(number as u32 * rows_in_a_share)) {
-                        tree.push_subtree(number..number + 1, share, merge);
-                    }
-                }
+            let mut add = |band: Band, share: &dyn Fn(usize) -> M::Partial| {
+                let number = |row: u32| u64::from(row.div_ceil(rows_in_a_share));
+                let (first, end) = (band.first_row, band.first_row + band.rows);
+                tree.push_all(
+                    number(first.max(kept.start))..number(end.min(kept.end)),
+                    |leaf| share((leaf - number(first)) as usize),
+                    merge,
+                );
             };
+            let gather =
+                |phases: &Phases<_, _>, pass, records: Records<T>, add: &mut AddShares<M>| {
+                    if !has_total || pass > 0 {
+                        if gathers {
+                            phases.gather(pass, records, Global::NONE)?;
+                        }
+                        return place.wait();
+                    }
+                    phases.gather(pass, records, totals.global().cast())?;
+                    let blocks = records.band.rows.div_ceil(THREADS_IN_A_BLOCK);
+                    let words = totals.read(0..blocks as usize * in_a_total)?;
+                    add(records.band, &|block| {
+                        let bytes: &[u8] = bytemuck::cast_slice(&words[block * in_a_total..]);
+                        reduction.map_words(reduction.empty(), |number, _| {
+                            let size = size_of::<M::Word>();
+                            bytemuck::pod_read_unaligned(&bytes[number as usize * size..][..size])
+                        })
+                    });
+                    Ok(())
+                };
             if let Some(phases) = on_gpu.as_ref().filter(|_| is_mirrored) {
                 let records = band_of(0..plan.rows);
                 mirrored::sweep((place, &plan), phases, records, progress)?;
-                add(0, gather(phases, 0, records)?);
+                gather(phases, 0, records, &mut add)?;
             } else {
                 plan.in_steps(
                     (place, &plan.share(team, place, sets)?),
@@ -213,20 +228,18 @@ impl<T: Simd, M: Merge + Sync> Recording<'_, T, M> {
                     progress,
                     &mut |pass, rows| {
                         let records = band_of(rows);
-                        let shares = match &on_gpu {
-                            None => cpu::record(
-                                &device.cpu,
-                                (variant, pass, gathers),
-                                &records,
-                                self.on_cpu,
-                            ),
-                            Some(phases) => {
-                                phases.sweep(&plan, pass, records)?;
-                                gather(phases, pass, records)?
-                            }
-                        };
+                        if let Some(phases) = &on_gpu {
+                            phases.sweep(&plan, pass, records)?;
+                            return gather(phases, pass, records, &mut add);
+                        }
+                        let shares = cpu::record(
+                            &device.cpu,
+                            (variant, pass, gathers),
+                            &records,
+                            self.on_cpu,
+                        );
                         if has_total && pass == 0 {
-                            add(records.band.first_row, shares);
+                            add(records.band, &|task| shares[task]);
                         }
                         Ok(())
                     },

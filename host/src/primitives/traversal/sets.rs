@@ -21,6 +21,8 @@ const FEWEST_PRUNED: (usize, usize) = (64, 512);
 const COLUMNS_NEAR_A_ROW: f64 = 2000.0;
 /// Each takes a packet some time, whatever it holds.
 const MOST_IMAGES: u32 = 1 << 27;
+/// Along one vector, each way. Images are counted in the points' type.
+const LARGEST_COUNT: u32 = 1 << 22;
 /// A day's work for the fastest GPU.
 const MOST_PAIRS_OF_IMAGES: f64 = 1e17;
 
@@ -161,7 +163,15 @@ impl<'a, T: Simd> Sets<'a, T> {
         }
     }
 
-    /// The pairs that images surely make.
+    /// The most pairs that a row can have. The job has [settled](Sets::settle).
+    pub fn most_in_a_row(&self) -> f64 {
+        match self.counts_every_image {
+            true => self.survey.most_in_a_row,
+            false => self.most_columns().into(),
+        }
+    }
+
+    /// The pairs that images surely make, by the Euclidean distance.
     pub fn sure_pairs(&self) -> f64 {
         let images = (1.0 / self.survey.inverse_sure_images).round();
         match self.images_in_reach() > 1.0 {
@@ -187,6 +197,12 @@ impl<'a, T: Simd> Sets<'a, T> {
             "a distance of {:?} reaches {images:.1e} images of the cell, and the limit is 2^{}: are both in the same unit?",
             self.reach(),
             MOST_IMAGES.ilog2()
+        );
+        require!(
+            !self.counts_every_image || self.survey.largest_count <= LARGEST_COUNT.into(),
+            "a distance of {:?} reaches over 2^{} cells along one vector: are both in the same unit?",
+            self.reach(),
+            LARGEST_COUNT.ilog2()
         );
         require!(
             pairs <= MOST_PAIRS_OF_IMAGES,

@@ -92,7 +92,9 @@ impl<T: Simd> Placed<T> {
                 .expect("it has vectors");
             let words = bytemuck::cast_slice(std::slice::from_ref(&lattice));
             placed.systems.lattices = placed.keep(place.holding(words.to_vec())?).cast();
-            placed.survey = survey;
+            let largest = geometry.batches.as_ref().map(|it| it.columns().largest);
+            placed.survey =
+                survey.with_columns(largest.unwrap_or(others.unwrap_or(points).rows() as u32));
             return Ok(placed);
         }
 
@@ -109,6 +111,7 @@ impl<T: Simd> Placed<T> {
             vectors: values.global(),
             periodic: periodic.global(),
             lattices: placed.systems.lattices,
+            columns: placed.systems.columns,
             survey: survey.global().cast(),
             demands: Geometry::<T>::demands(vectors, reach, wrapping),
             strides: [
@@ -181,6 +184,11 @@ impl<T: Simd> Placed<T> {
         (points, are_others): (&Table<T>, bool),
         keeps_shifts: bool,
     ) -> Result<Table<'static, T>> {
+        require!(
+            self.survey.is_skewed == 0.0 || self.survey.largest_shift < Survey::TOO_FAR,
+            "the points lie over {:e} cells from the origin, which is too far to wrap them",
+            Survey::TOO_FAR
+        );
         let (shape @ (rows, width), mut unwrappings) = (points.shape(), Global::NONE);
         let wrapped = place.allocate(rows as u64 * width as u64)?;
         if keeps_shifts {

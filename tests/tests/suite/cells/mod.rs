@@ -3,6 +3,7 @@
 mod batches;
 mod cases;
 mod distances;
+mod extremes;
 mod gradient;
 mod histogram;
 mod input;

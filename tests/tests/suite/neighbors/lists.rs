@@ -19,7 +19,12 @@ on_every_device!(
 fn the_kernels_that_order_are_intact() {
     crate::ptx::assert_intact(
         include_str!("../../../../host/ptx/listing.ptx"),
-        &[("order_f32", 0), ("order_f32_wide", 0), ("order_f64", 0), ("tally", 0)],
+        &[
+            ("order_f32", 0),
+            ("order_f32_wide", 0),
+            ("order_f64", 0),
+            ("tally", 0),
+        ],
     );
 }
 

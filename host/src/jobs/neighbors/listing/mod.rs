@@ -1,14 +1,18 @@
 //! Makes a list of what a traversal finds within a radius. It counts each row's pairs, and then finds and orders those
 //! of as many rows as fit a block.
 
+mod kept;
 mod order;
 
 use std::ops::Range;
 
 use tuplewise_gpu::arch::global::Global;
-use tuplewise_gpu::jobs::neighbors::listing::{FIRST_RUN, Listed};
+use tuplewise_gpu::jobs::neighbors::listed::Listed;
+use tuplewise_gpu::jobs::neighbors::listing::FIRST_RUN;
 use tuplewise_gpu::jobs::neighbors::systems::Listing;
 use tuplewise_gpu::schedule::traversal::Space;
+
+pub(super) use kept::{Kept, Page};
 
 use super::delivery::{Block, Delivery};
 use crate::base::memory;
@@ -41,6 +45,8 @@ pub(super) struct Format {
     pub takes_roots: bool,
     pub has_shifts: bool,
     pub is_sorted: bool,
+    /// Whether the first pass offers its rows to be [kept](Kept).
+    pub offers_rows: bool,
 }
 
 impl Format {
@@ -86,7 +92,7 @@ struct Counted {
 }
 
 /// Runs or queues one pass of a search, for the rows at these positions.
-pub(super) type Find<'a, T> = dyn Fn(Space<T>, Listing<T>, Range<u32>) -> Result<()> + 'a;
+pub(super) type Find<'a, T> = dyn Fn(Space<T>, (Listing<T>, &Kept), Range<u32>) -> Result<()> + 'a;
 
 pub(super) struct Lister<'p, 'a, T> {
     device: &'p Device,
@@ -129,10 +135,11 @@ impl<'p, 'a, T: Simd> Lister<'p, 'a, T> {
             .format
             .least_bytes(place, self.sets, delivery.extra_bytes);
         let spare = self.device.spare_memory(least)?;
-        let slots = self.slots(spare / 2);
-        let spare = spare - 8 * self.slot_words(rows);
+        let mut slots = self.slots(spare / 2);
+        let to_keep = u64::from(self.format.offers_rows) * (spare / 2).min(8 * MOST_SLOTS);
+        let spare = spare - 8 * self.slot_words(rows) - to_keep;
         let (layout, counts) = (Layout::new(place, self.sets)?, self.counts(rows)?);
-        let counting = Listing {
+        let mut counting = Listing {
             radius: T::zeroed(),
             first_index: 0,
             end_index: rows,
@@ -145,8 +152,10 @@ impl<'p, 'a, T: Simd> Lister<'p, 'a, T> {
         };
         let mut passes = Passes {
             lister: &self,
+            format: self.format,
             find,
             space: layout.space,
+            kept: Kept::new(rows, to_keep),
             pace: self.plan.pace(self.plan.groups()),
             reporter: Reporter::start(2 * u64::from(rows), place.backend(), progress)?,
         };
@@ -157,9 +166,12 @@ impl<'p, 'a, T: Simd> Lister<'p, 'a, T> {
 
         // Images can give a row more pairs than there are columns.
         let columns = u64::from(self.sets.most_columns());
-        let needed =
-            least + 8 * self.slot_words(rows) + longest.saturating_sub(columns) * in_a_pair;
-        self.device.spare_memory(needed)?;
+        let for_longest = longest.saturating_sub(columns) * in_a_pair;
+        if for_longest > spare {
+            (slots, passes.kept) = (None, Kept::default());
+            (passes.format.capacity, counting.capacity) = (0, 0);
+        }
+        self.device.spare_memory(least + for_longest)?;
         let wanted = match place {
             Place::Gpu(_) if delivery.is_resident => MOST_IN_A_RESIDENT_BLOCK,
             _ if delivery.allowance.is_some() => MOST_IN_A_GATHERED_BLOCK,
@@ -198,6 +210,7 @@ impl<'p, 'a, T: Simd> Lister<'p, 'a, T> {
                 }
             }
         }
+        drop(slots);
         passes.reporter.finish()
     }
 
@@ -253,8 +266,11 @@ impl Counted {
 /// Takes every packet through the columns, in steps.
 struct Passes<'p, 'a, T> {
     lister: &'p Lister<'p, 'a, T>,
+    /// The lister's, unless the slots have been given up.
+    format: Format,
     find: &'p Find<'p, T>,
     space: Space<T>,
+    kept: Kept,
     pace: Pace,
     reporter: Reporter<'p>,
 }
@@ -263,15 +279,10 @@ impl<T: Simd> Passes<'_, '_, T> {
     /// # Safety
     /// `counting` is the pass that counted these rows.
     unsafe fn block(&mut self, counting: Listing<T>, counted: Counted) -> Result<Block<T>> {
-        let &Lister {
-            place,
-            sets,
-            format,
-            ..
-        } = self.lister;
+        let (&Lister { place, sets, .. }, format) = (self.lister, self.format);
         let (first_index, count) = (counted.indices.start, u64::from(counted.total));
         let mut found = None;
-        if counted.longest > format.capacity {
+        if counted.longest > format.capacity && !self.kept.is_complete() {
             let entries =
                 found.insert(place.allocate::<u64>(count * format.words_in_an_entry::<T>())?);
             let cursors = format
@@ -315,8 +326,8 @@ impl<T: Simd> Passes<'_, '_, T> {
             .found
             .cast()
             .skip(self.lister.slot_words(first_index));
-        let entries = (Array::global_or_none(found.as_ref()), slots);
-        // SAFETY: each row's entries are in its slots if they fit, and else have just been found. The block has room.
+        let entries = (Array::global_or_none(found.as_ref()), slots, &self.kept);
+        // SAFETY: each row's entries are in its slots or kept, or else have just been found. The block has room.
         unsafe {
             match format.is_wide {
                 true => order::in_order::<T, f64>(place, (entries, format), &counted, listed),
@@ -332,7 +343,11 @@ impl<T: Simd> Passes<'_, '_, T> {
         let (groups, mut done) = (plan.groups(), 0);
         while done < groups {
             let count = self.pace.start().min(groups - done);
-            (self.find)(self.space, listing, plan.rows_of(done..done + count))?;
+            (self.find)(
+                self.space,
+                (listing, &self.kept),
+                plan.rows_of(done..done + count),
+            )?;
             done += count;
             if done < groups || matches!(place, Place::Cpu(_)) {
                 place.wait()?;

@@ -1,10 +1,11 @@
 //! Sorts the entries that a search has found for each row, and stores them as pairs.
 
 use tuplewise_gpu::arch::global::Global;
-use tuplewise_gpu::jobs::neighbors::listing::{FIRST_RUN, ITEMS_IN_A_BLOCK, Listed, Order, Tally};
+use tuplewise_gpu::jobs::neighbors::listed::Listed;
+use tuplewise_gpu::jobs::neighbors::listing::{FIRST_RUN, ITEMS_IN_A_BLOCK, Order, Tally};
 use tuplewise_gpu::math::vector::Scalar;
 
-use super::{Counted, Format};
+use super::{Counted, Format, Kept};
 use crate::Result;
 use crate::data::place::{Array, Place};
 use crate::primitives::traversal::cpu::Thread;
@@ -33,10 +34,11 @@ pub(super) fn tally(counts: &Array<u32>, rows: u32) -> Result<[u64; 2]> {
 
 /// # Safety
 /// The entries of the `counted` rows are at this place, as [`Order`] says of `found` and `slots`, and are made of `W`.
-/// Nothing else uses them meanwhile. `listed` has room for them all. The CPU has no slots.
+/// Nothing else uses them meanwhile. `listed` has room for them all. The CPU has no slots, and a row that is
+/// `kept` is not among those found.
 pub(super) unsafe fn in_order<T: Scalar, W: Scalar>(
     place: Place,
-    ((found, slots), format): ((Global<u64>, Global<u64>), Format),
+    ((found, slots, kept), format): ((Global<u64>, Global<u64>, &Kept), Format),
     counted: &Counted,
     listed: Listed<T>,
 ) -> Result<()> {
@@ -52,7 +54,11 @@ pub(super) unsafe fn in_order<T: Scalar, W: Scalar>(
                 for row in (piece * ROWS_FOR_A_THREAD..rows).take(ROWS_FOR_A_THREAD) {
                     interrupt::check();
                     let (start, i) = (start_of(row), counted.indices.start + row as u32);
-                    let first = found.cast::<[W; 2]>().skip(start.into()).address() as usize;
+                    if start_of(row + 1) == start {
+                        continue;
+                    }
+                    let first = (kept.address(i))
+                        .unwrap_or(found.cast::<[W; 2]>().skip(start.into()).address() as usize);
                     // SAFETY: these are the row's entries and its places, which no other row has.
                     unsafe {
                         let entries: &mut [[W; 2]] = std::slice::from_raw_parts_mut(

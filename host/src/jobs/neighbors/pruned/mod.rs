@@ -15,7 +15,7 @@ use tuplewise_gpu::schedule::traversal::{Flags, Variant, WIDEST_PRUNED};
 
 use super::Nearest;
 use super::delivery::Delivery;
-use super::listing::{Format, Lister};
+use super::listing::{Format, Kept, Lister};
 use super::problem::Problem;
 use super::results::Results;
 use crate::base::progress::Callback;
@@ -212,7 +212,7 @@ impl<'a, T: Simd> Pruned<'a, T> {
             self.plan(place),
             Format::default(),
         );
-        let find = |space, listing: Listing<T>, rows| {
+        let find = |space, (listing, _): (Listing<T>, &Kept), rows| {
             let job = FindWithin {
                 search: Search {
                     space,

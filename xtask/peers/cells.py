@@ -97,8 +97,18 @@ def list_on_the_cpu(count: int) -> Workload:
     cell = CUBE * side_for(count)
     x = fractions(count) @ cell
     search = partial(tw.within, x, radius=CUTOFF, device="cpu", threads=CORES, **geometry(cell))
-    peer = partial(by_vesin, x, cell, "P", np.asarray)
-    return Workload(Way(lambda: search().pairs), {"vesin": peer}, "f8")
+
+    def afresh() -> Any:
+        from vesin import NeighborList
+
+        search = NeighborList(cutoff=CUTOFF, full_list=False, n_threads=CORES)
+        return search.compute(x, cell, True, "Pd")[0]
+
+    peers: dict[str, Callable[[], Way]] = {
+        "vesin": partial(by_vesin, x, cell, "P", np.asarray),
+        "vesin with distances, in new arrays": partial(Way, afresh),
+    }
+    return Workload(Way(lambda: search().pairs), peers, "f8")
 
 
 def forces(shape: Any = CUBE, spread: Any = fractions, **options: bool) -> Workload:

@@ -14,6 +14,7 @@ pub trait Thread {
     /// The value of the formula that the kernel was loaded with for this purpose, in a batch of so many lanes.
     fn formula(&self, purpose: usize, lanes: usize, operand: &dyn Fn(usize) -> f64) -> f64;
     fn sync_threads_or(&self, vote: bool) -> bool;
+    fn sync_warp(&self);
     /// What each lane of the warp gives.
     fn exchange(&self, value: u32) -> [u32; super::warp::WARP_SIZE as usize];
     /// As [`Thread::exchange`], for a lane's share of some matrices.

@@ -90,7 +90,7 @@ pub unsafe fn sync_warp() {
     on! {
         // SAFETY: all 32 lanes of the mask make this call, which the caller guarantees.
         gpu: unsafe { bar_warp(u32::MAX) },
-        host: _ = super::emulated::thread().exchange(0),
+        host: super::emulated::thread().sync_warp(),
     }
 }
 

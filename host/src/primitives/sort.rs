@@ -101,17 +101,26 @@ impl List<u32> {
     /// Replaces each value by the sum of those before it, and gives a list of the one sum of all,
     /// which must fit 32 bits.
     pub fn scan(&mut self) -> Result<Self> {
+        // SAFETY: a thread reads its values before it writes their sums.
+        unsafe { self.scan_of(self.global()) }
+    }
+
+    /// [`List::scan`] of other values.
+    ///
+    /// # Safety
+    /// There are as many as this list has.
+    pub unsafe fn scan_of(&mut self, values: Global<u32>) -> Result<Self> {
         let (gpu, tiles) = (self.gpu(), self.len.div_ceil(VALUES_IN_A_TILE).max(1));
         let mut totals = Self::new(gpu, tiles)?;
         let launch = |starts, sums, totals| {
             let scan = Scan {
-                values: self.global(),
+                values,
                 starts,
                 sums,
                 totals,
                 count: self.len,
             };
-            // SAFETY: the sums are the values, and the other two have a word for each tile.
+            // SAFETY: there are as many sums as values, and the other two have a word for each tile.
             unsafe { gpu.cover(tiles.into(), 1, scan) }
         };
         if tiles == 1 {

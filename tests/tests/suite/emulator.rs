@@ -5,7 +5,7 @@ use fastrand::Rng;
 use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::shared::Shared;
 use tuplewise_gpu::arch::thread::{sync_threads, sync_threads_or, thread_idx_x};
-use tuplewise_gpu::arch::warp::shuffle_down;
+use tuplewise_gpu::arch::warp::{shuffle_down, sync_warp};
 
 /// Runs one block, whose threads get their index and an array of eight values.
 fn run(body: unsafe fn(u32, Global<f32>)) {
@@ -50,6 +50,15 @@ faults! {
         sync_threads();
         word(thread).store::<u32>(word(thread ^ 32).load());
     };
+    only_a_shuffle_between: "race", |thread, _| {
+        word(thread).store(0);
+        shuffle_down(0, 1);
+        word(thread ^ 1).load::<u32>();
+    };
+    only_a_warps_barrier_between_warps: "race", |thread, _| {
+        sync_warp();
+        if thread % 32 == 0 { word(0).store(0) }
+    };
     barrier_in_one_warp: "miss a barrier", |thread, _| if thread < 32 { sync_threads() };
     shuffle_in_a_branch: "miss a shuffle", |thread, _| if thread != 5 { shuffle_down(0, 1); };
 }
@@ -60,6 +69,8 @@ fn a_sound_kernel_sees_what_a_gpu_would_show_it() {
     run(|thread, array| unsafe {
         assert!(array.skip(7).load().is_nan());
         word(thread).store(thread);
+        sync_warp();
+        assert_eq!(word(thread ^ 1).load::<u32>(), thread ^ 1);
         assert!(sync_threads_or(thread == 77) && !sync_threads_or(false));
         assert_eq!(word(127 - thread).load::<u32>(), 127 - thread);
         let expected = if thread % 32 < 29 { thread + 3 } else { thread };

@@ -25,6 +25,7 @@ on_every_device!(
     extreme_magnitudes<T>,
     survey<T>,
     many_neighbours<T>,
+    a_list_in_four_dimensions<T>,
     cells_of_every_size,
     kept_rows<T>,
     resident_columns,
@@ -166,6 +167,18 @@ fn many_neighbours<T: Precision>(device: &Device) {
     assert!(nearest(device) == nearest(&Device::cpu()));
 }
 
+/// Narrower points go by systems.
+fn a_list_in_four_dimensions<T: Precision>(device: &Device) {
+    let rows = Rows::<T>::random(Metric::Euclidean, 151, 4, &mut Rng::with_seed(4));
+    let pairs = |device: &Device| {
+        let device = device.clone().always_saving_pairs(true);
+        let job = device.neighbors(rows.table(), Metric::Euclidean);
+        job.within(0.7).unwrap().pairs
+    };
+    let expected = pairs(&Device::cpu());
+    assert!(!expected.is_empty() && pairs(device) == expected);
+}
+
 fn cells_of_every_size(device: &Device) {
     fn check<T: Element + From<u8>>(device: &Device) {
         let list = [7, 3, 200].map(T::from);
@@ -277,6 +290,8 @@ fn it_launches_every_kernel() {
         survey::<f64>,
         many_neighbours::<f32>,
         many_neighbours::<f64>,
+        a_list_in_four_dimensions::<f32>,
+        a_list_in_four_dimensions::<f64>,
         cells_of_every_size,
         kept_rows::<f32>,
         kept_rows::<f64>,

@@ -13,12 +13,14 @@ use super::listing::{Kept, Page};
 use crate::primitives::traversal::cpu::{Thread, each_task, packets};
 use crate::runtime::cpu::Cpu;
 use crate::runtime::interrupt;
-use crate::runtime::simd::{InstructionSet, Simd, Vectorised};
+use crate::runtime::simd::{InstructionSet, Simd, Vectorised, prefetch};
 
 /// More are taken in several turns, and their rows are not kept.
 const MOST_COLUMNS: usize = 1 << 13;
 /// A row's tests of so many make one word.
 const IN_A_WORD: usize = u64::BITS as usize;
+/// A word's entries are made so many at a time, as a loop of their own number could not be predicted.
+const IN_A_STEP: usize = 8;
 const DIGIT_BITS: u32 = 9;
 
 /// One pass, for some rows.
@@ -52,6 +54,9 @@ pub(super) struct Room<T> {
     /// In that order, and padded: the three axes, and those of the offsets.
     axes: [Vec<T>; 6],
     keys: Vec<u64>,
+    /// Of one row, from the first column that it meets: the squared distances, and a bit for each that is in range.
+    squares: Vec<T>,
+    near: Vec<u64>,
     entries: Vec<u64>,
     page: Page,
 }
@@ -63,6 +68,8 @@ impl<T> Default for Room<T> {
             order: Default::default(),
             axes: Default::default(),
             keys: Vec::new(),
+            squares: Vec::new(),
+            near: Vec::new(),
             entries: Vec::new(),
             page: Page::default(),
         }
@@ -127,7 +134,15 @@ impl<T: Simd> Gathering<'_, T> {
         let own = first_row..space.rows.count.min(first_row + Thread::<V>::ROWS);
         // SAFETY: each position is a point of its set, and the caller guarantees the rest.
         unsafe {
-            if !own.clone().any(|row| self.number(row).is_some()) {
+            let mut is_wanted = false;
+            // Their counts and addresses lie anywhere, and can be on their way while it gathers.
+            for number in own.clone().filter_map(|row| self.number(row)) {
+                let count = self.listing.counts.skip(number.into()).address();
+                prefetch(std::ptr::without_provenance::<u32>(count as usize));
+                self.kept.prefetch(number);
+                is_wanted = true;
+            }
+            if !is_wanted {
                 return;
             }
             // The pairs that each row has had in earlier turns.
@@ -170,7 +185,7 @@ impl<T: Simd> Gathering<'_, T> {
             self.listing,
         );
         let is_wanted = (listing.first_index..listing.end_index).contains(&index)
-            && self.kept.address(index).is_none();
+            && (listing.starts.is_none() || self.kept.address(index).is_none());
         is_wanted.then(|| index - listing.first_index)
     }
 
@@ -191,23 +206,20 @@ impl<T: Simd> Gathering<'_, T> {
             true => image.is_forward,
             false => !(self.variant.is(Flags::ONE_SET) && image.is_own),
         };
-        while bits != 0 {
+        let (columns, variant) = (self.space.columns, self.variant);
+        let (image, image_bits) = (*image, self.listing.image_bits);
+        room.columns.extend((0..bits.count_ones()).map(move |_| {
             let position = first + bits.trailing_zeros();
             bits &= bits - 1;
             // SAFETY: the caller guarantees the column.
-            let index = u64::from(unsafe {
-                self.space
-                    .columns
-                    .index::<Thread<T>>(self.variant, position)
-            });
-            room.order[0].push(index << u32::BITS | room.columns.len() as u64);
-            room.columns.push(Column {
+            let index = unsafe { columns.index::<Thread<T>>(variant, position) };
+            Column {
                 offset: image.offset,
-                key: index << self.listing.image_bits | image.number,
+                key: u64::from(index) << image_bits | image.number,
                 position,
                 meets_itself,
-            });
-        }
+            }
+        }));
     }
 }
 
@@ -237,11 +249,16 @@ impl<T: Simd> Vectorised<T> for Turn<'_, T> {
                 let Some(number) = pass.number(row) else {
                     continue;
                 };
-                let count = match has_offsets {
+                let first = match has_offsets {
                     true => room.search::<R, true>(pass, row),
                     false => room.search::<R, false>(pass, row),
                 };
                 let (listing, words) = (pass.listing, pass.words_in_an_entry());
+                let count = match words {
+                    1 => room
+                        .make_entries(first, |squared, key| [squared.to_word() | key << u32::BITS]),
+                    _ => room.make_entries(first, |squared, key| [squared.widen().to_word(), key]),
+                };
                 let entries = &room.entries[..count * words];
                 if !listing.starts.is_none() {
                     let start: u32 = Thread::<T>::load(listing.starts.skip(number.into()));
@@ -262,7 +279,6 @@ impl<T: Simd> Vectorised<T> for Turn<'_, T> {
             }
         }
         room.columns.clear();
-        room.order[0].clear();
     }
 }
 
@@ -273,6 +289,12 @@ impl<T: Simd> Room<T> {
     /// They are columns of the pass's space.
     #[inline(always)]
     unsafe fn arrange(&mut self, pass: &Gathering<T>) -> bool {
+        let (points, variant) = (pass.space.columns, pass.variant);
+        let (columns, image_bits) = (&self.columns[..], pass.listing.image_bits);
+        let word =
+            |(place, it): (usize, &Column<T>)| it.key >> image_bits << u32::BITS | place as u64;
+        self.order[0].clear();
+        self.order[0].extend(columns.iter().enumerate().map(word));
         sort_by_upper_halves(&mut self.order);
         let (count, mut has_offsets) = (self.columns.len(), false);
         if self.keys.len() < count + IN_A_WORD {
@@ -280,18 +302,17 @@ impl<T: Simd> Room<T> {
                 .iter_mut()
                 .for_each(|axis| axis.resize(count + IN_A_WORD, T::zeroed()));
             self.keys.resize(count + IN_A_WORD, 0);
-            self.entries.resize(2 * count, 0);
+            self.squares.resize(count + IN_A_WORD, T::zeroed());
+            self.near.resize(count.div_ceil(IN_A_WORD), 0);
+            self.entries.resize(2 * (count + IN_A_STEP), 0);
         }
         let [x, y, z, a, b, c] = self.axes.each_mut().map(|axis| &mut axis[..count]);
         let (order, keys) = (&self.order[0][..count], &mut self.keys[..count]);
         for place in 0..count {
-            let column = &self.columns[order[place] as u32 as usize];
+            let column = &columns[order[place] as u32 as usize];
             // SAFETY: the caller guarantees the column.
-            Triple(x[place], y[place], z[place]) = unsafe {
-                pass.space
-                    .columns
-                    .coordinates::<Thread<T>>(pass.variant, column.position)
-            };
+            Triple(x[place], y[place], z[place]) =
+                unsafe { points.coordinates::<Thread<T>>(variant, column.position) };
             Triple(a[place], b[place], c[place]) = column.offset;
             keys[place] = column.key;
             has_offsets |= column.offset != Triple::zeroed();
@@ -299,7 +320,8 @@ impl<T: Simd> Room<T> {
         has_offsets
     }
 
-    /// Makes the entries of the row at this position, and gives their number. They have the bits that a walk gives.
+    /// Tests the columns for the row at this position, and gives the first that it meets. The squares have the bits that a
+    /// walk gives.
     ///
     /// # Safety
     /// The pass's space has the row.
@@ -309,7 +331,7 @@ impl<T: Simd> Room<T> {
         pass: &Gathering<T>,
         row: u32,
     ) -> usize {
-        let (space, variant, order) = (pass.space, pass.variant, &self.order[0]);
+        let (space, variant, order) = (pass.space, pass.variant, &self.order[0][..]);
         // SAFETY: the caller guarantees the row.
         let (index, point) = unsafe {
             (
@@ -318,52 +340,69 @@ impl<T: Simd> Room<T> {
             )
         };
         let (point, limit) = (Triple::<R>::splat(point), R::splat(space.reach.squared));
-        let (mut count, mut squares) = (0, [T::zeroed(); IN_A_WORD]);
-        let mut first = match pass.is_half {
-            true => order.partition_point(|word| word >> u32::BITS < index),
-            false => 0,
-        };
-        while first < order.len() {
-            let left = IN_A_WORD.min(order.len() - first);
-            let axes = self.axes.each_ref().map(
-                #[inline(always)]
-                |axis| &axis[first..][..IN_A_WORD],
-            );
-            let mut near = 0;
-            // Whole quarters, so that the loop's length is easier to predict.
-            for quarter in 0..left.div_ceil(IN_A_WORD / 4) {
-                for register in 0..IN_A_WORD / 4 / R::LANES {
-                    let at = quarter % 4 * (IN_A_WORD / 4) + register * R::LANES;
-                    let load = |axis: usize| R::load(&axes[axis][at..at + R::LANES]);
-                    let mut apart = point.minus(Triple(load(0), load(1), load(2)));
-                    if HAS_OFFSETS {
-                        apart = apart.minus(Triple(load(3), load(4), load(5)));
-                    }
-                    let squared = apart
-                        .2
-                        .mul_add(apart.2, apart.1.mul_add(apart.1, apart.0 * apart.0));
-                    squares[at..at + R::LANES].copy_from_slice(squared.lanes());
-                    near |= R::bits(squared.less(limit)) << at;
+        let own = order.partition_point(|word| word >> u32::BITS < index);
+        let first = if pass.is_half { own } else { 0 };
+        let (count, squares) = (
+            order.len() - first,
+            self.squares.as_chunks_mut::<IN_A_WORD>().0,
+        );
+        let near = &mut self.near[..count.div_ceil(IN_A_WORD)];
+        // The compiler would not inline an array's `map`.
+        let words =
+            |axis: usize| &self.axes[axis][first..].as_chunks::<IN_A_WORD>().0[..near.len()];
+        let axes = [words(0), words(1), words(2), words(3), words(4), words(5)];
+        for (word, (near, squares)) in near.iter_mut().zip(squares).enumerate() {
+            let mut bits = 0;
+            for register in 0..IN_A_WORD / R::LANES {
+                let at = register * R::LANES;
+                let load = |axis: usize| R::load(&axes[axis][word][at..at + R::LANES]);
+                let mut apart = point.minus(Triple(load(0), load(1), load(2)));
+                if HAS_OFFSETS {
+                    apart = apart.minus(Triple(load(3), load(4), load(5)));
                 }
+                let squared = apart
+                    .2
+                    .mul_add(apart.2, apart.1.mul_add(apart.1, apart.0 * apart.0));
+                squares[at..at + R::LANES].copy_from_slice(squared.lanes());
+                bits |= R::bits(squared.less(limit)) << at;
             }
-            near &= u64::MAX >> (IN_A_WORD - left);
+            *near = bits;
+        }
+        if let Some(last) = near.last_mut() {
+            *last &= u64::MAX >> (count.wrapping_neg() % IN_A_WORD);
+        }
+        let images = order[own..]
+            .iter()
+            .take_while(|&word| word >> u32::BITS == index);
+        for (at, &word) in (own - first..).zip(images) {
+            let is_left_out = !self.columns[word as u32 as usize].meets_itself;
+            near[at / IN_A_WORD] &= !(u64::from(is_left_out) << (at % IN_A_WORD));
+        }
+        first
+    }
+
+    /// Of the row that [`Room::search`] has tested from this column on. Gives their number.
+    #[inline(always)]
+    fn make_entries<const WORDS: usize>(
+        &mut self,
+        first: usize,
+        entry: impl Fn(T, u64) -> [u64; WORDS],
+    ) -> usize {
+        let near = &self.near[..(self.columns.len() - first).div_ceil(IN_A_WORD)];
+        let squares = self.squares.as_chunks::<IN_A_WORD>().0;
+        let keys = self.keys[first..].as_chunks::<IN_A_WORD>().0;
+        let (entries, mut count) = (self.entries.as_chunks_mut::<WORDS>().0, 0);
+        for ((&(mut near), squares), keys) in near.iter().zip(squares).zip(keys) {
+            let mut next = count;
+            count += near.count_ones() as usize;
             while near != 0 {
-                let at = near.trailing_zeros() as usize % IN_A_WORD;
-                near &= near - 1;
-                let (key, squared) = (self.keys[first + at], squares[at]);
-                if key >> pass.listing.image_bits == index
-                    && !self.columns[order[first + at] as u32 as usize].meets_itself
-                {
-                    continue;
+                for place in &mut entries[next..][..IN_A_STEP] {
+                    let at = near.trailing_zeros() as usize % IN_A_WORD;
+                    near &= near.wrapping_sub(1);
+                    *place = entry(squares[at], keys[at]);
                 }
-                match pass.words_in_an_entry() {
-                    1 => self.entries[count] = squared.to_word() | key << u32::BITS,
-                    _ => self.entries[2 * count..][..2]
-                        .copy_from_slice(&[squared.widen().to_word(), key]),
-                }
-                count += 1;
+                next += IN_A_STEP;
             }
-            first += IN_A_WORD;
         }
         count
     }

@@ -273,8 +273,9 @@ impl<'a, T: Float> Pairs<'a, T> {
 
     /// Reduces each system's pairs apart. Set the other options first.
     pub fn per_system(mut self) -> PerSystem<'a, T> {
-        if self.domain.batch.is_none() && self.domain.other_batch.is_none() {
-            // Too many points are refused when the job runs.
+        let has_one_cell = self.domain.cell.as_ref().is_none_or(|it| it.count() == 1);
+        if has_one_cell && self.domain.batch.is_none() && self.domain.other_batch.is_none() {
+            // Too many points, or cells, are refused when the job runs.
             [self.domain.batch, self.domain.other_batch] =
                 [Some(&self.points), self.others.as_ref()]
                     .map(|set| Batch::from_sizes([set?.rows()]).ok());

@@ -14,7 +14,7 @@ use tuplewise_gpu::arch::warp::WARP_SIZE;
 
 use super::formula;
 use super::memory::Map;
-use super::shared::Shared;
+use super::shared::{Access, Shared};
 
 /// Room for a panic's backtrace too.
 const STACK_BYTES: usize = 512 << 10;
@@ -89,6 +89,7 @@ impl Launch {
                     yielder,
                     block,
                     thread,
+                    warp_barriers: Cell::new(0),
                     turn: Cell::new(0),
                     groups: Cell::new(0),
                     copies: RefCell::default(),
@@ -173,6 +174,8 @@ struct Context {
     block: *const Block<'static>,
     yielder: *const Yielder<(), Stop>,
     thread: u32,
+    /// As in [`Access`].
+    warp_barriers: Cell<u16>,
     /// Which of the block's fragments it fills next.
     turn: Cell<usize>,
     /// The groups of copies that it has committed.
@@ -185,6 +188,13 @@ impl Context {
     fn block(&self) -> &Block<'_> {
         // SAFETY: `run_block` keeps the block until all its threads have ended.
         unsafe { &*self.block }
+    }
+
+    fn access(&self) -> Access {
+        Access {
+            thread: self.thread as u16,
+            warp_barriers: self.warp_barriers.get(),
+        }
     }
 
     fn stop(&self, stop: Stop) {
@@ -224,6 +234,11 @@ impl Thread for Context {
         self.block().any_vote.get()
     }
 
+    fn sync_warp(&self) {
+        self.stop(Stop::Exchange(0));
+        self.warp_barriers.update(|count| count.wrapping_add(1));
+    }
+
     fn exchange(&self, value: u32) -> Offers {
         self.stop(Stop::Exchange(value));
         self.block().offers.get()
@@ -259,21 +274,21 @@ impl Thread for Context {
         self.block()
             .shared
             .borrow_mut()
-            .update(self.thread, address, update)
+            .update(self.access(), address, update)
     }
 
     fn load_shared(&self, address: u32, bytes: &mut [u8]) {
         self.block()
             .shared
             .borrow_mut()
-            .load(self.thread, address, bytes);
+            .load(self.access(), address, bytes);
     }
 
     fn store_shared(&self, address: u32, bytes: &[u8]) {
         self.block()
             .shared
             .borrow_mut()
-            .store(self.thread, address, bytes);
+            .store(self.access(), address, bytes);
     }
 
     fn check_global(&self, address: u64, bytes: usize, alignment: usize) {

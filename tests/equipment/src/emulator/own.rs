@@ -25,6 +25,11 @@ pub fn body(entry: &str) -> Option<Body> {
         "fold_Three_3" => Some(of::<Fold<Threes>>()),
         "fold_Distance_by_TwoLeast" | "fold_any_formula_by_TwoLeast" => Some(of::<Fold<Least>>()),
         "fold_Three_3_by_Moments" => Some(of::<Fold<OfThree>>()),
+        "systems_by_row_f32_Three_3" => Some(by_systems::<f32, Several<Three>, Threes, 3>()),
+        "systems_by_row_f32_Distance_by_TwoLeast" => Some(by_systems::<f32, Distance, Least, 1>()),
+        "systems_by_row_f32_Three_3_by_Moments" => {
+            Some(by_systems::<f32, Several<Three>, OfThree, 3>())
+        }
         _ => in_type::<f32>(entry)
             .or_else(|| in_type::<f64>(entry))
             .or_else(|| super::own_columns::body(entry)),
@@ -44,6 +49,10 @@ fn of_pairs<T: Scalar, F: OfPair<T, N> + 'static, X: Reduce, const N: usize>(job
     }
 }
 
+fn by_systems<T: Scalar, F: OfPair<T, N> + 'static, X: Reduce, const N: usize>() -> Body {
+    of::<RecordRows<T, Reducer<F, X, N>, true>>()
+}
+
 fn in_type<T: Scalar>(entry: &str) -> Option<Body> {
     Some(match entry.split_once(&format!("_{}_", T::NAME))? {
         (job @ ("pairs" | "by_row"), name) => match name {
@@ -55,6 +64,9 @@ fn in_type<T: Scalar>(entry: &str) -> Option<Body> {
             "Three_3_by_Moments" => of_pairs::<T, Several<Three>, OfThree, 3>(job),
             _ => return None,
         },
+        ("systems_by_row", "Lopsided") => by_systems::<T, Lopsided, Summarise, 1>(),
+        ("systems_by_row", "any_formula_by_TwoLeast") => by_systems::<T, Spliced<T>, Least, 1>(),
+        ("systems_gradient", "Skewed") => of::<RecordRows<T, Derivatives<Skewed>, true>>(),
         ("gradient", "Mutual") => of::<RecordRows<T, Derivatives<Mutual>>>(),
         ("gradient", "Skewed") => of::<RecordRows<T, Derivatives<Skewed>>>(),
         ("strips", "Lopsided") => of::<Strips<T, Own<Lopsided>>>(),

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use tuplewise_gpu::arch::warp::WARP_SIZE;
+
 pub(super) struct Shared {
     values: Vec<u8>,
     bytes: Vec<Byte>,
@@ -26,20 +28,40 @@ struct Byte {
 enum Threads {
     #[default]
     None,
-    One(u16),
+    /// Any others are of its warp, and came before a barrier of that.
+    One(Access),
     Several,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Access {
+    pub thread: u16,
+    /// The barriers of its own warp that the thread has passed.
+    pub warp_barriers: u16,
+}
+
+impl Access {
+    fn follows(self, earlier: Self) -> bool {
+        let warp = |it: Self| u32::from(it.thread) / WARP_SIZE;
+        self.thread == earlier.thread
+            || (warp(self) == warp(earlier) && self.warp_barriers != earlier.warp_barriers)
+    }
+}
+
 impl Threads {
-    fn has_other_than(self, thread: u32) -> bool {
-        self != Self::None && self != Self::One(thread as u16)
+    fn overlap(self, access: Access) -> bool {
+        match self {
+            Self::None => false,
+            Self::One(earlier) => !access.follows(earlier),
+            Self::Several => true,
+        }
     }
 
-    fn add(&mut self, thread: u32) {
-        *self = if self.has_other_than(thread) {
+    fn add(&mut self, access: Access) {
+        *self = if self.overlap(access) {
             Self::Several
         } else {
-            Self::One(thread as u16)
+            Self::One(access)
         };
     }
 }
@@ -54,7 +76,7 @@ impl Shared {
         }
     }
 
-    pub fn load(&mut self, thread: u32, address: u32, values: &mut [u8]) {
+    pub fn load(&mut self, access: Access, address: u32, values: &mut [u8]) {
         let range = self.checked(address, values.len());
         values.copy_from_slice(&self.values[range.clone()]);
         let (marks, barriers) = (&self.read_by_several[range.clone()], self.barriers);
@@ -63,33 +85,33 @@ impl Shared {
         }
         for index in range {
             let byte = self.at(index);
-            assert_alone(thread, [byte.writers, byte.updaters]);
+            assert_alone(access, [byte.writers, byte.updaters]);
             assert!(byte.is_written, "load of unwritten shared memory");
-            byte.readers.add(thread);
+            byte.readers.add(access);
             if byte.readers == Threads::Several {
                 self.read_by_several[index] = barriers;
             }
         }
     }
 
-    pub fn store(&mut self, thread: u32, address: u32, values: &[u8]) {
+    pub fn store(&mut self, access: Access, address: u32, values: &[u8]) {
         let range = self.checked(address, values.len());
         self.values[range.clone()].copy_from_slice(values);
         for index in range {
             let byte = self.at(index);
-            assert_alone(thread, [byte.readers, byte.writers, byte.updaters]);
-            byte.writers.add(thread);
+            assert_alone(access, [byte.readers, byte.writers, byte.updaters]);
+            byte.writers.add(access);
             byte.is_written = true;
         }
     }
 
-    pub fn update(&mut self, thread: u32, address: u32, update: &dyn Fn(u32) -> u32) -> u32 {
+    pub fn update(&mut self, access: Access, address: u32, update: &dyn Fn(u32) -> u32) -> u32 {
         let range = self.checked(address, 4);
         for index in range.clone() {
             let byte = self.at(index);
-            assert_alone(thread, [byte.readers, byte.writers]);
+            assert_alone(access, [byte.readers, byte.writers]);
             assert!(byte.is_written, "load of unwritten shared memory");
-            byte.updaters.add(thread);
+            byte.updaters.add(access);
         }
         let word = &mut self.values[range];
         let before = bytemuck::pod_read_unaligned(word);
@@ -123,9 +145,7 @@ impl Shared {
     }
 }
 
-fn assert_alone<const N: usize>(thread: u32, accesses: [Threads; N]) {
-    let races = accesses
-        .iter()
-        .any(|threads| threads.has_other_than(thread));
+fn assert_alone<const N: usize>(access: Access, accesses: [Threads; N]) {
+    let races = accesses.iter().any(|threads| threads.overlap(access));
     assert!(!races, "race in shared memory");
 }

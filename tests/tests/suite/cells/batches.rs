@@ -22,7 +22,9 @@ on_every_device!(
 fn labels_in_any_order(device: &Device) {
     let sizes = Batch::from_sizes([2, 0, 3]).unwrap();
     assert_eq!([0, 1, 2].map(|system| sizes.rows(system).len()), [2, 0, 3]);
-    assert_eq!(device.batch(&[0_i64, 0, 2, 2, 2]).unwrap(), sizes);
+    let labelled = device.batch(&[0_i64, 0, 2, 2, 2]).unwrap();
+    assert_eq!(labelled.len(), 3);
+    assert!((0..3).all(|system| labelled.rows(system) == sizes.rows(system)));
     assert!(device.batch(&[0_i64; 0]).unwrap().is_empty());
 
     // Past a block of threads, and with no system 1.

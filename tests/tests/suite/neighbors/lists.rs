@@ -20,9 +20,9 @@ fn the_kernels_that_order_are_intact() {
     crate::ptx::assert_intact(
         include_str!("../../../../host/ptx/listing.ptx"),
         &[
-            ("order_f32", 0),
-            ("order_f32_wide", 0),
-            ("order_f64", 0),
+            ("order_f32", 2),
+            ("order_f32_wide", 2),
+            ("order_f64", 2),
             ("tally", 0),
         ],
     );

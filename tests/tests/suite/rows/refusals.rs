@@ -120,7 +120,7 @@ fn a_radial_distribution_needs_a_box_that_holds_its_shells(device: &Device) {
     for (histogram, cause) in [
         (histogram(), "box"),
         (histogram().periodic(&[5.0, f64::INFINITY]), "box"),
-        (histogram().periodic(&[5.0, 3.9]), "past half the box"),
+        (histogram().periodic(&[5.0, 3.9]), "past half the cell's"),
     ] {
         assert_refused(histogram.run().unwrap().radial_distribution(), cause);
     }

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use crate::base::memory::{allocate, collect};
+use crate::runtime::simd::prefetch;
 
 /// A thread's pages grow from the first of these numbers of words to the second.
 const PAGE_WORDS: (usize, usize) = (1 << 10, 1 << 21);
@@ -53,6 +54,12 @@ impl Kept {
     pub fn address(&self, row: u32) -> Option<usize> {
         let address = self.addresses.get(row as usize)?.load(Relaxed);
         (address != 0).then_some(address)
+    }
+
+    /// For a row that will soon be offered.
+    #[inline(always)]
+    pub fn prefetch(&self, row: u32) {
+        prefetch(self.addresses.as_ptr().wrapping_add(row as usize));
     }
 
     /// # Safety

@@ -160,6 +160,16 @@ impl<'p, 'a, T: Simd> Lister<'p, 'a, T> {
             reporter: Reporter::start(2 * u64::from(rows), place.backend(), progress)?,
         };
         passes.run(counting, 0.0..0.5)?;
+        // Most lists are one block, and a GPU can be given this while it searches.
+        let starts = match place {
+            Place::Gpu(gpu) => {
+                let mut starts = List::new(gpu, rows)?;
+                // SAFETY: there is a count for each row.
+                unsafe { starts.scan_of(counts.global())? };
+                Some(starts)
+            }
+            Place::Cpu(_) => None,
+        };
         let [total, longest] = order::tally(&counts, rows)?;
         passes.reporter.part_way(0.5)?;
         delivery.expect(total)?;
@@ -187,11 +197,10 @@ impl<'p, 'a, T: Simd> Lister<'p, 'a, T> {
                 None => error,
             })?)
         };
-        match counts {
+        let starts = starts.filter(|_| total <= most);
+        match starts {
             _ if total == 0 => {}
-            Array::Gpu(counts) if total <= most => {
-                let mut starts = List::of(counts, rows);
-                starts.scan()?;
+            Some(starts) => {
                 deliver(Counted {
                     indices: 0..rows,
                     starts: Array::Gpu(starts.buffer),
@@ -199,7 +208,7 @@ impl<'p, 'a, T: Simd> Lister<'p, 'a, T> {
                     longest: longest as u32,
                 })?;
             }
-            counts => {
+            None => {
                 let (counts, mut first) = (counts.into_vec(rows as usize)?, 0);
                 while first < rows {
                     let counted = Counted::first_of(place, (&counts, first), most)?;

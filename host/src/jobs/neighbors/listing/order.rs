@@ -9,6 +9,7 @@ use super::{Counted, Format, Kept};
 use crate::Result;
 use crate::data::place::{Array, Place};
 use crate::primitives::traversal::cpu::Thread;
+use crate::runtime::simd::prefetch;
 use crate::runtime::{interrupt, parallel};
 
 /// The sum and the greatest of so many counts. It waits.
@@ -48,12 +49,22 @@ pub(super) unsafe fn in_order<T: Scalar, W: Scalar>(
         Place::Gpu(gpu) => gpu,
         Place::Cpu(cpu) => {
             const ROWS_FOR_A_THREAD: usize = 256;
+            const ROWS_AHEAD: usize = 4;
+            const MOST_BYTES_AHEAD: usize = 1024;
             let starts = counted.starts.read(0..rows)?;
             let start_of = |row: usize| *starts.get(row).unwrap_or(&count);
             let of_piece = |piece: usize| {
                 for row in (piece * ROWS_FOR_A_THREAD..rows).take(ROWS_FOR_A_THREAD) {
                     interrupt::check();
                     let (start, i) = (start_of(row), counted.indices.start + row as u32);
+                    // Kept rows lie in the tree's order, which the processor cannot foresee.
+                    if let Some(later) = kept.address(i.saturating_add(ROWS_AHEAD as u32)) {
+                        let count = start_of(row + ROWS_AHEAD + 1) - start_of(row + ROWS_AHEAD);
+                        let bytes = MOST_BYTES_AHEAD.min(count as usize * size_of::<[W; 2]>());
+                        for line in (later & !63..later + bytes).step_by(64) {
+                            prefetch(std::ptr::without_provenance::<u8>(line));
+                        }
+                    }
                     if start_of(row + 1) == start {
                         continue;
                     }

@@ -242,7 +242,7 @@ impl<'p, 'a, T: Simd> Lister<'p, 'a, T> {
 
     /// For [`Listing::counts`].
     fn counts(&self, rows: u32) -> Result<Array<u32>> {
-        match self.format.is_shared {
+        match self.format.is_shared || self.format.offers_rows {
             true => self.place.zeros(rows as usize),
             false => self.place.allocate(rows.into()),
         }

@@ -112,8 +112,8 @@ impl PtxBuilder {
         let destination = self
             .copy_to
             .unwrap_or_else(|| out_dir.unwrap_or(target_dir).join(file_name));
-        fs::write(&destination, ptx::normalised(&text))
-            .map_err(Error::io("write", &destination))?;
+        let text = ptx::with_explicit_truncation(&ptx::normalised(&text));
+        fs::write(&destination, text).map_err(Error::io("write", &destination))?;
         Ok(destination)
     }
 

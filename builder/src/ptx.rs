@@ -1,4 +1,4 @@
-//! Checks and tidies the compiler's output.
+//! Checks, mends and tidies the compiler's output.
 
 use regex_lite::{Captures, Regex};
 
@@ -81,9 +81,41 @@ pub(crate) fn normalised(ptx: &str) -> String {
         .collect()
 }
 
+/// LLVM stores the low bits of a register by naming all of it. Where that holds a float, NVIDIA's assembler
+/// converts the value to an integer instead. So each such store gets a narrow register.
+pub(crate) fn with_explicit_truncation(ptx: &str) -> String {
+    let store =
+        Regex::new(r"^\t(st\S*\.b(8|16|32)\s+\[.*\]), (%r(d?)\d+);").expect("the pattern is valid");
+    let narrowed = |found: &Captures| {
+        let (start, register) = (&found[1], &found[3]);
+        let (to, from) = match (&found[2], &found[4]) {
+            (_, "d") => (32, 64),
+            ("32", _) => return found[0].to_owned(),
+            _ => (16, 32),
+        };
+        format!("\t{{ .reg .b{to} low; cvt.u{to}.u{from} low, {register}; {start}, low; }}")
+    };
+    let lines = ptx.split_inclusive('\n');
+    String::from_iter(lines.map(|line| match line.starts_with("\tst.") {
+        true => store.replace(line, narrowed),
+        false => line.into(),
+    }))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_store_of_low_bits_truncates_first() {
+        let whole = "\tst.b64 \t[%rd1], %rd2;\n\tst.b32 \t[%rd1], %r2;\n\tst.b8 \t[%rd1], %rs2;\n";
+        assert_eq!(with_explicit_truncation(whole), whole);
+        assert_eq!(
+            with_explicit_truncation("\tst.b32 \t[%rd1+4], %rd2;\n\tst.local.b8 \t[%rd1], %r3;\n"),
+            "\t{ .reg .b32 low; cvt.u32.u64 low, %rd2; st.b32 \t[%rd1+4], low; }\n\
+             \t{ .reg .b16 low; cvt.u16.u32 low, %r3; st.local.b8 \t[%rd1], low; }\n"
+        );
+    }
 
     #[test]
     fn hashes_become_numbers_in_order_of_appearance() {

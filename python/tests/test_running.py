@@ -33,12 +33,15 @@ LONG_JOBS = {
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("job", LONG_JOBS)
 def test_ctrl_c_stops_a_job_within_half_a_second(job, device):
+    # The driver takes seconds to compile the filter's kernels once, and cannot be stopped.
+    warm_up = LONG_JOBS[job] if (job, device) == ("nearest", "cuda") else "pass"
     printed = run_python(f"""
         import os, signal, threading, time
         signal.signal(signal.SIGINT, signal.default_int_handler)
         device, cloud = {device!r}, np.random.default_rng(0).random((6_000_000, 3))
         few, many = cloud[:20_000], cloud[:1_000_000]
         tw.pdist([[0], [1]], device=device)
+        {warm_up}
         due = time.monotonic() + 0.7
         threading.Timer(0.7, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:

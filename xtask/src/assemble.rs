@@ -52,10 +52,10 @@ fn allowed_spill(job: &Variant) -> u32 {
     let allowances = [
         // The sums of a wide `f64` gradient take 144 registers, which leaves a formula a few too few.
         ("formula_gradient_f64", 64),
-        // The sums of 16 vectors take 128 registers, as do the slopes of a run on the tensor cores.
+        // The sums of 16 vectors take 128 registers, as do the slopes of a run on the tensor cores, or its sums and columns.
         ("times_f32", 64),
         ("times_f64", 64),
-        ("tensor_backward", 64),
+        ("tensor_backward", 128),
         // Each number has an exponent beside it, so wide points with every statistic pass 255 registers.
         ("slow_f32", 576),
         // Differences that are summed again at another scale keep that beside each sum. The products' loop has no spill.

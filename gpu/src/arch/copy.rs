@@ -43,6 +43,24 @@ pub unsafe fn start_if<T: Pod>(is_wanted: bool, from: Global<T>, to: Shared<T>) 
     }
 }
 
+/// Brings a word's sector into the L1 cache, by copying the word to a `sink`. The instruction `prefetch` gains nothing.
+///
+/// # Safety
+/// The word is allocated, and the sink is as the destination of [`start`].
+#[inline(always)]
+pub unsafe fn prefetch(word: Global<u32>, sink: Shared<u32>) {
+    // SAFETY: the places are valid and nothing races with the copy, which the caller guarantees.
+    unsafe {
+        on! {
+            gpu: core::arch::asm!(
+                "cp.async.ca.shared.global [{}], [{}], 4;",
+                in(reg32) sink.address(), in(reg64) word.address(), options(nostack)
+            ),
+            host: sink.store(word.load()),
+        }
+    }
+}
+
 /// Makes a group of the copies that this thread has started since the last group. It may be empty.
 #[inline(always)]
 pub fn commit() {

@@ -16,6 +16,7 @@ const SOFTMAX: u32 = Shape::EXPONENTIAL | Shape::SHIFTED;
 pub fn variants() -> Vec<Variant> {
     let on_tensor_cores = [
         (64, 1, 0),
+        (20, 1, 0),
         (64, 16, Shape::DEALT),
         (3, 16, Shape::DEALT),
         (3, 12, Shape::DEALT | SOFTMAX),

@@ -219,6 +219,13 @@ pub unsafe trait Vector:
         Self::constant(-0.0) - self
     }
 
+    /// Zero where the factor is, so that their product is zero even if this is infinite or NaN.
+    #[inline(always)]
+    fn unless_zero(self, factor: Self) -> Self {
+        let zero = Self::constant(0.0);
+        Self::select(factor.equals(zero), zero, self)
+    }
+
     /// The lesser; `self` if either is NaN.
     #[inline(always)]
     fn lesser(self, other: Self) -> Self {

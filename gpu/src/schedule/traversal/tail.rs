@@ -57,6 +57,15 @@ impl Tail {
         }
     }
 
+    /// That of the row so many further on, among the same [`Tails::ROWS`].
+    #[inline(always)]
+    pub fn below(self, rows: u32) -> Self {
+        Self {
+            row: self.row + rows,
+            ..self
+        }
+    }
+
     /// What follows so many values of it.
     #[inline(always)]
     pub fn skip<E>(self, values: u32) -> Self {

@@ -21,8 +21,8 @@ const BLOCKS_AT_ONCE: u32 = 8;
 /// In a chunk that is not pruned.
 const MOST_COLUMNS_ON_A_GPU: u32 = 1 << 15;
 
-/// The sums in a tail have the points' type, and are added to once for each 64 columns, or 128 on the tensor cores. So
-/// few additions round no more than those of one run do.
+/// The sums in a tail have the points' type, and are added to once for each 64 columns, or 128 or more on the tensor
+/// cores. So few additions round no more than those of one run do.
 const MOST_COLUMNS_WITH_A_TAIL: [u32; 2] = [64 * 64, 64 * 128];
 /// Few rows are not given chunks so short that a group's tails pass this.
 const BYTES_IN_TAILS: u64 = 1 << 27;

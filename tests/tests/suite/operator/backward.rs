@@ -4,12 +4,13 @@ use std::f64::consts::LN_2;
 
 use equipment::{Precision, assert_within, on_every_device};
 use fastrand::Rng;
+use tuplewise::reductions::LogSumExp;
 use tuplewise::terms::Gaussian;
-use tuplewise::{By, Device, Formula};
+use tuplewise::{By, Device, Formula, Table};
 
 use super::dense::{Dense, Each, widened};
 use super::law::Law;
-use super::scene::Scene;
+use super::scene::{Scene, values};
 
 on_every_device!(
     random_jobs<T>,
@@ -18,6 +19,7 @@ on_every_device!(
     the_parameters_of_lennard_jones<T>,
     more_parameters_than_a_pass_has,
     a_pair_without_a_share_adds_nothing,
+    padding_may_be_infinite_or_nan<T>,
     each_derivative_is_the_same_alone,
 );
 
@@ -117,6 +119,49 @@ fn a_pair_without_a_share_adds_nothing(device: &Device) {
         let cells = tables.into_iter().flat_map(widened::<f64>);
         for (found, expected) in cells.zip([by_x, 0.0, -by_x, by_s]) {
             assert_within(found, expected, 1e-13, text);
+        }
+    }
+}
+
+/// A point has no share if its weight is zero, or if it is infinitely far. This one is not in the sample that admits a
+/// job to the tensor cores.
+fn padding_may_be_infinite_or_nan<T: Precision>(device: &Device) {
+    let (device, random) = (
+        device.clone().always_taking_tensor_cores(),
+        &mut Rng::with_seed(16),
+    );
+    let (term, padded) = (Formula::new("-r2/s").unwrap().set("s", 4.0), 76);
+    for width in [3, 19, 67] {
+        let [x, y] = [40, 150].map(|rows| values::<T>(rows * width, 0.0..1.0, random));
+        let by = |coordinate: f64, weight: f64| {
+            let (mut y, mut weights) = (y.clone(), vec![T::nearest(1.0); 150]);
+            (y[padded * width + 1], weights[padded]) = (T::nearest(coordinate), T::nearest(weight));
+            let [x, y] = [&x, &y].map(|cells| Table::from_rows(cells, width).unwrap());
+            let job = || {
+                device
+                    .pairs_between(x.clone(), y.clone())
+                    .other_weights(&weights)
+            };
+            let (found, upstream) = (
+                job().per_point().reduce(&term, LogSumExp).unwrap(),
+                [T::nearest(1.0); 40],
+            );
+            let pass = job().backward().per_point(&upstream).log_sum_exp(&found);
+            let tables = pass.derivatives(&term, &[By::Points, By::Others, By::Parameter("s")]);
+            Vec::from_iter(tables.unwrap().into_iter().flat_map(widened))
+        };
+        let expected = by(0.5, 0.0);
+        for padding @ (coordinate, weight) in
+            [(f64::NAN, 0.0), (f64::INFINITY, 0.0), (f64::INFINITY, 1.0)]
+        {
+            for (found, &expected) in by(coordinate, weight).into_iter().zip(&expected) {
+                assert_within(
+                    found,
+                    expected,
+                    10.0 * T::TOLERANCE * (1.0 + expected.abs()),
+                    (width, padding),
+                );
+            }
         }
     }
 }

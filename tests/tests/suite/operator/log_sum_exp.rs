@@ -173,6 +173,8 @@ fn weights_multiply_the_exponentials(device: &Device) {
         ([3.0, 0.5, 0.0], 7.0),
         ([3.0, -0.5, 0.0], 5.0),
         ([0.0; 3], 0.0),
+        ([3.0, INFINITY, 0.0], INFINITY),
+        ([3.0, -INFINITY, 0.0], -INFINITY),
         ([-1.0, 0.0, 0.0], -2.0_f64),
     ] {
         let job = device

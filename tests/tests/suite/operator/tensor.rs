@@ -15,6 +15,7 @@ on_every_device!(
     many_vectors_keep_the_accuracy_of_a_sum,
     an_infinite_term_stays_infinite,
     close_pairs_and_outliers,
+    slopes_of_very_different_sizes,
     narrow_and_flat_kernels
 );
 
@@ -109,6 +110,27 @@ fn close_pairs_and_outliers(device: &Device) {
         (points[24 * 7], points[24 * 8 + 5]) = (1e9, -3e4);
         scene.has_diagonal = is_diagonal;
         check(device, scene, Each::Vector(2), false);
+    }
+}
+
+/// A row's scale changes within a run of leaves and between runs, in one slab and in two.
+fn slopes_of_very_different_sizes(device: &Device) {
+    let random = &mut Rng::with_seed(27);
+    let shapes: [fn(f32) -> f32; 3] = [
+        |at| 60.0 * at - 30.0,
+        |at| -40.0 * at,
+        |at| 11.0 * (40.0 * at).sin(),
+    ];
+    for (width, shape) in [20, 70]
+        .into_iter()
+        .flat_map(|width| shapes.map(|it| (width, it)))
+    {
+        let mut scene = Scene::<f32>::new(Law::Gaussian(2.0), width, &[5, 600], random)
+            .weighted(1.0..2.0, random);
+        for (column, weight) in scene.sets[1].weights.iter_mut().flatten().enumerate() {
+            *weight *= shape(column as f32 / 600.0).exp2();
+        }
+        check(device, scene, Each::Point, false);
     }
 }
 

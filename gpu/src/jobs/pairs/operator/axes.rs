@@ -25,6 +25,8 @@ pub struct Contents {
     pub is_through_dot: bool,
     /// Also what a term in Rust adds to each by itself.
     pub has_direct: bool,
+    /// Whether a factor of zero drops even a pair that is infinitely far, or NaN.
+    pub drops: bool,
 }
 
 impl AxisSums {
@@ -132,7 +134,8 @@ impl AxisSums {
         let at_once = if P::THREADS > 1 { MOST_AXES_AT_ONCE } else { 2 };
         let (width, zero) = (cell.variant.pairs.width, P::Rows::constant(0.0));
         // Another system's point, or one out of reach, may be infinitely far.
-        let is_guarded = cell.variant.is(Flags::BATCHED) | cell.variant.is(Flags::LIMITED);
+        let is_guarded =
+            contents.drops | cell.variant.is(Flags::BATCHED) | cell.variant.is(Flags::LIMITED);
         let mut first = 0;
         // SAFETY: each slot that waits has a column of the job, and each axis is below the width.
         unsafe {
@@ -145,7 +148,7 @@ impl AxisSums {
                         if k < at_once {
                             let mut along = cell.along((first + k as u32).min(width - 1), contents.is_through_dot);
                             if is_guarded {
-                                along = Vector::select(factors.equals(zero), zero, along);
+                                along = along.unless_zero(factors);
                             }
                             sums[k] = factors.mul_add(along, sums[k]);
                         }

@@ -96,6 +96,7 @@ impl<F, const AT_LOAD: bool> Backward<F, AT_LOAD> {
         Contents {
             is_through_dot: self.shape().is(Shape::THROUGH_DOT),
             has_direct: !F::IS_A_FORMULA,
+            drops: self.shape().is(Shape::EXPONENTIAL),
         }
     }
 
@@ -107,13 +108,15 @@ impl<F, const AT_LOAD: bool> Backward<F, AT_LOAD> {
         }
     }
 
-    /// Adds the values and the extras, and gives the coefficients, and those times the slopes.
+    /// Adds the values and the extras, and gives the coefficients, and those times the slopes. If the points' factors
+    /// `are_finite`, a coefficient that is one of them needs no mask.
     #[inline(always)]
     fn add_terms<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, C: Columns>(
         &self,
         held: &mut Sums<P::Rows>,
         pair: PairBatch<P, C>,
         masked: impl Masked<C::Of<P::Rows>>,
+        are_finite: bool,
     ) -> (C::Of<P::Rows>, C::Of<P::Rows>)
     where
         F: OfGradient<T>,
@@ -137,29 +140,31 @@ impl<F, const AT_LOAD: bool> Backward<F, AT_LOAD> {
                 coefficient = of_row(number).mul_add(of_column(number), coefficient);
             }
         }
+        if !are_finite || shape.vectors > 1 {
+            coefficient = masked(coefficient, 0.0);
+        }
         if shape.is(Shape::EXPONENTIAL) {
             // A weight of zero drops even an infinite term, and a pair without a share has no derivatives either.
             let (shift, zero) = (of_column(0), Vector::constant(0.0));
             let is_dropped = shift.equals(Vector::constant(f64::NEG_INFINITY));
             let share = Vector::select(is_dropped, zero, (value + shift + of_row(0)).fast_exp());
-            let kept = core::convert::identity(
-                #[inline(always)]
-                |values| Vector::select(share.equals(zero), zero, values),
-            );
-            (coefficient, value, slope) = (coefficient * share, one, kept(slope));
-            each_below!(k < MOST_EXTRAS => { extras[k] = kept(extras[k]) });
+            let share = masked(share, 0.0);
+            (coefficient, value, slope) = (coefficient * share, one, slope.unless_zero(share));
+            each_below!(k < MOST_EXTRAS => { extras[k] = extras[k].unless_zero(share) });
+        } else {
+            (value, slope) = (masked(value, 0.0), masked(slope, 0.0));
+            each_below!(k < MOST_EXTRAS => { extras[k] = masked(extras[k], 0.0) });
         }
-        coefficient = masked(coefficient, 0.0);
-        held.values.run = C::add_products(held.values.run, coefficient, masked(value, 0.0));
+        held.values.run = C::add_products(held.values.run, coefficient, value);
         each_of::<MOST_EXTRAS>(
             0..shape.extras,
             #[inline(always)]
             |k, _| {
                 let run = &mut held.extras[k].run;
-                *run = C::add_products(*run, coefficient, masked(extras[k], 0.0));
+                *run = C::add_products(*run, coefficient, extras[k]);
             },
         );
-        (coefficient, coefficient * masked(slope, 0.0))
+        (coefficient, coefficient * slope)
     }
 
     #[inline(always)]
@@ -188,13 +193,18 @@ impl<F, const AT_LOAD: bool> Backward<F, AT_LOAD> {
         if is_plain && self.shape().is(Shape::NARROW) && !contents.is_through_dot {
             pair = pair.with_squared(squared);
         }
-        let (coefficient, factors) = self.add_terms(held, pair, masked);
+        let (coefficient, factors) = self.add_terms(held, pair, masked, false);
         self.each_narrow(
             cell.variant,
             #[inline(always)]
             |k, _| {
-                let run = &mut held.narrow[k].run;
-                *run = C::add_products(*run, factors, masked(along[k], 0.0));
+                // A plain cell's differences are finite.
+                let along = if is_plain {
+                    along[k]
+                } else {
+                    along[k].unless_zero(factors)
+                };
+                held.narrow[k].run = C::add_products(held.narrow[k].run, factors, along);
             },
         );
         if is_wide {
@@ -210,7 +220,13 @@ impl<F, const AT_LOAD: bool> Backward<F, AT_LOAD> {
             #[inline(always)]
             |sums, axis: u32| {
                 let both = self.function.direct_derivatives(seen, axis as usize);
-                C::add_products(sums, coefficient, masked(seen.batch.ordered(both).0, 0.0))
+                let own = seen.batch.ordered(both).0;
+                let own = if contents.drops {
+                    own.unless_zero(coefficient)
+                } else {
+                    masked(own, 0.0)
+                };
+                C::add_products(sums, coefficient, own)
             },
         );
         self.each_narrow(
@@ -397,8 +413,6 @@ unsafe impl<T: Scalar, F: OfGradient<T>, const AT_LOAD: bool> Recorder<T> for Ba
 }
 
 impl<F: OfGradient<f32>> OfProducts for Backward<F, true> {
-    const MAY_CONTRACT: bool = true;
-
     #[inline(always)]
     fn contracts(&self) -> bool {
         self.shape().is(Shape::WIDE)
@@ -410,12 +424,17 @@ impl<F: OfGradient<f32>> OfProducts for Backward<F, true> {
     }
 
     #[inline(always)]
+    fn drops(&self) -> bool {
+        self.contents().drops
+    }
+
+    #[inline(always)]
     unsafe fn add_masked(
         &self,
         held: &mut Sums<Four<f32>>,
         pair: PairBatch<Threads, FourColumns>,
         masked: impl Fn(Sixteen, f64) -> Sixteen + Copy,
     ) -> Sixteen {
-        self.add_terms(held, pair, masked).1
+        self.add_terms(held, pair, masked, true).1
     }
 }

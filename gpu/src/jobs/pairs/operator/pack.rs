@@ -72,10 +72,9 @@ impl<T: Scalar> Step for Pack<T> {
                 let shift = T::from_f64(exponent);
                 let rest = Vector::exp(exponent - shift.widen());
                 let rest = f64::select(shift.widen() == f64::NEG_INFINITY, 0.0, rest);
-                (factor, by_weight) = (
-                    f64::select(weight == 0.0, 0.0, weight / magnitude * rest),
-                    rest / magnitude,
-                );
+                let rest = f64::select(exponent == f64::INFINITY, 1.0, rest);
+                factor = f64::select(weight < 0.0, -rest, rest).unless_zero(weight);
+                by_weight = rest / magnitude;
                 M::store(cell(next), shift);
                 next += 1;
             }

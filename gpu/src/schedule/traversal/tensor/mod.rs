@@ -12,7 +12,8 @@
 //!
 //! The tensor cores also multiply a leaf's values by many `vectors`. Narrow points come here for that alone.
 
-mod contract;
+mod ahead;
+pub mod contract;
 pub mod products;
 pub mod split;
 pub(crate) mod vectors;
@@ -47,7 +48,6 @@ pub(crate) type Block = Cell<Threads, FourColumns>;
 
 /// A recorder that can take its pairs from the tensor cores.
 pub trait OfProducts: Recorder<f32> {
-    const MAY_CONTRACT: bool = false;
     const MAY_BE_NARROW: bool = false;
 
     /// Whether its tail has a sum for each axis.
@@ -59,6 +59,12 @@ pub trait OfProducts: Recorder<f32> {
     /// Whether those are of the columns' coordinates, and not of differences.
     #[inline(always)]
     fn is_through_dot(&self) -> bool {
+        false
+    }
+
+    /// Whether a factor of zero adds nothing to them, even for a pair that is infinitely far, or NaN.
+    #[inline(always)]
+    fn drops(&self) -> bool {
         false
     }
 
@@ -88,11 +94,9 @@ pub struct RecordProducts<X: OfProducts> {
 
 impl<X: OfProducts + 'static> Kernel for RecordProducts<X> {
     fn shared_bytes(&self) -> u32 {
-        match X::MAY_CONTRACT
-            && !self.halves.transposed.is_none()
-            && self.rows.phase == Phase::SWEEP
-        {
-            true => contract::SHARED_BYTES,
+        let has_run = !self.halves.transposed.is_none() && self.halves.slabs > 1;
+        match self.rows.phase == Phase::SWEEP {
+            true => ahead::SHARED_BYTES + u32::from(has_run) * contract::SHARED_BYTES,
             false => self.rows.shared_bytes(),
         }
     }
@@ -162,9 +166,15 @@ impl<X: OfProducts> RecordProducts<X> {
             } else {
                 row_norms = (halves.row_norms.skip((first_row + mine).into())).load_vector();
             }
-            let (width, tail) = (variant.pairs.width, records.tail(row + mine).later(chunk));
-            let mut contraction = (recorder.contracts())
-                .then(|| Contraction::new(tail, width, leaves.start, recorder.is_through_dot()));
+            let (width, tail) = (variant.pairs.width, records.tail(row).later(chunk));
+            let mut contraction = (recorder.contracts()).then(|| {
+                Contraction::new(
+                    (halves, layout, width),
+                    tail,
+                    leaves.start,
+                    recorder.is_through_dot(),
+                )
+            });
             let mut leaf = leaves.start;
             while leaf < leaves.end {
                 let pair_of_leaves = [leaf, (leaf + 1).min(leaves.end - 1)];
@@ -177,7 +187,10 @@ impl<X: OfProducts> RecordProducts<X> {
                         true => (Four::constant(0.0), 0.0),
                         false => (
                             norms.load_vector(),
-                            any_attribute(variant, space.columns, leaf),
+                            match recorder.contracts() {
+                                true => 0.0,
+                                false => any_attribute(variant, space.columns, leaf),
+                            },
                         ),
                     }
                 };
@@ -186,6 +199,10 @@ impl<X: OfProducts> RecordProducts<X> {
                     true => [Vector::constant(0.0); 2],
                     false => halves.products(layout, first_row, pair_of_leaves),
                 };
+                if recorder.contracts() {
+                    let next = (leaf + 2).min(space.columns.padded() / POINTS_IN_A_LEAF - 2);
+                    ahead::fetch((halves, layout), (variant, space.columns), next);
+                }
                 // Hidden from the compiler, so that the function is written once.
                 let mut left = pinned(layout.leaves_at_once).min(leaves.end - leaf);
                 loop {
@@ -231,7 +248,7 @@ impl<X: OfProducts> RecordProducts<X> {
                         },
                     );
                     if let Some(contraction) = &mut contraction {
-                        contraction.add(cell, factors, have_passed);
+                        contraction.add(cell, factors, have_passed, recorder.drops());
                     }
                     (products, loaded, leaf, left) = (next, next_loaded, leaf + 1, left - 1);
                     if layout.leaves_at_once == 1 || left == 0 {
@@ -245,10 +262,14 @@ impl<X: OfProducts> RecordProducts<X> {
                 if let Some(contraction) = &mut contraction
                     && is_last | contraction.is_full()
                 {
-                    contraction.end_run(halves, cell_at(0), space.columns);
+                    contraction.end_run(halves);
                 }
             }
 
+            if let Some(contraction) = contraction {
+                ahead::end();
+                contraction.finish(halves, cell_at(0), tail.below(mine));
+            }
             recorder.settle(&mut held);
             let (merging, ranks) = (&recorder.records(variant), cell_at(0).ranks().0);
             each_below!(lane < 4_usize => {

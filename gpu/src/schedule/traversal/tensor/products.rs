@@ -24,7 +24,7 @@ const MOST_STEPS_IN_A_SLAB: u32 = 4;
 pub struct Layout {
     pub steps_in_a_slab: u32,
     pub slabs: u32,
-    has_slabs: bool,
+    pub has_slabs: bool,
     /// Two share the loads of the rows.
     pub leaves_at_once: u32,
     /// Whether the function reads `dot`, which it is then given in the place of `r2`.

@@ -7,7 +7,7 @@
 //! |---|---|---|
 //! | Rows | Group of 32, step, pair `m`, half | Of the rows `4g + 2m` and the next: each one's first two axes, then each one's last two |
 //! | Columns | Leaf, step, pair `h` | Of the column `4 (g / 2) + 2h + g % 2`: the high halves, then the low |
-//! | Transposed | Eight axes, leaf | Of the four columns from `4t`, on axis `g`: the high halves, then the low |
+//! | Transposed | Leaf, eight axes | Of the four columns from `4t`, on axis `g`: the high halves, then the low |
 //!
 //! So a thread's products are those of four neighbouring rows and four neighbouring columns, which make a plain cell.
 
@@ -69,16 +69,10 @@ pub struct Split {
 }
 
 impl Split {
-    /// The transposed form has so many leaves more than the padded set, for a run to end in.
-    #[inline(always)]
-    pub fn transposed_leaves(points: Points<f32>) -> u32 {
-        points.padded() / POINTS_IN_A_LEAF + super::contract::LEAVES_IN_A_RUN
-    }
-
-    /// Of so many points, with their padding.
+    /// Of so many points, with their padding. The transposed form has some leaves more, for a run to end in.
     pub fn items(form: Form, points: u32, steps: u32) -> u64 {
         let points = u64::from(points.next_multiple_of(Points::<f32>::PADDING));
-        let spare = u64::from(super::contract::LEAVES_IN_A_RUN * POINTS_IN_A_LEAF);
+        let spare = u64::from(super::contract::LEAVES_THAT_WAIT * POINTS_IN_A_LEAF);
         match form {
             Form::Rows | Form::Columns => points * u64::from(steps) * 4,
             Form::Transposed => (points + spare) * u64::from(steps) * 4,
@@ -173,11 +167,8 @@ impl Step for Split {
                     [first[0], second[0], first[1], second[1]]
                 }
                 Form::Transposed => {
-                    let leaves = Self::transposed_leaves(self.points).max(1);
-                    let (point, axis) = (
-                        line % leaves * POINTS_IN_A_LEAF + 4 * t,
-                        line / leaves * 8 + g,
-                    );
+                    let point = line / 2 / steps * POINTS_IN_A_LEAF + 4 * t;
+                    let axis = line / 2 % steps * AXES_IN_A_STEP + line % 2 * 8 + g;
                     let across = |point| halves((point, axis), (point + 1, axis));
                     let (first, second) = (across(point), across(point + 2));
                     [first[0], second[0], first[1], second[1]]

@@ -7,6 +7,7 @@ use tuplewise_gpu::jobs::pairs::operator::backward::{
 };
 use tuplewise_gpu::ops::reduce::{Merge, Statistics};
 use tuplewise_gpu::schedule::traversal::Points;
+use tuplewise_gpu::schedule::traversal::tensor::contract;
 
 use super::factors::{self, Block, RowSums, Side};
 use super::functions::{Pass, with_shape};
@@ -111,7 +112,7 @@ impl<T: Simd> Sweep<'_, T> {
                     axes,
                     move |_| Backward::<_, true> { function, shape },
                 );
-                (Ok(kernel), u64::from(width) * size_of::<T>() as u64)
+                (Ok(kernel), contract::tail_bytes(width))
             }
             None => (
                 (pass.on_gpu)(shape, sets.variant),

@@ -10,7 +10,7 @@
 use core::ops::Range;
 
 use super::records::RowTask;
-use super::walk::Portion;
+use super::tasks::Portion;
 use super::{Memory, POINTS_IN_A_LEAF, Packet, Recorder, Records, Variant};
 use crate::arch::global::Global;
 use crate::math::vector::{Scalar, Vector};

@@ -9,10 +9,10 @@ use super::mirror::{LEAVES_IN_A_RING, POINTS_IN_A_RING};
 use super::near::{Corners, Group, NearColumns, bits_of};
 use super::packet::mirrors;
 use super::points::Place;
+use super::tasks::Portion;
 use super::tree::Node;
 use super::visitor::Visitor;
-use super::{Columns, Flags, OneColumn, POINTS_IN_A_LEAF, Packet, Points, Systems, Tree, Variant};
-use crate::arch::global::Global;
+use super::{Columns, Flags, OneColumn, POINTS_IN_A_LEAF, Packet, Space, Variant};
 #[cfg(target_arch = "nvptx64")]
 use crate::math::triple::Triple;
 use crate::math::vector::{Scalar, Vector};
@@ -23,98 +23,6 @@ use crate::{Pair, each_below};
 
 /// The most leaves' worth of columns whose values are added up in the points' own type.
 const LEAVES_IN_A_RUN: u32 = 4;
-
-/// The distance below which pairs count.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Reach<T> {
-    radius: T,
-    /// The least square whose rounded root is not below the radius, which spares most pairs their root.
-    pub squared: T,
-    /// A little less than 1 over the radius. Gaps times this can be squared at any scale.
-    pub(super) inverse: T,
-}
-
-impl<T: Scalar> Reach<T> {
-    /// The radius is above zero.
-    pub fn new(radius: T) -> Self {
-        let infinity = T::constant(f64::INFINITY);
-        // Floats that are not negative are in the order of their bits.
-        let (mut below, mut squared) = (0, infinity.to_word());
-        while squared - below > 1 {
-            let middle = below + (squared - below) / 2;
-            if T::from_word(middle).sqrt() < radius {
-                below = middle;
-            } else {
-                squared = middle;
-            }
-        }
-        let largest = T::from_word(infinity.to_word() - 1);
-        Self {
-            radius,
-            squared: T::from_word(squared),
-            inverse: (T::constant(Node::<T>::SHRINKAGE) / radius).lesser(largest),
-        }
-    }
-}
-
-/// A job's points. What its variant does not call for is absent.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Space<T> {
-    pub rows: Points<T>,
-    pub columns: Points<T>,
-    /// The tree over the columns.
-    pub tree: Tree<T>,
-    pub sides: Global<T>,
-    pub systems: Systems<T>,
-    pub reach: Reach<T>,
-    pub width: u32,
-}
-
-/// How a job is cut up: a task is a group of rows by a chunk of columns.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Tasks {
-    pub chunks: u32,
-    pub leaves_in_a_chunk: u32,
-    /// So many neighbouring chunks have the same leaves, and take turns at their images. It is a power of two.
-    pub image_step: u32,
-}
-
-/// What one task meets of each system: leaves that count from the system's first, and every so many of their images.
-#[derive(Clone)]
-pub struct Portion {
-    pub(super) leaves: Range<u32>,
-    pub(super) first_image: u32,
-    pub(super) image_step: u32,
-}
-
-impl Portion {
-    #[inline(always)]
-    pub(super) fn of(leaves: Range<u32>) -> Self {
-        Self {
-            leaves,
-            first_image: 0,
-            image_step: 1,
-        }
-    }
-}
-
-impl Tasks {
-    /// So many that a block's count of pairs fits 32 bits.
-    pub const MOST_LEAVES_IN_A_CHUNK: u32 = (1 << 22) / POINTS_IN_A_LEAF;
-
-    #[inline(always)]
-    pub fn portion<T: Scalar>(self, columns: Points<T>, chunk: u32) -> Portion {
-        let start = (chunk >> self.image_step.trailing_zeros().min(31)) * self.leaves_in_a_chunk;
-        Portion {
-            leaves: start..columns.leaves().min(start + self.leaves_in_a_chunk),
-            first_image: chunk & (self.image_step - 1),
-            image_step: self.image_step,
-        }
-    }
-}
 
 pub(crate) type Mask<P> = <<P as Packet>::Rows as Vector>::Mask;
 /// A batch of pairs, as a function sees it.

@@ -302,6 +302,7 @@ pub(crate) unsafe fn of_all(
 }
 
 /// One of a leaf's first 16 attributes, from another half of one for each lane. That brings them into the L1 cache.
+/// Without a contraction this is enough, and is quicker than [`ahead::fetch`].
 ///
 /// # Safety
 /// The padded set has the leaf.

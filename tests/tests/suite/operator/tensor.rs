@@ -4,7 +4,7 @@ use equipment::emulator::Emulator;
 use equipment::{devices, gpu_test, on_every_device};
 use fastrand::Rng;
 use tuplewise::terms::Gaussian;
-use tuplewise::{Device, Formula};
+use tuplewise::{By, Device, Formula};
 
 use super::dense::{Dense, Each};
 use super::law::Law;
@@ -14,6 +14,7 @@ on_every_device!(
     ragged_sizes_and_widths,
     many_vectors_keep_the_accuracy_of_a_sum,
     an_infinite_term_stays_infinite,
+    an_overflow_on_the_diagonal_adds_nothing,
     close_pairs_and_outliers,
     slopes_of_very_different_sizes,
     narrow_and_flat_kernels
@@ -94,6 +95,30 @@ fn an_infinite_term_stays_infinite(device: &Device) {
     assert_eq!(
         cells,
         [infinity, -infinity, infinity, 0.125, 0.0, f32::MAX / 16.0]
+    );
+}
+
+/// The first point's weight times its vector is beyond `f32`. Its squared distances from the others are 1 and 4.
+fn an_overflow_on_the_diagonal_adds_nothing(device: &Device) {
+    let (device, mut points) = (
+        device.clone().always_taking_tensor_cores(),
+        [[0.0_f32; 9]; 3],
+    );
+    (points[1][0], points[2][0]) = (1.0, 2.0);
+    let (large, upstream) = ([1e20_f32, 1.0, 1.0], [1.0_f32; 3]);
+    let pass = device
+        .pairs(&points)
+        .weights(&large)
+        .backward()
+        .times(&large, &upstream);
+    let found = pass
+        .derivatives(&Formula::new("r2").unwrap(), &[By::Weights])
+        .unwrap();
+    equipment::assert_within(
+        found[0][(0, 0)].into(),
+        5e20,
+        TOLERANCE * 5e20,
+        "its weight",
     );
 }
 

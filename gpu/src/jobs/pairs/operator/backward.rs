@@ -108,15 +108,13 @@ impl<F, const AT_LOAD: bool> Backward<F, AT_LOAD> {
         }
     }
 
-    /// Adds the values and the extras, and gives the coefficients, and those times the slopes. If the points' factors
-    /// `are_finite`, a coefficient that is one of them needs no mask.
+    /// Adds the values and the extras, and gives the coefficients, and those times the slopes.
     #[inline(always)]
     fn add_terms<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>, C: Columns>(
         &self,
         held: &mut Sums<P::Rows>,
         pair: PairBatch<P, C>,
         masked: impl Masked<C::Of<P::Rows>>,
-        are_finite: bool,
     ) -> (C::Of<P::Rows>, C::Of<P::Rows>)
     where
         F: OfGradient<T>,
@@ -140,9 +138,7 @@ impl<F, const AT_LOAD: bool> Backward<F, AT_LOAD> {
                 coefficient = of_row(number).mul_add(of_column(number), coefficient);
             }
         }
-        if !are_finite || shape.vectors > 1 {
-            coefficient = masked(coefficient, 0.0);
-        }
+        coefficient = masked(coefficient, 0.0);
         if shape.is(Shape::EXPONENTIAL) {
             // A weight of zero drops even an infinite term, and a pair without a share has no derivatives either.
             let (shift, zero) = (of_column(0), Vector::constant(0.0));
@@ -193,7 +189,7 @@ impl<F, const AT_LOAD: bool> Backward<F, AT_LOAD> {
         if is_plain && self.shape().is(Shape::NARROW) && !contents.is_through_dot {
             pair = pair.with_squared(squared);
         }
-        let (coefficient, factors) = self.add_terms(held, pair, masked, false);
+        let (coefficient, factors) = self.add_terms(held, pair, masked);
         self.each_narrow(
             cell.variant,
             #[inline(always)]
@@ -435,6 +431,6 @@ impl<F: OfGradient<f32>> OfProducts for Backward<F, true> {
         pair: PairBatch<Threads, FourColumns>,
         masked: impl Fn(Sixteen, f64) -> Sixteen + Copy,
     ) -> Sixteen {
-        self.add_terms(held, pair, masked, true).1
+        self.add_terms(held, pair, masked).1
     }
 }

@@ -158,6 +158,7 @@ const SWEEP: &[Constant] = &[
     constant::FAST_CELLS,
     constant::CELL_LISTS,
 ];
+const CHOSEN: &[Constant] = &[constant::PERMUTES];
 const COLUMNS: &[Constant] = &[
     constant::ELEMENT,
     constant::PARTIAL_WORDS,
@@ -562,6 +563,16 @@ manifest! {
         "fill_4": product::Fill<4>,
         "fill_8": product::Fill<8>,
     }
+    "chosen": (7, 0), THREADS, [] {
+        "fill_chosen_1": product::chosen::FillChosen<1>,
+        "fill_chosen_2": product::chosen::FillChosen<2>,
+        "fill_chosen_4": product::chosen::FillChosen<4>,
+        "fill_chosen_8": product::chosen::FillChosen<8>,
+        "spell_chosen_1": product::chosen::SpellChosen<1>,
+        "spell_chosen_2": product::chosen::SpellChosen<2>,
+        "spell_chosen_4": product::chosen::SpellChosen<4>,
+        "spell_chosen_8": product::chosen::SpellChosen<8>,
+    }
     "kept": (7, 0), THREADS, [] {
         "order_kept_f32": product::kept::Order<f32>,
         "order_kept_f64": product::kept::Order<f64>,
@@ -576,10 +587,16 @@ manifest! {
         "spell_8": product::kept::Spell<8>,
     }
     "formula_sweep_f32": (7, 0), THREADS, [SWEEP] {
-        "sweep_f32_Formula": product::Sweep<f32, Spliced<f32>, VARIABLES>,
+        "sweep_f32_Formula": product::Sweep<f32, Spliced<f32>, VARIABLES, product::Grid>,
     }
     "formula_sweep_f64": (7, 0), THREADS, [SWEEP] {
-        "sweep_f64_Formula": product::Sweep<f64, Spliced<f64>, VARIABLES>,
+        "sweep_f64_Formula": product::Sweep<f64, Spliced<f64>, VARIABLES, product::Grid>,
+    }
+    "formula_chosen_f32": (7, 0), THREADS, [SWEEP, CHOSEN] {
+        "chosen_f32_Formula": product::Sweep<f32, Spliced<f32>, VARIABLES, product::Chosen>,
+    }
+    "formula_chosen_f64": (7, 0), THREADS, [SWEEP, CHOSEN] {
+        "chosen_f64_Formula": product::Sweep<f64, Spliced<f64>, VARIABLES, product::Chosen>,
     }
     "unique": (7, 0), THREADS, [] {
         "fingerprint": unique::Fingerprint,

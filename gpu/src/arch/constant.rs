@@ -114,6 +114,9 @@ constants! {
     HAS_SLABS;
     LEAVES_AT_ONCE;
     GIVES_DOT;
+
+    /// Whether a sweep is over permutations, and not combinations.
+    PERMUTES;
 }
 
 /// The value of a [`Constant`] in the running kernel, or of one in its row.

@@ -194,13 +194,15 @@ macro_rules! histogram_kernels {
 #[macro_export]
 macro_rules! product_kernels {
     ($function:ident, $width:literal) => {
-        $crate::product_kernels!(@entry f32, $function, $width);
-        $crate::product_kernels!(@entry f64, $function, $width);
+        $crate::product_kernels!(@entry "sweep_" Grid f32, $function, $width);
+        $crate::product_kernels!(@entry "sweep_" Grid f64, $function, $width);
+        $crate::product_kernels!(@entry "chosen_" Chosen f32, $function, $width);
+        $crate::product_kernels!(@entry "chosen_" Chosen f64, $function, $width);
     };
-    (@entry $float:ident, $function:ident, $width:literal) => {
+    (@entry $job:literal $space:ident $float:ident, $function:ident, $width:literal) => {
         $crate::entry_point!(
-            concat!("sweep_", stringify!($float), "_", stringify!($function), "_", $width),
-            $crate::jobs::product::kernels::Sweep<$float, $function, $width>
+            concat!($job, stringify!($float), "_", stringify!($function), "_", $width),
+            $crate::jobs::product::kernels::Sweep<$float, $function, $width, $crate::jobs::product::kernels::$space>
         );
     };
 }

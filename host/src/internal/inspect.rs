@@ -5,7 +5,7 @@ use tuplewise_gpu::arch::kernel::Kernel;
 use tuplewise_gpu::jobs::distances::Skinny;
 use tuplewise_gpu::jobs::pairs::operator::{Shape, backward::Backward, times::Times};
 use tuplewise_gpu::jobs::product::Goal;
-use tuplewise_gpu::jobs::product::kernels::Arrangement;
+use tuplewise_gpu::jobs::product::kernels::{Arrangement, Space};
 use tuplewise_gpu::math::vector::{Scalar, Vector};
 use tuplewise_gpu::ops::formula::Spliced;
 use tuplewise_gpu::ops::metric;
@@ -105,16 +105,18 @@ pub fn pairs_formula_kernel<H: HasNative>(
 }
 
 /// For formulas of a product, which name so many slow cells and then so many fast ones.
-pub fn sweep_kernel<T: Scalar>(
+pub fn sweep_kernel<T: Scalar, S: Space>(
     goal: Goal,
     (slow, fast): (u32, u32),
     value: &Formula,
     test: Option<&Formula>,
+    of_the_space: Option<Setting>,
 ) -> Result<(Module, LoadOptions)> {
     let compiled = Compiled::new(Scope::Row((slow + fast) as usize), Some(value), test)?;
     let lists = compiled.columns.iter().map(|&column| column as u32);
-    let options = LoadOptions::of(Arrangement::constants(goal, (slow, fast), lists));
-    let (entry, options) = sweep::of_formulas::<T>(&compiled, goal, options);
+    let options =
+        LoadOptions::of(Arrangement::constants(goal, (slow, fast), lists).chain(of_the_space));
+    let (entry, options) = sweep::of_formulas::<T, S>(&compiled, goal, options);
     Ok((entry.module(), options))
 }
 

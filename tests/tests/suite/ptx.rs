@@ -126,6 +126,7 @@ fn the_kernels_of_a_users_crate_are_intact() {
         ("tiles_f64_Lopsided", 5),
         ("sweep_f32_Cost_6", 4),
         ("sweep_f64_Triples_3", 4),
+        ("chosen_f32_Cost_6", 2),
     ] {
         let ptx = tuplewise::internal::only_entry(include_str!("../../probe/probe.ptx"), entry);
         assert_intact(&ptx, &[(entry, barriers)]);

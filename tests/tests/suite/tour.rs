@@ -223,7 +223,10 @@ fn a_list_in_four_dimensions<T: Precision>(device: &Device) {
 
 fn cells_of_every_size(device: &Device) {
     fn check<T: Element + From<u8>>(device: &Device) {
-        let list = [7, 3, 200].map(T::from);
+        let (list, longer) = (
+            [7, 3, 200].map(T::from),
+            Vec::from_iter((0..17).map(T::from)),
+        );
         let rows = |device: &Device| {
             let product = device
                 .product([&list])
@@ -244,7 +247,11 @@ fn cells_of_every_size(device: &Device) {
                 .repeat(7)
                 .filter(&test)
                 .run_resident();
-            (product, found.rows, kept.unwrap().rows)
+            let chosen = || device.product([&longer]).combinations(3).rows(1..);
+            let stored = chosen().run_resident().unwrap();
+            let picked = chosen().filter(&Formula::new("c0 < c2").unwrap());
+            let chosen = [stored, picked.run_resident().unwrap().rows];
+            (product, found.rows, kept.unwrap().rows, chosen)
         };
         assert!(rows(device) == rows(&Device::cpu()));
     }
@@ -268,6 +275,11 @@ fn kept_rows<T: Precision>(device: &Device) {
         };
         assert_eq!(best(device), best(&Device::cpu()));
     }
+    let best = |device: &Device| {
+        let orders = device.product([&list]).permutations(3);
+        orders.map(&value).smallest(5).unwrap().numbers
+    };
+    assert_eq!(best(device), best(&Device::cpu()));
 }
 
 fn resident_columns(device: &Device) {

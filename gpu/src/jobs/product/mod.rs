@@ -6,12 +6,15 @@
 //! every group, as are those whose lists have one value. The rest are *slow*, and change only between groups.
 //!
 //! A function of the rows is swept over [tiles](Tiling) of such groups, towards a [`Goal`].
+//! Combinations and permutations have [groups of their own](Groups).
 
+mod choices;
 mod goal;
 pub mod kernels;
 mod list;
 mod tiling;
 
+pub use choices::{Binomials, Choices, Group, Groups};
 pub use goal::{Goal, Ranking};
 pub use list::{List, Steps};
 pub use tiling::{Tile, Tiling};

@@ -4,6 +4,7 @@ use std::iter::FusedIterator;
 use std::ops::Range;
 
 use tuplewise_gpu::index::Place;
+use tuplewise_gpu::jobs::product::Choices;
 
 use super::Product;
 use super::problem::readable;
@@ -14,11 +15,10 @@ impl<'a, T: Element> Product<'a, T> {
     /// The row with this number in the whole product.
     pub fn row(&self, number: u64) -> Result<Vec<T>> {
         let space = self.job.checked()?;
-        let map = space.map();
         require!(
-            number < map.len(),
+            number < space.count,
             "there is no row {number} in a product of {}",
-            map.len()
+            space.count
         );
         let mut lists = self.job.lists().iter().cycle();
         let value = |digit: u64| match lists.next() {
@@ -26,11 +26,8 @@ impl<'a, T: Element> Product<'a, T> {
             Some(list) => Ok(unsafe { Self::typed(list.clone()) }.row(digit as usize)?[0]),
             None => Ok(T::from_raw(digit)),
         };
-        map.digits(number)
-            .into_iter()
-            .flatten()
-            .map(value)
-            .collect()
+        let digits = digits(&space.places(), space.choices, number);
+        digits.into_iter().map(value).collect()
     }
 
     /// The number, in the whole product, of the first row that has these values. It searches each list
@@ -45,6 +42,14 @@ impl<'a, T: Element> Product<'a, T> {
         );
         let lists = self.readable_lists()?;
         let mut lists = lists.iter().filter_map(Table::as_slice).cycle();
+        if let Some((rule, k)) = self.job.choice
+            && let Some(list) = lists.next()
+        {
+            let matches =
+                |column: usize, digit: usize| list[digit].to_raw() == row[column].to_raw();
+            let digits = rule.first_digits((list.len(), k), matches);
+            return Ok(digits.and_then(|digits| space.index(&digits)));
+        }
         let digit = |value: &T| match lists.next() {
             Some(list) => {
                 let is_it = |other: &T| other.to_raw() == value.to_raw();
@@ -54,7 +59,7 @@ impl<'a, T: Element> Product<'a, T> {
             None => Some(value.to_raw()),
         };
         let digits: Option<Vec<u64>> = row.iter().map(digit).collect();
-        Ok(digits.and_then(|digits| space.map().index(&digits)))
+        Ok(digits.and_then(|digits| space.index(&digits)))
     }
 
     /// The [rows](Product::rows) one at a time, from either end. Skipping any number of them takes no
@@ -63,7 +68,8 @@ impl<'a, T: Element> Product<'a, T> {
         let space = self.job.checked()?;
         Ok(ProductRows {
             lists: self.readable_lists()?,
-            places: space.map().places().collect(),
+            places: space.places(),
+            choices: space.choices,
             numbers: space.rows,
         })
     }
@@ -77,11 +83,20 @@ impl<'a, T: Element> Product<'a, T> {
     }
 }
 
+fn digits(places: &[Place], choices: Option<Choices>, number: u64) -> Vec<u64> {
+    let mut digits = Vec::from_iter(places.iter().map(|place| place.digit(number)));
+    if let Some(choices) = choices {
+        choices.set_digits(number, &mut digits);
+    }
+    digits
+}
+
 /// The iterator of [`Product::iter`].
 #[derive(Clone, Debug)]
 pub struct ProductRows<'a, T> {
     lists: Vec<Table<'a, T>>,
     places: Vec<Place>,
+    choices: Option<Choices>,
     numbers: Range<u64>,
 }
 
@@ -92,8 +107,8 @@ impl<T: Element> ProductRows<'_, T> {
             Some(list) => list[digit as usize],
             None => T::from_raw(digit),
         };
-        let digits = self.places.iter().map(move |place| place.digit(number));
-        digits.map(value).collect()
+        let digits = digits(&self.places, self.choices, number);
+        digits.into_iter().map(value).collect()
     }
 }
 

@@ -1,6 +1,7 @@
 //! The `product` job: its options. [`problem`] checks them, [`lazy`] answers for single rows, and
 //! [`run`] picks a back end for many. [`mapped`] applies a function to the rows, and stores none.
 
+pub(crate) mod chosen;
 pub(crate) mod cpu;
 pub(crate) mod gpu;
 mod lazy;
@@ -16,6 +17,7 @@ use crate::base::ranks::{Team, even_parts};
 use crate::data::table::BitsTable;
 use crate::runtime::pipeline::blocks::Refusal;
 use crate::{Device, Element, Error, IntoTable, Progress, Result, Table};
+use chosen::Rule;
 pub use lazy::ProductRows;
 pub use mapped::{Filtered, Mapped, ResidentSelection, Selection};
 use problem::{Job, ListValues};
@@ -56,7 +58,7 @@ impl Device {
     }
 }
 
-/// A Cartesian product, from [`Device::product`] or [`Device::product_of_indices`].
+/// A Cartesian product, or the combinations or permutations of one list, from [`Device::product`] or [`Device::product_of_indices`].
 ///
 /// It is lazy, so it may have up to 2^64 - 1 rows. Values are copied bit for bit, on every device.
 ///
@@ -97,6 +99,7 @@ impl<'a, T: Element> Product<'a, T> {
             cells,
             cell_bytes: size_of::<T>(),
             copies: 1,
+            choice: None,
             rows: (Bound::Unbounded, Bound::Unbounded),
             is_column_major: false,
             team: Team::default(),
@@ -111,6 +114,38 @@ impl<'a, T: Element> Product<'a, T> {
     /// Takes the lists so many times over, as `a, b, a, b`. This makes powers of one list.
     pub fn repeat(mut self, times: usize) -> Self {
         self.job.copies = self.job.copies.saturating_mul(times);
+        self
+    }
+
+    /// Takes `k` values from the one list, in the list's order and in every way, as Python's
+    /// `itertools.combinations` does. Values count by their positions, so equal ones make equal rows.
+    ///
+    /// ```
+    /// let device = tuplewise::Device::auto();
+    /// let pairs = device.product([&[7, 8, 9]]).combinations(2).run()?;
+    /// assert_eq!(pairs, [[7, 8], [7, 9], [8, 9]]);
+    ///
+    /// let subsets = device.product_of_indices::<u8>([100]).combinations(10);
+    /// assert_eq!(subsets.row_count()?, 17_310_309_456_440);
+    /// assert_eq!(subsets.row(91)?, [0, 1, 2, 3, 4, 5, 6, 7, 9, 10]);
+    /// # Ok::<(), tuplewise::Error>(())
+    /// ```
+    pub fn combinations(self, k: usize) -> Self {
+        self.choosing(Rule::Combinations, k)
+    }
+
+    /// As [`Product::combinations`], where a value may be taken again.
+    pub fn combinations_with_replacement(self, k: usize) -> Self {
+        self.choosing(Rule::WithReplacement, k)
+    }
+
+    /// Takes `k` values from the one list, in every way and every order, as Python's `itertools.permutations` does.
+    pub fn permutations(self, k: usize) -> Self {
+        self.choosing(Rule::Permutations, k)
+    }
+
+    fn choosing(mut self, rule: Rule, k: usize) -> Self {
+        self.job.choice = Some((rule, k));
         self
     }
 
@@ -230,7 +265,8 @@ impl<T> fmt::Debug for Product<'_, T> {
         let mut fields = formatter.debug_struct("Product");
         fields
             .field("lengths", &lengths)
-            .field("repeat", &self.job.copies);
+            .field("repeat", &self.job.copies)
+            .field("choice", &self.job.choice);
         fields.field("rows", &self.job.rows).finish_non_exhaustive()
     }
 }

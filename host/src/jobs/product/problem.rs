@@ -3,7 +3,9 @@
 use std::ops::{Bound, ControlFlow, Range};
 
 use tuplewise_gpu::index::{MixedRadix, Place};
+use tuplewise_gpu::jobs::product::Choices;
 
+use super::chosen::Rule;
 use crate::base::element::Bits;
 use crate::base::error::require;
 use crate::base::progress::Callback;
@@ -22,6 +24,8 @@ pub(super) struct Job<'a> {
     pub cells: ListValues<'a>,
     pub cell_bytes: usize,
     pub copies: usize,
+    /// With the number of values in a row.
+    pub choice: Option<(Rule, usize)>,
     pub rows: (Bound<u64>, Bound<u64>),
     pub is_column_major: bool,
     pub team: Team<'a>,
@@ -52,18 +56,44 @@ impl ListValues<'_> {
 pub(super) struct Space {
     /// The length of each column's list.
     pub radices: Vec<u64>,
+    /// `None` for a Cartesian product. Choices of fewer than two values, or from one, are such a product.
+    pub choices: Option<Choices>,
+    /// Of all its rows.
+    pub count: u64,
     pub rows: Range<u64>,
 }
 
 impl Space {
-    pub fn map(&self) -> MixedRadix<'_> {
-        MixedRadix::new(&self.radices).expect("the rows were counted")
+    /// One for each column, unless it has no rows. Those of choices tell only their radix.
+    pub fn places(&self) -> Vec<Place> {
+        let in_a_grid = match self.choices {
+            Some(_) => &self.radices[..1],
+            None => &self.radices,
+        };
+        let places = MixedRadix::new(in_a_grid).into_iter();
+        let places = Vec::from_iter(places.flat_map(MixedRadix::places));
+        places.repeat(self.radices.len() / places.len().max(1))
+    }
+
+    /// As [`MixedRadix::index`].
+    pub fn index(&self, digits: &[u64]) -> Option<u64> {
+        match self.choices {
+            Some(choices) => choices.index(digits),
+            None => MixedRadix::new(&self.radices)?.index(digits),
+        }
     }
 }
 
 impl<'a> Job<'a> {
     pub fn checked(&self) -> Result<Space> {
-        let width = self.shapes.len().saturating_mul(self.copies);
+        let mut width = self.shapes.len().saturating_mul(self.copies);
+        if let Some((rule, k)) = self.choice {
+            let (name, lists) = (rule.name(), self.shapes.len());
+            require!(lists == 1, "{name} are of one list, and there are {lists}");
+            require!(self.copies == 1, "{name} cannot be repeated");
+            require!(k <= WIDEST, "{name} can have at most {WIDEST} values each");
+            width = k;
+        }
         require!(
             width.max(self.shapes.len()) <= WIDEST,
             "a product can have at most {WIDEST} lists, with their repeats"
@@ -92,10 +122,22 @@ impl<'a> Job<'a> {
             }
         }
         let lengths = self.shapes.iter().map(|&(length, _)| length);
-        let radices: Vec<u64> = lengths.cycle().take(width).collect();
-        let map = MixedRadix::new(&radices).ok_or_else(|| uncountable(&radices))?;
-        let rows = row_range(self.rows, map.len())?;
-        Ok(Space { radices, rows })
+        let mut radices: Vec<u64> = lengths.cycle().take(width).collect();
+        let map = |(rule, k): (Rule, usize)| rule.map(self.shapes[0].0, k);
+        let mut choices = self.choice.map(map).transpose()?;
+        let count = match choices {
+            Some(choices) => choices.row_count(),
+            None => (MixedRadix::new(&radices).ok_or_else(|| uncountable(&radices))?).len(),
+        };
+        if choices.take_if(|_| count == 0).is_some() {
+            radices.fill(0);
+        }
+        Ok(Space {
+            choices: choices.filter(|_| width > 1 && radices[0] > 1),
+            radices,
+            count,
+            rows: row_range(self.rows, count)?,
+        })
     }
 
     /// Its lists and rows, stored row by row, without its ranks or its progress.
@@ -138,19 +180,23 @@ fn uncountable(radices: &[u64]) -> Error {
 pub(crate) struct Problem<'a, B> {
     /// Column `c` takes list `c % lists.len()`. There are none if the cells are indices.
     pub lists: Vec<Table<'a, B>>,
-    /// One for each column, unless the product has no rows.
+    /// As in [`Space`].
+    pub choices: Option<Choices>,
+    /// As [`Space::places`].
     pub places: Vec<Place>,
     /// Those that have more than one value.
     pub varying: Vec<Place>,
     pub width: usize,
     pub rows: Range<u64>,
     pub is_column_major: bool,
+    /// For one that only speeds the job up.
+    pub most_bytes_in_a_table: u64,
 }
 
 impl<'a, B: Bits> Problem<'a, B> {
     pub(super) fn new(job: &Job<'a>) -> Result<Self> {
         let space = job.checked()?;
-        let places: Vec<Place> = space.map().places().collect();
+        let places = space.places();
         let varying = places.iter().filter(|place| place.radix() > 1);
         let lists = job.lists().iter().cloned();
         Ok(Self {
@@ -159,7 +205,9 @@ impl<'a, B: Bits> Problem<'a, B> {
             places,
             width: space.radices.len(),
             rows: space.rows,
+            choices: space.choices,
             is_column_major: job.is_column_major,
+            most_bytes_in_a_table: job.device.memory_limit / 8,
         })
     }
 

@@ -116,12 +116,11 @@ impl<'a, B: Bits> Run<'a, B> {
         self.job.device.spare_memory(self.needed)?;
         let filler = Filler::new(cpu, problem)?;
         let most_cells = BYTES_IN_A_STEP.saturating_mul(cpu.threads()) / size_of::<B>();
-        let width = problem.columns_in_a_sheet();
         let (total, progress) = (output.len() as u64, &mut self.job.progress);
         in_steps(0..total, Backend::Cpu, progress, |left| {
-            let rest = &mut output[left.start as usize..];
-            let length = rest.len().min(most_cells.next_multiple_of(width));
-            filler.fill(&problem.rows, left.start as usize, &mut rest[..length]);
+            let first = left.start as usize;
+            let length = (output.len() - first).min(most_cells.next_multiple_of(problem.width));
+            filler.fill(&problem.rows, first..first + length, output);
             Ok(length as u64)
         })
     }
@@ -188,7 +187,7 @@ impl<'a, B: Bits> Run<'a, B> {
             None => {
                 let filler = Filler::new(cpu, problem)?;
                 stream.on_cpu(|rows, values| {
-                    filler.fill(rows, 0, values);
+                    filler.fill(rows, 0..values.len(), values);
                     Ok(())
                 })
             }

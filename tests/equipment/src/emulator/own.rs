@@ -11,7 +11,7 @@ use tuplewise_gpu::jobs::pairs::gradient::Derivatives;
 use tuplewise_gpu::jobs::pairs::operator::backward::Backward;
 use tuplewise_gpu::jobs::pairs::operator::times::Times;
 use tuplewise_gpu::jobs::pairs::tiles::ReducePairs;
-use tuplewise_gpu::jobs::product::kernels::Sweep;
+use tuplewise_gpu::jobs::product::kernels::{Chosen, Grid, Sweep};
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::ops::formula::Spliced;
 use tuplewise_gpu::ops::function::{OfPair, Several};
@@ -79,8 +79,9 @@ fn in_type<T: Scalar>(entry: &str) -> Option<Body> {
         ("strips", "Lopsided") => of::<Strips<T, Own<Lopsided>>>(),
         ("tiles", "Lopsided") => of::<Tiles<T, Own<Lopsided>>>(),
         ("histogram", "Lopsided") => of::<Histogram<T, Measured<T, Own<Lopsided>>>>(),
-        ("sweep", "Cost_6") => of::<Sweep<T, Cost, 6>>(),
-        ("sweep", "Triples_3") => of::<Sweep<T, Triples, 3>>(),
+        ("sweep", "Cost_6") => of::<Sweep<T, Cost, 6, Grid>>(),
+        ("sweep", "Triples_3") => of::<Sweep<T, Triples, 3, Grid>>(),
+        ("chosen", "Cost_6") => of::<Sweep<T, Cost, 6, Chosen>>(),
         _ => return None,
     })
 }

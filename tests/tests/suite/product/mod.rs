@@ -1,3 +1,4 @@
+mod chosen;
 mod index;
 mod large;
 mod lazy;

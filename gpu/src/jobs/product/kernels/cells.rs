@@ -73,6 +73,36 @@ impl<const BYTES: u32> OfSize<BYTES> {
     }
 
     /// # Safety
+    /// As for [`Shared::load`].
+    #[inline(always)]
+    pub unsafe fn load_shared(cell: Shared<u8>) -> u64 {
+        // SAFETY: the cell is written and aligned, and no store races with this, which the caller guarantees.
+        unsafe {
+            match BYTES {
+                1 => cell.load::<u8>().into(),
+                2 => cell.cast::<u16>().load::<u16>().into(),
+                4 => cell.cast::<u32>().load::<u32>().into(),
+                _ => cell.cast::<u64>().load(),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Shared::store`].
+    #[inline(always)]
+    pub unsafe fn store_shared(cell: Shared<u8>, value: u64) {
+        // SAFETY: the cell is aligned and in shared memory, and no access races with this, which the caller guarantees.
+        unsafe {
+            match BYTES {
+                1 => cell.store(value as u8),
+                2 => cell.cast::<u16>().store(value as u16),
+                4 => cell.cast::<u32>().store(value as u32),
+                _ => cell.cast::<u64>().store(value),
+            }
+        }
+    }
+
+    /// # Safety
     /// As for [`Shared::store`], for the slot with this number.
     #[inline(always)]
     pub unsafe fn set_slot(number: u32, values: u64) {

@@ -13,10 +13,13 @@
 //! then takes no index arithmetic, and writes limit the speed. [`crate::jobs::product`] explains the terms.
 
 mod cells;
+pub mod chosen;
+mod heads;
 pub mod kept;
 mod sweep;
 
-pub use sweep::{Arrangement, Found, Sweep};
+pub use heads::Heads;
+pub use sweep::{Arrangement, Chosen, Found, Grid, Space, Sweep};
 
 use bytemuck::{Pod, Zeroable};
 

@@ -2,6 +2,7 @@
 //! makes the rest from what it has just written, which is in its cache. So most cells move in vectors,
 //! and faults on fresh pages limit a large job.
 
+pub(crate) mod chosen;
 mod column;
 pub(crate) mod evaluate;
 pub(crate) mod sweep;
@@ -9,14 +10,16 @@ mod tile;
 
 use std::ops::Range;
 
-use tuplewise_gpu::jobs::product::{group_sizes, is_slow};
+use tuplewise_gpu::jobs::product::{Choices, group_sizes, is_slow};
 
+use super::chosen::{Split, Unranker};
 use super::problem::{Problem, readable};
 use crate::base::element::Bits;
 use crate::base::memory::allocate;
 use crate::runtime::cpu::Cpu;
 use crate::runtime::parallel;
 use crate::{Result, Table};
+use chosen::Writer;
 use column::Column;
 
 /// Two fit in the first-level cache.
@@ -33,6 +36,8 @@ pub(crate) struct Filler<'a, B> {
     cpu: &'a Cpu,
     problem: &'a Problem<'a, B>,
     lists: Vec<Table<'a, B>>,
+    /// If the rows are choices.
+    writer: Option<Writer>,
 }
 
 impl<'a, B: Bits> Filler<'a, B> {
@@ -41,7 +46,20 @@ impl<'a, B: Bits> Filler<'a, B> {
         let lists = problem.lists.iter();
         let copies = lists.filter(|list| list.as_slice().is_none());
         let places = size_of_val(problem.places.as_slice()) as u64;
-        copies.map(Table::bytes).fold(places, u64::saturating_add)
+        let writer =
+            Self::split(problem).map_or(0, |(choices, split)| Writer::bytes(choices, &split));
+        (copies.map(Table::bytes)).fold(places + writer, u64::saturating_add)
+    }
+
+    fn split(problem: &Problem<B>) -> Option<(Choices, Split)> {
+        let most_bytes = chosen::MOST_BYTES_IN_A_TABLE.min(problem.most_bytes_in_a_table);
+        let split = |choices| {
+            (
+                choices,
+                Writer::split(choices, problem.row_count(), most_bytes),
+            )
+        };
+        problem.choices.map(split)
     }
 
     pub fn new(cpu: &'a Cpu, problem: &'a Problem<'a, B>) -> Result<Self> {
@@ -49,12 +67,75 @@ impl<'a, B: Bits> Filler<'a, B> {
             cpu,
             problem,
             lists: problem.lists.iter().map(readable).collect::<Result<_>>()?,
+            writer: (Self::split(problem).map(|(choices, split)| Writer::new(choices, split)))
+                .transpose()?,
         })
+    }
+
+    /// Does a share of the work of filling `output` with `rows`. Shares are counted in cells, and are whole rows' worth.
+    pub fn fill(&self, rows: &Range<u64>, share: Range<usize>, output: &mut [B]) {
+        match &self.writer {
+            Some(writer) => self.fill_chosen(writer, rows, share, output),
+            None => self.fill_grid(rows, share.start, &mut output[share]),
+        }
+    }
+
+    /// A piece has all the columns of its rows in either layout, as they are found together.
+    fn fill_chosen(
+        &self,
+        writer: &Writer,
+        rows: &Range<u64>,
+        share: Range<usize>,
+        output: &mut [B],
+    ) {
+        let (width, pitch) = (self.problem.width, self.problem.columns_in_a_sheet());
+        let (first, end) = (share.start / width, share.end / width);
+        let rows_in = |bytes: usize| (bytes / size_of::<B>() / pitch).max(1);
+        let (in_a_piece, in_a_tile) = (
+            rows_in(BYTES_IN_A_PIECE / (width / pitch)),
+            rows_in(2 * BYTES_IN_A_TILE),
+        );
+        let in_a_piece = in_a_piece.max(LEAST_ROWS_IN_A_GROUP);
+        let mut pieces = Vec::from_iter(
+            (first..end)
+                .step_by(in_a_piece)
+                .map(|row| (row, Vec::new())),
+        );
+        for sheet in output.chunks_mut((rows.end - rows.start) as usize * pitch) {
+            let parts = sheet[first * pitch..end * pitch].chunks_mut(in_a_piece * pitch);
+            (pieces.iter_mut().zip(parts)).for_each(|((_, sheets), part)| sheets.push(part));
+        }
+        let list = self.lists.first().and_then(Table::as_slice);
+        let fill_piece = |(row, mut sheets): (usize, Vec<&mut [B]>)| {
+            let (count, mut digits) = (sheets[0].len() / pitch, Vec::new());
+            for top in (0..count).step_by(in_a_tile) {
+                let start = rows.start + (row + top) as u64;
+                let tile = start..start + in_a_tile.min(count - top) as u64;
+                writer.each_part(tile, &mut digits, |part| {
+                    for column in 0..width {
+                        let (sheet, offset) = if pitch == 1 { (column, 0) } else { (0, column) };
+                        let cells = &mut sheets[sheet][(top + part.rows.start) * pitch + offset..];
+                        match (list, pitch) {
+                            (Some(list), 1) => part.write(column, |it| list[it as usize], cells, 1),
+                            (Some(list), _) => {
+                                part.write(column, |it| list[it as usize], cells, pitch)
+                            }
+                            (None, 1) => part.write(column, B::from_raw, cells, 1),
+                            (None, _) => part.write(column, B::from_raw, cells, pitch),
+                        }
+                    }
+                });
+            }
+        };
+        match pieces.len() {
+            ..=1 => pieces.into_iter().for_each(fill_piece),
+            _ => (self.cpu).install(|| parallel::for_each(pieces.into_iter(), fill_piece)),
+        }
     }
 
     /// Fills `output` with the cells from `first` on of the result for `rows`. Both of its ends lie between
     /// rows of a sheet.
-    pub fn fill(&self, rows: &Range<u64>, first: usize, output: &mut [B]) {
+    fn fill_grid(&self, rows: &Range<u64>, first: usize, output: &mut [B]) {
         let width = self.problem.columns_in_a_sheet();
         let cells_in_a_sheet = (rows.end - rows.start) as usize * width;
         let fill_piece = |mut cell: usize, mut piece: &mut [B]| {
@@ -187,10 +268,25 @@ pub(super) fn rows_at<B: Bits>(cpu: &Cpu, problem: &Problem<B>, numbers: &[u64])
     if cells.is_empty() {
         return Ok(cells);
     }
+    let unranker = problem.choices.map(Unranker::new).transpose()?;
     let fill = |first: usize, chunk: &mut [B]| {
+        let list = |column: usize| {
+            problem
+                .lists
+                .get(column % problem.lists.len().max(1))
+                .map(|list| list.on_host())
+        };
+        if let Some(unranker) = &unranker {
+            let list = list(0);
+            for (row, &number) in chunk.chunks_exact_mut(width).zip(&numbers[first / width..]) {
+                unranker.each_digit(number, |column, digit| {
+                    row[column] = list.map_or(B::from_raw(digit), |it| *it.cell(digit as usize, 0))
+                });
+            }
+            return;
+        }
         for (column, place) in problem.places.iter().enumerate() {
-            let list = problem.lists.get(column % problem.lists.len().max(1));
-            let list = list.map(|list| list.on_host());
+            let list = list(column);
             for (row, &number) in chunk.chunks_exact_mut(width).zip(&numbers[first / width..]) {
                 let digit = place.digit(number);
                 row[column] = list.map_or(B::from_raw(digit), |it| *it.cell(digit as usize, 0));

@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use tuplewise_gpu::jobs::product::{Goal, Ranking, Tile, Tiling};
+use tuplewise_gpu::jobs::product::{Choices, Goal, Ranking, Tile, Tiling};
 use tuplewise_gpu::ops::reduce::{Merge, Statistics, Summary};
 
+use super::chosen::{MOST_BYTES_IN_A_TABLE, Writer};
 use super::evaluate::Evaluator;
 use super::tile::{BYTES_IN_A_CHUNK, Scratch, Shared, Work};
 use crate::base::memory::allocate;
@@ -13,6 +14,7 @@ use crate::base::progress::{Callback, Pace, in_steps};
 use crate::base::ranks::Team;
 use crate::base::tree::Tree;
 use crate::formula::interpret::Input;
+use crate::jobs::product::chosen::Split;
 use crate::jobs::product::mapped::List;
 use crate::jobs::product::mapped::kept::Kept;
 use crate::jobs::product::mapped::problem::{Costs, Problem};
@@ -55,12 +57,15 @@ impl<'a, T: Simd> Workers<'a, T> {
             List::Stored(table) if table.as_slice().is_none() => table.bytes(),
             _ => 0,
         };
-        let copies = problem
-            .lists
-            .iter()
-            .map(copied)
-            .fold(0, u64::saturating_add);
+        let writer =
+            Self::split(problem).map_or(0, |(choices, split)| Writer::bytes(choices, &split));
+        let copies = (problem.lists.iter().map(copied)).fold(writer, u64::saturating_add);
         copies.saturating_add(Self::bytes_for_a_thread(problem, goals))
+    }
+
+    fn split(problem: &Problem<T>) -> Option<(Choices, Split)> {
+        let split = |choices| Writer::split(choices, problem.row_count(), MOST_BYTES_IN_A_TABLE);
+        problem.choices.map(|choices| (choices, split(choices)))
     }
 
     /// It is the most if every cell is fast.
@@ -122,6 +127,7 @@ impl<'a, T: Simd> Workers<'a, T> {
                 memory: frame.memory(),
                 is_found: allocate(found.div_ceil(64))?,
                 values: allocate(found)?,
+                digits: Vec::new(),
             })
         };
         Ok(Self {
@@ -135,6 +141,8 @@ impl<'a, T: Simd> Workers<'a, T> {
                     .map(List::on_host)
                     .collect::<Result<_>>()?,
                 cells,
+                writer: (Self::split(problem).map(|(choices, split)| Writer::new(choices, split)))
+                    .transpose()?,
             },
             evaluators,
             scratches: (0..threads.min(with_room).min(tiling.tile_count()))

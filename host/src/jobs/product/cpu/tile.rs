@@ -7,11 +7,14 @@
 //!  group 1  |          |             and has the function fill the chunk's values, in the L1 cache.
 //! ```
 
+use std::ops::Range;
+
 use tuplewise_gpu::jobs::product::{Ranking, Tile};
 use tuplewise_gpu::math::vector::{Four, MOST_LANES, Scalar, Vector};
 use tuplewise_gpu::ops::formula::Purpose;
 use tuplewise_gpu::ops::reduce::{BATCHES_IN_A_RUN, Reduce, Summary, Together};
 
+use super::chosen::Writer;
 use super::evaluate::Evaluator;
 use crate::formula::interpret::Input;
 use crate::jobs::product::mapped::List;
@@ -32,6 +35,8 @@ pub(super) struct Shared<'a, T> {
     pub lists: Vec<List<'a, T>>,
     /// Where each of the problem's cells goes. Those that change are slow.
     pub cells: Vec<Input>,
+    /// If the rows are choices, all of whose cells are fast here.
+    pub writer: Option<Writer>,
 }
 
 /// A thread's own.
@@ -40,6 +45,8 @@ pub(super) struct Scratch<T> {
     /// For a sweep that collects: a bit for each row of a tile that is found, and its value.
     pub is_found: Vec<u64>,
     pub values: Vec<T>,
+    /// The writer's.
+    pub digits: Vec<u64>,
 }
 
 impl<T: Copy> Scratch<T> {
@@ -110,7 +117,13 @@ impl<T: Simd> Vectorised<T> for Work<'_, T> {
                 .next_multiple_of(batch);
             // SAFETY: the memory is that of the cells' and the evaluator's frame, which has a chunk's lanes.
             unsafe {
-                shared.set_fast_cells(memory, tile.first_row + left as u64, lanes);
+                let first_row = tile.first_row + left as u64;
+                if let Some(writer) = &shared.writer {
+                    let rows = first_row..first_row + lanes.min(length - left) as u64;
+                    shared.set_chosen_cells(writer, memory, rows, &mut scratch.digits);
+                } else {
+                    shared.set_fast_cells(memory, first_row, lanes);
+                }
                 evaluator.start_chunk(shared.instruction_set, memory, lanes);
                 for group in 0..tile.groups as usize {
                     shared.set_slow_cells::<R>(memory, tile.first_row + (group * length) as u64);
@@ -252,6 +265,35 @@ impl<T: Simd> Shared<'_, T> {
                 done += length;
             }
         }
+    }
+
+    /// # Safety
+    /// The memory is that of the cells' frame, which has a lane for each of the rows.
+    #[inline(always)]
+    unsafe fn set_chosen_cells(
+        &self,
+        writer: &Writer,
+        memory: *mut T,
+        rows: Range<u64>,
+        digits: &mut Vec<u64>,
+    ) {
+        writer.each_part(
+            rows,
+            digits,
+            #[inline(always)]
+            |part| {
+                for (cell, input) in self.problem.cells.iter().zip(&self.cells) {
+                    // SAFETY: the slot has these lanes in `memory`, which the caller guarantees.
+                    let values = unsafe {
+                        std::slice::from_raw_parts_mut(
+                            input.slot.address(memory, part.rows.start),
+                            part.rows.len(),
+                        )
+                    };
+                    part.write(cell.column, self.reader(cell), values, 1);
+                }
+            },
+        );
     }
 
     /// From a digit to its value.

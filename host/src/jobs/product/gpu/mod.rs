@@ -1,8 +1,10 @@
 //! The GPU schedule of `product`: upload the lists once; then, for any rows, describe their sheets and
 //! fill them all in one launch. [`sweep`] runs a function of the rows, and [`kept`] finishes those that it keeps.
 
+mod chosen;
 pub(crate) mod kept;
 mod layout;
+pub(crate) mod space;
 pub(crate) mod sweep;
 
 use std::ops::Range;
@@ -19,6 +21,7 @@ use crate::base::element::Bits;
 use crate::data::resident::Resident;
 use crate::runtime::gpu::{Buffer, Gpu};
 use crate::{Result, Table};
+use chosen::Chooser;
 use layout::Request;
 
 /// Lists up to this size share an upload, as each upload waits for the GPU.
@@ -28,9 +31,27 @@ const MOST_BYTES_IN_A_SHORT_LIST: u64 = 64 << 10;
 pub(crate) struct Plan<'a, B> {
     gpu: &'a Arc<Gpu>,
     problem: &'a Problem<'a, B>,
-    /// A [`Column`] for each column, and then again for those that vary.
-    columns: Buffer,
+    rows: Rows,
     _lists: (Buffer, Vec<Resident>),
+}
+
+enum Rows {
+    /// A [`Column`] for each column, and then again for those that vary.
+    Grid(Buffer),
+    /// With their list.
+    Chosen(Chooser, Global<u8>),
+}
+
+/// Calls a method whose last parameter is the size of a cell.
+macro_rules! of_size {
+    ($bits:ty, $receiver:ident.$method:ident $arguments:tt) => {
+        match size_of::<$bits>() {
+            1 => $receiver.$method::<1> $arguments,
+            2 => $receiver.$method::<2> $arguments,
+            4 => $receiver.$method::<4> $arguments,
+            _ => $receiver.$method::<8> $arguments,
+        }
+    };
 }
 
 impl<'a, B: Bits> Plan<'a, B> {
@@ -43,7 +64,11 @@ impl<'a, B: Bits> Plan<'a, B> {
             .iter()
             .filter(|list| list.resident().is_none());
         let lists = uploaded.map(Table::bytes);
-        lists.fold((columns + sheets) as u64, u64::saturating_add)
+        let own = match problem.choices {
+            Some(choices) => Chooser::bytes(problem, choices),
+            None => (columns + sheets) as u64,
+        };
+        lists.fold(own, u64::saturating_add)
     }
 
     pub fn new(gpu: &'a Arc<Gpu>, problem: &'a Problem<'a, B>) -> Result<Self> {
@@ -66,19 +91,30 @@ impl<'a, B: Bits> Plan<'a, B> {
                 addresses.push(long.push_mut(gpu.resident(list)?).global());
             }
         }
-        let described = describe_columns(problem, &addresses);
-        let columns = gpu.allocate::<Column>(described.len() as u64)?;
-        columns.write(0, &described)?;
+        let rows = if let Some(choices) = problem.choices {
+            let list = addresses.pop().unwrap_or(Global::NONE);
+            Rows::Chosen(Chooser::new(gpu, choices)?, list)
+        } else {
+            let described = describe_columns(problem, &addresses);
+            let columns = gpu.allocate::<Column>(described.len() as u64)?;
+            columns.write(0, &described)?;
+            Rows::Grid(columns)
+        };
         Ok(Self {
             gpu,
             problem,
-            columns,
+            rows,
             _lists: (short, long),
         })
     }
 
     /// Stores some of the job's rows at the start of `output`, and waits.
     pub fn fill(&self, rows: &Range<u64>, output: &Buffer) -> Result<()> {
+        of_size!(B, self.queue_fill(rows, output))?;
+        self.gpu.driver.wait()
+    }
+
+    fn queue_fill<const BYTES: u32>(&self, rows: &Range<u64>, output: &Buffer) -> Result<()> {
         let (problem, width) = (self.problem, self.problem.columns_in_a_sheet());
         let column_bytes = (rows.end - rows.start) * size_of::<B>() as u64;
         let bytes = column_bytes * problem.width as u64;
@@ -86,9 +122,16 @@ impl<'a, B: Bits> Plan<'a, B> {
         if bytes == 0 {
             return Ok(());
         }
+        let columns = match &self.rows {
+            Rows::Grid(columns) => columns,
+            Rows::Chosen(chooser, list) => {
+                // SAFETY: the choices and the list are the job's, and the output has room, as asserted.
+                return unsafe { chooser.fill::<B, BYTES>((problem, *list), rows, output) };
+            }
+        };
         let (mut sheets, mut blocks, mut shared_bytes) = (Vec::new(), 0, 0);
         for (number, places) in (0..).zip(problem.places.chunks(width)) {
-            let columns = self.columns.global().skip(number);
+            let columns = columns.global().skip(number);
             let request = Request {
                 places,
                 varying: &problem.varying,
@@ -108,26 +151,19 @@ impl<'a, B: Bits> Plan<'a, B> {
         }
         let uploaded = self.gpu.allocate::<Sheet>(sheets.len() as u64)?;
         uploaded.write(0, &sheets)?;
-        let launch = match size_of::<B>() {
-            1 => Self::launch::<1>,
-            2 => Self::launch::<2>,
-            4 => Self::launch::<4>,
-            _ => Self::launch::<8>,
+        let arguments = Fill::<BYTES> {
+            sheets: uploaded.global(),
+            sheet_count: sheets.len() as u32,
+            shared_bytes,
         };
         // SAFETY: the sheets are for this size of cell, and lie in the output, as asserted. As that was
         // allocated, there are far fewer than 2^31 blocks.
-        unsafe { launch(self, &uploaded, blocks as u32, shared_bytes)? };
-        self.gpu.driver.wait()
+        unsafe { self.gpu.cover(blocks, 1, arguments) }
     }
 
     /// Queues the cells, row by row, of the rows with the first `count` of these numbers. The product has cells.
     pub fn rows_at(&self, numbers: &Buffer, count: usize) -> Result<Buffer> {
-        match size_of::<B>() {
-            1 => self.spell::<1>(numbers, count as u64),
-            2 => self.spell::<2>(numbers, count as u64),
-            4 => self.spell::<4>(numbers, count as u64),
-            _ => self.spell::<8>(numbers, count as u64),
-        }
+        of_size!(B, self.spell(numbers, count as u64))
     }
 
     fn spell<const BYTES: u32>(&self, numbers: &Buffer, count: u64) -> Result<Buffer> {
@@ -135,33 +171,23 @@ impl<'a, B: Bits> Plan<'a, B> {
         let width = Divisor::new(self.problem.places.len() as u64).expect("the product has cells");
         let cells = count.saturating_mul(width.get());
         let output = self.gpu.allocate::<B>(cells)?;
+        let columns = match &self.rows {
+            Rows::Grid(columns) => columns.global(),
+            Rows::Chosen(chooser, list) => {
+                // SAFETY: a sweep of these choices gave the numbers, and there is room for their cells.
+                unsafe { chooser.rows_at::<BYTES>(*list, (numbers, count), &output)? };
+                return Ok(output);
+            }
+        };
         let spell = Spell::<BYTES> {
             numbers: numbers.global(),
-            columns: self.columns.global(),
+            columns,
             width,
             output: output.global(),
             cells,
         };
         // SAFETY: there is a column for each place, a number for each row as asserted, and room for the cells.
         unsafe { self.gpu.cover(cells, THREADS_IN_A_BLOCK, spell) }.map(|()| output)
-    }
-
-    /// # Safety
-    /// As [`Fill`] says.
-    unsafe fn launch<const BYTES: u32>(
-        &self,
-        sheets: &Buffer,
-        blocks: u32,
-        shared_bytes: u32,
-    ) -> Result<()> {
-        let arguments = Fill::<BYTES> {
-            sheets: sheets.global(),
-            sheet_count: (sheets.bytes / size_of::<Sheet>() as u64) as u32,
-            shared_bytes,
-        };
-        let kernel = self.gpu.load_built_in([])?;
-        // SAFETY: the sheets have these blocks and lie in the output, which the caller guarantees.
-        unsafe { kernel.launch(blocks, arguments) }
     }
 }
 

@@ -5,68 +5,60 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tuplewise_gpu::arch::global::Global;
-use tuplewise_gpu::jobs::product;
-use tuplewise_gpu::jobs::product::kernels::{Arrangement, Found, Sweep};
-use tuplewise_gpu::jobs::product::{Goal, Ranking, Steps, Tiling};
+use tuplewise_gpu::jobs::product::kernels::{Arrangement, Found, Space, Sweep};
+use tuplewise_gpu::jobs::product::{Goal, Ranking};
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::ops::formula::{Spliced, VARIABLES};
 use tuplewise_gpu::ops::function::OfRow;
 use tuplewise_gpu::ops::reduce::{Statistics, Summary};
 
-use super::MOST_BYTES_IN_A_SHORT_LIST;
 use super::kept::RowList;
+use super::space::{AnySpace, Rows};
 use crate::base::memory;
 use crate::base::progress::{Callback, Pace};
 use crate::base::ranks::Team;
-use crate::data::resident::Resident;
 use crate::formula::Compiled;
-use crate::jobs::product::mapped::List;
 use crate::jobs::product::mapped::kept::Kept;
-use crate::jobs::product::mapped::problem::{Code, Costs, Problem};
+use crate::jobs::product::mapped::problem::{Code, Problem};
 use crate::jobs::product::mapped::sweeper::{
     Collected, RANKING, Sweeper, Tiles, collecting, reducing,
 };
-use crate::jobs::product::problem::readable;
 use crate::primitives::fold::Launches;
 use crate::primitives::sort;
 use crate::runtime::driver::{LoadOptions, Splice};
-use crate::runtime::gpu::{Buffer, Gpu};
+use crate::runtime::gpu::Gpu;
 use crate::runtime::module::Entry;
 use crate::{Device, Float, Result};
 
-/// Several rounds of a large card's blocks.
-const ENOUGH_TILES: u64 = 4096;
-/// Fewer do not repay a block's start.
-const FEWEST_ROWS_IN_A_TILE: u64 = 1 << 13;
 /// The first launch is sized as if a row took at least so many instructions.
 const INSTRUCTIONS_IN_A_ROW: u32 = 100;
 
 /// Queues a loaded kernel. It must be given blocks and arguments as [`Sweep`] documents.
 pub(crate) struct Launcher<'g, T>(Box<Launch<'g, T>>);
 
-type Launch<'g, T> = dyn Fn(u32, Sweep<T, (), 0>) -> Result<()> + 'g;
+type Launch<'g, T> = dyn Fn(u32, Sweep<T, (), 0, ()>) -> Result<()> + 'g;
 
 /// Loads the kernel of a function, and forgets its type.
-pub(crate) fn load<T: Scalar, F: OfRow<T, WIDTH> + 'static, const WIDTH: usize>(
+pub(crate) fn load<T: Scalar, F: OfRow<T, WIDTH> + 'static, const WIDTH: usize, S: Space>(
     gpu: &Gpu,
-    entry: Entry<Sweep<T, F, WIDTH>>,
-    options: LoadOptions,
+    (entry, options): (Entry<Sweep<T, F, WIDTH, S>>, LoadOptions),
     function: F,
+    space: S,
 ) -> Result<Launcher<'_, T>> {
     let kernel = gpu.load(entry, options)?;
     // SAFETY: only `Plan::launch` calls this closure, and its caller guarantees the tiles and their room.
-    let launch = move |blocks, sweep: Sweep<T, (), 0>| unsafe {
-        kernel.launch(blocks, sweep.with::<F, WIDTH>(function))
+    let launch = move |blocks, sweep: Sweep<T, (), 0, ()>| unsafe {
+        kernel.launch(blocks, sweep.with::<F, WIDTH, S>(function, space))
     };
     Ok(Launcher(Box::new(launch)))
 }
 
 /// The kernel for a job's formulas, given the options that its goal and its cells make.
-pub(crate) fn of_formulas<T: Scalar>(
+pub(crate) fn of_formulas<T: Scalar, S: Space>(
     compiled: &Compiled,
     goal: Goal,
     mut options: LoadOptions,
-) -> (Entry<Sweep<T, Spliced<T>, VARIABLES>>, LoadOptions) {
+) -> (Entry<Sweep<T, Spliced<T>, VARIABLES, S>>, LoadOptions) {
     options.formula = Some(Splice::new::<T>(
         compiled,
         &Problem::<T>::purposes(goal),
@@ -79,27 +71,17 @@ pub(crate) struct Plan<'a, T> {
     gpu: &'a Arc<Gpu>,
     kernels: Vec<(Goal, Launcher<'a, T>)>,
     /// What every launch has in common.
-    arguments: Sweep<T, (), 0>,
+    arguments: Sweep<T, (), 0, ()>,
     launches: Launches,
     room: u32,
     has_values: bool,
-    /// What the arguments point into.
-    _memory: (Buffer, Vec<Resident>),
+    /// What the kernels point into.
+    _rows: Rows,
 }
 
 impl<'a, T: Scalar + Float> Plan<'a, T> {
     pub fn least_bytes(problem: &Problem<T>) -> u64 {
-        let uploaded = |list: &List<T>| match list {
-            List::Stored(table) if table.resident().is_none() => table.bytes().saturating_add(8),
-            _ => 0,
-        };
-        let own = (problem.cells.len() * size_of::<product::List>()) as u64
-            + Launches::least_bytes::<Summary>();
-        problem
-            .lists
-            .iter()
-            .map(uploaded)
-            .fold(own, u64::saturating_add)
+        Rows::bytes(problem).saturating_add(Launches::least_bytes::<Summary>())
     }
 
     /// The problem has rows. It can collect up to `room` of them at once, in memory that is counted apart.
@@ -111,37 +93,27 @@ impl<'a, T: Scalar + Float> Plan<'a, T> {
         room: Option<u64>,
         spare_bytes: u64,
     ) -> Result<Self> {
-        let costs = Costs {
-            padded: Arrangement::padded::<T>,
-            most_fast_cells: Arrangement::MOST_FAST,
-            of_a_fast_cell: 20.0,
-            of_a_slow_cell: 60.0,
-        };
-        let most_rows =
-            (problem.row_count() / ENOUGH_TILES).clamp(FEWEST_ROWS_IN_A_TILE, Tiling::MOST_ROWS);
-        let tiling = problem.tiling(&costs, most_rows.min(room.unwrap_or(u64::MAX)));
-
-        let is_fast = |&cell: &usize| problem.cells[cell].is_fast(tiling.rows_in_a_group);
-        let mut order: Vec<usize> = (0..problem.cells.len()).collect();
-        order.sort_by_key(is_fast);
-        let fast = order.iter().filter(|cell| is_fast(cell)).count() as u32;
+        let rows = Rows::new(gpu, problem, room.unwrap_or(u64::MAX))?;
+        let (tiling, order, fast) = (rows.tiling, &rows.order, rows.fast);
         let load_for = |&goal: &Goal| {
             let positions =
                 (0..order.len()).filter_map(|cell| order.iter().position(|&other| other == cell));
             let counts = (order.len() as u32 - fast, fast);
             let lists = positions.map(|position| position as u32);
-            let options = LoadOptions::of(Arrangement::constants(goal, counts, lists));
-            let kernel = match &problem.code {
-                Code::InRust(function) => function.load(device, gpu, options),
-                Code::Formulas(compiled) => {
-                    let (entry, options) = of_formulas::<T>(compiled, goal, options);
-                    load::<T, _, VARIABLES>(gpu, entry, options, compiled.spliced::<T>())
+            let constants = Arrangement::constants(goal, counts, lists).chain(rows.constants());
+            let options = LoadOptions::of(constants);
+            let kernel = match (&problem.code, rows.space) {
+                (Code::InRust(function), space) => function.load(device, gpu, options, space),
+                (Code::Formulas(it), AnySpace::Grid(space)) => {
+                    load(gpu, of_formulas(it, goal, options), it.spliced(), space)
+                }
+                (Code::Formulas(it), AnySpace::Chosen(space)) => {
+                    load(gpu, of_formulas(it, goal, options), it.spliced(), space)
                 }
             };
             kernel.map(|kernel| (goal, kernel))
         };
         let kernels = goals.iter().map(load_for).collect::<Result<_>>()?;
-        let memory = upload(gpu, problem, &order)?;
 
         let in_time = Pace::SECONDS * gpu.card.instructions_per_second::<T>();
         let in_a_tile = f64::from(problem.instructions().max(INSTRUCTIONS_IN_A_ROW))
@@ -150,7 +122,7 @@ impl<'a, T: Scalar + Float> Plan<'a, T> {
             gpu,
             kernels,
             arguments: Sweep {
-                lists: memory.0.global(),
+                space: (),
                 tiling,
                 first_tile: 0,
                 chosen: Global::NONE,
@@ -167,74 +139,16 @@ impl<'a, T: Scalar + Float> Plan<'a, T> {
             },
             room: room.unwrap_or(0) as u32,
             has_values: problem.has_values,
-            _memory: memory,
+            _rows: rows,
         })
     }
 
     /// # Safety
     /// The arguments are the plan's, with so many tiles, and with room for what the goal stores.
-    unsafe fn launch(&self, goal: Goal, tiles: u64, arguments: Sweep<T, (), 0>) -> Result<()> {
+    unsafe fn launch(&self, goal: Goal, tiles: u64, arguments: Sweep<T, (), 0, ()>) -> Result<()> {
         let kernel = self.kernels.iter().find(|(known, _)| *known == goal);
         (kernel.expect("it was loaded for this goal").1.0)(tiles as u32, arguments)
     }
-}
-
-/// Describes the cells in this order. Short lists follow in the same buffer, as each upload has a cost of its own.
-fn upload<T: Scalar + Float>(
-    gpu: &Arc<Gpu>,
-    problem: &Problem<T>,
-    order: &[usize],
-) -> Result<(Buffer, Vec<Resident>)> {
-    enum Place {
-        Shared(u64),
-        Apart(u64),
-        Steps(Steps),
-    }
-    let (mut short, mut residents, mut places) = (Vec::<T>::new(), Vec::new(), Vec::new());
-    for list in &problem.lists {
-        places.push(match list {
-            List::Steps(steps) => Place::Steps(*steps),
-            List::Stored(table)
-                if table.resident().is_none() && table.bytes() <= MOST_BYTES_IN_A_SHORT_LIST =>
-            {
-                let start = size_of_val(&*short) as u64;
-                short.extend(readable(table)?.as_slice().unwrap_or_default());
-                Place::Shared(start)
-            }
-            List::Stored(table) => {
-                residents.push(gpu.resident(table)?);
-                Place::Apart(residents[residents.len() - 1].buffer().address())
-            }
-        });
-    }
-    let descriptions_bytes = (order.len() * size_of::<product::List>()) as u64;
-    let buffer = gpu.allocate::<u8>(descriptions_bytes + size_of_val(&*short) as u64)?;
-    let describe = |&cell: &usize| {
-        let cell = problem.cells[cell];
-        let (address, steps) = match places[cell.list] {
-            Place::Shared(start) => (
-                buffer.address() + descriptions_bytes + start,
-                Steps::INDICES,
-            ),
-            Place::Apart(address) => (address, Steps::INDICES),
-            Place::Steps(steps) => (0, steps),
-        };
-        product::List {
-            place: cell.place,
-            values: Global::new(address),
-            steps,
-        }
-    };
-    let descriptions: Vec<_> = order.iter().map(describe).collect();
-    buffer.write::<u8>(
-        0,
-        &[
-            bytemuck::cast_slice(&descriptions),
-            bytemuck::cast_slice(&short),
-        ]
-        .concat(),
-    )?;
-    Ok((buffer, residents))
 }
 
 impl<T: Scalar + Float> Sweeper<T> for Plan<'_, T> {

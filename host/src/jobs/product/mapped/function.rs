@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use tuplewise_gpu::jobs::product::kernels::Sweep;
+use tuplewise_gpu::jobs::product::kernels::{Grid, Sweep};
 
 use crate::base::float::HasNative;
 use crate::jobs::product::cpu::evaluate::Batches;
+use crate::jobs::product::gpu::space::AnySpace;
 use crate::jobs::product::gpu::sweep::{Launcher, load};
 use crate::runtime::driver::LoadOptions;
 use crate::runtime::gpu::Gpu;
@@ -70,6 +71,7 @@ pub(crate) trait AnyRowFunction<T>: Send + Sync {
         device: &Device,
         gpu: &'g Gpu,
         options: LoadOptions,
+        space: AnySpace,
     ) -> Result<Launcher<'g, T>>;
 }
 
@@ -89,7 +91,7 @@ impl<T: Simd, F: RowFunction<WIDTH>, const WIDTH: usize> AnyRowFunction<T> for O
     }
 
     fn has_kernels(&self, device: &Device) -> bool {
-        is_at_hand(&UserKernel::find::<Sweep<T, F, WIDTH>, F>(
+        is_at_hand(&UserKernel::find::<Sweep<T, F, WIDTH, Grid>, F>(
             &device.user_kernels,
         ))
     }
@@ -99,8 +101,18 @@ impl<T: Simd, F: RowFunction<WIDTH>, const WIDTH: usize> AnyRowFunction<T> for O
         device: &Device,
         gpu: &'g Gpu,
         options: LoadOptions,
+        space: AnySpace,
     ) -> Result<Launcher<'g, T>> {
-        let entry = UserKernel::find::<_, F>(&device.user_kernels)?;
-        load::<T, F, WIDTH>(gpu, entry, options, self.0)
+        let kernels = &device.user_kernels;
+        match space {
+            AnySpace::Grid(space) => {
+                let entry = UserKernel::find::<_, F>(kernels)?;
+                load::<T, F, WIDTH, _>(gpu, (entry, options), self.0, space)
+            }
+            AnySpace::Chosen(space) => {
+                let entry = UserKernel::find::<_, F>(kernels)?;
+                load::<T, F, WIDTH, _>(gpu, (entry, options), self.0, space)
+            }
+        }
     }
 }

@@ -80,7 +80,7 @@ impl<'a, V: Float> Input<'a, V> {
 }
 
 impl<'a, V> List<'a, V> {
-    pub(super) fn stored(&self) -> Option<&Table<'a, V>> {
+    pub(crate) fn stored(&self) -> Option<&Table<'a, V>> {
         match self {
             Self::Stored(table) => Some(table),
             Self::Steps(_) => None,

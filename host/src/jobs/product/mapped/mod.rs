@@ -191,7 +191,7 @@ impl<'a, T: Element, V: Float> Mapped<'a, T, V> {
             |mapped| {
                 let job = &mapped.product.job;
                 job.team.agree(
-                    (&job.shapes, job.copies, job.rows),
+                    (&job.shapes, job.copies, job.choice, job.rows),
                     "have different products",
                 )?;
                 if !job.team.is_alone() {

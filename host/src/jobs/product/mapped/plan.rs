@@ -4,6 +4,7 @@ use super::problem::Problem;
 use super::ties::{Judge, Ties};
 use super::{Function, Input, List};
 use crate::formula::{Compiled, Condition, Scope};
+use crate::jobs::product::chosen::Unranker;
 use crate::jobs::product::problem::Space;
 use crate::{Error, Float, Formula, Result};
 
@@ -53,7 +54,8 @@ pub(super) fn plan<'a, T: Float>(
         has_sure_rows: ties.has_sure_rows,
         judge: Judge {
             referee: ties.referee,
-            places: space.map().places().collect(),
+            places: space.places(),
+            unranker: space.choices.map(Unranker::new).transpose()?,
             lists: lists.iter().map(List::on_host).collect::<Result<_>>()?,
         },
     };

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tuplewise_gpu::index::Place;
-use tuplewise_gpu::jobs::product::{Goal, Tiling, is_slow};
+use tuplewise_gpu::jobs::product::{Choices, Goal, Tiling, is_slow};
 use tuplewise_gpu::ops::formula::Purpose;
 
 use super::{AnyRowFunction, Function, List};
@@ -27,6 +27,8 @@ pub(crate) enum Code<T> {
 /// A column that the function reads.
 #[derive(Clone, Copy)]
 pub(crate) struct Cell {
+    pub column: usize,
+    /// As in [`Space::places`].
     pub place: Place,
     /// Among [`Problem::lists`].
     pub list: usize,
@@ -40,6 +42,7 @@ pub(crate) struct Problem<'a, T> {
     /// Those that the cells come from.
     pub lists: Vec<List<'a, T>>,
     pub rows: Range<u64>,
+    pub choices: Option<Choices>,
     pub has_test: bool,
     pub has_values: bool,
     /// The numbers of rows that a group can have.
@@ -86,7 +89,7 @@ impl<'a, T: Clone> Problem<'a, T> {
                 (Code::InRust(function), (0..width).collect(), true, true)
             }
         };
-        let places: Vec<Place> = space.map().places().collect();
+        let places = space.places();
         let mut used: Vec<usize> = columns
             .iter()
             .map(|column| column % all_lists.len())
@@ -95,6 +98,7 @@ impl<'a, T: Clone> Problem<'a, T> {
         used.dedup();
         let cell = |&column: &usize| {
             Some(Cell {
+                column,
                 place: *places.get(column)?,
                 list: used.partition_point(|&list| list < column % all_lists.len()),
             })
@@ -105,6 +109,7 @@ impl<'a, T: Clone> Problem<'a, T> {
             cells: columns.iter().filter_map(cell).collect(),
             lists: used.iter().map(|&list| all_lists[list].clone()).collect(),
             rows: space.rows.clone(),
+            choices: space.choices,
             has_test,
             has_values,
             periods: varying.map(|place| place.period()).chain([1]).collect(),
@@ -138,8 +143,12 @@ impl<T> Problem<'_, T> {
             }
     }
 
-    /// Tiles of up to `most_rows`, with the groups that should take the least time.
+    /// Tiles of up to `most_rows`, with the groups that should take the least time. Choices have groups of their
+    /// own, so here they are one.
     pub fn tiling(&self, costs: &Costs, most_rows: u64) -> Tiling {
+        if self.choices.is_some() {
+            return Tiling::new(self.rows.clone(), u64::MAX, most_rows);
+        }
         let cost = |&group: &u64| {
             let fast = self.cells.iter().filter(|cell| cell.is_fast(group)).count();
             let length = group.min(most_rows);

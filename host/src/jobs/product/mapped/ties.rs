@@ -19,6 +19,7 @@ use crate::base::progress::Callback;
 use crate::base::ranks::even_part;
 use crate::base::tree::Tree;
 use crate::formula::Referee;
+use crate::jobs::product::chosen::Unranker;
 use crate::runtime::parallel;
 use crate::runtime::simd::Simd;
 use crate::{Device, Error, Progress, Result};
@@ -46,6 +47,8 @@ pub(super) struct Judge<'a, T> {
     pub referee: Referee<'a>,
     /// Of all the columns.
     pub places: Vec<Place>,
+    /// For choices, whose places do not give their digits.
+    pub unranker: Option<Unranker>,
     /// All the product's, on the host.
     pub lists: Vec<List<'a, T>>,
 }
@@ -97,7 +100,11 @@ impl<T: Simd> Judge<'_, T> {
         let stored = self.lists.iter().map(|list| list.stored()?.as_slice());
         let lists = Vec::from_iter(self.lists.iter().zip(stored));
         let passes = |&row: &u64| {
-            let index = |column: usize| self.places[column].digit(row);
+            let chosen = self.unranker.as_ref().map(|it| it.digits(row));
+            let index = |column: usize| match &chosen {
+                Some(digits) => digits[column],
+                None => self.places[column].digit(row),
+            };
             self.referee
                 .passes(index, |column| match lists[column % lists.len()] {
                     (List::Steps(steps), _) => steps.value(index(column)),

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::str::FromStr;
 
-use super::text::{NumberReader, is_missing, is_number};
+use super::text::{NumberReader, is_missing, is_number, is_word};
 use super::{Cell, quoted};
 
 /// A list of texts in one allocation. They keep their bytes, whatever the file's code page.
@@ -27,6 +27,16 @@ impl Words {
     /// Every text, in order.
     pub fn iter(&self) -> impl Iterator<Item = &[u8]> + Clone {
         (0..self.len()).map(|index| &self[index])
+    }
+
+    /// The first text that is neither a number nor a sign for a missing one.
+    pub fn first_word(&self) -> Option<&[u8]> {
+        self.iter().find(|cell| is_word(cell))
+    }
+
+    /// Whether any text is a number.
+    pub fn has_numbers(&self) -> bool {
+        self.iter().any(|cell| is_number(cell) && !is_missing(cell))
     }
 
     pub(super) fn push(&mut self, word: &[u8]) {

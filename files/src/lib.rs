@@ -74,6 +74,8 @@ pub struct Options {
     pub keeps_totals: bool,
     /// The numbers of more columns, which follow the selected ones among the values.
     pub appended: Vec<usize>,
+    /// Those of the appended columns that are only compared, and so can hold words among numbers.
+    pub compared: Vec<usize>,
     /// The names that a formula uses. As with those of the options, a row that has one is the header.
     pub mentioned: Vec<String>,
     /// Whether the table's first row names the columns.
@@ -147,6 +149,9 @@ pub struct Contents<V> {
     pub corner: Vec<u8>,
     /// A weight for each row of `values`.
     pub weights: Option<Vec<f64>>,
+    /// The cells of the appended columns that could hold words, by their numbers in the file. Where one does, its
+    /// `values` mean nothing.
+    pub words: Vec<(usize, Words)>,
     /// The runs of rows that the column of [`Options::batch`] marks.
     pub systems: Option<Systems>,
     /// Those of an XYZ file or a 3-D array.
@@ -164,6 +169,7 @@ impl<V> Contents<V> {
             labels: None,
             corner: Vec::new(),
             weights: None,
+            words: Vec::new(),
             systems: None,
             frames: None,
             notes: Vec::new(),
@@ -178,6 +184,7 @@ impl<V> Contents<V> {
             labels: self.labels,
             corner: self.corner,
             weights: self.weights,
+            words: self.words,
             systems: self.systems,
             frames: self.frames,
             notes: self.notes,

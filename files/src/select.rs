@@ -37,6 +37,8 @@ pub(super) struct Selection {
     pub keys: Vec<usize>,
     /// The columns of [`Options::text`].
     pub as_written: BTreeSet<usize>,
+    /// The appended columns that could hold words, whose text is kept too.
+    pub worded: Vec<usize>,
     pub labels: Option<usize>,
     /// `None` also when the weights are in a file of their own.
     pub weights: Option<usize>,
@@ -87,7 +89,7 @@ impl Selection {
     /// The columns whose cells can be anything, ascending.
     pub(super) fn texts(&self) -> Vec<usize> {
         let values = self.columns().filter(|_| self.reading == Reading::Text);
-        let others = self.keys.iter().copied().chain(self.batch);
+        let others = (self.keys.iter().chain(&self.worded).copied()).chain(self.batch);
         Vec::from_iter(BTreeSet::from_iter(values.chain(others)))
     }
 
@@ -216,6 +218,7 @@ impl Choices<'_> {
             leaves_out_words: reading.leaves_out_words(options),
             keys,
             as_written,
+            worded: Vec::new(),
             labels: labels.or(implied),
             weights,
             batch,

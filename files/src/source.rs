@@ -306,6 +306,7 @@ fn select_from_array(
         frames: None,
         names: None,
         corner: Vec::new(),
+        words: Vec::new(),
         labels: selection.labels.map(|column| array.column_as_words(column)),
         weights: weights.transpose()?.map(|weights| weights.column(0)),
         values: Keyed {

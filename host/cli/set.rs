@@ -61,9 +61,22 @@ impl<T: Float + FileFloat> Set<T> {
                 width + options.appended.len() - 1
             })
         };
-        let places = columns.into_iter().map(|column| column.map(&mut place));
+        let places = columns.iter().map(|column| column.map(&mut place));
         let places = places.collect();
-        Ok(Self::new(name, source.read_floats(&options)?).split(width, places))
+        let compared = columns.iter().zip(formula.are_compared());
+        options.compared = compared
+            .filter_map(|(column, is)| column.filter(|_| is))
+            .collect();
+        let mut set = Self::new(name, source.read_floats(&options)?).split(width, places);
+        for (column, cells) in std::mem::take(&mut set.contents.words) {
+            let named = set.named.iter_mut().zip(&columns);
+            for (named, _) in named.filter(|(_, it)| **it == Some(column)) {
+                named
+                    .iter_mut()
+                    .for_each(|it| it.cells = Some(cells.clone()));
+            }
+        }
+        Ok(set)
     }
 
     pub fn read_bits(source: Source, options: &Options) -> Result<Self> {
@@ -96,6 +109,7 @@ impl<T: Float + FileFloat> Set<T> {
         let named = |place| NamedColumn {
             values: values.column(place),
             coordinate: (place < width).then_some(place),
+            cells: None,
         };
         self.named = places.iter().map(|place| place.map(named)).collect();
         values.truncate_columns(width);

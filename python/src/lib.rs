@@ -21,6 +21,7 @@ mod _native {
         histogram::{Edges, histogram},
         operator::{backward, times},
         pairs::{gradient, pairs},
+        points::quoted_words,
         product::product,
         unique::unique,
     };

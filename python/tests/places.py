@@ -38,7 +38,8 @@ class Place(ExitStack):
             return {key: self.sent(item) for key, item in value.items()}
         if isinstance(value, tuple):
             return tuple(map(self.sent, value))
-        return self.put(value) if isinstance(value, np.ndarray) else value
+        is_numbers = isinstance(value, np.ndarray) and value.dtype.kind not in "OSTU"
+        return self.put(value) if is_numbers else value
 
     def fetched(self, result):
         if dataclasses.is_dataclass(result) or isinstance(result, tw.Groups):

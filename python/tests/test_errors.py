@@ -90,7 +90,7 @@ TYPES = {
     "its column 'a' holds": lambda: tw.unique(pd.DataFrame({"a": ["1", "2"], "b": [1, 2]})),
     "datetime64": lambda: tw.unique(np.array(["2020"], "M8[Y]")),
     "make it dense": lambda: tw.pdist(scipy.sparse.csr_array(X)),
-    "holds words": lambda: tw.product(["sgd", "adam"]),
+    "holds words": lambda: tw.pairs(["sgd", "adam"], term="r"),
     f"holds {2**70}": lambda: tw.unique([1, 2**70]),
     "not a mask": lambda: tw.unique(X, by=[True, False]),
     "torch.func": lambda: torch.vmap(tw.distances)(torch.zeros(2, 3, 2)),

@@ -12,6 +12,7 @@ from ._call import Call
 from ._cells import Lattice, Space, lattice
 from ._libraries import NUMPY, ArrayLike
 from ._options import named, number, numbers
+from ._words import Vocabulary
 
 Params: TypeAlias = Mapping[str, Any] | None
 # The capsules of some points, their weights and their attributes.
@@ -40,6 +41,7 @@ class Points:
         "times",
         "variables",
         "width",
+        "words",
     )
 
     def __init__(
@@ -63,6 +65,7 @@ class Points:
         self.sides = None if box is None else numbers(box, "box")
         self.parameters: list[tuple[str, float]] = []
         self.variables: list[tuple[str, int]] = []
+        self.words: tuple[list[str], list[str]] = ([], [])
         self.first: _Set
         self.other: _Set | None = None
         self.systems: list[Systems] = []
@@ -152,6 +155,7 @@ class Points:
     def _read_params(self, call: Call, params: Params, sets: list[Given]) -> _Attributes:
         """Note the numbers, and give each set's arrays."""
         attributes: _Attributes = ([], [])
+        vocabulary = Vocabulary(self.function)
         for name, value in named(params):
             label = f"params[{name!r}]"
             if not isinstance(value, (list, tuple, range)) and not getattr(value, "ndim", 0):
@@ -164,6 +168,7 @@ class Points:
                     f"{name}_j for y"
                 )
             side = int(len(sets) == 2 and name.endswith("_j"))
+            value = vocabulary.numbered(value, label, variables)
             given, points = self._take(call, value, label, side).of_dimensions(1, 1), sets[side]
             if len(given.array) != len(points.array):
                 raise ValueError(
@@ -175,6 +180,7 @@ class Points:
                     raise ValueError(f"params gives {variable} twice")
                 self.variables.append((variable, len(attributes[side])))
             attributes[side].append(given)
+        self.words = vocabulary.finish()
         return attributes
 
 

@@ -1,6 +1,6 @@
 """Cartesian products: stored, filtered, ranked or reduced."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from ._arrays import HALVES, INTEGERS, Given
 from ._call import Call, Device, Memory, Progress
 from ._libraries import Array, ArrayLike
 from ._options import Reduce, Rows, named, number, one_or_tuple, reductions, text, whole, window
+from ._words import words_in
 
 # More columns than this are refused by the library, so they need no names.
 _MOST_COLUMNS = 2**20
@@ -44,7 +45,8 @@ class Job:
     rows: tuple[int, int] | None
     test: str | None
     term: str | None
-    operands: list[object]
+    operands: list[object | None]
+    words: list[list[str] | None]
     is_single: bool
     names: list[str]
     parameters: list[tuple[str, str]]
@@ -78,7 +80,8 @@ def product(
     Parameters
     ----------
     *lists : array_like, or one dict of them
-        Lists of numbers. A formula calls them by their keys, or ``c0``, ``c1`` and so on.
+        Lists of numbers or of strings. A formula calls them by their keys, or ``c0``, ``c1`` and
+        so on. It can compare strings, as in ``opt == 'sgd'`` or ``a != b``.
     repeat : int
         Take the lists so many times over. The copies of ``a`` are ``a0``, ``a1`` and so on.
     rows : (start, stop) or range, optional
@@ -105,7 +108,8 @@ def product(
     -------
     array, Selection, or the reductions
         The rows, in the lists' common type. With a term, a `Selection` of those with their values
-        and numbers. With `reduce`, a scalar, or a tuple for a list.
+        and numbers. With `reduce`, a scalar, or a tuple for a list. Rows with strings are a NumPy
+        array, of objects if they have numbers too.
 
     Examples
     --------
@@ -117,6 +121,9 @@ def product(
     >>> best = tw.product({"a": [3, 5, 9], "b": [5, 7]}, term="abs(a*b - 44)", smallest=2)
     >>> best.rows.tolist(), best.values
     ([[9, 5], [5, 7]], array([1., 9.]))
+    >>> sweep = {"opt": ["adam", "sgd"], "beta": [0, 0.9]}
+    >>> tw.product(sweep, where="opt == 'sgd' || !beta").tolist()
+    [['adam', 0.0], ['sgd', 0.0], ['sgd', 0.9]]
     """
     call, job = Call(device, threads, memory, progress), Job()
     job.repeat, job.rows, job.ddof = whole(repeat, "repeat"), window(rows), whole(ddof, "ddof")
@@ -129,19 +136,27 @@ def product(
     _check_goal(job)
 
     given = _take_lists(call, job, lists)
-    common = _common_type(given)
+    numbers = [it for it in given if isinstance(it, Given)]
+    common, has_words = _common_type(numbers), len(numbers) < len(given)
     native = "float32" if common in HALVES else common
     job.is_single = native == "float32"
-    job.cells = [] if indices or job.reduce else [_cells(it, native) for it in given]
-    job.operands = []
+    job.cells = [] if indices or job.reduce or has_words else [_cells(it, native) for it in numbers]
+    job.operands, job.words = [], []
     if where is not None or term is not None:
         real = "float32" if job.is_single else "float64"
-        job.operands = [it.export(it.type if it.type in INTEGERS else real) for it in given]
+        for it in given:
+            if isinstance(it, Given):
+                job.operands.append(it.export(it.type if it.type in INTEGERS else real))
+            else:
+                job.operands.append(None)
+            job.words.append(None if isinstance(it, Given) else it)
 
     results = [call.give(output) for output in call.run(_native.product, job)]
     if reduce is not None:
         return one_or_tuple(reduce, results)
-    if common != native and not indices:
+    if has_words and not indices:
+        results[0] = _spelled(call.library.to_numpy(results[0]), given)
+    elif common != native and not indices:
         results[0] = call.library.cast(results[0], common)
     return results[0] if term is None else Selection(*results)
 
@@ -164,7 +179,7 @@ def _check_goal(job: Job) -> None:
         raise ValueError("there are params, and no where or term to use them")
 
 
-def _take_lists(call: Call, job: Job, lists: tuple[Any, ...]) -> list[Given]:
+def _take_lists(call: Call, job: Job, lists: tuple[Any, ...]) -> list[Given | list[str]]:
     job.names, labels = [], [f"list {place}" for place in range(len(lists))]
     if len(lists) == 1 and isinstance(lists[0], Mapping):
         labels = job.names = [text(name, "the name of a list") for name in lists[0]]
@@ -172,12 +187,27 @@ def _take_lists(call: Call, job: Job, lists: tuple[Any, ...]) -> list[Given]:
         if job.repeat != 1:
             copies = range(job.repeat if job.repeat * len(lists) <= _MOST_COLUMNS and lists else 0)
             job.names = [f"{name}{copy}" for copy in copies for name in labels]
-    given = [
-        call.take(values, label, exact=True).of_dimensions(1, 1)
-        for values, label in zip(lists, labels, strict=True)
-    ]
-    job.lengths = [it.array.shape[0] for it in given]
+    given = [_take(call, values, label) for values, label in zip(lists, labels, strict=True)]
+    job.lengths = [it.array.shape[0] if isinstance(it, Given) else len(it) for it in given]
     return given
+
+
+def _take(call: Call, values: Any, label: str) -> Given | list[str]:
+    values = list(values) if isinstance(values, Iterator) else values
+    words = words_in(values, label) if getattr(values, "ndim", 1) == 1 else None
+    return call.take(values, label, exact=True).of_dimensions(1, 1) if words is None else words
+
+
+def _spelled(indices: Array, given: list[Given | list[str]]) -> Array:
+    """Give the rows that have these places in the lists."""
+    lists = [it.to_numpy() if isinstance(it, Given) else np.array(it, object) for it in given]
+    if not any(isinstance(it, Given) for it in given):
+        lists = [words.astype(str) for words in lists]
+    rows = np.empty(indices.shape, np.result_type(*lists))
+    for place, values in enumerate(lists):
+        columns = np.s_[:, place :: len(lists)]
+        rows[columns] = values[indices[columns]]
+    return rows
 
 
 def _common_type(given: list[Given]) -> str:

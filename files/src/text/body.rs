@@ -135,7 +135,12 @@ pub(super) fn read<T: FileFloat>(
         let labels = &rows.texts[text_columns.partition_point(|&other| other < column)];
         Systems::of(labels.iter().map(Cell::Word))
     });
+    let words = |&column: &usize| {
+        let cells = &rows.texts[text_columns.partition_point(|&other| other < column)];
+        (column, cells.iter().collect())
+    };
     Ok(Contents {
+        words: selection.worded.iter().map(words).collect(),
         systems: systems.transpose()?,
         frames: None,
         names: header

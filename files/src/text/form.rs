@@ -53,8 +53,24 @@ impl Form {
         let mut selection = choices
             .select(options, reading)
             .map_err(|error| error.at(format_args!("line {line}")))?;
-        selection.append(&options.appended);
         let data = layout.data(&sample);
+        let has_words = |column: &usize| {
+            let mut cells = data.iter().filter_map(|row| row.cells.iter().nth(*column));
+            usual.is_numeric.get(*column) == Some(&false) && cells.any(is_word)
+        };
+        // Words that a formula names are no coordinates.
+        if options.columns.is_empty() {
+            let named = options
+                .mentioned
+                .iter()
+                .flat_map(|name| choices.named(name));
+            selection.remove(&Vec::from_iter(named.filter(has_words)));
+        }
+        selection.append(&options.appended);
+        let appended = options.appended.iter().copied();
+        selection.worded = appended
+            .filter(|it| options.compared.contains(it) || has_words(it))
+            .collect();
         let profile = usual.of_data(data, layout.width);
         let is_left_out = |&column: &usize| selection.leaves_out_words && is_text(data, column);
         let mut left_out = Vec::from_iter(selection.columns().filter(is_left_out));
@@ -78,10 +94,9 @@ impl Form {
         let row = Row::of(record);
         // A spreadsheet pads a comment to the table's width.
         let is_padded = mark == Mark::Spaced && row.filled < self.layout.width.min(2);
-        let mut needed = self
-            .selection
-            .numbers()
-            .filter(|_| !self.selection.leaves_out_words);
+        let mut needed = self.selection.numbers().filter(|column| {
+            !self.selection.leaves_out_words && !self.selection.worded.contains(column)
+        });
         self.profile.fits(&row) && !is_padded && !needed.any(|column| is_word(record.cell(column)))
     }
 

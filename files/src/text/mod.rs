@@ -24,7 +24,7 @@ use rayon::prelude::*;
 
 pub use comments::Comments;
 pub(super) use encoding::decoded;
-pub(super) use number::{NumberReader, is_missing, is_number, is_whole, parse};
+pub(super) use number::{NumberReader, is_missing, is_number, is_whole, is_word, parse};
 pub(super) use records::Lines;
 pub use records::{MAX_COLUMNS, MAX_LINE_BYTES};
 

@@ -30,7 +30,7 @@ pub(crate) fn is_missing(cell: &[u8]) -> bool {
 }
 
 /// Whether the cell is neither a number nor missing.
-pub(super) fn is_word(cell: &[u8]) -> bool {
+pub(crate) fn is_word(cell: &[u8]) -> bool {
     !is_missing(cell) && !is_number(cell)
 }
 

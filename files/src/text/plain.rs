@@ -5,7 +5,7 @@
 //! that reader.
 
 use super::form::Form;
-use super::number::{is_missing, is_number};
+use super::number::{is_missing, is_number, is_word};
 use super::parts::MISSING;
 use super::records::SPACES;
 use super::rows::least_watched_integer;
@@ -23,6 +23,8 @@ enum Role {
     Value(usize),
     /// The same for a column that has shown a word, and so must hold no number.
     Words(usize),
+    /// The same for a column that could hold words, whose text is kept too.
+    Either(usize),
     Text,
     Weight,
     Label,
@@ -64,10 +66,15 @@ impl PlainRows {
         if comment.is_some_and(|sign| sign == delimiter || !is_safe(sign)) {
             return None;
         }
-        let values = selection.numbers().zip((0..).map(Role::Value));
+        let role = |(column, place)| match selection.worded.contains(&column) {
+            true => (column, Role::Either(place)),
+            false => (column, Role::Value(place)),
+        };
+        let values = selection.numbers().zip(0..).map(role);
         let texts = selection
             .texts()
             .into_iter()
+            .filter(|column| !selection.worded.contains(column))
             .map(|column| (column, Role::Text));
         let blanks = selection.blanks.iter().map(|&column| (column, Role::Blank));
         let weights = selection.weights.map(|column| (column, Role::Weight));
@@ -154,6 +161,7 @@ impl PlainRows {
             } else if *role == Role::Weight {
                 weight = Some(self.number(&mut text, mark)?);
             } else {
+                let mut start = text;
                 let word = self.word(&mut text).filter(|word| !is_total(word))?;
                 match role {
                     Role::Text => {
@@ -162,6 +170,15 @@ impl PlainRows {
                                 .iter()
                                 .any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
                         run.texts.push(word);
+                    }
+                    Role::Either(place) => {
+                        run.texts.push(word);
+                        values[*place] = match is_word(word) {
+                            true => T::rounded(MISSING),
+                            false => self.number(&mut start, mark).filter(|_| {
+                                self.unpadded(start).len() == self.unpadded(text).len()
+                            })?,
+                        };
                     }
                     Role::Words(_) if is_number(word) => return None,
                     Role::Words(place) => values[*place] = T::rounded(MISSING),

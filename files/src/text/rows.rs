@@ -1,7 +1,7 @@
 //! Takes the cells of the rows that need care, one row at a time.
 
 use super::form::Form;
-use super::number::{NumberReader, is_missing, is_number, parse};
+use super::number::{NumberReader, is_missing, is_number, is_word, parse};
 use super::parts::{MISSING, WIDE};
 use super::records::Record;
 use super::shortcut::Shortcut;
@@ -44,6 +44,8 @@ pub(super) struct RowReader<'a, T> {
     pub shortcut: Option<Shortcut>,
     /// For each of `columns` that has had words and no number, the refusal that a number would bring.
     pub with_words: Vec<Option<Error>>,
+    /// The columns that could hold words, and have had one.
+    worded: Vec<usize>,
     /// The rows with an empty cell that became NaN.
     pub with_gaps: Tally,
     /// The first line whose decimal mark could mark thousands.
@@ -70,6 +72,7 @@ impl<'a, T: FileFloat> RowReader<'a, T> {
             },
             shortcut: Shortcut::new(form, options),
             with_words: columns.iter().map(|_| None).collect(),
+            worded: Vec::new(),
             with_gaps: Tally::default(),
             first_doubt: None,
             columns,
@@ -96,7 +99,7 @@ impl<'a, T: FileFloat> RowReader<'a, T> {
         }
         let mut numbers = self.columns.iter().chain(&selection.weights);
         if selection.reading == Reading::Floats
-            && numbers.any(|&column| row.cell(column).is_empty())
+            && numbers.any(|&column| row.cell(column).is_empty() && !self.worded.contains(&column))
         {
             self.with_gaps.add(row.line);
         }
@@ -112,6 +115,12 @@ impl<'a, T: FileFloat> RowReader<'a, T> {
         let (form, column) = (self.form, self.columns[place]);
         let (cell, keeps_types) = (row.cell(column), form.selection.reading == Reading::Numbers);
         if keeps_types && is_missing(cell) {
+            return Ok(T::rounded(MISSING));
+        }
+        if self.worded.contains(&column) {
+            return Ok(T::rounded(MISSING));
+        } else if form.selection.worded.contains(&column) && is_word(cell) {
+            self.worded.push(column);
             return Ok(T::rounded(MISSING));
         }
         if self.with_words[place].is_some() {

@@ -3,8 +3,9 @@
 use tuplewise::internal::{Parameters, split_side};
 use tuplewise::reductions::Count;
 use tuplewise::{Device, Float, Formula, Table};
-use tuplewise_files::{FileFloat, Outline, counted};
+use tuplewise_files::{FileFloat, Outline, Words, counted};
 
+use super::words::number_words;
 use crate::failure::{Failure, Result};
 use crate::set::Set;
 
@@ -27,6 +28,8 @@ pub struct NamedColumn<T> {
     pub values: Vec<T>,
     /// Its place, if it is one of the coordinates.
     pub coordinate: Option<usize>,
+    /// As they are written, if they could be words.
+    pub cells: Option<Words>,
 }
 
 impl<'a> PairFormula<'a> {
@@ -49,6 +52,14 @@ impl<'a> PairFormula<'a> {
 
     pub fn reads_row_numbers(&self) -> bool {
         self.formula.names().any(|name| matches!(name, "i" | "j"))
+    }
+
+    /// For each mention, whether the formula compares it with a word or another name.
+    pub fn are_compared(&self) -> impl Iterator<Item = bool> {
+        self.mentions.iter().map(|(name, _)| {
+            let mut stems = self.formula.compared().filter_map(|(it, _)| split_side(it));
+            stems.any(|(stem, _)| stem == name)
+        })
     }
 
     /// For each mention, its name if a set on these sides must have it.
@@ -122,7 +133,8 @@ impl<'a> PairFormula<'a> {
         let others = Vec::from_iter(outline.identifiers().filter(|name| !names.contains(name)));
         names.extend(others);
         let no_points = Table::<f64>::from_rows(&[], names.len().max(1))?;
-        let formula = self.formula.clone().columns(&names);
+        // Which columns hold words is not known yet.
+        let formula = self.formula.clone().columns(&names).with_words_unchecked();
         Device::cpu().pairs(no_points).reduce(&formula, Count)?;
         Ok(())
     }
@@ -152,7 +164,11 @@ impl<'a> PairFormula<'a> {
             return self.formula.clone();
         }
         let width = sets[0].contents.values.shape().1;
-        let (mut formula, mut names) = (self.formula.clone(), vec![""; width]);
+        let mentions = Vec::from_iter(self.mentions.iter().map(|(name, _)| name.as_str()));
+        let (mut formula, mut names) = (
+            number_words(&self.formula, &mentions, sets),
+            vec![""; width],
+        );
         for (mention, (name, _)) in self.mentions.iter().enumerate() {
             let columns = sets.iter().filter_map(|set| set.named[mention].as_ref());
             let places = columns.map(|column| column.coordinate);

@@ -2,5 +2,6 @@
 
 mod columns;
 pub mod range;
+pub mod words;
 
 pub use columns::{NamedColumn, PairFormula, Sides};

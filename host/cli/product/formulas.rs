@@ -2,11 +2,12 @@
 
 use clap::Args;
 use tuplewise::Formula;
-use tuplewise::internal::Parameters;
-use tuplewise_files::{Outline, quoted};
+use tuplewise::internal::{Parameters, WordList};
+use tuplewise_files::Outline;
 
-use super::axis::Axis;
+use super::axis::{Axis, Values};
 use crate::failure::{Failure, Result};
+use crate::formula::words::spelled;
 use crate::parameters::{parameters, parse_setting};
 use crate::reducing::Reducing;
 
@@ -16,7 +17,8 @@ use crate::reducing::Reducing;
 #[command(mut_arg("reduce", |reduce| reduce.default_value(None).group("goal").requires("term")))]
 #[command(mut_arg("ddof", |ddof| ddof.requires("reduce").conflicts_with_all(["count", "smallest", "largest"])))]
 pub struct Options {
-    /// Keep only the rows for which this is true. It calls axes by their names, or c0, c1, ...
+    /// Keep only the rows for which this is true. It calls axes by their names, or c0, c1, ...,
+    /// and takes words in quotes
     #[arg(long = "where", value_name = "FORMULA", allow_hyphen_values = true)]
     filter: Option<String>,
 
@@ -51,6 +53,8 @@ pub struct Formulas<'a> {
     pub filter: Option<Formula>,
     pub term: Option<Formula>,
     pub parameters: Parameters<'a>,
+    /// For each axis, its words if a formula reads them.
+    pub words: Vec<Option<WordList>>,
 }
 
 impl Options {
@@ -87,6 +91,7 @@ impl Options {
             filter: filter.map(as_typed),
             term,
             parameters,
+            words: Vec::new(),
         }))
     }
 
@@ -101,34 +106,32 @@ impl Options {
 }
 
 impl Formulas<'_> {
-    /// Gives the formulas the names of the product's columns.
-    pub fn name_columns(&mut self, columns: &Outline) {
+    /// Gives the formulas the names of the product's columns, and the words of the axes that they read.
+    pub fn name_columns(&mut self, axes: &[Axis], columns: &Outline) {
+        let read = axes.iter().zip(self.read_axes(axes, columns));
+        self.words = WordList::together(read.map(|(axis, is_read)| match &axis.values {
+            Values::Words(words) if is_read.contains(&true) => Some(spelled(words)),
+            _ => None,
+        }));
         for formula in [&mut self.filter, &mut self.term] {
-            *formula = formula
-                .take()
-                .map(|formula| formula.columns(columns.identifiers()));
+            *formula = (formula.take()).map(|formula| {
+                formula
+                    .columns(columns.identifiers())
+                    .word_lists(&self.words)
+            });
         }
     }
 
-    /// For each axis, whether the filter and whether the term reads any copy of it. Fails if that is an
-    /// axis of words.
-    pub fn read_axes(&self, axes: &[Axis], columns: &Outline) -> Result<Vec<[bool; 2]>> {
+    /// For each axis, whether the filter and whether the term reads any copy of it.
+    pub fn read_axes(&self, axes: &[Axis], columns: &Outline) -> Vec<[bool; 2]> {
         let mut is_read = vec![[false; 2]; axes.len()];
         for (reader, formula) in [&self.filter, &self.term].into_iter().enumerate() {
             let names = formula.iter().flat_map(Formula::names);
             let variables = names.filter(|name| !self.parameters.has(name));
             for column in variables.flat_map(|name| columns.matching(name)) {
-                let place = column % axes.len();
-                let axis = &axes[place];
-                if let Some(word) = axis.telling_word() {
-                    return Err(Failure::Usage(format!(
-                        "{axis}: {} is a word, and a formula takes only numbers",
-                        quoted(word)
-                    )));
-                }
-                is_read[place][reader] = true;
+                is_read[column % axes.len()][reader] = true;
             }
         }
-        Ok(is_read)
+        is_read
     }
 }

@@ -2,7 +2,7 @@
 
 use std::any::type_name;
 
-use tuplewise::internal::{ExactList, Input, List, Steps};
+use tuplewise::internal::{ExactList, Input, List, Steps, WordList};
 use tuplewise::reductions::Count;
 use tuplewise::{Device, Float, Mapped, Product, Selection, Table};
 use tuplewise_files::Outline;
@@ -71,6 +71,15 @@ impl<'a, V: Cell> Operand<'a, V> {
         })
     }
 
+    fn of_words(words: &WordList) -> Self {
+        // The formula refuses more words than `V` tells apart.
+        let code = |&code: &u32| V::from_number(Number::Float(code.into(), code as f32));
+        Self {
+            numbers: Numbers::Stored(words.codes().iter().filter_map(code).collect()),
+            ..Self::UNREAD
+        }
+    }
+
     fn input(&self) -> tuplewise::Result<Input<'_, V>> {
         Ok(Input {
             list: match &self.numbers {
@@ -120,16 +129,21 @@ pub struct Mapping<'a, V> {
 
 impl<'a, V: Float + Cell> Mapping<'a, V> {
     pub fn new(job: &'a Job<'a>, formulas: &'a Formulas<'a>, columns: &Outline) -> Result<Self> {
-        let operand = |(axis, is_read): (&'a Axis, [bool; 2])| match is_read {
-            [false, false] => Ok(Operand::UNREAD),
-            [is_tested, _] => Operand::of(axis, is_tested),
+        let operand = |((axis, is_read), words): ((&'a Axis, [bool; 2]), &Option<WordList>)| match (
+            is_read, words,
+        ) {
+            (_, Some(words)) => Ok(Operand::of_words(words)),
+            ([false, false], _) => Ok(Operand::UNREAD),
+            ([is_tested, _], _) => Operand::of(axis, is_tested),
         };
-        let operands = job.axes.iter().zip(formulas.read_axes(job.axes, columns)?);
+        let operands = job.axes.iter().zip(formulas.read_axes(job.axes, columns));
+        let operands = operands.zip(&formulas.words);
         let mapping = Self {
             job,
             formulas,
-            tests_exact_lists: (operands.clone())
-                .all(|(axis, [is_tested, _])| !is_tested || axis.exact().is_some()),
+            tests_exact_lists: (operands.clone()).all(|((axis, [is_tested, _]), words)| {
+                !is_tested || words.is_some() || axis.exact().is_some()
+            }),
             operands: operands.map(operand).collect::<Result<_>>()?,
         };
         // A job without rows finds an unknown name, before anything is written.

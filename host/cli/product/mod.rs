@@ -41,6 +41,7 @@ Examples:
   tuplewise product 0:30 --repeat 12 --rows 4294967296:4294967306
   tuplewise product 0:30 --repeat 12 --count
   tuplewise product a=1:100 b=1:100 c=1:100 --where 'a<b && a^2+b^2==c^2'
+  tuplewise product opt=adam,sgd momentum=0,0.9 --where 'opt==\"sgd\" || momentum==0'
   tuplewise product a=0:30 b=0:30 c=0:30 --term '(a*b-c)^2+a' --smallest 10
   tuplewise product x=-1:1:0.01 --repeat 3 --term 'sin(k*x0)*x1+x2^2' --set k=3 --reduce min,argmin";
 
@@ -178,7 +179,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     if let Some(mut formulas) = formulas {
         let columns = Outline::whole(job.width(), header(&axes, arguments.repeat, false)?);
-        formulas.name_columns(&columns);
+        formulas.name_columns(&axes, &columns);
         running.mention_unused_gpu();
         let in_f32 = || arguments.map::<f32>(&job, &formulas, &columns);
         let in_f64 = || arguments.map::<f64>(&job, &formulas, &columns);

@@ -1,6 +1,6 @@
 //! A trial of a product's formulas within the range of f32.
 
-use tuplewise::internal::RangeTrial;
+use tuplewise::internal::{RangeTrial, WordList};
 
 use super::axis::Axis;
 use super::formulas::Formulas;
@@ -17,17 +17,19 @@ const MOST_SCANNED: u64 = 1 << 20;
 pub struct RowTrial<'a> {
     pub trial: RangeTrial,
     axes: &'a [Axis],
+    words: &'a [Option<WordList>],
 }
 
 impl<'a> RowTrial<'a> {
     /// It has no rows yet. `None` if only exact arithmetic can read the filter, which then has a long integer.
-    pub fn new(job: &Job<'a>, formulas: &Formulas, exact_lists: bool) -> Result<Option<Self>> {
+    pub fn new(job: &Job<'a>, formulas: &'a Formulas, exact_lists: bool) -> Result<Option<Self>> {
         let (term, filter) = (formulas.term.as_ref(), formulas.filter.as_ref());
         match RangeTrial::of_rows(term, filter, job.width(), exact_lists) {
             Err(tuplewise::Error::InvalidFormula { .. }) => Ok(None),
             trial => Ok(Some(Self {
                 trial: trial?,
                 axes: job.axes,
+                words: &formulas.words,
             })),
         }
     }
@@ -68,9 +70,12 @@ impl<'a> RowTrial<'a> {
 
     /// The row that has these indices in the lists.
     pub fn add(&mut self, indices: &[u64]) {
-        let axes = self.axes;
+        let (axes, words) = (self.axes, self.words);
         self.trial
-            .add_row(|column| number(&axes[column % axes.len()], indices[column]));
+            .add_row(|column| match &words[column % axes.len()] {
+                Some(words) => words.codes()[indices[column] as usize].into(),
+                None => number(&axes[column % axes.len()], indices[column]),
+            });
     }
 }
 

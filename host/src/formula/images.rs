@@ -94,6 +94,7 @@ impl Form {
 enum Expression<'a> {
     Number(u64),
     Name(&'a str),
+    Word(&'a str),
     Apply(Operation, Vec<usize>),
 }
 
@@ -111,6 +112,7 @@ pub(super) fn stand_ins(
             Node::Name(name) => Expression::Name(name),
             // Lowering refuses it.
             Node::LongInteger => Expression::Name(""),
+            Node::Word(word) => Expression::Word(word),
             Node::Apply(operation, arguments) => Expression::Apply(
                 *operation,
                 arguments.iter().map(|&node| numbers[node]).collect(),
@@ -123,7 +125,7 @@ pub(super) fn stand_ins(
         });
         let form = match kind {
             Node::Number(value) => Constant(Factor::literal(*value)),
-            Node::LongInteger => opaque,
+            Node::LongInteger | Node::Word(_) => opaque,
             Node::Name(name) => coordinate(name).map_or(opaque, |(axis, side)| {
                 let factor = Factor::literal(1.0);
                 Varying(vec![Summand {

@@ -234,7 +234,7 @@ impl<'a, 'o> Lowering<'a, 'o> {
     /// What each node comes to.
     pub fn values(&mut self, formula: &'a Formula, is_exact: bool) -> Result<Vec<Value<'a>>> {
         let tree = &formula.tree;
-        let mut values = Vec::new();
+        let (mut values, codes) = (Vec::new(), formula.codes(self.operands.scope)?);
         let exact = tree.marked(is_exact, |operation, arguments, position| {
             decides(tree, operation, arguments, position)
         });
@@ -250,7 +250,10 @@ impl<'a, 'o> Lowering<'a, 'o> {
             let value = match stand_ins.get(&values.len()) {
                 Some(&StandIn::Difference(axis)) => self.difference(formula, axis),
                 Some(StandIn::Zero) => Ok(Value::Literal(0.0)),
-                None => self.node(formula, node, &values, is_exact),
+                None => match codes.get(&values.len()) {
+                    Some(&code) => Ok(Value::Literal(code.into())),
+                    None => self.node(formula, node, &values, is_exact),
+                },
             };
             values.push(value.map_err(|problem| tree.mistake(*place, problem))?);
         }
@@ -267,6 +270,8 @@ impl<'a, 'o> Lowering<'a, 'o> {
         let (operation, arguments) = match node {
             Node::Number(value) => return Ok(Value::Literal(*value)),
             Node::LongInteger => return Err(super::parse::LONG_INTEGER.into()),
+            // One without a code is compared with an unknown name, which is the mistake to show.
+            Node::Word(_) => return Ok(Value::Literal(f64::NAN)),
             Node::Name(name) => return self.name(formula, name),
             Node::Apply(operation, arguments) => (*operation, arguments),
         };

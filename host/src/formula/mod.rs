@@ -1,6 +1,6 @@
 //! Formulas. [`parse`] makes a tree of the text, [`names`] says what its names stand for in a job, and
 //! [`lower`] turns it into the [`Program`](crate::runtime::program::Program)s that a back end runs.
-//! [`derivative`] differentiates programs, and [`exact`] rewrites a product's conditions.
+//! [`derivative`] differentiates programs, [`exact`] rewrites a product's conditions, and [`words`] numbers words.
 
 mod derivative;
 mod exact;
@@ -17,6 +17,7 @@ pub(crate) mod splice;
 mod steps;
 #[cfg(test)]
 mod tests;
+mod words;
 
 use std::fmt;
 use std::str::FromStr;
@@ -30,6 +31,7 @@ pub use names::split_side;
 pub(crate) use names::{Scope, is_of_a_pair};
 use parse::{Node, Tree};
 pub use range::RangeTrial;
+pub use words::WordList;
 
 /// A function given as text, which runs on any device with no compiler.
 ///
@@ -57,6 +59,7 @@ pub struct Formula {
     aliases: Vec<(String, usize)>,
     /// Names such as `q_i`, each for a column on that side of a pair alone.
     variables: Vec<(String, usize)>,
+    holders: words::Holders,
     /// Whether `i` and `j` have changed places.
     is_transposed: bool,
     /// The sides of a job's periodic box as they were given, and the points' width.
@@ -76,6 +79,7 @@ impl Formula {
             columns: Vec::new(),
             aliases: Vec::new(),
             variables: Vec::new(),
+            holders: words::Holders::default(),
             is_transposed: false,
             sides: (Vec::new(), 0),
             is_displaced: false,

@@ -63,8 +63,14 @@ impl Scope {
             (None, Some(&(_, value))) => Ok(Meaning::Parameter(value)),
             (None, None) if name.eq_ignore_ascii_case("pi") => Ok(Meaning::Constant(PI)),
             (None, None) => Err(format!(
-                "`{name}` is no variable, and no parameter that was set; the nearest name is `{}`",
-                nearest(name, self.known_names(formula))
+                "`{name}` is no variable, and no parameter that was set; the nearest name is `{}`{}",
+                nearest(name, self.known_names(formula)),
+                // A shell takes away quotes that are not themselves in quotes.
+                match split_side(name).is_none() && formula.compared().any(|it| it == (name, None))
+                {
+                    true => format!(", and a word needs quotes, as in \"{name}\""),
+                    false => String::new(),
+                }
             )),
         }
     }

@@ -10,6 +10,7 @@ use crate::{Error, Result};
 const MOST_CHARACTERS: usize = 4096;
 /// Of parentheses. Nothing else makes the parser recurse, and nothing that follows it does at all.
 const DEEPEST: usize = 64;
+pub(super) const QUOTES: [char; 2] = ['"', '\''];
 pub(super) const LONG_INTEGER: &str =
     "f64 cannot hold this integer exactly; to have it rounded, end it with a point";
 
@@ -44,6 +45,8 @@ pub(super) enum Node {
     /// One that `f64` cannot hold, so that only an exact comparison can take it.
     LongInteger,
     Name(String),
+    /// What stood between quotes.
+    Word(String),
     Apply(Operation, Vec<usize>),
 }
 
@@ -103,9 +106,14 @@ impl Tree {
     }
 
     fn check_size(&self) -> Result<()> {
-        let mut depth = 0_usize;
+        let (mut depth, mut quote) = (0_usize, None);
         for (count, (place, letter)) in self.text.char_indices().enumerate() {
-            depth = (depth + usize::from(letter == '(')).saturating_sub((letter == ')').into());
+            match (quote, letter) {
+                (None, '(') => depth += 1,
+                (None, ')') => depth = depth.saturating_sub(1),
+                (None, _) if QUOTES.contains(&letter) => quote = Some(letter),
+                _ => quote = quote.filter(|&quote| quote != letter),
+            }
             let problem = if count == MOST_CHARACTERS {
                 format!("a formula can have at most {MOST_CHARACTERS} characters")
             } else if depth > DEEPEST {
@@ -130,6 +138,9 @@ fn explain(rest: &str, expected: &[&str]) -> String {
         (Some('='), _) => "; the comparisons are <, <=, >, >=, == and !=",
         (Some('&'), _) | (_, "and") => "; `and` is written &&",
         (Some('|'), _) | (_, "or") => "; `or` is written ||, and a magnitude abs(x)",
+        (Some('\u{201c}' | '\u{2018}' | '\u{201e}' | '`'), _) => {
+            "; a word goes between plain quotes, \" or '"
+        }
         (Some(','), _) if !wants_value => "; a decimal has a point",
         (Some(letter), _) if !wants_value && (letter.is_alphanumeric() || letter == '(') => {
             "; a product needs its *"
@@ -327,6 +338,8 @@ peg::parser! {
                     None => tree.push(Node::Name(name.into()), place),
                 }
             }
+            / place:position!() word:word() { tree.push(Node::Word(word.into()), place) }
+            / place:position!() quiet! { ['"' | '\''] [_]* } { tree.refuse("this quote is never closed".into(), place) }
             / "(" _ inner:either() close() { inner }
             / expected!("a value")
 
@@ -341,6 +354,8 @@ peg::parser! {
             = quiet! { $((digits() ("." digits()?)? / "." digits()) (['e' | 'E'] ['+' | '-']? digits())?) }
         rule name() -> &'input str
             = quiet! { $([c if c.is_alphabetic() || c == '_'] [c if c.is_alphanumeric() || c == '_']*) }
+        rule word() -> &'input str
+            = quiet! { "\"" word:$([^ '"']*) "\"" { word } / "'" word:$([^ '\'']*) "'" { word } }
         rule _ = quiet! { [c if c.is_whitespace()]* }
     }
 }

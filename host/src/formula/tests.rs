@@ -288,3 +288,26 @@ fn a_formula_at_the_limit_has_derivatives() {
     let mut random = fastrand::Rng::with_seed(3);
     assert_eq!(compare_with_differences(&text, &compiled, &mut random), 6);
 }
+
+#[test]
+fn columns_of_words_are_compared_only_by_one_list() {
+    let mistake = |text: &str, a: &[&str], b: &[&str]| {
+        let formula = Formula::new(text).unwrap().columns(["a", "b"]);
+        let formula = formula.words(["a"], a).words(["b"], b);
+        let compiled = Compiled::new(super::Scope::Row(2), None, Some(&formula));
+        compiled.err().map(|error| error.to_string())
+    };
+    let (xy, yx) = (&["x", "y"], &["y", "x"]);
+    assert_eq!(mistake("a == b", xy, xy), None);
+    assert_eq!(mistake("a == 'x' && b == 'x'", xy, yx), None);
+    for (text, a, part) in [
+        ("a == b", xy, "different lists"),
+        ("a == 'x' == b", xy, "different lists"),
+        ("a == 'x'", &["x", "x"], "\"x\" twice"),
+    ] {
+        assert!(mistake(text, a, yx).unwrap().contains(part), "{text}");
+    }
+    // Parentheses in a word close none outside it.
+    let deep = Formula::new(&"(')'+".repeat(100)).unwrap_err();
+    assert!(deep.to_string().contains("nest"), "{deep}");
+}

@@ -9,7 +9,7 @@ pub(crate) mod test_hooks;
 pub use crate::base::error::Size;
 pub use crate::base::memory::advise_huge_pages;
 pub use crate::base::ranks::{Census, Polling, Team, Transport, threads_for_one_of};
-pub use crate::formula::{ExactList, ExactValue, RangeTrial, split_side};
+pub use crate::formula::{ExactList, ExactValue, RangeTrial, WordList, split_side};
 pub use crate::jobs::histogram::bins::MOST_BINS;
 pub use crate::jobs::pairs::tuning::{REGISTER_CAPS, RegisterCap};
 pub use crate::jobs::product::mapped::{Input, List};

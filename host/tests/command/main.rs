@@ -27,6 +27,7 @@ mod product;
 mod product_formulas;
 mod rows;
 mod unique;
+mod words;
 
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};

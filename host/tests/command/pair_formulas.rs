@@ -206,7 +206,7 @@ fn a_mistake_in_a_formula_is_bad_usage() {
     }
     let run = folder.run("pairs atoms.csv --columns x,y --term name_i");
     assert!(
-        run.status == 1 && run.err.contains("\"a\" is not a number"),
+        run.status == 2 && run.err.contains("holds words, such as \"a\""),
         "{run:?}"
     );
 }

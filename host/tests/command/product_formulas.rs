@@ -186,7 +186,11 @@ fn mistakes_leave_no_output() {
         ("a=1:3 --term a --set a=1", 2, "^"),
         ("a=1:3 --term a --set k=1", 2, "no parameter \"k\""),
         ("a=1:3 --set k=1", 2, "no --where or --term"),
-        ("a=red,green --where a>0", 2, "\"green\" is a word"),
+        (
+            "a=red,green --where a>0",
+            2,
+            "`a` holds words, such as \"red\"",
+        ),
         (
             "value=1:3 --term value",
             2,

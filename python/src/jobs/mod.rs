@@ -5,7 +5,7 @@ pub mod distances;
 pub mod histogram;
 pub mod operator;
 pub mod pairs;
-mod points;
+pub mod points;
 pub mod product;
 mod systems;
 pub mod unique;

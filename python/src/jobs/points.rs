@@ -28,6 +28,8 @@ pub struct Points {
     names: Vec<String>,
     /// Names such as `q_i`, each with its place among that side's attributes.
     variables: Vec<(String, usize)>,
+    /// The variables that stand for words, and the list that their values are places in.
+    words: (Vec<String>, Vec<String>),
     /// Whether the sets have changed places, and the formula's `i` is the other's.
     is_transposed: bool,
 }
@@ -150,6 +152,7 @@ impl Points {
         for (name, place) in &self.variables {
             formula = formula.variable(name, width + place);
         }
+        formula = formula.words(&self.words.0, &self.words.1);
         let is_read = |name: &str| formula.names().any(|read| stem(read) == stem(name));
         let unread = self.variables.iter().find(|(name, _)| !is_read(name));
         let unused = match (unread, parameters.check_all_taken("formula")) {
@@ -163,6 +166,15 @@ impl Points {
         Device::cpu().pairs(no_points).reduce(&formula, Count)?;
         Err(unused)
     }
+}
+
+/// The words in a formula, each with the name that it is compared with. A mistake is left to the job.
+#[pyfunction]
+pub fn quoted_words(text: &str) -> Vec<(String, String)> {
+    let formula = Formula::new(text).ok();
+    let compared = formula.iter().flat_map(Formula::compared);
+    let words = compared.filter_map(|(name, word)| Some((name.into(), word?.into())));
+    words.collect()
 }
 
 fn stem(name: &str) -> &str {

@@ -2,8 +2,8 @@
 
 use pyo3::prelude::*;
 use tuplewise::bytemuck::Pod;
-use tuplewise::internal::{Input as Operand, List, Parameters};
-use tuplewise::{Device, Element, Float, Formula, Product};
+use tuplewise::internal::{Input as Operand, List, Parameters, WordList};
+use tuplewise::{Device, Element, Float, Formula, Product, Table};
 
 use super::{With, statistics};
 use crate::dlpack::DataType;
@@ -21,8 +21,10 @@ pub struct Job {
     rows: Option<(u64, u64)>,
     test: Option<String>,
     term: Option<String>,
-    /// The lists as the formulas read them: integers, or floats of the type to compute in.
-    operands: Vec<Input>,
+    /// The lists as the formulas read them: integers, or floats of the type to compute in. One of words has none.
+    operands: Vec<Option<Input>>,
+    /// For each of those, its words.
+    words: Vec<Option<Vec<String>>>,
     is_single: bool,
     names: Vec<String>,
     /// As text, which has every digit of an integer.
@@ -88,15 +90,17 @@ impl Job {
             |(name, text): &(String, String)| (name.clone(), text.parse().unwrap_or(f64::NAN));
         let settings = Vec::from_iter(self.parameters.iter().map(number));
         let mut parameters = Parameters::new(&settings);
+        let words = self.words.iter().map(Option::as_ref);
+        let words = WordList::together(words.map(|list| Some(list?.iter().map(Into::into))));
         let mut formula = |text: &Option<String>| {
-            text.as_deref()
-                .map(|text| self.formula(&mut parameters, text))
+            let formula = self.formula(&mut parameters, text.as_deref()?);
+            Some(formula.map(|formula| formula.word_lists(&words)))
         };
         let (test, term) = (
             formula(&self.test).transpose()?,
             formula(&self.term).transpose()?,
         );
-        let operands = self.operands::<V>(call.device)?;
+        let operands = self.operands::<V>(call.device, &words)?;
         let product = || self.product::<B>(call.device);
         if let Err(unused) = parameters.check_all_taken("formula") {
             // A mistyped name leaves the right one unused, and is the better thing to show.
@@ -146,12 +150,18 @@ impl Job {
         }))
     }
 
-    fn operands<V: Float>(&self, device: &Device) -> Result<Vec<Operand<'_, V>>> {
+    fn operands<'a, V: Float>(
+        &'a self,
+        device: &Device,
+        words: &'a [Option<WordList>],
+    ) -> Result<Vec<Operand<'a, V>>> {
         let mut operands = Vec::new();
-        for (number, list) in self.operands.iter().enumerate() {
-            operands.push(match list.data_type.is_float() {
-                true => List::Stored(list.table(device)?).into(),
-                false => with_element!(list.data_type, |T| {
+        for (number, (list, words)) in self.operands.iter().zip(words).enumerate() {
+            let codes = words.as_ref().map_or(&[][..], WordList::codes);
+            operands.push(match list {
+                None => Operand::of_integers(&Table::from_rows(codes, 1)?, number)?,
+                Some(list) if list.data_type.is_float() => List::Stored(list.table(device)?).into(),
+                Some(list) => with_element!(list.data_type, |T| {
                     Operand::of_integers(&list.table::<T>(device)?, number)?
                 }),
             });

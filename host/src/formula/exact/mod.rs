@@ -60,6 +60,7 @@ impl<'a> Condition<'a> {
         let compiles = |test: &Formula| Compiled::new(scope, value, Some(test));
         // Mistakes and limits are those of the formula as it was written.
         compiles(&without_long_integers(test))?;
+        let test = &test.without_words(scope)?;
         let Rewritten {
             mut nodes,
             outcome,

@@ -13,7 +13,7 @@ use super::referee::{Rule, too_long};
 use super::scaled::{Scale, Scaled, Whole};
 use crate::Result;
 use crate::formula::names::Meaning;
-use crate::formula::parse::Node;
+use crate::formula::parse::{Node, QUOTES};
 use crate::formula::{Formula, Scope};
 
 pub(super) struct Rewritten {
@@ -73,6 +73,11 @@ pub(super) fn rewrite(
     for ((node, place), is_in_a_divisor) in tree.nodes.iter().zip(divisors) {
         rewriter.is_in_a_divisor = is_in_a_divisor;
         let (value, rule) = match node {
+            // The code of a word.
+            Node::Number(code) if tree.text[*place..].starts_with(QUOTES) => {
+                (rewriter.leaf(node, Number::of_float(*code)), Rule::Rounded)
+            }
+            Node::Word(_) => unreachable!("words have become numbers"),
             Node::Number(_) | Node::LongInteger => {
                 let number = Number::parse(number_at_start(&tree.text[*place..]));
                 (rewriter.leaf(node, number), Rule::Rounded)

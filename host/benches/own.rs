@@ -241,6 +241,13 @@ impl Suite<'_> {
         self.product::<f32>("argmin-formula", &[31; 8], &[], |product| {
             product.map(cost).reduce(ArgMin).unwrap().unwrap() as f64
         });
+        self.product::<f32>("argmin-of-combinations", &[100], &[], |list| {
+            list.combinations(6)
+                .map(cost)
+                .reduce(ArgMin)
+                .unwrap()
+                .unwrap() as f64
+        });
         self.product::<f32>("smallest-10-formula", &[31; 8], &[], |product| {
             product.map(cost).smallest(10).unwrap().values[9].into()
         });

@@ -20,6 +20,8 @@ fn main() {
         group: "product-cpu",
     };
     cpu.whole::<f32>(&[31; 5], &["NumPy"]);
+    cpu.time::<u8>("6-of-60", &[60], &[], |list| list.combinations(6));
+    cpu.time::<u8>("orders-of-11", &[11], &[], |list| list.permutations(11));
     cpu.every_shape::<u8>(1 << 29, &["NumPy"]);
     cpu.every_shape::<f64>(1 << 29, &["NumPy"]);
 
@@ -31,6 +33,8 @@ fn main() {
         };
         gpu.whole::<f32>(&[31; 6], &[]);
         gpu.whole::<u8>(&[31; 6], &[]);
+        gpu.time::<u8>("6-of-100", &[100], &[], |list| list.combinations(6));
+        gpu.time::<u8>("orders-of-12", &[12], &[], |list| list.permutations(12));
         gpu.every_shape::<u8>(8 << 30, &[]);
         gpu.every_shape::<u16>(8 << 30, &[]);
         gpu.every_shape::<f32>(8 << 30, &[]);

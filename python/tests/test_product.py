@@ -1,4 +1,5 @@
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -79,3 +80,58 @@ def test_copies_are_named_by_their_numbers(on):
 def test_a_term_of_float32_lists_is_float32(on):
     found = on.product(np.array([1.5, 2], "f4"), repeat=2, term="c0*c1")
     assert_same(found.values, np.array([2.25, 3, 3, 4], "f4"))
+
+
+RULES = [
+    ("combinations", {}, itertools.combinations),
+    ("combinations", {"replacement": True}, itertools.combinations_with_replacement),
+    ("permutations", {}, itertools.permutations),
+]
+
+
+@pytest.mark.parametrize(("name", "options", "reference"), RULES)
+def test_choices_are_those_of_itertools(on, random, name, options, reference):
+    for n, k in itertools.product(range(7), range(8)):
+        values = random.integers(0, 100, n).astype(["u1", "i2", "f4", "i8"][(n + k) % 4])
+        expected = list(reference(values, k))
+        expected = np.array(expected, values.dtype).reshape(len(expected), k)
+        assert_same(getattr(on, name)(values, k, **options), expected)
+
+
+@pytest.mark.parametrize(("name", "options", "reference"), RULES)
+def test_choices_take_the_options_of_a_product(on, random, name, options, reference):
+    def job(**more):
+        return getattr(on, name)({"x": values}, 4, **options, **more)
+
+    values = random.normal(size=13)
+    rows = np.array(list(reference(values, 4)))
+    terms, kept = rows[:, 0] * rows[:, 3] - rows[:, 2], np.flatnonzero(rows[:, 1] < rows[:, 2])
+    assert_same(job(rows=(5, 77)), rows[5:77])
+    assert_same(job(indices=True), np.array(list(reference(range(13), 4))))
+    assert_same(job(where="x1 < x2"), rows[kept])
+    assert job(reduce="count") == len(rows)
+    best = job(where="x1 < x2", term="x0*x3 - x2", largest=5)
+    assert_same(best.numbers, kept[np.argsort(-terms[kept], kind="stable")[:5]])
+    assert_same(best.rows, rows[best.numbers])
+    assert_close(job(term="x0*x3 - x2", reduce="sum"), terms.sum())
+
+
+def test_choices_of_words_and_of_all_the_values():
+    names = ["ann", "bo", "cy"]
+    assert tw.permutations(names).tolist() == [list(row) for row in itertools.permutations(names)]
+    assert tw.combinations({"p": names}, 2, where="p1 == 'cy'").tolist() == [
+        ["ann", "cy"],
+        ["bo", "cy"],
+    ]
+    assert tw.combinations({"a": [1, 2]}, 1, where="a0 > 1").tolist() == [[2]]
+
+
+def test_choices_up_to_the_last_number_and_past_it(on):
+    count = math.comb(67, 33)
+    assert int(on.combinations(np.arange(67), 33, reduce="count")) == count
+    last = on.combinations(np.arange(67), 33, rows=(count - 1, count))
+    assert_same(last, np.arange(34, 67)[None])
+    with pytest.raises(ValueError, match=r"2\^64 - 1"):
+        on.combinations(np.arange(68), 34, reduce="count")
+    with pytest.raises(ValueError, match="of one list"):
+        tw.permutations({"a": [1], "b": [2]})

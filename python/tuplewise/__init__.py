@@ -34,7 +34,7 @@ from ._histogram import Histogram, histogram
 from ._neighbors import Nearest, Within, nearest, within
 from ._operator import KernelMatrix
 from ._pairs import Gradient, gradient, pairs
-from ._product import Selection, product
+from ._product import Selection, combinations, permutations, product
 from ._scipy import cdist, pdist
 from ._unique import Distinct, unique
 
@@ -52,6 +52,7 @@ __all__ = [
     "Within",
     "cdist",
     "columns",
+    "combinations",
     "devices",
     "distances",
     "gradient",
@@ -59,6 +60,7 @@ __all__ = [
     "nearest",
     "pairs",
     "pdist",
+    "permutations",
     "product",
     "unique",
     "within",

@@ -1,4 +1,4 @@
-"""Cartesian products: stored, filtered, ranked or reduced."""
+"""Cartesian products, combinations and permutations: stored, filtered, ranked or reduced."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -42,6 +42,7 @@ class Job:
     lengths: list[int]
     cells: list[object]
     repeat: int
+    rule: str | None
     rows: tuple[int, int] | None
     test: str | None
     term: str | None
@@ -54,6 +55,15 @@ class Job:
     ddof: int
     smallest: int | None
     largest: int | None
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """Stands for the lists of a `product` that takes `k` values from one, or all of them."""
+
+    values: Any
+    rule: str
+    k: int | None
 
 
 def product(
@@ -161,6 +171,78 @@ def product(
     return results[0] if term is None else Selection(*results)
 
 
+def combinations(
+    values: ArrayLike | Mapping[str, ArrayLike],
+    k: int,
+    *,
+    replacement: bool = False,
+    **options: Any,
+) -> Any:
+    """Return every way to take `k` of some values, or search those without storing them.
+
+    The rows are those of ``itertools.combinations``, in its order.
+
+    Parameters
+    ----------
+    values : array_like, or a dict of one
+        Numbers or strings. A formula calls a row's values ``c0``, ``c1`` and so on, or with the key
+        ``a``, ``a0`` and ``a1``.
+    k : int
+        The number of values in a row.
+    replacement : bool
+        Let a value be taken again, as ``itertools.combinations_with_replacement`` does.
+    **options
+        Those of `product`, but for `repeat`.
+
+    Returns
+    -------
+    array, Selection, or the reductions
+        As for `product`.
+
+    Examples
+    --------
+    >>> tw.combinations([7, 8, 9], 2).tolist()
+    [[7, 8], [7, 9], [8, 9]]
+    >>> coins = {"w": [3, 34, 4, 12, 5, 2]}
+    >>> tw.combinations(coins, 3, term="abs(w0 + w1 + w2 - 21)", smallest=1).rows
+    array([[ 4, 12,  5]])
+    """
+    rule = "with replacement" if replacement else "combinations"
+    return product(_Choice(values, rule, whole(k, "k")), repeat=1, **options)
+
+
+def permutations(
+    values: ArrayLike | Mapping[str, ArrayLike], k: int | None = None, **options: Any
+) -> Any:
+    """Return every order of `k` of some values, or search those without storing them.
+
+    The rows are those of ``itertools.permutations``, in its order.
+
+    Parameters
+    ----------
+    values : array_like, or a dict of one
+        As for `combinations`.
+    k : int, optional
+        The number of values in a row. By default it has them all.
+    **options
+        Those of `product`, but for `repeat`.
+
+    Returns
+    -------
+    array, Selection, or the reductions
+        As for `product`.
+
+    Examples
+    --------
+    >>> tw.permutations([7, 8, 9], 2).tolist()
+    [[7, 8], [7, 9], [8, 7], [8, 9], [9, 7], [9, 8]]
+    >>> int(tw.permutations(range(4), where="c0 != 0 && c1 != 1", reduce="count"))
+    14
+    """
+    choice = _Choice(values, "permutations", None if k is None else whole(k, "k"))
+    return product(choice, repeat=1, **options)
+
+
 def _as_text(value: Any, name: str) -> str:
     """An integer keeps all its digits."""
     rounded = number(value, f"params[{name!r}]")
@@ -180,15 +262,20 @@ def _check_goal(job: Job) -> None:
 
 
 def _take_lists(call: Call, job: Job, lists: tuple[Any, ...]) -> list[Given | list[str]]:
-    job.names, labels = [], [f"list {place}" for place in range(len(lists))]
+    choice = lists[0] if lists and isinstance(lists[0], _Choice) else None
+    lists, job.rule = ((choice.values,), choice.rule) if choice else (lists, None)
+    labels = ["values"] if choice else [f"list {place}" for place in range(len(lists))]
+    job.names = []
     if len(lists) == 1 and isinstance(lists[0], Mapping):
         labels = job.names = [text(name, "the name of a list") for name in lists[0]]
         lists = tuple(lists[0].values())
-        if job.repeat != 1:
-            copies = range(job.repeat if job.repeat * len(lists) <= _MOST_COLUMNS and lists else 0)
-            job.names = [f"{name}{copy}" for copy in copies for name in labels]
     given = [_take(call, values, label) for values, label in zip(lists, labels, strict=True)]
     job.lengths = [it.array.shape[0] if isinstance(it, Given) else len(it) for it in given]
+    if choice:
+        job.repeat = sum(job.lengths) if choice.k is None else choice.k
+    if job.names and (choice or job.repeat != 1):
+        copies = range(job.repeat if job.repeat * len(lists) <= _MOST_COLUMNS else 0)
+        job.names = [f"{name}{copy}" for copy in copies for name in labels]
     return given
 
 

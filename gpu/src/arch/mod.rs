@@ -4,6 +4,7 @@
 //! asks the [`emulated`] thread, so that the kernels' own source runs in tests without a GPU.
 
 pub mod atomic;
+pub(crate) mod bytes;
 pub mod constant;
 pub mod copy;
 #[cfg(not(target_arch = "nvptx64"))]

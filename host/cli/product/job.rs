@@ -6,6 +6,7 @@ use tuplewise::{Backend, Device, Element, Product, ProductBlock};
 use tuplewise_files::Words;
 
 use super::axis::Axis;
+use super::copies::Copies;
 use super::number::Type;
 use super::speller::{RowSpeller, Speller};
 use crate::failure::Result;
@@ -15,7 +16,7 @@ use crate::running::{Precision, Watch};
 pub struct Job<'a> {
     pub device: &'a Device,
     pub axes: &'a [Axis],
-    pub copies: usize,
+    pub copies: Copies,
     pub all_rows: Range<u64>,
     /// This rank's alone, if each writes its part.
     pub rows: Range<u64>,
@@ -49,7 +50,7 @@ impl Report {
 
 impl Job<'_> {
     pub fn width(&self) -> usize {
-        self.axes.len() * self.copies
+        self.axes.len() * self.copies.count()
     }
 
     /// Of one copy of the axes.
@@ -64,7 +65,7 @@ impl Job<'_> {
         product: Product<'w, T>,
         watch: &'w mut Watch,
     ) -> Product<'w, T> {
-        let product = product.repeat(self.copies).rows(self.rows.clone());
+        let product = self.copies.of(product).rows(self.rows.clone());
         product.progress(|progress| watch.update(progress))
     }
 
@@ -107,7 +108,7 @@ impl Job<'_> {
     pub fn row_speller(&self) -> Result<RowSpeller<'_>> {
         Ok(RowSpeller {
             spellers: self.spellers()?,
-            indices: self.indices().repeat(self.copies),
+            indices: self.copies.of(self.indices()),
             header: self.header.as_ref(),
         })
     }

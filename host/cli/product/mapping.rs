@@ -149,9 +149,7 @@ impl<'a, V: Float + Cell> Mapping<'a, V> {
         // A job without rows finds an unknown name, before anything is written.
         let cpu = Device::cpu();
         let no_rows = cpu.product_of_indices(job.axes.iter().map(Axis::len));
-        mapping
-            .map(no_rows.repeat(job.copies).rows(0..0))?
-            .count()?;
+        mapping.map(job.copies.of(no_rows).rows(0..0))?.count()?;
         formulas
             .parameters
             .check_all_taken("formula")

@@ -1,6 +1,7 @@
 //! `tuplewise product`.
 
 mod axis;
+mod copies;
 mod file;
 mod formulas;
 mod job;
@@ -27,6 +28,7 @@ use crate::ranks;
 use crate::rows::Rows;
 use crate::running::{Precision, Running};
 use axis::{Axis, Specification};
+use copies::Copies;
 use formulas::Formulas;
 use job::{Job, Report};
 use mapping::Mapping;
@@ -40,6 +42,8 @@ Examples:
   tuplewise product 0:30 --repeat 6 --type u8 -o table.npy
   tuplewise product 0:30 --repeat 12 --rows 4294967296:4294967306
   tuplewise product 0:30 --repeat 12 --count
+  tuplewise product who=ann,bo,cy,di --permutations 2
+  tuplewise product w=@weights.txt --combinations 4 --term 'abs(w0+w1+w2+w3-100)' --smallest 5
   tuplewise product a=1:100 b=1:100 c=1:100 --where 'a<b && a^2+b^2==c^2'
   tuplewise product opt=adam,sgd momentum=0,0.9 --where 'opt==\"sgd\" || momentum==0'
   tuplewise product a=0:30 b=0:30 c=0:30 --term '(a*b-c)^2+a' --smallest 10
@@ -55,9 +59,8 @@ pub struct Arguments {
     #[arg(value_name = "AXIS", required = true)]
     axes: Vec<Specification>,
 
-    /// Take the axes N times over. The copies of an axis a are named a0, a1, ...
-    #[arg(long, value_name = "N")]
-    repeat: Option<usize>,
+    #[command(flatten)]
+    copies: Copies,
 
     /// Only the rows from A up to, and not including, B
     #[arg(long, value_name = "A:B")]
@@ -125,6 +128,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let Arguments {
         output, running, ..
     } = arguments;
+    arguments.copies.check(arguments.axes.len())?;
     let settings = arguments.formulas.settings();
     let formulas = arguments.formulas.parse(&settings)?;
     if formulas.is_none() && arguments.cell_type.is_some() && running.precision.is_some() {
@@ -156,16 +160,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let axes = axes.map(|(position, axis)| axis.load(position, &options));
     let axes: Vec<Axis> = axes.collect::<Result<_>>()?;
 
-    let (copies, rows) = (
-        arguments.repeat.unwrap_or(1),
-        arguments.rows.unwrap_or_default(),
-    );
+    let (copies, rows) = (arguments.copies, arguments.rows.unwrap_or_default());
     let indices = device.product_of_indices::<u64>(axes.iter().map(Axis::len));
-    let indices = indices.repeat(copies).rows(rows.bounds());
+    let indices = copies.of(indices).rows(rows.bounds());
     let count = indices.row_count()?;
     let job = Job {
         device: &device,
-        header: header(&axes, arguments.repeat, arguments.formulas.adds_a_column())?,
+        header: header(&axes, copies.given(), arguments.formulas.adds_a_column())?,
         axes: &axes,
         copies,
         all_rows: rows.start..rows.start + count,
@@ -178,7 +179,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         output,
     };
     if let Some(mut formulas) = formulas {
-        let columns = Outline::whole(job.width(), header(&axes, arguments.repeat, false)?);
+        let columns = Outline::whole(job.width(), header(&axes, copies.given(), false)?);
         formulas.name_columns(&axes, &columns);
         running.mention_unused_gpu();
         let in_f32 = || arguments.map::<f32>(&job, &formulas, &columns);

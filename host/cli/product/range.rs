@@ -1,6 +1,6 @@
 //! A trial of a product's formulas within the range of f32.
 
-use tuplewise::internal::{RangeTrial, WordList};
+use tuplewise::internal::{RangeTrial, Rule, WordList};
 
 use super::axis::Axis;
 use super::formulas::Formulas;
@@ -38,7 +38,7 @@ impl<'a> RowTrial<'a> {
     pub fn sample(&mut self, job: &Job) -> Result<()> {
         /// Odd, and near 2^64 over the golden ratio, so that its multiples follow no list's period.
         const SCATTER: u64 = 0x9E37_79B9_7F4A_7C15;
-        let (product, rows) = (job.indices().repeat(job.copies), &job.all_rows);
+        let (product, rows) = (job.copies.of(job.indices()), &job.all_rows);
         let count = rows.end - rows.start;
         // A very wide row takes as long as many.
         for number in 0..count
@@ -52,7 +52,9 @@ impl<'a> RowTrial<'a> {
             };
             self.add(&product.row(rows.start + offset)?);
         }
-        if count > SAMPLED_ROWS && count == product.row_count()? {
+        // Only these have a row in which every column has its axis's extreme.
+        let has_corners = matches!(job.copies.rule(), None | Some(Rule::WithReplacement));
+        if has_corners && count > SAMPLED_ROWS && count == product.row_count()? {
             let of_axis = |axis: &Axis| {
                 let indices = (0..axis.len().min(MOST_SCANNED)).chain([axis.len() - 1]);
                 Vec::from_iter(extremes(indices.map(|index| (index, number(axis, index)))))

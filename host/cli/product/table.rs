@@ -148,6 +148,10 @@ impl Job<'_> {
 
     /// Exact for a column's whole periods, if its axis is stored. Any other cell has at least a character and a delimiter.
     fn least_text_bytes(&self, spellers: &[Speller]) -> u128 {
+        let rows = self.rows.end - self.rows.start;
+        if self.copies.rule().is_some() {
+            return 2 * u128::from(rows) * self.width() as u128;
+        }
         let lengths: Vec<u64> = self
             .axes
             .iter()
@@ -158,7 +162,6 @@ impl Job<'_> {
         let places = MixedRadix::new(&lengths)
             .into_iter()
             .flat_map(MixedRadix::places);
-        let rows = self.rows.end - self.rows.start;
         let longer_by = |speller: &Speller| -> u128 {
             let cells = speller.stored.iter().flat_map(Words::iter);
             cells.map(|cell| cell.len() as u128 - 1).sum()

@@ -12,6 +12,7 @@ pub use crate::base::ranks::{Census, Polling, Team, Transport, threads_for_one_o
 pub use crate::formula::{ExactList, ExactValue, RangeTrial, WordList, split_side};
 pub use crate::jobs::histogram::bins::MOST_BINS;
 pub use crate::jobs::pairs::tuning::{REGISTER_CAPS, RegisterCap};
+pub use crate::jobs::product::chosen::Rule;
 pub use crate::jobs::product::mapped::{Input, List};
 pub use crate::runtime::cache::MOST_KERNELS;
 pub use crate::runtime::card::Card;

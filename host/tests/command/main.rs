@@ -2,6 +2,7 @@
 
 mod batches;
 mod cells;
+mod choices;
 mod cloud;
 mod columns;
 mod conditions;

@@ -133,6 +133,8 @@ fn every_form_of_job_is_shared() {
         "product a=1:60 b=1:60 c=1:60 --where a^2+b^2==c^2 --term a/c -o r.npy",
         "product a=1:60 b=1:60 --term abs(a-2*b) --smallest 40",
         "product a=1:60 b=1:60 --term a*b -o r.npy",
+        "product a=1:30 --combinations 5 --term sin(a0*a4)-a2 --reduce sum,argmin",
+        "product a=1:8 --permutations 6 --where a0<a5 -o r.npy",
     ];
     Folder::with(&[("twice.csv", "0\n1\n1\n")]).assert_as_alone(&[3], &lines);
 }

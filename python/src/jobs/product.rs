@@ -17,7 +17,9 @@ pub struct Job {
     lengths: Vec<u64>,
     /// The lists as the rows have them, all of one type. There are none if the rows are to have indices.
     cells: Vec<Input>,
+    /// With a rule, it is the number of values in a row.
     repeat: usize,
+    rule: Option<String>,
     rows: Option<(u64, u64)>,
     test: Option<String>,
     term: Option<String>,
@@ -52,6 +54,7 @@ pub fn product(python: Python, running: Running, job: Job) -> Result<Vec<Output>
 }
 
 impl Job {
+    /// At least its number of rows.
     fn size(&self) -> f64 {
         let rows = self
             .lengths
@@ -69,7 +72,13 @@ impl Job {
             false => device.product(lists.collect::<tuplewise::Result<Vec<_>>>()?),
         };
         let rows = self.rows.map(|(start, end)| start..end);
-        Ok(product.repeat(self.repeat).with(rows, Product::rows))
+        let product = match self.rule.as_deref() {
+            Some("combinations") => product.combinations(self.repeat),
+            Some("with replacement") => product.combinations_with_replacement(self.repeat),
+            Some(_) => product.permutations(self.repeat),
+            None => product.repeat(self.repeat),
+        };
+        Ok(product.with(rows, Product::rows))
     }
 
     /// The only reduction that needs no term is the count.

@@ -59,6 +59,13 @@ faults! {
         sync_warp();
         if thread % 32 == 0 { word(0).store(0) }
     };
+    a_store_beside_its_warps_loads: "race", |thread, _| {
+        word(thread).store(0);
+        sync_warp();
+        word(thread & !31).load::<u32>();
+        shuffle_down(0, 1);
+        word(thread).store(1);
+    };
     barrier_in_one_warp: "miss a barrier", |thread, _| if thread < 32 { sync_threads() };
     shuffle_in_a_branch: "miss a shuffle", |thread, _| if thread != 5 { shuffle_down(0, 1); };
 }
@@ -71,6 +78,9 @@ fn a_sound_kernel_sees_what_a_gpu_would_show_it() {
         word(thread).store(thread);
         sync_warp();
         assert_eq!(word(thread ^ 1).load::<u32>(), thread ^ 1);
+        assert_eq!(word(thread & !31).load::<u32>(), thread & !31);
+        sync_warp();
+        word(thread).store(thread);
         assert!(sync_threads_or(thread == 77) && !sync_threads_or(false));
         assert_eq!(word(127 - thread).load::<u32>(), 127 - thread);
         let expected = if thread % 32 < 29 { thread + 3 } else { thread };

@@ -11,14 +11,17 @@ const WIDEST_TAIL: u64 = 64;
 
 /// Which rows of `k` values a job takes from its one list.
 #[derive(Clone, Copy, Debug, PartialEq, Hash)]
-pub(super) enum Rule {
+pub enum Rule {
+    /// In the list's order.
     Combinations,
+    /// The same, where a value may be taken again.
     WithReplacement,
+    /// In any order.
     Permutations,
 }
 
 impl Rule {
-    pub fn name(self) -> &'static str {
+    pub(super) fn name(self) -> &'static str {
         match self {
             Self::Combinations => "combinations",
             Self::WithReplacement => "combinations with replacement",
@@ -26,7 +29,7 @@ impl Rule {
         }
     }
 
-    pub fn map(self, n: u64, k: usize) -> Result<Choices> {
+    pub(super) fn map(self, n: u64, k: usize) -> Result<Choices> {
         let map = match self {
             Self::Combinations => Combinations::new(n, k).map(Choices::Combinations),
             Self::WithReplacement => {
@@ -55,7 +58,7 @@ impl Rule {
 
     /// Of the first row in which each column has a digit that `matches`. If a value is listed twice, the
     /// earliest copy that the rule allows leaves the most for later columns.
-    pub fn first_digits(
+    pub(super) fn first_digits(
         self,
         (n, k): (usize, usize),
         matches: impl Fn(usize, usize) -> bool,

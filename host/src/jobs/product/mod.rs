@@ -144,7 +144,9 @@ impl<'a, T: Element> Product<'a, T> {
         self.choosing(Rule::Permutations, k)
     }
 
-    fn choosing(mut self, rule: Rule, k: usize) -> Self {
+    /// For the command, which has the rule as a value.
+    #[doc(hidden)]
+    pub fn choosing(mut self, rule: Rule, k: usize) -> Self {
         self.job.choice = Some((rule, k));
         self
     }

@@ -7,7 +7,7 @@ use tuplewise_gpu::arch::warp::WARP_SIZE;
 pub(super) struct Shared {
     values: Vec<u8>,
     bytes: Vec<Byte>,
-    /// For each byte, the number of barriers at which several threads were last known to have read it. Until the
+    /// For each byte, the number of barriers at which several warps were last known to have read it. Until the
     /// next barrier it cannot change, so further loads, which are most accesses, need no record.
     read_by_several: Vec<u32>,
     barriers: u32,
@@ -30,6 +30,8 @@ enum Threads {
     None,
     /// Any others are of its warp, and came before a barrier of that.
     One(Access),
+    /// The same, with others of its warp that have passed as many of that warp's barriers.
+    OneWarp(Access),
     Several,
 }
 
@@ -41,10 +43,12 @@ pub(super) struct Access {
 }
 
 impl Access {
-    fn follows(self, earlier: Self) -> bool {
-        let warp = |it: Self| u32::from(it.thread) / WARP_SIZE;
-        self.thread == earlier.thread
-            || (warp(self) == warp(earlier) && self.warp_barriers != earlier.warp_barriers)
+    fn shares_a_warp(self, other: Self) -> bool {
+        u32::from(self.thread) / WARP_SIZE == u32::from(other.thread) / WARP_SIZE
+    }
+
+    fn follows_the_warp(self, earlier: Self) -> bool {
+        self.shares_a_warp(earlier) && self.warp_barriers != earlier.warp_barriers
     }
 }
 
@@ -52,16 +56,19 @@ impl Threads {
     fn overlap(self, access: Access) -> bool {
         match self {
             Self::None => false,
-            Self::One(earlier) => !access.follows(earlier),
+            Self::One(earlier) if earlier.thread == access.thread => false,
+            Self::One(earlier) | Self::OneWarp(earlier) => !access.follows_the_warp(earlier),
             Self::Several => true,
         }
     }
 
     fn add(&mut self, access: Access) {
-        *self = if self.overlap(access) {
-            Self::Several
-        } else {
-            Self::One(access)
+        *self = match *self {
+            _ if !self.overlap(access) => Self::One(access),
+            Self::One(earlier) | Self::OneWarp(earlier) if access.shares_a_warp(earlier) => {
+                Self::OneWarp(access)
+            }
+            _ => Self::Several,
         };
     }
 }

@@ -12,8 +12,10 @@
 
 use super::cells::OfSize;
 use super::heads::Heads;
+use crate::arch::bytes::byte_perm;
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
+use crate::arch::opaque::pinned;
 use crate::arch::shared::Shared;
 use crate::arch::thread::thread_number;
 use crate::arch::warp::{WARP_SIZE, lane_id, shuffle_idx, sync_warp, warp_id};
@@ -23,18 +25,22 @@ use crate::math::index::{Divisor, Taken};
 
 /// What a byte of the template can name.
 pub const ENTRIES_IN_A_PALETTE: u32 = 256;
+/// The zeros before and after a template, which lanes read in vain at the ends of a group.
+pub const TEMPLATE_MARGIN: u32 = 4 * WARP_SIZE * (TURNS + 1);
+/// The words that a lane has under way.
+const TURNS: u32 = 2;
 /// A warp's shared memory for the heads of its groups. The longest head fits.
 const BYTES_OF_HEADS: u32 = 8 * ENTRIES_IN_A_PALETTE;
 
 /// Stores `rows` rows from `first_row` on, in cells of so many bytes. It is launched with a warp for each
-/// `rows_in_a_warp` of them, which have fewer than 2^31 cells. A head has at most a palette's entries.
+/// `rows_in_a_warp` of them, which have less than 2 GiB. A head has at most a palette's entries.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct FillChosen<const BYTES: u32> {
     pub heads: Heads,
     /// A cell for each digit, or [`Global::NONE`] to store the digits themselves.
     pub list: Global<u8>,
-    /// The longest group, laid out as the output is, and then a word more. It starts at a multiple of 4.
+    /// The longest group, laid out as the output is, between its margins. It starts at a multiple of 4.
     pub template: Global<u8>,
     pub output: Global<u8>,
     pub first_row: u64,
@@ -47,7 +53,7 @@ pub struct FillChosen<const BYTES: u32> {
 
 impl<const BYTES: u32> Kernel for FillChosen<BYTES> {
     fn shared_bytes(&self) -> u32 {
-        WARPS_IN_A_BLOCK * Self::BYTES_OF_A_WARP
+        WARPS_IN_A_BLOCK * (Self::BYTES_OF_A_PALETTE + BYTES_OF_HEADS)
     }
 
     #[inline(always)]
@@ -60,7 +66,9 @@ impl<const BYTES: u32> Kernel for FillChosen<BYTES> {
         let rows = self.first_row + offset..self.first_row + offset + length;
         let (groups, head_width) = (&self.heads.groups, self.heads.groups.head_width() as u32);
         let at_once = Heads::at_once(BYTES_OF_HEADS, head_width * BYTES);
-        let heads = Self::palette().skip(ENTRIES_IN_A_PALETTE * BYTES);
+        let heads =
+            Shared::at(WARPS_IN_A_BLOCK * Self::BYTES_OF_A_PALETTE + warp_id() * BYTES_OF_HEADS);
+        let output = (self.output).skip(offset * self.width.get() * u64::from(BYTES));
         let head = |lane: u32, column: u32| heads.skip((lane * head_width + column) * BYTES);
         // SAFETY: the fields are as they say. The whole warp takes each branch that has a shuffle, and it
         // waits between its stores to its own shared memory and its loads.
@@ -80,6 +88,8 @@ impl<const BYTES: u32> Kernel for FillChosen<BYTES> {
                     },
                 );
                 let (count, are_last) = part.count(length as u32);
+                let width = self.width.get() as u32;
+                let (first_cell, cells) = (part.start.wrapping_mul(width), part.length * width);
                 let first_tail =
                     (groups.longest() - u64::from(part.length)).wrapping_sub(part.after);
                 sync_warp();
@@ -95,13 +105,18 @@ impl<const BYTES: u32> Kernel for FillChosen<BYTES> {
                         OfSize::<BYTES>::store_shared(Self::palette().skip(column * BYTES), value);
                         column += WARP_SIZE;
                     }
-                    let halves = [first_tail as u32, (first_tail >> 32) as u32];
-                    let tail = u64::from(shuffle_idx(halves[0], lane))
-                        | u64::from(shuffle_idx(halves[1], lane)) << 32;
-                    let row = offset + u64::from(shuffle_idx(part.start, lane));
-                    let rows = shuffle_idx(part.length, lane);
+                    let output = output.skip((shuffle_idx(first_cell, lane) * BYTES).into());
+                    let (cells, tail) = (
+                        shuffle_idx(cells, lane),
+                        shuffle_idx(first_tail as u32, lane),
+                    );
                     sync_warp();
-                    self.store_group(row, rows, tail, taken);
+                    if self.template.is_none() {
+                        let high = u64::from(shuffle_idx((first_tail >> 32) as u32, lane));
+                        self.store_counted(output, cells, high << 32 | u64::from(tail), taken);
+                    } else {
+                        self.store_named(output, cells, self.template.skip((tail * width).into()));
+                    }
                     sync_warp();
                 }
                 if are_last {
@@ -114,13 +129,13 @@ impl<const BYTES: u32> Kernel for FillChosen<BYTES> {
 }
 
 impl<const BYTES: u32> FillChosen<BYTES> {
-    const BYTES_OF_A_WARP: u32 = ENTRIES_IN_A_PALETTE * BYTES + BYTES_OF_HEADS;
+    const BYTES_OF_A_PALETTE: u32 = ENTRIES_IN_A_PALETTE * BYTES;
     /// The cells that a lane stores at once.
     const IN_A_WORD: u32 = OfSize::<BYTES>::SLOT_BYTES / BYTES;
 
     #[inline(always)]
     fn palette() -> Shared<u8> {
-        Shared::at(warp_id() * Self::BYTES_OF_A_WARP)
+        Shared::at(warp_id() * Self::BYTES_OF_A_PALETTE)
     }
 
     /// Sets the entries after the head's, if there is a template.
@@ -141,70 +156,91 @@ impl<const BYTES: u32> FillChosen<BYTES> {
         }
     }
 
-    /// Stores so many rows of a group at this `row` of the output. The first has this tail.
+    /// # Safety
+    /// The entry is set, and the warp has waited for it.
+    #[inline(always)]
+    unsafe fn entry(number: u32) -> u64 {
+        // SAFETY: the caller guarantees the entry.
+        unsafe { OfSize::<BYTES>::load_shared(Self::palette().skip(number * BYTES)) }
+    }
+
+    /// Stores so many `cells` of a group in each sheet, as the template `names` them from here on.
     ///
     /// # Safety
-    /// The rows are the warp's own, and the palette is their group's.
+    /// The cells are the warp's own, and the palette is their group's.
     #[inline(always)]
-    unsafe fn store_group(&self, row: u64, rows: u32, tail: u64, taken: Taken) {
-        let (groups, width) = (&self.heads.groups, self.width.get());
-        let entry = |number: u32| Self::palette().skip(number * BYTES);
-        for sheet in 0..self.sheets {
-            let cell = u64::from(sheet) * self.rows + row * width;
-            let (output, cells) = (
-                self.output.skip(cell * u64::from(BYTES)),
-                rows * width as u32,
-            );
-            // SAFETY: the template has each of the group's cells, and names entries that are set. Without
-            // one, a tail is its own digit.
+    unsafe fn store_named(&self, mut output: Global<u8>, cells: u32, mut names: Global<u8>) {
+        for _ in 0..self.sheets {
+            // Each word's names lie alike in the two aligned words that hold them.
+            let skew = names.skip(Self::lead(output, cells).into()).misalignment(4);
+            // SAFETY: the template and its margins have each name that is read, and those are of entries that
+            // are set.
             unsafe {
-                if self.template.is_none() {
-                    let value = |cell: u32| {
-                        let (row, column) = self.width.div_rem_u32(cell);
-                        if sheet + column < groups.head_width() as u32 {
-                            return OfSize::<BYTES>::load_shared(entry(sheet + column));
-                        }
-                        let digit = taken.digit(groups.first_place() + tail + u64::from(row));
-                        OfSize::<BYTES>::load(self.list, digit)
-                    };
-                    let word = |first: u32| Self::word(|cell| value(first + cell));
-                    Self::store_cells::<1>(output, cells, value, word);
-                    continue;
-                }
-                let names =
-                    (self.template).skip(u64::from(sheet) * groups.longest() + tail * width);
-                let value = |cell: u32| {
-                    OfSize::<BYTES>::load_shared(entry(
-                        names.skip(cell.into()).load_cached().into(),
-                    ))
-                };
-                // Each word's names lie alike in the two aligned words that hold them.
-                let lead = Self::lead(output, cells);
-                let skew = names.skip(lead.into()).misalignment(4);
-                let word = |first: u32| match BYTES {
+                let value = |cell: u64| Self::entry(names.skip(cell).load_cached().into());
+                let word = |first: u64| match BYTES {
                     1 => {
-                        let aligned = names.skip(u64::from(skew).wrapping_neg());
-                        let words = aligned.skip(first.into()).cast::<u32>();
-                        let both = u64::from(words.load_cached())
-                            | u64::from(words.skip(1).load_cached()) << 32;
-                        let names = (both >> (8 * skew)) as u32;
-                        Self::word(|cell| {
-                            OfSize::<1>::load_shared(entry(names >> (8 * cell) & 0xFF))
-                        })
+                        let words = names.skip(first.wrapping_sub(skew.into())).cast::<u32>();
+                        let (low, high) = (words.load_cached(), words.skip(1).load_cached());
+                        let both = u64::from(high) << 32 | u64::from(low);
+                        Self::bytes_named((both >> (8 * skew)) as u32).into()
                     }
-                    _ => Self::word(|cell| value(first + cell)),
+                    _ => Self::word(|cell| value(first.wrapping_add(cell))),
                 };
-                Self::store_cells::<4>(output, cells, value, word);
+                Self::store_cells::<TURNS>(output, cells, value, word);
             }
+            output = output.skip(self.rows * u64::from(BYTES));
+            names = names.skip(self.heads.groups.longest());
+        }
+    }
+
+    /// # Safety
+    /// A cell is a byte, and the four entries are as for [`FillChosen::entry`].
+    #[inline(always)]
+    unsafe fn bytes_named(names: u32) -> u32 {
+        // A palette has 256 bytes, so the warp's number above a name is the entry's address.
+        // SAFETY: the caller guarantees the entries.
+        let load =
+            |address| unsafe { OfSize::<1>::load_shared(Shared::at(0).skip(address)) as u32 };
+        let [a, b, c, d] = [
+            load(byte_perm::<0x5540>(names, warp_id())),
+            load(byte_perm::<0x5541>(names, warp_id())),
+            load(byte_perm::<0x5542>(names, warp_id())),
+            load(byte_perm::<0x5543>(names, warp_id())),
+        ];
+        byte_perm::<0x5410>(byte_perm::<0x40>(a, b), byte_perm::<0x40>(c, d))
+    }
+
+    /// As [`FillChosen::store_named`], where a tail is one digit, and the first row has this one.
+    ///
+    /// # Safety
+    /// As there; and the group has taken those digits.
+    #[inline(always)]
+    unsafe fn store_counted(&self, mut output: Global<u8>, cells: u32, tail: u64, taken: Taken) {
+        let groups = &self.heads.groups;
+        for sheet in 0..self.sheets {
+            // SAFETY: a cell outside the group stands for its last, so the entry is set or the digit is in the list.
+            unsafe {
+                let value = |cell: u64| {
+                    let (row, column) = self.width.div_rem_u32((cell as u32).min(cells - 1));
+                    if sheet + column < groups.head_width() as u32 {
+                        return Self::entry(sheet + column);
+                    }
+                    let digit = taken.digit(groups.first_place() + tail + u64::from(row));
+                    OfSize::<BYTES>::load(self.list, digit)
+                };
+                let word = |first: u64| Self::word(|cell| value(first.wrapping_add(cell)));
+                Self::store_cells::<1>(output, cells, value, word);
+            }
+            output = output.skip(self.rows * u64::from(BYTES));
         }
     }
 
     #[inline(always)]
-    fn word(value: impl Fn(u32) -> u64) -> u64 {
+    fn word(value: impl Fn(u64) -> u64) -> u64 {
         let mut word = 0;
         crate::unrolled!(CELL in 0 1 2 3 => {
             if CELL < Self::IN_A_WORD {
-                word |= value(CELL) << (CELL * BYTES * 8 % 64);
+                word |= value(CELL.into()) << (CELL * BYTES * 8 % 64);
             }
         });
         word
@@ -217,54 +253,52 @@ impl<const BYTES: u32> FillChosen<BYTES> {
         ((bytes - output.misalignment(bytes)) % bytes / BYTES).min(cells)
     }
 
-    /// Stores so many cells: whole words by `word` of their first cell, with `TURNS` of them under way in each
-    /// lane, and the few at either end by `value`.
+    /// Stores so many cells: whole words by `word` of their first cell, with `AT_ONCE` under way in each lane, and
+    /// the few cells at either end by `value`. So that no load waits for a branch, `word` is also asked for
+    /// cells just outside, whose numbers may have wrapped.
     ///
     /// # Safety
     /// The cells are allocated, aligned and the warp's alone.
     #[inline(always)]
-    unsafe fn store_cells<const TURNS: u32>(
+    unsafe fn store_cells<const AT_ONCE: u32>(
         output: Global<u8>,
         cells: u32,
-        value: impl Fn(u32) -> u64,
-        word: impl Fn(u32) -> u64,
+        value: impl Fn(u64) -> u64,
+        word: impl Fn(u64) -> u64,
     ) {
-        let (lead, in_a_word) = (Self::lead(output, cells), Self::IN_A_WORD);
-        let words = (cells - lead) / in_a_word;
-        let at = |cell: u32| output.skip(u64::from(cell) * u64::from(BYTES));
+        let (lead, in_a_turn) = (Self::lead(output, cells), WARP_SIZE * Self::IN_A_WORD);
+        let in_words = (cells - lead) / Self::IN_A_WORD * Self::IN_A_WORD;
+        let at = |cell: u64| output.skip(cell.wrapping_mul(BYTES.into()));
         // SAFETY: each cell is one lane's, and the words are aligned.
         unsafe {
-            let cell = lane_id()
-                + if lane_id() < lead {
-                    0
-                } else {
-                    words * in_a_word
-                };
-            if in_a_word > 1 && cell < cells {
-                OfSize::<BYTES>::store(at(cell), value(cell));
+            let cell = lane_id() + if lane_id() < lead { 0 } else { in_words };
+            if Self::IN_A_WORD > 1 && cell < cells {
+                OfSize::<BYTES>::store(at(cell.into()), value(cell.into()));
             }
-            // A turn of the warp stays within whole cache lines. Numbers before the first word wrap.
-            let behind = at(lead).address() as u32 / OfSize::<BYTES>::SLOT_BYTES % WARP_SIZE;
-            let mut done = 0;
-            while done < behind + words {
-                let number = |turn: u32| (done + turn * WARP_SIZE + lane_id()).wrapping_sub(behind);
+            // A turn of the warp stays within whole cache lines.
+            let behind = at(lead.into()).address() as u32 / (BYTES * Self::IN_A_WORD) % WARP_SIZE
+                * Self::IN_A_WORD;
+            let mut past_lead = (lane_id() * Self::IN_A_WORD) as i32 - behind as i32;
+            let mut cell = (i64::from(past_lead) + i64::from(lead)) as u64;
+            while past_lead < in_words as i32 {
+                let later = |turn: u32| cell.wrapping_add((turn * in_a_turn).into());
                 let mut values = [0; 4];
                 crate::unrolled!(TURN in 0 1 2 3 => {
-                    if TURN < TURNS && words > 0 {
-                        // Without a branch, so that the turns' loads overlap.
-                        values[TURN as usize] = word(lead + number(TURN).min(words - 1) * in_a_word);
+                    if TURN < AT_ONCE {
+                        // Or else the compiler moves the loads into the branch of their store.
+                        let word = word(later(TURN));
+                        values[TURN as usize] = word >> 32 << 32 | u64::from(pinned(word as u32));
                     }
                 });
                 crate::unrolled!(TURN in 0 1 2 3 => {
-                    if TURN < TURNS && number(TURN) < words {
-                        let at = at(lead + number(TURN) * in_a_word);
+                    if TURN < AT_ONCE && ((past_lead + (TURN * in_a_turn) as i32) as u32) < in_words {
                         match BYTES {
-                            8 => at.cast().store_streaming(values[TURN as usize]),
-                            _ => at.cast().store_streaming(values[TURN as usize] as u32),
+                            8 => at(later(TURN)).cast().store_streaming(values[TURN as usize]),
+                            _ => at(later(TURN)).cast().store_streaming(values[TURN as usize] as u32),
                         }
                     }
                 });
-                done += TURNS * WARP_SIZE;
+                (cell, past_lead) = (later(AT_ONCE), past_lead + (AT_ONCE * in_a_turn) as i32);
             }
         }
     }

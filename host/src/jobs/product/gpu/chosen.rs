@@ -12,7 +12,7 @@ use tuplewise_gpu::index::Divisor;
 use tuplewise_gpu::jobs::product::Choices;
 use tuplewise_gpu::jobs::product::kernels::Heads;
 use tuplewise_gpu::jobs::product::kernels::chosen::{
-    ENTRIES_IN_A_PALETTE, FillChosen, SpellChosen,
+    ENTRIES_IN_A_PALETTE, FillChosen, SpellChosen, TEMPLATE_MARGIN,
 };
 
 use crate::Result;
@@ -74,7 +74,7 @@ fn template_bytes<B>(problem: &Problem<B>, split: &Split) -> u64 {
     let cells = groups.longest().saturating_mul(problem.width as u64);
     let most = MOST_BYTES_IN_A_TEMPLATE.min(problem.most_bytes_in_a_table);
     match entries <= ENTRIES_IN_A_PALETTE.into() && cells < most {
-        true => cells.next_multiple_of(4) + 4,
+        true => cells + 2 * u64::from(TEMPLATE_MARGIN),
         false => 0,
     }
 }
@@ -178,7 +178,8 @@ impl Chooser {
         let fill = FillChosen::<BYTES> {
             heads: self.heads(&split),
             list,
-            template: self.template.get().map_or(Global::NONE, Buffer::global),
+            template: (self.template.get().filter(|it| it.bytes > 0))
+                .map_or(Global::NONE, |it| it.global().skip(TEMPLATE_MARGIN.into())),
             output: output.global(),
             first_row: rows.start,
             rows: count,
@@ -191,7 +192,7 @@ impl Chooser {
     }
 }
 
-/// An empty buffer, whose address is none, if the job has no template.
+/// It is empty if the job has no template.
 fn upload_template<B: Bits>(gpu: &Arc<Gpu>, problem: &Problem<B>, split: &Split) -> Result<Buffer> {
     let mut template = allocate::<u8>(template_bytes(problem, split) as usize)?;
     let head_width = split.groups.head_width();
@@ -200,7 +201,8 @@ fn upload_template<B: Bits>(gpu: &Arc<Gpu>, problem: &Problem<B>, split: &Split)
         split.each_tail(|row, tail| {
             let entries = (0..head_width).chain(tail.iter().map(|place| head_width + place));
             for (column, entry) in entries.enumerate() {
-                template[row * strides.row + column * strides.column] = entry as u8;
+                let cell = row * strides.row + column * strides.column;
+                template[TEMPLATE_MARGIN as usize + cell] = entry as u8;
             }
         });
     }

@@ -44,7 +44,7 @@ fn check<T: Element + Pod>(device: &Device, shape: Shape, rows: Range<u64>) {
 fn tour(device: &Device) {
     for shape in [
         Shape(Combinations, 23, 4),
-        Shape(WithReplacement, 9, 5),
+        Shape(WithReplacement, 11, 5),
         Shape(Permutations, 7, 6),
         Shape(Combinations, 301, 3),
         Shape(Permutations, 259, 3),

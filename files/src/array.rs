@@ -7,8 +7,8 @@ use bytemuck::{Pod, Zeroable};
 
 use super::half::Half;
 use super::{
-    Cell, Contents, Destination, Error, Matrix, Options, Result, Shape, Source, TableWriter, Value,
-    Words, refuse,
+    Cell, ColumnType, Contents, Destination, Error, Matrix, Options, Result, Shape, Source,
+    TableWriter, Value, Words,
 };
 
 /// A table in the type that its `.npy` file gave it.
@@ -84,6 +84,13 @@ impl Array {
         with_matrix!(self, |matrix, _| matrix.shape())
     }
 
+    pub(super) fn column_type(&self) -> ColumnType {
+        fn of<T: Value>(_: &Matrix<T>) -> ColumnType {
+            ColumnType::of::<T>()
+        }
+        with_matrix!(self, |matrix, _| of(matrix))
+    }
+
     pub(super) fn select(self, runs: &[Range<usize>]) -> Self {
         with_matrix!(self, |matrix, wrap| wrap(matrix.select(runs)))
     }
@@ -140,7 +147,7 @@ impl Array {
     }
 }
 
-fn convert<S: Pod + Value + Into<Cell<'static>>, T: FileFloat>(
+fn convert<S: Pod + Into<Cell<'static>>, T: FileFloat>(
     matrix: &Matrix<S>,
     exact_bits: Option<u32>,
 ) -> Result<Matrix<T>> {
@@ -149,36 +156,45 @@ fn convert<S: Pod + Value + Into<Cell<'static>>, T: FileFloat>(
     // A table without columns can claim more rows than could ever be stepped through.
     for row in 0..if width == 0 { 0 } else { rows } {
         for column in 0..width {
-            let value = matrix.get(row, column);
-            let Some(rounded) = T::nearest(value.to_f64()) else {
-                return Err(too_large(value.into(), T::TOO_LARGE, (row, column)));
-            };
-            if let (Cell::Integer(integer), Some(bits)) = (value.into(), exact_bits)
-                && integer.unsigned_abs() as u64 >> bits > 0
-            {
-                check_wide_integer(integer, bits, (row, column))?;
-            }
-            values.push(rounded);
+            let rounded = to_float(matrix.get(row, column).into(), exact_bits);
+            values.push(rounded.map_err(|fault| at_cell(&fault, (row, column)))?);
         }
     }
     Ok(Matrix::from_rows(values, (rows, width)))
 }
 
 #[cold]
-fn too_large(value: Cell, fault: &str, (row, column): (usize, usize)) -> Error {
-    Error(format!(
-        "row {row}, column {column}: {} {fault}",
-        value.shown()
-    ))
+fn at_cell(fault: &str, (row, column): (usize, usize)) -> Error {
+    Error(format!("row {row}, column {column}: {fault}"))
+}
+
+/// The nearest `T`, or why there is none. An integer must fit any `exact_bits`.
+#[inline]
+pub(super) fn to_float<T: FileFloat>(
+    number: Cell,
+    exact_bits: Option<u32>,
+) -> std::result::Result<T, String> {
+    let Some(rounded) = T::nearest(number.to_f64()) else {
+        return Err(too_large(number, T::TOO_LARGE));
+    };
+    if let (Cell::Integer(integer), Some(bits)) = (number, exact_bits)
+        && integer.unsigned_abs() >> bits > 0
+    {
+        check_wide_integer(integer, bits)?;
+    }
+    Ok(rounded)
+}
+
+#[cold]
+fn too_large(value: Cell, fault: &str) -> String {
+    format!("{} {fault}", value.shown())
 }
 
 /// For an integer whose magnitude takes more than `bits`.
-fn check_wide_integer(integer: i128, bits: u32, (row, column): (usize, usize)) -> Result<()> {
-    let magnitude = integer.unsigned_abs() as u64;
-    if (magnitude >> magnitude.trailing_zeros()) >> bits > 0
-        && let Err(fault) = check_integer(&magnitude.to_string(), integer as f64, bits)
-    {
-        refuse!("row {row}, column {column}: {fault}");
+fn check_wide_integer(integer: i128, bits: u32) -> std::result::Result<(), String> {
+    let magnitude = integer.unsigned_abs();
+    if (magnitude >> magnitude.trailing_zeros()) >> bits > 0 {
+        check_integer(&magnitude.to_string(), integer as f64, bits)?;
     }
     Ok(())
 }

@@ -13,6 +13,8 @@ pub enum Cell<'a> {
     Single(f32),
     /// Any other float.
     Double(f64),
+    /// No number. It is NaN, unless the file has nulls.
+    Missing,
 }
 
 impl Cell<'_> {
@@ -27,8 +29,23 @@ impl Cell<'_> {
             },
             Self::Single(value) => value.push_text(text),
             Self::Double(value) => value.push_text(text),
+            Self::Missing => f64::NAN.push_text(text),
         }
         false
+    }
+
+    /// The nearest f64, which is NaN if it is no number.
+    #[inline]
+    pub(super) fn to_f64(self) -> f64 {
+        match self {
+            // Converting 64 bits is faster.
+            Self::Integer(value) => {
+                i64::try_from(value).map_or_else(|_| value as f64, |it| it as f64)
+            }
+            Self::Single(value) => value.into(),
+            Self::Double(value) => value,
+            Self::Word(_) | Self::Missing => f64::NAN,
+        }
     }
 
     /// How a message shows it.

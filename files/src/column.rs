@@ -1,10 +1,10 @@
-//! Columns of text, and the types that they can take without losing anything.
+//! Columns that have a type each, and the types that text can take without losing anything.
 
 use std::borrow::Cow;
 use std::str::FromStr;
 
 use super::text::{NumberReader, is_missing, is_number};
-use super::{Cell, quoted};
+use super::{Cell, ColumnType, quoted};
 
 /// A list of texts in one allocation. They keep their bytes, whatever the file's code page.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -58,18 +58,20 @@ impl<W: AsRef<[u8]>> FromIterator<W> for Words {
     }
 }
 
-/// A column of a text file.
+/// A column of text, Parquet or Arrow.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Column {
     /// Among numbers, a cell that is not present is zero here, or NaN if it is a missing float.
     pub values: Values,
-    /// What each cell is, if they are numbers and not all are present.
+    /// What each cell is, if not all are present. Words of text all are.
     pub presence: Option<Vec<Presence>>,
     /// The cells, if they are numbers and some have other digits than we would write, such as `3.10`.
-    spellings: Option<Words>,
+    pub(super) spellings: Option<Words>,
+    /// The type that its file gave it, unless that is text. A date or a decimal is an integer among the values.
+    pub(super) origin: Option<ColumnType>,
 }
 
-/// What a cell of a column of numbers holds, in the order in which they sort.
+/// What a cell holds, in the order in which they sort.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Presence {
     /// No text.
@@ -78,6 +80,8 @@ pub enum Presence {
     Present,
     /// `NA` or the like.
     Missing,
+    /// A null of Parquet or Arrow, which differs from NaN and from an empty word.
+    Null,
 }
 
 /// Cells in the first of these types that loses nothing.
@@ -87,6 +91,8 @@ pub enum Values {
     I64(Vec<i64>),
     /// Whole numbers, some of them 2^63 or more.
     U64(Vec<u64>),
+    /// The digits of decimals, which no text is read as.
+    I128(Vec<i128>),
     /// Numbers, none with a leading zero or more digits than an f64 keeps.
     F64(Vec<f64>),
     /// Anything else.
@@ -104,6 +110,7 @@ impl Column {
         match &self.values {
             Values::I64(values) => values.len(),
             Values::U64(values) => values.len(),
+            Values::I128(values) => values.len(),
             Values::F64(values) => values.len(),
             Values::Words(words) => words.len(),
         }
@@ -116,15 +123,42 @@ impl Column {
     }
 
     pub(super) fn has_spellings(&self) -> bool {
-        self.spellings.is_some()
+        self.spellings.is_some() && self.origin.is_none()
     }
 
     pub(super) fn cell(&self, row: usize) -> Cell<'_> {
+        match (self.presence(row), &self.origin) {
+            (Presence::Empty | Presence::Null, _) => Cell::Word(b""),
+            (Presence::Missing, _) => f64::NAN.into(),
+            (Presence::Present, None) => self.value(row),
+            (Presence::Present, Some(origin)) => {
+                origin.meaning(self.value(row), self.spellings.as_ref().map(|it| &it[row]))
+            }
+        }
+    }
+
+    pub(super) fn column_type(&self) -> ColumnType {
+        self.origin.clone().unwrap_or_else(|| match self.values {
+            Values::I64(_) | Values::I128(_) => ColumnType::of::<i64>(),
+            Values::U64(_) => ColumnType::of::<u64>(),
+            Values::F64(_) => ColumnType::of::<f64>(),
+            Values::Words(_) => ColumnType::WORDS,
+        })
+    }
+
+    pub(super) fn stored(&self, row: usize) -> Cell<'_> {
+        match self.value(row) {
+            _ if self.presence(row) != Presence::Present => Cell::Missing,
+            Cell::Word([]) if self.origin.is_none() => Cell::Missing,
+            value => value,
+        }
+    }
+
+    fn value(&self, row: usize) -> Cell<'_> {
         match &self.values {
-            _ if self.presence(row) == Presence::Empty => Cell::Word(b""),
-            _ if self.presence(row) == Presence::Missing => f64::NAN.into(),
             Values::I64(values) => values[row].into(),
             Values::U64(values) => values[row].into(),
+            Values::I128(values) => values[row].into(),
             Values::F64(values) => values[row].into(),
             Values::Words(words) => Cell::Word(&words[row]),
         }
@@ -190,7 +224,7 @@ impl Column {
         let mut column = Self {
             values,
             presence,
-            spellings: None,
+            ..Self::default()
         };
 
         // What we write has decimal points.

@@ -1,10 +1,11 @@
 //! Numbers that compare as a table's cells do, so that rows can be grouped and sorted without their text.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 
 use rayon::prelude::*;
 
-use super::{Array, Column, Presence, Typed, Values, Words};
+use super::{Array, Column, Presence, Typed, Values};
 
 /// Numbers that stand for some of a table's columns.
 #[derive(Debug)]
@@ -19,13 +20,13 @@ pub enum Comparable<'a> {
     U64(&'a [u64]),
     /// A column's own values.
     F64(&'a [f64]),
-    /// A code for each word of a column.
+    /// A code for each word or decimal of a column.
     Codes(Vec<u32>),
 }
 
 impl Typed {
     /// Columns whose rows are equal just where this table's are. If `ordered`, they also sort alike: words by
-    /// their bytes, an empty cell first, and a missing number last, as NaN.
+    /// their bytes, an empty cell first, a missing number last, as NaN, and a null after that.
     pub fn comparable(&self, ordered: bool) -> Vec<Comparable<'_>> {
         let columns = match self {
             Self::Array(array) => return vec![Comparable::Array(array)],
@@ -35,7 +36,8 @@ impl Typed {
             Values::I64(values) => Comparable::I64(values),
             Values::U64(values) => Comparable::U64(values),
             Values::F64(values) => Comparable::F64(values),
-            Values::Words(words) => Comparable::Codes(codes(words, ordered)),
+            Values::I128(digits) => Comparable::Codes(codes(digits.iter(), ordered)),
+            Values::Words(words) => Comparable::Codes(codes(words.iter(), ordered)),
         });
         let mut all = Vec::new();
         for (column, values) in columns.iter().zip(values.collect::<Vec<_>>()) {
@@ -49,22 +51,22 @@ impl Typed {
 /// `None` if every cell is present.
 fn presence(column: &Column) -> Option<Vec<u8>> {
     // Among floats, a missing value is equal to NaN.
-    let most = match column.values {
-        Values::F64(_) => Presence::Present,
-        _ => Presence::Missing,
+    let rank = |&cell: &Presence| match (cell, &column.values) {
+        (Presence::Missing, Values::F64(_)) => Presence::Present as u8,
+        _ => cell as u8,
     };
     let cells = column.presence.as_ref()?.iter();
-    Some(cells.map(|&cell| cell.min(most) as u8).collect())
+    Some(cells.map(rank).collect())
 }
 
 /// A number for each word, which is the same for equal words. A job refuses more rows than would wrap.
-fn codes(words: &Words, ordered: bool) -> Vec<u32> {
+fn codes<W: Hash + Ord + Send>(words: impl Iterator<Item = W>, ordered: bool) -> Vec<u32> {
     let mut known = HashMap::new();
     let code = |word| {
         let next = known.len() as u32;
         *known.entry(word).or_insert(next)
     };
-    let mut codes: Vec<u32> = words.iter().map(code).collect();
+    let mut codes: Vec<u32> = words.map(code).collect();
     if ordered {
         let mut distinct: Vec<_> = known.into_iter().collect();
         distinct.par_sort_unstable();

@@ -1,4 +1,4 @@
-//! Reads and writes tables as `.npy`, CSV and TSV, and reads XYZ: one reader and one writer for every job.
+//! Reads and writes tables as `.npy`, CSV, TSV and Parquet, and reads XYZ and Arrow: one reader and one writer for every job.
 //!
 //! This crate serves the `tuplewise` command and has no stable API. Any version may change it.
 
@@ -7,13 +7,18 @@ mod allocator;
 mod array;
 mod cell;
 mod column;
+mod columnar;
 mod comparable;
+mod destination;
 mod draft;
 mod format;
 mod guard;
+mod gzip;
 mod half;
+mod keys;
 mod mapping;
 mod matrix;
+mod memory;
 mod npy;
 mod outline;
 mod pages;
@@ -34,11 +39,14 @@ pub use allocator::WatchedAllocator;
 pub use array::{Array, FileFloat};
 pub use cell::Cell;
 pub use column::{Column, Presence, Values, Words};
+pub use columnar::{ColumnType, MAX_PARQUET_COLUMNS};
 pub use comparable::Comparable;
+pub use destination::{Destination, Shape};
 pub use draft::NoRoom;
 pub use guard::{Guard, guarded_cells};
 pub use mapping::check_mapped_files;
 pub use matrix::Matrix;
+pub use memory::set_memory_limit;
 pub use outline::Outline;
 pub use pages::set_page_advice;
 #[cfg(unix)]
@@ -48,7 +56,7 @@ pub use systems::{Systems, read_systems};
 pub use text::{Comments, MAX_COLUMNS, MAX_LINE_BYTES};
 pub use typed::{Keyed, Keys, Part, Typed};
 pub use value::Value;
-pub use write::{Destination, Shape, TableWriter, UntypedWriter, ValueType};
+pub use write::{TableWriter, UntypedWriter, ValueType};
 pub use xyz::{Frames, Lattice, flag};
 
 /// What the user said about a file. Whatever is left out is guessed.
@@ -58,7 +66,7 @@ pub use xyz::{Frames, Lattice, flag};
 pub struct Options {
     /// Names, numbers and half-open ranges. Empty means all but the labels and weights.
     pub columns: Vec<String>,
-    /// The key columns, in the same forms.
+    /// The key columns, in the same forms, or else one file of keys.
     pub by: Vec<String>,
     /// The columns that are compared as they are written, though they hold numbers.
     pub text: Vec<String>,
@@ -121,6 +129,12 @@ impl Options {
 
     fn picks_columns(&self) -> bool {
         !self.columns.is_empty() || !self.by.is_empty() || self.labels.is_some()
+    }
+
+    /// For a file that is not text.
+    fn note_on_text_options(&self) -> Option<String> {
+        (self.skip.is_some_and(|lines| lines > 0) || self.header == Some(true))
+            .then(|| "--skip and --header apply only to text, so every row was read".into())
     }
 
     /// Refuses more than [`Options::most_rows`].

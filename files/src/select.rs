@@ -34,6 +34,8 @@ pub(super) struct Selection {
     pub runs: Vec<Range<usize>>,
     pub reading: Reading,
     pub leaves_out_words: bool,
+    /// Whether there are keys, among the columns or in a file of their own.
+    pub is_keyed: bool,
     pub keys: Vec<usize>,
     /// The columns of [`Options::text`].
     pub as_written: BTreeSet<usize>,
@@ -53,6 +55,8 @@ pub(super) struct Choices<'a> {
     pub names: Option<&'a Words>,
     /// The columns that the file's form says are row names.
     pub row_names: &'a [usize],
+    /// How it says so, for a note.
+    pub why_row_names: &'a str,
     /// The columns that are no values unless they are chosen.
     pub identifiers: &'a [usize],
     /// The columns that seem to hold nothing.
@@ -113,6 +117,7 @@ impl Choices<'_> {
             width,
             names: None,
             row_names: &[],
+            why_row_names: "having no name in the header",
             identifiers: &[],
             blanks: &[],
         }
@@ -129,8 +134,19 @@ impl Choices<'_> {
         if !options.by.is_empty() && options.transpose {
             refuse!("with --transpose a column is a row, so --by cannot name one");
         }
-        let keys = self.find_all("--by", &options.by, &mut notes)?;
-        let as_written = BTreeSet::from_iter(self.find_all("--text", &options.text, &mut notes)?);
+        let keys = match &options.by[..] {
+            [item] if self.range(item.trim())?.is_none() => {
+                let item = Some(item.trim().to_owned());
+                Vec::from_iter(self.find_unless_a_file("the keys", &item, options, &mut notes)?)
+            }
+            items => self.find_all("--by", items, &mut notes)?,
+        };
+        let is_keyed = !options.by.is_empty();
+        let as_written = match is_keyed && keys.is_empty() {
+            // They are columns of the file of keys.
+            true => BTreeSet::new(),
+            false => BTreeSet::from_iter(self.find_all("--text", &options.text, &mut notes)?),
+        };
         let key_set = BTreeSet::from_iter(keys.iter().copied());
         if let Some(column) = as_written
             .difference(&key_set)
@@ -190,15 +206,15 @@ impl Choices<'_> {
             }
             push_run(&mut runs, column..column + 1, &BTreeSet::new());
         }
-        if keys.is_empty() || !runs.is_empty() {
+        if !is_keyed || !runs.is_empty() {
             self.check(&runs)?;
         }
 
         if passes_row_names && !row_names.is_empty() {
             notes.push(format!(
-                "took {} as row names, having no name in the header; --labels and --columns \
-                 settle it",
-                named_columns(&row_names, None)
+                "took {} as row names, {}; --labels and --columns settle it",
+                named_columns(&row_names, None),
+                self.why_row_names
             ));
         }
         if !blanks.is_empty() {
@@ -214,6 +230,7 @@ impl Choices<'_> {
             runs,
             reading,
             leaves_out_words: reading.leaves_out_words(options),
+            is_keyed,
             keys,
             as_written,
             labels: labels.or(implied),

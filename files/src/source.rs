@@ -4,11 +4,12 @@ use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::path::Path;
 
+use super::columnar::{Columnar, Container};
 use super::format::Format;
 use super::select::{Choices, Reading};
 use super::{
     Array, Contents, FileFloat, Frames, Keyed, Keys, Matrix, Options, Outline, Part, Result,
-    Systems, Typed, counted, npy, refuse, text, xyz,
+    Systems, Typed, counted, gzip, npy, refuse, text, xyz,
 };
 
 /// An open file whose kind is known, but whose values have not been read.
@@ -18,12 +19,13 @@ pub struct Source {
     /// The same file again, if it is of a kind that can be mapped.
     file: Option<File>,
     npy: Option<npy::Header>,
+    columnar: Option<Columnar>,
     /// That of text.
     format: Format,
 }
 
 impl Source {
-    /// Opens a file, or standard input for `-`. Its first bytes say whether it is `.npy` or text.
+    /// Opens a file, or standard input for `-`. Its first bytes say what kind it is.
     pub fn open(path: &Path) -> Result<Self> {
         if path == "-" {
             return Self::from_reader("standard input", io::stdin());
@@ -39,42 +41,86 @@ impl Source {
             Ok((file, mappable))
         };
         let (stream, file) = open().map_err(|error| error.at(&name))?;
-        let source = Self {
-            file,
-            ..Self::from_reader(&name, stream)?
-        };
-        if source.npy.is_none() && ending_of(&name) == "npy" {
-            refuse!(
+        let source = Self::new(&name, Box::new(stream), file)?;
+        match &*ending_of(&name) {
+            "npy" if source.npy.is_none() => refuse!(
                 "{name}: the file does not start as a .npy file does; write it with numpy.save"
-            );
+            ),
+            "parquet" | "feather" if source.is_text() => refuse!(
+                "{name}: the file does not start as Parquet or Feather 2 does, so it is damaged, \
+                 encrypted or of another kind"
+            ),
+            _ => Ok(source),
         }
-        Ok(source)
     }
 
     /// Opens a stream, which messages will call `name`.
-    pub fn from_reader(name: &str, mut stream: impl Read + 'static) -> Result<Self> {
-        let open = || -> Result<Self> {
-            let mut start = Vec::new();
-            stream
-                .by_ref()
-                .take(npy::MAGIC.len() as u64)
-                .read_to_end(&mut start)?;
-            let is_npy = start == npy::MAGIC;
-            let mut stream = Box::new(Cursor::new(start).chain(stream));
-            let npy = is_npy.then(|| npy::Header::read(&mut stream)).transpose()?;
-            let mut source = Self {
-                name: name.to_owned(),
-                stream,
-                file: None,
-                npy,
-                format: Format::Table,
-            };
-            if !is_npy {
-                source.format = source.peek(|stream| Format::of(stream, &ending_of(name)))?;
-            }
-            Ok(source)
+    pub fn from_reader(name: &str, stream: impl Read + 'static) -> Result<Self> {
+        Self::new(name, Box::new(stream), None)
+    }
+
+    fn new(name: &str, stream: Box<dyn Read>, file: Option<File>) -> Result<Self> {
+        let mut source = Self {
+            name: name.to_owned(),
+            stream,
+            file,
+            npy: None,
+            columnar: None,
+            format: Format::Table,
         };
-        open().map_err(|error| error.at(name))
+        source.find_kind().map_err(|error| error.at(name))?;
+        Ok(source)
+    }
+
+    fn find_kind(&mut self) -> Result<()> {
+        /// Where an archive of `tar` says what it is.
+        const TAR_MARK: std::ops::Range<usize> = 257..263;
+
+        if self.start(gzip::MAGIC.len())? == gzip::MAGIC {
+            let packed = std::mem::replace(&mut self.stream, Box::new(io::empty()));
+            (self.stream, self.file) = (Box::new(gzip::Unpacked::new(packed)), None);
+            if let Some(b"ustar\0" | b"ustar ") = self.start(TAR_MARK.end)?.get(TAR_MARK) {
+                refuse!("this is a tar archive; unpack it");
+            }
+        }
+        let start = self.start(8)?;
+        if start.starts_with(npy::MAGIC) {
+            self.npy = Some(npy::Header::read(&mut self.stream)?);
+        } else if let Some(container) = Container::of(&start) {
+            let file = self.file.as_ref().zip(Some(&*self.name));
+            self.columnar = Some(Columnar::open(container, &mut self.stream, file)?);
+        } else {
+            let ending = ending_of(&self.name);
+            self.format = self.peek(|stream| Format::of(stream, &ending))?;
+        }
+        Ok(())
+    }
+
+    /// Up to so many of the first bytes, which stay in the stream.
+    fn start(&mut self, length: usize) -> io::Result<Vec<u8>> {
+        let mut start = Vec::new();
+        self.peek(|stream| stream.take(length as u64).read_to_end(&mut start))?;
+        Ok(start)
+    }
+
+    pub(super) fn is_text(&self) -> bool {
+        self.npy.is_none() && self.columnar.is_none()
+    }
+
+    /// That of the whole table, if a first row of text is data. A row of Parquet or Arrow counts as one cell.
+    pub(super) fn shape_without_header(&mut self, options: &Options) -> Result<(usize, usize)> {
+        let options = Options {
+            header: Some(false),
+            text: vec!["0:".into()],
+            ..options.clone()
+        };
+        match (&self.npy, &self.columnar) {
+            (Some(header), _) => Ok(header.shape),
+            (_, Some(file)) => Ok((file.rows, 1)),
+            _ => (self.peek(|stream| text::read_typed(stream, &options)))
+                .map(|table| table.values.values.shape())
+                .map_err(|error| error.at(&self.name)),
+        }
     }
 
     /// What messages call the file.
@@ -82,11 +128,10 @@ impl Source {
         &self.name
     }
 
-    /// Whether the file's own type is a float of at most 32 bits.
-    pub fn is_single_precision(&self) -> bool {
-        self.npy
-            .as_ref()
-            .is_some_and(npy::Header::is_single_precision)
+    /// Whether the file's own type, for the coordinates that these options choose, is a float of at most 32 bits.
+    pub fn is_single_precision(&self, options: &Options) -> bool {
+        (self.npy.as_ref()).is_some_and(npy::Header::is_single_precision)
+            || (self.columnar.as_ref()).is_some_and(|file| file.is_single_precision(options))
     }
 
     /// Whether these options read it as XYZ, whose frames can have cells.
@@ -131,6 +176,8 @@ impl Source {
                 selected: selection.runs,
                 ..Outline::whole(header.width(), None)
             })
+        } else if let Some(file) = &self.columnar {
+            file.outline(options)
         } else if self.is_xyz(options) {
             self.peek(|stream| xyz::outline(stream, options))
         } else {
@@ -146,7 +193,13 @@ impl Source {
 
     pub(super) fn read_as<T: FileFloat>(self, options: &Options) -> Result<Contents<Matrix<T>>> {
         let from_array = |array: Keyed<Array>| array.values.into_floats(options.exact_bits);
-        let mut contents = self.read(options, Reading::Floats, text::read_floats, from_array)?;
+        let mut contents = self.read(
+            options,
+            Reading::Floats,
+            text::read_floats,
+            Columnar::read_floats,
+            from_array,
+        )?;
         if let (Some(path), None) = (&options.weights, &contents.weights) {
             let weights = read_weights(Path::new(path), contents.values.shape().0, options)?;
             contents.weights = Some(weights.values);
@@ -174,42 +227,52 @@ impl Source {
                 Ok(Matrix::from_rows(bytes, matrix.shape()))
             })
         };
-        self.read(options, Reading::Floats, from_text, |array| {
-            match array.values {
+        self.read(
+            options,
+            Reading::Floats,
+            from_text,
+            Columnar::read_bytes,
+            |array| match array.values {
                 Array::U8(bytes) => Ok(bytes),
                 _ => refuse!("packed bits must be an array of uint8, as numpy.packbits gives"),
-            }
-        })
+            },
+        )
     }
 
     /// As [`Source::read_floats`], but integers stay exact, and any keys are read in their own types.
     pub fn read_numbers(self, options: &Options) -> Result<Contents<Keyed<Vec<Part>>>> {
-        self.read(
+        let mut contents = self.read(
             options,
             Reading::Numbers,
             text::read_numbers,
+            Columnar::read_numbers,
             |Keyed { values, keys }| {
                 Ok(Keyed {
                     values: vec![Part::whole(values)],
                     keys,
                 })
             },
-        )
+        )?;
+        contents.read_any_file_of_keys(options)?;
+        Ok(contents)
     }
 
     /// Reads the selected cells, and any keys, in their own types: integers stay exact, and words stay words.
     pub fn read_typed(self, options: &Options) -> Result<Contents<Keyed<Typed>>> {
-        self.read(
+        let mut contents = self.read(
             options,
             Reading::Text,
             text::read_typed,
+            Columnar::read_typed,
             |Keyed { values, keys }| {
                 Ok(Keyed {
                     values: Typed::Array(values),
                     keys,
                 })
             },
-        )
+        )?;
+        contents.read_any_file_of_keys(options)?;
+        Ok(contents)
     }
 
     fn read<V>(
@@ -217,17 +280,17 @@ impl Source {
         options: &Options,
         reading: Reading,
         from_text: fn(&mut dyn Read, &Options) -> Result<Contents<V>>,
+        from_columnar: fn(&Columnar, &Options) -> Result<Contents<V>>,
         from_array: impl FnOnce(Keyed<Array>) -> Result<V>,
     ) -> Result<Contents<V>> {
         self.check_kind(options)?;
-        let contents = match &self.npy {
-            Some(header) => header
+        let contents = match (&self.npy, &self.columnar) {
+            (Some(header), _) => header
                 .read_array(&mut self.stream, self.file.as_ref().zip(Some(&*self.name)))
                 .and_then(|array| select_from_array(array, options, reading)?.try_map(from_array)),
-            None if self.is_xyz(options) => {
-                xyz::read(&mut self.stream, options, reading, from_text)
-            }
-            None => from_text(&mut self.stream, options),
+            (_, Some(file)) => from_columnar(file, options),
+            _ if self.is_xyz(options) => xyz::read(&mut self.stream, options, reading, from_text),
+            _ => from_text(&mut self.stream, options),
         };
         let mut contents = contents.map_err(|error| error.at(&self.name))?;
         if let Some((layers, rows)) = self.npy.as_ref().and_then(|header| header.layers) {
@@ -251,10 +314,11 @@ impl Source {
     }
 }
 
-/// In lower case.
+/// In lower case, and less any `.gz`.
 fn ending_of(name: &str) -> String {
-    let ending = Path::new(name).extension().unwrap_or_default();
-    ending.to_string_lossy().to_ascii_lowercase()
+    let name = name.to_ascii_lowercase();
+    let ending = Path::new(name.trim_end_matches(".gz")).extension();
+    ending.unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// Keeps what is read from a stream, as a pipe cannot go back.
@@ -286,14 +350,13 @@ fn select_from_array(
         true => selection.runs.iter().map(ExactSizeIterator::len).sum(),
         false => array.shape().0,
     })?;
-    let keys = (!selection.keys.is_empty()).then(|| Keys {
+    let keys = selection.is_keyed.then(|| Keys {
+        rows: array.shape().0,
         cells: Typed::Array(array.copy_of(&selection.keys)),
         names: selection.names_with_keys(None),
     });
     let mut notes = selection.notes;
-    if options.skip.is_some_and(|lines| lines > 0) || options.header == Some(true) {
-        notes.push("--skip and --header apply only to text, so every row was read".into());
-    }
+    notes.extend(options.note_on_text_options());
     let weights = selection.weights.map(|column| {
         let weights = array.copy_of(&[column]).into_floats(options.exact_bits);
         weights.map_err(|error| error.at("the weights"))

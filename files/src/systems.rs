@@ -71,7 +71,7 @@ pub fn read_systems(path: &Path, points: usize, options: &Options) -> Result<Con
     };
     source.read_typed(&options)?.try_map(|table| {
         let (table, (rows, width)) = (&table.values, table.values.shape());
-        let has_header = rows == points + 1 && matches!(table, super::Typed::Columns(_));
+        let has_header = rows == points + 1 && table.is_text();
         // pandas saves its index too, under an empty corner.
         let has_index = has_header && width == 2 && table.cell(0, 0) == Cell::Word(b"");
         let [top, left] = [has_header, has_index].map(usize::from);

@@ -3,14 +3,14 @@
 use rayon::prelude::*;
 
 use super::array::with_matrix;
-use super::{Array, Cell, Column, Presence, Words};
+use super::{Array, Cell, Column, ColumnType, Presence, Words};
 
 /// Cells in the types that they were written in.
 #[derive(Debug)]
 pub enum Typed {
     /// From a `.npy` file: one type throughout.
     Array(Array),
-    /// From text: a type for each column.
+    /// From text, Parquet or Arrow: a type for each column.
     Columns(Vec<Column>),
 }
 
@@ -26,8 +26,10 @@ pub struct Keyed<V> {
 /// The key columns of a file.
 #[derive(Debug)]
 pub struct Keys {
-    /// Their cells.
+    /// Their cells. There are none until a file of keys has been read.
     pub cells: Typed,
+    /// The table's rows.
+    pub(super) rows: usize,
     /// A name for each, and then for each column of the values. Without a header, column 3 is `c3`.
     pub names: Words,
 }
@@ -80,9 +82,30 @@ impl Typed {
         }
     }
 
-    /// Whether the cell is a missing number, and not NaN or empty.
+    /// The same as a Parquet file holds it, in [`Self::column_type`]: a date is a count, and a gap is missing.
+    pub fn stored(&self, row: usize, column: usize) -> Cell<'_> {
+        match self {
+            Self::Array(_) => self.cell(row, column),
+            Self::Columns(columns) => columns[column].stored(row),
+        }
+    }
+
+    /// The type that a column keeps in a Parquet file.
+    pub fn column_type(&self, column: usize) -> ColumnType {
+        match self {
+            Self::Array(array) => array.column_type(),
+            Self::Columns(columns) => columns[column].column_type(),
+        }
+    }
+
+    /// Whether its types were found from text, and not given by the file.
+    pub fn is_text(&self) -> bool {
+        matches!(self, Self::Columns(columns) if columns.iter().all(|it| it.origin.is_none()))
+    }
+
+    /// Whether the cell is a null or a missing number, and not NaN or empty.
     pub fn is_missing(&self, row: usize, column: usize) -> bool {
-        matches!(self, Self::Columns(columns) if columns[column].presence(row) == Presence::Missing)
+        matches!(self, Self::Columns(columns) if columns[column].presence(row) >= Presence::Missing)
     }
 
     /// Whether cells that are written differently could be equal.

@@ -1,108 +1,21 @@
-//! Writing a table as `.npy`, CSV or TSV, whole or not at all.
+//! Writing a table as `.npy`, CSV, TSV or Parquet, whole or not at all.
 
 use std::io::{self, BufWriter, Write};
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use super::columnar::Encoder;
+use super::destination::Form;
 use super::draft::{Draft, Part, claim};
 use super::guard::add_guarded_cells;
-use super::{Guard, Value, Words, check_mapped_files, npy, parallel, refuse};
+use super::{
+    Cell, ColumnType, Destination, Guard, Shape, Value, Words, check_mapped_files, npy, parallel,
+};
 
 /// The values that a thread spells at once, and that all do between writes.
 const VALUES_IN_A_PIECE: usize = 1 << 13;
 const VALUES_IN_A_WRITE: usize = 32 * VALUES_IN_A_PIECE;
-
-/// A file to write, in the format that its ending names.
-#[derive(Clone, Debug)]
-pub struct Destination {
-    path: PathBuf,
-    /// `None` for `.npy`.
-    delimiter: Option<u8>,
-    guard: Guard,
-}
-
-impl Destination {
-    /// Refuses an ending other than `.npy`, `.csv` and `.tsv`.
-    pub fn new(path: PathBuf) -> super::Result<Self> {
-        let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
-        let delimiter = match ending.to_str() {
-            Some("npy") => None,
-            Some("csv") => Some(b','),
-            Some("tsv") => Some(b'\t'),
-            _ => refuse!("the name must end in .npy, .csv or .tsv"),
-        };
-        Ok(Self {
-            path,
-            delimiter,
-            guard: Guard::Formulas,
-        })
-    }
-
-    /// With this guard in place of [`Guard::Formulas`].
-    #[must_use]
-    pub fn with_guard(self, guard: Guard) -> Self {
-        Self { guard, ..self }
-    }
-
-    /// The path as it was given.
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    /// Fails if the file could not be written, so that a long job can find out before it starts.
-    pub fn check(&self) -> io::Result<()> {
-        self.check_room(0)
-    }
-
-    /// As [`Self::check`], for a file of at least this size.
-    pub fn check_room(&self, bytes: u128) -> io::Result<()> {
-        Draft::new(&self.path, bytes).map(drop)
-    }
-
-    /// Whether it can hold a header and labels.
-    pub fn is_text(&self) -> bool {
-        self.delimiter.is_some()
-    }
-}
-
-/// The size of a table to be written.
-#[derive(Clone, Copy, Debug)]
-pub enum Shape {
-    /// So many values: a 1-D array, or a value a line.
-    List(u64),
-    /// So many rows, of so many columns.
-    Table(u64, usize),
-    /// Any number of rows, of so many columns.
-    Growing(usize),
-    /// Any number of values, as for [`Shape::List`].
-    GrowingList,
-}
-
-impl Shape {
-    /// The rows that are sure to come, and their width.
-    pub fn rows_and_width(self) -> (u64, usize) {
-        match self {
-            Self::List(length) => (length, 1),
-            Self::Table(rows, width) => (rows, width),
-            Self::Growing(width) => (0, width),
-            Self::GrowingList => (0, 1),
-        }
-    }
-
-    /// With just so many rows.
-    pub fn with_rows(self, rows: u64) -> Self {
-        match self {
-            Self::List(_) | Self::GrowingList => Self::List(rows),
-            Self::Table(_, width) | Self::Growing(width) => Self::Table(rows, width),
-        }
-    }
-
-    /// What it has become after so many rows. `None` if it does not grow.
-    fn grown_to(self, rows: u64) -> Option<Self> {
-        matches!(self, Self::Growing(_) | Self::GrowingList).then(|| self.with_rows(rows))
-    }
-}
 
 /// Writes a table some rows at a time. Dropped before [`Self::finish`], it leaves no file behind.
 pub struct TableWriter<T> {
@@ -114,7 +27,9 @@ pub struct TableWriter<T> {
 pub struct UntypedWriter {
     value_type: ValueType,
     sink: BufWriter<Sink>,
-    delimiter: Option<u8>,
+    form: Form,
+    /// For Parquet, until it is complete. It writes past the sink's buffer.
+    encoder: Option<Encoder>,
     guard: Guard,
     guarded_cells: u64,
     shape: Shape,
@@ -128,7 +43,7 @@ pub struct UntypedWriter {
 /// What a file must know of a [`Value`].
 #[derive(Clone, Copy)]
 pub struct ValueType {
-    npy_name: &'static str,
+    pub(super) npy_name: &'static str,
     bytes: usize,
 }
 
@@ -167,8 +82,8 @@ impl Write for Sink {
 }
 
 impl UntypedWriter {
-    /// Starts a file, unless the disk is sure to be too small. `header` is the first line of a text
-    /// file, with a cell for the labels if the rows have them. A `.npy` file holds neither.
+    /// Starts a file, unless the disk is sure to be too small. `header` names the columns, and first
+    /// those of any labels. Parquet needs it if there are labels, and a `.npy` file holds neither.
     pub fn create(
         value_type: ValueType,
         destination: &Destination,
@@ -176,17 +91,38 @@ impl UntypedWriter {
         header: Option<&Words>,
     ) -> io::Result<Self> {
         let (rows, width) = shape.rows_and_width();
-        // A digit and a delimiter.
-        let least_for_a_value = if destination.is_text() {
-            2
-        } else {
-            value_type.bytes
+        let least_for_a_value = match destination.form {
+            Form::Npy => value_type.bytes,
+            // A digit and a delimiter.
+            Form::Text(_) => 2,
+            Form::Parquet => 0,
         };
         let least_bytes =
             (u128::from(rows) * width as u128).saturating_mul(least_for_a_value as u128);
-        let draft = Draft::new(&destination.path, least_bytes)?;
-        let form = (destination.delimiter, destination.guard);
-        Self::start(value_type, Sink::File(draft), form, shape, header)
+        let draft = Draft::new(destination.path(), least_bytes)?;
+        let encoder = destination.is_parquet().then(|| {
+            let labels = header.map_or(0, |names| names.len() - width);
+            Encoder::new(
+                draft.file().try_clone()?,
+                header,
+                (labels, width),
+                &value_type.into(),
+            )
+        });
+        let form = (destination.form, destination.guard);
+        Ok(Self {
+            encoder: encoder.transpose()?,
+            ..Self::start(value_type, Sink::File(draft), form, shape, header)?
+        })
+    }
+
+    /// Gives the columns of a Parquet file these types, for [`TableWriter::write_cells`].
+    #[must_use]
+    pub fn with_types(mut self, types: &[ColumnType]) -> Self {
+        if let Some(encoder) = &mut self.encoder {
+            encoder.set_types(types.iter().cloned());
+        }
+        self
     }
 
     /// Starts CSV on standard output.
@@ -199,7 +135,7 @@ impl UntypedWriter {
         Self::start(
             value_type,
             Sink::StandardOutput,
-            (Some(b','), guard),
+            (Form::Text(b','), guard),
             shape,
             header,
         )
@@ -216,7 +152,7 @@ impl UntypedWriter {
     /// Opens a `.npy` file that another process has started, to write [some](Self::only) of its rows.
     pub fn join(value_type: ValueType, temporary_path: &Path, shape: Shape) -> io::Result<Self> {
         let sink = Sink::Part(Part::new(temporary_path)?);
-        Self::start(value_type, sink, (None, Guard::Off), shape, None)
+        Self::start(value_type, sink, (Form::Npy, Guard::Off), shape, None)
     }
 
     /// Takes just these rows of a `.npy` file, as other processes write the rest.
@@ -242,27 +178,28 @@ impl UntypedWriter {
     fn start(
         value_type: ValueType,
         sink: Sink,
-        (delimiter, guard): (Option<u8>, Guard),
+        (form, guard): (Form, Guard),
         shape: Shape,
         header: Option<&Words>,
     ) -> io::Result<Self> {
         let mut sink = BufWriter::with_capacity(1 << 18, sink);
         let (mut line, mut guarded_cells) = (Vec::new(), 0);
-        match (delimiter, header) {
+        match (form, header) {
             _ if matches!(sink.get_ref(), Sink::Part(_)) => {}
-            (None, _) => line = npy::encode_header(value_type.npy_name, shape),
-            (Some(delimiter), Some(header)) => {
+            (Form::Npy, _) => line = npy::encode_header(value_type.npy_name, shape),
+            (Form::Text(delimiter), Some(header)) => {
                 guarded_cells = push_words(&mut line, header.iter(), (delimiter, guard));
                 end_line(&mut line);
             }
-            (Some(_), None) => {}
+            _ => {}
         }
         sink.write_all(&line)?;
         let (rows, width) = shape.rows_and_width();
         Ok(Self {
             value_type,
             sink,
-            delimiter,
+            form,
+            encoder: None,
             guard,
             guarded_cells,
             shape,
@@ -278,18 +215,24 @@ impl UntypedWriter {
         self.sink.flush()
     }
 
-    /// Puts a finished file in its place, in one step.
-    pub fn finish(mut self) -> io::Result<()> {
+    /// Writes all that is left after the last row, so that [`Self::finish`] needs no more room on the disk.
+    pub fn complete(&mut self) -> io::Result<()> {
         if self.rows.is_some_and(|rows| self.rows_written < rows) {
             return Err(io::Error::other("the table lacks some of its rows"));
         }
+        self.encoder.take().map_or(Ok(()), Encoder::finish)?;
+        self.sink.flush()
+    }
+
+    /// Puts a finished file in its place, in one step.
+    pub fn finish(mut self) -> io::Result<()> {
         check_mapped_files()?;
-        self.sink.flush()?;
+        self.complete()?;
         add_guarded_cells(self.guarded_cells);
         match self.sink.into_inner()? {
             Sink::File(mut draft) => {
-                if let (Some(shape), None) =
-                    (self.shape.grown_to(self.rows_written), self.delimiter)
+                if let (Some(shape), Form::Npy) =
+                    (self.shape.grown_to(self.rows_written), self.form)
                 {
                     draft.rewrite_start(&npy::encode_header(self.value_type.npy_name, shape))?;
                 }
@@ -313,8 +256,8 @@ impl UntypedWriter {
     /// the places of the piece's values, and the delimiter.
     fn write_pieces(&mut self, rows: usize, count: usize, spell: &Spell) -> io::Result<()> {
         self.count_rows(rows, count)?;
-        let Some(delimiter) = self.delimiter else {
-            return Err(io::Error::other("a .npy file cannot hold text"));
+        let Form::Text(delimiter) = self.form else {
+            return Err(io::Error::other("only CSV and TSV hold spelled cells"));
         };
         if self.width == 0 {
             return (0..rows).try_for_each(|_| self.sink.write_all(b"\n"));
@@ -353,13 +296,18 @@ impl<T: Value> TableWriter<T> {
         Ok(UntypedWriter::create(ValueType::of::<T>(), destination, shape, header)?.typed())
     }
 
-    /// Appends a row, which in text starts with its labels.
+    /// Appends a row, which starts with its labels unless the file is `.npy`.
     pub fn write_row<'a>(
         &mut self,
         labels: impl IntoIterator<Item = &'a [u8]>,
         values: &[T],
     ) -> io::Result<()> {
-        let Some(delimiter) = self.table.delimiter else {
+        let Form::Text(delimiter) = self.table.form else {
+            if let Some(encoder) = &mut self.table.encoder {
+                labels
+                    .into_iter()
+                    .try_for_each(|label| encoder.push_label(label))?;
+            }
             return self.write_rows(1, values);
         };
         self.table.count_rows(1, values.len())?;
@@ -376,7 +324,7 @@ impl<T: Value> TableWriter<T> {
 
     /// Appends so many rows without labels. Threads share the spelling of text.
     pub fn write_rows(&mut self, rows: usize, values: &[T]) -> io::Result<()> {
-        if self.table.delimiter.is_some() {
+        if let Form::Text(_) = self.table.form {
             return self.write_spelled(rows, values, |_, value, text| {
                 value.push_text(text);
                 false
@@ -384,17 +332,38 @@ impl<T: Value> TableWriter<T> {
         }
         self.table.count_rows(rows, values.len())?;
         const { assert!(cfg!(target_endian = "little"), "the header says so") };
-        self.table.sink.write_all(bytemuck::cast_slice(values))
+        let bytes = bytemuck::cast_slice(values);
+        match &mut self.table.encoder {
+            Some(encoder) => encoder.push_values(bytes, size_of::<T>()),
+            None => self.table.sink.write_all(bytes),
+        }
     }
 
-    /// As [`Self::write_rows`], but in text each row starts with its label, if there are any.
+    /// As [`Self::write_rows`], for Parquet alone. `cell` gives what a value stands for, given its column.
+    pub fn write_cells<'a>(
+        &mut self,
+        rows: usize,
+        values: &[T],
+        cell: &dyn Fn(usize, T) -> Cell<'a>,
+    ) -> io::Result<()> {
+        self.table.count_rows(rows, values.len())?;
+        let Some(encoder) = &mut self.table.encoder else {
+            return Err(io::Error::other(
+                "only Parquet holds cells of several types",
+            ));
+        };
+        let mut columns = (0..self.table.width).cycle().zip(values);
+        columns.try_for_each(|(column, &value)| encoder.push(cell(column, value)))
+    }
+
+    /// As [`Self::write_rows`], but with any labels, as in [`Self::write_row`].
     pub fn write_labelled(
         &mut self,
         rows: usize,
         labels: Option<&Words>,
         values: &[T],
     ) -> io::Result<()> {
-        let Some(labels) = labels.filter(|_| self.table.delimiter.is_some()) else {
+        let Some(labels) = labels.filter(|_| self.table.form != Form::Npy) else {
             return self.write_rows(rows, values);
         };
         (labels.iter().zip(values.chunks(self.table.width.max(1))))
@@ -425,6 +394,11 @@ impl<T: Value> TableWriter<T> {
     /// As [`UntypedWriter::flush`].
     pub fn flush(&mut self) -> io::Result<()> {
         self.table.flush()
+    }
+
+    /// As [`UntypedWriter::complete`].
+    pub fn complete(&mut self) -> io::Result<()> {
+        self.table.complete()
     }
 
     /// As [`UntypedWriter::finish`].

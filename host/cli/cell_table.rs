@@ -2,7 +2,7 @@
 
 use std::io;
 
-use tuplewise_files::{Cell, Shape, TableWriter, Value, Words};
+use tuplewise_files::{Cell, ColumnType, Shape, TableWriter, Value, Words};
 
 use crate::failure::{Failure, Result};
 use crate::output::Output;
@@ -24,12 +24,24 @@ type AnyCell<'f, 'a> = &'f dyn Fn(usize, usize) -> Cell<'a>;
 impl<'a, F: Fn(usize, usize) -> Cell<'a> + Sync> CellTable<F> {
     /// A `.npy` file gets the first of i64, u64 and f64 that holds every cell exactly.
     pub fn write(&self, output: &Output, header: Option<&Words>) -> Result<()> {
+        self.write_typed(output, header, Vec::new())
+    }
+
+    /// In Parquet the first columns have these `types`, and each of the others the one that fits its cells.
+    pub fn write_typed(
+        &self,
+        output: &Output,
+        header: Option<&Words>,
+        types: Vec<ColumnType>,
+    ) -> Result<()> {
         let table = CellTable::<AnyCell> {
             rows: self.rows,
             width: self.width,
             cell: &self.cell,
         };
-        if !output.is_text() {
+        if output.is_parquet() {
+            return table.write_parquet(output, header, types);
+        } else if !output.is_text() {
             return table.write_npy(output);
         }
         let guard = output.guard();
@@ -41,7 +53,7 @@ impl<'a, F: Fn(usize, usize) -> Cell<'a> + Sync> CellTable<F> {
             }
             cell => cell.push_text(text, guard),
         };
-        table.write_text(output, header, &|writer, rows, block| {
+        table.write_by_rows(output, (header, &[]), &|writer, rows, block| {
             writer.write_spelled(rows, block, spell)
         })
     }
@@ -51,10 +63,35 @@ fn is_empty(cell: AnyCell, row: usize, width: usize) -> bool {
     (0..width).all(|column| cell(row, column) == Cell::Word(b""))
 }
 
+/// Their names, and their types in Parquet.
+type Columns<'c> = (Option<&'c Words>, &'c [ColumnType]);
+
 /// Writes a block of so many rows.
 type WriteBlock<'f, T> = &'f dyn Fn(&mut TableWriter<T>, usize, &[T]) -> io::Result<()>;
 
 impl<'a> CellTable<AnyCell<'_, 'a>> {
+    fn write_parquet(
+        &self,
+        output: &Output,
+        header: Option<&Words>,
+        mut types: Vec<ColumnType>,
+    ) -> Result<()> {
+        for column in types.len()..self.width {
+            let cells = (0..self.rows).map(|row| (self.cell)(row, column));
+            types.push(ColumnType::fitting(cells).map_err(|cell| {
+                Failure::Job(format!(
+                    "a column of Parquet cannot hold {} beside floats; write .csv or .tsv",
+                    cell.shown()
+                ))
+            })?);
+        }
+        self.write_by_rows(output, (header, &types), &|writer, rows, block| {
+            writer.write_cells(rows, block, &|column, row| {
+                (self.cell)(row as usize, column)
+            })
+        })
+    }
+
     fn write_npy(&self, output: &Output) -> Result<()> {
         if self.all().all(|cell| integer::<i64>(cell).is_some()) {
             self.write_numbers(output, integer::<i64>)
@@ -80,13 +117,13 @@ impl<'a> CellTable<AnyCell<'_, 'a>> {
     }
 
     /// A block has each cell's row in the cell's place.
-    fn write_text(
+    fn write_by_rows(
         &self,
         output: &Output,
-        header: Option<&Words>,
+        columns: Columns,
         write: WriteBlock<u64>,
     ) -> Result<()> {
-        self.in_blocks(output, header, |row, _| row as u64, write)
+        self.in_blocks(output, columns, |row, _| row as u64, write)
     }
 
     fn write_numbers<T: Value + Default>(
@@ -95,20 +132,21 @@ impl<'a> CellTable<AnyCell<'_, 'a>> {
         number: fn(Cell) -> Option<T>,
     ) -> Result<()> {
         let value = |row, column| number((self.cell)(row, column)).unwrap_or_default();
-        self.in_blocks(output, None, value, &TableWriter::write_rows)
+        self.in_blocks(output, (None, &[]), value, &TableWriter::write_rows)
     }
 
     fn in_blocks<T: Value>(
         &self,
         output: &Output,
-        header: Option<&Words>,
+        (header, types): Columns,
         value: impl Fn(usize, usize) -> T,
         write: WriteBlock<T>,
     ) -> Result<()> {
-        let Some(mut writer) = output.table(Shape::Table(self.rows as u64, self.width), header)?
+        let Some(writer) = output.table::<T>(Shape::Table(self.rows as u64, self.width), header)?
         else {
             return Ok(());
         };
+        let mut writer = writer.untyped().with_types(types).typed();
         let (at_once, mut block) = (CELLS_IN_A_BLOCK.div_ceil(self.width.max(1)), Vec::new());
         for first in (0..self.rows).step_by(at_once) {
             let rows = first..self.rows.min(first + at_once);
@@ -132,7 +170,7 @@ fn integer<T: TryFrom<i128>>(cell: Cell) -> Option<T> {
 /// `None` unless an f64 holds it exactly. An empty cell is NaN.
 pub fn float(cell: Cell) -> Option<f64> {
     match cell {
-        Cell::Word([]) => Some(f64::NAN),
+        Cell::Word([]) | Cell::Missing => Some(f64::NAN),
         Cell::Word(_) => None,
         Cell::Integer(value) => Some(value as f64).filter(|&rounded| rounded as i128 == value),
         Cell::Single(value) => Some(value.into()),

@@ -69,7 +69,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         .points
         .check(arguments.periodic.file(), &arguments.output)?;
     let device = arguments.running.device()?;
-    let (sources, own) = arguments.points.open()?;
+    let (sources, own) = arguments.points.open([None, None], None)?;
     match arguments.running.precision.unwrap_or(own) {
         Precision::F32 => arguments.run_in::<f32>(&device, &measure, sources),
         Precision::F64 => arguments.run_in::<f64>(&device, &measure, sources),
@@ -159,11 +159,11 @@ impl Arguments {
                 .contents
                 .labels
                 .as_ref()
-                .filter(|_| self.output.is_text()),
+                .filter(|_| self.output.holds_words()),
             columns: columns.contents.labels.as_ref(),
         };
         let failed = |error| self.output.failure(&error);
-        let header = labels.header(shape);
+        let header = labels.header(shape, &self.output);
         let writer = self
             .output
             .part(ValueType::of::<T>(), shape, header.as_ref())?;
@@ -222,10 +222,14 @@ struct Labels<'a> {
 
 impl Labels<'_> {
     /// With an empty corner above the rows' labels, as pandas and R write it.
-    fn header(&self, shape: Shape) -> Option<Words> {
-        let columns = self.columns.filter(|_| matches!(shape, Shape::Table(..)))?;
-        let corner = self.rows.map(|_| b"".as_slice());
-        Some(corner.into_iter().chain(columns.iter()).collect())
+    fn header(&self, shape: Shape, output: &Output) -> Option<Words> {
+        match (shape, self.rows) {
+            (Shape::Table(_, width), rows) => {
+                output.header(rows.map(|_| b"".as_slice()), self.columns, width)
+            }
+            (_, Some(_)) => output.parquet_header(["i", "j", "distance"]),
+            (_, None) => output.parquet_header(["distance"]),
+        }
     }
 
     fn write<T: Float + Value>(

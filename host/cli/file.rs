@@ -6,6 +6,7 @@ use clap::Args;
 use tuplewise_files::{Array, Contents, Keyed, Options, Source};
 
 use crate::failure::{Result, note};
+use crate::grouping::Grouping;
 use crate::input::Input;
 use crate::output::Output;
 use crate::random::{self, Random};
@@ -14,7 +15,7 @@ use crate::running::Precision;
 #[derive(Args)]
 #[group(skip)]
 pub struct File {
-    /// The table: .npy, delimited text or XYZ, or - for standard input
+    /// The table: .npy, delimited text, XYZ, Parquet or Arrow, or - for standard input
     #[arg(required_unless_present = "random")]
     file: Option<PathBuf>,
 
@@ -30,9 +31,12 @@ type Read<V> =
     fn(Source, &Options) -> std::result::Result<Contents<Keyed<V>>, tuplewise_files::Error>;
 
 impl File {
-    /// Fails before any work if this output could not be written, or would replace the file.
-    pub fn check(&self, output: &Output) -> Result<()> {
-        output.check(&Vec::from_iter(self.file.as_deref()))
+    /// Fails before any work if this output could not be written, or would replace the file or that of its keys.
+    pub fn check(&self, grouping: &Grouping, output: &Output) -> Result<()> {
+        let keys = grouping.by.iter().map(Path::new);
+        output.check(&Vec::from_iter(
+            self.file.as_deref().into_iter().chain(keys),
+        ))
     }
 
     pub fn is_random(&self) -> bool {

@@ -9,8 +9,8 @@ use crate::failure::note;
 #[derive(Args)]
 #[group(skip)]
 pub struct Grouping {
-    /// The key columns, which may hold words: names, numbers from 0, or ranges such as 2:5
-    #[arg(long, value_name = "A,B", value_delimiter = ',', conflicts_with_all = ["random", "transpose"])]
+    /// The key columns, which may hold words: names, numbers from 0, or ranges such as 2:5. Or a file with the keys of each row
+    #[arg(long, value_name = "A,B|FILE", value_delimiter = ',', conflicts_with_all = ["random", "transpose"])]
     pub by: Vec<String>,
 
     /// Compare these columns as they are written, so that 2.1 and 2.10 differ

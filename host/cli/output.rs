@@ -18,7 +18,7 @@ use crate::ranks;
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct Output {
-    /// Write the results to a .npy, .csv or .tsv file instead of printing them
+    /// Write the results to a .npy, .csv, .tsv or .parquet file instead of printing them
     #[arg(id = "output", short, long, value_name = "FILE")]
     #[arg(value_parser = PathBufValueParser::new().try_map(Destination::new))]
     pub file: Option<Destination>,
@@ -42,8 +42,11 @@ impl Output {
         }
     }
 
-    /// Fails before any work if the file could not be written, or would replace an input.
+    /// Fails before any work if the file could not be written, or would replace an input, or if two inputs are one stream.
     pub fn check(&self, inputs: &[&Path]) -> Result<()> {
+        if inputs.iter().filter(|&&path| path == "-").count() > 1 {
+            return Err(Failure::usage("standard input (-) can be read only once"));
+        }
         let Some(file) = self.file.as_ref().filter(|_| ranks::is_first()) else {
             return Ok(());
         };
@@ -134,9 +137,34 @@ impl Output {
         self.json && self.file.is_none()
     }
 
-    /// Whether the table goes where it can have labels.
     pub fn is_text(&self) -> bool {
         self.file.as_ref().is_none_or(Destination::is_text)
+    }
+
+    pub fn is_parquet(&self) -> bool {
+        self.file.as_ref().is_some_and(Destination::is_parquet)
+    }
+
+    /// Whether the table goes where it can have labels.
+    pub fn holds_words(&self) -> bool {
+        self.is_text() || self.is_parquet()
+    }
+
+    /// The `corner` above any labels, and then the `names` of so many columns. Text without names has no header.
+    pub fn header(
+        &self,
+        corner: Option<&[u8]>,
+        names: Option<&Words>,
+        width: usize,
+    ) -> Option<Words> {
+        let name = |column| names.map_or(&b""[..], |names| &names[column]);
+        (names.is_some() || self.is_parquet())
+            .then(|| corner.into_iter().chain((0..width).map(name)).collect())
+    }
+
+    /// The header of a table that has none in text.
+    pub fn parquet_header(&self, names: impl IntoIterator<Item: AsRef<[u8]>>) -> Option<Words> {
+        self.is_parquet().then(|| names.into_iter().collect())
     }
 
     /// What an error in writing the table means.

@@ -12,7 +12,7 @@ use crate::ranks;
 impl Output {
     /// Whether ranks can write their parts of a table here, or else why not.
     pub fn takes_parts(&self) -> std::result::Result<(), &'static str> {
-        match self.is_text() && !self.is_discarded() {
+        match self.holds_words() && !self.is_discarded() {
             true => Err("ranks can share only the writing of a .npy file"),
             false => Ok(()),
         }

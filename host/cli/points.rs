@@ -7,7 +7,7 @@ use tuplewise::{Float, Formula};
 use tuplewise_files::{FileFloat, Options, Source};
 
 use crate::batch::{Batches, Batching};
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::formula::PairFormula;
 use crate::input::Input;
 use crate::output::Output;
@@ -18,7 +18,7 @@ use crate::set::Set;
 #[derive(Args)]
 #[group(skip)]
 pub struct Points {
-    /// Points, one a row: .npy, delimited text or XYZ, or - for standard input
+    /// Points, one a row: .npy, delimited text, XYZ, Parquet or Arrow, or - for standard input
     #[arg(required_unless_present = "random")]
     file: Option<PathBuf>,
 
@@ -39,21 +39,22 @@ impl Points {
         other_inputs: impl IntoIterator<Item = &'a Path>,
         output: &Output,
     ) -> Result<()> {
-        let inputs: Vec<&Path> = self.files().chain(other_inputs).collect();
-        if inputs.iter().filter(|&&path| path == "-").count() > 1 {
-            return Err(Failure::usage("standard input (-) can be read only once"));
-        }
-        output.check(&inputs)
+        output.check(&Vec::from_iter(self.files().chain(other_inputs)))
     }
 
-    /// The files, and the precision that suits them.
-    pub fn open(&self) -> Result<(Vec<Source>, Precision)> {
+    /// The files, and the precision that suits their coordinates, which the weights and the batch are not among.
+    pub fn open(
+        &self,
+        weights: [Option<&String>; 2],
+        batching: Option<&Batching>,
+    ) -> Result<(Vec<Source>, Precision)> {
         let sources = self
             .files()
             .map(Source::open)
             .collect::<std::result::Result<Vec<_>, _>>()?;
         // With no files the points are random, and those are f32 too.
-        let is_single = sources.iter().all(Source::is_single_precision);
+        let is_single = (sources.iter().enumerate())
+            .all(|(set, source)| source.is_single_precision(&self.roles(set, weights, batching)));
         Ok((
             sources,
             if is_single {
@@ -62,6 +63,21 @@ impl Points {
                 Precision::F64
             },
         ))
+    }
+
+    /// The options that give each of a set's columns its part.
+    fn roles(
+        &self,
+        set: usize,
+        weights: [Option<&String>; 2],
+        batching: Option<&Batching>,
+    ) -> Options {
+        self.input.options(Options {
+            weights: weights[set].cloned(),
+            batch: batching.and_then(|batching| batching.of_each_set()[set].cloned()),
+            takes_batches: batching.is_some(),
+            ..Options::default()
+        })
     }
 
     /// How to read the job's other files.
@@ -84,21 +100,14 @@ impl Points {
         formula: Option<&PairFormula>,
         needs: Needs,
     ) -> Result<Loaded<T>> {
-        let options = |set: usize| {
-            self.input.options(Options {
-                weights: weights[set].cloned(),
-                batch: needs
-                    .batching
-                    .and_then(|batching| batching.of_each_set()[set].cloned()),
-                takes_batches: needs.batching.is_some(),
-                most_rows: needs.most_rows,
-                shows_rows: needs.shows_rows || formula.is_some_and(PairFormula::reads_row_numbers),
-                exact_bits: needs
-                    .precision
-                    .is_none()
-                    .then_some(<T as FileFloat>::MANTISSA_DIGITS),
-                ..Options::default()
-            })
+        let options = |set: usize| Options {
+            most_rows: needs.most_rows,
+            shows_rows: needs.shows_rows || formula.is_some_and(PairFormula::reads_row_numbers),
+            exact_bits: needs
+                .precision
+                .is_none()
+                .then_some(<T as FileFloat>::MANTISSA_DIGITS),
+            ..self.roles(set, weights, needs.batching)
         };
         let sides = [[true, self.other.is_none()], [false, true]];
         let mut files = sources.into_iter().enumerate().map(|(set, source)| {

@@ -7,7 +7,7 @@ use tuplewise::Backend;
 use tuplewise::reductions::Statistic;
 use tuplewise_files::{Cell, Destination, Shape, TableWriter, Value};
 
-use crate::cell_table;
+use crate::cell_table::{self, CellTable};
 use crate::failure::{Result, note};
 use crate::output::{Output, cannot_write, json_number, print_lines};
 use crate::ranks;
@@ -101,7 +101,16 @@ impl<T: Value> Results<T> {
     }
 
     pub fn deliver(&self, output: &Output) -> Result<()> {
-        if let Some(file) = output.file.as_ref().filter(|_| ranks::is_first()) {
+        if output.is_parquet() {
+            // A column has one type, so each number gets its own.
+            let (header, cells): (Vec<_>, Vec<_>) = self.named_cells().into_iter().unzip();
+            let table = CellTable {
+                rows: 1,
+                width: cells.len(),
+                cell: |_, column: usize| cells[column],
+            };
+            table.write(output, Some(&header.iter().collect()))?;
+        } else if let Some(file) = output.file.as_ref().filter(|_| ranks::is_first()) {
             self.write(file)
                 .map_err(|error| cannot_write(file, &error))?;
         }
@@ -196,22 +205,26 @@ impl<T: Value> Results<T> {
         object
     }
 
-    /// The number in one of the places of [`Item::columns`]. No answer is NaN.
+    /// The number in one of the places of [`Item::columns`]. No answer is a missing one.
     pub fn cell(&self, [place, side]: [usize; 2]) -> Cell<'static> {
         match self.answers[place].1 {
             Some(Answer::Count(number) | Answer::Row(number, _)) => Cell::from(number),
             Some(Answer::Total(value)) => Cell::Double(value),
             Some(Answer::Term(value)) => Cell::Double(value.to_f64()),
             Some(Answer::Pair((i, j), _)) => Cell::from([i, j][side] as u64),
-            None => Cell::Double(f64::NAN),
+            None => Cell::Missing,
         }
     }
 
-    /// A table holds one number a row.
-    fn write(&self, file: &Destination) -> io::Result<()> {
+    fn named_cells(&self) -> Vec<(String, Cell<'static>)> {
         let reductions = Vec::from_iter(self.answers.iter().map(|(reduction, _)| *reduction));
-        let rows = self.item.columns(&reductions);
-        let rows = Vec::from_iter(rows.map(|(name, place)| (name, self.cell(place))));
+        let columns = self.item.columns(&reductions);
+        Vec::from_iter(columns.map(|(name, place)| (name, self.cell(place))))
+    }
+
+    /// Text and `.npy` hold one number a row.
+    fn write(&self, file: &Destination) -> io::Result<()> {
+        let rows = self.named_cells();
         let length = rows.len() as u64;
         // In text a value is written as a second label, so that an integer keeps every digit.
         let shape = if file.is_text() {

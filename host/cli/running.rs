@@ -27,7 +27,7 @@ pub struct Running {
     #[arg(long, value_name = "N")]
     threads: Option<usize>,
 
-    /// A cap on working memory, such as 512M or 2G. The input is not counted
+    /// A cap on working memory, such as 512M or 2G. The input is not counted, but what it unpacks to is
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     memory: Option<u64>,
 
@@ -63,6 +63,7 @@ impl Running {
         }
         if let Some(bytes) = self.memory {
             device = device.with_memory_limit(bytes);
+            tuplewise_files::set_memory_limit(bytes);
         }
         Ok(device)
     }

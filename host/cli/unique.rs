@@ -4,7 +4,8 @@ use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use serde_json::json;
 use tuplewise_files::{
-    Cell, Contents, Destination, Keyed, Options, Shape, Source, TableWriter, Typed, Words,
+    Cell, ColumnType, Contents, Destination, Keyed, Options, Shape, Source, TableWriter, Typed,
+    Words,
 };
 
 use crate::cell_table::CellTable;
@@ -101,8 +102,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let drafts = arguments
             .lists()
             .into_iter()
-            .zip(&lists)
-            .filter_map(|(file, list)| Some(draft(file?, list)));
+            .zip(["index", "inverse", "count"].into_iter().zip(&lists))
+            .filter_map(|(file, (name, list))| Some(draft(file?, name, list)));
         let drafts = drafts.collect::<Result<Vec<_>>>()?;
         let written = if wants_rows {
             write_rows(&contents, &lists[0], output)
@@ -139,20 +140,27 @@ impl Arguments {
     fn check_outputs(&self) -> Result<()> {
         let files = self.lists().into_iter().flatten().chain(&self.output.file);
         self.output
-            .check_each(files, |output| self.file.check(output))
+            .check_each(files, |output| self.file.check(&self.grouping, output))
     }
 }
 
 /// A list that is written whole, and lacks only its name.
-fn draft<'a>(file: &'a Destination, list: &[usize]) -> Result<(&'a Destination, TableWriter<i64>)> {
+fn draft<'a>(
+    file: &'a Destination,
+    column: &str,
+    list: &[usize],
+) -> Result<(&'a Destination, TableWriter<i64>)> {
     let write = || {
-        let mut writer = TableWriter::create(file, Shape::List(list.len() as u64), None)?;
+        let header = file.is_parquet().then(|| Words::from_iter([column]));
+        let mut writer =
+            TableWriter::create(file, Shape::List(list.len() as u64), header.as_ref())?;
         for block in list.chunks(1 << 18) {
             writer.write_rows(
                 block.len(),
                 &Vec::from_iter(block.iter().map(|&number| number as i64)),
             )?;
         }
+        writer.complete()?;
         Ok((file, writer))
     };
     write().map_err(|error| cannot_write(file, &error))
@@ -160,27 +168,28 @@ fn draft<'a>(file: &'a Destination, list: &[usize]) -> Result<(&'a Destination, 
 
 fn write_rows(contents: &Contents<Keyed<Typed>>, rows: &[usize], output: &Output) -> Result<()> {
     let values = &contents.values.values;
-    if let (Typed::Array(array), Some(file), false) = (values, &output.file, output.is_text()) {
+    if let (Typed::Array(array), Some(file), false) = (values, &output.file, output.holds_words()) {
         return array
             .write_rows(rows, file)
             .map_err(|error| output.failure(&error));
     }
-    let labels = contents.labels.as_ref().filter(|_| output.is_text());
+    let labels = contents.labels.as_ref().filter(|_| output.holds_words());
     let corner = labels.map(|_| contents.corner.as_slice());
-    let header: Option<Words> = contents
-        .names
-        .as_ref()
-        .map(|names| corner.into_iter().chain(names.iter()).collect());
+    let width = values.shape().1;
+    let header = output.header(corner, contents.names.as_ref(), width);
+    let types = (0..width).map(|column| values.column_type(column));
+    let types = corner.map(|_| ColumnType::WORDS).into_iter().chain(types);
     let before = usize::from(labels.is_some());
     let cell = |row: usize, column: usize| match labels {
         Some(labels) if column == 0 => Cell::Word(&labels[rows[row]]),
         _ if output.is_text() => values.written(rows[row], column - before),
+        _ if output.is_parquet() => values.stored(rows[row], column - before),
         _ => values.cell(rows[row], column),
     };
     CellTable {
         rows: rows.len(),
-        width: before + values.shape().1,
+        width: before + width,
         cell,
     }
-    .write(output, header.as_ref())
+    .write_typed(output, header.as_ref(), types.collect())
 }

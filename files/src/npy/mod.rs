@@ -23,7 +23,7 @@ pub(super) struct Header {
     swapped: bool,
     column_major: bool,
     /// That of a 3-D array has the rows of all its layers.
-    shape: (usize, usize),
+    pub shape: (usize, usize),
     /// The first two sides of a 3-D array.
     pub layers: Option<(usize, usize)>,
     /// The number of bytes before the values.
@@ -213,7 +213,10 @@ impl Header {
             }));
             block.clear();
         }
-        Ok((values, most_bytes - stream.limit()))
+        let bytes = most_bytes - stream.limit();
+        // Gzip checks its sum only when it is asked for more.
+        stream.into_inner().take(1).read_to_end(&mut block)?;
+        Ok((values, bytes))
     }
 }
 

@@ -52,8 +52,8 @@ fn refuse_other_formats(start: &[u8]) -> Result<()> {
     // Archives, workbooks and the like all have control codes among their first bytes.
     if start.iter().any(is_control) {
         refuse!(
-            "this is neither .npy nor text in UTF-8 or in UTF-16 with a byte-order mark; unpack \
-             it, or save it as CSV"
+            "this is neither .npy nor text in UTF-8 or in UTF-16 with a byte-order mark, nor Parquet, \
+             Arrow or gzip; unpack it, or save it as CSV"
         );
     }
     if let [b'[' | b'{', b'[' | b'{' | b'"' | b'\r' | b'\n', ..] = start {
@@ -113,7 +113,7 @@ pub(super) fn read<T: FileFloat>(
 
     let is_out = Vec::from_iter(with_words.iter().map(Option::is_some));
     if let Some(refusal) = with_words.into_iter().flatten().next() {
-        if selection.keys.is_empty() && !is_out.contains(&false) {
+        if !selection.is_keyed && !is_out.contains(&false) {
             return Err(refusal);
         }
         let columns = columns.iter().zip(&is_out).filter(|(_, is_out)| **is_out);

@@ -43,11 +43,11 @@ impl Form {
         let layout = Layout::guess(head, &sample, &usual, options, reading)?;
         let header = layout.header.as_ref();
         let choices = Choices {
-            width: layout.width,
             names: header.map(|(_, names)| names),
             row_names: &layout.row_names,
             identifiers: &layout.identifiers,
             blanks: &layout.blanks,
+            ..Choices::numbered(layout.width)
         };
         let line = header.map_or(layout.first_line, |&(line, _)| line);
         let mut selection = choices
@@ -59,7 +59,7 @@ impl Form {
         let is_left_out = |&column: &usize| selection.leaves_out_words && is_text(data, column);
         let mut left_out = Vec::from_iter(selection.columns().filter(is_left_out));
         // With nothing else to reduce, the first word is refused.
-        if selection.keys.is_empty() && left_out.len() == selection.columns().count() {
+        if !selection.is_keyed && left_out.len() == selection.columns().count() {
             left_out.clear();
         }
         selection.remove(&left_out);

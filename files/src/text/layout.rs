@@ -196,7 +196,7 @@ impl Layout {
 }
 
 /// Whether the name is like `index`, `Row No.`, `user_id` or `objID`.
-fn names_an_identifier(name: &[u8], header: &Words) -> bool {
+pub(crate) fn names_an_identifier(name: &[u8], header: &Words) -> bool {
     const NAMES: &str = "index nr rowid rowindex rowno rownum rownumber serial key uid objid objectid class cluster";
     let name = String::from_utf8_lossy(name);
     let lower = name.to_lowercase();

@@ -24,6 +24,7 @@ use rayon::prelude::*;
 
 pub use comments::Comments;
 pub(super) use encoding::decoded;
+pub(super) use layout::names_an_identifier;
 pub(super) use number::{NumberReader, is_missing, is_number, is_whole, parse};
 pub(super) use records::Lines;
 pub use records::{MAX_COLUMNS, MAX_LINE_BYTES};
@@ -147,7 +148,8 @@ impl<T> Body<T> {
     fn keys(&self, columns: &[Column]) -> Option<Keys> {
         let in_file = self.selection.texts();
         let key = |column: &usize| columns[in_file.partition_point(|other| other < column)].clone();
-        (!self.selection.keys.is_empty()).then(|| Keys {
+        self.selection.is_keyed.then(|| Keys {
+            rows: self.rows.count,
             cells: Typed::Columns(self.selection.keys.iter().map(key).collect()),
             names: self.selection.names_with_keys(self.header.as_ref()),
         })

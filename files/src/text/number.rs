@@ -140,7 +140,7 @@ pub(crate) struct NumberReader {
 }
 
 impl NumberReader {
-    pub(super) fn new(options: &Options, delimiter: u8) -> Self {
+    pub(crate) fn new(options: &Options, delimiter: u8) -> Self {
         let given = options.decimal.map(char::from);
         Self {
             given,

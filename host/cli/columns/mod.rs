@@ -22,6 +22,7 @@ Examples:
   tuplewise columns table.npy
   tuplewise columns table.csv --reduce mean,std,min,max
   tuplewise columns sales.csv --by shop,year --columns price --reduce count,sum --sorted
+  tuplewise columns points.parquet --by labels.npy --reduce mean --sorted -o centres.parquet
   tuplewise columns --random 1000000x30 --reduce var,argmax --json";
 
 #[derive(Args)]
@@ -58,7 +59,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             "--sorted and --consecutive order the groups, and so need --by",
         ));
     }
-    arguments.file.check(output)?;
+    arguments.file.check(grouping, output)?;
     let device = running.device()?;
     let (reductions, grouped) = (arguments.reducing.list(), grouping.options());
     let options = Options {

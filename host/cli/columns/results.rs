@@ -3,7 +3,7 @@
 use serde_json::json;
 use tuplewise::Backend;
 use tuplewise::reductions::Statistic;
-use tuplewise_files::{Cell, Keys, Words};
+use tuplewise_files::{Cell, ColumnType, Keys, Words};
 
 use super::reduce::Answers;
 use crate::cell_table::CellTable;
@@ -53,15 +53,14 @@ impl Results {
         answers.get(reduction, column, group)
     }
 
-    /// In a table, no answer is NaN.
     fn cell(&self, column: usize, group: usize, reduction: Statistic) -> Cell<'static> {
         self.answer(column, group, reduction)
-            .unwrap_or(Cell::Double(f64::NAN))
+            .unwrap_or(Cell::Missing)
     }
 
-    /// A row for each column, which in text starts with any name that it has.
+    /// A row for each column, which except in `.npy` starts with any name that it has.
     fn write_columns(&self, output: &Output) -> Result<()> {
-        let names = self.names.as_ref().filter(|_| output.is_text());
+        let names = self.names.as_ref().filter(|_| output.holds_words());
         let corner = names.map(|_| "column".to_owned());
         let header = corner
             .into_iter()
@@ -121,14 +120,17 @@ impl Results {
             Some(place) => self.cell(place / others.len(), group, others[place % others.len()]),
             None if column == key_width => counts[group],
             None if output.is_text() => keys.cells.written(firsts[group], column),
+            None if output.is_parquet() => keys.cells.stored(firsts[group], column),
             None => keys.cells.cell(firsts[group], column),
         };
+        let types = (0..key_width).map(|column| keys.cells.column_type(column));
+        let types = types.chain(count.iter().map(|_| ColumnType::of::<i64>()));
         CellTable {
             rows: firsts.len(),
             width: header.len(),
             cell,
         }
-        .write(output, Some(&header))
+        .write_typed(output, Some(&header), types.collect())
     }
 
     /// Put together as text, as `serde_json`'s values have no integers of 128 bits.
@@ -222,7 +224,7 @@ fn distinctly<'c>(cells: impl Iterator<Item = Option<Cell<'c>>> + Clone) -> Vec<
 
 fn spelled(cell: Option<Cell>) -> String {
     let value = match cell {
-        None => json!(null),
+        None | Some(Cell::Missing) => json!(null),
         Some(Cell::Word(word)) => json!(String::from_utf8_lossy(word)),
         Some(Cell::Integer(value)) => return value.to_string(),
         Some(Cell::Single(value)) => json_number(value),

@@ -66,7 +66,7 @@ pub struct Arguments {
     #[command(flatten)]
     batching: Batching,
 
-    /// Write the neighbours' distances too, to a .npy, .csv or .tsv file
+    /// Write the neighbours' distances too, to a .npy, .csv, .tsv or .parquet file
     #[arg(long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(Destination::new))]
     distances: Option<Destination>,
 
@@ -102,7 +102,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         .chain(arguments.further_files().into_iter().flatten());
     output.check_each(files, |output| points.check(other_inputs(), output))?;
     let device = arguments.running.device()?;
-    let (sources, own) = points.open()?;
+    let (sources, own) = points.open([None, None], Some(&arguments.batching))?;
     match arguments.running.precision.unwrap_or(own) {
         Precision::F32 => arguments.run_in::<f32>(&device, &measure, sources),
         Precision::F64 => arguments.run_in::<f64>(&device, &measure, sources),

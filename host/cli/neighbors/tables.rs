@@ -31,15 +31,26 @@ struct Sink<'a, V> {
 }
 
 impl<'a, V: Value> Sink<'a, V> {
-    /// `None` if the table goes nowhere.
-    fn start(output: Option<&'a Output>, shape: Shape, has_labels: bool) -> Result<Option<Self>> {
+    /// `None` if the table goes nowhere. Parquet names its columns: any of `labels`, and then the others.
+    fn start(
+        output: Option<&'a Output>,
+        mut shape: Shape,
+        labels: &[String],
+        names: &[String],
+    ) -> Result<Option<Self>> {
         let Some(output) = output else {
             return Ok(None);
         };
-        Ok(output.table(shape, None)?.map(|writer| Self {
+        let is_labelled = !labels.is_empty() && output.holds_words();
+        if is_labelled && names.is_empty() {
+            // The writer counts no labels in the width.
+            shape = Shape::Growing(0);
+        }
+        let header = output.parquet_header(labels.iter().chain(names));
+        Ok(output.table(shape, header.as_ref())?.map(|writer| Self {
             output,
             writer,
-            is_labelled: has_labels && output.is_text(),
+            is_labelled,
         }))
     }
 
@@ -70,7 +81,7 @@ impl<'a, T: Float + FileFloat> Tables<'a, T> {
             sets.first().contents.values.shape().0 as u64,
             sets.first().width(),
         );
-        let [mut shape, of_distances, of_vectors] = match k {
+        let [shape, of_distances, of_vectors] = match k {
             Some(k) => [
                 Shape::Table(rows, k),
                 Shape::Table(rows, k),
@@ -78,17 +89,30 @@ impl<'a, T: Float + FileFloat> Tables<'a, T> {
             ],
             None => [Shape::Growing(2), Shape::GrowingList, Shape::Growing(width)],
         };
-        let has_labels = sets.is_labelled();
-        if has_labels && output.is_text() {
-            // Names take the indices' place, and the writer counts no labels in the width.
-            shape = Shape::Growing(0);
-        }
+        let numbered =
+            |name, count| Vec::from_iter((0..count).map(|place| format!("{name}_{place}")));
+        let pair = ["i", "j"].map(String::from);
+        let (indices, distance) = match k {
+            Some(k) => (numbered("neighbor", k), numbered("distance", k)),
+            None => (pair.to_vec(), vec!["distance".into()]),
+        };
+        let labels = match k {
+            Some(_) if sets.first().contents.labels.is_some() => &pair[..1],
+            None if sets.is_labelled() => &pair,
+            _ => &[],
+        };
+        // Labels take the indices' place.
+        let (names, indices) = match k {
+            _ if !sets.is_labelled() => (Vec::new(), indices),
+            Some(_) => ([&pair[..1], &indices].concat(), Vec::new()),
+            None => (indices, Vec::new()),
+        };
         Ok(Self {
             sets,
-            distances: Sink::start(distances, of_distances, has_labels)?,
-            shifts: Sink::start(shifts, of_vectors, false)?,
-            vectors: Sink::start(vectors, of_vectors, false)?,
-            indices: Sink::start(Some(output), shape, has_labels)?,
+            distances: Sink::start(distances, of_distances, labels, &distance)?,
+            shifts: Sink::start(shifts, of_vectors, &[], &numbered("shift", width))?,
+            vectors: Sink::start(vectors, of_vectors, &[], &numbered("vector", width))?,
+            indices: Sink::start(Some(output), shape, &names, &indices)?,
         })
     }
 
@@ -157,10 +181,10 @@ impl<'a, T: Float + FileFloat> Tables<'a, T> {
 
     /// No file appears until all are written.
     pub fn finish(mut self) -> Result<()> {
-        Sink::write(&mut self.distances, |sink| sink.writer.flush())?;
-        Sink::write(&mut self.shifts, |sink| sink.writer.flush())?;
-        Sink::write(&mut self.vectors, |sink| sink.writer.flush())?;
-        self.write_indices(|sink| sink.writer.flush())?;
+        Sink::write(&mut self.distances, |sink| sink.writer.complete())?;
+        Sink::write(&mut self.shifts, |sink| sink.writer.complete())?;
+        Sink::write(&mut self.vectors, |sink| sink.writer.complete())?;
+        self.write_indices(|sink| sink.writer.complete())?;
         self.distances.map_or(Ok(()), Sink::finish)?;
         self.shifts.map_or(Ok(()), Sink::finish)?;
         self.vectors.map_or(Ok(()), Sink::finish)?;

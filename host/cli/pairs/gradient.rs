@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tuplewise::{Float, Gradient};
-use tuplewise_files::{Contents, FileFloat, Shape, Value as _, Words};
+use tuplewise_files::{Contents, FileFloat, Shape, Value as _};
 
 use super::totals::Totals;
 use crate::failure::{Result, note};
@@ -33,9 +33,7 @@ pub fn deliver<'a, T: Float + FileFloat>(
     } = &sets.first().contents;
     let (rows, width) = values.shape();
     let corner = labels.as_ref().map(|_| corner.as_slice());
-    let header: Option<Words> = names
-        .as_ref()
-        .map(|names| corner.into_iter().chain(names.iter()).collect());
+    let header = output.header(corner, names.as_ref(), width);
     if let Some(mut writer) = output.table(Shape::Table(rows as u64, width), header.as_ref())? {
         writer
             .write_labelled(rows, labels.as_ref(), &gradient.derivatives.into_vec()?)

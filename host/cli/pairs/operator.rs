@@ -319,9 +319,8 @@ impl Operands<'_> {
         let corner = set
             .filter(|_| labels.is_some())
             .map(|set| set.corner.as_slice());
-        let header: Option<Words> =
-            names.map(|names| corner.into_iter().chain(names.iter()).collect());
         let (rows, width) = (table.rows(), table.width());
+        let header = output.header(corner, names, width);
         let cells = table.into_vec()?;
         if let Some(mut writer) = output.table(Shape::Table(rows as u64, width), header.as_ref())? {
             (writer.write_labelled(rows, labels, &cells))

@@ -22,7 +22,11 @@ pub fn deliver<T: Float + FileFloat>(
     let mut report = watch.report();
 
     let reductions = reducing.list();
-    let labels = points.contents.labels.as_ref().filter(|_| output.is_text());
+    let labels = points
+        .contents
+        .labels
+        .as_ref()
+        .filter(|_| output.holds_words());
     let corner = labels.map(|_| points.contents.corner.clone());
     let names = reductions.iter().map(|name| name.to_string().into_bytes());
     let header: Words = corner.into_iter().chain(names).collect();
@@ -42,7 +46,7 @@ pub fn deliver<T: Float + FileFloat>(
     print_lines(output.json.then(|| report.to_string()))
 }
 
-/// Without enough pairs a number is NaN, and a row's number is -1.
+/// Without enough pairs a number is missing, and a row's number is -1.
 fn cell<T: Float>(answer: Option<OfTerms<T, (usize, usize)>>) -> Cell<'static> {
     match answer {
         Some(Answer::Count(count)) => Cell::from(count),
@@ -50,6 +54,6 @@ fn cell<T: Float>(answer: Option<OfTerms<T, (usize, usize)>>) -> Cell<'static> {
         Some(Answer::Value(Some(term))) if size_of::<T>() == 4 => Cell::Single(term.into() as f32),
         Some(Answer::Value(Some(term))) => Cell::Double(term.into()),
         Some(Answer::Place(pair)) => Cell::Integer(pair.map_or(-1, |(_, j)| j as i128)),
-        _ => Cell::Double(f64::NAN),
+        _ => Cell::Missing,
     }
 }

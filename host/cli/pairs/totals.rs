@@ -102,10 +102,10 @@ impl<'a, T: Float + FileFloat> Totals<'a, T> {
         report
     }
 
-    /// A row for each system, which in text starts with its label.
+    /// A row for each system, which except in `.npy` starts with its label.
     fn write(&self, labels: &Words, output: &Output) -> Result<()> {
         let columns = Vec::from_iter(Item::Pair.columns(&self.reductions));
-        let corner = output.is_text().then_some("system");
+        let corner = output.holds_words().then_some("system");
         let header: Words = corner
             .into_iter()
             .chain(columns.iter().map(|(name, _)| &**name))

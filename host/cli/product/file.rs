@@ -107,10 +107,15 @@ impl List {
             number => Number::parse(&number.shown()),
         };
         Some(match self.cell(index) {
-            Cell::Word(_) => return None,
+            Cell::Word(_) | Cell::Missing => return None,
             Cell::Integer(integer) => Number::Integer(integer),
             Cell::Single(value) => Number::from_f64(value.into()),
-            Cell::Double(value) if matches!(*self.0, Typed::Array(_)) => Number::from_f64(value),
+            // A decimal of Parquet has its digits, as text does.
+            Cell::Double(value)
+                if !self.0.is_text() && !matches!(self.written(index), Cell::Word(_)) =>
+            {
+                Number::from_f64(value)
+            }
             Cell::Double(value) => typed(self.written(index))
                 .or_else(|| typed(Cell::Double(value)))
                 .unwrap_or(Number::from_f64(value)),
@@ -154,5 +159,5 @@ fn has_numbers(contents: &Contents<Keyed<Typed>>) -> bool {
         Cell::Word(word) => str::from_utf8(word).ok().and_then(Number::parse).is_some(),
         _ => true,
     };
-    matches!(values, Typed::Array(_)) || (0..rows * width).any(is_number)
+    !values.is_text() || (0..rows * width).any(is_number)
 }

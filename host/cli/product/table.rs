@@ -5,9 +5,12 @@ use std::any::type_name;
 use std::io;
 
 use tuplewise::index::MixedRadix;
-use tuplewise_files::{Shape, TableWriter, UntypedWriter, Value, ValueType, Words, quoted};
+use tuplewise_files::{
+    Cell as FileCell, ColumnType, Shape, TableWriter, UntypedWriter, Value, ValueType, Words,
+    quoted,
+};
 
-use super::axis::{Axis, LONGEST_STORED};
+use super::axis::{Axis, LONGEST_STORED, Values};
 use super::job::{Job, Report, Stream, Take};
 use super::number::{Cell, Number, Type, with_type};
 use super::speller::Speller;
@@ -38,29 +41,30 @@ pub enum Size {
 
 impl Job<'_> {
     pub fn write(&self, picked: Option<&Picked>) -> Result<Report> {
-        let wants_numbers = self.cell_type.is_some() || !self.output.is_text();
+        let wants_numbers = self.cell_type.is_some() || !self.output.holds_words();
         let mut words = self
             .axes
             .iter()
             .filter_map(|axis| Some((axis, axis.telling_word()?)));
         match words.next() {
             Some((axis, word)) if wants_numbers => Err(Failure::Job(format!(
-                "{axis}: {} is a word, and words go only to CSV or TSV, without --type",
+                "{axis}: {} is a word, and words go only to CSV, TSV or Parquet, without --type",
                 quoted(word)
             ))),
+            _ if self.output.is_parquet() => self.write_parquet(picked),
             Some(_) => self.write_text(picked),
             None if self.output.is_text() && (picked.is_some() || !self.output.is_discarded()) => {
                 self.write_text(picked)
             }
-            None => with_type!(self.common_type(picked), |T| self
+            None => with_type!(self.common_type(self.axes, picked), |T| self
                 .write_numbers::<T>(picked)),
         }
     }
 
-    fn common_type(&self, picked: Option<&Picked>) -> Type {
+    /// The type that holds these axes, and any term.
+    fn common_type(&self, axes: &[Axis], picked: Option<&Picked>) -> Type {
         let has_decimals = |axis: &&Axis| axis.telling_numbers().any(|number| !number.is_integer());
-        let floats = self
-            .axes
+        let floats = axes
             .iter()
             .filter(has_decimals)
             .map(|axis| self.float_type(axis));
@@ -69,12 +73,7 @@ impl Job<'_> {
         self.cell_type.or(widest).unwrap_or_else(|| {
             let is_huge =
                 |number| matches!(number, Number::Integer(integer) if integer > i64::MAX.into());
-            if self
-                .axes
-                .iter()
-                .flat_map(Axis::telling_numbers)
-                .any(is_huge)
-            {
+            if axes.iter().flat_map(Axis::telling_numbers).any(is_huge) {
                 Type::U64
             } else {
                 Type::I64
@@ -120,6 +119,53 @@ impl Job<'_> {
                 let mut rows = piece.chunks(width);
                 rows.try_for_each(|row| push_row(row, &mut values))?;
                 writer.write_rows(piece.len() / width, &values)
+            })
+        })
+    }
+
+    /// `None` for words.
+    fn own_type(&self, axis: &Axis) -> Option<Type> {
+        let is_of_words = matches!(axis.values, Values::Words(_));
+        (!is_of_words).then(|| self.common_type(std::slice::from_ref(axis), None))
+    }
+
+    /// That of each column, if the table is Parquet.
+    fn column_types(&self, picked: Option<&Picked>) -> Vec<ColumnType> {
+        if !self.output.is_parquet() {
+            return Vec::new();
+        }
+        let of_axes = Vec::from_iter(self.axes.iter().map(|axis| self.own_type(axis)));
+        let term = picked.and_then(|picked| picked.term_type);
+        let term = term.map(|float| self.cell_type.or(Some(float)));
+        let types = of_axes.into_iter().cycle().take(self.width()).chain(term);
+        let of_numbers = |own| with_type!(own, |T| ColumnType::of::<T>());
+        Vec::from_iter(types.map(|own| own.map_or(ColumnType::WORDS, of_numbers)))
+    }
+
+    fn write_parquet(&self, picked: Option<&Picked>) -> Result<Report> {
+        let mut getters = Vec::<fn(&Axis, u64) -> FileCell>::new();
+        for axis in self.axes {
+            getters.push(match self.own_type(axis) {
+                Some(own) => with_type!(own, |T| {
+                    axis.check::<T>(|_| true)?;
+                    |axis, index| axis.cell::<T>(index).into()
+                }),
+                None => |axis, index| FileCell::Word(axis.text(index).unwrap_or_default()),
+            });
+        }
+        let axes = Vec::from_iter(self.axes.iter().zip(getters).cycle().take(self.width()));
+        let term: fn(u64) -> io::Result<FileCell<'static>> =
+            with_type!(self.cell_type.unwrap_or(Type::F64), |T| |bits| {
+                term_as::<T>(bits).map(Into::into)
+            });
+        self.fill_from_indices(picked, |writer, rows, cells| {
+            let terms = cells.iter().skip(axes.len()).step_by(axes.len() + 1);
+            if self.table_width(picked) > axes.len() {
+                terms.copied().try_for_each(|bits| term(bits).map(drop))?;
+            }
+            writer.write_cells(rows, cells, &|column, cell| match axes.get(column) {
+                Some((axis, get)) => get(axis, cell),
+                None => term(cell).expect("the type holds every term"),
             })
         })
     }
@@ -193,6 +239,7 @@ impl Job<'_> {
         let size = picked.map_or(Size::Every, |picked| picked.size);
         let (writer, mut watch) =
             self.start_table(ValueType::of::<V>(), size, self.table_width(picked))?;
+        let writer = writer.map(|writer| writer.with_types(&self.column_types(picked)));
         let (mut writer, mut count) = (writer.map(UntypedWriter::typed), 0);
         stream(&mut watch, &mut |rows, cells| {
             count += rows as u64;

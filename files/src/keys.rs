@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Contents, Keyed, Options, Result, Source, Typed, Words, counted, refuse};
+use super::{ColumnType, Contents, Keyed, Options, Result, Source, Typed, Words, counted, refuse};
 
 impl<V> Contents<Keyed<V>> {
     /// Reads the file of [`Options::by`], unless that named columns.
@@ -39,11 +39,20 @@ fn read(mut source: Source, rows: usize, options: &Options) -> Result<Contents<K
         shows_rows: true,
         ..options.for_other_files()
     };
-    // Keys can be words, so only their number shows whether there is a header.
-    let (found, width) = source.shape_without_header(&options)?;
-    options.header = source.is_text().then_some(found == rows + 1);
-    options.transpose = found == 1 && rows > 1 && width == rows;
-    let file = source.read_typed(&options)?;
+    if let Some(guess) = source.peek_text(&options)? {
+        // Over words, only the number of rows shows whether there is a header.
+        let (table, has_header) = (&guess.values.values, guess.names.is_some());
+        let (below, width) = table.shape();
+        let is_of_numbers = |column| below > 0 && table.column_type(column) != ColumnType::WORDS;
+        let lines = below + usize::from(has_header);
+        options.header = Some(lines == rows + 1 || (has_header && (0..width).any(is_of_numbers)));
+        options.transpose = lines == 1 && rows > 1;
+    }
+    let mut file = source.read_typed(&options)?;
+    if let Typed::Array(array) = file.values.values {
+        let is_a_row = array.shape() == (1, rows);
+        file.values.values = Typed::Array(array.transposed_if(is_a_row));
+    }
     match file.values.values.shape() {
         (found, 1..) if found == rows => Ok(file),
         (found, width) => refuse!(

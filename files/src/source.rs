@@ -103,24 +103,17 @@ impl Source {
         Ok(start)
     }
 
-    pub(super) fn is_text(&self) -> bool {
+    fn is_text(&self) -> bool {
         self.npy.is_none() && self.columnar.is_none()
     }
 
-    /// That of the whole table, if a first row of text is data. A row of Parquet or Arrow counts as one cell.
-    pub(super) fn shape_without_header(&mut self, options: &Options) -> Result<(usize, usize)> {
-        let options = Options {
-            header: Some(false),
-            text: vec!["0:".into()],
-            ..options.clone()
-        };
-        match (&self.npy, &self.columnar) {
-            (Some(header), _) => Ok(header.shape),
-            (_, Some(file)) => Ok((file.rows, 1)),
-            _ => (self.peek(|stream| text::read_typed(stream, &options)))
-                .map(|table| table.values.values.shape())
-                .map_err(|error| error.at(&self.name)),
-        }
+    /// The cells, which stay to be read again. `None` unless it is text.
+    pub(super) fn peek_text(
+        &mut self,
+        options: &Options,
+    ) -> Result<Option<Contents<Keyed<Typed>>>> {
+        let table = (self.is_text()).then(|| self.peek(|stream| text::read_typed(stream, options)));
+        table.transpose().map_err(|error| error.at(&self.name))
     }
 
     /// What messages call the file.

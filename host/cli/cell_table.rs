@@ -24,7 +24,7 @@ type AnyCell<'f, 'a> = &'f dyn Fn(usize, usize) -> Cell<'a>;
 impl<'a, F: Fn(usize, usize) -> Cell<'a> + Sync> CellTable<F> {
     /// A `.npy` file gets the first of i64, u64 and f64 that holds every cell exactly.
     pub fn write(&self, output: &Output, header: Option<&Words>) -> Result<()> {
-        self.write_typed(output, header, Vec::new())
+        self.write_typed(output, header, [])
     }
 
     /// In Parquet the first columns have these `types`, and each of the others the one that fits its cells.
@@ -32,7 +32,7 @@ impl<'a, F: Fn(usize, usize) -> Cell<'a> + Sync> CellTable<F> {
         &self,
         output: &Output,
         header: Option<&Words>,
-        types: Vec<ColumnType>,
+        types: impl IntoIterator<Item = ColumnType>,
     ) -> Result<()> {
         let table = CellTable::<AnyCell> {
             rows: self.rows,
@@ -40,7 +40,7 @@ impl<'a, F: Fn(usize, usize) -> Cell<'a> + Sync> CellTable<F> {
             cell: &self.cell,
         };
         if output.is_parquet() {
-            return table.write_parquet(output, header, types);
+            return table.write_parquet(output, header, Vec::from_iter(types));
         } else if !output.is_text() {
             return table.write_npy(output);
         }

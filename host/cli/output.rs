@@ -157,9 +157,21 @@ impl Output {
         names: Option<&Words>,
         width: usize,
     ) -> Option<Words> {
-        let name = |column| names.map_or(&b""[..], |names| &names[column]);
-        (names.is_some() || self.is_parquet())
-            .then(|| corner.into_iter().chain((0..width).map(name)).collect())
+        if !self.is_parquet() {
+            return Some(corner.into_iter().chain(names?.iter()).collect());
+        }
+        let corner = corner.map(|name| if name.is_empty() { b"label" } else { name });
+        let name = |column| match names.map(|names| &names[column]) {
+            None | Some([]) => format!("c{column}").into_bytes(),
+            Some(name) => name.to_vec(),
+        };
+        Some(
+            (corner
+                .map(<[u8]>::to_vec)
+                .into_iter()
+                .chain((0..width).map(name)))
+            .collect(),
+        )
     }
 
     /// The header of a table that has none in text.

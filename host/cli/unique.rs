@@ -191,5 +191,5 @@ fn write_rows(contents: &Contents<Keyed<Typed>>, rows: &[usize], output: &Output
         width: before + width,
         cell,
     }
-    .write_typed(output, header.as_ref(), types.collect())
+    .write_typed(output, header.as_ref(), types)
 }

@@ -68,7 +68,7 @@ trait Groups: Sync {
 pub(super) struct Columnar {
     groups: Box<dyn Groups>,
     sizes: Vec<usize>,
-    pub rows: usize,
+    rows: usize,
     schema: SchemaRef,
     names: Words,
     /// The fields in which pandas saved its index.

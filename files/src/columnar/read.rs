@@ -236,17 +236,37 @@ impl Plan<'_> {
         }
     }
 
+    /// Whether a field has no other part to play, and could be a label.
+    fn is_spare(&self, field: usize) -> bool {
+        let Selection { weights, batch, .. } = self.selection;
+        let mut taken = self.selection.columns().chain(weights).chain(batch);
+        !taken.any(|other| other == field) && self.decoding.file.kind(field) != Kind::Unsupported
+    }
+
     /// Adds the fields that have other roles.
     fn finish<V>(mut self, values: V) -> Result<Contents<V>> {
         let (file, options) = (self.decoding.file, self.options);
         let mut contents = Contents::bare(values);
         contents.names = Some(file.names_of(&self.values));
-        if let Some(field) = self.selection.labels {
-            contents.labels = Some(self.words(field, "--labels")?);
-            // That is what pandas calls an index without a name.
-            if !file.names[field].starts_with(b"__index_level_") {
-                contents.corner = file.names[field].to_vec();
-            }
+        if let Some(last) = self.selection.labels {
+            // It takes all the levels of pandas' index to name a row.
+            let is_level =
+                |&&field: &&usize| options.labels.is_none() && field < last && self.is_spare(field);
+            let fields = Vec::from_iter(file.index.iter().filter(is_level).copied().chain([last]));
+            let levels = fields.iter().map(|&field| self.words(field, "--labels"));
+            contents.labels =
+                levels
+                    .collect::<Result<Vec<_>>>()?
+                    .into_iter()
+                    .reduce(|outer, inner| {
+                        let both = outer.iter().zip(inner.iter());
+                        both.map(|(outer, inner)| [outer, inner].join(&b'/'))
+                            .collect()
+                    });
+            // That is what pandas calls a level without a name.
+            let names = fields.iter().map(|&field| &file.names[field]);
+            let names = names.filter(|name| !name.starts_with(b"__index_level_"));
+            contents.corner = Vec::from_iter(names).join(&b'/');
         }
         if let Some(field) = self.selection.batch {
             let labels = self.words(field, "a batch")?;

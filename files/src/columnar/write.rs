@@ -50,7 +50,7 @@ struct Pending {
 }
 
 impl Encoder {
-    /// The columns after the first `labels` have this type. One without a name gets `label`, or `c` and its number.
+    /// The columns after the first `labels` have this type. Without a header, column 3 is `c3`.
     pub fn new(
         file: File,
         header: Option<&Words>,
@@ -64,10 +64,9 @@ impl Encoder {
             )));
         }
         let column = |column: usize| {
-            let name = match header.map_or(&b""[..], |names| &names[column]) {
-                [] if column < labels => "label".into(),
-                [] => format!("c{}", column - labels),
-                name => unicode(name).into_owned(),
+            let name = match header {
+                Some(names) => unicode(&names[column]).into_owned(),
+                None => format!("c{column}"),
             };
             match column < labels {
                 true => Pending::new(name, ColumnType::WORDS),

@@ -23,7 +23,7 @@ pub(super) struct Header {
     swapped: bool,
     column_major: bool,
     /// That of a 3-D array has the rows of all its layers.
-    pub shape: (usize, usize),
+    shape: (usize, usize),
     /// The first two sides of a 3-D array.
     pub layers: Option<(usize, usize)>,
     /// The number of bytes before the values.

@@ -130,7 +130,7 @@ impl Results {
             width: header.len(),
             cell,
         }
-        .write_typed(output, Some(&header), types.collect())
+        .write_typed(output, Some(&header), types)
     }
 
     /// Put together as text, as `serde_json`'s values have no integers of 128 bits.

@@ -78,8 +78,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     } = arguments;
     let measure = arguments.measuring.read()?;
     points.check(arguments.other_inputs(), &arguments.output)?;
-    let bins = binning.bins(points.options_for_other_files())?;
     let device = arguments.running.device()?;
+    let bins = binning.bins(points.options_for_other_files())?;
     let (sources, own) = points.open(arguments.weights.of_each_set(), Some(&arguments.batching))?;
     match arguments.running.precision.unwrap_or(own) {
         Precision::F32 => arguments.run_in::<f32>(&device, &bins, &measure, sources),

@@ -30,13 +30,47 @@ struct Sink<'a, V> {
     is_labelled: bool,
 }
 
+/// What Parquet calls some columns: a few have names of their own, and the rest are numbered.
+#[derive(Clone, Copy)]
+struct Names {
+    own: &'static [&'static str],
+    stem: &'static str,
+    numbered: usize,
+}
+
+impl Names {
+    fn of(own: &'static [&'static str]) -> Self {
+        Self {
+            own,
+            stem: "",
+            numbered: 0,
+        }
+    }
+
+    fn and(self, stem: &'static str, numbered: usize) -> Self {
+        Self {
+            stem,
+            numbered,
+            ..self
+        }
+    }
+
+    fn is_empty(self) -> bool {
+        self.own.is_empty() && self.numbered == 0
+    }
+
+    fn iter(self) -> impl Iterator<Item = String> {
+        let numbered = (0..self.numbered).map(move |place| format!("{}_{place}", self.stem));
+        self.own.iter().map(|&name| name.into()).chain(numbered)
+    }
+}
+
 impl<'a, V: Value> Sink<'a, V> {
-    /// `None` if the table goes nowhere. Parquet names its columns: any of `labels`, and then the others.
+    /// `None` if the table goes nowhere. Its columns are any of `labels`, and then the others.
     fn start(
         output: Option<&'a Output>,
         mut shape: Shape,
-        labels: &[String],
-        names: &[String],
+        [labels, names]: [Names; 2],
     ) -> Result<Option<Self>> {
         let Some(output) = output else {
             return Ok(None);
@@ -46,7 +80,7 @@ impl<'a, V: Value> Sink<'a, V> {
             // The writer counts no labels in the width.
             shape = Shape::Growing(0);
         }
-        let header = output.parquet_header(labels.iter().chain(names));
+        let header = output.parquet_header(labels.iter().chain(names.iter()));
         Ok(output.table(shape, header.as_ref())?.map(|writer| Self {
             output,
             writer,
@@ -89,30 +123,28 @@ impl<'a, T: Float + FileFloat> Tables<'a, T> {
             ],
             None => [Shape::Growing(2), Shape::GrowingList, Shape::Growing(width)],
         };
-        let numbered =
-            |name, count| Vec::from_iter((0..count).map(|place| format!("{name}_{place}")));
-        let pair = ["i", "j"].map(String::from);
+        let (none, pair) = (Names::of(&[]), Names::of(&["i", "j"]));
         let (indices, distance) = match k {
-            Some(k) => (numbered("neighbor", k), numbered("distance", k)),
-            None => (pair.to_vec(), vec!["distance".into()]),
+            Some(k) => (none.and("neighbor", k), none.and("distance", k)),
+            None => (pair, Names::of(&["distance"])),
         };
         let labels = match k {
-            Some(_) if sets.first().contents.labels.is_some() => &pair[..1],
-            None if sets.is_labelled() => &pair,
-            _ => &[],
+            Some(_) if sets.first().contents.labels.is_some() => Names::of(&["i"]),
+            None if sets.is_labelled() => pair,
+            _ => none,
         };
         // Labels take the indices' place.
-        let (names, indices) = match k {
-            _ if !sets.is_labelled() => (Vec::new(), indices),
-            Some(_) => ([&pair[..1], &indices].concat(), Vec::new()),
-            None => (indices, Vec::new()),
+        let neighbors = match k {
+            _ if !sets.is_labelled() => [none, indices],
+            Some(k) => [Names::of(&["i"]).and("neighbor", k), none],
+            None => [pair, none],
         };
         Ok(Self {
             sets,
-            distances: Sink::start(distances, of_distances, labels, &distance)?,
-            shifts: Sink::start(shifts, of_vectors, &[], &numbered("shift", width))?,
-            vectors: Sink::start(vectors, of_vectors, &[], &numbered("vector", width))?,
-            indices: Sink::start(Some(output), shape, &names, &indices)?,
+            distances: Sink::start(distances, of_distances, [labels, distance])?,
+            shifts: Sink::start(shifts, of_vectors, [none, none.and("shift", width)])?,
+            vectors: Sink::start(vectors, of_vectors, [none, none.and("vector", width)])?,
+            indices: Sink::start(Some(output), shape, neighbors)?,
         })
     }
 

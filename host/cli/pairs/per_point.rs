@@ -27,19 +27,19 @@ pub fn deliver<T: Float + FileFloat>(
         .labels
         .as_ref()
         .filter(|_| output.holds_words());
-    let corner = labels.map(|_| points.contents.corner.clone());
-    let names = reductions.iter().map(|name| name.to_string().into_bytes());
-    let header: Words = corner.into_iter().chain(names).collect();
+    let corner = labels.map(|_| points.contents.corner.as_slice());
+    let names = Words::from_iter(reductions.iter().map(ToString::to_string));
+    let header = output.header(corner, Some(&names), names.len());
     let before = usize::from(labels.is_some());
     CellTable {
         rows: rows.len(),
-        width: header.len(),
+        width: before + names.len(),
         cell: |row: usize, column: usize| match labels {
             Some(labels) if column == 0 => Cell::Word(&labels[row]),
             _ => cell(rows[row].1[reductions[column - before] as usize]),
         },
     }
-    .write(output, Some(&header))?;
+    .write(output, header.as_ref())?;
 
     report["shape"] = json!([rows.len(), reductions.len()]);
     report["pairs"] = json!(rows.iter().map(|(count, _)| count).sum::<u64>());

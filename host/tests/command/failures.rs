@@ -66,7 +66,10 @@ fn bad_usage_is_status_2() {
         ("p.csv --term distance --device gpu", "cuda:N"),
         ("p.csv --term distance --threads 0", "threads"),
         ("p.csv --term distance --memory lots", "512M"),
-        ("p.csv --term distance -o r.xlsx", ".npy, .csv or .tsv"),
+        (
+            "p.csv --term distance -o r.xlsx",
+            ".npy, .csv, .tsv or .parquet",
+        ),
         (
             "p.csv --term distance -o ./p.csv",
             "would replace the input",

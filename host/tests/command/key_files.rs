@@ -1,0 +1,107 @@
+//! `--by` with a file of keys.
+
+use crate::{Folder, npy};
+
+#[test]
+fn a_step_of_k_means_gives_the_means_of_each_centres_points() {
+    let (folder, mut random) = (Folder::with(&[]), fastrand::Rng::with_seed(3));
+    let mut draw = |count| Vec::from_iter((0..count).map(|_| [(); 2].map(|()| random.f64())));
+    let (points, centres) = (draw(300), draw(12));
+    folder.put("points.npy", npy("f8", "(300, 2)", &points));
+    folder.put("centres.npy", npy("f8", "(12, 2)", &centres));
+    let mut members = vec![Vec::new(); centres.len()];
+    for point in &points {
+        let distance = |&it: &usize| (point[0] - centres[it][0]).hypot(point[1] - centres[it][1]);
+        let nearest = (0..centres.len()).min_by(|a, b| distance(a).total_cmp(&distance(b)));
+        members[nearest.unwrap()].push(point);
+    }
+    for labels in ["labels.npy", "labels.csv", "labels.parquet"] {
+        folder.on_cpu(&format!(
+            "neighbors points.npy centres.npy --nearest 1 -o {labels}"
+        ));
+        let report = folder.report(&format!(
+            "columns points.npy --by {labels} --reduce mean --sorted"
+        ));
+        assert_eq!(report["groups"], centres.len());
+        for (centre, members) in members.iter().enumerate() {
+            assert_eq!(report["keys"][centre][0], centre);
+            for axis in 0..2 {
+                let mean = members.iter().map(|it| it[axis]).sum::<f64>() / members.len() as f64;
+                assert!((report["mean"][centre][axis].as_f64().unwrap() - mean).abs() < 1e-14);
+            }
+        }
+    }
+}
+
+#[test]
+fn keys_can_be_saved_in_any_form() {
+    let folder = Folder::with(&[]);
+    for (keys, options, out) in [
+        (&b"10\n9\n10\n"[..], "--sorted", "key,c1_sum\n9,4\n10,12\n"),
+        (b"10,9,10\n", "", "key,c1_sum\n10,12\n9,4\n"),
+        (
+            b"kind\n10\n9\n10\n",
+            "--sorted",
+            "kind,c1_sum\n9,4\n10,12\n",
+        ),
+        (b"b\na\nc\n", "", "key,c1_sum\nb,0\na,4\nc,12\n"),
+        (b"a b\nc\na b\n", "", "key,c1_sum\na b,12\nc,4\n"),
+        (b"kind\nb\na\nb\n", "", "kind,c1_sum\nb,12\na,4\n"),
+        (b",kind\n0,b\n1,a\n2,b\n", "", "kind,c1_sum\nb,12\na,4\n"),
+        (
+            b"a,1\na,2\na,1\n",
+            "",
+            "key_0,key_1,c1_sum\na,1,12\na,2,4\n",
+        ),
+        (
+            b"2.1\n2.10\n2.1\n",
+            "--text 0",
+            "key,c1_sum\n2.1,12\n2.10,4\n",
+        ),
+        (
+            &npy("i2", "(3,)", &[5_i16, 5, -1]),
+            "",
+            "key,c1_sum\n5,4\n-1,12\n",
+        ),
+        (
+            &npy("i2", "(1, 3)", &[5_i16, 5, -1]),
+            "",
+            "key,c1_sum\n5,4\n-1,12\n",
+        ),
+    ] {
+        folder.put("keys", keys);
+        let run = folder.on_cpu(&format!("columns p.csv --columns 1 --by keys {options}"));
+        assert_eq!(run.out, out, "{}", keys.escape_ascii());
+    }
+    folder.assert_prints(&[("unique p.csv --by keys", "0,0\n9,12\n")]);
+
+    // A column comes before a file of its name.
+    folder.put("p.csv", "keys,x\na,1\nb,2\nb,4\n");
+    folder.assert_prints(&[("columns p.csv --by keys", "keys,x_sum\na,1\nb,6\n")]);
+    folder.put("t.csv", "1\n2\n4\n");
+    folder.assert_prints(&[("unique t.csv --by - --count", "3\n")]);
+}
+
+#[test]
+fn keys_that_do_not_fit_are_refused() {
+    let folder = Folder::with(&[("short.csv", "kind\n1\n2\n"), ("k.csv", "1\n1\n2\n")]);
+    folder.assert_refuses(
+        "columns p.csv",
+        1,
+        &[
+            (
+                "--by short.csv",
+                "3 rows need as many rows of keys, but this has 2 rows",
+            ),
+            ("--by absent.npy", "neither a file nor a column"),
+        ],
+    );
+    folder.assert_refuses(
+        "columns",
+        2,
+        &[
+            ("p.csv --by k.csv -o k.csv", "would replace the input"),
+            ("- --by -", "only once"),
+        ],
+    );
+}

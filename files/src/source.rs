@@ -121,10 +121,15 @@ impl Source {
         &self.name
     }
 
-    /// Whether the file's own type, for the coordinates that these options choose, is a float of at most 32 bits.
+    /// Whether the file's own type, for the columns that these options choose, is a float of at most 32 bits.
     pub fn is_single_precision(&self, options: &Options) -> bool {
         (self.npy.as_ref()).is_some_and(npy::Header::is_single_precision)
             || (self.columnar.as_ref()).is_some_and(|file| file.is_single_precision(options))
+    }
+
+    /// Whether it is Parquet or Arrow, whose columns each have a type.
+    pub fn is_columnar(&self) -> bool {
+        self.columnar.is_some()
     }
 
     /// Whether these options read it as XYZ, whose frames can have cells.

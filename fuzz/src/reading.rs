@@ -31,7 +31,7 @@ impl Request {
             let list = || value.split(',').map(String::from).collect();
             match (name, value.as_bytes()) {
                 ("columns", _) => options.columns = list(),
-                ("by", _) => options.by = list(),
+                ("by", _) if value.contains(',') || names_no_file(value) => options.by = list(),
                 ("text", _) => options.text = list(),
                 ("comment", b"none") => options.comments = Comments::Absent,
                 ("comment", [_, ..]) => options.comments = Comments::StartingWith(value.into()),
@@ -119,9 +119,11 @@ impl Request {
     }
 }
 
-/// Weights that are no column come from a file, and the fuzzer must open none but its own.
-fn names_no_file(weights: &str) -> bool {
-    weights.chars().all(char::is_alphanumeric) && !Path::new(weights).exists()
+/// Weights or keys that are no column come from a file, and the fuzzer must open none but its own.
+fn names_no_file(item: &str) -> bool {
+    item.chars()
+        .all(|sign| sign.is_alphanumeric() || sign == ':')
+        && !Path::new(item).exists()
 }
 
 /// Checks that everything beside the values has their shape, and describes it all.

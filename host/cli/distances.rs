@@ -69,7 +69,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         .points
         .check(arguments.periodic.file(), &arguments.output)?;
     let device = arguments.running.device()?;
-    let (sources, own) = arguments.points.open([None, None], None)?;
+    let (sources, own) = arguments
+        .points
+        .open([None, None], measure.formula(), None)?;
     match arguments.running.precision.unwrap_or(own) {
         Precision::F32 => arguments.run_in::<f32>(&device, &measure, sources),
         Precision::F64 => arguments.run_in::<f64>(&device, &measure, sources),

@@ -8,7 +8,7 @@ use tuplewise_files::{FileFloat, Options, Source};
 
 use crate::batch::{Batches, Batching};
 use crate::failure::Result;
-use crate::formula::PairFormula;
+use crate::formula::{PairFormula, Sides};
 use crate::input::Input;
 use crate::output::Output;
 use crate::random::Random;
@@ -42,19 +42,29 @@ impl Points {
         output.check(&Vec::from_iter(self.files().chain(other_inputs)))
     }
 
-    /// The files, and the precision that suits their coordinates, which the weights and the batch are not among.
+    /// The files, and the precision that suits their coordinates and the columns that a formula names.
     pub fn open(
         &self,
         weights: [Option<&String>; 2],
+        formula: Option<&PairFormula>,
         batching: Option<&Batching>,
     ) -> Result<(Vec<Source>, Precision)> {
-        let sources = self
+        let mut sources = self
             .files()
             .map(Source::open)
             .collect::<std::result::Result<Vec<_>, _>>()?;
         // With no files the points are random, and those are f32 too.
-        let is_single = (sources.iter().enumerate())
-            .all(|(set, source)| source.is_single_precision(&self.roles(set, weights, batching)));
+        let is_single = sources.iter_mut().enumerate().all(|(set, source)| {
+            let mut options = self.roles(set, weights, batching);
+            if let Some(formula) = formula.filter(|_| source.is_columnar() && !options.transpose) {
+                options.mentioned = formula.header_names(self.sides(set));
+                // Loading reports any fault.
+                let outline = source.outline(&options).ok();
+                let named = outline.and_then(|it| formula.locate("", &it, self.sides(set)).ok());
+                options.appended = named.into_iter().flatten().flatten().collect();
+            }
+            source.is_single_precision(&options)
+        });
         Ok((
             sources,
             if is_single {
@@ -63,6 +73,10 @@ impl Points {
                 Precision::F64
             },
         ))
+    }
+
+    fn sides(&self, set: usize) -> Sides {
+        [set == 0, set == 1 || self.other.is_none()]
     }
 
     /// The options that give each of a set's columns its part.
@@ -109,11 +123,10 @@ impl Points {
                 .then_some(<T as FileFloat>::MANTISSA_DIGITS),
             ..self.roles(set, weights, needs.batching)
         };
-        let sides = [[true, self.other.is_none()], [false, true]];
         let mut files = sources.into_iter().enumerate().map(|(set, source)| {
             let points = match needs.bits {
                 true => Set::read_bits(source, &options(set)),
-                false => Set::read(source, options(set), formula, sides[set]),
+                false => Set::read(source, options(set), formula, self.sides(set)),
             };
             points?.with_systems(&options(set))
         });
@@ -121,7 +134,7 @@ impl Points {
             Some(shape) => {
                 options(0).check_rows(shape.0)?;
                 Set::random(shape, self.random.seed, &options(0))?
-                    .named_in(formula, sides[0])?
+                    .named_in(formula, self.sides(0))?
                     .with_systems(&options(0))?
             }
             None => files.next().expect("FILE is required without --random")?,

@@ -176,10 +176,14 @@ impl Columnar {
         Ok(selection)
     }
 
-    /// Whether the coordinates that these options choose are all floats of at most 32 bits.
+    /// Whether the coordinates that these options choose, and any appended numbers, are floats of at most 32 bits.
     pub fn is_single_precision(&self, options: &Options) -> bool {
-        (self.select(options, Reading::Floats))
-            .is_ok_and(|selection| selection.columns().all(|it| self.kind(it) == Kind::Single))
+        let is_single = |field| self.kind(field) == Kind::Single;
+        // An outline numbers the items of the coordinates' lists past the fields.
+        let appended = options.appended.iter().copied();
+        let mut numbers = appended.filter(|&it| it < self.names.len() && self.kind(it).is_number());
+        numbers.all(is_single)
+            && (self.select(options, Reading::Floats)).is_ok_and(|it| it.columns().all(is_single))
     }
 }
 

@@ -80,7 +80,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     points.check(arguments.other_inputs(), &arguments.output)?;
     let device = arguments.running.device()?;
     let bins = binning.bins(points.options_for_other_files())?;
-    let (sources, own) = points.open(arguments.weights.of_each_set(), Some(&arguments.batching))?;
+    let (sources, own) = points.open(
+        arguments.weights.of_each_set(),
+        measure.formula(),
+        Some(&arguments.batching),
+    )?;
     match arguments.running.precision.unwrap_or(own) {
         Precision::F32 => arguments.run_in::<f32>(&device, &bins, &measure, sources),
         Precision::F64 => arguments.run_in::<f64>(&device, &bins, &measure, sources),

@@ -102,7 +102,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         .chain(arguments.further_files().into_iter().flatten());
     output.check_each(files, |output| points.check(other_inputs(), output))?;
     let device = arguments.running.device()?;
-    let (sources, own) = points.open([None, None], Some(&arguments.batching))?;
+    let (sources, own) = points.open([None, None], measure.formula(), Some(&arguments.batching))?;
     match arguments.running.precision.unwrap_or(own) {
         Precision::F32 => arguments.run_in::<f32>(&device, &measure, sources),
         Precision::F64 => arguments.run_in::<f64>(&device, &measure, sources),

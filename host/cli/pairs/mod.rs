@@ -138,9 +138,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         .points
         .check(arguments.other_inputs(), &arguments.output)?;
     let device = arguments.running.device()?;
-    let (sources, own) = arguments
-        .points
-        .open(arguments.weights.of_each_set(), Some(&arguments.batching))?;
+    let weights = arguments.weights.of_each_set();
+    let (sources, own) =
+        (arguments.points).open(weights, formula.as_ref(), Some(&arguments.batching))?;
     match arguments.running.precision.unwrap_or(own) {
         Precision::F32 => arguments.run_in::<f32>(&device, named, formula, sources),
         Precision::F64 => arguments.run_in::<f64>(&device, named, formula, sources),

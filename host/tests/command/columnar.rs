@@ -108,8 +108,8 @@ fn lists_are_coordinates_in_their_own_precision() {
             "neighbors v.npy --nearest 2 --batch run.npy",
         ),
         (
-            "pairs @ --term charge_i*charge_j*r",
-            "pairs v.npy --term r --weights charge.npy",
+            "pairs @ --term charge_i*charge_j*r --reduce max",
+            "pairs v.npy --term r --weights charge.npy --reduce max --precision f64",
         ),
         (
             "pairs @ --term v_1_i-v_2_j --weights charge",

@@ -1,6 +1,7 @@
-//! `tuplewise._native`: the library's jobs on DLPack capsules. The Python half has already checked the arguments'
+//! `tuplewise._native`: the library's jobs on DLPack capsules and Arrow streams. The Python half has already checked the arguments'
 //! types, and brought the arrays to a type and a layout that the job takes.
 
+mod arrow;
 mod card;
 mod dlpack;
 mod errors;
@@ -13,6 +14,8 @@ mod running;
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
+    use crate::arrow::ArrowTable;
+    #[pymodule_export]
     use crate::errors::GpuMemoryError;
     #[pymodule_export]
     use crate::jobs::{
@@ -23,6 +26,7 @@ mod _native {
         pairs::{gradient, pairs},
         points::quoted_words,
         product::product,
+        tables::{columns_of_table, unique_in_table},
         unique::unique,
     };
     #[pymodule_export]

@@ -29,5 +29,11 @@ def on(request):
 
 
 @pytest.fixture
+def without_pyarrow(monkeypatch):
+    """`unique` and `columns` then take a pandas frame as an array."""
+    monkeypatch.setattr("tuplewise._tables.find_spec", lambda name: None)
+
+
+@pytest.fixture
 def random():
     return np.random.default_rng(7)

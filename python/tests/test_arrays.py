@@ -125,7 +125,7 @@ def test_bfloat16(device):
     assert tw.unique(x).rows.dtype == tw.product(x[0], x[1]).dtype == torch.bfloat16
 
 
-def test_lists_and_frames():
+def test_lists_and_frames(without_pyarrow):
     expected = np.array([5.0])
     for x in (
         [[0, 0], [3, 4]],

@@ -120,7 +120,7 @@ MEMORY = {
         for words, call in cases.items()
     ],
 )
-def test_bad_input_names_its_cause(kind, words, call):
+def test_bad_input_names_its_cause(without_pyarrow, kind, words, call):
     with pytest.raises(kind, match=re.escape(words)):
         call()
 

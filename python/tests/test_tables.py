@@ -77,7 +77,7 @@ def test_keys_in_a_column_or_in_runs(on):
     assert (runs.keys.tolist(), runs.sum.tolist()) == ([7, 3, 7], [1, 6, 8])
 
 
-def test_columns_of_a_frame_are_found_by_name():
+def test_columns_of_a_frame_are_found_by_name(without_pyarrow):
     frame = pd.DataFrame({"price": [0.5, 1.0, 2.0], "id": [2**60 + 1, 2**60, 2**60 + 1]})
     found = tw.columns(frame, by="id")
     assert (found.keys.tolist(), found.sum.tolist()) == ([2**60 + 1, 2**60], [[2.5], [1.0]])
@@ -87,7 +87,7 @@ def test_columns_of_a_frame_are_found_by_name():
     assert tw.unique(frame.assign(id=[1, 2, 1]), by="id").index.tolist() == [0, 1]
 
 
-def test_huge_integers_beside_floats_have_a_mean_and_no_extreme_or_spread():
+def test_huge_integers_beside_floats_have_a_mean_and_no_extreme_or_spread(without_pyarrow):
     frame = pd.DataFrame({"key": [1, 1], "ns": [17 * 10**17 + 1, 17 * 10**17 + 3], "v": [0.5, 1]})
     means = tw.columns(frame, by="key", reduce="mean").mean
     assert_close(means, frame.groupby("key").mean().to_numpy())

@@ -1,7 +1,8 @@
 """Exact, repeatable loops over pairs, products and rows, on NVIDIA GPUs and on the CPU.
 
 Each function takes arrays of NumPy, PyTorch, CuPy or JAX, or lists or pandas frames. Its result is
-of the arrays' library, and on their device.
+of the arrays' library, and on their device. `unique` and `columns` also take any table with the
+Arrow C stream interface, and give tables back.
 
 Every function also takes these keywords.
 

@@ -9,9 +9,13 @@ from ._arrays import INTEGERS, Given, column_names
 from ._call import Call, Device, Memory, Progress
 from ._libraries import NUMPY, Array, ArrayLike, library_of
 from ._options import Reduce, check_one_order, column_numbers, one_or_tuple, reductions, whole
+from ._tables import Table, key_columns, keys_beside, table_of
+from ._warnings import warn
 
 # Beside floats, a huge integer is rounded no more than these are. The others need its last digits.
 _BY_ADDING = frozenset(["count", "sum", "mean"])
+# An extreme of a table's column is the cell in this place, and so keeps its type.
+_PLACES = {"min": "argmin", "max": "argmax"}
 
 
 class Groups(SimpleNamespace):
@@ -19,7 +23,7 @@ class Groups(SimpleNamespace):
 
     Attributes
     ----------
-    keys : array
+    keys : array or table
         Each group's key, or row of keys.
     """
 
@@ -44,8 +48,10 @@ def columns(
 
     Parameters
     ----------
-    x : array_like, shape (n, d) or (n,)
-        The values, of any type of number.
+    x : array_like, shape (n, d) or (n,), or a table
+        The values, of any type of number. A table with the Arrow C stream interface, as those of
+        pandas, Polars, pyarrow and DuckDB have, can mix numbers, words, booleans, dates and nulls.
+        Nulls are passed over, and as keys they are equal.
     reduce : str or list of str
         "count", "sum", "mean", "var", "std", "min", "max", "argmin", "argmax" or "logsumexp". A
         list is computed in one pass, and a "logsumexp" among others in a second.
@@ -69,6 +75,8 @@ def columns(
     array, tuple of them for a list of reductions, or Groups with `by`
         A value for each column. A table of integers has exact sums, as int64. Other sums, means
         and variances are float64. Without enough values, a number is NaN and an index is -1.
+        A table gives tables, with one row or with a row for each group, and null in place of those.
+        Its words and dates have only counts and extremes.
 
     Examples
     --------
@@ -80,23 +88,64 @@ def columns(
     """
     check_one_order(sorted, consecutive)
     call, names = Call(device, threads, memory, progress), reductions(reduce)
+    options, order = (whole(ddof, "ddof"), bool(skip_nan)), (bool(sorted), bool(consecutive))
+    if by is None and any(order):
+        raise ValueError("sorted and consecutive order the groups, so they need by")
+    if source := table_of(x):
+        found, tables = _of_a_table(call, source, by, order, names, options)
+        if by is None:
+            return one_or_tuple(reduce, tables)
+        return Groups(keys=found, **dict(zip(names, tables, strict=True)))
     if by is not None and _names_columns(by):
         x, by = _split(x, by)
     values = call.take(x, "x", exact=not _BY_ADDING.issuperset(names)).of_dimensions(1, 2)
-    table, options = values.export(values.native_type()), (whole(ddof, "ddof"), bool(skip_nan))
+    table = values.export(values.native_type())
     if by is None:
-        if sorted or consecutive:
-            raise ValueError("sorted and consecutive order the groups, so they need by")
         if not len(values.array) and values.type in INTEGERS and {"min", "max"} & set(names):
             raise ValueError("x has no rows, and no integer can stand for their min or max")
         outputs = call.run(_native.columns, table, None, names, *options)
         return one_or_tuple(reduce, [call.give(output) for output in outputs])
 
     keys = _take_keys(call, by, len(values.array))
-    grouping = (keys.export(keys.native_type()), bool(sorted), bool(consecutive))
+    grouping = (keys.export(keys.native_type()), *order)
     *results, found = map(call.give, call.run(_native.columns, table, grouping, names, *options))
     fields = dict(zip(names, results, strict=True))
     return Groups(keys=keys.in_own_type(found, call.library), **fields)
+
+
+def _of_a_table(
+    call: Call,
+    source: Table,
+    by: Any,
+    order: tuple[bool, bool],
+    names: list[str],
+    options: tuple[int, bool],
+) -> tuple[Any, list[Any]]:
+    """Give any keys, and a table for each reduction."""
+    values, of_keys, keys = list(range(len(source.names))), source, []
+    if by is not None and _names_columns(by):
+        keys = key_columns(source, by)
+        values = [column for column in values if column not in keys]
+    elif by is not None:
+        of_keys = keys_beside(source, by)
+        keys = list(range(len(of_keys.names)))
+    grouping = None if by is None else (of_keys.export(keys), *order)
+    asked = [_PLACES.get(name, name) for name in names]
+    results, firsts = call.run(
+        _native.columns_of_table, source.export(values), grouping, asked, *options
+    )
+
+    tables, left_out = [], set()
+    for name, (places, result) in zip(names, results, strict=True):
+        reduced = [values[place] for place in places]
+        if values and not reduced:
+            raise TypeError(f"x has no column of numbers to take the {name} of")
+        left_out |= set(values).difference(reduced)
+        tables.append((source.cells if name in _PLACES else source.give)(result, reduced))
+    if left_out:
+        shown = ", ".join(repr(source.names[column]) for column in values if column in left_out)
+        warn(f"left out {shown} where a reduction needs numbers")
+    return None if by is None else of_keys.cells(firsts, keys), tables
 
 
 def _names_columns(by: Any) -> bool:

@@ -1,16 +1,14 @@
 """Lists of words, which reach a job as numbers."""
 
 import reprlib
-import traceback
-import warnings
 from collections.abc import Collection, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from . import _native
 from ._libraries import NUMPY, Array, library_of
+from ._warnings import warn
 
 
 def words_in(value: Any, name: str) -> list[str] | None:
@@ -63,13 +61,6 @@ class Vocabulary:
         for name, word in _native.quoted_words(self.formula) if self.held else []:
             sides = [self.held.get(name[:-1] + side, set()) for side in "ij"]
             if name in self.held and not any(word in words for words in sides):
-                message = f"no point's {name[:-2]} is {word!r}"
-                warnings.warn(message, stacklevel=_levels_to_the_caller())
+                warn(f"no point's {name[:-2]} is {word!r}")
             self.codes.setdefault(word, len(self.codes))
         return list(self.held), list(self.codes)
-
-
-def _levels_to_the_caller() -> int:
-    frames = reversed(traceback.extract_stack()[:-1])
-    is_ours = [Path(frame.filename).parent == Path(__file__).parent for frame in frames]
-    return [*is_ours, False].index(False) + 1

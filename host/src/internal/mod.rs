@@ -2,6 +2,7 @@
 
 mod functions;
 pub(crate) mod inspect;
+mod loops;
 mod options;
 mod parameters;
 pub(crate) mod test_hooks;
@@ -29,6 +30,7 @@ pub use inspect::{
     distances_kernel, measured_formula_kernel, operator_kernels, pairs_formula_kernel,
     pairs_kernel, skinny_kernel, sweep_kernel, traversal_kernels,
 };
+pub use loops::{map_below, sort};
 pub use options::{DeviceChoice, parse_device, parse_size};
 pub use parameters::Parameters;
 pub use test_hooks::{PointSteps, run_kernel};

@@ -8,6 +8,7 @@ pub mod pairs;
 pub mod points;
 pub mod product;
 mod systems;
+pub mod tables;
 pub mod unique;
 
 use tuplewise::reductions::Statistic;

@@ -153,16 +153,24 @@ impl Columnar {
                 && !self.index.contains(&field)
                 && names_an_identifier(&self.names[field], &self.names)
         };
+        let identifiers = Vec::from_iter((0..self.names.len()).filter(is_identifier));
         let choices = Choices {
             names: Some(&self.names),
             row_names: &self.index,
             why_row_names: "being pandas' index",
-            identifiers: &Vec::from_iter((0..self.names.len()).filter(is_identifier)),
+            identifiers: &identifiers,
             ..Choices::numbered(self.names.len())
         };
         let mut selection = choices.select(options, reading)?;
         if options.labels.is_none() {
             (selection.labels).take_if(|field| self.kind(*field) == Kind::Unsupported);
+        }
+        // Words that a formula names are no coordinates.
+        if options.columns.is_empty() {
+            let named = (options.mentioned.iter()).flat_map(|name| choices.named(name));
+            selection.remove(&Vec::from_iter(
+                named.filter(|&it| !self.kind(it).is_number()),
+            ));
         }
         let others = selection.columns().filter(|&it| !self.kind(it).is_number());
         let others = Vec::from_iter(others.filter(|_| selection.leaves_out_words));

@@ -35,7 +35,6 @@ impl Columnar {
             (selection.columns()).try_for_each(|field| self.check_numbers(field, remedy))?;
             for &field in &options.appended {
                 self.check_single(field, "a formula")?;
-                self.check_numbers(field, ", which a formula needs")?;
             }
         }
         Ok(Plan {
@@ -97,7 +96,12 @@ impl Columnar {
     pub fn read_floats<T: FileFloat>(&self, options: &Options) -> Result<Contents<Matrix<T>>> {
         let mut plan = self.plan(options, Reading::Floats)?;
         let values = plan.floats(&plan.values.clone())?;
-        plan.finish(values.transposed_if(options.transpose))
+        let worded = (options.appended.iter()).filter(|&&field| !self.kind(field).is_number());
+        let words = worded.map(|&field| Ok((field, plan.words(field, "a formula")?)));
+        Ok(Contents {
+            words: words.collect::<Result<_>>()?,
+            ..plan.finish(values.transposed_if(options.transpose))?
+        })
     }
 
     pub fn read_bytes(&self, options: &Options) -> Result<Contents<Matrix<u8>>> {
@@ -153,7 +157,11 @@ fn transposed(columns: &[Column], rows: usize) -> Vec<Column> {
 impl Plan<'_> {
     fn floats<T: FileFloat>(&mut self, chosen: &[Chosen]) -> Result<Matrix<T>> {
         let exact_bits = self.options.exact_bits;
-        let float = |kind: Kind, stored: Cell| to_float(kind.number(stored), exact_bits);
+        let float = |kind: Kind, stored: Cell| match kind.is_number() {
+            true => to_float(kind.number(stored), exact_bits),
+            // A formula's words are read apart.
+            false => Ok(T::rounded(f64::NAN)),
+        };
         let numbers = self.decoding.numbers(chosen, float)?;
         if let Some(is_null) = &numbers.is_null {
             let rows = is_null.chunks(numbers.shape.1);

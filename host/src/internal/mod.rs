@@ -2,6 +2,7 @@
 
 mod functions;
 pub(crate) mod inspect;
+mod loops;
 mod options;
 mod parameters;
 pub(crate) mod test_hooks;
@@ -9,7 +10,7 @@ pub(crate) mod test_hooks;
 pub use crate::base::error::Size;
 pub use crate::base::memory::advise_huge_pages;
 pub use crate::base::ranks::{Census, Polling, Team, Transport, threads_for_one_of};
-pub use crate::formula::{ExactList, ExactValue, RangeTrial, split_side};
+pub use crate::formula::{ExactList, ExactValue, RangeTrial, WordList, split_side};
 pub use crate::jobs::histogram::bins::MOST_BINS;
 pub use crate::jobs::pairs::tuning::{REGISTER_CAPS, RegisterCap};
 pub use crate::jobs::product::mapped::{Input, List};
@@ -29,6 +30,7 @@ pub use inspect::{
     distances_kernel, measured_formula_kernel, operator_kernels, pairs_formula_kernel,
     pairs_kernel, skinny_kernel, sweep_kernel, traversal_kernels,
 };
+pub use loops::{map_below, sort};
 pub use options::{DeviceChoice, parse_device, parse_size};
 pub use parameters::Parameters;
 pub use test_hooks::{PointSteps, run_kernel};

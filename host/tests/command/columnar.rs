@@ -128,6 +128,30 @@ fn lists_are_coordinates_in_their_own_precision() {
 }
 
 #[test]
+fn a_formula_compares_strings_and_dates() {
+    let folder = Folder::with_tables();
+    for (file, _) in ALIKE {
+        for (key, word) in [("size", "007"), ("shop", "Århus"), ("day", "2000-02-29")] {
+            let groups = folder.report(&format!(
+                "columns {file} --by {key} --columns run --reduce count"
+            ));
+            let mut keys = groups["keys"].as_array().unwrap().iter();
+            let rows = groups["count"][keys.position(|it| it[0] == word).unwrap()]
+                .as_f64()
+                .unwrap();
+            let term = format!("{key}_i==\"{word}\"&&{key}_i=={key}_j");
+            folder.assert_sum(
+                &format!("{file} --columns v --term {term}"),
+                rows * (rows - 1.0) / 2.0,
+            );
+        }
+    }
+    folder.put("t.csv", "code,x\n7,0\n07,1\n7,3\n");
+    folder.on_cpu("unique t.csv --text code -o t.parquet");
+    folder.assert_sum("t.parquet --term r*(code_i==code_j)", 3.0);
+}
+
+#[test]
 fn an_index_of_pandas_names_the_rows() {
     Folder::with_tables().assert_prints(&[
         ("distances indexed.parquet", "a,b,5\na,c,15\nb,c,10\n"),

@@ -5,9 +5,10 @@ pub mod distances;
 pub mod histogram;
 pub mod operator;
 pub mod pairs;
-mod points;
+pub mod points;
 pub mod product;
 mod systems;
+pub mod tables;
 pub mod unique;
 
 use tuplewise::reductions::Statistic;

@@ -67,13 +67,14 @@ impl<T: Float + FileFloat> Set<T> {
         options.compared = compared
             .filter_map(|(column, is)| column.filter(|_| is))
             .collect();
+        let is_typed = source.is_columnar();
         let mut set = Self::new(name, source.read_floats(&options)?).split(width, places);
         for (column, cells) in std::mem::take(&mut set.contents.words) {
             let named = set.named.iter_mut().zip(&columns);
             for (named, _) in named.filter(|(_, it)| **it == Some(column)) {
                 named
                     .iter_mut()
-                    .for_each(|it| it.cells = Some(cells.clone()));
+                    .for_each(|it| (it.cells, it.is_of_words) = (Some(cells.clone()), is_typed));
             }
         }
         Ok(set)
@@ -110,6 +111,7 @@ impl<T: Float + FileFloat> Set<T> {
             values: values.column(place),
             coordinate: (place < width).then_some(place),
             cells: None,
+            is_of_words: false,
         };
         self.named = places.iter().map(|place| place.map(named)).collect();
         values.truncate_columns(width);

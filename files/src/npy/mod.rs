@@ -213,7 +213,10 @@ impl Header {
             }));
             block.clear();
         }
-        Ok((values, most_bytes - stream.limit()))
+        let bytes = most_bytes - stream.limit();
+        // Gzip checks its sum only when it is asked for more.
+        stream.into_inner().take(1).read_to_end(&mut block)?;
+        Ok((values, bytes))
     }
 }
 

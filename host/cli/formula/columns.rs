@@ -30,6 +30,8 @@ pub struct NamedColumn<T> {
     pub coordinate: Option<usize>,
     /// As they are written, if they could be words.
     pub cells: Option<Words>,
+    /// Whether the file says that they are, however much they look like numbers.
+    pub is_of_words: bool,
 }
 
 impl<'a> PairFormula<'a> {

@@ -33,12 +33,15 @@ pub fn number_words<T: FileFloat>(
     let (mut names, mut columns, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     for (mention, &name) in mentions.iter().enumerate() {
         let (first, quotes) = (columns.len(), quotes_of(name));
+        let mut is_of_words = false;
         for (side, set) in sets.iter_mut().enumerate() {
             let Some(column) = &mut set.named[mention] else {
                 continue;
             };
             let cells = column.cells.take();
-            if let Some(word) = cells.as_ref().and_then(Words::first_word)
+            is_of_words |= column.is_of_words;
+            if !column.is_of_words
+                && let Some(word) = cells.as_ref().and_then(Words::first_word)
                 && cells.as_ref().is_some_and(Words::has_numbers)
             {
                 let (file, word) = (&set.name, quoted(word));
@@ -50,7 +53,8 @@ pub fn number_words<T: FileFloat>(
         }
         let all = || columns[first..].iter().map(|(.., cells)| cells.as_ref());
         let has_no_number = all().all(|cells| cells.is_some_and(|cells| !cells.has_numbers()));
-        if all().flatten().all(|cells| cells.first_word().is_none())
+        if !is_of_words
+            && all().flatten().all(|cells| cells.first_word().is_none())
             && (quotes.is_empty() || !has_no_number)
         {
             columns.truncate(first);
@@ -94,6 +98,7 @@ pub fn number_words<T: FileFloat>(
             values: codes.collect(),
             coordinate: None,
             cells: None,
+            is_of_words: true,
         });
     }
     let vocabulary = lists[0].iter().flat_map(WordList::vocabulary);

@@ -30,16 +30,61 @@ struct Sink<'a, V> {
     is_labelled: bool,
 }
 
+/// What Parquet calls some columns: a few have names of their own, and the rest are numbered.
+#[derive(Clone, Copy)]
+struct Names {
+    own: &'static [&'static str],
+    stem: &'static str,
+    numbered: usize,
+}
+
+impl Names {
+    fn of(own: &'static [&'static str]) -> Self {
+        Self {
+            own,
+            stem: "",
+            numbered: 0,
+        }
+    }
+
+    fn and(self, stem: &'static str, numbered: usize) -> Self {
+        Self {
+            stem,
+            numbered,
+            ..self
+        }
+    }
+
+    fn is_empty(self) -> bool {
+        self.own.is_empty() && self.numbered == 0
+    }
+
+    fn iter(self) -> impl Iterator<Item = String> {
+        let numbered = (0..self.numbered).map(move |place| format!("{}_{place}", self.stem));
+        self.own.iter().map(|&name| name.into()).chain(numbered)
+    }
+}
+
 impl<'a, V: Value> Sink<'a, V> {
-    /// `None` if the table goes nowhere.
-    fn start(output: Option<&'a Output>, shape: Shape, has_labels: bool) -> Result<Option<Self>> {
+    /// `None` if the table goes nowhere. Its columns are any of `labels`, and then the others.
+    fn start(
+        output: Option<&'a Output>,
+        mut shape: Shape,
+        [labels, names]: [Names; 2],
+    ) -> Result<Option<Self>> {
         let Some(output) = output else {
             return Ok(None);
         };
-        Ok(output.table(shape, None)?.map(|writer| Self {
+        let is_labelled = !labels.is_empty() && output.holds_words();
+        if is_labelled && names.is_empty() {
+            // The writer counts no labels in the width.
+            shape = Shape::Growing(0);
+        }
+        let header = output.parquet_header(labels.iter().chain(names.iter()));
+        Ok(output.table(shape, header.as_ref())?.map(|writer| Self {
             output,
             writer,
-            is_labelled: has_labels && output.is_text(),
+            is_labelled,
         }))
     }
 
@@ -70,7 +115,7 @@ impl<'a, T: Float + FileFloat> Tables<'a, T> {
             sets.first().contents.values.shape().0 as u64,
             sets.first().width(),
         );
-        let [mut shape, of_distances, of_vectors] = match k {
+        let [shape, of_distances, of_vectors] = match k {
             Some(k) => [
                 Shape::Table(rows, k),
                 Shape::Table(rows, k),
@@ -78,17 +123,28 @@ impl<'a, T: Float + FileFloat> Tables<'a, T> {
             ],
             None => [Shape::Growing(2), Shape::GrowingList, Shape::Growing(width)],
         };
-        let has_labels = sets.is_labelled();
-        if has_labels && output.is_text() {
-            // Names take the indices' place, and the writer counts no labels in the width.
-            shape = Shape::Growing(0);
-        }
+        let (none, pair) = (Names::of(&[]), Names::of(&["i", "j"]));
+        let (indices, distance) = match k {
+            Some(k) => (none.and("neighbor", k), none.and("distance", k)),
+            None => (pair, Names::of(&["distance"])),
+        };
+        let labels = match k {
+            Some(_) if sets.first().contents.labels.is_some() => Names::of(&["i"]),
+            None if sets.is_labelled() => pair,
+            _ => none,
+        };
+        // Labels take the indices' place.
+        let neighbors = match k {
+            _ if !sets.is_labelled() => [none, indices],
+            Some(k) => [Names::of(&["i"]).and("neighbor", k), none],
+            None => [pair, none],
+        };
         Ok(Self {
             sets,
-            distances: Sink::start(distances, of_distances, has_labels)?,
-            shifts: Sink::start(shifts, of_vectors, false)?,
-            vectors: Sink::start(vectors, of_vectors, false)?,
-            indices: Sink::start(Some(output), shape, has_labels)?,
+            distances: Sink::start(distances, of_distances, [labels, distance])?,
+            shifts: Sink::start(shifts, of_vectors, [none, none.and("shift", width)])?,
+            vectors: Sink::start(vectors, of_vectors, [none, none.and("vector", width)])?,
+            indices: Sink::start(Some(output), shape, neighbors)?,
         })
     }
 
@@ -157,10 +213,10 @@ impl<'a, T: Float + FileFloat> Tables<'a, T> {
 
     /// No file appears until all are written.
     pub fn finish(mut self) -> Result<()> {
-        Sink::write(&mut self.distances, |sink| sink.writer.flush())?;
-        Sink::write(&mut self.shifts, |sink| sink.writer.flush())?;
-        Sink::write(&mut self.vectors, |sink| sink.writer.flush())?;
-        self.write_indices(|sink| sink.writer.flush())?;
+        Sink::write(&mut self.distances, |sink| sink.writer.complete())?;
+        Sink::write(&mut self.shifts, |sink| sink.writer.complete())?;
+        Sink::write(&mut self.vectors, |sink| sink.writer.complete())?;
+        self.write_indices(|sink| sink.writer.complete())?;
         self.distances.map_or(Ok(()), Sink::finish)?;
         self.shifts.map_or(Ok(()), Sink::finish)?;
         self.vectors.map_or(Ok(()), Sink::finish)?;

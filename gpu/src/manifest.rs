@@ -158,7 +158,7 @@ const SWEEP: &[Constant] = &[
     constant::FAST_CELLS,
     constant::CELL_LISTS,
 ];
-const CHOSEN: &[Constant] = &[constant::PERMUTES];
+const CHOSEN: &[Constant] = &[constant::PERMUTES, constant::TAILS];
 const COLUMNS: &[Constant] = &[
     constant::ELEMENT,
     constant::PARTIAL_WORDS,

@@ -123,6 +123,7 @@ def test_choices_of_words_and_of_all_the_values():
         ["ann", "cy"],
         ["bo", "cy"],
     ]
+    assert tw.combinations("ABC", 2).tolist() == [["A", "B"], ["A", "C"], ["B", "C"]]
     assert tw.combinations({"a": [1, 2]}, 1, where="a0 > 1").tolist() == [[2]]
 
 

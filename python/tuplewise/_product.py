@@ -172,7 +172,7 @@ def product(
 
 
 def combinations(
-    values: ArrayLike | Mapping[str, ArrayLike],
+    values: ArrayLike | str | Mapping[str, ArrayLike],
     k: int,
     *,
     replacement: bool = False,
@@ -185,8 +185,8 @@ def combinations(
     Parameters
     ----------
     values : array_like, or a dict of one
-        Numbers or strings. A formula calls a row's values ``c0``, ``c1`` and so on, or with the key
-        ``a``, ``a0`` and ``a1``.
+        Numbers or strings, or one string of letters. A formula calls a row's values ``c0``, ``c1``
+        and so on. With the key ``a`` they are ``a0`` and ``a1``.
     k : int
         The number of values in a row.
     replacement : bool
@@ -212,7 +212,7 @@ def combinations(
 
 
 def permutations(
-    values: ArrayLike | Mapping[str, ArrayLike], k: int | None = None, **options: Any
+    values: ArrayLike | str | Mapping[str, ArrayLike], k: int | None = None, **options: Any
 ) -> Any:
     """Return every order of `k` of some values, or search those without storing them.
 
@@ -263,7 +263,9 @@ def _check_goal(job: Job) -> None:
 
 def _take_lists(call: Call, job: Job, lists: tuple[Any, ...]) -> list[Given | list[str]]:
     choice = lists[0] if lists and isinstance(lists[0], _Choice) else None
-    lists, job.rule = ((choice.values,), choice.rule) if choice else (lists, None)
+    job.rule = choice.rule if choice else None
+    if choice:
+        lists = (list(choice.values) if isinstance(choice.values, str) else choice.values,)
     labels = ["values"] if choice else [f"list {place}" for place in range(len(lists))]
     job.names = []
     if len(lists) == 1 and isinstance(lists[0], Mapping):

@@ -115,8 +115,9 @@ constants! {
     LEAVES_AT_ONCE;
     GIVES_DOT;
 
-    /// Whether a sweep is over permutations, and not combinations.
+    /// Whether a sweep is over permutations, and not combinations; and where their tails come from.
     PERMUTES;
+    TAILS;
 }
 
 /// The value of a [`Constant`] in the running kernel, or of one in its row.

@@ -110,12 +110,13 @@ pub fn sweep_kernel<T: Scalar, S: Space>(
     (slow, fast): (u32, u32),
     value: &Formula,
     test: Option<&Formula>,
-    of_the_space: Option<Setting>,
+    of_the_space: &[Setting],
 ) -> Result<(Module, LoadOptions)> {
     let compiled = Compiled::new(Scope::Row((slow + fast) as usize), Some(value), test)?;
     let lists = compiled.columns.iter().map(|&column| column as u32);
-    let options =
-        LoadOptions::of(Arrangement::constants(goal, (slow, fast), lists).chain(of_the_space));
+    let options = LoadOptions::of(
+        Arrangement::constants(goal, (slow, fast), lists).chain(of_the_space.to_vec()),
+    );
     let (entry, options) = sweep::of_formulas::<T, S>(&compiled, goal, options);
     Ok((entry.module(), options))
 }

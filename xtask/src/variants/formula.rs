@@ -2,9 +2,8 @@
 
 use tuplewise::internal::{distances_kernel, pairs_formula_kernel, sweep_kernel};
 use tuplewise::{Float, Formula};
-use tuplewise_gpu::arch::constant;
 use tuplewise_gpu::jobs::product::Goal;
-use tuplewise_gpu::jobs::product::kernels::{Chosen, Grid};
+use tuplewise_gpu::jobs::product::kernels::{Chosen, Grid, Tails};
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::ops::reduce::Statistics;
 use tuplewise_gpu::schedule::pairs;
@@ -59,15 +58,18 @@ fn in_type<T: Float + Scalar>() -> Vec<super::Variant> {
             collects,
             ranks,
         };
-        kernels.push(sweep_kernel::<T, Grid>(goal, (3, 3), &value, test, None));
-        for permutes in [false, true] {
-            let permutes = Some(constant::PERMUTES.set(permutes));
+        kernels.push(sweep_kernel::<T, Grid>(goal, (3, 3), &value, test, &[]));
+        for constants in [
+            Tails::Counted.constants(true),
+            Tails::Values.constants(false),
+            Tails::FewPlaces.constants(true),
+        ] {
             kernels.push(sweep_kernel::<T, Chosen>(
                 goal,
                 (3, 3),
                 &value,
                 test,
-                permutes,
+                &constants,
             ));
         }
     }

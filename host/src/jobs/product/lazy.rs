@@ -70,6 +70,7 @@ impl<'a, T: Element> Product<'a, T> {
             lists: self.readable_lists()?,
             places: space.places(),
             choices: space.choices,
+            last: None,
             numbers: space.rows,
         })
     }
@@ -97,18 +98,27 @@ pub struct ProductRows<'a, T> {
     lists: Vec<Table<'a, T>>,
     places: Vec<Place>,
     choices: Option<Choices>,
+    /// The number and the digits of the row that it gave last.
+    last: Option<(u64, Vec<u64>)>,
     numbers: Range<u64>,
 }
 
 impl<T: Element> ProductRows<'_, T> {
-    fn row(&self, number: u64) -> Vec<T> {
+    fn row(&mut self, number: u64) -> Vec<T> {
         let mut lists = self.lists.iter().filter_map(Table::as_slice).cycle();
         let value = move |digit: u64| match lists.next() {
             Some(list) => list[digit as usize],
             None => T::from_raw(digit),
         };
-        let digits = digits(&self.places, self.choices, number);
-        digits.into_iter().map(value).collect()
+        let digits = match (self.choices, self.last.take()) {
+            (Some(choices), Some((last, mut digits))) if last + 1 == number => {
+                choices.advance(&mut digits);
+                digits
+            }
+            _ => digits(&self.places, self.choices, number),
+        };
+        let (_, digits) = self.last.insert((number, digits));
+        digits.iter().copied().map(value).collect()
     }
 }
 

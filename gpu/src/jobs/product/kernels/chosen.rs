@@ -15,7 +15,7 @@ use super::heads::Heads;
 use crate::arch::bytes::byte_perm;
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
-use crate::arch::opaque::pinned;
+use crate::arch::opaque::{opaque, pinned};
 use crate::arch::shared::Shared;
 use crate::arch::thread::thread_number;
 use crate::arch::warp::{WARP_SIZE, lane_id, shuffle_idx, sync_warp, warp_id};
@@ -28,7 +28,7 @@ pub const ENTRIES_IN_A_PALETTE: u32 = 256;
 /// The zeros before and after a template, which lanes read in vain at the ends of a group.
 pub const TEMPLATE_MARGIN: u32 = 4 * WARP_SIZE * (TURNS + 1);
 /// The words that a lane has under way.
-const TURNS: u32 = 2;
+const TURNS: u32 = 3;
 /// A warp's shared memory for the heads of its groups. The longest head fits.
 const BYTES_OF_HEADS: u32 = 8 * ENTRIES_IN_A_PALETTE;
 
@@ -58,10 +58,12 @@ impl<const BYTES: u32> Kernel for FillChosen<BYTES> {
 
     #[inline(always)]
     unsafe fn run(self) {
-        let offset = thread_number() / u64::from(WARP_SIZE) * u64::from(self.rows_in_a_warp);
-        if offset >= self.rows {
+        // The last groups of combinations are short and slow, so those start first.
+        let warps = self.rows.div_ceil(self.rows_in_a_warp.max(1).into());
+        let Some(warp) = (warps - 1).checked_sub(thread_number() / u64::from(WARP_SIZE)) else {
             return;
-        }
+        };
+        let offset = warp * u64::from(self.rows_in_a_warp);
         let length = (self.rows - offset).min(self.rows_in_a_warp.into());
         let rows = self.first_row + offset..self.first_row + offset + length;
         let (groups, head_width) = (&self.heads.groups, self.heads.groups.head_width() as u32);
@@ -171,22 +173,29 @@ impl<const BYTES: u32> FillChosen<BYTES> {
     #[inline(always)]
     unsafe fn store_named(&self, mut output: Global<u8>, cells: u32, mut names: Global<u8>) {
         for _ in 0..self.sheets {
+            (output, names) = (
+                Global::new(opaque(output.address())),
+                Global::new(opaque(names.address())),
+            );
             // Each word's names lie alike in the two aligned words that hold them.
             let skew = names.skip(Self::lead(output, cells).into()).misalignment(4);
             // SAFETY: the template and its margins have each name that is read, and those are of entries that
             // are set.
             unsafe {
-                let value = |cell: u64| Self::entry(names.skip(cell).load_cached().into());
-                let word = |first: u64| match BYTES {
+                let value =
+                    |address: u64| Self::entry(Global::<u8>::new(address).load_cached().into());
+                let word = |address: u64| match BYTES {
                     1 => {
-                        let words = names.skip(first.wrapping_sub(skew.into())).cast::<u32>();
+                        let words = Global::<u32>::new(address);
                         let (low, high) = (words.load_cached(), words.skip(1).load_cached());
                         let both = u64::from(high) << 32 | u64::from(low);
                         Self::bytes_named((both >> (8 * skew)) as u32).into()
                     }
-                    _ => Self::word(|cell| value(first.wrapping_add(cell))),
+                    _ => Self::word(|cell| value(address + cell)),
                 };
-                Self::store_cells::<TURNS>(output, cells, value, word);
+                let origin = names.address() - if BYTES == 1 { skew.into() } else { 0 };
+                let end = |cell: u32| value(names.address() + u64::from(cell));
+                Self::store_cells::<TURNS>(output, cells, end, (origin, word));
             }
             output = output.skip(self.rows * u64::from(BYTES));
             names = names.skip(self.heads.groups.longest());
@@ -229,7 +238,7 @@ impl<const BYTES: u32> FillChosen<BYTES> {
                     OfSize::<BYTES>::load(self.list, digit)
                 };
                 let word = |first: u64| Self::word(|cell| value(first.wrapping_add(cell)));
-                Self::store_cells::<1>(output, cells, value, word);
+                Self::store_cells::<1>(output, cells, |cell| value(cell.into()), (0, word));
             }
             output = output.skip(self.rows * u64::from(BYTES));
         }
@@ -253,7 +262,7 @@ impl<const BYTES: u32> FillChosen<BYTES> {
         ((bytes - output.misalignment(bytes)) % bytes / BYTES).min(cells)
     }
 
-    /// Stores so many cells: whole words by `word` of their first cell, with `AT_ONCE` under way in each lane, and
+    /// Stores so many cells: whole words by `word` of `origin` plus their first cell, with `AT_ONCE` under way in each lane, and
     /// the few cells at either end by `value`. So that no load waits for a branch, `word` is also asked for
     /// cells just outside, whose numbers may have wrapped.
     ///
@@ -263,8 +272,8 @@ impl<const BYTES: u32> FillChosen<BYTES> {
     unsafe fn store_cells<const AT_ONCE: u32>(
         output: Global<u8>,
         cells: u32,
-        value: impl Fn(u64) -> u64,
-        word: impl Fn(u64) -> u64,
+        value: impl Fn(u32) -> u64,
+        (origin, word): (u64, impl Fn(u64) -> u64),
     ) {
         let (lead, in_a_turn) = (Self::lead(output, cells), WARP_SIZE * Self::IN_A_WORD);
         let in_words = (cells - lead) / Self::IN_A_WORD * Self::IN_A_WORD;
@@ -273,15 +282,17 @@ impl<const BYTES: u32> FillChosen<BYTES> {
         unsafe {
             let cell = lane_id() + if lane_id() < lead { 0 } else { in_words };
             if Self::IN_A_WORD > 1 && cell < cells {
-                OfSize::<BYTES>::store(at(cell.into()), value(cell.into()));
+                OfSize::<BYTES>::store(at(cell.into()), value(cell));
             }
             // A turn of the warp stays within whole cache lines.
             let behind = at(lead.into()).address() as u32 / (BYTES * Self::IN_A_WORD) % WARP_SIZE
                 * Self::IN_A_WORD;
             let mut past_lead = (lane_id() * Self::IN_A_WORD) as i32 - behind as i32;
-            let mut cell = (i64::from(past_lead) + i64::from(lead)) as u64;
+            let first = (i64::from(past_lead) + i64::from(lead)) as u64;
+            let (mut source, mut target) = (origin.wrapping_add(first), at(first));
             while past_lead < in_words as i32 {
-                let later = |turn: u32| cell.wrapping_add((turn * in_a_turn).into());
+                let later = |turn: u32| source.wrapping_add((turn * in_a_turn).into());
+                let at = |turn: u32| target.skip((turn * in_a_turn * BYTES).into());
                 let mut values = [0; 4];
                 crate::unrolled!(TURN in 0 1 2 3 => {
                     if TURN < AT_ONCE {
@@ -293,12 +304,16 @@ impl<const BYTES: u32> FillChosen<BYTES> {
                 crate::unrolled!(TURN in 0 1 2 3 => {
                     if TURN < AT_ONCE && ((past_lead + (TURN * in_a_turn) as i32) as u32) < in_words {
                         match BYTES {
-                            8 => at(later(TURN)).cast().store_streaming(values[TURN as usize]),
-                            _ => at(later(TURN)).cast().store_streaming(values[TURN as usize] as u32),
+                            8 => at(TURN).cast().store_streaming(values[TURN as usize]),
+                            _ => at(TURN).cast().store_streaming(values[TURN as usize] as u32),
                         }
                     }
                 });
-                (cell, past_lead) = (later(AT_ONCE), past_lead + (AT_ONCE * in_a_turn) as i32);
+                (source, target) = (
+                    opaque(later(AT_ONCE)),
+                    Global::new(opaque(at(AT_ONCE).address())),
+                );
+                past_lead += (AT_ONCE * in_a_turn) as i32;
             }
         }
     }

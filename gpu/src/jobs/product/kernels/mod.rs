@@ -19,7 +19,7 @@ pub mod kept;
 mod sweep;
 
 pub use heads::Heads;
-pub use sweep::{Arrangement, Chosen, Found, Grid, Space, Sweep};
+pub use sweep::{Arrangement, Chosen, Found, Grid, Space, Sweep, Tails};
 
 use bytemuck::{Pod, Zeroable};
 

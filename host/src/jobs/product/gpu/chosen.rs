@@ -18,6 +18,7 @@ use tuplewise_gpu::jobs::product::kernels::chosen::{
 use crate::Result;
 use crate::base::element::Bits;
 use crate::base::memory::allocate;
+use crate::data::table::Strides;
 use crate::jobs::product::chosen::{Split, Unranker};
 use crate::jobs::product::problem::Problem;
 use crate::runtime::gpu::{Buffer, Gpu};
@@ -42,10 +43,17 @@ const COST_OF_A_TEMPLATE_BYTE: f64 = 60e3;
 
 /// Choices whose binomials are on the GPU.
 pub(super) struct Chooser {
-    choices: Choices,
+    pub choices: Choices,
     binomials: Buffer,
     /// It is made for the first fill.
     template: OnceLock<Buffer>,
+}
+
+/// Which rows are wanted.
+pub(super) enum Numbers {
+    Consecutive(Range<u64>),
+    /// With their count.
+    Listed(Global<u64>, u64),
 }
 
 /// How a job's rows are filled, unless their heads are too long for a palette.
@@ -103,44 +111,32 @@ impl Chooser {
         }
     }
 
-    /// The arguments that store the digits of these rows of `choices`, which are its own or their tails.
-    pub fn spelling<const BYTES: u32>(
+    /// Queues the cells of some rows of `choices`, a thread for each. The output has its strides, in cells.
+    ///
+    /// # Safety
+    /// The choices are its own or their tails, and have those rows. The list is theirs, and the output has room.
+    pub unsafe fn spell<const BYTES: u32>(
         &self,
-        choices: Choices,
-        rows: &Range<u64>,
-        output: Global<u8>,
-        strides: [u64; 2],
-    ) -> SpellChosen<BYTES> {
-        SpellChosen {
+        (choices, list): (Choices, Global<u8>),
+        numbers: Numbers,
+        (output, strides): (Global<u8>, [u64; 2]),
+    ) -> Result<()> {
+        let (numbers, rows) = match numbers {
+            Numbers::Consecutive(rows) => (Global::NONE, rows),
+            Numbers::Listed(numbers, count) => (numbers, 0..count),
+        };
+        let spell = SpellChosen::<BYTES> {
             choices,
             binomials: self.binomials.global(),
-            list: Global::NONE,
-            numbers: Global::NONE,
+            list,
+            numbers,
             first_row: rows.start,
             rows: rows.end - rows.start,
             output,
             strides,
-        }
-    }
-
-    /// Queues the cells, row by row, of the rows with the first `count` of these numbers.
-    ///
-    /// # Safety
-    /// There are so many numbers, each of a row; the list is the choices'; and the output has room.
-    pub unsafe fn rows_at<const BYTES: u32>(
-        &self,
-        list: Global<u8>,
-        (numbers, count): (&Buffer, u64),
-        output: &Buffer,
-    ) -> Result<()> {
-        let strides = [self.choices.width(), 1];
-        let spell = SpellChosen::<BYTES> {
-            list,
-            numbers: numbers.global(),
-            ..self.spelling(self.choices, &(0..count), output.global(), strides)
         };
-        // SAFETY: the caller guarantees the numbers, the list and the room.
-        unsafe { output.gpu.cover(count, THREADS_IN_A_BLOCK, spell) }
+        // SAFETY: the caller guarantees the rows, the list and the room.
+        unsafe { (self.binomials.gpu).cover(spell.rows, THREADS_IN_A_BLOCK, spell) }
     }
 
     /// Queues the storing of some of a job's rows.
@@ -159,12 +155,12 @@ impl Chooser {
                 true => [1, count],
                 false => [width, 1],
             };
-            let spell = SpellChosen::<BYTES> {
-                list,
-                ..self.spelling(self.choices, rows, output.global(), strides)
-            };
+            let (rows, output) = (
+                Numbers::Consecutive(rows.clone()),
+                (output.global(), strides),
+            );
             // SAFETY: the caller guarantees the list and the room.
-            return unsafe { gpu.cover(count, THREADS_IN_A_BLOCK, spell) };
+            return unsafe { self.spell::<BYTES>((self.choices, list), rows, output) };
         };
         if self.template.get().is_none() {
             _ = self.template.set(upload_template(gpu, problem, &split)?);
@@ -195,14 +191,18 @@ impl Chooser {
 /// It is empty if the job has no template.
 fn upload_template<B: Bits>(gpu: &Arc<Gpu>, problem: &Problem<B>, split: &Split) -> Result<Buffer> {
     let mut template = allocate::<u8>(template_bytes(problem, split) as usize)?;
-    let head_width = split.groups.head_width();
-    let strides = problem.strides(split.groups.longest() as usize);
-    if !template.is_empty() {
-        split.each_tail(|row, tail| {
-            let entries = (0..head_width).chain(tail.iter().map(|place| head_width + place));
-            for (column, entry) in entries.enumerate() {
-                let cell = row * strides.row + column * strides.column;
-                template[TEMPLATE_MARGIN as usize + cell] = entry as u8;
+    let (head_width, rows) = (
+        split.groups.head_width() as usize,
+        split.groups.longest() as usize,
+    );
+    if let Some(cells) = template.get_mut(TEMPLATE_MARGIN as usize..) {
+        let Strides { row, column } = problem.strides(rows);
+        for entry in 0..head_width {
+            (0..rows).for_each(|number| cells[number * row + entry * column] = entry as u8);
+        }
+        split.each_tail(|number, tail| {
+            for (later, &place) in (head_width..).zip(tail) {
+                cells[number * row + later * column] = (head_width as u64 + place) as u8;
             }
         });
     }

@@ -21,7 +21,7 @@ use crate::base::element::Bits;
 use crate::data::resident::Resident;
 use crate::runtime::gpu::{Buffer, Gpu};
 use crate::{Result, Table};
-use chosen::Chooser;
+use chosen::{Chooser, Numbers};
 use layout::Request;
 
 /// Lists up to this size share an upload, as each upload waits for the GPU.
@@ -174,8 +174,12 @@ impl<'a, B: Bits> Plan<'a, B> {
         let columns = match &self.rows {
             Rows::Grid(columns) => columns.global(),
             Rows::Chosen(chooser, list) => {
+                let (rows, cells) = (
+                    Numbers::Listed(numbers.global(), count),
+                    (output.global(), [width.get(), 1]),
+                );
                 // SAFETY: a sweep of these choices gave the numbers, and there is room for their cells.
-                unsafe { chooser.rows_at::<BYTES>(*list, (numbers, count), &output)? };
+                unsafe { chooser.spell::<BYTES>((chooser.choices, *list), rows, cells)? };
                 return Ok(output);
             }
         };

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tuplewise_gpu::arch::global::Global;
-use tuplewise_gpu::jobs::product::kernels::{Arrangement, Found, Space, Sweep};
+use tuplewise_gpu::jobs::product::kernels::{Found, Space, Sweep};
 use tuplewise_gpu::jobs::product::{Goal, Ranking};
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::ops::formula::{Spliced, VARIABLES};
@@ -48,7 +48,7 @@ pub(crate) fn load<T: Scalar, F: OfRow<T, WIDTH> + 'static, const WIDTH: usize, 
     let kernel = gpu.load(entry, options)?;
     // SAFETY: only `Plan::launch` calls this closure, and its caller guarantees the tiles and their room.
     let launch = move |blocks, sweep: Sweep<T, (), 0, ()>| unsafe {
-        kernel.launch(blocks, sweep.with::<F, WIDTH, S>(function, space))
+        kernel.launch(blocks, sweep.with::<F, WIDTH, S>(function, space, blocks))
     };
     Ok(Launcher(Box::new(launch)))
 }
@@ -94,14 +94,9 @@ impl<'a, T: Scalar + Float> Plan<'a, T> {
         spare_bytes: u64,
     ) -> Result<Self> {
         let rows = Rows::new(gpu, problem, room.unwrap_or(u64::MAX))?;
-        let (tiling, order, fast) = (rows.tiling, &rows.order, rows.fast);
+        let tiling = rows.tiling;
         let load_for = |&goal: &Goal| {
-            let positions =
-                (0..order.len()).filter_map(|cell| order.iter().position(|&other| other == cell));
-            let counts = (order.len() as u32 - fast, fast);
-            let lists = positions.map(|position| position as u32);
-            let constants = Arrangement::constants(goal, counts, lists).chain(rows.constants());
-            let options = LoadOptions::of(constants);
+            let options = LoadOptions::of(rows.constants(goal));
             let kernel = match (&problem.code, rows.space) {
                 (Code::InRust(function), space) => function.load(device, gpu, options, space),
                 (Code::Formulas(it), AnySpace::Grid(space)) => {
@@ -129,7 +124,8 @@ impl<'a, T: Scalar + Float> Plan<'a, T> {
                 summaries: Global::NONE,
                 found: Found::NONE,
                 ranking: Ranking::new(1.0, false),
-                fast,
+                staged: rows.staged,
+                blocks: 0,
                 function: (),
             },
             launches: Launches {

@@ -17,6 +17,8 @@ use crate::jobs::product::problem::Space;
 const GUESSED_INSTRUCTIONS_FOR_A_CELL: u32 = 3;
 /// What it costs to add a value to a summary.
 const INSTRUCTIONS_FOR_A_ROW: u32 = 4;
+/// A row of choices can take a step for each of its digits, read or not, and a job stops only between tiles.
+const MOST_DIGITS_IN_A_TILE: u64 = 1 << 26;
 
 #[derive(Clone)]
 pub(crate) enum Code<T> {
@@ -146,8 +148,9 @@ impl<T> Problem<'_, T> {
     /// Tiles of up to `most_rows`, with the groups that should take the least time. Choices have groups of their
     /// own, so here they are one.
     pub fn tiling(&self, costs: &Costs, most_rows: u64) -> Tiling {
-        if self.choices.is_some() {
-            return Tiling::new(self.rows.clone(), u64::MAX, most_rows);
+        if let Some(choices) = self.choices {
+            let in_time = (MOST_DIGITS_IN_A_TILE / choices.width()).min(most_rows);
+            return Tiling::new(self.rows.clone(), u64::MAX, in_time);
         }
         let cost = |&group: &u64| {
             let fast = self.cells.iter().filter(|cell| cell.is_fast(group)).count();

@@ -14,6 +14,7 @@ on_every_device!(
     tour<T>,
     random_windows<T>,
     lists_too_long_to_store,
+    indices_stand_for_values,
     near_ties_are_decided_exactly,
     a_function_in_rust<T>,
 );
@@ -129,6 +130,28 @@ fn lists_too_long_to_store(device: &Device) {
             assert!(values.eq(found.values), "{shape:?}, {rows:?}");
             assert!(rows.eq(found.numbers) && found.rows.into_vec().unwrap() == expected.concat());
         }
+    }
+}
+
+fn indices_stand_for_values(device: &Device) {
+    let (term, constant) = (
+        Formula::new("c4 - 3*c3 + c0").unwrap(),
+        Formula::new("2").unwrap(),
+    );
+    for shape in RULES.map(|rule| Shape(rule, if rule == Permutations { 9 } else { 19 }, 5)) {
+        let job = || shape.of(device.product_of_indices::<u8>([shape.1]));
+        let values = shape
+            .all()
+            .into_iter()
+            .map(|row| (row[4] + row[0]) as f64 - 3.0 * row[3] as f64);
+        assert!(
+            values.eq(job().map(&term).run().unwrap().values),
+            "{shape:?}"
+        );
+        assert_eq!(
+            job().map(&constant).reduce(Sum).unwrap(),
+            2.0 * shape.count() as f64
+        );
     }
 }
 

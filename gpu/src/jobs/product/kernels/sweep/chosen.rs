@@ -10,37 +10,86 @@
 //!
 //! Each warp finds the groups for itself, which spares the barriers at which ragged groups would make it wait.
 
-use super::{Arrangement, Held, Rows, Space, Walk};
-use crate::arch::constant::loaded;
-use crate::arch::global::Global;
-use crate::arch::warp::{WARP_SIZE, ballot, lane_id, shuffle_idx, sync_warp, warp_id};
-use crate::block::WARPS_IN_A_BLOCK;
-use crate::each_lane;
-use crate::jobs::product::List;
-use crate::jobs::product::kernels::heads::{Heads, Part};
-use crate::math::index::Taken;
-use crate::math::vector::{Scalar, Vector};
-use crate::ops::function::OfRow;
-use crate::ops::reduce::{BATCHES_IN_A_RUN, Reduce};
 use bytemuck::Zeroable;
 
+use super::{Arrangement, Held, Rows, Space, Walk};
+use crate::arch::constant::{self, Setting, loaded};
+use crate::arch::global::Global;
+use crate::arch::kernel;
+use crate::arch::shared::Shared;
+use crate::arch::warp::{WARP_SIZE, ballot, lane_id, shuffle_idx, sync_warp, warp_id};
+use crate::block::{WARPS_IN_A_BLOCK, shuffled};
+use crate::each_lane;
+use crate::jobs::product::kernels::heads::{Heads, Part};
+use crate::jobs::product::{Groups, List};
+use crate::math::index::Taken;
+use crate::math::vector::{Scalar, Twice, Vector};
+use crate::ops::function::OfRow;
+use crate::ops::reduce::{BATCHES_IN_A_RUN, Reduce};
+
 /// The rows of some choices. Each of their tiles has one group, in the sense of a
-/// [`Tiling`](crate::jobs::product::Tiling). The cells in a head are slow, and those in a tail are fast.
+/// [`Tiling`](crate::jobs::product::Tiling). The cells of a head that are read are slow, and all those of a tail are fast.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Chosen {
     pub heads: Heads,
     /// Its place is not read.
     pub list: List,
-    /// The column of each slow cell, in ascending order, and then that in the tail of each fast one.
+    /// The column of each slow cell, in ascending order.
     pub columns: Global<u32>,
-    /// The tails' digits, column by column, each after enough zeros to make [whole chunks](Chosen::pitch). It is
-    /// [`Global::NONE`] if a tail has one digit, which is then its own number.
-    pub tails: Global<u32>,
+    /// Any table of the [`Tails`], column by column, each after enough zeros to make [whole chunks](Chosen::pitch).
+    pub tails: Global<u8>,
+}
+
+/// Where fast cells come from.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u32)]
+pub enum Tails {
+    /// A tail has one digit, which is its own number.
+    Counted,
+    /// A table of the values themselves, for combinations.
+    Values,
+    /// A table of places, as `u32`, for permutations.
+    Places,
+    /// The same, where a warp has a lane for each place.
+    FewPlaces,
+}
+
+impl Tails {
+    pub fn of(groups: &Groups) -> Self {
+        match (groups.tail_width(), groups.permutes()) {
+            (1, _) => Self::Counted,
+            (_, false) => Self::Values,
+            _ if groups.places() <= WARP_SIZE.into() => Self::FewPlaces,
+            _ => Self::Places,
+        }
+    }
+
+    pub fn constants(self, permutes: bool) -> [Setting; 2] {
+        [
+            constant::TAILS.set(self as u32),
+            constant::PERMUTES.set(permutes),
+        ]
+    }
+
+    #[inline(always)]
+    fn is_loaded(self) -> bool {
+        loaded!(TAILS) == self as u32
+    }
+}
+
+/// Beside its slow cells, a group has the distance from its end to its first row in the tile, and the place of
+/// that end in the tile. Both may have wrapped, and are right nonetheless for the group's own chunks.
+const BYTES_OF_BOUNDS: u32 = 8 * WARP_SIZE * WARPS_IN_A_BLOCK;
+
+#[inline(always)]
+fn bounds(lane: u32) -> Shared<u32> {
+    Shared::at(kernel::SHARED_BYTES + Arrangement::SLOW_BYTES - BYTES_OF_BOUNDS)
+        .skip(2 * (warp_id() * WARP_SIZE + lane))
 }
 
 impl Chosen {
-    /// The digits of each column of so many tails.
+    /// The cells of each column of so many tails.
     #[inline(always)]
     pub fn pitch<T: Scalar>(tails: u64) -> u64 {
         tails.next_multiple_of(Arrangement::rows_in_a_chunk::<T>().into())
@@ -48,6 +97,9 @@ impl Chosen {
 }
 
 impl Space for Chosen {
+    /// The last groups of combinations are short.
+    const SLOWS_DOWN: bool = true;
+
     #[inline(always)]
     unsafe fn sweep<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize>(
         walk: &Walk<T, F, WIDTH, Self>,
@@ -55,7 +107,7 @@ impl Space for Chosen {
     ) {
         let (space, tile) = (&walk.sweep.space, walk.tile);
         let rows = tile.first_row..tile.first_row + u64::from(tile.length);
-        let room = Arrangement::SLOW_BYTES / WARPS_IN_A_BLOCK;
+        let room = (Arrangement::SLOW_BYTES - BYTES_OF_BOUNDS) / WARPS_IN_A_BLOCK;
         let at_once = Heads::at_once(room, walk.slow * size_of::<T>() as u32);
         let top = warp_id() * at_once;
         // SAFETY: the fields are as they say. The whole warp takes each branch that has a shuffle, and it waits
@@ -80,6 +132,11 @@ impl Space for Chosen {
                     },
                 );
                 let (count, are_last) = part.count(tile.length);
+                let reach = part.length.wrapping_add(part.after as u32);
+                bounds(lane_id()).store(reach);
+                bounds(lane_id())
+                    .skip(1)
+                    .store(reach.wrapping_add(part.start));
                 sync_warp();
                 walk.take_chunks(held, &part, (top, count), turn);
                 if are_last {
@@ -97,7 +154,7 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Walk<'_, T, F, WIDTH, Ch
     /// Takes the warp's share of the chunks of the lanes' `count` groups: every fourth, from its `turn` on.
     ///
     /// # Safety
-    /// The groups' slow cells were staged from the group `top` on, before the warp waited. All its threads make this call.
+    /// The groups' bounds and slow cells were staged from the group `top` on, before the warp waited. All its threads make this call.
     #[inline(always)]
     unsafe fn take_chunks(
         &self,
@@ -112,8 +169,6 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Walk<'_, T, F, WIDTH, Ch
             0 => 0,
             rows => (part.after + u64::from(rows)).div_ceil(length.into()) as u32,
         };
-        // Places in the tile wrap. That of a row in one of the group's chunks is right nonetheless.
-        let end = (part.start.wrapping_add(part.length)).wrapping_add(part.after as u32);
         // SAFETY: the caller guarantees the slow cells and the whole warp, which has one chunk and one `wanted`.
         unsafe {
             let (mut chunk, nearest_of_last) =
@@ -130,34 +185,27 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Walk<'_, T, F, WIDTH, Ch
                 }
                 let back = u64::from(chunk + 1) * u64::from(length) - u64::from(lane_id() * lanes);
                 while wanted != 0 {
-                    let (mut run, mut taken) = (BATCHES_IN_A_RUN, Taken::default());
-                    let mut share = wanted;
-                    if loaded!(PERMUTES) != 0 {
-                        taken = part.taken(wanted.trailing_zeros());
-                        share = wanted & wanted.wrapping_neg();
-                    }
+                    // Groups go together unless each has its own tails, or the tile ends within the last one's chunk.
+                    let last = wanted.ilog2();
+                    let is_cut = last == count - 1 && chunk == nearest_of_last;
+                    let permutes = loaded!(PERMUTES) != 0;
+                    let share = if permutes || is_cut {
+                        1 << last
+                    } else {
+                        wanted
+                    };
                     wanted ^= share;
-                    self.stage_fast_cells(back, taken);
-                    let row = self.with_fast_cells();
-                    while share != 0 {
-                        let lane = share.trailing_zeros();
-                        let first = shuffle_idx(end, lane).wrapping_sub(back as u32) as i32;
-                        let is_row = self.are_rows(first, shuffle_idx(part.start, lane));
-                        let places = move || {
-                            let mut places = Rows::<T>::zeroed();
-                            each_lane!(lane in Rows<T> => {
-                                places.lanes_mut()[lane] = T::from_u32((first + lane as i32).max(0) as u32)
-                            });
-                            places
-                        };
-                        let cells = (row, self.slow_cells(top + lane));
-                        self.take(held, cells, is_row, first as u64, places);
-                        (share, run) = (share & (share - 1), run - 1);
-                        if run == 0 || share == 0 {
-                            self.end_run(held);
-                            run = BATCHES_IN_A_RUN;
-                        }
+                    if !Tails::Values.is_loaded() {
+                        self.stage_fast_cells(
+                            back,
+                            if permutes {
+                                part.taken(last)
+                            } else {
+                                Taken::default()
+                            },
+                        );
                     }
+                    self.step_down(held, back, top, share);
                 }
                 self.goal.reduction().end_rows(held);
                 chunk += WARPS_IN_A_BLOCK;
@@ -165,16 +213,66 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Walk<'_, T, F, WIDTH, Ch
         }
     }
 
-    /// Which of this thread's lanes lie in the tile from `start` on, if the first is at this place.
+    /// Takes this thread's rows, the first of which lies so far `back` from its group's end, of the lanes' groups
+    /// that have a bit in `share`. If the tile ends within those rows of one, it is the only one.
+    ///
+    /// # Safety
+    /// As for [`Walk::take_chunks`], with one `share` for the warp. Any fast cells that need it are staged.
     #[inline(always)]
-    fn are_rows(&self, first: i32, start: u32) -> <Rows<T> as Vector>::Mask {
-        let lanes_before = |place: u32| (1_u32 << (place as i32 - first).clamp(0, 8)) - 1;
-        let bits = lanes_before(self.tile.length) & !lanes_before(start);
-        let mut flags = Rows::<T>::zeroed();
-        each_lane!(lane in Rows<T> => {
-            flags.lanes_mut()[lane] = T::from_f64(if bits >> lane & 1 != 0 { 1.0 } else { 0.0 })
-        });
-        flags.equals(Vector::constant(1.0))
+    unsafe fn step_down(&self, held: &mut Held<T>, back: u64, top: u32, mut share: u32) {
+        // SAFETY: the caller guarantees the bounds, the cells and the whole warp. A table has the chunk's tails.
+        unsafe {
+            let place_of =
+                |bound: Shared<u32>| bound.load::<u32>().wrapping_sub(back as u32) as i32;
+            let row = self.with_fast_cells(
+                #[inline(always)]
+                |number| match Tails::Values.is_loaded() {
+                    true => {
+                        let first = self.in_table::<T>(number, back);
+                        Twice(
+                            first.load_vector(),
+                            first.skip(Self::HALF.into()).load_vector(),
+                        )
+                    }
+                    false => self.staged(number),
+                },
+            );
+            // A lane has a row if its thread's first lane is at least so far past the group's first row.
+            let mut least = Rows::<T>::zeroed();
+            let in_tile = self.tile.length as i32 - place_of(bounds(share.ilog2()).skip(1));
+            each_lane!(lane in Rows<T> => {
+                let is_in_tile = (lane as i32) < in_tile;
+                least.lanes_mut()[lane] = T::from_f64(if is_in_tile { -(lane as f64) } else { f64::INFINITY });
+            });
+            while share != 0 {
+                let mut run = BATCHES_IN_A_RUN;
+                while (share != 0) & (run != 0) {
+                    let lane = (share | 1).ilog2();
+                    let past_first = T::from_f64(place_of(bounds(lane)).into());
+                    let first = place_of(bounds(lane).skip(1));
+                    let places = move || {
+                        let mut places = Rows::<T>::zeroed();
+                        each_lane!(lane in Rows<T> => {
+                            places.lanes_mut()[lane] = T::from_u32((first + lane as i32).max(0) as u32)
+                        });
+                        places
+                    };
+                    let is_row = least.at_most(Vector::splat(past_first));
+                    let cells = (row, self.slow_cells(top + lane));
+                    self.take(held, cells, is_row, first as u64, places);
+                    (share, run) = (share ^ 1 << lane, run - 1);
+                }
+                self.end_run(held);
+            }
+        }
+    }
+
+    /// Where the table has a column of the tail that lies so far `back` from the end of them all.
+    #[inline(always)]
+    fn in_table<E: bytemuck::Pod>(&self, column: u32, back: u64) -> Global<E> {
+        let space = &self.sweep.space;
+        let pitch = Chosen::pitch::<T>(space.heads.groups.longest()) as u32;
+        (space.tails.cast()).skip(((column + 1) * pitch - back as u32).into())
     }
 
     /// For this thread's tails, the first of which lies so far `back` from the end of them all.
@@ -183,41 +281,41 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Walk<'_, T, F, WIDTH, Ch
     /// The tails are those of a chunk that some group reaches, and every thread of the warp makes this call.
     #[inline(always)]
     unsafe fn stage_fast_cells(&self, back: u64, taken: Taken) {
-        let (space, groups) = (&self.sweep.space, &self.sweep.space.heads.groups);
-        let pitch = Chosen::pitch::<T>(groups.longest());
-        let permutes = loaded!(PERMUTES) != 0;
-        // Lane `p` has the value at the place `p` among those that are left.
-        let fits_a_warp = permutes && groups.places() <= WARP_SIZE.into();
-        let mine = taken.digit(lane_id().into()) as u32;
-        for cell in 0..self.fast {
-            let mut digits = [0; 8];
-            // SAFETY: each column of the tails has whole chunks of places, whose digits are in the list. The
-            // shared memory is this thread's.
-            unsafe {
-                if space.tails.is_none() {
+        let (list, groups) = (&self.sweep.space.list, &self.sweep.space.heads.groups);
+        // SAFETY: each column of a table has whole chunks of places, whose digits are in the list. The shared
+        // memory is this thread's.
+        unsafe {
+            // Lane `p` has the value at the place `p` among those that are left.
+            let mut mine = T::zeroed();
+            if Tails::FewPlaces.is_loaded() && u64::from(lane_id()) < groups.places() {
+                mine = list.values(&[taken.digit(lane_id().into())]);
+            }
+            for cell in 0..self.fast {
+                let (mut digits, mut values) = ([0; 8], Rows::<T>::zeroed());
+                if Tails::Counted.is_loaded() {
                     each_lane!(lane in Rows<T> => {
-                        digits[lane] = (groups.longest() + lane as u64).saturating_sub(back)
+                        digits[lane] = groups.first_place() + (groups.longest() + lane as u64).saturating_sub(back)
                     });
                 } else {
-                    let column = space.columns.skip((self.slow + cell).into()).load_cached();
-                    let first = space.tails.skip((u64::from(column) + 1) * pitch - back);
+                    let first = self.in_table::<u32>(cell, back);
                     let mut places = [first.load_vector::<[u32; 4]>(); 2];
                     if Rows::<T>::LANES > 4 {
                         places[1] = first.skip(4).load_vector();
                     }
                     each_lane!(lane in Rows<T> => { digits[lane] = places[lane / 4][lane % 4].into() });
                 }
-                if fits_a_warp {
-                    each_lane!(lane in Rows<T> => { digits[lane] = shuffle_idx(mine, digits[lane] as u32).into() });
-                } else if permutes {
+                if Tails::FewPlaces.is_loaded() {
+                    each_lane!(lane in Rows<T> => { values.lanes_mut()[lane] = shuffled(mine, digits[lane] as u32) });
+                } else {
+                    // A permutation's digits have 32 bits.
                     taken.each_place(
                         #[inline(always)]
-                        |place| each_lane!(lane in Rows<T> => { digits[lane] += u64::from(digits[lane] >= place) }),
+                        |place| each_lane!(lane in Rows<T> => {
+                            digits[lane] = (digits[lane] as u32 + u32::from(digits[lane] as u32 >= place as u32)).into()
+                        }),
                     );
-                } else {
-                    each_lane!(lane in Rows<T> => { digits[lane] += groups.first_place() });
+                    values = list.values(&digits);
                 }
-                let values: Rows<T> = space.list.values(&digits);
                 self.fast_cells(2 * cell).store(values.0);
                 self.fast_cells(2 * cell + 1).store(values.1);
             }

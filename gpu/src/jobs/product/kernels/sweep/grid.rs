@@ -43,6 +43,8 @@ impl Grid {
 }
 
 impl Space for Grid {
+    const SLOWS_DOWN: bool = false;
+
     #[inline(always)]
     unsafe fn sweep<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize>(
         walk: &Walk<T, F, WIDTH, Self>,
@@ -136,7 +138,10 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize> Walk<'_, T, F, WIDTH, Gr
         let (mut group, bottom) = (groups.start, groups.end);
         // SAFETY: the caller guarantees the cells, and that the whole warp has the same groups.
         unsafe {
-            let row = self.with_fast_cells();
+            let row = self.with_fast_cells(
+                #[inline(always)]
+                |number| self.staged(number),
+            );
             while group < bottom {
                 let run_end = bottom.min(group + BATCHES_IN_A_RUN);
                 while group < run_end {

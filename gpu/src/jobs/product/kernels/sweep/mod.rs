@@ -11,7 +11,7 @@
 mod chosen;
 mod grid;
 
-pub use chosen::Chosen;
+pub use chosen::{Chosen, Tails};
 pub use grid::Grid;
 
 use bytemuck::Zeroable;
@@ -36,6 +36,9 @@ type Held<T> = Summaries<Together<T>>;
 
 /// The rows that a sweep is over.
 pub trait Space: Copy + 'static {
+    /// Whether later tiles take longer. Those then start first, so that a launch does not end by waiting for a few.
+    const SLOWS_DOWN: bool;
+
     /// Gives each row of the walk's tile to [`Walk::take`] once, in some thread.
     ///
     /// # Safety
@@ -111,13 +114,20 @@ pub struct Sweep<T, F, const WIDTH: usize, S> {
     pub summaries: Global<Summary>,
     pub found: Found<T>,
     pub ranking: Ranking<T>,
-    /// As in the load-time constants.
-    pub fast: u32,
+    /// The fast cells that pass through shared memory.
+    pub staged: u32,
+    /// Of the launch.
+    pub blocks: u32,
     pub function: F,
 }
 
 impl<T> Sweep<T, (), 0, ()> {
-    pub fn with<F, const WIDTH: usize, S>(self, function: F, space: S) -> Sweep<T, F, WIDTH, S> {
+    pub fn with<F, const WIDTH: usize, S>(
+        self,
+        function: F,
+        space: S,
+        blocks: u32,
+    ) -> Sweep<T, F, WIDTH, S> {
         Sweep {
             space,
             tiling: self.tiling,
@@ -126,7 +136,8 @@ impl<T> Sweep<T, (), 0, ()> {
             summaries: self.summaries,
             found: self.found,
             ranking: self.ranking,
-            fast: self.fast,
+            staged: self.staged,
+            blocks,
             function,
         }
     }
@@ -137,12 +148,15 @@ impl<T: Scalar, F: OfRow<T, WIDTH> + 'static, const WIDTH: usize, S: Space> Kern
 {
     fn shared_bytes(&self) -> u32 {
         let of_a_fast_cell = THREADS_IN_A_BLOCK * size_of::<Rows<T>>() as u32;
-        kernel::SHARED_BYTES + Arrangement::SLOW_BYTES + self.fast * of_a_fast_cell
+        kernel::SHARED_BYTES + Arrangement::SLOW_BYTES + self.staged * of_a_fast_cell
     }
 
     #[inline(always)]
     unsafe fn run(self) {
-        let block = u64::from(block_idx_x());
+        let block = u64::from(match S::SLOWS_DOWN {
+            true => self.blocks - 1 - block_idx_x(),
+            false => block_idx_x(),
+        });
         // SAFETY: the fields and the constants are as they say. All threads sweep and merge, and one stores
         // the summary.
         unsafe {
@@ -199,20 +213,23 @@ impl<T: Scalar, F: OfRow<T, WIDTH>, const WIDTH: usize, S> Walk<'_, T, F, WIDTH,
             .skip((half * THREADS_IN_A_BLOCK + thread_idx_x()) * Self::HALF)
     }
 
-    /// This thread's rows, but for their slow cells.
-    ///
     /// # Safety
-    /// It has staged their fast cells.
+    /// This thread has staged the fast cell with this number.
     #[inline(always)]
-    unsafe fn with_fast_cells(&self) -> [Rows<T>; WIDTH] {
+    unsafe fn staged(&self, number: u32) -> Rows<T> {
+        let [first, second] = [self.fast_cells(2 * number), self.fast_cells(2 * number + 1)];
+        // SAFETY: the caller guarantees that both halves are written.
+        unsafe { Twice(first.load(), second.load()) }
+    }
+
+    /// This thread's rows, but for their slow cells. `load` gives a fast cell by its number.
+    #[inline(always)]
+    fn with_fast_cells(&self, load: impl Fn(u32) -> Rows<T>) -> [Rows<T>; WIDTH] {
         let mut row = [Rows::<T>::zeroed(); WIDTH];
         each_below!(const CELL < WIDTH => {
             let number = loaded!(CELL_LISTS[CELL]).wrapping_sub(self.slow);
             if number < self.fast {
-                // SAFETY: the caller guarantees that they are staged.
-                row[CELL] = unsafe {
-                    Twice(self.fast_cells(2 * number).load(), self.fast_cells(2 * number + 1).load())
-                };
+                row[CELL] = load(number);
             }
         });
         row

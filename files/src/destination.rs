@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::draft::Draft;
+use super::gzip::ending_of;
 use super::{Guard, refuse};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,23 +20,27 @@ pub(super) enum Form {
 pub struct Destination {
     path: PathBuf,
     pub(super) form: Form,
+    pub(super) is_gzipped: bool,
     pub(super) guard: Guard,
 }
 
 impl Destination {
-    /// Refuses an ending other than `.npy`, `.csv`, `.tsv` and `.parquet`.
+    /// Refuses an ending other than `.npy`, `.csv`, `.tsv` and `.parquet`. Text can have `.gz` after it.
     pub fn new(path: PathBuf) -> super::Result<Self> {
-        let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
-        let form = match ending.to_str() {
-            Some("npy") => Form::Npy,
-            Some("csv") => Form::Text(b','),
-            Some("tsv") => Form::Text(b'\t'),
-            Some("parquet") => Form::Parquet,
-            _ => refuse!("the name must end in .npy, .csv, .tsv or .parquet"),
+        let (ending, is_gzipped) = ending_of(&path.to_string_lossy());
+        let form = match (&*ending, is_gzipped) {
+            ("npy", false) => Form::Npy,
+            ("csv", _) => Form::Text(b','),
+            ("tsv", _) => Form::Text(b'\t'),
+            ("parquet", false) => Form::Parquet,
+            _ => refuse!(
+                "the name must end in .npy, .csv, .tsv or .parquet, or in .csv.gz or .tsv.gz"
+            ),
         };
         Ok(Self {
             path,
             form,
+            is_gzipped,
             guard: Guard::Formulas,
         })
     }

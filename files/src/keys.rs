@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use super::{ColumnType, Contents, Keyed, Options, Result, Source, Typed, Words, counted, refuse};
+use super::{
+    Cell, ColumnType, Contents, Keyed, Options, Result, Source, Typed, Words, counted, refuse,
+};
 
 impl<V> Contents<Keyed<V>> {
     /// Reads the file of [`Options::by`], unless that named columns.
@@ -39,16 +41,17 @@ fn read(mut source: Source, rows: usize, options: &Options) -> Result<Contents<K
         shows_rows: true,
         ..options.for_other_files()
     };
-    if let Some(guess) = source.peek_text(&options)? {
-        // Over words, only the number of rows shows whether there is a header.
-        let (table, has_header) = (&guess.values.values, guess.names.is_some());
-        let (below, width) = table.shape();
-        let is_of_numbers = |column| below > 0 && table.column_type(column) != ColumnType::WORDS;
-        let lines = below + usize::from(has_header);
-        options.header = Some(lines == rows + 1 || (has_header && (0..width).any(is_of_numbers)));
-        options.transpose = lines == 1 && rows > 1;
+    let mut note = None;
+    if let Some(mut layout) = Layout::of(&mut source, rows, &options, true)? {
+        // Polars and DuckDB save a null as an empty line, and an editor can leave one at the end.
+        if !layout.fits || layout.ends_empty {
+            let without = Layout::of(&mut source, rows, &options, false)?;
+            layout = without.filter(|it| it.fits).unwrap_or(layout);
+        }
+        (options, note) = (layout.options, layout.note);
     }
     let mut file = source.read_typed(&options)?;
+    (file.notes).extend(note.map(|note| format!("{name}: {note}")));
     if let Typed::Array(array) = file.values.values {
         let is_a_row = array.shape() == (1, rows);
         file.values.values = Typed::Array(array.transposed_if(is_a_row));
@@ -61,5 +64,59 @@ fn read(mut source: Source, rows: usize, options: &Options) -> Result<Contents<K
             counted(found, "row"),
             counted(width, "column"),
         ),
+    }
+}
+
+/// One way to read keys that are text.
+struct Layout {
+    options: Options,
+    /// Whether it gives a key for each row of the table.
+    fits: bool,
+    ends_empty: bool,
+    /// What only the number of lines decided.
+    note: Option<&'static str>,
+}
+
+impl Layout {
+    /// For a table of so many rows. `None` unless the keys are text.
+    fn of(
+        source: &mut Source,
+        rows: usize,
+        options: &Options,
+        keeps_empty_lines: bool,
+    ) -> Result<Option<Self>> {
+        let mut options = Options {
+            keeps_empty_lines,
+            ..options.clone()
+        };
+        let Some(guess) = source.peek_text(&options)? else {
+            return Ok(None);
+        };
+        let (table, has_names) = (&guess.values.values, guess.names.is_some());
+        let (below, width) = table.shape();
+        let lines = below + usize::from(has_names);
+        let is_of_numbers = |column| below > 0 && table.column_type(column) != ColumnType::WORDS;
+        let has_numbers = (0..width).any(is_of_numbers);
+        // Numbers are a header only as pandas' names for columns that have none.
+        let is_data = |column| {
+            is_of_numbers(column) && table.cell(0, column) != Cell::Integer(column as i128)
+        };
+        let can_be_header = has_names || !(0..width).all(is_data);
+        let is_header = has_names && has_numbers;
+        let has_header = is_header || (can_be_header && lines == rows + 1);
+        (options.header, options.transpose) = (Some(has_header), lines == 1 && rows > 1);
+        let note = if has_header && !is_header {
+            Some("took the first line as the header, as there is one more than the table has rows")
+        } else if !has_numbers && lines == rows {
+            Some("took the first line as a key, as there are only as many as the table has rows")
+        } else {
+            None
+        };
+        Ok(Some(Self {
+            fits: options.transpose || lines == rows + usize::from(has_header),
+            ends_empty: below > 0 && width == 1 && table.written(below - 1, 0) == Cell::Word(b""),
+            options,
+            note,
+        }))
     }
 }

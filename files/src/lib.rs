@@ -80,6 +80,8 @@ pub struct Options {
     pub takes_batches: bool,
     /// Whether a last row of text is data even if it is like a sheet's totals.
     pub keeps_totals: bool,
+    /// Whether an empty line is a row, in text of one column.
+    pub keeps_empty_lines: bool,
     /// The numbers of more columns, which follow the selected ones among the values.
     pub appended: Vec<usize>,
     /// Those of the appended columns that are only compared, and so can hold words among numbers.

@@ -42,7 +42,7 @@ impl Source {
         };
         let (stream, file) = open().map_err(|error| error.at(&name))?;
         let source = Self::new(&name, Box::new(stream), file)?;
-        match &*ending_of(&name) {
+        match &*gzip::ending_of(&name).0 {
             "npy" if source.npy.is_none() => refuse!(
                 "{name}: the file does not start as a .npy file does; write it with numpy.save"
             ),
@@ -90,7 +90,7 @@ impl Source {
             let file = self.file.as_ref().zip(Some(&*self.name));
             self.columnar = Some(Columnar::open(container, &mut self.stream, file)?);
         } else {
-            let ending = ending_of(&self.name);
+            let (ending, _) = gzip::ending_of(&self.name);
             self.format = self.peek(|stream| Format::of(stream, &ending))?;
         }
         Ok(())
@@ -310,13 +310,6 @@ impl Source {
         }
         Ok(contents)
     }
-}
-
-/// In lower case, and less any `.gz`.
-fn ending_of(name: &str) -> String {
-    let name = name.to_ascii_lowercase();
-    let ending = Path::new(name.trim_end_matches(".gz")).extension();
-    ending.unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// Keeps what is read from a stream, as a pipe cannot go back.

@@ -1,9 +1,12 @@
-//! Writing a table as `.npy`, CSV, TSV or Parquet, whole or not at all.
+//! Writing a table as `.npy`, CSV or TSV, which can be gzipped, or Parquet, whole or not at all.
 
 use std::io::{self, BufWriter, Write};
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::path::Path;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
 
 use super::columnar::Encoder;
 use super::destination::Form;
@@ -59,6 +62,7 @@ impl ValueType {
 
 enum Sink {
     File(Draft),
+    Gzip(Box<GzEncoder<Draft>>),
     Part(Part),
     StandardOutput,
 }
@@ -67,6 +71,7 @@ impl Write for Sink {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
             Self::File(draft) => draft.write(bytes),
+            Self::Gzip(packer) => packer.write(bytes),
             Self::Part(part) => part.file.write(bytes),
             Self::StandardOutput => io::stdout().write(bytes),
         }
@@ -75,6 +80,8 @@ impl Write for Sink {
     fn flush(&mut self) -> io::Result<()> {
         match self {
             Self::File(draft) => draft.flush(),
+            // No reader waits for a draft, and the packed bytes would depend on when this came.
+            Self::Gzip(_) => Ok(()),
             Self::Part(part) => part.file.flush(),
             Self::StandardOutput => io::stdout().flush(),
         }
@@ -94,8 +101,8 @@ impl UntypedWriter {
         let least_for_a_value = match destination.form {
             Form::Npy => value_type.bytes,
             // A digit and a delimiter.
-            Form::Text(_) => 2,
-            Form::Parquet => 0,
+            Form::Text(_) if !destination.is_gzipped => 2,
+            Form::Text(_) | Form::Parquet => 0,
         };
         let least_bytes =
             (u128::from(rows) * width as u128).saturating_mul(least_for_a_value as u128);
@@ -110,9 +117,13 @@ impl UntypedWriter {
             )
         });
         let form = (destination.form, destination.guard);
+        let sink = match destination.is_gzipped {
+            true => Sink::Gzip(GzEncoder::new(draft, Compression::fast()).into()),
+            false => Sink::File(draft),
+        };
         Ok(Self {
             encoder: encoder.transpose()?,
-            ..Self::start(value_type, Sink::File(draft), form, shape, header)?
+            ..Self::start(value_type, sink, form, shape, header)?
         })
     }
 
@@ -163,7 +174,7 @@ impl UntypedWriter {
         let file = match self.sink.get_ref() {
             Sink::File(draft) => draft.file(),
             Sink::Part(part) => &part.file,
-            Sink::StandardOutput => unreachable!("a .npy file is never printed"),
+            _ => unreachable!("a .npy file is never printed or gzipped"),
         };
         // The process that starts the file has the first rows, and the header is still in its buffer.
         let is_first = matches!(self.sink.get_ref(), Sink::File(_));
@@ -221,7 +232,11 @@ impl UntypedWriter {
             return Err(io::Error::other("the table lacks some of its rows"));
         }
         self.encoder.take().map_or(Ok(()), Encoder::finish)?;
-        self.sink.flush()
+        self.sink.flush()?;
+        match self.sink.get_mut() {
+            Sink::Gzip(packer) => packer.try_finish(),
+            _ => Ok(()),
+        }
     }
 
     /// Puts a finished file in its place, in one step.
@@ -238,6 +253,7 @@ impl UntypedWriter {
                 }
                 draft.finish()
             }
+            Sink::Gzip(packer) => packer.finish()?.finish(),
             Sink::Part(part) => part.finish(),
             Sink::StandardOutput => Ok(()),
         }

@@ -8,7 +8,7 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use same_file::Handle;
 use tuplewise::internal::Size;
 use tuplewise_files::{
-    Destination, Guard, NoRoom, Shape, TableWriter, UntypedWriter, Value, ValueType, Words,
+    Cell, Destination, Guard, NoRoom, Shape, TableWriter, UntypedWriter, Value, ValueType, Words,
     check_mapped_files, counted, guarded_cells,
 };
 
@@ -18,7 +18,7 @@ use crate::ranks;
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct Output {
-    /// Write the results to a .npy, .csv, .tsv or .parquet file instead of printing them
+    /// Write the results to a .npy, .csv, .tsv or .parquet file instead of printing them. Text can end in .gz
     #[arg(id = "output", short, long, value_name = "FILE")]
     #[arg(value_parser = PathBufValueParser::new().try_map(Destination::new))]
     pub file: Option<Destination>,
@@ -148,6 +148,14 @@ impl Output {
     /// Whether the table goes where it can have labels.
     pub fn holds_words(&self) -> bool {
         self.is_text() || self.is_parquet()
+    }
+
+    /// A row's label as a cell. In Parquet an empty one is null.
+    pub fn label<'a>(&self, label: &'a [u8]) -> Cell<'a> {
+        match label {
+            [] if self.is_parquet() => Cell::Missing,
+            _ => Cell::Word(label),
+        }
     }
 
     /// The `corner` above any labels, and then the `names` of so many columns. Text without names has no header.

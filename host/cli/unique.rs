@@ -4,8 +4,7 @@ use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use serde_json::json;
 use tuplewise_files::{
-    Cell, ColumnType, Contents, Destination, Keyed, Options, Shape, Source, TableWriter, Typed,
-    Words,
+    ColumnType, Contents, Destination, Keyed, Options, Shape, Source, TableWriter, Typed, Words,
 };
 
 use crate::cell_table::CellTable;
@@ -181,7 +180,7 @@ fn write_rows(contents: &Contents<Keyed<Typed>>, rows: &[usize], output: &Output
     let types = corner.map(|_| ColumnType::WORDS).into_iter().chain(types);
     let before = usize::from(labels.is_some());
     let cell = |row: usize, column: usize| match labels {
-        Some(labels) if column == 0 => Cell::Word(&labels[rows[row]]),
+        Some(labels) if column == 0 => output.label(&labels[rows[row]]),
         _ if output.is_text() => values.written(rows[row], column - before),
         _ if output.is_parquet() => values.stored(rows[row], column - before),
         _ => values.cell(rows[row], column),

@@ -4,6 +4,7 @@ mod calendar;
 mod cells;
 mod faults;
 mod ipc;
+mod pandas;
 mod parquet;
 mod read;
 mod values;
@@ -112,6 +113,7 @@ impl Columnar {
         let rows = (sizes.iter())
             .try_fold(0_usize, |rows, &size| rows.checked_add(size))
             .ok_or_else(|| faults::corrupt("its rows are too many to count"))?;
+        let (schema, groups, index) = pandas::with_index(schema, groups, rows);
         let names = Words::from_iter(schema.fields().iter().map(|field| field.name()));
         if names.is_empty() {
             refuse!("the table has no columns");
@@ -120,7 +122,7 @@ impl Columnar {
             groups,
             sizes,
             rows,
-            index: pandas_index(&schema),
+            index,
             schema,
             names,
             file_bytes,
@@ -193,17 +195,4 @@ impl Columnar {
         numbers.all(is_single)
             && (self.select(options, Reading::Floats)).is_ok_and(|it| it.columns().all(is_single))
     }
-}
-
-/// An index that only counts the rows has no field, and is described by an object in place of a name.
-fn pandas_index(schema: &SchemaRef) -> Vec<usize> {
-    let description = schema.metadata().get("pandas").map_or("", |it| it.as_str());
-    let description: serde_json::Value = serde_json::from_str(description).unwrap_or_default();
-    let levels = description["index_columns"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    let names = Vec::from_iter(levels.filter_map(|level| level.as_str()));
-    let is_level = |&field: &usize| names.contains(&schema.field(field).name().as_str());
-    (0..schema.fields().len()).filter(is_level).collect()
 }

@@ -15,8 +15,8 @@ use super::{Group, Groups, Visit};
 use crate::memory::Expansion;
 use crate::{Result, parallel, refuse};
 
-/// About the values that are decoded at once.
-const VALUES_IN_A_BATCH: u64 = 1 << 17;
+/// About the bytes that are decoded at once.
+const BYTES_IN_A_BATCH: u64 = 1 << 20;
 
 struct RowGroups {
     bytes: Bytes,
@@ -47,7 +47,7 @@ impl Groups for RowGroups {
         let is_chosen = |leaf| (fields.binary_search(&schema.get_column_root_idx(leaf))).is_ok();
         let (mut decoders, mut unpacked) = (Vec::<Group>::new(), 0_u64);
         for (number, group) in self.metadata.metadata().row_groups().iter().enumerate() {
-            let mut values = 0_u64;
+            let mut bytes = 0_u64;
             let chunks = group.columns().iter().take(schema.num_columns());
             for (_, chunk) in chunks.enumerate().filter(|&(leaf, _)| is_chosen(leaf)) {
                 if let Compression::BROTLI(_) | Compression::LZO = chunk.compression() {
@@ -62,11 +62,14 @@ impl Groups for RowGroups {
                 ) else {
                     return Err(corrupt("a column has a negative size"));
                 };
-                values = values.saturating_add(count);
+                // A value of a fixed size is copied out of its dictionary, however long it is.
+                let size = chunk.column_descr().type_length().max(8) as u64;
+                bytes = bytes.saturating_add(count.saturating_mul(size));
                 unpacked = unpacked.saturating_add(pages.max(count));
             }
-            let in_a_row = (values / (group.num_rows() as u64).max(1)).max(1);
-            let rows_at_once = VALUES_IN_A_BATCH.div_ceil(in_a_row) as usize;
+            let in_a_row = (bytes / (group.num_rows() as u64).max(1)).max(1);
+            expansion.check(in_a_row)?;
+            let rows_at_once = BYTES_IN_A_BATCH.div_ceil(in_a_row) as usize;
             let fields = fields.to_vec();
             decoders.push(Box::new(move |visit| {
                 self.decode(number, &fields, rows_at_once, visit)

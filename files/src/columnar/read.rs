@@ -163,9 +163,14 @@ impl Plan<'_> {
             false => Ok(T::rounded(f64::NAN)),
         };
         let numbers = self.decoding.numbers(chosen, float)?;
-        if let Some(is_null) = &numbers.is_null {
-            let rows = is_null.chunks(numbers.shape.1);
-            let rows = counted(rows.filter(|row| row.contains(&true)).count(), "row");
+        let kind = |it: &Chosen| std::iter::repeat_n(self.decoding.file.kind(it.field), it.width);
+        let kinds = Vec::from_iter(chosen.iter().flat_map(kind));
+        let has_nan = |row: &&[bool]| {
+            (row.iter().zip(&kinds)).any(|(&is_null, it)| is_null && it.is_number())
+        };
+        let rows = numbers.is_null.iter().flat_map(|it| it.chunks(kinds.len()));
+        if let rows @ 1.. = rows.filter(has_nan).count() {
+            let rows = counted(rows, "row");
             (self.selection.notes).push(format!("took the nulls of {rows} as NaN"));
         }
         Ok(Matrix::from_rows(numbers.values, numbers.shape))

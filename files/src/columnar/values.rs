@@ -175,7 +175,7 @@ impl<'a> Decoding<'a> {
                         let place = row * width + column + item;
                         let cell =
                             (places.as_ref()).map_or(Cell::Missing, |it| cell(it.start + item));
-                        if matches!(cell, Cell::Missing) && kind != Kind::Words {
+                        if matches!(cell, Cell::Missing) {
                             is_null[place] = true;
                             has_nulls.store(true, Relaxed);
                         }

@@ -192,6 +192,7 @@ fn read_lines<T: FileFloat>(
         || selection.reading == Reading::Text;
     // Among numbers alone, `"",""` is how a sheet that quotes every cell saves an empty row.
     let keeps_quoted_gaps = selection.reading.takes_words(options) || layout.width == 1;
+    let keeps_empty_lines = options.keeps_empty_lines && layout.width == 1;
     let starts_with_a_number =
         form.profile.is_numeric.first() == Some(&true) && reader.columns.contains(&0);
     let is_nearly_a_row =
@@ -211,16 +212,16 @@ fn read_lines<T: FileFloat>(
         reader.push(&row)
     };
     while let Some(kind) = records.advance()? {
+        if kind == Line::Empty && keeps_empty_lines {
+            records.row.fill();
+        }
         let (row, line) = (&records.row, records.row.line);
-        let is_quoted_gap = kind == Line::Empty
+        let is_gap = kind == Line::Empty
             && keeps_quoted_gaps
             && row.width() >= layout.width
-            && records.text.contains(&b'"');
+            && (keeps_empty_lines || records.text.contains(&b'"'));
         // The guesses pass over rows of `""`, so one can stand above the first row that they saw.
-        if line < layout.first_line
-            && !(is_quoted_gap && layout.header.is_none())
-            && kind != Line::Rule
-        {
+        if line < layout.first_line && !(is_gap && layout.header.is_none()) && kind != Line::Rule {
             if kind == Line::Marked(Mark::Doubtful)
                 && layout.header.as_ref().is_none_or(|header| header.0 != line)
                 && is_nearly_a_row(row)
@@ -234,7 +235,7 @@ fn read_lines<T: FileFloat>(
                 tallies.rules.add(line);
                 continue;
             }
-            Line::Empty if !is_quoted_gap => {
+            Line::Empty if !is_gap => {
                 tallies.empty_rows.add(line);
                 last_blank_lines = if row.width() > 1 {
                     0

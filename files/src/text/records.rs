@@ -70,6 +70,13 @@ impl Record {
         self.cells.len()
     }
 
+    /// Gives an empty line one empty cell.
+    pub(super) fn fill(&mut self) {
+        if self.cells.is_empty() {
+            self.cells.push([0..0, 0..0]);
+        }
+    }
+
     pub(super) fn cell(&self, column: usize) -> &[u8] {
         &self.unquoted[self.cells[column][1].clone()]
     }

@@ -73,7 +73,13 @@ pub fn number_words<T: FileFloat>(
                 .flat_map(spelled)
         };
         for word in quotes {
-            let like = cells().find(|cell| cell.eq_ignore_ascii_case(word));
+            // A timestamp has its time of day, even at midnight.
+            let like = cells().find(|cell| {
+                cell.eq_ignore_ascii_case(word)
+                    || cell
+                        .strip_prefix(word)
+                        .is_some_and(|rest| rest.starts_with(' '))
+            });
             let like = like
                 .map(|like| format!("; some have {like:?}"))
                 .unwrap_or_default();

@@ -3,7 +3,7 @@
 use serde_json::json;
 use tuplewise::Float;
 use tuplewise::reductions::Answer;
-use tuplewise_files::{Cell, FileFloat, Words};
+use tuplewise_files::{Cell, ColumnType, FileFloat, Words};
 
 use crate::cell_table::CellTable;
 use crate::failure::Result;
@@ -35,11 +35,11 @@ pub fn deliver<T: Float + FileFloat>(
         rows: rows.len(),
         width: before + names.len(),
         cell: |row: usize, column: usize| match labels {
-            Some(labels) if column == 0 => Cell::Word(&labels[row]),
+            Some(labels) if column == 0 => output.label(&labels[row]),
             _ => cell(rows[row].1[reductions[column - before] as usize]),
         },
     }
-    .write(output, header.as_ref())?;
+    .write_typed(output, header.as_ref(), labels.map(|_| ColumnType::WORDS))?;
 
     report["shape"] = json!([rows.len(), reductions.len()]);
     report["pairs"] = json!(rows.iter().map(|(count, _)| count).sum::<u64>());

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tuplewise::Float;
 use tuplewise::reductions::Statistic;
-use tuplewise_files::{Cell, FileFloat, Words};
+use tuplewise_files::{ColumnType, FileFloat, Words};
 
 use crate::cell_table::CellTable;
 use crate::failure::{Result, note};
@@ -116,9 +116,9 @@ impl<'a, T: Float + FileFloat> Totals<'a, T> {
             width: header.len(),
             cell: |row: usize, column: usize| match column.checked_sub(before) {
                 Some(column) => self.systems[row].cell(columns[column].1),
-                None => Cell::Word(&labels[row]),
+                None => output.label(&labels[row]),
             },
         }
-        .write(output, Some(&header))
+        .write_typed(output, Some(&header), corner.map(|_| ColumnType::WORDS))
     }
 }

@@ -19,15 +19,18 @@ pub const ALIKE: [(&str, &[u8]); 6] = included!(
     "duckdb.parquet",
     "pyarrow.arrows"
 );
-const OTHERS: [(&str, &[u8]); 8] = included!(
+const OTHERS: [(&str, &[u8]); 11] = included!(
     "awkward.parquet",
     "brotli.parquet",
     "empty.parquet",
     "indexed.parquet",
     "levels.parquet",
+    "long.parquet",
     "packed.arrow",
     "packed.parquet",
-    "replaced.arrows"
+    "ranged.parquet",
+    "replaced.arrows",
+    "stale.parquet"
 );
 
 impl Folder {
@@ -146,6 +149,11 @@ fn a_formula_compares_strings_and_dates() {
             );
         }
     }
+    let run = folder.on_cpu("pairs polars.parquet --columns v --term time_i==\"2024-01-02\"");
+    assert!(
+        run.err.contains("some have \"2024-01-02 03:04:00\"") && !run.err.contains("NaN"),
+        "{run:?}"
+    );
     folder.put("t.csv", "code,x\n7,0\n07,1\n7,3\n");
     folder.on_cpu("unique t.csv --text code -o t.parquet");
     folder.assert_sum("t.parquet --term r*(code_i==code_j)", 3.0);
@@ -169,6 +177,13 @@ fn an_index_of_pandas_names_the_rows() {
             "columns levels.parquet --by id --columns x",
             "id,x_sum\n7,0\n8,3\n9,9\n",
         ),
+        ("neighbors ranged.parquet --within 4", "50,40\n20,10\n"),
+        (
+            "unique ranged.parquet --columns id,x",
+            "id,x\n50,0\n40,3\n30,9\n20,20\n10,21\n",
+        ),
+        ("pairs ranged.parquet --term r*(id_i==30)", "sum 23\n"),
+        ("unique stale.parquet", "x\n3\n9\n"),
     ]);
 }
 
@@ -255,6 +270,12 @@ fn a_file_that_would_outgrow_the_memory_limit_is_refused() {
         let line = format!("columns {file} --columns zero --reduce count --memory 2400K");
         folder.assert_prints(&[(&line, "column,count\nzero,300000\n")]);
     }
+    // One row is too much, and is not decoded to find its length.
+    folder.assert_refuses(
+        "pairs long.parquet --term r",
+        1,
+        &[("--memory 600K --precision f32", "unpacking it")],
+    );
 }
 
 #[test]

@@ -72,3 +72,24 @@ fn damaged_and_swollen_files_are_refused() {
     folder.assert_refuses("columns - -o c.csv", 1, &[("--memory 1M", "unpacking it")]);
     folder.assert_prints(&[("columns - --memory 2M", "sum\n2000\n")]);
 }
+
+#[test]
+fn text_is_written_gzipped_if_its_name_says_so() {
+    let folder = Folder::with(&[]);
+    for (job, name) in [
+        ("product a=0:300 b=0:300", "o.csv"),
+        ("product a=0:9 --where a>9", "o.csv"),
+        ("pairs p.csv --term distance", "o.TSV"),
+        ("unique p.csv --counts c.csv.gz", "o.tsv"),
+    ] {
+        folder.on_cpu(&format!("{job} -o {name}"));
+        folder.on_cpu(&format!("{job} -o {name}.gz"));
+        let mut gzip = Command::new("gzip");
+        let path = folder.0.path().join(format!("{name}.gz"));
+        let unpacked = gzip.arg("-dc").arg(path).output().unwrap();
+        assert!(unpacked.status.success(), "{job}");
+        assert_eq!(unpacked.stdout, folder.read(name), "{job}");
+    }
+    folder.assert_prints(&[("columns c.csv.gz", "sum\n3\n")]);
+    folder.assert_refuses("unique p.csv", 2, &[("-o o.npy.gz", "must end in")]);
+}

@@ -105,3 +105,50 @@ fn keys_that_do_not_fit_are_refused() {
         ],
     );
 }
+
+#[test]
+fn an_empty_line_among_keys_is_a_missing_one() {
+    let folder = Folder::with(&[]);
+    for (keys, out) in [
+        ("kind\na\n\nb\n", "kind,c1_sum\na,0\n,4\nb,12\n"),
+        ("kind\r\n\r\na\r\n\r\n", "kind,c1_sum\n,12\na,4\n"),
+        ("kind\n1\n2\n\n", "kind,c1_sum\n1,0\n2,4\n,12\n"),
+        ("\n1\n1\n", "key,c1_sum\n,0\n1,16\n"),
+        // These have enough keys without it.
+        ("a\nb\na\n\n", "key,c1_sum\na,12\nb,4\n"),
+        ("kind\n\n1\n2\n1\n", "kind,c1_sum\n1,12\n2,4\n"),
+    ] {
+        folder.put("keys", keys);
+        let run = folder.on_cpu("columns p.csv --columns 1 --by keys");
+        assert_eq!(run.out, out, "{keys:?}");
+    }
+
+    // Past the lines that the guesses see, rows are read another way.
+    let key = |row: usize| ["a", "b", "", "a", "c"][row % 5];
+    let lines = String::from_iter((0..20_000).map(|row| format!("{}\n", key(row))));
+    folder.put("keys", format!("kind\n{lines}"));
+    folder.put("p.csv", "1\n".repeat(20_000));
+    folder.assert_prints(&[(
+        "columns p.csv --by keys",
+        "kind,c0_sum\na,8000\nb,4000\n,4000\nc,4000\n",
+    )]);
+}
+
+#[test]
+fn a_header_that_only_the_number_of_lines_decides_is_noted() {
+    let folder = Folder::with(&[]);
+    for (keys, note) in [
+        ("0\n5\n5\n6\n", "as the header"),
+        ("kind\na\nb\n", "as a key"),
+    ] {
+        folder.put("keys", keys);
+        let run = folder.on_cpu("columns p.csv --by keys");
+        assert!(
+            run.err
+                .contains(&format!("keys: took the first line {note}")),
+            "{run:?}"
+        );
+    }
+    folder.put("keys", "7\n5\n5\n6\n");
+    folder.assert_refuses("columns p.csv", 1, &[("--by keys", "this has 4 rows")]);
+}

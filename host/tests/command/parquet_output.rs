@@ -198,3 +198,13 @@ fn a_memory_limit_makes_more_row_groups_of_the_same_rows() {
         );
     }
 }
+
+#[test]
+fn an_empty_label_is_null() {
+    let folder = Folder::with(&[("t.csv", "name,x\na,1\n,2\n")]);
+    for job in ["unique", "pairs --term distance --per-point"] {
+        folder.on_cpu(&format!("{job} t.csv --labels name -o t.parquet"));
+        let report = folder.report("columns t.parquet --by name");
+        assert_eq!(report["keys"], serde_json::json!([["a"], [null]]), "{job}");
+    }
+}

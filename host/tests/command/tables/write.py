@@ -106,3 +106,12 @@ packed = pa.table(
 )
 pq.write_table(packed, "packed.parquet", compression="zstd", write_statistics=False)
 pl.DataFrame(packed).write_ipc("packed.arrow", compression="zstd", record_batch_size=MANY)
+
+# pandas saves evenly spaced numbers as a range, with no column.
+ranged = pd.DataFrame({"x": [0, 3, 9, 20, 21]}, index=pd.RangeIndex(50, 5, -10, name="id"))
+ranged.to_parquet("ranged.parquet", row_group_size=2, write_statistics=False)
+pq.write_table(pa.table(ranged).slice(1, 2), "stale.parquet", write_statistics=False)
+
+# One row of a megabyte of items, which the file's own sizes put at an eighth of that.
+long_list = pa.ListArray.from_arrays([0, 1 << 17], np.zeros(1 << 17))
+pq.write_table(pa.table({"v": long_list}), "long.parquet", store_schema=False)

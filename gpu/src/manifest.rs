@@ -173,8 +173,12 @@ manifest! {
         "scan": sort::Scan,
         "count_flags": sort::CountFlags,
         "select": sort::Select,
+        "number_places": sort::NumberPlaces,
+    }
+    "radix": (7, 0), sort::THREADS_IN_A_PASS, [] {
         "count_digits_u32": sort::CountDigits<u32>,
         "count_digits_u64": sort::CountDigits<u64>,
+        "scan_digits": sort::ScanDigits,
         "scatter_u32": sort::Scatter<u32>,
         "scatter_u64": sort::Scatter<u64>,
     }
@@ -594,6 +598,11 @@ manifest! {
         "find_ties": unique::FindTies,
         "find_partings": unique::FindPartings,
     }
+    "codes": (7, 0), THREADS, [] {
+        "claim": unique::Claim,
+        "flag_claimed": unique::FlagClaimed,
+        "scramble": unique::Scramble,
+    }
     "columns": (7, 0), THREADS, [COLUMNS] {
         "reduce_columns": columns::Summarising<columns::ReduceColumns, false>,
         "fold_columns": columns::Summarising<columns::FoldColumns, false>,
@@ -611,7 +620,7 @@ manifest! {
         "reduce_groups_exponentials": columns::Summarising<columns::ReduceGroups, true>,
         "fold_groups_exponentials": columns::Summarising<columns::FoldGroups, true>,
     }
-    "finish_columns": (7, 0), THREADS, [] {
+    "finish_columns": (7, 0), THREADS, [COLUMNS] {
         "finish_columns": Finish<OfColumns>,
     }
     // Never loaded: a formula's steps are copied from the bodies that `ops::formula` exports.

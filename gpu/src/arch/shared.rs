@@ -181,6 +181,21 @@ impl Shared<u32> {
         }
     }
 
+    /// Lowers the first element to `value`, atomically.
+    ///
+    /// # Safety
+    /// As for [`Shared::fetch_add`].
+    #[inline(always)]
+    pub unsafe fn atomic_min(self, value: u32) {
+        on! {
+            // SAFETY: the word is in shared memory, and only atomics race with this, which the caller guarantees.
+            gpu: unsafe {
+                core::arch::asm!("red.shared.min.u32 [{}], {};", in(reg32) self.address, in(reg32) value, options(nostack))
+            },
+            host: _ = super::emulated::thread().update_shared(self.address, &|held| held.min(value)),
+        }
+    }
+
     /// Stores `new` if the first element holds `expected`, atomically, and gives what it held.
     ///
     /// # Safety

@@ -9,6 +9,7 @@ use bytemuck::Pod;
 use crate::arch::shared::Shared;
 use crate::arch::thread::{THREADS_IN_A_BLOCK, sync_threads};
 use crate::arch::warp::{WARP_SIZE, lane_id, shuffle_down, shuffle_idx, shuffle_up, warp_id};
+use crate::each_below;
 use crate::math::vector::Scalar;
 
 pub const WARPS_IN_A_BLOCK: u32 = THREADS_IN_A_BLOCK / WARP_SIZE;
@@ -89,21 +90,35 @@ pub unsafe fn scan_warp(mut value: u32) -> u32 {
 /// [`SHARED_BYTES`](crate::arch::kernel::SHARED_BYTES) of shared memory, and a barrier comes before their next use.
 #[inline(always)]
 pub unsafe fn scan(value: u32) -> (u32, u32) {
+    // SAFETY: the caller guarantees all that this asks.
+    unsafe { scan_among::<{ WARPS_IN_A_BLOCK as usize }>(value) }
+}
+
+/// [`scan`] in a block of so many warps, which is a multiple of four.
+///
+/// # Safety
+/// As for [`scan`].
+#[inline(always)]
+pub unsafe fn scan_among<const WARPS: usize>(value: u32) -> (u32, u32) {
     // SAFETY: the whole warp is here, which the caller guarantees.
     let sum = unsafe { scan_warp(value) };
-    // SAFETY: all threads reach the barrier, which separates the stores from the load.
-    let [a, b, c, d]: [u32; WARPS_IN_A_BLOCK as usize] = unsafe {
+    let (mut before, mut total) = (sum - value, 0);
+    // SAFETY: all threads reach the barrier, which separates the stores from the loads.
+    unsafe {
         if lane_id() == WARP_SIZE - 1 {
             Shared::<u32>::at(0).skip(warp_id()).store(sum);
         }
         sync_threads();
-        Shared::<u32>::at(0).load()
-    };
-    let if_before = |warp, total| if warp < warp_id() { total } else { 0 };
-    (
-        sum - value + if_before(0, a) + if_before(1, b) + if_before(2, c),
-        a + b + c + d,
-    )
+        each_below!(four < WARPS / 4 => {
+            let sums: [u32; 4] = Shared::<u32>::at(0).skip(4 * four as u32).load();
+            each_below!(k < 4_usize => {
+                let warp = 4 * four + k;
+                before += if warp + 1 < WARPS && (warp as u32) < warp_id() { sums[k] } else { 0 };
+                total += sums[k];
+            });
+        });
+    }
+    (before, total)
 }
 
 /// # Safety

@@ -2,6 +2,7 @@
 
 use super::traversal::Memory;
 use super::traversal::warp::Warp;
+use crate::arch::constant::Setting;
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::thread::thread_number;
@@ -19,6 +20,17 @@ pub trait Entries: Copy + 'static {
     /// # Safety
     /// There is such an entry, the fields are as they say, and no other thread takes it.
     unsafe fn get<M: Memory>(&self, number: u64) -> (u64, Entry, u32);
+
+    /// The load-time constants of their kernel.
+    fn constants(&self) -> impl IntoIterator<Item = Setting> {
+        []
+    }
+
+    /// The same, given what the running kernel was loaded for.
+    #[inline(always)]
+    fn loaded(self) -> Self {
+        self
+    }
 }
 
 /// An array for each [`Output`] that is wanted.
@@ -124,7 +136,8 @@ impl<E: Entries> Kernel for Finish<E> {
             // SAFETY: each thread has an entry of its own, and the flags change only atomically. Reading them first
             // keeps many threads from queueing at one address.
             unsafe {
-                let flags = self.one::<Warp<f32>>(number);
+                let entries = self.entries.loaded();
+                let flags = Self { entries, ..self }.one::<Warp<f32>>(number);
                 if flags != 0 && flags & !self.flags.atomic_load() != 0 {
                     self.flags.atomic_or(flags);
                 }

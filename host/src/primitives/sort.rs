@@ -8,8 +8,9 @@ use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::arch::warp::WARP_SIZE;
 use tuplewise_gpu::block::sort::{
-    CountDigits, CountFlags, DIGIT_BITS, DIGITS, FLAGS_IN_A_RUN, KEYS_IN_A_TILE, Key, Pass, Scan,
-    Scatter, Select, Take, VALUES_IN_A_MOVE, VALUES_IN_A_TILE, Widen,
+    CountDigits, CountFlags, Counts, FLAGS_IN_A_RUN, KEYS_IN_A_TILE, Key, MOST_DIGIT_BITS,
+    NumberPlaces, Pass, Scan, ScanDigits, Scatter, Select, Take, VALUES_IN_A_MOVE,
+    VALUES_IN_A_TILE, Widen,
 };
 
 use crate::Result;
@@ -171,44 +172,83 @@ impl Marks {
     pub fn places(&self) -> Result<List<u32>> {
         let places = List::new(self.flags.gpu(), self.count)?;
         // SAFETY: the list has a place for each set flag.
-        unsafe { self.select(places.global(), Global::NONE) }.map(|()| places)
+        unsafe { self.select(places.global(), Global::NONE, Global::NONE) }.map(|()| places)
     }
 
     /// For each place, the number of the last set flag at or before it.
     pub fn numbers(&self) -> Result<List<u32>> {
         let numbers = List::new(self.flags.gpu(), self.flags.len)?;
         // SAFETY: the list has a number for each flag.
-        unsafe { self.select(Global::NONE, numbers.global()) }.map(|()| numbers)
+        unsafe { self.select(Global::NONE, numbers.global(), Global::NONE) }.map(|()| numbers)
+    }
+
+    /// For each of these places, the number of flags that are set before it.
+    ///
+    /// # Safety
+    /// Each is the place of a flag.
+    pub unsafe fn numbers_at(&self, places: &List<u32>) -> Result<List<u32>> {
+        let gpu = self.flags.gpu();
+        let packed = List::new(gpu, self.flags.len.div_ceil(WARP_SIZE))?;
+        let numbers = List::new(gpu, places.len)?;
+        let number = NumberPlaces {
+            packed: packed.global(),
+            places: places.global(),
+            numbers: numbers.global(),
+            count: places.len.into(),
+        };
+        // SAFETY: there is a word for each 32 flags and a number for each place, which the caller guarantees.
+        unsafe {
+            self.select(Global::NONE, Global::NONE, packed.global())?;
+            gpu.cover(number.count, VALUES_IN_A_MOVE, number)?;
+        }
+        Ok(numbers)
     }
 
     /// # Safety
-    /// `places` has room for each set flag, and `numbers` for each flag, unless it is [`Global::NONE`].
-    unsafe fn select(&self, places: Global<u32>, numbers: Global<u32>) -> Result<()> {
+    /// Each list has the room that [`Select`] says, unless it is [`Global::NONE`].
+    unsafe fn select(
+        &self,
+        places: Global<u32>,
+        numbers: Global<u32>,
+        packed: Global<u64>,
+    ) -> Result<()> {
         let (gpu, count) = (self.flags.gpu(), self.flags.len);
         let select = Select {
             flags: self.flags.global(),
             runs: self.runs.global(),
             places,
             numbers,
+            packed,
             count,
         };
-        // SAFETY: the runs are these flags', and the caller guarantees the room in both lists.
+        // SAFETY: the runs are these flags', and the caller guarantees the room in the lists.
         unsafe { gpu.cover(count.into(), Self::FLAGS_IN_A_BLOCK, select) }
     }
 }
 
 impl<K: Key> List<K> {
     /// Sorts keys that have at most this many `bits`, and their `values` with them, which are by default
-    /// their places. Equal keys keep their order. It needs a second copy of both, and half a byte a key.
+    /// their places. Equal keys keep their order. It needs a second copy of both, and a quarter of a byte a key.
     pub fn sorted(self, mut values: Option<List<u32>>, bits: u32) -> Result<(Self, List<u32>)> {
         let (gpu, count, mut keys) = (&Arc::clone(self.gpu()), self.len, self);
         assert!(values.as_ref().is_none_or(|values| values.len == count));
-        let mut counts = List::new(gpu, count.div_ceil(KEYS_IN_A_TILE) * DIGITS)?;
-        for shift in (0..bits.max(1)).step_by(DIGIT_BITS as usize) {
+        // Short digits move faster, so the passes share the bits evenly.
+        let passes = bits.div_ceil(MOST_DIGIT_BITS).max(1);
+        let (digit_bits, tiles) = (bits.div_ceil(passes), count.div_ceil(KEYS_IN_A_TILE));
+        let words = List::<u32>::new(gpu, (tiles + 1) << digit_bits)?;
+        let mut shift = 0;
+        for passes_left in (1..=passes).rev() {
             let (sorted_keys, sorted_values) = (Self::new(gpu, count)?, List::new(gpu, count)?);
+            let own_bits = (bits - shift).div_ceil(passes_left);
+            let counts = Counts {
+                in_tiles: words.global().skip(1 << digit_bits),
+                totals: words.global(),
+                digits: 1 << own_bits,
+                tiles,
+            };
             let pass = Pass {
                 keys: keys.global(),
-                counts: counts.global(),
+                counts,
                 count,
                 shift,
             };
@@ -221,9 +261,10 @@ impl<K: Key> List<K> {
             // SAFETY: the lists have the lengths that the kernels say, and the counts are these keys'.
             unsafe {
                 gpu.cover(count.into(), KEYS_IN_A_TILE, CountDigits { pass })?;
-                counts.scan()?;
+                gpu.cover(counts.digits.into(), 1, ScanDigits(counts))?;
                 gpu.cover(count.into(), KEYS_IN_A_TILE, scatter)?;
             }
+            shift += own_bits;
             (keys, values) = (sorted_keys, Some(sorted_values));
         }
         Ok((keys, values.expect("there is at least one pass")))

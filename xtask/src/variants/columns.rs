@@ -17,12 +17,16 @@ pub fn variants() -> Vec<super::Variant> {
         variants.push(new(&[Output::LogSumExp]).skipping(true, true));
         variants.extend(every.skipping(true, false).rescaled(Scale::Down));
     }
-    let in_both_modules = |variant: Variant| {
+    let in_its_modules = |variant: Variant| {
         let modules = match variant.of.has(Statistics::LOG_SUM_EXP) {
-            true => ["columns_exponentials", "grouped_exponentials"],
-            false => ["columns", "grouped"],
+            true => [
+                "columns_exponentials",
+                "grouped_exponentials",
+                "finish_columns",
+            ],
+            false => ["columns", "grouped", "finish_columns"],
         };
         modules.map(|module| super::Variant::of(module, variant.constants()))
     };
-    variants.into_iter().flat_map(in_both_modules).collect()
+    variants.into_iter().flat_map(in_its_modules).collect()
 }

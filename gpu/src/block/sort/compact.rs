@@ -1,6 +1,7 @@
 //! Lists the places of the flags that are set, in order. A warp takes a run of flags, 32 at a time: once
 //! to count them and, after a scan of the counts, again to write. It is bound by those writes.
 
+use super::store_each;
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
 use crate::arch::thread::block_idx_x;
@@ -69,6 +70,8 @@ pub struct Select {
     pub places: Global<u32>,
     /// Gets for each place the number of the last set flag at or before it, unless it is none.
     pub numbers: Global<u32>,
+    /// Gets each 32 flags as bits, above the number that are set before them, unless it is none.
+    pub packed: Global<u64>,
     pub count: u32,
 }
 
@@ -88,8 +91,39 @@ impl Kernel for Select {
                 if !self.numbers.is_none() && place < self.count {
                     self.numbers.skip(place.into()).store(number);
                 }
+                if !self.packed.is_none() && lane_id() == 0 && place < self.count {
+                    let word = u64::from(votes) << u32::BITS | u64::from(before);
+                    self.packed.skip((place / WARP_SIZE).into()).store(word);
+                }
                 before += votes.count_ones();
             });
+        }
+    }
+}
+
+/// Gives for each of some places the number of flags that are set before it. Packed flags are so small that they
+/// stay in the cache. A block takes [`VALUES_IN_A_MOVE`](super::VALUES_IN_A_MOVE).
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct NumberPlaces {
+    /// From [`Select::packed`].
+    pub packed: Global<u64>,
+    pub places: Global<u32>,
+    pub numbers: Global<u32>,
+    pub count: u64,
+}
+
+impl Kernel for NumberPlaces {
+    #[inline(always)]
+    unsafe fn run(self) {
+        // SAFETY: `places` and `numbers` have `count` elements, and each place is that of a flag.
+        unsafe {
+            store_each(self.numbers, self.count, |k| {
+                let place = self.places.skip(k).load_cached();
+                let word = self.packed.skip((place / WARP_SIZE).into()).load_cached();
+                let earlier = (word >> u32::BITS) as u32 & ((1 << (place % WARP_SIZE)) - 1);
+                word as u32 + earlier.count_ones()
+            })
         }
     }
 }

@@ -6,7 +6,11 @@ mod moves;
 mod radix;
 mod scan;
 
-pub use compact::{CountFlags, FLAGS_IN_A_RUN, Select};
+pub use compact::{CountFlags, FLAGS_IN_A_RUN, NumberPlaces, Select};
+pub(crate) use moves::store_each;
 pub use moves::{Fill, Take, VALUES_IN_A_MOVE, Widen};
-pub use radix::{CountDigits, DIGIT_BITS, DIGITS, KEYS_IN_A_TILE, Key, Pass, Scatter};
+pub use radix::{
+    CountDigits, Counts, KEYS_IN_A_TILE, Key, MOST_DIGIT_BITS, Pass, ScanDigits, Scatter,
+    THREADS_IN_A_PASS,
+};
 pub use scan::{Scan, VALUES_IN_A_TILE};

@@ -12,7 +12,11 @@ pub const VALUES_IN_A_MOVE: u32 = 4 * THREADS_IN_A_BLOCK;
 /// # Safety
 /// `to` has room for `count > 0` values, which nothing else in this launch touches.
 #[inline(always)]
-unsafe fn store_each<T: bytemuck::Pod>(to: Global<T>, count: u64, value: impl Fn(u64) -> T) {
+pub(crate) unsafe fn store_each<T: bytemuck::Pod>(
+    to: Global<T>,
+    count: u64,
+    value: impl Fn(u64) -> T,
+) {
     let first = u64::from(block_idx_x()) * u64::from(VALUES_IN_A_MOVE) + u64::from(thread_idx_x());
     let place = |step: u32| first + u64::from(step * THREADS_IN_A_BLOCK);
     let mut values = [T::zeroed(); 4];

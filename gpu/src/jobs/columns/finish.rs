@@ -1,6 +1,7 @@
 //! The summaries of columns as they are finished, and which of them need a pass at another [`Scale`].
 
 use super::{Scale, Variant};
+use crate::arch::constant::Setting;
 use crate::arch::global::Global;
 use crate::math::vector::power_of_two;
 use crate::ops::reduce::log_sum_exp::Exponentials;
@@ -36,6 +37,18 @@ pub struct OfColumns {
 }
 
 impl Entries for OfColumns {
+    fn constants(&self) -> impl IntoIterator<Item = Setting> {
+        self.variant.constants()
+    }
+
+    #[inline(always)]
+    fn loaded(self) -> Self {
+        Self {
+            variant: Variant::loaded(),
+            ..self
+        }
+    }
+
     #[inline(always)]
     unsafe fn get<M: Memory>(&self, number: u64) -> (u64, Entry, u32) {
         let (of, mut flags) = (self.variant.of, 0);

@@ -1,5 +1,5 @@
 //! Rows with one fingerprint meet in a hash table. That makes them only candidates: the back ends
-//! compare each with the first of them, and those that differ meet again under another seed.
+//! compare each with the first of them, and those that differ meet again under another seed. Codes cannot differ so.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -36,6 +36,14 @@ impl Seed {
     #[inline(always)]
     pub fn finish(self, state: u64) -> u64 {
         folded_product(state, self.keys[2]) & self.mask
+    }
+
+    /// The fingerprint of a [code](super::Code). Each step can be undone, so no other code has it.
+    #[inline(always)]
+    pub fn scramble(self, code: u64) -> u64 {
+        let mixed = |word: u64, key: u64| (word ^ word >> 32).wrapping_mul(key | 1);
+        let word = mixed(mixed(code ^ self.keys[0], self.keys[1]), self.keys[2]);
+        word ^ word >> 32
     }
 }
 

@@ -1,11 +1,13 @@
 //! The `unique` job: its [`kernels`], and what both back ends share, which is how a row's cells are found and
 //! compared, how equal rows meet, and how rows become keys to sort by.
 
+mod code;
 mod digits;
 mod fingerprint;
 pub mod kernels;
 mod key_columns;
 
+pub use code::{Code, CodedColumn};
 pub use digits::{Digit, Position, Spread};
 pub use fingerprint::{Seed, Slots};
 pub use key_columns::{KeyColumns, ordered};

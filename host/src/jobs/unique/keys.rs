@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use tuplewise_gpu::jobs::unique::{KeyColumns, MOST_COLUMNS, MOST_ROWS, Seed};
+use tuplewise_gpu::jobs::unique::{Code, KeyColumns, MOST_COLUMNS, MOST_ROWS, Seed, Spread};
 
 use super::digits::Digits;
 use crate::base::element::Bits;
@@ -122,7 +122,7 @@ impl<'a> Keys<'a> {
     /// The most memory that finding the groups and their inverse takes at once.
     pub fn working_bytes(&self, on_gpu: bool) -> u64 {
         /// The digit counts of one tile of a sort, and the rounding of short lists.
-        const FIXED: usize = 2048;
+        const FIXED: usize = 4096;
         let width = self.columns.as_ref().map_or(self.width(), Vec::len);
         let (for_a_row, for_columns) = match self.order {
             Order::Consecutive => (10, 0),
@@ -201,6 +201,35 @@ impl Placed<'_> {
             }
         };
         self.cells().into_iter().map(widened).collect()
+    }
+
+    /// Their code, if they have one. `spreads` gives that of each column over all the rows. It is not asked where a
+    /// code is unlikely: several floats seldom fit one.
+    pub fn code(
+        &self,
+        spreads: impl FnOnce(&[KeyColumns]) -> Result<Vec<Spread>>,
+    ) -> Result<Option<Code>> {
+        let key = self.cells();
+        let columns = || key.iter().flat_map(|cells| cells.each_column());
+        let is_likely = self.rows > 0
+            && columns().nth(Code::MOST_COLUMNS).is_none()
+            && (columns().all(|cells| !cells.element.is_float())
+                || columns().map(|cells| cells.element.bytes()).sum::<u32>() <= 8);
+        if !is_likely {
+            return Ok(None);
+        }
+        Ok(Code::new(&key, &spreads(&key)?))
+    }
+
+    /// The size of a table with a slot for each code, if that is quicker than a hash table. A sparser one repays its
+    /// misses in the cache if it also spares a sort.
+    pub fn slots_for(&self, code: &Code) -> Option<u32> {
+        let rows = u64::from(self.rows);
+        let most = match self.order {
+            Order::Sorted => 4 * rows,
+            _ => rows + rows / 2,
+        };
+        (code.greatest < most.min(MOST_ROWS.into())).then(|| code.greatest as u32 + 1)
     }
 
     pub fn new_seed(&self) -> Seed {

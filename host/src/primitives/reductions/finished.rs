@@ -11,7 +11,7 @@ use tuplewise_gpu::schedule::finish::{Entries, Finish, OUTPUTS, Results};
 use super::{Named, Outputs};
 use crate::base::element::Bits;
 use crate::base::memory::{prefer_huge_pages, reserve};
-use crate::data::place::Place;
+use crate::data::place::{Array, Place};
 use crate::data::table::{BitsTable, Validity, with_bits};
 use crate::primitives::traversal::cpu::Thread;
 use crate::runtime::cpu::Cpu;
@@ -117,10 +117,17 @@ impl Finished {
                     .fold(0, |all, flags| all | flags),
             });
         };
-        let flags = place.holding(vec![0])?;
+        // An upload would stall the stream while it changed engines.
+        let flags = Array::<u32>::Gpu(gpu.filled(1, 0_u32)?);
         finish.flags = flags.global();
         // SAFETY: the flags were just written, and the caller guarantees the rest.
-        unsafe { gpu.cover(count as u64, THREADS_IN_A_BLOCK, finish)? };
+        unsafe {
+            (gpu.load_built_in(entries.constants())?).cover(
+                count as u64,
+                THREADS_IN_A_BLOCK,
+                finish,
+            )?
+        };
         Ok(flags.read(0..1)?[0])
     }
 

@@ -11,6 +11,7 @@ use super::runs::{Runs, steps_in_a_batch};
 use super::{Loadable, Partials, With, divided, merge_four, thread_number};
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
+use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
 use crate::jobs::columns::groups::{Group, ROWS_IN_A_RUN};
 use crate::jobs::columns::{Mask, Variant};
 use crate::ops::reduce::{Cell, ReduceCells};
@@ -81,28 +82,38 @@ impl Listing {
     }
 }
 
-/// Writes [`Listing::starts`]. Launched with at least a thread for each place.
+/// Writes [`Listing::starts`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct FindStarts(pub Listing);
 
+impl FindStarts {
+    const PLACES_IN_A_THREAD: usize = 4;
+    pub const PLACES_IN_A_BLOCK: u32 = Self::PLACES_IN_A_THREAD as u32 * THREADS_IN_A_BLOCK;
+}
+
 impl Kernel for FindStarts {
     #[inline(always)]
     unsafe fn run(self) {
-        let (Self(listing), place) = (self, thread_number());
-        if place >= listing.places {
-            return;
-        }
-        // SAFETY: it is a place, and each group has one that is its first.
+        const N: usize = FindStarts::PLACES_IN_A_THREAD;
+        let (Self(listing), last) = (self, self.0.places as u32 - 1);
+        let place = |k: usize| {
+            block_idx_x() * Self::PLACES_IN_A_BLOCK + k as u32 * THREADS_IN_A_BLOCK + thread_idx_x()
+        };
+        // SAFETY: each place that is read is kept in the listing, and each group has one that is its first.
         unsafe {
-            let group_at = |place| u64::from(listing.groups.skip(place).load_cached());
-            let group = group_at(place);
-            if place == 0 || group_at(place - 1) != group {
-                listing.starts.skip(group).store(place as u32);
-            }
-            if place + 1 == listing.places {
-                listing.starts.skip(group + 1).store(place as u32 + 1);
-            }
+            let group_at = |place: u32| listing.groups.skip(place.min(last).into()).load_cached();
+            let mut groups = [(0, 0); N];
+            each_below!(k < N => { groups[k] = (group_at(place(k).max(1) - 1), group_at(place(k))) });
+            each_below!(k < N => {
+                let (before, group) = groups[k];
+                if place(k) == 0 || before != group {
+                    listing.starts.skip(group.into()).store(place(k));
+                }
+                if place(k) == last {
+                    listing.starts.skip(u64::from(group) + 1).store(last + 1);
+                }
+            });
         }
     }
 }

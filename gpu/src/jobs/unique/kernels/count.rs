@@ -40,7 +40,7 @@ const FREE: u32 = u32::MAX;
 pub struct CountRows {
     /// The group of each of `rows` rows.
     pub groups: Global<u32>,
-    /// Flags the rows not to count, so that distinct rows cost nothing.
+    /// Flags the rows not to count, so that distinct rows cost nothing, or is none to count all.
     pub is_first: Global<u8>,
     /// One for each group, which is added to.
     pub counts: Global<u64>,
@@ -77,8 +77,8 @@ impl Kernel for CountRows {
                 unrolled!(K in 0 1 2 3 => {
                     let row = first + K * THREADS_IN_A_BLOCK;
                     let within = u64::from(row.min(self.rows - 1));
-                    let (group, is_first) =
-                        (self.groups.skip(within).load_cached(), self.is_first.skip(within).load_cached());
+                    let group = self.groups.skip(within).load_cached();
+                    let is_first = if self.is_first.is_none() { 0 } else { self.is_first.skip(within).load_cached() };
                     groups[K as usize] = if (row < self.rows) & (is_first == 0) { group } else { FREE };
                 });
                 unrolled!(K in 0 1 2 3 => {

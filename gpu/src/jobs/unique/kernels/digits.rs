@@ -16,7 +16,7 @@ use crate::{block, by_size, unrolled};
 #[repr(C)]
 pub struct FindSpreads {
     pub cells: KeyColumns,
-    /// `count` row numbers.
+    /// `count` row numbers, or none for the first `count` rows.
     pub rows: Global<u32>,
     /// One for each column, into which its values are merged.
     pub spreads: Global<Spread>,
@@ -47,10 +47,19 @@ impl FindSpreads {
         let stride = THREADS_IN_A_BLOCK >> self.lanes.trailing_zeros();
         let mut spread = Spread::EMPTY;
         for step in 0..Self::ROWS_IN_A_THREAD / 8 {
+            let mut rows = [0; 8];
             unrolled!(K in 0 1 2 3 4 5 6 7 => {
-                let place = (first + (8 * step + K) * stride).min(self.count - 1);
-                // SAFETY: `place < count`, each listed row is one of the cells', and the caller gives a column.
-                let value = unsafe { value::<B>(self.cells, self.rows.skip(place.into()).load_cached(), column) };
+                rows[K as usize] = (first + (8 * step + K) * stride).min(self.count - 1);
+            });
+            if !self.rows.is_none() {
+                unrolled!(K in 0 1 2 3 4 5 6 7 => {
+                    // SAFETY: the place is below `count`.
+                    rows[K as usize] = unsafe { self.rows.skip(rows[K as usize].into()).load_cached() };
+                });
+            }
+            unrolled!(K in 0 1 2 3 4 5 6 7 => {
+                // SAFETY: each row is one of the cells', and the caller gives a column.
+                let value = unsafe { value::<B>(self.cells, rows[K as usize], column) };
                 spread = spread.merge(Spread::of(value));
             });
         }

@@ -7,8 +7,9 @@ use bytemuck::Pod;
 use super::{thread_number, value};
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
+use crate::arch::thread::{THREADS_IN_A_BLOCK, block_idx_x, thread_idx_x};
 use crate::jobs::unique::{KeyColumns, Seed, Slots};
-use crate::{block, by_size, unrolled};
+use crate::{block, by_size, each_below, unrolled};
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -117,32 +118,51 @@ impl Kernel for Meet {
     }
 }
 
-/// Every array has an element for each of `rows` rows.
+/// Gives each of `rows` rows its first.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Settle {
-    /// [`Meet::owners`], each of which becomes the first row that has that owner.
+    /// [`Meet::owners`] or [`Claim::codes`](super::Claim::codes), each of which becomes the first row that has it.
     pub firsts: Global<u32>,
+    /// [`Meet::earliest`] or [`Claim::table`](super::Claim::table).
     pub earliest: Global<u32>,
     /// Gets whether each row is its own first.
     pub is_first: Global<u8>,
     pub rows: u32,
+    /// Whether they are owners, and so may be the first themselves.
+    pub are_owners: bool,
+}
+
+impl Settle {
+    const ROWS_IN_A_THREAD: usize = 4;
+    pub const ROWS_IN_A_BLOCK: u32 = Self::ROWS_IN_A_THREAD as u32 * THREADS_IN_A_BLOCK;
 }
 
 impl Kernel for Settle {
     #[inline(always)]
     unsafe fn run(self) {
-        let row = thread_number();
-        if row < self.rows.into() {
-            // SAFETY: `row < rows`, an owner is a row, and each thread writes only its own row.
-            unsafe {
-                let owner = self.firsts.skip(row).load();
-                let first = owner.min(self.earliest.skip(owner.into()).load_cached());
-                if first != owner {
-                    self.firsts.skip(row).store(first);
+        const N: usize = Settle::ROWS_IN_A_THREAD;
+        let row = |k: usize| {
+            block_idx_x() * Self::ROWS_IN_A_BLOCK + k as u32 * THREADS_IN_A_BLOCK + thread_idx_x()
+        };
+        let (mut owners, mut firsts) = ([0; N], [0; N]);
+        // SAFETY: each thread touches only its own rows that exist, and `earliest` has each of their values.
+        unsafe {
+            each_below!(k < N => {
+                if row(k) < self.rows {
+                    owners[k] = self.firsts.skip(row(k).into()).load();
                 }
-                self.is_first.skip(row).store((first == row as u32).into());
-            }
+            });
+            each_below!(k < N => { firsts[k] = self.earliest.skip(owners[k].into()).load_cached() });
+            each_below!(k < N => {
+                let first = firsts[k].min(if self.are_owners { owners[k] } else { u32::MAX });
+                if row(k) < self.rows {
+                    if first != owners[k] {
+                        self.firsts.skip(row(k).into()).store_streaming(first);
+                    }
+                    self.is_first.skip(row(k).into()).store((first == row(k)).into());
+                }
+            });
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The kernels of `unique`.
 
+mod claim;
 mod count;
 mod digits;
 mod meet;
@@ -10,6 +11,7 @@ use bytemuck::Pod;
 use super::{KeyColumns, ordered};
 use crate::arch::global::Global;
 use crate::arch::thread::thread_number;
+pub use claim::{Claim, FlagClaimed, Scramble};
 pub use count::{CountRows, Number};
 pub use digits::{FindPartings, FindSpreads, FindTies, MakeKeys, Tied};
 pub use meet::{Fingerprint, Meet, Settle};

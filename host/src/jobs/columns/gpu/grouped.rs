@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use tuplewise_gpu::arch::global::Global;
-use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::jobs::columns::Variant;
 use tuplewise_gpu::jobs::columns::groups::ROWS_IN_A_RUN;
 use tuplewise_gpu::jobs::columns::kernels::{
@@ -80,7 +79,14 @@ pub(in crate::jobs::columns) unsafe fn list<'a>(
     let find = gpu.load_built_in(variant.constants())?;
     let listing = lists.listing();
     // SAFETY: the groups are in order, and there is a start for each.
-    unsafe { find.cover(listing.places, THREADS_IN_A_BLOCK, FindStarts(listing)) }.map(|()| lists)
+    unsafe {
+        find.cover(
+            listing.places,
+            FindStarts::PLACES_IN_A_BLOCK,
+            FindStarts(listing),
+        )
+    }
+    .map(|()| lists)
 }
 
 impl Lists<'_> {

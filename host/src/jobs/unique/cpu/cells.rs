@@ -1,8 +1,10 @@
 //! The loops over rows' cells, each in the order in which those lie.
 
+use std::ops::Range;
+
 use bytemuck::Pod;
 use tuplewise_gpu::by_size;
-use tuplewise_gpu::jobs::unique::{KeyColumns, Seed, Spread, ordered};
+use tuplewise_gpu::jobs::unique::{Code, KeyColumns, Seed, Spread, ordered};
 
 use super::ROWS_AHEAD;
 use crate::runtime::simd::prefetch;
@@ -119,6 +121,31 @@ pub unsafe fn fingerprint(key: &[KeyColumns], seed: Seed, start: u32, states: &m
     states
         .iter_mut()
         .for_each(|state| *state = seed.finish(*state));
+}
+
+/// Adds to zeros the parts of the codes of the rows from `start` on.
+///
+/// # Safety
+/// The code's columns are in the host's memory, and have a row for each sum.
+pub unsafe fn encode<T: Copy>(code: &Code, start: u32, sums: &mut [T], add: impl Fn(T, u64) -> T) {
+    for &coded in code.columns() {
+        by_size!(coded.column.element, B => for (row, sum) in (start..).zip(&mut *sums) {
+            // SAFETY: the caller guarantees the row, and `by_size` picks the cells' size.
+            *sum = add(*sum, coded.of(unsafe { value::<B>(coded.column, row, 0) }));
+        });
+    }
+}
+
+/// The spread of the first column over these rows.
+///
+/// # Safety
+/// The cells are in the host's memory, and have these rows.
+pub unsafe fn first_spread(cells: KeyColumns, rows: Range<u32>) -> Spread {
+    by_size!(cells.element, B => {
+        // SAFETY: the caller guarantees the row, and `by_size` picks the cells' size.
+        let values = rows.map(|row| Spread::of(unsafe { value::<B>(cells, row, 0) }));
+        values.fold(Spread::EMPTY, Spread::merge)
+    })
 }
 
 /// Sets the flag of each row from `start` on that differs from its `other`.

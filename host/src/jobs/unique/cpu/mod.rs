@@ -2,12 +2,13 @@
 //! Threads take blocks of rows, and share one hash table.
 
 mod cells;
+mod codes;
 mod order;
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tuplewise_gpu::jobs::unique::{KeyColumns, Slots};
+use tuplewise_gpu::jobs::unique::{Code, KeyColumns, Slots};
 
 use super::keys::{Order, Placed, cells_of};
 use crate::base::element::Bits;
@@ -41,19 +42,36 @@ impl<'a> Groups<'a> {
     /// If `keys` were placed on a GPU.
     pub fn find(cpu: &'a Cpu, keys: Placed<'a>, part_way: &mut PartWay) -> Result<Self> {
         assert!(keys.parts.iter().all(|part| part.resident().is_none()));
-        let (firsts, mut index) = cpu.enter(|| -> Result<_> {
+        let (firsts, mut index, is_in_order) = cpu.enter(|| -> Result<_> {
             if keys.order == Order::Consecutive {
                 // SAFETY: the keys are on the host, as asserted, and no row is compared with a later one.
                 let differs = unsafe { differences(&keys, |row| row.saturating_sub(1)) }?;
-                return Ok((None, rows_where(keys.rows, |row| row == 0 || differs[row])?));
+                let starts = rows_where(keys.rows, |row| row == 0 || differs[row])?;
+                return Ok((None, starts, true));
             }
-            // SAFETY: the keys are on the host, as asserted.
-            let firsts = unsafe { first_equals(&keys) }?;
-            let index = rows_where(keys.rows, |row| firsts[row] as usize == row)?;
-            Ok((Some(firsts), index))
+            // SAFETY: the keys are on the host, as asserted, and the code is theirs.
+            let (firsts, table) = unsafe {
+                let code = keys.code(|key| Ok(codes::spreads(key, keys.rows)))?;
+                match code.and_then(|it| Some((it, keys.slots_for(&it)?))) {
+                    Some((code, slots)) => {
+                        let (firsts, table) = codes::first_equals(&code, slots, keys.rows)?;
+                        (firsts, (keys.order == Order::Sorted).then_some(table))
+                    }
+                    None => (first_equals(&keys, code)?, None),
+                }
+            };
+            let index = match &table {
+                Some(table) => table.firsts()?,
+                None => rows_where(keys.rows, |row| firsts[row] as usize == row)?,
+            };
+            Ok((
+                Some(firsts),
+                index,
+                keys.order == Order::First || table.is_some(),
+            ))
         })?;
         part_way(0.5)?;
-        if keys.order == Order::Sorted {
+        if !is_in_order {
             // SAFETY: the keys are on the host, as asserted, and the index lists rows of them.
             unsafe { order::sort(cpu, &keys, &mut index, part_way) }?;
         }
@@ -161,11 +179,11 @@ impl<'a> Groups<'a> {
     }
 }
 
-/// Each row's first equal.
+/// Each row's first equal, by a hash table.
 ///
 /// # Safety
-/// The keys are on the host.
-unsafe fn first_equals(keys: &Placed) -> Result<Vec<u32>> {
+/// The keys are on the host, and any code is theirs.
+unsafe fn first_equals(keys: &Placed, code: Option<Code>) -> Result<Vec<u32>> {
     let (rows, compared) = (keys.rows as usize, keys.compared());
     let mut firsts = allocate::<u32>(rows)?;
     let mut pending: Option<Vec<bool>> = None;
@@ -178,11 +196,22 @@ unsafe fn first_equals(keys: &Placed) -> Result<Vec<u32>> {
         let seed = keys.new_seed();
         in_blocks(fingerprints, |start, block| {
             // SAFETY: the cells are the keys', and these are rows of them.
-            unsafe { cells::fingerprint(&compared, seed, start, block) }
+            unsafe {
+                let Some(code) = &code else {
+                    return cells::fingerprint(&compared, seed, start, block);
+                };
+                cells::encode(code, start, block, |sum, part| sum.wrapping_add(part));
+            }
+            block
+                .iter_mut()
+                .for_each(|code| *code = seed.scramble(*code));
         });
         let zeros = bytemuck::cast_slice_mut(zeros);
         meet(fingerprints, pending.as_deref(), slots, zeros, &mut firsts);
         drop(scratch);
+        if code.is_some() {
+            return Ok(firsts);
+        }
         // SAFETY: the caller guarantees that the keys are on the host, and `meet` leaves a row in each first.
         let differs = unsafe { differences(keys, |row| firsts[row as usize]) }?;
         if !bytemuck::cast_slice::<bool, u8>(&differs).contains(&1) {

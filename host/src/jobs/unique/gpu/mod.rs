@@ -1,18 +1,16 @@
 //! The GPU schedule of `unique`: find each row's first equal, list those firsts, and put them in order.
 
+mod equals;
 mod order;
 
 use std::sync::Arc;
 
-use tuplewise_gpu::arch::global::Global;
 use tuplewise_gpu::arch::kernel::Kernel;
 use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
-use tuplewise_gpu::arch::warp::WARP_SIZE;
-use tuplewise_gpu::jobs::unique::kernels::{
-    Compare, CountRows, Fingerprint, Gather, Meet, Number, Settle, Sweep,
-};
-use tuplewise_gpu::jobs::unique::{KeyColumns, Slots};
+use tuplewise_gpu::jobs::unique::KeyColumns;
+use tuplewise_gpu::jobs::unique::kernels::{CountRows, Gather, Number, Sweep};
 
+use self::equals::{claim, claimed, differences, first_equals, settle};
 use super::keys::{Order, Placed, cells_of};
 use crate::base::element::Bits;
 use crate::base::progress::PartWay;
@@ -22,21 +20,25 @@ use crate::primitives::sort::{List, Marks};
 use crate::runtime::gpu::Gpu;
 use crate::{Result, Table};
 
-/// About what a large card runs at once.
-const THREADS_TO_FILL_A_GPU: u64 = 1 << 18;
-/// Fewer measure slower, as a thread's start then costs more than its reads.
-const CELLS_FOR_A_LANE: u32 = 16;
-
 /// The groups of equal keys.
 pub(crate) struct Groups<'a> {
     gpu: &'a Arc<Gpu>,
     keys: Placed<'a>,
-    /// Flags each group's first row.
+    /// Flags each group's first row, or its code.
     marks: Marks,
-    /// Each row's first, unless the groups are runs.
-    firsts: Option<List<u32>>,
+    members: Members,
     /// Each group's first row.
     pub index: List<u32>,
+}
+
+/// Which mark is each row's.
+enum Members {
+    /// The last at or before it.
+    Runs,
+    /// That at its first row.
+    Firsts(List<u32>),
+    /// That at its code.
+    Codes(List<u32>),
 }
 
 impl<'a> Groups<'a> {
@@ -45,18 +47,33 @@ impl<'a> Groups<'a> {
     pub fn find(gpu: &'a Arc<Gpu>, keys: Placed<'a>, part_way: &mut PartWay) -> Result<Self> {
         let is_here = |part: &AnyTable| part.resident().is_some_and(|table| table.is_on(gpu));
         assert!(keys.parts.iter().all(is_here));
-        let (marks, firsts) = match keys.order {
-            // SAFETY: the keys are on this GPU, as asserted.
-            Order::Consecutive => (Marks::new(unsafe { differences(gpu, &keys, None) }?)?, None),
-            Order::First | Order::Sorted => {
-                // SAFETY: the keys are on this GPU, as asserted.
-                let (marks, firsts) = unsafe { first_equals(gpu, &keys) }?;
-                (marks, Some(firsts))
+        // SAFETY: the keys are on this GPU, as asserted, and the code and its table are theirs.
+        let (marks, members, table) = unsafe {
+            if keys.order == Order::Consecutive {
+                let starts = differences(gpu, &keys, None)?;
+                (Marks::new(starts)?, Members::Runs, None)
+            } else {
+                let code = keys.code(|key| order::spreads(gpu, key, keys.rows, None))?;
+                if let Some((code, slots)) = code.and_then(|it| Some((it, keys.slots_for(&it)?))) {
+                    let (codes, table) = claim(gpu, code, slots, keys.rows)?;
+                    if keys.order == Order::Sorted {
+                        (claimed(gpu, &table)?, Members::Codes(codes), Some(table))
+                    } else {
+                        let is_first = settle(gpu, &codes, &table, false)?;
+                        (Marks::new(is_first)?, Members::Firsts(codes), None)
+                    }
+                } else {
+                    let (marks, firsts) = first_equals(gpu, &keys, code)?;
+                    (marks, Members::Firsts(firsts), None)
+                }
             }
         };
         part_way(0.5)?;
         let mut index = marks.places()?;
-        if keys.order == Order::Sorted {
+        if let Some(table) = table {
+            // SAFETY: there is a mark for each slot.
+            index = unsafe { table.take(&index) }?;
+        } else if keys.order == Order::Sorted {
             // SAFETY: the keys are on this GPU, as asserted, and the index lists rows that all differ.
             index = unsafe { order::sorted(gpu, &keys, index, part_way) }?;
         }
@@ -64,15 +81,20 @@ impl<'a> Groups<'a> {
             gpu,
             keys,
             marks,
-            firsts,
+            members,
             index,
         })
     }
 
     /// Each row's group.
     pub fn inverse(&self) -> Result<List<u32>> {
-        let Some(firsts) = &self.firsts else {
-            return self.marks.numbers();
+        let firsts = match &self.members {
+            Members::Runs => return self.marks.numbers(),
+            Members::Firsts(firsts) if self.keys.order == Order::Sorted => firsts,
+            Members::Firsts(places) | Members::Codes(places) => {
+                // SAFETY: each is the place of a mark.
+                return unsafe { self.marks.numbers_at(places) };
+            }
         };
         let numbers = List::new(self.gpu, self.keys.rows)?;
         let groups = self.index.len;
@@ -93,15 +115,22 @@ impl<'a> Groups<'a> {
     /// # Safety
     /// `inverse` is what [`Groups::inverse`] gave.
     pub unsafe fn counts(&self, inverse: &List<u32>) -> Result<List<u64>> {
-        let counts = List::filled(self.gpu, self.index.len, 1)?;
-        let rows = self.keys.rows;
+        let (rows, groups) = (self.keys.rows, self.index.len);
+        let is_first = match self.members {
+            Members::Codes(_) => None,
+            _ => Some(&self.marks.flags),
+        };
+        if groups == rows {
+            return List::filled(self.gpu, groups, 1);
+        }
+        let counts = List::filled(self.gpu, groups, is_first.is_some().into())?;
         let count = CountRows {
             groups: inverse.global(),
-            is_first: self.marks.flags.global(),
+            is_first: List::global_or_none(is_first),
             counts: counts.global(),
             rows,
         };
-        // SAFETY: each row has a flag and a group, and each group a count.
+        // SAFETY: each row has a group and any flag, and each group a count.
         unsafe {
             self.gpu
                 .cover(rows.into(), CountRows::ROWS_IN_A_BLOCK, count)?
@@ -155,114 +184,6 @@ impl<'a> Groups<'a> {
         }
         Ok(Resident::new(buffer, (rows, width), strides).into_table())
     }
-}
-
-/// Flags the rows that have no equal before them, and gives each row's first equal.
-///
-/// # Safety
-/// The keys are on this GPU.
-unsafe fn first_equals(gpu: &Arc<Gpu>, keys: &Placed) -> Result<(Marks, List<u32>)> {
-    let (rows, compared) = (keys.rows, keys.compared());
-    let (key, lanes) = (
-        List::from_slice(gpu, &compared)?,
-        lanes_for_a_row(&compared, rows),
-    );
-    let firsts = List::new(gpu, rows)?;
-    let mut pending = None;
-    loop {
-        let (fingerprints, slots) = (List::new(gpu, rows)?, Slots::for_rows(rows));
-        let fingerprint = Fingerprint {
-            key: key.global(),
-            fingerprints: fingerprints.global(),
-            seed: keys.new_seed(),
-            parts: key.len,
-            rows,
-            lanes,
-        };
-        // SAFETY: the cells are the keys', which are on this GPU.
-        unsafe { for_each(gpu, u64::from(rows) * u64::from(lanes), fingerprint)? };
-
-        let (earliest, table) = (
-            List::filled(gpu, rows, u32::MAX)?,
-            gpu.filled(slots.count, 0_u32)?,
-        );
-        let meet = Meet {
-            fingerprints: fingerprints.global(),
-            table: table.global(),
-            slots,
-            pending: List::global_or_none(pending.as_ref()),
-            owners: firsts.global(),
-            earliest: earliest.global(),
-            rows,
-        };
-        let is_first = List::new(gpu, rows)?;
-        let settle = Settle {
-            firsts: firsts.global(),
-            earliest: earliest.global(),
-            is_first: is_first.global(),
-            rows,
-        };
-        // SAFETY: the lists are as the kernels say, and a row that is not pending has its first.
-        unsafe {
-            for_each(gpu, rows.into(), meet)?;
-            for_each(gpu, rows.into(), settle)?;
-        }
-        drop((fingerprints, table, earliest));
-
-        let marks = Marks::new(is_first)?;
-        if marks.count == rows {
-            return Ok((marks, firsts));
-        }
-        // SAFETY: the caller guarantees that the keys are on this GPU, and `Settle` leaves a row in each first.
-        let collisions = Marks::new(unsafe { differences(gpu, keys, Some(&firsts)) }?)?;
-        if collisions.count == 0 {
-            return Ok((marks, firsts));
-        }
-        pending = Some(collisions.flags);
-    }
-}
-
-/// Flags the rows that differ from their firsts; or without those, the rows that start a run.
-///
-/// # Safety
-/// The keys are on this GPU, and `firsts` has a row of them for each of their rows.
-unsafe fn differences(
-    gpu: &Arc<Gpu>,
-    keys: &Placed,
-    firsts: Option<&List<u32>>,
-) -> Result<List<u8>> {
-    let differs = List::filled(gpu, keys.rows, 0)?;
-    let others: Global<u32> = List::global_or_none(firsts);
-    for cells in keys.compared() {
-        let sweep = Sweep {
-            cells,
-            rows: keys.rows,
-        };
-        let compare = Compare {
-            sweep,
-            others,
-            differs: differs.global(),
-        };
-        // SAFETY: the cells are the keys', which are on this GPU, and each first is a row.
-        unsafe { gpu.cover(sweep.count(), Sweep::CELLS_IN_A_BLOCK, compare)? };
-    }
-    if firsts.is_none() && keys.rows > 0 {
-        differs.buffer.write(0, &[1_u8])?;
-    }
-    Ok(differs)
-}
-
-/// Several threads share a row where its cells are neighbours, so that they read few lines at once,
-/// or where there are too few rows to fill the card.
-fn lanes_for_a_row(key: &[KeyColumns], rows: u32) -> u32 {
-    let Some(widest) = key.iter().max_by_key(|cells| cells.columns) else {
-        return 1;
-    };
-    let mut lanes = widest.columns.div_ceil(CELLS_FOR_A_LANE);
-    if !widest.lies_by_rows() {
-        lanes = lanes.min((THREADS_TO_FILL_A_GPU / u64::from(rows.max(1))) as u32);
-    }
-    lanes.next_power_of_two().min(WARP_SIZE)
 }
 
 /// Queues a kernel of this module with at least so many threads.

@@ -42,7 +42,9 @@ pub(super) unsafe fn sorted(
     }
     let cells = keys.cells();
     // SAFETY: the keys are on this GPU and have these rows, which the caller guarantees.
-    let mut digits = Digits::new(&cells, &unsafe { spreads(gpu, &cells, &rows) }?);
+    let mut digits = Digits::new(&cells, &unsafe {
+        spreads(gpu, &cells, rows.len, Some(&rows))
+    }?);
     let (mut on_gpu, mut known) = (List::from_slice(gpu, &digits.list)?, List::new(gpu, 0)?);
     let order = List::new(gpu, rows.len)?;
     let mut ties: Option<Ties> = None;
@@ -168,11 +170,16 @@ unsafe fn sample(
     on_gpu.buffer.read(0, &mut samples).map(|()| samples)
 }
 
-/// The spread of each column, over these rows.
+/// The spread of each column, over `count > 0` rows: these, or else the first.
 ///
 /// # Safety
 /// The columns are on this GPU, and have these rows.
-unsafe fn spreads(gpu: &Arc<Gpu>, key: &[KeyColumns], rows: &List<u32>) -> Result<Vec<Spread>> {
+pub(super) unsafe fn spreads(
+    gpu: &Arc<Gpu>,
+    key: &[KeyColumns],
+    count: u32,
+    rows: Option<&List<u32>>,
+) -> Result<Vec<Spread>> {
     let mut spreads = vec![Spread::EMPTY; key.iter().map(|cells| cells.columns as usize).sum()];
     let on_gpu = List::from_slice(gpu, &spreads)?;
     let mut next = on_gpu.global();
@@ -184,13 +191,13 @@ unsafe fn spreads(gpu: &Arc<Gpu>, key: &[KeyColumns], rows: &List<u32>) -> Resul
         };
         let find = FindSpreads {
             cells,
-            rows: rows.global(),
+            rows: List::global_or_none(rows),
             spreads: next,
-            count: rows.len,
+            count,
             lanes,
         };
         let blocks =
-            u64::from(rows.len.div_ceil(find.rows_in_a_block())) * u64::from(find.blocks_across());
+            u64::from(count.div_ceil(find.rows_in_a_block())) * u64::from(find.blocks_across());
         // SAFETY: the rows are those of the cells, and each column has a spread.
         unsafe { gpu.cover(blocks, 1, find)? };
         next = next.skip(cells.columns.into());

@@ -302,17 +302,31 @@ impl Suite<'_> {
                 .upload(Table::from_rows(&values, width).unwrap())
                 .unwrap()
         };
-        for (name, below) in [("1e5", 100_000), ("1e7", 10_000_000)] {
+        let keys: [(&str, Key, bool); 6] = [
+            ("1e5", |_, bits| (bits % 100_000) as u32, false),
+            ("1e7", |_, bits| (bits % 10_000_000) as u32, false),
+            ("1e7-sorted", |_, bits| (bits % 10_000_000) as u32, true),
+            (
+                "1e7-spread",
+                |_, bits| ((bits % 10_000_000) as u32).wrapping_mul(0x9e37_79b9),
+                false,
+            ),
+            ("zipf", |_, bits| 1e7_f32.powf(UNIFORM(bits)) as u32, false),
+            (
+                "one-among-singles",
+                |row, bits| (bits % 2) as u32 * row as u32,
+                false,
+            ),
+        ];
+        for (name, key, is_sorted) in keys {
             let name = format!("sum-by-{name}-{rows}x2-f32-resident");
             workload(self.criterion, group, &name, || {
-                let (values, keys) = (
-                    upload((rows, 2)),
-                    random(rows, 1, |_, bits| (bits % below) as u32),
-                );
+                let (values, keys) = (upload((rows, 2)), random(rows, 1, key));
                 let keys = device.upload(&keys).unwrap();
                 let call = move || {
-                    let found = device.columns(&values).by(&keys).reduce_resident(Sum);
-                    found.unwrap().count as f64
+                    let job = device.columns(&values).by(&keys);
+                    let job = if is_sorted { job.sorted() } else { job };
+                    job.reduce_resident(Sum).unwrap().count as f64
                 };
                 (call, Comparison::default())
             });

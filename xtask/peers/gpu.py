@@ -218,10 +218,26 @@ def columns(count: int, width: int, are_four: bool) -> Ways:
     }
 
 
-def by_key(bound: int) -> Ways:
+def below(bound: int, cell: Any = torch.int32) -> Callable[[int], Any]:
+    return lambda count: torch.randint(bound, (count,), dtype=cell, device="cuda")
+
+
+def spread(count: int) -> Any:
+    return below(count, torch.int64)(count) * 0x1E37_79B9_7F4A_7C15
+
+
+def zipf(count: int) -> Any:
+    return (count ** torch.rand(count, dtype=torch.float64, device="cuda")).int()
+
+
+def one_among_singles(count: int) -> Any:
+    return torch.randperm(count, dtype=torch.int32, device="cuda") * below(2)(count)
+
+
+def by_key(make_keys: Callable[[int], Any], is_sorted: bool = False) -> Ways:
     """PyTorch adds with float atomics, so its sums change from run to run."""
     x = uniform(10 * MILLION, 2)
-    keys = torch.randint(bound, (len(x),), dtype=torch.int32, device="cuda")
+    keys = make_keys(len(x))
 
     def of_torch() -> Any:
         distinct, groups = keys.unique(return_inverse=True)
@@ -231,7 +247,7 @@ def by_key(bound: int) -> Ways:
         return magnitudes(sums**2)
 
     return {
-        "tuplewise": Way(lambda: tw.columns(x, by=keys).sum, squares),
+        "tuplewise": Way(lambda: tw.columns(x, by=keys, sorted=is_sorted).sum, squares),
         "PyTorch": Way(of_torch, squares),
     }
 
@@ -269,7 +285,13 @@ def workloads() -> Iterator[tuple[Any, ...]]:
         name = f"Sum, extremes and variance, 2^{power} x {width}, f32"
         yield name, columns, 1 << power, width, True
     for bound in 100, 100_000, 10 * MILLION:
-        yield f"Sums of 10,000,000 x 2, by keys below {bound:,}", by_key, bound
+        yield f"Sums of 10,000,000 x 2, by keys below {bound:,}", by_key, below(bound)
+    name, bound = "Sums of 10,000,000 x 2, by", 10 * MILLION
+    yield f"{name} keys below {bound:,}, sorted", by_key, below(bound), True
+    yield f"{name} int64 keys below {bound:,}", by_key, below(bound, torch.int64)
+    yield f"{name} as many int64 keys, spread over 64 bits", by_key, spread
+    yield f"{name} keys that follow Zipf's law", by_key, zipf
+    yield f"{name} one key for half the rows, and the rest distinct", by_key, one_among_singles
 
 
 def measure(way: Way) -> tuple[float, float]:

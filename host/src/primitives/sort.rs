@@ -228,20 +228,22 @@ impl Marks {
 
 impl<K: Key> List<K> {
     /// Sorts keys that have at most this many `bits`, and their `values` with them, which are by default
-    /// their places. Equal keys keep their order. It needs a second copy of both, and a quarter of a byte a key.
+    /// their places. Equal keys keep their order. It needs a second copy of both, and up to half a byte a key.
     pub fn sorted(self, mut values: Option<List<u32>>, bits: u32) -> Result<(Self, List<u32>)> {
         let (gpu, count, mut keys) = (&Arc::clone(self.gpu()), self.len, self);
         assert!(values.as_ref().is_none_or(|values| values.len == count));
         // Short digits move faster, so the passes share the bits evenly.
         let passes = bits.div_ceil(MOST_DIGIT_BITS).max(1);
         let (digit_bits, tiles) = (bits.div_ceil(passes), count.div_ceil(KEYS_IN_A_TILE));
-        let words = List::<u32>::new(gpu, (tiles + 1) << digit_bits)?;
+        // The counts of a single tile are the totals.
+        let for_totals = u32::from(tiles > 1) << digit_bits;
+        let words = List::<u32>::new(gpu, for_totals + (tiles << digit_bits))?;
         let mut shift = 0;
         for passes_left in (1..=passes).rev() {
             let (sorted_keys, sorted_values) = (Self::new(gpu, count)?, List::new(gpu, count)?);
             let own_bits = (bits - shift).div_ceil(passes_left);
             let counts = Counts {
-                in_tiles: words.global().skip(1 << digit_bits),
+                in_tiles: words.global().skip(for_totals.into()),
                 totals: words.global(),
                 digits: 1 << own_bits,
                 tiles,
@@ -261,7 +263,9 @@ impl<K: Key> List<K> {
             // SAFETY: the lists have the lengths that the kernels say, and the counts are these keys'.
             unsafe {
                 gpu.cover(count.into(), KEYS_IN_A_TILE, CountDigits { pass })?;
-                gpu.cover(counts.digits.into(), 1, ScanDigits(counts))?;
+                if tiles > 1 {
+                    gpu.cover(counts.digits.into(), 1, ScanDigits(counts))?;
+                }
                 gpu.cover(count.into(), KEYS_IN_A_TILE, scatter)?;
             }
             shift += own_bits;

@@ -270,13 +270,18 @@ fn kept_rows<T: Precision>(device: &Device) {
     }
 }
 
+/// Small keys index a table, and spread ones are hashed. The first sort has two tiles.
 fn resident_columns(device: &Device) {
-    let (points, keys) = (
-        points::<f64>(301),
-        Vec::from_iter((0..301_u32).map(|row| row % 7)),
-    );
-    let sums = |device: &Device| device.columns(&points).by(&keys).reduce_resident(Sum);
-    assert!(sums(device).unwrap().values == sums(&Device::cpu()).unwrap().values);
+    for (rows, step, is_sorted) in [(4201, 1, false), (301, 1, true), (301, 1_000_003, false)] {
+        let points = points::<f64>(rows);
+        let keys = Vec::from_iter((0..rows as u32).map(|row| row * 5 % 7 * step));
+        let sums = |device: &Device| {
+            let job = device.columns(&points).by(&keys);
+            let job = if is_sorted { job.sorted() } else { job };
+            job.reduce_resident(Sum).unwrap().values
+        };
+        assert!(sums(device) == sums(&Device::cpu()));
+    }
 }
 
 /// The points lie in three clumps, far too tight for the first digits to tell them apart.

@@ -178,7 +178,7 @@ impl Kernel for ScanDigits {
     }
 }
 
-/// Moves keys and their values to their places, after [`ScanDigits`].
+/// Moves keys and their values to their places, after [`ScanDigits`] if there are several tiles.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Scatter<K> {
@@ -217,7 +217,9 @@ impl<K: Key> Kernel for Scatter<K> {
             let (mut total, mut in_earlier_tiles) = (0, 0);
             if digit < counts.digits {
                 total = counts.totals.skip(digit.into()).load_cached();
-                in_earlier_tiles = counts.of(digit, block_idx_x()).load_cached();
+                if block_idx_x() > 0 {
+                    in_earlier_tiles = counts.of(digit, block_idx_x()).load_cached();
+                }
             }
             each_below!(warp < WARPS => { tally(warp as u32, digit).store(0) });
             let (of_lesser_digits, _) = block::scan_among::<WARPS>(total);

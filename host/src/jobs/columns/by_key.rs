@@ -230,6 +230,7 @@ pub(super) fn run(
     let place = gpu.map_or(Place::Cpu(&device.cpu), Place::Gpu);
     let mut reporter = Reporter::start(PIECES * u64::from(rows > 0), place.backend(), progress)?;
     let part_way = &mut |share| reporter.part_way(GROUPING * share);
+    let _lent;
     let (count, keys, listed): (_, _, Box<dyn Listed>) = if let Some((gpu, kernels)) = on_gpu {
         let groups = unique::gpu::Groups::find(gpu, keys, part_way)?;
         let count = groups.index.len;
@@ -240,7 +241,7 @@ pub(super) fn run(
             download(groups.rows()?)?
         };
         let inverse = groups.inverse()?;
-        drop(groups);
+        _lent = groups.into_lent_keys();
         let in_order = order == Order::Consecutive || (order == Order::First && count == rows);
         let variant = problem.parts[0].variant;
         // SAFETY: `inverse` numbers the `count` groups. Runs ascend, and so do first rows that all differ.

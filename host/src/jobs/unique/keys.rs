@@ -122,7 +122,7 @@ impl<'a> Keys<'a> {
     /// The most memory that finding the groups and their inverse takes at once.
     pub fn working_bytes(&self, on_gpu: bool) -> u64 {
         /// The digit counts of one tile of a sort, and the rounding of short lists.
-        const FIXED: usize = 4096;
+        const FIXED: usize = 2048;
         let width = self.columns.as_ref().map_or(self.width(), Vec::len);
         let (for_a_row, for_columns) = match self.order {
             Order::Consecutive => (10, 0),
@@ -171,7 +171,11 @@ impl<'a> Keys<'a> {
     }
 }
 
-impl Placed<'_> {
+impl<'a> Placed<'a> {
+    pub fn into_parts(self) -> Vec<AnyTable<'a>> {
+        self.0.parts
+    }
+
     /// The columns that are compared, in order.
     pub fn cells(&self) -> Vec<KeyColumns> {
         let all: Vec<KeyColumns> = self.parts.iter().flat_map(cells_of).collect();
@@ -203,22 +207,30 @@ impl Placed<'_> {
         self.cells().into_iter().map(widened).collect()
     }
 
-    /// Their code, if they have one. `spreads` gives that of each column over all the rows. It is not asked where a
-    /// code is unlikely: several floats seldom fit one.
+    /// Their code, if they have one. `spreads` gives that of each column over so many of the first rows. A glance at
+    /// a few can rule a code out, which is worth trying on at least `least_to_glance` rows.
     pub fn code(
         &self,
-        spreads: impl FnOnce(&[KeyColumns]) -> Result<Vec<Spread>>,
+        least_to_glance: u32,
+        spreads: impl Fn(&[KeyColumns], u32) -> Result<Vec<Spread>>,
     ) -> Result<Option<Code>> {
+        const ROWS_IN_A_GLANCE: u32 = 64;
         let key = self.cells();
         let columns = || key.iter().flat_map(|cells| cells.each_column());
-        let is_likely = self.rows > 0
-            && columns().nth(Code::MOST_COLUMNS).is_none()
-            && (columns().all(|cells| !cells.element.is_float())
-                || columns().map(|cells| cells.element.bytes()).sum::<u32>() <= 8);
-        if !is_likely {
+        if self.rows == 0 || columns().nth(Code::MOST_COLUMNS).is_some() {
             return Ok(None);
         }
-        Ok(Code::new(&key, &spreads(&key)?))
+        let of_first =
+            |rows: u32| spreads(&key, rows.min(self.rows)).map(|all| Code::new(&key, &all));
+        if columns().map(|cells| cells.element.bytes()).sum::<u32>() > 8 {
+            // Floats seldom leave room for more.
+            if columns().any(|cells| cells.element.is_float())
+                || (self.rows >= least_to_glance && of_first(ROWS_IN_A_GLANCE)?.is_none())
+            {
+                return Ok(None);
+            }
+        }
+        of_first(self.rows)
     }
 
     /// The size of a table with a slot for each code, if that is quicker than a hash table. A sparser one repays its

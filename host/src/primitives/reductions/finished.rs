@@ -11,7 +11,7 @@ use tuplewise_gpu::schedule::finish::{Entries, Finish, OUTPUTS, Results};
 use super::{Named, Outputs};
 use crate::base::element::Bits;
 use crate::base::memory::{prefer_huge_pages, reserve};
-use crate::data::place::{Array, Place};
+use crate::data::place::Place;
 use crate::data::table::{BitsTable, Validity, with_bits};
 use crate::primitives::traversal::cpu::Thread;
 use crate::runtime::cpu::Cpu;
@@ -117,8 +117,7 @@ impl Finished {
                     .fold(0, |all, flags| all | flags),
             });
         };
-        // An upload would stall the stream while it changed engines.
-        let flags = Array::<u32>::Gpu(gpu.filled(1, 0_u32)?);
+        let flags = place.holding(vec![0])?;
         finish.flags = flags.global();
         // SAFETY: the flags were just written, and the caller guarantees the rest.
         unsafe {

@@ -54,6 +54,24 @@ gpu_test! {
         many_rows_by_key(&devices::gpu());
     }
 
+    /// The sort has more tiles than a block adds up at once.
+    fn millions_of_rows_by_key_on_the_gpu() {
+        let (random, rows) = (&mut Rng::with_seed(4), 9_000_001);
+        let keys = skewed_keys(rows, 5_000_000, random);
+        let values = Vec::from_iter((0..rows).map(|_| random.i32(..)));
+        let mut sums = vec![None; 5_000_000];
+        let mut firsts = Vec::new();
+        for (&key, &value) in keys.iter().zip(&values) {
+            *sums[key as usize].get_or_insert_with(|| {
+                firsts.push(key);
+                0
+            }) += i128::from(value);
+        }
+        let found = devices::gpu().columns((&values,)).by(&keys).reduce(Sum).unwrap();
+        assert!(found.values.0.into_iter().eq(firsts.iter().filter_map(|&key| sums[key as usize])));
+        assert!(found.keys.into_vec().unwrap() == firsts);
+    }
+
     fn f32_sums_do_not_stall_on_the_gpu() {
         f32_sums_do_not_stall(&devices::gpu());
     }

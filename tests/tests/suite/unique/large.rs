@@ -13,6 +13,9 @@ fn against_the_reference(device: &Device, count: usize) {
         Rows::<u16>::random(count, 7, pool, random).check_every_order(device);
     }
     Rows::from_fn(count, 9, |_, _| f64::small(random.i8(-2..4))).check_every_order(device);
+    for bound in [3, count / 100, count, 3 * count, usize::MAX] {
+        Rows::from_fn(count, 1, |_, _| random.usize(..bound)).check_every_order(device);
+    }
     let rows = Rows::<f32>::random(count, 3, count, random);
     rows.check(
         device.unique(rows.table()).with_fingerprint_mask(!0 << 44),

@@ -71,7 +71,7 @@ fn in_every_layout<T: Sample>(device: &Device) {
 fn ragged_counts(device: &Device) {
     let random = &mut Rng::with_seed(1);
     for count in [
-        2, 31, 33, 127, 129, 255, 257, 1023, 1025, 2047, 2048, 2049, 4097, 8193, 20_001,
+        2, 31, 33, 127, 129, 255, 257, 1023, 1025, 2047, 2048, 2049, 4095, 4096, 4097, 8193, 20_001,
     ] {
         Rows::from_fn(count, 1, |_, _| random.u32(..4 * count as u32)).check_every_order(device);
     }

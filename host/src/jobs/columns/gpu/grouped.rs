@@ -109,7 +109,11 @@ impl Listed for Lists<'_> {
         let (columns, bytes) = (part.width as u64, part.partial_bytes());
         let first = gpu.allocate::<u8>((groups * columns).saturating_mul(bytes))?;
         let later = gpu.allocate::<u8>((windows * columns).saturating_mul(bytes))?;
-        let table = with_bits!(&part.table.bits, |table| gpu.resident(table))?;
+        // Dropping a clone of a borrowed table would wait for the kernels.
+        let table = match part.table.resident() {
+            Some(table) => Cow::Borrowed(table),
+            None => Cow::Owned(with_bits!(&part.table.bits, |table| gpu.resident(table))?),
+        };
         let mask = ResidentMask::of_table(self.cpu, &part.table, &table)?;
         let runs = GroupRuns {
             listing,

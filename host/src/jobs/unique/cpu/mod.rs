@@ -24,6 +24,8 @@ use crate::{Result, Table};
 pub(crate) const ROWS_IN_A_BLOCK: usize = 4096;
 /// Scattered memory is asked for this many rows before it is needed, so that the misses overlap.
 const ROWS_AHEAD: usize = 24;
+/// From so many rows, a glance at the first few takes far less time than a pass over all.
+const LEAST_ROWS_TO_GLANCE: u32 = 1024;
 /// Column-major rows are compared about this much at a time, which keeps their firsts in the cache.
 const BYTES_IN_A_PASS: u64 = 1 << 20;
 
@@ -51,7 +53,9 @@ impl<'a> Groups<'a> {
             }
             // SAFETY: the keys are on the host, as asserted, and the code is theirs.
             let (firsts, table) = unsafe {
-                let code = keys.code(|key| Ok(codes::spreads(key, keys.rows)))?;
+                let code = keys.code(LEAST_ROWS_TO_GLANCE, |key, rows| {
+                    Ok(codes::spreads(key, rows))
+                })?;
                 match code.and_then(|it| Some((it, keys.slots_for(&it)?))) {
                     Some((code, slots)) => {
                         let (firsts, table) = codes::first_equals(&code, slots, keys.rows)?;

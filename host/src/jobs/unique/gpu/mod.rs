@@ -20,6 +20,9 @@ use crate::primitives::sort::{List, Marks};
 use crate::runtime::gpu::Gpu;
 use crate::{Result, Table};
 
+/// A pass over so many rows takes longer than another wait does.
+const LEAST_ROWS_TO_GLANCE: u32 = 1 << 22;
+
 /// The groups of equal keys.
 pub(crate) struct Groups<'a> {
     gpu: &'a Arc<Gpu>,
@@ -53,7 +56,9 @@ impl<'a> Groups<'a> {
                 let starts = differences(gpu, &keys, None)?;
                 (Marks::new(starts)?, Members::Runs, None)
             } else {
-                let code = keys.code(|key| order::spreads(gpu, key, keys.rows, None))?;
+                let code = keys.code(LEAST_ROWS_TO_GLANCE, |key, rows| {
+                    order::spreads(gpu, key, rows, None)
+                })?;
                 if let Some((code, slots)) = code.and_then(|it| Some((it, keys.slots_for(&it)?))) {
                     let (codes, table) = claim(gpu, code, slots, keys.rows)?;
                     if keys.order == Order::Sorted {
@@ -136,6 +141,13 @@ impl<'a> Groups<'a> {
                 .cover(rows.into(), CountRows::ROWS_IN_A_BLOCK, count)?
         };
         Ok(counts)
+    }
+
+    /// Frees all but any borrowed keys, as dropping those waits for the queued work.
+    pub fn into_lent_keys(self) -> Vec<AnyTable<'a>> {
+        let mut parts = self.keys.into_parts();
+        parts.retain(|part| part.resident().is_some_and(Resident::is_lent));
+        parts
     }
 
     /// Each group's first row, whole, on the GPU.

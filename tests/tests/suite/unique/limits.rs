@@ -95,8 +95,19 @@ fn progress_is_told_and_can_cancel(device: &Device) {
 fn a_gpu_keeps_to_what_it_states_and_under_48_bytes_a_row() {
     // Every row is tied for a second round, which takes the most.
     let random = |seed: usize| Rng::with_seed(seed as u64).u64(..);
-    let rows = Rows::from_fn(20_000, 2, |row, column| random(row >> (1 - column)));
-    for order in Order::ALL {
+    let tied = Rows::from_fn(20_000, 2, |row, column| random(row >> (1 - column)));
+    // These have the largest tables of codes.
+    let spaced = |halves: u64| {
+        Rows::from_fn(20_000, 1, |row, _| {
+            row as u64 * halves / 2 + u64::from(row == 0)
+        })
+    };
+    let coded = [(&spaced(3), Order::First), (&spaced(8), Order::Sorted)];
+    for (rows, order) in Order::ALL
+        .map(|order| (&tied, order))
+        .into_iter()
+        .chain(coded)
+    {
         let emulator = Emulator::new(0);
         let (memory, device) = (emulator.memory(), emulator.into_device());
         let resident = device.upload(rows.table()).unwrap();

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use tuplewise_gpu::jobs::unique::{KeyColumns, MOST_COLUMNS, MOST_ROWS, Seed};
+use tuplewise_gpu::jobs::unique::{Code, KeyColumns, MOST_COLUMNS, MOST_ROWS, Seed, Spread};
 
 use super::digits::Digits;
 use crate::base::element::Bits;
@@ -171,7 +171,11 @@ impl<'a> Keys<'a> {
     }
 }
 
-impl Placed<'_> {
+impl<'a> Placed<'a> {
+    pub fn into_parts(self) -> Vec<AnyTable<'a>> {
+        self.0.parts
+    }
+
     /// The columns that are compared, in order.
     pub fn cells(&self) -> Vec<KeyColumns> {
         let all: Vec<KeyColumns> = self.parts.iter().flat_map(cells_of).collect();
@@ -201,6 +205,43 @@ impl Placed<'_> {
             }
         };
         self.cells().into_iter().map(widened).collect()
+    }
+
+    /// Their code, if they have one. `spreads` gives that of each column over so many of the first rows. A glance at
+    /// a few can rule a code out, which is worth trying on at least `least_to_glance` rows.
+    pub fn code(
+        &self,
+        least_to_glance: u32,
+        spreads: impl Fn(&[KeyColumns], u32) -> Result<Vec<Spread>>,
+    ) -> Result<Option<Code>> {
+        const ROWS_IN_A_GLANCE: u32 = 64;
+        let key = self.cells();
+        let columns = || key.iter().flat_map(|cells| cells.each_column());
+        if self.rows == 0 || columns().nth(Code::MOST_COLUMNS).is_some() {
+            return Ok(None);
+        }
+        let of_first =
+            |rows: u32| spreads(&key, rows.min(self.rows)).map(|all| Code::new(&key, &all));
+        if columns().map(|cells| cells.element.bytes()).sum::<u32>() > 8 {
+            // Floats seldom leave room for more.
+            if columns().any(|cells| cells.element.is_float())
+                || (self.rows >= least_to_glance && of_first(ROWS_IN_A_GLANCE)?.is_none())
+            {
+                return Ok(None);
+            }
+        }
+        of_first(self.rows)
+    }
+
+    /// The size of a table with a slot for each code, if that is quicker than a hash table. A sparser one repays its
+    /// misses in the cache if it also spares a sort.
+    pub fn slots_for(&self, code: &Code) -> Option<u32> {
+        let rows = u64::from(self.rows);
+        let most = match self.order {
+            Order::Sorted => 4 * rows,
+            _ => rows + rows / 2,
+        };
+        (code.greatest < most.min(MOST_ROWS.into())).then(|| code.greatest as u32 + 1)
     }
 
     pub fn new_seed(&self) -> Seed {

@@ -120,7 +120,13 @@ impl Finished {
         let flags = place.holding(vec![0])?;
         finish.flags = flags.global();
         // SAFETY: the flags were just written, and the caller guarantees the rest.
-        unsafe { gpu.cover(count as u64, THREADS_IN_A_BLOCK, finish)? };
+        unsafe {
+            (gpu.load_built_in(entries.constants())?).cover(
+                count as u64,
+                THREADS_IN_A_BLOCK,
+                finish,
+            )?
+        };
         Ok(flags.read(0..1)?[0])
     }
 

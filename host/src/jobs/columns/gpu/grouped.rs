@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use tuplewise_gpu::arch::global::Global;
-use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::jobs::columns::Variant;
 use tuplewise_gpu::jobs::columns::groups::ROWS_IN_A_RUN;
 use tuplewise_gpu::jobs::columns::kernels::{
@@ -80,7 +79,14 @@ pub(in crate::jobs::columns) unsafe fn list<'a>(
     let find = gpu.load_built_in(variant.constants())?;
     let listing = lists.listing();
     // SAFETY: the groups are in order, and there is a start for each.
-    unsafe { find.cover(listing.places, THREADS_IN_A_BLOCK, FindStarts(listing)) }.map(|()| lists)
+    unsafe {
+        find.cover(
+            listing.places,
+            FindStarts::PLACES_IN_A_BLOCK,
+            FindStarts(listing),
+        )
+    }
+    .map(|()| lists)
 }
 
 impl Lists<'_> {
@@ -103,7 +109,11 @@ impl Listed for Lists<'_> {
         let (columns, bytes) = (part.width as u64, part.partial_bytes());
         let first = gpu.allocate::<u8>((groups * columns).saturating_mul(bytes))?;
         let later = gpu.allocate::<u8>((windows * columns).saturating_mul(bytes))?;
-        let table = with_bits!(&part.table.bits, |table| gpu.resident(table))?;
+        // Dropping a clone of a borrowed table would wait for the kernels.
+        let table = match part.table.resident() {
+            Some(table) => Cow::Borrowed(table),
+            None => Cow::Owned(with_bits!(&part.table.bits, |table| gpu.resident(table))?),
+        };
         let mask = ResidentMask::of_table(self.cpu, &part.table, &table)?;
         let runs = GroupRuns {
             listing,

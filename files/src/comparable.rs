@@ -61,7 +61,7 @@ fn presence(column: &Column) -> Option<Vec<u8>> {
 
 /// A number for each word, which is the same for equal words. A job refuses more rows than would wrap.
 fn codes<W: Hash + Ord + Send>(words: impl Iterator<Item = W>, ordered: bool) -> Vec<u32> {
-    let mut known = HashMap::new();
+    let mut known = HashMap::with_hasher(ahash::RandomState::new());
     let code = |word| {
         let next = known.len() as u32;
         *known.entry(word).or_insert(next)

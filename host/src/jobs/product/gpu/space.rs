@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use tuplewise_gpu::arch::constant::Setting;
 use tuplewise_gpu::arch::global::Global;
-use tuplewise_gpu::arch::thread::THREADS_IN_A_BLOCK;
 use tuplewise_gpu::block::WARPS_IN_A_BLOCK;
 use tuplewise_gpu::jobs::product::kernels::{Arrangement, Chosen, Grid, Tails};
 use tuplewise_gpu::jobs::product::{self, Choices, Goal, Steps, Tiling};

@@ -123,7 +123,8 @@ fn streams_follow_the_memory_limit(device: &Device) {
         job.stream(|block| {
             assert_eq!(block.first_row as usize * shape.2, cells.len());
             cells.extend(block.rows.into_vec()?.into_iter().map(u64::from));
-            Ok::<(), Error>(blocks += 1)
+            blocks += 1;
+            Ok::<(), Error>(())
         })
         .unwrap();
         assert!(cells == shape.all().concat() && blocks > 3);

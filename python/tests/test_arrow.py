@@ -51,7 +51,7 @@ def mixed(random, rows=600):
         "utf8": (WORDS, pa.string()),
         "large": (WORDS, pa.large_string()),
         "view": (WORDS, pa.string_view()),
-        "bytes": ([b"\xff", b"", b"\x00"], pa.binary()),
+        "bytes": ([b"\xff", b"", b"\0", b"a" * 15, b"a" * 14, b"a" * 14 + b"\0"], pa.binary()),
         "flag": ([False, True], pa.bool_()),
         "i8": ([-128, 0, 127], pa.int8()),
         "u16": ([0, 65535], pa.uint16()),
@@ -243,9 +243,9 @@ def test_dictionaries_are_compared_by_their_values():
     assert [tuples(it) for it in tw.columns(numbers, reduce=["sum", "max"])] == [[(19,)], [(7,)]]
 
 
-def test_many_words_in_several_pieces(random):
-    numbers = random.integers(0, 40_000, 150_000)
-    words = numbers.astype(str)
+@pytest.mark.parametrize("start", ["", "eleven long"])
+def test_many_words_in_several_pieces(random, start):
+    words = start + random.integers(0, 40_000, 150_000).astype(str)
     found = tw.unique(pa.table({"word": words}), sorted=True, threads=3)
     _, index, inverse = np.unique(words, return_index=True, return_inverse=True)
     assert np.array_equal(found.index, index) and np.array_equal(found.inverse, inverse)

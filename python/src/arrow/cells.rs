@@ -3,6 +3,7 @@
 use std::hash::Hash;
 use std::ops::Range;
 
+use ahash::RandomState;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{
     ArrowDictionaryKeyType, Decimal32Type, Decimal64Type, Decimal128Type, Float16Type,
@@ -15,7 +16,7 @@ use tuplewise::Device;
 use tuplewise::internal::map_below;
 
 use super::Column;
-use super::codes::codes;
+use super::codes::{Hashed, MOST_PACKED, codes, packed};
 use crate::errors::{Failure, Result};
 
 /// The rows that a thread takes at once.
@@ -130,11 +131,7 @@ impl Column<'_> {
             }
             Decimal32(..) | Decimal64(..) | Decimal128(..) => self.coded(device, keep, digits)?,
             Dictionary(..) => self.looked_up(device, keep)?,
-            _ if words(self.chunks[0], 0..0).is_some() => {
-                self.coded(device, keep, |chunk, rows| {
-                    words(chunk, rows).unwrap_or_default()
-                })?
-            }
+            _ if words(self.chunks[0], 0..0).is_some() => self.coded_words(device, keep)?,
             data_type => {
                 return Err(PyTypeError::new_err(format!(
                     "column {:?} holds {data_type}, and a job takes only numbers, words, booleans, dates \
@@ -209,6 +206,27 @@ impl Column<'_> {
         let piece = |piece: usize| read(self.chunks[pieces[piece].0], pieces[piece].1.clone());
         let codes = codes(device, pieces.len(), &piece, keep == Keep::Order);
         Ok(Cells::Codes(codes.into()))
+    }
+
+    /// Short words go as integers, which are compared without a trip to the column's bytes.
+    fn coded_words(&self, device: &Device, keep: Keep) -> Result<Cells> {
+        let read = |chunk, rows| words(chunk, rows).unwrap_or_default();
+        let are_long = self.by_pieces(device, |chunk, rows| {
+            let words = read(self.chunks[chunk], rows);
+            vec![u8::from(words.iter().any(|word| word.len() > MOST_PACKED))]
+        });
+        match are_long.contains(&1) {
+            true => {
+                let hasher = RandomState::new();
+                let hashed = |word| Hashed(word, hasher.hash_one(word));
+                self.coded(device, keep, |chunk, rows| {
+                    read(chunk, rows).into_iter().map(hashed).collect()
+                })
+            }
+            false => self.coded(device, keep, |chunk, rows| {
+                read(chunk, rows).into_iter().map(packed).collect()
+            }),
+        }
     }
 
     /// The numbers of its dictionaries' values, for each key.

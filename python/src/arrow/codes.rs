@@ -1,7 +1,7 @@
 //! Numbers that compare as words do.
 
 use std::collections::HashMap;
-use std::hash::Hash;
+use std::hash::{Hash, Hasher};
 
 use ahash::RandomState;
 use tuplewise::Device;
@@ -9,6 +9,27 @@ use tuplewise::internal::{map_below, sort};
 
 /// The words are dealt by their hashes into so many shares, which threads number apart.
 const SHARES: usize = 64;
+
+/// The bytes of a word that can be [`packed`].
+pub const MOST_PACKED: usize = 15;
+
+/// A number that sorts as the word does: its bytes, zeros, and then its length.
+pub fn packed(word: &[u8]) -> u128 {
+    let mut bytes = [0; MOST_PACKED + 1];
+    bytes[..word.len()].copy_from_slice(word);
+    bytes[MOST_PACKED] = word.len() as u8;
+    u128::from_be_bytes(bytes)
+}
+
+/// A long word with its hash, so that a table need not read it again to place it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Hashed<'a>(pub &'a [u8], pub u64);
+
+impl Hash for Hashed<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.1);
+    }
+}
 
 /// Numbers words in the order in which they first come.
 pub struct Numbering<W> {

@@ -192,9 +192,9 @@ def test_polars_gets_its_own_results(random):
             assert found.equals(table.unique(by, keep="first", maintain_order=True))
     found = tw.columns(frame["size", "i8"], by="size", sorted=True)
     assert found.keys.schema["size"] == frame.schema["size"]
-    assert found.keys["size"].to_list() == ["L", "S"]
+    assert found.keys["size"].to_list() == ["S", "L"]
     assert tw.columns(frame[["size"]], by=["size", "size"]).keys.height == 2
-    assert tw.columns(frame["size", "nothing"], reduce="max").rows() == [("S", None)]
+    assert tw.columns(frame["size", "nothing"], reduce="max").rows() == [("L", None)]
 
 
 def test_other_tables_give_tables_with_the_interface():
@@ -282,9 +282,9 @@ def test_bad_tables_name_their_cause():
         tw.columns(table, by="K")
     with pytest.raises(ValueError, match="int64; convert"):
         tw.columns(pa.concat_tables([table.select(["n"])] * 2))
-    with pytest.raises(TypeError, match="column 'a' has no one type"):
-        tw.unique(pd.DataFrame({"a": ["x", 1]}))
-    with pytest.raises(TypeError, match="column 'a' holds Python's objects"):
+    with pytest.raises(TypeError, match="column 'a' cannot be compared: '<' not supported"):
+        tw.unique(pd.DataFrame({"a": ["x", 1]}), sorted=True)
+    with pytest.raises(TypeError, match="column 'a' cannot be compared: it holds Object"):
         tw.unique(pl.DataFrame({"a": pl.Series([object()], dtype=pl.Object)}))
     with pytest.raises(MemoryError):
         tw.unique(pa.table({"n": np.arange(10_000)}), memory="1K")

@@ -158,7 +158,11 @@ class Points:
         vocabulary = Vocabulary(self.function)
         for name, value in named(params):
             label = f"params[{name!r}]"
-            if not isinstance(value, (list, tuple, range)) and not getattr(value, "ndim", 0):
+            # The series of Polars and pyarrow have no `ndim`.
+            is_column = hasattr(value, "__array__") and hasattr(value, "__len__")
+            if not isinstance(value, (list, tuple, range)) and not getattr(
+                value, "ndim", is_column
+            ):
                 self.parameters.append((name, number(value, label)))
                 continue
             variables = [name] if name.endswith(_SIDES) else [name + side for side in _SIDES]

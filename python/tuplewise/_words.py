@@ -15,6 +15,8 @@ def words_in(value: Any, name: str) -> list[str] | None:
     """Give the items of a list, an array or a series of strings, or None if it has no string."""
     if isinstance(value, (str, bytes, range, Mapping)) or library_of(value) not in (None, NUMPY):
         return None
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        return None
     if hasattr(value, "__array__"):
         array = np.asarray(value)
         if array.dtype.kind not in "OSTU" or array.ndim == 0:

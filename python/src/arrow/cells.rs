@@ -8,15 +8,15 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{
     ArrowDictionaryKeyType, Decimal32Type, Decimal64Type, Decimal128Type, Float16Type,
 };
-use arrow_array::{Array, ArrayRef, DictionaryArray, downcast_dictionary_array};
-use arrow_buffer::{ArrowNativeType, NullBuffer, NullBufferBuilder, ScalarBuffer};
+use arrow_array::{Array, ArrayRef, DictionaryArray, downcast_dictionary_array, new_empty_array};
+use arrow_buffer::{ArrowNativeType, NullBuffer, NullBufferBuilder, ScalarBuffer, ToByteSlice};
 use arrow_schema::DataType::{self, *};
 use pyo3::exceptions::PyTypeError;
 use tuplewise::Device;
 use tuplewise::internal::map_below;
 
 use super::Column;
-use super::codes::{Hashed, MOST_PACKED, codes, packed};
+use super::codes::{Hashed, MOST_PACKED, Numbering, codes, packed};
 use crate::errors::{Failure, Result};
 
 /// The rows that a thread takes at once.
@@ -61,15 +61,35 @@ impl Column<'_> {
     pub fn has_values(&self) -> bool {
         let data_type = self.value_type();
         (data_type.is_numeric() || matches!(data_type, Boolean | Null))
+            && self.has_order()
             && self.field.extension_type_name().is_none()
     }
 
+    /// Whether its cells can be compared. If not, they can only be counted.
+    pub fn has_order(&self) -> bool {
+        match self.value_type() {
+            Decimal256(..) | Interval(_) => false,
+            Boolean | Null => true,
+            other => other.is_primitive() || words(&new_empty_array(other), 0..0).is_some(),
+        }
+    }
+
+    pub fn has_floats(&self) -> bool {
+        self.value_type().is_floating()
+    }
+
     /// Whether the numbers that keep its values could lose their order.
-    pub fn is_rounded(&self) -> bool {
-        matches!(
-            self.value_type(),
-            Decimal32(..) | Decimal64(..) | Decimal128(..)
-        )
+    pub fn values_lose_order(&self) -> bool {
+        self.is_ranked()
+            || matches!(
+                self.value_type(),
+                Decimal32(..) | Decimal64(..) | Decimal128(..)
+            )
+    }
+
+    /// Whether its order is that of the entries of its dictionary.
+    pub fn is_ranked(&self) -> bool {
+        self.field.dict_is_ordered() == Some(true)
     }
 
     fn value_type(&self) -> &DataType {
@@ -249,7 +269,16 @@ impl Column<'_> {
             }
         }
         let field = self.field;
-        let values = Column { field, chunks }.cells(device, keep)?;
+        let mut values = Column { field, chunks }.cells(device, keep)?;
+        if keep == Keep::Order && self.is_ranked() {
+            let ranks = with_cells!(&values, |values, _same| ranks(values, &spans));
+            values = Cells::Codes(ranks.ok_or_else(|| {
+                let name = field.name();
+                Failure::invalid(format!(
+                    "the chunks of column {name:?} give its categories no one order"
+                ))
+            })?);
+        }
         Ok(with_cells!(values, |values, same| same(self.by_pieces(
             device,
             |number, rows| {
@@ -261,6 +290,24 @@ impl Column<'_> {
             }
         ))))
     }
+}
+
+/// For each entry of the dictionaries at these `spans`, its place in the longest. `None` unless that has the
+/// entries of all the others, in their order.
+fn ranks<T: ArrowNativeType>(entries: &[T], spans: &[Range<usize>]) -> Option<ScalarBuffer<u32>> {
+    let longest = spans.iter().max_by_key(|span| span.len())?;
+    let mut numbering = Numbering::new();
+    for entry in &entries[longest.clone()] {
+        numbering.number(entry.to_byte_slice());
+    }
+    let known = numbering.words.len();
+    let ranks = entries
+        .iter()
+        .map(|it| numbering.number(it.to_byte_slice()));
+    let ranks = ScalarBuffer::from_iter(ranks);
+    let mut distinct = spans.chunk_by(PartialEq::eq).map(|same| same[0].clone());
+    (numbering.words.len() == known && distinct.all(|span| ranks[span].is_sorted()))
+        .then_some(ranks)
 }
 
 /// The key of a null can be anything.

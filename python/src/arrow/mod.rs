@@ -102,14 +102,27 @@ impl ArrowTable {
         let lists: Option<Vec<&Int64Array>> = lists.map(AsArray::as_primitive_opt).collect();
         let lists = lists.ok_or_else(|| Failure::invalid("places are int64"))?;
         let take = |(column, rows): (Column, &&Int64Array)| {
-            let cells = take::take(&column.chunks, rows)?;
+            let cells = take::take(&column.chunks, rows, column.is_ranked())?;
             let is_nullable = column.field.is_nullable() || cells.null_count() > 0;
             let field = column.field.clone().with_nullable(is_nullable);
             Ok((field.with_data_type(cells.data_type().clone()), cells))
         };
         let columns = self.columns().zip(lists.iter().cycle());
         let columns = python.detach(|| columns.map(take).collect::<Result<_>>())?;
-        Self::of_columns(columns, places.rows())
+        let mut table = Self::of_columns(columns, places.rows())?;
+        *table.batches[0].schema_metadata_mut() = self.schema().metadata().clone();
+        Ok(table)
+    }
+
+    /// The same, with every dictionary marked as ordered.
+    fn ranked(&self) -> Result<Self> {
+        let fields = self.schema().fields().iter();
+        let fields = fields.map(|field| Field::clone(field).with_dict_is_ordered(true));
+        let schema = Arc::new(Schema::new(Vec::from_iter(fields)));
+        let batch = |it: &RecordBatch| RecordBatch::try_new(schema.clone(), it.columns().into());
+        let batches = self.batches.iter().map(batch);
+        let batches = batches.collect::<std::result::Result<_, _>>()?;
+        Ok(Self { batches })
     }
 }
 

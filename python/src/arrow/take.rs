@@ -18,8 +18,8 @@ use super::codes::Numbering;
 
 type Result<T> = std::result::Result<T, ArrowError>;
 
-/// A null among the `rows` gives a null.
-pub fn take(chunks: &[&ArrayRef], rows: &Int64Array) -> Result<ArrayRef> {
+/// A null among the `rows` gives a null. If `is_ranked`, a dictionary keeps the order of its entries.
+pub fn take(chunks: &[&ArrayRef], rows: &Int64Array, is_ranked: bool) -> Result<ArrayRef> {
     let first = chunks[0];
     if rows.null_count() == rows.len() && first.is_empty() {
         return Ok(new_null_array(first.data_type(), rows.len()));
@@ -36,7 +36,7 @@ pub fn take(chunks: &[&ArrayRef], rows: &Int64Array) -> Result<ArrayRef> {
     };
     let places = Vec::from_iter(rows.iter().map(|row| row.map(place)));
     downcast_dictionary_array!(
-        first => take_from_dictionaries(first, chunks, &places),
+        first => take_from_dictionaries(first, chunks, &places, is_ranked),
         _ => gather(chunks, &places)
     )
 }
@@ -58,6 +58,7 @@ fn take_from_dictionaries<K: ArrowDictionaryKeyType>(
     first: &DictionaryArray<K>,
     chunks: &[&ArrayRef],
     places: &[Option<(usize, usize)>],
+    is_ranked: bool,
 ) -> Result<ArrayRef> {
     let dictionaries = Vec::from_iter(chunks.iter().map(|chunk| chunk.as_dictionary::<K>()));
     let entry = |place: &Option<(usize, usize)>| {
@@ -72,7 +73,12 @@ fn take_from_dictionaries<K: ArrowDictionaryKeyType>(
         .iter()
         .any(|other| other.as_ref() != dictionary.as_ref())
     {
-        let cells = gather(&values, &entries)?;
+        // The longest has the order, so its words are numbered first.
+        let longest = (0..values.len()).max_by_key(|&chunk| values[chunk].len());
+        let own = |chunk: usize| (0..values[chunk].len()).map(move |key| Some((chunk, key)));
+        let leading = Vec::from_iter(longest.filter(|_| is_ranked).into_iter().flat_map(own));
+        let cells = gather(&values, &[&leading[..], &entries].concat())?;
+        keys = vec![None; cells.len()];
         let Some(words) = words(&cells, 0..cells.len()) else {
             return gather(chunks, places);
         };
@@ -81,7 +87,8 @@ fn take_from_dictionaries<K: ArrowDictionaryKeyType>(
             *key = cells.is_valid(row).then(|| numbering.number(word) as usize);
             firsts.extend((*key == Some(firsts.len())).then_some(row as i64));
         }
-        dictionary = take(&[&cells], &firsts.into())?;
+        keys.drain(..leading.len());
+        dictionary = take(&[&cells], &firsts.into(), false)?;
     }
     // The words of several chunks can outnumber their type of key.
     match K::Native::from_usize(dictionary.len().saturating_sub(1)) {

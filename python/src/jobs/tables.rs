@@ -161,22 +161,18 @@ impl Part {
         let mut parts = Vec::<Self>::new();
         for (number, column) in columns.iter().enumerate() {
             let sums = if column.has_values() { &sums[..] } else { &[] };
-            let passes = match (sums, &places[..]) {
-                ([], []) => vec![(Keep::Nothing, Vec::new())],
-                ([], _) => vec![(Keep::Order, places.clone())],
-                (_, [_, ..]) if column.is_rounded() => {
-                    vec![(Keep::Order, places.clone()), (Keep::Values, sums.into())]
+            let places = if column.has_order() { &places[..] } else { &[] };
+            let passes = match (sums, places) {
+                // `skip_nan` changes a count of floats.
+                ([], []) if !column.has_floats() => vec![(Keep::Nothing, Vec::new())],
+                ([], [_, ..]) => vec![(Keep::Order, places.into())],
+                (_, [_, ..]) if column.values_lose_order() => {
+                    vec![(Keep::Order, places.into()), (Keep::Values, sums.into())]
                 }
-                _ => vec![(Keep::Values, [sums, &places].concat())],
+                _ => vec![(Keep::Values, [sums, places].concat())],
             };
             for (keep, mut statistics) in passes {
                 statistics.insert(0, Statistic::Count);
-                // `skip_nan` changes a count of floats.
-                let keep = if keep == Keep::Nothing && column.has_values() {
-                    Keep::Values
-                } else {
-                    keep
-                };
                 let cells = column.cells(call.device, keep)?;
                 let is_alike = |part: &Self| {
                     part.statistics == statistics

@@ -51,7 +51,7 @@ def mixed(random, rows=600):
         "utf8": (WORDS, pa.string()),
         "large": (WORDS, pa.large_string()),
         "view": (WORDS, pa.string_view()),
-        "bytes": ([b"\xff", b"", b"\x00"], pa.binary()),
+        "bytes": ([b"\xff", b"", b"\0", b"a" * 15, b"a" * 14, b"a" * 14 + b"\0"], pa.binary()),
         "flag": ([False, True], pa.bool_()),
         "i8": ([-128, 0, 127], pa.int8()),
         "u16": ([0, 65535], pa.uint16()),
@@ -192,9 +192,9 @@ def test_polars_gets_its_own_results(random):
             assert found.equals(table.unique(by, keep="first", maintain_order=True))
     found = tw.columns(frame["size", "i8"], by="size", sorted=True)
     assert found.keys.schema["size"] == frame.schema["size"]
-    assert found.keys["size"].to_list() == ["L", "S"]
+    assert found.keys["size"].to_list() == ["S", "L"]
     assert tw.columns(frame[["size"]], by=["size", "size"]).keys.height == 2
-    assert tw.columns(frame["size", "nothing"], reduce="max").rows() == [("S", None)]
+    assert tw.columns(frame["size", "nothing"], reduce="max").rows() == [("L", None)]
 
 
 def test_other_tables_give_tables_with_the_interface():
@@ -243,9 +243,9 @@ def test_dictionaries_are_compared_by_their_values():
     assert [tuples(it) for it in tw.columns(numbers, reduce=["sum", "max"])] == [[(19,)], [(7,)]]
 
 
-def test_many_words_in_several_pieces(random):
-    numbers = random.integers(0, 40_000, 150_000)
-    words = numbers.astype(str)
+@pytest.mark.parametrize("start", ["", "eleven long"])
+def test_many_words_in_several_pieces(random, start):
+    words = start + random.integers(0, 40_000, 150_000).astype(str)
     found = tw.unique(pa.table({"word": words}), sorted=True, threads=3)
     _, index, inverse = np.unique(words, return_index=True, return_inverse=True)
     assert np.array_equal(found.index, index) and np.array_equal(found.inverse, inverse)
@@ -282,9 +282,9 @@ def test_bad_tables_name_their_cause():
         tw.columns(table, by="K")
     with pytest.raises(ValueError, match="int64; convert"):
         tw.columns(pa.concat_tables([table.select(["n"])] * 2))
-    with pytest.raises(TypeError, match="column 'a' has no one type"):
-        tw.unique(pd.DataFrame({"a": ["x", 1]}))
-    with pytest.raises(TypeError, match="column 'a' holds Python's objects"):
+    with pytest.raises(TypeError, match="column 'a' cannot be compared: '<' not supported"):
+        tw.unique(pd.DataFrame({"a": ["x", 1]}), sorted=True)
+    with pytest.raises(TypeError, match="column 'a' cannot be compared: it holds Object"):
         tw.unique(pl.DataFrame({"a": pl.Series([object()], dtype=pl.Object)}))
     with pytest.raises(MemoryError):
         tw.unique(pa.table({"n": np.arange(10_000)}), memory="1K")

@@ -72,9 +72,9 @@ def stored(rule: str, n: int, k: int, cell: str) -> str:
     for name, peer in peers.items():
         assert torch.equal(peer(), rows), name
         theirs = milliseconds(peer)
-        others.append(f"{name} {theirs:.4g} ({theirs / time:.2g}x)")
-    share = milliseconds(rows.zero_) / time
-    return f"| {rule}, {k} of {n}, {cell} | {time:.3g} | {share:.0%} | {', '.join(others)} |"
+        others.append(f"{name} {theirs:.4g} ({theirs / time:.0f}x)")
+    speed = rows.nbytes / time / 1e6
+    return f"| {rule}, {k} of {n}, {cell} | {time:.3g} | {speed:.4g} | {', '.join(others)} |"
 
 
 def searched(rule: str, n: int, k: int, term: str) -> str:
@@ -85,7 +85,7 @@ def searched(rule: str, n: int, k: int, term: str) -> str:
 
 
 def main() -> None:
-    print("| Stored | ms | Speed over that of zeroing it | Peers |\n|---|--:|--:|---|")
+    print("| Stored | ms | GB/s | Peers |\n|---|--:|--:|---|")
     for shape in STORED[DEVICE]:
         print(stored(*shape))
     print("\n| Argmin | Rows | ms |\n|---|--:|--:|")

@@ -26,7 +26,7 @@ fn rows_come_in_the_order_of_itertools() {
         ),
         (
             "w=@w.txt --combinations 3 --term abs(w0+w1+w2-21) --smallest 2",
-            "w0,w1,w2,value 4,12,5,0.0 3,12,5,1.0",
+            "w0,w1,w2,value 4,12,5,0 3,12,5,1",
         ),
     ]);
 }
@@ -34,7 +34,7 @@ fn rows_come_in_the_order_of_itertools() {
 #[test]
 fn an_array_has_the_type_that_is_asked_for() {
     let line = "5:7 --combinations 2 --type u8";
-    Folder::with(&[]).assert_npy::<u8>(line, ["|u1", "(3, 2)"], &[5, 6, 5, 7, 6, 7]);
+    Folder::with(&[]).assert_npy::<u8>(line, ["u1", "(3, 2)"], &[5, 6, 5, 7, 6, 7]);
 }
 
 #[test]

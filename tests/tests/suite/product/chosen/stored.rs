@@ -142,9 +142,12 @@ gpu_test! {
                 let [found, expected] = [gpu, &Device::cpu()].map(|device| {
                     let job = shape.of(device.product([&list])).rows(rows.clone());
                     let table = if is_column_major { job.column_major() } else { job };
-                    table.run_resident().unwrap().download().unwrap()
+                    let table = table.run_resident().unwrap().download().unwrap();
+                    // Slices are compared far faster than rows.
+                    if is_column_major { table.transposed() } else { table }
                 });
-                assert!(found == expected, "{shape:?}, {} bytes", size_of::<T>());
+                let are_equal = found.as_slice().unwrap() == expected.as_slice().unwrap();
+                assert!(are_equal, "{shape:?}, {} bytes", size_of::<T>());
             }
         }
         for shape in [

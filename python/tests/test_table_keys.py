@@ -216,3 +216,19 @@ def test_words_are_keys_without_pyarrow(without_pyarrow):
     for found in tw.columns(frame.price, by=frame.city), tw.columns(frame, by="city"):
         assert found.keys.tolist() == ["Oslo", "Lima", "Århus"]
         assert found.sum.ravel().tolist() == [9, 6, 16]
+
+
+@pytest.mark.parametrize("library", ["polars", "pyarrow", "pandas"])
+def test_nulls_do_not_round_the_integers_of_an_attribute(library):
+    module = __import__(library)
+
+    def equal_pairs(labels):
+        if library == "pandas":
+            series = module.Series(labels, dtype="Int64")
+        else:
+            series = module.Series(labels) if library == "polars" else module.array(labels)
+        return tw.pairs(np.arange(4.0)[:, None], term="s_i==s_j", params={"s": series})
+
+    assert equal_pairs([8, 7, None, 7]) == 1
+    with pytest.raises(ValueError, match="integer"):
+        equal_pairs(BIG)

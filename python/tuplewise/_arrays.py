@@ -135,7 +135,10 @@ def _kinds_of_columns(value: Any) -> set[str] | None:
 def _check_integers_are_kept(value: Any, array: Array, name: str) -> None:
     is_large = np.isfinite(array) & (np.abs(array) >= _WHOLE["float64"])
     if is_large.any():
-        # A frame's integers would otherwise pass through floats on their way to objects.
+        # The integers of a frame, or of a series with nulls, would otherwise pass through floats on
+        # their way to objects.
+        listed = getattr(value, "to_pylist", None) or getattr(value, "to_list", None)
+        value = listed() if listed and array.ndim == 1 else value
         objects = np.asarray(value.astype(object) if hasattr(value, "astype") else value, object)
         for given, held in zip(objects[is_large], array[is_large], strict=True):
             if int(given) != int(held):

@@ -145,9 +145,11 @@ class Points:
         shape = self.systems[0].shape if self.systems else None
         return shape and (*shape, *of_a_point)
 
-    def _take(self, call: Call, values: ArrayLike, name: str, side: int) -> Given:
+    def _take(
+        self, call: Call, values: ArrayLike, name: str, side: int, exact: bool = False
+    ) -> Given:
         """Take a value for each point of one set."""
-        given = call.take(values, name)
+        given = call.take(values, name, exact=exact)
         if self.systems:
             self.systems[side].flatten(given)
         return given
@@ -173,7 +175,9 @@ class Points:
                 )
             side = int(len(sets) == 2 and name.endswith("_j"))
             value = vocabulary.numbered(value, label, variables)
-            given, points = self._take(call, value, label, side).of_dimensions(1, 1), sets[side]
+            # An attribute can be a label, and nulls or floats beside it would round its integers.
+            given = self._take(call, value, label, side, exact=True).of_dimensions(1, 1)
+            points = sets[side]
             if len(given.array) != len(points.array):
                 raise ValueError(
                     f"{label} has {len(given.array)} values, and {points.name} has "

@@ -253,6 +253,32 @@ impl Groups {
         group.taken.digit(self.first_place() + place)
     }
 
+    /// The first column in which the next group's head differs from this one, if they are combinations.
+    #[inline]
+    pub fn first_to_rise(&self, head: &[u64]) -> Option<usize> {
+        match self.heads {
+            Choices::Combinations(heads) => heads.first_to_rise(head),
+            Choices::Permutations(_) => None,
+        }
+    }
+
+    /// Steps to that group's head, and gives the number of its rows.
+    ///
+    /// # Safety
+    /// As for [`Groups::of_row`], and the column is from [`Groups::first_to_rise`].
+    #[inline]
+    pub unsafe fn raise(&self, head: &mut [u64], column: usize, binomials: impl Binomials) -> u64 {
+        let Choices::Combinations(heads) = self.heads else {
+            return self.longest;
+        };
+        heads.raise(head, column);
+        let room = heads.digit(column as u64, 0) - head[column];
+        // SAFETY: the caller guarantees the table, and heads have the room of whole rows.
+        ways_below(self.tail_width(), room + 1, unsafe {
+            LookedUp::new(binomials, heads)
+        })
+    }
+
     /// The number of the group that has this row.
     ///
     /// # Safety

@@ -109,15 +109,23 @@ impl Combinations {
     /// Turns one of the tuples into the next, and says whether there was one.
     #[inline]
     pub fn advance(self, digits: &mut [u64]) -> bool {
-        let can_rise = |&column: &usize| digits[column] < self.digit(column as u64, 0);
-        let Some(first) = (0..digits.len()).rfind(can_rise) else {
-            return false;
-        };
+        let first = self.first_to_rise(digits);
+        first.inspect(|&first| self.raise(digits, first)).is_some()
+    }
+
+    /// The first column in which the next tuple differs, if there is one.
+    #[inline]
+    pub(crate) fn first_to_rise(self, digits: &[u64]) -> Option<usize> {
+        (0..digits.len()).rfind(|&column| digits[column] < self.digit(column as u64, 0))
+    }
+
+    /// Raises that column, and starts the later ones again.
+    #[inline]
+    pub(crate) fn raise(self, digits: &mut [u64], first: usize) {
         let risen = digits[first] + 1;
         for (later, digit) in (0..).zip(&mut digits[first..]) {
             *digit = risen + later * self.gap;
         }
-        true
     }
 
     #[inline(always)]

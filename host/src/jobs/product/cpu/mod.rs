@@ -19,7 +19,7 @@ use crate::base::memory::allocate;
 use crate::runtime::cpu::Cpu;
 use crate::runtime::parallel;
 use crate::{Result, Table};
-use chosen::Writer;
+use chosen::{Cursor, Writer};
 use column::Column;
 
 /// Two fit in the first-level cache.
@@ -37,7 +37,13 @@ pub(crate) struct Filler<'a, B> {
     problem: &'a Problem<'a, B>,
     lists: Vec<Table<'a, B>>,
     /// If the rows are choices.
-    writer: Option<Writer>,
+    writer: Option<Writer<B>>,
+}
+
+/// From a digit to its value in the one list of some choices. Without a list they are indices.
+fn value_in<B: Bits>(lists: &[Table<B>]) -> impl Fn(u64) -> B {
+    let list = lists.first().and_then(Table::as_slice);
+    move |digit| list.map_or_else(|| B::from_raw(digit), |list| list[digit as usize])
 }
 
 impl<'a, B: Bits> Filler<'a, B> {
@@ -46,29 +52,27 @@ impl<'a, B: Bits> Filler<'a, B> {
         let lists = problem.lists.iter();
         let copies = lists.filter(|list| list.as_slice().is_none());
         let places = size_of_val(problem.places.as_slice()) as u64;
-        let writer =
-            Self::split(problem).map_or(0, |(choices, split)| Writer::bytes(choices, &split));
+        let writer = Self::split(problem).map_or(0, |(choices, split)| {
+            Writer::<B>::least_bytes(choices) + Writer::<B>::table_bytes(&split)
+        });
         (copies.map(Table::bytes)).fold(places + writer, u64::saturating_add)
     }
 
     fn split(problem: &Problem<B>) -> Option<(Choices, Split)> {
-        let most_bytes = chosen::MOST_BYTES_IN_A_TABLE.min(problem.most_bytes_in_a_table);
-        let split = |choices| {
-            (
-                choices,
-                Writer::split(choices, problem.row_count(), most_bytes),
-            )
-        };
-        problem.choices.map(split)
+        let (rows, most_bytes) = (problem.row_count(), problem.most_bytes_in_a_table);
+        (problem.choices).map(|choices| (choices, Writer::<B>::split(choices, rows, most_bytes)))
     }
 
     pub fn new(cpu: &'a Cpu, problem: &'a Problem<'a, B>) -> Result<Self> {
+        let lists: Vec<_> = problem.lists.iter().map(readable).collect::<Result<_>>()?;
+        let writer = Self::split(problem)
+            .map(|(choices, split)| Writer::new(choices, split, value_in(&lists)))
+            .transpose()?;
         Ok(Self {
             cpu,
             problem,
-            lists: problem.lists.iter().map(readable).collect::<Result<_>>()?,
-            writer: (Self::split(problem).map(|(choices, split)| Writer::new(choices, split)))
-                .transpose()?,
+            lists,
+            writer,
         })
     }
 
@@ -83,7 +87,7 @@ impl<'a, B: Bits> Filler<'a, B> {
     /// A piece has all the columns of its rows in either layout, as they are found together.
     fn fill_chosen(
         &self,
-        writer: &Writer,
+        writer: &Writer<B>,
         rows: &Range<u64>,
         share: Range<usize>,
         output: &mut [B],
@@ -105,23 +109,16 @@ impl<'a, B: Bits> Filler<'a, B> {
             let parts = sheet[first * pitch..end * pitch].chunks_mut(in_a_piece * pitch);
             (pieces.iter_mut().zip(parts)).for_each(|((_, sheets), part)| sheets.push(part));
         }
-        let list = self.lists.first().and_then(Table::as_slice);
         let fill_piece = |(row, mut sheets): (usize, Vec<&mut [B]>)| {
-            let (count, mut digits) = (sheets[0].len() / pitch, Vec::new());
+            let (count, mut cursor) = (sheets[0].len() / pitch, Cursor::default());
             for top in (0..count).step_by(in_a_tile) {
                 let start = rows.start + (row + top) as u64;
                 let tile = start..start + in_a_tile.min(count - top) as u64;
-                writer.each_part(tile, &mut digits, |part| {
-                    for column in 0..width {
-                        let (sheet, offset) = if pitch == 1 { (column, 0) } else { (0, column) };
-                        let cells = &mut sheets[sheet][(top + part.rows.start) * pitch + offset..];
-                        match (list, pitch) {
-                            (Some(list), 1) => part.write(column, |it| list[it as usize], cells, 1),
-                            (Some(list), _) => {
-                                part.write(column, |it| list[it as usize], cells, pitch)
-                            }
-                            (None, 1) => part.write(column, B::from_raw, cells, 1),
-                            (None, _) => part.write(column, B::from_raw, cells, pitch),
+                writer.each_part(tile, &mut cursor, value_in(&self.lists), |part| {
+                    for column in part.first_column..width {
+                        match pitch {
+                            1 => part.write(column, &mut sheets[column][top..], 1),
+                            _ => part.write(column, &mut sheets[0][top * pitch + column..], pitch),
                         }
                     }
                 });

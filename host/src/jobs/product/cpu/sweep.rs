@@ -3,18 +3,17 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use tuplewise_gpu::jobs::product::{Choices, Goal, Ranking, Tile, Tiling};
+use tuplewise_gpu::jobs::product::{Goal, Ranking, Tile, Tiling};
 use tuplewise_gpu::ops::reduce::{Merge, Statistics, Summary};
 
-use super::chosen::{MOST_BYTES_IN_A_TABLE, Writer};
+use super::chosen::{Cursor, Writer};
 use super::evaluate::Evaluator;
-use super::tile::{BYTES_IN_A_CHUNK, Scratch, Shared, Work};
+use super::tile::{BYTES_IN_A_CHUNK, Scratch, Shared, Work, reader};
 use crate::base::memory::allocate;
 use crate::base::progress::{Callback, Pace, in_steps};
 use crate::base::ranks::Team;
 use crate::base::tree::Tree;
 use crate::formula::interpret::Input;
-use crate::jobs::product::chosen::Split;
 use crate::jobs::product::mapped::List;
 use crate::jobs::product::mapped::kept::Kept;
 use crate::jobs::product::mapped::problem::{Costs, Problem};
@@ -57,15 +56,9 @@ impl<'a, T: Simd> Workers<'a, T> {
             List::Stored(table) if table.as_slice().is_none() => table.bytes(),
             _ => 0,
         };
-        let writer =
-            Self::split(problem).map_or(0, |(choices, split)| Writer::bytes(choices, &split));
+        let writer = problem.choices.map_or(0, Writer::<T>::least_bytes);
         let copies = (problem.lists.iter().map(copied)).fold(writer, u64::saturating_add);
         copies.saturating_add(Self::bytes_for_a_thread(problem, goals))
-    }
-
-    fn split(problem: &Problem<T>) -> Option<(Choices, Split)> {
-        let split = |choices| Writer::split(choices, problem.row_count(), MOST_BYTES_IN_A_TABLE);
-        problem.choices.map(|choices| (choices, split(choices)))
     }
 
     /// It is the most if every cell is fast.
@@ -107,6 +100,14 @@ impl<'a, T: Simd> Workers<'a, T> {
         room: Option<u64>,
         spare_bytes: u64,
     ) -> Result<Self> {
+        let lists: Vec<_> = (problem.lists.iter().map(List::on_host)).collect::<Result<_>>()?;
+        let (mut writer, mut spare_bytes) = (None, spare_bytes);
+        // Choices have one list, which is left out if the function reads no cell.
+        if let (Some(choices), Some(list)) = (problem.choices, lists.first()) {
+            let split = Writer::<T>::split(choices, problem.row_count(), spare_bytes / 2);
+            spare_bytes -= Writer::<T>::table_bytes(&split);
+            writer = Some(Writer::new(choices, split, reader(list))?);
+        }
         let threads =
             (1 + spare_bytes / Self::bytes_for_a_thread(problem, goals)).min(cpu.threads() as u64);
         let mut most_rows =
@@ -127,7 +128,7 @@ impl<'a, T: Simd> Workers<'a, T> {
                 memory: frame.memory(),
                 is_found: allocate(found.div_ceil(64))?,
                 values: allocate(found)?,
-                digits: Vec::new(),
+                cursor: Cursor::default(),
             })
         };
         Ok(Self {
@@ -135,14 +136,9 @@ impl<'a, T: Simd> Workers<'a, T> {
             shared: Shared {
                 instruction_set: cpu.instruction_set,
                 problem,
-                lists: problem
-                    .lists
-                    .iter()
-                    .map(List::on_host)
-                    .collect::<Result<_>>()?,
+                lists,
                 cells,
-                writer: (Self::split(problem).map(|(choices, split)| Writer::new(choices, split)))
-                    .transpose()?,
+                writer,
             },
             evaluators,
             scratches: (0..threads.min(with_room).min(tiling.tile_count()))

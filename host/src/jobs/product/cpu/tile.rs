@@ -14,11 +14,11 @@ use tuplewise_gpu::math::vector::{Four, MOST_LANES, Scalar, Vector};
 use tuplewise_gpu::ops::formula::Purpose;
 use tuplewise_gpu::ops::reduce::{BATCHES_IN_A_RUN, Reduce, Summary, Together};
 
-use super::chosen::Writer;
+use super::chosen::{Cursor, Writer};
 use super::evaluate::Evaluator;
 use crate::formula::interpret::Input;
 use crate::jobs::product::mapped::List;
-use crate::jobs::product::mapped::problem::{Cell, Problem};
+use crate::jobs::product::mapped::problem::Problem;
 use crate::runtime::frame::Memory;
 use crate::runtime::simd::{InstructionSet, Simd, Vectorised};
 
@@ -36,7 +36,7 @@ pub(super) struct Shared<'a, T> {
     /// Where each of the problem's cells goes. Those that change are slow.
     pub cells: Vec<Input>,
     /// If the rows are choices, all of whose cells are fast here.
-    pub writer: Option<Writer>,
+    pub writer: Option<Writer<T>>,
 }
 
 /// A thread's own.
@@ -46,7 +46,7 @@ pub(super) struct Scratch<T> {
     pub is_found: Vec<u64>,
     pub values: Vec<T>,
     /// The writer's.
-    pub digits: Vec<u64>,
+    pub cursor: Cursor<T>,
 }
 
 impl<T: Copy> Scratch<T> {
@@ -120,7 +120,7 @@ impl<T: Simd> Vectorised<T> for Work<'_, T> {
                 let first_row = tile.first_row + left as u64;
                 if let Some(writer) = &shared.writer {
                     let rows = first_row..first_row + lanes.min(length - left) as u64;
-                    shared.set_chosen_cells(writer, memory, rows, &mut scratch.digits);
+                    shared.set_chosen_cells(writer, memory, rows, &mut scratch.cursor);
                 } else {
                     shared.set_fast_cells(memory, first_row, lanes);
                 }
@@ -214,7 +214,7 @@ impl<T: Simd> Shared<'_, T> {
             .zip(&self.cells)
             .filter(|(_, input)| input.changes)
         {
-            let value = self.reader(cell)(cell.place.digit(row));
+            let value = reader(&self.lists[cell.list])(cell.place.digit(row));
             // SAFETY: `memory` is that of the slot's frame, which the caller guarantees.
             unsafe { input.slot.store(memory, 0, Four::<R>::splat(value)) };
         }
@@ -234,7 +234,7 @@ impl<T: Simd> Shared<'_, T> {
             // SAFETY: the slot has `lanes` values in `memory`, which the caller guarantees.
             let values =
                 unsafe { std::slice::from_raw_parts_mut(input.slot.address(memory, 0), lanes) };
-            let (place, value_of) = (cell.place, self.reader(cell));
+            let (place, value_of) = (cell.place, reader(&self.lists[cell.list]));
             let (mut digit, mut run) = (
                 place.digit(first_row),
                 place.stride() - first_row % place.stride(),
@@ -272,40 +272,41 @@ impl<T: Simd> Shared<'_, T> {
     #[inline(always)]
     unsafe fn set_chosen_cells(
         &self,
-        writer: &Writer,
+        writer: &Writer<T>,
         memory: *mut T,
         rows: Range<u64>,
-        digits: &mut Vec<u64>,
+        cursor: &mut Cursor<T>,
     ) {
+        let lanes = (rows.end - rows.start) as usize;
         writer.each_part(
             rows,
-            digits,
+            cursor,
+            reader(&self.lists[0]),
             #[inline(always)]
             |part| {
                 for (cell, input) in self.problem.cells.iter().zip(&self.cells) {
-                    // SAFETY: the slot has these lanes in `memory`, which the caller guarantees.
-                    let values = unsafe {
-                        std::slice::from_raw_parts_mut(
-                            input.slot.address(memory, part.rows.start),
-                            part.rows.len(),
-                        )
-                    };
-                    part.write(cell.column, self.reader(cell), values, 1);
+                    if cell.column >= part.first_column {
+                        // SAFETY: the slot has these lanes in `memory`, which the caller guarantees.
+                        let values = unsafe {
+                            std::slice::from_raw_parts_mut(input.slot.address(memory, 0), lanes)
+                        };
+                        part.write(cell.column, values, 1);
+                    }
                 }
             },
         );
     }
+}
 
-    /// From a digit to its value.
-    #[inline(always)]
-    fn reader(&self, cell: &Cell) -> impl Fn(u64) -> T {
-        let (values, steps) = match &self.lists[cell.list] {
-            List::Stored(table) => (table.as_slice().unwrap_or_default(), None),
-            List::Steps(steps) => (&[][..], Some(*steps)),
-        };
-        move |digit| match steps {
-            Some(steps) => steps.value(digit),
-            None => values[digit as usize],
-        }
+/// From a digit to its value, in a list that is on the host.
+#[inline(always)]
+pub(super) fn reader<T: Simd>(list: &List<T>) -> impl Fn(u64) -> T {
+    let (values, steps) = match list {
+        List::Stored(table) => (table.as_slice().unwrap_or_default(), None),
+        List::Steps(steps) => (&[][..], Some(*steps)),
+    };
+    move |digit| match steps {
+        Some(steps) => steps.value(digit),
+        None => values[digit as usize],
     }
 }

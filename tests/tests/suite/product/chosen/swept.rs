@@ -183,6 +183,22 @@ fn a_function_in_rust<T: Precision>(device: &Device) {
     }
 }
 
+/// With memory to spare, the CPU's table of tails alone would pass the smaller limit.
+#[test]
+fn a_table_of_tails_keeps_within_the_memory_limit() {
+    let (shape, ends) = (Shape(Combinations, 28, 14), Formula::new("c0 + c13"));
+    for limit in [400 << 10, 1 << 30] {
+        let device = Device::cpu().with_memory_limit(limit);
+        let job = shape.of(device.product_of_indices::<u8>([shape.1]));
+        // Reversing the list swaps the ends.
+        let expected = ((shape.1 - 1) * shape.count()) as f64;
+        assert_eq!(
+            job.map(ends.as_ref().unwrap()).reduce(Sum).unwrap(),
+            expected
+        );
+    }
+}
+
 gpu_test! {
     /// A GPU has the long tails and tiles of a large job.
     fn a_gpu_sweeps_as_the_cpu_does() {

@@ -52,6 +52,12 @@ pub(crate) struct Cursor<T> {
     palette: [T; VALUES_IN_A_PALETTE],
 }
 
+impl<T> Cursor<T> {
+    pub fn bytes(choices: Choices) -> u64 {
+        16 * choices.width()
+    }
+}
+
 impl<T: Zeroable + Copy> Default for Cursor<T> {
     fn default() -> Self {
         Self {
@@ -114,11 +120,6 @@ impl<T: Zeroable + Copy> Writer<T> {
             false => size_of::<T>() as u64,
         };
         split.table_cells().saturating_mul(of_a_cell)
-    }
-
-    /// With one cursor, and without the table.
-    pub fn least_bytes(choices: Choices) -> u64 {
-        Unranker::bytes(choices) + 16 * choices.width()
     }
 
     /// `value` gives that of a digit.

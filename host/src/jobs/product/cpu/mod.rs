@@ -53,7 +53,9 @@ impl<'a, B: Bits> Filler<'a, B> {
         let copies = lists.filter(|list| list.as_slice().is_none());
         let places = size_of_val(problem.places.as_slice()) as u64;
         let writer = Self::split(problem).map_or(0, |(choices, split)| {
-            Writer::<B>::least_bytes(choices) + Writer::<B>::table_bytes(&split)
+            Unranker::bytes(choices)
+                + Cursor::<B>::bytes(choices)
+                + Writer::<B>::table_bytes(&split)
         });
         (copies.map(Table::bytes)).fold(places + writer, u64::saturating_add)
     }

@@ -14,6 +14,7 @@ use crate::base::progress::{Callback, Pace, in_steps};
 use crate::base::ranks::Team;
 use crate::base::tree::Tree;
 use crate::formula::interpret::Input;
+use crate::jobs::product::chosen::Unranker;
 use crate::jobs::product::mapped::List;
 use crate::jobs::product::mapped::kept::Kept;
 use crate::jobs::product::mapped::problem::{Costs, Problem};
@@ -56,8 +57,8 @@ impl<'a, T: Simd> Workers<'a, T> {
             List::Stored(table) if table.as_slice().is_none() => table.bytes(),
             _ => 0,
         };
-        let writer = problem.choices.map_or(0, Writer::<T>::least_bytes);
-        let copies = (problem.lists.iter().map(copied)).fold(writer, u64::saturating_add);
+        let binomials = problem.choices.map_or(0, Unranker::bytes);
+        let copies = (problem.lists.iter().map(copied)).fold(binomials, u64::saturating_add);
         copies.saturating_add(Self::bytes_for_a_thread(problem, goals))
     }
 
@@ -66,7 +67,8 @@ impl<'a, T: Simd> Workers<'a, T> {
         if problem.row_count() == 0 {
             return 0;
         }
-        2 * Self::lay_out(problem, goals, u64::MAX).0.bytes() + BYTES_OF_A_STEP
+        let cursor = problem.choices.map_or(0, Cursor::<T>::bytes);
+        2 * Self::lay_out(problem, goals, u64::MAX).0.bytes() + cursor + BYTES_OF_A_STEP
     }
 
     fn lay_out(

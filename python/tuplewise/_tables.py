@@ -150,8 +150,9 @@ class PolarsFrame(Frame):
         if series.dtype == self.polars.Null:
             return series.cast(bool)
         if str(series.dtype) in ("Int128", "UInt128"):
-            decimals = series.cast(self.polars.Decimal(38, 0), strict=False)
-            return decimals if decimals.null_count() == series.null_count() else None
+            kinds = self.polars.Int64, self.polars.UInt64, self.polars.Decimal(38, 0)
+            casts = (series.cast(kind, strict=False) for kind in kinds)
+            return next((it for it in casts if it.null_count() == series.null_count()), None)
         return None if series.dtype.is_nested() or series.dtype == self.polars.Object else series
 
     def _coded(self, series: Any, ordered: bool) -> Any:

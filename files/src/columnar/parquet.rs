@@ -7,7 +7,7 @@ use ::parquet::arrow::arrow_reader::{
 };
 use ::parquet::arrow::{ArrowBinaryType, ArrowStringType};
 use ::parquet::basic::Compression;
-use arrow_schema::SchemaRef;
+use arrow_schema::{DataType, FieldRef, Schema, SchemaRef};
 use bytes::Bytes;
 
 use super::faults::{corrupt, decoded};
@@ -31,9 +31,30 @@ pub(super) fn open(bytes: Bytes) -> Result<(SchemaRef, Box<dyn Groups>)> {
     let options = ArrowReaderOptions::new()
         .with_arrow_string_type(Some(ArrowStringType::Utf8View))
         .with_arrow_binary_type(Some(ArrowBinaryType::BinaryView));
-    let metadata = decoded(|| ArrowReaderMetadata::load(&bytes, options))?;
-    let schema = metadata.schema().clone();
+    let mut metadata = decoded(|| ArrowReaderMetadata::load(&bytes, options.clone()))?;
+    let stored = metadata.schema().clone();
+    let fields = Vec::from_iter(stored.fields().iter().map(decodable));
+    let schema = SchemaRef::new(Schema::new_with_metadata(fields, stored.metadata().clone()));
+    if schema != stored {
+        let (footer, options) = (
+            metadata.metadata().clone(),
+            options.with_schema(schema.clone()),
+        );
+        metadata = decoded(|| ArrowReaderMetadata::try_new(footer, options))?;
+    }
     Ok((schema, Box::new(RowGroups { bytes, metadata })))
+}
+
+/// The decoder cannot make a dictionary of booleans or of nulls, which pandas' categories can ask for.
+fn decodable(field: &FieldRef) -> FieldRef {
+    match field.data_type() {
+        DataType::Dictionary(_, values)
+            if matches!(**values, DataType::Boolean | DataType::Null) =>
+        {
+            (field.as_ref().clone().with_data_type((**values).clone())).into()
+        }
+        _ => field.clone(),
+    }
 }
 
 impl Groups for RowGroups {

@@ -104,8 +104,8 @@ impl Specification {
 
     /// A file's header names an axis that has no name of its own.
     pub fn load(&self, position: usize, options: &Options) -> Result<Axis> {
-        let (values, header) = match &self.origin {
-            Origin::Typed(values) => (values.clone(), None),
+        let (values, header, is_text) = match &self.origin {
+            Origin::Typed(values) => (values.clone(), None, true),
             Origin::File(path) => file::read(path, options)?,
         };
         let axis = Axis {
@@ -119,6 +119,7 @@ impl Specification {
                 .is_ok_and(|word| Number::parse(word).is_some() || Progression::parse(word).is_ok())
         };
         if let (Values::Words(words), Some(word)) = (&axis.values, axis.telling_word())
+            && is_text
             && words.iter().any(is_numeric)
         {
             note(format_args!(

@@ -10,8 +10,8 @@ use super::axis::Values;
 use super::number::Number;
 use crate::failure::{Failure, Result, note};
 
-/// The values, and the header's name for them.
-pub fn read(path: &Path, options: &Options) -> Result<(Values, Option<Vec<u8>>)> {
+/// The values, the header's name for them, and whether they were text, whose type is a guess.
+pub fn read(path: &Path, options: &Options) -> Result<(Values, Option<Vec<u8>>, bool)> {
     // A pipe can be read only once, and a list of words is read twice.
     let piped = (path == "-"
         || path
@@ -70,19 +70,24 @@ pub fn read(path: &Path, options: &Options) -> Result<(Values, Option<Vec<u8>>)>
     let header = names
         .filter(|names| names.len() == 1)
         .map(|names| names[0].to_vec());
+    let is_text = values.is_text();
     let list = List(Arc::new(values));
     let cells = (0..list.len()).map(|index| list.cell(index));
     if cells.clone().any(|cell| cell == Cell::Word(b"")) {
         return Err(Failure::Job(format!("{name}: the list has an empty cell")));
     }
     if !cells.clone().any(|cell| matches!(cell, Cell::Word(_))) {
-        return Ok((Values::File(list), header));
+        return Ok((Values::File(list), header, is_text));
     }
     let word = |index| match list.written(index) {
         Cell::Word(word) => word.to_vec(),
         number => number.shown().into_bytes(),
     };
-    Ok((Values::Words((0..list.len()).map(word).collect()), header))
+    Ok((
+        Values::Words((0..list.len()).map(word).collect()),
+        header,
+        is_text,
+    ))
 }
 
 /// A file's one column or one row, as it was read.

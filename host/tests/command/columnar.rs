@@ -19,9 +19,10 @@ pub const ALIKE: [(&str, &[u8]); 6] = included!(
     "duckdb.parquet",
     "pyarrow.arrows"
 );
-const OTHERS: [(&str, &[u8]); 11] = included!(
+const OTHERS: [(&str, &[u8]); 12] = included!(
     "awkward.parquet",
     "brotli.parquet",
+    "categories.parquet",
     "empty.parquet",
     "indexed.parquet",
     "levels.parquet",
@@ -188,6 +189,12 @@ fn an_index_of_pandas_names_the_rows() {
 }
 
 #[test]
+fn strings_of_digits_are_words_without_a_note() {
+    let run = Folder::with_tables().on_cpu("product @categories.parquet --columns digits");
+    assert_eq!((&*run.out, &*run.err), ("digits\n1\n2\n10\n3\n", ""));
+}
+
+#[test]
 fn awkward_columns_are_read_as_they_are() {
     let folder = Folder::with_tables();
     folder.assert_prints(&[
@@ -200,6 +207,8 @@ fn awkward_columns_are_read_as_they_are() {
         ("distances awkward.parquet --columns bits --bits --metric jaccard --rows :1", "0.6666666666666666\n1\n"),
         ("product @awkward.parquet --columns tenth --repeat 3 --where tenth0+tenth1==tenth2 --count", "3\n"),
         ("product @polars.arrow --columns run --where run==2 --count", "4\n"),
+        ("columns categories.parquet --by flag,word --columns v", "flag,word,v_sum\n1,a,1\n,b,2\n0,a,4\n1,b,8\n"),
+        ("columns categories.parquet --by none --columns v", "none,v_sum\n,15\n"),
         ("unique replaced.arrows", "word\na\nb\n"),
         ("unique empty.parquet", "shop,mass,v_0,v_1,v_2\n"),
         ("columns empty.parquet --columns mass --reduce count", "column,count\nmass,0\n"),

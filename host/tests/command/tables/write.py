@@ -115,3 +115,7 @@ pq.write_table(pa.table(ranged).slice(1, 2), "stale.parquet", write_statistics=F
 # One row of a megabyte of items, which the file's own sizes put at an eighth of that.
 long_list = pa.ListArray.from_arrays([0, 1 << 17], np.zeros(1 << 17))
 pq.write_table(pa.table({"v": long_list}), "long.parquet", store_schema=False)
+
+categories = pd.DataFrame({"flag": [True, None, False, True], "none": None, "word": list("abab")})
+categories = categories.astype("category").assign(v=[1, 2, 4, 8], digits=["1", "2", "10", "3"])
+categories.to_parquet("categories.parquet", write_statistics=False)

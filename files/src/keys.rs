@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::{
-    Cell, ColumnType, Contents, Keyed, Options, Result, Source, Typed, Words, counted, refuse,
+    Cell, ColumnType, Contents, Keyed, Options, Result, Skipped, Source, Typed, Words, counted,
+    refuse,
 };
 
 impl<V> Contents<Keyed<V>> {
@@ -15,7 +16,7 @@ impl<V> Contents<Keyed<V>> {
         };
         let file = read(
             Source::open(Path::new(options.by[0].trim()))?,
-            keys.rows,
+            (keys.rows, self.skipped),
             options,
         )?;
         let cells = file.values.values;
@@ -33,37 +34,97 @@ impl<V> Contents<Keyed<V>> {
     }
 }
 
-fn read(mut source: Source, rows: usize, options: &Options) -> Result<Contents<Keyed<Typed>>> {
+/// What to do about empty lines that could be read in two ways.
+const REMEDY: &str = "remove the lines that are no rows, and write a missing value as \"\"";
+
+/// For a table that has so many rows, besides those that it skipped.
+fn read(
+    mut source: Source,
+    (rows, skipped): (usize, Skipped),
+    options: &Options,
+) -> Result<Contents<Keyed<Typed>>> {
     let name = source.name().to_owned();
     let mut options = Options {
         text: options.text.clone(),
+        is_of_keys: true,
         keeps_totals: true,
         shows_rows: true,
         ..options.for_other_files()
     };
-    let mut note = None;
+    let mut first_line = FirstLine::Sure;
     if let Some(mut layout) = Layout::of(&mut source, rows, &options, true)? {
         // Polars and DuckDB save a null as an empty line, and an editor can leave one at the end.
         if !layout.fits || layout.ends_empty {
             let without = Layout::of(&mut source, rows, &options, false)?;
             layout = without.filter(|it| it.fits).unwrap_or(layout);
         }
-        (options, note) = (layout.options, layout.note);
+        (options, first_line) = (layout.options, layout.first_line);
     }
     let mut file = source.read_typed(&options)?;
-    (file.notes).extend(note.map(|note| format!("{name}: {note}")));
+    (file.notes).extend(first_line.note().map(|note| format!("{name}: {note}")));
     if let Typed::Array(array) = file.values.values {
         let is_a_row = array.shape() == (1, rows);
         file.values.values = Typed::Array(array.transposed_if(is_a_row));
     }
-    match file.values.values.shape() {
-        (found, 1..) if found == rows => Ok(file),
-        (found, width) => refuse!(
-            "{name}: {} need as many rows of keys, but this has {} and {}",
+    let empty_rows = counted(skipped.total(), "empty row");
+    let (found, width) = file.values.values.shape();
+    if found != rows || width == 0 {
+        let cause = (found > rows && skipped.total() > 0)
+            .then(|| format!("; the table also has {empty_rows}, so {REMEDY}"));
+        refuse!(
+            "{name}: {} need as many rows of keys, but this has {} and {}{}",
             counted(rows, "row"),
             counted(found, "row"),
             counted(width, "column"),
-        ),
+            cause.unwrap_or_default(),
+        );
+    } else if first_line == FirstLine::UnlikelyKey && file.skipped.total() > 0 {
+        refuse!(
+            "{name}: the first line could be a header or a key, as an empty line or a rule may or \
+             may not be a key; {REMEDY}"
+        );
+    } else if could_have_keys(skipped, file.skipped, first_line) {
+        refuse!(
+            "{name}: the table has {empty_rows}, which may or may not have keys here; in both, {REMEDY}"
+        );
+    }
+    Ok(file)
+}
+
+/// Whether the lines that were not taken as keys could be those of the table's skipped rows. Empty lines at the end
+/// of both files shift nothing.
+fn could_have_keys(of_table: Skipped, of_keys: Skipped, first_line: FirstLine) -> bool {
+    let is_spare = matches!(first_line, FirstLine::Header | FirstLine::UnlikelyHeader);
+    match of_table.among_rows {
+        0 if of_table.at_the_end == 0 => false,
+        0 => of_keys.among_rows > 0 || first_line == FirstLine::UnlikelyHeader,
+        rows => of_keys.total() + usize::from(is_spare) >= rows,
+    }
+}
+
+/// What it was taken for, if only the number of lines decided that.
+#[derive(Clone, Copy, PartialEq)]
+enum FirstLine {
+    Sure,
+    Header,
+    /// It comes again, or is a number.
+    UnlikelyHeader,
+    Key,
+    /// It is a word that does not come again.
+    UnlikelyKey,
+}
+
+impl FirstLine {
+    fn note(self) -> Option<&'static str> {
+        match self {
+            Self::Sure => None,
+            Self::Header | Self::UnlikelyHeader => Some(
+                "took the first line as the header, as there is one more than the table has rows",
+            ),
+            Self::Key | Self::UnlikelyKey => Some(
+                "took the first line as a key, as there are only as many as the table has rows",
+            ),
+        }
     }
 }
 
@@ -73,8 +134,7 @@ struct Layout {
     /// Whether it gives a key for each row of the table.
     fits: bool,
     ends_empty: bool,
-    /// What only the number of lines decided.
-    note: Option<&'static str>,
+    first_line: FirstLine,
 }
 
 impl Layout {
@@ -105,18 +165,20 @@ impl Layout {
         let is_header = has_names && has_numbers;
         let has_header = is_header || (can_be_header && lines == rows + 1);
         (options.header, options.transpose) = (Some(has_header), lines == 1 && rows > 1);
-        let note = if has_header && !is_header {
-            Some("took the first line as the header, as there is one more than the table has rows")
-        } else if !has_numbers && lines == rows {
-            Some("took the first line as a key, as there are only as many as the table has rows")
-        } else {
-            None
+        let is_key = !has_numbers && lines == rows;
+        let first_line = match (has_header && !is_header, is_key, has_names) {
+            (true, _, true) => FirstLine::Header,
+            (true, _, false) => FirstLine::UnlikelyHeader,
+            (_, true, true) => FirstLine::UnlikelyKey,
+            (_, true, false) => FirstLine::Key,
+            _ => FirstLine::Sure,
         };
+        let is_empty = |column| table.written(below - 1, column) == Cell::Word(b"");
         Ok(Some(Self {
             fits: options.transpose || lines == rows + usize::from(has_header),
-            ends_empty: below > 0 && width == 1 && table.written(below - 1, 0) == Cell::Word(b""),
+            ends_empty: below > 0 && (0..width).all(is_empty),
             options,
-            note,
+            first_line,
         }))
     }
 }

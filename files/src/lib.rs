@@ -80,8 +80,10 @@ pub struct Options {
     pub takes_batches: bool,
     /// Whether a last row of text is data even if it is like a sheet's totals.
     pub keeps_totals: bool,
-    /// Whether an empty line is a row, in text of one column.
+    /// Whether a line of text with only empty cells, as many as the table has columns, is a row.
     pub keeps_empty_lines: bool,
+    /// Whether all the columns are keys, which seldom have row names and often have spaces.
+    pub is_of_keys: bool,
     /// The numbers of more columns, which follow the selected ones among the values.
     pub appended: Vec<usize>,
     /// Those of the appended columns that are only compared, and so can hold words among numbers.
@@ -172,8 +174,25 @@ pub struct Contents<V> {
     pub systems: Option<Systems>,
     /// Those of an XYZ file or a 3-D array.
     pub frames: Option<Frames>,
+    /// The lines of text that were left out, and could have been rows.
+    pub skipped: Skipped,
     /// The guesses that the user should hear of, a line each.
     pub notes: Vec<String>,
+}
+
+/// Numbers of lines that look as rows of nulls do, when Polars or DuckDB has saved them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Skipped {
+    /// Those that a row follows.
+    pub among_rows: usize,
+    /// The others, which an editor may have left.
+    pub at_the_end: usize,
+}
+
+impl Skipped {
+    fn total(self) -> usize {
+        self.among_rows + self.at_the_end
+    }
 }
 
 impl<V> Contents<V> {
@@ -188,6 +207,7 @@ impl<V> Contents<V> {
             words: Vec::new(),
             systems: None,
             frames: None,
+            skipped: Skipped::default(),
             notes: Vec::new(),
         }
     }
@@ -203,6 +223,7 @@ impl<V> Contents<V> {
             words: self.words,
             systems: self.systems,
             frames: self.frames,
+            skipped: self.skipped,
             notes: self.notes,
         })
     }

@@ -358,6 +358,7 @@ fn select_from_array(
     Ok(Contents {
         systems: systems.transpose()?,
         frames: None,
+        skipped: Default::default(),
         names: None,
         corner: Vec::new(),
         words: Vec::new(),

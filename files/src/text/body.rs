@@ -11,7 +11,7 @@ use super::sample::{Head, Row};
 use super::tally::Tally;
 use super::totals::is_total;
 use crate::select::{Reading, Selection, named_columns};
-use crate::{Cell, Contents, Error, FileFloat, Options, Result, Systems, Words, refuse};
+use crate::{Cell, Contents, Error, FileFloat, Options, Result, Skipped, Systems, Words, refuse};
 
 /// Enough for every thread to have several pieces between reads.
 const BUFFER_BYTES: usize = 4 << 20;
@@ -69,7 +69,8 @@ pub(super) fn read<T: FileFloat>(
 ) -> Result<Contents<Body<T>>> {
     let (head, form, lines) = start(stream, options, reading)?;
     let mut reader = RowReader::new(&form, options);
-    let mut later_notes = read_lines(head, lines, &form, options, &mut reader)?.notes(options);
+    let tallies = read_lines(head, lines, &form, options, &mut reader)?;
+    let mut later_notes = tallies.notes(options);
     if let Some(line) = reader.first_doubt {
         let at_line = |message| format!("line {line}: {message}");
         let note = reader
@@ -100,6 +101,7 @@ pub(super) fn read<T: FileFloat>(
     let (mut notes, mut header) = (layout.notes, layout.header);
     if let (Some(place), Some((line, names))) = (layout.doubtful_header, &header)
         && columns.is_empty()
+        && !text_columns.is_empty()
         && rows.has_texts(&text_columns, names)
     {
         notes[place] = format!(
@@ -143,6 +145,7 @@ pub(super) fn read<T: FileFloat>(
         words: selection.worded.iter().map(words).collect(),
         systems: systems.transpose()?,
         frames: None,
+        skipped: tallies.skipped,
         names: header
             .as_ref()
             .map(|names| selection.columns().map(|column| &names[column]).collect()),
@@ -169,6 +172,7 @@ struct Tallies {
     comments: Tally,
     empty_rows: Tally,
     rules: Tally,
+    skipped: Skipped,
     /// Those labelled as totals: the one that was left out, and the others.
     totals: Tally,
     kept_totals: Tally,
@@ -192,7 +196,6 @@ fn read_lines<T: FileFloat>(
         || selection.reading == Reading::Text;
     // Among numbers alone, `"",""` is how a sheet that quotes every cell saves an empty row.
     let keeps_quoted_gaps = selection.reading.takes_words(options) || layout.width == 1;
-    let keeps_empty_lines = options.keeps_empty_lines && layout.width == 1;
     let starts_with_a_number =
         form.profile.is_numeric.first() == Some(&true) && reader.columns.contains(&0);
     let is_nearly_a_row =
@@ -212,14 +215,14 @@ fn read_lines<T: FileFloat>(
         reader.push(&row)
     };
     while let Some(kind) = records.advance()? {
-        if kind == Line::Empty && keeps_empty_lines {
+        if kind == Line::Empty {
             records.row.fill();
         }
         let (row, line) = (&records.row, records.row.line);
-        let is_gap = kind == Line::Empty
+        let is_like_nulls = kind == Line::Empty && row.width() >= layout.width;
+        let is_gap = is_like_nulls
             && keeps_quoted_gaps
-            && row.width() >= layout.width
-            && (keeps_empty_lines || records.text.contains(&b'"'));
+            && (options.keeps_empty_lines || records.text.contains(&b'"'));
         // The guesses pass over rows of `""`, so one can stand above the first row that they saw.
         if line < layout.first_line && !(is_gap && layout.header.is_none()) && kind != Line::Rule {
             if kind == Line::Marked(Mark::Doubtful)
@@ -228,15 +231,18 @@ fn read_lines<T: FileFloat>(
             {
                 tallies.comments.add(line);
             }
+            tallies.skipped.at_the_end += usize::from(is_like_nulls && layout.header.is_none());
             continue;
         }
         match kind {
             Line::Rule => {
                 tallies.rules.add(line);
+                tallies.skipped.at_the_end += usize::from(layout.width == 1);
                 continue;
             }
             Line::Empty if !is_gap => {
                 tallies.empty_rows.add(line);
+                tallies.skipped.at_the_end += usize::from(is_like_nulls);
                 last_blank_lines = if row.width() > 1 {
                     0
                 } else {
@@ -254,6 +260,7 @@ fn read_lines<T: FileFloat>(
             Line::Row | Line::Empty => {}
         }
         last_blank_lines = 0;
+        tallies.skipped.among_rows += std::mem::take(&mut tallies.skipped.at_the_end);
         if let Some(earlier) = waiting.take() {
             keep(earlier, reader, &mut tallies)?;
         }

@@ -1,9 +1,10 @@
 //! The first rows of a text, and the delimiter that makes a table of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::BufRead;
 
 use super::comments::{Comments, Mark, Marks};
+use super::guess::counts_rows;
 use super::number::{is_number, is_word, starts_like_a_number};
 use super::records::{Line, Lines, MAX_LINE_BYTES, Quotes, Record, Records, SPACES};
 use crate::select::Reading;
@@ -265,7 +266,7 @@ impl Sample {
 
     /// Whether its cells look more like the pieces of one column of phrases. No option picks a column,
     /// and the rows have words. With spaces, they have no numbers or differ in length; with another
-    /// sign, they have no numbers, and many lack it.
+    /// sign, they have no numbers, and many lack it. Or they have one name between them.
     fn cuts_phrases(&self, options: &Options) -> bool {
         let with_words = self.rows.iter().filter(|row| row.words > 0).count();
         let mut from_the_body = self
@@ -282,7 +283,23 @@ impl Sample {
                 .count();
             !has_numbers && 5 * uncut >= from_the_body.count()
         };
-        2 * with_words > self.rows.len() && !options.picks_columns() && is_irregular
+        2 * with_words > self.rows.len()
+            && !options.picks_columns()
+            && (is_irregular || self.is_under_one_name(options))
+    }
+
+    /// Whether one name heads cells such as `A 1`, whose first pieces are not the row names that R leaves unnamed.
+    fn is_under_one_name(&self, options: &Options) -> bool {
+        let [name, next, ..] = &self.rows[..] else {
+            return false;
+        };
+        let (mut pieces, mut seen) = (self.body().map(|row| &row.cells[0]), HashSet::new());
+        (name.cells.len(), self.width) == (1, 2)
+            && next.line == name.line + 1
+            && next.numbers > 0
+            && !next.has_quoted_name
+            && !counts_rows(pieces.clone())
+            && (options.is_of_keys || !pieces.all(|piece| seen.insert(piece)))
     }
 
     /// The number of rows that have numbers, or with `takes_words` anything, and no cell that is numbers

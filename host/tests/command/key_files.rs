@@ -46,6 +46,18 @@ fn keys_can_be_saved_in_any_form() {
         ),
         (b"b\na\nc\n", "", "key,c1_sum\nb,0\na,4\nc,12\n"),
         (b"a b\nc\na b\n", "", "key,c1_sum\na b,12\nc,4\n"),
+        (
+            b"kind\nA 1\nB 1\nC 2\n",
+            "",
+            "kind,c1_sum\nA 1,0\nB 1,4\nC 2,12\n",
+        ),
+        (b"kind\nA|1\nB|1\nA|1\n", "", "kind,c1_sum\nA|1,12\nB|1,4\n"),
+        (
+            b"\"x\"\n\"a\" 7\n\"b\" 8\n\"c\" 7\n",
+            "",
+            "x,c1_sum\n7,12\n8,4\n",
+        ),
+        (b"x\n1 b\n2 a\n3 b\n", "", "x,c1_sum\nb,12\na,4\n"),
         (b"kind\nb\na\nb\n", "", "kind,c1_sum\nb,12\na,4\n"),
         (b",kind\n0,b\n1,a\n2,b\n", "", "kind,c1_sum\nb,12\na,4\n"),
         (
@@ -74,6 +86,14 @@ fn keys_can_be_saved_in_any_form() {
         assert_eq!(run.out, out, "{}", keys.escape_ascii());
     }
     folder.assert_prints(&[("unique p.csv --by keys", "0,0\n9,12\n")]);
+
+    // Row names do not repeat.
+    folder.put("keys", "kind\nA 1\nB 1\nA 1\n");
+    folder.assert_prints(&[("unique keys", "kind\nA 1\nB 1\n")]);
+
+    // With no column to read, nothing shows that a header comes again.
+    folder.put("t.csv", "shop,open\nOslo,yes\nLima,no\nBern,yes\n");
+    folder.assert_prints(&[("columns t.csv --by keys", "kind\nA 1\nB 1\n")]);
 
     // A column comes before a file of its name.
     folder.put("p.csv", "keys,x\na,1\nb,2\nb,4\n");
@@ -114,6 +134,7 @@ fn an_empty_line_among_keys_is_a_missing_one() {
         ("kind\r\n\r\na\r\n\r\n", "kind,c1_sum\n,12\na,4\n"),
         ("kind\n1\n2\n\n", "kind,c1_sum\n1,0\n2,4\n,12\n"),
         ("\n1\n1\n", "key,c1_sum\n,0\n1,16\n"),
+        ("a,b\nx,y\n,\nx,y\n", "a,b,c1_sum\nx,y,12\n,,4\n"),
         // These have enough keys without it.
         ("a\nb\na\n\n", "key,c1_sum\na,12\nb,4\n"),
         ("kind\n\n1\n2\n1\n", "kind,c1_sum\n1,12\n2,4\n"),
@@ -132,6 +153,42 @@ fn an_empty_line_among_keys_is_a_missing_one() {
         "columns p.csv --by keys",
         "kind,c0_sum\na,8000\nb,4000\n,4000\nc,4000\n",
     )]);
+}
+
+#[test]
+fn empty_lines_that_could_shift_the_keys_are_refused() {
+    let folder = Folder::with(&[]);
+    let (of_keys, of_the_table) = ("could be a header or a key", "has 1 empty row");
+    for (table, keys, cause) in [
+        ("v\n1\n2\n4\n", "k\na\nb\n\n", of_keys),
+        ("v\n1\n2\n4\n", "k\na\n\nb\n\n", of_keys),
+        ("v\n1\n2\n4\n", "k\na\n---\nb\n", of_keys),
+        ("v\n1\n\n4\n", "k\n10\n20\n\n", of_the_table),
+        ("v,w\n1,1\n,\n4,4\n", "k\n10\n20\n\n", of_the_table),
+        ("v\n1\n2\n\n", "k\n\n10\n20\n", of_the_table),
+        ("v\n1\n2\n\n", "a\nb\na\n", of_the_table),
+        ("v\n1\n\n4\n", "a\nb\nc\n", of_the_table),
+        ("v\n1\n\n4\n", "\n10\n20\n", of_the_table),
+        ("v\n1\n\n4\n", "k\n10\n20\n30\n", "also has 1 empty row"),
+    ] {
+        folder.put("p.csv", table);
+        folder.put("keys", keys);
+        folder.assert_refuses("columns p.csv", 1, &[("--by keys", cause)]);
+    }
+    for (table, keys, sums) in [
+        // The remedy.
+        ("v\n1\n2\n4\n", "k\na\nb\n\"\"\n", "a,1\nb,2\n,4\n"),
+        ("v\n1\n\"\"\n4\n", "k\n10\n20\n\"\"\n", "10,1\n20,0\n,4\n"),
+        // These have one reading.
+        ("v\n1\n2\n\n", "k\na\nb\n\n", "a,1\nb,2\n"),
+        ("v\n1\n\n4\n", "k\n10\n20\n", "10,1\n20,4\n"),
+        ("v,w\n1,1\n\n4,4\n", "k\na\n\nb\n", "a,1\nb,4\n"),
+    ] {
+        folder.put("p.csv", table);
+        folder.put("keys", keys);
+        let run = folder.on_cpu("columns p.csv --columns v --by keys");
+        assert_eq!(run.out, format!("k,v_sum\n{sums}"), "{table:?}, {keys:?}");
+    }
 }
 
 #[test]

@@ -150,7 +150,7 @@ class PolarsFrame(Frame):
         if series.dtype == self.polars.Null:
             return series.cast(bool)
         if str(series.dtype) in ("Int128", "UInt128"):
-            kinds = self.polars.Int64, self.polars.UInt64, self.polars.Decimal(38, 0)
+            kinds = self.polars.Int64, self.polars.Decimal(38, 0)
             casts = (series.cast(kind, strict=False) for kind in kinds)
             return next((it for it in casts if it.null_count() == series.null_count()), None)
         return None if series.dtype.is_nested() or series.dtype == self.polars.Object else series

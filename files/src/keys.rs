@@ -46,7 +46,6 @@ fn read(
     let name = source.name().to_owned();
     let mut options = Options {
         text: options.text.clone(),
-        is_of_keys: true,
         keeps_totals: true,
         shows_rows: true,
         ..options.for_other_files()
@@ -161,7 +160,8 @@ impl Layout {
         let is_data = |column| {
             is_of_numbers(column) && table.cell(0, column) != Cell::Integer(column as i128)
         };
-        let can_be_header = has_names || !(0..width).all(is_data);
+        let is_empty = |row| (0..width).all(|it| table.written(row, it) == Cell::Word(b""));
+        let can_be_header = has_names || !((0..width).all(is_data) || below > 0 && is_empty(0));
         let is_header = has_names && has_numbers;
         let has_header = is_header || (can_be_header && lines == rows + 1);
         (options.header, options.transpose) = (Some(has_header), lines == 1 && rows > 1);
@@ -173,10 +173,12 @@ impl Layout {
             (_, true, false) => FirstLine::Key,
             _ => FirstLine::Sure,
         };
-        let is_empty = |column| table.written(below - 1, column) == Cell::Word(b"");
+        // The guess passed over these, and reading without a header will not.
+        let first_rows =
+            guess.skipped.above_the_header * usize::from(keeps_empty_lines && !has_header);
         Ok(Some(Self {
-            fits: options.transpose || lines == rows + usize::from(has_header),
-            ends_empty: below > 0 && (0..width).all(is_empty),
+            fits: options.transpose || first_rows + lines == rows + usize::from(has_header),
+            ends_empty: below > 0 && is_empty(below - 1),
             options,
             first_line,
         }))

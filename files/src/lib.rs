@@ -82,8 +82,6 @@ pub struct Options {
     pub keeps_totals: bool,
     /// Whether a line of text with only empty cells, as many as the table has columns, is a row.
     pub keeps_empty_lines: bool,
-    /// Whether all the columns are keys, which seldom have row names and often have spaces.
-    pub is_of_keys: bool,
     /// The numbers of more columns, which follow the selected ones among the values.
     pub appended: Vec<usize>,
     /// Those of the appended columns that are only compared, and so can hold words among numbers.
@@ -187,6 +185,8 @@ pub struct Skipped {
     pub among_rows: usize,
     /// The others, which an editor may have left.
     pub at_the_end: usize,
+    /// Those above what was taken for a header, which are in neither count.
+    pub above_the_header: usize,
 }
 
 impl Skipped {

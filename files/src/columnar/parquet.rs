@@ -45,12 +45,10 @@ pub(super) fn open(bytes: Bytes) -> Result<(SchemaRef, Box<dyn Groups>)> {
     Ok((schema, Box::new(RowGroups { bytes, metadata })))
 }
 
-/// The decoder cannot make a dictionary of booleans or of nulls, which pandas' categories can ask for.
+/// pandas' categories can ask for a dictionary of anything. The decoder cannot make some, and only one of words saves time.
 fn decodable(field: &FieldRef) -> FieldRef {
     match field.data_type() {
-        DataType::Dictionary(_, values)
-            if matches!(**values, DataType::Boolean | DataType::Null) =>
-        {
+        DataType::Dictionary(_, values) if !values.is_string() && !values.is_binary() => {
             (field.as_ref().clone().with_data_type((**values).clone())).into()
         }
         _ => field.clone(),

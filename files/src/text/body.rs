@@ -231,13 +231,19 @@ fn read_lines<T: FileFloat>(
             {
                 tallies.comments.add(line);
             }
-            tallies.skipped.at_the_end += usize::from(is_like_nulls && layout.header.is_none());
+            if is_like_nulls && layout.header.is_some() {
+                tallies.skipped.above_the_header += 1;
+            } else if is_like_nulls && line == tallies.skipped.at_the_end as u64 + 1 {
+                // Nothing stands above it, so it is not the gap under a title.
+                tallies.skipped.at_the_end += 1;
+            }
             continue;
         }
         match kind {
             Line::Rule => {
                 tallies.rules.add(line);
-                tallies.skipped.at_the_end += usize::from(layout.width == 1);
+                tallies.skipped.at_the_end +=
+                    usize::from(layout.width == 1 && selection.reading == Reading::Text);
                 continue;
             }
             Line::Empty if !is_gap => {

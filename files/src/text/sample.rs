@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashSet};
 use std::io::BufRead;
 
 use super::comments::{Comments, Mark, Marks};
-use super::guess::counts_rows;
 use super::number::{is_number, is_word, starts_like_a_number};
 use super::records::{Line, Lines, MAX_LINE_BYTES, Quotes, Record, Records, SPACES};
 use crate::select::Reading;
@@ -285,21 +284,21 @@ impl Sample {
         };
         2 * with_words > self.rows.len()
             && !options.picks_columns()
-            && (is_irregular || self.is_under_one_name(options))
+            && (is_irregular || self.is_under_one_name())
     }
 
-    /// Whether one name heads cells such as `A 1`, whose first pieces are not the row names that R leaves unnamed.
-    fn is_under_one_name(&self, options: &Options) -> bool {
+    /// Whether one name heads cells such as `A 1` or `A|1`. R's row names would not come again.
+    fn is_under_one_name(&self) -> bool {
         let [name, next, ..] = &self.rows[..] else {
             return false;
         };
-        let (mut pieces, mut seen) = (self.body().map(|row| &row.cells[0]), HashSet::new());
-        (name.cells.len(), self.width) == (1, 2)
+        let mut seen = HashSet::new();
+        matches!(self.delimiter, SPACES | b'|')
+            && (name.cells.len(), self.width) == (1, 2)
             && next.line == name.line + 1
             && next.numbers > 0
             && !next.has_quoted_name
-            && !counts_rows(pieces.clone())
-            && (options.is_of_keys || !pieces.all(|piece| seen.insert(piece)))
+            && !self.body().all(|row| seen.insert(&row.cells[0]))
     }
 
     /// The number of rows that have numbers, or with `takes_words` anything, and no cell that is numbers

@@ -209,6 +209,7 @@ fn awkward_columns_are_read_as_they_are() {
         ("product @polars.arrow --columns run --where run==2 --count", "4\n"),
         ("columns categories.parquet --by flag,word --columns v", "flag,word,v_sum\n1,a,1\n,b,2\n0,a,4\n1,b,8\n"),
         ("columns categories.parquet --by none --columns v", "none,v_sum\n,15\n"),
+        ("columns categories.parquet --by price --columns v", "price,v_sum\n1.5,9\n2.5,6\n"),
         ("unique replaced.arrows", "word\na\nb\n"),
         ("unique empty.parquet", "shop,mass,v_0,v_1,v_2\n"),
         ("columns empty.parquet --columns mass --reduce count", "column,count\nmass,0\n"),

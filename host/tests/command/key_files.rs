@@ -47,17 +47,23 @@ fn keys_can_be_saved_in_any_form() {
         (b"b\na\nc\n", "", "key,c1_sum\nb,0\na,4\nc,12\n"),
         (b"a b\nc\na b\n", "", "key,c1_sum\na b,12\nc,4\n"),
         (
-            b"kind\nA 1\nB 1\nC 2\n",
+            b"kind\nA 1\nB 1\nA 2\n",
             "",
-            "kind,c1_sum\nA 1,0\nB 1,4\nC 2,12\n",
+            "kind,c1_sum\nA 1,0\nB 1,4\nA 2,12\n",
         ),
         (b"kind\nA|1\nB|1\nA|1\n", "", "kind,c1_sum\nA|1,12\nB|1,4\n"),
+        (b"x\ns1 7\ns2 8\ns3 7\n", "", "x,c1_sum\n7,12\n8,4\n"),
         (
-            b"\"x\"\n\"a\" 7\n\"b\" 8\n\"c\" 7\n",
+            b"Sales\n1;a\n1;b\n1;a\n",
             "",
-            "x,c1_sum\n7,12\n8,4\n",
+            "key_0,key_1,c1_sum\n1,a,12\n1,b,4\n",
         ),
-        (b"x\n1 b\n2 a\n3 b\n", "", "x,c1_sum\nb,12\na,4\n"),
+        (
+            b"Title,\n,\na,1\nb,1\na,1\n",
+            "",
+            "key_0,key_1,c1_sum\na,1,12\nb,1,4\n",
+        ),
+        (b"\na\nb\na\n", "", "key,c1_sum\na,12\nb,4\n"),
         (b"kind\nb\na\nb\n", "", "kind,c1_sum\nb,12\na,4\n"),
         (b",kind\n0,b\n1,a\n2,b\n", "", "kind,c1_sum\nb,12\na,4\n"),
         (
@@ -134,6 +140,7 @@ fn an_empty_line_among_keys_is_a_missing_one() {
         ("kind\r\n\r\na\r\n\r\n", "kind,c1_sum\n,12\na,4\n"),
         ("kind\n1\n2\n\n", "kind,c1_sum\n1,0\n2,4\n,12\n"),
         ("\n1\n1\n", "key,c1_sum\n,0\n1,16\n"),
+        ("\na\na\n", "key,c1_sum\n,0\na,16\n"),
         ("a,b\nx,y\n,\nx,y\n", "a,b,c1_sum\nx,y,12\n,,4\n"),
         // These have enough keys without it.
         ("a\nb\na\n\n", "key,c1_sum\na,12\nb,4\n"),
@@ -180,6 +187,7 @@ fn empty_lines_that_could_shift_the_keys_are_refused() {
         ("v\n1\n2\n4\n", "k\na\nb\n\"\"\n", "a,1\nb,2\n,4\n"),
         ("v\n1\n\"\"\n4\n", "k\n10\n20\n\"\"\n", "10,1\n20,0\n,4\n"),
         // These have one reading.
+        ("v\n---\n1\n2\n", "k\na\nb\n", "a,1\nb,2\n"),
         ("v\n1\n2\n\n", "k\na\nb\n\n", "a,1\nb,2\n"),
         ("v\n1\n\n4\n", "k\n10\n20\n", "10,1\n20,4\n"),
         ("v,w\n1,1\n\n4,4\n", "k\na\n\nb\n", "a,1\nb,4\n"),
@@ -189,6 +197,12 @@ fn empty_lines_that_could_shift_the_keys_are_refused() {
         let run = folder.on_cpu("columns p.csv --columns v --by keys");
         assert_eq!(run.out, format!("k,v_sum\n{sums}"), "{table:?}, {keys:?}");
     }
+}
+
+#[test]
+fn a_gap_under_a_title_is_no_row() {
+    let folder = Folder::with(&[("t.csv", "# May\n\n1\n2\n"), ("k.csv", "k\na\nb\n")]);
+    folder.assert_prints(&[("columns t.csv --by k.csv", "k,c0_sum\na,1\nb,2\n")]);
 }
 
 #[test]

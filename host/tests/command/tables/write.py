@@ -117,5 +117,6 @@ long_list = pa.ListArray.from_arrays([0, 1 << 17], np.zeros(1 << 17))
 pq.write_table(pa.table({"v": long_list}), "long.parquet", store_schema=False)
 
 categories = pd.DataFrame({"flag": [True, None, False, True], "none": None, "word": list("abab")})
+categories["price"] = [decimal.Decimal(text) for text in ["1.5", "2.5", "2.5", "1.5"]]
 categories = categories.astype("category").assign(v=[1, 2, 4, 8], digits=["1", "2", "10", "3"])
 categories.to_parquet("categories.parquet", write_statistics=False)

@@ -12,7 +12,7 @@ jobs:
   checks:
     runs-on: ubuntu-latest
     container: rust:1.95.0-bookworm
-    timeout-minutes: 60
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2

@@ -50,11 +50,12 @@ fn read(
         shows_rows: true,
         ..options.for_other_files()
     };
-    let mut first_line = FirstLine::Sure;
+    let (mut first_line, mut ends_in_doubt) = (FirstLine::Sure, false);
     if let Some(mut layout) = Layout::of(&mut source, rows, &options, true)? {
         // Polars and DuckDB save a null as an empty line, and an editor can leave one at the end.
         if !layout.fits || layout.ends_empty {
             let without = Layout::of(&mut source, rows, &options, false)?;
+            ends_in_doubt = (without.as_ref()).is_some_and(|it| !it.fits && it.ends_skipped);
             layout = without.filter(|it| it.fits).unwrap_or(layout);
         }
         (options, first_line) = (layout.options, layout.first_line);
@@ -77,7 +78,9 @@ fn read(
             counted(width, "column"),
             cause.unwrap_or_default(),
         );
-    } else if first_line == FirstLine::UnlikelyKey && file.skipped.total() > 0 {
+    } else if (first_line == FirstLine::UnlikelyKey && file.skipped.total() > 0)
+        || (first_line == FirstLine::Header && ends_in_doubt)
+    {
         refuse!(
             "{name}: the first line could be a header or a key, as an empty line or a rule may or \
              may not be a key; {REMEDY}"
@@ -91,12 +94,12 @@ fn read(
 }
 
 /// Whether the lines that were not taken as keys could be those of the table's skipped rows. Empty lines at the end
-/// of both files shift nothing.
+/// of both files shift nothing, but a header that is really a key does.
 fn could_have_keys(of_table: Skipped, of_keys: Skipped, first_line: FirstLine) -> bool {
-    let is_spare = matches!(first_line, FirstLine::Header | FirstLine::UnlikelyHeader);
+    let is_spare = first_line == FirstLine::Header;
     match of_table.among_rows {
         0 if of_table.at_the_end == 0 => false,
-        0 => of_keys.among_rows > 0 || first_line == FirstLine::UnlikelyHeader,
+        0 => of_keys.among_rows > 0 || is_spare,
         rows => of_keys.total() + usize::from(is_spare) >= rows,
     }
 }
@@ -106,8 +109,6 @@ fn could_have_keys(of_table: Skipped, of_keys: Skipped, first_line: FirstLine) -
 enum FirstLine {
     Sure,
     Header,
-    /// It comes again, or is a number.
-    UnlikelyHeader,
     Key,
     /// It is a word that does not come again.
     UnlikelyKey,
@@ -117,7 +118,7 @@ impl FirstLine {
     fn note(self) -> Option<&'static str> {
         match self {
             Self::Sure => None,
-            Self::Header | Self::UnlikelyHeader => Some(
+            Self::Header => Some(
                 "took the first line as the header, as there is one more than the table has rows",
             ),
             Self::Key | Self::UnlikelyKey => Some(
@@ -132,7 +133,9 @@ struct Layout {
     options: Options,
     /// Whether it gives a key for each row of the table.
     fits: bool,
+    /// Whether its last key is empty, and whether lines were skipped after that one.
     ends_empty: bool,
+    ends_skipped: bool,
     first_line: FirstLine,
 }
 
@@ -167,8 +170,7 @@ impl Layout {
         (options.header, options.transpose) = (Some(has_header), lines == 1 && rows > 1);
         let is_key = !has_numbers && lines == rows;
         let first_line = match (has_header && !is_header, is_key, has_names) {
-            (true, _, true) => FirstLine::Header,
-            (true, _, false) => FirstLine::UnlikelyHeader,
+            (true, ..) => FirstLine::Header,
             (_, true, true) => FirstLine::UnlikelyKey,
             (_, true, false) => FirstLine::Key,
             _ => FirstLine::Sure,
@@ -179,6 +181,7 @@ impl Layout {
         Ok(Some(Self {
             fits: options.transpose || first_rows + lines == rows + usize::from(has_header),
             ends_empty: below > 0 && is_empty(below - 1),
+            ends_skipped: guess.skipped.at_the_end > 0,
             options,
             first_line,
         }))

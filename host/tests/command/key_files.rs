@@ -137,7 +137,8 @@ fn an_empty_line_among_keys_is_a_missing_one() {
     let folder = Folder::with(&[]);
     for (keys, out) in [
         ("kind\na\n\nb\n", "kind,c1_sum\na,0\n,4\nb,12\n"),
-        ("kind\r\n\r\na\r\n\r\n", "kind,c1_sum\n,12\na,4\n"),
+        ("kind\r\n\r\n\r\na\r\n", "kind,c1_sum\n,4\na,12\n"),
+        ("kind\r\n\"\"\r\na\r\n\"\"\r\n", "kind,c1_sum\n,12\na,4\n"),
         ("kind\n1\n2\n\n", "kind,c1_sum\n1,0\n2,4\n,12\n"),
         ("\n1\n1\n", "key,c1_sum\n,0\n1,16\n"),
         ("\na\na\n", "key,c1_sum\n,0\na,16\n"),
@@ -169,6 +170,9 @@ fn empty_lines_that_could_shift_the_keys_are_refused() {
     for (table, keys, cause) in [
         ("v\n1\n2\n4\n", "k\na\nb\n\n", of_keys),
         ("v\n1\n2\n4\n", "k\na\n\nb\n\n", of_keys),
+        ("v\n1\n2\n4\n", "kind\r\n\r\na\r\n\r\n", of_keys),
+        ("v\n1\n2\n4\n", "a\n\na\n\n", of_keys),
+        ("v\n1\n2\n\n", "k\na\nb\n\n", of_the_table),
         ("v\n1\n2\n4\n", "k\na\n---\nb\n", of_keys),
         ("v\n1\n\n4\n", "k\n10\n20\n\n", of_the_table),
         ("v,w\n1,1\n,\n4,4\n", "k\n10\n20\n\n", of_the_table),
@@ -188,7 +192,8 @@ fn empty_lines_that_could_shift_the_keys_are_refused() {
         ("v\n1\n\"\"\n4\n", "k\n10\n20\n\"\"\n", "10,1\n20,0\n,4\n"),
         // These have one reading.
         ("v\n---\n1\n2\n", "k\na\nb\n", "a,1\nb,2\n"),
-        ("v\n1\n2\n\n", "k\na\nb\n\n", "a,1\nb,2\n"),
+        ("v\n1\n2\n\n", "k\n7\n8\n\n", "7,1\n8,2\n"),
+        ("v,w\n1,1\n2,2\n\n", "k\na\nb\n\n", "a,1\nb,2\n"),
         ("v\n1\n\n4\n", "k\n10\n20\n", "10,1\n20,4\n"),
         ("v,w\n1,1\n\n4,4\n", "k\na\n\nb\n", "a,1\nb,4\n"),
     ] {

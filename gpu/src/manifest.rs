@@ -14,6 +14,7 @@ use crate::jobs::columns::kernels as columns;
 use crate::jobs::distances;
 use crate::jobs::histogram::finish::FinishBins;
 use crate::jobs::histogram::kernel::Histogram;
+use crate::jobs::histogram::quantities::FindDirections;
 use crate::jobs::neighbors::displace::Displace;
 use crate::jobs::neighbors::kernels::{Nearest, SearchSystems, Within};
 use crate::jobs::neighbors::nearest::{Heaps, Queues};
@@ -123,7 +124,7 @@ const TENSOR: &[Constant] = &[
     constant::LEAVES_AT_ONCE,
     constant::GIVES_DOT,
 ];
-const HISTOGRAM: &[Constant] = &[constant::COUNTS_IN_SHARED];
+const HISTOGRAM: &[Constant] = &[constant::COUNTS_IN_SHARED, constant::HISTOGRAM_SHAPE];
 const SEARCH: &[Constant] = &[constant::METRIC_KIND];
 const GOAL: &[Constant] = &[constant::SEARCH_GOAL];
 const QUEUES: &[Constant] = &[constant::QUEUE_SLOTS];
@@ -398,8 +399,10 @@ manifest! {
     "formula_tiles_f64": (7, 0), THREADS, [METRIC, FORMULA] {
         "tiles_f64_Formula": distances::Tiles<f64, Own<Spliced<f64>>>,
     }
-    "histogram": (7, 0), THREADS, [PAIRS, TRAVERSAL, HISTOGRAM] {
+    "histogram_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, HISTOGRAM] {
         "histogram_f32": Histogram<f32>,
+    }
+    "histogram_f64": (7, 0), THREADS, [PAIRS, TRAVERSAL, HISTOGRAM] {
         "histogram_f64": Histogram<f64>,
     }
     "metric_histogram_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, HISTOGRAM, METRIC] {
@@ -416,6 +419,10 @@ manifest! {
     }
     "finish_histogram": (7, 0), THREADS, [] {
         "finish_histogram": FinishBins,
+    }
+    "directions": (7, 0), THREADS, [] {
+        "find_directions_f32": ForEach<FindDirections<f32>>,
+        "find_directions_f64": ForEach<FindDirections<f64>>,
     }
     "nearest_f32": (7, 0), THREADS, [PAIRS, TRAVERSAL, SEARCH] {
         "nearest_f32": Nearest<f32, Heaps<f32>>,

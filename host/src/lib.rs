@@ -24,7 +24,7 @@
 //! | [`Pairs`] | Applies a term to every pair, and combines the values with any of the [`reductions`] |
 //! | [`Distances`] | Stores a [`Metric`], a term or a formula of every pair |
 //! | [`Neighbors`] | Finds each point's nearest, or all pairs within a radius |
-//! | [`Histogram`] | Counts pairs by a [`Metric`], a term or a formula |
+//! | [`Histogram`] | Counts pairs by a [`Metric`] or a term, or by up to three of any [`Quantity`], and by kind |
 //! | [`Product`] | Gives every combination of a value from each list; or tests, ranks or reduces them unstored |
 //! | [`Unique`] | Finds the distinct rows |
 //! | [`Columns`] | Reduces every column at once, whole or by key |
@@ -61,7 +61,7 @@ pub use data::table::{Fields, IntoTable, Mixed, MixedTable, Row, Table, TableRow
 pub use formula::Formula;
 pub use jobs::columns::{Columns, ColumnsByKey, Grouped};
 pub use jobs::distances::{DistanceFunction, DistanceMatrix, Distances, Metric, ResidentDistances};
-pub use jobs::histogram::{Bins, Histogram, PairCounts, ResidentCounts};
+pub use jobs::histogram::{Bins, Histogram, LineOfSight, PairCounts, Quantity, ResidentCounts};
 pub use jobs::neighbors::{Nearest, Neighbors, ResidentWithin, Within};
 pub use jobs::pairs::function::{GradientFunction, PairFunction};
 pub use jobs::pairs::operator::{Backward, By, Softmax};

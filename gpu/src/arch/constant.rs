@@ -58,7 +58,7 @@ constants! {
     ATTRIBUTES;
     /// The bits of the traversal's flags.
     TRAVERSAL_FLAGS;
-    /// Whether a histogram's block counts in shared memory first.
+    /// Which groups a histogram's block counts in shared memory first.
     COUNTS_IN_SHARED;
 
     METRIC_KIND;
@@ -118,6 +118,9 @@ constants! {
     /// Whether a sweep is over permutations, and not combinations; and where their tails come from.
     PERMUTES;
     TAILS;
+
+    /// A histogram's quantities, and how it counts them.
+    HISTOGRAM_SHAPE;
 }
 
 /// The value of a [`Constant`] in the running kernel, or of one in its row.

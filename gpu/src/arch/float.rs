@@ -7,6 +7,10 @@ use super::on;
 unsafe extern "C" {
     #[link_name = "llvm.nvvm.rsqrt.approx.ftz.f"]
     safe fn rsqrt_approx_f32(x: f32) -> f32;
+    #[link_name = "llvm.nvvm.sqrt.approx.ftz.f"]
+    safe fn sqrt_approx_f32(x: f32) -> f32;
+    #[link_name = "llvm.nvvm.saturate.f"]
+    safe fn saturate_f32(x: f32) -> f32;
     #[link_name = "llvm.nvvm.rcp.approx.ftz.f"]
     safe fn recip_approx_f32(x: f32) -> f32;
     #[link_name = "llvm.nvvm.ex2.approx.ftz.f32"]
@@ -92,6 +96,49 @@ pub fn shift_in_less(bits: u32, a: f32, b: f32) -> u32 {
         },
         host: bits << 1 | u32::from(a < b),
     }
+}
+
+/// `sum`, plus `step` if `a <= b`. The compiler would add and select, where a GPU can add under a predicate.
+#[inline(always)]
+pub fn add_if_at_most<T: bytemuck::Pod + PartialOrd>(sum: u32, step: u32, a: T, b: T) -> u32 {
+    #[cfg(target_arch = "nvptx64")]
+    macro_rules! add {
+        ($float:ident $class:ident) => {{
+            let mut sum = sum;
+            core::arch::asm!(
+                concat!("{{ .reg .pred passes; setp.le.", stringify!($float), " passes, {1}, {2}; @passes add.u32 {0}, {0}, {3}; }}"),
+                inout(reg32) sum, in($class) core::mem::transmute_copy::<T, $float>(&a),
+                in($class) core::mem::transmute_copy::<T, $float>(&b), in(reg32) step, options(pure, nomem, nostack)
+            );
+            sum
+        }};
+    }
+    const { assert!(matches!(size_of::<T>(), 4 | 8)) };
+    on! {
+        // SAFETY: only touches registers, and each copy has the size of `T`.
+        gpu: unsafe { if const { size_of::<T>() == 4 } { add!(f32 reg32) } else { add!(f64 reg64) } },
+        host: if a <= b { sum + step } else { sum },
+    }
+}
+
+/// The nearest integer to a share of `whole`, which is below 2^23. The share is kept from 0 to 1, and NaN is 0. A
+/// subnormal float's bits are its multiple of the least, and a GPU multiplies those at full speed.
+#[cfg(target_arch = "nvptx64")]
+#[inline(always)]
+pub fn rounded_share(share: f32, whole: u32) -> u32 {
+    (saturate_f32(share) * f32::from_bits(whole)).to_bits()
+}
+
+#[cfg(target_arch = "nvptx64")]
+#[inline(always)]
+pub fn rough_sqrt_f32(x: f32) -> f32 {
+    sqrt_approx_f32(x)
+}
+
+#[cfg(target_arch = "nvptx64")]
+#[inline(always)]
+pub fn rough_sqrt_f64(x: f64) -> f64 {
+    recip_approx_f64(rsqrt_approx_f64(x))
 }
 
 #[inline(always)]

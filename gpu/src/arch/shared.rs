@@ -50,6 +50,25 @@ impl<T: Pod> Shared<T> {
         }
     }
 
+    /// The array that starts `index` strides of so many bytes later, in one instruction. The compiler would
+    /// regroup the sums in an address, and take two or three.
+    #[inline(always)]
+    pub fn indexed(self, index: u32, stride: u32) -> Self {
+        let address = on! {
+            // SAFETY: only touches registers.
+            gpu: unsafe {
+                let address: u32;
+                core::arch::asm!(
+                    "mad.lo.u32 {}, {}, {}, {};",
+                    out(reg32) address, in(reg32) index, in(reg32) stride, in(reg32) self.address, options(pure, nomem, nostack)
+                );
+                address
+            },
+            host: self.address + index * stride,
+        };
+        Self { address, ..self }
+    }
+
     /// The same place, as an array of another type.
     #[inline(always)]
     pub fn cast<U>(self) -> Shared<U> {

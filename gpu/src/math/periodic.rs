@@ -24,6 +24,13 @@ pub fn gap<V: Vector>(difference: V, side: V) -> V {
     direct.lesser(side - direct)
 }
 
+/// The [`gap`] of a finite difference, for which a GPU takes one instruction less.
+#[inline(always)]
+pub fn gap_of_finite<V: Vector>(difference: V, side: V) -> V {
+    let direct = difference.magnitude();
+    direct.least(side - direct)
+}
+
 /// The [`gap`] with its sign. At exactly half the side, that is the difference's own.
 #[inline(always)]
 pub fn nearest_image<V: Vector>(difference: V, side: V) -> V {

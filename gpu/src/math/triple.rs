@@ -49,6 +49,26 @@ impl<E: Copy> Triple<E> {
         *[&self.0, &self.1, &self.2][axis.min(2) as usize]
     }
 
+    /// As [`Triple::at`], for an axis that is a constant.
+    #[inline(always)]
+    pub fn at_ref(&self, axis: u32) -> &E {
+        match axis {
+            0 => &self.0,
+            1 => &self.1,
+            _ => &self.2,
+        }
+    }
+
+    /// As [`Triple::at_ref`].
+    #[inline(always)]
+    pub fn at_mut(&mut self, axis: u32) -> &mut E {
+        match axis {
+            0 => &mut self.0,
+            1 => &mut self.1,
+            _ => &mut self.2,
+        }
+    }
+
     /// Calls `visit` with each axis below the width, and its value.
     #[inline(always)]
     pub fn for_each(self, width: u32, mut visit: impl FnMut(u32, E)) {
@@ -107,6 +127,21 @@ impl<V: Vector> Triple<V> {
     #[inline(always)]
     pub fn dot(self, other: Self) -> V {
         (self.2).mul_add(other.2, self.1.mul_add(other.1, self.0 * other.0))
+    }
+
+    /// Negating `self` negates it exactly.
+    #[inline(always)]
+    pub fn cross(self, other: Self) -> Self {
+        Self(
+            self.1.mul_add(other.2, (self.2 * other.1).negated()),
+            self.2.mul_add(other.0, (self.0 * other.2).negated()),
+            self.0.mul_add(other.1, (self.1 * other.0).negated()),
+        )
+    }
+
+    #[inline(always)]
+    pub fn sum(self) -> V {
+        self.0 + self.1 + self.2
     }
 
     #[inline(always)]

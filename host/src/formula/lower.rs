@@ -28,6 +28,8 @@ pub(crate) struct Compiled {
     pub parameters: Vec<f64>,
     /// Empty unless it is [for a gradient](Compiled::for_gradient).
     pub gradient: Gradient,
+    /// Those of a histogram, each with an exact program. Any other job has 1.
+    pub axes: usize,
 }
 
 impl Compiled {
@@ -37,7 +39,25 @@ impl Compiled {
         value: Option<&'a Formula>,
         test: Option<&'a Formula>,
     ) -> Result<Self> {
-        for formula in value.into_iter().chain(test) {
+        Self::with_further(scope, value, test, &[])
+    }
+
+    /// For a histogram with these formulas on its axes, of which there is at least one.
+    pub fn on_axes(scope: Scope, formulas: &[Option<Formula>]) -> Result<Self> {
+        Self::with_further(scope, formulas[0].as_ref(), None, &formulas[1..])
+    }
+
+    fn with_further<'a>(
+        scope: Scope,
+        value: Option<&'a Formula>,
+        test: Option<&'a Formula>,
+        further: &'a [Option<Formula>],
+    ) -> Result<Self> {
+        for formula in value
+            .into_iter()
+            .chain(test)
+            .chain(further.iter().flatten())
+        {
             scope.check_columns(formula)?;
         }
         let mut operands = Operands::new(scope);
@@ -46,12 +66,18 @@ impl Compiled {
             None => Ok(Program(vec![Step::Constant(default.to_bits())])),
         };
         const { assert!(Purpose::FAST == 0 && Purpose::EXACT == 1) };
+        let mut programs = vec![
+            program(value, false, 0.0)?,
+            program(value, true, 0.0)?,
+            program(test, true, 1.0)?,
+        ];
+        const { assert!(Purpose::ON_AXES[1] == 3 && Purpose::ON_AXES[2] == 4) };
+        for formula in further {
+            programs.push(program(formula.as_ref(), true, 0.0)?);
+        }
         Ok(Self {
-            programs: vec![
-                program(value, false, 0.0)?,
-                program(value, true, 0.0)?,
-                program(test, true, 1.0)?,
-            ],
+            programs,
+            axes: 1 + further.len(),
             columns: operands.columns,
             parameters: operands
                 .parameters
@@ -86,6 +112,11 @@ impl Compiled {
         }
     }
 
+    /// Those of its exact values: one, or one for each of a histogram's axes.
+    pub fn exact_purposes(&self) -> &'static [usize] {
+        &Purpose::ON_AXES[..self.axes]
+    }
+
     /// Those that the programs with these purposes read.
     pub fn pair_variables(&self, purposes: &[usize]) -> PairVariables {
         let each = purposes
@@ -110,7 +141,7 @@ impl Compiled {
 
     /// Refuses `i` or `j` where the type cannot hold them all.
     pub fn check_indices<T>(&self, (rows, columns): (usize, usize)) -> Result<()> {
-        let variables = self.pair_variables(&[Purpose::EXACT]);
+        let variables = self.pair_variables(self.exact_purposes());
         for (variable, name, count) in [
             (PairVariables::I, "i", rows),
             (PairVariables::J, "j", columns),

@@ -104,6 +104,7 @@ impl Partials {
             columns: self.compiled.columns.clone(),
             parameters: self.compiled.parameters.clone(),
             gradient: gradient.pruned(&self.steps),
+            axes: 1,
         }
     }
 

@@ -46,7 +46,8 @@ impl Formula {
 impl Compiled {
     /// Refuses a number, a parameter or a part made of them that `T` would turn into zero or infinity.
     pub(crate) fn check_constants<T>(&self) -> Result<()> {
-        self.check_constants_of::<T>(Purpose::EXACT)
+        (self.exact_purposes().iter())
+            .try_for_each(|&purpose| self.check_constants_of::<T>(purpose))
     }
 
     fn check_constants_of<T>(&self, purpose: usize) -> Result<()> {

@@ -189,13 +189,13 @@ pub fn operator_kernels<H: HasNative>(
 /// For a formula in a job that loads the kernel `K` with these constants of its own: a histogram, or a search by systems.
 pub fn measured_formula_kernel<T: Scalar, K: Kernel>(
     variant: traversal::Variant,
-    own: Setting,
+    own: &[Setting],
     formula: &Formula,
 ) -> Result<(Module, LoadOptions)> {
     use crate::jobs::distances::{measured, quantity};
     let width = variant.pairs.width;
     let compiled = Compiled::new(Scope::Pair(width as usize), Some(formula), None)?;
-    let mut options = with_variant(LoadOptions::of([own]), variant);
+    let mut options = with_variant(LoadOptions::of(own.iter().copied()), variant);
     (options.constants).extend(measured::constants(metric::Variant {
         is_periodic: variant.is(traversal::Flags::PERIODIC)
             || variant.is(traversal::Flags::LATTICE),

@@ -2,8 +2,9 @@
 
 use tuplewise::Formula;
 use tuplewise::internal::measured_formula_kernel;
-use tuplewise_gpu::arch::constant;
+use tuplewise_gpu::jobs::histogram::Sharing;
 use tuplewise_gpu::jobs::histogram::kernel::Histogram;
+use tuplewise_gpu::jobs::histogram::shape::Quantity;
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::ops::formula::Spliced;
 use tuplewise_gpu::ops::metric::{self, Measured, MetricKind, Own};
@@ -11,6 +12,7 @@ use tuplewise_gpu::ops::reduce::Statistics;
 use tuplewise_gpu::schedule::pairs;
 use tuplewise_gpu::schedule::traversal::Flags;
 
+use super::histogram::constants as counting;
 use super::loaded;
 use super::traversal::variant;
 
@@ -42,7 +44,11 @@ fn in_type<T: Scalar>() -> Vec<super::Variant> {
         for weighted in [false, true] {
             let job = variant(width, weighted, Statistics::NONE, &[flags, Flags::TOTAL]);
             let constants = job.constants().chain(measure);
-            let constants = constants.chain([constant::COUNTS_IN_SHARED.set(!weighted)]);
+            let constants = constants.chain(counting(
+                &[Quantity::FUNCTION],
+                &[],
+                Sharing((!weighted).into()),
+            ));
             variants.push(super::Variant::of(&module("histogram"), constants));
 
             let statistics = if weighted {
@@ -66,7 +72,7 @@ fn in_type<T: Scalar>() -> Vec<super::Variant> {
             let kernel = measured_formula_kernel::<T, Histogram<T, Measured<T, Own<Spliced<T>>>>>;
             variants.push(loaded(kernel(
                 job,
-                constant::COUNTS_IN_SHARED.set(true),
+                &counting(&[Quantity::FUNCTION], &[], Sharing::ALL),
                 &formula,
             )));
         }

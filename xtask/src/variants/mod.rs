@@ -4,6 +4,7 @@ mod columns;
 mod distances;
 mod filter;
 mod formula;
+mod histogram;
 mod metrics;
 mod operator;
 mod pairs;
@@ -58,6 +59,7 @@ pub fn all() -> Result<Vec<Variant>> {
         filter::variants,
         formula::variants,
         traversal::variants,
+        histogram::variants,
         metrics::variants,
         systems::variants,
         operator::variants,

@@ -3,7 +3,9 @@
 use tuplewise::internal::{measured_formula_kernel, traversal_kernels};
 use tuplewise::{Float, Formula};
 use tuplewise_gpu::arch::constant;
+use tuplewise_gpu::jobs::histogram::Sharing;
 use tuplewise_gpu::jobs::histogram::kernel::Histogram;
+use tuplewise_gpu::jobs::histogram::shape::{Quantity, Shape};
 use tuplewise_gpu::jobs::neighbors::kernels::SearchSystems;
 use tuplewise_gpu::jobs::neighbors::search;
 use tuplewise_gpu::jobs::neighbors::systems::Goal;
@@ -14,6 +16,7 @@ use tuplewise_gpu::ops::reduce::Statistics;
 use tuplewise_gpu::schedule::traversal::Flags;
 use tuplewise_gpu::terms::BuiltIn;
 
+use super::histogram::constants as counting;
 use super::traversal::variant;
 use super::{Variant, loaded};
 
@@ -56,15 +59,15 @@ fn in_type<T: Float + Scalar>() -> Vec<Variant> {
             with(Statistics::SUM, &[Flags::VIRIAL]),
             with(Statistics::NONE, &[Flags::TOTAL]),
         );
-        let (term, shared) = (
-            constant::TERM.set(BuiltIn::LENNARD_JONES),
-            constant::COUNTS_IN_SHARED.set(true),
-        );
-        let goal = constant::SEARCH_GOAL.set(if is_full {
+        let term: &[_] = &[constant::TERM.set(BuiltIn::LENNARD_JONES)];
+        let by_kind = [Shape::SQUARED, Shape::NONE.and_if(is_full, Shape::KINDS)];
+        let named = &counting(&[Quantity::R], &by_kind, Sharing::ALL);
+        let shared = &counting(&[Quantity::FUNCTION], &by_kind, Sharing::ALL);
+        let goal = &[constant::SEARCH_GOAL.set(if is_full {
             Goal::NEAREST.0
         } else {
             Goal::HALF.0
-        });
+        })];
         let measure = metric::Variant {
             needs_rescaling: true,
             is_periodic: true,
@@ -83,7 +86,7 @@ fn in_type<T: Float + Scalar>() -> Vec<Variant> {
                 term,
                 false,
             ),
-            ("histogram", total, shared, false),
+            ("histogram", total, named, false),
             ("search", with(Statistics::NONE, &[]), goal, false),
             ("metric_by_row", sums, term, true),
             ("metric_histogram", total, shared, true),
@@ -93,7 +96,7 @@ fn in_type<T: Float + Scalar>() -> Vec<Variant> {
             let name = format!("systems_{module}_{}", T::NAME);
             variants.push(Variant::of(
                 &name,
-                job.constants().chain([own]).chain(measure),
+                job.constants().chain(own.iter().copied()).chain(measure),
             ));
         }
         let kernels = traversal_kernels::<T>(gradient, &formula).expect("the variant is valid");

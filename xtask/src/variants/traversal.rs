@@ -2,7 +2,7 @@
 
 use tuplewise::internal::traversal_kernels;
 use tuplewise::{Float, Formula};
-use tuplewise_gpu::arch::constant::{self, Setting};
+use tuplewise_gpu::arch::constant;
 use tuplewise_gpu::jobs::neighbors::search;
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::ops::metric::MetricKind;
@@ -81,27 +81,11 @@ fn in_type<T: Float + Scalar>() -> Vec<super::Variant> {
 }
 
 fn in_both_types() -> Vec<super::Variant> {
-    let mut variants = Vec::new();
-    for (width, weighted) in [(3, false), (8, true)] {
-        let counting = variant(
-            width,
-            weighted,
-            Statistics::NONE,
-            &[&IN_A_BOX[..], &[Flags::TOTAL]].concat(),
-        );
-        let mut add = |module, variant: Variant, own: Option<Setting>| {
-            variants.push(super::Variant::of(module, variant.constants().chain(own)))
-        };
-        add("arrange", counting.for_arranging(), None);
-        for is_shared in [false, true] {
-            add(
-                "histogram",
-                counting,
-                Some(constant::COUNTS_IN_SHARED.set(is_shared)),
-            );
-        }
-    }
-    variants
+    let arranging = |(width, weighted)| {
+        let job = variant(width, weighted, Statistics::NONE, &IN_A_BOX);
+        super::Variant::of("arrange", job.for_arranging().constants())
+    };
+    [(3, false), (8, true)].map(arranging).into()
 }
 
 fn searches<T: Scalar>() -> Vec<super::Variant> {

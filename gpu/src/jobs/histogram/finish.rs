@@ -1,4 +1,4 @@
-//! Turns a histogram's totals into its result.
+//! Turns a weighted histogram's totals into its result.
 
 use crate::arch::global::Global;
 use crate::arch::kernel::Kernel;
@@ -9,7 +9,7 @@ use crate::math::vector::{Extended, power_of_two};
 pub const BITS_KEPT: i32 = 41;
 
 /// What a bin's sum of weights is a whole number of.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Unit {
     /// Of two.
@@ -54,7 +54,6 @@ pub fn sum_of([_, low, high]: [u64; 3]) -> i128 {
 pub struct FinishBins {
     pub totals: Global<[u64; 3]>,
     pub counts: Global<u64>,
-    /// This and the next two are [`Global::NONE`] if the job has no weights.
     pub weights: Global<f64>,
     pub extended_weights: Global<Extended>,
     /// One number, which counts up the bins whose weights are not [accurate](Unit::is_accurate).
@@ -70,17 +69,15 @@ impl Kernel for FinishBins {
         if bin >= self.bins {
             return;
         }
-        // SAFETY: each array that the job has holds this bin, which is this thread's alone.
+        // SAFETY: each array holds this bin, which is this thread's alone.
         unsafe {
             let total = self.totals.skip(bin).load();
             self.counts.skip(bin).store(total[0]);
-            if !self.weights.is_none() {
-                let weight = self.unit.weight(sum_of(total));
-                self.weights.skip(bin).store(weight.value());
-                self.extended_weights.skip(bin).store(weight);
-                if !self.unit.is_accurate(total[0], sum_of(total)) {
-                    self.inaccurate.atomic_add(1);
-                }
+            let weight = self.unit.weight(sum_of(total));
+            self.weights.skip(bin).store(weight.value());
+            self.extended_weights.skip(bin).store(weight);
+            if !self.unit.is_accurate(total[0], sum_of(total)) {
+                self.inaccurate.atomic_add(1);
             }
         }
     }

@@ -97,6 +97,12 @@ pub unsafe trait Vector:
         self.sqrt()
     }
 
+    /// The root to within 2^-18 of itself, which differs between processors. Subnormal arguments may count as zero.
+    #[inline(always)]
+    fn rough_sqrt(self) -> Self {
+        self.sqrt()
+    }
+
     /// `1 / sqrt(self)`. Arguments below twice the least normal number may count as zero.
     #[inline(always)]
     fn fast_rsqrt(self) -> Self {

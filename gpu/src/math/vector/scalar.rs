@@ -216,6 +216,8 @@ scalar! {
     mul_add(factor, addend) = fma_f32;
     sqrt() = sqrt_f32;
     sqrt_in_range() = sqrt_in_range_f32;
+    #[cfg(target_arch = "nvptx64")]
+    rough_sqrt() = rough_sqrt_f32;
     fast_rsqrt() = fast_rsqrt_f32;
     fast_recip() = fast_recip_f32;
     #[cfg(target_arch = "nvptx64")]
@@ -229,6 +231,8 @@ scalar! {
     floor: floor_f64,
     mul_add(factor, addend) = fma_f64;
     sqrt() = sqrt_f64;
+    #[cfg(target_arch = "nvptx64")]
+    rough_sqrt() = rough_sqrt_f64;
     fast_rsqrt() = fast_rsqrt_f64;
     fast_recip() = fast_recip_f64;
 }

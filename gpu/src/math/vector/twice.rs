@@ -88,6 +88,7 @@ unsafe impl<V: Vector> Vector for Twice<V> {
         shift_exponent(rounded) -> Self;
         rounded_down() -> Self;
         sqrt_in_range() -> Self;
+        rough_sqrt() -> Self;
         fast_rsqrt() -> Self;
         fast_rsqrt_in_range() -> Self;
         fast_recip() -> Self;

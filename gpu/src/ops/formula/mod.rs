@@ -31,6 +31,8 @@ impl Purpose {
     pub const BY_I: usize = 4;
     /// That by point `j`'s.
     pub const BY_J: usize = 5;
+    /// The exact values on a histogram's axes. It has no derivatives, so the later ones take their numbers.
+    pub const ON_AXES: [usize; 3] = [Self::EXACT, Self::SLOPE, Self::BY_I];
     /// The first of the [extras](super::function::OfGradient::with_extras).
     pub const EXTRA: usize = 6;
     pub const COUNT: usize = Self::EXTRA + super::function::MOST_EXTRAS;

@@ -88,6 +88,33 @@ impl<T: Scalar> OfPair<T, 1> for Spliced<T> {
     }
 }
 
+impl<T: Scalar> Spliced<T> {
+    /// The exact formula on one of a histogram's axes, which is a constant.
+    #[inline(always)]
+    pub fn on_axis(self, axis: u32) -> impl OfPair<T, 1> {
+        OnAxis(self, axis)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct OnAxis<T>(Spliced<T>, u32);
+
+impl<T: Scalar> OfPair<T, 1> for OnAxis<T> {
+    #[inline(always)]
+    fn values<V: Vector<Scalar = T>, const EXACT: bool>(
+        &self,
+        pair: impl Pair<Lanes<V, EXACT>>,
+    ) -> [V; 1] {
+        let mut variables = [V::zeroed(); PairVariables::PLACE_OF_AXIS];
+        read_pair(pair, &mut variables);
+        [match self.1 {
+            0 => self.0.evaluate::<V, _, { Purpose::ON_AXES[0] }>(&variables),
+            1 => self.0.evaluate::<V, _, { Purpose::ON_AXES[1] }>(&variables),
+            _ => self.0.evaluate::<V, _, { Purpose::ON_AXES[2] }>(&variables),
+        }]
+    }
+}
+
 /// Each program repeats what it needs of the others, and the driver merges the copies.
 impl<T: Scalar> OfGradient<T> for Spliced<T> {
     const IS_SPLICED: bool = true;

@@ -35,6 +35,18 @@ impl<T: Scalar, M> Measured<T, M> {
             measuring,
         }
     }
+
+    /// Another function of the same rows.
+    #[inline(always)]
+    pub(crate) fn map<N>(self, map: impl FnOnce(M) -> N) -> Measured<T, N> {
+        Measured {
+            factors: self.factors,
+            axes: self.axes,
+            width: self.width,
+            power: self.power,
+            measuring: map(self.measuring),
+        }
+    }
 }
 
 impl<T: Scalar, M: Measuring<T>> OfPair<T, 1> for Measured<T, M> {

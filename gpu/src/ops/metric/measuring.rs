@@ -103,6 +103,16 @@ pub struct Own<F> {
     pub function: F,
 }
 
+impl<F> Own<F> {
+    #[inline(always)]
+    pub fn map<G>(self, map: impl FnOnce(F) -> G) -> Own<G> {
+        Own {
+            attributes: self.attributes,
+            function: map(self.function),
+        }
+    }
+}
+
 impl<T: Scalar, F: OfPair<T, 1>> Measuring<T> for Own<F> {
     #[inline(always)]
     unsafe fn distances<V: Vector<Scalar = T>>(

@@ -9,6 +9,7 @@
 //! of that system's cell.
 
 mod arrange;
+pub(crate) mod boxes;
 pub(crate) mod cell;
 pub(crate) mod images;
 pub mod kernels;

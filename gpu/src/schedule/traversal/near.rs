@@ -14,7 +14,7 @@ use core::ops::Range;
 use bytemuck::Zeroable;
 
 use super::images::{Image, System};
-use super::packet::ScalarOf;
+use super::packet::{Register, ScalarOf};
 use super::points::Place;
 use super::tasks::Portion;
 use super::tree::Node;
@@ -29,8 +29,6 @@ use crate::math::vector::{Scalar, Vector, power_of_two};
 const GROUP_LEVEL: u32 = 2;
 const IN_A_GROUP: u32 = 1 << (2 * GROUP_LEVEL);
 const _: () = assert!(IN_A_GROUP == POINTS_IN_A_LEAF);
-
-type Register<P> = <<P as Packet>::Rows as Vector>::Register;
 
 /// The columns of one leaf that may be in reach of a packet's rows, by one image.
 pub struct NearColumns<'a, T> {
@@ -130,7 +128,7 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'_, T, P> {
     /// # Safety
     /// The node is in the space's tree.
     #[inline(always)]
-    unsafe fn bounds(&self, node: Node<T>) -> Corners<T> {
+    pub(super) unsafe fn bounds(&self, node: Node<T>) -> Corners<T> {
         let bounds = Triple::of_width(
             self.variant.pairs.width,
             #[inline(always)]

@@ -98,3 +98,4 @@ pub(crate) fn mirrors<P: Packet>(variant: Variant) -> bool {
 }
 
 pub(crate) type ScalarOf<P> = <<P as Packet>::Rows as Vector>::Scalar;
+pub(crate) type Register<P> = <<P as Packet>::Rows as Vector>::Register;

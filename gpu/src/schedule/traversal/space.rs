@@ -20,15 +20,15 @@ impl<T: Scalar> Reach<T> {
     /// The radius is above zero.
     pub fn new(radius: T) -> Self {
         let infinity = T::constant(f64::INFINITY);
-        // Floats that are not negative are in the order of their bits.
-        let (mut below, mut squared) = (0, infinity.to_word());
-        while squared - below > 1 {
-            let middle = below + (squared - below) / 2;
-            if T::from_word(middle).sqrt() < radius {
-                below = middle;
-            } else {
-                squared = middle;
-            }
+        // Floats that are not negative are in the order of their bits. Each loop takes a step or two.
+        let (mut squared, is_enough) = ((radius * radius).to_word(), |word| {
+            T::from_word(word).sqrt() >= radius
+        });
+        while squared > 0 && is_enough(squared - 1) {
+            squared -= 1;
+        }
+        while squared < infinity.to_word() && !is_enough(squared) {
+            squared += 1;
         }
         let largest = T::from_word(infinity.to_word() - 1);
         Self {

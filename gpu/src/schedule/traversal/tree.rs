@@ -63,11 +63,29 @@ impl<T: Scalar> Tree<T> {
         leaves: Range<u32>,
         wanted: impl Fn(Node<T>) -> bool,
     ) -> u32 {
+        self.find(
+            lowest,
+            width,
+            leaves,
+            #[inline(always)]
+            |node, _, _| wanted(node),
+        )
+    }
+
+    /// As [`Tree::next_on`], and also tells `wanted` a node's level and the first of the leaves that is under it.
+    #[inline(always)]
+    pub(crate) fn find(
+        self,
+        lowest: u32,
+        width: u32,
+        leaves: Range<u32>,
+        mut wanted: impl FnMut(Node<T>, u32, u32) -> bool,
+    ) -> u32 {
         let top = self.top();
         let highest_from = |leaf: u32| (leaf.trailing_zeros() / 2).max(lowest).min(top);
         let (mut leaf, mut level) = (leaves.start, highest_from(leaves.start));
         while leaf < leaves.end {
-            if !wanted(self.node(width, level, leaf >> (2 * level))) {
+            if !wanted(self.node(width, level, leaf >> (2 * level)), level, leaf) {
                 if lowest > 0 {
                     leaf &= u32::MAX << (2 * level);
                 }

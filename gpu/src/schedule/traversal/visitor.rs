@@ -1,5 +1,7 @@
 //! What a [walk](super::walk) shows its pairs to.
 
+use core::ops::Range;
+
 use super::near::NearColumns;
 use super::packet::ScalarOf;
 use super::walk::{Mask, PairBatch};
@@ -19,6 +21,30 @@ pub(crate) trait Visitor<P: Packet> {
     /// As [`Cell::is_ordered`](super::cell::Cell::is_ordered).
     #[inline(always)]
     fn is_ordered(&self) -> bool {
+        false
+    }
+
+    /// Whether it searches the tree by itself, with [`Visitor::next_leaf`].
+    #[inline(always)]
+    fn finds_leaves(&self) -> bool {
+        false
+    }
+
+    /// The first of these leaves that it is to be shown, or their end.
+    ///
+    /// # Safety
+    /// It finds leaves, these are the tree's, and every thread of the packet makes this call.
+    #[inline(always)]
+    unsafe fn next_leaf(&mut self, leaves: Range<u32>) -> u32 {
+        leaves.start
+    }
+
+    /// Whether it has taken all the pairs with this leaf by itself.
+    ///
+    /// # Safety
+    /// The columns have the leaf, and every thread of the packet makes this call.
+    #[inline(always)]
+    unsafe fn takes_leaf(&mut self, _: u32) -> bool {
         false
     }
 

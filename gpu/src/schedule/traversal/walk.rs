@@ -200,6 +200,8 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
                         plain_end = plain_end.min(own.start);
                     }
                     leaf = self.add_plain_leaves(leaf..plain_end, visitor);
+                } else if visitor.finds_leaves() {
+                    leaf = visitor.next_leaf(leaf..end);
                 } else if variant.is(Flags::PRUNED) && self.goes_by_corners() {
                     leaf = self.next_near(around, leaf..end, &mut group);
                 } else if variant.is(Flags::PRUNED) {
@@ -210,7 +212,9 @@ impl<'a, T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Walker<'a, T, P> {
                         |node| self.is_near(system, node),
                     );
                 }
-                if leaf < end {
+                if leaf < end && visitor.takes_leaf(leaf) {
+                    leaf += 1;
+                } else if leaf < end {
                     let met = self.add_leaf(around, leaf, visitor);
                     if self.goes_by_corners()
                         && *in_the_run + met <= (LEAVES_IN_A_RUN - 1) * POINTS_IN_A_LEAF

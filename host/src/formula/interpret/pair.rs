@@ -64,15 +64,16 @@ impl PairInputs {
 pub(crate) struct PairCode<T> {
     frame: Frame<T>,
     inputs: PairInputs,
-    /// The fast value's, and the exact value's.
-    values: [(PairVariables, Code, Slot); 2],
+    /// The fast value's, and then each exact value's.
+    values: Vec<(PairVariables, Code, Slot)>,
 }
 
 impl<T: Simd> PairCode<T> {
     pub fn new(compiled: &Compiled) -> Self {
         let mut frame = Frame::new(LANES);
         let inputs = PairInputs::new(compiled, &mut frame);
-        let values = [Purpose::FAST, Purpose::EXACT].map(|purpose| {
+        let purposes = [Purpose::FAST].iter().chain(compiled.exact_purposes());
+        let values = Vec::from_iter(purposes.map(|&purpose| {
             let mut code = Code::default();
             let result = code.add(
                 &compiled.programs[purpose],
@@ -81,7 +82,7 @@ impl<T: Simd> PairCode<T> {
                 &mut frame,
             );
             (compiled.pair_variables(&[purpose]), code, result)
-        });
+        }));
         Self {
             frame,
             inputs,
@@ -105,6 +106,7 @@ impl<T: Simd> PairCode<T> {
             code: self,
             instruction_set,
             memory: memory.start(),
+            axis: 0,
         })
     }
 }
@@ -114,6 +116,8 @@ pub(crate) struct Interpreted<'a, T> {
     code: &'a PairCode<T>,
     instruction_set: InstructionSet,
     memory: *mut T,
+    /// That of a histogram whose exact value it gives.
+    pub axis: usize,
 }
 
 impl<T: Simd> OfPair<T, 1> for Interpreted<'_, T> {
@@ -124,7 +128,7 @@ impl<T: Simd> OfPair<T, 1> for Interpreted<'_, T> {
     ) -> [V; 1] {
         const { assert!(V::LANES <= LANES) };
         let memory = self.memory;
-        let (wanted, code, result) = &self.code.values[usize::from(EXACT)];
+        let (wanted, code, result) = &self.code.values[if EXACT { 1 + self.axis } else { 0 }];
         // SAFETY: the slots are this memory's, and a schedule's batch is a whole number of the
         // interpreter's. A constant's slot may be shorter than the batch.
         unsafe {

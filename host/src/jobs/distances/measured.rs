@@ -334,7 +334,7 @@ pub(crate) fn constants(variant: Variant) -> [Setting; 6] {
 pub(crate) struct OnCpu<'a, T, M> {
     instruction_set: InstructionSet,
     measurer: &'a Measurer<T>,
-    measuring: M,
+    pub measuring: M,
 }
 
 impl<T: Simd, M: Measuring<T>> OfPair<T, 1> for OnCpu<'_, T, M> {

@@ -72,6 +72,8 @@ pub trait TermUser {
 pub(crate) enum Choice<T> {
     Metric(Metric),
     Formula(Formula),
+    /// A histogram's formula on each axis that has one.
+    OnAxes(Vec<Option<Formula>>),
     Term(Arc<dyn AnyTerm<T>>),
 }
 
@@ -90,6 +92,10 @@ impl<T> std::fmt::Display for Choice<T> {
         match self {
             Self::Metric(metric) => metric.fmt(formatter),
             Self::Formula(formula) => formula.fmt(formatter),
+            Self::OnAxes(formulas) => {
+                let texts = Vec::from_iter(formulas.iter().flatten().map(Formula::to_string));
+                texts.join(" and ").fmt(formatter)
+            }
             Self::Term(term) => term.name().fmt(formatter),
         }
     }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use nalgebra::DMatrix;
 use tuplewise_gpu::index::Triangle;
-use tuplewise_gpu::ops::formula::Purpose;
 use tuplewise_gpu::ops::metric::{MetricKind, Preparation, Variant};
 
 use super::bits::are_booleans;
@@ -22,7 +21,7 @@ use crate::primitives::traversal::systems::Placed;
 use crate::runtime::gpu::Gpu;
 use crate::runtime::pipeline::blocks::row_range;
 use crate::runtime::simd::Simd;
-use crate::{Result, Table};
+use crate::{Formula, Result, Table};
 
 /// Leaves 32-bit counts of axes room to step past the last.
 const WIDEST: usize = 1 << 31;
@@ -302,7 +301,7 @@ impl<'a, T> Problem<'a, T> {
         let (in_an_axis, after) = match &self.function {
             None => (self.variant.kind.instructions(), 8),
             Some(Function::Formula(compiled)) => {
-                (2.0, 8 + compiled.instructions(&[Purpose::EXACT]))
+                (2.0, 8 + compiled.instructions(compiled.exact_purposes()))
             }
             Some(Function::Term(_)) => GUESSED_COST_OF_A_TERM,
         };
@@ -327,6 +326,16 @@ fn function<T: Simd>(
     width: Option<usize>,
     attributes: u32,
 ) -> Result<Option<Function<T>>> {
+    let compiled = |formulas: &[Option<Formula>]| -> Result<_> {
+        let scope = Scope::Pair(width.unwrap_or(0).saturating_add(attributes as usize));
+        let placed = |formula: &Formula| geometry.formula(formula, width.unwrap_or(0));
+        let formulas = Vec::from_iter(formulas.iter().map(|formula| formula.as_ref().map(placed)));
+        let compiled = Compiled::on_axes(scope, &formulas)?;
+        compiled.check_constants::<T>()?;
+        let columns = job.others.as_ref().unwrap_or(&job.points);
+        compiled.check_indices::<T>((job.points.rows(), columns.rows()))?;
+        Ok(Function::Formula(compiled))
+    };
     Ok(match &job.metric {
         Choice::Metric(metric) => {
             require!(
@@ -335,15 +344,8 @@ fn function<T: Simd>(
             );
             None
         }
-        Choice::Formula(formula) => {
-            let scope = Scope::Pair(width.unwrap_or(0).saturating_add(attributes as usize));
-            let formula = geometry.formula(formula, width.unwrap_or(0));
-            let compiled = Compiled::new(scope, Some(&formula), None)?;
-            compiled.check_constants::<T>()?;
-            let columns = job.others.as_ref().unwrap_or(&job.points);
-            compiled.check_indices::<T>((job.points.rows(), columns.rows()))?;
-            Some(Function::Formula(compiled))
-        }
+        Choice::Formula(formula) => Some(compiled(&[Some(formula.clone())])?),
+        Choice::OnAxes(formulas) => Some(compiled(formulas)?),
         Choice::Term(term) => {
             term.check(width, attributes)?;
             Some(Function::Term(term.clone()))

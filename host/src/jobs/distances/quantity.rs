@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use tuplewise_gpu::arch::kernel::Kernel;
 use tuplewise_gpu::jobs::histogram::Binned;
-use tuplewise_gpu::math::vector::Scalar;
-use tuplewise_gpu::ops::formula::{Purpose, Spliced};
-use tuplewise_gpu::ops::metric::{Measured, Measuring, MetricKind, Metrics, Own};
+use tuplewise_gpu::math::vector::{Scalar, Vector};
+use tuplewise_gpu::ops::formula::Spliced;
+use tuplewise_gpu::ops::function::{Lanes, OfPair};
+use tuplewise_gpu::ops::metric::{Measured, MetricKind, Metrics, Own};
 use tuplewise_gpu::schedule::traversal::{Flags, Variant, WIDEST_PRUNED};
 use tuplewise_gpu::terms::Distance;
 
@@ -16,14 +17,14 @@ use super::measured::{self, Measurer, OnCpu};
 use super::own::{Choice, Function, TermUser};
 use crate::base::float::HasNative;
 use crate::formula::Compiled;
-use crate::formula::interpret::PairCode;
+use crate::formula::interpret::{Interpreted, PairCode};
 use crate::formula::splice::{LONGEST_UNROLLED, with_formula};
 use crate::primitives::traversal::gpu::with_variant;
 use crate::runtime::driver::LoadOptions;
 use crate::runtime::gpu::Gpu;
 use crate::runtime::module::{Entry, is_at_hand};
 use crate::runtime::simd::{InstructionSet, Simd};
-use crate::{Device, DistanceFunction, Metric, Result, Term};
+use crate::{Device, DistanceFunction, Metric, Pair, Result, Term};
 
 /// A job's loops, for any function.
 pub(crate) trait Sweep: 'static {
@@ -129,7 +130,22 @@ impl<T> Choice<T> {
     }
 }
 
-impl<T: Simd, M: Measuring<T>> Binned<T> for OnCpu<'_, T, M> {}
+impl<T: Simd> Binned<T> for OnCpu<'_, T, Metrics> {
+    const IS_SYMMETRIC: bool = true;
+}
+
+impl<T: Simd, F: Term> Binned<T> for OnCpu<'_, T, Own<F>> {}
+
+impl<T: Simd> Binned<T> for OnCpu<'_, T, Own<Interpreted<'_, T>>> {
+    const HAS_AXES: bool = true;
+
+    #[inline(always)]
+    fn on_axis<V: Vector<Scalar = T>>(&self, axis: u32, pair: impl Pair<Lanes<V, true>>) -> V {
+        let mut function = *self;
+        function.measuring.function.axis = axis as usize;
+        function.values(pair)[0]
+    }
+}
 
 pub(crate) enum Quantity<'a, T, S: Sweep> {
     Distance,
@@ -284,8 +300,8 @@ fn load<'a, T: Simd, S: Sweep, F: Binned<T> + 'static>(
 }
 
 pub(crate) fn formula_options<T: Scalar>(options: LoadOptions, compiled: &Compiled) -> LoadOptions {
-    let is_long = compiled.instructions(&[Purpose::EXACT]) > LONGEST_UNROLLED;
-    with_formula::<T>(options, compiled, &[Purpose::EXACT], is_long)
+    let is_long = compiled.instructions(compiled.exact_purposes()) > LONGEST_UNROLLED;
+    with_formula::<T>(options, compiled, compiled.exact_purposes(), is_long)
 }
 
 /// The arms of [`Quantity`] for a user's term.

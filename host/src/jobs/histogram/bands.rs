@@ -7,7 +7,8 @@ use tuplewise_gpu::math::vector::Extended;
 use tuplewise_gpu::ops::reduce::Statistics;
 use tuplewise_gpu::schedule::elementwise::Shift;
 
-use super::run::{BYTES_IN_A_BIN, Wanted, tally};
+use super::pass::tally;
+use super::run::Wanted;
 use super::weights::{Weighing, power_above};
 use crate::data::table::{Strides, View};
 use crate::jobs::pairs::passes::Passes;
@@ -16,31 +17,37 @@ use crate::primitives::points::Set;
 use crate::runtime::simd::Simd;
 use crate::{Device, Pairs, Result, Table};
 
-/// Each bin's weight.
+/// A cell's count, and its weight.
+const BYTES_IN_A_CELL: u64 = 24;
+
+/// Each cell's weight. The caller has `held` so much memory.
 pub(super) fn weigh<T: Simd>(
     passes: &mut Passes<T>,
     wanted: &Wanted<T>,
     weighing: &Weighing,
+    held: u64,
 ) -> Result<Vec<Extended>> {
     let (device, problem) = (
         passes.job.device,
         Problem::new(&passes.job, Statistics::NONE)?,
     );
-    let length = wanted.bins.edges().len() - 1;
+    let length = wanted.cells;
     // A download, the bands and their rows' numbers; and the first pass's tallies, and two of sums.
     let of_sets = problem
         .tables()
         .map(|table| 2 * table.bytes() + 4 * table.rows() as u64);
-    let held = of_sets.sum::<u64>() + 3 * BYTES_IN_A_BIN * length as u64;
+    let held = held + of_sets.sum::<u64>() + 3 * BYTES_IN_A_CELL * length as u64;
     device.spare_memory(held)?;
-    let apart = wanted.quantity.is_a_metric() && passes.job.domain.batch.is_none();
+    let apart = wanted.function.is_a_metric()
+        && wanted.kinds.is_none()
+        && passes.job.domain.batch.is_none();
     let split = |set| split(device, set, weighing.breadth(), apart);
     let (rows, others) = (
         split(&problem.rows)?,
         problem.others.as_ref().map(split).transpose()?,
     );
     let sums_of = |job: Pairs<T>| -> Result<_> {
-        let (totals, weighing, _) = tally(job, wanted, false)?;
+        let (totals, weighing) = tally(job, wanted, false)?;
         Ok((totals.into_sums(), weighing.expect("a set has weights")))
     };
     let mut totals = vec![Extended::zero(); length];
@@ -75,7 +82,7 @@ pub(super) fn weigh<T: Simd>(
 
 /// Some of a set's points.
 struct Band<T: 'static> {
-    /// `None` if they keep their places in the set, for a batch or a function that reads their numbers or their order.
+    /// `None` if they keep their places in the set, for a batch, kinds, or a function that reads their numbers or their order.
     points: Option<Table<'static, T>>,
     rows: Vec<usize>,
     /// In the `unit`. `None` for a whole set without weights.

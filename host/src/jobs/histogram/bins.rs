@@ -6,13 +6,13 @@ use crate::Result;
 use crate::base::error::require;
 use crate::base::ratio::Ratio;
 
-/// In one histogram.
+/// On one axis.
 pub const MOST_BINS: usize = 1 << 20;
 
 /// The ranges of values that a histogram counts: from 1 to 1,048,576 of them, end to end.
 ///
-/// A bin holds its lower edge and not its upper one, except that the last holds both. Only a formula, a
-/// term or the inner product can have edges below 0.
+/// A bin holds its lower edge and not its upper one, except that the last holds both. Of the metrics, only the
+/// inner product can have edges below 0.
 ///
 /// ```
 /// use tuplewise::Bins;

@@ -1,42 +1,61 @@
-//! Counts pairs on the CPU, where each thread has bins of its own.
+//! Counts pairs on the CPU, where each thread has totals of its own unless those are large.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use tuplewise_gpu::jobs::histogram::{Binned, CountPairs, Counter};
-use tuplewise_gpu::math::vector::{Four, Vector};
+use tuplewise_gpu::jobs::histogram::shape::Shape;
+use tuplewise_gpu::jobs::histogram::{Binned, CountPairs, Counter, Entry, words_in_a_total};
+use tuplewise_gpu::math::vector::{Four, Scalar, Vector};
 use tuplewise_gpu::schedule::traversal::Variant;
 
-use super::run::Quantity;
+use super::pass::Pass;
+use super::totals::{Tallies, Totals};
+use crate::Result;
+use crate::base::memory;
 use crate::primitives::traversal::cpu::{Thread, each_task, packets};
 use crate::runtime::cpu::Cpu;
 use crate::runtime::simd::{InstructionSet, Simd, Vectorised};
 
-/// One thread's share of a histogram. `weights` is empty if the job has none.
-pub(super) struct Tallies {
-    pub counts: Vec<u64>,
-    pub weights: Vec<i128>,
+/// With more, threads seldom meet in a cell, and a copy for each would take much memory.
+const MOST_WORDS_OF_A_THREAD: usize = 1 << 21;
+
+/// The [words](words_in_a_total) that one thread adds to.
+#[derive(Clone, Copy)]
+struct Words<'a> {
+    words: &'a [AtomicU64],
+    /// Whether other threads add to them too.
+    is_shared: bool,
 }
 
-impl Tallies {
-    pub fn merge(mut self, other: Self) -> Self {
-        self.counts
-            .iter_mut()
-            .zip(other.counts)
-            .for_each(|(count, more)| *count += more);
-        self.weights
-            .iter_mut()
-            .zip(other.weights)
-            .for_each(|(weight, more)| *weight += more);
-        self
+impl Words<'_> {
+    /// Gives the carry.
+    #[inline(always)]
+    fn add_to(self, word: usize, value: u64) -> bool {
+        let word = &self.words[word];
+        let held = match self.is_shared {
+            true => word.fetch_add(value, Relaxed),
+            false => {
+                let held = word.load(Relaxed);
+                word.store(held.wrapping_add(value), Relaxed);
+                held
+            }
+        };
+        held.overflowing_add(value).1
     }
 }
 
-impl Counter for Tallies {
+impl<T: Scalar> Counter<T> for Words<'_> {
     #[inline(always)]
-    unsafe fn add(&mut self, bin: u32, weight: Option<i128>) {
-        self.counts[bin as usize] += 1;
-        if let Some(weight) = weight {
-            self.weights[bin as usize] += weight;
+    unsafe fn add(&mut self, job: &CountPairs<T>, shape: Shape, _: usize, entry: Entry) {
+        let cell = job.cell(shape, (entry.group, entry.slots), 0) as usize;
+        let first = cell * words_in_a_total(entry.weight.is_some()) as usize;
+        self.add_to(first, entry.pairs.into());
+        if let Some(weight) = entry.weight {
+            let carry = self.add_to(first + 1, weight as u64);
+            self.add_to(
+                first + 2,
+                ((weight >> 64) as u64).wrapping_add(carry.into()),
+            );
         }
     }
 }
@@ -44,11 +63,11 @@ impl Counter for Tallies {
 /// Some rows by a chunk of columns, for a function to be counted over.
 pub(crate) struct Task<'a, T> {
     instruction_set: InstructionSet,
-    variant: Variant,
+    variant: (Variant, Shape),
     job: CountPairs<T>,
     rows: Range<u32>,
     chunk: u32,
-    tallies: &'a mut Tallies,
+    words: Words<'a>,
 }
 
 impl<T: Simd> Task<'_, T> {
@@ -67,42 +86,68 @@ impl<T: Simd, F: Binned<T>> Vectorised<T> for Counting<'_, T, F> {
     #[inline(always)]
     fn run<R: Vector<Scalar = T, Register = R>>(self) {
         let Self(task, function) = self;
-        let (job, variant) = (task.job, task.variant);
+        // Copies, which the compiler knows that no count changes.
+        let (job, mut words) = (task.job, task.words);
         for row in packets::<Thread<Four<R>>>(&task.rows) {
             // SAFETY: the job's arrays suit the variant and have this row, which `count`'s caller guarantees.
             unsafe {
-                job.sweep::<Thread<Four<R>>>(variant, row, task.chunk, &function, task.tallies)
+                job.sweep::<Thread<Four<R>>, F>(
+                    task.variant,
+                    (row, task.chunk),
+                    &function,
+                    &mut words,
+                )
             };
         }
     }
 }
 
-/// Counts these rows' pairs, on a thread for each of the `tallies`.
+/// Further threads may take the `spare` bytes.
 ///
 /// # Safety
-/// As for [`CountPairs::sweep`].
-pub(super) unsafe fn count<T: Simd>(
-    cpu: &Cpu,
-    (variant, quantity): (Variant, &Quantity<T>),
-    job: CountPairs<T>,
-    rows: Range<u32>,
-    tallies: &mut [Tallies],
-) {
-    each_task(
-        cpu,
-        (rows, job.tasks.chunks),
-        tallies,
-        |rows, chunk, tallies| {
-            let task = Task {
-                instruction_set: cpu.instruction_set,
-                variant,
-                job,
-                rows,
-                chunk,
-                tallies,
-            };
-            // SAFETY: the job suits the variant and the quantity, which the caller guarantees.
-            unsafe { quantity.on_cpu(task, cpu.instruction_set, variant.pairs.attributes) }
-        },
-    );
+/// The pass is for the CPU, and as [`CountPairs::sweep`] says.
+pub(super) unsafe fn count<T: Simd>(cpu: &Cpu, pass: Pass<T>, spare: u64) -> Result<Totals> {
+    let (function, is_shared) = (&pass.wanted.function, pass.words > MOST_WORDS_OF_A_THREAD);
+    let of_a_thread = function.bytes() + if is_shared { 0 } else { 8 * pass.words as u64 };
+    let workers = (cpu.threads() as u64)
+        .min(pass.plan.groups() * u64::from(pass.plan.tasks.chunks))
+        .min((spare / of_a_thread.max(1)).saturating_add(1))
+        .max(1) as usize;
+    let copies =
+        (0..if is_shared { 1 } else { workers }).map(|_| memory::allocate::<u64>(pass.words));
+    let mut copies = copies.collect::<Result<Vec<_>>>()?;
+    let all = Vec::from_iter(copies.iter_mut().map(|words| Words {
+        // SAFETY: on a 64-bit target the two types have one layout, and the words are borrowed for no other use.
+        words: unsafe { &*(std::ptr::from_mut(&mut words[..]) as *const [AtomicU64]) },
+        is_shared,
+    }));
+    let mut states = Vec::from_iter(all.into_iter().cycle().take(workers));
+
+    let (job, variant, shape) = (pass.job, pass.variant, pass.shape);
+    (pass.in_steps)(&mut |rows, _| {
+        each_task(
+            cpu,
+            (rows, job.tasks.chunks),
+            &mut states,
+            |rows, chunk, &mut words| {
+                let task = Task {
+                    instruction_set: cpu.instruction_set,
+                    variant: (variant, shape),
+                    job,
+                    rows,
+                    chunk,
+                    words,
+                };
+                // SAFETY: the job suits the variant and the function, which the caller guarantees.
+                unsafe { function.on_cpu(task, cpu.instruction_set, variant.pairs.attributes) }
+            },
+        );
+        Ok(())
+    })?;
+    let tallies = copies
+        .into_iter()
+        .map(|words| Tallies::new(words, variant.pairs.weighted));
+    Ok(Totals::Host(
+        tallies.reduce(Tallies::merge).expect("there is a worker"),
+    ))
 }

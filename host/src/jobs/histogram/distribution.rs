@@ -1,26 +1,34 @@
 //! The radial distribution g(r), and what it needs to know of the points that were counted.
 
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::f64::consts::TAU;
 use std::ops::Range;
 
 use tuplewise_gpu::math::lattice::{Demands, Lattice};
 use tuplewise_gpu::math::vector::Extended;
+use tuplewise_gpu::ops::reduce::Statistics;
 
 use super::PairCounts;
+use super::kinds::Labelled;
+use super::run::Wanted;
 use crate::base::error::require;
 use crate::jobs::pairs::problem::Problem;
-use crate::primitives::geometry::{Domain, Geometry};
+use crate::primitives::geometry::Geometry;
 use crate::primitives::periodic::Sides;
 use crate::primitives::points::Set;
 use crate::runtime::simd::Simd;
-use crate::{Cell, Error, Result, Table};
+use crate::{Batch, Cell, Error, Pairs, Result, Table};
 
 /// What the pairs were drawn from.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Population {
-    /// For each cell: the number of all pairs, in a bin or not, or with weights their total weight; and half of that of
-    /// the points with themselves.
-    pub pairs: Vec<[Extended; 2]>,
+    /// By system, and then by kind.
+    pub rows: Vec<Species>,
+    /// `None` within one set.
+    pub others: Option<Vec<Species>>,
+    /// Those of the rows, and of the columns.
+    pub kinds: [usize; 2],
     /// Each bin's weight, for those that `f64` cannot hold.
     pub weights: Vec<Extended>,
     /// A box has a side for each axis.
@@ -28,6 +36,15 @@ pub(crate) struct Population {
     /// Whether the bins are of the Euclidean distance, and so are shells.
     pub has_shells: bool,
     pub has_every_image: bool,
+}
+
+/// The points of one kind in one system, of which there are some.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Species {
+    system: usize,
+    kind: usize,
+    /// As [`sums`] gives them.
+    sums: [Extended; 3],
 }
 
 /// The sum of the weights, that of the products of any two, and that of their squares.
@@ -55,23 +72,65 @@ fn sums<T: Simd>(weights: &[T]) -> [Extended; 3] {
     weights.map(Extended::new).fold([Extended::zero(); 3], add)
 }
 
+/// Those of a set with this batch and these kinds.
+fn species<T: Simd>(
+    set: &Set<T>,
+    batch: Option<&Batch>,
+    kinds: Option<&Labelled>,
+) -> Result<Vec<Species>> {
+    let weights = set.weights.clone().map(Table::into_vec).transpose()?;
+    let of_count = |count: f64| [count, count * (count - 1.0) / 2.0, count].map(Extended::new);
+    let numbers = kinds.map_or(&[][..], |kinds| &kinds.numbers);
+    // For each kind, its number of points in the system, and their weights.
+    let mut members = vec![(0, Vec::new()); kinds.map_or(0, Labelled::count)];
+    let mut all = Vec::new();
+    for system in 0..batch.map_or(1, Batch::len) {
+        let rows: Range<usize> = batch.map_or(0..set.points.rows(), |it| it.rows(system));
+        let mut add = |kind, count: usize, own: &[T]| {
+            let sums = if weights.is_some() {
+                sums(own)
+            } else {
+                of_count(count as f64)
+            };
+            all.extend((count > 0).then_some(Species { system, kind, sums }));
+        };
+        if numbers.is_empty() {
+            add(0, rows.len(), weights.as_ref().map_or(&[], |it| &it[rows]));
+            continue;
+        }
+        let mut present = Vec::new();
+        for row in rows {
+            let (count, own) = &mut members[numbers[row] as usize];
+            present.extend((*count == 0).then_some(numbers[row] as usize));
+            *count += 1;
+            own.extend(weights.as_ref().map(|it| it[row]));
+        }
+        present.sort_unstable();
+        for kind in present {
+            let (count, own) = std::mem::take(&mut members[kind]);
+            add(kind, count, &own);
+        }
+    }
+    Ok(all)
+}
+
 impl Population {
     pub(super) fn new<T: Simd>(
-        (domain, geometry): (&Domain, &Geometry<T>),
-        problem: &Problem<T>,
-        has_shells: bool,
-        has_every_image: bool,
+        job: &Pairs<T>,
+        Wanted { axes, kinds, .. }: &Wanted<T>,
     ) -> Result<Self> {
         let mut population = Self {
-            pairs: Vec::new(),
-            weights: Vec::new(),
-            cell: domain.cell.clone(),
-            has_shells,
-            has_every_image,
+            cell: job.domain.cell.clone(),
+            kinds: kinds.map_or([1; 2], |kinds| kinds.counts()),
+            has_shells: axes.has_shells,
+            has_every_image: axes.counts_every_image,
+            ..Self::default()
         };
-        let Some(cell) = population.cell.as_mut().filter(|_| has_shells) else {
+        let Some(cell) = population.cell.as_mut().filter(|_| axes.has_shells) else {
             return Ok(population);
         };
+        let problem = Problem::new(job, Statistics::NONE)?;
+        let batches = Geometry::<T>::new(&job.domain, &job.points, job.others.as_ref())?.batches;
         if let Some(sides) = cell.sides() {
             let Sides(sides) = Sides::<T>::new(
                 &sides,
@@ -79,30 +138,44 @@ impl Population {
             )?;
             *cell = Cell::from_sides(&Vec::from_iter(sides.into_iter().map(T::widen)));
         }
-        let weights = |set: &Set<T>| set.weights.clone().map(Table::into_vec).transpose();
-        let (of_rows, of_others) = (
-            weights(&problem.rows)?,
-            problem.others.as_ref().map(weights).transpose()?,
-        );
-        let sums = |weights: &Option<Vec<T>>, rows: Range<usize>| match (weights, rows.len() as f64)
-        {
-            (Some(weights), _) => sums(&weights[rows]),
-            (None, count) => [count, count * (count - 1.0) / 2.0, count].map(Extended::new),
-        };
-        population.pairs = vec![[Extended::zero(); 2]; cell.count()];
-        for system in 0..domain.systems() {
-            let [rows, columns] = match &geometry.batches {
-                Some(batches) => [&batches.rows, batches.columns()].map(|it| it.rows(system)),
-                None => [&problem.rows, problem.columns()].map(|set| 0..set.points.rows()),
-            };
-            let [sum, within, squares] = sums(&of_rows, rows);
-            let [pairs, own] = &mut population.pairs[system % cell.count()];
-            match &of_others {
-                Some(weights) => *pairs = *pairs + sum * sums(weights, columns)[0],
-                None => (*pairs, *own) = (*pairs + within, *own + squares.times(0.5)),
-            }
+        let batches = batches.as_ref();
+        population.rows = species(
+            &problem.rows,
+            batches.map(|it| &it.rows),
+            kinds.map(|it| &it.rows),
+        )?;
+        if let Some(others) = &problem.others {
+            let kinds = kinds.and_then(|it| it.others.as_ref());
+            population.others = Some(species(others, batches.map(|it| it.columns()), kinds)?);
         }
         Ok(population)
+    }
+
+    /// By group, for these systems: the number of all pairs, in a bin or not, or with weights their total weight; and
+    /// half of that of the points with themselves.
+    fn pairs(&self, systems: Range<usize>) -> BTreeMap<usize, [Extended; 2]> {
+        fn within(all: &[Species], systems: Range<usize>) -> &[Species] {
+            let start = |system| all.partition_point(|it| it.system < system);
+            &all[start(systems.start)..start(systems.end)]
+        }
+        let (mut groups, count) = (BTreeMap::new(), self.kinds[1]);
+        for one in within(&self.rows, systems) {
+            let columns = self.others.as_ref().unwrap_or(&self.rows);
+            for other in within(columns, one.system..one.system + 1) {
+                let ([sum, among, squares], zero) = (one.sums, Extended::zero());
+                let in_a_triangle =
+                    one.kind * (2 * count).saturating_sub(one.kind + 1) / 2 + other.kind;
+                let (group, more) = match (&self.others, one.kind.cmp(&other.kind)) {
+                    (Some(_), _) => (one.kind * count + other.kind, [sum * other.sums[0], zero]),
+                    (_, Ordering::Less) => (in_a_triangle, [sum * other.sums[0], zero]),
+                    (_, Ordering::Equal) => (in_a_triangle, [among, squares.times(0.5)]),
+                    (_, Ordering::Greater) => continue,
+                };
+                let [pairs, own] = groups.entry(group).or_insert([zero; 2]);
+                (*pairs, *own) = (*pairs + more[0], *own + more[1]);
+            }
+        }
+        groups
     }
 
     /// The shortest vector of a system's lattice, and factors of its volume, one for each axis.
@@ -138,16 +211,11 @@ impl Population {
         })
     }
 
-    /// For each bin, what points that were spread evenly would give on average.
-    fn expected(&self, edges: &[f64]) -> Result<Vec<Extended>> {
-        let (mut expected, last) = (
-            vec![Extended::zero(); edges.len() - 1],
-            edges[edges.len() - 1],
-        );
-        if self.cell.is_none() {
-            self.measures(0)?;
-        }
-        for (system, &[pairs, own]) in self.pairs.iter().enumerate() {
+    /// For each of so many cells, what points that were spread evenly would give on average.
+    fn expected(&self, edges: &[f64], cells: usize) -> Result<Vec<Extended>> {
+        let (mut expected, last) = (vec![Extended::zero(); cells], edges[edges.len() - 1]);
+        let (lattices, mut has_pairs) = (self.cell.as_ref().map_or(1, Cell::count), false);
+        for system in 0..lattices {
             let (shortest, factors) = self.measures(system)?;
             let half = shortest / 2.0;
             // The sides may have been rounded to `f32`, and the edges never are.
@@ -156,15 +224,32 @@ impl Population {
                 "the last edge is {last}, which is past half the cell's shortest period: g(r) needs whole \
                  shells, and beyond {half} those need `every_image`"
             );
-            for (expected, &[low, high]) in expected.iter_mut().zip(edges.array_windows()) {
-                *expected = *expected + pairs * Extended::new(share_of_shell(low, high, &factors));
-                // A point has no image of its own nearer than that, and further out they fill space as any do.
-                if high > shortest {
-                    let share = share_of_shell(low.max(shortest), high, &factors);
-                    *expected = *expected + own * Extended::new(share);
+            let shares = |least: f64| {
+                let share = |&[low, high]: &[f64; 2]| match high > least {
+                    true => Extended::new(share_of_shell(low.max(least), high, &factors)),
+                    false => Extended::zero(),
+                };
+                Vec::from_iter(edges.array_windows().map(share))
+            };
+            // A point has no image of its own nearer than that, and further out they fill space as any do.
+            let (of_pairs, of_own) = (shares(0.0), shares(shortest));
+            let systems = if lattices == 1 {
+                0..usize::MAX
+            } else {
+                system..system + 1
+            };
+            for (group, [pairs, own]) in self.pairs(systems) {
+                has_pairs |= pairs.fraction != 0.0 || (self.has_every_image && own.fraction != 0.0);
+                let bins = expected.iter_mut().skip(group * of_pairs.len());
+                for ((expected, &of_pairs), &of_own) in bins.zip(&of_pairs).zip(&of_own) {
+                    *expected = *expected + pairs * of_pairs + own * of_own;
                 }
             }
         }
+        require!(
+            has_pairs,
+            "g(r) is a share of all pairs, and there are none, or their weights add up to 0"
+        );
         Ok(expected)
     }
 }
@@ -172,23 +257,20 @@ impl Population {
 impl PairCounts {
     /// The radial distribution function g(r), in any number of dimensions: each bin's count, or its
     /// weight, over what points that were spread evenly through the cell would give on average. In a batch, both are
-    /// summed over the systems. A bin that expects nothing gives 0.
+    /// summed over the systems. With [kinds](crate::Histogram::kinds) it is the partial g(r) of each group, in
+    /// the order of the counts. A bin that expects nothing gives 0.
     ///
     /// It needs the Euclidean distance, and a cell that repeats along every axis. If the last edge is past half of the
     /// shortest lattice vector, [every image](crate::Histogram::every_image) must have been counted.
     pub fn radial_distribution(&self) -> Result<Vec<f64>> {
-        let Population { pairs, weights, .. } = &self.population;
+        let weights = &self.population.weights;
         require!(
             self.population.has_shells,
-            "g(r) divides by the volumes of shells, so it needs a histogram of the Euclidean distance"
+            "g(r) divides by the volumes of shells, so it needs a histogram of the Euclidean distance alone, with no \
+             cutoff inside its bins"
         );
         require!(self.edges.len() > 1, "g(r) needs the edges of the bins");
-        let expected = self.population.expected(&self.edges)?;
-        let kinds = 1 + usize::from(self.population.has_every_image);
-        require!(
-            (pairs.iter().flat_map(|both| &both[..kinds])).any(|it| it.fraction != 0.0),
-            "g(r) is a share of all pairs, and there are none, or their weights add up to 0"
-        );
+        let expected = self.population.expected(&self.edges, self.counts.len())?;
         let amount = |(bin, &weight): (usize, &f64)| match weights.get(bin) {
             Some(&exact) if !weight.is_normal() && exact.value() == weight => exact,
             _ => Extended::new(weight),
@@ -233,14 +315,21 @@ mod tests {
     fn counted(edges: [f64; 3], sides: &[f64]) -> PairCounts {
         PairCounts {
             edges: edges.into(),
+            axes: vec![edges.into()],
+            groups: Vec::new(),
+            has_groups: false,
             counts: vec![3, 40],
             weights: None,
             population: Population {
-                pairs: vec![[Extended::new(100.0), Extended::zero()]],
-                weights: Vec::new(),
+                rows: vec![Species {
+                    system: 0,
+                    kind: 0,
+                    sums: [0.0, 100.0, 0.0].map(Extended::new),
+                }],
+                kinds: [1; 2],
                 cell: (!sides.is_empty()).then(|| Cell::from_sides(sides)),
-                has_every_image: false,
                 has_shells: true,
+                ..Population::default()
             },
         }
     }
@@ -286,7 +375,7 @@ mod tests {
     fn what_has_no_distribution_is_refused_with_the_reason() {
         let edges = [0.0, 1.0, 2.0];
         let mut empty = counted(edges, &[4.0]);
-        empty.population.pairs[0][0] = Extended::zero();
+        empty.population.rows.clear();
         for (counts, reason) in [
             (counted(edges, &[]), "a periodic box"),
             (counted(edges, &[4.0, f64::INFINITY]), "all finite"),

@@ -1,25 +1,33 @@
 //! The `histogram` job: its options. [`run`] checks them, and picks a back end.
 
+pub(crate) mod axes;
 mod bands;
 pub(crate) mod bins;
 mod counts;
 mod cpu;
+mod directions;
 mod distribution;
-pub(crate) mod gpu;
-mod guide;
+mod gpu;
+pub(crate) mod kinds;
+mod pass;
+mod quantity;
 pub(crate) mod run;
+mod thresholds;
 mod totals;
 mod weights;
 
 use std::fmt;
 use std::ops::ControlFlow;
 
-use crate::jobs::distances::quantity::{self, Given};
+use crate::jobs::distances::quantity::{Given, given};
 use crate::{
-    Batch, Cell, Device, DistanceFunction, Float, IntoTable, Metric, Pairs, Progress, Ranks, Result,
+    Batch, Cell, Device, DistanceFunction, Float, IntoTable, Metric, Pairs, Progress, Ranks,
+    Result, Table,
 };
+use axes::Request;
 pub use bins::Bins;
 pub use counts::{PairCounts, ResidentCounts};
+pub use quantity::{LineOfSight, Quantity};
 use run::Counting;
 
 impl Device {
@@ -30,12 +38,7 @@ impl Device {
         points: impl IntoTable<'a, T>,
         bins: &Bins,
     ) -> Histogram<'a, T> {
-        Histogram {
-            pairs: self.pairs(points),
-            bins: bins.clone(),
-            given: quantity::given::<T, _>(Metric::Euclidean),
-            counts_every_image: false,
-        }
+        Histogram::new(self.pairs(points), bins)
     }
 
     /// Starts a count of every pair of a point of `points` and a point of `others`.
@@ -45,16 +48,12 @@ impl Device {
         others: impl IntoTable<'a, T>,
         bins: &Bins,
     ) -> Histogram<'a, T> {
-        Histogram {
-            pairs: self.pairs_between(points, others),
-            bins: bins.clone(),
-            given: quantity::given::<T, _>(Metric::Euclidean),
-            counts_every_image: false,
-        }
+        Histogram::new(self.pairs_between(points, others), bins)
     }
 }
 
-/// A count of pairs by their distance, from [`Device::histogram`] or [`Device::histogram_between`].
+/// A count of pairs by their distance, or on several [axes](Histogram::axis) and by [kind](Histogram::kinds), from
+/// [`Device::histogram`] or [`Device::histogram_between`].
 ///
 /// A bin has the distances from its low edge up to, but not at, its high edge; the last has that too.
 /// Distances are computed in the points' type and compared with the edges exactly, so every device gives the
@@ -71,12 +70,27 @@ impl Device {
 #[must_use = "nothing is computed until `run` or `run_resident` is called"]
 pub struct Histogram<'a, T> {
     pairs: Pairs<'a, T>,
-    bins: Bins,
+    request: Request,
     given: Given<T, Counting>,
-    counts_every_image: bool,
+    /// Those of each set.
+    kinds: [Option<Table<'a, i64>>; 2],
 }
 
 impl<'a, T: Float> Histogram<'a, T> {
+    fn new(pairs: Pairs<'a, T>, bins: &Bins) -> Self {
+        Self {
+            pairs,
+            request: Request {
+                axes: vec![(None, bins.clone())],
+                line_of_sight: None,
+                cutoff: None,
+                counts_every_image: false,
+            },
+            given: given::<T, _>(Metric::Euclidean),
+            kinds: [None, None],
+        }
+    }
+
     /// Counts the pairs by a [`Metric`], a [`Term`](crate::Term) or a [`Formula`](crate::Formula): by the value
     /// that [`Device::distances`] gives them. A NaN is in no bin.
     ///
@@ -89,11 +103,73 @@ impl<'a, T: Float> Histogram<'a, T> {
     /// assert_eq!(found.counts, [1, 2]);
     /// # Ok::<(), tuplewise::Error>(())
     /// ```
-    pub fn metric(self, metric: impl DistanceFunction) -> Self {
-        Self {
-            given: quantity::given::<T, _>(metric),
-            ..self
-        }
+    pub fn metric(mut self, metric: impl DistanceFunction) -> Self {
+        (self.given, self.request.axes[0].0) = (given::<T, _>(metric), None);
+        self
+    }
+
+    /// Makes the first axis count this [`Quantity`], or formula, in place of a metric.
+    pub fn quantity(mut self, quantity: impl Into<Quantity>) -> Self {
+        self.request.axes[0].0 = Some(quantity.into());
+        self
+    }
+
+    /// Adds an axis, up to three in all. A pair counts if it is in a bin on each. The last edges of named quantities
+    /// prune the job.
+    ///
+    /// ```
+    /// use tuplewise::{Bins, Device, LineOfSight, Quantity};
+    ///
+    /// let (device, bins) = (Device::auto(), Bins::linear(2, 0.0..=8.0)?);
+    /// let points = [[0.0, 0.0, 0.0], [3.0, 4.0, 1.0], [0.0, 0.0, 6.0]];
+    /// let job = device.histogram(&points, &bins).quantity(Quantity::RPerp).axis(Quantity::RPar, &bins);
+    /// let found = job.line_of_sight(LineOfSight::Z).run()?;
+    /// assert_eq!((found.shape(), found.counts), (vec![2, 2], vec![0, 1, 1, 1]));
+    /// # Ok::<(), tuplewise::Error>(())
+    /// ```
+    pub fn axis(mut self, quantity: impl Into<Quantity>, bins: &Bins) -> Self {
+        self.request
+            .axes
+            .push((Some(quantity.into()), bins.clone()));
+        self
+    }
+
+    /// The default is [`LineOfSight::Z`] in a box or a cell, which can have no other, and otherwise
+    /// [`LineOfSight::Midpoint`].
+    pub fn line_of_sight(mut self, line: LineOfSight) -> Self {
+        self.request.line_of_sight = Some(line);
+        self
+    }
+
+    /// Counts only the pairs with `r < radius`, which is rounded to the points' type. That prunes a formula or a term
+    /// as a [cutoff](Pairs::cutoff) does, but a pair still counts once, by its nearest image.
+    pub fn cutoff(mut self, radius: f64) -> Self {
+        self.request.cutoff = Some(radius);
+        self
+    }
+
+    /// Gives each point a kind, by any labels of which up to 1,024 differ. The result then has a histogram for each
+    /// [group](PairCounts::groups): each unordered pair of kinds, or between two sets each kind of the first with each of the
+    /// second. A set without kinds has the one kind 0.
+    ///
+    /// ```
+    /// use tuplewise::{Bins, Device};
+    ///
+    /// let (device, bins) = (Device::auto(), Bins::linear(2, 0.0..=3.0)?);
+    /// let water = device.histogram(&[-1.0, 0.0, 1.0], &bins).kinds(&[1, 8, 1]).run()?;
+    /// assert_eq!(water.groups, [[1, 1], [1, 8], [8, 8]]);
+    /// assert_eq!(water.counts, [0, 1, 2, 0, 0, 0]);
+    /// # Ok::<(), tuplewise::Error>(())
+    /// ```
+    pub fn kinds(mut self, labels: impl IntoTable<'a, i64>) -> Self {
+        self.kinds[0] = Some(labels.into());
+        self
+    }
+
+    /// As [`Histogram::kinds`], for the second set of [`Device::histogram_between`].
+    pub fn other_kinds(mut self, labels: impl IntoTable<'a, i64>) -> Self {
+        self.kinds[1] = Some(labels.into());
+        self
     }
 
     /// As [`Pairs::attributes`], for a term or a formula.
@@ -131,11 +207,9 @@ impl<'a, T: Float> Histogram<'a, T> {
 
     /// Counts every image up to the last edge, a point's own too, as a [cutoff](Pairs::cutoff) does. That is what
     /// [g(r)](PairCounts::radial_distribution) needs past half the cell. It is for the Euclidean distance.
-    pub fn every_image(self) -> Self {
-        Self {
-            counts_every_image: true,
-            ..self
-        }
+    pub fn every_image(mut self) -> Self {
+        self.request.counts_every_image = true;
+        self
     }
 
     /// As [`Pairs::batch`]. The systems' counts are added up.
@@ -206,9 +280,12 @@ impl<'a, T: Float> Histogram<'a, T> {
 impl<T: fmt::Debug> fmt::Debug for Histogram<'_, T> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let mut fields = formatter.debug_struct("Histogram");
-        fields.field("pairs", &self.pairs).field("bins", &self.bins);
+        fields
+            .field("pairs", &self.pairs)
+            .field("bins", &self.request.axes[0].1);
         fields
             .field("metric", &format_args!("{}", self.given.choice))
-            .finish()
+            .field("axes", &self.request.names(&self.given.choice))
+            .finish_non_exhaustive()
     }
 }

@@ -1,40 +1,34 @@
-//! Checks a `histogram` job, and runs it on a back end.
+//! Checks a `histogram` job, prepares its points, and makes its result of one [pass](super::pass) or more.
 
-use tuplewise_gpu::jobs::histogram::finish::sum_of;
+use tuplewise_gpu::jobs::histogram::Binned;
 use tuplewise_gpu::jobs::histogram::kernel::{self, Work};
-use tuplewise_gpu::jobs::histogram::{Binned, CountPairs};
+use tuplewise_gpu::jobs::histogram::shape::Quantity as Code;
 use tuplewise_gpu::math::vector::Scalar;
 use tuplewise_gpu::ops::reduce::Statistics;
 
-use super::cpu::Tallies;
+use super::axes::Axes;
 use super::distribution::Population;
-use super::guide::Thresholds;
-use super::totals::{Totals, Weights};
-use super::weights::Weighing;
-use super::{Bins, Histogram, ResidentCounts, bands, cpu, gpu};
+use super::kinds::Kinds;
+use super::totals::Weights;
+use super::{Histogram, ResidentCounts, bands, cpu, directions, pass};
 use crate::base::error::require;
 use crate::base::float::{HasNative, precompile};
-use crate::base::memory;
-use crate::data::place::{Array, Place};
+use crate::data::place::Array;
 use crate::jobs::distances::measured::PreparedRows;
 use crate::jobs::distances::own::Choice;
 use crate::jobs::distances::quantity::{self, KernelUser, Sweep};
 use crate::jobs::pairs::passes::Passes;
 use crate::jobs::pairs::problem::Problem;
 use crate::primitives::geometry::Geometry;
-use crate::primitives::traversal::{Layout, Plan, Sets};
+use crate::primitives::traversal::Sets;
 use crate::runtime::simd::Simd;
-use crate::{Metric, Pairs, Result};
-
-/// The instructions that find a pair's bin, and count the pair.
-const INSTRUCTIONS: u32 = 30;
-/// A bin's count, and its weight.
-pub(super) const BYTES_IN_A_BIN: u64 = 24;
+use crate::{Pairs, Result};
 
 /// The job's loops.
 pub(crate) struct Counting;
 
-pub(super) type Quantity<'a, T> = quantity::Quantity<'a, T, Counting>;
+/// What a job measures of a pair, besides the named quantities.
+pub(super) type Function<'a, T> = quantity::Quantity<'a, T, Counting>;
 
 impl Sweep for Counting {
     type Task<'a, T: 'a> = cpu::Task<'a, T>;
@@ -58,72 +52,101 @@ impl Sweep for Counting {
 
 /// What each pass of a job counts.
 pub(super) struct Wanted<'a, T> {
-    pub bins: &'a Bins,
-    pub quantity: Quantity<'a, T>,
-    pub counts_every_image: bool,
+    pub axes: &'a Axes,
+    pub kinds: Option<&'a Kinds>,
+    pub function: Function<'a, T>,
+    pub groups: usize,
+    /// Over all the groups.
+    pub cells: usize,
 }
 
 /// The tables are on the host, unless they are to stay `resident`.
 #[inline(never)]
 pub(crate) fn count<H: HasNative>(
     Histogram {
-        pairs,
-        bins,
-        given,
-        counts_every_image,
+        mut pairs,
+        request,
+        mut given,
+        kinds,
     }: Histogram<H::Native>,
     resident: bool,
 ) -> Result<ResidentCounts> {
-    let (device, metric, first) = (pairs.device, given.choice.metric(), bins.edges()[0]);
-    let problem = Problem::new(&pairs, Statistics::NONE)?;
-    if let Choice::Metric(_) = given.choice {
-        require!(
-            first >= 0.0 || metric == Metric::InnerProduct,
-            "the edges are {metric} distances, which start at 0, and the first is {first}"
-        );
-        require!(
-            problem.variant.attributes == 0,
-            "{metric} reads no attributes; a term or a formula can"
-        );
-    }
-    Sets::new(
-        (problem.rows, problem.others),
-        Geometry::OPEN,
-        problem.variant,
-        true,
-    )?
-    .check_finite(device)?;
-
+    let (device, problem) = (pairs.device, Problem::new(&pairs, Statistics::NONE)?);
+    let mut axes = request.check(&pairs, &mut given.choice)?;
+    let (metric, names) = (given.choice.metric(), request.names(&given.choice));
     require!(
-        !counts_every_image || given.choice.is_r(),
-        "every image is counted only by the Euclidean distance, as for g(r), and not by {}",
-        given.choice
+        problem.variant.attributes == 0 || !matches!(given.choice, Choice::Metric(_)),
+        "{} reads no attributes; a term or a formula can",
+        names[0]
     );
+    axes.checked_cells(1)?;
+    let kinds = Kinds::new(&pairs, kinds)?;
+    let groups = kinds.as_ref().map(Kinds::groups);
+    let count = groups.as_ref().map_or(1, Vec::len);
+    let cells = axes.checked_cells(count)?;
+    let edges = Vec::from_iter(request.axes.iter().map(|(_, bins)| bins.edges().to_vec()));
+    let bits = Vec::from_iter(edges.iter().map(|it| bytemuck::cast_slice::<_, u64>(it)));
+    pairs.team.agree(bits, "have different bins")?;
+    let options = (axes.is_midpoint, axes.cutoff.map(f64::to_bits), &kinds);
+    let named = Vec::from_iter(
+        request
+            .axes
+            .iter()
+            .map(|(it, _)| it.as_ref().map(ToString::to_string)),
+    );
+    (pairs.team).agree((named, options), "have different axes, cutoffs or kinds")?;
 
-    let wanted = |quantity| Wanted {
-        bins: &bins,
-        quantity,
-        counts_every_image,
+    let sets = (problem.rows, problem.others);
+    let sets = Sets::new(sets, Geometry::OPEN, problem.variant, true)?;
+    sets.check_finite(device)?;
+    let tables = Vec::from_iter(
+        std::iter::once(&sets.rows)
+            .chain(&sets.others)
+            .map(|set| &set.points),
+    );
+    let mut held = 0;
+    if matches!(axes.list[..], [(Code::CHORD, _)]) && axes.cutoff.is_none() {
+        // Between directions a chord is the distance, which prunes and counts fastest.
+        let mut directions;
+        (directions, held) = directions::directions(device, &tables)?;
+        (pairs.points, pairs.others) = (directions.remove(0), directions.pop());
+        axes.list[0].0 = Code::R;
+    } else if axes.has(Code::CHORD) {
+        axes.radii = Some(directions::radii(device, &tables)?);
+    }
+
+    let wanted = |function| Wanted {
+        axes: &axes,
+        kinds: kinds.as_ref(),
+        function,
+        groups: count,
+        cells,
     };
-    let (counts, weights, population) = if given.choice.is_r() {
-        in_passes(pairs, &wanted(Quantity::Distance), resident)?
-    } else {
-        let term = given.term.as_deref();
+    let (counts, weights, population) = if axes.has(Code::FUNCTION) {
+        let term = given
+            .term
+            .as_deref()
+            .filter(|_| matches!(given.choice, Choice::Term(_)));
         let has_kernels = term.is_none_or(|term| term.has_kernels(device));
         let rows = PreparedRows::new(&pairs, given.choice, has_kernels, resident)?;
-        let quantity = Quantity::new(&rows.measurer, metric, term);
-        rows.run(pairs, |job| in_passes(job, &wanted(quantity), resident))?
+        let function = Function::new(&rows.measurer, metric, term);
+        rows.run(pairs, |job| in_passes(job, &wanted(function), 0, resident))?
+    } else {
+        in_passes(pairs, &wanted(Function::Distance), held, resident)?
     };
     // Ranks, bands of weights and a term without kernels leave an array on the host, wherever it is wanted.
-    let (place, length) = (device.place_of_results(resident)?, bins.edges().len() - 1);
+    let place = device.place_of_results(resident)?;
     let (weights, extended) = weights.map(|Weights(one, other)| (one, other)).unzip();
     let table = |weights: Option<Array<f64>>, width| {
-        let table = weights.map(|weights| weights.into_table_at(place, (length, width)));
+        let table = weights.map(|weights| weights.into_table_at(place, (cells, width)));
         table.transpose()
     };
     Ok(ResidentCounts {
-        edges: bins.edges().into(),
-        counts: counts.into_table_at(place, (length, 1))?,
+        edges: edges[0].clone(),
+        axes: edges,
+        has_groups: groups.is_some(),
+        groups: groups.unwrap_or_default(),
+        counts: counts.into_table_at(place, (cells, 1))?,
         weights: table(weights, 1)?,
         extended_weights: table(extended, 2)?,
         population,
@@ -132,162 +155,20 @@ pub(crate) fn count<H: HasNative>(
 
 precompile!(count);
 
-/// One pass, and more if its weights are not accurate.
+/// One pass, and more if its weights are not accurate. The caller has `held` so much memory.
 fn in_passes<T: Simd>(
     job: Pairs<T>,
     wanted: &Wanted<T>,
+    held: u64,
     resident: bool,
 ) -> Result<(Array<u64>, Option<Weights>, Population)> {
-    let mut passes = Passes::new(job);
-    let (totals, weighing, population) = passes.run(0, |job| tally(job, wanted, resident))?;
+    let (population, mut passes) = (Population::new(&job, wanted)?, Passes::new(job));
+    let (totals, weighing) = passes.run(held, |job| pass::tally(job, wanted, resident))?;
     let unit = weighing.as_ref().map(|weighing| weighing.unit);
-    let (counts, mut weights) = totals.finish(wanted.bins.edges().len() - 1, unit)?;
+    let (counts, mut weights) = totals.finish(wanted.cells, unit)?;
     if let Some(weighing) = weighing.filter(|_| weights.is_none()) {
-        let weighed = bands::weigh(&mut passes, wanted, &weighing)?;
+        let weighed = bands::weigh(&mut passes, wanted, &weighing, held)?;
         weights = Some(Weights::on_host(weighed));
     }
     Ok((counts, weights, population))
-}
-
-/// One pass over the pairs, whose coordinates are finite unless they were prepared. The totals stay on a GPU
-/// only if they are to be `resident`.
-pub(super) fn tally<T: Simd>(
-    mut job: Pairs<T>,
-    Wanted {
-        bins,
-        quantity,
-        counts_every_image,
-    }: &Wanted<T>,
-    resident: bool,
-) -> Result<(Totals, Option<Weighing>, Population)> {
-    let (device, problem) = (job.device, Problem::new(&job, Statistics::NONE)?);
-    let mut geometry = Geometry::new(&job.domain, &job.points, job.others.as_ref())?;
-    let thresholds = Thresholds::<T>::new(bins.edges());
-    let has_shells = matches!(quantity, Quantity::Distance);
-    let population = Population::new(
-        (&job.domain, &geometry),
-        &problem,
-        has_shells,
-        *counts_every_image,
-    )?;
-    if *counts_every_image
-        && geometry
-            .sides
-            .as_ref()
-            .is_some_and(|it| it.has_rivals_within(thresholds.end.widen()))
-    {
-        geometry.take_lattice();
-        if let Some(sides) = &geometry.sides {
-            sides.check_reach("the last edge", bins.edges()[bins.edges().len() - 1])?;
-        }
-    }
-    let mut sets = Sets::new(
-        (problem.rows, problem.others),
-        geometry,
-        problem.variant,
-        true,
-    )?;
-    let measurer = quantity.measurer();
-    sets.counts_every_image = *counts_every_image;
-    sets.open_uncrossed(device, measurer.is_some_and(|it| it.reads_coordinates))?;
-    if let Some(reach) = quantity.reach(thresholds.end) {
-        sets.limit(device, reach)?;
-    }
-
-    let instructions = INSTRUCTIONS.saturating_add(measurer.map_or(0, |it| it.instructions));
-    let place = sets.place((device, &job.team), instructions, true, resident)?;
-    sets.settle(device, place)?;
-    let (variant, length, images) = (sets.variant, bins.edges().len() - 1, sets.images_in_reach());
-    // With images a point makes pairs with itself too.
-    let own = if images > 1.0 { sets.row_count() } else { 0 };
-    let most_pairs = (problem.count + u64::from(own)).saturating_mul(images as u64);
-    let weigh = || Weighing::new(device, (&sets.rows, sets.others.as_ref()), most_pairs);
-    let weighing = variant.pairs.weighted.then(weigh).transpose()?;
-    let (plan, tally_bytes) = (
-        Plan::new(place, &sets, instructions).with_bounded_tasks(place),
-        length as u64 * BYTES_IN_A_BIN,
-    );
-    let needed = Layout::bytes(place, &sets)
-        .saturating_add(thresholds.bytes() + 3 * tally_bytes + quantity.bytes());
-    let more_tallies = device.spare_memory(needed)? / (tally_bytes + quantity.bytes());
-    let words_of_totals = match place {
-        Place::Cpu(_) => 0,
-        Place::Gpu(_) => 3 * length,
-    };
-    let layout = Layout::new(place, &sets)?;
-    let guide = thresholds.guide(place, words_of_totals)?;
-    let exponents = weighing
-        .as_ref()
-        .map_or([0; 2], |weighing| weighing.exponents);
-    let counting = CountPairs {
-        space: layout.space,
-        tasks: plan.tasks,
-        binning: guide.binning,
-        scales: exponents.map(|exponent| 2_f64.powi(exponent)),
-    };
-    let (steps, progress) = ((1, plan.most_groups(0, u64::MAX)), &mut *job.progress);
-
-    job.team.agree(
-        bytemuck::cast_slice::<_, u64>(bins.edges()),
-        "have different bins",
-    )?;
-    let share = plan.share(&job.team, place, &sets)?;
-
-    let mut tallies = match place {
-        Place::Cpu(cpu) => {
-            let tasks = plan.groups() * u64::from(plan.tasks.chunks);
-            let workers = (cpu.threads() as u64)
-                .min(tasks)
-                .min(more_tallies.saturating_add(1))
-                .max(1);
-            let empty = |_| {
-                Ok(Tallies {
-                    counts: memory::allocate(length)?,
-                    weights: memory::allocate(if weighing.is_some() { length } else { 0 })?,
-                })
-            };
-            let mut tallies = (0..workers).map(empty).collect::<Result<Vec<_>>>()?;
-            plan.in_steps((place, &share), steps, progress, &mut |_, rows| {
-                // SAFETY: the layout and the guide are for this variant, and these bins.
-                unsafe { cpu::count(cpu, (variant, quantity), counting, rows, &mut tallies) };
-                Ok(())
-            })?;
-            tallies
-                .into_iter()
-                .reduce(Tallies::merge)
-                .expect("there is a worker")
-        }
-        Place::Gpu(gpu) => {
-            let in_a_task = plan.pairs_in_a_task() as f64 * images;
-            let shared_words = gpu::shared_words(length as u32, variant.pairs.weighted, in_a_task);
-            let options = gpu::options(shared_words);
-            // SAFETY: prepared rows come with a device that is kept to their back end.
-            let kernel = unsafe { quantity.load((device, gpu), variant, options)? };
-            let stays = resident && job.team.is_alone();
-            let mut totals = memory::allocate(if stays { 0 } else { words_of_totals })?;
-            let groups = share.iter().rfind(|groups| !groups.is_empty());
-            let end = groups.map(|groups| plan.rows_of(groups.clone()).end);
-            plan.in_steps((place, &share), steps, progress, &mut |_, rows| {
-                let is_last = Some(rows.end) == end;
-                let on_gpu = (guide.words.global().cast(), shared_words);
-                // SAFETY: the layout and the guide are for this variant, whose words start with three for each bin.
-                unsafe { gpu::count((&kernel, &plan), counting, rows, on_gpu)? };
-                if is_last && !stays {
-                    // This waits too, and saves a round trip.
-                    guide.words.read_into(&mut totals)
-                } else {
-                    gpu.wait()
-                }
-            })?;
-            if stays && let Array::Gpu(words) = guide.words {
-                return Ok((Totals::Gpu(words), weighing, population));
-            }
-            let totals = totals.as_chunks().0.iter();
-            let (counts, weights) = totals.map(|&total| (total[0], sum_of(total))).unzip();
-            Tallies { counts, weights }
-        }
-    };
-    job.team.add_up(&mut tallies.counts)?;
-    job.team.add_up_wide(&mut tallies.weights)?;
-    Ok((Totals::Host(tallies), weighing, population))
 }

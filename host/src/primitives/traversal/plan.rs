@@ -27,6 +27,10 @@ const MOST_COLUMNS_WITH_A_TAIL: [u32; 2] = [64 * 64, 64 * 128];
 /// Few rows are not given chunks so short that a group's tails pass this.
 const BYTES_IN_TAILS: u64 = 1 << 27;
 
+/// The times that a job with bounded tasks is to fill a GPU, if its chunks can keep so many leaves.
+const WAVES: u32 = 16;
+const FEWEST_LEAVES_IN_A_WAVE: u64 = 256;
+
 const IMAGES_IN_A_TASK: u32 = 256;
 /// Each task counts its way past the others' images.
 const MOST_IMAGE_STEP: u32 = 64;
@@ -141,18 +145,20 @@ impl Plan {
     }
 
     /// For a job whose result does not depend on its chunks. Even if pruning leaves out nothing, a launch then
-    /// stays inside a display's watchdog.
+    /// stays inside a display's watchdog, and has so many tasks that the last few leave little of the card idle.
     pub fn with_bounded_tasks(self, place: Place) -> Self {
-        if matches!(place, Place::Cpu(_)) || self.pairs_in_a_launch.is_finite() {
+        if matches!(place, Place::Cpu(_)) {
             return self;
         }
-        let pairs_in_a_launch = self.pairs_in_time * Self::MOST_SECONDS / Pace::SECONDS;
+        let pairs_in_a_launch =
+            (self.pairs_in_time * Self::MOST_SECONDS / Pace::SECONDS).min(self.pairs_in_a_launch);
         let in_a_leaf = self.tasks_at_once * self.rows_in_a_group * POINTS_IN_A_LEAF;
         let in_time = (pairs_in_a_launch / f64::from(in_a_leaf)) as u32;
-        let leaves_in_a_chunk = self
-            .tasks
-            .leaves_in_a_chunk
-            .min(in_time.max(MOST_COLUMNS_ON_A_GPU / POINTS_IN_A_LEAF));
+        let in_many_waves =
+            u64::from(self.leaves) * self.groups() / u64::from(WAVES * self.tasks_at_once);
+        let leaves_in_a_chunk = (self.tasks.leaves_in_a_chunk)
+            .min(in_time.max(MOST_COLUMNS_ON_A_GPU / POINTS_IN_A_LEAF))
+            .min(in_many_waves.clamp(FEWEST_LEAVES_IN_A_WAVE, u32::MAX.into()) as u32);
         let chunks = self.leaves.div_ceil(leaves_in_a_chunk).max(1) * self.tasks.image_step;
         Self {
             tasks: Tasks {

@@ -277,5 +277,6 @@ fn with_dot_as_square(compiled: &Compiled) -> Compiled {
         columns: compiled.columns.clone(),
         parameters: compiled.parameters.clone(),
         gradient: Default::default(),
+        axes: 1,
     }
 }

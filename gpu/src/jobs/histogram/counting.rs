@@ -1,0 +1,327 @@
+//! What a histogram does with the pairs that its walk meets.
+//!
+//! ```text
+//!  a node    is passed over, or counted at once if it lies in one cell     (`nodes`)
+//!  a leaf    in bulk, has every pair counted with no test, in a bin or not
+//!  a column  otherwise, has its pairs in a bin counted one by one
+//! ```
+
+use core::ops::Range;
+
+use super::binning::{in_last_bits, last_bits};
+use super::nodes::Judge;
+use super::seen::{Held, Seen};
+use super::shape::{Quantity, Shape};
+use super::{Binned, CountPairs, Counter, Entry, quantities};
+use crate::arch::global::Global;
+use crate::arch::opaque::pinned;
+use crate::each_lane;
+use crate::math::lattice::MOST_DIMENSIONS;
+use crate::math::triple::Triple;
+use crate::math::vector::{Scalar, Vector};
+use crate::schedule::pairs;
+use crate::schedule::traversal::visitor::Visitor;
+use crate::schedule::traversal::walk::{Mask, PairBatch, Walker};
+use crate::schedule::traversal::{
+    Columns, Flags, OneColumn, POINTS_IN_A_LEAF, Packet, rank_as_index,
+};
+
+pub(super) struct Counting<'a, T, P: Packet, F, C> {
+    job: &'a CountPairs<T>,
+    shape: Shape,
+    walker: &'a Walker<'a, T, P>,
+    function: &'a F,
+    counter: &'a mut C,
+    judge: Judge<P>,
+    /// The rows' kinds, and what [`Counting::first_group`] gives for them.
+    kinds: [P::Rows; 2],
+}
+
+impl<'a, T, P, F, C> Counting<'a, T, P, F, C>
+where
+    T: Scalar,
+    P: Packet<Rows: Vector<Scalar = T>>,
+    F: Binned<T>,
+    C: Counter<T>,
+{
+    /// # Safety
+    /// As for [`CountPairs::sweep`], and the walker is over the job's space.
+    #[inline(always)]
+    pub unsafe fn new(
+        job: &'a CountPairs<T>,
+        shape: Shape,
+        walker: &'a Walker<'a, T, P>,
+        function: &'a F,
+        counter: &'a mut C,
+    ) -> Self {
+        let shape = shape.of::<T, F>();
+        let mut counting = Self {
+            job,
+            shape,
+            walker,
+            function,
+            counter,
+            // SAFETY: the whole packet is here, which the caller guarantees.
+            judge: unsafe { Judge::new(job, shape, walker) },
+            kinds: [Vector::constant(0.0); 2],
+        };
+        if shape.is(Shape::KINDS) {
+            let (ranks, last) = (walker.ranks(), job.space.rows.count - 1);
+            each_lane!(lane in P::Rows => {
+                // SAFETY: the index is a row's. Padding takes the last.
+                let kind = unsafe { kind::<P>(job.kinds.rows, rank_as_index(ranks.lanes()[lane]).min(last)) };
+                counting.kinds[0].lanes_mut()[lane] = T::from_u32(kind);
+                counting.kinds[1].lanes_mut()[lane] = T::from_u32(counting.first_group(kind));
+            });
+        }
+        counting
+    }
+
+    /// The group of this kind with another, less the other. Within one set, that holds if the other is not the lesser.
+    #[inline(always)]
+    fn first_group(&self, kind: u32) -> u32 {
+        match self.walker.variant.is(Flags::ONE_SET) {
+            true => kind * (2 * self.job.kinds.count - kind - 1) / 2,
+            false => kind * self.job.kinds.count,
+        }
+    }
+
+    /// Each pair's group, [in its last bits](in_last_bits).
+    #[inline(always)]
+    fn groups(&self, pair: PairBatch<P, OneColumn>) -> P::Rows {
+        let index = rank_as_index(pair.batch.ranks().1.lanes()[0]);
+        // SAFETY: the walk shows only columns that are points.
+        let kind = unsafe { kind::<P>(self.job.kinds.columns, index) };
+        let mut groups = self.kinds[1] + Vector::splat(T::from_u32(kind));
+        if self.walker.variant.is(Flags::ONE_SET) {
+            let reversed = self.kinds[0] + Vector::splat(T::from_u32(self.first_group(kind)));
+            groups = groups.least(reversed);
+        }
+        in_last_bits(groups)
+    }
+
+    /// The rows' weights and the columns', if the job has weights.
+    #[inline(always)]
+    fn weights<N: Columns>(&self, pair: PairBatch<P, N>) -> Option<[N::Of<P::Rows>; 2]> {
+        if !pair.variant.weighted {
+            return None;
+        }
+        // SAFETY: weighted points have their weights after their attributes.
+        let (rows, columns) =
+            unsafe { (pair.batch).read(pair.variant.width + pair.variant.attributes) };
+        Some([rows, columns])
+    }
+
+    /// Counts those of one column's `kept` pairs that are in a bin.
+    ///
+    /// # Safety
+    /// The shape is the job's, and the groups are those of the pairs.
+    #[inline(always)]
+    unsafe fn count(
+        &mut self,
+        shape: Shape,
+        (keys, groups): (Triple<P::Rows>, P::Rows),
+        weights: Option<[P::Rows; 2]>,
+        mut kept: Mask<P>,
+    ) {
+        let (job, mut estimates) = (self.job, keys);
+        shape.each_axis(
+            #[inline(always)]
+            |axis| kept = kept & job.axes.at(axis).holds(keys.at(axis)),
+        );
+        if !P::Rows::any(kept) {
+            return;
+        }
+        shape.each_axis(
+            #[inline(always)]
+            |axis| {
+                *estimates.at_mut(axis) =
+                    (job.axes.at(axis)).estimates(shape.spacing(axis), keys.at(axis))
+            },
+        );
+        P::each_kept(
+            kept,
+            #[inline(always)]
+            |lane| {
+                let mut entry = Entry {
+                    group: 0,
+                    slots: Triple(0, 0, 0),
+                    pairs: 1,
+                    weight: None,
+                };
+                shape.each_axis(
+                    #[inline(always)]
+                    |axis| {
+                        let (key, estimate) = (
+                            keys.at_ref(axis).lanes()[lane],
+                            estimates.at_ref(axis).lanes()[lane],
+                        );
+                        // SAFETY: the job has this axis.
+                        *entry.slots.at_mut(axis) =
+                            unsafe { job.axes.at(axis).slot::<P>((shape, axis), key, estimate) };
+                    },
+                );
+                if shape.is(Shape::KINDS) {
+                    entry.group = last_bits(groups.lanes()[lane]);
+                }
+                if let Some([rows, columns]) = &weights {
+                    entry.weight = Some(job.fixed_point(rows.lanes()[lane], columns.lanes()[0]));
+                }
+                // SAFETY: a kept pair is in a bin on each axis.
+                unsafe { self.counter.add(job, shape, lane, entry) }
+            },
+        );
+    }
+
+    /// Counts all the pairs with a leaf.
+    ///
+    /// # Safety
+    /// The shape is the job's, which is in bulk, and the packet [meets all](Walker::meets_all) of the leaf. If an axis
+    /// is mu, no pair needs rescaling.
+    #[inline(always)]
+    unsafe fn add_leaf(&mut self, shape: Shape, leaf: u32) {
+        let (walker, variant) = (self.walker, self.walker.variant);
+        let rows = walker.coordinates().map(P::Plain::repeat::<P::Rows>);
+        let sides = self.judge.sides_to_wrap(variant);
+        let mut first = self.job.space.columns.at(variant, leaf * POINTS_IN_A_LEAF);
+        // SAFETY: each cell is in the leaf, and each axis is below the width.
+        unsafe {
+            for _ in 0..pinned(POINTS_IN_A_LEAF / P::Plain::COUNT) {
+                let columns = Triple::of_width(
+                    variant.pairs.width,
+                    #[inline(always)]
+                    |axis| P::Plain::read::<P, P::Rows>(first.axis(axis)),
+                );
+                let mut keys = if variant.pairs.width > MOST_DIMENSIONS {
+                    let squared = walker.plain::<P::Plain>(first).squared();
+                    Triple(squared, squared, squared)
+                } else if sides.is_some() {
+                    quantities::keys(
+                        shape.without(Shape::MIDPOINT),
+                        Held::new([rows, columns], sides),
+                    )
+                } else {
+                    quantities::keys(shape, Held::new([rows, columns], None))
+                };
+                if const { P::THREADS > 1 } {
+                    self.counter.add_all(self.job, shape, keys);
+                } else {
+                    let (next, zero) = (P::Plain::rotate::<P::Rows>, P::Rows::constant(0.0));
+                    let keys = Triple(next(&mut keys.0), next(&mut keys.1), next(&mut keys.2));
+                    self.count(shape, (keys, zero), None, zero.equals(zero));
+                }
+                first = first.after(variant, P::Plain::COUNT, false);
+            }
+        }
+    }
+}
+
+/// # Safety
+/// The kinds are absent, or have this index.
+#[inline(always)]
+unsafe fn kind<P: Packet>(kinds: Global<u32>, index: u32) -> u32 {
+    match kinds.is_none() {
+        true => 0,
+        // SAFETY: the caller guarantees the index.
+        false => unsafe { P::load(kinds.skip(index.into())) },
+    }
+}
+
+impl<T, P, F, C> Visitor<P> for Counting<'_, T, P, F, C>
+where
+    T: Scalar,
+    P: Packet<Rows: Vector<Scalar = T>>,
+    F: Binned<T>,
+    C: Counter<T>,
+{
+    /// It repays its code for wide rows: a GPU's columns share their loads, and the CPU finds no `r` besides.
+    #[inline(always)]
+    fn takes_plain(&self) -> bool {
+        !F::IS_R
+            && self.walker.variant.pairs.width > pairs::Variant::WIDEST_CONSTANT
+            && !(self.function.is_long() | self.shape.is(Shape::KINDS) | self.shape.has_axis(1))
+    }
+
+    #[inline(always)]
+    fn is_ordered(&self) -> bool {
+        !F::IS_SYMMETRIC && self.walker.variant.reorders_pairs()
+    }
+
+    #[inline(always)]
+    fn finds_leaves(&self) -> bool {
+        self.shape.is(Shape::JUDGES_NODES)
+    }
+
+    #[inline(always)]
+    unsafe fn next_leaf(&mut self, leaves: Range<u32>) -> u32 {
+        // SAFETY: the judge and the counter are the job's, and the caller guarantees the leaves and the packet.
+        unsafe { (self.judge).next_leaf((self.job, self.shape), self.walker, leaves, self.counter) }
+    }
+
+    #[inline(always)]
+    unsafe fn takes_leaf(&mut self, leaf: u32) -> bool {
+        let (shape, walker) = (self.shape, self.walker);
+        // SAFETY: the columns have the leaf. Of the keys, only that of mu depends on rescaling.
+        unsafe {
+            if !shape.is(Shape::IN_BULK)
+                || !walker.meets_all(leaf..leaf + 1)
+                || (shape.has(Quantity::MU) && walker.needs_rescaling_with(leaf))
+            {
+                return false;
+            }
+            // The CPU has no load-time constants, so the commonest shape gets a loop of its own.
+            match (const { P::THREADS == 1 }) && shape == shape.only(Quantity::R) {
+                true => self.add_leaf(shape.in_bulk().only(Quantity::R), leaf),
+                false => self.add_leaf(shape.in_bulk(), leaf),
+            }
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn add_all(&mut self, pair: PairBatch<P, P::Plain>) {
+        if const { !F::IS_R } {
+            let shape = self.shape.only(Quantity::FUNCTION).without(Shape::KINDS);
+            let is_a_point = self.walker.ranks().less(Vector::constant(f64::INFINITY));
+            let (mut values, mut weights) = (self.function.on_axis(0, pair), self.weights(pair));
+            // A loop, as each copy of the counting takes much PTX.
+            for _ in 0..P::Plain::COUNT {
+                let next = P::Plain::rotate::<P::Rows>;
+                let (keys, mut of_column) = (next(&mut values), None);
+                if let Some([rows, columns]) = &mut weights {
+                    of_column = Some([next(rows), next(columns)]);
+                }
+                // SAFETY: a job that takes plain cells has one axis, and no kinds.
+                unsafe {
+                    self.count(
+                        shape,
+                        (Triple(keys, keys, keys), keys),
+                        of_column,
+                        is_a_point,
+                    )
+                };
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn add(&mut self, pair: PairBatch<P, OneColumn>, kept: Mask<P>) {
+        let (shape, mut groups) = (self.shape, P::Rows::constant(0.0));
+        let mut keys = quantities::keys(shape, pair);
+        if const { !F::IS_R } {
+            shape.each_axis(
+                #[inline(always)]
+                |axis| {
+                    if shape.quantity(axis) == Quantity::FUNCTION {
+                        *keys.at_mut(axis) = self.function.on_axis(axis, pair);
+                    }
+                },
+            );
+        }
+        if shape.is(Shape::KINDS) {
+            groups = self.groups(pair);
+        }
+        // SAFETY: the shape and the groups are the job's.
+        unsafe { self.count(shape, (keys, groups), self.weights(pair), kept) }
+    }
+}

@@ -1,9 +1,11 @@
 //! The functions of formulas, against `libm` and `std` in `f64`.
 
-use std::f64::consts::FRAC_PI_2;
+use std::f64::consts::{FRAC_PI_2, FRAC_PI_4, PI};
 
 use fastrand::Rng;
-use tuplewise_gpu::math::vector::functions::{cos, erf, erfc, floor, log, modulo, pow, sin, tanh};
+use tuplewise_gpu::math::vector::functions::{
+    acos, asin, atan2, ceil, cos, erf, erfc, floor, log, log2, log10, modulo, pow, round, sin, tanh,
+};
 use tuplewise_gpu::math::vector::{Four, Scalar, Vector};
 
 const SAMPLES: usize = 50_000;
@@ -26,8 +28,9 @@ macro_rules! in_both_types {
 }
 
 in_both_types! {
-    logarithm sine_and_cosine hyperbolic_tangent error_functions powers exact_powers
-    floor_is_exact modulo_is_pythons lanes_are_independent
+    logarithm logarithms_of_powers_are_whole sine_and_cosine inverse_sine_and_cosine inverse_tangent
+    hyperbolic_tangent error_functions powers exact_powers
+    roundings_are_exact modulo_is_pythons lanes_are_independent
 }
 
 fn least_normal<T: Scalar>() -> f64 {
@@ -93,6 +96,23 @@ fn assert_close<T: Scalar>(at: &[T], actual: T, expected: f64, [bound, reference
 fn logarithm<T: Scalar>() {
     for x in arguments::<T>(4.0) {
         assert_close(&[x], log(x), libm::log(x.widen()), [1.5, 1.0]);
+        assert_close(&[x], log2(x), libm::log2(x.widen()), [0.6, 1.0]);
+        assert_close(&[x], log10(x), libm::log10(x.widen()), [0.6, 1.0]);
+    }
+}
+
+fn logarithms_of_powers_are_whole<T: Scalar>() {
+    for n in 2 - T::MAX_EXPONENT - T::MANTISSA_BITS..T::MAX_EXPONENT {
+        assert_eq!(log2(T::from_f64(libm::scalbn(1.0, n))).widen(), n.into());
+    }
+    let exponents = if T::NAME == "f32" {
+        -37..=38
+    } else {
+        -307..=308
+    };
+    for n in exponents {
+        let nearest = T::from_f64(format!("1e{n}").parse().unwrap());
+        assert_eq!(log10(nearest).widen(), n.into());
     }
 }
 
@@ -106,6 +126,51 @@ fn sine_and_cosine<T: Scalar>() {
         assert_close(&[x], cos(x), libm::cos(angle), [2.0, 1.0]);
     }
     assert_eq!(cos(T::from_f64(0.0)).widen(), 1.0);
+}
+
+fn inverse_sine_and_cosine<T: Scalar>() {
+    let near_ends = arguments::<T>(1.0).map(|x| T::from_f64(x.widen().signum() - x.widen()));
+    for x in arguments::<T>(1.0).chain(near_ends) {
+        assert_close(&[x], asin(x), libm::asin(x.widen()), [1.5, 1.0]);
+        assert_close(&[x], acos(x), libm::acos(x.widen()), [1.5, 1.0]);
+    }
+    for (x, of_sine, of_cosine) in [
+        (1.0, FRAC_PI_2, 0.0),
+        (0.0, 0.0, FRAC_PI_2),
+        (-1.0, -FRAC_PI_2, PI),
+    ] {
+        assert!(is_same(asin(T::from_f64(x)), T::from_f64(of_sine)), "{x}");
+        assert!(is_same(acos(T::from_f64(x)), T::from_f64(of_cosine)), "{x}");
+    }
+}
+
+fn inverse_tangent<T: Scalar>() {
+    let mut rng = Rng::with_seed(4);
+    let samples = arguments::<T>(4.0).map(|y| (y, sample(&mut rng, 4.0)));
+    for (y, x) in samples.chain(special_pairs()) {
+        let expected = libm::atan2(y.widen(), x.widen());
+        assert_close(&[y, x], atan2(y, x), expected, [2.0, 1.5]);
+    }
+    // The axes and the diagonals get the nearest numbers, as they may be the edges of bins.
+    for size in [least_normal::<T>() / 4.0, 1.0, 3.0, f64::INFINITY] {
+        for (y, x, eighths) in [
+            (0.0, size, 0.0),
+            (size, size, 1.0),
+            (size, 0.0, 2.0),
+            (size, -0.0, 2.0),
+            (size, -size, 3.0),
+            (0.0, -size, 4.0),
+            (0.0, -0.0, 4.0),
+        ] {
+            for sign in [1.0, -1.0] {
+                let [y, x, angle] = [sign * y, x, sign * eighths * FRAC_PI_4].map(T::from_f64);
+                assert!(
+                    is_same(atan2(y, x), angle),
+                    "{sign} * {eighths} at {size:e}"
+                );
+            }
+        }
+    }
 }
 
 fn hyperbolic_tangent<T: Scalar>() {
@@ -177,10 +242,16 @@ fn exact_powers<T: Scalar>() {
     }
 }
 
-fn floor_is_exact<T: Scalar>() {
-    for x in arguments::<T>(2f64.powi(T::MANTISSA_BITS + 2)) {
-        let expected = T::from_f64(x.widen().floor());
-        assert!(is_same(floor(x), expected), "{:e}", x.widen());
+fn roundings_are_exact<T: Scalar>() {
+    let halves = (1..100).map(|n| T::from_f64(f64::from(n) / 2.0).to_word());
+    let near_halves = halves.flat_map(|bits| [bits - 1, bits, bits + 1].map(T::from_word));
+    let near_halves = near_halves.flat_map(|x| [x, x.negated()]);
+    for x in arguments::<T>(2f64.powi(T::MANTISSA_BITS + 2)).chain(near_halves) {
+        let wide = x.widen();
+        assert!(is_same(floor(x), T::from_f64(wide.floor())), "{wide:e}");
+        assert!(is_same(ceil(x), T::from_f64(wide.ceil())), "{wide:e}");
+        let nearest = T::from_f64(wide.round_ties_even());
+        assert!(is_same(round(x), nearest), "{wide:e}");
     }
 }
 
@@ -224,4 +295,36 @@ fn lanes_are_independent<T: Scalar>() {
             }
         }
     }
+}
+
+#[test]
+fn a_terms_methods_are_these_functions() {
+    use tuplewise_gpu::Real;
+
+    fn methods<R: Real>(x: R) -> [R; 7] {
+        let half = x * 4.0;
+        [
+            x.log2(),
+            x.log10(),
+            x.asin(),
+            x.acos(),
+            x.atan2(-2.0),
+            half.ceil(),
+            half.round_ties_even(),
+        ]
+    }
+
+    let x = 0.625;
+    assert_eq!(
+        methods(x),
+        [
+            log2(x),
+            log10(x),
+            asin(x),
+            acos(x),
+            atan2(x, -2.0),
+            3.0,
+            2.0
+        ]
+    );
 }

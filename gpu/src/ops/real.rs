@@ -67,10 +67,22 @@ pub trait Real:
     fn exp_times(self, factor: f64) -> Self;
     /// The natural logarithm.
     fn ln(self) -> Self;
+    /// The logarithm to base 2, which is exact for a power of two.
+    fn log2(self) -> Self;
+    /// The logarithm to base 10, which is exact for a power of ten.
+    fn log10(self) -> Self;
     /// The sine, of an angle in radians.
     fn sin(self) -> Self;
     /// The cosine, of an angle in radians.
     fn cos(self) -> Self;
+    /// The inverse sine, from -pi/2 to pi/2.
+    fn asin(self) -> Self;
+    /// The inverse cosine, from 0 to pi.
+    fn acos(self) -> Self;
+    /// The angle of the point `(x, self)`, from -pi to pi.
+    fn atan2<A>(self, x: A) -> Self
+    where
+        Self: Takes<A>;
     /// The hyperbolic tangent.
     fn tanh(self) -> Self;
     /// The error function.
@@ -81,6 +93,10 @@ pub trait Real:
     fn abs(self) -> Self;
     /// The greatest integer that is not above it.
     fn floor(self) -> Self;
+    /// The least integer that is not below it.
+    fn ceil(self) -> Self;
+    /// The nearest integer, or the even one of two, as a formula's `round`.
+    fn round_ties_even(self) -> Self;
     /// `self` to any power, as C's `pow`. For a small whole power, [`powi`](Real::powi) is far faster.
     fn powf<A>(self, exponent: A) -> Self
     where
@@ -229,13 +245,20 @@ macro_rules! real {
                 recip(x) = if $exact { <$V>::constant(1.0) / x } else { x.fast_recip() };
                 exp(x) = if $exact { Vector::exp(x) } else { x.fast_exp() };
                 ln(x) = functions::log(x);
+                log2(x) = functions::log2(x);
+                log10(x) = functions::log10(x);
                 sin(x) = functions::sin(x);
                 cos(x) = functions::cos(x);
+                asin(x) = functions::asin(x);
+                acos(x) = functions::acos(x);
+                atan2(y, x: A) = functions::atan2(y, x);
                 tanh(x) = functions::tanh(x);
                 erf(x) = functions::erf(x);
                 erfc(x) = functions::erfc(x);
                 abs(x) = x.magnitude();
                 floor(x) = functions::floor(x);
+                ceil(x) = functions::ceil(x);
+                round_ties_even(x) = functions::round(x);
                 powf(x, exponent: A) = functions::pow(x, exponent);
                 modulo(x, divisor: A) = functions::modulo(x, divisor);
                 minimum(x, other: A) = Vector::select(Vector::equals(other, other), x.lesser(other), other);

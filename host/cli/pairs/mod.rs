@@ -62,7 +62,8 @@ The function of each pair, whose distance is r: a name, or a formula
 Any metric of the distances command is a term too, such as cosine or cityblock.
 
 A formula can use r, r2, dot, the rows' numbers i and j, and any column q as q_i and q_j, or column 0
-as c0_i and c0_j.";
+as c0_i and c0_j. Its functions are sqrt, exp, log, log2, log10, sin, cos, asin, acos, atan2(y, x),
+tanh, erf, erfc, abs, floor, ceil, round (halves to even), pow, min, max, if and near.";
 
 #[derive(Args)]
 pub struct Arguments {

@@ -18,7 +18,7 @@ use crate::reducing::Reducing;
 #[command(mut_arg("ddof", |ddof| ddof.requires("reduce").conflicts_with_all(["count", "smallest", "largest"])))]
 pub struct Options {
     /// Keep only the rows for which this is true. It calls axes by their names, or c0, c1, ...,
-    /// and takes words in quotes
+    /// takes words in quotes, and has the functions that `pairs --help` lists
     #[arg(long = "where", value_name = "FORMULA", allow_hyphen_values = true)]
     filter: Option<String>,
 

@@ -81,6 +81,13 @@ impl Ratio {
         self.top.div_floor(&self.bottom)
     }
 
+    /// The nearest integer, or the even one of two.
+    pub fn round(&self) -> BigInt {
+        let (floor, rest) = self.top.div_mod_floor(&self.bottom);
+        let is_up = (rest << 1_u8) + u8::from(floor.is_odd()) > self.bottom;
+        floor + u8::from(is_up)
+    }
+
     pub fn is_whole(&self) -> bool {
         self.top.is_multiple_of(&self.bottom)
     }

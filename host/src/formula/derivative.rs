@@ -2,7 +2,7 @@
 //! times the value's steps.
 
 use std::collections::{HashMap, HashSet};
-use std::f64::consts::FRAC_2_SQRT_PI;
+use std::f64::consts::{FRAC_2_SQRT_PI, LOG2_E, LOG10_E};
 
 use tuplewise_gpu::ops::formula::Operation::*;
 use tuplewise_gpu::ops::formula::{Operation, PairVariables};
@@ -128,6 +128,11 @@ impl<'a> Derivatives<'a> {
                 let inverse = self.inverse(a);
                 self.chain(a, share, &[inverse]);
             }
+            Log2 | Log10 => {
+                let share = share.scaled(steps, if operation == Log2 { LOG2_E } else { LOG10_E });
+                let inverse = self.inverse(a);
+                self.chain(a, share, &[inverse]);
+            }
             Sin => {
                 let cosine = steps.apply(Cos, [a]);
                 self.chain(a, share, &[cosine]);
@@ -136,6 +141,9 @@ impl<'a> Derivatives<'a> {
                 let sine = steps.apply(Sin, [a]);
                 self.chain(a, share.negated(), &[sine]);
             }
+            Asin => self.inverse_sine(a, share),
+            Acos => self.inverse_sine(a, share.negated()),
+            Atan2 => self.angle([a, b], share),
             Tanh => {
                 // `1 - tanh^2` would lose the tails.
                 let [one, minus_two, four] = [1.0, -2.0, 4.0].map(|value| steps.constant(value));
@@ -173,7 +181,8 @@ impl<'a> Derivatives<'a> {
                 self.choice(is_first, [a, b], share);
             }
             If => self.choice(a, [b, c], share),
-            Floor | Less | AtMost | Equal | Unequal | Near | Within | And | Or | Not => {}
+            Floor | Ceil | Round => {}
+            Less | AtMost | Equal | Unequal | Near | Within | And | Or | Not => {}
         }
     }
 
@@ -230,6 +239,35 @@ impl<'a> Derivatives<'a> {
         let log = self.steps.apply(Log, [base]);
         let share = share.only_where(self.steps, base);
         self.saturating_chain(exponent, share, &[result, log]);
+    }
+
+    /// At 1 and -1 it gives 0, as a root does at 0, so that parallel vectors make no NaN.
+    fn inverse_sine(&mut self, sine: usize, share: Share) {
+        let steps = &mut *self.steps;
+        // `1 - sine^2` would lose digits near the ends.
+        let one = steps.constant(1.0);
+        let [below, above] = [Subtract, Add].map(|side| steps.apply(side, [one, sine]));
+        let square = steps.multiply(below, above);
+        let secant = steps.power(square, -0.5, false);
+        let share = share.only_where(steps, square);
+        self.chain(sine, share, &[secant]);
+    }
+
+    /// It gives 0 at the origin, and infinitely far from it.
+    fn angle(&mut self, [y, x]: [usize; 2], share: Share) {
+        // Over the greater magnitude, the squares stay in range.
+        let magnitudes = [y, x].map(|side| self.steps.apply(Abs, [side]));
+        let greater = self.steps.apply(Max, magnitudes);
+        let inverse = self.inverse(greater);
+        let steps = &mut *self.steps;
+        let [rise, run] = [y, x].map(|side| steps.multiply(side, inverse));
+        let squares = [rise, run].map(|side| steps.multiply(side, side));
+        let sum = steps.apply(Add, squares);
+        let factor = steps.divide(inverse, sum, false);
+        let [by_y, by_x] = [run, rise].map(|side| steps.multiply(side, factor));
+        let share = share.only_where(steps, greater).only_where(steps, inverse);
+        self.saturating_chain(y, share, &[by_y]);
+        self.saturating_chain(x, share.negated(), &[by_x]);
     }
 
     fn choice(&mut self, condition: usize, branches: [usize; 2], share: Share) {

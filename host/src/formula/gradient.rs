@@ -154,7 +154,7 @@ pub(super) fn finite_with_value(steps: &mut Steps, slope: usize, value: usize) -
     .map(Step::Operand);
     let is_singular = |step| match step {
         Step::Apply(Divide | FastDivide, [_, bottom, _]) => steps.varies(bottom),
-        Step::Apply(Power | Log | FastInverseSqrt, _) => true,
+        Step::Apply(Power | Log | Log2 | Log10 | FastInverseSqrt, _) => true,
         _ => step == inverse,
     };
     if !steps.depends_on(slope, is_singular) || has_pole(steps, value) {

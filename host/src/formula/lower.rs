@@ -408,11 +408,14 @@ impl<'a, 'o> Lowering<'a, 'o> {
 fn decides(tree: &Tree, operation: Operation, arguments: &[usize], position: usize) -> bool {
     use tuplewise_gpu::ops::formula::Operation::*;
     match operation {
-        Less | AtMost | Equal | Unequal | Near | Within | And | Or | Not | Floor | Modulo => true,
+        Less | AtMost | Equal | Unequal | Near | Within | And | Or | Not => true,
+        Floor | Ceil | Round | Modulo | Atan2 => true,
         If => position == 0,
         // Just below zero these are NaN, and so is a power unless its exponent is whole.
-        Sqrt | Log => true,
+        Sqrt | Log | Log2 | Log10 => true,
         Power => !tree.is_whole_number(arguments[1]),
+        // So are these just past 1.
+        Asin | Acos => true,
         _ => false,
     }
 }

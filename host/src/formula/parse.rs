@@ -15,17 +15,24 @@ pub(super) const LONG_INTEGER: &str =
     "f64 cannot hold this integer exactly; to have it rounded, end it with a point";
 
 /// By name: the operation for the fewest arguments, and that for more if it takes more.
-const FUNCTIONS: [(&str, Operation, Option<Operation>); 15] = [
+const FUNCTIONS: [(&str, Operation, Option<Operation>); 22] = [
     ("sqrt", Operation::Sqrt, None),
     ("exp", Operation::Exp, None),
     ("log", Operation::Log, None),
+    ("log2", Operation::Log2, None),
+    ("log10", Operation::Log10, None),
     ("sin", Operation::Sin, None),
     ("cos", Operation::Cos, None),
+    ("asin", Operation::Asin, None),
+    ("acos", Operation::Acos, None),
+    ("atan2", Operation::Atan2, None),
     ("tanh", Operation::Tanh, None),
     ("erf", Operation::Erf, None),
     ("erfc", Operation::Erfc, None),
     ("abs", Operation::Abs, None),
     ("floor", Operation::Floor, None),
+    ("ceil", Operation::Ceil, None),
+    ("round", Operation::Round, None),
     ("min", Operation::Min, Some(Operation::Min)),
     ("max", Operation::Max, Some(Operation::Max)),
     ("pow", Operation::Power, None),

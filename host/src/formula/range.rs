@@ -36,7 +36,7 @@ impl Formula {
                 !matches!(self.tree.nodes[arguments[1]].0, Node::Number(power) if power.fract() != 0.0)
             }
             Node::Apply(operation, _) => {
-                !matches!(operation, Sqrt | Exp | Log | Sin | Cos | Tanh | Erf | Erfc)
+                !matches!(operation, Sqrt | Exp | Log | Log2 | Log10 | Sin | Cos | Asin | Acos | Atan2 | Tanh | Erf | Erfc)
             }
             _ => true,
         })

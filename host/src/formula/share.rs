@@ -146,7 +146,8 @@ fn can_be_infinite(steps: &Steps, step: usize) -> bool {
     use tuplewise_gpu::ops::formula::Operation::*;
     steps.depends_on(step, |step| match step {
         Step::Apply(Divide | FastDivide, [_, bottom, _]) => steps.varies(bottom),
-        Step::Apply(Exp | FastExp | FastExpOfProduct | Power | Log | FastInverseSqrt, _) => true,
+        Step::Apply(Exp | FastExp | FastExpOfProduct | Power | FastInverseSqrt, _) => true,
+        Step::Apply(Log | Log2 | Log10, _) => true,
         _ => step == Step::Operand(PairVariables::INVERSE_DISTANCE),
     })
 }

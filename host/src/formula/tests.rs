@@ -99,6 +99,8 @@ const SHAPES: &[&str] = &[
     "A / sqrt(B)", "sqrt(A)", "exp(A)", "log(A)", "sin(A)", "cos(A)", "tanh(A)", "erf(A)", "erfc(A)", "abs(A)",
     "floor(A) * B", "min(A, B)", "max(A, B, C)", "if(A < B, B, C)", "if(A > 0.5, B, 0)", "(A <= B) * C",
     "(A == B || !(A != C)) + A", "(A > 0 && near(A, B, 1)) * C", "near(A, B) + C", "A * A - A",
+    "log2(A)", "log10(A)", "asin(A / 4)", "acos(A / 4)", "atan2(A, B)", "atan2(A, 2)", "atan2(1, A)",
+    "ceil(A) * B", "round(A) * B",
 ];
 
 const LEAVES: &[&str] = &[
@@ -176,6 +178,8 @@ fn what_is_not_taken_does_no_harm() {
         ("1 / (1 + exp(1000 * r))", 2.0, 0.0),
         ("tanh(exp(r) * exp(1000 * r))", 2.0, 0.0),
         ("sqrt(q_i * r2)", 2.0, 0.0),
+        ("atan2(exp(1000 * r), r)", 2.0, 0.0),
+        ("acos(min(r, 1)) + asin(max(-r, -1))", 2.0, 0.0),
     ] {
         assert_eq!(derivative_at(text, x), expected, "{text}");
     }
@@ -190,9 +194,17 @@ fn powers_and_corners_at_zero() {
         ("x_i^-k", f64::NEG_INFINITY),
         ("x_i^(2 + x_i)", 0.0),
         ("sqrt(x_i) + x_i^0.3 + abs(x_i)", 0.0),
+        ("acos(1 - x_i) + asin(x_i - 1) + atan2(x_i, y_i)", 0.0),
         ("max(x_i, 2 * x_i) + min(4 * x_i, 8 * x_i)", 5.0),
     ] {
         assert_eq!(derivative_at(text, 0.0), expected, "{text}");
+    }
+}
+
+#[test]
+fn an_angle_has_a_derivative_where_squares_leave_the_range() {
+    for (text, x) in [("atan2(x_i, 1e200)", 1e200), ("atan2(x_i, 1e-200)", 1e-200)] {
+        assert!((derivative_at(text, x) * x - 0.5).abs() < 1e-14, "{text}");
     }
 }
 
@@ -211,6 +223,9 @@ fn coincident_points_have_a_derivative_if_they_have_a_value() {
         "if(r > 0, r * log(r), 0)",
         "exp(-1/r2)",
         "erf(r)",
+        "acos(1 - r)",
+        "atan2(1, r)",
+        "atan2(1/r, 1)",
     ] {
         assert_eq!(derivative_at(&format!("{text} + x_i"), 0.0), 1.0, "{text}");
     }
@@ -218,6 +233,7 @@ fn coincident_points_have_a_derivative_if_they_have_a_value() {
         "1/r",
         "1/sqrt(r2)",
         "log(r)",
+        "log2(r)",
         "r^-12 - r^-6",
         "r^-k",
         "exp(-r)/r",

@@ -11,12 +11,13 @@ use tuplewise_gpu::schedule::pairs;
 use super::loaded;
 use tuplewise_gpu::ops::metric;
 
-const OF_A_PAIR: [&str; 4] = [
+const OF_A_PAIR: [&str; 5] = [
     "1/r",
     "c0_i*c1_j*exp(-k*r)/r + (i-j)/sqrt(r2+k)",
     "1-dot",
     "if(r<k && !(r<=1) || r==2 || r!=3, log(r)*sin(r)*cos(r), tanh(r)+erf(r)+erfc(r)) + r^k%2 + \
      min(abs(r-k), max(floor(r), near(r,k), near(r,k,k)))",
+    "atan2(asin(r), acos(r2)) + round(log2(r))*ceil(log10(r))",
 ];
 const OF_A_ROW: &str = "(c0*c1-c2)^2+(c3*c4-c5)^2+c0*c5";
 const TEST: &str = "c0<c5 && c1^2+c3^2==c4^2";

@@ -172,14 +172,20 @@ impl Bounded {
                     (2.0 * error, sign, Apart(magnitude))
                 }
             }
-            Floor => {
+            Floor | Ceil | Round => {
                 let margin = a.margin(nodes);
                 let ends = [Subtract, Add].map(|side| {
                     let end = nodes.apply(side, &[a.value, margin]);
-                    nodes.apply(Floor, &[end])
+                    nodes.apply(operation, &[end])
                 });
                 let is_clear = nodes.apply(Equal, &ends);
                 holds = nodes.both(holds, Some(is_clear));
+                if let (Round, Apart(_)) = (operation, a.magnitude) {
+                    // Both ends can round to zeros, whose signs differ.
+                    let size = a.abs(nodes);
+                    let has_sign = nodes.apply(Less, &[margin, size]);
+                    holds = nodes.both(holds, Some(has_sign));
+                }
                 (0.0, a.sign, Own(1.0, nodes.integers))
             }
             Modulo => {

@@ -101,6 +101,8 @@ impl Number {
                 (Divide, Self::Ratio(a), Self::Ratio(b)) => a.over(b).into(),
                 (Divide, ..) => Self::rough(of_signs, a.size() - b.size()),
                 (Floor, Self::Ratio(a), _) => Ratio::whole(a.floor()).into(),
+                (Ceil, Self::Ratio(a), _) => Self::whole(-a.negated().floor(), of_signs),
+                (Round, Self::Ratio(a), _) => Self::whole(a.round(), of_signs),
                 (Modulo, Self::Ratio(top), Self::Ratio(bottom)) => {
                     let multiple = bottom.times(&Ratio::whole(-top.over(bottom).floor()));
                     match top.plus(&multiple).into() {
@@ -111,6 +113,14 @@ impl Number {
                 _ => return None,
             },
         })
+    }
+
+    /// The sign is for a zero.
+    fn whole(value: BigInt, sign: f64) -> Self {
+        match value.is_zero() {
+            true => Self::Special(0.0 * sign),
+            false => Ratio::whole(value).into(),
+        }
     }
 
     fn rough(sign: f64, size: f64) -> Self {

@@ -190,9 +190,10 @@ impl Rewriter {
         let is_rational = truths > 0
             || exponent.is_some()
             || is_comparison(operation)
+            || matches!(operation, Floor | Ceil | Round)
             || matches!(
                 operation,
-                Add | Subtract | Multiply | Divide | Modulo | Negate | Abs | Floor | Min | Max
+                Add | Subtract | Multiply | Divide | Modulo | Negate | Abs | Min | Max
             );
         let Some(numbers) = numbers.filter(|_| is_rational) else {
             let exact = is_condition(operation).then(|| self.condition(rounded));

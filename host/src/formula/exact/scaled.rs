@@ -10,6 +10,7 @@ use super::list::Extent;
 use super::nodes::{Id, Nodes};
 use super::number::Number;
 use crate::base::ratio::Ratio;
+use crate::runtime::program::apply;
 
 /// Up to this, the roundings in an [`Extent`] cannot change a decimal's digits.
 const MOST_DIGITS_OF_AN_EXTENT: f64 = (1_u64 << 44) as f64;
@@ -238,16 +239,22 @@ impl Scaled {
                     scale,
                 )
             }
-            Floor => {
+            Floor | Ceil | Round => {
                 let top = a.top.times_factor(nodes, a.scale.0)?;
                 let bottom = a
                     .bottom
                     .times_factor(nodes, a.scale.1)
                     .filter(|bottom| bottom.has_no_zero())?;
-                // A quotient of such integers is never rounded up to a whole number.
+                // A quotient of such integers is never rounded to a whole number. It takes a bit more
+                // never to be rounded to a half.
+                if operation == Round && !bottom.is_one(nodes) && top.most() >= nodes.integers / 2.0
+                {
+                    return None;
+                }
                 let quotient = Self { top, bottom, ..a }.quotient(nodes);
-                let node = nodes.apply(Floor, &[quotient]);
-                let range = top.corners(bottom, |top, bottom| (top / bottom).floor());
+                let node = nodes.apply(operation, &[quotient]);
+                let range = top.corners(bottom, |top, bottom| top / bottom);
+                let range = range.map(|end| apply(operation, [end; 3]));
                 return Self::new(nodes, Whole::new(nodes, node, range)?, Scale::ONE);
             }
             Min | Max | Modulo => {

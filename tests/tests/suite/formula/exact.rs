@@ -15,6 +15,7 @@ use super::of_lists;
 on_every_device!(
     random_conditions<T>,
     integers_past_the_floats,
+    roundings_near_halves_and_zeros,
     nearly_every_row_is_a_tie,
 );
 
@@ -114,6 +115,31 @@ fn check_conditions<T: Precision>(device: &Device, count: usize, too_few: usize)
         assert_eq!(job().smallest(5).unwrap().numbers, ranked, "{what}");
     }
     assert!(mixed > too_few, "only {mixed} conditions told rows apart");
+}
+
+fn roundings_near_halves_and_zeros(device: &Device) {
+    let (list, big) = (Vec::from_iter(-20..=20_i64), 1_i64 << 60);
+    for (text, expected) in [
+        ("round(a / 10) == 0".into(), 11),
+        ("round(a * 0.1 + 1) == 2".into(), 11),
+        ("ceil(a * 0.1 * 3) * 10 == a * 3".into(), 5),
+        ("1 / ceil(a / 10) < 0".into(), 20),
+        (format!("round(0.5 + a / {big}) == 1"), 20),
+        (format!("ceil(1 + a / {big}) == 2"), 20),
+        (format!("1 / round(0.3 + a / {big} - 0.1 - 0.2) < 0"), 20),
+        // `f64` rounds these thirds to halves.
+        (
+            "round((9007199254740950 + a) / 3) * 3 == 9007199254740951 + a".into(),
+            13,
+        ),
+    ] {
+        let text: String = text;
+        let count = device
+            .product([&list[..]])
+            .filter(&of_lists(1, &text))
+            .count();
+        assert_eq!(count.unwrap(), expected, "{text}");
+    }
 }
 
 fn integers_past_the_floats(device: &Device) {

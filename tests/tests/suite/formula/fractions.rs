@@ -36,6 +36,14 @@ impl Value {
         Self::decimal((is_true.into(), 0))
     }
 
+    /// A zero has the sign of what was rounded.
+    fn rounded(&self, to_whole: fn(&Fraction) -> Fraction) -> Self {
+        match &self.fraction {
+            Some(fraction) => Self::new(to_whole(fraction), 0.0 * self.sign),
+            None => self.clone(),
+        }
+    }
+
     fn with(&self, operator: &str, other: &Self) -> Self {
         let (x, y) = (self.sign, other.sign);
         let order = match (&self.fraction, &other.fraction) {
@@ -170,6 +178,8 @@ impl Expression {
                     "(-#)",
                     "abs(#)",
                     "floor(#)",
+                    "ceil(#)",
+                    "round(#)",
                     "(min(#, #) + 1)",
                     "(max(#, #) + 1)",
                     "if(#, #, #)",
@@ -203,10 +213,12 @@ impl Expression {
             ("(# <= # < #)", [x, y, z]) => x.with("<=", y).with("&&", &y.with("<", z)),
             ("(-#)", [x]) => x.with("*", &constant(-1)),
             ("abs(#)", [x]) => x.with("*", &constant(1_f64.copysign(x.sign) as i128)),
-            ("floor(#)", [x]) => match &x.fraction {
-                Some(fraction) if x.is_true() => Value::new(fraction.floor(), 0.0),
-                _ => x.clone(),
-            },
+            ("floor(#)", [x]) => x.rounded(Fraction::floor),
+            ("ceil(#)", [x]) => x.rounded(Fraction::ceil),
+            ("round(#)", [x]) => x.rounded(|x| match *x.denom() == 2.into() {
+                true => (x / whole(2)).round() * whole(2),
+                false => x.round(),
+            }),
             ("if(#, #, #)", [x, y, z]) => if x.is_true() { y } else { z }.clone(),
             ("(#^#)", [x, n]) => {
                 let n: i32 = n.fraction.as_ref().unwrap().to_string().parse().unwrap();

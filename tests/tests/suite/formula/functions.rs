@@ -12,12 +12,18 @@ use super::{of_lists, same_bits, values};
 /// documented error in units of the last place.
 type Function = (&'static str, fn(f64) -> f64, [f64; 2], f64);
 
-const EXACT: [Function; 13] = [
+const EXACT: [Function; 21] = [
     ("sqrt(a)", f64::sqrt, [1e38, 1e308], 0.5),
     ("exp(a)", f64::exp, [86.0, 707.0], 1.0),
     ("log(a)", f64::ln, [1e38, 1e308], 1.5),
+    ("log2(a)", f64::log2, [1e38, 1e308], 0.6),
+    ("log10(a)", f64::log10, [1e38, 1e308], 0.6),
     ("sin(a)", f64::sin, [2e14, 2e14], 2.0),
     ("cos(a)", f64::cos, [2e14, 2e14], 2.0),
+    ("asin(a)", f64::asin, [1.1, 1.1], 1.5),
+    ("acos(a)", f64::acos, [1.1, 1.1], 1.5),
+    ("atan2(a, 3)", |a| a.atan2(3.0), [1e30, 1e300], 2.0),
+    ("atan2(-7, a)", |a| f64::atan2(-7.0, a), [1e30, 1e300], 2.0),
     ("tanh(a)", f64::tanh, [1e3, 1e3], 1.5),
     ("erf(a)", libm::erf, [1e3, 1e3], 1.5),
     ("erfc(a)", libm::erfc, [9.1, 26.5], 3.5),
@@ -25,6 +31,8 @@ const EXACT: [Function; 13] = [
     ("1.25^a", |a| 1.25_f64.powf(a), [380.0, 3100.0], 1.0),
     ("a^13", |a| a.powf(13.0), [500.0, 1e20], 12.0),
     ("floor(a)", f64::floor, [1e38, 1e308], 0.0),
+    ("ceil(a)", f64::ceil, [1e38, 1e308], 0.0),
+    ("round(a)", f64::round_ties_even, [1e38, 1e308], 0.0),
     ("abs(a)%0.375", |a| a.abs() % 0.375, [1e38, 1e308], 0.0),
 ];
 

@@ -10,7 +10,7 @@ use super::{of_lists, same_bits, values};
 on_every_device!(special_values, parameters_change_without_a_new_kernel);
 
 /// For a = 2, b = 3 and c = -7.
-const CASES: [(&str, f64); 58] = [
+const CASES: [(&str, f64); 64] = [
     ("-a^2", -4.0),
     ("(-a)^2", 4.0),
     ("a^b^a", 512.0),
@@ -55,6 +55,12 @@ const CASES: [(&str, f64); 58] = [
     ("min(a, b, c, 0)", -7.0),
     ("max(a,b)", 3.0),
     ("abs(c) + floor(c/a)", 3.0),
+    ("ceil(c/a) + 10*ceil(b/a)", 17.0),
+    ("round(c/a) + 10*round(b/a) + 100*round(5/a)", 216.0),
+    ("log2(a^10) + log10(b - 2) + log10(1/(a*500))", 7.0),
+    ("acos(a-b) + acos(b-a)", PI),
+    ("asin(a-b)", -PI / 2.0),
+    ("atan2(a, 0) - atan2(0, c)", -PI / 2.0),
     ("pow(a, b) + sqrt(a*8)", 12.0),
     ("SQRT(a+2) * Pi", 2.0 * PI),
     ("log(a-1) + sin(a-2) + cos(a-2) + exp(a-2) + erfc(a-2)", 3.0),
@@ -104,6 +110,10 @@ fn special_values(device: &Device) {
         ("(a<1) + 2*(a>=1) + 4*(a!=a)", [4.0, 2.0, 1.0, 1.0]),
         ("if(a, 1/a, 5)", [nan, 0.0, 5.0, -0.5]),
         ("sqrt(a) - log(a)", [nan, nan, inf, nan]),
+        ("log2(a) + log10(a)", [nan, inf, -inf, nan]),
+        ("asin(a) + 0*acos(a)", [nan, nan, 0.0, nan]),
+        ("atan2(-0*(a==a), a)", [nan, -0.0, -0.0, -PI]),
+        ("round(a/8) + ceil(a/8)", [nan, inf, 0.0, -0.0]),
         ("a^0 + 1%a", [nan, 2.0, nan, 0.0]),
     ] {
         let found = values(device, &of_lists(1, text), &[&[nan, inf, 0.0, -2.0]]);
@@ -146,6 +156,19 @@ fn a_kernel_depends_on_no_parameter_and_holds_no_text() {
         &options[0],
     );
     assert!(ptx.contains("%step") && !ptx.contains("secret") && !ptx.contains("hidden"));
+}
+
+#[test]
+fn a_column_or_a_parameter_can_have_a_functions_name() {
+    for name in [
+        "round", "ceil", "log2", "log10", "asin", "acos", "atan2", "floor",
+    ] {
+        let formula = Formula::new(&format!("{name} + round({name} / 2)")).unwrap();
+        assert!(formula.names().eq([name]));
+        let (column, parameter) = (formula.clone().columns([name]), formula.set(name, 5.0));
+        assert_eq!(values::<f64>(&Device::cpu(), &column, &[&[5.0]]), [7.0]);
+        assert_eq!(values::<f64>(&Device::cpu(), &parameter, &[&[0.0]]), [7.0]);
+    }
 }
 
 #[test]

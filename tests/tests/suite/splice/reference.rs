@@ -12,6 +12,10 @@ pub fn arguments(operation: Operation) -> Vec<[f64; 3]> {
     if matches!(operation, Sin | Cos | Modulo) {
         numbers.push(1_234_567_168.0);
     }
+    // Takes the far side of a half.
+    if matches!(operation, Asin | Acos) {
+        numbers.extend([0.875, -0.625, -1.0]);
+    }
     let count = numbers.len();
     let places = |row: usize| [0, 1, 2].map(|place| numbers[row / count.pow(place) % count]);
     let rows = 0..count.pow(operation.arguments() as u32);
@@ -34,13 +38,20 @@ pub fn value(operation: Operation, [a, b, c]: [f64; 3]) -> f64 {
         Exp | FastExp => a.exp(),
         FastExpOfProduct => (a * b).exp(),
         Log => a.ln(),
+        Log2 => a.log2(),
+        Log10 => a.log10(),
         Sin => a.sin(),
         Cos => a.cos(),
+        Asin => a.asin(),
+        Acos => a.acos(),
+        Atan2 => a.atan2(b),
         Tanh => a.tanh(),
         Erf => libm::erf(a),
         Erfc => libm::erfc(a),
         Abs => a.abs(),
         Floor => a.floor(),
+        Ceil => a.ceil(),
+        Round => a.round_ties_even(),
         Min | Max if a.is_nan() || b.is_nan() => f64::NAN,
         Min => a.min(b),
         Max => a.max(b),

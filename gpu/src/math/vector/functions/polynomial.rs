@@ -1,4 +1,4 @@
-//! Polynomials and constants that differ between `f32` and `f64`.
+//! Polynomials and constants that differ between `f32` and `f64`, and numbers in two words.
 
 use crate::math::vector::{Scalar, Vector};
 
@@ -32,4 +32,11 @@ pub(super) fn by_type<V: Vector>(in_f32: f64, in_f64: f64) -> V {
 pub(super) fn two_words<V: Vector>(value: f64, remainder: f64) -> (V, V) {
     let high = V::Scalar::from_f64(value).widen();
     (V::constant(high), V::constant((value - high) + remainder))
+}
+
+/// The rounded sum and what it lacks, given that `larger` is zero or has the greater magnitude.
+#[inline(always)]
+pub(super) fn exact_sum<V: Vector>(larger: V, smaller: V) -> (V, V) {
+    let sum = larger + smaller;
+    (sum, (larger - sum) + smaller)
 }

@@ -3,14 +3,11 @@
 
 use core::f64::consts::LN_2;
 
-use super::bits::{factor_and_exponent, shifter, times_sign};
+use super::bits::{shifter, times_sign};
 use super::exponential::{Reduced, curvature, reduce};
-use super::polynomial::{polynomial, two_words};
-use crate::math::vector::exp::LN_2_REMAINDER;
+use super::log::log_in_two_words;
+use super::polynomial::exact_sum;
 use crate::math::vector::{Scalar, Vector};
-
-/// What `1.0 / 12.0` lacks of a twelfth.
-const TWELFTH_REMAINDER: f64 = 4.625_929_269_271_485e-18;
 
 /// C's `pow`, within 1 ulp. A result that the type can hold is exact.
 #[inline(always)]
@@ -55,44 +52,6 @@ fn with_sign_of_power<V: Vector>(magnitude: V, x: V, y: V) -> V {
     V::select(y.equals(zero) | x.equals(one), one, value)
 }
 
-/// Of a positive finite number, to about ten bits more than the type has.
-#[inline(always)]
-fn log_in_two_words<V: Vector>(x: V) -> (V, V) {
-    let (one, half) = (V::constant(1.0), V::constant(0.5));
-    let (factor, exponent) = factor_and_exponent(x);
-
-    // `log(1 + f) = u + u^3 / 12 + u^5 / 80 + ...`, where `u = f / (1 + f / 2)`.
-    let f = factor - one;
-    let inverse = one / factor.mul_add(half, half);
-    let u = f * inverse;
-    let u_low = u.mul_add(f * V::constant(-0.5), f - u) * inverse;
-    let square = u * u;
-    let cube = square * u;
-    let square_low = u.mul_add(u, square.negated());
-    let cube_low = square_low.mul_add(u, square.mul_add(u, cube.negated()));
-    let from_fifth = polynomial! { square;
-        f32: [1.2500048e-2, 2.2302417e-3, 4.5741245e-4],
-        f64: [
-            1.2500000000000707e-2, 2.2321428570388113e-3, 4.340277836024575e-4,
-            8.877824374702938e-5, 1.878266554365913e-5, 4.045642946244959e-6, 1.0068400730763956e-6,
-        ],
-    };
-    let (twelfth, twelfth_low) = two_words::<V>(1.0 / 12.0, TWELFTH_REMAINDER);
-    let beyond_twelfth = from_fifth.mul_add(square, twelfth_low);
-    let slope = square.mul_add(V::constant(1.0 / 16.0), V::constant(0.25));
-    let slope = square.mul_add(slope, one);
-
-    let series = cube.mul_add(twelfth, u);
-    let low = cube.mul_add(twelfth, u - series);
-    let low = cube_low.mul_add(twelfth + beyond_twelfth, u_low.mul_add(slope, low));
-
-    let (ln_2, ln_2_low) = two_words::<V>(LN_2, LN_2_REMAINDER);
-    let whole = exponent * ln_2;
-    let whole_low = exponent.mul_add(ln_2_low, exponent.mul_add(ln_2, whole.negated()));
-    let (high, lost) = exact_sum(whole, series);
-    exact_sum(high, cube.mul_add(beyond_twelfth, low + whole_low + lost))
-}
-
 /// Until its last rounding this is within a quarter of an ulp, which keeps exact powers exact.
 #[inline(always)]
 fn exp_of_two_words<V: Vector>(high: V, low: V) -> V {
@@ -107,11 +66,4 @@ fn exp_of_two_words<V: Vector>(high: V, low: V) -> V {
     let first_half = n.mul_add(V::constant(0.5), shifter());
     let second_half = rounded - (first_half - shifter());
     value.shift_exponent(first_half) * one.shift_exponent(second_half)
-}
-
-/// The rounded sum and what it lacks, given that `larger` is zero or has the greater magnitude.
-#[inline(always)]
-fn exact_sum<V: Vector>(larger: V, smaller: V) -> (V, V) {
-    let sum = larger + smaller;
-    (sum, (larger - sum) + smaller)
 }

@@ -6,6 +6,7 @@
 //!  a column  otherwise, has its pairs in a bin counted one by one
 //! ```
 
+use core::hint::select_unpredictable;
 use core::ops::Range;
 
 use super::binning::{in_last_bits, last_bits};
@@ -308,15 +309,18 @@ where
     unsafe fn add(&mut self, pair: PairBatch<P, OneColumn>, kept: Mask<P>) {
         let (shape, mut groups) = (self.shape, P::Rows::constant(0.0));
         let mut keys = quantities::keys(shape, pair);
-        if const { !F::IS_R } {
-            shape.each_axis(
-                #[inline(always)]
-                |axis| {
-                    if shape.quantity(axis) == Quantity::FUNCTION {
-                        *keys.at_mut(axis) = self.function.on_axis(axis, pair);
-                    }
-                },
-            );
+        if const { !F::HAS_AXES } {
+            keys.0 = self.function.on_axis(0, pair);
+        } else if const { !F::IS_R } {
+            // A loop, as each copy of a formula takes much PTX.
+            for axis in 0..pinned(shape.axes()) {
+                if shape.quantity(axis) == Quantity::FUNCTION {
+                    let values = self.function.on_axis(axis, pair);
+                    crate::unrolled!(AXIS in 0 1 2 => {
+                        *keys.at_mut(AXIS) = select_unpredictable(AXIS == axis, values, keys.at(AXIS));
+                    });
+                }
+            }
         }
         if shape.is(Shape::KINDS) {
             groups = self.groups(pair);

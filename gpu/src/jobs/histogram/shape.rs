@@ -113,6 +113,11 @@ impl Shape {
         (axis == 0) | (self.quantity(axis) != Quantity::NONE)
     }
 
+    #[inline(always)]
+    pub(super) fn axes(self) -> u32 {
+        1 + u32::from(self.has_axis(1)) + u32::from(self.has_axis(2))
+    }
+
     /// Unrolled, so that each axis is a constant.
     #[inline(always)]
     pub fn each_axis(self, mut visit: impl FnMut(u32)) {

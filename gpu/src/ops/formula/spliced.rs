@@ -89,7 +89,7 @@ impl<T: Scalar> OfPair<T, 1> for Spliced<T> {
 }
 
 impl<T: Scalar> Spliced<T> {
-    /// The exact formula on one of a histogram's axes, which is a constant.
+    /// The exact formula on one of a histogram's axes.
     #[inline(always)]
     pub fn on_axis(self, axis: u32) -> impl OfPair<T, 1> {
         OnAxis(self, axis)

@@ -7,8 +7,8 @@ use fastrand::Rng;
 use tuplewise::reductions::{ArgMin, Count, LogSumExp, Max, Sum, Var};
 use tuplewise::terms::Distance;
 use tuplewise::{
-    Batch, Bins, By, Cell, Device, DistanceFunction, Error, Formula, Mapped, Metric, Pairs,
-    Progress, Ranks, Result, Table,
+    Batch, Bins, By, Cell, Device, DistanceFunction, Error, Formula, Histogram, Mapped, Metric,
+    Pairs, Progress, Quantity, Ranks, Result, Table,
 };
 
 /// What a job is given.
@@ -132,6 +132,17 @@ fn histogram<T: Precision>(call: &Call<T>, metric: impl DistanceFunction) -> Res
     Ok(counts.chain(found.weights.unwrap()).collect())
 }
 
+fn on_axes<'a, T: Precision>(call: &Call<'a, T>, job: Histogram<'a, T>) -> Result<Vec<f64>> {
+    let job =
+        (call.ranks.into_iter()).fold(job.progress(call.progress), |job, ranks| job.across(ranks));
+    Ok(job
+        .run()?
+        .counts
+        .iter()
+        .map(|&count| count as f64)
+        .collect())
+}
+
 fn selection<T: Precision>(found: tuplewise::Selection<T, T>) -> Result<Vec<f64>> {
     let numbers = found.numbers.iter().map(|&number| number as f64).collect();
     Ok([
@@ -241,6 +252,24 @@ pub fn spread<T: Precision>() -> Vec<Job<T>> {
             histogram(call, Metric::Mahalanobis)
         }),
         ("a formula's histogram", |call| histogram(call, &formula())),
+        ("a histogram of angles by kind", |call| {
+            let kinds = Vec::from_iter((0..call.points.rows() as i64).map(|row| row % 3));
+            on_axes(
+                call,
+                call.device
+                    .histogram(&call.points, &Bins::linear(5, 0.0..=9.0)?)
+                    .quantity(Quantity::Theta)
+                    .kinds(&kinds),
+            )
+        }),
+        ("a histogram on two axes", |call| {
+            let bins = Bins::linear(4, 0.0..=0.4)?;
+            let job = call
+                .device
+                .histogram(&call.points, &bins)
+                .quantity(Quantity::RPerp);
+            on_axes(call, job.axis(Quantity::RPar, &bins))
+        }),
         ("a product's count", |call| {
             Ok(vec![call.with_mapped(|job| job.count())? as f64])
         }),

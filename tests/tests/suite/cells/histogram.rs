@@ -3,13 +3,13 @@
 use std::f64::consts::PI;
 
 use equipment::{Precision, assert_within, on_every_device, sum};
-use tuplewise::{Bins, Device, Metric, PairCounts};
+use tuplewise::{Bins, Device, Metric, PairCounts, Quantity};
 
 use super::both_ways;
 use super::input::Input;
 use super::law::{EUCLIDEAN, Law};
 use super::samples::{SPACE, Samples};
-use super::scene::{Point, Scene};
+use super::scene::{Link, Point, Scene};
 use crate::pairs::refusals::assert_refused;
 
 on_every_device!(
@@ -19,6 +19,8 @@ on_every_device!(
     weights_of_any_magnitudes<T>,
     the_radial_distribution_of_frames<T>,
     a_short_radial_distribution_needs_one_image<T>,
+    partial_radial_distributions<T>,
+    separations_along_and_across<T>,
 );
 
 const BINS: usize = 6;
@@ -192,4 +194,100 @@ fn a_short_radial_distribution_needs_one_image<T: Precision>(device: &Device) {
     scene.reach = 1.5 * half;
     let found = check::<T>(&scene, device, EUCLIDEAN, Images::Nearest);
     assert_refused(found.radial_distribution(), "every_image");
+}
+
+/// Each group's counts and g(r) are those of a scene that has only its two kinds.
+fn partial_radial_distributions<T: Precision>(device: &Device) {
+    let samples = &mut Samples::new::<T>(7);
+    let space = frames(samples, 3, &[14, 1, 0, 21].map(|size| [size, 0]), 3.5);
+    for scene in [space.alone(0), space.clone().weighted(), space] {
+        let (input, (bins, _)) = (
+            Input::<T>::new(&scene, EUCLIDEAN),
+            expected(&scene, EUCLIDEAN, Images::Every),
+        );
+        let kind_of = |point: &Point| (1e3 * point.place[0].abs()) as i64 % 3;
+        let kinds = Vec::from_iter(scene.points(0).map(kind_of));
+        let found = input
+            .histogram(device, &bins)
+            .kinds(&kinds)
+            .every_image()
+            .run()
+            .unwrap();
+        assert_eq!(found.shape(), [6, BINS]);
+        let distribution = found.radial_distribution().unwrap();
+        for (group, &[one, other]) in found.groups.iter().enumerate() {
+            let mut part = scene.clone();
+            part.is_one_set = one == other;
+            for system in &mut part.systems {
+                let of_kind = |kind| {
+                    system.sets[0]
+                        .iter()
+                        .filter(|it| kind_of(it) == kind)
+                        .cloned()
+                        .collect()
+                };
+                system.sets = [one, other].map(of_kind);
+            }
+            let links = part.links(Some(bins.edges()[BINS]));
+            for (bin, ends) in bins.edges().windows(2).enumerate() {
+                let inside = (links.iter()).filter(|it| {
+                    it.is_in_half && (ends[0]..ends[1]).contains(&EUCLIDEAN.value(it))
+                });
+                let (cell, even) = (group * BINS + bin, expectation(&part, ends[0], ends[1]));
+                assert_eq!(found.counts[cell], inside.clone().count() as u64);
+                let weight = |link: &Link| link.weight;
+                let expected = if even == 0.0 {
+                    0.0
+                } else {
+                    sum(inside.clone().map(weight)) / even
+                };
+                let allowed =
+                    1e-9 * sum(inside.map(|link| link.weight.abs())) / even.abs().max(1e-300);
+                assert_within(distribution[cell], expected, allowed, (group, bin));
+            }
+        }
+    }
+}
+
+/// The line of sight is the third Cartesian axis, in any cell.
+fn separations_along_and_across<T: Precision>(device: &Device) {
+    let samples = &mut Samples::new::<T>(8);
+    for scene in [
+        samples.liquid(),
+        samples.several_cells(),
+        samples.two_sets(),
+    ] {
+        let mut links = scene.links(None);
+        links.retain(|link| link.is_in_half);
+        let values = Vec::from_iter(
+            links
+                .iter()
+                .map(|it| [it.vector[0].hypot(it.vector[1]), it.vector[2].abs()]),
+        );
+        let edges = [0, 1].map(|axis| {
+            let clear =
+                |share: f64| scene.clear_of(values.iter().map(|it| it[axis]), share * scene.reach);
+            [0.0, clear(0.3), clear(0.6)]
+        });
+        let mut expected = [0; 4];
+        for [across, along] in values
+            .iter()
+            .filter(|it| it[0] < edges[0][2] && it[1] < edges[1][2])
+        {
+            expected
+                [2 * usize::from(*across >= edges[0][1]) + usize::from(*along >= edges[1][1])] += 1;
+        }
+        assert_ne!(expected, [0; 4]);
+        let (input, [across, along]) = (
+            Input::<T>::new(&scene, EUCLIDEAN),
+            edges.map(|it| Bins::from_edges(&it).unwrap()),
+        );
+        for device in &both_ways(device) {
+            let job = input
+                .histogram(device, &across)
+                .quantity(Quantity::RPerp)
+                .axis(Quantity::RPar, &along);
+            assert_eq!(job.run().unwrap().counts, expected, "{}", scene.name);
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! The jobs in which each point visits its partners: per point, gradients, boxes, cutoffs and histograms.
 
 mod control;
+mod counts;
 mod cutoff;
 mod derivatives;
 mod gradient;

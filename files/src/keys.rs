@@ -34,6 +34,15 @@ impl<V> Contents<Keyed<V>> {
     }
 }
 
+/// Reads a file that holds the keys of a table that has so many rows, besides those that it skipped.
+pub fn read_keys(
+    path: &Path,
+    rows: (usize, Skipped),
+    options: &Options,
+) -> Result<Contents<Typed>> {
+    read(Source::open(path)?, rows, options)?.try_map(|file| Ok(file.values))
+}
+
 /// What to do about empty lines that could be read in two ways.
 const REMEDY: &str = "remove the lines that are no rows, and write a missing value as \"\"";
 

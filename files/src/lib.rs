@@ -44,6 +44,7 @@ pub use comparable::Comparable;
 pub use destination::{Destination, Shape};
 pub use draft::NoRoom;
 pub use guard::{Guard, guarded_cells};
+pub use keys::read_keys;
 pub use mapping::check_mapped_files;
 pub use matrix::Matrix;
 pub use memory::set_memory_limit;
@@ -66,7 +67,7 @@ pub use xyz::{Frames, Lattice, flag};
 pub struct Options {
     /// Names, numbers and half-open ranges. Empty means all but the labels and weights.
     pub columns: Vec<String>,
-    /// The key columns, in the same forms, or else one file of keys.
+    /// The key columns, in the same forms, or else one file of keys. Beside floats, a file is left to [`read_keys`].
     pub by: Vec<String>,
     /// The columns that are compared as they are written, though they hold numbers.
     pub text: Vec<String>,
@@ -170,6 +171,8 @@ pub struct Contents<V> {
     pub words: Vec<(usize, Words)>,
     /// The runs of rows that the column of [`Options::batch`] marks.
     pub systems: Option<Systems>,
+    /// The columns of [`Options::by`], where the values are floats.
+    pub kinds: Option<Typed>,
     /// Those of an XYZ file or a 3-D array.
     pub frames: Option<Frames>,
     /// The lines of text that were left out, and could have been rows.
@@ -206,6 +209,7 @@ impl<V> Contents<V> {
             weights: None,
             words: Vec::new(),
             systems: None,
+            kinds: None,
             frames: None,
             skipped: Skipped::default(),
             notes: Vec::new(),
@@ -222,6 +226,7 @@ impl<V> Contents<V> {
             weights: self.weights,
             words: self.words,
             systems: self.systems,
+            kinds: self.kinds,
             frames: self.frames,
             skipped: self.skipped,
             notes: self.notes,

@@ -24,7 +24,7 @@ impl Reading {
 
     /// Whether words can be data, besides the labels.
     pub(super) fn takes_words(self, options: &Options) -> bool {
-        self == Self::Text || !options.by.is_empty()
+        self == Self::Text || (self == Self::Numbers && !options.by.is_empty())
     }
 }
 
@@ -133,13 +133,16 @@ impl Choices<'_> {
             self.find_unless_a_file("the weights", &options.weights, options, &mut notes)?;
         let batch =
             self.find_unless_a_file("the batch's labels", &options.batch, options, &mut notes)?;
-        if !options.by.is_empty() && options.transpose {
+        // Beside floats, the keys are the points' kinds.
+        let are_kinds = reading == Reading::Floats;
+        if !options.by.is_empty() && options.transpose && !are_kinds {
             refuse!("with --transpose a column is a row, so --by cannot name one");
         }
         let keys = match &options.by[..] {
             [item] if self.range(item.trim())?.is_none() => {
                 let item = Some(item.trim().to_owned());
-                Vec::from_iter(self.find_unless_a_file("the keys", &item, options, &mut notes)?)
+                let what = if are_kinds { "the kinds" } else { "the keys" };
+                Vec::from_iter(self.find_unless_a_file(what, &item, options, &mut notes)?)
             }
             items => self.find_all("--by", items, &mut notes)?,
         };
@@ -158,7 +161,10 @@ impl Choices<'_> {
             refuse!("--text gives column {column}, which is not among the keys of --by");
         }
 
-        let has_role = |column: &usize| [labels, weights, batch].contains(&Some(*column));
+        let has_role = |column: &usize| {
+            [labels, weights, batch].contains(&Some(*column))
+                || (are_kinds && key_set.contains(column))
+        };
         let without_role = |columns: &[usize]| -> Vec<usize> {
             let columns = columns.iter().copied();
             columns.filter(|column| !has_role(column)).collect()
@@ -200,8 +206,10 @@ impl Choices<'_> {
                     "labels"
                 } else if batch == Some(column) {
                     "batch"
-                } else {
+                } else if weights == Some(column) {
                     "weights"
+                } else {
+                    "kinds"
                 };
                 let item = quoted(item.as_bytes());
                 refuse!("column {item} holds the {role}; leave it out of --columns");

@@ -190,7 +190,10 @@ impl Source {
     }
 
     pub(super) fn read_as<T: FileFloat>(self, options: &Options) -> Result<Contents<Matrix<T>>> {
-        let from_array = |array: Keyed<Array>| array.values.into_floats(options.exact_bits);
+        let from_array = |Keyed { values, keys }: Keyed<Array>| {
+            let values = values.into_floats(options.exact_bits)?;
+            Ok(Keyed { values, keys })
+        };
         let mut contents = self.read(
             options,
             Reading::Floats,
@@ -198,6 +201,9 @@ impl Source {
             Columnar::read_floats,
             from_array,
         )?;
+        let kinds = contents.values.keys.take().map(|keys| keys.cells);
+        contents.kinds = kinds.filter(|cells| cells.shape().1 > 0);
+        let mut contents = contents.try_map(|keyed| Ok(keyed.values))?;
         if let (Some(path), None) = (&options.weights, &contents.weights) {
             let weights = read_weights(Path::new(path), contents.values.shape().0, options)?;
             contents.weights = Some(weights.values);
@@ -209,7 +215,8 @@ impl Source {
     /// Reads the selected cells of an array of `u8`, or of text whose numbers are all bytes.
     pub fn read_bytes(self, options: &Options) -> Result<Contents<Matrix<u8>>> {
         let from_text = |stream: &mut dyn Read, options: &Options| {
-            text::read_floats::<f64>(stream, options)?.try_map(|matrix| {
+            text::read_floats::<f64>(stream, options)?.try_map(|keyed| {
+                let matrix = keyed.values;
                 let is_a_byte = |value: &f64| f64::from(*value as u8) == *value;
                 if let Some((place, value)) = matrix
                     .iter()
@@ -357,6 +364,7 @@ fn select_from_array(
         .map(|column| Systems::of(array.column_as_cells(column)));
     Ok(Contents {
         systems: systems.transpose()?,
+        kinds: None,
         frames: None,
         skipped: Default::default(),
         names: None,

@@ -16,7 +16,7 @@ use crate::formula::range::PairTrial;
 use crate::metric::{Measuring, Packing};
 use crate::output::{Output, print_lines};
 use crate::periodic::Periodic;
-use crate::points::{Needs, Points};
+use crate::points::{Needs, Points, Roles};
 use crate::ranks;
 use crate::rows::Rows;
 use crate::running::{Precision, Running, Watch};
@@ -69,9 +69,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         .points
         .check(arguments.periodic.file(), &arguments.output)?;
     let device = arguments.running.device()?;
-    let (sources, own) = arguments
-        .points
-        .open([None, None], measure.formula(), None)?;
+    let (sources, own) = arguments.points.open(Roles::default(), measure.formula())?;
     match arguments.running.precision.unwrap_or(own) {
         Precision::F32 => arguments.run_in::<f32>(&device, &measure, sources),
         Precision::F64 => arguments.run_in::<f64>(&device, &measure, sources),
@@ -110,10 +108,10 @@ impl Arguments {
             shows_rows: !self.output.is_discarded(),
             precision: self.running.precision,
             bits: self.packing.bits,
-            batching: None,
         };
-        let loaded = (self.points).load::<T>(sources, [None, None], measure.formula(), needs)?;
-        let measure = measure.bound(loaded.formula);
+        let loaded =
+            (self.points).load::<T>(sources, Roles::default(), measure.formula(), needs)?;
+        let measure = measure.bound(loaded.formulas.into_iter().next());
         let mut sets = Sets::of_any_width(loaded.first, loaded.other, None);
         sets.give_notes(measure.metric(), &self.running);
         geometry.apply(&mut sets)?;

@@ -12,6 +12,7 @@ mod formula;
 mod grouping;
 mod histogram;
 mod input;
+mod json;
 mod lending;
 mod metric;
 mod neighbors;
@@ -73,7 +74,7 @@ enum Job {
     /// Compute the distance between every two points, within one set or between two
     #[command(after_help = distances::EXAMPLES)]
     Distances(Box<distances::Arguments>),
-    /// Count the pairs of points by their distance, within one set or between two
+    /// Count the pairs of points by their distance, or on several axes and by kind, within one set or between two
     #[command(after_help = histogram::EXAMPLES)]
     Histogram(Box<histogram::Arguments>),
     /// Find each point's nearest neighbours, or all pairs within a distance

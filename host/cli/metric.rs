@@ -3,7 +3,7 @@
 use std::f64::consts::FRAC_PI_2;
 
 use clap::Args;
-use tuplewise::internal::{Measure, named_metric};
+use tuplewise::internal::{Measure, Parameters, named_metric};
 use tuplewise::{Float, Metric};
 use tuplewise_files::FileFloat;
 
@@ -33,9 +33,14 @@ fn help() -> String {
 }
 
 impl Measuring {
+    /// Those of `--set`.
+    pub fn parameters(&self) -> Result<Parameters<'_>> {
+        parameters(&self.set)
+    }
+
     /// Fails on a bad name, formula or parameter before any file is read.
     pub fn read(&self) -> Result<Measure<PairFormula<'_>>> {
-        let parameters = parameters(&self.set)?;
+        let parameters = self.parameters()?;
         Ok(if parameters.is_meant_as_a_name(&self.metric) {
             Measure::Named(named_metric(&self.metric, parameters).map_err(Failure::usage)?)
         } else {

@@ -235,13 +235,16 @@ fn cannot_print(error: &io::Error) -> Failure {
 }
 
 pub fn print_lines(lines: impl IntoIterator<Item = String>) -> Result<()> {
+    print_with(|out| (lines.into_iter()).try_for_each(|line| writeln!(out, "{line}")))
+}
+
+/// Lends standard output to `write`, on the rank that prints.
+pub fn print_with(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     check_mapped_files().map_err(|error| Failure::Job(error.to_string()))?;
-    let mut out = io::stdout().lock();
-    let written = lines
-        .into_iter()
-        .filter(|_| ranks::is_first())
-        .try_for_each(|line| writeln!(out, "{line}"));
-    written.map_err(|error| cannot_print(&error))
+    if !ranks::is_first() {
+        return Ok(());
+    }
+    write(&mut io::stdout().lock()).map_err(|error| cannot_print(&error))
 }
 
 /// JSON has no numbers that are not finite, so those become strings.

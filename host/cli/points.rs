@@ -45,9 +45,8 @@ impl Points {
     /// The files, and the precision that suits their coordinates and the columns that a formula names.
     pub fn open(
         &self,
-        weights: [Option<&String>; 2],
+        roles: Roles,
         formula: Option<&PairFormula>,
-        batching: Option<&Batching>,
     ) -> Result<(Vec<Source>, Precision)> {
         let mut sources = self
             .files()
@@ -55,7 +54,7 @@ impl Points {
             .collect::<std::result::Result<Vec<_>, _>>()?;
         // With no files the points are random, and those are f32 too.
         let is_single = sources.iter_mut().enumerate().all(|(set, source)| {
-            let mut options = self.roles(set, weights, batching);
+            let mut options = self.options(set, roles);
             if let Some(formula) = formula.filter(|_| source.is_columnar() && !options.transpose) {
                 options.mentioned = formula.header_names(self.sides(set));
                 // Loading reports any fault.
@@ -80,14 +79,15 @@ impl Points {
     }
 
     /// The options that give each of a set's columns its part.
-    fn roles(
-        &self,
-        set: usize,
-        weights: [Option<&String>; 2],
-        batching: Option<&Batching>,
-    ) -> Options {
+    fn options(&self, set: usize, roles: Roles) -> Options {
+        let Roles {
+            weights,
+            kinds,
+            batching,
+        } = roles;
         self.input.options(Options {
             weights: weights[set].cloned(),
+            by: Vec::from_iter(kinds[set].cloned()),
             batch: batching.and_then(|batching| batching.of_each_set()[set].cloned()),
             takes_batches: batching.is_some(),
             ..Options::default()
@@ -105,12 +105,12 @@ impl Points {
         sources.iter().any(|source| source.is_xyz(&options))
     }
 
-    /// Reads the `sources` from [`Points::open`], each with the column or file of its weights, and
+    /// Reads the `sources` from [`Points::open`], each with the columns or files of its `roles`, and
     /// with the columns that a formula names.
     pub fn load<T: Float + FileFloat>(
         &self,
         sources: Vec<Source>,
-        weights: [Option<&String>; 2],
+        roles: Roles,
         formula: Option<&PairFormula>,
         needs: Needs,
     ) -> Result<Loaded<T>> {
@@ -121,14 +121,16 @@ impl Points {
                 .precision
                 .is_none()
                 .then_some(<T as FileFloat>::MANTISSA_DIGITS),
-            ..self.roles(set, weights, needs.batching)
+            ..self.options(set, roles)
         };
         let mut files = sources.into_iter().enumerate().map(|(set, source)| {
             let points = match needs.bits {
                 true => Set::read_bits(source, &options(set)),
                 false => Set::read(source, options(set), formula, self.sides(set)),
             };
-            points?.with_systems(&options(set))
+            points?
+                .with_systems(&options(set))?
+                .with_kinds(&options(set))
         });
         let mut first = match self.random.shape {
             Some(shape) => {
@@ -136,6 +138,7 @@ impl Points {
                 Set::random(shape, self.random.seed, &options(0))?
                     .named_in(formula, self.sides(0))?
                     .with_systems(&options(0))?
+                    .with_kinds(&options(0))?
             }
             None => files.next().expect("FILE is required without --random")?,
         };
@@ -144,7 +147,7 @@ impl Points {
             first.check_matches(other)?;
         }
         let batches = Batches::of(&mut first, other.as_ref())?;
-        let formula = formula.map(|formula| {
+        let formulas = formula.map(|formula| {
             let mut sets = Vec::from_iter(std::iter::once(&mut first).chain(&mut other));
             let note = self.note_on_coordinates(formula, &sets);
             sets[0].contents.notes.extend(note);
@@ -154,7 +157,7 @@ impl Points {
             first,
             other,
             batches,
-            formula,
+            formulas: formulas.unwrap_or_default(),
         })
     }
 
@@ -175,8 +178,17 @@ impl Points {
     }
 }
 
+/// The columns or files that say more of each set's points.
+#[derive(Clone, Copy, Default)]
+pub struct Roles<'a> {
+    pub weights: [Option<&'a String>; 2],
+    pub kinds: [Option<&'a String>; 2],
+    /// `None` if the job takes no batch.
+    pub batching: Option<&'a Batching>,
+}
+
 /// What a job asks of its points.
-pub struct Needs<'a> {
+pub struct Needs {
     pub most_rows: Option<u32>,
     /// Whether the output has row numbers, or a row for each point.
     pub shows_rows: bool,
@@ -184,8 +196,6 @@ pub struct Needs<'a> {
     pub precision: Option<Precision>,
     /// Whether the files hold packed bits.
     pub bits: bool,
-    /// `None` if the job takes no batch.
-    pub batching: Option<&'a Batching>,
 }
 
 pub struct Loaded<T> {
@@ -193,5 +203,5 @@ pub struct Loaded<T> {
     pub other: Option<Set<T>>,
     pub batches: Option<Batches>,
     /// With the names of the sets' coordinates and attributes.
-    pub formula: Option<Formula>,
+    pub formulas: Vec<Formula>,
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tuplewise::{Float, Table};
 use tuplewise_files::{
-    Contents, FileFloat, Matrix, Options, Outline, Source, Words, counted, read_systems,
+    Contents, FileFloat, Matrix, Options, Outline, Source, Words, counted, read_keys, read_systems,
     read_weights,
 };
 
@@ -143,7 +143,19 @@ impl<T: Float + FileFloat> Set<T> {
         Ok(self)
     }
 
-    /// A copy in f64, without the notes, systems and frames.
+    /// Reads the file of its rows' kinds, unless the options' `by` was a column.
+    pub fn with_kinds(mut self, options: &Options) -> Result<Self> {
+        if let ([path], None) = (&options.by[..], &self.contents.kinds) {
+            let skipped = Some(self.contents.skipped).filter(|_| !options.transpose);
+            let rows = (self.contents.values.shape().0, skipped.unwrap_or_default());
+            let file = read_keys(Path::new(path.trim()), rows, options)?;
+            self.contents.kinds = Some(file.values);
+            self.contents.notes.extend(file.notes);
+        }
+        Ok(self)
+    }
+
+    /// A copy in f64, without the notes, systems, kinds and frames.
     pub fn widened(&self) -> Set<f64> {
         let Contents {
             values,

@@ -93,14 +93,20 @@ impl Columnar {
         })
     }
 
-    pub fn read_floats<T: FileFloat>(&self, options: &Options) -> Result<Contents<Matrix<T>>> {
+    pub fn read_floats<T: FileFloat>(
+        &self,
+        options: &Options,
+    ) -> Result<Contents<Keyed<Matrix<T>>>> {
         let mut plan = self.plan(options, Reading::Floats)?;
-        let values = plan.floats(&plan.values.clone())?;
+        let values = plan
+            .floats(&plan.values.clone())?
+            .transposed_if(options.transpose);
+        let keys = plan.keys()?;
         let worded = (options.appended.iter()).filter(|&&field| !self.kind(field).is_number());
         let words = worded.map(|&field| Ok((field, plan.words(field, "a formula")?)));
         Ok(Contents {
             words: words.collect::<Result<_>>()?,
-            ..plan.finish(values.transposed_if(options.transpose))?
+            ..plan.finish(Keyed { values, keys })?
         })
     }
 

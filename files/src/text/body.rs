@@ -144,6 +144,7 @@ pub(super) fn read<T: FileFloat>(
     Ok(Contents {
         words: selection.worded.iter().map(words).collect(),
         systems: systems.transpose()?,
+        kinds: None,
         frames: None,
         skipped: tallies.skipped,
         names: header

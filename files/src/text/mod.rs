@@ -18,6 +18,7 @@ mod tally;
 mod texts;
 mod totals;
 
+use std::collections::BTreeSet;
 use std::io::Read;
 
 use rayon::prelude::*;
@@ -48,10 +49,23 @@ pub(super) fn outline(stream: &mut dyn Read, options: &Options) -> Result<Outlin
 pub(super) fn read_floats<T: FileFloat>(
     stream: &mut dyn Read,
     options: &Options,
-) -> Result<Contents<Matrix<T>>> {
-    body::read(stream, options, Reading::Floats)?.try_map(|body| {
+) -> Result<Contents<Keyed<Matrix<T>>>> {
+    let mut contents = body::read(stream, options, Reading::Floats)?;
+    let body = &mut contents.values;
+    // The other texts have been read already, and need no type.
+    let texts = std::mem::take(&mut body.rows.texts)
+        .into_iter()
+        .zip(body.selection.texts());
+    let keys = BTreeSet::from_iter(&body.selection.keys);
+    let of_keys = texts.map(|(texts, column)| match keys.contains(&column) {
+        true => texts,
+        false => Texts::default(),
+    });
+    let keys = body.keys(&body.typed(of_keys.collect(), &mut contents.notes));
+    contents.try_map(|body| {
         let shape = (body.rows.count, body.selection.columns().count());
-        Ok(Matrix::from_rows(body.rows.values, shape).transposed_if(options.transpose))
+        let values = Matrix::from_rows(body.rows.values, shape).transposed_if(options.transpose);
+        Ok(Keyed { values, keys })
     })
 }
 

@@ -15,12 +15,14 @@ pub type Sides = [bool; 2];
 /// The variables that are made from all of a pair's coordinates.
 const OF_ALL_COORDINATES: [&str; 3] = ["r", "r2", "dot"];
 
-/// A formula whose columns have yet to be found.
+/// A job's formula, or its several, whose columns have yet to be found.
 pub struct PairFormula<'a> {
-    formula: Formula,
+    formulas: Vec<Formula>,
     parameters: Parameters<'a>,
     /// Each column as it was typed, less its ending.
     mentions: Vec<(String, Sides)>,
+    /// A quantity that the job makes from all the coordinates, though no formula may.
+    pub beside: Option<String>,
 }
 
 /// A set's values of a column that the formula names.
@@ -35,10 +37,19 @@ pub struct NamedColumn<T> {
 }
 
 impl<'a> PairFormula<'a> {
-    pub fn new(text: &str, mut parameters: Parameters<'a>) -> Result<Self> {
-        let formula = parameters.formula(text)?;
+    pub fn new(text: &str, parameters: Parameters<'a>) -> Result<Self> {
+        Self::several(&[text], parameters)
+    }
+
+    /// They share the parameters, and the job's attributes.
+    pub fn several(texts: &[&str], mut parameters: Parameters<'a>) -> Result<Self> {
+        let formulas = texts.iter().map(|text| parameters.formula(text));
+        let formulas = formulas.collect::<tuplewise::Result<Vec<_>>>()?;
         let mut mentions: Vec<(String, Sides)> = Vec::new();
-        let variables = formula.names().filter(|name| !parameters.has(name));
+        let variables = formulas
+            .iter()
+            .flat_map(Formula::names)
+            .filter(|name| !parameters.has(name));
         for (column, side) in variables.filter_map(split_side) {
             match mentions.iter_mut().find(|(name, _)| name == column) {
                 Some((_, sides)) => sides[side] = true,
@@ -46,20 +57,26 @@ impl<'a> PairFormula<'a> {
             }
         }
         Ok(Self {
-            formula,
+            formulas,
             parameters,
             mentions,
+            beside: None,
         })
     }
 
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.formulas.iter().flat_map(Formula::names)
+    }
+
     pub fn reads_row_numbers(&self) -> bool {
-        self.formula.names().any(|name| matches!(name, "i" | "j"))
+        self.names().any(|name| matches!(name, "i" | "j"))
     }
 
     /// For each mention, whether the formula compares it with a word or another name.
     pub fn are_compared(&self) -> impl Iterator<Item = bool> {
         self.mentions.iter().map(|(name, _)| {
-            let mut stems = self.formula.compared().filter_map(|(it, _)| split_side(it));
+            let compared = self.formulas.iter().flat_map(Formula::compared);
+            let mut stems = compared.filter_map(|(it, _)| split_side(it));
             stems.any(|(stem, _)| stem == name)
         })
     }
@@ -134,17 +151,20 @@ impl<'a> PairFormula<'a> {
         let mut names: Vec<String> = mentions.filter(|name| is_column(name)).collect();
         let others = Vec::from_iter(outline.identifiers().filter(|name| !names.contains(name)));
         names.extend(others);
-        let no_points = Table::<f64>::from_rows(&[], names.len().max(1))?;
-        // Which columns hold words is not known yet.
-        let formula = self.formula.clone().columns(&names).with_words_unchecked();
-        Device::cpu().pairs(no_points).reduce(&formula, Count)?;
+        for formula in &self.formulas {
+            let no_points = Table::<f64>::from_rows(&[], names.len().max(1))?;
+            // Which columns hold words is not known yet.
+            let formula = formula.clone().columns(&names).with_words_unchecked();
+            Device::cpu().pairs(no_points).reduce(&formula, Count)?;
+        }
         Ok(())
     }
 
     /// Says what `r` is made of, as a column that is named on its own is often not meant to be in it.
     pub fn note_on_coordinates<T: FileFloat>(&self, sets: &[&mut Set<T>]) -> Option<String> {
-        let mut names = self.formula.names();
-        let variable = names.find(|name| OF_ALL_COORDINATES.contains(name))?;
+        let mut names = self.names();
+        let variable = names.find(|name| OF_ALL_COORDINATES.contains(name));
+        let variable = variable.or(self.beside.as_deref())?;
         let contents = &sets.first()?.contents;
         let width = contents.values.shape().1;
         let named = sets.iter().flat_map(|set| set.named.iter().flatten());
@@ -161,22 +181,20 @@ impl<'a> PairFormula<'a> {
     }
 
     /// Names the job's columns. A mention that is not one coordinate of every set becomes an attribute of each.
-    pub fn bind<T: Float + FileFloat>(&self, sets: &mut [&mut Set<T>]) -> Formula {
+    pub fn bind<T: Float + FileFloat>(&self, sets: &mut [&mut Set<T>]) -> Vec<Formula> {
         if self.mentions.is_empty() {
-            return self.formula.clone();
+            return self.formulas.clone();
         }
         let width = sets[0].contents.values.shape().1;
         let mentions = Vec::from_iter(self.mentions.iter().map(|(name, _)| name.as_str()));
-        let (mut formula, mut names) = (
-            number_words(&self.formula, &mentions, sets),
-            vec![""; width],
-        );
+        let formulas = number_words(&self.formulas, &mentions, sets);
+        let (mut names, mut aliases) = (vec![""; width], Vec::new());
         for (mention, (name, _)) in self.mentions.iter().enumerate() {
             let columns = sets.iter().filter_map(|set| set.named[mention].as_ref());
             let places = columns.map(|column| column.coordinate);
             let common = places.reduce(|one, other| one.filter(|_| one == other));
             if let Some(place) = common.flatten() {
-                formula = formula.alias(name, place);
+                aliases.push((name, place));
                 continue;
             }
             names.push(name);
@@ -189,6 +207,11 @@ impl<'a> PairFormula<'a> {
             }
         }
         sets.iter_mut().for_each(|set| set.named.clear());
-        formula.columns(names)
+        let named = |formula: Formula| {
+            let alias =
+                |formula: Formula, &(name, place): &(&String, usize)| formula.alias(name, place);
+            aliases.iter().fold(formula, alias).columns(&names)
+        };
+        formulas.into_iter().map(named).collect()
     }
 }

@@ -17,19 +17,20 @@ pub fn spelled(words: &Words) -> impl Iterator<Item = Cow<'_, str>> {
     })
 }
 
-/// Puts codes in place of the values of the `mentions` that hold words, and tells the formula.
+/// Puts codes in place of the values of the `mentions` that hold words, and tells the formulas.
 pub fn number_words<T: FileFloat>(
-    formula: &Formula,
+    formulas: &[Formula],
     mentions: &[&str],
     sets: &mut [&mut Set<T>],
-) -> Formula {
+) -> Vec<Formula> {
+    let compared = || formulas.iter().flat_map(Formula::compared);
     let quotes_of = |name: &str| {
         let is_it = |variable| split_side(variable).is_some_and(|(stem, _)| stem == name);
-        let compared = formula.compared().filter(|&(variable, _)| is_it(variable));
+        let compared = compared().filter(|&(variable, _)| is_it(variable));
         Vec::from_iter(compared.filter_map(|(_, word)| word))
     };
     // A file need not have every word that a formula knows, so those start the vocabulary.
-    let quotes = Words::from_iter(formula.compared().filter_map(|(_, word)| word));
+    let quotes = Words::from_iter(compared().filter_map(|(_, word)| word));
     let (mut names, mut columns, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     for (mention, &name) in mentions.iter().enumerate() {
         let (first, quotes) = (columns.len(), quotes_of(name));
@@ -107,6 +108,7 @@ pub fn number_words<T: FileFloat>(
             is_of_words: true,
         });
     }
-    let vocabulary = lists[0].iter().flat_map(WordList::vocabulary);
-    formula.clone().words(names, vocabulary)
+    let vocabulary = || lists[0].iter().flat_map(WordList::vocabulary);
+    let told = |formula: &Formula| formula.clone().words(&names, vocabulary());
+    formulas.iter().map(told).collect()
 }

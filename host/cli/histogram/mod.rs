@@ -1,30 +1,38 @@
 //! `tuplewise histogram`.
 
+mod axes;
 mod bars;
 mod binning;
+mod checks;
+mod edges;
+mod grid;
+mod json;
+mod kinds;
 mod table;
 
 use std::path::Path;
 
 use clap::Args;
 use tuplewise::internal::Measure;
-use tuplewise::{Batch, Bins, Cell, Device, Float, Histogram, Metric, Table};
+use tuplewise::{Bins, Device, Float, Formula, Histogram, Metric, Quantity};
 use tuplewise_files::{FileFloat, Source};
 use tuplewise_gpu::schedule::traversal::MOST_POINTS;
 
 use crate::batch::Batching;
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::formula::PairFormula;
 use crate::formula::range::PairTrial;
 use crate::metric::Measuring;
 use crate::output::Output;
-use crate::periodic::{Geometry, Periodic};
-use crate::points::{Needs, Points};
+use crate::periodic::Periodic;
+use crate::points::{Needs, Points, Roles};
 use crate::ranks;
 use crate::running::{Precision, Running, Watch};
 use crate::sets::Sets;
 use crate::weights::Weights;
+use axes::{Axes, Axis};
 use binning::Binning;
+use kinds::{ByKind, Groups};
 use table::Counts;
 
 pub const EXAMPLES: &str = "\
@@ -33,12 +41,14 @@ Examples:
   tuplewise histogram galaxies.npy --bins 15 --range 0.1:100 --log -o counts.csv
   tuplewise histogram galaxies.csv randoms.csv --edges edges.txt --weights w --other-weights w
   tuplewise histogram liquid.npy --box 10 --bins 100 --range 0:5 --rdf
-  tuplewise histogram trajectory.xyz --bins 100 --range 0:12 --rdf
+  tuplewise histogram trajectory.xyz --bins 100 --range 0:12 --rdf --by species
+  tuplewise histogram galaxies.npy --axis r-perp 0.1:30:14:log --axis r-par 0:40:40
+  tuplewise histogram simulation.npy --box 500 --axis r @edges.txt --axis mu 0:1:20 --json
+  tuplewise histogram sky.csv randoms.csv --axis theta 0.01:10:20:log --by region -o counts.parquet
+  tuplewise histogram atoms.csv --columns x,y,z --axis r 0:6:12 --axis 'charge_i*charge_j' -1:1:2
   tuplewise histogram embeddings.npy --metric cosine --bins 40 --range 0:2
   tuplewise histogram atoms.csv --columns x,y,z --metric 'charge_i*charge_j/r' --bins 20 --range -1:1
   tuplewise histogram --random 1000000x3 --bins 10 --range 0:0.01 --json";
-
-const NO_CELL: &str = "--rdf needs --box, --cell, or an XYZ file with a Lattice that repeats";
 
 #[derive(Args)]
 pub struct Arguments {
@@ -48,8 +58,18 @@ pub struct Arguments {
     #[command(flatten)]
     measuring: Measuring,
 
+    #[command(flatten)]
+    axes: Axes,
+
+    /// Keep only the pairs with r < R, by their nearest image. It spares a formula the distant pairs
+    #[arg(long, value_name = "R", allow_negative_numbers = true)]
+    cutoff: Option<f64>,
+
+    #[command(flatten)]
+    by_kind: ByKind,
+
     /// Add g(r): each bin's count over that of as many points spread evenly in the box or cell, with every
-    /// image in range counted. Euclidean only
+    /// image in range counted. Euclidean only. With --by, each pair of kinds has its partial g(r)
     #[arg(long)]
     rdf: bool,
 
@@ -72,22 +92,52 @@ pub struct Arguments {
     output: Output,
 }
 
+/// What the options ask to count, before the points are read.
+struct Plan<'a> {
+    /// With `--axis`, it has the axes' formulas.
+    measure: Measure<PairFormula<'a>>,
+    /// There are none without `--axis`.
+    axes: Vec<Axis<'a>>,
+    /// Those of each axis, or else those of the metric.
+    bins: Vec<Bins>,
+}
+
+/// The same once the formulas know their columns.
+struct Counting<'a> {
+    metric: Metric,
+    formulas: Vec<Formula>,
+    /// There are none without `--axis`.
+    quantities: Vec<Quantity>,
+    bins: &'a [Bins],
+    groups: Option<Groups>,
+}
+
 pub fn run(arguments: &Arguments) -> Result<()> {
     let Arguments {
-        binning, points, ..
+        measuring, points, ..
     } = arguments;
-    let measure = arguments.measuring.read()?;
+    let parameters = measuring.parameters()?;
+    let axes = arguments.axes.read(&parameters)?;
+    let measure = match axes[..] {
+        [] => measuring.read()?,
+        _ => axes::measure(&axes, parameters)?,
+    };
     points.check(arguments.other_inputs(), &arguments.output)?;
     let device = arguments.running.device()?;
-    let bins = binning.bins(points.options_for_other_files())?;
-    let (sources, own) = points.open(
-        arguments.weights.of_each_set(),
-        measure.formula(),
-        Some(&arguments.batching),
-    )?;
+    let options = points.options_for_other_files();
+    let bins = match axes[..] {
+        [] => vec![arguments.binning.bins(options)?],
+        _ => axes::bins(&axes, &options)?,
+    };
+    let (sources, own) = points.open(arguments.roles(), measure.formula())?;
+    let plan = Plan {
+        measure,
+        axes,
+        bins,
+    };
     match arguments.running.precision.unwrap_or(own) {
-        Precision::F32 => arguments.run_in::<f32>(&device, &bins, &measure, sources),
-        Precision::F64 => arguments.run_in::<f64>(&device, &bins, &measure, sources),
+        Precision::F32 => arguments.run_in::<f32>(&device, &plan, sources),
+        Precision::F64 => arguments.run_in::<f64>(&device, &plan, sources),
     }
 }
 
@@ -98,139 +148,139 @@ impl Arguments {
 
     fn other_inputs(&self) -> impl Iterator<Item = &Path> {
         (self.weights.paths())
+            .chain(self.by_kind.paths())
             .chain(self.batching.paths())
             .chain(self.periodic.file())
             .chain(self.binning.file())
+            .chain(self.axes.files())
+    }
+
+    fn roles(&self) -> Roles<'_> {
+        Roles {
+            weights: self.weights.of_each_set(),
+            kinds: self.by_kind.of_each_set(),
+            batching: Some(&self.batching),
+        }
     }
 
     fn run_in<T: Float + FileFloat>(
         &self,
         device: &Device,
-        bins: &Bins,
-        measure: &Measure<PairFormula>,
+        plan: &Plan,
         sources: Vec<Source>,
     ) -> Result<()> {
-        let geometry = (self.periodic).read::<T>(measure.metric(), &self.points, &sources)?;
-        self.check::<T>(bins, measure, &geometry)?;
+        let metric = plan.measure.metric();
+        let geometry = (self.periodic).read::<T>(metric, &self.points, &sources)?;
+        self.check::<T>(plan, &geometry)?;
         let needs = Needs {
             most_rows: Some(MOST_POINTS),
             shows_rows: false,
             precision: self.running.precision,
             bits: false,
-            batching: Some(&self.batching),
         };
-        let weights = self.weights.of_each_set();
-        let loaded = (self.points).load::<T>(sources, weights, measure.formula(), needs)?;
-        let measure = measure.bound(loaded.formula);
+        let mut loaded =
+            (self.points).load::<T>(sources, self.roles(), plan.measure.formula(), needs)?;
+        // The notes on the files come first, as they may explain what is wrong with the kinds.
+        let cells =
+            [Some(&mut loaded.first), loaded.other.as_mut()].map(|set| set?.contents.kinds.take());
         let mut sets = Sets::new(loaded.first, loaded.other, loaded.batches)?;
-        sets.give_notes(measure.metric(), &self.running);
+        sets.give_notes(metric, &self.running);
+        axes::check_coordinates(&plan.axes, sets.first())?;
+        let groups = self.by_kind.groups(cells, &sets)?;
         geometry.apply(&mut sets)?;
-        if self.rdf && geometry.single_cell().is_none() {
-            let cell = sets
-                .cell
-                .as_ref()
-                .ok_or_else(|| Failure::Job(NO_CELL.into()))?;
-            check_rdf::<T>(bins, measure.metric(), cell, sets.first().width())
-                .map_err(|error| Failure::Job(format!("--rdf: {error}")))?;
-        }
-        let in_f64 = || self.run_on(device, bins, &measure, &sets.widened());
+        self.check_with_points(plan, &geometry, &sets, groups.as_ref())?;
+        let counting = Counting {
+            metric,
+            quantities: axes::quantities(&plan.axes, &loaded.formulas),
+            formulas: loaded.formulas,
+            bins: &plan.bins,
+            groups,
+        };
+        let in_f64 = || self.run_on(device, &counting, &sets.widened());
         self.running
-            .or_in_f64(self.run_on(device, bins, &measure, &sets), in_f64)
+            .or_in_f64(self.run_on(device, &counting, &sets), in_f64)
     }
 
     fn run_on<T: Float + FileFloat>(
         &self,
         device: &Device,
-        bins: &Bins,
-        measure: &Measure,
+        counting: &Counting,
         sets: &Sets<T>,
     ) -> Result<()> {
         sets.check_weights()?;
-        let (first, [weights, other_weights]) = (sets.first(), sets.weights());
-        if let Some(mut trial) = PairTrial::new(
-            measure.formula(),
-            sets,
-            (self.periodic.sides(), None),
-            false,
-        )? {
-            trial.is_weighted = false;
-            let rows = 0..first.contents.values.shape().0;
-            trial.sample(rows, |i, j| sets.other().is_some() || i < j)?;
-            trial.trial.check(true)?;
+        for formula in &counting.formulas {
+            let limits = (self.periodic.sides(), self.cutoff);
+            if let Some(mut trial) = PairTrial::new(Some(formula), sets, limits, false)? {
+                trial.is_weighted = false;
+                let rows = 0..sets.first().contents.values.shape().0;
+                trial.sample(rows, |i, j| sets.other().is_some() || i < j)?;
+                trial.trial.check(true)?;
+            }
         }
         let mut watch = Watch::new("histogram");
-        let job = match sets.other() {
-            Some(other) => device.histogram_between(first.table()?, other.table()?, bins),
-            None => device.histogram(first.table()?, bins),
+        let job = ranks::spread(self.job(device, counting, sets)?, Histogram::across);
+        let found = job.progress(|progress| watch.update(progress)).run()?;
+        let report = watch.report();
+        let counts = Counts {
+            g: self.rdf.then(|| found.radial_distribution()).transpose()?,
+            found,
+            quantities: &counting.quantities,
+            groups: counting.groups.as_ref(),
         };
-        let mut job = job.metric(measure);
+        counts.deliver(&self.output, &report)
+    }
+
+    fn job<'a, T: Float + FileFloat>(
+        &self,
+        device: &'a Device,
+        counting: &'a Counting,
+        sets: &'a Sets<T>,
+    ) -> Result<Histogram<'a, T>> {
+        let (first, bins) = (sets.first().table()?, counting.bins);
+        let mut job = match sets.other() {
+            Some(other) => device.histogram_between(first, other.table()?, &bins[0]),
+            None => device.histogram(first, &bins[0]),
+        };
+        job = match (&counting.quantities[..], &counting.formulas[..]) {
+            ([], []) => job.metric(counting.metric),
+            ([], [formula, ..]) => job.metric(formula),
+            (quantities, _) => with_axes(job, quantities, bins),
+        };
+        job = self
+            .axes
+            .los
+            .into_iter()
+            .fold(job, Histogram::line_of_sight);
+        job = self.cutoff.into_iter().fold(job, Histogram::cutoff);
         job = sets.give_attributes(job, Histogram::attributes, Histogram::other_attributes)?;
-        if let Some(weights) = weights {
-            job = job.weights(weights);
-        }
-        if let Some(weights) = other_weights {
-            job = job.other_weights(weights);
-        }
+        let [weights, other_weights] = sets.weights();
+        job = weights.into_iter().fold(job, Histogram::weights);
+        job = other_weights
+            .into_iter()
+            .fold(job, Histogram::other_weights);
+        let [kinds, other_kinds] = counting
+            .groups
+            .as_ref()
+            .map_or([None, None], Groups::places);
+        job = kinds.into_iter().fold(job, Histogram::kinds);
+        job = other_kinds.into_iter().fold(job, Histogram::other_kinds);
         if self.rdf {
             job = job.every_image();
         }
         job = sets.cell.iter().fold(job, Histogram::cell);
-        job = sets.give_batches(job, Histogram::batch, Histogram::other_batch);
-        let job = ranks::spread(job, Histogram::across);
-        let found = job.progress(|progress| watch.update(progress)).run()?;
-        let report = watch.report();
-        let g = self.rdf.then(|| found.radial_distribution()).transpose()?;
-        Counts { found, g }.deliver(&self.output, report)
-    }
-
-    /// Jobs of at most one pair find bins that do not suit the metric, or that the box cannot normalise, before
-    /// a large file is read.
-    fn check<T: Float>(
-        &self,
-        bins: &Bins,
-        measure: &Measure<PairFormula>,
-        geometry: &Geometry,
-    ) -> Result<()> {
-        let (cpu, width) = (Device::cpu(), geometry.width);
-        if let &Measure::Named(metric) = measure
-            && bins.edges()[0] < 0.0
-        {
-            let job = cpu.histogram(Table::<T>::from_rows(&[], width)?, bins);
-            (job.metric(metric).run()).map_err(|error| self.binning.failure(error))?;
-        }
-        match geometry.single_cell() {
-            _ if !self.rdf => Ok(()),
-            _ if !geometry.is_possible => Err(Failure::usage(NO_CELL)),
-            _ if measure.formula().is_some() => Err(Failure::usage(
-                "--rdf: g(r) needs a histogram of the Euclidean distance, and --metric is a formula",
-            )),
-            Some(cell) => check_rdf::<T>(bins, measure.metric(), cell, width)
-                .map_err(Failure::of_option("--rdf")),
-            None => Ok(()),
-        }
+        Ok(sets.give_batches(job, Histogram::batch, Histogram::other_batch))
     }
 }
 
-/// Finds g(r) of one pair in each cell, which fails where that of the points would.
-fn check_rdf<T: Float>(
-    bins: &Bins,
-    metric: Metric,
-    cell: &Cell,
-    width: usize,
-) -> tuplewise::Result<()> {
-    let (cpu, batch) = (Device::cpu(), Batch::from_sizes(vec![2; cell.count()])?);
-    let pairs = vec![T::zeroed(); 2 * cell.count() * width];
-    let job = cpu
-        .histogram(Table::from_rows(&pairs, width)?, bins)
-        .metric(metric);
-    let job = if cell.count() == 1 {
-        job
-    } else {
-        job.batch(&batch)
-    };
-    job.cell(cell)
-        .every_image()
-        .run()?
-        .radial_distribution()
-        .map(drop)
+/// The job has the first of the `bins` already.
+fn with_axes<'a, T: Float>(
+    job: Histogram<'a, T>,
+    quantities: &[Quantity],
+    bins: &[Bins],
+) -> Histogram<'a, T> {
+    let further = quantities.iter().zip(bins).skip(1);
+    further.fold(
+        job.quantity(quantities[0].clone()),
+        |job, (quantity, bins)| job.axis(quantity.clone(), bins),
+    )
 }

@@ -17,7 +17,7 @@ use crate::formula::range::PairTrial;
 use crate::metric::{Measuring, Packing};
 use crate::output::{Output, print_lines};
 use crate::periodic::{Geometry, Periodic};
-use crate::points::{Needs, Points};
+use crate::points::{Needs, Points, Roles};
 use crate::running::{Precision, Running, Watch};
 use crate::sets::Sets;
 use tables::{MISSING, Tables};
@@ -102,7 +102,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         .chain(arguments.further_files().into_iter().flatten());
     output.check_each(files, |output| points.check(other_inputs(), output))?;
     let device = arguments.running.device()?;
-    let (sources, own) = points.open([None, None], measure.formula(), Some(&arguments.batching))?;
+    let (sources, own) = points.open(arguments.roles(), measure.formula())?;
     match arguments.running.precision.unwrap_or(own) {
         Precision::F32 => arguments.run_in::<f32>(&device, &measure, sources),
         Precision::F64 => arguments.run_in::<f64>(&device, &measure, sources),
@@ -110,6 +110,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 impl Arguments {
+    fn roles(&self) -> Roles<'_> {
+        Roles {
+            batching: Some(&self.batching),
+            ..Roles::default()
+        }
+    }
+
     fn further_files(&self) -> [Option<&Destination>; 3] {
         [&self.distances, &self.shifts, &self.vectors].map(Option::as_ref)
     }
@@ -128,10 +135,9 @@ impl Arguments {
                 || self.further_files().iter().any(Option::is_some),
             precision: self.running.precision,
             bits: self.packing.bits,
-            batching: Some(&self.batching),
         };
-        let loaded = (self.points).load::<T>(sources, [None, None], measure.formula(), needs)?;
-        let measure = measure.bound(loaded.formula);
+        let loaded = (self.points).load::<T>(sources, self.roles(), measure.formula(), needs)?;
+        let measure = measure.bound(loaded.formulas.into_iter().next());
         let mut sets = match measure {
             Measure::Named(_) => Sets::new(loaded.first, loaded.other, loaded.batches)?,
             Measure::Formula(_) => Sets::of_any_width(loaded.first, loaded.other, loaded.batches),

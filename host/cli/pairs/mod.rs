@@ -22,7 +22,7 @@ use crate::formula::range::{PairTrial, compare, is_doubtful};
 use crate::output::Output;
 use crate::parameters::{parameters, parse_setting};
 use crate::periodic::{Geometry, Periodic};
-use crate::points::{Needs, Points};
+use crate::points::{Needs, Points, Roles};
 use crate::ranks;
 use crate::reducing::{Counted, Reducing, extremes, numbers};
 use crate::running::{Precision, Running, Watch};
@@ -139,9 +139,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         .points
         .check(arguments.other_inputs(), &arguments.output)?;
     let device = arguments.running.device()?;
-    let weights = arguments.weights.of_each_set();
-    let (sources, own) =
-        (arguments.points).open(weights, formula.as_ref(), Some(&arguments.batching))?;
+    let (sources, own) = (arguments.points).open(arguments.roles(), formula.as_ref())?;
     match arguments.running.precision.unwrap_or(own) {
         Precision::F32 => arguments.run_in::<f32>(&device, named, formula, sources),
         Precision::F64 => arguments.run_in::<f64>(&device, named, formula, sources),
@@ -185,6 +183,14 @@ impl Arguments {
         self.points.files().chain(self.other_inputs())
     }
 
+    fn roles(&self) -> Roles<'_> {
+        Roles {
+            weights: self.weights.of_each_set(),
+            batching: Some(&self.batching),
+            ..Roles::default()
+        }
+    }
+
     fn other_inputs(&self) -> impl Iterator<Item = &Path> {
         self.weights
             .paths()
@@ -204,7 +210,6 @@ impl Arguments {
         let metric = named.as_ref().and_then(AnyTerm::metric).unwrap_or_default();
         let geometry = self.periodic.read::<T>(metric, &self.points, &sources)?;
         self.check::<T>(named.as_ref(), &geometry)?;
-        let weights = self.weights.of_each_set();
         let is_by_row = self.per_point
             || self.gradient
             || self.operator.gives_a_table()
@@ -221,12 +226,11 @@ impl Arguments {
                 || has_places,
             precision: self.running.precision,
             bits: false,
-            batching: Some(&self.batching),
         };
         let loaded = self
             .points
-            .load::<T>(sources, weights, formula.as_ref(), needs)?;
-        let term = named.or(loaded.formula.map(AnyTerm::Formula));
+            .load::<T>(sources, self.roles(), formula.as_ref(), needs)?;
+        let term = named.or(loaded.formulas.into_iter().next().map(AnyTerm::Formula));
         let term = term.expect("a term is a name or a formula");
         let mut sets = Sets::new(loaded.first, loaded.other, loaded.batches)?;
         sets.give_notes(metric, &self.running);

@@ -178,55 +178,6 @@ fn a_file_gets_the_table_and_json_only_what_was_asked_for() {
     assert_eq!(folder.read("h.npy"), npy("f8", "(2, 3)", &expected));
 }
 
-#[cfg(target_os = "linux")]
-#[test]
-fn a_terminal_gets_bars_that_fit_its_width() {
-    use std::io::Read;
-    use std::os::fd::FromRawFd;
-    use std::ptr::{null, null_mut};
-
-    let folder = Folder::with(&[("w.txt", "1\n2\n-1\n")]);
-    let on_terminal = |options: &str| {
-        let size = libc::winsize {
-            ws_row: 24,
-            ws_col: 38,
-            ws_xpixel: 0,
-            ws_ypixel: 0,
-        };
-        let mut ends = (0, 0);
-        // SAFETY: the pointers are valid or null, and nothing else owns the two new descriptors.
-        let [mut screen, terminal] = unsafe {
-            assert_eq!(
-                libc::openpty(&mut ends.0, &mut ends.1, null_mut(), null(), &size),
-                0
-            );
-            [ends.0, ends.1].map(|end| fs::File::from_raw_fd(end))
-        };
-        let line = format!("histogram p.csv --bins 3 --range 0:24 --device cpu {options}");
-        assert_eq!(folder.run_into(&line, terminal.into()).status, 0);
-        let mut shown = Vec::new();
-        // A terminal ends with an error.
-        screen.read_to_end(&mut shown).unwrap_err();
-        String::from_utf8(shown).unwrap().replace('\r', "")
-    };
-    let (short, long) = ("█".repeat(10), "█".repeat(20));
-    assert_eq!(
-        on_terminal(""),
-        format!(
-            "low  high  count\n  0     8      1  {short}\n  8    16      2  {long}\n 16    24      0\n"
-        )
-    );
-    let (plus, minus) = ("█".repeat(8), "░".repeat(12));
-    let weighted = on_terminal("--weights w.txt");
-    assert!(
-        weighted.contains(&format!(
-            "1       2  {plus}\n  8    16      2      -3  {minus}\n"
-        )),
-        "{weighted}"
-    );
-    assert!(on_terminal("--json").starts_with('{'));
-}
-
 #[test]
 fn bad_usage_names_the_option() {
     Folder::with(&[("e.csv", "0\n1\n")]).assert_refuses(

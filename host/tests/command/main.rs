@@ -1,5 +1,6 @@
 //! The `tuplewise` command, as a shell runs it.
 
+mod axes;
 mod batches;
 mod cells;
 mod choices;
@@ -14,6 +15,7 @@ mod gzip;
 mod histogram;
 mod images;
 mod key_files;
+mod kinds;
 mod lattice;
 mod limits;
 mod magnitudes;
@@ -31,6 +33,7 @@ mod periodic;
 mod product;
 mod product_formulas;
 mod rows;
+mod terminal;
 mod unique;
 mod words;
 

@@ -109,6 +109,7 @@ fn the_bits_are_those_of_one_process() {
         "pairs --random 4001x3 --term inverse-distance --reduce sum,var,argmin",
         "pairs --random 3001x2 --term exp(-r) --box 1 --cutoff 0.1 --gradient -o r.npy",
         "histogram --random 3001x3 --bins 9 --range 0:1",
+        "histogram --random 3001x3 --axis r-perp 0:1:5 --axis c0_i-c0_j -1:1:4",
         "product a=0:1:0.01 --repeat 3 --term sin(a0)*a1-a2 --reduce sum,var,argmax",
         "distances --random 1001x3 -o r.npy",
         "product 0:20 --repeat 4 --type u8 --rows 5: -o r.npy",
@@ -146,6 +147,7 @@ fn a_batch_of_cells_is_shared() {
         "pairs f.xyz --term gaussian --cutoff 4 --reduce sum,argmin",
         "pairs f.xyz --term exp(-r) --cutoff 4 --gradient --virial -o r.npy",
         "histogram f.xyz --bins 9 --range 0:5 --rdf",
+        "histogram f.xyz --bins 3 --range 0:5 --rdf --by species",
     ];
     Folder::with(&[("f.xyz", &String::from_iter(frames))]).assert_as_alone(&[3], &lines);
 }

@@ -8,7 +8,7 @@ use crate::Folder;
 use crate::columnar::ALIKE;
 
 /// The table as CSV, with an empty cell for a null, and its types.
-fn read_back(folder: &Folder, name: &str) -> (String, Vec<ColumnType>) {
+pub fn read_back(folder: &Folder, name: &str) -> (String, Vec<ColumnType>) {
     let file = File::open(folder.0.path().join(name)).unwrap();
     let source = Source::from_reader(name, file).unwrap();
     let table = source.read_typed(&Options::default()).unwrap();
@@ -24,7 +24,7 @@ fn read_back(folder: &Folder, name: &str) -> (String, Vec<ColumnType>) {
 }
 
 /// A letter for each: words, i64, u64, i32, u8, f32 or f64.
-fn types(letters: &str) -> Vec<ColumnType> {
+pub fn types(letters: &str) -> Vec<ColumnType> {
     let of = |letter| match letter {
         'w' => ColumnType::WORDS,
         'i' => ColumnType::of::<i64>(),

@@ -44,6 +44,10 @@ class Place(ExitStack):
     def fetched(self, result):
         if dataclasses.is_dataclass(result) or isinstance(result, tw.Groups):
             return type(result)(**{key: self.fetched(it) for key, it in vars(result).items()})
+        if isinstance(result, list):
+            return list(map(self.fetched, result))
+        if isinstance(result, np.ndarray) and result.dtype.kind in "OSTU":
+            return result
         if isinstance(result, tuple):
             fetched = getattr(result, "_make", tuple)(map(self.fetched, result))
             for key, it in getattr(result, "__dict__", {}).items():

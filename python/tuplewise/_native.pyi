@@ -1,4 +1,5 @@
 from ._call import Call
+from ._kinds import Kinds
 from ._pair_derivatives import Forward
 from ._points import Points
 from ._product import Job
@@ -73,8 +74,12 @@ def within(
     running: Call, points: Points, spread: _Spread, radius: float, full: bool, extras: _Extras
 ) -> _Found: ...
 def histogram(
-    running: Call, points: Points, edges: Edges, rdf: bool
-) -> tuple[Output, Output, Output | None, Output | None]: ...
+    running: Call,
+    points: Points,
+    edges: tuple[Edges, ...],
+    kinds: Kinds | None,
+    options: tuple[str | None, float | None, bool],
+) -> tuple[tuple[Output, Output | None, Output | None], list[Output], Output | None, list[int]]: ...
 def product(running: Call, job: Job) -> list[Output]: ...
 def unique(
     running: Call, rows: _Capsule, by: list[int] | None, sorted: bool, consecutive: bool

@@ -1,7 +1,7 @@
 """The arguments that the jobs on pairs of points share."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,6 +34,7 @@ class Points:
         "names",
         "other",
         "parameters",
+        "quantities",
         "real",
         "sets",
         "sides",
@@ -57,10 +58,11 @@ class Points:
         other_weights: ArrayLike | None = None,
         bits: bool = False,
         times: ArrayLike | None = None,
+        quantities: Sequence[str] = (),
     ) -> None:
-        """`batches` is None for a job that takes none."""
+        """`batches` is None for a job that takes none. `quantities` stand in for `function`."""
         box, cell, pbc = space
-        self.function = function
+        self.function, self.quantities = function, quantities
         self.is_transposed = False
         self.sides = None if box is None else numbers(box, "box")
         self.parameters: list[tuple[str, float]] = []
@@ -91,10 +93,8 @@ class Points:
             self.lattice = lattice(space, self.width, count if self.systems else 1)
 
         attributes = self._read_params(call, params, sets) if params is not None else ([], [])
-        of_x = None if weights is None else self._take(call, weights, "weights", 0)
-        of_y = (
-            None if other_weights is None else self._take(call, other_weights, "other_weights", 1)
-        )
+        of_x = None if weights is None else self.take(call, weights, "weights", 0)
+        of_y = None if other_weights is None else self.take(call, other_weights, "other_weights", 1)
         self.times = None if times is None else call.take(times, "times")
         if bits:
             real = _type_of_packed_bits(sets)
@@ -145,7 +145,7 @@ class Points:
         shape = self.systems[0].shape if self.systems else None
         return shape and (*shape, *of_a_point)
 
-    def _take(
+    def take(
         self, call: Call, values: ArrayLike, name: str, side: int, exact: bool = False
     ) -> Given:
         """Take a value for each point of one set."""
@@ -157,7 +157,7 @@ class Points:
     def _read_params(self, call: Call, params: Params, sets: list[Given]) -> _Attributes:
         """Note the numbers, and give each set's arrays."""
         attributes: _Attributes = ([], [])
-        vocabulary = Vocabulary(self.function)
+        vocabulary = Vocabulary(self.quantities or [self.function])
         for name, value in named(params):
             label = f"params[{name!r}]"
             # The series of Polars and pyarrow have no `ndim`.
@@ -176,7 +176,7 @@ class Points:
             side = int(len(sets) == 2 and name.endswith("_j"))
             value = vocabulary.numbered(value, label, variables)
             # An attribute can be a label, and nulls or floats beside it would round its integers.
-            given = self._take(call, value, label, side, exact=True).of_dimensions(1, 1)
+            given = self.take(call, value, label, side, exact=True).of_dimensions(1, 1)
             points = sets[side]
             if len(given.array) != len(points.array):
                 raise ValueError(

@@ -1,7 +1,7 @@
 """Lists of words, which reach a job as numbers."""
 
 import reprlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,8 +38,8 @@ def words_in(value: Any, name: str) -> list[str] | None:
 class Vocabulary:
     """Numbers the words of a job's points, so that those of any two arrays can be compared."""
 
-    def __init__(self, formula: str) -> None:
-        self.formula = formula
+    def __init__(self, formulas: Sequence[str]) -> None:
+        self.formulas = formulas
         self.codes: dict[str, int] = {}
         # The words of each variable, such as `q_i`.
         self.held: dict[str, set[str]] = {}
@@ -60,7 +60,8 @@ class Vocabulary:
 
     def finish(self) -> tuple[list[str], list[str]]:
         """Give the variables and their words. The points need not have all of the formula's."""
-        for name, word in _native.quoted_words(self.formula) if self.held else []:
+        formulas = self.formulas if self.held else []
+        for name, word in (it for text in formulas for it in _native.quoted_words(text)):
             sides = [self.held.get(name[:-1] + side, set()) for side in "ij"]
             if name in self.held and not any(word in words for words in sides):
                 warn(f"no point's {name[:-2]} is {word!r}")

@@ -4,8 +4,9 @@ use pyo3::prelude::*;
 use tuplewise::bytemuck::Pod;
 use tuplewise::internal::{AnyTerm, Measure, Parameters, named_metric, split_side};
 use tuplewise::reductions::Count;
-use tuplewise::{Batch, Cell, Device, Element, Formula, Table};
+use tuplewise::{Batch, Cell, Device, Element, Formula, Quantity, Table};
 
+use super::With;
 use super::systems::{Lattice, Systems};
 use crate::dlpack::DataType;
 use crate::errors::{Failure, Result};
@@ -23,6 +24,8 @@ pub struct Points {
     systems: Vec<Systems>,
     /// A name or a formula.
     function: String,
+    /// Those of a histogram's axes, which then stand in for the function.
+    quantities: Vec<String>,
     parameters: Vec<(String, f64)>,
     /// The coordinates' names, if they have any.
     names: Vec<String>,
@@ -130,41 +133,92 @@ impl Points {
         })
     }
 
+    /// They share the parameters and the attributes.
+    pub fn quantities(&self) -> Result<Vec<Quantity>> {
+        let mut parameters = Parameters::new(&self.parameters);
+        let (mut quantities, mut formulas) = (Vec::new(), Vec::new());
+        for text in &self.quantities {
+            quantities.push(match Quantity::named(text) {
+                Some(named) => named,
+                None if parameters.is_meant_as_a_name(text) => {
+                    return Err(Failure::invalid(format!(
+                        "there is no quantity {text:?}; an axis takes r, r-perp, r-par, mu, theta or a formula"
+                    )));
+                }
+                None => {
+                    let formula = self.bound(text, &mut parameters)?;
+                    formulas.push(formula.clone());
+                    Quantity::Formula(formula)
+                }
+            });
+        }
+        if !quantities.is_empty() {
+            self.check_all_read(&formulas, &parameters, "histogram")?;
+        }
+        Ok(quantities)
+    }
+
     /// `None` if the function is a name.
     fn formula(&self) -> Result<Option<Formula>> {
         let mut parameters = Parameters::new(&self.parameters);
         if parameters.is_meant_as_a_name(&self.function) {
-            return match self.variables.first() {
-                None => Ok(None),
-                Some((name, _)) => Err(Failure::invalid(format!(
-                    "params has an array for {:?}, and only a formula can read one",
-                    stem(name)
-                ))),
-            };
+            return self.check_attributes_are_read(&[]).map(|()| None);
         }
-        let mut formula = parameters.formula(&self.function)?;
-        let width = self.first.0.shape.1;
-        let columns = width + self.first.2.as_ref().map_or(0, |it| it.shape.1);
+        let formula = self.bound(&self.function, &mut parameters)?;
+        self.check_all_read(std::slice::from_ref(&formula), &parameters, "formula")?;
+        Ok(Some(formula.when(self.is_transposed, Formula::transposed)))
+    }
+
+    /// The number of coordinates and attributes.
+    fn full_width(&self) -> usize {
+        self.first.0.shape.1 + self.first.2.as_ref().map_or(0, |it| it.shape.1)
+    }
+
+    /// The formula, with the names of the parameters and of the points' columns.
+    fn bound(&self, text: &str, parameters: &mut Parameters) -> Result<Formula> {
+        let mut formula = parameters.formula(text)?;
         if !self.names.is_empty() {
             let names = self.names.iter().map(String::as_str);
-            formula = formula.columns(names.chain(std::iter::repeat("")).take(columns));
+            formula = formula.columns(names.chain(std::iter::repeat("")).take(self.full_width()));
         }
         for (name, place) in &self.variables {
-            formula = formula.variable(name, width + place);
+            formula = formula.variable(name, self.first.0.shape.1 + place);
         }
-        formula = formula.words(&self.words.0, &self.words.1);
-        let is_read = |name: &str| formula.names().any(|read| stem(read) == stem(name));
-        let unread = self.variables.iter().find(|(name, _)| !is_read(name));
-        let unused = match (unread, parameters.check_all_taken("formula")) {
-            (Some((name, _)), _) => Failure::invalid(format!("the formula does not read {name}")),
-            (_, Err(error)) => error.into(),
-            _ if self.is_transposed => return Ok(Some(formula.transposed())),
-            _ => return Ok(Some(formula)),
+        Ok(formula.words(&self.words.0, &self.words.1))
+    }
+
+    fn check_all_read(
+        &self,
+        formulas: &[Formula],
+        parameters: &Parameters,
+        owner: &str,
+    ) -> Result<()> {
+        let all_read = (self.check_attributes_are_read(formulas))
+            .and_then(|()| Ok(parameters.check_all_taken(owner)?));
+        if all_read.is_err() {
+            // A mistyped name leaves the right one unused, and is the better thing to show.
+            for formula in formulas {
+                let no_points = Table::<f64>::from_rows(&[], self.full_width().max(1))?;
+                Device::cpu().pairs(no_points).reduce(formula, Count)?;
+            }
+        }
+        all_read
+    }
+
+    fn check_attributes_are_read(&self, formulas: &[Formula]) -> Result<()> {
+        let names = || formulas.iter().flat_map(Formula::names);
+        let is_read = |name: &str| names().any(|read| stem(read) == stem(name));
+        let Some((name, _)) = self.variables.iter().find(|(name, _)| !is_read(name)) else {
+            return Ok(());
         };
-        // A mistyped name leaves the right one unused, and is the better thing to show.
-        let no_points = Table::<f64>::from_rows(&[], columns.max(1))?;
-        Device::cpu().pairs(no_points).reduce(&formula, Count)?;
-        Err(unused)
+        Err(Failure::invalid(match formulas.len() {
+            0 => format!(
+                "params has an array for {:?}, and only a formula can read one",
+                stem(name)
+            ),
+            1 => format!("the formula does not read {name}"),
+            _ => format!("no formula reads {name}"),
+        }))
     }
 }
 

@@ -15,7 +15,7 @@ use regex_lite::Regex;
 use support::{Comparison, Uniform, input_path, record, uniform};
 use tuplewise::reductions::{ArgMin, Sum};
 use tuplewise::terms::{Distance, Gaussian, InverseDistance, LennardJones};
-use tuplewise::{Bins, Device, Metric, Table};
+use tuplewise::{Bins, Device, Histogram, Metric, Quantity, Table};
 
 const LEAST_RUNS: usize = 3;
 const LEAST_SECONDS: f64 = 0.5;
@@ -31,6 +31,8 @@ fn main() {
         is_gpu: false,
     };
     cpu.histogram::<f64>(MILLION, 20, 0.02, &["SciPy"]);
+    cpu.histogram::<f64>(300_000, 20, 0.1, &[]);
+    cpu.histogram::<f32>(300_000, 20, 0.1, &[]);
     cpu.nearest::<f64>(Cloud::uniform(MILLION, 3), 10, &["SciPy"]);
     cpu.nearest::<f64>(Cloud::clustered(MILLION, 3), 10, &["SciPy"]);
     cpu.nearest::<f64>(Cloud::clustered(100_000, 9), 10, &["SciPy"]);
@@ -70,6 +72,9 @@ fn main() {
         gpu.list::<f32>(Cloud::gas_with_a_clump(MILLION), true);
         gpu.histogram::<f64>(MILLION, 20, 0.02, &[]);
         gpu.histogram::<f32>(300_000, 100, 0.87, &[]);
+        gpu.open_histogram(300_000, 100);
+        gpu.histogram::<f32>(10 * MILLION, 20, 0.1, &[]);
+        gpu.projected_histogram(10 * MILLION, 0.1);
         gpu.fluid::<f32>(MILLION);
         gpu.fluid::<f32>(10 * MILLION);
     }
@@ -189,19 +194,39 @@ impl Suite<'_> {
             &format!("histogram-{bins}-to-{last}"),
             Cloud::uniform(count, 3),
             Rivals::new(peers, "histogram", &[bins as f64, last]),
-            |points| {
-                let histogram = self.device.histogram(points, &edges);
-                histogram.periodic(&[1.0]).run().unwrap()
-            },
-            |result| {
-                result
-                    .counts
-                    .iter()
-                    .zip(1..)
-                    .map(|(count, bin)| count * bin)
-                    .sum::<u64>() as f64
-            },
+            |points| counts(self.device.histogram(points, &edges).periodic(&[1.0])),
+            sum_of_bin_numbers,
         );
+    }
+
+    /// All pairs of the unit cube, with no box.
+    fn open_histogram(&self, count: usize, bins: usize) {
+        let edges = Bins::linear(bins, 0.0..=1.74).unwrap();
+        self.time::<f32, _>(
+            &format!("histogram-open-{bins}"),
+            Cloud::uniform(count, 3),
+            Rivals::default(),
+            |points| counts(self.device.histogram(points, &edges)),
+            sum_of_bin_numbers,
+        );
+    }
+
+    /// By r-perp and r-par in the unit box. The sphere has the pairs of `histogram`, and the cylinder half as many again.
+    fn projected_histogram(&self, count: usize, last: f64) {
+        let [across, along] = [20, 40].map(|bins| Bins::linear(bins, 0.0..=last).unwrap());
+        for (shape, is_cut_off) in [("sphere", true), ("cylinder", false)] {
+            self.time::<f32, _>(
+                &format!("histogram-20x40-{shape}-to-{last}"),
+                Cloud::uniform(count, 3),
+                Rivals::default(),
+                |points| {
+                    let job = self.device.histogram(points, &across).periodic(&[1.0]);
+                    let job = job.quantity(Quantity::RPerp).axis(Quantity::RPar, &along);
+                    counts(if is_cut_off { job.cutoff(last) } else { job })
+                },
+                sum_of_bin_numbers,
+            );
+        }
     }
 
     fn nearest<T: Uniform>(&self, cloud: Cloud, k: usize, peers: &[&'static str]) {
@@ -305,6 +330,16 @@ fn median_seconds(call: impl Fn()) -> f64 {
     }
     times.sort_by(f64::total_cmp);
     times[times.len() / 2]
+}
+
+fn counts<T: Uniform>(job: Histogram<T>) -> Vec<u64> {
+    job.run().unwrap().counts
+}
+
+/// Over all the pairs, with the bins numbered from 1.
+fn sum_of_bin_numbers(counts: Vec<u64>) -> f64 {
+    let each = counts.iter().zip(1..).map(|(count, bin)| count * bin);
+    each.sum::<u64>() as f64
 }
 
 fn sum_of_magnitudes<T: Uniform>(table: Table<T>) -> f64 {

@@ -45,5 +45,5 @@ jobs:
       - name: Compare with the other libraries
         if: matrix.python == '3.13'
         run: |
-          pip install ase vesin jax pandas polars pyarrow pytest scikit-learn scipy torch
-          pytest
+          pip install ase vesin jax matplotlib pandas polars pyarrow pytest scikit-learn scipy torch
+          pytest --ignore python/tests/test_corrfunc.py

@@ -69,7 +69,7 @@ impl<T: Scalar> Binning<T> {
 
     /// The part of each estimate that is worked out for all lanes at once.
     #[inline(always)]
-    pub(super) fn estimates<V: Vector<Scalar = T>>(&self, spacing: Spacing, keys: V) -> V {
+    pub fn estimates<V: Vector<Scalar = T>>(&self, spacing: Spacing, keys: V) -> V {
         let shares = (spacing.of(keys)).mul_add(V::splat(self.scale), V::splat(self.offset));
         if cfg!(target_arch = "nvptx64") {
             return shares;
@@ -105,7 +105,7 @@ impl<T: Scalar> Binning<T> {
     /// # Safety
     /// The thresholds are written, and this is the shape's axis.
     #[inline(always)]
-    pub(super) unsafe fn slot<M: Memory>(&self, on: (Shape, u32), key: T, estimate: T) -> u32 {
+    pub unsafe fn slot<M: Memory>(&self, on: (Shape, u32), key: T, estimate: T) -> u32 {
         let mut slot = self.estimate(estimate);
         self.each_step(
             on,
@@ -127,7 +127,8 @@ pub(super) fn in_last_bits<V: Vector>(numbers: V) -> V {
     numbers + V::constant((1_u64 << V::Scalar::MANTISSA_BITS) as f64)
 }
 
+/// The whole number below 2^23 that was added to a float's greatest power of two with no fraction.
 #[inline(always)]
-pub(super) fn last_bits<T: Scalar>(value: T) -> u32 {
+pub fn last_bits<T: Scalar>(value: T) -> u32 {
     value.to_word() as u32 & ((1 << f32::MANTISSA_BITS) - 1)
 }

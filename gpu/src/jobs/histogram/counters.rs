@@ -9,8 +9,9 @@
 //! that add 1 to one word take no longer than one lane does, so only weights need copies. Whoever overflows a word of
 //! a weight adds the carry to the next, so its sum is exact in any order.
 
+use super::binning::last_bits;
 use super::shape::Shape;
-use super::{CountPairs, Counter, Entry, words_in_a_total};
+use super::{CountPairs, Counter, Entry, Kept, words_in_a_total};
 use crate::arch::float::add_if_at_most;
 use crate::arch::global::Global;
 use crate::arch::shared::Shared;
@@ -18,6 +19,8 @@ use crate::arch::thread::{THREADS_IN_A_BLOCK, thread_idx_x};
 use crate::each_lane;
 use crate::math::triple::Triple;
 use crate::math::vector::{Scalar, Vector};
+use crate::schedule::traversal::Packet;
+use crate::schedule::traversal::warp::Warp;
 
 /// Which groups a block counts in shared memory first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,8 +59,9 @@ impl Room {
 const NONE: u32 = u32::MAX;
 /// The windows that a group tries for.
 const PROBES: u32 = 4;
-/// In a batch of a thread's rows by four columns.
-const MOST_PAIRS: usize = 16;
+/// A thread's rows, and their pairs with four columns.
+const MOST_ROWS: usize = 4;
+const MOST_PAIRS: usize = 4 * MOST_ROWS;
 
 pub(super) struct Counters<'a> {
     totals: Global<u64>,
@@ -65,7 +69,7 @@ pub(super) struct Counters<'a> {
     sharing: Sharing,
     is_weighted: bool,
     /// For each of the thread's rows, its last group and that group's window.
-    last: [[u32; 2]; 4],
+    last: [[u32; 2]; MOST_ROWS],
 }
 
 /// Calls `visit` with this thread's share of the numbers below `end`.
@@ -95,7 +99,7 @@ impl<'a> Counters<'a> {
             room,
             sharing,
             is_weighted,
-            last: [[NONE; 2]; 4],
+            last: [[NONE; 2]; MOST_ROWS],
         };
         // SAFETY: the room has these words, each of which one thread stores.
         unsafe {
@@ -248,9 +252,19 @@ impl<'a> Counters<'a> {
     }
 }
 
-impl<T: Scalar> Counter<T> for Counters<'_> {
+impl Counters<'_> {
+    /// As [`Counter::add`], for the thread's row in this lane.
+    ///
+    /// # Safety
+    /// As for that.
     #[inline(always)]
-    unsafe fn add(&mut self, job: &CountPairs<T>, shape: Shape, lane: usize, entry: Entry) {
+    unsafe fn add_of_lane<T: Scalar>(
+        &mut self,
+        job: &CountPairs<T>,
+        shape: Shape,
+        lane: usize,
+        entry: Entry,
+    ) {
         let mut window = entry.group;
         // SAFETY: the job has this cell, as does each window, and only atomics touch them between the barriers.
         unsafe {
@@ -282,6 +296,59 @@ impl<T: Scalar> Counter<T> for Counters<'_> {
                 let _ = weight;
             }
         }
+    }
+}
+
+impl<T: Scalar> Counter<T> for Counters<'_> {
+    #[inline(always)]
+    unsafe fn add(&mut self, job: &CountPairs<T>, shape: Shape, entry: Entry) {
+        // SAFETY: the caller's guarantees are the same.
+        unsafe { self.add_of_lane(job, shape, 0, entry) }
+    }
+
+    #[inline(always)]
+    unsafe fn add_kept<V: Vector<Scalar = T>>(
+        &mut self,
+        job: &CountPairs<T>,
+        shape: Shape,
+        pairs: Kept<V>,
+    ) {
+        if !V::any(pairs.kept) {
+            return;
+        }
+        // All the lanes' thresholds are loaded together, before the threads part.
+        let mut slots = [Triple(0, 0, 0); MOST_ROWS];
+        shape.each_axis(
+            #[inline(always)]
+            |axis| {
+                let (binning, keys) = (job.axes.at(axis), pairs.keys.at(axis));
+                let estimates = binning.estimates(shape.spacing(axis), keys);
+                each_lane!(lane in V => {
+                    // SAFETY: the job has this axis.
+                    *slots[lane].at_mut(axis) = unsafe { binning.slot::<Warp<V>>((shape, axis), keys.lanes()[lane], estimates.lanes()[lane]) };
+                });
+            },
+        );
+        Warp::<V>::each_kept(
+            pairs.kept,
+            #[inline(always)]
+            |lane| {
+                let mut entry = Entry {
+                    group: 0,
+                    slots: slots[lane],
+                    pairs: 1,
+                    weight: None,
+                };
+                if shape.is(Shape::KINDS) {
+                    entry.group = last_bits(pairs.groups.lanes()[lane]);
+                }
+                if let Some([rows, columns]) = &pairs.weights {
+                    entry.weight = Some(job.fixed_point(rows.lanes()[lane], columns.lanes()[0]));
+                }
+                // SAFETY: a kept pair is in a bin on each axis.
+                unsafe { self.add_of_lane(job, shape, lane, entry) }
+            },
+        );
     }
 
     #[inline(always)]

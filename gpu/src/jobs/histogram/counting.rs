@@ -9,22 +9,27 @@
 use core::hint::select_unpredictable;
 use core::ops::Range;
 
-use super::binning::{in_last_bits, last_bits};
+use bytemuck::Zeroable;
+
+use super::binning::in_last_bits;
 use super::nodes::Judge;
 use super::seen::{Held, Seen};
 use super::shape::{Quantity, Shape};
-use super::{Binned, CountPairs, Counter, Entry, quantities};
+use super::{Binned, CountPairs, Counter, Kept, quantities};
 use crate::arch::global::Global;
 use crate::arch::opaque::pinned;
 use crate::each_lane;
 use crate::math::lattice::MOST_DIMENSIONS;
 use crate::math::triple::Triple;
-use crate::math::vector::{Scalar, Vector};
+use crate::math::vector::{Four, Scalar, Vector};
 use crate::schedule::pairs;
+use crate::schedule::traversal::boxes::rows_in_a_box;
+use crate::schedule::traversal::packet::Register;
+use crate::schedule::traversal::points::Place;
 use crate::schedule::traversal::visitor::Visitor;
 use crate::schedule::traversal::walk::{Mask, PairBatch, Walker};
 use crate::schedule::traversal::{
-    Columns, Flags, OneColumn, POINTS_IN_A_LEAF, Packet, rank_as_index,
+    Columns, Flags, FourColumns, OneColumn, POINTS_IN_A_LEAF, Packet, rank_as_index,
 };
 
 pub(super) struct Counting<'a, T, P: Packet, F, C> {
@@ -113,67 +118,6 @@ where
         Some([rows, columns])
     }
 
-    /// Counts those of one column's `kept` pairs that are in a bin.
-    ///
-    /// # Safety
-    /// The shape is the job's, and the groups are those of the pairs.
-    #[inline(always)]
-    unsafe fn count(
-        &mut self,
-        shape: Shape,
-        (keys, groups): (Triple<P::Rows>, P::Rows),
-        weights: Option<[P::Rows; 2]>,
-        mut kept: Mask<P>,
-    ) {
-        let (job, mut estimates) = (self.job, keys);
-        shape.each_axis(
-            #[inline(always)]
-            |axis| kept = kept & job.axes.at(axis).holds(keys.at(axis)),
-        );
-        if !P::Rows::any(kept) {
-            return;
-        }
-        shape.each_axis(
-            #[inline(always)]
-            |axis| {
-                *estimates.at_mut(axis) =
-                    (job.axes.at(axis)).estimates(shape.spacing(axis), keys.at(axis))
-            },
-        );
-        P::each_kept(
-            kept,
-            #[inline(always)]
-            |lane| {
-                let mut entry = Entry {
-                    group: 0,
-                    slots: Triple(0, 0, 0),
-                    pairs: 1,
-                    weight: None,
-                };
-                shape.each_axis(
-                    #[inline(always)]
-                    |axis| {
-                        let (key, estimate) = (
-                            keys.at_ref(axis).lanes()[lane],
-                            estimates.at_ref(axis).lanes()[lane],
-                        );
-                        // SAFETY: the job has this axis.
-                        *entry.slots.at_mut(axis) =
-                            unsafe { job.axes.at(axis).slot::<P>((shape, axis), key, estimate) };
-                    },
-                );
-                if shape.is(Shape::KINDS) {
-                    entry.group = last_bits(groups.lanes()[lane]);
-                }
-                if let Some([rows, columns]) = &weights {
-                    entry.weight = Some(job.fixed_point(rows.lanes()[lane], columns.lanes()[0]));
-                }
-                // SAFETY: a kept pair is in a bin on each axis.
-                unsafe { self.counter.add(job, shape, lane, entry) }
-            },
-        );
-    }
-
     /// Counts all the pairs with a leaf.
     ///
     /// # Safety
@@ -182,37 +126,80 @@ where
     #[inline(always)]
     unsafe fn add_leaf(&mut self, shape: Shape, leaf: u32) {
         let (walker, variant) = (self.walker, self.walker.variant);
-        let rows = walker.coordinates().map(P::Plain::repeat::<P::Rows>);
-        let sides = self.judge.sides_to_wrap(variant);
         let mut first = self.job.space.columns.at(variant, leaf * POINTS_IN_A_LEAF);
-        // SAFETY: each cell is in the leaf, and each axis is below the width.
+        // SAFETY: each cell is in the leaf.
         unsafe {
-            for _ in 0..pinned(POINTS_IN_A_LEAF / P::Plain::COUNT) {
-                let columns = Triple::of_width(
-                    variant.pairs.width,
-                    #[inline(always)]
-                    |axis| P::Plain::read::<P, P::Rows>(first.axis(axis)),
-                );
-                let mut keys = if variant.pairs.width > MOST_DIMENSIONS {
-                    let squared = walker.plain::<P::Plain>(first).squared();
-                    Triple(squared, squared, squared)
-                } else if sides.is_some() {
-                    quantities::keys(
-                        shape.without(Shape::MIDPOINT),
-                        Held::new([rows, columns], sides),
-                    )
-                } else {
-                    quantities::keys(shape, Held::new([rows, columns], None))
-                };
-                if const { P::THREADS > 1 } {
+            if const { P::THREADS > 1 } {
+                let rows = walker.coordinates().map(P::Plain::repeat::<P::Rows>);
+                for _ in 0..pinned(POINTS_IN_A_LEAF / P::Plain::COUNT) {
+                    let keys = if variant.pairs.width > MOST_DIMENSIONS {
+                        let squared = walker.plain::<P::Plain>(first).squared();
+                        Triple(squared, squared, squared)
+                    } else {
+                        self.keys(shape, [rows, self.columns::<P::Plain, P::Rows>(first)])
+                    };
                     self.counter.add_all(self.job, shape, keys);
-                } else {
-                    let (next, zero) = (P::Plain::rotate::<P::Rows>, P::Rows::constant(0.0));
-                    let keys = Triple(next(&mut keys.0), next(&mut keys.1), next(&mut keys.2));
-                    self.count(shape, (keys, zero), None, zero.equals(zero));
+                    first = first.after(variant, P::Plain::COUNT, false);
                 }
-                first = first.after(variant, P::Plain::COUNT, false);
+                return;
             }
+            // A register of rows at a time, as only some may be near.
+            let (lanes, zero) = (Register::<P>::LANES, Four::<Register<P>>::zeroed());
+            let boxes = lanes.div_ceil(rows_in_a_box::<P>() as usize);
+            for start in (0..P::Rows::LANES).step_by(lanes) {
+                if self.judge.near_boxes() >> (start / rows_in_a_box::<P>() as usize)
+                    & ((1 << boxes) - 1)
+                    == 0
+                {
+                    continue;
+                }
+                let rows = walker.coordinates().map(
+                    #[inline(always)]
+                    |rows| Four::repeat(Register::<P>::load(&rows.lanes()[start..])),
+                );
+                for column in (0..POINTS_IN_A_LEAF).step_by(FourColumns::COUNT as usize) {
+                    let keys = self.keys(
+                        shape,
+                        [
+                            rows,
+                            self.columns::<FourColumns, Register<P>>(first.skip(column)),
+                        ],
+                    );
+                    let pairs = Kept {
+                        kept: zero.equals(zero),
+                        keys,
+                        ..Kept::none()
+                    };
+                    self.counter
+                        .add_kept(self.job, shape, pairs.in_bins(self.job, shape));
+                }
+            }
+        }
+    }
+
+    /// The first three coordinates of some columns, each for the rows `V`.
+    ///
+    /// # Safety
+    /// They are the job's, and start at a multiple of their number.
+    #[inline(always)]
+    unsafe fn columns<N: Columns, V: Vector<Scalar = T>>(
+        &self,
+        first: Place<T>,
+    ) -> Triple<N::Of<V>> {
+        Triple::of_width(
+            self.walker.variant.pairs.width,
+            #[inline(always)]
+            // SAFETY: the caller guarantees the columns, and `axis < width`.
+            |axis| unsafe { N::read::<P, V>(first.axis(axis)) },
+        )
+    }
+
+    /// Those of some rows with some columns of the leaf that was last found.
+    #[inline(always)]
+    fn keys<V: Vector<Scalar = T>>(&self, shape: Shape, points: [Triple<V>; 2]) -> Triple<V> {
+        match self.judge.sides_to_wrap(self.walker.variant) {
+            None => quantities::keys(shape, Held::new(points, None)),
+            sides => quantities::keys(shape.without(Shape::MIDPOINT), Held::new(points, sides)),
         }
     }
 }
@@ -266,6 +253,7 @@ where
         unsafe {
             if !shape.is(Shape::IN_BULK)
                 || !walker.meets_all(leaf..leaf + 1)
+                || ((const { P::THREADS == 1 }) && walker.variant.pairs.width > MOST_DIMENSIONS)
                 || (shape.has(Quantity::MU) && walker.needs_rescaling_with(leaf))
             {
                 return false;
@@ -292,14 +280,16 @@ where
                 if let Some([rows, columns]) = &mut weights {
                     of_column = Some([next(rows), next(columns)]);
                 }
+                let pairs = Kept {
+                    kept: is_a_point,
+                    keys: Triple(keys, keys, keys),
+                    weights: of_column,
+                    ..Kept::none()
+                };
                 // SAFETY: a job that takes plain cells has one axis, and no kinds.
                 unsafe {
-                    self.count(
-                        shape,
-                        (Triple(keys, keys, keys), keys),
-                        of_column,
-                        is_a_point,
-                    )
+                    self.counter
+                        .add_kept(self.job, shape, pairs.in_bins(self.job, shape))
                 };
             }
         }
@@ -325,7 +315,16 @@ where
         if shape.is(Shape::KINDS) {
             groups = self.groups(pair);
         }
+        let pairs = Kept {
+            kept,
+            keys,
+            groups,
+            weights: self.weights(pair),
+        };
         // SAFETY: the shape and the groups are the job's.
-        unsafe { self.count(shape, (keys, groups), self.weights(pair), kept) }
+        unsafe {
+            self.counter
+                .add_kept(self.job, shape, pairs.in_bins(self.job, shape))
+        }
     }
 }

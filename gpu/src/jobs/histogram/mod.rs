@@ -86,13 +86,55 @@ pub struct Entry {
     pub weight: Option<i128>,
 }
 
+/// A batch of pairs. On a GPU, each lane is one of the thread's rows.
+#[derive(Clone, Copy)]
+pub struct Kept<V: Vector> {
+    /// Those that are to be counted.
+    pub kept: V::Mask,
+    pub keys: Triple<V>,
+    /// If the job has kinds, each pair's group, as its [last bits](binning::last_bits).
+    pub groups: V,
+    /// The rows' and the column's, if the job has weights.
+    pub weights: Option<[V; 2]>,
+}
+
+impl<V: Vector> Kept<V> {
+    #[inline(always)]
+    fn none() -> Self {
+        let zero = V::zeroed();
+        Self {
+            kept: zero.less(zero),
+            keys: Triple(zero, zero, zero),
+            groups: zero,
+            weights: None,
+        }
+    }
+
+    /// Without the pairs that are outside the bins of some axis.
+    #[inline(always)]
+    fn in_bins(mut self, job: &CountPairs<V::Scalar>, shape: Shape) -> Self {
+        shape.each_axis(
+            #[inline(always)]
+            |axis| self.kept = self.kept & job.axes.at(axis).holds(self.keys.at(axis)),
+        );
+        self
+    }
+}
+
 /// Where a back end keeps its counts.
 pub trait Counter<T: Scalar> {
-    /// `lane` is that of the entry's row in its thread.
-    ///
     /// # Safety
     /// The counter was made for this job and shape, which have the entry's cell.
-    unsafe fn add(&mut self, job: &CountPairs<T>, shape: Shape, lane: usize, entry: Entry);
+    unsafe fn add(&mut self, job: &CountPairs<T>, shape: Shape, entry: Entry);
+
+    /// # Safety
+    /// The counter was made for this job and shape, and each pair that is kept is in a bin on every axis.
+    unsafe fn add_kept<V: Vector<Scalar = T>>(
+        &mut self,
+        job: &CountPairs<T>,
+        shape: Shape,
+        pairs: Kept<V>,
+    );
 
     /// Counts the pairs with these keys, in a bin or not. Only a GPU is asked to.
     ///
@@ -164,7 +206,7 @@ impl<T: Scalar> CountPairs<T> {
 
     /// The two scales are equal in one set, so it does not matter which point is the row.
     #[inline(always)]
-    fn fixed_point(&self, row: T, column: T) -> i128 {
+    pub fn fixed_point(&self, row: T, column: T) -> i128 {
         let product = (row.widen() * self.scales[0]) * (column.widen() * self.scales[1]);
         let whole = product as i64;
         let fraction = ((product - whole as f64) * power_of_two(FRACTION_BITS)) as i64;

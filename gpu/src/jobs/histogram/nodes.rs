@@ -24,6 +24,8 @@ pub(super) struct Judge<P: Packet> {
     /// The leaves before this one that are still to come need no test.
     near_until: u32,
     wraps: bool,
+    /// A bit for each of this thread's boxes that may be in reach of those leaves.
+    near_boxes: u64,
 }
 
 /// The `unsafe` methods need every thread of the packet to make the same call, with the job that the walker is of.
@@ -37,6 +39,7 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Judge<P> {
             sides: walker.sides(),
             room: T::zeroed(),
             near_until: 0,
+            near_boxes: u64::MAX,
             wraps: walker.variant.is(Flags::PERIODIC),
         };
         if shape.is(Shape::JUDGES_NODES) {
@@ -53,6 +56,12 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Judge<P> {
     #[inline(always)]
     pub fn sides_to_wrap(&self, variant: Variant) -> Option<Triple<T>> {
         (variant.is(Flags::PERIODIC) & self.wraps).then_some(self.sides)
+    }
+
+    /// A bit for each of this thread's boxes that may be in reach of the leaf that was last found.
+    #[inline(always)]
+    pub fn near_boxes(&self) -> u64 {
+        self.near_boxes
     }
 
     /// The first of the leaves whose pairs are to be met, or their end. It counts the nodes that it can on the way.
@@ -103,7 +112,8 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Judge<P> {
                     return true;
                 }
                 let gaps = walker.gaps(&self.boxes, self.sides, node);
-                if !P::any(Register::<P>::any(in_reach(gaps.least))) {
+                let near = in_reach(gaps.least);
+                if !P::any(Register::<P>::any(near)) {
                     return false;
                 }
                 let under = first..end.min(first + (1 << (2 * level)));
@@ -125,7 +135,7 @@ impl<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>> Judge<P> {
                         && !fits(self.room + self.room)
                         && !P::any(Register::<P>::any(!in_reach(gaps.greatest))))
                 {
-                    self.near_until = under.end;
+                    (self.near_until, self.near_boxes) = (under.end, Register::<P>::bits(near));
                     self.wraps =
                         variant.is(Flags::PERIODIC) && P::any(Register::<P>::any(gaps.wraps));
                 }
@@ -172,7 +182,7 @@ unsafe fn count_node<T: Scalar, P: Packet<Rows: Vector<Scalar = T>>>(
         each_lane!(lane in Register<P> => {
             if bits >> lane & 1 != 0 {
                 let slots = Triple::from_fn(|axis| slots.at_ref(axis).lanes()[lane].to_word() as u32);
-                counter.add(job, shape, 0, Entry { group: 0, slots, pairs, weight: None });
+                counter.add(job, shape, Entry { group: 0, slots, pairs, weight: None });
             }
         });
     }

@@ -3,7 +3,7 @@
 //! ```text
 //!  r-par  = sqrt((s . l)^2 / l^2)      along the third axis, |s_z|
 //!  r-perp = sqrt((s x l)^2 / l^2)      along the third axis, sqrt(s_x^2 + s_y^2)
-//!  mu     = r-par / r
+//!  mu     = sqrt((s . l)^2 / l^2 s^2)  along the third axis, |s_z| / r
 //!  chord  = |x_i / |x_i| - x_j / |x_j||
 //! ```
 //!
@@ -43,15 +43,11 @@ pub(super) fn keys<V: Vector>(shape: Shape, pair: impl Seen<V>) -> Triple<V> {
     }
 
     let apart = pair.apart();
-    let (mut along, mut across, mut over) = (apart.2, None, None);
+    let (mut line, mut over) = (None, None);
     if shape.is(Shape::MIDPOINT) {
         let [rows, columns] = pair.points();
-        let line = near_one(rows.plus(V::constant(1.0), columns)).0;
-        (along, across, over) = (
-            apart.dot(line),
-            Some(apart.cross(line)),
-            Some(line.dot(line)),
-        );
+        let sum = near_one(rows.plus(V::constant(1.0), columns)).0;
+        (line, over) = (Some(sum), Some(sum.dot(sum)));
     }
     // Points on opposite sides of the origin have no line of sight. Points at the origin need none.
     let defined = core::convert::identity(
@@ -65,33 +61,39 @@ pub(super) fn keys<V: Vector>(shape: Shape, pair: impl Seen<V>) -> Triple<V> {
             }
         },
     );
-    let parallel = core::convert::identity(
-        #[inline(always)]
-        |is_squared| match over {
-            None => along.magnitude(),
-            _ => length([along], over, is_squared),
-        },
-    );
     if shape.has(Quantity::R_PERP) {
-        let across = match across {
-            Some(Triple(x, y, z)) => length([x, y, z], over, is_squared),
+        let across = match line {
+            Some(line) => {
+                let Triple(x, y, z) = apart.cross(line);
+                length([x, y, z], over, is_squared)
+            }
             None => length([apart.0, apart.1], None, is_squared),
         };
         keys.set(Quantity::R_PERP, defined(across));
     }
     if shape.has(Quantity::R_PAR) {
-        keys.set(Quantity::R_PAR, defined(parallel(is_squared)));
+        let along = match line {
+            Some(line) => length([apart.dot(line)], over, is_squared),
+            None => apart.2.magnitude(),
+        };
+        keys.set(Quantity::R_PAR, defined(along));
     }
     if shape.has(Quantity::MU) {
-        let parallel = match over.is_some() & !pair.needs_rescaling() {
-            true => parallel(true).sqrt(),
-            false => parallel(false),
+        let (mu, is_apart) = match (line, over) {
+            // One division, so that pairs of whole points at one angle have one value.
+            (Some(line), Some(over)) => {
+                let apart = near_one(apart).0;
+                let (along, squared) = (apart.dot(line), apart.dot(apart));
+                (
+                    (along * along / (over * squared)).sqrt(),
+                    zero.less(squared),
+                )
+            }
+            _ => (apart.2.magnitude() / pair.r(), zero.less(pair.r())),
         };
-        let r = pair.r();
-        let mu = (parallel / r).lesser(Vector::constant(1.0));
         keys.set(
             Quantity::MU,
-            defined(Vector::select(zero.less(r), mu, zero)),
+            defined(V::select(is_apart, mu.lesser(V::constant(1.0)), zero)),
         );
     }
     keys.1

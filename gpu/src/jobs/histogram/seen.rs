@@ -5,14 +5,13 @@ use crate::math::periodic;
 use crate::math::triple::Triple;
 use crate::math::vector::Vector;
 use crate::ops::function::Lanes;
-use crate::schedule::pairs::{Batch, Separation};
+use crate::schedule::pairs::Batch;
 use crate::schedule::traversal::walk::PairBatch;
 use crate::schedule::traversal::{Columns, Packet};
 
 pub(super) trait Seen<V>: Copy {
     fn squared(self) -> V;
     fn r(self) -> V;
-    fn needs_rescaling(self) -> bool;
     /// The first three differences. In a periodic box they may have lost their signs.
     fn apart(self) -> Triple<V>;
     /// The first three coordinates of the rows, and of the columns.
@@ -28,11 +27,6 @@ impl<P: Packet, C: Columns> Seen<C::Of<P::Rows>> for PairBatch<P, C> {
     #[inline(always)]
     fn r(self) -> C::Of<P::Rows> {
         Pair::<Lanes<_, true>>::distance(self).0
-    }
-
-    #[inline(always)]
-    fn needs_rescaling(self) -> bool {
-        Separation::needs_rescaling(self)
     }
 
     #[inline(always)]
@@ -90,11 +84,6 @@ impl<V: Vector> Seen<V> for Held<V> {
     #[inline(always)]
     fn r(self) -> V {
         self.squared().sqrt_in_range()
-    }
-
-    #[inline(always)]
-    fn needs_rescaling(self) -> bool {
-        false
     }
 
     #[inline(always)]

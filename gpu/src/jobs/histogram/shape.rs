@@ -92,7 +92,7 @@ impl Shape {
     }
 
     #[inline(always)]
-    pub(super) fn spacing(self, axis: u32) -> Spacing {
+    pub fn spacing(self, axis: u32) -> Spacing {
         Spacing(self.byte(axis) >> Self::SPACING_SHIFT & 3)
     }
 
@@ -114,7 +114,7 @@ impl Shape {
     }
 
     #[inline(always)]
-    pub(super) fn axes(self) -> u32 {
+    pub fn axes(self) -> u32 {
         1 + u32::from(self.has_axis(1)) + u32::from(self.has_axis(2))
     }
 

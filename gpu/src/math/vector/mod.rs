@@ -71,6 +71,17 @@ pub unsafe trait Vector:
         (0..Self::LANES).fold(0, |bits, lane| bits | bit(lane))
     }
 
+    /// The lanes that have a bit, in order, and then any others.
+    #[inline(always)]
+    fn compressed(self, bits: u32) -> Self {
+        let (mut kept, mut length) = (self, 0);
+        for lane in 0..Self::LANES {
+            kept.lanes_mut()[length] = self.lanes()[lane];
+            length += (bits >> lane & 1) as usize;
+        }
+        kept
+    }
+
     /// The floor. A back end that has an instruction for it does better to use that.
     #[inline(always)]
     fn rounded_down(self) -> Self {

@@ -133,11 +133,6 @@ impl<B: Batch> Separation<B> {
         }
     }
 
-    #[inline(always)]
-    pub(crate) fn needs_rescaling(self) -> bool {
-        self.needs_rescaling
-    }
-
     /// `r^2` if [`root_of`] can take its root later, and otherwise `r` with a minus sign.
     #[inline(always)]
     pub(crate) fn before_root(self) -> B::Vector {

@@ -1,14 +1,15 @@
 //! Counts pairs on the CPU, where each thread has totals of its own unless those are large.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
 
 use tuplewise_gpu::jobs::histogram::shape::Shape;
-use tuplewise_gpu::jobs::histogram::{Binned, CountPairs, Counter, Entry, words_in_a_total};
-use tuplewise_gpu::math::vector::{Four, Scalar, Vector};
+use tuplewise_gpu::jobs::histogram::{Binned, CountPairs};
+use tuplewise_gpu::math::vector::{Four, Vector};
 use tuplewise_gpu::schedule::traversal::Variant;
 
 use super::pass::Pass;
+use super::queue::{Queue, Words};
 use super::totals::{Tallies, Totals};
 use crate::Result;
 use crate::base::memory;
@@ -18,47 +19,6 @@ use crate::runtime::simd::{InstructionSet, Simd, Vectorised};
 
 /// With more, threads seldom meet in a cell, and a copy for each would take much memory.
 const MOST_WORDS_OF_A_THREAD: usize = 1 << 21;
-
-/// The [words](words_in_a_total) that one thread adds to.
-#[derive(Clone, Copy)]
-struct Words<'a> {
-    words: &'a [AtomicU64],
-    /// Whether other threads add to them too.
-    is_shared: bool,
-}
-
-impl Words<'_> {
-    /// Gives the carry.
-    #[inline(always)]
-    fn add_to(self, word: usize, value: u64) -> bool {
-        let word = &self.words[word];
-        let held = match self.is_shared {
-            true => word.fetch_add(value, Relaxed),
-            false => {
-                let held = word.load(Relaxed);
-                word.store(held.wrapping_add(value), Relaxed);
-                held
-            }
-        };
-        held.overflowing_add(value).1
-    }
-}
-
-impl<T: Scalar> Counter<T> for Words<'_> {
-    #[inline(always)]
-    unsafe fn add(&mut self, job: &CountPairs<T>, shape: Shape, _: usize, entry: Entry) {
-        let cell = job.cell(shape, (entry.group, entry.slots), 0) as usize;
-        let first = cell * words_in_a_total(entry.weight.is_some()) as usize;
-        self.add_to(first, entry.pairs.into());
-        if let Some(weight) = entry.weight {
-            let carry = self.add_to(first + 1, weight as u64);
-            self.add_to(
-                first + 2,
-                ((weight >> 64) as u64).wrapping_add(carry.into()),
-            );
-        }
-    }
-}
 
 /// Some rows by a chunk of columns, for a function to be counted over.
 pub(crate) struct Task<'a, T> {
@@ -86,18 +46,20 @@ impl<T: Simd, F: Binned<T>> Vectorised<T> for Counting<'_, T, F> {
     #[inline(always)]
     fn run<R: Vector<Scalar = T, Register = R>>(self) {
         let Self(task, function) = self;
-        // Copies, which the compiler knows that no count changes.
-        let (job, mut words) = (task.job, task.words);
-        for row in packets::<Thread<Four<R>>>(&task.rows) {
-            // SAFETY: the job's arrays suit the variant and have this row, which `count`'s caller guarantees.
-            unsafe {
+        // A copy, which the compiler knows that no count changes.
+        let (job, (variant, shape)) = (task.job, task.variant);
+        let mut queue = Queue::new(task.instruction_set, task.words, variant.pairs.weighted);
+        // SAFETY: the job's arrays suit the variant and have these rows, which `count`'s caller guarantees.
+        unsafe {
+            for row in packets::<Thread<Four<R>>>(&task.rows) {
                 job.sweep::<Thread<Four<R>>, F>(
                     task.variant,
                     (row, task.chunk),
                     &function,
-                    &mut words,
-                )
-            };
+                    &mut queue,
+                );
+            }
+            queue.empty(&job, shape)
         }
     }
 }

@@ -11,6 +11,7 @@ mod gpu;
 pub(crate) mod kinds;
 mod pass;
 mod quantity;
+mod queue;
 pub(crate) mod run;
 mod thresholds;
 mod totals;

@@ -9,6 +9,7 @@ use crate::{Error, Formula, Result};
 /// three coordinates. The named ones have no sign, and are 0 for two points in one place.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "a job has at most three")]
 pub enum Quantity {
     /// The Euclidean distance.
     R,

@@ -7,7 +7,9 @@ use tuplewise_gpu::math::vector::{Twice, Vector};
 use super::{Vectorised, mask, register};
 
 pub(super) fn has_avx2() -> bool {
-    is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("popcnt")
 }
 
 pub(super) fn has_avx512() -> bool {
@@ -18,15 +20,15 @@ pub(super) fn has_avx512() -> bool {
 /// leave the other cores idle for half of the build.
 pub(super) trait Compiled<T>: Vectorised<T> {
     /// # Safety
-    /// The CPU [has AVX2 and FMA](has_avx2).
-    #[target_feature(enable = "avx2,fma")]
+    /// The CPU [has AVX2, FMA and POPCNT](has_avx2).
+    #[target_feature(enable = "avx2,fma,popcnt")]
     unsafe fn with_avx2<R: Vector<Scalar = T, Register = R>>(self) -> Self::Output {
         self.run::<R>()
     }
 
     /// # Safety
     /// The CPU [has AVX-512](has_avx512).
-    #[target_feature(enable = "avx2,fma,avx512f,avx512dq")]
+    #[target_feature(enable = "avx2,fma,popcnt,avx512f,avx512dq")]
     unsafe fn with_avx512<R: Vector<Scalar = T, Register = R>>(self) -> Self::Output {
         self.run::<R>()
     }
@@ -34,12 +36,12 @@ pub(super) trait Compiled<T>: Vectorised<T> {
 
 impl<T, W: Vectorised<T>> Compiled<T> for W {}
 
-#[target_feature(enable = "avx2,fma")]
+#[target_feature(enable = "avx2,fma,popcnt")]
 pub(super) fn loops_with_avx2<S>(state: &mut S, work: impl FnOnce(&mut S)) {
     work(state);
 }
 
-#[target_feature(enable = "avx2,fma,avx512f,avx512dq")]
+#[target_feature(enable = "avx2,fma,popcnt,avx512f,avx512dq")]
 pub(super) fn loops_with_avx512<S>(state: &mut S, work: impl FnOnce(&mut S)) {
     work(state);
 }
@@ -71,6 +73,24 @@ fn flushed<V: Vector>(x: V, least_normal: f64) -> V {
     V::select(is_small, V::constant(0.0), x)
 }
 
+/// For each set of eight lanes, the numbers of its lanes in order. With 16 sets, each lane is two of those.
+const fn orders<const SETS: usize>() -> [[u32; 8]; SETS] {
+    let (mut orders, mut bits) = ([[0; 8]; SETS], 0);
+    while bits < SETS {
+        let (mut lane, mut length) = (0, 0);
+        while lane < 8 {
+            orders[bits][length] = lane;
+            length += bits >> (lane * SETS.ilog2() / 8) & 1;
+            lane += 1;
+        }
+        bits += 1;
+    }
+    orders
+}
+
+static ORDERS_OF_F32: [[u32; 8]; 256] = orders();
+static ORDERS_OF_F64: [[u32; 8]; 16] = orders();
+
 mask!(Mask32x8(__m256): _mm256_and_ps _mm256_or_ps, not |bits| _mm256_xor_ps(bits, integer_minus_one::<F32x8>().0));
 mask!(Mask64x4(__m256d): _mm256_and_pd _mm256_or_pd, not |bits| _mm256_xor_pd(bits, integer_minus_one::<F64x4>().0));
 
@@ -88,6 +108,9 @@ register! {
     fn select(mask: Mask32x8, yes: Self, no: Self) -> Self { Self(_mm256_blendv_ps(no.0, yes.0, mask.0)) }
     fn any(mask: Mask32x8) -> bool { _mm256_movemask_ps(mask.0) != 0 }
     fn bits(mask: Mask32x8) -> u64 { _mm256_movemask_ps(mask.0) as u64 }
+    fn compressed(self, bits: u32) -> Self {
+        Self(_mm256_permutevar8x32_ps(self.0, bytemuck::cast(ORDERS_OF_F32[bits as usize % 256])))
+    }
     fn widen(self) -> Twice<F64x4> {
         let (low, high) = (_mm256_castps256_ps128(self.0), _mm256_extractf128_ps::<1>(self.0));
         Twice(F64x4(_mm256_cvtps_pd(low)), F64x4(_mm256_cvtps_pd(high)))
@@ -114,6 +137,10 @@ register! {
     fn select(mask: Mask64x4, yes: Self, no: Self) -> Self { Self(_mm256_blendv_pd(no.0, yes.0, mask.0)) }
     fn any(mask: Mask64x4) -> bool { _mm256_movemask_pd(mask.0) != 0 }
     fn bits(mask: Mask64x4) -> u64 { _mm256_movemask_pd(mask.0) as u64 }
+    fn compressed(self, bits: u32) -> Self {
+        let order = bytemuck::cast(ORDERS_OF_F64[bits as usize % 16]);
+        Self(_mm256_castps_pd(_mm256_permutevar8x32_ps(_mm256_castpd_ps(self.0), order)))
+    }
     fn widen(self) -> Self { self }
     fn shift_exponent(self, rounded: Self) -> Self {
         let shift = _mm256_slli_epi64::<52>(_mm256_castpd_si256(rounded.0));
@@ -142,6 +169,7 @@ register! {
     fn select(mask: __mmask16, yes: Self, no: Self) -> Self { Self(_mm512_mask_blend_ps(mask, no.0, yes.0)) }
     fn any(mask: __mmask16) -> bool { mask != 0 }
     fn bits(mask: __mmask16) -> u64 { mask.into() }
+    fn compressed(self, bits: u32) -> Self { Self(_mm512_maskz_compress_ps(bits as __mmask16, self.0)) }
     fn widen(self) -> Twice<F64x8> {
         let (low, high) = (_mm512_castps512_ps256(self.0), _mm512_extractf32x8_ps::<1>(self.0));
         Twice(F64x8(_mm512_cvtps_pd(low)), F64x8(_mm512_cvtps_pd(high)))
@@ -168,6 +196,7 @@ register! {
     fn select(mask: __mmask8, yes: Self, no: Self) -> Self { Self(_mm512_mask_blend_pd(mask, no.0, yes.0)) }
     fn any(mask: __mmask8) -> bool { mask != 0 }
     fn bits(mask: __mmask8) -> u64 { mask.into() }
+    fn compressed(self, bits: u32) -> Self { Self(_mm512_maskz_compress_pd(bits as __mmask8, self.0)) }
     fn widen(self) -> Self { self }
     fn shift_exponent(self, rounded: Self) -> Self {
         let shift = _mm512_slli_epi64::<52>(_mm512_castpd_si512(rounded.0));

@@ -73,7 +73,8 @@ fn the_kernels_that_work_by_rows_are_intact() {
         "formula_gradient_f32": "gradient_f32_Formula" 2;
         "formula_gradient_f64": "gradient_f64_Formula" 2;
         "arrange": "arrange_f32" 0, "arrange_f64" 0;
-        "histogram": "histogram_f32" 2, "histogram_f64" 2;
+        "histogram_f32": "histogram_f32" 2;
+        "histogram_f64": "histogram_f64" 2;
         "metric_pairs_f32": "pairs_f32_Metric" 3;
         "metric_pairs_f64": "pairs_f64_Metric" 3;
         "metric_by_row_f32": "by_row_f32_Metric" 2;

@@ -69,6 +69,16 @@ impl<T: Pod> Shared<T> {
         Self { address, ..self }
     }
 
+    /// The array that starts one element later if `a <= b`, and otherwise itself.
+    #[inline(always)]
+    pub fn next_if_at_most(self, a: T, b: T) -> Self
+    where
+        T: PartialOrd,
+    {
+        let address = super::float::add_if_at_most(self.address, size_of::<T>() as u32, a, b);
+        Self { address, ..self }
+    }
+
     /// The same place, as an array of another type.
     #[inline(always)]
     pub fn cast<U>(self) -> Shared<U> {

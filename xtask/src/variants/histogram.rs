@@ -29,10 +29,24 @@ pub fn variants() -> Vec<Variant> {
         Shape::COUNTS_NODES,
     ];
     let in_a_survey = [&BULK[..3], &[Shape::MIDPOINT]].concat();
+    let few = [&BULK[..], &[Shape::FEW_BINS]].concat();
+    let by_kind = [
+        Shape::SQUARED,
+        Shape::JUDGES_NODES,
+        Shape::BY_LEAVES,
+        Shape::CUT_OFF,
+        Shape::KINDS,
+    ];
     let (open, in_a_box) = (Flags::NONE, Flags::PERIODIC);
     let mut variants = Vec::new();
     for (width, weighted, space, own) in [
-        (3, false, in_a_box, constants(&[Of::R], &BULK, Sharing::ALL)),
+        (3, false, in_a_box, constants(&[Of::R], &few, Sharing::ALL)),
+        (
+            3,
+            false,
+            in_a_box,
+            constants(&[Of::R, Of::MU], &by_kind, Sharing::SOME),
+        ),
         (
             3,
             false,

@@ -9,6 +9,8 @@
 //! that add 1 to one word take no longer than one lane does, so only weights need copies. Whoever overflows a word of
 //! a weight adds the carry to the next, so its sum is exact in any order.
 
+use core::hint::select_unpredictable;
+
 use super::binning::last_bits;
 use super::shape::Shape;
 use super::{CountPairs, Counter, Entry, Kept, words_in_a_total};
@@ -19,7 +21,6 @@ use crate::arch::thread::{THREADS_IN_A_BLOCK, thread_idx_x};
 use crate::each_lane;
 use crate::math::triple::Triple;
 use crate::math::vector::{Scalar, Vector};
-use crate::schedule::traversal::Packet;
 use crate::schedule::traversal::warp::Warp;
 
 /// Which groups a block counts in shared memory first.
@@ -42,12 +43,15 @@ pub struct Room {
     pub cells: u32,
     /// A power of two, up to a warp's size. In bulk it is 1.
     pub copies: u32,
-    /// Where what follows the counters starts, at a multiple of 8.
+    /// Where what follows the counters starts, at a multiple of 8. Their last word is for pairs that do not count.
     pub bytes_of_counters: u32,
     pub bytes: u32,
 }
 
 impl Room {
+    /// The counters of [few bins](Shape::FEW_BINS) take this many, so each has its threshold a constant way on.
+    pub const FEW_BYTES: u32 = 4096;
+
     /// The words that one copy of a cell takes: its count, and its weight's four.
     #[inline(always)]
     pub fn words_in_a_cell(is_weighted: bool) -> u32 {
@@ -253,36 +257,49 @@ impl<'a> Counters<'a> {
 }
 
 impl Counters<'_> {
-    /// As [`Counter::add`], for the thread's row in this lane.
+    #[inline(always)]
+    fn takes_every_lane(&self) -> bool {
+        !self.is_weighted & (self.sharing != Sharing::NONE)
+    }
+
+    /// As [`Counter::add`], for the thread's row in this lane. A pair that is not `kept` adds to a word that is never
+    /// read, which takes less than a branch around it does.
     ///
     /// # Safety
-    /// As for that.
+    /// As for that, if the entry is kept. If it is not, the block has counters, and the job has no weights.
     #[inline(always)]
     unsafe fn add_of_lane<T: Scalar>(
         &mut self,
-        job: &CountPairs<T>,
-        shape: Shape,
-        lane: usize,
+        (job, shape): (&CountPairs<T>, Shape),
+        (lane, mut is_kept): (usize, bool),
         entry: Entry,
     ) {
         let mut window = entry.group;
         // SAFETY: the job has this cell, as does each window, and only atomics touch them between the barriers.
         unsafe {
             if self.sharing == Sharing::SOME {
-                if self.last[lane][0] != entry.group {
+                if is_kept & (self.last[lane][0] != entry.group) {
                     self.last[lane] = [entry.group, self.window_of(entry.group)];
                 }
                 window = self.last[lane][1];
             }
-            if self.sharing == Sharing::NONE || (self.sharing == Sharing::SOME && window == NONE) {
+            if self.sharing == Sharing::NONE
+                || (self.sharing == Sharing::SOME && is_kept & (window == NONE))
+            {
                 let cell = job.cell(shape, (entry.group, entry.slots), 0);
-                return self.add_to_total(cell, entry.pairs, entry.weight);
+                self.add_to_total(cell, entry.pairs, entry.weight);
+                if !self.takes_every_lane() {
+                    return;
+                }
+                is_kept = false;
             }
             let cell = job.cell(
                 shape,
                 (window, entry.slots),
                 shape.is(Shape::IN_BULK).into(),
             );
+            let spare = self.room.bytes_of_counters / 4 - 1;
+            let cell = select_unpredictable(is_kept | !self.takes_every_lane(), cell, spare);
             self.word(cell, 0, thread_idx_x()).fetch_add(entry.pairs);
             if let Some(mut weight) = entry.weight {
                 crate::unrolled!(WORD in 1 2 3 4 => {
@@ -303,7 +320,7 @@ impl<T: Scalar> Counter<T> for Counters<'_> {
     #[inline(always)]
     unsafe fn add(&mut self, job: &CountPairs<T>, shape: Shape, entry: Entry) {
         // SAFETY: the caller's guarantees are the same.
-        unsafe { self.add_of_lane(job, shape, 0, entry) }
+        unsafe { self.add_of_lane((job, shape), (0, true), entry) }
     }
 
     #[inline(always)]
@@ -329,10 +346,10 @@ impl<T: Scalar> Counter<T> for Counters<'_> {
                 });
             },
         );
-        Warp::<V>::each_kept(
-            pairs.kept,
-            #[inline(always)]
-            |lane| {
+        let ones = V::select(pairs.kept, V::constant(1.0), V::zeroed());
+        each_lane!(lane in V => {
+            let is_kept = ones.lanes()[lane] != T::zeroed();
+            if is_kept | self.takes_every_lane() {
                 let mut entry = Entry {
                     group: 0,
                     slots: slots[lane],
@@ -346,9 +363,9 @@ impl<T: Scalar> Counter<T> for Counters<'_> {
                     entry.weight = Some(job.fixed_point(rows.lanes()[lane], columns.lanes()[0]));
                 }
                 // SAFETY: a kept pair is in a bin on each axis.
-                unsafe { self.add_of_lane(job, shape, lane, entry) }
-            },
-        );
+                unsafe { self.add_of_lane((job, shape), (lane, is_kept), entry) }
+            }
+        });
     }
 
     #[inline(always)]
@@ -358,6 +375,19 @@ impl<T: Scalar> Counter<T> for Counters<'_> {
         shape: Shape,
         keys: Triple<V>,
     ) {
+        if size_of::<T>() == 4 && shape.is(Shape::FEW_BINS) {
+            let (binning, mut cells) = (job.axes.0, [Shared::<T>::at(0); MOST_PAIRS]);
+            let estimates = binning.estimates(shape.spacing(0), keys.0);
+            // SAFETY: as below. A counter's address serves for its threshold too, which spares an instruction.
+            return unsafe {
+                each_lane!(lane in V => {
+                    let cell = cells[lane].indexed(binning.estimate(estimates.lanes()[lane]), 4);
+                    let threshold: T = cell.skip(Room::FEW_BYTES / 4).load();
+                    cells[lane] = cell.next_if_at_most(threshold, keys.0.lanes()[lane]);
+                });
+                each_lane!(lane in V => { cells[lane].cast::<u32>().fetch_add(1); })
+            };
+        }
         // Each pair's address so far, and the bytes from one of an axis's slots to the next.
         let (mut cells, mut stride) = ([Shared::<u32>::at(0); MOST_PAIRS], 4);
         crate::unrolled!(AXIS in 2 1 0 => {

@@ -24,6 +24,7 @@ use crate::math::triple::Triple;
 use crate::math::vector::{Four, Scalar, Vector};
 use crate::schedule::pairs;
 use crate::schedule::traversal::boxes::rows_in_a_box;
+use crate::schedule::traversal::cell::Cell;
 use crate::schedule::traversal::packet::Register;
 use crate::schedule::traversal::points::Place;
 use crate::schedule::traversal::visitor::Visitor;
@@ -94,8 +95,11 @@ where
 
     /// Each pair's group, [in its last bits](in_last_bits).
     #[inline(always)]
-    fn groups(&self, pair: PairBatch<P, OneColumn>) -> P::Rows {
-        let index = rank_as_index(pair.batch.ranks().1.lanes()[0]);
+    fn groups(&self, cell: Cell<P, OneColumn>) -> P::Rows {
+        if !self.shape.is(Shape::KINDS) {
+            return Vector::constant(0.0);
+        }
+        let index = rank_as_index(cell.ranks().1.lanes()[0]);
         // SAFETY: the walk shows only columns that are points.
         let kind = unsafe { kind::<P>(self.job.kinds.columns, index) };
         let mut groups = self.kinds[1] + Vector::splat(T::from_u32(kind));
@@ -108,13 +112,13 @@ where
 
     /// The rows' weights and the columns', if the job has weights.
     #[inline(always)]
-    fn weights<N: Columns>(&self, pair: PairBatch<P, N>) -> Option<[N::Of<P::Rows>; 2]> {
-        if !pair.variant.weighted {
+    fn weights<N: Columns>(&self, cell: Cell<P, N>) -> Option<[N::Of<P::Rows>; 2]> {
+        let pairs = cell.variant.pairs;
+        if !pairs.weighted {
             return None;
         }
         // SAFETY: weighted points have their weights after their attributes.
-        let (rows, columns) =
-            unsafe { (pair.batch).read(pair.variant.width + pair.variant.attributes) };
+        let (rows, columns) = unsafe { cell.read(pairs.width + pairs.attributes) };
         Some([rows, columns])
     }
 
@@ -177,6 +181,38 @@ where
         }
     }
 
+    /// The same a column at a time, for a GPU's job that is not in bulk.
+    ///
+    /// # Safety
+    /// As for [`Counting::add_leaf`], but the job goes by leaves.
+    #[inline(always)]
+    unsafe fn add_columns(&mut self, leaf: u32) {
+        let (walker, shape, zero) = (
+            self.walker,
+            self.shape.without(Shape::IN_BULK),
+            P::Rows::constant(0.0),
+        );
+        let mut column = (self.job.space.columns).at(walker.variant, leaf * POINTS_IN_A_LEAF);
+        for _ in 0..pinned(POINTS_IN_A_LEAF) {
+            // SAFETY: the column is in the leaf, and the shape and the groups are the job's.
+            unsafe {
+                let (cell, columns) = (
+                    walker.cell(column, false),
+                    self.columns::<OneColumn, P::Rows>(column),
+                );
+                let pairs = Kept {
+                    kept: zero.equals(zero),
+                    keys: self.keys(shape.in_bulk(), [walker.coordinates(), columns]),
+                    groups: self.groups(cell),
+                    weights: self.weights(cell),
+                };
+                self.counter
+                    .add_kept(self.job, shape, pairs.in_bins(self.job, shape));
+            }
+            column = column.after(walker.variant, 1, false);
+        }
+    }
+
     /// The first three coordinates of some columns, each for the rows `V`.
     ///
     /// # Safety
@@ -194,13 +230,22 @@ where
         )
     }
 
-    /// Those of some rows with some columns of the leaf that was last found.
+    /// Those of some rows with some columns of the leaf that was last found. A pair past a cutoff is past the last edge.
     #[inline(always)]
     fn keys<V: Vector<Scalar = T>>(&self, shape: Shape, points: [Triple<V>; 2]) -> Triple<V> {
-        match self.judge.sides_to_wrap(self.walker.variant) {
-            None => quantities::keys(shape, Held::new(points, None)),
-            sides => quantities::keys(shape.without(Shape::MIDPOINT), Held::new(points, sides)),
+        let of = core::convert::identity(
+            #[inline(always)]
+            |shape: Shape, pairs: Held<V>| (quantities::keys(shape, pairs), pairs.squared()),
+        );
+        let (mut keys, squared) = match self.judge.sides_to_wrap(self.walker.variant) {
+            None => of(shape, Held::new(points, None)),
+            sides => of(shape.without(Shape::MIDPOINT), Held::new(points, sides)),
+        };
+        if shape.is(Shape::CUT_OFF) {
+            let is_near = squared.less(V::splat(self.job.space.reach.squared));
+            keys.0 = V::select(is_near, keys.0, V::constant(f64::INFINITY));
         }
+        keys
     }
 }
 
@@ -211,7 +256,7 @@ unsafe fn kind<P: Packet>(kinds: Global<u32>, index: u32) -> u32 {
     match kinds.is_none() {
         true => 0,
         // SAFETY: the caller guarantees the index.
-        false => unsafe { P::load(kinds.skip(index.into())) },
+        false => unsafe { P::read(kinds.skip(index.into())) },
     }
 }
 
@@ -251,12 +296,19 @@ where
         let (shape, walker) = (self.shape, self.walker);
         // SAFETY: the columns have the leaf. Of the keys, only that of mu depends on rescaling.
         unsafe {
-            if !shape.is(Shape::IN_BULK)
+            let has_a_loop = match const { P::THREADS > 1 } {
+                true => shape.is(Shape::IN_BULK) | shape.is(Shape::BY_LEAVES),
+                false => shape.is(Shape::IN_BULK) & shape.is(Shape::BY_LEAVES),
+            };
+            if !has_a_loop
                 || !walker.meets_all(leaf..leaf + 1)
-                || ((const { P::THREADS == 1 }) && walker.variant.pairs.width > MOST_DIMENSIONS)
                 || (shape.has(Quantity::MU) && walker.needs_rescaling_with(leaf))
             {
                 return false;
+            }
+            if (const { P::THREADS > 1 }) && !shape.is(Shape::IN_BULK) {
+                self.add_columns(leaf);
+                return true;
             }
             // The CPU has no load-time constants, so the commonest shape gets a loop of its own.
             match (const { P::THREADS == 1 }) && shape == shape.only(Quantity::R) {
@@ -272,7 +324,8 @@ where
         if const { !F::IS_R } {
             let shape = self.shape.only(Quantity::FUNCTION).without(Shape::KINDS);
             let is_a_point = self.walker.ranks().less(Vector::constant(f64::INFINITY));
-            let (mut values, mut weights) = (self.function.on_axis(0, pair), self.weights(pair));
+            let (mut values, mut weights) =
+                (self.function.on_axis(0, pair), self.weights(pair.batch));
             // A loop, as each copy of the counting takes much PTX.
             for _ in 0..P::Plain::COUNT {
                 let next = P::Plain::rotate::<P::Rows>;
@@ -297,7 +350,7 @@ where
 
     #[inline(always)]
     unsafe fn add(&mut self, pair: PairBatch<P, OneColumn>, kept: Mask<P>) {
-        let (shape, mut groups) = (self.shape, P::Rows::constant(0.0));
+        let (shape, groups) = (self.shape, self.groups(pair.batch));
         let mut keys = quantities::keys(shape, pair);
         if const { !F::HAS_AXES } {
             keys.0 = self.function.on_axis(0, pair);
@@ -312,14 +365,11 @@ where
                 }
             }
         }
-        if shape.is(Shape::KINDS) {
-            groups = self.groups(pair);
-        }
         let pairs = Kept {
             kept,
             keys,
             groups,
-            weights: self.weights(pair),
+            weights: self.weights(pair.batch),
         };
         // SAFETY: the shape and the groups are the job's.
         unsafe {

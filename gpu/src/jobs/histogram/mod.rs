@@ -199,7 +199,13 @@ impl<T: Scalar> CountPairs<T> {
         let mut cell = group;
         shape.each_axis(
             #[inline(always)]
-            |axis| cell = cell * (self.axes.at(axis).bins + 2 * spare) + slots.at(axis) + spare - 1,
+            |axis| {
+                // It wraps only for a pair that is outside, whose cell goes unused.
+                let length = self.axes.at(axis).bins + 2 * spare;
+                cell = cell
+                    .wrapping_mul(length)
+                    .wrapping_add((slots.at(axis) + spare).wrapping_sub(1))
+            },
         );
         cell
     }

@@ -42,11 +42,24 @@ pub(super) fn keys<V: Vector>(shape: Shape, pair: impl Seen<V>) -> Triple<V> {
         return keys.1;
     }
 
-    let apart = pair.apart();
+    let (apart, may_overflow, infinity) = (
+        pair.apart(),
+        !shape.is(Shape::IN_BULK),
+        V::constant(f64::INFINITY),
+    );
     let (mut line, mut over) = (None, None);
     if shape.is(Shape::MIDPOINT) {
         let [rows, columns] = pair.points();
-        let sum = near_one(rows.plus(V::constant(1.0), columns)).0;
+        let mut sum = rows.plus(V::constant(1.0), columns);
+        if may_overflow {
+            let (fits, half) = (sum.magnitudes().sum().less(infinity), V::constant(0.5));
+            sum = sum.zip(
+                rows.times(half).plus(half, columns),
+                #[inline(always)]
+                |sum, mean| V::select(fits, sum, mean),
+            );
+        }
+        let sum = near_one(sum).0;
         (line, over) = (Some(sum), Some(sum.dot(sum)));
     }
     // Points on opposite sides of the origin have no line of sight. Points at the origin need none.
@@ -56,7 +69,7 @@ pub(super) fn keys<V: Vector>(shape: Shape, pair: impl Seen<V>) -> Triple<V> {
             None => values,
             Some(over) => {
                 let is_apart = zero.less(apart.magnitudes().sum());
-                let otherwise = Vector::select(is_apart, Vector::constant(f64::INFINITY), zero);
+                let otherwise = V::select(is_apart, infinity, zero);
                 Vector::select(zero.less(over), values, otherwise)
             }
         },
@@ -91,10 +104,11 @@ pub(super) fn keys<V: Vector>(shape: Shape, pair: impl Seen<V>) -> Triple<V> {
             }
             _ => (apart.2.magnitude() / pair.r(), zero.less(pair.r())),
         };
-        keys.set(
-            Quantity::MU,
-            defined(V::select(is_apart, mu.lesser(V::constant(1.0)), zero)),
-        );
+        let mut mu = V::select(is_apart, mu.lesser(V::constant(1.0)), zero);
+        if may_overflow {
+            mu = V::select(pair.r().less(infinity), mu, infinity);
+        }
+        keys.set(Quantity::MU, defined(mu));
     }
     keys.1
 }

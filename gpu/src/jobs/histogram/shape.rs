@@ -24,7 +24,7 @@ impl Quantity {
     pub const CHORD: Self = Self(6);
 }
 
-/// Flags in its lowest byte, and then a byte for each axis.
+/// Flags, and six bits for each axis from the second byte on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shape(u32);
 
@@ -41,9 +41,16 @@ impl Shape {
     /// It also counts a node at once if that lies in one cell. Every axis [is bounded](Shape::is_bounded), and there are
     /// no weights, kinds or cutoff.
     pub const COUNTS_NODES: Self = Self(16);
-    /// A job of named quantities, without systems, takes whole leaves with no test of the reach. It is squared, no square
-    /// overflows, and it has no chord, weights, kinds or cutoff.
+    /// A job of named quantities, without systems, has a loop for whole leaves. It is squared, no square overflows,
+    /// and it has no chord and at most three coordinates.
+    pub const BY_LEAVES: Self = Self(64);
+    /// Such a job without weights or kinds has a faster one, which takes any width if there is no cutoff.
     pub const IN_BULK: Self = Self(32);
+    /// Those loops test the reach, whose square keeps its bits.
+    pub const CUT_OFF: Self = Self(128);
+    /// A GPU's job in bulk has one axis in `f32`, whose counters take [so few bytes](super::Room::FEW_BYTES).
+    pub const FEW_BINS: Self = Self(1 << 15);
+    const IN_LEAVES: Self = Self(Self::BY_LEAVES.0 | Self::IN_BULK.0 | Self::FEW_BINS.0);
 
     const QUANTITY: u32 = 7;
     const SPACING_SHIFT: u32 = 3;
@@ -97,7 +104,7 @@ impl Shape {
     }
 
     #[inline(always)]
-    pub(super) fn is_searched(self, axis: u32) -> bool {
+    pub fn is_searched(self, axis: u32) -> bool {
         self.byte(axis) & Self::IS_SEARCHED != 0
     }
 
@@ -162,15 +169,15 @@ impl Shape {
     pub(super) fn of<T: Scalar, F: Binned<T>>(self) -> Self {
         match const { (F::IS_R, F::HAS_AXES) } {
             (true, _) => self,
-            (_, true) => self.without(Self(Self::IN_BULK.0 | Self::COUNTS_NODES.0)),
-            _ => Self(self.0 & (0xff00 | Self::KINDS.0)).only(Quantity::FUNCTION),
+            (_, true) => self.without(Self(Self::IN_LEAVES.0 | Self::COUNTS_NODES.0)),
+            _ => Self(self.0 & (0x3f00 | Self::KINDS.0)).only(Quantity::FUNCTION),
         }
     }
 
     /// The same for a job that goes by systems.
     #[inline(always)]
     pub(super) fn by_systems(self) -> Self {
-        self.without(Self(Self::IN_BULK.0 | Self::JUDGES_NODES.0))
+        self.without(Self(Self::IN_LEAVES.0 | Self::JUDGES_NODES.0))
     }
 
     pub fn constant(self) -> Setting {

@@ -34,7 +34,7 @@ fn room<T: Simd>(pass: &Pass<T>, most_bytes: u64) -> (Room, Sharing, Shape) {
     let is_weighted = pass.variant.pairs.weighted;
     let words = u64::from(Room::words_in_a_cell(is_weighted));
     let room = |windows: u64, cells: u64, copies: u64, besides: u64| {
-        let bytes_of_counters = (4 * windows * cells * words * copies).next_multiple_of(8);
+        let bytes_of_counters = (4 * windows * cells * words * copies + 4).next_multiple_of(8);
         (bytes_of_counters + besides <= most_bytes).then(|| Room {
             windows: windows as u32,
             cells: cells as u32,
@@ -47,6 +47,16 @@ fn room<T: Simd>(pass: &Pass<T>, most_bytes: u64) -> (Room, Sharing, Shape) {
         && padded <= most_bytes
         && let Some(room) = room(1, padded, 1, thresholds)
     {
+        let is_few = size_of::<T>() == 4 && pass.shape.axes() == 1 && !pass.shape.is_searched(0);
+        if is_few && room.bytes_of_counters <= Room::FEW_BYTES {
+            let (bytes_of_counters, bytes) = (Room::FEW_BYTES, Room::FEW_BYTES + thresholds as u32);
+            let room = Room {
+                bytes_of_counters,
+                bytes,
+                ..room
+            };
+            return (room, Sharing::ALL, pass.shape.and_if(true, Shape::FEW_BINS));
+        }
         return (room, Sharing::ALL, pass.shape);
     }
 
@@ -71,7 +81,7 @@ fn room<T: Simd>(pass: &Pass<T>, most_bytes: u64) -> (Room, Sharing, Shape) {
     let with_claim = in_a_window * copies + 4;
     let windows = (USUAL_BYTES / with_claim)
         .max(WINDOWS.0)
-        .min(most_bytes.saturating_sub(4) / with_claim);
+        .min(most_bytes.saturating_sub(8) / with_claim);
     match room(windows, cells, copies, 4 * windows) {
         Some(room) if windows >= WINDOWS.1 => (room, Sharing::SOME, shape),
         _ => (Room::default(), Sharing::NONE, shape),

@@ -171,18 +171,23 @@ fn limited<'a, T: Simd>(
     if reach.widen().is_finite() || axes.has(Code::R) || (is_plain && bounded > 0) {
         sets.limit(device, reach)?;
     }
-    let judges = is_plain
-        && sets.variant.is(Flags::PRUNED)
-        && sets.variant.pairs.width <= MOST_DIMENSIONS
-        && has_a_square::<T>(reach.widen());
-    let only_counts = !sets.variant.pairs.weighted && kinds.is_none() && axes.cutoff.is_none();
+    let is_narrow = sets.variant.pairs.width <= MOST_DIMENSIONS;
+    let can_test_reach = is_plain && is_narrow && has_a_square::<T>(reach.widen());
+    let judges = can_test_reach && sets.variant.is(Flags::PRUNED);
+    let only_counts = !sets.variant.pairs.weighted && kinds.is_none();
     let is_light = !axes.has(Code::FUNCTION) && !axes.has(Code::CHORD);
+    let has_leaves = is_light
+        && if axes.cutoff.is_some() {
+            can_test_reach
+        } else {
+            is_plain
+        };
+    let counts_nodes = judges && only_counts && axes.cutoff.is_none() && bounded == axes.list.len();
     let shape = (shape.and_if(kinds.is_some(), Shape::KINDS))
         .and_if(judges, Shape::JUDGES_NODES)
-        .and_if(
-            judges && only_counts && bounded == axes.list.len(),
-            Shape::COUNTS_NODES,
-        )
-        .and_if(is_plain && only_counts && is_light, Shape::IN_BULK);
+        .and_if(counts_nodes, Shape::COUNTS_NODES)
+        .and_if(has_leaves && is_narrow, Shape::BY_LEAVES)
+        .and_if(has_leaves && only_counts, Shape::IN_BULK)
+        .and_if(has_leaves && axes.cutoff.is_some(), Shape::CUT_OFF);
     Ok((sets, shape, thresholds))
 }

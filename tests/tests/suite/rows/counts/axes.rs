@@ -18,6 +18,7 @@ on_every_device!(
     nodes_in_one_cell<T>,
     many_cells<T>,
     tiny_and_huge_scales<T>,
+    next_to_overflow<T>,
     a_metric_is_a_first_axis<T>,
 );
 
@@ -70,6 +71,7 @@ fn in_a_box<T: Precision>(device: &Device) {
                 (Across, across.clone()),
             ]),
         ] {
+            check_some(request.clone(), &scene.clone().cutoff(0.33), device);
             check_some(request, &scene, device);
         }
     }
@@ -239,6 +241,29 @@ fn tiny_and_huge_scales<T: Precision>(device: &Device) {
         request.along_z().job(&scene, device).run().unwrap().counts,
         [0, 1]
     );
+}
+
+fn next_to_overflow<T: Precision>(device: &Device) {
+    let huge = 0.9
+        * if size_of::<T>() == 4 {
+            f32::MAX.into()
+        } else {
+            f64::MAX
+        };
+    let counts = |points: [f64; 6], request: Request| {
+        let scene = Scene::within(Points::<T>::new(3, points));
+        request.job(&scene, device).run().unwrap().counts
+    };
+    // The sum of these points overflows, and the distance of the next.
+    assert_eq!(
+        counts(
+            [huge, 0.0, 0.0, huge, 1.0, 0.0],
+            Request::on([(Across, linear(3, 0.0, 2.0))])
+        ),
+        [0, 1, 0]
+    );
+    let cosines = Request::on([(Mu, linear(2, 0.0, 1.0))]).along_z();
+    assert_eq!(counts([0.0, 0.0, 0.0, huge, 0.0, huge], cosines), [0, 0]);
 }
 
 fn a_metric_is_a_first_axis<T: Precision>(device: &Device) {

@@ -144,6 +144,7 @@ MISTAKES = {
         {"axes": {"r2": [0, 1], "r/sgima": [0, 1]}, "params": {"sigma": 1}},
     ),
     "needs a range": (ValueError, {"bins": 3, "cutoff": 1}),
+    "pi is the constant": (ValueError, {"axes": {"pi": "0:4:4"}}),
     "midpoint": (ValueError, {"axes": R, "los": "x"}),
     "theta": (ValueError, {"axes": {"theta": [0, 1]}, "box": 9}),
 }

@@ -103,7 +103,7 @@ def histogram(
         The kind of each point of `x`, and of `y`, as numbers, words or a series of categories.
         There is then a histogram for each pair of the kinds that occur, in the order of `unique`
         with `sorted`. Within one set, (a, b) stands for (b, a) too. Of two sets, one without kinds
-        has the one kind 0.
+        has the one kind 0. NaN, or a null, is a kind of its own, and comes last.
     metric, params
         As for `distances`. The formulas of `axes` share `params`.
     rdf : bool

@@ -70,9 +70,7 @@ impl Axes {
             .map(|[text, bins]| Axis::new(text, bins, parameters));
         let axes = axes.collect::<Result<Vec<_>>>()?;
         if self.los.is_some() && !axes.iter().any(Axis::has_a_line_of_sight) {
-            return Err(Failure::usage(
-                "--los applies only to an --axis of r-perp, r-par or mu, and there is none",
-            ));
+            note("--los changes nothing, as no --axis is r-perp, r-par or mu");
         }
         Ok(axes)
     }

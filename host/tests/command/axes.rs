@@ -203,6 +203,11 @@ fn likely_mistakes_get_a_note() {
     );
     let run = folder.on_cpu("histogram sky.csv --axis r 0:1:2 --axis z_i 0:1:2");
     assert!(run.err.contains("r is over 3 columns"), "{run:?}");
+    let run = folder.on_cpu("histogram sky.csv --axis r 0:2:1 --los z");
+    assert!(
+        run.err.contains("--los changes nothing") && run.out.ends_with("0,2,1\n"),
+        "{run:?}"
+    );
 }
 
 #[test]
@@ -234,7 +239,6 @@ fn bad_usage_is_refused_before_the_points_are_read() {
             ("--axis r 0:1:3 --edges e.txt", "--edges"),
             ("--axis r 0:1:3 --metric cosine", "--metric"),
             ("--axis r @e.txt -o e.txt", "e.txt"),
-            ("--axis r 0:1:3 --los z", "--los applies only"),
             ("--axis mu 0:1:3 --los x", "midpoint"),
             ("--axis mu 0:1:3 --los midpoint --box 4", "--axis mu: "),
             ("--axis theta 0:1:3 --box 4,4,4", "--axis theta: "),

@@ -80,6 +80,10 @@ impl<T: Scalar> Vectorised<T> for Check<T> {
             let bit = |lane: usize| u64::from(test(operands.map(|it| it[lane].widen()))) << lane;
             let bits: u64 = (0..R::LANES).map(bit).sum();
             assert_eq!((R::bits(mask), R::any(mask)), (bits, bits != 0), "{name}");
+            let kept = (0..R::LANES).filter(|lane| bits >> lane & 1 != 0);
+            for (lane, found) in kept.zip(a.compressed(bits as u32).lanes()) {
+                assert_eq!(found.to_word(), operands[0][lane].to_word(), "{name}");
+            }
         }
 
         // These may be off by a few units in the last place. `exp` is what uses `shift_exponent`.

@@ -43,7 +43,6 @@ fn each_mistake_is_named() {
             job().metric(Metric::Cosine).axis(Quantity::R, &few),
             "cosine is neither",
         ),
-        (job().axis(&formula, &few), "`q_i` is no variable"),
         (
             job().quantity(Quantity::Mu).attributes(&[1.0, 2.0]),
             "mu reads no attributes",
@@ -81,6 +80,8 @@ fn each_mistake_is_named() {
     ] {
         assert_refused(job.run(), cause);
     }
+    let unknown = job().axis(&formula, &few).run().unwrap_err().to_string();
+    assert!(unknown.contains("`q_i` is no variable"), "{unknown}");
     for job in [
         in_a_box().axis(Quantity::Mu, &few),
         in_a_box().quantity(Quantity::RPar),

@@ -52,7 +52,9 @@ def axes_of(axes: Axes, ranges: Any) -> tuple[list[str], list[Edges]]:
     quantities, found = [text(quantity, "an axis's quantity") for quantity, _ in listed], []
     for (quantity, bins), range in zip(listed, ranges, strict=True):
         if quantity.strip().lower() == "pi":
-            raise ValueError('pi is the constant; the separation along the line of sight is "r-par"')
+            raise ValueError(
+                'pi is the constant; the separation along the line of sight is "r-par"'
+            )
         edges = edges_of(bins, range, False, f"the axis {quantity!r}")
         if edges is None:
             raise ValueError(
